@@ -1,0 +1,38 @@
+ACLOCAL_AMFLAGS = -I m4
+AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/src $(BLAS_CFLAGS) $(GSL_CFLAGS) $(CHECK_CFLAGS)
+AM_CFLAGS = -Wall -Wextra -fvisibility=hidden
+
+include_HEADERS = include/pirls.h
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = pirls.pc
+
+# The installed library wraps a convenience one, through which tests reach hidden functions.
+lib_LTLIBRARIES = libpirls.la
+libpirls_la_SOURCES =
+libpirls_la_LIBADD = libcore.la
+libpirls_la_LDFLAGS = -version-info 0:0:0
+
+noinst_LTLIBRARIES = libcore.la
+libcore_la_SOURCES = $(embedded)
+nodist_libcore_la_SOURCES = embedded.c
+libcore_la_LIBADD = $(GSL_LIBS) $(BLAS_LIBS)
+
+# The files that src/embed.sh puts into the library.
+embedded =
+embedded.c: src/embed.sh $(embedded)
+	$(AM_V_GEN)$(SHELL) $(srcdir)/src/embed.sh >$@.tmp && mv $@.tmp $@
+
+noinst_PROGRAMS =
+EXTRA_PROGRAMS =
+test_sources =
+EXTRA_DIST = LICENSE src/embed.sh
+CLEANFILES = embedded.c $(EXTRA_PROGRAMS)
+
+include src/pirls/files.am
+include src/families/files.am
+include src/jit/files.am
+include src/jit/expression.am
+include src/cpu/files.am
+include src/gpu/files.am
+include src/gpu/tables.am
+include tests/files.am

@@ -1,0 +1,529 @@
+/* pirls: generalized linear models by penalized IRLS, on the GPU and the CPU.
+ *
+ * Errors. A fallible call returns a status and fills `error` unless that is NULL. After a failure
+ * every handle stays usable and handle outputs are NULL. Nothing here aborts, prints or handles
+ * signals.
+ *
+ * Ownership. A handle belongs to the caller, who frees it with its `_destroy` (NULL is allowed).
+ * Pointers that a getter returns live as long as their handle. Arguments are borrowed for the call,
+ * except the arrays of a pirls_data, which are borrowed for its life.
+ *
+ * Threads. Calls that share a context take turns. Any number of threads may share a family, data
+ * or fit through `const` arguments; a call that takes one without `const` needs it to itself.
+ *
+ * Rows and columns count from 0. */
+#ifndef PIRLS_H
+#define PIRLS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#ifndef PIRLS_API
+#if defined(__GNUC__)
+#define PIRLS_API __attribute__((visibility("default")))
+#else
+#define PIRLS_API
+#endif
+#endif
+
+#define PIRLS_VERSION "0.1.0"
+
+#define PIRLS_MAX_ROWS ((int64_t)1 << 40)
+#define PIRLS_MAX_COLUMNS 32768
+#define PIRLS_MAX_FACTORS 4    /* in one interaction */
+#define PIRLS_MAX_PARAMS 16    /* of one family */
+#define PIRLS_MAX_SOURCE 65536 /* bytes in a body or an expression */
+#define PIRLS_MAX_NESTING 64   /* brackets and operators, one inside another */
+#define PIRLS_MAX_THREADS 1024
+
+/* The PIRLS_VERSION of the library that is loaded. */
+PIRLS_API const char *pirls_version(void);
+
+/* ---- Errors ---------------------------------------------------------------------------------- */
+
+typedef enum pirls_status {
+    PIRLS_OK = 0,
+    PIRLS_ERROR_ARGUMENT = 1, /* the call is wrong: a NULL, a name, sizes that do not match */
+    PIRLS_ERROR_DATA = 2,     /* a value in the design, response or penalty is wrong */
+    PIRLS_ERROR_LIMIT = 3,    /* past one of the PIRLS_MAX_ limits */
+    PIRLS_ERROR_MEMORY = 4,   /* out of host or device memory */
+    PIRLS_ERROR_NO_GPU = 5,   /* no usable driver, device or NVRTC */
+    PIRLS_ERROR_GPU = 6,      /* the device failed */
+    PIRLS_ERROR_COMPILE = 7,  /* a custom family does not parse or compile */
+    PIRLS_ERROR_START = 8,    /* no coefficients were found at which the deviance is finite */
+    PIRLS_ERROR_CANCELLED = 9
+} pirls_status;
+
+/* `message` reads "row 4, column 2: <cause>. Fix: <what to do>." */
+typedef struct pirls_error {
+    pirls_status status;
+    int32_t cause;  /* message + cause skips the position, for callers with their own labels */
+    int64_t row;    /* or -1 */
+    int64_t column; /* or -1 */
+    char message[2048];
+} pirls_error;
+
+/* ---- Contexts -------------------------------------------------------------------------------- */
+
+typedef enum pirls_backend {
+    PIRLS_BACKEND_AUTO = 0, /* the one expected to finish first, start-up and upload counted */
+    PIRLS_BACKEND_CPU = 1,
+    PIRLS_BACKEND_GPU = 2,
+    PIRLS_BACKEND_REFERENCE = 3 /* slow and plain: it exists to check the other two */
+} pirls_backend;
+
+/* "auto", "cpu", "gpu" or "reference"; NULL for any other value. */
+PIRLS_API const char *pirls_backend_name(pirls_backend backend);
+
+/* Settings, threads and scratch memory, reused from call to call. Creating one never starts CUDA.
+ * A forked child may go on using an idle context on the CPU. */
+typedef struct pirls_context pirls_context;
+
+PIRLS_API pirls_status pirls_context_create(pirls_context **context, pirls_error *error);
+PIRLS_API void pirls_context_destroy(pirls_context *context);
+
+/* 0, the default, means PIRLS_THREADS or else the cores this process may use. The count never
+ * changes a result. */
+PIRLS_API pirls_status pirls_context_set_threads(pirls_context *context, int64_t threads,
+                                                 pirls_error *error);
+
+/* The CUDA device ordinal; 0 by default. */
+PIRLS_API pirls_status pirls_context_set_device(pirls_context *context, int64_t device,
+                                                pirls_error *error);
+
+/* Where compiled code is kept between processes. "" keeps none. NULL, the default, means
+ * PIRLS_CACHE_DIR or else `pirls` under the XDG cache folder. */
+PIRLS_API pirls_status pirls_context_set_cache(pirls_context *context, const char *folder,
+                                               pirls_error *error);
+
+/* PIRLS_OK if `backend` can run; otherwise the error says why not. For the GPU it starts CUDA. */
+PIRLS_API pirls_status pirls_context_probe(pirls_context *context, pirls_backend backend,
+                                           pirls_error *error);
+
+/* The NVRTC library to try before the usual places, for the whole process. It has no effect once
+ * NVRTC is loaded. The environment variable PIRLS_NVRTC does the same. */
+PIRLS_API pirls_status pirls_nvrtc_set_path(const char *path, pirls_error *error);
+
+/* ---- Arrays ---------------------------------------------------------------------------------- */
+
+typedef enum pirls_type {
+    PIRLS_FLOAT64 = 0,
+    PIRLS_FLOAT32 = 1,
+    PIRLS_INT64 = 2,
+    PIRLS_INT32 = 3,
+    PIRLS_INT16 = 4,
+    PIRLS_INT8 = 5,
+    PIRLS_INT4 = 6 /* signed, eight to a uint32_t, the first in the lowest bits */
+} pirls_type;
+
+/* Device memory belongs to the primary CUDA context of the context's device, and only the GPU
+ * backend reads it. Its work is ordered after all that is queued on the legacy default stream, and
+ * is complete when a call returns. */
+typedef enum pirls_memory { PIRLS_HOST = 0, PIRLS_DEVICE = 1 } pirls_memory;
+
+/* Contiguous values, aligned to their type. `{values, length}` is host doubles; all zero is an
+ * absent array. Arithmetic is in doubles whatever the type. */
+typedef struct pirls_array {
+    const void *values;
+    int64_t length; /* in values, also for PIRLS_INT4 */
+    pirls_type type;
+    pirls_memory memory;
+} pirls_array;
+
+/* Only `y` is required. Binomial `y` is a proportion, with the trials as `weights`. Rows of weight
+ * zero count for nothing, though their values must be finite. */
+typedef struct pirls_response {
+    pirls_array y;
+    pirls_array weights;
+    pirls_array offset;
+} pirls_response;
+
+/* ---- Designs --------------------------------------------------------------------------------- */
+
+/* A design matrix: blocks of columns, left to right, read in place. The arrays must stay alive and
+ * unchanged until the handle is destroyed. A GPU call copies host blocks to the device, where they
+ * stay for later calls. */
+typedef struct pirls_data pirls_data;
+
+typedef enum pirls_layout { PIRLS_COLUMN_MAJOR = 0, PIRLS_ROW_MAJOR = 1 } pirls_layout;
+
+/* A row's level is its code minus `first_code`, from 0 to `levels` - 1. */
+typedef struct pirls_factor {
+    pirls_array codes; /* host; PIRLS_INT32, PIRLS_INT16 or PIRLS_INT8 */
+    int64_t levels;
+    int64_t reference; /* the level that gets no column, or -1 to keep them all */
+    int64_t first_code;
+} pirls_factor;
+
+PIRLS_API pirls_status pirls_data_create(int64_t rows, pirls_data **data, pirls_error *error);
+PIRLS_API void pirls_data_destroy(pirls_data *data);
+
+/* A column of ones that takes no storage. */
+PIRLS_API pirls_status pirls_data_add_intercept(pirls_data *data, pirls_error *error);
+
+/* A float64 or float32 matrix. `leading` is the distance, in values, from one column (or row, if
+ * row-major) to the next; 0 means packed. `values.length` must cover the last value. */
+PIRLS_API pirls_status pirls_data_add_matrix(pirls_data *data, pirls_array values, int64_t columns,
+                                             pirls_layout layout, int64_t leading,
+                                             pirls_error *error);
+
+/* One column of any type, each value multiplied by `scale`. */
+PIRLS_API pirls_status pirls_data_add_column(pirls_data *data, pirls_array values, double scale,
+                                             pirls_error *error);
+
+/* One indicator column for each level but the reference. */
+PIRLS_API pirls_status pirls_data_add_factor(pirls_data *data, const pirls_factor *factor,
+                                             pirls_error *error);
+
+/* The products of the factors' indicator columns, the first factor varying fastest as in R, times
+ * `scale` times the host array `number` unless that is absent. */
+PIRLS_API pirls_status pirls_data_add_interaction(pirls_data *data, const pirls_factor *factors,
+                                                  int64_t count, pirls_array number, double scale,
+                                                  pirls_error *error);
+
+/* A sparse matrix in host memory: CSR if row-major, CSC if column-major. `starts` and `indices` are
+ * int32 or int64, with indices strictly increasing along each row or column; `values` are float64
+ * or float32. */
+PIRLS_API pirls_status pirls_data_add_sparse(pirls_data *data, pirls_array starts,
+                                             pirls_array indices, pirls_array values,
+                                             int64_t columns, pirls_layout layout,
+                                             pirls_error *error);
+
+PIRLS_API int64_t pirls_data_rows(const pirls_data *data);
+PIRLS_API int64_t pirls_data_columns(const pirls_data *data);
+
+/* Copies the design to the context's device now, so that the first GPU fit need not. */
+PIRLS_API pirls_status pirls_data_upload(pirls_context *context, const pirls_data *data,
+                                         pirls_error *error);
+
+/* ---- Families -------------------------------------------------------------------------------- */
+
+/* A likelihood with its link. It belongs to no context. */
+typedef struct pirls_family pirls_family;
+
+typedef enum pirls_curvature {
+    PIRLS_AUTO_CURVATURE = 0, /* observed where that is safe */
+    PIRLS_FISHER = 1,
+    PIRLS_OBSERVED = 2
+} pirls_curvature;
+
+/* A built-in family. A NULL `link` means the default, given here with the parameters:
+ *
+ *   gaussian           identity                      binomial, quasibinomial   logit
+ *   student_t          identity   nu, sigma          beta                      logit    theta
+ *   poisson            log                           gamma                     inverse
+ *   quasipoisson       log                           inverse_gaussian          inverse_squared
+ *   negative_binomial  log        theta              tweedie                   log      power
+ *
+ * The links are identity, log, logit, probit, cloglog, loglog, cauchit, inverse, inverse_squared
+ * and sqrt. Parameters start as NaN. A fit estimates a `theta` that is NaN; the others must be
+ * set. */
+PIRLS_API pirls_status pirls_family_create(const char *name, const char *link,
+                                           pirls_family **family, pirls_error *error);
+
+/* A custom family: give exactly one of `builtin`, `body`, or `mean` with `deviance`. Start from
+ * PIRLS_SPEC_INIT. A body is native code that runs with the caller's privileges. The row contract
+ * and the expression language are in docs/custom-families.md. */
+typedef struct pirls_spec {
+    size_t size;
+    const char *spec_id; /* letters, digits and _; NULL derives one from the source */
+
+    const pirls_family *builtin; /* level A: this built-in pair, generated as a custom family */
+    const char *body;            /* level B: statements under the row contract */
+    const char *mean;            /* level C: an expression in eta */
+    const char *deviance;        /* level C: the unit deviance, in y and mu or eta */
+    const char *variance;        /* level C, optional: in mu */
+
+    int64_t param_count;
+    const char *const *param_names;
+    const double *param_values;
+
+    const char *start;  /* optional expression in y and wp: the eta that a row starts from */
+    const char *loglik; /* optional expression in y, mu, eta, wp and dispersion: a row's whole
+                           log-likelihood, its weight included */
+    int estimate_dispersion;
+    /* The open interval of valid eta, which lets a fit end on its edge. Equal means all of it. */
+    double eta_lower, eta_upper;
+} pirls_spec;
+
+#define PIRLS_SPEC_INIT                                                                            \
+    { sizeof(pirls_spec), NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL, NULL, 0, 0, 0 }
+
+/* Checks and copies the spec. The code is compiled when a backend first needs it. */
+PIRLS_API pirls_status pirls_family_create_custom(const pirls_spec *spec, pirls_family **family,
+                                                  pirls_error *error);
+PIRLS_API void pirls_family_destroy(pirls_family *family);
+
+/* Parameters are run-time values: changing one compiles nothing. */
+PIRLS_API pirls_status pirls_family_set_param(pirls_family *family, const char *name, double value,
+                                              pirls_error *error);
+PIRLS_API int64_t pirls_family_param_count(const pirls_family *family);
+PIRLS_API const char *pirls_family_param_name(const pirls_family *family, int64_t index);
+PIRLS_API double pirls_family_param_value(const pirls_family *family, int64_t index);
+
+/* Both are "custom" for levels B and C. */
+PIRLS_API const char *pirls_family_name(const pirls_family *family);
+PIRLS_API const char *pirls_family_link(const pirls_family *family);
+
+PIRLS_API const char *pirls_family_spec_id(const pirls_family *family);
+PIRLS_API const char *pirls_family_body(const pirls_family *family);
+/* "pirls_row_jit_<spec_id>" */
+PIRLS_API const char *pirls_family_kernel_name(const pirls_family *family);
+/* The whole CUDA source of that kernel. Auto curvature means observed, here and for rows. */
+PIRLS_API const char *pirls_family_source(const pirls_family *family, pirls_curvature curvature);
+
+enum {
+    PIRLS_FLAG_ETA_CLAMPED = 0x1,
+    PIRLS_FLAG_MU_FLOORED = 0x2,
+    PIRLS_FLAG_NOT_SMOOTH = 0x4,
+    PIRLS_FLAG_INVALID_RESPONSE = 0x8,
+    PIRLS_FLAG_ZERO_WEIGHT = 0x10,
+    PIRLS_FLAG_OUTSIDE_DOMAIN = 0x20
+};
+
+/* Host arrays for the outputs of the row contract. Any may be NULL. */
+typedef struct pirls_rows {
+    double *mu;
+    double *grad_eta;  /* -(d dev / d eta) / 2 */
+    double *w_fisher;  /* the expected curvature */
+    double *w_hessian; /* the curvature that was asked for */
+    double *w_solver;  /* w_hessian where that is positive, a safe weight elsewhere */
+    double *z_f, *z_h; /* working responses: eta + grad_eta over w_fisher and over w_solver */
+    double *dev;
+    uint32_t *flags;
+} pirls_rows;
+
+/* Runs the family's row kernel on `count` rows of host memory. `weights` may be NULL. */
+PIRLS_API pirls_status pirls_family_rows(pirls_context *context, const pirls_family *family,
+                                         pirls_backend backend, pirls_curvature curvature,
+                                         int64_t count, const double *eta, const double *y,
+                                         const double *weights, const pirls_rows *out,
+                                         pirls_error *error);
+
+/* ---- Validation of a family ------------------------------------------------------------------ */
+
+/* Start from PIRLS_VALIDATION_INIT. */
+typedef struct pirls_validation {
+    size_t size;
+    const pirls_family *against; /* optional: a family that this one should equal */
+    int64_t count;               /* the caller's own rows; 0 means a grid that includes the tails */
+    const double *eta, *y, *weights;
+    /* Auto checks the CPU, and the GPU against it if there is one. GPU insists on that; CPU and
+     * reference leave the GPU alone. */
+    pirls_backend backend;
+} pirls_validation;
+
+#define PIRLS_VALIDATION_INIT                                                                      \
+    { sizeof(pirls_validation), NULL, 0, NULL, NULL, NULL, PIRLS_BACKEND_AUTO }
+
+typedef struct pirls_report pirls_report;
+
+typedef enum pirls_verdict { PIRLS_PASSED = 0, PIRLS_FAILED = 1, PIRLS_SKIPPED = 2 } pirls_verdict;
+
+/* One comparison, with the row and field at which it did worst. Fields are only ever appended. */
+typedef struct pirls_check {
+    const char *name;
+    pirls_verdict verdict;
+    const char *field;
+    int64_t row; /* -1 if skipped */
+    double eta, y, weight;
+    double value, expected;
+    double discrepancy, tolerance;
+    const char *message;
+} pirls_check;
+
+/* A family that fails its checks still gives PIRLS_OK and a report. `validation` may be NULL. */
+PIRLS_API pirls_status pirls_family_validate(pirls_context *context, const pirls_family *family,
+                                             const pirls_validation *validation,
+                                             pirls_report **report, pirls_error *error);
+PIRLS_API void pirls_report_destroy(pirls_report *report);
+/* 1 if no check failed. */
+PIRLS_API int pirls_report_ok(const pirls_report *report);
+PIRLS_API int64_t pirls_report_count(const pirls_report *report);
+PIRLS_API const pirls_check *pirls_report_check(const pirls_report *report, int64_t index);
+/* The report for a person to read, a line a check. */
+PIRLS_API const char *pirls_report_text(const pirls_report *report);
+
+/* ---- Fitting --------------------------------------------------------------------------------- */
+
+/* Fields are only ever appended. */
+typedef struct pirls_progress {
+    int64_t iterations, passes;
+    double objective; /* the latest penalized deviance; NaN before the first */
+} pirls_progress;
+
+/* Called on the fitting thread before each pass over the data. Returning non-zero cancels the fit.
+ * It must not use the fit's context. */
+typedef int (*pirls_progress_fn)(const pirls_progress *progress, void *user);
+
+/* What the null deviance is measured from. */
+typedef enum pirls_null_model {
+    PIRLS_NULL_AUTO = 0,      /* an intercept if the design has a constant, non-zero column */
+    PIRLS_NULL_INTERCEPT = 1, /* the best constant, plus the offset */
+    PIRLS_NULL_OFFSET = 2     /* eta = offset */
+} pirls_null_model;
+
+/* Start from PIRLS_OPTIONS_INIT. Zero is the default of every field. */
+typedef struct pirls_options {
+    size_t size;
+    pirls_backend backend;
+    pirls_curvature curvature;
+    pirls_null_model null_model;
+    int64_t max_iterations; /* 200 */
+    /* The fit ends once the Newton step is shorter than this many standard errors. That last step
+     * is still taken. The default is rows / 10^12, kept between 1e-10 and 1e-5. */
+    double tolerance;
+    pirls_array start;   /* host doubles, one a column; absent: pirls finds its own */
+    pirls_array penalty; /* host doubles, columns by columns: adds beta' S beta to the deviance */
+    pirls_progress_fn progress;
+    void *user;
+} pirls_options;
+
+#ifdef __cplusplus
+#define PIRLS_OPTIONS_INIT                                                                         \
+    { sizeof(pirls_options) }
+#else
+#define PIRLS_OPTIONS_INIT                                                                         \
+    { .size = sizeof(pirls_options) }
+#endif
+
+/* How a fit ended. None of these is an error. */
+typedef enum pirls_outcome {
+    PIRLS_CONVERGED = 0,  /* the optimality conditions hold */
+    PIRLS_BOUNDARY = 1,   /* the optimum has rows on the edge of the mean's range, or theta = inf */
+    PIRLS_SEPARATION = 2, /* the optimum is at infinity; the fit holds the limits */
+    PIRLS_ITERATION_LIMIT = 3,
+    PIRLS_STALLED = 4 /* no step lowers the objective, yet the conditions do not hold */
+} pirls_outcome;
+
+/* "converged", "boundary", "separation", "iteration_limit" or "stalled". */
+PIRLS_API const char *pirls_outcome_name(pirls_outcome outcome);
+
+/* A finished fit. It refers to no other handle and holds none of the data. */
+typedef struct pirls_fit pirls_fit;
+
+/* Minimizes the deviance plus the penalty. `options` may be NULL. */
+PIRLS_API pirls_status pirls_fit_create(pirls_context *context, const pirls_data *data,
+                                        const pirls_family *family, const pirls_response *response,
+                                        const pirls_options *options, pirls_fit **fit,
+                                        pirls_error *error);
+PIRLS_API void pirls_fit_destroy(pirls_fit *fit);
+
+PIRLS_API pirls_outcome pirls_fit_outcome(const pirls_fit *fit);
+/* What the outcome means for this fit and what to do about it. It names no row or column. */
+PIRLS_API const char *pirls_fit_advice(const pirls_fit *fit);
+/* The rows on the boundary, or fitted perfectly under separation, in increasing order. */
+PIRLS_API const int64_t *pirls_fit_flagged_rows(const pirls_fit *fit, int64_t *count);
+
+PIRLS_API int64_t pirls_fit_columns(const pirls_fit *fit);
+/* NaN marks an aliased column, and an infinity one that separation sends there. */
+PIRLS_API const double *pirls_fit_coef(const pirls_fit *fit);
+/* NaN where the coefficient is not finite, as in the covariance. */
+PIRLS_API const double *pirls_fit_se(const pirls_fit *fit);
+/* Writes dispersion (X'WX + S)^-1, columns by columns. */
+PIRLS_API void pirls_fit_covariance(const pirls_fit *fit, double *covariance);
+/* The weights W of the covariance: Fisher, unless the family has no expected curvature. */
+PIRLS_API pirls_curvature pirls_fit_covariance_curvature(const pirls_fit *fit);
+
+PIRLS_API double pirls_fit_deviance(const pirls_fit *fit);
+/* The deviance plus the penalty. */
+PIRLS_API double pirls_fit_objective(const pirls_fit *fit);
+/* NaN if the null model has no valid means. */
+PIRLS_API double pirls_fit_null_deviance(const pirls_fit *fit);
+PIRLS_API double pirls_fit_dispersion(const pirls_fit *fit);
+/* Both are NaN for a family without a likelihood. */
+PIRLS_API double pirls_fit_loglik(const pirls_fit *fit);
+PIRLS_API double pirls_fit_aic(const pirls_fit *fit);
+/* The parameters that the AIC counts: edf, and an estimated theta or scale. */
+PIRLS_API double pirls_fit_df_loglik(const pirls_fit *fit);
+/* As given or estimated; NaN for a family without one. Its standard error is NaN if given. */
+PIRLS_API double pirls_fit_theta(const pirls_fit *fit);
+PIRLS_API double pirls_fit_theta_se(const pirls_fit *fit);
+
+/* The rows of positive weight. */
+PIRLS_API int64_t pirls_fit_observations(const pirls_fit *fit);
+PIRLS_API int64_t pirls_fit_rank(const pirls_fit *fit);
+/* The rank, or under a penalty the trace of (X'WX + S)^-1 X'WX. */
+PIRLS_API double pirls_fit_edf(const pirls_fit *fit);
+PIRLS_API double pirls_fit_df_residual(const pirls_fit *fit);
+PIRLS_API double pirls_fit_df_null(const pirls_fit *fit);
+/* Of the t distribution of coef / se: df_residual if the dispersion is estimated, else infinity. */
+PIRLS_API double pirls_fit_df_test(const pirls_fit *fit);
+
+/* The backend that ran, never auto, and a sentence on why. */
+PIRLS_API pirls_backend pirls_fit_backend(const pirls_fit *fit);
+PIRLS_API const char *pirls_fit_backend_reason(const pirls_fit *fit);
+PIRLS_API int64_t pirls_fit_iterations(const pirls_fit *fit);
+
+typedef enum pirls_pass_kind {
+    PIRLS_PASS_ALL = 0,
+    PIRLS_PASS_GRAM = 1,      /* every row, with the Gram matrix */
+    PIRLS_PASS_GRADIENT = 2,  /* every row, without it */
+    PIRLS_PASS_LADDER = 3,    /* several step lengths at once */
+    PIRLS_PASS_SUBSAMPLE = 4, /* some of the rows */
+    PIRLS_PASS_OTHER = 5      /* the null model, the log-likelihood, searches for rows */
+} pirls_pass_kind;
+
+PIRLS_API int64_t pirls_fit_passes(const pirls_fit *fit, pirls_pass_kind kind);
+PIRLS_API double pirls_fit_pass_seconds(const pirls_fit *fit, pirls_pass_kind kind);
+
+/* Writes the fit as bytes that every later release reads, on any machine. Returns their number,
+ * and writes nothing if that is more than `capacity`. */
+PIRLS_API int64_t pirls_fit_save(const pirls_fit *fit, void *bytes, int64_t capacity);
+PIRLS_API pirls_status pirls_fit_load(const void *bytes, int64_t length, pirls_fit **fit,
+                                      pirls_error *error);
+
+/* ---- Results by row --------------------------------------------------------------------------
+ * `data` has the fit's columns and `family` is the one it was fitted with. Outputs are host arrays
+ * with one value for each row of `data`. */
+
+typedef enum pirls_scale { PIRLS_SCALE_RESPONSE = 0, PIRLS_SCALE_LINK = 1 } pirls_scale;
+
+/* On the training data these are the fitted values. `offset` may be absent and `se` NULL. Aliased
+ * columns count as zero. A row that separation sends to infinity gets the limit, and a NaN `se`. */
+PIRLS_API pirls_status pirls_fit_predict(pirls_context *context, const pirls_fit *fit,
+                                         const pirls_data *data, const pirls_family *family,
+                                         pirls_backend backend, pirls_array offset,
+                                         pirls_scale scale, double *values, double *se,
+                                         pirls_error *error);
+
+typedef enum pirls_diagnostic {
+    PIRLS_RESIDUAL_DEVIANCE = 0,
+    PIRLS_RESIDUAL_PEARSON = 1,
+    PIRLS_RESIDUAL_WORKING = 2,
+    PIRLS_RESIDUAL_RESPONSE = 3,
+    PIRLS_WORKING_WEIGHT = 4, /* the W of the covariance */
+    PIRLS_LEVERAGE = 5
+} pirls_diagnostic;
+
+PIRLS_API pirls_status pirls_fit_diagnose(pirls_context *context, const pirls_fit *fit,
+                                          const pirls_data *data, const pirls_family *family,
+                                          pirls_backend backend, const pirls_response *response,
+                                          pirls_diagnostic what, double *values,
+                                          pirls_error *error);
+
+/* The likelihood-ratio comparison of two fits to the same rows, `smaller` nested in `larger`.
+ * `statistic` is chi-squared on `df`. Where pirls_fit_df_test(larger) is finite, statistic / df is
+ * F on `df` and that. */
+PIRLS_API pirls_status pirls_fit_compare(const pirls_fit *smaller, const pirls_fit *larger,
+                                         double *statistic, double *df, pirls_error *error);
+
+/* ---- Tail probabilities ----------------------------------------------------------------------
+ * These two use GSL, which is under the GPL, and are absent from a build `--without-gsl`. Outputs
+ * have one value a column, NaN where there is no standard error. */
+
+/* coef / se, and its two-sided p-value on pirls_fit_df_test. */
+PIRLS_API void pirls_fit_test(const pirls_fit *fit, double *statistic, double *p_value);
+/* Wald intervals at a `level` such as 0.95. */
+PIRLS_API pirls_status pirls_fit_intervals(const pirls_fit *fit, double level, double *lower,
+                                           double *upper, pirls_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

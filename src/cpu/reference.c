@@ -1,0 +1,235 @@
+/* The reference backend: scalar rows, then plain BLAS on an expanded copy of a few rows at a time.
+ * It is here to be obviously right, and checks the other two. */
+#include <string.h>
+
+#include "cpu/blas.h"
+#include "families/family.h"
+#include "pirls/backend.h"
+#include "pirls/error.h"
+
+enum { RUN = 256 };
+
+typedef struct reference {
+    const pirls_host_code *code;
+    int count, columns; /* of the rows in hand */
+    double y[RUN], wp[RUN], eta[RUN];
+    double *scaled;
+    double x[]; /* RUN by columns, followed by `scaled` */
+} reference;
+
+static pirls_status reference_probe(pirls_context *context, pirls_error *error) {
+    (void)context, (void)error;
+    return PIRLS_OK;
+}
+
+/* Equal costs: the solver then takes plain Newton steps. */
+static pirls_cost reference_cost(const pirls_problem *problem) {
+    (void)problem;
+    return (pirls_cost){0, 1, 1};
+}
+
+static pirls_status reference_open(pirls_problem *problem, pirls_error *error) {
+    const pirls_host_code *code = NULL;
+    if (problem->family)
+        PIRLS_TRY(pirls_host_code_get(problem->context, problem->family, problem->curvature, false,
+                                      &code, error));
+    size_t cells = RUN * (size_t)(problem->data->columns + 1);
+    reference *state = pirls_alloc(1, sizeof *state + 2 * cells * sizeof(double));
+    if (!state) return PIRLS_FAIL_MEMORY(error);
+    state->code = code;
+    state->scaled = state->x + cells;
+    problem->state = state;
+    return PIRLS_OK;
+}
+
+static void reference_close(pirls_problem *problem) { pirls_free(problem->state); }
+
+/* Written out, since dgemv may skip a zero coefficient and so hide a NaN in its column. */
+static void add_product(const reference *state, const double *beta, double *out) {
+    for (int j = 0; j < state->columns; j++)
+        for (int i = 0; i < state->count; i++) out[i] += state->x[(size_t)j * RUN + i] * beta[j];
+}
+
+/* Takes in hand the rows from `first` up to `end`, or as many as fit. */
+static pirls_status load(pirls_problem *problem, const pirls_point *point, int64_t first,
+                         int64_t end, pirls_error *error) {
+    reference *state = problem->state;
+    const pirls_array none = {0};
+    int count = state->count = end - first < RUN ? (int)(end - first) : RUN;
+    state->columns = point->intercept_only ? 1 : (int)problem->data->columns;
+    if (point->intercept_only)
+        pirls_array_widen(&none, first, count, 1, state->x);
+    else
+        pirls_data_expand(problem->data, first, count, state->x, RUN);
+    pirls_array_widen(&problem->response.y, first, count, 0, state->y);
+    pirls_array_widen(&problem->response.weights, first, count, 1, state->wp);
+    pirls_array_widen(point->skip_offset ? &none : &problem->response.offset, first, count, 0,
+                      state->eta);
+    add_product(state, point->beta, state->eta);
+    return problem->poll ? problem->poll(problem->poller, error) : PIRLS_OK;
+}
+
+static int64_t advance(const pirls_point *point) {
+    return RUN * (point->stride > 1 ? point->stride : 1);
+}
+
+static pirls_term term_at(const reference *state, const pirls_point *point,
+                          const pirls_stage *stage, int i, double eta) {
+    double at = eta;
+    pirls_row row = {0};
+    pirls_rows out = {&row.mu,  &row.grad_eta, &row.w_fisher, &row.w_hessian, &row.w_solver,
+                      &row.z_f, &row.z_h,      &row.dev,      &row.flags};
+    if (stage->mode == PIRLS_STAGE_START)
+        pirls_host_start(state->code, point->params, 1, &state->y[i], &state->wp[i], &at);
+    if (stage->mode != PIRLS_STAGE_INTERVAL)
+        pirls_host_rows(state->code, point->params, 1, &at, &state->y[i], &state->wp[i], &out);
+    return pirls_stage_term(stage, eta, at, state->wp[i], &row);
+}
+
+/* Adds the rows whose weight has the given sign: dsyrk can only square. */
+static void add_gram(reference *state, const double *weight, double sign, double *gram) {
+    int p = state->columns;
+    bool any = false;
+    for (int i = 0; i < state->count; i++) {
+        double root = sign * weight[i] <= 0 ? 0 : sqrt(sign * weight[i]);
+        any |= root != 0;
+        for (size_t k = i; k < (size_t)p * RUN; k += RUN) state->scaled[k] = root * state->x[k];
+    }
+    if (any) pirls_dsyrk(p, state->count, sign, state->scaled, RUN, 1, gram, p);
+}
+
+static pirls_status reference_pass(pirls_problem *problem, const pirls_point *point,
+                                   const pirls_stage *stage, const double *transform,
+                                   pirls_sums *sums, pirls_error *error) {
+    reference *state = problem->state;
+    int64_t n = problem->data->rows;
+    int p = point->intercept_only ? 1 : (int)problem->data->columns;
+    *sums = (pirls_sums){.gradient = sums->gradient, .gram = sums->gram};
+    memset(sums->gradient, 0, p * sizeof(double));
+    if (sums->gram) memset(sums->gram, 0, (size_t)p * p * sizeof(double));
+    for (int64_t first = 0; first < n; first += advance(point)) {
+        PIRLS_TRY(load(problem, point, first, n, error));
+        double gradient[RUN], weight[RUN], deviance = 0, pearson = 0;
+        for (int i = 0; i < state->count; i++) {
+            pirls_term term = term_at(state, point, stage, i, state->eta[i]);
+            gradient[i] = term.gradient;
+            weight[i] = term.weight;
+            deviance += term.deviance;
+            pearson += term.pearson;
+            sums->prior_weight += state->wp[i];
+            sums->flags |= term.flags;
+        }
+        sums->deviance += deviance;
+        sums->pearson += pearson;
+        if (transform) pirls_dtrmm(state->count, p, transform, p, state->x, RUN);
+        pirls_dgemv(true, state->count, p, 1, state->x, RUN, gradient, 1, sums->gradient);
+        if (!sums->gram) continue;
+        add_gram(state, weight, 1, sums->gram);
+        add_gram(state, weight, -1, sums->gram);
+    }
+    return PIRLS_OK;
+}
+
+static pirls_status reference_ladder(pirls_problem *problem, const pirls_point *point,
+                                     const pirls_stage *stage, pirls_ladder *ladder,
+                                     pirls_error *error) {
+    reference *state = problem->state;
+    memset(ladder->deviance, 0, sizeof ladder->deviance);
+    memset(ladder->flags, 0, sizeof ladder->flags);
+    ladder->movement = 0;
+    for (int64_t first = 0; first < problem->data->rows; first += advance(point)) {
+        PIRLS_TRY(load(problem, point, first, problem->data->rows, error));
+        double slope[RUN] = {0};
+        add_product(state, ladder->direction, slope);
+        for (int i = 0; i < state->count; i++)
+            if (state->wp[i] > 0)
+                ladder->movement =
+                    fmax(ladder->movement, fabs(slope[i]) / (1 + fabs(state->eta[i])));
+        for (int k = 0; k < ladder->count; k++) {
+            double deviance = 0;
+            for (int i = 0; i < state->count; i++) {
+                double eta = state->eta[i] + ladder->step[k] * slope[i];
+                pirls_term term = term_at(state, point, stage, i, eta);
+                deviance += term.deviance;
+                ladder->flags[k] |= term.flags;
+            }
+            ladder->deviance[k] += deviance;
+        }
+    }
+    return PIRLS_OK;
+}
+
+static pirls_status reference_survey(pirls_problem *problem, pirls_survey *survey,
+                                     pirls_error *error) {
+    reference *state = problem->state;
+    const pirls_point point = {.beta = &(double){0}, .intercept_only = true};
+    *survey = (pirls_survey){.clean = true};
+    for (int64_t first = 0; first < problem->data->rows; first += RUN) {
+        PIRLS_TRY(load(problem, &point, first, problem->data->rows, error));
+        for (int i = 0; i < state->count; i++) {
+            double y = state->y[i], wp = state->wp[i];
+            survey->clean &= isfinite(y) && isfinite(wp) && wp >= 0 && isfinite(state->eta[i]);
+            survey->positive += wp > 0;
+            survey->weight += wp;
+            survey->weighted_y += wp * y;
+        }
+    }
+    return PIRLS_OK;
+}
+
+static pirls_status reference_likelihood(pirls_problem *problem, const pirls_point *point, int part,
+                                         double dispersion, pirls_likelihood *sums,
+                                         pirls_error *error) {
+    reference *state = problem->state;
+    double total[3] = {0};
+    for (int64_t first = 0; first < problem->data->rows; first += RUN) {
+        PIRLS_TRY(load(problem, point, first, problem->data->rows, error));
+        pirls_host_likelihood(state->code, point->params, part, dispersion, state->count,
+                              state->eta, state->y, state->wp, total);
+    }
+    *sums = (pirls_likelihood){total[0], total[1], total[2]};
+    return PIRLS_OK;
+}
+
+static pirls_status reference_predict(pirls_problem *problem, const double *beta,
+                                      const double *root, int64_t first, int64_t count, double *eta,
+                                      double *square, pirls_error *error) {
+    reference *state = problem->state;
+    const pirls_point point = {.beta = beta, .skip_offset = true};
+    for (int64_t done = 0; done < count; done += RUN) {
+        PIRLS_TRY(load(problem, &point, first + done, first + count, error));
+        memcpy(eta + done, state->eta, state->count * sizeof *eta);
+        if (!root) continue;
+        pirls_dtrmm(state->count, state->columns, root, state->columns, state->x, RUN);
+        for (int i = 0; i < state->count; i++) {
+            square[done + i] = 0;
+            for (size_t k = i; k < (size_t)state->columns * RUN; k += RUN)
+                square[done + i] += state->x[k] * state->x[k];
+        }
+    }
+    return PIRLS_OK;
+}
+
+static pirls_status reference_rows(pirls_context *context, const pirls_family *family,
+                                   pirls_curvature curvature, const double *params, int64_t count,
+                                   const double *eta, const double *y, const double *weights,
+                                   const pirls_rows *out, pirls_error *error) {
+    const pirls_host_code *code = NULL;
+    PIRLS_TRY(pirls_host_code_get(context, family, curvature, false, &code, error));
+    pirls_host_rows(code, params, count, eta, y, weights, out);
+    return PIRLS_OK;
+}
+
+const pirls_backend_table pirls_reference_backend = {
+    .id = PIRLS_BACKEND_REFERENCE,
+    .probe = reference_probe,
+    .cost = reference_cost,
+    .open = reference_open,
+    .close = reference_close,
+    .pass = reference_pass,
+    .ladder = reference_ladder,
+    .survey = reference_survey,
+    .likelihood = reference_likelihood,
+    .predict = reference_predict,
+    .rows = reference_rows,
+};

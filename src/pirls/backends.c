@@ -1,0 +1,79 @@
+#include "pirls/backends.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "pirls/error.h"
+
+const char *pirls_backend_name(pirls_backend backend) {
+    static const char *const names[] = {"auto", "cpu", "gpu", "reference"};
+    return (unsigned)backend < PIRLS_BACKEND_SLOTS ? names[backend] : NULL;
+}
+
+pirls_status pirls_backend_find(pirls_backend backend, const pirls_backend_table **table,
+                                pirls_error *error) {
+    static const pirls_backend_table *const tables[] = {
+        &pirls_cpu_backend, &pirls_cpu_backend, &pirls_gpu_backend, &pirls_reference_backend};
+    if (!pirls_backend_name(backend))
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "unknown backend. Fix: use auto, cpu, gpu or reference.");
+    *table = tables[backend];
+    return PIRLS_OK;
+}
+
+static bool needs_device(const pirls_problem *problem) {
+    const pirls_response *response = &problem->response;
+    return problem->data->on_device || response->y.memory == PIRLS_DEVICE ||
+           response->weights.memory == PIRLS_DEVICE || response->offset.memory == PIRLS_DEVICE;
+}
+
+static double expected_seconds(const pirls_backend_table *table, const pirls_problem *problem,
+                               double passes) {
+    pirls_cost cost = table->cost(problem);
+    double pass = problem->family ? cost.gram_pass : cost.gradient_pass;
+    return cost.setup + passes * pass;
+}
+
+static pirls_status open_fastest(pirls_problem *problem, double passes,
+                                 const pirls_backend_table **table, char *reason,
+                                 pirls_error *error) {
+    *table = &pirls_gpu_backend;
+    if (needs_device(problem)) {
+        (void)snprintf(reason, PIRLS_REASON_SIZE, "the data are in device memory");
+        return (*table)->open(problem, error);
+    }
+    double cpu = expected_seconds(&pirls_cpu_backend, problem, passes);
+    double gpu = expected_seconds(&pirls_gpu_backend, problem, passes);
+    (void)snprintf(reason, PIRLS_REASON_SIZE,
+                   "expected to take %.2g s on the CPU and %.2g s on a GPU", cpu, gpu);
+    if (gpu < cpu) {
+        pirls_error refusal;
+        pirls_status status = (*table)->open(problem, &refusal);
+        if (status == PIRLS_OK) return status;
+        if (status != PIRLS_ERROR_NO_GPU && status != PIRLS_ERROR_MEMORY &&
+            status != PIRLS_ERROR_GPU) {
+            if (error) *error = refusal;
+            return status;
+        }
+        const char *fix = strstr(refusal.message, ". Fix: ");
+        int length = fix ? (int)(fix - refusal.message) : PIRLS_REASON_SIZE;
+        (void)snprintf(reason, PIRLS_REASON_SIZE, "the GPU is not usable: %.*s",
+                       length < 200 ? length : 200, refusal.message);
+    }
+    *table = &pirls_cpu_backend;
+    return (*table)->open(problem, error);
+}
+
+pirls_status pirls_backend_open(pirls_backend backend, pirls_problem *problem, double passes,
+                                const pirls_backend_table **table, char reason[PIRLS_REASON_SIZE],
+                                pirls_error *error) {
+    if (backend == PIRLS_BACKEND_AUTO) return open_fastest(problem, passes, table, reason, error);
+    PIRLS_TRY(pirls_backend_find(backend, table, error));
+    if (needs_device(problem) && !(*table)->reads_device)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "the %s backend cannot read device memory. Fix: use the gpu backend, or "
+                          "copy the data to the host.",
+                          pirls_backend_name(backend));
+    (void)snprintf(reason, PIRLS_REASON_SIZE, "it was asked for");
+    return (*table)->open(problem, error);
+}

@@ -1,0 +1,19 @@
+/* Which backend runs. The rest of the core knows none by name. */
+#ifndef PIRLS_BACKENDS_H
+#define PIRLS_BACKENDS_H
+
+#include "pirls/backend.h"
+
+enum { PIRLS_REASON_SIZE = 256 };
+
+/* The table of a backend; for auto, that of the one which is always there. */
+pirls_status pirls_backend_find(pirls_backend backend, const pirls_backend_table **table,
+                                pirls_error *error);
+
+/* Opens the problem on `backend`, or under auto on the one expected to finish `passes` passes
+ * first, and writes why to `reason`. */
+pirls_status pirls_backend_open(pirls_backend backend, pirls_problem *problem, double passes,
+                                const pirls_backend_table **table, char reason[PIRLS_REASON_SIZE],
+                                pirls_error *error);
+
+#endif

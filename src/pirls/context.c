@@ -1,0 +1,85 @@
+#include "pirls/context.h"
+
+#include <inttypes.h>
+
+#include "pirls/backends.h"
+#include "pirls/error.h"
+
+const char *pirls_version(void) { return PIRLS_VERSION; }
+
+pirls_status pirls_context_create(pirls_context **context, pirls_error *error) {
+    PIRLS_REQUIRE(context, error);
+    *context = pirls_alloc_zeros(1, sizeof **context);
+    if (!*context) return PIRLS_FAIL_MEMORY(error);
+    pthread_mutex_init(&(*context)->lock, NULL);
+    return PIRLS_OK;
+}
+
+/* Backends build their state from the settings, so a change of setting drops it. */
+static void release_backends(pirls_context *context) {
+    for (int k = 0; k < PIRLS_BACKEND_SLOTS; k++) {
+        if (context->attached[k].state) context->attached[k].release(context->attached[k].state);
+        context->attached[k] = (pirls_attachment){0};
+    }
+}
+
+void pirls_context_destroy(pirls_context *context) {
+    if (!context) return;
+    release_backends(context);
+    pthread_mutex_destroy(&context->lock);
+    pirls_buffer_free(&context->workspace);
+    pirls_free(context->cache_folder);
+    pirls_free(context);
+}
+
+static void change(pirls_context *context, int64_t *setting, int64_t value) {
+    pthread_mutex_lock(&context->lock);
+    if (*setting != value) release_backends(context);
+    *setting = value;
+    pthread_mutex_unlock(&context->lock);
+}
+
+pirls_status pirls_context_set_threads(pirls_context *context, int64_t threads,
+                                       pirls_error *error) {
+    PIRLS_REQUIRE(context, error);
+    if (threads < 0 || threads > PIRLS_MAX_THREADS)
+        return PIRLS_FAIL(error, threads < 0 ? PIRLS_ERROR_ARGUMENT : PIRLS_ERROR_LIMIT,
+                          "%" PRId64 " threads were asked for. Fix: ask for 1 to %d, or 0 for the "
+                          "default.",
+                          threads, PIRLS_MAX_THREADS);
+    change(context, &context->threads, threads);
+    return PIRLS_OK;
+}
+
+pirls_status pirls_context_set_device(pirls_context *context, int64_t device, pirls_error *error) {
+    PIRLS_REQUIRE(context, error);
+    if (device < 0 || device > INT32_MAX)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "there is no device %" PRId64 ". Fix: give a CUDA ordinal, from 0.",
+                          device);
+    change(context, &context->device, device);
+    return PIRLS_OK;
+}
+
+pirls_status pirls_context_set_cache(pirls_context *context, const char *folder,
+                                     pirls_error *error) {
+    PIRLS_REQUIRE(context, error);
+    char *copy = folder ? pirls_copy_string(folder) : NULL;
+    if (folder && !copy) return PIRLS_FAIL_MEMORY(error);
+    pthread_mutex_lock(&context->lock);
+    pirls_free(context->cache_folder);
+    context->cache_folder = copy;
+    pthread_mutex_unlock(&context->lock);
+    return PIRLS_OK;
+}
+
+pirls_status pirls_context_probe(pirls_context *context, pirls_backend backend,
+                                 pirls_error *error) {
+    PIRLS_REQUIRE(context, error);
+    const pirls_backend_table *table = NULL;
+    PIRLS_TRY(pirls_backend_find(backend, &table, error));
+    pthread_mutex_lock(&context->lock);
+    pirls_status status = table->probe(context, error);
+    pthread_mutex_unlock(&context->lock);
+    return status;
+}
