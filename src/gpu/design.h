@@ -1,0 +1,71 @@
+/* A design on the device. One table serves a lone matrix and another every other mix of blocks; the
+ * rest of the backend is written once, on top of either.
+ *
+ * Pointers are to device memory. Functions queue their work and need not run it. */
+#ifndef PIRLS_GPU_DESIGN_H
+#define PIRLS_GPU_DESIGN_H
+
+#include "gpu/session.h"
+
+typedef struct pirls_gpu_design pirls_gpu_design;
+
+/* An open problem. */
+typedef struct pirls_gpu_problem {
+    pirls_gpu *gpu;
+    const pirls_data *data;
+    const pirls_gpu_design *design;
+    const void *resident; /* from the design's `upload` */
+    const char *family;   /* device code in the problem's curvature, or NULL */
+    pirls_gpu_array y, weights, offset;
+} pirls_gpu_problem;
+
+typedef struct pirls_gpu_pass {
+    pirls_gpu_rows rows; /* the span starts at 0 and covers the design */
+    const double *beta;
+    bool gram;
+    double *result; /* the outbox, laid out as kernels/arguments.h says; slow to read or add to */
+} pirls_gpu_pass;
+
+struct pirls_gpu_design {
+    /* For a card like an H100, with `setup` the upload alone. It needs no device. */
+    pirls_cost (*cost)(const pirls_data *data);
+
+    /* Copies host blocks to the device; those in its memory have been checked and stay where they
+     * are. Contexts and threads share the result, and only read it. */
+    pirls_status (*upload)(pirls_gpu *gpu, const pirls_data *data, void **resident,
+                           pirls_error *error);
+    /* With no session entered: pirls_gpu_free is the only CUDA that it may use. */
+    void (*release)(const pirls_gpu_device *device, void *resident);
+
+    pirls_status (*pass)(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
+                         pirls_error *error);
+    /* X beta, without the offset. */
+    pirls_status (*product)(const pirls_gpu_problem *problem, pirls_gpu_span span,
+                            const double *beta, double *eta, pirls_error *error);
+    /* The rows as column-major doubles. */
+    pirls_status (*expand)(const pirls_gpu_problem *problem, pirls_gpu_span span, double *out,
+                           int64_t leading, pirls_error *error);
+};
+
+extern const pirls_gpu_design pirls_gpu_dense_design, pirls_gpu_table_design;
+
+/* ---- Parts for a design to build its pass from. They use only PIRLS_GPU_PARTIALS. ---- */
+
+/* From X beta, each row's factors in X'g and X'WX, and the totals of `result`, to which they are
+ * added if `add`. */
+pirls_status pirls_gpu_terms(const pirls_gpu_problem *problem, const pirls_gpu_rows *rows,
+                             const double *eta, double *gradient, double *weight, double *result,
+                             bool add, pirls_error *error);
+
+/* The gradient of `result` and, unless `weight` is NULL, its Gram matrix, for the span's rows of a
+ * matrix of any width. Its totals are left alone. */
+pirls_status pirls_gpu_cross(pirls_gpu *gpu, const pirls_gpu_matrix *x, pirls_gpu_span span,
+                             const double *gradient, const double *weight, double *result, bool add,
+                             pirls_error *error);
+
+/* A whole pass from the design's `product` and `expand`, a chunk of rows at a time. `transform` is
+ * NULL or as in the backend's `pass`. It leaves only the design's own slots alone. */
+pirls_status pirls_gpu_pass_expanded(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
+                                     const double *transform, pirls_error *error);
+
+#endif
