@@ -57,9 +57,25 @@ pirls_status pirls_gpu_terms(const pirls_gpu_problem *problem, const pirls_gpu_r
                              const double *eta, double *gradient, double *weight, double *result,
                              bool add, pirls_error *error);
 
-/* The gradient of `result` and, unless `weight` is NULL, its Gram matrix, for the span's rows of a
- * matrix of any width. Its totals are left alone. */
-pirls_status pirls_gpu_cross(pirls_gpu *gpu, const pirls_gpu_matrix *x, pirls_gpu_span span,
+/* Columns as the tile kernels read them. Without a `loader`, `x` is a matrix. Otherwise that
+ * embedded file stands in for kernels/matrix.cuh, after the optional `generated` text, and what
+ * `x.values` points to is its own affair. */
+typedef struct pirls_gpu_columns {
+    pirls_gpu_matrix x;
+    const char *generated, *loader;
+} pirls_gpu_columns;
+
+/* Whether the columns are few enough for pirls_gpu_fused. */
+bool pirls_gpu_fuses(const pirls_gpu *gpu, const pirls_gpu_columns *columns);
+
+/* A pass over these columns alone, which reads them once. Its span may be any, and its result may
+ * be anywhere and is added to if `add`. */
+pirls_status pirls_gpu_fused(const pirls_gpu_problem *problem, const pirls_gpu_columns *columns,
+                             const pirls_gpu_pass *pass, bool add, pirls_error *error);
+
+/* The gradient of `result` and, unless `weight` is NULL, its Gram matrix, for the span's rows of
+ * any number of columns. Its totals are left alone. */
+pirls_status pirls_gpu_cross(pirls_gpu *gpu, const pirls_gpu_columns *columns, pirls_gpu_span span,
                              const double *gradient, const double *weight, double *result, bool add,
                              pirls_error *error);
 

@@ -4,13 +4,14 @@
 
 #include "gpu/session.h"
 
-enum { PIRLS_GPU_SOURCE_FILES = 4 };
+enum { PIRLS_GPU_SOURCE_FILES = 5 };
 
 /* A module is, in this order: `family` or else families/stage.h, kernels/arguments.h,
- * kernels/common.cuh, `generated`, and the files. Any member may be NULL. */
+ * kernels/common.cuh, `defines`, `generated`, and the files. Any member may be NULL, and so may any
+ * file. */
 typedef struct pirls_gpu_source {
     const char *family;                        /* from pirls_family_device_code */
-    const char *generated;                     /* #defines, or any code */
+    const char *defines, *generated;           /* any text */
     const char *files[PIRLS_GPU_SOURCE_FILES]; /* embedded, such as "gpu/kernels/tile.cuh" */
 } pirls_gpu_source;
 

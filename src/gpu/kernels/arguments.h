@@ -56,4 +56,78 @@ typedef struct pirls_gpu_rows {
     const pirls_gpu_call *call;
 } pirls_gpu_rows;
 
+/* ---- The argument of each kernel ---- */
+
+enum {
+    PIRLS_GPU_TILE_ROWS = 32,
+    PIRLS_GPU_THREADS = 256, /* in a block of every kernel but the triangle */
+    PIRLS_GPU_SQUARE = 64    /* rows and columns that a block of pirls_multiply writes */
+};
+
+/* pirls_triangle and pirls_rectangle. With a family, the terms come from `rows` and `beta`; without
+ * one they are given, and only the span of `rows` counts. Each block writes one part: totals, then
+ * a gradient and a square of the panel's width. */
+typedef struct pirls_gpu_tile_args {
+    pirls_gpu_matrix x;
+    pirls_gpu_rows rows;
+    const double *beta;
+    const double *gradient, *weight;
+    double *parts;
+    long long gram;
+} pirls_gpu_tile_args;
+
+/* pirls_gather adds up `count` parts for each panel, or pair of panels, into `result`. A part is
+ * `totals` values, then `width` of a gradient and `width` squared of a Gram matrix. */
+typedef struct pirls_gpu_gather_args {
+    const double *parts;
+    double *result;
+    int count, totals, width, columns;
+    int with_totals, with_gram, pairs, add;
+    unsigned flag_totals, largest_totals; /* bit k: total k is an OR, or a maximum */
+} pirls_gpu_gather_args;
+
+typedef struct pirls_gpu_copy_args {
+    double *to;
+    const double *from;
+    long long count;
+} pirls_gpu_copy_args;
+
+/* Totals of pirls_survey, pirls_ladder and pirls_likelihood. */
+enum { PIRLS_GPU_POSITIVE, PIRLS_GPU_WEIGHT, PIRLS_GPU_WEIGHTED_Y, PIRLS_GPU_UNCLEAN };
+enum {
+    PIRLS_GPU_RUNG_FLAGS = PIRLS_GPU_RUNGS,
+    PIRLS_GPU_MOVEMENT = 2 * PIRLS_GPU_RUNGS,
+    PIRLS_GPU_LADDER_TOTALS,
+    PIRLS_GPU_LADDER_FLAGS = ((1 << PIRLS_GPU_RUNGS) - 1) << PIRLS_GPU_RUNG_FLAGS /* as a mask */
+};
+enum { PIRLS_GPU_LIKELIHOOD_TOTALS = 3 };
+
+/* The kernels that go row by row. X beta is `eta`, or `constant[0]` if that is NULL, and X times
+ * the ladder's direction is `slope`, or `constant[1]`. */
+typedef struct pirls_gpu_rowwise_args {
+    pirls_gpu_rows rows;
+    const double *eta, *slope, *constant;
+    double *gradient, *weight; /* may be NULL */
+    double *parts;
+    long long rungs;
+} pirls_gpu_rowwise_args;
+
+/* pirls_product and pirls_expand; and pirls_multiply and pirls_squares, for which `x` is
+ * column-major doubles and the span is its top rows. */
+typedef struct pirls_gpu_matrix_args {
+    pirls_gpu_matrix x;
+    pirls_gpu_span span;
+    const double *factor; /* beta, or an upper triangular matrix */
+    double *out;
+    long long leading;
+} pirls_gpu_matrix_args;
+
+/* pirls_scan. Each block writes three maxima: of -value, of value, and of -row where the value is
+ * not finite. */
+typedef struct pirls_gpu_scan_args {
+    pirls_gpu_array values;
+    long long start, down, across, rows;
+    double *parts;
+} pirls_gpu_scan_args;
+
 #endif

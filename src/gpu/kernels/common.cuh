@@ -1,6 +1,11 @@
 /* Device functions that every module has. */
 #define PIRLS_DEVICE_FN static __device__ __forceinline__
 #define PIRLS_ALL_LANES 0xffffffffU
+#define PIRLS_KERNEL extern "C" __global__ void __launch_bounds__(PIRLS_GPU_THREADS)
+/* Shares the numbers below `count` among the threads of the grid. */
+#define PIRLS_FOR_EACH(name, count)                                                                \
+    for (long long name = (long long)blockIdx.x * blockDim.x + threadIdx.x; name < (count);        \
+         name += (long long)gridDim.x * blockDim.x)
 
 /* Value `index` of an array, by the numbering of pirls_type. */
 PIRLS_DEVICE_FN double pirls_load(const pirls_gpu_array &array, long long index, double absent) {
@@ -33,6 +38,20 @@ PIRLS_DEVICE_FN pirls_observation pirls_observe(const pirls_gpu_rows &rows, long
             pirls_load(rows.offset, row, 0)};
 }
 
+/* Calls visit(index, observation) for this thread's share of the span, reading one row ahead. */
+template <typename Visit>
+PIRLS_DEVICE_FN void pirls_for_rows(const pirls_gpu_rows &rows, Visit visit) {
+    const long long hop = (long long)gridDim.x * blockDim.x;
+    long long index = (long long)blockIdx.x * blockDim.x + threadIdx.x;
+    pirls_observation next = pirls_observe(rows, index);
+#pragma unroll 1
+    for (; index < rows.span.count; index += hop) {
+        pirls_observation row = next;
+        next = pirls_observe(rows, index + hop);
+        visit(index, row);
+    }
+}
+
 /* Every lane gets the sum. */
 PIRLS_DEVICE_FN double pirls_warp_sum(double value) {
     for (int gap = 16; gap > 0; gap /= 2) value += __shfl_xor_sync(PIRLS_ALL_LANES, value, gap);
@@ -45,6 +64,40 @@ PIRLS_DEVICE_FN unsigned pirls_warp_or(unsigned flags) {
 }
 
 PIRLS_DEVICE_FN double pirls_merge_flags(double a, double b) { return (unsigned)a | (unsigned)b; }
+
+/* One of a block's totals, by the masks of pirls_gpu_gather_args. */
+PIRLS_DEVICE_FN double pirls_merge(int total, unsigned flags, unsigned largest, double a,
+                                   double b) {
+    return flags >> total & 1 ? pirls_merge_flags(a, b) : largest >> total & 1 ? fmax(a, b) : a + b;
+}
+
+/* Merges the totals of all the block's threads, in a fixed order, into `out`. */
+template <int COUNT, unsigned FLAGS, unsigned LARGEST>
+PIRLS_DEVICE_FN void pirls_block_merge(const double (&totals)[COUNT], double *out) {
+    __shared__ double by_warp[32][COUNT];
+#pragma unroll
+    for (int k = 0; k < COUNT; k++) {
+        double value = totals[k];
+#pragma unroll 1
+        for (int gap = 16; gap > 0; gap /= 2)
+            value =
+                pirls_merge(k, FLAGS, LARGEST, value, __shfl_xor_sync(PIRLS_ALL_LANES, value, gap));
+        if (threadIdx.x % 32 == 0) by_warp[threadIdx.x / 32][k] = value;
+    }
+    __syncthreads();
+    if (threadIdx.x >= COUNT) return;
+    double value = by_warp[0][threadIdx.x];
+#pragma unroll 1
+    for (unsigned warp = 1; warp < blockDim.x / 32; warp++)
+        value = pirls_merge(threadIdx.x, FLAGS, LARGEST, value, by_warp[warp][threadIdx.x]);
+    out[threadIdx.x] = value;
+}
+
+/* Pair number `pair` of panels, counting (0, 1), (0, 2), (1, 2), (0, 3) and so on. */
+PIRLS_DEVICE_FN void pirls_panel_pair(int pair, int &left, int &right) {
+    for (right = 1; pair >= right; right++) pair -= right;
+    left = pair;
+}
 
 #ifdef PIRLS_WITH_FAMILY
 /* pirls_stage_term for a row. `eta` includes the offset. */

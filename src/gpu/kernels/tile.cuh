@@ -1,0 +1,66 @@
+/* A tile is 32 rows of a panel of the design, in shared memory and in the design's own layout. A
+ * panel is PIRLS_GROUPS groups of 8 columns. The host defines the PIRLS_ settings; see plan.c.
+ *
+ * A warp reads a tile in 8 steps of 4 rows. A fragment is one step of one group, with row
+ * lane % 4 and column lane / 4 in each lane. PIRLS_PITCH puts those in different banks. */
+typedef PIRLS_ELEMENT pirls_element;
+
+enum {
+    PIRLS_WIDTH = 8 * PIRLS_GROUPS,
+    PIRLS_STEPS = PIRLS_GPU_TILE_ROWS / 4,
+    PIRLS_TILE = PIRLS_PITCH * (PIRLS_BY_ROWS ? (int)PIRLS_GPU_TILE_ROWS : (int)PIRLS_WIDTH),
+    PIRLS_PART = PIRLS_GPU_TOTALS + PIRLS_WIDTH + PIRLS_WIDTH * PIRLS_WIDTH
+};
+
+extern __shared__ __align__(16) unsigned char pirls_shared[];
+
+PIRLS_DEVICE_FN int pirls_tile_index(int row, int column) {
+    return PIRLS_BY_ROWS ? row * PIRLS_PITCH + column : column * PIRLS_PITCH + row;
+}
+
+/* The rows of the tile that starts at `index` in the span: 32, or fewer at its end. */
+PIRLS_DEVICE_FN int pirls_tile_rows(const pirls_gpu_span &span, long long index) {
+    long long left = span.count - index;
+    return left < PIRLS_GPU_TILE_ROWS ? (int)left : PIRLS_GPU_TILE_ROWS;
+}
+
+/* Where this lane's fragments start. */
+PIRLS_DEVICE_FN const pirls_element *pirls_lane_view(const pirls_element *tile) {
+    return tile + pirls_tile_index(threadIdx.x % 4, threadIdx.x % 32 / 4);
+}
+
+PIRLS_DEVICE_FN double pirls_fragment(const pirls_element *view, int step, int group) {
+    return view[pirls_tile_index(4 * step, 8 * group)];
+}
+
+/* Adds [top bottom]' right, for three fragments, to a patch of 16 by 8 sums. */
+PIRLS_DEVICE_FN void pirls_mma(double *sums, double top, double bottom, double right) {
+#if PIRLS_TENSOR
+    pirls_tensor_mma(sums, top, bottom, right);
+#else
+#pragma unroll 1
+    for (int k = 0; k < 4; k++) {
+        int row = (threadIdx.x & 28) + k, column = threadIdx.x % 4 * 8 + k;
+        double a = __shfl_sync(PIRLS_ALL_LANES, top, row);
+        double b = __shfl_sync(PIRLS_ALL_LANES, bottom, row);
+        double c = __shfl_sync(PIRLS_ALL_LANES, right, column);
+        double d = __shfl_sync(PIRLS_ALL_LANES, right, column + 4);
+        sums[0] = fma(a, c, sums[0]);
+        sums[1] = fma(a, d, sums[1]);
+        sums[2] = fma(b, c, sums[2]);
+        sums[3] = fma(b, d, sums[3]);
+    }
+#endif
+}
+
+/* Writes a patch, whose corner is at these groups, to the square of the block's part. */
+PIRLS_DEVICE_FN void pirls_patch_store(const double *sums, int top, int right, double *part) {
+    double *corner = part + PIRLS_GPU_TOTALS + PIRLS_WIDTH +
+                     (8 * right + threadIdx.x % 4 * 2) * PIRLS_WIDTH + 8 * top +
+                     threadIdx.x % 32 / 4;
+    corner[0] = sums[0];
+    corner[PIRLS_WIDTH] = sums[1];
+    if (top + 1 == PIRLS_GROUPS) return;
+    corner[8] = sums[2];
+    corner[PIRLS_WIDTH + 8] = sums[3];
+}
