@@ -35,10 +35,11 @@ enum { PIRLS_STAGE_BAD_ETA = 0x100 };
 typedef struct pirls_stage {
     int mode;   /* PIRLS_STAGE_ */
     int weight; /* PIRLS_WEIGHT_, for PIRLS_STAGE_FIT */
-    /* If positive, PIRLS_STAGE_FIT adds -2 barrier wp log(distance) for each finite end of
-     * (lower, upper). */
+    /* If positive, PIRLS_STAGE_FIT adds a logarithmic barrier of this strength, times wp, within
+     * `reach` of each end of (lower, upper). */
     double barrier;
     double lower, upper;
+    double reach;
 } pirls_stage;
 
 typedef struct pirls_term {
@@ -48,13 +49,16 @@ typedef struct pirls_term {
     unsigned flags;
 } pirls_term;
 
-/* `side` is 1 for a lower end and -1 for an upper one. Outside, the deviance becomes NaN. */
-PIRLS_STAGE_FN void pirls_stage_barrier(double strength, double distance, double side,
+/* -log u + (u - 1) (3 - u) / 2 for u = distance / reach, which ends smoothly at u = 1. A bare
+ * logarithm would push to infinity any row whose deviance is flat that way. `side` is 1 for a lower
+ * end and -1 for an upper one. Outside, the deviance becomes NaN. */
+PIRLS_STAGE_FN void pirls_stage_barrier(double strength, double distance, double reach, double side,
                                         pirls_term *term) {
-    if (distance > 1e300) return;
-    term->deviance -= 2 * strength * log(distance);
-    term->gradient += side * strength / distance;
-    term->weight += strength / (distance * distance);
+    if (distance >= reach) return;
+    double u = distance / reach;
+    term->deviance += strength * ((u - 1) * (3 - u) - 2 * log(u));
+    term->gradient += side * strength * (1 - u) * (1 - u) / distance;
+    term->weight += strength * (1 - u * u) / (distance * distance);
 }
 
 /* `eta` includes the offset. `row` is the body's result at `at`, which is the row's starting eta
@@ -83,8 +87,8 @@ PIRLS_STAGE_FN pirls_term pirls_stage_term(const pirls_stage *stage, double eta,
                                                           : row->w_solver;
     term.pearson = row->w_fisher > 0 ? row->grad_eta * row->grad_eta / row->w_fisher : 0;
     if (stage->barrier > 0) {
-        pirls_stage_barrier(stage->barrier * wp, eta - stage->lower, 1, &term);
-        pirls_stage_barrier(stage->barrier * wp, stage->upper - eta, -1, &term);
+        pirls_stage_barrier(stage->barrier * wp, eta - stage->lower, stage->reach, 1, &term);
+        pirls_stage_barrier(stage->barrier * wp, stage->upper - eta, stage->reach, -1, &term);
     }
     return term;
 }
