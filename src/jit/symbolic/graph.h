@@ -1,0 +1,104 @@
+/* Expressions as a graph in which equal subexpressions are one node. A node is an index, and its
+ * operands always have smaller ones, so every walk is a plain loop however deep the expression. */
+#ifndef PIRLS_GRAPH_H
+#define PIRLS_GRAPH_H
+
+#include <stdbool.h>
+
+#include "pirls.h"
+#include "pirls/memory.h"
+
+typedef int32_t pirls_id;
+enum { NODE_ZERO = 0, NODE_ONE = 1 };
+
+enum {
+    OP_NUMBER,   /* value */
+    OP_VARIABLE, /* name */
+    OP_SCALE,    /* value * a */
+    OP_ADD,
+    OP_MULTIPLY,
+    OP_DIVIDE, /* only where nothing varies; elsewhere a product with an inverse */
+    OP_INVERSE,
+    OP_GATE,   /* a * b, but 0 where a is 0 whatever b is */
+    OP_SELECT, /* c ? a : b */
+    /* Conditions. */
+    OP_LESS,
+    OP_AT_MOST,
+    OP_EQUAL,
+    OP_UNEQUAL,
+    OP_AND,
+    OP_OR,
+    OP_NOT,
+    /* Functions that the algebra knows. The rest follow them in pirls_function_at. */
+    OP_EXP,
+    OP_EXPM1,
+    OP_LOG,
+    OP_LOG1P,
+    OP_POW,
+    OP_SQRT,
+    OP_FABS,
+    OP_FMIN,
+    OP_FMAX,
+    OP_TANH,
+    OP_ERF,
+    OP_ERFC,
+    OP_CDF,
+    OP_PDF,
+    OP_LOGISTIC,
+    OP_XLOGY,
+    OP_XLOG1PY
+};
+
+/* What is known of a node's value. */
+enum {
+    TRAIT_VARIES = 1,       /* with eta */
+    TRAIT_BY_ROW = 2,       /* it depends on more than parameters */
+    TRAIT_DIVIDES = 4,      /* by something that varies */
+    TRAIT_NOT_NEGATIVE = 8, /* or NaN */
+    TRAIT_BOUNDED = 16      /* finite wherever its arguments are numbers */
+};
+
+typedef struct pirls_node {
+    int op;
+    pirls_id a, b, c; /* NODE_ZERO where unused */
+    double value;
+    const char *name; /* borrowed */
+    unsigned traits;
+    pirls_id next; /* in its hash bucket, or -1 */
+} pirls_node;
+
+/* When a graph runs out of room, `status` says so and new nodes come out as NODE_ZERO, so one check
+ * at the end serves. */
+typedef struct pirls_graph {
+    pirls_buffer nodes;
+    pirls_id count;
+    pirls_status status;
+    bool deriving; /* the user's expressions are done, and derivatives are being built */
+    pirls_id buckets[1 << 14];
+} pirls_graph;
+
+pirls_graph *pirls_graph_create(void);
+void pirls_graph_destroy(pirls_graph *graph);
+
+/* By value, as adding a node may move the others. */
+static inline pirls_node pirls_node_at(const pirls_graph *graph, pirls_id id) {
+    return ((const pirls_node *)graph->nodes.memory)[id];
+}
+
+static inline bool pirls_node_has(const pirls_graph *graph, pirls_id id, unsigned trait) {
+    return (pirls_node_at(graph, id).traits & trait) != 0;
+}
+
+static inline bool pirls_op_is_condition(int op) { return op >= OP_LESS && op <= OP_NOT; }
+
+/* These find or add a node just as it is given. Only a variable brings its own traits. */
+pirls_id pirls_graph_add(pirls_graph *graph, pirls_node node);
+pirls_id pirls_graph_op(pirls_graph *graph, int op, pirls_id a, pirls_id b);
+pirls_id pirls_graph_number(pirls_graph *graph, double value);
+
+/* Zeros, one for each node there is now, for pirls_free. NULL once the graph has failed. */
+void *pirls_graph_table(pirls_graph *graph, size_t size);
+/* A table of how often the roots, and the nodes beneath them, use each node. */
+int32_t *pirls_graph_uses(pirls_graph *graph, const pirls_id *roots, int count);
+
+#endif

@@ -1,0 +1,108 @@
+#include "jit/symbolic/lower.h"
+
+#include <math.h>
+
+#include "jit/symbolic/algebra.h"
+
+/* An argument x as sign times size, in nodes that x and -x share. */
+typedef struct folded {
+    pirls_id below_zero, minus_size;
+    bool flipped;
+} folded;
+
+static folded fold_argument(pirls_graph *graph, pirls_id x) {
+    double factor;
+    pirls_id base = pirls_sym_unscale(graph, x, &factor);
+    pirls_id size = pirls_graph_op(graph, OP_FABS, base, NODE_ZERO);
+    return (folded){pirls_graph_op(graph, OP_LESS, base, NODE_ZERO),
+                    pirls_sym_scale(graph, -fabs(factor), size), factor < 0};
+}
+
+static pirls_id by_sign(pirls_graph *graph, folded x, pirls_id negative, pirls_id positive) {
+    return pirls_sym_select(graph, x.below_zero, x.flipped ? positive : negative,
+                            x.flipped ? negative : positive);
+}
+
+/* The smaller tail t is computed, and the larger is 1 - t. */
+static pirls_id lower_cdf(pirls_graph *graph, folded x) {
+    pirls_id tail = pirls_graph_op(graph, OP_CDF, x.minus_size, NODE_ZERO);
+    pirls_id rest = pirls_graph_op(graph, OP_ADD, NODE_ONE, pirls_sym_scale(graph, -1, tail));
+    return by_sign(graph, x, tail, rest);
+}
+
+/* With e = exp(-|x|), the larger share is 1 / (1 + e) and the smaller is e times that. */
+static pirls_id lower_logistic(pirls_graph *graph, folded x, bool logarithm) {
+    pirls_id e = pirls_graph_op(graph, OP_EXP, x.minus_size, NODE_ZERO);
+    if (logarithm) {
+        pirls_id larger = pirls_sym_scale(graph, -1, pirls_graph_op(graph, OP_LOG1P, e, NODE_ZERO));
+        return pirls_graph_op(graph, OP_ADD, by_sign(graph, x, x.minus_size, NODE_ZERO), larger);
+    }
+    pirls_id sum = pirls_graph_op(graph, OP_ADD, NODE_ONE, e);
+    pirls_id larger = pirls_graph_op(graph, OP_INVERSE, sum, NODE_ZERO);
+    return by_sign(graph, x, pirls_graph_op(graph, OP_MULTIPLY, e, larger), larger);
+}
+
+static bool is_negated(const pirls_graph *graph, pirls_id id) {
+    double factor;
+    pirls_sym_unscale(graph, id, &factor);
+    return factor < 0;
+}
+
+/* -(a - b) reads better as b - a. */
+static pirls_id lower_scale(pirls_graph *graph, double factor, pirls_id a) {
+    pirls_node sum = pirls_node_at(graph, a);
+    if (factor < 0 && sum.op == OP_ADD && (is_negated(graph, sum.a) || is_negated(graph, sum.b))) {
+        pirls_id first = pirls_sym_scale(graph, -1, sum.a);
+        a = pirls_graph_op(graph, OP_ADD, first, pirls_sym_scale(graph, -1, sum.b));
+        factor = -factor;
+    }
+    return pirls_sym_scale(graph, factor, a);
+}
+
+typedef struct entry {
+    pirls_id lowered;
+    bool inverted; /* its inverse is needed too */
+} entry;
+
+static pirls_id lower_node(pirls_graph *graph, pirls_node node, const entry *table, bool shared) {
+    pirls_node inner = pirls_node_at(graph, node.a);
+    node.a = table[node.a].lowered;
+    node.b = table[node.b].lowered;
+    node.c = table[node.c].lowered;
+    if (node.op == OP_SCALE && !shared) return lower_scale(graph, node.value, node.a);
+    if (node.op == OP_CDF) return lower_cdf(graph, fold_argument(graph, node.a));
+    if (node.op == OP_LOGISTIC) return lower_logistic(graph, fold_argument(graph, node.a), false);
+    if (node.op == OP_LOG && inner.op == OP_LOGISTIC)
+        return lower_logistic(graph, fold_argument(graph, table[inner.a].lowered), true);
+    if (node.op == OP_GATE) {
+        pirls_id closed = pirls_graph_op(graph, OP_EQUAL, node.a, NODE_ZERO);
+        pirls_id product = pirls_graph_op(graph, OP_MULTIPLY, node.a, node.b);
+        return pirls_sym_select(graph, closed, NODE_ZERO, product);
+    }
+    if (node.op == OP_INVERSE && inner.op == OP_MULTIPLY && table[inner.a].inverted &&
+        table[inner.b].inverted) {
+        pirls_id first = pirls_graph_op(graph, OP_INVERSE, table[inner.a].lowered, NODE_ZERO);
+        pirls_id second = pirls_graph_op(graph, OP_INVERSE, table[inner.b].lowered, NODE_ZERO);
+        return pirls_graph_op(graph, OP_MULTIPLY, first, second);
+    }
+    return pirls_graph_add(graph, node);
+}
+
+void pirls_lower(pirls_graph *graph, pirls_id *roots, int count) {
+    pirls_id total = graph->count;
+    int32_t *uses = pirls_graph_uses(graph, roots, count);
+    entry *table = pirls_graph_table(graph, sizeof *table);
+    if (uses && table) {
+        for (pirls_id id = 0; id < total; id++) {
+            pirls_node node = pirls_node_at(graph, id);
+            if (uses[id] && node.op == OP_INVERSE) table[node.a].inverted = true;
+        }
+        for (pirls_id id = 0; id < total; id++) {
+            pirls_node node = pirls_node_at(graph, id);
+            if (uses[id]) table[id].lowered = lower_node(graph, node, table, uses[node.a] > 1);
+        }
+        for (int k = 0; k < count; k++) roots[k] = table[roots[k]].lowered;
+    }
+    pirls_free(uses);
+    pirls_free(table);
+}
