@@ -1,0 +1,333 @@
+/* The CPU backend: each function of the table is a sweep, with what to do on one tile. */
+#include "cpu/backend.h"
+
+#include <string.h>
+
+#include "cpu/cost.h"
+#include "cpu/moments.h"
+#include "pirls/error.h"
+
+/* A partial's sums start with these. */
+enum { DEVIANCE, PEARSON, PRIOR_WEIGHT, SCALARS = 8 };
+
+typedef double column[PIRLS_MAX_PITCH];
+
+/* The start of every visitor's scratch. */
+typedef struct row_space {
+    column eta, slope, trial, g, w;
+} row_space;
+
+/* The arguments of a call, of which each visitor reads its own. */
+typedef struct task {
+    const pirls_host_code *code;
+    const double *params;
+    const double *beta, *direction; /* in the plan's order */
+    const pirls_stage *stage;
+    const double *triangle; /* the transform or the root */
+    pirls_moments moments;
+    const pirls_ladder *ladder;
+    int part;
+    double dispersion;
+    int64_t first;
+    double *eta, *square;
+} task;
+
+static void release(void *state) {
+    pirls_cpu *cpu = state;
+    pirls_pool_destroy(cpu->pool);
+    pirls_buffer_free(&cpu->plan_storage);
+    pirls_buffer_free(&cpu->arranged);
+    pirls_free(cpu);
+}
+
+static pirls_cpu *attach(pirls_context *context) {
+    pirls_attachment *slot = &context->attached[PIRLS_BACKEND_CPU];
+    if (!slot->state) *slot = (pirls_attachment){pirls_alloc_zeros(1, sizeof(pirls_cpu)), release};
+    pirls_cpu *cpu = slot->state;
+    if (cpu && !cpu->pool) cpu->pool = pirls_pool_create();
+    return cpu && cpu->pool ? cpu : NULL;
+}
+
+static pirls_status cpu_probe(pirls_context *context, pirls_error *error) {
+    (void)context, (void)error;
+    return PIRLS_OK;
+}
+
+static pirls_status cpu_open(pirls_problem *problem, pirls_error *error) {
+    pirls_cpu *cpu = attach(problem->context);
+    if (!cpu || !pirls_plan_build(problem->data, &cpu->plan_storage, &cpu->plan) ||
+        !pirls_buffer_reserve(&cpu->arranged, cpu->plan.dense + cpu->plan.cells + 1,
+                              2 * sizeof(double)))
+        return PIRLS_FAIL_MEMORY(error);
+    cpu->kernels = pirls_tile_kernels_for(pirls_isa_get());
+    cpu->code = NULL;
+    problem->state = cpu;
+    if (!problem->family) return PIRLS_OK;
+    return pirls_host_code_get(problem->context, problem->family, problem->curvature, true,
+                               &cpu->code, error);
+}
+
+static void cpu_close(pirls_problem *problem) { problem->state = NULL; }
+
+/* A sweep over the rows of `point` that runs the family `evaluations` times on each. */
+static pirls_sweep prepare(const pirls_problem *problem, const pirls_point *point, int evaluations,
+                           task *task) {
+    pirls_cpu *cpu = problem->state;
+    const pirls_plan *plan = point->intercept_only ? &pirls_intercept_plan : &cpu->plan;
+    pirls_plan_arrange(plan, point->beta, plan->columns, cpu->arranged.memory);
+    task->code = cpu->code;
+    task->params = point->params;
+    task->beta = cpu->arranged.memory;
+    pirls_sweep sweep = {.plan = plan,
+                         .kernels = cpu->kernels,
+                         .response = problem->response,
+                         .end = problem->data->rows,
+                         .stride = point->stride > 1 ? point->stride : 1,
+                         .row_seconds = pirls_cpu_gradient_seconds(plan),
+                         .task = task,
+                         .sums = SCALARS,
+                         .scratch = sizeof(row_space)};
+    if (evaluations) sweep.row_seconds += evaluations * pirls_host_row_cost(problem->family);
+    if (point->skip_offset) sweep.response.offset = (pirls_array){0};
+    return sweep;
+}
+
+static pirls_status run(const pirls_problem *problem, const pirls_sweep *sweep,
+                        const pirls_partial **total, pirls_error *error) {
+    const pirls_cpu *cpu = problem->state;
+    return pirls_sweep_run(sweep, cpu->pool, problem, total, error);
+}
+
+/* Fills g and w of the tile's row_space. */
+static pirls_totals evaluate(const task *task, pirls_tile *tile, const double *eta) {
+    row_space *rows = tile->scratch;
+    pirls_totals totals = {0};
+    pirls_host_terms(task->code, task->params, task->stage, tile->count, eta, tile->y, tile->wp,
+                     rows->g, rows->w, &totals);
+    for (int i = tile->count; i < tile->rows; i++) rows->g[i] = rows->w[i] = 0;
+    return totals;
+}
+
+static int64_t arranged_length(const pirls_plan *plan) { return plan->dense + plan->cells; }
+
+/* Columns `first` to `first` + 3 of X times the triangle; any past its last are zero. `arranged` is
+ * scratch for four vectors of coefficients. */
+static void multiply_four(pirls_tile *tile, const double *triangle, int first, double *arranged,
+                          double *out) {
+    const pirls_plan *plan = tile->plan;
+    int64_t length = arranged_length(plan), p = plan->columns;
+    for (int64_t k = 0, j = first; k < 4; k++, j++)
+        pirls_plan_arrange(plan, triangle + (j < p ? j * p : 0), j < p ? j + 1 : 0,
+                           arranged + k * length);
+    int dense = 0;
+    while (dense < plan->dense && plan->column[dense] < first + 4) dense++;
+    pirls_ahead_turn(&tile->ahead);
+    tile->kernels->combine_four(tile->x, arranged, length, dense, tile->rows, out, tile->pitch);
+    for (int64_t k = 0; k < 4; k++)
+        pirls_tile_add_cells(tile, arranged + k * length, out + k * tile->pitch);
+}
+
+static size_t transform_scratch(const pirls_plan *plan) {
+    return (plan->columns + 3) * (sizeof(column) + sizeof(double *)) +
+           4 * arranged_length(plan) * sizeof(double);
+}
+
+/* The columns of X times the transform. */
+static const double *const *transform_tile(pirls_tile *tile, const double *transform,
+                                           void *scratch) {
+    int64_t p = tile->plan->columns;
+    double *product = scratch, *arranged = product + (p + 3) * tile->pitch;
+    const double **x = (const double **)(arranged + 4 * arranged_length(tile->plan));
+    for (int64_t j = 0; j < p; j += 4)
+        multiply_four(tile, transform, j, arranged, product + j * tile->pitch);
+    for (int64_t j = 0; j < p; j++) x[j] = product + j * tile->pitch;
+    return x;
+}
+
+static void visit_pass(const void *argument, pirls_tile *tile, pirls_partial *partial) {
+    const task *task = argument;
+    row_space *rows = tile->scratch;
+    pirls_tile_product(tile, task->beta, tile->offset, rows->eta);
+    pirls_totals totals = evaluate(task, tile, rows->eta);
+    partial->sum[DEVIANCE] += totals.deviance;
+    partial->sum[PEARSON] += totals.pearson;
+    partial->sum[PRIOR_WEIGHT] += totals.prior_weight;
+    partial->flags[0] |= totals.flags;
+    char *rest = (char *)(rows + 1);
+    const double *const *x =
+        task->triangle ? transform_tile(tile, task->triangle, rest + task->moments.scratch)
+                       : tile->x;
+    pirls_moments_add(&task->moments, tile, x, rows->g, rows->w, rest, partial->sum + SCALARS);
+}
+
+static pirls_status cpu_pass(pirls_problem *problem, const pirls_point *point,
+                             const pirls_stage *stage, const double *transform, pirls_sums *sums,
+                             pirls_error *error) {
+    task task = {.stage = stage, .triangle = transform};
+    pirls_sweep sweep = prepare(problem, point, 1, &task);
+    const pirls_plan transformed = {.columns = sweep.plan->columns, .dense = sweep.plan->columns};
+    task.moments = pirls_moments_lay_out(transform ? &transformed : sweep.plan, sums->gram);
+    sweep.visit = visit_pass;
+    sweep.rereads = sums->gram || transform;
+    sweep.sums += task.moments.length;
+    sweep.scratch += task.moments.scratch + (transform ? transform_scratch(sweep.plan) : 0);
+    if (transform) sweep.row_seconds += pirls_cpu_triangle_seconds(sweep.plan);
+    if (sums->gram) sweep.row_seconds += pirls_cpu_gram_seconds(task.moments.plan);
+    const pirls_partial *total = NULL;
+    PIRLS_TRY(run(problem, &sweep, &total, error));
+    sums->deviance = total->sum[DEVIANCE];
+    sums->pearson = total->sum[PEARSON];
+    sums->prior_weight = total->sum[PRIOR_WEIGHT];
+    sums->flags = total->flags[0];
+    pirls_moments_write(&task.moments, total->sum + SCALARS, sums->gradient, sums->gram);
+    return PIRLS_OK;
+}
+
+static void visit_ladder(const void *argument, pirls_tile *tile, pirls_partial *partial) {
+    const task *task = argument;
+    row_space *rows = tile->scratch;
+    const double *slope = rows->slope;
+    pirls_tile_product(tile, task->beta, tile->offset, rows->eta);
+    pirls_tile_product(tile, task->direction, tile->zeros, rows->slope);
+    for (int i = 0; i < tile->count; i++) {
+        double size = 1 + fabs(rows->eta[i]);
+        if (fabs(slope[i]) > partial->peak * size && tile->wp[i] > 0)
+            partial->peak = fabs(slope[i]) / size;
+    }
+    for (int k = 0; k < task->ladder->count; k++) {
+        tile->kernels->combine(&slope, &task->ladder->step[k], 1, tile->rows, rows->eta,
+                               rows->trial, &tile->ahead);
+        pirls_totals totals = evaluate(task, tile, rows->trial);
+        partial->sum[k] += totals.deviance;
+        partial->flags[k] |= totals.flags;
+    }
+}
+
+static pirls_status cpu_ladder(pirls_problem *problem, const pirls_point *point,
+                               const pirls_stage *stage, pirls_ladder *ladder, pirls_error *error) {
+    const pirls_cpu *cpu = problem->state;
+    task task = {.stage = stage, .ladder = ladder};
+    pirls_sweep sweep = prepare(problem, point, ladder->count, &task);
+    double *direction = (double *)cpu->arranged.memory + arranged_length(sweep.plan);
+    pirls_plan_arrange(sweep.plan, ladder->direction, sweep.plan->columns, direction);
+    task.direction = direction;
+    sweep.visit = visit_ladder;
+    sweep.sums = PIRLS_LADDER_RUNGS;
+    const pirls_partial *total = NULL;
+    PIRLS_TRY(run(problem, &sweep, &total, error));
+    memcpy(ladder->deviance, total->sum, sizeof ladder->deviance);
+    memcpy(ladder->flags, total->flags, sizeof ladder->flags);
+    ladder->movement = total->peak;
+    return PIRLS_OK;
+}
+
+/* For sweeps that read the response alone. */
+static pirls_point nowhere(const double *params) {
+    static const double zero = 0;
+    return (pirls_point){.beta = &zero, .params = params, .intercept_only = true};
+}
+
+static void visit_survey(const void *argument, pirls_tile *tile, pirls_partial *partial) {
+    (void)argument;
+    tile->kernels->survey(tile->y, tile->wp, tile->offset, tile->rows, partial->sum);
+}
+
+static pirls_status cpu_survey(pirls_problem *problem, pirls_survey *survey, pirls_error *error) {
+    task task = {0};
+    pirls_point point = nowhere(NULL);
+    pirls_sweep sweep = prepare(problem, &point, 0, &task);
+    sweep.visit = visit_survey;
+    const pirls_partial *total = NULL;
+    PIRLS_TRY(run(problem, &sweep, &total, error));
+    *survey =
+        (pirls_survey){total->sum[0] == 0, (int64_t)total->sum[1], total->sum[2], total->sum[3]};
+    return PIRLS_OK;
+}
+
+static void visit_likelihood(const void *argument, pirls_tile *tile, pirls_partial *partial) {
+    const task *task = argument;
+    row_space *rows = tile->scratch;
+    const double *eta = tile->zeros;
+    if (task->part != PIRLS_LIKELIHOOD_SATURATED) {
+        pirls_tile_product(tile, task->beta, tile->offset, rows->eta);
+        eta = rows->eta;
+    }
+    double sums[3] = {0};
+    pirls_host_likelihood(task->code, task->params, task->part, task->dispersion, tile->count, eta,
+                          tile->y, tile->wp, sums);
+    for (int k = 0; k < 3; k++) partial->sum[k] += sums[k];
+}
+
+static pirls_status cpu_likelihood(pirls_problem *problem, const pirls_point *point, int part,
+                                   double dispersion, pirls_likelihood *sums, pirls_error *error) {
+    task task = {.part = part, .dispersion = dispersion};
+    pirls_point at = part == PIRLS_LIKELIHOOD_SATURATED ? nowhere(point->params) : *point;
+    pirls_sweep sweep = prepare(problem, &at, 1, &task);
+    sweep.visit = visit_likelihood;
+    const pirls_partial *total = NULL;
+    PIRLS_TRY(run(problem, &sweep, &total, error));
+    *sums = (pirls_likelihood){total->sum[0], total->sum[1], total->sum[2]};
+    return PIRLS_OK;
+}
+
+static void visit_predict(const void *argument, pirls_tile *tile, pirls_partial *partial) {
+    (void)partial;
+    const task *task = argument;
+    row_space *rows = tile->scratch;
+    int64_t at = tile->first - task->first;
+    pirls_tile_product(tile, task->beta, tile->zeros, rows->eta);
+    memcpy(task->eta + at, rows->eta, tile->count * sizeof(double));
+    if (!task->triangle) return;
+    double *product = (double *)(rows + 1), *arranged = product + (int64_t)4 * tile->pitch;
+    double *square = memset(rows->trial, 0, sizeof rows->trial);
+    const double *four[4], ones[4] = {1, 1, 1, 1};
+    for (int64_t k = 0; k < 4; k++) four[k] = product + k * tile->pitch;
+    for (int j = 0; j < tile->plan->columns; j += 4) {
+        multiply_four(tile, task->triangle, j, arranged, product);
+        for (int64_t k = 0; k < 4; k++)
+            tile->kernels->multiply(four[k], four[k], tile->rows, product + k * tile->pitch);
+        tile->kernels->combine(four, ones, 4, tile->rows, square, square, &tile->ahead);
+    }
+    memcpy(task->square + at, square, tile->count * sizeof(double));
+}
+
+static pirls_status cpu_predict(pirls_problem *problem, const double *beta, const double *root,
+                                int64_t first, int64_t count, double *eta, double *square,
+                                pirls_error *error) {
+    if (count == 0) return PIRLS_OK;
+    task task = {.triangle = root, .first = first, .eta = eta, .square = square};
+    pirls_sweep sweep = prepare(problem, &(pirls_point){.beta = beta}, 0, &task);
+    sweep.response = (pirls_response){0};
+    sweep.first = first;
+    sweep.end = first + count;
+    sweep.visit = visit_predict;
+    sweep.rereads = root;
+    sweep.scratch += 4 * (sizeof(column) + arranged_length(sweep.plan) * sizeof(double));
+    if (root) sweep.row_seconds += pirls_cpu_triangle_seconds(sweep.plan);
+    const pirls_partial *total = NULL;
+    return run(problem, &sweep, &total, error);
+}
+
+static pirls_status cpu_rows(pirls_context *context, const pirls_family *family,
+                             pirls_curvature curvature, const double *params, int64_t count,
+                             const double *eta, const double *y, const double *weights,
+                             const pirls_rows *out, pirls_error *error) {
+    const pirls_host_code *code = NULL;
+    PIRLS_TRY(pirls_host_code_get(context, family, curvature, true, &code, error));
+    pirls_host_rows(code, params, count, eta, y, weights, out);
+    return PIRLS_OK;
+}
+
+const pirls_backend_table pirls_cpu_backend = {
+    .id = PIRLS_BACKEND_CPU,
+    .probe = cpu_probe,
+    .cost = pirls_cpu_cost,
+    .open = cpu_open,
+    .close = cpu_close,
+    .pass = cpu_pass,
+    .ladder = cpu_ladder,
+    .survey = cpu_survey,
+    .likelihood = cpu_likelihood,
+    .predict = cpu_predict,
+    .rows = cpu_rows,
+};

@@ -1,0 +1,17 @@
+/* What the CPU backend keeps with a context. An open problem's `state` points here. */
+#ifndef PIRLS_CPU_BACKEND_H
+#define PIRLS_CPU_BACKEND_H
+
+#include "cpu/sweep.h"
+#include "families/family.h"
+
+typedef struct pirls_cpu {
+    pirls_pool *pool;
+    pirls_buffer plan_storage, arranged;
+    /* Of the open problem. */
+    pirls_plan plan;
+    const pirls_tile_kernels *kernels;
+    const pirls_host_code *code;
+} pirls_cpu;
+
+#endif

@@ -1,0 +1,44 @@
+#include "cpu/cost.h"
+
+#include "cpu/sweep.h"
+#include "families/family.h"
+
+static const double ROW = 0.5e-9, BYTE = 0.08e-9; /* streamed from memory */
+static const double PRODUCT = 0.048e-9;           /* in the Gram kernel */
+static const double LOOKUP = 0.4e-9, UPDATE = 0.7e-9, ENTRY = 4e-9, CURSOR = 0.5e-9;
+static const double GRAM_ENTRY = 3e-9; /* cleared, added and written out, once a pass */
+/* Bytes a second, shared by all the cores. */
+static const double MEMORY_RATE = 100e9;
+
+static double scattered(const pirls_plan *plan) { return plan->factor_count + plan->row_entries; }
+
+double pirls_cpu_gradient_seconds(const pirls_plan *plan) {
+    return ROW + BYTE * plan->row_bytes + 2 * PRODUCT * plan->dense +
+           (LOOKUP + UPDATE) * scattered(plan) + ENTRY * plan->row_entries +
+           CURSOR * plan->searched_columns / PIRLS_TILE_ROWS;
+}
+
+double pirls_cpu_gram_seconds(const pirls_plan *plan) {
+    double dense = plan->dense, others = scattered(plan);
+    return PRODUCT * dense * (dense + 1) / 2 + UPDATE * others * (dense / 4 + others / 2);
+}
+
+double pirls_cpu_triangle_seconds(const pirls_plan *plan) {
+    return plan->columns * (PRODUCT * plan->dense + LOOKUP * scattered(plan));
+}
+
+/* The product of two numbers of single precision is exact in a double, so the ratio of the two pass
+ * costs is the same to the bit whatever `share` is. */
+pirls_cost pirls_cpu_cost(const pirls_problem *problem) {
+    const pirls_family *family = problem->family;
+    pirls_plan plan = pirls_plan_measure(problem->data);
+    double rows = (double)problem->data->rows, entries = (double)plan.columns * plan.columns / 2;
+    double gradient =
+        rows * (pirls_cpu_gradient_seconds(&plan) + (family ? pirls_host_row_cost(family) : 0));
+    double gram = gradient + rows * pirls_cpu_gram_seconds(&plan) + GRAM_ENTRY * entries;
+    double share = (float)fmax(1.0 / pirls_sweep_threads(problem->context, gram),
+                               rows * plan.row_bytes / MEMORY_RATE / gram);
+    return (pirls_cost){.setup = family ? pirls_host_setup_cost(family) : 0,
+                        .gram_pass = share * (float)gram,
+                        .gradient_pass = share * (float)gradient};
+}

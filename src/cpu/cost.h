@@ -1,0 +1,19 @@
+/* What the CPU backend expects its work to take. The figures for a row are seconds on one core of a
+ * typical server with AVX2, and follow from the sizes alone. */
+#ifndef PIRLS_CPU_COST_H
+#define PIRLS_CPU_COST_H
+
+#include "cpu/plan.h"
+#include "pirls/backend.h"
+
+/* Reading a row, with its eta and its share of the gradient, but without the family. */
+double pirls_cpu_gradient_seconds(const pirls_plan *plan);
+/* What the Gram matrix adds to that. */
+double pirls_cpu_gram_seconds(const pirls_plan *plan);
+/* Multiplying a row by a triangular matrix. */
+double pirls_cpu_triangle_seconds(const pirls_plan *plan);
+
+/* The `cost` of the backend's table. */
+pirls_cost pirls_cpu_cost(const pirls_problem *problem);
+
+#endif

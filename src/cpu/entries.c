@@ -1,0 +1,110 @@
+/* The sparse blocks of a tile, merged into one small CSR matrix: count each row's entries, then
+ * place them. A CSC block is read through a cursor for each column. */
+#include <string.h>
+
+#include "cpu/sweep.h"
+
+/* One CSC block's share of the tile's cursors and list of active columns, which ends with -1. */
+typedef struct cursors {
+    int64_t *at, *row;
+    int *active;
+} cursors;
+
+static inline int64_t index_at(const pirls_array *array, int64_t k) {
+    return array->type == PIRLS_INT32 ? ((const int32_t *)array->values)[k]
+                                      : ((const int64_t *)array->values)[k];
+}
+
+static int64_t row_at(const pirls_block *block, int64_t k, int64_t end) {
+    return k < end ? index_at(&block->indices, k) : INT64_MAX;
+}
+
+/* The first entry from `k` up to `end` that is not above row `first`. */
+static int64_t seek(const pirls_block *block, int64_t k, int64_t end, int64_t first) {
+    while (k < end) {
+        int64_t middle = k + (end - k) / 2;
+        if (index_at(&block->indices, middle) < first)
+            k = middle + 1;
+        else
+            end = middle;
+    }
+    return k;
+}
+
+static void count_csr(const pirls_tile *tile, const pirls_block *block, int *count) {
+    for (int64_t i = 0, row = tile->first; i < tile->count; i++, row++)
+        count[i] += (int)(index_at(&block->starts, row + 1) - index_at(&block->starts, row));
+}
+
+static void count_csc(const pirls_tile *tile, const pirls_block *block, cursors own, int *count) {
+    int64_t first = tile->first, limit = first + tile->count;
+    int found = 0;
+    for (int j = 0, width = (int)block->width; j < width; j++) {
+        own.active[found] = j;
+        found += own.row[j] < limit;
+    }
+    own.active[found] = -1;
+    for (const int *j = own.active; *j >= 0; j++) {
+        int64_t end = index_at(&block->starts, *j + 1);
+        if (own.row[*j] < first) own.at[*j] = seek(block, index_at(&block->starts, *j), end, first);
+        for (int64_t k = own.at[*j], row; (row = row_at(block, k, end)) < limit; k++)
+            count[row - first]++;
+    }
+}
+
+static void place_csr(const pirls_tile *tile, const pirls_part *part, int *next) {
+    const pirls_block block = *part->block;
+    const pirls_entries *entries = &tile->entries;
+    int64_t k = index_at(&block.starts, tile->first);
+    for (int i = 0; i < tile->count; i++) {
+        int at = next[i];
+        for (int64_t end = index_at(&block.starts, tile->first + i + 1); k < end; k++, at++) {
+            entries->cell[at] = part->at + index_at(&block.indices, k);
+            entries->value[at] = pirls_array_value(&block.values, k);
+        }
+        next[i] = at;
+    }
+}
+
+static void place_csc(const pirls_tile *tile, const pirls_part *part, cursors own, int *next) {
+    const pirls_block block = *part->block;
+    const pirls_entries *entries = &tile->entries;
+    int64_t first = tile->first, limit = first + tile->count;
+    for (const int *j = own.active; *j >= 0; j++) {
+        int64_t k = own.at[*j], end = index_at(&block.starts, *j + 1), row = 0;
+        for (; (row = row_at(&block, k, end)) < limit; k++) {
+            int at = next[row - first]++;
+            entries->cell[at] = part->at + *j;
+            entries->value[at] = pirls_array_value(&block.values, k);
+        }
+        own.at[*j] = k;
+        own.row[*j] = row;
+    }
+}
+
+/* Adds up each row's entries in `by_row`, or places them from there on. */
+static void walk(const pirls_tile *tile, bool placing, int *by_row) {
+    cursors own = {tile->entries.cursor, tile->entries.cursor_row, tile->entries.active};
+    for (int k = 0; k < tile->plan->sparse_count; k++) {
+        const pirls_part *part = &tile->plan->sparse_parts[k];
+        int64_t width = part->block->width;
+        if (part->block->layout == PIRLS_ROW_MAJOR) {
+            placing ? place_csr(tile, part, by_row) : count_csr(tile, part->block, by_row);
+            continue;
+        }
+        placing ? place_csc(tile, part, own, by_row) : count_csc(tile, part->block, own, by_row);
+        own = (cursors){own.at + width, own.row + width, own.active + width + 1};
+    }
+}
+
+void pirls_entries_rewind(pirls_tile *tile) {
+    for (int j = 0; j < tile->plan->searched_columns; j++) tile->entries.cursor_row[j] = -1;
+}
+
+/* Placing row i moves start[i + 1] from that row's start to its end. */
+void pirls_entries_load(pirls_tile *tile) {
+    int *start = memset(tile->entries.start, 0, (tile->count + 2) * sizeof(int));
+    walk(tile, false, start + 2);
+    for (int i = 2; i <= tile->count; i++) start[i] += start[i - 1];
+    walk(tile, true, start + 1);
+}

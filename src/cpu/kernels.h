@@ -1,0 +1,113 @@
+/* The inner loops of the CPU backend, compiled once for each instruction set.
+ *
+ * They work on a tile: a run of rows, held as columns of doubles. `rows` is a multiple of
+ * PIRLS_TILE_STEP, and no pointer need be aligned beyond its type. */
+#ifndef PIRLS_KERNELS_H
+#define PIRLS_KERNELS_H
+
+#include "cpu/isa.h"
+#include "pirls/data.h"
+
+enum {
+    PIRLS_TILE_STEP = 16,
+    PIRLS_TILE_ROWS = 256, /* at most */
+    PIRLS_PANEL = 8,       /* the weighted columns that the Gram kernel keeps */
+    PIRLS_SCATTERS = 8,    /* the most that run side by side */
+    PIRLS_CACHE_LINE = 64
+};
+
+typedef struct pirls_span {
+    const char *start, *end;
+} pirls_span;
+
+/* The memory of the next tile. Kernels ask for a few lines at each turn of their outer loops, so
+ * that it arrives while they compute. */
+typedef struct pirls_ahead {
+    pirls_span *next, *end;
+    int lines; /* at each turn */
+    int turns; /* so far */
+} pirls_ahead;
+
+static inline __attribute__((always_inline)) void pirls_ahead_turn(pirls_ahead *ahead) {
+    ahead->turns++;
+    for (int lines = ahead->lines; ahead->next < ahead->end; ahead->next++) {
+        const char *line = ahead->next->start, *end = ahead->next->end;
+        for (; line < end && lines > 0; line += PIRLS_CACHE_LINE, lines--)
+            __builtin_prefetch(line, 0, 2);
+        ahead->next->start = line;
+        if (line < end) return;
+    }
+}
+
+/* Updates that are waiting to be made: for each k and each row i, an item of source[k] is added at
+ * index[k][i] of a table. */
+typedef struct pirls_scatters {
+    _Alignas(64) uint32_t index[PIRLS_SCATTERS][PIRLS_TILE_ROWS + PIRLS_TILE_STEP];
+    const double *source[PIRLS_SCATTERS];
+    int count;
+} pirls_scatters;
+
+/* The Gram kernel's triangle is packed in bands of four rows, each from its diagonal rightwards,
+ * with the four values of a column together. This is where entry (row, column) lies. */
+static inline int64_t pirls_packed_index(int64_t columns, int64_t row, int64_t column) {
+    int64_t top = row & ~(int64_t)3;
+    return top * (columns - top / 2 + 2) + 4 * (column - top) + row - top;
+}
+
+static inline int64_t pirls_packed_length(int64_t columns) {
+    return columns ? pirls_packed_index(columns, (columns - 1) & ~(int64_t)3, columns) : 0;
+}
+
+typedef struct pirls_tile_kernels {
+    /* `scale` times the values from `first` on, which for PIRLS_INT4 is a multiple of 8. */
+    void (*widen)(const pirls_array *array, int64_t first, int rows, double scale, double *out);
+    /* The rows from `first` on of a row-major matrix, as columns that are `pitch` apart. */
+    void (*transpose)(const pirls_block *block, int64_t first, int rows, double *out, int pitch,
+                      pirls_ahead *ahead);
+    /* The columns of a factor block that are not zero, with its width for none, plus `at`. */
+    void (*decode)(const pirls_block *block, int64_t first, int rows, int at, uint32_t *cell);
+
+    /* out = base + the sum of coefficient[j] x[j]. `base` may be `out`. */
+    void (*combine)(const double *const *x, const double *coefficient, int columns, int rows,
+                    const double *base, double *out, pirls_ahead *ahead);
+    /* Four such sums from zero, with coefficients `spacing` apart and results `pitch` apart. */
+    void (*combine_four)(const double *const *x, const double *coefficient, int spacing,
+                         int columns, int rows, double *out, int pitch);
+    /* out[j] += x[j] . v */
+    void (*dots)(const double *const *x, int columns, int rows, const double *v, double *out,
+                 pirls_ahead *ahead);
+    /* Adds X'WX to the packed triangle. `panel` is scratch for PIRLS_PANEL columns. */
+    void (*gram)(const double *const *x, int columns, int rows, const double *w, double *panel,
+                 double *packed, pirls_ahead *ahead);
+    /* out = a b, row by row. `out` may be either. */
+    void (*multiply)(const double *a, const double *b, int rows, double *out);
+    /* Adds to `sums` the rows that are not clean, those of positive weight, wp and wp y. */
+    void (*survey)(const double *y, const double *wp, const double *offset, int rows,
+                   double sums[4]);
+
+    /* out += the sum over the factors of coefficient[cell[f]], times number[f] unless NULL. */
+    void (*gather)(const uint32_t *const *cell, const double *const *number, int factors,
+                   const double *coefficient, int rows, double *out);
+    /* out[4 i + k] = a[k][i] b[k][i] */
+    void (*interleave)(const double *const a[4], const double *const b[4], int rows, double *out);
+    /* index = base + step line + place; `place` may be NULL. */
+    void (*locate)(uint32_t base, uint32_t step, const uint32_t *line, const uint32_t *place,
+                   int rows, uint32_t *index);
+    /* Items are single values for `scatter`, and runs of four for `scatter_quads`. */
+    void (*scatter)(const pirls_scatters *scatters, int rows, double *table);
+    void (*scatter_quads)(const pirls_scatters *scatters, int rows, double *table);
+} pirls_tile_kernels;
+
+extern const pirls_tile_kernels pirls_tile_kernels_portable, pirls_tile_kernels_avx2,
+    pirls_tile_kernels_avx512;
+
+static inline const pirls_tile_kernels *pirls_tile_kernels_for(pirls_isa isa) {
+#if PIRLS_X86
+    if (isa == PIRLS_ISA_AVX512) return &pirls_tile_kernels_avx512;
+    if (isa == PIRLS_ISA_AVX2) return &pirls_tile_kernels_avx2;
+#endif
+    (void)isa;
+    return &pirls_tile_kernels_portable;
+}
+
+#endif

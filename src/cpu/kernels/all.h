@@ -1,0 +1,90 @@
+/* One set of kernels. The including file defines
+ *
+ *   KERNELS         the name of the table
+ *   TARGET          the attribute of every function
+ *   LANES           the doubles in a vector: 2, 4 or 8
+ *   WIDE            the columns, at most 6, of a Gram block: it needs 5 WIDE + 1 registers
+ *   MADD(a, b, c)   a b + c on vectors
+ *
+ * Vectors go between functions by pointer, since by value their ABI depends on the target. */
+#include <string.h>
+
+#include "cpu/kernels.h"
+
+typedef double vec __attribute__((vector_size(8 * LANES)));
+typedef double quad __attribute__((vector_size(32)));
+typedef double loose_vec __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
+typedef double loose_quad __attribute__((vector_size(32), aligned(8), may_alias));
+
+#define VEC(pointer) (*(loose_vec *)(pointer))
+#define QUAD(pointer) (*(loose_quad *)(pointer))
+#define SPLAT(value) ((value) - (vec){0})
+
+/* Called with constant sizes, these unroll fully and their arrays become registers. */
+#define INLINE static inline __attribute__((always_inline)) TARGET
+#if defined(__clang__)
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
+#define UNROLLED _Pragma("GCC unroll 16")
+#endif
+#define EACH(k, count) UNROLLED for (int k = 0; (k) < (count); (k)++)
+
+/* Stores column k of the four rows `in` at out + k pitch. */
+INLINE void store_transposed(const quad in[4], double *out, int64_t pitch) {
+#if LANES == 2
+    EACH(k, 4) EACH(i, 2) VEC(out + k * pitch + 2 * i) = (vec){in[2 * i][k], in[2 * i + 1][k]};
+#else
+    EACH(k, 2) {
+        quad upper = {in[0][k], in[1][k], in[0][k + 2], in[1][k + 2]};
+        quad lower = {in[2][k], in[3][k], in[2][k + 2], in[3][k + 2]};
+        QUAD(out + k * pitch) = (quad){upper[0], upper[1], lower[0], lower[1]};
+        QUAD(out + (k + 2) * pitch) = (quad){upper[2], upper[3], lower[2], lower[3]};
+    }
+#endif
+}
+
+/* out[k] += the sum of the lanes of v[k] */
+INLINE void add_lanes(const vec v[4], double *out) {
+#if LANES == 2
+    EACH(k, 2) {
+        vec a = v[2 * k], b = v[2 * k + 1];
+        VEC(out + 2 * k) += (vec){a[0], b[0]} + (vec){a[1], b[1]};
+    }
+#else
+    quad q[4], pairs[2];
+    EACH(k, 4) {
+        q[k] = (quad){v[k][0], v[k][1], v[k][2], v[k][3]};
+#if LANES == 8
+        q[k] += (quad){v[k][4], v[k][5], v[k][6], v[k][7]};
+#endif
+    }
+    EACH(k, 2) {
+        quad a = q[2 * k], b = q[2 * k + 1];
+        pairs[k] = (quad){a[0], b[0], a[2], b[2]} + (quad){a[1], b[1], a[3], b[3]};
+    }
+    quad a = pairs[0], b = pairs[1];
+    QUAD(out) += (quad){a[0], a[1], b[2], b[3]} + (quad){a[2], a[3], b[0], b[1]};
+#endif
+}
+
+#include "cpu/kernels/dense.h"
+#include "cpu/kernels/gram.h"
+#include "cpu/kernels/load.h"
+#include "cpu/kernels/scatter.h"
+
+const pirls_tile_kernels KERNELS = {
+    .widen = widen,
+    .transpose = transpose,
+    .decode = decode,
+    .combine = combine,
+    .combine_four = combine_four,
+    .dots = dots,
+    .gram = gram,
+    .multiply = multiply,
+    .survey = survey,
+    .gather = gather,
+    .interleave = interleave,
+    .locate = locate,
+    .scatter = scatter,
+    .scatter_quads = scatter_quads,
+};

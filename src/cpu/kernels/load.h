@@ -1,0 +1,112 @@
+/* From the caller's arrays to a tile. Loops of a fixed count vectorise at -O2. */
+
+#define DEFINE_WIDEN(name, type)                                                                   \
+    static TARGET void name(const type *restrict in, int rows, double scale,                       \
+                            double *restrict out) {                                                \
+        for (int i = 0; i < rows; i += PIRLS_TILE_STEP, in += PIRLS_TILE_STEP)                     \
+            for (int k = 0; k < PIRLS_TILE_STEP; k++) out[i + k] = (double)in[k] * scale;          \
+    }
+DEFINE_WIDEN(widen_float32, float)
+DEFINE_WIDEN(widen_int64, int64_t)
+DEFINE_WIDEN(widen_int32, int32_t)
+DEFINE_WIDEN(widen_int16, int16_t)
+DEFINE_WIDEN(widen_int8, int8_t)
+
+static TARGET void widen_float64(const double *in, int rows, double scale, double *out) {
+    for (int i = 0; i < rows; i += PIRLS_TILE_STEP)
+        EACH(k, PIRLS_TILE_STEP / LANES) VEC(out + i + k * LANES) = VEC(in + i + k * LANES) * scale;
+}
+
+static TARGET void widen_int4(const uint32_t *restrict in, int rows, double scale,
+                              double *restrict out) {
+    static const uint32_t to_top[8] = {28, 24, 20, 16, 12, 8, 4, 0};
+    for (int i = 0; i < rows; i += 8, in++)
+        for (int k = 0; k < 8; k++) out[i + k] = ((int32_t)(*in << to_top[k]) >> 28) * scale;
+}
+
+static TARGET void widen(const pirls_array *array, int64_t first, int rows, double scale,
+                         double *out) {
+    const void *in = array->values;
+    switch (array->type) {
+    case PIRLS_FLOAT64: widen_float64((const double *)in + first, rows, scale, out); break;
+    case PIRLS_FLOAT32: widen_float32((const float *)in + first, rows, scale, out); break;
+    case PIRLS_INT64: widen_int64((const int64_t *)in + first, rows, scale, out); break;
+    case PIRLS_INT32: widen_int32((const int32_t *)in + first, rows, scale, out); break;
+    case PIRLS_INT16: widen_int16((const int16_t *)in + first, rows, scale, out); break;
+    case PIRLS_INT8: widen_int8((const int8_t *)in + first, rows, scale, out); break;
+    case PIRLS_INT4: widen_int4((const uint32_t *)in + first / 8, rows, scale, out); break;
+    }
+}
+
+/* Eight rows at a time fill whole cache lines of the tile. The last four columns may overlap those
+ * before. */
+INLINE void transpose_as(bool single, const pirls_block *block, int64_t first, int rows,
+                         double *out, int64_t pitch, pirls_ahead *ahead) {
+    const void *values = block->values.values;
+    int64_t leading = block->leading, last = block->width - 4;
+    for (int i = 0; i < rows; i += 8) {
+        if (i % PIRLS_TILE_STEP == 0) pirls_ahead_turn(ahead);
+        for (int64_t next = 0; next < last + 4; next += 4) {
+            int64_t j = next < last ? next : last;
+            EACH(half, 2) {
+                quad in[4];
+                EACH(k, 4) {
+                    int64_t at = (first + i + 4 * half + k) * leading + j;
+                    if (single) {
+                        const float *narrow = (const float *)values + at;
+                        in[k] = (quad){narrow[0], narrow[1], narrow[2], narrow[3]};
+                    } else {
+                        in[k] = QUAD((const double *)values + at);
+                    }
+                }
+                store_transposed(in, out + j * pitch + i + 4 * half, pitch);
+            }
+        }
+    }
+}
+
+static TARGET void transpose(const pirls_block *block, int64_t first, int rows, double *out,
+                             int pitch, pirls_ahead *ahead) {
+    if (block->width < 4)
+        pirls_block_expand(block, first, rows, out, pitch);
+    else if (block->values.type == PIRLS_FLOAT32)
+        transpose_as(true, block, first, rows, out, pitch, ahead);
+    else
+        transpose_as(false, block, first, rows, out, pitch, ahead);
+}
+
+/* One factor's step of pirls_block_cell. A reference level sets the top bit, which stays. */
+#define DEFINE_DECODE(name, type)                                                                  \
+    static TARGET void name(const type *restrict codes, const pirls_factor *factor, int rows,      \
+                            uint32_t step, uint32_t *restrict cell) {                              \
+        int32_t low = (int32_t)factor->first_code;                                                 \
+        int32_t reference = factor->reference < 0 ? INT32_MAX : (int32_t)factor->reference;        \
+        for (int i = 0; i < rows; i += PIRLS_TILE_STEP, codes += PIRLS_TILE_STEP)                  \
+            for (int k = 0; k < PIRLS_TILE_STEP; k++) {                                            \
+                int32_t level = codes[k] - low;                                                    \
+                uint32_t none = (uint32_t)(level == reference) << 31;                              \
+                cell[i + k] = (cell[i + k] + step * (level - (level > reference))) | none;         \
+            }                                                                                      \
+    }
+DEFINE_DECODE(decode_int32, int32_t)
+DEFINE_DECODE(decode_int16, int16_t)
+DEFINE_DECODE(decode_int8, int8_t)
+
+static TARGET void decode(const pirls_block *block, int64_t first, int rows, int at,
+                          uint32_t *cell) {
+    memset(cell, 0, rows * sizeof *cell);
+    uint32_t step = 1;
+    for (int f = 0; f < block->factor_count; f++) {
+        const pirls_factor *factor = &block->factors[f];
+        const void *codes = factor->codes.values;
+        if (factor->codes.type == PIRLS_INT32)
+            decode_int32((const int32_t *)codes + first, factor, rows, step, cell);
+        else if (factor->codes.type == PIRLS_INT16)
+            decode_int16((const int16_t *)codes + first, factor, rows, step, cell);
+        else
+            decode_int8((const int8_t *)codes + first, factor, rows, step, cell);
+        step *= factor->levels - (factor->reference >= 0);
+    }
+    for (int i = 0; i < rows; i += PIRLS_TILE_STEP, cell += PIRLS_TILE_STEP)
+        for (int k = 0; k < PIRLS_TILE_STEP; k++) cell[k] = at + (cell[k] < step ? cell[k] : step);
+}

@@ -1,0 +1,221 @@
+#include "cpu/moments.h"
+
+#include <string.h>
+
+typedef double items[4 * PIRLS_MAX_PITCH];
+
+typedef struct workspace {
+    _Alignas(64) double panel[PIRLS_PANEL * PIRLS_TILE_ROWS];
+    pirls_scatters scatters;
+    items shared[PIRLS_SCATTERS]; /* quads of the rows, for any number of the scatters */
+    items own[PIRLS_SCATTERS];    /* for each scatter that has a number to multiply in */
+} workspace;
+
+/* A tile on its way into the sums. */
+typedef struct adder {
+    const pirls_moments *moments;
+    pirls_tile *tile;
+    const double *const *x;
+    const double *g, *w;
+    workspace *space;
+    /* The scatters that are queued go here. */
+    void (*scatter)(const pirls_scatters *scatters, int rows, double *table);
+    double *table;
+} adder;
+
+static int64_t whole_lines(int64_t count) { return (count + 7) / 8 * 8; }
+
+pirls_moments pirls_moments_lay_out(const pirls_plan *plan, bool has_gram) {
+    pirls_moments moments = {.plan = plan, .has_gram = has_gram, .scratch = sizeof(workspace)};
+    moments.quads = has_gram ? plan->dense / 4 + 1 : 1;
+    moments.vectors = whole_lines(plan->dense);
+    moments.triangle = moments.vectors + whole_lines((int64_t)4 * moments.quads * plan->cells);
+    moments.tables = moments.triangle + (has_gram ? pirls_packed_length(plan->dense) : 0);
+    moments.length = moments.tables + (has_gram ? plan->tables_length : 0);
+    return moments;
+}
+
+static void flush(const adder *adder) {
+    pirls_ahead_turn(&adder->tile->ahead);
+    adder->scatter(&adder->space->scatters, adder->tile->count, adder->table);
+    adder->space->scatters.count = 0;
+}
+
+/* Queues the adding of `source` at base + step line + place. */
+static void enqueue(const adder *adder, const double *source, int64_t base, int step,
+                    const uint32_t *line, const uint32_t *place) {
+    pirls_scatters *scatters = &adder->space->scatters;
+    adder->tile->kernels->locate(base, step, line, place, adder->tile->rows,
+                                 scatters->index[scatters->count]);
+    scatters->source[scatters->count++] = source;
+    if (scatters->count == PIRLS_SCATTERS) flush(adder);
+}
+
+/* Quad `quad` of each row's (g, w x[0], w x[1], ...), times `number` unless that is NULL. */
+static const double *make_quads(const adder *adder, int quad, const double *number, double *out) {
+    const pirls_tile *tile = adder->tile;
+    int dense = adder->moments->has_gram ? adder->moments->plan->dense : 0;
+    const double *w = adder->w, *a[4], *b[4];
+    if (number) {
+        tile->kernels->multiply(w, number, tile->rows, adder->space->panel);
+        w = adder->space->panel;
+    }
+    for (int k = 0, j = 4 * quad - 1; k < 4; k++, j++) {
+        a[k] = j < 0 ? adder->g : j < dense ? adder->x[j] : tile->zeros;
+        b[k] = j >= 0 ? w : number ? number : tile->ones;
+    }
+    tile->kernels->interleave(a, b, tile->rows, out);
+    return out;
+}
+
+static void add_sparse_quads(const pirls_tile *tile, const double *quads, double *table) {
+    const pirls_entries *entries = &tile->entries;
+    for (int64_t i = 0; i < tile->count; i++) {
+        double item[4];
+        memcpy(item, quads + 4 * i, sizeof item);
+        for (int k = entries->start[i]; k < entries->start[i + 1]; k++) {
+            double value = entries->value[k], *target = table + (size_t)4 * entries->cell[k];
+            for (int lane = 0; lane < 4; lane++) target[lane] += value * item[lane];
+        }
+    }
+}
+
+/* Each quad queues a scatter at least, if there is a factor, so the queue is emptied before a
+ * shared buffer comes round again. */
+static void add_vectors(const adder *adder) {
+    const pirls_tile *tile = adder->tile;
+    const pirls_plan *plan = adder->moments->plan;
+    workspace *space = adder->space;
+    for (int quad = 0; quad < adder->moments->quads; quad++) {
+        int64_t base = (int64_t)4 * quad * plan->cells;
+        const double *plain = make_quads(adder, quad, NULL, space->shared[quad % PIRLS_SCATTERS]);
+        for (int f = 0; f < plan->factor_count; f++) {
+            const double *number = tile->number[f];
+            double *own = space->own[space->scatters.count];
+            enqueue(adder, number ? make_quads(adder, quad, number, own) : plain, base, 4,
+                    tile->cell[f], NULL);
+        }
+        if (plan->sparse_count) add_sparse_quads(tile, plain, adder->table + base);
+    }
+    flush(adder);
+}
+
+/* w times the numbers of two factors, for the next scatter. */
+static const double *pair_weight(const adder *adder, int f, int e) {
+    const pirls_tile *tile = adder->tile;
+    const double *product = adder->w, *numbers[] = {tile->number[f], tile->number[e]};
+    double *own = adder->space->own[adder->space->scatters.count];
+    for (int k = 0; k < 2; k++) {
+        if (!numbers[k]) continue;
+        tile->kernels->multiply(product, numbers[k], tile->rows, own);
+        product = own;
+    }
+    return product;
+}
+
+static void add_factor_tables(const adder *adder) {
+    const pirls_tile *tile = adder->tile;
+    for (int f = 0; f < tile->plan->factor_count; f++) {
+        const pirls_part *part = &tile->plan->factor_parts[f];
+        int step = part->at + 1;
+        int64_t base = part->table - (int64_t)part->at * step; /* indices wrap back into range */
+        for (int e = 0; e < f; e++)
+            enqueue(adder, pair_weight(adder, f, e), base, step, tile->cell[f], tile->cell[e]);
+        if (part->own_diagonal)
+            enqueue(adder, pair_weight(adder, f, f), base + part->at, step, tile->cell[f], NULL);
+    }
+    flush(adder);
+}
+
+static void add_sparse_tables(const adder *adder) {
+    const pirls_tile *tile = adder->tile;
+    const pirls_plan *plan = tile->plan;
+    const uint32_t *cell = tile->entries.cell;
+    const double *value = tile->entries.value;
+    for (int i = 0; i < tile->count; i++)
+        for (int first = tile->entries.start[i], k = first; k < tile->entries.start[i + 1]; k++) {
+            double *line = adder->table + pirls_plan_sparse_line(plan, cell[k]);
+            double weighted = adder->w[i] * value[k];
+            for (int f = 0; f < plan->factor_count; f++)
+                line[tile->cell[f][i]] +=
+                    tile->number[f] ? weighted * tile->number[f][i] : weighted;
+            for (int other = first; other <= k; other++)
+                line[cell[other]] += weighted * value[other];
+        }
+}
+
+void pirls_moments_add(const pirls_moments *moments, pirls_tile *tile, const double *const *x,
+                       const double *g, const double *w, void *scratch, double *sums) {
+    const pirls_plan *plan = moments->plan;
+    const pirls_tile_kernels *kernels = tile->kernels;
+    workspace *space = scratch;
+    kernels->dots(x, plan->dense, tile->rows, g, sums, &tile->ahead);
+    if (moments->has_gram)
+        kernels->gram(x, plan->dense, tile->rows, w, space->panel, sums + moments->triangle,
+                      &tile->ahead);
+    if (plan->cells == 0) return;
+    adder adder = {moments, tile, x, g, w, space, kernels->scatter_quads, sums + moments->vectors};
+    space->scatters.count = 0;
+    add_vectors(&adder);
+    if (!moments->has_gram) return;
+    adder.scatter = kernels->scatter;
+    adder.table = sums + moments->tables;
+    add_factor_tables(&adder);
+    if (plan->sparse_count) add_sparse_tables(&adder);
+}
+
+static int column_of(const pirls_plan *plan, int k) { return plan->column ? plan->column[k] : k; }
+
+/* Sets the entry of the plan's columns j and k, unless one of them is spare. */
+static void put(const pirls_plan *plan, int j, int k, double value, double *gram) {
+    int64_t a = column_of(plan, j), b = column_of(plan, k);
+    if (a >= 0 && b >= 0) gram[a < b ? a + b * plan->columns : b + a * plan->columns] = value;
+}
+
+/* A cell's product with dense column j, or for -1 its gradient. */
+static double vector_entry(const pirls_moments *moments, const double *sums, int cell, int j) {
+    int64_t quad = (j + 1) / 4;
+    return sums[moments->vectors + 4 * (quad * moments->plan->cells + cell) + (j + 1) % 4];
+}
+
+/* A cell's products with the dense columns, and from `line` with the first `count` cells. */
+static void write_line(const pirls_moments *moments, const double *sums, int cell,
+                       const double *line, int count, double *gram) {
+    const pirls_plan *plan = moments->plan;
+    int own = plan->dense + cell;
+    for (int j = 0; j < plan->dense; j++)
+        put(plan, j, own, vector_entry(moments, sums, cell, j), gram);
+    for (int k = 0; k < count; k++) put(plan, plan->dense + k, own, line[k], gram);
+}
+
+static void write_factor(const pirls_moments *moments, const double *sums, const pirls_part *part,
+                         double *gram) {
+    const pirls_plan *plan = moments->plan;
+    for (int level = 0; level < part->block->width; level++) {
+        const double *line = sums + moments->tables + part->table + (int64_t)level * (part->at + 1);
+        int cell = part->at + level;
+        write_line(moments, sums, cell, line, part->at, gram);
+        double *own = gram + (part->block->first + level) * plan->columns + part->block->first;
+        memset(own, 0, level * sizeof *own);
+        own[level] = part->own_diagonal ? line[part->at]
+                                        : vector_entry(moments, sums, cell, plan->intercept);
+    }
+}
+
+void pirls_moments_write(const pirls_moments *moments, const double *sums, double *gradient,
+                         double *gram) {
+    const pirls_plan *plan = moments->plan;
+    for (int k = 0; k < plan->dense + plan->cells; k++)
+        if (column_of(plan, k) >= 0)
+            gradient[column_of(plan, k)] =
+                k < plan->dense ? sums[k] : vector_entry(moments, sums, k - plan->dense, -1);
+    if (!moments->has_gram) return;
+    for (int k = 0; k < plan->dense; k++)
+        for (int j = 0; j <= k; j++)
+            put(plan, j, k, sums[moments->triangle + pirls_packed_index(plan->dense, j, k)], gram);
+    for (int f = 0; f < plan->factor_count; f++)
+        write_factor(moments, sums, &plan->factor_parts[f], gram);
+    for (int cell = plan->factor_cells; cell < plan->cells; cell++)
+        write_line(moments, sums, cell, sums + moments->tables + pirls_plan_sparse_line(plan, cell),
+                   cell + 1, gram);
+}

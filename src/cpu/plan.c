@@ -1,0 +1,107 @@
+#include "cpu/plan.h"
+
+static const pirls_block ones = {.kind = PIRLS_BLOCK_INTERCEPT, .width = 1, .scale = 1};
+static const pirls_part ones_part = {.block = &ones};
+static const int ones_column = 0;
+const pirls_plan pirls_intercept_plan = {
+    .columns = 1, .dense = 1, .column = &ones_column, .dense_count = 1, .dense_parts = &ones_part};
+
+typedef enum role { DENSE, FACTOR, SPARSE } role;
+
+/* A scattered update costs about as much as ten dense ones, so a block with few zeros is better
+ * written out. A narrow factor's cost lies in its tables with the other factors. */
+static role role_of(const pirls_data *data, const pirls_block *block, int64_t factors) {
+    if (block->kind == PIRLS_BLOCK_FACTOR)
+        return block->width <= 3 && 4 * block->width < factors ? DENSE : FACTOR;
+    if (block->kind == PIRLS_BLOCK_SPARSE)
+        return 2 * block->values.length > data->rows * block->width ? DENSE : SPARSE;
+    return DENSE;
+}
+
+static int64_t count_factors(const pirls_data *data) {
+    int64_t count = 0;
+    for (int64_t b = 0; b < data->block_count; b++)
+        count += data->blocks[b].kind == PIRLS_BLOCK_FACTOR;
+    return count;
+}
+
+static double value_bytes(const pirls_array *array) {
+    return array->values ? (double)pirls_type_bytes(array->type, 8) / 8 : 0;
+}
+
+static double row_bytes(const pirls_data *data, const pirls_block *block) {
+    if (block->kind == PIRLS_BLOCK_MATRIX) return block->width * value_bytes(&block->values);
+    if (block->kind == PIRLS_BLOCK_SPARSE)
+        return (value_bytes(&block->values) + value_bytes(&block->indices)) * block->values.length /
+               data->rows;
+    double bytes = value_bytes(&block->values);
+    for (int k = 0; k < block->factor_count; k++) bytes += value_bytes(&block->factors[k].codes);
+    return bytes;
+}
+
+static pirls_part add_dense(pirls_plan *plan, const pirls_block *block) {
+    pirls_part part = {.block = block, .at = plan->dense};
+    if (block->kind == PIRLS_BLOCK_INTERCEPT) plan->intercept = plan->dense;
+    plan->dense_count++;
+    plan->dense += (int)block->width;
+    return part;
+}
+
+static pirls_part add_factor(pirls_plan *plan, const pirls_block *block) {
+    pirls_part part = {block, plan->cells, plan->sparse_table,
+                       plan->intercept < 0 || block->values.values};
+    plan->factor_count++;
+    plan->factor_cells = plan->cells += (int)block->width + 1;
+    plan->sparse_table += (block->width + 1) * (part.at + 1);
+    return part;
+}
+
+static pirls_part add_sparse(pirls_plan *plan, const pirls_block *block) {
+    pirls_part part = {.block = block, .at = plan->cells};
+    plan->sparse_count++;
+    plan->cells += (int)block->width;
+    plan->entries += block->values.length;
+    if (block->layout == PIRLS_COLUMN_MAJOR) plan->searched_columns += (int)block->width;
+    return part;
+}
+
+/* Fills `parts` and `column` unless they are NULL. */
+static pirls_plan lay_out(const pirls_data *data, pirls_part *parts, int *column) {
+    static pirls_part (*const add[])(pirls_plan *, const pirls_block *) = {add_dense, add_factor,
+                                                                           add_sparse};
+    pirls_plan plan = {.columns = (int)data->columns, .intercept = -1, .column = column};
+    int64_t factors = count_factors(data);
+    for (role turn = DENSE; turn <= SPARSE; turn++)
+        for (const pirls_block *block = data->blocks; block < data->blocks + data->block_count;
+             block++) {
+            if (role_of(data, block, factors) != turn) continue;
+            pirls_part part = add[turn](&plan, block);
+            plan.row_bytes += row_bytes(data, block);
+            if (!parts) continue;
+            *parts++ = part;
+            for (int j = 0; j < block->width; j++) *column++ = (int)block->first + j;
+            if (turn == FACTOR) *column++ = -1;
+        }
+    plan.tables_length = pirls_plan_sparse_line(&plan, plan.cells);
+    plan.row_entries = (double)plan.entries / data->rows;
+    return plan;
+}
+
+pirls_plan pirls_plan_measure(const pirls_data *data) { return lay_out(data, NULL, NULL); }
+
+bool pirls_plan_build(const pirls_data *data, pirls_buffer *storage, pirls_plan *plan) {
+    size_t bytes =
+        data->block_count * sizeof(pirls_part) + (data->columns + data->block_count) * sizeof(int);
+    pirls_part *parts = pirls_buffer_reserve(storage, 1, bytes);
+    if (!parts) return false;
+    *plan = lay_out(data, parts, (int *)(parts + data->block_count));
+    plan->dense_parts = parts;
+    plan->factor_parts = plan->dense_parts + plan->dense_count;
+    plan->sparse_parts = plan->factor_parts + plan->factor_count;
+    return true;
+}
+
+void pirls_plan_arrange(const pirls_plan *plan, const double *beta, int count, double *arranged) {
+    for (int k = 0; k < plan->dense + plan->cells; k++)
+        arranged[k] = (unsigned)plan->column[k] < (unsigned)count ? beta[plan->column[k]] : 0;
+}

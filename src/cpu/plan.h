@@ -1,0 +1,53 @@
+/* A design in the order in which the CPU works on it.
+ *
+ * Dense columns come first, then "cells": the columns of each factor block followed by a spare one
+ * for its reference rows, and last the sparse columns. */
+#ifndef PIRLS_PLAN_H
+#define PIRLS_PLAN_H
+
+#include "pirls/data.h"
+
+typedef struct pirls_part {
+    const pirls_block *block;
+    int at; /* its first dense column, or its first cell */
+    /* Of a factor. Its table has a line for each of its cells, which holds the products with the
+     * cells of earlier factors and then with itself. */
+    int64_t table;
+    bool own_diagonal; /* false where the products with the intercept give it */
+} pirls_part;
+
+typedef struct pirls_plan {
+    int columns; /* of the design */
+    int dense, factor_cells, cells;
+    int intercept;     /* a dense column of ones, or -1 */
+    const int *column; /* the design's, for each dense column and then each cell; -1 if spare */
+
+    int dense_count, factor_count, sparse_count;
+    const pirls_part *dense_parts, *factor_parts, *sparse_parts;
+    /* After the factors' tables, a line for each sparse cell with its products up to itself. */
+    int64_t sparse_table, tables_length;
+
+    int64_t entries;      /* of the sparse parts */
+    double row_entries;   /* their mean number in a row */
+    double row_bytes;     /* read from the design */
+    int searched_columns; /* those in CSC blocks */
+} pirls_plan;
+
+/* The plan of one column of ones. */
+extern const pirls_plan pirls_intercept_plan;
+
+/* The sizes alone, with the arrays NULL. */
+pirls_plan pirls_plan_measure(const pirls_data *data);
+/* The arrays go in `storage`. False if there is no memory. */
+bool pirls_plan_build(const pirls_data *data, pirls_buffer *storage, pirls_plan *plan);
+
+/* Writes the design's first `count` coefficients, and zeros for the rest, in the plan's order. */
+void pirls_plan_arrange(const pirls_plan *plan, const double *beta, int count, double *arranged);
+
+/* Where the line of the sparse `cell` starts among the tables. */
+static inline int64_t pirls_plan_sparse_line(const pirls_plan *plan, int64_t cell) {
+    int64_t before = plan->factor_cells;
+    return plan->sparse_table + (cell * (cell + 1) - before * (before + 1)) / 2;
+}
+
+#endif

@@ -1,0 +1,73 @@
+/* A walk over the rows of a design, a tile at a time, shared out among threads. */
+#ifndef PIRLS_SWEEP_H
+#define PIRLS_SWEEP_H
+
+#include "cpu/kernels.h"
+#include "cpu/plan.h"
+#include "cpu/pool.h"
+
+/* A tile's sparse entries, row by row and in order of cell. */
+typedef struct pirls_entries {
+    int *start; /* of each row, and the end of the last */
+    uint32_t *cell;
+    double *value;
+    /* For each column of a CSC block: its first entry not yet read, and that entry's row. */
+    int64_t *cursor, *cursor_row;
+    int *active; /* scratch: the columns with an entry in this tile */
+} pirls_entries;
+
+/* Columns have `rows` values. Those past `count` are finite, and have a prior weight of zero. */
+typedef struct pirls_tile {
+    const pirls_plan *plan;
+    const pirls_tile_kernels *kernels;
+    int64_t first;
+    int count, rows;
+    int pitch; /* from one column of scratch to the next */
+
+    const double **x;      /* the dense columns */
+    const uint32_t **cell; /* of each factor */
+    const double **number; /* of each factor, or NULL */
+    pirls_entries entries;
+    const double *y, *wp, *offset;
+    const double *ones, *zeros;
+
+    pirls_ahead ahead;
+    void *scratch; /* the visitor's */
+} pirls_tile;
+
+typedef struct pirls_sweep {
+    const pirls_plan *plan;
+    const pirls_tile_kernels *kernels;
+    pirls_response response;
+    int64_t first, end; /* rows; `first` is a multiple of PIRLS_TILE_STEP */
+    int64_t stride;     /* in tiles, at least 1 */
+    bool rereads;       /* the visitor goes over the dense columns many times */
+    double row_seconds; /* expected */
+
+    void (*visit)(const void *task, pirls_tile *tile, pirls_partial *partial);
+    const void *task;
+    int64_t sums;   /* that `visit` adds to */
+    size_t scratch; /* bytes that it needs */
+} pirls_sweep;
+
+/* The doubles to allow for a column of scratch. The extra line spreads columns over the cache. */
+enum { PIRLS_MAX_PITCH = PIRLS_TILE_ROWS + 8 };
+
+/* The threads that are worth waking for work that would take one of them `seconds`. */
+int pirls_sweep_threads(const pirls_context *context, double seconds);
+
+/* Visits every tile. How the rows are cut up depends on `sweep` alone. */
+pirls_status pirls_sweep_run(const pirls_sweep *sweep, pirls_pool *pool,
+                             const pirls_problem *problem, const pirls_partial **total,
+                             pirls_error *error);
+
+/* out = base + X beta, for coefficients in the plan's order. */
+void pirls_tile_product(pirls_tile *tile, const double *arranged, const double *base, double *out);
+/* Adds to `out` the part of that which comes from the cells. */
+void pirls_tile_add_cells(const pirls_tile *tile, const double *arranged, double *out);
+
+/* Reads the sparse parts of the tile's rows. Tiles come in order of row, after a rewind. */
+void pirls_entries_rewind(pirls_tile *tile);
+void pirls_entries_load(pirls_tile *tile);
+
+#endif
