@@ -1,0 +1,30 @@
+/* The normal distribution. */
+#ifndef PIRLS_GAUSSIAN_H
+#define PIRLS_GAUSSIAN_H
+
+#include "families/pair.h"
+
+PIRLS_FN int pirls_gaussian_support(const double *shape) {
+    (void)shape;
+    return PIRLS_MEAN_REAL;
+}
+
+PIRLS_FN double pirls_gaussian_guess(double y, double wp, const double *shape) {
+    (void)wp, (void)shape;
+    return y;
+}
+
+PIRLS_FN pirls_unit pirls_gaussian_unit(pirls_mean m, double y, bool binary, const double *shape) {
+    (void)binary, (void)shape;
+    double gap = y - m.mu;
+    return pirls_unit_by_mean(m, y, gap * gap, gap, 1, 1);
+}
+
+/* The weight divides the variance. */
+PIRLS_FN double pirls_gaussian_saturated(double y, double wp, double dispersion,
+                                         const double *shape) {
+    (void)y, (void)shape;
+    return 0.5 * (log(wp) - log(dispersion) - PIRLS_LOG_2PI);
+}
+
+#endif

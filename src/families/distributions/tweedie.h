@@ -1,0 +1,40 @@
+/* Variance proportional to mu^power, for a power of 0 or at least 1. */
+#ifndef PIRLS_TWEEDIE_H
+#define PIRLS_TWEEDIE_H
+
+#include "families/distributions/gaussian.h"
+
+PIRLS_FN int pirls_tweedie_support(const double *shape) {
+    return shape[0] == 0 ? PIRLS_MEAN_REAL : PIRLS_MEAN_POSITIVE;
+}
+
+PIRLS_FN double pirls_tweedie_guess(double y, double wp, const double *shape) {
+    (void)wp;
+    return y == 0 && shape[0] != 0 ? 0.1 : y;
+}
+
+/* (exp(k x) - 1) / k, and its limit at k = 0. */
+PIRLS_FN double pirls_box_cox(double k, double x) { return k == 0 ? x : expm1(k * x) * (1 / k); }
+
+/* Half the deviance is the integral of (y - t) / t^power from mu to y. Written with the Box-Cox
+ * transform of y / mu, it holds at and near the powers 1 and 2. */
+PIRLS_FN pirls_unit pirls_tweedie_unit(pirls_mean m, double y, bool binary, const double *shape) {
+    double power = shape[0], gap = y - m.mu, inverse = 1 / m.mu, quotient = y * inverse;
+    double log_mu = pirls_log_ratio(pirls_at_least(m.mu, PIRLS_TINY), 1, m.mu - 1);
+    double ratio = pirls_log_ratio(pirls_at_least(y, PIRLS_TINY), m.mu, gap);
+    double integral = quotient * pirls_box_cox(1 - power, ratio) - pirls_box_cox(2 - power, ratio);
+    bool zero = y == 0;
+    double fisher = exp((2 - power) * (zero ? log_mu + m.mu_excess : log_mu));
+    double half = fisher * (zero ? 1 / (2 - power) : integral);
+    pirls_unit unit = pirls_unit_by_log_mean(m, half, fisher * (gap * inverse), fisher,
+                                             fisher * ((power - 1) * quotient + (2 - power)),
+                                             pirls_is_positive(y) | (zero & (power < 2)));
+    pirls_unit normal = pirls_gaussian_unit(m, y, binary, shape);
+    bool real = power == 0;
+    pirls_unit chosen = {real ? normal.dev : unit.dev, real ? normal.score : unit.score,
+                         real ? normal.fisher : unit.fisher, real ? normal.observed : unit.observed,
+                         (bool)(unit.valid | (real & normal.valid))};
+    return chosen;
+}
+
+#endif

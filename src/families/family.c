@@ -1,0 +1,191 @@
+/* The family handle. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "families/handle.h"
+#include "pirls/backends.h"
+#include "pirls/error.h"
+
+pirls_status pirls_family_adopt(pirls_family *family, const pirls_family_entry *entry, int link,
+                                pirls_error *error) {
+    family->entry = entry;
+    family->link = link;
+    for (int k = 0; k < 2 && entry->params[k].name; k++) {
+        (void)snprintf(family->param_names[k], PIRLS_NAME_SIZE, "%s", entry->params[k].name);
+        family->params[family->param_count++] = NAN;
+    }
+    family->traits = pirls_catalog_traits(entry, link, family->params);
+    return pirls_source_builtin(family, error);
+}
+
+pirls_status pirls_family_seal(pirls_family *family, const char *spec_id, pirls_error *error) {
+    (void)snprintf(family->spec_id, sizeof family->spec_id, "%s", spec_id);
+    (void)snprintf(family->kernel_name, sizeof family->kernel_name, "pirls_row_jit_%s", spec_id);
+    for (int k = 0; k < 2; k++) {
+        family->source[k] = pirls_source_canonical(family->code[k], family->kernel_name);
+        if (!family->source[k]) return PIRLS_FAIL_MEMORY(error);
+    }
+    return PIRLS_OK;
+}
+
+pirls_status pirls_family_create(const char *name, const char *link, pirls_family **family,
+                                 pirls_error *error) {
+    PIRLS_REQUIRE(family, error);
+    *family = NULL;
+    PIRLS_REQUIRE(name, error);
+    const pirls_family_entry *entry = NULL;
+    int link_index = 0;
+    PIRLS_TRY(pirls_catalog_find(name, link, &entry, &link_index, error));
+    pirls_family *made = pirls_alloc_zeros(1, sizeof *made);
+    if (!made) return PIRLS_FAIL_MEMORY(error);
+
+    char spec_id[PIRLS_NAME_SIZE];
+    (void)snprintf(spec_id, sizeof spec_id, "%s_%s", entry->name, pirls_links[link_index].name);
+    pirls_status status = pirls_family_adopt(made, entry, link_index, error);
+    if (status == PIRLS_OK) status = pirls_family_seal(made, spec_id, error);
+    if (status == PIRLS_OK)
+        *family = made;
+    else
+        pirls_family_destroy(made);
+    return status;
+}
+
+void pirls_family_destroy(pirls_family *family) {
+    if (!family) return;
+    pirls_free(family->body);
+    for (int k = 0; k < 2; k++) {
+        pirls_free(family->code[k]);
+        pirls_free(family->source[k]);
+    }
+    pirls_free(family);
+}
+
+static pirls_status refuse_param_name(const pirls_family *family, const char *name,
+                                      pirls_error *error) {
+    char names[PIRLS_MAX_PARAMS * (PIRLS_NAME_SIZE + 2)] = "none";
+    for (int k = 0, length = 0; k < family->param_count; k++)
+        length += snprintf(names + length, sizeof names - (size_t)length, "%s%s", k ? ", " : "",
+                           family->param_names[k]);
+    return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                      "the %s family has no parameter \"%.100s\"; it has %s. Fix: leave it out or "
+                      "correct its name.",
+                      pirls_family_name(family), name, names);
+}
+
+pirls_status pirls_family_set_param(pirls_family *family, const char *name, double value,
+                                    pirls_error *error) {
+    PIRLS_REQUIRE(family, error);
+    PIRLS_REQUIRE(name, error);
+    int k = 0;
+    while (k < family->param_count && strcmp(name, family->param_names[k]) != 0) k++;
+    if (k == family->param_count) return refuse_param_name(family, name, error);
+
+    const pirls_family_entry *entry = family->entry;
+    bool estimated = isnan(value) && k == family->traits.theta_index;
+    if (!estimated && !(entry ? entry->params[k].allows(value) : !isnan(value)))
+        return PIRLS_FAIL(
+            error, PIRLS_ERROR_ARGUMENT, "`%s` of the %s family cannot be %g. Fix: give %s.", name,
+            pirls_family_name(family), value, entry ? entry->params[k].range : "a number");
+    family->params[k] = value;
+    if (entry) family->traits = pirls_catalog_traits(entry, family->link, family->params);
+    return PIRLS_OK;
+}
+
+pirls_status pirls_family_check_params(const pirls_family *family, bool estimating,
+                                       pirls_error *error) {
+    for (int k = 0; k < family->param_count; k++)
+        if (isnan(family->params[k]) && !(estimating && k == family->traits.theta_index))
+            return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                              "`%s` of the %s family is not set. Fix: give it a value.",
+                              family->param_names[k], pirls_family_name(family));
+    return PIRLS_OK;
+}
+
+int64_t pirls_family_param_count(const pirls_family *family) {
+    return family ? family->param_count : 0;
+}
+
+const char *pirls_family_param_name(const pirls_family *family, int64_t index) {
+    return index >= 0 && index < pirls_family_param_count(family) ? family->param_names[index]
+                                                                  : NULL;
+}
+
+double pirls_family_param_value(const pirls_family *family, int64_t index) {
+    return index >= 0 && index < pirls_family_param_count(family) ? family->params[index] : NAN;
+}
+
+const char *pirls_family_name(const pirls_family *family) {
+    return !family ? NULL : family->entry ? family->entry->name : "custom";
+}
+
+const char *pirls_family_link(const pirls_family *family) {
+    return !family ? NULL : family->entry ? pirls_links[family->link].name : "custom";
+}
+
+const char *pirls_family_spec_id(const pirls_family *family) {
+    return family ? family->spec_id : NULL;
+}
+
+const char *pirls_family_body(const pirls_family *family) { return family ? family->body : NULL; }
+
+const char *pirls_family_kernel_name(const pirls_family *family) {
+    return family ? family->kernel_name : NULL;
+}
+
+const char *pirls_family_source(const pirls_family *family, pirls_curvature curvature) {
+    return family ? family->source[curvature != PIRLS_FISHER] : NULL;
+}
+
+const char *pirls_family_device_code(const pirls_family *family, pirls_curvature curvature) {
+    return family->code[curvature != PIRLS_FISHER];
+}
+
+const pirls_family_traits *pirls_family_describe(const pirls_family *family) {
+    return &family->traits;
+}
+
+const double *pirls_family_params(const pirls_family *family) { return family->params; }
+
+static pirls_status check_rows(const pirls_family *family, pirls_curvature curvature, int64_t count,
+                               const double *weights, pirls_error *error) {
+    if ((unsigned)curvature > PIRLS_OBSERVED)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "there is no curvature %d. Fix: use auto, fisher or observed.",
+                          (int)curvature);
+    if (count < 0 || count > PIRLS_MAX_ROWS)
+        return PIRLS_FAIL(error, count < 0 ? PIRLS_ERROR_ARGUMENT : PIRLS_ERROR_LIMIT,
+                          "`count` is %" PRId64 ". Fix: pass from 0 to 2^40 rows.", count);
+    for (int64_t i = 0; weights && i < count; i++)
+        if (!pirls_is_count(weights[i]))
+            return PIRLS_FAIL_AT(error, PIRLS_ERROR_DATA, i, -1,
+                                 "the weight is %g. Fix: give finite weights of 0 or more.",
+                                 weights[i]);
+    return pirls_family_check_params(family, false, error);
+}
+
+pirls_status pirls_family_rows(pirls_context *context, const pirls_family *family,
+                               pirls_backend backend, pirls_curvature curvature, int64_t count,
+                               const double *eta, const double *y, const double *weights,
+                               const pirls_rows *out, pirls_error *error) {
+    PIRLS_REQUIRE(context, error);
+    PIRLS_REQUIRE(family, error);
+    PIRLS_REQUIRE(out, error);
+    PIRLS_TRY(check_rows(family, curvature, count, weights, error));
+    const pirls_backend_table *table = NULL;
+    PIRLS_TRY(pirls_backend_find(backend, &table, error));
+    if (count == 0) return PIRLS_OK;
+    PIRLS_REQUIRE(eta, error);
+    PIRLS_REQUIRE(y, error);
+
+    double *ones = weights ? NULL : pirls_alloc(count, sizeof *ones);
+    if (!weights && !ones) return PIRLS_FAIL_MEMORY(error);
+    for (int64_t i = 0; ones && i < count; i++) ones[i] = 1;
+    pthread_mutex_lock(&context->lock);
+    pirls_status status =
+        table->rows(context, family, curvature == PIRLS_FISHER ? PIRLS_FISHER : PIRLS_OBSERVED,
+                    family->params, count, eta, y, weights ? weights : ones, out, error);
+    pthread_mutex_unlock(&context->lock);
+    pirls_free(ones);
+    return status;
+}

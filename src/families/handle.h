@@ -1,0 +1,32 @@
+/* What a pirls_family holds. */
+#ifndef PIRLS_HANDLE_H
+#define PIRLS_HANDLE_H
+
+#include "families/catalog.h"
+#include "jit/source.h"
+
+enum { PIRLS_NAME_SIZE = 65 }; /* of a spec_id or a parameter, with its terminator */
+
+struct pirls_family {
+    const pirls_family_entry *entry; /* NULL for levels B and C */
+    int link;
+    bool custom; /* the host code too is compiled at run time */
+    pirls_family_traits traits;
+
+    int param_count;
+    char param_names[PIRLS_MAX_PARAMS][PIRLS_NAME_SIZE];
+    double params[PIRLS_MAX_PARAMS];
+
+    char spec_id[PIRLS_NAME_SIZE], kernel_name[sizeof "pirls_row_jit_" + PIRLS_NAME_SIZE];
+    char *body;
+    char *code[2], *source[2]; /* in Fisher and in observed curvature */
+};
+
+/* Gives a zeroed handle the traits, parameters, body and code of a built-in pair. */
+pirls_status pirls_family_adopt(pirls_family *family, const pirls_family_entry *entry, int link,
+                                pirls_error *error);
+
+/* Sets the spec_id, which must be a valid one, and wraps the code in the canonical shell. */
+pirls_status pirls_family_seal(pirls_family *family, const char *spec_id, pirls_error *error);
+
+#endif

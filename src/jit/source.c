@@ -1,0 +1,182 @@
+#include "jit/source.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "families/handle.h"
+#include "jit/embedded.h"
+#include "pirls/error.h"
+
+void pirls_source_append_file(pirls_text *text, const char *path) {
+    const char *rest = pirls_embedded(path);
+    for (const char *line; (line = strstr(rest, "#include \"")); rest = strchr(line, '\n') + 1)
+        pirls_text_format(text, "%.*s", (int)(line - rest), rest);
+    pirls_text_append(text, rest);
+}
+
+pirls_literal pirls_source_literal(double value) {
+    pirls_literal literal;
+    (void)snprintf(literal.text, sizeof literal.text, "pirls_from_bits(0x%016llxULL)",
+                   pirls_bits(value));
+    return literal;
+}
+
+static bool calls(const char *body, const char *name, const char *role) {
+    char function[2 * PIRLS_NAME_SIZE];
+    (void)snprintf(function, sizeof function, "pirls_%s_%s", name, role);
+    return strstr(body, function) != NULL;
+}
+
+/* Appends a link or a distribution, after the one that it builds on, if any. */
+static void append_builtin(pirls_text *text, const char *folder, const char *name) {
+    char path[2 * PIRLS_NAME_SIZE], base[sizeof path];
+    (void)snprintf(path, sizeof path, "families/%s/%s.h", folder, name);
+    const char *include = strstr(pirls_embedded(path), "#include \"") + strlen("#include \"");
+    (void)snprintf(base, sizeof base, "%.*s", (int)strcspn(include, "\""), include);
+    if (strstr(base, folder)) pirls_source_append_file(text, base);
+    pirls_source_append_file(text, path);
+}
+
+/* The built-in code that a body calls comes with it, so a built-in's body works as a custom one. */
+static void append_library(pirls_text *text, const char *body) {
+    static const char *const files[] = {"families/stage.h", "families/numeric.h",
+                                        "families/special.h", "families/pair.h",
+                                        "jit/shells/contract.h"};
+    for (size_t k = 0; k < sizeof files / sizeof *files; k++)
+        pirls_source_append_file(text, files[k]);
+    for (int k = 0; k < PIRLS_LINK_COUNT; k++)
+        if (calls(body, pirls_links[k].name, "mean"))
+            append_builtin(text, "links", pirls_links[k].name);
+    for (int k = 0; k < PIRLS_DISTRIBUTION_COUNT; k++)
+        if (calls(body, pirls_distributions[k].name, "unit"))
+            append_builtin(text, "distributions", pirls_distributions[k].name);
+}
+
+/* Begins a function, in which the parameters go by their names. */
+static void open_function(pirls_text *text, const pirls_family *family, const char *head) {
+    pirls_text_format(text, "\nPIRLS_FN %s {\n", head);
+    for (int k = 0; k < family->param_count; k++)
+        pirls_text_format(text, "    const double %s = pirls_values[%d];\n    (void)%s;\n",
+                          family->param_names[k], k, family->param_names[k]);
+}
+
+/* The blank line ends a last line that has a backslash. */
+static void append_marked(pirls_text *text, const char *name, const char *statements) {
+    pirls_text_format(text, "#line 1 \"%s\"\n%s\n\n#line 1 \"after the %s\"\n", name, statements,
+                      name);
+}
+
+static void append_body(pirls_text *text, const pirls_family *family, const pirls_parts *parts) {
+    const pirls_family_traits *traits = &family->traits;
+    open_function(text, family,
+                  "pirls_row pirls_row_body(double pirls_eta, double pirls_y, double pirls_wp,\n"
+                  "    const double *pirls_values, const bool pirls_binary)");
+    pirls_text_append(text, "    PIRLS_BODY_LOCALS;\n");
+    if (parts->reads_clamped)
+        pirls_text_append(text, "    eta_c = clamp_eta(eta_i, &pirls_flags);\n");
+    if (!family->entry && (isfinite(traits->eta_lower) || isfinite(traits->eta_upper)))
+        pirls_text_format(
+            text, "    pirls_flags |= pirls_domain_flag(eta_i, pirls_between(\n        %s, %s));\n",
+            pirls_source_literal(traits->eta_lower).text,
+            pirls_source_literal(traits->eta_upper).text);
+    pirls_text_append(text, "    {\n");
+    append_marked(text, "body", parts->body);
+    if (parts->after_body) pirls_text_append(text, parts->after_body);
+    pirls_text_append(text, "    PIRLS_BODY_RESULT;\n    }\n}\n"
+                            "\n"
+                            "PIRLS_FN pirls_row pirls_row_eval(double eta, double y, double wp, "
+                            "const double *params) {\n"
+                            "    return pirls_row_body(eta, y, wp, params, false);\n}\n");
+}
+
+static void append_start(pirls_text *text, const pirls_family *family, const char *statements) {
+    open_function(text, family,
+                  "double pirls_row_start(double y_i, double wp, const double *pirls_values)");
+    pirls_text_append(text, "    double eta_start;\n    {\n");
+    append_marked(text, "start", statements);
+    pirls_text_append(text, "    }\n    return eta_start;\n}\n");
+}
+
+static void append_likelihood(pirls_text *text, const pirls_family *family,
+                              const char *statements) {
+    open_function(text, family,
+                  "void pirls_row_likelihood(int pirls_part, double dispersion, double eta_i,\n"
+                  "    double y_i, double wp, const double *pirls_values, double pirls_out[3])");
+    pirls_text_append(text, "    double loglik = 0;\n    pirls_jet pirls_theta = {0, 0};\n    {\n");
+    if (!family->entry && family->traits.has_loglik)
+        pirls_text_append(text, "    const double mu = pirls_row_eval(eta_i, y_i, wp, "
+                                "pirls_values).mu;\n    (void)mu;\n");
+    append_marked(text, "loglik", statements);
+    pirls_text_append(
+        text, "    }\n    pirls_out[0] = loglik;\n    pirls_out[1] = wp * pirls_theta.value;\n"
+              "    pirls_out[2] = wp * pirls_theta.slope;\n}\n");
+}
+
+pirls_status pirls_source_generate(pirls_family *family, const pirls_parts *parts,
+                                   pirls_error *error) {
+    pirls_text text = {0};
+    pirls_text_format(&text, "struct pirls_params {\n    double value[%d];\n};\n\n",
+                      PIRLS_MAX_PARAMS);
+    append_library(&text, parts->body);
+    append_body(&text, family, parts);
+    append_start(&text, family, parts->start);
+    append_likelihood(&text, family, parts->likelihood);
+    pirls_text_append(&text, "#line 1 \"pirls\"\n");
+    char *shared = pirls_text_finish(&text);
+
+    static const char *const curvatures[] = {"PIRLS_CURVATURE_FISHER", "PIRLS_CURVATURE_OBSERVED"};
+    for (int k = 0; shared && k < 2; k++) {
+        pirls_text_format(&text, "#define %s 1\nenum { %s = 0 };\n\n", curvatures[k],
+                          curvatures[1 - k]);
+        pirls_text_append(&text, shared);
+        family->code[k] = pirls_text_finish(&text);
+    }
+    pirls_free(shared);
+    family->body = pirls_copy_string(parts->body);
+    return family->body && family->code[0] && family->code[1] ? PIRLS_OK : PIRLS_FAIL_MEMORY(error);
+}
+
+pirls_status pirls_source_builtin(pirls_family *family, pirls_error *error) {
+    const char *name = pirls_distributions[family->entry->distribution].name,
+               *link = pirls_links[family->link].name;
+    int count = family->param_count;
+    char body[1024], start[256], likelihood[512];
+    (void)snprintf(
+        body, sizeof body,
+        "const double shape[] = {%s, %s};\n"
+        "pirls_mean mean = pirls_%s_mean(eta_i);\n"
+        "pirls_unit unit = pirls_%s_unit(mean, y_i, pirls_binary, shape);\n"
+        "pirls_interval domain = pirls_%s_domain(pirls_%s_support(shape));\n"
+        "pirls_row row = pirls_pair_row(eta_i, wp, mean, unit, domain, %s);\n"
+        "mu = row.mu;\ngrad_eta = row.grad_eta;\n"
+        "w_fisher = row.w_fisher;\nw_hessian = row.w_hessian;\nw_solver = row.w_solver;\n"
+        "z_f = row.z_f;\nz_h = row.z_h;\ndev = row.dev;\nflags |= row.flags;\n",
+        count > 0 ? family->param_names[0] : "0", count > 1 ? family->param_names[1] : "0", link,
+        name, link, name, family->traits.canonical ? "false" : "PIRLS_CURVATURE_OBSERVED");
+    (void)snprintf(start, sizeof start,
+                   "eta_start = pirls_%s_start(pirls_%s_guess(y_i, wp, pirls_values));", link,
+                   name);
+
+    int length = 0;
+    likelihood[0] = '\0';
+    if (family->traits.theta_index >= 0)
+        length = snprintf(likelihood, sizeof likelihood,
+                          "if (pirls_part == %d)\n    pirls_theta = "
+                          "pirls_%s_theta(pirls_%s_mean(eta_i), y_i, pirls_values);\nelse\n    ",
+                          PIRLS_LIKELIHOOD_THETA, name, link);
+    if (family->traits.has_loglik)
+        (void)snprintf(likelihood + length, sizeof likelihood - (size_t)length,
+                       "loglik = pirls_%s_saturated(y_i, wp, dispersion, pirls_values);", name);
+    return pirls_source_generate(
+        family, &(pirls_parts){.body = body, .start = start, .likelihood = likelihood}, error);
+}
+
+char *pirls_source_canonical(const char *code, const char *kernel_name) {
+    const char *shell = pirls_embedded("jit/shells/canonical.cuh"),
+               *name = strstr(shell, "KERNEL_NAME");
+    pirls_text text = {0};
+    pirls_text_append(&text, code);
+    pirls_text_format(&text, "%.*s%s%s", (int)(name - shell), shell, kernel_name,
+                      name + strlen("KERNEL_NAME"));
+    return pirls_text_finish(&text);
+}
