@@ -7,7 +7,7 @@
 #define PIRLS_NUMERIC_H
 
 #ifdef __CUDACC__
-#define PIRLS_FN static __device__ __forceinline__
+#define PIRLS_FN static __device__ __forceinline__ __attribute__((unused))
 #define PIRLS_INFINITY __longlong_as_double(0x7ff0000000000000LL)
 #define PIRLS_NAN __longlong_as_double(0x7ff8000000000000LL)
 #else

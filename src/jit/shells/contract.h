@@ -25,11 +25,12 @@
 /* A body stands in a block of its own, after the first of these and before the second, so it may
  * assign these names or declare them again. An output that it never sets is NaN. */
 #define PIRLS_BODY_LOCALS                                                                          \
-    double eta_i = pirls_eta, eta_c = pirls_eta, y_i = pirls_y, wp = pirls_wp;                     \
+    double eta_i = pirls_eta, eta_c __attribute__((unused)) = pirls_eta, y_i = pirls_y,            \
+           wp = pirls_wp;                                                                          \
     double mu = PIRLS_NAN, grad_eta = mu, w_fisher = mu, w_hessian = mu, w_solver = mu;            \
     double z_f = mu, z_h = mu, dev = mu;                                                           \
     unsigned flags = 0, pirls_flags = wp == 0 ? 0x10U : 0U;                                        \
-    (void)eta_i, (void)eta_c, (void)y_i, (void)z_f, (void)z_h, (void)dev, (void)flags
+    (void)eta_i, (void)y_i, (void)z_f, (void)z_h, (void)dev, (void)flags
 #define PIRLS_BODY_RESULT                                                                          \
     pirls_row pirls_result;                                                                        \
     pirls_result.mu = mu, pirls_result.grad_eta = grad_eta, pirls_result.w_fisher = w_fisher;      \
