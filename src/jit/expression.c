@@ -81,8 +81,7 @@ static const char weights_without_variance[] = "w_hessian = wp * @3;\n"
                                                "w_solver = fabs(w_hessian);\n";
 
 static const char responses[] = "z_f = w_fisher != 0.0 ? eta_i + grad_eta / w_fisher : eta_i;\n"
-                                "z_h = w_solver != 0.0 ? eta_i + grad_eta / w_solver : eta_i;\n"
-                                "flags |= wp == 0.0 ? 0x10u : 0u;\n";
+                                "z_h = w_solver != 0.0 ? eta_i + grad_eta / w_solver : eta_i;\n";
 
 /* (d mu / d eta)^2 / variance, as s (s / v) to stay in range. Far enough into a tail s and v both
  * underflow, and the weight is their limit, 0. */
@@ -112,7 +111,7 @@ static void print_body(writer *w, pirls_id roots[ROOTS]) {
 static pirls_status write_body(writer *w) {
     pirls_graph *graph = w->graph;
     pirls_id roots[ROOTS] = {0}, variance = NODE_ONE;
-    pirls_id eta = declare(w, "eta", "eta_i", TRAIT_VARIES | TRAIT_BY_ROW);
+    declare(w, "eta", "eta_i", TRAIT_VARIES | TRAIT_BY_ROW);
     PIRLS_TRY(parse(w, "mean", w->spec->mean, &roots[MEAN]));
     bind(w, "mu", roots[MEAN]);
     if (w->spec->variance) PIRLS_TRY(parse(w, "variance", w->spec->variance, &variance));
@@ -124,7 +123,7 @@ static pirls_status write_body(writer *w) {
     if (w->spec->variance) roots[FISHER] = fisher_weight(graph, roots[MEAN], variance);
     roots[KINK] = pirls_find_kinks(graph, roots[DEVIANCE]);
     roots[INVALID] = pirls_find_invalid_response(graph, roots[DEVIANCE]);
-    roots[OUTSIDE] = pirls_find_outside(graph, w->spec, eta, roots[MEAN], variance);
+    roots[OUTSIDE] = pirls_find_outside(graph, roots[MEAN], variance);
     print_body(w, roots);
     return PIRLS_OK;
 }

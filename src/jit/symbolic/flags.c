@@ -62,19 +62,10 @@ pirls_id pirls_find_invalid_response(pirls_graph *graph, pirls_id deviance) {
     return invalid;
 }
 
-pirls_id pirls_find_outside(pirls_graph *graph, const pirls_spec *spec, pirls_id eta, pirls_id mean,
-                            pirls_id variance) {
+pirls_id pirls_find_outside(pirls_graph *graph, pirls_id mean, pirls_id variance) {
     pirls_id outside = NODE_ZERO;
-    bool limited = spec->eta_lower < spec->eta_upper;
-    if (limited && isfinite(spec->eta_lower))
-        outside =
-            pirls_graph_op(graph, OP_AT_MOST, eta, pirls_graph_number(graph, spec->eta_lower));
-    if (limited && isfinite(spec->eta_upper)) {
-        pirls_id upper = pirls_graph_number(graph, spec->eta_upper);
-        outside = either(graph, outside, pirls_graph_op(graph, OP_AT_MOST, upper, eta));
-    }
     if (!pirls_node_has(graph, mean, TRAIT_NOT_NEGATIVE | TRAIT_BOUNDED))
-        outside = either(graph, outside, pirls_graph_op(graph, OP_UNEQUAL, mean, mean));
+        outside = pirls_graph_op(graph, OP_UNEQUAL, mean, mean);
     if (!pirls_node_has(graph, variance, TRAIT_NOT_NEGATIVE)) {
         pirls_id sound = pirls_graph_op(graph, OP_AT_MOST, NODE_ZERO, variance);
         outside = either(graph, outside, pirls_graph_op(graph, OP_NOT, sound, NODE_ZERO));
