@@ -35,6 +35,14 @@ pirls_status pirls_array_check(pirls_array array, const char *name, int64_t leng
     return PIRLS_OK;
 }
 
+pirls_status pirls_array_check_doubles(pirls_array array, const char *name, int64_t length,
+                                       pirls_error *error) {
+    PIRLS_TRY(pirls_array_check(array, name, length, error));
+    if (array.type == PIRLS_FLOAT64 && array.memory == PIRLS_HOST) return PIRLS_OK;
+    return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                      "`%s` is not float64 in host memory. Fix: convert it to that.", name);
+}
+
 void pirls_array_widen(const pirls_array *array, int64_t first, int64_t count, double fallback,
                        double *out) {
     if (!array->values)

@@ -12,6 +12,10 @@ size_t pirls_type_bytes(pirls_type type, int64_t length);
 pirls_status pirls_array_check(pirls_array array, const char *name, int64_t length,
                                pirls_error *error);
 
+/* The same for an array that must be host doubles. */
+pirls_status pirls_array_check_doubles(pirls_array array, const char *name, int64_t length,
+                                       pirls_error *error);
+
 /* Value `index` of a host array of integers. */
 static inline int64_t pirls_array_integer(const pirls_array *array, int64_t index) {
     switch (array->type) {

@@ -21,8 +21,7 @@ pirls_status pirls_backend_find(pirls_backend backend, const pirls_backend_table
     return PIRLS_OK;
 }
 
-static bool needs_device(const pirls_problem *problem) {
-    const pirls_response *response = &problem->response;
+static bool needs_device(const pirls_problem *problem, const pirls_response *response) {
     return problem->data->on_device || response->y.memory == PIRLS_DEVICE ||
            response->weights.memory == PIRLS_DEVICE || response->offset.memory == PIRLS_DEVICE;
 }
@@ -38,10 +37,6 @@ static pirls_status open_fastest(pirls_problem *problem, double passes,
                                  const pirls_backend_table **table, char *reason,
                                  pirls_error *error) {
     *table = &pirls_gpu_backend;
-    if (needs_device(problem)) {
-        (void)snprintf(reason, PIRLS_REASON_SIZE, "the data are in device memory");
-        return (*table)->open(problem, error);
-    }
     double cpu = expected_seconds(&pirls_cpu_backend, problem, passes);
     double gpu = expected_seconds(&pirls_gpu_backend, problem, passes);
     (void)snprintf(reason, PIRLS_REASON_SIZE,
@@ -64,16 +59,19 @@ static pirls_status open_fastest(pirls_problem *problem, double passes,
     return (*table)->open(problem, error);
 }
 
-pirls_status pirls_backend_open(pirls_backend backend, pirls_problem *problem, double passes,
+pirls_status pirls_backend_open(pirls_backend backend, pirls_problem *problem,
+                                const pirls_response *response, double passes,
                                 const pirls_backend_table **table, char reason[PIRLS_REASON_SIZE],
                                 pirls_error *error) {
-    if (backend == PIRLS_BACKEND_AUTO) return open_fastest(problem, passes, table, reason, error);
-    PIRLS_TRY(pirls_backend_find(backend, table, error));
-    if (needs_device(problem) && !(*table)->reads_device)
+    bool automatic = backend == PIRLS_BACKEND_AUTO, on_device = needs_device(problem, response);
+    if (automatic && !on_device) return open_fastest(problem, passes, table, reason, error);
+    PIRLS_TRY(pirls_backend_find(automatic ? PIRLS_BACKEND_GPU : backend, table, error));
+    if (on_device && !(*table)->reads_device)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "the %s backend cannot read device memory. Fix: use the gpu backend, or "
                           "copy the data to the host.",
                           pirls_backend_name(backend));
-    (void)snprintf(reason, PIRLS_REASON_SIZE, "it was asked for");
+    (void)snprintf(reason, PIRLS_REASON_SIZE, "%s",
+                   automatic ? "the data are in device memory" : "it was asked for");
     return (*table)->open(problem, error);
 }

@@ -11,8 +11,9 @@ pirls_status pirls_backend_find(pirls_backend backend, const pirls_backend_table
                                 pirls_error *error);
 
 /* Opens the problem on `backend`, or under auto on the one expected to finish `passes` passes
- * first, and writes why to `reason`. */
-pirls_status pirls_backend_open(pirls_backend backend, pirls_problem *problem, double passes,
+ * first, and writes why to `reason`. The backend must also be able to fetch `response`. */
+pirls_status pirls_backend_open(pirls_backend backend, pirls_problem *problem,
+                                const pirls_response *response, double passes,
                                 const pirls_backend_table **table, char reason[PIRLS_REASON_SIZE],
                                 pirls_error *error);
 

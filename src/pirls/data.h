@@ -72,6 +72,8 @@ static inline int64_t pirls_block_cell(const pirls_block *block, int64_t row) {
  */
 double pirls_data_row_entries(const pirls_data *data);
 
+/* One entry of a factor or sparse block. */
+double pirls_block_value(const pirls_block *block, int64_t row, int64_t column);
 /* Writes `count` rows of a host block from `first` on, densely and column-major. */
 void pirls_block_expand(const pirls_block *block, int64_t first, int64_t count, double *out,
                         int64_t leading);

@@ -13,13 +13,15 @@ static void expand_matrix(const pirls_block *block, int64_t first, int64_t count
                 pirls_array_value(&block->values, (first + i) * down + j * across);
 }
 
+static double factor_value(const pirls_block *block, int64_t row) {
+    return block->values.values ? block->scale * pirls_array_value(&block->values, row) : 1;
+}
+
 static void expand_factor(const pirls_block *block, int64_t first, int64_t count, double *out,
                           int64_t leading) {
     for (int64_t i = 0; i < count; i++) {
         int64_t cell = pirls_block_cell(block, first + i);
-        if (cell < 0) continue;
-        out[cell * leading + i] =
-            block->values.values ? block->scale * pirls_array_value(&block->values, first + i) : 1;
+        if (cell >= 0) out[cell * leading + i] = factor_value(block, first + i);
     }
 }
 
@@ -33,24 +35,41 @@ static void expand_csr(const pirls_block *block, int64_t first, int64_t count, d
     }
 }
 
+/* The first entry of a sparse row or column whose index is `index` or more. */
+static int64_t seek(const pirls_block *block, int64_t line, int64_t index) {
+    int64_t low = pirls_array_integer(&block->starts, line);
+    int64_t high = pirls_array_integer(&block->starts, line + 1);
+    while (low < high) {
+        int64_t middle = low + (high - low) / 2;
+        if (pirls_array_integer(&block->indices, middle) < index)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 static void expand_csc(const pirls_block *block, int64_t first, int64_t count, double *out,
                        int64_t leading) {
     for (int64_t j = 0; j < block->width; j++) {
-        int64_t k = pirls_array_integer(&block->starts, j);
         int64_t end = pirls_array_integer(&block->starts, j + 1);
-        for (int64_t high = end; k < high;) {
-            int64_t middle = k + (high - k) / 2;
-            if (pirls_array_integer(&block->indices, middle) < first)
-                k = middle + 1;
-            else
-                high = middle;
-        }
-        for (; k < end; k++) {
+        for (int64_t k = seek(block, j, first); k < end; k++) {
             int64_t i = pirls_array_integer(&block->indices, k) - first;
             if (i >= count) break;
             out[j * leading + i] = pirls_array_value(&block->values, k);
         }
     }
+}
+
+double pirls_block_value(const pirls_block *block, int64_t row, int64_t column) {
+    if (block->kind == PIRLS_BLOCK_FACTOR)
+        return pirls_block_cell(block, row) == column ? factor_value(block, row) : 0;
+    bool by_rows = block->layout == PIRLS_ROW_MAJOR;
+    int64_t line = by_rows ? row : column, index = by_rows ? column : row;
+    int64_t k = seek(block, line, index);
+    bool stored = k < pirls_array_integer(&block->starts, line + 1) &&
+                  pirls_array_integer(&block->indices, k) == index;
+    return stored ? pirls_array_value(&block->values, k) : 0;
 }
 
 void pirls_block_expand(const pirls_block *block, int64_t first, int64_t count, double *out,

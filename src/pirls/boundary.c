@@ -1,0 +1,115 @@
+#include "pirls/boundary.h"
+
+#include "pirls/algebra.h"
+
+enum { PATIENCE = 3, LEVELS = 12 };
+
+/* From one level to the next, a row on the edge comes nearer by this factor, or by its root if it
+ * would lie there without being pushed. Other rows stay where they are. */
+static const double SHRINK = 16;
+
+pirls_status pirls_row_list_add(pirls_row_list *list, int64_t row, pirls_error *error) {
+    int64_t *rows = pirls_buffer_reserve(&list->storage, list->count + 1, sizeof row);
+    if (!rows) return PIRLS_FAIL_MEMORY(error);
+    rows[list->count++] = row;
+    return PIRLS_OK;
+}
+
+pirls_status pirls_boundary_reevaluate(pirls_model *model, bool gram) {
+    PIRLS_TRY(pirls_model_evaluate(model, model->beta, gram));
+    if (model->finite) return PIRLS_OK;
+    pirls_axpy(model->p, -1, model->step, model->beta);
+    return pirls_model_evaluate(model, model->beta, gram);
+}
+
+/* Whether some row is within `part` of the stage's reach from an edge. */
+static pirls_status is_near(pirls_model *model, double part, bool *near) {
+    double margin = part * model->stage.reach;
+    pirls_stage inside = {.mode = PIRLS_STAGE_INTERVAL,
+                          .lower = model->stage.lower + margin,
+                          .upper = model->stage.upper - margin};
+    pirls_ladder ladder = {.direction = model->step, .count = 1};
+    model->point.beta = model->beta;
+    PIRLS_TRY(pirls_run_ladder(model->run, &model->point, &inside, &ladder));
+    *near = ladder.deviance[0] > 0;
+    return PIRLS_OK;
+}
+
+typedef struct comparison {
+    pirls_model *model;
+    pirls_boundary *boundary;
+} comparison;
+
+static double distance(const pirls_stage *stage, double eta) {
+    return fmin(eta - stage->lower, stage->upper - eta);
+}
+
+static pirls_status find_rows(pirls_run *run, pirls_chunk *chunk, void *state) {
+    const comparison *both = state;
+    const pirls_stage *stage = &both->model->stage;
+    double *before = chunk->spare[0];
+    PIRLS_TRY(pirls_chunk_product(run, chunk, both->boundary->earlier, before));
+    PIRLS_TRY(pirls_chunk_eta(run, chunk, both->model->beta, NULL, NULL));
+    for (int64_t i = 0; i < chunk->count; i++) {
+        double now = distance(stage, chunk->eta[i]);
+        if (chunk->wp[i] > 0 && now < 0.5 * distance(stage, before[i] + chunk->offset[i]))
+            PIRLS_TRY(pirls_row_list_add(&both->boundary->rows, chunk->first + i, run->error));
+    }
+    return PIRLS_OK;
+}
+
+/* Each level starts with a step on the factor of the one before, which lands beside the new optimum
+ * where a Newton step would cross the edge. */
+static pirls_status follow_barrier(pirls_model *model, pirls_newton *level,
+                                   pirls_boundary *boundary) {
+    double mean_weight = pirls_model_mean_weight(model);
+    model->transform = NULL;
+    model->stage.weight = pirls_model_weight(model);
+    pirls_copy(model->p, boundary->origin, model->beta);
+    PIRLS_TRY(pirls_model_evaluate(model, model->beta, false));
+    model->stage.barrier = 0.01 * fmax(pirls_model_unit(model), 1e-30) / mean_weight;
+    PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
+    for (int k = 0; model->finite; k++) {
+        bool near = false;
+        level->enough = 1e-3 * model->stage.barrier * mean_weight;
+        PIRLS_TRY(pirls_newton_run(model, level));
+        if (level->ending != PIRLS_END_CONVERGED) return PIRLS_OK;
+        if (k > 0) PIRLS_TRY(is_near(model, 1e-11, &near));
+        if (near || k == LEVELS) return PIRLS_OK;
+        pirls_copy(model->p, model->beta, boundary->earlier);
+        model->stage.barrier /= SHRINK;
+        PIRLS_TRY(pirls_boundary_reevaluate(model, false));
+    }
+    level->ending = PIRLS_END_STALLED;
+    return PIRLS_OK;
+}
+
+/* Plain steps first: most optima are well inside. */
+static pirls_status try_plain(pirls_model *model, pirls_newton *newton, bool *done) {
+    bool near = false;
+    newton->patience = PATIENCE;
+    PIRLS_TRY(pirls_newton_run(model, newton));
+    newton->patience = 0;
+    if (newton->ending == PIRLS_END_CONVERGED) PIRLS_TRY(is_near(model, 1e-7, &near));
+    *done = !near && newton->ending != PIRLS_END_BLOCKED && newton->ending != PIRLS_END_STALLED;
+    return PIRLS_OK;
+}
+
+pirls_status pirls_boundary_descend(pirls_model *model, pirls_newton *newton,
+                                    pirls_boundary *boundary) {
+    if (boundary->followed || (isinf(model->stage.lower) && isinf(model->stage.upper)))
+        return pirls_newton_run(model, newton);
+    bool done = false;
+    PIRLS_TRY(try_plain(model, newton, &done));
+    if (done) return PIRLS_OK;
+
+    pirls_newton level = {.taken = newton->taken, .limit = newton->limit, .watch = -1};
+    PIRLS_TRY(follow_barrier(model, &level, boundary));
+    boundary->followed = true;
+    newton->ending = level.ending;
+    if (level.ending != PIRLS_END_CONVERGED || model->point.intercept_only) return PIRLS_OK;
+    PIRLS_TRY(pirls_run_walk(model->run, find_rows, &(comparison){model, boundary}));
+    if (boundary->rows.count == 0) model->stage.barrier = 0;
+    PIRLS_TRY(pirls_boundary_reevaluate(model, true));
+    return pirls_newton_run(model, newton);
+}

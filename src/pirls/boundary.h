@@ -1,0 +1,31 @@
+/* Newton's method for links whose domain has an edge, such as a log-binomial's mu = 1. Where steps
+ * keep hitting the edge, or end beside it, the fit follows a vanishing barrier instead. */
+#ifndef PIRLS_BOUNDARY_H
+#define PIRLS_BOUNDARY_H
+
+#include "pirls/newton.h"
+
+typedef struct pirls_row_list {
+    pirls_buffer storage;
+    int64_t count;
+} pirls_row_list;
+
+pirls_status pirls_row_list_add(pirls_row_list *list, int64_t row, pirls_error *error);
+
+typedef struct pirls_boundary {
+    double *origin; /* coefficients well inside the domain */
+    bool origin_known;
+    double *earlier;     /* p of room */
+    bool followed;       /* the barrier has been followed to its end */
+    pirls_row_list rows; /* on the edge; not found for an intercept-only model */
+} pirls_boundary;
+
+/* As pirls_newton_run, but never ends blocked. Call it again to go on after divergence. If there
+ * are rows on the edge, the stage keeps its last, tiny barrier. */
+pirls_status pirls_boundary_descend(pirls_model *model, pirls_newton *newton,
+                                    pirls_boundary *boundary);
+
+/* Evaluates after convergence, without the last step if that crossed the edge. */
+pirls_status pirls_boundary_reevaluate(pirls_model *model, bool gram);
+
+#endif

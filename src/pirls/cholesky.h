@@ -1,0 +1,28 @@
+/* An equilibrated Cholesky factor that goes left to right and steps over weak columns. */
+#ifndef PIRLS_CHOLESKY_H
+#define PIRLS_CHOLESKY_H
+
+#include <stdbool.h>
+
+/* D H D = R'R on the columns that are kept, where D = diag(scale) makes the diagonal 1. */
+typedef struct pirls_cholesky {
+    int p;
+    double *r;     /* p by p: the upper triangle of H going in, and R coming out */
+    double *scale; /* 0 marks a column that was left out */
+    double *work;  /* p */
+    int weak;      /* the columns left out, beyond those that the caller dropped */
+    bool indefinite;
+} pirls_cholesky;
+
+/* Factors D H D + shift I without the `dropped` columns. A column is weak if its squared pivot is
+ * at most `least`, or if its unscaled one is at most its entry of `floors`, which may be NULL. */
+void pirls_cholesky_factor(pirls_cholesky *factor, const bool *dropped, double shift, double least,
+                           const double *floors);
+/* x = H^-1 x, with 0 for the columns left out. */
+void pirls_cholesky_solve(const pirls_cholesky *factor, double *x);
+/* An estimate, from above, of the least eigenvalue of R'R. */
+double pirls_cholesky_least(const pirls_cholesky *factor);
+/* root = D R^-1, so that H^-1 = root root'. It may be `factor->r`. The lower triangle is zeroed. */
+void pirls_cholesky_root(const pirls_cholesky *factor, double *root);
+
+#endif

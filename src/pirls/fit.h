@@ -1,0 +1,34 @@
+/* A finished fit. */
+#ifndef PIRLS_FIT_H
+#define PIRLS_FIT_H
+
+#include "pirls/run.h"
+
+struct pirls_fit {
+    int64_t columns;
+    int64_t outcome, backend, covariance_curvature; /* of their enums */
+    int64_t estimates_dispersion, estimated_theta;
+    int64_t observations, rank, iterations;
+    double deviance, objective, null_deviance, dispersion, loglik;
+    double df_loglik, edf, df_null;
+    double theta, theta_se;
+    pirls_tally tally;
+    char reason[PIRLS_REASON_SIZE];
+
+    double *coef, *se;
+    /* For prediction: eta is x finite + offset, or infinite with the sign of x direction where the
+     * size of that is above `cut`. */
+    double *finite, *direction;
+    double cut;
+    double
+        *root; /* upper triangular, columns by columns: the covariance is dispersion root root' */
+
+    int64_t flagged_count;
+    int64_t *flagged;
+};
+
+/* All zero but for `columns` and the arrays, with room for `flagged_count` rows. NULL if there is
+ * no memory. */
+pirls_fit *pirls_fit_allocate(int64_t columns, int64_t flagged_count);
+
+#endif

@@ -1,0 +1,204 @@
+#include "pirls/inspect.h"
+
+/* A look at the top of a column rules out most as constant. */
+enum { GROUP = 64, TOP_ROWS = 16 };
+
+pirls_status pirls_inspect_arrays(const pirls_response *response, int64_t rows,
+                                  pirls_error *error) {
+    PIRLS_TRY(pirls_array_check(response->y, "y", rows, error));
+    if (response->weights.values || response->weights.length)
+        PIRLS_TRY(pirls_array_check(response->weights, "weights", rows, error));
+    if (response->offset.values || response->offset.length)
+        PIRLS_TRY(pirls_array_check(response->offset, "offset", rows, error));
+    return PIRLS_OK;
+}
+
+static const char *describe(double value) { return isnan(value) ? "NaN" : "infinite"; }
+
+pirls_status pirls_inspect_chunk(pirls_run *run, pirls_chunk *chunk, void *unused) {
+    (void)unused;
+    for (int64_t i = 0; i < chunk->count; i++) {
+        const double values[] = {chunk->y[i], chunk->wp[i], chunk->offset[i]};
+        static const char *const names[] = {"response", "weight", "offset"};
+        for (int k = 0; k < 3; k++)
+            if (!isfinite(values[k]))
+                return PIRLS_FAIL_AT(run->error, PIRLS_ERROR_DATA, chunk->first + i, -1,
+                                     "the %s is %s. Fix: drop the row or give it a finite value.",
+                                     names[k], describe(values[k]));
+        if (chunk->wp[i] < 0)
+            return PIRLS_FAIL_AT(run->error, PIRLS_ERROR_DATA, chunk->first + i, -1,
+                                 "the weight is negative, %g. Fix: use weights of 0 or more.",
+                                 chunk->wp[i]);
+    }
+    return PIRLS_OK;
+}
+
+pirls_status pirls_inspect_response(pirls_run *run) {
+    PIRLS_TRY(pirls_run_survey(run));
+    const pirls_survey *survey = &run->survey;
+    if (!survey->clean) PIRLS_TRY(pirls_run_walk(run, pirls_inspect_chunk, NULL));
+    if (!survey->clean || !isfinite(survey->weight) || !isfinite(survey->weighted_y))
+        return PIRLS_FAIL(run->error, PIRLS_ERROR_DATA,
+                          "the weights or responses overflow when added up. Fix: rescale them.");
+    if (survey->positive == 0)
+        return PIRLS_FAIL(run->error, PIRLS_ERROR_DATA,
+                          "every weight is zero, so there are no rows to fit. Fix: give some row "
+                          "a positive weight.");
+    return PIRLS_OK;
+}
+
+static void scan_host(const pirls_block *block, pirls_scan *scan) {
+    bool by_rows = block->kind == PIRLS_BLOCK_MATRIX && block->layout == PIRLS_ROW_MAJOR;
+    int64_t down = by_rows ? block->leading : 1, across = by_rows ? 1 : block->leading;
+    int64_t rows = scan->rows;
+    scan->bad_row = scan->bad_column = -1;
+    for (int64_t k = 0; k < scan->columns; k++) {
+        int64_t j = scan->first_column + k;
+        double low = INFINITY, high = -INFINITY, last = NAN;
+        for (int64_t i = 0; i < rows; i++) {
+            double value = pirls_array_value(&block->values, i * down + j * across);
+            if (value == last) continue;
+            if (!isfinite(value)) {
+                rows = scan->bad_row = i;
+                scan->bad_column = j;
+            }
+            low = value < low ? value : low;
+            high = value > high ? value : high;
+            last = value;
+        }
+        scan->low[k] = low;
+        scan->high[k] = high;
+    }
+}
+
+/* Scans up to GROUP columns of a matrix or a numeric column, from `scan->first_column` on. */
+static pirls_status scan_group(pirls_run *run, pirls_scan *scan, int64_t columns) {
+    const pirls_block *block = &run->problem.data->blocks[scan->block];
+    int64_t left = block->width - scan->first_column;
+    scan->columns = left < columns ? left : columns;
+    if (block->values.memory == PIRLS_DEVICE)
+        return run->table->scan(&run->problem, scan, run->error);
+    scan_host(block, scan);
+    return PIRLS_OK;
+}
+
+static void scan_sparse(const pirls_block *block, pirls_scan *scan) {
+    bool by_rows = block->layout == PIRLS_ROW_MAJOR;
+    scan->bad_row = -1;
+    for (int64_t k = 0, line = 0; k < block->values.length && scan->bad_row < 0; k++) {
+        while (pirls_array_integer(&block->starts, line + 1) <= k) line++;
+        if (isfinite(pirls_array_value(&block->values, k))) continue;
+        int64_t index = pirls_array_integer(&block->indices, k);
+        scan->bad_row = by_rows ? line : index;
+        scan->bad_column = by_rows ? index : line;
+    }
+}
+
+static bool is_numeric(const pirls_block *block) {
+    return block->kind == PIRLS_BLOCK_MATRIX || block->kind == PIRLS_BLOCK_COLUMN;
+}
+
+pirls_status pirls_inspect_design(pirls_run *run) {
+    const pirls_data *data = run->problem.data;
+    for (int64_t b = 0; b < data->block_count && !run->design_finite; b++) {
+        const pirls_block *block = &data->blocks[b];
+        double low[GROUP], high[GROUP];
+        pirls_scan scan = {.block = b, .rows = data->rows, .low = low, .high = high, .bad_row = -1};
+        if (block->kind == PIRLS_BLOCK_SPARSE) scan_sparse(block, &scan);
+        for (; is_numeric(block) && scan.first_column < block->width && scan.bad_row < 0;
+             scan.first_column += GROUP)
+            PIRLS_TRY(scan_group(run, &scan, GROUP));
+        if (scan.bad_row >= 0)
+            return PIRLS_FAIL_AT(run->error, PIRLS_ERROR_DATA, scan.bad_row,
+                                 block->first + scan.bad_column,
+                                 "the design holds NaN or an infinity. Fix: drop the row or give "
+                                 "it a finite value.");
+    }
+    run->design_finite = true;
+    return PIRLS_OK;
+}
+
+static pirls_status find_invalid(pirls_run *run, pirls_chunk *chunk, void *unused) {
+    (void)unused;
+    PIRLS_TRY(pirls_chunk_rows(run, chunk, chunk->offset, (pirls_rows){.flags = chunk->flags}));
+    const char *range = run->traits->response_range;
+    for (int64_t i = 0; i < chunk->count; i++)
+        if (chunk->wp[i] > 0 && chunk->flags[i] & PIRLS_FLAG_INVALID_RESPONSE)
+            return PIRLS_FAIL_AT(run->error, PIRLS_ERROR_DATA, chunk->first + i, -1,
+                                 "the response %.15g is outside the range of the %s family. Fix: "
+                                 "give responses that are %s, or choose another family.",
+                                 chunk->y[i], pirls_family_name(run->family),
+                                 range ? range : "valid for it");
+    return PIRLS_OK;
+}
+
+pirls_status pirls_inspect_flags(pirls_run *run, unsigned flags) {
+    if (flags & PIRLS_STAGE_BAD_ETA) PIRLS_TRY(pirls_inspect_design(run));
+    if (flags & PIRLS_FLAG_INVALID_RESPONSE) PIRLS_TRY(pirls_run_walk(run, find_invalid, NULL));
+    return PIRLS_OK;
+}
+
+static pirls_status constant_in_numbers(pirls_run *run, int64_t b, int64_t *column, double *value) {
+    const pirls_data *data = run->problem.data;
+    const pirls_block *block = &data->blocks[b];
+    double low[GROUP], high[GROUP], least = 0, most = 0;
+    pirls_scan top = {.block = b, .low = low, .high = high};
+    pirls_scan whole = {.block = b, .rows = data->rows, .low = &least, .high = &most};
+    top.rows = data->rows < TOP_ROWS ? data->rows : TOP_ROWS;
+    for (; top.first_column < block->width; top.first_column += GROUP) {
+        PIRLS_TRY(scan_group(run, &top, GROUP));
+        for (int64_t k = 0; k < top.columns; k++) {
+            if (low[k] != high[k] || low[k] * block->scale == 0) continue;
+            whole.first_column = top.first_column + k;
+            PIRLS_TRY(scan_group(run, &whole, 1));
+            if (least != most || whole.bad_row >= 0) continue;
+            *column = block->first + whole.first_column;
+            *value = least * block->scale;
+            return PIRLS_OK;
+        }
+    }
+    return PIRLS_OK;
+}
+
+/* The value of a factor's or a sparse block's column if it is constant, and otherwise 0. */
+static double constant_value(const pirls_data *data, const pirls_block *block, int64_t j) {
+    double first = 0;
+    for (int64_t i = 0; i < data->rows; i++) {
+        double value = pirls_block_value(block, i, j);
+        if (i == 0) first = value;
+        if (value != first || value == 0) return 0;
+    }
+    return first;
+}
+
+static pirls_status find_constant(pirls_run *run, int64_t *column, double *value) {
+    const pirls_data *data = run->problem.data;
+    *column = -1;
+    for (int64_t b = 0; b < data->block_count && *column < 0; b++) {
+        const pirls_block *block = &data->blocks[b];
+        if (is_numeric(block)) PIRLS_TRY(constant_in_numbers(run, b, column, value));
+        for (int64_t j = 0; !is_numeric(block) && j < block->width && *column < 0; j++) {
+            *value = block->kind == PIRLS_BLOCK_INTERCEPT ? 1 : constant_value(data, block, j);
+            if (*value != 0) *column = block->first + j;
+        }
+    }
+    return PIRLS_OK;
+}
+
+pirls_status pirls_inspect_constant(pirls_run *run, int64_t *column, double *value) {
+    pirls_data_notes *notes = run->problem.data->notes;
+    pthread_mutex_lock(&notes->lock);
+    bool known = notes->constant_known;
+    *column = notes->constant_column;
+    *value = notes->constant_value;
+    pthread_mutex_unlock(&notes->lock);
+    if (known) return PIRLS_OK;
+
+    PIRLS_TRY(find_constant(run, column, value));
+    pthread_mutex_lock(&notes->lock);
+    notes->constant_known = true;
+    notes->constant_column = *column;
+    notes->constant_value = *value;
+    pthread_mutex_unlock(&notes->lock);
+    return PIRLS_OK;
+}

@@ -1,0 +1,21 @@
+/* Looking at the input itself. Passes only say that something is wrong; these find where. */
+#ifndef PIRLS_INSPECT_H
+#define PIRLS_INSPECT_H
+
+#include "pirls/run.h"
+
+/* Checks the sizes and types of the arrays of a response. */
+pirls_status pirls_inspect_arrays(const pirls_response *response, int64_t rows, pirls_error *error);
+/* Fails at the first value of the chunk's y, weights or offset that no family allows. */
+pirls_status pirls_inspect_chunk(pirls_run *run, pirls_chunk *chunk, void *unused);
+/* Fills run->survey, and fails unless the response is clean and some weight is positive. */
+pirls_status pirls_inspect_response(pirls_run *run);
+/* Fails at the first value of the design that is not finite. */
+pirls_status pirls_inspect_design(pirls_run *run);
+/* Fails if the flags of a pass come from the input, rather than from where it was evaluated. */
+pirls_status pirls_inspect_flags(pirls_run *run, unsigned flags);
+
+/* The first column that is constant and not zero, or -1. */
+pirls_status pirls_inspect_constant(pirls_run *run, int64_t *column, double *value);
+
+#endif

@@ -1,0 +1,151 @@
+#include "pirls/model.h"
+
+#include <float.h>
+
+#include "cpu/blas.h"
+#include "pirls/algebra.h"
+#include "pirls/inspect.h"
+
+void pirls_model_init(pirls_model *model, pirls_run *run, int p, const pirls_penalty *penalty,
+                      double *memory) {
+    *model = (pirls_model){.run = run, .p = p, .penalty = penalty, .share = 1, .contraction = 1};
+    double **vectors[] = {&model->beta,     &model->sums.gradient, &model->factor.scale,
+                          &model->step,     &model->turned,        &model->factor.work,
+                          &model->lengths,  &model->metric,        &model->trial,
+                          &model->work,     &model->spare[0],      &model->spare[1],
+                          &model->spare[2], &model->spare[3]};
+    size_t count = sizeof vectors / sizeof *vectors, cells = (size_t)p * p;
+    model->gram = memory;
+    model->factor.r = memory + cells;
+    model->factor.p = p;
+    memory += 2 * cells;
+    pirls_clear((count + 1) * p, memory);
+    for (size_t k = 0; k < count; k++) *vectors[k] = memory + k * p;
+    model->dropped = (bool *)(memory + count * p);
+    model->point.params = run->params;
+    model->stage = (pirls_stage){.mode = PIRLS_STAGE_FIT,
+                                 .weight = pirls_model_weight(model),
+                                 .lower = run->traits->eta_lower,
+                                 .upper = run->traits->eta_upper};
+}
+
+void pirls_model_free(pirls_model *model) { pirls_free(model->transform_memory); }
+
+int pirls_model_weight(const pirls_model *model) {
+    const pirls_run *run = model->run;
+    return run->traits->canonical || run->problem.curvature == PIRLS_FISHER ? PIRLS_WEIGHT_FISHER
+                                                                            : PIRLS_WEIGHT_HESSIAN;
+}
+
+double pirls_model_mean_weight(const pirls_model *model) {
+    return model->run->survey.weight / model->run->survey.positive;
+}
+
+static bool is_valid(double objective, unsigned flags) {
+    return isfinite(objective) && !(flags & (PIRLS_FLAG_OUTSIDE_DOMAIN | PIRLS_STAGE_BAD_ETA));
+}
+
+pirls_status pirls_model_evaluate(pirls_model *model, const double *beta, bool gram) {
+    int p = model->p;
+    pirls_sums *sums = &model->sums;
+    model->point.beta = beta;
+    sums->gram = gram ? model->gram : NULL;
+    PIRLS_TRY(pirls_run_pass(model->run, &model->point, &model->stage, model->transform, sums));
+    PIRLS_TRY(pirls_inspect_flags(model->run, sums->flags));
+    model->has_gram = gram;
+    model->share = model->point.stride > 1 ? sums->prior_weight / model->run->survey.weight : 1;
+    model->objective = sums->deviance;
+    if (model->penalty->rank > 0) {
+        model->objective += model->share * pirls_penalty_value(model->penalty, beta, model->work);
+        if (model->transform) pirls_upper_transposed_times(p, model->transform, model->work);
+        pirls_axpy(p, -model->share, model->work, sums->gradient);
+    }
+    model->finite = is_valid(model->objective, sums->flags);
+    for (size_t j = 0; j < (size_t)p; j++)
+        model->finite &= isfinite(sums->gradient[j]) && (!gram || isfinite(model->gram[j * p + j]));
+    return PIRLS_OK;
+}
+
+pirls_status pirls_model_measure(pirls_model *model) {
+    pirls_stage stage = model->stage;
+    model->stage = PIRLS_DESIGN_STAGE;
+    pirls_clear(model->p, model->trial);
+    pirls_status status = pirls_model_evaluate(model, model->trial, true);
+    model->stage = stage;
+    PIRLS_TRY(status);
+    for (size_t j = 0; j < (size_t)model->p && !model->transform; j++) {
+        model->metric[j] = model->gram[j * model->p + j];
+        if (!isfinite(model->metric[j]))
+            return PIRLS_FAIL_AT(model->run->error, PIRLS_ERROR_DATA, -1, (int64_t)j,
+                                 "the column's sum of squares overflows. Fix: rescale it.");
+        model->has_metric = true;
+    }
+    return PIRLS_OK;
+}
+
+pirls_status pirls_model_ladder(pirls_model *model, const double *beta, pirls_ladder *ladder) {
+    model->point.beta = beta;
+    PIRLS_TRY(pirls_run_ladder(model->run, &model->point, &model->stage, ladder));
+    for (int k = 0; k < ladder->count; k++) {
+        pirls_copy(model->p, beta, model->work);
+        pirls_axpy(model->p, ladder->step[k], ladder->direction, model->work);
+        ladder->deviance[k] +=
+            model->share * pirls_penalty_value(model->penalty, model->work, NULL);
+        if (!is_valid(ladder->deviance[k], ladder->flags[k])) ladder->deviance[k] = INFINITY;
+    }
+    return PIRLS_OK;
+}
+
+void pirls_model_assemble(pirls_model *model) {
+    size_t p = model->p;
+    double *hessian = model->factor.r;
+    for (size_t j = 0; j < p; j++) pirls_copy(j + 1, model->gram + j * p, hessian + j * p);
+    pirls_penalty_add(model->penalty, model->share, model->transform, hessian);
+    for (size_t j = 0; j < p && !model->transform; j++)
+        model->lengths[j] = sqrt(fabs(hessian[j * p + j]));
+}
+
+/* Shifted Cholesky QR: the shift keeps the factor positive, and each round takes about the
+ * reciprocal of the shift off the condition number of the Gram matrix. */
+pirls_status pirls_model_whiten(pirls_model *model) {
+    int p = model->p;
+    if (!model->transform_memory) model->transform_memory = pirls_alloc(p, p * sizeof(double));
+    if (!model->transform_memory) return PIRLS_FAIL_MEMORY(model->run->error);
+    double shift = 1e-12 + 16 * DBL_EPSILON * p;
+    pirls_model_assemble(model);
+    pirls_cholesky_factor(&model->factor, model->dropped, shift, 0, NULL);
+    double *root = model->transform ? model->factor.r : model->transform_memory;
+    pirls_cholesky_root(&model->factor, root);
+    /* A column with no curvature now may have some later. */
+    for (size_t j = 0; j < (size_t)p; j++)
+        if (model->factor.scale[j] == 0 && !model->dropped[j]) root[j * p + j] = 1;
+    if (model->transform) pirls_dtrmm(p, p, root, p, model->transform_memory, p);
+    model->transform = model->transform_memory;
+    model->contraction = 1;
+    return PIRLS_OK;
+}
+
+double pirls_model_solve(pirls_model *model) {
+    pirls_copy(model->p, model->sums.gradient, model->turned);
+    pirls_cholesky_solve(&model->factor, model->turned);
+    pirls_copy(model->p, model->turned, model->step);
+    if (model->transform) pirls_upper_times(model->p, model->transform, model->step);
+    return fabs(pirls_dot(model->p, model->sums.gradient, model->turned));
+}
+
+/* Eta is rounded relative to the sum of its terms' sizes. */
+double pirls_model_noise(const pirls_model *model) {
+    double size = 0;
+    for (int j = 0; j < model->p; j++) size += fabs(model->beta[j]) * model->lengths[j];
+    return DBL_EPSILON * size;
+}
+
+/* The dispersion. Where the family fixes it at 1, a smaller estimate still stands, so that tiny
+ * prior weights do not loosen the tolerance. */
+double pirls_model_unit(const pirls_model *model) {
+    const pirls_sums *sums = &model->sums;
+    double total = sums->pearson;
+    if (sums->deviance > 0 && !(total > 0 && total < sums->deviance)) total = sums->deviance;
+    double unit = total / fmax(1, model->share * model->run->survey.positive);
+    return model->run->traits->estimates_dispersion ? unit : fmin(unit, 1);
+}

@@ -1,0 +1,80 @@
+/* The penalized objective and its quadratic model at the coefficients in hand. All that the solver
+ * knows of the rows comes through pirls_model_evaluate and pirls_model_ladder. */
+#ifndef PIRLS_MODEL_H
+#define PIRLS_MODEL_H
+
+#include "pirls/cholesky.h"
+#include "pirls/penalty.h"
+#include "pirls/run.h"
+
+typedef struct pirls_model {
+    pirls_run *run;
+    int p;
+    const pirls_penalty *penalty;
+    pirls_point point; /* which rows and columns count */
+    pirls_stage stage; /* and what each row adds */
+    double *beta;
+
+    /* The latest evaluation, which is at `beta` except during a line search. The gradient includes
+     * the penalty and the Gram matrix does not; both are in the coordinates of `transform`. */
+    pirls_sums sums;
+    double objective;
+    double share; /* of the prior weight, and so of the penalty, in the rows that counted */
+    bool finite;
+    bool has_gram;
+
+    /* Aliased columns, whose coefficients no step moves. */
+    bool *dropped;
+    bool rank_known;
+
+    /* NULL, or the T for which X T is well conditioned. */
+    const double *transform;
+    double *transform_memory;
+
+    pirls_cholesky factor;
+    /* What a step on `factor` is expected to leave of the error; 1 if it is of no use. */
+    double contraction;
+    double *step;    /* from pirls_model_solve, in coefficients */
+    double *turned;  /* the same in the coordinates of `transform` */
+    double *lengths; /* the root diagonal of X'WX + S, as last seen without a transform */
+    double *metric;  /* the diagonal under the prior weights, if `has_metric` */
+    bool has_metric;
+
+    double *gram, *trial, *work;
+    double *spare[4]; /* for the layers above Newton's method */
+} pirls_model;
+
+/* The doubles that a model of p coefficients needs. */
+#define PIRLS_MODEL_SIZE(p) (2 * (int64_t)(p) * (p) + 15 * (int64_t)(p))
+
+/* Starts at beta = 0 on all the rows, in the family's own stage. */
+void pirls_model_init(pirls_model *model, pirls_run *run, int p, const pirls_penalty *penalty,
+                      double *memory);
+void pirls_model_free(pirls_model *model);
+
+/* The stage that measures the design: the deviance is the sum of wp eta^2. */
+#define PIRLS_DESIGN_STAGE ((pirls_stage){.mode = PIRLS_STAGE_INTERVAL})
+
+/* The weights that the fit's curvature calls for. */
+int pirls_model_weight(const pirls_model *model);
+/* The mean prior weight of a row. */
+double pirls_model_mean_weight(const pirls_model *model);
+
+pirls_status pirls_model_evaluate(pirls_model *model, const double *beta, bool gram);
+/* Evaluates the design itself, with its Gram matrix, and leaves the stage as it was. */
+pirls_status pirls_model_measure(pirls_model *model);
+/* Fills the ladder from `beta`, adding the penalty. A rung outside the domain gets infinity. */
+pirls_status pirls_model_ladder(pirls_model *model, const double *beta, pirls_ladder *ladder);
+
+/* Copies the Gram matrix plus the penalty into the factor, ready to be factored. */
+void pirls_model_assemble(pirls_model *model);
+/* Replaces the transform by one that whitens the latest Gram matrix. Evaluate again after it. */
+pirls_status pirls_model_whiten(pirls_model *model);
+/* Sets the step from the factor and the gradient, and returns the fall it predicts. */
+double pirls_model_solve(pirls_model *model);
+/* How long a step rounding alone can call for, in the norm of the Gram matrix. */
+double pirls_model_noise(const pirls_model *model);
+/* The deviance that one standard error is worth. */
+double pirls_model_unit(const pirls_model *model);
+
+#endif

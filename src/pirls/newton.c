@@ -1,0 +1,161 @@
+#include "pirls/newton.h"
+
+#include "pirls/algebra.h"
+#include "pirls/curvature.h"
+#include "pirls/schedule.h"
+#include "pirls/search.h"
+
+/* A step that changes eta, or each coefficient, by less than this part of its size is at rest.
+ * Under separation every link moves by a hundred times more. */
+static const double AT_REST = 1e-4;
+/* A line search that keeps less of the step than this calls for damping. */
+static const double POOR_LENGTH = 1e-4;
+
+typedef struct history {
+    pirls_plan plan; /* what the latest evaluation was for */
+    bool damped;
+    int slow;    /* successive steps that converged only linearly */
+    int idle;    /* steps since the least decrement */
+    int blocked; /* steps that left the domain */
+    double least;
+} history;
+
+static bool uses_exact_curvature(const pirls_model *model, const history *past) {
+    if (past->plan != PIRLS_PLAN_GRAM || past->damped) return false;
+    return model->stage.mode != PIRLS_STAGE_FIT || model->run->traits->canonical ||
+           model->stage.weight == PIRLS_WEIGHT_HESSIAN;
+}
+
+static double target_decrement(const pirls_model *model, const pirls_newton *newton) {
+    double noise = 4 * pirls_model_noise(model);
+    return fmax(newton->tolerance * newton->tolerance * pirls_model_unit(model),
+                fmax(newton->enough, noise * noise));
+}
+
+static bool is_small(const pirls_model *model, const pirls_newton *newton, const history *past) {
+    if (past->plan == PIRLS_PLAN_GRADIENT) return false;
+    double unit = pirls_model_unit(model), noise = pirls_model_noise(model);
+    /* Rounding can be worse than its estimate: it then shows as a decrement that stops falling. */
+    if (past->idle >= 3 && newton->decrement <= fmax(1e6 * noise * noise, 1e-15 * unit))
+        return true;
+    if (newton->decrement > target_decrement(model, newton)) return false;
+    if (uses_exact_curvature(model, past)) return true;
+    /* Other curvature leaves a part of the last step as error, which must be smaller still. */
+    pirls_newton finer = {.tolerance = fmax(1e-3 * newton->tolerance, 1e-10)};
+    double left = isfinite(newton->previous) ? fmin(1, newton->decrement / newton->previous) : 1;
+    return newton->decrement * left <= fmax(newton->enough, target_decrement(model, &finer));
+}
+
+static pirls_status is_moving(pirls_model *model, bool *moving) {
+    *moving = false;
+    for (int j = 0; j < model->p; j++)
+        *moving |= fabs(model->step[j]) > AT_REST * fabs(model->beta[j]);
+    if (!*moving) return PIRLS_OK;
+    pirls_ladder ladder = {.direction = model->step, .count = 1};
+    PIRLS_TRY(pirls_model_ladder(model, model->beta, &ladder));
+    *moving = ladder.movement > AT_REST;
+    return PIRLS_OK;
+}
+
+static void take_last_step(pirls_model *model, double decrement) {
+    bool positive = model->sums.deviance >= 0;
+    pirls_axpy(model->p, 1, model->step, model->beta);
+    double penalty = model->share * pirls_penalty_value(model->penalty, model->beta, NULL);
+    model->sums.deviance = model->objective - decrement - penalty;
+    if (positive) model->sums.deviance = fmax(model->sums.deviance, 0);
+    model->objective = model->sums.deviance + penalty;
+}
+
+/* Sets newton->ending, to PIRLS_END_LIMIT if the iteration should go on. */
+static pirls_status judge(pirls_model *model, pirls_newton *newton, const history *past,
+                          bool singular) {
+    bool small = is_small(model, newton, past), moving = false;
+    bool watched = newton->watch > 0 && newton->decrement <= newton->watch;
+    if (newton->watch >= 0 && (small || (watched && past->slow >= 3)))
+        PIRLS_TRY(is_moving(model, &moving));
+    newton->ending = PIRLS_END_LIMIT;
+    if (newton->watch > 0 && ((moving && watched) || (small && singular))) {
+        newton->ending = PIRLS_END_DIVERGING;
+    } else if (small && !moving) {
+        take_last_step(model, newton->decrement);
+        newton->ending = PIRLS_END_CONVERGED;
+    } else if (newton->patience > 0 && past->blocked >= newton->patience) {
+        newton->ending = PIRLS_END_BLOCKED;
+    } else if (past->idle >= 25) {
+        newton->ending = PIRLS_END_STALLED;
+    }
+    return PIRLS_OK;
+}
+
+static void remember(history *past, const pirls_newton *newton, bool fell) {
+    past->slow = newton->decrement > 0.05 * newton->previous ? past->slow + 1 : 0;
+    past->idle = fell || newton->decrement < past->least ? 0 : past->idle + 1;
+    past->least = fmin(past->least, newton->decrement);
+}
+
+pirls_status pirls_newton_run(pirls_model *model, pirls_newton *newton) {
+    history past = {.plan = model->has_gram ? PIRLS_PLAN_GRAM : PIRLS_PLAN_GRADIENT,
+                    .least = INFINITY};
+    double objective = INFINITY;
+    newton->decrement = INFINITY;
+    for (;;) {
+        bool singular = false;
+        if (past.plan == PIRLS_PLAN_GRAM) {
+            PIRLS_TRY(pirls_curvature_factor(model));
+            singular = model->factor.weak > 0 && model->point.stride <= 1;
+            past.damped |= singular;
+            if (past.damped) PIRLS_TRY(pirls_curvature_damp(model));
+        }
+        newton->factored = past.plan == PIRLS_PLAN_GRAM && !past.damped;
+        newton->previous = newton->decrement;
+        newton->decrement = pirls_model_solve(model);
+        remember(&past, newton, model->objective < objective - 1e-9 * fabs(model->objective));
+        objective = model->objective;
+        if (newton->taken == &model->run->progress.iterations)
+            model->run->progress.objective = objective;
+
+        PIRLS_TRY(judge(model, newton, &past, singular));
+        if (newton->ending != PIRLS_END_LIMIT || *newton->taken >= newton->limit) return PIRLS_OK;
+        ++*newton->taken;
+
+        pirls_outlook outlook = {.decrement = newton->decrement,
+                                 .previous = newton->previous,
+                                 .target = target_decrement(model, newton),
+                                 .plan = past.plan,
+                                 .exact = uses_exact_curvature(model, &past),
+                                 .wants_fisher = newton->wants_fisher};
+        past.plan = pirls_schedule_next(model, &outlook);
+        pirls_search search;
+        PIRLS_TRY(
+            pirls_search_line(model, newton->decrement, past.plan != PIRLS_PLAN_GRADIENT, &search));
+        if (search.length < 1) past.plan = PIRLS_PLAN_GRAM;
+        past.blocked += search.blocked;
+        if (search.length == 0 && past.damped) {
+            newton->ending =
+                past.blocked && newton->patience ? PIRLS_END_BLOCKED : PIRLS_END_STALLED;
+            return PIRLS_OK;
+        }
+        past.damped = search.length < POOR_LENGTH;
+    }
+}
+
+pirls_status pirls_newton_project(pirls_model *model, double lower, double upper, bool offset,
+                                  double *v) {
+    pirls_stage stage = model->stage;
+    double *beta = model->beta;
+    int64_t taken = 0;
+    pirls_newton newton = {.tolerance = 1e-6, .taken = &taken, .limit = 50, .watch = -1};
+    model->stage = (pirls_stage){.mode = PIRLS_STAGE_INTERVAL, .lower = lower, .upper = upper};
+    model->point.skip_offset = !offset;
+    model->transform = NULL;
+    model->beta = v;
+    pirls_status status = pirls_model_evaluate(model, v, true);
+    newton.enough = 1e-28 * model->objective;
+    if (status == PIRLS_OK && model->finite) status = pirls_newton_run(model, &newton);
+    model->stage = stage;
+    model->point.skip_offset = false;
+    model->transform = NULL;
+    model->contraction = 1;
+    model->beta = beta;
+    return status;
+}

@@ -1,0 +1,62 @@
+#include "pirls/null.h"
+
+#include "pirls/boundary.h"
+
+/* Enough for a response that is all zeros to take the deviance to nothing. */
+enum { ITERATIONS = 100 };
+
+static const pirls_penalty no_penalty;
+
+static void init(pirls_model *model, pirls_run *run, double *memory) {
+    pirls_model_init(model, run, 1, &no_penalty, memory);
+    model->point.intercept_only = true;
+    model->rank_known = true;
+}
+
+static pirls_status fit(pirls_model *model, pirls_baseline *baseline) {
+    const pirls_run *run = model->run;
+    const pirls_baseline none = {.column = -1, .eta = NAN};
+    double guess = NAN, origin = 0, earlier = 0;
+    if (run->traits->mean_is_null_fit && run->traits->link && !run->problem.response.offset.values)
+        guess = run->traits->link(run->survey.weighted_y / run->survey.weight);
+    /* Only the deviance is wanted, and the last step leaves that an error of the third order. */
+    int64_t taken = 0;
+    pirls_newton newton = {.tolerance = 1e-4 * sqrt((double)run->survey.positive),
+                           .taken = &taken,
+                           .limit = ITERATIONS,
+                           .watch = -1};
+    PIRLS_TRY(pirls_start_find(model, isfinite(guess) ? &guess : NULL, &none, newton.tolerance));
+    if (!model->finite) return PIRLS_OK;
+
+    pirls_boundary boundary = {.origin = &origin, .earlier = &earlier};
+    origin = model->beta[0];
+    model->stage.reach = pirls_start_reach(model, &(pirls_baseline){.eta = origin});
+    PIRLS_TRY(pirls_boundary_descend(model, &newton, &boundary));
+    bool inside = !boundary.followed && newton.ending == PIRLS_END_CONVERGED;
+    baseline->eta = inside ? model->beta[0] : origin;
+    if (boundary.followed) {
+        model->stage.barrier = 0;
+        PIRLS_TRY(pirls_boundary_reevaluate(model, false));
+    }
+    baseline->deviance = model->sums.deviance;
+    return PIRLS_OK;
+}
+
+pirls_status pirls_null_fit(pirls_run *run, pirls_baseline *baseline) {
+    double memory[PIRLS_MODEL_SIZE(1)];
+    pirls_model model;
+    init(&model, run, memory);
+    baseline->eta = baseline->deviance = NAN;
+    pirls_status status = fit(&model, baseline);
+    pirls_model_free(&model);
+    return status;
+}
+
+pirls_status pirls_null_at_offset(pirls_run *run, double *deviance) {
+    double memory[PIRLS_MODEL_SIZE(1)];
+    pirls_model model;
+    init(&model, run, memory);
+    PIRLS_TRY(pirls_model_evaluate(&model, model.beta, false));
+    *deviance = model.sums.flags & PIRLS_FLAG_OUTSIDE_DOMAIN ? NAN : model.sums.deviance;
+    return PIRLS_OK;
+}

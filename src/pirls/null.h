@@ -1,0 +1,14 @@
+/* The null model. */
+#ifndef PIRLS_NULL_H
+#define PIRLS_NULL_H
+
+#include "pirls/start.h"
+
+/* Sets the baseline's `eta` and `deviance` from the best constant plus the offset. `eta` is well
+ * inside the domain even where the optimum is not. Both are NaN if no constant is valid. */
+pirls_status pirls_null_fit(pirls_run *run, pirls_baseline *baseline);
+
+/* The deviance at eta = offset, or NaN if that is not valid. */
+pirls_status pirls_null_at_offset(pirls_run *run, double *deviance);
+
+#endif

@@ -1,0 +1,170 @@
+/* Results by row: predictions, residuals and leverages. */
+#include <inttypes.h>
+
+#include "pirls/algebra.h"
+#include "pirls/fit.h"
+#include "pirls/inspect.h"
+#include "pirls/separation.h"
+
+typedef struct request {
+    const pirls_fit *fit;
+    pirls_scale scale;
+    pirls_diagnostic what;
+    double *values, *se;
+} request;
+
+/* Sets chunk->eta, infinite in separated rows, and `square` to x' covariance x / dispersion. */
+static pirls_status find_eta(pirls_run *run, pirls_chunk *chunk, const pirls_fit *fit,
+                             double *square) {
+    PIRLS_TRY(pirls_inspect_chunk(run, chunk, NULL));
+    PIRLS_TRY(pirls_chunk_eta(run, chunk, fit->finite, square ? fit->root : NULL, square));
+    for (int64_t i = 0; i < chunk->count; i++)
+        if (!isfinite(chunk->eta[i])) PIRLS_TRY(pirls_inspect_design(run));
+    if (fit->cut == 0) return PIRLS_OK;
+    double *slope = chunk->spare[0];
+    PIRLS_TRY(pirls_chunk_product(run, chunk, fit->direction, slope));
+    for (int64_t i = 0; i < chunk->count; i++) {
+        if (fabs(slope[i]) <= fit->cut) continue;
+        chunk->eta[i] = copysign(INFINITY, slope[i]);
+        if (square) square[i] = NAN;
+    }
+    return PIRLS_OK;
+}
+
+/* The row contract has no d mu / d eta, so this is a central difference of the fourth order. */
+static pirls_status scale_by_slope(pirls_run *run, pirls_chunk *chunk, double *se) {
+    static const double nodes[] = {-2, -1, 1, 2}, weights[] = {1, -8, 8, -1};
+    double *step = chunk->spare[0], *at = chunk->spare[1], *mu = chunk->spare[2];
+    double *sum = chunk->spare[3];
+    for (int64_t i = 0; i < chunk->count; i++) {
+        double eta = chunk->eta[i];
+        double room = fmin(eta - run->traits->eta_lower, run->traits->eta_upper - eta);
+        step[i] = 1e-3 * fmin(fmax(1, 1e-3 * fabs(eta)), room);
+        sum[i] = 0;
+    }
+    for (int k = 0; k < 4; k++) {
+        for (int64_t i = 0; i < chunk->count; i++) at[i] = chunk->eta[i] + nodes[k] * step[i];
+        PIRLS_TRY(pirls_chunk_rows(run, chunk, at, (pirls_rows){.mu = mu}));
+        for (int64_t i = 0; i < chunk->count; i++) sum[i] += weights[k] * mu[i];
+    }
+    for (int64_t i = 0; i < chunk->count; i++) se[i] *= fabs(sum[i] / (12 * step[i]));
+    return PIRLS_OK;
+}
+
+static pirls_status predict_chunk(pirls_run *run, pirls_chunk *chunk, void *state) {
+    const request *r = state;
+    double *values = r->values + chunk->first, *se = r->se ? r->se + chunk->first : NULL;
+    PIRLS_TRY(find_eta(run, chunk, r->fit, se));
+    for (int64_t i = 0; se && i < chunk->count; i++) se[i] = sqrt(r->fit->dispersion * se[i]);
+    if (r->scale == PIRLS_SCALE_LINK) {
+        pirls_copy(chunk->count, chunk->eta, values);
+        return PIRLS_OK;
+    }
+    if (!run->traits->inverse_link) {
+        PIRLS_TRY(pirls_separation_limits(run, chunk, (pirls_rows){.mu = values}));
+        return se ? scale_by_slope(run, chunk, se) : PIRLS_OK;
+    }
+    for (int64_t i = 0; i < chunk->count; i++) {
+        double slope = 0;
+        values[i] = run->traits->inverse_link(chunk->eta[i], &slope);
+        if (se) se[i] *= fabs(slope);
+    }
+    return PIRLS_OK;
+}
+
+static double diagnostic(pirls_diagnostic what, double y, pirls_row row, double square) {
+    double weight = fabs(row.w_fisher);
+    switch (what) {
+    case PIRLS_RESIDUAL_DEVIANCE: return copysign(sqrt(fmax(row.dev, 0)), y - row.mu);
+    case PIRLS_RESIDUAL_PEARSON:
+        return weight > 0 ? copysign(row.grad_eta / sqrt(weight), y - row.mu) : 0;
+    case PIRLS_RESIDUAL_WORKING: return weight > 0 ? row.grad_eta / row.w_fisher : 0;
+    case PIRLS_RESIDUAL_RESPONSE: return y - row.mu;
+    case PIRLS_WORKING_WEIGHT: return row.w_fisher;
+    default: return row.w_fisher * square;
+    }
+}
+
+static pirls_status diagnose_chunk(pirls_run *run, pirls_chunk *chunk, void *state) {
+    const request *r = state;
+    double *values = r->values + chunk->first;
+    pirls_rows out = {.mu = chunk->spare[0],
+                      .grad_eta = chunk->spare[1],
+                      .w_fisher = chunk->spare[2],
+                      .dev = chunk->spare[3]};
+    pirls_clear(chunk->count, values);
+    PIRLS_TRY(find_eta(run, chunk, r->fit, r->what == PIRLS_LEVERAGE ? values : NULL));
+    /* These two are defined for a row of weight zero too. */
+    bool unweighted = r->what == PIRLS_RESIDUAL_WORKING || r->what == PIRLS_RESIDUAL_RESPONSE;
+    for (int64_t i = 0; i < chunk->count; i++) {
+        if (unweighted && chunk->wp[i] == 0) chunk->wp[i] = 1;
+        chunk->flags[i] = isinf(chunk->eta[i]);
+    }
+    PIRLS_TRY(pirls_separation_limits(run, chunk, out));
+    for (int64_t i = 0; i < chunk->count; i++) {
+        pirls_row row = {.mu = out.mu[i]};
+        bool separated = chunk->flags[i];
+        if (chunk->wp[i] > 0) row.dev = out.dev[i];
+        if (chunk->wp[i] > 0 && !separated) {
+            row.grad_eta = out.grad_eta[i];
+            row.w_fisher = out.w_fisher[i];
+        }
+        values[i] = diagnostic(r->what, chunk->y[i], row, separated ? 0 : values[i]);
+    }
+    return PIRLS_OK;
+}
+
+static pirls_status walk(pirls_context *context, const pirls_data *data, const pirls_family *family,
+                         pirls_backend backend, const pirls_response *response, pirls_visitor visit,
+                         request *r, pirls_error *error) {
+    const pirls_fit *fit = r->fit;
+    PIRLS_REQUIRE(context, error);
+    PIRLS_REQUIRE(fit, error);
+    PIRLS_REQUIRE(family, error);
+    if (data->columns != fit->columns)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "the design has %" PRId64 " columns and the fit %" PRId64
+                          ". Fix: give the columns that were fitted, in the same order.",
+                          data->columns, fit->columns);
+    PIRLS_TRY(pirls_family_check_params(family, !isnan(fit->theta), error));
+    pirls_run run = {.problem = {.context = context, .data = data, .curvature = PIRLS_OBSERVED},
+                     .response = *response,
+                     .error = error,
+                     .family = family};
+    pirls_copy(PIRLS_MAX_PARAMS, pirls_family_params(family), run.params);
+    int theta = pirls_family_describe(family)->theta_index;
+    if (theta >= 0 && !isnan(fit->theta)) run.params[theta] = fit->theta;
+    pirls_status status = pirls_run_open(&run, backend, 1);
+    if (status == PIRLS_OK) status = pirls_run_walk(&run, visit, r);
+    pirls_run_close(&run);
+    return status;
+}
+
+pirls_status pirls_fit_predict(pirls_context *context, const pirls_fit *fit, const pirls_data *data,
+                               const pirls_family *family, pirls_backend backend,
+                               pirls_array offset, pirls_scale scale, double *values, double *se,
+                               pirls_error *error) {
+    PIRLS_REQUIRE(data, error);
+    PIRLS_REQUIRE(values, error);
+    if ((unsigned)scale > PIRLS_SCALE_LINK)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT, "unknown scale. Fix: use response or link.");
+    if (offset.values || offset.length)
+        PIRLS_TRY(pirls_array_check(offset, "offset", data->rows, error));
+    return walk(context, data, family, backend, &(pirls_response){.offset = offset}, predict_chunk,
+                &(request){.fit = fit, .scale = scale, .values = values, .se = se}, error);
+}
+
+pirls_status pirls_fit_diagnose(pirls_context *context, const pirls_fit *fit,
+                                const pirls_data *data, const pirls_family *family,
+                                pirls_backend backend, const pirls_response *response,
+                                pirls_diagnostic what, double *values, pirls_error *error) {
+    PIRLS_REQUIRE(data, error);
+    PIRLS_REQUIRE(response, error);
+    PIRLS_REQUIRE(values, error);
+    if ((unsigned)what > PIRLS_LEVERAGE)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "unknown diagnostic. Fix: use a pirls_diagnostic.");
+    PIRLS_TRY(pirls_inspect_arrays(response, data->rows, error));
+    return walk(context, data, family, backend, response, diagnose_chunk,
+                &(request){.fit = fit, .what = what, .values = values}, error);
+}

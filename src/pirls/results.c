@@ -1,0 +1,127 @@
+/* Reading a finished fit. */
+#include "cpu/blas.h"
+#include "pirls/algebra.h"
+#include "pirls/fit.h"
+
+pirls_fit *pirls_fit_allocate(int64_t columns, int64_t flagged_count) {
+    size_t p = columns;
+    pirls_fit *fit =
+        pirls_alloc_zeros(1, sizeof *fit + (p * p + 4 * p + flagged_count) * sizeof(double));
+    if (!fit) return NULL;
+    fit->columns = columns;
+    fit->coef = (double *)(fit + 1);
+    fit->se = fit->coef + p;
+    fit->finite = fit->se + p;
+    fit->direction = fit->finite + p;
+    fit->root = fit->direction + p;
+    fit->flagged_count = flagged_count;
+    fit->flagged = (int64_t *)(fit->root + p * p);
+    return fit;
+}
+
+void pirls_fit_destroy(pirls_fit *fit) { pirls_free(fit); }
+
+const char *pirls_outcome_name(pirls_outcome outcome) {
+    static const char *const names[] = {"converged", "boundary", "separation", "iteration_limit",
+                                        "stalled"};
+    return (unsigned)outcome <= PIRLS_STALLED ? names[outcome] : NULL;
+}
+
+const char *pirls_fit_advice(const pirls_fit *fit) {
+    switch (fit->outcome) {
+    case PIRLS_CONVERGED: return "The optimality conditions hold.";
+    case PIRLS_BOUNDARY:
+        if (fit->flagged_count == 0)
+            return "Theta is infinite: the counts vary no more than Poisson counts do, and this is "
+                   "the Poisson fit. Use the Poisson family.";
+        return "The optimum puts some means on the edge of their range, where standard errors and "
+               "tests do not hold. Use a link that cannot reach the edge, such as logit or log.";
+    case PIRLS_SEPARATION:
+        return "Some rows can be fitted perfectly, so the optimum is at infinity and the fit holds "
+               "the limits. Drop or pool the columns with infinite coefficients, or add a penalty.";
+    case PIRLS_ITERATION_LIMIT:
+        return "The iteration limit came before the optimum, so the coefficients are not the "
+               "estimates. Allow more iterations, or use observed curvature.";
+    default:
+        return "No step lowers the objective, yet its gradient is not zero, so the coefficients "
+               "may "
+               "not be the estimates. Try other starting values or a penalty, and validate a "
+               "custom family.";
+    }
+}
+
+const int64_t *pirls_fit_flagged_rows(const pirls_fit *fit, int64_t *count) {
+    if (count) *count = fit->flagged_count;
+    return fit->flagged;
+}
+
+void pirls_fit_covariance(const pirls_fit *fit, double *covariance) {
+    size_t p = fit->columns;
+    pirls_copy(p * p, fit->root, covariance);
+    pirls_dlauum((int)p, covariance, (int)p);
+    for (size_t j = 0; j < p; j++)
+        for (size_t i = 0; i <= j; i++) {
+            bool defined = !isnan(fit->se[i]) && !isnan(fit->se[j]);
+            double value = defined ? fit->dispersion * covariance[j * p + i] : NAN;
+            covariance[j * p + i] = covariance[i * p + j] = value;
+        }
+}
+
+pirls_outcome pirls_fit_outcome(const pirls_fit *fit) { return (pirls_outcome)fit->outcome; }
+int64_t pirls_fit_columns(const pirls_fit *fit) { return fit->columns; }
+const double *pirls_fit_coef(const pirls_fit *fit) { return fit->coef; }
+const double *pirls_fit_se(const pirls_fit *fit) { return fit->se; }
+double pirls_fit_deviance(const pirls_fit *fit) { return fit->deviance; }
+double pirls_fit_objective(const pirls_fit *fit) { return fit->objective; }
+double pirls_fit_null_deviance(const pirls_fit *fit) { return fit->null_deviance; }
+double pirls_fit_dispersion(const pirls_fit *fit) { return fit->dispersion; }
+double pirls_fit_loglik(const pirls_fit *fit) { return fit->loglik; }
+double pirls_fit_aic(const pirls_fit *fit) { return 2 * (fit->df_loglik - fit->loglik); }
+double pirls_fit_df_loglik(const pirls_fit *fit) { return fit->df_loglik; }
+double pirls_fit_theta(const pirls_fit *fit) { return fit->theta; }
+double pirls_fit_theta_se(const pirls_fit *fit) { return fit->theta_se; }
+int64_t pirls_fit_observations(const pirls_fit *fit) { return fit->observations; }
+int64_t pirls_fit_rank(const pirls_fit *fit) { return fit->rank; }
+double pirls_fit_edf(const pirls_fit *fit) { return fit->edf; }
+double pirls_fit_df_residual(const pirls_fit *fit) { return (double)fit->observations - fit->edf; }
+double pirls_fit_df_null(const pirls_fit *fit) { return fit->df_null; }
+pirls_backend pirls_fit_backend(const pirls_fit *fit) { return (pirls_backend)fit->backend; }
+const char *pirls_fit_backend_reason(const pirls_fit *fit) { return fit->reason; }
+int64_t pirls_fit_iterations(const pirls_fit *fit) { return fit->iterations; }
+
+double pirls_fit_df_test(const pirls_fit *fit) {
+    return fit->estimates_dispersion ? pirls_fit_df_residual(fit) : INFINITY;
+}
+
+pirls_curvature pirls_fit_covariance_curvature(const pirls_fit *fit) {
+    return (pirls_curvature)fit->covariance_curvature;
+}
+
+int64_t pirls_fit_passes(const pirls_fit *fit, pirls_pass_kind kind) {
+    return (unsigned)kind < PIRLS_PASS_KINDS ? fit->tally.passes[kind] : 0;
+}
+
+double pirls_fit_pass_seconds(const pirls_fit *fit, pirls_pass_kind kind) {
+    return (unsigned)kind < PIRLS_PASS_KINDS ? fit->tally.seconds[kind] : 0;
+}
+
+pirls_status pirls_fit_compare(const pirls_fit *smaller, const pirls_fit *larger, double *statistic,
+                               double *df, pirls_error *error) {
+    PIRLS_REQUIRE(smaller, error);
+    PIRLS_REQUIRE(larger, error);
+    PIRLS_REQUIRE(statistic, error);
+    PIRLS_REQUIRE(df, error);
+    if (smaller->observations != larger->observations)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "the fits have different numbers of rows. Fix: fit both to the same "
+                          "rows, dropping those with missing values first.");
+    /* Deviances at different thetas are on different scales, but likelihoods are not. */
+    bool by_loglik = smaller->estimated_theta || larger->estimated_theta;
+    *df = by_loglik ? larger->df_loglik - smaller->df_loglik : larger->edf - smaller->edf;
+    *statistic = by_loglik ? 2 * (larger->loglik - smaller->loglik)
+                           : (smaller->deviance - larger->deviance) / larger->dispersion;
+    if (*df > 0) return PIRLS_OK;
+    return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                      "the larger fit has no more parameters than the smaller. Fix: give the "
+                      "nested fit first.");
+}

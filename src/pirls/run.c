@@ -1,0 +1,166 @@
+#define _POSIX_C_SOURCE 200809L
+#include "pirls/run.h"
+
+#include <time.h>
+
+enum { CHUNK_ROWS = 1 << 17, CHUNK_ARRAYS = 9 };
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+static pirls_status poll(void *poller, pirls_error *error) {
+    pirls_run *run = poller;
+    if (!run->report || run->report(&run->progress, run->user) == 0) return PIRLS_OK;
+    return PIRLS_FAIL(error, PIRLS_ERROR_CANCELLED,
+                      "the fit was cancelled. Fix: run it again to its end.");
+}
+
+pirls_status pirls_run_open(pirls_run *run, pirls_backend backend, double expected_passes) {
+    pthread_mutex_lock(&run->problem.context->lock);
+    run->traits = pirls_family_describe(run->family);
+    run->progress.objective = NAN;
+    run->problem.poll = run->report ? poll : NULL;
+    run->problem.poller = run;
+    if (run->problem.family) run->problem.response = run->response;
+    PIRLS_TRY(pirls_backend_open(backend, &run->problem, &run->response, expected_passes,
+                                 &run->table, run->reason, run->error));
+    run->open = true;
+    return PIRLS_OK;
+}
+
+void pirls_run_close(pirls_run *run) {
+    if (run->open) run->table->close(&run->problem);
+    run->open = false;
+    pthread_mutex_unlock(&run->problem.context->lock);
+}
+
+pirls_status pirls_run_reweight(pirls_run *run, pirls_array weights) {
+    run->table->close(&run->problem);
+    run->open = false;
+    run->response.weights = run->problem.response.weights = weights;
+    PIRLS_TRY(run->table->open(&run->problem, run->error));
+    run->open = true;
+    return PIRLS_OK;
+}
+
+static pirls_status begin(pirls_run *run, double *start) {
+    PIRLS_TRY(poll(run, run->error));
+    *start = now();
+    return PIRLS_OK;
+}
+
+static pirls_status end(pirls_run *run, double start, pirls_pass_kind kind, pirls_status status) {
+    double seconds = now() - start;
+    run->tally.passes[kind]++;
+    run->tally.seconds[kind] += seconds;
+    run->tally.seconds[PIRLS_PASS_ALL] += seconds;
+    run->progress.passes = ++run->tally.passes[PIRLS_PASS_ALL];
+    return status;
+}
+
+static pirls_pass_kind kind_at(const pirls_point *point, pirls_pass_kind full) {
+    return point->intercept_only ? PIRLS_PASS_OTHER
+           : point->stride > 1   ? PIRLS_PASS_SUBSAMPLE
+                                 : full;
+}
+
+pirls_status pirls_run_survey(pirls_run *run) {
+    double start = 0;
+    PIRLS_TRY(begin(run, &start));
+    return end(run, start, PIRLS_PASS_OTHER,
+               run->table->survey(&run->problem, &run->survey, run->error));
+}
+
+pirls_status pirls_run_pass(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
+                            const double *transform, pirls_sums *sums) {
+    double start = 0;
+    PIRLS_TRY(begin(run, &start));
+    return end(run, start, kind_at(point, sums->gram ? PIRLS_PASS_GRAM : PIRLS_PASS_GRADIENT),
+               run->table->pass(&run->problem, point, stage, transform, sums, run->error));
+}
+
+pirls_status pirls_run_ladder(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
+                              pirls_ladder *ladder) {
+    double start = 0;
+    PIRLS_TRY(begin(run, &start));
+    return end(run, start, kind_at(point, PIRLS_PASS_LADDER),
+               run->table->ladder(&run->problem, point, stage, ladder, run->error));
+}
+
+pirls_status pirls_run_likelihood(pirls_run *run, const pirls_point *point, int part,
+                                  double dispersion, pirls_likelihood *sums) {
+    double start = 0;
+    PIRLS_TRY(begin(run, &start));
+    return end(run, start, PIRLS_PASS_OTHER,
+               run->table->likelihood(&run->problem, point, part, dispersion, sums, run->error));
+}
+
+/* Device values come by way of the chunk's `eta`, which is free until the visitor runs. */
+static pirls_status read_array(pirls_run *run, const pirls_chunk *chunk, pirls_array array,
+                               double fallback, double *out) {
+    int64_t first = chunk->first;
+    if (array.values && array.memory == PIRLS_DEVICE) {
+        const char *source = (const char *)array.values + pirls_type_bytes(array.type, first);
+        PIRLS_TRY(run->table->fetch(run->problem.context, source,
+                                    pirls_type_bytes(array.type, chunk->count), chunk->eta,
+                                    run->error));
+        array.values = chunk->eta;
+        first = 0;
+    }
+    pirls_array_widen(&array, first, chunk->count, fallback, out);
+    return PIRLS_OK;
+}
+
+static pirls_status visit_all(pirls_run *run, pirls_chunk *chunk, pirls_visitor visit,
+                              void *state) {
+    const pirls_response *response = &run->response;
+    int64_t rows = run->problem.data->rows;
+    for (chunk->first = 0; chunk->first < rows; chunk->first += CHUNK_ROWS) {
+        chunk->count = rows - chunk->first < CHUNK_ROWS ? rows - chunk->first : CHUNK_ROWS;
+        PIRLS_TRY(poll(run, run->error));
+        PIRLS_TRY(read_array(run, chunk, response->y, 0, chunk->y));
+        PIRLS_TRY(read_array(run, chunk, response->weights, 1, chunk->wp));
+        PIRLS_TRY(read_array(run, chunk, response->offset, 0, chunk->offset));
+        PIRLS_TRY(visit(run, chunk, state));
+    }
+    return PIRLS_OK;
+}
+
+pirls_status pirls_run_walk(pirls_run *run, pirls_visitor visit, void *state) {
+    int64_t size = run->problem.data->rows < CHUNK_ROWS ? run->problem.data->rows : CHUNK_ROWS;
+    double *memory = pirls_alloc(CHUNK_ARRAYS * size, sizeof *memory);
+    if (!memory) return PIRLS_FAIL_MEMORY(run->error);
+    pirls_chunk chunk = {.y = memory,
+                         .wp = memory + size,
+                         .offset = memory + 2 * size,
+                         .eta = memory + 3 * size,
+                         .flags = (uint32_t *)(memory + 4 * size)};
+    for (int k = 0; k < 4; k++) chunk.spare[k] = memory + (5 + k) * size;
+    double start = now();
+    pirls_status status = visit_all(run, &chunk, visit, state);
+    pirls_free(memory);
+    return end(run, start, PIRLS_PASS_OTHER, status);
+}
+
+pirls_status pirls_chunk_product(pirls_run *run, const pirls_chunk *chunk, const double *beta,
+                                 double *out) {
+    return run->table->predict(&run->problem, beta, NULL, chunk->first, chunk->count, out, NULL,
+                               run->error);
+}
+
+pirls_status pirls_chunk_eta(pirls_run *run, pirls_chunk *chunk, const double *beta,
+                             const double *root, double *square) {
+    PIRLS_TRY(run->table->predict(&run->problem, beta, root, chunk->first, chunk->count, chunk->eta,
+                                  square, run->error));
+    for (int64_t i = 0; i < chunk->count; i++) chunk->eta[i] += chunk->offset[i];
+    return PIRLS_OK;
+}
+
+pirls_status pirls_chunk_rows(pirls_run *run, const pirls_chunk *chunk, const double *eta,
+                              pirls_rows out) {
+    return run->table->rows(run->problem.context, run->family, run->problem.curvature, run->params,
+                            chunk->count, eta, chunk->y, chunk->wp, &out, run->error);
+}

@@ -1,0 +1,75 @@
+/* One call's access to the rows: a problem open on a backend, with its passes counted and timed,
+ * and a chance to cancel before each. */
+#ifndef PIRLS_RUN_H
+#define PIRLS_RUN_H
+
+#include "families/family.h"
+#include "pirls/backends.h"
+#include "pirls/error.h"
+
+enum { PIRLS_PASS_KINDS = PIRLS_PASS_OTHER + 1 };
+
+typedef struct pirls_tally {
+    int64_t passes[PIRLS_PASS_KINDS];
+    double seconds[PIRLS_PASS_KINDS];
+} pirls_tally;
+
+typedef struct pirls_run {
+    /* The caller sets these before opening. */
+    pirls_problem problem;
+    pirls_error *error;
+    pirls_progress_fn report;
+    void *user;
+    const pirls_family *family; /* problem.family is NULL where no pass needs it */
+    pirls_response response;    /* what walks read; problem.response is what passes do */
+    double params[PIRLS_MAX_PARAMS];
+    pirls_curvature curvature; /* as the caller asked */
+
+    const pirls_backend_table *table;
+    const pirls_family_traits *traits;
+    bool open;
+    bool design_finite;
+    pirls_survey survey;
+    pirls_progress progress;
+    pirls_tally tally;
+    char reason[PIRLS_REASON_SIZE];
+} pirls_run;
+
+/* Takes the context until pirls_run_close, which must follow whatever this returns. */
+pirls_status pirls_run_open(pirls_run *run, pirls_backend backend, double expected_passes);
+void pirls_run_close(pirls_run *run);
+/* Goes on with other prior weights. The survey stays that of the caller's own. */
+pirls_status pirls_run_reweight(pirls_run *run, pirls_array weights);
+
+/* The functions of the backend table. */
+pirls_status pirls_run_survey(pirls_run *run);
+pirls_status pirls_run_pass(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
+                            const double *transform, pirls_sums *sums);
+pirls_status pirls_run_ladder(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
+                              pirls_ladder *ladder);
+pirls_status pirls_run_likelihood(pirls_run *run, const pirls_point *point, int part,
+                                  double dispersion, pirls_likelihood *sums);
+
+/* Some consecutive rows on the host, for the work that needs more than sums. */
+typedef struct pirls_chunk {
+    int64_t first, count;
+    double *y, *wp, *offset;
+    double *eta, *spare[4]; /* for the visitor */
+    uint32_t *flags;        /* likewise */
+} pirls_chunk;
+
+typedef pirls_status (*pirls_visitor)(pirls_run *run, pirls_chunk *chunk, void *state);
+
+/* Visits every row once, in order. */
+pirls_status pirls_run_walk(pirls_run *run, pirls_visitor visit, void *state);
+/* X beta on the chunk's rows, without the offset. */
+pirls_status pirls_chunk_product(pirls_run *run, const pirls_chunk *chunk, const double *beta,
+                                 double *out);
+/* Sets chunk->eta to X beta + offset and, if `root` is given, `square` to |x root|^2. */
+pirls_status pirls_chunk_eta(pirls_run *run, pirls_chunk *chunk, const double *beta,
+                             const double *root, double *square);
+/* The family's outputs at `eta`, with the chunk's responses and weights. */
+pirls_status pirls_chunk_rows(pirls_run *run, const pirls_chunk *chunk, const double *eta,
+                              pirls_rows out);
+
+#endif

@@ -1,0 +1,42 @@
+/* Optima at infinity. A fit is separated if some direction d leaves the penalty and the eta of most
+ * rows unchanged, and sends the other rows to a limit where their deviance is no higher. That is
+ * checked on the rows themselves, never inferred from large coefficients. The separated rows are
+ * then given weight zero, and the fit goes on with the rest. */
+#ifndef PIRLS_SEPARATION_H
+#define PIRLS_SEPARATION_H
+
+#include "pirls/boundary.h"
+
+/* All zero is no separation. */
+typedef struct pirls_separation {
+    int64_t count;     /* of separated rows */
+    double deviance;   /* theirs in the limit */
+    double gain;       /* their deviance at the model's coefficients, less that */
+    double *direction; /* d */
+    /* Set by pirls_separation_finish. */
+    double cut;    /* a row goes to infinity if |x d| is above this */
+    bool *runaway; /* the coefficients that the other rows do not determine */
+    pirls_row_list rows;
+
+    pirls_array own_weights;
+    bool *aliased, *was_dropped;
+    double *lengths;                         /* of the columns over all the rows */
+    double *proposal, *step;                 /* p each */
+    double *weights, *trial_weights, *slope; /* a row each */
+} pirls_separation;
+
+/* As pirls_boundary_descend, but never ends diverging. */
+pirls_status pirls_separation_descend(pirls_model *model, pirls_newton *newton,
+                                      pirls_boundary *boundary, pirls_separation *separation);
+
+/* Gives the rows their weights back, and leaves only aliased columns dropped. */
+pirls_status pirls_separation_finish(pirls_model *model, pirls_separation *separation);
+
+/* Only once the run is closed, since the backend may still refer to the weights. */
+void pirls_separation_free(pirls_separation *separation);
+
+/* The family's outputs at chunk->eta, of which an infinite one stands for the limit. On return
+ * chunk->eta holds where each row was evaluated. `out.mu` must be given. */
+pirls_status pirls_separation_limits(pirls_run *run, pirls_chunk *chunk, pirls_rows out);
+
+#endif

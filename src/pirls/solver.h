@@ -1,0 +1,24 @@
+/* One fit from its start to its optimum: the layers over Newton's method, put together. */
+#ifndef PIRLS_SOLVER_H
+#define PIRLS_SOLVER_H
+
+#include "pirls/separation.h"
+#include "pirls/start.h"
+
+typedef struct pirls_solver {
+    pirls_run run;
+    pirls_penalty penalty;
+    pirls_model model;
+    pirls_newton newton;
+    pirls_baseline baseline;
+    pirls_boundary boundary;
+    pirls_separation separation;
+    bool estimates_theta;
+    double theta_se;
+} pirls_solver;
+
+/* Finds a start, from `given` unless that is NULL, and goes on to the optimum over the coefficients
+ * and any theta that is to be estimated. `newton.ending` says how that ended. */
+pirls_status pirls_solver_run(pirls_solver *solver, const double *given);
+
+#endif

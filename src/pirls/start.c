@@ -1,0 +1,142 @@
+#include "pirls/start.h"
+
+#include "pirls/algebra.h"
+#include "pirls/curvature.h"
+#include "pirls/newton.h"
+#include "pirls/schedule.h"
+
+enum { LEAST_ROWS_TO_SAMPLE = 50000, STRIDE = 16, SAMPLE_ITERATIONS = 10 };
+
+static bool has_constant_start(const pirls_baseline *baseline) {
+    return baseline->column >= 0 && isfinite(baseline->eta);
+}
+
+/* Whether the evaluation in hand is fit to go on from. */
+static bool beats(const pirls_model *model, const pirls_baseline *baseline) {
+    if (!model->finite || !has_constant_start(baseline)) return model->finite;
+    double deviance = model->share * baseline->deviance;
+    /* A subsample's share of the deviance is only known roughly. */
+    return model->objective <= deviance + (model->point.stride > 1 ? 0.25 : 1e-6) * fabs(deviance);
+}
+
+static pirls_status evaluate(pirls_model *model) {
+    model->stage.weight = pirls_model_weight(model);
+    return pirls_model_evaluate(model, model->beta, true);
+}
+
+static pirls_status start_constant(pirls_model *model, const pirls_baseline *baseline) {
+    pirls_clear(model->p, model->beta);
+    if (has_constant_start(baseline))
+        model->beta[baseline->column] = baseline->eta / baseline->value;
+    return evaluate(model);
+}
+
+/* The first step of classical IRLS, from each row's own starting mean. */
+static pirls_status start_from_responses(pirls_model *model) {
+    pirls_clear(model->p, model->beta);
+    model->stage.mode = PIRLS_STAGE_START;
+    pirls_status status = pirls_model_evaluate(model, model->beta, true);
+    if (status == PIRLS_OK && model->finite) status = pirls_curvature_factor(model);
+    model->stage.mode = PIRLS_STAGE_FIT;
+    if (status != PIRLS_OK || !model->finite) return status;
+    (void)pirls_model_solve(model);
+    pirls_copy(model->p, model->step, model->beta);
+    return evaluate(model);
+}
+
+double pirls_start_reach(const pirls_model *model, const pirls_baseline *baseline) {
+    const pirls_family_traits *traits = model->run->traits;
+    const pirls_survey *survey = &model->run->survey;
+    double eta = traits->link ? traits->link(survey->weighted_y / survey->weight) : baseline->eta;
+    double reach = fmin(eta - traits->eta_lower, traits->eta_upper - eta);
+    return reach > 0 && isfinite(reach) ? reach
+                                        : fmin(1, (traits->eta_upper - traits->eta_lower) / 2);
+}
+
+/* Least squares towards a constant eta, and then into the domain with ever less to spare. */
+static pirls_status start_feasible(pirls_model *model, const pirls_baseline *baseline) {
+    double lower = model->stage.lower, upper = model->stage.upper;
+    double reach = pirls_start_reach(model, baseline);
+    double centre = isfinite(lower)           ? lower + reach
+                    : isfinite(upper)         ? upper - reach
+                    : isfinite(baseline->eta) ? baseline->eta
+                                              : 1;
+    pirls_clear(model->p, model->beta);
+    PIRLS_TRY(pirls_newton_project(model, centre, centre, true, model->beta));
+    PIRLS_TRY(evaluate(model));
+    for (int k = 0; k < 4 && !model->finite && (isfinite(lower) || isfinite(upper)); k++) {
+        double margin = reach / 2 * pow(1e-3, k);
+        PIRLS_TRY(pirls_newton_project(model, lower + margin, upper - margin, true, model->beta));
+        PIRLS_TRY(evaluate(model));
+    }
+    return PIRLS_OK;
+}
+
+static pirls_status start_afresh(pirls_model *model, const pirls_baseline *baseline) {
+    PIRLS_TRY(start_from_responses(model));
+    if (beats(model, baseline)) return PIRLS_OK;
+    if (has_constant_start(baseline)) PIRLS_TRY(start_constant(model, baseline));
+    if (model->finite || model->point.stride > 1) return PIRLS_OK;
+    PIRLS_TRY(start_feasible(model, baseline));
+    return model->finite ? PIRLS_OK : start_constant(model, baseline);
+}
+
+/* Fits the rows at `stride`, from the fit in hand if `*good`. Linear convergence means that a rare
+ * level or event is separated in the sample, whose fit would then be far worse than none. */
+static pirls_status fit_sample(pirls_model *model, const pirls_baseline *baseline, int64_t stride,
+                               bool *good) {
+    model->point.stride = stride;
+    if (*good) PIRLS_TRY(evaluate(model));
+    if (!*good || !beats(model, baseline)) PIRLS_TRY(start_afresh(model, baseline));
+    int64_t taken = 0;
+    pirls_newton newton = {
+        .tolerance = 0.1, .taken = &taken, .limit = SAMPLE_ITERATIONS, .patience = 2, .watch = -1};
+    *good = model->finite && model->share > 0;
+    if (*good) PIRLS_TRY(pirls_newton_run(model, &newton));
+    *good &= newton.ending == PIRLS_END_CONVERGED && newton.decrement < 0.2 * newton.previous;
+    model->point.stride = 0;
+    return PIRLS_OK;
+}
+
+/* Scales the subsample's factor up to all the rows. A Gram matrix of m rows is off by about
+ * sqrt(p / m). */
+static void adopt_factor(pirls_model *model) {
+    for (int j = 0; j < model->p; j++) {
+        model->factor.scale[j] *= sqrt(model->share);
+        model->lengths[j] /= sqrt(model->share);
+    }
+    bool sound = model->factor.weak == 0 && pirls_cholesky_least(&model->factor) > 1e-9;
+    model->contraction = sound ? sqrt(model->p / (model->share * model->run->survey.positive)) : 1;
+}
+
+/* Sets `finite` only if a subsample gave a start. */
+static pirls_status start_from_sample(pirls_model *model, const pirls_baseline *baseline,
+                                      double tolerance) {
+    int64_t rows = model->run->survey.positive, stride = STRIDE, p = model->p;
+    bool good = false;
+    model->finite = false;
+    while (rows / stride < 12 * p && stride >= 4) stride /= 2;
+    if (rows < LEAST_ROWS_TO_SAMPLE || stride < 4) return PIRLS_OK;
+    if (rows / (stride * STRIDE) >= 2048 + 32 * p)
+        PIRLS_TRY(fit_sample(model, baseline, stride * STRIDE, &good));
+    PIRLS_TRY(fit_sample(model, baseline, stride, &good));
+    model->finite = false;
+    if (!good) return PIRLS_OK;
+
+    adopt_factor(model);
+    model->stage.weight = pirls_model_weight(model);
+    bool gram = pirls_schedule_first(model, tolerance) == PIRLS_PLAN_GRAM;
+    PIRLS_TRY(pirls_model_evaluate(model, model->beta, gram));
+    return model->finite && !beats(model, baseline) ? start_constant(model, baseline) : PIRLS_OK;
+}
+
+pirls_status pirls_start_find(pirls_model *model, const double *given,
+                              const pirls_baseline *baseline, double tolerance) {
+    if (given) {
+        pirls_copy(model->p, given, model->beta);
+        PIRLS_TRY(evaluate(model));
+        if (model->finite) return PIRLS_OK;
+    }
+    PIRLS_TRY(start_from_sample(model, baseline, tolerance));
+    return model->finite ? PIRLS_OK : start_afresh(model, baseline);
+}

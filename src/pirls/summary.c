@@ -1,0 +1,157 @@
+#include "pirls/summary.h"
+
+#include "cpu/blas.h"
+#include "pirls/algebra.h"
+#include "pirls/curvature.h"
+#include "pirls/null.h"
+
+/* Leaves the model factored in the Fisher weights, with no barrier, at its final coefficients. */
+static pirls_status factor_fisher(pirls_solver *solver) {
+    pirls_model *model = &solver->model;
+    bool converged = solver->newton.ending == PIRLS_END_CONVERGED;
+    bool current = converged && model->has_gram && model->stage.barrier == 0 &&
+                   model->stage.weight == PIRLS_WEIGHT_FISHER;
+    if (current && solver->newton.factored) return PIRLS_OK;
+    model->stage.barrier = 0;
+    model->stage.weight = PIRLS_WEIGHT_FISHER;
+    if (!current)
+        PIRLS_TRY(converged ? pirls_boundary_reevaluate(model, true)
+                            : pirls_model_evaluate(model, model->beta, true));
+    return pirls_curvature_factor(model);
+}
+
+/* Sets the root of the covariance and the standard errors, both at unit dispersion. */
+static void invert(const pirls_model *model, pirls_fit *fit) {
+    size_t p = model->p;
+    if (model->transform) {
+        pirls_cholesky_root(&model->factor, model->factor.r);
+        pirls_copy(p * p, model->transform, fit->root);
+        pirls_dtrmm(model->p, model->p, model->factor.r, model->p, fit->root, model->p);
+    } else {
+        pirls_cholesky_root(&model->factor, fit->root);
+    }
+    for (size_t j = 0; j < p; j++)
+        for (size_t i = 0; i <= j; i++) fit->se[i] += fit->root[j * p + i] * fit->root[j * p + i];
+    for (size_t j = 0; j < p; j++)
+        fit->se[j] = model->factor.scale[j] == 0 ? NAN : sqrt(fit->se[j]);
+}
+
+/* A start may have put weight on a column that proved aliased; the kept ones take that over. */
+static pirls_status clear_aliased(pirls_model *model) {
+    double *null = model->spare[3];
+    bool any = false;
+    for (int j = 0; j < model->p; j++) {
+        null[j] = model->dropped[j] ? model->beta[j] : 0;
+        any |= null[j] != 0;
+    }
+    if (any) PIRLS_TRY(pirls_newton_project(model, 0, 0, false, null));
+    pirls_axpy(model->p, -1, null, model->beta);
+    return PIRLS_OK;
+}
+
+static void set_coefficients(const pirls_solver *solver, pirls_fit *fit) {
+    const pirls_model *model = &solver->model;
+    const pirls_separation *separation = &solver->separation;
+    bool separated = separation->count > 0;
+    fit->cut = separation->cut;
+    for (int j = 0; j < model->p; j++) {
+        fit->finite[j] = model->beta[j];
+        fit->coef[j] = model->dropped[j] ? NAN : model->beta[j];
+        fit->rank += !model->dropped[j];
+        if (!separated || !separation->runaway[j]) continue;
+        fit->direction[j] = separation->direction[j];
+        fit->coef[j] = copysign(INFINITY, fit->direction[j]);
+        fit->se[j] = NAN;
+    }
+}
+
+static pirls_status find_null_deviance(pirls_solver *solver, pirls_null_model null_model,
+                                       pirls_fit *fit) {
+    bool intercept = null_model == PIRLS_NULL_AUTO ? solver->baseline.column >= 0
+                                                   : null_model == PIRLS_NULL_INTERCEPT;
+    fit->df_null = (double)(fit->observations - intercept);
+    if (!intercept) return pirls_null_at_offset(&solver->run, &fit->null_deviance);
+    if (solver->estimates_theta) PIRLS_TRY(pirls_null_fit(&solver->run, &solver->baseline));
+    fit->null_deviance = solver->baseline.deviance;
+    return PIRLS_OK;
+}
+
+static pirls_status find_loglik(pirls_solver *solver, pirls_fit *fit) {
+    pirls_run *run = &solver->run;
+    const pirls_family_traits *traits = run->traits;
+    fit->loglik = NAN;
+    fit->df_loglik = fit->edf + (traits->scale_rule != PIRLS_SCALE_ONE) + solver->estimates_theta;
+    if (!traits->has_loglik) return PIRLS_OK;
+    double scale = traits->scale_rule == PIRLS_SCALE_ONE       ? 1
+                   : traits->scale_rule == PIRLS_SCALE_BY_ROWS ? fit->deviance / fit->observations
+                                                               : fit->deviance / run->survey.weight;
+    if (scale == 0) {
+        fit->loglik = INFINITY;
+        return PIRLS_OK;
+    }
+    bool saturated = traits->loglik_part == PIRLS_LIKELIHOOD_SATURATED;
+    pirls_point point = {.beta = fit->finite, .params = run->params, .intercept_only = saturated};
+    pirls_likelihood sums;
+    PIRLS_TRY(pirls_run_likelihood(run, &point, traits->loglik_part, scale, &sums));
+    fit->loglik =
+        sums.loglik + (saturated ? -fit->deviance : solver->separation.gain) / (2 * scale);
+    return PIRLS_OK;
+}
+
+static pirls_outcome outcome_of(const pirls_solver *solver, double theta) {
+    if (solver->newton.ending == PIRLS_END_LIMIT) return PIRLS_ITERATION_LIMIT;
+    if (solver->newton.ending != PIRLS_END_CONVERGED) return PIRLS_STALLED;
+    if (solver->separation.count > 0) return PIRLS_SEPARATION;
+    if (solver->boundary.rows.count > 0) return PIRLS_BOUNDARY;
+    return solver->estimates_theta && isinf(theta) ? PIRLS_BOUNDARY : PIRLS_CONVERGED;
+}
+
+static pirls_status fill(pirls_solver *solver, pirls_null_model null_model, pirls_fit *fit) {
+    pirls_model *model = &solver->model;
+    pirls_run *run = &solver->run;
+    pirls_separation *separation = &solver->separation;
+    PIRLS_TRY(factor_fisher(solver));
+    invert(model, fit);
+    double pearson = model->sums.pearson;
+    fit->deviance = model->sums.deviance + separation->deviance;
+    fit->objective = model->objective + separation->deviance;
+
+    PIRLS_TRY(pirls_separation_finish(model, separation));
+    PIRLS_TRY(clear_aliased(model));
+    set_coefficients(solver, fit);
+    const pirls_row_list *rows = separation->count > 0 ? &separation->rows : &solver->boundary.rows;
+    if (rows->count > 0) memcpy(fit->flagged, rows->storage.memory, rows->count * sizeof(int64_t));
+
+    fit->observations = run->survey.positive;
+    fit->edf = fit->rank - pirls_penalty_trace(model->penalty, fit->root);
+    fit->estimates_dispersion = run->traits->estimates_dispersion;
+    double df = pirls_fit_df_residual(fit);
+    fit->dispersion = !fit->estimates_dispersion ? 1 : df > 0 ? pearson / df : NAN;
+    for (int j = 0; j < model->p; j++) fit->se[j] *= sqrt(fit->dispersion);
+    fit->covariance_curvature = run->traits->has_fisher ? PIRLS_FISHER : PIRLS_OBSERVED;
+    fit->theta = run->traits->theta_index >= 0 ? run->params[run->traits->theta_index] : NAN;
+    fit->theta_se = solver->theta_se;
+    fit->estimated_theta = solver->estimates_theta;
+    fit->outcome = outcome_of(solver, fit->theta);
+    PIRLS_TRY(find_null_deviance(solver, null_model, fit));
+    PIRLS_TRY(find_loglik(solver, fit));
+
+    fit->backend = run->table->id;
+    memcpy(fit->reason, run->reason, sizeof fit->reason);
+    fit->iterations = run->progress.iterations;
+    fit->tally = run->tally;
+    return PIRLS_OK;
+}
+
+pirls_status pirls_summarize(pirls_solver *solver, pirls_null_model null_model, pirls_fit **fit) {
+    int64_t separated = solver->separation.count;
+    pirls_fit *result =
+        pirls_fit_allocate(solver->model.p, separated ? separated : solver->boundary.rows.count);
+    if (!result) return PIRLS_FAIL_MEMORY(solver->run.error);
+    pirls_status status = fill(solver, null_model, result);
+    if (status == PIRLS_OK)
+        *fit = result;
+    else
+        pirls_fit_destroy(result);
+    return status;
+}

@@ -1,0 +1,10 @@
+/* From the solver's optimum to a finished fit: covariance, dispersion, likelihood and outcome. */
+#ifndef PIRLS_SUMMARY_H
+#define PIRLS_SUMMARY_H
+
+#include "pirls/fit.h"
+#include "pirls/solver.h"
+
+pirls_status pirls_summarize(pirls_solver *solver, pirls_null_model null_model, pirls_fit **fit);
+
+#endif
