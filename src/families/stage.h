@@ -4,7 +4,7 @@
 #define PIRLS_STAGE_H
 
 #ifdef __CUDACC__
-#define PIRLS_STAGE_FN static __device__ __forceinline__
+#define PIRLS_STAGE_FN static __device__ __forceinline__ __attribute__((unused))
 #else
 #include <math.h>
 #define PIRLS_STAGE_FN static inline

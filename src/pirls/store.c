@@ -10,7 +10,7 @@
 
 #include "pirls/fit.h"
 
-enum { VERSION = 1, WORD = 8, HEADER_WORDS = 4 };
+enum { FORMAT = 1, WORD = 8, HEADER_WORDS = 4 };
 
 static const char MAGIC[WORD] = {'p', 'i', 'r', 'l', 's', 'f', 'i', 't'};
 
@@ -84,7 +84,7 @@ int64_t pirls_fit_save(const pirls_fit *fit, void *bytes, int64_t capacity) {
     if (!bytes || size > capacity) return size;
     memcpy(bytes, MAGIC, WORD);
     cursor c = {.out = bytes, .position = WORD};
-    int64_t header[] = {VERSION, fit->columns, fit->flagged_count};
+    int64_t header[] = {FORMAT, fit->columns, fit->flagged_count};
     pirls_fit copy = *fit;
     transfer(&c, header, HEADER_WORDS - 1);
     transfer_body(&c, &copy);
@@ -107,11 +107,11 @@ pirls_status pirls_fit_load(const void *bytes, int64_t length, pirls_fit **fit,
     int64_t header[HEADER_WORDS - 1] = {0};
     transfer(&c, header, HEADER_WORDS - 1);
     int64_t version = header[0], columns = header[1], flagged_count = header[2];
-    if (version > VERSION)
+    if (version > FORMAT)
         return PIRLS_FAIL(error, PIRLS_ERROR_DATA,
                           "the fit was saved in format %" PRId64 ", and pirls " PIRLS_VERSION
                           " reads up to %d. Fix: upgrade pirls.",
-                          version, VERSION);
+                          version, FORMAT);
     if (version < 1 || columns < 1 || columns > PIRLS_MAX_COLUMNS || flagged_count < 0 ||
         flagged_count > PIRLS_MAX_ROWS || stored_size(columns, flagged_count) != length)
         return fail_damaged(error);
