@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "families/handle.h"
+#include "jit/module.h"
 #include "pirls/backends.h"
 #include "pirls/error.h"
 
@@ -181,10 +182,18 @@ pirls_status pirls_family_rows(pirls_context *context, const pirls_family *famil
     double *ones = weights ? NULL : pirls_alloc(count, sizeof *ones);
     if (!weights && !ones) return PIRLS_FAIL_MEMORY(error);
     for (int64_t i = 0; ones && i < count; i++) ones[i] = 1;
+    if (ones) weights = ones;
+    if (curvature == PIRLS_AUTO_CURVATURE) curvature = PIRLS_OBSERVED;
     pthread_mutex_lock(&context->lock);
     pirls_status status =
-        table->rows(context, family, curvature == PIRLS_FISHER ? PIRLS_FISHER : PIRLS_OBSERVED,
-                    family->params, count, eta, y, weights ? weights : ones, out, error);
+        table->rows(context, family, curvature, family->params, count, eta, y, weights, out, error);
+    /* Without a C compiler a custom family can still run on a GPU. */
+    if (status == PIRLS_ERROR_COMPILE && backend == PIRLS_BACKEND_AUTO &&
+        !pirls_module_can_compile() &&
+        pirls_backend_find(PIRLS_BACKEND_GPU, &table, NULL) == PIRLS_OK &&
+        table->probe(context, NULL) == PIRLS_OK)
+        status = table->rows(context, family, curvature, family->params, count, eta, y, weights,
+                             out, error);
     pthread_mutex_unlock(&context->lock);
     pirls_free(ones);
     return status;

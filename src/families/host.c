@@ -5,6 +5,7 @@
 #include "cpu/isa.h"
 #include "families/handle.h"
 #include "families/kernels.h"
+#include "jit/module.h"
 
 static const pirls_kernels *tuned_kernels(void) {
 #if PIRLS_X86
@@ -34,7 +35,7 @@ static void bind_builtins(void) {
 pirls_status pirls_host_code_get(pirls_context *context, const pirls_family *family,
                                  pirls_curvature curvature, bool vector,
                                  const pirls_host_code **code, pirls_error *error) {
-    (void)context, (void)error;
+    if (family->custom) return pirls_module_get(context, family, curvature, vector, code, error);
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, bind_builtins);
     *code = &builtins[family->entry->distribution][family->link][curvature != PIRLS_FISHER][vector];
@@ -42,8 +43,9 @@ pirls_status pirls_host_code_get(pirls_context *context, const pirls_family *fam
 }
 
 double pirls_host_setup_cost(const pirls_family *family) {
-    (void)family;
-    return 0;
+    bool ready = !family->custom || pirls_module_find(family, PIRLS_OBSERVED, true) ||
+                 pirls_module_find(family, PIRLS_FISHER, true);
+    return ready ? 0 : 0.3;
 }
 
 double pirls_host_row_cost(const pirls_family *family) {

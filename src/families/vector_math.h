@@ -62,9 +62,12 @@ PIRLS_FN double pirls_log_unscale(double x, pirls_word exponent) {
     return pirls_from_bits(pirls_bits(x) - (exponent << 52) + (2048ULL << 52));
 }
 
-/* (exponent - bias) log 2 + log(1 + f). With s = f / (2 + f), 2 s = f - s f. */
-PIRLS_FN double pirls_log_join(pirls_word exponent, double bias, double f) {
-    double k = pirls_from_bits(exponent | pirls_bits(PIRLS_TWO_52)) - (PIRLS_TWO_52 + bias);
+PIRLS_FN double pirls_log_count(pirls_word exponent) {
+    return pirls_from_bits(exponent | pirls_bits(PIRLS_TWO_52)) - (PIRLS_TWO_52 + 2048);
+}
+
+/* k log 2 + log(1 + f). With s = f / (2 + f), 2 s = f - s f. */
+PIRLS_FN double pirls_log_join(double k, double f) {
     double s = f / (2 + f), rest = pirls_atanh_rest(s * s) - f;
     return pirls_fma(k, PIRLS_LN2_HIGH, f + pirls_fma(s, rest, k * PIRLS_LN2_LOW));
 }
@@ -80,14 +83,15 @@ PIRLS_FN double pirls_vector_log(double x) {
     double normal = x * (tiny ? 0x1p64 : 1);
     pirls_word exponent = pirls_log_exponent(normal);
     double f = pirls_log_unscale(normal, exponent) - 1;
-    return pirls_log_guard(x, pirls_log_join(exponent, tiny ? 2048 + 64 : 2048, f));
+    return pirls_log_guard(x, pirls_log_join(pirls_log_count(exponent) - (tiny ? 64 : 0), f));
 }
 
 /* (1 + x) / 2^k - 1 is formed as x / 2^k + (1 / 2^k - 1), which rounds once. */
 PIRLS_FN double pirls_vector_log1p(double x) {
     pirls_word exponent = pirls_log_exponent(1 + x);
     double scale = 0.25 * pirls_log_unscale(4, exponent), f = pirls_fma(x, scale, scale - 1);
-    return fabs(x) < 1e-100 ? x : pirls_log_guard(1 + x, pirls_log_join(exponent, 2048, f));
+    return fabs(x) < 1e-100 ? x
+                            : pirls_log_guard(1 + x, pirls_log_join(pirls_log_count(exponent), f));
 }
 
 PIRLS_FN double pirls_vector_fmax(double a, double b) { return b > a || a != a ? b : a; }

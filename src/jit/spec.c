@@ -1,0 +1,196 @@
+/* From a pirls_spec to a custom family. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "families/handle.h"
+#include "jit/body.h"
+#include "jit/cache.h"
+#include "jit/expression.h"
+#include "jit/symbolic/functions.h"
+#include "pirls/error.h"
+
+static bool is_word(const char *text) {
+    size_t length = pirls_word_length(text);
+    return length > 0 && length < PIRLS_NAME_SIZE && !text[length];
+}
+
+static pirls_status check_level(const pirls_spec *spec, pirls_error *error) {
+    bool expressions = spec->mean || spec->deviance || spec->variance;
+    if (!!spec->builtin + !!spec->body + expressions != 1 ||
+        (expressions && !(spec->mean && spec->deviance)))
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "a custom family needs exactly one definition. Fix: give `builtin`, or "
+                          "`body`, or `mean` with `deviance`.");
+    if (!spec->builtin) return PIRLS_OK;
+    if (!spec->builtin->entry)
+        return PIRLS_FAIL(
+            error, PIRLS_ERROR_ARGUMENT,
+            "`builtin` is a custom family. Fix: pass a built-in one, or pass its body as `body`.");
+    if (spec->start || spec->loglik || spec->estimate_dispersion ||
+        spec->eta_lower != spec->eta_upper)
+        return PIRLS_FAIL(
+            error, PIRLS_ERROR_ARGUMENT,
+            "`builtin` brings its own start, log-likelihood, dispersion and range of eta. "
+            "Fix: leave those unset, or pass its body as `body`.");
+    return PIRLS_OK;
+}
+
+static pirls_status check_sizes(const pirls_spec *spec, pirls_error *error) {
+    const struct {
+        const char *name, *text;
+    } texts[] = {{"body", spec->body},         {"mean", spec->mean},   {"deviance", spec->deviance},
+                 {"variance", spec->variance}, {"start", spec->start}, {"loglik", spec->loglik}};
+    for (size_t k = 0; k < sizeof texts / sizeof *texts; k++)
+        if (texts[k].text && strlen(texts[k].text) > PIRLS_MAX_SOURCE)
+            return PIRLS_FAIL(error, PIRLS_ERROR_LIMIT,
+                              "`%s` is longer than %d bytes. Fix: shorten it.", texts[k].name,
+                              PIRLS_MAX_SOURCE);
+    if (spec->param_count < 0 || spec->param_count > PIRLS_MAX_PARAMS)
+        return PIRLS_FAIL(
+            error, spec->param_count < 0 ? PIRLS_ERROR_ARGUMENT : PIRLS_ERROR_LIMIT,
+            "the family has %" PRId64
+            " parameters, and may have up to %d. Fix: write those that never change as numbers.",
+            spec->param_count, PIRLS_MAX_PARAMS);
+    return PIRLS_OK;
+}
+
+static pirls_status check_param_name(const pirls_spec *spec, int k, pirls_error *error) {
+    PIRLS_REQUIRE(spec->param_names, error);
+    PIRLS_REQUIRE(spec->param_names[k], error);
+    const char *name = spec->param_names[k];
+    if (!is_word(name) || (name[0] >= '0' && name[0] <= '9'))
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "\"%.100s\" cannot name a parameter. Fix: use a letter, then up to 63 "
+                          "letters, digits and underscores.",
+                          name);
+    int function = pirls_function_find(name, strlen(name));
+    if (pirls_name_is_reserved(name, strlen(name)) ||
+        (function >= 0 && strcmp(name, pirls_function_at(function)->name) == 0))
+        return PIRLS_FAIL(
+            error, PIRLS_ERROR_ARGUMENT,
+            "the parameter `%s` has a name that C or the row contract reserves. Fix: rename it.",
+            name);
+    for (int other = 0; other < k; other++)
+        if (strcmp(name, spec->param_names[other]) == 0)
+            return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                              "two parameters are named `%s`. Fix: rename one.", name);
+    return PIRLS_OK;
+}
+
+static pirls_status check_spec(const pirls_spec *spec, pirls_error *error) {
+    if (spec->size != sizeof *spec)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "the spec's `size` is %zu, not %zu. Fix: start from PIRLS_SPEC_INIT.",
+                          spec->size, sizeof *spec);
+    PIRLS_TRY(check_level(spec, error));
+    PIRLS_TRY(check_sizes(spec, error));
+    for (int k = 0; k < spec->param_count; k++) PIRLS_TRY(check_param_name(spec, k, error));
+    if (spec->spec_id && !is_word(spec->spec_id))
+        return PIRLS_FAIL(
+            error, PIRLS_ERROR_ARGUMENT,
+            "\"%.100s\" cannot be a `spec_id`. Fix: use 1 to 64 letters, digits and underscores.",
+            spec->spec_id);
+    if (!(spec->eta_lower <= spec->eta_upper))
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "`eta_lower` is %g and `eta_upper` is %g. Fix: give the ends in order, "
+                          "with an infinity where there is none.",
+                          spec->eta_lower, spec->eta_upper);
+    return PIRLS_OK;
+}
+
+static pirls_family_traits traits_of(const pirls_spec *spec) {
+    bool bounded = spec->eta_lower < spec->eta_upper;
+    return (pirls_family_traits){
+        .estimates_dispersion = spec->estimate_dispersion != 0,
+        .has_fisher = spec->body || spec->variance,
+        .has_loglik = spec->loglik != NULL,
+        .loglik_part = PIRLS_LIKELIHOOD_WHOLE,
+        .scale_rule = spec->estimate_dispersion ? PIRLS_SCALE_BY_ROWS : PIRLS_SCALE_ONE,
+        .theta_index = -1,
+        .eta_lower = bounded ? spec->eta_lower : -INFINITY,
+        .eta_upper = bounded ? spec->eta_upper : INFINITY,
+        .response_range = "in the range that the custom family accepts",
+    };
+}
+
+/* Zero, or a little way in from the nearer end. */
+static double default_start(double lower, double upper) {
+    if (lower < 0 && upper > 0) return 0;
+    double end = lower >= 0 ? lower : upper,
+           step = fmin(0.1 * fmax(1, fabs(end)), (upper - lower) / 2);
+    return lower >= 0 ? end + step : end - step;
+}
+
+/* Levels B and C. */
+static pirls_status define(pirls_family *family, const pirls_spec *spec, pirls_error *error) {
+    family->traits = traits_of(spec);
+    for (; family->param_count < spec->param_count; family->param_count++) {
+        int k = family->param_count;
+        (void)snprintf(family->param_names[k], PIRLS_NAME_SIZE, "%s", spec->param_names[k]);
+        family->params[k] = spec->param_values ? spec->param_values[k] : NAN;
+    }
+    char *body = NULL, *start = NULL, *loglik = NULL, constant[128];
+    pirls_parts parts = {0};
+    pirls_text undo = {0};
+    pirls_status status = spec->body
+                              ? pirls_body_check(spec->body, &parts.reads_clamped, &undo, error)
+                              : pirls_expression_body(spec, &body, error);
+    if (status == PIRLS_OK && spec->start) status = pirls_expression_start(spec, &start, error);
+    if (status == PIRLS_OK && spec->loglik) status = pirls_expression_loglik(spec, &loglik, error);
+    if (status == PIRLS_OK && undo.failed) status = PIRLS_FAIL_MEMORY(error);
+    if (status == PIRLS_OK) {
+        double eta = default_start(family->traits.eta_lower, family->traits.eta_upper);
+        (void)snprintf(constant, sizeof constant, "eta_start = %s;",
+                       pirls_source_literal(eta).text);
+        parts.body = body ? body : spec->body;
+        parts.after_body = undo.buffer.memory;
+        parts.start = start ? start : constant;
+        parts.likelihood = loglik ? loglik : "";
+        status = pirls_source_generate(family, &parts, error);
+    }
+    pirls_buffer_free(&undo.buffer);
+    pirls_free(body);
+    pirls_free(start);
+    pirls_free(loglik);
+    return status;
+}
+
+/* Level A. The spec's parameters, if it has any, replace the built-in's. */
+static pirls_status restate(pirls_family *family, const pirls_spec *spec, pirls_error *error) {
+    const pirls_family *builtin = spec->builtin;
+    PIRLS_TRY(pirls_family_adopt(family, builtin->entry, builtin->link, error));
+    memcpy(family->params, builtin->params, sizeof family->params);
+    family->traits = builtin->traits;
+    for (int k = 0; spec->param_values && k < spec->param_count; k++)
+        PIRLS_TRY(
+            pirls_family_set_param(family, spec->param_names[k], spec->param_values[k], error));
+    return PIRLS_OK;
+}
+
+static pirls_status build(pirls_family *family, const pirls_spec *spec, pirls_error *error) {
+    family->custom = true;
+    PIRLS_TRY(spec->builtin ? restate(family, spec, error) : define(family, spec, error));
+    if (spec->spec_id) return pirls_family_seal(family, spec->spec_id, error);
+    const char *code = family->code[0];
+    pirls_digest digest = pirls_cache_key(&code, 1);
+    char spec_id[17];
+    for (size_t k = 0; k < 8; k++) (void)snprintf(spec_id + 2 * k, 3, "%02x", digest.bytes[k]);
+    return pirls_family_seal(family, spec_id, error);
+}
+
+pirls_status pirls_family_create_custom(const pirls_spec *spec, pirls_family **family,
+                                        pirls_error *error) {
+    PIRLS_REQUIRE(family, error);
+    *family = NULL;
+    PIRLS_REQUIRE(spec, error);
+    PIRLS_TRY(check_spec(spec, error));
+    pirls_family *made = pirls_alloc_zeros(1, sizeof *made);
+    if (!made) return PIRLS_FAIL_MEMORY(error);
+    pirls_status status = build(made, spec, error);
+    if (status == PIRLS_OK)
+        *family = made;
+    else
+        pirls_family_destroy(made);
+    return status;
+}
