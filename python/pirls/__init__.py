@@ -1,0 +1,84 @@
+"""Generalized linear models by penalized IRLS, on the GPU and the CPU.
+
+`glm` fits a formula to a data frame, and `fit` a design matrix. Both return a `Fit`.
+"""
+
+from typing import TYPE_CHECKING
+
+from pirls import _core
+from pirls._data import Data
+from pirls._errors import (
+    ArgumentError,
+    BoundaryWarning,
+    CompileError,
+    DataError,
+    Error,
+    FitWarning,
+    FormulaError,
+    GPUError,
+    IterationLimitWarning,
+    LimitError,
+    NoGPUError,
+    OutOfMemoryError,
+    SeparationWarning,
+    StalledWarning,
+    StartError,
+)
+from pirls._family import Check, Family, Report, Rows
+from pirls._fitting import Progress, fit, glm
+from pirls._results import Comparison, Fit, Prediction, compare
+from pirls._runtime import Settings, configure, probe
+from pirls._summary import Summary
+
+__version__: str = _core.VERSION
+
+# The estimators are left out, so that `from pirls import *` works without scikit-learn.
+__all__ = [
+    "ArgumentError",
+    "BoundaryWarning",
+    "Check",
+    "Comparison",
+    "CompileError",
+    "Data",
+    "DataError",
+    "Error",
+    "Family",
+    "Fit",
+    "FitWarning",
+    "FormulaError",
+    "GPUError",
+    "IterationLimitWarning",
+    "LimitError",
+    "NoGPUError",
+    "OutOfMemoryError",
+    "Prediction",
+    "Progress",
+    "Report",
+    "Rows",
+    "SeparationWarning",
+    "Settings",
+    "StalledWarning",
+    "StartError",
+    "Summary",
+    "compare",
+    "configure",
+    "fit",
+    "glm",
+    "probe",
+]
+
+# Tracebacks and pickles then use the public names.
+for _name in __all__:
+    globals()[_name].__module__ = __name__
+
+if TYPE_CHECKING:
+    from pirls._sklearn import GLMClassifier as GLMClassifier
+    from pirls._sklearn import GLMRegressor as GLMRegressor
+else:
+
+    def __getattr__(name: str) -> type:
+        if name in ("GLMClassifier", "GLMRegressor"):
+            from pirls import _sklearn
+
+            return getattr(_sklearn, name)
+        raise AttributeError(f"module 'pirls' has no attribute {name!r}")

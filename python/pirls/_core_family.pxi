@@ -1,0 +1,96 @@
+cdef class Family:
+    """A pirls_family, made by `builtin_family` or `custom_family`."""
+
+    cdef pirls_family *handle
+
+    def __dealloc__(self):
+        pirls_family_destroy(self.handle)
+
+    def describe(self):
+        return {
+            "name": text(pirls_family_name(self.handle)),
+            "link": text(pirls_family_link(self.handle)),
+            "spec_id": text(pirls_family_spec_id(self.handle)),
+            "body": text(pirls_family_body(self.handle)),
+            "kernel_name": text(pirls_family_kernel_name(self.handle)),
+        }
+
+    def params(self):
+        return {
+            text(pirls_family_param_name(self.handle, k)): pirls_family_param_value(self.handle, k)
+            for k in range(pirls_family_param_count(self.handle))
+        }
+
+    def source(self, int curvature):
+        return text(pirls_family_source(self.handle, curvature))
+
+    def rows(self, Context context not None, int backend, int curvature, const double[:, ::1] rows):
+        """`rows` holds eta, y and the weights. Returns the eight outputs and the flags."""
+        cdef pirls_error error
+        values, flags = np.empty((8, rows.shape[1])), np.empty(rows.shape[1], np.uint32)
+        cdef double[:, ::1] v = values
+        cdef uint32_t[::1] f = flags
+        cdef pirls_rows out = pirls_rows(&v[0, 0], &v[1, 0], &v[2, 0], &v[3, 0], &v[4, 0],
+                                         &v[5, 0], &v[6, 0], &v[7, 0], &f[0])
+        with nogil:
+            check(pirls_family_rows(context.handle, self.handle, backend, curvature, rows.shape[1],
+                                    &rows[0, 0], &rows[1, 0], &rows[2, 0], &out, &error), &error)
+        return (*values, flags)
+
+    def validate(self, Context context not None, int backend, Family against,
+                 const double[:, ::1] rows):
+        """Returns whether all is well, the report's text, and the fields of each check."""
+        cdef pirls_error error
+        cdef pirls_report *report = NULL
+        cdef pirls_validation validation
+        memset(&validation, 0, sizeof(validation))
+        validation.size, validation.backend = sizeof(validation), backend
+        if against is not None:
+            validation.against = against.handle
+        if rows is not None:
+            validation.count = rows.shape[1]
+            validation.eta, validation.y, validation.weights = &rows[0, 0], &rows[1, 0], &rows[2, 0]
+        with nogil:
+            check(pirls_family_validate(context.handle, self.handle, &validation, &report, &error),
+                  &error)
+        try:
+            checks = [fields_of(pirls_report_check(report, k))
+                      for k in range(pirls_report_count(report))]
+            return pirls_report_ok(report) != 0, text(pirls_report_text(report)), checks
+        finally:
+            pirls_report_destroy(report)
+
+
+cdef tuple fields_of(const pirls_check *c):
+    return (text(c.name), ("passed", "failed", "skipped")[c.verdict], text(c.field), c.row, c.eta,
+            c.y, c.weight, c.value, c.expected, c.discrepancy, c.tolerance, text(c.message))
+
+
+def builtin_family(name, link, dict params):
+    cdef pirls_error error
+    cdef Family family = Family()
+    cdef Strings strings = Strings()
+    check(pirls_family_create(strings.add(name), strings.add(link), &family.handle, &error), &error)
+    for key, value in params.items():
+        check(pirls_family_set_param(family.handle, strings.add(key), value, &error), &error)
+    return family
+
+
+def custom_family(dict params, *, Family builtin=None, body=None, mean=None, deviance=None,
+                  variance=None, start=None, loglik=None, estimate_dispersion=False,
+                  eta_range=None, spec_id=None):
+    cdef pirls_error error
+    cdef Family family = Family()
+    cdef Strings strings = Strings()
+    cdef double[::1] values = np.array([*params.values(), 0], np.float64)
+    cdef size_t[::1] names = np.array([<size_t>strings.add(key) for key in params] + [0], np.uintp)
+    lower, upper = (0, 0) if eta_range is None else eta_range
+    cdef pirls_spec spec = pirls_spec(
+        sizeof(pirls_spec), strings.add(spec_id), NULL, strings.add(body), strings.add(mean),
+        strings.add(deviance), strings.add(variance), len(params), <const char **>&names[0],
+        &values[0], strings.add(start), strings.add(loglik), 1 if estimate_dispersion else 0,
+        lower, upper)
+    if builtin is not None:
+        spec.builtin = builtin.handle
+    check(pirls_family_create_custom(&spec, &family.handle, &error), &error)
+    return family

@@ -1,0 +1,268 @@
+from cpython.exc cimport PyErr_CheckSignals
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+
+# Taking the GIL can mean a wait for other threads, so a fit looks for Ctrl-C only this often.
+cdef double SIGNAL_SECONDS = 0.02
+
+
+cdef double now() noexcept nogil:
+    cdef timespec time
+    clock_gettime(CLOCK_MONOTONIC, &time)
+    return time.tv_sec + 1e-9 * time.tv_nsec
+
+
+cdef class Watcher:
+    """Runs signal handlers and the caller's callback between passes, and keeps what they raise."""
+
+    cdef object callback, raised
+    cdef double due
+
+
+cdef int watch(const pirls_progress *progress, void *user) noexcept nogil:
+    if now() < (<Watcher>user).due:
+        return 0
+    with gil:
+        return notify(<Watcher>user, progress)
+
+
+cdef int notify(Watcher watcher, const pirls_progress *progress) noexcept:
+    try:
+        PyErr_CheckSignals()
+        if watcher.callback is None:
+            watcher.due = now() + SIGNAL_SECONDS
+        else:
+            watcher.callback(progress.iterations, progress.passes, progress.objective)
+        return 0
+    except BaseException as raised:
+        watcher.raised = raised
+        return 1
+
+
+cdef class Solution:
+    """A pirls_fit, made by `solve` or `load`."""
+
+    cdef pirls_fit *handle
+
+    def __dealloc__(self):
+        pirls_fit_destroy(self.handle)
+
+
+def solve(Context context not None, Data data not None, Family family not None, tuple response,
+          int backend, int curvature, int null_model, int64_t max_iterations, double tolerance,
+          Tensor start, Tensor penalty, progress):
+    cdef pirls_error error
+    cdef pirls_status status
+    cdef Solution solution = Solution()
+    cdef Watcher watcher = Watcher()
+    watcher.callback = progress
+    watcher.due = now() + SIGNAL_SECONDS if progress is None else 0
+    cdef pirls_response arrays = response_of(response[0], response[1], response[2])
+    cdef pirls_options options
+    memset(&options, 0, sizeof(options))
+    options.size = sizeof(options)
+    options.backend, options.curvature, options.null_model = backend, curvature, null_model
+    options.max_iterations, options.tolerance = max_iterations, tolerance
+    options.start, options.penalty = array_of(start), array_of(penalty)
+    options.progress, options.user = watch, <void *>watcher
+    with nogil:
+        status = pirls_fit_create(context.handle, data.handle, family.handle, &arrays, &options,
+                                  &solution.handle, &error)
+    if watcher.raised is not None:
+        raise watcher.raised
+    check(status, &error)
+    return solution
+
+
+def load(bytes saved not None):
+    cdef pirls_error error
+    cdef Solution solution = Solution()
+    check(pirls_fit_load(<const char *>saved, len(saved), &solution.handle, &error), &error)
+    return solution
+
+
+cdef object copy_of(const void *values, int64_t count, dtype):
+    if count == 0:
+        return np.empty(0, dtype)
+    return np.frombuffer(PyByteArray_FromStringAndSize(<char *>values, 8 * count), dtype)
+
+
+cdef class Fit:
+    """The core's results, read when asked for. `pirls.Fit` adds names and the training data."""
+
+    cdef Solution solution
+    cdef const pirls_fit *handle
+
+    def __cinit__(self, Solution solution not None, *rest):
+        self.solution, self.handle = solution, solution.handle
+
+    @property
+    def coef(self):
+        """NaN marks an aliased column, and an infinity one that separation sends there."""
+        return copy_of(pirls_fit_coef(self.handle), pirls_fit_columns(self.handle), np.float64)
+
+    @property
+    def se(self):
+        """The standard errors; NaN where the coefficient is not finite."""
+        return copy_of(pirls_fit_se(self.handle), pirls_fit_columns(self.handle), np.float64)
+
+    @property
+    def flagged_rows(self):
+        """The positions, among the rows used, of those on the boundary or fitted perfectly."""
+        cdef int64_t count = 0
+        cdef const int64_t *rows = pirls_fit_flagged_rows(self.handle, &count)
+        return copy_of(rows, count, np.int64)
+
+    @property
+    def outcome(self):
+        """One of converged, boundary, separation, iteration_limit and stalled."""
+        return text(pirls_outcome_name(pirls_fit_outcome(self.handle)))
+
+    @property
+    def advice(self):
+        """What the outcome means for this fit, and what to do about it."""
+        return text(pirls_fit_advice(self.handle))
+
+    @property
+    def backend(self):
+        """The backend that ran."""
+        return text(pirls_backend_name(pirls_fit_backend(self.handle)))
+
+    @property
+    def backend_reason(self):
+        """Why that backend ran."""
+        return text(pirls_fit_backend_reason(self.handle))
+
+    @property
+    def cov_curvature(self):
+        """The weights behind the covariance: fisher, or observed for a family without them."""
+        return CURVATURES[pirls_fit_covariance_curvature(self.handle)]
+
+    @property
+    def passes(self):
+        """How many times the fit read the data, or a sample of it."""
+        return pirls_fit_passes(self.handle, 0)
+
+    @property
+    def pass_times(self):
+        """The count and the total seconds of each kind of pass."""
+        kinds = ("gram", "gradient", "ladder", "subsample", "other")
+        return {kind: (pirls_fit_passes(self.handle, k), pirls_fit_pass_seconds(self.handle, k))
+                for k, kind in enumerate(kinds, 1)}
+
+    @property
+    def deviance(self):
+        """Without any penalty."""
+        return pirls_fit_deviance(self.handle)
+
+    @property
+    def objective(self):
+        """The deviance plus the penalty."""
+        return pirls_fit_objective(self.handle)
+
+    @property
+    def null_deviance(self):
+        """NaN if the null model has no valid means."""
+        return pirls_fit_null_deviance(self.handle)
+
+    @property
+    def dispersion(self):
+        """Pearson's estimate, or 1 for a family that fixes it."""
+        return pirls_fit_dispersion(self.handle)
+
+    @property
+    def loglik(self):
+        """NaN for a family without a likelihood."""
+        return pirls_fit_loglik(self.handle)
+
+    @property
+    def aic(self):
+        """NaN for a family without a likelihood."""
+        return pirls_fit_aic(self.handle)
+
+    @property
+    def theta(self):
+        """As given or estimated; NaN for a family without one."""
+        return pirls_fit_theta(self.handle)
+
+    @property
+    def theta_se(self):
+        """NaN unless theta was estimated."""
+        return pirls_fit_theta_se(self.handle)
+
+    @property
+    def observations(self):
+        """The rows of positive weight."""
+        return pirls_fit_observations(self.handle)
+
+    @property
+    def rank(self):
+        """The columns that are not aliased."""
+        return pirls_fit_rank(self.handle)
+
+    @property
+    def edf(self):
+        """The effective degrees of freedom: the rank, unless there is a penalty."""
+        return pirls_fit_edf(self.handle)
+
+    @property
+    def df_residual(self):
+        """The observations less the effective degrees of freedom."""
+        return pirls_fit_df_residual(self.handle)
+
+    @property
+    def df_null(self):
+        """The residual degrees of freedom of the null model."""
+        return pirls_fit_df_null(self.handle)
+
+    @property
+    def df_test(self):
+        """Of the t distribution of coef / se; infinite where the dispersion is fixed."""
+        return pirls_fit_df_test(self.handle)
+
+    @property
+    def iterations(self):
+        """The steps that the solver took."""
+        return pirls_fit_iterations(self.handle)
+
+    def _covariance(self):
+        covariance = np.empty((pirls_fit_columns(self.handle),) * 2)
+        cdef double[:, ::1] out = covariance
+        with nogil:
+            pirls_fit_covariance(self.handle, &out[0, 0])
+        return covariance
+
+    def _save(self):
+        saved = bytearray(pirls_fit_save(self.handle, NULL, 0))
+        pirls_fit_save(self.handle, <char *>saved, len(saved))
+        return bytes(saved)
+
+    def _predict(self, Context context not None, Data data not None, Family family not None,
+                 int backend, Tensor offset, int scale, bint with_se):
+        """Returns a row of values and, if asked for, a row of their standard errors."""
+        cdef pirls_error error
+        cdef pirls_array shift = array_of(offset)
+        values = np.empty((1 + with_se, pirls_data_rows(data.handle)))
+        cdef double[:, ::1] out = values
+        with nogil:
+            check(pirls_fit_predict(context.handle, self.handle, data.handle, family.handle,
+                                    backend, shift, scale, &out[0, 0],
+                                    &out[1, 0] if with_se else NULL, &error), &error)
+        return values
+
+    def _diagnose(self, Context context not None, Data data not None, Family family not None,
+                  int backend, tuple response, int what):
+        cdef pirls_error error
+        cdef pirls_response arrays = response_of(response[0], response[1], response[2])
+        values = np.empty(pirls_data_rows(data.handle))
+        cdef double[::1] out = values
+        with nogil:
+            check(pirls_fit_diagnose(context.handle, self.handle, data.handle, family.handle,
+                                     backend, &arrays, what, &out[0], &error), &error)
+        return values
+
+
+def compare(Fit smaller not None, Fit larger not None):
+    cdef pirls_error error
+    cdef double statistic = 0, df = 0
+    check(pirls_fit_compare(smaller.handle, larger.handle, &statistic, &df, &error), &error)
+    return statistic, df

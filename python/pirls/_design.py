@@ -1,0 +1,89 @@
+"""A design matrix as blocks for the core, with the caller's labels for its rows and columns."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pirls import _core
+from pirls._arrays import Block
+from pirls._errors import ArgumentError, Error, choose
+from pirls._runtime import Lease
+
+# Under this many rows times (columns + 10)^2, `auto` finishes on the CPU long before CUDA could
+# start, so there is no reason to look for NVRTC.
+_SMALL_WORK = 10**8
+
+
+@dataclass(slots=True)
+class Design:
+    """Only a `pirls.Data` keeps the core's handle, so a finished fit pins no copy on a device."""
+
+    rows: int
+    columns: int
+    blocks: list[Block]
+    device: int | None = None
+    names: Sequence[str] | None = None
+    index: Any = None  # the labels of all the caller's rows
+    kept: NDArray[np.bool_] | None = None  # which of those are in the design, if not all
+    source: object = None  # kept alive with the blocks
+    backend: str = "auto"
+    resident: _core.Data | None = None
+
+    def open(self) -> _core.Data:
+        if self.resident is not None:
+            return self.resident
+        data = _core.Data(self.rows)
+        for add in self.blocks:
+            add(data)
+        return data
+
+    @property
+    def row_labels(self) -> Any:
+        if self.index is None:
+            return np.arange(self.rows)
+        return self.index if self.kept is None else self.index[self.kept]
+
+    def label(self, row: int) -> Hashable:
+        return row if self.index is None else self.row_labels[row : row + 1].tolist()[0]
+
+    def relabel(self, error: Error) -> None:
+        """Put the caller's labels in place of the core's positions."""
+        if isinstance(error.row, int):
+            error.row = self.label(error.row)
+        if isinstance(error.column, int) and self.names and error.column < len(self.names):
+            error.column = self.names[error.column]
+
+
+class Call:
+    """One call into the core on a design: it has a context, and its errors get labels."""
+
+    __slots__ = ("_design", "_lease", "backend", "context")
+
+    def __init__(self, design: Design, backend: str, *arrays: _core.Tensor | None) -> None:
+        device = design.device
+        for array in arrays:
+            if array is not None and array.device is not None:
+                if device not in (None, array.device):
+                    raise ArgumentError(
+                        f"the arrays are on devices {device} and {array.device}. "
+                        "Fix: move them to one."
+                    )
+                device = array.device
+        if backend == "auto":
+            backend = design.backend
+        self.backend = choose("backend", backend, _core.BACKENDS)
+        large = device is not None or design.rows * (design.columns + 10) ** 2 >= _SMALL_WORK
+        self._design = design
+        self._lease = Lease(backend == "gpu" or (backend == "auto" and large), device)
+
+    def __enter__(self) -> "Call":
+        self.context = self._lease.__enter__()
+        return self
+
+    def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
+        self._lease.__exit__()
+        if isinstance(raised, Error):
+            self._design.relabel(raised)

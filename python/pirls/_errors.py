@@ -1,0 +1,116 @@
+"""Exceptions and warnings."""
+
+from collections.abc import Hashable, Sequence
+
+
+class Error(Exception):
+    """The base of pirls's errors. `row` and `column` are the caller's own labels, or None."""
+
+    def __init__(self, cause: str, *, row: Hashable = None, column: Hashable = None) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.row = row
+        self.column = column
+
+    def __str__(self) -> str:
+        places = {"row": self.row, "column": self.column}
+        where = ", ".join(f"{kind} {quote(at)}" for kind, at in places.items() if at is not None)
+        return f"{where}: {self.cause}" if where else self.cause
+
+
+class ArgumentError(Error, ValueError):
+    """The call is wrong: an unknown name, an unusable type, sizes that do not match."""
+
+
+class DataError(Error, ValueError):
+    """A value in the design, response or penalty is wrong."""
+
+
+class LimitError(Error, ValueError):
+    """A size is past one of the library's limits."""
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """Host or device memory ran out."""
+
+
+class NoGPUError(Error, RuntimeError):
+    """There is no usable driver, device or NVRTC."""
+
+
+class GPUError(Error, RuntimeError):
+    """The device failed."""
+
+
+class CompileError(Error, ValueError):
+    """A custom family does not parse or compile."""
+
+
+class StartError(Error, RuntimeError):
+    """No coefficients were found at which the deviance is finite."""
+
+
+class FormulaError(ArgumentError):
+    """A formula does not parse, or one of its terms cannot be evaluated."""
+
+
+# By pirls_status. Cancellation has no class: it raises whatever interrupted the fit.
+STATUSES: dict[int, type[Error]] = {
+    1: ArgumentError,
+    2: DataError,
+    3: LimitError,
+    4: OutOfMemoryError,
+    5: NoGPUError,
+    6: GPUError,
+    7: CompileError,
+    8: StartError,
+}
+
+
+class FitWarning(UserWarning):
+    """The base of the warnings for a fit whose outcome is not `converged`."""
+
+
+class BoundaryWarning(FitWarning):
+    """The optimum has rows on the edge of the mean's range, or an infinite theta."""
+
+
+class SeparationWarning(FitWarning):
+    """The optimum is at infinity, and the fit holds the limits."""
+
+
+class IterationLimitWarning(FitWarning):
+    """The fit ran out of iterations."""
+
+
+class StalledWarning(FitWarning):
+    """No step lowers the objective, yet the optimality conditions do not hold."""
+
+
+OUTCOMES: dict[str, type[FitWarning]] = {
+    "boundary": BoundaryWarning,
+    "separation": SeparationWarning,
+    "iteration_limit": IterationLimitWarning,
+    "stalled": StalledWarning,
+}
+
+
+def quote(label: object) -> str:
+    """A label as it reads in a message."""
+    return repr(str(label)) if isinstance(label, str) else str(label)
+
+
+def listing(labels: Sequence[object], most: int = 8) -> str:
+    """The first few labels, and a count of the rest."""
+    shown = ", ".join(map(quote, labels[:most]))
+    return shown if len(labels) <= most else f"{shown} and {len(labels) - most} more"
+
+
+def choose(argument: str, value: str, options: tuple[str, ...]) -> int:
+    """The position of `value` among the options of an argument."""
+    try:
+        return options.index(value)
+    except ValueError:
+        raise ArgumentError(
+            f"`{argument}` is {value!r}. Fix: use one of {listing(options)}."
+        ) from None

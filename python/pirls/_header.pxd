@@ -1,0 +1,193 @@
+# The parts of pirls.h that the binding uses. Enumerations cross into Python as integers.
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+
+cdef extern from "pirls.h" nogil:
+    ctypedef int pirls_status
+    ctypedef int pirls_backend
+    ctypedef int pirls_curvature
+    ctypedef int pirls_layout
+    ctypedef int pirls_null_model
+    ctypedef int pirls_pass_kind
+    ctypedef int pirls_scale
+    ctypedef int pirls_diagnostic
+
+    ctypedef enum pirls_type:
+        PIRLS_FLOAT64, PIRLS_FLOAT32, PIRLS_INT64, PIRLS_INT32, PIRLS_INT16, PIRLS_INT8
+    ctypedef enum pirls_memory:
+        PIRLS_HOST, PIRLS_DEVICE
+
+    ctypedef struct pirls_context
+    ctypedef struct pirls_data
+    ctypedef struct pirls_family
+    ctypedef struct pirls_report
+    ctypedef struct pirls_fit
+
+    ctypedef struct pirls_error:
+        int32_t cause
+        int64_t row, column
+        char message[2048]
+
+    ctypedef struct pirls_array:
+        const void *values
+        int64_t length
+        pirls_type type
+        pirls_memory memory
+
+    ctypedef struct pirls_response:
+        pirls_array y, weights, offset
+
+    ctypedef struct pirls_factor:
+        pirls_array codes
+        int64_t levels, reference, first_code
+
+    ctypedef struct pirls_spec:
+        size_t size
+        const char *spec_id
+        const pirls_family *builtin
+        const char *body
+        const char *mean
+        const char *deviance
+        const char *variance
+        int64_t param_count
+        const char *const *param_names
+        const double *param_values
+        const char *start
+        const char *loglik
+        int estimate_dispersion
+        double eta_lower, eta_upper
+
+    ctypedef struct pirls_rows:
+        double *mu
+        double *grad_eta
+        double *w_fisher
+        double *w_hessian
+        double *w_solver
+        double *z_f
+        double *z_h
+        double *dev
+        uint32_t *flags
+
+    ctypedef struct pirls_validation:
+        size_t size
+        const pirls_family *against
+        int64_t count
+        const double *eta
+        const double *y
+        const double *weights
+        pirls_backend backend
+
+    ctypedef struct pirls_check:
+        const char *name
+        int verdict
+        const char *field
+        int64_t row
+        double eta, y, weight, value, expected, discrepancy, tolerance
+        const char *message
+
+    ctypedef struct pirls_progress:
+        int64_t iterations, passes
+        double objective
+
+    ctypedef struct pirls_options:
+        size_t size
+        pirls_backend backend
+        pirls_curvature curvature
+        pirls_null_model null_model
+        int64_t max_iterations
+        double tolerance
+        pirls_array start, penalty
+        int (*progress)(const pirls_progress *, void *) noexcept nogil
+        void *user
+
+    const char *pirls_version()
+    const char *pirls_backend_name(pirls_backend)
+    const char *pirls_outcome_name(int)
+    pirls_status pirls_nvrtc_set_path(const char *, pirls_error *)
+
+    pirls_status pirls_context_create(pirls_context **, pirls_error *)
+    void pirls_context_destroy(pirls_context *)
+    pirls_status pirls_context_set_threads(pirls_context *, int64_t, pirls_error *)
+    pirls_status pirls_context_set_device(pirls_context *, int64_t, pirls_error *)
+    pirls_status pirls_context_set_cache(pirls_context *, const char *, pirls_error *)
+    pirls_status pirls_context_probe(pirls_context *, pirls_backend, pirls_error *)
+
+    pirls_status pirls_data_create(int64_t, pirls_data **, pirls_error *)
+    void pirls_data_destroy(pirls_data *)
+    pirls_status pirls_data_add_intercept(pirls_data *, pirls_error *)
+    pirls_status pirls_data_add_matrix(pirls_data *, pirls_array, int64_t, pirls_layout, int64_t,
+                                       pirls_error *)
+    pirls_status pirls_data_add_column(pirls_data *, pirls_array, double, pirls_error *)
+    pirls_status pirls_data_add_interaction(pirls_data *, const pirls_factor *, int64_t,
+                                            pirls_array, double, pirls_error *)
+    pirls_status pirls_data_add_sparse(pirls_data *, pirls_array, pirls_array, pirls_array, int64_t,
+                                       pirls_layout, pirls_error *)
+    int64_t pirls_data_rows(const pirls_data *)
+    pirls_status pirls_data_upload(pirls_context *, const pirls_data *, pirls_error *)
+
+    pirls_status pirls_family_create(const char *, const char *, pirls_family **, pirls_error *)
+    pirls_status pirls_family_create_custom(const pirls_spec *, pirls_family **, pirls_error *)
+    void pirls_family_destroy(pirls_family *)
+    pirls_status pirls_family_set_param(pirls_family *, const char *, double, pirls_error *)
+    int64_t pirls_family_param_count(const pirls_family *)
+    const char *pirls_family_param_name(const pirls_family *, int64_t)
+    double pirls_family_param_value(const pirls_family *, int64_t)
+    const char *pirls_family_name(const pirls_family *)
+    const char *pirls_family_link(const pirls_family *)
+    const char *pirls_family_spec_id(const pirls_family *)
+    const char *pirls_family_body(const pirls_family *)
+    const char *pirls_family_kernel_name(const pirls_family *)
+    const char *pirls_family_source(const pirls_family *, pirls_curvature)
+    pirls_status pirls_family_rows(pirls_context *, const pirls_family *, pirls_backend,
+                                   pirls_curvature, int64_t, const double *, const double *,
+                                   const double *, const pirls_rows *, pirls_error *)
+    pirls_status pirls_family_validate(pirls_context *, const pirls_family *,
+                                       const pirls_validation *, pirls_report **, pirls_error *)
+
+    void pirls_report_destroy(pirls_report *)
+    int pirls_report_ok(const pirls_report *)
+    int64_t pirls_report_count(const pirls_report *)
+    const pirls_check *pirls_report_check(const pirls_report *, int64_t)
+    const char *pirls_report_text(const pirls_report *)
+
+    pirls_status pirls_fit_create(pirls_context *, const pirls_data *, const pirls_family *,
+                                  const pirls_response *, const pirls_options *, pirls_fit **,
+                                  pirls_error *)
+    void pirls_fit_destroy(pirls_fit *)
+    int pirls_fit_outcome(const pirls_fit *)
+    const char *pirls_fit_advice(const pirls_fit *)
+    const int64_t *pirls_fit_flagged_rows(const pirls_fit *, int64_t *)
+    int64_t pirls_fit_columns(const pirls_fit *)
+    const double *pirls_fit_coef(const pirls_fit *)
+    const double *pirls_fit_se(const pirls_fit *)
+    void pirls_fit_covariance(const pirls_fit *, double *)
+    pirls_curvature pirls_fit_covariance_curvature(const pirls_fit *)
+    double pirls_fit_deviance(const pirls_fit *)
+    double pirls_fit_objective(const pirls_fit *)
+    double pirls_fit_null_deviance(const pirls_fit *)
+    double pirls_fit_dispersion(const pirls_fit *)
+    double pirls_fit_loglik(const pirls_fit *)
+    double pirls_fit_aic(const pirls_fit *)
+    double pirls_fit_theta(const pirls_fit *)
+    double pirls_fit_theta_se(const pirls_fit *)
+    int64_t pirls_fit_observations(const pirls_fit *)
+    int64_t pirls_fit_rank(const pirls_fit *)
+    double pirls_fit_edf(const pirls_fit *)
+    double pirls_fit_df_residual(const pirls_fit *)
+    double pirls_fit_df_null(const pirls_fit *)
+    double pirls_fit_df_test(const pirls_fit *)
+    pirls_backend pirls_fit_backend(const pirls_fit *)
+    const char *pirls_fit_backend_reason(const pirls_fit *)
+    int64_t pirls_fit_iterations(const pirls_fit *)
+    int64_t pirls_fit_passes(const pirls_fit *, pirls_pass_kind)
+    double pirls_fit_pass_seconds(const pirls_fit *, pirls_pass_kind)
+    int64_t pirls_fit_save(const pirls_fit *, void *, int64_t)
+    pirls_status pirls_fit_load(const void *, int64_t, pirls_fit **, pirls_error *)
+    pirls_status pirls_fit_predict(pirls_context *, const pirls_fit *, const pirls_data *,
+                                   const pirls_family *, pirls_backend, pirls_array, pirls_scale,
+                                   double *, double *, pirls_error *)
+    pirls_status pirls_fit_diagnose(pirls_context *, const pirls_fit *, const pirls_data *,
+                                    const pirls_family *, pirls_backend, const pirls_response *,
+                                    pirls_diagnostic, double *, pirls_error *)
+    pirls_status pirls_fit_compare(const pirls_fit *, const pirls_fit *, double *, double *,
+                                   pirls_error *)

@@ -1,0 +1,144 @@
+"""What a fit learns about a table's variables, so that it can build the same design again."""
+
+import copy
+import functools
+import importlib
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pirls._design import Design
+from pirls._errors import ArgumentError, DataError, FormulaError
+from pirls._scope import Scope, Variable
+from pirls._tables import Table
+from pirls._terms import Term, build
+from pirls._values import Factor, Mask, Values
+
+
+def drop_missing(*groups: list[Values]) -> tuple[Sequence[list[Values]], Mask | None]:
+    """The values of the complete rows, and which rows those are unless they are all complete."""
+    masks = [mask for group in groups for each in group for mask in each.missing()]
+    if not masks:
+        return groups, None
+    kept = ~functools.reduce(np.logical_or, masks)
+    return [[each.take(kept) for each in group] for group in groups], kept
+
+
+def one_column(values: Values, role: str) -> NDArray[Any]:
+    if isinstance(values, Factor) or len(values.columns) != 1:
+        raise FormulaError(f"the {role} must be one column of numbers. Fix: give such a column.")
+    return next(iter(values.columns.values()))
+
+
+def total_offset(offsets: Sequence[Values]) -> NDArray[Any] | None:
+    columns = [one_column(each, "offset") for each in offsets]
+    return (
+        functools.reduce(functools.partial(np.add, dtype=np.float64), columns) if columns else None
+    )
+
+
+@dataclass
+class Recipe:
+    """It holds levels, the states of transforms and constants, but nothing with a value a row."""
+
+    variables: list[Variable]
+    offsets: list[Variable] = field(default_factory=list)  # the formula's own offset() terms
+    offset_argument: Variable | None = None
+    formula: str | None = None  # None for a frame that was fitted as it is
+    terms: Sequence[Term] = ()
+    levels: list[list[Any] | None] = field(default_factory=list)  # None for numbers
+    states: dict[Any, dict[str, Any]] = field(default_factory=dict)  # by the text of a variable
+    columns: set[Hashable] = field(default_factory=set)
+    constants: dict[str, Any] = field(default_factory=dict)
+
+    def evaluate(self, scope: Scope, variable: Variable) -> Values:
+        """The values of a variable in the training data, whose transforms learn their state."""
+        return scope.evaluate(variable, self.states.setdefault(variable.text, {}))
+
+    def learn_levels(self, values: Sequence[Values]) -> None:
+        self.levels = [
+            (each.declared or each.used_levels()) if isinstance(each, Factor) else None
+            for each in values
+        ]
+
+    def design(self, table: Table, values: Sequence[Values], kept: Mask | None) -> Design:
+        rows = table.rows if kept is None else int(np.count_nonzero(kept))
+        design = Design(rows, 0, [], index=table.index, kept=kept, source=table)
+        labels = [str(variable.text) for variable in self.variables]
+        coded = [
+            each.recode(levels, label, design.label)
+            if isinstance(each, Factor) and levels is not None
+            else each
+            for each, levels, label in zip(values, self.levels, labels, strict=True)
+        ]
+        design.blocks, design.names = build(self.terms, labels, coded, rows)
+        design.columns = len(design.names)
+        return design
+
+    def rebuild(self, table: Table, offset: Values | None) -> tuple[Design, NDArray[Any] | None]:
+        """The design and offset of the complete rows of new data."""
+        scope = Scope(table, self.constants, self.columns)
+
+        def evaluate(variable: Variable, as_factor: bool = False) -> Values:
+            state = copy.deepcopy(self.states[variable.text]) if variable.is_code else {}
+            return scope.evaluate(variable, state, as_factor)
+
+        pairs = zip(self.variables, self.levels, strict=True)
+        values = [evaluate(variable, levels is not None) for variable, levels in pairs]
+        offsets = [evaluate(variable) for variable in self.offsets]
+        if offset is not None:
+            offsets.append(offset)
+        elif self.offset_argument is not None:
+            offsets.append(evaluate(self.offset_argument))
+        (values, offsets), kept = drop_missing(values, offsets)
+        return self.design(table, values, kept), total_offset(offsets)
+
+    def save(self) -> dict[str, Any]:
+        """The recipe in plain types. A module among the constants is saved by name."""
+        modules = {k: v.__name__ for k, v in self.constants.items() if isinstance(v, ModuleType)}
+        return vars(self) | {
+            "variables": list(map(tuple, self.variables)),
+            "offsets": list(map(tuple, self.offsets)),
+            "offset_argument": self.offset_argument and tuple(self.offset_argument),
+            "constants": {k: v for k, v in self.constants.items() if k not in modules},
+            "modules": modules,
+        }
+
+    @classmethod
+    def load(cls, saved: dict[str, Any]) -> "Recipe":
+        recipe = cls(**{key: value for key, value in saved.items() if key != "modules"})
+        recipe.variables = [Variable(*each) for each in recipe.variables]
+        recipe.offsets = [Variable(*each) for each in recipe.offsets]
+        recipe.offset_argument = recipe.offset_argument and Variable(*recipe.offset_argument)
+        modules = {name: importlib.import_module(path) for name, path in saved["modules"].items()}
+        recipe.constants = recipe.constants | modules
+        return recipe
+
+
+def check_rows(table: Table) -> None:
+    if table.rows == 0:
+        raise ArgumentError("the data has no rows. Fix: give at least one row.")
+
+
+def learn_frame(table: Table) -> tuple[Design, Recipe]:
+    """A frame as it is: no intercept, no dropped rows, and a column for every level."""
+    check_rows(table)
+    recipe = Recipe([Variable(name) for name in table], columns=set(table))
+    recipe.terms = [(1, ((k, False),)) for k in range(len(table))]
+    scope = Scope(table, {})
+    values = [scope.evaluate(variable, {}) for variable in recipe.variables]
+    for name, each in zip(table, values, strict=True):
+        # The core finds the NaNs among numbers.
+        if isinstance(each, Factor) and (masks := each.missing()):
+            raise DataError(
+                "the value is missing. Fix: drop or fill such rows, or use pirls.glm, which "
+                "drops them.",
+                row=table.index[masks[0]][:1].tolist()[0],
+                column=name,
+            )
+    recipe.learn_levels(values)
+    return recipe.design(table, values, None), recipe

@@ -1,0 +1,181 @@
+"""Estimators for scikit-learn."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError(
+        "the estimators need scikit-learn 1.6 or later. Fix: pip install -U scikit-learn"
+    ) from error
+
+from pirls import _core
+from pirls._arrays import INTERCEPT, host_vector
+from pirls._data import as_design
+from pirls._design import Design
+from pirls._errors import ArgumentError, DataError
+from pirls._family import Family, as_family
+from pirls._fitting import solve
+from pirls._results import About, Floats
+
+_INPUT = {"accept_sparse": ("csr", "csc"), "dtype": (np.float64, np.float32)}
+
+
+class _GLM(BaseEstimator):
+    def __init__(
+        self,
+        family: str | Family = "gaussian",
+        link: str | None = None,
+        *,
+        alpha: float = 0.0,
+        fit_intercept: bool = True,
+        max_iter: int = 200,
+        backend: str = "auto",
+    ) -> None:
+        self.family = family
+        self.link = link
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.backend = backend
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _design(self, X: Any, intercept: bool) -> Design:
+        design, _ = as_design(X)
+        names = getattr(self, "feature_names_in_", (f"x{j}" for j in range(design.columns)))
+        design.names = ["Intercept"] * intercept + list(names)
+        design.blocks = [INTERCEPT] * intercept + design.blocks
+        design.columns += intercept
+        return design
+
+    def _fit(self, X: Any, y: NDArray[Any], weights: NDArray[Any] | None) -> Self:
+        if not 0 <= self.alpha < np.inf:
+            raise ArgumentError(f"`alpha` is {self.alpha}. Fix: give zero or a positive number.")
+        intercept = bool(self.fit_intercept)
+        design = self._design(X, intercept)
+        penalty = None
+        if self.alpha > 0:
+            total = len(y) if weights is None else weights.sum(dtype=np.float64)
+            penalty = np.diag([0.0] * intercept + [self.alpha * total] * X.shape[1])
+        about = About(as_family(self.family, self.link), design.names, None, False)
+        options = {"penalty": penalty, "max_iterations": self.max_iter, "backend": self.backend}
+        self.result_ = solve(design, about, y, weights, None, **options)
+        self.result_._training = None
+        coef = np.where(np.isnan(self.result_.coef), 0.0, self.result_.coef)
+        self.coef_ = coef[intercept:]
+        self.intercept_ = float(coef[0]) if intercept else 0.0
+        self.n_iter_ = self.result_.iterations
+        return self
+
+    def _predict(self, X: Any, scale: str) -> Floats:
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False, **_INPUT)
+        design = self._design(X, len(self.result_.coef) > X.shape[1])
+        # A model that was fitted on a GPU may have been unpickled where there is none.
+        backend = "auto" if self.backend == "gpu" else self.backend
+        return self.result_._predict_design(
+            design, None, _core.SCALES.index(scale), False, backend
+        )[0]
+
+
+def _weights(sample_weight: ArrayLike | None, rows: int) -> NDArray[Any] | None:
+    if sample_weight is None:
+        return None
+    if not np.isscalar(sample_weight):
+        sample_weight = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
+    weights = host_vector(sample_weight, "sample_weight", rows)
+    if not weights.any():
+        raise DataError("every sample weight is zero. Fix: give some rows a positive weight.")
+    return weights
+
+
+class GLMRegressor(RegressorMixin, _GLM):
+    """A generalized linear model that predicts the mean.
+
+    It minimizes deviance / (2 sum(weights)) + alpha |coef|^2 / 2.
+
+    Args:
+        family: A name, or a `pirls.Family`.
+        link: For a named family; None means its usual link.
+        alpha: The strength of the ridge penalty, which spares the intercept.
+        fit_intercept: Whether to add an intercept.
+        max_iter: The limit on iterations.
+        backend: "auto", "cpu", "gpu" or "reference".
+
+    Attributes:
+        coef_: The coefficients of the features, with zero for an aliased one.
+        intercept_: The intercept, or zero.
+        n_iter_: The iterations taken.
+        result_: The `pirls.Fit`, with standard errors and a summary but no training data.
+    """
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        X, response = validate_data(self, X, y, y_numeric=True, **_INPUT)
+        return self._fit(X, response, _weights(sample_weight, len(response)))
+
+    def predict(self, X: Any) -> Floats:
+        return self._predict(X, "response")
+
+
+class GLMClassifier(ClassifierMixin, _GLM):
+    """A generalized linear model of the probability of the second of two classes.
+
+    The arguments and attributes are those of `GLMRegressor`, with `classes_` besides. For more
+    classes, wrap it in `OneVsRestClassifier`.
+    """
+
+    def __init__(
+        self,
+        family: str | Family = "binomial",
+        link: str | None = None,
+        *,
+        alpha: float = 0.0,
+        fit_intercept: bool = True,
+        max_iter: int = 200,
+        backend: str = "auto",
+    ) -> None:
+        super().__init__(
+            family,
+            link,
+            alpha=alpha,
+            fit_intercept=fit_intercept,
+            max_iter=max_iter,
+            backend=backend,
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        X, labels = validate_data(self, X, y, **_INPUT)
+        check_classification_targets(labels)
+        weights = _weights(sample_weight, len(labels))
+        classes, events = np.unique(labels, return_inverse=True)
+        if len(classes) > 2:
+            raise DataError(
+                f"Only binary classification is supported. `y` has {len(classes)} classes. "
+                "Fix: wrap the estimator in OneVsRestClassifier."
+            )
+        if np.ptp(events if weights is None else events[weights != 0]) == 0:
+            raise DataError("`y` has only one class. Fix: give rows of both classes some weight.")
+        self.classes_ = classes
+        return self._fit(X, events, weights)
+
+    def predict_proba(self, X: Any) -> Floats:
+        probability = self._predict(X, "response")
+        return np.column_stack([1 - probability, probability])
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        likelier = self._predict(X, "response") > 0.5
+        return self.classes_[likelier.astype(np.intp)]

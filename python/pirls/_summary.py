@@ -1,0 +1,127 @@
+"""The summary of a fit, laid out as R users know it."""
+
+import html
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from pirls._results import Fit
+
+_STARS = {"***": 0.001, "**": 0.01, "*": 0.05, ".": 0.1}
+_LEGEND = "Signif. codes:  " + "  ".join(f"{mark} p < {p}" for mark, p in _STARS.items())
+
+
+def _aligned(values: NDArray[np.float64]) -> list[str]:
+    """One format for a column, which gives its smallest value four digits."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    if sizes.size and (sizes.min() < 1e-5 or sizes.max() >= 1e9):
+        style = ".3e"
+    else:
+        style = f".{max(3 - math.floor(math.log10(sizes.min(initial=100))), 1)}f"
+    return [_cell(value, style) for value in values]
+
+
+def _cell(value: float, style: str) -> str:
+    return "NA" if math.isnan(value) else format(value, style).replace("inf", "Inf")
+
+
+def _p_value(p: float) -> str:
+    return "<2e-16" if p < 2e-16 else _cell(p, ".2e" if p < 1e-4 else "#.3g")
+
+
+def _table(fit: "Fit") -> list[tuple[str, ...]]:
+    letter = "z" if math.isinf(fit.df_test) else "t"
+    p_values = fit.p_values
+    rows = zip(
+        fit.names,
+        _aligned(fit.coef),
+        _aligned(fit.se),
+        (_cell(value, ".3f" if abs(value) < 1e6 else ".3e") for value in fit.statistic),
+        map(_p_value, p_values),
+        (next((mark for mark, limit in _STARS.items() if p < limit), "") for p in p_values),
+        strict=True,
+    )
+    return [("", "Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)", ""), *rows]
+
+
+def _heading(fit: "Fit") -> list[str]:
+    family = fit.family
+    params = [f"{name} = {value:g}" for name, value in family.params.items() if value == value]
+    title = family.spec_id if family.name == "custom" else f"{family.name}, {family.link} link"
+    lines = [f"Formula: {fit.formula}"] if fit.formula else []
+    lines.append(f"Family: {', '.join([title, *params])}")
+    if fit._about.event:
+        lines.append(f"Event: {fit._about.event}")
+    return lines
+
+
+def _measures(fit: "Fit") -> list[str]:
+    source = "fixed at" if math.isinf(fit.df_test) else "estimated as"
+    lines = [f"(Dispersion {source} {_cell(fit.dispersion, '.6g')})", ""]
+    deviances = [_cell(value, ".7g") for value in (fit.null_deviance, fit.deviance)]
+    width = max(map(len, deviances))
+    for label, deviance, df in zip(
+        ("Null", "Residual"), deviances, (fit.df_null, fit.df_residual), strict=True
+    ):
+        freedom = f"{df:.2f}".removesuffix(".00")
+        lines.append(f"{label:>8} deviance: {deviance:>{width}} on {freedom} degrees of freedom")
+    if fit.dropped:
+        lines.append(f"  ({_count(fit.dropped, 'row', 'rows')} dropped for missing values)")
+    lines.append(f"AIC: {_cell(fit.aic, '.7g')}")
+    if "theta" in fit.family.params and math.isnan(fit.family.params["theta"]):
+        lines.append(f"Theta: {_cell(fit.theta, '.5g')} (std. error {_cell(fit.theta_se, '.4g')})")
+    if fit.edf != fit.rank:
+        lines.append(f"Effective degrees of freedom: {fit.edf:.2f} of {fit.rank}")
+    if fit.cov_curvature == "observed":
+        lines.append("Standard errors use the observed curvature.")
+    work = _count(fit.iterations, "iteration", "iterations"), _count(fit.passes, "pass", "passes")
+    lines += ["", f"Outcome: {fit.outcome} ({', '.join(work)}, {fit.backend} backend)"]
+    if fit.outcome != "converged":
+        lines.append(fit.advice)
+    return lines
+
+
+def _count(number: int, one: str, many: str) -> str:
+    return f"{number} {one if number == 1 else many}"
+
+
+class Summary:
+    """Prints as text, and shows as HTML in a notebook."""
+
+    def __init__(self, fit: "Fit") -> None:
+        aliased = int(np.isnan(fit.coef).sum())
+        note = f" ({aliased} aliased with earlier columns)" if aliased else ""
+        self._above = [*_heading(fit), "", f"Coefficients:{note}"]
+        self._table = _table(fit)
+        self._below = ["---", _LEGEND, "", *_measures(fit)]
+
+    def __repr__(self) -> str:
+        widths = [max(map(len, column)) for column in zip(*self._table, strict=True)]
+        lines = [
+            " ".join([name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:]), stars]).rstrip()
+            for name, *numbers, stars in self._table
+        ]
+        return "\n".join([*self._above, *lines, *self._below])
+
+    def _repr_html_(self) -> str:
+        def row(cells: tuple[str, ...], tag: str) -> str:
+            sides = ("left", "right", "right", "right", "right", "left")
+            return "".join(
+                f'<{tag} style="text-align:{side};padding:0.15em 0.6em">{html.escape(cell)}</{tag}>'
+                for cell, side in zip(cells, sides, strict=True)
+            )
+
+        def text(lines: list[str]) -> str:
+            return '<pre style="white-space:pre-wrap">' + html.escape("\n".join(lines)) + "</pre>"
+
+        head, *rows = self._table
+        body = "".join(f"<tr>{row(cells, 'td')}</tr>" for cells in rows)
+        table = f"<table><thead><tr>{row(head, 'th')}</tr></thead><tbody>{body}</tbody></table>"
+        # The classes keep MathJax from reading a `$` in a name as mathematics.
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            f"{text(self._above)}{table}{text(self._below[1:])}</div>"
+        )

@@ -1,0 +1,153 @@
+"""Data frames of any library, read a column at a time as pandas series."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pirls._errors import ArgumentError, DataError, listing
+
+# What pandas infers for a column of Python objects that are all numbers or missing.
+_NUMBER_OBJECTS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
+
+
+def _kind(value: Any) -> tuple[str, str]:
+    """The library and class of a value, found without importing the library."""
+    return type(value).__module__.partition(".")[0], type(value).__name__
+
+
+def is_frame(value: Any) -> bool:
+    return isinstance(value, pd.DataFrame | Mapping) or _kind(value) in (
+        ("polars", "DataFrame"),
+        ("pyarrow", "Table"),
+    )
+
+
+def is_series(value: Any) -> bool:
+    library, name = _kind(value)
+    return (
+        isinstance(value, pd.Series | pd.Index | pd.api.extensions.ExtensionArray)
+        or (library, name) == ("polars", "Series")
+        or (library == "pyarrow" and name.endswith("Array"))
+    )
+
+
+def _from_polars(column: Any) -> Any:
+    import polars as pl
+
+    if column.dtype in (pl.String, pl.Categorical):
+        levels = column.unique().drop_nulls().cast(pl.String).sort()
+        column = column.cast(pl.Enum(levels))
+    if column.dtype == pl.Enum:
+        codes = column.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+        return pd.Categorical.from_codes(codes, column.dtype.categories.to_list(), validate=False)
+    if column.dtype == pl.Decimal or (column.dtype == pl.Boolean and column.has_nulls()):
+        column = column.cast(pl.Float64)
+    return column.to_numpy()
+
+
+def as_series(values: Any) -> pd.Series:
+    if isinstance(values, pd.Series):
+        return values
+    library, _ = _kind(values)
+    if library == "pyarrow":
+        return values.to_pandas()
+    return pd.Series(_from_polars(values) if library == "polars" else values, copy=False)
+
+
+class Table(Mapping[Hashable, pd.Series]):
+    """The columns of a pandas, Polars or Arrow frame, or of a dict. `index` labels the rows."""
+
+    def __init__(self, frame: Any) -> None:
+        if not is_frame(frame):
+            raise ArgumentError(
+                f"the data is a {type(frame).__name__}. Fix: pass a pandas or Polars data frame, "
+                "an Arrow table or a dict of columns."
+            )
+        if isinstance(frame, Mapping):
+            frame = _from_mapping(frame)
+        if isinstance(frame, pd.DataFrame):
+            # While this copy lives, pandas copies on write instead of changing what a fit reads.
+            self._frame, self.index = frame.copy(deep=False), frame.index
+        else:
+            self._frame, self.index = frame, pd.RangeIndex(len(frame))
+        self.names = list(frame.column_names if _kind(frame)[0] == "pyarrow" else frame.columns)
+        self.rows = len(frame)
+        self._names = set(self.names)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __getitem__(self, name: Hashable) -> pd.Series:
+        if name not in self._names:
+            raise KeyError(name)
+        if len(self._names) < len(self.names) and self.names.count(name) > 1:
+            raise ArgumentError("several columns have this name. Fix: rename them.", column=name)
+        return as_series(self._frame[name])
+
+
+def _from_mapping(columns: Mapping[Hashable, Any]) -> pd.DataFrame:
+    one_row = all(map(pd.api.types.is_scalar, columns.values()))
+    try:
+        return pd.DataFrame(dict(columns), index=[0] if one_row else None, copy=False)
+    except ValueError as error:
+        raise ArgumentError(
+            f"the dict is not a table ({error}). Fix: give columns of one length."
+        ) from error
+
+
+def is_categorical(column: pd.Series) -> bool:
+    """Whether a column holds labels. Booleans count as numbers, and dates as neither."""
+    if column.dtype == object:
+        return pd.api.types.infer_dtype(column) not in _NUMBER_OBJECTS
+    return column.dtype.kind in "OSU" and not _is_number_type(column.dtype)
+
+
+def _is_number_type(dtype: Any) -> bool:
+    return dtype.kind != "c" and (dtype.kind == "b" or pd.api.types.is_numeric_dtype(dtype))
+
+
+def numbers(column: pd.Series, name: Hashable) -> NDArray[Any]:
+    """The values of a numeric column, in place if they can be. Missing ones become NaN."""
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
+        return column.to_numpy()
+    if is_categorical(column) or not (dtype == object or _is_number_type(dtype)):  # noqa: E721
+        raise DataError(
+            f"it holds {dtype} values ({listing(column.head(3).tolist())}), where numbers are "
+            "needed. Fix: convert it to numbers, or in a formula make it a factor with C().",
+            column=name,
+        )
+    if hasattr(dtype, "numpy_dtype") and dtype.kind in "fib" and not column.hasnans:
+        return column.to_numpy(dtype.numpy_dtype)
+    return column.astype(object if dtype.kind == "O" else dtype).to_numpy(
+        np.float64, na_value=np.nan
+    )
+
+
+def factorize(column: pd.Series) -> tuple[NDArray[Any], list[Any]]:
+    """The codes, with -1 for a missing value, and the levels: sorted, unless they have an order."""
+    if isinstance(column.dtype, pd.ArrowDtype) and hasattr(column.dtype.pyarrow_dtype, "ordered"):
+        column = column.array.__arrow_array__().to_pandas()  # a dictionary becomes a categorical
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.array.codes, column.dtype.categories.tolist()
+    try:
+        codes, levels = pd.factorize(column, sort=True)
+    except TypeError as error:
+        raise DataError(
+            f"its values cannot be the levels of a factor ({error}). Fix: convert them to strings.",
+            column=column.name,
+        ) from error
+    return codes.astype(code_type(len(levels))), levels.tolist()
+
+
+def code_type(levels: int) -> type[np.signedinteger[Any]]:
+    return np.int8 if levels < 2**7 else np.int16 if levels < 2**15 else np.int32

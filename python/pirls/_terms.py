@@ -1,0 +1,137 @@
+"""From the values of a model's variables to the core's blocks and the names of their columns."""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from operator import methodcaller
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import scipy.sparse
+from formulaic.transforms.contrasts import CustomContrasts, TreatmentContrasts
+from numpy.typing import NDArray
+
+from pirls._arrays import INTERCEPT, Block, column_blocks, packed, sparse_block
+from pirls._errors import FormulaError, LimitError, listing
+from pirls._values import Factor, Numbers, Values
+
+MAX_COLUMNS = 32768  # PIRLS_MAX_COLUMNS, checked here before so many names are built
+
+# A scale, and the variables that it multiplies: each a position, and whether to drop a column.
+Term: TypeAlias = tuple[float, tuple[tuple[int, bool], ...]]
+
+
+class _Indicators(NamedTuple):
+    names: list[str]
+    codes: NDArray[Any]
+    levels: int
+    reference: int
+
+
+class _Contrasted(NamedTuple):
+    names: list[str]
+    codes: NDArray[Any]
+    coding: NDArray[np.float64]  # levels by columns
+
+    @property
+    def columns(self) -> list[NDArray[Any]]:
+        return list(self.coding.T.take(self.codes, axis=1))
+
+
+class _Columns(NamedTuple):
+    names: list[str]
+    columns: list[NDArray[Any]]
+
+
+_Part: TypeAlias = _Indicators | _Contrasted | _Columns
+
+
+def _encode_factor(name: str, factor: Factor, reduced: bool) -> _Part:
+    contrasts, levels = factor.contrasts, factor.levels
+    if reduced and len(levels) == 1:
+        return _Columns([], [])
+    pattern = contrasts.get_factor_format(levels, reduced)
+    fields = contrasts.get_coding_column_names(levels, reduced)
+    names = [pattern.format(name=name, field=field) for field in fields]
+    if not reduced and not isinstance(contrasts, CustomContrasts):
+        return _Indicators(names, factor.codes, len(levels), -1)
+    if isinstance(contrasts, TreatmentContrasts):
+        reference = levels.index(contrasts.get_drop_field(levels, False))
+        return _Indicators(names, factor.codes, len(levels), reference)
+    coding = np.asarray(contrasts.get_coding_matrix(levels, reduced), np.float64)
+    return _Contrasted(names, factor.codes, coding)
+
+
+def _encode(name: str, values: Values, reduced: bool) -> _Part:
+    if isinstance(values, Numbers):
+        names = [each for each in values.columns if not (reduced and each == values.redundant)]
+        return _Columns(names, [values.columns[each] for each in names])
+    try:
+        return _encode_factor(name, values, reduced)
+    except ValueError as error:
+        raise FormulaError(
+            f"the contrasts do not suit the levels {listing(values.levels)} ({error}). "
+            "Fix: write them for those levels.",
+            column=name,
+        ) from error
+
+
+def _combinations(choices: Sequence[Sequence[Any]]) -> Iterator[tuple[Any, ...]]:
+    """One from each, the first varying fastest."""
+    return (each[::-1] for each in itertools.product(*choices[::-1]))
+
+
+def _product(columns: Sequence[NDArray[Any]], scale: float, rows: int) -> NDArray[Any] | None:
+    if scale == 1 and len(columns) < 2:
+        return columns[0] if columns else None
+    return functools.reduce(np.multiply, columns, np.full(rows, scale, np.float64))
+
+
+def _names(parts: list[_Part]) -> list[str]:
+    """Indicators vary fastest, as they do in the core's blocks, wherever the term has them."""
+    order = sorted(range(len(parts)), key=lambda k: not isinstance(parts[k], _Indicators))
+    back = [order.index(k) for k in range(len(parts))]
+    chosen = _combinations([parts[k].names for k in order])
+    return [":".join(each[k] for k in back) or "Intercept" for each in chosen]
+
+
+def _pieces(parts: list[_Part], scale: float, rows: int) -> Iterator[Block | NDArray[Any]]:
+    """The blocks of one term, with plain numeric columns left as arrays."""
+    match parts:
+        case [_Contrasted(_, codes, coding)] if np.count_nonzero(coding) * 4 < coding.size:
+            yield sparse_block(scipy.sparse.csr_array(scale * coding)[codes])
+            return
+    factors = [
+        (packed(p.codes), p.levels, p.reference) for p in parts if isinstance(p, _Indicators)
+    ]
+    for columns in _combinations([p.columns for p in parts if not isinstance(p, _Indicators)]):
+        number = _product(columns, scale, rows)
+        if factors:
+            yield methodcaller("add_factors", factors, None if number is None else packed(number))
+        else:
+            yield INTERCEPT if number is None else number
+
+
+def build(
+    terms: Sequence[Term], labels: Sequence[str], values: Sequence[Values], rows: int
+) -> tuple[list[Block], list[str]]:
+    """The blocks of a design and the names of its columns."""
+    names: list[str] = []
+    pieces: list[Block | NDArray[Any]] = []
+    for scale, variables in terms:
+        parts = [_encode(labels[k], values[k], reduced) for k, reduced in variables]
+        width = math.prod(len(part.names) for part in parts)
+        if len(names) + width > MAX_COLUMNS:
+            raise LimitError(
+                f"its {width} columns take the design past the limit of {MAX_COLUMNS}. "
+                "Fix: pool rare levels, or convert it to numbers if that is what it holds.",
+                column=":".join(labels[k] for k, _ in variables),
+            )
+        names += _names(parts)
+        pieces += _pieces(parts, scale, rows)
+    blocks: list[Any] = []
+    for is_column, run in itertools.groupby(pieces, lambda piece: isinstance(piece, np.ndarray)):
+        members: list[Any] = list(run)
+        blocks += column_blocks(members) if is_column else members
+    return blocks, names

@@ -1,0 +1,143 @@
+"""The values of one variable of a model: numeric columns, or the codes of a factor."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from formulaic.materializers.types import FactorValues
+from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
+from numpy.typing import NDArray
+
+from pirls._arrays import host_vector
+from pirls._errors import DataError, FormulaError, listing, quote
+from pirls._tables import as_series, code_type, factorize, is_categorical, is_series
+
+Mask: TypeAlias = NDArray[np.bool_]
+
+
+@dataclass
+class Numbers:
+    """Named columns. If they add up to a constant, `redundant` is the one to drop beside one."""
+
+    columns: dict[str, NDArray[Any]]
+    redundant: str | None = None
+
+    @property
+    def spans_intercept(self) -> bool:
+        return self.redundant is not None
+
+    def missing(self) -> list[Mask]:
+        masks = (np.isnan(column) for column in self.columns.values() if column.dtype.kind == "f")
+        return [mask for mask in masks if mask.any()]
+
+    def take(self, kept: Mask) -> "Numbers":
+        return replace(self, columns={name: each[kept] for name, each in self.columns.items()})
+
+
+@dataclass
+class Factor:
+    """Each row's position among the levels, or -1. `declared` levels are the formula's own."""
+
+    codes: NDArray[Any]
+    levels: list[Any]
+    contrasts: Contrasts
+    spans_intercept: bool = True
+    declared: list[Any] | None = None
+
+    def missing(self) -> list[Mask]:
+        return [self.codes < 0] if self.codes.min(initial=0) < 0 else []
+
+    def take(self, kept: Mask) -> "Factor":
+        return replace(self, codes=self.codes[kept])
+
+    def used_levels(self) -> list[Any]:
+        # A sample usually shows every level, and saves counting all the rows.
+        counts = np.bincount(self.codes[::17], minlength=len(self.levels))
+        if not counts.all():
+            counts = np.bincount(self.codes, minlength=len(self.levels))
+        return [level for level, count in zip(self.levels, counts, strict=True) if count]
+
+    def recode(
+        self, levels: list[Any], name: Hashable, label: Callable[[int], Hashable]
+    ) -> "Factor":
+        """The same values among other levels. `label` names a row for an error."""
+        if levels == self.levels:
+            return replace(self, levels=levels)
+        positions = {level: position for position, level in enumerate(levels)}
+        table = np.array([positions.get(each, -1) for each in self.levels], code_type(len(levels)))
+        codes = table[self.codes]
+        if codes.min(initial=0) < 0:
+            row = int(codes.argmin())
+            raise DataError(
+                f"the level {quote(self.levels[self.codes[row]])} is not one of the model's "
+                f"({listing(levels)}). Fix: drop such rows, or recode them to a known level.",
+                row=label(row),
+                column=name,
+            )
+        return replace(self, codes=codes, levels=levels)
+
+
+Values: TypeAlias = Numbers | Factor
+
+
+def C(
+    data: Any,
+    contrasts: Any = None,
+    *,
+    levels: Iterable[Any] | None = None,
+    spans_intercept: bool = True,
+) -> Factor:
+    """formulaic's `C`, giving codes where that gives indicator columns."""
+    if isinstance(data, Factor):
+        codes, found = data.codes, data.levels
+    else:
+        codes, found = factorize(as_series(getattr(data, "__wrapped__", data)))
+    if contrasts is None:
+        contrasts = TreatmentContrasts()
+    elif isinstance(contrasts, type):
+        contrasts = contrasts()
+    elif not isinstance(contrasts, Contrasts):
+        contrasts = CustomContrasts(contrasts)
+    return Factor(codes, found, contrasts, spans_intercept, None if levels is None else [*levels])
+
+
+def _columns_of(value: Any, names: Any) -> Mapping[Any, Any] | None:
+    """The columns of a value that has several."""
+    if isinstance(value, dict | pd.DataFrame):
+        return {key: each for key, each in value.items() if not str(key).startswith("__")}
+    if isinstance(value, np.ndarray) and value.ndim == 2:
+        return dict(zip(names or range(value.shape[1]), value.T, strict=True))
+    return None
+
+
+def classify(value: Any, name: str, rows: int, as_factor: bool | None = None) -> Values:
+    """The values of a column or an expression. `as_factor` is what an earlier fit took it for."""
+    metadata = (
+        value if isinstance(value, FactorValues) else FactorValues(())
+    ).__formulaic_metadata__
+    if isinstance(value, FactorValues):
+        value = value.__wrapped__
+    if metadata.encoder is not None:
+        raise FormulaError(
+            "it has an encoder of its own, which pirls cannot turn into codes. "
+            "Fix: use C() with contrasts, or return plain columns.",
+            column=name,
+        )
+    if (columns := _columns_of(value, metadata.column_names)) is not None:
+        label = {key: metadata.format.format(name=name, field=key) for key in columns}
+        return Numbers(
+            {label[key]: host_vector(each, label[key], rows) for key, each in columns.items()},
+            label[metadata.drop_field] if metadata.spans_intercept else None,
+        )
+    if is_series(value) or isinstance(value, list | tuple | np.ndarray):
+        value = as_series(value)
+        if as_factor is None:
+            as_factor = metadata.kind.value == "categorical" or is_categorical(value)
+        if as_factor:
+            value = C(value)
+    if not isinstance(value, Factor):
+        return Numbers({name: host_vector(value, name, rows)})
+    host_vector(value.codes, name, rows)  # checks the length
+    return value
