@@ -40,7 +40,7 @@ def _as_numpy(values: Any, name: str) -> NDArray[Any]:
     if is_series(values):
         return numbers(as_series(values), name)
     if isinstance(values, np.ma.MaskedArray):
-        return values.astype(np.float64).filled(np.nan)
+        return np.ma.filled(values.astype(np.float64), np.nan)
     values = _detached(values)
     if hasattr(values, "__dlpack__") and not hasattr(values, "__array__"):
         return np.from_dlpack(values)

@@ -204,7 +204,7 @@ def solve(
 def _explain(result: Fit, design: Design) -> str:
     """The columns and rows concerned, and then the core's advice."""
     labels = design.names or range(design.columns)
-    infinite = [labels[j] for j in np.flatnonzero(np.isinf(result.coef))]
+    infinite = [labels[j] for j in np.flatnonzero(np.isinf(result.coef)).tolist()]
     parts = [f"Columns with infinite coefficients: {listing(infinite)}."] if infinite else []
     if len(flagged := result.flagged_rows):
         what = "fitted perfectly" if result.outcome == "separation" else "on the boundary"

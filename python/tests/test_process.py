@@ -27,7 +27,7 @@ def test_importing_and_a_small_fit_load_nothing_of_cuda():
         pirls.fit([[1.0], [1.0]], [1.0, 2.0]).predict()
         maps = open("/proc/self/maps").read()
         print([name for name in ("libcuda", "nvrtc") if name in maps],
-              [name for name in ("cuda.pathfinder", "matplotlib", "sklearn") if name in sys.modules])
+              [*sys.modules.keys() & {"cuda.pathfinder", "matplotlib", "sklearn"}])
     """
     assert run_python(code) == "[] []"
 
