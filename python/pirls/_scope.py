@@ -13,10 +13,15 @@ from formulaic.utils.layered_mapping import LayeredMapping
 from formulaic.utils.stateful_transforms import stateful_eval
 
 from pirls._errors import Error, FormulaError, listing, quote
-from pirls._tables import Table
+from pirls._tables import Table, is_categorical, numbers
 from pirls._values import C, Factor, Values, classify
 
-_STRING_OR_BACKTICKS = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
+_TOKEN = re.compile(
+    r""" "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*'  # strings, which are left alone
+       | `(?P<quoted>[^`]*)`
+       | (?<![\w.]) (?P<called>\w+) (?=\s*\() """,
+    re.VERBOSE,
+)
 
 
 class Variable(NamedTuple):
@@ -52,17 +57,23 @@ _TRANSFORMS = {
     "hashed": _hashed,
     "offset": TRANSFORMS["I"],
 }
+_CALLS = {f"_call_{name}": transform for name, transform in _TRANSFORMS.items()}
 
 
 def _for_arithmetic(column: pd.Series) -> pd.Series:
     """Narrow numbers are widened, lest they overflow, and comparisons keep values missing."""
-    dtype = column.dtype
-    if dtype.kind in "fiu" and dtype not in (np.float64, np.int64):
-        wide = "float64" if dtype.kind == "f" else "int64"
-        column = column.astype(wide.capitalize() if column.hasnans else wide)
-    if not isinstance(dtype, pd.CategoricalDtype) and dtype.kind in "fO" and column.hasnans:
-        column = column.convert_dtypes(convert_integer=False)
-    return column
+    if is_categorical(column):
+        has_gaps = pd.api.types.infer_dtype(column) == "string" and column.hasnans
+        return column.astype("string") if has_gaps else column
+    if column.dtype.kind == "O":  # Python's numbers, or decimals
+        kinds = {"boolean": "boolean", "integer": "Int64"}
+        column = column.astype(object)
+        kind = kinds.get(pd.api.types.infer_dtype(column))
+        column = column.astype(kind) if kind else pd.Series(numbers(column, column.name), column.index)
+    if column.dtype.kind not in "fiu":
+        return column
+    wide = "float64" if column.dtype.kind == "f" else "int64"
+    return column.astype(wide.capitalize() if column.hasnans else wide)
 
 
 class _Lookup(Mapping[Any, Any]):
@@ -110,8 +121,6 @@ class Scope:
 
     def _outside(self, name: str) -> Any:
         value = self._outer[name]
-        if name in TRANSFORMS and value is TRANSFORMS[name]:
-            return _TRANSFORMS[name]
         shape = (len(value),) if isinstance(value, list) else getattr(value, "shape", None)
         if isinstance(shape, tuple) and shape[:1] == (self.table.rows,):
             self.columns.add(name)
@@ -120,15 +129,20 @@ class Scope:
             self.constants[name] = copy.copy(value) if mutable else value
         return value
 
+    def _is_transform(self, called: str) -> bool:
+        """Only a function of the caller's own hides a transform: a column named `C` does not."""
+        own: Any = self._outer.get(called)
+        return called in _TRANSFORMS and (not callable(own) or own is TRANSFORMS.get(called))
+
     def _run(self, code: str, state: dict[str, Any]) -> Any:
         # formulaic's own names for quoted columns can be random, and `state` is keyed by them.
         quoted: dict[str, str] = {}
 
-        def rename(match: re.Match[str]) -> str:
-            if match[1]:
-                return match[1]
-            quoted[f"_quoted_{len(quoted)}"] = match[2]
-            return f" _quoted_{len(quoted) - 1} "
+        def rename(token: re.Match[str]) -> str:
+            if token["quoted"] is not None:
+                quoted[f"_quoted_{len(quoted)}"] = token["quoted"]
+                return f" _quoted_{len(quoted) - 1} "
+            return f"_call_{token[0]}" if self._is_transform(token["called"]) else token[0]
 
         def column(name: Hashable) -> pd.Series:
             return _for_arithmetic(self._column(name))
@@ -138,9 +152,10 @@ class Scope:
             LayeredMapping(_Lookup(self._visible, column), name="data"),
             _Lookup(self._outer, self._outside),
             _TRANSFORMS,
+            _CALLS,
         )
         try:
-            return stateful_eval(_STRING_OR_BACKTICKS.sub(rename, code), names, None, state, None)
+            return stateful_eval(_TOKEN.sub(rename, code), names, None, state, None)
         except (Error, MemoryError):
             raise
         except Exception as error:

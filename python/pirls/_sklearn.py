@@ -73,7 +73,7 @@ class _GLM(BaseEstimator):
         coef = np.where(np.isnan(self.result_.coef), 0.0, self.result_.coef)
         self.coef_ = coef[intercept:]
         self.intercept_ = float(coef[0]) if intercept else 0.0
-        self.n_iter_ = self.result_.iterations
+        self.n_iter_ = max(self.result_.iterations, 1)  # least squares ends at its start
         return self
 
     def _predict(self, X: Any, scale: str) -> Floats:

@@ -16,7 +16,7 @@ WRONG_CALLS = {
     "no rows": (lambda X, y: pirls.fit(X[:0], y[:0]), "no rows"),
     "no columns": (lambda X, y: pirls.fit(X[:, :0], y), "columns"),
     "short y": (lambda X, y: pirls.fit(X, y[1:]), r"`y` has the shape \(299,\)"),
-    "y None": (lambda X, y: pirls.fit(X, None), "`y`"),
+    "y None": (lambda X, y: pirls.fit(X, None), "row 0"),
     "y labels": (lambda X, y: pirls.fit(X, pd.Series(y).astype(str)), "numbers"),
     "wide weights": (lambda X, y: pirls.fit(X, y, weights=X), "`weights`"),
     "family": (lambda X, y: pirls.fit(X, y, "poison"), "poison"),

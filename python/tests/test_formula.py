@@ -195,6 +195,13 @@ def test_the_formula_sees_the_callers_names(frame):
     assert_allclose(fit.predict(new), given.predict()[:3])
 
 
+def test_only_a_function_hides_a_transform(frame):
+    data = frame.rename(columns={"k": "C", "x": "scale"})
+    fit = pirls.glm("y ~ C(C) + scale(scale) + log(z)", data, context={"log": "a file"})
+    assert_same_fit(fit, pirls.glm("y ~ C(k) + scale(x) + exp(z)", frame, context={"exp": np.log}))
+    assert_allclose(fit.predict(data[:3]), fit.predict()[:3])
+
+
 def test_every_way_of_giving_an_offset(frame):
     frame["shift"] = np.log(frame.z)
     expected = pirls.glm("y ~ x", frame, "poisson", offset=frame["shift"], weights=frame.k)
