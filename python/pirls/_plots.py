@@ -21,7 +21,7 @@ _LABELLED = 3
 
 def _trend(axes: Axes, x: "Floats", y: "Floats") -> None:
     """The means of y over equal shares of all the rows, drawn or not."""
-    shares = np.array_split(np.argsort(x), int(np.clip(len(x) // 15, 1, 25)))
+    shares = np.array_split(np.argsort(x), int(np.clip(len(x) ** 0.5 / 2, 1, 25)))
     if len(shares) > 1:
         axes.plot([x[s].mean() for s in shares], [y[s].mean() for s in shares], color="C3")
 
@@ -34,13 +34,23 @@ def _scatter(
     spread = np.random.default_rng(0).choice(len(x), min(len(x), most), replace=False)
     shown = np.union1d(extremes, spread)
     axes.scatter(x[shown], y[shown], s=12, alpha=0.7 if len(shown) < 500 else 0.3, linewidths=0)
-    for row in extremes[:_LABELLED]:
+    _label(axes, np.column_stack([x, y])[extremes[:_LABELLED]], labels[extremes[:_LABELLED]])
+
+
+def _label(axes: Axes, points: "Floats", labels: NDArray[Any]) -> None:
+    """Write on the side that has room, and leave out a label that would cover an earlier one."""
+    axes.autoscale_view()
+    places = axes.transLimits.transform(points)
+    for k, (point, place, label) in enumerate(zip(points, places, labels, strict=True)):
+        if (np.abs(places[:k] - place) < (0.15, 0.04)).all(axis=1).any():
+            continue
+        shift, side = (4, "left") if place[0] < 0.5 else (-4, "right")
         axes.annotate(
-            str(labels[row]),
-            (x[row], y[row]),
-            xytext=(-4, 0),
+            str(label),
+            point,
+            xytext=(shift, 0),
             textcoords="offset points",
-            ha="right",
+            ha=side,
             va="center",
             fontsize="small",
             parse_math=False,

@@ -69,7 +69,9 @@ def _for_arithmetic(column: pd.Series) -> pd.Series:
         kinds = {"boolean": "boolean", "integer": "Int64"}
         column = column.astype(object)
         kind = kinds.get(pd.api.types.infer_dtype(column))
-        column = column.astype(kind) if kind else pd.Series(numbers(column, column.name), column.index)
+        column = (
+            column.astype(kind) if kind else pd.Series(numbers(column, column.name), column.index)
+        )
     if column.dtype.kind not in "fiu":
         return column
     wide = "float64" if column.dtype.kind == "f" else "int64"

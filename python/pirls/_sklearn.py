@@ -67,7 +67,11 @@ class _GLM(BaseEstimator):
             total = len(y) if weights is None else weights.sum(dtype=np.float64)
             penalty = np.diag([0.0] * intercept + [self.alpha * total] * X.shape[1])
         about = About(as_family(self.family, self.link), design.names, None, False)
-        options: Options = {"penalty": penalty, "max_iterations": self.max_iter, "backend": self.backend}
+        options: Options = {
+            "penalty": penalty,
+            "max_iterations": self.max_iter,
+            "backend": self.backend,
+        }
         self.result_ = solve(design, about, y, weights, None, **options)
         self.result_._training = None
         coef = np.where(np.isnan(self.result_.coef), 0.0, self.result_.coef)

@@ -44,10 +44,10 @@ def test_the_summary_tells_of_aliasing_penalties_and_theta(frame):
 
 def test_html_escapes_names(frame):
     name = '<b onclick="x">&'
-    data = frame.assign(**{name: frame.c.replace("q", "</td><i>")})
+    data = frame.assign(**{name: frame.c.replace("q", "z</td><i>")})
     page = ElementTree.fromstring(pirls.glm(f"y ~ `{name}`", data).summary()._repr_html_())
     assert {node.tag for node in page.iter()}.isdisjoint({"b", "i"})
-    assert f"{name}[T.</td><i>]" in [cell.text for cell in page.iter("td")]
+    assert f"{name}[T.z</td><i>]" in [cell.text for cell in page.iter("td")]
 
 
 def test_results_are_copies(counts):
