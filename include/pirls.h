@@ -377,7 +377,9 @@ typedef struct pirls_options {
     /* The fit ends once the Newton step is shorter than this many standard errors. That last step
      * is still taken. The default is rows / 10^12, kept between 1e-10 and 1e-5. */
     double tolerance;
-    pirls_array start;   /* host doubles, one a column; absent: pirls finds its own */
+    /* Host doubles, one a column. If they are absent, invalid or far worse than the null model,
+     * pirls finds its own. */
+    pirls_array start;
     pirls_array penalty; /* host doubles, columns by columns: adds beta' S beta to the deviance */
     pirls_progress_fn progress;
     void *user;

@@ -37,7 +37,8 @@ static pirls_status is_near(pirls_model *model, double part, bool *near) {
 
 typedef struct comparison {
     pirls_model *model;
-    pirls_boundary *boundary;
+    const double *earlier;
+    pirls_row_list *rows;
 } comparison;
 
 static double distance(const pirls_stage *stage, double eta) {
@@ -48,25 +49,22 @@ static pirls_status find_rows(pirls_run *run, pirls_chunk *chunk, void *state) {
     const comparison *both = state;
     const pirls_stage *stage = &both->model->stage;
     double *before = chunk->spare[0];
-    PIRLS_TRY(pirls_chunk_product(run, chunk, both->boundary->earlier, before));
+    PIRLS_TRY(pirls_chunk_product(run, chunk, both->earlier, before));
     PIRLS_TRY(pirls_chunk_eta(run, chunk, both->model->beta, NULL, NULL));
     for (int64_t i = 0; i < chunk->count; i++) {
         double now = distance(stage, chunk->eta[i]);
         if (chunk->wp[i] > 0 && now < 0.5 * distance(stage, before[i] + chunk->offset[i]))
-            PIRLS_TRY(pirls_row_list_add(&both->boundary->rows, chunk->first + i, run->error));
+            PIRLS_TRY(pirls_row_list_add(both->rows, chunk->first + i, run->error));
     }
     return PIRLS_OK;
 }
 
 /* Each level starts with a step on the factor of the one before, which lands beside the new optimum
- * where a Newton step would cross the edge. */
+ * where a Newton step would cross the edge. The optimum before the last is left in `spare`. */
 static pirls_status follow_barrier(pirls_model *model, pirls_newton *level,
                                    pirls_boundary *boundary) {
     double mean_weight = pirls_model_mean_weight(model);
-    model->transform = NULL;
-    model->stage.weight = pirls_model_weight(model);
-    pirls_copy(model->p, boundary->origin, model->beta);
-    PIRLS_TRY(pirls_model_evaluate(model, model->beta, false));
+    PIRLS_TRY(pirls_start_inside(model, boundary->baseline));
     model->stage.barrier = 0.01 * fmax(pirls_model_unit(model), 1e-30) / mean_weight;
     PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
     for (int k = 0; model->finite; k++) {
@@ -76,7 +74,7 @@ static pirls_status follow_barrier(pirls_model *model, pirls_newton *level,
         if (level->ending != PIRLS_END_CONVERGED) return PIRLS_OK;
         if (k > 0) PIRLS_TRY(is_near(model, 1e-11, &near));
         if (near || k == LEVELS) return PIRLS_OK;
-        pirls_copy(model->p, model->beta, boundary->earlier);
+        pirls_copy(model->p, model->beta, model->spare);
         model->stage.barrier /= SHRINK;
         PIRLS_TRY(pirls_boundary_reevaluate(model, false));
     }
@@ -108,7 +106,8 @@ pirls_status pirls_boundary_descend(pirls_model *model, pirls_newton *newton,
     boundary->followed = true;
     newton->ending = level.ending;
     if (level.ending != PIRLS_END_CONVERGED || model->point.intercept_only) return PIRLS_OK;
-    PIRLS_TRY(pirls_run_walk(model->run, find_rows, &(comparison){model, boundary}));
+    PIRLS_TRY(
+        pirls_run_walk(model->run, find_rows, &(comparison){model, model->spare, &boundary->rows}));
     if (boundary->rows.count == 0) model->stage.barrier = 0;
     PIRLS_TRY(pirls_boundary_reevaluate(model, true));
     return pirls_newton_run(model, newton);

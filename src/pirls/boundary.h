@@ -4,6 +4,7 @@
 #define PIRLS_BOUNDARY_H
 
 #include "pirls/newton.h"
+#include "pirls/start.h"
 
 typedef struct pirls_row_list {
     pirls_buffer storage;
@@ -13,9 +14,7 @@ typedef struct pirls_row_list {
 pirls_status pirls_row_list_add(pirls_row_list *list, int64_t row, pirls_error *error);
 
 typedef struct pirls_boundary {
-    double *origin; /* coefficients well inside the domain */
-    bool origin_known;
-    double *earlier;     /* p of room */
+    const pirls_baseline *baseline;
     bool followed;       /* the barrier has been followed to its end */
     pirls_row_list rows; /* on the edge; not found for an intercept-only model */
 } pirls_boundary;

@@ -43,7 +43,23 @@ static bool has_flat_column(const pirls_model *model) {
     return false;
 }
 
+/* The lengths of the columns are only seen without a transform, so one must not outlive the weights
+ * that it was made for. */
+static bool transform_is_stale(const pirls_model *model) {
+    size_t p = model->p;
+    for (size_t j = 0; j < p && model->transform; j++) {
+        double now = model->gram[j * p + j], then = model->whitened[j];
+        if (!model->dropped[j] && (now > 100 * then || then > 100 * now)) return true;
+    }
+    return false;
+}
+
 pirls_status pirls_curvature_factor(pirls_model *model) {
+    size_t p = model->p;
+    if (transform_is_stale(model)) {
+        model->transform = NULL;
+        PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
+    }
     for (int whitenings = 0; !factor_soundly(model);) {
         bool hopeless = model->factor.indefinite || has_flat_column(model);
         if (!model->rank_known && model->point.stride <= 1 && !model->factor.indefinite) {
@@ -65,6 +81,7 @@ pirls_status pirls_curvature_factor(pirls_model *model) {
             PIRLS_TRY(pirls_model_whiten(model));
         }
         PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
+        for (size_t j = 0; j < p; j++) model->whitened[j] = model->gram[j * p + j];
     }
     model->rank_known |= model->point.stride <= 1;
     return PIRLS_OK;

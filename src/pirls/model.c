@@ -9,11 +9,10 @@
 void pirls_model_init(pirls_model *model, pirls_run *run, int p, const pirls_penalty *penalty,
                       double *memory) {
     *model = (pirls_model){.run = run, .p = p, .penalty = penalty, .share = 1, .contraction = 1};
-    double **vectors[] = {&model->beta,     &model->sums.gradient, &model->factor.scale,
-                          &model->step,     &model->turned,        &model->factor.work,
-                          &model->lengths,  &model->metric,        &model->trial,
-                          &model->work,     &model->spare[0],      &model->spare[1],
-                          &model->spare[2], &model->spare[3]};
+    double **vectors[] = {&model->beta,    &model->sums.gradient, &model->factor.scale,
+                          &model->step,    &model->turned,        &model->factor.work,
+                          &model->lengths, &model->metric,        &model->trial,
+                          &model->work,    &model->spare,         &model->whitened};
     size_t count = sizeof vectors / sizeof *vectors, cells = (size_t)p * p;
     model->gram = memory;
     model->factor.r = memory + cells;

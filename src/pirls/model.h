@@ -30,6 +30,7 @@ typedef struct pirls_model {
     /* NULL, or the T for which X T is well conditioned. */
     const double *transform;
     double *transform_memory;
+    double *whitened; /* the Gram diagonal when the transform was made */
 
     pirls_cholesky factor;
     /* What a step on `factor` is expected to leave of the error; 1 if it is of no use. */
@@ -41,11 +42,11 @@ typedef struct pirls_model {
     bool has_metric;
 
     double *gram, *trial, *work;
-    double *spare[4]; /* for the layers above Newton's method */
+    double *spare; /* for the layers above Newton's method */
 } pirls_model;
 
 /* The doubles that a model of p coefficients needs. */
-#define PIRLS_MODEL_SIZE(p) (2 * (int64_t)(p) * (p) + 15 * (int64_t)(p))
+#define PIRLS_MODEL_SIZE(p) (2 * (int64_t)(p) * (p) + 13 * (int64_t)(p))
 
 /* Starts at beta = 0 on all the rows, in the family's own stage. */
 void pirls_model_init(pirls_model *model, pirls_run *run, int p, const pirls_penalty *penalty,

@@ -32,8 +32,16 @@ static double target_decrement(const pirls_model *model, const pirls_newton *new
                 fmax(newton->enough, noise * noise));
 }
 
+/* A column that even the damped factor leaves out adds nothing to the decrement. */
+static bool ignores_gradient(const pirls_model *model) {
+    for (int j = 0; j < model->p && model->point.stride <= 1; j++)
+        if (model->factor.scale[j] == 0 && !model->dropped[j] && model->sums.gradient[j] != 0)
+            return true;
+    return false;
+}
+
 static bool is_small(const pirls_model *model, const pirls_newton *newton, const history *past) {
-    if (past->plan == PIRLS_PLAN_GRADIENT) return false;
+    if (past->plan == PIRLS_PLAN_GRADIENT || ignores_gradient(model)) return false;
     double unit = pirls_model_unit(model), noise = pirls_model_noise(model);
     /* Rounding can be worse than its estimate: it then shows as a decrement that stops falling. */
     if (past->idle >= 3 && newton->decrement <= fmax(1e6 * noise * noise, 1e-15 * unit))
@@ -128,7 +136,7 @@ pirls_status pirls_newton_run(pirls_model *model, pirls_newton *newton) {
         pirls_search search;
         PIRLS_TRY(
             pirls_search_line(model, newton->decrement, past.plan != PIRLS_PLAN_GRADIENT, &search));
-        if (search.length < 1) past.plan = PIRLS_PLAN_GRAM;
+        if (search.length != 1) past.plan = PIRLS_PLAN_GRAM;
         past.blocked += search.blocked;
         if (search.length == 0 && past.damped) {
             newton->ending =

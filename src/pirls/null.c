@@ -15,8 +15,8 @@ static void init(pirls_model *model, pirls_run *run, double *memory) {
 
 static pirls_status fit(pirls_model *model, pirls_baseline *baseline) {
     const pirls_run *run = model->run;
-    const pirls_baseline none = {.column = -1, .eta = NAN};
-    double guess = NAN, origin = 0, earlier = 0;
+    const pirls_baseline none = {.column = -1, .eta = NAN, .deviance = NAN};
+    double guess = NAN;
     if (run->traits->mean_is_null_fit && run->traits->link && !run->problem.response.offset.values)
         guess = run->traits->link(run->survey.weighted_y / run->survey.weight);
     /* Only the deviance is wanted, and the last step leaves that an error of the third order. */
@@ -28,12 +28,11 @@ static pirls_status fit(pirls_model *model, pirls_baseline *baseline) {
     PIRLS_TRY(pirls_start_find(model, isfinite(guess) ? &guess : NULL, &none, newton.tolerance));
     if (!model->finite) return PIRLS_OK;
 
-    pirls_boundary boundary = {.origin = &origin, .earlier = &earlier};
-    origin = model->beta[0];
-    model->stage.reach = pirls_start_reach(model, &(pirls_baseline){.eta = origin});
+    pirls_boundary boundary = {.baseline = &none};
+    model->stage.reach = pirls_start_reach(model, &(pirls_baseline){.eta = model->beta[0]});
     PIRLS_TRY(pirls_boundary_descend(model, &newton, &boundary));
     bool inside = !boundary.followed && newton.ending == PIRLS_END_CONVERGED;
-    baseline->eta = inside ? model->beta[0] : origin;
+    baseline->eta = inside ? model->beta[0] : NAN;
     if (boundary.followed) {
         model->stage.barrier = 0;
         PIRLS_TRY(pirls_boundary_reevaluate(model, false));

@@ -4,8 +4,9 @@
 
 #include "pirls/start.h"
 
-/* Sets the baseline's `eta` and `deviance` from the best constant plus the offset. `eta` is well
- * inside the domain even where the optimum is not. Both are NaN if no constant is valid. */
+/* Sets the baseline's `eta` and `deviance` from the best constant plus the offset. Both are NaN if
+ * no constant is valid, and `eta` also if it is no place to start from: on the edge of the domain,
+ * or on its way to infinity. */
 pirls_status pirls_null_fit(pirls_run *run, pirls_baseline *baseline);
 
 /* The deviance at eta = offset, or NaN if that is not valid. */

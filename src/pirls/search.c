@@ -22,55 +22,72 @@ static pirls_status try_length(pirls_model *model, double length, bool gram) {
     return pirls_model_evaluate(model, model->trial, gram);
 }
 
-/* The best of ever shorter steps from `top` down, or 0. */
-static pirls_status climb_down(pirls_model *model, double objective, double decrement, double top,
-                               double *length) {
+/* Sets `length` to the lowest rung, from `top` down, that falls enough below `objective`. */
+static pirls_status try_ladder(pirls_model *model, double objective, double decrement, double top,
+                               double ratio, double *length, double *movement) {
     pirls_ladder ladder = {.direction = model->step, .count = PIRLS_LADDER_RUNGS};
-    *length = 0;
-    for (int round = 0; round < MAX_LADDERS && *length == 0; round++) {
-        double ratio = round == 0 ? 0.5 : 0.25, best = objective;
-        for (int k = 0; k < ladder.count; k++) ladder.step[k] = top * pow(ratio, k);
-        PIRLS_TRY(pirls_model_ladder(model, model->beta, &ladder));
-        for (int k = 0; k < ladder.count; k++) {
-            double value = ladder.deviance[k];
-            if (value < best && value <= objective - 1e-4 * ladder.step[k] * decrement) {
-                best = value;
-                *length = ladder.step[k];
-            }
+    for (int k = 0; k < ladder.count; k++) ladder.step[k] = top * pow(ratio, k);
+    PIRLS_TRY(pirls_model_ladder(model, model->beta, &ladder));
+    double best = objective;
+    for (int k = 0; k < ladder.count; k++) {
+        double value = ladder.deviance[k];
+        if (value < best && value <= objective - 1e-4 * ladder.step[k] * decrement) {
+            best = value;
+            *length = ladder.step[k];
         }
+    }
+    *movement = ladder.movement;
+    return PIRLS_OK;
+}
+
+/* The best of ever shorter steps, or 0. */
+static pirls_status shorten(pirls_model *model, double objective, double decrement,
+                            double *length) {
+    double top = 0.5, movement = 1;
+    *length = 0;
+    for (int round = 0; round < MAX_LADDERS && *length == 0 && top * movement > 1e-17; round++) {
+        double ratio = round == 0 ? 0.5 : 0.25;
+        PIRLS_TRY(try_ladder(model, objective, decrement, top, ratio, length, &movement));
         /* Where the weights have all but vanished, the step is too long by many powers of ten. */
-        top = fmin(top * pow(ratio, ladder.count), 16 / ladder.movement);
-        if (!(top * ladder.movement > 1e-17)) break;
+        top = fmin(top * pow(ratio, PIRLS_LADDER_RUNGS), 16 / movement);
     }
     return PIRLS_OK;
 }
 
+/* How fast the objective still falls along the step, in the units of the decrement. */
+static double slope_now(const pirls_model *model) {
+    return pirls_dot(model->p, model->sums.gradient, model->turned);
+}
+
+/* A point can be lower and yet hard against a wall, such as a barrier, that is slow to leave. */
+static bool is_usable(const pirls_model *model, double decrement) {
+    return model->finite && slope_now(model) >= -100 * decrement;
+}
+
 pirls_status pirls_search_line(pirls_model *model, double decrement, bool gram,
                                pirls_search *search) {
-    double objective = model->objective, allowed = slack(model);
+    double objective = model->objective, allowed = slack(model), movement = 0;
     PIRLS_TRY(try_length(model, 1, gram));
     *search = (pirls_search){1, model->sums.flags & PIRLS_FLAG_OUTSIDE_DOMAIN};
-    double fall = objective - model->objective;
+    double fall = objective - model->objective, slope = slope_now(model);
     /* Near the optimum the objective is too coarse to compare, but its slope is not. */
     bool blurred = model->finite && fall >= -allowed && decrement <= 10 * allowed;
-    double slope = pirls_dot(model->p, model->sums.gradient, model->turned);
-    if (blurred ? slope >= -0.5 * decrement : model->finite && fall >= 0.1 * decrement) {
-        pirls_copy(model->p, model->trial, model->beta);
-        return PIRLS_OK;
+    if (blurred) {
+        if (slope < -0.5 * decrement) search->length = decrement / (decrement - slope);
+    } else if (!is_usable(model, decrement) || fall < 0.1 * decrement) {
+        PIRLS_TRY(shorten(model, objective, decrement, &search->length));
+    } else if (slope > 0.7 * decrement) { /* the curvature was overstated */
+        PIRLS_TRY(
+            try_ladder(model, model->objective, decrement, 256, 0.5, &search->length, &movement));
     }
 
-    if (blurred)
-        search->length = decrement / (decrement - slope);
-    else
-        PIRLS_TRY(climb_down(model, objective, decrement, 0.5, &search->length));
     /* The ladder sees only the deviance, which can be finite where the weights are not. */
-    for (int tries = 0; search->length > 0; tries++) {
+    for (int tries = 0; search->length != 1 && search->length > 0; tries++) {
         PIRLS_TRY(try_length(model, search->length, true));
-        if (model->finite) {
-            pirls_copy(model->p, model->trial, model->beta);
-            return PIRLS_OK;
-        }
-        search->length = tries < 4 ? search->length / 4 : 0;
+        if (blurred ? model->finite : is_usable(model, decrement)) break;
+        search->length = tries < 5 ? 0.3 * search->length : 0;
     }
-    return pirls_model_evaluate(model, model->beta, true);
+    if (search->length == 0) return pirls_model_evaluate(model, model->beta, true);
+    pirls_copy(model->p, model->trial, model->beta);
+    return PIRLS_OK;
 }

@@ -11,7 +11,7 @@ typedef struct pirls_search {
 
 /* Moves `beta` along the model's step, which predicts a fall of `decrement`, and leaves the model
  * evaluated there. The whole step is tried by the pass that the next iteration needs anyway, with
- * a Gram matrix if `gram`; any shorter one ends with a Gram matrix. */
+ * a Gram matrix if `gram`; any other length ends with a Gram matrix. */
 pirls_status pirls_search_line(pirls_model *model, double decrement, bool gram,
                                pirls_search *search);
 

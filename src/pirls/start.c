@@ -72,13 +72,18 @@ static pirls_status start_feasible(pirls_model *model, const pirls_baseline *bas
     return PIRLS_OK;
 }
 
-static pirls_status start_afresh(pirls_model *model, const pirls_baseline *baseline) {
-    PIRLS_TRY(start_from_responses(model));
-    if (beats(model, baseline)) return PIRLS_OK;
+pirls_status pirls_start_inside(pirls_model *model, const pirls_baseline *baseline) {
+    model->transform = NULL;
+    model->finite = false;
     if (has_constant_start(baseline)) PIRLS_TRY(start_constant(model, baseline));
     if (model->finite || model->point.stride > 1) return PIRLS_OK;
     PIRLS_TRY(start_feasible(model, baseline));
     return model->finite ? PIRLS_OK : start_constant(model, baseline);
+}
+
+static pirls_status start_afresh(pirls_model *model, const pirls_baseline *baseline) {
+    PIRLS_TRY(start_from_responses(model));
+    return beats(model, baseline) ? PIRLS_OK : pirls_start_inside(model, baseline);
 }
 
 /* Fits the rows at `stride`, from the fit in hand if `*good`. Linear convergence means that a rare
@@ -135,7 +140,9 @@ pirls_status pirls_start_find(pirls_model *model, const double *given,
     if (given) {
         pirls_copy(model->p, given, model->beta);
         PIRLS_TRY(evaluate(model));
-        if (model->finite) return PIRLS_OK;
+        bool hopeless =
+            model->objective > 100 * (fabs(baseline->deviance) + model->sums.prior_weight);
+        if (model->finite && !hopeless) return PIRLS_OK;
     }
     PIRLS_TRY(start_from_sample(model, baseline, tolerance));
     return model->finite ? PIRLS_OK : start_afresh(model, baseline);

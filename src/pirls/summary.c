@@ -38,7 +38,7 @@ static void invert(const pirls_model *model, pirls_fit *fit) {
 
 /* A start may have put weight on a column that proved aliased; the kept ones take that over. */
 static pirls_status clear_aliased(pirls_model *model) {
-    double *null = model->spare[3];
+    double *null = model->spare;
     bool any = false;
     for (int j = 0; j < model->p; j++) {
         null[j] = model->dropped[j] ? model->beta[j] : 0;
