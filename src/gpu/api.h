@@ -26,8 +26,11 @@ typedef struct pirls_cu_kernel_node {
 /* X(name, value): the constant PIRLS_<name>. */
 #define PIRLS_CUDA_CONSTANTS(X)                                                                    \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2)                                                                 \
+    X(CUDA_ERROR_NOT_INITIALIZED, 3)                                                               \
     X(CUDA_ERROR_STUB_LIBRARY, 34)                                                                 \
     X(CUDA_ERROR_NO_DEVICE, 100)                                                                   \
+    X(CUDA_ERROR_ILLEGAL_ADDRESS, 700)                                                             \
+    X(CUDA_ERROR_LAUNCH_FAILED, 719)                                                               \
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                                \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                            \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                                            \
@@ -99,6 +102,7 @@ enum { PIRLS_CUDA_CONSTANTS(PIRLS_DECLARE_CONSTANT) };
 typedef struct pirls_driver {
     PIRLS_DRIVER_FUNCTIONS(PIRLS_DECLARE_FUNCTION)
     int version; /* 1000 major + 10 minor, of the newest CUDA that it runs */
+    int devices;
 } pirls_driver;
 
 typedef struct pirls_nvrtc {
@@ -107,7 +111,7 @@ typedef struct pirls_nvrtc {
 } pirls_nvrtc;
 
 /* Each loads its library at the first call that succeeds, and keeps it for the life of the process.
- * The driver is started too. Of several NVRTCs, one no newer than `major` is preferred. */
+ * The driver is started too. An NVRTC of a CUDA release past `major` is passed over. */
 pirls_status pirls_driver_load(const pirls_driver **driver, pirls_error *error);
 pirls_status pirls_nvrtc_load(int major, const pirls_nvrtc **nvrtc, pirls_error *error);
 
@@ -118,7 +122,8 @@ typedef enum pirls_cuda_state {
     PIRLS_CUDA_FORKED  /* a parent of this process started it, so no driver call is safe */
 } pirls_cuda_state;
 
-/* Loads nothing and takes no lock. */
+/* Neither loads anything nor takes a lock. The second fails under PIRLS_CUDA_FORKED. */
 pirls_cuda_state pirls_cuda_status(void);
+pirls_status pirls_cuda_check_fork(pirls_error *error);
 
 #endif

@@ -49,6 +49,9 @@ struct pirls_gpu_design {
 
 extern const pirls_gpu_design pirls_gpu_dense_design, pirls_gpu_table_design;
 
+/* The `cost` of dense columns, of which `uploaded` bytes are in host memory. */
+pirls_cost pirls_gpu_dense_cost(double rows, double columns, double row_bytes, double uploaded);
+
 /* ---- Parts for a design to build its pass from. They use only PIRLS_GPU_PARTIALS. ---- */
 
 /* From X beta, each row's factors in X'g and X'WX, and the totals of `result`, to which they are
@@ -83,5 +86,9 @@ pirls_status pirls_gpu_cross(pirls_gpu *gpu, const pirls_gpu_columns *columns, p
  * NULL or as in the backend's `pass`. It leaves only the design's own slots alone. */
 pirls_status pirls_gpu_pass_expanded(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
                                      const double *transform, pirls_error *error);
+
+/* The same from `product` and pirls_gpu_cross, for columns that are the whole design. */
+pirls_status pirls_gpu_pass_wide(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
+                                 const pirls_gpu_columns *columns, pirls_error *error);
 
 #endif

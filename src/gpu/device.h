@@ -28,6 +28,9 @@ pirls_status pirls_gpu_device_get(int64_t ordinal, const pirls_gpu_device **devi
 /* The device if it has been started, else NULL. */
 const pirls_gpu_device *pirls_gpu_device_find(int64_t ordinal);
 
+/* Whether the environment variable, a switch that is on by default, is set to 0. */
+bool pirls_gpu_switched_off(const char *variable);
+
 /* Turns the result of a driver call into a status. `doing` completes "the GPU failed while ...". */
 pirls_status pirls_gpu_check(const pirls_gpu_device *device, unsigned result, const char *doing,
                              pirls_error *error);
@@ -40,6 +43,9 @@ void pirls_gpu_pop(const pirls_gpu_device *device);
 /* Device memory aligned to 256 bytes, not cleared. The context must be current. */
 pirls_status pirls_gpu_alloc(const pirls_gpu_device *device, size_t bytes, void **memory,
                              pirls_error *error);
+/* Pinned host memory, which kernels reach by the same address. Free it with cuMemFreeHost. */
+pirls_status pirls_gpu_alloc_pinned(const pirls_gpu_device *device, size_t bytes, void **memory,
+                                    pirls_error *error);
 /* For any thread at any time, a forked child included. NULL is allowed. */
 void pirls_gpu_free(const pirls_gpu_device *device, void *memory);
 

@@ -20,6 +20,16 @@ typedef struct pirls_gpu_source {
 pirls_status pirls_gpu_kernel(pirls_gpu *gpu, const pirls_gpu_source *source, const char *name,
                               pirls_cu_function *kernel, pirls_error *error);
 
+/* The same for a kernel in one file that needs no family. */
+static inline pirls_status pirls_gpu_plain_kernel(pirls_gpu *gpu, const char *file,
+                                                  const char *name, pirls_cu_function *kernel,
+                                                  pirls_error *error) {
+    return pirls_gpu_kernel(gpu, &(pirls_gpu_source){.files = {file}}, name, kernel, error);
+}
+
+#define PIRLS_GPU_BASICS "gpu/kernels/basics.cu"
+#define PIRLS_GPU_ALGEBRA "gpu/kernels/algebra.cu"
+
 /* Whether the device has a module with this family code. */
 bool pirls_gpu_has_family(const pirls_gpu_device *device, const char *family);
 

@@ -33,8 +33,10 @@ typedef struct pirls_gpu {
     const pirls_problem *problem; /* whose `poll` is called, or NULL */
     double polled;                /* when it last was */
     pirls_cu_stream stream;
+    pirls_cu_function copy, gather;
     pirls_buffer scratch[PIRLS_GPU_SLOTS];
     pirls_buffer outbox;
+    pirls_buffer open; /* host memory for the problem that is open */
     struct pirls_gpu_queue *queue;
     struct pirls_gpu_staging *staging;
 } pirls_gpu;
@@ -75,8 +77,16 @@ void pirls_gpu_launch(pirls_gpu *gpu, pirls_cu_function kernel, pirls_gpu_shape 
 /* Queues a copy of `count` doubles, such as to the outbox. NULL for `from` writes zeros. */
 void pirls_gpu_copy(pirls_gpu *gpu, double *to, const double *from, int64_t count);
 
-/* Runs what is queued and waits for it. */
+/* Queues pirls_gather for `panels` panels, or pairs of them. */
+void pirls_gpu_gather(pirls_gpu *gpu, pirls_gpu_gather_args arguments, int panels);
+
+/* A shape for a kernel that shares `count` items among however many threads it has. */
+pirls_gpu_shape pirls_gpu_spread(const pirls_gpu *gpu, int64_t count);
+
+/* Both run what is queued and wait for it. The first is for the whole of a call that will come
+ * again, and the second, which records no graph, for anything else. */
 pirls_status pirls_gpu_run(pirls_gpu *gpu, pirls_error *error);
+pirls_status pirls_gpu_flush(pirls_gpu *gpu, pirls_error *error);
 
 /* ---- Transfers, which first run what is queued and are complete on return ---- */
 
@@ -89,5 +99,13 @@ pirls_status pirls_gpu_upload(pirls_gpu *gpu, void *device, const void *host, si
                               pirls_error *error);
 pirls_status pirls_gpu_download(pirls_gpu *gpu, void *host, const void *device, size_t bytes,
                                 pirls_error *error);
+
+/* ---- For session.c ---- */
+
+pirls_status pirls_gpu_queue_create(pirls_gpu *gpu, pirls_error *error);
+void pirls_gpu_queue_reset(pirls_gpu *gpu);
+/* If not `live`, they free host memory and leave CUDA alone. */
+void pirls_gpu_queue_destroy(pirls_gpu *gpu, bool live);
+void pirls_gpu_staging_destroy(pirls_gpu *gpu, bool live);
 
 #endif

@@ -1,0 +1,271 @@
+/* The GPU's table of functions. Each enters the session, queues its kernels, runs them as one graph
+ * and reads the outbox. */
+#include <math.h>
+#include <string.h>
+
+#include "families/family.h"
+#include "gpu/chunks.h"
+#include "gpu/resident.h"
+#include "gpu/rowwise.h"
+#include "pirls/error.h"
+
+_Static_assert(PIRLS_GPU_PARAMS == PIRLS_MAX_PARAMS && (int)PIRLS_GPU_RUNGS == PIRLS_LADDER_RUNGS,
+               "the kernels' sizes are the library's");
+
+/* Seconds to start CUDA and to compile a family's kernels, and the FP64 operations a second of a
+ * card without FP64 tensor cores. */
+static const double START_UP = 0.6, COMPILATION = 1.0, SLOW_RATE = 5e11;
+
+/* Returns from the enclosing function what `work` gives, with the session `gpu` entered. */
+#define RETURN_FROM_SESSION(context, problem, work)                                                \
+    do {                                                                                           \
+        pirls_gpu *gpu = NULL;                                                                     \
+        PIRLS_TRY(pirls_gpu_enter(context, problem, &gpu, error));                                 \
+        pirls_status status = (work);                                                              \
+        pirls_gpu_leave(gpu);                                                                      \
+        return status;                                                                             \
+    } while (0)
+
+static pirls_status gpu_probe(pirls_context *context, pirls_error *error) {
+    RETURN_FROM_SESSION(context, NULL,
+                        pirls_gpu_check(gpu->device,
+                                        gpu->device->driver->cuStreamSynchronize(gpu->stream),
+                                        "starting", error));
+}
+
+static double host_bytes(const pirls_array *array) {
+    return array->memory == PIRLS_HOST ? (double)pirls_type_bytes(array->type, array->length) : 0;
+}
+
+static double compilation(const pirls_gpu_device *device, const pirls_problem *problem) {
+    if (!problem->family) return 0;
+    const char *code =
+        device ? pirls_family_device_code(problem->family, problem->curvature) : NULL;
+    return code && pirls_gpu_has_family(device, code) ? 0 : COMPILATION;
+}
+
+static pirls_cost gpu_cost(const pirls_problem *problem) {
+    const pirls_data *data = problem->data;
+    pirls_cost cost = pirls_gpu_design_of(data)->cost(data);
+    pirls_cuda_state state = pirls_cuda_status();
+    if (state == PIRLS_CUDA_ABSENT || state == PIRLS_CUDA_FORKED) {
+        cost.setup = INFINITY;
+        return cost;
+    }
+    const pirls_gpu_device *device = pirls_gpu_device_find(problem->context->device);
+    if (device && pirls_gpu_is_resident(device, data)) cost.setup = 0;
+    const pirls_response *response = &problem->response;
+    double bytes =
+        host_bytes(&response->y) + host_bytes(&response->weights) + host_bytes(&response->offset);
+    cost.setup += pirls_gpu_dense_cost(0, 0, 0, bytes).setup + compilation(device, problem) +
+                  (device ? 0 : START_UP);
+    if (device && !device->target.tensor) {
+        /* Both by one power of two, which keeps their ratio to the bit. */
+        double entries = pirls_data_row_entries(data);
+        double seconds = (double)data->rows * (entries * entries + 400) / SLOW_RATE;
+        double slower = exp2(round(log2(fmax(seconds / cost.gram_pass, 1))));
+        cost.gram_pass *= slower;
+        cost.gradient_pass *= slower;
+    }
+    return cost;
+}
+
+static pirls_status open_problem(pirls_gpu *gpu, pirls_problem *problem, pirls_error *error) {
+    pirls_gpu_problem *state = pirls_buffer_reserve(&gpu->open, 1, sizeof *state);
+    if (!state) return PIRLS_FAIL_MEMORY(error);
+    PIRLS_TRY(pirls_gpu_settle(gpu, problem->data, &problem->response, state, error));
+    problem->state = state;
+    if (!problem->family) return PIRLS_OK;
+    state->family = pirls_family_device_code(problem->family, problem->curvature);
+    return state->family ? PIRLS_OK : PIRLS_FAIL_MEMORY(error);
+}
+
+static pirls_status gpu_open(pirls_problem *problem, pirls_error *error) {
+    RETURN_FROM_SESSION(problem->context, problem, open_problem(gpu, problem, error));
+}
+
+static void gpu_close(pirls_problem *problem) { problem->state = NULL; }
+
+/* The rows of a point, with the call sent. */
+static pirls_gpu_rows rows_at(const pirls_gpu_problem *problem, const pirls_point *point,
+                              pirls_gpu_call call) {
+    if (point->params) memcpy(call.params, point->params, sizeof call.params);
+    int64_t n = problem->data->rows, stride = point->stride > 1 ? point->stride : 1;
+    int64_t period = PIRLS_GPU_RUN * stride, rest = n % period;
+    int64_t count = n / period * PIRLS_GPU_RUN + (rest < PIRLS_GPU_RUN ? rest : PIRLS_GPU_RUN);
+    return (pirls_gpu_rows){.y = problem->y,
+                            .weights = problem->weights,
+                            .offset = point->skip_offset ? (pirls_gpu_array){0} : problem->offset,
+                            .span = {0, count, stride},
+                            .call = pirls_gpu_send(problem->gpu, &call, sizeof call)};
+}
+
+static const double *send_vector(const pirls_gpu_problem *problem, const double *vector) {
+    return vector ? pirls_gpu_send(problem->gpu, vector, problem->data->columns * sizeof *vector)
+                  : NULL;
+}
+
+/* Runs one of the row-by-row sums. `result` lasts until the next call. */
+static pirls_status run_sum(const pirls_gpu_problem *problem, pirls_gpu_sum sum,
+                            const pirls_point *point, pirls_gpu_call call,
+                            const pirls_ladder *ladder, const double **result, pirls_error *error) {
+    void *outbox = NULL;
+    PIRLS_TRY(
+        pirls_gpu_outbox(problem->gpu, sizeof(double[PIRLS_GPU_LADDER_TOTALS]), &outbox, error));
+    *result = outbox;
+    pirls_gpu_rowwise_args arguments = {.rows = rows_at(problem, point, call),
+                                        .rungs = ladder ? ladder->count : 0};
+    const double *direction = ladder ? ladder->direction : NULL;
+    if (point->intercept_only) {
+        const double constant[] = {point->beta ? *point->beta : 0, direction ? *direction : 0};
+        arguments.constant = pirls_gpu_send(problem->gpu, constant, sizeof constant);
+        PIRLS_TRY(pirls_gpu_sum_constant(problem, sum, arguments, outbox, error));
+    } else {
+        const double *beta = send_vector(problem, point->beta);
+        PIRLS_TRY(pirls_gpu_sum_design(problem, sum, arguments, beta,
+                                       send_vector(problem, direction), outbox, error));
+    }
+    return pirls_gpu_run(problem->gpu, error);
+}
+
+/* `scale` is a transform of one column. */
+static void read_sums(const double *result, int64_t p, double scale, pirls_sums *sums) {
+    sums->deviance = result[PIRLS_GPU_DEVIANCE];
+    sums->pearson = result[PIRLS_GPU_PEARSON];
+    sums->prior_weight = result[PIRLS_GPU_PRIOR_WEIGHT];
+    sums->flags = (unsigned)result[PIRLS_GPU_FLAGS];
+    result += PIRLS_GPU_TOTALS;
+    memcpy(sums->gradient, result, p * sizeof *result);
+    sums->gradient[0] *= scale;
+    if (!sums->gram) return;
+    for (int64_t j = 0; j < p; j++)
+        memcpy(sums->gram + j * p, result + (j + 1) * p, (j + 1) * sizeof *result);
+    sums->gram[0] *= scale * scale;
+}
+
+static pirls_status run_pass(const pirls_gpu_problem *problem, const pirls_point *point,
+                             const pirls_stage *stage, const double *transform, pirls_sums *sums,
+                             pirls_error *error) {
+    const pirls_gpu_call call = {.stage = *stage};
+    if (point->intercept_only) {
+        const double *result = NULL;
+        PIRLS_TRY(run_sum(problem, PIRLS_GPU_TERMS, point, call, NULL, &result, error));
+        read_sums(result, 1, transform ? *transform : 1, sums);
+        return PIRLS_OK;
+    }
+    int64_t p = problem->data->columns, size = PIRLS_GPU_TOTALS + p + (sums->gram ? p * p : 0);
+    void *outbox = NULL;
+    PIRLS_TRY(pirls_gpu_outbox(problem->gpu, size * sizeof(double), &outbox, error));
+    pirls_gpu_pass pass = {
+        .rows = rows_at(problem, point, call), .gram = sums->gram != NULL, .result = outbox};
+    pass.beta = send_vector(problem, point->beta);
+    PIRLS_TRY(transform ? pirls_gpu_pass_expanded(problem, &pass, transform, error)
+                        : problem->design->pass(problem, &pass, error));
+    PIRLS_TRY(pirls_gpu_run(problem->gpu, error));
+    read_sums(outbox, p, 1, sums);
+    return PIRLS_OK;
+}
+
+static pirls_status gpu_pass(pirls_problem *problem, const pirls_point *point,
+                             const pirls_stage *stage, const double *transform, pirls_sums *sums,
+                             pirls_error *error) {
+    RETURN_FROM_SESSION(problem->context, problem,
+                        run_pass(problem->state, point, stage, transform, sums, error));
+}
+
+static pirls_status run_ladder(const pirls_gpu_problem *problem, const pirls_point *point,
+                               const pirls_stage *stage, pirls_ladder *ladder, pirls_error *error) {
+    pirls_gpu_call call = {.stage = *stage};
+    memcpy(call.step, ladder->step, ladder->count * sizeof *call.step);
+    const double *result = NULL;
+    PIRLS_TRY(run_sum(problem, PIRLS_GPU_LADDER, point, call, ladder, &result, error));
+    for (int k = 0; k < PIRLS_LADDER_RUNGS; k++) {
+        ladder->deviance[k] = result[k];
+        ladder->flags[k] = (unsigned)result[PIRLS_GPU_RUNG_FLAGS + k];
+    }
+    ladder->movement = result[PIRLS_GPU_MOVEMENT];
+    return PIRLS_OK;
+}
+
+static pirls_status gpu_ladder(pirls_problem *problem, const pirls_point *point,
+                               const pirls_stage *stage, pirls_ladder *ladder, pirls_error *error) {
+    RETURN_FROM_SESSION(problem->context, problem,
+                        run_ladder(problem->state, point, stage, ladder, error));
+}
+
+static pirls_status run_survey(const pirls_gpu_problem *problem, pirls_survey *survey,
+                               pirls_error *error) {
+    const double *result = NULL;
+    PIRLS_TRY(run_sum(problem, PIRLS_GPU_SURVEY, &(pirls_point){.intercept_only = true},
+                      (pirls_gpu_call){0}, NULL, &result, error));
+    *survey = (pirls_survey){.clean = result[PIRLS_GPU_UNCLEAN] == 0,
+                             .positive = (int64_t)result[PIRLS_GPU_POSITIVE],
+                             .weight = result[PIRLS_GPU_WEIGHT],
+                             .weighted_y = result[PIRLS_GPU_WEIGHTED_Y]};
+    return PIRLS_OK;
+}
+
+static pirls_status gpu_survey(pirls_problem *problem, pirls_survey *survey, pirls_error *error) {
+    RETURN_FROM_SESSION(problem->context, problem, run_survey(problem->state, survey, error));
+}
+
+static pirls_status run_likelihood(const pirls_gpu_problem *problem, pirls_point point, int part,
+                                   double dispersion, pirls_likelihood *sums, pirls_error *error) {
+    if (part == PIRLS_LIKELIHOOD_SATURATED)
+        point = (pirls_point){.params = point.params, .intercept_only = true, .skip_offset = true};
+    const double *result = NULL;
+    PIRLS_TRY(run_sum(problem, (pirls_gpu_sum)part, &point,
+                      (pirls_gpu_call){.dispersion = dispersion}, NULL, &result, error));
+    *sums = (pirls_likelihood){result[0], result[1], result[2]};
+    return PIRLS_OK;
+}
+
+static pirls_status gpu_likelihood(pirls_problem *problem, const pirls_point *point, int part,
+                                   double dispersion, pirls_likelihood *sums, pirls_error *error) {
+    RETURN_FROM_SESSION(problem->context, problem,
+                        run_likelihood(problem->state, *point, part, dispersion, sums, error));
+}
+
+static pirls_status gpu_predict(pirls_problem *problem, const double *beta, const double *root,
+                                int64_t first, int64_t count, double *eta, double *square,
+                                pirls_error *error) {
+    const pirls_gpu_span span = {first, count, 1};
+    RETURN_FROM_SESSION(problem->context, problem,
+                        pirls_gpu_predict(problem->state, beta, root, span, eta, square, error));
+}
+
+static pirls_status gpu_rows(pirls_context *context, const pirls_family *family,
+                             pirls_curvature curvature, const double *params, int64_t count,
+                             const double *eta, const double *y, const double *weights,
+                             const pirls_rows *out, pirls_error *error) {
+    const double *const inputs[] = {eta, y, weights};
+    RETURN_FROM_SESSION(
+        context, NULL,
+        pirls_gpu_family_rows(gpu, family, curvature, params, count, inputs, out, error));
+}
+
+static pirls_status gpu_scan(pirls_problem *problem, pirls_scan *scan, pirls_error *error) {
+    RETURN_FROM_SESSION(problem->context, problem, pirls_gpu_scan(problem->state, scan, error));
+}
+
+static pirls_status gpu_fetch(pirls_context *context, const void *device, size_t bytes, void *host,
+                              pirls_error *error) {
+    RETURN_FROM_SESSION(context, NULL, pirls_gpu_download(gpu, host, device, bytes, error));
+}
+
+const pirls_backend_table pirls_gpu_backend = {
+    .id = PIRLS_BACKEND_GPU,
+    .reads_device = true,
+    .probe = gpu_probe,
+    .cost = gpu_cost,
+    .open = gpu_open,
+    .close = gpu_close,
+    .pass = gpu_pass,
+    .ladder = gpu_ladder,
+    .survey = gpu_survey,
+    .likelihood = gpu_likelihood,
+    .predict = gpu_predict,
+    .rows = gpu_rows,
+    .scan = gpu_scan,
+    .fetch = gpu_fetch,
+};

@@ -1,0 +1,137 @@
+#include "gpu/chunks.h"
+
+#include "gpu/algebra.h"
+#include "pirls/error.h"
+
+enum { CHUNK_VALUES = 1 << 24, CHUNK_LEAST_ROWS = 4096 };
+
+/* Between polls: a tenth of a second on tensor cores. */
+static const double CHUNK_OPERATIONS = 5e12;
+
+static int64_t round_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit * unit; }
+
+static int64_t chunk_rows(double rows) {
+    if (rows > PIRLS_GPU_CHUNK_ROWS) return PIRLS_GPU_CHUNK_ROWS;
+    return rows < CHUNK_LEAST_ROWS ? CHUNK_LEAST_ROWS : round_up((int64_t)rows, PIRLS_GPU_RUN);
+}
+
+pirls_status pirls_gpu_row_arrays(pirls_gpu *gpu, pirls_gpu_span span, int count, double **arrays,
+                                  pirls_error *error) {
+    int64_t length = round_up(span.count, 32);
+    void *memory = NULL;
+    PIRLS_TRY(
+        pirls_gpu_scratch(gpu, PIRLS_GPU_PER_ROW, count * length * sizeof(double), &memory, error));
+    for (int k = 0; k < count; k++) arrays[k] = (double *)memory + k * length;
+    return PIRLS_OK;
+}
+
+/* Replaces a host matrix, if there is one, by its copy on the device. */
+static pirls_status upload_transform(const pirls_gpu_problem *problem, const double **transform,
+                                     pirls_error *error) {
+    if (!*transform) return PIRLS_OK;
+    size_t bytes = problem->data->columns * problem->data->columns * sizeof(double);
+    void *copy = NULL;
+    PIRLS_TRY(pirls_gpu_scratch(problem->gpu, PIRLS_GPU_TRANSFORM, bytes, &copy, error));
+    PIRLS_TRY(pirls_gpu_upload(problem->gpu, copy, *transform, bytes, error));
+    *transform = copy;
+    return PIRLS_OK;
+}
+
+/* Makes `x` the span's rows of X, or of X T. */
+static pirls_status expand(const pirls_gpu_problem *problem, pirls_gpu_span span,
+                           const double *transform, pirls_gpu_matrix *x, pirls_error *error) {
+    int64_t leading = round_up(span.count, 32), size = leading * problem->data->columns;
+    void *memory = NULL;
+    PIRLS_TRY(pirls_gpu_scratch(problem->gpu, PIRLS_GPU_CHUNK,
+                                (transform ? 2 : 1) * size * sizeof(double), &memory, error));
+    PIRLS_TRY(problem->design->expand(problem, span, memory, leading, error));
+    *x =
+        (pirls_gpu_matrix){.values = memory, .leading = leading, .columns = problem->data->columns};
+    if (!transform) return PIRLS_OK;
+    pirls_gpu_matrix_args arguments = {
+        *x, {0, span.count, 1}, transform, (double *)memory + size, leading};
+    x->values = arguments.out;
+    return pirls_gpu_algebra(problem->gpu, PIRLS_GPU_MULTIPLY, arguments, error);
+}
+
+/* A pass over one chunk: in place if `columns` is given, else expanded. */
+static pirls_status pass_chunk(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
+                               const pirls_gpu_columns *columns, const double *transform, bool add,
+                               pirls_error *error) {
+    enum { ETA, GRADIENT, WEIGHT, ARRAYS };
+    pirls_gpu_span span = pass->rows.span;
+    double *arrays[ARRAYS];
+    PIRLS_TRY(pirls_gpu_row_arrays(problem->gpu, span, ARRAYS, arrays, error));
+    if (!pass->gram) arrays[WEIGHT] = NULL;
+    PIRLS_TRY(problem->design->product(problem, span, pass->beta, arrays[ETA], error));
+    PIRLS_TRY(pirls_gpu_terms(problem, &pass->rows, arrays[ETA], arrays[GRADIENT], arrays[WEIGHT],
+                              pass->result, add, error));
+    pirls_gpu_columns expanded = {0};
+    if (!columns) {
+        PIRLS_TRY(expand(problem, span, transform, &expanded.x, error));
+        columns = &expanded;
+        span = (pirls_gpu_span){0, span.count, 1};
+    }
+    return pirls_gpu_cross(problem->gpu, columns, span, arrays[GRADIENT], arrays[WEIGHT],
+                           pass->result, add, error);
+}
+
+static pirls_status pass_in_chunks(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
+                                   const pirls_gpu_columns *columns, const double *transform,
+                                   int64_t rows, pirls_error *error) {
+    if (pass->rows.span.count <= rows)
+        return pass_chunk(problem, pass, columns, transform, false, error);
+    int64_t p = problem->data->columns, size = PIRLS_GPU_TOTALS + p + (pass->gram ? p * p : 0);
+    void *result = NULL;
+    PIRLS_TRY(
+        pirls_gpu_scratch(problem->gpu, PIRLS_GPU_RESULT, size * sizeof(double), &result, error));
+    pirls_gpu_copy(problem->gpu, result, NULL, size);
+    pirls_gpu_pass part = *pass;
+    part.result = result;
+    for (int64_t done = 0; done < pass->rows.span.count; done += rows) {
+        part.rows.span = pirls_gpu_chunk(pass->rows.span, done, rows);
+        PIRLS_TRY(pass_chunk(problem, &part, columns, transform, true, error));
+        PIRLS_TRY(pirls_gpu_flush(problem->gpu, error));
+    }
+    pirls_gpu_copy(problem->gpu, pass->result, result, size);
+    return PIRLS_OK;
+}
+
+pirls_status pirls_gpu_pass_expanded(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
+                                     const double *transform, pirls_error *error) {
+    PIRLS_TRY(upload_transform(problem, &transform, error));
+    int64_t rows = chunk_rows(CHUNK_VALUES / (double)problem->data->columns);
+    return pass_in_chunks(problem, pass, NULL, transform, rows, error);
+}
+
+pirls_status pirls_gpu_pass_wide(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
+                                 const pirls_gpu_columns *columns, pirls_error *error) {
+    double p = (double)problem->data->columns;
+    double operations = CHUNK_OPERATIONS / (problem->gpu->target.tensor ? 1 : 32);
+    int64_t rows = pass->gram ? chunk_rows(operations / (p * p)) : PIRLS_GPU_CHUNK_ROWS;
+    return pass_in_chunks(problem, pass, columns, NULL, rows, error);
+}
+
+pirls_status pirls_gpu_predict(const pirls_gpu_problem *problem, const double *beta,
+                               const double *root, pirls_gpu_span span, double *eta, double *square,
+                               pirls_error *error) {
+    pirls_gpu *gpu = problem->gpu;
+    int64_t p = problem->data->columns;
+    int64_t rows = root ? chunk_rows(CHUNK_VALUES / (double)p) : PIRLS_GPU_CHUNK_ROWS;
+    PIRLS_TRY(upload_transform(problem, &root, error));
+    beta = pirls_gpu_send(gpu, beta, p * sizeof *beta);
+    for (int64_t done = 0; done < span.count; done += rows) {
+        pirls_gpu_span chunk = pirls_gpu_chunk(span, done, rows);
+        size_t bytes = chunk.count * sizeof(double);
+        double *values = NULL;
+        PIRLS_TRY(pirls_gpu_row_arrays(gpu, chunk, 1, &values, error));
+        PIRLS_TRY(problem->design->product(problem, chunk, beta, values, error));
+        PIRLS_TRY(pirls_gpu_download(gpu, eta + done, values, bytes, error));
+        if (!root) continue;
+        pirls_gpu_matrix_args arguments = {.span = {0, chunk.count, 1}, .out = values};
+        PIRLS_TRY(expand(problem, chunk, root, &arguments.x, error));
+        PIRLS_TRY(pirls_gpu_algebra(gpu, PIRLS_GPU_SQUARES, arguments, error));
+        PIRLS_TRY(pirls_gpu_download(gpu, square + done, values, bytes, error));
+    }
+    return PIRLS_OK;
+}

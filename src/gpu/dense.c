@@ -1,0 +1,102 @@
+/* A design that is one matrix. */
+#include <math.h>
+
+#include "gpu/algebra.h"
+#include "gpu/plan.h"
+#include "pirls/error.h"
+
+/* An H100's: bytes a second from its memory and from the host's, FP64 operations a second, and the
+ * seconds of a call that does nothing. */
+static const double BANDWIDTH = 2.8e12, UPLOAD = 2e10, RATE = 5e13, LATENCY = 3e-5;
+
+typedef struct dense {
+    pirls_gpu_columns columns;
+    void *copy; /* NULL if the matrix is the caller's own */
+} dense;
+
+pirls_cost pirls_gpu_dense_cost(double rows, double columns, double row_bytes, double uploaded) {
+    double read = rows * (row_bytes + sizeof(double)) / BANDWIDTH;
+    double products = rows * columns * (columns + 16) / RATE;
+    /* Past one panel, eta takes a reading of its own. */
+    double fixed = LATENCY + (columns > PIRLS_GPU_WIDEST_PANEL ? read : 0);
+    double readback = columns * columns * sizeof(double) / UPLOAD;
+    return (pirls_cost){uploaded / UPLOAD, fixed + fmax(read, products) + readback, fixed + read};
+}
+
+static pirls_cost dense_cost(const pirls_data *data) {
+    double rows = (double)data->rows;
+    double row_bytes = (double)pirls_type_bytes(data->blocks->values.type, data->columns);
+    return pirls_gpu_dense_cost(rows, (double)data->columns, row_bytes,
+                                data->on_device ? 0 : rows * row_bytes);
+}
+
+static void dense_release(const pirls_gpu_device *device, void *resident) {
+    pirls_gpu_free(device, ((dense *)resident)->copy);
+    pirls_free(resident);
+}
+
+/* Columns of the copy start on a multiple of 32 values, so a tile reads whole cache lines. */
+static pirls_status copy_matrix(pirls_gpu *gpu, const pirls_data *data, dense *matrix,
+                                pirls_error *error) {
+    const pirls_block *block = data->blocks;
+    pirls_gpu_matrix *x = &matrix->columns.x;
+    size_t size = pirls_type_bytes(block->values.type, 1);
+    size_t length = x->row_major ? block->width : data->rows;
+    size_t lines = x->row_major ? data->rows : block->width;
+    x->leading = x->row_major ? block->width : (data->rows + 31) / 32 * 32;
+    PIRLS_TRY(pirls_gpu_alloc(gpu->device, lines * x->leading * size, &matrix->copy, error));
+    x->values = matrix->copy;
+    return pirls_gpu_upload_lines(gpu, matrix->copy, x->leading * size, block->values.values,
+                                  block->leading * size, length * size, lines, error);
+}
+
+static pirls_status dense_upload(pirls_gpu *gpu, const pirls_data *data, void **resident,
+                                 pirls_error *error) {
+    const pirls_block *block = data->blocks;
+    dense *matrix = pirls_alloc_zeros(1, sizeof *matrix);
+    if (!matrix) return PIRLS_FAIL_MEMORY(error);
+    matrix->columns.x = (pirls_gpu_matrix){.values = block->values.values,
+                                           .leading = block->leading,
+                                           .columns = block->width,
+                                           .single = block->values.type == PIRLS_FLOAT32,
+                                           .row_major = block->layout == PIRLS_ROW_MAJOR};
+    pirls_status status = data->on_device ? PIRLS_OK : copy_matrix(gpu, data, matrix, error);
+    if (status == PIRLS_OK)
+        *resident = matrix;
+    else
+        dense_release(gpu->device, matrix);
+    return status;
+}
+
+static const pirls_gpu_columns *columns_of(const pirls_gpu_problem *problem) {
+    return &((const dense *)problem->resident)->columns;
+}
+
+static pirls_status dense_pass(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
+                               pirls_error *error) {
+    const pirls_gpu_columns *columns = columns_of(problem);
+    if (pirls_gpu_fuses(problem->gpu, columns))
+        return pirls_gpu_fused(problem, columns, pass, false, error);
+    return pirls_gpu_pass_wide(problem, pass, columns, error);
+}
+
+static pirls_status dense_product(const pirls_gpu_problem *problem, pirls_gpu_span span,
+                                  const double *beta, double *eta, pirls_error *error) {
+    pirls_gpu_matrix_args arguments = {columns_of(problem)->x, span, beta, eta, 0};
+    return pirls_gpu_algebra(problem->gpu, PIRLS_GPU_PRODUCT, arguments, error);
+}
+
+static pirls_status dense_expand(const pirls_gpu_problem *problem, pirls_gpu_span span, double *out,
+                                 int64_t leading, pirls_error *error) {
+    pirls_gpu_matrix_args arguments = {columns_of(problem)->x, span, NULL, out, leading};
+    return pirls_gpu_algebra(problem->gpu, PIRLS_GPU_EXPAND, arguments, error);
+}
+
+const pirls_gpu_design pirls_gpu_dense_design = {
+    .cost = dense_cost,
+    .upload = dense_upload,
+    .release = dense_release,
+    .pass = dense_pass,
+    .product = dense_product,
+    .expand = dense_expand,
+};

@@ -1,0 +1,32 @@
+/* The shape of a tile kernel for some columns on some card. Planning needs no device. */
+#ifndef PIRLS_GPU_PLAN_H
+#define PIRLS_GPU_PLAN_H
+
+#include "gpu/design.h"
+#include "gpu/module.h"
+
+/* The most columns that one block's registers can hold the triangle of. */
+enum { PIRLS_GPU_WIDEST_PANEL = 192 };
+
+typedef struct pirls_gpu_plan {
+    const char *file;
+    int groups;      /* of 8 columns, in a panel */
+    int team, teams; /* warps that share a tile, and such teams in a block */
+    int stages;      /* tiles that a team has in hand or on their way */
+    int shared_bytes;
+    char defines[400];
+} pirls_gpu_plan;
+
+/* Plans pirls_triangle with all the columns in one panel. False if they do not fit. */
+bool pirls_gpu_plan_whole(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
+                          pirls_gpu_plan *triangle);
+
+/* Plans both kernels for columns that do not, with panels of the same width. */
+void pirls_gpu_plan_panels(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
+                           pirls_gpu_plan *triangle, pirls_gpu_plan *rectangle);
+
+/* `family` is NULL where the terms are given. The source points into the plan. */
+pirls_gpu_source pirls_gpu_plan_source(const pirls_gpu_plan *plan, const pirls_gpu_columns *columns,
+                                       const char *family);
+
+#endif

@@ -1,0 +1,109 @@
+#include "gpu/resident.h"
+
+#include "pirls/error.h"
+
+/* A design has one of these for each device that has used it. */
+typedef struct copy {
+    struct copy *next;
+    const pirls_gpu_device *device;
+    const pirls_gpu_design *design;
+    void *resident;
+} copy;
+
+const pirls_gpu_design *pirls_gpu_design_of(const pirls_data *data) {
+    bool dense = data->block_count == 1 && data->blocks->kind == PIRLS_BLOCK_MATRIX;
+    return dense ? &pirls_gpu_dense_design : &pirls_gpu_table_design;
+}
+
+static void release_copies(void *state) {
+    for (copy *old = state, *next; old; old = next) {
+        next = old->next;
+        old->design->release(old->device, old->resident);
+        pirls_free(old);
+    }
+}
+
+/* Under the notes' lock, as is the next. */
+static const copy *find_copy(const pirls_gpu_device *device, const pirls_data *data) {
+    const copy *known = data->notes->attached[PIRLS_BACKEND_GPU].state;
+    while (known && known->device != device) known = known->next;
+    return known;
+}
+
+static pirls_status add_copy(pirls_gpu *gpu, const pirls_data *data, const copy **added,
+                             pirls_error *error) {
+    for (const pirls_block *block = data->blocks; block < data->blocks + data->block_count; block++)
+        if (block->values.memory == PIRLS_DEVICE)
+            PIRLS_TRY(pirls_gpu_check_array(gpu->device, &block->values,
+                                            block->kind == PIRLS_BLOCK_MATRIX ? "matrix" : "column",
+                                            error));
+    pirls_attachment *slot = &data->notes->attached[PIRLS_BACKEND_GPU];
+    copy *fresh = pirls_alloc(1, sizeof *fresh);
+    if (!fresh) return PIRLS_FAIL_MEMORY(error);
+    *fresh = (copy){slot->state, gpu->device, pirls_gpu_design_of(data), NULL};
+    pirls_status status = fresh->design->upload(gpu, data, &fresh->resident, error);
+    if (status != PIRLS_OK) {
+        pirls_free(fresh);
+        return status;
+    }
+    *slot = (pirls_attachment){fresh, release_copies};
+    *added = fresh;
+    return PIRLS_OK;
+}
+
+bool pirls_gpu_is_resident(const pirls_gpu_device *device, const pirls_data *data) {
+    pthread_mutex_lock(&data->notes->lock);
+    bool resident = find_copy(device, data) != NULL;
+    pthread_mutex_unlock(&data->notes->lock);
+    return resident;
+}
+
+static pirls_status settle_array(pirls_gpu *gpu, const pirls_array *array, const char *name,
+                                 pirls_gpu_slot slot, pirls_gpu_array *out, pirls_error *error) {
+    *out = (pirls_gpu_array){array->values, array->type};
+    if (!array->values) return PIRLS_OK;
+    if (array->memory == PIRLS_DEVICE)
+        return pirls_gpu_check_array(gpu->device, array, name, error);
+    size_t bytes = pirls_type_bytes(array->type, array->length);
+    void *memory = NULL;
+    PIRLS_TRY(pirls_gpu_scratch(gpu, slot, bytes, &memory, error));
+    out->values = memory;
+    return pirls_gpu_upload(gpu, memory, array->values, bytes, error);
+}
+
+pirls_status pirls_gpu_settle(pirls_gpu *gpu, const pirls_data *data,
+                              const pirls_response *response, pirls_gpu_problem *out,
+                              pirls_error *error) {
+    /* The caller's device arrays may still be being written on the legacy default stream. */
+    if (data->on_device || response->y.memory == PIRLS_DEVICE ||
+        response->weights.memory == PIRLS_DEVICE || response->offset.memory == PIRLS_DEVICE)
+        PIRLS_TRY(pirls_gpu_check(gpu->device, gpu->device->driver->cuStreamSynchronize(NULL),
+                                  "finishing earlier work", error));
+    pthread_mutex_lock(&data->notes->lock);
+    const copy *known = find_copy(gpu->device, data);
+    pirls_status status = known ? PIRLS_OK : add_copy(gpu, data, &known, error);
+    pthread_mutex_unlock(&data->notes->lock);
+    PIRLS_TRY(status);
+    *out = (pirls_gpu_problem){
+        .gpu = gpu, .data = data, .design = known->design, .resident = known->resident};
+    PIRLS_TRY(settle_array(gpu, &response->y, "y", PIRLS_GPU_Y, &out->y, error));
+    PIRLS_TRY(
+        settle_array(gpu, &response->weights, "weights", PIRLS_GPU_WEIGHTS, &out->weights, error));
+    return settle_array(gpu, &response->offset, "offset", PIRLS_GPU_OFFSET, &out->offset, error);
+}
+
+pirls_status pirls_data_upload(pirls_context *context, const pirls_data *data, pirls_error *error) {
+    PIRLS_REQUIRE(context, error);
+    PIRLS_REQUIRE(data, error);
+    pthread_mutex_lock(&context->lock);
+    pirls_gpu *gpu = NULL;
+    pirls_status status = pirls_gpu_enter(context, NULL, &gpu, error);
+    if (status == PIRLS_OK) {
+        pirls_gpu_problem unused;
+        if (data->columns > 0)
+            status = pirls_gpu_settle(gpu, data, &(pirls_response){0}, &unused, error);
+        pirls_gpu_leave(gpu);
+    }
+    pthread_mutex_unlock(&context->lock);
+    return status;
+}

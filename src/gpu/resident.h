@@ -1,0 +1,16 @@
+/* What a problem keeps on the device: the design, with its data handle, and the response. */
+#ifndef PIRLS_GPU_RESIDENT_H
+#define PIRLS_GPU_RESIDENT_H
+
+#include "gpu/design.h"
+
+const pirls_gpu_design *pirls_gpu_design_of(const pirls_data *data);
+
+bool pirls_gpu_is_resident(const pirls_gpu_device *device, const pirls_data *data);
+
+/* Fills `out` for an entered session, uploading the design unless it is there already. */
+pirls_status pirls_gpu_settle(pirls_gpu *gpu, const pirls_data *data,
+                              const pirls_response *response, pirls_gpu_problem *out,
+                              pirls_error *error);
+
+#endif

@@ -1,0 +1,184 @@
+/* Copies between the host and the device.
+ *
+ * The driver moves pageable memory through a pinned buffer with one thread, at a fraction of what
+ * the bus can carry. So for a large upload several threads each fill one pinned slot while the
+ * device drains their other. */
+#include <stdatomic.h>
+#include <string.h>
+
+#include "cpu/pool.h"
+#include "cpu/threads.h"
+#include "gpu/session.h"
+#include "pirls/error.h"
+
+enum {
+    MAX_LANES = 16,
+    SLOT_BYTES = 2 << 20,
+    LANE_BYTES = 8 << 20, /* the least that is worth another thread */
+    ROUND_PIECES = 1024   /* between polls */
+};
+
+typedef struct lane {
+    void *slots; /* two */
+    pirls_cu_stream streams[2];
+} lane;
+
+typedef struct pirls_gpu_staging {
+    pirls_pool *pool;
+    int threads;
+    lane lanes[MAX_LANES];
+} staging;
+
+/* A piece is a slot's worth of the bytes on the device, with the gaps between lines. */
+typedef struct upload {
+    pirls_gpu *gpu;
+    char *device;
+    const char *host;
+    size_t device_pitch, host_pitch, bytes, total;
+    size_t end; /* of the round, in pieces */
+    atomic_size_t *next;
+    atomic_uint *result;
+} upload;
+
+static size_t least(size_t a, size_t b) { return a < b ? a : b; }
+
+static void fill_slot(const upload *job, size_t first, size_t end, char *slot) {
+    size_t line = first / job->device_pitch, within = first % job->device_pitch;
+    for (size_t at = first; at < end; at += job->device_pitch - within, within = 0, line++)
+        if (within < job->bytes)
+            memcpy(slot + (at - first), job->host + line * job->host_pitch + within,
+                   least(job->bytes - within, end - at));
+}
+
+static unsigned feed(const upload *job, const lane *own) {
+    const pirls_driver *driver = job->gpu->device->driver;
+    unsigned result = 0;
+    for (size_t turn = 0, piece; !result && (piece = (*job->next)++) < job->end; turn ^= 1) {
+        size_t first = piece * SLOT_BYTES, end = least(first + SLOT_BYTES, job->total);
+        char *slot = (char *)own->slots + turn * SLOT_BYTES;
+        result = driver->cuStreamSynchronize(own->streams[turn]);
+        if (result) break;
+        fill_slot(job, first, end, slot);
+        result = driver->cuMemcpyHtoDAsync((uintptr_t)(job->device + first), slot, end - first,
+                                           own->streams[turn]);
+    }
+    for (int turn = 0; turn < 2; turn++) {
+        unsigned waited = driver->cuStreamSynchronize(own->streams[turn]);
+        if (!result) result = waited;
+    }
+    return result;
+}
+
+static void run_lane(const void *argument, int64_t index, void *scratch, pirls_partial *partial) {
+    (void)scratch, (void)partial;
+    const upload *job = argument;
+    const pirls_gpu_device *device = job->gpu->device;
+    unsigned result = device->driver->cuCtxPushCurrent(device->context);
+    if (!result) {
+        result = feed(job, &job->gpu->staging->lanes[index]);
+        pirls_gpu_pop(device);
+    }
+    if (result) *job->result = result;
+}
+
+static pirls_status furnish_lane(const pirls_gpu_device *device, lane *fresh, pirls_error *error) {
+    unsigned result = 0;
+    for (int turn = 0; turn < 2 && !result; turn++)
+        if (!fresh->streams[turn])
+            result =
+                device->driver->cuStreamCreate(&fresh->streams[turn], PIRLS_CU_STREAM_NON_BLOCKING);
+    PIRLS_TRY(pirls_gpu_check(device, result, "creating a stream", error));
+    if (fresh->slots) return PIRLS_OK;
+    return pirls_gpu_alloc_pinned(device, (size_t)2 * SLOT_BYTES, &fresh->slots, error);
+}
+
+/* Readies as many lanes as suit `total` bytes. */
+static pirls_status furnish(pirls_gpu *gpu, size_t total, int *lanes, pirls_error *error) {
+    if (!gpu->staging) gpu->staging = pirls_alloc_zeros(1, sizeof(staging));
+    staging *stage = gpu->staging;
+    if (stage && !stage->pool) {
+        stage->pool = pirls_pool_create();
+        stage->threads =
+            gpu->context->threads ? (int)gpu->context->threads : pirls_threads_default();
+    }
+    if (!stage || !stage->pool) return PIRLS_FAIL_MEMORY(error);
+    *lanes = (int)least(least(total / LANE_BYTES + 1, MAX_LANES), stage->threads);
+    for (int k = 0; k < *lanes; k++) PIRLS_TRY(furnish_lane(gpu->device, &stage->lanes[k], error));
+    return PIRLS_OK;
+}
+
+void pirls_gpu_staging_destroy(pirls_gpu *gpu, bool live) {
+    staging *stage = gpu->staging;
+    if (!stage) return;
+    const pirls_driver *driver = gpu->device->driver;
+    if (stage->pool) pirls_pool_destroy(stage->pool);
+    for (const lane *old = stage->lanes; live && old < stage->lanes + MAX_LANES; old++) {
+        if (old->slots) driver->cuMemFreeHost(old->slots);
+        for (int turn = 0; turn < 2; turn++)
+            if (old->streams[turn]) driver->cuStreamDestroy(old->streams[turn]);
+    }
+    pirls_free(stage);
+}
+
+static pirls_status upload_staged(upload job, pirls_error *error) {
+    pirls_gpu *gpu = job.gpu;
+    int lanes = 0;
+    PIRLS_TRY(furnish(gpu, job.total, &lanes, error));
+    atomic_size_t next;
+    atomic_uint result = 0;
+    job.next = &next;
+    job.result = &result;
+    const pirls_job round = {.chunks = lanes, .threads = lanes, .run = run_lane, .argument = &job};
+    const pirls_problem unpolled = {0};
+    for (size_t pieces = (job.total + SLOT_BYTES - 1) / SLOT_BYTES; job.end < pieces;) {
+        next = job.end;
+        job.end = least(job.end + ROUND_PIECES, pieces);
+        const pirls_partial *nothing = NULL;
+        PIRLS_TRY(pirls_pool_run(gpu->staging->pool, &round, &unpolled, &nothing, error));
+        PIRLS_TRY(pirls_gpu_check(gpu->device, result, "receiving data", error));
+        PIRLS_TRY(pirls_gpu_poll(gpu, error));
+    }
+    return PIRLS_OK;
+}
+
+static pirls_status finish(pirls_gpu *gpu, unsigned result, const char *doing, pirls_error *error) {
+    if (!result) result = gpu->device->driver->cuStreamSynchronize(gpu->stream);
+    return pirls_gpu_check(gpu->device, result, doing, error);
+}
+
+pirls_status pirls_gpu_upload_lines(pirls_gpu *gpu, void *device, size_t device_pitch,
+                                    const void *host, size_t host_pitch, size_t bytes, size_t lines,
+                                    pirls_error *error) {
+    PIRLS_TRY(pirls_gpu_flush(gpu, error));
+    if (bytes == 0 || lines == 0) return PIRLS_OK;
+    size_t total = (lines - 1) * device_pitch + bytes;
+    if (lines == 1 || (device_pitch == bytes && host_pitch == bytes))
+        device_pitch = host_pitch = bytes = total;
+    if (bytes == total && total < LANE_BYTES)
+        return finish(
+            gpu,
+            gpu->device->driver->cuMemcpyHtoDAsync((uintptr_t)device, host, total, gpu->stream),
+            "receiving data", error);
+    return upload_staged((upload){.gpu = gpu,
+                                  .device = device,
+                                  .host = host,
+                                  .device_pitch = device_pitch,
+                                  .host_pitch = host_pitch,
+                                  .bytes = bytes,
+                                  .total = total},
+                         error);
+}
+
+pirls_status pirls_gpu_upload(pirls_gpu *gpu, void *device, const void *host, size_t bytes,
+                              pirls_error *error) {
+    return pirls_gpu_upload_lines(gpu, device, bytes, host, bytes, bytes, 1, error);
+}
+
+pirls_status pirls_gpu_download(pirls_gpu *gpu, void *host, const void *device, size_t bytes,
+                                pirls_error *error) {
+    PIRLS_TRY(pirls_gpu_flush(gpu, error));
+    if (bytes == 0) return PIRLS_OK;
+    return finish(
+        gpu, gpu->device->driver->cuMemcpyDtoHAsync(host, (uintptr_t)device, bytes, gpu->stream),
+        "sending results", error);
+}
