@@ -22,9 +22,8 @@ pirls_status pirls_boundary_reevaluate(pirls_model *model, bool gram) {
     return pirls_model_evaluate(model, model->beta, gram);
 }
 
-/* Whether some row is within `part` of the stage's reach from an edge. */
-static pirls_status is_near(pirls_model *model, double part, bool *near) {
-    double margin = part * model->stage.reach;
+/* Whether some row is within `margin` of an edge. */
+static pirls_status is_near(pirls_model *model, double margin, bool *near) {
     pirls_stage inside = {.mode = PIRLS_STAGE_INTERVAL,
                           .lower = model->stage.lower + margin,
                           .upper = model->stage.upper - margin};
@@ -59,11 +58,21 @@ static pirls_status find_rows(pirls_run *run, pirls_chunk *chunk, void *state) {
     return PIRLS_OK;
 }
 
+/* Nearer than this, the rounding of eta would swamp the barrier. */
+static double closest_approach(const pirls_model *model) {
+    double terms = 0;
+    for (int j = 0; j < model->p; j++)
+        terms += fabs(model->beta[j]) * sqrt(model->metric[j] / model->run->survey.weight);
+    return fmax(1e-11 * model->stage.reach, 1e-13 * terms);
+}
+
 /* Each level starts with a step on the factor of the one before, which lands beside the new optimum
  * where a Newton step would cross the edge. The optimum before the last is left in `spare`. */
 static pirls_status follow_barrier(pirls_model *model, pirls_newton *level,
                                    pirls_boundary *boundary) {
     double mean_weight = pirls_model_mean_weight(model);
+    model->transform = NULL;
+    PIRLS_TRY(pirls_model_measure(model));
     PIRLS_TRY(pirls_start_inside(model, boundary->baseline));
     model->stage.barrier = 0.01 * fmax(pirls_model_unit(model), 1e-30) / mean_weight;
     PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
@@ -72,7 +81,7 @@ static pirls_status follow_barrier(pirls_model *model, pirls_newton *level,
         level->enough = 1e-3 * model->stage.barrier * mean_weight;
         PIRLS_TRY(pirls_newton_run(model, level));
         if (level->ending != PIRLS_END_CONVERGED) return PIRLS_OK;
-        if (k > 0) PIRLS_TRY(is_near(model, 1e-11, &near));
+        if (k > 0) PIRLS_TRY(is_near(model, closest_approach(model), &near));
         if (near || k == LEVELS) return PIRLS_OK;
         pirls_copy(model->p, model->beta, model->spare);
         model->stage.barrier /= SHRINK;
@@ -88,7 +97,8 @@ static pirls_status try_plain(pirls_model *model, pirls_newton *newton, bool *do
     newton->patience = PATIENCE;
     PIRLS_TRY(pirls_newton_run(model, newton));
     newton->patience = 0;
-    if (newton->ending == PIRLS_END_CONVERGED) PIRLS_TRY(is_near(model, 1e-7, &near));
+    if (newton->ending == PIRLS_END_CONVERGED)
+        PIRLS_TRY(is_near(model, 1e-7 * model->stage.reach, &near));
     *done = !near && newton->ending != PIRLS_END_BLOCKED && newton->ending != PIRLS_END_STALLED;
     return PIRLS_OK;
 }

@@ -13,7 +13,7 @@ static const double POOR_LENGTH = 1e-4;
 
 typedef struct history {
     pirls_plan plan; /* what the latest evaluation was for */
-    bool damped;
+    bool damped, singular;
     int slow;    /* successive steps that converged only linearly */
     int idle;    /* steps since the least decrement */
     int blocked; /* steps that left the domain */
@@ -42,20 +42,24 @@ static bool ignores_gradient(const pirls_model *model) {
 
 static bool is_small(const pirls_model *model, const pirls_newton *newton, const history *past) {
     if (past->plan == PIRLS_PLAN_GRADIENT || ignores_gradient(model)) return false;
+    if (past->damped && !past->singular) return false; /* damping alone makes a step short */
+    bool exact = uses_exact_curvature(model, past);
     double unit = pirls_model_unit(model), noise = pirls_model_noise(model);
     /* Rounding can be worse than its estimate: it then shows as a decrement that stops falling. */
-    if (past->idle >= 3 && newton->decrement <= fmax(1e6 * noise * noise, 1e-15 * unit))
+    if (past->idle >= 3 &&
+        newton->decrement <= fmax((exact ? 1e6 : 1e2) * noise * noise, 1e-15 * unit))
         return true;
     if (newton->decrement > target_decrement(model, newton)) return false;
-    if (uses_exact_curvature(model, past)) return true;
+    if (exact) return true;
     /* Other curvature leaves a part of the last step as error, which must be smaller still. */
     pirls_newton finer = {.tolerance = fmax(1e-3 * newton->tolerance, 1e-10)};
     double left = isfinite(newton->previous) ? fmin(1, newton->decrement / newton->previous) : 1;
     return newton->decrement * left <= fmax(newton->enough, target_decrement(model, &finer));
 }
 
-static pirls_status is_moving(pirls_model *model, bool *moving) {
-    *moving = false;
+/* Asks the rows, unless convergence was fast and no coefficient is on the move. */
+static pirls_status is_moving(pirls_model *model, const history *past, bool *moving) {
+    *moving = past->slow > 0 || past->singular || model->transform;
     for (int j = 0; j < model->p; j++)
         *moving |= fabs(model->step[j]) > AT_REST * fabs(model->beta[j]);
     if (!*moving) return PIRLS_OK;
@@ -75,15 +79,21 @@ static void take_last_step(pirls_model *model, double decrement) {
 }
 
 /* Sets newton->ending, to PIRLS_END_LIMIT if the iteration should go on. */
-static pirls_status judge(pirls_model *model, pirls_newton *newton, const history *past,
-                          bool singular) {
+static pirls_status judge(pirls_model *model, pirls_newton *newton, const history *past) {
     bool small = is_small(model, newton, past), moving = false;
     bool watched = newton->watch > 0 && newton->decrement <= newton->watch;
-    if (newton->watch >= 0 && (small || (watched && past->slow >= 3)))
-        PIRLS_TRY(is_moving(model, &moving));
+    if (newton->watch >= 0 && (small || (watched && past->slow > 0 && past->slow % 3 == 0)))
+        PIRLS_TRY(is_moving(model, past, &moving));
+    /* Rows can also be so far out that they no longer steer the step. */
+    bool far_out =
+        past->singular || model->sums.flags & (PIRLS_FLAG_ETA_CLAMPED | PIRLS_FLAG_MU_FLOORED);
     newton->ending = PIRLS_END_LIMIT;
-    if (newton->watch > 0 && ((moving && watched) || (small && singular))) {
+    if (newton->watch > 0 && ((moving && watched) || (small && far_out))) {
+        if (small && !moving) newton->watch = 0;
         newton->ending = PIRLS_END_DIVERGING;
+    } else if (small && past->singular && newton->watch == 0 && model->run->traits->has_fisher) {
+        newton->ending =
+            PIRLS_END_STALLED; /* weights have underflowed: a plateau, not an optimum */
     } else if (small && !moving) {
         take_last_step(model, newton->decrement);
         newton->ending = PIRLS_END_CONVERGED;
@@ -107,11 +117,11 @@ pirls_status pirls_newton_run(pirls_model *model, pirls_newton *newton) {
     double objective = INFINITY;
     newton->decrement = INFINITY;
     for (;;) {
-        bool singular = false;
+
         if (past.plan == PIRLS_PLAN_GRAM) {
             PIRLS_TRY(pirls_curvature_factor(model));
-            singular = model->factor.weak > 0 && model->point.stride <= 1;
-            past.damped |= singular;
+            past.singular = model->factor.weak > 0 && model->point.stride <= 1;
+            past.damped |= past.singular;
             if (past.damped) PIRLS_TRY(pirls_curvature_damp(model));
         }
         newton->factored = past.plan == PIRLS_PLAN_GRAM && !past.damped;
@@ -122,7 +132,7 @@ pirls_status pirls_newton_run(pirls_model *model, pirls_newton *newton) {
         if (newton->taken == &model->run->progress.iterations)
             model->run->progress.objective = objective;
 
-        PIRLS_TRY(judge(model, newton, &past, singular));
+        PIRLS_TRY(judge(model, newton, &past));
         if (newton->ending != PIRLS_END_LIMIT || *newton->taken >= newton->limit) return PIRLS_OK;
         ++*newton->taken;
 

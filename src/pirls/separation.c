@@ -106,7 +106,7 @@ static pirls_status mask_suspects(pirls_run *run, pirls_chunk *chunk, void *stat
     for (int64_t i = 0; i < chunk->count; i++) {
         double size = 1 + fabs(chunk->eta[i]);
         bool moves = fabs(slope[i]) > 0.01 * fmin(fmin(1, t->largest), t->relative * size);
-        bool spent = fabs(curvature[i]) * size * size <= t->decrement + 1e-30 * chunk->wp[i];
+        bool spent = fabs(curvature[i]) * size * size <= t->decrement + 1e-12 * chunk->wp[i];
         masked[i] = (moves && t->relative > 1e-4) || spent ? 0 : chunk->wp[i];
     }
     return PIRLS_OK;
