@@ -35,4 +35,5 @@ include src/jit/expression.am
 include src/cpu/files.am
 include src/gpu/files.am
 include src/gpu/tables.am
+include examples/files.am
 include tests/files.am
