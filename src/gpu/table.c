@@ -1,0 +1,224 @@
+/* The pass over a table. The numeric columns go through the tile kernels, as a matrix does, and
+ * leave a record of each row. The listed columns are then summed from those records. */
+#include "gpu/table.h"
+
+#include <math.h>
+
+#include "pirls/error.h"
+
+typedef struct table_pass {
+    const pirls_gpu_problem *problem;
+    const pirls_table *table;
+    const pirls_gpu_pass *pass;
+    bool fused;
+    int record_length;
+    int64_t pitch; /* of `sums` */
+    /* Scratch memory. */
+    double *numeric, *picked; /* the numeric columns' result and coefficients */
+    double *sums, *records;
+    double *eta, *gradient, *weight; /* unless fused */
+} table_pass;
+
+static pirls_status launch_rows(const pirls_gpu_problem *problem, const char *name, int64_t deep,
+                                const pirls_table_rows_args *args, pirls_error *error) {
+    pirls_gpu_shape shape = {pirls_table_blocks_for(args->span.count, PIRLS_TABLE_THREADS),
+                             (unsigned)deep, PIRLS_TABLE_THREADS, 0};
+    return pirls_table_launch(problem->gpu, problem->resident, name, shape, args, sizeof *args,
+                              error);
+}
+
+static pirls_status table_product(const pirls_gpu_problem *problem, pirls_gpu_span span,
+                                  const double *beta, double *eta, pirls_error *error) {
+    const pirls_table *table = problem->resident;
+    pirls_table_rows_args args = {.table = table->view, .span = span, .beta = beta, .out = eta};
+    return launch_rows(problem, "pirls_table_product", 1, &args, error);
+}
+
+static pirls_status table_expand(const pirls_gpu_problem *problem, pirls_gpu_span span, double *out,
+                                 int64_t leading, pirls_error *error) {
+    const pirls_table *table = problem->resident;
+    pirls_table_rows_args args = {
+        .table = table->view, .span = span, .out = out, .leading = leading};
+    int64_t deep = pirls_table_blocks_for(problem->data->columns, PIRLS_TABLE_STRETCH);
+    PIRLS_TRY(launch_rows(problem, "pirls_table_expand_numeric", deep, &args, error));
+    if (table->view.listed == 0) return PIRLS_OK;
+    return launch_rows(problem, "pirls_table_expand_listed", 1, &args, error);
+}
+
+static pirls_status reserve(pirls_gpu *gpu, int slot, int64_t count, double **memory,
+                            pirls_error *error) {
+    void *scratch = NULL;
+    PIRLS_TRY(
+        pirls_gpu_scratch(gpu, PIRLS_GPU_DESIGN + slot, count * sizeof(double), &scratch, error));
+    *memory = scratch;
+    return PIRLS_OK;
+}
+
+static pirls_status reserve_all(table_pass *work, pirls_error *error) {
+    pirls_gpu *gpu = work->problem->gpu;
+    const pirls_table_view *view = &work->table->view;
+    int64_t numeric = view->numeric, rows = work->table->panel_rows;
+    int64_t result = PIRLS_GPU_TOTALS + numeric + (work->pass->gram ? numeric * numeric : 0);
+    PIRLS_TRY(reserve(gpu, 0, result + numeric, &work->numeric, error));
+    work->picked = work->numeric + result;
+    PIRLS_TRY(reserve(gpu, 1, view->listed * work->pitch, &work->sums, error));
+    PIRLS_TRY(reserve(gpu, 2, rows * work->record_length, &work->records, error));
+    if (work->fused) return PIRLS_OK;
+    PIRLS_TRY(reserve(gpu, 3, 3 * rows, &work->eta, error));
+    work->gradient = work->eta + rows;
+    work->weight = work->gradient + rows;
+    return PIRLS_OK;
+}
+
+/* Evaluates the span's rows, adds up their numeric columns and writes their records. */
+static pirls_status pass_numeric(const table_pass *work, pirls_gpu_span span, pirls_error *error) {
+    const pirls_gpu_problem *problem = work->problem;
+    const pirls_table *table = work->table;
+    bool add = span.first > 0;
+    pirls_gpu_pass part = {work->pass->rows, work->picked, work->pass->gram, work->numeric};
+    part.rows.span = span;
+    pirls_table_rows_args args = {.table = table->view,
+                                  .span = span,
+                                  .beta = work->pass->beta,
+                                  .gradient = work->gradient,
+                                  .weight = work->weight,
+                                  .out = work->records,
+                                  .leading = work->record_length};
+    if (work->fused) {
+        pirls_gpu_columns columns =
+            pirls_table_columns(table, pirls_gpu_send(problem->gpu, &args, sizeof args));
+        return pirls_gpu_fused(problem, &columns, &part, add, error);
+    }
+    PIRLS_TRY(table_product(problem, span, args.beta, work->eta, error));
+    PIRLS_TRY(pirls_gpu_terms(problem, &part.rows, work->eta, work->gradient, work->weight,
+                              work->numeric, add, error));
+    if (table->view.numeric > 0) {
+        pirls_gpu_columns columns = pirls_table_columns(table, table->reader);
+        PIRLS_TRY(pirls_gpu_cross(problem->gpu, &columns, span, work->gradient,
+                                  part.gram ? work->weight : NULL, work->numeric, add, error));
+    }
+    return launch_rows(problem, "pirls_table_record",
+                       pirls_table_blocks_for(args.leading, PIRLS_TABLE_STRETCH), &args, error);
+}
+
+/* Adds a panel's records to the listed columns' sums. */
+static pirls_status pass_listed(const table_pass *work, int64_t panel, pirls_gpu_span span,
+                                pirls_error *error) {
+    const pirls_table *table = work->table;
+    pirls_gpu *gpu = work->problem->gpu;
+    int64_t first = panel * table->panel_rows, piece = table->first_pieces[panel];
+    int64_t count = table->first_pieces[panel + 1] - piece;
+    if (count == 0) return PIRLS_OK;
+    void *partials = NULL;
+    PIRLS_TRY(pirls_gpu_scratch(gpu, PIRLS_GPU_PARTIALS, table->partials * sizeof(double),
+                                &partials, error));
+    pirls_table_cross_args cross = {
+        .table = table->view,
+        .pieces = table->pieces + piece,
+        .count = count,
+        .first = first,
+        .records = work->records,
+        .partials = partials,
+        .record_length = work->record_length,
+        .room = work->pass->gram ? table->room : 0,
+        .stride = span.stride < UINT32_MAX ? (unsigned)span.stride : UINT32_MAX,
+        .phase = (unsigned)((span.first * span.stride - first) / PIRLS_GPU_RUN)};
+    pirls_gpu_shape shape = {pirls_table_blocks_for(count, PIRLS_TABLE_CROSS_WARPS), 1,
+                             32 * PIRLS_TABLE_CROSS_WARPS,
+                             (unsigned)(sizeof(double) * PIRLS_TABLE_CROSS_WARPS * cross.room)};
+    const char *name = work->pass->gram ? "pirls_table_gram" : "pirls_table_gradient";
+    PIRLS_TRY(pirls_table_launch(gpu, table, name, shape, &cross, sizeof cross, error));
+    pirls_table_collect_args collect = {table->bundles + panel * table->view.listed, partials,
+                                        work->sums, work->pitch};
+    shape = (pirls_gpu_shape){table->view.listed, 1, PIRLS_TABLE_COLLECT_THREADS, 0};
+    return pirls_table_launch(gpu, table, "pirls_table_collect", shape, &collect, sizeof collect,
+                              error);
+}
+
+/* The rows that count among the first `runs` runs, were they all full. */
+static int64_t rows_kept(int64_t runs, int64_t stride) {
+    return runs == 0 ? 0 : ((runs - 1) / stride + 1) * PIRLS_GPU_RUN;
+}
+
+static pirls_status pass_panels(const table_pass *work, pirls_error *error) {
+    const pirls_table *table = work->table;
+    pirls_gpu_span whole = work->pass->rows.span;
+    int64_t runs = table->panel_rows / PIRLS_GPU_RUN;
+    for (int64_t panel = 0; panel < table->panels; panel++) {
+        int64_t first = rows_kept(panel * runs, whole.stride);
+        int64_t end = rows_kept((panel + 1) * runs, whole.stride);
+        pirls_gpu_span span = {first, (end < whole.count ? end : whole.count) - first,
+                               whole.stride};
+        if (span.count <= 0) continue;
+        PIRLS_TRY(pass_numeric(work, span, error));
+        PIRLS_TRY(pass_listed(work, panel, span, error));
+    }
+    return PIRLS_OK;
+}
+
+static pirls_status table_pass_run(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
+                                   pirls_error *error) {
+    pirls_gpu *gpu = problem->gpu;
+    const pirls_table *table = problem->resident;
+    const pirls_table_view *view = &table->view;
+    pirls_gpu_columns columns = pirls_table_columns(table, table->reader);
+    bool fuses = view->numeric > 0 && pirls_gpu_fuses(gpu, &columns);
+    if (view->listed == 0)
+        return fuses ? pirls_gpu_fused(problem, &columns, pass, false, error)
+                     : pirls_gpu_pass_wide(problem, pass, &columns, error);
+
+    table_pass work = {.problem = problem,
+                       .table = table,
+                       .pass = pass,
+                       .fused = fuses && table->panels * sizeof(pirls_table_rows_args) <
+                                             PIRLS_GPU_INBOX_BYTES / 4,
+                       .record_length = pass->gram ? pirls_table_record_length(view) : 1,
+                       .pitch = pass->gram ? PIRLS_SUM_PRODUCTS + view->numbers + view->listed : 1};
+    PIRLS_TRY(reserve_all(&work, error));
+    pirls_gpu_copy(gpu, work.sums, NULL, view->listed * work.pitch);
+    pirls_gpu_shape shape = {1, 1, PIRLS_TABLE_THREADS, 0};
+    pirls_table_rows_args pick = {.table = *view, .beta = pass->beta, .out = work.picked};
+    if (work.fused)
+        PIRLS_TRY(
+            pirls_table_launch(gpu, table, "pirls_table_pick", shape, &pick, sizeof pick, error));
+    PIRLS_TRY(pass_panels(&work, error));
+    pirls_table_publish_args publish = {*view, work.numeric, work.sums, work.pitch, pass->result};
+    if (pass->gram) shape.blocks += problem->data->columns;
+    return pirls_table_launch(gpu, table, "pirls_table_publish", shape, &publish, sizeof publish,
+                              error);
+}
+
+static pirls_cost table_cost(const pirls_data *data) {
+    double rows = (double)data->rows, numeric = 0, bytes = 0, visits = 0, setup = 0;
+    for (int64_t b = 0; b < data->block_count; b++) {
+        const pirls_block *block = &data->blocks[b];
+        double stored = block->kind == PIRLS_BLOCK_MATRIX ? rows * (double)block->width
+                                                          : (double)block->values.length;
+        stored *= (double)pirls_type_bytes(block->values.type, 8) / 8;
+        bytes += stored;
+        if (block->values.memory == PIRLS_HOST) setup += stored / 20e9;
+        if (block->kind == PIRLS_BLOCK_SPARSE) {
+            visits += (double)block->values.length;
+            setup += 8e-9 * (double)block->values.length;
+        } else if (block->kind == PIRLS_BLOCK_FACTOR) {
+            visits += rows;
+            setup += 0.3e-9 * rows * block->factor_count;
+        } else {
+            numeric += (double)block->width;
+        }
+    }
+    double p = (double)data->columns;
+    double stream = 50e-6 + fmax(bytes + 8 * rows, 4 * rows * numeric) / 2.5e12;
+    double gram = fmax(stream, rows * numeric * numeric / 35e12) + 4 * p * p / 10e9;
+    return (pirls_cost){setup, gram + visits * (20e-12 + 3e-12 * (numeric + visits / rows)),
+                        stream + visits * 8e-12};
+}
+
+const pirls_gpu_design pirls_gpu_table_design = {
+    .cost = table_cost,
+    .upload = pirls_table_upload,
+    .release = pirls_table_release,
+    .pass = table_pass_run,
+    .product = table_product,
+    .expand = table_expand,
+};
