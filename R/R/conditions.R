@@ -1,0 +1,63 @@
+# Errors and warnings, as conditions that can be caught by class.
+
+# In the order of pirls_status.
+error_kinds <- c(
+  "argument", "data", "limit", "memory", "no_gpu", "gpu", "compile", "start", "cancelled"
+)
+
+refuse <- function(cause, fix, kind = "argument", row = NULL, column = NULL) {
+  raise(paste0(cause, ". Fix: ", fix, "."), kind, row, column)
+}
+
+# `row` and `column` are names, or NULL.
+raise <- function(message, kind, row = NULL, column = NULL) {
+  place <- c(sprintf("row %s", row), sprintf("column `%s`", column))
+  if (length(place)) message <- paste0(paste(place, collapse = ", "), ": ", message)
+  stop(errorCondition(
+    message,
+    row = row, column = column, class = c(paste0("pirls_error_", kind), "pirls_error")
+  ))
+}
+
+# A position counts from 1, and is 0 where the error has none.
+label_at <- function(position, labels) {
+  if (position < 1) return(NULL)
+  if (position > length(labels)) sprintf("%.0f", position) else as.character(labels[[position]])
+}
+
+raise_failure <- function(failure, design) {
+  raise(
+    failure$cause, error_kinds[[failure$status]],
+    label_at(failure$row, design$row_names), label_at(failure$column, design$names)
+  )
+}
+
+listing <- function(noun, items, most = 6L) {
+  if (!length(items)) return(NULL)
+  paste0(
+    noun, if (length(items) > 1L) "s", " ", paste(utils::head(items, most), collapse = ", "),
+    if (length(items) > most) sprintf(" and %d more", length(items) - most)
+  )
+}
+
+infinite_names <- function(fit) names(which(is.infinite(fit$coefficients)))
+
+outcome_text <- function(fit) {
+  concerned <- c(
+    listing("column", sprintf("`%s`", infinite_names(fit))),
+    listing("row", fit$flagged)
+  )
+  paste0(
+    chartr("_", " ", fit$outcome),
+    if (length(concerned)) sprintf(" (%s)", paste(concerned, collapse = "; ")), ": ", fit$advice
+  )
+}
+
+warn_of_outcome <- function(fit, expected = "converged") {
+  if (fit$outcome %in% expected) return(invisible())
+  warning(warningCondition(
+    outcome_text(fit),
+    rows = as.character(fit$flagged), columns = infinite_names(fit),
+    class = c(paste0("pirls_warning_", fit$outcome), "pirls_warning")
+  ))
+}

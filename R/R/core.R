@@ -1,0 +1,73 @@
+# The way into the C core, and the settings that every call carries.
+
+`%||%` <- function(x, y) if (is.null(x)) y else x
+
+# Each is in the order of its enum in pirls.h.
+backends <- c("auto", "cpu", "gpu", "reference")
+curvatures <- c("auto", "fisher", "observed")
+scales <- c("response", "link")
+diagnostics <- c("deviance", "pearson", "working", "response", "weight", "leverage")
+
+enum <- function(value, choices, name) {
+  if (!is_string(value) || !value %in% choices) {
+    refuse(
+      sprintf("`%s` is %s", name, deparse1(value)),
+      paste("use one of", toString(dQuote(choices, FALSE)))
+    )
+  }
+  match(value, choices) - 1L
+}
+
+is_string <- function(x) is.character(x) && length(x) == 1L && !is.na(x)
+is_number <- function(x) is.numeric(x) && length(x) == 1L && !is.na(x)
+
+as_count <- function(x, name, least = 0L) {
+  if (!is_number(x) || x < least || x != trunc(x)) {
+    refuse(
+      sprintf("`%s` is %s", name, deparse1(x)),
+      sprintf("give a whole number, %d or more", least)
+    )
+  }
+  as.integer(min(x, .Machine$integer.max))
+}
+
+as_flag <- function(x, name) {
+  if (!(is.logical(x) || is.numeric(x)) || length(x) != 1L || is.na(x)) {
+    refuse(sprintf("`%s` is %s", name, deparse1(x)), "give TRUE or FALSE")
+  }
+  as.logical(x)
+}
+
+# CRAN lets a package keep a bounded cache under R_user_dir(), but a check must leave nothing there.
+cache_folder <- function() {
+  checking <- nzchar(Sys.getenv("_R_CHECK_PACKAGE_NAME_"))
+  default <- if (checking) file.path(tempdir(), "pirls") else tools::R_user_dir("pirls", "cache")
+  folder <- getOption("pirls.cache", Sys.getenv("PIRLS_CACHE_DIR", default))
+  if (!is_string(folder)) {
+    refuse("the option `pirls.cache` is not a string", "give a folder, or \"\" for no cache")
+  }
+  path.expand(folder)
+}
+
+# Runs a routine of src/init.c on the request `...`. The design also labels an error's position.
+call_core <- function(routine, ..., design = NULL) {
+  context <- list(
+    threads = as_count(getOption("pirls.threads", 0L), "pirls.threads"),
+    device = as_count(getOption("pirls.device", 0L), "pirls.device"),
+    cache = cache_folder()
+  )
+  request <- list(..., rows = design$rows, blocks = core_blocks(design), context = context)
+  result <- .Call(routine, request, PACKAGE = "pirls")
+  if (inherits(result, "pirls_failure")) raise_failure(result, design)
+  result
+}
+
+pirls_available <- function(backend = "gpu") {
+  code <- enum(backend, backends, "backend")
+  tryCatch(
+    is.null(call_core("probe", backend = code)),
+    pirls_error = function(e) structure(FALSE, reason = conditionMessage(e))
+  )
+}
+
+.onUnload <- function(libpath) library.dynam.unload("pirls", libpath) # nolint: object_name_linter.

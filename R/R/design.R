@@ -1,0 +1,137 @@
+# Designs: a model matrix as blocks that the core reads in place. A block has a `width` and a
+# `kind`, which is one of
+#
+#   intercept
+#   column     `values`, a vector of doubles or integers
+#   matrix     the columns of the double matrix `values` that follow the first `skip`
+#   factors    the interaction of `factors`, times `values` if there are any; each factor has
+#              `codes`, a number of `levels` and a `reference` level, or 0 for none
+
+max_factors <- 4L
+
+new_design <- function(blocks, rows, row_names, names, assign = NULL, contrasts = NULL) {
+  structure(
+    list(blocks = blocks, rows = rows, row_names = row_names, names = names),
+    assign = assign, contrasts = contrasts, class = "pirls_design"
+  )
+}
+
+# The core wants a column even of a model that has none. One of zeros is aliased, and drops out.
+core_blocks <- function(design) {
+  if (is.null(design) || length(design$blocks)) return(design$blocks)
+  list(list(kind = "column", values = numeric(design$rows)))
+}
+
+matrix_block <- function(x, skip = 0L, width = ncol(x)) {
+  if (!is.double(x)) storage.mode(x) <- "double"
+  list(kind = "matrix", width = width, values = x, skip = skip)
+}
+
+as_design <- function(x) {
+  if (inherits(x, "pirls_design")) return(x)
+  x <- as.matrix(x)
+  if (!is.numeric(x) && !is.logical(x)) {
+    refuse("`x` is not numeric", "make it with model.matrix(), or use pirls() with a formula")
+  }
+  names <- colnames(x) %||% sprintf("x%d", seq_len(ncol(x)))
+  new_design(if (ncol(x)) list(matrix_block(x)), nrow(x), rownames(x), names)
+}
+
+# model.matrix() on no rows settles the names, the order and the contrasts of the columns.
+frame_design <- function(terms, frame, contrasts = NULL) {
+  frame <- plain_predictors(frame, terms)
+  empty <- take_rows(frame, integer())
+  if (attr(terms, "response") && is.character(empty[[1L]])) empty[[1L]] <- numeric()
+  outline <- stats::model.matrix(terms, empty, contrasts)
+  assign <- attr(outline, "assign")
+  contrasts <- attr(outline, "contrasts")
+  widths <- tabulate(assign, length(attr(terms, "term.labels")))
+  coding <- term_coding(terms, frame)
+
+  blocks <- lapply(seq_along(widths), function(term) {
+    used <- which(coding[, term] > 0L)
+    block <- if (widths[[term]]) term_block(.subset(frame, used), coding[used, term], contrasts)
+    if (isTRUE(block$width == widths[[term]])) block
+  })
+  rest <- which(widths > 0L & vapply(blocks, is.null, NA))
+  if (length(rest)) blocks[rest] <- expanded_blocks(terms, frame, contrasts, coding, rest)
+
+  intercept <- if (attr(terms, "intercept")) list(list(kind = "intercept", width = 1L))
+  new_design(
+    c(intercept, blocks[widths > 0L]), nrow(frame), attr(frame, "row.names"),
+    colnames(outline) %||% character(), assign, contrasts
+  )
+}
+
+is_categorical <- function(x) is.factor(x) || is.logical(x)
+
+# Variables by terms: 1 where a factor is coded by its contrasts, 2 where every level has a column.
+# Without an intercept, the first factor of the model stands in for one.
+term_coding <- function(terms, frame) {
+  coding <- attr(terms, "factors")
+  if (attr(terms, "intercept") || !length(coding)) return(coding)
+  categorical <- vapply(.subset(frame, seq_len(nrow(coding))), is_categorical, NA)
+  categorical[attr(terms, "response")] <- FALSE
+  coding[utils::head(which(coding > 0L & categorical), 1L)] <- 2L
+  coding
+}
+
+# The block of one term, or NULL if the term must be expanded.
+term_block <- function(variables, coding, contrasts) {
+  categorical <- vapply(variables, is_categorical, NA)
+  if (any(vapply(variables, NCOL, 0L) != 1L)) {
+    return(if (length(variables) == 1L && !categorical) matrix_block(variables[[1L]]))
+  }
+  numbers <- variables[!categorical]
+  values <- if (length(numbers)) Reduce(function(a, b) as.double(a) * as.double(b), numbers)
+  if (!any(categorical)) return(list(kind = "column", width = 1L, values = values))
+
+  factors <- Map(
+    coded_factor, variables[categorical], coding[categorical],
+    contrasts[names(variables)[categorical]]
+  )
+  if (length(factors) > max_factors || any(vapply(factors, is.null, NA))) return(NULL)
+  width <- prod(vapply(factors, function(f) f$levels - (f$reference > 0L), 0))
+  list(kind = "factors", width = width, factors = factors, values = values)
+}
+
+coded_factor <- function(x, coding, contrast) {
+  levels <- levels(x) %||% c("FALSE", "TRUE")
+  reference <- if (coding == 2L) 0L else reference_level(levels, contrast)
+  if (!is.na(reference)) list(codes = x, levels = length(levels), reference = reference)
+}
+
+# The level that a treatment contrast gives no column, or NA for any other kind of contrast.
+reference_level <- function(levels, contrast) {
+  if (identical(contrast, "contr.treatment")) return(1L)
+  empty <- structure(integer(), levels = levels, class = "factor", contrasts = contrast)
+  coded <- unname(as.matrix(stats::contrasts(empty)))
+  reference <- which(rowSums(coded != 0) == 0)
+  indicators <- length(reference) == 1L && ncol(coded) == length(levels) - 1L &&
+    all(coded[-reference, ] == diag(ncol(coded)))
+  if (indicators) reference else NA_integer_
+}
+
+# model.matrix() for the `chosen` terms alone, coded as they are in the whole model.
+expanded_blocks <- function(terms, frame, contrasts, coding, chosen) {
+  terms <- structure(
+    terms,
+    factors = coding[, chosen, drop = FALSE], term.labels = attr(terms, "term.labels")[chosen],
+    order = attr(terms, "order")[chosen], intercept = 1L
+  )
+  x <- stats::model.matrix(terms, frame, contrasts)
+  lapply(seq_along(chosen), function(term) {
+    matrix_block(x, sum(attr(x, "assign") < term), sum(attr(x, "assign") == term))
+  })
+}
+
+# With these two, R's methods that add and drop whole terms take a design for a model matrix.
+dim.pirls_design <- function(x) c(x$rows, length(x$names))
+
+`[.pirls_design` <- function(x, i, j, drop = FALSE) {
+  columns <- seq_along(x$names)[j]
+  owner <- rep(seq_along(x$blocks), vapply(x$blocks, function(block) block$width, 0))
+  kept <- unique(owner[columns])
+  stopifnot(missing(i), identical(columns, which(owner %in% kept)))
+  new_design(x$blocks[kept], x$rows, x$row_names, x$names[columns], attr(x, "assign")[columns])
+}

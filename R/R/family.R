@@ -1,0 +1,162 @@
+# Families that the core defines: its built-in ones, and custom ones.
+
+# The core's families, and the names by which R's methods and other packages know them.
+family_names <- c(
+  gaussian = "gaussian", binomial = "binomial", quasibinomial = "quasibinomial",
+  poisson = "poisson", quasipoisson = "quasipoisson", gamma = "Gamma",
+  inverse_gaussian = "inverse.gaussian", negative_binomial = "Negative Binomial",
+  tweedie = "Tweedie", beta = "Beta", student_t = "Student t"
+)
+
+pirls_family <- function(name = NULL, link = NULL, ..., params = list(), builtin = NULL,
+                         body = NULL, mean = NULL, deviance = NULL, variance = NULL, start = NULL,
+                         loglik = NULL, estimate_dispersion = FALSE, eta_range = c(-Inf, Inf),
+                         spec_id = NULL) {
+  params <- as_params(c(as.list(params), list(...)))
+  code <- Filter(Negate(is.null), list(
+    body = body, mean = mean, deviance = deviance, variance = variance, start = start,
+    loglik = loglik
+  ))
+  custom <- length(code) || !missing(estimate_dispersion) || !missing(eta_range)
+  if (sum(!is.null(name) || !is.null(link), !is.null(builtin), custom) != 1L) {
+    refuse(
+      "the arguments do not describe one family",
+      "give `name` and `link`, or `builtin`, or `body`, or `mean` and `deviance`"
+    )
+  }
+  spec <- if (custom) {
+    custom_spec(code, params, estimate_dispersion, eta_range)
+  } else if (is.null(builtin)) {
+    builtin_spec(name, link, params)
+  } else {
+    generated_spec(family_spec(as_family(builtin, parent.frame())), params)
+  }
+  spec$spec_id <- if (!is.null(spec_id)) as_string(spec_id, "spec_id")
+  new_family(spec)
+}
+
+as_string <- function(x, name) {
+  if (!is_string(x)) refuse(sprintf("`%s` is not a string", name), "give one string")
+  x
+}
+
+as_params <- function(params) {
+  params <- Filter(Negate(is.null), params)
+  named <- length(setdiff(names(params), "")) == length(params)
+  if (!named || !all(vapply(params, is_number, NA))) {
+    refuse("a parameter is not one named number", "give each once, as in theta = 2")
+  }
+  vapply(params, as.double, 0)
+}
+
+# R's names for the families and the links are accepted too.
+builtin_spec <- function(name, link, params) {
+  own <- function(given, table) c(names(table)[table == given], given)[[1L]]
+  list(
+    name = own(as_string(name, "name"), family_names),
+    link = if (!is.null(link)) own(as_string(link, "link"), link_names), params = params
+  )
+}
+
+generated_spec <- function(spec, params) {
+  if (is.null(spec$name)) refuse("`builtin` is a custom family", "give one such as poisson()")
+  spec$params[names(params)] <- params
+  spec$generated <- TRUE
+  spec
+}
+
+custom_spec <- function(code, params, estimate_dispersion, eta_range) {
+  if (!is.numeric(eta_range) || length(eta_range) != 2L || !isTRUE(diff(eta_range) > 0)) {
+    refuse("`eta_range` is not an interval", "give its two ends, as in c(0, Inf)")
+  }
+  c(Map(as_code, code, names(code)), list(
+    params = params, estimate_dispersion = as_flag(estimate_dispersion, "estimate_dispersion"),
+    eta_range = as.double(eta_range)
+  ))
+}
+
+estimates_theta <- function(spec) {
+  any(spec$name %in% c("negative_binomial", "beta")) && !"theta" %in% names(spec$params)
+}
+
+# The mean and the deviance of each row. Arguments are recycled.
+family_rows <- function(spec, eta, y, weights = 1) {
+  rows <- max(length(eta), length(y))
+  if (!length(eta) || !length(y)) return(list(mu = numeric(), dev = numeric()))
+  whole <- function(x) rep_len(as.double(x), rows)
+  call_core("rows", family = spec, eta = whole(eta), y = whole(y), weights = whole(weights))
+}
+
+# An R family, with the functions that methods and other packages call on a finished fit.
+new_family <- function(spec) {
+  about <- call_core("describe", family = spec)
+  if (is.null(spec$name)) {
+    parts <- c(list(family = "custom", link = "custom"), custom_functions(spec))
+  } else {
+    spec$link <- about$link
+    values <- if (length(spec$params)) sprintf("(%s)", toString(signif(spec$params, 5L)))
+    parts <- c(
+      list(family = paste0(family_names[[spec$name]], values), link = link_names[[spec$link]]),
+      builtin_functions(spec)
+    )
+  }
+  only_pirls <- quote(stop("this family needs pirls. Fix: use pirls(), or method = pirls_fit."))
+  structure(
+    c(parts, list(initialize = only_pirls, spec = spec), about[c("spec_id", "body")]),
+    class = c("pirls_family", "family")
+  )
+}
+
+builtin_functions <- function(spec) {
+  link <- link_functions(spec$link)[c("linkfun", "linkinv", "mu.eta", "valideta")]
+  param <- as.list(spec$params)
+  c(link, list(
+    variance = function(mu) {
+      switch(spec$name,
+        gaussian = mu^0,
+        binomial = , quasibinomial = mu * (1 - mu),
+        poisson = , quasipoisson = mu,
+        gamma = mu^2,
+        inverse_gaussian = mu^3,
+        negative_binomial = mu + mu^2 / param$theta,
+        tweedie = mu^param$power,
+        beta = mu * (1 - mu) / (1 + param$theta),
+        student_t = mu^0 * param$sigma^2 * param$nu / max(param$nu - 2, 0)
+      )
+    },
+    dev.resids = function(y, mu, wt) family_rows(spec, link$linkfun(mu), y, wt)$dev,
+    simulate = if (spec$name == "negative_binomial") {
+      function(object, nsim) {
+        mu <- object$fitted.values
+        stats::rnbinom(nsim * length(mu), size = param$theta, mu = mu)
+      }
+    }
+  ))
+}
+
+custom_functions <- function(spec) {
+  force(spec)
+  linkinv <- function(eta) replace(eta, seq_along(eta), family_rows(spec, eta, 1)$mu)
+  list(
+    linkinv = linkinv,
+    mu.eta = function(eta) {
+      step <- 1e-5 * pmax(abs(eta), 1e-2)
+      (linkinv(eta + step) - linkinv(eta - step)) / (2 * step)
+    },
+    linkfun = function(mu) {
+      refuse("a custom family has no function from the mean to eta", "work on the link scale")
+    },
+    valideta = function(eta) all(eta > spec$eta_range[[1L]] & eta < spec$eta_range[[2L]])
+  )
+}
+
+print.pirls_family <- function(x, ...) {
+  spec <- x$spec
+  lines <- c(
+    Family = x$family, "Link function" = if (!is.null(spec$name)) x$link,
+    unlist(spec[intersect(c("mean", "deviance", "variance", "start", "loglik"), names(spec))]),
+    vapply(spec$params, format, ""), theta = if (estimates_theta(spec)) "to be estimated"
+  )
+  writeLines(c(paste0(names(lines), ": ", lines), spec$body))
+  invisible(x)
+}

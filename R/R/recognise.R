@@ -1,0 +1,126 @@
+# From an R family to the core's description of it, a `spec`. Names are never trusted: the link,
+# the variance, the deviance and the likelihood are each evaluated and compared.
+
+# The core's links, and R's names for them.
+link_names <- c(
+  identity = "identity", log = "log", logit = "logit", probit = "probit", cloglog = "cloglog",
+  loglog = "loglog", cauchit = "cauchit", inverse = "inverse", inverse_squared = "1/mu^2",
+  sqrt = "sqrt"
+)
+
+link_functions <- function(link) {
+  if (link != "loglog") return(unclass(stats::make.link(link_names[[link]])))
+  list(
+    linkfun = function(mu) -log(-log(mu)), linkinv = function(eta) exp(-exp(-eta)),
+    mu.eta = function(eta) exp(-eta - exp(-eta)), valideta = function(eta) TRUE
+  )
+}
+
+# The means at which functions are compared.
+unit_means <- c(1e-6, 0.004, 0.11, 0.37, 0.62, 0.93, 0.9995)
+positive_means <- c(unit_means, 1.7, 23, 4100, 1e7)
+
+agree <- function(actual, expected, tolerance = 1e-9) {
+  is.numeric(actual) && length(actual) %in% c(1L, length(expected)) &&
+    isTRUE(all(abs(actual - expected) <= tolerance * abs(expected)))
+}
+
+link_means <- function(link) {
+  if (link %in% c("logit", "probit", "cloglog", "loglog", "cauchit")) unit_means else positive_means
+}
+
+recognise_link <- function(family) {
+  Find(x = names(link_names), function(link) {
+    known <- link_functions(link)
+    eta <- known$linkfun(link_means(link))
+    agree(family$linkinv(eta), known$linkinv(eta)) && agree(family$mu.eta(eta), known$mu.eta(eta))
+  })
+}
+
+# The core's family with this variance function, as its name and parameters.
+recognise_variance <- function(variance) {
+  plain <- function(name, ...) list(name = name, params = c(numeric(), ...))
+  if (agree(variance(unit_means), unit_means * (1 - unit_means))) return(plain("binomial"))
+  mu <- positive_means
+  power <- signif(log2(variance(2^20)) / 20, 14L)
+  if (agree(variance(mu), mu^power)) {
+    name <- c("gaussian", "poisson", "gamma", "inverse_gaussian")[match(power, 0:3)]
+    return(if (is.na(name)) plain("tweedie", power = power) else plain(name))
+  }
+  theta <- signif(2^200 / (variance(2^100) - 2^100), 15L)
+  if (agree(variance(mu), mu + mu^2 / theta)) plain("negative_binomial", theta = theta)
+}
+
+# Whole counts, so that R's densities and deviances apply as they stand.
+probe_rows <- function(spec) {
+  y <- if (spec$name == "binomial") c(0, 0.25, 0.5, 1) else c(3, 1, 7, 2)
+  list(y = y, mu = c(0.37, 0.62, 0.11, 0.8), weights = c(1, 4, 2, 3))
+}
+
+same_deviance <- function(family, spec) {
+  rows <- probe_rows(spec)
+  expected <- family_rows(spec, link_functions(spec$link)$linkfun(rows$mu), rows$y, rows$weights)
+  agree(family$dev.resids(rows$y, rows$mu, rows$weights), expected$dev, 1e-5)
+}
+
+# TRUE if the family has the core's likelihood, FALSE if it has none, and NULL if it has another.
+has_likelihood <- function(family, spec) {
+  if (spec$name == "tweedie") return(FALSE)
+  rows <- probe_rows(spec)
+  aic <- function(of) of$aic(rows$y, rep(1, 4L), rows$mu, rows$weights, 5)
+  actual <- aic(family)
+  if (is.na(actual)) return(FALSE)
+  expected <- if (spec$name == "negative_binomial") {
+    -2 * sum(rows$weights * stats::dnbinom(rows$y, spec$params[[1L]], mu = rows$mu, log = TRUE))
+  } else {
+    aic(getExportedValue("stats", family_names[[spec$name]])())
+  }
+  if (agree(actual, expected, 1e-5)) TRUE
+}
+
+# The spec, or the name of the part that the core does not have.
+recognise <- function(family) {
+  link <- recognise_link(family)
+  if (is.null(link)) return("link")
+  spec <- recognise_variance(family$variance)
+  if (is.null(spec)) return("variance")
+  spec$link <- link
+  if (!same_deviance(family, spec)) return("deviance")
+  spec$likelihood <- has_likelihood(family, spec)
+  if (is.null(spec$likelihood)) return("likelihood")
+  if (!spec$likelihood && spec$name %in% c("binomial", "poisson")) {
+    spec$name <- paste0("quasi", spec$name)
+  }
+  # glm() estimates a dispersion for MASS::negative.binomial(), where the core takes 1.
+  spec$pearson <- spec$name == "negative_binomial" && !is_number(family$dispersion)
+  spec
+}
+
+family_spec <- function(family) {
+  if (inherits(family, "pirls_family")) return(family$spec)
+  found <- tryCatch(suppressWarnings(recognise(family)), error = function(e) {
+    if (inherits(e, "pirls_error")) stop(e)
+    "set of functions"
+  })
+  if (is.list(found)) return(found)
+  refuse(
+    sprintf(
+      "the family %s with link %s has a %s that is not built into pirls",
+      deparse1(family$family), deparse1(family$link), found
+    ),
+    "write its mean and deviance with pirls_family()"
+  )
+}
+
+# What the `family` argument stands for. Two of the core's names are also functions of base R.
+as_family <- function(family, home) {
+  if (is_string(family)) {
+    found <- if (!family %in% c("beta", "gamma")) get0(family, home, mode = "function")
+    family <- found %||% pirls_family(family)
+  }
+  if (is.function(family)) family <- family()
+  if (!is.list(family) || is.null(family$family)) {
+    refuse("`family` is not a family", "give one such as poisson(), or use pirls_family()")
+  }
+  family
+}

@@ -1,0 +1,114 @@
+# Methods that fit further models. R's own glm methods do the work, with the core as their fitter,
+# so the tables are glm's in every version of R.
+
+# A stand-in for glm.fit() with the settings of `fit`, and its penalty on the columns that remain.
+# A submodel of a fit on the boundary or at infinity is often there too, which is no news.
+refitter <- function(fit) {
+  settings <- core_of(fit)$settings
+  settings$trace <- FALSE
+  penalty <- fit$penalty
+  function(x, y, weights = NULL, offset = NULL, family = NULL, intercept = TRUE, ...) {
+    design <- as_design(x)
+    # Score tests regress working residuals by least squares, and give no family.
+    part <- if (!is.null(family) && !is.null(penalty)) {
+      penalty[design$names, design$names, drop = FALSE]
+    }
+    family <- family %||% pirls_family("gaussian")
+    result <- fit_design(design, y, weights, offset, family, settings, intercept, penalty = part)
+    warn_of_outcome(result, expected = c("converged", "boundary", "separation"))
+    result$rank <- result$edf
+    result
+  }
+}
+
+# A stand-in for model.matrix() that expands no factor.
+design_for <- function(object, data = model.frame(object), contrasts.arg = object$contrasts) {
+  frame_design(stats::terms(object), data, contrasts.arg)
+}
+
+# Calls the glm method of `generic`, in which the names of `stand_ins` then mean their values.
+call_glm_method <- function(generic, fit, ..., stand_ins = list(model.matrix = design_for),
+                            home = asNamespace("stats")) {
+  method <- utils::getS3method(generic, "glm", envir = home)
+  fit$method <- stand_ins$glm.fit <- refitter(fit)
+  environment(method) <- list2env(stand_ins, parent = environment(method))
+  fit$model <- model.frame(fit)
+  fit$rank <- fit$edf
+  fit$x <- NULL
+  method(fit, ...)
+}
+
+drop1.pirls <- function(object, ...) call_glm_method("drop1", object, ...)
+
+add1.pirls <- function(object, ...) {
+  check_unpenalized(object)
+  call_glm_method("add1", object, ...)
+}
+
+# MASS's default methods go through update(), which estimates theta for each model.
+call_mass_method <- function(generic, fit, ...) {
+  home <- asNamespace("MASS")
+  if (is.null(fit[["theta"]])) return(call_glm_method(generic, fit, ..., home = home))
+  utils::getS3method(generic, "default", envir = home)(fit, ...)
+}
+
+dropterm_pirls <- function(object, ...) call_mass_method("dropterm", object, ...)
+
+addterm_pirls <- function(object, ...) {
+  check_unpenalized(object)
+  call_mass_method("addterm", object, ...)
+}
+
+check_unpenalized <- function(fit) {
+  if (!is.null(fit$penalty)) {
+    refuse("the penalty does not cover new terms", "fit the larger model with its own penalty")
+  }
+}
+
+anova.pirls <- function(object, ...) {
+  others <- Filter(function(x) inherits(x, "glm"), list(...))
+  if (!length(others)) return(call_glm_method("anova", object, ...))
+  fits <- c(list(object), others)
+  with_theta <- vapply(fits, function(fit) !is.null(fit[["theta"]]), NA)
+  if (any(with_theta)) likelihood_ratios(fits) else NextMethod()
+}
+
+# Deviances at different values of theta cannot be compared, so these tests use the likelihoods.
+likelihood_ratios <- function(fits) {
+  if (!all(vapply(fits, inherits, NA, "pirls"))) {
+    refuse("a model has an estimated theta, and not all are from pirls", "fit each with pirls()")
+  }
+  each <- function(name) vapply(fits, function(fit) fit[[name]] %||% NA_real_, 0)
+  logliks <- lapply(fits, logLik)
+  sizes <- vapply(logliks, attr, 0, "df")
+  order <- order(sizes)
+  fits <- fits[order]
+  tests <- cbind(NA, vapply(seq_along(fits)[-1L], function(k) {
+    if (sizes[[order[[k]]]] == sizes[[order[[k - 1L]]]]) return(c(NA, 0))
+    call_core("compare", smaller = core_of(fits[[k - 1L]])$bytes, larger = core_of(fits[[k]])$bytes)
+  }, numeric(2L)))
+  table <- data.frame(
+    theta = each("theta"), "Resid. Df" = each("df.residual"),
+    "2 x log-lik." = 2 * unlist(logliks)[order], Df = tests[2L, ], "LR stat." = tests[1L, ],
+    "Pr(>Chi)" = stats::pchisq(tests[1L, ], tests[2L, ], lower.tail = FALSE), check.names = FALSE
+  )
+  formulas <- vapply(fits, function(fit) deparse1(stats::formula(fit)), "")
+  heading <- c("Likelihood ratio tests\n", sprintf("Model %d: %s", seq_along(fits), formulas))
+  structure(table, heading = heading, class = c("anova", "data.frame"))
+}
+
+# Before R 4.4 the profile methods for glm are in MASS.
+profile.pirls <- function(fitted, which = seq_along(fitted$coefficients), ...) {
+  if (!is.null(fitted$penalty)) {
+    refuse("a penalized fit has no profile likelihood", "use confint() for Wald intervals")
+  }
+  if (is.character(which)) which <- match(which, names(fitted$coefficients))
+  which <- which[!is.infinite(fitted$coefficients[which])]
+  home <- asNamespace(if (getRversion() < "4.4") "MASS" else "stats")
+  call_glm_method("profile", fitted, which = which, ..., stand_ins = list(), home = home)
+}
+
+confint.pirls <- function(object, parm, level = 0.95, ...) {
+  if (!is.null(object$penalty)) return(drop(stats::confint.default(object, parm, level)))
+  NextMethod()
+}

@@ -1,0 +1,100 @@
+# One fit by the core, as the part of a glm object that needs no formula.
+
+# Raise this when `core` changes, and teach core_of() to read the earlier versions.
+format_version <- 1L
+
+core_of <- function(fit) {
+  core <- .subset2(fit, "core")
+  if (!identical(core$version, format_version)) {
+    refuse(
+      "this fit is damaged, or was saved by a later version of pirls",
+      "update pirls, or fit the model again"
+    )
+  }
+  core
+}
+
+# `inputs` holds a design and a response; `spec` is the core's description of `family`.
+fit_inputs <- function(inputs, family, spec, settings, intercept, start = NULL, penalty = NULL) {
+  design <- inputs$design
+  response <- inputs$response
+  penalty <- as_penalty(penalty, design$names)
+  result <- call_core(
+    "fit",
+    design = design, family = spec, y = response$y, weights = response$weights,
+    offset = response$offset, intercept = intercept, start = as_start(start, design$names),
+    penalty = if (length(penalty)) penalty, maxit = settings$maxit, tolerance = settings$tolerance,
+    backend = enum(settings$backend, backends, "backend"),
+    curvature = enum(settings$curvature, curvatures, "curvature"),
+    trace = if (settings$trace) tracer()
+  )
+  fit <- new_fit(result, design, family, spec, settings)
+  fit$penalty <- penalty
+  if (estimates_theta(spec)) fit <- with_theta(fit, result)
+  follow_r_conventions(fit, inputs)
+}
+
+nan_to_na <- function(x) replace(x, is.nan(x), NA)
+tidy_count <- function(x) if (isTRUE(x == trunc(x))) as.integer(x) else x
+
+new_fit <- function(result, design, family, spec, settings) {
+  coefficients <- stats::setNames(nan_to_na(result$coef[seq_along(design$names)]), design$names)
+  core <- list(
+    version = format_version, bytes = result$bytes, spec = spec, settings = settings,
+    coefficients = coefficients, rows = design$rows, observations = result$observations,
+    loglik = nan_to_na(result$loglik), df_loglik = result$df_loglik, df_test = result$df_test,
+    dispersion = result$dispersion, observed = result$observed
+  )
+  structure(class = "pirls", list(
+    coefficients = coefficients, rank = result$rank, family = family, deviance = result$deviance,
+    aic = nan_to_na(result$aic), null.deviance = result$null_deviance, iter = result$iterations,
+    df.residual = tidy_count(result$df_residual), df.null = tidy_count(result$df_null),
+    converged = result$outcome %in% c("converged", "boundary"),
+    boundary = result$outcome == "boundary", outcome = result$outcome, advice = result$advice,
+    flagged = (design$row_names %||% seq_len(design$rows))[result$flagged],
+    dispersion = result$dispersion, edf = result$edf, objective = result$objective,
+    backend = structure(result$backend, reason = result$backend_reason), passes = result$passes,
+    core = core
+  ))
+}
+
+# The names are those of MASS::glm.nb(). The fit's family is the one at the estimate.
+with_theta <- function(fit, result) {
+  fit$theta <- result$theta
+  fit$SE.theta <- result$theta_se # nolint: object_name_linter.
+  fit$twologlik <- 2 * result$loglik
+  spec <- fit$core$spec
+  spec$params[["theta"]] <- result$theta
+  fit$family <- new_family(spec)
+  fit
+}
+
+# Where glm() reports on an R family otherwise than the core does on its own.
+follow_r_conventions <- function(fit, inputs) {
+  spec <- fit$core$spec
+  response <- inputs$response
+  if (isFALSE(spec$likelihood)) fit$core$loglik <- fit$aic <- NA_real_
+  if (isTRUE(spec$pearson)) {
+    pearson <- sum(diagnose(fit, "pearson", inputs)^2)
+    fit$dispersion <- if (fit$df.residual > 0) pearson / fit$df.residual else NaN
+    fit$core$df_test <- fit$df.residual
+  }
+  # Weights on a two-column response repeat a row, which differs from multiplying its trials.
+  if (!is.null(response$trials) && identical(spec$name, "binomial")) {
+    mu <- predict_rows(fit, inputs$design, response$offset, "response")$fit
+    twice <- stats::binomial()$aic(response$y, response$trials, mu, response$weights, fit$deviance)
+    fit$core$loglik <- -twice / 2
+    fit$aic <- twice + 2 * fit$core$df_loglik
+  }
+  fit
+}
+
+check_singular <- function(fit, ok) {
+  aliased <- names(which(is.na(fit$coefficients)))
+  if (!as_flag(ok, "singular.ok") && length(aliased)) {
+    refuse(
+      "the fit is singular, as this column depends on earlier ones",
+      "drop it, or use singular.ok = TRUE", "data", column = aliased[[1L]]
+    )
+  }
+}

@@ -1,0 +1,23 @@
+\name{pirls_available}
+\alias{pirls_available}
+\alias{pirls-options}
+\title{Backends and Options}
+\description{Says whether a backend can run here. For the GPU this starts CUDA.}
+\usage{pirls_available(backend = "gpu")}
+\arguments{\item{backend}{as for \code{\link{pirls}}.}}
+\value{\code{TRUE}, or \code{FALSE} with the attribute \code{reason}.}
+\section{Options}{
+  \describe{
+    \item{\code{pirls.threads}}{the number of CPU threads, which never changes a result. The default
+      is the environment variable \env{PIRLS_THREADS}, or else the cores that \R may use. Set it to
+      1 around \code{parallel::mclapply}, whose children can use the CPU but not a GPU that their
+      parent has started.}
+    \item{\code{pirls.device}}{the CUDA device, counting from 0.}
+    \item{\code{pirls.cache}}{the folder that keeps compiled kernels and families between sessions,
+      or \code{""} for none. Its size is bounded and it may be deleted at any time. The default is
+      \env{PIRLS_CACHE_DIR}, or else \code{tools::R_user_dir("pirls", "cache")}; under
+      \command{R CMD check} it is a temporary folder.}
+  }
+}
+\examples{pirls_available("cpu")}
+\keyword{utilities}

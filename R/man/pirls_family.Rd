@@ -1,0 +1,97 @@
+\name{pirls_family}
+\alias{pirls_family}
+\alias{print.pirls_family}
+\title{Built-in and Custom Families}
+\description{
+  Makes a family for \code{\link{pirls}}: one that is built in, or your own likelihood, which is
+  compiled for the CPU or the GPU when it is first used.
+}
+\usage{
+pirls_family(name = NULL, link = NULL, ..., params = list(),
+             builtin = NULL, body = NULL, mean = NULL, deviance = NULL,
+             variance = NULL, start = NULL, loglik = NULL,
+             estimate_dispersion = FALSE, eta_range = c(-Inf, Inf),
+             spec_id = NULL)
+}
+\arguments{
+  \item{name, link}{a built-in family and its link. See \sQuote{Built-in families}.}
+  \item{\dots, params}{the family's parameters as named numbers, one by one or in a list. Changing
+    a value compiles nothing.}
+  \item{builtin}{a built-in or R family, to be generated and compiled as a custom one.}
+  \item{body}{C statements that compute one row. See \sQuote{Bodies}.}
+  \item{mean}{an expression in \code{eta}.}
+  \item{deviance}{the unit deviance, an expression in \code{y} and \code{mu} or \code{eta}.}
+  \item{variance}{an expression in \code{mu}. Without it, standard errors use the observed
+    curvature.}
+  \item{start}{an expression in \code{y} and the prior weight \code{wp}: the \code{eta} from which a
+    row starts.}
+  \item{loglik}{a row's log-likelihood, its weight included, in \code{y}, \code{mu}, \code{eta},
+    \code{wp} and \code{dispersion}. Without it there is no AIC.}
+  \item{estimate_dispersion}{whether to estimate the dispersion, or take it as 1.}
+  \item{eta_range}{the open interval of valid \code{eta}.}
+  \item{spec_id}{a name for the compiled kernel, of letters, digits and underscores.}
+}
+\details{Give \code{name}, or \code{builtin}, or \code{body}, or \code{mean} and \code{deviance}.}
+\section{Built-in families}{
+  \tabular{lll}{
+    \strong{name} \tab \strong{default link} \tab \strong{parameters} \cr
+    \code{gaussian} \tab identity \tab \cr
+    \code{binomial}, \code{quasibinomial} \tab logit \tab \cr
+    \code{poisson}, \code{quasipoisson} \tab log \tab \cr
+    \code{gamma} \tab inverse \tab \cr
+    \code{inverse_gaussian} \tab inverse_squared \tab \cr
+    \code{negative_binomial} \tab log \tab \code{theta}, estimated if absent \cr
+    \code{beta} \tab logit \tab \code{theta}, estimated if absent \cr
+    \code{tweedie} \tab log \tab \code{power} \cr
+    \code{student_t} \tab identity \tab \code{nu}, \code{sigma}
+  }
+  The other links are \code{probit}, \code{cloglog}, \code{loglog}, \code{cauchit} and \code{sqrt}.
+  The negative binomial has dispersion 1, whereas for \code{MASS::negative.binomial} pirls follows
+  \code{glm} and estimates one.
+}
+\section{Expressions}{
+  An expression is a one-sided formula, a quoted call, or a string in C syntax with \code{^} for
+  powers. It may use the parameters, \code{pi}, arithmetic, comparisons, \code{&}, \code{|},
+  \code{!}, \code{ifelse}, \code{pmin} and \code{pmax} of two values, \code{abs}, \code{exp},
+  \code{expm1}, \code{log}, \code{log1p}, \code{sqrt}, the trigonometric and hyperbolic functions,
+  \code{gamma}, \code{lgamma}, \code{digamma}, the one-argument forms of \code{plogis}, \code{pnorm}
+  and \code{dnorm}, and \code{xlogy(x, y)}, which is \code{x * log(y)} but 0 where \code{x} is.
+  R variables are not looked up: pass them as parameters. pirls takes the derivatives.
+}
+\section{Bodies}{
+  A body reads \code{eta_i}, \code{y_i}, \code{wp} and the parameters. It sets the mean \code{mu};
+  the weighted deviance \code{dev}; \code{grad_eta}, minus half its derivative; the weights
+  \code{w_fisher}, \code{w_hessian} and \code{w_solver}; and the working responses \code{z_f} and
+  \code{z_h}. The file \file{docs/custom-families.md} of the pirls sources has the whole contract.
+
+  A body is native code that runs with your privileges. A saved fit holds its family's body, so
+  read saved fits only from people whose code you would run.
+}
+\value{
+  An object of classes \code{"pirls_family"} and \code{"family"}, whose \code{body} is the C code of
+  a row. \code{glm} takes it only with \code{method = pirls_fit}.
+}
+\seealso{\code{\link{pirls_validate}}}
+\examples{
+pirls(Volume ~ log(Girth), pirls_family("tweedie", power = 1.5), trees)
+pirls(stack.loss ~ ., pirls_family("student_t", nu = 4, sigma = 2), stackloss)
+
+# A logit that never falls below a guessing rate
+guessing <- pirls_family(
+  mean = ~ g + (1 - g) * plogis(eta),
+  deviance = ~ 2 * (xlogy(y, y / mu) + xlogy(1 - y, (1 - y) / (1 - mu))),
+  variance = ~ mu * (1 - mu),
+  params = list(g = 0.05)
+)
+pirls(case ~ spontaneous + induced, guessing, infert)
+
+# Least squares, as a body
+squares <- pirls_family(estimate_dispersion = TRUE, body = "
+  mu = eta_i;
+  dev = wp * (y_i - mu) * (y_i - mu);
+  grad_eta = wp * (y_i - mu);
+  w_fisher = w_hessian = w_solver = wp;
+  z_f = z_h = y_i;")
+coef(pirls(dist ~ speed, squares, cars))
+}
+\keyword{models}

@@ -1,0 +1,31 @@
+\name{pirls_validate}
+\alias{pirls_validate}
+\alias{print.pirls_validation}
+\title{Check a Custom Family}
+\description{
+  Compares a family's gradient and weights with numerical derivatives of its deviance, its GPU code
+  with its CPU code, and optionally all of it with another family.
+}
+\usage{
+pirls_validate(family, against = NULL, eta = NULL, y = NULL,
+               weights = NULL, backend = "auto")
+}
+\arguments{
+  \item{family}{the family to check, usually from \code{\link{pirls_family}}.}
+  \item{against}{a family that it should equal.}
+  \item{eta, y, weights}{the rows to check. The default is a grid that includes the tails.}
+  \item{backend}{\code{"auto"} checks the GPU too if there is one, \code{"gpu"} insists on that, and
+    \code{"cpu"} leaves it alone.}
+}
+\value{
+  A list of class \code{"pirls_validation"}. A failed check is not an error.
+  \item{ok}{whether no check failed.}
+  \item{checks}{a data frame with each check's \code{verdict}, and the \code{field} and \code{row}
+    at which it did worst.}
+}
+\examples{
+counts <- pirls_family(mean = ~ exp(eta), variance = ~ mu,
+                       deviance = ~ 2 * (xlogy(y, y / mu) - y + mu))
+pirls_validate(counts, against = poisson(), backend = "cpu")
+}
+\keyword{models}

@@ -1,0 +1,58 @@
+/* One call from R into the core. No handle outlives its call, so R objects hold no pointers.
+ *
+ * A request is a named list that the package's R code has built, with the types it states there. */
+#ifndef PIRLS_R_CALL_H
+#define PIRLS_R_CALL_H
+
+#define R_NO_REMAP
+#include <Rinternals.h>
+#include <stdbool.h>
+
+#include "pirls.h"
+
+/* The handles here are freed when the call ends, also if R jumps out of it. */
+typedef struct r_call {
+    SEXP request;
+    SEXP jump; /* holds a jump of R's that must wait until the core has returned */
+    bool jumped;
+    pirls_context *context;
+    pirls_data *data;
+    pirls_family *family, *against, *builtin;
+    pirls_fit *fit, *larger;
+    pirls_report *report;
+    pirls_error error;
+} r_call;
+
+/* Returns its result, or NULL with `call->error` filled. */
+typedef SEXP r_routine(r_call *call);
+r_routine r_fit, r_covariance, r_predict, r_diagnose, r_compare;
+r_routine r_describe, r_rows, r_validate, r_probe;
+
+/* The routine's result, or the core's error as a list of class "pirls_failure". */
+SEXP r_run(r_routine *routine, SEXP request);
+/* Frees the context that is kept between calls. */
+void r_release(void);
+
+/* A pirls_progress_fn on an r_call. It lets R take interrupts, and calls the request's `trace`. */
+int r_progress(const pirls_progress *progress, void *user);
+
+/* A list's element, or R's NULL; then the same as C values, where R's NULL gives NULL or absent. */
+SEXP r_field(SEXP list, const char *name);
+int r_integer(SEXP list, const char *name);
+const char *r_string(SEXP list, const char *name);
+pirls_array r_array(SEXP list, const char *name);
+
+/* Puts `value` under `name` in the next free place of a list from r_list, and returns it. */
+SEXP r_list(int length);
+SEXP r_put(SEXP list, const char *name, SEXP value);
+SEXP r_text(const char *text);
+
+/* Makes the family that the request's element `name` describes. */
+pirls_status r_family(r_call *call, const char *name, pirls_family **family);
+
+#define R_TRY(status)                                                                              \
+    do {                                                                                           \
+        if ((status) != PIRLS_OK) return NULL;                                                     \
+    } while (0)
+
+#endif

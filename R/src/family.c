@@ -1,0 +1,115 @@
+/* Families: from their description in R, and what they give without a fit. */
+#include "call.h"
+
+#include "pirls/error.h"
+
+static const char **param_names(SEXP params) {
+    SEXP labels = Rf_getAttrib(params, R_NamesSymbol);
+    const char **names = (const char **)R_alloc(Rf_length(params), sizeof *names);
+    for (int k = 0; k < Rf_length(params); k++)
+        names[k] = Rf_translateCharUTF8(STRING_ELT(labels, k));
+    return names;
+}
+
+static pirls_status make_builtin(SEXP from, pirls_family **family, pirls_error *error) {
+    SEXP params = r_field(from, "params");
+    const char **names = param_names(params);
+    PIRLS_TRY(pirls_family_create(r_string(from, "name"), r_string(from, "link"), family, error));
+    for (int k = 0; k < Rf_length(params); k++)
+        PIRLS_TRY(pirls_family_set_param(*family, names[k], REAL(params)[k], error));
+    return PIRLS_OK;
+}
+
+pirls_status r_family(r_call *call, const char *name, pirls_family **family) {
+    SEXP from = r_field(call->request, name);
+    pirls_spec spec = PIRLS_SPEC_INIT;
+    spec.spec_id = r_string(from, "spec_id");
+    if (r_string(from, "name")) {
+        if (r_integer(from, "generated") != TRUE) return make_builtin(from, family, &call->error);
+        pirls_family_destroy(call->builtin);
+        call->builtin = NULL;
+        PIRLS_TRY(make_builtin(from, &call->builtin, &call->error));
+        spec.builtin = call->builtin;
+    } else {
+        SEXP params = r_field(from, "params"), range = r_field(from, "eta_range");
+        spec.body = r_string(from, "body");
+        spec.mean = r_string(from, "mean");
+        spec.deviance = r_string(from, "deviance");
+        spec.variance = r_string(from, "variance");
+        spec.start = r_string(from, "start");
+        spec.loglik = r_string(from, "loglik");
+        spec.param_count = Rf_length(params);
+        spec.param_names = param_names(params);
+        spec.param_values = REAL(params);
+        spec.estimate_dispersion = r_integer(from, "estimate_dispersion");
+        spec.eta_lower = REAL(range)[0];
+        spec.eta_upper = REAL(range)[1];
+    }
+    return pirls_family_create_custom(&spec, family, &call->error);
+}
+
+SEXP r_describe(r_call *call) {
+    R_TRY(r_family(call, "family", &call->family));
+    SEXP result = PROTECT(r_list(3));
+    r_put(result, "link", r_text(pirls_family_link(call->family)));
+    r_put(result, "spec_id", r_text(pirls_family_spec_id(call->family)));
+    r_put(result, "body", r_text(pirls_family_body(call->family)));
+    UNPROTECT(1);
+    return result;
+}
+
+SEXP r_rows(r_call *call) {
+    R_TRY(r_family(call, "family", &call->family));
+    SEXP request = call->request, result = PROTECT(r_list(2));
+    pirls_array eta = r_array(request, "eta");
+    pirls_rows out = {.mu = REAL(r_put(result, "mu", Rf_allocVector(REALSXP, eta.length)))};
+    out.dev = REAL(r_put(result, "dev", Rf_allocVector(REALSXP, eta.length)));
+    pirls_status status = pirls_family_rows(
+        call->context, call->family, PIRLS_BACKEND_CPU, PIRLS_FISHER, eta.length, eta.values,
+        r_array(request, "y").values, r_array(request, "weights").values, &out, &call->error);
+    UNPROTECT(1);
+    return status == PIRLS_OK ? result : NULL;
+}
+
+static SEXP check_as_list(const pirls_check *check) {
+    static const char *const verdicts[] = {"passed", "failed", "skipped"};
+    SEXP result = PROTECT(r_list(12));
+    r_put(result, "check", r_text(check->name));
+    r_put(result, "verdict", r_text(verdicts[check->verdict]));
+    r_put(result, "field", r_text(check->field));
+    r_put(result, "row", Rf_ScalarReal(check->row < 0 ? NA_REAL : (double)check->row + 1));
+    r_put(result, "eta", Rf_ScalarReal(check->eta));
+    r_put(result, "y", Rf_ScalarReal(check->y));
+    r_put(result, "weight", Rf_ScalarReal(check->weight));
+    r_put(result, "value", Rf_ScalarReal(check->value));
+    r_put(result, "expected", Rf_ScalarReal(check->expected));
+    r_put(result, "discrepancy", Rf_ScalarReal(check->discrepancy));
+    r_put(result, "tolerance", Rf_ScalarReal(check->tolerance));
+    r_put(result, "message", r_text(check->message));
+    UNPROTECT(1);
+    return result;
+}
+
+SEXP r_validate(r_call *call) {
+    SEXP request = call->request;
+    R_TRY(r_family(call, "family", &call->family));
+    if (!Rf_isNull(r_field(request, "against"))) R_TRY(r_family(call, "against", &call->against));
+    pirls_validation validation = PIRLS_VALIDATION_INIT;
+    validation.against = call->against;
+    validation.count = r_array(request, "eta").length;
+    validation.eta = r_array(request, "eta").values;
+    validation.y = r_array(request, "y").values;
+    validation.weights = r_array(request, "weights").values;
+    validation.backend = r_integer(request, "backend");
+    R_TRY(pirls_family_validate(call->context, call->family, &validation, &call->report,
+                                &call->error));
+
+    int64_t count = pirls_report_count(call->report);
+    SEXP result = PROTECT(r_list(2));
+    r_put(result, "ok", Rf_ScalarLogical(pirls_report_ok(call->report)));
+    SEXP checks = r_put(result, "checks", Rf_allocVector(VECSXP, count));
+    for (int64_t k = 0; k < count; k++)
+        SET_VECTOR_ELT(checks, k, check_as_list(pirls_report_check(call->report, k)));
+    UNPROTECT(1);
+    return result;
+}

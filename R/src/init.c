@@ -1,0 +1,26 @@
+/* The routines that R may call. Each takes one request. */
+#include <R_ext/Rdynload.h>
+#include <R_ext/Visibility.h>
+
+#include "call.h"
+
+#define ROUTINES(X)                                                                                \
+    X(fit) X(covariance) X(predict) X(diagnose) X(compare) X(describe) X(rows) X(validate) X(probe)
+
+#define DEFINE(name)                                                                               \
+    static SEXP call_##name(SEXP request) { return r_run(r_##name, request); }
+ROUTINES(DEFINE)
+
+#define ENTRY(name) {#name, (DL_FUNC)(void (*)(void))call_##name, 1},
+static const R_CallMethodDef routines[] = {ROUTINES(ENTRY){NULL, NULL, 0}};
+
+attribute_visible void R_init_pirls(DllInfo *library) {
+    R_registerRoutines(library, NULL, routines, NULL, NULL);
+    R_useDynamicSymbols(library, FALSE);
+}
+
+/* The context's threads must stop before their code is unloaded. */
+attribute_visible void R_unload_pirls(DllInfo *library) {
+    (void)library;
+    r_release();
+}

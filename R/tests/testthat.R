@@ -1,0 +1,4 @@
+library(testthat)
+library(pirls)
+
+test_check("pirls")

@@ -1,0 +1,1 @@
+options(pirls.cache = file.path(tempdir(), "pirls"), pirls.threads = 2L)

@@ -1,0 +1,37 @@
+# Times pirls() and glm() on the flights model, each from the data frame, and checks their answers.
+#
+#   Rscript bench/flights.R FLIGHTS.csv [RUNS] [BACKEND]
+#
+# The CSV is the `flights` table of nycflights13, with at least the columns named below.
+library(pirls)
+
+arguments <- commandArgs(trailingOnly = TRUE)
+if (!length(arguments)) stop("usage: Rscript bench/flights.R FLIGHTS.csv [RUNS] [BACKEND]")
+runs <- as.integer(c(arguments[-1L], 5L)[[1L]])
+backend <- c(arguments[-(1:2)], "cpu")[[1L]]
+
+factors <- c("carrier", "origin", "dest", "month", "hour")
+flights <- na.omit(read.csv(arguments[[1L]])[c("arr_delay", "distance", "minute", factors)])
+flights$dest[flights$dest %in% names(which(table(flights$dest) < 100L))] <- "other"
+flights[factors] <- lapply(flights[factors], factor)
+flights <- data.frame(flights, row.names = NULL)
+model <- arr_delay > 15 ~ distance + minute + carrier + origin + dest + month + hour
+
+# The fit of a warm-up run, and the median seconds of the runs after it.
+measure <- function(fitter) {
+  fit <- fitter()
+  seconds <- median(replicate(runs, system.time(fitter())[["elapsed"]]))
+  stopifnot(abs(deviance(fit) - 333370.274379) < 1e-4)
+  list(seconds = seconds, table = coef(summary(fit)))
+}
+
+# A pirls fit includes its standard errors.
+ours <- measure(function() pirls(model, binomial, flights, backend = backend))
+theirs <- measure(function() glm(model, binomial, flights))
+scale <- pmax(abs(theirs$table[, "Estimate"]), theirs$table[, "Std. Error"])
+gap <- abs(ours$table[, "Estimate"] - theirs$table[, "Estimate"]) / scale
+
+cat(sprintf("%d rows, %d coefficients, median of %d\n", nrow(flights), length(gap), runs))
+cat(sprintf("glm    %7.3f s\npirls  %7.3f s on the %s\n", theirs$seconds, ours$seconds, backend))
+cat(sprintf("ratio  %7.1f\n", theirs$seconds / ours$seconds))
+cat(sprintf("coefficients differ by at most %.1e of max(|coef|, se)\n", max(gap)))
