@@ -68,7 +68,10 @@ for (name in names(examples)) {
     expect_same(fits, function(fit) sandwich::vcovCL(fit, cluster = ~k))
     expect_same(fits, function(fit) lmtest::coeftest(fit, sandwich::sandwich))
     expect_same(fits, lmtest::coefci)
-    larger <- function(fit) update(fit, . ~ . + flag)
+    larger <- function(fit) {
+      fit <- update(fit, . ~ . + flag)
+      update(fit, start = replace(coef(fit), is.na(coef(fit)), 0))
+    }
     expect_same(fits, function(fit) lmtest::lrtest(fit, larger(fit)))
     if (name != "aliased") expect_same(fits, function(fit) lmtest::waldtest(fit, larger(fit)))
   })
