@@ -169,6 +169,7 @@ static pirls_status cpu_pass(pirls_problem *problem, const pirls_point *point,
     task.moments = pirls_moments_lay_out(transform ? &transformed : sweep.plan, sums->gram);
     sweep.visit = visit_pass;
     sweep.rereads = sums->gram || transform;
+
     sweep.sums += task.moments.length;
     sweep.scratch += task.moments.scratch + (transform ? transform_scratch(sweep.plan) : 0);
     if (transform) sweep.row_seconds += pirls_cpu_triangle_seconds(sweep.plan);

@@ -10,9 +10,10 @@
 
 enum {
     PIRLS_TILE_STEP = 16,
-    PIRLS_TILE_ROWS = 256, /* at most */
-    PIRLS_PANEL = 8,       /* the weighted columns that the Gram kernel keeps */
+    PIRLS_TILE_ROWS = 512, /* at most */
+    PIRLS_PANEL = 4,       /* the weighted columns that the Gram kernel keeps */
     PIRLS_SCATTERS = 8,    /* the most that run side by side */
+    PIRLS_CROSSED = 7,     /* the most factors that are crossed in one loop */
     PIRLS_CACHE_LINE = 64
 };
 
@@ -39,13 +40,26 @@ static inline __attribute__((always_inline)) void pirls_ahead_turn(pirls_ahead *
     }
 }
 
+/* An index for each row. The padding spreads several of these over the cache. */
+typedef uint32_t pirls_cells[PIRLS_TILE_ROWS + PIRLS_TILE_STEP];
+
 /* Updates that are waiting to be made: for each k and each row i, an item of source[k] is added at
  * index[k][i] of a table. */
 typedef struct pirls_scatters {
-    _Alignas(64) uint32_t index[PIRLS_SCATTERS][PIRLS_TILE_ROWS + PIRLS_TILE_STEP];
+    _Alignas(64) pirls_cells index[PIRLS_SCATTERS];
     const double *source[PIRLS_SCATTERS];
     int count;
 } pirls_scatters;
+
+/* The commonest scatters, all at once. For each of `count` factors f, a row adds its quad to
+ * vectors[4 cell[f]], and its w to tables[base[f] + step[f] cell[f] + cell[e]] for each e < f. */
+typedef struct pirls_cross {
+    int count;
+    const pirls_cells *cell;
+    const double *quads, *w;
+    double *vectors, *tables; /* `tables` may be NULL */
+    int64_t base[PIRLS_CROSSED], step[PIRLS_CROSSED];
+} pirls_cross;
 
 /* The Gram kernel's triangle is packed in bands of four rows, each from its diagonal rightwards,
  * with the four values of a column together. This is where entry (row, column) lies. */
@@ -85,14 +99,15 @@ typedef struct pirls_tile_kernels {
     void (*survey)(const double *y, const double *wp, const double *offset, int rows,
                    double sums[4]);
 
-    /* out += the sum over the factors of coefficient[cell[f]], times number[f] unless NULL. */
-    void (*gather)(const uint32_t *const *cell, const double *const *number, int factors,
-                   const double *coefficient, int rows, double *out);
+    /* out += the sum over the factors of coefficient[cell[f]]. */
+    void (*gather)(const pirls_cells *cell, int factors, const double *coefficient, int rows,
+                   double *out);
     /* out[4 i + k] = a[k][i] b[k][i] */
     void (*interleave)(const double *const a[4], const double *const b[4], int rows, double *out);
     /* index = base + step line + place; `place` may be NULL. */
     void (*locate)(uint32_t base, uint32_t step, const uint32_t *line, const uint32_t *place,
                    int rows, uint32_t *index);
+    void (*cross)(const pirls_cross *cross, int rows);
     /* Items are single values for `scatter`, and runs of four for `scatter_quads`. */
     void (*scatter)(const pirls_scatters *scatters, int rows, double *table);
     void (*scatter_quads)(const pirls_scatters *scatters, int rows, double *table);

@@ -18,7 +18,8 @@ typedef struct adder {
     const double *const *x;
     const double *g, *w;
     workspace *space;
-    /* The scatters that are queued go here. */
+    int crossed; /* the factors that are left to the cross kernel */
+                 /* The scatters that are queued go here. */
     void (*scatter)(const pirls_scatters *scatters, int rows, double *table);
     double *table;
 } adder;
@@ -80,16 +81,41 @@ static void add_sparse_quads(const pirls_tile *tile, const double *quads, double
     }
 }
 
-/* Each quad queues a scatter at least, if there is a factor, so the queue is emptied before a
- * shared buffer comes round again. */
-static void add_vectors(const adder *adder) {
+/* Where the line of a factor's cell would start, less its step times that cell. */
+static int64_t table_base(const pirls_part *part) {
+    return part->table - (int64_t)part->at * (part->at + 1);
+}
+
+/* One quad of the first few factors and, if `tables` is given, their products with each other. */
+static void add_crossed(const adder *adder, const double *quads, double *vectors, double *tables) {
+    pirls_tile *tile = adder->tile;
+    pirls_cross cross = {adder->crossed,
+                         (const pirls_cells *)tile->cell,
+                         quads,
+                         adder->w,
+                         vectors,
+                         tables,
+                         {0},
+                         {0}};
+    for (int f = 0; f < cross.count; f++) {
+        cross.base[f] = table_base(&tile->plan->factor_parts[f]);
+        cross.step[f] = tile->plan->factor_parts[f].at + 1;
+    }
+    pirls_ahead_turn(&tile->ahead);
+    tile->kernels->cross(&cross, tile->count);
+}
+
+/* Given a factor, every quad but the last queues a scatter, so the queue is emptied before a shared
+ * buffer comes round again. */
+static void add_vectors(const adder *adder, double *tables) {
     const pirls_tile *tile = adder->tile;
     const pirls_plan *plan = adder->moments->plan;
     workspace *space = adder->space;
-    for (int quad = 0; quad < adder->moments->quads; quad++) {
+    for (int quad = 0, last = adder->moments->quads - 1; quad <= last; quad++) {
         int64_t base = (int64_t)4 * quad * plan->cells;
         const double *plain = make_quads(adder, quad, NULL, space->shared[quad % PIRLS_SCATTERS]);
-        for (int f = 0; f < plan->factor_count; f++) {
+        if (quad == last) add_crossed(adder, plain, adder->table + base, tables);
+        for (int f = quad == last ? adder->crossed : 0; f < plan->factor_count; f++) {
             const double *number = tile->number[f];
             double *own = space->own[space->scatters.count];
             enqueue(adder, number ? make_quads(adder, quad, number, own) : plain, base, 4,
@@ -118,8 +144,8 @@ static void add_factor_tables(const adder *adder) {
     for (int f = 0; f < tile->plan->factor_count; f++) {
         const pirls_part *part = &tile->plan->factor_parts[f];
         int step = part->at + 1;
-        int64_t base = part->table - (int64_t)part->at * step; /* indices wrap back into range */
-        for (int e = 0; e < f; e++)
+        int64_t base = table_base(part); /* negative or not, indices wrap back into range */
+        for (int e = 0; e < f && f >= adder->crossed; e++)
             enqueue(adder, pair_weight(adder, f, e), base, step, tile->cell[f], tile->cell[e]);
         if (part->own_diagonal)
             enqueue(adder, pair_weight(adder, f, f), base + part->at, step, tile->cell[f], NULL);
@@ -149,14 +175,19 @@ void pirls_moments_add(const pirls_moments *moments, pirls_tile *tile, const dou
     const pirls_plan *plan = moments->plan;
     const pirls_tile_kernels *kernels = tile->kernels;
     workspace *space = scratch;
-    kernels->dots(x, plan->dense, tile->rows, g, sums, &tile->ahead);
+    if (x == tile->x)
+        pirls_tile_dots(tile, g, sums);
+    else
+        kernels->dots(x, plan->dense, tile->rows, g, sums, &tile->ahead);
     if (moments->has_gram)
         kernels->gram(x, plan->dense, tile->rows, w, space->panel, sums + moments->triangle,
                       &tile->ahead);
     if (plan->cells == 0) return;
-    adder adder = {moments, tile, x, g, w, space, kernels->scatter_quads, sums + moments->vectors};
+    int crossed = plan->plain_count < PIRLS_CROSSED ? plan->plain_count : PIRLS_CROSSED;
+    adder adder = {
+        moments, tile, x, g, w, space, crossed, kernels->scatter_quads, sums + moments->vectors};
     space->scatters.count = 0;
-    add_vectors(&adder);
+    add_vectors(&adder, moments->has_gram ? sums + moments->tables : NULL);
     if (!moments->has_gram) return;
     adder.scatter = kernels->scatter;
     adder.table = sums + moments->tables;

@@ -1,18 +1,23 @@
 #include "cpu/plan.h"
 
+#include "cpu/kernels.h"
+
 static const pirls_block ones = {.kind = PIRLS_BLOCK_INTERCEPT, .width = 1, .scale = 1};
 static const pirls_part ones_part = {.block = &ones};
 static const int ones_column = 0;
 const pirls_plan pirls_intercept_plan = {
     .columns = 1, .dense = 1, .column = &ones_column, .dense_count = 1, .dense_parts = &ones_part};
 
-typedef enum role { DENSE, FACTOR, SPARSE } role;
+typedef enum role { DENSE, FACTOR, NUMBERED, SPARSE } role;
 
 /* A scattered update costs about as much as ten dense ones, so a block with few zeros is better
  * written out. A narrow factor's cost lies in its tables with the other factors. */
 static role role_of(const pirls_data *data, const pirls_block *block, int64_t factors) {
-    if (block->kind == PIRLS_BLOCK_FACTOR)
-        return block->width <= 3 && 4 * block->width < factors ? DENSE : FACTOR;
+    if (block->kind == PIRLS_BLOCK_FACTOR) {
+        if (factors > PIRLS_CROSSED && block->width <= 3 && 4 * block->width < factors)
+            return DENSE;
+        return block->values.values ? NUMBERED : FACTOR;
+    }
     if (block->kind == PIRLS_BLOCK_SPARSE)
         return 2 * block->values.length > data->rows * block->width ? DENSE : SPARSE;
     return DENSE;
@@ -42,6 +47,8 @@ static double row_bytes(const pirls_data *data, const pirls_block *block) {
 static pirls_part add_dense(pirls_plan *plan, const pirls_block *block) {
     pirls_part part = {.block = block, .at = plan->dense};
     if (block->kind == PIRLS_BLOCK_INTERCEPT) plan->intercept = plan->dense;
+    if (block->kind == PIRLS_BLOCK_MATRIX && block->layout == PIRLS_ROW_MAJOR)
+        plan->row_major += (int)block->width;
     plan->dense_count++;
     plan->dense += (int)block->width;
     return part;
@@ -51,6 +58,7 @@ static pirls_part add_factor(pirls_plan *plan, const pirls_block *block) {
     pirls_part part = {block, plan->cells, plan->sparse_table,
                        plan->intercept < 0 || block->values.values};
     plan->factor_count++;
+    plan->plain_count += !block->values.values;
     plan->factor_cells = plan->cells += (int)block->width + 1;
     plan->sparse_table += (block->width + 1) * (part.at + 1);
     return part;
@@ -68,7 +76,7 @@ static pirls_part add_sparse(pirls_plan *plan, const pirls_block *block) {
 /* Fills `parts` and `column` unless they are NULL. */
 static pirls_plan lay_out(const pirls_data *data, pirls_part *parts, int *column) {
     static pirls_part (*const add[])(pirls_plan *, const pirls_block *) = {add_dense, add_factor,
-                                                                           add_sparse};
+                                                                           add_factor, add_sparse};
     pirls_plan plan = {.columns = (int)data->columns, .intercept = -1, .column = column};
     int64_t factors = count_factors(data);
     for (role turn = DENSE; turn <= SPARSE; turn++)
@@ -80,7 +88,7 @@ static pirls_plan lay_out(const pirls_data *data, pirls_part *parts, int *column
             if (!parts) continue;
             *parts++ = part;
             for (int j = 0; j < block->width; j++) *column++ = (int)block->first + j;
-            if (turn == FACTOR) *column++ = -1;
+            if (turn == FACTOR || turn == NUMBERED) *column++ = -1;
         }
     plan.tables_length = pirls_plan_sparse_line(&plan, plan.cells);
     plan.row_entries = (double)plan.entries / data->rows;

@@ -23,6 +23,7 @@ typedef struct pirls_plan {
     const int *column; /* the design's, for each dense column and then each cell; -1 if spare */
 
     int dense_count, factor_count, sparse_count;
+    int plain_count; /* the factors without a number, which come first */
     const pirls_part *dense_parts, *factor_parts, *sparse_parts;
     /* After the factors' tables, a line for each sparse cell with its products up to itself. */
     int64_t sparse_table, tables_length;
@@ -30,6 +31,7 @@ typedef struct pirls_plan {
     int64_t entries;      /* of the sparse parts */
     double row_entries;   /* their mean number in a row */
     double row_bytes;     /* read from the design */
+    int row_major;        /* dense columns that are stored by row */
     int searched_columns; /* those in CSC blocks */
 } pirls_plan;
 

@@ -10,6 +10,8 @@ static const double THREAD_SECONDS = 100e-6, CHUNK_SECONDS = 50e-6;
 /* Below this the design stays in cache from pass to pass. */
 static const double CACHED_BYTES = 1 << 20;
 
+enum { STRIDE_ROWS = 256 }; /* the longest run that a stride allows */
+
 typedef struct schedule {
     const pirls_sweep *sweep;
     int rows;             /* of a full tile */
@@ -23,7 +25,7 @@ typedef struct loader {
     const schedule *schedule;
     int64_t advance; /* the rows to the next tile if that is to be prefetched, else 0 */
     double *columns, *numbers, *response, *constants;
-    uint32_t *cells;
+
     pirls_span *spans, *spans_end;
     int64_t lines; /* in the spans */
 } loader;
@@ -60,7 +62,8 @@ static size_t carve(const schedule *schedule, void *scratch, loader *in) {
     *in = (loader){.tile = {.plan = plan, .kernels = sweep->kernels, .pitch = (int)pitch},
                    .schedule = schedule};
     in->tile.x = take(&arena, plan->dense, sizeof(double *));
-    in->tile.cell = take(&arena, factors, sizeof(uint32_t *));
+    in->tile.row = take(&arena, schedule->rows, sizeof(double *));
+    in->tile.cell = take(&arena, factors, sizeof(pirls_cells));
     in->tile.number = take(&arena, factors, sizeof(double *));
     in->spans = take(&arena, spans, sizeof(pirls_span));
     in->spans_end = take(&arena, 0, 0);
@@ -68,7 +71,7 @@ static size_t carve(const schedule *schedule, void *scratch, loader *in) {
     in->response = take(&arena, 3 * pitch, sizeof(double));
     in->columns = take(&arena, plan->dense * pitch, sizeof(double));
     in->numbers = take(&arena, factors * pitch, sizeof(double));
-    in->cells = take(&arena, factors * (pitch + 8), sizeof(uint32_t));
+
     in->tile.scratch = take(&arena, 1, sweep->scratch);
     if (plan->sparse_count) carve_entries(plan, schedule->rows, &arena, &in->tile.entries);
     return arena.used;
@@ -85,6 +88,11 @@ static void foresee(loader *in, const pirls_array *array, int64_t first, int64_t
     in->lines += bytes / PIRLS_CACHE_LINE + 1;
 }
 
+/* The rows that kernels can read from the caller's arrays. */
+static int whole_steps(const pirls_tile *tile) {
+    return tile->count / PIRLS_TILE_STEP * PIRLS_TILE_STEP;
+}
+
 static void pad(const pirls_tile *tile, double *column) {
     for (int i = tile->count; i < tile->rows; i++) column[i] = 0;
 }
@@ -98,7 +106,7 @@ static const double *load_column(loader *in, const pirls_array *array, int64_t t
     foresee(in, array, first + in->advance, tile->rows);
     if (in_place && array->type == PIRLS_FLOAT64 && scale == 1 && tile->count == tile->rows)
         return (const double *)array->values + first;
-    int whole = tile->count / PIRLS_TILE_STEP * PIRLS_TILE_STEP;
+    int whole = whole_steps(tile);
     tile->kernels->widen(array, first, whole, scale, space);
     for (int i = whole; i < tile->count; i++)
         space[i] = pirls_array_value(array, first + i) * scale;
@@ -116,42 +124,74 @@ static void foresee_rows(loader *in, const pirls_block *block) {
             foresee(in, &block->values, first + i * block->leading, block->width);
 }
 
-static void load_dense(loader *in, const pirls_part *part) {
+/* Takes as many leading columns of a row-major matrix as can be used without transposing. */
+static int point_at_rows(loader *in, const pirls_part *part) {
     pirls_tile *tile = &in->tile;
     const pirls_block *block = part->block;
-    const double **x = tile->x + part->at;
-    int64_t pitch = tile->pitch;
-    double *space = in->columns + part->at * pitch;
-    bool matrix = block->kind == PIRLS_BLOCK_MATRIX;
-    if (block->kind == PIRLS_BLOCK_INTERCEPT) {
-        *x = tile->ones;
-        return;
-    }
-    if (block->kind == PIRLS_BLOCK_COLUMN || (matrix && block->layout == PIRLS_COLUMN_MAJOR)) {
-        for (int j = 0; j < block->width; j++)
-            x[j] = load_column(in, &block->values, j * block->leading, block->scale,
-                               !in->schedule->sweep->rereads, space + j * pitch);
-        return;
-    }
-    int done = matrix ? tile->count / PIRLS_TILE_STEP * PIRLS_TILE_STEP : 0;
-    if (matrix) {
-        foresee_rows(in, block);
-        tile->kernels->transpose(block, tile->first, done, space, tile->pitch, &tile->ahead);
-    }
+    if (in->schedule->sweep->rereads || tile->across_end || block->values.type != PIRLS_FLOAT64)
+        return 0;
+    int width = (int)block->width / PIRLS_TILE_STEP * PIRLS_TILE_STEP;
+    if (width == 0) return 0;
+    tile->across = part->at;
+    tile->across_end = part->at + width;
+    for (int i = 0; i < tile->count; i++)
+        tile->row[i] = (const double *)block->values.values + (tile->first + i) * block->leading;
+    return width;
+}
+
+/* The block's columns from `from` on, of which the kernel has already done `done` rows. */
+static void expand_rest(loader *in, const pirls_block *block, int at, int done) {
+    pirls_tile *tile = &in->tile;
+    double *space = in->columns + (int64_t)at * tile->pitch;
     if (done < tile->count)
-        pirls_block_expand(block, tile->first + done, tile->count - done, space + done, pitch);
-    for (int j = 0; j < block->width; j++) {
-        x[j] = space + j * pitch;
-        pad(tile, space + j * pitch);
+        pirls_block_expand(block, tile->first + done, tile->count - done, space + done,
+                           tile->pitch);
+    for (int j = 0; j < block->width; j++, space += tile->pitch) {
+        tile->x[at + j] = space;
+        pad(tile, space);
     }
+}
+
+static void load_rows(loader *in, const pirls_part *part) {
+    pirls_tile *tile = &in->tile;
+    pirls_block rest = *part->block;
+    foresee_rows(in, &rest);
+    int taken = point_at_rows(in, part), at = part->at + taken;
+    if (taken == rest.width) return;
+    rest.values.values = (const double *)rest.values.values + taken;
+    rest.width -= taken;
+    tile->kernels->transpose(&rest, tile->first, whole_steps(tile),
+                             in->columns + (int64_t)at * tile->pitch, tile->pitch, &tile->ahead);
+    expand_rest(in, &rest, at, whole_steps(tile));
+}
+
+/* Columns that are read many times are worth a copy that is aligned and spread over the cache. */
+static void load_columns(loader *in, const pirls_part *part) {
+    const pirls_block *block = part->block;
+    bool in_place = !in->schedule->sweep->rereads || in->tile.plan->dense <= 32;
+    for (int64_t j = 0, at = part->at; j < block->width; j++, at++)
+        in->tile.x[at] = load_column(in, &block->values, j * block->leading, block->scale, in_place,
+                                     in->columns + at * in->tile.pitch);
+}
+
+static void load_dense(loader *in, const pirls_part *part) {
+    const pirls_block *block = part->block;
+    if (block->kind == PIRLS_BLOCK_INTERCEPT)
+        in->tile.x[part->at] = in->tile.ones;
+    else if (block->kind == PIRLS_BLOCK_FACTOR || block->kind == PIRLS_BLOCK_SPARSE)
+        expand_rest(in, block, part->at, 0);
+    else if (block->layout == PIRLS_ROW_MAJOR)
+        load_rows(in, part);
+    else
+        load_columns(in, part);
 }
 
 static void load_factor(loader *in, int64_t f) {
     pirls_tile *tile = &in->tile;
     const pirls_part *part = &tile->plan->factor_parts[f];
     const pirls_block *block = part->block;
-    uint32_t *cell = in->cells + f * (tile->pitch + 8);
-    int whole = tile->count / PIRLS_TILE_STEP * PIRLS_TILE_STEP;
+    uint32_t *cell = tile->cell[f];
+    int whole = whole_steps(tile);
     for (int k = 0; k < block->factor_count; k++)
         foresee(in, &block->factors[k].codes, tile->first + in->advance, tile->rows);
     tile->kernels->decode(block, tile->first, whole, part->at, cell);
@@ -159,7 +199,7 @@ static void load_factor(loader *in, int64_t f) {
         int64_t column = i < tile->count ? pirls_block_cell(block, tile->first + i) : -1;
         cell[i] = part->at + (column < 0 ? block->width : column);
     }
-    tile->cell[f] = cell;
+
     tile->number[f] = block->values.values ? load_column(in, &block->values, 0, block->scale, true,
                                                          in->numbers + f * tile->pitch)
                                            : NULL;
@@ -182,6 +222,7 @@ static void load(loader *in, int64_t first, bool last) {
     pirls_tile *tile = &in->tile;
     int64_t left = sweep->end - first, advance = last ? 0 : schedule->rows * sweep->stride;
     tile->first = first;
+    tile->across = tile->across_end = 0;
     tile->count = left < schedule->rows ? (int)left : schedule->rows;
     tile->rows = (tile->count + PIRLS_TILE_STEP - 1) / PIRLS_TILE_STEP * PIRLS_TILE_STEP;
     pad(tile, in->constants); /* only the very last tile is short */
@@ -221,10 +262,28 @@ static int64_t count_chunks(const schedule *schedule) {
     const pirls_sweep *sweep = schedule->sweep;
     double overhead = 1e-9 * sweep->sums + 5e-8 * sweep->plan->searched_columns;
     double tiles = (double)schedule->tiles, seconds = tiles * schedule->rows * sweep->row_seconds;
-    double chunks = fmin(seconds / fmax(CHUNK_SECONDS, 16 * overhead), fmax(sqrt(tiles), 256));
+    double wanted = fmax(sqrt(tiles), fmin(fmax(tiles / 16, 32), 512));
+    double chunks = fmin(wanted, seconds / fmax(CHUNK_SECONDS, 16 * overhead));
     int64_t power = 1; /* of two, to share out evenly among the usual numbers of threads */
     while (2.0 * power <= fmin(chunks, tiles)) power *= 2;
     return power;
+}
+
+/* Columns stream from memory best in long runs, and with no help. Rows are one stream whatever the
+ * tile, so it may as well stay in the first-level cache. */
+static schedule shape_tiles(const pirls_sweep *sweep) {
+    const pirls_plan *plan = sweep->plan;
+    bool large = (double)(sweep->end - sweep->first) * (plan->row_bytes + 8) > CACHED_BYTES;
+    schedule schedule = {.sweep = sweep, .rows = STRIDE_ROWS, .prefetches = large};
+    if (sweep->stride == 1 && plan->dense <= 8) schedule.rows = PIRLS_TILE_ROWS;
+    if (sweep->rereads) return schedule;
+    if (2 * plan->row_major > plan->dense) {
+        schedule.rows = plan->dense > 32 ? STRIDE_ROWS / 4 : STRIDE_ROWS;
+    } else if (sweep->stride == 1) {
+        schedule.rows = PIRLS_TILE_ROWS;
+        schedule.prefetches = false;
+    }
+    return schedule;
 }
 
 int pirls_sweep_threads(const pirls_context *context, double seconds) {
@@ -237,11 +296,11 @@ pirls_status pirls_sweep_run(const pirls_sweep *sweep, pirls_pool *pool,
                              const pirls_problem *problem, const pirls_partial **total,
                              pirls_error *error) {
     int64_t rows = sweep->end - sweep->first;
-    schedule schedule = {.sweep = sweep, .rows = PIRLS_TILE_ROWS};
+    schedule schedule = shape_tiles(sweep);
     schedule.tiles = (rows - 1) / schedule.rows / sweep->stride + 1;
     int64_t chunks = count_chunks(&schedule);
     schedule.share = (schedule.tiles + chunks - 1) / chunks;
-    schedule.prefetches = rows * (sweep->plan->row_bytes + 8) > CACHED_BYTES;
+
     loader unused;
     pirls_job job = {
         .chunks = (schedule.tiles + schedule.share - 1) / schedule.share,
@@ -257,8 +316,11 @@ void pirls_tile_add_cells(const pirls_tile *tile, const double *arranged, double
     const pirls_plan *plan = tile->plan;
     const pirls_entries *entries = &tile->entries;
     const double *coefficient = arranged + plan->dense;
-    tile->kernels->gather(tile->cell, tile->number, plan->factor_count, coefficient, tile->rows,
-                          out);
+    tile->kernels->gather((const pirls_cells *)tile->cell, plan->plain_count, coefficient,
+                          tile->rows, out);
+    for (int f = plan->plain_count; f < plan->factor_count; f++)
+        for (int i = 0; i < tile->count; i++)
+            out[i] += tile->number[f][i] * coefficient[tile->cell[f][i]];
     for (int i = 0; plan->sparse_count && i < tile->count; i++) {
         double sum = out[i];
         for (int k = entries->start[i]; k < entries->start[i + 1]; k++)
@@ -268,7 +330,22 @@ void pirls_tile_add_cells(const pirls_tile *tile, const double *arranged, double
 }
 
 void pirls_tile_product(pirls_tile *tile, const double *arranged, const double *base, double *out) {
-    tile->kernels->combine(tile->x, arranged, tile->plan->dense, tile->rows, base, out,
-                           &tile->ahead);
+    const pirls_tile_kernels *kernels = tile->kernels;
+    int from = tile->across, to = tile->across_end;
+    kernels->combine(tile->x + to, arranged + to, tile->plan->dense - to, tile->rows, base, out,
+                     &tile->ahead);
+    if (to) {
+        kernels->combine(tile->x, arranged, from, tile->rows, out, out, &tile->ahead);
+        kernels->dots(tile->row, tile->count, to - from, arranged + from, out, &tile->ahead);
+    }
     pirls_tile_add_cells(tile, arranged, out);
+}
+
+void pirls_tile_dots(pirls_tile *tile, const double *v, double *out) {
+    const pirls_tile_kernels *kernels = tile->kernels;
+    int from = tile->across, to = tile->across_end;
+    kernels->dots(tile->x + to, tile->plan->dense - to, tile->rows, v, out + to, &tile->ahead);
+    if (!to) return;
+    kernels->dots(tile->x, from, tile->rows, v, out, &tile->ahead);
+    kernels->combine(tile->row, v, tile->count, to - from, out + from, out + from, &tile->ahead);
 }

@@ -24,8 +24,11 @@ typedef struct pirls_tile {
     int count, rows;
     int pitch; /* from one column of scratch to the next */
 
-    const double **x;      /* the dense columns */
-    const uint32_t **cell; /* of each factor */
+    const double **x; /* the dense columns */
+    /* Dense columns `across` to `across_end` have no `x`, and are read where they lie, by `row`. */
+    int across, across_end;
+    const double **row;
+    pirls_cells *cell;     /* of each factor */
     const double **number; /* of each factor, or NULL */
     pirls_entries entries;
     const double *y, *wp, *offset;
@@ -65,6 +68,9 @@ pirls_status pirls_sweep_run(const pirls_sweep *sweep, pirls_pool *pool,
 void pirls_tile_product(pirls_tile *tile, const double *arranged, const double *base, double *out);
 /* Adds to `out` the part of that which comes from the cells. */
 void pirls_tile_add_cells(const pirls_tile *tile, const double *arranged, double *out);
+
+/* out += X'v, for the dense columns. */
+void pirls_tile_dots(pirls_tile *tile, const double *v, double *out);
 
 /* Reads the sparse parts of the tile's rows. Tiles come in order of row, after a rewind. */
 void pirls_entries_rewind(pirls_tile *tile);

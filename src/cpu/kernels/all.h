@@ -32,9 +32,10 @@ typedef double loose_quad __attribute__((vector_size(32), aligned(8), may_alias)
 /* Stores column k of the four rows `in` at out + k pitch. */
 INLINE void store_transposed(const quad in[4], double *out, int64_t pitch) {
 #if LANES == 2
-    EACH(k, 4) EACH(i, 2) VEC(out + k * pitch + 2 * i) = (vec){in[2 * i][k], in[2 * i + 1][k]};
+    EACH (k, 4)
+        EACH (i, 2) VEC(out + k * pitch + 2 * i) = (vec){in[2 * i][k], in[2 * i + 1][k]};
 #else
-    EACH(k, 2) {
+    EACH (k, 2) {
         quad upper = {in[0][k], in[1][k], in[0][k + 2], in[1][k + 2]};
         quad lower = {in[2][k], in[3][k], in[2][k + 2], in[3][k + 2]};
         QUAD(out + k * pitch) = (quad){upper[0], upper[1], lower[0], lower[1]};
@@ -46,19 +47,19 @@ INLINE void store_transposed(const quad in[4], double *out, int64_t pitch) {
 /* out[k] += the sum of the lanes of v[k] */
 INLINE void add_lanes(const vec v[4], double *out) {
 #if LANES == 2
-    EACH(k, 2) {
+    EACH (k, 2) {
         vec a = v[2 * k], b = v[2 * k + 1];
         VEC(out + 2 * k) += (vec){a[0], b[0]} + (vec){a[1], b[1]};
     }
 #else
     quad q[4], pairs[2];
-    EACH(k, 4) {
+    EACH (k, 4) {
         q[k] = (quad){v[k][0], v[k][1], v[k][2], v[k][3]};
 #if LANES == 8
         q[k] += (quad){v[k][4], v[k][5], v[k][6], v[k][7]};
 #endif
     }
-    EACH(k, 2) {
+    EACH (k, 2) {
         quad a = q[2 * k], b = q[2 * k + 1];
         pairs[k] = (quad){a[0], b[0], a[2], b[2]} + (quad){a[1], b[1], a[3], b[3]};
     }
@@ -85,6 +86,7 @@ const pirls_tile_kernels KERNELS = {
     .gather = gather,
     .interleave = interleave,
     .locate = locate,
+    .cross = cross,
     .scatter = scatter,
     .scatter_quads = scatter_quads,
 };

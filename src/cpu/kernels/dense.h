@@ -4,10 +4,11 @@ INLINE void combine_some(int count, const double *const *x, const double *coeffi
                          const double *base, double *out) {
     const double *column[4];
     vec factor[4];
-    EACH(j, count) column[j] = x[j], factor[j] = SPLAT(coefficient[j]);
-    for (int i = 0; i < rows; i += 2 * LANES) EACH(half, 2) {
+    EACH (j, count) column[j] = x[j], factor[j] = SPLAT(coefficient[j]);
+    for (int i = 0; i < rows; i += 2 * LANES)
+        EACH (half, 2) {
             vec sum = VEC(base + i + half * LANES);
-            EACH(j, count) sum = MADD(VEC(column[j] + i + half * LANES), factor[j], sum);
+            EACH (j, count) sum = MADD(VEC(column[j] + i + half * LANES), factor[j], sum);
             VEC(out + i + half * LANES) = sum;
         }
 }
@@ -19,7 +20,7 @@ static TARGET void combine(const double *const *x, const double *coefficient, in
         pirls_ahead_turn(ahead);
         combine_some(4, x + j, coefficient + j, rows, base, out);
     }
-    EACH(left, 4) {
+    EACH (left, 4) {
         if (left == columns - j && (left > 0 || base != out))
             combine_some(left, x + j, coefficient + j, rows, base, out);
     }
@@ -29,27 +30,30 @@ static TARGET void combine_four(const double *const *x, const double *coefficien
                                 int columns, int rows, double *out, int pitch) {
     for (int i = 0; i < rows; i += 2 * LANES) {
         vec sum[4][2];
-        EACH(k, 4) sum[k][0] = sum[k][1] = (vec){0};
-        for (int j = 0; j < columns; j++) EACH(k, 4) {
+        EACH (k, 4) sum[k][0] = sum[k][1] = (vec){0};
+        for (int j = 0; j < columns; j++)
+            EACH (k, 4) {
                 vec factor = SPLAT(coefficient[(int64_t)k * spacing + j]);
-                EACH(half, 2)
-                sum[k][half] = MADD(VEC(x[j] + i + half * LANES), factor, sum[k][half]);
+                EACH (half, 2)
+                    sum[k][half] = MADD(VEC(x[j] + i + half * LANES), factor, sum[k][half]);
             }
-        EACH(k, 4) EACH(half, 2) VEC(out + (int64_t)k * pitch + i + half * LANES) = sum[k][half];
+        EACH (k, 4)
+            EACH (half, 2) VEC(out + (int64_t)k * pitch + i + half * LANES) = sum[k][half];
     }
 }
 
 INLINE void dots_some(int count, const double *const *x, int rows, const double *v, double *out) {
     vec sum[2][4];
-    EACH(j, 4) sum[0][j] = sum[1][j] = (vec){0};
-    for (int i = 0; i < rows; i += 2 * LANES) EACH(half, 2) {
+    EACH (j, 4) sum[0][j] = sum[1][j] = (vec){0};
+    for (int i = 0; i < rows; i += 2 * LANES)
+        EACH (half, 2) {
             vec factor = VEC(v + i + half * LANES);
-            EACH(j, count) sum[half][j] = MADD(VEC(x[j] + i + half * LANES), factor, sum[half][j]);
+            EACH (j, count) sum[half][j] = MADD(VEC(x[j] + i + half * LANES), factor, sum[half][j]);
         }
     double total[4] = {0};
-    EACH(j, count) sum[0][j] += sum[1][j];
+    EACH (j, count) sum[0][j] += sum[1][j];
     add_lanes(sum[0], count == 4 ? out : total);
-    EACH(j, count % 4) out[j] += total[j];
+    EACH (j, count % 4) out[j] += total[j];
 }
 
 static TARGET void dots(const double *const *x, int columns, int rows, const double *v, double *out,
@@ -59,7 +63,7 @@ static TARGET void dots(const double *const *x, int columns, int rows, const dou
         pirls_ahead_turn(ahead);
         dots_some(4, x + j, rows, v, out + j);
     }
-    EACH(left, 4) {
+    EACH (left, 4) {
         if (left > 0 && left == columns - j) dots_some(left, x + j, rows, v, out + j);
     }
 }

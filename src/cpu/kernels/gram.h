@@ -2,30 +2,32 @@
  * any vector width, and nothing below the diagonal is computed. */
 
 /* The columns that are used again and again before moving on, to stay in the second-level cache. */
-enum { GRAM_REACH = 96 };
+enum { GRAM_REACH = 192 };
 
 /* The triangle of `count` columns. It keeps their weighted copies in `weighted`. */
 INLINE void gram_corner(int count, const double *const *x, int rows, const double *w,
                         double *weighted, double *out) {
     const double *column[4];
     vec sum[4][4];
-    EACH(c, count) column[c] = x[c];
-    EACH(c, 4) EACH(r, 4) sum[c][r] = (vec){0};
+    EACH (c, count) column[c] = x[c];
+    EACH (c, 4)
+        EACH (r, 4) sum[c][r] = (vec){0};
     for (int i = 0; i < rows; i += LANES, weighted += 4 * LANES) {
         vec value[4];
-        EACH(c, count) value[c] = VEC(column[c] + i);
-        EACH(r, count) {
+        EACH (c, count) value[c] = VEC(column[c] + i);
+        EACH (r, count) {
             vec product = value[r] * VEC(w + i);
             VEC(weighted + r * LANES) = product;
-            EACH(c, count) if (c >= r) sum[c][r] = MADD(product, value[c], sum[c][r]);
+            EACH (c, count)
+                if (c >= r) sum[c][r] = MADD(product, value[c], sum[c][r]);
         }
     }
-    EACH(c, count) add_lanes(sum[c], out + 4 * c);
+    EACH (c, count) add_lanes(sum[c], out + 4 * c);
 }
 
 INLINE void weigh(const double *const *x, int rows, const double *w, double *weighted) {
     for (int i = 0; i < rows; i += LANES, weighted += 4 * LANES)
-        EACH(r, 4) VEC(weighted + r * LANES) = VEC(x[r] + i) * VEC(w + i);
+        EACH (r, 4) VEC(weighted + r * LANES) = VEC(x[r] + i) * VEC(w + i);
 }
 
 /* Four weighted columns against `count` plain ones. */
@@ -33,17 +35,18 @@ INLINE void gram_block(int count, const double *const *x, int rows, const double
                        double *out) {
     const double *column[WIDE];
     vec sum[WIDE][4];
-    EACH(c, count) column[c] = x[c];
-    EACH(c, count) EACH(r, 4) sum[c][r] = (vec){0};
+    EACH (c, count) column[c] = x[c];
+    EACH (c, count)
+        EACH (r, 4) sum[c][r] = (vec){0};
     for (int64_t i = 0; i < rows; i += LANES) {
         vec value[WIDE];
-        EACH(c, count) value[c] = VEC(column[c] + i);
-        EACH(r, 4) {
+        EACH (c, count) value[c] = VEC(column[c] + i);
+        EACH (r, 4) {
             vec product = VEC(weighted + 4 * i + r * LANES);
-            EACH(c, count) sum[c][r] = MADD(product, value[c], sum[c][r]);
+            EACH (c, count) sum[c][r] = MADD(product, value[c], sum[c][r]);
         }
     }
-    EACH(c, count) add_lanes(sum[c], out + 4 * c);
+    EACH (c, count) add_lanes(sum[c], out + 4 * c);
 }
 
 /* The same for any number of columns. One left alone would wait on the latency of its sums. */
@@ -52,7 +55,8 @@ static TARGET void gram_strip(const double *const *x, int columns, int rows, con
     while (columns > 0) {
         int count = columns <= WIDE ? columns : columns == WIDE + 1 ? WIDE - 1 : WIDE;
         pirls_ahead_turn(ahead);
-        EACH(k, WIDE) if (count == k + 1) gram_block(k + 1, x, rows, weighted, out);
+        EACH (k, WIDE)
+            if (count == k + 1) gram_block(k + 1, x, rows, weighted, out);
         x += count, out += 4 * count, columns -= count;
     }
 }
@@ -69,7 +73,7 @@ static TARGET void gram(const double *const *x, int columns, int rows, const dou
                 double *corner = packed + pirls_packed_index(columns, top, top);
                 from = right < top + 4 ? right : top + 4;
                 pirls_ahead_turn(ahead);
-                EACH(k, 4) {
+                EACH (k, 4) {
                     if (from - top == k + 1) gram_corner(k + 1, x + top, rows, w, panel, corner);
                 }
             }

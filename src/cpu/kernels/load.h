@@ -14,7 +14,8 @@ DEFINE_WIDEN(widen_int8, int8_t)
 
 static TARGET void widen_float64(const double *in, int rows, double scale, double *out) {
     for (int i = 0; i < rows; i += PIRLS_TILE_STEP)
-        EACH(k, PIRLS_TILE_STEP / LANES) VEC(out + i + k * LANES) = VEC(in + i + k * LANES) * scale;
+        EACH (k, PIRLS_TILE_STEP / LANES)
+            VEC(out + i + k * LANES) = VEC(in + i + k * LANES) * scale;
 }
 
 static TARGET void widen_int4(const uint32_t *restrict in, int rows, double scale,
@@ -48,9 +49,9 @@ INLINE void transpose_as(bool single, const pirls_block *block, int64_t first, i
         if (i % PIRLS_TILE_STEP == 0) pirls_ahead_turn(ahead);
         for (int64_t next = 0; next < last + 4; next += 4) {
             int64_t j = next < last ? next : last;
-            EACH(half, 2) {
+            EACH (half, 2) {
                 quad in[4];
-                EACH(k, 4) {
+                EACH (k, 4) {
                     int64_t at = (first + i + 4 * half + k) * leading + j;
                     if (single) {
                         const float *narrow = (const float *)values + at;
@@ -75,38 +76,47 @@ static TARGET void transpose(const pirls_block *block, int64_t first, int rows, 
         transpose_as(false, block, first, rows, out, pitch, ahead);
 }
 
-/* One factor's step of pirls_block_cell. A reference level sets the top bit, which stays. */
+/* out = at + step times the row's column of the factor, or `none` at the reference level. */
 #define DEFINE_DECODE(name, type)                                                                  \
     static TARGET void name(const type *restrict codes, const pirls_factor *factor, int rows,      \
-                            uint32_t step, uint32_t *restrict cell) {                              \
+                            int at, int step, int none, uint32_t *restrict out) {                  \
         int32_t low = (int32_t)factor->first_code;                                                 \
         int32_t reference = factor->reference < 0 ? INT32_MAX : (int32_t)factor->reference;        \
-        for (int i = 0; i < rows; i += PIRLS_TILE_STEP, codes += PIRLS_TILE_STEP)                  \
+        for (int64_t i = 0; i < rows; i += PIRLS_TILE_STEP)                                        \
             for (int k = 0; k < PIRLS_TILE_STEP; k++) {                                            \
-                int32_t level = codes[k] - low;                                                    \
-                uint32_t none = (uint32_t)(level == reference) << 31;                              \
-                cell[i + k] = (cell[i + k] + step * (level - (level > reference))) | none;         \
+                int32_t level = codes[i + k] - low;                                                \
+                int32_t cell = at + step * (level - (level > reference));                          \
+                out[i + k] = level == reference ? none : cell;                                     \
             }                                                                                      \
     }
 DEFINE_DECODE(decode_int32, int32_t)
 DEFINE_DECODE(decode_int16, int16_t)
 DEFINE_DECODE(decode_int8, int8_t)
 
+static TARGET void decode_factor(const pirls_factor *factor, int64_t first, int rows, int at,
+                                 int step, int none, uint32_t *out) {
+    const void *codes = factor->codes.values;
+    if (factor->codes.type == PIRLS_INT32)
+        decode_int32((const int32_t *)codes + first, factor, rows, at, step, none, out);
+    else if (factor->codes.type == PIRLS_INT16)
+        decode_int16((const int16_t *)codes + first, factor, rows, at, step, none, out);
+    else
+        decode_int8((const int8_t *)codes + first, factor, rows, at, step, none, out);
+}
+
+/* pirls_block_cell is a sum over the factors. A reference level takes it to the spare cell or past.
+ */
 static TARGET void decode(const pirls_block *block, int64_t first, int rows, int at,
-                          uint32_t *cell) {
-    memset(cell, 0, rows * sizeof *cell);
-    uint32_t step = 1;
-    for (int f = 0; f < block->factor_count; f++) {
-        const pirls_factor *factor = &block->factors[f];
-        const void *codes = factor->codes.values;
-        if (factor->codes.type == PIRLS_INT32)
-            decode_int32((const int32_t *)codes + first, factor, rows, step, cell);
-        else if (factor->codes.type == PIRLS_INT16)
-            decode_int16((const int16_t *)codes + first, factor, rows, step, cell);
-        else
-            decode_int8((const int8_t *)codes + first, factor, rows, step, cell);
-        step *= factor->levels - (factor->reference >= 0);
+                          uint32_t *restrict cell) {
+    uint32_t term[PIRLS_TILE_ROWS], spare = at + block->width;
+    decode_factor(block->factors, first, rows, at, 1, spare, cell);
+    for (int f = 1, step = 1; f < block->factor_count; f++) {
+        step *= block->factors[f - 1].levels - (block->factors[f - 1].reference >= 0);
+        decode_factor(block->factors + f, first, rows, 0, step, spare, term);
+        for (int64_t i = 0; i < rows; i += PIRLS_TILE_STEP)
+            for (int k = 0; k < PIRLS_TILE_STEP; k++) {
+                uint32_t sum = cell[i + k] + term[i + k];
+                cell[i + k] = sum < spare ? sum : spare;
+            }
     }
-    for (int i = 0; i < rows; i += PIRLS_TILE_STEP, cell += PIRLS_TILE_STEP)
-        for (int k = 0; k < PIRLS_TILE_STEP; k++) cell[k] = at + (cell[k] < step ? cell[k] : step);
 }
