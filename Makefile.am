@@ -29,6 +29,7 @@ EXTRA_DIST = LICENSE src/embed.sh
 CLEANFILES = embedded.c $(EXTRA_PROGRAMS)
 
 include src/pirls/files.am
+include src/path/files.am
 include src/families/files.am
 include src/jit/files.am
 include src/jit/expression.am

@@ -367,6 +367,15 @@ typedef enum pirls_null_model {
     PIRLS_NULL_OFFSET = 2     /* eta = offset */
 } pirls_null_model;
 
+/* A penalty on `columns` coefficients from `first` on, whose multiplier is to be selected. */
+typedef struct pirls_smooth {
+    pirls_array matrix; /* host doubles, columns by columns */
+    int64_t first, columns;
+} pirls_smooth;
+
+/* The criterion that selects multipliers. docs/penalties.md gives the formulas. */
+typedef enum pirls_select { PIRLS_REML = 0, PIRLS_GCV = 1 } pirls_select;
+
 /* Start from PIRLS_OPTIONS_INIT. Zero is the default of every field. */
 typedef struct pirls_options {
     size_t size;
@@ -383,6 +392,15 @@ typedef struct pirls_options {
     pirls_array penalty; /* host doubles, columns by columns: adds beta' S beta to the deviance */
     pirls_progress_fn progress;
     void *user;
+
+    const pirls_smooth *smooths; /* they may overlap, and add to `penalty` */
+    int64_t smooth_count;
+    pirls_select select;
+    /* Subtracts log det X'WX from the deviance, which keeps the optimum finite under separation. It
+     * needs a fixed dispersion and theta, a link with an unrestricted domain, and no other penalty
+     * or bounds. */
+    int firth;
+    pirls_array lower, upper; /* host doubles, one a column, infinite for no bound */
 } pirls_options;
 
 #ifdef __cplusplus
@@ -446,6 +464,15 @@ PIRLS_API double pirls_fit_df_loglik(const pirls_fit *fit);
 PIRLS_API double pirls_fit_theta(const pirls_fit *fit);
 PIRLS_API double pirls_fit_theta_se(const pirls_fit *fit);
 
+/* The selected multiplier of each smooth, and the criterion there; NaN without smooths. */
+PIRLS_API const double *pirls_fit_smoothing(const pirls_fit *fit, int64_t *count);
+PIRLS_API double pirls_fit_criterion(const pirls_fit *fit);
+/* Each column's part of the edf. Add them up for a term's. */
+PIRLS_API const double *pirls_fit_column_edf(const pirls_fit *fit);
+/* -1 or 1 for a coefficient held at its lower or upper bound, and otherwise 0. A held one has no
+ * standard error, and the others' treat it as known. */
+PIRLS_API int pirls_fit_at_bound(const pirls_fit *fit, int64_t column);
+
 /* The rows of positive weight. */
 PIRLS_API int64_t pirls_fit_observations(const pirls_fit *fit);
 PIRLS_API int64_t pirls_fit_rank(const pirls_fit *fit);
@@ -493,6 +520,12 @@ PIRLS_API pirls_status pirls_fit_predict(pirls_context *context, const pirls_fit
                                          pirls_scale scale, double *values, double *se,
                                          pirls_error *error);
 
+/* The same from bare coefficients, such as a path's. A NaN one counts as zero. */
+PIRLS_API pirls_status pirls_data_predict(pirls_context *context, const pirls_data *data,
+                                          const pirls_family *family, pirls_backend backend,
+                                          pirls_array coef, pirls_array offset, pirls_scale scale,
+                                          double *values, pirls_error *error);
+
 typedef enum pirls_diagnostic {
     PIRLS_RESIDUAL_DEVIANCE = 0,
     PIRLS_RESIDUAL_PEARSON = 1,
@@ -508,11 +541,96 @@ PIRLS_API pirls_status pirls_fit_diagnose(pirls_context *context, const pirls_fi
                                           pirls_diagnostic what, double *values,
                                           pirls_error *error);
 
+/* What each row's squared score is multiplied by: 1, n / (n - edf), 1 / (1 - h), 1 / (1 - h)^2 for
+ * leverage h. Clustered scores are added up first, and multiplied by G / (G - 1) for G clusters. */
+typedef enum pirls_sandwich {
+    PIRLS_HC0 = 0,
+    PIRLS_HC1 = 1,
+    PIRLS_HC2 = 2,
+    PIRLS_HC3 = 3,
+    PIRLS_CLUSTERED = 4
+} pirls_sandwich;
+
+/* Writes a sandwich covariance, columns by columns, from the training data. `clusters` has a host
+ * integer from 0 to rows - 1 for each row under PIRLS_CLUSTERED, and is absent otherwise. */
+PIRLS_API pirls_status pirls_fit_sandwich(pirls_context *context, const pirls_fit *fit,
+                                          const pirls_data *data, const pirls_family *family,
+                                          pirls_backend backend, const pirls_response *response,
+                                          pirls_sandwich kind, pirls_array clusters,
+                                          double *covariance, pirls_error *error);
+
 /* The likelihood-ratio comparison of two fits to the same rows, `smaller` nested in `larger`.
  * `statistic` is chi-squared on `df`. Where pirls_fit_df_test(larger) is finite, statistic / df is
  * F on `df` and that. */
 PIRLS_API pirls_status pirls_fit_compare(const pirls_fit *smaller, const pirls_fit *larger,
                                          double *statistic, double *df, pirls_error *error);
+
+/* ---- Elastic-net paths -----------------------------------------------------------------------
+ * At each lambda, with D the deviance, w the prior weights and f the penalty factors, minimizes
+ *
+ *   D / (2 sum(w)) + lambda sum_j f_j (l1_ratio |beta_j| + (1 - l1_ratio) beta_j^2 / 2). */
+
+/* Start from PIRLS_PATH_OPTIONS_INIT. Arrays are host doubles, apart from `folds`. */
+typedef struct pirls_path_options {
+    size_t size;
+    double l1_ratio; /* from 0 to 1 */
+    pirls_backend backend;
+    /* Scales each penalized column by its weighted standard deviation, for the penalty alone. */
+    int standardize;
+    /* In any order. If absent, `lambda_count` (100) of them fall geometrically from the least that
+     * zeroes every penalized coefficient to `lambda_min_ratio` of that (1e-4, or 1e-2 with more
+     * columns than rows), ending early if the fit saturates. */
+    pirls_array lambdas;
+    int64_t lambda_count;
+    double lambda_min_ratio;
+    pirls_array penalty_factor; /* used as given; absent: 0 for the first constant column, else 1 */
+    pirls_array lower, upper;
+    int64_t max_iterations; /* at each lambda: 200 */
+    double tolerance;       /* on the optimality conditions, relative; 0 for the default */
+    /* Cross-validation: a host integer from 0 up for each row, or else `fold_count` folds of equal
+     * size dealt at random from `seed`. With neither there is none. */
+    pirls_array folds;
+    int64_t fold_count;
+    uint64_t seed;
+    pirls_progress_fn progress;
+    void *user;
+} pirls_path_options;
+
+#ifdef __cplusplus
+#define PIRLS_PATH_OPTIONS_INIT                                                                    \
+    { sizeof(pirls_path_options), 1 }
+#else
+#define PIRLS_PATH_OPTIONS_INIT                                                                    \
+    { .size = sizeof(pirls_path_options), .l1_ratio = 1 }
+#endif
+
+/* A finished path. It refers to no other handle. Arrays have one value a lambda unless they say. */
+typedef struct pirls_path pirls_path;
+
+PIRLS_API pirls_status pirls_path_create(pirls_context *context, const pirls_data *data,
+                                         const pirls_family *family, const pirls_response *response,
+                                         const pirls_path_options *options, pirls_path **path,
+                                         pirls_error *error);
+PIRLS_API void pirls_path_destroy(pirls_path *path);
+
+PIRLS_API int64_t pirls_path_count(const pirls_path *path);
+PIRLS_API const double *pirls_path_lambdas(const pirls_path *path);
+/* The coefficients of the first lambda, then those of the second, and so on. */
+PIRLS_API const double *pirls_path_coef(const pirls_path *path);
+PIRLS_API const double *pirls_path_deviance(const pirls_path *path);
+PIRLS_API const double *pirls_path_objective(const pirls_path *path);
+PIRLS_API const int64_t *pirls_path_nonzero(const pirls_path *path);
+PIRLS_API pirls_outcome pirls_path_outcome(const pirls_path *path, int64_t index);
+PIRLS_API double pirls_path_null_deviance(const pirls_path *path);
+/* The held-out deviance per unit of weight, and its standard error over the folds. NULL without
+ * cross-validation. */
+PIRLS_API const double *pirls_path_cv_deviance(const pirls_path *path);
+PIRLS_API const double *pirls_path_cv_se(const pirls_path *path);
+/* The index of the largest lambda within `errors` standard errors of the least held-out deviance,
+ * or -1 without cross-validation. */
+PIRLS_API int64_t pirls_path_cv_choice(const pirls_path *path, double errors);
+PIRLS_API pirls_backend pirls_path_backend(const pirls_path *path);
+PIRLS_API int64_t pirls_path_passes(const pirls_path *path, pirls_pass_kind kind);
 
 /* ---- Tail probabilities ----------------------------------------------------------------------
  * These two use GSL, which is under the GPL, and are absent from a build `--without-gsl`. Outputs

@@ -3,28 +3,10 @@
 
 #include "pirls/algebra.h"
 #include "pirls/inspect.h"
+#include "pirls/sized.h"
 #include "pirls/summary.h"
 
 enum { DEFAULT_ITERATIONS = 200, EXPECTED_PASSES = 4 };
-
-/* A caller built against an older header passes a shorter struct, and a newer one a longer. */
-static pirls_status read_options(const pirls_options *given, pirls_options *options,
-                                 pirls_error *error) {
-    *options = (pirls_options)PIRLS_OPTIONS_INIT;
-    if (!given) return PIRLS_OK;
-    if (given->size < offsetof(pirls_options, user) + sizeof given->user || given->size > 4096)
-        return PIRLS_FAIL(
-            error, PIRLS_ERROR_ARGUMENT,
-            "the options have a size of %zu. Fix: start them from PIRLS_OPTIONS_INIT.",
-            given->size);
-    for (size_t k = sizeof *options; k < given->size; k++)
-        if (((const char *)given)[k] != 0)
-            return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                              "an option is set that pirls " PIRLS_VERSION
-                              " does not have. Fix: upgrade the library.");
-    memcpy(options, given, given->size < sizeof *options ? given->size : sizeof *options);
-    return PIRLS_OK;
-}
 
 static pirls_status check_options(const pirls_options *options, int64_t columns,
                                   pirls_error *error) {
@@ -89,8 +71,9 @@ pirls_status pirls_fit_create(pirls_context *context, const pirls_data *data,
         return PIRLS_FAIL(
             error, PIRLS_ERROR_ARGUMENT,
             "the design has no columns. Fix: add at least one, such as an intercept.");
-    pirls_options settings;
-    PIRLS_TRY(read_options(options, &settings, error));
+    pirls_options settings = PIRLS_OPTIONS_INIT;
+    PIRLS_TRY(pirls_sized_read(options, &settings, sizeof settings,
+                               offsetof(pirls_options, smooths), "PIRLS_OPTIONS_INIT", error));
     PIRLS_TRY(check_options(&settings, data->columns, error));
     PIRLS_TRY(pirls_inspect_arrays(response, data->rows, error));
     PIRLS_TRY(pirls_family_check_params(family, true, error));

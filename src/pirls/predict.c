@@ -154,6 +154,26 @@ pirls_status pirls_fit_predict(pirls_context *context, const pirls_fit *fit, con
                 &(request){.fit = fit, .scale = scale, .values = values, .se = se}, error);
 }
 
+pirls_status pirls_data_predict(pirls_context *context, const pirls_data *data,
+                                const pirls_family *family, pirls_backend backend, pirls_array coef,
+                                pirls_array offset, pirls_scale scale, double *values,
+                                pirls_error *error) {
+    PIRLS_REQUIRE(data, error);
+    PIRLS_TRY(pirls_array_check_doubles(coef, "coef", data->columns, error));
+    /* No mean depends on theta, so any will do. */
+    pirls_fit fit = {.columns = data->columns, .theta = 1};
+    fit.finite = pirls_alloc(data->columns, sizeof(double));
+    if (!fit.finite) return PIRLS_FAIL_MEMORY(error);
+    for (int64_t j = 0; j < data->columns; j++) {
+        double value = pirls_array_value(&coef, j);
+        fit.finite[j] = isnan(value) ? 0 : value;
+    }
+    pirls_status status =
+        pirls_fit_predict(context, &fit, data, family, backend, offset, scale, values, NULL, error);
+    pirls_free(fit.finite);
+    return status;
+}
+
 pirls_status pirls_fit_diagnose(pirls_context *context, const pirls_fit *fit,
                                 const pirls_data *data, const pirls_family *family,
                                 pirls_backend backend, const pirls_response *response,
