@@ -6,32 +6,44 @@
  * vector in shared memory. The entries of a row lie in different columns, so every sum has one
  * writer and a fixed order. */
 
-/* Hands out the entries of a piece that the subsample keeps. */
+/* Hands out the entries of a piece that the subsample keeps, a lane to an entry. */
 struct table_reader {
     enum { RING = 64 };
     const unsigned *rows;
     int *ring;
     int length, next, head, held;
+    unsigned ahead; /* the row of this lane's next entry, fetched a turn early */
 
-    /* Returns how many lanes got an entry in `at`. The others get that of lane 0. */
-    __device__ __forceinline__ int take(const pirls_table_cross_args &args, int &at) {
+    __device__ __forceinline__ int entry() const {
+        return min(next + (int)threadIdx.x % 32, length - 1);
+    }
+
+    __device__ __forceinline__ void advance() {
+        next += 32;
+        ahead = rows[entry()];
+    }
+
+    /* Returns how many lanes got an entry of their own. The others repeat one. */
+    __device__ __forceinline__ int take(const pirls_table_cross_args &args, int &at,
+                                        unsigned &row) {
         int lane = threadIdx.x % 32;
         if (args.stride == 1) {
             int count = min(length - next, 32);
-            at = next + (lane < count ? lane : 0);
-            next += count;
+            at = entry();
+            row = ahead;
+            advance();
             return count;
         }
-        for (; held < 32 && next < length; next += 32) {
-            int entry = next + lane;
-            bool kept = entry < length && rows[entry] / PIRLS_GPU_RUN % args.stride == args.phase;
+        for (; held < 32 && next < length; advance()) {
+            bool kept = next + lane < length && ahead / PIRLS_GPU_RUN % args.stride == args.phase;
             unsigned keepers = __ballot_sync(PIRLS_ALL_LANES, kept);
-            if (kept) ring[(head + held + __popc(keepers & ((1U << lane) - 1))) % RING] = entry;
+            if (kept) ring[(head + held + __popc(keepers & ((1U << lane) - 1))) % RING] = entry();
             held += __popc(keepers);
         }
         int count = min(held, 32);
         __syncwarp();
-        if (count) at = ring[(head + (lane < count ? lane : 0)) % RING];
+        at = count ? ring[(head + min(lane, count - 1)) % RING] : 0;
+        row = rows[at];
         __syncwarp();
         head += count;
         held -= count;
@@ -55,9 +67,8 @@ struct table_visit {
 };
 
 PIRLS_DEVICE_FN table_visit table_visit_at(const pirls_table_cross_args &args, int factor,
-                                           long long at) {
+                                           long long at, unsigned row) {
     const pirls_table_view &table = args.table;
-    unsigned row = table.rows[at];
     table_visit visit = {row, row, 1, 0, 0};
     if (args.stride > 1)
         visit.record = row / PIRLS_GPU_RUN / args.stride * PIRLS_GPU_RUN + row % PIRLS_GPU_RUN;
@@ -165,11 +176,13 @@ template <bool GRAM> PIRLS_DEVICE_FN void table_cross(const pirls_table_cross_ar
     for (int k = lane; GRAM && k < groups * pitch; k += 32) windows[k] = 0;
     __syncwarp();
 
-    table_reader reader = {args.table.rows + piece.begin, rings[warp], piece.length, 0, 0, 0};
+    table_reader reader = {args.table.rows + piece.begin, rings[warp], piece.length, -32, 0, 0, 0};
+    reader.advance();
     table_group adder = {args, piece, windows + group * pitch, lane % piece.lanes, {}};
     double gradient = 0, diagonal = 0, ones = 0;
-    for (int at = 0, count; (count = reader.take(args, at)) > 0;) {
-        table_visit visit = table_visit_at(args, piece.factor, piece.begin + at);
+    unsigned row;
+    for (int at, count; (count = reader.take(args, at, row)) > 0;) {
+        table_visit visit = table_visit_at(args, piece.factor, piece.begin + at, row);
         double x = lane < count ? visit.scale : 0;
         const double *record = args.records + visit.record * args.record_length;
         double2 term = GRAM ? *(const double2 *)record : make_double2(*record, 0);
