@@ -57,6 +57,10 @@ def host_array(values: Any, name: str) -> NDArray[Any]:
     array = values if type(values) is np.ndarray else _as_numpy(values, name)
     if array.dtype in _READABLE and array.flags.aligned:
         return array
+    if array.dtype.kind == "O" and array.ndim == 0:
+        raise ArgumentError(
+            f"`{name}` is a {type(values).__name__}. Fix: pass an array of numbers."
+        )
     if array.dtype.kind == "O":
         return numbers(as_series(array.ravel()), name).reshape(array.shape)
     if array.dtype.kind not in "fiu":

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pirls import _core
+from pirls import _blas, _core
 from pirls._arrays import Block
 from pirls._errors import ArgumentError, Error, choose
 from pirls._runtime import Lease
@@ -81,9 +81,13 @@ class Call:
 
     def __enter__(self) -> "Call":
         self.context = self._lease.__enter__()
+        if self._design.columns in _blas.COLUMNS:
+            _blas.one_thread.enter()
         return self
 
     def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
+        if self._design.columns in _blas.COLUMNS:
+            _blas.one_thread.leave()
         self._lease.__exit__()
         if isinstance(raised, Error):
             self._design.relabel(raised)

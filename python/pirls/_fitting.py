@@ -168,8 +168,12 @@ def solve(
     max_iterations: int | None = None,
     tolerance: float | None = None,
     progress: bool | Callable[[Progress], object] = False,
+    **unknown: object,
 ) -> Fit:
     """Run the solver for a public function, whose caller is the one to be warned."""
+    if unknown:
+        known = ", ".join(["weights", "offset", *Options.__annotations__])
+        raise TypeError(f"there is no keyword {listing([*unknown])}. Fix: use one of {known}.")
     rows, columns = design.rows, design.columns
     if max_iterations is not None and max_iterations < 1:
         raise ArgumentError(f"`max_iterations` is {max_iterations}. Fix: allow at least one.")

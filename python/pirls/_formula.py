@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from pirls._design import Design
 from pirls._errors import DataError, FormulaError, listing, quote
 from pirls._recipe import Recipe, check_rows, drop_missing, one_column, total_offset
-from pirls._scope import Scope, Variable
+from pirls._scope import Scope, Variable, argument
 from pirls._tables import Table
 from pirls._terms import Term
-from pirls._values import Factor, Values, classify
+from pirls._values import Factor, Values
 
 _BINOMIAL = ("binomial", "quasibinomial")
 
@@ -156,18 +156,17 @@ def _response(
     return one_column(values[0], "response"), weights, None
 
 
-def _argument(value: Any, table: Table) -> Variable | None:
-    """A string is a column if there is one of that name, and an expression if not."""
-    return Variable(value, value not in table) if isinstance(value, str) else None
-
-
 def model_from(
     formula: str, table: Table, outer: Mapping[str, Any], family: str, weights: Any, offset: Any
 ) -> Model:
     """Evaluate a formula, drop the incomplete rows, and build the design from the rest."""
     check_rows(table)
-    parsed = _parse(formula, tuple(name for name in table if isinstance(name, str)))
-    recipe = Recipe([*parsed.variables], [*parsed.offsets], _argument(offset, table), formula)
+    labels = {str(name): name for name in table}  # `.` covers labels that are not strings too
+    parsed = _parse(formula, tuple(labels))
+    found = [
+        Variable(text if code else labels.get(text, text), code) for text, code in parsed.variables
+    ]
+    recipe = Recipe(found, [*parsed.offsets], argument(offset, table), formula)
 
     scope = Scope(table, outer)
     variables = [recipe.evaluate(scope, each) for each in recipe.variables]
@@ -175,16 +174,12 @@ def model_from(
     if recipe.offset_argument is not None:
         offsets.append(recipe.evaluate(scope, recipe.offset_argument))
     elif offset is not None:
-        offsets.append(classify(offset, "offset", table.rows, False))
+        offsets.append(scope.numbers(offset, "offset"))
     recipe.columns, recipe.constants = scope.columns, scope.constants
 
     scope = Scope(table, outer)  # predictions need none of what follows
     response = [scope.evaluate(each, {}) for each in parsed.response]
-    priors = []
-    if (named := _argument(weights, table)) is not None:
-        priors.append(scope.evaluate(named, {}, False))
-    elif weights is not None:
-        priors.append(classify(weights, "weights", table.rows, False))
+    priors = [] if weights is None else [scope.numbers(weights, "weights")]
 
     (variables, offsets, response, priors), kept = drop_missing(
         variables, offsets, response, priors

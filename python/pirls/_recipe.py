@@ -79,7 +79,7 @@ class Recipe:
         design.columns = len(design.names)
         return design
 
-    def rebuild(self, table: Table, offset: Values | None) -> tuple[Design, NDArray[Any] | None]:
+    def rebuild(self, table: Table, offset: Any) -> tuple[Design, NDArray[Any] | None]:
         """The design and offset of the complete rows of new data."""
         scope = Scope(table, self.constants, self.columns)
 
@@ -91,7 +91,7 @@ class Recipe:
         values = [evaluate(variable, levels is not None) for variable, levels in pairs]
         offsets = [evaluate(variable) for variable in self.offsets]
         if offset is not None:
-            offsets.append(offset)
+            offsets.append(Scope(table, self.constants).numbers(offset, "offset"))
         elif self.offset_argument is not None:
             offsets.append(evaluate(self.offset_argument))
         (values, offsets), kept = drop_missing(values, offsets)

@@ -18,7 +18,6 @@ from pirls._family import Family
 from pirls._recipe import Recipe
 from pirls._summary import Summary
 from pirls._tables import Table, is_frame
-from pirls._values import classify
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -201,9 +200,7 @@ class Fit(_core.Fit):
                 "or offset=0 for none."
             )
         if recipe is not None and (recipe.formula is not None or is_frame(new)):
-            table = Table(new)
-            given = None if offset is None else classify(offset, "offset", table.rows, False)
-            design, total = recipe.rebuild(table, given)
+            design, total = recipe.rebuild(Table(new), offset)
             shift = None if total is None else packed(total)
         else:
             design, _ = as_design(new)

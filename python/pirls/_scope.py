@@ -31,6 +31,11 @@ class Variable(NamedTuple):
     is_code: bool = False
 
 
+def argument(value: Any, table: Table) -> Variable | None:
+    """A string is a column if there is one of that name, and an expression if not."""
+    return Variable(value, value not in table) if isinstance(value, str) else None
+
+
 def _hashed(data: Any, levels: int, contrasts: Any = None, **options: Any) -> Factor:
     buckets = TRANSFORMS["hashed"](data, levels, **options)  # type: ignore[operator]
     spans = buckets.__formulaic_metadata__.spans_intercept
@@ -147,7 +152,11 @@ class Scope:
             return f"_call_{token[0]}" if self._is_transform(token["called"]) else token[0]
 
         def column(name: Hashable) -> pd.Series:
-            return _for_arithmetic(self._column(name))
+            values = self._column(name)
+            if isinstance(values.dtype, pd.CategoricalDtype) and re.search("[=!]=", code):
+                # A categorical would call a missing value unequal, and so keep its row.
+                values = values.astype(object) if values.hasnans else values
+            return _for_arithmetic(values)
 
         names = LayeredMapping(
             _Lookup(quoted, lambda alias: column(quoted[alias])),
@@ -161,9 +170,11 @@ class Scope:
         except (Error, MemoryError):
             raise
         except Exception as error:
+            fix = "make the expression suit the data"
+            if isinstance(error, NameError | SyntaxError):
+                fix = "correct it; a column name that is not a Python name goes in backticks"
             raise FormulaError(
-                f"`{code}` cannot be evaluated ({type(error).__name__}: {error}). Fix: correct "
-                "the expression; a column name that is not a Python name goes in backticks."
+                f"`{code}` cannot be evaluated ({type(error).__name__}: {error}). Fix: {fix}."
             ) from error
 
     def evaluate(
@@ -178,3 +189,9 @@ class Scope:
         else:
             value = self._column(text)
         return classify(value, str(text), self.table.rows, as_factor)
+
+    def numbers(self, value: Any, name: str) -> Values:
+        """The values of an argument that is a column's name, an expression or an array."""
+        if (variable := argument(value, self.table)) is not None:
+            return self.evaluate(variable, {}, False)
+        return classify(value, name, self.table.rows, False)

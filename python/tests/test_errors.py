@@ -16,7 +16,7 @@ WRONG_CALLS = {
     "no rows": (lambda X, y: pirls.fit(X[:0], y[:0]), "no rows"),
     "no columns": (lambda X, y: pirls.fit(X[:, :0], y), "columns"),
     "short y": (lambda X, y: pirls.fit(X, y[1:]), r"`y` has the shape \(299,\)"),
-    "y None": (lambda X, y: pirls.fit(X, None), "row 0"),
+    "y None": (lambda X, y: pirls.fit(X, None), "`y` is a NoneType"),
     "y labels": (lambda X, y: pirls.fit(X, pd.Series(y).astype(str)), "numbers"),
     "wide weights": (lambda X, y: pirls.fit(X, y, weights=X), "`weights`"),
     "family": (lambda X, y: pirls.fit(X, y, "poison"), "poison"),
@@ -49,6 +49,11 @@ def test_a_wrong_call_names_its_cause_and_a_fix(counts, name):
     assert isinstance(caught.value, ValueError)
     assert "Fix: " in str(caught.value)
     assert pirls.fit(*counts).outcome == "converged"
+
+
+def test_a_misspelt_keyword_is_not_ignored(counts):
+    with pytest.raises(TypeError, match=r"'weight'.*weights"):
+        pirls.fit(*counts, weight=counts[1])
 
 
 def test_an_array_error_has_positions(counts):
