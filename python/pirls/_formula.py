@@ -21,6 +21,9 @@ from pirls._values import Factor, Values
 
 _BINOMIAL = ("binomial", "quasibinomial")
 
+# What the parser is told that a column named 1 is called, lest it merge that with the intercept.
+_ONE = "1\N{WORD JOINER}"
+
 
 class _Parsed(NamedTuple):
     response: tuple[Variable, ...]
@@ -41,12 +44,14 @@ class Model(NamedTuple):
 
 
 def _variable(factor: syntax.Factor) -> Variable:
-    return Variable(factor.expr, factor.eval_method is syntax.Factor.EvalMethod.PYTHON)
+    is_code = factor.eval_method is syntax.Factor.EvalMethod.PYTHON
+    return Variable(factor.expr.replace(_ONE, "1"), is_code)
 
 
 def _sides(formula: str, columns: tuple[str, ...]) -> tuple[SimpleFormula, SimpleFormula]:
+    context = {"__formulaic_variables_available__": [_ONE if c == "1" else c for c in columns]}
     try:
-        parsed = Formula.from_spec(formula, context={"__formulaic_variables_available__": columns})
+        parsed = Formula.from_spec(formula.replace("`1`", f"`{_ONE}`"), context=context)
     except (FormulaicError, SyntaxError) as error:
         reason = str(error).partition("\n")[0].rstrip(".")
         raise FormulaError(

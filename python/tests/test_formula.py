@@ -152,6 +152,8 @@ def test_a_dot_covers_columns_named_by_numbers(frame):
     data = frame[["y", "x", "c"]].rename(columns={"x": 0, "c": 1})
     fit = pirls.glm("y ~ .", data)
     assert fit.names == ["Intercept", "0", "1[T.q]"]
+    assert pirls.glm("y ~ `0` + `1`", data).names == fit.names
+    assert pirls.glm("y ~ C(`1`)", data.rename(columns=str)).rank == 2
     assert_allclose(fit.predict(data), fit.predict())
 
 
