@@ -1,12 +1,22 @@
 # What other packages need beyond their glm methods. NAMESPACE registers these as each one loads.
 
 # broom warns of any subclass of glm that it has not been told about.
-broom_pirls <- function(x, ...) {
-  withCallingHandlers(NextMethod(), warning = function(w) {
+without_subclass_warning <- function(result) {
+  withCallingHandlers(result, warning = function(w) {
     if (grepl("not maintained by the broom team", conditionMessage(w), fixed = TRUE)) {
       invokeRestart("muffleWarning")
     }
   })
+}
+
+broom_pirls <- function(x, ...) without_subclass_warning(NextMethod())
+
+# broom takes a row whose `weights` is zero to be absent from influence(), but separated rows have
+# a working weight of zero and are there.
+augment_pirls <- function(x, ...) {
+  if (x$outcome != "converged") x$weights <- x$prior.weights
+  method <- utils::getS3method("augment", "glm", envir = asNamespace("broom"))
+  without_subclass_warning(method(x, ...))
 }
 
 # sandwich scales by rank + df.residual, which under a penalty is not the number of rows.

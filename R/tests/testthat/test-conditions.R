@@ -51,6 +51,8 @@ test_that("separation is named, and the methods cope with it", {
   intervals <- suppressMessages(confint(fit))
   expect_equal(intervals[1:3, ], suppressMessages(confint(rest)), tolerance = 1e-5)
   expect_true(all(is.na(intervals["ar", ])))
+  skip_if_not_installed("broom")
+  expect_equal(broom::augment(fit)$.hat, unname(hatvalues(fit)))
   skip_if_not_installed("emmeans")
   means <- function(fit) summary(emmeans::emmeans(fit, ~a, at = list(x = 0)))$emmean
   expect_equal(means(fit), c(means(rest), NA), tolerance = 1e-6)
@@ -70,6 +72,9 @@ test_that("a boundary and the iteration limit are classed warnings", {
                  class = "pirls_warning_boundary")
   expect_equal(unname(coef(fit)), c(0, 20 / 15))
   expect_true(fit$boundary)
+  expect_true(all(is.finite(c(residuals(fit), hatvalues(fit), drop1(fit)$Deviance))))
+  complete <- suppressWarnings(glm(y ~ x, poisson("identity"), data, method = pirls_fit))
+  expect_equal(coef(complete), coef(fit))
   expect_warning(fit <- pirls(z ~ x, binomial, mixed, control = glm.control(maxit = 1)),
                  class = "pirls_warning_iteration_limit")
   expect_false(fit$converged)
