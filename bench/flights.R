@@ -15,6 +15,7 @@ backend <- c(arguments[-(1:2)], "cpu")[[1L]]
 factors <- c("carrier", "origin", "dest", "month", "hour")
 flights <- read.csv(arguments[[1L]])
 flights[factors] <- lapply(flights[factors], factor)
+flights$late <- as.logical(flights$late)
 model <- late ~ distance + minute + carrier + origin + dest + month + hour
 
 # The fit of a warm-up run, and the median seconds of the runs after it.

@@ -70,4 +70,8 @@ pirls_available <- function(backend = "gpu") {
   )
 }
 
-.onUnload <- function(libpath) library.dynam.unload("pirls", libpath) # nolint: object_name_linter.
+# The context's threads must stop before their code is unloaded.
+.onUnload <- function(libpath) { # nolint: object_name_linter.
+  .Call("release", PACKAGE = "pirls")
+  library.dynam.unload("pirls", libpath)
+}

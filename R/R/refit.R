@@ -105,7 +105,15 @@ profile.pirls <- function(fitted, which = seq_along(fitted$coefficients), ...) {
   if (is.character(which)) which <- match(which, names(fitted$coefficients))
   which <- which[!is.infinite(fitted$coefficients[which])]
   home <- asNamespace(if (getRversion() < "4.4") "MASS" else "stats")
-  call_glm_method("profile", fitted, which = which, ..., stand_ins = list(), home = home)
+  tryCatch(
+    call_glm_method("profile", fitted, which = which, ..., stand_ins = list(), home = home),
+    pirls_error_start = function(e) {
+      refuse(
+        "the profile of a coefficient leaves the range of valid means",
+        "leave that coefficient out, or use a link that cannot reach the edge", "start"
+      )
+    }
+  )
 }
 
 confint.pirls <- function(object, parm, level = 0.95, ...) {

@@ -1,4 +1,4 @@
-/* The routines that R may call. Each takes one request. */
+/* The routines that R may call. All but `release` take one request. */
 #include <R_ext/Rdynload.h>
 #include <R_ext/Visibility.h>
 
@@ -11,16 +11,16 @@
     static SEXP call_##name(SEXP request) { return r_run(r_##name, request); }
 ROUTINES(DEFINE)
 
+static SEXP release(void) {
+    r_release();
+    return R_NilValue;
+}
+
 #define ENTRY(name) {#name, (DL_FUNC)(void (*)(void))call_##name, 1},
-static const R_CallMethodDef routines[] = {ROUTINES(ENTRY){NULL, NULL, 0}};
+static const R_CallMethodDef routines[] = {{"release", (DL_FUNC)(void (*)(void))release, 0},
+                                           ROUTINES(ENTRY){NULL, NULL, 0}};
 
 attribute_visible void R_init_pirls(DllInfo *library) {
     R_registerRoutines(library, NULL, routines, NULL, NULL);
     R_useDynamicSymbols(library, FALSE);
-}
-
-/* The context's threads must stop before their code is unloaded. */
-attribute_visible void R_unload_pirls(DllInfo *library) {
-    (void)library;
-    r_release();
 }

@@ -73,6 +73,7 @@ test_that("a boundary and the iteration limit are classed warnings", {
   expect_equal(unname(coef(fit)), c(0, 20 / 15))
   expect_true(fit$boundary)
   expect_true(all(is.finite(c(residuals(fit), hatvalues(fit), drop1(fit)$Deviance))))
+  expect_error(profile(fit), "valid means", class = "pirls_error_start")
   complete <- suppressWarnings(glm(y ~ x, poisson("identity"), data, method = pirls_fit))
   expect_equal(coef(complete), coef(fit))
   expect_warning(fit <- pirls(z ~ x, binomial, mixed, control = glm.control(maxit = 1)),

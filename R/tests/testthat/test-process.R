@@ -73,3 +73,21 @@ test_that("forked children fit on the CPU after the parent's threads have run", 
   expected <- lapply(families, fit)
   expect_identical(parallel::mclapply(families, fit, mc.cores = 2L), expected)
 })
+
+test_that("unloading the package stops its threads", {
+  skip_if_not_installed("callr")
+  skip_if_not(dir.exists("/proc/self/task"))
+  counts <- callr::r(function() {
+    threads <- function() length(dir("/proc/self/task"))
+    options(pirls.threads = 2L)
+    before <- threads()
+    x <- seq(0, 1, length.out = 5e5)
+    pirls::pirls(x^2 ~ x, backend = "cpu")
+    during <- threads()
+    unloadNamespace("pirls")
+    Sys.sleep(0.1)
+    c(during, threads()) - before
+  })
+  expect_gt(counts[[1L]], 0L)
+  expect_identical(counts[[2L]], 0L)
+})
