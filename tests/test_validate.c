@@ -97,17 +97,17 @@ CPU_TEST(rows_on_a_kink_are_not_errors) {
 /* Gamma-log, with the fault that the parameter picks. */
 static const char faulty_body[] =
     "mu = exp(eta_i);\n"
-    "double ratio = y_i / mu, w = fault == 3 ? 1 : wp;\n"
+    "double ratio = y_i / mu;\n"
     "if (y_i <= 0) flags |= 0x8;\n"
     "grad_eta = wp * (ratio - 1) * (fault == 2 ? 2 : fault == 5 ? 1.0001 : 1);\n"
     "if (fault == 6 && eta_i > 20) grad_eta *= 1.01;\n"
-    "w_fisher = w * (fault == 7 ? 2 : 1);\n"
+    "w_fisher = wp * (fault == 7 ? 2 : 1);\n"
     "w_hessian = PIRLS_CURVATURE_FISHER && fault != 8 ? w_fisher : wp * ratio;\n"
     "if (fault == 1 && PIRLS_CURVATURE_OBSERVED) w_hessian = w_fisher - grad_eta;\n"
     "w_solver = w_hessian > 0 ? w_hessian : w_fisher;\n"
     "if (fault != 4 || eta_i < 2) z_f = eta_i + grad_eta / w_fisher;\n"
     "z_h = (fault == 9 ? 0 : eta_i) + grad_eta / w_solver;\n"
-    "dev = 2 * wp * (ratio - (fault == 11 ? 0 : 1) - log(ratio));\n"
+    "dev = 2 * (fault == 3 ? 1 : wp) * (ratio - (fault == 11 ? 0 : 1) - log(ratio));\n"
     "if (fault == 10) flags |= 0x40;\n"
     "if (fault == 12) dev = sqrt(-1 - mu);\n"
     "#ifdef __CUDACC__\n"
@@ -123,7 +123,7 @@ CPU_TEST(planted_faults_are_caught_and_named) {
         const char *check, *field, *sound;
     } faults[] = {{"observed_weight", "w_hessian", "gradient"},
                   {"gradient", "grad_eta", "observed_weight"},
-                  {"prior_weights", "w_fisher", "gradient"},
+                  {"prior_weights", "dev", "working_responses"},
                   {"outputs", "z_f", "working_responses"},
                   {"gradient", "grad_eta", "observed_weight"},
                   {"gradient", "grad_eta", "fisher_weight"},
