@@ -7,12 +7,14 @@
 #include "families/kernels.h"
 #include "jit/module.h"
 
-static const pirls_kernels *tuned_kernels(void) {
+static void bind_tuned(pirls_host_code *code) {
+    switch (pirls_isa_get()) {
 #if PIRLS_X86
-    if (pirls_isa_get() == PIRLS_ISA_AVX512) return &pirls_kernels_avx512;
-    if (pirls_isa_get() == PIRLS_ISA_AVX2) return &pirls_kernels_avx2;
+    case PIRLS_ISA_AVX512: pirls_bind_avx512(code); break;
+    case PIRLS_ISA_AVX2: pirls_bind_avx2(code); break;
 #endif
-    return &pirls_kernels_portable;
+    default: pirls_bind_portable(code);
+    }
 }
 
 /* By distribution, link, whether observed and whether tuned. */
@@ -27,8 +29,8 @@ static void bind_builtins(void) {
                     .distribution = distribution,
                     .link = link,
                     .observed = observed && !pirls_is_canonical(distribution, link)};
-                pirls_kernels_plain.bind(&forms[0]);
-                tuned_kernels()->bind(&forms[1]);
+                pirls_bind_plain(&forms[0]);
+                bind_tuned(&forms[1]);
             }
 }
 
@@ -117,57 +119,43 @@ static double sum_lanes(const double *lanes) {
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
-/* Any stage, a row at a time once the family has been evaluated. */
-static unsigned general_terms(const pirls_host_code *code, const pirls_stage *stage,
-                              const pirls_inputs *in, double *gradient, double *weight,
-                              pirls_lanes *lanes) {
+/* The other stages start from the family's own terms and amend them, a row at a time. */
+static unsigned block_terms(const pirls_host_code *code, const pirls_stage *stage,
+                            const pirls_inputs *in, double *gradient, double *weight,
+                            pirls_lanes *lanes) {
     double starts[PIRLS_BLOCK];
     pirls_inputs at = *in;
-    if (stage->mode == PIRLS_STAGE_START) {
+    unsigned flags = 0;
+    bool uses_family = stage->mode != PIRLS_STAGE_INTERVAL;
+    if (stage->mode == PIRLS_STAGE_FIT) {
+        flags = code->terms(code, in, stage->weight, gradient, weight, lanes);
+        if (!(stage->barrier > 0)) return flags;
+    } else if (stage->mode == PIRLS_STAGE_START) {
         pirls_host_start(code, in->params, PIRLS_BLOCK, in->y, in->wp, starts);
         at.eta = starts;
+        flags = code->terms(code, &at, PIRLS_WEIGHT_FISHER, gradient, weight, lanes) &
+                ~(unsigned)PIRLS_STAGE_BAD_ETA;
     }
-    pirls_block block;
-    if (stage->mode == PIRLS_STAGE_INTERVAL)
-        memset(&block, 0, sizeof block);
-    else
-        code->block(code, &at, &block);
-    unsigned flags = 0;
     PIRLS_EACH_ROW {
-        pirls_row row = {.grad_eta = block.grad_eta[i],
-                         .w_fisher = block.w_fisher[i],
-                         .w_hessian = block.w_hessian[i],
-                         .w_solver = block.w_solver[i],
-                         .dev = block.dev[i],
-                         .flags = block.flags[i]};
+        pirls_row row = {0};
+        if (uses_family) {
+            row.grad_eta = gradient[i];
+            row.w_fisher = row.w_hessian = row.w_solver = weight[i];
+        } else {
+            lanes->prior_weight[i] += in->wp[i];
+        }
         pirls_term term = pirls_stage_term(stage, in->eta[i], at.eta[i], in->wp[i], &row);
         gradient[i] = term.gradient;
         weight[i] = term.weight;
         lanes->deviance[i] += term.deviance;
-        lanes->pearson[i] += term.pearson;
-        lanes->prior_weight[i] += in->wp[i];
         flags |= term.flags;
     }
     return flags;
 }
 
-static unsigned block_terms(const pirls_kernels *kernels, const pirls_host_code *code,
-                            const pirls_stage *stage, const pirls_inputs *in, double *gradient,
-                            double *weight, pirls_lanes *lanes) {
-    if (stage->mode != PIRLS_STAGE_FIT || stage->barrier > 0)
-        return general_terms(code, stage, in, gradient, weight, lanes);
-    pirls_block block;
-    code->block(code, in, &block);
-    const double *chosen = stage->weight == PIRLS_WEIGHT_FISHER    ? block.w_fisher
-                           : stage->weight == PIRLS_WEIGHT_HESSIAN ? block.w_hessian
-                                                                   : block.w_solver;
-    return kernels->terms(in, &block, chosen, gradient, weight, lanes);
-}
-
 void pirls_host_terms(const pirls_host_code *code, const double *params, const pirls_stage *stage,
                       int64_t count, const double *eta, const double *y, const double *wp,
                       double *gradient, double *weight, pirls_totals *totals) {
-    const pirls_kernels *kernels = tuned_kernels();
     const pirls_inputs all = {params, eta, y, wp};
     pirls_lanes lanes = {0};
     padding room;
@@ -176,20 +164,15 @@ void pirls_host_terms(const pirls_host_code *code, const double *params, const p
         int rows = rows_from(first, count);
         bool whole = rows == PIRLS_BLOCK;
         pirls_inputs in = block_at(&all, first, rows, &room);
-        totals->flags |=
-            block_terms(kernels, code, stage, &in, whole ? gradient + first : last_gradient,
-                        whole ? weight + first : last_weight, &lanes);
+        totals->flags |= block_terms(code, stage, &in, whole ? gradient + first : last_gradient,
+                                     whole ? weight + first : last_weight, &lanes);
         if (whole) continue;
         memcpy(gradient + first, last_gradient, (size_t)rows * sizeof *gradient);
         memcpy(weight + first, last_weight, (size_t)rows * sizeof *weight);
     }
     totals->deviance += sum_lanes(lanes.deviance);
-    totals->pearson += sum_lanes(lanes.pearson);
+    if (stage->mode == PIRLS_STAGE_FIT) totals->pearson += sum_lanes(lanes.pearson);
     totals->prior_weight += sum_lanes(lanes.prior_weight);
-}
-
-static void add_counted(const double *wp, const double *values, double *restrict lanes) {
-    PIRLS_EACH_ROW lanes[i] += pirls_from_bits(pirls_bits(values[i]) & (wp[i] > 0 ? ~0ULL : 0));
 }
 
 void pirls_host_likelihood(const pirls_host_code *code, const double *params, int part,
@@ -199,15 +182,14 @@ void pirls_host_likelihood(const pirls_host_code *code, const double *params, in
     if (theta ? !code->theta : !code->loglik) return;
     const pirls_inputs all = {params, eta, y, wp};
     padding room;
-    double values[3][PIRLS_BLOCK], lanes[3][PIRLS_BLOCK] = {{0}};
-    int low = theta ? 1 : 0, high = theta ? 2 : 0;
+    double lanes[2][PIRLS_BLOCK] = {{0}};
     for (int64_t first = 0; first < count; first += PIRLS_BLOCK) {
         pirls_inputs in = block_at(&all, first, rows_from(first, count), &room);
         if (theta)
-            code->theta(code, &in, values[1], values[2]);
+            code->theta(code, &in, lanes[0], lanes[1]);
         else
-            code->loglik(code, &in, dispersion, values[0]);
-        for (int k = low; k <= high; k++) add_counted(in.wp, values[k], lanes[k]);
+            code->loglik(code, &in, dispersion, lanes[0]);
     }
-    for (int k = low; k <= high; k++) sums[k] += sum_lanes(lanes[k]);
+    sums[theta ? 1 : 0] += sum_lanes(lanes[0]);
+    if (theta) sums[2] += sum_lanes(lanes[1]);
 }

@@ -1,5 +1,5 @@
-/* The loops over built-in row code. The file that includes this defines KERNELS, the name of the
- * table, and KERNEL, which begins the definition of a function for its instruction set. */
+/* The loops over built-in row code. The file that includes this defines BIND_KERNELS, the name of
+ * its function in kernels.h, and KERNEL, which begins a function for its instruction set. */
 #include "families/builtins.h"
 #include "families/catalog.h"
 #include "families/kernels.h"
@@ -45,18 +45,33 @@ static const struct {
 #define LINK_ENTRY(name) {name##_mean, name##_start, name##_means},
     PIRLS_LINKS(LINK_ENTRY)};
 
-/* One loop, with a second form for blocks whose y are all 0 or 1 if the distribution has one. */
-#define BLOCK_LOOP(name, mean, binary)                                                             \
+/* Each kind of weight is the observed one where that exceeds a threshold, and else Fisher's. */
+static double threshold_of(const pirls_host_code *code, int weight_kind) {
+    if (!code->observed || weight_kind == PIRLS_WEIGHT_FISHER) return INFINITY;
+    return weight_kind == PIRLS_WEIGHT_SOLVER ? 0 : -INFINITY;
+}
+
+#define TERMS_KERNEL(function)                                                                     \
+    KERNEL unsigned function(const pirls_host_code *code, const pirls_inputs *in, int weight_kind, \
+                             double *restrict gradient, double *restrict weight,                   \
+                             pirls_lanes *restrict lanes)
+
+/* Runs `add` on each row. The binomial has a second loop, for blocks in which every y is 0 or 1. */
+#define TERMS_LOOP(name, mean, observed, binary, add)                                              \
     PIRLS_EACH_ROW {                                                                               \
         pirls_mean m = mean;                                                                       \
         pirls_unit unit = pirls_##name##_unit(m, y[i], binary, shape);                             \
-        pirls_block_set(out, i, pirls_pair_row(eta[i], wp[i], m, unit, domain, observed));         \
+        pirls_row row = pirls_pair_row(eta[i], wp[i], m, unit, domain, observed);                  \
+        double chosen = row.w_hessian > threshold ? row.w_hessian : row.w_fisher;                  \
+        add;                                                                                       \
     }
-#define BLOCK_LOOPS(name, mean)                                                                    \
-    if (PIRLS_DISTRIBUTION_##name == PIRLS_DISTRIBUTION_binomial && pirls_block_is_binary(y))      \
-        BLOCK_LOOP(name, mean, true)                                                               \
-    else                                                                                           \
-        BLOCK_LOOP(name, mean, false)
+#define TERMS_LOOPS(name, mean, observed, add)                                                     \
+    double threshold = threshold_of(code, weight_kind);                                            \
+    if (PIRLS_DISTRIBUTION_##name == PIRLS_DISTRIBUTION_binomial && pirls_block_is_binary(y)) {    \
+        TERMS_LOOP(name, mean, observed, true, add)                                                \
+    } else {                                                                                       \
+        TERMS_LOOP(name, mean, observed, false, add)                                               \
+    }
 
 #define DISTRIBUTION_KERNELS(name)                                                                 \
     KERNEL pirls_row name##_row(const pirls_host_code *code, double eta, double y, double wp,      \
@@ -70,33 +85,51 @@ static const struct {
                                const double *params) {                                             \
         return links[code->link].start(pirls_##name##_guess(y, wp, params));                       \
     }                                                                                              \
-    KERNEL void name##_block(const pirls_host_code *code, const pirls_inputs *in,                  \
-                             pirls_block *restrict out) {                                          \
+    TERMS_KERNEL(name##_terms) {                                                                   \
         READ_INPUTS;                                                                               \
         means all;                                                                                 \
         links[code->link].means(eta, &all);                                                        \
         pirls_interval domain = pirls_links[code->link].domain(pirls_##name##_support(shape));     \
-        bool observed = code->observed;                                                            \
-        BLOCK_LOOPS(name, get_mean(&all, i))                                                       \
+        pirls_block_flags flags = 0;                                                               \
+        TERMS_LOOPS(name, get_mean(&all, i), true,                                                 \
+                    flags |=                                                                       \
+                    pirls_block_add_any(i, eta[i], wp[i], row, chosen, gradient, weight, lanes))   \
+        return flags;                                                                              \
     }
 PIRLS_DISTRIBUTIONS(DISTRIBUTION_KERNELS)
 
-/* ---- Common pairs: one loop, which drops what the distribution does not ask of the link ------ */
+/* ---- Common pairs ----------------------------------------------------------------------------
+ * In nearly every block each row has a positive weight, a valid y and a moderate eta. Then there
+ * are no flags to set and no limits to apply, and the same arithmetic runs faster. */
 
-#define FUSED_PAIRS(X)                                                                             \
+#define FAST_PAIRS(X)                                                                              \
     X(gaussian, identity)                                                                          \
-    X(binomial, logit) X(binomial, probit) X(poisson, log) X(negative_binomial, log) X(gamma, log)
+    X(binomial, logit) X(poisson, log) X(negative_binomial, log) X(gamma, log)
 
-#define FUSED_KERNEL(name, link)                                                                   \
-    KERNEL void name##_##link##_block(const pirls_host_code *code, const pirls_inputs *in,         \
-                                      pirls_block *restrict out) {                                 \
+PIRLS_FN pirls_mean pirls_identity_inside(double eta, double unused) {
+    (void)unused;
+    return pirls_identity_mean(eta);
+}
+
+#define FAST_KERNEL(name, link)                                                                    \
+    TERMS_KERNEL(name##_##link##_terms) {                                                          \
         READ_INPUTS;                                                                               \
-        pirls_interval domain = pirls_##link##_domain(pirls_##name##_support(shape));              \
-        bool observed =                                                                            \
-            code->observed && !pirls_is_canonical(PIRLS_DISTRIBUTION_##name, PIRLS_LINK_##link);   \
-        BLOCK_LOOPS(name, pirls_##link##_mean(eta[i]))                                             \
+        bool linear = PIRLS_LINK_##link == PIRLS_LINK_identity;                                    \
+        double exps[PIRLS_BLOCK], limit = linear ? 1e300 : PIRLS_EXP_LIMIT;                        \
+        pirls_word unusual = 0;                                                                    \
+        PIRLS_EACH_ROW {                                                                           \
+            bool valid = pirls_##name##_unit((pirls_mean){0}, y[i], false, shape).valid;           \
+            unusual |= valid & (wp[i] > 0) & (fabs(eta[i]) <= limit) ? 0 : ~0ULL;                  \
+            exps[i] = linear ? 0 : pirls_exp_bounded(eta[i]);                                      \
+        }                                                                                          \
+        if (unusual) return name##_terms(code, in, weight_kind, gradient, weight, lanes);          \
+        pirls_interval domain = pirls_whole_line();                                                \
+        TERMS_LOOPS(name, pirls_##link##_inside(eta[i], exps[i]),                                  \
+                    !pirls_is_canonical(PIRLS_DISTRIBUTION_##name, PIRLS_LINK_##link),             \
+                    pirls_block_add(i, wp[i], row, chosen, gradient, weight, lanes))               \
+        return 0;                                                                                  \
     }
-FUSED_PAIRS(FUSED_KERNEL)
+FAST_PAIRS(FAST_KERNEL)
 
 /* ---- Likelihoods ----------------------------------------------------------------------------- */
 
@@ -111,9 +144,10 @@ FUSED_PAIRS(FUSED_KERNEL)
         READ_INPUTS;                                                                               \
         (void)code, (void)eta;                                                                     \
         if (PIRLS_DISTRIBUTION_##name == PIRLS_DISTRIBUTION_binomial && pirls_block_is_binary(y))  \
-            PIRLS_EACH_ROW out[i] = 0;                                                             \
-        else                                                                                       \
-            PIRLS_EACH_ROW out[i] = pirls_##name##_saturated(y[i], wp[i], dispersion, shape);      \
+            return;                                                                                \
+        double constant = pirls_##name##_constant(dispersion, shape);                              \
+        PIRLS_EACH_ROW out[i] +=                                                                   \
+            pirls_if_counted(wp[i], pirls_##name##_saturated(y[i], wp[i], constant, shape));       \
     }
 WITH_LOGLIK(LOGLIK_KERNEL)
 
@@ -123,50 +157,29 @@ WITH_LOGLIK(LOGLIK_KERNEL)
         READ_INPUTS;                                                                               \
         means all;                                                                                 \
         links[code->link].means(eta, &all);                                                        \
+        pirls_jet psi = pirls_psi(shape[0]);                                                       \
         PIRLS_EACH_ROW {                                                                           \
-            pirls_jet jet = pirls_##name##_theta(get_mean(&all, i), y[i], shape);                  \
-            score[i] = wp[i] * jet.value;                                                          \
-            slope[i] = wp[i] * jet.slope;                                                          \
+            pirls_jet jet = pirls_##name##_theta(get_mean(&all, i), y[i], psi, shape);             \
+            score[i] += pirls_if_counted(wp[i], wp[i] * jet.value);                                \
+            slope[i] += pirls_if_counted(wp[i], wp[i] * jet.slope);                                \
         }                                                                                          \
     }
 WITH_THETA(THETA_KERNEL)
 
-/* ---- The table ------------------------------------------------------------------------------- */
+/* ---- Binding --------------------------------------------------------------------------------- */
 
-static void bind(pirls_host_code *code) {
+void BIND_KERNELS(pirls_host_code *code) {
 #define IS(name) (code->distribution == PIRLS_DISTRIBUTION_##name)
 #define BIND(name)                                                                                 \
-    if (IS(name)) code->row = name##_row, code->start = name##_start, code->block = name##_block;
-#define BIND_FUSED(name, to)                                                                       \
-    if (IS(name) && code->link == PIRLS_LINK_##to) code->block = name##_##to##_block;
+    if (IS(name)) code->row = name##_row, code->start = name##_start, code->terms = name##_terms;
+#define BIND_FAST(name, to)                                                                        \
+    if (IS(name) && code->link == PIRLS_LINK_##to) code->terms = name##_##to##_terms;
 #define BIND_LOGLIK(name)                                                                          \
     if (IS(name)) code->loglik = name##_loglik;
 #define BIND_THETA(name)                                                                           \
     if (IS(name)) code->theta = name##_theta;
     PIRLS_DISTRIBUTIONS(BIND)
-    FUSED_PAIRS(BIND_FUSED)
+    FAST_PAIRS(BIND_FAST)
     WITH_LOGLIK(BIND_LOGLIK)
     WITH_THETA(BIND_THETA)
 }
-
-KERNEL unsigned terms(const pirls_inputs *in, const pirls_block *block, const double *chosen,
-                      double *restrict gradient, double *restrict weight,
-                      pirls_lanes *restrict lanes) {
-    const double *eta = in->eta, *wp = in->wp;
-    pirls_word flags = 0, unbounded = 0;
-    PIRLS_EACH_ROW {
-        pirls_word counts = wp[i] > 0 ? ~0ULL : 0;
-        double score = block->grad_eta[i], fisher = block->w_fisher[i];
-        double pearson = fisher > 0 ? score * score / fisher : 0;
-        gradient[i] = pirls_from_bits(pirls_bits(score) & counts);
-        weight[i] = pirls_from_bits(pirls_bits(chosen[i]) & counts);
-        lanes->deviance[i] += pirls_from_bits(pirls_bits(block->dev[i]) & counts);
-        lanes->pearson[i] += pirls_from_bits(pirls_bits(pearson) & counts);
-        lanes->prior_weight[i] += wp[i];
-        flags |= block->flags[i] & counts;
-        unbounded |= pirls_bits(0 * eta[i]);
-    }
-    return (unsigned)flags | (unbounded << 1 ? PIRLS_STAGE_BAD_ETA : 0);
-}
-
-const pirls_kernels KERNELS = {bind, terms};

@@ -1,3 +1,3 @@
-#define KERNELS pirls_kernels_plain
+#define BIND_KERNELS pirls_bind_plain
 #define KERNEL static
 #include "families/kernels.inc"

@@ -1,5 +1,5 @@
 #include "families/vectorize.h"
 
-#define KERNELS pirls_kernels_portable
+#define BIND_KERNELS pirls_bind_portable
 #define KERNEL static
 #include "families/kernels.inc"

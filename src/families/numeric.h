@@ -22,8 +22,10 @@
 #define PIRLS_LOG_2PI 1.8378770664093456
 #define PIRLS_LN2 0.6931471805599453
 #define PIRLS_TWO_52 4503599627370496.0
-/* A floor that keeps a zero out of a logarithm whose factor is that zero. */
+/* Floors for the argument of pirls_log_ratio: the lowest that it takes, and one for a value that
+ * may well be zero, which keeps the work clear of slow subnormal numbers. */
 #define PIRLS_TINY 1e-306
+#define PIRLS_NEARLY_ZERO 1e-280
 
 typedef unsigned long long pirls_word;
 
@@ -61,6 +63,15 @@ PIRLS_FN double pirls_at_least(double x, double low) { return low > x ? low : x;
 PIRLS_FN double pirls_at_most(double x, double high) { return high < x ? high : x; }
 PIRLS_FN double pirls_clamp(double x, double low, double high) {
     return pirls_at_most(pirls_at_least(x, low), high);
+}
+
+/* `first ? a : b` for a condition that is the same in every row, which GCC cannot vectorise. */
+PIRLS_FN double pirls_pick(bool first, double a, double b) {
+#ifdef __CUDACC__
+    return first ? a : b;
+#else
+    return pirls_from_bits(pirls_bits(b) ^ ((pirls_bits(a) ^ pirls_bits(b)) & -(pirls_word)first));
+#endif
 }
 
 /* Estrin's scheme, whose short chains let a processor overlap rows. */

@@ -13,10 +13,12 @@
  *   pirls_unit pirls_D_unit(pirls_mean m, double y, bool binary, const double *shape);
  *   double pirls_D_guess(double y, double wp, const double *shape);      a starting mean
  *
- * where `binary` promises that y is 0 or 1. It may add the two parts of a likelihood:
+ * where `binary` promises that y is 0 or 1. It may add the saturated log-likelihood, with the part
+ * that all rows share worked out first, and the unit score by log theta, given pirls_psi(theta):
  *
- *   double pirls_D_saturated(double y, double wp, double dispersion, const double *shape);
- *   pirls_jet pirls_D_theta(pirls_mean m, double y, const double *shape);   unit score by log theta
+ *   double pirls_D_constant(double dispersion, const double *shape);
+ *   double pirls_D_saturated(double y, double wp, double constant, const double *shape);
+ *   pirls_jet pirls_D_theta(pirls_mean m, double y, pirls_jet psi, const double *shape);
  */
 #ifndef PIRLS_PAIR_H
 #define PIRLS_PAIR_H
@@ -137,7 +139,7 @@ PIRLS_FN pirls_row pirls_pair_row(double eta, double wp, pirls_mean m, pirls_uni
     row.w_solver = row.w_hessian > 0 ? row.w_hessian : row.w_fisher;
     row.z_f = row.w_fisher > 0 ? eta + row.grad_eta / row.w_fisher : eta;
     row.z_h = row.w_solver > 0 ? eta + row.grad_eta / row.w_solver : eta;
-    row.dev = wp * pirls_at_least(unit.dev, 0);
+    row.dev = wp * fabs(unit.dev); /* rounding can take it below zero, as can an overflow */
     row.flags = pirls_domain_flag(eta, domain) | (m.mu_excess + m.mc_excess != 0 ? 0x2U : 0U) |
                 (unit.valid ? 0U : 0x8U) | (wp == 0 ? 0x10U : 0U);
     return row;

@@ -74,8 +74,9 @@ PIRLS_FN double pirls_log_join(double k, double f) {
 
 /* `result` if x is positive and finite, and otherwise log(x). */
 PIRLS_FN double pirls_log_guard(double x, double result) {
-    double edge = x == 0 ? -PIRLS_INFINITY : PIRLS_NAN;
-    return x > 0 ? (x < PIRLS_INFINITY ? result : x) : edge;
+    result = x < PIRLS_INFINITY ? result : x;
+    result = x < 0 ? PIRLS_NAN : result;
+    return x == 0 ? -PIRLS_INFINITY : result;
 }
 
 PIRLS_FN double pirls_vector_log(double x) {

@@ -161,12 +161,16 @@ pirls_status pirls_source_builtin(pirls_family *family, pirls_error *error) {
     likelihood[0] = '\0';
     if (family->traits.theta_index >= 0)
         length = snprintf(likelihood, sizeof likelihood,
-                          "if (pirls_part == %d)\n    pirls_theta = "
-                          "pirls_%s_theta(pirls_%s_mean(eta_i), y_i, pirls_values);\nelse\n    ",
+                          "if (pirls_part == %d)\n"
+                          "    pirls_theta = pirls_%s_theta(pirls_%s_mean(eta_i), y_i,\n"
+                          "        pirls_psi(theta), pirls_values);\n"
+                          "else\n    ",
                           PIRLS_LIKELIHOOD_THETA, name, link);
     if (family->traits.has_loglik)
         (void)snprintf(likelihood + length, sizeof likelihood - (size_t)length,
-                       "loglik = pirls_%s_saturated(y_i, wp, dispersion, pirls_values);", name);
+                       "loglik = pirls_%s_saturated(y_i, wp,\n"
+                       "    pirls_%s_constant(dispersion, pirls_values), pirls_values);",
+                       name, name);
     return pirls_source_generate(
         family, &(pirls_parts){.body = body, .start = start, .likelihood = likelihood}, error);
 }

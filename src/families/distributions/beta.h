@@ -51,17 +51,21 @@ PIRLS_FN pirls_unit pirls_beta_unit(pirls_mean m, double y, bool binary, const d
     return unit;
 }
 
-PIRLS_FN double pirls_beta_saturated(double y, double wp, double dispersion, const double *shape) {
+PIRLS_FN double pirls_beta_constant(double dispersion, const double *shape) {
     (void)dispersion;
-    return wp * (log(shape[0]) + pirls_factorial_rest(shape[0]) + pirls_beta_peak(y, shape[0]));
+    return log(shape[0]) + pirls_factorial_rest(shape[0]);
 }
 
-PIRLS_FN pirls_jet pirls_beta_theta(pirls_mean m, double y, const double *shape) {
+PIRLS_FN double pirls_beta_saturated(double y, double wp, double constant, const double *shape) {
+    return wp * (constant + pirls_beta_peak(y, shape[0]));
+}
+
+PIRLS_FN pirls_jet pirls_beta_theta(pirls_mean m, double y, pirls_jet psi, const double *shape) {
     double theta = shape[0], a = theta * m.mu, b = theta * m.mc;
-    pirls_jet whole = pirls_psi(theta + 1), first = pirls_psi(a + 1), second = pirls_psi(b + 1);
+    pirls_jet first = pirls_psi(a + 1), second = pirls_psi(b + 1);
     double score =
-        1 + a * (whole.value - first.value + log(y)) + b * (whole.value - second.value + log1p(-y));
-    pirls_jet result = {score, score - 1 + theta * theta * whole.slope - a * a * first.slope -
+        2 + a * (psi.value - first.value + log(y)) + b * (psi.value - second.value + log1p(-y));
+    pirls_jet result = {score, score - 2 + theta * theta * psi.slope - a * a * first.slope -
                                    b * b * second.slope};
     return result;
 }

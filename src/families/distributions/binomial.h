@@ -23,17 +23,22 @@ PIRLS_FN pirls_unit pirls_binomial_unit(pirls_mean m, double y, bool binary, con
     double half = major * (pirls_log_ratio(major, high ? m.mu : m.mc, lead) -
                            (high ? m.mu_excess : m.mc_excess));
     if (!binary && minor > 0)
-        half +=
-            minor * (pirls_log_ratio(pirls_at_least(minor, PIRLS_TINY), high ? m.mc : m.mu, -lead) -
-                     (high ? m.mc_excess : m.mu_excess));
+        half += minor * (pirls_log_ratio(pirls_at_least(minor, PIRLS_NEARLY_ZERO),
+                                         high ? m.mc : m.mu, -lead) -
+                         (high ? m.mc_excess : m.mu_excess));
     pirls_unit unit = {2 * half, y * m.a1 - yc * m.b1, m.a1 * m.b1, y * m.a2 + yc * m.b2,
                        binary || minor >= 0};
     return unit;
 }
 
-PIRLS_FN double pirls_binomial_saturated(double y, double wp, double dispersion,
-                                         const double *shape) {
+PIRLS_FN double pirls_binomial_constant(double dispersion, const double *shape) {
     (void)dispersion, (void)shape;
+    return 0;
+}
+
+PIRLS_FN double pirls_binomial_saturated(double y, double wp, double constant,
+                                         const double *shape) {
+    (void)constant, (void)shape;
     if (y == 0 || y == 1) return 0;
     return pirls_factorial_rest(wp) - pirls_factorial_rest(wp * y) -
            pirls_factorial_rest(wp * (1 - y));

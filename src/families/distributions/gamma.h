@@ -21,10 +21,14 @@ PIRLS_FN pirls_unit pirls_gamma_unit(pirls_mean m, double y, bool binary, const 
     return pirls_unit_by_log_mean(m, score - ratio, score, 1, y * inverse, pirls_is_positive(y));
 }
 
-PIRLS_FN double pirls_gamma_saturated(double y, double wp, double dispersion, const double *shape) {
+PIRLS_FN double pirls_gamma_constant(double dispersion, const double *shape) {
     (void)shape;
-    double constant =
-        dispersion > 0 ? -log(dispersion) - pirls_factorial_rest(1 / dispersion) : PIRLS_INFINITY;
+    return dispersion > 0 ? -log(dispersion) - pirls_factorial_rest(1 / dispersion)
+                          : PIRLS_INFINITY;
+}
+
+PIRLS_FN double pirls_gamma_saturated(double y, double wp, double constant, const double *shape) {
+    (void)shape;
     return wp * (constant - log(y));
 }
 

@@ -20,11 +20,16 @@ PIRLS_FN pirls_unit pirls_gaussian_unit(pirls_mean m, double y, bool binary, con
     return pirls_unit_by_mean(m, y, gap * gap, gap, 1, 1);
 }
 
+PIRLS_FN double pirls_gaussian_constant(double dispersion, const double *shape) {
+    (void)shape;
+    return -0.5 * (PIRLS_LOG_2PI + log(dispersion));
+}
+
 /* The weight divides the variance. */
-PIRLS_FN double pirls_gaussian_saturated(double y, double wp, double dispersion,
+PIRLS_FN double pirls_gaussian_saturated(double y, double wp, double constant,
                                          const double *shape) {
     (void)y, (void)shape;
-    return 0.5 * (log(wp) - log(dispersion) - PIRLS_LOG_2PI);
+    return constant + 0.5 * log(wp);
 }
 
 #endif

@@ -22,10 +22,15 @@ PIRLS_FN pirls_unit pirls_inverse_gaussian_unit(pirls_mean m, double y, bool bin
                                   inverse + 2 * score, pirls_is_positive(y));
 }
 
-PIRLS_FN double pirls_inverse_gaussian_saturated(double y, double wp, double dispersion,
+PIRLS_FN double pirls_inverse_gaussian_constant(double dispersion, const double *shape) {
+    (void)shape;
+    return -0.5 * (PIRLS_LOG_2PI + log(dispersion));
+}
+
+PIRLS_FN double pirls_inverse_gaussian_saturated(double y, double wp, double constant,
                                                  const double *shape) {
     (void)shape;
-    return -0.5 * wp * (PIRLS_LOG_2PI + log(dispersion) + 3 * log(y));
+    return wp * (constant - 1.5 * log(y));
 }
 
 #endif

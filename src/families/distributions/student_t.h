@@ -24,13 +24,18 @@ PIRLS_FN pirls_unit pirls_student_t_unit(pirls_mean m, double y, bool binary, co
 }
 
 /* With h = nu / 2: lgamma(h + 1/2) - lgamma(h) - log(2 pi h) / 2 - log sigma. */
-PIRLS_FN double pirls_student_t_saturated(double y, double wp, double dispersion,
-                                          const double *shape) {
-    (void)y, (void)dispersion;
+PIRLS_FN double pirls_student_t_constant(double dispersion, const double *shape) {
+    (void)dispersion;
     double h = 0.5 * shape[0];
     double gammas =
         pirls_factorial_rest(h + 0.5) - pirls_factorial_rest(h) + (h - 0.5) * log1p(0.5 / h) - 0.5;
-    return wp * (gammas - 0.5 * PIRLS_LOG_2PI - log(shape[1]));
+    return gammas - 0.5 * PIRLS_LOG_2PI - log(shape[1]);
+}
+
+PIRLS_FN double pirls_student_t_saturated(double y, double wp, double constant,
+                                          const double *shape) {
+    (void)y, (void)shape;
+    return wp * constant;
 }
 
 #endif

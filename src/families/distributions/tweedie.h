@@ -14,27 +14,34 @@ PIRLS_FN double pirls_tweedie_guess(double y, double wp, const double *shape) {
 }
 
 /* (exp(k x) - 1) / k, and its limit at k = 0. */
-PIRLS_FN double pirls_box_cox(double k, double x) { return k == 0 ? x : expm1(k * x) * (1 / k); }
+PIRLS_FN double pirls_box_cox(double k, double x) {
+    return pirls_pick(k == 0, x, expm1(k * x) * (1 / k));
+}
 
 /* Half the deviance is the integral of (y - t) / t^power from mu to y. Written with the Box-Cox
  * transform of y / mu, it holds at and near the powers 1 and 2. */
 PIRLS_FN pirls_unit pirls_tweedie_unit(pirls_mean m, double y, bool binary, const double *shape) {
     double power = shape[0], gap = y - m.mu, inverse = 1 / m.mu, quotient = y * inverse;
     double log_mu = pirls_log_ratio(pirls_at_least(m.mu, PIRLS_TINY), 1, m.mu - 1);
-    double ratio = pirls_log_ratio(pirls_at_least(y, PIRLS_TINY), m.mu, gap);
+    double ratio = pirls_log_ratio(y == 0 ? 1 : pirls_at_least(y, PIRLS_TINY), m.mu, gap);
     double integral = quotient * pirls_box_cox(1 - power, ratio) - pirls_box_cox(2 - power, ratio);
     bool zero = y == 0;
+    double least =
+        pirls_pick(power == 0, -1.7976931348623157e308, pirls_pick(power < 2, 0, 5e-324));
     double fisher = exp((2 - power) * (zero ? log_mu + m.mu_excess : log_mu));
     double half = fisher * (zero ? 1 / (2 - power) : integral);
-    pirls_unit unit = pirls_unit_by_log_mean(m, half, fisher * (gap * inverse), fisher,
-                                             fisher * ((power - 1) * quotient + (2 - power)),
-                                             pirls_is_positive(y) | (zero & (power < 2)));
+    pirls_unit unit = pirls_unit_by_log_mean(m, half, fisher * (gap * inverse), fisher, 0,
+                                             (y >= least) & (y < PIRLS_INFINITY));
+    /* As for the Poisson distribution, no curvature is left to cancel. */
+    double bend = (power - 1) * m.a1 * m.a1;
+    unit.observed = fisher * (quotient * (bend + m.a2) + (m.d2 * inverse - bend));
     pirls_unit normal = pirls_gaussian_unit(m, y, binary, shape);
     bool real = power == 0;
-    pirls_unit chosen = {real ? normal.dev : unit.dev, real ? normal.score : unit.score,
-                         real ? normal.fisher : unit.fisher, real ? normal.observed : unit.observed,
-                         (bool)(unit.valid | (real & normal.valid))};
-    return chosen;
+    unit.dev = pirls_pick(real, normal.dev, unit.dev);
+    unit.score = pirls_pick(real, normal.score, unit.score);
+    unit.fisher = pirls_pick(real, normal.fisher, unit.fisher);
+    unit.observed = pirls_pick(real, normal.observed, unit.observed);
+    return unit;
 }
 
 #endif

@@ -4,11 +4,17 @@
 
 #include "families/pair.h"
 
+/* For |eta| <= PIRLS_EXP_LIMIT, given exp(eta). */
+PIRLS_FN pirls_mean pirls_log_inside(double eta, double mu) {
+    pirls_mean m = {mu, 0, mu, mu, 1, 0, 0, 0, 0, 0};
+    return pirls_with_complement(m, -expm1(eta));
+}
+
 PIRLS_FN pirls_mean pirls_log_mean(double eta) {
     double limited = pirls_clamp(eta, -PIRLS_EXP_LIMIT, PIRLS_EXP_LIMIT);
-    double mu = pirls_exp_bounded(limited);
-    pirls_mean m = {mu, 0, mu, mu, 1, 0, 0, 0, eta - limited, 0};
-    return pirls_with_complement(m, -expm1(limited));
+    pirls_mean m = pirls_log_inside(limited, pirls_exp_bounded(limited));
+    m.mu_excess = eta - limited;
+    return m;
 }
 
 PIRLS_FN double pirls_log_eta(double mu) { return log(mu); }

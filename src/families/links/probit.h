@@ -5,12 +5,13 @@
 #include "families/pair.h"
 
 /* Worked out in the lower tail, at -x. The hazard h of that tail exceeds x by only about 1 / x, so
- * far out a series stands in for h (h - x). */
+ * far out a series stands in for h (h - x). The limit on exp leaves room to multiply by the ratio.
+ */
 PIRLS_FN pirls_mean pirls_probit_mean(double eta) {
     double x = pirls_at_most(fabs(eta), 1e150), energy = 0.5 * x * x;
-    double limited = pirls_at_most(energy, PIRLS_EXP_LIMIT), ratio = pirls_mills_ratio(x);
+    double limited = pirls_at_most(energy, PIRLS_EXP_LIMIT - 10), ratio = pirls_mills_ratio(x);
     double density = PIRLS_NORMAL_PEAK * pirls_exp_bounded(-limited), hazard = 1 / ratio;
-    double d1 = energy > PIRLS_EXP_LIMIT ? 0 : density;
+    double d1 = energy > limited ? 0 : density;
     double a2 = x > 1e3 ? 1 - ratio * ratio : hazard * (hazard - x);
     pirls_mean m = {density * ratio, 0, d1, d1 * x, hazard, a2, 0, 0, limited - energy, 0};
     return pirls_mirror_if(eta > 0, pirls_with_complement(m, 1 - m.mu));
