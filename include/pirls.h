@@ -38,6 +38,7 @@ extern "C" {
 #define PIRLS_MAX_PARAMS 16    /* of one family */
 #define PIRLS_MAX_SOURCE 65536 /* bytes in a body or an expression */
 #define PIRLS_MAX_NESTING 64   /* brackets and operators, one inside another */
+#define PIRLS_MAX_SMOOTHS 256
 #define PIRLS_MAX_THREADS 1024
 
 /* The PIRLS_VERSION of the library that is loaded. */
@@ -476,7 +477,7 @@ PIRLS_API int pirls_fit_at_bound(const pirls_fit *fit, int64_t column);
 /* The rows of positive weight. */
 PIRLS_API int64_t pirls_fit_observations(const pirls_fit *fit);
 PIRLS_API int64_t pirls_fit_rank(const pirls_fit *fit);
-/* The rank, or under a penalty the trace of (X'WX + S)^-1 X'WX. */
+/* The rank, or under a penalty the trace of (X'WX + S)^-1 X'WX. Held coefficients do not count. */
 PIRLS_API double pirls_fit_edf(const pirls_fit *fit);
 PIRLS_API double pirls_fit_df_residual(const pirls_fit *fit);
 PIRLS_API double pirls_fit_df_null(const pirls_fit *fit);

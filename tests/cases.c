@@ -18,9 +18,8 @@ static char *read_file(const char *folder, const char *name) {
     return text;
 }
 
-/* A CSV file of numbers under a header, column-major. */
-static double *read_table(const char *folder, const char *name, int64_t rows, int64_t columns) {
-    char *at = strchr(read_file(folder, name), '\n');
+double *case_table(const reference_case *c, const char *file, int64_t rows, int64_t columns) {
+    char *at = strchr(read_file(c->name, file), '\n');
     double *table = DOUBLES(rows * columns);
     for (int64_t i = 0; i < rows; i++)
         for (int64_t j = 0; j < columns; j++) table[j * rows + i] = strtod(at + 1, &at);
@@ -70,7 +69,7 @@ static double number(const reference_case *c, const char *key) {
 }
 
 double *case_matrix(const reference_case *c, const char *file) {
-    return read_table(c->name, file, c->p, c->p);
+    return case_table(c, file, c->p, c->p);
 }
 
 bool case_load(const char *name, reference_case *c) {
@@ -80,7 +79,7 @@ bool case_load(const char *name, reference_case *c) {
     }
     *c = (reference_case){.name = name, .text = read_file(name, "case.txt")};
     int64_t n = c->n = (int64_t)number(c, "n"), p = c->p = (int64_t)number(c, "p");
-    double *table = read_table(name, "data.csv", n, p + 3);
+    double *table = case_table(c, "data.csv", n, p + 3);
     c->tolerance = number(c, "tolerance");
     c->x = table + 3 * n;
     c->data = make_dense(c->x, n, p);

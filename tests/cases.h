@@ -24,7 +24,8 @@ const char *case_name(int index);
 const char *case_word(const reference_case *c, const char *key);
 /* The numbers after `key`, with their count; NULL if the case has no such key. */
 const double *case_numbers(const reference_case *c, const char *key, int64_t *count);
-/* A p by p matrix from a file of the case. */
+/* A file of the case, column-major; a matrix is p by p. */
+double *case_table(const reference_case *c, const char *file, int64_t rows, int64_t columns);
 double *case_matrix(const reference_case *c, const char *file);
 /* The built-in family of the case, with its parameters. */
 pirls_family *case_family(const reference_case *c);

@@ -2,7 +2,9 @@
 #ifndef PIRLS_CHOLESKY_H
 #define PIRLS_CHOLESKY_H
 
+#include <math.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 /* D H D = R'R on the columns that are kept, where D = diag(scale) makes the diagonal 1. */
 typedef struct pirls_cholesky {
@@ -24,5 +26,13 @@ void pirls_cholesky_solve(const pirls_cholesky *factor, double *x);
 double pirls_cholesky_least(const pirls_cholesky *factor);
 /* root = D R^-1, so that H^-1 = root root'. It may be `factor->r`. The lower triangle is zeroed. */
 void pirls_cholesky_root(const pirls_cholesky *factor, double *root);
+
+/* The log determinant of H on the columns that are kept. */
+static inline double pirls_cholesky_log_det(const pirls_cholesky *factor) {
+    double sum = 0;
+    for (size_t j = 0; j < (size_t)factor->p; j++)
+        if (factor->scale[j] != 0) sum += 2 * log(factor->r[j * factor->p + j] / factor->scale[j]);
+    return sum;
+}
 
 #endif

@@ -61,7 +61,8 @@ pirls_status pirls_curvature_factor(pirls_model *model) {
         PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
     }
     for (int whitenings = 0; !factor_soundly(model);) {
-        bool hopeless = model->factor.indefinite || has_flat_column(model);
+        if (model->bounds && model->factor.weak == 0) break;
+        bool hopeless = model->factor.indefinite || has_flat_column(model) || model->bounds;
         if (!model->rank_known && model->point.stride <= 1 && !model->factor.indefinite) {
             PIRLS_TRY(pirls_rank_confirm(model));
             if (model->rank_known && pirls_cholesky_least(&model->factor) >= 1e-7) break;
@@ -101,9 +102,8 @@ pirls_status pirls_curvature_damp(pirls_model *model) {
         pull += model->sums.gradient[j] * model->sums.gradient[j] / model->metric[j];
         size += model->beta[j] * model->beta[j] * model->metric[j];
     }
-    double damping = sqrt(pull / size);
+    model->damping = fmin(sqrt(pull / size), 1e300);
     pirls_model_assemble(model);
-    for (size_t j = 0; j < p; j++) model->factor.r[j * p + j] += damping * model->metric[j];
     pirls_cholesky_factor(&model->factor, model->dropped, 100 * LOST_PIVOT, LOST_PIVOT, NULL);
     return PIRLS_OK;
 }

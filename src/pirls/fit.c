@@ -1,7 +1,8 @@
 /* pirls_fit_create: checks the call, runs the solver and hands its optimum to the summary. */
 #include <inttypes.h>
 
-#include "pirls/algebra.h"
+#include "pirls/bounds.h"
+#include "pirls/firth.h"
 #include "pirls/inspect.h"
 #include "pirls/sized.h"
 #include "pirls/summary.h"
@@ -16,6 +17,9 @@ static pirls_status check_options(const pirls_options *options, int64_t columns,
     if ((unsigned)options->null_model > PIRLS_NULL_OFFSET)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "unknown null model. Fix: use a pirls_null_model.");
+    if ((unsigned)options->select > PIRLS_GCV)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "unknown criterion. Fix: select by REML or GCV.");
     if (options->max_iterations < 0)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "max_iterations is %" PRId64 ". Fix: make it positive.",
@@ -34,9 +38,38 @@ static pirls_status check_options(const pirls_options *options, int64_t columns,
     return PIRLS_OK;
 }
 
+static pirls_status refuse(const char *one, const char *other, pirls_error *error) {
+    return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                      "%s is not defined together with %s. Fix: leave out one of them.", one,
+                      other);
+}
+
+static pirls_status read_penalties(pirls_solver *solver, const pirls_options *options) {
+    pirls_error *error = solver->run.error;
+    int p = (int)solver->run.problem.data->columns;
+    solver->firth = options->firth;
+    solver->select = options->select;
+    PIRLS_TRY(pirls_penalty_init(&solver->penalty, options->penalty, p, error));
+    PIRLS_TRY(pirls_smooths_init(&solver->smooths, options->smooths, options->smooth_count,
+                                 &solver->penalty, error));
+    PIRLS_TRY(pirls_bounds_create(options->lower, options->upper, p, &solver->bounds, error));
+    if (solver->bounds && solver->smooths.count > 0)
+        return refuse("selecting multipliers", "bounds", error);
+    if (!solver->firth) return PIRLS_OK;
+    if (solver->bounds) return refuse("Firth's penalty", "bounds", error);
+    if (solver->penalty.rank > 0) return refuse("Firth's penalty", "a quadratic penalty", error);
+    return pirls_firth_check(solver->run.family, error);
+}
+
 static pirls_status solve(pirls_solver *solver, const pirls_options *options, pirls_fit **fit) {
     pirls_run *run = &solver->run;
     int p = (int)run->problem.data->columns;
+    run->report = options->progress;
+    run->user = options->user;
+    run->curvature = options->curvature;
+    /* The criteria need the observed weights, whichever the steps use. */
+    if (run->curvature == PIRLS_FISHER && solver->smooths.count == 0)
+        run->problem.curvature = PIRLS_FISHER;
     PIRLS_TRY(pirls_run_open(run, options->backend, EXPECTED_PASSES));
     double *memory =
         pirls_buffer_reserve(&run->problem.context->workspace, PIRLS_MODEL_SIZE(p), sizeof *memory);
@@ -53,7 +86,7 @@ static pirls_status solve(pirls_solver *solver, const pirls_options *options, pi
         .tolerance = options->tolerance > 0 ? options->tolerance : tolerance,
         .taken = &run->progress.iterations,
         .limit = options->max_iterations > 0 ? options->max_iterations : DEFAULT_ITERATIONS,
-        .wants_fisher = !solver->estimates_theta};
+        .wants_fisher = !solver->estimates_theta && solver->smooths.count == 0};
     PIRLS_TRY(pirls_solver_run(solver, options->start.values));
     return pirls_summarize(solver, options->null_model, fit);
 }
@@ -63,36 +96,16 @@ pirls_status pirls_fit_create(pirls_context *context, const pirls_data *data,
                               const pirls_options *options, pirls_fit **fit, pirls_error *error) {
     PIRLS_REQUIRE(fit, error);
     *fit = NULL;
-    PIRLS_REQUIRE(context, error);
-    PIRLS_REQUIRE(data, error);
-    PIRLS_REQUIRE(family, error);
-    PIRLS_REQUIRE(response, error);
-    if (data->columns == 0)
-        return PIRLS_FAIL(
-            error, PIRLS_ERROR_ARGUMENT,
-            "the design has no columns. Fix: add at least one, such as an intercept.");
+    pirls_solver solver = {0};
     pirls_options settings = PIRLS_OPTIONS_INIT;
+    PIRLS_TRY(pirls_run_make(&solver.run, context, data, family, response, error));
     PIRLS_TRY(pirls_sized_read(options, &settings, sizeof settings,
-                               offsetof(pirls_options, smooths), "PIRLS_OPTIONS_INIT", error));
+                               offsetof(pirls_options, upper) + sizeof settings.upper,
+                               "PIRLS_OPTIONS_INIT", error));
     PIRLS_TRY(check_options(&settings, data->columns, error));
     PIRLS_TRY(pirls_inspect_arrays(response, data->rows, error));
     PIRLS_TRY(pirls_family_check_params(family, true, error));
-
-    pirls_solver solver = {
-        .run = {.problem = {.context = context,
-                            .data = data,
-                            .family = family,
-                            .curvature =
-                                settings.curvature == PIRLS_FISHER ? PIRLS_FISHER : PIRLS_OBSERVED},
-                .response = *response,
-                .error = error,
-                .report = settings.progress,
-                .user = settings.user,
-                .family = family,
-                .curvature = settings.curvature}};
-    pirls_copy(PIRLS_MAX_PARAMS, pirls_family_params(family), solver.run.params);
-    pirls_status status =
-        pirls_penalty_init(&solver.penalty, settings.penalty, (int)data->columns, error);
+    pirls_status status = read_penalties(&solver, &settings);
     if (status == PIRLS_OK) {
         status = solve(&solver, &settings, fit);
         pirls_run_close(&solver.run);
@@ -100,6 +113,8 @@ pirls_status pirls_fit_create(pirls_context *context, const pirls_data *data,
     pirls_separation_free(&solver.separation);
     pirls_buffer_free(&solver.boundary.rows.storage);
     pirls_model_free(&solver.model);
+    pirls_free(solver.bounds);
+    pirls_smooths_free(&solver.smooths);
     pirls_penalty_free(&solver.penalty);
     return status;
 }

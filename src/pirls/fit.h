@@ -11,11 +11,12 @@ struct pirls_fit {
     int64_t observations, rank, iterations;
     double deviance, objective, null_deviance, dispersion, loglik;
     double df_loglik, edf, df_null;
-    double theta, theta_se;
+    double theta, theta_se, criterion;
     pirls_tally tally;
     char reason[PIRLS_REASON_SIZE];
 
-    double *coef, *se;
+    double *coef, *se, *column_edf;
+    double *at_bound; /* -1, 0 or 1 */
     /* For prediction: eta is x finite + offset, or infinite with the sign of x direction where the
      * size of that is above `cut`. */
     double *finite, *direction;
@@ -23,12 +24,18 @@ struct pirls_fit {
     double
         *root; /* upper triangular, columns by columns: the covariance is dispersion root root' */
 
+    int64_t smooth_count;
+    double *smoothing;
     int64_t flagged_count;
     int64_t *flagged;
 };
 
-/* All zero but for `columns` and the arrays, with room for `flagged_count` rows. NULL if there is
- * no memory. */
-pirls_fit *pirls_fit_allocate(int64_t columns, int64_t flagged_count);
+/* All zero but for the counts and the arrays. NULL if there is no memory. */
+pirls_fit *pirls_fit_allocate(int64_t columns, int64_t smooth_count, int64_t flagged_count);
+
+/* Whether the coefficient is estimated, whatever the dispersion. */
+static inline bool pirls_fit_has_variance(const pirls_fit *fit, size_t column) {
+    return isfinite(fit->coef[column]) && fit->root[column * fit->columns + column] != 0;
+}
 
 #endif

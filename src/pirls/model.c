@@ -32,8 +32,8 @@ void pirls_model_free(pirls_model *model) { pirls_free(model->transform_memory);
 
 int pirls_model_weight(const pirls_model *model) {
     const pirls_run *run = model->run;
-    return run->traits->canonical || run->problem.curvature == PIRLS_FISHER ? PIRLS_WEIGHT_FISHER
-                                                                            : PIRLS_WEIGHT_HESSIAN;
+    return run->traits->canonical || run->curvature == PIRLS_FISHER ? PIRLS_WEIGHT_FISHER
+                                                                    : PIRLS_WEIGHT_HESSIAN;
 }
 
 double pirls_model_mean_weight(const pirls_model *model) {
@@ -52,6 +52,7 @@ pirls_status pirls_model_evaluate(pirls_model *model, const double *beta, bool g
     PIRLS_TRY(pirls_run_pass(model->run, &model->point, &model->stage, model->transform, sums));
     PIRLS_TRY(pirls_inspect_flags(model->run, sums->flags));
     model->has_gram = gram;
+    model->damping = 0;
     model->share = model->point.stride > 1 ? sums->prior_weight / model->run->survey.weight : 1;
     model->objective = sums->deviance;
     if (model->penalty->rank > 0) {
@@ -100,8 +101,42 @@ void pirls_model_assemble(pirls_model *model) {
     double *hessian = model->factor.r;
     for (size_t j = 0; j < p; j++) pirls_copy(j + 1, model->gram + j * p, hessian + j * p);
     pirls_penalty_add(model->penalty, model->share, model->transform, hessian);
-    for (size_t j = 0; j < p && !model->transform; j++)
+    for (size_t j = 0; j < p && !model->transform; j++) {
         model->lengths[j] = sqrt(fabs(hessian[j * p + j]));
+        hessian[j * p + j] += model->damping * model->metric[j];
+    }
+}
+
+void pirls_model_times(const pirls_model *model, const double *v, double *out) {
+    int p = model->p;
+    pirls_clear(p, out);
+    (void)pirls_penalty_value(model->penalty, v, out);
+    for (int j = 0; j < p; j++)
+        out[j] = model->share * out[j] + model->damping * model->metric[j] * v[j];
+    for (int j = 0; j < p; j++) {
+        const double *column = model->gram + (size_t)j * p;
+        out[j] += pirls_dot(j + 1, column, v);
+        pirls_axpy(j, v[j], column, out);
+    }
+}
+
+double pirls_model_log_det(const pirls_model *model) {
+    double sum = pirls_cholesky_log_det(&model->factor);
+    for (size_t j = 0, p = model->p; j < p && model->transform; j++)
+        if (model->factor.scale[j] != 0) sum -= 2 * log(model->transform[j * p + j]);
+    return sum;
+}
+
+void pirls_model_root(const pirls_model *model, double *root) {
+    pirls_cholesky_root(&model->factor, root);
+    for (size_t j = 0, p = model->p; j < p && model->transform; j++) {
+        /* Column j has j + 1 entries, on which only the leading block of the transform acts. */
+        double *column = root + j * p;
+        for (size_t k = 0; k <= j; k++) {
+            pirls_axpy((int)k, column[k], model->transform + k * p, column);
+            column[k] *= model->transform[k * p + k];
+        }
+    }
 }
 
 /* Shifted Cholesky QR: the shift keeps the factor positive, and each round takes about the

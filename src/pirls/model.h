@@ -7,12 +7,15 @@
 #include "pirls/penalty.h"
 #include "pirls/run.h"
 
+typedef struct pirls_bounds pirls_bounds;
+
 typedef struct pirls_model {
     pirls_run *run;
     int p;
     const pirls_penalty *penalty;
-    pirls_point point; /* which rows and columns count */
-    pirls_stage stage; /* and what each row adds */
+    pirls_bounds *bounds; /* or NULL; a model with bounds has no transform */
+    pirls_point point;    /* which rows and columns count */
+    pirls_stage stage;    /* and what each row adds */
     double *beta;
 
     /* The latest evaluation, which is at `beta` except during a line search. The gradient includes
@@ -40,6 +43,7 @@ typedef struct pirls_model {
     double *lengths; /* the root diagonal of X'WX + S, as last seen without a transform */
     double *metric;  /* the diagonal under the prior weights, if `has_metric` */
     bool has_metric;
+    double damping; /* the multiple of the metric that counts as part of the Hessian */
 
     double *gram, *trial, *work;
     double *spare; /* for the layers above Newton's method */
@@ -69,6 +73,12 @@ pirls_status pirls_model_ladder(pirls_model *model, const double *beta, pirls_la
 
 /* Copies the Gram matrix plus the penalty into the factor, ready to be factored. */
 void pirls_model_assemble(pirls_model *model);
+/* out = that matrix times v, for a model without a transform. */
+void pirls_model_times(const pirls_model *model, const double *v, double *out);
+/* From the factor: the log determinant of that matrix in the design's own coordinates, and the
+ * upper triangular L for which its inverse is L L'. Columns left out count for nothing. */
+double pirls_model_log_det(const pirls_model *model);
+void pirls_model_root(const pirls_model *model, double *root);
 /* Replaces the transform by one that whitens the latest Gram matrix. Evaluate again after it. */
 pirls_status pirls_model_whiten(pirls_model *model);
 /* Sets the step from the factor and the gradient, and returns the fall it predicts. */

@@ -1,6 +1,7 @@
 #include "pirls/newton.h"
 
 #include "pirls/algebra.h"
+#include "pirls/bounds.h"
 #include "pirls/curvature.h"
 #include "pirls/schedule.h"
 #include "pirls/search.h"
@@ -72,6 +73,7 @@ static pirls_status is_moving(pirls_model *model, const history *past, bool *mov
 static void take_last_step(pirls_model *model, double decrement) {
     bool positive = model->sums.deviance >= 0;
     pirls_axpy(model->p, 1, model->step, model->beta);
+    pirls_bounds_clip(model->bounds, model->p, model->beta);
     double penalty = model->share * pirls_penalty_value(model->penalty, model->beta, NULL);
     model->sums.deviance = model->objective - decrement - penalty;
     if (positive) model->sums.deviance = fmax(model->sums.deviance, 0);
@@ -91,7 +93,8 @@ static pirls_status judge(pirls_model *model, pirls_newton *newton, const histor
     if (newton->watch > 0 && ((moving && watched) || (small && far_out))) {
         if (small && !moving) newton->watch = 0;
         newton->ending = PIRLS_END_DIVERGING;
-    } else if (small && past->singular && newton->watch == 0 && model->run->traits->has_fisher) {
+    } else if (small && past->singular && newton->watch == 0 && model->run->traits->has_fisher &&
+               !model->bounds) {
         newton->ending =
             PIRLS_END_STALLED; /* weights have underflowed: a plateau, not an optimum */
     } else if (small && !moving) {
@@ -119,6 +122,7 @@ pirls_status pirls_newton_run(pirls_model *model, pirls_newton *newton) {
     for (;;) {
 
         if (past.plan == PIRLS_PLAN_GRAM) {
+            if (model->bounds) pirls_bounds_hold(model);
             PIRLS_TRY(pirls_curvature_factor(model));
             past.singular = model->factor.weak > 0 && model->point.stride <= 1;
             past.damped |= past.singular;
@@ -126,7 +130,7 @@ pirls_status pirls_newton_run(pirls_model *model, pirls_newton *newton) {
         }
         newton->factored = past.plan == PIRLS_PLAN_GRAM && !past.damped;
         newton->previous = newton->decrement;
-        newton->decrement = pirls_model_solve(model);
+        newton->decrement = model->bounds ? pirls_bounds_solve(model) : pirls_model_solve(model);
         remember(&past, newton, model->objective < objective - 1e-9 * fabs(model->objective));
         objective = model->objective;
         if (newton->taken == &model->run->progress.iterations)
@@ -157,14 +161,17 @@ pirls_status pirls_newton_run(pirls_model *model, pirls_newton *newton) {
     }
 }
 
-pirls_status pirls_newton_project(pirls_model *model, double lower, double upper, bool offset,
+pirls_status pirls_newton_project(pirls_model *model, double lower, double upper, bool as_start,
                                   double *v) {
+    pirls_bounds *bounds = model->bounds;
     pirls_stage stage = model->stage;
     double *beta = model->beta;
     int64_t taken = 0;
     pirls_newton newton = {.tolerance = 1e-6, .taken = &taken, .limit = 50, .watch = -1};
     model->stage = (pirls_stage){.mode = PIRLS_STAGE_INTERVAL, .lower = lower, .upper = upper};
-    model->point.skip_offset = !offset;
+    model->point.skip_offset = !as_start;
+    if (!as_start) model->bounds = NULL;
+    pirls_bounds_clip(model->bounds, model->p, v);
     model->transform = NULL;
     model->beta = v;
     pirls_status status = pirls_model_evaluate(model, v, true);
@@ -175,5 +182,6 @@ pirls_status pirls_newton_project(pirls_model *model, double lower, double upper
     model->transform = NULL;
     model->contraction = 1;
     model->beta = beta;
+    model->bounds = bounds;
     return status;
 }

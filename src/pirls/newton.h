@@ -35,9 +35,9 @@ typedef struct pirls_newton {
  * is updated and the other sums are not. */
 pirls_status pirls_newton_run(pirls_model *model, pirls_newton *newton);
 
-/* Moves the kept entries of `v` to put X v + offset as near as can be to [lower, upper]. The
- * model's coefficients are kept; evaluate again after it. */
-pirls_status pirls_newton_project(pirls_model *model, double lower, double upper, bool offset,
+/* Moves the kept entries of `v` to put X v as near as can be to [lower, upper]; the offset and the
+ * bounds count only `as_start`. The model's coefficients are kept; evaluate again after it. */
+pirls_status pirls_newton_project(pirls_model *model, double lower, double upper, bool as_start,
                                   double *v);
 
 #endif

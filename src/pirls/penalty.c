@@ -136,3 +136,13 @@ double pirls_penalty_trace(const pirls_penalty *penalty, const double *transform
     const double *root = transformed_root(penalty, transform);
     return pirls_dot(penalty->rank * penalty->p, root, root);
 }
+
+void pirls_penalty_charge(const pirls_penalty *penalty, const double *transform, double *edf) {
+    size_t rank = penalty->rank, p = penalty->p;
+    if (rank == 0) return;
+    const double *turned = transformed_root(penalty, transform);
+    for (size_t k = 0; k < p; k++)
+        for (size_t j = 0; j <= k; j++)
+            edf[j] -= transform[k * p + j] *
+                      pirls_dot(penalty->rank, turned + k * rank, penalty->root + j * rank);
+}

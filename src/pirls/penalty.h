@@ -25,4 +25,7 @@ void pirls_penalty_add(const pirls_penalty *penalty, double share, const double 
 /* The trace of T'S T. */
 double pirls_penalty_trace(const pirls_penalty *penalty, const double *transform);
 
+/* Takes the diagonal of T T'S from `edf`. */
+void pirls_penalty_charge(const pirls_penalty *penalty, const double *transform, double *edf);
+
 #endif

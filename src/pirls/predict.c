@@ -1,8 +1,6 @@
 /* Results by row: predictions, residuals and leverages. */
-#include <inttypes.h>
-
 #include "pirls/algebra.h"
-#include "pirls/fit.h"
+#include "pirls/byrow.h"
 #include "pirls/inspect.h"
 #include "pirls/separation.h"
 
@@ -13,48 +11,18 @@ typedef struct request {
     double *values, *se;
 } request;
 
-/* Sets chunk->eta, infinite in separated rows, and `square` to x' covariance x / dispersion. */
-static pirls_status find_eta(pirls_run *run, pirls_chunk *chunk, const pirls_fit *fit,
-                             double *square) {
-    PIRLS_TRY(pirls_inspect_chunk(run, chunk, NULL));
-    PIRLS_TRY(pirls_chunk_eta(run, chunk, fit->finite, square ? fit->root : NULL, square));
-    for (int64_t i = 0; i < chunk->count; i++)
-        if (!isfinite(chunk->eta[i])) PIRLS_TRY(pirls_inspect_design(run));
-    if (fit->cut == 0) return PIRLS_OK;
-    double *slope = chunk->spare[0];
-    PIRLS_TRY(pirls_chunk_product(run, chunk, fit->direction, slope));
-    for (int64_t i = 0; i < chunk->count; i++) {
-        if (fabs(slope[i]) <= fit->cut) continue;
-        chunk->eta[i] = copysign(INFINITY, slope[i]);
-        if (square) square[i] = NAN;
-    }
-    return PIRLS_OK;
-}
-
-/* The row contract has no d mu / d eta, so this is a central difference of the fourth order. */
+/* The row contract has no d mu / d eta. */
 static pirls_status scale_by_slope(pirls_run *run, pirls_chunk *chunk, double *se) {
-    static const double nodes[] = {-2, -1, 1, 2}, weights[] = {1, -8, 8, -1};
-    double *step = chunk->spare[0], *at = chunk->spare[1], *mu = chunk->spare[2];
-    double *sum = chunk->spare[3];
-    for (int64_t i = 0; i < chunk->count; i++) {
-        double eta = chunk->eta[i];
-        double room = fmin(eta - run->traits->eta_lower, run->traits->eta_upper - eta);
-        step[i] = 1e-3 * fmin(fmax(1, 1e-3 * fabs(eta)), room);
-        sum[i] = 0;
-    }
-    for (int k = 0; k < 4; k++) {
-        for (int64_t i = 0; i < chunk->count; i++) at[i] = chunk->eta[i] + nodes[k] * step[i];
-        PIRLS_TRY(pirls_chunk_rows(run, chunk, at, (pirls_rows){.mu = mu}));
-        for (int64_t i = 0; i < chunk->count; i++) sum[i] += weights[k] * mu[i];
-    }
-    for (int64_t i = 0; i < chunk->count; i++) se[i] *= fabs(sum[i] / (12 * step[i]));
+    double *slope = chunk->spare[3];
+    PIRLS_TRY(pirls_chunk_slope(run, chunk, offsetof(pirls_rows, mu), slope));
+    for (int64_t i = 0; i < chunk->count; i++) se[i] *= fabs(slope[i]);
     return PIRLS_OK;
 }
 
 static pirls_status predict_chunk(pirls_run *run, pirls_chunk *chunk, void *state) {
     const request *r = state;
     double *values = r->values + chunk->first, *se = r->se ? r->se + chunk->first : NULL;
-    PIRLS_TRY(find_eta(run, chunk, r->fit, se));
+    PIRLS_TRY(pirls_byrow_eta(run, chunk, r->fit, se));
     for (int64_t i = 0; se && i < chunk->count; i++) se[i] = sqrt(r->fit->dispersion * se[i]);
     if (r->scale == PIRLS_SCALE_LINK) {
         pirls_copy(chunk->count, chunk->eta, values);
@@ -93,7 +61,7 @@ static pirls_status diagnose_chunk(pirls_run *run, pirls_chunk *chunk, void *sta
                       .w_fisher = chunk->spare[2],
                       .dev = chunk->spare[3]};
     pirls_clear(chunk->count, values);
-    PIRLS_TRY(find_eta(run, chunk, r->fit, r->what == PIRLS_LEVERAGE ? values : NULL));
+    PIRLS_TRY(pirls_byrow_eta(run, chunk, r->fit, r->what == PIRLS_LEVERAGE ? values : NULL));
     /* These two are defined for a row of weight zero too. */
     bool unweighted = r->what == PIRLS_RESIDUAL_WORKING || r->what == PIRLS_RESIDUAL_RESPONSE;
     for (int64_t i = 0; i < chunk->count; i++) {
@@ -117,23 +85,10 @@ static pirls_status diagnose_chunk(pirls_run *run, pirls_chunk *chunk, void *sta
 static pirls_status walk(pirls_context *context, const pirls_data *data, const pirls_family *family,
                          pirls_backend backend, const pirls_response *response, pirls_visitor visit,
                          request *r, pirls_error *error) {
-    const pirls_fit *fit = r->fit;
-    PIRLS_REQUIRE(context, error);
-    PIRLS_REQUIRE(fit, error);
-    PIRLS_REQUIRE(family, error);
-    if (data->columns != fit->columns)
-        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "the design has %" PRId64 " columns and the fit %" PRId64
-                          ". Fix: give the columns that were fitted, in the same order.",
-                          data->columns, fit->columns);
-    PIRLS_TRY(pirls_family_check_params(family, !isnan(fit->theta), error));
-    pirls_run run = {.problem = {.context = context, .data = data, .curvature = PIRLS_OBSERVED},
-                     .response = *response,
-                     .error = error,
-                     .family = family};
-    pirls_copy(PIRLS_MAX_PARAMS, pirls_family_params(family), run.params);
-    int theta = pirls_family_describe(family)->theta_index;
-    if (theta >= 0 && !isnan(fit->theta)) run.params[theta] = fit->theta;
+    pirls_run run;
+    PIRLS_TRY(pirls_run_make(&run, context, data, family, response, error));
+    PIRLS_TRY(pirls_byrow_check(&run, r->fit));
+    run.problem.family = NULL;
     pirls_status status = pirls_run_open(&run, backend, 1);
     if (status == PIRLS_OK) status = pirls_run_walk(&run, visit, r);
     pirls_run_close(&run);

@@ -17,19 +17,6 @@ static void drop_weak(pirls_model *model) {
     model->rank_known = true;
 }
 
-/* out = -(Gram + penalty) v */
-static void minus_product(const pirls_model *model, const double *v, double *out) {
-    int p = model->p;
-    pirls_clear(p, out);
-    (void)pirls_penalty_value(model->penalty, v, out);
-    for (int j = 0; j < p; j++) {
-        const double *column = model->gram + (size_t)j * p;
-        out[j] += pirls_dot(j + 1, column, v);
-        pirls_axpy(j, v[j], column, out);
-    }
-    for (int j = 0; j < p; j++) out[j] = -out[j];
-}
-
 /* Measures on the rows how much of `mix` is left once `rest` is added. */
 static pirls_status cancels(pirls_model *model, const double *mix, const double *rest,
                             bool *result) {
@@ -68,7 +55,8 @@ pirls_status pirls_rank_confirm(pirls_model *model) {
         mix[j] = is_weak(model, j) ? round(64 * balance * pirls_generic(j)) : 0;
     }
     bool aliased = model->factor.weak == 0;
-    minus_product(model, mix, rest);
+    pirls_model_times(model, mix, rest);
+    for (int j = 0; j < p; j++) rest[j] = -rest[j];
     pirls_cholesky_solve(&model->factor, rest);
     if (!aliased) PIRLS_TRY(cancels(model, mix, rest, &aliased));
     if (!aliased) {

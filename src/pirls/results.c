@@ -3,17 +3,21 @@
 #include "pirls/algebra.h"
 #include "pirls/fit.h"
 
-pirls_fit *pirls_fit_allocate(int64_t columns, int64_t flagged_count) {
+pirls_fit *pirls_fit_allocate(int64_t columns, int64_t smooth_count, int64_t flagged_count) {
     size_t p = columns;
-    pirls_fit *fit =
-        pirls_alloc_zeros(1, sizeof *fit + (p * p + 4 * p + flagged_count) * sizeof(double));
+    pirls_fit *fit = pirls_alloc_zeros(
+        1, sizeof *fit + (p * p + 6 * p + smooth_count + flagged_count) * sizeof(double));
     if (!fit) return NULL;
     fit->columns = columns;
     fit->coef = (double *)(fit + 1);
     fit->se = fit->coef + p;
     fit->finite = fit->se + p;
     fit->direction = fit->finite + p;
-    fit->root = fit->direction + p;
+    fit->column_edf = fit->direction + p;
+    fit->at_bound = fit->column_edf + p;
+    fit->smooth_count = smooth_count;
+    fit->smoothing = fit->at_bound + p;
+    fit->root = fit->smoothing + smooth_count;
     fit->flagged_count = flagged_count;
     fit->flagged = (int64_t *)(fit->root + p * p);
     return fit;
@@ -38,7 +42,8 @@ const char *pirls_fit_advice(const pirls_fit *fit) {
                "tests do not hold. Use a link that cannot reach the edge, such as logit or log.";
     case PIRLS_SEPARATION:
         return "Some rows can be fitted perfectly, so the optimum is at infinity and the fit holds "
-               "the limits. Drop or pool the columns with infinite coefficients, or add a penalty.";
+               "the limits. Use Firth's penalty, or drop or pool the columns with infinite "
+               "coefficients.";
     case PIRLS_ITERATION_LIMIT:
         return "The iteration limit came before the optimum, so the coefficients are not the "
                "estimates. Allow more iterations, or use observed curvature.";
@@ -53,6 +58,16 @@ const char *pirls_fit_advice(const pirls_fit *fit) {
 const int64_t *pirls_fit_flagged_rows(const pirls_fit *fit, int64_t *count) {
     if (count) *count = fit->flagged_count;
     return fit->flagged;
+}
+
+const double *pirls_fit_smoothing(const pirls_fit *fit, int64_t *count) {
+    if (count) *count = fit->smooth_count;
+    return fit->smoothing;
+}
+
+int pirls_fit_at_bound(const pirls_fit *fit, int64_t column) {
+    if (column < 0 || column >= fit->columns) return 0;
+    return (fit->at_bound[column] > 0) - (fit->at_bound[column] < 0);
 }
 
 void pirls_fit_covariance(const pirls_fit *fit, double *covariance) {
@@ -71,6 +86,8 @@ pirls_outcome pirls_fit_outcome(const pirls_fit *fit) { return (pirls_outcome)fi
 int64_t pirls_fit_columns(const pirls_fit *fit) { return fit->columns; }
 const double *pirls_fit_coef(const pirls_fit *fit) { return fit->coef; }
 const double *pirls_fit_se(const pirls_fit *fit) { return fit->se; }
+const double *pirls_fit_column_edf(const pirls_fit *fit) { return fit->column_edf; }
+double pirls_fit_criterion(const pirls_fit *fit) { return fit->criterion; }
 double pirls_fit_deviance(const pirls_fit *fit) { return fit->deviance; }
 double pirls_fit_objective(const pirls_fit *fit) { return fit->objective; }
 double pirls_fit_null_deviance(const pirls_fit *fit) { return fit->null_deviance; }

@@ -1,6 +1,7 @@
 #define _POSIX_C_SOURCE 200809L
 #include "pirls/run.h"
 
+#include <string.h>
 #include <time.h>
 
 enum { CHUNK_ROWS = 1 << 17, CHUNK_ARRAYS = 9 };
@@ -16,6 +17,28 @@ static pirls_status poll(void *poller, pirls_error *error) {
     if (!run->report || run->report(&run->progress, run->user) == 0) return PIRLS_OK;
     return PIRLS_FAIL(error, PIRLS_ERROR_CANCELLED,
                       "the fit was cancelled. Fix: run it again to its end.");
+}
+
+pirls_status pirls_run_make(pirls_run *run, pirls_context *context, const pirls_data *data,
+                            const pirls_family *family, const pirls_response *response,
+                            pirls_error *error) {
+    PIRLS_REQUIRE(context, error);
+    PIRLS_REQUIRE(data, error);
+    PIRLS_REQUIRE(family, error);
+    PIRLS_REQUIRE(response, error);
+    if (data->columns == 0)
+        return PIRLS_FAIL(
+            error, PIRLS_ERROR_ARGUMENT,
+            "the design has no columns. Fix: add at least one, such as an intercept.");
+    *run = (pirls_run){.problem = {.context = context,
+                                   .data = data,
+                                   .family = family,
+                                   .curvature = PIRLS_OBSERVED},
+                       .error = error,
+                       .family = family,
+                       .response = *response};
+    memcpy(run->params, pirls_family_params(family), sizeof run->params);
+    return PIRLS_OK;
 }
 
 pirls_status pirls_run_open(pirls_run *run, pirls_backend backend, double expected_passes) {
@@ -37,13 +60,18 @@ void pirls_run_close(pirls_run *run) {
     pthread_mutex_unlock(&run->problem.context->lock);
 }
 
-pirls_status pirls_run_reweight(pirls_run *run, pirls_array weights) {
+static pirls_status reopen(pirls_run *run, pirls_response response) {
     run->table->close(&run->problem);
     run->open = false;
-    run->response.weights = run->problem.response.weights = weights;
+    run->problem.response = response;
     PIRLS_TRY(run->table->open(&run->problem, run->error));
     run->open = true;
     return PIRLS_OK;
+}
+
+pirls_status pirls_run_reweight(pirls_run *run, pirls_array weights) {
+    run->response.weights = weights;
+    return reopen(run, run->response);
 }
 
 static pirls_status begin(pirls_run *run, double *start) {
@@ -96,6 +124,19 @@ pirls_status pirls_run_likelihood(pirls_run *run, const pirls_point *point, int 
     PIRLS_TRY(begin(run, &start));
     return end(run, start, PIRLS_PASS_OTHER,
                run->table->likelihood(&run->problem, point, part, dispersion, sums, run->error));
+}
+
+/* With v for the offset and beta = 0, the gradient of the squared distance to 0 is -X'v. */
+pirls_status pirls_run_transposed(pirls_run *run, const double *v, double *work, double *out) {
+    const pirls_data *data = run->problem.data;
+    pirls_point point = {.beta = memset(work, 0, data->columns * sizeof *work),
+                         .params = run->params};
+    PIRLS_TRY(reopen(run, (pirls_response){.y = run->response.y,
+                                           .offset = {.values = v, .length = data->rows}}));
+    PIRLS_TRY(pirls_run_pass(run, &point, &(pirls_stage){.mode = PIRLS_STAGE_INTERVAL}, NULL,
+                             &(pirls_sums){.gradient = out}));
+    for (int64_t j = 0; j < data->columns; j++) out[j] = -out[j];
+    return reopen(run, run->response);
 }
 
 /* Device values come by way of the chunk's `eta`, which is free until the visitor runs. */
@@ -163,4 +204,26 @@ pirls_status pirls_chunk_rows(pirls_run *run, const pirls_chunk *chunk, const do
                               pirls_rows out) {
     return run->table->rows(run->problem.context, run->family, run->problem.curvature, run->params,
                             chunk->count, eta, chunk->y, chunk->wp, &out, run->error);
+}
+
+/* A central difference of the fourth order. */
+pirls_status pirls_chunk_slope(pirls_run *run, const pirls_chunk *chunk, size_t field,
+                               double *out) {
+    static const double nodes[] = {-2, -1, 1, 2}, weights[] = {1, -8, 8, -1};
+    double *step = chunk->spare[0], *at = chunk->spare[1], *values = chunk->spare[2];
+    pirls_rows rows = {0};
+    memcpy((char *)&rows + field, (const void *)&values, sizeof values);
+    for (int64_t i = 0; i < chunk->count; i++) {
+        double eta = chunk->eta[i];
+        double room = fmin(eta - run->traits->eta_lower, run->traits->eta_upper - eta);
+        step[i] = 1e-3 * fmin(fmax(1, 1e-3 * fabs(eta)), room);
+        out[i] = 0;
+    }
+    for (int k = 0; k < 4; k++) {
+        for (int64_t i = 0; i < chunk->count; i++) at[i] = chunk->eta[i] + nodes[k] * step[i];
+        PIRLS_TRY(pirls_chunk_rows(run, chunk, at, rows));
+        for (int64_t i = 0; i < chunk->count; i++)
+            out[i] += weights[k] * values[i] / (12 * step[i]);
+    }
+    return PIRLS_OK;
 }

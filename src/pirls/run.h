@@ -35,6 +35,10 @@ typedef struct pirls_run {
     char reason[PIRLS_REASON_SIZE];
 } pirls_run;
 
+/* Checks the handles and fills in the run, with the family's parameters and auto curvature. */
+pirls_status pirls_run_make(pirls_run *run, pirls_context *context, const pirls_data *data,
+                            const pirls_family *family, const pirls_response *response,
+                            pirls_error *error);
 /* Takes the context until pirls_run_close, which must follow whatever this returns. */
 pirls_status pirls_run_open(pirls_run *run, pirls_backend backend, double expected_passes);
 void pirls_run_close(pirls_run *run);
@@ -49,6 +53,9 @@ pirls_status pirls_run_ladder(pirls_run *run, const pirls_point *point, const pi
                               pirls_ladder *ladder);
 pirls_status pirls_run_likelihood(pirls_run *run, const pirls_point *point, int part,
                                   double dispersion, pirls_likelihood *sums);
+
+/* out = X'v for a host value a row. `work` has room for a value a column. */
+pirls_status pirls_run_transposed(pirls_run *run, const double *v, double *work, double *out);
 
 /* Some consecutive rows on the host, for the work that needs more than sums. */
 typedef struct pirls_chunk {
@@ -71,5 +78,9 @@ pirls_status pirls_chunk_eta(pirls_run *run, pirls_chunk *chunk, const double *b
 /* The family's outputs at `eta`, with the chunk's responses and weights. */
 pirls_status pirls_chunk_rows(pirls_run *run, const pirls_chunk *chunk, const double *eta,
                               pirls_rows out);
+
+/* The derivative by eta, at chunk->eta, of the output at offset `field` of pirls_rows. It uses the
+ * chunk's first three spare arrays. */
+pirls_status pirls_chunk_slope(pirls_run *run, const pirls_chunk *chunk, size_t field, double *out);
 
 #endif

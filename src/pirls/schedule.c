@@ -19,7 +19,7 @@ static double steps_needed(double length, double target, double contraction) {
 /* Whether a gradient alone is the better buy at a point `length` from the optimum. Either way a
  * Gram matrix must follow at the optimum. */
 static bool gradient_pays(const pirls_model *model, double length, double target, double rows) {
-    if (model->point.intercept_only || length <= target) return false;
+    if (model->point.intercept_only || model->bounds || length <= target) return false;
     pirls_cost cost = model->run->table->cost(&model->run->problem);
     double price = cost.gram_pass / cost.gradient_pass;
     double renewed = drift(length, rows);
@@ -43,7 +43,8 @@ pirls_plan pirls_schedule_next(pirls_model *model, const pirls_outlook *outlook)
     else if (observed > 0)
         model->contraction = observed;
     model->stage.weight = next_weight(model, outlook, length);
-    if (rows < MANY_ROWS || model->stage.barrier > 0 || !(model->contraction < 0.5))
+    if (rows < MANY_ROWS || model->stage.barrier > 0 || model->bounds ||
+        !(model->contraction < 0.5))
         return PIRLS_PLAN_GRAM;
 
     double next = length * model->contraction;

@@ -1,6 +1,7 @@
 #include "pirls/search.h"
 
 #include "pirls/algebra.h"
+#include "pirls/bounds.h"
 
 enum { MAX_LADDERS = 6 };
 
@@ -19,6 +20,7 @@ static double slack(const pirls_model *model) {
 static pirls_status try_length(pirls_model *model, double length, bool gram) {
     pirls_copy(model->p, model->beta, model->trial);
     pirls_axpy(model->p, length, model->step, model->trial);
+    pirls_bounds_clip(model->bounds, model->p, model->trial);
     return pirls_model_evaluate(model, model->trial, gram);
 }
 
@@ -76,7 +78,7 @@ pirls_status pirls_search_line(pirls_model *model, double decrement, bool gram,
         if (slope < -0.5 * decrement) search->length = decrement / (decrement - slope);
     } else if (!is_usable(model, decrement) || fall < 0.1 * decrement) {
         PIRLS_TRY(shorten(model, objective, decrement, &search->length));
-    } else if (slope > 0.7 * decrement) { /* the curvature was overstated */
+    } else if (slope > 0.7 * decrement && !model->bounds) { /* the curvature was overstated */
         PIRLS_TRY(
             try_ladder(model, model->objective, decrement, 256, 0.5, &search->length, &movement));
     }

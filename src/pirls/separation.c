@@ -1,6 +1,7 @@
 #include "pirls/separation.h"
 
 #include "pirls/algebra.h"
+#include "pirls/bounds.h"
 #include "pirls/rank.h"
 
 /* The part of the largest |x d| under which a row counts as unmoved. */
@@ -183,6 +184,11 @@ static pirls_status propose(trial *t, const double *v, bool *found) {
         s->proposal[j] = model->dropped[j] && !s->was_dropped[j] ? v[j] : 0;
     PIRLS_TRY(pirls_newton_project(model, 0, 0, false, s->proposal));
     PIRLS_TRY(find_slopes(t));
+    for (int j = 0; model->bounds && j < model->p; j++) {
+        double bound = s->proposal[j] > 0 ? model->bounds->upper[j] : model->bounds->lower[j];
+        if (isfinite(bound) && fabs(s->proposal[j]) * s->lengths[j] > 1e-7 * t->largest)
+            return PIRLS_OK;
+    }
     t->count = 0;
     t->now = t->limit = 0;
     PIRLS_TRY(pirls_run_walk(model->run, weigh_limits, t));

@@ -1,8 +1,11 @@
 #include "pirls/solver.h"
 
 #include "pirls/algebra.h"
+#include "pirls/bounds.h"
+#include "pirls/firth.h"
 #include "pirls/inspect.h"
 #include "pirls/null.h"
+#include "pirls/select.h"
 #include "pirls/theta.h"
 
 static pirls_status fail_to_start(pirls_solver *solver) {
@@ -14,7 +17,7 @@ static pirls_status fail_to_start(pirls_solver *solver) {
                       "domain, or give starting values.");
 }
 
-static pirls_status descend_from(pirls_solver *solver, const double *given) {
+pirls_status pirls_solver_descend(pirls_solver *solver, const double *given) {
     pirls_model *model = &solver->model;
     model->transform = NULL;
     model->stage.barrier = 0;
@@ -22,7 +25,12 @@ static pirls_status descend_from(pirls_solver *solver, const double *given) {
     solver->boundary.rows.count = 0;
     PIRLS_TRY(pirls_start_find(model, given, &solver->baseline, solver->newton.tolerance));
     if (!model->finite) return fail_to_start(solver);
+    if (solver->firth) return pirls_firth_descend(model, &solver->newton);
     return pirls_separation_descend(model, &solver->newton, &solver->boundary, &solver->separation);
+}
+
+static pirls_status descend_from(pirls_solver *solver, const double *given) {
+    return (solver->smooths.count > 0 ? pirls_select_descend : pirls_solver_descend)(solver, given);
 }
 
 static pirls_status estimate_theta(pirls_solver *solver) {
@@ -51,12 +59,15 @@ pirls_status pirls_solver_run(pirls_solver *solver, const double *given) {
     pirls_model *model = &solver->model;
     pirls_run *run = &solver->run;
     pirls_baseline *baseline = &solver->baseline;
-    solver->theta_se = NAN;
+    solver->theta_se = solver->criterion = NAN;
     solver->boundary.baseline = baseline;
     if (solver->estimates_theta) run->params[run->traits->theta_index] = PIRLS_FIRST_THETA;
     PIRLS_TRY(pirls_inspect_constant(run, &baseline->column, &baseline->value));
     PIRLS_TRY(pirls_null_fit(run, baseline));
     model->stage.reach = pirls_start_reach(model, baseline);
+    model->bounds = solver->bounds;
+    if (model->bounds) PIRLS_TRY(pirls_bounds_settle(model));
+    if (solver->smooths.count > 0) PIRLS_TRY(pirls_select_begin(solver));
 
     PIRLS_TRY(descend_from(solver, given));
     if (given && solver->newton.ending == PIRLS_END_STALLED) PIRLS_TRY(descend_from(solver, NULL));

@@ -3,11 +3,16 @@
 #define PIRLS_SOLVER_H
 
 #include "pirls/separation.h"
+#include "pirls/smooths.h"
 #include "pirls/start.h"
 
 typedef struct pirls_solver {
     pirls_run run;
     pirls_penalty penalty;
+    pirls_smooths smooths;
+    pirls_select select;
+    bool firth;
+    pirls_bounds *bounds;
     pirls_model model;
     pirls_newton newton;
     pirls_baseline baseline;
@@ -15,10 +20,15 @@ typedef struct pirls_solver {
     pirls_separation separation;
     bool estimates_theta;
     double theta_se;
+    double criterion; /* without the constants of the likelihood */
 } pirls_solver;
 
-/* Finds a start, from `given` unless that is NULL, and goes on to the optimum over the coefficients
- * and any theta that is to be estimated. `newton.ending` says how that ended. */
+/* Finds a start, from `given` unless that is NULL, and goes on to the optimum over the
+ * coefficients, the multipliers of any smooths and any theta that is to be estimated.
+ * `newton.ending` says how that ended. */
 pirls_status pirls_solver_run(pirls_solver *solver, const double *given);
+
+/* The same at the present theta and multipliers. */
+pirls_status pirls_solver_descend(pirls_solver *solver, const double *given);
 
 #endif

@@ -1,6 +1,7 @@
 #include "pirls/start.h"
 
 #include "pirls/algebra.h"
+#include "pirls/bounds.h"
 #include "pirls/curvature.h"
 #include "pirls/newton.h"
 #include "pirls/schedule.h"
@@ -13,13 +14,14 @@ static bool has_constant_start(const pirls_baseline *baseline) {
 
 /* Whether the evaluation in hand is fit to go on from. */
 static bool beats(const pirls_model *model, const pirls_baseline *baseline) {
-    if (!model->finite || !has_constant_start(baseline)) return model->finite;
+    if (!model->finite || !has_constant_start(baseline) || model->bounds) return model->finite;
     double deviance = model->share * baseline->deviance;
     /* A subsample's share of the deviance is only known roughly. */
     return model->objective <= deviance + (model->point.stride > 1 ? 0.25 : 1e-6) * fabs(deviance);
 }
 
 static pirls_status evaluate(pirls_model *model) {
+    pirls_bounds_clip(model->bounds, model->p, model->beta);
     model->stage.weight = pirls_model_weight(model);
     return pirls_model_evaluate(model, model->beta, true);
 }

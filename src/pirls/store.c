@@ -1,8 +1,9 @@
 /* A fit as bytes. Everything is a 64-bit little-endian word, an integer or an IEEE double:
  *
- *   "pirlsfit", version, columns p, flagged rows k, the scalars in the order of `scalars`,
- *   pass counts, pass seconds, the backend's reason (256 bytes of text),
- *   coef, se, finite and direction (p each), the upper triangle of root by columns, the k rows.
+ *   "pirlsfit", version, columns p, smooths m, flagged rows k, the scalars in the order of
+ * `scalars`, pass counts, pass seconds, the backend's reason (256 bytes of text), coef, se, finite,
+ * direction, column_edf and at_bound (p each), the m multipliers, the upper triangle of root by
+ * columns, the k rows.
  *
  * A later version may only append to this, and must go on reading every earlier one. */
 #include <inttypes.h>
@@ -10,7 +11,7 @@
 
 #include "pirls/fit.h"
 
-enum { FORMAT = 1, WORD = 8, HEADER_WORDS = 4 };
+enum { FORMAT = 1, WORD = 8, HEADER_WORDS = 5 };
 
 static const char MAGIC[WORD] = {'p', 'i', 'r', 'l', 's', 'f', 'i', 't'};
 
@@ -33,7 +34,8 @@ static const size_t scalars[] = {AT(outcome),
                                  AT(df_null),
                                  AT(theta),
                                  AT(theta_se),
-                                 AT(cut)};
+                                 AT(cut),
+                                 AT(criterion)};
 
 /* One walk over the format serves to measure, write and read it. */
 typedef struct cursor {
@@ -67,24 +69,28 @@ static void transfer_body(cursor *c, pirls_fit *fit) {
     if (c->out) memcpy(c->out + c->position, fit->reason, sizeof fit->reason);
     if (c->in) memcpy(fit->reason, c->in + c->position, sizeof fit->reason - 1);
     c->position += sizeof fit->reason;
-    double *vectors[] = {fit->coef, fit->se, fit->finite, fit->direction};
-    for (int k = 0; k < 4; k++) transfer(c, vectors[k], p);
+    double *vectors[] = {fit->coef,      fit->se,         fit->finite,
+                         fit->direction, fit->column_edf, fit->at_bound};
+    for (int k = 0; k < 6; k++) transfer(c, vectors[k], p);
+    transfer(c, fit->smoothing, fit->smooth_count);
     for (int64_t j = 0; j < p; j++) transfer(c, fit->root ? fit->root + j * p : NULL, j + 1);
     transfer(c, fit->flagged, fit->flagged_count);
 }
 
-static int64_t stored_size(int64_t columns, int64_t flagged_count) {
+static int64_t stored_size(int64_t columns, int64_t smooth_count, int64_t flagged_count) {
     cursor c = {.position = (int64_t)HEADER_WORDS * WORD};
-    transfer_body(&c, &(pirls_fit){.columns = columns, .flagged_count = flagged_count});
+    transfer_body(&c, &(pirls_fit){.columns = columns,
+                                   .smooth_count = smooth_count,
+                                   .flagged_count = flagged_count});
     return c.position;
 }
 
 int64_t pirls_fit_save(const pirls_fit *fit, void *bytes, int64_t capacity) {
-    int64_t size = stored_size(fit->columns, fit->flagged_count);
+    int64_t size = stored_size(fit->columns, fit->smooth_count, fit->flagged_count);
     if (!bytes || size > capacity) return size;
     memcpy(bytes, MAGIC, WORD);
     cursor c = {.out = bytes, .position = WORD};
-    int64_t header[] = {FORMAT, fit->columns, fit->flagged_count};
+    int64_t header[] = {FORMAT, fit->columns, fit->smooth_count, fit->flagged_count};
     pirls_fit copy = *fit;
     transfer(&c, header, HEADER_WORDS - 1);
     transfer_body(&c, &copy);
@@ -106,17 +112,19 @@ pirls_status pirls_fit_load(const void *bytes, int64_t length, pirls_fit **fit,
     cursor c = {.in = bytes, .position = WORD};
     int64_t header[HEADER_WORDS - 1] = {0};
     transfer(&c, header, HEADER_WORDS - 1);
-    int64_t version = header[0], columns = header[1], flagged_count = header[2];
+    int64_t version = header[0], columns = header[1], smooth_count = header[2],
+            flagged_count = header[3];
     if (version > FORMAT)
         return PIRLS_FAIL(error, PIRLS_ERROR_DATA,
                           "the fit was saved in format %" PRId64 ", and pirls " PIRLS_VERSION
                           " reads up to %d. Fix: upgrade pirls.",
                           version, FORMAT);
-    if (version < 1 || columns < 1 || columns > PIRLS_MAX_COLUMNS || flagged_count < 0 ||
-        flagged_count > PIRLS_MAX_ROWS || stored_size(columns, flagged_count) != length)
+    if (version < 1 || columns < 1 || columns > PIRLS_MAX_COLUMNS || smooth_count < 0 ||
+        smooth_count > PIRLS_MAX_SMOOTHS || flagged_count < 0 || flagged_count > PIRLS_MAX_ROWS ||
+        stored_size(columns, smooth_count, flagged_count) != length)
         return fail_damaged(error);
 
-    pirls_fit *result = pirls_fit_allocate(columns, flagged_count);
+    pirls_fit *result = pirls_fit_allocate(columns, smooth_count, flagged_count);
     if (!result) return PIRLS_FAIL_MEMORY(error);
     transfer_body(&c, result);
     if ((uint64_t)result->outcome > PIRLS_STALLED ||

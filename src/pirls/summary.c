@@ -1,7 +1,7 @@
 #include "pirls/summary.h"
 
-#include "cpu/blas.h"
 #include "pirls/algebra.h"
+#include "pirls/bounds.h"
 #include "pirls/curvature.h"
 #include "pirls/null.h"
 
@@ -11,7 +11,8 @@ static pirls_status factor_fisher(pirls_solver *solver) {
     bool converged = solver->newton.ending == PIRLS_END_CONVERGED;
     bool current = converged && model->has_gram && model->stage.barrier == 0 &&
                    model->stage.weight == PIRLS_WEIGHT_FISHER;
-    if (current && solver->newton.factored) return PIRLS_OK;
+    model->bounds = NULL;
+    if (current && solver->newton.factored && !solver->bounds) return PIRLS_OK;
     model->stage.barrier = 0;
     model->stage.weight = PIRLS_WEIGHT_FISHER;
     if (!current)
@@ -23,13 +24,7 @@ static pirls_status factor_fisher(pirls_solver *solver) {
 /* Sets the root of the covariance and the standard errors, both at unit dispersion. */
 static void invert(const pirls_model *model, pirls_fit *fit) {
     size_t p = model->p;
-    if (model->transform) {
-        pirls_cholesky_root(&model->factor, model->factor.r);
-        pirls_copy(p * p, model->transform, fit->root);
-        pirls_dtrmm(model->p, model->p, model->factor.r, model->p, fit->root, model->p);
-    } else {
-        pirls_cholesky_root(&model->factor, fit->root);
-    }
+    pirls_model_root(model, fit->root);
     for (size_t j = 0; j < p; j++)
         for (size_t i = 0; i <= j; i++) fit->se[i] += fit->root[j * p + i] * fit->root[j * p + i];
     for (size_t j = 0; j < p; j++)
@@ -37,11 +32,15 @@ static void invert(const pirls_model *model, pirls_fit *fit) {
 }
 
 /* A start may have put weight on a column that proved aliased; the kept ones take that over. */
-static pirls_status clear_aliased(pirls_model *model) {
+static pirls_status clear_aliased(pirls_solver *solver) {
+    pirls_model *model = &solver->model;
     double *null = model->spare;
     bool any = false;
     for (int j = 0; j < model->p; j++) {
-        null[j] = model->dropped[j] ? model->beta[j] : 0;
+        /* Nor may a bounded one take any over. */
+        bool bounded = pirls_bounds_limit(solver->bounds, j);
+        null[j] = model->dropped[j] && !bounded ? model->beta[j] : 0;
+        model->dropped[j] |= bounded;
         any |= null[j] != 0;
     }
     if (any) PIRLS_TRY(pirls_newton_project(model, 0, 0, false, null));
@@ -56,8 +55,13 @@ static void set_coefficients(const pirls_solver *solver, pirls_fit *fit) {
     fit->cut = separation->cut;
     for (int j = 0; j < model->p; j++) {
         fit->finite[j] = model->beta[j];
-        fit->coef[j] = model->dropped[j] ? NAN : model->beta[j];
-        fit->rank += !model->dropped[j];
+        bool bounded = pirls_bounds_limit(solver->bounds, j),
+             aliased = model->dropped[j] && !bounded;
+        fit->coef[j] = aliased ? NAN : model->beta[j];
+        fit->rank += !aliased;
+        if (bounded && solver->bounds->held[j])
+            fit->at_bound[j] = model->beta[j] <= solver->bounds->lower[j] ? -1 : 1;
+        fit->column_edf[j] = !aliased && fit->at_bound[j] == 0;
         if (!separated || !separation->runaway[j]) continue;
         fit->direction[j] = separation->direction[j];
         fit->coef[j] = copysign(INFINITY, fit->direction[j]);
@@ -98,6 +102,20 @@ static pirls_status find_loglik(pirls_solver *solver, pirls_fit *fit) {
     return PIRLS_OK;
 }
 
+/* REML gets the constants of the likelihood where it is one: the saturated log-likelihood, or for a
+ * Gaussian the sum of log w / 2. */
+static void set_selection(const pirls_solver *solver, pirls_fit *fit) {
+    const pirls_family_traits *traits = solver->run.traits;
+    for (int k = 0; k < solver->smooths.count; k++) fit->smoothing[k] = exp(solver->smooths.rho[k]);
+    fit->criterion = solver->criterion;
+    if (solver->select != PIRLS_REML || !isfinite(fit->loglik)) return;
+    double n = (double)fit->observations;
+    if (!traits->estimates_dispersion)
+        fit->criterion -= fit->loglik + fit->deviance / 2;
+    else if (traits->scale_rule == PIRLS_SCALE_BY_ROWS)
+        fit->criterion -= fit->loglik + n / 2 * (1 + log(8 * atan(1) * fit->deviance / n));
+}
+
 static pirls_outcome outcome_of(const pirls_solver *solver, double theta) {
     if (solver->newton.ending == PIRLS_END_LIMIT) return PIRLS_ITERATION_LIMIT;
     if (solver->newton.ending != PIRLS_END_CONVERGED) return PIRLS_STALLED;
@@ -117,13 +135,14 @@ static pirls_status fill(pirls_solver *solver, pirls_null_model null_model, pirl
     fit->objective = model->objective + separation->deviance;
 
     PIRLS_TRY(pirls_separation_finish(model, separation));
-    PIRLS_TRY(clear_aliased(model));
+    PIRLS_TRY(clear_aliased(solver));
     set_coefficients(solver, fit);
     const pirls_row_list *rows = separation->count > 0 ? &separation->rows : &solver->boundary.rows;
     if (rows->count > 0) memcpy(fit->flagged, rows->storage.memory, rows->count * sizeof(int64_t));
 
     fit->observations = run->survey.positive;
-    fit->edf = fit->rank - pirls_penalty_trace(model->penalty, fit->root);
+    pirls_penalty_charge(model->penalty, fit->root, fit->column_edf);
+    for (int j = 0; j < model->p; j++) fit->edf += fit->column_edf[j];
     fit->estimates_dispersion = run->traits->estimates_dispersion;
     double df = pirls_fit_df_residual(fit);
     fit->dispersion = !fit->estimates_dispersion ? 1 : df > 0 ? pearson / df : NAN;
@@ -135,6 +154,7 @@ static pirls_status fill(pirls_solver *solver, pirls_null_model null_model, pirl
     fit->outcome = outcome_of(solver, fit->theta);
     PIRLS_TRY(find_null_deviance(solver, null_model, fit));
     PIRLS_TRY(find_loglik(solver, fit));
+    set_selection(solver, fit);
 
     fit->backend = run->table->id;
     memcpy(fit->reason, run->reason, sizeof fit->reason);
@@ -145,8 +165,8 @@ static pirls_status fill(pirls_solver *solver, pirls_null_model null_model, pirl
 
 pirls_status pirls_summarize(pirls_solver *solver, pirls_null_model null_model, pirls_fit **fit) {
     int64_t separated = solver->separation.count;
-    pirls_fit *result =
-        pirls_fit_allocate(solver->model.p, separated ? separated : solver->boundary.rows.count);
+    pirls_fit *result = pirls_fit_allocate(solver->model.p, solver->smooths.count,
+                                           separated ? separated : solver->boundary.rows.count);
     if (!result) return PIRLS_FAIL_MEMORY(solver->run.error);
     pirls_status status = fill(solver, null_model, result);
     if (status == PIRLS_OK)

@@ -1,0 +1,145 @@
+#include "pirls/bounds.h"
+
+#include "pirls/algebra.h"
+#include "pirls/rank.h"
+
+static pirls_status read_bound(pirls_array array, const char *name, int p, double none, double *out,
+                               pirls_error *error) {
+    if (array.values || array.length) PIRLS_TRY(pirls_array_check_doubles(array, name, p, error));
+    pirls_array_widen(&array, 0, p, none, out);
+    return PIRLS_OK;
+}
+
+static pirls_status read_bounds(pirls_array lower, pirls_array upper, int p, pirls_bounds *bounds,
+                                bool *any, pirls_error *error) {
+    PIRLS_TRY(read_bound(lower, "lower", p, -INFINITY, bounds->lower, error));
+    PIRLS_TRY(read_bound(upper, "upper", p, INFINITY, bounds->upper, error));
+    for (int j = 0; j < p; j++) {
+        double low = bounds->lower[j], high = bounds->upper[j];
+        if (!(low <= high && low < INFINITY && high > -INFINITY))
+            return PIRLS_FAIL_AT(error, PIRLS_ERROR_DATA, -1, j,
+                                 "no value lies between the bounds %g and %g. Fix: make the lower "
+                                 "one no more than the upper, with an infinity for no bound.",
+                                 low, high);
+        *any |= pirls_bounds_limit(bounds, j);
+    }
+    return PIRLS_OK;
+}
+
+pirls_status pirls_bounds_create(pirls_array lower, pirls_array upper, int p, pirls_bounds **bounds,
+                                 pirls_error *error) {
+    *bounds = NULL;
+    if (!lower.values && !lower.length && !upper.values && !upper.length) return PIRLS_OK;
+    pirls_bounds *made = pirls_alloc_zeros(1, sizeof *made + 5 * sizeof(double) * p);
+    if (!made) return PIRLS_FAIL_MEMORY(error);
+    made->lower = (double *)(made + 1);
+    made->upper = made->lower + p;
+    made->move = made->upper + p;
+    made->pull = made->move + p;
+    made->held = (bool *)(made->pull + p);
+    bool any = false;
+    pirls_status status = read_bounds(lower, upper, p, made, &any, error);
+    if (status == PIRLS_OK && any)
+        *bounds = made;
+    else
+        pirls_free(made);
+    return status;
+}
+
+bool pirls_bounds_limit(const pirls_bounds *bounds, int j) {
+    return bounds && (isfinite(bounds->lower[j]) || isfinite(bounds->upper[j]));
+}
+
+/* A step that ends on a bound gets there only to rounding. */
+void pirls_bounds_clip(const pirls_bounds *bounds, int p, double *beta) {
+    for (int j = 0; bounds && j < p; j++) {
+        double rounding = 1e-15 * (fabs(beta[j]) + fabs(bounds->move[j]));
+        if (beta[j] <= bounds->lower[j] + rounding) beta[j] = bounds->lower[j];
+        if (beta[j] >= bounds->upper[j] - rounding) beta[j] = bounds->upper[j];
+    }
+}
+
+pirls_status pirls_bounds_settle(pirls_model *model) {
+    for (int j = 0; j < model->p; j++)
+        model->dropped[j] = model->bounds->held[j] = pirls_bounds_limit(model->bounds, j);
+    PIRLS_TRY(pirls_rank_settle(model));
+    for (int j = 0; j < model->p; j++) {
+        model->dropped[j] &= !model->bounds->held[j];
+        model->bounds->held[j] = false;
+    }
+    return PIRLS_OK;
+}
+
+static void hold(pirls_model *model, int j, bool held) {
+    if (model->dropped[j] == model->bounds->held[j])
+        model->dropped[j] = model->bounds->held[j] = held;
+}
+
+void pirls_bounds_hold(pirls_model *model) {
+    for (int j = 0; j < model->p; j++) {
+        double beta = model->beta[j], gradient = model->sums.gradient[j];
+        hold(model, j,
+             (beta <= model->bounds->lower[j] && gradient <= 0) ||
+                 (beta >= model->bounds->upper[j] && gradient >= 0));
+    }
+}
+
+/* The part of the model's step that coefficient j can take after the move so far. */
+static double room(const pirls_model *model, int j) {
+    const pirls_bounds *bounds = model->bounds;
+    double step = model->step[j], bound = step > 0 ? bounds->upper[j] : bounds->lower[j];
+    return step == 0 ? INFINITY : fmax(0, (bound - model->beta[j] - bounds->move[j]) / step);
+}
+
+/* Goes along the step as far as `part`, holding each coefficient that meets its bound. */
+static void advance(pirls_model *model, double part) {
+    pirls_bounds *bounds = model->bounds;
+    for (int j = 0; j < model->p; j++) {
+        double own = room(model, j);
+        bounds->move[j] += fmin(part, own) * model->step[j];
+        if (own <= part) hold(model, j, true);
+    }
+}
+
+/* The fall in the quadratic model after the move. Sets `pull` to its gradient there. */
+static double model_fall(pirls_model *model) {
+    pirls_bounds *bounds = model->bounds;
+    pirls_model_times(model, bounds->move, bounds->pull);
+    double curvature = pirls_dot(model->p, bounds->move, bounds->pull);
+    for (int j = 0; j < model->p; j++) bounds->pull[j] = model->sums.gradient[j] - bounds->pull[j];
+    return 2 * pirls_dot(model->p, model->sums.gradient, bounds->move) - curvature;
+}
+
+/* Minimizes the quadratic model, holding coefficients as they meet their bounds. The whole step,
+ * clipped, holds many at once; where that is no fall, it goes only to the first bound. */
+double pirls_bounds_solve(pirls_model *model) {
+    pirls_bounds *bounds = model->bounds;
+    int p = model->p;
+    double fall = 0;
+    pirls_clear(p, bounds->move);
+    (void)pirls_model_solve(model);
+    for (int round = 0; round <= p; round++) {
+        double first = 1, *before = model->turned;
+        for (int j = 0; j < p; j++) first = fmin(first, room(model, j));
+        if (first == 1) {
+            advance(model, 1);
+            break;
+        }
+        /* Trying the clipped step must hold nothing. */
+        pirls_copy(p, bounds->move, before);
+        for (int j = 0; j < p && first > 0; j++)
+            bounds->move[j] += fmin(1, room(model, j)) * model->step[j];
+        bool clip = first > 0 && model_fall(model) > fall;
+        pirls_copy(p, before, bounds->move);
+        advance(model, clip ? 1 : first);
+        fall = model_fall(model);
+
+        pirls_model_assemble(model);
+        pirls_cholesky_factor(&model->factor, model->dropped, 0, 1e-14, NULL);
+        pirls_copy(p, bounds->pull, model->step);
+        pirls_cholesky_solve(&model->factor, model->step);
+    }
+    pirls_copy(p, bounds->move, model->step);
+    pirls_copy(p, bounds->move, model->turned);
+    return fabs(pirls_dot(p, model->sums.gradient, model->step));
+}

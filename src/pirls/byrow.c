@@ -1,0 +1,35 @@
+#include "pirls/byrow.h"
+
+#include <inttypes.h>
+
+#include "pirls/inspect.h"
+
+pirls_status pirls_byrow_check(pirls_run *run, const pirls_fit *fit) {
+    PIRLS_REQUIRE(fit, run->error);
+    if (run->problem.data->columns != fit->columns)
+        return PIRLS_FAIL(run->error, PIRLS_ERROR_ARGUMENT,
+                          "the design has %" PRId64 " columns and the fit %" PRId64
+                          ". Fix: give the columns that were fitted, in the same order.",
+                          run->problem.data->columns, fit->columns);
+    PIRLS_TRY(pirls_family_check_params(run->family, !isnan(fit->theta), run->error));
+    int theta = pirls_family_describe(run->family)->theta_index;
+    if (theta >= 0 && !isnan(fit->theta)) run->params[theta] = fit->theta;
+    return PIRLS_OK;
+}
+
+pirls_status pirls_byrow_eta(pirls_run *run, pirls_chunk *chunk, const pirls_fit *fit,
+                             double *square) {
+    PIRLS_TRY(pirls_inspect_chunk(run, chunk, NULL));
+    PIRLS_TRY(pirls_chunk_eta(run, chunk, fit->finite, square ? fit->root : NULL, square));
+    for (int64_t i = 0; i < chunk->count; i++)
+        if (!isfinite(chunk->eta[i])) PIRLS_TRY(pirls_inspect_design(run));
+    if (fit->cut == 0) return PIRLS_OK;
+    double *slope = chunk->spare[0];
+    PIRLS_TRY(pirls_chunk_product(run, chunk, fit->direction, slope));
+    for (int64_t i = 0; i < chunk->count; i++) {
+        if (fabs(slope[i]) <= fit->cut) continue;
+        chunk->eta[i] = copysign(INFINITY, slope[i]);
+        if (square) square[i] = NAN;
+    }
+    return PIRLS_OK;
+}

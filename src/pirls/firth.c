@@ -1,0 +1,160 @@
+#include "pirls/firth.h"
+
+#include "pirls/algebra.h"
+#include "pirls/curvature.h"
+
+/* The penalty's own curvature costs too much to form, so the steps are limited-memory BFGS on top
+ * of the Fisher matrix. */
+enum { MEMORY = 10, HALVINGS = 40 };
+
+typedef struct firth {
+    pirls_model *model;
+    double *root;   /* p by p */
+    double *scores; /* a row each */
+    double *gradient, *earlier, *origin, *step;
+    double *moves, *changes; /* MEMORY by p: of the coefficients, and of minus the gradient */
+    int pairs;
+    double objective;
+} firth;
+
+pirls_status pirls_firth_check(const pirls_family *family, pirls_error *error) {
+    const pirls_family_traits *traits = pirls_family_describe(family);
+    int theta = traits->theta_index;
+    const char *flaw = traits->estimates_dispersion ? "an estimated dispersion"
+                       : !traits->has_fisher        ? "a family without a variance"
+                       : isfinite(traits->eta_lower) || isfinite(traits->eta_upper)
+                           ? "a link with a restricted domain"
+                       : theta >= 0 && isnan(pirls_family_params(family)[theta])
+                           ? "an estimated theta"
+                           : NULL;
+    if (!flaw) return PIRLS_OK;
+    return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                      "Firth's penalty is not defined with %s. Fix: change that, or use a "
+                      "quadratic penalty.",
+                      flaw);
+}
+
+static pirls_status evaluate(firth *f) {
+    pirls_model *model = f->model;
+    model->stage.weight = PIRLS_WEIGHT_FISHER;
+    f->objective = INFINITY;
+    PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
+    if (model->finite) PIRLS_TRY(pirls_curvature_factor(model));
+    if (model->finite && model->factor.weak == 0)
+        f->objective = model->objective - pirls_model_log_det(model);
+    return PIRLS_OK;
+}
+
+/* The derivative of log det X'WX by a row's eta is x' (X'WX)^-1 x times that of its weight. */
+static pirls_status score_rows(pirls_run *run, pirls_chunk *chunk, void *state) {
+    firth *f = state;
+    double *scores = f->scores + chunk->first, *pull = chunk->spare[0], *slope = chunk->spare[3];
+    PIRLS_TRY(pirls_chunk_eta(run, chunk, f->model->beta, f->root, scores));
+    PIRLS_TRY(pirls_chunk_slope(run, chunk, offsetof(pirls_rows, w_fisher), slope));
+    PIRLS_TRY(pirls_chunk_rows(run, chunk, chunk->eta, (pirls_rows){.grad_eta = pull}));
+    for (int64_t i = 0; i < chunk->count; i++)
+        scores[i] = chunk->wp[i] > 0 ? pull[i] + scores[i] * slope[i] / 2 : 0;
+    return PIRLS_OK;
+}
+
+static pirls_status find_gradient(firth *f) {
+    pirls_model *model = f->model;
+    pirls_model_root(model, f->root);
+    PIRLS_TRY(pirls_run_walk(model->run, score_rows, f));
+    return pirls_run_transposed(model->run, f->scores, model->trial, f->gradient);
+}
+
+static void find_step(firth *f) {
+    int p = f->model->p, count = f->pairs < MEMORY ? f->pairs : MEMORY;
+    double parts[MEMORY];
+    pirls_copy(p, f->gradient, f->step);
+    for (int k = 0; k < count; k++) {
+        size_t at = (size_t)((f->pairs - 1 - k) % MEMORY) * p;
+        parts[k] =
+            pirls_dot(p, f->moves + at, f->step) / pirls_dot(p, f->moves + at, f->changes + at);
+        pirls_axpy(p, -parts[k], f->changes + at, f->step);
+    }
+    pirls_upper_transposed_times(p, f->root, f->step);
+    pirls_upper_times(p, f->root, f->step);
+    for (int k = count - 1; k >= 0; k--) {
+        size_t at = (size_t)((f->pairs - 1 - k) % MEMORY) * p;
+        double back =
+            pirls_dot(p, f->changes + at, f->step) / pirls_dot(p, f->moves + at, f->changes + at);
+        pirls_axpy(p, parts[k] - back, f->moves + at, f->step);
+    }
+}
+
+static void remember(firth *f, double length) {
+    int p = f->model->p;
+    pirls_axpy(p, -1, f->gradient, f->earlier);
+    if (!(pirls_dot(p, f->step, f->earlier) > 0)) {
+        f->pairs = 0;
+        return;
+    }
+    size_t at = (size_t)(f->pairs++ % MEMORY) * p;
+    for (int j = 0; j < p; j++) f->moves[at + j] = length * f->step[j];
+    pirls_copy(p, f->earlier, f->changes + at);
+}
+
+/* Sets `length` to 0, and goes back, if no step will do. */
+static pirls_status search(firth *f, double decrement, double *length) {
+    pirls_model *model = f->model;
+    double objective = f->objective, slack = 1e-9 * (1 + fabs(objective));
+    pirls_copy(model->p, model->beta, f->origin);
+    for (int k = 0; k <= HALVINGS; k++) {
+        *length = k < HALVINGS ? pow(0.5, k) : 0;
+        pirls_copy(model->p, f->origin, model->beta);
+        pirls_axpy(model->p, *length, f->step, model->beta);
+        PIRLS_TRY(evaluate(f));
+        if (f->objective <= objective - 0.01 * *length * decrement + slack) break;
+    }
+    return PIRLS_OK;
+}
+
+static pirls_status iterate(firth *f, pirls_newton *newton) {
+    pirls_model *model = f->model;
+    double tolerance = fmax(1e-3 * newton->tolerance, 1e-10), least = INFINITY, length = 1;
+    newton->ending = PIRLS_END_STALLED;
+    PIRLS_TRY(evaluate(f));
+    if (!isfinite(f->objective)) return PIRLS_OK;
+    PIRLS_TRY(find_gradient(f));
+    for (int idle = 0; length > 0;) {
+        find_step(f);
+        double decrement = pirls_dot(model->p, f->gradient, f->step);
+        double noise = 4 * pirls_model_noise(model);
+        idle = decrement < least ? 0 : idle + 1;
+        least = fmin(least, decrement);
+        model->run->progress.objective = f->objective;
+        bool small = decrement <= fmax(tolerance * tolerance, noise * noise) ||
+                     (idle >= 3 && decrement <= fmax(1e-15, 1e6 * noise * noise));
+        if (small || *newton->taken >= newton->limit) {
+            newton->ending = small ? PIRLS_END_CONVERGED : PIRLS_END_LIMIT;
+            break;
+        }
+        ++*newton->taken;
+        PIRLS_TRY(search(f, decrement, &length));
+        pirls_copy(model->p, f->gradient, f->earlier);
+        PIRLS_TRY(find_gradient(f));
+        remember(f, length);
+    }
+    newton->factored = true;
+    model->objective = f->objective;
+    return PIRLS_OK;
+}
+
+pirls_status pirls_firth_descend(pirls_model *model, pirls_newton *newton) {
+    int64_t p = model->p, rows = model->run->problem.data->rows;
+    firth f = {.model = model,
+               .root = pirls_alloc((p + 4 + 2 * (int64_t)MEMORY) * p + rows, sizeof(double))};
+    if (!f.root) return PIRLS_FAIL_MEMORY(model->run->error);
+    f.gradient = f.root + p * p;
+    f.earlier = f.gradient + p;
+    f.origin = f.earlier + p;
+    f.step = f.origin + p;
+    f.moves = f.step + p;
+    f.changes = f.moves + MEMORY * p;
+    f.scores = f.changes + MEMORY * p;
+    pirls_status status = iterate(&f, newton);
+    pirls_free(f.root);
+    return status;
+}
