@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "jit/cache.h"
+#include "jit/diagnostics.h"
 #include "jit/embedded.h"
 #include "pirls/error.h"
 #include "pirls/text.h"
@@ -104,8 +105,9 @@ static void set_options(options *chosen, int architecture) {
     chosen->list[2] = "--disable-warnings";
 }
 
+/* `family` is the one in the text, if it is known. */
 static pirls_status explain(const pirls_nvrtc *nvrtc, pirls_nvrtc_program program, unsigned result,
-                            int architecture, pirls_error *error) {
+                            int architecture, const pirls_family *family, pirls_error *error) {
     if (result == PIRLS_NVRTC_ERROR_OUT_OF_MEMORY) return PIRLS_FAIL_MEMORY(error);
     if (result == PIRLS_NVRTC_ERROR_INVALID_OPTION)
         return PIRLS_FAIL(
@@ -118,22 +120,19 @@ static pirls_status explain(const pirls_nvrtc *nvrtc, pirls_nvrtc_program progra
     char *log = pirls_alloc_zeros(1, size + 1);
     if (!log) return PIRLS_FAIL_MEMORY(error);
     if (size) nvrtc->nvrtcGetProgramLog(program, log);
-    pirls_status status =
-        result == PIRLS_NVRTC_ERROR_COMPILATION
-            ? PIRLS_FAIL(error, PIRLS_ERROR_COMPILE,
-                         "the family does not compile for the GPU:\n%sFix: correct the line that "
-                         "is quoted; a body must be valid both as C and as CUDA C++.",
-                         log)
-            : PIRLS_FAIL(error, PIRLS_ERROR_NO_GPU,
-                         "NVRTC failed with error %u: %s. Fix: reinstall it, with its builtins "
-                         "library beside it, or use the cpu backend.",
-                         result, log);
+    pirls_status status = family && result == PIRLS_NVRTC_ERROR_COMPILATION
+                              ? pirls_compile_error(family, "NVRTC", log, error)
+                              : PIRLS_FAIL(error, PIRLS_ERROR_NO_GPU,
+                                           "NVRTC failed:\n%s\nFix: reinstall it, with its "
+                                           "builtins library beside it, or use the cpu backend.",
+                                           log);
     pirls_free(log);
     return status;
 }
 
 static pirls_status compile_text(const pirls_nvrtc *nvrtc, const char *text, int architecture,
-                                 void **cubin, size_t *size, pirls_error *error) {
+                                 const pirls_family *family, void **cubin, size_t *size,
+                                 pirls_error *error) {
     options chosen;
     set_options(&chosen, architecture);
     pirls_nvrtc_program program = NULL;
@@ -145,7 +144,8 @@ static pirls_status compile_text(const pirls_nvrtc *nvrtc, const char *text, int
         *cubin = pirls_alloc(1, *size);
         result = *cubin ? nvrtc->nvrtcGetCUBIN(program, *cubin) : PIRLS_NVRTC_ERROR_OUT_OF_MEMORY;
     }
-    pirls_status status = result ? explain(nvrtc, program, result, architecture, error) : PIRLS_OK;
+    pirls_status status =
+        result ? explain(nvrtc, program, result, architecture, family, error) : PIRLS_OK;
     if (program) nvrtc->nvrtcDestroyProgram(&program);
     if (result) {
         pirls_free(*cubin);
@@ -159,7 +159,7 @@ pirls_status pirls_gpu_compile(const pirls_nvrtc *nvrtc, const pirls_gpu_source 
     pieces all = split(source);
     char *text = join(&all);
     if (!text) return PIRLS_FAIL_MEMORY(error);
-    pirls_status status = compile_text(nvrtc, text, architecture, cubin, size, error);
+    pirls_status status = compile_text(nvrtc, text, architecture, NULL, cubin, size, error);
     pirls_free(text);
     return status;
 }
@@ -180,7 +180,8 @@ static pirls_status load_module(const pirls_gpu *gpu, const char *text, pirls_cu
     size_t size = 0;
     void *cubin = pirls_cache_load(gpu->context, &key, &size);
     if (!cubin) {
-        PIRLS_TRY(compile_text(device->nvrtc, text, architecture, &cubin, &size, error));
+        PIRLS_TRY(
+            compile_text(device->nvrtc, text, architecture, gpu->family, &cubin, &size, error));
         pirls_cache_store(gpu->context, &key, cubin, size);
     }
     unsigned result = device->driver->cuModuleLoadData(module, cubin);

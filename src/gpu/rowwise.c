@@ -161,6 +161,7 @@ pirls_status pirls_gpu_family_rows(pirls_gpu *gpu, const pirls_family *family,
                                    pirls_error *error) {
     const pirls_gpu_source source = {.family = pirls_family_source(family, curvature)};
     if (!source.family) return PIRLS_FAIL_MEMORY(error);
+    gpu->family = family;
     pirls_cu_function kernel = NULL;
     PIRLS_TRY(pirls_gpu_kernel(gpu, &source, pirls_family_kernel_name(family), &kernel, error));
     void *const outputs[ROW_OUTPUTS] = {out->mu,        out->grad_eta, out->w_fisher,

@@ -65,6 +65,7 @@ pirls_status pirls_gpu_enter(pirls_context *context, const pirls_problem *proble
     if (!slot->state) PIRLS_TRY(create(context, slot, error));
     *gpu = slot->state;
     (*gpu)->problem = problem;
+    (*gpu)->family = problem ? problem->family : NULL;
     (*gpu)->polled = now();
     return pirls_gpu_push((*gpu)->device, error);
 }

@@ -32,6 +32,7 @@ typedef struct pirls_gpu {
     pirls_context *context;
     const pirls_problem *problem; /* whose `poll` is called, or NULL */
     double polled;                /* when it last was */
+    const pirls_family *family;   /* which errors of compilation quote, or NULL */
     pirls_cu_stream stream;
     pirls_cu_function copy, gather;
     pirls_buffer scratch[PIRLS_GPU_SLOTS];

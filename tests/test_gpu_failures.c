@@ -1,0 +1,141 @@
+/* The ways in which the GPU backend fails, and what still works afterwards. */
+#define _POSIX_C_SOURCE 200809L
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "gpu_support.h"
+#include "simulate.h"
+
+static sample small_sample(void) { return sample_draw(sample_pair("binomial", "logit"), 500, 3); }
+
+static pirls_status try_fit(const pirls_data *data, const pirls_family *family,
+                            pirls_response response, pirls_backend id) {
+    pirls_options options = PIRLS_OPTIONS_INIT;
+    options.backend = id;
+    pirls_fit *fit = NULL;
+    pirls_status status =
+        pirls_fit_create(context, data, family, &response, &options, &fit, &error);
+    pirls_fit_destroy(fit);
+    return status;
+}
+
+static void release_family(void *family) { pirls_family_destroy(family); }
+
+static pirls_family *family_of(const char *body) {
+    pirls_spec spec = PIRLS_SPEC_INIT;
+    spec.body = body;
+    pirls_family *family = NULL;
+    ASSERT_OK(pirls_family_create_custom(&spec, &family, &error));
+    defer(release_family, family);
+    return family;
+}
+
+static pirls_status try_rows(const pirls_family *family) {
+    double one = 1, dev = 0;
+    return pirls_family_rows(context, family, PIRLS_BACKEND_GPU, PIRLS_FISHER, 1, &one, &one, NULL,
+                             &(pirls_rows){.dev = &dev}, &error);
+}
+
+static void assert_child_succeeds(pid_t child) {
+    int status = -1;
+    ck_assert(child > 0 && waitpid(child, &status, 0) == child);
+    ck_assert_int_eq(status, 0);
+}
+
+TEST(without_a_gpu_the_error_says_why_and_auto_knows) {
+    if (pirls_context_probe(context, PIRLS_BACKEND_GPU, &error) == PIRLS_OK) {
+        skip("there is a GPU");
+        return;
+    }
+    sample s = small_sample();
+    pirls_data *data = make_dense(s.x, s.n, s.p);
+    ASSERT_FAILS(pirls_data_upload(context, data, &error), PIRLS_ERROR_NO_GPU, "");
+    ASSERT_FAILS(try_fit(data, s.family, sample_response(&s), PIRLS_BACKEND_GPU),
+                 PIRLS_ERROR_NO_GPU, "");
+    ck_assert(
+        isinf(pirls_gpu_backend.cost(&(pirls_problem){.context = context, .data = data}).setup));
+    ASSERT_OK(try_fit(data, s.family, sample_response(&s), PIRLS_BACKEND_AUTO));
+}
+
+GPU_TEST(a_device_that_is_not_there_is_refused) {
+    ASSERT_OK(pirls_context_set_device(context, 1000, &error));
+    ASSERT_FAILS(pirls_context_probe(context, backend, &error), PIRLS_ERROR_NO_GPU, "device 1000");
+    ASSERT_OK(pirls_context_set_device(context, 0, &error));
+    ASSERT_OK(pirls_context_probe(context, backend, &error));
+}
+
+GPU_TEST(host_memory_does_not_pass_for_device_memory) {
+    sample s = small_sample();
+    pirls_data *data = make_data(s.n);
+    pirls_array x = {s.x, s.n * s.p, PIRLS_FLOAT64, PIRLS_DEVICE};
+    ASSERT_OK(pirls_data_add_matrix(data, x, s.p, PIRLS_COLUMN_MAJOR, 0, &error));
+    pirls_response response = sample_response(&s);
+    ASSERT_FAILS(try_fit(data, s.family, response, backend), PIRLS_ERROR_ARGUMENT,
+                 "`matrix` is marked");
+    data = make_dense(s.x, s.n, s.p);
+    response.y.memory = PIRLS_DEVICE;
+    ASSERT_FAILS(try_fit(data, s.family, response, backend), PIRLS_ERROR_ARGUMENT, "`y` is marked");
+    ASSERT_OK(try_fit(data, s.family, sample_response(&s), backend));
+}
+
+/* The allocation fails before any of these 8 TiB is read. */
+GPU_TEST(a_design_past_device_memory_leaves_the_handles_usable) {
+    sample s = small_sample();
+    pirls_data *huge = make_dense(s.x, PIRLS_MAX_ROWS, 1);
+    for (int k = 0; k < 2; k++) {
+        ASSERT_FAILS(pirls_data_upload(context, huge, &error), PIRLS_ERROR_MEMORY, "device memory");
+        assert_optimal(&s, sample_fit(&s, NULL));
+    }
+}
+
+GPU_TEST(a_compile_error_quotes_the_line_of_the_body) {
+    ASSERT_FAILS(try_rows(family_of("mu = eta_i;\ndev = misspelt * 2;\n"
+                                    "grad_eta = w_fisher = w_hessian = w_solver = z_f = z_h = 1;")),
+                 PIRLS_ERROR_COMPILE, "dev = misspelt * 2;");
+    ASSERT_OK(try_rows(make_family("poisson", NULL)));
+}
+
+GPU_TEST(a_forked_child_is_told_why_and_keeps_the_cpu) {
+    sample s = small_sample();
+    pirls_data *data = NULL;
+    ASSERT_OK(pirls_data_create(s.n, &data, &error));
+    ASSERT_OK(
+        pirls_data_add_matrix(data, doubles(s.x, s.n * s.p), s.p, PIRLS_COLUMN_MAJOR, 0, &error));
+    pirls_response response = sample_response(&s);
+    ASSERT_OK(try_fit(data, s.family, response, backend));
+    pid_t child = fork();
+    if (child == 0) {
+        bool good = try_fit(data, s.family, response, backend) == PIRLS_ERROR_NO_GPU &&
+                    strstr(error.message, "fork") &&
+                    try_fit(data, s.family, response, PIRLS_BACKEND_AUTO) == PIRLS_OK;
+        pirls_data_destroy(data);
+        pirls_context_destroy(context);
+        _exit(!good);
+    }
+    assert_child_succeeds(child);
+    ASSERT_OK(try_fit(data, s.family, response, backend));
+    pirls_data_destroy(data);
+}
+
+/* A fault ruins CUDA for its process, so this file runs again in another, where this comes last. */
+GPU_TEST(a_kernel_fault_is_an_error_and_the_cpu_goes_on) {
+    if (!getenv("PIRLS_TEST_FAULT")) {
+        setenv("PIRLS_TEST_FAULT", "1", 1);
+        pid_t child = fork();
+        if (child == 0)
+            _exit(execl("/proc/self/exe", "suite", "gpu", "test_gpu_failures", (char *)NULL));
+        unsetenv("PIRLS_TEST_FAULT");
+        assert_child_succeeds(child);
+        return;
+    }
+    ASSERT_FAILS(try_rows(family_of(
+                     "__trap();\n"
+                     "mu = dev = grad_eta = w_fisher = w_hessian = w_solver = z_f = z_h = 1;")),
+                 PIRLS_ERROR_GPU, "restart");
+    sample s = small_sample();
+    pirls_data *data = make_dense(s.x, s.n, s.p);
+    ASSERT_FAILS(try_fit(data, s.family, sample_response(&s), backend), PIRLS_ERROR_GPU, "restart");
+    ASSERT_OK(try_fit(data, s.family, sample_response(&s), PIRLS_BACKEND_AUTO));
+}

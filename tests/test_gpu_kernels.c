@@ -1,0 +1,92 @@
+/* What can be checked with no GPU: that every plan fits its card, and that the kernels compile. */
+#include <limits.h>
+
+#include "families/family.h"
+#include "gpu/plan.h"
+#include "gpu/rowwise.h"
+#include "harness.h"
+
+enum { TARGETS = 4 };
+static const pirls_gpu_target targets[TARGETS] = {{75, 40, 64 << 10, false},
+                                                  {80, 108, 163 << 10, true},
+                                                  {90, 132, 227 << 10, true},
+                                                  {120, 170, 99 << 10, false}};
+
+/* Bits of `form`: row-major, float32, misaligned. */
+static pirls_gpu_columns columns_of(int count, int form) {
+    return (pirls_gpu_columns){.x = {.leading = form & 4 ? 1001 : 1000,
+                                     .columns = count,
+                                     .single = form >> 1 & 1,
+                                     .row_major = form & 1}};
+}
+
+static void assert_fits(const pirls_gpu_plan *plan, const pirls_gpu_target *target) {
+    ck_assert(plan->teams >= 1 && plan->stages >= 1 && plan->team * plan->teams <= 32);
+    ck_assert(plan->shared_bytes > 0 && plan->shared_bytes < target->shared_bytes);
+}
+
+TEST_IN(every_width_has_a_plan_that_fits, PART_COMMON, TARGETS) {
+    for (int count = 1; count < 600; count += 3)
+        for (int form = 0; form < 4; form++) {
+            pirls_gpu_columns columns = columns_of(count, form);
+            pirls_gpu_plan triangle, rectangle;
+            if (pirls_gpu_plan_whole(&targets[_i], &columns.x, &triangle)) {
+                ck_assert(8 * triangle.groups >= count);
+            } else {
+                pirls_gpu_plan_panels(&targets[_i], &columns.x, &triangle, &rectangle);
+                ck_assert(8 * triangle.groups < count && triangle.groups == rectangle.groups);
+                assert_fits(&rectangle, &targets[_i]);
+            }
+            assert_fits(&triangle, &targets[_i]);
+        }
+}
+
+static const pirls_nvrtc *find_nvrtc(const pirls_gpu_target *target) {
+    const pirls_nvrtc *nvrtc = NULL;
+    if (pirls_nvrtc_load(INT_MAX, &nvrtc, &error) != PIRLS_OK)
+        skip("no NVRTC");
+    else if (target->architecture == 120 && nvrtc->major == 12 && nvrtc->minor < 8)
+        skip("this NVRTC is older than sm_120");
+    else
+        return nvrtc;
+    return NULL;
+}
+
+static void assert_compiles(const pirls_nvrtc *nvrtc, pirls_gpu_source source,
+                            const pirls_gpu_target *target) {
+    void *cubin = NULL;
+    size_t size = 0;
+    ASSERT_OK(pirls_gpu_compile(nvrtc, &source, target->architecture, &cubin, &size, &error));
+    defer(pirls_free, cubin);
+    ck_assert(size > 4);
+    ck_assert_mem_eq(cubin, "\177ELF", 4);
+}
+
+/* Each card meets every size of team and every form, and between them in many pairings. */
+TEST_IN(tile_kernels_compile, PART_COMMON, TARGETS) {
+    static const int widths[] = {5, 64, 83, 128, 190, 280, 512};
+    const pirls_gpu_target *target = &targets[_i];
+    const pirls_nvrtc *nvrtc = find_nvrtc(target);
+    const char *family = pirls_family_device_code(make_family("binomial", NULL), PIRLS_FISHER);
+    for (int k = 0; nvrtc && k < (int)(sizeof widths / sizeof *widths); k++) {
+        pirls_gpu_columns columns = columns_of(widths[k], (k + 3 * _i) % 8);
+        pirls_gpu_plan triangle, rectangle;
+        bool whole = pirls_gpu_plan_whole(target, &columns.x, &triangle);
+        if (!whole) {
+            pirls_gpu_plan_panels(target, &columns.x, &triangle, &rectangle);
+            assert_compiles(nvrtc, pirls_gpu_plan_source(&rectangle, &columns, NULL), target);
+        }
+        assert_compiles(nvrtc, pirls_gpu_plan_source(&triangle, &columns, whole ? family : NULL),
+                        target);
+    }
+}
+
+TEST_IN(other_kernels_compile, PART_COMMON, TARGETS) {
+    const pirls_nvrtc *nvrtc = find_nvrtc(&targets[_i]);
+    if (!nvrtc) return;
+    const char *family =
+        pirls_family_device_code(make_family("negative_binomial", NULL), PIRLS_OBSERVED);
+    for (int sum = 0; sum <= PIRLS_GPU_SURVEY; sum++)
+        assert_compiles(nvrtc, pirls_gpu_sum_source(sum, family), &targets[_i]);
+    assert_compiles(nvrtc, (pirls_gpu_source){.files = {PIRLS_GPU_ALGEBRA}}, &targets[_i]);
+}
