@@ -119,7 +119,7 @@ PIRLS_FN pirls_mean pirls_identity_inside(double eta, double unused) {
         pirls_word unusual = 0;                                                                    \
         PIRLS_EACH_ROW {                                                                           \
             bool valid = pirls_##name##_unit((pirls_mean){0}, y[i], false, shape).valid;           \
-            unusual |= valid & (wp[i] > 0) & (fabs(eta[i]) <= limit) ? 0 : ~0ULL;                  \
+            unusual |= (valid & (wp[i] > 0) & (fabs(eta[i]) <= limit)) ? 0 : ~0ULL;                \
             exps[i] = linear ? 0 : pirls_exp_bounded(eta[i]);                                      \
         }                                                                                          \
         if (unusual) return name##_terms(code, in, weight_kind, gradient, weight, lanes);          \

@@ -125,7 +125,7 @@ PIRLS_FN bool pirls_is_positive(double y) { return (y > 0) & (y < PIRLS_INFINITY
 
 /* PIRLS_FLAG_OUTSIDE_DOMAIN, or 0. */
 PIRLS_FN unsigned pirls_domain_flag(double eta, pirls_interval domain) {
-    return (eta > domain.lower) & (eta < domain.upper) ? 0U : 0x20U;
+    return ((eta > domain.lower) & (eta < domain.upper)) ? 0U : 0x20U;
 }
 
 /* The outputs of the row contract. `observed` picks the curvature. */
