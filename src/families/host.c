@@ -159,7 +159,7 @@ void pirls_host_terms(const pirls_host_code *code, const double *params, const p
     const pirls_inputs all = {params, eta, y, wp};
     pirls_lanes lanes = {0};
     padding room;
-    double last_gradient[PIRLS_BLOCK], last_weight[PIRLS_BLOCK];
+    double last_gradient[PIRLS_BLOCK] = {0}, last_weight[PIRLS_BLOCK] = {0};
     for (int64_t first = 0; first < count; first += PIRLS_BLOCK) {
         int rows = rows_from(first, count);
         bool whole = rows == PIRLS_BLOCK;

@@ -116,13 +116,14 @@ PIRLS_FN pirls_mean pirls_identity_inside(double eta, double unused) {
         READ_INPUTS;                                                                               \
         bool linear = PIRLS_LINK_##link == PIRLS_LINK_identity;                                    \
         double exps[PIRLS_BLOCK], limit = linear ? 1e300 : PIRLS_EXP_LIMIT;                        \
-        pirls_word unusual = 0;                                                                    \
+        pirls_word usual = 0;                                                                      \
         PIRLS_EACH_ROW {                                                                           \
             bool valid = pirls_##name##_unit((pirls_mean){0}, y[i], false, shape).valid;           \
-            unusual |= (valid & (wp[i] > 0) & (fabs(eta[i]) <= limit)) ? 0 : ~0ULL;                \
+            usual += (valid & (wp[i] > 0) & (fabs(eta[i]) <= limit)) ? 1 : 0;                      \
             exps[i] = linear ? 0 : pirls_exp_bounded(eta[i]);                                      \
         }                                                                                          \
-        if (unusual) return name##_terms(code, in, weight_kind, gradient, weight, lanes);          \
+        if (usual < PIRLS_BLOCK)                                                                   \
+            return name##_terms(code, in, weight_kind, gradient, weight, lanes);                   \
         pirls_interval domain = pirls_whole_line();                                                \
         TERMS_LOOPS(name, pirls_##link##_inside(eta[i], exps[i]),                                  \
                     !pirls_is_canonical(PIRLS_DISTRIBUTION_##name, PIRLS_LINK_##link),             \

@@ -48,7 +48,8 @@ static char *source_of(const pirls_family *family, pirls_curvature curvature, bo
     pirls_text text = {0};
     pirls_text_format(&text, "enum { PIRLS_THETA_PART = %d, PIRLS_USES_BINARY = %d };\n",
                       PIRLS_LIKELIHOOD_THETA,
-                      strstr(body, "pirls_binomial_unit") || strstr(body, "bernoulli_deviance"));
+                      strstr(body, "pirls_binomial_unit") || strstr(body, "bernoulli_deviance") ||
+                          strstr(body, "!pirls_binary"));
     if (vector) pirls_source_append_file(&text, "families/vectorize.h");
     pirls_source_append_file(&text, "families/numeric.h");
     if (vector) pirls_source_append_file(&text, "families/vector_math.h");
