@@ -30,6 +30,8 @@ CLEANFILES = embedded.c $(EXTRA_PROGRAMS)
 
 include src/pirls/files.am
 include src/path/files.am
+include src/many/files.am
+include src/scale/files.am
 include src/families/files.am
 include src/jit/files.am
 include src/jit/expression.am

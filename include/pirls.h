@@ -633,6 +633,55 @@ PIRLS_API int64_t pirls_path_cv_choice(const pirls_path *path, double errors);
 PIRLS_API pirls_backend pirls_path_backend(const pirls_path *path);
 PIRLS_API int64_t pirls_path_passes(const pirls_path *path, pirls_pass_kind kind);
 
+/* ---- Many models on one design --------------------------------------------------------------- */
+
+/* Start from PIRLS_MANY_OPTIONS_INIT. Fields named as in pirls_options mean the same. */
+typedef struct pirls_many_options {
+    size_t size;
+    pirls_backend backend;
+    pirls_curvature curvature;
+    pirls_layout layout; /* of the arrays that have a column for each model */
+    int64_t max_iterations;
+    double tolerance;
+    pirls_array penalty;
+    /* Host doubles in place of the family's parameters: all of the first model's, then the
+     * second's, and so on. A NaN theta is estimated. */
+    pirls_array params;
+    pirls_progress_fn progress; /* `iterations` counts the models that are done */
+    void *user;
+} pirls_many_options;
+
+#ifdef __cplusplus
+#define PIRLS_MANY_OPTIONS_INIT                                                                    \
+    { sizeof(pirls_many_options) }
+#else
+#define PIRLS_MANY_OPTIONS_INIT                                                                    \
+    { .size = sizeof(pirls_many_options) }
+#endif
+
+/* Finished fits. It refers to no other handle. Arrays have one value a model unless they say. */
+typedef struct pirls_many pirls_many;
+
+/* Fits one model to each column of `y`, a matrix of rows by `models`. Weights and offsets are such
+ * matrices too, or have one value a row for all the models. Each result equals that of
+ * pirls_fit_create. An error about a response gives its model as the column. */
+PIRLS_API pirls_status pirls_fit_many(pirls_context *context, const pirls_data *data,
+                                      const pirls_family *family, const pirls_response *response,
+                                      int64_t models, const pirls_many_options *options,
+                                      pirls_many **many, pirls_error *error);
+PIRLS_API void pirls_many_destroy(pirls_many *many);
+
+PIRLS_API int64_t pirls_many_count(const pirls_many *many);
+/* All of the first model's, then the second's, and so on. */
+PIRLS_API const double *pirls_many_coef(const pirls_many *many);
+PIRLS_API const double *pirls_many_se(const pirls_many *many);
+PIRLS_API const double *pirls_many_deviance(const pirls_many *many);
+PIRLS_API const double *pirls_many_dispersion(const pirls_many *many);
+PIRLS_API const double *pirls_many_theta(const pirls_many *many);
+PIRLS_API const double *pirls_many_df_test(const pirls_many *many);
+PIRLS_API const pirls_outcome *pirls_many_outcomes(const pirls_many *many);
+PIRLS_API pirls_backend pirls_many_backend(const pirls_many *many);
+
 /* ---- Tail probabilities ----------------------------------------------------------------------
  * These two use GSL, which is under the GPL, and are absent from a build `--without-gsl`. Outputs
  * have one value a column, NaN where there is no standard error. */

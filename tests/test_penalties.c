@@ -45,7 +45,7 @@ BACKEND_LOOP(bounds_meet_the_optimality_conditions, SAMPLE_PAIRS) {
             lower[j] = gsl_rng_uniform(rng) < 0.7 ? gsl_ran_flat(rng, -0.03, 0.005) : -INFINITY;
             upper[j] = gsl_rng_uniform(rng) < 0.5 ? gsl_ran_flat(rng, 0.005, 0.03) : INFINITY;
         }
-        if (round == 1) s.penalty = (double[16]){[5] = 20, [6] = -9, [9] = -9, [10] = 20};
+        s.penalty = round == 1 ? (double[16]){[5] = 20, [6] = -9, [9] = -9, [10] = 20} : NULL;
         if (round == 2) lower[1] = upper[1] = 0.01;
         assert_kkt(&s, fit_within(&s, lower, upper), lower, upper);
     }

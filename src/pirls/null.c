@@ -13,12 +13,32 @@ static void init(pirls_model *model, pirls_run *run, double *memory) {
     model->rank_known = true;
 }
 
+/* Without an offset, the constant that suits one row at the mean response: the optimum itself if
+ * the gradient is linear in y, as in every exponential family. NaN if that is not known cheaply. */
+static pirls_status guess_constant(pirls_run *run, double *eta) {
+    const pirls_family_traits *traits = run->traits;
+    double y = run->survey.weighted_y / run->survey.weight, wp = 1, pull = 0, weight = 0;
+    *eta = NAN;
+    if (run->problem.response.offset.values) return PIRLS_OK;
+    if (traits->link && traits->mean_is_null_fit) *eta = traits->link(y);
+    if (traits->link || run->table->reads_device) return PIRLS_OK;
+    pirls_chunk row = {.count = 1, .y = &y, .wp = &wp};
+    *eta = 0;
+    for (int k = 0, done = 0; !done; k++) {
+        PIRLS_TRY(
+            pirls_chunk_rows(run, &row, eta, (pirls_rows){.grad_eta = &pull, .w_solver = &weight}));
+        double step = pull / weight, most = 1 + fabs(*eta) / 2;
+        *eta = k < 60 && isfinite(step) ? *eta + fmax(-most, fmin(step, most)) : NAN;
+        done = isnan(*eta) || fabs(step) < 1e-9 * most;
+    }
+    return PIRLS_OK;
+}
+
 static pirls_status fit(pirls_model *model, pirls_baseline *baseline) {
-    const pirls_run *run = model->run;
+    pirls_run *run = model->run;
     const pirls_baseline none = {.column = -1, .eta = NAN, .deviance = NAN};
     double guess = NAN;
-    if (run->traits->mean_is_null_fit && run->traits->link && !run->problem.response.offset.values)
-        guess = run->traits->link(run->survey.weighted_y / run->survey.weight);
+    PIRLS_TRY(guess_constant(run, &guess));
     /* Only the deviance is wanted, and the last step leaves that an error of the third order. */
     int64_t taken = 0;
     pirls_newton newton = {.tolerance = 1e-4 * sqrt((double)run->survey.positive),
