@@ -54,11 +54,6 @@ static pirls_status parse(writer *w, const char *label, const char *text, pirls_
     return pirls_parse(w->graph, &w->scope, label, text, id, w->error);
 }
 
-static void print(writer *w, pirls_id *roots, int count, const char *pattern) {
-    pirls_lower(w->graph, roots, count);
-    pirls_print(w->graph, &w->scope, roots, count, pattern, &w->code);
-}
-
 /* ---- The body ---- */
 
 /* Numbered as in the patterns. */
@@ -102,7 +97,8 @@ static void print_body(writer *w, pirls_id roots[ROOTS]) {
     if (roots[INVALID]) pirls_text_append(&lines, "flags |= @6 ? 0x8u : 0u;\n");
     if (roots[OUTSIDE]) pirls_text_append(&lines, "flags |= @7 ? 0x20u : 0u;\n");
     char *pattern = pirls_text_finish(&lines);
-    if (pattern) print(w, roots, ROOTS, pattern);
+    pirls_lower(w->graph, roots, ROOTS, true);
+    if (pattern) pirls_print(w->graph, &w->scope, roots, ROOTS, pattern, &w->code);
     w->code.failed |= !pattern;
     pirls_free(pattern);
 }
@@ -136,7 +132,8 @@ static pirls_status write_value(writer *w, const char *label, const char *text,
     declare(w, "y", "y_i", TRAIT_BY_ROW);
     declare(w, "wp", "wp", TRAIT_BY_ROW);
     PIRLS_TRY(parse(w, label, text, &root));
-    print(w, &root, 1, pattern);
+    pirls_lower(w->graph, &root, 1, false);
+    pirls_print(w->graph, &w->scope, &root, 1, pattern, &w->code);
     return PIRLS_OK;
 }
 

@@ -20,7 +20,7 @@ enum {
     OP_DIVIDE, /* only where nothing varies; elsewhere a product with an inverse */
     OP_INVERSE,
     OP_GATE,   /* a * b, but 0 where a is 0 whatever b is */
-    OP_SELECT, /* c ? a : b */
+    OP_SELECT, /* c ? a : b; `value` is 1 if a is so rare that it is worth a real branch */
     /* Conditions. */
     OP_LESS,
     OP_AT_MOST,

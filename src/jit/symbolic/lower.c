@@ -1,6 +1,7 @@
 #include "jit/symbolic/lower.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "jit/symbolic/algebra.h"
 
@@ -88,7 +89,43 @@ static pirls_id lower_node(pirls_graph *graph, pirls_node node, const entry *tab
     return pirls_graph_add(graph, node);
 }
 
-void pirls_lower(pirls_graph *graph, pirls_id *roots, int count) {
+static bool is_gated_log(const pirls_graph *graph, pirls_node gate) {
+    pirls_node logarithm = pirls_node_at(graph, gate.b);
+    return gate.op == OP_GATE && logarithm.op == OP_LOG &&
+           pirls_node_at(graph, logarithm.a).op != OP_LOGISTIC;
+}
+
+/* xlogy(y, u) + xlogy(1 - y, v), in either order. */
+static bool is_binomial_pair(pirls_graph *graph, pirls_node sum) {
+    pirls_node a = pirls_node_at(graph, sum.a), b = pirls_node_at(graph, sum.b);
+    if (sum.op != OP_ADD || !is_gated_log(graph, a) || !is_gated_log(graph, b)) return false;
+    pirls_id y = a.a < b.a ? a.a : b.a, rest = a.a < b.a ? b.a : a.a;
+    const char *name = pirls_node_at(graph, y).name;
+    return name && strcmp(name, "y_i") == 0 && rest == pirls_sym_subtract(graph, NODE_ONE, y);
+}
+
+/* One logarithm serves a row whose y is 0 or 1. The second stands behind a branch, which a GPU
+ * skips, and which the CPU's loop for blocks of such rows leaves out. */
+static pirls_id lower_binomial_pair(pirls_graph *graph, pirls_node sum, const entry *table) {
+    pirls_node a = pirls_node_at(graph, sum.a), b = pirls_node_at(graph, sum.b);
+    pirls_id x = table[a.a].lowered, u = table[pirls_node_at(graph, a.b).a].lowered;
+    pirls_id z = table[b.a].lowered, v = table[pirls_node_at(graph, b.b).a].lowered;
+    pirls_id closed = pirls_graph_op(graph, OP_EQUAL, x, NODE_ZERO);
+    pirls_id first =
+        pirls_graph_op(graph, OP_LOG, pirls_sym_select(graph, closed, v, u), NODE_ZERO);
+    first = pirls_graph_op(graph, OP_MULTIPLY, pirls_sym_select(graph, closed, z, x), first);
+
+    pirls_id general =
+        pirls_graph_add(graph, (pirls_node){.op = OP_VARIABLE, .name = "!pirls_binary"});
+    pirls_id between =
+        pirls_graph_op(graph, OP_UNEQUAL, pirls_graph_op(graph, OP_MULTIPLY, x, z), NODE_ZERO);
+    pirls_node second = {.op = OP_SELECT, .value = 1};
+    second.a = pirls_graph_op(graph, OP_MULTIPLY, z, table[b.b].lowered);
+    second.c = pirls_graph_op(graph, OP_AND, between, general);
+    return pirls_graph_op(graph, OP_ADD, first, pirls_graph_add(graph, second));
+}
+
+void pirls_lower(pirls_graph *graph, pirls_id *roots, int count, bool in_body) {
     pirls_id total = graph->count;
     int32_t *uses = pirls_graph_uses(graph, roots, count);
     entry *table = pirls_graph_table(graph, sizeof *table);
@@ -99,7 +136,10 @@ void pirls_lower(pirls_graph *graph, pirls_id *roots, int count) {
         }
         for (pirls_id id = 0; id < total; id++) {
             pirls_node node = pirls_node_at(graph, id);
-            if (uses[id]) table[id].lowered = lower_node(graph, node, table, uses[node.a] > 1);
+            if (!uses[id]) continue;
+            table[id].lowered = in_body && is_binomial_pair(graph, node)
+                                    ? lower_binomial_pair(graph, node, table)
+                                    : lower_node(graph, node, table, uses[node.a] > 1);
         }
         for (int k = 0; k < count; k++) roots[k] = table[roots[k]].lowered;
     }

@@ -171,7 +171,7 @@ static bool phrase_all(printer *p) {
         pirls_node node = pirls_node_at(p->graph, id);
         if (!p->uses[id]) continue;
         phrase *a = &p->phrases[node.a], *b = &p->phrases[node.b];
-        if (node.op == OP_SELECT) a->in_branch = b->in_branch = true;
+        if (node.op == OP_SELECT && node.value == 0) a->in_branch = b->in_branch = true;
         if (node.op == OP_MULTIPLY) a->in_product = b->in_product = true;
     }
     for (pirls_id id = 0; id < p->graph->count; id++)

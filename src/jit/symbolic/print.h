@@ -7,8 +7,7 @@
 
 /* Appends `pattern` with each `$k` replaced by roots[k], for k up to 9, and each `@k` by the same
  * in a form that is safe as an operand. Before it go the definitions of whatever the roots share,
- * under names that are not in `scope`. The roots must be lowered. No branch holds any work, so that
- * the code vectorises. */
+ * under names that are not in `scope`. The roots must be lowered. */
 void pirls_print(pirls_graph *graph, const pirls_scope *scope, const pirls_id *roots, int count,
                  const char *pattern, pirls_text *code);
 
