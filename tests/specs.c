@@ -103,6 +103,12 @@ restatement restate(int index) {
     return chosen;
 }
 
+pirls_spec negative_binomial_spec(double size) {
+    const char *deviance = "2 * (xlogy(y, y / mu) - (y + size) * log((y + size) / (mu + size)))";
+    pirls_spec spec = expression_spec("exp(eta)", deviance, "mu + mu^2 / size");
+    return with_param(spec, "size", size);
+}
+
 pirls_rows evaluate_rows(const pirls_family *family, pirls_curvature curvature, int64_t count,
                          const double *eta, const double *y, const double *weights) {
     pirls_rows rows = {DOUBLES(count), DOUBLES(count), DOUBLES(count),

@@ -25,6 +25,8 @@ typedef struct restatement {
     pirls_spec spec;
 } restatement;
 restatement restate(int index);
+/* As expressions, with the parameter `size`. */
+pirls_spec negative_binomial_spec(double size);
 
 /* All the outputs, on the running part's backend. */
 pirls_rows evaluate_rows(const pirls_family *family, pirls_curvature curvature, int64_t count,

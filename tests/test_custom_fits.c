@@ -145,9 +145,7 @@ BACKEND_TEST(without_a_variance_the_errors_are_observed) {
 }
 
 BACKEND_TEST(a_parameter_changes_between_fits) {
-    const char *deviance = "2 * (xlogy(y, y / mu) - (y + size) * log((y + size) / (mu + size)))";
-    pirls_spec spec = expression_spec("exp(eta)", deviance, "mu + mu^2 / size");
-    pirls_family *family = make_spec_family(with_param(spec, "size", 1));
+    pirls_family *family = make_spec_family(negative_binomial_spec(1));
     pirls_family *builtin = make_family("negative_binomial", "log");
     const sample *s = simulate(draw_count);
     for (int size = 2; size <= 20; size *= 10) {

@@ -85,6 +85,12 @@ TEST_IN(lost_digits_are_not_errors, PART_CPU | PART_GPU, 4) {
                   _i < 3 ? make_family("binomial", links[_i]) : NULL);
 }
 
+CPU_TEST(a_variance_that_overflows_is_not_an_error) {
+    pirls_family *builtin = make_family("negative_binomial", "log");
+    ASSERT_OK(pirls_family_set_param(builtin, "theta", 3, &error));
+    assert_passes(make_spec_family(negative_binomial_spec(3)), builtin);
+}
+
 CPU_TEST(rows_on_a_kink_are_not_errors) {
     const double eta[] = {0, 1.345, -1.345, 1.345 + 1e-7, 1.345 - 1e-4, 0.3, 5}, y[7] = {0};
     pirls_validation validation = make_validation(NULL);

@@ -19,14 +19,14 @@ typedef struct writer {
 } writer;
 
 /* Lets the expressions parsed from now on use `name`. */
-static pirls_id bind(writer *w, const char *name, pirls_id id) {
+static pirls_id let(writer *w, const char *name, pirls_id id) {
     w->scope.names[w->scope.count].name = name;
     return w->scope.names[w->scope.count++].id = id;
 }
 
 static pirls_id declare(writer *w, const char *name, const char *in_code, unsigned traits) {
     pirls_node node = {.op = OP_VARIABLE, .name = in_code, .traits = traits};
-    return bind(w, name, pirls_graph_add(w->graph, node));
+    return let(w, name, pirls_graph_add(w->graph, node));
 }
 
 static bool is_reserved(const char *name) {
@@ -109,7 +109,7 @@ static pirls_status write_body(writer *w) {
     pirls_id roots[ROOTS] = {0}, variance = NODE_ONE;
     declare(w, "eta", "eta_i", TRAIT_VARIES | TRAIT_BY_ROW);
     PIRLS_TRY(parse(w, "mean", w->spec->mean, &roots[MEAN]));
-    bind(w, "mu", roots[MEAN]);
+    let(w, "mu", roots[MEAN]);
     if (w->spec->variance) PIRLS_TRY(parse(w, "variance", w->spec->variance, &variance));
     declare(w, "y", "y_i", TRAIT_BY_ROW);
     PIRLS_TRY(parse(w, "deviance", w->spec->deviance, &roots[DEVIANCE]));
@@ -147,7 +147,7 @@ static pirls_status write_loglik(writer *w) {
     if (w->spec->mean) {
         pirls_id mean = NODE_ZERO;
         PIRLS_TRY(parse(w, "mean", w->spec->mean, &mean));
-        bind(w, "mu", mean);
+        let(w, "mu", mean);
     } else {
         declare(w, "mu", "mu", TRAIT_VARIES | TRAIT_BY_ROW);
     }

@@ -40,9 +40,10 @@ static pirls_sample summarise(const pirls_site *site, const pirls_outputs *aroun
     pirls_sample sample = {.at = around[0]};
     sample.usable = site->weight > 0 && pirls_outputs_are_usable(&sample.at);
     if (!sample.usable) return sample;
-    /* Once mu has all but reached 0 or 1, a formula in mu or 1 - mu may stop moving altogether. */
+    /* Once mu has all but reached 0, 1 or infinity, a formula in it may stop moving altogether. */
     double mu = sample.at.value[MU], stencil[PIRLS_STENCIL_SIZE];
-    bool saturated = site->in_tail && fmin(fabs(mu), fabs(1 - mu)) < 1e-9, stuck = false;
+    bool saturated = site->in_tail && fmin(fmin(fabs(mu), fabs(1 - mu)), fabs(1 / mu)) < 1e-9;
+    bool stuck = false;
     for (int field = 0; field <= DEV; field++) {
         for (int k = 0; k < PIRLS_STENCIL_SIZE; k++)
             stencil[k] = pirls_outputs_are_usable(&around[k]) ? around[k].value[field] : NAN;
