@@ -31,6 +31,16 @@ static int64_t seek(const pirls_block *block, int64_t k, int64_t end, int64_t fi
     return k;
 }
 
+/* Every column is a stream of its own, far more than the processor follows by itself. */
+enum { LOOKAHEAD = 8 };
+
+static inline __attribute__((always_inline)) void foresee(const pirls_block *block, int64_t k) {
+    int64_t index_size = block->indices.type == PIRLS_INT32 ? 4 : 8;
+    int64_t value_size = block->values.type == PIRLS_FLOAT32 ? 4 : 8;
+    __builtin_prefetch((const char *)block->indices.values + k * index_size);
+    __builtin_prefetch((const char *)block->values.values + k * value_size);
+}
+
 static void count_csr(const pirls_tile *tile, const pirls_block *block, int *count) {
     for (int64_t i = 0, row = tile->first; i < tile->count; i++, row++)
         count[i] += (int)(index_at(&block->starts, row + 1) - index_at(&block->starts, row));
@@ -45,6 +55,8 @@ static void count_csc(const pirls_tile *tile, const pirls_block *block, cursors 
     }
     own.active[found] = -1;
     for (const int *j = own.active; *j >= 0; j++) {
+        if (j + LOOKAHEAD < own.active + found && own.row[j[LOOKAHEAD]] >= 0)
+            foresee(block, own.at[j[LOOKAHEAD]]);
         int64_t end = index_at(&block->starts, *j + 1);
         if (own.row[*j] < first) own.at[*j] = seek(block, index_at(&block->starts, *j), end, first);
         for (int64_t k = own.at[*j], row; (row = row_at(block, k, end)) < limit; k++)

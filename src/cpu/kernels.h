@@ -93,6 +93,10 @@ typedef struct pirls_tile_kernels {
     /* Adds X'WX to the packed triangle. `panel` is scratch for PIRLS_PANEL columns. */
     void (*gram)(const double *const *x, int columns, int rows, const double *w, double *panel,
                  double *packed, pirls_ahead *ahead);
+    /* out -= A'B, for column-major matrices with one leading dimension. A is `depth`, a multiple of
+     * 8, by `height`, a multiple of 4. B is `depth` by `width`. */
+    void (*subtract_products)(const double *a, int height, const double *b, int width, int depth,
+                              int64_t leading, double *out);
     /* out = a b, row by row. `out` may be either. */
     void (*multiply)(const double *a, const double *b, int rows, double *out);
     /* Adds to `sums` the rows that are not clean, those of positive weight, wp and wp y. */

@@ -9,7 +9,7 @@
 /* D H D = R'R on the columns that are kept, where D = diag(scale) makes the diagonal 1. */
 typedef struct pirls_cholesky {
     int p;
-    double *r;     /* p by p: the upper triangle of H going in, and R coming out */
+    double *r; /* p by p: the upper triangle of H going in, and R coming out; the rest is scratch */
     double *scale; /* 0 marks a column that was left out */
     double *work;  /* p */
     int weak;      /* the columns left out, beyond those that the caller dropped */

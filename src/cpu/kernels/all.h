@@ -81,6 +81,7 @@ const pirls_tile_kernels KERNELS = {
     .combine_four = combine_four,
     .dots = dots,
     .gram = gram,
+    .subtract_products = subtract_products,
     .multiply = multiply,
     .survey = survey,
     .gather = gather,

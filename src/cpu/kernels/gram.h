@@ -30,11 +30,11 @@ INLINE void weigh(const double *const *x, int rows, const double *w, double *wei
         EACH (r, 4) VEC(weighted + r * LANES) = VEC(x[r] + i) * VEC(w + i);
 }
 
-/* Four weighted columns against `count` plain ones. */
-INLINE void gram_block(int count, const double *const *x, int rows, const double *weighted,
-                       double *out) {
+/* sum[c][r] = x[c] . a[r], still in lanes, for four columns whose row i is at a + down i + across
+ * r. */
+INLINE void multiply_block(int count, const double *const *x, int rows, const double *a,
+                           int64_t down, int64_t across, vec sum[WIDE][4]) {
     const double *column[WIDE];
-    vec sum[WIDE][4];
     EACH (c, count) column[c] = x[c];
     EACH (c, count)
         EACH (r, 4) sum[c][r] = (vec){0};
@@ -42,18 +42,30 @@ INLINE void gram_block(int count, const double *const *x, int rows, const double
         vec value[WIDE];
         EACH (c, count) value[c] = VEC(column[c] + i);
         EACH (r, 4) {
-            vec product = VEC(weighted + 4 * i + r * LANES);
-            EACH (c, count) sum[c][r] = MADD(product, value[c], sum[c][r]);
+            vec other = VEC(a + down * i + across * r);
+            EACH (c, count) sum[c][r] = MADD(other, value[c], sum[c][r]);
         }
     }
+}
+
+/* How many of the columns that are left to take. One alone would wait on the latency of its sums.
+ */
+INLINE int block_width(int columns) {
+    return columns <= WIDE ? columns : columns == WIDE + 1 ? WIDE - 1 : WIDE;
+}
+
+/* Four weighted columns against `count` plain ones. */
+INLINE void gram_block(int count, const double *const *x, int rows, const double *weighted,
+                       double *out) {
+    vec sum[WIDE][4];
+    multiply_block(count, x, rows, weighted, 4, LANES, sum);
     EACH (c, count) add_lanes(sum[c], out + 4 * c);
 }
 
-/* The same for any number of columns. One left alone would wait on the latency of its sums. */
 static TARGET void gram_strip(const double *const *x, int columns, int rows, const double *weighted,
                               double *out, pirls_ahead *ahead) {
     while (columns > 0) {
-        int count = columns <= WIDE ? columns : columns == WIDE + 1 ? WIDE - 1 : WIDE;
+        int count = block_width(columns);
         pirls_ahead_turn(ahead);
         EACH (k, WIDE)
             if (count == k + 1) gram_block(k + 1, x, rows, weighted, out);
@@ -80,5 +92,31 @@ static TARGET void gram(const double *const *x, int columns, int rows, const dou
             gram_strip(x + from, right - from, rows, panel,
                        packed + pirls_packed_index(columns, top, from), ahead);
         }
+    }
+}
+
+INLINE void subtract_block(int count, const double *a, const double *b, int depth, int64_t leading,
+                           double *out) {
+    const double *column[WIDE];
+    vec sum[WIDE][4];
+    EACH (c, count) column[c] = b + c * leading;
+    multiply_block(count, column, depth, a, 1, leading, sum);
+    EACH (c, count) {
+        EACH (r, 4) sum[c][r] = -sum[c][r];
+        add_lanes(sum[c], out + c * leading);
+    }
+}
+
+static TARGET void subtract_products(const double *a, int height, const double *b, int width,
+                                     int depth, int64_t leading, double *out) {
+    while (width > 0) {
+        int count = block_width(width);
+        for (int r = 0; r < height; r += 4) {
+            EACH (k, WIDE) {
+                if (count == k + 1)
+                    subtract_block(k + 1, a + r * leading, b, depth, leading, out + r);
+            }
+        }
+        b += count * leading, out += count * leading, width -= count;
     }
 }

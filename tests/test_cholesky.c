@@ -1,0 +1,45 @@
+/* The Cholesky factor and its inverse, at sizes around the edges of their blocks. */
+#include "harness.h"
+#include "pirls/algebra.h"
+#include "pirls/cholesky.h"
+
+static const int sizes[] = {1, 2, 7, 8, 9, 12, 15, 16, 21, 73, 139, 1030};
+
+/* H = B B' + I for a B of a few columns, badly scaled. Column 5 repeats column 2. */
+static double *make_hessian(int64_t p) {
+    enum { RANK = 6 };
+    double *b = DOUBLES(p * RANK), *h = DOUBLES(p * p);
+    for (int64_t k = 0; k < p * RANK; k++) b[k] = gsl_ran_ugaussian(rng);
+    for (int64_t k = 0; k < p * p; k++) {
+        int64_t i = k % p == 5 ? 2 : k % p, j = k / p == 5 ? 2 : k / p;
+        h[k] = ldexp(pirls_dot(RANK, b + i * RANK, b + j * RANK) + (i == j), i % 9 + j % 9);
+    }
+    return h;
+}
+
+TEST_IN(the_root_inverts_the_columns_that_are_kept, PART_COMMON, sizeof sizes / sizeof *sizes) {
+    int64_t p = sizes[_i];
+    double *h = make_hessian(p), *root = DOUBLES(p * p), *v = DOUBLES(p), *image = DOUBLES(p);
+    bool *dropped = scratch(p, sizeof *dropped);
+    pirls_cholesky factor = {.p = p, .r = DOUBLES(p * p), .scale = DOUBLES(p), .work = DOUBLES(p)};
+    for (int64_t k = 0; k < p * p; k++) factor.r[k] = k % p <= k / p ? h[k] : NAN;
+    for (int j = 0; j < p; j++) {
+        dropped[j] = j % 11 == 8;
+        v[j] = dropped[j] || j == 5 ? 0 : ldexp(pirls_generic(j), -(j % 9));
+    }
+    pirls_cholesky_factor(&factor, dropped, 0, 1e-12, NULL);
+    ck_assert(factor.weak == (p > 5) && !factor.indefinite);
+
+    for (int64_t j = 0; j < p; j++) image[j] = pirls_dot(p, h + j * p, v);
+    double *solved = memcpy(DOUBLES(p), image, p * sizeof *image);
+    pirls_cholesky_solve(&factor, solved);
+    pirls_cholesky_root(&factor, root);
+    pirls_upper_transposed_times(p, root, image);
+    pirls_upper_times(p, root, image);
+    for (int64_t j = 0; j < p; j++) {
+        ASSERT_NEAR(solved[j], v[j], 1e-10);
+        ASSERT_NEAR(image[j], v[j], 1e-10);
+    }
+    pirls_cholesky_root(&factor, factor.r);
+    for (int64_t k = 0; k < p * p; k++) ASSERT_NEAR(factor.r[k], k % p <= k / p ? root[k] : 0, 0);
+}
