@@ -16,13 +16,11 @@ pirls_status pirls_criterion_init(pirls_criterion *c, pirls_smooths *smooths, pi
     const struct {
         double **array;
         int64_t size;
-    } parts[] = {{&c->rho, count},       {&c->drift, count},
-                 {&c->beta, p},          {&c->gamma, p},
-                 {&c->pull, p},          {&c->factor.scale, p},
-                 {&c->factor.work, p},   {&c->image, rows},
-                 {&c->residual, rows},   {&c->root, p * p},
-                 {&c->factor.r, p * p},  {&c->square, p * p},
-                 {&c->turned, rows * p}, {&c->turned_mean, rows * p},
+    } parts[] = {{&c->rho, count},      {&c->drift, p},         {&c->tangents, count * p},
+                 {&c->beta, p},         {&c->gamma, p},         {&c->pull, p},
+                 {&c->factor.scale, p}, {&c->factor.work, p},   {&c->image, rows},
+                 {&c->residual, rows},  {&c->root, p * p},      {&c->factor.r, p * p},
+                 {&c->square, p * p},   {&c->turned, rows * p}, {&c->turned_mean, rows * p},
                  {&c->work, rows * p}};
     int64_t total = 0;
     for (size_t k = 0; k < sizeof parts / sizeof *parts; k++) total += parts[k].size;
@@ -105,17 +103,35 @@ static void whiten(pirls_criterion *c, const double *turned) {
     turn(c->smooths, turned, c->factor.r, c->work);
 }
 
-static double drifted(const pirls_criterion *c, const double *rho) {
-    double sum = 0;
-    for (int k = 0; k < c->smooths->count; k++) sum += c->drift[k] * (rho[k] - c->rho[k]);
-    return sum;
+/* Adds, for each k, `factor` times the derivative of v' gamma by rho_k, which is
+ * -lambda_k v' H^-1 S_k beta. It overwrites v. */
+static void add_slopes(pirls_criterion *c, const double *rho, double factor, double *v,
+                       double *gradient) {
+    const pirls_smooths *s = c->smooths;
+    pirls_cholesky_solve(&c->factor, v);
+    pirls_dgemv(false, s->rows, s->p, 1, c->turned, s->rows, v, 0, c->work);
+    for (int k = 0; k < s->count; k++)
+        gradient[k] -= factor * exp(rho[k]) * dot_rows(s, k, c->work, c->residual);
+}
+
+/* Returns the drift's term, and writes its derivatives unless `slopes` is NULL. */
+static double drifted(pirls_criterion *c, const double *rho, double *slopes) {
+    int p = c->smooths->p;
+    if (slopes) {
+        pirls_clear(c->smooths->count, slopes);
+        pirls_copy(p, c->drift, c->pull);
+        add_slopes(c, rho, 1, c->pull, slopes);
+    }
+    return pirls_dot(p, c->drift, c->gamma);
 }
 
 static double reml(pirls_criterion *c, const double *rho, double objective, double *gradient) {
     pirls_smooths *s = c->smooths;
     double null_space = c->rank - s->rank, df = c->observations - null_space;
     double scale = c->profiles_scale ? objective / df : 1;
-    double log_det = c->log_det + pirls_cholesky_log_det(&c->factor) + drifted(c, rho);
+    double drift[PIRLS_MAX_SMOOTHS];
+    double log_det =
+        c->log_det + pirls_cholesky_log_det(&c->factor) + drifted(c, rho, gradient ? drift : NULL);
     double twice = log_det - pirls_smooths_log_pdet(s, rho, gradient) +
                    (c->profiles_scale ? df * (1 + LOG_TWO_PI + log(scale))
                                       : objective - null_space * LOG_TWO_PI);
@@ -123,13 +139,13 @@ static double reml(pirls_criterion *c, const double *rho, double objective, doub
     for (int k = 0; gradient && k < s->count; k++) {
         double own = dot_rows(s, k, c->residual, c->residual) / scale +
                      pirls_smooths_sum_of_squares(s, k, c->work, s->p);
-        gradient[k] = (exp(rho[k]) * own + c->drift[k] - gradient[k]) / 2;
+        gradient[k] = (exp(rho[k]) * own + drift[k] - gradient[k]) / 2;
     }
     return twice / 2;
 }
 
 /* d edf / d rho_k = lambda_k (tr(H^-1 S_k H^-1 S) - tr(H^-1 S_k)), from `work`. */
-static void add_edf_slopes(pirls_criterion *c, const double *rho, double factor, double *gradient) {
+static void add_edf_slopes(pirls_criterion *c, const double *rho, double *slopes) {
     const pirls_smooths *s = c->smooths;
     size_t p = s->p;
     double *all = c->square, *own = c->factor.r;
@@ -137,35 +153,34 @@ static void add_edf_slopes(pirls_criterion *c, const double *rho, double factor,
     for (int k = 0; k <= s->count; k++)
         pirls_smooths_add_square(s, k, exp(rho[k]), c->work, s->p, all);
     for (int k = 0; k < s->count; k++) {
-        double slope = c->drift[k];
+
         pirls_clear(p * p, own);
         pirls_smooths_add_square(s, k, exp(rho[k]), c->work, s->p, own);
         for (size_t j = 0; j < p; j++)
-            slope += 2 * pirls_dot((int)j, own + j * p, all + j * p) +
-                     own[j * p + j] * (all[j * p + j] - 1);
-        gradient[k] += factor * slope;
+            slopes[k] += 2 * pirls_dot((int)j, own + j * p, all + j * p) +
+                         own[j * p + j] * (all[j * p + j] - 1);
     }
 }
 
 static double gcv(pirls_criterion *c, const double *rho, double objective, double *gradient) {
     const pirls_smooths *s = c->smooths;
-    double n = c->observations, deviance = objective, edf = c->rank + drifted(c, rho);
+    double n = c->observations, deviance = objective, slopes[PIRLS_MAX_SMOOTHS];
+    double edf = c->rank + drifted(c, rho, gradient ? slopes : NULL);
     pirls_clear(s->p, c->pull);
     for (int k = 0; k <= s->count; k++) {
         deviance -= exp(rho[k]) * dot_rows(s, k, c->residual, c->residual);
         add_back(c, k, exp(rho[k]), c->residual, c->pull);
     }
-    /* d deviance / d rho_k = 2 lambda_k beta' S H^-1 S_k beta */
-    pirls_cholesky_solve(&c->factor, c->pull);
-    pirls_dgemv(false, s->rows, s->p, 1, c->turned, s->rows, c->pull, 0, c->work);
-    for (int k = 0; gradient && k < s->count; k++)
-        gradient[k] = n / deviance * exp(rho[k]) * dot_rows(s, k, c->work, c->residual);
+    /* At an optimum, the deviance's gradient is minus the penalty's. */
+    if (gradient) pirls_clear(s->count, gradient);
+    if (gradient) add_slopes(c, rho, -n / deviance, c->pull, gradient);
 
     if (!factor_at(c, rho, c->turned_mean)) return INFINITY;
     whiten(c, c->turned_mean);
     for (int k = 0; k <= s->count; k++)
         edf -= exp(rho[k]) * pirls_smooths_sum_of_squares(s, k, c->work, s->p);
-    if (gradient) add_edf_slopes(c, rho, n / (n - edf), gradient);
+    if (gradient) add_edf_slopes(c, rho, slopes);
+    if (gradient) pirls_axpy(s->count, n / (n - edf), slopes, gradient);
     return n / 2 * (log(n * deviance) - 2 * log(n - edf));
 }
 
@@ -181,11 +196,7 @@ void pirls_criterion_beta(const pirls_criterion *c, double *beta) {
     pirls_axpy(c->smooths->p, 1, c->beta, beta);
 }
 
-double pirls_criterion_tangent(const pirls_criterion *c, int k, double *tangent) {
-    int p = c->smooths->p;
-    pirls_clear(p, tangent);
+void pirls_criterion_tangent(const pirls_criterion *c, int k, double *tangent) {
+    pirls_clear(c->smooths->p, tangent);
     add_back(c, k, -exp(c->rho[k]), c->image, tangent);
-    double square = pirls_dot(p, tangent, tangent);
-    pirls_upper_times(p, c->root, tangent);
-    return square;
 }

@@ -1,6 +1,6 @@
 /* The selection criterion as a function of the log multipliers rho, around one converged fit and
  * without another pass. It is exact for a linear model. Otherwise the deviance is taken as
- * quadratic, and the change in the weights enters as a term linear in rho.
+ * quadratic, and the change in the weights enters as a term linear in beta.
  *
  * With L L' = (X'WX + S)^-1 at that fit and beta = beta0 + L gamma, the Hessian at other
  * multipliers is I + sum_k (lambda_k - lambda0_k) B_k'B_k for B_k = E_k L, so nothing here is ill
@@ -23,8 +23,10 @@ typedef struct pirls_criterion {
     double *root;        /* L, in the observed weights */
     double *turned;      /* B */
     double *turned_mean; /* B in the Fisher weights, for the edf */
-    /* The derivatives by rho, through the weights alone, of log det or of the edf. */
+    /* The gradient by gamma, through the weights alone, of log det or of the edf. Only its part
+     * along the tangents matters. */
     double *drift;
+    double *tangents; /* room for one a smooth */
 
     /* At the latest rho. */
     double *gamma, *residual, *pull, *work, *square;
@@ -44,7 +46,7 @@ void pirls_criterion_centre_fisher(pirls_criterion *criterion, const pirls_model
 double pirls_criterion_value(pirls_criterion *criterion, const double *rho, double *gradient);
 /* The coefficients expected at the latest rho. */
 void pirls_criterion_beta(const pirls_criterion *criterion, double *beta);
-/* Writes d beta / d rho_k at the fit, and returns its squared length in the Hessian. */
-double pirls_criterion_tangent(const pirls_criterion *criterion, int k, double *tangent);
+/* Writes d gamma / d rho_k at the fit. */
+void pirls_criterion_tangent(const pirls_criterion *criterion, int k, double *tangent);
 
 #endif

@@ -12,9 +12,16 @@ static bool has_constant_start(const pirls_baseline *baseline) {
     return baseline->column >= 0 && isfinite(baseline->eta);
 }
 
+static bool bounds_exclude_zero(const pirls_model *model) {
+    for (int j = 0; model->bounds && j < model->p; j++)
+        if (model->bounds->lower[j] > 0 || model->bounds->upper[j] < 0) return true;
+    return false;
+}
+
 /* Whether the evaluation in hand is fit to go on from. */
 static bool beats(const pirls_model *model, const pirls_baseline *baseline) {
-    if (!model->finite || !has_constant_start(baseline) || model->bounds) return model->finite;
+    if (!model->finite || !has_constant_start(baseline) || bounds_exclude_zero(model))
+        return model->finite;
     double deviance = model->share * baseline->deviance;
     /* A subsample's share of the deviance is only known roughly. */
     return model->objective <= deviance + (model->point.stride > 1 ? 0.25 : 1e-6) * fabs(deviance);
@@ -36,13 +43,15 @@ static pirls_status start_constant(pirls_model *model, const pirls_baseline *bas
 /* The first step of classical IRLS, from each row's own starting mean. */
 static pirls_status start_from_responses(pirls_model *model) {
     pirls_clear(model->p, model->beta);
+    pirls_bounds_clip(model->bounds, model->p, model->beta);
     model->stage.mode = PIRLS_STAGE_START;
     pirls_status status = pirls_model_evaluate(model, model->beta, true);
+    if (model->bounds) pirls_bounds_hold(model);
     if (status == PIRLS_OK && model->finite) status = pirls_curvature_factor(model);
     model->stage.mode = PIRLS_STAGE_FIT;
     if (status != PIRLS_OK || !model->finite) return status;
-    (void)pirls_model_solve(model);
-    pirls_copy(model->p, model->step, model->beta);
+    (void)(model->bounds ? pirls_bounds_solve : pirls_model_solve)(model);
+    pirls_axpy(model->p, 1, model->step, model->beta);
     return evaluate(model);
 }
 

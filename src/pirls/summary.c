@@ -64,7 +64,9 @@ static void set_coefficients(const pirls_solver *solver, pirls_fit *fit) {
         fit->column_edf[j] = !aliased && fit->at_bound[j] == 0;
         if (!separated || !separation->runaway[j]) continue;
         fit->direction[j] = separation->direction[j];
-        fit->coef[j] = copysign(INFINITY, fit->direction[j]);
+        double limit = copysign(INFINITY, fit->direction[j]);
+        if (!bounded || limit == solver->bounds->lower[j] || limit == solver->bounds->upper[j])
+            fit->coef[j] = limit;
         fit->se[j] = NAN;
     }
 }
