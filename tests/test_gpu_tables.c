@@ -59,12 +59,21 @@ TEST_IN(table_kernels_compile_for_every_card, PART_COMMON, COUNT(builds)) {
 
 /* Plain tiles of each form, mixed ones, wide ones, many factors, and sums in several windows. */
 static const char *const schemas[] = {
-    "1 C15",       "1 c21",    "1 R30", "r12 1", "1 C140 V6 V5", "V3 R200 1 F3", "F1500 1 F1400 V0",
-    "F3 Z2900 N4", "1 D70 F2",
+    "1 C15",
+    "1 c21",
+    "1 R30",
+    "r12 1",
+    "V6 V5 V4 V3 V2 V1 C13 1",
+    "1 C140 V6 V5 V2",
+    "V3 R200 1 F3",
+    "V6 c200 V4",
+    "F2830 1 F2820 V0",
+    "F3 Z2900 N4",
+    "1 D70 F2",
 };
 
 TEST_IN(table_shapes_match_the_reference, PART_GPU, COUNT(schemas)) {
-    mix mix = make_mix(1300, schemas[_i]);
+    mix mix = make_mix(700, schemas[_i]);
     pair pair = open_logistic(&mix, random_response(mix.rows));
     compare_pass(&pair, fit, NULL);
 }

@@ -188,30 +188,40 @@ static pirls_status table_pass_run(const pirls_gpu_problem *problem, const pirls
                               error);
 }
 
+/* Seconds on an H100. To upload a factor's code and a sparse entry, and to list either: */
+static const double CODE_UPLOAD = 0.6e-9, ENTRY_UPLOAD = 12e-9;
+/* For one entry of a list: its part in the gradient, each of its products, and a sparse one's. */
+static const double VISIT = 15e-12, PRODUCT = 3e-12, SPARSE_PRODUCT = 15e-12;
+/* For a row's term and record, and for an entry of the Gram matrix to reach the solver. */
+static const double ROW = 20e-12, READBACK = 1.1e-9;
+
 static pirls_cost table_cost(const pirls_data *data) {
-    double rows = (double)data->rows, numeric = 0, bytes = 0, visits = 0, setup = 0;
-    for (int64_t b = 0; b < data->block_count; b++) {
-        const pirls_block *block = &data->blocks[b];
-        double stored = block->kind == PIRLS_BLOCK_MATRIX ? rows * (double)block->width
-                                                          : (double)block->values.length;
-        stored *= (double)pirls_type_bytes(block->values.type, 8) / 8;
-        bytes += stored;
-        if (block->values.memory == PIRLS_HOST) setup += stored / 20e9;
+    double rows = (double)data->rows, numeric = 0, bytes = 0, uploaded = 0;
+    double factors = 0, codes = 0, sparse = 0; /* each for a row */
+    for (const pirls_block *block = data->blocks; block < data->blocks + data->block_count;
+         block++) {
         if (block->kind == PIRLS_BLOCK_SPARSE) {
-            visits += (double)block->values.length;
-            setup += 8e-9 * (double)block->values.length;
-        } else if (block->kind == PIRLS_BLOCK_FACTOR) {
-            visits += rows;
-            setup += 0.3e-9 * rows * block->factor_count;
-        } else {
-            numeric += (double)block->width;
+            sparse += (double)block->values.length / rows;
+            continue;
         }
+        double width = block->kind == PIRLS_BLOCK_FACTOR ? 1 : (double)block->width;
+        double stored = width * (double)pirls_type_bytes(block->values.type, 8) / 8;
+        if (block->values.values) bytes += stored;
+        if (block->values.values && block->values.memory == PIRLS_HOST) uploaded += stored;
+        *(block->kind == PIRLS_BLOCK_FACTOR ? &factors : &numeric) += width;
+        codes += block->factor_count;
     }
-    double p = (double)data->columns;
-    double stream = 50e-6 + fmax(bytes + 8 * rows, 4 * rows * numeric) / 2.5e12;
-    double gram = fmax(stream, rows * numeric * numeric / 35e12) + 4 * p * p / 10e9;
-    return (pirls_cost){setup, gram + visits * (20e-12 + 3e-12 * (numeric + visits / rows)),
-                        stream + visits * 8e-12};
+    /* Widening a value takes about as long as reading a double. */
+    pirls_cost cost =
+        pirls_gpu_dense_cost(rows, numeric, fmax(bytes, 8 * numeric), rows * uploaded);
+    double visits = factors + sparse, p = (double)data->columns;
+    if (p == numeric) return cost;
+    double common = rows * (ROW + VISIT * visits);
+    double products = PRODUCT * visits * (numeric + factors / 2) + SPARSE_PRODUCT * sparse * sparse;
+    cost.setup += rows * (CODE_UPLOAD * codes + ENTRY_UPLOAD * sparse);
+    cost.gradient_pass += common;
+    cost.gram_pass += common + rows * products + READBACK * (p * p - numeric * numeric);
+    return cost;
 }
 
 const pirls_gpu_design pirls_gpu_table_design = {

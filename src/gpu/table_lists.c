@@ -14,7 +14,7 @@ enum {
     PANEL_RECORDS = 1 << 25, /* doubles */
     CHAPTER_ROWS = 1024,
     ROOM = 768,   /* doubles of shared memory that a warp's groups may have together */
-    WINDOW = 1279 /* and that a warp may have if it is one group */
+    WINDOW = 2815 /* and that a warp may have if it is one group */
 };
 
 /* One listed column: how its list is cut, and how far that has got in the panel. */

@@ -59,8 +59,12 @@ PIRLS_DEVICE_FN table_bits table_fetch(const pirls_table_column &column, long lo
     return bits;
 }
 
+PIRLS_DEVICE_FN long long table_join(int low, int high) {
+    return (long long)((unsigned long long)high << 32 | (unsigned)low);
+}
+
 PIRLS_DEVICE_FN double table_widen(const pirls_table_column &column, table_bits bits) {
-    long long wide = (long long)((unsigned long long)bits.high << 32 | (unsigned)bits.low);
+    long long wide = table_join(bits.low, bits.high);
     if (table_is(column.type, TABLE_INT4))
         bits.low = (int)((unsigned)bits.low << (28 - bits.high)) >> 28;
     double value = table_is(column.type, TABLE_FLOAT64)   ? __longlong_as_double(wide)

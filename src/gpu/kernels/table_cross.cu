@@ -8,41 +8,47 @@
 
 /* Hands out the entries of a piece that the subsample keeps, a lane to an entry. */
 struct table_reader {
-    enum { RING = 64 };
+    enum { TURNS = 7, RING = 32 * (TURNS + 1) };
     const unsigned *rows;
-    int *ring;
+    int *ring; /* kept entries that wait for a lane */
     int length, next, head, held;
-    unsigned ahead; /* the row of this lane's next entry, fetched a turn early */
+    unsigned ahead; /* without a subsample: the row of this lane's next entry */
 
-    __device__ __forceinline__ int entry() const {
-        return min(next + (int)threadIdx.x % 32, length - 1);
+    __device__ __forceinline__ int entry(int turn) const {
+        return min(next + 32 * turn + (int)threadIdx.x % 32, length - 1);
     }
 
-    __device__ __forceinline__ void advance() {
-        next += 32;
-        ahead = rows[entry()];
+    /* Looks through several turns' entries, fetched together. */
+    __device__ __forceinline__ void sift(const pirls_table_cross_args &args) {
+        int lane = threadIdx.x % 32;
+        unsigned runs[TURNS];
+#pragma unroll
+        for (int turn = 0; turn < TURNS; turn++) runs[turn] = rows[entry(turn)] / PIRLS_GPU_RUN;
+#pragma unroll
+        for (int turn = 0; turn < TURNS; turn++, next += 32) {
+            bool kept = next + lane < length && runs[turn] % args.stride == args.phase;
+            unsigned keepers = __ballot_sync(PIRLS_ALL_LANES, kept);
+            if (kept) ring[(head + held + __popc(keepers & ((1U << lane) - 1))) % RING] = entry(0);
+            held += __popc(keepers);
+        }
     }
 
     /* Returns how many lanes got an entry of their own. The others repeat one. */
     __device__ __forceinline__ int take(const pirls_table_cross_args &args, int &at,
                                         unsigned &row) {
-        int lane = threadIdx.x % 32;
         if (args.stride == 1) {
             int count = min(length - next, 32);
-            at = entry();
-            row = ahead;
-            advance();
+            at = entry(0);
+            row = next == 0 ? rows[at] : ahead;
+            ahead = rows[entry(1)];
+            next += 32;
             return count;
         }
-        for (; held < 32 && next < length; advance()) {
-            bool kept = next + lane < length && ahead / PIRLS_GPU_RUN % args.stride == args.phase;
-            unsigned keepers = __ballot_sync(PIRLS_ALL_LANES, kept);
-            if (kept) ring[(head + held + __popc(keepers & ((1U << lane) - 1))) % RING] = entry();
-            held += __popc(keepers);
-        }
+        while (held < 32 && next < length) sift(args);
         int count = min(held, 32);
+        if (count == 0) return 0;
         __syncwarp();
-        at = count ? ring[(head + min(lane, count - 1)) % RING] : 0;
+        at = ring[(head + min((int)threadIdx.x % 32, count - 1)) % RING];
         row = rows[at];
         __syncwarp();
         head += count;
@@ -176,8 +182,7 @@ template <bool GRAM> PIRLS_DEVICE_FN void table_cross(const pirls_table_cross_ar
     for (int k = lane; GRAM && k < groups * pitch; k += 32) windows[k] = 0;
     __syncwarp();
 
-    table_reader reader = {args.table.rows + piece.begin, rings[warp], piece.length, -32, 0, 0, 0};
-    reader.advance();
+    table_reader reader = {args.table.rows + piece.begin, rings[warp], piece.length, 0, 0, 0, 0};
     table_group adder = {args, piece, windows + group * pitch, lane % piece.lanes, {}};
     double gradient = 0, diagonal = 0, ones = 0;
     unsigned row;
