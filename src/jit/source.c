@@ -7,6 +7,14 @@
 #include "jit/embedded.h"
 #include "pirls/error.h"
 
+/* An empty text that need not grow for `size` bytes. Copying as it grows would be a large part of a
+ * small fit. If there is no memory, the first append finds that out. */
+static pirls_text text_with_room(size_t size) {
+    pirls_text text = {0};
+    (void)pirls_buffer_reserve(&text.buffer, 1, size);
+    return text;
+}
+
 void pirls_source_append_file(pirls_text *text, const char *path) {
     const char *rest = pirls_embedded(path);
     for (const char *line; (line = strstr(rest, "#include \"")); rest = strchr(line, '\n') + 1)
@@ -114,7 +122,7 @@ static void append_likelihood(pirls_text *text, const pirls_family *family,
 
 pirls_status pirls_source_generate(pirls_family *family, const pirls_parts *parts,
                                    pirls_error *error) {
-    pirls_text text = {0};
+    pirls_text text = text_with_room(32768);
     pirls_text_format(&text, "struct pirls_params {\n    double value[%d];\n};\n\n",
                       PIRLS_MAX_PARAMS);
     append_library(&text, parts->body);
@@ -126,6 +134,7 @@ pirls_status pirls_source_generate(pirls_family *family, const pirls_parts *part
 
     static const char *const curvatures[] = {"PIRLS_CURVATURE_FISHER", "PIRLS_CURVATURE_OBSERVED"};
     for (int k = 0; shared && k < 2; k++) {
+        text = text_with_room(strlen(shared) + 128);
         pirls_text_format(&text, "#define %s 1\nenum { %s = 0 };\n\n", curvatures[k],
                           curvatures[1 - k]);
         pirls_text_append(&text, shared);
@@ -178,7 +187,7 @@ pirls_status pirls_source_builtin(pirls_family *family, pirls_error *error) {
 char *pirls_source_canonical(const char *code, const char *kernel_name) {
     const char *shell = pirls_embedded("jit/shells/canonical.cuh"),
                *name = strstr(shell, "KERNEL_NAME");
-    pirls_text text = {0};
+    pirls_text text = text_with_room(strlen(code) + strlen(shell) + strlen(kernel_name));
     pirls_text_append(&text, code);
     pirls_text_format(&text, "%.*s%s%s", (int)(name - shell), shell, kernel_name,
                       name + strlen("KERNEL_NAME"));

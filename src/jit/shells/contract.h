@@ -29,8 +29,8 @@
            wp = pirls_wp;                                                                          \
     double mu = PIRLS_NAN, grad_eta = mu, w_fisher = mu, w_hessian = mu, w_solver = mu;            \
     double z_f = mu, z_h = mu, dev = mu;                                                           \
-    unsigned flags = 0, pirls_flags = wp == 0 ? 0x10U : 0U;                                        \
-    (void)eta_i, (void)y_i, (void)z_f, (void)z_h, (void)dev, (void)flags
+    unsigned flags __attribute__((unused)) = 0, pirls_flags = wp == 0 ? 0x10U : 0U;                \
+    (void)eta_i, (void)y_i, (void)z_f, (void)z_h, (void)dev
 #define PIRLS_BODY_RESULT                                                                          \
     pirls_row pirls_result;                                                                        \
     pirls_result.mu = mu, pirls_result.grad_eta = grad_eta, pirls_result.w_fisher = w_fisher;      \

@@ -12,6 +12,18 @@ PIRLS_FN double pirls_nearest(double x) {
     return x < PIRLS_TWO_52 ? (x + PIRLS_TWO_52) - PIRLS_TWO_52 : x;
 }
 
+/* What rounding a b to `product` lost. Without a fused multiply-add, the factors are cut in halves
+ * whose products are exact or negligible. */
+PIRLS_FN double pirls_product_error(double a, double b, double product) {
+#if defined(__FP_FAST_FMA) || defined(PIRLS_HAS_FMA)
+    return fma(a, b, -product);
+#else
+    double a_high = pirls_from_bits(pirls_bits(a) >> 27 << 27),
+           b_high = pirls_from_bits(pirls_bits(b) >> 27 << 27);
+    return (a_high * b_high - product) + a_high * (b - b_high) + (a - a_high) * b;
+#endif
+}
+
 /* exp(y log |x|), with the logarithm and the product carried in two parts. The error grows by about
  * a unit in the last place for every two of |y|. */
 PIRLS_FN double pirls_vector_pow(double x, double y) {
@@ -21,7 +33,7 @@ PIRLS_FN double pirls_vector_pow(double x, double y) {
     double k = pirls_log_count(exponent) - (size < 0x1p-1000 ? 64 : 0), whole = k * PIRLS_LN2_HIGH;
     double part = pirls_log_join(0, pirls_log_unscale(normal, exponent) - 1) + k * PIRLS_LN2_LOW;
     double high = pirls_log_guard(size, whole + part), product = y * high;
-    double rest = pirls_fma(y, high, -product) + y * ((whole - high) + part);
+    double rest = pirls_product_error(y, high, product) + y * ((whole - high) + part);
     double power = exp(product) * (fabs(product) < 750 ? 1 + rest : 1);
     power = size == 1 ? 1 : power;
 
@@ -35,7 +47,7 @@ PIRLS_FN double pirls_vector_pow(double x, double y) {
 PIRLS_FN double pirls_vector_erfc(double x) {
     double size = pirls_at_most(fabs(x), 30), square = size * size;
     double tail = 2 * PIRLS_NORMAL_PEAK * pirls_mills_ratio(1.4142135623730951 * size) *
-                  (1 - pirls_fma(size, size, -square)) * exp(-square);
+                  (1 - pirls_product_error(size, size, square)) * exp(-square);
     return x < 0 ? 2 - tail : tail;
 }
 
