@@ -30,19 +30,8 @@ Error = structure(
 Array = structure("Array", values=c_void_p, length=c_int64, type=c_int, memory=c_int)
 Response = structure("Response", y=Array, weights=Array, offset=Array)
 Factor = structure("Factor", codes=Array, levels=c_int64, reference=c_int64, first_code=c_int64)
-Options = structure(
-    "Options",
-    size=c_size_t,
-    backend=c_int,
-    curvature=c_int,
-    null_model=c_int,
-    max_iterations=c_int64,
-    tolerance=c_double,
-    start=Array,
-    penalty=Array,
-    progress=c_void_p,
-    user=c_void_p,
-)
+# Options only ever grow, zero is the default of each, and the library accepts zeros past its own.
+Options = structure("Options", size=c_size_t, backend=c_int, rest=c_char * 1012)
 Spec = structure(
     "Spec",
     size=c_size_t,
