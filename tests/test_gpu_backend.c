@@ -47,7 +47,7 @@ GPU_LOOP(plain_arithmetic_matches_the_reference, kernel_schemas) {
     compare_pass(&pair, fit, NULL);
 }
 
-/* With enough rows that every team takes several tiles, and uploads take several threads. */
+/* With enough rows that every slot takes several tiles, and uploads take several threads. */
 GPU_LOOP(replays_and_plain_launches_give_the_same_bits, kernel_schemas) {
     static const int64_t rows[] = {400001, 110001, 30001, 20001};
     mix mix = make_mix(rows[_i], kernel_schemas[_i]);

@@ -21,7 +21,7 @@ static pirls_gpu_columns columns_of(int count, int form) {
 }
 
 static void assert_fits(const pirls_gpu_plan *plan, const pirls_gpu_target *target) {
-    ck_assert(plan->teams >= 1 && plan->stages >= 1 && plan->team * plan->teams <= 32);
+    ck_assert(plan->slots >= 1 && plan->warps <= 32);
     ck_assert(plan->shared_bytes > 0 && plan->shared_bytes < target->shared_bytes);
 }
 
@@ -62,9 +62,9 @@ static void assert_compiles(const pirls_nvrtc *nvrtc, pirls_gpu_source source,
     ck_assert_mem_eq(cubin, "\177ELF", 4);
 }
 
-/* Each card meets every size of team and every form, and between them in many pairings. */
+/* Each card meets every kind of plan and every form, and between them in many pairings. */
 TEST_IN(tile_kernels_compile, PART_COMMON, TARGETS) {
-    static const int widths[] = {5, 64, 83, 128, 190, 280, 512};
+    static const int widths[] = {5, 64, 83, 128, 160, 280, 512};
     const pirls_gpu_target *target = &targets[_i];
     const pirls_nvrtc *nvrtc = find_nvrtc(target);
     const char *family = pirls_family_device_code(make_family("binomial", NULL), PIRLS_FISHER);

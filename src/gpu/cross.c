@@ -19,7 +19,7 @@ static int64_t ceiling(int64_t count, int64_t unit) { return (count + unit - 1) 
 static pirls_status queue_tiles(tile_job *job, const pirls_gpu_plan *plan, bool pairs, int panels,
                                 int64_t slices, pirls_error *error) {
     int64_t most =
-        ceiling(job->arguments.rows.span.count, (int64_t)plan->teams * PIRLS_GPU_TILE_ROWS);
+        ceiling(job->arguments.rows.span.count, (int64_t)plan->slots * PIRLS_GPU_TILE_ROWS);
     if (slices > most) slices = most;
     pirls_gpu_source source = pirls_gpu_plan_source(plan, job->columns, job->family);
     pirls_cu_function kernel = NULL;
@@ -31,8 +31,8 @@ static pirls_status queue_tiles(tile_job *job, const pirls_gpu_plan *plan, bool 
     PIRLS_TRY(
         pirls_gpu_scratch(job->gpu, PIRLS_GPU_PARTIALS, part * panels * slices, &parts, error));
     job->arguments.parts = parts;
-    pirls_gpu_shape shape = {pairs ? panels : slices, pairs ? slices : panels,
-                             32 * plan->team * plan->teams, plan->shared_bytes};
+    pirls_gpu_shape shape = {pairs ? panels : slices, pairs ? slices : panels, 32 * plan->warps,
+                             plan->shared_bytes};
     pirls_gpu_launch(job->gpu, kernel, shape, &job->arguments, sizeof job->arguments);
     pirls_gpu_gather(job->gpu,
                      (pirls_gpu_gather_args){.parts = parts,

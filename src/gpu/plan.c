@@ -5,9 +5,11 @@
 enum {
     /* A patch of 16 by 8 sums takes 8 of a lane's 255 registers, and the row math needs the rest.
      */
-    MOST_PATCHES = 20,
-    BLOCK_WARPS = 8,   /* that may each have 255 registers */
-    FIXED_BYTES = 3072 /* of shared memory: the call, the totals, and room for a loader */
+    LONE_PATCHES = 20,
+    CREW = 8,
+    MOST_SLOTS = 7,     /* of a pipeline: each may take two of a block's 16 barriers */
+    FIXED_BYTES = 3072, /* of shared memory: the call, beta, the totals and the signals */
+    SLOT_BYTES = 2 * 8 * PIRLS_GPU_TILE_ROWS /* besides its tiles */
 };
 
 static int element_bytes(const pirls_gpu_matrix *x) { return x->single ? 4 : 8; }
@@ -27,48 +29,41 @@ static int tile_bytes(const pirls_gpu_matrix *x, int groups) {
     return element_bytes(x) * pitch(x, groups) * (x->row_major ? PIRLS_GPU_TILE_ROWS : 8 * groups);
 }
 
-static void write_defines(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
-                          pirls_gpu_plan *plan) {
-    bool aligned = (uintptr_t)x->values % 16 == 0 && x->leading * element_bytes(x) % 16 == 0;
-    (void)snprintf(plan->defines, sizeof plan->defines,
-                   "#define PIRLS_ELEMENT %s\n#define PIRLS_BY_ROWS %d\n#define PIRLS_ALIGNED %d\n"
-                   "#define PIRLS_GROUPS %d\n#define PIRLS_PITCH %d\n#define PIRLS_TEAM %d\n"
-                   "#define PIRLS_TEAMS %d\n#define PIRLS_STAGES %d\n#define PIRLS_TENSOR %d\n"
-                   "#define PIRLS_UNROLL %d\n",
-                   x->single ? "float" : "double", x->row_major, aligned, plan->groups,
-                   pitch(x, plan->groups), plan->team, plan->teams, plan->stages, target->tensor,
-                   target->tensor ? 8 : 1);
+static int slots_that_fit(const pirls_gpu_target *target, int bytes, int most) {
+    int slots = (target->shared_bytes - FIXED_BYTES) / (bytes + SLOT_BYTES);
+    return slots < most ? slots : most;
 }
 
-/* A warp by itself keeps one tile, and it is the other warps that hide its wait. So a block has as
- * many as the registers allow. */
-static int lone_warps(int patches) {
-    return patches <= 2 ? 24 : patches <= 6 ? 16 : patches <= 12 ? 12 : BLOCK_WARPS;
+static void complete(const pirls_gpu_target *target, const pirls_gpu_matrix *x, int unroll,
+                     pirls_gpu_plan *plan) {
+    plan->warps = plan->crew == 1 ? plan->slots : plan->crew + plan->slots;
+    bool aligned = (uintptr_t)x->values % 16 == 0 && x->leading * element_bytes(x) % 16 == 0;
+    (void)snprintf(
+        plan->defines, sizeof plan->defines,
+        "#define PIRLS_ELEMENT %s\n#define PIRLS_BY_ROWS %d\n#define PIRLS_ALIGNED %d\n"
+        "#define PIRLS_GROUPS %d\n#define PIRLS_PITCH %d\n#define PIRLS_CREW %d\n"
+        "#define PIRLS_SLOTS %d\n#define PIRLS_SHARED_BYTES %d\n#define PIRLS_TENSOR %d\n"
+        "#define PIRLS_UNROLL %d\n",
+        x->single ? "float" : "double", x->row_major, aligned, plan->groups, pitch(x, plan->groups),
+        plan->crew, plan->slots, plan->shared_bytes, target->tensor, target->tensor ? unroll : 1);
+}
+
+/* As many warps as can have the registers that they need: a spill costs more than a warp gains. */
+static int most_slots(int patches) {
+    if (patches > LONE_PATCHES) return patches <= 9 * CREW ? MOST_SLOTS : 4;
+    return patches <= 2 ? 20 : patches <= 6 ? 16 : patches <= 12 ? 12 : 8;
 }
 
 static bool plan_triangle(const pirls_gpu_target *target, const pirls_gpu_matrix *x, int groups,
                           pirls_gpu_plan *plan) {
-    int patches = (groups + 1) * (groups + 1) / 4, team = 1;
-    while (ceiling(patches, team) > MOST_PATCHES) team *= 2;
+    int patches = (groups + 1) * (groups + 1) / 4, tile = tile_bytes(x, groups);
     *plan = (pirls_gpu_plan){.file = "gpu/kernels/triangle.cu",
                              .groups = groups,
-                             .team = team,
-                             .teams = team > 1 ? BLOCK_WARPS / team : lone_warps(patches),
-                             .stages = team > 1 ? 2 : 1};
-    int relay = 32 * team * 8 * (ceiling(groups, team) + 4 * ceiling(patches, team));
-    int by_team = PIRLS_GPU_TILE_ROWS * 8 * (team > 1 ? 2 + team : 2);
-    while (plan->teams > 0) {
-        plan->shared_bytes = plan->teams * plan->stages * tile_bytes(x, groups);
-        if (plan->teams > 1 && plan->shared_bytes < relay) plan->shared_bytes = relay;
-        int fixed = FIXED_BYTES + 64 * groups + plan->teams * by_team;
-        if (plan->shared_bytes + fixed <= target->shared_bytes) {
-            write_defines(target, x, plan);
-            return true;
-        }
-        /* Last to go is a team: it is what keeps the arithmetic units busy. */
-        plan->stages > 1 ? plan->stages-- : plan->teams--;
-    }
-    return false;
+                             .crew = patches > LONE_PATCHES ? CREW : 1,
+                             .slots = slots_that_fit(target, tile, most_slots(patches))};
+    plan->shared_bytes = plan->slots * tile;
+    complete(target, x, 2, plan);
+    return plan->slots > 0;
 }
 
 bool pirls_gpu_plan_whole(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
@@ -77,29 +72,27 @@ bool pirls_gpu_plan_whole(const pirls_gpu_target *target, const pirls_gpu_matrix
            plan_triangle(target, x, ceiling((int)x->columns, 8), triangle);
 }
 
-static int rectangle_stages(const pirls_gpu_target *target, const pirls_gpu_matrix *x, int groups) {
-    int stages = (target->shared_bytes - FIXED_BYTES) / (2 * tile_bytes(x, groups));
-    return stages < 3 ? stages : 3;
+static int rectangle_slots(const pirls_gpu_target *target, const pirls_gpu_matrix *x, int groups) {
+    return slots_that_fit(target, 2 * tile_bytes(x, groups), 4);
 }
 
 /* Wider panels reuse more of what they load, which is worth some padding at the last. */
 static int panel_groups(const pirls_gpu_target *target, const pirls_gpu_matrix *x) {
-    if (rectangle_stages(target, x, 16) < 1) return 8;
+    if (rectangle_slots(target, x, 16) < 1) return 8;
     int columns = (int)x->columns;
     return ceiling(columns, 96) * 96 * 1.04 < ceiling(columns, 128) * 128 ? 12 : 16;
 }
 
 void pirls_gpu_plan_panels(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
                            pirls_gpu_plan *triangle, pirls_gpu_plan *rectangle) {
-    int groups = panel_groups(target, x), stages = rectangle_stages(target, x, groups);
+    int groups = panel_groups(target, x), slots = rectangle_slots(target, x, groups);
     plan_triangle(target, x, groups, triangle);
     *rectangle = (pirls_gpu_plan){.file = "gpu/kernels/rectangle.cu",
                                   .groups = groups,
-                                  .team = BLOCK_WARPS,
-                                  .teams = 1,
-                                  .stages = stages,
-                                  .shared_bytes = stages * 2 * tile_bytes(x, groups)};
-    write_defines(target, x, rectangle);
+                                  .crew = CREW,
+                                  .slots = slots,
+                                  .shared_bytes = slots * 2 * tile_bytes(x, groups)};
+    complete(target, x, 8, rectangle);
 }
 
 pirls_gpu_source pirls_gpu_plan_source(const pirls_gpu_plan *plan, const pirls_gpu_columns *columns,

@@ -6,13 +6,14 @@
 #include "gpu/module.h"
 
 /* The most columns that one block's registers can hold the triangle of. */
-enum { PIRLS_GPU_WIDEST_PANEL = 192 };
+enum { PIRLS_GPU_WIDEST_PANEL = 160 };
 
 typedef struct pirls_gpu_plan {
     const char *file;
-    int groups;      /* of 8 columns, in a panel */
-    int team, teams; /* warps that share a tile, and such teams in a block */
-    int stages;      /* tiles that a team has in hand or on their way */
+    int groups; /* of 8 columns, in a panel */
+    int crew;   /* warps that multiply the same tile */
+    int slots;  /* tiles, or pairs of them, that a block has in hand or on their way */
+    int warps;
     int shared_bytes;
     char defines[400];
 } pirls_gpu_plan;

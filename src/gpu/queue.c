@@ -7,7 +7,7 @@
 #include "gpu/session.h"
 #include "pirls/error.h"
 
-enum { GRAPHS = 32, BLOCKS_PER_PROCESSOR = 4 };
+enum { GRAPHS = 32, BLOCKS_PER_PROCESSOR = 8 };
 
 /* A run is a string of these, each followed by its argument. */
 typedef struct launch {

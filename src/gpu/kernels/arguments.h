@@ -60,7 +60,7 @@ typedef struct pirls_gpu_rows {
 
 enum {
     PIRLS_GPU_TILE_ROWS = 32,
-    PIRLS_GPU_THREADS = 256, /* in a block of every kernel but the triangle */
+    PIRLS_GPU_THREADS = 256, /* in a block of every kernel but the tile kernels */
     PIRLS_GPU_SQUARE = 64    /* rows and columns that a block of pirls_multiply writes */
 };
 

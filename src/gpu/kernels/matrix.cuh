@@ -20,17 +20,20 @@ PIRLS_DEVICE_FN void pirls_tile_load(pirls_element *tile, const pirls_gpu_matrix
         (const pirls_element *)x.values + start +
         (PIRLS_BY_ROWS ? (row + line) * x.leading + column : (column + line) * x.leading + row);
     pirls_element *to = tile + line * PIRLS_PITCH + start;
+    auto copy = [&](bool whole) {
 #pragma unroll 4
-    for (int round = 0; round < ROUNDS; round++) {
-        if (LINES % ABREAST && line + round * ABREAST >= LINES) break;
+        for (int round = 0; round < ROUNDS; round++) {
+            if (LINES % ABREAST && line + round * ABREAST >= LINES) break;
 #pragma unroll
-        for (int k = 0; k < PIECES * PIECE; k += ALONG * PIECE) {
-            int valid = round * ABREAST < lines ? min(max(length - k, 0), PIECE) : 0;
-            pirls_copy_async<PIECE>(to + k, from + k, valid);
+            for (int k = 0; k < PIECES * PIECE; k += ALONG * PIECE) {
+                int valid = round * ABREAST < lines ? min(max(length - k, 0), PIECE) : 0;
+                pirls_copy_async<PIECE>(to + k, from + k, whole ? PIECE : valid);
+            }
+            from += ABREAST * x.leading;
+            to += ABREAST * PIRLS_PITCH;
         }
-        from += ABREAST * x.leading;
-        to += ABREAST * PIRLS_PITCH;
-    }
+    };
+    rows == PIRLS_GPU_TILE_ROWS &&columns >= PIRLS_WIDTH ? copy(true) : copy(false);
 }
 
 /* In the fused pass: what the rest of the design adds to the eta of a row, and a look at the term

@@ -17,23 +17,59 @@ PIRLS_DEVICE_FN void pirls_copy_async(T *to, const T *from, int valid) {
 #endif
 }
 
-/* Closes a group of this thread's copies. */
-PIRLS_DEVICE_FN void pirls_copy_commit() {
+/* Waits for the copies of the whole warp. */
+PIRLS_DEVICE_FN void pirls_copy_wait() {
 #if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.commit_group;" ::: "memory");
+    asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+    __syncwarp();
+}
+
+/* A signal in shared memory, which some warps raise and others await, over and over. It is given
+ * once all of its `raisers` warps have raised it. Before sm_80 it is a barrier: that with the
+ * `number` from 1 to 15, among all the WARPS that use it. */
+typedef unsigned long long pirls_signal;
+
+PIRLS_DEVICE_FN void pirls_signal_init(pirls_signal *signal, int raisers) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile(
+        "mbarrier.init.shared.b64 [%0], %1;" ::"r"((unsigned)__cvta_generic_to_shared(signal)),
+        "r"(raisers)
+        : "memory");
 #endif
 }
 
-/* Waits for all but the latest PENDING groups. */
-template <int PENDING> PIRLS_DEVICE_FN void pirls_copy_wait() {
+template <int WARPS> PIRLS_DEVICE_FN void pirls_signal_raise(pirls_signal *signal, int number) {
+    __syncwarp();
 #if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+    if (threadIdx.x % 32 == 0)
+        asm volatile("{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }" ::"r"(
+                         (unsigned)__cvta_generic_to_shared(signal))
+                     : "memory");
+#else
+    asm volatile("bar.arrive %0, %1;" ::"r"(number), "n"(32 * WARPS) : "memory");
 #endif
 }
 
-/* Barrier `number`, from 1 to 15, among some of the block's warps. */
-template <int THREADS> PIRLS_DEVICE_FN void pirls_barrier(int number) {
-    asm volatile("bar.sync %0, %1;" ::"r"(number), "n"(THREADS) : "memory");
+/* `parity` is that of the number of times that it has been given before. */
+template <int WARPS>
+PIRLS_DEVICE_FN void pirls_signal_await(pirls_signal *signal, int number, int parity) {
+#if __CUDA_ARCH__ >= 800
+    for (int given = 0; !given;)
+        asm volatile("{ .reg .pred p;"
+#if __CUDA_ARCH__ >= 900
+                     "mbarrier.try_wait.parity.shared.b64 p, [%1], %2;"
+#else
+                     "mbarrier.test_wait.parity.shared.b64 p, [%1], %2;"
+#endif
+                     "selp.b32 %0, 1, 0, p; }"
+                     : "=r"(given)
+                     : "r"((unsigned)__cvta_generic_to_shared(signal)), "r"(parity)
+                     : "memory");
+    __syncwarp();
+#else
+    asm volatile("bar.sync %0, %1;" ::"r"(number), "n"(32 * WARPS) : "memory");
+#endif
 }
 
 #if PIRLS_TENSOR

@@ -2,7 +2,7 @@
  * together so read the same rows, and all but the first find them in the L2 cache. The weights are
  * multiplied in as fragments leave shared memory.
  *
- * The eight warps cover the square two by four. */
+ * The crew of eight covers the square two by four. */
 enum {
     PIRLS_LEFT_GROUPS = PIRLS_GROUPS / 2,
     PIRLS_RIGHT_GROUPS = PIRLS_GROUPS / 4,
@@ -28,54 +28,37 @@ PIRLS_DEVICE_FN void pirls_add_tiles(const pirls_element *left, const pirls_elem
     }
 }
 
-extern "C" __global__ void __launch_bounds__(PIRLS_GPU_THREADS, 1)
+extern "C" __global__ void __launch_bounds__(32 * (PIRLS_CREW + PIRLS_SLOTS), 1)
     pirls_rectangle(const pirls_gpu_tile_args args) {
-    __shared__ double weights[PIRLS_STAGES][PIRLS_GPU_TILE_ROWS];
-    pirls_element *tiles = (pirls_element *)pirls_shared;
+    __shared__ double weights[PIRLS_SLOTS][PIRLS_GPU_TILE_ROWS];
+    pirls_element *tiles = (pirls_element *)pirls_shared; /* two a slot */
     const pirls_gpu_span &span = args.rows.span;
-    const long long hop = gridDim.y * PIRLS_GPU_TILE_ROWS;
-    const int warp = threadIdx.x / 32;
-    const int top = warp / 4 * PIRLS_LEFT_GROUPS, right = warp % 4 * PIRLS_RIGHT_GROUPS;
-    int panels[2];
-    pirls_panel_pair(blockIdx.x, panels[0], panels[1]);
-    auto load = [&](long long index, int stage) {
-        if (index < span.count) {
+    const int warp = pirls_warp(), lane = threadIdx.x % 32;
+    pirls_pipeline pipeline(span, blockIdx.y, gridDim.y);
+    if (warp >= PIRLS_CREW) {
+        const int slot = warp - PIRLS_CREW;
+        int left, right;
+        pirls_panel_pair(blockIdx.x, left, right);
+        return pipeline.produce(slot, [&](long long index) {
             int rows = pirls_tile_rows(span, index);
-#pragma unroll
-            for (int side = 0; side < 2; side++)
-                pirls_tile_load<PIRLS_GPU_THREADS>(tiles + (2 * stage + side) * PIRLS_TILE, args.x,
-                                                   pirls_span_row(span, index), rows,
-                                                   panels[side] * PIRLS_WIDTH, threadIdx.x);
-            if (warp == 0)
-                pirls_copy_async<1>(&weights[stage][threadIdx.x], args.weight + index + threadIdx.x,
-                                    threadIdx.x < rows);
-        }
-        pirls_copy_commit();
-    };
-
-    double sums[PIRLS_PATCHES][4] = {};
-    long long index = blockIdx.y * PIRLS_GPU_TILE_ROWS;
 #pragma unroll 1
-    for (int stage = 0; stage < PIRLS_STAGES - 1; stage++) load(index + stage * hop, stage);
-    for (int stage = 0; index < span.count; index += hop, stage = (stage + 1) % PIRLS_STAGES) {
-        auto load_ahead = [&] {
-            load(index + (PIRLS_STAGES - 1) * hop, (stage + PIRLS_STAGES - 1) % PIRLS_STAGES);
-        };
-        if (PIRLS_STAGES == 1) {
-            __syncthreads();
-            load_ahead();
-        }
-        pirls_copy_wait<(PIRLS_STAGES > 1 ? PIRLS_STAGES - 2 : 0)>();
-        __syncthreads();
-        /* Two warps share a tensor core. One copies while the other multiplies. */
-        if (PIRLS_STAGES > 1 && (PIRLS_STAGES == 2 || warp < 4)) load_ahead();
-        const pirls_element *view = pirls_lane_view(tiles + 2 * stage * PIRLS_TILE);
-        pirls_add_tiles(view + pirls_tile_index(0, 8 * top),
-                        view + PIRLS_TILE + pirls_tile_index(0, 8 * right),
-                        &weights[stage][threadIdx.x % 4], sums);
-        if (PIRLS_STAGES > 2 && warp >= 4) load_ahead();
+            for (int side = 0; side < 2; side++)
+                pirls_tile_load<32>(tiles + (2 * slot + side) * PIRLS_TILE, args.x,
+                                    pirls_span_row(span, index), rows,
+                                    (side ? right : left) * PIRLS_WIDTH, lane);
+            weights[slot][lane] = lane < rows ? args.weight[index + lane] : 0;
+            pirls_copy_wait();
+        });
     }
 
+    const int top = warp / 4 * PIRLS_LEFT_GROUPS, right = warp % 4 * PIRLS_RIGHT_GROUPS;
+    double sums[PIRLS_PATCHES][4] = {};
+    pipeline.consume([&](int slot) {
+        const pirls_element *view = pirls_lane_view(tiles + 2 * slot * PIRLS_TILE);
+        pirls_add_tiles(view + pirls_tile_index(0, 8 * top),
+                        view + PIRLS_TILE + pirls_tile_index(0, 8 * right),
+                        &weights[slot][lane % 4], sums);
+    });
     double *part = args.parts + ((long long)blockIdx.x * gridDim.y + blockIdx.y) * PIRLS_PART;
 #pragma unroll
     for (int k = 0; k < PIRLS_PATCHES; k++)

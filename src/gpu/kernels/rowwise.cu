@@ -11,18 +11,31 @@ PIRLS_KERNEL pirls_terms(const pirls_gpu_rowwise_args args) {
     constexpr int COUNT = PIRLS_GPU_TOTALS + 2;
     double totals[COUNT] = {};
     unsigned flags = 0;
-    pirls_for_rows(args.rows, [&](long long index, pirls_observation row) {
-        pirls_term term =
-            pirls_row_term(*args.rows.call, pirls_eta(args, index) + row.offset, row.y, row.wp);
-        if (args.gradient) args.gradient[index] = term.gradient;
-        if (args.weight) args.weight[index] = term.weight;
+    auto add = [&](const pirls_term &term, double wp) {
         totals[PIRLS_GPU_DEVIANCE] += term.deviance;
         totals[PIRLS_GPU_PEARSON] += term.pearson;
-        totals[PIRLS_GPU_PRIOR_WEIGHT] += row.wp;
+        totals[PIRLS_GPU_PRIOR_WEIGHT] += wp;
         totals[PIRLS_GPU_TOTALS] += term.gradient;
         totals[PIRLS_GPU_TOTALS + 1] += term.weight;
         flags |= term.flags;
-    });
+    };
+    if (!args.eta && !args.rows.offset.values && args.rows.call->stage.mode == PIRLS_STAGE_FIT) {
+        /* The null model of most fits. With one eta, the link is lifted out of the loop. */
+        pirls_gpu_call call = *args.rows.call;
+        call.stage.mode = PIRLS_STAGE_FIT;
+        const double eta = args.constant[0];
+        pirls_for_rows(args.rows, [&](long long, pirls_observation row) {
+            add(pirls_row_term(call, eta, row.y, row.wp), row.wp);
+        });
+    } else {
+        pirls_for_rows(args.rows, [&](long long index, pirls_observation row) {
+            pirls_term term =
+                pirls_row_term(*args.rows.call, pirls_eta(args, index) + row.offset, row.y, row.wp);
+            if (args.gradient) args.gradient[index] = term.gradient;
+            if (args.weight) args.weight[index] = term.weight;
+            add(term, row.wp);
+        });
+    }
     totals[PIRLS_GPU_FLAGS] = flags;
     pirls_block_merge<COUNT, 1 << PIRLS_GPU_FLAGS, 0>(totals, args.parts + blockIdx.x * COUNT);
 }

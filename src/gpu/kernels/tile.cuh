@@ -64,3 +64,49 @@ PIRLS_DEVICE_FN void pirls_patch_store(const double *sums, int top, int right, d
     corner[8] = sums[2];
     corner[PIRLS_WIDTH + 8] = sums[3];
 }
+
+/* Through a shuffle, so that the compiler knows that the lanes agree. */
+PIRLS_DEVICE_FN int pirls_warp() { return __shfl_sync(PIRLS_ALL_LANES, threadIdx.x / 32, 0); }
+
+/* A block that shares its tiles has a crew of PIRLS_CREW warps, which do nothing but multiply, and
+ * then one warp for each of its PIRLS_SLOTS slots of shared memory, which fills it. The block takes
+ * tile `first` of the span and every `every`-th after it, through the slots in turn. */
+struct pirls_pipeline {
+    pirls_signal *full, *empty;
+    long long index, hop, count;
+
+    __device__ __forceinline__ pirls_pipeline(const pirls_gpu_span &span, int first, int every)
+        : index(first * PIRLS_GPU_TILE_ROWS), hop(every * PIRLS_GPU_TILE_ROWS), count(span.count) {
+        __shared__ pirls_signal signals[2][PIRLS_SLOTS];
+        full = signals[0];
+        empty = signals[1];
+        if (threadIdx.x < PIRLS_SLOTS) {
+            pirls_signal_init(full + threadIdx.x, 1);
+            pirls_signal_init(empty + threadIdx.x, PIRLS_CREW);
+        }
+        __syncthreads();
+    }
+
+    /* Calls fill(index) for each tile of the slot. */
+    template <typename Fill> __device__ __forceinline__ void produce(int slot, Fill fill) {
+        index += slot * hop;
+        for (int parity = 0; index < count; parity ^= 1) {
+            fill(index);
+            pirls_signal_raise<PIRLS_CREW + 1>(full + slot, 1 + 2 * slot);
+            index += PIRLS_SLOTS * hop;
+            if (index < count)
+                pirls_signal_await<PIRLS_CREW + 1>(empty + slot, 2 + 2 * slot, parity);
+        }
+    }
+
+    /* Calls use(slot) for each tile of the block. */
+    template <typename Use> __device__ __forceinline__ void consume(Use use) {
+        long long left = (count - index + hop - 1) / hop;
+        for (int slot = 0, parity = 0; left > 0; left--) {
+            pirls_signal_await<PIRLS_CREW + 1>(full + slot, 1 + 2 * slot, parity);
+            use(slot);
+            if (left > PIRLS_SLOTS) pirls_signal_raise<PIRLS_CREW + 1>(empty + slot, 2 + 2 * slot);
+            if (++slot == PIRLS_SLOTS) slot = 0, parity ^= 1;
+        }
+    }
+};

@@ -1,14 +1,14 @@
 /* The gradient and the upper triangle of the Gram matrix of one panel, blockIdx.y. With a family
  * the panel is the whole design, and eta and the terms come from the same tile: the fused pass.
  *
- * A block is PIRLS_TEAMS teams of PIRLS_TEAM warps. A team takes tile after tile into shared memory
- * of its own and never waits for another, so one team's loads and row math overlap another's
- * products. Its warps split the triangle's patches, which stay in registers to the end. */
+ * The triangle stays in registers to the end. While it fits those of one warp, PIRLS_CREW is 1 and
+ * each warp works alone in a slot of its own, the others hiding its waits. Past that, a crew splits
+ * the triangle and is fed through a pirls_pipeline. */
 enum {
-    PIRLS_TEAM_THREADS = 32 * PIRLS_TEAM,
+    PIRLS_WARPS = PIRLS_CREW == 1 ? PIRLS_SLOTS : PIRLS_CREW + PIRLS_SLOTS,
     PIRLS_PATCHES = (PIRLS_GROUPS + 1) * (PIRLS_GROUPS + 1) / 4,
-    PIRLS_OWN_PATCHES = (PIRLS_PATCHES + PIRLS_TEAM - 1) / PIRLS_TEAM,
-    PIRLS_OWN_GROUPS = (PIRLS_GROUPS + PIRLS_TEAM - 1) / PIRLS_TEAM,
+    PIRLS_OWN_PATCHES = (PIRLS_PATCHES + PIRLS_CREW - 1) / PIRLS_CREW,
+    PIRLS_OWN_GROUPS = (PIRLS_GROUPS + PIRLS_CREW - 1) / PIRLS_CREW,
     PIRLS_SUMS = PIRLS_OWN_GROUPS + 4 * PIRLS_OWN_PATCHES /* a lane's: gradient, then patches */
 };
 
@@ -30,15 +30,8 @@ struct pirls_patch {
     }
 };
 
-/* A warp's `own`-th group, for eta and the gradient. It has none at or past PIRLS_GROUPS. */
-PIRLS_DEVICE_FN int pirls_own_group(int member, int own) { return member + own * PIRLS_TEAM; }
-
-PIRLS_DEVICE_FN void pirls_team_sync(int team) {
-    if (PIRLS_TEAM == 1)
-        __syncwarp();
-    else
-        pirls_barrier<PIRLS_TEAM_THREADS>(1 + team);
-}
+/* A warp's `own`-th group, for the gradient. It has none at or past PIRLS_GROUPS. */
+PIRLS_DEVICE_FN int pirls_own_group(int member, int own) { return member + own * PIRLS_CREW; }
 
 PIRLS_DEVICE_FN void pirls_add_gradient(const pirls_element *view, int step, int member,
                                         double factor, double *sums) {
@@ -49,11 +42,11 @@ PIRLS_DEVICE_FN void pirls_add_gradient(const pirls_element *view, int step, int
     }
 }
 
-/* Registers need constant indices, so each member of a team gets code of its own. */
+/* Registers need constant indices, so each member of a crew gets code of its own. */
 template <int MEMBER>
 PIRLS_DEVICE_FN void pirls_add_tile(const pirls_element *view, const pirls_factors *factors,
                                     int member, double *sums) {
-    if constexpr (MEMBER + 1 < PIRLS_TEAM)
+    if constexpr (MEMBER + 1 < PIRLS_CREW)
         if (member != MEMBER) return pirls_add_tile<MEMBER + 1>(view, factors, member, sums);
     constexpr pirls_patch first(MEMBER * PIRLS_OWN_PATCHES);
     constexpr int UNROLL = PIRLS_UNROLL;
@@ -75,13 +68,11 @@ PIRLS_DEVICE_FN void pirls_add_tile(const pirls_element *view, const pirls_facto
 }
 
 #ifdef PIRLS_WITH_FAMILY
-/* Lane i gets the part of row i's X beta that is due to this warp's groups. */
-PIRLS_DEVICE_FN double pirls_own_eta(const pirls_element *view, const double *beta, int member) {
+/* Lane i gets X beta for row i. */
+PIRLS_DEVICE_FN double pirls_tile_eta(const pirls_element *view, const double *beta) {
     double eta[PIRLS_STEPS] = {};
-#pragma unroll
-    for (int own = 0; own < PIRLS_OWN_GROUPS; own++) {
-        int group = pirls_own_group(member, own);
-        if (group >= PIRLS_GROUPS) break;
+#pragma unroll 2
+    for (int group = 0; group < PIRLS_GROUPS; group++) {
         double coefficient = beta[8 * group + threadIdx.x % 32 / 4];
 #pragma unroll
         for (int step = 0; step < PIRLS_STEPS; step++)
@@ -100,12 +91,11 @@ PIRLS_DEVICE_FN double pirls_own_eta(const pirls_element *view, const double *be
     return eta[0];
 }
 
-/* The rows' factors from the family. One warp of the team, the leader, has a row in each lane. */
+/* The rows' factors from the family.  */
 struct pirls_row_source {
     const pirls_gpu_call *call;
     const double *beta;
-    pirls_observation next;
-    double deviance = 0, pearson = 0, prior_weight = 0, eta;
+    double deviance = 0, pearson = 0, prior_weight = 0;
     unsigned flags = 0;
 
     __device__ __forceinline__ pirls_row_source(const pirls_gpu_tile_args &args) {
@@ -120,30 +110,19 @@ struct pirls_row_source {
         beta = shared_beta;
     }
 
-    __device__ __forceinline__ void fetch(const pirls_gpu_tile_args &args, long long index) {
-        next = pirls_observe(args.rows, index);
-        if (index < args.rows.span.count)
-            next.offset += pirls_extra_eta(args.x, pirls_span_row(args.rows.span, index));
-    }
-
-    __device__ __forceinline__ void read(const pirls_element *view, int team, int member) {
-        eta = pirls_own_eta(view, beta, member);
-        if constexpr (PIRLS_TEAM > 1) {
-            __shared__ double shares[PIRLS_TEAMS][PIRLS_TEAM][32];
-            shares[team][member][threadIdx.x % 32] = eta;
-            pirls_team_sync(team);
-            eta = 0;
-            for (int k = 0; k < PIRLS_TEAM; k++) eta += shares[team][k][threadIdx.x % 32];
-        }
-    }
-
+    /* For the row that is number `index` in the span, while its tile is still on its way. */
     __device__ __forceinline__ pirls_factors factors(const pirls_gpu_tile_args &args,
-                                                     long long index) {
-        pirls_term term = pirls_row_term(*call, eta + next.offset, next.y, next.wp);
-        if (index < args.rows.span.count) pirls_keep_term(args.x, index, term);
+                                                     long long index, const pirls_element *tile) {
+        bool inside = index < args.rows.span.count;
+        pirls_observation row = pirls_observe(args.rows, index);
+        double extra = inside ? pirls_extra_eta(args.x, pirls_span_row(args.rows.span, index)) : 0;
+        pirls_copy_wait();
+        double eta = pirls_tile_eta(pirls_lane_view(tile), beta) + (row.offset + extra);
+        pirls_term term = pirls_row_term(*call, eta, row.y, row.wp);
+        if (inside) pirls_keep_term(args.x, index, term);
         deviance += term.deviance;
         pearson += term.pearson;
-        prior_weight += next.wp;
+        prior_weight += row.wp;
         flags |= term.flags;
         return {term.gradient, term.weight};
     }
@@ -156,32 +135,36 @@ struct pirls_row_source {
 #else
 /* The rows' factors as given. */
 struct pirls_row_source {
-    pirls_factors next;
-
     __device__ pirls_row_source(const pirls_gpu_tile_args &) {}
-    __device__ void fetch(const pirls_gpu_tile_args &args, long long index) {
+    __device__ pirls_factors factors(const pirls_gpu_tile_args &args, long long index,
+                                     const pirls_element *) {
         bool inside = index < args.rows.span.count;
-        next = {inside ? args.gradient[index] : 0, inside && args.gram ? args.weight[index] : 0};
+        pirls_factors row = {inside ? args.gradient[index] : 0,
+                             inside && args.gram ? args.weight[index] : 0};
+        pirls_copy_wait();
+        return row;
     }
-    __device__ void read(const pirls_element *, int, int) {}
-    __device__ pirls_factors factors(const pirls_gpu_tile_args &, long long) { return next; }
     __device__ void finish(double *) {}
 };
 #endif
 
-/* Passes the sums from team to team, through the memory of the tiles, until the first has all. */
-PIRLS_DEVICE_FN void pirls_merge_teams(int team, int thread, double *sums) {
-    double *relay = (double *)pirls_shared + thread;
+/* Adds the sums of lone warps, pairwise and through the slots, into those of the first. */
+PIRLS_DEVICE_FN void pirls_merge_warps(int warp, double *sums) {
+    constexpr int RELAYS = PIRLS_SHARED_BYTES / sizeof(double[PIRLS_SUMS][32]);
+    static_assert(RELAYS > 0 || PIRLS_SLOTS == 1, "the slots hold a warp's sums");
 #pragma unroll 1
-    for (int giver = PIRLS_TEAMS - 1; giver > 0; giver--) {
+    for (int left = PIRLS_SLOTS; left > 1;) {
+        int givers = min(left / 2, RELAYS);
+        left -= givers;
+        double *relay = (double *)pirls_shared + warp % left * PIRLS_SUMS * 32 + threadIdx.x % 32;
         __syncthreads();
-        if (team == giver)
+        if (warp >= left && warp < left + givers)
 #pragma unroll
-            for (int k = 0; k < PIRLS_SUMS; k++) relay[k * PIRLS_TEAM_THREADS] = sums[k];
+            for (int k = 0; k < PIRLS_SUMS; k++) relay[32 * k] = sums[k];
         __syncthreads();
-        if (team == giver - 1)
+        if (warp < givers)
 #pragma unroll
-            for (int k = 0; k < PIRLS_SUMS; k++) sums[k] += relay[k * PIRLS_TEAM_THREADS];
+            for (int k = 0; k < PIRLS_SUMS; k++) sums[k] += relay[32 * k];
     }
 }
 
@@ -201,55 +184,50 @@ PIRLS_DEVICE_FN void pirls_store_sums(const double *sums, int member, double *pa
             pirls_patch_store(sums + PIRLS_OWN_GROUPS + 4 * own, patch.top, patch.right, part);
 }
 
-extern "C" __global__ void __launch_bounds__(PIRLS_TEAMS *PIRLS_TEAM_THREADS, 1)
+extern "C" __global__ void __launch_bounds__(32 * PIRLS_WARPS, 1)
     pirls_triangle(const pirls_gpu_tile_args args) {
-    __shared__ pirls_factors factors[PIRLS_TEAMS][PIRLS_GPU_TILE_ROWS];
-    const int team = threadIdx.x / PIRLS_TEAM_THREADS, thread = threadIdx.x % PIRLS_TEAM_THREADS;
-    const int member = thread / 32, lane = thread % 32;
-    /* Warps go round a multiprocessor's four schedulers. This spreads the leaders over them. */
-    const bool leader = member == team * PIRLS_TEAM / 4 % PIRLS_TEAM;
+    __shared__ pirls_factors factors[PIRLS_SLOTS][PIRLS_GPU_TILE_ROWS];
+    pirls_element *tiles = (pirls_element *)pirls_shared;
+    const int warp = pirls_warp(), lane = threadIdx.x % 32;
     const pirls_gpu_span &span = args.rows.span;
-    const long long hop = (long long)gridDim.x * PIRLS_TEAMS * PIRLS_GPU_TILE_ROWS;
-    pirls_element *tiles = (pirls_element *)pirls_shared + team * PIRLS_STAGES * PIRLS_TILE;
-    auto load = [&](long long index, int stage) {
-        if (index < span.count)
-            pirls_tile_load<PIRLS_TEAM_THREADS>(
-                tiles + stage * PIRLS_TILE, args.x, pirls_span_row(span, index),
-                pirls_tile_rows(span, index), blockIdx.y * PIRLS_WIDTH, thread);
-        pirls_copy_commit();
-    };
-
+    double *part = args.parts + ((long long)blockIdx.y * gridDim.x + blockIdx.x) * PIRLS_PART;
     pirls_row_source source(args);
     double sums[PIRLS_SUMS] = {};
-    long long index = (blockIdx.x * PIRLS_TEAMS + team) * PIRLS_GPU_TILE_ROWS;
-    if (PIRLS_STAGES > 1) load(index, 0);
-    if (leader) source.fetch(args, index + lane);
-    for (int stage = 0; index < span.count; index += hop, stage ^= PIRLS_STAGES - 1) {
-        if (PIRLS_STAGES == 1) {
-            pirls_team_sync(team);
-            load(index, 0);
-        }
-        pirls_copy_wait<0>();
-        pirls_team_sync(team);
-        if (PIRLS_STAGES > 1) load(index + hop, stage ^ 1);
 
-        const pirls_element *view = pirls_lane_view(tiles + stage * PIRLS_TILE);
-        source.read(view, team, member);
-        if (leader) {
-            factors[team][lane] = source.factors(args, index + lane);
-            source.fetch(args, index + hop + lane);
+    auto fill = [&](int slot, long long index) {
+        pirls_element *tile = tiles + slot * PIRLS_TILE;
+        pirls_tile_load<32>(tile, args.x, pirls_span_row(span, index), pirls_tile_rows(span, index),
+                            blockIdx.y * PIRLS_WIDTH, lane);
+        factors[slot][lane] = source.factors(args, index + lane, tile);
+    };
+    auto use = [&](int slot, int member) {
+        const pirls_element *view = pirls_lane_view(tiles + slot * PIRLS_TILE);
+        const pirls_factors *own = &factors[slot][lane % 4];
+        if (args.gram) return pirls_add_tile<0>(view, own, member, sums);
+#pragma unroll 2
+        for (int step = 0; step < PIRLS_STEPS; step++)
+            pirls_add_gradient(view, step, member, own[4 * step].gradient, sums);
+    };
+
+    if constexpr (PIRLS_CREW == 1) {
+        for (long long index = (blockIdx.x * PIRLS_SLOTS + warp) * PIRLS_GPU_TILE_ROWS;
+             index < span.count; index += gridDim.x * PIRLS_SLOTS * PIRLS_GPU_TILE_ROWS) {
+            fill(warp, index);
+            __syncwarp();
+            use(warp, 0);
+            __syncwarp();
         }
-        pirls_team_sync(team);
-        const pirls_factors *own = &factors[team][lane % 4];
-        if (args.gram)
-            pirls_add_tile<0>(view, own, member, sums);
-        else
-            for (int step = 0; step < PIRLS_STEPS; step++)
-                pirls_add_gradient(view, step, member, own[4 * step].gradient, sums);
+        pirls_merge_warps(warp, sums);
+        if (warp == 0) pirls_store_sums(sums, 0, part);
+    } else {
+        pirls_pipeline pipeline(span, blockIdx.x, gridDim.x);
+        if (warp < PIRLS_CREW) {
+            pipeline.consume([&](int slot) { use(slot, warp); });
+            pirls_store_sums(sums, warp, part);
+        } else {
+            pipeline.produce(warp - PIRLS_CREW,
+                             [&](long long index) { fill(warp - PIRLS_CREW, index); });
+        }
     }
-
-    double *part = args.parts + ((long long)blockIdx.y * gridDim.x + blockIdx.x) * PIRLS_PART;
-    pirls_merge_teams(team, thread, sums);
-    if (team == 0) pirls_store_sums(sums, member, part);
     source.finish(part);
 }
