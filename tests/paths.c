@@ -118,3 +118,12 @@ void assert_path_optimal(const sample *s, const pirls_path_options *options, con
         ck_assert_int_eq(pirls_path_nonzero(path)[k], nonzero);
     }
 }
+
+void add_weights_and_offset(sample *s) {
+    s->weights = DOUBLES(s->n);
+    s->offset = DOUBLES(s->n);
+    for (int64_t i = 0; i < s->n; i++) {
+        s->weights[i] = i % 11 == 3 ? 0 : gsl_ran_flat(rng, 0.5, 2);
+        s->offset[i] = gsl_ran_flat(rng, -0.02, 0.02);
+    }
+}

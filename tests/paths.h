@@ -4,6 +4,9 @@
 
 #include "simulate.h"
 
+/* Rows, and the columns of a design that keeps a Gram matrix and of one that does not. */
+enum { N = 120, NARROW = 10, WIDE = 150 };
+
 /* Default options, on the running part's backend. */
 pirls_path_options path_options(void);
 /* The call must succeed. The path lasts until the test ends. */
@@ -11,6 +14,8 @@ pirls_path *make_path(const pirls_data *data, const pirls_family *family, pirls_
                       const pirls_path_options *options);
 pirls_path *sample_path(const sample *s, const pirls_path_options *options);
 
+/* Random weights, some of them zero, and a small offset. */
+void add_weights_and_offset(sample *s);
 /* The weighted standard deviation of a column. */
 double sample_spread(const sample *s, int64_t j);
 /* The deviance from scalar rows, infinite outside the domain. `grad_eta` may be NULL. */

@@ -3,11 +3,10 @@
 #include <string.h>
 
 #include "cases.h"
+#include "gpu_support.h"
 #include "mixes.h"
 #include "paths.h"
-
-/* Rows, and the columns of a design that keeps a Gram matrix and of one that does not. */
-enum { N = 120, NARROW = 10, WIDE = 150 };
+#include "specs.h"
 
 static pirls_array case_array(const reference_case *c, const char *key) {
     int64_t count = 0;
@@ -43,15 +42,6 @@ BACKEND_LOOP(reference_paths_pass_with_default_options, 3) {
     case_assert(&c, "deviance", pirls_path_deviance(path));
     case_assert(&c, "objective", pirls_path_objective(path));
     case_assert(&c, "null_deviance", &(double){pirls_path_null_deviance(path)});
-}
-
-static void add_weights_and_offset(sample *s) {
-    s->weights = DOUBLES(s->n);
-    s->offset = DOUBLES(s->n);
-    for (int64_t i = 0; i < s->n; i++) {
-        s->weights[i] = i % 11 == 3 ? 0 : gsl_ran_flat(rng, 0.5, 2);
-        s->offset[i] = gsl_ran_flat(rng, -0.02, 0.02);
-    }
 }
 
 /* Penalty factors, and bounds of every sort: one-sided, tight, away from zero and equal. */
@@ -106,4 +96,125 @@ BACKEND_LOOP(every_kind_of_block_meets_the_conditions, 2) {
         pirls_path *path = make_path(m.data, s.family, sample_response(&s), &options);
         assert_path_optimal(&s, &options, path, PIRLS_CONVERGED, 1e-8);
     }
+}
+
+static void assert_same_coef(const double *coef, const double *expected, int64_t count) {
+    for (int64_t j = 0; j < count; j++) ASSERT_NEAR(coef[j], expected[j], 1e-8);
+}
+
+static sample logistic(int64_t p) { return sample_draw(sample_pair("binomial", "logit"), N, p); }
+
+BACKEND_LOOP(no_l1_part_is_a_quadratic_penalty, 2) {
+    sample s = logistic(_i ? WIDE : NARROW);
+    double lambda = 0.05, *penalty = DOUBLES(s.p * s.p);
+    pirls_path_options options = path_options();
+    options.l1_ratio = 0;
+    options.lambdas = doubles(&lambda, 1);
+    for (int64_t j = 1; j < s.p; j++) penalty[j * s.p + j] = N * lambda;
+    s.penalty = penalty;
+    assert_same_coef(pirls_path_coef(sample_path(&s, &options)),
+                     pirls_fit_coef(sample_fit(&s, NULL)), s.p);
+}
+
+TEST_IN(lambda_zero_is_the_plain_fit, PART_REFERENCE | PART_CPU, SAMPLE_PAIRS) {
+    sample s = sample_draw(_i, 400, 5);
+    pirls_path_options options = path_options();
+    options.lambdas = doubles(&(double){0}, 1);
+    pirls_path *path = sample_path(&s, &options);
+    pirls_fit *fit = sample_fit(&s, NULL);
+    ck_assert_int_eq(pirls_path_outcome(path, 0), pirls_fit_outcome(fit));
+    assert_same_coef(pirls_path_coef(path), pirls_fit_coef(fit), s.p);
+    ASSERT_NEAR(pirls_path_null_deviance(path), pirls_fit_null_deviance(fit), 1e-9);
+}
+
+BACKEND_LOOP(standardizing_is_scaling_by_hand, 2) {
+    sample s = logistic(_i ? WIDE : NARROW);
+    add_weights_and_offset(&s);
+    sample scaled = s;
+    scaled.x = memcpy(DOUBLES(N * s.p), s.x, N * s.p * sizeof *s.x);
+    double *spread = DOUBLES(s.p);
+    spread[0] = 1;
+    for (int64_t j = 1; j < s.p; j++) {
+        double *x = s.x + j * N;
+        for (int i = 0; i < N; i++) x[i] = (x[i] + (j == 2 ? 300 : 1)) * pow(10, j % 7 - 3);
+        spread[j] = sample_spread(&s, j);
+        for (int i = 0; i < N; i++) scaled.x[j * N + i] = x[i] / spread[j];
+    }
+    pirls_path_options options = path_options();
+    options.lambda_count = 6;
+    options.l1_ratio = 0.7;
+    pirls_path *expected = sample_path(&scaled, &options);
+    options.standardize = 1;
+    pirls_path *path = sample_path(&s, &options);
+    assert_same_coef(pirls_path_lambdas(path), pirls_path_lambdas(expected), 6);
+    for (int64_t k = 0; k < 6 * s.p; k++)
+        ASSERT_NEAR(pirls_path_coef(path)[k] * spread[k % s.p], pirls_path_coef(expected)[k],
+                    1e-8 * (1 + fabs(pirls_path_coef(expected)[k])));
+}
+
+BACKEND_LOOP(the_first_lambda_is_the_least_that_zeroes_all, 2) {
+    sample s = logistic(_i ? WIDE : NARROW);
+    pirls_path_options options = path_options();
+    options.lambda_count = 3;
+    pirls_path *path = sample_path(&s, &options);
+    const double *chosen = pirls_path_lambdas(path);
+    ASSERT_NEAR(chosen[1] / chosen[0], _i ? 0.1 : 0.01, 1e-14);
+    ASSERT_NEAR(chosen[2] / chosen[1], _i ? 0.1 : 0.01, 1e-14);
+
+    const double lambdas[] = {chosen[0] * (1 - 1e-6), chosen[2], 1e300, chosen[0], chosen[2]};
+    const int64_t last = pirls_path_nonzero(path)[2], nonzero[] = {2, last, 1, 1, last};
+    options.lambdas = doubles(lambdas, 5);
+    path = sample_path(&s, &options);
+    ck_assert_mem_eq(pirls_path_lambdas(path), lambdas, sizeof lambdas);
+    ck_assert_mem_eq(pirls_path_nonzero(path), nonzero, sizeof nonzero);
+    assert_path_optimal(&s, &options, path, PIRLS_CONVERGED, 1e-8);
+}
+
+BACKEND_LOOP(a_custom_family_gives_the_path_it_restates, 2) {
+    restatement custom = restate(RESTATEMENTS - 2);
+    sample s = sample_draw(sample_pair(custom.family, custom.link), N, _i ? WIDE : NARROW);
+    pirls_path_options options = path_options();
+    options.lambda_count = 5;
+    options.lambda_min_ratio = 0.2;
+    pirls_path *expected = sample_path(&s, &options);
+    s.family = make_spec_family(custom.spec);
+    assert_same_coef(pirls_path_coef(sample_path(&s, &options)), pirls_path_coef(expected),
+                     5 * s.p);
+}
+
+GPU_TEST(device_memory_gives_the_path_of_host_memory) {
+    for (int wide = 0; wide < 2; wide++) {
+        sample s = logistic(wide ? WIDE : NARROW);
+        pirls_path_options options = path_options();
+        options.lambda_count = 5;
+        options.fold_count = 3;
+        options.standardize = 1;
+        pirls_path *expected = sample_path(&s, &options);
+        pirls_path *path =
+            make_path(matrix_on_device(make_dense(s.x, N, s.p), 0), s.family,
+                      (pirls_response){.y = on_device(doubles(s.y, N), 0)}, &options);
+        assert_same_coef(pirls_path_coef(path), pirls_path_coef(expected), 5 * s.p);
+        assert_same_coef(pirls_path_cv_deviance(path), pirls_path_cv_deviance(expected), 5);
+    }
+}
+
+CPU_TEST(twenty_thousand_columns_need_no_gram_matrix) {
+    sample s = sample_draw(sample_pair("gaussian", "identity"), 200, 20000);
+    pirls_path_options options = path_options();
+    options.lambda_count = 4;
+    pirls_path *path = sample_path(&s, &options);
+    assert_path_optimal(&s, &options, path, PIRLS_CONVERGED, 1e-8);
+    ck_assert_int_gt(pirls_path_nonzero(path)[3], 150);
+    ck_assert_int_le(pirls_path_nonzero(path)[3], 200);
+    ck_assert_int_eq(pirls_path_passes(path, PIRLS_PASS_GRAM), 0);
+}
+
+CPU_TEST(a_tall_design_keeps_its_gram_matrix_from_lambda_to_lambda) {
+    sample s = sample_draw(sample_pair("binomial", "logit"), 2500, 200);
+    for (int64_t k = 2 * s.n; k < s.p * s.n; k++) s.x[k] = 0.95 * s.x[k - s.n] + 0.3 * s.x[k];
+    pirls_path_options options = path_options();
+    options.lambda_count = 30;
+    pirls_path *path = sample_path(&s, &options);
+    assert_path_optimal(&s, &options, path, PIRLS_CONVERGED, 1e-8);
+    ck_assert_int_lt(pirls_path_passes(path, PIRLS_PASS_GRAM), 15);
 }

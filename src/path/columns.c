@@ -130,10 +130,13 @@ double pirls_column_dot(const pirls_column *x, const double *v) {
 }
 
 double pirls_column_square(const pirls_column *x, const double *w) {
-    double sum = 0;
-    for (int64_t k = 0; k < x->count; k++)
-        sum += w[pirls_column_row(x, k)] * x->values[k] * x->values[k];
-    return sum;
+    const double *values = x->values;
+    double sum[4] = {0};
+    int64_t i = 0;
+    for (; !x->rows && i + 4 <= x->count; i += 4)
+        for (int k = 0; k < 4; k++) sum[k] += w[i + k] * values[i + k] * values[i + k];
+    for (; i < x->count; i++) sum[0] += w[pirls_column_row(x, i)] * values[i] * values[i];
+    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
 }
 
 /* In fours, which compilers vectorize at -O2. */

@@ -121,6 +121,12 @@ pirls_status pirls_net_pass(pirls_net *net, pirls_probe *probe, double *gram) {
     return pirls_inspect_flags(net->run, sums.flags);
 }
 
+pirls_status pirls_net_overflow(const pirls_net *net, int j) {
+    PIRLS_TRY(pirls_inspect_design(net->run));
+    return PIRLS_FAIL_AT(net->run->error, PIRLS_ERROR_DATA, -1, j,
+                         "the column's sum of squares overflows. Fix: rescale it.");
+}
+
 static pirls_status evaluate_columns(pirls_net *net, pirls_probe *probe) {
     const pirls_quadratic *q = &net->q;
     const pirls_chunk *all = &net->columns.response;
@@ -169,7 +175,10 @@ pirls_status pirls_net_evaluate(pirls_net *net, pirls_probe *probe, bool gram) {
         for (size_t i = 0; i < j; i++) q->gram[i * p + j] = q->gram[j * p + i];
         q->diagonal[j] = q->gram[j * p + j];
     }
-    for (int k = 0; k < q->count; k++) probe->valid &= isfinite(q->diagonal[q->set[k]]);
+    for (int k = 0; k < q->count && probe->valid; k++) {
+        probe->valid = isfinite(q->diagonal[q->set[k]]);
+        if (!probe->valid && probe == &net->here) return pirls_net_overflow(net, q->set[k]);
+    }
     return PIRLS_OK;
 }
 

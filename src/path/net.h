@@ -54,6 +54,8 @@ double pirls_net_penalty(const pirls_net *net, const double *beta);
 pirls_status pirls_net_pass(pirls_net *net, pirls_probe *probe, double *gram);
 /* Fills the probe in the working set. H is measured there if `gram`, or if the design is wide. */
 pirls_status pirls_net_evaluate(pirls_net *net, pirls_probe *probe, bool gram);
+/* Fails over a column whose sum of squares is not finite. */
+pirls_status pirls_net_overflow(const pirls_net *net, int j);
 /* The deviance that one standard error is worth. */
 double pirls_net_unit(const pirls_net *net);
 /* The length, in the norm of H, under which a step is lost in rounding. */

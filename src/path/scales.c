@@ -58,6 +58,7 @@ pirls_status pirls_net_measure(pirls_net *net) {
                 sqrt(variance_of(&columns->column[j], columns->response.wp, &net->run->survey));
             pirls_columns_release(columns, j);
         }
+        if (!isfinite(net->scale[j])) return pirls_net_overflow(net, j);
         if (net->scale[j] == 0) net->scale[j] = 1;
     }
     return PIRLS_OK;

@@ -130,6 +130,8 @@ static pirls_status find_start(pirls_net *net, const pirls_baseline *baseline) {
 static double top_lambda(pirls_net *net) {
     double top = 0;
     pirls_net_set_lambda(net, 0);
+    /* Under complete separation every gradient is on its way to zero. */
+    if (net->separated && fabs(net->answer.deviance) < 1e-6 * net->start_deviance) return 0;
     for (int j = 0; j < net->p; j++)
         if (net->factor[j] > 0)
             top = fmax(top, pirls_net_pull(net, j) / (net->factor[j] * net->scale[j]));
@@ -170,10 +172,7 @@ pirls_status pirls_net_begin(pirls_net *net, double *top) {
     pirls_net_set_lambda(net, 0);
     PIRLS_TRY(find_start(net, &baseline));
     if (net->here.valid) return PIRLS_OK;
-    for (int j = 0; j < net->p; j++)
-        if (isinf(net->q.diagonal[j]))
-            return PIRLS_FAIL_AT(net->run->error, PIRLS_ERROR_DATA, -1, j,
-                                 "the column's sum of squares overflows. Fix: rescale it.");
+
     return PIRLS_FAIL(net->run->error, PIRLS_ERROR_START,
                       "no coefficients within the bounds were found that give every row a valid "
                       "mean and a finite deviance. Fix: add an intercept, widen the bounds, or "
