@@ -1,4 +1,5 @@
 /* The GPU's table pass, at the sizes and values where its own structure could go wrong. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "families/family.h"
@@ -134,4 +135,28 @@ TEST_IN(a_table_uploaded_again_gives_the_same_bits, PART_GPU, 1) {
     ck_assert_mem_eq(sums[0].gradient, sums[1].gradient, p * sizeof(double));
     for (int64_t j = 0; j < p; j++)
         ck_assert_mem_eq(sums[0].gram + j * p, sums[1].gram + j * p, (j + 1) * sizeof(double));
+}
+
+/* One byte a row serves as a number, a factor and the response. It is 1 only past row 2^31. */
+TEST_IN(a_factor_counts_rows_past_two_to_the_31, PART_GPU, 1) {
+    if (!getenv("PIRLS_TEST_HUGE")) {
+        skip("PIRLS_TEST_HUGE is not set: the test takes 16 GB on the card");
+        return;
+    }
+    int64_t zeros = (int64_t)1 << 31, ones = 5000001, n = zeros + ones;
+    int8_t *bytes = scratch(n, 1);
+    memset(bytes + zeros, 1, ones);
+    pirls_array array = {bytes, n, PIRLS_INT8, PIRLS_HOST};
+    pirls_data *data = make_data(n);
+    ASSERT_OK(pirls_data_add_column(data, array, 3, &error));
+    ASSERT_OK(pirls_data_add_factor(data, &(pirls_factor){array, 2, -1, 0}, &error));
+    opened *own = open_on(backend, context, data, make_family("gaussian", NULL), PIRLS_FISHER,
+                          (pirls_response){.y = array});
+    pirls_point point = {.beta = (double[]){0, 1, 2}, .params = DOUBLES(PIRLS_MAX_PARAMS)};
+    pirls_sums sums = run_pass(own, &point, fit, NULL, true);
+    ASSERT_NEAR(sums.gradient[1], -zeros, 0);
+    ASSERT_NEAR(sums.gradient[2], -ones, 0);
+    ASSERT_NEAR(sums.gram[4], zeros, 0);
+    ASSERT_NEAR(sums.gram[6], 3 * ones, 0);
+    ASSERT_NEAR(sums.gram[8], ones, 0);
 }
