@@ -6,6 +6,7 @@
 from typing import TYPE_CHECKING
 
 from pirls import _core
+from pirls._arguments import Progress
 from pirls._data import Data
 from pirls._errors import (
     ArgumentError,
@@ -25,7 +26,8 @@ from pirls._errors import (
     StartError,
 )
 from pirls._family import Check, Family, Report, Rows
-from pirls._fitting import Progress, fit, glm
+from pirls._fitting import fit, glm
+from pirls._path import Path, fit_path
 from pirls._results import Comparison, Fit, Prediction, compare
 from pirls._runtime import Settings, configure, probe
 from pirls._summary import Summary
@@ -51,6 +53,7 @@ __all__ = [
     "LimitError",
     "NoGPUError",
     "OutOfMemoryError",
+    "Path",
     "Prediction",
     "Progress",
     "Report",
@@ -63,6 +66,7 @@ __all__ = [
     "compare",
     "configure",
     "fit",
+    "fit_path",
     "glm",
     "probe",
 ]

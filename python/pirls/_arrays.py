@@ -12,6 +12,8 @@ from pirls import _core
 from pirls._errors import ArgumentError
 from pirls._tables import as_series, is_series, numbers
 
+Floats: TypeAlias = NDArray[np.float64]
+
 # Adds some columns to the core's design.
 Block: TypeAlias = Callable[[_core.Data], None]
 

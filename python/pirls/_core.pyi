@@ -11,6 +11,8 @@ VERSION: str
 BACKENDS: tuple[str, ...]
 CURVATURES: tuple[str, ...]
 NULL_MODELS: tuple[str, ...]
+CRITERIA: tuple[str, ...]
+SANDWICHES: tuple[str, ...]
 SCALES: tuple[str, ...]
 DIAGNOSTICS: tuple[str, ...]
 CUDA_DEVICE_TYPES: tuple[int, ...]
@@ -82,6 +84,11 @@ def solve(
     tolerance: float,
     start: Tensor | None,
     penalty: Tensor | None,
+    smooths: list[tuple[Tensor, int]],
+    select: int,
+    firth: bool,
+    lower: Tensor | None,
+    upper: Tensor | None,
     progress: Callable[[int, int, float], object] | None,
 ) -> Solution: ...
 def load(saved: bytes) -> Solution: ...
@@ -137,6 +144,24 @@ class Fit:
     def df_test(self) -> float: ...
     @property
     def iterations(self) -> int: ...
+    @property
+    def smoothing(self) -> Floats: ...
+    @property
+    def criterion(self) -> float: ...
+    @property
+    def column_edf(self) -> Floats: ...
+    @property
+    def at_bound(self) -> NDArray[np.int64]: ...
+    def _sandwich(
+        self,
+        context: Context,
+        data: Data,
+        family: Family,
+        backend: int,
+        response: Response,
+        kind: int,
+        groups: Tensor | None,
+    ) -> Floats: ...
     def _covariance(self) -> Floats: ...
     def _save(self) -> bytes: ...
     def _predict(
@@ -160,3 +185,16 @@ class Fit:
     ) -> Floats: ...
 
 def compare(smaller: Fit, larger: Fit) -> tuple[float, float]: ...
+def solve_path(
+    context: Context, data: Data, family: Family, response: Response, backend: int, **options: Any
+) -> dict[str, Any]: ...
+def predict(
+    context: Context,
+    data: Data,
+    family: Family,
+    backend: int,
+    coef: Tensor,
+    offset: Tensor | None,
+    scale: int,
+    out: Floats,
+) -> None: ...

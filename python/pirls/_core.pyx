@@ -17,6 +17,8 @@ VERSION = text(pirls_version())
 BACKENDS = ("auto", "cpu", "gpu", "reference")
 CURVATURES = ("auto", "fisher", "observed")
 NULL_MODELS = ("auto", "intercept", "offset")
+CRITERIA = ("reml", "gcv")
+SANDWICHES = ("HC0", "HC1", "HC2", "HC3", "cluster")
 SCALES = ("response", "link")
 DIAGNOSTICS = ("deviance", "pearson", "working", "response", "weight", "leverage")
 
@@ -133,3 +135,4 @@ cdef class Data:
 
 include "_core_family.pxi"
 include "_core_fit.pxi"
+include "_core_path.pxi"

@@ -17,6 +17,15 @@ cdef class Watcher:
     cdef object callback, raised
     cdef double due
 
+    def __cinit__(self, callback):
+        self.callback = callback
+        self.due = now() + SIGNAL_SECONDS if callback is None else 0
+
+    cdef int finish(self, pirls_status status, const pirls_error *error) except -1:
+        if self.raised is not None:
+            raise self.raised
+        return check(status, error)
+
 
 cdef int watch(const pirls_progress *progress, void *user) noexcept nogil:
     if now() < (<Watcher>user).due:
@@ -49,13 +58,13 @@ cdef class Solution:
 
 def solve(Context context not None, Data data not None, Family family not None, tuple response,
           int backend, int curvature, int null_model, int64_t max_iterations, double tolerance,
-          Tensor start, Tensor penalty, progress):
+          Tensor start, Tensor penalty, list smooths, int select, bint firth, Tensor lower,
+          Tensor upper, progress):
+    """Each smooth is its matrix and its first column."""
     cdef pirls_error error
     cdef pirls_status status
     cdef Solution solution = Solution()
-    cdef Watcher watcher = Watcher()
-    watcher.callback = progress
-    watcher.due = now() + SIGNAL_SECONDS if progress is None else 0
+    cdef Watcher watcher = Watcher(progress)
     cdef pirls_response arrays = response_of(response[0], response[1], response[2])
     cdef pirls_options options
     memset(&options, 0, sizeof(options))
@@ -63,13 +72,18 @@ def solve(Context context not None, Data data not None, Family family not None, 
     options.backend, options.curvature, options.null_model = backend, curvature, null_model
     options.max_iterations, options.tolerance = max_iterations, tolerance
     options.start, options.penalty = array_of(start), array_of(penalty)
+    storage = bytearray(len(smooths) * sizeof(pirls_smooth))
+    cdef pirls_smooth *each = <pirls_smooth *><char *>storage
+    for k, (matrix, first) in enumerate(smooths):
+        each[k] = pirls_smooth(array_of(matrix), first, matrix.shape[0])
+    if smooths:
+        options.smooths, options.smooth_count, options.select = each, len(smooths), select
+    options.firth, options.lower, options.upper = firth, array_of(lower), array_of(upper)
     options.progress, options.user = watch, <void *>watcher
     with nogil:
         status = pirls_fit_create(context.handle, data.handle, family.handle, &arrays, &options,
                                   &solution.handle, &error)
-    if watcher.raised is not None:
-        raise watcher.raised
-    check(status, &error)
+    watcher.finish(status, &error)
     return solution
 
 
@@ -111,6 +125,30 @@ cdef class Fit:
         cdef int64_t count = 0
         cdef const int64_t *rows = pirls_fit_flagged_rows(self.handle, &count)
         return copy_of(rows, count, np.int64)
+
+    @property
+    def smoothing(self):
+        """The selected multipliers: those of a formula's smooths, then those of `penalties`."""
+        cdef int64_t count = 0
+        cdef const double *values = pirls_fit_smoothing(self.handle, &count)
+        return copy_of(values, count, np.float64)
+
+    @property
+    def criterion(self):
+        """REML or GCV at the selected multipliers; NaN without any."""
+        return pirls_fit_criterion(self.handle)
+
+    @property
+    def column_edf(self):
+        """Each column's part of the effective degrees of freedom."""
+        return copy_of(pirls_fit_column_edf(self.handle), pirls_fit_columns(self.handle),
+                       np.float64)
+
+    @property
+    def at_bound(self):
+        """-1 or 1 for a coefficient held at its lower or upper bound, and otherwise 0."""
+        return np.array([pirls_fit_at_bound(self.handle, j)
+                         for j in range(pirls_fit_columns(self.handle))], np.int64)
 
     @property
     def outcome(self):
@@ -229,6 +267,18 @@ cdef class Fit:
         cdef double[:, ::1] out = covariance
         with nogil:
             pirls_fit_covariance(self.handle, &out[0, 0])
+        return covariance
+
+    def _sandwich(self, Context context not None, Data data not None, Family family not None,
+                  int backend, tuple response, int kind, Tensor groups):
+        cdef pirls_error error
+        cdef pirls_response arrays = response_of(response[0], response[1], response[2])
+        cdef pirls_array clusters = array_of(groups)
+        covariance = np.empty((pirls_fit_columns(self.handle),) * 2)
+        cdef double[:, ::1] out = covariance
+        with nogil:
+            check(pirls_fit_sandwich(context.handle, self.handle, data.handle, family.handle,
+                                     backend, &arrays, kind, clusters, &out[0, 0], &error), &error)
         return covariance
 
     def _save(self):

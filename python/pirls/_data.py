@@ -57,6 +57,8 @@ def as_design(X: Any) -> tuple[Design, Recipe | None]:
     if not isinstance(X, np.ndarray):
         if isinstance(X, Data):
             return X._design, X._recipe
+        if isinstance(X, Design):
+            return X, None
         if is_frame(X):
             return learn_frame(Table(X))
         if scipy.sparse.issparse(X):

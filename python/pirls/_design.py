@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from pirls import _blas, _core
-from pirls._arrays import Block
-from pirls._errors import ArgumentError, Error, choose
+from pirls._arrays import Block, packed
+from pirls._errors import ArgumentError, DataError, Error, choose
 from pirls._runtime import Lease
+from pirls._tables import Table, as_series
 
 # Under this many rows times (columns + 10)^2, `auto` finishes on the CPU long before CUDA could
 # start, so there is no reason to look for NVRTC.
@@ -28,7 +30,7 @@ class Design:
     names: Sequence[str] | None = None
     index: Any = None  # the labels of all the caller's rows
     kept: NDArray[np.bool_] | None = None  # which of those are in the design, if not all
-    source: object = None  # kept alive with the blocks
+    source: Table | None = None
     backend: str = "auto"
     resident: _core.Data | None = None
 
@@ -48,6 +50,29 @@ class Design:
 
     def label(self, row: int) -> Hashable:
         return row if self.index is None else self.row_labels[row : row + 1].tolist()[0]
+
+    def groups(self, labels: Any, name: str) -> _core.Tensor:
+        """Numbers for any labels: a column's name, or one for each row given or each row used."""
+        if isinstance(labels, str):
+            if self.source is None or labels not in self.source:
+                raise ArgumentError(
+                    f"`{name}` is {labels!r}, which is no column of the data. "
+                    "Fix: name one, or give a label for each row."
+                )
+            labels = self.source[labels]
+        codes, _ = pd.factorize(as_series(labels))
+        if self.kept is not None and len(codes) == len(self.kept):
+            codes = codes[self.kept]
+        if len(codes) != self.rows:
+            raise ArgumentError(
+                f"`{name}` has {len(codes)} labels for {self.rows} rows. Fix: give one a row."
+            )
+        if codes.min() < 0:
+            raise DataError(
+                f"its label in `{name}` is missing. Fix: give it one, or drop the row first.",
+                row=self.label(int(codes.argmin())),
+            )
+        return packed(pd.factorize(codes)[0])
 
     def relabel(self, error: Error) -> None:
         """Put the caller's labels in place of the core's positions."""

@@ -1,47 +1,52 @@
 """The two ways into the solver: from a matrix, and from a formula."""
 
-import contextlib
 import sys
 import warnings
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import ArrayLike
 
 from pirls import _core
-from pirls._arrays import host_array, packed, vector
+from pirls._about import About
+from pirls._arguments import (
+    Watcher,
+    by_column,
+    doubles,
+    iteration_limit,
+    reporting,
+    response_of,
+    square,
+)
+from pirls._arrays import packed
 from pirls._data import as_design
 from pirls._design import Call, Design
 from pirls._errors import OUTCOMES, ArgumentError, choose, listing
 from pirls._family import Family, as_family
 from pirls._formula import model_from
-from pirls._results import About, Fit
+from pirls._results import Fit
 from pirls._tables import Table
-
-
-class Progress(NamedTuple):
-    """What a `progress` callback gets before each pass over the data."""
-
-    iterations: int
-    passes: int
-    objective: float  # the latest penalized deviance; NaN before the first
 
 
 class Options(TypedDict, total=False):
     """The solver's keywords, which `fit` describes."""
 
     penalty: Any
+    penalties: Sequence[Any]
+    select: str
+    firth: bool
+    lower: Any
+    upper: Any
     start: ArrayLike | None
     backend: str
     curvature: str
     null_model: str
     max_iterations: int | None
     tolerance: float | None
-    progress: bool | Callable[[Progress], object]
+    progress: Watcher
 
 
 def fit(
@@ -67,6 +72,10 @@ def fit(
 
     Keyword Args:
         penalty: A symmetric, positive semi-definite S, which adds beta' S beta to the deviance.
+        penalties: Several such matrices, whose multipliers are selected.
+        select: The criterion for them and for a formula's smooths: "reml" or "gcv".
+        firth: Whether to add Firth's penalty, which keeps the optimum finite under separation.
+        lower, upper: Bounds: one for all the coefficients, one for each, or a dict by name.
         start: Coefficients to start from. pirls finds its own by default.
         backend: "auto", "cpu", "gpu" or "reference".
         curvature: "auto", "fisher" or "observed".
@@ -122,35 +131,20 @@ def glm(
     return solve(design, about, model.y, model.weights, model.offset, **options)
 
 
-def _by_column(values: Any, name: str, shape: tuple[int, ...]) -> _core.Tensor:
-    array = host_array(values.toarray() if scipy.sparse.issparse(values) else values, name)
-    if array.shape != shape:
-        raise ArgumentError(
-            f"`{name}` has the shape {array.shape}, but the design has {shape[0]} columns. "
-            f"Fix: give it the shape {shape}."
-        )
-    return packed(array.astype(np.float64, copy=False))
-
-
-@contextlib.contextmanager
-def _reporting(progress: Any) -> Iterator[Callable[[int, int, float], object]]:
-    if callable(progress):
-        yield lambda *fields: progress(Progress(*fields))
-        return
-    try:
-        from tqdm.auto import tqdm
-    except ImportError as error:
-        raise ImportError("a progress bar needs tqdm. Fix: pip install tqdm") from error
-    with tqdm(desc="pirls", unit=" passes") as bar:
-
-        def show(iterations: int, passes: int, objective: float) -> None:
-            bar.set_postfix_str(f"iteration {iterations}, objective {objective:.10g}", False)
-            bar.update()
-
-        yield show
-
-
-_SILENT = contextlib.nullcontext()
+def _smooths(
+    design: Design, about: About, penalties: Sequence[Any]
+) -> list[tuple[_core.Tensor, int]]:
+    """Each penalty to select, cut down to the columns that it covers, and where they start."""
+    smooths = []
+    for name, spline in about.splines.items():
+        columns, kept = spline.place(name, design.names or ())
+        smooths.append((packed(spline.penalty(kept)), columns.start))
+    for k, given in enumerate(penalties):
+        matrix = doubles(given, f"penalties[{k}]", (design.columns,) * 2)
+        used = np.flatnonzero(matrix.any(axis=0) | matrix.any(axis=1)).tolist() or [0]
+        columns = slice(used[0], used[-1] + 1)
+        smooths.append((packed(matrix[columns, columns]), used[0]))
+    return smooths
 
 
 def solve(
@@ -161,38 +155,40 @@ def solve(
     offset: Any,
     *,
     penalty: Any = None,
+    penalties: Sequence[Any] = (),
+    select: str = "reml",
+    firth: bool = False,
+    lower: Any = None,
+    upper: Any = None,
     start: ArrayLike | None = None,
     backend: str = "auto",
     curvature: str = "auto",
     null_model: str = "auto",
     max_iterations: int | None = None,
     tolerance: float | None = None,
-    progress: bool | Callable[[Progress], object] = False,
+    progress: Watcher = False,
     **unknown: object,
 ) -> Fit:
     """Run the solver for a public function, whose caller is the one to be warned."""
     if unknown:
         known = ", ".join(["weights", "offset", *Options.__annotations__])
         raise TypeError(f"there is no keyword {listing([*unknown])}. Fix: use one of {known}.")
-    rows, columns = design.rows, design.columns
-    if max_iterations is not None and max_iterations < 1:
-        raise ArgumentError(f"`max_iterations` is {max_iterations}. Fix: allow at least one.")
-    response = (
-        vector(y, "y", rows),
-        None if weights is None else vector(weights, "weights", rows),
-        None if offset is None else vector(offset, "offset", rows),
-    )
+    response = response_of(design, y, weights, offset)
     settings = (
         choose("curvature", curvature, _core.CURVATURES),
         choose("null_model", null_model, _core.NULL_MODELS),
-        max_iterations or 0,
+        iteration_limit(max_iterations),
         tolerance or 0.0,
-        None if start is None else _by_column(start, "start", (columns,)),
-        None if penalty is None else _by_column(penalty, "penalty", (columns, columns)),
+        by_column(start, "start", design, 0),
+        square(penalty, "penalty", design),
+        _smooths(design, about, penalties),
+        choose("select", select, _core.CRITERIA),
+        firth,
+        by_column(lower, "lower", design, -np.inf),
+        by_column(upper, "upper", design, np.inf),
     )
     family = about.family._handle
-    reporting = _reporting(progress) if progress else _SILENT
-    with Call(design, backend, *response) as call, reporting as report:
+    with Call(design, backend, *response) as call, reporting(progress) as report:
         data = design.open()
         solution = _core.solve(
             call.context, data, family, response, call.backend, *settings, report

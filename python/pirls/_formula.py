@@ -191,7 +191,7 @@ def model_from(
     )
     if kept is not None and not kept.any():
         raise DataError("every row has a missing value. Fix: leave out the columns that cause it.")
-    recipe.learn_levels(variables)
+    recipe.learn(variables)
     recipe.terms = _reduce_rank(parsed.terms, tuple(each.spans_intercept for each in variables))
     design = recipe.design(table, variables, kept)
     prior = one_column(priors[0], "weights") if priors else None

@@ -1,5 +1,5 @@
 # The parts of pirls.h that the binding uses. Enumerations cross into Python as integers.
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 
 cdef extern from "pirls.h" nogil:
@@ -22,6 +22,7 @@ cdef extern from "pirls.h" nogil:
     ctypedef struct pirls_family
     ctypedef struct pirls_report
     ctypedef struct pirls_fit
+    ctypedef struct pirls_path
 
     ctypedef struct pirls_error:
         int32_t cause
@@ -89,6 +90,12 @@ cdef extern from "pirls.h" nogil:
         int64_t iterations, passes
         double objective
 
+    ctypedef int (*pirls_progress_fn)(const pirls_progress *, void *) noexcept nogil
+
+    ctypedef struct pirls_smooth:
+        pirls_array matrix
+        int64_t first, columns
+
     ctypedef struct pirls_options:
         size_t size
         pirls_backend backend
@@ -97,7 +104,22 @@ cdef extern from "pirls.h" nogil:
         int64_t max_iterations
         double tolerance
         pirls_array start, penalty
-        int (*progress)(const pirls_progress *, void *) noexcept nogil
+        pirls_progress_fn progress
+        void *user
+        const pirls_smooth *smooths
+        int64_t smooth_count
+        int select, firth
+        pirls_array lower, upper
+
+    ctypedef struct pirls_path_options:
+        size_t size
+        double l1_ratio, lambda_min_ratio, tolerance
+        pirls_backend backend
+        int standardize
+        pirls_array lambdas, penalty_factor, lower, upper, folds
+        int64_t lambda_count, max_iterations, fold_count
+        uint64_t seed
+        pirls_progress_fn progress
         void *user
 
     const char *pirls_version()
@@ -123,6 +145,10 @@ cdef extern from "pirls.h" nogil:
     pirls_status pirls_data_add_sparse(pirls_data *, pirls_array, pirls_array, pirls_array, int64_t,
                                        pirls_layout, pirls_error *)
     int64_t pirls_data_rows(const pirls_data *)
+    int64_t pirls_data_columns(const pirls_data *)
+    pirls_status pirls_data_predict(pirls_context *, const pirls_data *, const pirls_family *,
+                                    pirls_backend, pirls_array, pirls_array, pirls_scale, double *,
+                                    pirls_error *)
     pirls_status pirls_data_upload(pirls_context *, const pirls_data *, pirls_error *)
 
     pirls_status pirls_family_create(const char *, const char *, pirls_family **, pirls_error *)
@@ -170,6 +196,10 @@ cdef extern from "pirls.h" nogil:
     double pirls_fit_aic(const pirls_fit *)
     double pirls_fit_theta(const pirls_fit *)
     double pirls_fit_theta_se(const pirls_fit *)
+    const double *pirls_fit_smoothing(const pirls_fit *, int64_t *)
+    double pirls_fit_criterion(const pirls_fit *)
+    const double *pirls_fit_column_edf(const pirls_fit *)
+    int pirls_fit_at_bound(const pirls_fit *, int64_t)
     int64_t pirls_fit_observations(const pirls_fit *)
     int64_t pirls_fit_rank(const pirls_fit *)
     double pirls_fit_edf(const pirls_fit *)
@@ -191,3 +221,24 @@ cdef extern from "pirls.h" nogil:
                                     pirls_diagnostic, double *, pirls_error *)
     pirls_status pirls_fit_compare(const pirls_fit *, const pirls_fit *, double *, double *,
                                    pirls_error *)
+    pirls_status pirls_fit_sandwich(pirls_context *, const pirls_fit *, const pirls_data *,
+                                    const pirls_family *, pirls_backend, const pirls_response *,
+                                    int, pirls_array, double *, pirls_error *)
+
+    pirls_status pirls_path_create(pirls_context *, const pirls_data *, const pirls_family *,
+                                   const pirls_response *, const pirls_path_options *,
+                                   pirls_path **, pirls_error *)
+    void pirls_path_destroy(pirls_path *)
+    int64_t pirls_path_count(const pirls_path *)
+    const double *pirls_path_lambdas(const pirls_path *)
+    const double *pirls_path_coef(const pirls_path *)
+    const double *pirls_path_deviance(const pirls_path *)
+    const double *pirls_path_objective(const pirls_path *)
+    const int64_t *pirls_path_nonzero(const pirls_path *)
+    int pirls_path_outcome(const pirls_path *, int64_t)
+    double pirls_path_null_deviance(const pirls_path *)
+    const double *pirls_path_cv_deviance(const pirls_path *)
+    const double *pirls_path_cv_se(const pirls_path *)
+    int64_t pirls_path_cv_choice(const pirls_path *, double)
+    pirls_backend pirls_path_backend(const pirls_path *)
+    int64_t pirls_path_passes(const pirls_path *, pirls_pass_kind)

@@ -1,10 +1,12 @@
-"""Diagnostic plots."""
+"""Plots of diagnostics, smooths and paths."""
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
+
+from pirls._errors import ArgumentError
 
 try:
     from matplotlib import pyplot
@@ -14,7 +16,9 @@ except ImportError as error:
     raise ImportError("plots need matplotlib. Fix: pip install matplotlib") from error
 
 if TYPE_CHECKING:
-    from pirls._results import Fit, Floats
+    from pirls._arrays import Floats
+    from pirls._path import Path
+    from pirls._results import Fit
 
 _LABELLED = 3
 
@@ -94,4 +98,59 @@ def diagnostics(fit: "Fit", max_points: int) -> Figure:
     for axes, slope in ((grid[0, 0], 0), (grid[0, 1], 1), (grid[1, 1], 0)):
         axes.set_xlim(axes.get_xlim())
         axes.axline((0, 0), slope=slope, color="gray", linestyle=":", linewidth=1)
+    return figure
+
+
+def term_plots(fit: "Fit", level: float) -> Figure:
+    smooths = fit.smooth_table()
+    if smooths.empty:
+        raise ArgumentError("the fit has no smooths. Fix: put s(x) in a formula.")
+    across = min(len(smooths), 2 if len(smooths) <= 4 else 3)
+    down = -(-len(smooths) // across)
+    figure = pyplot.figure(figsize=(4.5 * across, 3.5 * down), layout="constrained")
+    for k, (name, edf) in enumerate(smooths.edf.items(), 1):
+        axes, term = figure.add_subplot(down, across, k), fit.term(name, level=level)
+        axes.fill_between(term.x, term.lower, term.upper, alpha=0.25, linewidth=0)
+        axes.plot(term.x, term.effect)
+        axes.axhline(0, color="gray", linestyle=":", linewidth=1)
+        axes.set_title(f"{name}, edf {edf:.1f}", parse_math=False)
+        axes.set_ylabel("Effect on the linear predictor")
+    return figure
+
+
+def _against_lambda(path: "Path", up: str) -> tuple[Figure, Axes, NDArray[Any]]:
+    """Axes with the cross-validated choices marked, and the order of the positive lambdas."""
+    figure, axes = pyplot.subplots(figsize=(7.5, 4.5), layout="constrained")
+    axes.set(xscale="log", xlabel="Lambda", ylabel=up)
+    choices = {"least held-out deviance": path.index_min, "within one s.e.": path.index_1se}
+    for (label, index), style in zip(choices.items(), ("--", ":"), strict=True):
+        if index is not None:
+            axes.axvline(path.lambdas[index], color="gray", linestyle=style, label=label)
+    order = np.argsort(path.lambdas)
+    return figure, axes, order[path.lambdas[order] > 0]
+
+
+def path_plot(path: "Path") -> Figure:
+    figure, axes, order = _against_lambda(path, "Coefficient")
+    coef, names = path.coef[order], path.names
+    # A coefficient that is never zero is unpenalized, unless that goes for all of them.
+    shrunk = (coef == 0).any(axis=0) | coef.all()
+    sizes = np.abs(coef).max(axis=0, initial=0) * shrunk
+    for rank, j in enumerate(np.argsort(-sizes)[: np.count_nonzero(sizes)]):
+        named = {"label": names[j].replace("$", r"\$"), "zorder": 3}
+        style: dict[str, Any] = named if rank < 10 else {"color": "lightgray", "linewidth": 0.8}
+        axes.plot(path.lambdas[order], coef[:, j], **style)
+    if axes.get_legend_handles_labels()[0]:
+        figure.legend(loc="outside right upper", fontsize="small")
+    return figure
+
+
+def cv_plot(path: "Path") -> Figure:
+    if path.cv_deviance is None or path.cv_se is None:
+        raise ArgumentError("the path was not cross-validated. Fix: pass `folds` to fit_path.")
+    figure, axes, order = _against_lambda(path, "Held-out deviance per unit of weight")
+    order = order[np.isfinite(path.cv_deviance + path.cv_se)[order]]
+    points = path.lambdas[order], path.cv_deviance[order], path.cv_se[order]
+    axes.errorbar(*points, fmt=".", color="C3", ecolor="lightgray")
+    axes.legend()
     return figure

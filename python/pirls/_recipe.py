@@ -4,7 +4,7 @@ import copy
 import functools
 import importlib
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import ModuleType
 from typing import Any
 
@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from pirls._design import Design
 from pirls._errors import ArgumentError, DataError, FormulaError
 from pirls._scope import Scope, Variable
+from pirls._splines import Spline
 from pirls._tables import Table
 from pirls._terms import Term, build
-from pirls._values import Factor, Mask, Values
+from pirls._values import Factor, Mask, Numbers, Smooth, Values
 
 
 def drop_missing(*groups: list[Values]) -> tuple[Sequence[list[Values]], Mask | None]:
@@ -29,7 +30,7 @@ def drop_missing(*groups: list[Values]) -> tuple[Sequence[list[Values]], Mask | 
 
 
 def one_column(values: Values, role: str) -> NDArray[Any]:
-    if isinstance(values, Factor) or len(values.columns) != 1:
+    if not isinstance(values, Numbers) or len(values.columns) != 1:
         raise FormulaError(f"the {role} must be one column of numbers. Fix: give such a column.")
     return next(iter(values.columns.values()))
 
@@ -52,6 +53,7 @@ class Recipe:
     terms: Sequence[Term] = ()
     levels: list[list[Any] | None] = field(default_factory=list)  # None for numbers
     states: dict[Any, dict[str, Any]] = field(default_factory=dict)  # by the text of a variable
+    splines: dict[str, Spline] = field(default_factory=dict)
     columns: set[Hashable] = field(default_factory=set)
     constants: dict[str, Any] = field(default_factory=dict)
 
@@ -59,7 +61,11 @@ class Recipe:
         """The values of a variable in the training data, whose transforms learn their state."""
         return scope.evaluate(variable, self.states.setdefault(variable.text, {}))
 
-    def learn_levels(self, values: Sequence[Values]) -> None:
+    def learn(self, values: Sequence[Values]) -> None:
+        """Take levels and the ranges of smooths from the complete rows."""
+        for (text, _), each in zip(self.variables, values, strict=True):
+            if isinstance(each, Smooth):
+                self.splines[text] = Spline.learn(each.x, each.size, text)
         self.levels = [
             (each.declared or each.used_levels()) if isinstance(each, Factor) else None
             for each in values
@@ -69,12 +75,13 @@ class Recipe:
         rows = table.rows if kept is None else int(np.count_nonzero(kept))
         design = Design(rows, 0, [], index=table.index, kept=kept, source=table)
         labels = [str(variable.text) for variable in self.variables]
-        coded = [
-            each.recode(levels, label, design.label)
-            if isinstance(each, Factor) and levels is not None
-            else each
-            for each, levels, label in zip(values, self.levels, labels, strict=True)
-        ]
+        coded = []
+        for each, levels, label in zip(values, self.levels, labels, strict=True):
+            if isinstance(each, Factor) and levels is not None:
+                each = each.recode(levels, label, design.label)
+            elif isinstance(each, Smooth):
+                each = replace(each, spline=self.splines[label])
+            coded.append(each)
         design.blocks, design.names = build(self.terms, labels, coded, rows)
         design.columns = len(design.names)
         return design
@@ -105,6 +112,7 @@ class Recipe:
             "offsets": list(map(tuple, self.offsets)),
             "offset_argument": self.offset_argument and tuple(self.offset_argument),
             "constants": {k: v for k, v in self.constants.items() if k not in modules},
+            "splines": {name: tuple(each) for name, each in self.splines.items()},
             "modules": modules,
         }
 
@@ -114,6 +122,7 @@ class Recipe:
         recipe.variables = [Variable(*each) for each in recipe.variables]
         recipe.offsets = [Variable(*each) for each in recipe.offsets]
         recipe.offset_argument = recipe.offset_argument and Variable(*recipe.offset_argument)
+        recipe.splines = {name: Spline(*each) for name, each in recipe.splines.items()}
         modules = {name: importlib.import_module(path) for name, path in saved["modules"].items()}
         recipe.constants = recipe.constants | modules
         return recipe
@@ -140,5 +149,5 @@ def learn_frame(table: Table) -> tuple[Design, Recipe]:
                 row=table.index[masks[0]][:1].tolist()[0],
                 column=name,
             )
-    recipe.learn_levels(values)
+    recipe.learn(values)
     return recipe.design(table, values, None), recipe

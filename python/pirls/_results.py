@@ -1,42 +1,26 @@
 """A finished fit. Its statistics come from the core, and their tail probabilities from SciPy."""
 
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from pirls import _core
-from pirls._arrays import packed, vector
-from pirls._data import Data, as_design
+from pirls._about import PICKLE_FORMAT, About, check_format, column_names, with_gaps
+from pirls._arguments import doubles
+from pirls._arrays import Floats, host_array
 from pirls._design import Call, Design
-from pirls._errors import ArgumentError, choose, listing
+from pirls._errors import ArgumentError, choose
 from pirls._family import Family
-from pirls._recipe import Recipe
 from pirls._summary import Summary
-from pirls._tables import Table, is_frame
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Floats: TypeAlias = NDArray[np.float64]
-
-PICKLE_FORMAT = 1
 _RESIDUALS = _core.DIAGNOSTICS[:4]
-
-
-class About(NamedTuple):
-    """What a fit knows besides the core's results and the training data."""
-
-    family: Family
-    names: Sequence[str] | None
-    recipe: Recipe | None
-    needs_offset: bool  # it had an offset that cannot be worked out from new data
-    dropped: int = 0
-    event: str | None = None
 
 
 class Prediction(NamedTuple):
@@ -83,7 +67,7 @@ class Fit(_core.Fit):
     @property
     def names(self) -> list[str]:
         """The names of the coefficients: x0, x1 and so on for an array."""
-        return list(self._about.names or (f"x{j}" for j in range(len(self.coef))))
+        return column_names(self._about.names, len(self.coef))
 
     @property
     def dropped(self) -> int:
@@ -98,37 +82,91 @@ class Fit(_core.Fit):
     @property
     def statistic(self) -> Floats:
         """coef / se: t on `df_test` degrees of freedom, which is z where those are infinite."""
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return self.coef / self.se
+        return self._tests(self.se)[0]
 
     @property
     def p_values(self) -> Floats:
         """Two-sided, for each coefficient being zero."""
-        below, df = -np.abs(self.statistic), self.df_test
-        return 2 * (special.ndtr(below) if math.isinf(df) else special.stdtr(df, below))
+        return self._tests(self.se)[1]
 
-    def cov(self) -> Floats:
-        """The model's covariance of the coefficients: dispersion (X'WX + S)^-1."""
-        return self._covariance()
+    def _tests(self, se: Floats) -> tuple[Floats, Floats]:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            statistic = self.coef / se
+        below, df = -np.abs(statistic), self.df_test
+        return statistic, 2 * (special.ndtr(below) if math.isinf(df) else special.stdtr(df, below))
 
-    def conf_int(self, level: float = 0.95) -> Floats:
-        """Wald intervals, a row for each coefficient."""
+    def _errors(self, cov: ArrayLike | None) -> Floats:
+        if cov is None:
+            return self.se
+        return np.sqrt(doubles(cov, "cov", (len(self.coef),) * 2).diagonal())
+
+    def cov(self, kind: str = "model", *, groups: Any = None) -> Floats:
+        """The covariance of the coefficients.
+
+        Args:
+            kind: "model" for dispersion (X'WX + S)^-1, or a sandwich: "HC0" to "HC3", or "cluster".
+            groups: For "cluster": a column's name, or labels of any kind, one a row.
+        """
+        sandwich = choose("kind", kind, ("model", *_core.SANDWICHES)) - 1
+        if (kind == "cluster") != (groups is not None):
+            raise ArgumentError('"cluster" and `groups` go together. Fix: give both, or neither.')
+        if kind == "model":
+            return self._covariance()
+        design, response = self._trained_on()
+        clusters = None if groups is None else design.groups(groups, "groups")
+        with Call(design, "auto", *response) as call:
+            model = call.context, design.open(), self.family._handle, call.backend
+            return self._sandwich(*model, response, sandwich, clusters)
+
+    def conf_int(self, level: float = 0.95, *, cov: ArrayLike | None = None) -> Floats:
+        """Wald intervals, a row for each coefficient. `cov` replaces the model's covariance."""
+        quantile = self._quantile(level)
+        return self.coef[:, None] + np.outer(self._errors(cov), [-quantile, quantile])
+
+    def _quantile(self, level: float) -> float:
         if not 0 < level < 1:
             raise ArgumentError(f"`level` is {level}. Fix: give a probability such as 0.95.")
         tail, df = (1 - level) / 2, self.df_test
-        quantile = special.ndtri(tail) if math.isinf(df) else special.stdtrit(df, tail)
-        return self.coef[:, None] + np.outer(self.se, [quantile, -quantile])
+        return -float(special.ndtri(tail) if math.isinf(df) else special.stdtrit(df, tail))
 
-    def coef_table(self, level: float = 0.95) -> pd.DataFrame:
+    def coef_table(self, level: float = 0.95, *, cov: ArrayLike | None = None) -> pd.DataFrame:
         """The coefficients by name, with their tests and intervals."""
-        lower, upper = self.conf_int(level).T
-        columns = {"coef": self.coef, "se": self.se, "statistic": self.statistic}
-        columns |= {"p_value": self.p_values, "lower": lower, "upper": upper}
-        return pd.DataFrame(columns, index=self.names)
+        se = self._errors(cov)
+        values = self.coef, se, *self._tests(se), *self.conf_int(level, cov=cov).T
+        columns = ["coef", "se", "statistic", "p_value", "lower", "upper"]
+        return pd.DataFrame(np.column_stack(values), self.names, columns)
 
-    def summary(self) -> Summary:
+    def smooth_table(self) -> pd.DataFrame:
+        """The effective degrees of freedom and the multiplier of each smooth of the formula."""
+        splines, names = self._about.splines, self.names
+        edf = [self.column_edf[each.place(name, names)[0]].sum() for name, each in splines.items()]
+        return pd.DataFrame({"edf": edf, "smoothing": self.smoothing[: len(edf)]}, list(splines))
+
+    def term(self, name: str, x: ArrayLike | None = None, level: float = 0.95) -> pd.DataFrame:
+        """A smooth on the link scale, centred on the training rows, with its pointwise band.
+
+        Args:
+            name: As in `smooth_table`, such as "s(age)".
+            x: Where to evaluate it; by default, 200 points across the training range.
+        """
+        choose("name", name, tuple(self._about.splines))
+        spline = self._about.splines[name]
+        at = np.linspace(spline.low, spline.high, 200) if x is None else host_array(x, "x").ravel()
+        if not np.isfinite(at).all():
+            raise ArgumentError("`x` holds NaN or an infinity. Fix: give finite values.")
+        columns, kept = spline.place(name, self.names)
+        basis = (spline.basis(at, False).toarray() - spline.means)[:, kept]
+        coef, cov = self.coef[columns], self.cov()[columns, columns]
+        known = ~np.isnan(coef)  # an aliased column counts as zero
+        basis, coef, cov = basis[:, known], coef[known], cov[np.ix_(known, known)]
+        effect, se = basis @ coef, np.sqrt(np.einsum("ij,ij->i", basis @ cov, basis))
+        margin = self._quantile(level) * se
+        band = {"lower": effect - margin, "upper": effect + margin}
+        return pd.DataFrame({"x": at, "effect": effect, "se": se} | band)
+
+    def summary(self, *, cov: ArrayLike | None = None) -> Summary:
         """The coefficient table and the measures of fit, as text or, in a notebook, as HTML."""
-        return Summary(self)
+        return Summary(self, cov)
 
     @overload
     def predict(
@@ -176,11 +214,10 @@ class Fit(_core.Fit):
             if offset is not None:
                 raise ArgumentError("`offset` was given without data. Fix: pass the data too.")
         else:
-            design, shift = self._design_for(new, offset)
+            design, shift = self._about.design_for(new, offset)
         values = self._predict_design(design, shift, which, se, backend)
-        if new is not None and design.kept is not None:
-            complete, values = values, np.full((len(values), len(design.kept)), np.nan)
-            values[:, design.kept] = complete
+        if new is not None:
+            values = with_gaps(values, design)
         return Prediction(*values) if se else values[0]
 
     def _predict_design(
@@ -191,27 +228,6 @@ class Fit(_core.Fit):
         with Call(design, backend, offset) as call:
             data, family = design.open(), self.family._handle
             return self._predict(call.context, data, family, call.backend, offset, scale, se)
-
-    def _design_for(self, new: Any, offset: Any) -> tuple[Design, _core.Tensor | None]:
-        recipe, names = self._about.recipe, self._about.names
-        if offset is None and self._about.needs_offset:
-            raise ArgumentError(
-                "the model was fitted with an offset. Fix: pass `offset` for the new rows, "
-                "or offset=0 for none."
-            )
-        if recipe is not None and (recipe.formula is not None or is_frame(new)):
-            design, total = recipe.rebuild(Table(new), offset)
-            shift = None if total is None else packed(total)
-        else:
-            design, _ = as_design(new)
-            shift = None if offset is None else vector(offset, "offset", design.rows)
-        if names and design.names and list(design.names) != list(names):
-            source = "the pirls.Data" if isinstance(new, Data) else "the new data"
-            raise ArgumentError(
-                f"{source} gives the columns {listing(design.names)}, where the fit has "
-                f"{listing(names)}. Fix: pass a frame with the same columns and types."
-            )
-        return design, shift
 
     def residuals(self, kind: str = "deviance") -> Floats:
         """The "deviance", "pearson", "working" or "response" residuals of the rows used."""
@@ -245,6 +261,12 @@ class Fit(_core.Fit):
 
         return diagnostics(self, max_points)
 
+    def plot_terms(self, level: float = 0.95) -> "Figure":
+        """Each smooth of the formula, with its pointwise band."""
+        from pirls._plots import term_plots
+
+        return term_plots(self, level)
+
     def __repr__(self) -> str:
         return (
             f"<pirls.Fit: {self.family.name}, {self.observations} rows, {len(self.coef)} "
@@ -252,21 +274,14 @@ class Fit(_core.Fit):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        about = self._about._asdict()
-        about["recipe"] = self._about.recipe and self._about.recipe.save()
-        return restore, (PICKLE_FORMAT, self._save(), about)
+        return restore, (PICKLE_FORMAT, self._save(), self._about.save())
 
 
 def restore(version: int, *contents: Any) -> Fit:
     """Unpickle a fit. Old pickles name this function, so it must stay where it is."""
-    if version != PICKLE_FORMAT:
-        raise ArgumentError(
-            f"the pickled fit has format {version}, and pirls {_core.VERSION} reads format "
-            f"{PICKLE_FORMAT}. Fix: upgrade pirls."
-        )
+    check_format(version)
     saved, about = contents
-    recipe = about["recipe"] and Recipe.load(about["recipe"])
-    return Fit(_core.load(saved), About(**about | {"recipe": recipe}))
+    return Fit(_core.load(saved), About.load(about))
 
 
 def compare(smaller: Fit, larger: Fit) -> Comparison:

@@ -14,7 +14,7 @@ from formulaic.utils.stateful_transforms import stateful_eval
 
 from pirls._errors import Error, FormulaError, listing, quote
 from pirls._tables import Table, is_categorical, numbers
-from pirls._values import C, Factor, Values, classify
+from pirls._values import C, Factor, Values, classify, s
 
 _TOKEN = re.compile(
     r""" "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*'  # strings, which are left alone
@@ -59,6 +59,7 @@ _TRANSFORMS = {
     **TRANSFORMS,
     **{name: _skipping_missing(TRANSFORMS[name]) for name in ("center", "scale", "standardize")},
     "C": C,
+    "s": s,
     "hashed": _hashed,
     "offset": TRANSFORMS["I"],
 }

@@ -15,13 +15,15 @@ except ImportError as error:
     ) from error
 
 from pirls import _core
-from pirls._arrays import INTERCEPT, host_vector
+from pirls._about import About
+from pirls._arrays import INTERCEPT, Floats, host_vector
 from pirls._data import as_design
 from pirls._design import Design
 from pirls._errors import ArgumentError, DataError
 from pirls._family import Family, as_family
-from pirls._fitting import Options, solve
-from pirls._results import About, Floats
+from pirls._fitting import solve
+from pirls._path import Path, fit_path, predict_with
+from pirls._results import Fit
 
 _INPUT = {"accept_sparse": ("csr", "csc"), "dtype": (np.float64, np.float32)}
 
@@ -33,6 +35,7 @@ class _GLM(BaseEstimator):
         link: str | None = None,
         *,
         alpha: float = 0.0,
+        l1_ratio: float = 0.0,
         fit_intercept: bool = True,
         max_iter: int = 200,
         backend: str = "auto",
@@ -40,6 +43,7 @@ class _GLM(BaseEstimator):
         self.family = family
         self.link = link
         self.alpha = alpha
+        self.l1_ratio = l1_ratio
         self.fit_intercept = fit_intercept
         self.max_iter = max_iter
         self.backend = backend
@@ -60,35 +64,40 @@ class _GLM(BaseEstimator):
     def _fit(self, X: Any, y: NDArray[Any], weights: NDArray[Any] | None) -> Self:
         if not 0 <= self.alpha < np.inf:
             raise ArgumentError(f"`alpha` is {self.alpha}. Fix: give zero or a positive number.")
+        if not 0 <= self.l1_ratio <= 1:
+            raise ArgumentError(f"`l1_ratio` is {self.l1_ratio}. Fix: give one from 0 to 1.")
         intercept = bool(self.fit_intercept)
-        design = self._design(X, intercept)
-        penalty = None
-        if self.alpha > 0:
+        design, family = self._design(X, intercept), as_family(self.family, self.link)
+        factors = np.array([0.0] * intercept + [1.0] * X.shape[1])
+        options: dict[str, Any] = {"max_iterations": self.max_iter, "backend": self.backend}
+        self.result_: Fit | Path
+        if self.alpha > 0 and self.l1_ratio > 0:
+            options |= {"lambdas": [self.alpha], "l1_ratio": self.l1_ratio, "weights": weights}
+            self.result_ = fit_path(design, y, family, penalty_factor=factors, **options)
+            coef, self.n_iter_ = self.result_.coef[0], self.result_.passes
+        else:
             total = len(y) if weights is None else weights.sum(dtype=np.float64)
-            penalty = np.diag([0.0] * intercept + [self.alpha * total] * X.shape[1])
-        about = About(as_family(self.family, self.link), design.names, None, False)
-        options: Options = {
-            "penalty": penalty,
-            "max_iterations": self.max_iter,
-            "backend": self.backend,
-        }
-        self.result_ = solve(design, about, y, weights, None, **options)
-        self.result_._training = None
-        coef = np.where(np.isnan(self.result_.coef), 0.0, self.result_.coef)
+            penalty = np.diag(self.alpha * total * factors) if self.alpha > 0 else None
+            about = About(family, design.names, None, False)
+            self.result_ = solve(design, about, y, weights, None, penalty=penalty, **options)
+            self.result_._training = None
+            coef = np.where(np.isnan(self.result_.coef), 0.0, self.result_.coef)
+            self.n_iter_ = max(self.result_.iterations, 1)  # least squares ends at its start
         self.coef_ = coef[intercept:]
         self.intercept_ = float(coef[0]) if intercept else 0.0
-        self.n_iter_ = max(self.result_.iterations, 1)  # least squares ends at its start
         return self
 
-    def _predict(self, X: Any, scale: str) -> Floats:
+    def _predict(self, X: Any) -> Floats:
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, **_INPUT)
-        design = self._design(X, len(self.result_.coef) > X.shape[1])
+        X, result = validate_data(self, X, reset=False, **_INPUT), self.result_
+        design = self._design(X, result.coef.shape[-1] > X.shape[1])
         # A model that was fitted on a GPU may have been unpickled where there is none.
         backend = "auto" if self.backend == "gpu" else self.backend
-        return self.result_._predict_design(
-            design, None, _core.SCALES.index(scale), False, backend
-        )[0]
+        if isinstance(result, Path):
+            return predict_with(result.coef, result.family, design, None, "response", backend)[0]
+        return result._predict_design(design, None, _core.SCALES.index("response"), False, backend)[
+            0
+        ]
 
 
 def _weights(sample_weight: ArrayLike | None, rows: int) -> NDArray[Any] | None:
@@ -105,12 +114,14 @@ def _weights(sample_weight: ArrayLike | None, rows: int) -> NDArray[Any] | None:
 class GLMRegressor(RegressorMixin, _GLM):
     """A generalized linear model that predicts the mean.
 
-    It minimizes deviance / (2 sum(weights)) + alpha |coef|^2 / 2.
+    It minimizes deviance / (2 sum(weights)) plus alpha times the elastic-net penalty,
+    l1_ratio sum(|coef|) + (1 - l1_ratio) sum(coef^2) / 2.
 
     Args:
         family: A name, or a `pirls.Family`.
         link: For a named family; None means its usual link.
-        alpha: The strength of the ridge penalty, which spares the intercept.
+        alpha: The strength of the penalty, which spares the intercept.
+        l1_ratio: From 0, for ridge, to 1, for the lasso.
         fit_intercept: Whether to add an intercept.
         max_iter: The limit on iterations.
         backend: "auto", "cpu", "gpu" or "reference".
@@ -118,8 +129,9 @@ class GLMRegressor(RegressorMixin, _GLM):
     Attributes:
         coef_: The coefficients of the features, with zero for an aliased one.
         intercept_: The intercept, or zero.
-        n_iter_: The iterations taken.
+        n_iter_: The iterations taken, or with an L1 penalty the passes over the data.
         result_: The `pirls.Fit`, with standard errors and a summary but no training data.
+            With an L1 penalty it is a `pirls.Path` of one lambda.
     """
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -127,7 +139,7 @@ class GLMRegressor(RegressorMixin, _GLM):
         return self._fit(X, response, _weights(sample_weight, len(response)))
 
     def predict(self, X: Any) -> Floats:
-        return self._predict(X, "response")
+        return self._predict(X)
 
 
 class GLMClassifier(ClassifierMixin, _GLM):
@@ -143,6 +155,7 @@ class GLMClassifier(ClassifierMixin, _GLM):
         link: str | None = None,
         *,
         alpha: float = 0.0,
+        l1_ratio: float = 0.0,
         fit_intercept: bool = True,
         max_iter: int = 200,
         backend: str = "auto",
@@ -151,6 +164,7 @@ class GLMClassifier(ClassifierMixin, _GLM):
             family,
             link,
             alpha=alpha,
+            l1_ratio=l1_ratio,
             fit_intercept=fit_intercept,
             max_iter=max_iter,
             backend=backend,
@@ -177,9 +191,9 @@ class GLMClassifier(ClassifierMixin, _GLM):
         return self._fit(X, events, weights)
 
     def predict_proba(self, X: Any) -> Floats:
-        probability = self._predict(X, "response")
+        probability = self._predict(X)
         return np.column_stack([1 - probability, probability])
 
     def predict(self, X: Any) -> NDArray[Any]:
-        likelier = self._predict(X, "response") > 0.5
+        likelier = self._predict(X) > 0.5
         return self.classes_[likelier.astype(np.intp)]

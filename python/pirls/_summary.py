@@ -5,7 +5,7 @@ import math
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 if TYPE_CHECKING:
     from pirls._results import Fit
@@ -32,19 +32,35 @@ def _p_value(p: float) -> str:
     return "<2e-16" if p < 2e-16 else _cell(p, ".2e" if p < 1e-4 else "#.3g")
 
 
-def _table(fit: "Fit") -> list[tuple[str, ...]]:
+def _table(fit: "Fit", cov: ArrayLike | None) -> list[tuple[str, ...]]:
+    """A row for each coefficient but those of smooths."""
     letter = "z" if math.isinf(fit.df_test) else "t"
-    p_values = fit.p_values
+    table, shown = fit.coef_table(cov=cov), np.ones(len(fit.coef), bool)
+    for name, spline in fit._about.splines.items():
+        shown[spline.place(name, fit.names)[0]] = False
+    table = table[shown]
     rows = zip(
-        fit.names,
-        _aligned(fit.coef),
-        _aligned(fit.se),
-        (_cell(value, ".3f" if abs(value) < 1e6 else ".3e") for value in fit.statistic),
-        map(_p_value, p_values),
-        (next((mark for mark, limit in _STARS.items() if p < limit), "") for p in p_values),
+        table.index,
+        _aligned(table.coef.to_numpy()),
+        _aligned(table.se.to_numpy()),
+        (_cell(value, ".3f" if abs(value) < 1e6 else ".3e") for value in table.statistic),
+        map(_p_value, table.p_value),
+        (next((mark for mark, limit in _STARS.items() if p < limit), "") for p in table.p_value),
         strict=True,
     )
     return [("", "Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)", ""), *rows]
+
+
+def _penalties(fit: "Fit") -> list[str]:
+    lines, smooths = [], fit.smooth_table()
+    if len(smooths):
+        table = smooths.to_string(formatters=["{:.2f}".format, "{:.4g}".format])
+        lines += ["Smooth terms:", *table.splitlines(), ""]
+    if len(others := fit.smoothing[len(smooths) :]):
+        lines += ["Selected multipliers: " + ", ".join(f"{each:.4g}" for each in others), ""]
+    if held := [name for name, side in zip(fit.names, fit.at_bound, strict=True) if side]:
+        lines += ["Held at a bound: " + ", ".join(held), ""]
+    return lines
 
 
 def _heading(fit: "Fit") -> list[str]:
@@ -91,12 +107,14 @@ def _count(number: int, one: str, many: str) -> str:
 class Summary:
     """Prints as text, and shows as HTML in a notebook."""
 
-    def __init__(self, fit: "Fit") -> None:
+    def __init__(self, fit: "Fit", cov: ArrayLike | None = None) -> None:
         aliased = int(np.isnan(fit.coef).sum())
         note = f" ({aliased} aliased with earlier columns)" if aliased else ""
+        if cov is not None:
+            note += " (standard errors from the covariance given)"
         self._above = [*_heading(fit), "", f"Coefficients:{note}"]
-        self._table = _table(fit)
-        self._below = ["---", _LEGEND, "", *_measures(fit)]
+        self._table = _table(fit, cov)
+        self._below = ["---", _LEGEND, "", *_penalties(fit), *_measures(fit)]
 
     def __repr__(self) -> str:
         widths = [max(map(len, column)) for column in zip(*self._table, strict=True)]

@@ -13,8 +13,8 @@ from formulaic.transforms.contrasts import CustomContrasts, TreatmentContrasts
 from numpy.typing import NDArray
 
 from pirls._arrays import INTERCEPT, Block, column_blocks, packed, sparse_block
-from pirls._errors import FormulaError, LimitError, listing
-from pirls._values import Factor, Numbers, Values
+from pirls._errors import DataError, FormulaError, LimitError, listing
+from pirls._values import Factor, Numbers, Smooth, Values
 
 MAX_COLUMNS = 32768  # PIRLS_MAX_COLUMNS, checked here before so many names are built
 
@@ -63,7 +63,7 @@ def _encode_factor(name: str, factor: Factor, reduced: bool) -> _Part:
     return _Contrasted(names, factor.codes, coding)
 
 
-def _encode(name: str, values: Values, reduced: bool) -> _Part:
+def _encode(name: str, values: Numbers | Factor, reduced: bool) -> _Part:
     if isinstance(values, Numbers):
         names = [each for each in values.columns if not (reduced and each == values.redundant)]
         return _Columns(names, [values.columns[each] for each in names])
@@ -113,6 +113,16 @@ def _pieces(parts: list[_Part], scale: float, rows: int) -> Iterator[Block | NDA
             yield INTERCEPT if number is None else number
 
 
+def _smooth(name: str, values: Smooth, term: Term) -> tuple[Block, list[str]]:
+    scale, ((_, reduced), *others) = term
+    if others or scale != 1 or values.spline is None:
+        raise FormulaError("a smooth cannot be multiplied. Fix: add it on its own.", column=name)
+    if np.isinf(values.x).any():
+        raise DataError("a value is infinite. Fix: drop such rows.", column=name)
+    names = [f"{name}[{j}]" for j in values.spline.kept(reduced)]
+    return sparse_block(values.spline.basis(values.x, reduced)), names
+
+
 def build(
     terms: Sequence[Term], labels: Sequence[str], values: Sequence[Values], rows: int
 ) -> tuple[list[Block], list[str]]:
@@ -120,7 +130,13 @@ def build(
     names: list[str] = []
     pieces: list[Block | NDArray[Any]] = []
     for scale, variables in terms:
-        parts = [_encode(labels[k], values[k], reduced) for k, reduced in variables]
+        chosen: list[tuple[str, Any, bool]] = [(labels[k], values[k], r) for k, r in variables]
+        if smooths := [(label, each) for label, each, _ in chosen if isinstance(each, Smooth)]:
+            block, own = _smooth(*smooths[0], (scale, variables))
+            pieces.append(block)
+            names += own
+            continue
+        parts = [_encode(*each) for each in chosen]
         width = math.prod(len(part.names) for part in parts)
         if len(names) + width > MAX_COLUMNS:
             raise LimitError(

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from pirls._arrays import host_vector
 from pirls._errors import DataError, FormulaError, listing, quote
+from pirls._splines import Spline
 from pirls._tables import as_series, code_type, factorize, is_categorical, is_series
 
 Mask: TypeAlias = NDArray[np.bool_]
@@ -79,7 +80,30 @@ class Factor:
         return replace(self, codes=codes, levels=levels)
 
 
-Values: TypeAlias = Numbers | Factor
+@dataclass
+class Smooth:
+    """A number that enters through a P-spline of `size` columns, once that has been learned."""
+
+    x: NDArray[Any]
+    size: int
+    spline: Spline | None = None
+    spans_intercept = True
+
+    def missing(self) -> list[Mask]:
+        return Numbers({"x": self.x}).missing()
+
+    def take(self, kept: Mask) -> "Smooth":
+        return replace(self, x=self.x[kept])
+
+
+Values: TypeAlias = Numbers | Factor | Smooth
+
+
+def s(x: Any, k: int = 10) -> Smooth:
+    """A smooth function of x: a P-spline of k coefficients, whose penalty the fit selects."""
+    if not isinstance(k, int | np.integer) or not 4 <= k <= 1000:
+        raise FormulaError(f"s() has k={k!r:.30}. Fix: smooth one variable, with k from 4 to 1000.")
+    return Smooth(host_vector(x, str(getattr(x, "name", "x")), len(x)), int(k))
 
 
 def C(
@@ -137,7 +161,9 @@ def classify(value: Any, name: str, rows: int, as_factor: bool | None = None) ->
             as_factor = metadata.kind.value == "categorical" or is_categorical(value)
         if as_factor:
             value = C(value)
-    if not isinstance(value, Factor):
+    if not isinstance(value, Factor | Smooth):
         return Numbers({name: host_vector(value, name, rows)})
-    host_vector(value.codes, name, rows)  # checks the length
+    host_vector(
+        value.codes if isinstance(value, Factor) else value.x, name, rows
+    )  # checks the length
     return value

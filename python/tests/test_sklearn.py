@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
-from sklearn.linear_model import LogisticRegression, PoissonRegressor
+from sklearn.linear_model import ElasticNet, LogisticRegression, PoissonRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -13,7 +13,7 @@ from pirls import GLMClassifier, GLMRegressor
 
 
 @pytest.mark.filterwarnings("ignore::pirls.SeparationWarning")
-@parametrize_with_checks([GLMRegressor(), GLMClassifier()])
+@parametrize_with_checks([GLMRegressor(), GLMClassifier(), GLMRegressor(alpha=0.001, l1_ratio=0.5)])
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -30,6 +30,15 @@ def test_the_penalty_is_scikit_learns(counts):
     theirs = LogisticRegression(C=1 / (0.1 * len(y)), **tight).fit(X, labels)
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), rtol=1e-7)
     assert_array_equal(ours.predict(X), theirs.predict(X))
+
+
+def test_the_elastic_net_is_scikit_learns(counts):
+    X, y = counts[0][:, 1:], counts[1]
+    ours = GLMRegressor(alpha=0.5, l1_ratio=0.7).fit(X, y)
+    theirs = ElasticNet(alpha=0.5, l1_ratio=0.7, tol=1e-14).fit(X, y)
+    assert 0 in ours.coef_
+    assert_allclose(ours.coef_, theirs.coef_, rtol=1e-7)
+    assert_allclose(ours.predict(X), theirs.predict(X), rtol=1e-7)
 
 
 def test_a_grid_search_over_a_pipeline(frame):

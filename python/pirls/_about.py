@@ -1,0 +1,80 @@
+"""What a result knows of its model besides the numbers: enough to take new data, and to pickle."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pirls import _core
+from pirls._arrays import Floats, packed, vector
+from pirls._data import Data, as_design
+from pirls._design import Design
+from pirls._errors import ArgumentError, listing
+from pirls._family import Family
+from pirls._recipe import Recipe
+from pirls._splines import Spline
+from pirls._tables import Table, is_frame
+
+PICKLE_FORMAT = 1
+
+
+class About(NamedTuple):
+    family: Family
+    names: Sequence[str] | None
+    recipe: Recipe | None
+    needs_offset: bool  # it had an offset that cannot be worked out from new data
+    dropped: int = 0
+    event: str | None = None
+
+    @property
+    def splines(self) -> dict[str, Spline]:
+        return self.recipe.splines if self.recipe else {}
+
+    def design_for(self, new: Any, offset: Any) -> tuple[Design, _core.Tensor | None]:
+        """The design and offset of new data, less a frame's incomplete rows."""
+        if offset is None and self.needs_offset:
+            raise ArgumentError(
+                "the model was fitted with an offset. Fix: pass `offset` for the new rows, "
+                "or offset=0 for none."
+            )
+        if self.recipe is not None and (self.recipe.formula is not None or is_frame(new)):
+            design, total = self.recipe.rebuild(Table(new), offset)
+            shift = None if total is None else packed(total)
+        else:
+            design, _ = as_design(new)
+            shift = None if offset is None else vector(offset, "offset", design.rows)
+        if self.names and design.names and list(design.names) != list(self.names):
+            source = "the pirls.Data" if isinstance(new, Data) else "the new data"
+            raise ArgumentError(
+                f"{source} gives the columns {listing(design.names)}, where the fit has "
+                f"{listing(self.names)}. Fix: pass a frame with the same columns and types."
+            )
+        return design, shift
+
+    def save(self) -> dict[str, Any]:
+        return self._asdict() | {"recipe": self.recipe and self.recipe.save()}
+
+    @classmethod
+    def load(cls, saved: dict[str, Any]) -> "About":
+        return cls(**saved)._replace(recipe=saved["recipe"] and Recipe.load(saved["recipe"]))
+
+
+def check_format(version: int) -> None:
+    if version != PICKLE_FORMAT:
+        raise ArgumentError(
+            f"the pickle has format {version}, and pirls {_core.VERSION} reads format "
+            f"{PICKLE_FORMAT}. Fix: upgrade pirls."
+        )
+
+
+def column_names(names: Sequence[str] | None, columns: int) -> list[str]:
+    return list(names or (f"x{j}" for j in range(columns)))
+
+
+def with_gaps(values: Floats, design: Design) -> Floats:
+    """Spread the last axis over all the caller's rows, with NaN for those that were left out."""
+    if design.kept is None:
+        return values
+    spread = np.full((len(values), len(design.kept)), np.nan)
+    spread[:, design.kept] = values
+    return spread

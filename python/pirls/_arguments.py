@@ -1,0 +1,114 @@
+"""The arguments that the fitting functions share, made ready for the core."""
+
+import contextlib
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+
+from pirls import _core
+from pirls._about import column_names
+from pirls._arrays import Floats, host_array, packed, vector
+from pirls._design import Design
+from pirls._errors import OUTCOMES, ArgumentError, listing
+
+
+class Progress(NamedTuple):
+    """What a `progress` callback gets before each pass over the data."""
+
+    iterations: int
+    passes: int
+    objective: float  # the latest penalized deviance; NaN before the first
+
+
+Watcher: TypeAlias = bool | Callable[[Progress], object]
+
+
+def response_of(design: Design, y: Any, weights: Any, offset: Any) -> "_core.Response":
+    return (
+        vector(y, "y", design.rows),
+        None if weights is None else vector(weights, "weights", design.rows),
+        None if offset is None else vector(offset, "offset", design.rows),
+    )
+
+
+def iteration_limit(max_iterations: int | None) -> int:
+    if max_iterations is not None and max_iterations < 1:
+        raise ArgumentError(f"`max_iterations` is {max_iterations}. Fix: allow at least one.")
+    return max_iterations or 0
+
+
+def doubles(values: Any, name: str, shape: tuple[int, ...]) -> Floats:
+    """An array with an entry for each column, or for each pair of them."""
+    array = host_array(values.toarray() if scipy.sparse.issparse(values) else values, name)
+    if array.shape != shape:
+        raise ArgumentError(
+            f"`{name}` has the shape {array.shape}, but the design has {shape[0]} columns. "
+            f"Fix: give it the shape {shape}."
+        )
+    return array.astype(np.float64, copy=False)
+
+
+def square(values: Any, name: str, design: Design) -> _core.Tensor | None:
+    return None if values is None else packed(doubles(values, name, (design.columns,) * 2))
+
+
+def by_column(values: Any, name: str, design: Design, default: float) -> _core.Tensor | None:
+    """One number for all the columns, one for each, or a dict by name that `default` completes."""
+    if values is None:
+        return None
+    if isinstance(values, Mapping):
+        names = column_names(design.names, design.columns)
+        if unknown := [key for key in values if key not in names]:
+            raise ArgumentError(
+                f"`{name}` names {listing(unknown)}. Fix: use the columns' names: {listing(names)}."
+            )
+        values = [values.get(each, default) for each in names]
+    elif np.isscalar(values):
+        values = [values] * design.columns
+    return packed(doubles(values, name, (design.columns,)))
+
+
+@contextlib.contextmanager
+def _bar() -> Iterator[Callable[[int, int, float], object]]:
+    try:
+        from tqdm.auto import tqdm
+    except ImportError as error:
+        raise ImportError("a progress bar needs tqdm. Fix: pip install tqdm") from error
+    with tqdm(desc="pirls", unit=" passes") as bar:
+
+        def show(iterations: int, passes: int, objective: float) -> None:
+            bar.set_postfix_str(f"iteration {iterations}, objective {objective:.10g}", False)
+            bar.update()
+
+        yield show
+
+
+_SILENT = contextlib.nullcontext()
+
+
+def reporting(progress: Watcher) -> contextlib.AbstractContextManager[Any]:
+    """Gives the core's callback for a `progress` argument."""
+    if callable(progress):
+        return contextlib.nullcontext(lambda *fields: progress(Progress(*fields)))
+    return _bar() if progress else _SILENT
+
+
+_ADVICE = {
+    "boundary": "The optimum is on the edge of the mean's range, or theta is infinite. Do not rely "
+    "on standard errors there, or use another link or family.",
+    "separation": "The optimum is at infinity. Penalize the columns that fit some rows perfectly.",
+    "iteration_limit": "The coefficients are not the estimates. Raise `max_iterations`.",
+    "stalled": "No step lowers the objective. Rescale the columns, or check a custom family.",
+}
+
+
+def warn_of(outcomes: NDArray[np.str_], kind: str, labels: Sequence[Any], stacklevel: int) -> None:
+    """One warning for each outcome but "converged" among several fits."""
+    for outcome, category in OUTCOMES.items():
+        if concerned := [labels[k] for k in np.flatnonzero(outcomes == outcome).tolist()]:
+            message = f"{kind} with the outcome {outcome}: {listing(concerned)}. {_ADVICE[outcome]}"
+            warnings.warn(message, category, stacklevel=stacklevel + 1)

@@ -1,0 +1,181 @@
+"""Elastic-net paths and their cross-validation."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pirls import _core
+from pirls._about import PICKLE_FORMAT, About, check_format, column_names, with_gaps
+from pirls._arguments import Watcher, by_column, iteration_limit, reporting, response_of, warn_of
+from pirls._arrays import Floats, host_array, packed
+from pirls._data import as_design
+from pirls._design import Call, Design
+from pirls._errors import ArgumentError, choose
+from pirls._family import Family, as_family
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(eq=False, repr=False)
+class Path:
+    """The result of `pirls.fit_path`. Arrays have one entry a lambda. It holds no training data."""
+
+    _about: About
+    lambdas: Floats
+    coef: Floats  # lambdas by columns
+    deviance: Floats
+    objective: Floats
+    nonzero: NDArray[np.int64]
+    outcome: NDArray[np.str_]
+    null_deviance: float
+    backend: str
+    passes: int
+    # With cross-validation: the held-out deviance per unit of weight and its standard error, the
+    # index where it is least, and that of the largest lambda within one standard error of it.
+    cv_deviance: Floats | None = None
+    cv_se: Floats | None = None
+    index_min: int | None = None
+    index_1se: int | None = None
+
+    @property
+    def family(self) -> Family:
+        return self._about.family
+
+    @property
+    def names(self) -> list[str]:
+        return column_names(self._about.names, self.coef.shape[1])
+
+    def predict(
+        self,
+        new: Any,
+        index: int | None = None,
+        *,
+        scale: str = "response",
+        offset: Any = None,
+        backend: str = "auto",
+    ) -> Floats:
+        """Predict at the lambda of that index, or without one at all of them: lambdas by rows."""
+        design, shift = self._about.design_for(new, offset)
+        coef = self.coef if index is None else self.coef[[index]]
+        values = with_gaps(predict_with(coef, self.family, design, shift, scale, backend), design)
+        return values if index is None else values[0]
+
+    def plot(self) -> "Figure":
+        """The penalized coefficients against lambda."""
+        from pirls._plots import path_plot
+
+        return path_plot(self)
+
+    def plot_cv(self) -> "Figure":
+        """The held-out deviance against lambda."""
+        from pirls._plots import cv_plot
+
+        return cv_plot(self)
+
+    def __repr__(self) -> str:
+        count, columns = self.coef.shape
+        return f"<pirls.Path: {self.family.name}, {count} lambdas, {columns} coefficients>"
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return PICKLE_FORMAT, vars(self) | {"_about": self._about.save()}
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        check_format(state[0])
+        vars(self).update(state[1], _about=About.load(state[1]["_about"]))
+
+
+def predict_with(
+    coef: Floats, family: Family, design: Design, offset: Any, scale: str, backend: str
+) -> Floats:
+    """A row of predictions for each row of coefficients."""
+    which, values = choose("scale", scale, _core.SCALES), np.empty((len(coef), design.rows))
+    if design.rows:
+        with Call(design, backend, offset) as call:
+            model = call.context, design.open(), family._handle, call.backend
+            for each, out in zip(coef, values, strict=True):
+                _core.predict(*model, packed(each), offset, which, out)
+    return values
+
+
+def fit_path(
+    X: Any,
+    y: Any,
+    family: str | Family = "gaussian",
+    link: str | None = None,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    lambdas: int | ArrayLike = 100,
+    l1_ratio: float = 1.0,
+    penalty_factor: Any = None,
+    standardize: bool = False,
+    lambda_min_ratio: float | None = None,
+    lower: Any = None,
+    upper: Any = None,
+    folds: Any = None,
+    seed: int = 0,
+    backend: str = "auto",
+    max_iterations: int | None = None,
+    tolerance: float | None = None,
+    progress: Watcher = False,
+) -> Path:
+    """Fit the lasso or elastic net at a sequence of lambdas. No intercept is added.
+
+    At each it minimizes deviance / (2 sum(weights)) plus lambda times the sum over the columns of
+    penalty_factor (l1_ratio |coef| + (1 - l1_ratio) coef^2 / 2).
+
+    Args:
+        lambdas: The values, or how many: they then fall geometrically from the least that zeroes
+            every penalized coefficient, and end early if the fit saturates.
+        penalty_factor: For each column, or a dict by name that is 1 for the rest. By default the
+            first constant column has 0, and the others 1.
+        standardize: Whether the penalty scales each column by its standard deviation.
+        lambda_min_ratio: The last lambda over the first: 1e-4, or 1e-2 with more columns than rows.
+        folds: For cross-validation, a number of folds dealt from `seed`, or a label for each row.
+
+    The other arguments are those of `fit`.
+    """
+    design, recipe = as_design(X)
+    about = About(as_family(family, link), design.names, recipe, offset is not None)
+    response = response_of(design, y, weights, offset)
+    count, given = _lambdas(lambdas)
+    dealt = isinstance(folds, int | np.integer)
+    with Call(design, backend, *response) as call, reporting(progress) as report:
+        results = _core.solve_path(
+            call.context,
+            design.open(),
+            about.family._handle,
+            response,
+            call.backend,
+            l1_ratio=l1_ratio,
+            standardize=standardize,
+            lambdas=given,
+            lambda_count=count,
+            lambda_min_ratio=lambda_min_ratio or 0.0,
+            penalty_factor=by_column(penalty_factor, "penalty_factor", design, 1),
+            lower=by_column(lower, "lower", design, -np.inf),
+            upper=by_column(upper, "upper", design, np.inf),
+            max_iterations=iteration_limit(max_iterations),
+            tolerance=tolerance or 0.0,
+            folds=None if folds is None or dealt else design.groups(folds, "folds"),
+            fold_count=folds if dealt else 0,
+            seed=seed % 2**64,
+            progress=report,
+        )
+    path = Path(about, **results)
+    warn_of(path.outcome, "Lambdas", [float(f"{each:.4g}") for each in path.lambdas], 2)
+    return path
+
+
+def _lambdas(lambdas: int | ArrayLike) -> tuple[int, _core.Tensor | None]:
+    if isinstance(lambdas, int | np.integer) and lambdas > 0:
+        return int(lambdas), None
+    values = host_array(lambdas, "lambdas")
+    if values.ndim != 1 or values.size == 0:
+        raise ArgumentError(
+            f"`lambdas` is {lambdas!r:.40}. Fix: give a list of values, or their number."
+        )
+    return 0, packed(values.astype(np.float64))
