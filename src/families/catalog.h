@@ -5,15 +5,14 @@
 #include "families/family.h"
 #include "families/pair.h"
 
-/* A file is listed after any that it includes. */
-#define PIRLS_LINKS(X)                                                                             \
-    X(identity)                                                                                    \
-    X(log) X(logit) X(probit) X(cloglog) X(loglog) X(cauchit) X(inverse) X(inverse_squared)        \
-        X(sqrt)
-#define PIRLS_DISTRIBUTIONS(X)                                                                     \
-    X(gaussian)                                                                                    \
-    X(student_t) X(binomial) X(beta) X(poisson) X(negative_binomial) X(gamma) X(inverse_gaussian)  \
-        X(tweedie)
+/* clang-format off */
+#define PIRLS_LINKS(X) \
+    X(identity) X(log) X(logit) X(probit) X(cloglog) X(loglog) X(cauchit) X(inverse) \
+    X(inverse_squared) X(sqrt)
+#define PIRLS_DISTRIBUTIONS(X) \
+    X(gaussian) X(student_t) X(binomial) X(beta) X(poisson) X(negative_binomial) X(gamma) \
+    X(inverse_gaussian) X(tweedie)
+/* clang-format on */
 
 #define PIRLS_LINK_ID(name) PIRLS_LINK_##name,
 #define PIRLS_DISTRIBUTION_ID(name) PIRLS_DISTRIBUTION_##name,
