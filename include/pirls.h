@@ -56,7 +56,8 @@ typedef enum pirls_status {
     PIRLS_ERROR_GPU = 6,      /* the device failed */
     PIRLS_ERROR_COMPILE = 7,  /* a custom family does not parse or compile */
     PIRLS_ERROR_START = 8,    /* no coefficients were found at which the deviance is finite */
-    PIRLS_ERROR_CANCELLED = 9
+    PIRLS_ERROR_CANCELLED = 9,
+    PIRLS_ERROR_SOURCE = 10 /* a source of rows or a part failed, or its rows changed */
 } pirls_status;
 
 /* `message` reads "row 4, column 2: <cause>. Fix: <what to do>." */
@@ -681,6 +682,68 @@ PIRLS_API const double *pirls_many_theta(const pirls_many *many);
 PIRLS_API const double *pirls_many_df_test(const pirls_many *many);
 PIRLS_API const pirls_outcome *pirls_many_outcomes(const pirls_many *many);
 PIRLS_API pirls_backend pirls_many_backend(const pirls_many *many);
+
+/* ---- Rows that are not all here --------------------------------------------------------------
+ * Both fits equal pirls_fit_create on all the rows in order, and refuse `firth`. They keep nothing
+ * by row but the flagged ones. Errors and flagged rows count from the first row of all.
+ *
+ * Their callbacks run on the fitting thread and may use the fit's context. Each pass calls with
+ * `index` 0, 1, 2 and so on. What a call hands over must last until the next one, or until the fit
+ * returns. To fail the fit, return PIRLS_ERROR_SOURCE, or the status of a pirls call that has
+ * filled `error`; a row in that counts from the top of the batch or part. */
+
+/* Some consecutive rows. Every batch has the same columns, and so the same levels of a factor. */
+typedef struct pirls_batch {
+    const pirls_data *data;
+    pirls_response response;
+    int empty; /* there is no `data` because this batch has no rows */
+} pirls_batch;
+
+/* Fills `batch`, which starts all zero, or leaves it so after the last. Index 0 rewinds. */
+typedef pirls_status (*pirls_source_fn)(int64_t index, pirls_batch *batch, void *user,
+                                        pirls_error *error);
+
+/* Fits rows that are read anew in each pass, one batch at a time. It is an error if the batches, or
+ * any value of theirs in host memory, differ from those of the first pass. */
+PIRLS_API pirls_status pirls_fit_source(pirls_context *context, pirls_source_fn source, void *user,
+                                        const pirls_family *family, const pirls_options *options,
+                                        pirls_fit **fit, pirls_error *error);
+
+/* A request or a reply: opaque bytes, for the same release of pirls on the same byte order. */
+typedef struct pirls_message {
+    const void *bytes;
+    int64_t length;
+} pirls_message;
+
+/* Sets `reply` to what pirls_part_serve gives for `request` on part `index`. A pass has one request
+ * for all the parts, so send it to them all at index 0 and let them work at once. A fit that fails
+ * may not ask for the remaining replies. */
+typedef pirls_status (*pirls_exchange_fn)(int64_t index, pirls_message request,
+                                          pirls_message *reply, void *user, pirls_error *error);
+
+/* Fits rows that `count` parts hold, in this process or in others. Replies are added up in the
+ * order of the parts. Each part has its own backend, so that of `options` is not used. */
+PIRLS_API pirls_status pirls_fit_parts(pirls_context *context, int64_t count,
+                                       pirls_exchange_fn exchange, void *user,
+                                       const pirls_family *family, const pirls_options *options,
+                                       pirls_fit **fit, pirls_error *error);
+
+/* One worker's share of the rows. A request is complete in itself, so a part that is lost can be
+ * made again from the same rows, even in the middle of a fit. */
+typedef struct pirls_part pirls_part;
+
+/* The handles and the response's arrays are borrowed for the part's life. `data` is NULL for a part
+ * without rows. `family` is made as the fit's is, whose parameters come with each request. */
+PIRLS_API pirls_status pirls_part_create(pirls_context *context, const pirls_data *data,
+                                         const pirls_family *family, const pirls_response *response,
+                                         pirls_backend backend, pirls_part **part,
+                                         pirls_error *error);
+PIRLS_API void pirls_part_destroy(pirls_part *part);
+
+/* The reply lasts until the part's next one. This fails only if `request` is not one, or there is
+ * no memory for a reply: any other failure travels in the reply, and fails the fit. */
+PIRLS_API pirls_status pirls_part_serve(pirls_part *part, pirls_message request,
+                                        pirls_message *reply, pirls_error *error);
 
 /* ---- Tail probabilities ----------------------------------------------------------------------
  * These two use GSL, which is under the GPL, and are absent from a build `--without-gsl`. Outputs
