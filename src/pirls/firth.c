@@ -3,17 +3,13 @@
 #include "pirls/algebra.h"
 #include "pirls/curvature.h"
 
-/* The penalty's own curvature costs too much to form, so the steps are limited-memory BFGS on top
- * of the Fisher matrix. */
-enum { MEMORY = 10, HALVINGS = 40 };
+enum { HALVINGS = 40 };
 
 typedef struct firth {
     pirls_model *model;
     double *root;   /* p by p */
     double *scores; /* a row each */
-    double *gradient, *earlier, *origin, *step;
-    double *moves, *changes; /* MEMORY by p: of the coefficients, and of minus the gradient */
-    int pairs;
+    double *gradient, *origin, *step;
     double objective;
 } firth;
 
@@ -64,36 +60,14 @@ static pirls_status find_gradient(firth *f) {
     return pirls_run_transposed(model->run, f->scores, model->trial, f->gradient);
 }
 
+/* The penalty's own curvature costs too much to form, so secants add it to the Fisher matrix. */
 static void find_step(firth *f) {
-    int p = f->model->p, count = f->pairs < MEMORY ? f->pairs : MEMORY;
-    double parts[MEMORY];
-    pirls_copy(p, f->gradient, f->step);
-    for (int k = 0; k < count; k++) {
-        size_t at = (size_t)((f->pairs - 1 - k) % MEMORY) * p;
-        parts[k] =
-            pirls_dot(p, f->moves + at, f->step) / pirls_dot(p, f->moves + at, f->changes + at);
-        pirls_axpy(p, -parts[k], f->changes + at, f->step);
-    }
-    pirls_upper_transposed_times(p, f->root, f->step);
-    pirls_upper_times(p, f->root, f->step);
-    for (int k = count - 1; k >= 0; k--) {
-        size_t at = (size_t)((f->pairs - 1 - k) % MEMORY) * p;
-        double back =
-            pirls_dot(p, f->changes + at, f->step) / pirls_dot(p, f->moves + at, f->changes + at);
-        pirls_axpy(p, parts[k] - back, f->moves + at, f->step);
-    }
-}
-
-static void remember(firth *f, double length) {
-    int p = f->model->p;
-    pirls_axpy(p, -1, f->gradient, f->earlier);
-    if (!(pirls_dot(p, f->step, f->earlier) > 0)) {
-        f->pairs = 0;
-        return;
-    }
-    size_t at = (size_t)(f->pairs++ % MEMORY) * p;
-    for (int j = 0; j < p; j++) f->moves[at + j] = length * f->step[j];
-    pirls_copy(p, f->earlier, f->changes + at);
+    pirls_model *model = f->model;
+    pirls_copy(model->p, f->gradient, f->step);
+    pirls_secant_before(&model->secant, f->step);
+    pirls_upper_transposed_times(model->p, f->root, f->step);
+    pirls_upper_times(model->p, f->root, f->step);
+    pirls_secant_after(&model->secant, f->step);
 }
 
 /* Sets `length` to 0, and goes back, if no step will do. */
@@ -133,10 +107,11 @@ static pirls_status iterate(firth *f, pirls_newton *newton) {
         }
         ++*newton->taken;
         PIRLS_TRY(search(f, decrement, &length));
-        pirls_copy(model->p, f->gradient, f->earlier);
+        pirls_secant_leave(&model->secant, f->gradient);
         PIRLS_TRY(find_gradient(f));
-        remember(f, length);
+        pirls_secant_arrive(&model->secant, f->gradient, length, f->step);
     }
+    model->secant.pairs = 0;
     newton->factored = true;
     model->objective = f->objective;
     return PIRLS_OK;
@@ -144,16 +119,12 @@ static pirls_status iterate(firth *f, pirls_newton *newton) {
 
 pirls_status pirls_firth_descend(pirls_model *model, pirls_newton *newton) {
     int64_t p = model->p, rows = model->run->problem.data->rows;
-    firth f = {.model = model,
-               .root = pirls_alloc((p + 4 + 2 * (int64_t)MEMORY) * p + rows, sizeof(double))};
+    firth f = {.model = model, .root = pirls_alloc((p + 3) * p + rows, sizeof(double))};
     if (!f.root) return PIRLS_FAIL_MEMORY(model->run->error);
     f.gradient = f.root + p * p;
-    f.earlier = f.gradient + p;
-    f.origin = f.earlier + p;
+    f.origin = f.gradient + p;
     f.step = f.origin + p;
-    f.moves = f.step + p;
-    f.changes = f.moves + MEMORY * p;
-    f.scores = f.changes + MEMORY * p;
+    f.scores = f.step + p;
     pirls_status status = iterate(&f, newton);
     pirls_free(f.root);
     return status;

@@ -12,7 +12,8 @@ void pirls_model_init(pirls_model *model, pirls_run *run, int p, const pirls_pen
     double **vectors[] = {&model->beta,    &model->sums.gradient, &model->factor.scale,
                           &model->step,    &model->turned,        &model->factor.work,
                           &model->lengths, &model->metric,        &model->trial,
-                          &model->work,    &model->spare,         &model->whitened};
+                          &model->work,    &model->spare,         &model->whitened,
+                          &model->ridge};
     size_t count = sizeof vectors / sizeof *vectors, cells = (size_t)p * p;
     model->gram = memory;
     model->factor.r = memory + cells;
@@ -21,6 +22,7 @@ void pirls_model_init(pirls_model *model, pirls_run *run, int p, const pirls_pen
     pirls_clear((count + 1) * p, memory);
     for (size_t k = 0; k < count; k++) *vectors[k] = memory + k * p;
     model->dropped = (bool *)(memory + count * p);
+    model->secant = (pirls_secant){.p = p, .memory = memory + (count + 1) * p};
     model->point.params = run->params;
     model->stage = (pirls_stage){.mode = PIRLS_STAGE_FIT,
                                  .weight = pirls_model_weight(model),
@@ -44,6 +46,17 @@ static bool is_valid(double objective, unsigned flags) {
     return isfinite(objective) && !(flags & (PIRLS_FLAG_OUTSIDE_DOMAIN | PIRLS_STAGE_BAD_ETA));
 }
 
+double pirls_model_penalty(const pirls_model *model, const double *beta, double *slope) {
+    if (slope) pirls_clear(model->p, slope);
+    double value = model->share * pirls_penalty_value(model->penalty, beta, slope);
+    for (int j = 0; j < model->p; j++) {
+        double ridge = model->point.stride > 1 ? model->ridge[j] : 0;
+        if (ridge > 0) value += ridge * beta[j] * beta[j];
+        if (slope) slope[j] = model->share * slope[j] + ridge * beta[j];
+    }
+    return value;
+}
+
 pirls_status pirls_model_evaluate(pirls_model *model, const double *beta, bool gram) {
     int p = model->p;
     pirls_sums *sums = &model->sums;
@@ -54,12 +67,9 @@ pirls_status pirls_model_evaluate(pirls_model *model, const double *beta, bool g
     model->has_gram = gram;
     model->damping = 0;
     model->share = model->point.stride > 1 ? sums->prior_weight / model->run->survey.weight : 1;
-    model->objective = sums->deviance;
-    if (model->penalty->rank > 0) {
-        model->objective += model->share * pirls_penalty_value(model->penalty, beta, model->work);
-        if (model->transform) pirls_upper_transposed_times(p, model->transform, model->work);
-        pirls_axpy(p, -model->share, model->work, sums->gradient);
-    }
+    model->objective = sums->deviance + pirls_model_penalty(model, beta, model->work);
+    if (model->transform) pirls_upper_transposed_times(p, model->transform, model->work);
+    pirls_axpy(p, -1, model->work, sums->gradient);
     model->finite = is_valid(model->objective, sums->flags);
     for (size_t j = 0; j < (size_t)p; j++)
         model->finite &= isfinite(sums->gradient[j]) && (!gram || isfinite(model->gram[j * p + j]));
@@ -89,8 +99,7 @@ pirls_status pirls_model_ladder(pirls_model *model, const double *beta, pirls_la
     for (int k = 0; k < ladder->count; k++) {
         pirls_copy(model->p, beta, model->work);
         pirls_axpy(model->p, ladder->step[k], ladder->direction, model->work);
-        ladder->deviance[k] +=
-            model->share * pirls_penalty_value(model->penalty, model->work, NULL);
+        ladder->deviance[k] += pirls_model_penalty(model, model->work, NULL);
         if (!is_valid(ladder->deviance[k], ladder->flags[k])) ladder->deviance[k] = INFINITY;
     }
     return PIRLS_OK;
@@ -102,6 +111,7 @@ void pirls_model_assemble(pirls_model *model) {
     for (size_t j = 0; j < p; j++) pirls_copy(j + 1, model->gram + j * p, hessian + j * p);
     pirls_penalty_add(model->penalty, model->share, model->transform, hessian);
     for (size_t j = 0; j < p && !model->transform; j++) {
+        if (model->point.stride > 1) hessian[j * p + j] += model->ridge[j];
         model->lengths[j] = sqrt(fabs(hessian[j * p + j]));
         hessian[j * p + j] += model->damping * model->metric[j];
     }
@@ -109,10 +119,8 @@ void pirls_model_assemble(pirls_model *model) {
 
 void pirls_model_times(const pirls_model *model, const double *v, double *out) {
     int p = model->p;
-    pirls_clear(p, out);
-    (void)pirls_penalty_value(model->penalty, v, out);
-    for (int j = 0; j < p; j++)
-        out[j] = model->share * out[j] + model->damping * model->metric[j] * v[j];
+    (void)pirls_model_penalty(model, v, out);
+    for (int j = 0; j < p; j++) out[j] += model->damping * model->metric[j] * v[j];
     for (int j = 0; j < p; j++) {
         const double *column = model->gram + (size_t)j * p;
         out[j] += pirls_dot(j + 1, column, v);
@@ -161,7 +169,9 @@ pirls_status pirls_model_whiten(pirls_model *model) {
 
 double pirls_model_solve(pirls_model *model) {
     pirls_copy(model->p, model->sums.gradient, model->turned);
+    pirls_secant_before(&model->secant, model->turned);
     pirls_cholesky_solve(&model->factor, model->turned);
+    pirls_secant_after(&model->secant, model->turned);
     pirls_copy(model->p, model->turned, model->step);
     if (model->transform) pirls_upper_times(model->p, model->transform, model->step);
     return fabs(pirls_dot(model->p, model->sums.gradient, model->turned));

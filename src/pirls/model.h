@@ -6,6 +6,7 @@
 #include "pirls/cholesky.h"
 #include "pirls/penalty.h"
 #include "pirls/run.h"
+#include "pirls/secant.h"
 
 typedef struct pirls_bounds pirls_bounds;
 
@@ -16,6 +17,7 @@ typedef struct pirls_model {
     pirls_bounds *bounds; /* or NULL; a model with bounds has no transform */
     pirls_point point;    /* which rows and columns count */
     pirls_stage stage;    /* and what each row adds */
+    double *ridge;        /* a diagonal penalty that only a subsample has */
     double *beta;
 
     /* The latest evaluation, which is at `beta` except during a line search. The gradient includes
@@ -36,6 +38,7 @@ typedef struct pirls_model {
     double *whitened; /* the Gram diagonal when the transform was made */
 
     pirls_cholesky factor;
+    pirls_secant secant; /* the steps since the factor was made */
     /* What a step on `factor` is expected to leave of the error; 1 if it is of no use. */
     double contraction;
     double *step;    /* from pirls_model_solve, in coefficients */
@@ -50,7 +53,7 @@ typedef struct pirls_model {
 } pirls_model;
 
 /* The doubles that a model of p coefficients needs. */
-#define PIRLS_MODEL_SIZE(p) (2 * (int64_t)(p) * (p) + 13 * (int64_t)(p))
+#define PIRLS_MODEL_SIZE(p) (2 * (int64_t)(p) * (p) + (14 + PIRLS_SECANT_VECTORS) * (int64_t)(p))
 
 /* Starts at beta = 0 on all the rows, in the family's own stage. */
 void pirls_model_init(pirls_model *model, pirls_run *run, int p, const pirls_penalty *penalty,
@@ -65,6 +68,9 @@ int pirls_model_weight(const pirls_model *model);
 /* The mean prior weight of a row. */
 double pirls_model_mean_weight(const pirls_model *model);
 
+/* The penalty at `beta`, for the rows that count. Writes half its gradient unless `slope` is NULL.
+ */
+double pirls_model_penalty(const pirls_model *model, const double *beta, double *slope);
 pirls_status pirls_model_evaluate(pirls_model *model, const double *beta, bool gram);
 /* Evaluates the design itself, with its Gram matrix, and leaves the stage as it was. */
 pirls_status pirls_model_measure(pirls_model *model);

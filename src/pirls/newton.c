@@ -74,7 +74,7 @@ static void take_last_step(pirls_model *model, double decrement) {
     bool positive = model->sums.deviance >= 0;
     pirls_axpy(model->p, 1, model->step, model->beta);
     pirls_bounds_clip(model->bounds, model->p, model->beta);
-    double penalty = model->share * pirls_penalty_value(model->penalty, model->beta, NULL);
+    double penalty = pirls_model_penalty(model, model->beta, NULL);
     model->sums.deviance = model->objective - decrement - penalty;
     if (positive) model->sums.deviance = fmax(model->sums.deviance, 0);
     model->objective = model->sums.deviance + penalty;
@@ -131,13 +131,14 @@ pirls_status pirls_newton_run(pirls_model *model, pirls_newton *newton) {
         newton->factored = past.plan == PIRLS_PLAN_GRAM && !past.damped;
         newton->previous = newton->decrement;
         newton->decrement = model->bounds ? pirls_bounds_solve(model) : pirls_model_solve(model);
+        pirls_secant_leave(&model->secant, model->sums.gradient);
         remember(&past, newton, model->objective < objective - 1e-9 * fabs(model->objective));
         objective = model->objective;
         if (newton->taken == &model->run->progress.iterations)
             model->run->progress.objective = objective;
 
         PIRLS_TRY(judge(model, newton, &past));
-        if (newton->ending != PIRLS_END_LIMIT || *newton->taken >= newton->limit) return PIRLS_OK;
+        if (newton->ending != PIRLS_END_LIMIT || *newton->taken >= newton->limit) break;
         ++*newton->taken;
 
         pirls_outlook outlook = {.decrement = newton->decrement,
@@ -151,14 +152,20 @@ pirls_status pirls_newton_run(pirls_model *model, pirls_newton *newton) {
         PIRLS_TRY(
             pirls_search_line(model, newton->decrement, past.plan != PIRLS_PLAN_GRADIENT, &search));
         if (search.length != 1) past.plan = PIRLS_PLAN_GRAM;
+        if (past.plan == PIRLS_PLAN_GRAM)
+            model->secant.pairs = 0;
+        else
+            pirls_secant_arrive(&model->secant, model->sums.gradient, 1, model->turned);
         past.blocked += search.blocked;
         if (search.length == 0 && past.damped) {
             newton->ending =
                 past.blocked && newton->patience ? PIRLS_END_BLOCKED : PIRLS_END_STALLED;
-            return PIRLS_OK;
+            break;
         }
         past.damped = search.length < POOR_LENGTH;
     }
+    model->secant.pairs = 0;
+    return PIRLS_OK;
 }
 
 pirls_status pirls_newton_project(pirls_model *model, double lower, double upper, bool as_start,

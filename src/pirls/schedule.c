@@ -40,8 +40,8 @@ pirls_plan pirls_schedule_next(pirls_model *model, const pirls_outlook *outlook)
     double observed = sqrt(outlook->decrement / outlook->previous);
     if (outlook->plan == PIRLS_PLAN_GRAM) /* Newton's method squares the ratio it last showed */
         model->contraction = outlook->exact ? fmax(drift(length, rows), observed * observed) : 1;
-    else if (observed > 0)
-        model->contraction = observed;
+    else if (observed > 0) /* secants make the ratio uneven, so one step says only so much */
+        model->contraction = observed < 0.5 ? sqrt(observed * model->contraction) : observed;
     model->stage.weight = next_weight(model, outlook, length);
     if (rows < MANY_ROWS || model->stage.barrier > 0 || model->bounds ||
         !(model->contraction < 0.5))

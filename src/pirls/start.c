@@ -97,6 +97,28 @@ static pirls_status start_afresh(pirls_model *model, const pirls_baseline *basel
     return beats(model, baseline) ? PIRLS_OK : pirls_start_inside(model, baseline);
 }
 
+/* A few rows' worth of ridge keeps a factor's rare levels from separating in a subsample. Returns
+ * whether there are any factors. */
+static bool steady_levels(pirls_model *model) {
+    const pirls_data *data = model->run->problem.data;
+    bool any = false;
+    for (int64_t b = 0; b < data->block_count && !model->point.intercept_only; b++) {
+        const pirls_block *block = &data->blocks[b];
+        if (block->kind != PIRLS_BLOCK_FACTOR || block->values.values) continue;
+        for (int64_t j = 0; j < block->width; j++)
+            model->ridge[block->first + j] = pirls_model_mean_weight(model);
+        any = true;
+    }
+    return any;
+}
+
+/* The part of the columns for which the subsample's Gram matrix is under `times` their ridge. */
+static double thin_part(const pirls_model *model, double times) {
+    size_t p = model->p, thin = 0;
+    for (size_t j = 0; j < p; j++) thin += model->gram[j * p + j] < times * model->ridge[j];
+    return (double)thin / (double)p;
+}
+
 /* Fits the rows at `stride`, from the fit in hand if `*good`. Linear convergence means that a rare
  * level or event is separated in the sample, whose fit would then be far worse than none. */
 static pirls_status fit_sample(pirls_model *model, const pirls_baseline *baseline, int64_t stride,
@@ -105,9 +127,13 @@ static pirls_status fit_sample(pirls_model *model, const pirls_baseline *baselin
     if (*good) PIRLS_TRY(evaluate(model));
     if (!*good || !beats(model, baseline)) PIRLS_TRY(start_afresh(model, baseline));
     int64_t taken = 0;
-    pirls_newton newton = {
-        .tolerance = 0.1, .taken = &taken, .limit = SAMPLE_ITERATIONS, .patience = 2, .watch = -1};
-    *good = model->finite && model->share > 0;
+    pirls_newton newton = {.tolerance = sqrt(0.01 + 0.002 * model->p),
+                           .taken = &taken,
+                           .limit = SAMPLE_ITERATIONS,
+                           .patience = 2,
+                           .watch = -1};
+    /* Rows sorted by a factor leave many of its levels out altogether. */
+    *good = model->finite && model->share > 0 && thin_part(model, 1e-9) < 0.25;
     if (*good) PIRLS_TRY(pirls_newton_run(model, &newton));
     *good &= newton.ending == PIRLS_END_CONVERGED && newton.decrement < 0.2 * newton.previous;
     model->point.stride = 0;
@@ -121,7 +147,8 @@ static void adopt_factor(pirls_model *model) {
         model->factor.scale[j] *= sqrt(model->share);
         model->lengths[j] /= sqrt(model->share);
     }
-    bool sound = model->factor.weak == 0 && pirls_cholesky_least(&model->factor) > 1e-9;
+    bool sound = model->factor.weak == 0 && thin_part(model, 10) == 0 &&
+                 pirls_cholesky_least(&model->factor) > 1e-9;
     model->contraction = sound ? sqrt(model->p / (model->share * model->run->survey.positive)) : 1;
 }
 
@@ -133,7 +160,7 @@ static pirls_status start_from_sample(pirls_model *model, const pirls_baseline *
     model->finite = false;
     while (rows / stride < 12 * p && stride >= 4) stride /= 2;
     if (rows < LEAST_ROWS_TO_SAMPLE || stride < 4) return PIRLS_OK;
-    if (rows / (stride * STRIDE) >= 2048 + 32 * p)
+    if (!steady_levels(model) && rows / (stride * STRIDE) >= 2048 + 32 * p)
         PIRLS_TRY(fit_sample(model, baseline, stride * STRIDE, &good));
     PIRLS_TRY(fit_sample(model, baseline, stride, &good));
     model->finite = false;
