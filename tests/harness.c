@@ -140,11 +140,19 @@ static int choose_part(const char *argument) {
     return 0;
 }
 
+/* PIRLS_TEST_SHARD=3/16 keeps every 16th test from the third, for processes side by side. */
+static bool is_in_shard(int position) {
+    char *slash = getenv("PIRLS_TEST_SHARD");
+    if (!slash) return true;
+    long shard = strtol(slash, &slash, 10), shards = *slash ? strtol(slash + 1, NULL, 10) : 0;
+    return shards > 0 && position % shards + 1 == shard;
+}
+
 static Suite *build_suite(int part, const char *only, int *count) {
     Suite *suite = suite_create(pirls_backend_name(backend));
     TCase *group = NULL;
     const char *file = "";
-    for (int k = 0; k < test_count; k++) {
+    for (int k = 0, position = 0; k < test_count; k++) {
         const TTest *test = tests[k].test;
         if (!(tests[k].parts & part) || (only && !strstr(test->file, only))) continue;
         if (strcmp(file, test->file) != 0) {
@@ -153,8 +161,11 @@ static Suite *build_suite(int part, const char *only, int *count) {
             tcase_add_checked_fixture(group, set_up, tear_down);
             suite_add_tcase(suite, group);
         }
-        tcase_add_loop_test(group, test, 0, tests[k].repeats);
-        *count += tests[k].repeats;
+        for (int repeat = 0; repeat < tests[k].repeats; repeat++) {
+            if (!is_in_shard(position++)) continue;
+            tcase_add_loop_test(group, test, repeat, repeat + 1);
+            ++*count;
+        }
     }
     return suite;
 }
