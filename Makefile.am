@@ -25,8 +25,17 @@ embedded.c: src/embed.sh $(embedded)
 noinst_PROGRAMS =
 EXTRA_PROGRAMS =
 test_sources =
-EXTRA_DIST = LICENSE src/embed.sh
+EXTRA_DIST = .ci .clang-format .clang-tidy .gitignore .lintr LICENSE MANIFEST.in R bench docs \
+	pyproject.toml python scripts setup.py src/cpu/kernels/.clang-format src/embed.sh \
+	tests/fuzz tests/manual.py
 CLEANFILES = embedded.c $(EXTRA_PROGRAMS)
+
+# Whole folders bring along what was built in them.
+dist-hook:
+	chmod -R u+w $(distdir)
+	find $(distdir) \( -name __pycache__ -o -name '*.egg-info' \) -prune -exec rm -rf {} +
+	rm -f $(distdir)/python/pirls/*.so
+	cd $(distdir)/R && ./cleanup
 
 include src/pirls/files.am
 include src/path/files.am
@@ -34,7 +43,6 @@ include src/many/files.am
 include src/scale/files.am
 include src/families/files.am
 include src/jit/files.am
-include src/jit/expression.am
 include src/cpu/files.am
 include src/gpu/files.am
 include src/gpu/tables.am

@@ -47,3 +47,23 @@ pirls_context *context_without(const char *variable) {
     ASSERT_OK(status);
     return fresh;
 }
+
+const pirls_nvrtc *find_nvrtc(const pirls_gpu_target *target) {
+    const pirls_nvrtc *nvrtc = NULL;
+    bool found = pirls_nvrtc_load(INT32_MAX, &nvrtc, &error) == PIRLS_OK;
+    if (found && (target->architecture < 120 || nvrtc->major > 12 || nvrtc->minor >= 8))
+        return nvrtc;
+    ck_assert_msg(!getenv("PIRLS_REQUIRE_NVRTC"), "no NVRTC for sm_%d", target->architecture);
+    skip(found ? "this NVRTC is older than sm_120" : "no NVRTC");
+    return NULL;
+}
+
+void assert_compiles(const pirls_nvrtc *nvrtc, pirls_gpu_source source,
+                     const pirls_gpu_target *target) {
+    void *cubin = NULL;
+    size_t size = 0;
+    ASSERT_OK(pirls_gpu_compile(nvrtc, &source, target->architecture, &cubin, &size, &error));
+    defer(pirls_free, cubin);
+    ck_assert(size > 4);
+    ck_assert_mem_eq(cubin, "\177ELF", 4);
+}

@@ -1,8 +1,8 @@
-/* Device memory for tests. All of it lasts until the test ends. */
+/* Device memory and compiled kernels for tests. All of it lasts until the test ends. */
 #ifndef PIRLS_TEST_GPU_SUPPORT_H
 #define PIRLS_TEST_GPU_SUPPORT_H
 
-#include "gpu/session.h"
+#include "gpu/module.h"
 #include "passes.h"
 
 /* NULL if the device has not that much free. */
@@ -14,5 +14,11 @@ pirls_data *matrix_on_device(const pirls_data *host, int shift);
 
 /* A context whose GPU session was started with the environment variable set to 0. */
 pirls_context *context_without(const char *variable);
+
+/* An NVRTC that knows the card. Without one it skips the test and gives NULL, or fails the test if
+ * PIRLS_REQUIRE_NVRTC is set. */
+const pirls_nvrtc *find_nvrtc(const pirls_gpu_target *target);
+void assert_compiles(const pirls_nvrtc *nvrtc, pirls_gpu_source source,
+                     const pirls_gpu_target *target);
 
 #endif

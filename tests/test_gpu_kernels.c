@@ -1,10 +1,8 @@
 /* What can be checked with no GPU: that every plan fits its card, and that the kernels compile. */
-#include <limits.h>
-
 #include "families/family.h"
 #include "gpu/plan.h"
 #include "gpu/rowwise.h"
-#include "harness.h"
+#include "gpu_support.h"
 
 enum { TARGETS = 4 };
 static const pirls_gpu_target targets[TARGETS] = {{75, 40, 64 << 10, false},
@@ -39,27 +37,6 @@ TEST_IN(every_width_has_a_plan_that_fits, PART_COMMON, TARGETS) {
             }
             assert_fits(&triangle, &targets[_i]);
         }
-}
-
-static const pirls_nvrtc *find_nvrtc(const pirls_gpu_target *target) {
-    const pirls_nvrtc *nvrtc = NULL;
-    if (pirls_nvrtc_load(INT_MAX, &nvrtc, &error) != PIRLS_OK)
-        skip("no NVRTC");
-    else if (target->architecture == 120 && nvrtc->major == 12 && nvrtc->minor < 8)
-        skip("this NVRTC is older than sm_120");
-    else
-        return nvrtc;
-    return NULL;
-}
-
-static void assert_compiles(const pirls_nvrtc *nvrtc, pirls_gpu_source source,
-                            const pirls_gpu_target *target) {
-    void *cubin = NULL;
-    size_t size = 0;
-    ASSERT_OK(pirls_gpu_compile(nvrtc, &source, target->architecture, &cubin, &size, &error));
-    defer(pirls_free, cubin);
-    ck_assert(size > 4);
-    ck_assert_mem_eq(cubin, "\177ELF", 4);
 }
 
 /* Each card meets every kind of plan and every form, and between them in many pairings. */

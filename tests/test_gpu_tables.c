@@ -5,7 +5,7 @@
 #include "families/family.h"
 #include "gpu/plan.h"
 #include "gpu/table.h"
-#include "passes.h"
+#include "gpu_support.h"
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 
@@ -26,27 +26,15 @@ static const struct {
     {{120, 170, 101376, false}, 2000, {1, 1, .types = 1U << PIRLS_INT4}},
 };
 
-static void compile(const pirls_nvrtc *nvrtc, pirls_gpu_source source, int architecture) {
-    void *cubin = NULL;
-    size_t size = 0;
-    ASSERT_OK(pirls_gpu_compile(nvrtc, &source, architecture, &cubin, &size, &error));
-    defer(pirls_free, cubin);
-    ck_assert_mem_eq(cubin, "\177ELF", 4);
-}
-
 TEST_IN(table_kernels_compile_for_every_card, PART_COMMON, COUNT(builds)) {
     const pirls_gpu_target *target = &builds[_i].target;
-    const pirls_nvrtc *nvrtc = NULL;
-    if (pirls_nvrtc_load(INT32_MAX, &nvrtc, &error) != PIRLS_OK ||
-        (target->architecture > 90 && nvrtc->major < 13)) {
-        skip("no NVRTC for this card");
-        return;
-    }
+    const pirls_nvrtc *nvrtc = find_nvrtc(target);
+    if (!nvrtc) return;
     pirls_table table = {.view.numeric = builds[_i].numeric,
                          .schema = builds[_i].schema,
                          .source = pirls_table_source(&builds[_i].schema)};
     defer(pirls_free, table.source);
-    compile(nvrtc, pirls_table_module(table.source), target->architecture);
+    assert_compiles(nvrtc, pirls_table_module(table.source), target);
 
     pirls_gpu_columns columns = pirls_table_columns(&table, NULL);
     pirls_gpu_plan plan, diagonal;
@@ -55,7 +43,7 @@ TEST_IN(table_kernels_compile_for_every_card, PART_COMMON, COUNT(builds)) {
         family = pirls_family_device_code(make_family("poisson", NULL), PIRLS_FISHER);
     else
         pirls_gpu_plan_panels(target, &columns.x, &diagonal, &plan);
-    compile(nvrtc, pirls_gpu_plan_source(&plan, &columns, family), target->architecture);
+    assert_compiles(nvrtc, pirls_gpu_plan_source(&plan, &columns, family), target);
 }
 
 /* Plain tiles of each form, mixed ones, wide ones, many factors, and sums in several windows. */

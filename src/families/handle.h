@@ -3,7 +3,6 @@
 #define PIRLS_HANDLE_H
 
 #include "families/catalog.h"
-#include "jit/source.h"
 
 enum { PIRLS_NAME_SIZE = 65 }; /* of a spec_id or a parameter, with its terminator */
 

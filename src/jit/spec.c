@@ -7,8 +7,10 @@
 #include "jit/body.h"
 #include "jit/cache.h"
 #include "jit/expression.h"
+#include "jit/source.h"
 #include "jit/symbolic/functions.h"
 #include "pirls/error.h"
+#include "pirls/sized.h"
 
 static bool is_word(const char *text) {
     size_t length = pirls_word_length(text);
@@ -79,10 +81,6 @@ static pirls_status check_param_name(const pirls_spec *spec, int k, pirls_error 
 }
 
 static pirls_status check_spec(const pirls_spec *spec, pirls_error *error) {
-    if (spec->size != sizeof *spec)
-        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "the spec's `size` is %zu, not %zu. Fix: start from PIRLS_SPEC_INIT.",
-                          spec->size, sizeof *spec);
     PIRLS_TRY(check_level(spec, error));
     PIRLS_TRY(check_sizes(spec, error));
     for (int k = 0; k < spec->param_count; k++) PIRLS_TRY(check_param_name(spec, k, error));
@@ -184,10 +182,14 @@ pirls_status pirls_family_create_custom(const pirls_spec *spec, pirls_family **f
     PIRLS_REQUIRE(family, error);
     *family = NULL;
     PIRLS_REQUIRE(spec, error);
-    PIRLS_TRY(check_spec(spec, error));
+    pirls_spec own = PIRLS_SPEC_INIT;
+    PIRLS_TRY(pirls_sized_read(spec, &own, sizeof own,
+                               offsetof(pirls_spec, eta_upper) + sizeof own.eta_upper,
+                               "PIRLS_SPEC_INIT", error));
+    PIRLS_TRY(check_spec(&own, error));
     pirls_family *made = pirls_alloc_zeros(1, sizeof *made);
     if (!made) return PIRLS_FAIL_MEMORY(error);
-    pirls_status status = build(made, spec, error);
+    pirls_status status = build(made, &own, error);
     if (status == PIRLS_OK)
         *family = made;
     else

@@ -7,6 +7,7 @@
 #include "jit/validation/checks.h"
 #include "pirls/error.h"
 #include "pirls/memory.h"
+#include "pirls/sized.h"
 
 enum { BLOCK = PIRLS_GRID_LIMIT };
 
@@ -156,10 +157,6 @@ static pirls_status run_all(run *r) {
 }
 
 static pirls_status check_options(const pirls_validation *validation, pirls_error *error) {
-    if (validation->size != sizeof *validation)
-        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "`validation` has a size that this library does not know. Fix: start "
-                          "from PIRLS_VALIDATION_INIT.");
     if (!pirls_backend_name(validation->backend))
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "there is no backend %d. Fix: use auto, cpu, gpu or reference.",
@@ -178,20 +175,22 @@ static pirls_status check_options(const pirls_validation *validation, pirls_erro
 pirls_status pirls_family_validate(pirls_context *context, const pirls_family *family,
                                    const pirls_validation *validation, pirls_report **report,
                                    pirls_error *error) {
-    static const pirls_validation defaults = PIRLS_VALIDATION_INIT;
     PIRLS_REQUIRE(report, error);
     *report = NULL;
     PIRLS_REQUIRE(context, error);
     PIRLS_REQUIRE(family, error);
-    if (!validation) validation = &defaults;
-    PIRLS_TRY(check_options(validation, error));
+    pirls_validation own = PIRLS_VALIDATION_INIT;
+    PIRLS_TRY(pirls_sized_read(validation, &own, sizeof own,
+                               offsetof(pirls_validation, backend) + sizeof own.backend,
+                               "PIRLS_VALIDATION_INIT", error));
+    PIRLS_TRY(check_options(&own, error));
 
     run *r = pirls_alloc_zeros(1, sizeof *r);
     pirls_report *made = pirls_report_create();
     pirls_status status = r && made ? PIRLS_OK : PIRLS_FAIL_MEMORY(error);
     if (status == PIRLS_OK) {
-        bool plain = validation->backend == PIRLS_BACKEND_REFERENCE;
-        r->options = *validation;
+        bool plain = own.backend == PIRLS_BACKEND_REFERENCE;
+        r->options = own;
         r->subject = (pirls_subject){
             context, family, plain ? PIRLS_BACKEND_REFERENCE : PIRLS_BACKEND_CPU, PIRLS_OBSERVED};
         r->report = made;
