@@ -125,13 +125,12 @@ class Bench:
             return data
 
         seconds = median_seconds(work, self.runs)
-        counts = fits[-1].passes
         return Timing(
             seconds,
             statistics.median(fit.pass_seconds["gram"] / fit.passes["gram"] for fit in fits[1:]),
             statistics.median(fit.pass_seconds["all"] for fit in fits[1:]),
             truth.error(fits[-1].coef) if fits[-1].outcome == "converged" else float("inf"),
-            " + ".join(f"{counts[kind]} {kind}" for kind in native.PASS_KINDS[1:] if counts[kind]),
+            fits[-1].tally,
         )
 
     def time_resident(self, X: Tensor, family: native.Handle, y: Tensor, truth: Newton) -> Timing:

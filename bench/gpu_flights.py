@@ -82,9 +82,6 @@ class Model:
         error = float(np.max(errors / np.maximum(np.abs(fit.coef), fit.se)))
         deviance = fit.deviance / repeats
         right = fit.outcome == "converged" and abs(deviance - flights.DEVIANCES[self.period]) < 1e-6
-        passes = [
-            f"{fit.passes[kind]} {kind}" for kind in native.PASS_KINDS[1:] if fit.passes[kind]
-        ]
         times = {"pirls": seconds, "of which passes": fit.pass_seconds["all"], "upload": upload}
         result = Result(
             f"flights-{len(fit.coef)} x{repeats}",
@@ -94,7 +91,7 @@ class Model:
             times,
             is_cost=True,
             error=error if right else float("inf"),
-            note=f"deviance {deviance:.6f} a repeat, passes {' + '.join(passes)}",
+            note=f"deviance {deviance:.6f} a repeat, passes {fit.tally}",
         )
         return result, (before - free_bytes()) / 1e9
 

@@ -138,6 +138,14 @@ class Fit:
     passes: dict[str, int]
     pass_seconds: dict[str, float]
 
+    @property
+    def tally(self) -> str:
+        return " + ".join(
+            f"{self.passes[kind]} {kind} ({1e3 * self.pass_seconds[kind]:.2f} ms)"
+            for kind in PASS_KINDS[1:]
+            if self.passes[kind]
+        )
+
     @classmethod
     def read(cls, fit: Handle) -> "Fit":
         def vector(name: str) -> NDArray[np.float64]:

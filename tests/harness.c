@@ -193,6 +193,7 @@ int main(int argc, char **argv) {
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     int count = 0, failed = 0;
     SRunner *runner = srunner_create(build_suite(part, argc > 2 ? argv[2] : NULL, &count));
+    (void)unsetenv("PIRLS_TEST_SHARD"); /* for the tests that run this program again */
     if (backend_is_usable()) {
         rng = gsl_rng_alloc(gsl_rng_mt19937);
         /* One process: CUDA does not survive a fork, and compiled modules are shared. */
