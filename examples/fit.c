@@ -3,9 +3,12 @@
  *   cc fit.c $(pkg-config --cflags --libs pirls) -o fit
  *   ./fit randhie.csv negative_binomial [auto|cpu|gpu|reference]
  */
-#define _POSIX_C_SOURCE 200809L
+#define _DEFAULT_SOURCE
+#include <err.h>
+#include <errno.h>
 #include <math.h>
 #include <pirls.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,61 +17,81 @@ enum { MAX_COLUMNS = 256 };
 
 typedef struct table {
     char *header, *names[MAX_COLUMNS];
-    int64_t rows, columns;
+    int64_t rows;
+    int columns;
     double *y, *x; /* x is row-major, with a 1 in the place of each y */
 } table;
 
 static pirls_error error;
 
-static _Noreturn void fail(const char *message) {
-    (void)fprintf(stderr, "fit: %s\n", message);
-    exit(EXIT_FAILURE);
-}
+#define FAIL(...) errx(EXIT_FAILURE, __VA_ARGS__)
 
 static void check(pirls_status status) {
-    if (status != PIRLS_OK) fail(error.message);
+    if (status != PIRLS_OK) FAIL("%s", error.message);
 }
 
 static void *grow(void *memory, int64_t doubles) {
     memory = realloc(memory, doubles * sizeof(double));
-    if (!memory) fail("out of memory");
+    if (!memory) FAIL("out of memory");
     return memory;
 }
 
-static void read_row(table *t, char *line) {
+/* Cuts a line into fields without their spaces and quotes, and counts them to the last full one. */
+static int split(char *line, const char *separator, char **fields) {
+    static const char padding[] = " \t\r\n\"";
+    int count = 0;
+    for (int j = 0; line; j++) {
+        if (j == MAX_COLUMNS) FAIL("a line has too many fields. Fix: give up to %d.", MAX_COLUMNS);
+        char *field = strsep(&line, separator), *end = field + strlen(field);
+        while (end > field && strchr(padding, end[-1])) *--end = '\0';
+        fields[j] = field + strspn(field, padding);
+        if (*fields[j]) count = j + 1;
+    }
+    return count;
+}
+
+static bool read_number(const char *text, double *value) {
+    char *end = NULL;
+    *value = strtod(text, &end);
+    return end != text && !*end && isfinite(*value);
+}
+
+static void read_row(table *t, char **fields, long line) {
     if ((t->rows & (t->rows - 1)) == 0) {
         t->y = grow(t->y, 2 * t->rows + 1);
         t->x = grow(t->x, (2 * t->rows + 1) * t->columns);
     }
     double *row = t->x + t->rows * t->columns;
-    for (int64_t j = 0; j < t->columns; j++) {
-        char *end = NULL;
-        row[j] = strtod(line, &end);
-        if (end == line || (j + 1 < t->columns ? *end != ',' : !strchr("\r\n", *end))) {
-            (void)fprintf(stderr, "fit: data row %lld, column %s: ", (long long)t->rows + 1,
-                          t->names[j]);
-            (void)fputs("expected a number. Fix: give one for each name in the header.\n", stderr);
-            exit(EXIT_FAILURE);
-        }
-        line = end + 1;
-    }
+    for (int j = 0; j < t->columns; j++)
+        if (!read_number(fields[j], &row[j]))
+            FAIL("line %ld, column %s: \"%s\" is not a finite number. Fix: correct it or drop the "
+                 "line.",
+                 line, t->names[j], fields[j]);
     t->y[t->rows++] = row[0];
     row[0] = 1;
 }
 
 static table read_table(const char *path) {
     table t = {0};
-    char *line = NULL;
+    char *line = NULL, *fields[MAX_COLUMNS];
     size_t size = 0;
     FILE *file = fopen(path, "r");
-    if (!file || getline(&t.header, &size, file) < 0) fail("cannot read the file");
-    for (char *name = strtok(t.header, ",\r\n"); name; name = strtok(NULL, ",\r\n")) {
-        if (t.columns == MAX_COLUMNS) fail("this example reads up to 256 columns");
-        t.names[t.columns++] = name;
+    if (!file) FAIL("%s: %s. Fix: name a CSV file.", path, strerror(errno));
+    if (getline(&t.header, &size, file) < 0) FAIL("%s is empty. Fix: name a CSV file.", path);
+    const char separator[] = {t.header[strcspn(t.header, ",;\t")], '\0'};
+    t.columns = split(t.header, separator, t.names);
+    if (t.columns == 0 || read_number(t.names[0], &(double){0}))
+        FAIL("line 1 of %s does not name the columns. Fix: put the names there.", path);
+    size = 0;
+    for (long number = 2; getline(&line, &size, file) > 0; number++) {
+        int count = split(line, separator, fields);
+        if (count == 0) continue;
+        if (count != t.columns)
+            FAIL("line 1 names %d columns and line %ld fills %d. Fix: start with the names, and "
+                 "give a number for each on every line.",
+                 t.columns, number, count);
+        read_row(&t, fields, number);
     }
-    if (t.columns == 0) fail("the first line must name the columns");
-    for (size = 0; getline(&line, &size, file) > 0;)
-        if (line[strspn(line, "\r\n")]) read_row(&t, line);
     free(line);
     (void)fclose(file);
     return t;
@@ -96,7 +119,7 @@ static void print_fit(const table *t, const pirls_family *family, const pirls_fi
 }
 
 int main(int argc, char **argv) {
-    if (argc < 3) fail("usage: fit FILE.csv FAMILY [auto|cpu|gpu|reference]");
+    if (argc < 3) FAIL("usage: fit FILE.csv FAMILY [auto|cpu|gpu|reference]");
     pirls_options options = PIRLS_OPTIONS_INIT;
     while (argc > 3 && pirls_backend_name(options.backend) &&
            strcmp(argv[3], pirls_backend_name(options.backend)) != 0)
