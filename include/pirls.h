@@ -40,6 +40,7 @@ extern "C" {
 #define PIRLS_MAX_NESTING 64   /* brackets and operators, one inside another */
 #define PIRLS_MAX_SMOOTHS 256
 #define PIRLS_MAX_THREADS 1024
+#define PIRLS_MAX_DEVICES 64
 
 /* The PIRLS_VERSION of the library that is loaded. */
 PIRLS_API const char *pirls_version(void);
@@ -97,6 +98,16 @@ PIRLS_API pirls_status pirls_context_set_threads(pirls_context *context, int64_t
 PIRLS_API pirls_status pirls_context_set_device(pirls_context *context, int64_t device,
                                                 pirls_error *error);
 
+/* Several devices, which share out the rows of host data and work at the same time. One that is
+ * named twice takes two shares. A call with any array in device memory uses the first alone. */
+PIRLS_API pirls_status pirls_context_set_devices(pirls_context *context, const int64_t *devices,
+                                                 int64_t count, pirls_error *error);
+
+/* The most bytes that a host design and its response may take on each device. Rows that do not fit
+ * are streamed in every pass. Scratch memory comes on top. 0, the default, means what is free. */
+PIRLS_API pirls_status pirls_context_set_device_memory(pirls_context *context, int64_t bytes,
+                                                       pirls_error *error);
+
 /* Where compiled code is kept between processes. "" keeps none. NULL, the default, means
  * PIRLS_CACHE_DIR or else `pirls` under the XDG cache folder. */
 PIRLS_API pirls_status pirls_context_set_cache(pirls_context *context, const char *folder,
@@ -147,8 +158,8 @@ typedef struct pirls_response {
 /* ---- Designs --------------------------------------------------------------------------------- */
 
 /* A design matrix: blocks of columns, left to right, read in place. The arrays must stay alive and
- * unchanged until the handle is destroyed. A GPU call copies host blocks to the device, where they
- * stay for later calls. */
+ * unchanged until the handle is destroyed. A GPU call copies host blocks to the device, where as many
+ * rows as fit stay for later calls. */
 typedef struct pirls_data pirls_data;
 
 typedef enum pirls_layout { PIRLS_COLUMN_MAJOR = 0, PIRLS_ROW_MAJOR = 1 } pirls_layout;

@@ -1,6 +1,7 @@
 #include "pirls/context.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "pirls/backends.h"
 #include "pirls/error.h"
@@ -12,6 +13,7 @@ pirls_status pirls_context_create(pirls_context **context, pirls_error *error) {
     *context = pirls_alloc_zeros(1, sizeof **context);
     if (!*context) return PIRLS_FAIL_MEMORY(error);
     pthread_mutex_init(&(*context)->lock, NULL);
+    (*context)->device_count = 1;
     return PIRLS_OK;
 }
 
@@ -52,12 +54,41 @@ pirls_status pirls_context_set_threads(pirls_context *context, int64_t threads,
 }
 
 pirls_status pirls_context_set_device(pirls_context *context, int64_t device, pirls_error *error) {
+    return pirls_context_set_devices(context, &device, 1, error);
+}
+
+pirls_status pirls_context_set_devices(pirls_context *context, const int64_t *devices,
+                                       int64_t count, pirls_error *error) {
     PIRLS_REQUIRE(context, error);
-    if (device < 0 || device > INT32_MAX)
+    if (count < 1 || count > PIRLS_MAX_DEVICES)
+        return PIRLS_FAIL(error, count < 1 ? PIRLS_ERROR_ARGUMENT : PIRLS_ERROR_LIMIT,
+                          "%" PRId64 " devices were named. Fix: name 1 to %d.", count,
+                          PIRLS_MAX_DEVICES);
+    PIRLS_REQUIRE(devices, error);
+    for (int64_t k = 0; k < count; k++)
+        if (devices[k] < 0 || devices[k] > INT32_MAX)
+            return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                              "there is no device %" PRId64 ". Fix: give a CUDA ordinal, from 0.",
+                              devices[k]);
+    size_t bytes = count * sizeof *devices;
+    pthread_mutex_lock(&context->lock);
+    if (count != context->device_count || memcmp(context->devices, devices, bytes) != 0)
+        release_backends(context);
+    memcpy(context->devices, devices, bytes);
+    context->device = *devices;
+    context->device_count = count;
+    pthread_mutex_unlock(&context->lock);
+    return PIRLS_OK;
+}
+
+pirls_status pirls_context_set_device_memory(pirls_context *context, int64_t bytes,
+                                             pirls_error *error) {
+    PIRLS_REQUIRE(context, error);
+    if (bytes < 0)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "there is no device %" PRId64 ". Fix: give a CUDA ordinal, from 0.",
-                          device);
-    change(context, &context->device, device);
+                          "the limit on device memory is negative. Fix: give a number of bytes, or "
+                          "0 for what is free.");
+    change(context, &context->device_memory, bytes);
     return PIRLS_OK;
 }
 
