@@ -8,13 +8,6 @@ enum { PATIENCE = 3, LEVELS = 12 };
  * would lie there without being pushed. Other rows stay where they are. */
 static const double SHRINK = 16;
 
-pirls_status pirls_row_list_add(pirls_row_list *list, int64_t row, pirls_error *error) {
-    int64_t *rows = pirls_buffer_reserve(&list->storage, list->count + 1, sizeof row);
-    if (!rows) return PIRLS_FAIL_MEMORY(error);
-    rows[list->count++] = row;
-    return PIRLS_OK;
-}
-
 pirls_status pirls_boundary_reevaluate(pirls_model *model, bool gram) {
     PIRLS_TRY(pirls_model_evaluate(model, model->beta, gram));
     if (model->finite) return PIRLS_OK;
@@ -34,28 +27,14 @@ static pirls_status is_near(pirls_model *model, double margin, bool *near) {
     return PIRLS_OK;
 }
 
-typedef struct comparison {
-    pirls_model *model;
-    const double *earlier;
-    pirls_row_list *rows;
-} comparison;
-
-static double distance(const pirls_stage *stage, double eta) {
-    return fmin(eta - stage->lower, stage->upper - eta);
-}
-
-static pirls_status find_rows(pirls_run *run, pirls_chunk *chunk, void *state) {
-    const comparison *both = state;
-    const pirls_stage *stage = &both->model->stage;
-    double *before = chunk->spare[0];
-    PIRLS_TRY(pirls_chunk_product(run, chunk, both->earlier, before));
-    PIRLS_TRY(pirls_chunk_eta(run, chunk, both->model->beta, NULL, NULL));
-    for (int64_t i = 0; i < chunk->count; i++) {
-        double now = distance(stage, chunk->eta[i]);
-        if (chunk->wp[i] > 0 && now < 0.5 * distance(stage, before[i] + chunk->offset[i]))
-            PIRLS_TRY(pirls_row_list_add(both->rows, chunk->first + i, run->error));
-    }
-    return PIRLS_OK;
+static pirls_status find_rows(pirls_model *model, pirls_row_list *rows) {
+    pirls_query query = {.kind = PIRLS_QUERY_EDGE,
+                         .beta = model->beta,
+                         .v = model->spare,
+                         .lower = model->stage.lower,
+                         .upper = model->stage.upper,
+                         .rows = rows};
+    return pirls_query_ask(model->run, &query, &(pirls_answer){0});
 }
 
 /* Nearer than this, the rounding of eta would swamp the barrier. */
@@ -116,8 +95,7 @@ pirls_status pirls_boundary_descend(pirls_model *model, pirls_newton *newton,
     boundary->followed = true;
     newton->ending = level.ending;
     if (level.ending != PIRLS_END_CONVERGED || model->point.intercept_only) return PIRLS_OK;
-    PIRLS_TRY(
-        pirls_run_walk(model->run, find_rows, &(comparison){model, model->spare, &boundary->rows}));
+    PIRLS_TRY(find_rows(model, &boundary->rows));
     if (boundary->rows.count == 0) model->stage.barrier = 0;
     PIRLS_TRY(pirls_boundary_reevaluate(model, true));
     return pirls_newton_run(model, newton);

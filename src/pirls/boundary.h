@@ -4,14 +4,8 @@
 #define PIRLS_BOUNDARY_H
 
 #include "pirls/newton.h"
+#include "pirls/query.h"
 #include "pirls/start.h"
-
-typedef struct pirls_row_list {
-    pirls_buffer storage;
-    int64_t count;
-} pirls_row_list;
-
-pirls_status pirls_row_list_add(pirls_row_list *list, int64_t row, pirls_error *error);
 
 typedef struct pirls_boundary {
     const pirls_baseline *baseline;

@@ -91,23 +91,21 @@ static pirls_status solve(pirls_solver *solver, const pirls_options *options, pi
     return pirls_summarize(solver, options->null_model, fit);
 }
 
-pirls_status pirls_fit_create(pirls_context *context, const pirls_data *data,
-                              const pirls_family *family, const pirls_response *response,
-                              const pirls_options *options, pirls_fit **fit, pirls_error *error) {
-    PIRLS_REQUIRE(fit, error);
-    *fit = NULL;
-    pirls_solver solver = {0};
-    pirls_options settings = PIRLS_OPTIONS_INIT;
-    PIRLS_TRY(pirls_run_make(&solver.run, context, data, family, response, error));
-    PIRLS_TRY(pirls_sized_read(options, &settings, sizeof settings,
-                               offsetof(pirls_options, upper) + sizeof settings.upper,
-                               "PIRLS_OPTIONS_INIT", error));
-    PIRLS_TRY(check_options(&settings, data->columns, error));
-    PIRLS_TRY(pirls_inspect_arrays(response, data->rows, error));
-    PIRLS_TRY(pirls_family_check_params(family, true, error));
-    pirls_status status = read_penalties(&solver, &settings);
+pirls_status pirls_options_read(const pirls_options *options, pirls_options *settings,
+                                pirls_error *error) {
+    *settings = (pirls_options)PIRLS_OPTIONS_INIT;
+    return pirls_sized_read(options, settings, sizeof *settings,
+                            offsetof(pirls_options, upper) + sizeof settings->upper,
+                            "PIRLS_OPTIONS_INIT", error);
+}
+
+pirls_status pirls_fit_run(const pirls_run *run, const pirls_options *options, pirls_fit **fit) {
+    pirls_solver solver = {.run = *run};
+    PIRLS_TRY(check_options(options, run->problem.data->columns, run->error));
+    PIRLS_TRY(pirls_family_check_params(run->family, true, run->error));
+    pirls_status status = read_penalties(&solver, options);
     if (status == PIRLS_OK) {
-        status = solve(&solver, &settings, fit);
+        status = solve(&solver, options, fit);
         pirls_run_close(&solver.run);
     }
     pirls_separation_free(&solver.separation);
@@ -117,4 +115,17 @@ pirls_status pirls_fit_create(pirls_context *context, const pirls_data *data,
     pirls_smooths_free(&solver.smooths);
     pirls_penalty_free(&solver.penalty);
     return status;
+}
+
+pirls_status pirls_fit_create(pirls_context *context, const pirls_data *data,
+                              const pirls_family *family, const pirls_response *response,
+                              const pirls_options *options, pirls_fit **fit, pirls_error *error) {
+    PIRLS_REQUIRE(fit, error);
+    *fit = NULL;
+    pirls_run run;
+    pirls_options settings;
+    PIRLS_TRY(pirls_run_make(&run, context, data, family, response, error));
+    PIRLS_TRY(pirls_options_read(options, &settings, error));
+    PIRLS_TRY(pirls_inspect_arrays(response, data->rows, error));
+    return pirls_fit_run(&run, &settings, fit);
 }

@@ -30,6 +30,12 @@ struct pirls_fit {
     int64_t *flagged;
 };
 
+/* The caller's options, which may be NULL, at this library's size. */
+pirls_status pirls_options_read(const pirls_options *options, pirls_options *settings,
+                                pirls_error *error);
+/* Fits the rows of a run that is made but not open, with options that have been read. */
+pirls_status pirls_fit_run(const pirls_run *run, const pirls_options *options, pirls_fit **fit);
+
 /* All zero but for the counts and the arrays. NULL if there is no memory. */
 pirls_fit *pirls_fit_allocate(int64_t columns, int64_t smooth_count, int64_t flagged_count);
 

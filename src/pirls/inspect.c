@@ -99,6 +99,7 @@ static bool is_numeric(const pirls_block *block) {
 }
 
 pirls_status pirls_inspect_design(pirls_run *run) {
+    if (run->relay) return PIRLS_OK;
     const pirls_data *data = run->problem.data;
     for (int64_t b = 0; b < data->block_count && !run->design_finite; b++) {
         const pirls_block *block = &data->blocks[b];
@@ -133,16 +134,18 @@ static pirls_status find_invalid(pirls_run *run, pirls_chunk *chunk, void *unuse
 }
 
 pirls_status pirls_inspect_flags(pirls_run *run, unsigned flags) {
+    if (run->relay) return PIRLS_OK;
     if (flags & PIRLS_STAGE_BAD_ETA) PIRLS_TRY(pirls_inspect_design(run));
     if (flags & PIRLS_FLAG_INVALID_RESPONSE) PIRLS_TRY(pirls_run_walk(run, find_invalid, NULL));
     return PIRLS_OK;
 }
 
-static pirls_status constant_in_numbers(pirls_run *run, int64_t b, int64_t *column, double *value) {
+static pirls_status constant_in_numbers(pirls_run *run, int64_t b, int64_t from, int64_t *column,
+                                        double *value) {
     const pirls_data *data = run->problem.data;
     const pirls_block *block = &data->blocks[b];
     double low[GROUP], high[GROUP], least = 0, most = 0;
-    pirls_scan top = {.block = b, .low = low, .high = high};
+    pirls_scan top = {.block = b, .first_column = from, .low = low, .high = high};
     pirls_scan whole = {.block = b, .rows = data->rows, .low = &least, .high = &most};
     top.rows = data->rows < TOP_ROWS ? data->rows : TOP_ROWS;
     for (; top.first_column < block->width; top.first_column += GROUP) {
@@ -171,13 +174,15 @@ static double constant_value(const pirls_data *data, const pirls_block *block, i
     return first;
 }
 
-static pirls_status find_constant(pirls_run *run, int64_t *column, double *value) {
+pirls_status pirls_inspect_next_constant(pirls_run *run, int64_t from, int64_t *column,
+                                         double *value) {
     const pirls_data *data = run->problem.data;
     *column = -1;
     for (int64_t b = 0; b < data->block_count && *column < 0; b++) {
         const pirls_block *block = &data->blocks[b];
-        if (is_numeric(block)) PIRLS_TRY(constant_in_numbers(run, b, column, value));
-        for (int64_t j = 0; !is_numeric(block) && j < block->width && *column < 0; j++) {
+        int64_t j = from > block->first ? from - block->first : 0;
+        if (is_numeric(block)) PIRLS_TRY(constant_in_numbers(run, b, j, column, value));
+        for (; !is_numeric(block) && j < block->width && *column < 0; j++) {
             *value = block->kind == PIRLS_BLOCK_INTERCEPT ? 1 : constant_value(data, block, j);
             if (*value != 0) *column = block->first + j;
         }
@@ -194,7 +199,7 @@ pirls_status pirls_inspect_constant(pirls_run *run, int64_t *column, double *val
     pthread_mutex_unlock(&notes->lock);
     if (known) return PIRLS_OK;
 
-    PIRLS_TRY(find_constant(run, column, value));
+    PIRLS_TRY(pirls_inspect_next_constant(run, 0, column, value));
     pthread_mutex_lock(&notes->lock);
     notes->constant_known = true;
     notes->constant_column = *column;

@@ -2,7 +2,6 @@
 #include "pirls/algebra.h"
 #include "pirls/byrow.h"
 #include "pirls/inspect.h"
-#include "pirls/separation.h"
 
 typedef struct request {
     const pirls_fit *fit;
@@ -29,7 +28,7 @@ static pirls_status predict_chunk(pirls_run *run, pirls_chunk *chunk, void *stat
         return PIRLS_OK;
     }
     if (!run->traits->inverse_link) {
-        PIRLS_TRY(pirls_separation_limits(run, chunk, (pirls_rows){.mu = values}));
+        PIRLS_TRY(pirls_chunk_limits(run, chunk, (pirls_rows){.mu = values}));
         return se ? scale_by_slope(run, chunk, se) : PIRLS_OK;
     }
     for (int64_t i = 0; i < chunk->count; i++) {
@@ -68,7 +67,7 @@ static pirls_status diagnose_chunk(pirls_run *run, pirls_chunk *chunk, void *sta
         if (unweighted && chunk->wp[i] == 0) chunk->wp[i] = 1;
         chunk->flags[i] = isinf(chunk->eta[i]);
     }
-    PIRLS_TRY(pirls_separation_limits(run, chunk, out));
+    PIRLS_TRY(pirls_chunk_limits(run, chunk, out));
     for (int64_t i = 0; i < chunk->count; i++) {
         pirls_row row = {.mu = out.mu[i]};
         bool separated = chunk->flags[i];

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { CHUNK_ROWS = 1 << 17, CHUNK_ARRAYS = 9 };
+enum { CHUNK_ROWS = 1 << 17, CHUNK_ARRAYS = 10 };
 
 static double now(void) {
     struct timespec time;
@@ -18,6 +18,8 @@ static pirls_status poll(void *poller, pirls_error *error) {
     return PIRLS_FAIL(error, PIRLS_ERROR_CANCELLED,
                       "the fit was cancelled. Fix: run it again to its end.");
 }
+
+pirls_status pirls_run_poll(pirls_run *run) { return poll(run, run->error); }
 
 pirls_status pirls_run_make(pirls_run *run, pirls_context *context, const pirls_data *data,
                             const pirls_family *family, const pirls_response *response,
@@ -48,6 +50,7 @@ pirls_status pirls_run_open(pirls_run *run, pirls_backend backend, double expect
     run->problem.poll = run->report ? poll : NULL;
     run->problem.poller = run;
     if (run->problem.family) run->problem.response = run->response;
+    if (run->relay) return PIRLS_OK;
     PIRLS_TRY(pirls_backend_open(backend, &run->problem, &run->response, expected_passes,
                                  &run->table, run->reason, run->error));
     run->open = true;
@@ -57,10 +60,11 @@ pirls_status pirls_run_open(pirls_run *run, pirls_backend backend, double expect
 void pirls_run_close(pirls_run *run) {
     if (run->open) run->table->close(&run->problem);
     run->open = false;
+    pirls_buffer_free(&run->masked_weights);
     pthread_mutex_unlock(&run->problem.context->lock);
 }
 
-static pirls_status reopen(pirls_run *run, pirls_response response) {
+pirls_status pirls_run_reopen(pirls_run *run, pirls_response response) {
     run->table->close(&run->problem);
     run->open = false;
     run->problem.response = response;
@@ -71,7 +75,7 @@ static pirls_status reopen(pirls_run *run, pirls_response response) {
 
 pirls_status pirls_run_reweight(pirls_run *run, pirls_array weights) {
     run->response.weights = weights;
-    return reopen(run, run->response);
+    return pirls_run_reopen(run, run->response);
 }
 
 static pirls_status begin(pirls_run *run, double *start) {
@@ -93,6 +97,12 @@ static pirls_pass_kind kind_at(const pirls_point *point, pirls_pass_kind full) {
     return point->intercept_only ? PIRLS_PASS_OTHER
            : point->stride > 1   ? PIRLS_PASS_SUBSAMPLE
                                  : full;
+}
+
+pirls_status pirls_run_relay(pirls_run *run, const pirls_query *query, pirls_answer *answer) {
+    double start = 0;
+    PIRLS_TRY(begin(run, &start));
+    return end(run, start, PIRLS_PASS_OTHER, run->relay(run, query, answer));
 }
 
 pirls_status pirls_run_survey(pirls_run *run) {
@@ -131,12 +141,13 @@ pirls_status pirls_run_transposed(pirls_run *run, const double *v, double *work,
     const pirls_data *data = run->problem.data;
     pirls_point point = {.beta = memset(work, 0, data->columns * sizeof *work),
                          .params = run->params};
-    PIRLS_TRY(reopen(run, (pirls_response){.y = run->response.y,
-                                           .offset = {.values = v, .length = data->rows}}));
+    PIRLS_TRY(
+        pirls_run_reopen(run, (pirls_response){.y = run->response.y,
+                                               .offset = {.values = v, .length = data->rows}}));
     PIRLS_TRY(pirls_run_pass(run, &point, &(pirls_stage){.mode = PIRLS_STAGE_INTERVAL}, NULL,
                              &(pirls_sums){.gradient = out}));
     for (int64_t j = 0; j < data->columns; j++) out[j] = -out[j];
-    return reopen(run, run->response);
+    return pirls_run_reopen(run, run->response);
 }
 
 /* Device values come by way of the chunk's `eta`, which is free until the visitor runs. */
@@ -179,7 +190,7 @@ pirls_status pirls_run_walk(pirls_run *run, pirls_visitor visit, void *state) {
                          .offset = memory + 2 * size,
                          .eta = memory + 3 * size,
                          .flags = (uint32_t *)(memory + 4 * size)};
-    for (int k = 0; k < 4; k++) chunk.spare[k] = memory + (5 + k) * size;
+    for (int k = 0; k < 5; k++) chunk.spare[k] = memory + (5 + k) * size;
     double start = now();
     pirls_status status = visit_all(run, &chunk, visit, state);
     pirls_free(memory);
@@ -204,6 +215,24 @@ pirls_status pirls_chunk_rows(pirls_run *run, const pirls_chunk *chunk, const do
                               pirls_rows out) {
     return run->table->rows(run->problem.context, run->family, run->problem.curvature, run->params,
                             chunk->count, eta, chunk->y, chunk->wp, &out, run->error);
+}
+
+/* A custom body may give NaN too far out, so nearer points are tried in turn. */
+pirls_status pirls_chunk_limits(pirls_run *run, pirls_chunk *chunk, pirls_rows out) {
+    static const double far[] = {1e300, 700, 30, 8, 3};
+    double *eta = chunk->eta;
+    for (int64_t i = 0; i < chunk->count; i++)
+        if (isinf(eta[i])) eta[i] = copysign(far[0], eta[i]);
+    for (int k = 0;; k++) {
+        bool again = false;
+        PIRLS_TRY(pirls_chunk_rows(run, chunk, eta, out));
+        for (int64_t i = 0; k + 1 < 5 && i < chunk->count; i++)
+            if (fabs(eta[i]) == far[k] && (isnan(out.mu[i]) || (out.dev && isnan(out.dev[i])))) {
+                eta[i] = copysign(far[k + 1], eta[i]);
+                again = true;
+            }
+        if (!again) return PIRLS_OK;
+    }
 }
 
 /* A central difference of the fourth order. */

@@ -6,6 +6,7 @@
 #include "families/family.h"
 #include "pirls/backends.h"
 #include "pirls/error.h"
+#include "pirls/mask.h"
 
 enum { PIRLS_PASS_KINDS = PIRLS_PASS_OTHER + 1 };
 
@@ -13,6 +14,9 @@ typedef struct pirls_tally {
     int64_t passes[PIRLS_PASS_KINDS];
     double seconds[PIRLS_PASS_KINDS];
 } pirls_tally;
+
+typedef struct pirls_query pirls_query;
+typedef struct pirls_answer pirls_answer;
 
 typedef struct pirls_run {
     /* The caller sets these before opening. */
@@ -24,11 +28,17 @@ typedef struct pirls_run {
     pirls_response response;    /* what walks read; problem.response is what passes do */
     double params[PIRLS_MAX_PARAMS];
     pirls_curvature curvature; /* as the caller asked */
+    /* Only if the rows are elsewhere, and then with `table` and `reason`. Nothing can walk them:
+     * this takes queries there, and passes fail by themselves on bad values. */
+    pirls_status (*relay)(struct pirls_run *run, const pirls_query *query, pirls_answer *answer);
+    bool reads_all; /* a subsample costs as much as every row */
 
     const pirls_backend_table *table;
     const pirls_family_traits *traits;
     bool open;
     bool design_finite;
+    pirls_mask mask;
+    pirls_buffer masked_weights;
     pirls_survey survey;
     pirls_progress progress;
     pirls_tally tally;
@@ -42,10 +52,16 @@ pirls_status pirls_run_make(pirls_run *run, pirls_context *context, const pirls_
 /* Takes the context until pirls_run_close, which must follow whatever this returns. */
 pirls_status pirls_run_open(pirls_run *run, pirls_backend backend, double expected_passes);
 void pirls_run_close(pirls_run *run);
+/* Later passes read `response`; walks go on reading the run's own. */
+pirls_status pirls_run_reopen(pirls_run *run, pirls_response response);
 /* Goes on with other prior weights. The survey stays that of the caller's own. */
 pirls_status pirls_run_reweight(pirls_run *run, pirls_array weights);
 
-/* The functions of the backend table. */
+/* Reports progress, and fails if the caller cancels. */
+pirls_status pirls_run_poll(pirls_run *run);
+
+/* The functions of the backend table, and the relay. */
+pirls_status pirls_run_relay(pirls_run *run, const pirls_query *query, pirls_answer *answer);
 pirls_status pirls_run_survey(pirls_run *run);
 pirls_status pirls_run_pass(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
                             const double *transform, pirls_sums *sums);
@@ -61,7 +77,7 @@ pirls_status pirls_run_transposed(pirls_run *run, const double *v, double *work,
 typedef struct pirls_chunk {
     int64_t first, count;
     double *y, *wp, *offset;
-    double *eta, *spare[4]; /* for the visitor */
+    double *eta, *spare[5]; /* for the visitor */
     uint32_t *flags;        /* likewise */
 } pirls_chunk;
 
@@ -78,6 +94,10 @@ pirls_status pirls_chunk_eta(pirls_run *run, pirls_chunk *chunk, const double *b
 /* The family's outputs at `eta`, with the chunk's responses and weights. */
 pirls_status pirls_chunk_rows(pirls_run *run, const pirls_chunk *chunk, const double *eta,
                               pirls_rows out);
+
+/* The family's outputs at chunk->eta, of which an infinite one stands for the limit. On return
+ * chunk->eta holds where each row was evaluated. `out.mu` must be given. */
+pirls_status pirls_chunk_limits(pirls_run *run, pirls_chunk *chunk, pirls_rows out);
 
 /* The derivative by eta, at chunk->eta, of the output at offset `field` of pirls_rows. It uses the
  * chunk's first three spare arrays. */

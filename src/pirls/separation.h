@@ -18,11 +18,11 @@ typedef struct pirls_separation {
     bool *runaway; /* the coefficients that the other rows do not determine */
     pirls_row_list rows;
 
-    pirls_array own_weights;
+    pirls_buffer cuts; /* as in pirls_mask */
+    int64_t cut_count;
     bool *aliased, *was_dropped;
-    double *lengths;                         /* of the columns over all the rows */
-    double *proposal, *step;                 /* p each */
-    double *weights, *trial_weights, *slope; /* a row each */
+    double *lengths;                /* of the columns over all the rows */
+    double *proposal, *step, *beta; /* p each */
 } pirls_separation;
 
 /* As pirls_boundary_descend, but never ends diverging. */
@@ -32,11 +32,6 @@ pirls_status pirls_separation_descend(pirls_model *model, pirls_newton *newton,
 /* Gives the rows their weights back, and leaves only aliased columns dropped. */
 pirls_status pirls_separation_finish(pirls_model *model, pirls_separation *separation);
 
-/* Only once the run is closed, since the backend may still refer to the weights. */
 void pirls_separation_free(pirls_separation *separation);
-
-/* The family's outputs at chunk->eta, of which an infinite one stands for the limit. On return
- * chunk->eta holds where each row was evaluated. `out.mu` must be given. */
-pirls_status pirls_separation_limits(pirls_run *run, pirls_chunk *chunk, pirls_rows out);
 
 #endif

@@ -159,7 +159,7 @@ static pirls_status start_from_sample(pirls_model *model, const pirls_baseline *
     bool good = false;
     model->finite = false;
     while (rows / stride < 12 * p && stride >= 4) stride /= 2;
-    if (rows < LEAST_ROWS_TO_SAMPLE || stride < 4) return PIRLS_OK;
+    if (rows < LEAST_ROWS_TO_SAMPLE || stride < 4 || model->run->reads_all) return PIRLS_OK;
     if (!steady_levels(model) && rows / (stride * STRIDE) >= 2048 + 32 * p)
         PIRLS_TRY(fit_sample(model, baseline, stride * STRIDE, &good));
     PIRLS_TRY(fit_sample(model, baseline, stride, &good));

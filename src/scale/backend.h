@@ -1,0 +1,19 @@
+/* A backend that has no rows of its own, and adds up those of parts. */
+#ifndef PIRLS_SCALE_BACKEND_H
+#define PIRLS_SCALE_BACKEND_H
+
+#include "scale/gather.h"
+
+typedef struct pirls_whole {
+    pirls_parts *parts;
+    pirls_backend_table table;
+    pirls_data *outline; /* the sizes of the design and its constant column, with no values */
+    pirls_block entries; /* the outline's only block, as wide as a row has entries */
+    pirls_description description;
+    pirls_buffer constants;
+} pirls_whole;
+
+/* Makes a first pass, and turns a run made on `whole->outline` into one on all the parts. */
+pirls_status pirls_whole_attach(pirls_whole *whole, pirls_run *run);
+
+#endif

@@ -1,0 +1,95 @@
+#include "scale/gather.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* Where a pass has got to. */
+typedef struct place {
+    pirls_parts *parts;
+    int64_t index, first;
+    pirls_error *error;
+} place;
+
+void pirls_parts_free(pirls_parts *parts) {
+    pirls_buffer_free(&parts->contents);
+    pirls_buffer_free(&parts->request);
+    pirls_buffer_free(&parts->reply);
+}
+
+static pirls_status pass_on(const place *at, pirls_status status, int64_t row, int64_t column,
+                            const char *text, size_t most) {
+    return PIRLS_FAIL_AT(at->error, status, row < 0 ? -1 : at->first + row, column, "%.*s",
+                         (int)most, text);
+}
+
+static pirls_status exchange(const place *at, pirls_message request, pirls_message *reply) {
+    pirls_error failure = {.row = -1, .column = -1};
+    pirls_status status = at->parts->exchange(at->index, request, reply, at->parts->user, &failure);
+    if (status == PIRLS_OK) return status;
+    failure.message[sizeof failure.message - 1] = '\0';
+    if (failure.status == status && strstr(failure.message, "Fix: "))
+        return pass_on(at, status, failure.row, failure.column, failure.message + failure.cause,
+                       sizeof failure.message);
+    return PIRLS_FAIL(at->error, status,
+                      "%s %" PRId64 " failed%s%s. Fix: make its rows available, and fit again.",
+                      at->parts->noun, at->index, failure.message[0] ? ": " : "", failure.message);
+}
+
+static pirls_status fail_changed(const place *at, const char *how) {
+    return PIRLS_FAIL(at->error, PIRLS_ERROR_SOURCE,
+                      "the rows changed during the fit: %s %" PRId64 " %s. Fix: give the same rows "
+                      "in the same order in every pass.",
+                      at->parts->noun, at->index, how);
+}
+
+static pirls_status fail_malformed(const place *at) {
+    return PIRLS_FAIL(at->error, PIRLS_ERROR_SOURCE,
+                      "%s %" PRId64 " did not give a reply of pirls " PIRLS_VERSION
+                      " to this request. Fix: pass it on whole and unchanged, and use one release "
+                      "everywhere.",
+                      at->parts->noun, at->index);
+}
+
+static pirls_status check_content(const place *at, uint64_t content) {
+    pirls_parts *parts = at->parts;
+    if (parts->known && at->index >= parts->count) return fail_changed(at, "is new");
+    uint64_t *contents = pirls_buffer_reserve(&parts->contents, at->index + 1, sizeof content);
+    if (!contents) return PIRLS_FAIL_MEMORY(at->error);
+    if (!parts->known) contents[at->index] = content;
+    return contents[at->index] == content ? PIRLS_OK : fail_changed(at, "is not what it was");
+}
+
+static pirls_status check_reply(const place *at, const pirls_reply *reply, int64_t length) {
+    if (!reply) return fail_malformed(at);
+    PIRLS_TRY(check_content(at, reply->content));
+    if (reply->status != PIRLS_OK)
+        return pass_on(at, (pirls_status)reply->status, reply->row, reply->column,
+                       (const char *)(reply + 1), reply->length * sizeof(double));
+    if (reply->rows > PIRLS_MAX_ROWS - at->first)
+        return PIRLS_FAIL(at->error, PIRLS_ERROR_LIMIT,
+                          "the rows are past the limit of 2^40. Fix: use fewer rows.");
+    return reply->rows > 0 && length >= 0 && reply->length != length ? fail_malformed(at)
+                                                                     : PIRLS_OK;
+}
+
+pirls_status pirls_gather(pirls_run *run, pirls_parts *parts, const pirls_request *request,
+                          int64_t length, pirls_adder add, void *total) {
+    place at = {.parts = parts, .error = run->error};
+    pirls_message sent;
+    PIRLS_TRY(pirls_request_write(request, &parts->request, &sent, at.error));
+    for (; parts->ended || at.index < parts->count; at.index++) {
+        pirls_message received = {0};
+        const pirls_reply *reply = NULL;
+        if (parts->ended && at.index > 0) PIRLS_TRY(pirls_run_poll(run));
+        PIRLS_TRY(exchange(&at, sent, &received));
+        if (parts->ended && *parts->ended) break;
+        PIRLS_TRY(pirls_reply_read(received, sent, &parts->reply, &reply, at.error));
+        PIRLS_TRY(check_reply(&at, reply, length));
+        if (reply->rows > 0) PIRLS_TRY(add(total, reply, at.first, at.error));
+        at.first += reply->rows;
+    }
+    if (parts->known && at.index < parts->count) return fail_changed(&at, "is gone");
+    parts->count = at.index;
+    parts->known = true;
+    return PIRLS_OK;
+}

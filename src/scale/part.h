@@ -1,0 +1,26 @@
+/* The end that holds rows, and answers requests on a backend of its own. */
+#ifndef PIRLS_PART_H
+#define PIRLS_PART_H
+
+#include "scale/wire.h"
+
+struct pirls_part {
+    pirls_context *context;
+    const pirls_family *family;
+    pirls_backend backend;  /* auto until it first runs */
+    double expected_passes; /* over the same data handle */
+
+    /* Set by pirls_part_load. */
+    const pirls_data *data;
+    pirls_response response;
+    uint64_t content;
+    bool design_finite;
+
+    pirls_buffer request, reply;
+};
+
+/* Gives the part other rows. `data` is NULL for none. */
+pirls_status pirls_part_load(pirls_part *part, const pirls_data *data,
+                             const pirls_response *response, pirls_error *error);
+
+#endif
