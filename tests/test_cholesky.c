@@ -3,7 +3,7 @@
 #include "pirls/algebra.h"
 #include "pirls/cholesky.h"
 
-static const int sizes[] = {1, 2, 7, 8, 9, 12, 15, 16, 21, 73, 139, 1030};
+static const int sizes[] = {1, 2, 7, 8, 9, 12, 15, 16, 24, 25, 73, 128, 139, 1030};
 
 /* H = B B' + I for a B of a few columns, badly scaled. Column 5 repeats column 2. */
 static double *make_hessian(int64_t p) {
@@ -22,6 +22,7 @@ TEST_IN(the_root_inverts_the_columns_that_are_kept, PART_COMMON, sizeof sizes / 
     double *h = make_hessian(p), *root = DOUBLES(p * p), *v = DOUBLES(p), *image = DOUBLES(p);
     bool *dropped = scratch(p, sizeof *dropped);
     pirls_cholesky factor = {.p = p, .r = DOUBLES(p * p), .scale = DOUBLES(p), .work = DOUBLES(p)};
+    factor.context = context;
     for (int64_t k = 0; k < p * p; k++) factor.r[k] = k % p <= k / p ? h[k] : NAN;
     for (int j = 0; j < p; j++) {
         dropped[j] = j % 11 == 8;
@@ -42,4 +43,21 @@ TEST_IN(the_root_inverts_the_columns_that_are_kept, PART_COMMON, sizeof sizes / 
     }
     pirls_cholesky_root(&factor, factor.r);
     for (int64_t k = 0; k < p * p; k++) ASSERT_NEAR(factor.r[k], k % p <= k / p ? root[k] : 0, 0);
+}
+
+TEST(threads_change_no_bit_of_a_factor) {
+    const int64_t p = 900, size = p * p + p;
+    double *h = make_hessian(p), *results[2];
+    pirls_cholesky factor = {.p = p, .r = DOUBLES(p * p), .scale = DOUBLES(p), .work = DOUBLES(p)};
+    factor.context = context;
+    for (int k = 0; k < 2; k++) {
+        ASSERT_OK(pirls_context_set_threads(context, k ? 7 : 1, &error));
+        results[k] = DOUBLES(size);
+        pirls_copy(p * p, h, factor.r);
+        pirls_cholesky_factor(&factor, scratch(p, sizeof(bool)), 0, 1e-12, NULL);
+        for (int j = 0; j < p; j++) results[k][j] = pirls_generic(j);
+        pirls_cholesky_solve(&factor, results[k]);
+        pirls_cholesky_root(&factor, results[k] + p);
+    }
+    for (int64_t k = 0; k < size; k++) ASSERT_NEAR(results[1][k], results[0][k], 0);
 }

@@ -48,6 +48,11 @@ static pirls_cpu *attach(pirls_context *context) {
     return cpu && cpu->pool ? cpu : NULL;
 }
 
+pirls_pool *pirls_cpu_pool(pirls_context *context) {
+    const pirls_cpu *cpu = attach(context);
+    return cpu ? cpu->pool : NULL;
+}
+
 static pirls_status cpu_probe(pirls_context *context, pirls_error *error) {
     (void)context, (void)error;
     return PIRLS_OK;

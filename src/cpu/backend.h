@@ -14,4 +14,7 @@ typedef struct pirls_cpu {
     const pirls_host_code *code;
 } pirls_cpu;
 
+/* The context's threads, whatever backend is open, or NULL if there is no memory. */
+pirls_pool *pirls_cpu_pool(pirls_context *context);
+
 #endif

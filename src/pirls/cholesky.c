@@ -1,37 +1,76 @@
+/* BLAS is not used here: a threaded one leaves its workers spinning, in the way of the next pass,
+ * and its bits depend on their number. Instead each task of the team owns a block of columns, and
+ * follows close behind the tasks that it depends on. */
 #include "pirls/cholesky.h"
 
 #include <math.h>
 
-#include "cpu/blas.h"
 #include "cpu/kernels.h"
+#include "cpu/team.h"
 #include "pirls/algebra.h"
 
-/* A threaded BLAS leaves its workers spinning, in the way of the next pass, and an untuned one is
- * slow. So it is called only where the p^3 work is too much for one core. */
-enum { BLAS_COLUMNS = 1024, PANEL = 64, BAND = 8 };
+/* The rows that are made at once, and the columns of a task: in the factor and in a solve. */
+enum { BAND = 8, BLOCK = 3 * BAND, SOLVE_BLOCK = 128 };
 
 /* Rounding leaves the pivot of a dependent column well above this. */
 static const double NEGATIVE_PIVOT = -1e-6;
+
+static int least_of(int a, int b) { return a < b ? a : b; }
 
 static double *column_of(const pirls_cholesky *factor, int j) {
     return factor->r + (size_t)j * factor->p;
 }
 
-static void equilibrate(pirls_cholesky *factor, const bool *dropped, double shift) {
-    for (int j = 0; j < factor->p; j++) {
-        double *column = column_of(factor, j), diagonal = column[j];
-        bool usable = !dropped[j] && diagonal > 1e-300 && isfinite(diagonal);
-        factor->weak += !usable && !dropped[j];
-        factor->indefinite |= diagonal < 0 && !dropped[j];
-        factor->scale[j] = usable ? 1 / sqrt(diagonal) : 0;
-        for (int i = 0; i < j; i++) column[i] = column[i] * factor->scale[i] * factor->scale[j];
-        column[j] = 1 + shift;
+/* For a factor or an inverse. */
+static void run_blocks(const pirls_cholesky *factor, void (*work)(void *, int), void *argument,
+                       pirls_context *context) {
+    double p = factor->p;
+    pirls_team_run(context, 1e-11 * p * p * p, (factor->p + BLOCK - 1) / BLOCK, work, argument);
+}
+
+/* In the columns from `left` to `right` of `out`, takes from the band that starts at row `first`
+ * the products of their rows from `top` to the band with those of the band's own columns of R. */
+static void subtract_above(const pirls_cholesky *factor, int first, int top, double *out, int left,
+                           int right) {
+    int64_t p = factor->p;
+    int depth = first - top, height = least_of(BAND, factor->p - first), blocked = height / 4 * 4;
+    const double *own = column_of(factor, first) + top;
+    double *others = out + left * p;
+    if (depth == 0) return;
+    if (blocked > 0)
+        pirls_tile_kernels_for(pirls_isa_get())
+            ->subtract_products(own, blocked, others + top, right - left, depth, p, others + first);
+    for (int j = left; j < right; j++, others += p)
+        for (int i = blocked; i < height; i++)
+            others[first + i] -= pirls_dot(depth, own + i * p, others + top);
+}
+
+/* Solves with the transpose of the diagonal block of the band that starts at row `first`, for
+ * `count` columns of the band's height that are `leading` apart. Rows left out give zero. */
+static void solve_band(const pirls_cholesky *factor, int first, double *x, int64_t leading,
+                       int count) {
+    for (int i = 0; i < least_of(BAND, factor->p - first); i++) {
+        const double *column = column_of(factor, first + i) + first;
+        bool kept = factor->scale[first + i] != 0;
+        double inverse = 1 / column[i], *own = x;
+        for (int j = 0; j < count; j++, own += leading) {
+            double rest = own[i];
+            for (int k = 0; k < i; k++) rest -= column[k] * own[k];
+            own[i] = kept ? rest * inverse : 0;
+        }
     }
 }
 
-/* The diagonal block from `first` to `end`, which earlier panels have already updated. */
-static void factor_panel(pirls_cholesky *factor, int first, int end, double least,
-                         const double *floors) {
+typedef struct factoring {
+    pirls_cholesky *factor; /* whose `work` is the scale before any column proves weak */
+    double shift, least;
+    const double *floors;
+    atomic_int finished; /* columns */
+} factoring;
+
+/* The diagonal block from `first` to `end`, from which the rows above have been subtracted. */
+static void factor_corner(const factoring *job, int first, int end) {
+    pirls_cholesky *factor = job->factor;
     double *scale = factor->scale;
     for (int j = first; j < end; j++) {
         double *column = column_of(factor, j);
@@ -41,7 +80,7 @@ static void factor_panel(pirls_cholesky *factor, int first, int end, double leas
             column[i] = scale[i] == 0 ? 0 : rest / earlier[i];
         }
         double pivot = column[j] - pirls_dot(j - first, column + first, column + first);
-        double bound = floors ? fmax(least, floors[j] * scale[j] * scale[j]) : least;
+        double bound = fmax(job->least, job->floors ? job->floors[j] * scale[j] * scale[j] : 0);
         if (scale[j] != 0 && !(pivot > bound)) {
             factor->weak++;
             factor->indefinite |= pivot < NEGATIVE_PIVOT;
@@ -52,74 +91,26 @@ static void factor_panel(pirls_cholesky *factor, int first, int end, double leas
     }
 }
 
-static void factor_with_blas(pirls_cholesky *factor, double least, const double *floors) {
-    int p = factor->p;
-    for (int first = 0; first < p; first += PANEL) {
-        int end = first + PANEL < p ? first + PANEL : p;
-        factor_panel(factor, first, end, least, floors);
-        if (end == p) break;
-        double *right = column_of(factor, end);
-        pirls_dtrsm(true, end - first, p - end, column_of(factor, first) + first, p, right + first,
-                    p);
-        for (int i = first; i < end; i++)
-            for (int j = end; factor->scale[i] == 0 && j < p; j++) column_of(factor, j)[i] = 0;
-        pirls_dsyrk(p - end, end - first, -1, right + first, p, 1, right + end, p);
-    }
-}
-
-/* The rows from `first` to `end` of a p by p matrix, of which `end` - `first` is at most BAND. */
-typedef struct band {
-    double *matrix;
-    int64_t p;
-    int first, end;
-} band;
-
-static band band_at(double *matrix, int p, int first) {
-    return (band){matrix, p, first, first + BAND < p ? first + BAND : p};
-}
-
-/* Takes from the band's entry (i, j) the product of columns i and j between row `top` and the band,
- * for j from `left` up to `right`. */
-static void subtract_above(band band, int top, int left, int right) {
-    int depth = band.first - top, blocked = (band.end - band.first) / 4 * 4;
-    const double *own = band.matrix + band.first * band.p + top;
-    double *others = band.matrix + left * band.p;
-    if (depth == 0) return;
-    if (blocked > 0)
-        pirls_tile_kernels_for(pirls_isa_get())
-            ->subtract_products(own, blocked, others + top, right - left, depth, band.p,
-                                others + band.first);
-    for (int j = left; j < right; j++, others += band.p)
-        for (int i = blocked; i < band.end - band.first; i++)
-            others[band.first + i] -= pirls_dot(depth, own + i * band.p, others + top);
-}
-
-/* Solves with the transpose of the band's diagonal block, for `count` columns of the band's height
- * that are `leading` apart. Rows that were left out give zero. */
-static void solve_band(band band, const double *scale, double *x, int64_t leading, int count) {
-    const double *block = band.matrix + band.first * (band.p + 1);
-    for (int i = 0; i < band.end - band.first; i++) {
-        const double *column = block + i * band.p;
-        bool kept = scale[band.first + i] != 0;
-        double inverse = 1 / column[i], *own = x;
-        for (int j = 0; j < count; j++, own += leading) {
-            double rest = own[i];
-            for (int k = 0; k < i; k++) rest -= column[k] * own[k];
-            own[i] = kept ? rest * inverse : 0;
-        }
-    }
-}
-
 /* Each band of R comes from products of the columns above it, which are contiguous. */
-static void factor_by_bands(pirls_cholesky *factor, double least, const double *floors) {
-    int p = factor->p;
-    for (int first = 0; first < p; first += BAND) {
-        band band = band_at(factor->r, p, first);
-        subtract_above(band, 0, first, p);
-        factor_panel(factor, first, band.end, least, floors);
-        for (int j = band.end; j < p; j += PANEL)
-            solve_band(band, factor->scale, column_of(factor, j) + first, p,
-                       p - j < PANEL ? p - j : PANEL);
+static void factor_block(void *argument, int task) {
+    factoring *job = argument;
+    const pirls_cholesky *factor = job->factor;
+    int left = task * BLOCK, right = least_of(left + BLOCK, factor->p);
+    for (int j = left; j < right; j++) {
+        double *column = column_of(factor, j);
+        for (int i = 0; i < j; i++) column[i] = column[i] * factor->work[i] * factor->work[j];
+        column[j] = 1 + job->shift;
+    }
+    for (int first = 0, finished = 0; first < right; first += BAND) {
+        int end = least_of(first + BAND, right);
+        if (first < left && finished < end) finished = pirls_team_await(&job->finished, end);
+        subtract_above(factor, first, 0, factor->r, left, right);
+        if (first == left) {
+            factor_corner(job, first, end);
+            job->finished = left = end;
+        }
+        if (left < right)
+            solve_band(factor, first, column_of(factor, left) + first, factor->p, right - left);
     }
 }
 
@@ -127,25 +118,71 @@ void pirls_cholesky_factor(pirls_cholesky *factor, const bool *dropped, double s
                            const double *floors) {
     factor->weak = 0;
     factor->indefinite = false;
-    equilibrate(factor, dropped, shift);
-    (factor->p > BLAS_COLUMNS ? factor_with_blas : factor_by_bands)(factor, least, floors);
-}
-
-/* x = R^-1 x, for the leading n by n block. */
-static void solve_upper(const pirls_cholesky *factor, int n, double *x) {
-    for (int j = n - 1; j >= 0; j--) {
-        const double *column = column_of(factor, j);
-        x[j] /= column[j];
-        pirls_axpy(j, -x[j], column, x);
-    }
-}
-
-static void solve_scaled(const pirls_cholesky *factor, double *x) {
     for (int j = 0; j < factor->p; j++) {
-        const double *column = column_of(factor, j);
-        x[j] = (x[j] - pirls_dot(j, column, x)) / column[j];
+        double diagonal = column_of(factor, j)[j];
+        bool usable = !dropped[j] && diagonal > 1e-300 && isfinite(diagonal);
+        factor->weak += !usable && !dropped[j];
+        factor->indefinite |= diagonal < 0 && !dropped[j];
+        factor->work[j] = factor->scale[j] = usable ? 1 / sqrt(diagonal) : 0;
     }
-    solve_upper(factor, factor->p, x);
+    run_blocks(factor, factor_block, &(factoring){factor, shift, least, floors, 0},
+               factor->context);
+}
+
+/* The first `blocks` tasks solve with R' from the top, and the rest with R from the bottom. */
+typedef struct solving {
+    const pirls_cholesky *factor;
+    double *x;
+    int blocks;
+    atomic_int finished; /* tasks */
+} solving;
+
+static void solve_down(solving *job, int task) {
+    double *x = job->x;
+    int left = task * SOLVE_BLOCK, right = least_of(left + SOLVE_BLOCK, job->factor->p);
+    for (int from = 0, to = 0; from < left; from = to) {
+        to = SOLVE_BLOCK * pirls_team_await(&job->finished, from / SOLVE_BLOCK + 1);
+        for (int j = left; j < right; j++)
+            for (int top = from; top < to; top += SOLVE_BLOCK)
+                x[j] -= pirls_dot(SOLVE_BLOCK, column_of(job->factor, j) + top, x + top);
+    }
+    for (int j = left; j < right; j++) {
+        const double *column = column_of(job->factor, j);
+        x[j] = (x[j] - pirls_dot(j - left, column + left, x + left)) / column[j];
+    }
+}
+
+/* x -= alpha column, in fours that become vector code. */
+static void subtract(int count, double alpha, const double *restrict column, double *restrict x) {
+    int i = 0;
+    for (; i + 4 <= count; i += 4)
+        for (int k = 0; k < 4; k++) x[i + k] -= alpha * column[i + k];
+    for (; i < count; i++) x[i] -= alpha * column[i];
+}
+
+static void solve_up(solving *job, int task) {
+    int top = (2 * job->blocks - 1 - task) * SOLVE_BLOCK;
+    int end = least_of(top + SOLVE_BLOCK, job->factor->p), finished = 0;
+    for (int j = job->factor->p - 1; j >= top; j--) {
+        const double *column = column_of(job->factor, j);
+        int needed = least_of(2 * job->blocks - j / SOLVE_BLOCK, task);
+        if (finished < needed) finished = pirls_team_await(&job->finished, needed);
+        if (j < end) job->x[j] /= column[j];
+        subtract(least_of(j, end) - top, job->x[j], column + top, job->x + top);
+    }
+}
+
+static void solve_block(void *argument, int task) {
+    solving *job = argument;
+    (task < job->blocks ? solve_down : solve_up)(job, task);
+    job->finished = task + 1;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the tasks write to it */
+static void solve_scaled(const pirls_cholesky *factor, double *x) {
+    int blocks = (factor->p + SOLVE_BLOCK - 1) / SOLVE_BLOCK;
+    pirls_team_run(factor->context, 0.4e-9 * factor->p * factor->p, 2 * blocks, solve_block,
+                   &(solving){factor, x, blocks, 0});
 }
 
 void pirls_cholesky_solve(const pirls_cholesky *factor, double *x) {
@@ -165,37 +202,52 @@ double pirls_cholesky_least(const pirls_cholesky *factor) {
     return isnan(least) ? 0 : least;
 }
 
-/* Solves R'L = I a band at a time, with L below the diagonal and over the diagonal blocks that are
- * done with, and then turns L over. */
-static void invert_by_bands(double *r, int p, const double *scale) {
-    for (int first = 0; first < p; first += BAND) {
-        band band = band_at(r, p, first);
-        int height = band.end - first;
-        for (int64_t j = 0; j < first; j++) pirls_clear(height, r + j * p + first);
-        for (int left = 0; left < first; left += BAND)
-            subtract_above(band, left, left, left + BAND);
-        for (int64_t j = 0; j < first; j += PANEL)
-            solve_band(band, scale, r + j * p + first, p, first - j < PANEL ? first - j : PANEL);
+typedef struct inverting {
+    const pirls_cholesky *factor;
+    double *root;
+} inverting;
+
+/* Solves R'L = I for a block of columns, a band at a time. L lies below the diagonal and over the
+ * diagonal blocks, which in R only this task and those before it read. */
+static void invert_block(void *argument, int task) {
+    const inverting *job = argument;
+    const pirls_cholesky *factor = job->factor;
+    int64_t p = factor->p;
+    int left = task * BLOCK;
+    for (int first = left; first < p; first += BAND) {
+        int height = least_of(BAND, factor->p - first), right = least_of(left + BLOCK, first);
+        for (int j = left; j < right; j++) pirls_clear(height, job->root + j * p + first);
+        for (int j = left; j < right; j += BAND)
+            subtract_above(factor, first, j, job->root, j, j + BAND);
+        solve_band(factor, first, job->root + left * p + first, p, right - left);
+        if (first >= left + BLOCK) continue;
         double corner[BAND][BAND] = {{0}};
         for (int j = 0; j < height; j++) corner[j][j] = 1;
-        solve_band(band, scale, (double *)corner, BAND, height);
-        for (int64_t j = 0; j < height; j++)
-            pirls_copy(height, corner[j], r + (first + j) * p + first);
+        solve_band(factor, first, (double *)corner, BAND, height);
+        for (int j = 0; j < height; j++)
+            pirls_copy(height, corner[j], job->root + (first + j) * p + first);
     }
-    for (int64_t j = 0; j < p; j++)
-        for (int64_t i = 0; i < j; i++) r[j * p + i] = r[i * p + j];
 }
 
-void pirls_cholesky_root(const pirls_cholesky *factor, double *root) {
-    int p = factor->p;
-    if (root != factor->r) pirls_copy((size_t)p * p, factor->r, root);
-    if (p > BLAS_COLUMNS)
-        pirls_dtrtri(p, root, p);
-    else
-        invert_by_bands(root, p, factor->scale);
-    for (int j = 0; j < p; j++) {
-        double *column = root + (size_t)j * p;
-        for (int i = 0; i <= j; i++) column[i] *= factor->scale[i];
-        pirls_clear(p - j - 1, column + j + 1);
+/* Moves a block of the rows of L to the columns of D L'. */
+static void turn_block(void *argument, int task) {
+    const inverting *job = argument;
+    int64_t p = job->factor->p;
+    int right = least_of((task + 1) * BLOCK, job->factor->p);
+    for (int left = task * BLOCK; left < right; left += BAND) {
+        int end = least_of(left + BAND, right);
+        for (int i = 0; i < end; i++)
+            for (int j = i > left ? i : left; j < end; j++) {
+                double value = job->root[i * p + j];
+                job->root[i * p + j] = 0;
+                job->root[j * p + i] = value * job->factor->scale[i];
+            }
     }
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the tasks write to it */
+void pirls_cholesky_root(const pirls_cholesky *factor, double *root) {
+    inverting job = {factor, root};
+    run_blocks(factor, invert_block, &job, root == factor->r ? NULL : factor->context);
+    run_blocks(factor, turn_block, &job, factor->context);
 }

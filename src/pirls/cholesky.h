@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "pirls.h"
+
 /* D H D = R'R on the columns that are kept, where D = diag(scale) makes the diagonal 1. */
 typedef struct pirls_cholesky {
     int p;
@@ -14,6 +16,7 @@ typedef struct pirls_cholesky {
     double *work;  /* p */
     int weak;      /* the columns left out, beyond those that the caller dropped */
     bool indefinite;
+    pirls_context *context; /* whose threads share the work, or NULL; it changes no bit */
 } pirls_cholesky;
 
 /* Factors D H D + shift I without the `dropped` columns. A column is weak if its squared pivot is

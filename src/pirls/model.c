@@ -3,6 +3,7 @@
 #include <float.h>
 
 #include "cpu/blas.h"
+#include "cpu/team.h"
 #include "pirls/algebra.h"
 #include "pirls/inspect.h"
 
@@ -18,6 +19,7 @@ void pirls_model_init(pirls_model *model, pirls_run *run, int p, const pirls_pen
     model->gram = memory;
     model->factor.r = memory + cells;
     model->factor.p = p;
+    model->factor.context = run->problem.context;
     memory += 2 * cells;
     pirls_clear((count + 1) * p, memory);
     for (size_t k = 0; k < count; k++) *vectors[k] = memory + k * p;
@@ -108,7 +110,7 @@ pirls_status pirls_model_ladder(pirls_model *model, const double *beta, pirls_la
 void pirls_model_assemble(pirls_model *model) {
     size_t p = model->p;
     double *hessian = model->factor.r;
-    for (size_t j = 0; j < p; j++) pirls_copy(j + 1, model->gram + j * p, hessian + j * p);
+    pirls_team_copy_upper(model->factor.context, model->p, model->gram, hessian);
     pirls_penalty_add(model->penalty, model->share, model->transform, hessian);
     for (size_t j = 0; j < p && !model->transform; j++) {
         if (model->point.stride > 1) hessian[j * p + j] += model->ridge[j];

@@ -1,0 +1,58 @@
+#define _POSIX_C_SOURCE 200809L
+#include "cpu/team.h"
+
+#include <sched.h>
+#include <string.h>
+
+#include "cpu/backend.h"
+
+enum { SPINS = 4096, COPY_COLUMNS = 32 };
+
+typedef struct errand {
+    void (*work)(void *argument, int task);
+    void *argument;
+} errand;
+
+static void run_task(const void *argument, int64_t task, void *scratch, pirls_partial *partial) {
+    (void)scratch, (void)partial;
+    const errand *own = argument;
+    own->work(own->argument, (int)task);
+}
+
+void pirls_team_run(pirls_context *context, double seconds, int tasks,
+                    void (*work)(void *argument, int task), void *argument) {
+    const pirls_job job = {.chunks = tasks,
+                           .threads = context ? pirls_sweep_threads(context, seconds) : 1,
+                           .run = run_task,
+                           .argument = &(errand){work, argument}};
+    pirls_pool *pool = job.threads > 1 ? pirls_cpu_pool(context) : NULL;
+    const pirls_partial *nothing = NULL;
+    if (pool && pirls_pool_run(pool, &job, &(pirls_problem){0}, &nothing, NULL) == PIRLS_OK) return;
+    for (int task = 0; task < tasks; task++) work(argument, task);
+}
+
+int pirls_team_await(const atomic_int *progress, int needed) {
+    for (int spins = 0;; spins += spins < SPINS) {
+        int reached = *progress;
+        if (reached >= needed) return reached;
+        if (spins == SPINS) sched_yield();
+    }
+}
+
+typedef struct triangles {
+    size_t p;
+    const double *from;
+    double *to;
+} triangles;
+
+static void copy_columns(void *argument, int task) {
+    const triangles *t = argument;
+    for (size_t j = (size_t)task * COPY_COLUMNS, end = j + COPY_COLUMNS; j < end && j < t->p; j++)
+        memcpy(t->to + j * t->p, t->from + j * t->p, (j + 1) * sizeof *t->to);
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the tasks write to it */
+void pirls_team_copy_upper(pirls_context *context, int p, const double *from, double *to) {
+    pirls_team_run(context, 0.5e-9 * p * p, (p + COPY_COLUMNS - 1) / COPY_COLUMNS, copy_columns,
+                   &(triangles){p, from, to});
+}

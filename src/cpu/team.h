@@ -1,0 +1,21 @@
+/* The context's threads, for work on p-sized matrices. */
+#ifndef PIRLS_TEAM_H
+#define PIRLS_TEAM_H
+
+#include <stdatomic.h>
+
+#include "pirls/context.h"
+
+/* Calls `work` for each of the tasks, on as many threads as `seconds` of one thread's work is worth.
+ * Tasks start in order, so one may await those before it. Without a context, or memory for its
+ * threads, the caller does them all. */
+void pirls_team_run(pirls_context *context, double seconds, int tasks,
+                    void (*work)(void *argument, int task), void *argument);
+
+/* Waits until an earlier task has raised `progress` to at least `needed`, and returns its value. */
+int pirls_team_await(const atomic_int *progress, int needed);
+
+/* Copies the upper triangle of a p by p matrix. */
+void pirls_team_copy_upper(pirls_context *context, int p, const double *from, double *to);
+
+#endif
