@@ -21,18 +21,8 @@ void pirls_dsyrk(int n, int k, double alpha, const double *a, int lda, double be
     F77_CALL(dsyrk)("U", "T", &n, &k, &alpha, a, &lda, &beta, c, &ldc FCONE FCONE);
 }
 
-void pirls_dtrsm(bool transpose, int m, int n, const double *a, int lda, double *b, int ldb) {
-    F77_CALL(dtrsm)("L", "U", operation(transpose), "N", &m, &n, &one, a, &lda, b, &ldb
-                    FCONE FCONE FCONE FCONE);
-}
-
 void pirls_dtrmm(int m, int n, const double *a, int lda, double *b, int ldb) {
     F77_CALL(dtrmm)("R", "U", "N", "N", &m, &n, &one, a, &lda, b, &ldb FCONE FCONE FCONE FCONE);
-}
-
-void pirls_dtrtri(int n, double *a, int lda) {
-    int info = 0;
-    F77_CALL(dtrtri)("U", "N", &n, a, &lda, &info FCONE FCONE);
 }
 
 void pirls_dlauum(int n, double *a, int lda) {

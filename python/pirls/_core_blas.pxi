@@ -24,21 +24,10 @@ cdef public void pirls_dsyrk(int n, int k, double alpha, const double *a, int ld
     blas.dsyrk("U", "T", &n, &k, &alpha, <double *>a, &lda, &beta, c, &ldc)
 
 
-cdef public void pirls_dtrsm(flag transpose, int m, int n, const double *a, int lda, double *b,
-                             int ldb) noexcept nogil:
-    cdef double one = 1
-    blas.dtrsm("L", "U", operation(transpose), "N", &m, &n, &one, <double *>a, &lda, b, &ldb)
-
-
 cdef public void pirls_dtrmm(int m, int n, const double *a, int lda, double *b,
                              int ldb) noexcept nogil:
     cdef double one = 1
     blas.dtrmm("R", "U", "N", "N", &m, &n, &one, <double *>a, &lda, b, &ldb)
-
-
-cdef public void pirls_dtrtri(int n, double *a, int lda) noexcept nogil:
-    cdef int info = 0
-    lapack.dtrtri("U", "N", &n, a, &lda, &info)
 
 
 cdef public void pirls_dlauum(int n, double *a, int lda) noexcept nogil:

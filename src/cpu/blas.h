@@ -12,12 +12,8 @@ void pirls_dgemv(bool transpose, int m, int n, double alpha, const double *a, in
 /* C = alpha A'A + beta C, for A of k by n. */
 void pirls_dsyrk(int n, int k, double alpha, const double *a, int lda, double beta, double *c,
                  int ldc);
-/* B = A'^-1 B if `transpose`, else A^-1 B, for B of m by n. */
-void pirls_dtrsm(bool transpose, int m, int n, const double *a, int lda, double *b, int ldb);
 /* B = B A, for B of m by n. */
 void pirls_dtrmm(int m, int n, const double *a, int lda, double *b, int ldb);
-/* A = A^-1, for a triangular A with no zero on its diagonal. */
-void pirls_dtrtri(int n, double *a, int lda);
 /* A = A A', for a triangular A. */
 void pirls_dlauum(int n, double *a, int lda);
 /* Pivoted Cholesky, stopping at a pivot of `tolerance` or less. Returns the rank; `pivots` counts

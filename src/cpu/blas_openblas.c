@@ -16,18 +16,9 @@ void pirls_dsyrk(int n, int k, double alpha, const double *a, int lda, double be
     cblas_dsyrk(CblasColMajor, CblasUpper, CblasTrans, n, k, alpha, a, lda, beta, c, ldc);
 }
 
-void pirls_dtrsm(bool transpose, int m, int n, const double *a, int lda, double *b, int ldb) {
-    cblas_dtrsm(CblasColMajor, CblasLeft, CblasUpper, operation(transpose), CblasNonUnit, m, n, 1,
-                a, lda, b, ldb);
-}
-
 void pirls_dtrmm(int m, int n, const double *a, int lda, double *b, int ldb) {
     cblas_dtrmm(CblasColMajor, CblasRight, CblasUpper, CblasNoTrans, CblasNonUnit, m, n, 1, a, lda,
                 b, ldb);
-}
-
-void pirls_dtrtri(int n, double *a, int lda) {
-    (void)LAPACKE_dtrtri_work(LAPACK_COL_MAJOR, 'U', 'N', n, a, lda);
 }
 
 void pirls_dlauum(int n, double *a, int lda) {
