@@ -2,9 +2,12 @@
 #include "harness.h"
 
 #include <ftw.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum { MAX_TESTS = 1024, EXIT_SKIPPED = 77 };
 
@@ -18,6 +21,7 @@ static struct {
     int parts, repeats;
 } tests[MAX_TESTS];
 static int test_count, skip_count;
+static const char *part_name;
 
 typedef struct deferred {
     void (*release)(void *);
@@ -36,6 +40,31 @@ void register_test(const TTest *test, int parts, int repeats) {
 void skip(const char *reason) {
     printf("skipped %s: %s\n", tcase_name(), reason);
     skip_count++;
+}
+
+bool in_own_process(int repeat) {
+    if (getenv("PIRLS_TEST_ALONE")) return true;
+    char shard[32], output[2000] = "";
+    (void)snprintf(shard, sizeof shard, "%d/%d", repeat + 1, INT_MAX);
+    FILE *log = tmpfile();
+    if (!log) abort();
+    pid_t child = fork();
+    if (child == 0) {
+        if (setenv("PIRLS_TEST_ALONE", "1", 1) == 0 && setenv("PIRLS_TEST_SHARD", shard, 1) == 0 &&
+            dup2(fileno(log), STDOUT_FILENO) >= 0)
+            execl("/proc/self/exe", "suite", part_name, tcase_name(), (char *)NULL);
+        _exit(EXIT_FAILURE);
+    }
+    int status = -1;
+    if (child > 0) (void)waitpid(child, &status, 0);
+    rewind(log);
+    (void)fread(output, 1, sizeof output - 1, log);
+    (void)fclose(log);
+    if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_SKIPPED)
+        skip(output);
+    else
+        ck_assert_msg(status == 0, "its process ended with status %d:\n%s", status, output);
+    return false;
 }
 
 void defer(void (*release)(void *), void *handle) {
@@ -135,6 +164,7 @@ static int choose_part(const char *argument) {
     for (int k = 0; k < 4; k++)
         if (strncmp(name, names[k], strlen(names[k])) == 0) {
             backend = backends[k];
+            part_name = names[k];
             return 1 << k;
         }
     return 0;
@@ -154,7 +184,8 @@ static Suite *build_suite(int part, const char *only, int *count) {
     const char *file = "";
     for (int k = 0, position = 0; k < test_count; k++) {
         const TTest *test = tests[k].test;
-        if (!(tests[k].parts & part) || (only && !strstr(test->file, only))) continue;
+        bool named = !only || strstr(test->file, only) || strcmp(test->name, only) == 0;
+        if (!(tests[k].parts & part) || !named) continue;
         if (strcmp(file, test->file) != 0) {
             file = test->file;
             group = tcase_create(strrchr(file, '/') + 1);
@@ -187,7 +218,7 @@ int main(int argc, char **argv) {
     int part = argc > 1 ? choose_part(argv[1]) : 0;
     char folder[] = "/tmp/pirls-test-XXXXXX";
     if (!part || !mkdtemp(folder) || setenv("PIRLS_CACHE_DIR", folder, 0) != 0) {
-        (void)fprintf(stderr, "usage: %s common|reference|cpu|gpu [FILE]\n", argv[0]);
+        (void)fprintf(stderr, "usage: %s common|reference|cpu|gpu [FILE|TEST]\n", argv[0]);
         return EXIT_FAILURE;
     }
     (void)setvbuf(stdout, NULL, _IOLBF, 0);

@@ -1,6 +1,6 @@
 /* The Check suite. Tests register themselves, and each file is one Check test case.
  *
- *   tests/suite PART [FILE]      PART is common, reference, cpu or gpu; FILE is such as test_solver
+ *   tests/suite PART [FILE|TEST]     PART is common, reference, cpu or gpu; FILE is as test_hard
  */
 #ifndef PIRLS_TEST_HARNESS_H
 #define PIRLS_TEST_HARNESS_H
@@ -72,5 +72,8 @@ void register_test(const TTest *test, int parts, int repeats);
 
 /* Says that a test lacks something it needs here. Return at once; it is counted as skipped. */
 void skip(const char *reason);
+/* For a test that spoils its process. It runs the test again in a new one, where this gives true.
+ * Here it gives false, once that has passed: return at once. `repeat` is `_i`. */
+bool in_own_process(int repeat);
 
 #endif

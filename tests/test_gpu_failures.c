@@ -119,17 +119,8 @@ GPU_TEST(a_forked_child_is_told_why_and_keeps_the_cpu) {
     pirls_data_destroy(data);
 }
 
-/* A fault ruins CUDA for its process, so this file runs again in another, where this comes last. */
 GPU_TEST(a_kernel_fault_is_an_error_and_the_cpu_goes_on) {
-    if (!getenv("PIRLS_TEST_FAULT")) {
-        setenv("PIRLS_TEST_FAULT", "1", 1);
-        pid_t child = fork();
-        if (child == 0)
-            _exit(execl("/proc/self/exe", "suite", "gpu", "test_gpu_failures", (char *)NULL));
-        unsetenv("PIRLS_TEST_FAULT");
-        assert_child_succeeds(child);
-        return;
-    }
+    if (!in_own_process(_i)) return;
     ASSERT_FAILS(try_rows(family_of(
                      "__trap();\n"
                      "mu = dev = grad_eta = w_fisher = w_hessian = w_solver = z_f = z_h = 1;")),

@@ -1,0 +1,121 @@
+/* What must hold of every fit. trial_fit judges each one by itself, and these compare them.
+ * PIRLS_TEST_SEEDS sets how many problems each is tried on. */
+#include <stdlib.h>
+
+#include "trials.h"
+
+static int seeds(void) {
+    const char *wanted = getenv("PIRLS_TEST_SEEDS");
+    return wanted ? (int)strtol(wanted, NULL, 10) : 100;
+}
+
+#define PROPERTY(name) BACKEND_LOOP(name, seeds())
+
+/* Rows on a boundary are found to fewer digits. */
+static double objective_slack(const trial *t, const pirls_fit *fit) {
+    double weight = 0;
+    for (int64_t i = 0; i < t->s.n; i++) weight += t->s.weights[i];
+    double size = fabs(pirls_fit_objective(fit)) + 1e-3 * weight;
+    return size * (pirls_fit_outcome(fit) == PIRLS_CONVERGED ? 1e-8 : 1e-6);
+}
+
+/* Coefficient j of `fit` is that of `expected` over scale[j], or over 1 if `scale` is NULL. */
+static void assert_equivalent(const trial *t, const pirls_fit *fit, const pirls_fit *expected,
+                              const double *scale) {
+    pirls_outcome outcome = pirls_fit_outcome(expected);
+    double objective = pirls_fit_objective(fit), wanted = pirls_fit_objective(expected);
+    bool same = fabs(objective - wanted) <= objective_slack(t, expected) &&
+                pirls_fit_outcome(fit) == outcome;
+    if (!same && !t->convex) return; /* another local optimum */
+    ck_assert_msg(same, "%s: %s at %.12g, not %s at %.12g", t->label,
+                  pirls_outcome_name(pirls_fit_outcome(fit)), objective,
+                  pirls_outcome_name(outcome), wanted);
+    /* The degrees of freedom count rows, so standard errors are compared at one dispersion. */
+    double rescale = sqrt(pirls_fit_dispersion(expected) / pirls_fit_dispersion(fit));
+    for (int64_t j = 0; j < pirls_fit_columns(expected) && outcome == PIRLS_CONVERGED; j++) {
+        double by = scale ? scale[j] : 1;
+        double coef = by * pirls_fit_coef(fit)[j], se = by * rescale * pirls_fit_se(fit)[j];
+        double its_coef = pirls_fit_coef(expected)[j], its_se = pirls_fit_se(expected)[j];
+        ck_assert_msg(isnan(coef) == isnan(its_coef) &&
+                          !(fabs(coef - its_coef) > 1e-6 * fmax(fabs(its_coef), its_se)) &&
+                          !(fabs(se - its_se) > 1e-4 * its_se),
+                      "%s: column %d is %.12g (%.8g), not %.12g (%.8g)", t->label, (int)j, coef, se,
+                      its_coef, its_se);
+    }
+}
+
+static void assert_same_problem(const trial *one, const trial *other, const double *scale) {
+    assert_equivalent(one, trial_fit(other, backend), trial_fit(one, backend), scale);
+}
+
+static int64_t *count_up(int64_t count) {
+    int64_t *rows = scratch(2 * count, sizeof *rows);
+    for (int64_t i = 0; i < count; i++) rows[i] = i;
+    return rows;
+}
+
+TEST_IN(backends_agree, PART_CPU | PART_GPU, seeds()) {
+    trial t = trial_draw(_i);
+    assert_equivalent(&t, trial_fit(&t, backend), trial_fit(&t, PIRLS_BACKEND_REFERENCE), NULL);
+}
+
+PROPERTY(row_order_changes_nothing) {
+    trial t = trial_draw(_i);
+    int64_t *rows = count_up(t.s.n);
+    gsl_ran_shuffle(rng, rows, t.s.n, sizeof *rows);
+    trial shuffled = trial_copy(&t, rows, t.s.n, t.s.p);
+    assert_same_problem(&t, &shuffled, NULL);
+}
+
+PROPERTY(column_scaling_changes_nothing) {
+    trial t = trial_draw(_i), scaled = trial_copy(&t, NULL, t.s.n, t.s.p);
+    double *scale = DOUBLES(t.s.p);
+    for (int64_t j = 0; j < t.s.p; j++)
+        trial_scale(&scaled, j, scale[j] = pow(10, gsl_ran_flat(rng, -30, 30)));
+    assert_same_problem(&t, &scaled, scale);
+}
+
+PROPERTY(a_weight_of_two_is_a_repeated_row) {
+    trial t = trial_draw(_i), doubled = trial_copy(&t, NULL, t.s.n, t.s.p);
+    int64_t *rows = count_up(t.s.n), count = t.s.n;
+    for (int64_t i = 0; i < t.s.n; i += 3) doubled.s.weights[rows[count++] = i] *= 2;
+    trial repeated = trial_copy(&t, rows, count, t.s.p);
+    assert_same_problem(&repeated, &doubled, NULL);
+}
+
+PROPERTY(a_weight_of_zero_is_a_dropped_row) {
+    trial t = trial_draw(_i);
+    int64_t *rows = count_up(t.s.n), count = 0;
+    for (int64_t i = 0; i < t.s.n; i++) {
+        if (i % 5 == 2) t.s.weights[i] = 0, t.s.offset[i] = i % 2 ? 1e4 : -1e4;
+        if (i % 5 != 2) rows[count++] = i;
+    }
+    trial dropped = trial_copy(&t, rows, count, t.s.p);
+    assert_same_problem(&dropped, &t, NULL);
+}
+
+PROPERTY(an_offset_is_a_fixed_coefficient) {
+    trial t = trial_draw(_i);
+    int64_t n = t.s.n, last = t.s.p - 1;
+    trial offset = trial_copy(&t, NULL, n, last);
+    double largest = 0;
+    for (int64_t i = 0; i < n; i++) largest = fmax(largest, fabs(t.s.x[last * n + i]));
+    t.lower[last] = t.upper[last] = largest > 0 ? gsl_ran_flat(rng, -0.3, 0.3) / largest : 1;
+    ((double *)t.s.penalty)[last * t.s.p + last] = 0;
+    for (int64_t i = 0; i < n; i++) offset.s.offset[i] += t.lower[last] * t.s.x[last * n + i];
+    assert_same_problem(&offset, &t, NULL);
+}
+
+/* This judges the outcomes that have no gradient to check: a boundary and a separation. */
+PROPERTY(no_other_coefficients_do_better) {
+    trial t = trial_draw(_i), ridged = trial_copy(&t, NULL, t.s.n, t.s.p);
+    const pirls_fit *fit = trial_fit(&t, backend);
+    double *ridge = (double *)ridged.s.penalty;
+    for (int64_t j = 0; j < t.s.p; j++)
+        for (int64_t i = 0; i < t.s.n; i++)
+            ridge[j * t.s.p + j] += 1e-7 * t.s.weights[i] * pow(t.s.x[j * t.s.n + i], 2);
+    double rival = pirls_fit_objective(trial_fit(&ridged, backend));
+    ck_assert_msg(!t.convex || pirls_fit_objective(fit) <= rival + objective_slack(&t, fit),
+                  "%s: %s at %.12g, but %.12g can be had", t.label,
+                  pirls_outcome_name(pirls_fit_outcome(fit)), pirls_fit_objective(fit), rival);
+}
