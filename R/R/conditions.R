@@ -53,6 +53,18 @@ outcome_text <- function(fit) {
   )
 }
 
+# One warning for all the fits of a call that did not converge. `labels` names the fits.
+warn_of_outcomes <- function(outcomes, noun, labels) {
+  groups <- split(labels, outcomes)
+  groups$converged <- NULL
+  if (!length(groups)) return(invisible())
+  parts <- sprintf("%s (%s)", chartr("_", " ", names(groups)), lapply(groups, listing, noun = noun))
+  warning(warningCondition(
+    paste0(paste(parts, collapse = "; "), ": see the component `outcome`."),
+    class = c(paste0("pirls_warning_", names(groups)), "pirls_warning")
+  ))
+}
+
 warn_of_outcome <- function(fit, expected = "converged") {
   if (fit$outcome %in% expected) return(invisible())
   warning(warningCondition(

@@ -7,6 +7,8 @@ backends <- c("auto", "cpu", "gpu", "reference")
 curvatures <- c("auto", "fisher", "observed")
 scales <- c("response", "link")
 diagnostics <- c("deviance", "pearson", "working", "response", "weight", "leverage")
+criteria <- c("reml", "gcv")
+sandwiches <- c("HC0", "HC1", "HC2", "HC3", "clustered")
 
 enum <- function(value, choices, name) {
   if (!is_string(value) || !value %in% choices) {
@@ -20,6 +22,11 @@ enum <- function(value, choices, name) {
 
 is_string <- function(x) is.character(x) && length(x) == 1L && !is.na(x)
 is_number <- function(x) is.numeric(x) && length(x) == 1L && !is.na(x)
+
+as_number <- function(x, name) {
+  if (!is_number(x)) refuse(sprintf("`%s` is %s", name, deparse1(x)), "give one number")
+  as.double(x)
+}
 
 as_count <- function(x, name, least = 0L) {
   if (!is_number(x) || x < least || x != trunc(x)) {

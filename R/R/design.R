@@ -4,6 +4,7 @@
 #   intercept
 #   column     `values`, a vector of doubles or integers
 #   matrix     the columns of the double matrix `values` that follow the first `skip`
+#   sparse     compressed columns: their `starts`, row `indices` from 0, and `values`
 #   factors    the interaction of `factors`, times `values` if there are any; each factor has
 #              `codes`, a number of `levels` and a `reference` level, or 0 for none
 
@@ -27,14 +28,34 @@ matrix_block <- function(x, skip = 0L, width = ncol(x)) {
   list(kind = "matrix", width = width, values = x, skip = skip)
 }
 
-as_design <- function(x) {
+sparse_block <- function(starts, indices, values) {
+  width <- length(starts) - 1L
+  list(kind = "sparse", width = width, starts = starts, indices = indices, values = values)
+}
+
+as_design <- function(x, sparse = FALSE) {
   if (inherits(x, "pirls_design")) return(x)
+  if (sparse && inherits(x, "dgCMatrix")) return(block_design(x, sparse_block(x@p, x@i, x@x)))
   x <- as.matrix(x)
   if (!is.numeric(x) && !is.logical(x)) {
-    refuse("`x` is not numeric", "make it with model.matrix(), or use pirls() with a formula")
+    refuse("`x` is not numeric", "make it with model.matrix(), or use a formula")
   }
+  block_design(x, matrix_block(x))
+}
+
+matrix_design <- function(x, intercept) {
+  design <- as_design(x, sparse = TRUE)
+  if (intercept) {
+    blocks <- c(list(list(kind = "intercept", width = 1L)), design$blocks)
+    design <- new_design(blocks, design$rows, design$row_names, c("(Intercept)", design$names))
+  }
+  if (!length(design$names)) refuse("the model has no columns", "add a term")
+  design
+}
+
+block_design <- function(x, block) {
   names <- colnames(x) %||% sprintf("x%d", seq_len(ncol(x)))
-  new_design(if (ncol(x)) list(matrix_block(x)), nrow(x), rownames(x), names)
+  new_design(if (ncol(x)) list(block), nrow(x), rownames(x), names)
 }
 
 # model.matrix() on no rows settles the names, the order and the contrasts of the columns.
@@ -133,5 +154,8 @@ dim.pirls_design <- function(x) c(x$rows, length(x$names))
   owner <- rep(seq_along(x$blocks), vapply(x$blocks, function(block) block$width, 0))
   kept <- unique(owner[columns])
   stopifnot(missing(i), identical(columns, which(owner %in% kept)))
-  new_design(x$blocks[kept], x$rows, x$row_names, x$names[columns], attr(x, "assign")[columns])
+  assign <- attr(x, "assign")[columns]
+  part <- new_design(x$blocks[kept], x$rows, x$row_names, x$names[columns], assign)
+  part$kept <- columns
+  part
 }

@@ -1,17 +1,31 @@
 # Model frames. They equal glm()'s, but share the data's columns unless rows must go.
 
+# The arguments of a call that are looked up in the data.
+row_arguments <- function(call) {
+  as.list(call)[intersect(c("subset", "weights", "etastart", "mustart", "offset"), names(call))]
+}
+
 # `extras` holds the unevaluated `subset`, `weights` and the like. `action` is a list that holds
 # the na.action, or is empty for the default.
-build_frame <- function(formula, data, extras, action) {
-  if (!length(action)) {
-    own <- attr(data, "na.action")
-    action <- list(if (is.null(own) || is.numeric(own)) getOption("na.action", na.fail) else own)
+build_frame <- function(formula, data, extras, action, knots = NULL) {
+  action <- chosen_action(action, data)
+  plain <- function(formula) {
+    request <- as.call(c(
+      quote(stats::model.frame),
+      list(formula = quote(formula), data = quote(data), na.action = quote(action)), extras
+    ))
+    drop_levels(eval(request, list(formula = formula, data = data, action = action)))
   }
-  request <- as.call(c(
-    quote(stats::model.frame),
-    list(formula = quote(formula), data = quote(data), na.action = quote(action)), extras
-  ))
-  frame <- eval(request, list(formula = formula, data = data, action = hasten(action[[1L]])))
+  if (has_smooths(formula)) smooth_frame(formula, data, knots, plain) else plain(formula)
+}
+
+chosen_action <- function(action, data) {
+  if (length(action)) return(hasten(action[[1L]]))
+  own <- attr(data, "na.action")
+  hasten(if (is.null(own) || is.numeric(own)) getOption("na.action", na.fail) else own)
+}
+
+drop_levels <- function(frame) {
   for (k in which(vapply(frame, is.factor, NA))) {
     frame[[k]] <- drop_unused(frame[[k]], names(frame)[[k]])
   }
@@ -58,8 +72,15 @@ drop_unused <- function(x, name) {
   structure(cumsum(used)[x], names = names(x), levels = levels(x)[used], class = class(x))
 }
 
+check_rows <- function(frame) {
+  if (!nrow(frame)) {
+    refuse("there are no rows to fit", "check `data`, `subset` and the missing values", "data")
+  }
+}
+
 # Missing values that an na.action let through.
 check_complete <- function(frame) {
+  check_rows(frame)
   incomplete <- incomplete_rows(frame)
   if (is.null(incomplete)) return(invisible())
   row <- which.max(incomplete)
@@ -89,7 +110,9 @@ model.frame.pirls <- function(formula, ...) {
   request <- formula$call
   request[[1L]] <- quote(pirls::pirls)
   request[names(changes)] <- changes
-  request$formula <- formula$terms
+  # Fitted bases are not defined on the rows that `subset` left out, so those are built again.
+  rebuilt <- !length(changes) && !is.null(.subset2(formula, "core")$bases)
+  request$formula <- if (rebuilt) stats::formula(formula$terms) else formula$terms
   request$method <- "model.frame"
   frame <- eval(request, environment(formula$terms))
   if (!length(changes) && !is.null(.subset2(formula, "core"))) check_unchanged(formula, frame)

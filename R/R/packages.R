@@ -20,7 +20,9 @@ augment_pirls <- function(x, ...) {
 }
 
 # sandwich scales by rank + df.residual, which under a penalty is not the number of rows.
-bread_pirls <- function(x, ...) NextMethod() * nobs(x) / (x$rank + x$df.residual)
+bread_pirls <- function(x, ...) {
+  held_as_known(NextMethod(), x) * nobs(x) / (x$rank + x$df.residual)
+}
 
 # emmeans knows R's links by name, and takes any other as functions. It can leave out a mean that
 # involves an infinite coefficient if that is marked as not estimable.
@@ -28,6 +30,7 @@ emm_basis_pirls <- function(object, trms, xlev, grid, ...) {
   basis <- utils::getS3method("emm_basis", "lm", envir = asNamespace("emmeans"))(
     object, trms, xlev, grid, ...
   )
+  basis$V <- held_as_known(basis$V, object) # nolint: object_name_linter.
   if (inherits(object$family, "pirls_family")) {
     basis$dfargs$df <- core_of(object)$df_test
     if (object$family$link %in% c("custom", "loglog")) {

@@ -3,29 +3,33 @@
 pirls <- function(formula, family = gaussian, data, weights, subset, na.action, start = NULL,
                   etastart, mustart, offset, control = list(), model = TRUE, method = "pirls_fit",
                   x = FALSE, y = TRUE, singular.ok = TRUE, contrasts = NULL, ..., penalty = NULL,
-                  backend = "auto") {
+                  penalties = NULL, knots = NULL, lower = NULL, upper = NULL, select = "reml",
+                  firth = FALSE, backend = "auto") {
   call <- match.call()
   if (is.character(formula)) formula <- stats::as.formula(formula, parent.frame())
-  extras <- intersect(c("subset", "weights", "etastart", "mustart", "offset"), names(call))
   frame <- build_frame(
     formula, if (!missing(data)) data else if (is.data.frame(formula)) formula,
-    as.list(call)[extras], if (!missing(na.action)) list(na.action)
+    row_arguments(call), if (!missing(na.action)) list(na.action), knots
   )
   if (identical(method, "model.frame")) return(frame)
   check_method(method)
-  if (!nrow(frame)) {
-    refuse("there are no rows to fit", "check `data`, `subset` and the missing values", "data")
-  }
   check_complete(frame)
 
   family <- as_family(family, parent.frame())
   spec <- family_spec(family)
-  settings <- as_settings(c(control, list(...), if (!missing(backend)) list(backend = backend)))
+  settings <- as_settings(c(
+    control, list(...), mget(intersect(c("select", "firth", "backend"), names(call)))
+  ))
   terms <- attr(frame, "terms")
   plain <- plain_predictors(frame, terms)
   inputs <- frame_inputs(plain, spec, contrasts)
-  fit <- fit_inputs(inputs, family, spec, settings, attr(terms, "intercept"), start, penalty)
+  restraints <- as_restraints(inputs$design, penalty, penalties, lower, upper)
+  bases <- placed_bases(terms, inputs$design)
+  restraints <- add_basis_penalties(restraints, bases, inputs$design)
+  fit <- fit_inputs(inputs, family, spec, settings, attr(terms, "intercept"), start, restraints)
   check_singular(fit, singular.ok)
+  fit$term_edf <- term_edf(fit, terms, inputs$design)
+  if (length(bases)) fit$core$bases <- bases
 
   if (model) fit$model <- frame
   if (x) fit$x <- stats::model.matrix(terms, plain, contrasts)
@@ -43,7 +47,10 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
 check_method <- function(method) {
   known <- list("pirls_fit", pirls_fit, "glm.fit", stats::glm.fit)
   if (!any(vapply(known, identical, NA, method))) {
-    refuse("`method` names another fitter", "leave it out, or call glm() with it")
+    refuse(
+      "`method` names another fitter",
+      "leave it out, or call glm() with it; the criterion for smooths is `select`"
+    )
   }
 }
 
@@ -78,10 +85,11 @@ keep_null_deviance <- function(x, name, value) {
 
 # A fit that carries its own inputs, from the arguments of glm.fit().
 fit_design <- function(design, y, weights, offset, family, settings, intercept, start = NULL,
-                       penalty = NULL) {
+                       restraints = NULL) {
   spec <- family_spec(family)
   inputs <- list(design = design, response = as_response(y, weights, offset, spec, design))
-  fit <- fit_inputs(inputs, family, spec, settings, as_flag(intercept, "intercept"), start, penalty)
+  intercept <- as_flag(intercept, "intercept")
+  fit <- fit_inputs(inputs, family, spec, settings, intercept, start, restraints)
   fit$inputs <- inputs
   fit
 }

@@ -5,11 +5,12 @@ predict.pirls <- function(object, newdata = NULL, type = c("link", "response", "
                           ...) {
   type <- match.arg(type)
   # Some packages differentiate predictions by editing the coefficients, which the core cannot see.
-  if (type == "terms" || !identical(object$coefficients, core_of(object)$coefficients)) {
-    return(NextMethod())
-  }
+  edited <- !identical(object$coefficients, core_of(object)$coefficients)
+  if (edited || type == "terms" && !is_restrained(object)) return(NextMethod())
   se.fit <- as_flag(se.fit, "se.fit")
-  if (is.null(newdata)) {
+  if (type == "terms") {
+    result <- predict_terms(object, newdata, na.action, terms, se.fit)
+  } else if (is.null(newdata)) {
     inputs <- inputs_of(object)
     result <- predict_rows(object, inputs$design, inputs$response$offset, type, se.fit)
     result <- lapply(result, function(x) stats::napredict(object$na.action, by_row(x, inputs)))
@@ -19,10 +20,14 @@ predict.pirls <- function(object, newdata = NULL, type = c("link", "response", "
   if (!se.fit) return(result$fit)
 
   if (!isTRUE(dispersion > 0)) dispersion <- object$dispersion
-  if (!identical(dispersion, object$core$dispersion)) {
-    result$se.fit <- result$se.fit * sqrt(dispersion / object$core$dispersion)
-  }
+  result$se.fit <- rescale_se(result$se.fit, object, dispersion)
   c(result, residual.scale = sqrt(dispersion))
+}
+
+# The core's standard errors are at the core's dispersion.
+rescale_se <- function(se, fit, dispersion = fit$dispersion) {
+  own <- core_of(fit)$dispersion
+  if (identical(dispersion, own)) se else se * sqrt(dispersion / own)
 }
 
 new_frame <- function(fit, newdata, action) {
@@ -34,22 +39,30 @@ new_frame <- function(fit, newdata, action) {
   frame
 }
 
-# A row with a missing value gets a missing prediction.
-predict_frame <- function(fit, frame, scale, se) {
-  if (anyNA(fit$coefficients)) {
-    warning("the fit has aliased columns, so predictions on new data may mislead", call. = FALSE)
-  }
-  blank <- stats::setNames(rep(NA_real_, nrow(frame)), attr(frame, "row.names"))
-  rows <- seq_along(blank)
+# The design and the offset of the complete `rows` of a frame, which alone get predictions.
+new_inputs <- function(frame, contrasts) {
+  rows <- seq_len(nrow(frame))
   incomplete <- incomplete_rows(frame)
   if (!is.null(incomplete)) {
     rows <- which(!incomplete)
     frame <- take_rows(frame, rows)
   }
-  if (!length(rows)) return(list(fit = blank, se.fit = blank))
-  design <- frame_design(attr(frame, "terms"), frame, fit$contrasts)
-  offset <- as_numbers(stats::model.offset(frame), "`offset`", design$rows)
-  lapply(predict_rows(fit, design, offset, scale, se), function(x) replace(blank, rows, x))
+  if (!length(rows)) return(NULL)
+  list(
+    rows = rows, design = frame_design(attr(frame, "terms"), frame, contrasts),
+    offset = as_numbers(stats::model.offset(frame), "`offset`", length(rows))
+  )
+}
+
+predict_frame <- function(fit, frame, scale, se) {
+  if (anyNA(fit$coefficients)) {
+    warning("the fit has aliased columns, so predictions on new data may mislead", call. = FALSE)
+  }
+  blank <- stats::setNames(rep(NA_real_, nrow(frame)), attr(frame, "row.names"))
+  new <- new_inputs(frame, fit$contrasts)
+  if (is.null(new)) return(list(fit = blank, se.fit = blank))
+  result <- predict_rows(fit, new$design, new$offset, scale, se)
+  lapply(result, function(x) replace(blank, new$rows, x))
 }
 
 residuals.pirls <- function(object,
@@ -96,9 +109,21 @@ influence.pirls <- function(model, do.coef = TRUE, ...) {
   if (do.coef) {
     finite <- is.finite(model$coefficients)
     pull <- deleted * sqrt(pmax(diagnose(model, "weight", inputs), 0))
+    inverse <- held_as_known(unscaled_covariance(model), model)
     change <- (pull * dense_design(model)[, finite, drop = FALSE]) %*%
-      unscaled_covariance(model)[finite, !is.na(model$coefficients), drop = FALSE]
+      inverse[finite, !is.na(model$coefficients), drop = FALSE]
     result$coefficients <- influence_rows(change, model, inputs, 0)
   }
   result
+}
+
+# R's methods for these two start from the QR decomposition, which knows no penalty or bounds.
+dfbeta.pirls <- function(model, infl = influence(model), ...) {
+  if (is_restrained(model)) infl$coefficients else NextMethod()
+}
+
+dfbetas.pirls <- function(model, infl = influence(model), ...) {
+  if (!is_restrained(model)) return(NextMethod())
+  scale <- sqrt(diag(unscaled_covariance(model)))[!is.na(model$coefficients)]
+  infl$coefficients / outer(infl$sigma, scale)
 }

@@ -1,20 +1,25 @@
 # Methods that fit further models. R's own glm methods do the work, with the core as their fitter,
 # so the tables are glm's in every version of R.
 
-# A stand-in for glm.fit() with the settings of `fit`, and its penalty on the columns that remain.
-# A submodel of a fit on the boundary or at infinity is often there too, which is no news.
+# A stand-in for glm.fit() with the settings of `fit`, and its penalty and bounds on the columns
+# that remain. A submodel of a fit on the boundary or at infinity is often there too, which is no
+# news.
 refitter <- function(fit) {
   settings <- core_of(fit)$settings
   settings$trace <- FALSE
   penalty <- fit$penalty
+  bounds <- list(lower = fit$lower, upper = fit$upper)
   function(x, y, weights = NULL, offset = NULL, family = NULL, intercept = TRUE, ...) {
     design <- as_design(x)
+    kept <- design$kept %||% TRUE
+    part <- c(list(penalty = penalty[kept, kept, drop = FALSE]), lapply(bounds, `[`, kept))
     # Score tests regress working residuals by least squares, and give no family.
-    part <- if (!is.null(family) && !is.null(penalty)) {
-      penalty[design$names, design$names, drop = FALSE]
+    if (is.null(family)) {
+      family <- pirls_family("gaussian")
+      part <- NULL
+      settings$firth <- FALSE
     }
-    family <- family %||% pirls_family("gaussian")
-    result <- fit_design(design, y, weights, offset, family, settings, intercept, penalty = part)
+    result <- fit_design(design, y, weights, offset, family, settings, intercept, restraints = part)
     warn_of_outcome(result, expected = c("converged", "boundary", "separation"))
     result$rank <- result$edf
     result
@@ -60,8 +65,8 @@ addterm_pirls <- function(object, ...) {
 }
 
 check_unpenalized <- function(fit) {
-  if (!is.null(fit$penalty)) {
-    refuse("the penalty does not cover new terms", "fit the larger model with its own penalty")
+  if (is_restrained(fit)) {
+    refuse("the penalty or the bounds do not cover new terms", "fit the larger model with its own")
   }
 }
 
@@ -99,8 +104,8 @@ likelihood_ratios <- function(fits) {
 
 # Before R 4.4 the profile methods for glm are in MASS.
 profile.pirls <- function(fitted, which = seq_along(fitted$coefficients), ...) {
-  if (!is.null(fitted$penalty)) {
-    refuse("a penalized fit has no profile likelihood", "use confint() for Wald intervals")
+  if (!is_plain(fitted)) {
+    refuse("a penalized or bounded fit is not profiled", "use confint() for Wald intervals")
   }
   if (is.character(which)) which <- match(which, names(fitted$coefficients))
   which <- which[!is.infinite(fitted$coefficients[which])]
@@ -116,7 +121,11 @@ profile.pirls <- function(fitted, which = seq_along(fitted$coefficients), ...) {
   )
 }
 
-confint.pirls <- function(object, parm, level = 0.95, ...) {
-  if (!is.null(object$penalty)) return(drop(stats::confint.default(object, parm, level)))
-  NextMethod()
+confint.pirls <- function(object, parm, level = 0.95, ..., type = NULL, cluster = NULL) {
+  if (is_plain(object) && is.null(type) && is.null(cluster)) return(NextMethod())
+  se <- sqrt(diag(vcov(object, type = type, cluster = cluster)))
+  tails <- (1 + c(-1, 1) * level) / 2
+  limits <- object$coefficients + outer(se, stats::qt(tails, core_of(object)$df_test))
+  colnames(limits) <- paste(format(100 * tails, trim = TRUE, digits = 3L), "%")
+  limits[if (missing(parm)) TRUE else parm, ]
 }

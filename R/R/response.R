@@ -54,11 +54,12 @@ add_counts <- function(response, counts, design) {
   response
 }
 
+frame_response <- function(frame) if (attr(attr(frame, "terms"), "response")) frame[[1L]]
+
 # The design and the response of a model frame.
 frame_inputs <- function(frame, spec, contrasts) {
-  terms <- attr(frame, "terms")
-  design <- frame_design(terms, frame, contrasts)
-  y <- if (attr(terms, "response")) frame[[1L]]
+  design <- frame_design(attr(frame, "terms"), frame, contrasts)
+  y <- frame_response(frame)
   list(
     design = design,
     response = as_response(y, stats::model.weights(frame), stats::model.offset(frame), spec, design)

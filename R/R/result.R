@@ -15,21 +15,23 @@ core_of <- function(fit) {
 }
 
 # `inputs` holds a design and a response; `spec` is the core's description of `family`.
-fit_inputs <- function(inputs, family, spec, settings, intercept, start = NULL, penalty = NULL) {
+fit_inputs <- function(inputs, family, spec, settings, intercept, start = NULL, restraints = NULL) {
   design <- inputs$design
   response <- inputs$response
-  penalty <- as_penalty(penalty, design$names)
+  if (!length(design$names)) restraints <- NULL
   result <- call_core(
     "fit",
     design = design, family = spec, y = response$y, weights = response$weights,
     offset = response$offset, intercept = intercept, start = as_start(start, design$names),
-    penalty = if (length(penalty)) penalty, maxit = settings$maxit, tolerance = settings$tolerance,
+    penalty = restraints$penalty, smooths = restraints$smooths, lower = restraints$lower,
+    upper = restraints$upper, select = enum(settings$select, criteria, "select"),
+    firth = settings$firth && length(design$names),
+    maxit = settings$maxit, tolerance = settings$tolerance,
     backend = enum(settings$backend, backends, "backend"),
     curvature = enum(settings$curvature, curvatures, "curvature"),
     trace = if (settings$trace) tracer()
   )
-  fit <- new_fit(result, design, family, spec, settings)
-  fit$penalty <- penalty
+  fit <- with_restraints(new_fit(result, design, family, spec, settings), result, restraints)
   if (estimates_theta(spec)) fit <- with_theta(fit, result)
   follow_r_conventions(fit, inputs)
 }

@@ -7,7 +7,7 @@ unscaled_covariance <- function(fit) {
   kept <- seq_along(names)
   inverse <- call_core("covariance", fit = core$bytes)[kept, kept, drop = FALSE] / core$dispersion
   # The core's covariance includes the dispersion, which an exact fit leaves at 0 or NaN.
-  if (!isTRUE(core$dispersion > 0) && fit$rank > 0L && is.null(fit$penalty) &&
+  if (!isTRUE(core$dispersion > 0) && fit$rank > 0L && !is_restrained(fit) &&
         fit$outcome == "converged") {
     estimated <- !is.na(core$coefficients)
     inverse[estimated, estimated] <- chol2inv(fit$qr$qr, size = fit$rank)
@@ -15,17 +15,23 @@ unscaled_covariance <- function(fit) {
   structure(inverse, dimnames = list(names, names))
 }
 
-vcov.pirls <- function(object, complete = TRUE, dispersion = NULL, ...) {
-  covariance <- (dispersion %||% object$dispersion) * unscaled_covariance(object)
+vcov.pirls <- function(object, complete = TRUE, dispersion = NULL, type = NULL, cluster = NULL,
+                       ...) {
+  covariance <- sandwich_covariance(object, type, cluster) %||%
+    ((dispersion %||% object$dispersion) * unscaled_covariance(object))
   aliased <- is.na(object$coefficients)
   covariance[outer(aliased, aliased, "|")] <- NA
   if (complete) covariance else covariance[!aliased, !aliased, drop = FALSE]
 }
 
+two_sided <- function(statistic, df) {
+  2 * stats::pt(abs(statistic), replace(df, df <= 0, NaN), lower.tail = FALSE)
+}
+
 coefficient_table <- function(estimate, covariance, df) {
   se <- sqrt(diag(covariance))
   statistic <- estimate / se
-  p <- if (df > 0) 2 * stats::pt(abs(statistic), df, lower.tail = FALSE) else statistic * NaN
+  p <- two_sided(statistic, df)
   letter <- if (is.finite(df)) "t" else "z"
   matrix(c(estimate, se, statistic, p), ncol = 4L, dimnames = list(
     names(estimate), c("Estimate", "Std. Error", sprintf(c("%s value", "Pr(>|%s|)"), letter))
@@ -33,24 +39,33 @@ coefficient_table <- function(estimate, covariance, df) {
 }
 
 summary.pirls <- function(object, dispersion = NULL, correlation = FALSE, symbolic.cor = FALSE,
-                          ...) {
+                          type = NULL, cluster = NULL, ...) {
   df <- if (is.null(dispersion)) core_of(object)$df_test else Inf
   dispersion <- dispersion %||% object$dispersion
   aliased <- is.na(object$coefficients)
   unscaled <- unscaled_covariance(object)[!aliased, !aliased, drop = FALSE]
+  robust <- sandwich_covariance(object, type, cluster)[!aliased, !aliased, drop = FALSE]
+  scaled <- robust %||% (dispersion * unscaled)
   shared <- c(
     "call", "terms", "family", "deviance", "aic", "contrasts", "df.residual", "null.deviance",
     "df.null", "iter", "na.action", "theta", "SE.theta", "twologlik"
   )
   result <- c(.subset(object, intersect(shared, names(object))), list(
     deviance.resid = residuals(object),
-    coefficients = coefficient_table(object$coefficients[!aliased], dispersion * unscaled, df),
+    coefficients = coefficient_table(object$coefficients[!aliased], scaled, df),
     aliased = aliased, dispersion = dispersion,
     df = c(object$rank, object$df.residual, length(aliased)),
-    cov.unscaled = unscaled, cov.scaled = dispersion * unscaled, notes = notes(object)
+    cov.unscaled = unscaled, cov.scaled = scaled, notes = notes(object)
   ))
+  if (!is.null(robust)) {
+    kind <- if (is.null(cluster)) type else "clustered"
+    result$notes <- c(result$notes, sprintf("Standard errors are from the %s sandwich.", kind))
+  }
+  result$smooths <- smooth_table(object)
+  result$in_smooth <- in_smooth(object)
   if (correlation && object$rank > 0L) {
-    result$correlation <- unscaled / tcrossprod(sqrt(diag(unscaled)))
+    basis <- robust %||% unscaled
+    result$correlation <- basis / tcrossprod(sqrt(diag(basis)))
     result$symbolic.cor <- symbolic.cor
   }
   structure(result, class = c("summary.pirls", "summary.glm"))
@@ -61,21 +76,48 @@ notes <- function(fit) {
   c(
     sprintf("Theta: %.5g, with standard error %.3g", fit$theta, fit$SE.theta),
     if (!is.null(fit$penalty)) sprintf("Effective degrees of freedom: %.4g", fit$edf),
+    sprintf("%s criterion: %.7g", names(fit$criterion), fit$criterion),
+    if (core_of(fit)$settings$firth) "The estimates are under Firth's penalty.",
+    sprintf("Held at a bound: %s", listing("column", names(which(fit$at_bound != 0L)))),
     if (core_of(fit)$observed) "Standard errors use the observed curvature.",
     if (fit$outcome != "converged") paste("Outcome:", outcome_text(fit))
   )
 }
 
+# A smooth is printed as one line, in place of its coefficients.
+in_smooth <- function(fit) {
+  columns <- lapply(core_of(fit)$bases, function(basis) basis$columns)
+  if (length(columns)) seq_along(fit$coefficients) %in% unlist(columns)
+}
+
+print_additions <- function(smooths, notes) {
+  if (!is.null(smooths)) {
+    writeLines("Smooth terms:")
+    print(smooths, digits = 4L)
+  }
+  writeLines(strwrap(notes, exdent = 2L))
+}
+
 print.pirls <- function(x, ...) {
-  NextMethod()
-  writeLines(strwrap(notes(x), exdent = 2L))
+  shown <- x
+  if (any(in_smooth(x))) shown$coefficients <- x$coefficients[!in_smooth(x)]
+  shown$df.residual <- round(x$df.residual, 2L)
+  utils::getS3method("print", "glm")(shown, ...)
+  print_additions(smooth_table(x), notes(x))
   invisible(x)
 }
 
 print.summary.pirls <- function(x, ...) {
+  shown <- x
+  class(shown) <- "summary.glm"
+  if (any(x$in_smooth)) {
+    shown$coefficients <- x$coefficients[!x$in_smooth[!x$aliased], , drop = FALSE]
+    shown$aliased <- x$aliased[!x$in_smooth]
+  }
   # printCoefmat() leaves the estimates blank if it is told to round them and none is finite.
-  if (any(is.finite(x$coefficients[, 1L]))) NextMethod() else NextMethod(cs.ind = integer())
-  writeLines(strwrap(x$notes, exdent = 2L))
+  finite <- any(is.finite(shown$coefficients[, 1L]))
+  if (finite) print(shown, ...) else print(shown, ..., cs.ind = integer())
+  print_additions(x$smooths, x$notes)
   invisible(x)
 }
 

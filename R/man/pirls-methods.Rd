@@ -35,10 +35,26 @@
   keep the penalty on the remaining columns; \code{add1}, \code{step} and \code{profile} do not
   apply.
 }
+\section{Bounds and Firth's penalty}{
+  A coefficient held at a bound has no standard error, and the others treat it as known.
+  \code{confint} gives Wald intervals under either.
+}
+\section{Sandwich covariances}{
+  \code{vcov}, \code{summary} and \code{confint} take one of two further arguments, and then use a
+  sandwich that needs no model matrix.
+  \describe{
+    \item{\code{type}}{\code{"HC0"}, \code{"HC1"}, \code{"HC2"} or \code{"HC3"}, as for
+      \code{sandwich::vcovHC}.}
+    \item{\code{cluster}}{a formula such as \code{~ firm}, or a label for each row of the data or of
+      the fit. The result is that of \code{sandwich::vcovCL} with \code{type = "HC0"}.}
+  }
+}
 \examples{
 fit <- pirls(case ~ spontaneous + induced + education, binomial, infert)
 drop1(fit, test = "LRT")
 predict(fit, infert[1:3, ], type = "response", se.fit = TRUE)
+vcov(fit, type = "HC3")
+confint(fit, cluster = ~ stratum)
 head(cooks.distance(fit))
 
 counts <- pirls(breaks ~ wool * tension, "negative_binomial", warpbreaks)

@@ -10,11 +10,12 @@ pirls(formula, family = gaussian, data, weights, subset, na.action,
       start = NULL, etastart, mustart, offset, control = list(),
       model = TRUE, method = "pirls_fit", x = FALSE, y = TRUE,
       singular.ok = TRUE, contrasts = NULL, ..., penalty = NULL,
-      backend = "auto")
+      penalties = NULL, knots = NULL, lower = NULL, upper = NULL,
+      select = "reml", firth = FALSE, backend = "auto")
 }
 \arguments{
   \item{formula, data, weights, subset, na.action, offset, contrasts, singular.ok}{as for
-    \code{\link{glm}}.}
+    \code{\link{glm}}. The formula may have smooth terms: see \sQuote{Smooths}.}
   \item{family}{an R \code{\link{family}}, a function that returns one, a
     \code{\link{pirls_family}}, or the name of either. See \sQuote{Families}.}
   \item{start}{coefficients to start from. Any that are not finite count as zero.}
@@ -27,8 +28,15 @@ pirls(formula, family = gaussian, data, weights, subset, na.action,
   \item{method}{\code{"model.frame"} returns the model frame and fits nothing.}
   \item{x}{whether to build and keep the model matrix.}
   \item{penalty}{a symmetric positive semi-definite matrix \eqn{S} with a row and a column for each
-    coefficient, matched by name if it has column names. The fit minimizes the deviance plus
+    coefficient, or for those that its column names give. The fit minimizes the deviance plus
     \eqn{\beta' S \beta}{b' S b}.}
+  \item{penalties}{a list of such matrices, whose multipliers are selected.}
+  \item{knots}{a list of knots by variable, as for \code{mgcv::gam}.}
+  \item{lower, upper}{bounds: one for each coefficient, some by name, or one for all but the
+    intercept. They cannot go with multipliers to select.}
+  \item{select}{the criterion that selects multipliers: \code{"reml"} or \code{"gcv"}.}
+  \item{firth}{whether to use Firth's penalty, the Jeffreys prior, which keeps the estimates finite
+    under separation. It needs a fixed dispersion and theta, and no other penalty or bounds.}
   \item{backend}{\code{"cpu"}, \code{"gpu"}, \code{"reference"} (slow, for checking the others) or
     \code{"auto"}, the one expected to finish first. \code{"gpu"} without a usable one is an error.}
 }
@@ -45,6 +53,12 @@ pirls(formula, family = gaussian, data, weights, subset, na.action,
 
   \code{family = "negative_binomial"} estimates theta, as \code{MASS::glm.nb} does, and
   \code{family = "beta"} fits a beta regression with its precision.
+}
+\section{Smooths}{
+  \code{s}, \code{te} and \code{ti} in a formula build their bases and penalties with \pkg{mgcv},
+  which must be installed but need not be attached. Its arguments \code{bs}, \code{k}, \code{m},
+  \code{by}, \code{fx} and \code{sp} work; \code{t2} and \code{id} are refused. The covariance is the
+  Bayesian one. \code{\link{pirls_plot_terms}} draws the smooths.
 }
 \section{Settings}{
   \describe{
@@ -78,13 +92,18 @@ pirls(formula, family = gaussian, data, weights, subset, na.action,
   \item{flagged}{the row names of the rows on the boundary, or fitted perfectly under separation.}
   \item{dispersion, edf, objective}{the dispersion, the effective degrees of freedom, and the
     deviance plus the penalty.}
+  \item{term_edf, column_edf}{the effective degrees of freedom of each term and coefficient.}
+  \item{smoothing, criterion, penalty}{the selected multipliers, the criterion there, and the whole
+    penalty matrix.}
+  \item{at_bound}{under bounds, -1 or 1 for a coefficient held at its lower or upper one, else 0.}
   \item{theta, SE.theta, twologlik}{if theta was estimated: its value, its standard error, and twice
     the log-likelihood.}
   \item{backend, passes}{the backend that ran, with the attribute \code{reason}, and the number of
     passes over the data.}
 }
 \seealso{
-  \link{pirls-methods}, \code{\link{pirls_fit}}, and \code{\link{pirls_available}} for the options.
+  \link{pirls-methods}, \code{\link{pirls_fit}}, \code{\link{pirls_path}}, and
+  \code{\link{pirls_available}} for the options.
 }
 \examples{
 fit <- pirls(breaks ~ wool * tension, poisson, warpbreaks)
@@ -99,6 +118,10 @@ pirls(am ~ wt + qsec, binomial, mtcars, penalty = diag(c(0, 1, 1)))
 # No car with three gears has a manual transmission
 tryCatch(pirls(am ~ I(gear == 3), binomial, mtcars),
          pirls_warning_separation = function(w) w$columns)
+pirls(am ~ I(gear == 3), binomial, mtcars, firth = TRUE)
+
+# No slope may be positive
+pirls(mpg ~ wt + qsec + hp, data = mtcars, upper = 0)
 }
 \keyword{models}
 \keyword{regression}

@@ -16,6 +16,8 @@ SEXP r_field(SEXP list, const char *name) {
 
 int r_integer(SEXP list, const char *name) { return Rf_asInteger(r_field(list, name)); }
 
+double r_double(SEXP list, const char *name) { return Rf_asReal(r_field(list, name)); }
+
 const char *r_string(SEXP list, const char *name) {
     SEXP value = r_field(list, name);
     return Rf_isNull(value) ? NULL : Rf_translateCharUTF8(STRING_ELT(value, 0));
@@ -48,6 +50,12 @@ SEXP r_put(SEXP list, const char *name, SEXP value) {
 
 SEXP r_text(const char *text) {
     return Rf_ScalarString(text ? Rf_mkCharCE(text, CE_UTF8) : NA_STRING);
+}
+
+SEXP r_doubles(const double *values, int64_t count) {
+    SEXP result = Rf_allocVector(REALSXP, values ? count : 0);
+    if (values && count > 0) memcpy(REAL(result), values, (size_t)count * sizeof *values);
+    return result;
 }
 
 typedef struct step {
@@ -130,6 +138,7 @@ static SEXP begin(void *argument) {
 static void end(void *argument) {
     r_call *call = argument;
     pirls_report_destroy(call->report);
+    pirls_path_destroy(call->path);
     pirls_fit_destroy(call->fit);
     pirls_fit_destroy(call->larger);
     pirls_family_destroy(call->family);

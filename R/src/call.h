@@ -19,13 +19,15 @@ typedef struct r_call {
     pirls_data *data;
     pirls_family *family, *against, *builtin;
     pirls_fit *fit, *larger;
+    pirls_path *path;
     pirls_report *report;
     pirls_error error;
 } r_call;
 
 /* Returns its result, or NULL with `call->error` filled. */
 typedef SEXP r_routine(r_call *call);
-r_routine r_fit, r_covariance, r_predict, r_diagnose, r_compare;
+r_routine r_fit, r_covariance, r_predict, r_diagnose, r_sandwich, r_compare;
+r_routine r_path, r_predict_path;
 r_routine r_describe, r_rows, r_validate, r_probe;
 
 /* The routine's result, or the core's error as a list of class "pirls_failure". */
@@ -39,6 +41,7 @@ int r_progress(const pirls_progress *progress, void *user);
 /* A list's element, or R's NULL; then the same as C values, where R's NULL gives NULL or absent. */
 SEXP r_field(SEXP list, const char *name);
 int r_integer(SEXP list, const char *name);
+double r_double(SEXP list, const char *name);
 const char *r_string(SEXP list, const char *name);
 pirls_array r_array(SEXP list, const char *name);
 
@@ -46,9 +49,14 @@ pirls_array r_array(SEXP list, const char *name);
 SEXP r_list(int length);
 SEXP r_put(SEXP list, const char *name, SEXP value);
 SEXP r_text(const char *text);
+/* A copy of the values; empty if they are NULL. */
+SEXP r_doubles(const double *values, int64_t count);
 
 /* Makes the family that the request's element `name` describes. */
 pirls_status r_family(r_call *call, const char *name, pirls_family **family);
+/* Makes the call's `data` and `family`. */
+pirls_status r_model(r_call *call);
+pirls_response r_response(SEXP request);
 
 #define R_TRY(status)                                                                              \
     do {                                                                                           \

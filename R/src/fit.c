@@ -1,51 +1,6 @@
 /* Fitting, and the results of a fit that R holds as bytes. */
 #include "call.h"
 
-#include <string.h>
-
-#include "pirls/error.h"
-
-static pirls_status add_factors(pirls_data *data, SEXP block, pirls_error *error) {
-    SEXP from = r_field(block, "factors");
-    int count = Rf_length(from);
-    pirls_factor *factors = (pirls_factor *)R_alloc(count, sizeof *factors);
-    for (int k = 0; k < count; k++) {
-        SEXP factor = VECTOR_ELT(from, k);
-        factors[k] = (pirls_factor){.codes = r_array(factor, "codes"),
-                                    .levels = r_integer(factor, "levels"),
-                                    .reference = r_integer(factor, "reference") - 1,
-                                    .first_code = Rf_isLogical(r_field(factor, "codes")) ? 0 : 1};
-    }
-    return pirls_data_add_interaction(data, factors, count, r_array(block, "values"), 1, error);
-}
-
-/* The kinds of block are described in R/design.R. */
-static pirls_status add_block(pirls_data *data, SEXP block, pirls_error *error) {
-    const char *kind = r_string(block, "kind");
-    pirls_array values = r_array(block, "values");
-    if (strcmp(kind, "intercept") == 0) return pirls_data_add_intercept(data, error);
-    if (strcmp(kind, "column") == 0) return pirls_data_add_column(data, values, 1, error);
-    if (strcmp(kind, "factors") == 0) return add_factors(data, block, error);
-    int64_t skipped = r_integer(block, "skip") * pirls_data_rows(data);
-    values.values = (const double *)values.values + skipped;
-    values.length -= skipped;
-    return pirls_data_add_matrix(data, values, r_integer(block, "width"), PIRLS_COLUMN_MAJOR, 0,
-                                 error);
-}
-
-static pirls_status make_data_and_family(r_call *call) {
-    SEXP blocks = r_field(call->request, "blocks");
-    PIRLS_TRY(pirls_data_create(r_integer(call->request, "rows"), &call->data, &call->error));
-    for (int k = 0; k < Rf_length(blocks); k++)
-        PIRLS_TRY(add_block(call->data, VECTOR_ELT(blocks, k), &call->error));
-    return r_family(call, "family", &call->family);
-}
-
-static pirls_response response_of(SEXP request) {
-    return (pirls_response){r_array(request, "y"), r_array(request, "weights"),
-                            r_array(request, "offset")};
-}
-
 static pirls_status load(r_call *call, const char *name, pirls_fit **fit) {
     SEXP bytes = r_field(call->request, name);
     return pirls_fit_load(RAW(bytes), XLENGTH(bytes), fit, &call->error);
@@ -63,6 +18,7 @@ static const struct {
                {"df_loglik", pirls_fit_df_loglik},
                {"theta", pirls_fit_theta},
                {"theta_se", pirls_fit_theta_se},
+               {"criterion", pirls_fit_criterion},
                {"edf", pirls_fit_edf},
                {"df_residual", pirls_fit_df_residual},
                {"df_null", pirls_fit_df_null},
@@ -70,7 +26,7 @@ static const struct {
 enum { NUMBERS = sizeof numbers / sizeof *numbers };
 
 static SEXP fit_as_list(const pirls_fit *fit) {
-    SEXP result = PROTECT(r_list(NUMBERS + 12));
+    SEXP result = PROTECT(r_list(NUMBERS + 15));
     for (int k = 0; k < NUMBERS; k++)
         r_put(result, numbers[k].name, Rf_ScalarReal(numbers[k].get(fit)));
     r_put(result, "observations", Rf_ScalarInteger((int)pirls_fit_observations(fit)));
@@ -85,8 +41,13 @@ static SEXP fit_as_list(const pirls_fit *fit) {
           Rf_ScalarLogical(pirls_fit_covariance_curvature(fit) == PIRLS_OBSERVED));
 
     int64_t count = pirls_fit_columns(fit);
-    SEXP coef = r_put(result, "coef", Rf_allocVector(REALSXP, count));
-    memcpy(REAL(coef), pirls_fit_coef(fit), (size_t)count * sizeof(double));
+    r_put(result, "coef", r_doubles(pirls_fit_coef(fit), count));
+    r_put(result, "column_edf", r_doubles(pirls_fit_column_edf(fit), count));
+    int *at_bound = INTEGER(r_put(result, "at_bound", Rf_allocVector(INTSXP, count)));
+    for (int64_t j = 0; j < count; j++) at_bound[j] = pirls_fit_at_bound(fit, j);
+
+    const double *smoothing = pirls_fit_smoothing(fit, &count);
+    r_put(result, "smoothing", r_doubles(smoothing, count));
 
     const int64_t *rows = pirls_fit_flagged_rows(fit, &count);
     int *flagged = INTEGER(r_put(result, "flagged", Rf_allocVector(INTSXP, count)));
@@ -98,18 +59,35 @@ static SEXP fit_as_list(const pirls_fit *fit) {
     return result;
 }
 
+static const pirls_smooth *smooths_of(SEXP from) {
+    pirls_smooth *smooths = (pirls_smooth *)R_alloc(Rf_length(from), sizeof *smooths);
+    for (int k = 0; k < Rf_length(from); k++) {
+        SEXP smooth = VECTOR_ELT(from, k);
+        smooths[k] = (pirls_smooth){.matrix = r_array(smooth, "matrix"),
+                                    .first = r_integer(smooth, "skip"),
+                                    .columns = Rf_ncols(r_field(smooth, "matrix"))};
+    }
+    return smooths;
+}
+
 SEXP r_fit(r_call *call) {
     SEXP request = call->request;
-    R_TRY(make_data_and_family(call));
-    pirls_response response = response_of(request);
+    R_TRY(r_model(call));
+    pirls_response response = r_response(request);
     pirls_options options = PIRLS_OPTIONS_INIT;
     options.backend = r_integer(request, "backend");
     options.curvature = r_integer(request, "curvature");
     options.null_model = r_integer(request, "intercept") ? PIRLS_NULL_INTERCEPT : PIRLS_NULL_OFFSET;
     options.max_iterations = r_integer(request, "maxit");
-    options.tolerance = Rf_asReal(r_field(request, "tolerance"));
+    options.tolerance = r_double(request, "tolerance");
     options.start = r_array(request, "start");
     options.penalty = r_array(request, "penalty");
+    options.smooths = smooths_of(r_field(request, "smooths"));
+    options.smooth_count = Rf_length(r_field(request, "smooths"));
+    options.select = r_integer(request, "select");
+    options.firth = r_integer(request, "firth");
+    options.lower = r_array(request, "lower");
+    options.upper = r_array(request, "upper");
     options.progress = r_progress;
     options.user = call;
     R_TRY(pirls_fit_create(call->context, call->data, call->family, &response, &options, &call->fit,
@@ -128,7 +106,7 @@ SEXP r_covariance(r_call *call) {
 SEXP r_predict(r_call *call) {
     SEXP request = call->request;
     R_TRY(load(call, "fit", &call->fit));
-    R_TRY(make_data_and_family(call));
+    R_TRY(r_model(call));
     int64_t rows = pirls_data_rows(call->data);
     bool with_se = r_integer(request, "se");
     SEXP result = PROTECT(r_list(1 + with_se));
@@ -144,12 +122,27 @@ SEXP r_predict(r_call *call) {
 SEXP r_diagnose(r_call *call) {
     SEXP request = call->request;
     R_TRY(load(call, "fit", &call->fit));
-    R_TRY(make_data_and_family(call));
-    pirls_response response = response_of(request);
+    R_TRY(r_model(call));
+    pirls_response response = r_response(request);
     SEXP result = PROTECT(Rf_allocVector(REALSXP, pirls_data_rows(call->data)));
     pirls_status status = pirls_fit_diagnose(
         call->context, call->fit, call->data, call->family, r_integer(request, "backend"),
         &response, r_integer(request, "what"), REAL(result), &call->error);
+    UNPROTECT(1);
+    return status == PIRLS_OK ? result : NULL;
+}
+
+SEXP r_sandwich(r_call *call) {
+    SEXP request = call->request;
+    R_TRY(load(call, "fit", &call->fit));
+    R_TRY(r_model(call));
+    pirls_response response = r_response(request);
+    int columns = (int)pirls_fit_columns(call->fit);
+    SEXP result = PROTECT(Rf_allocMatrix(REALSXP, columns, columns));
+    pirls_status status =
+        pirls_fit_sandwich(call->context, call->fit, call->data, call->family,
+                           r_integer(request, "backend"), &response, r_integer(request, "kind"),
+                           r_array(request, "clusters"), REAL(result), &call->error);
     UNPROTECT(1);
     return status == PIRLS_OK ? result : NULL;
 }

@@ -21,6 +21,22 @@ test_that("a saved fit works in a new process that has not loaded pirls", {
   }
 })
 
+test_that("fits saved in format version 1 still answer", {
+  saved <- readRDS(test_path("fixtures", "version-1.rds"))
+  counts <- glm(breaks ~ wool * tension, poisson, warpbreaks, epsilon = 1e-12)
+  expect_equal(predict(saved$path, warpbreaks, 0), predict(counts), tolerance = 1e-7)
+  skip_if_not_installed("mgcv")
+  for (fit in saved[c("counts", "custom", "smooth")]) {
+    fresh <- update(fit)
+    new <- fit$data[c(1L, 20L, 45L), ]
+    expect_identical(fit$core$version, 1L)
+    for (of in c(vcov, residuals, AIC, function(x) predict(x, new, "response", se.fit = TRUE))) {
+      expect_equal(of(fit), of(fresh), tolerance = 1e-6)
+    }
+    expect_equal(fit$family$linkinv(predict(fit)), fitted(fresh), tolerance = 1e-6)
+  }
+})
+
 test_that("a later format or damaged bytes are refused", {
   later <- damaged <- pirls(y ~ x, poisson, mixed)
   later$core$version <- later$core$version + 1L

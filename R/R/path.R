@@ -1,0 +1,201 @@
+# Elastic-net paths, from a formula or from a matrix, and their methods.
+
+pirls_path <- function(x, ...) UseMethod("pirls_path")
+
+pirls_path.formula <- function(formula, family = gaussian, data, weights, subset, na.action, offset,
+                               contrasts = NULL, folds = NULL, ...) {
+  call <- match.call()
+  if (missing(data)) data <- NULL
+  folds <- eval(call$folds, data, environment(formula))
+  extras <- c(row_arguments(call), if (length(folds) > 1L) list(folds = folds))
+  frame <- build_frame(formula, data, extras, if (!missing(na.action)) list(na.action))
+  design <- unsmoothed_design(frame, contrasts, "a path")
+  path <- pirls_path.default(
+    design, frame_response(frame), as_family(family, parent.frame()), stats::model.weights(frame),
+    stats::model.offset(frame),
+    intercept = FALSE, folds = frame[["(folds)"]] %||% folds, ...
+  )
+  path$call <- replace(call, 1L, list(quote(pirls_path)))
+  path$terms <- attr(frame, "terms")
+  path$contrasts <- attr(design, "contrasts")
+  path$xlevels <- stats::.getXlevels(path$terms, frame)
+  path$na.action <- attr(frame, "na.action")
+  path
+}
+
+pirls_path.default <- function(x, y, family = gaussian, weights = NULL, offset = NULL,
+                               intercept = TRUE, folds = NULL, ..., l1_ratio = 1, lambdas = NULL,
+                               lambda_count = 100L, lambda_min_ratio = NULL, standardize = FALSE,
+                               penalty_factor = NULL, lower = NULL, upper = NULL) {
+  intercept <- as_flag(intercept, "intercept")
+  design <- matrix_design(x, intercept)
+  family <- as_family(family, parent.frame())
+  spec <- family_spec(family)
+  response <- as_response(y, weights, offset, spec, design)
+  settings <- as_settings(list(...), c("backend", "maxit", "tolerance", "trace"))
+  factors <- by_coefficient(penalty_factor, "penalty_factor", design, !is_intercept(design))
+  dealt <- length(folds) == 1L
+  result <- call_core(
+    "path",
+    design = design, family = spec, y = response$y, weights = response$weights,
+    offset = response$offset, l1_ratio = as_number(l1_ratio, "l1_ratio"),
+    standardize = as_flag(standardize, "standardize"), lambdas = as_lambdas(lambdas, "lambdas"),
+    lambda_count = as_count(lambda_count, "lambda_count", least = 1L),
+    lambda_min_ratio = as_number(lambda_min_ratio %||% 0, "lambda_min_ratio"),
+    penalty_factor = factors,
+    lower = by_coefficient(lower, "lower", design, -Inf),
+    upper = by_coefficient(upper, "upper", design, Inf),
+    folds = if (length(folds) > 1L) as_groups(folds, "folds", design),
+    fold_count = if (dealt) as_count(folds, "folds", least = 2L) else 0L,
+    seed = if (dealt) sample.int(.Machine$integer.max, 1L) else 0L,
+    backend = enum(settings$backend, backends, "backend"), maxit = settings$maxit,
+    tolerance = settings$tolerance, trace = if (settings$trace) tracer()
+  )
+  path <- Filter(length, result)
+  path$coefficients <- matrix(path$coefficients, length(design$names), dimnames = list(
+    design$names, sprintf("%.4g", path$lambdas)
+  ))
+  warn_of_outcomes(path$outcome, "lambda", colnames(path$coefficients))
+  path$family <- family
+  path$call <- replace(match.call(), 1L, list(quote(pirls_path)))
+  # Holding a function of this package makes readRDS() load it, and so the path's methods.
+  path$core <- list(
+    version = format_version, spec = spec, settings = settings, design = design,
+    offset = response$offset, intercept = intercept, loader = pirls_path
+  )
+  structure(path, class = "pirls_path")
+}
+
+as_lambdas <- function(lambda, name) {
+  if (is.null(lambda)) return(NULL)
+  if (!is.numeric(lambda) || !length(lambda)) {
+    refuse(sprintf("`%s` is not numbers", name), "give some, or leave it out")
+  }
+  as.double(lambda)
+}
+
+# The places on the path of some of its lambdas, or of a choice by cross-validation.
+path_places <- function(path, lambda) {
+  if (is.character(lambda)) {
+    enum(lambda, c("min", "1se"), "lambda")
+    check_validated(path)
+    return(path[[paste0("index_", lambda)]])
+  }
+  vapply(as_lambdas(lambda, "lambda") %||% path$lambdas, FUN.VALUE = 0L, function(wanted) {
+    place <- which.min(abs(path$lambdas - wanted))
+    if (!isTRUE(abs(path$lambdas[place] - wanted) <= 1e-10 * path$lambdas[place])) {
+      refuse(
+        sprintf("the path has no lambda of %.10g", wanted),
+        "take one from its component `lambdas`, or fit this one with update(path, lambdas = ...)"
+      )
+    }
+    place
+  })
+}
+
+check_validated <- function(path) {
+  if (is.null(path$cv_deviance)) {
+    refuse("the path was not cross-validated", "fit it with `folds`, such as folds = 10")
+  }
+}
+
+# One lambda that was asked for gives a vector.
+by_lambda <- function(values, lambda) {
+  if (length(lambda) == 1L) stats::setNames(values[, 1L], rownames(values)) else values
+}
+
+# These methods take nothing in `...`, where glmnet's `s` or `newx` would be lost without a word.
+check_no_more <- function(...) {
+  if (...length()) refuse("an argument is not known", "use those listed in ?pirls_path")
+}
+
+coef.pirls_path <- function(object, lambda = NULL, ...) {
+  check_no_more(...)
+  by_lambda(object$coefficients[, path_places(object, lambda), drop = FALSE], lambda)
+}
+
+predict.pirls_path <- function(object, newdata = NULL, lambda = NULL, type = c("link", "response"),
+                               offset = NULL, ...) {
+  check_no_more(...)
+  scale <- enum(match.arg(type), scales, "type")
+  core <- core_of(object)
+  coef <- object$coefficients[, path_places(object, lambda), drop = FALSE]
+  new <- path_inputs(object, newdata, offset)
+  values <- matrix(NA_real_, new$count, ncol(coef), dimnames = list(new$names, colnames(coef)))
+  if (length(new$rows)) {
+    values[new$rows, ] <- call_core(
+      "predict_path",
+      design = new$design, family = core$spec, backend = row_backend(core), coef = coef,
+      offset = new$offset, scale = scale
+    )
+  }
+  by_lambda(stats::napredict(if (is.null(newdata)) object$na.action, values), lambda)
+}
+
+# As from new_inputs(), with the `count` and the `names` of all the rows.
+path_inputs <- function(path, newdata, offset) {
+  core <- core_of(path)
+  by_matrix <- !is.null(newdata) && is.null(path$terms)
+  if (!is.null(offset) != (by_matrix && !is.null(core$offset))) {
+    refuse(
+      sprintf("`offset` is %s", if (is.null(offset)) "missing" else "not wanted"),
+      "give it only with a new matrix, and then if the path was fitted with one"
+    )
+  }
+  if (!is.null(newdata) && !by_matrix) {
+    frame <- new_frame(path, newdata, na.pass)
+    new <- new_inputs(frame, path$contrasts)
+    return(c(new, list(count = nrow(frame), names = row.names(frame))))
+  }
+  design <- if (by_matrix) matrix_design(newdata, core$intercept) else core$design
+  reordered <- setequal(design$names, core$design$names) && any(design$names != core$design$names)
+  if (reordered || length(design$names) != length(core$design$names)) {
+    refuse("`newdata` does not have the columns of `x`", "give a matrix of them, in their order")
+  }
+  list(
+    rows = seq_len(design$rows), design = design, count = design$rows, names = design$row_names,
+    offset = if (by_matrix) as_numbers(offset, "`offset`", design$rows) else core$offset
+  )
+}
+
+summary.pirls_path <- function(object, ...) {
+  columns <- c("nonzero", "deviance", "cv_deviance", "cv_se", "outcome")
+  data.frame(lambda = object$lambdas, object[intersect(columns, names(object))])
+}
+
+print.pirls_path <- function(x, digits = 4L, ...) {
+  count <- length(x$lambdas)
+  chosen <- c(x$index_min, x$index_1se)
+  shown <- sort(unique(c(round(seq(1L, count, length.out = 10L)), chosen)))
+  writeLines(c("Call:", deparse(x$call), "", sprintf("%d of %d lambdas:", length(shown), count)))
+  print(summary(x)[shown, ], digits = digits, ...)
+  writeLines(sprintf(
+    "Held-out deviance is least at lambda %.4g, and within one standard error of that at %.4g.",
+    x$lambdas[x$index_min], x$lambdas[x$index_1se]
+  ))
+  invisible(x)
+}
+
+plot.pirls_path <- function(x, what = c("coefficients", "cv"), ...) {
+  order <- order(x$lambdas)
+  lambda <- x$lambdas[order]
+  axis <- list(x = lambda, log = if (all(lambda > 0)) "x" else "", xlab = "lambda")
+  if (match.arg(what) == "cv") {
+    check_validated(x)
+    deviance <- x$cv_deviance[order]
+    bars <- deviance + outer(x$cv_se[order], c(-1, 1))
+    draw_with(graphics::plot, users = list(...), c(axis, list(
+      y = deviance, ylim = range(deviance, bars, finite = TRUE), ylab = "Held-out deviance",
+      pch = 20L
+    )))
+    graphics::segments(lambda, bars[, 1L], y1 = bars[, 2L], col = "grey60")
+  } else {
+    shown <- rowSums(x$coefficients != 0) > 0 & !is_intercept(core_of(x)$design)
+    curves <- if (any(shown)) t(x$coefficients[shown, order, drop = FALSE]) else 0 * lambda
+    draw_with(graphics::matplot, users = list(...), c(axis, list(
+      y = curves, type = if (length(lambda) > 1L) "l" else "p", lty = 1L, ylab = "Coefficient"
+    )))
+  }
+  graphics::abline(v = x$lambdas[c(x$index_min, x$index_1se)], lty = "dotted")
+  invisible(x)
+}

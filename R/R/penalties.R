@@ -1,0 +1,114 @@
+# Quadratic penalties and bounds, from the arguments that give them by coefficient. Together they
+# make a list of `restraints`:
+#
+#   penalty        a matrix over all the columns
+#   smooths        penalties with a multiplier to select, each a `matrix` on the columns that follow
+#                  the first `skip`
+#   lower, upper   a number for each column
+
+as_restraints <- function(design, penalty = NULL, smooths = NULL, lower = NULL, upper = NULL) {
+  if (!is.null(smooths) && !is.list(smooths)) smooths <- list(smooths)
+  labels <- sprintf("penalties[[%d]]", seq_along(smooths))
+  named <- nzchar(names(smooths))
+  smooths <- Map(as_block, smooths, labels, list(design$names))
+  names(smooths) <- replace(labels, named, names(smooths)[named])
+  if (!is.null(penalty)) {
+    penalty <- add_blocks(NULL, list(as_block(penalty, "penalty", design$names)), 1, design$names)
+  }
+  list(
+    penalty = penalty, smooths = smooths,
+    lower = by_coefficient(lower, "lower", design, -Inf),
+    upper = by_coefficient(upper, "upper", design, Inf)
+  )
+}
+
+# The positions of the coefficients that `given` names.
+positions_of <- function(given, argument, names) {
+  if (identical(given, names)) return(seq_along(names))
+  at <- match(given, names)
+  unclear <- is.na(at) | duplicated(given) | given %in% names[duplicated(names)]
+  if (any(unclear)) {
+    refuse(
+      sprintf("`%s` in `%s` does not name exactly one coefficient", given[unclear][[1L]], argument),
+      paste("use each name once, from the", listing("column", sprintf("`%s`", names)) %||% "model")
+    )
+  }
+  at
+}
+
+# A matrix over all the columns, or over those that it names.
+as_block <- function(x, argument, names) {
+  if (length(dim(x)) == 2L) x <- as.matrix(x)
+  size <- length(colnames(x) %||% names)
+  if (!is.numeric(x) || !identical(dim(x), c(size, size))) {
+    refuse(
+      sprintf("`%s` is not a numeric matrix of %d by %d", argument, size, size),
+      paste(
+        "give it a row and a column for each coefficient, the intercept included,",
+        "or name its columns after those that it covers"
+      )
+    )
+  }
+  at <- positions_of(colnames(x) %||% names, argument, names)
+  skip <- min(at - 1L, length(names))
+  block <- diag(0, max(at, skip) - skip)
+  block[at - skip, at - skip] <- x
+  list(matrix = block, skip = skip)
+}
+
+add_blocks <- function(penalty, blocks, multipliers, names) {
+  penalty <- penalty %||% matrix(0, length(names), length(names), dimnames = list(names, names))
+  for (k in seq_along(blocks)) {
+    at <- blocks[[k]]$skip + seq_len(ncol(blocks[[k]]$matrix))
+    penalty[at, at] <- penalty[at, at] + multipliers[[k]] * blocks[[k]]$matrix
+  }
+  penalty
+}
+
+is_intercept <- function(design) {
+  seq_along(design$names) == 1L & identical(design$blocks[1L][[1L]]$kind, "intercept")
+}
+
+# A number for each column, from all of them, some by name, or one for all but the intercept.
+by_coefficient <- function(x, argument, design, default) {
+  if (is.null(x)) return(NULL)
+  size <- length(design$names)
+  if (is.list(x) && all(lengths(x) == 1L)) x <- unlist(x)
+  if (!is.numeric(x) || anyNA(x) || is.null(names(x)) && !length(x) %in% c(1L, size)) {
+    refuse(
+      sprintf("`%s` is not %d numbers", argument, size),
+      "give one for each coefficient, some by name, or one for all but the intercept"
+    )
+  }
+  at <- if (length(x) == size) seq_len(size) else !is_intercept(design)
+  if (!is.null(names(x))) at <- positions_of(names(x), argument, design$names)
+  stats::setNames(replace(rep_len(as.double(default), size), at, x), design$names)
+}
+
+# The fit's `penalty` is the whole of it, at the selected multipliers.
+with_restraints <- function(fit, result, restraints) {
+  names <- names(fit$coefficients)
+  by_column <- function(values) stats::setNames(values[seq_along(names)], names)
+  fit$penalty <- restraints$penalty
+  if (length(restraints$smooths)) {
+    fit$smoothing <- stats::setNames(result$smoothing, names(restraints$smooths))
+    fit$criterion <- stats::setNames(result$criterion, toupper(fit$core$settings$select))
+    fit$penalty <- add_blocks(restraints$penalty, restraints$smooths, result$smoothing, names)
+  }
+  fit$lower <- restraints$lower
+  fit$upper <- restraints$upper
+  if (length(c(fit$lower, fit$upper))) fit$at_bound <- by_column(result$at_bound)
+  fit$column_edf <- by_column(result$column_edf)
+  fit
+}
+
+is_restrained <- function(fit) !is.null(fit$penalty) || !is.null(fit$at_bound)
+
+# Whether the coefficients maximize the likelihood itself.
+is_plain <- function(fit) !is_restrained(fit) && !core_of(fit)$settings$firth
+
+# The covariance of a fit with the coefficients at their bounds as constants.
+held_as_known <- function(covariance, fit) {
+  held <- colnames(covariance) %in% names(which(fit$at_bound != 0L))
+  replace(covariance, outer(held, held, "|"), 0)
+}

@@ -1,0 +1,231 @@
+# mgcv's s(), te() and ti() in a formula. Each becomes a matrix in the model frame, as poly() does,
+# and the terms' `predvars` hold its bases, so whatever builds a frame from the terms can predict.
+
+smooth_makers <- c("s", "te", "ti", "t2")
+
+# The name of mgcv's function that `call` calls, or NULL. A user's own s() is left alone.
+maker_of <- function(call, home) {
+  if (!is.call(call)) return(NULL)
+  head <- deparse1(call[[1L]])
+  name <- sub("^mgcv::", "", head)
+  if (!name %in% smooth_makers) return(NULL)
+  found <- if (name == head) get0(name, home, mode = "function")
+  if (is.null(found) || environmentName(environment(found)) == "mgcv") name
+}
+
+# Terms with `predvars` come from a fit, and have their bases.
+has_smooths <- function(formula) {
+  inherits(formula, "formula") && is.null(attr(formula, "predvars")) &&
+    any(smooth_makers %in% all.names(formula))
+}
+
+# A basis depends on the rows that are fitted. So `plain` first builds a frame in which a smooth is
+# its row numbers, missing where a covariate is, and those that remain then choose the rows.
+smooth_frame <- function(formula, data, knots, plain) {
+  terms <- stats::terms(formula, data = data)
+  variables <- attr(terms, "variables")
+  smooths <- lapply(seq_along(variables)[-1L], function(k) read_smooth(terms, k - 1L, data))
+  smooths <- Filter(Negate(is.null), smooths)
+  for (smooth in smooths) attr(terms, "variables")[[smooth$variable + 1L]] <- smooth$numbering
+  frame <- plain(terms)
+  if (!length(smooths)) return(frame)
+  at <- vapply(smooths, function(smooth) smooth$variable, 0L)
+  names(frame)[at] <- vapply(smooths, function(smooth) smooth$label, "")
+  check_complete(frame)
+
+  terms <- attr(frame, "terms")
+  attr(terms, "variables") <- variables
+  covariates <- lapply(smooths, function(smooth) take_covariates(smooth, frame))
+  bases <- separate_bases(Map(construct_bases, smooths, covariates, list(knots)), nrow(frame))
+  for (k in seq_along(smooths)) {
+    frame[[at[[k]]]] <- side_by_side(lapply(bases[[k]], function(basis) basis$X))
+    recipe <- smooth_recipe(bases[[k]], covariates[[k]])
+    attr(terms, "predvars")[[at[[k]] + 1L]] <-
+      as.call(list(str2lang("pirls:::smooth_columns"), recipe, smooths[[k]]$lookup))
+  }
+  classes <- vapply(frame, stats::.MFclass, "")
+  structure(frame, terms = structure(terms, dataClasses = classes))
+}
+
+# What a variable of `terms` asks of mgcv, and its covariates; NULL if it is not a smooth.
+read_smooth <- function(terms, variable, data) {
+  call <- attr(terms, "variables")[[variable + 1L]]
+  home <- environment(terms)
+  maker <- maker_of(call, home)
+  if (is.null(maker)) return(NULL)
+  label <- deparse1(call, backtick = TRUE)
+  if (!requireNamespace("mgcv", quietly = TRUE)) {
+    refuse(sprintf("%s needs the package mgcv", label), "install it")
+  }
+  call[[1L]] <- getExportedValue("mgcv", maker)
+  spec <- eval(call, home)
+  if (maker == "t2") refuse(sprintf("%s is not supported", label), "use te() or ti()")
+  if (!is.null(spec$id)) refuse(sprintf("%s shares its multiplier", label), "leave out `id`")
+  uses <- if (length(attr(terms, "factors"))) attr(terms, "factors")[variable, ] > 0L
+  if (any(attr(terms, "order")[uses] > 1L)) {
+    refuse(sprintf("%s is in an interaction", label), "use its argument `by`, or te()")
+  }
+  names <- c(spec$term, setdiff(spec$by, "NA"))
+  lookup <- as.call(c(list, lapply(stats::setNames(nm = names), str2lang)))
+  covariates <- as_covariates(eval(lookup, data, home), label)
+  rows <- replace(seq_len(nrow(covariates)), incomplete_rows(covariates), NA)
+  list(
+    variable = variable, label = label, spec = spec, lookup = lookup, covariates = covariates,
+    numbering = as.call(list(function() rows))
+  )
+}
+
+# A data frame of factors and doubles.
+as_covariates <- function(values, label) {
+  rows <- unique(vapply(values, NROW, 0L))
+  if (length(rows) > 1L || !all(vapply(values, is.atomic, NA))) {
+    refuse(
+      sprintf("the variables of %s are not vectors of one length", label),
+      "check that each is in the data", "data"
+    )
+  }
+  values <- lapply(values, function(x) {
+    if (is.character(x) || is.factor(x)) as.factor(x) else structure(as.double(x), dim = dim(x))
+  })
+  structure(values, class = "data.frame", row.names = seq_len(rows))
+}
+
+take_covariates <- function(smooth, frame) {
+  covariates <- drop_levels(take_rows(smooth$covariates, frame[[smooth$variable]]))
+  check_finite(covariates, attr(frame, "row.names"))
+  covariates
+}
+
+check_finite <- function(covariates, row_names) {
+  for (name in names(covariates)) {
+    rows <- (which(is.infinite(covariates[[name]])) - 1L) %% nrow(covariates) + 1L
+    if (length(rows)) {
+      row <- label_at(rows[[1L]], row_names)
+      refuse("the value is infinite", "correct it, or drop the row", "data", row, name)
+    }
+  }
+}
+
+# One basis, or one for each level of a factor `by`.
+construct_bases <- function(smooth, covariates, knots) {
+  bases <- tryCatch(
+    mgcv::smoothCon(smooth$spec, covariates, knots, absorb.cons = TRUE),
+    error = function(e) {
+      cause <- sprintf("mgcv cannot build %s: %s", smooth$label, trimws(conditionMessage(e)))
+      refuse(cause, "change its `k`, `bs` or variables; see ?mgcv::smooth.terms", "data")
+    }
+  )
+  for (basis in bases) {
+    if (length(c(basis[["L"]], basis[["Xp"]], attr(basis$X, "offset")))) {
+      refuse(
+        sprintf("%s has linked multipliers, an offset or a second form", smooth$label),
+        "use another kind of basis"
+      )
+    }
+    if (!length(basis[["sp"]]) %in% c(0L, length(basis$S))) {
+      refuse(
+        sprintf("%s has %d penalties", smooth$label, length(basis$S)), "give an `sp` for each"
+      )
+    }
+  }
+  bases
+}
+
+# Takes from each smooth what smooths of fewer variables already span.
+separate_bases <- function(bases, rows) {
+  separated <- mgcv::gam.side(do.call(c, bases), matrix(1, rows), tol = sqrt(.Machine$double.eps))
+  unname(split(separated, rep(seq_along(bases), lengths(bases))))
+}
+
+side_by_side <- function(parts) {
+  x <- do.call(cbind, parts)
+  dimnames(x) <- list(NULL, paste0(".", seq_len(ncol(x))))
+  x
+}
+
+# What is needed to evaluate a smooth elsewhere. `extent` holds each covariate's range or levels.
+smooth_recipe <- function(bases, covariates) {
+  extent <- lapply(covariates, function(x) if (is.factor(x)) sort(unique(x)) else range(x))
+  bases <- lapply(bases, function(basis) {
+    basis$width <- ncol(basis$X)
+    basis$X <- NULL # nolint: object_name_linter.
+    basis
+  })
+  structure(list(bases = bases, extent = extent), class = "pirls_recipe")
+}
+
+# The columns of a smooth at new values of its covariates. Saved fits call this by name.
+smooth_columns <- function(recipe, values) {
+  covariates <- as_covariates(values, recipe$bases[[1L]]$label)
+  covariates[] <- Map(as_fitted, covariates, recipe$extent, names(covariates))
+  check_finite(covariates, NULL)
+  rows <- which(stats::complete.cases(covariates))
+  side_by_side(lapply(recipe$bases, function(basis) {
+    x <- matrix(NA_real_, nrow(covariates), basis$width)
+    if (length(rows)) x[rows, ] <- mgcv::PredictMat(basis, take_rows(covariates, rows))
+    x
+  }))
+}
+
+as_fitted <- function(x, extent, name) {
+  if (!is.factor(extent)) {
+    if (is.factor(x)) refuse("it was fitted as numbers", "give numbers", "data", column = name)
+    return(x)
+  }
+  coded <- extent[match(as.character(x), levels(extent))]
+  new <- as.character(x[is.na(coded) & !is.na(x)])
+  if (length(new)) {
+    cause <- sprintf("`%s` is a new level", new[[1L]])
+    refuse(cause, "use the levels that were fitted", "data", column = name)
+  }
+  coded
+}
+
+# Every basis of the model by its label, with the `columns` that it has in the design.
+placed_bases <- function(terms, design) {
+  placed <- list()
+  calls <- as.list(attr(terms, "predvars"))[-1L]
+  for (variable in seq_along(calls)) {
+    recipe <- if (length(calls[[variable]]) == 3L) calls[[variable]][[2L]]
+    if (!inherits(recipe, "pirls_recipe") || !length(attr(terms, "factors"))) next
+    columns <- which(attr(design, "assign") %in% which(attr(terms, "factors")[variable, ] > 0L))
+    for (basis in if (length(columns)) recipe$bases) {
+      own <- seq_len(basis$width)
+      basis[c("columns", "extent")] <- list(columns[own], recipe$extent)
+      placed <- c(placed, list(basis))
+      columns <- columns[-own]
+    }
+  }
+  stats::setNames(placed, make.unique(vapply(placed, function(basis) basis$label, "")))
+}
+
+# The design of a frame, for `what` that cannot select multipliers.
+unsmoothed_design <- function(frame, contrasts, what) {
+  check_complete(frame)
+  design <- frame_design(attr(frame, "terms"), frame, contrasts)
+  if (length(placed_bases(attr(frame, "terms"), design))) {
+    refuse(
+      sprintf("smooth terms are not defined for %s", what),
+      "use pirls(), or a fixed basis such as splines::ns()"
+    )
+  }
+  design
+}
+
+# A multiplier that `sp` gives is fixed; a negative one, like an absent one, is selected.
+add_basis_penalties <- function(restraints, bases, design) {
+  for (label in names(bases)) {
+    basis <- bases[[label]]
+    blocks <- lapply(basis$S, function(x) list(matrix = x, skip = basis$columns[[1L]] - 1L))
+    if (!length(blocks)) next
+    names(blocks) <- paste0(label, if (length(blocks) > 1L) seq_along(blocks))
+    given <- basis[["sp"]] %||% rep(-1, length(blocks))
+    fixed <- given >= 0
+    restraints$smooths <- c(restraints$smooths, blocks[!fixed])
+    if (any(fixed)) {
+      restraints$penalty <-
+        add_blocks(restraints$penalty, blocks[fixed], given[fixed], design$names)
+    }
+  }
+  restraints
+}

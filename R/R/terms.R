@@ -1,0 +1,138 @@
+# A fit term by term: degrees of freedom, contributions to eta, and plots of smooths.
+
+term_edf <- function(fit, terms, design) {
+  labels <- c("(Intercept)", attr(terms, "term.labels"))[attr(design, "assign") + 1L]
+  vapply(split(fit$column_edf, factor(labels, unique(labels))), sum, 0)
+}
+
+smooth_table <- function(fit) {
+  bases <- core_of(fit)$bases
+  if (is.null(bases)) return(NULL)
+  edf <- vapply(bases, function(basis) sum(fit$column_edf[basis$columns]), 0)
+  data.frame(columns = vapply(bases, function(basis) basis$width, 0L), edf = edf)
+}
+
+# The part of eta that the adjacent `columns` give where their values are `x`.
+contribution <- function(fit, x, columns, se) {
+  zeros <- function(width) {
+    if (width) list(sparse_block(integer(width + 1L), integer(), numeric()))
+  }
+  names <- names(fit$coefficients)
+  blocks <- c(zeros(min(columns) - 1L), list(matrix_block(x)), zeros(length(names) - max(columns)))
+  predict_rows(fit, new_design(blocks, nrow(x), rownames(x), names), NULL, "link", se)
+}
+
+# predict(type = "terms") under a penalty or bounds, which the QR decomposition knows nothing of.
+# As for glm, a model with an intercept has its terms centred on the fitted rows.
+predict_terms <- function(fit, newdata, action, chosen, se) {
+  x <- dense_design(fit)
+  assign <- attr(x, "assign")
+  centre <- colMeans(x) * attr(fit$terms, "intercept")
+  if (!is.null(newdata)) {
+    frame <- new_frame(fit, newdata, action)
+    x <- stats::model.matrix(attr(frame, "terms"), frame, fit$contrasts)
+  }
+  labels <- attr(fit$terms, "term.labels")
+  rows <- which(stats::complete.cases(x))
+  blank <- matrix(NA_real_, nrow(x), length(labels), dimnames = list(rownames(x), labels))
+  result <- list(fit = blank, se.fit = blank)
+  for (term in if (length(rows)) setdiff(assign, 0L)) {
+    columns <- which(assign == term)
+    centred <- sweep(x[rows, columns, drop = FALSE], 2L, centre[columns])
+    part <- contribution(fit, centred, columns, se)
+    for (name in names(part)) result[[name]][rows, term] <- part[[name]]
+  }
+  result <- lapply(result, function(values) {
+    stats::napredict(if (is.null(newdata)) fit$na.action, values[, chosen %||% TRUE, drop = FALSE])
+  })
+  attr(result$fit, "constant") <- sum(centre * fit$coefficients, na.rm = TRUE)
+  result
+}
+
+pirls_plot_terms <- function(fit, terms = NULL, level = 0.95, points = 100L, plot = TRUE, ...) {
+  bases <- if (inherits(fit, "pirls")) core_of(fit)$bases
+  if (is.null(bases)) refuse("`fit` has no smooth terms", "use termplot() for other terms")
+  chosen <- bases[terms %||% vapply(bases, is_drawable, NA)]
+  if (!length(chosen) || !all(vapply(chosen, is_drawable, NA))) {
+    refuse(
+      "only a smooth of one variable, or of two numeric ones, can be drawn",
+      paste("choose such `terms` from", toString(dQuote(names(bases), FALSE)))
+    )
+  }
+  if (!is_number(level) || level <= 0 || level >= 1) {
+    refuse(sprintf("`level` is %s", deparse1(level)), "give a probability such as 0.95")
+  }
+  reach <- stats::qt((1 + level) / 2, core_of(fit)$df_test)
+  curves <- lapply(chosen, smooth_curve, fit, as_count(points, "points", least = 2L), reach)
+  if (!as_flag(plot, "plot")) return(curves)
+
+  if (length(curves) > 1L && all(graphics::par("mfrow") == 1L)) {
+    before <- graphics::par(mfrow = grDevices::n2mfrow(min(length(curves), 9L)))
+    on.exit(graphics::par(before))
+  }
+  for (label in names(curves)) {
+    title <- sprintf("%s, edf %.3g", label, smooth_table(fit)[label, "edf"])
+    draw <- if (length(chosen[[label]]$term) == 1L) draw_curve else draw_surface
+    draw(curves[[label]], title, list(...))
+  }
+  invisible(curves)
+}
+
+is_drawable <- function(basis) {
+  factors <- vapply(basis$extent[basis$term], is.factor, NA)
+  length(factors) == 1L || length(factors) == 2L && !any(factors)
+}
+
+# A basis on a grid over the fitted range, with `by` at 1 or at the basis's own level.
+smooth_curve <- function(basis, fit, points, reach) {
+  axes <- lapply(basis$extent[basis$term], function(extent) {
+    if (is.factor(extent)) extent else seq(extent[[1L]], extent[[2L]], length.out = points)
+  })
+  grid <- at <- expand.grid(axes, KEEP.OUT.ATTRS = FALSE)
+  if (basis$by != "NA") {
+    by <- basis$extent[[basis$by]]
+    at[[basis$by]] <- if (is.factor(by)) by[by == basis$by.level] else 1
+  }
+  part <- contribution(fit, mgcv::PredictMat(basis, at), basis$columns, se = TRUE)
+  se <- rescale_se(part$se.fit, fit)
+  cbind(grid, fit = part$fit, se = se, lower = part$fit - reach * se, upper = part$fit + reach * se)
+}
+
+# The user's graphical parameters win over ours.
+draw_with <- function(fun, ours, users) do.call(fun, utils::modifyList(ours, users))
+
+draw_curve <- function(curve, title, users) {
+  x <- as.double(curve[[1L]])
+  levels <- levels(curve[[1L]])
+  band <- utils::tail(as.list(curve), 4L)
+  behind <- if (is.null(levels)) {
+    edge <- c(band$lower, rev(band$upper))
+    bquote(graphics::polygon(.(c(x, rev(x))), .(edge), col = "grey85", border = NA))
+  } else {
+    bquote(graphics::segments(.(x), .(band$lower), y1 = .(band$upper), col = "grey60"))
+  }
+  draw_with(graphics::plot, users = users, list(
+    x = x, y = band$fit, type = if (is.null(levels)) "l" else "p", xlab = names(curve)[[1L]],
+    ylab = title, ylim = range(band[-2L], finite = TRUE), xaxt = if (is.null(levels)) "s" else "n",
+    panel.first = behind
+  ))
+  if (!is.null(levels)) graphics::axis(1L, x, levels)
+}
+
+# The dashed and the dotted contours are those of the two edges of the band.
+draw_surface <- function(curve, title, users) {
+  axes <- list(x = unique(curve[[1L]]), y = unique(curve[[2L]]))
+  band <- lapply(utils::tail(as.list(curve), 4L), matrix, length(axes$x))
+  levels <- users$levels %||% pretty(band$fit)
+  draw_with(graphics::contour, users = users, c(axes, list(
+    z = band$fit, levels = levels, xlab = names(curve)[[1L]], ylab = names(curve)[[2L]],
+    main = title
+  )))
+  for (edge in c("lower", "upper")) {
+    graphics::contour(
+      axes$x, axes$y, band[[edge]],
+      levels = levels, add = TRUE, drawlabels = FALSE, col = "grey60",
+      lty = if (edge == "lower") "dashed" else "dotted"
+    )
+  }
+}
