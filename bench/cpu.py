@@ -5,18 +5,14 @@ whole call from Python, standard errors included.
 """
 
 import argparse
-import dataclasses
 import fnmatch
-import json
 import os
-import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import formulaic
 import numpy as np
@@ -24,7 +20,8 @@ import numpy as np
 import flights
 import pirls
 import workloads
-from cpu_peers import ACCURACY, PEERS, Floats, Problem, Timing, median_seconds, time_peer
+from cpu_peers import PEERS, Floats, Problem, time_peer
+from timing import Result, Timing, median_seconds, read_field, save, slow_down, speed_up
 
 FAMILIES = {
     "logistic": pirls.Family("binomial"),
@@ -57,41 +54,6 @@ w_fisher = w_hessian = w_solver = wp * mu;
 z_f = z_h = eta_c + (y_i - mu) / mu;
 dev = 2 * wp * ((y_i > 0 ? y_i * log(y_i / mu) : 0) - y_i + mu);
 """
-
-
-@dataclass
-class Result:
-    """A ratio, which should be at least its target, or at most that if `is_cost`."""
-
-    name: str
-    measure: str
-    ratio: float
-    target: float | None
-    is_cost: bool = False
-    timings: list[Timing] = field(default_factory=list)
-
-    @property
-    def accurate(self) -> bool:
-        return all(t.error <= ACCURACY for t in self.timings if t.name.startswith("pirls"))
-
-    @property
-    def verdict(self) -> str:
-        if not self.accurate:
-            return "WRONG"
-        if self.target is None:
-            return "no target"
-        met = self.ratio <= self.target if self.is_cost else self.ratio >= self.target
-        return "met" if met else "missed"
-
-    def __str__(self) -> str:
-        bound = "at most" if self.is_cost else "at least"
-        target = "" if self.target is None else f"{bound} {self.target:g}: "
-        lines = [f"{self.name}: {self.measure} {self.ratio:.3g} ({target}{self.verdict})"]
-        for t in self.timings:
-            lines.append(
-                f"    {t.name:18} {1e3 * t.seconds:10.3f} ms  error {t.error:7.1e}  {t.setting}"
-            )
-        return "\n".join(lines)
 
 
 @dataclass
@@ -206,37 +168,8 @@ class Bench:
         return table | {"scaling-rows": self.rows, "scaling-threads": self.threads}
 
 
-def speed_up(name: str, ours: Timing, others: list[Timing], target: float | None) -> Result:
-    if not others:
-        return Result(name, "milliseconds", 1e3 * ours.seconds, None, timings=[ours])
-    fastest = min(others, key=lambda timing: timing.seconds)
-    ratio = fastest.seconds / ours.seconds
-    return Result(name, f"speed-up over {fastest.name}", ratio, target, timings=[ours, *others])
-
-
-def slow_down(name: str, ours: Timing, base: Timing, target: float) -> Result:
-    ratio = ours.seconds / base.seconds
-    return Result(name, "ratio of times", ratio, target, is_cost=True, timings=[ours, base])
-
-
-def read_field(path: str, key: str) -> str:
-    return re.findall(rf"^{key}\s*:\s*(.*)", Path(path).read_text(), re.MULTILINE)[0]
-
-
 def resident_bytes(key: str) -> int:
     return 1024 * int(read_field("/proc/self/status", key).split()[0])
-
-
-def report(bench: Bench, results: list[Result]) -> dict[str, Any]:
-    packages = [name for name in bench.peers if name != "R"]
-    return {
-        "cpu": read_field("/proc/cpuinfo", "model name"),
-        "cores": len(os.sched_getaffinity(0)),
-        "versions": {"pirls": pirls.__version__} | {name: version(name) for name in packages},
-        "runs": bench.runs,
-        "scale": bench.scale,
-        "results": [dataclasses.asdict(each) | {"verdict": each.verdict} for each in results],
-    }
 
 
 def main() -> int:
@@ -259,12 +192,12 @@ def main() -> int:
         return 0
 
     results: list[Result] = []
-    arguments.json.parent.mkdir(parents=True, exist_ok=True)
+    versions = {"pirls": pirls.__version__} | {n: version(n) for n in bench.peers if n != "R"}
     for name in names:
         for result in table[name](name):
             print(result, flush=True)
             results.append(result)
-        arguments.json.write_text(json.dumps(report(bench, results), indent=1) + "\n")
+        save(arguments.json, results, versions=versions, runs=bench.runs, scale=bench.scale)
     return 0 if all(result.accurate for result in results) else 1
 
 

@@ -1,13 +1,10 @@
-"""The CPU benchmark's peers, each at its best, and the timing and accuracy that all are held to."""
+"""The CPU benchmark's peers, each at its best, held to the accuracy that pirls is."""
 
 import functools
-import statistics
 import subprocess
 import tempfile
-import time
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -19,33 +16,11 @@ from scipy import sparse, special
 from sklearn import config_context, linear_model
 from threadpoolctl import threadpool_limits
 
+from timing import ACCURACY, Timing, median_seconds
+
 Floats: TypeAlias = NDArray[np.float64]
 
-ACCURACY = 1e-8  # of max(|coef|, se)
 TOLERANCES = [10.0**-k for k in range(2, 15)]
-
-
-@dataclass
-class Timing:
-    name: str
-    seconds: float
-    error: float
-    setting: str = ""
-
-
-def median_seconds(run: Callable[[], object], runs: int) -> float:
-    """The median of `runs` timings after a warm-up. Quick calls are timed in batches."""
-    time.sleep(0.3)  # the threads of whatever ran before spin for a while
-    start = time.perf_counter()
-    run()
-    batch = max(int(0.05 / (time.perf_counter() - start)), 1)
-    samples = []
-    for _ in range(runs):
-        start = time.perf_counter()
-        for _ in range(batch):
-            run()
-        samples.append((time.perf_counter() - start) / batch)
-    return statistics.median(samples)
 
 
 def _gram(X: Any, weights: Floats) -> Floats:

@@ -1,20 +1,25 @@
-"""Times a Poisson model of four P-splines, selected by REML, beside mgcv's `bam` in R."""
+"""Times a Poisson model of four P-splines, selected by REML, beside mgcv's `bam` in R.
+
+pirls's error is measured from Newton's method in NumPy at the multipliers that it selects. `bam`
+bins the covariates and so fits another model: its error is the largest gap from pirls in eta.
+"""
 
 import argparse
-import json
-import subprocess
-import tempfile
-from pathlib import Path
-from typing import Any
+import sys
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy import linalg, sparse
+from scipy.interpolate import BSpline
 
 import pirls
-from cpu_peers import median_seconds
+from beside_r import parser_for, publish, run_r
+from timing import Result, Timing, median_seconds, speed_up
 
 FORMULA = "y ~ s(a, k=20) + s(b, k=20) + s(c, k=20) + s(d, k=20)"
-TARGET = 2
+ROWS, TARGET = 500_000, 2
 
 
 def workload(rows: int) -> pd.DataFrame:
@@ -24,45 +29,41 @@ def workload(rows: int) -> pd.DataFrame:
     return pd.DataFrame({"y": rng.poisson(np.exp(eta)) * 1.0, "a": a, "b": b, "c": c, "d": d})
 
 
-def time_pirls(frame: pd.DataFrame, backend: str, runs: int) -> dict[str, Any]:
-    def run() -> pirls.Fit:
-        return pirls.glm(FORMULA, frame, "poisson", backend=backend)
+def error_of(fit: pirls.Fit, frame: pd.DataFrame) -> float:
+    """The length of a Newton step on a basis that SciPy builds, with the fit's multipliers."""
+    size, blocks, roots = 20, [sparse.csr_array(np.ones((len(frame), 1)))], [np.zeros((1, 1))]
+    kept = np.arange(size) != size // 2
+    for name, multiplier in zip("abcd", fit.smoothing, strict=True):
+        x = frame[name].to_numpy()
+        at = np.clip((x - x.min()) / np.ptp(x) * (size - 3), 0, size - 3)
+        blocks.append(BSpline.design_matrix(at, np.arange(-3.0, size + 1), 3)[:, kept])
+        roots.append(np.sqrt(multiplier) * np.diff(np.eye(size), 2, axis=0)[:, kept])
+    X, root = sparse.hstack(blocks, format="csr"), linalg.block_diag(*roots)
+    mu, S = np.exp(X @ fit.coef), root.T @ root
+    curvature = (X.T @ X.multiply(mu[:, None])).toarray() + S
+    step = np.linalg.solve(curvature, X.T @ (frame.y.to_numpy() - mu) - S @ fit.coef)
+    return float(np.max(np.abs(step) / np.maximum(np.abs(fit.coef), fit.se)))
 
-    seconds, fit = median_seconds(run, runs), run()
-    return {"seconds": seconds, "edf": fit.edf, "deviance": fit.deviance, "passes": fit.pass_times}
+
+def results(arguments: argparse.Namespace) -> Iterator[Result]:
+    frame = workload(max(int(ROWS * arguments.scale), 1000))
+    theirs = None if arguments.no_peer else run_r("smooth_peer.R", frame, arguments.runs)
+    for backend in arguments.backends:
+        run = partial(pirls.glm, FORMULA, frame, "poisson", backend=backend)
+        seconds, fit = median_seconds(run, arguments.runs), run()
+        note = f"edf {fit.edf:.2f}, deviance {fit.deviance:.1f}, {fit.passes} passes"
+        ours, peers = Timing("pirls", seconds, error_of(fit, frame), note), []
+        if theirs is not None:
+            gap = float(np.max(np.abs(theirs[4:] - fit.predict(frame, scale="link"))))
+            note = "edf {:.2f}, deviance {:.1f}, {:.0f} threads".format(*theirs[1:4])
+            peers.append(Timing("bam, discrete", theirs[0], gap, note))
+        yield speed_up(f"P-splines, {backend}", ours, peers, TARGET)
 
 
-def time_mgcv(frame: pd.DataFrame, runs: int) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "frame")
-        frame.to_numpy().T.tofile(path)
-        arguments = Path(__file__).with_name("smooth_peer.R"), path, len(frame), runs
-        printed = subprocess.check_output(["Rscript", *map(str, arguments)]).split()
-    return dict(zip(("seconds", "edf", "deviance", "threads"), map(float, printed), strict=True))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=500_000)
-    parser.add_argument("--runs", type=int, default=5, help="timings to take the median of")
-    parser.add_argument("--backends", nargs="+", default=["cpu"], choices=["cpu", "gpu"])
-    parser.add_argument("--no-peer", action="store_true", help="for a machine without R")
-    parser.add_argument("--json", type=Path, default=Path("build/bench-smooth.json"))
-    arguments = parser.parse_args()
-
-    frame = workload(arguments.rows)
-    results = {f"pirls, {b}": time_pirls(frame, b, arguments.runs) for b in arguments.backends}
-    if not arguments.no_peer:
-        peer = time_mgcv(frame, arguments.runs)
-        for result in results.values():
-            ratio = peer["seconds"] / result["seconds"]
-            result |= {"speed-up": ratio, "verdict": "met" if ratio >= TARGET else "missed"}
-        results["mgcv, bam(discrete = TRUE)"] = peer
-    text = json.dumps({"rows": arguments.rows, "target": TARGET, "results": results}, indent=1)
-    print(text)
-    arguments.json.parent.mkdir(parents=True, exist_ok=True)
-    arguments.json.write_text(text + "\n")
+def main() -> int:
+    arguments = parser_for("smooth", __doc__).parse_args()
+    return publish(results(arguments), arguments)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,5 +1,5 @@
 # Times bam for smooth.py, on one thread and on all of them.
-# Prints the better median in seconds, the edf, the deviance and those threads.
+# Writes the better median in seconds, the edf, the deviance, those threads and each row's eta.
 suppressMessages(library(mgcv))
 arguments <- commandArgs(trailingOnly = TRUE)
 rows <- as.numeric(arguments[2])
@@ -14,10 +14,8 @@ fit <- function(threads) {
 model <- fit(1)
 threads <- unique(c(1, parallel::detectCores()))
 seconds <- sapply(threads, function(count) {
-  median(replicate(as.integer(arguments[3]), system.time(fit(count))[[3]]))
+  median(replicate(as.integer(arguments[4]), system.time(fit(count))[[3]]))
 })
 best <- which.min(seconds)
-cat(seconds[best], sum(model$edf), format(deviance(model), digits = 12),
-  threads[best],
-  sep = " "
-)
+figures <- c(seconds[best], sum(model$edf), deviance(model), threads[best])
+writeBin(c(figures, as.vector(model$linear.predictors)), arguments[5])
