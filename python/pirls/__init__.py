@@ -22,6 +22,7 @@ from pirls._errors import (
     NoGPUError,
     OutOfMemoryError,
     SeparationWarning,
+    SourceError,
     StalledWarning,
     StartError,
 )
@@ -60,6 +61,7 @@ __all__ = [
     "Rows",
     "SeparationWarning",
     "Settings",
+    "SourceError",
     "StalledWarning",
     "StartError",
     "Summary",

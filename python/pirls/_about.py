@@ -1,9 +1,10 @@
 """What a result knows of its model besides the numbers: enough to take new data, and to pickle."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pirls import _core
 from pirls._arrays import Floats, packed, vector
@@ -11,7 +12,9 @@ from pirls._data import Data, as_design
 from pirls._design import Design
 from pirls._errors import ArgumentError, listing
 from pirls._family import Family
+from pirls._parquet import Dataset, batch_size, is_dataset
 from pirls._recipe import Recipe
+from pirls._scope import argument
 from pirls._splines import Spline
 from pirls._tables import Table, is_frame
 
@@ -30,15 +33,33 @@ class About(NamedTuple):
     def splines(self) -> dict[str, Spline]:
         return self.recipe.splines if self.recipe else {}
 
-    def design_for(self, new: Any, offset: Any) -> tuple[Design, _core.Tensor | None]:
-        """The design and offset of new data, less a frame's incomplete rows."""
+    def designs_for(self, new: Any, offset: Any) -> Iterator[tuple[Design, _core.Tensor | None]]:
+        """The design and offset of new data, less a frame's incomplete rows, in batches."""
+        if not is_dataset(new):
+            yield self._design_for(new, offset)
+            return
+        if self.recipe is None or not (offset is None or np.isscalar(offset)):
+            raise ArgumentError(
+                "a data set has named columns and comes in batches. Fix: predict it from a fit to "
+                "a formula or a frame, with a column's name or a number as any `offset`."
+            )
+        dataset, read = Dataset(new), {*self.recipe.columns}
+        if (variable := argument(offset, dataset.names)) is not None:
+            read |= variable.mentions()
+        columns = [name for name in dataset.names if name in read] or dataset.names[:1]
+        for table in dataset.tables(columns, batch_size(None, len(columns))):
+            yield self._design_for(table, offset)
+
+    def _design_for(self, new: Any, offset: Any) -> tuple[Design, _core.Tensor | None]:
         if offset is None and self.needs_offset:
             raise ArgumentError(
                 "the model was fitted with an offset. Fix: pass `offset` for the new rows, "
                 "or offset=0 for none."
             )
         if self.recipe is not None and (self.recipe.formula is not None or is_frame(new)):
-            design, total = self.recipe.rebuild(Table(new), offset)
+            design, total = self.recipe.rebuild(
+                new if isinstance(new, Table) else Table(new), offset
+            )
             shift = None if total is None else packed(total)
         else:
             design, _ = as_design(new)
@@ -78,3 +99,8 @@ def with_gaps(values: Floats, design: Design) -> Floats:
     spread = np.full((len(values), len(design.kept)), np.nan)
     spread[:, design.kept] = values
     return spread
+
+
+def joined(batches: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Along the last axis."""
+    return batches[0] if len(batches) == 1 else np.concatenate(batches, axis=-1)

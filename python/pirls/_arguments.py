@@ -73,28 +73,32 @@ def by_column(values: Any, name: str, design: Design, default: float) -> _core.T
 
 
 @contextlib.contextmanager
-def _bar() -> Iterator[Callable[[int, int, float], object]]:
+def _bar(models: int | None) -> Iterator[Callable[[int, int, float], object]]:
     try:
         from tqdm.auto import tqdm
     except ImportError as error:
         raise ImportError("a progress bar needs tqdm. Fix: pip install tqdm") from error
-    with tqdm(desc="pirls", unit=" passes") as bar:
+    with tqdm(desc="pirls", total=models, unit=" models" if models else " passes") as bar:
 
         def show(iterations: int, passes: int, objective: float) -> None:
-            bar.set_postfix_str(f"iteration {iterations}, objective {objective:.10g}", False)
-            bar.update()
+            if not models:
+                bar.set_postfix_str(f"iteration {iterations}, objective {objective:.10g}", False)
+            bar.update(iterations - bar.n if models else 1)
 
         yield show
+        bar.update((models or bar.n) - bar.n)
 
 
 _SILENT = contextlib.nullcontext()
 
 
-def reporting(progress: Watcher) -> contextlib.AbstractContextManager[Any]:
+def reporting(
+    progress: Watcher, models: int | None = None
+) -> contextlib.AbstractContextManager[Any]:
     """Gives the core's callback for a `progress` argument."""
     if callable(progress):
         return contextlib.nullcontext(lambda *fields: progress(Progress(*fields)))
-    return _bar() if progress else _SILENT
+    return _bar(models) if progress else _SILENT
 
 
 _ADVICE = {

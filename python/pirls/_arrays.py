@@ -24,7 +24,7 @@ _DLPACK_VERSION = (1, 0)
 _LEGACY_DEFAULT_STREAM = 1
 
 
-def _on_device(values: Any) -> bool:
+def on_device(values: Any) -> bool:
     return (
         not isinstance(values, np.ndarray)
         and hasattr(values, "__dlpack_device__")
@@ -117,13 +117,32 @@ def host_vector(values: Any, name: str, rows: int) -> NDArray[Any]:
 
 def vector(values: Any, name: str, rows: int) -> _core.Tensor:
     """One value a row, from the host or a device."""
-    if not _on_device(values):
+    if not on_device(values):
         return packed(host_vector(values, name, rows))
     values = _detached(values)
     tensor = _device_tensor(values, name)
     if not _is_one_value_a_row(tensor.shape, rows):
         raise _shape_error(name, tensor.shape, rows)
     return tensor if rows == 1 or tensor.strides[0] == 1 else _compacted(values, name)
+
+
+def check_vector(values: Any, name: str, rows: int) -> Any:
+    """One value a row that can be sliced, a scalar or None. An array is not converted."""
+    if values is None:
+        return None
+    if not (isinstance(values, np.ndarray) or on_device(values)):
+        values = host_array(values, name)
+    if values.ndim and not _is_one_value_a_row(tuple(values.shape), rows):
+        raise _shape_error(name, tuple(values.shape), rows)
+    return values
+
+
+def is_column_major(matrix: Any, name: str) -> bool:
+    """Of a NumPy or device matrix."""
+    if isinstance(matrix, np.ndarray):
+        return abs(matrix.strides[0]) < abs(matrix.strides[1])
+    down, across = _device_tensor(_detached(matrix), name).strides
+    return down < across
 
 
 def _shape_error(name: str, shape: tuple[int, ...], rows: int) -> ArgumentError:
@@ -176,7 +195,7 @@ def _device_blocks(matrix: Any, tensor: _core.Tensor) -> list[Block]:
 
 def dense_blocks(matrix: Any) -> tuple[tuple[int, ...], list[Block], int | None]:
     """The shape, blocks and device of a dense matrix."""
-    if _on_device(matrix):
+    if on_device(matrix):
         matrix = _detached(matrix)
         tensor = _device_tensor(matrix, "X")
         check_matrix(tensor.shape)

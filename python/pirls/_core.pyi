@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -72,24 +72,32 @@ def custom_family(
 
 class Solution: ...
 
+class Options:
+    def __init__(
+        self,
+        backend: int,
+        curvature: int,
+        null_model: int,
+        max_iterations: int,
+        tolerance: float,
+        start: Tensor | None,
+        penalty: Tensor | None,
+        smooths: list[tuple[Tensor, int]],
+        select: int,
+        firth: bool,
+        lower: Tensor | None,
+        upper: Tensor | None,
+        progress: Callable[[int, int, float], object] | None,
+    ) -> None: ...
+
 def solve(
+    context: Context, data: Data, family: Family, response: Response, options: Options
+) -> Solution: ...
+def solve_source(
     context: Context,
-    data: Data,
+    rewind: Callable[[], Iterable[tuple[Data, Response]]],
     family: Family,
-    response: Response,
-    backend: int,
-    curvature: int,
-    null_model: int,
-    max_iterations: int,
-    tolerance: float,
-    start: Tensor | None,
-    penalty: Tensor | None,
-    smooths: list[tuple[Tensor, int]],
-    select: int,
-    firth: bool,
-    lower: Tensor | None,
-    upper: Tensor | None,
-    progress: Callable[[int, int, float], object] | None,
+    options: Options,
 ) -> Solution: ...
 def load(saved: bytes) -> Solution: ...
 
@@ -186,6 +194,9 @@ class Fit:
 
 def compare(smaller: Fit, larger: Fit) -> tuple[float, float]: ...
 def solve_path(
+    context: Context, data: Data, family: Family, response: Response, backend: int, **options: Any
+) -> dict[str, Any]: ...
+def solve_many(
     context: Context, data: Data, family: Family, response: Response, backend: int, **options: Any
 ) -> dict[str, Any]: ...
 def predict(

@@ -31,9 +31,11 @@ cdef int check(pirls_status status, const pirls_error *error) except -1 nogil:
     if status == 0:
         return 0
     with gil:
-        raise STATUSES[status](text(error.message + error.cause),
-                               row=error.row if error.row >= 0 else None,
-                               column=error.column if error.column >= 0 else None)
+        raised = STATUSES[status](text(error.message + error.cause),
+                                  row=error.row if error.row >= 0 else None,
+                                  column=error.column if error.column >= 0 else None)
+        raised.has_positions = True
+        raise raised
 
 
 cdef class Strings(list):
@@ -134,5 +136,7 @@ cdef class Data:
 
 
 include "_core_family.pxi"
+include "_core_solve.pxi"
 include "_core_fit.pxi"
 include "_core_path.pxi"
+include "_core_source.pxi"

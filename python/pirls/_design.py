@@ -1,14 +1,14 @@
 """A design matrix as blocks for the core, with the caller's labels for its rows and columns."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pirls import _blas, _core
+from pirls import _core
 from pirls._arrays import Block, packed
 from pirls._errors import ArgumentError, DataError, Error, choose
 from pirls._runtime import Lease
@@ -17,6 +17,8 @@ from pirls._tables import Table, as_series
 # Under this many rows times (columns + 10)^2, `auto` finishes on the CPU long before CUDA could
 # start, so there is no reason to look for NVRTC.
 _SMALL_WORK = 10**8
+
+Batch: TypeAlias = "tuple[Design, _core.Response]"
 
 
 @dataclass(slots=True)
@@ -42,14 +44,26 @@ class Design:
             add(data)
         return data
 
+    def solve(
+        self, call: "Call", family: _core.Family, response: Any, options: _core.Options
+    ) -> _core.Solution:
+        return _core.solve(call.context, self.open(), family, response, options)
+
+    def batches(self, response: Any) -> Iterable[Batch]:
+        """The rows in order, as designs that are in memory, each with its part of the response."""
+        return [(self, response)]
+
     @property
     def row_labels(self) -> Any:
         if self.index is None:
             return np.arange(self.rows)
         return self.index if self.kept is None else self.index[self.kept]
 
+    def labels(self, rows: Sequence[int]) -> list[Hashable]:
+        return list(rows) if self.index is None else self.row_labels[rows].tolist()
+
     def label(self, row: int) -> Hashable:
-        return row if self.index is None else self.row_labels[row : row + 1].tolist()[0]
+        return self.labels([row])[0]
 
     def groups(self, labels: Any, name: str) -> _core.Tensor:
         """Numbers for any labels: a column's name, or one for each row given or each row used."""
@@ -76,6 +90,7 @@ class Design:
 
     def relabel(self, error: Error) -> None:
         """Put the caller's labels in place of the core's positions."""
+        error.has_positions = False
         if isinstance(error.row, int):
             error.row = self.label(error.row)
         if isinstance(error.column, int) and self.names and error.column < len(self.names):
@@ -87,7 +102,9 @@ class Call:
 
     __slots__ = ("_design", "_lease", "backend", "context")
 
-    def __init__(self, design: Design, backend: str, *arrays: _core.Tensor | None) -> None:
+    def __init__(
+        self, design: Design, backend: str, *arrays: _core.Tensor | None, models: int = 1
+    ) -> None:
         device = design.device
         for array in arrays:
             if array is not None and array.device is not None:
@@ -100,19 +117,16 @@ class Call:
         if backend == "auto":
             backend = design.backend
         self.backend = choose("backend", backend, _core.BACKENDS)
-        large = device is not None or design.rows * (design.columns + 10) ** 2 >= _SMALL_WORK
+        work = models * design.rows * (design.columns + 10) ** 2
+        large = device is not None or work >= _SMALL_WORK
         self._design = design
         self._lease = Lease(backend == "gpu" or (backend == "auto" and large), device)
 
     def __enter__(self) -> "Call":
         self.context = self._lease.__enter__()
-        if self._design.columns in _blas.COLUMNS:
-            _blas.one_thread.enter()
         return self
 
     def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
-        if self._design.columns in _blas.COLUMNS:
-            _blas.one_thread.leave()
         self._lease.__exit__()
-        if isinstance(raised, Error):
+        if isinstance(raised, Error) and raised.has_positions:
             self._design.relabel(raised)

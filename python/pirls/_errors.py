@@ -4,7 +4,13 @@ from collections.abc import Hashable, Sequence
 
 
 class Error(Exception):
-    """The base of pirls's errors. `row` and `column` are the caller's own labels, or None."""
+    """The base of pirls's errors. `row` and `column` are the caller's own labels, or None.
+
+    In `fit_many`, `model` is the label of the response concerned.
+    """
+
+    model: Hashable = None
+    has_positions = False  # the core raised it, and its row and column are not labels yet
 
     def __init__(self, cause: str, *, row: Hashable = None, column: Hashable = None) -> None:
         super().__init__(cause)
@@ -13,7 +19,7 @@ class Error(Exception):
         self.column = column
 
     def __str__(self) -> str:
-        places = {"row": self.row, "column": self.column}
+        places = {"model": self.model, "row": self.row, "column": self.column}
         where = ", ".join(f"{kind} {quote(at)}" for kind, at in places.items() if at is not None)
         return f"{where}: {self.cause}" if where else self.cause
 
@@ -50,6 +56,10 @@ class StartError(Error, RuntimeError):
     """No coefficients were found at which the deviance is finite."""
 
 
+class SourceError(Error, RuntimeError):
+    """Data that comes in batches or parts could not be read, or changed between passes."""
+
+
 class FormulaError(ArgumentError):
     """A formula does not parse, or one of its terms cannot be evaluated."""
 
@@ -64,6 +74,7 @@ STATUSES: dict[int, type[Error]] = {
     6: GPUError,
     7: CompileError,
     8: StartError,
+    10: SourceError,
 }
 
 
@@ -100,10 +111,13 @@ def quote(label: object) -> str:
     return repr(str(label)) if isinstance(label, str) else str(label)
 
 
-def listing(labels: Sequence[object], most: int = 8) -> str:
-    """The first few labels, and a count of the rest."""
-    shown = ", ".join(map(quote, labels[:most]))
-    return shown if len(labels) <= most else f"{shown} and {len(labels) - most} more"
+LISTED = 8
+
+
+def listing(labels: Sequence[object], total: int | None = None) -> str:
+    """The first few labels, and a count of the rest, or of the rest of `total`."""
+    shown, rest = ", ".join(map(quote, labels[:LISTED])), (total or len(labels)) - LISTED
+    return f"{shown} and {rest} more" if rest > 0 else shown
 
 
 def choose(argument: str, value: str, options: tuple[str, ...]) -> int:

@@ -164,12 +164,15 @@ class Family:
 
     def with_params(self, **params: float | None) -> "Family":
         """The same family at other parameter values. It compiles nothing anew."""
+        self._check_names(params)
+        return self._from(self._state | {"params": self._state["params"] | params})
+
+    def _check_names(self, params: Mapping[str, Any]) -> None:
         if unknown := [name for name in params if name not in self.params]:
             raise ArgumentError(
                 f"the family has no parameter {listing(unknown)}. "
                 f"Fix: use its own ({listing(list(self.params)) or 'it has none'})."
             )
-        return self._from(self._state | {"params": self._state["params"] | params})
 
     @property
     def name(self) -> str:

@@ -3,8 +3,9 @@
 import sys
 import warnings
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
@@ -24,11 +25,13 @@ from pirls._arguments import (
 from pirls._arrays import packed
 from pirls._data import as_design
 from pirls._design import Call, Design
-from pirls._errors import OUTCOMES, ArgumentError, choose, listing
+from pirls._errors import LISTED, OUTCOMES, ArgumentError, choose, listing
 from pirls._family import Family, as_family
-from pirls._formula import model_from
+from pirls._parquet import Dataset, is_dataset
+from pirls._plan import Plan
 from pirls._results import Fit
-from pirls._tables import Table
+from pirls._streams import ArrayStream, TableStream
+from pirls._tables import Table, is_frame
 
 
 class Options(TypedDict, total=False):
@@ -57,6 +60,7 @@ def fit(
     *,
     weights: Any = None,
     offset: Any = None,
+    batch_rows: int | None = None,
     **options: Unpack[Options],
 ) -> Fit:
     """Fit a generalized linear model to a design as it is given: no intercept is added.
@@ -64,11 +68,14 @@ def fit(
     Args:
         X: A NumPy array, a SciPy sparse matrix, a data frame, a CuPy, PyTorch or JAX array, or a
             `pirls.Data`. A frame's string or categorical column gives one column a level.
+            A `numpy.memmap`, a path to Parquet files or a pyarrow data set is read in batches.
         y: The response. For the binomial family it is a proportion, with trials as `weights`.
+            It may name a column of a frame or data set, as `weights` and `offset` then may.
         family: A name, or a `pirls.Family`.
         link: For a named family; None means its usual link.
         weights: Prior weights.
         offset: Added to the linear predictor.
+        batch_rows: The most rows in a batch; by default, about four million values' worth.
 
     Keyword Args:
         penalty: A symmetric, positive semi-definite S, which adds beta' S beta to the deviance.
@@ -88,9 +95,18 @@ def fit(
     Warns:
         FitWarning: A subclass for each outcome but "converged".
     """
+    chosen = as_family(family, link)
+    if type(X) is not np.ndarray:
+        if is_dataset(X) or (isinstance(y, str) and is_frame(X)):
+            plan = partial(Plan.of_frame, y=y, family=chosen.name, weights=weights, offset=offset)
+            return solve(*_from_table(X, plan, chosen, batch_rows), **options)
+        # Firth's penalty needs all the rows at once.
+        is_mapped = isinstance(X, np.memmap) and not options.get("firth")
+        if is_mapped and (stream := ArrayStream.of(X, y, weights, offset, batch_rows)):
+            return solve(stream, About(chosen, None, None, offset is not None), (), **options)
     design, recipe = as_design(X)
-    about = About(as_family(family, link), design.names, recipe, offset is not None)
-    return solve(design, about, y, weights, offset, **options)
+    about = About(chosen, design.names, recipe, offset is not None)
+    return solve(design, about, response_of(design, y, weights, offset), **options)
 
 
 def glm(
@@ -102,13 +118,15 @@ def glm(
     weights: Any = None,
     offset: Any = None,
     context: Mapping[str, Any] | None = None,
+    batch_rows: int | None = None,
     **options: Unpack[Options],
 ) -> Fit:
     """Fit a generalized linear model to a formula. Rows with a missing value are dropped.
 
     Args:
         formula: In formulaic's language, such as "claims ~ log(age) + region * sex". It is code.
-        data: A pandas or Polars data frame, an Arrow table, or a dict of columns.
+        data: A pandas or Polars data frame, an Arrow table or a dict of columns; or, to be read
+            in batches, a path to Parquet files or a pyarrow data set.
         weights: A column name, an expression, or one value a row.
         offset: Likewise. Predictions evaluate a name or an expression on the new data.
         context: The names that the formula may use besides columns; by default, the caller's.
@@ -122,13 +140,25 @@ def glm(
         )
     if context is None:
         context = ChainMap(sys._getframe(1).f_locals, sys._getframe(1).f_globals)
-    chosen, table = as_family(family, link), Table(data)
-    model = model_from(formula, table, context, chosen.name, weights, offset)
-    design = model.design
-    needs_offset = offset is not None and model.recipe.offset_argument is None
-    dropped = table.rows - design.rows
-    about = About(chosen, design.names, model.recipe, needs_offset, dropped, model.event)
-    return solve(design, about, model.y, model.weights, model.offset, **options)
+    chosen = as_family(family, link)
+    arguments = {"outer": context, "family": chosen.name, "weights": weights, "offset": offset}
+    plan = partial(Plan.of_formula, formula, **arguments)
+    return solve(*_from_table(data, plan, chosen, batch_rows), **options)
+
+
+def _from_table(
+    data: Any, plan_for: Callable[[Sequence[Any]], Plan], family: Family, batch_rows: int | None
+) -> tuple[Design, About, Any]:
+    """The design, what the fit will know of it, and the response unless the design holds that."""
+    if is_dataset(data):
+        dataset = Dataset(data)
+        stream = TableStream(dataset, plan_for(dataset.names), batch_rows)
+        return stream, stream.about(family), ()
+    table = Table(data)
+    plan = plan_for(table.names)
+    model = plan.whole(table)
+    about = plan.about(family, model.design.names, table.rows - model.design.rows)
+    return model.design, about, response_of(*model)
 
 
 def _smooths(
@@ -150,9 +180,7 @@ def _smooths(
 def solve(
     design: Design,
     about: About,
-    y: Any,
-    weights: Any,
-    offset: Any,
+    response: Any,
     *,
     penalty: Any = None,
     penalties: Sequence[Any] = (),
@@ -173,7 +201,6 @@ def solve(
     if unknown:
         known = ", ".join(["weights", "offset", *Options.__annotations__])
         raise TypeError(f"there is no keyword {listing([*unknown])}. Fix: use one of {known}.")
-    response = response_of(design, y, weights, offset)
     settings = (
         choose("curvature", curvature, _core.CURVATURES),
         choose("null_model", null_model, _core.NULL_MODELS),
@@ -187,14 +214,12 @@ def solve(
         by_column(lower, "lower", design, -np.inf),
         by_column(upper, "upper", design, np.inf),
     )
-    family = about.family._handle
     with Call(design, backend, *response) as call, reporting(progress) as report:
-        data = design.open()
-        solution = _core.solve(
-            call.context, data, family, response, call.backend, *settings, report
-        )
+        options = _core.Options(call.backend, *settings, report)
+        solution = design.solve(call, about.family._handle, response, options)
     if backend in ("cpu", "reference"):  # then its residuals do not start CUDA either
-        design = replace(design, backend=backend)
+        design = design if design.resident is None else replace(design)  # a Data's is shared
+        design.backend = backend
     result = Fit(solution, about, (design, response))
     if result.outcome != "converged":
         warnings.warn(_explain(result, design), OUTCOMES[result.outcome], stacklevel=3)
@@ -208,5 +233,6 @@ def _explain(result: Fit, design: Design) -> str:
     parts = [f"Columns with infinite coefficients: {listing(infinite)}."] if infinite else []
     if len(flagged := result.flagged_rows):
         what = "fitted perfectly" if result.outcome == "separation" else "on the boundary"
-        parts.append(f"Rows {what}: {listing(design.row_labels[flagged])}.")
+        first = design.labels(flagged[:LISTED].tolist())
+        parts.append(f"Rows {what}: {listing(first, len(flagged))}.")
     return " ".join([*parts, result.advice])

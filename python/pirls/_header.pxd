@@ -12,6 +12,8 @@ cdef extern from "pirls.h" nogil:
     ctypedef int pirls_scale
     ctypedef int pirls_diagnostic
 
+    enum: PIRLS_ERROR_SOURCE
+
     ctypedef enum pirls_type:
         PIRLS_FLOAT64, PIRLS_FLOAT32, PIRLS_INT64, PIRLS_INT32, PIRLS_INT16, PIRLS_INT8
     ctypedef enum pirls_memory:
@@ -23,6 +25,7 @@ cdef extern from "pirls.h" nogil:
     ctypedef struct pirls_report
     ctypedef struct pirls_fit
     ctypedef struct pirls_path
+    ctypedef struct pirls_many
 
     ctypedef struct pirls_error:
         int32_t cause
@@ -122,6 +125,24 @@ cdef extern from "pirls.h" nogil:
         pirls_progress_fn progress
         void *user
 
+    ctypedef struct pirls_many_options:
+        size_t size
+        pirls_backend backend
+        pirls_curvature curvature
+        pirls_layout layout
+        int64_t max_iterations
+        double tolerance
+        pirls_array penalty, params
+        pirls_progress_fn progress
+        void *user
+
+    ctypedef struct pirls_batch:
+        const pirls_data *data
+        pirls_response response
+
+    ctypedef pirls_status (*pirls_source_fn)(int64_t, pirls_batch *, void *,
+                                             pirls_error *) noexcept nogil
+
     const char *pirls_version()
     const char *pirls_backend_name(pirls_backend)
     const char *pirls_outcome_name(int)
@@ -179,6 +200,8 @@ cdef extern from "pirls.h" nogil:
     pirls_status pirls_fit_create(pirls_context *, const pirls_data *, const pirls_family *,
                                   const pirls_response *, const pirls_options *, pirls_fit **,
                                   pirls_error *)
+    pirls_status pirls_fit_source(pirls_context *, pirls_source_fn, void *, const pirls_family *,
+                                  const pirls_options *, pirls_fit **, pirls_error *)
     void pirls_fit_destroy(pirls_fit *)
     int pirls_fit_outcome(const pirls_fit *)
     const char *pirls_fit_advice(const pirls_fit *)
@@ -242,3 +265,16 @@ cdef extern from "pirls.h" nogil:
     int64_t pirls_path_cv_choice(const pirls_path *, double)
     pirls_backend pirls_path_backend(const pirls_path *)
     int64_t pirls_path_passes(const pirls_path *, pirls_pass_kind)
+
+    pirls_status pirls_fit_many(pirls_context *, const pirls_data *, const pirls_family *,
+                                const pirls_response *, int64_t, const pirls_many_options *,
+                                pirls_many **, pirls_error *)
+    void pirls_many_destroy(pirls_many *)
+    const double *pirls_many_coef(const pirls_many *)
+    const double *pirls_many_se(const pirls_many *)
+    const double *pirls_many_deviance(const pirls_many *)
+    const double *pirls_many_dispersion(const pirls_many *)
+    const double *pirls_many_theta(const pirls_many *)
+    const double *pirls_many_df_test(const pirls_many *)
+    const int *pirls_many_outcomes(const pirls_many *)
+    pirls_backend pirls_many_backend(const pirls_many *)

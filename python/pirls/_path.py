@@ -7,25 +7,24 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pirls import _core
-from pirls._about import PICKLE_FORMAT, About, check_format, column_names, with_gaps
+from pirls._about import About
 from pirls._arguments import Watcher, by_column, iteration_limit, reporting, response_of, warn_of
 from pirls._arrays import Floats, host_array, packed
 from pirls._data import as_design
-from pirls._design import Call, Design
-from pirls._errors import ArgumentError, choose
+from pirls._design import Call
+from pirls._errors import ArgumentError
 from pirls._family import Family, as_family
+from pirls._several import Several
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(eq=False, repr=False)
-class Path:
+class Path(Several):
     """The result of `pirls.fit_path`. Arrays have one entry a lambda. It holds no training data."""
 
-    _about: About
     lambdas: Floats
-    coef: Floats  # lambdas by columns
     deviance: Floats
     objective: Floats
     nonzero: NDArray[np.int64]
@@ -39,29 +38,6 @@ class Path:
     cv_se: Floats | None = None
     index_min: int | None = None
     index_1se: int | None = None
-
-    @property
-    def family(self) -> Family:
-        return self._about.family
-
-    @property
-    def names(self) -> list[str]:
-        return column_names(self._about.names, self.coef.shape[1])
-
-    def predict(
-        self,
-        new: Any,
-        index: int | None = None,
-        *,
-        scale: str = "response",
-        offset: Any = None,
-        backend: str = "auto",
-    ) -> Floats:
-        """Predict at the lambda of that index, or without one at all of them: lambdas by rows."""
-        design, shift = self._about.design_for(new, offset)
-        coef = self.coef if index is None else self.coef[[index]]
-        values = with_gaps(predict_with(coef, self.family, design, shift, scale, backend), design)
-        return values if index is None else values[0]
 
     def plot(self) -> "Figure":
         """The penalized coefficients against lambda."""
@@ -78,26 +54,6 @@ class Path:
     def __repr__(self) -> str:
         count, columns = self.coef.shape
         return f"<pirls.Path: {self.family.name}, {count} lambdas, {columns} coefficients>"
-
-    def __getstate__(self) -> tuple[Any, ...]:
-        return PICKLE_FORMAT, vars(self) | {"_about": self._about.save()}
-
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        check_format(state[0])
-        vars(self).update(state[1], _about=About.load(state[1]["_about"]))
-
-
-def predict_with(
-    coef: Floats, family: Family, design: Design, offset: Any, scale: str, backend: str
-) -> Floats:
-    """A row of predictions for each row of coefficients."""
-    which, values = choose("scale", scale, _core.SCALES), np.empty((len(coef), design.rows))
-    if design.rows:
-        with Call(design, backend, offset) as call:
-            model = call.context, design.open(), family._handle, call.backend
-            for each, out in zip(coef, values, strict=True):
-                _core.predict(*model, packed(each), offset, which, out)
-    return values
 
 
 def fit_path(

@@ -3,7 +3,7 @@
 import copy
 import functools
 import importlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from types import ModuleType
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pirls._arrays import Block
 from pirls._design import Design
 from pirls._errors import ArgumentError, DataError, FormulaError
 from pirls._scope import Scope, Variable
@@ -57,9 +58,11 @@ class Recipe:
     columns: set[Hashable] = field(default_factory=set)
     constants: dict[str, Any] = field(default_factory=dict)
 
-    def evaluate(self, scope: Scope, variable: Variable) -> Values:
-        """The values of a variable in the training data, whose transforms learn their state."""
-        return scope.evaluate(variable, self.states.setdefault(variable.text, {}))
+    @classmethod
+    def of_frame(cls, names: Sequence[Hashable]) -> "Recipe":
+        """A frame as it is: no intercept, and a column for every level."""
+        terms = [(1, ((k, False),)) for k in range(len(names))]
+        return cls([Variable(name) for name in names], terms=terms, columns=set(names))
 
     def learn(self, values: Sequence[Values]) -> None:
         """Take levels and the ranges of smooths from the complete rows."""
@@ -71,18 +74,27 @@ class Recipe:
             for each in values
         ]
 
-    def design(self, table: Table, values: Sequence[Values], kept: Mask | None) -> Design:
-        rows = table.rows if kept is None else int(np.count_nonzero(kept))
-        design = Design(rows, 0, [], index=table.index, kept=kept, source=table)
+    def _build(
+        self, values: Sequence[Values], rows: int, label_row: Callable[[int], Hashable]
+    ) -> tuple[list[Block], list[str]]:
         labels = [str(variable.text) for variable in self.variables]
         coded = []
         for each, levels, label in zip(values, self.levels, labels, strict=True):
             if isinstance(each, Factor) and levels is not None:
-                each = each.recode(levels, label, design.label)
+                each = each.recode(levels, label, label_row)
             elif isinstance(each, Smooth):
                 each = replace(each, spline=self.splines[label])
             coded.append(each)
-        design.blocks, design.names = build(self.terms, labels, coded, rows)
+        return build(self.terms, labels, coded, rows)
+
+    def names(self, values: Sequence[Values]) -> list[str]:
+        """The names of the design's columns, from any values that have a first row."""
+        return self._build([each.take([0]) for each in values], 1, int)[1]
+
+    def design(self, table: Table, values: Sequence[Values], kept: Mask | None) -> Design:
+        rows = table.rows if kept is None else int(np.count_nonzero(kept))
+        design = Design(rows, 0, [], index=table.index, kept=kept, source=table)
+        design.blocks, design.names = self._build(values, rows, design.label)
         design.columns = len(design.names)
         return design
 
@@ -128,20 +140,14 @@ class Recipe:
         return recipe
 
 
-def check_rows(table: Table) -> None:
-    if table.rows == 0:
+def check_rows(rows: int) -> None:
+    if rows == 0:
         raise ArgumentError("the data has no rows. Fix: give at least one row.")
 
 
-def learn_frame(table: Table) -> tuple[Design, Recipe]:
-    """A frame as it is: no intercept, no dropped rows, and a column for every level."""
-    check_rows(table)
-    recipe = Recipe([Variable(name) for name in table], columns=set(table))
-    recipe.terms = [(1, ((k, False),)) for k in range(len(table))]
-    scope = Scope(table, {})
-    values = [scope.evaluate(variable, {}) for variable in recipe.variables]
-    for name, each in zip(table, values, strict=True):
-        # The core finds the NaNs among numbers.
+def refuse_missing(table: Table, names: Sequence[Hashable], values: Sequence[Values]) -> None:
+    """For factors. The core finds the NaNs among numbers."""
+    for name, each in zip(names, values, strict=True):
         if isinstance(each, Factor) and (masks := each.missing()):
             raise DataError(
                 "the value is missing. Fix: drop or fill such rows, or use pirls.glm, which "
@@ -149,5 +155,12 @@ def learn_frame(table: Table) -> tuple[Design, Recipe]:
                 row=table.index[masks[0]][:1].tolist()[0],
                 column=name,
             )
+
+
+def learn_frame(table: Table) -> tuple[Design, Recipe]:
+    check_rows(table.rows)
+    recipe, scope = Recipe.of_frame(table.names), Scope(table, {})
+    values = [scope.evaluate(variable, {}) for variable in recipe.variables]
+    refuse_missing(table, table.names, values)
     recipe.learn(values)
     return recipe.design(table, values, None), recipe

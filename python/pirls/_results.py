@@ -1,6 +1,8 @@
 """A finished fit. Its statistics come from the core, and their tail probabilities from SciPy."""
 
+import functools
 import math
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 import numpy as np
@@ -8,8 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from pirls import _core
-from pirls._about import PICKLE_FORMAT, About, check_format, column_names, with_gaps
+from pirls import _core, _tails
+from pirls._about import PICKLE_FORMAT, About, check_format, column_names, joined, with_gaps
 from pirls._arguments import doubles
 from pirls._arrays import Floats, host_array
 from pirls._design import Call, Design
@@ -51,7 +53,7 @@ class Fit(_core.Fit):
         self,
         solution: _core.Solution,
         about: About,
-        training: "tuple[Design, _core.Response] | None" = None,
+        training: tuple[Design, Any] | None = None,
     ) -> None:
         self._about = about
         self._training = training
@@ -82,18 +84,12 @@ class Fit(_core.Fit):
     @property
     def statistic(self) -> Floats:
         """coef / se: t on `df_test` degrees of freedom, which is z where those are infinite."""
-        return self._tests(self.se)[0]
+        return _tails.tests(self.coef, self.se, self.df_test)[0]
 
     @property
     def p_values(self) -> Floats:
         """Two-sided, for each coefficient being zero."""
-        return self._tests(self.se)[1]
-
-    def _tests(self, se: Floats) -> tuple[Floats, Floats]:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            statistic = self.coef / se
-        below, df = -np.abs(statistic), self.df_test
-        return statistic, 2 * (special.ndtr(below) if math.isinf(df) else special.stdtr(df, below))
+        return _tails.tests(self.coef, self.se, self.df_test)[1]
 
     def _errors(self, cov: ArrayLike | None) -> Floats:
         if cov is None:
@@ -112,29 +108,16 @@ class Fit(_core.Fit):
             raise ArgumentError('"cluster" and `groups` go together. Fix: give both, or neither.')
         if kind == "model":
             return self._covariance()
-        design, response = self._trained_on()
-        clusters = None if groups is None else design.groups(groups, "groups")
-        with Call(design, "auto", *response) as call:
-            model = call.context, design.open(), self.family._handle, call.backend
-            return self._sandwich(*model, response, sandwich, clusters)
+        clusters = None if groups is None else self._trained_on()[0].groups(groups, "groups")
+        return functools.reduce(np.add, self._by_batch(self._sandwich, sandwich, clusters))
 
     def conf_int(self, level: float = 0.95, *, cov: ArrayLike | None = None) -> Floats:
         """Wald intervals, a row for each coefficient. `cov` replaces the model's covariance."""
-        quantile = self._quantile(level)
-        return self.coef[:, None] + np.outer(self._errors(cov), [-quantile, quantile])
-
-    def _quantile(self, level: float) -> float:
-        if not 0 < level < 1:
-            raise ArgumentError(f"`level` is {level}. Fix: give a probability such as 0.95.")
-        tail, df = (1 - level) / 2, self.df_test
-        return -float(special.ndtri(tail) if math.isinf(df) else special.stdtrit(df, tail))
+        return self.coef_table(level, cov=cov)[["lower", "upper"]].to_numpy(copy=True)
 
     def coef_table(self, level: float = 0.95, *, cov: ArrayLike | None = None) -> pd.DataFrame:
         """The coefficients by name, with their tests and intervals."""
-        se = self._errors(cov)
-        values = self.coef, se, *self._tests(se), *self.conf_int(level, cov=cov).T
-        columns = ["coef", "se", "statistic", "p_value", "lower", "upper"]
-        return pd.DataFrame(np.column_stack(values), self.names, columns)
+        return _tails.table(self.coef, self._errors(cov), self.df_test, level, self.names)
 
     def smooth_table(self) -> pd.DataFrame:
         """The effective degrees of freedom and the multiplier of each smooth of the formula."""
@@ -160,7 +143,7 @@ class Fit(_core.Fit):
         known = ~np.isnan(coef)  # an aliased column counts as zero
         basis, coef, cov = basis[:, known], coef[known], cov[np.ix_(known, known)]
         effect, se = basis @ coef, np.sqrt(np.einsum("ij,ij->i", basis @ cov, basis))
-        margin = self._quantile(level) * se
+        margin = _tails.quantile(level, self.df_test) * se
         band = {"lower": effect - margin, "upper": effect + margin}
         return pd.DataFrame({"x": at, "effect": effect, "se": se} | band)
 
@@ -209,15 +192,20 @@ class Fit(_core.Fit):
             backend: As for `pirls.fit`.
         """
         which = choose("scale", scale, _core.SCALES)
-        if new is None:
-            design, (_, _, shift) = self._trained_on()
-            if offset is not None:
-                raise ArgumentError("`offset` was given without data. Fix: pass the data too.")
-        else:
-            design, shift = self._about.design_for(new, offset)
-        values = self._predict_design(design, shift, which, se, backend)
+        designs: Iterable[tuple[Design, _core.Tensor | None]]
         if new is not None:
-            values = with_gaps(values, design)
+            designs = self._about.designs_for(new, offset)
+        elif offset is not None:
+            raise ArgumentError("`offset` was given without data. Fix: pass the data too.")
+        else:
+            whole, response = self._trained_on()
+            backend = whole.backend if backend == "auto" else backend
+            designs = ((design, arrays[2]) for design, arrays in whole.batches(response))
+        parts = []
+        for design, shift in designs:
+            part = self._predict_design(design, shift, which, se, backend)
+            parts.append(part if new is None else with_gaps(part, design))
+        values = joined(parts)
         return Prediction(*values) if se else values[0]
 
     def _predict_design(
@@ -242,12 +230,17 @@ class Fit(_core.Fit):
         return self._by_row(_core.DIAGNOSTICS.index("weight"))
 
     def _by_row(self, what: int) -> Floats:
-        design, response = self._trained_on()
-        with Call(design, "auto", *response) as call:
-            data, family = design.open(), self.family._handle
-            return self._diagnose(call.context, data, family, call.backend, response, what)
+        return joined([*self._by_batch(self._diagnose, what)])
 
-    def _trained_on(self) -> "tuple[Design, _core.Response]":
+    def _by_batch(self, method: Callable[..., Floats], *arguments: Any) -> Iterator[Floats]:
+        whole, response = self._trained_on()
+        for design, arrays in whole.batches(response):
+            with Call(design, whole.backend, *arrays) as call:
+                model = call.context, design.open(), self.family._handle, call.backend
+                values = method(*model, arrays, *arguments)
+            yield values
+
+    def _trained_on(self) -> tuple[Design, Any]:
         if self._training is None:
             raise ArgumentError(
                 "this fit no longer has its training data, which pickles and estimators leave "

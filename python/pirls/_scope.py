@@ -1,20 +1,24 @@
 """Evaluating the variables of a formula, and noting which names they read."""
 
+import ast
+import contextlib
 import copy
 import re
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from functools import wraps
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping
+from functools import partial, wraps
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from formulaic.transforms import TRANSFORMS
+from formulaic import transforms as standard
 from formulaic.utils.layered_mapping import LayeredMapping
 from formulaic.utils.stateful_transforms import stateful_eval
 
 from pirls._errors import Error, FormulaError, listing, quote
 from pirls._tables import Table, is_categorical, numbers
 from pirls._values import C, Factor, Values, classify, s
+
+_STANDARD: dict[str, Any] = standard.TRANSFORMS
 
 _TOKEN = re.compile(
     r""" "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*'  # strings, which are left alone
@@ -30,14 +34,32 @@ class Variable(NamedTuple):
     text: Any
     is_code: bool = False
 
+    def calls(self) -> list[str]:
+        """The names that it calls as functions."""
+        tokens = _TOKEN.finditer(self.text) if self.is_code else ()
+        return [token["called"] for token in tokens if token["called"]]
 
-def argument(value: Any, table: Table) -> Variable | None:
+    def mentions(self) -> set[Hashable]:
+        """All that could be the name of a column or a constant that it reads."""
+        if not self.is_code:
+            return {self.text}
+        names: set[Hashable] = {token["quoted"] for token in _TOKEN.finditer(self.text)} - {None}
+        code = _TOKEN.sub(lambda token: " _ " if token["quoted"] else token[0], self.text)
+        with contextlib.suppress(SyntaxError):  # evaluating it says what is wrong
+            for node in ast.walk(ast.parse(code.strip())):
+                match node:
+                    case ast.Name(name) | ast.Call(ast.Name("Q"), [ast.Constant(name)]):
+                        names.add(name)
+        return names
+
+
+def argument(value: Any, columns: Container[Hashable]) -> Variable | None:
     """A string is a column if there is one of that name, and an expression if not."""
-    return Variable(value, value not in table) if isinstance(value, str) else None
+    return Variable(value, value not in columns) if isinstance(value, str) else None
 
 
 def _hashed(data: Any, levels: int, contrasts: Any = None, **options: Any) -> Factor:
-    buckets = TRANSFORMS["hashed"](data, levels, **options)  # type: ignore[operator]
+    buckets = _STANDARD["hashed"](data, levels, **options)
     spans = buckets.__formulaic_metadata__.spans_intercept
     return C(buckets, contrasts, levels=range(levels), spans_intercept=spans)
 
@@ -55,15 +77,22 @@ def _skipping_missing(transform: Any) -> Callable[..., Any]:
     return skipping
 
 
-_TRANSFORMS = {
-    **TRANSFORMS,
-    **{name: _skipping_missing(TRANSFORMS[name]) for name in ("center", "scale", "standardize")},
+TRANSFORMS: dict[str, Any] = {
+    **_STANDARD,
+    **{name: _skipping_missing(_STANDARD[name]) for name in ("center", "scale", "standardize")},
     "C": C,
     "s": s,
+    "exp10": partial(np.power, 10.0),  # formulaic's is x to the tenth
     "hashed": _hashed,
-    "offset": TRANSFORMS["I"],
+    "offset": _STANDARD["I"],
 }
-_CALLS = {f"_call_{name}": transform for name, transform in _TRANSFORMS.items()}
+
+
+def _as_calls(transforms: Mapping[str, Any]) -> dict[str, Any]:
+    return {f"_call_{name}": transform for name, transform in transforms.items()}
+
+
+_CALLS = _as_calls(TRANSFORMS)
 
 
 def _for_arithmetic(column: pd.Series) -> pd.Series:
@@ -111,8 +140,16 @@ class Scope:
     What has been read collects in `columns`, for all that has a value a row, and in `constants`.
     """
 
-    def __init__(self, table: Table, outer: Mapping[str, Any], visible: Any = None) -> None:
+    def __init__(
+        self,
+        table: Table,
+        outer: Mapping[str, Any],
+        visible: Any = None,
+        transforms: Mapping[str, Any] | None = None,
+    ) -> None:
+        """`visible` narrows the table's names, and `transforms` stand in for the usual ones."""
         self.table = table
+        self._calls = _CALLS | _as_calls(transforms) if transforms else _CALLS
         self._outer = outer
         self._visible = table if visible is None else visible
         self.columns: set[Hashable] = set()
@@ -140,7 +177,7 @@ class Scope:
     def _is_transform(self, called: str) -> bool:
         """Only a function of the caller's own hides a transform: a column named `C` does not."""
         own: Any = self._outer.get(called)
-        return called in _TRANSFORMS and (not callable(own) or own is TRANSFORMS.get(called))
+        return called in TRANSFORMS and (not callable(own) or own is _STANDARD.get(called))
 
     def _run(self, code: str, state: dict[str, Any]) -> Any:
         # formulaic's own names for quoted columns can be random, and `state` is keyed by them.
@@ -163,8 +200,8 @@ class Scope:
             _Lookup(quoted, lambda alias: column(quoted[alias])),
             LayeredMapping(_Lookup(self._visible, column), name="data"),
             _Lookup(self._outer, self._outside),
-            _TRANSFORMS,
-            _CALLS,
+            TRANSFORMS,
+            self._calls,
         )
         try:
             return stateful_eval(_TOKEN.sub(rename, code), names, None, state, None)

@@ -16,14 +16,16 @@ except ImportError as error:
 
 from pirls import _core
 from pirls._about import About
+from pirls._arguments import response_of
 from pirls._arrays import INTERCEPT, Floats, host_vector
 from pirls._data import as_design
 from pirls._design import Design
 from pirls._errors import ArgumentError, DataError
 from pirls._family import Family, as_family
 from pirls._fitting import solve
-from pirls._path import Path, fit_path, predict_with
+from pirls._path import Path, fit_path
 from pirls._results import Fit
+from pirls._several import predict_with
 
 _INPUT = {"accept_sparse": ("csr", "csc"), "dtype": (np.float64, np.float32)}
 
@@ -79,7 +81,8 @@ class _GLM(BaseEstimator):
             total = len(y) if weights is None else weights.sum(dtype=np.float64)
             penalty = np.diag(self.alpha * total * factors) if self.alpha > 0 else None
             about = About(family, design.names, None, False)
-            self.result_ = solve(design, about, y, weights, None, penalty=penalty, **options)
+            response = response_of(design, y, weights, None)
+            self.result_ = solve(design, about, response, penalty=penalty, **options)
             self.result_._training = None
             coef = np.where(np.isnan(self.result_.coef), 0.0, self.result_.coef)
             self.n_iter_ = max(self.result_.iterations, 1)  # least squares ends at its start
@@ -95,9 +98,8 @@ class _GLM(BaseEstimator):
         backend = "auto" if self.backend == "gpu" else self.backend
         if isinstance(result, Path):
             return predict_with(result.coef, result.family, design, None, "response", backend)[0]
-        return result._predict_design(design, None, _core.SCALES.index("response"), False, backend)[
-            0
-        ]
+        scale = _core.SCALES.index("response")
+        return result._predict_design(design, None, scale, False, backend)[0]
 
 
 def _weights(sample_weight: ArrayLike | None, rows: int) -> NDArray[Any] | None:

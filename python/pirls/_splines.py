@@ -15,7 +15,6 @@ from pirls._errors import DataError
 
 # The four B-splines of an interval, by column, as polynomials in the position u within it.
 _CUBICS = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
-_CENTRING_ROWS = 20_000
 
 
 class Spline(NamedTuple):
@@ -35,10 +34,23 @@ class Spline(NamedTuple):
                 "Fix: smooth a column that is finite and varies.",
                 column=name,
             )
-        # Drawn at random, since every so many rows could fall in step with a cycle in x.
-        if len(x) > _CENTRING_ROWS:
-            x = np.random.default_rng(0).choice(x, _CENTRING_ROWS)
-        return spline._replace(means=spline.basis(x, False).mean(axis=0).tolist())
+        return spline._replace(means=(spline.sums(x) / len(x)).tolist())
+
+    def _locate(self, x: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+        """Each value's interval, its position in that, and how far beyond the range it is."""
+        intervals = self.size - 3
+        at = np.subtract(x, self.low, dtype=np.float64) * (intervals / (self.high - self.low))
+        inside = np.clip(at, 0, intervals)
+        first = np.minimum(inside.astype(np.int32), intervals - 1)
+        return first, inside - first, at - inside
+
+    def sums(self, x: NDArray[Any]) -> NDArray[np.float64]:
+        """Of each B-spline, over values within the range."""
+        first, u, _ = self._locate(x)
+        first, square = first.astype(np.intp), u * u
+        powers = [np.bincount(first, each, self.size - 3) for each in (None, u, square, square * u)]
+        by_interval = np.transpose(powers) @ _CUBICS
+        return np.sum([np.pad(by_interval[:, j], (j, 3 - j)) for j in range(4)], axis=0)
 
     def kept(self, reduced: bool) -> list[int]:
         return [j for j in range(self.size) if not (reduced and j == self.size // 2)]
@@ -52,10 +64,7 @@ class Spline(NamedTuple):
     def basis(self, x: NDArray[Any], reduced: bool) -> scipy.sparse.csr_array:
         """Beyond the range, each B-spline goes on along its tangent."""
         intervals, rows = self.size - 3, len(x)
-        at = np.subtract(x, self.low, dtype=np.float64) * (intervals / (self.high - self.low))
-        inside = np.clip(at, 0, intervals)
-        first = np.minimum(inside.astype(np.int32), intervals - 1)
-        u, beyond = inside - first, at - inside
+        first, u, beyond = self._locate(x)
         powers = np.array([np.ones(rows), u, u * u, u * u * u])
         if beyond.any():
             powers[1:] += beyond * powers[:3] * [[1], [2], [3]]

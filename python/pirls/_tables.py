@@ -22,6 +22,7 @@ def is_frame(value: Any) -> bool:
     return isinstance(value, pd.DataFrame | Mapping) or _kind(value) in (
         ("polars", "DataFrame"),
         ("pyarrow", "Table"),
+        ("pyarrow", "RecordBatch"),
     )
 
 
@@ -60,7 +61,8 @@ def as_series(values: Any) -> pd.Series:
 class Table(Mapping[Hashable, pd.Series]):
     """The columns of a pandas, Polars or Arrow frame, or of a dict. `index` labels the rows."""
 
-    def __init__(self, frame: Any) -> None:
+    def __init__(self, frame: Any, first: int = 0) -> None:
+        """The rows of a frame without an index count from `first`."""
         if not is_frame(frame):
             raise ArgumentError(
                 f"the data is a {type(frame).__name__}. Fix: pass a pandas or Polars data frame, "
@@ -72,10 +74,14 @@ class Table(Mapping[Hashable, pd.Series]):
             # While this copy lives, pandas copies on write instead of changing what a fit reads.
             self._frame, self.index = frame.copy(deep=False), frame.index
         else:
-            self._frame, self.index = frame, pd.RangeIndex(len(frame))
+            self._frame, self.index = frame, pd.RangeIndex(first, first + len(frame))
         self.names = list(frame.column_names if _kind(frame)[0] == "pyarrow" else frame.columns)
         self.rows = len(frame)
         self._names = set(self.names)
+
+    def part(self, rows: slice) -> "Table":
+        frame = self._frame
+        return Table(frame.iloc[rows] if isinstance(frame, pd.DataFrame) else frame[rows])
 
     def __contains__(self, name: object) -> bool:
         return name in self._names

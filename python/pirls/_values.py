@@ -16,6 +16,7 @@ from pirls._splines import Spline
 from pirls._tables import as_series, code_type, factorize, is_categorical, is_series
 
 Mask: TypeAlias = NDArray[np.bool_]
+Selection: TypeAlias = Mask | slice | list[int]
 
 
 @dataclass
@@ -33,7 +34,7 @@ class Numbers:
         masks = (np.isnan(column) for column in self.columns.values() if column.dtype.kind == "f")
         return [mask for mask in masks if mask.any()]
 
-    def take(self, kept: Mask) -> "Numbers":
+    def take(self, kept: Selection) -> "Numbers":
         return replace(self, columns={name: each[kept] for name, each in self.columns.items()})
 
 
@@ -50,7 +51,7 @@ class Factor:
     def missing(self) -> list[Mask]:
         return [self.codes < 0] if self.codes.min(initial=0) < 0 else []
 
-    def take(self, kept: Mask) -> "Factor":
+    def take(self, kept: Selection) -> "Factor":
         return replace(self, codes=self.codes[kept])
 
     def used_levels(self) -> list[Any]:
@@ -92,7 +93,7 @@ class Smooth:
     def missing(self) -> list[Mask]:
         return Numbers({"x": self.x}).missing()
 
-    def take(self, kept: Mask) -> "Smooth":
+    def take(self, kept: Selection) -> "Smooth":
         return replace(self, x=self.x[kept])
 
 
@@ -163,7 +164,6 @@ def classify(value: Any, name: str, rows: int, as_factor: bool | None = None) ->
             value = C(value)
     if not isinstance(value, Factor | Smooth):
         return Numbers({name: host_vector(value, name, rows)})
-    host_vector(
-        value.codes if isinstance(value, Factor) else value.x, name, rows
-    )  # checks the length
+    by_row = value.codes if isinstance(value, Factor) else value.x
+    host_vector(by_row, name, rows)  # checks the length
     return value

@@ -26,9 +26,9 @@ def assert_same_fit(actual, expected):
     assert_allclose(actual.deviance, expected.deviance, rtol=1e-10)
 
 
-def run_python(code, *arguments, **options):
+def run_python(code, *arguments, timeout=120, **options):
     """Run code in a fresh interpreter, and return what it prints."""
     command = [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout.strip()

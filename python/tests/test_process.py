@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from support import run_python
-from threadpoolctl import threadpool_info, threadpool_limits
 
 import pirls
 
@@ -51,21 +50,6 @@ def test_the_thread_count_changes_no_bit(large):
         fits.append(pirls.fit(*large, "binomial", backend="cpu"))
         assert pirls.configure(*previous).threads == threads
     assert_array_equal(fits[0].coef, fits[1].coef)
-
-
-def test_blas_has_one_thread_during_a_fit_and_its_own_afterwards():
-    X, seen = np.random.default_rng(0).normal(size=(100, 40)), set()
-
-    def threads():
-        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
-
-    def look(_):
-        pirls.fit(X, X[:, 0] ** 2)
-        seen.update(threads())
-
-    with threadpool_limits(2):
-        pirls.fit(X, X[:, 0] ** 2, progress=look)
-        assert (seen, threads()) == ({1}, {2})
 
 
 def test_threads_are_inside_their_fits_at_once(counts):

@@ -1,0 +1,104 @@
+from cpython.exc cimport PyErr_CheckSignals
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+
+# Taking the GIL can mean a wait for other threads, so a fit looks for Ctrl-C only this often.
+cdef double SIGNAL_SECONDS = 0.02
+
+
+cdef double now() noexcept nogil:
+    cdef timespec time
+    clock_gettime(CLOCK_MONOTONIC, &time)
+    return time.tv_sec + 1e-9 * time.tv_nsec
+
+
+cdef class Watcher:
+    """Runs signal handlers and the caller's callback between passes, and keeps what they raise."""
+
+    cdef object callback, raised
+    cdef double due
+
+    def __cinit__(self, callback):
+        self.callback = callback
+        self.due = now() + SIGNAL_SECONDS if callback is None else 0
+
+    cdef int finish(self, pirls_status status, const pirls_error *error) except -1:
+        if self.raised is not None:
+            raise self.raised
+        return check(status, error)
+
+
+cdef int watch(const pirls_progress *progress, void *user) noexcept nogil:
+    if now() < (<Watcher>user).due:
+        return 0
+    with gil:
+        return notify(<Watcher>user, progress)
+
+
+cdef int notify(Watcher watcher, const pirls_progress *progress) noexcept:
+    try:
+        PyErr_CheckSignals()
+        if watcher.callback is None:
+            watcher.due = now() + SIGNAL_SECONDS
+        else:
+            watcher.callback(progress.iterations, progress.passes, progress.objective)
+        return 0
+    except BaseException as raised:
+        watcher.raised = raised
+        return 1
+
+
+cdef class Solution:
+    """A pirls_fit, made by `solve` or `load`."""
+
+    cdef pirls_fit *handle
+
+    def __dealloc__(self):
+        pirls_fit_destroy(self.handle)
+
+
+cdef class Options:
+    """The pirls_options of one fit, and all that they borrow."""
+
+    cdef pirls_options options
+    cdef Watcher watcher
+    cdef tuple borrowed
+
+    def __cinit__(self, int backend, int curvature, int null_model, int64_t max_iterations,
+                  double tolerance, Tensor start, Tensor penalty, list smooths, int select,
+                  bint firth, Tensor lower, Tensor upper, progress):
+        """Each smooth is its matrix and its first column."""
+        cdef pirls_options *options = &self.options
+        options.size = sizeof(pirls_options)
+        options.backend, options.curvature, options.null_model = backend, curvature, null_model
+        options.max_iterations, options.tolerance = max_iterations, tolerance
+        options.start, options.penalty = array_of(start), array_of(penalty)
+        storage = bytearray(len(smooths) * sizeof(pirls_smooth))
+        cdef pirls_smooth *each = <pirls_smooth *><char *>storage
+        for k, (matrix, first) in enumerate(smooths):
+            each[k] = pirls_smooth(array_of(matrix), first, matrix.shape[0])
+        if smooths:
+            options.smooths, options.smooth_count, options.select = each, len(smooths), select
+        options.firth, options.lower, options.upper = firth, array_of(lower), array_of(upper)
+        self.watcher = Watcher(progress)
+        options.progress, options.user = watch, <void *>self.watcher
+        self.borrowed = start, penalty, smooths, storage, lower, upper
+
+
+def solve(Context context not None, Data data not None, Family family not None, tuple response,
+          Options options not None):
+    cdef pirls_error error
+    cdef pirls_status status
+    cdef Solution solution = Solution()
+    cdef pirls_response arrays = response_of(response[0], response[1], response[2])
+    with nogil:
+        status = pirls_fit_create(context.handle, data.handle, family.handle, &arrays,
+                                  &options.options, &solution.handle, &error)
+    options.watcher.finish(status, &error)
+    return solution
+
+
+def load(bytes saved not None):
+    cdef pirls_error error
+    cdef Solution solution = Solution()
+    check(pirls_fit_load(<const char *>saved, len(saved), &solution.handle, &error), &error)
+    return solution

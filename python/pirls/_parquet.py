@@ -1,0 +1,92 @@
+"""Parquet files, and any other data set of pyarrow's, as batches of rows."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from pirls._errors import ArgumentError, SourceError
+from pirls._tables import Table
+
+_BATCH_VALUES = 1 << 22
+
+
+def batch_size(batch_rows: int | None, columns: int) -> int:
+    if batch_rows is None:
+        return max(_BATCH_VALUES // max(columns, 8), 1024)
+    if not isinstance(batch_rows, int | np.integer) or batch_rows < 1:
+        raise ArgumentError(f"`batch_rows` is {batch_rows!r}. Fix: give a positive whole number.")
+    return min(int(batch_rows), 2**31 - 1)
+
+
+def is_dataset(value: Any) -> bool:
+    module = sys.modules.get("pyarrow.dataset")
+    return isinstance(value, str | os.PathLike) or bool(
+        module and isinstance(value, module.Dataset)
+    )
+
+
+@contextlib.contextmanager
+def _reading() -> Iterator[None]:
+    import pyarrow
+
+    try:
+        yield
+    except MemoryError:
+        raise
+    except (OSError, pyarrow.ArrowException) as error:
+        raise SourceError(
+            f"the data set cannot be read ({type(error).__name__}: {error}). Fix: name sound "
+            "Parquet files of one schema, and leave them alone until the fit ends."
+        ) from error
+
+
+class Dataset:
+    """A path is a file, or a folder of them whose `key=value` subfolders add columns."""
+
+    def __init__(self, source: Any) -> None:
+        try:
+            import pyarrow.dataset
+        except ImportError as error:
+            raise ImportError("Parquet files need pyarrow. Fix: pip install pyarrow") from error
+        if not isinstance(source, pyarrow.dataset.Dataset):
+            with _reading():
+                source = pyarrow.dataset.dataset(os.path.abspath(source), partitioning="hive")
+        self._dataset = source
+        self._options = None
+        if isinstance(getattr(source, "format", None), pyarrow.dataset.ParquetFileFormat):
+            # By default whole row groups are read at once, however large.
+            self._options = pyarrow.dataset.ParquetFragmentScanOptions(
+                pre_buffer=False, use_buffered_stream=True, buffer_size=1 << 16
+            )
+        # pandas writes an index without a name as such a column.
+        self.names = [name for name in source.schema.names if not name.startswith("__index_level_")]
+
+    def _pieces(self, columns: Sequence[Hashable], rows: int) -> Iterator[Any]:
+        with _reading():
+            yield from self._dataset.to_batches(
+                columns=list(columns),
+                batch_size=rows,
+                batch_readahead=0,
+                fragment_readahead=0,
+                fragment_scan_options=self._options,
+                use_threads=False,
+            )
+
+    def tables(self, columns: Sequence[Hashable], rows: int) -> Iterator[Table]:
+        """Batches of at most `rows` rows. Small files and row groups are joined."""
+        import pyarrow
+
+        pending: list[Any] = []
+        first = count = 0
+        for piece in self._pieces(columns, rows):
+            if count + len(piece) > rows:
+                yield Table(pyarrow.Table.from_batches(pending), first)
+                pending, first, count = [], first + count, 0
+            pending.append(piece)
+            count += len(piece)
+        empty = self._dataset.schema.empty_table().select(columns)
+        yield Table(pyarrow.Table.from_batches(pending) if count else empty, first)

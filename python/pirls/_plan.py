@@ -1,0 +1,233 @@
+"""From a table to all that a fit needs: the design, the response, the weights and the offset."""
+
+import copy
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pirls._about import About
+from pirls._design import Design
+from pirls._errors import ArgumentError, DataError, FormulaError, listing, quote
+from pirls._family import Family
+from pirls._formula import Shape, parse, reduce_rank
+from pirls._recipe import Recipe, check_rows, drop_missing, one_column, refuse_missing, total_offset
+from pirls._scope import Scope, Variable, argument
+from pirls._tables import Table
+from pirls._values import Factor, Mask, Values
+
+_BINOMIAL = ("binomial", "quasibinomial")
+
+
+class Model(NamedTuple):
+    design: Design
+    y: NDArray[Any]
+    weights: NDArray[Any] | None
+    offset: NDArray[Any] | None
+
+
+class Rows(NamedTuple):
+    """The values of a table's complete rows, and the names that predictions will read."""
+
+    variables: list[Values]
+    offsets: list[Values]
+    response: list[Values]
+    weights: list[Values]
+    kept: Mask | None
+    total: int
+    columns: set[Hashable]
+    constants: dict[str, Any]
+
+
+def check_complete(rows: int) -> None:
+    if rows == 0:
+        raise DataError("every row has a missing value. Fix: leave out the columns that cause it.")
+
+
+@dataclass
+class Plan:
+    """A model of a table. `weights` and `offset` are variables, arrays or None."""
+
+    recipe: Recipe
+    shape: Shape | None  # None for a frame that is fitted as it is, which drops no rows
+    response: Sequence[Variable]
+    weights: Any
+    offset: Any
+    family: str
+    outer: Mapping[str, Any]
+    columns: list[Hashable]  # of the table: all that it may read
+    classes: list[Any] | None = None  # the two levels of a response that is a factor
+    is_taught: bool = field(default=False, init=False)
+
+    @classmethod
+    def of_formula(
+        cls,
+        formula: str,
+        columns: Iterable[Hashable],
+        outer: Mapping[str, Any],
+        family: str,
+        weights: Any,
+        offset: Any,
+    ) -> "Plan":
+        labels = {str(name): name for name in columns}  # `.` covers those that are not strings too
+        parsed, names = parse(formula, tuple(labels)), list(labels.values())
+        variables = [
+            Variable(text if code else labels.get(text, text), code)
+            for text, code in parsed.variables
+        ]
+        recipe = Recipe(variables, [*parsed.offsets], argument(offset, names), formula)
+        weights, offset = argument(weights, names) or weights, recipe.offset_argument or offset
+        return cls(recipe, parsed.shape, parsed.response, weights, offset, family, outer, names)
+
+    @classmethod
+    def of_frame(
+        cls, columns: Iterable[Hashable], y: Any, family: str, weights: Any, offset: Any
+    ) -> "Plan":
+        """Every column as it is, but those that `y`, `weights` and `offset` name."""
+        names = list(columns)
+        named = [each for each in (y, weights, offset) if isinstance(each, str)]
+        if not isinstance(y, str) or not {*named} <= {*names}:
+            raise ArgumentError(
+                f"`y`, `weights` or `offset` names no column of the data, which has "
+                f"{listing(names)}. Fix: give the names of columns."
+            )
+        recipe = Recipe.of_frame([name for name in names if name not in named])
+        recipe.offset_argument = argument(offset, names)
+        weights, offset = argument(weights, names) or weights, recipe.offset_argument or offset
+        return cls(recipe, None, [Variable(y)], weights, offset, family, {}, names)
+
+    def _variables(self) -> list[Variable]:
+        arguments = [each for each in (self.weights, self.offset) if isinstance(each, Variable)]
+        return [*self.recipe.variables, *self.recipe.offsets, *self.response, *arguments]
+
+    def states(self) -> dict[Variable, dict[str, Any]]:
+        """What the transforms of each expression have learned."""
+        states = self.recipe.states
+        return {v: states.setdefault(v.text, {}) for v in self._variables() if v.is_code}
+
+    def for_batches(self) -> "Plan":
+        """The plan with only the columns and the caller's names that it mentions, so it pickles."""
+        for name, value in ("weights", self.weights), ("offset", self.offset):
+            if not (value is None or isinstance(value, Variable) or np.isscalar(value)):
+                raise ArgumentError(
+                    f"`{name}` is an array, but the data comes in batches of rows. "
+                    "Fix: give the name of a column."
+                )
+        read = {name for each in self._variables() for name in each.mentions()}
+        called = {name for each in self._variables() for name in each.calls()}
+        columns = [name for name in self.columns if name in read]
+        outer = {name: self.outer[name] for name in read - {*columns} if name in self.outer}
+        outer |= {name: self.outer[name] for name in called if callable(self.outer.get(name))}
+        if missing := [v.text for v in self._variables() if not (v.is_code or v.text in columns)]:
+            raise FormulaError(
+                f"the data has no column {quote(missing[0])}; it has {listing(self.columns)}. "
+                "Fix: add the column, or correct its name."
+            )
+        return replace(self, columns=columns, outer=outer)
+
+    def evaluate(self, table: Table) -> Rows:
+        """Transforms that have no state yet learn it here."""
+        states = self.recipe.states
+        states = copy.deepcopy(states) if self.is_taught else states
+
+        def values(scope: Scope, each: Any, role: str | None = None) -> Values:
+            if not isinstance(each, Variable):
+                return scope.numbers(each, role or "")
+            state = states.setdefault(each.text, {}) if each.is_code else {}
+            return scope.evaluate(each, state, False if role else None)
+
+        scope, rest = Scope(table, self.outer), Scope(table, self.outer)
+        offsets = [*self.recipe.offsets, *([] if self.offset is None else [self.offset])]
+        groups: Sequence[list[Values]] = (
+            [values(scope, each) for each in self.recipe.variables],
+            [values(scope, each, "offset") for each in offsets],
+            [values(rest, each) for each in self.response],
+            [] if self.weights is None else [values(rest, self.weights, "weights")],
+        )
+        kept = None
+        if self.shape is None:
+            names = [each.text for each in (*self.recipe.variables, *self.response)]
+            refuse_missing(table, names, groups[0] + groups[2])
+        else:
+            groups, kept = drop_missing(*groups)
+        total = table.rows if kept is None else int(np.count_nonzero(kept))
+        variables, offsets, response, weights = groups
+        return Rows(
+            variables, offsets, response, weights, kept, total, scope.columns, scope.constants
+        )
+
+    def learn(self, rows: Rows) -> None:
+        recipe = self.recipe
+        recipe.columns, recipe.constants = rows.columns, rows.constants
+        recipe.learn(rows.variables)
+        if self.shape is not None:
+            spans = tuple(each.spans_intercept for each in rows.variables)
+            recipe.terms = reduce_rank(self.shape, spans)
+        count = len(rows.response)
+        if count != 1 and not (count == 2 and self.family in _BINOMIAL):
+            raise FormulaError(
+                f"the formula has {count} responses. Fix: give one, with any arithmetic inside "
+                "I(), or `successes + failures` for the binomial family."
+            )
+        if count == 1 and isinstance(rows.response[0], Factor):
+            self.classes = _classes(rows.response[0], self.response[0].text, self.family)
+        self.is_taught = True
+
+    def model(self, table: Table) -> Model | None:
+        """The model of the complete rows, or None without any. An untaught plan learns first."""
+        if table.rows == 0 or (rows := self.evaluate(table)).total == 0:
+            return None
+        if not self.is_taught:
+            self.learn(rows)
+        design = self.recipe.design(table, rows.variables, rows.kept)
+        weights = one_column(rows.weights[0], "weights") if rows.weights else None
+        first = rows.response[0]
+        if len(rows.response) == 2:
+            y, trials = _proportions(rows.response, design)
+            weights = trials if weights is None else trials * weights
+        elif self.classes and isinstance(first, Factor):
+            y = first.recode(self.classes, self.response[0].text, design.label).codes
+        else:
+            y = one_column(first, "response")
+        return Model(design, y, weights, total_offset(rows.offsets))
+
+    def whole(self, table: Table) -> Model:
+        """The model of a table that holds all the rows."""
+        check_rows(table.rows)
+        model = self.model(table)
+        check_complete(0 if model is None else model.design.rows)
+        assert model is not None
+        return model
+
+    def about(self, family: Family, names: Sequence[str] | None, dropped: int) -> About:
+        needs_offset = self.offset is not None and self.recipe.offset_argument is None
+        event = f"{self.response[0].text} = {quote(self.classes[1])}" if self.classes else None
+        return About(family, names, self.recipe, needs_offset, dropped, event)
+
+
+def _classes(factor: Factor, name: str, family: str) -> list[Any]:
+    """As in R, the second of two levels is the event."""
+    levels = factor.declared or factor.levels
+    if len(levels) != 2:
+        levels = factor.used_levels()
+    if len(levels) != 2 or family not in (*_BINOMIAL, "custom"):
+        raise DataError(
+            f"the response is a factor with the levels {listing(levels)}. Fix: give numbers, or "
+            "two levels and the binomial family.",
+            column=name,
+        )
+    return levels
+
+
+def _proportions(counts: Sequence[Values], design: Design) -> tuple[NDArray[Any], NDArray[Any]]:
+    successes, failures = (one_column(each, "response").astype(np.float64) for each in counts)
+    wrong = (successes < 0) | (failures < 0)
+    if wrong.any():
+        raise DataError(
+            "a count of successes or failures is negative. Fix: correct it or drop the row.",
+            row=design.label(int(wrong.argmax())),
+        )
+    trials = successes + failures
+    return np.divide(successes, trials, out=np.zeros(design.rows), where=trials > 0), trials

@@ -1,0 +1,228 @@
+"""Parquet data sets and memory-mapped arrays, which are read a batch of rows at a time."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+import pytest
+from formulaic.transforms import stateful_transform
+from numpy.testing import assert_allclose, assert_array_equal
+from support import POISSON
+
+import pirls
+
+
+def assert_equal_fits(actual, expected):
+    assert (actual.names, actual.outcome) == (expected.names, expected.outcome)
+    for name in ("coef", "se", "deviance", "null_deviance", "aic", "theta", "edf", "dropped"):
+        assert_allclose(getattr(actual, name), getattr(expected, name), 1e-10, 1e-10, err_msg=name)
+
+
+@pytest.fixture
+def table(frame):
+    """Sorted, so that each batch has levels and ranges of its own, and with gaps."""
+    frame = frame.sort_values(["b", "z"], ascending=False).reset_index(drop=True)
+    frame = frame.astype({"k": "Int64", "flag": "boolean"})
+    frame.loc[[3, 250], "x"] = np.nan
+    frame.loc[60:130, "c"] = None  # a whole batch
+    frame.loc[301, ["k", "flag"]] = None
+    frame["odd name é"] = frame.z.round(1)
+    return pa.Table.from_pandas(frame).replace_schema_metadata()
+
+
+@pytest.fixture
+def folder(table, tmp_path):
+    for name, rows in {"0": slice(0, 150), "1": slice(150, 150), "2": slice(150, None)}.items():
+        pq.write_table(table[rows], tmp_path / f"{name}.parquet", row_group_size=90)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "x + a * b + c + flag",
+        "0 + C(k) + C(b, contr.sum):x + C(a, levels=['high', 'mid', 'low'])",
+        "center(x) + scale(z) + standardize(k):c + I(scale(center(x) ** 2) * scale(z, center=1))",
+        "poly(x, 3) + poly(z, 2, raw=True) + offset(log(z))",
+        "bs(x, df=6) + bs(`odd name é`, df=5, degree=2)",
+        "bs(x, knots=knots) + bs(z, df=5, lower_bound=1.5, extrapolation='clip')",
+        "cr(z, df=4) + cc(Q('odd name é'), knots=[1.5, 2.5]) - 1",
+        "I(b == 'n') + hashed(b, levels=3) + half(x)",
+        ".",
+    ],
+)
+def test_a_formula_means_what_it_does_in_memory(table, folder, terms):
+    context = {"knots": [-1, 1], "half": lambda x: x / 2}
+    options = {"family": "poisson", "weights": "z", "context": context}
+    fit = pirls.glm(f"y ~ {terms}", folder, batch_rows=60, **options)
+    expected = pirls.glm(f"y ~ {terms}", table, **options)
+    assert_equal_fits(fit, expected)
+    assert_allclose(fit.predict(table), expected.predict(table), 1e-9)
+
+
+@pytest.mark.parametrize(
+    "formula, family, options",
+    [
+        ("scale(y) ~ x + b", "gaussian", {"offset": 0.5}),
+        ("c ~ x + b", "binomial", {}),
+        ("y + k ~ x", "binomial", {"link": "cloglog"}),
+        ("I(y * y) ~ x + a", "negative_binomial", {"offset": "log(z)"}),
+        ("y ~ x + b", pirls.Family.from_expressions(**POISSON), {"penalty": np.eye(5)}),
+        ("y ~ x + b", "quasipoisson", {"upper": {"x": 0.1}}),
+    ],
+)
+def test_responses_families_and_options(table, folder, formula, family, options):
+    fit = pirls.glm(formula, str(folder), family, batch_rows=60, **options)
+    assert_equal_fits(fit, pirls.glm(formula, table, family, **options))
+
+
+def test_smooths(table, folder):
+    fits = [
+        pirls.glm("y ~ s(x) + s(z, k=6) + c", data, "poisson", batch_rows=60)
+        for data in (folder, table)
+    ]
+    assert_allclose(fits[0].term("s(x)"), fits[1].term("s(x)"), atol=1e-8)
+    assert_allclose(fits[0].coef, fits[1].coef, atol=1e-8)
+
+
+def test_results_by_row(table, folder):
+    fit, expected = (
+        pirls.glm("y ~ x + c", data, "poisson", offset="log(z)", batch_rows=60)
+        for data in (folder, table)
+    )
+    assert "73 rows dropped" in str(fit.summary())
+    assert_array_equal(fit.row_labels, expected.row_labels)
+    assert_allclose(fit.predict(se=True), expected.predict(se=True))
+    assert_allclose(fit.residuals(), expected.residuals())
+    assert_allclose(fit.leverage(), expected.leverage())
+    for kind in ("HC0", "HC1", "HC2", "HC3"):
+        assert_allclose(fit.cov(kind), expected.cov(kind))
+    with pytest.raises(pirls.ArgumentError, match="all the rows at once"):
+        fit.cov("cluster", groups="b")
+    loaded = pickle.loads(pickle.dumps(fit))
+    assert_allclose(loaded.predict(folder), expected.predict(table))
+    assert_allclose(loaded.predict(folder, offset="k"), expected.predict(table, offset="k"))
+
+
+def test_partitions_filters_and_the_index_of_pandas(frame, tmp_path):
+    frame = frame[["y", "x", "a", "z", "b"]]
+    frame.to_parquet(tmp_path, partition_cols=["b"])
+    assert_equal_fits(pirls.glm("y ~ .", tmp_path, batch_rows=70), pirls.glm("y ~ .", frame))
+    some = ds.dataset(tmp_path, partitioning="hive").filter(ds.field("b") != "e")
+    fit = pirls.fit(some, "y", "poisson", weights="z", batch_rows=70)
+    rest = frame[frame.b != "e"]
+    assert_equal_fits(fit, pirls.fit(rest[["x", "a", "b"]], rest.y, "poisson", weights=rest.z))
+    assert_equal_fits(fit, pirls.fit(rest, "y", "poisson", weights="z"))
+
+
+def test_errors_and_warnings_name_the_row_in_the_data_set(folder):
+    with pytest.raises(pirls.DataError, match=r"^row 301, column 'k'"):
+        pirls.fit(ds.dataset(folder).to_table(["y", "k"]), "y")
+    table = pq.read_table(folder).to_pandas()
+    table.loc[333, "y"] = -1
+    table["alone"] = table.index == 340
+    table.loc[340, "y"] = 0
+    table.to_parquet(path := folder / "whole")
+    with pytest.raises(pirls.DataError, match=r"^row 333"):
+        pirls.glm("y ~ x + c", path, "poisson", batch_rows=60)
+    with pytest.warns(pirls.SeparationWarning, match="fitted perfectly: 340"):
+        pirls.glm("abs(y) ~ x + c + alone", path, "poisson", batch_rows=60)
+
+
+@stateful_transform
+def ranged(x, _state=None):
+    return x / _state.setdefault("most", x.max())
+
+
+@pytest.mark.parametrize("term", ["I(z - z.mean())", "lag(z)", "ranged(z)", "C(pd.qcut(z, 2))"])
+def test_a_term_that_looks_across_rows_is_refused(folder, term):
+    with pytest.raises(pirls.FormulaError, match="depends on other rows"):
+        pirls.glm(f"y ~ {term}", folder, batch_rows=60, context={"ranged": ranged, "pd": pd})
+
+
+@pytest.mark.parametrize(
+    "formula, options, message",
+    [
+        ("y ~ absent", {}, "no column 'absent'"),
+        ("y ~ log(absent)", {}, "absent"),
+        ("y ~ cr(z, df=4, constraints='center')", {}, "all the rows at once"),
+        ("y ~ center(x * np.nan)", {}, "all missing"),
+        ("y ~ I(x * np.nan)", {}, "every row"),
+        ("y ~ x", {"weights": np.ones(400)}, "is an array"),
+        ("y ~ x", {"batch_rows": 0}, "batch_rows"),
+        ("y ~ x", {"firth": True, "family": "poisson"}, "[Ff]irth"),
+    ],
+)
+def test_bad_models(folder, formula, options, message):
+    with pytest.raises(pirls.Error, match=f"{message}.*Fix: "):
+        pirls.glm(formula, folder, **options)
+
+
+def rewrite(path, change):
+    frame = pd.read_parquet(path)
+    change(frame).to_parquet(path, row_group_size=90)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda path: path.unlink(),
+        lambda path: path.write_bytes(path.read_bytes()[:500]),
+        lambda path: rewrite(path, lambda frame: frame[:-1]),
+        lambda path: rewrite(path, lambda frame: frame.assign(x=frame.x + 1)),
+        lambda path: rewrite(path, lambda frame: frame.assign(b="new")),
+    ],
+)
+def test_a_file_that_changes_during_the_fit(folder, spoil):
+    pending = [folder / "2.parquet"]
+
+    def between(progress):
+        if progress.passes > 1 and pending:
+            spoil(pending.pop())
+
+    with pytest.raises(pirls.SourceError, match="Fix: "):
+        pirls.glm("y ~ x + b", folder, "poisson", batch_rows=60, progress=between)
+
+
+def test_paths_to_no_data(table, tmp_path):
+    (tmp_path / "text").write_text("y,x\n1,2\n")
+    for name in ("absent", "text"):
+        with pytest.raises(pirls.SourceError, match=name):
+            pirls.glm("y ~ x", tmp_path / name)
+    pq.write_table(table[:0], tmp_path / "empty")
+    with pytest.raises(pirls.ArgumentError, match="no rows"):
+        pirls.glm("y ~ x", tmp_path / "empty")
+
+
+def mapped(path, array, mode="r"):
+    np.save(path.with_suffix(".npy"), array)
+    return np.load(path.with_suffix(".npy"), mmap_mode=mode)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", ["f8", "f4", "u2", ">f8"])
+def test_a_memory_mapped_array(counts, tmp_path, dtype, order):
+    X, y = counts
+    options = {"weights": 1 + X[:, 1], "offset": 0.25}
+    given = mapped(tmp_path / "X", X.astype(dtype, order)), mapped(tmp_path / "y", y)
+    fit = pirls.fit(*given, "poisson", batch_rows=70, **options)
+    expected = pirls.fit(X, y, "poisson", **options)
+    assert_equal_fits(fit, expected)
+    assert_allclose(fit.residuals(), expected.residuals())
+
+
+def test_changes_to_a_map_count_before_a_fit_and_fail_one_under_way(counts, tmp_path):
+    X, y = counts
+    for mode in ("c", "r+"):
+        given = mapped(tmp_path / mode, X, mode)
+        given[:, 1] *= 2
+        fit = pirls.fit(given, y, "poisson", batch_rows=70)
+        assert_equal_fits(fit, pirls.fit(X * [1, 2, 1, 1], y, "poisson"))
+    with pytest.raises(pirls.SourceError, match="Fix: "):
+        pirls.fit(given, y, "poisson", batch_rows=70, progress=lambda p: given.put(999, p.passes))
+    given[222, 2] = np.nan
+    with pytest.raises(pirls.DataError, match=r"^row 222, column 2"):
+        pirls.fit(given, y, "poisson", batch_rows=70)
