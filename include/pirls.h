@@ -676,7 +676,8 @@ typedef struct pirls_many pirls_many;
 
 /* Fits one model to each column of `y`, a matrix of rows by `models`. Weights and offsets are such
  * matrices too, or have one value a row for all the models. Each result equals that of
- * pirls_fit_create. An error about a response gives its model as the column. */
+ * pirls_fit_create, except that a model with no valid start is NaN and stalled, not an error. An
+ * error about a response or a parameter gives its model as the column. */
 PIRLS_API pirls_status pirls_fit_many(pirls_context *context, const pirls_data *data,
                                       const pirls_family *family, const pirls_response *response,
                                       int64_t models, const pirls_many_options *options,

@@ -63,24 +63,31 @@ static double draw_response(const char *family, double mu) {
     return claims ? gsl_ran_gamma(rng, claims, sqrt(mu) / 2) : 0;
 }
 
-sample sample_draw(int pair, int64_t n, int64_t p) {
-    sample s = sample_blank(pairs[pair].family, pairs[pair].link, n, p);
-    for (size_t k = 0; k < sizeof params / sizeof *params; k++)
-        (void)pirls_family_set_param(s.family, params[k].name, params[k].value, NULL);
+void sample_respond(const sample *s, int pair, double *y) {
+    int64_t n = s->n;
     double *eta = DOUBLES(n), *mu = DOUBLES(n), largest = 1e-300;
-    for (int64_t j = 1; j < p; j++) {
+    for (int64_t j = 1; j < s->p; j++) {
         double coef = gsl_ran_ugaussian(rng);
-        for (int64_t i = 0; i < n; i++)
-            eta[i] += coef * (s.x[j * n + i] = gsl_ran_gaussian_ziggurat(rng, 1));
+        for (int64_t i = 0; i < n; i++) {
+            if (y == s->y) s->x[j * n + i] = gsl_ran_gaussian_ziggurat(rng, 1);
+            eta[i] += coef * s->x[j * n + i];
+        }
     }
     for (int64_t i = 0; i < n; i++) largest = fmax(largest, fabs(eta[i]));
     for (int64_t i = 0; i < n; i++) {
         eta[i] = pairs[pair].centre + pairs[pair].spread * eta[i] / largest;
-        s.y[i] = 0.5;
+        y[i] = 0.5;
     }
-    ASSERT_OK(pirls_family_rows(context, s.family, PIRLS_BACKEND_CPU, PIRLS_FISHER, n, eta, s.y,
+    ASSERT_OK(pirls_family_rows(context, s->family, PIRLS_BACKEND_CPU, PIRLS_FISHER, n, eta, y,
                                 NULL, &(pirls_rows){.mu = mu}, &error));
-    for (int64_t i = 0; i < n; i++) s.y[i] = draw_response(pairs[pair].family, mu[i]);
+    for (int64_t i = 0; i < n; i++) y[i] = draw_response(pairs[pair].family, mu[i]);
+}
+
+sample sample_draw(int pair, int64_t n, int64_t p) {
+    sample s = sample_blank(pairs[pair].family, pairs[pair].link, n, p);
+    for (size_t k = 0; k < sizeof params / sizeof *params; k++)
+        (void)pirls_family_set_param(s.family, params[k].name, params[k].value, NULL);
+    sample_respond(&s, pair, s.y);
     return s;
 }
 

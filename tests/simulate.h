@@ -19,6 +19,8 @@ sample sample_blank(const char *family, const char *link, int64_t n, int64_t p);
 enum { SAMPLE_PAIRS = 24 };
 /* Normal columns after the ones, and responses from the model, with valid means in every row. */
 sample sample_draw(int pair, int64_t n, int64_t p);
+/* Draws `y` at fresh coefficients. If that is the sample's own, the columns are drawn too. */
+void sample_respond(const sample *s, int pair, double *y);
 /* The index of a pair. */
 int sample_pair(const char *family, const char *link);
 

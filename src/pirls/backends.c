@@ -21,6 +21,14 @@ pirls_status pirls_backend_find(pirls_backend backend, const pirls_backend_table
     return PIRLS_OK;
 }
 
+pirls_status pirls_backend_check_device(const pirls_backend_table *table, pirls_error *error) {
+    if (table->reads_device) return PIRLS_OK;
+    return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                      "the %s backend cannot read device memory. Fix: use the gpu backend, or "
+                      "copy the data to the host.",
+                      pirls_backend_name(table->id));
+}
+
 static bool needs_device(const pirls_problem *problem, const pirls_response *response) {
     return problem->data->on_device || response->y.memory == PIRLS_DEVICE ||
            response->weights.memory == PIRLS_DEVICE || response->offset.memory == PIRLS_DEVICE;
@@ -66,11 +74,7 @@ pirls_status pirls_backend_open(pirls_backend backend, pirls_problem *problem,
     bool automatic = backend == PIRLS_BACKEND_AUTO, on_device = needs_device(problem, response);
     if (automatic && !on_device) return open_fastest(problem, passes, table, reason, error);
     PIRLS_TRY(pirls_backend_find(automatic ? PIRLS_BACKEND_GPU : backend, table, error));
-    if (on_device && !(*table)->reads_device)
-        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "the %s backend cannot read device memory. Fix: use the gpu backend, or "
-                          "copy the data to the host.",
-                          pirls_backend_name(backend));
+    if (on_device) PIRLS_TRY(pirls_backend_check_device(*table, error));
     (void)snprintf(reason, PIRLS_REASON_SIZE, "%s",
                    automatic ? "the data are in device memory" : "it was asked for");
     return (*table)->open(problem, error);

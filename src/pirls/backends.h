@@ -10,6 +10,9 @@ enum { PIRLS_REASON_SIZE = 256 };
 pirls_status pirls_backend_find(pirls_backend backend, const pirls_backend_table **table,
                                 pirls_error *error);
 
+/* Fails unless the backend reads device memory. */
+pirls_status pirls_backend_check_device(const pirls_backend_table *table, pirls_error *error);
+
 /* Opens the problem on `backend`, or under auto on the one expected to finish `passes` passes
  * first, and writes why to `reason`. The backend must also be able to fetch `response`. */
 pirls_status pirls_backend_open(pirls_backend backend, pirls_problem *problem,

@@ -6,11 +6,12 @@
 #include "pirls/inspect.h"
 #include "pirls/sized.h"
 #include "pirls/summary.h"
+#include "pirls/tolerance.h"
 
-enum { DEFAULT_ITERATIONS = 200, EXPECTED_PASSES = 4 };
+enum { EXPECTED_PASSES = 4 };
 
-static pirls_status check_options(const pirls_options *options, int64_t columns,
-                                  pirls_error *error) {
+pirls_status pirls_options_check(const pirls_options *options, int64_t columns,
+                                 pirls_error *error) {
     if ((unsigned)options->curvature > PIRLS_OBSERVED)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "unknown curvature. Fix: use auto, fisher or observed.");
@@ -77,15 +78,13 @@ static pirls_status solve(pirls_solver *solver, const pirls_options *options, pi
     pirls_model_init(&solver->model, run, p, &solver->penalty, memory);
     PIRLS_TRY(pirls_inspect_response(run));
 
-    /* The covariance is from before the last step, and its relative error is that step's change in
-     * eta: the tolerance over the root of the rows. */
-    double tolerance = fmin(1e-5, fmax(1e-10, 1e-12 * run->survey.positive));
+    double tolerance = pirls_default_tolerance((double)run->survey.positive);
     int theta = run->traits->theta_index;
     solver->estimates_theta = theta >= 0 && isnan(run->params[theta]);
     solver->newton = (pirls_newton){
         .tolerance = options->tolerance > 0 ? options->tolerance : tolerance,
         .taken = &run->progress.iterations,
-        .limit = options->max_iterations > 0 ? options->max_iterations : DEFAULT_ITERATIONS,
+        .limit = options->max_iterations > 0 ? options->max_iterations : PIRLS_DEFAULT_ITERATIONS,
         .wants_fisher = !solver->estimates_theta && solver->smooths.count == 0};
     PIRLS_TRY(pirls_solver_run(solver, options->start.values));
     return pirls_summarize(solver, options->null_model, fit);
@@ -101,7 +100,7 @@ pirls_status pirls_options_read(const pirls_options *options, pirls_options *set
 
 pirls_status pirls_fit_run(const pirls_run *run, const pirls_options *options, pirls_fit **fit) {
     pirls_solver solver = {.run = *run};
-    PIRLS_TRY(check_options(options, run->problem.data->columns, run->error));
+    PIRLS_TRY(pirls_options_check(options, run->problem.data->columns, run->error));
     PIRLS_TRY(pirls_family_check_params(run->family, true, run->error));
     pirls_status status = read_penalties(&solver, options);
     if (status == PIRLS_OK) {

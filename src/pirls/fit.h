@@ -35,6 +35,8 @@ pirls_status pirls_options_read(const pirls_options *options, pirls_options *set
                                 pirls_error *error);
 /* Fits the rows of a run that is made but not open, with options that have been read. */
 pirls_status pirls_fit_run(const pirls_run *run, const pirls_options *options, pirls_fit **fit);
+/* Checks the settings that need only the number of columns. */
+pirls_status pirls_options_check(const pirls_options *options, int64_t columns, pirls_error *error);
 
 /* All zero but for the counts and the arrays. NULL if there is no memory. */
 pirls_fit *pirls_fit_allocate(int64_t columns, int64_t smooth_count, int64_t flagged_count);

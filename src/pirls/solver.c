@@ -37,13 +37,14 @@ static pirls_status estimate_theta(pirls_solver *solver) {
     pirls_model *model = &solver->model;
     pirls_run *run = &solver->run;
     double *theta = &run->params[run->traits->theta_index];
-    pirls_theta_search search;
-    pirls_theta_begin(&search, run, solver->newton.tolerance);
+    pirls_theta_search search =
+        pirls_theta_begin(run->survey.weighted_y / run->survey.weight,
+                          run->traits->theta_may_diverge, solver->newton.tolerance);
     while (solver->newton.ending == PIRLS_END_CONVERGED && !search.done) {
         pirls_likelihood slopes;
         model->point.beta = model->beta;
         PIRLS_TRY(pirls_run_likelihood(run, &model->point, PIRLS_LIKELIHOOD_THETA, 1, &slopes));
-        if (!pirls_theta_advance(&search, &slopes, theta)) {
+        if (!pirls_theta_advance(&search, slopes.theta_score, slopes.theta_curvature, theta)) {
             solver->newton.ending = PIRLS_END_STALLED;
             break;
         }

@@ -1,11 +1,15 @@
 /* The search for a family's theta: a safeguarded secant method on the profile score in log theta.
- * The caller refits the coefficients after each move. */
+ * The caller refits the coefficients after each move. NVRTC compiles this too. */
 #ifndef PIRLS_THETA_H
 #define PIRLS_THETA_H
 
-#include "pirls/run.h"
+#ifndef __CUDACC__
+#include "families/numeric.h"
+#endif
 
 #define PIRLS_FIRST_THETA 2.0
+
+enum { PIRLS_THETA_MOVES = 80 };
 
 typedef struct pirls_theta_search {
     double tolerance;
@@ -18,9 +22,56 @@ typedef struct pirls_theta_search {
     bool done;
 } pirls_theta_search;
 
-void pirls_theta_begin(pirls_theta_search *search, const pirls_run *run, double tolerance);
-/* Moves `theta`, given the derivatives there, and sets `done` on the last move. False if there is
- * no maximum to be found. */
-bool pirls_theta_advance(pirls_theta_search *search, const pirls_likelihood *slopes, double *theta);
+/* `mean` is the weighted mean of the responses. */
+PIRLS_FN pirls_theta_search pirls_theta_begin(double mean, bool may_diverge, double tolerance) {
+    /* A negative binomial's variance is the Poisson's times 1 + mu / theta. */
+    double ceiling = log(1e9 * (1 + fabs(mean)));
+    pirls_theta_search search = {
+        tolerance, ceiling, may_diverge, -PIRLS_INFINITY, PIRLS_INFINITY, PIRLS_NAN, 0,
+        2,         0,       false};
+    return search;
+}
+
+/* The profile is flatter than the curvature at fixed coefficients says, which a secant sees once
+ * the moves are short. */
+PIRLS_FN double pirls_theta_newton(const pirls_theta_search *search, double score, double curvature,
+                                   double at) {
+    double secant = (score - search->score) / (at - search->at);
+    if (fabs(at - search->at) < 0.02 && secant < 0.1 * curvature && secant > 2 * curvature)
+        curvature = secant;
+    return curvature < 0 ? -score / curvature : copysign(PIRLS_INFINITY, score);
+}
+
+/* Moves `theta`, given the log-likelihood's derivatives by log theta there, and sets `done` on the
+ * last move. False if there is no maximum to be found. */
+PIRLS_FN bool pirls_theta_advance(pirls_theta_search *search, double score, double curvature,
+                                  double *theta) {
+    double at = log(*theta);
+    if (!isfinite(score) || search->moves++ == PIRLS_THETA_MOVES || at < -search->ceiling)
+        return false;
+    if (score >= 0 && at > search->ceiling) {
+        if (search->may_diverge) *theta = PIRLS_INFINITY;
+        return search->done = search->may_diverge;
+    }
+    double move = score == 0 ? 0 : pirls_theta_newton(search, score, curvature, at);
+    double errors = fabs(move) * sqrt(fabs(curvature));
+    search->done = fabs(move) < 1e-10 || (errors <= search->tolerance && fabs(move) < 1e-6) ||
+                   search->high - search->low < 1e-10;
+    *(score > 0 ? &search->low : &search->high) = at;
+
+    /* Far out, the score decays as an exponential and Newton's moves stay near 1. */
+    bool open = isinf(score > 0 ? search->high : search->low);
+    if (open && search->moves > 2 && fabs(move) > 0.5) move = copysign(PIRLS_INFINITY, score);
+    if (fabs(move) > search->stride) {
+        move = copysign(search->stride, move);
+        search->stride = fmin(2 * search->stride, 6);
+    }
+    if (!search->done && (at + move <= search->low || at + move >= search->high))
+        move = (search->low + search->high) / 2 - at;
+    search->at = at;
+    search->score = score;
+    if (!search->done || fabs(move) < 1e-6) *theta *= exp(move);
+    return true;
+}
 
 #endif

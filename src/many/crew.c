@@ -1,0 +1,70 @@
+/* Threads that take models, and what the caller hears of them. */
+#define _POSIX_C_SOURCE 200809L
+#include <time.h>
+
+#include "cpu/backend.h"
+#include "many/call.h"
+
+static const double REPORT_SECONDS = 0.1;
+
+bool pirls_many_goes_on(pirls_many_call *call) {
+    const pirls_many_options *options = &call->options;
+    if (call->cancelled) return false;
+    if (!options->progress || !pthread_equal(pthread_self(), call->caller)) return true;
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    double now = (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+    if (now < call->reported + REPORT_SECONDS && call->reported > 0) return true;
+    call->reported = now;
+    pirls_progress progress = {.iterations = call->done, .objective = NAN};
+    call->cancelled = options->progress(&progress, options->user) != 0;
+    return !call->cancelled;
+}
+
+pirls_status pirls_many_status(const pirls_many_call *call) {
+    if (!call->cancelled) return PIRLS_OK;
+    return PIRLS_FAIL(call->error, PIRLS_ERROR_CANCELLED,
+                      "the fits were cancelled. Fix: run them again to their end.");
+}
+
+double pirls_many_passes(const pirls_many_call *call) { return call->estimates_theta ? 22 : 7; }
+
+double pirls_many_seconds(const pirls_many_call *call) {
+    double entries = pirls_data_row_entries(call->problem.data), p = call->p;
+    double row = pirls_host_row_cost(call->problem.family) + entries * (2e-10 + 3e-11 * entries);
+    return pirls_many_passes(call) * ((double)call->rows * row + 1e-6 + 3e-11 * p * p * p);
+}
+
+int pirls_many_threads(const pirls_many_call *call, int64_t count, double seconds) {
+    int threads = pirls_sweep_threads(call->problem.context, seconds);
+    return count < threads ? (int)count : threads;
+}
+
+static void take_part(const void *argument, int64_t chunk, void *scratch, pirls_partial *partial) {
+    (void)chunk, (void)partial;
+    pirls_crew *crew = *(pirls_crew *const *)argument;
+    crew->work(crew, scratch);
+}
+
+pirls_status pirls_crew_run(pirls_crew *crew, const pirls_data *data) {
+    pirls_many_call *call = crew->call;
+    pirls_problem problem = call->problem;
+    problem.data = data;
+    problem.response = (pirls_response){0};
+    pthread_mutex_lock(&problem.context->lock);
+    pirls_status status = pirls_cpu_backend.open(&problem, call->error);
+    if (status == PIRLS_OK) {
+        const pirls_cpu *cpu = problem.state;
+        const pirls_job job = {.chunks = crew->threads,
+                               .scratch = crew->scratch,
+                               .threads = crew->threads,
+                               .run = take_part,
+                               .argument = (const void *)&crew};
+        const pirls_partial *nothing = NULL;
+        crew->code = cpu->code;
+        status = pirls_pool_run(cpu->pool, &job, &problem, &nothing, call->error);
+        pirls_cpu_backend.close(&problem);
+    }
+    pthread_mutex_unlock(&problem.context->lock);
+    return status == PIRLS_OK ? pirls_many_status(call) : status;
+}
