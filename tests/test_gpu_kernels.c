@@ -1,5 +1,6 @@
 /* What can be checked with no GPU: that every plan fits its card, and that the kernels compile. */
 #include "families/family.h"
+#include "gpu/many.h"
 #include "gpu/plan.h"
 #include "gpu/rowwise.h"
 #include "gpu_support.h"
@@ -66,4 +67,17 @@ TEST_IN(other_kernels_compile, PART_COMMON, TARGETS) {
     for (int sum = 0; sum <= PIRLS_GPU_SURVEY; sum++)
         assert_compiles(nvrtc, pirls_gpu_sum_source(sum, family), &targets[_i]);
     assert_compiles(nvrtc, (pirls_gpu_source){.files = {PIRLS_GPU_ALGEBRA}}, &targets[_i]);
+}
+
+TEST_IN(the_kernel_for_many_models_compiles, PART_COMMON, TARGETS) {
+    static const int widths[TARGETS] = {32, 1, 10, 17};
+    const pirls_nvrtc *nvrtc = find_nvrtc(&targets[_i]);
+    if (!nvrtc) return;
+    pirls_many_call call = {
+        .problem = {.family = make_family("negative_binomial", NULL), .curvature = PIRLS_OBSERVED},
+        .p = widths[_i],
+        .param_count = 1,
+        .estimates_theta = _i >= 2};
+    pirls_gpu_many_plan plan;
+    assert_compiles(nvrtc, pirls_gpu_many_source(&targets[_i], &call, &plan), &targets[_i]);
 }

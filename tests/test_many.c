@@ -150,7 +150,7 @@ BACKEND_LOOP(aliased_and_collinear_columns_are_as_in_a_single_fit, 2) {
     double *x = b.design.x;
     for (int i = 0; i < 100; i++) x[300 + i] = x[100 + i] + (_i ? 1e-5 * x[300 + i] : 0);
     pirls_many *many = batch_fit(&b);
-    ck_assert(!isnan(pirls_many_coef(many)[3]) == _i);
+    ck_assert_int_eq(!isnan(pirls_many_coef(many)[3]), _i);
     assert_equals_single_fits(&b, many, SAME);
 }
 

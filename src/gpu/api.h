@@ -29,6 +29,7 @@ typedef struct pirls_cu_kernel_node {
     X(CUDA_ERROR_NOT_INITIALIZED, 3)                                                               \
     X(CUDA_ERROR_STUB_LIBRARY, 34)                                                                 \
     X(CUDA_ERROR_NO_DEVICE, 100)                                                                   \
+    X(CUDA_ERROR_NOT_READY, 600)                                                                   \
     X(CUDA_ERROR_ILLEGAL_ADDRESS, 700)                                                             \
     X(CUDA_ERROR_LAUNCH_FAILED, 719)                                                               \
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                                \
@@ -70,6 +71,7 @@ enum { PIRLS_CUDA_CONSTANTS(PIRLS_DECLARE_CONSTANT) };
     X(cuPointerGetAttribute, "", void *, unsigned, pirls_cu_address)                               \
     X(cuStreamCreate, "", pirls_cu_stream *, unsigned)                                             \
     X(cuStreamDestroy, "_v2", pirls_cu_stream)                                                     \
+    X(cuStreamQuery, "", pirls_cu_stream)                                                          \
     X(cuStreamSynchronize, "", pirls_cu_stream)                                                    \
     X(cuModuleLoadData, "", pirls_cu_module *, const void *)                                       \
     X(cuModuleGetFunction, "", pirls_cu_function *, pirls_cu_module, const char *)                 \

@@ -4,7 +4,7 @@
 
 #include "gpu/session.h"
 
-enum { PIRLS_GPU_SOURCE_FILES = 5 };
+enum { PIRLS_GPU_SOURCE_FILES = 8 };
 
 /* A module is, in this order: `family` or else families/stage.h, kernels/arguments.h,
  * kernels/common.cuh, `defines`, `generated`, and the files. Any member may be NULL, and so may any

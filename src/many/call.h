@@ -19,8 +19,10 @@ struct pirls_many {
     pirls_outcome *outcomes;
 };
 
-/* Only the outcomes are set. NULL if there is no memory. */
+/* With every model unfitted. NULL if there is no memory. */
 pirls_many *pirls_many_allocate(int64_t count, int64_t columns);
+/* Makes every model unfitted again. */
+void pirls_many_clear(pirls_many *many);
 
 /* All of a model's results but its coefficients and their standard errors. */
 static inline void pirls_many_set(pirls_many *many, int64_t model, pirls_outcome outcome,
@@ -73,7 +75,7 @@ pirls_status pirls_many_read(pirls_many_call *call, const pirls_many_options *op
 const double *pirls_many_params(const pirls_many_call *call, int64_t model);
 /* Makes `family` a view of the call's with a model's parameters. It is not to be destroyed. */
 pirls_status pirls_many_family(const pirls_many_call *call, int64_t model, pirls_family *family,
-                                pirls_error *error);
+                               pirls_error *error);
 /* Sets `x`. This and the next need the context's lock. */
 pirls_status pirls_many_expand(pirls_many_call *call);
 /* Brings the arrays that are on the device to the host. */

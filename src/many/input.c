@@ -10,7 +10,8 @@
 
 enum { PITCH_STEP = 64 };
 
-static pirls_status read_array(pirls_many_call *call, int index, pirls_array array, const char *name) {
+static pirls_status read_array(pirls_many_call *call, int index, pirls_array array,
+                               const char *name) {
     int64_t rows = call->rows, all = rows * call->models;
     pirls_many_input *out = &call->arrays[index];
     *out = (pirls_many_input){.array = array, .down = 1};
@@ -35,7 +36,7 @@ const double *pirls_many_params(const pirls_many_call *call, int64_t model) {
 }
 
 pirls_status pirls_many_family(const pirls_many_call *call, int64_t model, pirls_family *family,
-                                pirls_error *error) {
+                               pirls_error *error) {
     *family = *call->problem.family;
     const double *params = pirls_many_params(call, model);
     for (int k = 0; k < call->param_count; k++)
@@ -51,8 +52,8 @@ static pirls_status read_params(pirls_many_call *call) {
         call->estimates_theta = theta >= 0 && isnan(pirls_many_params(call, 0)[theta]);
         return pirls_family_check_params(call->problem.family, true, call->error);
     }
-    PIRLS_TRY(pirls_array_check_doubles(params, "params", call->models * call->param_count,
-                                        call->error));
+    PIRLS_TRY(
+        pirls_array_check_doubles(params, "params", call->models * call->param_count, call->error));
     for (int64_t model = 0; model < call->models; model++) {
         double value = theta >= 0 ? pirls_many_params(call, model)[theta] : 0;
         call->estimates_theta |= isnan(value);

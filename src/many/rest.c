@@ -108,7 +108,7 @@ static pirls_status run(rest *work) {
     int64_t count = call->models - call->done;
     double seconds = pirls_many_seconds(call);
     work->crew.threads = pirls_many_threads(call, count < MOST_THREADS ? count : MOST_THREADS,
-                                             4 * (double)count * seconds);
+                                            4 * (double)count * seconds);
     if (work->backend == PIRLS_BACKEND_CPU && work->crew.threads > 1 && seconds < LONG_SECONDS)
         return pirls_crew_run(&work->crew, work->data);
     double *room = pirls_alloc(1, work->crew.scratch);

@@ -17,8 +17,12 @@ pirls_many *pirls_many_allocate(int64_t count, int64_t columns) {
                          .theta = scalars + 2 * count,
                          .df_test = scalars + 3 * count,
                          .outcomes = (pirls_outcome *)(scalars + 4 * count)};
-    for (int64_t model = 0; model < count; model++) many->outcomes[model] = PIRLS_UNFITTED;
+    pirls_many_clear(many);
     return many;
+}
+
+void pirls_many_clear(pirls_many *many) {
+    for (int64_t model = 0; model < many->count; model++) many->outcomes[model] = PIRLS_UNFITTED;
 }
 
 void pirls_many_destroy(pirls_many *many) {

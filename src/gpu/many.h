@@ -1,0 +1,24 @@
+/* Many small models on the device, each fitted whole by one warp. */
+#ifndef PIRLS_GPU_MANY_H
+#define PIRLS_GPU_MANY_H
+
+#include "gpu/kernels/many.h"
+#include "gpu/module.h"
+#include "many/call.h"
+
+typedef struct pirls_gpu_many_plan {
+    int warps; /* in a block */
+    char defines[320];
+} pirls_gpu_many_plan;
+
+/* The kernel for a call of at most PIRLS_GPU_MANY_COLUMNS columns. The source refers to `plan`. */
+pirls_gpu_source pirls_gpu_many_source(const pirls_gpu_target *target, const pirls_many_call *call,
+                                       pirls_gpu_many_plan *plan);
+
+/* The expected seconds of the next, without start-up, compilation and upload. It starts nothing. */
+double pirls_gpu_many_seconds(const pirls_many_call *call);
+
+/* Every model of a small design, by many/small.h. Takes the context's lock. */
+pirls_status pirls_gpu_fit_small(pirls_many_call *call);
+
+#endif
