@@ -184,3 +184,19 @@ class Context(Handle):
         options = Options(ctypes.sizeof(Options), self.backend)
         arguments = self, data, family, byref(response), byref(options)
         return Fit.read(Handle("fit", "create", *arguments))
+
+
+class Many(Handle):
+    """Fits with default options to the responses of `models` models, one after another in `y`."""
+
+    def __init__(self, context: Context, data: Data, family: Handle, y: Any, models: int) -> None:
+        self._as_parameter_ = c_void_p()
+        self.destroy = getter("many_destroy", None)
+        response, options = Response(array(y)), Options(ctypes.sizeof(Options), context.backend)
+        arguments = context, data, family, byref(response), c_int64(models), byref(options)
+        call("fit_many", *arguments, byref(self._as_parameter_))
+
+    def by_column(self, name: str, columns: int) -> NDArray[np.float64]:
+        """`coef` or `se`, models by columns."""
+        shape = getter("many_count", c_int64)(self), columns
+        return np.ctypeslib.as_array(getter(f"many_{name}", POINTER(c_double))(self), shape).copy()

@@ -1,10 +1,10 @@
-#include "batches.h"
+#include "responses.h"
 
-batch batch_draw(int pair, int64_t n, int64_t p, int64_t models) {
-    batch b = {.design = sample_draw(pair, n, p),
-               .models = models,
-               .y = DOUBLES(n * models),
-               .options = PIRLS_MANY_OPTIONS_INIT};
+responses responses_draw(int pair, int64_t n, int64_t p, int64_t models) {
+    responses b = {.design = sample_draw(pair, n, p),
+                   .models = models,
+                   .y = DOUBLES(n * models),
+                   .options = PIRLS_MANY_OPTIONS_INIT};
     for (int64_t m = 0; m < models; m++) sample_respond(&b.design, pair, b.y + m * n);
     b.data = make_dense(b.design.x, n, p);
     b.response.y = doubles(b.y, n * models);
@@ -14,7 +14,7 @@ batch batch_draw(int pair, int64_t n, int64_t p, int64_t models) {
 
 static void release(void *many) { pirls_many_destroy(many); }
 
-pirls_status batch_try(const batch *b, pirls_many **many) {
+pirls_status responses_try(const responses *b, pirls_many **many) {
     pirls_status status = pirls_fit_many(context, b->data, b->design.family, &b->response,
                                          b->models, &b->options, many, &error);
     ck_assert((status == PIRLS_OK) == (*many != NULL));
@@ -22,9 +22,9 @@ pirls_status batch_try(const batch *b, pirls_many **many) {
     return status;
 }
 
-pirls_many *batch_fit(const batch *b) {
+pirls_many *responses_fit(const responses *b) {
     pirls_many *many = NULL;
-    ASSERT_OK(batch_try(b, &many));
+    ASSERT_OK(responses_try(b, &many));
     ck_assert_int_eq(pirls_many_count(many), b->models);
     if (b->options.backend != PIRLS_BACKEND_AUTO)
         ck_assert_int_eq(pirls_many_backend(many), b->options.backend);
@@ -35,7 +35,7 @@ static pirls_array column_of(pirls_array array, int64_t n, int64_t model) {
     return array.length > n ? doubles((const double *)array.values + model * n, n) : array;
 }
 
-static pirls_fit *fit_one(const batch *b, int64_t model) {
+static pirls_fit *fit_one(const responses *b, int64_t model) {
     pirls_family *family = b->design.family;
     const double *params = b->options.params.values;
     int64_t n = b->design.n, count = pirls_family_param_count(family);
@@ -56,7 +56,7 @@ static pirls_fit *fit_one(const batch *b, int64_t model) {
 #define ASSERT_RELATIVE(value, expected, tolerance)                                                \
     ASSERT_NEAR(value, expected, isfinite(expected) ? (tolerance)*fabs(expected) + 1e-12 : 0)
 
-void assert_equals_single_fits(const batch *b, const pirls_many *many, double tolerance) {
+void assert_equals_single_fits(const responses *b, const pirls_many *many, double tolerance) {
     int64_t p = pirls_data_columns(b->data);
     for (int64_t m = 0; m < b->models; m++) {
         const pirls_fit *fit = fit_one(b, m);
@@ -76,7 +76,7 @@ void assert_equals_single_fits(const batch *b, const pirls_many *many, double to
     }
 }
 
-void assert_same_bits(const batch *b, const pirls_many *many, const pirls_many *expected) {
+void assert_same_bits(const responses *b, const pirls_many *many, const pirls_many *expected) {
     size_t bytes = b->models * sizeof(double), p = pirls_data_columns(b->data);
     ck_assert_mem_eq(pirls_many_coef(many), pirls_many_coef(expected), p * bytes);
     ck_assert_mem_eq(pirls_many_se(many), pirls_many_se(expected), p * bytes);

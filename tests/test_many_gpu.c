@@ -1,34 +1,34 @@
 /* What is particular to many models on the GPU. */
-#include "batches.h"
 #include "gpu/many.h"
 #include "gpu_support.h"
+#include "responses.h"
 
-static batch draw_counts(int64_t n, int64_t p, int64_t models) {
-    return batch_draw(sample_pair("negative_binomial", "log"), n, p, models);
+static responses draw_counts(int64_t n, int64_t p, int64_t models) {
+    return responses_draw(sample_pair("negative_binomial", "log"), n, p, models);
 }
 
 GPU_TEST(device_arrays_give_the_same_bits) {
     int64_t n = 70, models = 50;
-    batch b = draw_counts(n, 4, models);
+    responses b = draw_counts(n, 4, models);
     for (int64_t i = 0; i < n; i++) b.y[7 * n + i] = 0;
     b.response.offset = doubles(b.design.x + n, n);
-    pirls_many *expected = batch_fit(&b);
+    pirls_many *expected = responses_fit(&b);
     ck_assert_int_eq(pirls_many_outcomes(expected)[7], PIRLS_SEPARATION);
     b.data = matrix_on_device(b.data, 1);
     b.response.y = on_device(b.response.y, 1);
     b.response.offset = on_device(b.response.offset, 0);
-    assert_same_bits(&b, batch_fit(&b), expected);
+    assert_same_bits(&b, responses_fit(&b), expected);
 }
 
 TEST_IN(cards_without_tensor_cores_agree, PART_GPU, 2) {
-    batch b = draw_counts(150, _i ? 32 : 10, 20);
+    responses b = draw_counts(150, _i ? 32 : 10, 20);
     context = context_without("PIRLS_TENSOR");
-    assert_equals_single_fits(&b, batch_fit(&b), 1e-8);
+    assert_equals_single_fits(&b, responses_fit(&b), 1e-8);
 }
 
 /* The full solver would hide a kernel that gave up on everything. */
 TEST_IN(easy_models_never_reach_the_full_solver, PART_CPU | PART_GPU, 2) {
-    batch b = draw_counts(200, 10, 50);
+    responses b = draw_counts(200, 10, 50);
     if (_i) ASSERT_OK(pirls_family_set_param(b.design.family, "theta", NAN, &error));
     pirls_many_call call = {
         .problem = {context, b.data, b.design.family, PIRLS_OBSERVED, b.response},

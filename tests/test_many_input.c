@@ -1,14 +1,15 @@
 /* pirls_fit_many's errors, progress and choice of backend. */
-#include "batches.h"
 #include "gpu/api.h"
+#include "responses.h"
 
 enum { N = 60, P = 4, MODELS = 40 };
 
-static batch draw(void) {
-    return batch_draw(sample_pair("negative_binomial", "log"), N, P, MODELS);
+static responses draw(void) {
+    return responses_draw(sample_pair("negative_binomial", "log"), N, P, MODELS);
 }
 
-#define ASSERT_REFUSED(b, status, text) ASSERT_FAILS(batch_try(b, &(pirls_many *){0}), status, text)
+#define ASSERT_REFUSED(b, status, text)                                                            \
+    ASSERT_FAILS(responses_try(b, &(pirls_many *){0}), status, text)
 
 BACKEND_LOOP(a_bad_value_names_its_row_and_first_model, 5) {
     static const struct {
@@ -20,7 +21,7 @@ BACKEND_LOOP(a_bad_value_names_its_row_and_first_model, 5) {
                  {1, -2, "row 17, column 21: the weight is negative"},
                  {1, NAN, "row 17, column 21: the weight is NaN"},
                  {2, INFINITY, "row 17, column 21: the offset is infinite"}};
-    batch b = draw();
+    responses b = draw();
     double *arrays[] = {b.y, DOUBLES(b.response.y.length), DOUBLES(b.response.y.length)};
     for (int k = 0; k < N * MODELS; k++) arrays[1][k] = 1;
     b.response.weights = doubles(arrays[1], b.response.y.length);
@@ -31,7 +32,7 @@ BACKEND_LOOP(a_bad_value_names_its_row_and_first_model, 5) {
 }
 
 BACKEND_TEST(bad_designs_and_weights_are_errors) {
-    batch b = draw();
+    responses b = draw();
     b.response.weights = doubles(DOUBLES(N), N);
     ASSERT_REFUSED(&b, PIRLS_ERROR_DATA, "every weight is zero");
     b = draw();
@@ -40,8 +41,8 @@ BACKEND_TEST(bad_designs_and_weights_are_errors) {
 }
 
 TEST(wrong_sizes_are_errors) {
-    const batch good = draw();
-    batch b = good;
+    const responses good = draw();
+    responses b = good;
     b.models = 0;
     ASSERT_REFUSED(&b, PIRLS_ERROR_ARGUMENT, "0 models");
     b.models = INT64_MAX;
@@ -60,8 +61,8 @@ TEST(wrong_sizes_are_errors) {
 }
 
 TEST(wrong_options_are_errors) {
-    const batch good = draw();
-    batch b = good;
+    const responses good = draw();
+    responses b = good;
     b.options.size = 0;
     ASSERT_REFUSED(&b, PIRLS_ERROR_ARGUMENT, "PIRLS_MANY_OPTIONS_INIT");
     b = good;
@@ -97,11 +98,11 @@ static int hear(const pirls_progress *progress, void *user) {
 }
 
 BACKEND_TEST(progress_counts_models_and_can_cancel) {
-    batch b = draw();
+    responses b = draw();
     listener heard = {.cancel_from = INT64_MAX};
     b.options.progress = hear;
     b.options.user = &heard;
-    pirls_many *expected = batch_fit(&b);
+    pirls_many *expected = responses_fit(&b);
     ck_assert_int_eq(heard.done, MODELS);
     for (int64_t call = 1; call <= 2; call++) {
         heard = (listener){.cancel_from = call};
@@ -109,11 +110,11 @@ BACKEND_TEST(progress_counts_models_and_can_cancel) {
         ck_assert_int_eq(heard.calls, call);
     }
     b.options.progress = NULL;
-    assert_same_bits(&b, batch_fit(&b), expected);
+    assert_same_bits(&b, responses_fit(&b), expected);
 }
 
 TEST(small_work_leaves_cuda_alone) {
-    batch b = draw();
+    responses b = draw();
     pirls_cuda_state before = pirls_cuda_status();
     pirls_many *many = NULL;
     ASSERT_OK(
