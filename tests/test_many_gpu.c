@@ -22,21 +22,25 @@ GPU_TEST(device_arrays_give_the_same_bits) {
 
 TEST_IN(cards_without_tensor_cores_agree, PART_GPU, 2) {
     responses b = draw_counts(150, _i ? 32 : 10, 20);
-    context = context_without("PIRLS_TENSOR");
-    assert_equals_single_fits(&b, responses_fit(&b), 1e-8);
+    pirls_many *many = NULL;
+    ASSERT_OK(pirls_fit_many(context_without("PIRLS_TENSOR"), b.data, b.design.family, &b.response,
+                             b.models, &b.options, &many, &error));
+    assert_equals_single_fits(&b, many, 1e-8);
+    pirls_many_destroy(many);
 }
 
 /* The full solver would hide a kernel that gave up on everything. */
-TEST_IN(easy_models_never_reach_the_full_solver, PART_CPU | PART_GPU, 2) {
+TEST_IN(easy_models_never_reach_the_full_solver, PART_CPU | PART_GPU, 3) {
     responses b = draw_counts(200, 10, 50);
-    if (_i) ASSERT_OK(pirls_family_set_param(b.design.family, "theta", NAN, &error));
-    pirls_many_call call = {
-        .problem = {context, b.data, b.design.family, PIRLS_OBSERVED, b.response},
-        .error = &error,
-        .rows = 200,
-        .models = b.models,
-        .p = 10,
-        .many = pirls_many_allocate(b.models, 10)};
+    pirls_context *own =
+        _i == 2 && backend == PIRLS_BACKEND_GPU ? context_without("PIRLS_TENSOR") : context;
+    if (_i == 1) ASSERT_OK(pirls_family_set_param(b.design.family, "theta", NAN, &error));
+    pirls_many_call call = {.problem = {own, b.data, b.design.family, PIRLS_OBSERVED, b.response},
+                            .error = &error,
+                            .rows = 200,
+                            .models = b.models,
+                            .p = 10,
+                            .many = pirls_many_allocate(b.models, 10)};
     ASSERT_OK(pirls_many_read(&call, &b.options));
     if (backend == PIRLS_BACKEND_CPU) ASSERT_OK(pirls_many_expand(&call));
     ASSERT_OK(backend == PIRLS_BACKEND_CPU ? pirls_many_fit_small(&call)
