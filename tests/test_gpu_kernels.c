@@ -51,6 +51,8 @@ TEST_IN(tile_kernels_compile, PART_COMMON, TARGETS) {
         pirls_gpu_plan triangle, rectangle;
         bool whole = pirls_gpu_plan_whole(target, &columns.x, &triangle);
         if (!whole) {
+            if (pirls_gpu_plan_gradient(target, &columns.x, &rectangle))
+                assert_compiles(nvrtc, pirls_gpu_plan_source(&rectangle, &columns, family), target);
             pirls_gpu_plan_panels(target, &columns.x, &triangle, &rectangle);
             assert_compiles(nvrtc, pirls_gpu_plan_source(&rectangle, &columns, NULL), target);
         }

@@ -25,7 +25,7 @@ static pirls_status reference_probe(pirls_context *context, pirls_error *error) 
 /* Equal costs: the solver then takes plain Newton steps. */
 static pirls_cost reference_cost(const pirls_problem *problem) {
     (void)problem;
-    return (pirls_cost){0, 1, 1};
+    return (pirls_cost){.gram_pass = 1, .gradient_pass = 1};
 }
 
 static pirls_status reference_open(pirls_problem *problem, pirls_error *error) {

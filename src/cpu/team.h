@@ -6,9 +6,9 @@
 
 #include "pirls/context.h"
 
-/* Calls `work` for each of the tasks, on as many threads as `seconds` of one thread's work is worth.
- * Tasks start in order, so one may await those before it. Without a context, or memory for its
- * threads, the caller does them all. */
+/* Calls `work` for each of the tasks, on as many threads as `seconds` of one thread's work is
+ * worth. Tasks start in order, so one may await those before it. Without a context, or memory for
+ * its threads, the caller does them all. */
 void pirls_team_run(pirls_context *context, double seconds, int tasks,
                     void (*work)(void *argument, int task), void *argument);
 

@@ -7,20 +7,24 @@
 
 /* An H100's: bytes a second from its memory and from the host's, FP64 operations a second, and the
  * seconds of a call that does nothing. */
-static const double BANDWIDTH = 2.8e12, UPLOAD = 2e10, RATE = 5e13, LATENCY = 3e-5;
+static const double BANDWIDTH = 2.8e12, UPLOAD = 2e10, RATE = 4.8e13, LATENCY = 3e-5;
 
 typedef struct dense {
     pirls_gpu_columns columns;
     void *copy; /* NULL if the matrix is the caller's own */
 } dense;
 
+double pirls_gpu_factor_cost(double columns) { return 2 * LATENCY + 3e-9 * columns * columns; }
+
 pirls_cost pirls_gpu_dense_cost(double rows, double columns, double row_bytes, double uploaded) {
     double read = rows * (row_bytes + sizeof(double)) / BANDWIDTH;
-    double products = rows * columns * (columns + 16) / RATE;
+    double products = rows * columns * (columns + 48) / RATE;
     /* Past one panel, eta takes a reading of its own. */
-    double fixed = LATENCY + (columns > PIRLS_GPU_WIDEST_PANEL ? read : 0);
-    double readback = columns * columns * sizeof(double) / UPLOAD;
-    return (pirls_cost){uploaded / UPLOAD, fixed + fmax(read, products) + readback, fixed + read};
+    double eta = columns > PIRLS_GPU_WIDEST_PANEL ? read : 0;
+    return (pirls_cost){.setup = uploaded / UPLOAD,
+                        .gram_pass = LATENCY + eta + fmax(read, products),
+                        .gradient_pass = LATENCY + read,
+                        .factor = pirls_gpu_factor_cost(columns)};
 }
 
 static pirls_cost dense_cost(const pirls_data *data) {
@@ -72,11 +76,42 @@ static const pirls_gpu_columns *columns_of(const pirls_gpu_problem *problem) {
     return &((const dense *)problem->resident)->columns;
 }
 
+static pirls_status queue_gradient(const pirls_gpu_problem *problem, const pirls_gpu_plan *plan,
+                                   const pirls_gpu_pass *pass, pirls_error *error) {
+    pirls_gpu *gpu = problem->gpu;
+    const pirls_gpu_columns *columns = columns_of(problem);
+    pirls_gpu_source source = pirls_gpu_plan_source(plan, columns, problem->family);
+    pirls_cu_function kernel = NULL;
+    PIRLS_TRY(pirls_gpu_kernel(gpu, &source, "pirls_gradient", &kernel, error));
+    int blocks = plan->slots * gpu->target.processors;
+    int size = PIRLS_GPU_TOTALS + (int)columns->x.columns;
+    void *parts = NULL;
+    PIRLS_TRY(
+        pirls_gpu_scratch(gpu, PIRLS_GPU_PARTIALS, sizeof(double) * blocks * size, &parts, error));
+    pirls_gpu_tile_args arguments = {
+        .x = columns->x, .rows = pass->rows, .beta = pass->beta, .parts = parts};
+    pirls_gpu_launch(gpu, kernel,
+                     (pirls_gpu_shape){blocks, 1, 32 * plan->warps, plan->shared_bytes}, &arguments,
+                     sizeof arguments);
+    pirls_gpu_gather(gpu,
+                     (pirls_gpu_gather_args){.parts = parts,
+                                             .result = pass->result,
+                                             .count = blocks,
+                                             .totals = size,
+                                             .with_totals = true,
+                                             .flag_totals = 1U << PIRLS_GPU_FLAGS},
+                     1);
+    return PIRLS_OK;
+}
+
 static pirls_status dense_pass(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
                                pirls_error *error) {
     const pirls_gpu_columns *columns = columns_of(problem);
     if (pirls_gpu_fuses(problem->gpu, columns))
         return pirls_gpu_fused(problem, columns, pass, false, error);
+    pirls_gpu_plan plan;
+    if (!pass->gram && pirls_gpu_plan_gradient(&problem->gpu->target, &columns->x, &plan))
+        return queue_gradient(problem, &plan, pass, error);
     return pirls_gpu_pass_wide(problem, pass, columns, error);
 }
 

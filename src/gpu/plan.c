@@ -34,18 +34,26 @@ static int slots_that_fit(const pirls_gpu_target *target, int bytes, int most) {
     return slots < most ? slots : most;
 }
 
+/* Writes the settings of every kernel that reads the matrix, and returns their length. */
+static int define_matrix(const pirls_gpu_matrix *x, pirls_gpu_plan *plan) {
+    bool aligned = (uintptr_t)x->values % 16 == 0 && x->leading * element_bytes(x) % 16 == 0;
+    return snprintf(
+        plan->defines, sizeof plan->defines,
+        "#define PIRLS_ELEMENT %s\n#define PIRLS_BY_ROWS %d\n#define PIRLS_ALIGNED %d\n",
+        x->single ? "float" : "double", x->row_major, aligned);
+}
+
 static void complete(const pirls_gpu_target *target, const pirls_gpu_matrix *x, int unroll,
                      pirls_gpu_plan *plan) {
     plan->warps = plan->crew == 1 ? plan->slots : plan->crew + plan->slots;
-    bool aligned = (uintptr_t)x->values % 16 == 0 && x->leading * element_bytes(x) % 16 == 0;
+    int used = define_matrix(x, plan);
     (void)snprintf(
-        plan->defines, sizeof plan->defines,
-        "#define PIRLS_ELEMENT %s\n#define PIRLS_BY_ROWS %d\n#define PIRLS_ALIGNED %d\n"
+        plan->defines + used, sizeof plan->defines - used,
         "#define PIRLS_GROUPS %d\n#define PIRLS_PITCH %d\n#define PIRLS_CREW %d\n"
         "#define PIRLS_SLOTS %d\n#define PIRLS_SHARED_BYTES %d\n#define PIRLS_TENSOR %d\n"
         "#define PIRLS_UNROLL %d\n",
-        x->single ? "float" : "double", x->row_major, aligned, plan->groups, pitch(x, plan->groups),
-        plan->crew, plan->slots, plan->shared_bytes, target->tensor, target->tensor ? unroll : 1);
+        plan->groups, pitch(x, plan->groups), plan->crew, plan->slots, plan->shared_bytes,
+        target->tensor, target->tensor ? unroll : 1);
 }
 
 /* As many warps as can have the registers that they need: a spill costs more than a warp gains. */
@@ -95,8 +103,30 @@ void pirls_gpu_plan_panels(const pirls_gpu_target *target, const pirls_gpu_matri
     complete(target, x, 8, rectangle);
 }
 
+bool pirls_gpu_plan_gradient(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
+                             pirls_gpu_plan *plan) {
+    enum { BLOCKS = 3, SECTOR = 32, LINE = 128, BLOCK_BYTES = 4096 };
+    int columns = ceiling((int)x->columns, 32) * 32, rows = LINE / element_bytes(x);
+    int room = target->shared_bytes / BLOCKS - BLOCK_BYTES;
+    while (rows > 0 && rows * columns * element_bytes(x) > room) rows /= 2;
+    *plan = (pirls_gpu_plan){.file = "gpu/kernels/gradient.cu",
+                             .groups = rows,
+                             .slots = BLOCKS,
+                             .warps = PIRLS_GPU_THREADS / 32,
+                             .shared_bytes = rows * columns * element_bytes(x)};
+    int used = define_matrix(x, plan);
+    (void)snprintf(plan->defines + used, sizeof plan->defines - used,
+                   "#define PIRLS_COLUMNS %d\n#define PIRLS_ROWS %d\n#define PIRLS_BLOCKS %d\n",
+                   columns, rows, BLOCKS);
+    return rows * element_bytes(x) >= SECTOR;
+}
+
 pirls_gpu_source pirls_gpu_plan_source(const pirls_gpu_plan *plan, const pirls_gpu_columns *columns,
                                        const char *family) {
+    if (plan->crew == 0)
+        return (pirls_gpu_source){.family = family,
+                                  .defines = plan->defines,
+                                  .files = {"gpu/kernels/ptx.cuh", plan->file}};
     const char *loader = columns->loader ? columns->loader : "gpu/kernels/matrix.cuh";
     return (pirls_gpu_source){
         .family = family,

@@ -26,6 +26,11 @@ bool pirls_gpu_plan_whole(const pirls_gpu_target *target, const pirls_gpu_matrix
 void pirls_gpu_plan_panels(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
                            pirls_gpu_plan *triangle, pirls_gpu_plan *rectangle);
 
+/* Plans pirls_gradient, which has no crew: `slots` counts the blocks on a multiprocessor, and
+ * `groups` a block's rows. False if too few rows fit. */
+bool pirls_gpu_plan_gradient(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
+                             pirls_gpu_plan *plan);
+
 /* `family` is NULL where the terms are given. The source points into the plan. */
 pirls_gpu_source pirls_gpu_plan_source(const pirls_gpu_plan *plan, const pirls_gpu_columns *columns,
                                        const char *family);

@@ -192,8 +192,8 @@ static pirls_status table_pass_run(const pirls_gpu_problem *problem, const pirls
 static const double CODE_UPLOAD = 0.6e-9, ENTRY_UPLOAD = 12e-9;
 /* For one entry of a list: its part in the gradient, each of its products, and a sparse one's. */
 static const double VISIT = 15e-12, PRODUCT = 3e-12, SPARSE_PRODUCT = 15e-12;
-/* For a row's term and record, and for an entry of the Gram matrix to reach the solver. */
-static const double ROW = 20e-12, READBACK = 1.1e-9;
+/* For a row's term and record. */
+static const double ROW = 20e-12;
 
 static pirls_cost table_cost(const pirls_data *data) {
     double rows = (double)data->rows, numeric = 0, bytes = 0, uploaded = 0;
@@ -220,7 +220,8 @@ static pirls_cost table_cost(const pirls_data *data) {
     double products = PRODUCT * visits * (numeric + factors / 2) + SPARSE_PRODUCT * sparse * sparse;
     cost.setup += rows * (CODE_UPLOAD * codes + ENTRY_UPLOAD * sparse);
     cost.gradient_pass += common;
-    cost.gram_pass += common + rows * products + READBACK * (p * p - numeric * numeric);
+    cost.gram_pass += common + rows * products;
+    cost.factor = pirls_gpu_factor_cost(p);
     return cost;
 }
 

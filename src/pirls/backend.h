@@ -83,6 +83,7 @@ typedef struct pirls_scan {
 typedef struct pirls_cost {
     double setup; /* once: start-up, compilation, upload */
     double gram_pass, gradient_pass;
+    double factor; /* what a Gram pass adds on the host, however few its rows; 0 if negligible */
 } pirls_cost;
 
 typedef struct pirls_backend_table {
@@ -91,8 +92,8 @@ typedef struct pirls_backend_table {
 
     /* Starts whatever the backend needs, or says why it cannot run. */
     pirls_status (*probe)(pirls_context *context, pirls_error *error);
-    /* Starts nothing, and may precede `open`. The ratio of the two pass costs steers the solver, so
-     * it must depend on the problem alone, not on the thread count or on timings. */
+    /* Starts nothing, and may precede `open`. The ratios of all but `setup` steer the solver, so
+     * they must depend on the problem alone, not on the thread count or on timings. */
     pirls_cost (*cost)(const pirls_problem *problem);
 
     /* A context has one problem open at a time. `close` follows only an `open` that succeeded. */

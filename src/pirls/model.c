@@ -9,7 +9,8 @@
 
 void pirls_model_init(pirls_model *model, pirls_run *run, int p, const pirls_penalty *penalty,
                       double *memory) {
-    *model = (pirls_model){.run = run, .p = p, .penalty = penalty, .share = 1, .contraction = 1};
+    *model = (pirls_model){
+        .run = run, .p = p, .penalty = penalty, .share = 1, .contraction = 1, .bend = 1};
     double **vectors[] = {&model->beta,    &model->sums.gradient, &model->factor.scale,
                           &model->step,    &model->turned,        &model->factor.work,
                           &model->lengths, &model->metric,        &model->trial,

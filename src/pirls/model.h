@@ -41,6 +41,7 @@ typedef struct pirls_model {
     pirls_secant secant; /* the steps since the factor was made */
     /* What a step on `factor` is expected to leave of the error; 1 if it is of no use. */
     double contraction;
+    double bend;     /* how far the objective is from quadratic; see schedule.c */
     double *step;    /* from pirls_model_solve, in coefficients */
     double *turned;  /* the same in the coordinates of `transform` */
     double *lengths; /* the root diagonal of X'WX + S, as last seen without a transform */

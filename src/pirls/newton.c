@@ -15,6 +15,7 @@ static const double POOR_LENGTH = 1e-4;
 typedef struct history {
     pirls_plan plan; /* what the latest evaluation was for */
     bool damped, singular;
+    bool whole;  /* the latest step was Newton's own, and not cut short */
     int slow;    /* successive steps that converged only linearly */
     int idle;    /* steps since the least decrement */
     int blocked; /* steps that left the domain */
@@ -120,7 +121,6 @@ pirls_status pirls_newton_run(pirls_model *model, pirls_newton *newton) {
     double objective = INFINITY;
     newton->decrement = INFINITY;
     for (;;) {
-
         if (past.plan == PIRLS_PLAN_GRAM) {
             if (model->bounds) pirls_bounds_hold(model);
             PIRLS_TRY(pirls_curvature_factor(model));
@@ -132,6 +132,7 @@ pirls_status pirls_newton_run(pirls_model *model, pirls_newton *newton) {
         newton->previous = newton->decrement;
         newton->decrement = model->bounds ? pirls_bounds_solve(model) : pirls_model_solve(model);
         pirls_secant_leave(&model->secant, model->sums.gradient);
+        if (past.whole) pirls_schedule_observe(model, newton->decrement, newton->previous);
         remember(&past, newton, model->objective < objective - 1e-9 * fabs(model->objective));
         objective = model->objective;
         if (newton->taken == &model->run->progress.iterations)
@@ -151,6 +152,7 @@ pirls_status pirls_newton_run(pirls_model *model, pirls_newton *newton) {
         pirls_search search;
         PIRLS_TRY(
             pirls_search_line(model, newton->decrement, past.plan != PIRLS_PLAN_GRADIENT, &search));
+        past.whole = outlook.exact && search.length == 1 && model->stage.mode == PIRLS_STAGE_FIT;
         if (search.length != 1) past.plan = PIRLS_PLAN_GRAM;
         if (past.plan == PIRLS_PLAN_GRAM)
             model->secant.pairs = 0;

@@ -3,7 +3,7 @@
 #include "pirls/boundary.h"
 
 /* Enough for a response that is all zeros to take the deviance to nothing. */
-enum { ITERATIONS = 100 };
+enum { ITERATIONS = 100, DEVICE_ROWS = 1 << 24 };
 
 static const pirls_penalty no_penalty;
 
@@ -21,7 +21,9 @@ static pirls_status guess_constant(pirls_run *run, double *eta) {
     *eta = NAN;
     if (run->problem.response.offset.values) return PIRLS_OK;
     if (traits->link && traits->mean_is_null_fit) *eta = traits->link(y);
-    if (traits->link || run->table->reads_device) return PIRLS_OK;
+    /* On a device the row kernel must be compiled, which only a long pass repays. */
+    if (traits->link || (run->table->reads_device && run->problem.data->rows < DEVICE_ROWS))
+        return PIRLS_OK;
     pirls_chunk row = {.count = 1, .y = &y, .wp = &wp};
     *eta = 0;
     for (int k = 0, done = 0; !done; k++) {

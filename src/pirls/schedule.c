@@ -1,30 +1,90 @@
+/* Lengths are in standard errors, and costs in passes for a gradient over the rows in play. On m
+ * rows, Newton's step of length L leaves an error of about bend L^2 / sqrt(m). */
 #include "pirls/schedule.h"
 
 /* With fewer rows a pass is too cheap to plan. */
-enum { MANY_ROWS = 20000 };
+enum { MANY_ROWS = 20000, STRIDES = 9 };
+
+/* A step that leaves more of the error than this is not worth predicting. */
+static const double SLOW = 0.5;
+
+typedef struct route {
+    double price;  /* of a Gram matrix and its factor */
+    double drift;  /* what Newton's step of unit length leaves */
+    double target; /* the length at which to stop */
+    bool may_reuse;
+} route;
 
 static double rows_in_play(const pirls_model *model) {
     return fmax(1, model->share * model->run->survey.positive);
 }
 
-/* The change in the Hessian over a step of `length` standard errors, relative to itself. */
-static double drift(double length, double rows) { return fmin(1, length / sqrt(rows)); }
-
-/* Steps that shrink `length` to `target`, each by `contraction`. */
-static double steps_needed(double length, double target, double contraction) {
-    if (length <= target) return 0;
-    return contraction < 0.5 ? ceil(log(target / length) / log(contraction)) : INFINITY;
+static double drift_on(const pirls_model *model, double rows) {
+    return 1.2 * model->bend / sqrt(rows);
 }
 
-/* Whether a gradient alone is the better buy at a point `length` from the optimum. Either way a
- * Gram matrix must follow at the optimum. */
-static bool gradient_pays(const pirls_model *model, double length, double target, double rows) {
-    if (model->point.intercept_only || model->bounds || length <= target) return false;
+/* Only the ratios are the same at any number of threads. The null model's passes all cost alike. */
+static pirls_cost relative_cost(const pirls_model *model) {
+    if (model->point.intercept_only) return (pirls_cost){.gram_pass = 1};
     pirls_cost cost = model->run->table->cost(&model->run->problem);
-    double price = cost.gram_pass / cost.gradient_pass;
-    double renewed = drift(length, rows);
-    return price > 1.2 && steps_needed(length, target, model->contraction) <
-                              price + steps_needed(length * renewed, target, renewed);
+    return (pirls_cost){.gram_pass = cost.gram_pass / cost.gradient_pass,
+                        .factor = cost.factor / cost.gradient_pass};
+}
+
+/* A gradient comes with a solve, at about a tenth of the cost of a factor. */
+static double gradient_cost(const pirls_cost *cost, double share) {
+    return share + cost->factor / 10;
+}
+
+static route route_on(const pirls_model *model, const pirls_cost *cost, double share,
+                      double target) {
+    double price = (share * cost->gram_pass + cost->factor) / gradient_cost(cost, share);
+    return (route){price, drift_on(model, share * model->run->survey.positive), target,
+                   price > 1.2 && !model->bounds};
+}
+
+static double after_gram(const route *r, double length, double budget);
+
+/* The least cost from a point `length` from the optimum, on a factor with this `contraction`, or
+ * else `budget`. The last pass is for a Gram matrix. `reuse` says if the first one is not. */
+static double cheapest(const route *r, double length, double contraction, double budget,
+                       bool *reuse) {
+    *reuse = false;
+    for (int gradients = 0; gradients + r->price < budget; gradients++) {
+        double left = budget - gradients - r->price, rest = after_gram(r, length, left);
+        if (rest < left) {
+            budget = gradients + r->price + rest;
+            *reuse = gradients > 0;
+        }
+        if (!r->may_reuse || !(contraction < SLOW) || length <= r->target) break;
+        length *= contraction;
+    }
+    return budget;
+}
+
+static double after_gram(const route *r, double length, double budget) {
+    if (length <= r->target) return 0;
+    bool unused = false;
+    double left = fmin(SLOW, r->drift * length);
+    return cheapest(r, left * length, 1.5 * left, budget, &unused);
+}
+
+static double cost_to_finish(const route *r, double length, double contraction, bool *reuse) {
+    return cheapest(r, length, contraction, 10 * r->price, reuse);
+}
+
+static bool gradient_pays(const pirls_model *model, double length, double target, double share) {
+    pirls_cost cost = relative_cost(model);
+    route r = route_on(model, &cost, share, target);
+    bool reuse = false;
+    (void)cost_to_finish(&r, length, model->contraction, &reuse);
+    return reuse;
+}
+
+void pirls_schedule_observe(pirls_model *model, double decrement, double previous) {
+    double unit = pirls_model_unit(model);
+    if (decrement > 1e-12 * unit && previous > 0 && isfinite(previous))
+        model->bend = fmax(0.01, sqrt(decrement * unit * rows_in_play(model)) / previous);
 }
 
 /* Observed weights that failed are tried again once the optimum is near, or now and then. */
@@ -37,18 +97,23 @@ static int next_weight(const pirls_model *model, const pirls_outlook *outlook, d
 pirls_plan pirls_schedule_next(pirls_model *model, const pirls_outlook *outlook) {
     double unit = pirls_model_unit(model), rows = rows_in_play(model);
     double length = sqrt(outlook->decrement / unit), target = sqrt(outlook->target / unit);
-    double observed = sqrt(outlook->decrement / outlook->previous);
-    if (outlook->plan == PIRLS_PLAN_GRAM) /* Newton's method squares the ratio it last showed */
-        model->contraction = outlook->exact ? fmax(drift(length, rows), observed * observed) : 1;
-    else if (observed > 0) /* secants make the ratio uneven, so one step says only so much */
-        model->contraction = observed < 0.5 ? sqrt(observed * model->contraction) : observed;
+    double observed = sqrt(outlook->decrement / outlook->previous), next = 0;
+    if (outlook->plan == PIRLS_PLAN_GRAM) {
+        double left = outlook->exact ? drift_on(model, rows) * length : 1;
+        next = left * length;
+        model->contraction = 1.5 * left;
+    } else {
+        /* Secants make the ratio uneven, so one step says only so much. */
+        if (observed > 0)
+            model->contraction = observed < SLOW ? sqrt(observed * model->contraction) : observed;
+        next = model->contraction * length;
+    }
     model->stage.weight = next_weight(model, outlook, length);
     if (rows < MANY_ROWS || model->stage.barrier > 0 || model->bounds ||
-        !(model->contraction < 0.5))
+        !(model->contraction < SLOW))
         return PIRLS_PLAN_GRAM;
 
-    double next = length * model->contraction;
-    if (gradient_pays(model, next, target, rows)) return PIRLS_PLAN_GRADIENT;
+    if (gradient_pays(model, next, target, model->share)) return PIRLS_PLAN_GRADIENT;
     if (!outlook->wants_fisher || model->stage.weight == PIRLS_WEIGHT_FISHER || next > target ||
         outlook->plan == PIRLS_PLAN_LAST)
         return PIRLS_PLAN_GRAM;
@@ -56,9 +121,51 @@ pirls_plan pirls_schedule_next(pirls_model *model, const pirls_outlook *outlook)
     return PIRLS_PLAN_LAST;
 }
 
-/* A subsample's optimum is about sqrt(p / share) standard errors from the true one. */
+/* The distance from the optimum of some rows to that of `times` as many. The unit of length is less
+ * than the spread of the scores where events are rare or the response is overdispersed. */
+static double gap(const pirls_model *model, double times) {
+    double spread = model->sums.pearson / rows_in_play(model) / pirls_model_unit(model);
+    return sqrt(model->p * (times - 1) * fmin(fmax(spread, 1), 1e4));
+}
+
+/* A Gram matrix of m rows is off by a little more than sqrt(p / m). */
+double pirls_schedule_sample_contraction(const pirls_model *model, double share) {
+    return 1.15 * gap(model, 1 / share) / sqrt((double)model->run->survey.positive);
+}
+
 pirls_plan pirls_schedule_first(const pirls_model *model, double tolerance) {
-    bool pays = gradient_pays(model, sqrt(model->p / model->share), tolerance,
-                              (double)model->run->survey.positive);
-    return pays ? PIRLS_PLAN_GRADIENT : PIRLS_PLAN_GRAM;
+    return gradient_pays(model, gap(model, 1 / model->share), tolerance, 1) ? PIRLS_PLAN_GRADIENT
+                                                                            : PIRLS_PLAN_GRAM;
+}
+
+/* A step that leaves a quarter of the subsample's own error adds 3% to that. */
+double pirls_schedule_sample_tolerance(const pirls_model *model, int64_t stride) {
+    double rows = (double)model->run->survey.positive / (double)stride;
+    return sqrt(gap(model, 2) / 4 / drift_on(model, rows));
+}
+
+int64_t pirls_schedule_stride(const pirls_model *model, int64_t stride, double tolerance) {
+    pirls_cost cost = relative_cost(model);
+    route whole = route_on(model, &cost, 1, tolerance);
+    double unit = gradient_cost(&cost, 1), rows = (double)model->run->survey.positive;
+    double least[STRIDES]; /* the cost to finish from the optimum at stride 2^k */
+    int64_t choice = 1;
+    for (int k = 1; k < STRIDES && 1 << k <= stride; k++) {
+        bool reuse = false;
+        double contraction =
+            model->contraction < 1 ? pirls_schedule_sample_contraction(model, ldexp(1, -k)) : 1;
+        least[k] = cost_to_finish(&whole, gap(model, 1 << k), contraction, &reuse);
+        choice = 1;
+        for (int to = 1; to < k; to++) {
+            /* Scattered runs of rows cost more each. */
+            route part = {(1.15 * cost.gram_pass / (1 << to) + cost.factor) / unit,
+                          drift_on(model, rows / (1 << to)),
+                          pirls_schedule_sample_tolerance(model, 1 << to), false};
+            double total = cost_to_finish(&part, gap(model, 1 << (k - to)), 1, &reuse) + least[to];
+            if (total >= least[k]) continue;
+            least[k] = total;
+            choice = 1 << to;
+        }
+    }
+    return choice;
 }

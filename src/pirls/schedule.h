@@ -18,10 +18,22 @@ typedef struct pirls_outlook {
     bool wants_fisher;
 } pirls_outlook;
 
+/* Learns the model's `bend` from the decrements after and before a whole step of Newton's. */
+void pirls_schedule_observe(pirls_model *model, double decrement, double previous);
+
 /* Plans the pass at the end of the step in hand, and sets the stage's weights for it. */
 pirls_plan pirls_schedule_next(pirls_model *model, const pirls_outlook *outlook);
 
 /* The first pass over all the rows, when the factor is that of a subsample. */
 pirls_plan pirls_schedule_first(const pirls_model *model, double tolerance);
+
+/* With the subsample at `stride` fitted, the stride to fit next, or 1 for all the rows. */
+int64_t pirls_schedule_stride(const pirls_model *model, int64_t stride, double tolerance);
+
+/* The length of a step after which a subsample is fitted as well as it is worth. */
+double pirls_schedule_sample_tolerance(const pirls_model *model, int64_t stride);
+
+/* What a step on the factor of this share of the rows leaves of the error on all of them. */
+double pirls_schedule_sample_contraction(const pirls_model *model, double share);
 
 #endif

@@ -6,7 +6,7 @@
 #include "pirls/newton.h"
 #include "pirls/schedule.h"
 
-enum { LEAST_ROWS_TO_SAMPLE = 50000, STRIDE = 16, SAMPLE_ITERATIONS = 10 };
+enum { LEAST_ROWS_TO_SAMPLE = 50000, STRIDE = 16, WIDEST_STRIDE = 256, SAMPLE_ITERATIONS = 10 };
 
 static bool has_constant_start(const pirls_baseline *baseline) {
     return baseline->column >= 0 && isfinite(baseline->eta);
@@ -120,53 +120,58 @@ static double thin_part(const pirls_model *model, double times) {
 }
 
 /* Fits the rows at `stride`, from the fit in hand if `*good`. Linear convergence means that a rare
- * level or event is separated in the sample, whose fit would then be far worse than none. */
+ * level or event is separated in the sample, whose fit would then be far worse than none. So a
+ * first sample is fitted closely enough to tell. Later ones contain it, and cannot be separated. */
 static pirls_status fit_sample(pirls_model *model, const pirls_baseline *baseline, int64_t stride,
                                bool *good) {
-    model->point.stride = stride;
-    if (*good) PIRLS_TRY(evaluate(model));
-    if (!*good || !beats(model, baseline)) PIRLS_TRY(start_afresh(model, baseline));
     int64_t taken = 0;
     pirls_newton newton = {.tolerance = sqrt(0.01 + 0.002 * model->p),
                            .taken = &taken,
                            .limit = SAMPLE_ITERATIONS,
                            .patience = 2,
                            .watch = -1};
+    model->point.stride = stride;
+    if (*good) PIRLS_TRY(evaluate(model));
+    if (*good && beats(model, baseline))
+        newton.tolerance = fmax(newton.tolerance, pirls_schedule_sample_tolerance(model, stride));
+    else
+        PIRLS_TRY(start_afresh(model, baseline));
     /* Rows sorted by a factor leave many of its levels out altogether. */
     *good = model->finite && model->share > 0 && thin_part(model, 1e-9) < 0.25;
     if (*good) PIRLS_TRY(pirls_newton_run(model, &newton));
     *good &= newton.ending == PIRLS_END_CONVERGED && newton.decrement < 0.2 * newton.previous;
     model->point.stride = 0;
-    return PIRLS_OK;
-}
 
-/* Scales the subsample's factor up to all the rows. A Gram matrix of m rows is off by about
- * sqrt(p / m). */
-static void adopt_factor(pirls_model *model) {
-    for (int j = 0; j < model->p; j++) {
-        model->factor.scale[j] *= sqrt(model->share);
-        model->lengths[j] /= sqrt(model->share);
-    }
-    bool sound = model->factor.weak == 0 && thin_part(model, 10) == 0 &&
+    bool sound = *good && model->factor.weak == 0 && thin_part(model, 10) == 0 &&
                  pirls_cholesky_least(&model->factor) > 1e-9;
-    model->contraction = sound ? sqrt(model->p / (model->share * model->run->survey.positive)) : 1;
+    model->contraction = sound ? pirls_schedule_sample_contraction(model, model->share) : 1;
+    return PIRLS_OK;
 }
 
 /* Sets `finite` only if a subsample gave a start. */
 static pirls_status start_from_sample(pirls_model *model, const pirls_baseline *baseline,
                                       double tolerance) {
-    int64_t rows = model->run->survey.positive, stride = STRIDE, p = model->p;
+    int64_t rows = model->run->survey.positive, usual = STRIDE, p = model->p;
     bool good = false;
     model->finite = false;
-    while (rows / stride < 12 * p && stride >= 4) stride /= 2;
-    if (rows < LEAST_ROWS_TO_SAMPLE || stride < 4 || model->run->reads_all) return PIRLS_OK;
-    if (!steady_levels(model) && rows / (stride * STRIDE) >= 2048 + 32 * p)
-        PIRLS_TRY(fit_sample(model, baseline, stride * STRIDE, &good));
+    while (rows / usual < 12 * p && usual >= 4) usual /= 2;
+    if (rows < LEAST_ROWS_TO_SAMPLE || usual < 4) return PIRLS_OK;
+    int64_t stride = usual;
+    for (bool plain = !steady_levels(model);
+         plain && stride < WIDEST_STRIDE && rows / (2 * stride) >= 2048 + 32 * p;)
+        stride *= 2;
     PIRLS_TRY(fit_sample(model, baseline, stride, &good));
+    if (!good && stride > usual) PIRLS_TRY(fit_sample(model, baseline, stride = usual, &good));
+    while (good && (stride = pirls_schedule_stride(model, stride, tolerance)) > 1)
+        PIRLS_TRY(fit_sample(model, baseline, stride, &good));
     model->finite = false;
     if (!good) return PIRLS_OK;
 
-    adopt_factor(model);
+    /* The subsample's factor, scaled up, stands for that of all the rows. */
+    for (int j = 0; j < p; j++) {
+        model->factor.scale[j] *= sqrt(model->share);
+        model->lengths[j] /= sqrt(model->share);
+    }
     model->stage.weight = pirls_model_weight(model);
     bool gram = pirls_schedule_first(model, tolerance) == PIRLS_PLAN_GRAM;
     PIRLS_TRY(pirls_model_evaluate(model, model->beta, gram));

@@ -107,4 +107,23 @@ PIRLS_DEVICE_FN pirls_term pirls_row_term(const pirls_gpu_call &call, double eta
     pirls_row row = pirls_row_eval(at, y, wp, call.params);
     return pirls_stage_term(&call.stage, eta, at, wp, &row);
 }
+
+/* A thread's share of the totals of a pass. */
+struct pirls_totals {
+    double deviance = 0, pearson = 0, prior_weight = 0;
+    unsigned flags = 0;
+
+    __device__ __forceinline__ void add(const pirls_term &term, double wp) {
+        deviance += term.deviance;
+        pearson += term.pearson;
+        prior_weight += wp;
+        flags |= term.flags;
+    }
+
+    /* Writes those of the whole block. */
+    __device__ __forceinline__ void finish(double *part) {
+        double totals[] = {deviance, pearson, prior_weight, (double)flags};
+        pirls_block_merge<PIRLS_GPU_TOTALS, 1 << PIRLS_GPU_FLAGS, 0>(totals, part);
+    }
+};
 #endif

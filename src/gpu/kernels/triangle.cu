@@ -92,11 +92,9 @@ PIRLS_DEVICE_FN double pirls_tile_eta(const pirls_element *view, const double *b
 }
 
 /* The rows' factors from the family.  */
-struct pirls_row_source {
+struct pirls_row_source : pirls_totals {
     const pirls_gpu_call *call;
     const double *beta;
-    double deviance = 0, pearson = 0, prior_weight = 0;
-    unsigned flags = 0;
 
     __device__ __forceinline__ pirls_row_source(const pirls_gpu_tile_args &args) {
         __shared__ pirls_gpu_call shared_call;
@@ -120,16 +118,8 @@ struct pirls_row_source {
         double eta = pirls_tile_eta(pirls_lane_view(tile), beta) + (row.offset + extra);
         pirls_term term = pirls_row_term(*call, eta, row.y, row.wp);
         if (inside) pirls_keep_term(args.x, index, term);
-        deviance += term.deviance;
-        pearson += term.pearson;
-        prior_weight += row.wp;
-        flags |= term.flags;
+        add(term, row.wp);
         return {term.gradient, term.weight};
-    }
-
-    __device__ __forceinline__ void finish(double *part) {
-        double totals[] = {deviance, pearson, prior_weight, (double)flags};
-        pirls_block_merge<PIRLS_GPU_TOTALS, 1 << PIRLS_GPU_FLAGS, 0>(totals, part);
     }
 };
 #else

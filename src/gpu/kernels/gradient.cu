@@ -1,0 +1,108 @@
+/* The fused pass without a Gram matrix, for a matrix too wide for pirls_triangle. A block holds
+ * PIRLS_ROWS whole rows in shared memory, so X is read once, and the other blocks of its
+ * multiprocessor hide its waits. A thread owns every PIRLS_GPU_THREADS-th column.
+ *
+ * Each lane goes through the rows in an order of its own: at step k, row k XOR its `turn`. That
+ * spreads a warp over the banks, and lines its sums up for adding by exchanges. */
+typedef PIRLS_ELEMENT pirls_element;
+
+enum {
+    PIRLS_OWN = (PIRLS_COLUMNS + PIRLS_GPU_THREADS - 1) / PIRLS_GPU_THREADS,
+    PIRLS_BANKS = 128 / sizeof(pirls_element),
+    PIRLS_SPREAD = PIRLS_BANKS > PIRLS_ROWS ? PIRLS_BANKS / PIRLS_ROWS : 1 /* lanes to a turn */
+};
+
+extern __shared__ __align__(16) unsigned char pirls_shared[];
+
+/* Starts to copy `rows` rows from `row` on. All that lies beyond the matrix becomes zero. */
+PIRLS_DEVICE_FN void pirls_load_rows(pirls_element *tile, const pirls_gpu_matrix &x, long long row,
+                                     int rows) {
+    constexpr int PIECE = PIRLS_ALIGNED ? 16 / sizeof(pirls_element) : 1;
+    constexpr unsigned LENGTH = PIRLS_BY_ROWS ? PIRLS_COLUMNS : PIRLS_ROWS;
+    const int lines = PIRLS_BY_ROWS ? rows : (int)x.columns;
+    const int length = PIRLS_BY_ROWS ? (int)x.columns : rows;
+    const pirls_element *from =
+        (const pirls_element *)x.values + row * (PIRLS_BY_ROWS ? x.leading : 1);
+#pragma unroll 4
+    for (unsigned at = threadIdx.x * PIECE; at < PIRLS_ROWS * PIRLS_COLUMNS;
+         at += PIRLS_GPU_THREADS * PIECE) {
+        int line = at / LENGTH, start = at % LENGTH;
+        pirls_copy_async<PIECE>(tile + at, from + line * x.leading + start,
+                                line < lines ? min(max(length - start, 0), PIECE) : 0);
+    }
+}
+
+/* Calls visit(own, k, value) for this thread's values. */
+template <typename Visit>
+PIRLS_DEVICE_FN void pirls_for_values(const pirls_element *tile, int turn, Visit visit) {
+#pragma unroll
+    for (int k = 0; k < PIRLS_ROWS; k++)
+#pragma unroll
+        for (int own = 0; own < PIRLS_OWN; own++) {
+            int column = own * PIRLS_GPU_THREADS + threadIdx.x, row = k ^ turn;
+            if ((own + 1) * PIRLS_GPU_THREADS <= PIRLS_COLUMNS || column < PIRLS_COLUMNS)
+                visit(
+                    own, k,
+                    tile[PIRLS_BY_ROWS ? row * PIRLS_COLUMNS + column : column * PIRLS_ROWS + row]);
+        }
+}
+
+/* The warp's part of X beta for row `turn`. */
+PIRLS_DEVICE_FN double pirls_warp_eta(const pirls_element *tile, int turn, const double *beta) {
+    double eta[PIRLS_ROWS] = {};
+    pirls_for_values(tile, turn, [&](int own, int k, double x) { eta[k] += x * beta[own]; });
+#pragma unroll
+    for (int gap = 16; gap > 0; gap /= 2) {
+        int half = gap / PIRLS_SPREAD < PIRLS_ROWS ? gap / PIRLS_SPREAD : 0;
+        int live = gap / PIRLS_SPREAD < PIRLS_ROWS ? max(half, 1) : PIRLS_ROWS;
+#pragma unroll
+        for (int k = 0; k < PIRLS_ROWS; k++)
+            if (k < live) eta[k] += __shfl_xor_sync(PIRLS_ALL_LANES, eta[k + half], gap);
+    }
+    return eta[0];
+}
+
+/* Each block writes one part: totals, then the gradient. */
+extern "C" __global__ void __launch_bounds__(PIRLS_GPU_THREADS, PIRLS_BLOCKS)
+    pirls_gradient(const pirls_gpu_tile_args args) {
+    __shared__ double shares[PIRLS_GPU_THREADS / 32][PIRLS_ROWS], factors[PIRLS_ROWS];
+    pirls_element *tile = (pirls_element *)pirls_shared;
+    const pirls_gpu_span &span = args.rows.span;
+    const int lane = threadIdx.x % 32, turn = lane / PIRLS_SPREAD % PIRLS_ROWS;
+    double beta[PIRLS_OWN], sums[PIRLS_OWN] = {};
+    pirls_totals totals;
+#pragma unroll
+    for (int own = 0, j = threadIdx.x; own < PIRLS_OWN; own++, j += PIRLS_GPU_THREADS)
+        beta[own] = j < args.x.columns ? args.beta[j] : 0;
+
+    for (long long index = (long long)blockIdx.x * PIRLS_ROWS; index < span.count;
+         index += (long long)gridDim.x * PIRLS_ROWS) {
+        long long left = span.count - index;
+        pirls_load_rows(tile, args.x, pirls_span_row(span, index),
+                        left < PIRLS_ROWS ? (int)left : PIRLS_ROWS);
+        pirls_observation row = {};
+        if (threadIdx.x < PIRLS_ROWS) row = pirls_observe(args.rows, index + threadIdx.x);
+        pirls_copy_wait();
+        __syncthreads();
+        double share = pirls_warp_eta(tile, turn, beta);
+        if (lane == turn * PIRLS_SPREAD) shares[threadIdx.x / 32][turn] = share;
+        __syncthreads();
+        if (threadIdx.x < PIRLS_ROWS) {
+            double eta = 0;
+            for (int warp = 0; warp < PIRLS_GPU_THREADS / 32; warp++) eta += shares[warp][lane];
+            pirls_term term = pirls_row_term(*args.rows.call, eta + row.offset, row.y, row.wp);
+            totals.add(term, row.wp);
+            factors[lane] = term.gradient;
+        }
+        __syncthreads();
+        pirls_for_values(tile, turn,
+                         [&](int own, int k, double x) { sums[own] += x * factors[k ^ turn]; });
+        __syncthreads();
+    }
+
+    double *part = args.parts + blockIdx.x * (PIRLS_GPU_TOTALS + args.x.columns);
+#pragma unroll
+    for (int own = 0, j = threadIdx.x; own < PIRLS_OWN; own++, j += PIRLS_GPU_THREADS)
+        if (j < args.x.columns) part[PIRLS_GPU_TOTALS + j] = sums[own];
+    totals.finish(part);
+}
