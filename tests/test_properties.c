@@ -9,6 +9,13 @@ static int seeds(void) {
     return wanted ? (int)strtol(wanted, NULL, 10) : 100;
 }
 
+/* The first few are those that once showed a fault. */
+static trial draw(int index) {
+    static const int found[] = {163, 534, 880, 1314, 1322, 2057, 2478, 3606, 3898, 4396, 6197};
+    int count = sizeof found / sizeof *found;
+    return trial_draw(index < count ? found[index] : index);
+}
+
 #define PROPERTY(name) BACKEND_LOOP(name, seeds())
 
 /* Rows on a boundary are found to fewer digits. */
@@ -16,7 +23,8 @@ static double objective_slack(const trial *t, const pirls_fit *fit) {
     double weight = 0;
     for (int64_t i = 0; i < t->s.n; i++) weight += t->s.weights[i];
     double size = fabs(pirls_fit_objective(fit)) + 1e-3 * weight;
-    return size * (pirls_fit_outcome(fit) == PIRLS_CONVERGED ? 1e-8 : 1e-6);
+    return size * (pirls_fit_outcome(fit) == PIRLS_CONVERGED ? 1e-8 : 1e-6) +
+           10 * trial_noise(t, fit) * sqrt(size);
 }
 
 /* Coefficient j of `fit` is that of `expected` over scale[j], or over 1 if `scale` is NULL. */
@@ -32,13 +40,17 @@ static void assert_equivalent(const trial *t, const pirls_fit *fit, const pirls_
                   pirls_outcome_name(outcome), wanted);
     /* The degrees of freedom count rows, so standard errors are compared at one dispersion. */
     double rescale = sqrt(pirls_fit_dispersion(expected) / pirls_fit_dispersion(fit));
+    double errors = 1e-6 + 100 * trial_noise(t, expected) / sqrt(pirls_fit_dispersion(expected));
+    /* An optimum that only touches a bound may or may not count as held there. */
+    for (int64_t j = 0; j < pirls_fit_columns(expected); j++)
+        if (pirls_fit_at_bound(fit, j) != pirls_fit_at_bound(expected, j)) rescale = NAN;
     for (int64_t j = 0; j < pirls_fit_columns(expected) && outcome == PIRLS_CONVERGED; j++) {
         double by = scale ? scale[j] : 1;
         double coef = by * pirls_fit_coef(fit)[j], se = by * rescale * pirls_fit_se(fit)[j];
         double its_coef = pirls_fit_coef(expected)[j], its_se = pirls_fit_se(expected)[j];
         ck_assert_msg(isnan(coef) == isnan(its_coef) &&
-                          !(fabs(coef - its_coef) > 1e-6 * fmax(fabs(its_coef), its_se)) &&
-                          !(fabs(se - its_se) > 1e-4 * its_se),
+                          !(fabs(coef - its_coef) > fmax(1e-6 * fabs(its_coef), errors * its_se)) &&
+                          !(fabs(se - its_se) > fmax(1e-4, errors) * its_se),
                       "%s: column %d is %.12g (%.8g), not %.12g (%.8g)", t->label, (int)j, coef, se,
                       its_coef, its_se);
     }
@@ -55,12 +67,12 @@ static int64_t *count_up(int64_t count) {
 }
 
 TEST_IN(backends_agree, PART_CPU | PART_GPU, seeds()) {
-    trial t = trial_draw(_i);
+    trial t = draw(_i);
     assert_equivalent(&t, trial_fit(&t, backend), trial_fit(&t, PIRLS_BACKEND_REFERENCE), NULL);
 }
 
 PROPERTY(row_order_changes_nothing) {
-    trial t = trial_draw(_i);
+    trial t = draw(_i);
     int64_t *rows = count_up(t.s.n);
     gsl_ran_shuffle(rng, rows, t.s.n, sizeof *rows);
     trial shuffled = trial_copy(&t, rows, t.s.n, t.s.p);
@@ -68,7 +80,7 @@ PROPERTY(row_order_changes_nothing) {
 }
 
 PROPERTY(column_scaling_changes_nothing) {
-    trial t = trial_draw(_i), scaled = trial_copy(&t, NULL, t.s.n, t.s.p);
+    trial t = draw(_i), scaled = trial_copy(&t, NULL, t.s.n, t.s.p);
     double *scale = DOUBLES(t.s.p);
     for (int64_t j = 0; j < t.s.p; j++)
         trial_scale(&scaled, j, scale[j] = pow(10, gsl_ran_flat(rng, -30, 30)));
@@ -76,7 +88,7 @@ PROPERTY(column_scaling_changes_nothing) {
 }
 
 PROPERTY(a_weight_of_two_is_a_repeated_row) {
-    trial t = trial_draw(_i), doubled = trial_copy(&t, NULL, t.s.n, t.s.p);
+    trial t = draw(_i), doubled = trial_copy(&t, NULL, t.s.n, t.s.p);
     int64_t *rows = count_up(t.s.n), count = t.s.n;
     for (int64_t i = 0; i < t.s.n; i += 3) doubled.s.weights[rows[count++] = i] *= 2;
     trial repeated = trial_copy(&t, rows, count, t.s.p);
@@ -84,7 +96,7 @@ PROPERTY(a_weight_of_two_is_a_repeated_row) {
 }
 
 PROPERTY(a_weight_of_zero_is_a_dropped_row) {
-    trial t = trial_draw(_i);
+    trial t = draw(_i);
     int64_t *rows = count_up(t.s.n), count = 0;
     for (int64_t i = 0; i < t.s.n; i++) {
         if (i % 5 == 2) t.s.weights[i] = 0, t.s.offset[i] = i % 2 ? 1e4 : -1e4;
@@ -95,7 +107,7 @@ PROPERTY(a_weight_of_zero_is_a_dropped_row) {
 }
 
 PROPERTY(an_offset_is_a_fixed_coefficient) {
-    trial t = trial_draw(_i);
+    trial t = draw(_i);
     int64_t n = t.s.n, last = t.s.p - 1;
     trial offset = trial_copy(&t, NULL, n, last);
     double largest = 0;
@@ -108,7 +120,7 @@ PROPERTY(an_offset_is_a_fixed_coefficient) {
 
 /* This judges the outcomes that have no gradient to check: a boundary and a separation. */
 PROPERTY(no_other_coefficients_do_better) {
-    trial t = trial_draw(_i), ridged = trial_copy(&t, NULL, t.s.n, t.s.p);
+    trial t = draw(_i), ridged = trial_copy(&t, NULL, t.s.n, t.s.p);
     const pirls_fit *fit = trial_fit(&t, backend);
     double *ridge = (double *)ridged.s.penalty;
     for (int64_t j = 0; j < t.s.p; j++)

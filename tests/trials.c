@@ -239,6 +239,11 @@ static void judge(const trial *t, const pirls_fit *fit) {
                          q.eta[i], move[i] / q.root[i]);
 }
 
+double trial_noise(const trial *t, const pirls_fit *fit) {
+    if (pirls_fit_outcome(fit) != PIRLS_CONVERGED) return 0;
+    return linearize(&t->s, pirls_fit_coef(fit)).noise;
+}
+
 pirls_fit *trial_fit(const trial *t, pirls_backend on) {
     pirls_options options = make_options();
     options.backend = on;

@@ -24,4 +24,7 @@ void trial_scale(trial *t, int64_t column, double factor);
  * must meet the optimality conditions. */
 pirls_fit *trial_fit(const trial *t, pirls_backend on);
 
+/* How far rounding eta alone can move a converged fit, in roots of the deviance. */
+double trial_noise(const trial *t, const pirls_fit *fit);
+
 #endif

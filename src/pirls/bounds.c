@@ -21,7 +21,7 @@ static pirls_status read_bounds(pirls_array lower, pirls_array upper, int p, pir
                                  "no value lies between the bounds %g and %g. Fix: make the lower "
                                  "one no more than the upper, with an infinity for no bound.",
                                  low, high);
-        *any |= pirls_bounds_limit(bounds, j);
+        *any |= bounds->limited[j] = isfinite(low) || isfinite(high);
     }
     return PIRLS_OK;
 }
@@ -37,6 +37,7 @@ pirls_status pirls_bounds_create(pirls_array lower, pirls_array upper, int p, pi
     made->move = made->upper + p;
     made->pull = made->move + p;
     made->held = (bool *)(made->pull + p);
+    made->limited = made->held + p;
     bool any = false;
     pirls_status status = read_bounds(lower, upper, p, made, &any, error);
     if (status == PIRLS_OK && any)
@@ -46,9 +47,7 @@ pirls_status pirls_bounds_create(pirls_array lower, pirls_array upper, int p, pi
     return status;
 }
 
-bool pirls_bounds_limit(const pirls_bounds *bounds, int j) {
-    return bounds && (isfinite(bounds->lower[j]) || isfinite(bounds->upper[j]));
-}
+bool pirls_bounds_limit(const pirls_bounds *bounds, int j) { return bounds && bounds->limited[j]; }
 
 /* A step that ends on a bound gets there only to rounding. */
 void pirls_bounds_clip(const pirls_bounds *bounds, int p, double *beta) {
@@ -118,6 +117,7 @@ double pirls_bounds_solve(pirls_model *model) {
     double fall = 0;
     pirls_clear(p, bounds->move);
     (void)pirls_model_solve(model);
+    pirls_copy(p, model->turned, model->step);
     for (int round = 0; round <= p; round++) {
         double first = 1, *before = model->turned;
         for (int j = 0; j < p; j++) first = fmin(first, room(model, j));
@@ -141,5 +141,6 @@ double pirls_bounds_solve(pirls_model *model) {
     }
     pirls_copy(p, bounds->move, model->step);
     pirls_copy(p, bounds->move, model->turned);
-    return fabs(pirls_dot(p, model->sums.gradient, model->step));
+    if (model->transform) pirls_upper_times(p, model->transform, model->step);
+    return fabs(pirls_dot(p, model->sums.gradient, model->turned));
 }

@@ -1,5 +1,6 @@
 /* Bounds on coefficients, by projected Newton steps. A coefficient that presses on its bound is
- * held: it counts as dropped until its gradient turns inwards. */
+ * held: it counts as dropped until its gradient turns inwards. A transform leaves the bounded
+ * columns apart, so that their bounds are the same in its coordinates. */
 #ifndef PIRLS_BOUNDS_H
 #define PIRLS_BOUNDS_H
 
@@ -7,8 +8,8 @@
 
 struct pirls_bounds {
     double *lower, *upper;
-    bool *held;
-    double *move, *pull; /* room for the step and the gradient after it */
+    bool *limited, *held; /* the first have a finite bound */
+    double *move, *pull;  /* room for the step and the gradient after it */
 };
 
 /* Checks the caller's arrays. `*bounds` is for pirls_free, and NULL if no bound is finite. */

@@ -1,5 +1,6 @@
 #include "pirls/curvature.h"
 
+#include "pirls/bounds.h"
 #include "pirls/rank.h"
 
 enum { MAX_WHITENINGS = 3 };
@@ -9,12 +10,12 @@ static const double LOST_PIVOT = 1e-14;
 
 /* The least eigenvalue that is factored as it stands: standard errors are good to about 1e-16 over
  * it. A transform makes a table dense, so where that is dear it waits for Newton's method itself to
- * be at risk. */
+ * be at risk. So it does under bounds, where the covariance has a factor of its own. */
 static double tolerated_eigenvalue(const pirls_model *model) {
     const pirls_data *data = model->run->problem.data;
     double p = model->p;
     bool dear = p > 4 * pirls_data_row_entries(data) && data->rows * p * p > 1e10;
-    return dear ? 1e-12 : 1e-7;
+    return dear || model->bounds ? 1e-12 : 1e-7;
 }
 
 static bool factor_soundly(pirls_model *model) {
@@ -61,8 +62,10 @@ pirls_status pirls_curvature_factor(pirls_model *model) {
         PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
     }
     for (int whitenings = 0; !factor_soundly(model);) {
-        if (model->bounds && model->factor.weak == 0) break;
-        bool hopeless = model->factor.indefinite || has_flat_column(model) || model->bounds;
+        if (model->bounds && model->transform && model->factor.weak == 0) break;
+        /* With weights that cannot be negative, a negative pivot is only rounding. */
+        bool hopeless =
+            (model->factor.indefinite && may_be_indefinite(model)) || has_flat_column(model);
         if (!model->rank_known && model->point.stride <= 1 && !model->factor.indefinite) {
             PIRLS_TRY(pirls_rank_confirm(model));
             if (model->rank_known && pirls_cholesky_least(&model->factor) >= 1e-7) break;
@@ -79,7 +82,7 @@ pirls_status pirls_curvature_factor(pirls_model *model) {
         } else if (hopeless || whitenings++ == MAX_WHITENINGS) {
             break;
         } else {
-            PIRLS_TRY(pirls_model_whiten(model));
+            PIRLS_TRY(pirls_model_whiten(model, model->bounds ? model->bounds->limited : NULL));
         }
         PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
         for (size_t j = 0; j < p; j++) model->whitened[j] = model->gram[j * p + j];

@@ -122,7 +122,10 @@ void pirls_model_assemble(pirls_model *model) {
 
 void pirls_model_times(const pirls_model *model, const double *v, double *out) {
     int p = model->p;
-    (void)pirls_model_penalty(model, v, out);
+    pirls_copy(p, v, model->work);
+    if (model->transform) pirls_upper_times(p, model->transform, model->work);
+    (void)pirls_model_penalty(model, model->work, out);
+    if (model->transform) pirls_upper_transposed_times(p, model->transform, out);
     for (int j = 0; j < p; j++) out[j] += model->damping * model->metric[j] * v[j];
     for (int j = 0; j < p; j++) {
         const double *column = model->gram + (size_t)j * p;
@@ -152,18 +155,21 @@ void pirls_model_root(const pirls_model *model, double *root) {
 
 /* Shifted Cholesky QR: the shift keeps the factor positive, and each round takes about the
  * reciprocal of the shift off the condition number of the Gram matrix. */
-pirls_status pirls_model_whiten(pirls_model *model) {
+pirls_status pirls_model_whiten(pirls_model *model, const bool *apart) {
     int p = model->p;
     if (!model->transform_memory) model->transform_memory = pirls_alloc(p, p * sizeof(double));
     if (!model->transform_memory) return PIRLS_FAIL_MEMORY(model->run->error);
     double shift = 1e-12 + 16 * DBL_EPSILON * p;
     pirls_model_assemble(model);
-    pirls_cholesky_factor(&model->factor, model->dropped, shift, 0, NULL);
+    bool *left_out = (bool *)model->work;
+    for (int j = 0; j < p; j++) left_out[j] = model->dropped[j] || (apart && apart[j]);
+    pirls_cholesky_factor(&model->factor, left_out, shift, 0, NULL);
     double *root = model->transform ? model->factor.r : model->transform_memory;
     pirls_cholesky_root(&model->factor, root);
     /* A column with no curvature now may have some later. */
     for (size_t j = 0; j < (size_t)p; j++)
-        if (model->factor.scale[j] == 0 && !model->dropped[j]) root[j * p + j] = 1;
+        if (model->factor.scale[j] == 0 && (!model->dropped[j] || (apart && apart[j])))
+            root[j * p + j] = 1;
     if (model->transform) pirls_dtrmm(p, p, root, p, model->transform_memory, p);
     model->transform = model->transform_memory;
     model->contraction = 1;
@@ -181,10 +187,14 @@ double pirls_model_solve(pirls_model *model) {
 }
 
 /* Eta is rounded relative to the sum of its terms' sizes. */
-double pirls_model_noise(const pirls_model *model) {
+double pirls_model_rounding(const pirls_model *model, const double *v) {
     double size = 0;
-    for (int j = 0; j < model->p; j++) size += fabs(model->beta[j]) * model->lengths[j];
+    for (int j = 0; j < model->p; j++) size += fabs(v[j]) * model->lengths[j];
     return DBL_EPSILON * size;
+}
+
+double pirls_model_noise(const pirls_model *model) {
+    return pirls_model_rounding(model, model->beta);
 }
 
 /* The dispersion. Where the family fixes it at 1, a smaller estimate still stands, so that tiny

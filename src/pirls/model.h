@@ -14,7 +14,7 @@ typedef struct pirls_model {
     pirls_run *run;
     int p;
     const pirls_penalty *penalty;
-    pirls_bounds *bounds; /* or NULL; a model with bounds has no transform */
+    pirls_bounds *bounds; /* or NULL */
     pirls_point point;    /* which rows and columns count */
     pirls_stage stage;    /* and what each row adds */
     double *ridge;        /* a diagonal penalty that only a subsample has */
@@ -80,17 +80,20 @@ pirls_status pirls_model_ladder(pirls_model *model, const double *beta, pirls_la
 
 /* Copies the Gram matrix plus the penalty into the factor, ready to be factored. */
 void pirls_model_assemble(pirls_model *model);
-/* out = that matrix times v, for a model without a transform. */
+/* out = that matrix times v. */
 void pirls_model_times(const pirls_model *model, const double *v, double *out);
 /* From the factor: the log determinant of that matrix in the design's own coordinates, and the
  * upper triangular L for which its inverse is L L'. Columns left out count for nothing. */
 double pirls_model_log_det(const pirls_model *model);
 void pirls_model_root(const pirls_model *model, double *root);
-/* Replaces the transform by one that whitens the latest Gram matrix. Evaluate again after it. */
-pirls_status pirls_model_whiten(pirls_model *model);
+/* Replaces the transform by one that whitens the latest Gram matrix. The columns `apart`, which may
+ * be NULL, stay as they are and join no other. Evaluate again after it. */
+pirls_status pirls_model_whiten(pirls_model *model, const bool *apart);
 /* Sets the step from the factor and the gradient, and returns the fall it predicts. */
 double pirls_model_solve(pirls_model *model);
-/* How long a step rounding alone can call for, in the norm of the Gram matrix. */
+/* The rounding of X v, in the norm of the Gram matrix. */
+double pirls_model_rounding(const pirls_model *model, const double *v);
+/* That of the coefficients: how long a step rounding alone can call for. */
 double pirls_model_noise(const pirls_model *model);
 /* The deviance that one standard error is worth. */
 double pirls_model_unit(const pirls_model *model);

@@ -109,6 +109,14 @@ static pirls_status judge(pirls_model *model, pirls_newton *newton, const histor
     return PIRLS_OK;
 }
 
+/* Where weights have all but vanished, a transform can resolve a step so long that its terms cancel
+ * on the other rows only to worse than it would gain. */
+static bool step_is_rounding(pirls_model *model) {
+    if (!model->transform || model->stage.barrier > 0) return false;
+    double decrement = pirls_model_solve(model);
+    return pirls_model_rounding(model, model->step) > 1e-3 * sqrt(decrement);
+}
+
 static void remember(history *past, const pirls_newton *newton, bool fell) {
     past->slow = newton->decrement > 0.05 * newton->previous ? past->slow + 1 : 0;
     past->idle = fell || newton->decrement < past->least ? 0 : past->idle + 1;
@@ -124,7 +132,8 @@ pirls_status pirls_newton_run(pirls_model *model, pirls_newton *newton) {
         if (past.plan == PIRLS_PLAN_GRAM) {
             if (model->bounds) pirls_bounds_hold(model);
             PIRLS_TRY(pirls_curvature_factor(model));
-            past.singular = model->factor.weak > 0 && model->point.stride <= 1;
+            past.singular =
+                (model->factor.weak > 0 || step_is_rounding(model)) && model->point.stride <= 1;
             past.damped |= past.singular;
             if (past.damped) PIRLS_TRY(pirls_curvature_damp(model));
         }

@@ -71,7 +71,7 @@ pirls_status pirls_rank_confirm(pirls_model *model) {
  * residual of column j of X T is T[j, j] times that of X. */
 static pirls_status settle_by_transform(pirls_model *model) {
     size_t p = model->p;
-    PIRLS_TRY(pirls_model_whiten(model));
+    PIRLS_TRY(pirls_model_whiten(model, NULL));
     PIRLS_TRY(pirls_model_measure(model));
     double *floors = model->step;
     for (size_t j = 0; j < p; j++)

@@ -69,18 +69,23 @@ static pirls_status accept(pirls_model *model, pirls_separation *s, double cut,
     return pirls_rank_settle(model);
 }
 
+static bool meets_bound(const pirls_model *model, int j, double direction) {
+    const pirls_bounds *bounds = model->bounds;
+    return bounds && isfinite(direction > 0 ? bounds->upper[j] : bounds->lower[j]);
+}
+
 /* Projects `v` on the directions that the unsuspected rows leave free, and tests it. */
 static pirls_status propose(pirls_model *model, pirls_separation *s, const double *v, bool *found) {
     pirls_answer slopes, moved;
     for (int j = 0; j < model->p; j++)
-        s->proposal[j] = model->dropped[j] && !s->was_dropped[j] ? v[j] : 0;
+        s->proposal[j] =
+            model->dropped[j] && !s->was_dropped[j] && !meets_bound(model, j, v[j]) ? v[j] : 0;
     PIRLS_TRY(pirls_newton_project(model, 0, 0, false, s->proposal));
     PIRLS_TRY(find_slopes(model, s->proposal, &slopes));
-    for (int j = 0; model->bounds && j < model->p; j++) {
-        double bound = s->proposal[j] > 0 ? model->bounds->upper[j] : model->bounds->lower[j];
-        if (isfinite(bound) && fabs(s->proposal[j]) * s->lengths[j] > 1e-7 * slopes.largest)
+    for (int j = 0; j < model->p; j++)
+        if (meets_bound(model, j, s->proposal[j]) &&
+            fabs(s->proposal[j]) * s->lengths[j] > 1e-7 * slopes.largest)
             return PIRLS_OK;
-    }
     pirls_query query = {.kind = PIRLS_QUERY_LIMITS,
                          .beta = model->beta,
                          .v = s->proposal,
