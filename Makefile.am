@@ -26,8 +26,8 @@ noinst_PROGRAMS =
 EXTRA_PROGRAMS =
 test_sources =
 EXTRA_DIST = .ci .clang-format .clang-tidy .gitignore .lintr LICENSE MANIFEST.in R bench docs \
-	pyproject.toml python scripts setup.py src/cpu/kernels/.clang-format src/embed.sh \
-	tests/fuzz tests/manual.py
+	pyproject.toml python scripts setup.py src/embed.sh src/cpu/kernels/.clang-format \
+	src/cpu/kernels/.clang-tidy tests/fuzz tests/manual.py
 CLEANFILES = embedded.c $(EXTRA_PROGRAMS)
 
 # Whole folders bring along what was built in them.

@@ -158,8 +158,8 @@ typedef struct pirls_response {
 /* ---- Designs --------------------------------------------------------------------------------- */
 
 /* A design matrix: blocks of columns, left to right, read in place. The arrays must stay alive and
- * unchanged until the handle is destroyed. A GPU call copies host blocks to the device, where as many
- * rows as fit stay for later calls. */
+ * unchanged until the handle is destroyed. A GPU call copies host blocks to the device, where as
+ * many rows as fit stay for later calls. */
 typedef struct pirls_data pirls_data;
 
 typedef enum pirls_layout { PIRLS_COLUMN_MAJOR = 0, PIRLS_ROW_MAJOR = 1 } pirls_layout;

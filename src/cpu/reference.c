@@ -109,7 +109,7 @@ static pirls_status reference_pass(pirls_problem *problem, const pirls_point *po
     if (sums->gram) memset(sums->gram, 0, (size_t)p * p * sizeof(double));
     for (int64_t first = 0; first < n; first += advance(point)) {
         PIRLS_TRY(load(problem, point, first, n, error));
-        double gradient[RUN], weight[RUN], deviance = 0, pearson = 0;
+        double gradient[RUN], weight[RUN] = {0}, deviance = 0, pearson = 0;
         for (int i = 0; i < state->count; i++) {
             pirls_term term = term_at(state, point, stage, i, state->eta[i]);
             gradient[i] = term.gradient;

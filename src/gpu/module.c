@@ -225,7 +225,8 @@ static pirls_status add_entry(const pirls_gpu *gpu, const pieces *all, const cha
         return status;
     }
     fresh->next = loaded;
-    *added = loaded = fresh;
+    loaded = fresh;
+    *added = fresh;
     return PIRLS_OK;
 }
 

@@ -116,7 +116,7 @@ pirls_status pirls_gpu_scan(const pirls_gpu_problem *problem, pirls_scan *scan,
     pirls_cu_function kernel = NULL;
     PIRLS_TRY(pirls_gpu_plain_kernel(gpu, PIRLS_GPU_BASICS, "pirls_scan", &kernel, error));
     pirls_gpu_shape shape = pirls_gpu_spread(gpu, scan->rows);
-    shape.blocks_y = 2 * shape.blocks / scan->columns + 1;
+    shape.blocks_y = 2 * (int64_t)shape.blocks / scan->columns + 1;
     shape.blocks = scan->columns;
     void *maxima = NULL;
     PIRLS_TRY(

@@ -212,9 +212,9 @@ static pirls_status iterate(search *s, const double *given) {
         if (!done && round == ROUNDS) newton->ending = PIRLS_END_LIMIT;
         if (done || round == ROUNDS || !isfinite(s->value)) break;
         taken += *newton->taken;
-/* A long search is in a flat valley, where the drift's rounding is all that leads on. */
-if (round > 12) s->enough = fmin(1e-6, 10 * s->enough);
-PIRLS_TRY(advance(s, before, round >= 4, &done));
+        /* A long search is in a flat valley, where the drift's rounding is all that leads on. */
+        if (round > 12) s->enough = fmin(1e-6, 10 * s->enough);
+        PIRLS_TRY(advance(s, before, round >= 4, &done));
         PIRLS_TRY(refit(s));
     }
     *newton->taken += taken;
