@@ -52,7 +52,9 @@ def time_mass(X: NDArray[np.float64], Y: NDArray[np.float64], runs: int) -> Peer
         path = Path(folder, "values")
         np.vstack([X.T, Y]).tofile(path)
         arguments = Path(__file__).with_name("many_peer.R"), path, ROWS, COLUMNS, len(Y), runs
-        seconds, error = subprocess.check_output(["Rscript", *map(str, arguments)]).split()
+        # Threads only slow BLAS down on matrices this small.
+        command = ["env", "OPENBLAS_NUM_THREADS=1", "Rscript", *map(str, arguments)]
+        seconds, error = subprocess.check_output(command).split()
         timing = Timing("MASS::glm.nb", float(seconds), float(error))
         return timing, np.fromfile(path).reshape(len(Y), COLUMNS)
 

@@ -68,6 +68,13 @@ static pirls_status read_params(pirls_many_call *call) {
     return PIRLS_OK;
 }
 
+static bool is_convex(const pirls_family *family) {
+    if (family->traits.canonical) return true;
+    return family->entry && family->link == PIRLS_LINK_log &&
+           (family->entry->distribution == PIRLS_DISTRIBUTION_negative_binomial ||
+            family->entry->distribution == PIRLS_DISTRIBUTION_gamma);
+}
+
 static void set_rules(pirls_many_call *call) {
     const pirls_many_options *options = &call->options;
     const pirls_family_traits *traits = pirls_family_describe(call->problem.family);
@@ -82,6 +89,7 @@ static void set_rules(pirls_many_call *call) {
         .limit = options->max_iterations > 0 ? options->max_iterations : PIRLS_DEFAULT_ITERATIONS,
         .weight = fisher || traits->canonical ? PIRLS_WEIGHT_FISHER : PIRLS_WEIGHT_HESSIAN,
         .exact = !fisher || traits->canonical,
+        .convex = is_convex(call->problem.family),
         .estimates_dispersion = traits->estimates_dispersion,
         .theta_may_diverge = traits->theta_may_diverge};
 }

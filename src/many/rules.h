@@ -14,6 +14,7 @@ typedef struct pirls_small_rules {
     double eta_lower, eta_upper;
     long long limit;   /* on iterations */
     int weight, exact; /* the PIRLS_WEIGHT_ of the steps, and whether it is the true curvature */
+    int convex;        /* the objective is known to have one minimum at most */
     int estimates_dispersion, theta_may_diverge;
 } pirls_small_rules;
 

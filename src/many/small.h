@@ -1,7 +1,7 @@
 /* The whole fit of a small, well-behaved model, in the common subset of C and CUDA C.
  *
  * It is Newton's method with step halving and nothing else. At any sign of bad input, aliasing,
- * poor conditioning, separation, an edge or a non-convex objective it gives up, and the full solver
+ * poor conditioning, separation, an edge or a choice of minima it gives up, and the full solver
  * takes the model. So it never has to say what is wrong. */
 #ifndef PIRLS_SMALL_H
 #define PIRLS_SMALL_H
@@ -52,15 +52,27 @@ enum { PIRLS_SMALL_SLOW_STEPS = 12, PIRLS_SMALL_FAR_OUT = 0x3, PIRLS_SMALL_INVAL
 
 /* Where a descent at one theta stands. */
 typedef struct pirls_small_descent {
-    double ceiling;  /* on the next objective */
-    double previous; /* decrement */
-    double length;   /* of the step on trial, or 0 if there is none to shorten */
-    int slow;        /* successive steps that converged only linearly */
+    double floor, ceiling; /* on the next objective */
+    double first;          /* objective */
+    double previous;       /* decrement */
+    double length;         /* of the step on trial, or 0 if there is none to shorten */
+    int slow;              /* successive steps that converged only linearly */
 } pirls_small_descent;
 
 PIRLS_FN pirls_small_descent pirls_small_afresh(void) {
-    pirls_small_descent descent = {PIRLS_INFINITY, PIRLS_INFINITY, 0, 0};
+    pirls_small_descent descent = {-PIRLS_INFINITY, PIRLS_INFINITY, 0, PIRLS_INFINITY, 0, 0};
     return descent;
+}
+
+/* Where there may be several minima, the full solver's line search must choose among them. So every
+ * step has to be a whole one that falls about as far as predicted, as it would be there. */
+PIRLS_FN void pirls_small_expect(pirls_small_descent *descent, const pirls_small_rules *rules,
+                                 double objective, double decrement, double noise) {
+    double slack = 1e-10 * fabs(objective) + noise * (noise + sqrt(fabs(objective)));
+    descent->floor = rules->convex ? -PIRLS_INFINITY : objective - 1.5 * decrement - slack;
+    descent->ceiling = objective - (rules->convex ? 0 : 0.5 * decrement) + slack;
+    descent->previous = decrement;
+    descent->length = rules->convex ? 1 : 0;
 }
 
 /* The deviance that one standard error is worth. */
@@ -112,7 +124,7 @@ PIRLS_FN int pirls_small_fit(pirls_small *work, const pirls_small_rules *rules, 
         pirls_small_sums sums = pirls_small_pass(work, &stage);
         double objective = sums.deviance + pirls_small_penalize(work);
         if (sums.flags & PIRLS_SMALL_INVALID ||
-            !(isfinite(objective) && objective <= descent.ceiling)) {
+            !(objective > descent.floor && isfinite(objective) && objective <= descent.ceiling)) {
             if (descent.length < 0.1) break;
             descent.length /= 2;
             pirls_small_move(work, -descent.length);
@@ -135,6 +147,10 @@ PIRLS_FN int pirls_small_fit(pirls_small *work, const pirls_small_rules *rules, 
         double enough = searching && rules->exact ? fmax(target, 1e-9 * unit) : target;
         /* Under separation the decrement vanishes too, but eta goes on moving. */
         bool settled = step.decrement <= enough && step.movement < 1e-5;
+        /* The full solver drops a start that is worse than the null model. */
+        if (descent.previous == PIRLS_INFINITY) descent.first = objective;
+        if (!rules->convex && descent.first - objective > fmax(0.5 * fabs(objective), 100 * target))
+            break;
         if (settled && searching) {
             double score = 0, curvature = 0;
             pirls_small_slopes(work, &score, &curvature);
@@ -157,10 +173,7 @@ PIRLS_FN int pirls_small_fit(pirls_small *work, const pirls_small_rules *rules, 
         bool closing = settled || (rate > 0 && stage.weight == rules->weight &&
                                    step.decrement * rate * rate <= target);
         stage.weight = closing && !searching ? PIRLS_WEIGHT_FISHER : rules->weight;
-        descent.ceiling =
-            objective + 1e-10 * fabs(objective) + noise * (noise + sqrt(fabs(objective)));
-        descent.previous = step.decrement;
-        descent.length = 1;
+        pirls_small_expect(&descent, rules, objective, step.decrement, noise);
     }
     return PIRLS_SMALL_HARD;
 }
