@@ -78,7 +78,7 @@ def host_tensor(array: NDArray[Any]) -> _core.Tensor:
 
 
 def packed(array: NDArray[Any]) -> _core.Tensor:
-    return host_tensor(np.ascontiguousarray(array))
+    return host_tensor(np.ascontiguousarray(array) if array.flags.aligned else array.copy())
 
 
 def _device_tensor(values: Any, name: str) -> _core.Tensor:
@@ -132,9 +132,14 @@ def check_vector(values: Any, name: str, rows: int) -> Any:
         return None
     if not (isinstance(values, np.ndarray) or on_device(values)):
         values = host_array(values, name)
-    if values.ndim and not _is_one_value_a_row(tuple(values.shape), rows):
-        raise _shape_error(name, tuple(values.shape), rows)
+    if values.ndim:
+        check_rows_of(tuple(values.shape), name, rows)
     return values
+
+
+def check_rows_of(shape: tuple[int, ...], name: str, rows: int) -> None:
+    if not _is_one_value_a_row(shape, rows):
+        raise _shape_error(name, shape, rows)
 
 
 def is_column_major(matrix: Any, name: str) -> bool:

@@ -99,7 +99,25 @@ def solve_source(
     family: Family,
     options: Options,
 ) -> Solution: ...
+def solve_parts(
+    context: Context,
+    count: int,
+    ask: Callable[[bytes], Iterable[bytes]],
+    family: Family,
+    options: Options,
+) -> Solution: ...
 def load(saved: bytes) -> Solution: ...
+
+class Part:
+    def __init__(
+        self,
+        context: Context,
+        data: Data | None,
+        family: Family,
+        response: Response | None,
+        backend: int,
+    ) -> None: ...
+    def serve(self, request: bytes) -> bytes: ...
 
 class Fit:
     @property

@@ -23,6 +23,7 @@ from pirls._arguments import (
     square,
 )
 from pirls._arrays import packed
+from pirls._dask import DaskArray, DaskTable, is_dask, name_series
 from pirls._data import as_design
 from pirls._design import Call, Design
 from pirls._errors import LISTED, OUTCOMES, ArgumentError, choose, listing
@@ -69,6 +70,7 @@ def fit(
         X: A NumPy array, a SciPy sparse matrix, a data frame, a CuPy, PyTorch or JAX array, or a
             `pirls.Data`. A frame's string or categorical column gives one column a level.
             A `numpy.memmap`, a path to Parquet files or a pyarrow data set is read in batches.
+            A Dask array or data frame is fitted on its cluster.
         y: The response. For the binomial family it is a proportion, with trials as `weights`.
             It may name a column of a frame or data set, as `weights` and `offset` then may.
         family: A name, or a `pirls.Family`.
@@ -97,7 +99,12 @@ def fit(
     """
     chosen = as_family(family, link)
     if type(X) is not np.ndarray:
-        if is_dataset(X) or (isinstance(y, str) and is_frame(X)):
+        if is_dask(X, "array", "Array"):
+            spread = DaskArray(X, y, weights, offset, chosen)
+            return solve(spread, About(chosen, None, None, offset is not None), (), **options)
+        if is_spread := is_dask(X, "dataframe", "DataFrame"):
+            X, y, weights = name_series(X, y, weights)
+        if is_spread or is_dataset(X) or (isinstance(y, str) and is_frame(X)):
             plan = partial(Plan.of_frame, y=y, family=chosen.name, weights=weights, offset=offset)
             return solve(*_from_table(X, plan, chosen, batch_rows), **options)
         # Firth's penalty needs all the rows at once.
@@ -126,7 +133,7 @@ def glm(
     Args:
         formula: In formulaic's language, such as "claims ~ log(age) + region * sex". It is code.
         data: A pandas or Polars data frame, an Arrow table or a dict of columns; or, to be read
-            in batches, a path to Parquet files or a pyarrow data set.
+            in batches, a path to Parquet files or a pyarrow data set; or a Dask data frame.
         weights: A column name, an expression, or one value a row.
         offset: Likewise. Predictions evaluate a name or an expression on the new data.
         context: The names that the formula may use besides columns; by default, the caller's.
@@ -150,6 +157,9 @@ def _from_table(
     data: Any, plan_for: Callable[[Sequence[Any]], Plan], family: Family, batch_rows: int | None
 ) -> tuple[Design, About, Any]:
     """The design, what the fit will know of it, and the response unless the design holds that."""
+    if is_dask(data, "dataframe", "DataFrame"):
+        spread = DaskTable(data, plan_for(list(data.columns)), family)
+        return spread, spread.about(), ()
     if is_dataset(data):
         dataset = Dataset(data)
         stream = TableStream(dataset, plan_for(dataset.names), batch_rows)

@@ -143,6 +143,16 @@ cdef extern from "pirls.h" nogil:
     ctypedef pirls_status (*pirls_source_fn)(int64_t, pirls_batch *, void *,
                                              pirls_error *) noexcept nogil
 
+    ctypedef struct pirls_part:
+        pass
+
+    ctypedef struct pirls_message:
+        const void *bytes
+        int64_t length
+
+    ctypedef pirls_status (*pirls_exchange_fn)(int64_t, pirls_message, pirls_message *, void *,
+                                               pirls_error *) noexcept nogil
+
     const char *pirls_version()
     const char *pirls_backend_name(pirls_backend)
     const char *pirls_outcome_name(int)
@@ -202,6 +212,13 @@ cdef extern from "pirls.h" nogil:
                                   pirls_error *)
     pirls_status pirls_fit_source(pirls_context *, pirls_source_fn, void *, const pirls_family *,
                                   const pirls_options *, pirls_fit **, pirls_error *)
+    pirls_status pirls_fit_parts(pirls_context *, int64_t, pirls_exchange_fn, void *,
+                                 const pirls_family *, const pirls_options *, pirls_fit **,
+                                 pirls_error *)
+    pirls_status pirls_part_create(pirls_context *, const pirls_data *, const pirls_family *,
+                                   const pirls_response *, int, pirls_part **, pirls_error *)
+    void pirls_part_destroy(pirls_part *)
+    pirls_status pirls_part_serve(pirls_part *, pirls_message, pirls_message *, pirls_error *)
     void pirls_fit_destroy(pirls_fit *)
     int pirls_fit_outcome(const pirls_fit *)
     const char *pirls_fit_advice(const pirls_fit *)

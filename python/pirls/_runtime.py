@@ -55,6 +55,11 @@ def default_device() -> int:
     return _pool.settings.device
 
 
+def serial_context() -> _core.Context:
+    """A context of the caller's own, with one thread."""
+    return _Pool(_pool.settings._replace(threads=1)).create(default_device())
+
+
 class Lease:
     """A context for the length of a `with` block."""
 

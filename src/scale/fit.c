@@ -33,6 +33,7 @@ static pirls_status fit_parts(pirls_context *context, pirls_parts *parts,
     pirls_whole whole = {.parts = parts};
     PIRLS_TRY(pirls_context_create(&own, error));
     pthread_mutex_lock(&context->lock);
+    own->threads = context->threads;
     pirls_status status = pirls_context_set_cache(own, context->cache_folder, error);
     pthread_mutex_unlock(&context->lock);
     if (status == PIRLS_OK) status = solve(own, &whole, family, options, fit, error);

@@ -1,0 +1,141 @@
+"""Dask arrays and data frames, fitted where their partitions lie.
+
+Each pass is one task a partition. Dask carries their sums, and computes again what is lost.
+"""
+
+import sys
+from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
+from operator import methodcaller
+from typing import Any
+
+import numpy as np
+
+from pirls import _core, _worker
+from pirls._about import About
+from pirls._arrays import check_matrix, check_rows_of, host_array
+from pirls._cluster import current_client, map_beside, submit_beside
+from pirls._design import Batch, Call
+from pirls._errors import SourceError
+from pirls._family import Family
+from pirls._plan import Plan
+from pirls._streams import Stream, TableStream
+from pirls._survey import survey
+
+
+def is_dask(value: Any, module: str, kind: str) -> bool:
+    """Whether it is a `kind` of `dask.<module>`, which is not imported to find out."""
+    return isinstance(value, getattr(sys.modules.get(f"dask.{module}"), kind, ()))
+
+
+class Partitioned(Stream):
+    """The cluster holds the partitions while they are fitted. Later calls compute them anew."""
+
+    def __init__(self, partitions: list[Any], family: Family) -> None:
+        self._partitions, self._family = partitions, family
+        self._futures = current_client().compute(partitions)
+
+    def _declare(
+        self, build: _worker.Build, counts: Sequence[int], columns: int, names: Any = None
+    ) -> None:
+        self._build, self._counts = build, counts
+        super().__init__(sum(counts), columns, [], names=names)
+
+    def solve(
+        self, call: Call, family: _core.Family, response: Any, options: _core.Options
+    ) -> _core.Solution:
+        settle = partial(_worker.Resident, self._build, self._family, _core.BACKENDS[call.backend])
+        parts, _ = submit_beside(settle, self._futures, "pirls-part", strictly=False)
+        self._futures = []
+
+        def ask(request: bytes) -> Iterator[bytes]:
+            return map_beside(methodcaller("serve", request), parts, "pirls-pass")
+
+        try:
+            return _core.solve_parts(call.context, len(parts), ask, family, options)
+        finally:
+            parts.clear()  # or an error's traceback would keep them on the cluster
+
+    def batches(self, response: Any) -> Iterator[Batch]:
+        for partition, count in zip(self._partitions, self._counts, strict=True):
+            batch = self._build(partition.compute())
+            if (batch[0].rows if batch else 0) != count:
+                raise SourceError(
+                    "the rows of a partition have changed since they were fitted. "
+                    "Fix: persist the data before the fit."
+                )
+            if batch:
+                yield batch
+
+
+class DaskTable(Partitioned):
+    """A model of a data frame. Its rows are labelled by the frame's index."""
+
+    def __init__(self, frame: Any, plan: Plan, family: Family) -> None:
+        self._plan = plan = plan.for_batches()
+        super().__init__(frame[plan.columns].to_delayed(), family)
+        found = survey(plan, self._map_tables)
+        self._dropped = found.dropped
+        self._declare(partial(_worker.build_table, plan), found.kept, len(found.names), found.names)
+
+    def _map_tables(self, function: Any) -> Iterator[Any]:
+        return map_beside(partial(_worker.on_table, function), self._futures, "pirls-survey")
+
+    def about(self) -> About:
+        return self._plan.about(self._family, self.names, self._dropped)
+
+    row_labels = TableStream.row_labels
+
+    def labels(self, rows: Sequence[int]) -> list[Hashable]:
+        client, starts = current_client(), np.cumsum([0, *self._counts])
+        holders = np.searchsorted(starts, rows, "right") - 1
+        found: dict[int, Hashable] = {}
+        for k in np.unique(holders):
+            here = np.asarray(rows)[holders == k]
+            ask = partial(_worker.row_labels, self._build, (here - starts[k]).tolist())
+            labels = client.submit(ask, client.compute(self._partitions[k]), pure=False).result()
+            found |= dict(zip(here.tolist(), labels, strict=True))
+        return [found[row] for row in rows]
+
+
+def name_series(frame: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
+    """The frame, with `y` and `weights` as the names of its columns if they are Dask series."""
+    given = {"(y)": y, "(weights)": weights}
+    series = {name: each for name, each in given.items() if is_dask(each, "dataframe", "Series")}
+    y, weights = (name if name in series else each for name, each in given.items())
+    return frame.assign(**series), y, weights
+
+
+def _sized(array: Any) -> Any:
+    return array.copy().compute_chunk_sizes() if np.isnan(array.shape).any() else array
+
+
+def _pieces(values: Any, name: str, counts: tuple[int, ...]) -> Any:
+    """One value a row, cut as the design is. None and a scalar stand in every partition."""
+    import dask.array
+
+    if is_dask(values, "dataframe", "Series"):
+        values = values.to_dask_array()
+    if values is None or np.ndim(values) == 0:
+        return [values] * len(counts)
+    if not is_dask(values, "array", "Array"):
+        values = dask.array.from_array(host_array(values, name), name=False)
+    values = _sized(values)
+    check_rows_of(values.shape, name, sum(counts))
+    return values.reshape(-1).rechunk((counts,)).to_delayed()
+
+
+class DaskArray(Partitioned):
+    """A matrix, of which a partition is a chunk of rows with all its columns."""
+
+    def __init__(self, X: Any, y: Any, weights: Any, offset: Any, family: Family) -> None:
+        from dask import delayed
+
+        check_matrix(X.shape)
+        X = _sized(X).rechunk({1: -1})
+        counts, given = X.chunks[0], {"y": y, "weights": weights, "offset": offset}
+        firsts = np.cumsum([0, *counts[:-1]]).tolist()
+        vectors = [_pieces(values, name, counts) for name, values in given.items()]
+        pieces = zip(firsts, X.to_delayed().ravel(), *vectors, strict=True)
+        super().__init__([delayed(list(each)) for each in pieces], family)
+        self._declare(_worker.build_arrays, counts, X.shape[1])
