@@ -43,7 +43,8 @@ static pirls_fit *fit_one(const responses *b, int64_t model) {
         ASSERT_OK(pirls_family_set_param(family, pirls_family_param_name(family, k),
                                          params[model * count + k], &error));
     pirls_options options = PIRLS_OPTIONS_INIT;
-    options.backend = PIRLS_BACKEND_CPU;
+    /* Separation can leave the sign of a limit open, and then rounding decides it. */
+    options.backend = backend == PIRLS_BACKEND_REFERENCE ? backend : PIRLS_BACKEND_CPU;
     options.curvature = b->options.curvature;
     options.max_iterations = b->options.max_iterations;
     options.penalty = b->options.penalty;

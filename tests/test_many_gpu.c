@@ -7,8 +7,9 @@ static responses draw_counts(int64_t n, int64_t p, int64_t models) {
     return responses_draw(sample_pair("negative_binomial", "log"), n, p, models);
 }
 
-GPU_TEST(device_arrays_give_the_same_bits) {
-    int64_t n = 70, models = 50;
+/* The hard model is fetched with all the others, or alone. */
+TEST_IN(device_arrays_give_the_same_bits, PART_GPU, 2) {
+    int64_t n = 70, models = _i ? 150 : 50;
     responses b = draw_counts(n, 4, models);
     for (int64_t i = 0; i < n; i++) b.y[7 * n + i] = 0;
     b.response.offset = doubles(b.design.x + n, n);

@@ -1,4 +1,6 @@
 /* pirls_fit_many's errors, progress and choice of backend. */
+#include <threads.h>
+
 #include "gpu/api.h"
 #include "responses.h"
 
@@ -94,12 +96,15 @@ static int hear(const pirls_progress *progress, void *user) {
     listener *heard = user;
     ck_assert_int_ge(progress->iterations, heard->done);
     heard->done = progress->iterations;
+    /* Long enough for the next report to be due at once. */
+    if (heard->calls == 0) (void)thrd_sleep(&(struct timespec){.tv_nsec = 110000000}, NULL);
     return ++heard->calls >= heard->cancel_from;
 }
 
 BACKEND_TEST(progress_counts_models_and_can_cancel) {
     responses b = draw();
     listener heard = {.cancel_from = INT64_MAX};
+    ASSERT_OK(pirls_context_set_threads(context, 1, &error));
     b.options.progress = hear;
     b.options.user = &heard;
     pirls_many *expected = responses_fit(&b);
@@ -108,6 +113,7 @@ BACKEND_TEST(progress_counts_models_and_can_cancel) {
         heard = (listener){.cancel_from = call};
         ASSERT_REFUSED(&b, PIRLS_ERROR_CANCELLED, "cancelled");
         ck_assert_int_eq(heard.calls, call);
+        ck_assert_int_lt(heard.done, MODELS);
     }
     b.options.progress = NULL;
     assert_same_bits(&b, responses_fit(&b), expected);

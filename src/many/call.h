@@ -78,7 +78,7 @@ pirls_status pirls_many_family(const pirls_many_call *call, int64_t model, pirls
                                pirls_error *error);
 /* Sets `x`. This and the next need the context's lock. */
 pirls_status pirls_many_expand(pirls_many_call *call);
-/* Brings the arrays that are on the device to the host. */
+/* Brings to the host what the unfitted models need of the arrays that are on the device. */
 pirls_status pirls_many_fetch(pirls_many_call *call);
 /* Writes a model's values of an array that is on the host, or its default. */
 void pirls_many_gather(const pirls_many_call *call, int array, int64_t model, double *out);

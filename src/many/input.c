@@ -9,6 +9,8 @@
 #include "pirls/tolerance.h"
 
 enum { PITCH_STEP = 64 };
+/* Starting a copy from the device takes as long as moving this many values. */
+enum { COPY_VALUES = 8192 };
 
 static pirls_status read_array(pirls_many_call *call, int index, pirls_array array,
                                const char *name) {
@@ -122,22 +124,37 @@ pirls_status pirls_many_read(pirls_many_call *call, const pirls_many_options *op
     return pirls_penalty_init(&call->penalty, own->penalty, call->p, error);
 }
 
-/* Points a device array at a host copy, which the caller frees whatever this returns. */
-static pirls_status fetch(const pirls_many_call *call, pirls_array *array, void **copy) {
+static pirls_status fetch_values(const pirls_many_call *call, const pirls_array *array,
+                                 int64_t first, int64_t count, char *copy) {
+    size_t skipped = pirls_type_bytes(array->type, first);
+    return pirls_gpu_backend.fetch(call->problem.context, (const char *)array->values + skipped,
+                                   pirls_type_bytes(array->type, count), copy + skipped,
+                                   call->error);
+}
+
+/* Points a device array at a host copy, which the caller frees whatever this returns. If it has a
+ * column for each model and `by_model`, only those of the unfitted ones are filled in. */
+static pirls_status fetch(const pirls_many_call *call, pirls_array *array, bool by_model,
+                          void **copy) {
     if (!array->values || array->memory != PIRLS_DEVICE) return PIRLS_OK;
-    size_t bytes = pirls_type_bytes(array->type, array->length);
-    *copy = pirls_alloc(1, bytes);
+    *copy = pirls_alloc(1, pirls_type_bytes(array->type, array->length));
     if (!*copy) return PIRLS_FAIL_MEMORY(call->error);
-    PIRLS_TRY(
-        pirls_gpu_backend.fetch(call->problem.context, array->values, bytes, *copy, call->error));
+    if (!by_model) PIRLS_TRY(fetch_values(call, array, 0, array->length, *copy));
+    for (int64_t model = 0; by_model && model < call->models; model++)
+        if (call->many->outcomes[model] == PIRLS_UNFITTED)
+            PIRLS_TRY(fetch_values(call, array, model * call->rows, call->rows, *copy));
     array->values = *copy;
     array->memory = PIRLS_HOST;
     return PIRLS_OK;
 }
 
 pirls_status pirls_many_fetch(pirls_many_call *call) {
-    for (int k = 0; k < PIRLS_MANY_ARRAYS; k++)
-        PIRLS_TRY(fetch(call, &call->arrays[k].array, &call->arrays[k].fetched));
+    bool few = (call->models - call->done) * (call->rows + COPY_VALUES) < call->models * call->rows;
+    for (int k = 0; k < PIRLS_MANY_ARRAYS; k++) {
+        pirls_many_input *input = &call->arrays[k];
+        bool columns = input->down == 1 && input->across && input->array.type != PIRLS_INT4;
+        PIRLS_TRY(fetch(call, &input->array, few && columns, &input->fetched));
+    }
     return PIRLS_OK;
 }
 
@@ -152,7 +169,7 @@ pirls_status pirls_many_expand(pirls_many_call *call) {
     for (int64_t b = 0; b < data->block_count; b++) {
         pirls_block block = data->blocks[b];
         void *copy = NULL;
-        pirls_status status = fetch(call, &block.values, &copy);
+        pirls_status status = fetch(call, &block.values, false, &copy);
         if (status == PIRLS_OK)
             pirls_block_expand(&block, 0, call->rows, call->x + block.first * pitch, pitch);
         pirls_free(copy);
