@@ -1,6 +1,7 @@
 """The command line of a benchmark whose one peer is an R script, and the call of that script."""
 
 import argparse
+import os
 import subprocess
 import tempfile
 from collections.abc import Iterable
@@ -32,7 +33,9 @@ def run_r(script: str, columns: Any, runs: int) -> Floats:
         given, result = Path(folder, "input"), Path(folder, "output")
         np.asarray(columns, np.float64).T.tofile(given)
         arguments = Path(__file__).with_name(script), given, *columns.shape, runs, result
-        subprocess.run(["Rscript", *map(str, arguments)], check=True)
+        # mgcv runs threads of its own, which a threaded BLAS would compete with.
+        serial = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+        subprocess.run(["Rscript", *map(str, arguments)], check=True, env=serial)
         return np.fromfile(result)
 
 
