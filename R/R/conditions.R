@@ -25,10 +25,13 @@ label_at <- function(position, labels) {
   if (position > length(labels)) sprintf("%.0f", position) else as.character(labels[[position]])
 }
 
-raise_failure <- function(failure, design) {
+# Among many models the core's column is the response's, unless the cause is one that they share.
+raise_failure <- function(failure, design, models) {
+  shared <- is.null(models) || grepl("^the (design|column|penalty)", failure$cause)
+  columns <- if (shared) design$names else models
   raise(
     failure$cause, error_kinds[[failure$status]],
-    label_at(failure$row, design$row_names), label_at(failure$column, design$names)
+    label_at(failure$row, design$row_names), label_at(failure$column, columns)
   )
 }
 

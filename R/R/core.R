@@ -56,16 +56,20 @@ cache_folder <- function() {
   path.expand(folder)
 }
 
-# Runs a routine of src/init.c on the request `...`. The design also labels an error's position.
-call_core <- function(routine, ..., design = NULL) {
+# Runs a routine of src/init.c on the request `...`. The design also labels an error's position, as
+# do the `models` of a call that fits many.
+call_core <- function(routine, ..., design = NULL, models = NULL) {
   context <- list(
     threads = as_count(getOption("pirls.threads", 0L), "pirls.threads"),
     device = as_count(getOption("pirls.device", 0L), "pirls.device"),
     cache = cache_folder()
   )
-  request <- list(..., rows = design$rows, blocks = core_blocks(design), context = context)
+  request <- list(
+    ...,
+    rows = design$rows, blocks = core_blocks(design), models = length(models), context = context
+  )
   result <- .Call(routine, request, PACKAGE = "pirls")
-  if (inherits(result, "pirls_failure")) raise_failure(result, design)
+  if (inherits(result, "pirls_failure")) raise_failure(result, design, models)
   result
 }
 

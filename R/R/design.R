@@ -50,6 +50,7 @@ matrix_design <- function(x, intercept) {
     design <- new_design(blocks, design$rows, design$row_names, c("(Intercept)", design$names))
   }
   if (!length(design$names)) refuse("the model has no columns", "add a term")
+  design$named <- !is.null(colnames(x))
   design
 }
 

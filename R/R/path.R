@@ -148,14 +148,19 @@ path_inputs <- function(path, newdata, offset) {
     return(c(new, list(count = nrow(frame), names = row.names(frame))))
   }
   design <- if (by_matrix) matrix_design(newdata, core$intercept) else core$design
-  reordered <- setequal(design$names, core$design$names) && any(design$names != core$design$names)
-  if (reordered || length(design$names) != length(core$design$names)) {
-    refuse("`newdata` does not have the columns of `x`", "give a matrix of them, in their order")
-  }
+  check_same_columns(design, core$design)
   list(
     rows = seq_len(design$rows), design = design, count = design$rows, names = design$row_names,
     offset = if (by_matrix) as_numbers(offset, "`offset`", design$rows) else core$offset
   )
+}
+
+# Names are compared if both matrices came with some.
+check_same_columns <- function(new, fitted) {
+  renamed <- isTRUE(new$named) && isTRUE(fitted$named) && !identical(new$names, fitted$names)
+  if (renamed || ncol(new) != ncol(fitted)) {
+    refuse("`newdata` does not have the columns of `x`", "give a matrix of them, in their order")
+  }
 }
 
 summary.pirls_path <- function(object, ...) {

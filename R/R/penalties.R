@@ -74,7 +74,8 @@ by_coefficient <- function(x, argument, design, default) {
   if (is.null(x)) return(NULL)
   size <- length(design$names)
   if (is.list(x) && all(lengths(x) == 1L)) x <- unlist(x)
-  if (!is.numeric(x) || anyNA(x) || is.null(names(x)) && !length(x) %in% c(1L, size)) {
+  placed <- !is.null(names(x)) | length(x) %in% c(1L, size)
+  if (!is.numeric(x) || anyNA(x) || !placed) {
     refuse(
       sprintf("`%s` is not %d numbers", argument, size),
       "give one for each coefficient, some by name, or one for all but the intercept"

@@ -122,10 +122,11 @@ profile.pirls <- function(fitted, which = seq_along(fitted$coefficients), ...) {
 }
 
 confint.pirls <- function(object, parm, level = 0.95, ..., type = NULL, cluster = NULL) {
-  if (is_plain(object) && is.null(type) && is.null(cluster)) return(NextMethod())
-  se <- sqrt(diag(vcov(object, type = type, cluster = cluster)))
+  robust <- sandwich_covariance(object, type, cluster, ...)
+  if (is_plain(object) && is.null(robust)) return(NextMethod())
+  se <- sqrt(diag(robust %||% vcov(object)))
+  limits <- object$coefficients + outer(se, c(-1, 1) * wald_reach(object, level))
   tails <- (1 + c(-1, 1) * level) / 2
-  limits <- object$coefficients + outer(se, stats::qt(tails, core_of(object)$df_test))
   colnames(limits) <- paste(format(100 * tails, trim = TRUE, digits = 3L), "%")
   limits[if (missing(parm)) TRUE else parm, ]
 }

@@ -1,7 +1,11 @@
 # The core's sandwich covariances, which need no model matrix.
 
-# NULL if neither a `type` nor a `cluster` asks for one.
-sandwich_covariance <- function(fit, type, cluster) {
+# NULL if neither a `type` nor a `cluster` asks for one. Methods must let `...` pass, but the words
+# of C and Python would then give the model's covariance in silence.
+sandwich_covariance <- function(fit, type, cluster, ...) {
+  for (name in intersect(names(list(...)), c("kind", "groups", "clusters"))) {
+    refuse(sprintf("`%s` is not an argument", name), "use `type` or `cluster`")
+  }
   if (is.null(type) && is.null(cluster)) return(NULL)
   enum(type %||% "HC0", setdiff(sandwiches, "clustered"), "type")
   if (!is.null(cluster) && !is.null(type) && type != "HC0") {

@@ -17,7 +17,8 @@ unscaled_covariance <- function(fit) {
 
 vcov.pirls <- function(object, complete = TRUE, dispersion = NULL, type = NULL, cluster = NULL,
                        ...) {
-  covariance <- sandwich_covariance(object, type, cluster) %||%
+  complete <- as_flag(complete, "complete")
+  covariance <- sandwich_covariance(object, type, cluster, ...) %||%
     ((dispersion %||% object$dispersion) * unscaled_covariance(object))
   aliased <- is.na(object$coefficients)
   covariance[outer(aliased, aliased, "|")] <- NA
@@ -26,6 +27,14 @@ vcov.pirls <- function(object, complete = TRUE, dispersion = NULL, type = NULL, 
 
 two_sided <- function(statistic, df) {
   2 * stats::pt(abs(statistic), replace(df, df <= 0, NaN), lower.tail = FALSE)
+}
+
+# Half the width of a Wald interval, in standard errors.
+wald_reach <- function(fit, level) {
+  if (!is_number(level) || level <= 0 || level >= 1) {
+    refuse(sprintf("`level` is %s", deparse1(level)), "give a probability such as 0.95")
+  }
+  stats::qt((1 + level) / 2, core_of(fit)$df_test)
 }
 
 coefficient_table <- function(estimate, covariance, df) {
@@ -44,7 +53,7 @@ summary.pirls <- function(object, dispersion = NULL, correlation = FALSE, symbol
   dispersion <- dispersion %||% object$dispersion
   aliased <- is.na(object$coefficients)
   unscaled <- unscaled_covariance(object)[!aliased, !aliased, drop = FALSE]
-  robust <- sandwich_covariance(object, type, cluster)[!aliased, !aliased, drop = FALSE]
+  robust <- sandwich_covariance(object, type, cluster, ...)[!aliased, !aliased, drop = FALSE]
   scaled <- robust %||% (dispersion * unscaled)
   shared <- c(
     "call", "terms", "family", "deviance", "aic", "contrasts", "df.residual", "null.deviance",

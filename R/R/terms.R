@@ -59,10 +59,7 @@ pirls_plot_terms <- function(fit, terms = NULL, level = 0.95, points = 100L, plo
       paste("choose such `terms` from", toString(dQuote(names(bases), FALSE)))
     )
   }
-  if (!is_number(level) || level <= 0 || level >= 1) {
-    refuse(sprintf("`level` is %s", deparse1(level)), "give a probability such as 0.95")
-  }
-  reach <- stats::qt((1 + level) / 2, core_of(fit)$df_test)
+  reach <- wald_reach(fit, level)
   curves <- lapply(chosen, smooth_curve, fit, as_count(points, "points", least = 2L), reach)
   if (!as_flag(plot, "plot")) return(curves)
 

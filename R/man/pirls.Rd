@@ -102,8 +102,8 @@ pirls(formula, family = gaussian, data, weights, subset, na.action,
     passes over the data.}
 }
 \seealso{
-  \link{pirls-methods}, \code{\link{pirls_fit}}, \code{\link{pirls_path}}, and
-  \code{\link{pirls_available}} for the options.
+  \link{pirls-methods}, \code{\link{pirls_fit}}, \code{\link{pirls_path}},
+  \code{\link{pirls_many}}, and \code{\link{pirls_available}} for the options.
 }
 \examples{
 fit <- pirls(breaks ~ wool * tension, poisson, warpbreaks)

@@ -139,6 +139,7 @@ static void end(void *argument) {
     r_call *call = argument;
     pirls_report_destroy(call->report);
     pirls_path_destroy(call->path);
+    pirls_many_destroy(call->many);
     pirls_fit_destroy(call->fit);
     pirls_fit_destroy(call->larger);
     pirls_family_destroy(call->family);

@@ -50,7 +50,12 @@ pirls_status r_family(r_call *call, const char *name, pirls_family **family) {
 
 SEXP r_describe(r_call *call) {
     R_TRY(r_family(call, "family", &call->family));
-    SEXP result = PROTECT(r_list(3));
+    SEXP result = PROTECT(r_list(4));
+    int count = (int)pirls_family_param_count(call->family);
+    SEXP params = r_put(result, "params", r_list(count));
+    for (int k = 0; k < count; k++)
+        r_put(params, pirls_family_param_name(call->family, k),
+              Rf_ScalarReal(pirls_family_param_value(call->family, k)));
     r_put(result, "link", r_text(pirls_family_link(call->family)));
     r_put(result, "spec_id", r_text(pirls_family_spec_id(call->family)));
     r_put(result, "body", r_text(pirls_family_body(call->family)));

@@ -6,7 +6,7 @@
 
 #define FITS(X) X(fit) X(covariance) X(predict) X(diagnose) X(sandwich) X(compare)
 #define FAMILIES(X) X(describe) X(rows) X(validate)
-#define ROUTINES(X) FITS(X) FAMILIES(X) X(path) X(predict_path) X(probe)
+#define ROUTINES(X) FITS(X) FAMILIES(X) X(path) X(predict_path) X(many) X(probe)
 
 #define DEFINE(name)                                                                               \
     static SEXP call_##name(SEXP request) { return r_run(r_##name, request); }

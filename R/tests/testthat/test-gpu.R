@@ -13,3 +13,21 @@ test_that("built-in and custom families agree with glm on the GPU", {
   expect_poisson(poisson_by_expressions(), "gpu")
   expect_true(pirls_validate(poisson_by_expressions(), poisson, backend = "gpu")$ok)
 })
+
+test_that("penalties, sandwiches, paths and many models on the GPU agree with the CPU", {
+  skip_if_not(pirls_available("gpu"), "there is no GPU")
+  on_both <- function(call, of = coef) {
+    fits <- lapply(c(ours = "gpu", theirs = "cpu"), function(backend) eval(call))
+    expect_equal(fits$ours$backend, "gpu", ignore_attr = TRUE)
+    expect_same(fits, of)
+  }
+  on_both(quote(pirls(z ~ x + a, binomial, mixed, firth = TRUE, backend = backend)))
+  on_both(
+    quote(pirls(y ~ x + a, poisson, mixed, upper = 0.1, backend = backend)),
+    function(fit) vcov(fit, type = "HC3")
+  )
+  on_both(quote(pirls_path(y ~ x + a, poisson, mixed, lambda_count = 9, backend = backend)))
+  on_both(quote(pirls_many(cbind(y, k) ~ x + a, poisson, mixed, backend = backend)))
+  skip_if_not_installed("mgcv")
+  on_both(quote(pirls(y ~ s(x), poisson, mixed, backend = backend)), fitted)
+})

@@ -136,7 +136,8 @@ test_that("a penalty gives the ridge solution", {
   expect_equal(vcov(fit), inverse * fit$dispersion)
   expect_equal(hatvalues(fit), rowSums(x %*% inverse * x))
   expect_equal(fit$edf, sum(hatvalues(fit)))
-  expect_equal(confint(fit), confint.default(fit))
+  reach <- qt(0.975, df.residual(fit)) * sqrt(diag(vcov(fit)))
+  expect_equal(unname(confint(fit)), unname(coef(fit) + outer(reach, c(-1, 1))))
   expect_output(print(fit), "Effective degrees")
 
   smaller <- pirls(time ~ x, gaussian, mixed, penalty = penalty[1:2, 1:2])

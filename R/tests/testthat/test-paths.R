@@ -84,6 +84,8 @@ test_that("what a path cannot do is refused, and trouble is warned of", {
   refused(coef(path, "min"), "folds")
   refused(coef(path, s = 0.1), "not known")
   refused(predict(path, columns[, 9:1]), "columns of `x`")
+  refused(predict(path, `colnames<-`(columns, letters[1:9])), "columns of `x`")
+  expect_equal(predict(path, unname(columns)), predict(path), ignore_attr = TRUE)
   refused(predict(path, columns, offset = mixed$k), "not wanted")
   refused(update(path, alpha = 0.5), "`alpha`")
   refused(update(path, firth = TRUE), "`firth`")

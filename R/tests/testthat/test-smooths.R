@@ -32,7 +32,7 @@ expect_as_gam <- function(fits, tolerance = 1e-4) {
   testthat::expect_identical(ours$outcome, "converged")
   same(fitted(ours), fitted(theirs))
   same(summary(ours)$smooths$edf, summary(theirs)$edf)
-  new <- transform(wavy[1:20, ], u = u * 0.9, v = rev(v))
+  new <- replace(wavy[1:20, ], c("u", "v"), list(wavy$u[1:20] * 0.9, wavy$v[20:1]))
   ours <- predict(ours, new, se.fit = TRUE, dispersion = theirs$sig2)
   theirs <- predict(theirs, new, se.fit = TRUE)
   same(ours$fit, theirs$fit)

@@ -1,0 +1,123 @@
+# One model for each column of a response matrix, on a shared design.
+
+pirls_many <- function(x, ...) UseMethod("pirls_many")
+
+pirls_many.formula <- function(formula, family = gaussian, data, weights, subset, na.action, offset,
+                               contrasts = NULL, ...) {
+  call <- match.call()
+  frame <- build_frame(
+    formula, if (!missing(data)) data, row_arguments(call), if (!missing(na.action)) list(na.action)
+  )
+  many <- pirls_many.default(
+    unsmoothed_design(frame, contrasts, "many models"), frame_response(frame),
+    as_family(family, parent.frame()), stats::model.weights(frame), stats::model.offset(frame),
+    intercept = FALSE, ...
+  )
+  many$call <- replace(call, 1L, list(quote(pirls_many)))
+  many$na.action <- attr(frame, "na.action")
+  many
+}
+
+pirls_many.default <- function(x, y, family = gaussian, weights = NULL, offset = NULL,
+                               intercept = TRUE, ..., params = list(), penalty = NULL) {
+  design <- matrix_design(x, as_flag(intercept, "intercept"))
+  family <- as_family(family, parent.frame())
+  spec <- family_spec(family)
+  if (isTRUE(spec$pearson)) {
+    refuse(
+      "the dispersion that glm() gives negative.binomial() is not defined for many models",
+      "use pirls_family(\"negative_binomial\", theta = ...), whose dispersion is 1"
+    )
+  }
+  if (is.null(y) || !NCOL(y)) refuse("there is no response", "give a column for each model")
+  models <- colnames(y) %||% as.character(seq_len(NCOL(y)))
+  settings <- as_settings(list(...), c("backend", "curvature", "maxit", "tolerance"))
+  many <- call_core(
+    "many",
+    design = design, models = models, family = spec,
+    y = by_model(y, "the response", design, models),
+    weights = by_model(weights, "`weights`", design, models),
+    offset = by_model(offset, "`offset`", design, models),
+    params = params_by_model(params, spec, models),
+    penalty = as_restraints(design, penalty)$penalty,
+    backend = enum(settings$backend, backends, "backend"),
+    curvature = enum(settings$curvature, curvatures, "curvature"),
+    maxit = settings$maxit, tolerance = settings$tolerance
+  )
+  for (name in c("coefficients", "se")) {
+    many[[name]] <- matrix(many[[name]], ncol(design), dimnames = list(design$names, models))
+  }
+  many$se[is.na(many$coefficients)] <- NA
+  many$coefficients <- nan_to_na(many$coefficients)
+  for (name in c("deviance", "dispersion", "theta", "df_test", "outcome")) {
+    names(many[[name]]) <- models
+  }
+  if (all(is.na(many$theta))) many$theta <- NULL
+  warn_of_outcomes(many$outcome, "model", models)
+  many$family <- family
+  many$call <- replace(match.call(), 1L, list(quote(pirls_many)))
+  # Holding a function of this package makes readRDS() load it, and so the methods.
+  many$core <- list(version = format_version, loader = pirls_many)
+  structure(many, class = "pirls_many")
+}
+
+# Doubles with a value for each row, in one column or in one for each model.
+by_model <- function(x, name, design, models) {
+  if (is.null(x)) return(NULL)
+  if (length(dim(x)) == 2L) x <- as.matrix(x)
+  if (NROW(x) != design$rows || !NCOL(x) %in% c(1L, length(models))) {
+    refuse(
+      sprintf(
+        "%s is %d by %d, for %d rows and %d models", name, NROW(x), NCOL(x), design$rows,
+        length(models)
+      ),
+      "give a row for each row of the design and a column for each model; t() may be needed"
+    )
+  }
+  if (is.double(x) && !is.object(x)) return(x)
+  as_numbers(if (is.matrix(x)) c(x) else x, name, length(x))
+}
+
+# Parameters by models. Those that `params` does not name keep the family's value.
+params_by_model <- function(params, spec, models) {
+  if (!length(params)) return(NULL)
+  own <- vapply(call_core("describe", family = spec)$params, identity, 0)
+  values <- matrix(own, length(own), length(models), dimnames = list(names(own), NULL))
+  if (!is.list(params) || length(intersect(names(params), names(own))) != length(params)) {
+    refuse(
+      "`params` is not a list of the family's parameters",
+      if (length(own)) paste("name each once, from", toString(names(own))) else "leave it out"
+    )
+  }
+  for (name in names(params)) {
+    given <- params[[name]]
+    if (!(is.numeric(given) || all(is.na(given))) || !length(given) %in% c(1L, length(models))) {
+      refuse(sprintf("`%s` is not %d numbers", name, length(models)), "give one for each model")
+    }
+    values[name, ] <- as.double(given)
+  }
+  values
+}
+
+summary.pirls_many <- function(object, ...) {
+  estimate <- object$coefficients
+  model <- as.vector(col(estimate))
+  statistic <- as.vector(estimate / object$se)
+  data.frame(
+    model = colnames(estimate)[model], term = rownames(estimate)[row(estimate)],
+    estimate = as.vector(estimate), std.error = as.vector(object$se), statistic = statistic,
+    p.value = two_sided(statistic, unname(object$df_test)[model]),
+    outcome = unname(object$outcome)[model]
+  )
+}
+
+print.pirls_many <- function(x, digits = 4L, ...) {
+  counts <- table(x$outcome)
+  shown <- utils::head(t(x$coefficients))
+  writeLines(c(
+    "Call:", deparse(x$call), "", paste("Outcomes:", toString(paste(counts, names(counts)))),
+    sprintf("Coefficients of %d of %d models:", nrow(shown), length(x$outcome))
+  ))
+  print(shown, digits = digits, ...)
+  invisible(x)
+}
