@@ -42,7 +42,7 @@ TEST_IN(every_width_has_a_plan_that_fits, PART_COMMON, TARGETS) {
 
 /* Each card meets every kind of plan and every form, and between them in many pairings. */
 TEST_IN(tile_kernels_compile, PART_COMMON, TARGETS) {
-    static const int widths[] = {5, 64, 83, 128, 160, 280, 512};
+    static const int widths[] = {5, 64, 83, 128, 160, 280, 512, 700, 1000};
     const pirls_gpu_target *target = &targets[_i];
     const pirls_nvrtc *nvrtc = find_nvrtc(target);
     const char *family = pirls_family_device_code(make_family("binomial", NULL), PIRLS_FISHER);
@@ -51,8 +51,9 @@ TEST_IN(tile_kernels_compile, PART_COMMON, TARGETS) {
         pirls_gpu_plan triangle, rectangle;
         bool whole = pirls_gpu_plan_whole(target, &columns.x, &triangle);
         if (!whole) {
-            if (pirls_gpu_plan_gradient(target, &columns.x, &rectangle))
-                assert_compiles(nvrtc, pirls_gpu_plan_source(&rectangle, &columns, family), target);
+            pirls_gpu_gradient_plan gradient;
+            if (pirls_gpu_plan_gradient(target, &columns.x, &gradient))
+                assert_compiles(nvrtc, pirls_gpu_gradient_source(&gradient, family), target);
             pirls_gpu_plan_panels(target, &columns.x, &triangle, &rectangle);
             assert_compiles(nvrtc, pirls_gpu_plan_source(&rectangle, &columns, NULL), target);
         }

@@ -76,27 +76,28 @@ static const pirls_gpu_columns *columns_of(const pirls_gpu_problem *problem) {
     return &((const dense *)problem->resident)->columns;
 }
 
-static pirls_status queue_gradient(const pirls_gpu_problem *problem, const pirls_gpu_plan *plan,
-                                   const pirls_gpu_pass *pass, pirls_error *error) {
+static pirls_status queue_gradient(const pirls_gpu_problem *problem,
+                                   const pirls_gpu_gradient_plan *plan, const pirls_gpu_pass *pass,
+                                   pirls_error *error) {
     pirls_gpu *gpu = problem->gpu;
     const pirls_gpu_columns *columns = columns_of(problem);
-    pirls_gpu_source source = pirls_gpu_plan_source(plan, columns, problem->family);
+    pirls_gpu_source source = pirls_gpu_gradient_source(plan, problem->family);
     pirls_cu_function kernel = NULL;
     PIRLS_TRY(pirls_gpu_kernel(gpu, &source, "pirls_gradient", &kernel, error));
-    int blocks = plan->slots * gpu->target.processors;
     int size = PIRLS_GPU_TOTALS + (int)columns->x.columns;
     void *parts = NULL;
-    PIRLS_TRY(
-        pirls_gpu_scratch(gpu, PIRLS_GPU_PARTIALS, sizeof(double) * blocks * size, &parts, error));
+    PIRLS_TRY(pirls_gpu_scratch(gpu, PIRLS_GPU_PARTIALS, sizeof(double) * plan->parts * size,
+                                &parts, error));
     pirls_gpu_tile_args arguments = {
         .x = columns->x, .rows = pass->rows, .beta = pass->beta, .parts = parts};
-    pirls_gpu_launch(gpu, kernel,
-                     (pirls_gpu_shape){blocks, 1, 32 * plan->warps, plan->shared_bytes}, &arguments,
-                     sizeof arguments);
+    pirls_gpu_launch(
+        gpu, kernel,
+        (pirls_gpu_shape){plan->parts * plan->cluster, 1, PIRLS_GPU_THREADS, plan->shared_bytes},
+        &arguments, sizeof arguments);
     pirls_gpu_gather(gpu,
                      (pirls_gpu_gather_args){.parts = parts,
                                              .result = pass->result,
-                                             .count = blocks,
+                                             .count = plan->parts,
                                              .totals = size,
                                              .with_totals = true,
                                              .flag_totals = 1U << PIRLS_GPU_FLAGS},
@@ -109,7 +110,7 @@ static pirls_status dense_pass(const pirls_gpu_problem *problem, const pirls_gpu
     const pirls_gpu_columns *columns = columns_of(problem);
     if (pirls_gpu_fuses(problem->gpu, columns))
         return pirls_gpu_fused(problem, columns, pass, false, error);
-    pirls_gpu_plan plan;
+    pirls_gpu_gradient_plan plan;
     if (!pass->gram && pirls_gpu_plan_gradient(&problem->gpu->target, &columns->x, &plan))
         return queue_gradient(problem, &plan, pass, error);
     return pirls_gpu_pass_wide(problem, pass, columns, error);

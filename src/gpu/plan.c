@@ -35,10 +35,10 @@ static int slots_that_fit(const pirls_gpu_target *target, int bytes, int most) {
 }
 
 /* Writes the settings of every kernel that reads the matrix, and returns their length. */
-static int define_matrix(const pirls_gpu_matrix *x, pirls_gpu_plan *plan) {
+static int define_matrix(const pirls_gpu_matrix *x, char *defines) {
     bool aligned = (uintptr_t)x->values % 16 == 0 && x->leading * element_bytes(x) % 16 == 0;
     return snprintf(
-        plan->defines, sizeof plan->defines,
+        defines, PIRLS_GPU_DEFINES,
         "#define PIRLS_ELEMENT %s\n#define PIRLS_BY_ROWS %d\n#define PIRLS_ALIGNED %d\n",
         x->single ? "float" : "double", x->row_major, aligned);
 }
@@ -46,7 +46,7 @@ static int define_matrix(const pirls_gpu_matrix *x, pirls_gpu_plan *plan) {
 static void complete(const pirls_gpu_target *target, const pirls_gpu_matrix *x, int unroll,
                      pirls_gpu_plan *plan) {
     plan->warps = plan->crew == 1 ? plan->slots : plan->crew + plan->slots;
-    int used = define_matrix(x, plan);
+    int used = define_matrix(x, plan->defines);
     (void)snprintf(
         plan->defines + used, sizeof plan->defines - used,
         "#define PIRLS_GROUPS %d\n#define PIRLS_PITCH %d\n#define PIRLS_CREW %d\n"
@@ -104,29 +104,42 @@ void pirls_gpu_plan_panels(const pirls_gpu_target *target, const pirls_gpu_matri
 }
 
 bool pirls_gpu_plan_gradient(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
-                             pirls_gpu_plan *plan) {
-    enum { BLOCKS = 3, SECTOR = 32, LINE = 128, BLOCK_BYTES = 4096 };
-    int columns = ceiling((int)x->columns, 32) * 32, rows = LINE / element_bytes(x);
-    int room = target->shared_bytes / BLOCKS - BLOCK_BYTES;
-    while (rows > 0 && rows * columns * element_bytes(x) > room) rows /= 2;
-    *plan = (pirls_gpu_plan){.file = "gpu/kernels/gradient.cu",
-                             .groups = rows,
-                             .slots = BLOCKS,
-                             .warps = PIRLS_GPU_THREADS / 32,
-                             .shared_bytes = rows * columns * element_bytes(x)};
-    int used = define_matrix(x, plan);
+                             pirls_gpu_gradient_plan *plan) {
+    enum { BLOCKS = 3, LINE = 128, FEWEST_ROWS = 4, MOST_IN_CLUSTER = 8 };
+    int most = !x->row_major && target->architecture >= 90 ? MOST_IN_CLUSTER : 1;
+    int rows = LINE / element_bytes(x), columns = 0, cluster = 1;
+    for (;;) {
+        columns = ceiling((int)x->columns, 32 * cluster) * 32;
+        plan->shared_bytes = rows * columns * element_bytes(x);
+        int shares = 2 * cluster * PIRLS_GPU_THREADS / 32 * rows * (int)sizeof(double);
+        if (plan->shared_bytes + shares + FIXED_BYTES <= target->shared_bytes / BLOCKS) break;
+        if (cluster < most)
+            cluster++;
+        else if (x->row_major && rows > FEWEST_ROWS)
+            rows /= 2;
+        else
+            return false;
+    }
+    plan->cluster = cluster;
+    /* Clusters do not fill the card evenly, so they come in waves, of which the last is short. */
+    plan->parts = BLOCKS * target->processors * (cluster > 1 ? MOST_IN_CLUSTER : 1) / cluster;
+    int used = define_matrix(x, plan->defines);
     (void)snprintf(plan->defines + used, sizeof plan->defines - used,
-                   "#define PIRLS_COLUMNS %d\n#define PIRLS_ROWS %d\n#define PIRLS_BLOCKS %d\n",
-                   columns, rows, BLOCKS);
-    return rows * element_bytes(x) >= SECTOR;
+                   "#define PIRLS_COLUMNS %d\n#define PIRLS_ROWS %d\n#define PIRLS_BLOCKS "
+                   "%d\n#define PIRLS_CLUSTER %d\n",
+                   columns, rows, BLOCKS, cluster);
+    return true;
+}
+
+pirls_gpu_source pirls_gpu_gradient_source(const pirls_gpu_gradient_plan *plan,
+                                           const char *family) {
+    return (pirls_gpu_source){.family = family,
+                              .defines = plan->defines,
+                              .files = {"gpu/kernels/ptx.cuh", "gpu/kernels/gradient.cu"}};
 }
 
 pirls_gpu_source pirls_gpu_plan_source(const pirls_gpu_plan *plan, const pirls_gpu_columns *columns,
                                        const char *family) {
-    if (plan->crew == 0)
-        return (pirls_gpu_source){.family = family,
-                                  .defines = plan->defines,
-                                  .files = {"gpu/kernels/ptx.cuh", plan->file}};
     const char *loader = columns->loader ? columns->loader : "gpu/kernels/matrix.cuh";
     return (pirls_gpu_source){
         .family = family,

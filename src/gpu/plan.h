@@ -6,7 +6,7 @@
 #include "gpu/module.h"
 
 /* The most columns that one block's registers can hold the triangle of. */
-enum { PIRLS_GPU_WIDEST_PANEL = 160 };
+enum { PIRLS_GPU_WIDEST_PANEL = 160, PIRLS_GPU_DEFINES = 400 };
 
 typedef struct pirls_gpu_plan {
     const char *file;
@@ -15,7 +15,7 @@ typedef struct pirls_gpu_plan {
     int slots;  /* tiles, or pairs of them, that a block has in hand or on their way */
     int warps;
     int shared_bytes;
-    char defines[400];
+    char defines[PIRLS_GPU_DEFINES];
 } pirls_gpu_plan;
 
 /* Plans pirls_triangle with all the columns in one panel. False if they do not fit. */
@@ -26,13 +26,19 @@ bool pirls_gpu_plan_whole(const pirls_gpu_target *target, const pirls_gpu_matrix
 void pirls_gpu_plan_panels(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
                            pirls_gpu_plan *triangle, pirls_gpu_plan *rectangle);
 
-/* Plans pirls_gradient, which has no crew: `slots` counts the blocks on a multiprocessor, and
- * `groups` a block's rows. False if too few rows fit. */
-bool pirls_gpu_plan_gradient(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
-                             pirls_gpu_plan *plan);
-
 /* `family` is NULL where the terms are given. The source points into the plan. */
 pirls_gpu_source pirls_gpu_plan_source(const pirls_gpu_plan *plan, const pirls_gpu_columns *columns,
                                        const char *family);
+
+typedef struct pirls_gpu_gradient_plan {
+    int parts, cluster; /* clusters, and the blocks in each */
+    int shared_bytes;
+    char defines[PIRLS_GPU_DEFINES];
+} pirls_gpu_gradient_plan;
+
+/* Plans pirls_gradient. False if too few rows fit. */
+bool pirls_gpu_plan_gradient(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
+                             pirls_gpu_gradient_plan *plan);
+pirls_gpu_source pirls_gpu_gradient_source(const pirls_gpu_gradient_plan *plan, const char *family);
 
 #endif

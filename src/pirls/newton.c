@@ -15,6 +15,7 @@ static const double POOR_LENGTH = 1e-4;
 typedef struct history {
     pirls_plan plan; /* what the latest evaluation was for */
     bool damped, singular;
+    bool reused; /* the latest step was on an old factor */
     bool whole;  /* the latest step was Newton's own, and not cut short */
     int slow;    /* successive steps that converged only linearly */
     int idle;    /* steps since the least decrement */
@@ -43,7 +44,9 @@ static bool ignores_gradient(const pirls_model *model) {
 }
 
 static bool is_small(const pirls_model *model, const pirls_newton *newton, const history *past) {
-    if (past->plan == PIRLS_PLAN_GRADIENT || ignores_gradient(model)) return false;
+    if (past->plan == PIRLS_PLAN_GRADIENT) /* only a subsample needs no covariance */
+        return model->point.stride > 1 && newton->decrement <= target_decrement(model, newton);
+    if (ignores_gradient(model)) return false;
     if (past->damped && !past->singular) return false; /* damping alone makes a step short */
     bool exact = uses_exact_curvature(model, past);
     double unit = pirls_model_unit(model), noise = pirls_model_noise(model);
@@ -118,7 +121,7 @@ static bool step_is_rounding(pirls_model *model) {
 }
 
 static void remember(history *past, const pirls_newton *newton, bool fell) {
-    past->slow = newton->decrement > 0.05 * newton->previous ? past->slow + 1 : 0;
+    past->slow = !past->reused && newton->decrement > 0.05 * newton->previous ? past->slow + 1 : 0;
     past->idle = fell || newton->decrement < past->least ? 0 : past->idle + 1;
     past->least = fmin(past->least, newton->decrement);
 }
@@ -161,6 +164,7 @@ pirls_status pirls_newton_run(pirls_model *model, pirls_newton *newton) {
         pirls_search search;
         PIRLS_TRY(
             pirls_search_line(model, newton->decrement, past.plan != PIRLS_PLAN_GRADIENT, &search));
+        past.reused = outlook.plan != PIRLS_PLAN_GRAM;
         past.whole = outlook.exact && search.length == 1 && model->stage.mode == PIRLS_STAGE_FIT;
         if (search.length != 1) past.plan = PIRLS_PLAN_GRAM;
         if (past.plan == PIRLS_PLAN_GRAM)

@@ -77,6 +77,8 @@ static bool gradient_pays(const pirls_model *model, double length, double target
     pirls_cost cost = relative_cost(model);
     route r = route_on(model, &cost, share, target);
     bool reuse = false;
+    if (share < 1 && r.may_reuse && length * pow(model->contraction, floor(r.price) - 1) <= target)
+        return true; /* a subsample need not end with a Gram matrix */
     (void)cost_to_finish(&r, length, model->contraction, &reuse);
     return reuse;
 }

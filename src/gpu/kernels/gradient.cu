@@ -2,6 +2,10 @@
  * PIRLS_ROWS whole rows in shared memory, so X is read once, and the other blocks of its
  * multiprocessor hide its waits. A thread owns every PIRLS_GPU_THREADS-th column.
  *
+ * Columns are read well only a cache line at a time. Where that many rows are too much for one
+ * block, a cluster of PIRLS_CLUSTER blocks takes PIRLS_COLUMNS each, and they share their parts of
+ * eta.
+ *
  * Each lane goes through the rows in an order of its own: at step k, row k XOR its `turn`. That
  * spreads a warp over the banks, and lines its sums up for adding by exchanges. */
 typedef PIRLS_ELEMENT pirls_element;
@@ -13,6 +17,22 @@ enum {
 };
 
 extern __shared__ __align__(16) unsigned char pirls_shared[];
+
+#if PIRLS_CLUSTER > 1
+#define PIRLS_IN_CLUSTERS __cluster_dims__(PIRLS_CLUSTER, 1, 1)
+PIRLS_DEVICE_FN void pirls_cluster_wait() {
+    __cluster_barrier_arrive();
+    __cluster_barrier_wait();
+}
+PIRLS_DEVICE_FN void pirls_cluster_store(double *shared, double value) {
+    for (int rank = 0; rank < PIRLS_CLUSTER; rank++)
+        *(double *)__cluster_map_shared_rank(shared, rank) = value;
+}
+#else
+#define PIRLS_IN_CLUSTERS
+PIRLS_DEVICE_FN void pirls_cluster_wait() { __syncthreads(); }
+PIRLS_DEVICE_FN void pirls_cluster_store(double *shared, double value) { *shared = value; }
+#endif
 
 /* Starts to copy `rows` rows from `row` on. All that lies beyond the matrix becomes zero. */
 PIRLS_DEVICE_FN void pirls_load_rows(pirls_element *tile, const pirls_gpu_matrix &x, long long row,
@@ -62,47 +82,58 @@ PIRLS_DEVICE_FN double pirls_warp_eta(const pirls_element *tile, int turn, const
     return eta[0];
 }
 
-/* Each block writes one part: totals, then the gradient. */
-extern "C" __global__ void __launch_bounds__(PIRLS_GPU_THREADS, PIRLS_BLOCKS)
+/* Each cluster writes one part: totals, then the gradient. */
+extern "C" __global__ void PIRLS_IN_CLUSTERS __launch_bounds__(PIRLS_GPU_THREADS, PIRLS_BLOCKS)
     pirls_gradient(const pirls_gpu_tile_args args) {
-    __shared__ double shares[PIRLS_GPU_THREADS / 32][PIRLS_ROWS], factors[PIRLS_ROWS];
+    constexpr int WARPS = PIRLS_GPU_THREADS / 32;
+    /* Two sets, as one block may be a tile ahead of another. */
+    __shared__ double shares[2][PIRLS_CLUSTER * WARPS][PIRLS_ROWS], factors[PIRLS_ROWS];
     pirls_element *tile = (pirls_element *)pirls_shared;
     const pirls_gpu_span &span = args.rows.span;
     const int lane = threadIdx.x % 32, turn = lane / PIRLS_SPREAD % PIRLS_ROWS;
+    const int rank = blockIdx.x % PIRLS_CLUSTER, first = rank * PIRLS_COLUMNS;
+    const long long cluster = blockIdx.x / PIRLS_CLUSTER,
+                    hop = gridDim.x / PIRLS_CLUSTER * PIRLS_ROWS;
+    pirls_gpu_matrix x = args.x;
+    x.values = (const pirls_element *)x.values + first * (PIRLS_BY_ROWS ? 1 : x.leading);
+    x.columns = min((int)x.columns - first, PIRLS_COLUMNS);
     double beta[PIRLS_OWN], sums[PIRLS_OWN] = {};
     pirls_totals totals;
 #pragma unroll
     for (int own = 0, j = threadIdx.x; own < PIRLS_OWN; own++, j += PIRLS_GPU_THREADS)
-        beta[own] = j < args.x.columns ? args.beta[j] : 0;
+        beta[own] = j < x.columns ? args.beta[first + j] : 0;
+    pirls_cluster_wait();
 
-    for (long long index = (long long)blockIdx.x * PIRLS_ROWS; index < span.count;
-         index += (long long)gridDim.x * PIRLS_ROWS) {
+    int set = 0;
+    for (long long index = cluster * PIRLS_ROWS; index < span.count; index += hop, set ^= 1) {
         long long left = span.count - index;
-        pirls_load_rows(tile, args.x, pirls_span_row(span, index),
+        pirls_load_rows(tile, x, pirls_span_row(span, index),
                         left < PIRLS_ROWS ? (int)left : PIRLS_ROWS);
         pirls_observation row = {};
         if (threadIdx.x < PIRLS_ROWS) row = pirls_observe(args.rows, index + threadIdx.x);
         pirls_copy_wait();
         __syncthreads();
         double share = pirls_warp_eta(tile, turn, beta);
-        if (lane == turn * PIRLS_SPREAD) shares[threadIdx.x / 32][turn] = share;
-        __syncthreads();
+        if (lane == turn * PIRLS_SPREAD)
+            pirls_cluster_store(&shares[set][rank * WARPS + threadIdx.x / 32][turn], share);
+        pirls_cluster_wait();
         if (threadIdx.x < PIRLS_ROWS) {
             double eta = 0;
-            for (int warp = 0; warp < PIRLS_GPU_THREADS / 32; warp++) eta += shares[warp][lane];
+            for (int warp = 0; warp < PIRLS_CLUSTER * WARPS; warp++) eta += shares[set][warp][lane];
             pirls_term term = pirls_row_term(*args.rows.call, eta + row.offset, row.y, row.wp);
             totals.add(term, row.wp);
             factors[lane] = term.gradient;
         }
         __syncthreads();
-        pirls_for_values(tile, turn,
-                         [&](int own, int k, double x) { sums[own] += x * factors[k ^ turn]; });
+        pirls_for_values(tile, turn, [&](int own, int k, double value) {
+            sums[own] += value * factors[k ^ turn];
+        });
         __syncthreads();
     }
 
-    double *part = args.parts + blockIdx.x * (PIRLS_GPU_TOTALS + args.x.columns);
+    double *part = args.parts + cluster * (PIRLS_GPU_TOTALS + args.x.columns);
 #pragma unroll
     for (int own = 0, j = threadIdx.x; own < PIRLS_OWN; own++, j += PIRLS_GPU_THREADS)
-        if (j < args.x.columns) part[PIRLS_GPU_TOTALS + j] = sums[own];
-    totals.finish(part);
+        if (j < x.columns) part[PIRLS_GPU_TOTALS + first + j] = sums[own];
+    if (rank == 0) totals.finish(part);
 }
