@@ -16,7 +16,8 @@ enum { TILE = 32, FRAGMENT = 4, MODELS_PER_REPORT = 256, LOOKS_PER_QUERY = 1 << 
 /* As many as can have the registers that they need. */
 static int most_warps(const pirls_gpu_target *target, int p) {
     int warps = p < 16 ? 16 : p < 24 ? 12 : 8;
-    if (getenv("PIRLS_MANY_WARPS")) warps = atoi(getenv("PIRLS_MANY_WARPS"));
+    const char *asked = getenv("PIRLS_MANY_WARPS");
+    if (asked) warps = (int)strtol(asked, NULL, 10);
     int room = target->shared_bytes / (PIRLS_GPU_MANY_SHARED(p) * (int)sizeof(double));
     return warps < room ? warps : room;
 }
@@ -165,7 +166,7 @@ static pirls_status launch(pirls_gpu *gpu, pirls_many_call *call, pirls_gpu_many
     args->cancelled = args->marks + call->models;
 
     void *argument = args;
-    unsigned shared = plan.warps * PIRLS_GPU_MANY_SHARED(call->p) * sizeof(double);
+    unsigned shared = sizeof(double) * plan.warps * PIRLS_GPU_MANY_SHARED(call->p);
     unsigned result = driver->cuLaunchKernel(kernel, blocks, 1, 1, 32 * plan.warps, 1, 1, shared,
                                              gpu->stream, &argument, NULL);
     if (!result) collect(gpu, call, args);
