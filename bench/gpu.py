@@ -23,7 +23,8 @@ from torch import Tensor
 
 import native
 import workloads
-from gpu_peer import ACCURACY, Card, Newton, Pass, median_seconds, newton_pass
+from gpu_peer import Card, Newton, Pass, median_seconds, newton_pass
+from timing import Result, Timing, save, slow_down
 
 FAMILIES = {"logistic": ("binomial",), "poisson": ("poisson",), "gamma": ("gamma", "log")}
 
@@ -59,51 +60,18 @@ CUSTOM = {
 
 
 @dataclass
-class Result:
-    """A figure, which should be at least its target, or at most that if `is_cost`."""
+class Medians:
+    """Of pirls's fits to one problem."""
 
-    name: str
-    measure: str
-    value: float
-    target: float | None
-    seconds: dict[str, float]
-    is_cost: bool = False
-    error: float = 0
-    note: str = ""
-
-    @property
-    def verdict(self) -> str:
-        if not self.error <= ACCURACY:
-            return "WRONG"
-        if self.target is None:
-            return "no target"
-        met = self.value <= self.target if self.is_cost else self.value >= self.target
-        return "met" if met else "missed"
-
-    def __str__(self) -> str:
-        target = "" if self.target is None else f"target {self.target:g}: "
-        details = [f"{name} {1e3 * seconds:.2f} ms" for name, seconds in self.seconds.items()]
-        details += [f"error {self.error:.0e}"] * (self.error != 0) + [self.note] * bool(self.note)
-        head = f"{self.name}: {self.measure} {self.value:.3g} ({target}{self.verdict})"
-        return f"{head}\n    {', '.join(details)}"
-
-
-@dataclass
-class Timing:
-    """Medians of pirls's fits to one problem."""
-
-    fit: float
-    gram_pass: float
-    in_passes: float
-    error: float
-    passes: str
+    fit: Timing
+    gram_pass: Timing
 
 
 @dataclass
 class Bench:
     runs: int
     scale: float
-    compile: bool
+    compiled: list[str]  # the rows on which torch.compile is timed too
 
     def __post_init__(self) -> None:
         self.card = Card.measure(self.runs)
@@ -116,7 +84,7 @@ class Bench:
 
     def time(
         self, design: Callable[[], native.Data], family: native.Handle, y: object, truth: Newton
-    ) -> Timing:
+    ) -> Medians:
         fits = []
 
         def work() -> native.Data:
@@ -125,28 +93,28 @@ class Bench:
             return data
 
         seconds = median_seconds(work, self.runs)
-        return Timing(
-            seconds,
-            statistics.median(fit.pass_seconds["gram"] / fit.passes["gram"] for fit in fits[1:]),
-            statistics.median(fit.pass_seconds["all"] for fit in fits[1:]),
-            truth.error(fits[-1].coef) if fits[-1].outcome == "converged" else float("inf"),
-            fits[-1].tally,
-        )
+        one = statistics.median(fit.pass_seconds["gram"] / fit.passes["gram"] for fit in fits[1:])
+        error = truth.error(fits[-1].coef) if fits[-1].outcome == "converged" else float("inf")
+        return Medians(Timing("pirls", seconds, error, fits[-1].tally), Timing("pirls", one, error))
 
-    def time_resident(self, X: Tensor, family: native.Handle, y: Tensor, truth: Newton) -> Timing:
+    def time_resident(self, X: Tensor, family: native.Handle, y: Tensor, truth: Newton) -> Medians:
         data = native.Data(len(y)).matrix(X)
         return self.time(lambda: data, family, y, truth)
 
     def time_peer(
-        self, peer: Newton, layouts: list[Tensor], y: Tensor, one_pass: Pass
-    ) -> tuple[float, float]:
-        """A pass and a fit, in the layout that suits the peer."""
+        self, name: str, peer: Newton, layouts: list[Tensor], y: Tensor, one_pass: Pass
+    ) -> Medians:
+        """In the layout that suits the peer."""
         times = [
             median_seconds(partial(one_pass, X, y, peer.coef, peer.model), self.runs)
             for X in layouts
         ]
-        best = layouts[times.index(min(times))]
-        return min(times), median_seconds(partial(peer.fit, best, y, one_pass), self.runs)
+        fit = partial(peer.fit, layouts[times.index(min(times))], y, one_pass)
+        seconds, error = median_seconds(fit, self.runs), peer.error(fit())
+        return Medians(
+            Timing(name, seconds, error, f"{len(peer.lengths)} steps"),
+            Timing(name, min(times), error),
+        )
 
     def dense(self, name: str, size: str, model: str, variant: str) -> Iterator[Result]:
         X, y, peer = self.problem(size, model, variant)
@@ -154,54 +122,33 @@ class Bench:
         family = native.builtin(*FAMILIES[model])
         ours = {key: self.time_resident(Z, family, y, peer) for key, Z in layouts.items()}
         passes: dict[str, Pass] = {"PyTorch": newton_pass}
-        if self.compile:
+        if name in self.compiled:
             torch.compiler.reset()
             passes["torch.compile"] = torch.compile(newton_pass, dynamic=False)
-        peers = {key: self.time_peer(peer, [*layouts.values()], y, f) for key, f in passes.items()}
-        floor = self.card.floor(*X.shape)
+        peers = [self.time_peer(key, peer, [*layouts.values()], y, f) for key, f in passes.items()]
+        floor = Timing("floor", self.card.floor(*X.shape), 0)
+        pass_target, fit_target = SIZES[size][2:]
         for layout, own in ours.items():
-            seconds = {"pirls": own.gram_pass, "floor": floor}
-            seconds |= {key: times[0] for key, times in peers.items()}
-            label = f"{name}, {layout}"
-            yield Result(
-                label, "pass against the floor", floor / own.gram_pass, SIZES[size][2], seconds
-            )
-            seconds = {"pirls": own.fit, "of which passes": own.in_passes}
-            seconds |= {key: times[1] for key, times in peers.items()}
-            note = f"passes {own.passes}, PyTorch {len(peer.lengths)}"
-            ratio = seconds["PyTorch"] / own.fit
-            yield Result(
-                label, "fit speed-up", ratio, SIZES[size][3], seconds, False, own.error, note
-            )
+            label, share = f"{name}, {layout}", floor.seconds / own.gram_pass.seconds
+            timings = [own.gram_pass, floor, *(each.gram_pass for each in peers)]
+            yield Result(label, "pass against the floor", share, pass_target, timings=timings)
+            yield over_pytorch(label, own.fit, [each.fit for each in peers], fit_target)
 
     def from_host(self, name: str) -> Iterator[Result]:
         X, y, peer = self.problem("10Mx64", "logistic", "plain")
         y, family = y.cpu(), native.builtin("binomial")
         for layout, host in ("column-major", X.cpu()), ("row-major", X.contiguous().cpu()):
             own = self.time(partial(native_matrix, host), family, y, peer)
-            theirs = median_seconds(partial(peer.fit, host, y), self.runs)
-            seconds = {"pirls": own.fit, "PyTorch": theirs}
-            label = f"{name}, {layout}"
-            yield Result(label, "fit speed-up", theirs / own.fit, 3.5, seconds, error=own.error)
+            theirs = Timing("PyTorch", median_seconds(partial(peer.fit, host, y), self.runs), 0)
+            yield over_pytorch(f"{name}, {layout}", own.fit, [theirs], 3.5)
 
     def custom(self, name: str, size: str) -> Iterator[Result]:
         X, y, truth = self.problem(size, "logistic", "plain")
-        builtin = self.time_resident(X, native.builtin("binomial"), y, truth)
+        builtin = self.time_resident(X, native.builtin("binomial"), y, truth).fit
+        builtin.name = "pirls, built in"
         for level, texts in CUSTOM.items():
-            own = self.time_resident(X, native.custom(**texts), y, truth)
-            seconds = {"custom": own.fit, "built in": builtin.fit}
-            seconds |= {"custom pass": own.gram_pass, "built-in pass": builtin.gram_pass}
-            label, ratio = f"{name}, level {level}", own.fit / builtin.fit
-            yield Result(
-                label,
-                "fit against the built-in",
-                ratio,
-                1.1,
-                seconds,
-                True,
-                own.error,
-                f"passes {own.passes}",
-            )
+            own = self.time_resident(X, native.custom(**texts), y, truth).fit
+            yield slow_down(f"{name}, level {level}", own, builtin, 1.1)
 
     def first_use(self, name: str, columns: int) -> Iterator[Result]:
         command = [sys.executable, str(Path(__file__).with_name("gpu_first_use.py")), str(columns)]
@@ -209,10 +156,9 @@ class Bench:
             settings = os.environ | {"PIRLS_CACHE_DIR": cache, "CUDA_CACHE_DISABLE": "1"}
             for source, target in ("compiled", 1.5), ("from the disk cache", 0.05):
                 times = json.loads(subprocess.check_output(command, env=settings))
-                label = f"{name}, {source}"
-                yield Result(
-                    label, "seconds for a kernel", times["fused kernel"], target, times, True
-                )
+                timings = [Timing(part, seconds, 0) for part, seconds in times.items()]
+                label, seconds = f"{name}, {source}", times["fused kernel"]
+                yield Result(label, "seconds for a kernel", seconds, target, True, timings)
 
     def table(self) -> dict[str, Callable[[str], Iterator[Result]]]:
         table: dict[str, Callable[[str], Iterator[Result]]] = {}
@@ -230,6 +176,12 @@ class Bench:
         return table
 
 
+def over_pytorch(name: str, ours: Timing, peers: list[Timing], target: float | None) -> Result:
+    """The targets are against the first peer, the plain loop."""
+    ratio = peers[0].seconds / ours.seconds
+    return Result(name, "speed-up over PyTorch", ratio, target, timings=[ours, *peers])
+
+
 def native_matrix(X: Tensor) -> native.Data:
     return native.Data(len(X)).matrix(X)
 
@@ -245,8 +197,14 @@ def main() -> int:
     )
     parser.add_argument("--runs", type=int, default=5, help="timed runs of each")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of rows")
-    parser.add_argument("--compile", action="store_true", help="time torch.compile too")
-    parser.add_argument("--json", type=Path, help="a file for the results")
+    parser.add_argument(
+        "--compile",
+        nargs="*",
+        default=["10Mx64-logistic"],
+        metavar="ROW",
+        help="rows on which to time torch.compile too",
+    )
+    parser.add_argument("--json", type=Path, default=Path("build/bench-gpu.json"))
     options = parser.parse_args()
 
     bench = Bench(options.runs, options.scale, options.compile)
@@ -260,17 +218,10 @@ def main() -> int:
     for name in names:
         for result in table[name](name):
             print(result, flush=True)
-            results.append(dataclasses.asdict(result) | {"verdict": result.verdict})
-        if options.json:
-            report = {
-                "card": dataclasses.asdict(card),
-                "pytorch": torch.__version__,
-                "runs": options.runs,
-                "scale": options.scale,
-                "results": results,
-            }
-            options.json.write_text(json.dumps(report, indent=1) + "\n")
-    return any(result["verdict"] == "WRONG" for result in results)
+            results.append(result)
+        settings = {"runs": options.runs, "scale": options.scale, "pytorch": torch.__version__}
+        save(options.json, results, card=dataclasses.asdict(card), **settings)
+    return not all(result.accurate for result in results)
 
 
 if __name__ == "__main__":

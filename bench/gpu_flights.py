@@ -7,7 +7,6 @@ response and the context, so nothing else may be using the card.
 
 import argparse
 import dataclasses
-import json
 import sys
 import time
 from collections.abc import Iterator
@@ -20,8 +19,8 @@ from torch import Tensor
 
 import flights
 import native
-from gpu import Result
 from gpu_peer import Newton, median_seconds
+from timing import Result, Timing, save, speed_up
 
 
 def one_hot(frame: pd.DataFrame) -> Tensor:
@@ -82,16 +81,13 @@ class Model:
         error = float(np.max(errors / np.maximum(np.abs(fit.coef), fit.se)))
         deviance = fit.deviance / repeats
         right = fit.outcome == "converged" and abs(deviance - flights.DEVIANCES[self.period]) < 1e-6
-        times = {"pirls": seconds, "of which passes": fit.pass_seconds["all"], "upload": upload}
+        note = f"deviance {deviance:.6f} a repeat, {fit.tally}"
+        timings = [
+            Timing("pirls", seconds, error if right else np.inf, note),
+            Timing("upload", upload, 0),
+        ]
         result = Result(
-            f"flights-{len(fit.coef)} x{repeats}",
-            "seconds",
-            seconds,
-            None,
-            times,
-            is_cost=True,
-            error=error if right else float("inf"),
-            note=f"deviance {deviance:.6f} a repeat, passes {fit.tally}",
+            f"flights-{len(fit.coef)} x{repeats}", "seconds", seconds, None, True, timings
         )
         return result, (before - free_bytes()) / 1e9
 
@@ -99,11 +95,11 @@ class Model:
         """The larger model has no targets, and no peer: that would need 78 GB."""
         small, _ = self.own(30)
         large, gigabytes = self.own(300)
-        memory = Result(large.name, "GB on the card", gigabytes, None, {}, is_cost=True)
+        memory = Result(large.name, "GB on the card", gigabytes, None, is_cost=True)
         if self.period == "month":
-            small.seconds["PyTorch"] = self.peer_seconds(30)
-            small.measure, small.value = "fit speed-up", small.seconds["PyTorch"] / small.value
-            small.is_cost, small.target, large.target, memory.target = False, 10, 0.3, 6
+            peer = Timing("PyTorch", self.peer_seconds(30), 0, "on the one-hot matrix")
+            small = speed_up(small.name, small.timings[0], [peer], 10)
+            large.target, memory.target = 0.3, 6
         yield from (small, large, memory)
 
 
@@ -111,7 +107,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--saved", type=Path, help="a file from flights.save")
     parser.add_argument("--runs", type=int, default=5, help="timed runs of each")
-    parser.add_argument("--json", type=Path, help="a file for the results")
+    parser.add_argument("--json", type=Path, default=Path("build/bench-gpu-flights.json"))
     options = parser.parse_args()
 
     card = torch.cuda.get_device_name()
@@ -120,11 +116,9 @@ def main() -> int:
     for period in flights.DEVIANCES:
         for result in Model(period, flights.frame(period, options.saved), options.runs).results():
             print(result, flush=True)
-            results.append(dataclasses.asdict(result) | {"verdict": result.verdict})
-    if options.json:
-        report = {"card": card, "pytorch": torch.__version__, "results": results}
-        options.json.write_text(json.dumps(report, indent=1) + "\n")
-    return any(result["verdict"] == "WRONG" for result in results)
+            results.append(result)
+    save(options.json, results, card=card, runs=options.runs, pytorch=torch.__version__)
+    return not all(result.accurate for result in results)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-ACCURACY = 1e-8
+from timing import ACCURACY
 
 Pass = Callable[[Tensor, Tensor, Tensor, str], tuple[Tensor, Tensor]]
 
