@@ -44,6 +44,30 @@ def _reading() -> Iterator[None]:
         ) from error
 
 
+def _read(fragment: Any, schema: Any, rows: int) -> Iterator[Any]:
+    """One file, on demand. pyarrow's scans run far ahead of a slow reader, whatever is asked."""
+    import pyarrow
+    from pyarrow.dataset import get_partition_keys
+    from pyarrow.parquet import ParquetFile
+
+    keys = get_partition_keys(fragment.partition_expression)
+
+    def column(piece: Any, field: Any) -> Any:
+        if field.name in piece.schema.names:
+            return piece[field.name].cast(field.type)
+        if not pyarrow.types.is_dictionary(field.type):
+            return pyarrow.repeat(pyarrow.scalar(keys.get(field.name), field.type), len(piece))
+        values = column(piece, field.with_type(field.type.value_type))
+        return values.dictionary_encode().cast(field.type)
+
+    with fragment.open() as stream:
+        file = ParquetFile(stream, buffer_size=1 << 16, pre_buffer=False)
+        stored = sorted({*schema.names} & {*file.schema_arrow.names} - {*keys})
+        for group in fragment.row_groups:
+            for piece in file.iter_batches(rows, [group.id], stored):
+                yield pyarrow.record_batch([column(piece, each) for each in schema], schema=schema)
+
+
 class Dataset:
     """A path is a file, or a folder of them whose `key=value` subfolders add columns."""
 
@@ -56,25 +80,25 @@ class Dataset:
             with _reading():
                 source = pyarrow.dataset.dataset(os.path.abspath(source), partitioning="hive")
         self._dataset = source
-        self._options = None
-        if isinstance(getattr(source, "format", None), pyarrow.dataset.ParquetFileFormat):
-            # By default whole row groups are read at once, however large.
-            self._options = pyarrow.dataset.ParquetFragmentScanOptions(
-                pre_buffer=False, use_buffered_stream=True, buffer_size=1 << 16
-            )
         # pandas writes an index without a name as such a column.
         self.names = [name for name in source.schema.names if not name.startswith("__index_level_")]
 
-    def _pieces(self, columns: Sequence[Hashable], rows: int) -> Iterator[Any]:
+    def _pieces(self, columns: list[Hashable], rows: int) -> Iterator[Any]:
+        import pyarrow
+        from pyarrow.dataset import ParquetFileFormat
+
+        dataset = self._dataset
         with _reading():
-            yield from self._dataset.to_batches(
-                columns=list(columns),
-                batch_size=rows,
-                batch_readahead=0,
-                fragment_readahead=0,
-                fragment_scan_options=self._options,
-                use_threads=False,
-            )
+            files = None
+            if isinstance(getattr(dataset, "format", None), ParquetFileFormat):
+                with contextlib.suppress(ValueError):  # it has a filter, which only a scan applies
+                    files = dataset.get_fragments()
+            if files is None:
+                yield from dataset.to_batches(
+                    columns=columns, batch_size=rows, batch_readahead=0, fragment_readahead=0
+                )
+            for file in files or ():
+                yield from _read(file, pyarrow.schema(map(dataset.schema.field, columns)), rows)
 
     def tables(self, columns: Sequence[Hashable], rows: int) -> Iterator[Table]:
         """Batches of at most `rows` rows. Small files and row groups are joined."""
@@ -82,7 +106,7 @@ class Dataset:
 
         pending: list[Any] = []
         first = count = 0
-        for piece in self._pieces(columns, rows):
+        for piece in self._pieces(list(columns), rows):
             if count + len(piece) > rows:
                 yield Table(pyarrow.Table.from_batches(pending), first)
                 pending, first, count = [], first + count, 0

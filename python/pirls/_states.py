@@ -236,6 +236,6 @@ def teach(
 def _check_values(seen: _Moments, variable: Variable) -> None:
     if not np.isfinite([seen.low, seen.high]).all():
         raise DataError(
-            "it has no values, or they are all missing, or one is infinite. Fix: give it finite values.",
+            "its values are all missing, or one is infinite. Fix: give it finite values.",
             column=variable.text,
         )
