@@ -57,7 +57,7 @@ def results(arguments: argparse.Namespace) -> Iterator[Result]:
     X, y = workload(max(int(ROWS * arguments.scale), 1000))
     fit = partial(pirls.fit_path, X, y, "binomial")
     if arguments.no_peer:
-        lambdas = fit(lambdas=100).lambdas[: arguments.lambdas]
+        lambdas = fit().lambdas[: arguments.lambdas]
     else:
         values = run_r("path_peer.R", np.column_stack([X[:, 1:], y]), arguments.runs)
         table = values[1:].reshape(-1, 1 + COLUMNS)

@@ -28,6 +28,7 @@ from pirls._errors import (
 )
 from pirls._family import Check, Family, Report, Rows
 from pirls._fitting import fit, glm
+from pirls._many import ManyFits, fit_many
 from pirls._path import Path, fit_path
 from pirls._results import Comparison, Fit, Prediction, compare
 from pirls._runtime import Settings, configure, probe
@@ -52,6 +53,7 @@ __all__ = [
     "GPUError",
     "IterationLimitWarning",
     "LimitError",
+    "ManyFits",
     "NoGPUError",
     "OutOfMemoryError",
     "Path",
@@ -68,6 +70,7 @@ __all__ = [
     "compare",
     "configure",
     "fit",
+    "fit_many",
     "fit_path",
     "glm",
     "probe",

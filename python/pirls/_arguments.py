@@ -14,6 +14,7 @@ from pirls._about import column_names
 from pirls._arrays import Floats, host_array, packed, vector
 from pirls._design import Design
 from pirls._errors import OUTCOMES, ArgumentError, listing
+from pirls._tables import check_order
 
 
 class Progress(NamedTuple):
@@ -28,6 +29,9 @@ Watcher: TypeAlias = bool | Callable[[Progress], object]
 
 
 def response_of(design: Design, y: Any, weights: Any, offset: Any) -> "_core.Response":
+    if design.index is not None:
+        for name, values in ("y", y), ("weights", weights), ("offset", offset):
+            check_order(values, design.index, name)
     return (
         vector(y, "y", design.rows),
         None if weights is None else vector(weights, "weights", design.rows),

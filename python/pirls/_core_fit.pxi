@@ -122,6 +122,11 @@ cdef class Fit:
         return pirls_fit_aic(self.handle)
 
     @property
+    def df_loglik(self):
+        """The parameters that the AIC counts: the edf, and an estimated theta or scale."""
+        return pirls_fit_df_loglik(self.handle)
+
+    @property
     def theta(self):
         """As given or estimated; NaN for a family without one."""
         return pirls_fit_theta(self.handle)

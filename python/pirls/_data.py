@@ -7,6 +7,8 @@ import scipy.sparse
 
 from pirls._arrays import check_matrix, dense_blocks, sparse_block
 from pirls._design import Call, Design
+from pirls._errors import ArgumentError
+from pirls._parquet import is_dataset
 from pirls._recipe import Recipe, learn_frame
 from pirls._runtime import default_device
 from pirls._tables import Table, is_frame
@@ -59,6 +61,11 @@ def as_design(X: Any) -> tuple[Design, Recipe | None]:
             return X._design, X._recipe
         if isinstance(X, Design):
             return X, None
+        if is_dataset(X):
+            raise ArgumentError(
+                "`X` is a path or a data set, which only `fit` and `glm` read in batches. "
+                "Fix: load it into memory, as pyarrow.parquet.read_table does."
+            )
         if is_frame(X):
             return learn_frame(Table(X))
         if scipy.sparse.issparse(X):

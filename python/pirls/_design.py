@@ -12,7 +12,7 @@ from pirls import _core
 from pirls._arrays import Block, packed
 from pirls._errors import ArgumentError, DataError, Error, choose
 from pirls._runtime import Lease
-from pirls._tables import Table, as_series
+from pirls._tables import Table, as_series, check_order
 
 # Under this many rows times (columns + 10)^2, `auto` finishes on the CPU long before CUDA could
 # start, so there is no reason to look for NVRTC.
@@ -74,6 +74,7 @@ class Design:
                     "Fix: name one, or give a label for each row."
                 )
             labels = self.source[labels]
+        check_order(labels, self.index, name)
         codes, _ = pd.factorize(as_series(labels))
         if self.kept is not None and len(codes) == len(self.kept):
             codes = codes[self.kept]

@@ -99,6 +99,8 @@ def fit(
     """
     chosen = as_family(family, link)
     if type(X) is not np.ndarray:
+        if isinstance(X, str) and "~" in X and is_frame(y):
+            raise ArgumentError("`X` is a formula. Fix: call pirls.glm, which takes one.")
         if is_dask(X, "array", "Array"):
             spread = DaskArray(X, y, weights, offset, chosen)
             return solve(spread, About(chosen, None, None, offset is not None), (), **options)

@@ -1,6 +1,8 @@
 """Formulas. formulaic parses them and decides which factors lose a level; it sees no data."""
 
 import functools
+import keyword
+import re
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,8 +18,14 @@ from pirls._terms import Term
 # For each term: positions among the variables, and literals.
 Shape: TypeAlias = tuple[tuple[int | str, ...], ...]
 
-# What the parser is told that a column named 1 is called, lest it merge that with the intercept.
-_ONE = "1\N{WORD JOINER}"
+# The parser would merge a column named 1 with the intercept, and unquote one named like a keyword.
+# It is told names with this mark on the end.
+_MARK = "\N{WORD JOINER}"
+
+
+def _marked(name: str, formula: str) -> str:
+    is_keyword = keyword.iskeyword(name) and f"`{name}`" in formula
+    return name + _MARK if name == "1" or is_keyword else name
 
 
 class Parsed(NamedTuple):
@@ -29,13 +37,14 @@ class Parsed(NamedTuple):
 
 def _variable(factor: syntax.Factor) -> Variable:
     is_code = factor.eval_method is syntax.Factor.EvalMethod.PYTHON
-    return Variable(factor.expr.replace(_ONE, "1"), is_code)
+    return Variable(factor.expr.replace(_MARK, ""), is_code)
 
 
 def _sides(formula: str, columns: tuple[str, ...]) -> tuple[SimpleFormula, SimpleFormula]:
-    context = {"__formulaic_variables_available__": [_ONE if c == "1" else c for c in columns]}
+    context = {"__formulaic_variables_available__": [_marked(each, formula) for each in columns]}
+    text = re.sub("`([^`]*)`", lambda quoted: f"`{_marked(quoted[1], formula)}`", formula)
     try:
-        parsed = Formula.from_spec(formula.replace("`1`", f"`{_ONE}`"), context=context)
+        parsed = Formula.from_spec(text, context=context)
     except (FormulaicError, SyntaxError) as error:
         reason = str(error).partition("\n")[0].rstrip(".")
         raise FormulaError(

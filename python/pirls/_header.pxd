@@ -234,6 +234,7 @@ cdef extern from "pirls.h" nogil:
     double pirls_fit_dispersion(const pirls_fit *)
     double pirls_fit_loglik(const pirls_fit *)
     double pirls_fit_aic(const pirls_fit *)
+    double pirls_fit_df_loglik(const pirls_fit *)
     double pirls_fit_theta(const pirls_fit *)
     double pirls_fit_theta_se(const pirls_fit *)
     const double *pirls_fit_smoothing(const pirls_fit *, int64_t *)

@@ -64,7 +64,8 @@ def fit_path(
     *,
     weights: Any = None,
     offset: Any = None,
-    lambdas: int | ArrayLike = 100,
+    lambdas: ArrayLike | None = None,
+    lambda_count: int = 100,
     l1_ratio: float = 1.0,
     penalty_factor: Any = None,
     standardize: bool = False,
@@ -84,7 +85,7 @@ def fit_path(
     penalty_factor (l1_ratio |coef| + (1 - l1_ratio) coef^2 / 2).
 
     Args:
-        lambdas: The values, or how many: they then fall geometrically from the least that zeroes
+        lambdas: Without them, `lambda_count` values fall geometrically from the least that zeroes
             every penalized coefficient, and end early if the fit saturates.
         penalty_factor: For each column, or a dict by name that is 1 for the rest. By default the
             first constant column has 0, and the others 1.
@@ -97,7 +98,8 @@ def fit_path(
     design, recipe = as_design(X)
     about = About(as_family(family, link), design.names, recipe, offset is not None)
     response = response_of(design, y, weights, offset)
-    count, given = _lambdas(lambdas)
+    if not isinstance(lambda_count, int | np.integer) or lambda_count < 1:
+        raise ArgumentError(f"`lambda_count` is {lambda_count!r}. Fix: give a positive integer.")
     dealt = isinstance(folds, int | np.integer)
     with Call(design, backend, *response) as call, reporting(progress) as report:
         results = _core.solve_path(
@@ -108,8 +110,8 @@ def fit_path(
             call.backend,
             l1_ratio=l1_ratio,
             standardize=standardize,
-            lambdas=given,
-            lambda_count=count,
+            lambdas=None if lambdas is None else _lambdas(lambdas),
+            lambda_count=lambda_count,
             lambda_min_ratio=lambda_min_ratio or 0.0,
             penalty_factor=by_column(penalty_factor, "penalty_factor", design, 1),
             lower=by_column(lower, "lower", design, -np.inf),
@@ -126,12 +128,11 @@ def fit_path(
     return path
 
 
-def _lambdas(lambdas: int | ArrayLike) -> tuple[int, _core.Tensor | None]:
-    if isinstance(lambdas, int | np.integer) and lambdas > 0:
-        return int(lambdas), None
+def _lambdas(lambdas: ArrayLike) -> _core.Tensor:
     values = host_array(lambdas, "lambdas")
     if values.ndim != 1 or values.size == 0:
         raise ArgumentError(
-            f"`lambdas` is {lambdas!r:.40}. Fix: give a list of values, or their number."
+            f"`lambdas` is {lambdas!r:.40}. Fix: give a list of values, or their number as "
+            "`lambda_count`."
         )
-    return 0, packed(values.astype(np.float64))
+    return packed(values.astype(np.float64))

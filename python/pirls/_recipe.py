@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from pirls._arrays import Block
@@ -41,6 +42,24 @@ def total_offset(offsets: Sequence[Values]) -> NDArray[Any] | None:
     return (
         functools.reduce(functools.partial(np.add, dtype=np.float64), columns) if columns else None
     )
+
+
+def _plain_level(level: Any) -> Any:
+    """pandas's scalars pickle through its internals, so each becomes its class and arguments."""
+    match level:
+        case pd.Interval():
+            return ["Interval", _plain_level(level.left), _plain_level(level.right), level.closed]
+        case pd.Period():
+            return ["Period", level.start_time.isoformat(), level.freqstr]
+        case pd.Timestamp() | pd.Timedelta():
+            return [type(level).__name__, level.isoformat()]
+    return level
+
+
+def _level_from(saved: Any) -> Any:
+    if not isinstance(saved, list):  # which no level is
+        return saved
+    return getattr(pd, saved[0])(*map(_level_from, saved[1:]))
 
 
 @dataclass
@@ -125,6 +144,7 @@ class Recipe:
             "offset_argument": self.offset_argument and tuple(self.offset_argument),
             "constants": {k: v for k, v in self.constants.items() if k not in modules},
             "splines": {name: tuple(each) for name, each in self.splines.items()},
+            "levels": [each and list(map(_plain_level, each)) for each in self.levels],
             "modules": modules,
         }
 
@@ -135,6 +155,7 @@ class Recipe:
         recipe.offsets = [Variable(*each) for each in recipe.offsets]
         recipe.offset_argument = recipe.offset_argument and Variable(*recipe.offset_argument)
         recipe.splines = {name: Spline(*each) for name, each in recipe.splines.items()}
+        recipe.levels = [each and list(map(_level_from, each)) for each in recipe.levels]
         modules = {name: importlib.import_module(path) for name, path in saved["modules"].items()}
         recipe.constants = recipe.constants | modules
         return recipe

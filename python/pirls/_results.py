@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, overload
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,9 @@ from pirls._summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+# In place of the model's: a matrix, or a kind of `Fit.cov` that needs no groups.
+Covariance: TypeAlias = ArrayLike | str | None
 
 _RESIDUALS = _core.DIAGNOSTICS[:4]
 
@@ -87,13 +90,14 @@ class Fit(_core.Fit):
         return _tails.tests(self.coef, self.se, self.df_test)[0]
 
     @property
-    def p_values(self) -> Floats:
+    def p_value(self) -> Floats:
         """Two-sided, for each coefficient being zero."""
         return _tails.tests(self.coef, self.se, self.df_test)[1]
 
-    def _errors(self, cov: ArrayLike | None) -> Floats:
+    def _errors(self, cov: Covariance) -> Floats:
         if cov is None:
             return self.se
+        cov = self.cov(cov) if isinstance(cov, str) else cov
         return np.sqrt(doubles(cov, "cov", (len(self.coef),) * 2).diagonal())
 
     def cov(self, kind: str = "model", *, groups: Any = None) -> Floats:
@@ -111,11 +115,11 @@ class Fit(_core.Fit):
         clusters = None if groups is None else self._trained_on()[0].groups(groups, "groups")
         return functools.reduce(np.add, self._by_batch(self._sandwich, sandwich, clusters))
 
-    def conf_int(self, level: float = 0.95, *, cov: ArrayLike | None = None) -> Floats:
+    def conf_int(self, level: float = 0.95, *, cov: Covariance = None) -> Floats:
         """Wald intervals, a row for each coefficient. `cov` replaces the model's covariance."""
         return self.coef_table(level, cov=cov)[["lower", "upper"]].to_numpy(copy=True)
 
-    def coef_table(self, level: float = 0.95, *, cov: ArrayLike | None = None) -> pd.DataFrame:
+    def coef_table(self, level: float = 0.95, *, cov: Covariance = None) -> pd.DataFrame:
         """The coefficients by name, with their tests and intervals."""
         return _tails.table(self.coef, self._errors(cov), self.df_test, level, self.names)
 
@@ -147,7 +151,7 @@ class Fit(_core.Fit):
         band = {"lower": effect - margin, "upper": effect + margin}
         return pd.DataFrame({"x": at, "effect": effect, "se": se} | band)
 
-    def summary(self, *, cov: ArrayLike | None = None) -> Summary:
+    def summary(self, *, cov: Covariance = None) -> Summary:
         """The coefficient table and the measures of fit, as text or, in a notebook, as HTML."""
         return Summary(self, cov)
 
@@ -267,14 +271,14 @@ class Fit(_core.Fit):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return restore, (PICKLE_FORMAT, self._save(), self._about.save())
+        return Fit._restore, (PICKLE_FORMAT, self._save(), self._about.save())
 
-
-def restore(version: int, *contents: Any) -> Fit:
-    """Unpickle a fit. Old pickles name this function, so it must stay where it is."""
-    check_format(version)
-    saved, about = contents
-    return Fit(_core.load(saved), About.load(about))
+    @classmethod
+    def _restore(cls, version: int, *contents: Any) -> "Fit":
+        """Pickles name this method, so it must keep its name."""
+        check_format(version)
+        saved, about = contents
+        return cls(_core.load(saved), About.load(about))
 
 
 def compare(smaller: Fit, larger: Fit) -> Comparison:
@@ -282,6 +286,8 @@ def compare(smaller: Fit, larger: Fit) -> Comparison:
 
     It is an F test where the dispersion is estimated, and a chi-squared test where it is fixed.
     """
+    if not (isinstance(smaller, Fit) and isinstance(larger, Fit)):
+        raise ArgumentError("only two fits can be compared. Fix: pass results of `fit` or `glm`.")
     statistic, df = _core.compare(smaller, larger)
     if math.isinf(larger.df_test):
         p_value = special.chdtrc(df, max(statistic, 0))

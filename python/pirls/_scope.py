@@ -15,7 +15,7 @@ from formulaic.utils.layered_mapping import LayeredMapping
 from formulaic.utils.stateful_transforms import stateful_eval
 
 from pirls._errors import Error, FormulaError, listing, quote
-from pirls._tables import Table, is_categorical, numbers
+from pirls._tables import Table, check_order, is_categorical, numbers
 from pirls._values import C, Factor, Values, classify, s
 
 _STANDARD: dict[str, Any] = standard.TRANSFORMS
@@ -232,4 +232,5 @@ class Scope:
         """The values of an argument that is a column's name, an expression or an array."""
         if (variable := argument(value, self.table)) is not None:
             return self.evaluate(variable, {}, False)
+        check_order(value, self.table.index, name)
         return classify(value, name, self.table.rows, False)

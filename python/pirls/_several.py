@@ -9,7 +9,7 @@ from pirls import _core
 from pirls._about import PICKLE_FORMAT, About, check_format, column_names, joined, with_gaps
 from pirls._arrays import Floats, packed
 from pirls._design import Call, Design
-from pirls._errors import choose
+from pirls._errors import ArgumentError, choose
 from pirls._family import Family
 
 
@@ -36,6 +36,9 @@ class Several:
         backend: str = "auto",
     ) -> Floats:
         """Predict from that row of `coef`, or without an index from each: a row for each."""
+        count = len(self.coef)
+        if not (index is None or (isinstance(index, int | np.integer) and -count <= index < count)):
+            raise ArgumentError(f"`index` is {index!r}. Fix: give one from 0 to {count - 1}.")
         coef = self.coef if index is None else self.coef[[index]]
         parts = [
             with_gaps(predict_with(coef, self.family, design, shift, scale, backend), design)

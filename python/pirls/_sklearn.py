@@ -199,3 +199,7 @@ class GLMClassifier(ClassifierMixin, _GLM):
     def predict(self, X: Any) -> NDArray[Any]:
         likelier = self._predict(X) > 0.5
         return self.classes_[likelier.astype(np.intp)]
+
+
+# Pickles then use the public names.
+GLMRegressor.__module__ = GLMClassifier.__module__ = "pirls"

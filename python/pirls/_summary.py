@@ -111,7 +111,9 @@ class Summary:
         aliased = int(np.isnan(fit.coef).sum())
         note = f" ({aliased} aliased with earlier columns)" if aliased else ""
         if cov is not None:
-            note += " (standard errors from the covariance given)"
+            note += (
+                f" (standard errors from {cov if isinstance(cov, str) else 'the covariance given'})"
+            )
         self._above = [*_heading(fit), "", f"Coefficients:{note}"]
         self._table = _table(fit, cov)
         self._below = ["---", _LEGEND, "", *_penalties(fit), *_measures(fit)]

@@ -110,6 +110,18 @@ def _from_mapping(columns: Mapping[Hashable, Any]) -> pd.DataFrame:
         ) from error
 
 
+def check_order(values: Any, index: Any, name: str) -> None:
+    """Rows are matched by position, which cannot be meant for the same labels in another order."""
+    if not (isinstance(values, pd.Series | pd.DataFrame) and isinstance(index, pd.Index)):
+        return
+    own = values.index
+    if len(own) == len(index) and not own.equals(index) and own.isin(index).all():
+        raise ArgumentError(
+            f"`{name}` has the data's row labels in another order. Fix: reindex it like the data, "
+            "or pass its .to_numpy() to match the rows by position."
+        )
+
+
 def is_categorical(column: pd.Series) -> bool:
     """Whether a column holds labels. Booleans count as numbers, and dates as neither."""
     if column.dtype == object:

@@ -100,10 +100,13 @@ class Smooth:
 Values: TypeAlias = Numbers | Factor | Smooth
 
 
-def s(x: Any, k: int = 10) -> Smooth:
+def s(x: Any, k: int = 10, *others: Any, **options: Any) -> Smooth:
     """A smooth function of x: a P-spline of k coefficients, whose penalty the fit selects."""
-    if not isinstance(k, int | np.integer) or not 4 <= k <= 1000:
-        raise FormulaError(f"s() has k={k!r:.30}. Fix: smooth one variable, with k from 4 to 1000.")
+    if others or options or not isinstance(k, int | np.integer) or not 4 <= k <= 1000:
+        raise FormulaError(
+            "s() takes one variable and `k`, from 4 to 1000. Fix: write s(x) or s(x, k=20); for "
+            "other smooths, pass their columns and `penalties`."
+        )
     return Smooth(host_vector(x, str(getattr(x, "name", "x")), len(x)), int(k))
 
 

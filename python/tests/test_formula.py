@@ -302,3 +302,28 @@ def test_a_wrong_formula_names_its_cause_and_a_fix(frame, formula, cause):
 def test_a_repeated_column_name_is_refused(frame):
     with pytest.raises(pirls.ArgumentError, match="column 'x': several"):
         pirls.glm("y ~ x", frame.rename(columns={"z": "x"}))
+
+
+def test_a_column_named_like_a_keyword(frame):
+    renamed = frame.rename(columns={"b": "class", "z": "yield"})
+    fit = pirls.glm("y ~ C(`class`) + log(`yield`)", renamed)
+    assert fit.names[-1] == "log(`yield`)"
+    assert_allclose(fit.predict(renamed), pirls.glm("y ~ b + log(z)", frame).predict())
+    for dropped in ("class", "`class`"):
+        few = pirls.glm(f"y ~ . - {dropped}", renamed[["y", "class", "yield"]])
+        assert few.names == ["Intercept", "yield"]
+
+
+def test_exp10_is_ten_to_the_power(frame):
+    assert_allclose(pirls.glm("y ~ exp10(x)", frame).coef, pirls.glm("y ~ I(10**x)", frame).coef)
+
+
+def test_a_series_in_another_order_is_refused(frame):
+    shuffled = frame.z[::-1]
+    for call in (
+        lambda: pirls.glm("y ~ x", frame, weights=shuffled),
+        lambda: pirls.fit(frame[["x"]], shuffled),
+        lambda: pirls.glm("y ~ x", frame).cov("cluster", groups=shuffled),
+    ):
+        with pytest.raises(pirls.ArgumentError, match="another order"):
+            call()

@@ -184,6 +184,24 @@ def test_data_from_a_device_array(counts, send):
     assert_same_fit(pirls.fit(data, send(y), "poisson"), on_cpu(X, y))
 
 
+@pytest.mark.parametrize("form", FORMS)
+def test_many_responses_on_the_device(counts, send, form):
+    X, y = counts
+    Y = np.column_stack([y, y[::-1], y + 1])
+    many = pirls.fit_many(X, FORMS[form](send, Y), "poisson", weights=send(1 + Y % 2))
+    assert many.backend == "gpu"
+    assert_allclose(many.coef, [on_cpu(X, y, weights=1 + y % 2).coef for y in Y.T], 1e-7, 1e-9)
+
+
+def test_batches_go_to_the_device(counts, tmp_path):
+    X, y = counts
+    np.save(tmp_path / "X.npy", X)
+    mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
+    fit = pirls.fit(mapped, y, "poisson", batch_rows=70, backend="gpu")
+    assert fit.backend == "gpu"
+    assert_same_fit(fit, on_cpu(X, y))
+
+
 def test_a_sparse_matrix(counts):
     X, y = counts
     assert_same_fit(pirls.fit(sparse.csr_array(X), y, "poisson", backend="gpu"), on_cpu(X, y))

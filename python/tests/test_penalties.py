@@ -122,7 +122,7 @@ def test_clusters_take_any_labels_and_follow_dropped_rows(frame):
 
 def test_a_path_runs_from_the_null_model_to_the_full_one(counts):
     X, y = counts
-    path = pirls.fit_path(X, y, "poisson", lambdas=20)
+    path = pirls.fit_path(X, y, "poisson", lambda_count=20)
     assert path.coef.shape == (len(path.lambdas), 4)
     assert_allclose(path.coef[0], [np.log(y.mean()), 0, 0, 0], atol=1e-9)
     assert_allclose(path.predict(X[:5]), np.exp(path.coef @ X[:5].T))
@@ -160,7 +160,7 @@ def test_cross_validation_equals_refits(counts):
 def test_a_path_on_a_frame_pickles_and_warns(frame):
     X = frame[["x", "b"]].assign(one=1)
     path = pickle.loads(
-        pickle.dumps(pirls.fit_path(X, frame.y, "poisson", lambdas=5, offset=frame.z))
+        pickle.dumps(pirls.fit_path(X, frame.y, "poisson", lambda_count=5, offset=frame.z))
     )
     assert path.names[:2] == ["x", "b[e]"]
     assert_allclose(path.predict(X[:2], 0, offset=0, scale="link"), path.coef[0, -1])
@@ -170,7 +170,10 @@ def test_a_path_on_a_frame_pickles_and_warns(frame):
 
 def test_plots_of_terms_and_paths(wavy, counts):
     pyplot = pytest.importorskip("matplotlib.pyplot")
-    fit, path = pirls.glm("y ~ s(x) + s(z)", wavy), pirls.fit_path(*counts, lambdas=10, folds=3)
+    fit, path = (
+        pirls.glm("y ~ s(x) + s(z)", wavy),
+        pirls.fit_path(*counts, lambda_count=10, folds=3),
+    )
     terms, coefficients, held_out = fit.plot_terms(), path.plot(), path.plot_cv()
     assert_array_equal(terms.axes[1].lines[0].get_ydata(), fit.term("s(z)").effect)
     assert {line.get_label() for line in coefficients.axes[0].lines[2:]} == {"x1", "x2", "x3"}

@@ -1,0 +1,42 @@
+def solve_many(Context context not None, Data data not None, Family family not None,
+               tuple response, int backend, *, int64_t models, bint row_major, int curvature,
+               int64_t max_iterations, double tolerance, Tensor penalty, Tensor params, progress):
+    """Returns the results by name."""
+    cdef pirls_error error
+    cdef pirls_status status
+    cdef pirls_many *many = NULL
+    cdef Watcher watcher = Watcher(progress)
+    cdef pirls_response arrays = response_of(response[0], response[1], response[2])
+    cdef pirls_many_options options
+    memset(&options, 0, sizeof(options))
+    options.size, options.backend, options.curvature = sizeof(options), backend, curvature
+    options.layout, options.max_iterations, options.tolerance = row_major, max_iterations, tolerance
+    options.penalty, options.params = array_of(penalty), array_of(params)
+    options.progress, options.user = watch, <void *>watcher
+    with nogil:
+        status = pirls_fit_many(context.handle, data.handle, family.handle, &arrays, models,
+                                &options, &many, &error)
+    try:
+        watcher.finish(status, &error)
+        return results_of_many(many, models, pirls_data_columns(data.handle))
+    finally:
+        pirls_many_destroy(many)
+
+
+cdef dict results_of_many(const pirls_many *many, int64_t count, int64_t columns):
+    outcomes = np.empty(count, np.int64)
+    cdef int64_t[::1] codes = outcomes
+    cdef int64_t k
+    for k in range(count):
+        codes[k] = pirls_many_outcomes(many)[k]
+    names = np.array([text(pirls_outcome_name(k)) for k in range(outcomes.max(initial=0) + 1)])
+    return {
+        "coef": copy_of(pirls_many_coef(many), count * columns, np.float64).reshape(count, columns),
+        "se": copy_of(pirls_many_se(many), count * columns, np.float64).reshape(count, columns),
+        "deviance": copy_of(pirls_many_deviance(many), count, np.float64),
+        "dispersion": copy_of(pirls_many_dispersion(many), count, np.float64),
+        "theta": copy_of(pirls_many_theta(many), count, np.float64),
+        "df_test": copy_of(pirls_many_df_test(many), count, np.float64),
+        "outcome": names[outcomes],
+        "backend": text(pirls_backend_name(pirls_many_backend(many))),
+    }
