@@ -1,27 +1,9 @@
-#include "jobs.h"
-
-#include <string.h>
+#include "job_work.h"
 
 #include "pirls/error.h"
 #include "specs.h"
 
-enum { ROWS = 60, COLUMNS = 4, LEVELS = 3, WIDEST = 64 };
-
-struct job {
-    const char *name;
-    sample s;
-    pirls_spec spec;  /* the family, if it has a size */
-    int32_t *numbers; /* 0, 1, 2 and so on */
-    int32_t *codes;   /* those modulo LEVELS */
-    bool table;       /* the design has blocks of every kind */
-    pirls_options options;
-    pirls_status (*work)(const job *job, attempt *a);
-};
-
-static void note(attempt *a, const double *values, int64_t count) {
-    for (int64_t k = 0; k < count; k++)
-        a->answer = a->answer / 2 + (isfinite(values[k]) ? values[k] : 1);
-}
+enum { COLUMNS = 4, LEVELS = 3 };
 
 /* ---- Handles ---- */
 
@@ -73,93 +55,6 @@ void attempt_close(attempt *a) {
     *a = (attempt){0};
 }
 
-/* ---- Work ---- */
-
-static pirls_status fit_and(const job *job, attempt *a,
-                            pirls_status (*use)(const struct job *, attempt *, const pirls_fit *)) {
-    pirls_options options = job->options;
-    options.progress = a->progress;
-    options.user = a->user;
-    pirls_response response = sample_response(&job->s);
-    pirls_fit *fit = NULL;
-    PIRLS_TRY(
-        pirls_fit_create(a->context, a->data, a->family, &response, &options, &fit, &a->error));
-    note(a, pirls_fit_coef(fit), pirls_fit_columns(fit));
-    note(a, pirls_fit_se(fit), pirls_fit_columns(fit));
-    note(a, (double[]){pirls_fit_null_deviance(fit), pirls_fit_aic(fit), pirls_fit_outcome(fit)},
-         3);
-    pirls_status status = use ? use(job, a, fit) : PIRLS_OK;
-    pirls_fit_destroy(fit);
-    return status;
-}
-
-static pirls_status examine(const job *job, attempt *a, const pirls_fit *fit) {
-    pirls_response response = sample_response(&job->s);
-    pirls_array codes = {job->codes, ROWS, PIRLS_INT32, PIRLS_HOST}, none = {0};
-    pirls_backend on = job->options.backend;
-    double values[WIDEST * WIDEST], se[ROWS];
-    int64_t p = pirls_fit_columns(fit);
-    PIRLS_TRY(pirls_fit_predict(a->context, fit, a->data, a->family, on, none, PIRLS_SCALE_RESPONSE,
-                                values, se, &a->error));
-    note(a, se, ROWS);
-    PIRLS_TRY(pirls_fit_diagnose(a->context, fit, a->data, a->family, on, &response, PIRLS_LEVERAGE,
-                                 values, &a->error));
-    note(a, values, ROWS);
-    for (pirls_sandwich kind = PIRLS_HC3; kind <= PIRLS_CLUSTERED; kind++) {
-        PIRLS_TRY(pirls_fit_sandwich(a->context, fit, a->data, a->family, on, &response, kind,
-                                     kind == PIRLS_HC3 ? none : codes, values, &a->error));
-        note(a, values, p * p);
-    }
-    pirls_fit *loaded = NULL;
-    PIRLS_TRY(
-        pirls_fit_load(values, pirls_fit_save(fit, values, sizeof values), &loaded, &a->error));
-    note(a, pirls_fit_se(loaded), p);
-    pirls_fit_destroy(loaded);
-    return PIRLS_OK;
-}
-
-static pirls_status just_fit(const job *job, attempt *a) { return fit_and(job, a, NULL); }
-static pirls_status fit_and_examine(const job *job, attempt *a) { return fit_and(job, a, examine); }
-
-static pirls_status predict(const job *job, attempt *a) {
-    double values[ROWS];
-    PIRLS_TRY(pirls_data_predict(a->context, a->data, a->family, job->options.backend,
-                                 doubles(job->s.x + ROWS, pirls_data_columns(a->data)),
-                                 (pirls_array){0}, PIRLS_SCALE_RESPONSE, values, &a->error));
-    note(a, values, ROWS);
-    return PIRLS_OK;
-}
-
-static pirls_status trace_path(const job *job, attempt *a) {
-    pirls_path_options options = PIRLS_PATH_OPTIONS_INIT;
-    options.backend = job->options.backend;
-    options.standardize = 1;
-    options.lambda_count = 3;
-    options.lambda_min_ratio = 0.1;
-    options.fold_count = 2;
-    options.progress = a->progress;
-    options.user = a->user;
-    pirls_response response = sample_response(&job->s);
-    pirls_path *path = NULL;
-    PIRLS_TRY(
-        pirls_path_create(a->context, a->data, a->family, &response, &options, &path, &a->error));
-    note(a, pirls_path_objective(path), pirls_path_count(path));
-    note(a, pirls_path_cv_deviance(path), pirls_path_count(path));
-    pirls_path_destroy(path);
-    return PIRLS_OK;
-}
-
-static pirls_status validate(const job *job, attempt *a) {
-    pirls_validation validation = PIRLS_VALIDATION_INIT;
-    validation.against = job->s.family;
-    validation.backend = job->options.backend;
-    pirls_report *report = NULL;
-    PIRLS_TRY(pirls_family_validate(a->context, a->family, &validation, &report, &a->error));
-    note(a, (double[]){pirls_report_ok(report), (double)strlen(pirls_report_text(report))}, 2);
-    pirls_report_destroy(report);
-    return PIRLS_OK;
-}
-
 /* ---- What makes each job differ from a plain fit ---- */
 
 static void separate(job *j) {
@@ -206,28 +101,34 @@ static const struct {
     int64_t rows, columns;
     pirls_status (*work)(const job *job, attempt *a);
     void (*adjust)(job *j);
-} jobs[JOBS] = {{"prediction", "poisson", "log", ROWS, COLUMNS, predict, NULL},
-                {"prediction from a table", "poisson", "log", ROWS, COLUMNS, predict, use_table},
-                {"results by row", "poisson", "log", ROWS, COLUMNS, fit_and_examine, NULL},
-                {"separation", "poisson", "log", ROWS, COLUMNS, just_fit, separate},
-                {"collinear", "poisson", "log", ROWS, COLUMNS, just_fit, make_collinear},
-                {"table", "poisson", "log", ROWS, COLUMNS, fit_and_examine, use_table},
-                {"REML", "poisson", "log", ROWS, COLUMNS, just_fit, add_smooths},
-                {"path", "poisson", "log", ROWS, COLUMNS, trace_path, NULL},
-                {"subsample", "poisson", "log", 50000, COLUMNS, just_fit, NULL},
-                {"boundary", "poisson", "identity", ROWS, COLUMNS, just_fit, separate},
-                {"theta", "negative_binomial", "log", ROWS, COLUMNS, just_fit, NULL},
-                {"bounds", "gamma", "inverse", ROWS, COLUMNS, fit_and_examine, add_bounds},
-                {"GCV", "gamma", "log", ROWS, COLUMNS, just_fit, add_smooths_by_gcv},
-                {"Firth", "binomial", "probit", ROWS, COLUMNS, just_fit, use_firth},
-                {"wide path", "binomial", "logit", ROWS, 150, trace_path, NULL},
-                {"path of a table", "gaussian", "identity", ROWS, COLUMNS, trace_path, use_table},
-                {"more columns than rows", "gaussian", "identity", 20, 40, just_fit, NULL},
-                {"large table", "binomial", "logit", 50000, COLUMNS, just_fit, use_table},
-                {"level A", "poisson", "log", ROWS, COLUMNS, just_fit, use_builtin},
-                {"level B", "poisson", "log", ROWS, COLUMNS, just_fit, use_body},
-                {"level C", "poisson", "log", ROWS, COLUMNS, just_fit, use_expressions},
-                {"validation", "poisson", "log", ROWS, COLUMNS, validate, use_expressions}};
+} jobs[JOBS] = {
+    {"prediction", "poisson", "log", ROWS, COLUMNS, predict, NULL},
+    {"prediction from a table", "poisson", "log", ROWS, COLUMNS, predict, use_table},
+    {"results by row", "poisson", "log", ROWS, COLUMNS, fit_and_examine, NULL},
+    {"separation", "poisson", "log", ROWS, COLUMNS, just_fit, separate},
+    {"collinear", "poisson", "log", ROWS, COLUMNS, just_fit, make_collinear},
+    {"table", "poisson", "log", ROWS, COLUMNS, fit_and_examine, use_table},
+    {"REML", "poisson", "log", ROWS, COLUMNS, just_fit, add_smooths},
+    {"path", "poisson", "log", ROWS, COLUMNS, trace_path, NULL},
+    {"subsample", "poisson", "log", 50000, COLUMNS, just_fit, NULL},
+    {"many", "poisson", "log", ROWS, COLUMNS, fit_many, NULL},
+    {"source", "poisson", "log", ROWS, COLUMNS, fit_as_source, NULL},
+    {"separated parts", "poisson", "log", ROWS, COLUMNS, fit_as_parts, separate},
+    {"many on a table", "negative_binomial", "log", ROWS, COLUMNS, fit_many, use_table},
+    {"source with smooths", "poisson", "log", ROWS, COLUMNS, fit_as_source, add_smooths},
+    {"boundary", "poisson", "identity", ROWS, COLUMNS, just_fit, separate},
+    {"theta", "negative_binomial", "log", ROWS, COLUMNS, just_fit, NULL},
+    {"bounds", "gamma", "inverse", ROWS, COLUMNS, fit_and_examine, add_bounds},
+    {"GCV", "gamma", "log", ROWS, COLUMNS, just_fit, add_smooths_by_gcv},
+    {"Firth", "binomial", "probit", ROWS, COLUMNS, just_fit, use_firth},
+    {"wide path", "binomial", "logit", ROWS, 150, trace_path, NULL},
+    {"path of a table", "gaussian", "identity", ROWS, COLUMNS, trace_path, use_table},
+    {"more columns than rows", "gaussian", "identity", 20, 40, just_fit, NULL},
+    {"large table", "binomial", "logit", 50000, COLUMNS, just_fit, use_table},
+    {"level A", "poisson", "log", ROWS, COLUMNS, just_fit, use_builtin},
+    {"level B", "poisson", "log", ROWS, COLUMNS, just_fit, use_body},
+    {"level C", "poisson", "log", ROWS, COLUMNS, just_fit, use_expressions},
+    {"validation", "poisson", "log", ROWS, COLUMNS, validate, use_expressions}};
 
 const job *job_make(int index) {
     job *j = scratch(1, sizeof *j);

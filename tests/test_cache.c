@@ -2,9 +2,11 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <glob.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -274,4 +276,33 @@ TEST(racing_processes_see_whole_entries) {
         ck_assert(waitpid(racers[k], &status, 0) == racers[k] && status == 0);
     }
     ck_assert_uint_eq(count_files(folder), 1);
+}
+
+static void die(int signal) {
+    (void)signal;
+    (void)raise(SIGKILL);
+}
+
+/* A limit on the size of files stops the writer at a chosen byte: it is killed, or told no. */
+TEST_IN(a_writer_that_is_cut_short_leaves_the_old_entry, PART_COMMON, 6) {
+    static const rlim_t limits[] = {0, PIRLS_CACHE_HEADER, PIRLS_CACHE_HEADER + 5};
+    const char *folder = fresh_cache(), *name = "code";
+    bool killed = _i % 2;
+    store(name);
+    pid_t writer = fork();
+    if (writer == 0) {
+        pirls_digest key = pirls_cache_key(&name, 1);
+        (void)signal(SIGXFSZ, killed ? die : SIG_IGN);
+        (void)setrlimit(RLIMIT_FSIZE, &(struct rlimit){limits[_i / 2], limits[_i / 2]});
+        pirls_cache_store(context, &key, "longer code", 11);
+        _exit(0);
+    }
+    int status = -1;
+    ck_assert(writer > 0 && waitpid(writer, &status, 0) == writer);
+    ck_assert(killed ? WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL : status == 0);
+    ck_assert(holds(name));
+    ck_assert_uint_eq(count_files(folder), 1 + killed);
+    store(name);
+    store("other");
+    ck_assert(holds(name) && holds("other"));
 }

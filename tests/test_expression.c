@@ -49,13 +49,27 @@ static void restore_locale(void *unused) {
     (void)setlocale(LC_NUMERIC, "C");
 }
 
+/* Everything in it that holds a number has a fraction. */
+static const char *source_with_fractions(void) {
+    pirls_spec spec = expression_spec("exp(0.5 * eta)", "2.5 * (xlogy(y, y / mu) - y + mu)", NULL);
+    spec.start = "log(y + 0.1)";
+    spec.loglik = "-1.5 * mu";
+    spec.eta_lower = -20.5;
+    spec.eta_upper = 30.25;
+    return pirls_family_source(make_spec_family(with_param(spec, "k", 1.5)), PIRLS_OBSERVED);
+}
+
+/* .ci/faults builds the locale, and requires it. */
 TEST(numbers_ignore_the_locale) {
+    const char *expected = source_with_fractions();
     if (!setlocale(LC_NUMERIC, "de_DE.UTF-8")) {
         skip("the locale de_DE.UTF-8 is not installed");
         return;
     }
     defer(restore_locale, NULL);
+    ck_assert_str_eq(localeconv()->decimal_point, ",");
     assert_numbers();
+    ck_assert(strcmp(source_with_fractions(), expected) == 0);
 }
 
 TEST(operators_group_as_in_c) {

@@ -118,6 +118,31 @@ PROPERTY(an_offset_is_a_fixed_coefficient) {
     assert_same_problem(&offset, &t, NULL);
 }
 
+/* The judge sees the coefficients at the estimate, and the neighbours of that must be no likelier.
+ */
+TEST_IN(an_estimated_theta_is_a_maximum, PART_REFERENCE | PART_CPU, seeds()) {
+    trial t = draw(_i);
+    bool counts = true, shares = true;
+    for (int64_t i = 0; i < t.s.n; i++) {
+        counts &= t.s.y[i] >= 0 && t.s.y[i] == floor(t.s.y[i]);
+        shares &= t.s.y[i] > 0 && t.s.y[i] < 1;
+    }
+    for (int64_t i = 0; i < t.s.n && !counts && !shares; i++) t.s.y[i] = floor(fabs(t.s.y[i]));
+    for (int64_t j = 0; j < t.s.p; j++) ((double *)t.s.penalty)[j * t.s.p + j] = 0;
+    t.s.family = make_family(shares ? "beta" : "negative_binomial", NULL);
+    t.convex = !shares;
+    const pirls_fit *fit = trial_fit(&t, backend);
+    double theta = pirls_fit_theta(fit), loglik = pirls_fit_loglik(fit);
+    for (int side = -1; side < 2 && pirls_fit_outcome(fit) <= PIRLS_SEPARATION; side += 2) {
+        double near = isinf(theta) ? 1e6 : theta * exp(0.02 * side);
+        ASSERT_OK(pirls_family_set_param(t.s.family, "theta", near, &error));
+        double rival = pirls_fit_loglik(trial_fit(&t, backend));
+        ck_assert_msg(rival <= loglik + objective_slack(&t, fit),
+                      "%s: theta %g gives %.12g, and %g gives %.12g", t.label, theta, loglik, near,
+                      rival);
+    }
+}
+
 /* This judges the outcomes that have no gradient to check: a boundary and a separation. */
 PROPERTY(no_other_coefficients_do_better) {
     trial t = draw(_i), ridged = trial_copy(&t, NULL, t.s.n, t.s.p);

@@ -105,7 +105,10 @@ trial trial_draw(int seed) {
         p = 4;
     }
     int64_t n = 2 * p + (int64_t)decades(0.6, chance(0.05) ? 3.5 : 2.5);
+    if (seed % 50 == 49) n += 50000; /* for subsamples and old factors */
     sample s = sample_draw(pair, n, p);
+    bool intercept = seed % 10 != 5;
+    for (int64_t i = 0; i < n && !intercept; i++) s.x[i] = decades(-0.2, 0.2);
     trial t = blank(s.family, n, p);
     t.s.x = s.x;
     t.s.y = s.y;
@@ -254,6 +257,9 @@ pirls_fit *trial_fit(const trial *t, pirls_backend on) {
     pirls_outcome outcome = pirls_fit_outcome(fit);
     ck_assert_msg(outcome <= PIRLS_SEPARATION || !t->convex, "%s: %s", t->label,
                   pirls_outcome_name(outcome));
+    /* From here on the family has any theta that was estimated. */
+    if (isfinite(pirls_fit_theta(fit)))
+        ASSERT_OK(pirls_family_set_param(t->s.family, "theta", pirls_fit_theta(fit), &error));
     if (outcome == PIRLS_CONVERGED) judge(t, fit);
     return fit;
 }
