@@ -11,15 +11,13 @@ static const char reserved[] = OUTPUTS
     "eta_i eta_c y_i wp flags eta y eta_start loglik dispersion clamp_eta bernoulli_deviance "
     "bernoulli_z std_norm_cdf std_norm_pdf digamma trigamma "
     "NAN INFINITY HUGE_VAL NULL M_PI M_E M_LN2 M_SQRT2 M_SQRT1_2 DBL_EPSILON DBL_MIN DBL_MAX "
-    "alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl const "
-    "const_cast constexpr continue decltype default defined delete do double dynamic_cast else "
-    "enum "
-    "explicit export extern false float for friend goto if inline int long mutable namespace new "
-    "noexcept not not_eq nullptr operator or or_eq private protected public register "
-    "reinterpret_cast restrict return short signed sizeof static static_assert static_cast struct "
-    "switch template this thread_local throw true try typedef typeid typename typeof union "
-    "unsigned "
-    "using virtual void volatile wchar_t while xor xor_eq ";
+    "alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl "
+    "const const_cast constexpr continue decltype default defined delete do double dynamic_cast "
+    "else enum explicit export extern false float for friend goto if inline int long mutable "
+    "namespace new noexcept not not_eq nullptr operator or or_eq private protected public "
+    "register reinterpret_cast restrict return short signed sizeof static static_assert "
+    "static_cast struct switch template this thread_local throw true try typedef typeid typename "
+    "typeof union unsigned using virtual void volatile wchar_t while xor xor_eq ";
 
 /* The word's place in the list, or -1. */
 static int find_word(const char *list, const char *word, size_t length) {
@@ -37,8 +35,7 @@ size_t pirls_word_length(const char *text) {
     return strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
 }
 
-/* An open bracket, or '#' for an open conditional directive, or '\n' for the line of a directive.
- */
+/* An open bracket, '#' for an open conditional directive, or '\n' for the line of a directive. */
 typedef struct opening {
     char kind;
     int line;
@@ -67,8 +64,7 @@ static size_t splice_length(const char *at) {
     return at[1 + blanks] == '\n' ? blanks + 2 : 0;
 }
 
-/* Past spaces and comments. It stops at the end of a line, and at a comment that is never closed.
- */
+/* Past spaces and comments. It stops at the end of a line, and at a comment left open. */
 static const char *skip_blanks(const char *at) {
     for (;;) {
         at += strspn(at, " \t\r\f\v");

@@ -49,8 +49,7 @@ const char *pirls_fit_advice(const pirls_fit *fit) {
                "estimates. Allow more iterations, or use observed curvature.";
     default:
         return "No step lowers the objective, yet its gradient is not zero, so the coefficients "
-               "may "
-               "not be the estimates. Try other starting values or a penalty, and validate a "
+               "may not be the estimates. Try other starting values or a penalty, and validate a "
                "custom family.";
     }
 }

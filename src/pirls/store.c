@@ -1,9 +1,9 @@
 /* A fit as bytes. Everything is a 64-bit little-endian word, an integer or an IEEE double:
  *
  *   "pirlsfit", version, columns p, smooths m, flagged rows k, the scalars in the order of
- * `scalars`, pass counts, pass seconds, the backend's reason (256 bytes of text), coef, se, finite,
- * direction, column_edf and at_bound (p each), the m multipliers, the upper triangle of root by
- * columns, the k rows.
+ *   `scalars`, pass counts, pass seconds, the backend's reason (256 bytes of text), coef, se,
+ *   finite, direction, column_edf and at_bound (p each), the m multipliers, the upper triangle of
+ *   root by columns, the k rows.
  *
  * A later version may only append to this, and must go on reading every earlier one. */
 #include <inttypes.h>

@@ -1,5 +1,4 @@
-/* pirls_family_validate: takes the rows a block at a time, and runs the row kernel for each check.
- */
+/* pirls_family_validate: runs the row kernel for each check, a block of rows at a time. */
 #include <inttypes.h>
 #include <math.h>
 
