@@ -38,7 +38,7 @@ pirls_status pirls_fit_run(const pirls_run *run, const pirls_options *options, p
 /* Checks the settings that need only the number of columns. */
 pirls_status pirls_options_check(const pirls_options *options, int64_t columns, pirls_error *error);
 
-/* All zero but for the counts and the arrays. NULL if there is no memory. */
+/* `root` and `flagged` hold anything, and the other values are zero. NULL if there is no memory. */
 pirls_fit *pirls_fit_allocate(int64_t columns, int64_t smooth_count, int64_t flagged_count);
 
 /* Whether the coefficient is estimated, whatever the dispersion. */

@@ -1,18 +1,26 @@
+#ifndef _DEFAULT_SOURCE
+#define _DEFAULT_SOURCE
+#endif
 #include "pirls/memory.h"
 
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { ALIGNMENT = 64 };
+enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20 };
 
 static bool fits(int64_t count, size_t size) {
-    return count >= 0 && (size == 0 || (uint64_t)count <= (PTRDIFF_MAX - ALIGNMENT) / size);
+    return count >= 0 && (size == 0 || (uint64_t)count <= (PTRDIFF_MAX - HUGE_PAGE) / size);
 }
 
 void *pirls_alloc(int64_t count, size_t size) {
     if (!fits(count, size)) return NULL;
-    return aligned_alloc(ALIGNMENT, ((size_t)count * size / ALIGNMENT + 1) * ALIGNMENT);
+    size_t bytes = (size_t)count * size, unit = bytes / 2 < HUGE_PAGE ? ALIGNMENT : HUGE_PAGE;
+    void *memory = aligned_alloc(unit, (bytes / unit + 1) * unit);
+    /* Faulting a large matrix in by small pages takes as long as factoring it on many cores. */
+    if (memory && unit == HUGE_PAGE) (void)madvise(memory, bytes, MADV_HUGEPAGE);
+    return memory;
 }
 
 void *pirls_alloc_zeros(int64_t count, size_t size) {

@@ -5,9 +5,10 @@
 
 pirls_fit *pirls_fit_allocate(int64_t columns, int64_t smooth_count, int64_t flagged_count) {
     size_t p = columns;
-    pirls_fit *fit = pirls_alloc_zeros(
-        1, sizeof *fit + (p * p + 6 * p + smooth_count + flagged_count) * sizeof(double));
+    size_t head = sizeof(pirls_fit) + (6 * p + smooth_count) * sizeof(double);
+    pirls_fit *fit = pirls_alloc(1, head + (p * p + flagged_count) * sizeof(double));
     if (!fit) return NULL;
+    memset(fit, 0, head);
     fit->columns = columns;
     fit->coef = (double *)(fit + 1);
     fit->se = fit->coef + p;

@@ -126,6 +126,7 @@ pirls_status pirls_fit_load(const void *bytes, int64_t length, pirls_fit **fit,
 
     pirls_fit *result = pirls_fit_allocate(columns, smooth_count, flagged_count);
     if (!result) return PIRLS_FAIL_MEMORY(error);
+    memset(result->root, 0, columns * columns * sizeof *result->root);
     transfer_body(&c, result);
     if ((uint64_t)result->outcome > PIRLS_STALLED ||
         (uint64_t)result->backend >= PIRLS_BACKEND_SLOTS ||
