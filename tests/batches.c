@@ -1,8 +1,8 @@
 #include "batches.h"
 
 int64_t batch_start(int64_t rows, int64_t index) {
-    const int64_t starts[] = {0,        0,        rows / 7, rows / 7 + 1, rows / 2,
-                              rows / 2, rows - 9, rows,     rows};
+    const int64_t starts[] = {
+        0, 0, rows / 7, rows / 7 + 1, rows / 2, rows / 2, rows - rows / 20, rows, rows};
     return starts[index];
 }
 

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "batches.h"
 #include "cases.h"
 
 enum { CASES = 52 }; /* that are not paths */
@@ -78,4 +79,22 @@ BACKEND_LOOP(reference_cases_pass_with_observed_curvature, CASES) {
 
 TEST_IN(reference_cases_pass_with_fisher_curvature, PART_REFERENCE | PART_CPU, CASES) {
     check_case(_i, PIRLS_FISHER);
+}
+
+TEST_IN(reference_cases_pass_in_batches, PART_CPU, CASES) {
+    reference_case c;
+    if (!case_load(fit_name(_i), &c)) return;
+    add_options(&c);
+    const pirls_response *r = &c.response;
+    sample s = {c.n,
+                c.p,
+                c.x,
+                (double *)r->y.values,
+                (double *)r->weights.values,
+                (double *)r->offset.values,
+                .family = case_family(&c)};
+    pirls_fit *fit = NULL;
+    pirls_status status = fit_batches(cut_sample(&s), AS_SOURCE, &c.options, &fit);
+    ck_assert_int_eq(status, c.options.firth ? PIRLS_ERROR_ARGUMENT : PIRLS_OK);
+    if (fit) case_assert_fit(&c, fit);
 }
