@@ -46,5 +46,6 @@ include src/jit/files.am
 include src/cpu/files.am
 include src/gpu/files.am
 include src/gpu/tables.am
+include src/gpu/scale.am
 include examples/files.am
 include tests/files.am

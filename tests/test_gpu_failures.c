@@ -80,12 +80,14 @@ GPU_TEST(host_memory_does_not_pass_for_device_memory) {
     ASSERT_OK(try_fit(data, s.family, sample_response(&s), backend));
 }
 
-/* The allocation fails before any of these 8 TiB is read. */
-GPU_TEST(a_design_past_device_memory_leaves_the_handles_usable) {
+GPU_TEST(too_little_device_memory_leaves_the_handles_usable) {
     sample s = small_sample();
-    pirls_data *huge = make_dense(s.x, PIRLS_MAX_ROWS, 1);
+    pirls_data *data = make_dense(s.x, s.n, s.p);
     for (int k = 0; k < 2; k++) {
-        ASSERT_FAILS(pirls_data_upload(context, huge, &error), PIRLS_ERROR_MEMORY, "device memory");
+        ASSERT_OK(pirls_context_set_device_memory(context, 1000, &error));
+        ASSERT_FAILS(pirls_data_upload(context, data, &error), PIRLS_ERROR_MEMORY, "device memory");
+        ASSERT_OK(pirls_context_set_device_memory(context, 0, &error));
+        ASSERT_OK(pirls_data_upload(context, data, &error));
         assert_optimal(&s, sample_fit(&s, NULL));
     }
 }

@@ -5,6 +5,8 @@
 
 #include "families/family.h"
 #include "gpu/chunks.h"
+#include "gpu/crew.h"
+#include "gpu/divided.h"
 #include "gpu/resident.h"
 #include "gpu/rowwise.h"
 #include "pirls/error.h"
@@ -54,11 +56,6 @@ static pirls_cost gpu_cost(const pirls_problem *problem) {
     }
     const pirls_gpu_device *device = pirls_gpu_device_find(problem->context->device);
     if (device && pirls_gpu_is_resident(device, data)) cost.setup = 0;
-    const pirls_response *response = &problem->response;
-    double bytes =
-        host_bytes(&response->y) + host_bytes(&response->weights) + host_bytes(&response->offset);
-    cost.setup += pirls_gpu_dense_cost(0, 0, 0, bytes).setup + compilation(device, problem) +
-                  (device ? 0 : START_UP);
     if (device && !device->target.tensor) {
         /* Both by one power of two, which keeps their ratio to the bit. */
         double entries = pirls_data_row_entries(data);
@@ -67,17 +64,28 @@ static pirls_cost gpu_cost(const pirls_problem *problem) {
         cost.gram_pass *= slower;
         cost.gradient_pass *= slower;
     }
+    pirls_gpu_divide_cost(problem, &cost);
+    const pirls_response *response = &problem->response;
+    double bytes =
+        host_bytes(&response->y) + host_bytes(&response->weights) + host_bytes(&response->offset);
+    cost.setup += pirls_gpu_dense_cost(0, 0, 0, bytes).setup + compilation(device, problem) +
+                  (device ? 0 : START_UP);
     return cost;
 }
 
 static pirls_status open_problem(pirls_gpu *gpu, pirls_problem *problem, pirls_error *error) {
     pirls_gpu_problem *state = pirls_buffer_reserve(&gpu->open, 1, sizeof *state);
     if (!state) return PIRLS_FAIL_MEMORY(error);
-    PIRLS_TRY(pirls_gpu_settle(gpu, problem->data, &problem->response, state, error));
+    *state = (pirls_gpu_problem){.gpu = gpu};
+    PIRLS_TRY(pirls_gpu_divide(problem, &state->division, error));
+    if (!state->division)
+        PIRLS_TRY(pirls_gpu_settle(gpu, problem->data, &problem->response, state, error));
     problem->state = state;
-    if (!problem->family) return PIRLS_OK;
-    state->family = pirls_family_device_code(problem->family, problem->curvature);
-    return state->family ? PIRLS_OK : PIRLS_FAIL_MEMORY(error);
+    if (problem->family) {
+        state->family = pirls_family_device_code(problem->family, problem->curvature);
+        if (!state->family) return PIRLS_FAIL_MEMORY(error);
+    }
+    return state->division ? pirls_gpu_crew_open(problem, error) : PIRLS_OK;
 }
 
 static pirls_status gpu_open(pirls_problem *problem, pirls_error *error) {
@@ -128,8 +136,7 @@ static pirls_status run_sum(const pirls_gpu_problem *problem, pirls_gpu_sum sum,
     return pirls_gpu_run(problem->gpu, error);
 }
 
-/* `scale` is a transform of one column. */
-static void read_sums(const double *result, int64_t p, double scale, pirls_sums *sums) {
+void pirls_gpu_read_sums(const double *result, int64_t p, double scale, pirls_sums *sums) {
     sums->deviance = result[PIRLS_GPU_DEVIANCE];
     sums->pearson = result[PIRLS_GPU_PEARSON];
     sums->prior_weight = result[PIRLS_GPU_PRIOR_WEIGHT];
@@ -150,7 +157,7 @@ static pirls_status run_pass(const pirls_gpu_problem *problem, const pirls_point
     if (point->intercept_only) {
         const double *result = NULL;
         PIRLS_TRY(run_sum(problem, PIRLS_GPU_TERMS, point, call, NULL, &result, error));
-        read_sums(result, 1, transform ? *transform : 1, sums);
+        pirls_gpu_read_sums(result, 1, transform ? *transform : 1, sums);
         return PIRLS_OK;
     }
     int64_t p = problem->data->columns, size = PIRLS_GPU_TOTALS + p + (sums->gram ? p * p : 0);
@@ -162,13 +169,15 @@ static pirls_status run_pass(const pirls_gpu_problem *problem, const pirls_point
     PIRLS_TRY(transform ? pirls_gpu_pass_expanded(problem, &pass, transform, error)
                         : problem->design->pass(problem, &pass, error));
     PIRLS_TRY(pirls_gpu_run(problem->gpu, error));
-    read_sums(outbox, p, 1, sums);
+    pirls_gpu_read_sums(outbox, p, 1, sums);
     return PIRLS_OK;
 }
 
 static pirls_status gpu_pass(pirls_problem *problem, const pirls_point *point,
                              const pirls_stage *stage, const double *transform, pirls_sums *sums,
                              pirls_error *error) {
+    if (pirls_gpu_is_divided(problem))
+        return pirls_gpu_divided.pass(problem, point, stage, transform, sums, error);
     RETURN_FROM_SESSION(problem->context, problem,
                         run_pass(problem->state, point, stage, transform, sums, error));
 }
@@ -189,6 +198,8 @@ static pirls_status run_ladder(const pirls_gpu_problem *problem, const pirls_poi
 
 static pirls_status gpu_ladder(pirls_problem *problem, const pirls_point *point,
                                const pirls_stage *stage, pirls_ladder *ladder, pirls_error *error) {
+    if (pirls_gpu_is_divided(problem))
+        return pirls_gpu_divided.ladder(problem, point, stage, ladder, error);
     RETURN_FROM_SESSION(problem->context, problem,
                         run_ladder(problem->state, point, stage, ladder, error));
 }
@@ -206,6 +217,7 @@ static pirls_status run_survey(const pirls_gpu_problem *problem, pirls_survey *s
 }
 
 static pirls_status gpu_survey(pirls_problem *problem, pirls_survey *survey, pirls_error *error) {
+    if (pirls_gpu_is_divided(problem)) return pirls_gpu_divided.survey(problem, survey, error);
     RETURN_FROM_SESSION(problem->context, problem, run_survey(problem->state, survey, error));
 }
 
@@ -222,6 +234,8 @@ static pirls_status run_likelihood(const pirls_gpu_problem *problem, pirls_point
 
 static pirls_status gpu_likelihood(pirls_problem *problem, const pirls_point *point, int part,
                                    double dispersion, pirls_likelihood *sums, pirls_error *error) {
+    if (pirls_gpu_is_divided(problem))
+        return pirls_gpu_divided.likelihood(problem, point, part, dispersion, sums, error);
     RETURN_FROM_SESSION(problem->context, problem,
                         run_likelihood(problem->state, *point, part, dispersion, sums, error));
 }
@@ -229,6 +243,8 @@ static pirls_status gpu_likelihood(pirls_problem *problem, const pirls_point *po
 static pirls_status gpu_predict(pirls_problem *problem, const double *beta, const double *root,
                                 int64_t first, int64_t count, double *eta, double *square,
                                 pirls_error *error) {
+    if (pirls_gpu_is_divided(problem))
+        return pirls_gpu_divided.predict(problem, beta, root, first, count, eta, square, error);
     const pirls_gpu_span span = {first, count, 1};
     RETURN_FROM_SESSION(problem->context, problem,
                         pirls_gpu_predict(problem->state, beta, root, span, eta, square, error));

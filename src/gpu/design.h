@@ -17,6 +17,7 @@ typedef struct pirls_gpu_problem {
     const void *resident; /* from the design's `upload` */
     const char *family;   /* device code in the problem's curvature, or NULL */
     pirls_gpu_array y, weights, offset;
+    struct pirls_gpu_division *division; /* if not NULL, only `gpu` and `family` are set too */
 } pirls_gpu_problem;
 
 typedef struct pirls_gpu_pass {
@@ -25,6 +26,9 @@ typedef struct pirls_gpu_pass {
     bool gram;
     double *result; /* the outbox, laid out as kernels/arguments.h says; slow to read or add to */
 } pirls_gpu_pass;
+
+/* Reads a result of `p` columns. `scale` is a transform of one column. */
+void pirls_gpu_read_sums(const double *result, int64_t p, double scale, pirls_sums *sums);
 
 struct pirls_gpu_design {
     /* For a card like an H100, with `setup` the upload alone. It needs no device. */

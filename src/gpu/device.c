@@ -9,11 +9,9 @@
 #include "pirls/array.h"
 #include "pirls/error.h"
 
-enum { MAX_DEVICES = 64 };
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pirls_gpu_device devices[MAX_DEVICES];
-static atomic_bool started[MAX_DEVICES];
+static pirls_gpu_device devices[PIRLS_MAX_DEVICES];
+static atomic_bool started[PIRLS_MAX_DEVICES];
 
 bool pirls_gpu_switched_off(const char *variable) {
     const char *value = getenv(variable);
@@ -80,7 +78,7 @@ pirls_status pirls_gpu_device_get(int64_t ordinal, const pirls_gpu_device **devi
                                   pirls_error *error) {
     const pirls_driver *driver = NULL;
     PIRLS_TRY(pirls_driver_load(&driver, error));
-    int count = driver->devices < MAX_DEVICES ? driver->devices : MAX_DEVICES;
+    int count = driver->devices < PIRLS_MAX_DEVICES ? driver->devices : PIRLS_MAX_DEVICES;
     if (ordinal >= count)
         return PIRLS_FAIL(error, PIRLS_ERROR_NO_GPU,
                           "there is no CUDA device %" PRId64 ". Fix: choose one from 0 to %d.",
@@ -98,7 +96,7 @@ pirls_status pirls_gpu_device_get(int64_t ordinal, const pirls_gpu_device **devi
 }
 
 const pirls_gpu_device *pirls_gpu_device_find(int64_t ordinal) {
-    return ordinal < MAX_DEVICES && started[ordinal] ? &devices[ordinal] : NULL;
+    return ordinal < PIRLS_MAX_DEVICES && started[ordinal] ? &devices[ordinal] : NULL;
 }
 
 pirls_status pirls_gpu_push(const pirls_gpu_device *device, pirls_error *error) {
@@ -142,6 +140,14 @@ void pirls_gpu_free(const pirls_gpu_device *device, void *memory) {
     if (!memory || pirls_gpu_push(device, NULL) != PIRLS_OK) return;
     device->driver->cuMemFree((uintptr_t)memory);
     pirls_gpu_pop(device);
+}
+
+size_t pirls_gpu_free_bytes(const pirls_gpu_device *device) {
+    size_t free_bytes = 0, total = 0;
+    if (pirls_gpu_push(device, NULL) != PIRLS_OK) return 0;
+    device->driver->cuMemGetInfo(&free_bytes, &total);
+    pirls_gpu_pop(device);
+    return free_bytes;
 }
 
 /* The device that holds the byte, or -1. */

@@ -49,6 +49,9 @@ pirls_status pirls_gpu_alloc_pinned(const pirls_gpu_device *device, size_t bytes
 /* For any thread at any time, a forked child included. NULL is allowed. */
 void pirls_gpu_free(const pirls_gpu_device *device, void *memory);
 
+/* 0 if the driver cannot say. */
+size_t pirls_gpu_free_bytes(const pirls_gpu_device *device);
+
 /* Checks that a caller's array, called `name` in messages, lies in this device's memory. */
 pirls_status pirls_gpu_check_array(const pirls_gpu_device *device, const pirls_array *array,
                                    const char *name, pirls_error *error);

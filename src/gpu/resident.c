@@ -71,12 +71,19 @@ static pirls_status settle_array(pirls_gpu *gpu, const pirls_array *array, const
     return pirls_gpu_upload(gpu, memory, array->values, bytes, error);
 }
 
+pirls_status pirls_gpu_settle_response(pirls_gpu *gpu, const pirls_response *response,
+                                       pirls_gpu_problem *out, pirls_error *error) {
+    PIRLS_TRY(settle_array(gpu, &response->y, "y", PIRLS_GPU_Y, &out->y, error));
+    PIRLS_TRY(
+        settle_array(gpu, &response->weights, "weights", PIRLS_GPU_WEIGHTS, &out->weights, error));
+    return settle_array(gpu, &response->offset, "offset", PIRLS_GPU_OFFSET, &out->offset, error);
+}
+
 pirls_status pirls_gpu_settle(pirls_gpu *gpu, const pirls_data *data,
                               const pirls_response *response, pirls_gpu_problem *out,
                               pirls_error *error) {
     /* The caller's device arrays may still be being written on the legacy default stream. */
-    if (data->on_device || response->y.memory == PIRLS_DEVICE ||
-        response->weights.memory == PIRLS_DEVICE || response->offset.memory == PIRLS_DEVICE)
+    if (pirls_gpu_reads_device(data, response))
         PIRLS_TRY(pirls_gpu_check(gpu->device, gpu->device->driver->cuStreamSynchronize(NULL),
                                   "finishing earlier work", error));
     pthread_mutex_lock(&data->notes->lock);
@@ -86,24 +93,17 @@ pirls_status pirls_gpu_settle(pirls_gpu *gpu, const pirls_data *data,
     PIRLS_TRY(status);
     *out = (pirls_gpu_problem){
         .gpu = gpu, .data = data, .design = known->design, .resident = known->resident};
-    PIRLS_TRY(settle_array(gpu, &response->y, "y", PIRLS_GPU_Y, &out->y, error));
-    PIRLS_TRY(
-        settle_array(gpu, &response->weights, "weights", PIRLS_GPU_WEIGHTS, &out->weights, error));
-    return settle_array(gpu, &response->offset, "offset", PIRLS_GPU_OFFSET, &out->offset, error);
+    return pirls_gpu_settle_response(gpu, response, out, error);
 }
 
 pirls_status pirls_data_upload(pirls_context *context, const pirls_data *data, pirls_error *error) {
     PIRLS_REQUIRE(context, error);
     PIRLS_REQUIRE(data, error);
+    if (data->columns == 0) return pirls_context_probe(context, PIRLS_BACKEND_GPU, error);
+    pirls_problem problem = {.context = context, .data = data};
     pthread_mutex_lock(&context->lock);
-    pirls_gpu *gpu = NULL;
-    pirls_status status = pirls_gpu_enter(context, NULL, &gpu, error);
-    if (status == PIRLS_OK) {
-        pirls_gpu_problem unused;
-        if (data->columns > 0)
-            status = pirls_gpu_settle(gpu, data, &(pirls_response){0}, &unused, error);
-        pirls_gpu_leave(gpu);
-    }
+    pirls_status status = pirls_gpu_backend.open(&problem, error);
+    if (status == PIRLS_OK) pirls_gpu_backend.close(&problem);
     pthread_mutex_unlock(&context->lock);
     return status;
 }

@@ -26,6 +26,12 @@ typedef enum pirls_gpu_slot {
     PIRLS_GPU_SLOTS = PIRLS_GPU_DESIGN + 4
 } pirls_gpu_slot;
 
+/* Device memory that a design's `upload` takes from, while it lasts, in place of allocating. */
+typedef struct pirls_gpu_loan {
+    char *memory;
+    size_t size, used;
+} pirls_gpu_loan;
+
 typedef struct pirls_gpu {
     const pirls_gpu_device *device;
     pirls_gpu_target target; /* the device's, less what PIRLS_TENSOR turns off */
@@ -40,6 +46,8 @@ typedef struct pirls_gpu {
     pirls_buffer open; /* host memory for the problem that is open */
     struct pirls_gpu_queue *queue;
     struct pirls_gpu_staging *staging;
+    pirls_gpu_loan loan;
+    pirls_attachment crew; /* for divided problems */
 } pirls_gpu;
 
 /* Starts the context's session if need be, and makes its device current until pirls_gpu_leave,
@@ -91,8 +99,16 @@ pirls_status pirls_gpu_flush(pirls_gpu *gpu, pirls_error *error);
 
 /* ---- Transfers, which first run what is queued and are complete on return ---- */
 
-/* `lines` stretches of `bytes` each, whose starts are a pitch apart. Large copies go through pinned
- * memory on several threads. */
+/* `lines` stretches of `bytes` each, whose starts are a pitch apart. */
+typedef struct pirls_gpu_move {
+    char *device;
+    const char *host;
+    size_t bytes, lines, device_pitch, host_pitch;
+} pirls_gpu_move;
+
+/* Large copies go through pinned memory on several threads. */
+pirls_status pirls_gpu_upload_moves(pirls_gpu *gpu, const pirls_gpu_move *moves, int64_t count,
+                                    pirls_error *error);
 pirls_status pirls_gpu_upload_lines(pirls_gpu *gpu, void *device, size_t device_pitch,
                                     const void *host, size_t host_pitch, size_t bytes, size_t lines,
                                     pirls_error *error);

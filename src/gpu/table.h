@@ -22,6 +22,7 @@ typedef struct pirls_table {
     void *memory;                        /* on the device, with all that `view` points to */
     const pirls_table_rows_args *reader; /* on the device, holding `view` alone */
     int64_t rows;
+    pirls_gpu_loan loan; /* the session's, of which it may hold a part */
 
     /* Set only if there are listed columns: a pass then takes the rows a panel at a time. */
     int64_t panel_rows, panels;
@@ -63,6 +64,7 @@ pirls_status pirls_table_launch(pirls_gpu *gpu, const pirls_table *table, const 
 pirls_status pirls_table_upload(pirls_gpu *gpu, const pirls_data *data, void **resident,
                                 pirls_error *error);
 void pirls_table_release(const pirls_gpu_device *device, void *resident);
+pirls_status pirls_table_alloc(pirls_gpu *gpu, size_t bytes, void **memory, pirls_error *error);
 pirls_status pirls_table_upload_cells(pirls_gpu *gpu, const pirls_table *table,
                                       const pirls_table_blocks *blocks, pirls_error *error);
 pirls_status pirls_table_upload_sparse(pirls_gpu *gpu, const pirls_table *table,

@@ -169,6 +169,14 @@ pirls_status pirls_gpu_upload_lines(pirls_gpu *gpu, void *device, size_t device_
                          error);
 }
 
+pirls_status pirls_gpu_upload_moves(pirls_gpu *gpu, const pirls_gpu_move *moves, int64_t count,
+                                    pirls_error *error) {
+    for (const pirls_gpu_move *move = moves; move < moves + count; move++)
+        PIRLS_TRY(pirls_gpu_upload_lines(gpu, move->device, move->device_pitch, move->host,
+                                         move->host_pitch, move->bytes, move->lines, error));
+    return PIRLS_OK;
+}
+
 pirls_status pirls_gpu_upload(pirls_gpu *gpu, void *device, const void *host, size_t bytes,
                               pirls_error *error) {
     return pirls_gpu_upload_lines(gpu, device, bytes, host, bytes, bytes, 1, error);

@@ -33,6 +33,8 @@ static void forget(pirls_data_notes *notes) {
         if (notes->attached[k].state) notes->attached[k].release(notes->attached[k].state);
         notes->attached[k] = (pirls_attachment){0};
     }
+    if (notes->divided.state) notes->divided.release(notes->divided.state);
+    notes->divided = (pirls_attachment){0};
     notes->constant_known = false;
 }
 

@@ -1,0 +1,172 @@
+#include "gpu/crew.h"
+
+#include <stdatomic.h>
+
+#include "cpu/threads.h"
+#include "gpu/resident.h"
+#include "gpu/slice.h"
+#include "gpu/stream.h"
+#include "pirls/error.h"
+
+/* A lane's session lives in a context of its own, which borrows the owner's settings. */
+typedef struct member {
+    pirls_context context;
+    pirls_gpu_problem settled; /* with the response of the lane's resident segment */
+} member;
+
+typedef struct crew {
+    pirls_pool *pool;
+    int count;
+    member members[];
+} crew;
+
+typedef struct shift {
+    const pirls_problem *problem;
+    const pirls_gpu_problem *whole;
+    const pirls_gpu_task *task; /* NULL to open */
+    pthread_t caller;
+    _Atomic pirls_status status; /* of the first failure, which fills `error` */
+    pirls_error *error;
+} shift;
+
+static void release_crew(void *state) {
+    crew *old = state;
+    if (old->pool) pirls_pool_destroy(old->pool);
+    for (int k = 0; k < old->count; k++) {
+        const pirls_attachment *session = &old->members[k].context.attached[PIRLS_BACKEND_GPU];
+        if (session->state) session->release(session->state);
+    }
+    pirls_free(old);
+}
+
+static pirls_status gather_crew(pirls_gpu *gpu, pirls_error *error) {
+    const pirls_context *owner = gpu->context;
+    int shards = (int)owner->device_count, count = PIRLS_GPU_LANES * shards;
+    if (!gpu->crew.state)
+        gpu->crew = (pirls_attachment){pirls_alloc_zeros(1, sizeof(crew) + count * sizeof(member)),
+                                       release_crew};
+    crew *all = gpu->crew.state;
+    if (all && !all->pool) all->pool = pirls_pool_create();
+    if (!all || !all->pool) return PIRLS_FAIL_MEMORY(error);
+    all->count = count;
+    int64_t threads = owner->threads ? owner->threads : pirls_threads_default();
+    for (int k = 0; k < count; k++) {
+        pirls_context *context = &all->members[k].context;
+        context->threads = (threads + shards - 1) / shards;
+        context->device = owner->devices[k / PIRLS_GPU_LANES];
+        context->cache_folder = owner->cache_folder;
+    }
+    return PIRLS_OK;
+}
+
+static void fail(shift *work, pirls_status status, const pirls_error *error) {
+    pirls_status none = PIRLS_OK;
+    if (status != PIRLS_OK && atomic_compare_exchange_strong(&work->status, &none, status) &&
+        work->error)
+        *work->error = *error;
+}
+
+/* Any thread may call it, and so learns of another's failure. */
+static pirls_status poll_shift(void *poller, pirls_error *error) {
+    shift *work = poller;
+    const pirls_problem *problem = work->problem;
+    if (work->status == PIRLS_OK && problem->poll && pthread_equal(pthread_self(), work->caller))
+        fail(work, problem->poll(problem->poller, error), error);
+    return work->status;
+}
+
+/* With the lane's session entered. */
+static pirls_status bring(const shift *work, pirls_gpu_segment *segment, member *own,
+                          pirls_gpu_problem *state, pirls_error *error) {
+    const pirls_response *response = &work->problem->response;
+    pirls_gpu_division *division = work->whole->division;
+    if (work->task) {
+        const pirls_point *point = work->task->point;
+        return segment->streamed
+                   ? pirls_gpu_stream(division, segment, response, !point->intercept_only,
+                                      point->stride, state, error)
+                   : PIRLS_OK;
+    }
+    PIRLS_TRY(pirls_gpu_prepare(state->gpu, division, segment, error));
+    if (segment->streamed) return PIRLS_OK;
+    const pirls_response part = pirls_response_slice(response, segment->first, segment->shape.rows);
+    return pirls_gpu_settle_response(state->gpu, &part, &own->settled, error);
+}
+
+/* With the lane locked. */
+static pirls_status visit(shift *work, pirls_gpu_segment *segment, pirls_partial *partial,
+                          pirls_error *error) {
+    member *own = &((crew *)work->whole->gpu->crew.state)->members[segment->lane];
+    pirls_gpu_problem state = own->settled;
+    state.data = &segment->shape;
+    state.design = work->whole->division->design;
+    state.resident = segment->resident;
+    state.family = work->whole->family;
+    pirls_problem part = {.context = &own->context,
+                          .data = state.data,
+                          .family = work->problem->family,
+                          .curvature = work->problem->curvature,
+                          .poll = poll_shift,
+                          .poller = work,
+                          .state = &state};
+    PIRLS_TRY(pirls_gpu_enter(part.context, &part, &state.gpu, error));
+    pirls_status status = bring(work, segment, own, &state, error);
+    pirls_gpu_leave(state.gpu);
+    return status == PIRLS_OK && work->task ? work->task->work(work->task, &part, partial, error)
+                                            : status;
+}
+
+/* A subsample starts afresh in each segment that has a part in it. */
+static bool is_left_out(const pirls_gpu_segment *segment, const pirls_gpu_task *task) {
+    int64_t stride = task ? task->point->stride : 0, run = segment->first / PIRLS_GPU_RUN;
+    return stride > 1 &&
+           (stride - run % stride) % stride > (segment->shape.rows - 1) / PIRLS_GPU_RUN;
+}
+
+static void run_segment(const void *argument, int64_t index, void *scratch,
+                        pirls_partial *partial) {
+    (void)scratch;
+    shift *work = (shift *)argument;
+    pirls_gpu_division *division = work->whole->division;
+    pirls_gpu_segment *segment = &division->segments[index];
+    if (work->status != PIRLS_OK || is_left_out(segment, work->task)) return;
+    pirls_error error;
+    pthread_mutex_lock(&division->lanes[segment->lane].lock);
+    fail(work, visit(work, segment, partial, &error), &error);
+    pthread_mutex_unlock(&division->lanes[segment->lane].lock);
+}
+
+pirls_status pirls_gpu_crew_run(pirls_problem *problem, const pirls_gpu_task *task,
+                                const pirls_partial **total, pirls_error *error) {
+    const pirls_gpu_problem *whole = problem->state;
+    pirls_gpu_division *division = whole->division;
+    shift work = {problem, whole, task, pthread_self(), PIRLS_OK, error};
+    const pirls_job job = {.chunks = division->count,
+                           .sums = task ? task->sums : 0,
+                           .threads = division->lanes_in_use,
+                           .run = run_segment,
+                           .argument = &work};
+    const pirls_problem watched = {.poll = poll_shift, .poller = &work};
+    pirls_error own;
+    pthread_mutex_lock(&division->lock);
+    fail(&work, pirls_pool_run(((crew *)whole->gpu->crew.state)->pool, &job, &watched, total, &own),
+         &own);
+    pthread_mutex_unlock(&division->lock);
+    return work.status;
+}
+
+pirls_status pirls_gpu_crew_visit(pirls_problem *problem, const pirls_gpu_task *task,
+                                  const pirls_gpu_segment *segment, pirls_error *error) {
+    const pirls_gpu_problem *whole = problem->state;
+    shift work = {problem, whole, task, pthread_self(), PIRLS_OK, error};
+    pthread_mutex_lock(&whole->division->lock);
+    run_segment(&work, segment - whole->division->segments, NULL, NULL);
+    pthread_mutex_unlock(&whole->division->lock);
+    return work.status;
+}
+
+pirls_status pirls_gpu_crew_open(pirls_problem *problem, pirls_error *error) {
+    const pirls_partial *nothing = NULL;
+    PIRLS_TRY(gather_crew(((pirls_gpu_problem *)problem->state)->gpu, error));
+    return pirls_gpu_crew_run(problem, NULL, &nothing, error);
+}

@@ -1,0 +1,59 @@
+/* A host design that is divided by rows: among devices, and into what stays and what is streamed.
+ *
+ * Each device takes a shard, whose first segment is resident. Any other rows go a segment at a time
+ * through two lanes, each with a slot of device memory: one computes while the other is filled. */
+#ifndef PIRLS_GPU_DIVISION_H
+#define PIRLS_GPU_DIVISION_H
+
+#include "gpu/design.h"
+
+enum {
+    PIRLS_GPU_LANES = 2,                               /* of a shard */
+    PIRLS_GPU_RESPONSE_BYTES = 3 * (int)sizeof(double) /* for a row: one division serves all fits */
+};
+
+typedef struct pirls_gpu_segment {
+    int64_t first;
+    pirls_data shape; /* its rows and columns alone */
+    int lane;
+    bool streamed;
+    void *resident; /* from the design's `upload`; NULL until it is prepared */
+    void *image;    /* if streamed: what `upload` made in the slot, kept on the host */
+    size_t image_bytes;
+} pirls_gpu_segment;
+
+typedef struct pirls_gpu_lane {
+    const pirls_gpu_device *device;
+    pthread_mutex_t lock;
+    pthread_mutex_t bus; /* that of a shard's first lane is held while either is filled */
+    void *slot;
+    size_t slot_bytes;
+    pirls_buffer moves;
+    const pirls_gpu_segment *loaded; /* whose design the slot holds */
+} pirls_gpu_lane;
+
+/* It stays with the data handle, for all contexts that have the same settings. */
+typedef struct pirls_gpu_division {
+    struct pirls_gpu_division *next;
+    const pirls_data *data;
+    const pirls_gpu_design *design;
+    int64_t limit;
+    pthread_mutex_t lock;        /* held for each call */
+    pirls_gpu_segment *segments; /* in the order of adding, which takes the lanes in turn */
+    int64_t count;
+    int lanes_in_use;
+    int64_t most_streamed; /* rows of one shard */
+    int shards;
+    pirls_gpu_lane lanes[];
+} pirls_gpu_division;
+
+/* The problem's division, with no segment prepared if it is new, or NULL if the problem goes whole
+ * to the context's device. */
+pirls_status pirls_gpu_divide(const pirls_problem *problem, pirls_gpu_division **division,
+                              pirls_error *error);
+
+/* Turns the cost of a problem that is whole on one device into that under the context's settings.
+ */
+void pirls_gpu_divide_cost(const pirls_problem *problem, pirls_cost *cost);
+
+#endif
