@@ -37,6 +37,10 @@ TEST(declarations_match_the_cuda_headers) {
     CHECK_MEMBER(extra, extra);
     CHECK_MEMBER(kernel, kern);
     CHECK_MEMBER(context, ctx);
+    ck_assert(sizeof(pirls_cu_copy) == sizeof(CUDA_MEMCPY2D));
+    ck_assert(offsetof(pirls_cu_copy, from.host) == offsetof(CUDA_MEMCPY2D, srcHost));
+    ck_assert(offsetof(pirls_cu_copy, to.device) == offsetof(CUDA_MEMCPY2D, dstDevice));
+    ck_assert(offsetof(pirls_cu_copy, bytes) == offsetof(CUDA_MEMCPY2D, WidthInBytes));
 }
 #else
 TEST(declarations_match_the_cuda_headers) { skip("no headers of CUDA 12 or later"); }

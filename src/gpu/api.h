@@ -23,6 +23,19 @@ typedef struct pirls_cu_kernel_node {
     void *kernel, *context;
 } pirls_cu_kernel_node;
 
+struct CUDA_MEMCPY2D_st;
+typedef struct pirls_cu_copy {
+    struct {
+        size_t x, y;
+        unsigned type;
+        const void *host;
+        pirls_cu_address device;
+        void *array;
+        size_t pitch;
+    } from, to;
+    size_t bytes, lines;
+} pirls_cu_copy;
+
 /* X(name, value): the constant PIRLS_<name>. */
 #define PIRLS_CUDA_CONSTANTS(X)                                                                    \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2)                                                                 \
@@ -40,6 +53,7 @@ typedef struct pirls_cu_kernel_node {
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                                          \
     X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                                                         \
     X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                                                      \
+    X(CU_MEMORYTYPE_HOST, 1)                                                                       \
     X(CU_MEMORYTYPE_DEVICE, 2)                                                                     \
     X(CU_STREAM_NON_BLOCKING, 1)                                                                   \
     X(CU_MEMHOSTALLOC_DEVICEMAP, 2)                                                                \
@@ -68,6 +82,7 @@ enum { PIRLS_CUDA_CONSTANTS(PIRLS_DECLARE_CONSTANT) };
     X(cuMemFreeHost, "", void *)                                                                   \
     X(cuMemcpyHtoDAsync, "_v2", pirls_cu_address, const void *, size_t, pirls_cu_stream)           \
     X(cuMemcpyDtoHAsync, "_v2", void *, pirls_cu_address, size_t, pirls_cu_stream)                 \
+    X(cuMemcpy2DAsync, "_v2", const struct CUDA_MEMCPY2D_st *, pirls_cu_stream)                    \
     X(cuPointerGetAttribute, "", void *, unsigned, pirls_cu_address)                               \
     X(cuStreamCreate, "", pirls_cu_stream *, unsigned)                                             \
     X(cuStreamDestroy, "_v2", pirls_cu_stream)                                                     \

@@ -2,7 +2,8 @@
  *
  * The driver moves pageable memory through a pinned buffer with one thread, at a fraction of what
  * the bus can carry. So for a large upload several threads each fill one pinned slot while the
- * device drains their other. */
+ * device drains their other. Registering the caller's pages instead would cost more than it saves
+ * in a fit, and would break any copy of theirs that ran past the registered range. */
 #include <stdatomic.h>
 #include <string.h>
 
@@ -29,12 +30,10 @@ typedef struct pirls_gpu_staging {
     lane lanes[MAX_LANES];
 } staging;
 
-/* A piece is a slot's worth of the bytes on the device, with the gaps between lines. */
+/* A piece is a slot's worth of one move: some whole lines, packed, or a part of one. */
 typedef struct upload {
     pirls_gpu *gpu;
-    char *device;
-    const char *host;
-    size_t device_pitch, host_pitch, bytes, total;
+    const pirls_gpu_move *moves;
     size_t end; /* of the round, in pieces */
     atomic_size_t *next;
     atomic_uint *result;
@@ -42,25 +41,59 @@ typedef struct upload {
 
 static size_t least(size_t a, size_t b) { return a < b ? a : b; }
 
-static void fill_slot(const upload *job, size_t first, size_t end, char *slot) {
-    size_t line = first / job->device_pitch, within = first % job->device_pitch;
-    for (size_t at = first; at < end; at += job->device_pitch - within, within = 0, line++)
-        if (within < job->bytes)
-            memcpy(slot + (at - first), job->host + line * job->host_pitch + within,
-                   least(job->bytes - within, end - at));
+/* Lines that touch at both ends are one. */
+static pirls_gpu_move joined(pirls_gpu_move move) {
+    if (move.device_pitch != move.bytes || move.host_pitch != move.bytes) return move;
+    move.bytes *= move.lines;
+    move.lines = 1;
+    return move;
+}
+
+static size_t lines_a_piece(const pirls_gpu_move *move) {
+    return move->bytes > SLOT_BYTES || move->device_pitch > INT32_MAX ? 1
+                                                                      : SLOT_BYTES / move->bytes;
+}
+
+static size_t pieces_a_line(const pirls_gpu_move *move) {
+    return (move->bytes - 1) / SLOT_BYTES + 1;
+}
+
+static size_t count_pieces(const pirls_gpu_move *given) {
+    pirls_gpu_move move = joined(*given);
+    if (move.bytes == 0 || move.lines == 0) return 0;
+    return ((move.lines - 1) / lines_a_piece(&move) + 1) * pieces_a_line(&move);
+}
+
+static unsigned send_piece(const pirls_driver *driver, pirls_gpu_move move, size_t piece,
+                           char *slot, pirls_cu_stream stream) {
+    size_t line = piece / pieces_a_line(&move) * lines_a_piece(&move);
+    size_t within = piece % pieces_a_line(&move) * SLOT_BYTES;
+    size_t lines = least(lines_a_piece(&move), move.lines - line);
+    size_t bytes = least(move.bytes - within, SLOT_BYTES);
+    for (size_t k = 0; k < lines; k++)
+        memcpy(slot + k * bytes, move.host + (line + k) * move.host_pitch + within, bytes);
+    uintptr_t device = (uintptr_t)(move.device + line * move.device_pitch + within);
+    if (lines == 1 || move.device_pitch == bytes)
+        return driver->cuMemcpyHtoDAsync(device, slot, lines * bytes, stream);
+    const pirls_cu_copy copy = {
+        .from = {.type = PIRLS_CU_MEMORYTYPE_HOST, .host = slot, .pitch = bytes},
+        .to = {.type = PIRLS_CU_MEMORYTYPE_DEVICE, .device = device, .pitch = move.device_pitch},
+        .bytes = bytes,
+        .lines = lines};
+    return driver->cuMemcpy2DAsync((const void *)&copy, stream);
 }
 
 static unsigned feed(const upload *job, const lane *own) {
     const pirls_driver *driver = job->gpu->device->driver;
+    const pirls_gpu_move *move = job->moves;
     unsigned result = 0;
-    for (size_t turn = 0, piece; !result && (piece = (*job->next)++) < job->end; turn ^= 1) {
-        size_t first = piece * SLOT_BYTES, end = least(first + SLOT_BYTES, job->total);
-        char *slot = (char *)own->slots + turn * SLOT_BYTES;
+    for (size_t turn = 0, before = 0, piece; !result && (piece = (*job->next)++) < job->end;
+         turn ^= 1) {
+        while (piece - before >= count_pieces(move)) before += count_pieces(move++);
         result = driver->cuStreamSynchronize(own->streams[turn]);
-        if (result) break;
-        fill_slot(job, first, end, slot);
-        result = driver->cuMemcpyHtoDAsync((uintptr_t)(job->device + first), slot, end - first,
-                                           own->streams[turn]);
+        if (!result)
+            result = send_piece(driver, joined(*move), piece - before,
+                                (char *)own->slots + turn * SLOT_BYTES, own->streams[turn]);
     }
     for (int turn = 0; turn < 2; turn++) {
         unsigned waited = driver->cuStreamSynchronize(own->streams[turn]);
@@ -120,17 +153,17 @@ void pirls_gpu_staging_destroy(pirls_gpu *gpu, bool live) {
     pirls_free(stage);
 }
 
-static pirls_status upload_staged(upload job, pirls_error *error) {
+static pirls_status upload_staged(upload job, size_t total, size_t pieces, pirls_error *error) {
     pirls_gpu *gpu = job.gpu;
     int lanes = 0;
-    PIRLS_TRY(furnish(gpu, job.total, &lanes, error));
+    PIRLS_TRY(furnish(gpu, total, &lanes, error));
     atomic_size_t next;
     atomic_uint result = 0;
     job.next = &next;
     job.result = &result;
     const pirls_job round = {.chunks = lanes, .threads = lanes, .run = run_lane, .argument = &job};
     const pirls_problem unpolled = {0};
-    for (size_t pieces = (job.total + SLOT_BYTES - 1) / SLOT_BYTES; job.end < pieces;) {
+    while (job.end < pieces) {
         next = job.end;
         job.end = least(job.end + ROUND_PIECES, pieces);
         const pirls_partial *nothing = NULL;
@@ -146,35 +179,28 @@ static pirls_status finish(pirls_gpu *gpu, unsigned result, const char *doing, p
     return pirls_gpu_check(gpu->device, result, doing, error);
 }
 
+pirls_status pirls_gpu_upload_moves(pirls_gpu *gpu, const pirls_gpu_move *moves, int64_t count,
+                                    pirls_error *error) {
+    PIRLS_TRY(pirls_gpu_flush(gpu, error));
+    size_t total = 0, pieces = 0;
+    for (int64_t k = 0; k < count; k++) {
+        total += moves[k].bytes * moves[k].lines;
+        pieces += count_pieces(&moves[k]);
+    }
+    if (total == 0) return PIRLS_OK;
+    if (total >= LANE_BYTES || count > 1 || joined(*moves).lines > 1)
+        return upload_staged((upload){.gpu = gpu, .moves = moves}, total, pieces, error);
+    return finish(gpu,
+                  gpu->device->driver->cuMemcpyHtoDAsync((uintptr_t)moves->device, moves->host,
+                                                         total, gpu->stream),
+                  "receiving data", error);
+}
+
 pirls_status pirls_gpu_upload_lines(pirls_gpu *gpu, void *device, size_t device_pitch,
                                     const void *host, size_t host_pitch, size_t bytes, size_t lines,
                                     pirls_error *error) {
-    PIRLS_TRY(pirls_gpu_flush(gpu, error));
-    if (bytes == 0 || lines == 0) return PIRLS_OK;
-    size_t total = (lines - 1) * device_pitch + bytes;
-    if (lines == 1 || (device_pitch == bytes && host_pitch == bytes))
-        device_pitch = host_pitch = bytes = total;
-    if (bytes == total && total < LANE_BYTES)
-        return finish(
-            gpu,
-            gpu->device->driver->cuMemcpyHtoDAsync((uintptr_t)device, host, total, gpu->stream),
-            "receiving data", error);
-    return upload_staged((upload){.gpu = gpu,
-                                  .device = device,
-                                  .host = host,
-                                  .device_pitch = device_pitch,
-                                  .host_pitch = host_pitch,
-                                  .bytes = bytes,
-                                  .total = total},
-                         error);
-}
-
-pirls_status pirls_gpu_upload_moves(pirls_gpu *gpu, const pirls_gpu_move *moves, int64_t count,
-                                    pirls_error *error) {
-    for (const pirls_gpu_move *move = moves; move < moves + count; move++)
-        PIRLS_TRY(pirls_gpu_upload_lines(gpu, move->device, move->device_pitch, move->host,
-                                         move->host_pitch, move->bytes, move->lines, error));
-    return PIRLS_OK;
+    const pirls_gpu_move move = {device, host, bytes, lines, device_pitch, host_pitch};
+    return pirls_gpu_upload_moves(gpu, &move, 1, error);
 }
 
 pirls_status pirls_gpu_upload(pirls_gpu *gpu, void *device, const void *host, size_t bytes,
