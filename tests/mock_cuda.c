@@ -87,6 +87,7 @@ static function find(const char *symbol) {
                  {"cuMemAlloc", (function)allocate},
                  {"cuMemHostAlloc", (function)allocate},
                  {"cuMemFree", (function)release},
+                 {"cuMemcpy2D", (function)act},
                  {"cuMemcpy", (function)copy},
                  {"cuStreamCreate", (function)create},
                  {"cuStreamDestroy", (function)release},

@@ -39,10 +39,10 @@ static const char *const schemas[] = {
 TEST_IN(slices_hold_their_rows, PART_COMMON, COUNT(schemas)) {
     enum { FIRST = 1024, ROWS = 333 };
     mix mix = make_mix(1500, schemas[_i]);
-    pirls_data slice;
-    ASSERT_OK(pirls_slice_make(mix.data, FIRST, ROWS, &slice, &error));
+    pirls_slice slice;
+    ASSERT_OK(pirls_slice_make(mix.data, FIRST, ROWS, 1, &slice, &error));
     double *x = DOUBLES(ROWS * mix.columns);
-    pirls_data_expand(&slice, 0, ROWS, x, ROWS);
+    pirls_data_expand(&slice.data, 0, ROWS, x, ROWS);
     pirls_slice_free(&slice);
     for (int64_t j = 0; j < mix.columns; j++)
         for (int64_t i = 0; i < ROWS; i++)
@@ -70,7 +70,7 @@ TEST_IN(divided_passes_match_the_reference, PART_GPU, COUNT(schemas) * COUNT(lay
     pair pair =
         open_pair(&mix, make_family("binomial", NULL), PIRLS_FISHER, random_response(mix.rows));
     assert_divided(mix.data, how);
-    for (int64_t stride = 16; stride > 1; stride /= 8) {
+    for (int64_t stride = 8; stride > 1; stride /= 2) {
         pair.point.stride = stride;
         compare_pass(&pair, fit_stage, NULL);
     }
@@ -155,7 +155,7 @@ GPU_TEST(what_fits_stays_and_the_limit_holds) {
     pirls_cost streamed = pirls_gpu_backend.cost(&problem);
     ASSERT_OK(pirls_data_upload(context, mix.data, &error));
     const pirls_gpu_division *division = assert_divided(mix.data, layouts[0]);
-    int64_t rows = division->segments->shape.rows;
+    int64_t rows = division->segments->rows;
     double kept = pirls_slice_bytes(mix.data, 0, rows) + PIRLS_GPU_RESPONSE_BYTES * (double)rows;
     double limit = (double)context->device_memory;
     ck_assert(!division->segments->streamed && kept > 0.6 * limit);

@@ -75,21 +75,22 @@ static pirls_status poll_shift(void *poller, pirls_error *error) {
     return work->status;
 }
 
-/* With the lane's session entered. */
+/* With the lane's session entered. A streamed subsample arrives packed, so it has no stride. */
 static pirls_status bring(const shift *work, pirls_gpu_segment *segment, member *own,
-                          pirls_gpu_problem *state, pirls_error *error) {
+                          pirls_point *point, pirls_gpu_problem *state, pirls_error *error) {
     const pirls_response *response = &work->problem->response;
     pirls_gpu_division *division = work->whole->division;
-    if (work->task) {
-        const pirls_point *point = work->task->point;
-        return segment->streamed
-                   ? pirls_gpu_stream(division, segment, response, !point->intercept_only,
-                                      point->stride, state, error)
-                   : PIRLS_OK;
-    }
-    PIRLS_TRY(pirls_gpu_prepare(state->gpu, division, segment, error));
-    if (segment->streamed) return PIRLS_OK;
-    const pirls_response part = pirls_response_slice(response, segment->first, segment->shape.rows);
+    int64_t stride = segment->streamed && point->stride > 1 ? point->stride : 1;
+    if (segment->streamed) point->stride = 0;
+    const pirls_gpu_form *form = NULL;
+    PIRLS_TRY(pirls_gpu_prepare(state->gpu, division, segment, stride, &form, error));
+    state->data = &form->shape;
+    state->resident = form->resident;
+    if (segment->streamed && work->task)
+        return pirls_gpu_stream(division, segment, form, response, !point->intercept_only, state,
+                                error);
+    if (segment->streamed || work->task) return PIRLS_OK;
+    const pirls_response part = pirls_response_slice(response, segment->first, segment->rows);
     return pirls_gpu_settle_response(state->gpu, &part, &own->settled, error);
 }
 
@@ -98,29 +99,27 @@ static pirls_status visit(shift *work, pirls_gpu_segment *segment, pirls_partial
                           pirls_error *error) {
     member *own = &((crew *)work->whole->gpu->crew.state)->members[segment->lane];
     pirls_gpu_problem state = own->settled;
-    state.data = &segment->shape;
     state.design = work->whole->division->design;
-    state.resident = segment->resident;
     state.family = work->whole->family;
     pirls_problem part = {.context = &own->context,
-                          .data = state.data,
                           .family = work->problem->family,
                           .curvature = work->problem->curvature,
                           .poll = poll_shift,
                           .poller = work,
                           .state = &state};
     PIRLS_TRY(pirls_gpu_enter(part.context, &part, &state.gpu, error));
-    pirls_status status = bring(work, segment, own, &state, error);
+    pirls_point point = work->task ? *work->task->point : (pirls_point){0};
+    pirls_status status = bring(work, segment, own, &point, &state, error);
     pirls_gpu_leave(state.gpu);
-    return status == PIRLS_OK && work->task ? work->task->work(work->task, &part, partial, error)
-                                            : status;
+    if (status != PIRLS_OK || !work->task) return status;
+    part.data = state.data;
+    return work->task->work(work->task->argument, &part, &point, partial, error);
 }
 
 /* A subsample starts afresh in each segment that has a part in it. */
 static bool is_left_out(const pirls_gpu_segment *segment, const pirls_gpu_task *task) {
     int64_t stride = task ? task->point->stride : 0, run = segment->first / PIRLS_GPU_RUN;
-    return stride > 1 &&
-           (stride - run % stride) % stride > (segment->shape.rows - 1) / PIRLS_GPU_RUN;
+    return stride > 1 && (stride - run % stride) % stride > (segment->rows - 1) / PIRLS_GPU_RUN;
 }
 
 static void run_segment(const void *argument, int64_t index, void *scratch,

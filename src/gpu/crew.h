@@ -6,10 +6,11 @@
 #include "gpu/division.h"
 
 typedef struct pirls_gpu_task {
-    const pirls_point *point; /* decides what is streamed */
-    int64_t sums;             /* the length of a partial's `sum` */
-    /* `part` is the segment as a problem that is open on the GPU backend. */
-    pirls_status (*work)(const struct pirls_gpu_task *task, pirls_problem *part,
+    const pirls_point *point;
+    int64_t sums; /* the length of a partial's `sum` */
+    /* `part` is the segment as a problem that is open on the GPU backend, and `point` is its own.
+     */
+    pirls_status (*work)(const void *argument, pirls_problem *part, const pirls_point *point,
                          pirls_partial *partial, pirls_error *error);
     const void *argument;
 } pirls_gpu_task;

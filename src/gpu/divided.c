@@ -22,12 +22,13 @@ typedef struct call {
 
 static const pirls_point no_design = {.intercept_only = true};
 
-static pirls_status pass_segment(const pirls_gpu_task *task, pirls_problem *part,
-                                 pirls_partial *partial, pirls_error *error) {
-    const call *with = task->argument;
+static pirls_status pass_segment(const void *argument, pirls_problem *part,
+                                 const pirls_point *point, pirls_partial *partial,
+                                 pirls_error *error) {
+    const call *with = argument;
     double *gradient = partial->sum + PIRLS_GPU_TOTALS;
     pirls_sums sums = {.gradient = gradient, .gram = with->gram ? gradient + with->columns : NULL};
-    PIRLS_TRY(pirls_gpu_backend.pass(part, task->point, with->stage, with->matrix, &sums, error));
+    PIRLS_TRY(pirls_gpu_backend.pass(part, point, with->stage, with->matrix, &sums, error));
     partial->sum[PIRLS_GPU_DEVIANCE] = sums.deviance;
     partial->sum[PIRLS_GPU_PEARSON] = sums.pearson;
     partial->sum[PIRLS_GPU_PRIOR_WEIGHT] = sums.prior_weight;
@@ -50,11 +51,12 @@ static pirls_status divided_pass(pirls_problem *problem, const pirls_point *poin
     return PIRLS_OK;
 }
 
-static pirls_status ladder_segment(const pirls_gpu_task *task, pirls_problem *part,
-                                   pirls_partial *partial, pirls_error *error) {
-    const call *with = task->argument;
+static pirls_status ladder_segment(const void *argument, pirls_problem *part,
+                                   const pirls_point *point, pirls_partial *partial,
+                                   pirls_error *error) {
+    const call *with = argument;
     pirls_ladder ladder = *with->ladder;
-    PIRLS_TRY(pirls_gpu_backend.ladder(part, task->point, with->stage, &ladder, error));
+    PIRLS_TRY(pirls_gpu_backend.ladder(part, point, with->stage, &ladder, error));
     memcpy(partial->sum, ladder.deviance, sizeof ladder.deviance);
     memcpy(partial->flags, ladder.flags, sizeof ladder.flags);
     partial->peak = ladder.movement;
@@ -74,9 +76,10 @@ static pirls_status divided_ladder(pirls_problem *problem, const pirls_point *po
     return PIRLS_OK;
 }
 
-static pirls_status survey_segment(const pirls_gpu_task *task, pirls_problem *part,
-                                   pirls_partial *partial, pirls_error *error) {
-    (void)task;
+static pirls_status survey_segment(const void *argument, pirls_problem *part,
+                                   const pirls_point *point, pirls_partial *partial,
+                                   pirls_error *error) {
+    (void)argument, (void)point;
     pirls_survey survey;
     PIRLS_TRY(pirls_gpu_backend.survey(part, &survey, error));
     partial->flags[0] = !survey.clean;
@@ -96,12 +99,13 @@ static pirls_status divided_survey(pirls_problem *problem, pirls_survey *survey,
     return PIRLS_OK;
 }
 
-static pirls_status likelihood_segment(const pirls_gpu_task *task, pirls_problem *part,
-                                       pirls_partial *partial, pirls_error *error) {
-    const call *with = task->argument;
+static pirls_status likelihood_segment(const void *argument, pirls_problem *part,
+                                       const pirls_point *point, pirls_partial *partial,
+                                       pirls_error *error) {
+    const call *with = argument;
     pirls_likelihood sums;
-    PIRLS_TRY(pirls_gpu_backend.likelihood(part, task->point, with->part, with->dispersion, &sums,
-                                           error));
+    PIRLS_TRY(
+        pirls_gpu_backend.likelihood(part, point, with->part, with->dispersion, &sums, error));
     memcpy(partial->sum, &sums, sizeof sums);
     return PIRLS_OK;
 }
@@ -119,12 +123,13 @@ static pirls_status divided_likelihood(pirls_problem *problem, const pirls_point
     return PIRLS_OK;
 }
 
-static pirls_status predict_segment(const pirls_gpu_task *task, pirls_problem *part,
-                                    pirls_partial *partial, pirls_error *error) {
+static pirls_status predict_segment(const void *argument, pirls_problem *part,
+                                    const pirls_point *point, pirls_partial *partial,
+                                    pirls_error *error) {
     (void)partial;
-    const call *with = task->argument;
-    return pirls_gpu_backend.predict(part, task->point->beta, with->matrix, with->first,
-                                     with->count, with->eta, with->square, error);
+    const call *with = argument;
+    return pirls_gpu_backend.predict(part, point->beta, with->matrix, with->first, with->count,
+                                     with->eta, with->square, error);
 }
 
 static pirls_status divided_predict(pirls_problem *problem, const double *beta, const double *root,
@@ -136,7 +141,7 @@ static pirls_status divided_predict(pirls_problem *problem, const double *beta, 
     for (int64_t k = 0; k < division->count; k++) {
         const pirls_gpu_segment *segment = &division->segments[k];
         int64_t from = first > segment->first ? first : segment->first;
-        int64_t end = segment->first + segment->shape.rows;
+        int64_t end = segment->first + segment->rows;
         if (end > first + count) end = first + count;
         if (from >= end) continue;
         const call with = {.matrix = root,

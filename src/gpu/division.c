@@ -133,11 +133,8 @@ static void list_segments(pirls_gpu_division *division, shard *parts) {
             bool streamed = turn > 0 || part->resident == 0;
             int64_t rows = streamed ? least(part->step, part->rows) : part->resident;
             int lane = PIRLS_GPU_LANES * s + (int)(turn % PIRLS_GPU_LANES);
-            division->segments[division->count++] =
-                (pirls_gpu_segment){.first = part->first,
-                                    .shape = {.rows = rows, .columns = division->data->columns},
-                                    .lane = lane,
-                                    .streamed = streamed};
+            division->segments[division->count++] = (pirls_gpu_segment){
+                .first = part->first, .rows = rows, .lane = lane, .streamed = streamed};
             division->lanes[lane].slot_bytes = (size_t)part->slot;
             division->lanes_in_use += turn < PIRLS_GPU_LANES;
             part->first += rows;
@@ -176,14 +173,20 @@ static pirls_status plan(const pirls_problem *problem, pirls_gpu_division *divis
     return PIRLS_OK;
 }
 
+void pirls_gpu_form_clear(const pirls_gpu_division *division, const pirls_gpu_device *device,
+                          pirls_gpu_form *form) {
+    if (form->resident) division->design->release(device, form->resident);
+    pirls_free(form->image);
+    *form = (pirls_gpu_form){0};
+}
+
 static void release(void *state) {
     for (pirls_gpu_division *old = state, *next; old; old = next) {
         next = old->next;
         for (int64_t k = 0; k < old->count; k++) {
-            const pirls_gpu_segment *segment = &old->segments[k];
-            if (segment->resident)
-                old->design->release(old->lanes[segment->lane].device, segment->resident);
-            pirls_free(segment->image);
+            pirls_gpu_segment *segment = &old->segments[k];
+            for (int f = 0; f < PIRLS_GPU_FORMS; f++)
+                pirls_gpu_form_clear(old, old->lanes[segment->lane].device, &segment->forms[f]);
         }
         for (int k = 0; k < PIRLS_GPU_LANES * old->shards; k++) {
             pirls_gpu_free(old->lanes[k].device, old->lanes[k].slot);

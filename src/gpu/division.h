@@ -8,18 +8,25 @@
 #include "gpu/design.h"
 
 enum {
+    PIRLS_GPU_FORMS = 3,
     PIRLS_GPU_LANES = 2,                               /* of a shard */
     PIRLS_GPU_RESPONSE_BYTES = 3 * (int)sizeof(double) /* for a row: one division serves all fits */
 };
 
-typedef struct pirls_gpu_segment {
-    int64_t first;
+/* A segment's rows, or a subsample of them, as a design. */
+typedef struct pirls_gpu_form {
+    int64_t stride;
     pirls_data shape; /* its rows and columns alone */
+    void *resident;   /* from the design's `upload`; NULL until it is prepared */
+    void *image;      /* if streamed: what `upload` made in the slot, kept on the host */
+    size_t image_bytes;
+} pirls_gpu_form;
+
+typedef struct pirls_gpu_segment {
+    int64_t first, rows;
     int lane;
     bool streamed;
-    void *resident; /* from the design's `upload`; NULL until it is prepared */
-    void *image;    /* if streamed: what `upload` made in the slot, kept on the host */
-    size_t image_bytes;
+    pirls_gpu_form forms[PIRLS_GPU_FORMS]; /* all the rows, then the subsamples if streamed */
 } pirls_gpu_segment;
 
 typedef struct pirls_gpu_lane {
@@ -29,7 +36,7 @@ typedef struct pirls_gpu_lane {
     void *slot;
     size_t slot_bytes;
     pirls_buffer moves;
-    const pirls_gpu_segment *loaded; /* whose design the slot holds */
+    const pirls_gpu_form *loaded; /* whose design the slot holds */
 } pirls_gpu_lane;
 
 /* It stays with the data handle, for all contexts that have the same settings. */
@@ -51,6 +58,9 @@ typedef struct pirls_gpu_division {
  * to the context's device. */
 pirls_status pirls_gpu_divide(const pirls_problem *problem, pirls_gpu_division **division,
                               pirls_error *error);
+
+void pirls_gpu_form_clear(const pirls_gpu_division *division, const pirls_gpu_device *device,
+                          pirls_gpu_form *form);
 
 /* Turns the cost of a problem that is whole on one device into that under the context's settings.
  */
