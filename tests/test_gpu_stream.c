@@ -17,7 +17,7 @@ typedef struct layout {
     double share;
 } layout;
 
-static const layout layouts[] = {{1, 0.6}, {2, 0}, {2, 0.7}};
+static const layout layouts[] = {{1, 0.6}, {2, 0}, {2, 0.95}};
 
 static void lay_out(pirls_context *owner, const pirls_data *data, layout how) {
     static const int64_t zeros[PIRLS_MAX_DEVICES];
