@@ -49,7 +49,9 @@ static int load_tile(pirls_small *work, int64_t first) {
     return count;
 }
 
-PIRLS_FN pirls_small_sums pirls_small_pass(pirls_small *work, const pirls_stage *stage) {
+PIRLS_FN pirls_small_sums pirls_small_pass(pirls_small *work, const pirls_stage *stage,
+                                           bool measured) {
+    (void)measured;
     const pirls_many_call *call = work->call;
     int p = call->p;
     bool edged = isfinite(call->rules.eta_lower) || isfinite(call->rules.eta_upper);

@@ -37,8 +37,11 @@ typedef struct pirls_small_inverse {
 
 /* The includer defines the work space, whose coefficients start at zero, and these. */
 typedef struct pirls_small pirls_small;
-/* Leaves the gradient and the Gram matrix in the work space. */
-PIRLS_FN pirls_small_sums pirls_small_pass(pirls_small *work, const pirls_stage *stage);
+/* Leaves the gradient and the Gram matrix in the work space. Unless `measured`, it may give zero
+ * for the deviance and Pearson's statistic, whose logarithms are a third of a pass. The start is
+ * never measured. */
+PIRLS_FN pirls_small_sums pirls_small_pass(pirls_small *work, const pirls_stage *stage,
+                                           bool measured);
 /* Returns beta' S beta, and takes S beta from the gradient. */
 PIRLS_FN double pirls_small_penalize(pirls_small *work);
 PIRLS_FN pirls_small_step pirls_small_solve(pirls_small *work);
@@ -110,7 +113,8 @@ PIRLS_FN bool pirls_small_finish(pirls_small *work, const pirls_small_rules *rul
 PIRLS_FN int pirls_small_fit(pirls_small *work, const pirls_small_rules *rules, int columns,
                              pirls_small_survey survey, bool searching, double *theta,
                              pirls_small_result *result) {
-    double mean = survey.weighted_y / survey.weight, span = 0;
+    double mean = survey.weighted_y / survey.weight, span = 0, unit = 0;
+    bool measured = false;
     if (survey.unclean != 0 || !isfinite(mean) || !isfinite(survey.weight)) return PIRLS_SMALL_HARD;
     double tolerance =
         rules->tolerance > 0 ? rules->tolerance : pirls_default_tolerance(survey.positive);
@@ -121,7 +125,7 @@ PIRLS_FN int pirls_small_fit(pirls_small *work, const pirls_small_rules *rules, 
     pirls_stage stage = {PIRLS_STAGE_START, PIRLS_WEIGHT_FISHER, 0, 0, 0, 0};
     pirls_small_descent descent = pirls_small_afresh();
     for (long long taken = -1; taken <= rules->limit; taken++) {
-        pirls_small_sums sums = pirls_small_pass(work, &stage);
+        pirls_small_sums sums = pirls_small_pass(work, &stage, measured);
         double objective = sums.deviance + pirls_small_penalize(work);
         if (sums.flags & PIRLS_SMALL_INVALID ||
             !(objective > descent.floor && isfinite(objective) && objective <= descent.ceiling)) {
@@ -136,11 +140,12 @@ PIRLS_FN int pirls_small_fit(pirls_small *work, const pirls_small_rules *rules, 
         if (stage.mode == PIRLS_STAGE_START) {
             stage.mode = PIRLS_STAGE_FIT;
             stage.weight = rules->weight;
+            measured = true;
             continue;
         }
 
         bool near_edge = pirls_small_near_edge(rules, sums, &span);
-        double unit = pirls_small_unit(rules, sums, survey.positive);
+        if (measured) unit = pirls_small_unit(rules, sums, survey.positive);
         double noise = 0x1p-50 * step.length, rate = step.decrement / descent.previous;
         double target = fmax(tolerance * tolerance * unit, noise * noise);
         /* The score by theta is taken after the step, which squares the error. */
@@ -158,9 +163,10 @@ PIRLS_FN int pirls_small_fit(pirls_small *work, const pirls_small_rules *rules, 
             searching = !search.done;
             if (search.done) stage.weight = PIRLS_WEIGHT_FISHER;
             descent = pirls_small_afresh();
+            measured = true;
             continue;
         }
-        if (settled && stage.weight == PIRLS_WEIGHT_FISHER) {
+        if (settled && measured && stage.weight == PIRLS_WEIGHT_FISHER) {
             if (near_edge || !pirls_small_finish(work, rules, sums, objective - step.decrement,
                                                  survey.positive - columns, result))
                 break;
@@ -173,7 +179,11 @@ PIRLS_FN int pirls_small_fit(pirls_small *work, const pirls_small_rules *rules, 
         bool closing = settled || (rate > 0 && stage.weight == rules->weight &&
                                    step.decrement * rate * rate <= target);
         stage.weight = closing && !searching ? PIRLS_WEIGHT_FISHER : rules->weight;
-        pirls_small_expect(&descent, rules, objective, step.decrement, noise);
+        /* Near the one minimum of a convex objective, a step needs no check. */
+        bool checked = measured && (!rules->convex || step.decrement > 0.1 * unit);
+        pirls_small_expect(&descent, rules, checked ? objective : PIRLS_INFINITY, step.decrement,
+                           noise);
+        measured = checked || closing || step.decrement > 0.1 * unit;
     }
     return PIRLS_SMALL_HARD;
 }

@@ -54,18 +54,30 @@ template <typename Visit> PIRLS_DEVICE_FN void pirls_small_rows(pirls_small *wor
     }
 }
 
-PIRLS_FN pirls_small_sums pirls_small_pass(pirls_small *work, const pirls_stage *stage) {
+PIRLS_DEVICE_FN pirls_term pirls_small_term(const pirls_small *work, int mode, int weight,
+                                            double eta, const pirls_observation &row) {
+    const pirls_stage stage = {mode, weight};
+    double at = mode == PIRLS_STAGE_START ? pirls_row_start(row.y, row.wp, work->params) : eta;
+    const pirls_row outputs = pirls_row_eval(at, row.y, row.wp, work->params);
+    return pirls_stage_term(&stage, eta, at, row.wp, &outputs);
+}
+
+PIRLS_FN pirls_small_sums pirls_small_pass(pirls_small *work, const pirls_stage *stage,
+                                           bool measured) {
     const int lane = pirls_many_lane();
     pirls_small_sums sums = {0, 0, PIRLS_INFINITY, -PIRLS_INFINITY, 0};
     pirls_gram gram;
     pirls_small_rows(work, [&](int first, double eta, const pirls_observation &row) {
-        double at =
-            stage->mode == PIRLS_STAGE_START ? pirls_row_start(row.y, row.wp, work->params) : eta;
-        pirls_row outputs = pirls_row_eval(at, row.y, row.wp, work->params);
-        pirls_term term = pirls_stage_term(stage, eta, at, row.wp, &outputs);
-        sums.deviance += term.deviance;
+        /* The body stands twice, so that one copy loses the work of the deviance. */
+        pirls_term term;
+        if (measured) {
+            term = pirls_small_term(work, PIRLS_STAGE_FIT, stage->weight, eta, row);
+            sums.deviance += term.deviance;
+            if (PIRLS_DISPERSION) sums.pearson += term.pearson;
+        } else {
+            term = pirls_small_term(work, stage->mode, stage->weight, eta, row);
+        }
         sums.flags |= term.flags;
-        if (PIRLS_DISPERSION) sums.pearson += term.pearson;
         if (PIRLS_EDGED && row.wp > 0) {
             sums.least = fmin(sums.least, eta);
             sums.most = fmax(sums.most, eta);
