@@ -62,6 +62,12 @@ BACKEND_TEST(weights_and_offsets_scale_even_where_a_batch_weighs_nothing) {
 BACKEND_TEST(rows_enough_to_subsample_scale) {
     sample s = draw("binomial", "probit", 60000, 3);
     ck_assert_int_gt(pirls_fit_passes(assert_scales(&s, NULL, TOLERANCE), PIRLS_PASS_SUBSAMPLE), 0);
+    /* A source would be read whole for each subsample. */
+    for (int way = 0; way < WAYS; way++) {
+        pirls_fit *fit = NULL;
+        ASSERT_OK(fit_batches(cut_sample(&s), way, NULL, &fit));
+        ck_assert_int_eq(pirls_fit_passes(fit, PIRLS_PASS_SUBSAMPLE) > 0, way == AS_PARTS);
+    }
 }
 
 BACKEND_TEST(theta_is_estimated_over_all_the_rows) {
