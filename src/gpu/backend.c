@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "cpu/team.h"
 #include "families/family.h"
 #include "gpu/chunks.h"
 #include "gpu/crew.h"
@@ -136,7 +137,8 @@ static pirls_status run_sum(const pirls_gpu_problem *problem, pirls_gpu_sum sum,
     return pirls_gpu_run(problem->gpu, error);
 }
 
-void pirls_gpu_read_sums(const double *result, int64_t p, double scale, pirls_sums *sums) {
+void pirls_gpu_read_sums(pirls_context *context, const double *result, int64_t p, double scale,
+                         pirls_sums *sums) {
     sums->deviance = result[PIRLS_GPU_DEVIANCE];
     sums->pearson = result[PIRLS_GPU_PEARSON];
     sums->prior_weight = result[PIRLS_GPU_PRIOR_WEIGHT];
@@ -145,8 +147,7 @@ void pirls_gpu_read_sums(const double *result, int64_t p, double scale, pirls_su
     memcpy(sums->gradient, result, p * sizeof *result);
     sums->gradient[0] *= scale;
     if (!sums->gram) return;
-    for (int64_t j = 0; j < p; j++)
-        memcpy(sums->gram + j * p, result + (j + 1) * p, (j + 1) * sizeof *result);
+    pirls_team_copy_upper(context, (int)p, result + p, sums->gram);
     sums->gram[0] *= scale * scale;
 }
 
@@ -157,7 +158,7 @@ static pirls_status run_pass(const pirls_gpu_problem *problem, const pirls_point
     if (point->intercept_only) {
         const double *result = NULL;
         PIRLS_TRY(run_sum(problem, PIRLS_GPU_TERMS, point, call, NULL, &result, error));
-        pirls_gpu_read_sums(result, 1, transform ? *transform : 1, sums);
+        pirls_gpu_read_sums(NULL, result, 1, transform ? *transform : 1, sums);
         return PIRLS_OK;
     }
     int64_t p = problem->data->columns, size = PIRLS_GPU_TOTALS + p + (sums->gram ? p * p : 0);
@@ -169,7 +170,7 @@ static pirls_status run_pass(const pirls_gpu_problem *problem, const pirls_point
     PIRLS_TRY(transform ? pirls_gpu_pass_expanded(problem, &pass, transform, error)
                         : problem->design->pass(problem, &pass, error));
     PIRLS_TRY(pirls_gpu_run(problem->gpu, error));
-    pirls_gpu_read_sums(outbox, p, 1, sums);
+    pirls_gpu_read_sums(problem->gpu->context, outbox, p, 1, sums);
     return PIRLS_OK;
 }
 

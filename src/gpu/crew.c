@@ -33,8 +33,9 @@ static void release_crew(void *state) {
     crew *old = state;
     if (old->pool) pirls_pool_destroy(old->pool);
     for (int k = 0; k < old->count; k++) {
-        const pirls_attachment *session = &old->members[k].context.attached[PIRLS_BACKEND_GPU];
-        if (session->state) session->release(session->state);
+        const pirls_attachment *own = old->members[k].context.attached;
+        for (int slot = 0; slot < PIRLS_BACKEND_SLOTS; slot++)
+            if (own[slot].state) own[slot].release(own[slot].state);
     }
     pirls_free(old);
 }

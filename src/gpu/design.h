@@ -28,7 +28,8 @@ typedef struct pirls_gpu_pass {
 } pirls_gpu_pass;
 
 /* Reads a result of `p` columns. `scale` is a transform of one column. */
-void pirls_gpu_read_sums(const double *result, int64_t p, double scale, pirls_sums *sums);
+void pirls_gpu_read_sums(pirls_context *context, const double *result, int64_t p, double scale,
+                         pirls_sums *sums);
 
 struct pirls_gpu_design {
     /* For a card like an H100, with `setup` the upload alone. It needs no device. */

@@ -46,7 +46,7 @@ static pirls_status divided_pass(pirls_problem *problem, const pirls_point *poin
                                  pass_segment, &with};
     const pirls_partial *total = NULL;
     PIRLS_TRY(pirls_gpu_crew_run(problem, &task, &total, error));
-    pirls_gpu_read_sums(total->sum, p, 1, sums);
+    pirls_gpu_read_sums(problem->context, total->sum, p, 1, sums);
     sums->flags = total->flags[0];
     return PIRLS_OK;
 }
