@@ -50,3 +50,17 @@ TEST_IN(easy_models_never_reach_the_full_solver, PART_CPU | PART_GPU, 3) {
     pirls_many_destroy(call.many);
     pirls_free(call.x);
 }
+
+TEST_IN(a_memory_limit_changes_no_bit, PART_GPU, 2) {
+    int64_t n = 70, models = 21;
+    responses b = draw_counts(n, 4, models);
+    double *thetas = DOUBLES(models);
+    for (int64_t m = 0; m < models; m++) thetas[m] = 1 + (double)m;
+    b.options.params = doubles(thetas, models);
+    b.options.layout = _i ? PIRLS_ROW_MAJOR : PIRLS_COLUMN_MAJOR;
+    b.response.offset = doubles(b.design.x + n, n);
+    b.response.weights = on_device(b.response.y, 0);
+    pirls_many *expected = responses_fit(&b);
+    ASSERT_OK(pirls_context_set_device_memory(context, 6 * n * (int64_t)sizeof(double), &error));
+    assert_same_bits(&b, responses_fit(&b), expected);
+}

@@ -21,4 +21,12 @@ double pirls_gpu_many_seconds(const pirls_many_call *call);
 /* Every model of a small design, by many/small.h. Takes the context's lock. */
 pirls_status pirls_gpu_fit_small(pirls_many_call *call);
 
+/* ---- many_input.c ---- */
+
+/* The most models in one launch, so that their responses keep within the context's limit. */
+int64_t pirls_gpu_many_round(const pirls_many_call *call);
+/* Fills in the inputs of `args`, for its models from `first` on and a grid of so many warps. */
+pirls_status pirls_gpu_many_send(pirls_gpu *gpu, const pirls_many_call *call, int64_t first,
+                                 int64_t warps, pirls_gpu_many_args *args);
+
 #endif
