@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,9 +41,8 @@ class Rows(NamedTuple):
     constants: dict[str, Any]
 
 
-def check_complete(rows: int) -> None:
-    if rows == 0:
-        raise DataError("every row has a missing value. Fix: leave out the columns that cause it.")
+def nothing_complete() -> DataError:
+    return DataError("every row has a missing value. Fix: leave out the columns that cause it.")
 
 
 @dataclass
@@ -59,7 +58,7 @@ class Plan:
     outer: Mapping[str, Any]
     columns: list[Hashable]  # of the table: all that it may read
     classes: list[Any] | None = None  # the two levels of a response that is a factor
-    is_taught: bool = field(default=False, init=False)
+    is_taught: bool = False
 
     @classmethod
     def of_formula(
@@ -118,7 +117,8 @@ class Plan:
         read = {name for each in self._variables() for name in each.mentions()}
         called = {name for each in self._variables() for name in each.calls()}
         columns = [name for name in self.columns if name in read]
-        outer = {name: self.outer[name] for name in read - {*columns} if name in self.outer}
+        others = map(str, read - {*columns})
+        outer = {name: self.outer[name] for name in others if name in self.outer}
         outer |= {name: self.outer[name] for name in called if callable(self.outer.get(name))}
         if missing := [v.text for v in self._variables() if not (v.is_code or v.text in columns)]:
             raise FormulaError(
@@ -139,10 +139,10 @@ class Plan:
             return scope.evaluate(each, state, False if role else None)
 
         scope, rest = Scope(table, self.outer), Scope(table, self.outer)
-        offsets = [*self.recipe.offsets, *([] if self.offset is None else [self.offset])]
+        shifts = [*self.recipe.offsets, *([] if self.offset is None else [self.offset])]
         groups: Sequence[list[Values]] = (
             [values(scope, each) for each in self.recipe.variables],
-            [values(scope, each, "offset") for each in offsets],
+            [values(scope, each, "offset") for each in shifts],
             [values(rest, each) for each in self.response],
             [] if self.weights is None else [values(rest, self.weights, "weights")],
         )
@@ -196,9 +196,8 @@ class Plan:
     def whole(self, table: Table) -> Model:
         """The model of a table that holds all the rows."""
         check_rows(table.rows)
-        model = self.model(table)
-        check_complete(0 if model is None else model.design.rows)
-        assert model is not None
+        if (model := self.model(table)) is None:
+            raise nothing_complete()
         return model
 
     def about(self, family: Family, names: Sequence[str] | None, dropped: int) -> About:

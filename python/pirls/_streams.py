@@ -13,11 +13,16 @@ from pirls._about import About
 from pirls._arguments import response_of
 from pirls._arrays import check_matrix, check_vector, dense_blocks
 from pirls._design import Batch, Call, Design
-from pirls._errors import ArgumentError, SourceError
+from pirls._errors import ArgumentError, Error, SourceError
 from pirls._family import Family
 from pirls._parquet import Dataset, batch_size
 from pirls._plan import Plan
 from pirls._survey import survey
+
+_CHANGED = (
+    "the rows of the data set have changed since they were first read. "
+    "Fix: leave its files alone while the fit is in use."
+)
 
 
 class Stream(Design):
@@ -45,7 +50,7 @@ class TableStream(Stream):
         self._dataset, self._plan = dataset, plan.for_batches()
         self._size = batch_size(batch_rows, len(self._plan.columns))
         self._survey = survey(self._plan, lambda function: map(function, self._tables()))
-        names = self._survey.names
+        names, self._was_read = self._survey.names, False
         super().__init__(sum(self._survey.kept), len(names), [], names=names)
 
     def _tables(self) -> Iterator[Any]:
@@ -56,14 +61,19 @@ class TableStream(Stream):
 
     def batches(self, response: Any) -> Iterator[Batch]:
         for table, rows, kept in zip_longest(self._tables(), self._survey.rows, self._survey.kept):
-            model = self._plan.model(table) if table is not None and table.rows == rows else None
-            if table is None or (table.rows, model.design.rows if model else 0) != (rows, kept):
-                raise SourceError(
-                    "the rows of the data set have changed since they were first read. "
-                    "Fix: leave its files alone while the fit is in use."
-                )
+            if table is None or table.rows != rows:
+                raise SourceError(_CHANGED)
+            try:
+                model = self._plan.model(table)
+            except Error as error:
+                if not self._was_read:
+                    raise
+                raise SourceError(_CHANGED) from error
+            if (model.design.rows if model else 0) != kept:
+                raise SourceError(_CHANGED)
             if model:
                 yield model.design, response_of(*model)
+        self._was_read = True
 
     @property
     def row_labels(self) -> NDArray[Any]:
@@ -72,7 +82,8 @@ class TableStream(Stream):
     def labels(self, rows: Sequence[int]) -> list[Hashable]:
         if not self._survey.dropped:
             return list(rows)
-        found, first = {}, 0
+        found: dict[int, Hashable] = {}
+        first = 0
         for design, _ in self.batches(None):
             here = [row for row in rows if 0 <= row - first < design.rows]
             found |= dict(zip(here, design.labels([row - first for row in here]), strict=True))

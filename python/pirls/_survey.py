@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from pirls._errors import DataError, FormulaError, LimitError
-from pirls._plan import Plan, Rows, check_complete
+from pirls._plan import Plan, Rows, nothing_complete
 from pirls._recipe import check_rows
 from pirls._scope import Scope, Variable
 from pirls._states import MapBatches, teach
@@ -121,9 +121,9 @@ def _look(plan: Plan, table: Table) -> _Seen:
 
 
 def _spline_sums(plan: Plan, table: Table) -> dict[str, Any]:
-    if table.rows == 0:
+    if table.rows == 0 or (rows := plan.evaluate(table)).total == 0:
         return {}
-    pairs = zip(plan.recipe.variables, plan.evaluate(table).variables, strict=True)
+    pairs = zip(plan.recipe.variables, rows.variables, strict=True)
     splines = plan.recipe.splines
     return {
         text: splines[text].sums(each.x) for (text, _), each in pairs if isinstance(each, Smooth)
@@ -136,7 +136,8 @@ def survey(plan: Plan, map_batches: MapBatches) -> Survey:
     Afterwards `plan.model(batch)` gives each batch the same columns.
     """
     teach(plan.states(), plan.outer, map_batches)
-    recipe, counts, kept, digests = plan.recipe, [], [], []
+    recipe, counts, kept = plan.recipe, [], []
+    digests: list[Values] = []
     variables, constants = [*recipe.variables, *plan.response], set()
     for seen in map_batches(partial(_look, plan)):
         counts.append(seen.rows)
@@ -145,13 +146,14 @@ def survey(plan: Plan, map_batches: MapBatches) -> Survey:
         if seen.kept:
             digests = list(map(_both, digests, seen.digests, variables)) or seen.digests
     check_rows(sum(counts))
-    check_complete(sum(kept))
+    if not any(kept):
+        raise nothing_complete()
     terms, response = digests[: len(recipe.variables)], digests[len(recipe.variables) :]
     used = {name: plan.outer[name] for name in constants}
     plan.learn(Rows(terms, [], response, [], None, sum(kept), {*plan.columns}, used))
     if recipe.splines:
         sums = [each for each in map_batches(partial(_spline_sums, plan)) if each]
         for name, spline in recipe.splines.items():
-            means = sum(each.get(name, 0) for each in sums) / sum(kept)
+            means = np.sum([each[name] for each in sums], axis=0) / sum(kept)
             recipe.splines[name] = spline._replace(means=means.tolist())
     return Survey(recipe.names(terms), counts, kept)

@@ -118,6 +118,15 @@ def test_partitions_filters_and_the_index_of_pandas(frame, tmp_path):
     assert_equal_fits(fit, pirls.fit(rest, "y", "poisson", weights="z"))
 
 
+def test_files_whose_columns_differ_take_the_first_one_s_schema(frame, tmp_path):
+    frame = frame[["y", "x", "a"]]
+    frame[:200].to_parquet(tmp_path / "0")
+    frame[200:300].astype({"y": "int16", "a": str})[["a", "x", "y"]].to_parquet(tmp_path / "1")
+    frame[300:].drop(columns="x").to_parquet(tmp_path / "2")
+    fit = pirls.glm("y ~ x + a", tmp_path, batch_rows=70)
+    assert_equal_fits(fit, pirls.glm("y ~ x + a", frame.assign(x=frame.x[:300])))
+
+
 def test_errors_and_warnings_name_the_row_in_the_data_set(folder):
     with pytest.raises(pirls.DataError, match=r"^row 301, column 'k'"):
         pirls.fit(ds.dataset(folder).to_table(["y", "k"]), "y")
