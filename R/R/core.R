@@ -56,12 +56,21 @@ cache_folder <- function() {
   path.expand(folder)
 }
 
+device_memory <- function() {
+  bytes <- getOption("pirls.device_memory", Inf)
+  if (!is.numeric(bytes) || !isTRUE(bytes > 0)) {
+    refuse(sprintf("`pirls.device_memory` is %s", deparse1(bytes)), "give a number of bytes")
+  }
+  if (bytes > 2^62) 0 else ceiling(as.double(bytes))
+}
+
 # Runs a routine of src/init.c on the request `...`. The design also labels an error's position, as
 # do the `models` of a call that fits many.
 call_core <- function(routine, ..., design = NULL, models = NULL) {
   context <- list(
     threads = as_count(getOption("pirls.threads", 0L), "pirls.threads"),
-    device = as_count(getOption("pirls.device", 0L), "pirls.device"),
+    device = vapply(getOption("pirls.device", 0L), as_count, 0L, "pirls.device"),
+    device_memory = device_memory(),
     cache = cache_folder()
   )
   request <- list(

@@ -109,7 +109,13 @@ static pirls_status take_context(r_call *call) {
     idle_context = NULL;
     if (!call->context) PIRLS_TRY(pirls_context_create(&call->context, error));
     PIRLS_TRY(pirls_context_set_threads(call->context, r_integer(settings, "threads"), error));
-    PIRLS_TRY(pirls_context_set_device(call->context, r_integer(settings, "device"), error));
+    SEXP named = r_field(settings, "device");
+    int64_t devices[PIRLS_MAX_DEVICES];
+    for (R_xlen_t k = 0; k < XLENGTH(named) && k < PIRLS_MAX_DEVICES; k++)
+        devices[k] = INTEGER_ELT(named, k);
+    PIRLS_TRY(pirls_context_set_devices(call->context, devices, XLENGTH(named), error));
+    double bytes = Rf_asReal(r_field(settings, "device_memory"));
+    PIRLS_TRY(pirls_context_set_device_memory(call->context, (int64_t)bytes, error));
     return pirls_context_set_cache(call->context, cache, error);
 }
 

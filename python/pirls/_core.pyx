@@ -64,12 +64,14 @@ def set_nvrtc_path(path):
 cdef class Context:
     cdef pirls_context *handle
 
-    def __cinit__(self, int64_t threads, int64_t device, cache):
+    def __cinit__(self, int64_t threads, devices, cache, int64_t device_memory):
+        cdef const int64_t[::1] ordinals = np.array([*devices, 0], np.int64)  # never empty
         cdef pirls_error error
         cdef Strings strings = Strings()
         check(pirls_context_create(&self.handle, &error), &error)
         check(pirls_context_set_threads(self.handle, threads, &error), &error)
-        check(pirls_context_set_device(self.handle, device, &error), &error)
+        check(pirls_context_set_devices(self.handle, &ordinals[0], len(devices), &error), &error)
+        check(pirls_context_set_device_memory(self.handle, device_memory, &error), &error)
         check(pirls_context_set_cache(self.handle, strings.add(cache), &error), &error)
 
     def __dealloc__(self):

@@ -161,7 +161,8 @@ cdef extern from "pirls.h" nogil:
     pirls_status pirls_context_create(pirls_context **, pirls_error *)
     void pirls_context_destroy(pirls_context *)
     pirls_status pirls_context_set_threads(pirls_context *, int64_t, pirls_error *)
-    pirls_status pirls_context_set_device(pirls_context *, int64_t, pirls_error *)
+    pirls_status pirls_context_set_devices(pirls_context *, const int64_t *, int64_t, pirls_error *)
+    pirls_status pirls_context_set_device_memory(pirls_context *, int64_t, pirls_error *)
     pirls_status pirls_context_set_cache(pirls_context *, const char *, pirls_error *)
     pirls_status pirls_context_probe(pirls_context *, pirls_backend, pirls_error *)
 

@@ -1,58 +1,83 @@
 """Process-wide settings, the pool of contexts, and finding NVRTC."""
 
 import functools
+import math
 import os
+from collections.abc import Sequence
+from numbers import Real
 from typing import NamedTuple
 
+import numpy as np
+
 from pirls import _core
-from pirls._errors import choose
+from pirls._errors import ArgumentError, choose
 
 
 class Settings(NamedTuple):
     """The arguments of `configure`."""
 
     threads: int | None = None
-    device: int = 0
+    device: int | Sequence[int] = 0
     cache: str | os.PathLike[str] | None = None
+    device_memory: float | None = None
 
 
 class _Pool:
-    """Idle contexts by device. Each call takes its own, so calls never wait for one another."""
+    """Idle contexts by first device. Each call takes its own, so calls never wait for another."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.idle = {settings.device: [self.create(settings.device)]}
+        limit = settings.device_memory
+        if limit is not None and not (isinstance(limit, Real) and limit > 0):
+            raise ArgumentError(
+                f"`device_memory` is {limit!r}. Fix: give a positive number of bytes, or None."
+            )
+        self.limit = math.ceil(min(limit or 0, 2**62))
+        self.devices = np.ravel(settings.device).tolist()
+        if not all(isinstance(device, int) for device in self.devices):
+            raise ArgumentError(
+                f"`device` is {settings.device!r}. Fix: give a CUDA ordinal, or a list of them."
+            )
+        first = self.create(self.devices)
+        self.idle = {self.devices[0]: [first]}
 
-    def create(self, device: int) -> _core.Context:
-        threads, _, cache = self.settings
-        return _core.Context(threads or 0, device, None if cache is None else os.fspath(cache))
+    def create(self, devices: list[int]) -> _core.Context:
+        cache = self.settings.cache
+        folder = None if cache is None else os.fspath(cache)
+        return _core.Context(self.settings.threads or 0, devices, folder, self.limit)
 
 
 _pool = _Pool(Settings())
 
 
 def configure(
-    threads: int | None = None, device: int = 0, cache: str | os.PathLike[str] | None = None
+    threads: int | None = None,
+    device: int | Sequence[int] = 0,
+    cache: str | os.PathLike[str] | None = None,
+    device_memory: float | None = None,
 ) -> Settings:
     """Replace the settings of the process, and free the scratch memory that earlier calls kept.
 
     Args:
         threads: CPU threads for each fit. None means `PIRLS_THREADS`, or else every usable core.
             The count never changes a result.
-        device: The CUDA device for data on the host. Device arrays are fitted where they are.
+        device: The CUDA device for data on the host, or several, which share out the rows. Device
+            arrays are fitted where they are.
         cache: The folder for compiled code; "" keeps none. None means `PIRLS_CACHE_DIR`, or else
             `pirls` under the XDG cache folder.
+        device_memory: The most bytes that the data of a fit may take on each device. Rows that do
+            not fit are streamed. None means what is free.
 
     Returns:
         The settings before the call, which `configure(*previous)` restores.
     """
     global _pool
-    previous, _pool = _pool.settings, _Pool(Settings(threads, device, cache))
+    previous, _pool = _pool.settings, _Pool(Settings(threads, device, cache, device_memory))
     return previous
 
 
 def default_device() -> int:
-    return _pool.settings.device
+    return int(_pool.devices[0])
 
 
 def serial_context() -> _core.Context:
@@ -69,12 +94,12 @@ class Lease:
         if may_use_gpu:
             _find_nvrtc()
         pool = _pool
-        device = pool.settings.device if device is None else device
+        device = pool.devices[0] if device is None else device
         self._idle = pool.idle.setdefault(device, [])
         try:
             self._context = self._idle.pop()
         except IndexError:
-            self._context = pool.create(device)
+            self._context = pool.create(pool.devices if device == pool.devices[0] else [device])
 
     def __enter__(self) -> _core.Context:
         return self._context

@@ -38,6 +38,9 @@ WRONG_CALLS = {
         "rows",
     ),
     "threads": (lambda X, y: pirls.configure(threads=-1), "threads"),
+    "no devices": (lambda X, y: pirls.configure(device=[]), "0 devices"),
+    "device name": (lambda X, y: pirls.configure(device="cuda:0"), "`device`"),
+    "device memory": (lambda X, y: pirls.configure(device_memory="8GB"), "`device_memory`"),
 }
 
 

@@ -74,6 +74,18 @@ def test_results_by_row_from_device_arrays(counts, send):
     )
 
 
+def test_rows_are_shared_out_and_streamed(counts):
+    X, y = np.tile(counts[0], (100, 1)), np.tile(counts[1], 100)
+    previous = pirls.configure(device=[0, 0], device_memory=X.nbytes / 2)
+    try:
+        assert_same_fit(pirls.fit(pirls.Data(X, backend="gpu"), y, "poisson"), on_cpu(X, y))
+        pirls.configure(device_memory=1000)
+        with pytest.raises(pirls.OutOfMemoryError, match="limit on device memory"):
+            pirls.fit(X, y, "poisson", backend="gpu")
+    finally:
+        pirls.configure(*previous)
+
+
 def test_host_and_device_arrays_mix(counts, send):
     X, y = counts
     expected = on_cpu(X, y)

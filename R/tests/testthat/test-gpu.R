@@ -31,3 +31,15 @@ test_that("penalties, sandwiches, paths and many models on the GPU agree with th
   skip_if_not_installed("mgcv")
   on_both(quote(pirls(y ~ s(x), poisson, mixed, backend = backend)), fitted)
 })
+
+test_that("the options for devices are checked", {
+  fit_with <- function(...) {
+    old <- options(...)
+    on.exit(options(old))
+    pirls(y ~ x, poisson, mixed, backend = "cpu")
+  }
+  expect_error(fit_with(pirls.device = c(0, -1)), "pirls.device")
+  expect_error(fit_with(pirls.device = integer()), "0 devices")
+  expect_error(fit_with(pirls.device_memory = "8GB"), "pirls.device_memory")
+  expect_equal(coef(fit_with(pirls.device = 0:1, pirls.device_memory = 8e9)), coef(fit_with()))
+})
