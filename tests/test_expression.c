@@ -96,6 +96,7 @@ TEST(errors_quote_the_place) {
         {"y = 1", "an operator is missing"},
         {"y; dev", "column 2: an operator is missing"},
         {"y /* c */", "a value is missing"},
+        {"y - \xce\xbc", "column 5: this character is not ASCII"},
         {"y \xe2\x88\x92 mu", "\n  y ??? mu\n    ^\n"},
         {"(y", "column 1: this bracket is never closed"},
         {"y)", "column 2: this bracket closes nothing"},

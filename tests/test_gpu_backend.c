@@ -57,7 +57,7 @@ GPU_LOOP(replays_and_plain_launches_give_the_same_bits, kernel_schemas) {
     opened *plain = open_like(&pair, context_without("PIRLS_GRAPH"), mix.data, response);
     for (int k = 0; k < 4; k++) {
         pair.point.beta = random_beta(&mix, 1);
-        pair.point.stride = k / 2 * 5;
+        pair.point.stride = (int64_t)k / 2 * 5;
         pirls_sums a = run_pass(pair.own, &pair.point, fit, NULL, true);
         pirls_sums b = run_pass(plain, &pair.point, fit, NULL, true);
         ck_assert(a.deviance == b.deviance && a.pearson == b.pearson);

@@ -98,9 +98,9 @@ static pirls_status judge(pirls_model *model, pirls_newton *newton, const histor
         if (small && !moving) newton->watch = 0;
         newton->ending = PIRLS_END_DIVERGING;
     } else if (small && past->singular && newton->watch == 0 && model->run->traits->has_fisher &&
-               !model->bounds) {
-        newton->ending =
-            PIRLS_END_STALLED; /* weights have underflowed: a plateau, not an optimum */
+               !model->bounds) { /* NOLINT(bugprone-branch-clone): the order matters */
+        /* Weights have underflowed: a plateau, not an optimum. */
+        newton->ending = PIRLS_END_STALLED;
     } else if (small && !moving) {
         take_last_step(model, newton->decrement);
         newton->ending = PIRLS_END_CONVERGED;

@@ -70,10 +70,11 @@ static int first_misfit(const pirls_penalty *penalty, const double *scale) {
 pirls_status pirls_penalty_init(pirls_penalty *penalty, pirls_array matrix, int p,
                                 pirls_error *error) {
     *penalty = (pirls_penalty){.p = p, .matrix = matrix.values};
-    if (!matrix.values && !matrix.length) return PIRLS_OK;
     int64_t cells = (int64_t)p * p;
+    if (matrix.values || matrix.length)
+        PIRLS_TRY(pirls_array_check_doubles(matrix, "penalty", cells, error));
+    if (!matrix.values) return PIRLS_OK;
     double largest = 0;
-    PIRLS_TRY(pirls_array_check_doubles(matrix, "penalty", cells, error));
     PIRLS_TRY(check_entries(matrix.values, p, &largest, error));
     if (largest == 0) return PIRLS_OK;
     penalty->root = pirls_alloc(2 * cells + 4 * (int64_t)p, sizeof(double));

@@ -75,6 +75,11 @@ static pirls_status fail_as(const parser *p, pirls_status status, const char *pl
 }
 
 static pirls_status fail(const parser *p, const char *place, const char *cause, const char *fix) {
+    /* Such as the minus sign of a formula pasted from a paper. */
+    if ((unsigned char)*place > '~') {
+        cause = "this character is not ASCII";
+        fix = "retype it, as in - for a minus sign and mu for the Greek letter";
+    }
     return fail_as(p, PIRLS_ERROR_COMPILE, place, cause, fix);
 }
 
