@@ -187,3 +187,15 @@ def test_a_worker_killed_in_the_middle_of_a_fit(client):
     assert killed and fit.iterations > 2
     assert killed[0] not in client.run(os.getpid).values()
     assert_equal_fits(fit, pirls.fit(X.compute(), y.compute(), "binomial"))
+
+
+def test_a_worker_that_dies_inside_a_task(frame, tmp_path):
+    def fatal_once(values):
+        if "r399" in values.index and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return values
+
+    fit = pirls.glm("y ~ fatal_once(x)", dd.from_pandas(frame, 4, sort=False), "poisson")
+    assert (tmp_path / "died").exists()
+    assert_equal_fits(fit, pirls.glm("y ~ fatal_once(x)", frame, "poisson"))
