@@ -63,6 +63,11 @@ class Table(Mapping[Hashable, pd.Series]):
 
     def __init__(self, frame: Any, first: int = 0) -> None:
         """The rows of a frame without an index count from `first`."""
+        if _kind(frame) == ("dask", "DataFrame"):
+            raise ArgumentError(
+                "only `fit` and `glm` take a Dask data frame. Fix: pass data.compute(), or predict "
+                "with data.map_partitions(fit.predict, meta=np.empty(0))."
+            )
         if not is_frame(frame):
             raise ArgumentError(
                 f"the data is a {type(frame).__name__}. Fix: pass a pandas or Polars data frame, "

@@ -125,6 +125,8 @@ def test_bad_input(counts, frame):
         pirls.fit(da.from_array(X), da.from_array(y[1:]))
     with pytest.raises(pirls.ArgumentError, match="Firth"):
         pirls.fit(da.from_array(X), y, "poisson", firth=True)
+    with pytest.raises(pirls.ArgumentError, match="map_partitions"):
+        pirls.glm("y ~ x", frame).predict(dd.from_pandas(frame, 2))
     frame.loc["r0", "x"], frame.loc["r333", "y"] = np.nan, -1
     with pytest.raises(pirls.DataError, match="row 'r333': the response -1"):
         pirls.glm("y ~ x", dd.from_pandas(frame, 3, sort=False), "poisson")
