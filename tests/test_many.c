@@ -40,7 +40,7 @@ BACKEND_LOOP(tiny_samples_equal_single_fits, SAMPLE_PAIRS) {
 }
 
 BACKEND_LOOP(any_width_equals_single_fits, 9) {
-    static const int widths[] = {1, 7, 8, 10, 16, 25, 32, 64, 70};
+    static const int widths[] = {1, 7, 8, 11, 16, 25, 32, 64, 70};
     responses b = draw_counts(530 + _i, widths[_i], 5);
     assert_equals_single_fits(&b, responses_fit(&b), SAME);
 }

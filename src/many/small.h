@@ -113,8 +113,8 @@ PIRLS_FN bool pirls_small_finish(pirls_small *work, const pirls_small_rules *rul
 PIRLS_FN int pirls_small_fit(pirls_small *work, const pirls_small_rules *rules, int columns,
                              pirls_small_survey survey, bool searching, double *theta,
                              pirls_small_result *result) {
-    double mean = survey.weighted_y / survey.weight, span = 0, unit = 0;
-    bool measured = false;
+    double mean = survey.weighted_y / survey.weight, span = 0, unit = 1;
+    bool measured = false, wary = !rules->convex;
     if (survey.unclean != 0 || !isfinite(mean) || !isfinite(survey.weight)) return PIRLS_SMALL_HARD;
     double tolerance =
         rules->tolerance > 0 ? rules->tolerance : pirls_default_tolerance(survey.positive);
@@ -140,7 +140,7 @@ PIRLS_FN int pirls_small_fit(pirls_small *work, const pirls_small_rules *rules, 
         if (stage.mode == PIRLS_STAGE_START) {
             stage.mode = PIRLS_STAGE_FIT;
             stage.weight = rules->weight;
-            measured = true;
+            measured = wary || rules->estimates_dispersion;
             continue;
         }
 
@@ -163,7 +163,7 @@ PIRLS_FN int pirls_small_fit(pirls_small *work, const pirls_small_rules *rules, 
             searching = !search.done;
             if (search.done) stage.weight = PIRLS_WEIGHT_FISHER;
             descent = pirls_small_afresh();
-            measured = true;
+            measured = wary || search.done;
             continue;
         }
         if (settled && measured && stage.weight == PIRLS_WEIGHT_FISHER) {
@@ -179,11 +179,11 @@ PIRLS_FN int pirls_small_fit(pirls_small *work, const pirls_small_rules *rules, 
         bool closing = settled || (rate > 0 && stage.weight == rules->weight &&
                                    step.decrement * rate * rate <= target);
         stage.weight = closing && !searching ? PIRLS_WEIGHT_FISHER : rules->weight;
-        /* Near the one minimum of a convex objective, a step needs no check. */
-        bool checked = measured && (!rules->convex || step.decrement > 0.1 * unit);
-        pirls_small_expect(&descent, rules, checked ? objective : PIRLS_INFINITY, step.decrement,
+        /* With one minimum to find, steps go unchecked for as long as they converge fast. */
+        wary |= rate > 0.05;
+        pirls_small_expect(&descent, rules, measured ? objective : PIRLS_INFINITY, step.decrement,
                            noise);
-        measured = checked || closing || step.decrement > 0.1 * unit;
+        measured = wary || closing;
     }
     return PIRLS_SMALL_HARD;
 }

@@ -86,7 +86,8 @@ PIRLS_FN pirls_small_sums pirls_small_pass(pirls_small *work, const pirls_stage 
         work->factors[lane] = term.weight;
         work->factors[32 + lane] = term.gradient;
         __syncwarp();
-        gram.add(work->args.fragments + first * PIRLS_P, work->factors);
+        gram.add(work->args.tiles + first * PIRLS_P, work->args.fragments + first * PIRLS_P,
+                 work->factors);
     });
     gram.store(work->matrix);
     __syncwarp();

@@ -1,5 +1,6 @@
 /* A warp's sums of X'WX and X'g, over tiles of 32 rows. The gradient is column PIRLS_P of the
- * matrix. `factors` holds the tile's weights and then its gradients, and `x` its fragments. */
+ * matrix. `tile` and `x` are the two layouts of a tile's rows, and `factors` holds their weights
+ * and then their gradients. */
 
 enum { PIRLS_MATRIX_PITCH = PIRLS_GPU_MANY_PITCH(PIRLS_P) };
 
@@ -11,30 +12,45 @@ PIRLS_DEVICE_FN void pirls_gram_put(double *matrix, int row, int column, double 
 }
 
 #if PIRLS_TENSOR
-/* Patches of 16 by 8. A fragment has row lane % 4 and column lane / 4 of a group of 8 columns. */
+/* The tensor cores multiply bands of 16 columns by weighted groups of 8. A fragment has row lane %
+ * 4 and column lane / 4 of a group. A last group of up to three columns would be mostly waste, so
+ * its own corner is added up a row to a lane. */
 struct pirls_gram {
-    enum { GROUPS = PIRLS_P / 8 + 1, BANDS = (PIRLS_P + 15) / 16 };
-    double sums[BANDS][GROUPS][4] = {};
+    enum {
+        CORNER = PIRLS_P % 8 <= 3 ? PIRLS_P % 8 : 0,
+        FIRST = PIRLS_P - CORNER,
+        GROUPS = (FIRST + 7) / 8,
+        BANDS = (PIRLS_P + 15) / 16
+    };
+    double patches[BANDS][GROUPS + 1][4] = {}, gradient[GROUPS + 1] = {};
+    double corner[CORNER + 1][CORNER + 1] = {};
 
-    __device__ __forceinline__ void add(const double *x, const double *factors) {
-        const int lane = threadIdx.x % 32, last = 8 * (GROUPS - 1) + lane / 4;
+    __device__ __forceinline__ void add(const double *tile, const double *x,
+                                        const double *factors) {
+        const int lane = threadIdx.x % 32;
 #pragma unroll
-        for (int step = 0; step < 8; step++) {
-            double plain[GROUPS + 1] = {}, weight = factors[4 * step + lane % 4];
+        for (int i = 0; i < CORNER; i++) {
+            const double *values = tile + 32 * FIRST + lane, left = __ldg(values + 32 * i);
 #pragma unroll
-            for (int group = 0; group < GROUPS; group++)
-                if (group < GROUPS - 1 || last < PIRLS_P)
-                    plain[group] = __ldg(x + 4 * PIRLS_P * step + 32 * group + lane);
+            for (int j = i; j < CORNER; j++)
+                corner[i][j] += factors[lane] * left * __ldg(values + 32 * j);
+            corner[i][CORNER] += factors[32 + lane] * left;
+        }
+#pragma unroll
+        for (int step = 0; step < (GROUPS > 0 ? 8 : 0); step++) {
+            double plain[2 * BANDS];
+#pragma unroll
+            for (int group = 0; group < 2 * BANDS; group++) {
+                const bool there = 8 * group + 7 < PIRLS_P || 8 * group + lane / 4 < PIRLS_P;
+                plain[group] = there ? __ldg(x + 4 * PIRLS_P * step + 32 * group + lane) : 0;
+            }
 #pragma unroll
             for (int group = 0; group < GROUPS; group++) {
-                double right = weight * plain[group];
-                if (group == GROUPS - 1 && last == PIRLS_P)
-                    right = factors[32 + 4 * step + lane % 4];
+                gradient[group] += factors[32 + 4 * step + lane % 4] * plain[group];
 #pragma unroll
-                for (int band = 0; band < BANDS; band++)
-                    if (2 * band <= group)
-                        pirls_tensor_mma(sums[band][group], plain[2 * band], plain[2 * band + 1],
-                                         right);
+                for (int band = group / 2; band < BANDS; band++)
+                    pirls_tensor_mma(patches[band][group], plain[2 * band], plain[2 * band + 1],
+                                     factors[4 * step + lane % 4] * plain[group]);
             }
         }
     }
@@ -42,14 +58,25 @@ struct pirls_gram {
     __device__ __forceinline__ void store(double *matrix) const {
         const int lane = threadIdx.x % 32;
 #pragma unroll
-        for (int patch = 0; patch < BANDS * GROUPS; patch++) {
-            const int band = patch / GROUPS, group = patch % GROUPS;
+        for (int group = 0; group < GROUPS; group++) {
+            double sum = gradient[group] + __shfl_xor_sync(PIRLS_ALL_LANES, gradient[group], 1);
+            sum += __shfl_xor_sync(PIRLS_ALL_LANES, sum, 2);
+            if (lane % 4 == 0) pirls_gram_put(matrix, 8 * group + lane / 4, PIRLS_P, sum);
 #pragma unroll
-            for (int k = 0; k < 4; k++)
-                if (2 * band + k / 2 <= group)
-                    pirls_gram_put(matrix, 16 * band + k / 2 * 8 + lane / 4,
-                                   8 * group + lane % 4 * 2 + k % 2, sums[band][group][k]);
+            for (int k = 4 * (group / 2); k < 4 * BANDS; k++) {
+                const int column = k / 2 * 8 + lane / 4;
+                if (column < PIRLS_P)
+                    pirls_gram_put(matrix, 8 * group + lane % 4 * 2 + k % 2, column,
+                                   patches[k / 4][group][k % 4]);
+            }
         }
+#pragma unroll
+        for (int i = 0; i < CORNER; i++)
+#pragma unroll
+            for (int j = i; j <= CORNER; j++) {
+                const double sum = pirls_warp_sum(corner[i][j]);
+                if (lane == 0) pirls_gram_put(matrix, FIRST + i, FIRST + j, sum);
+            }
     }
 };
 #else
@@ -65,7 +92,7 @@ struct pirls_gram {
         row = entry - column * (column + 1) / 2;
     }
 
-    __device__ __forceinline__ void add(const double *x, const double *factors) {
+    __device__ __forceinline__ void add(const double *, const double *x, const double *factors) {
 #pragma unroll
         for (int k = 0, row, column; k < SHARE; k++) {
             locate(k, row, column);
