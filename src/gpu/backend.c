@@ -15,9 +15,9 @@
 _Static_assert(PIRLS_GPU_PARAMS == PIRLS_MAX_PARAMS && (int)PIRLS_GPU_RUNGS == PIRLS_LADDER_RUNGS,
                "the kernels' sizes are the library's");
 
-/* Seconds to start CUDA and to compile a family's kernels, and the FP64 operations a second of a
- * card without FP64 tensor cores. */
-static const double START_UP = 0.6, COMPILATION = 1.0, SLOW_RATE = 5e11;
+/* Seconds to start CUDA, to allocate and record a fit's graphs, and to compile a family's kernels,
+ * and the FP64 operations a second of a card without FP64 tensor cores. */
+static const double START_UP = 0.6, BOOKKEEPING = 4e-4, COMPILATION = 1.0, SLOW_RATE = 5e11;
 
 /* Returns from the enclosing function what `work` gives, with the session `gpu` entered. */
 #define RETURN_FROM_SESSION(context, problem, work)                                                \
@@ -70,7 +70,7 @@ static pirls_cost gpu_cost(const pirls_problem *problem) {
     double bytes =
         host_bytes(&response->y) + host_bytes(&response->weights) + host_bytes(&response->offset);
     cost.setup += pirls_gpu_dense_cost(0, 0, 0, bytes).setup + compilation(device, problem) +
-                  (device ? 0 : START_UP);
+                  (problem->family ? BOOKKEEPING : 0) + (device ? 0 : START_UP);
     return cost;
 }
 

@@ -22,7 +22,8 @@ static bool factor_soundly(pirls_model *model) {
     pirls_model_assemble(model);
     pirls_cholesky_factor(&model->factor, model->dropped, 0,
                           model->rank_known ? LOST_PIVOT : PIRLS_SUSPECT_PIVOT, NULL);
-    return model->factor.weak == 0 &&
+    if (model->factor.weak > 0) return false;
+    return model->point.stride > 1 ||
            pirls_cholesky_least(&model->factor) >= tolerated_eigenvalue(model);
 }
 

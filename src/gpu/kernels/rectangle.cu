@@ -2,10 +2,12 @@
  * together so read the same rows, and all but the first find them in the L2 cache. The weights are
  * multiplied in as fragments leave shared memory.
  *
- * The crew of eight covers the square two by four. */
+ * The crew of eight covers the square in strips as narrow as can be, since each warp weights the
+ * columns of its own. */
 enum {
-    PIRLS_LEFT_GROUPS = PIRLS_GROUPS / 2,
-    PIRLS_RIGHT_GROUPS = PIRLS_GROUPS / 4,
+    PIRLS_ACROSS = PIRLS_GROUPS % 8 ? 4 : 8,
+    PIRLS_LEFT_GROUPS = PIRLS_GROUPS * PIRLS_ACROSS / PIRLS_CREW,
+    PIRLS_RIGHT_GROUPS = PIRLS_GROUPS / PIRLS_ACROSS,
     PIRLS_PATCHES = PIRLS_LEFT_GROUPS / 2 * PIRLS_RIGHT_GROUPS
 };
 
@@ -13,14 +15,17 @@ PIRLS_DEVICE_FN void pirls_add_tiles(const pirls_element *left, const pirls_elem
                                      const double *weights, double (&sums)[PIRLS_PATCHES][4]) {
     constexpr int UNROLL = PIRLS_UNROLL;
 #pragma unroll UNROLL
-    for (int step = 0; step < PIRLS_STEPS; step++) {
-        double weighted[PIRLS_RIGHT_GROUPS];
+    for (int step = 0; step < PIRLS_STEPS; step += PIRLS_DEPTH) {
+        pirls_strip weight, weighted[PIRLS_RIGHT_GROUPS];
+#pragma unroll
+        for (int k = 0; k < PIRLS_DEPTH; k++) weight.steps[k] = weights[4 * (step + k)];
 #pragma unroll
         for (int j = 0; j < PIRLS_RIGHT_GROUPS; j++)
-            weighted[j] = pirls_fragment(right, step, j) * weights[4 * step];
+            weighted[j] = pirls_strip_at(right, step, j) * weight;
 #pragma unroll
         for (int i = 0; i < PIRLS_LEFT_GROUPS; i += 2) {
-            double top = pirls_fragment(left, step, i), bottom = pirls_fragment(left, step, i + 1);
+            pirls_strip top = pirls_strip_at(left, step, i),
+                        bottom = pirls_strip_at(left, step, i + 1);
 #pragma unroll
             for (int j = 0; j < PIRLS_RIGHT_GROUPS; j++)
                 pirls_mma(sums[i / 2 * PIRLS_RIGHT_GROUPS + j], top, bottom, weighted[j]);
@@ -51,7 +56,8 @@ extern "C" __global__ void __launch_bounds__(32 * (PIRLS_CREW + PIRLS_SLOTS), 1)
         });
     }
 
-    const int top = warp / 4 * PIRLS_LEFT_GROUPS, right = warp % 4 * PIRLS_RIGHT_GROUPS;
+    const int top = warp / PIRLS_ACROSS * PIRLS_LEFT_GROUPS,
+              right = warp % PIRLS_ACROSS * PIRLS_RIGHT_GROUPS;
     double sums[PIRLS_PATCHES][4] = {};
     pipeline.consume([&](int slot) {
         const pirls_element *view = pirls_lane_view(tiles + 2 * slot * PIRLS_TILE);

@@ -33,18 +33,40 @@ PIRLS_DEVICE_FN double pirls_fragment(const pirls_element *view, int step, int g
     return view[pirls_tile_index(4 * step, 8 * group)];
 }
 
-/* Adds [top bottom]' right, for three fragments, to a patch of 16 by 8 sums. */
-PIRLS_DEVICE_FN void pirls_mma(double *sums, double top, double bottom, double right) {
+/* The fragments of one group over PIRLS_DEPTH steps. A plain product waits for the tensor cores to
+ * drain, so the weights go in for several steps at once. */
+struct pirls_strip {
+    double steps[PIRLS_DEPTH];
+
+    __device__ __forceinline__ pirls_strip operator*(const pirls_strip &other) const {
+        pirls_strip product;
+#pragma unroll
+        for (int k = 0; k < PIRLS_DEPTH; k++) product.steps[k] = steps[k] * other.steps[k];
+        return product;
+    }
+};
+
+PIRLS_DEVICE_FN pirls_strip pirls_strip_at(const pirls_element *view, int step, int group) {
+    pirls_strip strip;
+#pragma unroll
+    for (int k = 0; k < PIRLS_DEPTH; k++) strip.steps[k] = pirls_fragment(view, step + k, group);
+    return strip;
+}
+
+/* Adds [top bottom]' right to a patch of 16 by 8 sums. */
+PIRLS_DEVICE_FN void pirls_mma(double *sums, const pirls_strip &top, const pirls_strip &bottom,
+                               const pirls_strip &right) {
 #if PIRLS_TENSOR
-    pirls_tensor_mma(sums, top, bottom, right);
+    pirls_tensor_steps<PIRLS_DEPTH>(sums, top.steps, bottom.steps, right.steps);
 #else
+    static_assert(PIRLS_DEPTH == 1, "only tensor cores gain from more");
 #pragma unroll 1
     for (int k = 0; k < 4; k++) {
         int row = (threadIdx.x & 28) + k, column = threadIdx.x % 4 * 8 + k;
-        double a = __shfl_sync(PIRLS_ALL_LANES, top, row);
-        double b = __shfl_sync(PIRLS_ALL_LANES, bottom, row);
-        double c = __shfl_sync(PIRLS_ALL_LANES, right, column);
-        double d = __shfl_sync(PIRLS_ALL_LANES, right, column + 4);
+        double a = __shfl_sync(PIRLS_ALL_LANES, *top.steps, row);
+        double b = __shfl_sync(PIRLS_ALL_LANES, *bottom.steps, row);
+        double c = __shfl_sync(PIRLS_ALL_LANES, *right.steps, column);
+        double d = __shfl_sync(PIRLS_ALL_LANES, *right.steps, column + 4);
         sums[0] = fma(a, c, sums[0]);
         sums[1] = fma(a, d, sums[1]);
         sums[2] = fma(b, c, sums[2]);

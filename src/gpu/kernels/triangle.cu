@@ -51,19 +51,23 @@ PIRLS_DEVICE_FN void pirls_add_tile(const pirls_element *view, const pirls_facto
     constexpr pirls_patch first(MEMBER * PIRLS_OWN_PATCHES);
     constexpr int UNROLL = PIRLS_UNROLL;
 #pragma unroll UNROLL
-    for (int step = 0; step < PIRLS_STEPS; step++) {
-        pirls_factors row = factors[4 * step];
-        double x[PIRLS_GROUPS + 1] = {};
+    for (int step = 0; step < PIRLS_STEPS; step += PIRLS_DEPTH) {
+        pirls_strip weight, x[PIRLS_GROUPS + 1] = {};
 #pragma unroll
         for (int group = 0; group < PIRLS_GROUPS; group++)
-            x[group] = pirls_fragment(view, step, group);
-        pirls_add_gradient(view, step, MEMBER, row.gradient, sums);
+            x[group] = pirls_strip_at(view, step, group);
+#pragma unroll
+        for (int k = 0; k < PIRLS_DEPTH; k++) {
+            pirls_factors row = factors[4 * (step + k)];
+            weight.steps[k] = row.weight;
+            pirls_add_gradient(view, step + k, MEMBER, row.gradient, sums);
+        }
         pirls_patch patch = first;
 #pragma unroll
         for (int own = 0; own < PIRLS_OWN_PATCHES; own++, patch.advance())
             if (patch.top < PIRLS_GROUPS)
-                pirls_mma(sums + PIRLS_OWN_GROUPS + 4 * own, x[patch.top] * row.weight,
-                          x[patch.top + 1] * row.weight, x[patch.right]);
+                pirls_mma(sums + PIRLS_OWN_GROUPS + 4 * own, x[patch.top] * weight,
+                          x[patch.top + 1] * weight, x[patch.right]);
     }
 }
 
