@@ -43,17 +43,17 @@ static int define_matrix(const pirls_gpu_matrix *x, char *defines) {
         x->single ? "float" : "double", x->row_major, aligned);
 }
 
-static void complete(const pirls_gpu_target *target, const pirls_gpu_matrix *x, int depth,
-                     int unroll, pirls_gpu_plan *plan) {
+static void complete(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
+                     pirls_gpu_plan *plan) {
     plan->warps = plan->crew == 1 ? plan->slots : plan->crew + plan->slots;
     int used = define_matrix(x, plan->defines);
     (void)snprintf(
         plan->defines + used, sizeof plan->defines - used,
         "#define PIRLS_GROUPS %d\n#define PIRLS_PITCH %d\n#define PIRLS_CREW %d\n"
         "#define PIRLS_SLOTS %d\n#define PIRLS_SHARED_BYTES %d\n#define PIRLS_TENSOR %d\n"
-        "#define PIRLS_DEPTH %d\n#define PIRLS_UNROLL %d\n",
+        "#define PIRLS_DEPTH %d\n",
         plan->groups, pitch(x, plan->groups), plan->crew, plan->slots, plan->shared_bytes,
-        target->tensor, target->tensor ? depth : 1, target->tensor ? unroll : 1);
+        target->tensor, target->tensor ? 2 : 1);
 }
 
 /* As many warps as can have the registers that they need: a spill costs more than a warp gains. */
@@ -70,7 +70,7 @@ static bool plan_triangle(const pirls_gpu_target *target, const pirls_gpu_matrix
                              .crew = patches > LONE_PATCHES ? CREW : 1,
                              .slots = slots_that_fit(target, tile, most_slots(patches))};
     plan->shared_bytes = plan->slots * tile;
-    complete(target, x, 1, 2, plan);
+    complete(target, x, plan);
     return plan->slots > 0;
 }
 
@@ -100,7 +100,7 @@ void pirls_gpu_plan_panels(const pirls_gpu_target *target, const pirls_gpu_matri
                                   .crew = CREW,
                                   .slots = slots,
                                   .shared_bytes = slots * 2 * tile_bytes(x, groups)};
-    complete(target, x, 2, 4, rectangle);
+    complete(target, x, rectangle);
 }
 
 bool pirls_gpu_plan_gradient(const pirls_gpu_target *target, const pirls_gpu_matrix *x,

@@ -45,20 +45,33 @@ static void subtract_above(const pirls_cholesky *factor, int first, int top, dou
             others[first + i] -= pirls_dot(depth, own + i * p, others + top);
 }
 
+static inline void solve_corner(const double *corner, int64_t p, const double *inverse, int height,
+                                double *x) {
+    double solved[BAND];
+#pragma GCC unroll 8
+    for (int i = 0; i < height; i++) {
+        double rest = x[i];
+#pragma GCC unroll 8
+        for (int k = 0; k < i; k++) rest -= corner[i * p + k] * solved[k];
+        x[i] = solved[i] = inverse[i] != 0 ? rest * inverse[i] : 0;
+    }
+}
+
 /* Solves with the transpose of the diagonal block of the band that starts at row `first`, for
  * `count` columns of the band's height that are `leading` apart. Rows left out give zero. */
 static void solve_band(const pirls_cholesky *factor, int first, double *x, int64_t leading,
                        int count) {
-    for (int i = 0; i < least_of(BAND, factor->p - first); i++) {
-        const double *column = column_of(factor, first + i) + first;
-        bool kept = factor->scale[first + i] != 0;
-        double inverse = 1 / column[i], *own = x;
-        for (int j = 0; j < count; j++, own += leading) {
-            double rest = own[i];
-            for (int k = 0; k < i; k++) rest -= column[k] * own[k];
-            own[i] = kept ? rest * inverse : 0;
-        }
-    }
+    int64_t p = factor->p;
+    int height = least_of(BAND, factor->p - first);
+    const double *corner = column_of(factor, first) + first;
+    double inverse[BAND];
+    for (int i = 0; i < height; i++)
+        inverse[i] = factor->scale[first + i] != 0 ? 1 / corner[i * p + i] : 0;
+    for (int j = 0; j < count; j++, x += leading)
+        if (height == BAND) /* a constant, for straight-line code */
+            solve_corner(corner, p, inverse, BAND, x);
+        else
+            solve_corner(corner, p, inverse, height, x);
 }
 
 typedef struct factoring {

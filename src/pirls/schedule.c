@@ -140,10 +140,10 @@ pirls_plan pirls_schedule_first(const pirls_model *model, double tolerance) {
                                                                             : PIRLS_PLAN_GRAM;
 }
 
-/* A step that leaves 0.7 of the subsample's own error adds a fifth to that. */
+/* A step that leaves a quarter of the subsample's own error adds 3% to that. */
 double pirls_schedule_sample_tolerance(const pirls_model *model, int64_t stride) {
     double rows = (double)model->run->survey.positive / (double)stride;
-    return sqrt(0.7 * gap(model, 2) / drift_on(model, rows));
+    return sqrt(gap(model, 2) / 4 / drift_on(model, rows));
 }
 
 int64_t pirls_schedule_stride(const pirls_model *model, int64_t stride, double tolerance) {

@@ -154,8 +154,9 @@ static pirls_status start_from_sample(pirls_model *model, const pirls_baseline *
     int64_t rows = model->run->survey.positive, usual = STRIDE, p = model->p;
     bool good = false;
     model->finite = false;
-    while (rows / usual < 12 * p && usual >= 4) usual /= 2;
-    if (rows < LEAST_ROWS_TO_SAMPLE || usual < 4 || model->run->reads_all) return PIRLS_OK;
+    while (rows / usual < 24 * p && usual > 4) usual /= 2;
+    if (rows < LEAST_ROWS_TO_SAMPLE || rows / usual < 12 * p || model->run->reads_all)
+        return PIRLS_OK;
     int64_t stride = usual;
     for (bool plain = !steady_levels(model);
          plain && stride < WIDEST_STRIDE && rows / (2 * stride) >= 2048 + 32 * p;)

@@ -13,8 +13,7 @@ enum {
 
 PIRLS_DEVICE_FN void pirls_add_tiles(const pirls_element *left, const pirls_element *right,
                                      const double *weights, double (&sums)[PIRLS_PATCHES][4]) {
-    constexpr int UNROLL = PIRLS_UNROLL;
-#pragma unroll UNROLL
+#pragma unroll 1
     for (int step = 0; step < PIRLS_STEPS; step += PIRLS_DEPTH) {
         pirls_strip weight, weighted[PIRLS_RIGHT_GROUPS];
 #pragma unroll

@@ -49,8 +49,7 @@ PIRLS_DEVICE_FN void pirls_add_tile(const pirls_element *view, const pirls_facto
     if constexpr (MEMBER + 1 < PIRLS_CREW)
         if (member != MEMBER) return pirls_add_tile<MEMBER + 1>(view, factors, member, sums);
     constexpr pirls_patch first(MEMBER * PIRLS_OWN_PATCHES);
-    constexpr int UNROLL = PIRLS_UNROLL;
-#pragma unroll UNROLL
+#pragma unroll 1
     for (int step = 0; step < PIRLS_STEPS; step += PIRLS_DEPTH) {
         pirls_strip weight, x[PIRLS_GROUPS + 1] = {};
 #pragma unroll
