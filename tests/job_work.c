@@ -127,11 +127,11 @@ pirls_status fit_many(const job *job, attempt *a) {
 }
 
 pirls_status predict(const job *job, attempt *a) {
-    double values[ROWS];
+    double values[DIVIDED_ROWS];
     PIRLS_TRY(pirls_data_predict(a->context, a->data, a->family, job->options.backend,
                                  doubles(job->s.x + ROWS, pirls_data_columns(a->data)),
                                  (pirls_array){0}, PIRLS_SCALE_RESPONSE, values, &a->error));
-    note(a, values, ROWS);
+    note(a, values, job->s.n);
     return PIRLS_OK;
 }
 

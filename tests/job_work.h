@@ -5,7 +5,7 @@
 #include "jobs.h"
 
 /* Of a job that has results by row. */
-enum { ROWS = 60 };
+enum { ROWS = 60, DIVIDED_ROWS = 6000 };
 
 struct job {
     const char *name;
@@ -14,6 +14,7 @@ struct job {
     int32_t *numbers; /* 0, 1, 2 and so on */
     int32_t *codes;   /* those modulo LEVELS */
     bool table;       /* the design has blocks of every kind */
+    bool divided;     /* into two shards, of which one is streamed */
     pirls_options options;
     pirls_status (*work)(const job *job, attempt *a);
 };

@@ -41,6 +41,10 @@ static pirls_status make_handles(const job *job, attempt *a) {
         PIRLS_TRY(pirls_context_create(&a->context, &a->error));
         PIRLS_TRY(pirls_context_set_threads(a->context, 3, &a->error));
     }
+    if (job->divided) {
+        PIRLS_TRY(pirls_context_set_devices(a->context, (int64_t[]){0, 0}, 2, &a->error));
+        PIRLS_TRY(pirls_context_set_device_memory(a->context, 560000, &a->error));
+    }
     if (!a->data) PIRLS_TRY(make_design(job, a));
     if (a->family) return PIRLS_OK;
     if (job->spec.size) return pirls_family_create_custom(&job->spec, &a->family, &a->error);
@@ -71,6 +75,8 @@ static void use_table(job *j) { j->table = true; }
 static void use_firth(job *j) { j->options.firth = 1; }
 static void use_body(job *j) { j->spec = restate(0).spec; }
 static void use_expressions(job *j) { j->spec = restate(3).spec; }
+
+static void divide(job *j) { j->table = j->divided = true; }
 
 static void use_builtin(job *j) {
     j->spec = body_spec(NULL);
@@ -104,6 +110,7 @@ static const struct {
 } jobs[JOBS] = {
     {"prediction", "poisson", "log", ROWS, COLUMNS, predict, NULL},
     {"prediction from a table", "poisson", "log", ROWS, COLUMNS, predict, use_table},
+    {"prediction in shards", "poisson", "log", DIVIDED_ROWS, COLUMNS, predict, divide},
     {"results by row", "poisson", "log", ROWS, COLUMNS, fit_and_examine, NULL},
     {"separation", "poisson", "log", ROWS, COLUMNS, just_fit, separate},
     {"collinear", "poisson", "log", ROWS, COLUMNS, just_fit, make_collinear},

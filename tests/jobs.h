@@ -19,7 +19,7 @@ typedef struct attempt {
 } attempt;
 
 /* The first JOBS_ON_GPU share few kernels, and the first BLIND_JOBS go on whatever those give. */
-enum { BLIND_JOBS = 2, JOBS_ON_GPU = 11, JOBS = 27 };
+enum { BLIND_JOBS = 3, JOBS_ON_GPU = 12, JOBS = 28 };
 
 /* On the running part's backend. It lasts until the test ends. */
 const job *job_make(int index);

@@ -167,6 +167,9 @@ pirls_status pirls_gpu_crew_visit(pirls_problem *problem, const pirls_gpu_task *
 
 pirls_status pirls_gpu_crew_open(pirls_problem *problem, pirls_error *error) {
     const pirls_partial *nothing = NULL;
-    PIRLS_TRY(gather_crew(((pirls_gpu_problem *)problem->state)->gpu, error));
-    return pirls_gpu_crew_run(problem, NULL, &nothing, error);
+    const pirls_gpu_problem *whole = problem->state;
+    PIRLS_TRY(gather_crew(whole->gpu, error));
+    pirls_status status = pirls_gpu_crew_run(problem, NULL, &nothing, error);
+    if (status == PIRLS_ERROR_MEMORY) pirls_gpu_division_abandon(whole->division);
+    return status;
 }

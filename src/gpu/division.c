@@ -49,8 +49,8 @@ static pirls_gpu_division *find(const pirls_problem *problem) {
     const pirls_context *context = problem->context;
     for (pirls_gpu_division *known = problem->data->notes->divided.state; known;
          known = known->next) {
-        bool same =
-            known->limit == context->device_memory && known->shards == context->device_count;
+        bool same = !known->abandoned && known->limit == context->device_memory &&
+                    known->shards == context->device_count;
         for (int64_t s = 0; s < known->shards && same; s++)
             same = known->lanes[PIRLS_GPU_LANES * s].device->ordinal == context->devices[s];
         if (same) return known;
@@ -180,16 +180,27 @@ void pirls_gpu_form_clear(const pirls_gpu_division *division, const pirls_gpu_de
     *form = (pirls_gpu_form){0};
 }
 
+void pirls_gpu_division_abandon(pirls_gpu_division *division) {
+    pthread_mutex_lock(&division->lock);
+    division->abandoned = true;
+    for (int64_t k = 0; k < division->count; k++) {
+        pirls_gpu_segment *segment = &division->segments[k];
+        for (int f = 0; f < PIRLS_GPU_FORMS; f++)
+            pirls_gpu_form_clear(division, division->lanes[segment->lane].device,
+                                 &segment->forms[f]);
+    }
+    for (int k = 0; k < PIRLS_GPU_LANES * division->shards; k++) {
+        pirls_gpu_free(division->lanes[k].device, division->lanes[k].slot);
+        division->lanes[k].slot = NULL;
+    }
+    pthread_mutex_unlock(&division->lock);
+}
+
 static void release(void *state) {
     for (pirls_gpu_division *old = state, *next; old; old = next) {
         next = old->next;
-        for (int64_t k = 0; k < old->count; k++) {
-            pirls_gpu_segment *segment = &old->segments[k];
-            for (int f = 0; f < PIRLS_GPU_FORMS; f++)
-                pirls_gpu_form_clear(old, old->lanes[segment->lane].device, &segment->forms[f]);
-        }
+        pirls_gpu_division_abandon(old);
         for (int k = 0; k < PIRLS_GPU_LANES * old->shards; k++) {
-            pirls_gpu_free(old->lanes[k].device, old->lanes[k].slot);
             pirls_buffer_free(&old->lanes[k].moves);
             pthread_mutex_destroy(&old->lanes[k].lock);
             pthread_mutex_destroy(&old->lanes[k].bus);

@@ -5,6 +5,8 @@
 #ifndef PIRLS_GPU_DIVISION_H
 #define PIRLS_GPU_DIVISION_H
 
+#include <stdatomic.h>
+
 #include "gpu/design.h"
 
 enum {
@@ -45,6 +47,7 @@ typedef struct pirls_gpu_division {
     const pirls_data *data;
     const pirls_gpu_design *design;
     int64_t limit;
+    atomic_bool abandoned;
     pthread_mutex_t lock;        /* held for each call */
     pirls_gpu_segment *segments; /* in the order of adding, which takes the lanes in turn */
     int64_t count;
@@ -58,6 +61,9 @@ typedef struct pirls_gpu_division {
  * to the context's device. */
 pirls_status pirls_gpu_divide(const pirls_problem *problem, pirls_gpu_division **division,
                               pirls_error *error);
+
+/* Frees its device memory, and has the next problem divided anew. Those that are open may go on. */
+void pirls_gpu_division_abandon(pirls_gpu_division *division);
 
 void pirls_gpu_form_clear(const pirls_gpu_division *division, const pirls_gpu_device *device,
                           pirls_gpu_form *form);

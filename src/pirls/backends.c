@@ -1,5 +1,6 @@
 #include "pirls/backends.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -47,11 +48,17 @@ static pirls_status open_fastest(pirls_problem *problem, double passes,
     *table = &pirls_gpu_backend;
     double cpu = expected_seconds(&pirls_cpu_backend, problem, passes);
     double gpu = expected_seconds(&pirls_gpu_backend, problem, passes);
+    pirls_error refusal;
+    pirls_status status = PIRLS_OK;
+    /* Only a device that has been started can say whether the rows must be streamed. */
+    if (gpu < cpu && !problem->context->attached[PIRLS_BACKEND_GPU].state) {
+        status = (*table)->probe(problem->context, &refusal);
+        if (status == PIRLS_OK) gpu = fmax(gpu, expected_seconds(*table, problem, passes));
+    }
     (void)snprintf(reason, PIRLS_REASON_SIZE,
                    "expected to take %.2g s on the CPU and %.2g s on a GPU", cpu, gpu);
     if (gpu < cpu) {
-        pirls_error refusal;
-        pirls_status status = (*table)->open(problem, &refusal);
+        if (status == PIRLS_OK) status = (*table)->open(problem, &refusal);
         if (status == PIRLS_OK) return status;
         if (status != PIRLS_ERROR_NO_GPU && status != PIRLS_ERROR_MEMORY &&
             status != PIRLS_ERROR_GPU) {
