@@ -49,6 +49,12 @@ pirls_context *context_without(const char *variable) {
 }
 
 const pirls_nvrtc *find_nvrtc(const pirls_gpu_target *target) {
+#ifdef __SANITIZE_ADDRESS__
+    if (target->architecture != 90) {
+        skip("NVRTC is slow under AddressSanitizer, so one architecture stands for all");
+        return NULL;
+    }
+#endif
     const pirls_nvrtc *nvrtc = NULL;
     bool found = pirls_nvrtc_load(INT32_MAX, &nvrtc, &error) == PIRLS_OK;
     if (found && (target->architecture < 120 || nvrtc->major > 12 || nvrtc->minor >= 8))

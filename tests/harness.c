@@ -38,7 +38,9 @@ void register_test(const TTest *test, int parts, int repeats) {
 }
 
 void skip(const char *reason) {
-    printf("skipped %s: %s\n", tcase_name(), reason);
+    static char last[256];
+    if (strcmp(reason, last) != 0) printf("skipped %s: %s\n", tcase_name(), reason);
+    (void)snprintf(last, sizeof last, "%s", reason);
     skip_count++;
 }
 

@@ -70,7 +70,8 @@ void register_test(const TTest *test, int parts, int repeats);
 #define CPU_TEST(name) TEST_IN(name, PART_CPU, 1)
 #define GPU_TEST(name) TEST_IN(name, PART_GPU, 1)
 
-/* Says that a test lacks something it needs here. Return at once; it is counted as skipped. */
+/* Says that a test lacks something it needs here. Return at once; it is counted as skipped.
+ * The reason is printed only for the first of a run of tests that give it. */
 void skip(const char *reason);
 /* For a test that spoils its process. It runs the test again in a new one, where this gives true.
  * Here it gives false, once that has passed: return at once. `repeat` is `_i`. */

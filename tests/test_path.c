@@ -21,7 +21,9 @@ BACKEND_LOOP(reference_paths_pass_with_default_options, 3) {
     if (!case_load(names[_i], &c)) return;
     pirls_path_options options = path_options();
     options.lambdas = case_array(&c, "l1_lambda");
-    options.l1_ratio = *(const double *)case_array(&c, "alpha").values;
+    const double *alpha = case_array(&c, "alpha").values;
+    ck_assert(alpha);
+    options.l1_ratio = *alpha;
     options.penalty_factor = case_array(&c, "penalty_factor");
     options.lower = case_array(&c, "lower");
     options.upper = case_array(&c, "upper");
@@ -34,6 +36,7 @@ BACKEND_LOOP(reference_paths_pass_with_default_options, 3) {
         const double *coef = pirls_path_coef(path) + k * c.p;
         const double *expected = case_array(&c, key).values;
         const double *nonzero = case_array(&c, "nonzero").values;
+        ck_assert(expected && nonzero);
         case_assert_coef(&c, key, scale_key, coef);
         for (int64_t j = 0; j < c.p; j++) ck_assert((coef[j] == 0) == (expected[j] == 0));
         ck_assert_int_eq(pirls_path_nonzero(path)[k], (int64_t)nonzero[k]);
