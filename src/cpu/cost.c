@@ -3,24 +3,32 @@
 #include "cpu/sweep.h"
 #include "families/family.h"
 
-static const double ROW = 0.5e-9, BYTE = 0.08e-9; /* streamed from memory */
-static const double PRODUCT = 0.048e-9;           /* in the Gram kernel */
-static const double LOOKUP = 0.4e-9, UPDATE = 0.7e-9, ENTRY = 4e-9, CURSOR = 0.5e-9;
+static const double ROW = 0.5e-9;
+static const double BYTE = 0.08e-9, WIDEN = 0.6e-9; /* the slower of these two sets the pace */
+static const double PRODUCT = 0.048e-9;             /* in the Gram kernel */
+static const double LOOKUP = 0.4e-9, FACTOR = 1.6e-9, ENTRY = 5e-9;
+static const double CURSOR = 80e-9;    /* a CSC column, in a tile where it has an entry */
 static const double GRAM_ENTRY = 3e-9; /* cleared, added and written out, once a pass */
 /* Bytes a second, shared by all the cores. */
 static const double MEMORY_RATE = 100e9;
 
 static double scattered(const pirls_plan *plan) { return plan->factor_count + plan->row_entries; }
 
+/* Scattered updates slow down as the tables outgrow each cache. */
+static double update_seconds(const pirls_plan *plan) {
+    return plan->tables_length < 1 << 17 ? 0.5e-9 : plan->tables_length < 1 << 21 ? 4e-9 : 10e-9;
+}
+
 double pirls_cpu_gradient_seconds(const pirls_plan *plan) {
-    return ROW + BYTE * plan->row_bytes + 2 * PRODUCT * plan->dense +
-           (LOOKUP + UPDATE) * scattered(plan) + ENTRY * plan->row_entries +
-           CURSOR * plan->searched_columns / PIRLS_TILE_ROWS;
+    double cursors = fmin(plan->row_entries, (double)plan->searched_columns / PIRLS_TILE_ROWS);
+    return ROW + fmax(BYTE * plan->row_bytes, WIDEN * plan->dense) + 3 * PRODUCT * plan->dense +
+           FACTOR * plan->factor_count + ENTRY * plan->row_entries + CURSOR * cursors;
 }
 
 double pirls_cpu_gram_seconds(const pirls_plan *plan) {
     double dense = plan->dense, others = scattered(plan);
-    return PRODUCT * dense * (dense + 1) / 2 + UPDATE * others * (dense / 4 + others / 2);
+    return PRODUCT * dense * (dense + 1) / 2 +
+           others * (LOOKUP * dense / 2 + update_seconds(plan) * others / 2);
 }
 
 double pirls_cpu_triangle_seconds(const pirls_plan *plan) {

@@ -38,7 +38,9 @@ static inline __attribute__((always_inline)) void foresee(const pirls_block *blo
     int64_t index_size = block->indices.type == PIRLS_INT32 ? 4 : 8;
     int64_t value_size = block->values.type == PIRLS_FLOAT32 ? 4 : 8;
     __builtin_prefetch((const char *)block->indices.values + k * index_size);
+    int64_t later = k + 8 < block->values.length ? k + 8 : k;
     __builtin_prefetch((const char *)block->values.values + k * value_size);
+    __builtin_prefetch((const char *)block->values.values + later * value_size);
 }
 
 static void count_csr(const pirls_tile *tile, const pirls_block *block, int *count) {

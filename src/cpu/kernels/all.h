@@ -27,7 +27,7 @@ typedef double loose_quad __attribute__((vector_size(32), aligned(8), may_alias)
 #else
 #define UNROLLED _Pragma("GCC unroll 16")
 #endif
-#define EACH(k, count) UNROLLED for (int k = 0; (k) < (count); (k)++)
+#define EACH(k, count) UNROLLED for (int64_t(k) = 0; (k) < (count); (k)++)
 
 /* Stores column k of the four rows `in` at out + k pitch. */
 INLINE void store_transposed(const quad in[4], double *out, int64_t pitch) {

@@ -12,12 +12,12 @@ INLINE void gram_corner(int count, const double *const *x, int rows, const doubl
     EACH (c, count) column[c] = x[c];
     EACH (c, 4)
         EACH (r, 4) sum[c][r] = (vec){0};
-    for (int i = 0; i < rows; i += LANES, weighted += 4 * LANES) {
+    for (int64_t i = 0; i < rows; i += LANES) {
         vec value[4];
         EACH (c, count) value[c] = VEC(column[c] + i);
         EACH (r, count) {
             vec product = value[r] * VEC(w + i);
-            VEC(weighted + r * LANES) = product;
+            VEC(weighted + 4 * i + r * LANES) = product;
             EACH (c, count)
                 if (c >= r) sum[c][r] = MADD(product, value[c], sum[c][r]);
         }
@@ -26,8 +26,8 @@ INLINE void gram_corner(int count, const double *const *x, int rows, const doubl
 }
 
 INLINE void weigh(const double *const *x, int rows, const double *w, double *weighted) {
-    for (int i = 0; i < rows; i += LANES, weighted += 4 * LANES)
-        EACH (r, 4) VEC(weighted + r * LANES) = VEC(x[r] + i) * VEC(w + i);
+    for (int64_t i = 0; i < rows; i += LANES)
+        EACH (r, 4) VEC(weighted + 4 * i + r * LANES) = VEC(x[r] + i) * VEC(w + i);
 }
 
 /* sum[c][r] = x[c] . a[r], still in lanes, for four columns whose row i is at a + down i + across
@@ -65,7 +65,7 @@ INLINE void gram_block(int count, const double *const *x, int rows, const double
 static TARGET void gram_strip(const double *const *x, int columns, int rows, const double *weighted,
                               double *out, pirls_ahead *ahead) {
     while (columns > 0) {
-        int count = block_width(columns);
+        int64_t count = block_width(columns);
         pirls_ahead_turn(ahead);
         EACH (k, WIDE)
             if (count == k + 1) gram_block(k + 1, x, rows, weighted, out);
