@@ -92,7 +92,21 @@ pirls_status pirls_start_inside(pirls_model *model, const pirls_baseline *baseli
     return model->finite ? PIRLS_OK : start_constant(model, baseline);
 }
 
+/* What a row of long data is worth: 1, or less where events are rare. A share e of events leaves a
+ * null deviance of about 2 e (1 - log e) a row. The power turns that roughly into 4 e, which is a
+ * row's information beside that of an even chance. */
+static double row_worth(const pirls_run *run, const pirls_baseline *baseline) {
+    double deviance = baseline->deviance / run->survey.weight;
+    if (run->traits->estimates_dispersion || run->survey.positive < LEAST_ROWS_TO_SAMPLE) return 1;
+    return deviance > 0 && deviance < 1 ? pow(deviance, 4.0 / 3) : 1;
+}
+
+/* Where events are rare, the rows' own starting means are all far too large. */
 static pirls_status start_afresh(pirls_model *model, const pirls_baseline *baseline) {
+    if (row_worth(model->run, baseline) < 0.25 && has_constant_start(baseline)) {
+        PIRLS_TRY(start_constant(model, baseline));
+        if (model->finite) return PIRLS_OK;
+    }
     PIRLS_TRY(start_from_responses(model));
     return beats(model, baseline) ? PIRLS_OK : pirls_start_inside(model, baseline);
 }
@@ -152,14 +166,15 @@ static pirls_status fit_sample(pirls_model *model, const pirls_baseline *baselin
 static pirls_status start_from_sample(pirls_model *model, const pirls_baseline *baseline,
                                       double tolerance) {
     int64_t rows = model->run->survey.positive, usual = STRIDE, p = model->p;
+    int64_t worth = (int64_t)(row_worth(model->run, baseline) * (double)rows);
     bool good = false;
     model->finite = false;
-    while (rows / usual < 24 * p && usual > 4) usual /= 2;
-    if (rows < LEAST_ROWS_TO_SAMPLE || rows / usual < 12 * p || model->run->reads_all)
+    while (worth / usual < 24 * p && usual > 4) usual /= 2;
+    if (rows < LEAST_ROWS_TO_SAMPLE || worth / usual < 12 * p || model->run->reads_all)
         return PIRLS_OK;
     int64_t stride = usual;
     for (bool plain = !steady_levels(model);
-         plain && stride < WIDEST_STRIDE && rows / (2 * stride) >= 2048 + 32 * p;)
+         plain && stride < WIDEST_STRIDE && worth / (2 * stride) >= 2048 + 32 * p;)
         stride *= 2;
     PIRLS_TRY(fit_sample(model, baseline, stride, &good));
     if (!good && stride > usual) PIRLS_TRY(fit_sample(model, baseline, stride = usual, &good));
