@@ -8,7 +8,10 @@
 #include "pirls/error.h"
 
 /* A partial's sums start with these. */
-enum { DEVIANCE, PEARSON, PRIOR_WEIGHT, SCALARS = 8 };
+enum { DEVIANCE, PEARSON, PRIOR_WEIGHT, VARIED, SCALARS = 8 };
+
+/* With fewer rows, a histogram of the response saves no time. */
+enum { HISTOGRAM_ROWS = 50000 };
 
 typedef double column[PIRLS_MAX_PITCH];
 
@@ -25,6 +28,8 @@ typedef struct task {
     const pirls_stage *stage;
     const double *triangle; /* the transform or the root */
     pirls_moments moments;
+    const pirls_hunch *hunch; /* to check, or NULL */
+    int hunch_at;             /* among the dense columns */
     const pirls_ladder *ladder;
     int part;
     double dispersion;
@@ -66,6 +71,7 @@ static pirls_status cpu_open(pirls_problem *problem, pirls_error *error) {
         return PIRLS_FAIL_MEMORY(error);
     cpu->kernels = pirls_tile_kernels_for(pirls_isa_get());
     cpu->code = NULL;
+    cpu->histogram.length = 0;
     problem->state = cpu;
     if (!problem->family) return PIRLS_OK;
     return pirls_host_code_get(problem->context, problem->family, problem->curvature, true,
@@ -126,7 +132,7 @@ static void multiply_four(pirls_tile *tile, const double *triangle, int first, d
                            arranged + k * length);
     int dense = 0;
     while (dense < plan->dense && plan->column[dense] < first + 4) dense++;
-    pirls_ahead_turn(&tile->ahead);
+    pirls_ahead_turn(&tile->ahead, 8);
     tile->kernels->combine_four(tile->x, arranged, length, dense, tile->rows, out, tile->pitch);
     for (int64_t k = 0; k < 4; k++)
         pirls_tile_add_cells(tile, arranged + k * length, out + k * tile->pitch);
@@ -149,6 +155,21 @@ static const double *const *transform_tile(pirls_tile *tile, const double *trans
     return x;
 }
 
+/* Only a Gram pass has every dense column in hand. */
+static void take_up_hunch(const pirls_problem *problem, const pirls_point *point, task *task) {
+    const pirls_plan *plan = &((const pirls_cpu *)problem->state)->plan;
+    const pirls_hunch *hunch = &problem->hunch;
+    if (hunch->value == 0 || hunch->proved || point->intercept_only || point->stride > 1) return;
+    for (int k = 0; k < plan->dense; k++)
+        if (plan->column[k] == hunch->column) task->hunch = hunch, task->hunch_at = k;
+}
+
+static bool belies_hunch(const task *task, const pirls_tile *tile) {
+    const char *bytes = (const char *)tile->x[task->hunch_at];
+    return tile->x[task->hunch_at][0] != task->hunch->value ||
+           memcmp(bytes, bytes + sizeof(double), (tile->count - 1) * sizeof(double)) != 0;
+}
+
 static void visit_pass(const void *argument, pirls_tile *tile, pirls_partial *partial) {
     const task *task = argument;
     row_space *rows = tile->scratch;
@@ -158,6 +179,7 @@ static void visit_pass(const void *argument, pirls_tile *tile, pirls_partial *pa
     partial->sum[PEARSON] += totals.pearson;
     partial->sum[PRIOR_WEIGHT] += totals.prior_weight;
     partial->flags[0] |= totals.flags;
+    if (task->hunch) partial->sum[VARIED] += belies_hunch(task, tile);
     char *rest = (char *)(rows + 1);
     const double *const *x =
         task->triangle ? transform_tile(tile, task->triangle, rest + task->moments.scratch)
@@ -168,13 +190,19 @@ static void visit_pass(const void *argument, pirls_tile *tile, pirls_partial *pa
 static pirls_status cpu_pass(pirls_problem *problem, const pirls_point *point,
                              const pirls_stage *stage, const double *transform, pirls_sums *sums,
                              pirls_error *error) {
+    const pirls_cpu *cpu = problem->state;
+    if (cpu->histogram.length && point->intercept_only && point->stride <= 1 && !transform &&
+        !problem->response.offset.values) {
+        pirls_histogram_pass(&cpu->histogram, cpu->code, point, stage, sums);
+        return PIRLS_OK;
+    }
     task task = {.stage = stage, .triangle = transform};
     pirls_sweep sweep = prepare(problem, point, 1, &task);
     const pirls_plan transformed = {.columns = sweep.plan->columns, .dense = sweep.plan->columns};
     task.moments = pirls_moments_lay_out(transform ? &transformed : sweep.plan, sums->gram);
     sweep.visit = visit_pass;
     sweep.rereads = sums->gram || transform;
-
+    if (sums->gram) take_up_hunch(problem, point, &task);
     sweep.sums += task.moments.length;
     sweep.scratch += task.moments.scratch + (transform ? transform_scratch(sweep.plan) : 0);
     if (transform) sweep.row_seconds += pirls_cpu_triangle_seconds(sweep.plan);
@@ -185,6 +213,7 @@ static pirls_status cpu_pass(pirls_problem *problem, const pirls_point *point,
     sums->pearson = total->sum[PEARSON];
     sums->prior_weight = total->sum[PRIOR_WEIGHT];
     sums->flags = total->flags[0];
+    if (task.hunch) problem->hunch.proved = total->sum[VARIED] == 0;
     pirls_moments_write(&task.moments, total->sum + SCALARS, sums->gradient, sums->gram);
     return PIRLS_OK;
 }
@@ -238,13 +267,22 @@ static void visit_survey(const void *argument, pirls_tile *tile, pirls_partial *
     tile->kernels->survey(tile->y, tile->wp, tile->offset, tile->rows, partial->sum);
 }
 
+static void visit_counting(const void *argument, pirls_tile *tile, pirls_partial *partial) {
+    visit_survey(argument, tile, partial);
+    pirls_histogram_add(tile->y, tile->count, partial->sum + SCALARS);
+}
+
 static pirls_status cpu_survey(pirls_problem *problem, pirls_survey *survey, pirls_error *error) {
+    pirls_cpu *cpu = problem->state;
+    bool counts = problem->data->rows >= HISTOGRAM_ROWS && !problem->response.weights.values;
     task task = {0};
     pirls_point point = nowhere(NULL);
     pirls_sweep sweep = prepare(problem, &point, 0, &task);
-    sweep.visit = visit_survey;
+    sweep.visit = counts ? visit_counting : visit_survey;
+    if (counts) sweep.sums += PIRLS_HISTOGRAM_SUMS;
     const pirls_partial *total = NULL;
     PIRLS_TRY(run(problem, &sweep, &total, error));
+    if (counts) pirls_histogram_make(total->sum + SCALARS, &cpu->histogram);
     *survey =
         (pirls_survey){total->sum[0] == 0, (int64_t)total->sum[1], total->sum[2], total->sum[3]};
     return PIRLS_OK;
@@ -266,6 +304,12 @@ static void visit_likelihood(const void *argument, pirls_tile *tile, pirls_parti
 
 static pirls_status cpu_likelihood(pirls_problem *problem, const pirls_point *point, int part,
                                    double dispersion, pirls_likelihood *sums, pirls_error *error) {
+    const pirls_cpu *cpu = problem->state;
+    if (cpu->histogram.length && part == PIRLS_LIKELIHOOD_SATURATED) {
+        *sums = (pirls_likelihood){.loglik = pirls_histogram_saturated(&cpu->histogram, cpu->code,
+                                                                       point->params, dispersion)};
+        return PIRLS_OK;
+    }
     task task = {.part = part, .dispersion = dispersion};
     pirls_point at = part == PIRLS_LIKELIHOOD_SATURATED ? nowhere(point->params) : *point;
     pirls_sweep sweep = prepare(problem, &at, 1, &task);

@@ -2,6 +2,7 @@
 #ifndef PIRLS_CPU_BACKEND_H
 #define PIRLS_CPU_BACKEND_H
 
+#include "cpu/histogram.h"
 #include "cpu/sweep.h"
 #include "families/family.h"
 
@@ -12,6 +13,7 @@ typedef struct pirls_cpu {
     pirls_plan plan;
     const pirls_tile_kernels *kernels;
     const pirls_host_code *code;
+    pirls_histogram histogram; /* from its survey */
 } pirls_cpu;
 
 /* The context's threads, whatever backend is open, or NULL if there is no memory. */

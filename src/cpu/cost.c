@@ -11,6 +11,8 @@ static const double CURSOR = 80e-9;    /* a CSC column, in a tile where it has a
 static const double GRAM_ENTRY = 3e-9; /* cleared, added and written out, once a pass */
 /* Bytes a second, shared by all the cores. */
 static const double MEMORY_RATE = 100e9;
+/* What each further thread slows the rest by, since many are the two halves of one core. */
+static const double CROWDING = 0.04;
 
 static double scattered(const pirls_plan *plan) { return plan->factor_count + plan->row_entries; }
 
@@ -44,7 +46,8 @@ pirls_cost pirls_cpu_cost(const pirls_problem *problem) {
     double gradient =
         rows * (pirls_cpu_gradient_seconds(&plan) + (family ? pirls_host_row_cost(family) : 0));
     double gram = gradient + rows * pirls_cpu_gram_seconds(&plan) + GRAM_ENTRY * entries;
-    double share = (float)fmax(1.0 / pirls_sweep_threads(problem->context, gram),
+    double threads = pirls_sweep_threads(problem->context, gram);
+    double share = (float)fmax((1 + fmin(CROWDING * (threads - 1), 1)) / threads,
                                rows * plan.row_bytes / MEMORY_RATE / gram);
     return (pirls_cost){.setup = family ? pirls_host_setup_cost(family) : 0,
                         .gram_pass = share * (float)gram,

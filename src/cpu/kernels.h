@@ -21,24 +21,35 @@ typedef struct pirls_span {
     const char *start, *end;
 } pirls_span;
 
-/* The memory of the next tile. Kernels ask for a few lines at each turn of their outer loops, so
- * that it arrives while they compute. */
+/* The memory of the next tile, which arrives while the kernels compute. A core has room for few
+ * requests and stalls on any more, so they ask for it a little at a time from their inner loops.
+ * They work on a copy, which stays in registers. All zeros asks for nothing. */
 typedef struct pirls_ahead {
+    const char *at, *stop; /* within a span */
     pirls_span *next, *end;
-    int lines; /* at each turn */
-    int turns; /* so far */
+    int64_t step;  /* the bytes from one request to the next: at most a line */
+    int64_t turns; /* the requests that there has been occasion for */
 } pirls_ahead;
 
-static inline __attribute__((always_inline)) void pirls_ahead_turn(pirls_ahead *ahead) {
-    ahead->turns++;
-    for (int lines = ahead->lines; ahead->next < ahead->end; ahead->next++) {
-        const char *line = ahead->next->start, *end = ahead->next->end;
-        for (; line < end && lines > 0; line += PIRLS_CACHE_LINE, lines--)
-            __builtin_prefetch(line, 0, 2);
-        ahead->next->start = line;
-        if (line < end) return;
+/* A turn is worth about a dozen cycles, in which memory delivers a line. */
+static inline __attribute__((always_inline)) void pirls_ahead_turn(pirls_ahead *ahead, int turns) {
+    ahead->turns += turns;
+    if (__builtin_expect(ahead->at == ahead->stop, 0)) {
+        if (ahead->next == ahead->end) return;
+        ahead->at = ahead->next->start;
+        ahead->stop = ahead->next++->end;
     }
+#pragma GCC unroll 8
+    for (int k = 0; k < turns; k++) __builtin_prefetch(ahead->at + k * ahead->step, 0, 2);
+    const char *then = ahead->at + turns * ahead->step;
+    ahead->at = then < ahead->stop ? then : ahead->stop;
 }
+
+/* Columns of a row-major matrix, where they lie. The width is a multiple of PIRLS_TILE_STEP. */
+typedef struct pirls_strip {
+    const double *values;
+    int64_t leading, width;
+} pirls_strip;
 
 /* An index for each row. The padding spreads several of these over the cache. */
 typedef uint32_t pirls_cells[PIRLS_TILE_ROWS + PIRLS_TILE_STEP];
@@ -90,6 +101,11 @@ typedef struct pirls_tile_kernels {
     /* out[j] += x[j] . v */
     void (*dots)(const double *const *x, int columns, int rows, const double *v, double *out,
                  pirls_ahead *ahead);
+    /* out += X coefficient, and out += X'v. */
+    void (*row_products)(const pirls_strip *x, int rows, const double *coefficient, double *out,
+                         pirls_ahead *ahead);
+    void (*row_sums)(const pirls_strip *x, int rows, const double *v, double *out,
+                     pirls_ahead *ahead);
     /* Adds X'WX to the packed triangle. `panel` is scratch for PIRLS_PANEL columns. */
     void (*gram)(const double *const *x, int columns, int rows, const double *w, double *panel,
                  double *packed, pirls_ahead *ahead);

@@ -37,7 +37,7 @@ pirls_moments pirls_moments_lay_out(const pirls_plan *plan, bool has_gram) {
 }
 
 static void flush(const adder *adder) {
-    pirls_ahead_turn(&adder->tile->ahead);
+    pirls_ahead_turn(&adder->tile->ahead, 8);
     adder->scatter(&adder->space->scatters, adder->tile->count, adder->table);
     adder->space->scatters.count = 0;
 }
@@ -101,7 +101,7 @@ static void add_crossed(const adder *adder, const double *quads, double *vectors
         cross.base[f] = table_base(&tile->plan->factor_parts[f]);
         cross.step[f] = tile->plan->factor_parts[f].at + 1;
     }
-    pirls_ahead_turn(&tile->ahead);
+    pirls_ahead_turn(&tile->ahead, 8);
     tile->kernels->cross(&cross, tile->count);
 }
 

@@ -9,6 +9,7 @@
 static const double THREAD_SECONDS = 100e-6, CHUNK_SECONDS = 50e-6;
 /* Below this the design stays in cache from pass to pass. */
 static const double CACHED_BYTES = 1 << 20;
+static const double ROW_TILE_BYTES = 1 << 16;
 
 enum { STRIDE_ROWS = 256 }; /* the longest run that a stride allows */
 
@@ -27,7 +28,7 @@ typedef struct loader {
     double *columns, *numbers, *response, *constants;
 
     pirls_span *spans, *spans_end;
-    int64_t lines; /* in the spans */
+    int64_t bytes; /* in the spans */
 } loader;
 
 /* Without a base it only measures. */
@@ -62,7 +63,6 @@ static size_t carve(const schedule *schedule, void *scratch, loader *in) {
     *in = (loader){.tile = {.plan = plan, .kernels = sweep->kernels, .pitch = (int)pitch},
                    .schedule = schedule};
     in->tile.x = take(&arena, plan->dense, sizeof(double *));
-    in->tile.row = take(&arena, schedule->rows, sizeof(double *));
     in->tile.cell = take(&arena, factors, sizeof(pirls_cells));
     in->tile.number = take(&arena, factors, sizeof(double *));
     in->spans = take(&arena, spans, sizeof(pirls_span));
@@ -84,8 +84,10 @@ static void foresee(loader *in, const pirls_array *array, int64_t first, int64_t
     if (!in->advance || ahead->end == in->spans_end) return;
     const char *start = (const char *)array->values + first * bits[array->type] / 8;
     int64_t bytes = count * bits[array->type] / 8;
+    /* A line that is only partly this span's came with the tile before. */
+    start += -(uintptr_t)start % PIRLS_CACHE_LINE;
     *ahead->end++ = (pirls_span){start, start + bytes};
-    in->lines += bytes / PIRLS_CACHE_LINE + 1;
+    in->bytes += bytes;
 }
 
 /* The rows that kernels can read from the caller's arrays. */
@@ -128,14 +130,14 @@ static void foresee_rows(loader *in, const pirls_block *block) {
 static int point_at_rows(loader *in, const pirls_part *part) {
     pirls_tile *tile = &in->tile;
     const pirls_block *block = part->block;
-    if (in->schedule->sweep->rereads || tile->across_end || block->values.type != PIRLS_FLOAT64)
+    if (in->schedule->sweep->rereads || tile->strip.width || block->values.type != PIRLS_FLOAT64 ||
+        tile->count < tile->rows)
         return 0;
     int width = (int)block->width / PIRLS_TILE_STEP * PIRLS_TILE_STEP;
     if (width == 0) return 0;
     tile->across = part->at;
-    tile->across_end = part->at + width;
-    for (int i = 0; i < tile->count; i++)
-        tile->row[i] = (const double *)block->values.values + (tile->first + i) * block->leading;
+    tile->strip = (pirls_strip){(const double *)block->values.values + tile->first * block->leading,
+                                block->leading, width};
     return width;
 }
 
@@ -222,15 +224,18 @@ static void load(loader *in, int64_t first, bool last) {
     pirls_tile *tile = &in->tile;
     int64_t left = sweep->end - first, advance = last ? 0 : schedule->rows * sweep->stride;
     tile->first = first;
-    tile->across = tile->across_end = 0;
+    tile->across = 0;
+    tile->strip.width = 0;
     tile->count = left < schedule->rows ? (int)left : schedule->rows;
     tile->rows = (tile->count + PIRLS_TILE_STEP - 1) / PIRLS_TILE_STEP * PIRLS_TILE_STEP;
     pad(tile, in->constants); /* only the very last tile is short */
 
     /* The tile before tells how thinly to spread the requests. */
-    int turns = tile->ahead.turns;
-    tile->ahead = (pirls_ahead){in->spans, in->spans, turns ? in->lines / turns + 1 : 8, 0};
-    in->lines = 0;
+    int64_t step = tile->ahead.turns ? in->bytes * 9 / 8 / tile->ahead.turns + 1 : PIRLS_CACHE_LINE;
+    tile->ahead = (pirls_ahead){.next = in->spans,
+                                .end = in->spans,
+                                .step = step < PIRLS_CACHE_LINE ? step : PIRLS_CACHE_LINE};
+    in->bytes = 0;
     in->advance = schedule->prefetches && advance + schedule->rows <= left ? advance : 0;
 
     for (int k = 0; k < tile->plan->dense_count; k++) load_dense(in, &tile->plan->dense_parts[k]);
@@ -270,16 +275,18 @@ static int64_t count_chunks(const schedule *schedule) {
 }
 
 /* Columns stream from memory best in long runs, and with no help. Rows are one stream whatever the
- * tile, so it may as well stay in the first-level cache. */
+ * tile, so it may as well be small. */
 static schedule shape_tiles(const pirls_sweep *sweep) {
     const pirls_plan *plan = sweep->plan;
     bool large = (double)(sweep->end - sweep->first) * (plan->row_bytes + 8) > CACHED_BYTES;
     schedule schedule = {.sweep = sweep, .rows = STRIDE_ROWS, .prefetches = large};
-    if (sweep->stride == 1 && plan->dense <= 8) schedule.rows = PIRLS_TILE_ROWS;
+    if (sweep->stride > 1) return schedule; /* every kind of pass must see the same rows */
+    if (plan->dense <= 8) schedule.rows = PIRLS_TILE_ROWS;
     if (sweep->rereads) return schedule;
     if (2 * plan->row_major > plan->dense) {
-        schedule.rows = plan->dense > 32 ? STRIDE_ROWS / 4 : STRIDE_ROWS;
-    } else if (sweep->stride == 1) {
+        while (schedule.rows > 32 && schedule.rows * plan->row_bytes > ROW_TILE_BYTES)
+            schedule.rows /= 2;
+    } else {
         schedule.rows = PIRLS_TILE_ROWS;
         schedule.prefetches = false;
     }
@@ -331,21 +338,21 @@ void pirls_tile_add_cells(const pirls_tile *tile, const double *arranged, double
 
 void pirls_tile_product(pirls_tile *tile, const double *arranged, const double *base, double *out) {
     const pirls_tile_kernels *kernels = tile->kernels;
-    int from = tile->across, to = tile->across_end;
+    int from = tile->across, to = from + (int)tile->strip.width;
     kernels->combine(tile->x + to, arranged + to, tile->plan->dense - to, tile->rows, base, out,
                      &tile->ahead);
     if (to) {
         kernels->combine(tile->x, arranged, from, tile->rows, out, out, &tile->ahead);
-        kernels->dots(tile->row, tile->count, to - from, arranged + from, out, &tile->ahead);
+        kernels->row_products(&tile->strip, tile->rows, arranged + from, out, &tile->ahead);
     }
     pirls_tile_add_cells(tile, arranged, out);
 }
 
 void pirls_tile_dots(pirls_tile *tile, const double *v, double *out) {
     const pirls_tile_kernels *kernels = tile->kernels;
-    int from = tile->across, to = tile->across_end;
+    int from = tile->across, to = from + (int)tile->strip.width;
     kernels->dots(tile->x + to, tile->plan->dense - to, tile->rows, v, out + to, &tile->ahead);
     if (!to) return;
     kernels->dots(tile->x, from, tile->rows, v, out, &tile->ahead);
-    kernels->combine(tile->row, v, tile->count, to - from, out + from, out + from, &tile->ahead);
+    kernels->row_sums(&tile->strip, tile->rows, v, out + from, &tile->ahead);
 }

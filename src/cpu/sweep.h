@@ -25,9 +25,9 @@ typedef struct pirls_tile {
     int pitch; /* from one column of scratch to the next */
 
     const double **x; /* the dense columns */
-    /* Dense columns `across` to `across_end` have no `x`, and are read where they lie, by `row`. */
-    int across, across_end;
-    const double **row;
+    /* From dense column `across` on, those in the strip have no `x`. */
+    int across;
+    pirls_strip strip;
     pirls_cells *cell;     /* of each factor */
     const double **number; /* of each factor, or NULL */
     pirls_entries entries;

@@ -112,11 +112,15 @@ static pirls_inputs block_at(const pirls_inputs *all, int64_t first, int rows, p
     return (pirls_inputs){all->params, room->eta, room->y, room->wp};
 }
 
+_Static_assert(PIRLS_BLOCK == 64, "sum_lanes adds that many");
+
 static double sum_lanes(const double *lanes) {
-    double sums[4] = {0};
-    for (int i = 0; i < PIRLS_BLOCK; i += 4)
-        for (int k = 0; k < 4; k++) sums[k] += lanes[i + k];
-    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    double sums[8];
+    for (int k = 0; k < 8; k++)
+        sums[k] = ((lanes[k] + lanes[k + 8]) + (lanes[k + 16] + lanes[k + 24])) +
+                  ((lanes[k + 32] + lanes[k + 40]) + (lanes[k + 48] + lanes[k + 56]));
+    return ((sums[0] + sums[2]) + (sums[4] + sums[6])) +
+           ((sums[1] + sums[3]) + (sums[5] + sums[7]));
 }
 
 /* The other stages start from the family's own terms and amend them, a row at a time. */
@@ -159,7 +163,7 @@ void pirls_host_terms(const pirls_host_code *code, const double *params, const p
     const pirls_inputs all = {params, eta, y, wp};
     pirls_lanes lanes = {0};
     padding room;
-    double last_gradient[PIRLS_BLOCK] = {0}, last_weight[PIRLS_BLOCK] = {0};
+    double last_gradient[PIRLS_BLOCK], last_weight[PIRLS_BLOCK];
     for (int64_t first = 0; first < count; first += PIRLS_BLOCK) {
         int rows = rows_from(first, count);
         bool whole = rows == PIRLS_BLOCK;

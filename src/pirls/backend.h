@@ -9,6 +9,15 @@
 #include "families/stage.h"
 #include "pirls/context.h"
 
+/* A column of numbers that seems to hold nothing but `value`, or no column if that is 0. A backend
+ * that finds this true in the course of a pass may say so, which spares the core reading the rows.
+ */
+typedef struct pirls_hunch {
+    int64_t column;
+    double value;
+    bool proved;
+} pirls_hunch;
+
 /* What a call works on. The core fills all but `state`, and has checked types and lengths. */
 typedef struct pirls_problem {
     pirls_context *context;
@@ -20,6 +29,7 @@ typedef struct pirls_problem {
      * second, and returns what it returns unless that is PIRLS_OK. */
     pirls_status (*poll)(void *poller, pirls_error *error);
     void *poller;
+    pirls_hunch hunch;
     void *state; /* the backend's */
 } pirls_problem;
 

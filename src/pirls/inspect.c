@@ -1,7 +1,7 @@
 #include "pirls/inspect.h"
 
 /* A look at the top of a column rules out most as constant. */
-enum { GROUP = 64, TOP_ROWS = 16 };
+enum { GROUP = 64, TOP_ROWS = 16, SPREAD_ROWS = 256 };
 
 pirls_status pirls_inspect_arrays(const pirls_response *response, int64_t rows,
                                   pirls_error *error) {
@@ -140,23 +140,51 @@ pirls_status pirls_inspect_flags(pirls_run *run, unsigned flags) {
     return PIRLS_OK;
 }
 
-static pirls_status constant_in_numbers(pirls_run *run, int64_t b, int64_t from, int64_t *column,
-                                        double *value) {
+/* Whether rows spread over a host column, the last among them, all hold `value`. */
+static bool holds_throughout(const pirls_block *block, int64_t rows, int64_t j, double value) {
+    bool by_rows = block->kind == PIRLS_BLOCK_MATRIX && block->layout == PIRLS_ROW_MAJOR;
+    for (int64_t i = rows - 1; i >= 0; i -= rows / SPREAD_ROWS + 1) {
+        int64_t at = by_rows ? i * block->leading + j : j * block->leading + i;
+        if (pirls_array_value(&block->values, at) * block->scale != value) return false;
+    }
+    return true;
+}
+
+static pirls_status is_constant(pirls_run *run, int64_t b, int64_t j, double value, bool guessing,
+                                bool *constant) {
     const pirls_data *data = run->problem.data;
     const pirls_block *block = &data->blocks[b];
-    double low[GROUP], high[GROUP], least = 0, most = 0;
+    const pirls_hunch *hunch = &run->problem.hunch;
+    *constant = hunch->proved && hunch->column == block->first + j;
+    if (*constant) return PIRLS_OK;
+    if (guessing) {
+        *constant = holds_throughout(block, data->rows, j, value);
+        return PIRLS_OK;
+    }
+    double least = 0, most = 0;
+    pirls_scan whole = {
+        .block = b, .first_column = j, .rows = data->rows, .low = &least, .high = &most};
+    PIRLS_TRY(scan_group(run, &whole, 1));
+    *constant = least == most && whole.bad_row < 0;
+    return PIRLS_OK;
+}
+
+static pirls_status constant_in_numbers(pirls_run *run, int64_t b, int64_t from, bool guessing,
+                                        int64_t *column, double *value) {
+    const pirls_data *data = run->problem.data;
+    const pirls_block *block = &data->blocks[b];
+    double low[GROUP], high[GROUP];
     pirls_scan top = {.block = b, .first_column = from, .low = low, .high = high};
-    pirls_scan whole = {.block = b, .rows = data->rows, .low = &least, .high = &most};
     top.rows = data->rows < TOP_ROWS ? data->rows : TOP_ROWS;
     for (; top.first_column < block->width; top.first_column += GROUP) {
         PIRLS_TRY(scan_group(run, &top, GROUP));
         for (int64_t k = 0; k < top.columns; k++) {
-            if (low[k] != high[k] || low[k] * block->scale == 0) continue;
-            whole.first_column = top.first_column + k;
-            PIRLS_TRY(scan_group(run, &whole, 1));
-            if (least != most || whole.bad_row >= 0) continue;
-            *column = block->first + whole.first_column;
-            *value = least * block->scale;
+            bool constant = false;
+            *value = low[k] * block->scale;
+            if (low[k] != high[k] || *value == 0) continue;
+            PIRLS_TRY(is_constant(run, b, top.first_column + k, *value, guessing, &constant));
+            if (!constant) continue;
+            *column = block->first + top.first_column + k;
             return PIRLS_OK;
         }
     }
@@ -174,19 +202,31 @@ static double constant_value(const pirls_data *data, const pirls_block *block, i
     return first;
 }
 
-pirls_status pirls_inspect_next_constant(pirls_run *run, int64_t from, int64_t *column,
-                                         double *value) {
+static pirls_status find_constant(pirls_run *run, int64_t from, bool guessing, int64_t *column,
+                                  double *value) {
     const pirls_data *data = run->problem.data;
     *column = -1;
     for (int64_t b = 0; b < data->block_count && *column < 0; b++) {
         const pirls_block *block = &data->blocks[b];
         int64_t j = from > block->first ? from - block->first : 0;
-        if (is_numeric(block)) PIRLS_TRY(constant_in_numbers(run, b, j, column, value));
+        if (is_numeric(block)) PIRLS_TRY(constant_in_numbers(run, b, j, guessing, column, value));
         for (; !is_numeric(block) && j < block->width && *column < 0; j++) {
             *value = block->kind == PIRLS_BLOCK_INTERCEPT ? 1 : constant_value(data, block, j);
             if (*value != 0) *column = block->first + j;
         }
     }
+    return PIRLS_OK;
+}
+
+pirls_status pirls_inspect_next_constant(pirls_run *run, int64_t from, int64_t *column,
+                                         double *value) {
+    return find_constant(run, from, false, column, value);
+}
+
+pirls_status pirls_inspect_guess_constant(pirls_run *run, int64_t *column, double *value) {
+    if (run->relay || run->table->reads_device) return pirls_inspect_constant(run, column, value);
+    PIRLS_TRY(find_constant(run, 0, true, column, value));
+    if (*column >= 0) run->problem.hunch = (pirls_hunch){*column, *value, false};
     return PIRLS_OK;
 }
 

@@ -17,7 +17,9 @@ pirls_status pirls_inspect_flags(pirls_run *run, unsigned flags);
 
 /* The first column that is constant and not zero, or -1. */
 pirls_status pirls_inspect_constant(pirls_run *run, int64_t *column, double *value);
-/* The same among the columns from `from` on. */
+/* The same as judged from a few rows, which is enough for a start. It becomes the run's hunch. */
+pirls_status pirls_inspect_guess_constant(pirls_run *run, int64_t *column, double *value);
+/* The first constant column from `from` on. */
 pirls_status pirls_inspect_next_constant(pirls_run *run, int64_t from, int64_t *column,
                                          double *value);
 

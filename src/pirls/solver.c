@@ -63,7 +63,7 @@ pirls_status pirls_solver_run(pirls_solver *solver, const double *given) {
     solver->theta_se = solver->criterion = NAN;
     solver->boundary.baseline = baseline;
     if (solver->estimates_theta) run->params[run->traits->theta_index] = PIRLS_FIRST_THETA;
-    PIRLS_TRY(pirls_inspect_constant(run, &baseline->column, &baseline->value));
+    PIRLS_TRY(pirls_inspect_guess_constant(run, &baseline->column, &baseline->value));
     PIRLS_TRY(pirls_null_fit(run, baseline));
     model->stage.reach = pirls_start_reach(model, baseline);
     model->bounds = solver->bounds;

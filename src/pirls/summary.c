@@ -3,6 +3,7 @@
 #include "pirls/algebra.h"
 #include "pirls/bounds.h"
 #include "pirls/curvature.h"
+#include "pirls/inspect.h"
 #include "pirls/null.h"
 
 /* Leaves the model factored in the Fisher weights, with no barrier, at its final coefficients. */
@@ -73,8 +74,11 @@ static void set_coefficients(const pirls_solver *solver, pirls_fit *fit) {
 
 static pirls_status find_null_deviance(pirls_solver *solver, pirls_null_model null_model,
                                        pirls_fit *fit) {
-    bool intercept = null_model == PIRLS_NULL_AUTO ? solver->baseline.column >= 0
-                                                   : null_model == PIRLS_NULL_INTERCEPT;
+    int64_t constant = -1;
+    double value = 0;
+    if (null_model == PIRLS_NULL_AUTO)
+        PIRLS_TRY(pirls_inspect_constant(&solver->run, &constant, &value));
+    bool intercept = constant >= 0 || null_model == PIRLS_NULL_INTERCEPT;
     fit->df_null = (double)(fit->observations - intercept);
     if (!intercept) return pirls_null_at_offset(&solver->run, &fit->null_deviance);
     if (solver->estimates_theta) PIRLS_TRY(pirls_null_fit(&solver->run, &solver->baseline));

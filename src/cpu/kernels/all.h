@@ -24,10 +24,16 @@ typedef double loose_quad __attribute__((vector_size(32), aligned(8), may_alias)
 #define INLINE static inline __attribute__((always_inline)) TARGET
 #if defined(__clang__)
 #define UNROLLED _Pragma("clang loop unroll(full)")
+#define SHUFFLE __builtin_shufflevector
 #else
 #define UNROLLED _Pragma("GCC unroll 16")
+typedef int64_t places __attribute__((vector_size(32)));
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (places){__VA_ARGS__})
 #endif
 #define EACH(k, count) UNROLLED for (int64_t(k) = 0; (k) < (count); (k)++)
+
+/* The vectors in a step of a tile's column. */
+enum { STEP_VECTORS = PIRLS_TILE_STEP / LANES };
 
 /* Stores column k of the four rows `in` at out + k pitch. */
 INLINE void store_transposed(const quad in[4], double *out, int64_t pitch) {
@@ -35,11 +41,14 @@ INLINE void store_transposed(const quad in[4], double *out, int64_t pitch) {
     EACH (k, 4)
         EACH (i, 2) VEC(out + k * pitch + 2 * i) = (vec){in[2 * i][k], in[2 * i + 1][k]};
 #else
+    quad halves[2][2];
     EACH (k, 2) {
-        quad upper = {in[0][k], in[1][k], in[0][k + 2], in[1][k + 2]};
-        quad lower = {in[2][k], in[3][k], in[2][k + 2], in[3][k + 2]};
-        QUAD(out + k * pitch) = (quad){upper[0], upper[1], lower[0], lower[1]};
-        QUAD(out + (k + 2) * pitch) = (quad){upper[2], upper[3], lower[2], lower[3]};
+        halves[0][k] = SHUFFLE(in[k], in[k + 2], 0, 1, 4, 5);
+        halves[1][k] = SHUFFLE(in[k], in[k + 2], 2, 3, 6, 7);
+    }
+    EACH (k, 2) {
+        QUAD(out + 2 * k * pitch) = SHUFFLE(halves[k][0], halves[k][1], 0, 4, 2, 6);
+        QUAD(out + (2 * k + 1) * pitch) = SHUFFLE(halves[k][0], halves[k][1], 1, 5, 3, 7);
     }
 #endif
 }
@@ -80,6 +89,8 @@ const pirls_tile_kernels KERNELS = {
     .combine = combine,
     .combine_four = combine_four,
     .dots = dots,
+    .row_products = row_products,
+    .row_sums = row_sums,
     .gram = gram,
     .subtract_products = subtract_products,
     .multiply = multiply,

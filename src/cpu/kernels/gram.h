@@ -6,7 +6,7 @@ enum { GRAM_REACH = 192 };
 
 /* The triangle of `count` columns. It keeps their weighted copies in `weighted`. */
 INLINE void gram_corner(int count, const double *const *x, int rows, const double *w,
-                        double *weighted, double *out) {
+                        double *weighted, double *out, pirls_ahead *ahead) {
     const double *column[4];
     vec sum[4][4];
     EACH (c, count) column[c] = x[c];
@@ -14,6 +14,7 @@ INLINE void gram_corner(int count, const double *const *x, int rows, const doubl
         EACH (r, 4) sum[c][r] = (vec){0};
     for (int64_t i = 0; i < rows; i += LANES) {
         vec value[4];
+        if (i % PIRLS_TILE_STEP == 0) pirls_ahead_turn(ahead, 2);
         EACH (c, count) value[c] = VEC(column[c] + i);
         EACH (r, count) {
             vec product = value[r] * VEC(w + i);
@@ -31,19 +32,23 @@ INLINE void weigh(const double *const *x, int rows, const double *w, double *wei
 }
 
 /* sum[c][r] = x[c] . a[r], still in lanes, for four columns whose row i is at a + down i + across
- * r. */
+ * r. `rows` is a multiple of `vectors` vectors. */
 INLINE void multiply_block(int count, const double *const *x, int rows, const double *a,
-                           int64_t down, int64_t across, vec sum[WIDE][4]) {
+                           int64_t down, int64_t across, int vectors, vec sum[WIDE][4],
+                           pirls_ahead *ahead) {
     const double *column[WIDE];
     EACH (c, count) column[c] = x[c];
     EACH (c, count)
         EACH (r, 4) sum[c][r] = (vec){0};
-    for (int64_t i = 0; i < rows; i += LANES) {
-        vec value[WIDE];
-        EACH (c, count) value[c] = VEC(column[c] + i);
-        EACH (r, 4) {
-            vec other = VEC(a + down * i + across * r);
-            EACH (c, count) sum[c][r] = MADD(other, value[c], sum[c][r]);
+    for (int64_t i = 0; i < rows; i += (int64_t)vectors * LANES) {
+        if (ahead) pirls_ahead_turn(ahead, 2);
+        EACH (k, vectors) {
+            vec value[WIDE];
+            EACH (c, count) value[c] = VEC(column[c] + i + k * LANES);
+            EACH (r, 4) {
+                vec other = VEC(a + down * (i + k * LANES) + across * r);
+                EACH (c, count) sum[c][r] = MADD(other, value[c], sum[c][r]);
+            }
         }
     }
 }
@@ -56,21 +61,22 @@ INLINE int block_width(int columns) {
 
 /* Four weighted columns against `count` plain ones. */
 INLINE void gram_block(int count, const double *const *x, int rows, const double *weighted,
-                       double *out) {
+                       double *out, pirls_ahead *ahead) {
     vec sum[WIDE][4];
-    multiply_block(count, x, rows, weighted, 4, LANES, sum);
+    multiply_block(count, x, rows, weighted, 4, LANES, STEP_VECTORS, sum, ahead);
     EACH (c, count) add_lanes(sum[c], out + 4 * c);
 }
 
 static TARGET void gram_strip(const double *const *x, int columns, int rows, const double *weighted,
                               double *out, pirls_ahead *ahead) {
+    pirls_ahead own = *ahead;
     while (columns > 0) {
         int64_t count = block_width(columns);
-        pirls_ahead_turn(ahead);
         EACH (k, WIDE)
-            if (count == k + 1) gram_block(k + 1, x, rows, weighted, out);
+            if (count == k + 1) gram_block(k + 1, x, rows, weighted, out, &own);
         x += count, out += 4 * count, columns -= count;
     }
+    *ahead = own;
 }
 
 static TARGET void gram(const double *const *x, int columns, int rows, const double *w,
@@ -84,10 +90,12 @@ static TARGET void gram(const double *const *x, int columns, int rows, const dou
             } else {
                 double *corner = packed + pirls_packed_index(columns, top, top);
                 from = right < top + 4 ? right : top + 4;
-                pirls_ahead_turn(ahead);
+                pirls_ahead own = *ahead;
                 EACH (k, 4) {
-                    if (from - top == k + 1) gram_corner(k + 1, x + top, rows, w, panel, corner);
+                    if (from - top == k + 1)
+                        gram_corner(k + 1, x + top, rows, w, panel, corner, &own);
                 }
+                *ahead = own;
             }
             gram_strip(x + from, right - from, rows, panel,
                        packed + pirls_packed_index(columns, top, from), ahead);
@@ -100,7 +108,7 @@ INLINE void subtract_block(int count, const double *a, const double *b, int dept
     const double *column[WIDE];
     vec sum[WIDE][4];
     EACH (c, count) column[c] = b + c * leading;
-    multiply_block(count, column, depth, a, 1, leading, sum);
+    multiply_block(count, column, depth, a, 1, leading, 1, sum, NULL);
     EACH (c, count) {
         EACH (r, 4) sum[c][r] = -sum[c][r];
         add_lanes(sum[c], out + c * leading);

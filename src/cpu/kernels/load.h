@@ -39,31 +39,38 @@ static TARGET void widen(const pirls_array *array, int64_t first, int rows, doub
     }
 }
 
-/* Eight rows at a time fill whole cache lines of the tile. The last four columns may overlap those
- * before. */
+/* Four columns of a step's rows, which fill whole cache lines of the tile. */
+INLINE void transpose_step(bool single, const char *in, int64_t down, double *out, int64_t pitch) {
+    EACH (i, PIRLS_TILE_STEP / 4) {
+        quad values[4];
+        EACH (k, 4) {
+            const float *narrow = (const float *)in;
+            if (single)
+                values[k] = (quad){narrow[0], narrow[1], narrow[2], narrow[3]};
+            else
+                values[k] = QUAD(in);
+            in += down;
+            __asm__(""
+                    : "+r"(in)); /* or GCC keeps every row's address, and runs out of registers */
+        }
+        store_transposed(values, out + 4 * i, pitch);
+    }
+}
+
+/* The last four columns may overlap those before. */
 INLINE void transpose_as(bool single, const pirls_block *block, int64_t first, int rows,
                          double *out, int64_t pitch, pirls_ahead *ahead) {
-    const void *values = block->values.values;
-    int64_t leading = block->leading, last = block->width - 4;
-    for (int i = 0; i < rows; i += 8) {
-        if (i % PIRLS_TILE_STEP == 0) pirls_ahead_turn(ahead);
+    int64_t size = single ? sizeof(float) : sizeof(double);
+    int64_t down = block->leading * size, last = block->width - 4;
+    const char *in = (const char *)block->values.values + first * down;
+    pirls_ahead own = *ahead;
+    for (int i = 0; i < rows; i += PIRLS_TILE_STEP, in += PIRLS_TILE_STEP * down)
         for (int64_t next = 0; next < last + 4; next += 4) {
             int64_t j = next < last ? next : last;
-            EACH (half, 2) {
-                quad in[4];
-                EACH (k, 4) {
-                    int64_t at = (first + i + 4 * half + k) * leading + j;
-                    if (single) {
-                        const float *narrow = (const float *)values + at;
-                        in[k] = (quad){narrow[0], narrow[1], narrow[2], narrow[3]};
-                    } else {
-                        in[k] = QUAD((const double *)values + at);
-                    }
-                }
-                store_transposed(in, out + j * pitch + i + 4 * half, pitch);
-            }
+            pirls_ahead_turn(&own, 2);
+            transpose_step(single, in + j * size, down, out + j * pitch + i, pitch);
         }
-    }
+    *ahead = own;
 }
 
 static TARGET void transpose(const pirls_block *block, int64_t first, int rows, double *out,
