@@ -3,10 +3,13 @@
 import functools
 import subprocess
 import tempfile
+import time
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import statsmodels.api as sm
@@ -21,6 +24,9 @@ from timing import ACCURACY, Timing, median_seconds
 Floats: TypeAlias = NDArray[np.float64]
 
 TOLERANCES = [10.0**-k for k in range(2, 15)]
+LAYOUTS: dict[str, Literal["C", "F"]] = {"row-major": "C", "column-major": "F"}
+# Idle threads of OpenMP and of the BLAS spin, and can hold each other up.
+THREADS = {"all threads": None, "BLAS threads": {"openmp": 1}, "one thread": 1}
 
 
 def _gram(X: Any, weights: Floats) -> Floats:
@@ -31,107 +37,154 @@ def _gram(X: Any, weights: Floats) -> Floats:
 
 
 class Problem:
-    """A model whose first column is ones, with its optimum from Newton's method in NumPy.
+    """A model whose first column is ones, with its optimum from a Newton step in NumPy.
 
+    That step squares the error of `near`, so it shows any error there that matters.
     `family` is binomial (logit), poisson (log) or gamma (log). `frame` holds the other columns of
     a sparse `X` as numbers and categoricals.
     """
 
     def __init__(self, X: Any, y: Floats, family: str, near: Floats, frame: Any = None) -> None:
         self.X, self.y, self.family, self.frame = X, y, family, frame
-        self.coef = near
-        for _ in range(3):
-            eta = X @ self.coef
-            mu = special.expit(eta) if family == "binomial" else np.exp(eta)
-            score = y / mu - 1 if family == "gamma" else y - mu
-            weights = {"binomial": mu * (1 - mu), "poisson": mu, "gamma": score + 1}[family]
-            inverse = np.linalg.inv(_gram(X, weights))
-            self.coef = self.coef + inverse @ (X.T @ score)
+        eta = X @ near
+        mu = special.expit(eta) if family == "binomial" else np.exp(eta)
+        score = y / mu - 1 if family == "gamma" else y - mu
+        weights = {"binomial": mu * (1 - mu), "poisson": mu, "gamma": score + 1}[family]
+        inverse = np.linalg.inv(_gram(X, weights))
+        self.coef = near + inverse @ (X.T @ score)
         dispersion = np.mean(score**2) if family == "gamma" else 1
         self.scale = np.maximum(np.abs(self.coef), np.sqrt(dispersion * np.diag(inverse)))
 
     def error(self, coef: Floats) -> float:
         return float(np.max(np.abs(coef - self.coef) / self.scale))
 
-    def layouts(self, columns: slice = slice(None)) -> Iterator[tuple[str, Any]]:
-        yield "row-major", np.ascontiguousarray(self.X[:, columns])
-        yield "column-major", np.asfortranarray(self.X[:, columns])
+    def design(self, layout: str, first: int = 0) -> Any:
+        """The columns from `first` on."""
+        if self.frame is not None:
+            return self.frame
+        return np.asarray(self.X[:, first:], order=LAYOUTS[layout])
 
 
-# The ways to call a peer: a description, and a function from a tolerance to coefficients.
-Setups: TypeAlias = Iterator[tuple[str, Callable[[float], Floats]]]
+# From a tolerance to coefficients.
+Run: TypeAlias = Callable[[float], Floats]
 
 
-def _scikit_learn(problem: Problem) -> Setups:
+def _scikit_learn(problem: Problem, layout: str) -> Run:
     model = {
         "binomial": functools.partial(linear_model.LogisticRegression, C=np.inf),
         "poisson": functools.partial(linear_model.PoissonRegressor, alpha=0),
         "gamma": functools.partial(linear_model.GammaRegressor, alpha=0),
     }[problem.family]
-    for layout, X in problem.layouts(slice(1, None)):
+    X = problem.design(layout, 1)
 
-        def run(tolerance: float, X: Any = X) -> Floats:
-            with config_context(assume_finite=True):
-                fit = model(solver="newton-cholesky", tol=tolerance).fit(X, problem.y)
-            return np.append(fit.intercept_, fit.coef_)
+    def run(tolerance: float) -> Floats:
+        with config_context(assume_finite=True):
+            fit = model(solver="newton-cholesky", tol=tolerance).fit(X, problem.y)
+        return np.append(fit.intercept_, fit.coef_)
 
-        yield f"newton-cholesky, {layout}", run
+    return run
 
 
-def _glum(problem: Problem) -> Setups:
+def _glum(problem: Problem, layout: str) -> Run:
     options = {"family": problem.family, "alpha": 0, "solver": "irls-ls", "drop_first": True}
     options["max_iter"] = 30  # reached only at tolerances that its line search cannot meet
-    designs = (
-        problem.layouts(slice(1, None)) if problem.frame is None else [("frame", problem.frame)]
-    )
-    for layout, X in designs:
+    X = problem.design(layout, 1)
 
-        def run(tolerance: float, X: Any = X) -> Floats:
-            fit = GeneralizedLinearRegressor(gradient_tol=tolerance, **options).fit(X, problem.y)
-            return np.append(fit.intercept_, fit.coef_)
+    def run(tolerance: float) -> Floats:
+        fit = GeneralizedLinearRegressor(gradient_tol=tolerance, **options).fit(X, problem.y)
+        return np.append(fit.intercept_, fit.coef_)
 
-        yield f"irls-ls, {layout}", run
+    return run
 
 
-def _statsmodels(problem: Problem) -> Setups:
+def _statsmodels(problem: Problem, layout: str) -> Run:
     """Its discrete models, which are many times faster than its GLM, where there is one."""
-    for layout, X in problem.layouts():
+    X = problem.design(layout)
 
-        def run(tolerance: float, X: Any = X) -> Floats:
-            if problem.family == "gamma":
-                family = sm.families.Gamma(sm.families.links.Log())
-                return sm.GLM(problem.y, X, family, hasconst=True).fit(tol=tolerance).params
-            discrete = sm.Logit if problem.family == "binomial" else sm.Poisson
-            model = discrete(problem.y, X, check_rank=False, hasconst=True)
-            return model.fit(method="newton", tol=tolerance, disp=False).params
+    def run(tolerance: float) -> Floats:
+        if problem.family == "gamma":
+            family = sm.families.Gamma(sm.families.links.Log())
+            return sm.GLM(problem.y, X, family, hasconst=True).fit(tol=tolerance).params
+        discrete = sm.Logit if problem.family == "binomial" else sm.Poisson
+        model = discrete(problem.y, X, check_rank=False, hasconst=True)
+        return model.fit(method="newton", tol=tolerance, disp=False).params
 
-        yield f"{'GLM' if problem.family == 'gamma' else 'discrete, newton'}, {layout}", run
+    return run
 
 
-def _loosest(problem: Problem, run: Callable[[float], Floats]) -> tuple[float, float]:
-    """The loosest tolerance that is accurate enough, and its error.
+_RUNS = {"scikit-learn": _scikit_learn, "glum": _glum, "statsmodels": _statsmodels}
+PEERS = (*_RUNS, "R")
+
+
+@dataclass
+class Setup:
+    """The best way found to call a peer, and how long that took in the trial."""
+
+    peer: str
+    layout: str
+    threads: str
+    tolerance: float
+    seconds: float
+
+
+@contextmanager
+def _quietly(threads: str) -> Iterator[None]:
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(THREADS[threads]):
+        yield
+
+
+def _timed(run: Run, tolerance: float) -> tuple[float, Floats]:
+    start = time.perf_counter()
+    coef = run(tolerance)
+    return time.perf_counter() - start, coef
+
+
+def _loosest(problem: Problem, run: Run, tolerances: list[float]) -> tuple[float, float, float]:
+    """The loosest tolerance that is accurate enough, with its error and its time.
 
     A peer that never gets there has the loosest that comes within ten times its least error.
     """
-    errors = {}
-    for tolerance in TOLERANCES:
-        errors[tolerance] = problem.error(run(tolerance))
-        if errors[tolerance] <= ACCURACY:
-            return tolerance, errors[tolerance]
-    least = np.nanmin(list(errors.values()))
-    return next(pair for pair in errors.items() if pair[1] <= 10 * least)
+    tries = []
+    for tolerance in tolerances:
+        seconds, coef = _timed(run, tolerance)
+        tries.append((tolerance, problem.error(coef), seconds))
+        if tries[-1][1] <= ACCURACY:
+            return tries[-1]
+        if len(tries) > 2 and tries[-1][1] > tries[-2][1] / 2 and seconds > 2 * tries[-2][2]:
+            break  # much more work, and nothing to show for it
+    least = np.nanmin([error for _, error, _ in tries])
+    return next(each for each in tries if each[1] <= 10 * least)
 
 
-def _best_setup(name: str, setups: Setups, problem: Problem, runs: int) -> Timing:
-    timings = []
-    for setting, run in setups:
-        tolerance, error = _loosest(problem, run)
-        seconds = median_seconds(functools.partial(run, tolerance), runs)
-        timings.append(Timing(name, seconds, error, f"{setting}, tolerance {tolerance:g}"))
-    return min(timings, key=lambda timing: timing.seconds)
+def find_setup(peer: str, trial: Problem) -> Setup:
+    """Tries each layout with each way of using threads."""
+    layouts = list(LAYOUTS) if trial.frame is None else ["frame"]
+    runs = {layout: _RUNS[peer](trial, layout) for layout in layouts}
+    with _quietly("one thread"):
+        tolerance = _loosest(trial, runs[layouts[0]], TOLERANCES)[0]
+    setups = []
+    for threads in THREADS if trial.X.size > 10**5 else ["one thread"]:
+        for layout, run in runs.items():
+            with _quietly(threads):
+                setups.append(Setup(peer, layout, threads, tolerance, _timed(run, tolerance)[0]))
+    return min(setups, key=lambda setup: setup.seconds)
 
 
-def _r(problem: Problem, runs: int) -> Timing:
+def time_peer(setup: Setup, problem: Problem, runs: int | None) -> Timing:
+    """The median of `runs` timings. With none, the better of two, after a shorter search."""
+    run = _RUNS[setup.peer](problem, setup.layout)
+    tolerances = TOLERANCES if runs else [setup.tolerance * 100.0**-k for k in range(-1, 4)]
+    with _quietly(setup.threads):
+        tolerance, error, seconds = _loosest(problem, run, tolerances)
+        if runs:
+            seconds = median_seconds(functools.partial(run, tolerance), runs)
+        else:
+            seconds = min(seconds, _timed(run, tolerance)[0])
+    setting = f"{setup.layout}, {setup.threads}, tolerance {tolerance:g}"
+    return Timing(setup.peer, seconds, error, setting + ("" if runs else ", better of two"))
+
+
+def time_r(problem: Problem, runs: int) -> Timing:
     X = problem.X.toarray(order="F") if sparse.issparse(problem.X) else problem.X
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "problem")
@@ -142,15 +195,3 @@ def _r(problem: Problem, runs: int) -> Timing:
         command = ["Rscript", *map(str, [*arguments, runs, ACCURACY])]
         seconds, error, tolerance = map(float, subprocess.check_output(command).split())
     return Timing("R", seconds, error, f"glm.fit, tolerance {tolerance:g}")
-
-
-_SETUPS = {"scikit-learn": _scikit_learn, "glum": _glum, "statsmodels": _statsmodels}
-PEERS = (*_SETUPS, "R")
-
-
-def time_peer(name: str, problem: Problem, runs: int) -> Timing:
-    if name == "R":
-        return _r(problem, runs)
-    threads = 1 if problem.X.size < 10**5 else None  # more only slow a tiny fit down
-    with warnings.catch_warnings(action="ignore"), threadpool_limits(threads):
-        return _best_setup(name, _SETUPS[name](problem), problem, runs)

@@ -7,6 +7,7 @@ PyTorch tensors, which are read where they lie.
 import ctypes
 import functools
 import os
+from collections.abc import Callable
 from ctypes import POINTER, byref, c_char, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
 from dataclasses import dataclass
 from pathlib import Path
@@ -184,6 +185,19 @@ class Context(Handle):
         options = Options(ctypes.sizeof(Options), self.backend)
         arguments = self, data, family, byref(response), byref(options)
         return Fit.read(Handle("fit", "create", *arguments))
+
+    def prepare(self, data: Data, family: Handle, y: Any) -> Callable[[], None]:
+        """A function that makes that fit and discards it, with the least work done in Python."""
+        create, destroy, fit = getter("fit_create", c_int), getter("fit_destroy", None), c_void_p()
+        response, options = Response(array(y)), Options(ctypes.sizeof(Options), self.backend)
+        arguments = self, data, family, byref(response), byref(options), byref(fit), None
+
+        def run() -> None:
+            if create(*arguments):
+                raise RuntimeError("the fit failed")
+            destroy(fit)
+
+        return run
 
 
 class Many(Handle):

@@ -6,6 +6,8 @@ plain, sorted (by the response) or rare (a logistic model whose intercept is low
 are rare).
 """
 
+import copy
+import functools
 from typing import Any
 
 import numpy as np
@@ -24,15 +26,21 @@ def correlate(X: Any) -> None:
         X[:, j] = CORRELATION * X[:, j - 1] + (1 - CORRELATION**2) ** 0.5 * X[:, j]
 
 
-def dense(
-    rows: int, columns: int, model: str, variant: str = "plain"
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """A row-major design and its response."""
+@functools.lru_cache(maxsize=1)
+def _design(rows: int, columns: int) -> tuple[Any, Any, np.random.Generator]:
     rng = np.random.default_rng(0)
     X = rng.standard_normal((rows, columns))
     for first in range(0, rows, 4096):
         correlate(X[first : first + 4096])
-    eta = X @ rng.normal(0, columns**-0.5, columns)
+    return X, X @ rng.normal(0, columns**-0.5, columns), rng
+
+
+def dense(
+    rows: int, columns: int, model: str, variant: str = "plain"
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """A row-major design and its response. Successive calls of one size share the design."""
+    X, *rest = _design(rows, columns)
+    eta, rng = copy.deepcopy(rest)
     if variant == "rare":
         eta += optimize.brentq(lambda shift: special.expit(eta + shift).mean() - RARE, -30, 30)
     if model == "logistic":
