@@ -57,7 +57,7 @@ static bool is_small(const pirls_model *model, const pirls_newton *newton, const
     if (newton->decrement > target_decrement(model, newton)) return false;
     if (exact) return true;
     /* Other curvature leaves a part of the last step as error, which must be smaller still. */
-    pirls_newton finer = {.tolerance = fmax(1e-3 * newton->tolerance, 1e-10)};
+    pirls_newton finer = {.tolerance = fmax(PIRLS_INEXACT_PART * newton->tolerance, 1e-10)};
     double left = isfinite(newton->previous) ? fmin(1, newton->decrement / newton->previous) : 1;
     return newton->decrement * left <= fmax(newton->enough, target_decrement(model, &finer));
 }

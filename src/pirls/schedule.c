@@ -115,10 +115,11 @@ pirls_plan pirls_schedule_next(pirls_model *model, const pirls_outlook *outlook)
         !(model->contraction < SLOW))
         return PIRLS_PLAN_GRAM;
 
+    /* The last step of such a fit is on the old factor, and must leave almost nothing. */
+    bool ends_apart = outlook->wants_fisher && model->stage.weight != PIRLS_WEIGHT_FISHER;
+    if (ends_apart) target *= fmin(1, PIRLS_INEXACT_PART / model->contraction);
     if (gradient_pays(model, next, target, model->share)) return PIRLS_PLAN_GRADIENT;
-    if (!outlook->wants_fisher || model->stage.weight == PIRLS_WEIGHT_FISHER || next > target ||
-        outlook->plan == PIRLS_PLAN_LAST)
-        return PIRLS_PLAN_GRAM;
+    if (!ends_apart || next > target || outlook->plan == PIRLS_PLAN_LAST) return PIRLS_PLAN_GRAM;
     model->stage.weight = PIRLS_WEIGHT_FISHER;
     return PIRLS_PLAN_LAST;
 }

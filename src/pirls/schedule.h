@@ -11,6 +11,9 @@ typedef enum pirls_plan {
     PIRLS_PLAN_LAST /* a step on the old factor, and the Fisher Gram matrix for the covariance */
 } pirls_plan;
 
+/* The part of the tolerance that a last step on inexact curvature may leave as error. */
+#define PIRLS_INEXACT_PART 1e-3
+
 typedef struct pirls_outlook {
     double decrement, previous, target;
     pirls_plan plan; /* of the pass that gave `decrement` */
