@@ -58,7 +58,7 @@ TEST_IN(a_histogram_does_not_outlive_its_response, PART_CPU, 1) {
 /* A start guesses the intercept from a few rows, which miss row 1234. */
 TEST_IN(a_column_with_one_other_value_is_no_intercept, PART_CPU, 4) {
     bool spoiled = _i & 1, by_rows = _i & 2;
-    double *x = DOUBLES(2 * ROWS), *y = random_counts(3);
+    double *x = DOUBLES((int64_t)2 * ROWS), *y = random_counts(3);
     for (int i = 0; i < ROWS; i++) {
         x[by_rows ? 2 * i : i] = gsl_ran_gaussian(rng, 1);
         x[by_rows ? 2 * i + 1 : ROWS + i] = spoiled && i == 1234 ? 3 : 2;
