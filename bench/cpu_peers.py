@@ -52,6 +52,7 @@ class Problem:
         weights = {"binomial": mu * (1 - mu), "poisson": mu, "gamma": score + 1}[family]
         inverse = np.linalg.inv(_gram(X, weights))
         self.coef = near + inverse @ (X.T @ score)
+        self.curvature = float(weights.mean())
         dispersion = np.mean(score**2) if family == "gamma" else 1
         self.scale = np.maximum(np.abs(self.coef), np.sqrt(dispersion * np.diag(inverse)))
 
@@ -124,6 +125,7 @@ class Setup:
     layout: str
     threads: str
     tolerance: float
+    curvature: float
     seconds: float
 
 
@@ -166,14 +168,17 @@ def find_setup(peer: str, trial: Problem) -> Setup:
     for threads in THREADS if trial.X.size > 10**5 else ["one thread"]:
         for layout, run in runs.items():
             with _quietly(threads):
-                setups.append(Setup(peer, layout, threads, tolerance, _timed(run, tolerance)[0]))
+                seconds = _timed(run, tolerance)[0]
+            setups.append(Setup(peer, layout, threads, tolerance, trial.curvature, seconds))
     return min(setups, key=lambda setup: setup.seconds)
 
 
 def time_peer(setup: Setup, problem: Problem, runs: int | None) -> Timing:
     """The median of `runs` timings. With none, the better of two, after a shorter search."""
     run = _RUNS[setup.peer](problem, setup.layout)
-    tolerances = TOLERANCES if runs else [setup.tolerance * 100.0**-k for k in range(-1, 4)]
+    # Tolerances bound the gradient, which rare events make small.
+    guess = setup.tolerance * 10.0 ** round(np.log10(problem.curvature / setup.curvature))
+    tolerances = TOLERANCES if runs else [guess * 100.0**-k for k in range(-1, 4)]
     with _quietly(setup.threads):
         tolerance, error, seconds = _loosest(problem, run, tolerances)
         if runs:
