@@ -19,6 +19,7 @@ from timing import Result, Timing, median_seconds, speed_up
 
 ROWS, COLUMNS, EFFECTS, TARGET = 100_000, 256, 32, 2
 ROUNDING = 1e-15  # of an objective
+LAMBDAS = 72  # where glmnet ends its path on this workload
 
 
 def workload(rows: int) -> tuple[Floats, Floats]:
@@ -79,7 +80,7 @@ def results(arguments: argparse.Namespace) -> Iterator[Result]:
 
 def main() -> int:
     parser = parser_for("path", __doc__)
-    parser.add_argument("--lambdas", type=int, default=100, help="how many, under --no-peer")
+    parser.add_argument("--lambdas", type=int, default=LAMBDAS, help="under --no-peer")
     arguments = parser.parse_args()
     return publish(results(arguments), arguments)
 
