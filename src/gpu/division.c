@@ -15,7 +15,7 @@ enum { LEAST_ROWS = 1024, PERIOD = 256 * PIRLS_GPU_RUN };
  * a device that has not been started. */
 static const double SMALL = 0x1p26, SLOT = 0x1p29, SCRATCH = 0x1p31, UNSEEN = 8e10;
 /* Bytes a second from the host. */
-static const double STREAM = 3e10;
+static const double STREAM = 3.5e10;
 
 static double square_bytes(const pirls_data *data) {
     return sizeof(double) * (double)data->columns * (double)data->columns;

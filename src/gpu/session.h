@@ -106,9 +106,10 @@ typedef struct pirls_gpu_move {
     size_t bytes, lines, device_pitch, host_pitch;
 } pirls_gpu_move;
 
-/* Large copies go through pinned memory on several threads. */
+/* Large copies go through pinned memory on several threads. Sessions that share a `bus`, which may
+ * be NULL, take turns at that, each starting while the last bytes of the other arrive. */
 pirls_status pirls_gpu_upload_moves(pirls_gpu *gpu, const pirls_gpu_move *moves, int64_t count,
-                                    pirls_error *error);
+                                    pthread_mutex_t *bus, pirls_error *error);
 pirls_status pirls_gpu_upload_lines(pirls_gpu *gpu, void *device, size_t device_pitch,
                                     const void *host, size_t host_pitch, size_t bytes, size_t lines,
                                     pirls_error *error);

@@ -147,9 +147,7 @@ pirls_status pirls_gpu_stream(pirls_gpu_division *division, const pirls_gpu_segm
     }
     if (fill.failed) return PIRLS_FAIL_MEMORY(error);
     pthread_mutex_t *bus = &lane[-(segment->lane % PIRLS_GPU_LANES)].bus;
-    pthread_mutex_lock(bus);
-    pirls_status status = pirls_gpu_upload_moves(out->gpu, lane->moves.memory, fill.count, error);
-    pthread_mutex_unlock(bus);
-    if (status == PIRLS_OK && with_design) lane->loaded = form;
-    return status;
+    PIRLS_TRY(pirls_gpu_upload_moves(out->gpu, lane->moves.memory, fill.count, bus, error));
+    if (with_design) lane->loaded = form;
+    return PIRLS_OK;
 }

@@ -26,7 +26,7 @@ typedef struct lane {
 
 typedef struct pirls_gpu_staging {
     pirls_pool *pool;
-    int threads;
+    int threads, furnished;
     lane lanes[MAX_LANES];
 } staging;
 
@@ -95,10 +95,6 @@ static unsigned feed(const upload *job, const lane *own) {
             result = send_piece(driver, joined(*move), piece - before,
                                 (char *)own->slots + turn * SLOT_BYTES, own->streams[turn]);
     }
-    for (int turn = 0; turn < 2; turn++) {
-        unsigned waited = driver->cuStreamSynchronize(own->streams[turn]);
-        if (!result) result = waited;
-    }
     return result;
 }
 
@@ -125,8 +121,8 @@ static pirls_status furnish_lane(const pirls_gpu_device *device, lane *fresh, pi
     return pirls_gpu_alloc_pinned(device, (size_t)2 * SLOT_BYTES, &fresh->slots, error);
 }
 
-/* Readies as many lanes as suit `total` bytes. */
-static pirls_status furnish(pirls_gpu *gpu, size_t total, int *lanes, pirls_error *error) {
+/* Readies as many lanes as `total` bytes are worth. */
+static pirls_status furnish(pirls_gpu *gpu, size_t total, pirls_error *error) {
     if (!gpu->staging) gpu->staging = pirls_alloc_zeros(1, sizeof(staging));
     staging *stage = gpu->staging;
     if (stage && !stage->pool) {
@@ -135,8 +131,9 @@ static pirls_status furnish(pirls_gpu *gpu, size_t total, int *lanes, pirls_erro
             gpu->context->threads ? (int)gpu->context->threads : pirls_threads_default();
     }
     if (!stage || !stage->pool) return PIRLS_FAIL_MEMORY(error);
-    *lanes = (int)least(least(total / LANE_BYTES + 1, MAX_LANES), stage->threads);
-    for (int k = 0; k < *lanes; k++) PIRLS_TRY(furnish_lane(gpu->device, &stage->lanes[k], error));
+    int lanes = (int)least(least(total / LANE_BYTES + 1, MAX_LANES), stage->threads);
+    for (; stage->furnished < lanes; stage->furnished++)
+        PIRLS_TRY(furnish_lane(gpu->device, &stage->lanes[stage->furnished], error));
     return PIRLS_OK;
 }
 
@@ -153,10 +150,9 @@ void pirls_gpu_staging_destroy(pirls_gpu *gpu, bool live) {
     pirls_free(stage);
 }
 
-static pirls_status upload_staged(upload job, size_t total, size_t pieces, pirls_error *error) {
+/* Returns while the last pieces are on their way. */
+static pirls_status send_pieces(upload job, size_t pieces, int lanes, pirls_error *error) {
     pirls_gpu *gpu = job.gpu;
-    int lanes = 0;
-    PIRLS_TRY(furnish(gpu, total, &lanes, error));
     atomic_size_t next;
     atomic_uint result = 0;
     job.next = &next;
@@ -174,13 +170,31 @@ static pirls_status upload_staged(upload job, size_t total, size_t pieces, pirls
     return PIRLS_OK;
 }
 
+static pirls_status upload_staged(upload job, size_t total, size_t pieces, pthread_mutex_t *bus,
+                                  pirls_error *error) {
+    pirls_gpu *gpu = job.gpu;
+    PIRLS_TRY(furnish(gpu, total, error));
+    int lanes = (int)least(gpu->staging->furnished, pieces);
+    if (bus) pthread_mutex_lock(bus);
+    pirls_status status = send_pieces(job, pieces, lanes, error);
+    if (bus) pthread_mutex_unlock(bus);
+    unsigned result = 0;
+    for (int k = 0; k < 2 * lanes; k++) {
+        unsigned waited =
+            gpu->device->driver->cuStreamSynchronize(gpu->staging->lanes[k / 2].streams[k % 2]);
+        if (!result) result = waited;
+    }
+    PIRLS_TRY(status);
+    return pirls_gpu_check(gpu->device, result, "receiving data", error);
+}
+
 static pirls_status finish(pirls_gpu *gpu, unsigned result, const char *doing, pirls_error *error) {
     if (!result) result = gpu->device->driver->cuStreamSynchronize(gpu->stream);
     return pirls_gpu_check(gpu->device, result, doing, error);
 }
 
 pirls_status pirls_gpu_upload_moves(pirls_gpu *gpu, const pirls_gpu_move *moves, int64_t count,
-                                    pirls_error *error) {
+                                    pthread_mutex_t *bus, pirls_error *error) {
     PIRLS_TRY(pirls_gpu_flush(gpu, error));
     size_t total = 0, pieces = 0;
     for (int64_t k = 0; k < count; k++) {
@@ -189,7 +203,7 @@ pirls_status pirls_gpu_upload_moves(pirls_gpu *gpu, const pirls_gpu_move *moves,
     }
     if (total == 0) return PIRLS_OK;
     if (total >= LANE_BYTES || count > 1 || joined(*moves).lines > 1)
-        return upload_staged((upload){.gpu = gpu, .moves = moves}, total, pieces, error);
+        return upload_staged((upload){.gpu = gpu, .moves = moves}, total, pieces, bus, error);
     return finish(gpu,
                   gpu->device->driver->cuMemcpyHtoDAsync((uintptr_t)moves->device, moves->host,
                                                          total, gpu->stream),
@@ -200,7 +214,7 @@ pirls_status pirls_gpu_upload_lines(pirls_gpu *gpu, void *device, size_t device_
                                     const void *host, size_t host_pitch, size_t bytes, size_t lines,
                                     pirls_error *error) {
     const pirls_gpu_move move = {device, host, bytes, lines, device_pitch, host_pitch};
-    return pirls_gpu_upload_moves(gpu, &move, 1, error);
+    return pirls_gpu_upload_moves(gpu, &move, 1, NULL, error);
 }
 
 pirls_status pirls_gpu_upload(pirls_gpu *gpu, void *device, const void *host, size_t bytes,
