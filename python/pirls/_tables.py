@@ -49,13 +49,21 @@ def _from_polars(column: Any) -> Any:
     return column.to_numpy()
 
 
-def as_series(values: Any) -> pd.Series:
+def _from_arrow(column: Any) -> Any:
+    from pyarrow import types
+
+    if types.is_floating(column.type) or types.is_integer(column.type):
+        return column.to_numpy(zero_copy_only=False)  # several times faster than to_pandas
+    return column.to_pandas().array
+
+
+def as_series(values: Any, name: Hashable = None) -> pd.Series:
     if isinstance(values, pd.Series):
         return values
     library, _ = _kind(values)
-    if library == "pyarrow":
-        return values.to_pandas()
-    return pd.Series(_from_polars(values) if library == "polars" else values, copy=False)
+    if library in ("polars", "pyarrow"):
+        values = _from_polars(values) if library == "polars" else _from_arrow(values)
+    return pd.Series(values, name=name, copy=False)
 
 
 class Table(Mapping[Hashable, pd.Series]):
@@ -102,7 +110,7 @@ class Table(Mapping[Hashable, pd.Series]):
             raise KeyError(name)
         if len(self._names) < len(self.names) and self.names.count(name) > 1:
             raise ArgumentError("several columns have this name. Fix: rename them.", column=name)
-        return as_series(self._frame[name])
+        return as_series(self._frame[name], name)
 
 
 def _from_mapping(columns: Mapping[Hashable, Any]) -> pd.DataFrame:

@@ -18,6 +18,8 @@ from pirls._tables import as_series, code_type, factorize, is_categorical, is_se
 Mask: TypeAlias = NDArray[np.bool_]
 Selection: TypeAlias = Mask | slice | list[int]
 
+_PLAIN = FactorValues(()).__formulaic_metadata__
+
 
 @dataclass
 class Numbers:
@@ -142,11 +144,9 @@ def _columns_of(value: Any, names: Any) -> Mapping[Any, Any] | None:
 
 def classify(value: Any, name: str, rows: int, as_factor: bool | None = None) -> Values:
     """The values of a column or an expression. `as_factor` is what an earlier fit took it for."""
-    metadata = (
-        value if isinstance(value, FactorValues) else FactorValues(())
-    ).__formulaic_metadata__
+    metadata = _PLAIN
     if isinstance(value, FactorValues):
-        value = value.__wrapped__
+        metadata, value = value.__formulaic_metadata__, value.__wrapped__
     if metadata.encoder is not None:
         raise FormulaError(
             "it has an encoder of its own, which pirls cannot turn into codes. "
