@@ -44,6 +44,12 @@ def _reading() -> Iterator[None]:
         ) from error
 
 
+def _as_meant(field: Any) -> Any:
+    """The levels of Polars's Categorical are sorted, whatever the order of its dictionary."""
+    from_polars = any(key.startswith(b"_PL_CATEGORICAL") for key in field.metadata or ())
+    return field.with_type(getattr(field.type, "value_type", field.type)) if from_polars else field
+
+
 def _read(fragment: Any, schema: Any, rows: int) -> Iterator[Any]:
     """One file, on demand. pyarrow's scans run far ahead of a slow reader, whatever is asked."""
     import pyarrow
@@ -78,7 +84,10 @@ class Dataset:
             raise ImportError("Parquet files need pyarrow. Fix: pip install pyarrow") from error
         if not isinstance(source, pyarrow.dataset.Dataset):
             with _reading():
-                source = pyarrow.dataset.dataset(os.path.abspath(source), partitioning="hive")
+                path = os.path.abspath(os.path.expanduser(source))
+                source = pyarrow.dataset.dataset(path, partitioning="hive")
+                if not source.files:
+                    raise FileNotFoundError(f"{path} holds no files")
         self._dataset = source
         # pandas writes an index without a name as such a column.
         self.names = [name for name in source.schema.names if not name.startswith("__index_level_")]
@@ -97,8 +106,9 @@ class Dataset:
                 yield from dataset.to_batches(
                     columns=columns, batch_size=rows, batch_readahead=0, fragment_readahead=0
                 )
+            schema = pyarrow.schema(_as_meant(dataset.schema.field(name)) for name in columns)
             for file in files or ():
-                yield from _read(file, pyarrow.schema(map(dataset.schema.field, columns)), rows)
+                yield from _read(file, schema, rows)
 
     def tables(self, columns: Sequence[Hashable], rows: int) -> Iterator[Table]:
         """Batches of at most `rows` rows. Small files and row groups are joined."""

@@ -79,7 +79,7 @@ class Table(Mapping[Hashable, pd.Series]):
         if not is_frame(frame):
             raise ArgumentError(
                 f"the data is a {type(frame).__name__}. Fix: pass a pandas or Polars data frame, "
-                "an Arrow table or a dict of columns."
+                "an Arrow table, a dict of columns, a path to Parquet files or a pyarrow data set."
             )
         if isinstance(frame, Mapping):
             frame = _from_mapping(frame)

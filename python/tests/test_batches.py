@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
@@ -127,6 +128,13 @@ def test_files_whose_columns_differ_take_the_first_one_s_schema(frame, tmp_path)
     assert_equal_fits(fit, pirls.glm("y ~ x + a", frame.assign(x=frame.x[:300])))
 
 
+def test_the_levels_of_a_file_from_polars(frame, tmp_path):
+    kinds = {"b": pl.Categorical, "c": pl.Enum(["q", "p"])}
+    data = pl.from_pandas(frame[["y", "b", "c"]]).sort("b", descending=True).cast(kinds)
+    data.write_parquet(tmp_path / "data")
+    assert_equal_fits(pirls.glm("y ~ .", tmp_path, batch_rows=70), pirls.glm("y ~ .", data))
+
+
 def test_errors_and_warnings_name_the_row_in_the_data_set(folder):
     with pytest.raises(pirls.DataError, match=r"^row 301, column 'k'"):
         pirls.fit(ds.dataset(folder).to_table(["y", "k"]), "y")
@@ -198,7 +206,8 @@ def test_a_file_that_changes_during_the_fit(folder, spoil):
 
 def test_paths_to_no_data(table, tmp_path):
     (tmp_path / "text").write_text("y,x\n1,2\n")
-    for name in ("absent", "text"):
+    (tmp_path / "bare").mkdir()
+    for name in ("absent", "text", "bare"):
         with pytest.raises(pirls.SourceError, match=name):
             pirls.glm("y ~ x", tmp_path / name)
     pq.write_table(table[:0], tmp_path / "empty")
