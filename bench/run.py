@@ -30,6 +30,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("backends", nargs="+", choices=list(SUITES))
     parser.add_argument("--runs", default="5", help="timings to take the median of")
+    parser.add_argument("--quick", action="store_true", help="time fewer of cpu.py's peers")
     parser.add_argument("--json", type=Path, default=Path("build/bench.json"))
     options = parser.parse_args()
 
@@ -41,6 +42,7 @@ def main() -> int:
                 print(f"== {name}.py on the {backend.upper()}", flush=True)
                 script, part = Path(__file__).with_name(f"{name}.py"), Path(folder, backend + name)
                 settings = [*arguments, "--runs", options.runs, "--json", str(part)]
+                settings += ["--quick"] if options.quick and name == "cpu" else []
                 failed |= subprocess.call([sys.executable, str(script), *settings]) != 0
                 if part.exists():
                     report[f"{backend}/{name}"] = json.loads(part.read_text())
