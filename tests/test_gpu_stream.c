@@ -192,6 +192,38 @@ GPU_TEST(few_rows_or_a_device_array_need_one_device) {
     assert_same_fit(make_fit(data, s.family, response, NULL), whole, 0);
 }
 
+GPU_TEST(separated_rows_are_reweighted_in_every_segment) {
+    sample s = sample_draw(sample_pair("poisson", "log"), 12000, 3);
+    for (int64_t i = 0; i < s.n; i++) s.y[i] *= 1 - (s.x[2 * s.n + i] = i % 1000 == 0);
+    pirls_fit *whole = sample_fit(&s, NULL);
+    ASSERT_OUTCOME(whole, "separation");
+    pirls_data *data = make_dense(s.x, s.n, s.p);
+    lay_out(context, data, layouts[2]);
+    pirls_fit *divided = make_fit(data, s.family, sample_response(&s), NULL);
+    ASSERT_OUTCOME(divided, "separation");
+    for (int j = 0; j < 2; j++)
+        ASSERT_NEAR(pirls_fit_coef(divided)[j], pirls_fit_coef(whole)[j], 1e-10);
+}
+
+GPU_TEST(two_cards_give_the_bits_of_two_shares_of_one) {
+    const pirls_gpu_device *second = NULL;
+    if (pirls_gpu_device_get(1, &second, NULL) != PIRLS_OK) {
+        skip("there is only one device");
+        return;
+    }
+    mix mix = make_mix(20000, "1 V4 F5");
+    pirls_family *family = make_family("binomial", NULL);
+    pirls_response response = draw_response(&mix, true);
+    lay_out(context, mix.data, layouts[2]);
+    int64_t half = context->device_memory / 2;
+    ASSERT_OK(pirls_context_set_device_memory(context, 2 * half, &error));
+    pirls_fit *one = make_fit(mix.data, family, response, NULL);
+    ASSERT_OK(pirls_context_set_devices(context, (int64_t[]){0, 1}, 2, &error));
+    ASSERT_OK(pirls_context_set_device_memory(context, half, &error));
+    assert_same_fit(make_fit(mix.data, family, response, NULL), one, 0);
+    ck_assert(assert_divided(mix.data, layouts[2])->lanes[PIRLS_GPU_LANES].device == second);
+}
+
 GPU_TEST(a_design_past_what_is_free_is_streamed) {
     enum { LEFT = 96 << 20 };
     if (!getenv("PIRLS_TEST_HUGE")) {
