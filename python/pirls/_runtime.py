@@ -82,7 +82,7 @@ def default_device() -> int:
 
 def serial_context() -> _core.Context:
     """A context of the caller's own, with one thread."""
-    return _Pool(_pool.settings._replace(threads=1)).create(default_device())
+    return _Pool(_pool.settings._replace(threads=1)).create(_pool.devices)
 
 
 class Lease:
