@@ -207,12 +207,14 @@ class Bench:
             dense = partial(self.dense, size=size)
             for model in FAMILIES:
                 table[f"{size}-{model}"] = partial(dense, model=model, variant="plain")
-            for variant in ("sorted", "rare") if size != "1000x10" else ():
-                table[f"{size}-{variant}"] = partial(dense, model="logistic", variant=variant)
         table["flights-141"] = partial(self.flights, period="month")
         table["flights-494"] = partial(self.flights, period="date")
         table |= {f"custom-{model}": partial(self.custom, model=model) for model in FAMILIES}
-        return table | {"scaling-rows": self.rows, "scaling-threads": self.threads}
+        table |= {"scaling-rows": self.rows, "scaling-threads": self.threads}
+        for size in [size for size in DENSE if size != "1000x10"]:
+            dense = partial(self.dense, size=size, model="logistic")
+            table |= {f"{size}-{kind}": partial(dense, variant=kind) for kind in ("sorted", "rare")}
+        return table
 
 
 def resident_bytes(key: str) -> int:
