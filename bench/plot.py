@@ -1,4 +1,4 @@
-"""Draws pirls's speed-up over the fastest peer, and its target, from the files that run.py writes."""
+"""Draws the speed-up over the fastest peer, and its target, from the files that run.py writes."""
 
 import argparse
 import json

@@ -43,6 +43,7 @@ static route route_on(const pirls_model *model, const pirls_cost *cost, double s
                    price > 1.2 && !model->bounds};
 }
 
+/* NOLINTBEGIN(misc-no-recursion): each level spends a Gram matrix of a budget of ten */
 static double after_gram(const route *r, double length, double budget);
 
 /* The least cost from a point `length` from the optimum, on a factor with this `contraction`, or
@@ -68,6 +69,8 @@ static double after_gram(const route *r, double length, double budget) {
     double left = fmin(SLOW, r->drift * length);
     return cheapest(r, left * length, 1.5 * left, budget, &unused);
 }
+
+/* NOLINTEND(misc-no-recursion) */
 
 static double cost_to_finish(const route *r, double length, double contraction, bool *reuse) {
     return cheapest(r, length, contraction, 10 * r->price, reuse);
