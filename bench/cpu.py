@@ -9,6 +9,7 @@ import fnmatch
 import os
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -23,7 +24,7 @@ import flights
 import native
 import pirls
 import workloads
-from cpu_peers import LAYOUTS, PEERS, Problem, Setup, find_setup, time_peer, time_r
+from cpu_peers import LAYOUTS, PEERS, Floats, Problem, Setup, find_setup, time_peer, time_r
 from timing import Result, Timing, median_seconds, read_field, save, slow_down, speed_up
 
 SECONDS = attrgetter("seconds")
@@ -86,7 +87,13 @@ class Bench:
     def time(
         self, name: str, problem: Problem, fit: Callable[[], pirls.Fit], note: str = ""
     ) -> Timing:
-        seconds, result = median_seconds(lambda: fit().se, self.runs), fit()
+        latest: deque[pirls.Fit] = deque(maxlen=1)
+
+        def run() -> Floats:
+            latest.append(fit())
+            return latest[0].se
+
+        seconds, result = median_seconds(run, self.runs), latest[0]
         return Timing(name, seconds, problem.error(result.coef), f"{result.passes} passes{note}")
 
     def time_in_turns(self, fits: dict[str, tuple[Problem, pirls.Family]]) -> list[Timing]:

@@ -1,4 +1,4 @@
-"""The CPU benchmark's peers, each at its best, held to the accuracy that pirls is."""
+"""The CPU benchmark's peers, each at its best, held to about the accuracy that pirls is."""
 
 import functools
 import subprocess
@@ -24,6 +24,7 @@ from timing import ACCURACY, Timing, median_seconds
 Floats: TypeAlias = NDArray[np.float64]
 
 TOLERANCES = [10.0**-k for k in range(2, 15)]
+PEER_ACCURACY = 10 * ACCURACY  # so that a near miss does not cost a peer another iteration
 LAYOUTS: dict[str, Literal["C", "F"]] = {"row-major": "C", "column-major": "F"}
 # Idle threads of OpenMP and of the BLAS spin, and can hold each other up.
 THREADS = {"all threads": None, "BLAS threads": {"openmp": 1}, "one thread": 1}
@@ -150,7 +151,7 @@ def _loosest(problem: Problem, run: Run, tolerances: list[float]) -> tuple[float
     for tolerance in tolerances:
         seconds, coef = _timed(run, tolerance)
         tries.append((tolerance, problem.error(coef), seconds))
-        if tries[-1][1] <= ACCURACY:
+        if tries[-1][1] <= PEER_ACCURACY:
             return tries[-1]
         if len(tries) > 2 and tries[-1][1] > tries[-2][1] / 2 and seconds > 2 * tries[-2][2]:
             break  # much more work, and nothing to show for it
@@ -178,7 +179,7 @@ def time_peer(setup: Setup, problem: Problem, runs: int | None) -> Timing:
     run = _RUNS[setup.peer](problem, setup.layout)
     # Tolerances bound the gradient, which rare events make small.
     guess = setup.tolerance * 10.0 ** round(np.log10(problem.curvature / setup.curvature))
-    tolerances = TOLERANCES if runs else [guess * 100.0**-k for k in range(-1, 4)]
+    tolerances = TOLERANCES if runs else [10 * guess / 100**k for k in range(5)]
     with _quietly(setup.threads):
         tolerance, error, seconds = _loosest(problem, run, tolerances)
         if runs:
@@ -197,6 +198,6 @@ def time_r(problem: Problem, runs: int) -> Timing:
             for array in (X.ravel(order="F"), problem.y, problem.coef, problem.scale):
                 array.tofile(file)
         arguments = [Path(__file__).with_name("cpu_peer.R"), path, *X.shape, problem.family]
-        command = ["Rscript", *map(str, [*arguments, runs, ACCURACY])]
+        command = ["Rscript", *map(str, [*arguments, runs, PEER_ACCURACY])]
         seconds, error, tolerance = map(float, subprocess.check_output(command).split())
     return Timing("R", seconds, error, f"glm.fit, tolerance {tolerance:g}")
