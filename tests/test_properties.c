@@ -11,7 +11,8 @@ static int seeds(void) {
 
 /* The first few are those that once showed a fault. */
 static trial draw(int index) {
-    static const int found[] = {163, 534, 880, 1314, 1322, 2057, 2478, 3606, 3898, 4396, 6197};
+    static const int found[] = {163,  534,  880,  1314, 1322, 1565,  2057,
+                                2478, 3606, 3898, 4396, 6197, 11397, 19910};
     int count = sizeof found / sizeof *found;
     return trial_draw(index < count ? found[index] : index);
 }
@@ -48,9 +49,12 @@ static void assert_equivalent(const trial *t, const pirls_fit *fit, const pirls_
         double by = scale ? scale[j] : 1;
         double coef = by * pirls_fit_coef(fit)[j], se = by * rescale * pirls_fit_se(fit)[j];
         double its_coef = pirls_fit_coef(expected)[j], its_se = pirls_fit_se(expected)[j];
+        /* Where the objective is all but flat, the last step is short only in standard errors, and
+         * still changes the weights. */
+        bool flat = its_se > 1e4 * fabs(its_coef);
         ck_assert_msg(isnan(coef) == isnan(its_coef) &&
                           !(fabs(coef - its_coef) > fmax(1e-6 * fabs(its_coef), errors * its_se)) &&
-                          !(fabs(se - its_se) > fmax(1e-4, errors) * its_se),
+                          !(fabs(se - its_se) > fmax(flat ? 1e-2 : 1e-4, errors) * its_se),
                       "%s: column %d is %.12g (%.8g), not %.12g (%.8g)", t->label, (int)j, coef, se,
                       its_coef, its_se);
     }

@@ -170,6 +170,11 @@ pirls_status pirls_model_whiten(pirls_model *model, const bool *apart) {
     for (size_t j = 0; j < (size_t)p; j++)
         if (model->factor.scale[j] == 0 && (!model->dropped[j] || (apart && apart[j])))
             root[j * p + j] = 1;
+    for (size_t j = 0; apart && j < (size_t)p; j++)
+        for (size_t k = 0; apart[j] && k < j; k++)
+            if (model->factor.scale[k] != 0)
+                pirls_axpy((int)k + 1, -pirls_dot((int)k + 1, root + k * p, model->gram + j * p),
+                           root + k * p, root + j * p);
     if (model->transform) pirls_dtrmm(p, p, root, p, model->transform_memory, p);
     model->transform = model->transform_memory;
     model->contraction = 1;

@@ -87,7 +87,8 @@ void pirls_model_times(const pirls_model *model, const double *v, double *out);
 double pirls_model_log_det(const pirls_model *model);
 void pirls_model_root(const pirls_model *model, double *root);
 /* Replaces the transform by one that whitens the latest Gram matrix. The columns `apart`, which may
- * be NULL, stay as they are and join no other. Evaluate again after it. */
+ * be NULL, keep their coefficients: each only loses its part along the others before it. Evaluate
+ * again after it. */
 pirls_status pirls_model_whiten(pirls_model *model, const bool *apart);
 /* Sets the step from the factor and the gradient, and returns the fall it predicts. */
 double pirls_model_solve(pirls_model *model);

@@ -91,14 +91,15 @@ static pirls_status judge(pirls_model *model, pirls_newton *newton, const histor
     if (newton->watch >= 0 && (small || (watched && past->slow > 0 && past->slow % 3 == 0)))
         PIRLS_TRY(is_moving(model, past, &moving));
     /* Rows can also be so far out that they no longer steer the step. */
-    bool far_out =
-        past->singular || model->sums.flags & (PIRLS_FLAG_ETA_CLAMPED | PIRLS_FLAG_MU_FLOORED);
+    bool saturated = model->sums.flags & (PIRLS_FLAG_ETA_CLAMPED | PIRLS_FLAG_MU_FLOORED);
+    bool far_out = past->singular || saturated;
     newton->ending = PIRLS_END_LIMIT;
     if (newton->watch > 0 && ((moving && watched) || (small && far_out))) {
         if (small && !moving) newton->watch = 0;
         newton->ending = PIRLS_END_DIVERGING;
     } else if (small && past->singular && newton->watch == 0 && model->run->traits->has_fisher &&
-               !model->bounds) { /* NOLINT(bugprone-branch-clone): the order matters */
+               (!model->bounds ||
+                saturated)) { /* NOLINT(bugprone-branch-clone): the order matters */
         /* Weights have underflowed: a plateau, not an optimum. */
         newton->ending = PIRLS_END_STALLED;
     } else if (small && !moving) {
@@ -115,9 +116,10 @@ static pirls_status judge(pirls_model *model, pirls_newton *newton, const histor
 /* Where weights have all but vanished, a transform can resolve a step so long that its terms cancel
  * on the other rows only to worse than it would gain. */
 static bool step_is_rounding(pirls_model *model) {
-    if (!model->transform || model->stage.barrier > 0) return false;
+    if (!model->transform) return false;
     double decrement = pirls_model_solve(model);
-    return pirls_model_rounding(model, model->step) > 1e-3 * sqrt(decrement);
+    double part = model->stage.barrier > 0 ? 1 : 1e-3; /* rows on the edge weigh far more */
+    return pirls_model_rounding(model, model->step) > part * sqrt(decrement);
 }
 
 static void remember(history *past, const pirls_newton *newton, bool fell) {

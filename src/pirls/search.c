@@ -3,7 +3,7 @@
 #include "pirls/algebra.h"
 #include "pirls/bounds.h"
 
-enum { MAX_LADDERS = 6 };
+enum { MAX_LADDERS = 6, MAX_BISECTIONS = 8 };
 
 /* A rise in the objective that rounding may explain: of the sum, of eta, and of a row's deviance,
  * which can be a difference of terms as large as its weight. */
@@ -66,6 +66,22 @@ static bool is_usable(const pirls_model *model, double decrement) {
     return model->finite && slope_now(model) >= -100 * decrement;
 }
 
+/* Finds where the slope vanishes, after a whole step that left it at `slope`, and is evaluated
+ * there. The secant finds that on a parabola, but before a wall it falls far short. */
+static pirls_status follow_slope(pirls_model *model, double decrement, double slope,
+                                 double *length) {
+    double low = decrement / (decrement - slope), high = 1;
+    PIRLS_TRY(try_length(model, *length = low, true));
+    if (low > 0.1 || (model->finite && slope_now(model) < 0.9 * decrement)) return PIRLS_OK;
+    for (int k = 0; k < MAX_BISECTIONS; k++) {
+        PIRLS_TRY(try_length(model, *length = sqrt(low * high), true));
+        bool past = !model->finite || slope_now(model) < -0.5 * decrement;
+        if (!past && slope_now(model) < 0.9 * decrement) return PIRLS_OK;
+        *(past ? &high : &low) = *length;
+    }
+    return *length == low ? PIRLS_OK : try_length(model, *length = low, true);
+}
+
 pirls_status pirls_search_line(pirls_model *model, double decrement, bool gram,
                                pirls_search *search) {
     double objective = model->objective, allowed = slack(model), movement = 0;
@@ -73,9 +89,11 @@ pirls_status pirls_search_line(pirls_model *model, double decrement, bool gram,
     *search = (pirls_search){1, model->sums.flags & PIRLS_FLAG_OUTSIDE_DOMAIN};
     double fall = objective - model->objective, slope = slope_now(model);
     /* Near the optimum the objective is too coarse to compare, but its slope is not. */
-    bool blurred = model->finite && fall >= -allowed && decrement <= 10 * allowed;
+    bool overshot = slope < -0.5 * decrement;
+    bool blurred = model->finite && (fall >= -allowed || overshot) && decrement <= 10 * allowed;
     if (blurred) {
-        if (slope < -0.5 * decrement) search->length = decrement / (decrement - slope);
+        if (overshot) PIRLS_TRY(follow_slope(model, decrement, slope, &search->length));
+        if (!model->finite) search->length = 0;
     } else if (!is_usable(model, decrement) || fall < 0.1 * decrement) {
         PIRLS_TRY(shorten(model, objective, decrement, &search->length));
     } else if (slope > 0.7 * decrement && !model->bounds) { /* the curvature was overstated */
@@ -84,9 +102,9 @@ pirls_status pirls_search_line(pirls_model *model, double decrement, bool gram,
     }
 
     /* The ladder sees only the deviance, which can be finite where the weights are not. */
-    for (int tries = 0; search->length != 1 && search->length > 0; tries++) {
+    for (int tries = 0; !blurred && search->length != 1 && search->length > 0; tries++) {
         PIRLS_TRY(try_length(model, search->length, true));
-        if (blurred ? model->finite : is_usable(model, decrement)) break;
+        if (is_usable(model, decrement) && model->objective <= objective + allowed) break;
         search->length = tries < 5 ? 0.3 * search->length : 0;
     }
     if (search->length == 0) return pirls_model_evaluate(model, model->beta, true);

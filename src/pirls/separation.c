@@ -128,11 +128,17 @@ pirls_status pirls_separation_descend(pirls_model *model, pirls_newton *newton,
     /* Early enough that the Gram matrix is still sound, late enough that other rows are at rest. */
     double first_watch = fmax(1e-5 * pirls_model_mean_weight(model), 1e-8 * fabs(model->objective));
     newton->watch = first_watch;
-    for (;;) {
+    for (bool looked = false;;) {
         PIRLS_TRY(pirls_boundary_descend(model, newton, boundary));
-        if (newton->ending != PIRLS_END_DIVERGING) return PIRLS_OK;
+        /* Nothing watches along a barrier, where rows can go so far that their pull is lost in the
+         * rounding of the others'. That leaves the Gram matrix ill conditioned. */
+        bool unwatched = !looked && boundary->followed && model->transform &&
+                         newton->ending == PIRLS_END_CONVERGED;
+        if (newton->ending != PIRLS_END_DIVERGING && !unwatched) return PIRLS_OK;
+        if (unwatched) PIRLS_TRY(pirls_boundary_reevaluate(model, false));
+        looked |= unwatched;
         bool found = false;
-        PIRLS_TRY(attempt(model, newton->decrement, separation, &found));
+        PIRLS_TRY(attempt(model, unwatched ? first_watch : newton->decrement, separation, &found));
         double lower = 1e-3 * fmin(newton->watch, newton->decrement);
         newton->watch = found ? first_watch : lower > 1e-25 * first_watch ? lower : 0;
         PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));

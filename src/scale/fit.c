@@ -34,9 +34,11 @@ static pirls_status fit_parts(pirls_context *context, pirls_parts *parts,
     PIRLS_TRY(pirls_context_create(&own, error));
     pthread_mutex_lock(&context->lock);
     own->threads = context->threads;
-    pirls_status status = pirls_context_set_cache(own, context->cache_folder, error);
+    if (context->cache_folder) own->cache_folder = pirls_copy_string(context->cache_folder);
+    bool copied = own->cache_folder || !context->cache_folder;
     pthread_mutex_unlock(&context->lock);
-    if (status == PIRLS_OK) status = solve(own, &whole, family, options, fit, error);
+    pirls_status status =
+        copied ? solve(own, &whole, family, options, fit, error) : PIRLS_FAIL_MEMORY(error);
     pirls_buffer_free(&whole.constants);
     pirls_data_destroy(whole.outline);
     pirls_parts_free(parts);
