@@ -49,6 +49,7 @@ static void assert_equivalent(const trial *t, const pirls_fit *fit, const pirls_
         double by = scale ? scale[j] : 1;
         double coef = by * pirls_fit_coef(fit)[j], se = by * rescale * pirls_fit_se(fit)[j];
         double its_coef = pirls_fit_coef(expected)[j], its_se = pirls_fit_se(expected)[j];
+        if (isnan(its_se) && !isnan(its_coef) && !isnan(coef)) continue; /* held, or not unique */
         /* Where the objective is all but flat, the last step is short only in standard errors, and
          * still changes the weights. */
         bool flat = its_se > 1e4 * fabs(its_coef);

@@ -141,6 +141,7 @@ pirls_status pirls_separation_descend(pirls_model *model, pirls_newton *newton,
         PIRLS_TRY(attempt(model, unwatched ? first_watch : newton->decrement, separation, &found));
         double lower = 1e-3 * fmin(newton->watch, newton->decrement);
         newton->watch = found ? first_watch : lower > 1e-25 * first_watch ? lower : 0;
+        if (unwatched && !found) newton->watch = -1; /* it only remakes the factor */
         PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
     }
 }
