@@ -85,14 +85,15 @@ class Bench:
     def time(
         self, design: Callable[[], native.Data], family: native.Handle, y: object, truth: Newton
     ) -> Medians:
-        fits = []
+        handles = []
 
         def work() -> native.Data:
             data = design()
-            fits.append(self.context.fit(data, family, y))
+            handles.append(self.context.solve(data, family, y))
             return data
 
         seconds = median_seconds(work, self.runs)
+        fits = [native.Fit.read(handle) for handle in handles]
         one = statistics.median(fit.pass_seconds["gram"] / fit.passes["gram"] for fit in fits[1:])
         error = truth.error(fits[-1].coef) if fits[-1].outcome == "converged" else float("inf")
         return Medians(Timing("pirls", seconds, error, fits[-1].tally), Timing("pirls", one, error))

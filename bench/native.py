@@ -179,12 +179,15 @@ class Context(Handle):
     def upload(self, data: Data) -> None:
         call("data_upload", self, data)
 
-    def fit(self, data: Data, family: Handle, y: Any, *more: Any) -> Fit:
+    def solve(self, data: Data, family: Handle, y: Any, *more: Any) -> Handle:
         """A fit with default options. After `y` may come weights, then an offset."""
         response = Response(*map(array, (y, *more)))
         options = Options(ctypes.sizeof(Options), self.backend)
         arguments = self, data, family, byref(response), byref(options)
-        return Fit.read(Handle("fit", "create", *arguments))
+        return Handle("fit", "create", *arguments)
+
+    def fit(self, data: Data, family: Handle, y: Any, *more: Any) -> Fit:
+        return Fit.read(self.solve(data, family, y, *more))
 
     def prepare(self, data: Data, family: Handle, y: Any) -> Callable[[], None]:
         """A function that makes that fit and discards it, with the least work done in Python."""

@@ -1,7 +1,9 @@
 #include "pirls/inspect.h"
 
+#include "cpu/team.h"
+
 /* A look at the top of a column rules out most as constant. */
-enum { GROUP = 64, TOP_ROWS = 16, SPREAD_ROWS = 256 };
+enum { GROUP = 64, TOP_ROWS = 16, SPREAD_ROWS = 256, STRETCHES = 64 };
 
 pirls_status pirls_inspect_arrays(const pirls_response *response, int64_t rows,
                                   pirls_error *error) {
@@ -140,14 +142,25 @@ pirls_status pirls_inspect_flags(pirls_run *run, unsigned flags) {
     return PIRLS_OK;
 }
 
-/* Whether rows spread over a host column, the last among them, all hold `value`. */
-static bool holds_throughout(const pirls_block *block, int64_t rows, int64_t j, double value) {
+/* Whether every `step`-th row of a host column, counting back from the last, holds `value`. */
+typedef struct claim {
+    const pirls_block *block;
+    int64_t rows, column, step;
+    double value;
+    int stretches;
+    atomic_bool holds;
+} claim;
+
+static void test_stretch(void *argument, int stretch) {
+    claim *c = argument;
+    const pirls_block *block = c->block;
     bool by_rows = block->kind == PIRLS_BLOCK_MATRIX && block->layout == PIRLS_ROW_MAJOR;
-    for (int64_t i = rows - 1; i >= 0; i -= rows / SPREAD_ROWS + 1) {
-        int64_t at = by_rows ? i * block->leading + j : j * block->leading + i;
-        if (pirls_array_value(&block->values, at) * block->scale != value) return false;
-    }
-    return true;
+    int64_t down = by_rows ? block->leading : 1, start = c->column * (by_rows ? 1 : block->leading);
+    int64_t top = c->rows * stretch / c->stretches, end = c->rows * (stretch + 1) / c->stretches;
+    bool holds = c->holds;
+    for (int64_t i = end - 1; i >= top && holds; i -= c->step)
+        holds = pirls_array_value(&block->values, start + i * down) * block->scale == c->value;
+    if (!holds) c->holds = false;
 }
 
 static pirls_status is_constant(pirls_run *run, int64_t b, int64_t j, double value, bool guessing,
@@ -157,8 +170,14 @@ static pirls_status is_constant(pirls_run *run, int64_t b, int64_t j, double val
     const pirls_hunch *hunch = &run->problem.hunch;
     *constant = hunch->proved && hunch->column == block->first + j;
     if (*constant) return PIRLS_OK;
-    if (guessing) {
-        *constant = holds_throughout(block, data->rows, j, value);
+    if (block->values.memory == PIRLS_HOST) {
+        claim c = {block, data->rows,
+                   j,     guessing ? data->rows / SPREAD_ROWS + 1 : 1,
+                   value, guessing ? 1 : STRETCHES,
+                   true};
+        pirls_team_run(run->problem.context, 4e-9 * (double)c.rows / (double)c.step, c.stretches,
+                       test_stretch, &c);
+        *constant = c.holds;
         return PIRLS_OK;
     }
     double least = 0, most = 0;
