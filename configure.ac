@@ -10,7 +10,8 @@ AC_PROG_CC
 AM_PROG_AR
 LT_INIT([disable-static])
 
-AC_SEARCH_LIBS([exp], [m])
+dnl A search for libm would fail under -Werror, since the compiler knows its functions.
+LIBS="-lm $LIBS"
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([pthread_create], [pthread])
 PKG_CHECK_MODULES([BLAS], [openblas lapacke])

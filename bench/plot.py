@@ -39,7 +39,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path("docs/performance.png"))
     options = parser.parse_args()
 
-    report = {}
+    report: dict = {}
     for path in options.reports:
         report |= json.loads(path.read_text())
     figure, (gpu, cpu) = plt.subplots(2, figsize=(8, 6.5), layout="constrained")

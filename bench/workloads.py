@@ -39,8 +39,8 @@ def dense(
     rows: int, columns: int, model: str, variant: str = "plain"
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """A row-major design and its response. Successive calls of one size share the design."""
-    X, *rest = _design(rows, columns)
-    eta, rng = copy.deepcopy(rest)
+    X, eta, rng = _design(rows, columns)
+    eta, rng = eta.copy(), copy.deepcopy(rng)
     if variant == "rare":
         eta += optimize.brentq(lambda shift: special.expit(eta + shift).mean() - RARE, -30, 30)
     if model == "logistic":
