@@ -288,6 +288,13 @@ def compare(smaller: Fit, larger: Fit) -> Comparison:
     """
     if not (isinstance(smaller, Fit) and isinstance(larger, Fit)):
         raise ArgumentError("only two fits can be compared. Fix: pass results of `fit` or `glm`.")
+    kinds = {fit.family.name for fit in (smaller, larger)}
+    counts = kinds == {"poisson", "negative_binomial"} and larger.df_loglik > larger.edf
+    if len(kinds) > 1 and "custom" not in kinds and not counts:
+        raise ArgumentError(
+            f"a {smaller.family.name} fit is not nested in a {larger.family.name} one. Fix: use "
+            "one family, or compare their `aic`."
+        )
     statistic, df = _core.compare(smaller, larger)
     if math.isinf(larger.df_test):
         p_value = special.chdtrc(df, max(statistic, 0))

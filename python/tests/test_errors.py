@@ -37,6 +37,17 @@ WRONG_CALLS = {
         lambda X, y: pirls.compare(pirls.fit(X[9:, :1], y[9:]), pirls.fit(X, y)),
         "rows",
     ),
+    "other family": (
+        lambda X, y: pirls.compare(pirls.fit(X[:, :1], y), pirls.fit(X, y, "poisson")),
+        "gaussian fit is not nested in a poisson",
+    ),
+    "fixed theta": (
+        lambda X, y: pirls.compare(
+            pirls.fit(X[:, :1], y, "poisson"),
+            pirls.fit(X, y, pirls.Family("negative_binomial", theta=2)),
+        ),
+        "not nested",
+    ),
     "threads": (lambda X, y: pirls.configure(threads=-1), "threads"),
     "no devices": (lambda X, y: pirls.configure(device=[]), "0 devices"),
     "device name": (lambda X, y: pirls.configure(device="cuda:0"), "`device`"),

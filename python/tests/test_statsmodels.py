@@ -116,3 +116,12 @@ def test_comparison_is_chi_squared_where_the_dispersion_is_fixed():
     ratio = 2 * (larger.llf - smaller.llf)
     assert (ours.test, ours.df) == ("chi2", 2)
     assert_allclose([ours.statistic, ours.p_value], [ratio, stats.chi2.sf(ratio, 2)])
+
+
+def test_a_poisson_fit_is_nested_in_a_negative_binomial_one():
+    data = load("spector").head(10).assign(y=[0, 0, 1, 9, 2, 30, 0, 4, 17, 1])
+    ours = pirls.compare(*(pirls.glm("y ~ 1", data, f) for f in ("poisson", "negative_binomial")))
+    smaller, larger = (
+        f("y ~ 1", data).fit(disp=False) for f in (smf.poisson, smf.negativebinomial)
+    )
+    assert_allclose([ours.statistic, ours.df], [2 * (larger.llf - smaller.llf), 1], rtol=1e-6)
