@@ -31,26 +31,13 @@ pirls_block pirls_block_slice(const pirls_block *block, int64_t first, int64_t r
     return part;
 }
 
-/* The first entry of a CSC column that is in `row` or below it. */
-static int64_t entry_from(const pirls_block *block, int64_t column, int64_t row) {
-    int64_t low = pirls_array_integer(&block->starts, column);
-    for (int64_t high = pirls_array_integer(&block->starts, column + 1); low < high;) {
-        int64_t middle = low + (high - low) / 2;
-        if (pirls_array_integer(&block->indices, middle) < row)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static int64_t count_entries(const pirls_block *block, int64_t first, int64_t rows) {
     if (block->layout == PIRLS_ROW_MAJOR)
         return pirls_array_integer(&block->starts, first + rows) -
                pirls_array_integer(&block->starts, first);
     int64_t count = 0;
     for (int64_t j = 0; j < block->width; j++)
-        count += entry_from(block, j, first + rows) - entry_from(block, j, first);
+        count += pirls_block_seek(block, j, first + rows) - pirls_block_seek(block, j, first);
     return count;
 }
 
@@ -78,9 +65,9 @@ static bool copy_sparse(const pirls_slice *slice, pirls_block *block) {
     double *values = (double *)(indices + most);
     for (int64_t line = 0; line < lines; line++) {
         int64_t k = by_rows ? pirls_array_integer(&block->starts, row_of(slice, line))
-                            : entry_from(block, line, slice->first);
+                            : pirls_block_seek(block, line, slice->first);
         int64_t end = by_rows ? pirls_array_integer(&block->starts, row_of(slice, line) + 1)
-                              : entry_from(block, line, slice->end);
+                              : pirls_block_seek(block, line, slice->end);
         for (starts[line] = at; k < end; k++) {
             int64_t index = pirls_array_integer(&block->indices, k);
             indices[at] = by_rows ? index : rows_before(slice, index);

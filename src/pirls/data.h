@@ -73,6 +73,8 @@ static inline int64_t pirls_block_cell(const pirls_block *block, int64_t row) {
  */
 double pirls_data_row_entries(const pirls_data *data);
 
+/* The first entry of a sparse row or column whose index is `index` or more. */
+int64_t pirls_block_seek(const pirls_block *block, int64_t line, int64_t index);
 /* One entry of a factor or sparse block. */
 double pirls_block_value(const pirls_block *block, int64_t row, int64_t column);
 /* Writes `count` rows of a host block from `first` on, densely and column-major. */

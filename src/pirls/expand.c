@@ -35,8 +35,7 @@ static void expand_csr(const pirls_block *block, int64_t first, int64_t count, d
     }
 }
 
-/* The first entry of a sparse row or column whose index is `index` or more. */
-static int64_t seek(const pirls_block *block, int64_t line, int64_t index) {
+int64_t pirls_block_seek(const pirls_block *block, int64_t line, int64_t index) {
     int64_t low = pirls_array_integer(&block->starts, line);
     int64_t high = pirls_array_integer(&block->starts, line + 1);
     while (low < high) {
@@ -53,7 +52,7 @@ static void expand_csc(const pirls_block *block, int64_t first, int64_t count, d
                        int64_t leading) {
     for (int64_t j = 0; j < block->width; j++) {
         int64_t end = pirls_array_integer(&block->starts, j + 1);
-        for (int64_t k = seek(block, j, first); k < end; k++) {
+        for (int64_t k = pirls_block_seek(block, j, first); k < end; k++) {
             int64_t i = pirls_array_integer(&block->indices, k) - first;
             if (i >= count) break;
             out[j * leading + i] = pirls_array_value(&block->values, k);
@@ -66,7 +65,7 @@ double pirls_block_value(const pirls_block *block, int64_t row, int64_t column) 
         return pirls_block_cell(block, row) == column ? factor_value(block, row) : 0;
     bool by_rows = block->layout == PIRLS_ROW_MAJOR;
     int64_t line = by_rows ? row : column, index = by_rows ? column : row;
-    int64_t k = seek(block, line, index);
+    int64_t k = pirls_block_seek(block, line, index);
     bool stored = k < pirls_array_integer(&block->starts, line + 1) &&
                   pirls_array_integer(&block->indices, k) == index;
     return stored ? pirls_array_value(&block->values, k) : 0;
