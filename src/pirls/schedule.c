@@ -127,11 +127,12 @@ pirls_plan pirls_schedule_next(pirls_model *model, const pirls_outlook *outlook)
     return PIRLS_PLAN_LAST;
 }
 
-/* The distance from the optimum of some rows to that of `times` as many. The unit of length is less
- * than the spread of the scores where events are rare or the response is overdispersed. */
+/* The distance from the optimum of some rows to that of `times` as many, at most, nine times in
+ * ten. The unit of length is less than the spread of the scores where events are rare or the
+ * response is overdispersed. */
 static double gap(const pirls_model *model, double times) {
     double spread = model->sums.pearson / rows_in_play(model) / pirls_model_unit(model);
-    return sqrt(model->p * (times - 1) * fmin(fmax(spread, 1), 1e4));
+    return (sqrt(model->p) + 1) * sqrt((times - 1) * fmin(fmax(spread, 1), 1e4));
 }
 
 /* A Gram matrix of m rows is off by a little more than sqrt(p / m). */
