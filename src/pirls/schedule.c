@@ -135,9 +135,11 @@ static double gap(const pirls_model *model, double times) {
     return (sqrt(model->p) + 1) * sqrt((times - 1) * fmin(fmax(spread, 1), 1e4));
 }
 
-/* A Gram matrix of m rows is off by a little more than sqrt(p / m). */
-double pirls_schedule_sample_contraction(const pirls_model *model, double share) {
-    return 1.15 * gap(model, 1 / share) / sqrt((double)model->run->survey.positive);
+/* A Gram matrix of m rows is off by a little more than sqrt(p / m), and by its drift since. */
+double pirls_schedule_sample_contraction(const pirls_model *model, double share, double moved) {
+    double rows = (double)model->run->survey.positive;
+    return hypot(1.1 * gap(model, 1 / share) / sqrt(rows),
+                 1.5 * drift_on(model, share * rows) * moved);
 }
 
 pirls_plan pirls_schedule_first(const pirls_model *model, double tolerance) {
@@ -151,28 +153,37 @@ double pirls_schedule_sample_tolerance(const pirls_model *model, int64_t stride)
     return sqrt(gap(model, 2) / 4 / drift_on(model, rows));
 }
 
+/* The cost to finish on all the rows from the optimum at `stride`, `moved` from its factor. */
+static double cost_from_sample(const pirls_model *model, const route *whole, int stride,
+                               double moved) {
+    bool reuse = false;
+    double contraction = pirls_schedule_sample_contraction(model, 1.0 / stride, moved);
+    return cost_to_finish(whole, gap(model, stride), model->contraction < 1 ? contraction : 1,
+                          &reuse);
+}
+
 int64_t pirls_schedule_stride(const pirls_model *model, int64_t stride, double tolerance) {
     pirls_cost cost = relative_cost(model);
     route whole = route_on(model, &cost, 1, tolerance);
     double unit = gradient_cost(&cost, 1), rows = (double)model->run->survey.positive;
-    double least[STRIDES]; /* the cost to finish from the optimum at stride 2^k */
-    int64_t choice = 1;
-    for (int k = 1; k < STRIDES && 1 << k <= stride; k++) {
-        bool reuse = false;
-        double contraction =
-            model->contraction < 1 ? pirls_schedule_sample_contraction(model, ldexp(1, -k)) : 1;
-        least[k] = cost_to_finish(&whole, gap(model, 1 << k), contraction, &reuse);
-        choice = 1;
+    double onward[STRIDES] = {INFINITY}; /* the cost to finish from stride 2^k by way of another */
+    int choice = 1, k = 0;
+    bool reuse = false;
+    while (k + 1 < STRIDES && 2 << k <= stride) {
+        onward[++k] = INFINITY;
         for (int to = 1; to < k; to++) {
             /* Scattered runs of rows cost more each. */
             route part = {(1.15 * cost.gram_pass / (1 << to) + cost.factor) / unit,
                           drift_on(model, rows / (1 << to)),
                           pirls_schedule_sample_tolerance(model, 1 << to), false};
-            double total = cost_to_finish(&part, gap(model, 1 << (k - to)), 1, &reuse) + least[to];
-            if (total >= least[k]) continue;
-            least[k] = total;
+            double length = gap(model, 1 << (k - to)), moved = length <= part.target ? length : 0;
+            double total = cost_to_finish(&part, length, 1, &reuse) +
+                           fmin(onward[to], cost_from_sample(model, &whole, 1 << to, moved));
+            if (total >= onward[k]) continue;
+            onward[k] = total;
             choice = 1 << to;
         }
     }
-    return choice;
+    double direct = cost_to_finish(&whole, gap(model, (double)stride), model->contraction, &reuse);
+    return onward[k] < direct ? choice : 1;
 }

@@ -36,7 +36,8 @@ int64_t pirls_schedule_stride(const pirls_model *model, int64_t stride, double t
 /* The length of a step after which a subsample is fitted as well as it is worth. */
 double pirls_schedule_sample_tolerance(const pirls_model *model, int64_t stride);
 
-/* What a step on the factor of this share of the rows leaves of the error on all of them. */
-double pirls_schedule_sample_contraction(const pirls_model *model, double share);
+/* What a step on the factor of this share of the rows leaves of the error on all of them. The
+ * coefficients have `moved` so many standard errors since it was made. */
+double pirls_schedule_sample_contraction(const pirls_model *model, double share, double moved);
 
 #endif

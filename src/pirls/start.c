@@ -158,7 +158,8 @@ static pirls_status fit_sample(pirls_model *model, const pirls_baseline *baselin
 
     bool sound = *good && model->factor.weak == 0 && thin_part(model, 10) == 0 &&
                  pirls_cholesky_least(&model->factor) > 1e-9;
-    model->contraction = sound ? pirls_schedule_sample_contraction(model, model->share) : 1;
+    double moved = sqrt(newton.decrement / pirls_model_unit(model));
+    model->contraction = sound ? pirls_schedule_sample_contraction(model, model->share, moved) : 1;
     return PIRLS_OK;
 }
 
