@@ -7,10 +7,14 @@
 #include "pirls/algebra.h"
 #include "pirls/inspect.h"
 
+/* The bend is half of how fast the log of a weight changes with eta: 0.5 for a log link, and less
+ * for a logit. */
+static const double USUAL_BEND = 0.4;
+
 void pirls_model_init(pirls_model *model, pirls_run *run, int p, const pirls_penalty *penalty,
                       double *memory) {
     *model = (pirls_model){
-        .run = run, .p = p, .penalty = penalty, .share = 1, .contraction = 1, .bend = 1};
+        .run = run, .p = p, .penalty = penalty, .share = 1, .contraction = 1, .bend = USUAL_BEND};
     double **vectors[] = {&model->beta,    &model->sums.gradient, &model->factor.scale,
                           &model->step,    &model->turned,        &model->factor.work,
                           &model->lengths, &model->metric,        &model->trial,

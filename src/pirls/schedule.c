@@ -19,9 +19,7 @@ static double rows_in_play(const pirls_model *model) {
     return fmax(1, model->share * model->run->survey.positive);
 }
 
-static double drift_on(const pirls_model *model, double rows) {
-    return 1.2 * model->bend / sqrt(rows);
-}
+static double drift_on(const pirls_model *model, double rows) { return model->bend / sqrt(rows); }
 
 /* Only the ratios are the same at any number of threads. The null model's passes all cost alike. */
 static pirls_cost relative_cost(const pirls_model *model) {
@@ -86,10 +84,11 @@ static bool gradient_pays(const pirls_model *model, double length, double target
     return reuse;
 }
 
+/* The bend differs with the direction, so one step says only so much. */
 void pirls_schedule_observe(pirls_model *model, double decrement, double previous) {
     double unit = pirls_model_unit(model);
     if (decrement > 1e-12 * unit && previous > 0 && isfinite(previous))
-        model->bend = fmax(0.01, sqrt(decrement * unit * rows_in_play(model)) / previous);
+        model->bend = sqrt(model->bend * sqrt(decrement * unit * rows_in_play(model)) / previous);
 }
 
 /* Observed weights that failed are tried again once the optimum is near, or now and then. */
