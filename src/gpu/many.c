@@ -3,7 +3,6 @@
 #include "gpu/many.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "gpu/resident.h"
@@ -16,8 +15,6 @@ enum { MODELS_PER_REPORT = 256, LOOKS_PER_QUERY = 1 << 16 };
 /* As many as can have the registers that they need. */
 static int most_warps(const pirls_gpu_target *target, int p) {
     int warps = p < 16 ? 16 : p < 24 ? 12 : 8;
-    const char *asked = getenv("PIRLS_MANY_WARPS");
-    if (asked) warps = (int)strtol(asked, NULL, 10);
     int room = target->shared_bytes / (PIRLS_GPU_MANY_SHARED(p) * (int)sizeof(double));
     return warps < room ? warps : room;
 }
