@@ -50,6 +50,25 @@ def _as_meant(field: Any) -> Any:
     return field.with_type(getattr(field.type, "value_type", field.type)) if from_polars else field
 
 
+def _widest(dataset: Any) -> Any:
+    """Types that hold every file's values. pyarrow would cast them all to the first file's."""
+    import pyarrow
+
+    fields = {field.name: field for field in dataset.schema}
+    for file in dataset.get_fragments():
+        for field in file.physical_schema:
+            known = fields.get(field.name, field)
+            if known.type == field.type:
+                continue
+            if pyarrow.types.is_boolean(known.type) and not pyarrow.types.is_null(field.type):
+                fields[field.name] = field
+                continue
+            with contextlib.suppress(pyarrow.ArrowException):  # the cast decides, value by value
+                both = [pyarrow.schema([each]) for each in (known, field)]
+                fields[field.name] = pyarrow.unify_schemas(both, promote_options="permissive")[0]
+    return pyarrow.schema(fields.values(), dataset.schema.metadata)
+
+
 def _read(fragment: Any, schema: Any, rows: int) -> Iterator[Any]:
     """One file, on demand. pyarrow's scans run far ahead of a slow reader, whatever is asked."""
     import pyarrow
@@ -88,6 +107,7 @@ class Dataset:
                 source = pyarrow.dataset.dataset(path, partitioning="hive")
                 if not source.files:
                     raise FileNotFoundError(f"{path} holds no files")
+                source = pyarrow.dataset.dataset(path, _widest(source), partitioning="hive")
         self._dataset = source
         # pandas writes an index without a name as such a column.
         self.names = [name for name in source.schema.names if not name.startswith("__index_level_")]

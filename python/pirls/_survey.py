@@ -39,6 +39,7 @@ class _Seen(NamedTuple):
     kept: int
     digests: list[Values]  # of the variables, and then the response
     constants: set[str]
+    sample: pd.DataFrame | None = None  # a few rows, copied
 
 
 def _digest(values: Values) -> Values:
@@ -95,10 +96,8 @@ def _alike(a: Values, b: Values) -> bool:
     return left.shape == right.shape and np.allclose(left, right, 1e-9, 1e-12, equal_nan=True)
 
 
-def _check_by_row(plan: Plan, table: Table) -> None:
+def _check_by_row(plan: Plan, table: Table, few: slice) -> None:
     """A few rows must get the same values alone as in their batch, which `x - x.mean()` fails."""
-    first = table.rows // 2
-    few = slice(first, min(first + _SAMPLE, table.rows))
     scopes = [Scope(each, plan.outer) for each in (table, table.part(few))]
     for variable, taught in plan.states().items():
         states = [copy.deepcopy(taught) for _ in scopes]
@@ -114,10 +113,23 @@ def _check_by_row(plan: Plan, table: Table) -> None:
 def _look(plan: Plan, table: Table) -> _Seen:
     if table.rows == 0:
         return _Seen(0, 0, [], set())
-    _check_by_row(plan, table)
+    middle = table.rows // 2
+    few = slice(middle, min(middle + _SAMPLE, table.rows))
+    _check_by_row(plan, table, few)
+    part = table.part(few)
+    sample = pd.DataFrame(
+        {name: part[name].array.take(np.arange(part.rows)) for name in plan.columns}
+    )
     rows = plan.evaluate(table)
     digests = list(map(_digest, [*rows.variables, *rows.response])) if rows.total else []
-    return _Seen(table.rows, rows.total, digests, {*rows.constants})
+    return _Seen(table.rows, rows.total, digests, {*rows.constants}, sample)
+
+
+def _check_across(plan: Plan, samples: list[pd.DataFrame]) -> None:
+    """No one batch shows up `year - year.min()` if each holds one year. Rows of each do."""
+    table = Table(pd.concat(samples, ignore_index=True))
+    for row in np.linspace(0, table.rows - 1, min(table.rows, _SAMPLE), dtype=int).tolist():
+        _check_by_row(plan, table, slice(row, row + 1))
 
 
 def _spline_sums(plan: Plan, table: Table) -> dict[str, Any]:
@@ -138,16 +150,20 @@ def survey(plan: Plan, map_batches: MapBatches) -> Survey:
     teach(plan.states(), plan.outer, map_batches)
     recipe, counts, kept = plan.recipe, [], []
     digests: list[Values] = []
+    samples = []
     variables, constants = [*recipe.variables, *plan.response], set()
     for seen in map_batches(partial(_look, plan)):
         counts.append(seen.rows)
         kept.append(seen.kept)
         constants |= seen.constants
+        if seen.sample is not None:
+            samples.append(seen.sample)
         if seen.kept:
             digests = list(map(_both, digests, seen.digests, variables)) or seen.digests
     check_rows(sum(counts))
     if not any(kept):
         raise nothing_complete()
+    _check_across(plan, samples)
     terms, response = digests[: len(recipe.variables)], digests[len(recipe.variables) :]
     used = {name: plan.outer[name] for name in constants}
     plan.learn(Rows(terms, [], response, [], None, sum(kept), {*plan.columns}, used))

@@ -119,7 +119,7 @@ def test_partitions_filters_and_the_index_of_pandas(frame, tmp_path):
     assert_equal_fits(fit, pirls.fit(rest, "y", "poisson", weights="z"))
 
 
-def test_files_whose_columns_differ_take_the_first_one_s_schema(frame, tmp_path):
+def test_files_whose_columns_differ_are_read_as_one_table(frame, tmp_path):
     frame = frame[["y", "x", "a"]]
     frame[:200].to_parquet(tmp_path / "0")
     frame[200:300].astype({"y": "int16", "a": str})[["a", "x", "y"]].to_parquet(tmp_path / "1")
@@ -147,6 +147,35 @@ def test_errors_and_warnings_name_the_row_in_the_data_set(folder):
         pirls.glm("y ~ x + c", path, "poisson", batch_rows=60)
     with pytest.warns(pirls.SeparationWarning, match="fitted perfectly: 340"):
         pirls.glm("abs(y) ~ x + c + alone", path, "poisson", batch_rows=60)
+
+
+def write_files(folder, *columns):
+    rng = np.random.default_rng(0)
+    parts = [pd.DataFrame({"x": x, "y": rng.normal(size=len(x))}) for x in columns]
+    for index, part in enumerate(parts):
+        part.to_parquet(folder / f"{index}.parquet")
+    return pd.concat(parts, ignore_index=True)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        (np.arange(9, dtype=np.float32), np.arange(9) / 7 + 1e3),
+        (np.arange(9), np.arange(9) / 7),
+        (np.arange(9) > 4, np.arange(9)),
+        ([None] * 9, [*"abcabcabc"]),
+    ],
+)
+def test_files_are_read_in_a_type_that_holds_them_all(tmp_path, columns):
+    whole = write_files(tmp_path, *columns)
+    assert_equal_fits(pirls.glm("y ~ x", tmp_path), pirls.glm("y ~ x", whole))
+
+
+@pytest.mark.parametrize("term", ["I(x - x.min())", "I(x / x.max())"])
+def test_a_term_that_looks_across_batches_is_refused(tmp_path, term):
+    write_files(tmp_path, [2020] * 9, [2021] * 9)
+    with pytest.raises(pirls.FormulaError, match="depends on other rows"):
+        pirls.glm(f"y ~ {term}", tmp_path, batch_rows=9)
 
 
 @stateful_transform
