@@ -20,7 +20,8 @@ struct pirls_gram {
         CORNER = PIRLS_P % 8 <= 3 ? PIRLS_P % 8 : 0,
         FIRST = PIRLS_P - CORNER,
         GROUPS = (FIRST + 7) / 8,
-        BANDS = (PIRLS_P + 15) / 16
+        BANDS = (PIRLS_P + 15) / 16,
+        DEPTH = BANDS == 1 ? 4 : 2 /* steps at once, as for a pirls_strip */
     };
     double patches[BANDS][GROUPS + 1][4] = {}, gradient[GROUPS + 1] = {};
     double corner[CORNER + 1][CORNER + 1] = {};
@@ -37,20 +38,28 @@ struct pirls_gram {
             corner[i][CORNER] += factors[32 + lane] * left;
         }
 #pragma unroll
-        for (int step = 0; step < (GROUPS > 0 ? 8 : 0); step++) {
-            double plain[2 * BANDS];
+        for (int first = 0; first < (GROUPS > 0 ? 8 : 0); first += DEPTH) {
+            double plain[2 * BANDS][DEPTH];
 #pragma unroll
-            for (int group = 0; group < 2 * BANDS; group++) {
+            for (int k = 0; k < 2 * BANDS * DEPTH; k++) {
+                const int group = k / DEPTH, step = first + k % DEPTH;
                 const bool there = 8 * group + 7 < PIRLS_P || 8 * group + lane / 4 < PIRLS_P;
-                plain[group] = there ? __ldg(x + 4 * PIRLS_P * step + 32 * group + lane) : 0;
+                plain[group][k % DEPTH] =
+                    there ? __ldg(x + 4 * PIRLS_P * step + 32 * group + lane) : 0;
             }
 #pragma unroll
             for (int group = 0; group < GROUPS; group++) {
-                gradient[group] += factors[32 + 4 * step + lane % 4] * plain[group];
+                double weighted[DEPTH];
+#pragma unroll
+                for (int k = 0; k < DEPTH; k++) {
+                    const double *own = factors + 4 * (first + k) + lane % 4;
+                    gradient[group] += own[32] * plain[group][k];
+                    weighted[k] = own[0] * plain[group][k];
+                }
 #pragma unroll
                 for (int band = group / 2; band < BANDS; band++)
-                    pirls_tensor_mma(patches[band][group], plain[2 * band], plain[2 * band + 1],
-                                     factors[4 * step + lane % 4] * plain[group]);
+                    pirls_tensor_steps<DEPTH>(patches[band][group], plain[2 * band],
+                                              plain[2 * band + 1], weighted);
             }
         }
     }

@@ -100,6 +100,13 @@ PIRLS_DEVICE_FN void pirls_tensor_steps(double *sums, const double *top, const d
                      : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
                      : "d"(top[0]), "d"(bottom[0]), "d"(top[1]), "d"(bottom[1]), "d"(right[0]),
                        "d"(right[1]));
+    else if constexpr (__CUDA_ARCH__ >= 900 && DEPTH == 4)
+        asm volatile("mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64 {%0, %1, %2, %3},"
+                     " {%4, %5, %6, %7, %8, %9, %10, %11}, {%12, %13, %14, %15}, {%0, %1, %2, %3};"
+                     : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+                     : "d"(top[0]), "d"(bottom[0]), "d"(top[1]), "d"(bottom[1]), "d"(top[2]),
+                       "d"(bottom[2]), "d"(top[3]), "d"(bottom[3]), "d"(right[0]), "d"(right[1]),
+                       "d"(right[2]), "d"(right[3]));
     else
 #pragma unroll
         for (int k = 0; k < DEPTH; k++) pirls_tensor_mma(sums, top[k], bottom[k], right[k]);
