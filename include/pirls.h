@@ -717,9 +717,10 @@ typedef pirls_status (*pirls_source_fn)(int64_t index, pirls_batch *batch, void 
 
 /* Fits rows that are read anew in each pass, one batch at a time. It is an error if the batches, or
  * any value of theirs in host memory, differ from those of the first pass. */
-PIRLS_API pirls_status pirls_fit_source(pirls_context *context, pirls_source_fn source, void *user,
-                                        const pirls_family *family, const pirls_options *options,
-                                        pirls_fit **fit, pirls_error *error);
+PIRLS_API pirls_status pirls_fit_from_source(pirls_context *context, pirls_source_fn source,
+                                             void *user, const pirls_family *family,
+                                             const pirls_options *options, pirls_fit **fit,
+                                             pirls_error *error);
 
 /* A request or a reply: opaque bytes, for the same release of pirls on the same byte order. */
 typedef struct pirls_message {
@@ -735,10 +736,11 @@ typedef pirls_status (*pirls_exchange_fn)(int64_t index, pirls_message request,
 
 /* Fits rows that `count` parts hold, in this process or in others. Replies are added up in the
  * order of the parts. Each part has its own backend, so that of `options` is not used. */
-PIRLS_API pirls_status pirls_fit_parts(pirls_context *context, int64_t count,
-                                       pirls_exchange_fn exchange, void *user,
-                                       const pirls_family *family, const pirls_options *options,
-                                       pirls_fit **fit, pirls_error *error);
+PIRLS_API pirls_status pirls_fit_from_parts(pirls_context *context, int64_t count,
+                                            pirls_exchange_fn exchange, void *user,
+                                            const pirls_family *family,
+                                            const pirls_options *options, pirls_fit **fit,
+                                            pirls_error *error);
 
 /* One worker's share of the rows. A request is complete in itself, so a part that is lost can be
  * made again from the same rows, even in the middle of a fit. */

@@ -61,10 +61,11 @@ pirls_status fit_batches(batches *all, int way, const pirls_options *options, pi
     pirls_options defaults = make_options();
     if (!options) options = &defaults;
     all->passes = 0;
-    pirls_status status = way == AS_SOURCE ? pirls_fit_source(context, read_batch, all, all->family,
-                                                              options, fit, &error)
-                                           : pirls_fit_parts(context, all->count, ask_part, all,
-                                                             all->family, options, fit, &error);
+    pirls_status status =
+        way == AS_SOURCE
+            ? pirls_fit_from_source(context, read_batch, all, all->family, options, fit, &error)
+            : pirls_fit_from_parts(context, all->count, ask_part, all, all->family, options, fit,
+                                   &error);
     ck_assert((status == PIRLS_OK) == (*fit != NULL));
     defer(destroy_fit, *fit);
     return status;

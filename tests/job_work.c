@@ -84,7 +84,7 @@ pirls_status fit_as_source(const job *job, attempt *a) {
     pirls_batch rows = {a->data, sample_response(&job->s), 0};
     pirls_fit *fit = NULL;
     PIRLS_TRY(
-        pirls_fit_source(a->context, read_twice, &rows, a->family, &options, &fit, &a->error));
+        pirls_fit_from_source(a->context, read_twice, &rows, a->family, &options, &fit, &a->error));
     return finish(a, fit, PIRLS_OK);
 }
 
@@ -102,7 +102,7 @@ pirls_status fit_as_parts(const job *job, attempt *a) {
     PIRLS_TRY(pirls_part_create(a->context, a->data, a->family, &response, options.backend, &part,
                                 &a->error));
     pirls_status status =
-        pirls_fit_parts(a->context, 2, serve, part, a->family, &options, &fit, &a->error);
+        pirls_fit_from_parts(a->context, 2, serve, part, a->family, &options, &fit, &a->error);
     pirls_part_destroy(part);
     return finish(a, fit, status);
 }

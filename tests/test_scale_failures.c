@@ -167,24 +167,24 @@ BACKEND_TEST(malformed_messages_are_refused_and_unaligned_ones_read) {
     batches *all = cut_sample(&s);
     pirls_fit *fit = NULL;
     ASSERT_OK(
-        pirls_fit_parts(context, BATCHES, garble_requests, all, s.family, NULL, &fit, &error));
+        pirls_fit_from_parts(context, BATCHES, garble_requests, all, s.family, NULL, &fit, &error));
     assert_same_fit(fit, sample_fit(&s, NULL), 1e-10);
     pirls_fit_destroy(fit);
     ASSERT_FAILS(pirls_part_serve(all->parts[1], (pirls_message){0}, &(pirls_message){0}, &error),
                  PIRLS_ERROR_ARGUMENT, "not a request");
     for (all->when = 0; all->when < GARBLINGS; all->when++) {
         all->passes = 0;
-        ASSERT_FAILS(
-            pirls_fit_parts(context, BATCHES, garble_replies, all, s.family, NULL, &fit, &error),
-            PIRLS_ERROR_SOURCE, "part 3 did not give a reply");
+        ASSERT_FAILS(pirls_fit_from_parts(context, BATCHES, garble_replies, all, s.family, NULL,
+                                          &fit, &error),
+                     PIRLS_ERROR_SOURCE, "part 3 did not give a reply");
     }
 }
 
 BACKEND_TEST(a_part_must_have_the_family_of_the_fit) {
     sample s = counts();
     pirls_fit *fit = NULL;
-    ASSERT_FAILS(pirls_fit_parts(context, BATCHES, ask_part, cut_sample(&s),
-                                 make_family("poisson", "sqrt"), NULL, &fit, &error),
+    ASSERT_FAILS(pirls_fit_from_parts(context, BATCHES, ask_part, cut_sample(&s),
+                                      make_family("poisson", "sqrt"), NULL, &fit, &error),
                  PIRLS_ERROR_ARGUMENT, "another family or link");
 }
 
@@ -192,9 +192,9 @@ TEST(calls_on_sources_and_parts_check_their_arguments) {
     sample s = counts();
     pirls_fit *fit = NULL;
     pirls_part *part = NULL;
-    ASSERT_FAILS(pirls_fit_source(context, NULL, NULL, s.family, NULL, &fit, &error),
+    ASSERT_FAILS(pirls_fit_from_source(context, NULL, NULL, s.family, NULL, &fit, &error),
                  PIRLS_ERROR_ARGUMENT, "`source`");
-    ASSERT_FAILS(pirls_fit_parts(context, 0, ask_part, NULL, s.family, NULL, &fit, &error),
+    ASSERT_FAILS(pirls_fit_from_parts(context, 0, ask_part, NULL, s.family, NULL, &fit, &error),
                  PIRLS_ERROR_ARGUMENT, "0 parts");
     ASSERT_FAILS(pirls_part_create(context, make_dense(s.x, s.n, s.p), s.family, NULL, backend,
                                    &part, &error),

@@ -60,7 +60,7 @@ def solve_parts(Context context not None, int64_t count, ask, Family family not 
     cdef Exchange exchange = Exchange()
     exchange.ask, exchange.watcher = ask, options.watcher
     with nogil:
-        status = pirls_fit_parts(context.handle, count, next_reply, <void *>exchange,
+        status = pirls_fit_from_parts(context.handle, count, next_reply, <void *>exchange,
                                  family.handle, &options.options, &solution.handle, &error)
     options.watcher.finish(status, &error)
     return solution

@@ -33,7 +33,7 @@ def solve_source(Context context not None, rewind, Family family not None,
     cdef Source source = Source()
     source.rewind, source.watcher = rewind, options.watcher
     with nogil:
-        status = pirls_fit_source(context.handle, next_batch, <void *>source, family.handle,
+        status = pirls_fit_from_source(context.handle, next_batch, <void *>source, family.handle,
                                   &options.options, &solution.handle, &error)
     options.watcher.finish(status, &error)
     return solution

@@ -211,9 +211,9 @@ cdef extern from "pirls.h" nogil:
     pirls_status pirls_fit_create(pirls_context *, const pirls_data *, const pirls_family *,
                                   const pirls_response *, const pirls_options *, pirls_fit **,
                                   pirls_error *)
-    pirls_status pirls_fit_source(pirls_context *, pirls_source_fn, void *, const pirls_family *,
+    pirls_status pirls_fit_from_source(pirls_context *, pirls_source_fn, void *, const pirls_family *,
                                   const pirls_options *, pirls_fit **, pirls_error *)
-    pirls_status pirls_fit_parts(pirls_context *, int64_t, pirls_exchange_fn, void *,
+    pirls_status pirls_fit_from_parts(pirls_context *, int64_t, pirls_exchange_fn, void *,
                                  const pirls_family *, const pirls_options *, pirls_fit **,
                                  pirls_error *)
     pirls_status pirls_part_create(pirls_context *, const pirls_data *, const pirls_family *,

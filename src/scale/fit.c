@@ -1,4 +1,5 @@
-/* pirls_fit_parts and pirls_fit_source. A source is parts that take turns in this process. */
+/* pirls_fit_from_parts and pirls_fit_from_source. A source is parts that take turns in this
+ * process. */
 #include <inttypes.h>
 
 #include "pirls/fit.h"
@@ -46,9 +47,10 @@ static pirls_status fit_parts(pirls_context *context, pirls_parts *parts,
     return status;
 }
 
-pirls_status pirls_fit_parts(pirls_context *context, int64_t count, pirls_exchange_fn exchange,
-                             void *user, const pirls_family *family, const pirls_options *options,
-                             pirls_fit **fit, pirls_error *error) {
+pirls_status pirls_fit_from_parts(pirls_context *context, int64_t count, pirls_exchange_fn exchange,
+                                  void *user, const pirls_family *family,
+                                  const pirls_options *options, pirls_fit **fit,
+                                  pirls_error *error) {
     PIRLS_REQUIRE(fit, error);
     *fit = NULL;
     PIRLS_REQUIRE(exchange, error);
@@ -79,9 +81,9 @@ static pirls_status serve_batch(int64_t index, pirls_message request, pirls_mess
     return pirls_part_serve(r->part, request, reply, error);
 }
 
-pirls_status pirls_fit_source(pirls_context *context, pirls_source_fn source, void *user,
-                              const pirls_family *family, const pirls_options *options,
-                              pirls_fit **fit, pirls_error *error) {
+pirls_status pirls_fit_from_source(pirls_context *context, pirls_source_fn source, void *user,
+                                   const pirls_family *family, const pirls_options *options,
+                                   pirls_fit **fit, pirls_error *error) {
     PIRLS_REQUIRE(fit, error);
     *fit = NULL;
     PIRLS_REQUIRE(source, error);
