@@ -13,7 +13,13 @@ typedef struct route {
     double drift;  /* what Newton's step of unit length leaves */
     double target; /* the length at which to stop */
     bool may_reuse;
+    bool ends_apart; /* the last Gram matrix is for the covariance alone */
 } route;
+
+/* Such a fit takes its last step on the old factor, and that must leave almost nothing. */
+static double last_length(double target, bool ends_apart, double contraction) {
+    return ends_apart ? target * fmin(1, PIRLS_INEXACT_PART / contraction) : target;
+}
 
 static double rows_in_play(const pirls_model *model) {
     return fmax(1, model->share * model->run->survey.positive);
@@ -38,7 +44,7 @@ static route route_on(const pirls_model *model, const pirls_cost *cost, double s
                       double target) {
     double price = (share * cost->gram_pass + cost->factor) / gradient_cost(cost, share);
     return (route){price, drift_on(model, share * model->run->survey.positive), target,
-                   price > 1.2 && !model->bounds};
+                   price > 1.2 && !model->bounds, false};
 }
 
 /* NOLINTBEGIN(misc-no-recursion): each level spends a Gram matrix of a budget of ten */
@@ -48,21 +54,22 @@ static double after_gram(const route *r, double length, double budget);
  * else `budget`. The last pass is for a Gram matrix. `reuse` says if the first one is not. */
 static double cheapest(const route *r, double length, double contraction, double budget,
                        bool *reuse) {
+    double target = last_length(r->target, r->ends_apart, contraction);
     *reuse = false;
     for (int gradients = 0; gradients + r->price < budget; gradients++) {
-        double left = budget - gradients - r->price, rest = after_gram(r, length, left);
+        double left = budget - gradients - r->price,
+               rest = length <= target ? 0 : after_gram(r, length, left);
         if (rest < left) {
             budget = gradients + r->price + rest;
             *reuse = gradients > 0;
         }
-        if (!r->may_reuse || !(contraction < SLOW) || length <= r->target) break;
+        if (!r->may_reuse || !(contraction < SLOW) || length <= target) break;
         length *= contraction;
     }
     return budget;
 }
 
 static double after_gram(const route *r, double length, double budget) {
-    if (length <= r->target) return 0;
     bool unused = false;
     double left = fmin(SLOW, r->drift * length);
     return cheapest(r, left * length, 1.5 * left, budget, &unused);
@@ -74,9 +81,11 @@ static double cost_to_finish(const route *r, double length, double contraction, 
     return cheapest(r, length, contraction, 10 * r->price, reuse);
 }
 
-static bool gradient_pays(const pirls_model *model, double length, double target, double share) {
+static bool gradient_pays(const pirls_model *model, double length, double target, double share,
+                          bool ends_apart) {
     pirls_cost cost = relative_cost(model);
     route r = route_on(model, &cost, share, target);
+    r.ends_apart = ends_apart;
     bool reuse = false;
     if (share < 1 && r.may_reuse && length * pow(model->contraction, floor(r.price) - 1) <= target)
         return true; /* a subsample need not end with a Gram matrix */
@@ -117,10 +126,9 @@ pirls_plan pirls_schedule_next(pirls_model *model, const pirls_outlook *outlook)
         !(model->contraction < SLOW))
         return PIRLS_PLAN_GRAM;
 
-    /* The last step of such a fit is on the old factor, and must leave almost nothing. */
     bool ends_apart = outlook->wants_fisher && model->stage.weight != PIRLS_WEIGHT_FISHER;
-    if (ends_apart) target *= fmin(1, PIRLS_INEXACT_PART / model->contraction);
-    if (gradient_pays(model, next, target, model->share)) return PIRLS_PLAN_GRADIENT;
+    if (gradient_pays(model, next, target, model->share, ends_apart)) return PIRLS_PLAN_GRADIENT;
+    target = last_length(target, ends_apart, model->contraction);
     if (!ends_apart || next > target || outlook->plan == PIRLS_PLAN_LAST) return PIRLS_PLAN_GRAM;
     model->stage.weight = PIRLS_WEIGHT_FISHER;
     return PIRLS_PLAN_LAST;
@@ -142,8 +150,9 @@ double pirls_schedule_sample_contraction(const pirls_model *model, double share,
 }
 
 pirls_plan pirls_schedule_first(const pirls_model *model, double tolerance) {
-    return gradient_pays(model, gap(model, 1 / model->share), tolerance, 1) ? PIRLS_PLAN_GRADIENT
-                                                                            : PIRLS_PLAN_GRAM;
+    return gradient_pays(model, gap(model, 1 / model->share), tolerance, 1, false)
+               ? PIRLS_PLAN_GRADIENT
+               : PIRLS_PLAN_GRAM;
 }
 
 /* A step that leaves a quarter of the subsample's own error adds 3% to that. */
@@ -174,7 +183,7 @@ int64_t pirls_schedule_stride(const pirls_model *model, int64_t stride, double t
             /* Scattered runs of rows cost more each. */
             route part = {(1.15 * cost.gram_pass / (1 << to) + cost.factor) / unit,
                           drift_on(model, rows / (1 << to)),
-                          pirls_schedule_sample_tolerance(model, 1 << to), false};
+                          pirls_schedule_sample_tolerance(model, 1 << to), false, false};
             double length = gap(model, 1 << (k - to)), moved = length <= part.target ? length : 0;
             double total = cost_to_finish(&part, length, 1, &reuse) +
                            fmin(onward[to], cost_from_sample(model, &whole, 1 << to, moved));
