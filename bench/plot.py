@@ -25,7 +25,7 @@ def speed_ups(report: dict[str, Any], backend: str) -> list[dict[str, Any]]:
 def draw(axes: Any, results: list[dict[str, Any]], title: str) -> None:
     labels = [each["name"].removesuffix(", column-major") for each in results]
     bars = axes.barh(labels, [each["ratio"] for each in results], color="#9cc3e6")
-    axes.bar_label(bars, fmt="%.1f", padding=8)
+    axes.bar_label(bars, fmt="%.1f", label_type="center")
     axes.plot([each["target"] for each in results], labels, "k|", markersize=14, label="target")
     axes.set(title=title, xscale="log", xlim=(1, 300))
     axes.xaxis.set_major_formatter("{x:g}")
