@@ -5,11 +5,15 @@
  * signals.
  *
  * Ownership. A handle belongs to the caller, who frees it with its `_destroy` (NULL is allowed).
- * Pointers that a getter returns live as long as their handle. Arguments are borrowed for the call,
- * except the arrays of a pirls_data, which are borrowed for its life.
+ * A getter needs a handle, and the pointers that it returns live as long as that. Arguments are
+ * borrowed for the call, except the arrays of a pirls_data, which are borrowed for its life.
  *
  * Threads. Calls that share a context take turns. Any number of threads may share a family, data
  * or fit through `const` arguments; a call that takes one without `const` needs it to itself.
+ *
+ * Growth. A struct that starts with its `size` may gain fields at its end, for which zero is the
+ * default. So may pirls_check and pirls_progress, which only the library makes. No other struct
+ * changes. An enum may gain values.
  *
  * Rows and columns count from 0. */
 #ifndef PIRLS_H
@@ -322,22 +326,22 @@ PIRLS_API pirls_status pirls_family_rows(pirls_context *context, const pirls_fam
 /* Start from PIRLS_VALIDATION_INIT. */
 typedef struct pirls_validation {
     size_t size;
-    const pirls_family *against; /* optional: a family that this one should equal */
-    int64_t count;               /* the caller's own rows; 0 means a grid that includes the tails */
-    const double *eta, *y, *weights;
     /* Auto checks the CPU, and the GPU against it if there is one. GPU insists on that; CPU and
      * reference leave the GPU alone. */
     pirls_backend backend;
+    const pirls_family *against; /* optional: a family that this one should equal */
+    int64_t count;               /* the caller's own rows; 0 means a grid that includes the tails */
+    const double *eta, *y, *weights;
 } pirls_validation;
 
 #define PIRLS_VALIDATION_INIT                                                                      \
-    { sizeof(pirls_validation), NULL, 0, NULL, NULL, NULL, PIRLS_BACKEND_AUTO }
+    { sizeof(pirls_validation), PIRLS_BACKEND_AUTO, NULL, 0, NULL, NULL, NULL }
 
 typedef struct pirls_report pirls_report;
 
 typedef enum pirls_verdict { PIRLS_PASSED = 0, PIRLS_FAILED = 1, PIRLS_SKIPPED = 2 } pirls_verdict;
 
-/* One comparison, with the row and field at which it did worst. Fields are only ever appended. */
+/* One comparison, with the row and field at which it did worst. */
 typedef struct pirls_check {
     const char *name;
     pirls_verdict verdict;
@@ -363,14 +367,13 @@ PIRLS_API const char *pirls_report_text(const pirls_report *report);
 
 /* ---- Fitting --------------------------------------------------------------------------------- */
 
-/* Fields are only ever appended. */
 typedef struct pirls_progress {
     int64_t iterations, passes;
     double objective; /* the latest penalized deviance; NaN before the first */
 } pirls_progress;
 
-/* Called on the fitting thread before each pass over the data. Returning non-zero cancels the fit.
- * It must not use the fit's context. */
+/* Called on the fitting thread before each pass over the data, and now and then during a long one.
+ * Returning non-zero cancels the fit. It must not use the fit's context. */
 typedef int (*pirls_progress_fn)(const pirls_progress *progress, void *user);
 
 /* What the null deviance is measured from. */
@@ -692,7 +695,7 @@ PIRLS_API const double *pirls_many_deviance(const pirls_many *many);
 PIRLS_API const double *pirls_many_dispersion(const pirls_many *many);
 PIRLS_API const double *pirls_many_theta(const pirls_many *many);
 PIRLS_API const double *pirls_many_df_test(const pirls_many *many);
-PIRLS_API const pirls_outcome *pirls_many_outcomes(const pirls_many *many);
+PIRLS_API pirls_outcome pirls_many_outcome(const pirls_many *many, int64_t index);
 PIRLS_API pirls_backend pirls_many_backend(const pirls_many *many);
 
 /* ---- Rows that are not all here --------------------------------------------------------------

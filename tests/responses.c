@@ -61,7 +61,7 @@ void assert_equals_single_fits(const responses *b, const pirls_many *many, doubl
     int64_t p = pirls_data_columns(b->data);
     for (int64_t m = 0; m < b->models; m++) {
         const pirls_fit *fit = fit_one(b, m);
-        ASSERT_OUTCOME(fit, pirls_outcome_name(pirls_many_outcomes(many)[m]));
+        ASSERT_OUTCOME(fit, pirls_outcome_name(pirls_many_outcome(many, m)));
         for (int64_t j = 0; j < p; j++) {
             double coef = pirls_fit_coef(fit)[j], se = pirls_fit_se(fit)[j];
             ASSERT_NEAR(pirls_many_coef(many)[m * p + j], coef,
@@ -83,6 +83,6 @@ void assert_same_bits(const responses *b, const pirls_many *many, const pirls_ma
     ck_assert_mem_eq(pirls_many_se(many), pirls_many_se(expected), p * bytes);
     ck_assert_mem_eq(pirls_many_deviance(many), pirls_many_deviance(expected), bytes);
     ck_assert_mem_eq(pirls_many_theta(many), pirls_many_theta(expected), bytes);
-    ck_assert_mem_eq(pirls_many_outcomes(many), pirls_many_outcomes(expected),
-                     b->models * sizeof(pirls_outcome));
+    for (int64_t m = 0; m < b->models; m++)
+        ck_assert_int_eq(pirls_many_outcome(many, m), pirls_many_outcome(expected, m));
 }

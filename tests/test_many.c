@@ -17,7 +17,7 @@ static void estimate_theta(const responses *b) {
 static int64_t count_outcomes(const pirls_many *many, pirls_outcome outcome) {
     int64_t count = 0;
     for (int64_t m = 0; m < pirls_many_count(many); m++)
-        count += pirls_many_outcomes(many)[m] == outcome;
+        count += pirls_many_outcome(many, m) == outcome;
     return count;
 }
 
@@ -141,7 +141,7 @@ BACKEND_LOOP(a_separated_model_spoils_no_other, 2) {
     if (_i) estimate_theta(&b);
     pirls_many *many = responses_fit(&b);
     ck_assert_int_eq(count_outcomes(many, PIRLS_CONVERGED), 4);
-    ck_assert_int_eq(pirls_many_outcomes(many)[3], PIRLS_SEPARATION);
+    ck_assert_int_eq(pirls_many_outcome(many, 3), PIRLS_SEPARATION);
     ck_assert(pirls_many_coef(many)[3 * 4 + 3] == -INFINITY);
     assert_equals_single_fits(&b, many, SAME);
 }
@@ -160,8 +160,8 @@ BACKEND_TEST(a_model_with_no_start_stalls_alone) {
     memcpy(b.design.x, (const double[]){1, -1, 1, -1}, 4 * sizeof(double));
     b.response.offset = doubles((const double[]){0, 0, 0, 0, 8, 8, 8, 8}, 8);
     pirls_many *many = responses_fit(&b);
-    ck_assert(pirls_many_outcomes(many)[0] == PIRLS_STALLED && isnan(pirls_many_coef(many)[0]));
-    ck_assert(pirls_many_outcomes(many)[1] == PIRLS_CONVERGED);
+    ck_assert(pirls_many_outcome(many, 0) == PIRLS_STALLED && isnan(pirls_many_coef(many)[0]));
+    ck_assert(pirls_many_outcome(many, 1) == PIRLS_CONVERGED);
 }
 
 BACKEND_TEST(layout_and_type_change_no_bit) {

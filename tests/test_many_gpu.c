@@ -14,7 +14,7 @@ TEST_IN(device_arrays_give_the_same_bits, PART_GPU, 2) {
     for (int64_t i = 0; i < n; i++) b.y[7 * n + i] = 0;
     b.response.offset = doubles(b.design.x + n, n);
     pirls_many *expected = responses_fit(&b);
-    ck_assert_int_eq(pirls_many_outcomes(expected)[7], PIRLS_SEPARATION);
+    ck_assert_int_eq(pirls_many_outcome(expected, 7), PIRLS_SEPARATION);
     b.data = matrix_on_device(b.data, 1);
     b.response.y = on_device(b.response.y, 1);
     b.response.offset = on_device(b.response.offset, 0);

@@ -13,7 +13,7 @@ static SEXP many_as_list(const pirls_many *many, int64_t columns) {
     r_put(result, "backend", r_text(pirls_backend_name(pirls_many_backend(many))));
     SEXP outcomes = r_put(result, "outcome", Rf_allocVector(STRSXP, count));
     for (int64_t k = 0; k < count; k++)
-        SET_STRING_ELT(outcomes, k, Rf_mkChar(pirls_outcome_name(pirls_many_outcomes(many)[k])));
+        SET_STRING_ELT(outcomes, k, Rf_mkChar(pirls_outcome_name(pirls_many_outcome(many, k))));
     UNPROTECT(1);
     return result;
 }

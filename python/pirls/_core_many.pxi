@@ -28,7 +28,7 @@ cdef dict results_of_many(const pirls_many *many, int64_t count, int64_t columns
     cdef int64_t[::1] codes = outcomes
     cdef int64_t k
     for k in range(count):
-        codes[k] = pirls_many_outcomes(many)[k]
+        codes[k] = pirls_many_outcome(many, k)
     names = np.array([text(pirls_outcome_name(k)) for k in range(outcomes.max(initial=0) + 1)])
     return {
         "coef": copy_of(pirls_many_coef(many), count * columns, np.float64).reshape(count, columns),

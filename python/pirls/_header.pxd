@@ -295,5 +295,5 @@ cdef extern from "pirls.h" nogil:
     const double *pirls_many_dispersion(const pirls_many *)
     const double *pirls_many_theta(const pirls_many *)
     const double *pirls_many_df_test(const pirls_many *)
-    const int *pirls_many_outcomes(const pirls_many *)
+    int pirls_many_outcome(const pirls_many *, int64_t)
     pirls_backend pirls_many_backend(const pirls_many *)

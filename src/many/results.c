@@ -40,8 +40,8 @@ const double *pirls_many_dispersion(const pirls_many *many) {
 const double *pirls_many_theta(const pirls_many *many) { return many ? many->theta : NULL; }
 const double *pirls_many_df_test(const pirls_many *many) { return many ? many->df_test : NULL; }
 
-const pirls_outcome *pirls_many_outcomes(const pirls_many *many) {
-    return many ? many->outcomes : NULL;
+pirls_outcome pirls_many_outcome(const pirls_many *many, int64_t index) {
+    return index >= 0 && index < pirls_many_count(many) ? many->outcomes[index] : PIRLS_STALLED;
 }
 
 pirls_backend pirls_many_backend(const pirls_many *many) {

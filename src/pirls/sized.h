@@ -1,4 +1,5 @@
-/* Structs that start with their own size and only ever grow. */
+/* Structs that start with their own size and only ever grow. None may end in padding: a field added
+ * there would leave the size as it was, and be read from whatever an older caller left. */
 #ifndef PIRLS_SIZED_H
 #define PIRLS_SIZED_H
 

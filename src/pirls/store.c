@@ -13,6 +13,7 @@
 
 enum { FORMAT = 1, WORD = 8, HEADER_WORDS = 5 };
 
+_Static_assert(PIRLS_PASS_KINDS == 6 && PIRLS_REASON_SIZE == 256, "the format has these sizes");
 static const char MAGIC[WORD] = {'p', 'i', 'r', 'l', 's', 'f', 'i', 't'};
 
 #define AT(field) offsetof(pirls_fit, field)

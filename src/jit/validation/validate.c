@@ -180,7 +180,7 @@ pirls_status pirls_family_validate(pirls_context *context, const pirls_family *f
     PIRLS_REQUIRE(family, error);
     pirls_validation own = PIRLS_VALIDATION_INIT;
     PIRLS_TRY(pirls_sized_read(validation, &own, sizeof own,
-                               offsetof(pirls_validation, backend) + sizeof own.backend,
+                               offsetof(pirls_validation, weights) + sizeof own.weights,
                                "PIRLS_VALIDATION_INIT", error));
     PIRLS_TRY(check_options(&own, error));
 
