@@ -41,11 +41,11 @@ include src/pirls/files.am
 include src/path/files.am
 include src/many/files.am
 include src/scale/files.am
+include src/validation/files.am
 include src/families/files.am
 include src/jit/files.am
 include src/cpu/files.am
 include src/gpu/files.am
-include src/gpu/tables.am
-include src/gpu/scale.am
+include src/base/files.am
 include examples/files.am
 include tests/files.am

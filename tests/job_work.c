@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "pirls/error.h"
+#include "base/error.h"
 
 enum { WIDEST = 64 };
 

@@ -1,6 +1,6 @@
 #include "job_work.h"
 
-#include "pirls/error.h"
+#include "base/error.h"
 #include "specs.h"
 
 enum { COLUMNS = 4, LEVELS = 3 };

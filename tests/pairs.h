@@ -2,8 +2,8 @@
 #ifndef PIRLS_TEST_PAIRS_H
 #define PIRLS_TEST_PAIRS_H
 
-#include "families/family.h"
 #include "harness.h"
+#include "jit/module.h"
 
 enum { PAIR_FAMILIES = 17, PAIR_LINKS = 10 };
 

@@ -2,8 +2,8 @@
 #ifndef PIRLS_TEST_PASSES_H
 #define PIRLS_TEST_PASSES_H
 
+#include "base/backend.h"
 #include "mixes.h"
-#include "pirls/backend.h"
 
 typedef struct opened {
     const pirls_backend_table *table;

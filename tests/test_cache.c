@@ -12,9 +12,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "harness.h"
 #include "jit/cache.h"
-#include "pirls/memory.h"
 
 enum { PATH_SIZE = 256 };
 

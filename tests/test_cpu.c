@@ -9,10 +9,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "cpu/backend.h"
 #include "cpu/threads.h"
 #include "passes.h"
-#include "pirls/error.h"
 
 extern const pirls_tile_kernels wide_kernels;
 

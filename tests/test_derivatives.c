@@ -4,8 +4,8 @@
 #include <gsl/gsl_sf_psi.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "jit/expression.h"
-#include "pirls/text.h"
 #include "specs.h"
 
 enum { NODES = 9, TREES = 40, POINTS = 12, LEAVES = 4 };

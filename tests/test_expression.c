@@ -2,8 +2,8 @@
 #include <locale.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "jit/expression.h"
-#include "pirls/text.h"
 #include "specs.h"
 
 static char *finish(pirls_text *text) {

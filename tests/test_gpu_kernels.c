@@ -1,9 +1,9 @@
 /* What can be checked with no GPU: that every plan fits its card, and that the kernels compile. */
 #include "families/family.h"
-#include "gpu/many.h"
 #include "gpu/plan.h"
 #include "gpu/rowwise.h"
 #include "gpu_support.h"
+#include "many/device.h"
 
 enum { TARGETS = 4 };
 static const pirls_gpu_target targets[TARGETS] = {{75, 40, 64 << 10, false},

@@ -1,5 +1,5 @@
 /* The block kernels of the host against the definition of a stage, one row at a time. */
-#include "cpu/isa.h"
+#include "base/isa.h"
 #include "families/kernels.h"
 #include "pairs.h"
 

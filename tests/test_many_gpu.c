@@ -1,6 +1,6 @@
 /* What is particular to many models on the GPU. */
-#include "gpu/many.h"
 #include "gpu_support.h"
+#include "many/device.h"
 #include "responses.h"
 
 static responses draw_counts(int64_t n, int64_t p, int64_t models) {

@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "jit/compiler.h"
 #include "pairs.h"
-#include "pirls/memory.h"
 
 enum { ROWS = 200 };
 

@@ -5,7 +5,7 @@
 #include <setjmp.h>
 #include <string.h>
 
-#include "pirls/error.h"
+#include "base/error.h"
 
 SEXP r_field(SEXP list, const char *name) {
     SEXP names = Rf_getAttrib(list, R_NamesSymbol);

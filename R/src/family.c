@@ -1,7 +1,7 @@
 /* Families: from their description in R, and what they give without a fit. */
 #include "call.h"
 
-#include "pirls/error.h"
+#include "base/error.h"
 
 static const char **param_names(SEXP params) {
     SEXP labels = Rf_getAttrib(params, R_NamesSymbol);

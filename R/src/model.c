@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "pirls/error.h"
+#include "base/error.h"
 
 static pirls_status add_factors(pirls_data *data, SEXP block, pirls_error *error) {
     SEXP from = r_field(block, "factors");

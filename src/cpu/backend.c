@@ -3,9 +3,10 @@
 
 #include <string.h>
 
+#include "base/error.h"
 #include "cpu/cost.h"
 #include "cpu/moments.h"
-#include "pirls/error.h"
+#include "jit/module.h"
 
 /* A partial's sums start with these. */
 enum { DEVIANCE, PEARSON, PRIOR_WEIGHT, VARIED, SCALARS = 8 };

@@ -4,7 +4,7 @@
 
 #include "cpu/histogram.h"
 #include "cpu/sweep.h"
-#include "families/family.h"
+#include "families/host.h"
 
 typedef struct pirls_cpu {
     pirls_pool *pool;

@@ -1,7 +1,7 @@
 #include "cpu/cost.h"
 
 #include "cpu/sweep.h"
-#include "families/family.h"
+#include "jit/module.h"
 
 static const double ROW = 0.5e-9;
 static const double BYTE = 0.08e-9, WIDEN = 0.6e-9; /* the slower of these two sets the pace */

@@ -3,8 +3,8 @@
 #ifndef PIRLS_HISTOGRAM_H
 #define PIRLS_HISTOGRAM_H
 
-#include "families/family.h"
-#include "pirls/backend.h"
+#include "base/backend.h"
+#include "families/host.h"
 
 enum {
     PIRLS_HISTOGRAM_BINS = 2048,

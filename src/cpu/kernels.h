@@ -5,8 +5,8 @@
 #ifndef PIRLS_KERNELS_H
 #define PIRLS_KERNELS_H
 
-#include "cpu/isa.h"
-#include "pirls/data.h"
+#include "base/data.h"
+#include "base/isa.h"
 
 enum {
     PIRLS_TILE_STEP = 16,

@@ -5,7 +5,7 @@
 #ifndef PIRLS_PLAN_H
 #define PIRLS_PLAN_H
 
-#include "pirls/data.h"
+#include "base/data.h"
 
 typedef struct pirls_part {
     const pirls_block *block;

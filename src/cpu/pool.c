@@ -8,14 +8,13 @@
 
 #include <signal.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "pirls/error.h"
+#include "base/clock.h"
+#include "base/error.h"
 
 /* Spare partials let the others run ahead of a thread that is held up. */
 enum { SLOTS_PER_THREAD = 4, LARGE_PARTIAL = 1 << 20, PAGE = 4096 };
-static const double POLL_SECONDS = 0.1;
 
 struct pirls_pool {
     pthread_mutex_t lock;
@@ -45,16 +44,10 @@ typedef struct watch {
     pirls_status status;
 } watch;
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 static bool cancelled(watch *watch) {
-    if (!watch || !watch->problem->poll || now() < watch->due) return false;
+    if (!watch || !watch->problem->poll || pirls_now() < watch->due) return false;
     watch->status = watch->problem->poll(watch->problem->poller, watch->error);
-    watch->due = now() + POLL_SECONDS;
+    watch->due = pirls_now() + PIRLS_POLL_SECONDS;
     return watch->status != PIRLS_OK;
 }
 
@@ -202,7 +195,7 @@ pirls_status pirls_pool_run(pirls_pool *pool, const pirls_job *job, const pirls_
         if (threads == 1) return PIRLS_FAIL_MEMORY(error);
         threads /= 2;
     }
-    watch watch = {problem, error, now() + POLL_SECONDS, PIRLS_OK};
+    watch watch = {problem, error, pirls_now() + PIRLS_POLL_SECONDS, PIRLS_OK};
     if (threads == 1)
         run_alone(pool, &watch);
     else

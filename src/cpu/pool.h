@@ -2,7 +2,7 @@
 #ifndef PIRLS_POOL_H
 #define PIRLS_POOL_H
 
-#include "pirls/backend.h"
+#include "base/backend.h"
 
 /* What a chunk gives. Flags combine by OR, `peak` by maximum and `sum` by addition. */
 typedef struct pirls_partial {

@@ -2,10 +2,10 @@
  * It is here to be obviously right, and checks the other two. */
 #include <string.h>
 
+#include "base/backend.h"
+#include "base/error.h"
 #include "cpu/blas.h"
-#include "families/family.h"
-#include "pirls/backend.h"
-#include "pirls/error.h"
+#include "jit/module.h"
 
 enum { RUN = 256 };
 

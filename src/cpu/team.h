@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "pirls/context.h"
+#include "base/context.h"
 
 /* Calls `work` for each of the tasks, on as many threads as `seconds` of one thread's work is
  * worth. Tasks start in order, so one may await those before it. Without a context, or memory for

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/error.h"
 #include "families/builtins.h"
-#include "pirls/error.h"
 
 /* The mean without the limits that row code puts on it. */
 static double unlimited_mean(pirls_mean m, double *dmu_deta) {

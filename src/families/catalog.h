@@ -2,8 +2,9 @@
 #ifndef PIRLS_CATALOG_H
 #define PIRLS_CATALOG_H
 
-#include "families/family.h"
 #include "families/pair.h"
+#include "families/traits.h"
+#include "pirls.h"
 
 /* clang-format off */
 #define PIRLS_LINKS(X) \

@@ -1,11 +1,11 @@
-/* Runs a family's host code over any number of rows. */
+#include "families/host.h"
+
 #include <pthread.h>
 #include <string.h>
 
-#include "cpu/isa.h"
+#include "base/isa.h"
 #include "families/handle.h"
 #include "families/kernels.h"
-#include "jit/module.h"
 
 static void bind_tuned(pirls_host_code *code) {
     switch (pirls_isa_get()) {
@@ -34,20 +34,11 @@ static void bind_builtins(void) {
             }
 }
 
-pirls_status pirls_host_code_get(pirls_context *context, const pirls_family *family,
-                                 pirls_curvature curvature, bool vector,
-                                 const pirls_host_code **code, pirls_error *error) {
-    if (family->custom) return pirls_module_get(context, family, curvature, vector, code, error);
+const pirls_host_code *pirls_host_builtin(const pirls_family *family, pirls_curvature curvature,
+                                          bool vector) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, bind_builtins);
-    *code = &builtins[family->entry->distribution][family->link][curvature != PIRLS_FISHER][vector];
-    return PIRLS_OK;
-}
-
-double pirls_host_setup_cost(const pirls_family *family) {
-    bool ready = !family->custom || pirls_module_find(family, PIRLS_OBSERVED, true) ||
-                 pirls_module_find(family, PIRLS_FISHER, true);
-    return ready ? 0 : 0.3;
+    return &builtins[family->entry->distribution][family->link][curvature != PIRLS_FISHER][vector];
 }
 
 double pirls_host_row_cost(const pirls_family *family) {

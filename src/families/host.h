@@ -1,79 +1,42 @@
-/* What a family compiled for the host provides, whether built in or loaded at run time. */
+/* Running a family's host code over any number of rows. */
 #ifndef PIRLS_HOST_H
 #define PIRLS_HOST_H
 
-#include "families/numeric.h"
-#include "families/stage.h"
+#include "base/stage.h"
+#include "families/family.h"
 
-/* Kernels take exactly this many rows, so that their loops have no remainder. */
-enum { PIRLS_BLOCK = 64 };
+/* Sums of pirls_stage_term. */
+typedef struct pirls_totals {
+    double deviance, pearson, prior_weight;
+    unsigned flags;
+} pirls_totals;
 
-/* Running sums, one for each place in a block. */
-typedef struct pirls_lanes {
-    _Alignas(64) double deviance[PIRLS_BLOCK];
-    double pearson[PIRLS_BLOCK], prior_weight[PIRLS_BLOCK];
-} pirls_lanes;
+/* A family compiled for the host, in one curvature. Each function takes `count` rows of doubles,
+ * with no array NULL unless it says so, and any number of threads may call it. */
+typedef struct pirls_host_code pirls_host_code;
 
-/* The inputs of PIRLS_BLOCK rows. */
-typedef struct pirls_inputs {
-    const double *params, *eta, *y, *wp;
-} pirls_inputs;
+/* The code of a built-in pair, which lives as long as the process. `vector` picks the tuned form
+ * over plain scalar code on libm. */
+const pirls_host_code *pirls_host_builtin(const pirls_family *family, pirls_curvature curvature,
+                                          bool vector);
 
-struct pirls_host_code {
-    pirls_row (*row)(const struct pirls_host_code *code, double eta, double y, double wp,
-                     const double *params);
-    double (*start)(const struct pirls_host_code *code, double y, double wp, const double *params);
-    /* pirls_stage_term under PIRLS_STAGE_FIT without a barrier. Returns the flags. */
-    unsigned (*terms)(const struct pirls_host_code *code, const pirls_inputs *in, int weight_kind,
-                      double *restrict gradient, double *restrict weight,
-                      pirls_lanes *restrict lanes);
-    /* Adds each row's log-likelihood, saturated or whole as the family has it. */
-    void (*loglik)(const struct pirls_host_code *code, const pirls_inputs *in, double dispersion,
-                   double *restrict out);
-    /* Adds each row's two derivatives by log theta. NULL without a theta. */
-    void (*theta)(const struct pirls_host_code *code, const pirls_inputs *in,
-                  double *restrict score, double *restrict slope);
+/* Expected seconds for pirls_host_terms on one row. */
+double pirls_host_row_cost(const pirls_family *family);
 
-    /* Built-in pairs only. */
-    int distribution, link;
-    bool observed;
-};
-
-#define PIRLS_EACH_ROW for (int i = 0; i < PIRLS_BLOCK; i++)
-
-/* Narrow, so that a vector of them spans many rows. GCC then interleaves the arithmetic of as many,
- * which hides its latency. */
-typedef unsigned short pirls_block_flags;
-
-/* Adds row i of a block, with the weight `chosen`. */
-PIRLS_FN void pirls_block_add(int i, double wp, pirls_row row, double chosen, double *gradient,
-                              double *weight, pirls_lanes *lanes) {
-    double pearson = row.grad_eta * row.grad_eta / row.w_fisher;
-    gradient[i] = row.grad_eta;
-    weight[i] = chosen;
-    lanes->deviance[i] += row.dev;
-    lanes->pearson[i] += row.w_fisher > 0 ? pearson : 0;
-    lanes->prior_weight[i] += wp;
-}
-
-PIRLS_FN double pirls_if_counted(double wp, double value) { return wp > 0 ? value : 0; }
-
-/* The same for a row whose weight may be zero. Returns its flags. */
-PIRLS_FN pirls_block_flags pirls_block_add_any(int i, double eta, double wp, pirls_row row,
-                                               double chosen, double *gradient, double *weight,
-                                               pirls_lanes *lanes) {
-    row.grad_eta = pirls_if_counted(wp, row.grad_eta);
-    row.dev = pirls_if_counted(wp, row.dev);
-    row.w_fisher = pirls_if_counted(wp, row.w_fisher);
-    pirls_block_add(i, wp, row, pirls_if_counted(wp, chosen), gradient, weight, lanes);
-    return (wp > 0 ? row.flags : 0) | (fabs(eta) < PIRLS_INFINITY ? 0 : PIRLS_STAGE_BAD_ETA);
-}
-
-/* Whether a block's every y is 0 or 1. */
-PIRLS_FN bool pirls_block_is_binary(const double *y) {
-    pirls_word others = 0;
-    PIRLS_EACH_ROW others |= pirls_bits(y[i] * (1 - y[i]));
-    return others << 1 == 0;
-}
+/* Members of `out` may be NULL. */
+void pirls_host_rows(const pirls_host_code *code, const double *params, int64_t count,
+                     const double *eta, const double *y, const double *wp, const pirls_rows *out);
+/* Each row's starting eta, inside the domain for any valid y. */
+void pirls_host_start(const pirls_host_code *code, const double *params, int64_t count,
+                      const double *y, const double *wp, double *eta);
+/* pirls_stage_term for each row: writes `gradient` and `weight`, and adds the rest to `totals`. */
+void pirls_host_terms(const pirls_host_code *code, const double *params, const pirls_stage *stage,
+                      int64_t count, const double *eta, const double *y, const double *wp,
+                      double *gradient, double *weight, pirls_totals *totals);
+/* Adds the rows of positive weight to `sums`: the log-likelihood, or for PIRLS_LIKELIHOOD_THETA
+ * the second and third entries, which are its derivatives. */
+void pirls_host_likelihood(const pirls_host_code *code, const double *params, int part,
+                           double dispersion, int64_t count, const double *eta, const double *y,
+                           const double *wp, double sums[3]);
 
 #endif

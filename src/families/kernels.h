@@ -1,9 +1,8 @@
 /* The built-in row code, compiled from kernels.inc once for each instruction set. */
-#ifndef PIRLS_KERNELS_H
-#define PIRLS_KERNELS_H
+#ifndef PIRLS_FAMILY_KERNELS_H
+#define PIRLS_FAMILY_KERNELS_H
 
-#include "families/family.h"
-#include "families/host.h"
+#include "families/code.h"
 
 /* Each fills in the functions for the code's distribution and link. The plain ones call libm, and
  * the last two exist only on x86-64. */

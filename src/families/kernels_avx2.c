@@ -1,4 +1,4 @@
-#include "cpu/isa.h"
+#include "base/isa.h"
 
 #if PIRLS_X86
 #define PIRLS_HAS_FMA

@@ -23,8 +23,8 @@
 #ifndef PIRLS_PAIR_H
 #define PIRLS_PAIR_H
 
+#include "base/stage.h"
 #include "families/special.h"
-#include "families/stage.h"
 
 /* No link takes exp of more than this. */
 #define PIRLS_EXP_LIMIT 700.0

@@ -1,6 +1,6 @@
 #include "gpu/algebra.h"
 
-#include "pirls/error.h"
+#include "base/error.h"
 
 pirls_status pirls_gpu_algebra(pirls_gpu *gpu, pirls_gpu_operation operation,
                                pirls_gpu_matrix_args arguments, pirls_error *error) {

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "pirls/error.h"
+#include "base/error.h"
 
 enum { PATH_SIZE = 4096, OLDEST_CUDA = 12, NEWEST_CUDA = 13 };
 

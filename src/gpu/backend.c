@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "cpu/team.h"
 #include "families/family.h"
 #include "gpu/chunks.h"
@@ -10,7 +11,6 @@
 #include "gpu/divided.h"
 #include "gpu/resident.h"
 #include "gpu/rowwise.h"
-#include "pirls/error.h"
 
 _Static_assert(PIRLS_GPU_PARAMS == PIRLS_MAX_PARAMS && (int)PIRLS_GPU_RUNGS == PIRLS_LADDER_RUNGS,
                "the kernels' sizes are the library's");

@@ -2,11 +2,11 @@
 
 #include <stdatomic.h>
 
+#include "base/error.h"
 #include "cpu/threads.h"
 #include "gpu/resident.h"
 #include "gpu/slice.h"
 #include "gpu/stream.h"
-#include "pirls/error.h"
 
 /* A lane's session lives in a context of its own, which borrows the owner's settings. */
 typedef struct member {

@@ -1,6 +1,6 @@
 /* Launching the tile kernels: X'g and X'WX, with or without the row math fused in. */
+#include "base/error.h"
 #include "gpu/plan.h"
-#include "pirls/error.h"
 
 enum { MOST_WAVES = 12 };
 

@@ -1,9 +1,9 @@
 /* A design that is one matrix. */
 #include <math.h>
 
+#include "base/error.h"
 #include "gpu/algebra.h"
 #include "gpu/plan.h"
-#include "pirls/error.h"
 
 /* An H100's: bytes a second from its memory and from the host's, FP64 operations a second, and the
  * seconds of a call that does nothing. */

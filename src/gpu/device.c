@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pirls/array.h"
-#include "pirls/error.h"
+#include "base/array.h"
+#include "base/error.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pirls_gpu_device devices[PIRLS_MAX_DEVICES];

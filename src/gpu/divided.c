@@ -3,9 +3,9 @@
 
 #include <string.h>
 
+#include "base/error.h"
 #include "families/family.h"
 #include "gpu/crew.h"
-#include "pirls/error.h"
 
 /* The arguments of any of them, besides the point. */
 typedef struct call {

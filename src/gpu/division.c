@@ -3,9 +3,9 @@
 
 #include <math.h>
 
+#include "base/error.h"
 #include "gpu/resident.h"
 #include "gpu/slice.h"
-#include "pirls/error.h"
 
 /* Segments start on a multiple of the longest period of a subsample, or else lie within one period,
  * so a subsample has the same rows however the design is divided. */

@@ -4,11 +4,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "jit/cache.h"
 #include "jit/diagnostics.h"
 #include "jit/embedded.h"
-#include "pirls/error.h"
-#include "pirls/text.h"
 
 enum { MAX_PIECES = 4 + 4 * (PIRLS_GPU_SOURCE_FILES + 3), OPTION_COUNT = 3 };
 
@@ -53,7 +53,7 @@ static pieces split(const pirls_gpu_source *source) {
     if (source->family)
         add_text(&all, "\n#define PIRLS_WITH_FAMILY\n");
     else
-        add_file(&all, "families/stage.h");
+        add_file(&all, "base/stage.h");
     add_file(&all, "gpu/kernels/arguments.h");
     add_file(&all, "gpu/kernels/common.cuh");
     add_text(&all, source->defines);

@@ -6,7 +6,7 @@
 
 enum { PIRLS_GPU_SOURCE_FILES = 8 };
 
-/* A module is, in this order: `family` or else families/stage.h, kernels/arguments.h,
+/* A module is, in this order: `family` or else base/stage.h, kernels/arguments.h,
  * kernels/common.cuh, `defines`, `generated`, and the files. Any member may be NULL, and so may any
  * file. */
 typedef struct pirls_gpu_source {

@@ -4,8 +4,8 @@
  * host program that synchronised the device meanwhile. */
 #include <string.h>
 
+#include "base/error.h"
 #include "gpu/session.h"
-#include "pirls/error.h"
 
 enum { GRAPHS = 32, BLOCKS_PER_PROCESSOR = 8 };
 

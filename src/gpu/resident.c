@@ -1,6 +1,6 @@
 #include "gpu/resident.h"
 
-#include "pirls/error.h"
+#include "base/error.h"
 
 /* A design has one of these for each device that has used it. */
 typedef struct copy {
@@ -94,16 +94,4 @@ pirls_status pirls_gpu_settle(pirls_gpu *gpu, const pirls_data *data,
     *out = (pirls_gpu_problem){
         .gpu = gpu, .data = data, .design = known->design, .resident = known->resident};
     return pirls_gpu_settle_response(gpu, response, out, error);
-}
-
-pirls_status pirls_data_upload(pirls_context *context, const pirls_data *data, pirls_error *error) {
-    PIRLS_REQUIRE(context, error);
-    PIRLS_REQUIRE(data, error);
-    if (data->columns == 0) return pirls_context_probe(context, PIRLS_BACKEND_GPU, error);
-    pirls_problem problem = {.context = context, .data = data};
-    pthread_mutex_lock(&context->lock);
-    pirls_status status = pirls_gpu_backend.open(&problem, error);
-    if (status == PIRLS_OK) pirls_gpu_backend.close(&problem);
-    pthread_mutex_unlock(&context->lock);
-    return status;
 }

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
+#include "base/error.h"
 #include "families/family.h"
 #include "gpu/chunks.h"
-#include "pirls/error.h"
 
 _Static_assert((int)PIRLS_GPU_SATURATED == PIRLS_LIKELIHOOD_SATURATED &&
                    (int)PIRLS_GPU_WHOLE == PIRLS_LIKELIHOOD_WHOLE &&

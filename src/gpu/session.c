@@ -1,18 +1,8 @@
-#define _POSIX_C_SOURCE 200809L
 #include "gpu/session.h"
 
-#include <time.h>
-
+#include "base/clock.h"
+#include "base/error.h"
 #include "gpu/module.h"
-#include "pirls/error.h"
-
-static const double POLL_SECONDS = 0.1;
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 static void destroy(void *state) {
     pirls_gpu *gpu = state;
@@ -67,7 +57,7 @@ pirls_status pirls_gpu_enter(pirls_context *context, const pirls_problem *proble
     *gpu = slot->state;
     (*gpu)->problem = problem;
     (*gpu)->family = problem ? problem->family : NULL;
-    (*gpu)->polled = now();
+    (*gpu)->polled = pirls_now();
     return pirls_gpu_push((*gpu)->device, error);
 }
 
@@ -79,8 +69,9 @@ void pirls_gpu_leave(pirls_gpu *gpu) {
 
 pirls_status pirls_gpu_poll(pirls_gpu *gpu, pirls_error *error) {
     const pirls_problem *problem = gpu->problem;
-    if (!problem || !problem->poll || now() - gpu->polled < POLL_SECONDS) return PIRLS_OK;
-    gpu->polled = now();
+    if (!problem || !problem->poll || pirls_now() - gpu->polled < PIRLS_POLL_SECONDS)
+        return PIRLS_OK;
+    gpu->polled = pirls_now();
     return problem->poll(problem->poller, error);
 }
 

@@ -8,9 +8,9 @@
 #ifndef PIRLS_GPU_SESSION_H
 #define PIRLS_GPU_SESSION_H
 
+#include "base/backend.h"
 #include "gpu/device.h"
 #include "gpu/kernels/arguments.h"
-#include "pirls/backend.h"
 
 /* Device memory that only grows, by owner. */
 typedef enum pirls_gpu_slot {

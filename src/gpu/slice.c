@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/error.h"
 #include "gpu/kernels/arguments.h"
-#include "pirls/error.h"
 
 pirls_array pirls_array_slice(pirls_array array, int64_t first, int64_t count) {
     if (!array.values) return array;

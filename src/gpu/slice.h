@@ -2,7 +2,7 @@
 #ifndef PIRLS_GPU_SLICE_H
 #define PIRLS_GPU_SLICE_H
 
-#include "pirls/data.h"
+#include "base/data.h"
 
 /* `first` is a multiple of 8, so that it starts a word of PIRLS_INT4. An absent array stays so. */
 pirls_array pirls_array_slice(pirls_array array, int64_t first, int64_t count);

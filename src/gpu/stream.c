@@ -3,8 +3,8 @@
  * once and copied to the host: it always returns to the same slot, so its pointers stay good. */
 #include "gpu/stream.h"
 
+#include "base/error.h"
 #include "gpu/slice.h"
-#include "pirls/error.h"
 
 /* A walk through the slot, which lists the moves that fill it. */
 typedef struct filling {

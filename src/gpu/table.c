@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "pirls/error.h"
+#include "base/error.h"
 
 typedef struct table_pass {
     const pirls_gpu_problem *problem;

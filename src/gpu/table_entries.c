@@ -1,6 +1,6 @@
 /* Uploading the entries of the listed columns: factors as cells, and sparse blocks as one CSR. */
+#include "base/error.h"
 #include "gpu/table.h"
-#include "pirls/error.h"
 
 /* Codes pass through the memory of the lists, which are not yet made and have 4 bytes a row. */
 pirls_status pirls_table_upload_cells(pirls_gpu *gpu, const pirls_table *table,

@@ -2,8 +2,8 @@
  * Nothing here depends on the device, so neither does the order of any sum. */
 #include <math.h>
 
+#include "base/error.h"
 #include "gpu/table.h"
-#include "pirls/error.h"
 
 /* Work is counted in products. */
 enum {

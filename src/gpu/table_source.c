@@ -1,8 +1,8 @@
 /* The source of a table's kernels: its schema, then the same files for every table. */
+#include "base/error.h"
+#include "base/text.h"
 #include "gpu/table.h"
 #include "jit/embedded.h"
-#include "pirls/error.h"
-#include "pirls/text.h"
 
 char *pirls_table_source(const pirls_table_schema *schema) {
     pirls_text text = {0};

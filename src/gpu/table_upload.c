@@ -1,8 +1,8 @@
 /* Putting a table on the device: its layout, its numbers and their descriptors. */
 #include <stdlib.h>
 
+#include "base/error.h"
 #include "gpu/table.h"
-#include "pirls/error.h"
 
 /* The host's copy of what describes the table. */
 typedef struct draft {

@@ -7,10 +7,10 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "cpu/pool.h"
 #include "cpu/threads.h"
 #include "gpu/session.h"
-#include "pirls/error.h"
 
 enum {
     MAX_LANES = 16,

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "pirls/error.h"
+#include "base/error.h"
 
 #define OUTPUTS "mu grad_eta w_fisher w_hessian w_solver z_f z_h dev "
 

@@ -15,8 +15,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "pirls/context.h"
-#include "pirls/text.h"
+#include "base/context.h"
+#include "base/text.h"
 
 #define ENTRY ".pirls"
 #define DRAFT ".pirls-draft-"

@@ -12,9 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "jit/diagnostics.h"
-#include "pirls/error.h"
-#include "pirls/text.h"
 
 extern char **environ;
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pirls/error.h"
+#include "base/error.h"
 
 enum { QUOTED_ERRORS = 3, QUOTED_WIDTH = 300 };
 

@@ -2,7 +2,7 @@
 #ifndef PIRLS_EMBEDDED_H
 #define PIRLS_EMBEDDED_H
 
-/* The text of a file by its path under src/, such as "families/stage.h". NULL if it is not one. */
+/* The text of a file by its path under src/, such as "base/stage.h". NULL if it is not one. */
 const char *pirls_embedded(const char *path);
 
 #endif

@@ -2,13 +2,13 @@
 
 #include <string.h>
 
+#include "base/error.h"
 #include "jit/symbolic/algebra.h"
 #include "jit/symbolic/derive.h"
 #include "jit/symbolic/flags.h"
 #include "jit/symbolic/functions.h"
 #include "jit/symbolic/lower.h"
 #include "jit/symbolic/print.h"
-#include "pirls/error.h"
 
 typedef struct writer {
     const pirls_spec *spec;

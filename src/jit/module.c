@@ -5,11 +5,12 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "cpu/isa.h"
+#include "base/error.h"
+#include "base/isa.h"
+#include "families/handle.h"
 #include "jit/cache.h"
 #include "jit/compiler.h"
 #include "jit/source.h"
-#include "pirls/error.h"
 
 typedef struct module {
     struct module *next;
@@ -22,8 +23,8 @@ typedef struct module {
  * each load their own copy. */
 static _Atomic(module *) modules;
 
-const pirls_host_code *pirls_module_find(const pirls_family *family, pirls_curvature curvature,
-                                         bool vector) {
+static const pirls_host_code *find_loaded(const pirls_family *family, pirls_curvature curvature,
+                                          bool vector) {
     const char *text = pirls_family_device_code(family, curvature);
     for (const module *known = atomic_load(&modules); known; known = known->next)
         if (known->vector == vector && strcmp(known->text, text) == 0) return known->code;
@@ -56,7 +57,7 @@ static char *source_of(const pirls_family *family, pirls_curvature curvature, bo
     pirls_source_append_file(&text, "families/special.h");
     pirls_source_append_file(&text, "jit/shells/host_math.h");
     pirls_text_append(&text, pirls_family_device_code(family, curvature));
-    pirls_source_append_file(&text, "families/host.h");
+    pirls_source_append_file(&text, "families/code.h");
     pirls_source_append_file(&text, "jit/shells/module.inc");
     return pirls_text_finish(&text);
 }
@@ -115,10 +116,10 @@ static pirls_status produce(job *work, pirls_error *error) {
     return PIRLS_OK;
 }
 
-pirls_status pirls_module_get(const pirls_context *context, const pirls_family *family,
-                              pirls_curvature curvature, bool vector, const pirls_host_code **code,
-                              pirls_error *error) {
-    *code = pirls_module_find(family, curvature, vector);
+pirls_status pirls_host_code_get(const pirls_context *context, const pirls_family *family,
+                                 pirls_curvature curvature, bool vector,
+                                 const pirls_host_code **code, pirls_error *error) {
+    *code = (family->custom ? find_loaded : pirls_host_builtin)(family, curvature, vector);
     if (*code) return PIRLS_OK;
     const char *text = pirls_family_device_code(family, curvature);
     size_t size = strlen(text) + 1;
@@ -143,6 +144,12 @@ pirls_status pirls_module_get(const pirls_context *context, const pirls_family *
     made->next = atomic_load(&modules);
     while (!atomic_compare_exchange_weak(&modules, &made->next, made)) continue;
     return PIRLS_OK;
+}
+
+double pirls_host_setup_cost(const pirls_family *family) {
+    bool ready = !family->custom || find_loaded(family, PIRLS_OBSERVED, true) ||
+                 find_loaded(family, PIRLS_FISHER, true);
+    return ready ? 0 : 0.3;
 }
 
 bool pirls_module_can_compile(void) {

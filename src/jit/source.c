@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "families/handle.h"
 #include "jit/embedded.h"
-#include "pirls/error.h"
 
 /* An empty text that need not grow for `size` bytes. Copying as it grows would be a large part of a
  * small fit. If there is no memory, the first append finds that out. */
@@ -47,9 +47,8 @@ static void append_builtin(pirls_text *text, const char *folder, const char *nam
 
 /* The built-in code that a body calls comes with it, so a built-in's body works as a custom one. */
 static void append_library(pirls_text *text, const char *body) {
-    static const char *const files[] = {"families/stage.h", "families/numeric.h",
-                                        "families/special.h", "families/pair.h",
-                                        "jit/shells/contract.h"};
+    static const char *const files[] = {"base/stage.h", "families/numeric.h", "families/special.h",
+                                        "families/pair.h", "jit/shells/contract.h"};
     for (size_t k = 0; k < sizeof files / sizeof *files; k++)
         pirls_source_append_file(text, files[k]);
     for (int k = 0; k < PIRLS_LINK_COUNT; k++)

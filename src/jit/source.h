@@ -2,8 +2,8 @@
 #ifndef PIRLS_SOURCE_H
 #define PIRLS_SOURCE_H
 
+#include "base/text.h"
 #include "pirls.h"
-#include "pirls/text.h"
 
 /* The statements that make up a family. */
 typedef struct pirls_parts {

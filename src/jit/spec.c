@@ -3,14 +3,14 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "families/handle.h"
+#include "base/error.h"
+#include "base/sized.h"
 #include "jit/body.h"
+#include "jit/builtin.h"
 #include "jit/cache.h"
 #include "jit/expression.h"
 #include "jit/source.h"
 #include "jit/symbolic/functions.h"
-#include "pirls/error.h"
-#include "pirls/sized.h"
 
 static bool is_word(const char *text) {
     size_t length = pirls_word_length(text);

@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 
+#include "families/host.h"
 #include "many/rules.h"
 #include "pirls/penalty.h"
 #include "pirls/run.h"

@@ -1,20 +1,15 @@
 /* Threads that take models, and what the caller hears of them. */
-#define _POSIX_C_SOURCE 200809L
-#include <time.h>
 
+#include "base/clock.h"
 #include "cpu/backend.h"
 #include "many/call.h"
-
-static const double REPORT_SECONDS = 0.1;
 
 bool pirls_many_goes_on(pirls_many_call *call) {
     const pirls_many_options *options = &call->options;
     if (call->cancelled) return false;
     if (!options->progress || !pthread_equal(pthread_self(), call->caller)) return true;
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    double now = (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-    if (now < call->reported + REPORT_SECONDS && call->reported > 0) return true;
+    double now = pirls_now();
+    if (now < call->reported + PIRLS_POLL_SECONDS && call->reported > 0) return true;
     call->reported = now;
     pirls_progress progress = {.iterations = call->done, .objective = NAN};
     call->cancelled = options->progress(&progress, options->user) != 0;

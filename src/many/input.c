@@ -1,11 +1,11 @@
 /* The arguments of pirls_fit_many: checked, and brought to where they are needed. */
 #include <inttypes.h>
 
+#include "base/sized.h"
 #include "families/handle.h"
 #include "families/numeric.h"
 #include "many/call.h"
 #include "pirls/fit.h"
-#include "pirls/sized.h"
 #include "pirls/tolerance.h"
 
 enum { PITCH_STEP = 64 };

@@ -1,7 +1,7 @@
 /* pirls_fit_many: chooses where and how the models are fitted. */
-#include "gpu/many.h"
 #include "families/handle.h"
 #include "jit/module.h"
+#include "many/device.h"
 
 /* The most values in a design that is expanded. Beyond that, a fit's subsamples and its reuse of
  * factors are worth more than its overhead. */

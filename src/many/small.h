@@ -7,7 +7,7 @@
 #define PIRLS_SMALL_H
 
 #ifndef __CUDACC__
-#include "families/stage.h"
+#include "base/stage.h"
 #include "many/rules.h"
 #include "pirls/theta.h"
 #include "pirls/tolerance.h"

@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
+#include "base/sized.h"
 #include "pirls/algebra.h"
 #include "pirls/inspect.h"
-#include "pirls/sized.h"
 
 enum { DEFAULT_LAMBDAS = 100 };
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "pirls/error.h"
+#include "base/error.h"
 
 const char *pirls_backend_name(pirls_backend backend) {
     static const char *const names[] = {"auto", "cpu", "gpu", "reference"};
@@ -85,4 +85,27 @@ pirls_status pirls_backend_open(pirls_backend backend, pirls_problem *problem,
     (void)snprintf(reason, PIRLS_REASON_SIZE, "%s",
                    automatic ? "the data are in device memory" : "it was asked for");
     return (*table)->open(problem, error);
+}
+
+pirls_status pirls_context_probe(pirls_context *context, pirls_backend backend,
+                                 pirls_error *error) {
+    PIRLS_REQUIRE(context, error);
+    const pirls_backend_table *table = NULL;
+    PIRLS_TRY(pirls_backend_find(backend, &table, error));
+    pthread_mutex_lock(&context->lock);
+    pirls_status status = table->probe(context, error);
+    pthread_mutex_unlock(&context->lock);
+    return status;
+}
+
+pirls_status pirls_data_upload(pirls_context *context, const pirls_data *data, pirls_error *error) {
+    PIRLS_REQUIRE(context, error);
+    PIRLS_REQUIRE(data, error);
+    if (data->columns == 0) return pirls_context_probe(context, PIRLS_BACKEND_GPU, error);
+    pirls_problem problem = {.context = context, .data = data};
+    pthread_mutex_lock(&context->lock);
+    pirls_status status = pirls_gpu_backend.open(&problem, error);
+    if (status == PIRLS_OK) pirls_gpu_backend.close(&problem);
+    pthread_mutex_unlock(&context->lock);
+    return status;
 }

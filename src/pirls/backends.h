@@ -2,7 +2,7 @@
 #ifndef PIRLS_BACKENDS_H
 #define PIRLS_BACKENDS_H
 
-#include "pirls/backend.h"
+#include "base/backend.h"
 
 enum { PIRLS_REASON_SIZE = 256 };
 

@@ -1,10 +1,10 @@
 /* pirls_fit_create: checks the call, runs the solver and hands its optimum to the summary. */
 #include <inttypes.h>
 
+#include "base/sized.h"
 #include "pirls/bounds.h"
 #include "pirls/firth.h"
 #include "pirls/inspect.h"
-#include "pirls/sized.h"
 #include "pirls/summary.h"
 #include "pirls/tolerance.h"
 

@@ -2,10 +2,10 @@
 
 #include <math.h>
 
+#include "base/error.h"
+#include "base/memory.h"
 #include "pirls/algebra.h"
 #include "pirls/cholesky.h"
-#include "pirls/error.h"
-#include "pirls/memory.h"
 
 enum { ITERATIONS = 60, HALVINGS = 20 };
 

@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/error.h"
 #include "families/family.h"
 #include "jit/module.h"
 #include "pirls/backends.h"
-#include "pirls/error.h"
 
 static pirls_status check_rows(const pirls_family *family, pirls_curvature curvature, int64_t count,
                                const double *weights, pirls_error *error) {

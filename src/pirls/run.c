@@ -1,16 +1,10 @@
-#define _POSIX_C_SOURCE 200809L
 #include "pirls/run.h"
 
 #include <string.h>
-#include <time.h>
+
+#include "base/clock.h"
 
 enum { CHUNK_ROWS = 1 << 17, CHUNK_ARRAYS = 10 };
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 static pirls_status poll(void *poller, pirls_error *error) {
     pirls_run *run = poller;
@@ -80,12 +74,12 @@ pirls_status pirls_run_reweight(pirls_run *run, pirls_array weights) {
 
 static pirls_status begin(pirls_run *run, double *start) {
     PIRLS_TRY(poll(run, run->error));
-    *start = now();
+    *start = pirls_now();
     return PIRLS_OK;
 }
 
 static pirls_status end(pirls_run *run, double start, pirls_pass_kind kind, pirls_status status) {
-    double seconds = now() - start;
+    double seconds = pirls_now() - start;
     run->tally.passes[kind]++;
     run->tally.seconds[kind] += seconds;
     run->tally.seconds[PIRLS_PASS_ALL] += seconds;
@@ -191,7 +185,7 @@ pirls_status pirls_run_walk(pirls_run *run, pirls_visitor visit, void *state) {
                          .eta = memory + 3 * size,
                          .flags = (uint32_t *)(memory + 4 * size)};
     for (int k = 0; k < 5; k++) chunk.spare[k] = memory + (5 + k) * size;
-    double start = now();
+    double start = pirls_now();
     pirls_status status = visit_all(run, &chunk, visit, state);
     pirls_free(memory);
     return end(run, start, PIRLS_PASS_OTHER, status);

@@ -3,9 +3,9 @@
 #ifndef PIRLS_RUN_H
 #define PIRLS_RUN_H
 
+#include "base/error.h"
 #include "families/family.h"
 #include "pirls/backends.h"
-#include "pirls/error.h"
 #include "pirls/mask.h"
 
 enum { PIRLS_PASS_KINDS = PIRLS_PASS_OTHER + 1 };

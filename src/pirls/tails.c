@@ -3,8 +3,8 @@
 #include <gsl/gsl_cdf.h>
 #include <math.h>
 
+#include "base/error.h"
 #include "pirls.h"
-#include "pirls/error.h"
 
 /* GSL's t functions can fail to converge for fewer, and are the normal's for more. */
 static const double LEAST_DF = 0.5, NORMAL_DF = 1e15;

@@ -2,7 +2,7 @@
 #ifndef PIRLS_HASH_H
 #define PIRLS_HASH_H
 
-#include "pirls/data.h"
+#include "base/data.h"
 
 uint64_t pirls_hash_bytes(uint64_t seed, const void *bytes, size_t length);
 /* Of the sizes, and of every value in host memory. `data` is NULL for no rows. */

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "jit/expression.h"
-#include "pirls/memory.h"
 
 static char *split(char *text) {
     char *mark = text ? strchr(text, ';') : NULL;

@@ -4,7 +4,7 @@
 #define PIRLS_GPU_ARGUMENTS_H
 
 #ifndef __CUDACC__
-#include "families/stage.h"
+#include "base/stage.h"
 #endif
 
 enum {

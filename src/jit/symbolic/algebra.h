@@ -3,8 +3,8 @@
  * What does not vary with eta stays as written, so that floor(y / 3) is exact. Elsewhere the order
  * of a sum or a product is kept unless something in it cancels, and differences that would lose the
  * tails become the function that keeps them: 1 - cdf(x) is cdf(-x). */
-#ifndef PIRLS_ALGEBRA_H
-#define PIRLS_ALGEBRA_H
+#ifndef PIRLS_SYMBOLIC_ALGEBRA_H
+#define PIRLS_SYMBOLIC_ALGEBRA_H
 
 #include "jit/symbolic/graph.h"
 

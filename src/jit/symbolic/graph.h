@@ -5,8 +5,8 @@
 
 #include <stdbool.h>
 
+#include "base/memory.h"
 #include "pirls.h"
-#include "pirls/memory.h"
 
 typedef int32_t pirls_id;
 enum { NODE_ZERO = 0, NODE_ONE = 1 };

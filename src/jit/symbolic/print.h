@@ -2,8 +2,8 @@
 #ifndef PIRLS_PRINT_H
 #define PIRLS_PRINT_H
 
+#include "base/text.h"
 #include "jit/symbolic/parse.h"
-#include "pirls/text.h"
 
 /* Appends `pattern` with each `$k` replaced by roots[k], for k up to 9, and each `@k` by the same
  * in a form that is safe as an operand. Before it go the definitions of whatever the roots share,

@@ -1,0 +1,18 @@
+/* The context as backends see it. The core holds `lock` around every backend call. */
+#ifndef PIRLS_CONTEXT_H
+#define PIRLS_CONTEXT_H
+
+#include "base/data.h"
+
+struct pirls_context {
+    pthread_mutex_t lock;
+    int64_t threads; /* 0 for the default */
+    int64_t device;  /* the first of `devices` */
+    int64_t devices[PIRLS_MAX_DEVICES], device_count;
+    int64_t device_memory;                          /* 0 for what is free */
+    char *cache_folder;                             /* NULL for the default, "" for none */
+    pirls_attachment attached[PIRLS_BACKEND_SLOTS]; /* by pirls_backend */
+    pirls_buffer workspace;                         /* the solver's */
+};
+
+#endif

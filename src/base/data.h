@@ -1,0 +1,87 @@
+/* The design as backends see it. Codes and sparse indices are valid by the time a block is here;
+ * numbers may still be NaN or infinite. */
+#ifndef PIRLS_DATA_H
+#define PIRLS_DATA_H
+
+#include <pthread.h>
+#include <stdbool.h>
+
+#include "base/array.h"
+#include "base/memory.h"
+
+typedef enum pirls_block_kind {
+    PIRLS_BLOCK_INTERCEPT,
+    PIRLS_BLOCK_MATRIX, /* values, layout, leading */
+    PIRLS_BLOCK_COLUMN, /* values, scale */
+    PIRLS_BLOCK_FACTOR, /* factors, and values with scale if present: one non-zero a row at most */
+    PIRLS_BLOCK_SPARSE  /* starts, indices, values, layout; starts[0] is 0 */
+} pirls_block_kind;
+
+typedef struct pirls_block {
+    pirls_block_kind kind;
+    int64_t first, width; /* its columns of the design; width is at least 1 */
+    pirls_array values;
+    double scale;
+    pirls_layout layout;
+    int64_t leading;
+    pirls_array starts, indices;
+    int factor_count;
+    pirls_factor factors[PIRLS_MAX_FACTORS];
+} pirls_block;
+
+/* Something a backend keeps with a handle, released when the handle changes or is destroyed. */
+typedef struct pirls_attachment {
+    void *state;
+    void (*release)(void *state);
+} pirls_attachment;
+
+enum { PIRLS_BACKEND_SLOTS = PIRLS_BACKEND_REFERENCE + 1 };
+
+/* What calls learn about a design and keep for later ones, under `lock`. */
+typedef struct pirls_data_notes {
+    pthread_mutex_t lock;
+    pirls_attachment attached[PIRLS_BACKEND_SLOTS]; /* by pirls_backend */
+    pirls_attachment divided; /* the GPU's, for rows that are not all on one device */
+    bool constant_known;
+    int64_t constant_column; /* the first that is constant and not zero, or -1 */
+    double constant_value;
+} pirls_data_notes;
+
+struct pirls_data {
+    int64_t rows, columns;
+    int64_t block_count;
+    pirls_block *blocks;
+    pirls_buffer storage; /* of `blocks` */
+    bool on_device;       /* some block is in device memory */
+    pirls_data_notes *notes;
+};
+
+/* The column, within a factor block, that is non-zero in `row`, or -1 if none is. */
+static inline int64_t pirls_block_cell(const pirls_block *block, int64_t row) {
+    int64_t cell = 0;
+    for (int k = block->factor_count - 1; k >= 0; k--) {
+        const pirls_factor *factor = &block->factors[k];
+        int64_t level = pirls_array_integer(&factor->codes, row) - factor->first_code;
+        if (level == factor->reference) return -1;
+        bool dropped = factor->reference >= 0;
+        cell = cell * (factor->levels - dropped) + level - (dropped && level > factor->reference);
+    }
+    return cell;
+}
+
+/* The mean number of values in a row that are stored or implied: the columns, for a dense design.
+ */
+double pirls_data_row_entries(const pirls_data *data);
+
+/* The first entry of a sparse row or column whose index is `index` or more. */
+int64_t pirls_block_seek(const pirls_block *block, int64_t line, int64_t index);
+/* One entry of a factor or sparse block. */
+double pirls_block_value(const pirls_block *block, int64_t row, int64_t column);
+/* Writes `count` rows of a host block from `first` on, densely and column-major. */
+void pirls_block_expand(const pirls_block *block, int64_t first, int64_t count, double *out,
+                        int64_t leading);
+/* The same for all the blocks of a host design. */
+void pirls_data_expand(const pirls_data *data, int64_t first, int64_t count, double *out,
+                       int64_t leading);
+
+#endif

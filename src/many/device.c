@@ -1,0 +1,176 @@
+/* The host's side of kernels/many.cu. The kernel writes each model's record to pinned memory, and
+ * the host files the records away while it runs. */
+#include "many/device.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "gpu/resident.h"
+
+_Static_assert((int)PIRLS_GPU_MANY_ARRAYS == PIRLS_MANY_ARRAYS,
+               "the kernel's arrays are the call's");
+
+enum { MODELS_PER_REPORT = 256, LOOKS_PER_QUERY = 1 << 16 };
+
+/* As many as can have the registers that they need. */
+static int most_warps(const pirls_gpu_target *target, int p) {
+    int warps = p < 16 ? 16 : p < 24 ? 12 : 8;
+    int room = target->shared_bytes / (PIRLS_GPU_MANY_SHARED(p) * (int)sizeof(double));
+    return warps < room ? warps : room;
+}
+
+pirls_gpu_source pirls_gpu_many_source(const pirls_gpu_target *target, const pirls_many_call *call,
+                                       pirls_gpu_many_plan *plan) {
+    plan->warps = most_warps(target, call->p);
+    (void)snprintf(plan->defines, sizeof plan->defines,
+                   "#define PIRLS_P %d\n#define PIRLS_WARPS %d\n#define PIRLS_TENSOR %d\n"
+                   "#define PIRLS_PARAMS %d\n#define PIRLS_THETA %d\n#define PIRLS_SEARCHES %d\n"
+                   "#define PIRLS_THETA_PART %d\n#define PIRLS_DISPERSION %d\n"
+                   "#define PIRLS_EDGED %d\n",
+                   call->p, plan->warps, target->tensor, call->param_count,
+                   call->theta_index < 0 ? 0 : call->theta_index, call->estimates_theta,
+                   PIRLS_LIKELIHOOD_THETA, call->rules.estimates_dispersion,
+                   isfinite(call->rules.eta_lower) || isfinite(call->rules.eta_upper));
+    return (pirls_gpu_source){
+        .family = pirls_family_device_code(call->problem.family, call->problem.curvature),
+        .defines = plan->defines,
+        .files = {"pirls/theta.h", "pirls/tolerance.h", "many/rules.h", "many/small.h",
+                  "many/kernels/many.h", "gpu/kernels/ptx.cuh", "many/kernels/many_gram.cuh",
+                  "many/kernels/many.cu"}};
+}
+
+double pirls_gpu_many_seconds(const pirls_many_call *call) {
+    const pirls_gpu_device *device = pirls_gpu_device_find(call->problem.context->device);
+    const pirls_gpu_target target =
+        device ? device->target : (pirls_gpu_target){80, 100, 163 << 10, true};
+    double waves = ceil((double)call->models / (target.processors * most_warps(&target, call->p)));
+    double row = (target.tensor ? 1 : 16) * (4e-8 + 1e-10 * call->p * call->p);
+    return 2e-4 + waves * pirls_many_passes(call) * ((double)call->rows * row + 3e-7 * call->p);
+}
+
+static void file_record(pirls_many_call *call, int64_t model, int outcome, const double *record) {
+    pirls_many *many = call->many;
+    int64_t p = call->p;
+    const double *scalars = record + 2 * p;
+    memcpy(many->coef + model * p, record, p * sizeof *record);
+    memcpy(many->se + model * p, record + p, p * sizeof *record);
+    pirls_many_set(many, model, (pirls_outcome)outcome,
+                   (pirls_small_result){scalars[PIRLS_GPU_MANY_DEVIANCE],
+                                        scalars[PIRLS_GPU_MANY_DISPERSION],
+                                        scalars[PIRLS_GPU_MANY_DF_TEST]},
+                   call->theta_index < 0 ? NAN : scalars[PIRLS_GPU_MANY_THETA]);
+}
+
+/* Returns once every record is filed, the call is cancelled or the kernel has failed. */
+static void collect(pirls_gpu *gpu, pirls_many_call *call, int64_t first,
+                    const pirls_gpu_many_args *args) {
+    int64_t done = call->done, length = 2 * call->p + PIRLS_GPU_MANY_SCALARS;
+    for (int64_t model = 0; model < args->models; model++) {
+        for (int looks = 1; !args->marks[model]; looks++) {
+            if (looks < LOOKS_PER_QUERY) continue;
+            looks = 0;
+            call->done = done;
+            bool running =
+                gpu->device->driver->cuStreamQuery(gpu->stream) == PIRLS_CUDA_ERROR_NOT_READY;
+            if (!pirls_many_goes_on(call) || (!running && !args->marks[model])) return;
+        }
+        atomic_thread_fence(memory_order_acquire);
+        int outcome = args->marks[model] - 1;
+        if (outcome != PIRLS_SMALL_HARD) {
+            file_record(call, first + model, outcome, args->records + model * length);
+            done++;
+        }
+        if (model % MODELS_PER_REPORT > 0) continue;
+        call->done = done;
+        if (!pirls_many_goes_on(call)) return;
+    }
+    call->done = done;
+}
+
+static pirls_status launch(pirls_gpu *gpu, pirls_many_call *call, int64_t first,
+                           pirls_gpu_many_args *args) {
+    const pirls_driver *driver = gpu->device->driver;
+    pirls_gpu_many_plan plan;
+    pirls_gpu_source source = pirls_gpu_many_source(&gpu->target, call, &plan);
+    pirls_cu_function kernel = NULL;
+    PIRLS_TRY(pirls_gpu_kernel(gpu, &source, "pirls_many", &kernel, call->error));
+    int64_t blocks = (args->models + plan.warps - 1) / plan.warps;
+    if (blocks > gpu->target.processors) blocks = gpu->target.processors;
+    PIRLS_TRY(pirls_gpu_many_send(gpu, call, first, blocks * plan.warps, args));
+
+    size_t records = args->models * (2 * call->p + PIRLS_GPU_MANY_SCALARS) * sizeof(double);
+    size_t marks = (args->models + 1) * sizeof(int);
+    void *outbox = NULL;
+    PIRLS_TRY(pirls_gpu_outbox(gpu, records + marks, &outbox, call->error));
+    args->records = outbox;
+    args->marks = memset((char *)outbox + records, 0, marks);
+    args->cancelled = args->marks + args->models;
+
+    void *argument = args;
+    unsigned shared = sizeof(double) * plan.warps * PIRLS_GPU_MANY_SHARED(call->p);
+    unsigned result = driver->cuLaunchKernel(kernel, blocks, 1, 1, 32 * plan.warps, 1, 1, shared,
+                                             gpu->stream, &argument, NULL);
+    if (!result) collect(gpu, call, first, args);
+    args->marks[args->models] = call->cancelled;
+    unsigned waited = driver->cuStreamSynchronize(gpu->stream);
+    PIRLS_TRY(
+        pirls_gpu_check(gpu->device, result ? result : waited, "running a kernel", call->error));
+    return pirls_many_status(call);
+}
+
+static pirls_status poll(void *call, pirls_error *error) {
+    (void)error;
+    return pirls_many_goes_on(call) ? PIRLS_OK : pirls_many_status(call);
+}
+
+static pirls_status launch_rounds(pirls_gpu *gpu, pirls_many_call *call) {
+    for (int64_t first = 0, most = pirls_gpu_many_round(call); first < call->models;
+         first += most) {
+        pirls_gpu_many_args args = {
+            .rules = call->rules,
+            .models = call->models - first < most ? call->models - first : most,
+            .rows = (int)call->rows,
+            .rank = call->penalty.rank,
+            .params_across = call->options.params.values ? call->param_count : 0};
+        PIRLS_TRY(launch(gpu, call, first, &args));
+    }
+    return PIRLS_OK;
+}
+
+/* The caller's device arrays may still be being written on the legacy default stream. */
+static pirls_status await_input(pirls_gpu *gpu, pirls_many_call *call) {
+    static const char *const names[] = {"y", "weights", "offset"};
+    const pirls_data *data = call->problem.data;
+    if (!pirls_gpu_reads_device(data, &call->problem.response)) return PIRLS_OK;
+    for (int64_t k = 0; k < PIRLS_MANY_ARRAYS + data->block_count; k++) {
+        bool response = k < PIRLS_MANY_ARRAYS;
+        const pirls_array *array =
+            response ? &call->arrays[k].array : &data->blocks[k - PIRLS_MANY_ARRAYS].values;
+        if (array->values && array->memory == PIRLS_DEVICE)
+            PIRLS_TRY(pirls_gpu_check_array(gpu->device, array, response ? names[k] : "the design",
+                                            call->error));
+    }
+    return pirls_gpu_check(gpu->device, gpu->device->driver->cuStreamSynchronize(NULL),
+                           "finishing earlier work", call->error);
+}
+
+static pirls_status in_session(pirls_many_call *call,
+                               pirls_status (*work)(pirls_gpu *, pirls_many_call *)) {
+    pirls_problem problem = call->problem;
+    problem.poll = poll;
+    problem.poller = call;
+    pirls_gpu *gpu = NULL;
+    PIRLS_TRY(pirls_gpu_enter(problem.context, &problem, &gpu, call->error));
+    pirls_status status = work(gpu, call);
+    pirls_gpu_leave(gpu);
+    return status;
+}
+
+pirls_status pirls_gpu_fit_small(pirls_many_call *call) {
+    pthread_mutex_lock(&call->problem.context->lock);
+    pirls_status status = in_session(call, await_input);
+    if (status == PIRLS_OK) status = pirls_many_expand(call);
+    if (status == PIRLS_OK) status = in_session(call, launch_rounds);
+    pthread_mutex_unlock(&call->problem.context->lock);
+    return status;
+}

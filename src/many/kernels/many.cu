@@ -1,0 +1,240 @@
+/* The work space of many/small.h on the device, and the persistent kernel around it.
+ *
+ * A warp takes a model from the queue and fits it alone, so its bits depend on no schedule. In a
+ * pass a lane has a row of each tile, and in the algebra a coefficient. All the warps read the one
+ * design through the first-level cache. The host defines the PIRLS_ settings; see many/device.c. */
+
+extern __shared__ __align__(16) double pirls_many_shared[];
+
+struct pirls_small {
+    const pirls_gpu_many_args &args;
+    double *factors, *coef, *matrix; /* in shared memory */
+    const double *arrays[PIRLS_GPU_MANY_ARRAYS];
+    double params[PIRLS_GPU_PARAMS];
+    /* This lane's entries; zero past the last column. */
+    double beta, step, gradient, variance, inflation, charge;
+};
+
+PIRLS_DEVICE_FN int pirls_many_lane() { return threadIdx.x % 32; }
+
+PIRLS_DEVICE_FN double pirls_lane_value(double value, int lane) {
+    return __shfl_sync(PIRLS_ALL_LANES, value, lane);
+}
+
+PIRLS_DEVICE_FN double pirls_warp_max(double value) {
+    for (int gap = 16; gap > 0; gap /= 2)
+        value = fmax(value, __shfl_xor_sync(PIRLS_ALL_LANES, value, gap));
+    return value;
+}
+
+/* Past the end it is a row of weight zero. */
+PIRLS_DEVICE_FN pirls_observation pirls_small_observe(const pirls_small *work, int row) {
+    if (row >= work->args.rows) return {0, 0, 0};
+    return {work->arrays[0][row], work->arrays[1] ? work->arrays[1][row] : 1,
+            work->arrays[2] ? work->arrays[2][row] : 0};
+}
+
+/* Calls visit(tile, eta, observation) for this lane's row of each tile. */
+template <typename Visit> PIRLS_DEVICE_FN void pirls_small_rows(pirls_small *work, Visit visit) {
+    const int lane = pirls_many_lane();
+    __syncwarp();
+    work->coef[lane] = work->beta;
+    __syncwarp();
+    pirls_observation next = pirls_small_observe(work, lane);
+#pragma unroll 1
+    for (int first = 0; first < work->args.rows; first += 32) {
+        const pirls_observation row = next;
+        const double *x = work->args.tiles + first * PIRLS_P + lane;
+        next = pirls_small_observe(work, first + 32 + lane);
+        double sums[2] = {row.offset, 0};
+#pragma unroll
+        for (int j = 0; j < PIRLS_P; j++)
+            sums[j % 2] = fma(__ldg(x + 32 * j), work->coef[j], sums[j % 2]);
+        visit(first, sums[0] + sums[1], row);
+    }
+}
+
+PIRLS_DEVICE_FN pirls_term pirls_small_term(const pirls_small *work, int mode, int weight,
+                                            double eta, const pirls_observation &row) {
+    const pirls_stage stage = {mode, weight};
+    double at = mode == PIRLS_STAGE_START ? pirls_row_start(row.y, row.wp, work->params) : eta;
+    const pirls_row outputs = pirls_row_eval(at, row.y, row.wp, work->params);
+    return pirls_stage_term(&stage, eta, at, row.wp, &outputs);
+}
+
+PIRLS_FN pirls_small_sums pirls_small_pass(pirls_small *work, const pirls_stage *stage,
+                                           bool measured) {
+    const int lane = pirls_many_lane();
+    pirls_small_sums sums = {0, 0, PIRLS_INFINITY, -PIRLS_INFINITY, 0};
+    pirls_gram gram;
+    pirls_small_rows(work, [&](int first, double eta, const pirls_observation &row) {
+        /* The body stands twice, so that one copy loses the work of the deviance. */
+        pirls_term term;
+        if (measured) {
+            term = pirls_small_term(work, PIRLS_STAGE_FIT, stage->weight, eta, row);
+            sums.deviance += term.deviance;
+            if (PIRLS_DISPERSION) sums.pearson += term.pearson;
+        } else {
+            term = pirls_small_term(work, stage->mode, stage->weight, eta, row);
+        }
+        sums.flags |= term.flags;
+        if (PIRLS_EDGED && row.wp > 0) {
+            sums.least = fmin(sums.least, eta);
+            sums.most = fmax(sums.most, eta);
+        }
+        __syncwarp();
+        work->factors[lane] = term.weight;
+        work->factors[32 + lane] = term.gradient;
+        __syncwarp();
+        gram.add(work->args.tiles + first * PIRLS_P, work->args.fragments + first * PIRLS_P,
+                 work->factors);
+    });
+    gram.store(work->matrix);
+    __syncwarp();
+    work->gradient = lane < PIRLS_P ? work->matrix[lane * PIRLS_MATRIX_PITCH + PIRLS_P] : 0;
+    return {pirls_warp_sum(sums.deviance), PIRLS_DISPERSION ? pirls_warp_sum(sums.pearson) : 0,
+            PIRLS_EDGED ? -pirls_warp_max(-sums.least) : 0,
+            PIRLS_EDGED ? pirls_warp_max(sums.most) : 0, pirls_warp_or(sums.flags)};
+}
+
+PIRLS_FN void pirls_small_slopes(pirls_small *work, double *score, double *curvature) {
+    pirls_small_rows(work, [&](int, double eta, const pirls_observation &row) {
+        double parts[3];
+        pirls_row_likelihood(PIRLS_THETA_PART, 1, eta, row.y, row.wp, work->params, parts);
+        *score += row.wp > 0 ? parts[1] : 0;
+        *curvature += row.wp > 0 ? parts[2] : 0;
+    });
+    *score = pirls_warp_sum(*score);
+    *curvature = pirls_warp_sum(*curvature);
+}
+
+PIRLS_FN double pirls_small_penalize(pirls_small *work) {
+    const int lane = pirls_many_lane(), rank = work->args.rank;
+    if (rank == 0) return 0;
+    double image = 0;
+#pragma unroll 1
+    for (int j = 0; j < PIRLS_P; j++)
+        image +=
+            pirls_lane_value(work->beta, j) * (lane < rank ? work->args.root[j * rank + lane] : 0);
+#pragma unroll 1
+    for (int k = 0; k < rank; k++)
+        work->gradient -=
+            pirls_lane_value(image, k) * (lane < PIRLS_P ? work->args.root[lane * rank + k] : 0);
+    return pirls_warp_sum(image * image);
+}
+
+/* Gauss-Jordan inversion in place, with a row of the Hessian in each lane. The row turns by one
+ * entry at each pivot, which keeps it in registers with no unrolling of the pivots. */
+PIRLS_FN pirls_small_step pirls_small_solve(pirls_small *work) {
+    const int lane = pirls_many_lane(), own = min(lane, PIRLS_P - 1);
+    const double *penalty = work->args.penalty + own,
+                 *line = work->matrix + own * PIRLS_MATRIX_PITCH;
+    const bool penalized = work->args.rank > 0, used = lane < PIRLS_P;
+    double row[PIRLS_P], step = work->gradient;
+    const double diagonal = line[own] + (penalized ? penalty[own * PIRLS_P] : 0);
+#pragma unroll
+    for (int j = 0; j < PIRLS_P; j++) row[j] = line[j] + (penalized ? penalty[j * PIRLS_P] : 0);
+    bool weak = !(diagonal > 1e-300);
+#pragma unroll 1
+    for (int k = 0; k < PIRLS_P; k++) {
+        const bool pivots = lane == k;
+        weak |= pivots && !(row[0] > PIRLS_SMALL_PIVOT * diagonal);
+        const double factor = (pivots ? 1 : -row[0]) * (1 / pirls_lane_value(row[0], k));
+#pragma unroll
+        for (int j = 1; j < PIRLS_P; j++)
+            row[j - 1] = fma(factor, pirls_lane_value(row[j], k), pivots ? 0 : row[j]);
+        row[PIRLS_P - 1] = factor;
+        step = fma(factor, pirls_lane_value(step, k), pivots ? 0 : step);
+    }
+    work->step = used ? step : 0;
+    work->variance = work->charge = 0;
+#pragma unroll
+    for (int j = 0; j < PIRLS_P; j++) {
+        if (j == lane) work->variance = row[j];
+        if (penalized && used) work->charge += row[j] * penalty[j * PIRLS_P];
+    }
+    work->inflation = work->variance * diagonal;
+    const double peak = work->args.peaks[own], size = fabs(work->beta);
+    return {fabs(pirls_warp_sum(weak ? PIRLS_NAN : work->gradient * work->step)),
+            pirls_warp_sum(size * sqrt(diagonal)),
+            pirls_warp_sum(fabs(work->step) * peak) / (1 + pirls_warp_sum(size * peak))};
+}
+
+PIRLS_FN void pirls_small_move(pirls_small *work, double length) {
+    work->beta += length * work->step;
+}
+
+PIRLS_FN pirls_small_inverse pirls_small_invert(pirls_small *work) {
+    return {pirls_warp_max(work->inflation), pirls_warp_sum(work->charge)};
+}
+
+/* A lane reads back only the rows that it staged. */
+PIRLS_DEVICE_FN pirls_small_survey pirls_small_load(pirls_small *work, long long model) {
+    const pirls_gpu_many_args &args = work->args;
+    const long long warp = blockIdx.x * PIRLS_WARPS + threadIdx.x / 32;
+#pragma unroll
+    for (int k = 0; k < PIRLS_GPU_MANY_ARRAYS; k++) {
+        const pirls_gpu_many_array &from = args.arrays[k];
+        work->arrays[k] =
+            from.array.values ? (const double *)from.array.values + model * from.across : nullptr;
+        if (!from.staging) continue;
+        double *column = from.staging + warp * args.rows;
+#pragma unroll 4
+        for (int row = pirls_many_lane(); row < args.rows; row += 32)
+            column[row] = pirls_load(from.array, row * from.down + model * from.across, 0);
+        work->arrays[k] = column;
+    }
+#pragma unroll
+    for (int k = 0; k < PIRLS_PARAMS; k++)
+        work->params[k] = args.params[model * args.params_across + k];
+    work->beta = 0;
+    pirls_small_survey sums = {0, 0, 0, 0};
+#pragma unroll 4
+    for (int index = pirls_many_lane(); index < args.rows; index += 32) {
+        const pirls_observation row = pirls_small_observe(work, index);
+        sums.unclean += !(isfinite(row.y) && isfinite(row.offset) && row.wp >= 0);
+        sums.positive += row.wp > 0;
+        sums.weight += row.wp;
+        sums.weighted_y += row.wp * row.y;
+    }
+    return {pirls_warp_sum(sums.unclean), pirls_warp_sum(sums.positive),
+            pirls_warp_sum(sums.weight), pirls_warp_sum(sums.weighted_y)};
+}
+
+/* Reading the host's flag crosses the bus, so only some models do, and empty the queue for all. */
+PIRLS_DEVICE_FN long long pirls_many_next(const pirls_gpu_many_args &args) {
+    long long model = 0;
+    if (pirls_many_lane() == 0) {
+        model = (long long)atomicAdd(args.queue, 1ULL);
+        if (model % 64 == 63 && *args.cancelled)
+            atomicAdd(args.queue, (unsigned long long)args.models);
+    }
+    return __shfl_sync(PIRLS_ALL_LANES, model, 0);
+}
+
+extern "C" __global__ void __launch_bounds__(32 * PIRLS_WARPS, 1)
+    pirls_many(const pirls_gpu_many_args args) {
+    const int lane = pirls_many_lane();
+    double *shared = pirls_many_shared + threadIdx.x / 32 * PIRLS_GPU_MANY_SHARED(PIRLS_P);
+    pirls_small work = {args, shared, shared + 64, shared + 96};
+    for (long long model; (model = pirls_many_next(args)) < args.models;) {
+        const pirls_small_survey survey = pirls_small_load(&work, model);
+        double *theta = work.params + PIRLS_THETA;
+        pirls_small_result result = {0, 0, 0};
+        const int outcome = pirls_small_fit(&work, &args.rules, PIRLS_P, survey,
+                                            PIRLS_SEARCHES && isnan(*theta), theta, &result);
+        double *record = args.records + model * (2 * PIRLS_P + PIRLS_GPU_MANY_SCALARS);
+        if (lane < PIRLS_P) {
+            record[lane] = work.beta;
+            record[PIRLS_P + lane] = sqrt(result.dispersion * work.variance);
+        }
+        if (lane < PIRLS_GPU_MANY_SCALARS)
+            record[2 * PIRLS_P + lane] = lane == PIRLS_GPU_MANY_DEVIANCE     ? result.deviance
+                                         : lane == PIRLS_GPU_MANY_DISPERSION ? result.dispersion
+                                         : lane == PIRLS_GPU_MANY_DF_TEST    ? result.df_test
+                                                                             : *theta;
+        __threadfence_system();
+        __syncwarp();
+        if (lane == 0) args.marks[model] = 1 + outcome;
+    }
+}
