@@ -61,6 +61,49 @@ BACKEND_TEST(a_step_to_an_infinite_or_invalid_deviance_is_shortened) {
     assert_optimal(&amounts, fit_from(&amounts, (double[]){-1, 0, 0, 0}));
 }
 
+/* The level is a dummy, or else the reference, so that its rows leave by the intercept. */
+BACKEND_LOOP(a_separated_level_goes_to_its_bound_however_far, 8) {
+    static const double limits[] = {8, 300, 5000, 1e5};
+    double limit = limits[_i / 2];
+    bool reference = _i % 2;
+    sample s = sample_blank("poisson", "log", 30, 2);
+    for (int i = 0; i < 30; i++) s.x[30 + i] = (i < 10) != reference, s.y[i] = i < 10 ? 0 : i % 4;
+    pirls_options options = make_options();
+    options.lower = doubles((double[]){-limit, -limit}, 2);
+    options.upper = doubles((double[]){2 * limit, 2 * limit}, 2);
+    pirls_fit *fit = sample_fit(&s, &options);
+    const double *coef = pirls_fit_coef(fit);
+    ASSERT_OUTCOME(fit, "converged");
+    ck_assert_int_eq(pirls_fit_at_bound(fit, !reference), -1);
+    ASSERT_NEAR(coef[!reference], -limit, 0);
+    double rest = coef[0] + reference * coef[1], level = coef[0] + !reference * coef[1];
+    ASSERT_NEAR(20 * exp(rest) + !reference * 10 * exp(level), 30, 1e-8);
+    ASSERT_NEAR(pirls_fit_se(fit)[reference], 1 / sqrt(30), 1e-8);
+}
+
+/* Two rows with a dummy of their own lie deep in opposite tails, so its optimum is halfway. */
+BACKEND_TEST(a_coefficient_is_found_where_its_rows_have_next_to_no_weight) {
+    sample s = sample_blank("binomial", "logit", 9, 2);
+    s.offset = (double[9]){[7] = 100, [8] = -500};
+    s.y[0] = s.y[1] = s.y[7] = s.x[9 + 7] = s.x[9 + 8] = 1;
+    pirls_fit *fit = fit_from(&s, (double[]){0, 0});
+    ASSERT_OUTCOME(fit, "converged");
+    ASSERT_NEAR(pirls_fit_coef(fit)[0], log(0.4), 1e-10);
+    ASSERT_NEAR(pirls_fit_coef(fit)[1], 200 - log(0.4), 0.03);
+}
+
+/* Both columns are bounded, and differ by a part in 10^8. */
+BACKEND_TEST(wide_bounds_do_not_cost_an_ill_conditioned_fit_its_accuracy) {
+    sample s = sample_draw(sample_pair("poisson", "log"), 100, 4);
+    for (int i = 0; i < 100; i++) s.x[300 + i] = s.x[200 + i] + 1e-8 * s.x[300 + i];
+    pirls_options options = make_options();
+    options.lower = doubles((double[]){-1e10, -1e10, -1e10, -1e10}, 4);
+    pirls_fit *fit = sample_fit(&s, &options), *free = sample_fit(&s, NULL);
+    ASSERT_OUTCOME(fit, "converged");
+    for (int j = 0; j < 4; j++)
+        ASSERT_NEAR(pirls_fit_coef(fit)[j], pirls_fit_coef(free)[j], 1e-5 * pirls_fit_se(free)[j]);
+}
+
 BACKEND_TEST(a_dummy_with_only_zero_counts_is_separation) {
     sample s = sample_draw(sample_pair("poisson", "log"), 60, 4);
     for (int i = 0; i < 60; i++) {

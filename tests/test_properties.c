@@ -11,8 +11,9 @@ static int seeds(void) {
 
 /* The first few are those that once showed a fault. */
 static trial draw(int index) {
-    static const int found[] = {163,  534,  880,  1314, 1322, 1565,  2057,
-                                2478, 3606, 3898, 4396, 6197, 11397, 19910};
+    static const int found[] = {163,   311,   534,   880,   1036,  1314,  1322,  1565,
+                                2057,  2478,  3606,  3898,  4396,  6197,  6556,  10337,
+                                11397, 11608, 12177, 19910, 20991, 34721, 40259, 42565};
     int count = sizeof found / sizeof *found;
     return trial_draw(index < count ? found[index] : index);
 }
@@ -26,6 +27,16 @@ static double objective_slack(const trial *t, const pirls_fit *fit) {
     double size = fabs(pirls_fit_objective(fit)) + 1e-3 * weight;
     return size * (pirls_fit_outcome(fit) == PIRLS_CONVERGED ? 1e-8 : 1e-6) +
            10 * trial_noise(t, fit) * sqrt(size);
+}
+
+/* A bounded column that others span has a value but no standard error, even where it is not held.
+ */
+static bool is_unique(const pirls_fit *fit) {
+    for (int64_t j = 0; j < pirls_fit_columns(fit); j++)
+        if (!isnan(pirls_fit_coef(fit)[j]) && isnan(pirls_fit_se(fit)[j]) &&
+            !pirls_fit_at_bound(fit, j))
+            return false;
+    return true;
 }
 
 /* Coefficient j of `fit` is that of `expected` over scale[j], or over 1 if `scale` is NULL. */
@@ -45,11 +56,12 @@ static void assert_equivalent(const trial *t, const pirls_fit *fit, const pirls_
     /* An optimum that only touches a bound may or may not count as held there. */
     for (int64_t j = 0; j < pirls_fit_columns(expected); j++)
         if (pirls_fit_at_bound(fit, j) != pirls_fit_at_bound(expected, j)) rescale = NAN;
-    for (int64_t j = 0; j < pirls_fit_columns(expected) && outcome == PIRLS_CONVERGED; j++) {
+    bool unique = outcome == PIRLS_CONVERGED && is_unique(fit) && is_unique(expected);
+    for (int64_t j = 0; j < pirls_fit_columns(expected) && unique; j++) {
         double by = scale ? scale[j] : 1;
         double coef = by * pirls_fit_coef(fit)[j], se = by * rescale * pirls_fit_se(fit)[j];
         double its_coef = pirls_fit_coef(expected)[j], its_se = pirls_fit_se(expected)[j];
-        if (isnan(its_se) && !isnan(its_coef) && !isnan(coef)) continue; /* held, or not unique */
+        if (isnan(its_se) && !isnan(its_coef) && !isnan(coef)) continue; /* held */
         /* Where the objective is all but flat, the last step is short only in standard errors, and
          * still changes the weights. */
         bool flat = its_se > 1e4 * fabs(its_coef);
@@ -146,6 +158,13 @@ TEST_IN(an_estimated_theta_is_a_maximum, PART_REFERENCE | PART_CPU, seeds()) {
                       "%s: theta %g gives %.12g, and %g gives %.12g", t.label, theta, loglik, near,
                       rival);
     }
+}
+
+/* Bounds on every coefficient are a common remedy for separation. */
+PROPERTY(a_box_leaves_an_optimum) {
+    trial t = draw(_i);
+    trial_box(&t, pow(10, gsl_ran_flat(rng, 0.5, 2)));
+    trial_fit(&t, backend);
 }
 
 /* This judges the outcomes that have no gradient to check: a boundary and a separation. */

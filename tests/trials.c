@@ -153,6 +153,15 @@ void trial_scale(trial *t, int64_t column, double factor) {
     t->upper[column] /= factor;
 }
 
+void trial_box(trial *t, double width) {
+    for (int64_t j = 0; j < t->s.p; j++) {
+        double largest = 0;
+        for (int64_t i = 0; i < t->s.n; i++) largest = fmax(largest, fabs(t->s.x[j * t->s.n + i]));
+        t->lower[j] = fmax(t->lower[j], -width / largest);
+        t->upper[j] = fmin(t->upper[j], width / largest);
+    }
+}
+
 /* ---- The judge ---- */
 
 static long double dot(int64_t count, const long double *a, const long double *b) {
@@ -197,9 +206,11 @@ static squares linearize(const sample *s, const double *coef) {
     return q;
 }
 
-/* Gram-Schmidt, twice. Makes column j a unit vector at right angles to the chosen ones. */
-static void orthonormalize(squares *q, int64_t j, const bool *chosen, int64_t columns) {
+/* Gram-Schmidt, twice. Makes column j a unit vector at right angles to the chosen ones, and
+ * returns the angle by which its own rounding may have turned it. */
+static double orthonormalize(squares *q, int64_t j, const bool *chosen, int64_t columns) {
     long double *column = q->a + j * q->rows;
+    long double whole = sqrtl(dot(q->rows, column, column));
     for (int64_t k = 0; k < 2 * columns; k++) {
         const long double *other = q->a + k % columns * q->rows;
         long double along = chosen[k % columns] ? dot(q->rows, other, column) : 0;
@@ -207,6 +218,7 @@ static void orthonormalize(squares *q, int64_t j, const bool *chosen, int64_t co
     }
     long double length = sqrtl(dot(q->rows, column, column));
     for (int64_t i = 0; i < q->rows && length > 0; i++) column[i] /= length;
+    return length > 0 ? (double)(LDBL_EPSILON * whole / length) : 0;
 }
 
 /* The Newton step over the free coefficients must be nothing, in standard errors and in eta: far
@@ -228,7 +240,10 @@ static void judge(const trial *t, const pirls_fit *fit) {
         if (isnan(coef[j]) || (side != 0) != (k >= p)) continue;
         ck_assert_msg(coef[j] >= t->lower[j] && coef[j] <= t->upper[j], "%s: out of bounds",
                       t->label);
-        orthonormalize(&q, j, free, p);
+        double angle = orthonormalize(&q, j, free, p);
+        /* A bounded column may lie in the span of the others, and then has no direction of its own.
+         */
+        if (angle > 1e-2 && isfinite(fmin(-t->lower[j], t->upper[j]))) continue;
         double pull = (double)dot(q.rows, q.a + j * q.rows, q.b);
         ck_assert_msg(fabs(pull) <= allowed || side * pull > 0 || t->lower[j] == t->upper[j],
                       "%s: converged with a pull of %g on column %d, where %g is allowed", t->label,
@@ -255,7 +270,9 @@ pirls_fit *trial_fit(const trial *t, pirls_backend on) {
     options.upper = doubles(t->upper, t->s.p);
     pirls_fit *fit = sample_fit(&t->s, &options);
     pirls_outcome outcome = pirls_fit_outcome(fit);
-    ck_assert_msg(outcome <= PIRLS_SEPARATION || !t->convex, "%s: %s", t->label,
+    /* Within wide bounds every row's deviance can underflow, and leave nothing to steer by. */
+    bool vanished = outcome == PIRLS_STALLED && fabs(pirls_fit_objective(fit)) < 1e-280;
+    ck_assert_msg(outcome <= PIRLS_SEPARATION || !t->convex || vanished, "%s: %s", t->label,
                   pirls_outcome_name(outcome));
     /* From here on the family has any theta that was estimated. */
     if (isfinite(pirls_fit_theta(fit)))

@@ -19,6 +19,8 @@ trial trial_draw(int seed);
 trial trial_copy(const trial *t, const int64_t *rows, int64_t count, int64_t columns);
 /* Scales a column, with its penalty and bounds. */
 void trial_scale(trial *t, int64_t column, double factor);
+/* Lets no coefficient move any row's eta by more than `width`. */
+void trial_box(trial *t, double width);
 
 /* The fit must succeed, and end in a way that the problem allows. If it says that it converged, it
  * must meet the optimality conditions. */

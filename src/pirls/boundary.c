@@ -42,7 +42,7 @@ static double closest_approach(const pirls_model *model) {
     double terms = 0;
     for (int j = 0; j < model->p; j++)
         terms += fabs(model->beta[j]) * sqrt(model->metric[j] / model->run->survey.weight);
-    return fmax(1e-11 * model->stage.reach, 1e-13 * terms);
+    return fmax(1e-11 * model->stage.reach, 1e-14 * terms);
 }
 
 /* Each level starts with a step on the factor of the one before, which lands beside the new optimum
@@ -98,5 +98,6 @@ pirls_status pirls_boundary_descend(pirls_model *model, pirls_newton *newton,
     PIRLS_TRY(find_rows(model, &boundary->rows));
     if (boundary->rows.count == 0) model->stage.barrier = 0;
     PIRLS_TRY(pirls_boundary_reevaluate(model, true));
+    newton->watch = boundary->watch;
     return pirls_newton_run(model, newton);
 }

@@ -9,6 +9,7 @@
 
 typedef struct pirls_boundary {
     const pirls_baseline *baseline;
+    double watch;        /* for Newton's method at the end of the barrier, which starts afresh */
     bool followed;       /* the barrier has been followed to its end */
     pirls_row_list rows; /* on the edge; not found for an intercept-only model */
 } pirls_boundary;

@@ -38,6 +38,8 @@ pirls_status pirls_bounds_create(pirls_array lower, pirls_array upper, int p, pi
     made->pull = made->move + p;
     made->held = (bool *)(made->pull + p);
     made->limited = made->held + p;
+    made->pinned = made->limited + p;
+    made->apart = made->pinned + p;
     bool any = false;
     pirls_status status = read_bounds(lower, upper, p, made, &any, error);
     if (status == PIRLS_OK && any)
@@ -48,6 +50,10 @@ pirls_status pirls_bounds_create(pirls_array lower, pirls_array upper, int p, pi
 }
 
 bool pirls_bounds_limit(const pirls_bounds *bounds, int j) { return bounds && bounds->limited[j]; }
+
+double pirls_bounds_ahead(const pirls_bounds *bounds, int j, double direction) {
+    return !bounds ? INFINITY : direction > 0 ? bounds->upper[j] : bounds->lower[j];
+}
 
 /* A step that ends on a bound gets there only to rounding. */
 void pirls_bounds_clip(const pirls_bounds *bounds, int p, double *beta) {
@@ -74,20 +80,54 @@ static void hold(pirls_model *model, int j, bool held) {
         model->dropped[j] = model->bounds->held[j] = held;
 }
 
+/* Whether coefficient j is on a bound, and its gradient points inwards by `margin` at most. */
+static bool presses(const pirls_model *model, int j, double margin) {
+    double beta = model->beta[j], gradient = model->sums.gradient[j];
+    return (beta <= model->bounds->lower[j] && gradient <= margin) ||
+           (beta >= model->bounds->upper[j] && gradient >= -margin);
+}
+
+/* Whether the bounds of coefficient j are the same in the coordinates of the factor. */
+static bool is_apart(const pirls_model *model, int j) {
+    return !model->transform || model->bounds->apart[j];
+}
+
 void pirls_bounds_hold(pirls_model *model) {
     for (int j = 0; j < model->p; j++) {
-        double beta = model->beta[j], gradient = model->sums.gradient[j];
-        hold(model, j,
-             (beta <= model->bounds->lower[j] && gradient <= 0) ||
-                 (beta >= model->bounds->upper[j] && gradient >= 0));
+        double margin = model->bounds->pinned[j] ? INFINITY : 0;
+        hold(model, j, is_apart(model, j) && presses(model, j, margin));
     }
+}
+
+bool pirls_bounds_set_apart(pirls_model *model) {
+    pirls_bounds *bounds = model->bounds;
+    bool changed = !model->transform;
+    for (int j = 0; j < model->p; j++) {
+        bool apart =
+            model->transform ? bounds->apart[j] && presses(model, j, INFINITY) : bounds->limited[j];
+        changed |= apart != bounds->apart[j];
+        bounds->apart[j] = apart;
+    }
+    return changed;
+}
+
+bool pirls_bounds_unpin(pirls_model *model, double decrement) {
+    bool any = false;
+    for (int j = 0; model->bounds && j < model->p; j++) {
+        if (!model->bounds->pinned[j] || presses(model, j, 2 * sqrt(decrement) * model->lengths[j]))
+            continue;
+        model->bounds->pinned[j] = false;
+        any = true;
+    }
+    return any;
 }
 
 /* The part of the model's step that coefficient j can take after the move so far. */
 static double room(const pirls_model *model, int j) {
     const pirls_bounds *bounds = model->bounds;
-    double step = model->step[j], bound = step > 0 ? bounds->upper[j] : bounds->lower[j];
-    return step == 0 ? INFINITY : fmax(0, (bound - model->beta[j] - bounds->move[j]) / step);
+    double step = model->step[j], bound = pirls_bounds_ahead(bounds, j, step);
+    if (step == 0 || !is_apart(model, j)) return INFINITY;
+    return fmax(0, (bound - model->beta[j] - bounds->move[j]) / step);
 }
 
 /* Goes along the step as far as `part`, holding each coefficient that meets its bound. */
@@ -107,6 +147,22 @@ static double model_fall(pirls_model *model) {
     double curvature = pirls_dot(model->p, bounds->move, bounds->pull);
     for (int j = 0; j < model->p; j++) bounds->pull[j] = model->sums.gradient[j] - bounds->pull[j];
     return 2 * pirls_dot(model->p, model->sums.gradient, bounds->move) - curvature;
+}
+
+/* Ends the step at the first bound of a column that is not apart, and returns the part that is
+ * left. Only without the transform can that column then be held. */
+static double cut_short(pirls_model *model) {
+    const double *transform = model->transform;
+    double part = 1;
+    model->transform = NULL;
+    pirls_clear(model->p, model->bounds->move);
+    for (int j = 0; transform && j < model->p; j++)
+        if (!model->bounds->apart[j]) part = fmin(part, room(model, j));
+    model->bounds->cut_short = part < 1;
+    if (part == 1) model->transform = transform;
+    for (int j = 0; part < 1 && j < model->p; j++) model->turned[j] = model->step[j] *= part;
+    pirls_copy(model->p, model->step, model->bounds->move);
+    return part;
 }
 
 /* Minimizes the quadratic model, holding coefficients as they meet their bounds. The whole step,
@@ -142,5 +198,6 @@ double pirls_bounds_solve(pirls_model *model) {
     pirls_copy(p, bounds->move, model->step);
     pirls_copy(p, bounds->move, model->turned);
     if (model->transform) pirls_upper_times(p, model->transform, model->step);
-    return fabs(pirls_dot(p, model->sums.gradient, model->turned));
+    double decrement = fabs(pirls_dot(p, model->sums.gradient, model->turned));
+    return cut_short(model) * decrement;
 }

@@ -63,7 +63,6 @@ pirls_status pirls_curvature_factor(pirls_model *model) {
         PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
     }
     for (int whitenings = 0; !factor_soundly(model);) {
-        if (model->bounds && model->transform && model->factor.weak == 0) break;
         /* With weights that cannot be negative, a negative pivot is only rounding. */
         bool hopeless =
             (model->factor.indefinite && may_be_indefinite(model)) || has_flat_column(model);
@@ -80,10 +79,11 @@ pirls_status pirls_curvature_factor(pirls_model *model) {
             return PIRLS_OK; /* a subsample only gives a start */
         } else if (!model->rank_known) {
             PIRLS_TRY(pirls_rank_settle(model));
-        } else if (hopeless || whitenings++ == MAX_WHITENINGS) {
+        } else if (hopeless || whitenings++ == MAX_WHITENINGS ||
+                   (model->bounds && !pirls_bounds_set_apart(model) && model->factor.weak == 0)) {
             break;
         } else {
-            PIRLS_TRY(pirls_model_whiten(model, model->bounds ? model->bounds->limited : NULL));
+            PIRLS_TRY(pirls_model_whiten(model, model->bounds ? model->bounds->apart : NULL));
         }
         PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
         for (size_t j = 0; j < p; j++) model->whitened[j] = model->gram[j * p + j];

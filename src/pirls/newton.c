@@ -16,6 +16,7 @@ typedef struct history {
     pirls_plan plan; /* what the latest evaluation was for */
     bool damped, singular;
     bool reused; /* the latest step was on an old factor */
+    bool flat;   /* the decrement is small and no separation was found, but the step moves eta */
     bool whole;  /* the latest step was Newton's own, and not cut short */
     int slow;    /* successive steps that converged only linearly */
     int idle;    /* steps since the least decrement */
@@ -46,7 +47,7 @@ static bool ignores_gradient(const pirls_model *model) {
 static bool is_small(const pirls_model *model, const pirls_newton *newton, const history *past) {
     if (past->plan == PIRLS_PLAN_GRADIENT) /* only a subsample needs no covariance */
         return model->point.stride > 1 && newton->decrement <= target_decrement(model, newton);
-    if (ignores_gradient(model)) return false;
+    if (ignores_gradient(model) || (model->bounds && model->bounds->cut_short)) return false;
     if (past->damped && !past->singular) return false; /* damping alone makes a step short */
     bool exact = uses_exact_curvature(model, past);
     double unit = pirls_model_unit(model), noise = pirls_model_noise(model);
@@ -85,7 +86,7 @@ static void take_last_step(pirls_model *model, double decrement) {
 }
 
 /* Sets newton->ending, to PIRLS_END_LIMIT if the iteration should go on. */
-static pirls_status judge(pirls_model *model, pirls_newton *newton, const history *past) {
+static pirls_status judge(pirls_model *model, pirls_newton *newton, history *past) {
     bool small = is_small(model, newton, past), moving = false;
     bool watched = newton->watch > 0 && newton->decrement <= newton->watch;
     if (newton->watch >= 0 && (small || (watched && past->slow > 0 && past->slow % 3 == 0)))
@@ -93,9 +94,11 @@ static pirls_status judge(pirls_model *model, pirls_newton *newton, const histor
     /* Rows can also be so far out that they no longer steer the step. */
     bool saturated = model->sums.flags & (PIRLS_FLAG_ETA_CLAMPED | PIRLS_FLAG_MU_FLOORED);
     bool far_out = past->singular || saturated;
+    bool creeps = past->slow >= 3 && uses_exact_curvature(model, past);
+    past->flat = newton->watch == 0 && (small ? moving : creeps);
     newton->ending = PIRLS_END_LIMIT;
     if (newton->watch > 0 && ((moving && watched) || (small && far_out))) {
-        if (small && !moving) newton->watch = 0;
+        if (small && far_out) newton->watch = 0;
         newton->ending = PIRLS_END_DIVERGING;
     } else if (small && past->singular && newton->watch == 0 && model->run->traits->has_fisher &&
                (!model->bounds ||
@@ -103,6 +106,8 @@ static pirls_status judge(pirls_model *model, pirls_newton *newton, const histor
         /* Weights have underflowed: a plateau, not an optimum. */
         newton->ending = PIRLS_END_STALLED;
     } else if (small && !moving) {
+        if (pirls_bounds_unpin(model, fmax(newton->decrement, target_decrement(model, newton))))
+            return PIRLS_OK;
         take_last_step(model, newton->decrement);
         newton->ending = PIRLS_END_CONVERGED;
     } else if (newton->patience > 0 && past->blocked >= newton->patience) {
@@ -164,8 +169,13 @@ pirls_status pirls_newton_run(pirls_model *model, pirls_newton *newton) {
                                  .wants_fisher = newton->wants_fisher};
         past.plan = pirls_schedule_next(model, &outlook);
         pirls_search search;
-        PIRLS_TRY(
-            pirls_search_line(model, newton->decrement, past.plan != PIRLS_PLAN_GRADIENT, &search));
+        if (past.flat && !past.damped && !model->transform) {
+            past.plan = PIRLS_PLAN_GRAM;
+            PIRLS_TRY(pirls_search_flat(model, &search));
+        } else {
+            PIRLS_TRY(pirls_search_line(model, newton->decrement, past.plan != PIRLS_PLAN_GRADIENT,
+                                        &search));
+        }
         past.reused = outlook.plan != PIRLS_PLAN_GRAM;
         past.whole = outlook.exact && search.length == 1 && model->stage.mode == PIRLS_STAGE_FIT;
         if (search.length != 1) past.plan = PIRLS_PLAN_GRAM;

@@ -3,7 +3,7 @@
 #include "pirls/algebra.h"
 #include "pirls/bounds.h"
 
-enum { MAX_LADDERS = 6, MAX_BISECTIONS = 8 };
+enum { MAX_LADDERS = 6, MAX_BISECTIONS = 8, MAX_FLAT_TRIALS = 24 };
 
 /* A rise in the objective that rounding may explain: of the sum, of eta, and of a row's deviance,
  * which can be a difference of terms as large as its weight. */
@@ -108,6 +108,33 @@ pirls_status pirls_search_line(pirls_model *model, double decrement, bool gram,
         search->length = tries < 5 ? 0.3 * search->length : 0;
     }
     if (search->length == 0) return pirls_model_evaluate(model, model->beta, true);
+    pirls_copy(model->p, model->trial, model->beta);
+    return PIRLS_OK;
+}
+
+/* The slope of a step without a transform, as the bounds bend it. */
+static double slope_within_bounds(const pirls_model *model) {
+    double slope = 0;
+    for (int j = 0; j < model->p; j++)
+        if (model->trial[j] != pirls_bounds_ahead(model->bounds, j, model->step[j]))
+            slope += model->sums.gradient[j] * model->step[j];
+    return slope;
+}
+
+/* In a tail, Newton's step takes only a factor of e off the gradient, of perhaps hundreds. */
+pirls_status pirls_search_flat(pirls_model *model, pirls_search *search) {
+    double ceiling = model->objective + slack(model), low = 0, high = INFINITY;
+    /* The rounding of the coefficients that have arrived would swamp the slope. */
+    for (int j = 0; j < model->p; j++)
+        if (fabs(model->step[j]) <= 1e-9 * fabs(model->beta[j])) model->step[j] = 0;
+    for (int k = 0; k < MAX_FLAT_TRIALS && (low == 0 || high - low > 0.5); k++) {
+        double length = isinf(high) ? fmax(1, 2 * low) : (low + high) / 2;
+        PIRLS_TRY(try_length(model, length, false));
+        bool falls = model->finite && model->objective <= ceiling && slope_within_bounds(model) > 0;
+        *(falls ? &low : &high) = length;
+    }
+    *search = (pirls_search){.length = low};
+    PIRLS_TRY(try_length(model, low, true));
     pirls_copy(model->p, model->trial, model->beta);
     return PIRLS_OK;
 }

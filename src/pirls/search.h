@@ -14,5 +14,8 @@ typedef struct pirls_search {
  * a Gram matrix if `gram`; any other length ends with a Gram matrix. */
 pirls_status pirls_search_line(pirls_model *model, double decrement, bool gram,
                                pirls_search *search);
+/* The same, with a Gram matrix, where only rows that have all but lost their weight steer the step.
+ * The objective cannot show their gain, so this follows the slope. There must be no transform. */
+pirls_status pirls_search_flat(pirls_model *model, pirls_search *search);
 
 #endif

@@ -69,35 +69,62 @@ static pirls_status accept(pirls_model *model, pirls_separation *s, double cut,
     return pirls_rank_settle(model);
 }
 
-static bool meets_bound(const pirls_model *model, int j, double direction) {
-    const pirls_bounds *bounds = model->bounds;
-    return bounds && isfinite(direction > 0 ? bounds->upper[j] : bounds->lower[j]);
-}
+/* What the rows say of a proposal. */
+typedef struct verdict {
+    bool falls; /* all the way to infinity */
+    double cut;
+    pirls_answer moved;
+    int stop;    /* the first coefficient to meet a bound, or -1 */
+    double room; /* the multiple of the proposal that takes it there */
+} verdict;
 
-/* Projects `v` on the directions that the unsuspected rows leave free, and tests it. */
-static pirls_status propose(pirls_model *model, pirls_separation *s, const double *v, bool *found) {
-    pirls_answer slopes, moved;
-    for (int j = 0; j < model->p; j++)
+/* Projects `v` on the directions that the unsuspected rows leave free, and tests it. Only if it
+ * `may_stop` does it head for any bound. */
+static pirls_status propose(pirls_model *model, pirls_separation *s, const double *v, bool may_stop,
+                            verdict *out) {
+    pirls_answer slopes, *moved = &out->moved;
+    *out = (verdict){.stop = -1, .room = INFINITY};
+    for (int j = 0; j < model->p; j++) {
+        bool freed = model->dropped[j] && !s->was_dropped[j];
         s->proposal[j] =
-            model->dropped[j] && !s->was_dropped[j] && !meets_bound(model, j, v[j]) ? v[j] : 0;
+            freed && (may_stop || isinf(pirls_bounds_ahead(model->bounds, j, v[j]))) ? v[j] : 0;
+    }
     PIRLS_TRY(pirls_newton_project(model, 0, 0, false, s->proposal));
     PIRLS_TRY(find_slopes(model, s->proposal, &slopes));
-    for (int j = 0; j < model->p; j++)
-        if (meets_bound(model, j, s->proposal[j]) &&
-            fabs(s->proposal[j]) * s->lengths[j] > 1e-7 * slopes.largest)
-            return PIRLS_OK;
-    pirls_query query = {.kind = PIRLS_QUERY_LIMITS,
-                         .beta = model->beta,
-                         .v = s->proposal,
-                         .cut = UNMOVED * slopes.largest};
-    PIRLS_TRY(pirls_query_ask(model->run, &query, &moved));
-    *found = moved.count > 0 && moved.limit <= moved.now + 1e-12 * fabs(moved.now) + 1e-200;
-    return *found ? accept(model, s, query.cut, &moved) : PIRLS_OK;
+    for (int j = 0; j < model->p; j++) {
+        if (!(fabs(s->proposal[j]) * s->lengths[j] > 1e-7 * slopes.largest)) continue;
+        double gap = pirls_bounds_ahead(model->bounds, j, s->proposal[j]) - model->beta[j];
+        if (fabs(gap / s->proposal[j]) < out->room)
+            out->room = fabs(gap / s->proposal[j]), out->stop = j;
+    }
+    if (out->stop >= 0 && !may_stop) return PIRLS_OK;
+    out->cut = UNMOVED * slopes.largest;
+    pirls_query query = {
+        .kind = PIRLS_QUERY_LIMITS, .beta = model->beta, .v = s->proposal, .cut = out->cut};
+    PIRLS_TRY(pirls_query_ask(model->run, &query, moved));
+    out->falls = moved->count > 0 && moved->limit <= moved->now + 1e-12 * fabs(moved->now) + 1e-200;
+    return PIRLS_OK;
+}
+
+/* Newton's steps would creep to a far bound, and lose the gradient on the way. This goes there at
+ * once, unless it is so far that the rounding of the other rows' eta raises the `objective`. */
+static pirls_status go_to_bound(pirls_model *model, pirls_separation *s, const verdict *way,
+                                double objective, bool *found) {
+    pirls_axpy(model->p, way->room, s->proposal, s->beta);
+    s->beta[way->stop] = pirls_bounds_ahead(model->bounds, way->stop, s->proposal[way->stop]);
+    pirls_bounds_clip(model->bounds, model->p, s->beta);
+    PIRLS_TRY(pirls_model_evaluate(model, s->beta, false));
+    *found = model->finite && model->objective <= objective + 1e-9 * fabs(objective);
+    if (!*found) return PIRLS_OK;
+    pirls_copy(model->p, s->beta, model->beta);
+    model->bounds->pinned[way->stop] = true;
+    return PIRLS_OK;
 }
 
 static pirls_status attempt(pirls_model *model, double decrement, pirls_separation *s,
                             bool *found) {
     size_t mask_bytes = model->p * sizeof(bool);
+    double objective = model->objective;
     if (!s->direction) PIRLS_TRY(allocate(model, s));
     pirls_copy(model->p, model->step, s->step);
     pirls_copy(model->p, model->beta, s->beta);
@@ -114,20 +141,22 @@ static pirls_status attempt(pirls_model *model, double decrement, pirls_separati
     PIRLS_TRY(pirls_rank_settle(model));
 
     /* The step shows where the nearest rows are going, and the coefficients where all have gone. */
-    *found = false;
     bool freed = memcmp(s->was_dropped, model->dropped, mask_bytes) != 0;
-    if (freed) PIRLS_TRY(propose(model, s, s->step, found));
-    if (freed && !*found) PIRLS_TRY(propose(model, s, model->beta, found));
-    if (*found) return PIRLS_OK;
+    verdict way = {0};
+    for (int k = 0; freed && !way.falls && k < (model->bounds ? 4 : 2); k++)
+        PIRLS_TRY(propose(model, s, k % 2 ? model->beta : s->step, k >= 2, &way));
+    *found = way.falls;
+    if (way.falls && way.stop < 0) return accept(model, s, way.cut, &way.moved);
     memcpy(model->dropped, s->was_dropped, mask_bytes);
-    return use_mask(model, separated_rows(s));
+    PIRLS_TRY(use_mask(model, separated_rows(s)));
+    return way.falls ? go_to_bound(model, s, &way, objective, found) : PIRLS_OK;
 }
 
 pirls_status pirls_separation_descend(pirls_model *model, pirls_newton *newton,
                                       pirls_boundary *boundary, pirls_separation *separation) {
     /* Early enough that the Gram matrix is still sound, late enough that other rows are at rest. */
     double first_watch = fmax(1e-5 * pirls_model_mean_weight(model), 1e-8 * fabs(model->objective));
-    newton->watch = first_watch;
+    newton->watch = boundary->watch = first_watch;
     for (bool looked = false;;) {
         PIRLS_TRY(pirls_boundary_descend(model, newton, boundary));
         /* Nothing watches along a barrier, where rows can go so far that their pull is lost in the
