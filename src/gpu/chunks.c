@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "gpu/algebra.h"
+#include "gpu/rowwise.h"
 
 enum { CHUNK_VALUES = 1 << 24, CHUNK_LEAST_ROWS = 4096 };
 
@@ -13,16 +14,6 @@ static int64_t round_up(int64_t count, int64_t unit) { return (count + unit - 1)
 static int64_t chunk_rows(double rows) {
     if (rows > PIRLS_GPU_CHUNK_ROWS) return PIRLS_GPU_CHUNK_ROWS;
     return rows < CHUNK_LEAST_ROWS ? CHUNK_LEAST_ROWS : round_up((int64_t)rows, PIRLS_GPU_RUN);
-}
-
-pirls_status pirls_gpu_row_arrays(pirls_gpu *gpu, pirls_gpu_span span, int count, double **arrays,
-                                  pirls_error *error) {
-    int64_t length = round_up(span.count, 32);
-    void *memory = NULL;
-    PIRLS_TRY(
-        pirls_gpu_scratch(gpu, PIRLS_GPU_PER_ROW, count * length * sizeof(double), &memory, error));
-    for (int k = 0; k < count; k++) arrays[k] = (double *)memory + k * length;
-    return PIRLS_OK;
 }
 
 /* Replaces a host matrix, if there is one, by its copy on the device. */

@@ -4,6 +4,7 @@
  * host program that synchronised the device meanwhile. */
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "gpu/session.h"
 
@@ -117,6 +118,14 @@ void pirls_gpu_gather(pirls_gpu *gpu, pirls_gpu_gather_args arguments, int panel
         arguments.totals + arguments.width * (arguments.with_gram ? arguments.width + 1 : 1);
     pirls_gpu_shape shape = {(entries + 31) / 32, panels, PIRLS_GPU_THREADS, 0};
     pirls_gpu_launch(gpu, gpu->gather, shape, &arguments, sizeof arguments);
+}
+
+pirls_status pirls_gpu_poll(pirls_gpu *gpu, pirls_error *error) {
+    const pirls_problem *problem = gpu->problem;
+    if (!problem || !problem->poll || pirls_now() - gpu->polled < PIRLS_POLL_SECONDS)
+        return PIRLS_OK;
+    gpu->polled = pirls_now();
+    return problem->poll(problem->poller, error);
 }
 
 static void add_delivery(pirls_gpu *gpu) {

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "families/family.h"
-#include "gpu/chunks.h"
 
 _Static_assert((int)PIRLS_GPU_SATURATED == PIRLS_LIKELIHOOD_SATURATED &&
                    (int)PIRLS_GPU_WHOLE == PIRLS_LIKELIHOOD_WHOLE &&
@@ -30,6 +29,16 @@ static const struct {
       .flag_totals = PIRLS_GPU_LADDER_FLAGS,
       .largest_totals = 1U << PIRLS_GPU_MOVEMENT}},
     {"pirls_survey", NULL, {.totals = PIRLS_GPU_TOTALS}}};
+
+pirls_status pirls_gpu_row_arrays(pirls_gpu *gpu, pirls_gpu_span span, int count, double **arrays,
+                                  pirls_error *error) {
+    int64_t length = (span.count + 31) / 32 * 32;
+    void *memory = NULL;
+    PIRLS_TRY(
+        pirls_gpu_scratch(gpu, PIRLS_GPU_PER_ROW, count * length * sizeof(double), &memory, error));
+    for (int k = 0; k < count; k++) arrays[k] = (double *)memory + k * length;
+    return PIRLS_OK;
+}
 
 pirls_gpu_source pirls_gpu_sum_source(pirls_gpu_sum sum, const char *family) {
     if (sum == PIRLS_GPU_SURVEY) return (pirls_gpu_source){.files = {PIRLS_GPU_BASICS}};

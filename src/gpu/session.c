@@ -67,14 +67,6 @@ void pirls_gpu_leave(pirls_gpu *gpu) {
     pirls_gpu_pop(gpu->device);
 }
 
-pirls_status pirls_gpu_poll(pirls_gpu *gpu, pirls_error *error) {
-    const pirls_problem *problem = gpu->problem;
-    if (!problem || !problem->poll || pirls_now() - gpu->polled < PIRLS_POLL_SECONDS)
-        return PIRLS_OK;
-    gpu->polled = pirls_now();
-    return problem->poll(problem->poller, error);
-}
-
 static pirls_status reserve(pirls_gpu *gpu, pirls_buffer *buffer, size_t bytes, void **memory,
                             pirls_error *error) {
     enum { GRAIN = 1 << 16 };
@@ -102,4 +94,13 @@ pirls_status pirls_gpu_scratch(pirls_gpu *gpu, pirls_gpu_slot slot, size_t bytes
 
 pirls_status pirls_gpu_outbox(pirls_gpu *gpu, size_t bytes, void **memory, pirls_error *error) {
     return reserve(gpu, &gpu->outbox, bytes, memory, error);
+}
+
+pirls_status pirls_gpu_take(pirls_gpu *gpu, size_t bytes, void **memory, pirls_error *error) {
+    pirls_gpu_loan *loan = &gpu->loan;
+    bytes = (bytes + 255) / 256 * 256;
+    if (bytes >= loan->size - loan->used) return pirls_gpu_alloc(gpu->device, bytes, memory, error);
+    *memory = loan->memory + loan->used;
+    loan->used += bytes;
+    return PIRLS_OK;
 }

@@ -56,14 +56,14 @@ pirls_status pirls_gpu_enter(pirls_context *context, const pirls_problem *proble
                              pirls_error *error);
 void pirls_gpu_leave(pirls_gpu *gpu);
 
-/* Calls the problem's `poll` if it is due. Runs and uploads do so themselves. */
-pirls_status pirls_gpu_poll(pirls_gpu *gpu, pirls_error *error);
-
 /* At least `bytes` of a slot. To grow it, queued work is run and the contents are lost. */
 pirls_status pirls_gpu_scratch(pirls_gpu *gpu, pirls_gpu_slot slot, size_t bytes, void **memory,
                                pirls_error *error);
 /* The same for host memory that kernels write to directly and the host reads after the run. */
 pirls_status pirls_gpu_outbox(pirls_gpu *gpu, size_t bytes, void **memory, pirls_error *error);
+
+/* Memory for a design's `upload`: from the loan if that has room, and else by pirls_gpu_alloc. */
+pirls_status pirls_gpu_take(pirls_gpu *gpu, size_t bytes, void **memory, pirls_error *error);
 
 /* ---- The queue ---- */
 
@@ -91,6 +91,9 @@ void pirls_gpu_gather(pirls_gpu *gpu, pirls_gpu_gather_args arguments, int panel
 
 /* A shape for a kernel that shares `count` items among however many threads it has. */
 pirls_gpu_shape pirls_gpu_spread(const pirls_gpu *gpu, int64_t count);
+
+/* Calls the problem's `poll` if it is due. Runs and uploads do so themselves. */
+pirls_status pirls_gpu_poll(pirls_gpu *gpu, pirls_error *error);
 
 /* Both run what is queued and wait for it. The first is for the whole of a call that will come
  * again, and the second, which records no graph, for anything else. */

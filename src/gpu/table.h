@@ -64,7 +64,6 @@ pirls_status pirls_table_launch(pirls_gpu *gpu, const pirls_table *table, const 
 pirls_status pirls_table_upload(pirls_gpu *gpu, const pirls_data *data, void **resident,
                                 pirls_error *error);
 void pirls_table_release(const pirls_gpu_device *device, void *resident);
-pirls_status pirls_table_alloc(pirls_gpu *gpu, size_t bytes, void **memory, pirls_error *error);
 pirls_status pirls_table_upload_cells(pirls_gpu *gpu, const pirls_table *table,
                                       const pirls_table_blocks *blocks, pirls_error *error);
 pirls_status pirls_table_upload_sparse(pirls_gpu *gpu, const pirls_table *table,

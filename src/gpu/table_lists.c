@@ -178,12 +178,12 @@ static pirls_status list_panels(lister *lister, int64_t cursors, pirls_error *er
         PIRLS_TRY(list_panel(lister, panel, error));
 
     size_t bytes = table->panels * table->view.listed * sizeof *table->bundles;
-    PIRLS_TRY(pirls_table_alloc(gpu, bytes, &memory, error));
+    PIRLS_TRY(pirls_gpu_take(gpu, bytes, &memory, error));
     table->bundles = memory;
     PIRLS_TRY(pirls_gpu_upload(gpu, memory, lister->bundles, bytes, error));
     if (lister->piece_count == 0) return PIRLS_OK;
     bytes = lister->piece_count * sizeof *table->pieces;
-    PIRLS_TRY(pirls_table_alloc(gpu, bytes, &memory, error));
+    PIRLS_TRY(pirls_gpu_take(gpu, bytes, &memory, error));
     table->pieces = memory;
     return pirls_gpu_upload(gpu, memory, lister->pieces.memory, bytes, error);
 }

@@ -207,22 +207,13 @@ static pirls_status lay_out(draft *draft, pirls_error *error) {
     return PIRLS_OK;
 }
 
-pirls_status pirls_table_alloc(pirls_gpu *gpu, size_t bytes, void **memory, pirls_error *error) {
-    pirls_gpu_loan *loan = &gpu->loan;
-    bytes = (bytes + 255) / 256 * 256;
-    if (bytes >= loan->size - loan->used) return pirls_gpu_alloc(gpu->device, bytes, memory, error);
-    *memory = loan->memory + loan->used;
-    loan->used += bytes;
-    return PIRLS_OK;
-}
-
 static pirls_status build(const pirls_data *data, draft *draft, pirls_error *error) {
     pirls_table *table = draft->table;
     table->rows = data->rows;
     table->loan = draft->gpu->loan;
     order_blocks(data, draft);
     PIRLS_TRY(lay_out(draft, error));
-    PIRLS_TRY(pirls_table_alloc(draft->gpu, draft->used, &table->memory, error));
+    PIRLS_TRY(pirls_gpu_take(draft->gpu, draft->used, &table->memory, error));
     PIRLS_TRY(lay_out(draft, error));
     table->source = pirls_table_source(&table->schema);
     if (!table->source) return PIRLS_FAIL_MEMORY(error);

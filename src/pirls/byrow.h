@@ -2,7 +2,7 @@
 #ifndef PIRLS_BYROW_H
 #define PIRLS_BYROW_H
 
-#include "pirls/fit.h"
+#include "pirls/results.h"
 
 /* Checks that the run, from pirls_run_make, goes with the fit, and gives it the fit's theta. */
 pirls_status pirls_byrow_check(pirls_run *run, const pirls_fit *fit);

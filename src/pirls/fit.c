@@ -1,8 +1,11 @@
 /* pirls_fit_create: checks the call, runs the solver and hands its optimum to the summary. */
+#include "pirls/fit.h"
+
 #include <inttypes.h>
 
 #include "base/sized.h"
 #include "pirls/bounds.h"
+#include "pirls/estimate.h"
 #include "pirls/firth.h"
 #include "pirls/inspect.h"
 #include "pirls/summary.h"
@@ -86,7 +89,7 @@ static pirls_status solve(pirls_solver *solver, const pirls_options *options, pi
         .taken = &run->progress.iterations,
         .limit = options->max_iterations > 0 ? options->max_iterations : PIRLS_DEFAULT_ITERATIONS,
         .wants_fisher = !solver->estimates_theta && solver->smooths.count == 0};
-    PIRLS_TRY(pirls_solver_run(solver, options->start.values));
+    PIRLS_TRY(pirls_estimate_all(solver, options->start.values));
     return pirls_summarize(solver, options->null_model, fit);
 }
 

@@ -24,11 +24,7 @@ typedef struct pirls_solver {
 } pirls_solver;
 
 /* Finds a start, from `given` unless that is NULL, and goes on to the optimum over the
- * coefficients, the multipliers of any smooths and any theta that is to be estimated.
- * `newton.ending` says how that ended. */
-pirls_status pirls_solver_run(pirls_solver *solver, const double *given);
-
-/* The same at the present theta and multipliers. */
+ * coefficients, at the present theta and multipliers. `newton.ending` says how that ended. */
 pirls_status pirls_solver_descend(pirls_solver *solver, const double *given);
 
 #endif

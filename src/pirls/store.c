@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "pirls/fit.h"
+#include "pirls/results.h"
 
 enum { FORMAT = 1, WORD = 8, HEADER_WORDS = 5 };
 

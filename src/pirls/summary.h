@@ -2,7 +2,7 @@
 #ifndef PIRLS_SUMMARY_H
 #define PIRLS_SUMMARY_H
 
-#include "pirls/fit.h"
+#include "pirls/results.h"
 #include "pirls/solver.h"
 
 pirls_status pirls_summarize(pirls_solver *solver, pirls_null_model null_model, pirls_fit **fit);
