@@ -43,6 +43,20 @@ pirls_status pirls_array_check_doubles(pirls_array array, const char *name, int6
                       "`%s` is not float64 in host memory. Fix: convert it to that.", name);
 }
 
+pirls_status pirls_array_check_integers(pirls_array array, const char *name, int64_t length,
+                                        pirls_error *error) {
+    PIRLS_TRY(pirls_array_check(array, name, length, error));
+    if (array.type > PIRLS_FLOAT32 && array.memory == PIRLS_HOST) return PIRLS_OK;
+    return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                      "`%s` is not integers in host memory. Fix: convert it to that.", name);
+}
+
+pirls_status pirls_layout_check(pirls_layout layout, pirls_error *error) {
+    if ((unsigned)layout <= PIRLS_ROW_MAJOR) return PIRLS_OK;
+    return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                      "unknown layout. Fix: use PIRLS_COLUMN_MAJOR or PIRLS_ROW_MAJOR.");
+}
+
 void pirls_array_widen(const pirls_array *array, int64_t first, int64_t count, double fallback,
                        double *out) {
     if (!array->values)

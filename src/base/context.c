@@ -18,10 +18,7 @@ pirls_status pirls_context_create(pirls_context **context, pirls_error *error) {
 
 /* Backends build their state from the settings, so a change of setting drops it. */
 static void release_backends(pirls_context *context) {
-    for (int k = 0; k < PIRLS_BACKEND_SLOTS; k++) {
-        if (context->attached[k].state) context->attached[k].release(context->attached[k].state);
-        context->attached[k] = (pirls_attachment){0};
-    }
+    for (int k = 0; k < PIRLS_BACKEND_SLOTS; k++) pirls_detach(&context->attached[k]);
 }
 
 void pirls_context_destroy(pirls_context *context) {

@@ -29,12 +29,8 @@ pirls_status pirls_data_create(int64_t rows, pirls_data **data, pirls_error *err
 }
 
 static void forget(pirls_data_notes *notes) {
-    for (int k = 0; k < PIRLS_BACKEND_SLOTS; k++) {
-        if (notes->attached[k].state) notes->attached[k].release(notes->attached[k].state);
-        notes->attached[k] = (pirls_attachment){0};
-    }
-    if (notes->divided.state) notes->divided.release(notes->divided.state);
-    notes->divided = (pirls_attachment){0};
+    for (int k = 0; k < PIRLS_BACKEND_SLOTS; k++) pirls_detach(&notes->attached[k]);
+    pirls_detach(&notes->divided);
     notes->constant_known = false;
 }
 
@@ -71,12 +67,6 @@ static pirls_status check_width(const pirls_data *data, int64_t width, pirls_err
                           "pool rare levels.",
                           PIRLS_MAX_COLUMNS);
     return PIRLS_OK;
-}
-
-static pirls_status check_layout(pirls_layout layout, pirls_error *error) {
-    if ((unsigned)layout <= PIRLS_ROW_MAJOR) return PIRLS_OK;
-    return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                      "unknown layout. Fix: use PIRLS_COLUMN_MAJOR or PIRLS_ROW_MAJOR.");
 }
 
 /* Checks an array that must be in host memory, with a type from `first` to `last`. */
@@ -126,7 +116,7 @@ pirls_status pirls_data_add_matrix(pirls_data *data, pirls_array values, int64_t
                                    pirls_layout layout, int64_t leading, pirls_error *error) {
     PIRLS_REQUIRE(data, error);
     PIRLS_TRY(check_width(data, columns, error));
-    PIRLS_TRY(check_layout(layout, error));
+    PIRLS_TRY(pirls_layout_check(layout, error));
     if (columns == 0) return PIRLS_OK;
     PIRLS_TRY(pirls_array_check(values, "matrix", -1, error));
     if (values.type > PIRLS_FLOAT32)
@@ -247,7 +237,7 @@ pirls_status pirls_data_add_interaction(pirls_data *data, const pirls_factor *fa
         block.factors[k] = factors[k];
         block.width *= factors[k].levels - (factors[k].reference >= 0);
     }
-    if (number.values || number.length) {
+    if (pirls_array_given(number)) {
         PIRLS_TRY(check_scale(data, scale, error));
         PIRLS_TRY(check_number(data, number, error));
         block.values = number;
@@ -297,7 +287,7 @@ pirls_status pirls_data_add_sparse(pirls_data *data, pirls_array starts, pirls_a
                                    pirls_error *error) {
     PIRLS_REQUIRE(data, error);
     PIRLS_TRY(check_width(data, columns, error));
-    PIRLS_TRY(check_layout(layout, error));
+    PIRLS_TRY(pirls_layout_check(layout, error));
     int64_t lines = layout == PIRLS_ROW_MAJOR ? data->rows : columns;
     PIRLS_TRY(check_host(starts, "starts", lines + 1, PIRLS_INT64, PIRLS_INT32, error));
     PIRLS_TRY(check_host(indices, "indices", indices.length, PIRLS_INT64, PIRLS_INT32, error));

@@ -35,6 +35,12 @@ typedef struct pirls_attachment {
     void (*release)(void *state);
 } pirls_attachment;
 
+/* Releases any state, and leaves the attachment empty. */
+static inline void pirls_detach(pirls_attachment *attachment) {
+    if (attachment->state) attachment->release(attachment->state);
+    *attachment = (pirls_attachment){0};
+}
+
 enum { PIRLS_BACKEND_SLOTS = PIRLS_BACKEND_REFERENCE + 1 };
 
 /* What calls learn about a design and keep for later ones, under `lock`. */
@@ -55,6 +61,12 @@ struct pirls_data {
     bool on_device;       /* some block is in device memory */
     pirls_data_notes *notes;
 };
+
+/* Whether any of the arrays is in device memory. */
+static inline bool pirls_needs_device(const pirls_data *data, const pirls_response *response) {
+    return data->on_device || response->y.memory == PIRLS_DEVICE ||
+           response->weights.memory == PIRLS_DEVICE || response->offset.memory == PIRLS_DEVICE;
+}
 
 /* The column, within a factor block, that is non-zero in `row`, or -1 if none is. */
 static inline int64_t pirls_block_cell(const pirls_block *block, int64_t row) {

@@ -19,18 +19,6 @@ static int64_t row_at(const pirls_block *block, int64_t k, int64_t end) {
     return k < end ? index_at(&block->indices, k) : INT64_MAX;
 }
 
-/* The first entry from `k` up to `end` that is not above row `first`. */
-static int64_t seek(const pirls_block *block, int64_t k, int64_t end, int64_t first) {
-    while (k < end) {
-        int64_t middle = k + (end - k) / 2;
-        if (index_at(&block->indices, middle) < first)
-            k = middle + 1;
-        else
-            end = middle;
-    }
-    return k;
-}
-
 /* Every column is a stream of its own, far more than the processor follows by itself. */
 enum { LOOKAHEAD = 8 };
 
@@ -60,13 +48,13 @@ static void count_csc(const pirls_tile *tile, const pirls_block *block, cursors 
         if (j + LOOKAHEAD < own.active + found && own.row[j[LOOKAHEAD]] >= 0)
             foresee(block, own.at[j[LOOKAHEAD]]);
         int64_t end = index_at(&block->starts, *j + 1);
-        if (own.row[*j] < first) own.at[*j] = seek(block, index_at(&block->starts, *j), end, first);
+        if (own.row[*j] < first) own.at[*j] = pirls_block_seek(block, *j, first);
         for (int64_t k = own.at[*j], row; (row = row_at(block, k, end)) < limit; k++)
             count[row - first]++;
     }
 }
 
-static void place_csr(const pirls_tile *tile, const pirls_part *part, int *next) {
+static void place_csr(const pirls_tile *tile, const pirls_plan_part *part, int *next) {
     const pirls_block block = *part->block;
     const pirls_entries *entries = &tile->entries;
     int64_t k = index_at(&block.starts, tile->first);
@@ -80,7 +68,7 @@ static void place_csr(const pirls_tile *tile, const pirls_part *part, int *next)
     }
 }
 
-static void place_csc(const pirls_tile *tile, const pirls_part *part, cursors own, int *next) {
+static void place_csc(const pirls_tile *tile, const pirls_plan_part *part, cursors own, int *next) {
     const pirls_block block = *part->block;
     const pirls_entries *entries = &tile->entries;
     int64_t first = tile->first, limit = first + tile->count;
@@ -100,7 +88,7 @@ static void place_csc(const pirls_tile *tile, const pirls_part *part, cursors ow
 static void walk(const pirls_tile *tile, bool placing, int *by_row) {
     cursors own = {tile->entries.cursor, tile->entries.cursor_row, tile->entries.active};
     for (int k = 0; k < tile->plan->sparse_count; k++) {
-        const pirls_part *part = &tile->plan->sparse_parts[k];
+        const pirls_plan_part *part = &tile->plan->sparse_parts[k];
         int64_t width = part->block->width;
         if (part->block->layout == PIRLS_ROW_MAJOR) {
             placing ? place_csr(tile, part, by_row) : count_csr(tile, part->block, by_row);

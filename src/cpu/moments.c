@@ -82,7 +82,7 @@ static void add_sparse_quads(const pirls_tile *tile, const double *quads, double
 }
 
 /* Where the line of a factor's cell would start, less its step times that cell. */
-static int64_t table_base(const pirls_part *part) {
+static int64_t table_base(const pirls_plan_part *part) {
     return part->table - (int64_t)part->at * (part->at + 1);
 }
 
@@ -142,7 +142,7 @@ static const double *pair_weight(const adder *adder, int f, int e) {
 static void add_factor_tables(const adder *adder) {
     const pirls_tile *tile = adder->tile;
     for (int f = 0; f < tile->plan->factor_count; f++) {
-        const pirls_part *part = &tile->plan->factor_parts[f];
+        const pirls_plan_part *part = &tile->plan->factor_parts[f];
         int step = part->at + 1;
         int64_t base = table_base(part); /* negative or not, indices wrap back into range */
         for (int e = 0; e < f && f >= adder->crossed; e++)
@@ -219,8 +219,8 @@ static void write_line(const pirls_moments *moments, const double *sums, int cel
     for (int k = 0; k < count; k++) put(plan, plan->dense + k, own, line[k], gram);
 }
 
-static void write_factor(const pirls_moments *moments, const double *sums, const pirls_part *part,
-                         double *gram) {
+static void write_factor(const pirls_moments *moments, const double *sums,
+                         const pirls_plan_part *part, double *gram) {
     const pirls_plan *plan = moments->plan;
     for (int level = 0; level < part->block->width; level++) {
         const double *line = sums + moments->tables + part->table + (int64_t)level * (part->at + 1);

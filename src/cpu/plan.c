@@ -3,7 +3,7 @@
 #include "cpu/kernels.h"
 
 static const pirls_block ones = {.kind = PIRLS_BLOCK_INTERCEPT, .width = 1, .scale = 1};
-static const pirls_part ones_part = {.block = &ones};
+static const pirls_plan_part ones_part = {.block = &ones};
 static const int ones_column = 0;
 const pirls_plan pirls_intercept_plan = {
     .columns = 1, .dense = 1, .column = &ones_column, .dense_count = 1, .dense_parts = &ones_part};
@@ -44,8 +44,8 @@ static double row_bytes(const pirls_data *data, const pirls_block *block) {
     return bytes;
 }
 
-static pirls_part add_dense(pirls_plan *plan, const pirls_block *block) {
-    pirls_part part = {.block = block, .at = plan->dense};
+static pirls_plan_part add_dense(pirls_plan *plan, const pirls_block *block) {
+    pirls_plan_part part = {.block = block, .at = plan->dense};
     if (block->kind == PIRLS_BLOCK_INTERCEPT) plan->intercept = plan->dense;
     if (block->kind == PIRLS_BLOCK_MATRIX && block->layout == PIRLS_ROW_MAJOR)
         plan->row_major += (int)block->width;
@@ -54,9 +54,9 @@ static pirls_part add_dense(pirls_plan *plan, const pirls_block *block) {
     return part;
 }
 
-static pirls_part add_factor(pirls_plan *plan, const pirls_block *block) {
-    pirls_part part = {block, plan->cells, plan->sparse_table,
-                       plan->intercept < 0 || block->values.values};
+static pirls_plan_part add_factor(pirls_plan *plan, const pirls_block *block) {
+    pirls_plan_part part = {block, plan->cells, plan->sparse_table,
+                            plan->intercept < 0 || block->values.values};
     plan->factor_count++;
     plan->plain_count += !block->values.values;
     plan->factor_cells = plan->cells += (int)block->width + 1;
@@ -64,8 +64,8 @@ static pirls_part add_factor(pirls_plan *plan, const pirls_block *block) {
     return part;
 }
 
-static pirls_part add_sparse(pirls_plan *plan, const pirls_block *block) {
-    pirls_part part = {.block = block, .at = plan->cells};
+static pirls_plan_part add_sparse(pirls_plan *plan, const pirls_block *block) {
+    pirls_plan_part part = {.block = block, .at = plan->cells};
     plan->sparse_count++;
     plan->cells += (int)block->width;
     plan->entries += block->values.length;
@@ -74,16 +74,16 @@ static pirls_part add_sparse(pirls_plan *plan, const pirls_block *block) {
 }
 
 /* Fills `parts` and `column` unless they are NULL. */
-static pirls_plan lay_out(const pirls_data *data, pirls_part *parts, int *column) {
-    static pirls_part (*const add[])(pirls_plan *, const pirls_block *) = {add_dense, add_factor,
-                                                                           add_factor, add_sparse};
+static pirls_plan lay_out(const pirls_data *data, pirls_plan_part *parts, int *column) {
+    static pirls_plan_part (*const add[])(pirls_plan *, const pirls_block *) = {
+        add_dense, add_factor, add_factor, add_sparse};
     pirls_plan plan = {.columns = (int)data->columns, .intercept = -1, .column = column};
     int64_t factors = count_factors(data);
     for (role turn = DENSE; turn <= SPARSE; turn++)
         for (const pirls_block *block = data->blocks; block < data->blocks + data->block_count;
              block++) {
             if (role_of(data, block, factors) != turn) continue;
-            pirls_part part = add[turn](&plan, block);
+            pirls_plan_part part = add[turn](&plan, block);
             plan.row_bytes += row_bytes(data, block);
             if (!parts) continue;
             *parts++ = part;
@@ -98,9 +98,9 @@ static pirls_plan lay_out(const pirls_data *data, pirls_part *parts, int *column
 pirls_plan pirls_plan_measure(const pirls_data *data) { return lay_out(data, NULL, NULL); }
 
 bool pirls_plan_build(const pirls_data *data, pirls_buffer *storage, pirls_plan *plan) {
-    size_t bytes =
-        data->block_count * sizeof(pirls_part) + (data->columns + data->block_count) * sizeof(int);
-    pirls_part *parts = pirls_buffer_reserve(storage, 1, bytes);
+    size_t bytes = data->block_count * sizeof(pirls_plan_part) +
+                   (data->columns + data->block_count) * sizeof(int);
+    pirls_plan_part *parts = pirls_buffer_reserve(storage, 1, bytes);
     if (!parts) return false;
     *plan = lay_out(data, parts, (int *)(parts + data->block_count));
     plan->dense_parts = parts;

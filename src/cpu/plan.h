@@ -7,14 +7,14 @@
 
 #include "base/data.h"
 
-typedef struct pirls_part {
+typedef struct pirls_plan_part {
     const pirls_block *block;
     int at; /* its first dense column, or its first cell */
     /* Of a factor. Its table has a line for each of its cells, which holds the products with the
      * cells of earlier factors and then with itself. */
     int64_t table;
     bool own_diagonal; /* false where the products with the intercept give it */
-} pirls_part;
+} pirls_plan_part;
 
 typedef struct pirls_plan {
     int columns; /* of the design */
@@ -24,7 +24,7 @@ typedef struct pirls_plan {
 
     int dense_count, factor_count, sparse_count;
     int plain_count; /* the factors without a number, which come first */
-    const pirls_part *dense_parts, *factor_parts, *sparse_parts;
+    const pirls_plan_part *dense_parts, *factor_parts, *sparse_parts;
     /* After the factors' tables, a line for each sparse cell with its products up to itself. */
     int64_t sparse_table, tables_length;
 

@@ -127,7 +127,7 @@ static void foresee_rows(loader *in, const pirls_block *block) {
 }
 
 /* Takes as many leading columns of a row-major matrix as can be used without transposing. */
-static int point_at_rows(loader *in, const pirls_part *part) {
+static int point_at_rows(loader *in, const pirls_plan_part *part) {
     pirls_tile *tile = &in->tile;
     const pirls_block *block = part->block;
     if (in->schedule->sweep->rereads || tile->strip.width || block->values.type != PIRLS_FLOAT64 ||
@@ -154,7 +154,7 @@ static void expand_rest(loader *in, const pirls_block *block, int at, int done) 
     }
 }
 
-static void load_rows(loader *in, const pirls_part *part) {
+static void load_rows(loader *in, const pirls_plan_part *part) {
     pirls_tile *tile = &in->tile;
     pirls_block rest = *part->block;
     foresee_rows(in, &rest);
@@ -168,7 +168,7 @@ static void load_rows(loader *in, const pirls_part *part) {
 }
 
 /* Columns that are read many times are worth a copy that is aligned and spread over the cache. */
-static void load_columns(loader *in, const pirls_part *part) {
+static void load_columns(loader *in, const pirls_plan_part *part) {
     const pirls_block *block = part->block;
     bool in_place = !in->schedule->sweep->rereads || in->tile.plan->dense <= 32;
     for (int64_t j = 0, at = part->at; j < block->width; j++, at++)
@@ -176,7 +176,7 @@ static void load_columns(loader *in, const pirls_part *part) {
                                      in->columns + at * in->tile.pitch);
 }
 
-static void load_dense(loader *in, const pirls_part *part) {
+static void load_dense(loader *in, const pirls_plan_part *part) {
     const pirls_block *block = part->block;
     if (block->kind == PIRLS_BLOCK_INTERCEPT)
         in->tile.x[part->at] = in->tile.ones;
@@ -190,7 +190,7 @@ static void load_dense(loader *in, const pirls_part *part) {
 
 static void load_factor(loader *in, int64_t f) {
     pirls_tile *tile = &in->tile;
-    const pirls_part *part = &tile->plan->factor_parts[f];
+    const pirls_plan_part *part = &tile->plan->factor_parts[f];
     const pirls_block *block = part->block;
     uint32_t *cell = tile->cell[f];
     int whole = whole_steps(tile);

@@ -32,11 +32,9 @@ typedef struct shift {
 static void release_crew(void *state) {
     crew *old = state;
     if (old->pool) pirls_pool_destroy(old->pool);
-    for (int k = 0; k < old->count; k++) {
-        const pirls_attachment *own = old->members[k].context.attached;
+    for (int k = 0; k < old->count; k++)
         for (int slot = 0; slot < PIRLS_BACKEND_SLOTS; slot++)
-            if (own[slot].state) own[slot].release(own[slot].state);
-    }
+            pirls_detach(&old->members[k].context.attached[slot]);
     pirls_free(old);
 }
 

@@ -63,7 +63,7 @@ static bool stays_whole(const pirls_problem *problem, pirls_gpu_division **known
     const pirls_context *context = problem->context;
     const pirls_data *data = problem->data;
     *known = NULL;
-    if (pirls_gpu_reads_device(data, &problem->response)) return true;
+    if (pirls_needs_device(data, &problem->response)) return true;
     const pirls_gpu_device *device = pirls_gpu_device_find(context->device);
     double bytes = whole_bytes(problem);
     bool allowed = context->device_count == 1 &&

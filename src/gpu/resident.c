@@ -83,7 +83,7 @@ pirls_status pirls_gpu_settle(pirls_gpu *gpu, const pirls_data *data,
                               const pirls_response *response, pirls_gpu_problem *out,
                               pirls_error *error) {
     /* The caller's device arrays may still be being written on the legacy default stream. */
-    if (pirls_gpu_reads_device(data, response))
+    if (pirls_needs_device(data, response))
         PIRLS_TRY(pirls_gpu_check(gpu->device, gpu->device->driver->cuStreamSynchronize(NULL),
                                   "finishing earlier work", error));
     pthread_mutex_lock(&data->notes->lock);

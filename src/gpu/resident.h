@@ -8,11 +8,6 @@ const pirls_gpu_design *pirls_gpu_design_of(const pirls_data *data);
 
 bool pirls_gpu_is_resident(const pirls_gpu_device *device, const pirls_data *data);
 
-static inline bool pirls_gpu_reads_device(const pirls_data *data, const pirls_response *response) {
-    return data->on_device || response->y.memory == PIRLS_DEVICE ||
-           response->weights.memory == PIRLS_DEVICE || response->offset.memory == PIRLS_DEVICE;
-}
-
 /* Fills `out` for an entered session, uploading the design unless it is there already. */
 pirls_status pirls_gpu_settle(pirls_gpu *gpu, const pirls_data *data,
                               const pirls_response *response, pirls_gpu_problem *out,

@@ -33,8 +33,7 @@ static bool is_reserved(const char *name) {
     static const char *const variables[] = {"eta", "y", "mu", "wp", "dispersion"};
     for (size_t k = 0; k < sizeof variables / sizeof *variables; k++)
         if (strcmp(name, variables[k]) == 0) return true;
-    int op = pirls_function_find(name, strlen(name));
-    return op >= 0 && strcmp(name, pirls_function_at(op)->name) == 0;
+    return pirls_function_is_named(name);
 }
 
 static pirls_status declare_params(writer *w) {

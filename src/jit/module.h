@@ -1,5 +1,5 @@
-/* Custom families compiled for the host. A module is kept for the life of the process, and found by
- * the text of its code. */
+/* Getting a family's host code. A custom family's is a module, which is kept for the life of the
+ * process and found by the text of its code. */
 #ifndef PIRLS_MODULE_H
 #define PIRLS_MODULE_H
 

@@ -73,7 +73,8 @@ static void append_marked(pirls_text *text, const char *name, const char *statem
                       name);
 }
 
-static void append_body(pirls_text *text, const pirls_family *family, const pirls_parts *parts) {
+static void append_body(pirls_text *text, const pirls_family *family,
+                        const pirls_statements *parts) {
     const pirls_family_traits *traits = &family->traits;
     open_function(text, family,
                   "pirls_row pirls_row_body(double pirls_eta, double pirls_y, double pirls_wp,\n"
@@ -119,7 +120,7 @@ static void append_likelihood(pirls_text *text, const pirls_family *family,
               "    pirls_out[2] = wp * pirls_theta.slope;\n}\n");
 }
 
-pirls_status pirls_source_generate(pirls_family *family, const pirls_parts *parts,
+pirls_status pirls_source_generate(pirls_family *family, const pirls_statements *parts,
                                    pirls_error *error) {
     pirls_text text = text_with_room(32768);
     pirls_text_format(&text, "struct pirls_params {\n    double value[%d];\n};\n\n",
@@ -180,7 +181,7 @@ pirls_status pirls_source_builtin(pirls_family *family, pirls_error *error) {
                        "    pirls_%s_constant(dispersion, pirls_values), pirls_values);",
                        name, name);
     return pirls_source_generate(
-        family, &(pirls_parts){.body = body, .start = start, .likelihood = likelihood}, error);
+        family, &(pirls_statements){.body = body, .start = start, .likelihood = likelihood}, error);
 }
 
 char *pirls_source_canonical(const char *code, const char *kernel_name) {

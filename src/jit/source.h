@@ -6,16 +6,16 @@
 #include "pirls.h"
 
 /* The statements that make up a family. */
-typedef struct pirls_parts {
+typedef struct pirls_statements {
     const char *body;
     const char *start;      /* sets `eta_start` */
-    const char *likelihood; /* sets `loglik`, or `theta_score` and `theta_slope` */
+    const char *likelihood; /* sets `loglik`, or the jet `pirls_theta` */
     bool reads_clamped;     /* the body uses the eta_c that the shell provides */
     const char *after_body; /* directives that undo the body's own */
-} pirls_parts;
+} pirls_statements;
 
 /* Sets the family's `body` and `code`, given its parameter names and traits. */
-pirls_status pirls_source_generate(pirls_family *family, const pirls_parts *parts,
+pirls_status pirls_source_generate(pirls_family *family, const pirls_statements *parts,
                                    pirls_error *error);
 /* The same with the statements of the family's built-in pair. */
 pirls_status pirls_source_builtin(pirls_family *family, pirls_error *error);

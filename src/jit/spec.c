@@ -66,9 +66,7 @@ static pirls_status check_param_name(const pirls_spec *spec, int k, pirls_error 
                           "\"%.100s\" cannot name a parameter. Fix: use a letter, then up to 63 "
                           "letters, digits and underscores.",
                           name);
-    int function = pirls_function_find(name, strlen(name));
-    if (pirls_name_is_reserved(name, strlen(name)) ||
-        (function >= 0 && strcmp(name, pirls_function_at(function)->name) == 0))
+    if (pirls_name_is_reserved(name, strlen(name)) || pirls_function_is_named(name))
         return PIRLS_FAIL(
             error, PIRLS_ERROR_ARGUMENT,
             "the parameter `%s` has a name that C or the row contract reserves. Fix: rename it.",
@@ -129,7 +127,7 @@ static pirls_status define(pirls_family *family, const pirls_spec *spec, pirls_e
         family->params[k] = spec->param_values ? spec->param_values[k] : NAN;
     }
     char *body = NULL, *start = NULL, *loglik = NULL, constant[128];
-    pirls_parts parts = {0};
+    pirls_statements parts = {0};
     pirls_text undo = {0};
     pirls_status status = spec->body
                               ? pirls_body_check(spec->body, &parts.reads_clamped, &undo, error)

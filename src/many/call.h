@@ -77,7 +77,7 @@ const double *pirls_many_params(const pirls_many_call *call, int64_t model);
 /* Makes `family` a view of the call's with a model's parameters. It is not to be destroyed. */
 pirls_status pirls_many_family(const pirls_many_call *call, int64_t model, pirls_family *family,
                                pirls_error *error);
-/* Sets `x`. This and the next need the context's lock. */
+/* Sets `x`. To read device memory, this and the next need the context's lock. */
 pirls_status pirls_many_expand(pirls_many_call *call);
 /* Brings to the host what the unfitted models need of the arrays that are on the device. */
 pirls_status pirls_many_fetch(pirls_many_call *call);

@@ -141,7 +141,7 @@ static pirls_status launch_rounds(pirls_gpu *gpu, pirls_many_call *call) {
 static pirls_status await_input(pirls_gpu *gpu, pirls_many_call *call) {
     static const char *const names[] = {"y", "weights", "offset"};
     const pirls_data *data = call->problem.data;
-    if (!pirls_gpu_reads_device(data, &call->problem.response)) return PIRLS_OK;
+    if (!pirls_needs_device(data, &call->problem.response)) return PIRLS_OK;
     for (int64_t k = 0; k < PIRLS_MANY_ARRAYS + data->block_count; k++) {
         bool response = k < PIRLS_MANY_ARRAYS;
         const pirls_array *array =

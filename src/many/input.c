@@ -17,7 +17,7 @@ static pirls_status read_array(pirls_many_call *call, int index, pirls_array arr
     int64_t rows = call->rows, all = rows * call->models;
     pirls_many_input *out = &call->arrays[index];
     *out = (pirls_many_input){.array = array, .down = 1};
-    if (index != PIRLS_MANY_Y && !array.values && !array.length) return PIRLS_OK;
+    if (index != PIRLS_MANY_Y && !pirls_array_given(array)) return PIRLS_OK;
     PIRLS_TRY(pirls_array_check(array, name, -1, call->error));
     if (index != PIRLS_MANY_Y && array.length == rows) return PIRLS_OK;
     if (array.length != all)
@@ -50,7 +50,7 @@ pirls_status pirls_many_family(const pirls_many_call *call, int64_t model, pirls
 static pirls_status read_params(pirls_many_call *call) {
     pirls_array params = call->options.params;
     int theta = call->theta_index;
-    if (!params.values && !params.length) {
+    if (!pirls_array_given(params)) {
         call->estimates_theta = theta >= 0 && isnan(pirls_many_params(call, 0)[theta]);
         return pirls_family_check_params(call->problem.family, true, call->error);
     }
@@ -106,9 +106,7 @@ pirls_status pirls_many_read(pirls_many_call *call, const pirls_many_options *op
                             .max_iterations = own->max_iterations,
                             .tolerance = own->tolerance};
     PIRLS_TRY(pirls_options_check(&shared, call->p, error));
-    if ((unsigned)own->layout > PIRLS_ROW_MAJOR)
-        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "unknown layout. Fix: use PIRLS_COLUMN_MAJOR or PIRLS_ROW_MAJOR.");
+    PIRLS_TRY(pirls_layout_check(own->layout, error));
     int64_t most = PIRLS_MAX_ROWS / call->rows;
     if (call->models < 1 || call->models > most)
         return PIRLS_FAIL(error, call->models < 1 ? PIRLS_ERROR_ARGUMENT : PIRLS_ERROR_LIMIT,

@@ -13,13 +13,6 @@ static bool is_small(const pirls_many_call *call) {
     return call->p <= PIRLS_HOST_SMALL_COLUMNS && call->rows * call->p <= SMALL_VALUES;
 }
 
-static bool needs_device(const pirls_many_call *call) {
-    bool needs = call->problem.data->on_device;
-    for (int k = 0; k < PIRLS_MANY_ARRAYS; k++)
-        needs |= call->arrays[k].array.memory == PIRLS_DEVICE;
-    return needs;
-}
-
 static pirls_status fit_on_host(pirls_many_call *call) {
     call->many->backend = PIRLS_BACKEND_CPU;
     if (is_small(call)) {
@@ -60,8 +53,7 @@ static pirls_status fit_on_faster(pirls_many_call *call) {
     bool by_warps = false;
     if (seconds <= gpu_seconds(call, &by_warps)) return fit_on_host(call);
     pirls_status status = fit_on_device(call);
-    if (status != PIRLS_ERROR_NO_GPU && status != PIRLS_ERROR_MEMORY && status != PIRLS_ERROR_GPU)
-        return status;
+    if (!pirls_backend_gives_way(status)) return status;
     call->done = 0;
     pirls_many_clear(call->many);
     return fit_on_host(call);
@@ -70,7 +62,7 @@ static pirls_status fit_on_faster(pirls_many_call *call) {
 static pirls_status fit(pirls_many_call *call) {
     pirls_backend backend = call->options.backend;
     const pirls_backend_table *table = NULL;
-    bool on_device = needs_device(call);
+    bool on_device = pirls_needs_device(call->problem.data, &call->problem.response);
     if (backend == PIRLS_BACKEND_AUTO && on_device) backend = PIRLS_BACKEND_GPU;
     PIRLS_TRY(pirls_backend_find(backend, &table, call->error));
     if (on_device) PIRLS_TRY(pirls_backend_check_device(table, call->error));

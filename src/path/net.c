@@ -55,10 +55,6 @@ static pirls_status allocate(pirls_net *net) {
     return PIRLS_OK;
 }
 
-static double entry(const pirls_array *array, int j, double fallback) {
-    return array->values ? pirls_array_value(array, j) : fallback;
-}
-
 pirls_status pirls_net_init(pirls_net *net, pirls_run *run, const pirls_path_options *options) {
     int p = (int)run->problem.data->columns;
     pirls_cost cost = run->table->cost(&run->problem);
@@ -72,7 +68,8 @@ pirls_status pirls_net_init(pirls_net *net, pirls_run *run, const pirls_path_opt
     int64_t constant = -1;
     double value = 0;
     PIRLS_TRY(pirls_inspect_constant(run, &constant, &value));
-    for (int j = 0; j < p; j++) net->factor[j] = entry(&options->penalty_factor, j, j != constant);
+    for (int j = 0; j < p; j++)
+        net->factor[j] = pirls_array_value_or(&options->penalty_factor, j, j != constant);
     for (; net->q.gram && net->q.count < p; net->q.count++) net->q.set[net->q.count] = net->q.count;
     return PIRLS_OK;
 }
@@ -90,8 +87,8 @@ void pirls_net_set_lambda(pirls_net *net, double lambda) {
         double size = isinf(lambda) ? 0 : lambda * net->factor[j] * net->scale[j];
         q->l1[j] = fmin(ratio * size * net->run->survey.weight, DBL_MAX);
         q->l2[j] = fmin((1 - ratio) * size * net->run->survey.weight * net->scale[j], DBL_MAX);
-        q->lower[j] = entry(&net->options->lower, j, -INFINITY);
-        q->upper[j] = entry(&net->options->upper, j, INFINITY);
+        q->lower[j] = pirls_array_value_or(&net->options->lower, j, -INFINITY);
+        q->upper[j] = pirls_array_value_or(&net->options->upper, j, INFINITY);
         if (isinf(lambda) && net->factor[j] > 0)
             q->lower[j] = q->upper[j] = pirls_clamp(0, q->lower[j], q->upper[j]);
     }

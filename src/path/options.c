@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "path/path.h"
-
-static bool is_given(pirls_array array) { return array.values || array.length; }
+#include "pirls/bounds.h"
+#include "pirls/fit.h"
 
 static pirls_status check_numbers(const pirls_path_options *options, pirls_error *error) {
     if (!(options->l1_ratio >= 0 && options->l1_ratio <= 1))
@@ -14,20 +14,17 @@ static pirls_status check_numbers(const pirls_path_options *options, pirls_error
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "lambda_min_ratio is %g. Fix: make it between 0 and 1, such as 0.01.",
                           options->lambda_min_ratio);
-    if (!(options->tolerance >= 0 && options->tolerance <= 1))
+    if (options->lambda_count < 0)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "the tolerance is %g. Fix: make it between 0 and 1, such as 1e-8.",
-                          options->tolerance);
-    bool lambdas = options->lambda_count < 0;
-    if (lambdas || options->max_iterations < 0)
-        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT, "%s is %" PRId64 ". Fix: make it positive.",
-                          lambdas ? "lambda_count" : "max_iterations",
-                          lambdas ? options->lambda_count : options->max_iterations);
-    return PIRLS_OK;
+                          "lambda_count is %" PRId64 ". Fix: make it positive.",
+                          options->lambda_count);
+    pirls_options shared = {.max_iterations = options->max_iterations,
+                            .tolerance = options->tolerance};
+    return pirls_options_check(&shared, 0, error);
 }
 
 static pirls_status check_lambdas(pirls_array lambdas, pirls_error *error) {
-    if (!is_given(lambdas)) return PIRLS_OK;
+    if (!pirls_array_given(lambdas)) return PIRLS_OK;
     if (lambdas.length < 1)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "`lambdas` is empty. Fix: give at least one, or leave them out.");
@@ -43,26 +40,16 @@ static pirls_status check_lambdas(pirls_array lambdas, pirls_error *error) {
 
 static pirls_status check_columns(const pirls_path_options *options, int64_t p,
                                   pirls_error *error) {
-    const pirls_array arrays[] = {options->penalty_factor, options->lower, options->upper};
-    static const char *const names[] = {"penalty_factor", "lower", "upper"};
-    for (int k = 0; k < 3; k++)
-        if (is_given(arrays[k]))
-            PIRLS_TRY(pirls_array_check_doubles(arrays[k], names[k], p, error));
+    PIRLS_TRY(pirls_bounds_check(options->lower, options->upper, p, error));
+    if (!pirls_array_given(options->penalty_factor)) return PIRLS_OK;
+    PIRLS_TRY(pirls_array_check_doubles(options->penalty_factor, "penalty_factor", p, error));
     for (int64_t j = 0; j < p; j++) {
-        double factor = 1, lower = 0, upper = 0;
-        pirls_array_widen(&options->penalty_factor, j, 1, 1, &factor);
-        pirls_array_widen(&options->lower, j, 1, -INFINITY, &lower);
-        pirls_array_widen(&options->upper, j, 1, INFINITY, &upper);
+        double factor = pirls_array_value(&options->penalty_factor, j);
         if (!(factor >= 0 && isfinite(factor)))
             return PIRLS_FAIL_AT(error, PIRLS_ERROR_DATA, -1, j,
                                  "the penalty factor is %g. Fix: make it finite and 0 or more; "
                                  "bounds of 0 and 0 leave a column out.",
                                  factor);
-        if (!(lower <= upper && lower < INFINITY && upper > -INFINITY))
-            return PIRLS_FAIL_AT(error, PIRLS_ERROR_DATA, -1, j,
-                                 "no coefficient lies between the bounds %g and %g. Fix: put the "
-                                 "lower one first, and use an infinity for no bound.",
-                                 lower, upper);
     }
     return PIRLS_OK;
 }
@@ -70,7 +57,7 @@ static pirls_status check_columns(const pirls_path_options *options, int64_t p,
 static pirls_status check_folds(const pirls_path_options *options, int64_t rows,
                                 pirls_error *error) {
     pirls_array folds = options->folds;
-    if (!is_given(folds)) {
+    if (!pirls_array_given(folds)) {
         int64_t count = options->fold_count;
         if (count == 0 || (count >= 2 && count <= rows)) return PIRLS_OK;
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
@@ -78,10 +65,7 @@ static pirls_status check_folds(const pirls_path_options *options, int64_t rows,
                           "most the %" PRId64 " rows.",
                           count, rows);
     }
-    PIRLS_TRY(pirls_array_check(folds, "folds", rows, error));
-    if (folds.memory != PIRLS_HOST || folds.type == PIRLS_FLOAT64 || folds.type == PIRLS_FLOAT32)
-        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "`folds` does not hold host integers. Fix: convert it.");
+    PIRLS_TRY(pirls_array_check_integers(folds, "folds", rows, error));
     for (int64_t i = 0; i < rows; i++) {
         int64_t fold = pirls_array_integer(&folds, i);
         if (fold < 0 || fold >= rows)

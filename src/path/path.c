@@ -106,13 +106,8 @@ pirls_status pirls_path_create(pirls_context *context, const pirls_data *data,
                                pirls_error *error) {
     PIRLS_REQUIRE(path, error);
     *path = NULL;
-    PIRLS_REQUIRE(context, error);
-    PIRLS_REQUIRE(data, error);
-    PIRLS_REQUIRE(family, error);
-    PIRLS_REQUIRE(response, error);
-    if (data->columns == 0)
-        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "the design has no columns. Fix: add the columns to penalize.");
+    pirls_run run;
+    PIRLS_TRY(pirls_run_make(&run, context, data, family, response, error));
     pirls_path_options settings = PIRLS_PATH_OPTIONS_INIT;
     PIRLS_TRY(pirls_sized_read(options, &settings, sizeof settings,
                                offsetof(pirls_path_options, user) + sizeof settings.user,
@@ -127,16 +122,8 @@ pirls_status pirls_path_create(pirls_context *context, const pirls_data *data,
                           pirls_family_name(family));
     PIRLS_TRY(pirls_family_check_params(family, false, error));
 
-    pirls_run run = {.problem = {.context = context,
-                                 .data = data,
-                                 .family = family,
-                                 .curvature = PIRLS_OBSERVED},
-                     .response = *response,
-                     .error = error,
-                     .report = settings.progress,
-                     .user = settings.user,
-                     .family = family};
-    pirls_copy(PIRLS_MAX_PARAMS, pirls_family_params(family), run.params);
+    run.report = settings.progress;
+    run.user = settings.user;
     pirls_path *result = pirls_path_allocate(lambda_count(&settings), data->columns);
     if (!result) return PIRLS_FAIL_MEMORY(error);
     pirls_status status = compute(result, &run, &settings);

@@ -6,6 +6,7 @@
 #ifndef PIRLS_PATH_QUADRATIC_H
 #define PIRLS_PATH_QUADRATIC_H
 
+#include "families/numeric.h"
 #include "path/columns.h"
 
 typedef struct pirls_quadratic {
@@ -69,10 +70,6 @@ static inline double pirls_quadratic_slope(const pirls_quadratic *q, int j) {
 static inline double pirls_quadratic_curvature(const pirls_quadratic *q, int j) {
     double curvature = q->diagonal[j] + q->l2[j] + q->damping[j];
     return curvature > 1e-300 ? curvature : 1e-300;
-}
-
-static inline double pirls_clamp(double x, double lower, double upper) {
-    return x < lower ? lower : x > upper ? upper : x;
 }
 
 /* Whether the objective is smooth in coefficient j at `x`. */

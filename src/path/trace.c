@@ -3,8 +3,9 @@
 #include "pirls/algebra.h"
 #include "pirls/inspect.h"
 #include "pirls/null.h"
+#include "pirls/tolerance.h"
 
-enum { DEFAULT_ITERATIONS = 200, BARRIER_LEVELS = 9, MARGINS = 4, STEPPING_STONES = 20 };
+enum { BARRIER_LEVELS = 9, MARGINS = 4, STEPPING_STONES = 20 };
 
 static const double TIGHT = 1e-9, LOOSE = 1e-3;
 /* A wide design comes down to a distant lambda by steps of this ratio, so few columns enter at
@@ -19,7 +20,7 @@ static double tolerance_of(const pirls_net *net) {
 
 static void allow_iterations(pirls_net *net) {
     int64_t limit = net->options->max_iterations;
-    net->iterations_left = limit > 0 ? limit : DEFAULT_ITERATIONS;
+    net->iterations_left = limit > 0 ? limit : PIRLS_DEFAULT_ITERATIONS;
 }
 
 static pirls_status is_on_edge(pirls_net *net, bool *on_edge) {
@@ -97,7 +98,7 @@ static pirls_status project(pirls_net *net, double lower, double upper) {
     const pirls_stage stage = net->stage;
     net->stage = (pirls_stage){
         .mode = PIRLS_STAGE_INTERVAL, .weight = stage.weight, .lower = lower, .upper = upper};
-    net->iterations_left = DEFAULT_ITERATIONS;
+    net->iterations_left = PIRLS_DEFAULT_ITERATIONS;
     PIRLS_TRY(pirls_net_restart(net));
     net->start_deviance = net->here.deviance;
     PIRLS_TRY(pirls_net_settle(net, (pirls_goal){LOOSE, true, false}, 1));

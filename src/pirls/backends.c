@@ -30,11 +30,6 @@ pirls_status pirls_backend_check_device(const pirls_backend_table *table, pirls_
                       pirls_backend_name(table->id));
 }
 
-static bool needs_device(const pirls_problem *problem, const pirls_response *response) {
-    return problem->data->on_device || response->y.memory == PIRLS_DEVICE ||
-           response->weights.memory == PIRLS_DEVICE || response->offset.memory == PIRLS_DEVICE;
-}
-
 static double expected_seconds(const pirls_backend_table *table, const pirls_problem *problem,
                                double passes) {
     pirls_cost cost = table->cost(problem);
@@ -60,8 +55,7 @@ static pirls_status open_fastest(pirls_problem *problem, double passes,
     if (gpu < cpu) {
         if (status == PIRLS_OK) status = (*table)->open(problem, &refusal);
         if (status == PIRLS_OK) return status;
-        if (status != PIRLS_ERROR_NO_GPU && status != PIRLS_ERROR_MEMORY &&
-            status != PIRLS_ERROR_GPU) {
+        if (!pirls_backend_gives_way(status)) {
             if (error) *error = refusal;
             return status;
         }
@@ -78,7 +72,8 @@ pirls_status pirls_backend_open(pirls_backend backend, pirls_problem *problem,
                                 const pirls_response *response, double passes,
                                 const pirls_backend_table **table, char reason[PIRLS_REASON_SIZE],
                                 pirls_error *error) {
-    bool automatic = backend == PIRLS_BACKEND_AUTO, on_device = needs_device(problem, response);
+    bool automatic = backend == PIRLS_BACKEND_AUTO,
+         on_device = pirls_needs_device(problem->data, response);
     if (automatic && !on_device) return open_fastest(problem, passes, table, reason, error);
     PIRLS_TRY(pirls_backend_find(automatic ? PIRLS_BACKEND_GPU : backend, table, error));
     if (on_device) PIRLS_TRY(pirls_backend_check_device(*table, error));

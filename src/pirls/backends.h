@@ -1,4 +1,4 @@
-/* Which backend runs. The rest of the core knows none by name. */
+/* Which backend runs. The solver knows none by name. */
 #ifndef PIRLS_BACKENDS_H
 #define PIRLS_BACKENDS_H
 
@@ -12,6 +12,12 @@ pirls_status pirls_backend_find(pirls_backend backend, const pirls_backend_table
 
 /* Fails unless the backend reads device memory. */
 pirls_status pirls_backend_check_device(const pirls_backend_table *table, pirls_error *error);
+
+/* Whether auto goes on with the CPU after this failure of the GPU. */
+static inline bool pirls_backend_gives_way(pirls_status status) {
+    return status == PIRLS_ERROR_NO_GPU || status == PIRLS_ERROR_MEMORY ||
+           status == PIRLS_ERROR_GPU;
+}
 
 /* Opens the problem on `backend`, or under auto on the one expected to finish `passes` passes
  * first, and writes why to `reason`. The backend must also be able to fetch `response`. */

@@ -3,25 +3,18 @@
 #include "pirls/algebra.h"
 #include "pirls/rank.h"
 
-static pirls_status read_bound(pirls_array array, const char *name, int p, double none, double *out,
-                               pirls_error *error) {
-    if (array.values || array.length) PIRLS_TRY(pirls_array_check_doubles(array, name, p, error));
-    pirls_array_widen(&array, 0, p, none, out);
-    return PIRLS_OK;
-}
-
-static pirls_status read_bounds(pirls_array lower, pirls_array upper, int p, pirls_bounds *bounds,
-                                bool *any, pirls_error *error) {
-    PIRLS_TRY(read_bound(lower, "lower", p, -INFINITY, bounds->lower, error));
-    PIRLS_TRY(read_bound(upper, "upper", p, INFINITY, bounds->upper, error));
-    for (int j = 0; j < p; j++) {
-        double low = bounds->lower[j], high = bounds->upper[j];
+pirls_status pirls_bounds_check(pirls_array lower, pirls_array upper, int64_t p,
+                                pirls_error *error) {
+    if (pirls_array_given(lower)) PIRLS_TRY(pirls_array_check_doubles(lower, "lower", p, error));
+    if (pirls_array_given(upper)) PIRLS_TRY(pirls_array_check_doubles(upper, "upper", p, error));
+    for (int64_t j = 0; j < p; j++) {
+        double low = pirls_array_value_or(&lower, j, -INFINITY);
+        double high = pirls_array_value_or(&upper, j, INFINITY);
         if (!(low <= high && low < INFINITY && high > -INFINITY))
             return PIRLS_FAIL_AT(error, PIRLS_ERROR_DATA, -1, j,
                                  "no value lies between the bounds %g and %g. Fix: make the lower "
                                  "one no more than the upper, with an infinity for no bound.",
                                  low, high);
-        *any |= bounds->limited[j] = isfinite(low) || isfinite(high);
     }
     return PIRLS_OK;
 }
@@ -29,7 +22,8 @@ static pirls_status read_bounds(pirls_array lower, pirls_array upper, int p, pir
 pirls_status pirls_bounds_create(pirls_array lower, pirls_array upper, int p, pirls_bounds **bounds,
                                  pirls_error *error) {
     *bounds = NULL;
-    if (!lower.values && !lower.length && !upper.values && !upper.length) return PIRLS_OK;
+    if (!pirls_array_given(lower) && !pirls_array_given(upper)) return PIRLS_OK;
+    PIRLS_TRY(pirls_bounds_check(lower, upper, p, error));
     pirls_bounds *made = pirls_alloc_zeros(1, sizeof *made + 5 * sizeof(double) * p);
     if (!made) return PIRLS_FAIL_MEMORY(error);
     made->lower = (double *)(made + 1);
@@ -40,13 +34,16 @@ pirls_status pirls_bounds_create(pirls_array lower, pirls_array upper, int p, pi
     made->limited = made->held + p;
     made->pinned = made->limited + p;
     made->apart = made->pinned + p;
+    pirls_array_widen(&lower, 0, p, -INFINITY, made->lower);
+    pirls_array_widen(&upper, 0, p, INFINITY, made->upper);
     bool any = false;
-    pirls_status status = read_bounds(lower, upper, p, made, &any, error);
-    if (status == PIRLS_OK && any)
+    for (int j = 0; j < p; j++)
+        any |= made->limited[j] = isfinite(made->lower[j]) || isfinite(made->upper[j]);
+    if (any)
         *bounds = made;
     else
         pirls_free(made);
-    return status;
+    return PIRLS_OK;
 }
 
 bool pirls_bounds_limit(const pirls_bounds *bounds, int j) { return bounds && bounds->limited[j]; }

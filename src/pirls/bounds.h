@@ -17,7 +17,11 @@ struct pirls_bounds {
     bool cut_short;       /* the latest step ended at the bound of a column that was not apart */
 };
 
-/* Checks the caller's arrays. `*bounds` is for pirls_free, and NULL if no bound is finite. */
+/* Checks the caller's arrays, either of which may be absent. */
+pirls_status pirls_bounds_check(pirls_array lower, pirls_array upper, int64_t p,
+                                pirls_error *error);
+
+/* Checks them too. `*bounds` is for pirls_free, and NULL if no bound is finite. */
 pirls_status pirls_bounds_create(pirls_array lower, pirls_array upper, int p, pirls_bounds **bounds,
                                  pirls_error *error);
 

@@ -1,9 +1,8 @@
 #include "pirls/criterion.h"
 
 #include "cpu/blas.h"
+#include "families/numeric.h"
 #include "pirls/algebra.h"
-
-static const double LOG_TWO_PI = 1.8378770664093454836;
 
 pirls_status pirls_criterion_init(pirls_criterion *c, pirls_smooths *smooths, pirls_select select,
                                   const pirls_run *run) {
@@ -133,8 +132,8 @@ static double reml(pirls_criterion *c, const double *rho, double objective, doub
     double log_det =
         c->log_det + pirls_cholesky_log_det(&c->factor) + drifted(c, rho, gradient ? drift : NULL);
     double twice = log_det - pirls_smooths_log_pdet(s, rho, gradient) +
-                   (c->profiles_scale ? df * (1 + LOG_TWO_PI + log(scale))
-                                      : objective - null_space * LOG_TWO_PI);
+                   (c->profiles_scale ? df * (1 + PIRLS_LOG_2PI + log(scale))
+                                      : objective - null_space * PIRLS_LOG_2PI);
     if (gradient) whiten(c, c->turned);
     for (int k = 0; gradient && k < s->count; k++) {
         double own = dot_rows(s, k, c->residual, c->residual) / scale +

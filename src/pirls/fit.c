@@ -32,7 +32,7 @@ pirls_status pirls_options_check(const pirls_options *options, int64_t columns,
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "the tolerance is %g. Fix: make it between 0 and 1, such as 1e-8.",
                           options->tolerance);
-    if (!options->start.values && !options->start.length) return PIRLS_OK;
+    if (!pirls_array_given(options->start)) return PIRLS_OK;
     PIRLS_TRY(pirls_array_check_doubles(options->start, "start", columns, error));
     for (int64_t j = 0; j < columns; j++)
         if (!isfinite(pirls_array_value(&options->start, j)))

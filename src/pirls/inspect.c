@@ -8,9 +8,9 @@ enum { GROUP = 64, TOP_ROWS = 16, SPREAD_ROWS = 256, STRETCHES = 64 };
 pirls_status pirls_inspect_arrays(const pirls_response *response, int64_t rows,
                                   pirls_error *error) {
     PIRLS_TRY(pirls_array_check(response->y, "y", rows, error));
-    if (response->weights.values || response->weights.length)
+    if (pirls_array_given(response->weights))
         PIRLS_TRY(pirls_array_check(response->weights, "weights", rows, error));
-    if (response->offset.values || response->offset.length)
+    if (pirls_array_given(response->offset))
         PIRLS_TRY(pirls_array_check(response->offset, "offset", rows, error));
     return PIRLS_OK;
 }

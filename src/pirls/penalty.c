@@ -71,9 +71,8 @@ pirls_status pirls_penalty_init(pirls_penalty *penalty, pirls_array matrix, int 
                                 pirls_error *error) {
     *penalty = (pirls_penalty){.p = p, .matrix = matrix.values};
     int64_t cells = (int64_t)p * p;
-    if (matrix.values || matrix.length)
-        PIRLS_TRY(pirls_array_check_doubles(matrix, "penalty", cells, error));
-    if (!matrix.values) return PIRLS_OK;
+    if (!pirls_array_given(matrix)) return PIRLS_OK;
+    PIRLS_TRY(pirls_array_check_doubles(matrix, "penalty", cells, error));
     double largest = 0;
     PIRLS_TRY(check_entries(matrix.values, p, &largest, error));
     if (largest == 0) return PIRLS_OK;

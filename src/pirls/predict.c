@@ -102,7 +102,7 @@ pirls_status pirls_fit_predict(pirls_context *context, const pirls_fit *fit, con
     PIRLS_REQUIRE(values, error);
     if ((unsigned)scale > PIRLS_SCALE_LINK)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT, "unknown scale. Fix: use response or link.");
-    if (offset.values || offset.length)
+    if (pirls_array_given(offset))
         PIRLS_TRY(pirls_array_check(offset, "offset", data->rows, error));
     return walk(context, data, family, backend, &(pirls_response){.offset = offset}, predict_chunk,
                 &(request){.fit = fit, .scale = scale, .values = values, .se = se}, error);

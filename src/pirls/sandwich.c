@@ -184,15 +184,12 @@ static pirls_status check_kind(pirls_sandwich kind, pirls_array clusters, int64_
     if ((unsigned)kind > PIRLS_CLUSTERED)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "unknown sandwich. Fix: use a pirls_sandwich.");
-    if (kind != PIRLS_CLUSTERED && !clusters.values && !clusters.length) return PIRLS_OK;
+    if (kind != PIRLS_CLUSTERED && !pirls_array_given(clusters)) return PIRLS_OK;
     if (kind != PIRLS_CLUSTERED)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "clusters are given for a sandwich that is not clustered. Fix: ask for "
                           "the clustered one, or leave them out.");
-    PIRLS_TRY(pirls_array_check(clusters, "clusters", rows, error));
-    if (clusters.type > PIRLS_FLOAT32 && clusters.memory == PIRLS_HOST) return PIRLS_OK;
-    return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                      "`clusters` is not integers in host memory. Fix: convert it to that.");
+    return pirls_array_check_integers(clusters, "clusters", rows, error);
 }
 
 pirls_status pirls_fit_sandwich(pirls_context *context, const pirls_fit *fit,

@@ -71,3 +71,8 @@ int pirls_function_find(const char *name, size_t length) {
             return op;
     return -1;
 }
+
+bool pirls_function_is_named(const char *name) {
+    int op = pirls_function_find(name, strlen(name));
+    return op >= 0 && strcmp(name, functions[op].name) == 0;
+}

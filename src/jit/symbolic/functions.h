@@ -2,6 +2,7 @@
 #ifndef PIRLS_FUNCTIONS_H
 #define PIRLS_FUNCTIONS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct pirls_function {
@@ -17,5 +18,8 @@ typedef struct pirls_function {
 const pirls_function *pirls_function_at(int op);
 /* The op of a name or an alias, or -1. */
 int pirls_function_find(const char *name, size_t length);
+
+/* Whether a body calls some function by this name, which an alias is not. */
+bool pirls_function_is_named(const char *name);
 
 #endif
