@@ -2,8 +2,10 @@
  * ThreadSanitizer. */
 #include <pthread.h>
 #include <string.h>
+#include <threads.h>
 
 #include "faults.h"
+#include "responses.h"
 
 enum { THREADS = 4 };
 
@@ -56,6 +58,26 @@ JOB_TEST(threads_may_share_handles) {
                                     .family = owner.family});
         attempt_close(&owner);
     }
+}
+
+static void *change_threads(void *stop) {
+    for (int k = 0; !*(atomic_bool *)stop; k++) {
+        (void)pirls_context_set_threads(context, 1 + k % 3, NULL);
+        (void)thrd_sleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+    }
+    return NULL;
+}
+
+/* Unlike other calls, it lets go of the context between its stages. */
+CPU_TEST(the_thread_count_may_change_while_many_models_are_fitted) {
+    responses b = responses_draw(sample_pair("poisson", "log"), 200, 4, 100);
+    const pirls_many *expected = responses_fit(&b);
+    atomic_bool stop = false;
+    pthread_t thread;
+    ck_assert_int_eq(pthread_create(&thread, NULL, change_threads, &stop), 0);
+    for (int k = 0; k < 20; k++) assert_same_bits(&b, responses_fit(&b), expected);
+    stop = true;
+    pthread_join(thread, NULL);
 }
 
 static int cancel_if_refused(const pirls_progress *progress, void *polls) {

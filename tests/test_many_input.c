@@ -75,6 +75,8 @@ TEST(wrong_options_are_errors) {
     for (int m = 0; m < MODELS; m++) params[m] = m == 7 ? -1 : 1;
     b.options.params = doubles(params, MODELS);
     ASSERT_REFUSED(&b, PIRLS_ERROR_ARGUMENT, "column 7: `theta`");
+    params[7] = 1e200;
+    ASSERT_REFUSED(&b, PIRLS_ERROR_ARGUMENT, "column 7: `theta`");
     b = good;
     b.design.family = make_family("tweedie", NULL);
     ASSERT_REFUSED(&b, PIRLS_ERROR_ARGUMENT, "`power` of the tweedie family is not set");

@@ -91,7 +91,8 @@ void pirls_many_gather(const pirls_many_call *call, int array, int64_t model, do
 bool pirls_many_goes_on(pirls_many_call *call);
 /* The error of a cancelled call, or PIRLS_OK. */
 pirls_status pirls_many_status(const pirls_many_call *call);
-/* The threads that `seconds` of work deserve, if it comes in `count` pieces. */
+/* The threads that `seconds` of work deserve, if it comes in `count` pieces. Takes the context's
+ * lock. */
 int pirls_many_threads(const pirls_many_call *call, int64_t count, double seconds);
 /* The expected seconds of one core for one model, and the passes in that. */
 double pirls_many_seconds(const pirls_many_call *call);

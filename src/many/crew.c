@@ -31,7 +31,9 @@ double pirls_many_seconds(const pirls_many_call *call) {
 }
 
 int pirls_many_threads(const pirls_many_call *call, int64_t count, double seconds) {
+    pthread_mutex_lock(&call->problem.context->lock);
     int threads = pirls_sweep_threads(call->problem.context, seconds);
+    pthread_mutex_unlock(&call->problem.context->lock);
     return count < threads ? (int)count : threads;
 }
 

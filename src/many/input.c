@@ -59,7 +59,10 @@ static pirls_status read_params(pirls_many_call *call) {
     for (int64_t model = 0; model < call->models; model++) {
         double value = theta >= 0 ? pirls_many_params(call, model)[theta] : 0;
         call->estimates_theta |= isnan(value);
-        if (call->param_count == 1 && value > 0 && isfinite(value)) continue;
+        /* A valid theta, where that is all there is, changes no trait. */
+        if (theta >= 0 && call->param_count == 1 &&
+            call->problem.family->entry->params[0].allows(value))
+            continue;
         pirls_family family;
         pirls_error refusal;
         if (pirls_many_family(call, model, &family, &refusal) != PIRLS_OK)
