@@ -83,6 +83,29 @@ void *scratch(int64_t count, size_t size) {
     return memory;
 }
 
+static void put_variable(const char *name, const char *value) {
+    ck_assert((value ? setenv(name, value, 1) : unsetenv(name)) == 0);
+}
+
+typedef struct saved {
+    const char *name;
+    char *value;
+} saved;
+
+static void restore(void *variable) {
+    saved *before = variable;
+    put_variable(before->name, before->value);
+    free(before->value);
+}
+
+void set_variable(const char *name, const char *value) {
+    saved *before = scratch(1, sizeof *before);
+    const char *present = getenv(name);
+    *before = (saved){name, present ? strdup(present) : NULL};
+    defer(restore, before);
+    put_variable(name, value);
+}
+
 static void release_family(void *family) { pirls_family_destroy(family); }
 static void release_data(void *data) { pirls_data_destroy(data); }
 static void release_fit(void *fit) { pirls_fit_destroy(fit); }
@@ -90,6 +113,14 @@ static void release_fit(void *fit) { pirls_fit_destroy(fit); }
 pirls_family *make_family(const char *name, const char *link) {
     pirls_family *family = NULL;
     ASSERT_OK(pirls_family_create(name, link, &family, &error));
+    defer(release_family, family);
+    return family;
+}
+
+pirls_family *make_spec_family(pirls_spec spec) {
+    pirls_family *family = NULL;
+    spec.size = sizeof spec;
+    ASSERT_OK(pirls_family_create_custom(&spec, &family, &error));
     defer(release_family, family);
     return family;
 }
@@ -122,6 +153,17 @@ pirls_fit *make_fit(const pirls_data *data, const pirls_family *family, pirls_re
                                &fit, &error));
     defer(release_fit, fit);
     return fit;
+}
+
+pirls_status try_fit(const pirls_data *data, const pirls_family *family, pirls_response response,
+                     const pirls_options *options) {
+    pirls_options settings = options ? *options : make_options();
+    pirls_fit *fit = (pirls_fit *)&settings;
+    pirls_status status =
+        pirls_fit_create(context, data, family, &response, &settings, &fit, &error);
+    ck_assert_int_eq(fit == NULL, status != PIRLS_OK);
+    pirls_fit_destroy(fit);
+    return status;
 }
 
 void assert_fails(pirls_status status, pirls_status expected, const char *text, const char *file,

@@ -26,8 +26,12 @@ void *scratch(int64_t count, size_t size);
 /* Calls release(handle) when the test ends, latest first. */
 void defer(void (*release)(void *), void *handle);
 
+/* Sets a variable of the environment until the test ends. NULL unsets it. */
+void set_variable(const char *name, const char *value);
+
 /* Handles that last until the test ends. */
 pirls_family *make_family(const char *name, const char *link);
+pirls_family *make_spec_family(pirls_spec spec); /* `size` need not be set */
 pirls_data *make_data(int64_t rows);
 pirls_data *make_dense(const double *column_major, int64_t rows, int64_t columns);
 /* Default options, on the running part's backend. */
@@ -35,6 +39,10 @@ pirls_options make_options(void);
 /* The fit must succeed. `options` may be NULL for make_options(). */
 pirls_fit *make_fit(const pirls_data *data, const pirls_family *family, pirls_response response,
                     const pirls_options *options);
+
+/* The same for a fit that may fail, and is not kept. */
+pirls_status try_fit(const pirls_data *data, const pirls_family *family, pirls_response response,
+                     const pirls_options *options);
 
 static inline pirls_array doubles(const double *values, int64_t length) {
     return (pirls_array){.values = values, .length = values ? length : 0};

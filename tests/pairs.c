@@ -85,13 +85,3 @@ const pirls_host_code *host_code(const pirls_family *family, pirls_curvature cur
     ASSERT_OK(pirls_host_code_get(context, family, curvature, vector, &code, &error));
     return code;
 }
-
-static void release_family(void *family) { pirls_family_destroy(family); }
-
-pirls_family *make_from_spec(pirls_spec spec) {
-    pirls_family *family = NULL;
-    spec.size = sizeof spec;
-    ASSERT_OK(pirls_family_create_custom(&spec, &family, &error));
-    defer(release_family, family);
-    return family;
-}

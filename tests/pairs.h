@@ -28,7 +28,4 @@ pirls_row run_row(const pirls_family *family, double eta, double y);
 const pirls_host_code *host_code(const pirls_family *family, pirls_curvature curvature,
                                  bool vector);
 
-/* A handle that lasts until the test ends. `size` need not be set. */
-pirls_family *make_from_spec(pirls_spec spec);
-
 #endif

@@ -45,6 +45,10 @@ pair open_pair(const mix *mix, const pirls_family *family, pirls_curvature curva
     return pair;
 }
 
+pair open_logistic(const mix *mix, pirls_response response) {
+    return open_pair(mix, make_family("binomial", NULL), PIRLS_FISHER, response);
+}
+
 pirls_response random_response(int64_t rows) {
     double *y = DOUBLES(rows), *weights = DOUBLES(rows), *offset = DOUBLES(rows);
     for (int64_t i = 0; i < rows; i++) {

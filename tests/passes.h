@@ -25,6 +25,9 @@ pirls_context *make_context(int64_t threads);
 pair open_pair(const mix *mix, const pirls_family *family, pirls_curvature curvature,
                pirls_response response);
 
+/* The same for a logit in Fisher curvature. */
+pair open_logistic(const mix *mix, pirls_response response);
+
 /* Proportions for y, with random weights of which a tenth are zero, and an offset. */
 pirls_response random_response(int64_t rows);
 /* Upper triangular, with NaN below the diagonal, where nothing may read. */

@@ -1,5 +1,7 @@
 #include "specs.h"
 
+#include "pairs.h"
+
 pirls_spec body_spec(const char *body) {
     pirls_spec spec = PIRLS_SPEC_INIT;
     spec.body = body;
@@ -23,15 +25,6 @@ pirls_spec with_param(pirls_spec spec, const char *name, double value) {
     spec.param_names = names;
     spec.param_values = values;
     return spec;
-}
-
-static void release(void *family) { pirls_family_destroy(family); }
-
-pirls_family *make_spec_family(pirls_spec spec) {
-    pirls_family *family = NULL;
-    ASSERT_OK(pirls_family_create_custom(&spec, &family, &error));
-    defer(release, family);
-    return family;
 }
 
 pirls_family *make_builtin_pair(int index) {
@@ -111,9 +104,7 @@ pirls_spec negative_binomial_spec(double size) {
 
 pirls_rows evaluate_rows(const pirls_family *family, pirls_curvature curvature, int64_t count,
                          const double *eta, const double *y, const double *weights) {
-    pirls_rows rows = {DOUBLES(count), DOUBLES(count), DOUBLES(count),
-                       DOUBLES(count), DOUBLES(count), DOUBLES(count),
-                       DOUBLES(count), DOUBLES(count), scratch(count, sizeof(uint32_t))};
+    pirls_rows rows = make_row_set((int)count).out;
     ASSERT_OK(pirls_family_rows(context, family, backend, curvature, count, eta, y, weights, &rows,
                                 &error));
     return rows;

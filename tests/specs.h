@@ -10,8 +10,6 @@ pirls_spec body_spec(const char *body);
 pirls_spec expression_spec(const char *mean, const char *deviance, const char *variance);
 /* Adds a spec's one parameter. */
 pirls_spec with_param(pirls_spec spec, const char *name, double value);
-/* Lasts until the test ends. */
-pirls_family *make_spec_family(pirls_spec spec);
 
 /* Every built-in family with every link, its parameters set. */
 enum { BUILTIN_PAIRS = 110 };

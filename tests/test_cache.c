@@ -120,29 +120,6 @@ TEST(cache_makes_a_private_folder) {
     ck_assert(stat(file_of(folder, "code", ".pirls"), &status) == 0 && (status.st_mode & 077) == 0);
 }
 
-static void put_variable(const char *name, const char *value) {
-    ck_assert((value ? setenv(name, value, 1) : unsetenv(name)) == 0);
-}
-
-typedef struct saved {
-    const char *name;
-    char *value;
-} saved;
-
-static void restore(void *variable) {
-    saved *before = variable;
-    put_variable(before->name, before->value);
-    free(before->value);
-}
-
-static void set_variable(const char *name, const char *value) {
-    saved *before = scratch(1, sizeof *before);
-    const char *present = getenv(name);
-    *before = (saved){name, present ? strdup(present) : NULL};
-    defer(restore, before);
-    put_variable(name, value);
-}
-
 TEST(cache_folder_follows_the_settings) {
     char *root = fresh_cache();
     ASSERT_OK(pirls_context_set_cache(context, NULL, &error));

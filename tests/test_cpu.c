@@ -18,10 +18,6 @@ extern const pirls_tile_kernels wide_kernels;
 
 static const pirls_stage fit_stage = {.mode = PIRLS_STAGE_FIT, .weight = PIRLS_WEIGHT_FISHER};
 
-static pair open_logistic(const mix *mix) {
-    return open_pair(mix, make_family("binomial", NULL), PIRLS_FISHER, random_response(mix->rows));
-}
-
 /* Widths from 1 to 13 and from 193 reach every edge of the blocked kernels. */
 TEST_IN(every_instruction_set_matches_the_reference, PART_CPU, PIRLS_ISA_AVX512 + 2) {
     static const char *const schemas[] = {"C1",
@@ -51,7 +47,7 @@ TEST_IN(every_instruction_set_matches_the_reference, PART_CPU, PIRLS_ISA_AVX512 
     }
     for (size_t k = 0; k < sizeof schemas / sizeof *schemas; k++) {
         mix mix = make_mix(600 + 7 * (int64_t)k, schemas[k]);
-        pair pair = open_logistic(&mix);
+        pair pair = open_logistic(&mix, random_response(mix.rows));
         pirls_cpu *cpu = pair.own->problem.state;
         cpu->kernels = _i > PIRLS_ISA_AVX512 ? &wide_kernels : pirls_tile_kernels_for(_i);
         compare_all(&pair);
@@ -124,7 +120,7 @@ CPU_TEST(a_forked_child_goes_on_with_the_context) {
 #else
     mix mix = make_mix(100000, "1 C5 F9");
     ASSERT_OK(pirls_context_set_threads(context, 3, &error));
-    pair pair = open_logistic(&mix);
+    pair pair = open_logistic(&mix, random_response(mix.rows));
     pirls_sums before = run_pass(pair.own, &pair.point, fit_stage, NULL, true);
     pirls_sums after = {.gradient = DOUBLES(mix.columns),
                         .gram = DOUBLES(mix.columns * mix.columns)};
@@ -244,18 +240,14 @@ CPU_TEST(the_tightest_cgroup_quota_counts) {
 }
 
 CPU_TEST(the_environment_sets_the_default_thread_count) {
-    const char *outer = getenv("PIRLS_THREADS");
-    char *saved = outer ? pirls_copy_string(outer) : NULL;
     static const char *const values[] = {"5", "99999", "0", "many"};
     int counts[4];
     for (int k = 0; k < 4; k++) {
-        setenv("PIRLS_THREADS", values[k], 1);
+        set_variable("PIRLS_THREADS", values[k]);
         counts[k] = pirls_threads_default();
     }
-    unsetenv("PIRLS_THREADS");
+    set_variable("PIRLS_THREADS", NULL);
     int cores = pirls_threads_default();
-    if (saved) setenv("PIRLS_THREADS", saved, 1);
-    pirls_free(saved);
     ck_assert(cores >= 1 && cores <= sysconf(_SC_NPROCESSORS_ONLN));
     ck_assert(counts[0] == 5 && counts[1] == PIRLS_MAX_THREADS);
     ck_assert(counts[2] == cores && counts[3] == cores);

@@ -14,15 +14,6 @@ static void cap_memory(void) {
     largest_block = 1 << 20;
 }
 
-static pirls_status try_fit(const pirls_data *data, const sample *s, pirls_options options) {
-    pirls_response response = sample_response(s);
-    pirls_fit *fit = NULL;
-    pirls_status status =
-        pirls_fit_create(context, data, s->family, &response, &options, &fit, &error);
-    pirls_fit_destroy(fit);
-    return status;
-}
-
 LIMIT_TEST(too_many_rows_are_refused) {
     sample s = sample_blank("poisson", "log", 2, 1);
     cap_memory();
@@ -72,7 +63,8 @@ LIMIT_TEST(too_many_threads_devices_or_smooths_are_refused) {
     pirls_options options = make_options();
     options.smooths = &(pirls_smooth){0};
     options.smooth_count = PAST(PIRLS_MAX_SMOOTHS);
-    ASSERT_FAILS(try_fit(make_dense(s.x, s.n, s.p), &s, options), PIRLS_ERROR_LIMIT, "smooths");
+    ASSERT_FAILS(try_fit(make_dense(s.x, s.n, s.p), s.family, sample_response(&s), &options),
+                 PIRLS_ERROR_LIMIT, "smooths");
     assert_optimal(&s, sample_fit(&s, NULL));
 }
 
@@ -110,7 +102,8 @@ TEST_IN(work_that_memory_cannot_hold_is_an_error, PART_REFERENCE | PART_CPU, 1) 
         {scratch(s.n, sizeof(int32_t)), s.n, PIRLS_INT32, PIRLS_HOST}, PIRLS_MAX_COLUMNS, -1, 0};
     ASSERT_OK(pirls_data_add_factor(widest, &factor, &error));
     cap_memory();
-    ASSERT_FAILS(try_fit(widest, &s, make_options()), PIRLS_ERROR_MEMORY, "host memory");
+    ASSERT_FAILS(try_fit(widest, s.family, sample_response(&s), NULL), PIRLS_ERROR_MEMORY,
+                 "host memory");
     pirls_path_options options = PIRLS_PATH_OPTIONS_INIT;
     options.backend = backend;
     pirls_response response = sample_response(&s);

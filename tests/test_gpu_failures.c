@@ -10,27 +10,14 @@
 
 static sample small_sample(void) { return sample_draw(sample_pair("binomial", "logit"), 500, 3); }
 
-static pirls_status try_fit(const pirls_data *data, const pirls_family *family,
-                            pirls_response response, pirls_backend id) {
+static pirls_status try_on(const pirls_data *data, const pirls_family *family,
+                           pirls_response response, pirls_backend id) {
     pirls_options options = PIRLS_OPTIONS_INIT;
     options.backend = id;
-    pirls_fit *fit = NULL;
-    pirls_status status =
-        pirls_fit_create(context, data, family, &response, &options, &fit, &error);
-    pirls_fit_destroy(fit);
-    return status;
+    return try_fit(data, family, response, &options);
 }
 
-static void release_family(void *family) { pirls_family_destroy(family); }
-
-static pirls_family *family_of(const char *body) {
-    pirls_spec spec = PIRLS_SPEC_INIT;
-    spec.body = body;
-    pirls_family *family = NULL;
-    ASSERT_OK(pirls_family_create_custom(&spec, &family, &error));
-    defer(release_family, family);
-    return family;
-}
+static pirls_family *family_of(const char *body) { return make_spec_family((pirls_spec){.body = body}); }
 
 static pirls_status try_rows(const pirls_family *family) {
     double one = 1, dev = 0;
@@ -52,11 +39,11 @@ TEST(without_a_gpu_the_error_says_why_and_auto_knows) {
     sample s = small_sample();
     pirls_data *data = make_dense(s.x, s.n, s.p);
     ASSERT_FAILS(pirls_data_upload(context, data, &error), PIRLS_ERROR_NO_GPU, "");
-    ASSERT_FAILS(try_fit(data, s.family, sample_response(&s), PIRLS_BACKEND_GPU),
-                 PIRLS_ERROR_NO_GPU, "");
+    ASSERT_FAILS(try_on(data, s.family, sample_response(&s), PIRLS_BACKEND_GPU), PIRLS_ERROR_NO_GPU,
+                 "");
     ck_assert(
         isinf(pirls_gpu_backend.cost(&(pirls_problem){.context = context, .data = data}).setup));
-    ASSERT_OK(try_fit(data, s.family, sample_response(&s), PIRLS_BACKEND_AUTO));
+    ASSERT_OK(try_on(data, s.family, sample_response(&s), PIRLS_BACKEND_AUTO));
 }
 
 GPU_TEST(a_device_that_is_not_there_is_refused) {
@@ -72,12 +59,12 @@ GPU_TEST(host_memory_does_not_pass_for_device_memory) {
     pirls_array x = {s.x, s.n * s.p, PIRLS_FLOAT64, PIRLS_DEVICE};
     ASSERT_OK(pirls_data_add_matrix(data, x, s.p, PIRLS_COLUMN_MAJOR, 0, &error));
     pirls_response response = sample_response(&s);
-    ASSERT_FAILS(try_fit(data, s.family, response, backend), PIRLS_ERROR_ARGUMENT,
+    ASSERT_FAILS(try_on(data, s.family, response, backend), PIRLS_ERROR_ARGUMENT,
                  "`matrix` is marked");
     data = make_dense(s.x, s.n, s.p);
     response.y.memory = PIRLS_DEVICE;
-    ASSERT_FAILS(try_fit(data, s.family, response, backend), PIRLS_ERROR_ARGUMENT, "`y` is marked");
-    ASSERT_OK(try_fit(data, s.family, sample_response(&s), backend));
+    ASSERT_FAILS(try_on(data, s.family, response, backend), PIRLS_ERROR_ARGUMENT, "`y` is marked");
+    ASSERT_OK(try_on(data, s.family, sample_response(&s), backend));
 }
 
 GPU_TEST(too_little_device_memory_leaves_the_handles_usable) {
@@ -106,18 +93,18 @@ GPU_TEST(a_forked_child_is_told_why_and_keeps_the_cpu) {
     ASSERT_OK(
         pirls_data_add_matrix(data, doubles(s.x, s.n * s.p), s.p, PIRLS_COLUMN_MAJOR, 0, &error));
     pirls_response response = sample_response(&s);
-    ASSERT_OK(try_fit(data, s.family, response, backend));
+    ASSERT_OK(try_on(data, s.family, response, backend));
     pid_t child = fork();
     if (child == 0) {
-        bool good = try_fit(data, s.family, response, backend) == PIRLS_ERROR_NO_GPU &&
+        bool good = try_on(data, s.family, response, backend) == PIRLS_ERROR_NO_GPU &&
                     strstr(error.message, "fork") &&
-                    try_fit(data, s.family, response, PIRLS_BACKEND_AUTO) == PIRLS_OK;
+                    try_on(data, s.family, response, PIRLS_BACKEND_AUTO) == PIRLS_OK;
         pirls_data_destroy(data);
         pirls_context_destroy(context);
         _exit(!good);
     }
     assert_child_succeeds(child);
-    ASSERT_OK(try_fit(data, s.family, response, backend));
+    ASSERT_OK(try_on(data, s.family, response, backend));
     pirls_data_destroy(data);
 }
 
@@ -129,6 +116,6 @@ GPU_TEST(a_kernel_fault_is_an_error_and_the_cpu_goes_on) {
                  PIRLS_ERROR_GPU, "restart");
     sample s = small_sample();
     pirls_data *data = make_dense(s.x, s.n, s.p);
-    ASSERT_FAILS(try_fit(data, s.family, sample_response(&s), backend), PIRLS_ERROR_GPU, "restart");
-    ASSERT_OK(try_fit(data, s.family, sample_response(&s), PIRLS_BACKEND_AUTO));
+    ASSERT_FAILS(try_on(data, s.family, sample_response(&s), backend), PIRLS_ERROR_GPU, "restart");
+    ASSERT_OK(try_on(data, s.family, sample_response(&s), PIRLS_BACKEND_AUTO));
 }

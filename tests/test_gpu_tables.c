@@ -11,10 +11,6 @@
 
 static const pirls_stage fit = {.mode = PIRLS_STAGE_FIT, .weight = PIRLS_WEIGHT_FISHER};
 
-static pair open_logistic(const mix *mix, pirls_response response) {
-    return open_pair(mix, make_family("binomial", NULL), PIRLS_FISHER, response);
-}
-
 static const struct {
     pirls_gpu_target target;
     int numeric;

@@ -3,20 +3,15 @@
 
 #include "simulate.h"
 
-static pirls_status try_fit(const sample *s, const pirls_data *data, pirls_response response,
-                            const pirls_options *options) {
+static pirls_status try_with(const sample *s, const pirls_data *data, pirls_response response,
+                             const pirls_options *options) {
     pirls_options settings = options ? *options : make_options();
     settings.penalty = doubles(s->penalty, s->p * s->p);
-    pirls_fit *fit = (pirls_fit *)&settings;
-    pirls_status status = pirls_fit_create(context, data ? data : make_dense(s->x, s->n, s->p),
-                                           s->family, &response, &settings, &fit, &error);
-    ck_assert_int_eq(fit == NULL, status != PIRLS_OK);
-    pirls_fit_destroy(fit);
-    return status;
+    return try_fit(data ? data : make_dense(s->x, s->n, s->p), s->family, response, &settings);
 }
 
 static pirls_status try_sample(const sample *s) {
-    return try_fit(s, NULL, sample_response(s), NULL);
+    return try_with(s, NULL, sample_response(s), NULL);
 }
 
 static sample counts(int64_t n) {
@@ -117,21 +112,21 @@ TEST(sizes_must_match) {
     pirls_array *arrays[] = {&response.y, &response.weights, &response.offset};
     for (int k = 0; k < 3; k++) {
         arrays[k]->length = 29;
-        ASSERT_FAILS(try_fit(&s, NULL, response, NULL), PIRLS_ERROR_ARGUMENT,
+        ASSERT_FAILS(try_with(&s, NULL, response, NULL), PIRLS_ERROR_ARGUMENT,
                      "29 values, where 30");
         arrays[k]->length = 30;
     }
     pirls_options options = make_options();
     options.start = doubles(s.y, 3);
-    ASSERT_FAILS(try_fit(&s, NULL, response, &options), PIRLS_ERROR_ARGUMENT, "`start` has 3");
+    ASSERT_FAILS(try_with(&s, NULL, response, &options), PIRLS_ERROR_ARGUMENT, "`start` has 3");
     pirls_data *data = make_data(30);
-    ASSERT_FAILS(try_fit(&s, data, response, NULL), PIRLS_ERROR_ARGUMENT, "no columns");
+    ASSERT_FAILS(try_with(&s, data, response, NULL), PIRLS_ERROR_ARGUMENT, "no columns");
     ASSERT_FAILS(pirls_data_add_matrix(data, doubles(s.x, 119), 4, PIRLS_ROW_MAJOR, 0, &error),
                  PIRLS_ERROR_ARGUMENT, "too few");
     ASSERT_FAILS(pirls_data_add_matrix(data, doubles(s.x, 120), 4, PIRLS_COLUMN_MAJOR, 29, &error),
                  PIRLS_ERROR_ARGUMENT, "leading dimension");
     ASSERT_OK(pirls_data_add_matrix(data, doubles(s.x, 120), 4, PIRLS_COLUMN_MAJOR, 0, &error));
-    ASSERT_OK(try_fit(&s, data, response, NULL));
+    ASSERT_OK(try_with(&s, data, response, NULL));
 }
 
 TEST(sizes_past_the_limits_are_refused) {
@@ -163,7 +158,7 @@ TEST(options_are_checked) {
     static const char *const texts[] = {"PIRLS_OPTIONS_INIT", "backend",   "curvature",
                                         "max_iterations",     "tolerance", "null model"};
     for (int k = 0; k < 6; k++)
-        ASSERT_FAILS(try_fit(&s, NULL, response, &bad[k]), PIRLS_ERROR_ARGUMENT, texts[k]);
+        ASSERT_FAILS(try_with(&s, NULL, response, &bad[k]), PIRLS_ERROR_ARGUMENT, texts[k]);
     s.family = make_family("tweedie", NULL);
     ASSERT_FAILS(try_sample(&s), PIRLS_ERROR_ARGUMENT, "power");
     pirls_fit *fit = NULL;
@@ -193,7 +188,7 @@ TEST(host_backends_refuse_device_memory) {
     response.y.memory = PIRLS_DEVICE;
     pirls_options options = make_options();
     options.backend = PIRLS_BACKEND_CPU;
-    ASSERT_FAILS(try_fit(&s, NULL, response, &options), PIRLS_ERROR_ARGUMENT, "device memory");
+    ASSERT_FAILS(try_with(&s, NULL, response, &options), PIRLS_ERROR_ARGUMENT, "device memory");
 }
 
 static int cancel_at(const pirls_progress *progress, void *user) {
@@ -210,7 +205,7 @@ BACKEND_LOOP(a_fit_can_be_cancelled_before_any_pass, 2) {
     options.progress = cancel_at;
     options.user = &passes;
     for (; passes < pirls_fit_passes(whole, PIRLS_PASS_ALL); passes++)
-        ASSERT_FAILS(try_fit(&s, NULL, sample_response(&s), &options), PIRLS_ERROR_CANCELLED,
+        ASSERT_FAILS(try_with(&s, NULL, sample_response(&s), &options), PIRLS_ERROR_CANCELLED,
                      "cancelled");
     assert_same_fit(sample_fit(&s, &options), whole, 0);
 }

@@ -36,7 +36,7 @@ TEST_IN(level_a_has_the_bits_of_the_builtin, PART_CPU, 4) {
     row_set rows = draw_rows(builtin, ROWS);
     for (int i = 0; _i == 0 && i < ROWS / 2; i++) rows.y[i] = round(rows.y[i]);
     const double *expected = all_outputs(builtin, &rows),
-                 *values = all_outputs(make_from_spec((pirls_spec){.builtin = builtin}), &rows);
+                 *values = all_outputs(make_spec_family((pirls_spec){.builtin = builtin}), &rows);
     for (int k = 0; k < 12 * ROWS; k++)
         if (values[k] != expected[k]) ASSERT_NEAR(values[k], expected[k], 0);
 }
@@ -44,10 +44,10 @@ TEST_IN(level_a_has_the_bits_of_the_builtin, PART_CPU, 4) {
 BACKEND_TEST(the_body_of_a_builtin_works_as_level_b) {
     const pirls_family *builtin = make_pair(1, 5);
     const pirls_family *restated =
-        make_from_spec((pirls_spec){.body = pirls_family_body(builtin),
-                                    .param_count = 2,
-                                    .param_names = (const char *[]){"sigma", "nu"},
-                                    .param_values = (double[]){0.7, 4}});
+        make_spec_family((pirls_spec){.body = pirls_family_body(builtin),
+                                      .param_count = 2,
+                                      .param_names = (const char *[]){"sigma", "nu"},
+                                      .param_values = (double[]){0.7, 4}});
     pirls_row expected = run_row(builtin, 0.3, 2), row = run_row(restated, 0.3, 2);
     ck_assert(row.dev == expected.dev && row.grad_eta == expected.grad_eta &&
               row.w_hessian == expected.w_hessian);
@@ -59,7 +59,7 @@ static pirls_family *constant_family(int value) {
     (void)snprintf(body, sizeof body,
                    "mu = grad_eta = w_fisher = w_hessian = w_solver = z_f = z_h = dev = %d;",
                    value);
-    return make_from_spec((pirls_spec){.spec_id = "reused", .body = body});
+    return make_spec_family((pirls_spec){.spec_id = "reused", .body = body});
 }
 
 static pirls_status evaluate(pirls_context *own, const pirls_family *family, double *mu,
@@ -67,29 +67,6 @@ static pirls_status evaluate(pirls_context *own, const pirls_family *family, dou
     double one = 1;
     return pirls_family_rows(own, family, PIRLS_BACKEND_REFERENCE, PIRLS_FISHER, 1, &one, &one,
                              NULL, &(pirls_rows){.mu = mu}, problem);
-}
-
-/* A variable of the environment, set until the test ends. */
-typedef struct setting {
-    const char *name;
-    char *before;
-} setting;
-
-static void restore(void *handle) {
-    const setting *saved = handle;
-    if (saved->before)
-        setenv(saved->name, saved->before, 1);
-    else
-        unsetenv(saved->name);
-    free(saved->before);
-}
-
-static void set_variable(const char *name, const char *value) {
-    setting *saved = scratch(1, sizeof *saved);
-    const char *before = getenv(name);
-    *saved = (setting){name, before ? strdup(before) : NULL};
-    defer(restore, saved);
-    setenv(name, value, 1);
 }
 
 static void close_workshop(void *shop) { pirls_workshop_close(shop); }

@@ -49,10 +49,6 @@ static const struct {
 
 static const char *const common_schemas[] = {"C7", "1 V0 F5 N3 S6"};
 
-static pair open_logistic(const mix *mix, pirls_response response) {
-    return open_pair(mix, make_family("binomial", NULL), PIRLS_FISHER, response);
-}
-
 TUNED_LOOP(every_shape_matches_the_reference, COUNT(shapes)) {
     mix mix = make_mix(shapes[_i].rows, shapes[_i].schema);
     pair pair = open_logistic(&mix, random_response(mix.rows));

@@ -46,7 +46,7 @@ CPU_TEST(vector_math_matches_libm) {
         rows.eta[i] = edge ? signed_edge(i / (2 * EDGES)) : i % 2 ? size : -size;
         rows.y[i] = edge ? signed_edge(i % (2 * EDGES)) : round(gsl_ran_gaussian(rng, 20)) / 5;
     }
-    run_rows(make_from_spec((pirls_spec){.body = bodies[0]}), PIRLS_FISHER, &rows);
+    run_rows(make_spec_family((pirls_spec){.body = bodies[0]}), PIRLS_FISHER, &rows);
     for (int i = 0; i < rows.count; i++) {
         double x = rows.eta[i], y = rows.y[i];
         assert_ulps("exp", x, rows.out.mu[i], exp(x), 1, 0);
@@ -68,7 +68,7 @@ BACKEND_TEST(contract_functions_match_gsl) {
                                    : exp(gsl_ran_flat(rng, -30, 30));
         rows.y[i] = i % 2 ? gsl_rng_uniform_pos(rng) : i % 4 == 0;
     }
-    run_rows(make_from_spec((pirls_spec){.body = bodies[1]}), PIRLS_FISHER, &rows);
+    run_rows(make_spec_family((pirls_spec){.body = bodies[1]}), PIRLS_FISHER, &rows);
     for (int i = 0; i < rows.count; i++) {
         double x = rows.eta[i], y = rows.y[i], ulps = 8 + fmin(x * x, 1500);
         assert_ulps("std_norm_cdf", x, rows.out.mu[i], gsl_cdf_ugaussian_P(x), ulps, 0);

@@ -6,7 +6,7 @@
 
 static sample counts(void) { return sample_draw(sample_pair("poisson", "log"), 210, 3); }
 
-static pirls_status try_fit(batches *all, int way) {
+static pirls_status try_batches(batches *all, int way) {
     pirls_fit *fit = NULL;
     return fit_batches(all, way, NULL, &fit);
 }
@@ -14,29 +14,30 @@ static pirls_status try_fit(batches *all, int way) {
 BACKEND_LOOP(errors_give_the_row_among_all, WAYS) {
     sample s = counts();
     s.y[150] = -1;
-    ASSERT_FAILS(try_fit(cut_sample(&s), _i), PIRLS_ERROR_DATA, "row 150: the response -1");
+    ASSERT_FAILS(try_batches(cut_sample(&s), _i), PIRLS_ERROR_DATA, "row 150: the response -1");
     s.y[150] = NAN;
-    ASSERT_FAILS(try_fit(cut_sample(&s), _i), PIRLS_ERROR_DATA, "row 150: the response is NaN");
+    ASSERT_FAILS(try_batches(cut_sample(&s), _i), PIRLS_ERROR_DATA, "row 150: the response is NaN");
     s.y[150] = 1;
     s.x[2 * s.n + 205] = INFINITY;
-    ASSERT_FAILS(try_fit(cut_sample(&s), _i), PIRLS_ERROR_DATA, "row 205, column 2: the design");
+    ASSERT_FAILS(try_batches(cut_sample(&s), _i), PIRLS_ERROR_DATA,
+                 "row 205, column 2: the design");
     ck_assert_int_eq(error.row, 205);
     ck_assert_int_eq(strncmp(error.message + error.cause, "the design", 10), 0);
     s.weights = DOUBLES(s.n);
-    ASSERT_FAILS(try_fit(cut_sample(&s), _i), PIRLS_ERROR_DATA, "every weight is zero");
+    ASSERT_FAILS(try_batches(cut_sample(&s), _i), PIRLS_ERROR_DATA, "every weight is zero");
 }
 
 BACKEND_LOOP(batches_must_go_together, WAYS) {
     sample s = counts();
     batches *all = cut_sample(&s);
     all->batch[2].data = make_dense(s.x, 1, 2);
-    ASSERT_FAILS(try_fit(all, _i), PIRLS_ERROR_ARGUMENT, "starts here has 2 columns");
+    ASSERT_FAILS(try_batches(all, _i), PIRLS_ERROR_ARGUMENT, "starts here has 2 columns");
     ck_assert_int_eq(error.row, 30);
     all = cut_sample(&s);
     all->batch[3].response.y.length--;
-    ASSERT_FAILS(try_fit(all, _i), PIRLS_ERROR_ARGUMENT, "`y`");
+    ASSERT_FAILS(try_batches(all, _i), PIRLS_ERROR_ARGUMENT, "`y`");
     all->count = 1;
-    ASSERT_FAILS(try_fit(all, _i), PIRLS_ERROR_DATA, "has any rows");
+    ASSERT_FAILS(try_batches(all, _i), PIRLS_ERROR_DATA, "has any rows");
 }
 
 BACKEND_LOOP(firth_is_refused_before_any_row_is_read, WAYS) {
@@ -65,7 +66,7 @@ BACKEND_LOOP(a_fit_may_fail_or_be_cancelled_in_any_pass, WAYS) {
     sample s = counts();
     for (int64_t i = 0; i < s.n; i++) s.x[s.n + i] = i % 3 == 0, s.y[i] *= i % 3 != 0;
     batches *all = cut_sample(&s);
-    ASSERT_OK(try_fit(all, _i));
+    ASSERT_OK(try_batches(all, _i));
     int64_t passes = all->passes, left = 0;
     pirls_options options = make_options();
     options.progress = count_down;
@@ -77,8 +78,8 @@ BACKEND_LOOP(a_fit_may_fail_or_be_cancelled_in_any_pass, WAYS) {
     }
     all->meddle = break_down;
     for (all->when = 1; all->when <= passes; all->when++)
-        ASSERT_FAILS(try_fit(all, _i), PIRLS_ERROR_SOURCE, " 3 failed: the disk is gone");
-    ASSERT_OK(try_fit(all, _i));
+        ASSERT_FAILS(try_batches(all, _i), PIRLS_ERROR_SOURCE, " 3 failed: the disk is gone");
+    ASSERT_OK(try_batches(all, _i));
 }
 
 static pirls_status build_badly(batches *all, int64_t index, pirls_error *failure) {
@@ -92,7 +93,7 @@ BACKEND_LOOP(an_error_in_building_a_batch_is_passed_on, WAYS) {
     sample s = counts();
     batches *all = cut_sample(&s);
     all->meddle = build_badly;
-    ASSERT_FAILS(try_fit(all, _i), PIRLS_ERROR_DATA, "row 33, column 0: the factor");
+    ASSERT_FAILS(try_batches(all, _i), PIRLS_ERROR_DATA, "row 33, column 0: the factor");
 }
 
 enum { RESPONSE, DESIGN, EMPTIED, SHORTER, LONGER, CHANGES };
@@ -117,7 +118,7 @@ BACKEND_LOOP(rows_that_change_are_an_error, CHANGES) {
         batches *all = cut_sample(&s);
         all->meddle = change;
         all->when = _i;
-        ASSERT_FAILS(try_fit(all, way), PIRLS_ERROR_SOURCE, signs[_i]);
+        ASSERT_FAILS(try_batches(all, way), PIRLS_ERROR_SOURCE, signs[_i]);
     }
 }
 

@@ -43,7 +43,7 @@ TEST(limits_are_exact) {
     (void)snprintf(body, PIRLS_MAX_SOURCE + 1, "%*s", PIRLS_MAX_SOURCE, SQUARES);
     memset(body, '{', PIRLS_MAX_NESTING);
     memset(body + 100, '}', PIRLS_MAX_NESTING);
-    ck_assert_str_eq(pirls_family_body(make_from_spec((pirls_spec){.body = body})), body);
+    ck_assert_str_eq(pirls_family_body(make_spec_family((pirls_spec){.body = body})), body);
     body[PIRLS_MAX_NESTING] = '{';
     assert_refused((pirls_spec){.body = body}, PIRLS_ERROR_LIMIT, "nested more than 64");
     body[PIRLS_MAX_SOURCE] = ' ';
@@ -61,7 +61,7 @@ TEST(specs_are_checked) {
                                     .param_names = (const char *[]){"k", names[k]}},
                        PIRLS_ERROR_ARGUMENT, "parameter");
     const pirls_family *poisson = make_family("poisson", NULL),
-                       *custom = make_from_spec((pirls_spec){.body = SQUARES});
+                       *custom = make_spec_family((pirls_spec){.body = SQUARES});
     assert_refused((pirls_spec){.body = SQUARES, .param_count = 1}, PIRLS_ERROR_ARGUMENT,
                    "param_names");
     assert_refused((pirls_spec){.body = SQUARES, .spec_id = "a(b"}, PIRLS_ERROR_ARGUMENT,
@@ -80,19 +80,19 @@ TEST(specs_are_checked) {
 }
 
 TEST(a_spec_id_is_given_or_follows_the_source) {
-    const char *id = pirls_family_spec_id(make_from_spec((pirls_spec){.body = SQUARES}));
-    ck_assert_str_eq(id, pirls_family_spec_id(make_from_spec((pirls_spec){.body = SQUARES})));
+    const char *id = pirls_family_spec_id(make_spec_family((pirls_spec){.body = SQUARES}));
+    ck_assert_str_eq(id, pirls_family_spec_id(make_spec_family((pirls_spec){.body = SQUARES})));
     ck_assert_str_ne(
-        id, pirls_family_spec_id(make_from_spec((pirls_spec){.body = SQUARES, .start = "y"})));
+        id, pirls_family_spec_id(make_spec_family((pirls_spec){.body = SQUARES, .start = "y"})));
     const pirls_family *named =
-        make_from_spec((pirls_spec){.spec_id = "7up", .mean = "eta", .deviance = "(y - mu)^2"});
+        make_spec_family((pirls_spec){.spec_id = "7up", .mean = "eta", .deviance = "(y - mu)^2"});
     ck_assert_str_eq(pirls_family_kernel_name(named), "pirls_row_jit_7up");
     ck_assert_str_eq(pirls_family_name(named), "custom");
     ck_assert(!pirls_family_describe(named)->has_fisher);
 }
 
 BACKEND_TEST(a_body_may_declare_its_locals_and_use_macros) {
-    const pirls_family *family = make_from_spec((pirls_spec){
+    const pirls_family *family = make_spec_family((pirls_spec){
         .body = "#define value(x) ((x) * k) /* } return */\n"
                 "unsigned flags = 4;\n"
                 "double eta_c = eta_i, mu = value(eta_c);\n"
@@ -114,11 +114,11 @@ BACKEND_TEST(a_body_may_declare_its_locals_and_use_macros) {
 }
 
 BACKEND_TEST(the_shell_clamps_and_flags) {
-    pirls_family *family = make_from_spec((pirls_spec){.body = SQUARES "mu = eta_c + shift;",
-                                                       .eta_lower = -0.1,
-                                                       .eta_upper = INFINITY,
-                                                       .param_count = 1,
-                                                       .param_names = (const char *[]){"shift"}});
+    pirls_family *family = make_spec_family((pirls_spec){.body = SQUARES "mu = eta_c + shift;",
+                                                         .eta_lower = -0.1,
+                                                         .eta_upper = INFINITY,
+                                                         .param_count = 1,
+                                                         .param_names = (const char *[]){"shift"}});
     ASSERT_FAILS(pirls_family_check_params(family, true, &error), PIRLS_ERROR_ARGUMENT, "`shift`");
     for (int shift = 0; shift < 2; shift++) {
         ASSERT_OK(pirls_family_set_param(family, "shift", shift, &error));
@@ -131,7 +131,7 @@ BACKEND_TEST(the_shell_clamps_and_flags) {
 
 BACKEND_TEST(a_compile_error_quotes_the_users_line) {
     const pirls_family *family =
-        make_from_spec((pirls_spec){.body = SQUARES "mu = lgo(mu);\nmu += 1;"});
+        make_spec_family((pirls_spec){.body = SQUARES "mu = lgo(mu);\nmu += 1;"});
     double one = 1;
     ASSERT_FAILS(pirls_family_rows(context, family, backend, PIRLS_FISHER, 1, &one, &one, NULL,
                                    &(pirls_rows){0}, &error),
@@ -140,7 +140,7 @@ BACKEND_TEST(a_compile_error_quotes_the_users_line) {
 
 static double start_of(pirls_spec spec, double y) {
     double wp = 2, eta = NAN;
-    const pirls_family *family = make_from_spec(spec);
+    const pirls_family *family = make_spec_family(spec);
     pirls_host_start(host_code(family, PIRLS_FISHER, false), pirls_family_params(family), 1, &y,
                      &wp, &eta);
     return eta;
@@ -155,7 +155,7 @@ TEST(a_family_starts_where_it_says_or_inside_its_interval) {
 
 TEST(a_custom_loglik_sees_the_mean) {
     const pirls_family *family =
-        make_from_spec((pirls_spec){.body = SQUARES, .loglik = "wp * (mu + y) / dispersion"});
+        make_spec_family((pirls_spec){.body = SQUARES, .loglik = "wp * (mu + y) / dispersion"});
     double eta[] = {1, 2, NAN}, y[] = {3, 4, 5}, wp[] = {1, 2, 0}, sums[3] = {0};
     pirls_host_likelihood(host_code(family, PIRLS_FISHER, true), pirls_family_params(family),
                           PIRLS_LIKELIHOOD_WHOLE, 2, 3, eta, y, wp, sums);

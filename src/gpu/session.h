@@ -121,7 +121,7 @@ pirls_status pirls_gpu_upload(pirls_gpu *gpu, void *device, const void *host, si
 pirls_status pirls_gpu_download(pirls_gpu *gpu, void *host, const void *device, size_t bytes,
                                 pirls_error *error);
 
-/* ---- For session.c ---- */
+/* ---- For enter.c ---- */
 
 pirls_status pirls_gpu_queue_create(pirls_gpu *gpu, pirls_error *error);
 void pirls_gpu_queue_reset(pirls_gpu *gpu);
