@@ -17,7 +17,9 @@ static pirls_status try_on(const pirls_data *data, const pirls_family *family,
     return try_fit(data, family, response, &options);
 }
 
-static pirls_family *family_of(const char *body) { return make_spec_family((pirls_spec){.body = body}); }
+static pirls_family *family_of(const char *body) {
+    return make_spec_family((pirls_spec){.body = body});
+}
 
 static pirls_status try_rows(const pirls_family *family) {
     double one = 1, dev = 0;

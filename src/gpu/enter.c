@@ -65,4 +65,3 @@ void pirls_gpu_leave(pirls_gpu *gpu) {
     gpu->problem = NULL;
     pirls_gpu_pop(gpu->device);
 }
-
