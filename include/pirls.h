@@ -417,6 +417,9 @@ typedef struct pirls_options {
      * or bounds. */
     int firth;
     pirls_array lower, upper; /* host doubles, one a column, infinite for no bound */
+    /* For the binomial family, if each row stands for weight / trials identical ones: host doubles,
+     * one a row. Only the constant of the log-likelihood depends on them. */
+    pirls_array trials;
 } pirls_options;
 
 #ifdef __cplusplus
@@ -462,6 +465,8 @@ PIRLS_API const double *pirls_fit_coef(const pirls_fit *fit);
 PIRLS_API const double *pirls_fit_se(const pirls_fit *fit);
 /* Writes dispersion (X'WX + S)^-1, columns by columns. */
 PIRLS_API void pirls_fit_covariance(const pirls_fit *fit, double *covariance);
+/* The same without the dispersion, which an exact fit leaves at 0 or NaN. */
+PIRLS_API void pirls_fit_unscaled_covariance(const pirls_fit *fit, double *covariance);
 /* The weights W of the covariance: Fisher, unless the family has no expected curvature. */
 PIRLS_API pirls_curvature pirls_fit_covariance_curvature(const pirls_fit *fit);
 
@@ -471,6 +476,9 @@ PIRLS_API double pirls_fit_objective(const pirls_fit *fit);
 /* NaN if the null model has no valid means. */
 PIRLS_API double pirls_fit_null_deviance(const pirls_fit *fit);
 PIRLS_API double pirls_fit_dispersion(const pirls_fit *fit);
+/* Pearson's statistic over df_residual, or NaN if that is 0. It is the dispersion of a family that
+ * estimates one, and for the others a measure of overdispersion. */
+PIRLS_API double pirls_fit_pearson_dispersion(const pirls_fit *fit);
 /* Both are NaN for a family without a likelihood. */
 PIRLS_API double pirls_fit_loglik(const pirls_fit *fit);
 PIRLS_API double pirls_fit_aic(const pirls_fit *fit);
@@ -577,7 +585,12 @@ PIRLS_API pirls_status pirls_fit_sandwich(pirls_context *context, const pirls_fi
 
 /* The likelihood-ratio comparison of two fits to the same rows, `smaller` nested in `larger`.
  * `statistic` is chi-squared on `df`. Where pirls_fit_df_test(larger) is finite, statistic / df is
- * F on `df` and that. */
+ * F on `df` and that.
+ *
+ * It fails if the fits differ in their number of rows, or in the sum of their weights or weighted
+ * responses. Built-in families must have the same name, link and given parameters, except that
+ * Poisson is nested in a negative binomial whose theta is estimated. The columns are not checked.
+ */
 PIRLS_API pirls_status pirls_fit_compare(const pirls_fit *smaller, const pirls_fit *larger,
                                          double *statistic, double *df, pirls_error *error);
 
@@ -699,8 +712,9 @@ PIRLS_API pirls_outcome pirls_many_outcome(const pirls_many *many, int64_t index
 PIRLS_API pirls_backend pirls_many_backend(const pirls_many *many);
 
 /* ---- Rows that are not all here --------------------------------------------------------------
- * Both fits equal pirls_fit_create on all the rows in order, and refuse `firth`. They keep nothing
- * by row but the flagged ones. Errors and flagged rows count from the first row of all.
+ * Both fits equal pirls_fit_create on all the rows in order, and refuse `firth` and `trials`. They
+ * keep nothing by row but the flagged ones. Errors and flagged rows count from the first row of
+ * all.
  *
  * Their callbacks run on the fitting thread and may use the fit's context. Each pass calls with
  * `index` 0, 1, 2 and so on. What a call hands over must last until the next one, or until the fit

@@ -168,6 +168,72 @@ TEST(nested_fits_are_compared_by_scaled_deviance) {
                  PIRLS_ERROR_ARGUMENT, "numbers of rows");
 }
 
+TEST(fits_of_other_responses_or_families_are_not_compared) {
+    sample s = weighted("gamma", "log", 100);
+    pirls_fit *larger = sample_fit(&s, NULL), *fits[2];
+    double statistic = 0, df = 0;
+    s.p = 3;
+    s.family = make_family("gamma", "sqrt");
+    ASSERT_FAILS(pirls_fit_compare(sample_fit(&s, NULL), larger, &statistic, &df, &error),
+                 PIRLS_ERROR_ARGUMENT, "sqrt link is not nested");
+
+    s.family = make_family("tweedie", "log");
+    for (int k = 0; k < 2; k++) {
+        s.p = 3 + k;
+        ASSERT_OK(pirls_family_set_param(s.family, "power", 1.25 + 0.5 * k, &error));
+        fits[k] = sample_fit(&s, NULL);
+    }
+    ASSERT_FAILS(pirls_fit_compare(fits[0], fits[1], &statistic, &df, &error), PIRLS_ERROR_ARGUMENT,
+                 "at 1.75");
+    s.p = 3;
+    s.y[1] += 0.001;
+    ASSERT_FAILS(pirls_fit_compare(sample_fit(&s, NULL), fits[1], &statistic, &df, &error),
+                 PIRLS_ERROR_ARGUMENT, "different responses");
+}
+
+BACKEND_TEST(a_fixed_dispersion_has_pearsons_beside_it) {
+    sample s = weighted("poisson", "log", 100);
+    pirls_fit *fit = sample_fit(&s, NULL);
+    double *residuals = diagnose(&s, fit, PIRLS_RESIDUAL_PEARSON), sum = 0;
+    for (int i = 0; i < 100; i++) sum += residuals[i] * residuals[i];
+    ASSERT_NEAR(pirls_fit_pearson_dispersion(fit), sum / (75 - 4), 1e-9);
+    ASSERT_NEAR(pirls_fit_dispersion(fit), 1, 0);
+}
+
+TEST(an_exact_fit_has_an_unscaled_covariance) {
+    sample s = sample_blank("gaussian", "identity", 2, 2);
+    s.x[3] = 1;
+    s.y[0] = 3;
+    s.y[1] = 5;
+    pirls_fit *fit = sample_fit(&s, NULL);
+    double inverse[4], expected[] = {1, -1, -1, 2};
+    ck_assert(isnan(pirls_fit_dispersion(fit)));
+    pirls_fit_unscaled_covariance(fit, inverse);
+    for (int k = 0; k < 4; k++) ASSERT_NEAR(inverse[k], expected[k], 1e-12);
+}
+
+BACKEND_TEST(weights_beyond_the_trials_repeat_a_row) {
+    sample s = sample_blank("binomial", "logit", 3, 1);
+    double trials[] = {4, 5, 0}, events[] = {1, 3, 0}, repeats[] = {2, 3, 1}, expected = 0;
+    s.weights = DOUBLES(3);
+    for (int i = 0; i < 3; i++) {
+        s.y[i] = i < 2 ? events[i] / trials[i] : 0;
+        s.weights[i] = repeats[i] * trials[i];
+        expected += repeats[i] *
+                    log(gsl_ran_binomial_pdf((unsigned)events[i], 11.0 / 23, (unsigned)trials[i]));
+    }
+    pirls_options options = make_options();
+    options.trials = doubles(trials, 3);
+    ASSERT_NEAR(pirls_fit_loglik(sample_fit(&s, &options)), expected, 1e-10);
+
+    pirls_fit *fit = NULL;
+    pirls_response response = sample_response(&s);
+    trials[1] = -1;
+    ASSERT_FAILS(pirls_fit_create(context, make_dense(s.x, 3, 1), s.family, &response, &options,
+                                  &fit, &error),
+                 PIRLS_ERROR_DATA, "row 1: the number of trials");
+}
+
 TEST(a_saved_fit_loads_whole) {
     sample s = weighted("poisson", "log", 100);
     for (int i = 0; i < 100; i++) s.x[300 + i] = s.y[i] == 0 && i < 50;

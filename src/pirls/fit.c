@@ -10,6 +10,7 @@
 #include "pirls/inspect.h"
 #include "pirls/summary.h"
 #include "pirls/tolerance.h"
+#include "pirls/trials.h"
 
 enum { EXPECTED_PASSES = 4 };
 
@@ -90,14 +91,14 @@ static pirls_status solve(pirls_solver *solver, const pirls_options *options, pi
         .limit = options->max_iterations > 0 ? options->max_iterations : PIRLS_DEFAULT_ITERATIONS,
         .wants_fisher = !solver->estimates_theta && solver->smooths.count == 0};
     PIRLS_TRY(pirls_estimate_all(solver, options->start.values));
-    return pirls_summarize(solver, options->null_model, fit);
+    return pirls_summarize(solver, options, fit);
 }
 
 pirls_status pirls_options_read(const pirls_options *options, pirls_options *settings,
                                 pirls_error *error) {
     *settings = (pirls_options)PIRLS_OPTIONS_INIT;
     return pirls_sized_read(options, settings, sizeof *settings,
-                            offsetof(pirls_options, upper) + sizeof settings->upper,
+                            offsetof(pirls_options, trials) + sizeof settings->trials,
                             "PIRLS_OPTIONS_INIT", error);
 }
 
@@ -105,6 +106,7 @@ pirls_status pirls_fit_run(const pirls_run *run, const pirls_options *options, p
     pirls_solver solver = {.run = *run};
     PIRLS_TRY(pirls_options_check(options, run->problem.data->columns, run->error));
     PIRLS_TRY(pirls_family_check_params(run->family, true, run->error));
+    PIRLS_TRY(pirls_trials_check(run, options->trials));
     pirls_status status = read_penalties(&solver, options);
     if (status == PIRLS_OK) {
         status = solve(&solver, options, fit);

@@ -70,16 +70,29 @@ int pirls_fit_at_bound(const pirls_fit *fit, int64_t column) {
     return (fit->at_bound[column] > 0) - (fit->at_bound[column] < 0);
 }
 
-void pirls_fit_covariance(const pirls_fit *fit, double *covariance) {
+/* An unknown dispersion makes every standard error NaN. */
+static bool has_covariance(const pirls_fit *fit, size_t column) {
+    return isnan(fit->dispersion) ? pirls_fit_has_variance(fit, column) : !isnan(fit->se[column]);
+}
+
+static void write_covariance(const pirls_fit *fit, double scale, double *covariance) {
     size_t p = fit->columns;
     pirls_copy(p * p, fit->root, covariance);
     pirls_dlauum((int)p, covariance, (int)p);
     for (size_t j = 0; j < p; j++)
         for (size_t i = 0; i <= j; i++) {
-            bool defined = !isnan(fit->se[i]) && !isnan(fit->se[j]);
-            double value = defined ? fit->dispersion * covariance[j * p + i] : NAN;
+            bool defined = has_covariance(fit, i) && has_covariance(fit, j);
+            double value = defined ? scale * covariance[j * p + i] : NAN;
             covariance[j * p + i] = covariance[i * p + j] = value;
         }
+}
+
+void pirls_fit_covariance(const pirls_fit *fit, double *covariance) {
+    write_covariance(fit, fit->dispersion, covariance);
+}
+
+void pirls_fit_unscaled_covariance(const pirls_fit *fit, double *covariance) {
+    write_covariance(fit, 1, covariance);
 }
 
 pirls_outcome pirls_fit_outcome(const pirls_fit *fit) { return (pirls_outcome)fit->outcome; }
@@ -92,6 +105,7 @@ double pirls_fit_deviance(const pirls_fit *fit) { return fit->deviance; }
 double pirls_fit_objective(const pirls_fit *fit) { return fit->objective; }
 double pirls_fit_null_deviance(const pirls_fit *fit) { return fit->null_deviance; }
 double pirls_fit_dispersion(const pirls_fit *fit) { return fit->dispersion; }
+double pirls_fit_pearson_dispersion(const pirls_fit *fit) { return fit->pearson_dispersion; }
 double pirls_fit_loglik(const pirls_fit *fit) { return fit->loglik; }
 double pirls_fit_aic(const pirls_fit *fit) { return 2 * (fit->df_loglik - fit->loglik); }
 double pirls_fit_df_loglik(const pirls_fit *fit) { return fit->df_loglik; }
@@ -120,25 +134,4 @@ int64_t pirls_fit_passes(const pirls_fit *fit, pirls_pass_kind kind) {
 
 double pirls_fit_pass_seconds(const pirls_fit *fit, pirls_pass_kind kind) {
     return (unsigned)kind < PIRLS_PASS_KINDS ? fit->tally.seconds[kind] : 0;
-}
-
-pirls_status pirls_fit_compare(const pirls_fit *smaller, const pirls_fit *larger, double *statistic,
-                               double *df, pirls_error *error) {
-    PIRLS_REQUIRE(smaller, error);
-    PIRLS_REQUIRE(larger, error);
-    PIRLS_REQUIRE(statistic, error);
-    PIRLS_REQUIRE(df, error);
-    if (smaller->observations != larger->observations)
-        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "the fits have different numbers of rows. Fix: fit both to the same "
-                          "rows, dropping those with missing values first.");
-    /* Deviances at different thetas are on different scales, but likelihoods are not. */
-    bool by_loglik = smaller->estimated_theta || larger->estimated_theta;
-    *df = by_loglik ? larger->df_loglik - smaller->df_loglik : larger->edf - smaller->edf;
-    *statistic = by_loglik ? 2 * (larger->loglik - smaller->loglik)
-                           : (smaller->deviance - larger->deviance) / larger->dispersion;
-    if (*df > 0) return PIRLS_OK;
-    return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                      "the larger fit has no more parameters than the smaller. Fix: give the "
-                      "nested fit first.");
 }

@@ -4,16 +4,23 @@
 
 #include "pirls/run.h"
 
+enum { PIRLS_LABEL_SIZE = 32 };
+
 struct pirls_fit {
     int64_t columns;
     int64_t outcome, backend, covariance_curvature; /* of their enums */
     int64_t estimates_dispersion, estimated_theta;
     int64_t observations, rank, iterations;
-    double deviance, objective, null_deviance, dispersion, loglik;
+    double deviance, objective, null_deviance, dispersion, pearson_dispersion, loglik;
     double df_loglik, edf, df_null;
     double theta, theta_se, criterion;
     pirls_tally tally;
     char reason[PIRLS_REASON_SIZE];
+
+    /* What another fit must share to be compared with this one. */
+    char family[PIRLS_LABEL_SIZE], link[PIRLS_LABEL_SIZE];
+    double params[PIRLS_MAX_PARAMS]; /* as given, so an estimated theta is NaN */
+    double weight, weighted_y;
 
     double *coef, *se, *column_edf;
     double *at_bound; /* -1, 0 or 1 */

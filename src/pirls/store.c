@@ -1,9 +1,10 @@
 /* A fit as bytes. Everything is a 64-bit little-endian word, an integer or an IEEE double:
  *
  *   "pirlsfit", version, columns p, smooths m, flagged rows k, the scalars in the order of
- *   `scalars`, pass counts, pass seconds, the backend's reason (256 bytes of text), coef, se,
- *   finite, direction, column_edf and at_bound (p each), the m multipliers, the upper triangle of
- *   root by columns, the k rows.
+ *   `scalars`, pass counts, pass seconds, the family's 16 parameters, the backend's reason (256
+ *   bytes of text), the names of the family and the link (32 each), coef, se, finite, direction,
+ *   column_edf and at_bound (p each), the m multipliers, the upper triangle of root by columns, the
+ *   k rows.
  *
  * A later version may only append to this, and must go on reading every earlier one. */
 #include <inttypes.h>
@@ -36,7 +37,10 @@ static const size_t scalars[] = {AT(outcome),
                                  AT(theta),
                                  AT(theta_se),
                                  AT(cut),
-                                 AT(criterion)};
+                                 AT(criterion),
+                                 AT(pearson_dispersion),
+                                 AT(weight),
+                                 AT(weighted_y)};
 
 /* One walk over the format serves to measure, write and read it. */
 typedef struct cursor {
@@ -61,15 +65,23 @@ static void transfer(cursor *c, void *words, int64_t count) {
     c->position += count * WORD;
 }
 
+static void transfer_text(cursor *c, char *text, int64_t size) {
+    if (c->out) memcpy(c->out + c->position, text, size);
+    if (c->in) memcpy(text, c->in + c->position, size - 1);
+    c->position += size;
+}
+
 static void transfer_body(cursor *c, pirls_fit *fit) {
     int64_t p = fit->columns;
     for (size_t k = 0; k < sizeof scalars / sizeof *scalars; k++)
         transfer(c, (char *)fit + scalars[k], 1);
     transfer(c, fit->tally.passes, PIRLS_PASS_KINDS);
     transfer(c, fit->tally.seconds, PIRLS_PASS_KINDS);
-    if (c->out) memcpy(c->out + c->position, fit->reason, sizeof fit->reason);
-    if (c->in) memcpy(fit->reason, c->in + c->position, sizeof fit->reason - 1);
-    c->position += sizeof fit->reason;
+    _Static_assert(PIRLS_MAX_PARAMS == 16 && PIRLS_LABEL_SIZE == 32, "the format has these sizes");
+    transfer(c, fit->params, PIRLS_MAX_PARAMS);
+    transfer_text(c, fit->reason, sizeof fit->reason);
+    transfer_text(c, fit->family, sizeof fit->family);
+    transfer_text(c, fit->link, sizeof fit->link);
     double *vectors[] = {fit->coef,      fit->se,         fit->finite,
                          fit->direction, fit->column_edf, fit->at_bound};
     for (int k = 0; k < 6; k++) transfer(c, vectors[k], p);

@@ -1,10 +1,13 @@
 #include "pirls/summary.h"
 
+#include <stdio.h>
+
 #include "pirls/algebra.h"
 #include "pirls/bounds.h"
 #include "pirls/curvature.h"
 #include "pirls/inspect.h"
 #include "pirls/null.h"
+#include "pirls/trials.h"
 
 /* Leaves the model factored in the Fisher weights, with no barrier, at its final coefficients. */
 static pirls_status factor_fisher(pirls_solver *solver) {
@@ -86,7 +89,7 @@ static pirls_status find_null_deviance(pirls_solver *solver, pirls_null_model nu
     return PIRLS_OK;
 }
 
-static pirls_status find_loglik(pirls_solver *solver, pirls_fit *fit) {
+static pirls_status find_loglik(pirls_solver *solver, const double *trials, pirls_fit *fit) {
     pirls_run *run = &solver->run;
     const pirls_family_traits *traits = run->traits;
     fit->loglik = NAN;
@@ -102,7 +105,8 @@ static pirls_status find_loglik(pirls_solver *solver, pirls_fit *fit) {
     bool saturated = traits->loglik_part == PIRLS_LIKELIHOOD_SATURATED;
     pirls_point point = {.beta = fit->finite, .params = run->params, .intercept_only = saturated};
     pirls_likelihood sums;
-    PIRLS_TRY(pirls_run_likelihood(run, &point, traits->loglik_part, scale, &sums));
+    PIRLS_TRY(trials ? pirls_trials_saturated(run, trials, &sums.loglik)
+                     : pirls_run_likelihood(run, &point, traits->loglik_part, scale, &sums));
     fit->loglik =
         sums.loglik + (saturated ? -fit->deviance : solver->separation.gain) / (2 * scale);
     return PIRLS_OK;
@@ -130,7 +134,15 @@ static pirls_outcome outcome_of(const pirls_solver *solver, double theta) {
     return solver->estimates_theta && isinf(theta) ? PIRLS_BOUNDARY : PIRLS_CONVERGED;
 }
 
-static pirls_status fill(pirls_solver *solver, pirls_null_model null_model, pirls_fit *fit) {
+static void note_model(const pirls_run *run, pirls_fit *fit) {
+    (void)snprintf(fit->family, sizeof fit->family, "%s", pirls_family_name(run->family));
+    (void)snprintf(fit->link, sizeof fit->link, "%s", pirls_family_link(run->family));
+    pirls_copy(PIRLS_MAX_PARAMS, pirls_family_params(run->family), fit->params);
+    fit->weight = run->survey.weight;
+    fit->weighted_y = run->survey.weighted_y;
+}
+
+static pirls_status fill(pirls_solver *solver, const pirls_options *options, pirls_fit *fit) {
     pirls_model *model = &solver->model;
     pirls_run *run = &solver->run;
     pirls_separation *separation = &solver->separation;
@@ -151,16 +163,18 @@ static pirls_status fill(pirls_solver *solver, pirls_null_model null_model, pirl
     for (int j = 0; j < model->p; j++) fit->edf += fit->column_edf[j];
     fit->estimates_dispersion = run->traits->estimates_dispersion;
     double df = pirls_fit_df_residual(fit);
-    fit->dispersion = !fit->estimates_dispersion ? 1 : df > 0 ? pearson / df : NAN;
+    fit->pearson_dispersion = df > 0 ? pearson / df : NAN;
+    fit->dispersion = fit->estimates_dispersion ? fit->pearson_dispersion : 1;
     for (int j = 0; j < model->p; j++) fit->se[j] *= sqrt(fit->dispersion);
     fit->covariance_curvature = run->traits->has_fisher ? PIRLS_FISHER : PIRLS_OBSERVED;
     fit->theta = run->traits->theta_index >= 0 ? run->params[run->traits->theta_index] : NAN;
     fit->theta_se = solver->theta_se;
     fit->estimated_theta = solver->estimates_theta;
     fit->outcome = outcome_of(solver, fit->theta);
-    PIRLS_TRY(find_null_deviance(solver, null_model, fit));
-    PIRLS_TRY(find_loglik(solver, fit));
+    PIRLS_TRY(find_null_deviance(solver, options->null_model, fit));
+    PIRLS_TRY(find_loglik(solver, options->trials.values, fit));
     set_selection(solver, fit);
+    note_model(run, fit);
 
     fit->backend = run->table->id;
     memcpy(fit->reason, run->reason, sizeof fit->reason);
@@ -169,12 +183,12 @@ static pirls_status fill(pirls_solver *solver, pirls_null_model null_model, pirl
     return PIRLS_OK;
 }
 
-pirls_status pirls_summarize(pirls_solver *solver, pirls_null_model null_model, pirls_fit **fit) {
+pirls_status pirls_summarize(pirls_solver *solver, const pirls_options *options, pirls_fit **fit) {
     int64_t separated = solver->separation.count;
     pirls_fit *result = pirls_fit_allocate(solver->model.p, solver->smooths.count,
                                            separated ? separated : solver->boundary.rows.count);
     if (!result) return PIRLS_FAIL_MEMORY(solver->run.error);
-    pirls_status status = fill(solver, null_model, result);
+    pirls_status status = fill(solver, options, result);
     if (status == PIRLS_OK)
         *fit = result;
     else

@@ -5,6 +5,6 @@
 #include "pirls/results.h"
 #include "pirls/solver.h"
 
-pirls_status pirls_summarize(pirls_solver *solver, pirls_null_model null_model, pirls_fit **fit);
+pirls_status pirls_summarize(pirls_solver *solver, const pirls_options *options, pirls_fit **fit);
 
 #endif
