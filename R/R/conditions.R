@@ -48,7 +48,7 @@ infinite_names <- function(fit) names(which(is.infinite(fit$coefficients)))
 outcome_text <- function(fit) {
   concerned <- c(
     listing("column", sprintf("`%s`", infinite_names(fit))),
-    listing("row", fit$flagged)
+    listing("row", fit$flagged_rows)
   )
   paste0(
     chartr("_", " ", fit$outcome),
@@ -72,7 +72,7 @@ warn_of_outcome <- function(fit, expected = "converged") {
   if (fit$outcome %in% expected) return(invisible())
   warning(warningCondition(
     outcome_text(fit),
-    rows = as.character(fit$flagged), columns = infinite_names(fit),
+    rows = as.character(fit$flagged_rows), columns = infinite_names(fit),
     class = c(paste0("pirls_warning_", fit$outcome), "pirls_warning")
   ))
 }

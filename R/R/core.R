@@ -82,12 +82,9 @@ call_core <- function(routine, ..., design = NULL, models = NULL) {
   result
 }
 
-pirls_available <- function(backend = "gpu") {
-  code <- enum(backend, backends, "backend")
-  tryCatch(
-    is.null(call_core("probe", backend = code)),
-    pirls_error = function(e) structure(FALSE, reason = conditionMessage(e))
-  )
+pirls_probe <- function(backend = "gpu") {
+  call_core("probe", backend = enum(backend, backends, "backend"))
+  invisible(TRUE)
 }
 
 # The context's threads must stop before their code is unloaded.

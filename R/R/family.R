@@ -91,20 +91,31 @@ family_rows <- function(spec, eta, y, weights = 1) {
 new_family <- function(spec) {
   about <- call_core("describe", family = spec)
   if (is.null(spec$name)) {
-    parts <- c(list(family = "custom", link = "custom"), custom_functions(spec))
+    parts <- list(family = "custom", link = "custom")
   } else {
     spec$link <- about$link
     values <- if (length(spec$params)) sprintf("(%s)", toString(signif(spec$params, 5L)))
-    parts <- c(
-      list(family = paste0(family_names[[spec$name]], values), link = link_names[[spec$link]]),
-      builtin_functions(spec)
-    )
+    parts <- list(family = paste0(family_names[[spec$name]], values), link = link_names[[spec$link]])
   }
   only_pirls <- quote(stop("this family needs pirls. Fix: use pirls(), or method = pirls_fit."))
   structure(
-    c(parts, list(initialize = only_pirls, spec = spec), about[c("spec_id", "body")]),
+    c(
+      parts, sapply(names(family_functions(spec)), family_function, spec),
+      list(initialize = only_pirls, core = new_core(spec = spec)), about[c("spec_id", "body")]
+    ),
     class = c("pirls_family", "family")
   )
+}
+
+# This is all the code that a saved family holds.
+family_function <- function(name, spec) {
+  force(name)
+  force(spec)
+  function(...) family_functions(spec)[[name]](...)
+}
+
+family_functions <- function(spec) {
+  Filter(is.function, if (is.null(spec$name)) custom_functions(spec) else builtin_functions(spec))
 }
 
 builtin_functions <- function(spec) {
@@ -135,7 +146,6 @@ builtin_functions <- function(spec) {
 }
 
 custom_functions <- function(spec) {
-  force(spec)
   linkinv <- function(eta) replace(eta, seq_along(eta), family_rows(spec, eta, 1)$mu)
   list(
     linkinv = linkinv,
@@ -151,7 +161,7 @@ custom_functions <- function(spec) {
 }
 
 print.pirls_family <- function(x, ...) {
-  spec <- x$spec
+  spec <- core_of(x)$spec
   lines <- c(
     Family = x$family, "Link function" = if (!is.null(spec$name)) x$link,
     unlist(spec[intersect(c("mean", "deviance", "variance", "start", "loglik"), names(spec))]),

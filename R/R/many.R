@@ -8,19 +8,20 @@ pirls_many.formula <- function(formula, family = gaussian, data, weights, subset
   frame <- build_frame(
     formula, if (!missing(data)) data, row_arguments(call), if (!missing(na.action)) list(na.action)
   )
+  design <- unsmoothed_design(frame, contrasts, "many models")
   many <- pirls_many.default(
-    unsmoothed_design(frame, contrasts, "many models"), frame_response(frame),
-    as_family(family, parent.frame()), stats::model.weights(frame), stats::model.offset(frame),
+    design, frame_response(frame), as_family(family, parent.frame()), stats::model.weights(frame),
+    stats::model.offset(frame),
     intercept = FALSE, ...
   )
   many$call <- replace(call, 1L, list(quote(pirls_many)))
-  many$na.action <- attr(frame, "na.action")
-  many
+  with_terms(many, frame, design)
 }
 
 pirls_many.default <- function(x, y, family = gaussian, weights = NULL, offset = NULL,
                                intercept = TRUE, ..., params = list(), penalty = NULL) {
-  design <- matrix_design(x, as_flag(intercept, "intercept"))
+  intercept <- as_flag(intercept, "intercept")
+  design <- matrix_design(x, intercept)
   family <- as_family(family, parent.frame())
   spec <- family_spec(family)
   if (isTRUE(spec$pearson)) {
@@ -32,14 +33,14 @@ pirls_many.default <- function(x, y, family = gaussian, weights = NULL, offset =
   if (is.null(y) || !NCOL(y)) refuse("there is no response", "give a column for each model")
   models <- colnames(y) %||% as.character(seq_len(NCOL(y)))
   settings <- as_settings(list(...), c("backend", "curvature", "maxit", "tolerance"))
+  params <- params_by_model(params, spec, models)
   many <- call_core(
     "many",
     design = design, models = models, family = spec,
     y = by_model(y, "the response", design, models),
     weights = by_model(weights, "`weights`", design, models),
     offset = by_model(offset, "`offset`", design, models),
-    params = params_by_model(params, spec, models),
-    penalty = as_restraints(design, penalty)$penalty,
+    params = params, penalty = as_restraints(design, penalty)$penalty,
     backend = enum(settings$backend, backends, "backend"),
     curvature = enum(settings$curvature, curvatures, "curvature"),
     maxit = settings$maxit, tolerance = settings$tolerance
@@ -56,8 +57,8 @@ pirls_many.default <- function(x, y, family = gaussian, weights = NULL, offset =
   warn_of_outcomes(many$outcome, "model", models)
   many$family <- family
   many$call <- replace(match.call(), 1L, list(quote(pirls_many)))
-  # Holding a function of this package makes readRDS() load it, and so the methods.
-  many$core <- list(version = format_version, loader = pirls_many)
+  many$core <- several_core(design, intercept, spec, settings, offset)
+  many$core$params <- params
   structure(many, class = "pirls_many")
 }
 
@@ -99,7 +100,25 @@ params_by_model <- function(params, spec, models) {
   values
 }
 
+predict.pirls_many <- function(object, newdata, model = NULL, type = c("link", "response"),
+                               offset = NULL, ...) {
+  check_no_more(object, ...)
+  if (missing(newdata) || is.null(newdata)) refuse("many models keep no data", "give `newdata`")
+  type <- match.arg(type)
+  places <- stats::setNames(seq_along(object$outcome), names(object$outcome))[model %||% TRUE]
+  if (anyNA(places)) refuse("`model` is not among the models", "give their names or positions")
+  new <- several_inputs(object, newdata, offset)
+  core <- core_of(object)
+  if (is.null(core$params)) return(one_or_all(predict_several(object, new, places, type), model))
+  # The mean of a custom family may depend on each model's own parameters.
+  one_or_all(asked = model, do.call(cbind, lapply(places, function(place) {
+    own <- stats::setNames(core$params[, place], rownames(core$params))
+    predict_several(object, new, place, type, replace(core$spec, "params", list(own[!is.na(own)])))
+  })))
+}
+
 summary.pirls_many <- function(object, ...) {
+  core_of(object)
   estimate <- object$coefficients
   model <- as.vector(col(estimate))
   statistic <- as.vector(estimate / object$se)
@@ -112,6 +131,7 @@ summary.pirls_many <- function(object, ...) {
 }
 
 print.pirls_many <- function(x, digits = 4L, ...) {
+  core_of(x)
   counts <- table(x$outcome)
   shown <- utils::head(t(x$coefficients))
   writeLines(c(

@@ -16,11 +16,8 @@ pirls_path.formula <- function(formula, family = gaussian, data, weights, subset
     intercept = FALSE, folds = frame[["(folds)"]] %||% folds, ...
   )
   path$call <- replace(call, 1L, list(quote(pirls_path)))
-  path$terms <- attr(frame, "terms")
-  path$contrasts <- attr(design, "contrasts")
-  path$xlevels <- stats::.getXlevels(path$terms, frame)
-  path$na.action <- attr(frame, "na.action")
-  path
+  path$model <- frame
+  with_terms(path, frame, design)
 }
 
 pirls_path.default <- function(x, y, family = gaussian, weights = NULL, offset = NULL,
@@ -58,11 +55,8 @@ pirls_path.default <- function(x, y, family = gaussian, weights = NULL, offset =
   warn_of_outcomes(path$outcome, "lambda", colnames(path$coefficients))
   path$family <- family
   path$call <- replace(match.call(), 1L, list(quote(pirls_path)))
-  # Holding a function of this package makes readRDS() load it, and so the path's methods.
-  path$core <- list(
-    version = format_version, spec = spec, settings = settings, design = design,
-    offset = response$offset, intercept = intercept, loader = pirls_path
-  )
+  path$core <- several_core(design, intercept, spec, settings, response$offset)
+  if (!inherits(x, "pirls_design")) path$core[c("x", "offset")] <- list(x, response$offset)
   structure(path, class = "pirls_path")
 }
 
@@ -99,71 +93,21 @@ check_validated <- function(path) {
   }
 }
 
-# One lambda that was asked for gives a vector.
-by_lambda <- function(values, lambda) {
-  if (length(lambda) == 1L) stats::setNames(values[, 1L], rownames(values)) else values
-}
-
-# These methods take nothing in `...`, where glmnet's `s` or `newx` would be lost without a word.
-check_no_more <- function(...) {
-  if (...length()) refuse("an argument is not known", "use those listed in ?pirls_path")
-}
-
 coef.pirls_path <- function(object, lambda = NULL, ...) {
-  check_no_more(...)
-  by_lambda(object$coefficients[, path_places(object, lambda), drop = FALSE], lambda)
+  check_no_more(object, ...)
+  one_or_all(object$coefficients[, path_places(object, lambda), drop = FALSE], lambda)
 }
 
 predict.pirls_path <- function(object, newdata = NULL, lambda = NULL, type = c("link", "response"),
                                offset = NULL, ...) {
-  check_no_more(...)
-  scale <- enum(match.arg(type), scales, "type")
-  core <- core_of(object)
-  coef <- object$coefficients[, path_places(object, lambda), drop = FALSE]
-  new <- path_inputs(object, newdata, offset)
-  values <- matrix(NA_real_, new$count, ncol(coef), dimnames = list(new$names, colnames(coef)))
-  if (length(new$rows)) {
-    values[new$rows, ] <- call_core(
-      "predict_path",
-      design = new$design, family = core$spec, backend = row_backend(core), coef = coef,
-      offset = new$offset, scale = scale
-    )
-  }
-  by_lambda(stats::napredict(if (is.null(newdata)) object$na.action, values), lambda)
-}
-
-# As from new_inputs(), with the `count` and the `names` of all the rows.
-path_inputs <- function(path, newdata, offset) {
-  core <- core_of(path)
-  by_matrix <- !is.null(newdata) && is.null(path$terms)
-  if (!is.null(offset) != (by_matrix && !is.null(core$offset))) {
-    refuse(
-      sprintf("`offset` is %s", if (is.null(offset)) "missing" else "not wanted"),
-      "give it only with a new matrix, and then if the path was fitted with one"
-    )
-  }
-  if (!is.null(newdata) && !by_matrix) {
-    frame <- new_frame(path, newdata, na.pass)
-    new <- new_inputs(frame, path$contrasts)
-    return(c(new, list(count = nrow(frame), names = row.names(frame))))
-  }
-  design <- if (by_matrix) matrix_design(newdata, core$intercept) else core$design
-  check_same_columns(design, core$design)
-  list(
-    rows = seq_len(design$rows), design = design, count = design$rows, names = design$row_names,
-    offset = if (by_matrix) as_numbers(offset, "`offset`", design$rows) else core$offset
-  )
-}
-
-# Names are compared if both matrices came with some.
-check_same_columns <- function(new, fitted) {
-  renamed <- isTRUE(new$named) && isTRUE(fitted$named) && !identical(new$names, fitted$names)
-  if (renamed || ncol(new) != ncol(fitted)) {
-    refuse("`newdata` does not have the columns of `x`", "give a matrix of them, in their order")
-  }
+  check_no_more(object, ...)
+  new <- several_inputs(object, newdata, offset)
+  values <- predict_several(object, new, path_places(object, lambda), match.arg(type))
+  one_or_all(stats::napredict(if (is.null(newdata)) object$na.action, values), lambda)
 }
 
 summary.pirls_path <- function(object, ...) {
+  core_of(object)
   columns <- c("nonzero", "deviance", "cv_deviance", "cv_se", "outcome")
   data.frame(lambda = object$lambdas, object[intersect(columns, names(object))])
 }
@@ -195,7 +139,7 @@ plot.pirls_path <- function(x, what = c("coefficients", "cv"), ...) {
     )))
     graphics::segments(lambda, bars[, 1L], y1 = bars[, 2L], col = "grey60")
   } else {
-    shown <- rowSums(x$coefficients != 0) > 0 & !is_intercept(core_of(x)$design)
+    shown <- rowSums(x$coefficients != 0) > 0 & rownames(x$coefficients) != "(Intercept)"
     curves <- if (any(shown)) t(x$coefficients[shown, order, drop = FALSE]) else 0 * lambda
     draw_with(graphics::matplot, users = list(...), c(axis, list(
       y = curves, type = if (length(lambda) > 1L) "l" else "p", lty = 1L, ylab = "Coefficient"

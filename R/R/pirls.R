@@ -34,7 +34,6 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
   if (model) fit$model <- frame
   if (x) fit$x <- stats::model.matrix(terms, plain, contrasts)
   fit$na.action <- attr(frame, "na.action")
-  # Holding a function of this package also makes readRDS() load it, and so the fit's methods.
   fit <- structure(class = c("pirls", "glm", "lm"), c(fit, list(
     call = call, formula = formula, terms = terms, method = pirls_fit,
     control = stats::glm.control(maxit = settings$maxit),
@@ -57,11 +56,16 @@ check_method <- function(method) {
 pirls_fit <- function(x, y, weights = NULL, start = NULL, etastart = NULL, mustart = NULL,
                       offset = NULL, family = gaussian(), control = list(), intercept = TRUE,
                       singular.ok = TRUE) {
+  fit_for_glm(x, y, weights, start, offset, family, control, intercept, singular.ok, parent.frame())
+}
+
+# A saved fit holds pirls_fit(), and so calls this by name.
+fit_for_glm <- function(x, y, weights, start, offset, family, control, intercept, singular, home) {
   design <- as_design(x)
   design$row_names <- rownames(as.array(y)) %||% design$row_names
-  family <- as_family(family, parent.frame())
+  family <- as_family(family, home)
   fit <- fit_design(design, y, weights, offset, family, as_settings(control), intercept, start)
-  check_singular(fit, singular.ok)
+  check_singular(fit, singular)
   warn_of_outcome(fit)
 
   complete <- unclass(fit)

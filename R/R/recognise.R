@@ -97,7 +97,7 @@ recognise <- function(family) {
 }
 
 family_spec <- function(family) {
-  if (inherits(family, "pirls_family")) return(family$spec)
+  if (inherits(family, "pirls_family")) return(core_of(family)$spec)
   found <- tryCatch(suppressWarnings(recognise(family)), error = function(e) {
     if (inherits(e, "pirls_error")) stop(e)
     "set of functions"

@@ -74,8 +74,26 @@ anova.pirls <- function(object, ...) {
   others <- Filter(function(x) inherits(x, "glm"), list(...))
   if (!length(others)) return(call_glm_method("anova", object, ...))
   fits <- c(list(object), others)
+  for (other in others) warn_of_other_rows(object, other)
   with_theta <- vapply(fits, function(fit) !is.null(fit[["theta"]]), NA)
   if (any(with_theta)) likelihood_ratios(fits) else NextMethod()
+}
+
+# glm's method compares only the names of the responses and the numbers of rows. It takes the same
+# rows in another order too, so this is no error.
+warn_of_other_rows <- function(a, b) {
+  rows <- lapply(list(a, b), function(fit) unname(cbind(fit$y, fit$prior.weights)))
+  dropped <- lapply(list(a, b), function(fit) as.vector(fit$na.action))
+  same <- isTRUE(all.equal(rows[[1L]], rows[[2L]])) &&
+    (any(lengths(dropped) == 0L) || identical(dropped[[1L]], dropped[[2L]]))
+  if (same || !identical(dim(rows[[1L]]), dim(rows[[2L]]))) return(invisible())
+  warning(warningCondition(
+    paste(
+      "the models have different responses, weights or rows.",
+      "Fix: fit all to the same ones, dropping rows with missing values first."
+    ),
+    class = "pirls_warning"
+  ))
 }
 
 # Deviances at different values of theta cannot be compared, so these tests use the likelihoods.

@@ -1,19 +1,5 @@
 # One fit by the core, as the part of a glm object that needs no formula.
 
-# Raise this when `core` changes, and teach core_of() to read the earlier versions.
-format_version <- 1L
-
-core_of <- function(fit) {
-  core <- .subset2(fit, "core")
-  if (!identical(core$version, format_version)) {
-    refuse(
-      "this fit is damaged, or was saved by a later version of pirls",
-      "update pirls, or fit the model again"
-    )
-  }
-  core
-}
-
 # `inputs` holds a design and a response; `spec` is the core's description of `family`.
 fit_inputs <- function(inputs, family, spec, settings, intercept, start = NULL, restraints = NULL) {
   design <- inputs$design
@@ -29,11 +15,12 @@ fit_inputs <- function(inputs, family, spec, settings, intercept, start = NULL, 
     maxit = settings$maxit, tolerance = settings$tolerance,
     backend = enum(settings$backend, backends, "backend"),
     curvature = enum(settings$curvature, curvatures, "curvature"),
+    trials = if (identical(spec$name, "binomial")) response$trials,
     trace = if (settings$trace) tracer()
   )
   fit <- with_restraints(new_fit(result, design, family, spec, settings), result, restraints)
   if (estimates_theta(spec)) fit <- with_theta(fit, result)
-  follow_r_conventions(fit, inputs)
+  follow_r_conventions(fit)
 }
 
 nan_to_na <- function(x) replace(x, is.nan(x), NA)
@@ -41,8 +28,8 @@ tidy_count <- function(x) if (isTRUE(x == trunc(x))) as.integer(x) else x
 
 new_fit <- function(result, design, family, spec, settings) {
   coefficients <- stats::setNames(nan_to_na(result$coef[seq_along(design$names)]), design$names)
-  core <- list(
-    version = format_version, bytes = result$bytes, spec = spec, settings = settings,
+  core <- new_core(
+    bytes = result$bytes, spec = spec, settings = settings,
     coefficients = coefficients, rows = design$rows, observations = result$observations,
     loglik = nan_to_na(result$loglik), df_loglik = result$df_loglik, df_test = result$df_test,
     dispersion = result$dispersion, observed = result$observed
@@ -53,10 +40,10 @@ new_fit <- function(result, design, family, spec, settings) {
     df.residual = tidy_count(result$df_residual), df.null = tidy_count(result$df_null),
     converged = result$outcome %in% c("converged", "boundary"),
     boundary = result$outcome == "boundary", outcome = result$outcome, advice = result$advice,
-    flagged = (design$row_names %||% seq_len(design$rows))[result$flagged],
-    dispersion = result$dispersion, edf = result$edf, objective = result$objective,
-    backend = structure(result$backend, reason = result$backend_reason), passes = result$passes,
-    core = core
+    flagged_rows = (design$row_names %||% seq_len(design$rows))[result$flagged],
+    dispersion = result$dispersion, pearson_dispersion = result$pearson_dispersion,
+    edf = result$edf, objective = result$objective, backend = result$backend,
+    backend_reason = result$backend_reason, passes = result$passes, core = core
   ))
 }
 
@@ -72,21 +59,12 @@ with_theta <- function(fit, result) {
 }
 
 # Where glm() reports on an R family otherwise than the core does on its own.
-follow_r_conventions <- function(fit, inputs) {
+follow_r_conventions <- function(fit) {
   spec <- fit$core$spec
-  response <- inputs$response
   if (isFALSE(spec$likelihood)) fit$core$loglik <- fit$aic <- NA_real_
   if (isTRUE(spec$pearson)) {
-    pearson <- sum(diagnose(fit, "pearson", inputs)^2)
-    fit$dispersion <- if (fit$df.residual > 0) pearson / fit$df.residual else NaN
+    fit$dispersion <- fit$pearson_dispersion
     fit$core$df_test <- fit$df.residual
-  }
-  # Weights on a two-column response repeat a row, which differs from multiplying its trials.
-  if (!is.null(response$trials) && identical(spec$name, "binomial")) {
-    mu <- predict_rows(fit, inputs$design, response$offset, "response")$fit
-    twice <- stats::binomial()$aic(response$y, response$trials, mu, response$weights, fit$deviance)
-    fit$core$loglik <- -twice / 2
-    fit$aic <- twice + 2 * fit$core$df_loglik
   }
   fit
 }

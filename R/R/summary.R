@@ -5,13 +5,7 @@ unscaled_covariance <- function(fit) {
   core <- core_of(fit)
   names <- names(core$coefficients)
   kept <- seq_along(names)
-  inverse <- call_core("covariance", fit = core$bytes)[kept, kept, drop = FALSE] / core$dispersion
-  # The core's covariance includes the dispersion, which an exact fit leaves at 0 or NaN.
-  if (!isTRUE(core$dispersion > 0) && fit$rank > 0L && !is_restrained(fit) &&
-        fit$outcome == "converged") {
-    estimated <- !is.na(core$coefficients)
-    inverse[estimated, estimated] <- chol2inv(fit$qr$qr, size = fit$rank)
-  }
+  inverse <- call_core("unscaled_covariance", fit = core$bytes)[kept, kept, drop = FALSE]
   structure(inverse, dimnames = list(names, names))
 }
 

@@ -19,13 +19,13 @@ pirls_validate <- function(family, against = NULL, eta = NULL, y = NULL, weights
     check$message <- sub("in row [0-9]+", sprintf("in row %.0f", check$row), check$message)
     as.data.frame(check)
   }))
-  structure(report, class = "pirls_validation")
+  structure(report, class = "pirls_report")
 }
 
-print.pirls_validation <- function(x, ...) {
+print.pirls_report <- function(x, ...) {
   checks <- x$checks
   detail <- ifelse(checks$verdict == "passed", "", paste0(": ", checks$message))
-  writeLines(strwrap(paste0(checks$check, " ", checks$verdict, detail), exdent = 4L))
+  writeLines(strwrap(paste0(checks$name, " ", checks$verdict, detail), exdent = 4L))
   writeLines(if (x$ok) "No check failed." else "The family is not valid.")
   invisible(x)
 }

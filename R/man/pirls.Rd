@@ -89,21 +89,21 @@ pirls(formula, family = gaussian, data, weights, subset, na.action,
     or theta is infinite), \code{"separation"} (some coefficients are infinite),
     \code{"iteration_limit"} or \code{"stalled"}. \code{converged} is true for the first two.}
   \item{advice}{what the outcome means and what to do.}
-  \item{flagged}{the row names of the rows on the boundary, or fitted perfectly under separation.}
+  \item{flagged_rows}{the names of the rows on the boundary, or fitted perfectly under separation.}
   \item{dispersion, edf, objective}{the dispersion, the effective degrees of freedom, and the
     deviance plus the penalty.}
+  \item{pearson_dispersion}{Pearson's statistic over \code{df.residual}, for any family.}
   \item{term_edf, column_edf}{the effective degrees of freedom of each term and coefficient.}
   \item{smoothing, criterion, penalty}{the selected multipliers, the criterion there, and the whole
     penalty matrix.}
   \item{at_bound}{under bounds, -1 or 1 for a coefficient held at its lower or upper one, else 0.}
   \item{theta, SE.theta, twologlik}{if theta was estimated: its value, its standard error, and twice
     the log-likelihood.}
-  \item{backend, passes}{the backend that ran, with the attribute \code{reason}, and the number of
-    passes over the data.}
+  \item{backend, backend_reason, passes}{the backend that ran, why, and its passes over the data.}
 }
 \seealso{
   \link{pirls-methods}, \code{\link{pirls_fit}}, \code{\link{pirls_path}},
-  \code{\link{pirls_many}}, and \code{\link{pirls_available}} for the options.
+  \code{\link{pirls_many}}, and \code{\link{pirls_probe}} for the options.
 }
 \examples{
 fit <- pirls(breaks ~ wool * tension, poisson, warpbreaks)

@@ -2,6 +2,7 @@
 \alias{pirls_many}
 \alias{pirls_many.formula}
 \alias{pirls_many.default}
+\alias{predict.pirls_many}
 \alias{summary.pirls_many}
 \title{Fit Many Models on One Design}
 \description{
@@ -18,6 +19,9 @@ pirls_many(x, ...)
 \method{pirls_many}{default}(x, y, family = gaussian, weights = NULL, offset = NULL,
            intercept = TRUE, ..., params = list(), penalty = NULL)
 
+\method{predict}{pirls_many}(object, newdata, model = NULL,
+        type = c("link", "response"), offset = NULL, ...)
+
 \method{summary}{pirls_many}(object, ...)
 }
 \arguments{
@@ -28,13 +32,17 @@ pirls_many(x, ...)
   \item{family, data, subset, contrasts, penalty}{as for \code{\link{pirls}}.}
   \item{na.action}{as for \code{\link{lm}}: a row that one model lacks is dropped from all. To drop
     it from that model alone, fill it in and give it a weight of zero there.}
-  \item{weights, offset}{a value for each row, or a matrix like \code{y}.}
+  \item{weights, offset}{a value for each row, or a matrix like \code{y}. \code{predict} takes an
+    offset only with a new matrix, one value a row.}
   \item{intercept}{whether to add an intercept to \code{x}.}
   \item{params}{a named list of the family's parameters, each with a value for each model. A
     \code{theta} of \code{NA} is estimated.}
   \item{\dots}{the arguments of the default method, \code{backend}, and the settings
     \code{curvature}, \code{maxit} and \code{tolerance}.}
   \item{object}{a result of \code{pirls_many}.}
+  \item{newdata}{a data frame for models from a formula, and otherwise a matrix like \code{x}.}
+  \item{model}{names or positions of models. The default is all of them.}
+  \item{type}{the scale of the predictions.}
 }
 \value{
   An object of class \code{"pirls_many"}.
@@ -46,6 +54,7 @@ pirls_many(x, ...)
   \item{backend}{the backend that ran.}
 
   \code{summary} gives a data frame of Wald tests, with a row for each model and coefficient.
+  \code{predict} gives a column for each model, or a vector if one was asked for.
 }
 \examples{
 set.seed(1)

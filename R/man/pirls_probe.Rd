@@ -1,11 +1,11 @@
-\name{pirls_available}
-\alias{pirls_available}
+\name{pirls_probe}
+\alias{pirls_probe}
 \alias{pirls-options}
 \title{Backends and Options}
-\description{Says whether a backend can run here. For the GPU this starts CUDA.}
-\usage{pirls_available(backend = "gpu")}
+\description{Signals the error that says why a backend cannot run here. For the GPU it starts CUDA.}
+\usage{pirls_probe(backend = "gpu")}
 \arguments{\item{backend}{as for \code{\link{pirls}}.}}
-\value{\code{TRUE}, or \code{FALSE} with the attribute \code{reason}.}
+\value{\code{TRUE}, invisibly, if it can run.}
 \section{Options}{
   \describe{
     \item{\code{pirls.threads}}{the number of CPU threads, which never changes a result. The default
@@ -21,5 +21,5 @@
       \command{R CMD check} it is a temporary folder.}
   }
 }
-\examples{pirls_available("cpu")}
+\examples{tryCatch(pirls_probe("gpu"), pirls_error_no_gpu = conditionMessage)}
 \keyword{utilities}

@@ -1,6 +1,6 @@
 \name{pirls_validate}
 \alias{pirls_validate}
-\alias{print.pirls_validation}
+\alias{print.pirls_report}
 \title{Check a Custom Family}
 \description{
   Compares a family's gradient and weights with numerical derivatives of its deviance, its GPU code
@@ -18,10 +18,10 @@ pirls_validate(family, against = NULL, eta = NULL, y = NULL,
     \code{"cpu"} leaves it alone.}
 }
 \value{
-  A list of class \code{"pirls_validation"}. A failed check is not an error.
+  A list of class \code{"pirls_report"}. A failed check is not an error.
   \item{ok}{whether no check failed.}
-  \item{checks}{a data frame with each check's \code{verdict}, and the \code{field} and \code{row}
-    at which it did worst.}
+  \item{checks}{a data frame with each check's \code{name} and \code{verdict}, and the \code{field}
+    and \code{row} at which it did worst.}
 }
 \examples{
 counts <- pirls_family(mean = ~ exp(eta), variance = ~ mu,

@@ -79,7 +79,7 @@ SEXP r_rows(r_call *call) {
 static SEXP check_as_list(const pirls_check *check) {
     static const char *const verdicts[] = {"passed", "failed", "skipped"};
     SEXP result = PROTECT(r_list(12));
-    r_put(result, "check", r_text(check->name));
+    r_put(result, "name", r_text(check->name));
     r_put(result, "verdict", r_text(verdicts[check->verdict]));
     r_put(result, "field", r_text(check->field));
     r_put(result, "row", Rf_ScalarReal(check->row < 0 ? NA_REAL : (double)check->row + 1));

@@ -13,6 +13,7 @@ static const struct {
                {"objective", pirls_fit_objective},
                {"null_deviance", pirls_fit_null_deviance},
                {"dispersion", pirls_fit_dispersion},
+               {"pearson_dispersion", pirls_fit_pearson_dispersion},
                {"loglik", pirls_fit_loglik},
                {"aic", pirls_fit_aic},
                {"df_loglik", pirls_fit_df_loglik},
@@ -88,6 +89,7 @@ SEXP r_fit(r_call *call) {
     options.firth = r_integer(request, "firth");
     options.lower = r_array(request, "lower");
     options.upper = r_array(request, "upper");
+    options.trials = r_array(request, "trials");
     options.progress = r_progress;
     options.user = call;
     R_TRY(pirls_fit_create(call->context, call->data, call->family, &response, &options, &call->fit,
@@ -95,11 +97,11 @@ SEXP r_fit(r_call *call) {
     return fit_as_list(call->fit);
 }
 
-SEXP r_covariance(r_call *call) {
+SEXP r_unscaled_covariance(r_call *call) {
     R_TRY(load(call, "fit", &call->fit));
     int columns = (int)pirls_fit_columns(call->fit);
     SEXP result = Rf_allocMatrix(REALSXP, columns, columns);
-    pirls_fit_covariance(call->fit, REAL(result));
+    pirls_fit_unscaled_covariance(call->fit, REAL(result));
     return result;
 }
 
@@ -156,4 +158,23 @@ SEXP r_compare(r_call *call) {
     REAL(result)[0] = statistic;
     REAL(result)[1] = df;
     return result;
+}
+
+/* A column of predictions for each column of the matrix `coef`. */
+SEXP r_predict_several(r_call *call) {
+    SEXP request = call->request, coef = r_field(request, "coef");
+    R_TRY(r_model(call));
+    int64_t rows = pirls_data_rows(call->data), columns = Rf_nrows(coef);
+    SEXP result = PROTECT(Rf_allocMatrix(REALSXP, (int)rows, Rf_ncols(coef)));
+    pirls_status status = PIRLS_OK;
+    for (int64_t k = 0; k < Rf_ncols(coef) && status == PIRLS_OK; k++) {
+        R_CheckUserInterrupt();
+        pirls_array one = {.values = REAL_RO(coef) + k * columns, .length = columns};
+        status =
+            pirls_data_predict(call->context, call->data, call->family,
+                               r_integer(request, "backend"), one, r_array(request, "offset"),
+                               r_integer(request, "scale"), REAL(result) + k * rows, &call->error);
+    }
+    UNPROTECT(1);
+    return status == PIRLS_OK ? result : NULL;
 }

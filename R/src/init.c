@@ -4,9 +4,9 @@
 
 #include "call.h"
 
-#define FITS(X) X(fit) X(covariance) X(predict) X(diagnose) X(sandwich) X(compare)
+#define FITS(X) X(fit) X(unscaled_covariance) X(predict) X(diagnose) X(sandwich) X(compare)
 #define FAMILIES(X) X(describe) X(rows) X(validate)
-#define ROUTINES(X) FITS(X) FAMILIES(X) X(path) X(predict_path) X(many) X(probe)
+#define ROUTINES(X) FITS(X) FAMILIES(X) X(path) X(predict_several) X(many) X(probe)
 
 #define DEFINE(name)                                                                               \
     static SEXP call_##name(SEXP request) { return r_run(r_##name, request); }

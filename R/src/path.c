@@ -1,4 +1,4 @@
-/* Elastic-net paths. R keeps their numbers, and predicts from the coefficients alone. */
+/* Elastic-net paths. R keeps their numbers. */
 #include "call.h"
 
 static SEXP path_as_list(const pirls_path *path, int64_t columns) {
@@ -52,23 +52,4 @@ SEXP r_path(r_call *call) {
     R_TRY(pirls_path_create(call->context, call->data, call->family, &response, &options,
                             &call->path, &call->error));
     return path_as_list(call->path, pirls_data_columns(call->data));
-}
-
-/* A column of predictions for each column of the matrix `coef`. */
-SEXP r_predict_path(r_call *call) {
-    SEXP request = call->request, coef = r_field(request, "coef");
-    R_TRY(r_model(call));
-    int64_t rows = pirls_data_rows(call->data), columns = Rf_nrows(coef);
-    SEXP result = PROTECT(Rf_allocMatrix(REALSXP, (int)rows, Rf_ncols(coef)));
-    pirls_status status = PIRLS_OK;
-    for (int64_t k = 0; k < Rf_ncols(coef) && status == PIRLS_OK; k++) {
-        R_CheckUserInterrupt();
-        pirls_array one = {.values = REAL_RO(coef) + k * columns, .length = columns};
-        status =
-            pirls_data_predict(call->context, call->data, call->family,
-                               r_integer(request, "backend"), one, r_array(request, "offset"),
-                               r_integer(request, "scale"), REAL(result) + k * rows, &call->error);
-    }
-    UNPROTECT(1);
-    return status == PIRLS_OK ? result : NULL;
 }

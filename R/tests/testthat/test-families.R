@@ -109,7 +109,7 @@ test_that("validation passes a right family and finds a planted fault", {
   report <- check(2)
   expect_false(report$ok)
   expect_true("grad_eta" %in% report$checks$field[report$checks$verdict == "failed"])
-  worst <- subset(report$checks, check == "gradient")
+  worst <- subset(report$checks, name == "gradient")
   expect_identical(worst$y, c(0, 3, 5)[[worst$row]])
   expect_match(worst$message, paste("in row", worst$row))
   expect_error(pirls_validate(poisson, eta = 1:3, y = 1:2), class = "pirls_error_argument")

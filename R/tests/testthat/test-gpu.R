@@ -1,13 +1,15 @@
+has_gpu <- tryCatch(pirls_probe("gpu"), pirls_error = function(e) FALSE)
+
 test_that("asking for a GPU that is not there is an error", {
-  skip_if(pirls_available("gpu"), "there is a GPU")
-  expect_match(attr(pirls_available("gpu"), "reason"), "Fix: ")
+  skip_if(has_gpu, "there is a GPU")
+  expect_error(pirls_probe("gpu"), "Fix: ", class = "pirls_error_no_gpu")
   expect_error(pirls(y ~ x, poisson, mixed, backend = "gpu"), class = "pirls_error_no_gpu")
 })
 
 test_that("built-in and custom families agree with glm on the GPU", {
-  skip_if_not(pirls_available("gpu"), "there is no GPU")
+  skip_if_not(has_gpu, "there is no GPU")
   fits <- both(glm(z ~ x + a * b + o, binomial, mixed, weights = w), backend = "gpu")
-  expect_equal(fits$ours$backend, "gpu", ignore_attr = TRUE)
+  expect_equal(fits$ours$backend, "gpu")
   expect_same_fit(fits)
   expect_poisson(poisson_by_body(), "gpu")
   expect_poisson(poisson_by_expressions(), "gpu")
@@ -15,10 +17,10 @@ test_that("built-in and custom families agree with glm on the GPU", {
 })
 
 test_that("penalties, sandwiches, paths and many models on the GPU agree with the CPU", {
-  skip_if_not(pirls_available("gpu"), "there is no GPU")
+  skip_if_not(has_gpu, "there is no GPU")
   on_both <- function(call, of = coef) {
     fits <- lapply(c(ours = "gpu", theirs = "cpu"), function(backend) eval(call))
-    expect_equal(fits$ours$backend, "gpu", ignore_attr = TRUE)
+    expect_equal(fits$ours$backend, "gpu")
     expect_same(fits, of)
   }
   on_both(quote(pirls(z ~ x + a, binomial, mixed, firth = TRUE, backend = backend)))

@@ -76,3 +76,22 @@ test_that("what many models cannot do is refused", {
   skip_if_not_installed("MASS")
   refused("pirls_family", family = MASS::negative.binomial(2))
 })
+
+test_that("each model predicts as its single fit does, with its own parameters", {
+  many <- pirls_many(counts ~ x + a + offset(log(time)), poisson, mixed)
+  single <- pirls(counts[, 2L] ~ x + a + offset(log(time)), poisson, mixed)
+  new <- holed[1:8, ]
+  expected <- predict(single, new, "response")
+  expect_equal(predict(many, new, "g 2", "response"), expected, tolerance = 1e-7)
+  expect_equal(predict(many, new)[, "g 2"], log(expected), tolerance = 1e-7)
+  expect_error(predict(many, new, "g9"), "not among", class = "pirls_error")
+  expect_error(predict(many), "newdata", class = "pirls_error")
+
+  scaled <- pirls_family(
+    mean = ~ k * exp(eta), deviance = ~ 2 * (xlogy(y, y / mu) - y + mu), variance = ~mu, k = 1
+  )
+  means <- lapply(list(list(poisson), list(scaled, params = list(k = 1:4))), function(family) {
+    predict(do.call(pirls_many, c(list(mixed["x"], counts), family)), mixed["x"], type = "response")
+  })
+  expect_equal(means[[2L]], means[[1L]], tolerance = 1e-7)
+})

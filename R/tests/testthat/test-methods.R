@@ -153,3 +153,20 @@ test_that("glm with method = pirls_fit takes pirls's families and settings", {
   expect_equal(ours[parts], pirls(formula, "negative_binomial", mixed)[parts])
   expect_equal(ours$backend, "reference", ignore_attr = TRUE)
 })
+
+test_that("anova tells of models that have as many rows, but other ones", {
+  data <- mixed
+  data$x[[1L]] <- data$k[[2L]] <- NA
+  data$y[1:2] <- c(0, 9)
+  pair <- function(family) lapply(c(y ~ x, y ~ k + a), pirls, family, data)
+  expect_warning(do.call(anova, pair(poisson)), "different responses", class = "pirls_warning")
+  data$y <- data$y^2
+  expect_error(suppressWarnings(do.call(anova, pair("negative_binomial"))), "different responses")
+  data <- na.omit(data)
+  expect_silent(do.call(anova, pair(poisson)))
+})
+
+test_that("an exact fit and repeated binomial rows have glm's statistics", {
+  expect_same(both(glm(time ~ x, gaussian, mixed[1:2, ])), function(fit) summary(fit)$cov.unscaled)
+  expect_same(both(glm(cbind(y, k) ~ x, binomial, mixed, w)), function(fit) as.double(AIC(fit)))
+})

@@ -1,0 +1,70 @@
+# What paths and many models share: a column of coefficients for each fit, and predictions from them.
+
+several_core <- function(design, intercept, spec, settings, offset) {
+  new_core(
+    spec = spec, settings = settings, intercept = intercept, named = design$named,
+    has_offset = !is.null(offset)
+  )
+}
+
+with_terms <- function(result, frame, design) {
+  result$terms <- attr(frame, "terms")
+  result$contrasts <- attr(design, "contrasts")
+  result$xlevels <- stats::.getXlevels(result$terms, frame)
+  result$na.action <- attr(frame, "na.action")
+  result
+}
+
+# These methods take nothing in `...`, where glmnet's `s` or `newx` would be lost without a word.
+check_no_more <- function(object, ...) {
+  core_of(object)
+  if (...length()) {
+    refuse("an argument is not known", sprintf("use those listed in ?%s", class(object)[[1L]]))
+  }
+}
+
+# One fit that was asked for gives a vector.
+one_or_all <- function(values, asked) {
+  if (length(asked) == 1L) stats::setNames(values[, 1L], rownames(values)) else values
+}
+
+# As from new_inputs(), with the `count` and the `names` of all the rows.
+several_inputs <- function(object, newdata, offset) {
+  core <- core_of(object)
+  by_matrix <- is.null(object$terms)
+  if (!is.null(offset) != (by_matrix && !is.null(newdata) && core$has_offset)) {
+    refuse(
+      sprintf("`offset` is %s", if (is.null(offset)) "missing" else "not wanted"),
+      "give it only with a new matrix, and then if there was one in fitting"
+    )
+  }
+  if (!by_matrix) {
+    frame <- if (is.null(newdata)) object$model else new_frame(object, newdata, na.pass)
+    new <- new_inputs(frame, object$contrasts)
+    return(c(new, list(count = nrow(frame), names = row.names(frame))))
+  }
+  design <- matrix_design(newdata %||% core[["x"]], core$intercept)
+  # Names are compared if both matrices came with some.
+  names <- rownames(object$coefficients)
+  if (design$named && core$named && !identical(design$names, names) || ncol(design) != length(names)) {
+    refuse("`newdata` does not have the columns of `x`", "give a matrix of them, in their order")
+  }
+  list(
+    rows = seq_len(design$rows), design = design, count = design$rows, names = design$row_names,
+    offset = if (is.null(newdata)) core[["offset"]] else as_numbers(offset, "`offset`", design$rows)
+  )
+}
+
+# A column of predictions for each of the fits at `places`.
+predict_several <- function(object, new, places, scale, spec = core_of(object)$spec) {
+  coef <- object$coefficients[, places, drop = FALSE]
+  values <- matrix(NA_real_, new$count, ncol(coef), dimnames = list(new$names, colnames(coef)))
+  if (length(new$rows)) {
+    values[new$rows, ] <- call_core(
+      "predict_several",
+      design = new$design, family = spec, backend = row_backend(core_of(object)), coef = coef,
+      offset = new$offset, scale = enum(scale, scales, "type")
+    )
+  }
+  values
+}
