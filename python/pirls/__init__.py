@@ -1,12 +1,14 @@
 """Generalized linear models by penalized IRLS, on the GPU and the CPU.
 
-`glm` fits a formula to a data frame, and `fit` a design matrix. Both return a `Fit`.
+`glm` fits a formula to a data frame, and `fit` a design matrix. Both return a `Fit`. Each has a
+`_path` form for the lasso, and a `_many` form for many responses.
 """
 
 from typing import TYPE_CHECKING
 
 from pirls import _core
 from pirls._arguments import Progress
+from pirls._compare import Comparison, compare
 from pirls._data import Data
 from pirls._errors import (
     ArgumentError,
@@ -28,9 +30,9 @@ from pirls._errors import (
 )
 from pirls._family import Check, Family, Report, Rows
 from pirls._fitting import fit, glm
-from pirls._many import ManyFits, fit_many
-from pirls._path import Path, fit_path
-from pirls._results import Comparison, Fit, Prediction, compare
+from pirls._many import ManyFits, fit_many, glm_many
+from pirls._path import Path, fit_path, glm_path
+from pirls._results import Fit, Prediction
 from pirls._runtime import Settings, configure, probe
 from pirls._summary import Summary
 
@@ -73,6 +75,8 @@ __all__ = [
     "fit_many",
     "fit_path",
     "glm",
+    "glm_many",
+    "glm_path",
     "probe",
 ]
 

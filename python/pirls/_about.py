@@ -1,4 +1,4 @@
-"""What a result knows of its model besides the numbers: enough to take new data, and to pickle."""
+"""What a result knows of its model besides the numbers: enough to take new data."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -18,8 +18,6 @@ from pirls._scope import argument
 from pirls._splines import Spline
 from pirls._tables import Table, is_frame
 
-PICKLE_FORMAT = 1
-
 
 class About(NamedTuple):
     family: Family
@@ -28,6 +26,10 @@ class About(NamedTuple):
     needs_offset: bool  # it had an offset that cannot be worked out from new data
     dropped: int = 0
     event: str | None = None
+
+    @property
+    def formula(self) -> str | None:
+        return self.recipe.formula if self.recipe else None
 
     @property
     def splines(self) -> dict[str, Spline]:
@@ -72,24 +74,24 @@ class About(NamedTuple):
             )
         return design, shift
 
-    def save(self) -> dict[str, Any]:
-        return self._asdict() | {"recipe": self.recipe and self.recipe.save()}
 
-    @classmethod
-    def load(cls, saved: dict[str, Any]) -> "About":
-        return cls(**saved)._replace(recipe=saved["recipe"] and Recipe.load(saved["recipe"]))
+class Described:
+    """What all results say of their model."""
 
+    _about: About
 
-def check_format(version: int) -> None:
-    if version != PICKLE_FORMAT:
-        raise ArgumentError(
-            f"the pickle has format {version}, and pirls {_core.VERSION} reads format "
-            f"{PICKLE_FORMAT}. Fix: upgrade pirls."
-        )
+    @property
+    def family(self) -> Family:
+        return self._about.family
 
+    @property
+    def formula(self) -> str | None:
+        return self._about.formula
 
-def column_names(names: Sequence[str] | None, columns: int) -> list[str]:
-    return list(names or (f"x{j}" for j in range(columns)))
+    @property
+    def dropped(self) -> int:
+        """How many rows were left out for missing values."""
+        return self._about.dropped
 
 
 def with_gaps(values: Floats, design: Design) -> Floats:

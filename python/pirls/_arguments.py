@@ -1,19 +1,18 @@
 """The arguments that the fitting functions share, made ready for the core."""
 
 import contextlib
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
 from numpy.typing import NDArray
 
 from pirls import _core
-from pirls._about import column_names
 from pirls._arrays import Floats, host_array, packed, vector
-from pirls._design import Design
-from pirls._errors import OUTCOMES, ArgumentError, listing
+from pirls._design import Design, column_names
+from pirls._errors import OUTCOMES, ArgumentError, listing, warn
 from pirls._tables import check_order
 
 
@@ -60,19 +59,29 @@ def square(values: Any, name: str, design: Design) -> _core.Tensor | None:
     return None if values is None else packed(doubles(values, name, (design.columns,) * 2))
 
 
-def by_column(values: Any, name: str, design: Design, default: float) -> _core.Tensor | None:
-    """One number for all the columns, one for each, or a dict by name that `default` completes."""
+def by_column(
+    values: Any, name: str, design: Design, default: float, intercept: float | None = None
+) -> _core.Tensor | None:
+    """A number for each column, from all of them, some by name, or one for all but the intercept.
+
+    Those left out get `default`, or for a first column named Intercept `intercept` if given.
+    """
     if values is None:
         return None
+    if isinstance(values, pd.Series) and values.index.inferred_type == "string":
+        values = values.to_dict()
+    names = column_names(design.names, design.columns)
+    spared = {}
+    if names[0] == "Intercept":
+        spared["Intercept"] = default if intercept is None else intercept
     if isinstance(values, Mapping):
-        names = column_names(design.names, design.columns)
         if unknown := [key for key in values if key not in names]:
             raise ArgumentError(
                 f"`{name}` names {listing(unknown)}. Fix: use the columns' names: {listing(names)}."
             )
-        values = [values.get(each, default) for each in names]
+        values = [values.get(each, spared.get(each, default)) for each in names]
     elif np.isscalar(values):
-        values = [values] * design.columns
+        values = [spared.get(each, values) for each in names]
     return packed(doubles(values, name, (design.columns,)))
 
 
@@ -114,9 +123,9 @@ _ADVICE = {
 }
 
 
-def warn_of(outcomes: NDArray[np.str_], kind: str, labels: Sequence[Any], stacklevel: int) -> None:
+def warn_of(outcomes: NDArray[np.str_], kind: str, labels: Sequence[Any]) -> None:
     """One warning for each outcome but "converged" among several fits."""
-    for outcome, category in OUTCOMES.items():
+    for outcome in OUTCOMES:
         if concerned := [labels[k] for k in np.flatnonzero(outcomes == outcome).tolist()]:
             message = f"{kind} with the outcome {outcome}: {listing(concerned)}. {_ADVICE[outcome]}"
-            warnings.warn(message, category, stacklevel=stacklevel + 1)
+            warn(message, outcome)

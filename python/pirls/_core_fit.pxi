@@ -112,6 +112,11 @@ cdef class Fit:
         return pirls_fit_dispersion(self.handle)
 
     @property
+    def pearson_dispersion(self):
+        """Pearson's statistic over df_residual, also where the family fixes the dispersion."""
+        return pirls_fit_pearson_dispersion(self.handle)
+
+    @property
     def loglik(self):
         """NaN for a family without a likelihood."""
         return pirls_fit_loglik(self.handle)

@@ -54,6 +54,20 @@ class Data:
         )
 
 
+def refuse_formula(X: Any, y: Any, instead: str) -> None:
+    if isinstance(X, str) and "~" in X and is_frame(y):
+        raise ArgumentError(f"`X` is a formula. Fix: call pirls.{instead}, which takes one.")
+
+
+def in_memory(data: Any) -> Table:
+    if is_dataset(data):
+        raise ArgumentError(
+            "the data is a path or a data set, which only `fit` and `glm` read in batches. "
+            "Fix: load it into memory, as pyarrow.parquet.read_table does."
+        )
+    return Table(data)
+
+
 def as_design(X: Any) -> tuple[Design, Recipe | None]:
     """The design, and for a data frame the recipe that builds the same columns from another."""
     if not isinstance(X, np.ndarray):
@@ -61,13 +75,8 @@ def as_design(X: Any) -> tuple[Design, Recipe | None]:
             return X._design, X._recipe
         if isinstance(X, Design):
             return X, None
-        if is_dataset(X):
-            raise ArgumentError(
-                "`X` is a path or a data set, which only `fit` and `glm` read in batches. "
-                "Fix: load it into memory, as pyarrow.parquet.read_table does."
-            )
-        if is_frame(X):
-            return learn_frame(Table(X))
+        if is_dataset(X) or is_frame(X):
+            return learn_frame(in_memory(X))
         if scipy.sparse.issparse(X):
             check_matrix(X.shape)
             return Design(X.shape[0], X.shape[1], [sparse_block(X)]), None

@@ -21,6 +21,10 @@ _SMALL_WORK = 10**8
 Batch: TypeAlias = "tuple[Design, _core.Response]"
 
 
+def column_names(names: Sequence[str] | None, columns: int) -> list[str]:
+    return list(names or (f"x{j}" for j in range(columns)))
+
+
 @dataclass(slots=True)
 class Design:
     """Only a `pirls.Data` keeps the core's handle, so a finished fit pins no copy on a device."""

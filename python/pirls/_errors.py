@@ -1,5 +1,7 @@
 """Exceptions and warnings."""
 
+import sys
+import warnings
 from collections.abc import Hashable, Sequence
 
 
@@ -104,6 +106,14 @@ OUTCOMES: dict[str, type[FitWarning]] = {
     "iteration_limit": IterationLimitWarning,
     "stalled": StalledWarning,
 }
+
+
+def warn(message: str, outcome: str) -> None:
+    """The warning of an outcome, for the first caller outside pirls."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, OUTCOMES[outcome], stacklevel=level)
 
 
 def quote(label: object) -> str:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from pirls import _core
 from pirls._arrays import host_array
 from pirls._errors import ArgumentError, choose, listing
+from pirls._format import FORMAT, check_format
 from pirls._runtime import Lease
 
 
@@ -74,7 +75,7 @@ class Family:
     """
 
     def __init__(self, name: str, link: str | None = None, **params: float | None) -> None:
-        self.__setstate__({"builtin": (name, link), "custom": None, "params": params})
+        self._open({"builtin": (name, link), "custom": None, "params": params})
 
     @classmethod
     def from_builtin(
@@ -145,13 +146,18 @@ class Family:
     @classmethod
     def _from(cls, state: dict[str, Any]) -> "Family":
         family = cls.__new__(cls)
-        family.__setstate__(state)
+        family._open(state)
         return family
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self._state
+    def __getstate__(self) -> tuple[Any, ...]:
+        return FORMAT, self._state
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, saved: tuple[Any, ...]) -> None:
+        check_format(saved[0])
+        self._open(saved[1])
+
+    def _open(self, state: dict[str, Any]) -> None:
+        """`state` is the caller's arguments, by their public names."""
         params = {name: _number(name, value) for name, value in state["params"].items()}
         self._state: dict[str, Any] = state | {"params": params}
         if state["builtin"] is None:

@@ -1,8 +1,5 @@
 """The two ways into the solver: from a matrix, and from a formula."""
 
-import sys
-import warnings
-from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -24,12 +21,12 @@ from pirls._arguments import (
 )
 from pirls._arrays import packed
 from pirls._dask import DaskArray, DaskTable, is_dask, name_series
-from pirls._data import as_design
+from pirls._data import as_design, refuse_formula
 from pirls._design import Call, Design
-from pirls._errors import LISTED, OUTCOMES, ArgumentError, choose, listing
+from pirls._errors import LISTED, choose, listing, warn
 from pirls._family import Family, as_family
 from pirls._parquet import Dataset, is_dataset
-from pirls._plan import Plan
+from pirls._plan import Plan, planner
 from pirls._results import Fit
 from pirls._streams import ArrayStream, TableStream
 from pirls._tables import Table, is_frame
@@ -84,7 +81,7 @@ def fit(
         penalties: Several such matrices, whose multipliers are selected.
         select: The criterion for them and for a formula's smooths: "reml" or "gcv".
         firth: Whether to add Firth's penalty, which keeps the optimum finite under separation.
-        lower, upper: Bounds: one for all the coefficients, one for each, or a dict by name.
+        lower, upper: Bounds: one for each column, a dict by name, or one for all but "Intercept".
         start: Coefficients to start from. pirls finds its own by default.
         backend: "auto", "cpu", "gpu" or "reference".
         curvature: "auto", "fisher" or "observed".
@@ -99,8 +96,7 @@ def fit(
     """
     chosen = as_family(family, link)
     if type(X) is not np.ndarray:
-        if isinstance(X, str) and "~" in X and is_frame(y):
-            raise ArgumentError("`X` is a formula. Fix: call pirls.glm, which takes one.")
+        refuse_formula(X, y, "glm")
         if is_dask(X, "array", "Array"):
             spread = DaskArray(X, y, weights, offset, chosen)
             return solve(spread, About(chosen, None, None, offset is not None), (), **options)
@@ -142,16 +138,8 @@ def glm(
 
     The other arguments are those of `fit`.
     """
-    if not isinstance(formula, str):
-        raise ArgumentError(
-            f"`formula` is a {type(formula).__name__}. Fix: give a string such as 'y ~ x' first, "
-            "and then the data."
-        )
-    if context is None:
-        context = ChainMap(sys._getframe(1).f_locals, sys._getframe(1).f_globals)
     chosen = as_family(family, link)
-    arguments = {"outer": context, "family": chosen.name, "weights": weights, "offset": offset}
-    plan = partial(Plan.of_formula, formula, **arguments)
+    plan = planner(formula, context, chosen, weights, offset)
     return solve(*_from_table(data, plan, chosen, batch_rows), **options)
 
 
@@ -209,7 +197,7 @@ def solve(
     progress: Watcher = False,
     **unknown: object,
 ) -> Fit:
-    """Run the solver for a public function, whose caller is the one to be warned."""
+    """Run the solver, and warn of any outcome but "converged"."""
     if unknown:
         known = ", ".join(["weights", "offset", *Options.__annotations__])
         raise TypeError(f"there is no keyword {listing([*unknown])}. Fix: use one of {known}.")
@@ -234,7 +222,7 @@ def solve(
         design.backend = backend
     result = Fit(solution, about, (design, response))
     if result.outcome != "converged":
-        warnings.warn(_explain(result, design), OUTCOMES[result.outcome], stacklevel=3)
+        warn(_explain(result, design), result.outcome)
     return result
 
 

@@ -227,6 +227,7 @@ cdef extern from "pirls.h" nogil:
     int64_t pirls_fit_columns(const pirls_fit *)
     const double *pirls_fit_coef(const pirls_fit *)
     const double *pirls_fit_se(const pirls_fit *)
+    double pirls_fit_pearson_dispersion(const pirls_fit *)
     void pirls_fit_covariance(const pirls_fit *, double *)
     pirls_curvature pirls_fit_covariance_curvature(const pirls_fit *)
     double pirls_fit_deviance(const pirls_fit *)

@@ -2,29 +2,31 @@
 
 import re
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 
 from pirls import _core, _tails
 from pirls._about import About
 from pirls._arguments import Watcher, iteration_limit, reporting, square, warn_of
-from pirls._arrays import Floats, host_array, is_column_major, on_device, packed, vector
-from pirls._data import as_design
+from pirls._arrays import Floats, host_array, is_column_major, packed, vector
+from pirls._data import as_design, in_memory, refuse_formula
 from pirls._design import Call
 from pirls._errors import ArgumentError, Error, choose
 from pirls._family import Family, as_family
+from pirls._plan import planner
+from pirls._responses import Labelled, as_matrix, labels_of, responses, rows_of
+from pirls._scope import Scope
 from pirls._several import Several
-from pirls._tables import Table, check_order, is_frame
+from pirls._tables import check_order
 
 
 @dataclass(eq=False, repr=False)
 class ManyFits(Several):
-    """The result of `pirls.fit_many`. Arrays have one entry a model. It holds no training data."""
+    """From `fit_many` or `glm_many`. Arrays have one entry a model. It holds no training data."""
 
     models: list[Hashable]  # the labels of Y's columns, or their positions
     se: Floats  # models by columns, as `coef` is
@@ -34,6 +36,11 @@ class ManyFits(Several):
     df_test: Floats
     outcome: NDArray[np.str_]
     backend: str
+    params: dict[str, Floats]  # the family's, if they were given for each model
+
+    def _family_of(self, index: int) -> Family:
+        own = {name: values[index] for name, values in self.params.items()}
+        return self.family.with_params(**own) if own else self.family
 
     @property
     def statistic(self) -> Floats:
@@ -87,17 +94,19 @@ def fit_many(
     Warns:
         FitWarning: Once for each outcome but "converged", with the models concerned.
     """
+    refuse_formula(X, Y, "glm_many")
     design, recipe = as_design(X)
     about = About(as_family(family, link), design.names, recipe, offset is not None)
     for name, values in ("Y", Y), ("weights", weights), ("offset", offset):
         check_order(values, design.index, name)
-    matrix = _matrix(Y, "Y")
+    matrix = as_matrix(Y, "Y")
     if matrix.ndim != 2 or matrix.shape[0] != design.rows or matrix.shape[1] == 0:
         raise ArgumentError(
             f"`Y` has the shape {tuple(matrix.shape)}, but the design has {design.rows} rows. "
             "Fix: give a matrix with those rows and a column for each model; Y.T costs no copy."
         )
-    models = Table(Y).names if is_frame(Y) else list(range(matrix.shape[1]))
+    models = labels_of(Y, matrix.shape[1])
+    by_model = _params(params, about.family, len(models))
     row_major = not is_column_major(matrix, "Y")
 
     def flat(values: Any, name: str) -> _core.Tensor:
@@ -113,8 +122,8 @@ def fit_many(
 
     response = (
         flat(matrix, "Y"),
-        None if weights is None else flat(_matrix(weights, "weights"), "weights"),
-        None if offset is None else flat(_matrix(offset, "offset"), "offset"),
+        None if weights is None else flat(as_matrix(weights, "weights"), "weights"),
+        None if offset is None else flat(as_matrix(offset, "offset"), "offset"),
     )
     call = Call(design, backend, *response, models=len(models))
     with call, reporting(progress, len(models)) as report:
@@ -131,15 +140,55 @@ def fit_many(
                 max_iterations=iteration_limit(max_iterations),
                 tolerance=tolerance or 0.0,
                 penalty=square(penalty, "penalty", design),
-                params=_params(params, about.family, len(models)),
+                params=packed(np.stack([*by_model.values()], axis=1)) if by_model else None,
                 progress=report,
             )
         except Error as error:
             _name_model(error, models)
             raise
-    fits = ManyFits(about, models=models, **results)
-    warn_of(fits.outcome, "Models", models, 2)
+    fits = ManyFits(about, models=models, params=by_model, **results)
+    warn_of(fits.outcome, "Models", models)
     return fits
+
+
+def glm_many(
+    formula: str,
+    data: Any,
+    family: str | Family = "gaussian",
+    link: str | None = None,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    context: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> ManyFits:
+    """`fit_many` from a formula without smooths. A row that one model lacks is dropped from all.
+
+    Args:
+        formula: Its left side is columns joined by +, or the name of a matrix or a data frame that
+            has a column for each model, as in "counts ~ group + offset(log(depth))".
+        weights, offset: As for `glm`, or matrices of the shape of the responses.
+
+    The other named arguments are those of `glm`, for data in memory, and the other keywords those
+    of `fit_many`.
+    """
+    chosen, table = as_family(family, link), in_memory(data)
+    given = {"weights": weights, "offset": offset}
+    wide = {k: rows_of(table, v, k) for k, v in given.items() if len(getattr(v, "shape", ())) == 2}
+    shared = (None if name in wide else values for name, values in given.items())
+    plan = planner(formula, context, chosen, *shared)(table.names)
+    wide["Y"], models = responses(Scope(table, plan.outer), plan.response)
+    lacking = np.any([np.isnan(each).any(axis=1) for each in wide.values()], axis=0)
+    plan.response = [np.where(lacking, np.nan, 0)]
+    (design, _, weights, offset), about = plan.unsmoothed(table, chosen, "many models")
+    if design.kept is not None:
+        wide = {name: values[design.kept] for name, values in wide.items()}
+    if "offset" in wide:
+        offset = wide["offset"] if offset is None else wide["offset"] + offset[:, None]
+        about = about._replace(needs_offset=True)
+    Y, weights = Labelled(wide["Y"], models), wide.get("weights", weights)
+    fits = fit_many(design, Y, chosen, weights=weights, offset=offset, **options)
+    return replace(fits, _about=about)
 
 
 def _name_model(error: Error, models: Sequence[Hashable]) -> None:
@@ -149,23 +198,14 @@ def _name_model(error: Error, models: Sequence[Hashable]) -> None:
         error.model, error.column = models[error.column], None
 
 
-def _matrix(values: Any, name: str) -> Any:
-    """A device array as it is, and anything else as a NumPy array."""
-    if is_frame(values):
-        table = Table(values)
-        return np.array([host_array(table[each], str(each)) for each in table]).T
-    if scipy.sparse.issparse(values):
-        values = values.toarray()
-    return values if on_device(values) else host_array(values, name)
-
-
 def _params(
     params: Mapping[str, ArrayLike] | None, family: Family, models: int
-) -> _core.Tensor | None:
+) -> dict[str, Floats]:
+    """Each of the family's parameters for each model, or nothing if none was given."""
     if not params:
-        return None
+        return {}
     family._check_names(params)
-    columns = []
+    columns = {}
     for name, values in (family.params | dict(params)).items():
         array = host_array(values, name)
         if array.shape not in ((), (models,)):
@@ -173,5 +213,5 @@ def _params(
                 f"the parameter `{name}` has the shape {array.shape}, but there are {models} "
                 "models. Fix: give one value for each, or one for all."
             )
-        columns.append(np.broadcast_to(array, models))
-    return packed(np.stack(columns, axis=1, dtype=np.float64))
+        columns[name] = np.broadcast_to(array, models).astype(np.float64)
+    return columns

@@ -1,6 +1,7 @@
 """Elastic-net paths and their cross-validation."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,10 +11,11 @@ from pirls import _core
 from pirls._about import About
 from pirls._arguments import Watcher, by_column, iteration_limit, reporting, response_of, warn_of
 from pirls._arrays import Floats, host_array, packed
-from pirls._data import as_design
+from pirls._data import as_design, in_memory, refuse_formula
 from pirls._design import Call
 from pirls._errors import ArgumentError
 from pirls._family import Family, as_family
+from pirls._plan import planner
 from pirls._several import Several
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False, repr=False)
 class Path(Several):
-    """The result of `pirls.fit_path`. Arrays have one entry a lambda. It holds no training data."""
+    """From `fit_path` or `glm_path`. Arrays have one entry a lambda. It holds no training data."""
 
     lambdas: Floats
     deviance: Floats
@@ -43,13 +45,15 @@ class Path(Several):
         """The penalized coefficients against lambda."""
         from pirls._plots import path_plot
 
-        return path_plot(self)
+        return path_plot(self.lambdas, self.coef, self.names, (self.index_min, self.index_1se))
 
     def plot_cv(self) -> "Figure":
         """The held-out deviance against lambda."""
         from pirls._plots import cv_plot
 
-        return cv_plot(self)
+        if self.cv_deviance is None or self.cv_se is None:
+            raise ArgumentError("the path was not cross-validated. Fix: fit it with `folds`.")
+        return cv_plot(self.lambdas, self.cv_deviance, self.cv_se, (self.index_min, self.index_1se))
 
     def __repr__(self) -> str:
         count, columns = self.coef.shape
@@ -87,14 +91,15 @@ def fit_path(
     Args:
         lambdas: Without them, `lambda_count` values fall geometrically from the least that zeroes
             every penalized coefficient, and end early if the fit saturates.
-        penalty_factor: For each column, or a dict by name that is 1 for the rest. By default the
-            first constant column has 0, and the others 1.
+        penalty_factor: For each column, or a dict by name that is 0 for "Intercept" and 1 for the
+            rest. By default the first constant column has 0, and the others 1.
         standardize: Whether the penalty scales each column by its standard deviation.
         lambda_min_ratio: The last lambda over the first: 1e-4, or 1e-2 with more columns than rows.
         folds: For cross-validation, a number of folds dealt from `seed`, or a label for each row.
 
     The other arguments are those of `fit`.
     """
+    refuse_formula(X, y, "glm_path")
     design, recipe = as_design(X)
     about = About(as_family(family, link), design.names, recipe, offset is not None)
     response = response_of(design, y, weights, offset)
@@ -113,7 +118,7 @@ def fit_path(
             lambdas=None if lambdas is None else _lambdas(lambdas),
             lambda_count=lambda_count,
             lambda_min_ratio=lambda_min_ratio or 0.0,
-            penalty_factor=by_column(penalty_factor, "penalty_factor", design, 1),
+            penalty_factor=by_column(penalty_factor, "penalty_factor", design, 1, 0),
             lower=by_column(lower, "lower", design, -np.inf),
             upper=by_column(upper, "upper", design, np.inf),
             max_iterations=iteration_limit(max_iterations),
@@ -124,8 +129,31 @@ def fit_path(
             progress=report,
         )
     path = Path(about, **results)
-    warn_of(path.outcome, "Lambdas", [float(f"{each:.4g}") for each in path.lambdas], 2)
+    warn_of(path.outcome, "Lambdas", [float(f"{each:.4g}") for each in path.lambdas])
     return path
+
+
+def glm_path(
+    formula: str,
+    data: Any,
+    family: str | Family = "gaussian",
+    link: str | None = None,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    context: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Path:
+    """`fit_path` from a formula without smooths. The intercept is not penalized.
+
+    The named arguments are those of `glm`, for data in memory, and the other keywords those of
+    `fit_path`. `folds` may name a column.
+    """
+    chosen = as_family(family, link)
+    plan, table = planner(formula, context, chosen, weights, offset), in_memory(data)
+    (design, y, weights, offset), about = plan(table.names).unsmoothed(table, chosen, "a path")
+    path = fit_path(design, y, chosen, weights=weights, offset=offset, **options)
+    return replace(path, _about=about)
 
 
 def _lambdas(lambdas: ArrayLike) -> _core.Tensor:

@@ -1,8 +1,11 @@
 """From a table to all that a fit needs: the design, the response, the weights and the offset."""
 
 import copy
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+import sys
+from collections import ChainMap
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,11 +50,11 @@ def nothing_complete() -> DataError:
 
 @dataclass
 class Plan:
-    """A model of a table. `weights` and `offset` are variables, arrays or None."""
+    """A model of a table. The responses, `weights` and `offset` are variables, arrays or None."""
 
     recipe: Recipe
     shape: Shape | None  # None for a frame that is fitted as it is, which drops no rows
-    response: Sequence[Variable]
+    response: Sequence[Any]
     weights: Any
     offset: Any
     family: str
@@ -200,10 +203,35 @@ class Plan:
             raise nothing_complete()
         return model
 
+    def unsmoothed(self, table: Table, family: Family, what: str) -> tuple[Model, About]:
+        """`whole` and `about`, for `what` that cannot select multipliers."""
+        model = self.whole(table)
+        if self.recipe.splines:
+            raise FormulaError(
+                f"smooth terms are not defined for {what}. Fix: use pirls.glm, or a fixed basis "
+                "such as bs(x, df=5)."
+            )
+        return model, self.about(family, model.design.names, table.rows - model.design.rows)
+
     def about(self, family: Family, names: Sequence[str] | None, dropped: int) -> About:
         needs_offset = self.offset is not None and self.recipe.offset_argument is None
         event = f"{self.response[0].text} = {quote(self.classes[1])}" if self.classes else None
         return About(family, names, self.recipe, needs_offset, dropped, event)
+
+
+def planner(
+    formula: str, context: Mapping[str, Any] | None, family: Family, weights: Any, offset: Any
+) -> Callable[[Iterable[Hashable]], Plan]:
+    """Plans a formula for a table's columns. The default context is the caller's caller's names."""
+    if not isinstance(formula, str):
+        raise ArgumentError(
+            f"`formula` is a {type(formula).__name__}. Fix: give a string such as 'y ~ x' first, "
+            "and then the data."
+        )
+    if context is None:
+        context = ChainMap(sys._getframe(2).f_locals, sys._getframe(2).f_globals)
+    arguments = {"outer": context, "family": family.name, "weights": weights, "offset": offset}
+    return partial(Plan.of_formula, formula, **arguments)
 
 
 def _classes(factor: Factor, name: str, family: str) -> list[Any]:

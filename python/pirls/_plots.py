@@ -1,12 +1,14 @@
 """Plots of diagnostics, smooths and paths."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
-from pirls._errors import ArgumentError
+from pirls._arrays import Floats
 
 try:
     from matplotlib import pyplot
@@ -15,15 +17,13 @@ try:
 except ImportError as error:
     raise ImportError("plots need matplotlib. Fix: pip install matplotlib") from error
 
-if TYPE_CHECKING:
-    from pirls._arrays import Floats
-    from pirls._path import Path
-    from pirls._results import Fit
+# The positions on a path of the least held-out deviance, and of that within one standard error.
+_Choices: TypeAlias = tuple[int | None, int | None]
 
 _LABELLED = 3
 
 
-def _trend(axes: Axes, x: "Floats", y: "Floats") -> None:
+def _trend(axes: Axes, x: Floats, y: Floats) -> None:
     """The means of y over equal shares of all the rows, drawn or not."""
     shares = np.array_split(np.argsort(x), int(np.clip(len(x) ** 0.5 / 2, 1, 25)))
     if len(shares) > 1:
@@ -31,7 +31,7 @@ def _trend(axes: Axes, x: "Floats", y: "Floats") -> None:
 
 
 def _scatter(
-    axes: Axes, x: "Floats", y: "Floats", rank: "Floats", labels: NDArray[Any], most: int
+    axes: Axes, x: Floats, y: Floats, rank: Floats, labels: NDArray[Any], most: int
 ) -> None:
     """Draw a spread of the rows with those of highest `rank`, and label the very highest."""
     extremes = np.argsort(rank)[::-1][: max(most // 10, _LABELLED)]
@@ -41,7 +41,7 @@ def _scatter(
     _label(axes, np.column_stack([x, y])[extremes[:_LABELLED]], labels[extremes[:_LABELLED]])
 
 
-def _label(axes: Axes, points: "Floats", labels: NDArray[Any]) -> None:
+def _label(axes: Axes, points: Floats, labels: NDArray[Any]) -> None:
     """Write on the side that has room, and leave out a label that would cover an earlier one."""
     axes.autoscale_view()
     places = axes.transLimits.transform(points)
@@ -61,15 +61,22 @@ def _label(axes: Axes, points: "Floats", labels: NDArray[Any]) -> None:
         )
 
 
-def diagnostics(fit: "Fit", max_points: int) -> Figure:
-    eta, deviance, leverage = fit.predict(scale="link"), fit.residuals(), fit.leverage()
+def diagnostics(
+    eta: Floats,
+    deviance: Floats,
+    pearson: Floats,
+    leverage: Floats,
+    labels: NDArray[Any],
+    dispersion: float,
+    max_points: int,
+) -> Figure:
     with np.errstate(divide="ignore", invalid="ignore"):
-        spread = np.sqrt(fit.dispersion * (1 - leverage))
-        standard, pearson = deviance / spread, fit.residuals("pearson") / spread
+        spread = np.sqrt(dispersion * (1 - leverage))
+        standard, pearson = deviance / spread, pearson / spread
     # Rows of no weight, of full leverage or at infinity have no residual to speak of.
     used = np.isfinite(eta + standard + pearson) & (leverage > 0) & (leverage < 1 - 1e-10)
     eta, deviance, leverage, standard, pearson, labels = (
-        each[used] for each in (eta, deviance, leverage, standard, pearson, fit.row_labels)
+        each[used] for each in (eta, deviance, leverage, standard, pearson, labels)
     )
     size = np.abs(standard)
     quantiles = special.ndtri((np.argsort(np.argsort(standard)) + 0.5) / max(len(size), 1))
@@ -101,15 +108,13 @@ def diagnostics(fit: "Fit", max_points: int) -> Figure:
     return figure
 
 
-def term_plots(fit: "Fit", level: float) -> Figure:
-    smooths = fit.smooth_table()
-    if smooths.empty:
-        raise ArgumentError("the fit has no smooths. Fix: put s(x) in a formula.")
+def term_plots(smooths: Sequence[tuple[str, float, pd.DataFrame]]) -> Figure:
+    """Each smooth is its name, its edf and its curve."""
     across = min(len(smooths), 2 if len(smooths) <= 4 else 3)
     down = -(-len(smooths) // across)
     figure = pyplot.figure(figsize=(4.5 * across, 3.5 * down), layout="constrained")
-    for k, (name, edf) in enumerate(smooths.edf.items(), 1):
-        axes, term = figure.add_subplot(down, across, k), fit.term(name, level=level)
+    for k, (name, edf, term) in enumerate(smooths, 1):
+        axes = figure.add_subplot(down, across, k)
         axes.fill_between(term.x, term.lower, term.upper, alpha=0.25, linewidth=0)
         axes.plot(term.x, term.effect)
         axes.axhline(0, color="gray", linestyle=":", linewidth=1)
@@ -118,39 +123,39 @@ def term_plots(fit: "Fit", level: float) -> Figure:
     return figure
 
 
-def _against_lambda(path: "Path", up: str) -> tuple[Figure, Axes, NDArray[Any]]:
+def _against_lambda(
+    lambdas: Floats, choices: _Choices, up: str
+) -> tuple[Figure, Axes, NDArray[Any]]:
     """Axes with the cross-validated choices marked, and the order of the positive lambdas."""
     figure, axes = pyplot.subplots(figsize=(7.5, 4.5), layout="constrained")
     axes.set(xscale="log", xlabel="Lambda", ylabel=up)
-    choices = {"least held-out deviance": path.index_min, "within one s.e.": path.index_1se}
-    for (label, index), style in zip(choices.items(), ("--", ":"), strict=True):
+    styles = ("least held-out deviance", "--"), ("within one s.e.", ":")
+    for index, (label, style) in zip(choices, styles, strict=True):
         if index is not None:
-            axes.axvline(path.lambdas[index], color="gray", linestyle=style, label=label)
-    order = np.argsort(path.lambdas)
-    return figure, axes, order[path.lambdas[order] > 0]
+            axes.axvline(lambdas[index], color="gray", linestyle=style, label=label)
+    order = np.argsort(lambdas)
+    return figure, axes, order[lambdas[order] > 0]
 
 
-def path_plot(path: "Path") -> Figure:
-    figure, axes, order = _against_lambda(path, "Coefficient")
-    coef, names = path.coef[order], path.names
+def path_plot(lambdas: Floats, coef: Floats, names: Sequence[str], choices: _Choices) -> Figure:
+    figure, axes, order = _against_lambda(lambdas, choices, "Coefficient")
+    coef = coef[order]
     # A coefficient that is never zero is unpenalized, unless that goes for all of them.
     shrunk = (coef == 0).any(axis=0) | coef.all()
     sizes = np.abs(coef).max(axis=0, initial=0) * shrunk
     for rank, j in enumerate(np.argsort(-sizes)[: np.count_nonzero(sizes)]):
         named = {"label": names[j].replace("$", r"\$"), "zorder": 3}
         style: dict[str, Any] = named if rank < 10 else {"color": "lightgray", "linewidth": 0.8}
-        axes.plot(path.lambdas[order], coef[:, j], **style)
+        axes.plot(lambdas[order], coef[:, j], **style)
     if axes.get_legend_handles_labels()[0]:
         figure.legend(loc="outside right upper", fontsize="small")
     return figure
 
 
-def cv_plot(path: "Path") -> Figure:
-    if path.cv_deviance is None or path.cv_se is None:
-        raise ArgumentError("the path was not cross-validated. Fix: pass `folds` to fit_path.")
-    figure, axes, order = _against_lambda(path, "Held-out deviance per unit of weight")
-    order = order[np.isfinite(path.cv_deviance + path.cv_se)[order]]
-    points = path.lambdas[order], path.cv_deviance[order], path.cv_se[order]
+def cv_plot(lambdas: Floats, cv_deviance: Floats, cv_se: Floats, choices: _Choices) -> Figure:
+    figure, axes, order = _against_lambda(lambdas, choices, "Held-out deviance per unit of weight")
+    order = order[np.isfinite(cv_deviance + cv_se)[order]]
+    points = lambdas[order], cv_deviance[order], cv_se[order]
     axes.errorbar(*points, fmt=".", color="C3", ecolor="lightgray")
     axes.legend()
     return figure

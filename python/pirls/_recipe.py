@@ -2,14 +2,11 @@
 
 import copy
 import functools
-import importlib
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from types import ModuleType
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from pirls._arrays import Block
@@ -42,24 +39,6 @@ def total_offset(offsets: Sequence[Values]) -> NDArray[Any] | None:
     return (
         functools.reduce(functools.partial(np.add, dtype=np.float64), columns) if columns else None
     )
-
-
-def _plain_level(level: Any) -> Any:
-    """pandas's scalars pickle through its internals, so each becomes its class and arguments."""
-    match level:
-        case pd.Interval():
-            return ["Interval", _plain_level(level.left), _plain_level(level.right), level.closed]
-        case pd.Period():
-            return ["Period", level.start_time.isoformat(), level.freqstr]
-        case pd.Timestamp() | pd.Timedelta():
-            return [type(level).__name__, level.isoformat()]
-    return level
-
-
-def _level_from(saved: Any) -> Any:
-    if not isinstance(saved, list):  # which no level is
-        return saved
-    return getattr(pd, saved[0])(*map(_level_from, saved[1:]))
 
 
 @dataclass
@@ -134,31 +113,6 @@ class Recipe:
             offsets.append(evaluate(self.offset_argument))
         (values, offsets), kept = drop_missing(values, offsets)
         return self.design(table, values, kept), total_offset(offsets)
-
-    def save(self) -> dict[str, Any]:
-        """The recipe in plain types. A module among the constants is saved by name."""
-        modules = {k: v.__name__ for k, v in self.constants.items() if isinstance(v, ModuleType)}
-        return vars(self) | {
-            "variables": list(map(tuple, self.variables)),
-            "offsets": list(map(tuple, self.offsets)),
-            "offset_argument": self.offset_argument and tuple(self.offset_argument),
-            "constants": {k: v for k, v in self.constants.items() if k not in modules},
-            "splines": {name: tuple(each) for name, each in self.splines.items()},
-            "levels": [each and list(map(_plain_level, each)) for each in self.levels],
-            "modules": modules,
-        }
-
-    @classmethod
-    def load(cls, saved: dict[str, Any]) -> "Recipe":
-        recipe = cls(**{key: value for key, value in saved.items() if key != "modules"})
-        recipe.variables = [Variable(*each) for each in recipe.variables]
-        recipe.offsets = [Variable(*each) for each in recipe.offsets]
-        recipe.offset_argument = recipe.offset_argument and Variable(*recipe.offset_argument)
-        recipe.splines = {name: Spline(*each) for name, each in recipe.splines.items()}
-        recipe.levels = [each and list(map(_level_from, each)) for each in recipe.levels]
-        modules = {name: importlib.import_module(path) for name, path in saved["modules"].items()}
-        recipe.constants = recipe.constants | modules
-        return recipe
 
 
 def check_rows(rows: int) -> None:

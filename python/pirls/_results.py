@@ -1,22 +1,22 @@
 """A finished fit. Its statistics come from the core, and their tail probabilities from SciPy."""
 
 import functools
-import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, overload
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
-from scipy import special
 
 from pirls import _core, _tails
-from pirls._about import PICKLE_FORMAT, About, check_format, column_names, joined, with_gaps
+from pirls._about import About, Described, joined, with_gaps
 from pirls._arguments import doubles
-from pirls._arrays import Floats, host_array
-from pirls._design import Call, Design
+from pirls._arrays import Floats, host_array, sparse_block
+from pirls._design import Call, Design, column_names
 from pirls._errors import ArgumentError, choose
-from pirls._family import Family
+from pirls._format import FORMAT, check_format
+from pirls._saved import about_from, plain_about
 from pirls._summary import Summary
 
 if TYPE_CHECKING:
@@ -35,17 +35,7 @@ class Prediction(NamedTuple):
     se: Floats
 
 
-class Comparison(NamedTuple):
-    """A likelihood-ratio test: "chi2" on `df`, or "F" on `df` and `df_residual`."""
-
-    test: str
-    statistic: float
-    df: float
-    df_residual: float
-    p_value: float
-
-
-class Fit(_core.Fit):
+class Fit(_core.Fit, Described):
     """The result of `pirls.fit` or `pirls.glm`.
 
     It refers to the training data, without a copy, for fitted values and residuals. A pickle of it
@@ -62,22 +52,9 @@ class Fit(_core.Fit):
         self._training = training
 
     @property
-    def family(self) -> Family:
-        return self._about.family
-
-    @property
-    def formula(self) -> str | None:
-        return self._about.recipe.formula if self._about.recipe else None
-
-    @property
     def names(self) -> list[str]:
         """The names of the coefficients: x0, x1 and so on for an array."""
         return column_names(self._about.names, len(self.coef))
-
-    @property
-    def dropped(self) -> int:
-        """How many rows were left out for missing values."""
-        return self._about.dropped
 
     @property
     def row_labels(self) -> NDArray[Any]:
@@ -142,18 +119,21 @@ class Fit(_core.Fit):
         if not np.isfinite(at).all():
             raise ArgumentError("`x` holds NaN or an infinity. Fix: give finite values.")
         columns, kept = spline.place(name, self.names)
-        basis = (spline.basis(at, False).toarray() - spline.means)[:, kept]
-        coef, cov = self.coef[columns], self.cov()[columns, columns]
-        known = ~np.isnan(coef)  # an aliased column counts as zero
-        basis, coef, cov = basis[:, known], coef[known], cov[np.ix_(known, known)]
-        effect, se = basis @ coef, np.sqrt(np.einsum("ij,ij->i", basis @ cov, basis))
+        # The core predicts from a design of the centred basis, with zeros in the other columns.
+        basis = scipy.sparse.csr_array((spline.basis(at, False).toarray() - spline.means)[:, kept])
+        arrays, shape = (
+            (basis.data, basis.indices + columns.start, basis.indptr),
+            (len(at), len(self.coef)),
+        )
+        design = Design(*shape, [sparse_block(scipy.sparse.csr_array(arrays, shape))])
+        effect, se = self._predict_design(design, None, _core.SCALES.index("link"), True, "cpu")
         margin = _tails.quantile(level, self.df_test) * se
         band = {"lower": effect - margin, "upper": effect + margin}
         return pd.DataFrame({"x": at, "effect": effect, "se": se} | band)
 
     def summary(self, *, cov: Covariance = None) -> Summary:
         """The coefficient table and the measures of fit, as text or, in a notebook, as HTML."""
-        return Summary(self, cov)
+        return Summary(self, self._about, self.coef_table(cov=cov), self.smooth_table(), cov)
 
     @overload
     def predict(
@@ -256,13 +236,17 @@ class Fit(_core.Fit):
         """Four diagnostic plots, of at most about `max_points` rows that include the extremes."""
         from pirls._plots import diagnostics
 
-        return diagnostics(self, max_points)
+        residuals = self.residuals(), self.residuals("pearson")
+        rows = self.predict(scale="link"), *residuals, self.leverage(), self.row_labels
+        return diagnostics(*rows, self.dispersion, max_points)
 
     def plot_terms(self, level: float = 0.95) -> "Figure":
         """Each smooth of the formula, with its pointwise band."""
         from pirls._plots import term_plots
 
-        return term_plots(self, level)
+        if not (edf := dict(self.smooth_table().edf)):
+            raise ArgumentError("the fit has no smooths. Fix: put s(x) in a formula.")
+        return term_plots([(name, edf[name], self.term(name, level=level)) for name in edf])
 
     def __repr__(self) -> str:
         return (
@@ -271,34 +255,11 @@ class Fit(_core.Fit):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Fit._restore, (PICKLE_FORMAT, self._save(), self._about.save())
+        return Fit._restore, (FORMAT, self._save(), plain_about(self._about))
 
     @classmethod
     def _restore(cls, version: int, *contents: Any) -> "Fit":
         """Pickles name this method, so it must keep its name."""
         check_format(version)
         saved, about = contents
-        return cls(_core.load(saved), About.load(about))
-
-
-def compare(smaller: Fit, larger: Fit) -> Comparison:
-    """The likelihood-ratio test of two fits to the same rows, `smaller` nested in `larger`.
-
-    It is an F test where the dispersion is estimated, and a chi-squared test where it is fixed.
-    """
-    if not (isinstance(smaller, Fit) and isinstance(larger, Fit)):
-        raise ArgumentError("only two fits can be compared. Fix: pass results of `fit` or `glm`.")
-    kinds = {fit.family.name for fit in (smaller, larger)}
-    counts = kinds == {"poisson", "negative_binomial"} and larger.df_loglik > larger.edf
-    if len(kinds) > 1 and "custom" not in kinds and not counts:
-        raise ArgumentError(
-            f"a {smaller.family.name} fit is not nested in a {larger.family.name} one. Fix: use "
-            "one family, or compare their `aic`."
-        )
-    statistic, df = _core.compare(smaller, larger)
-    if math.isinf(larger.df_test):
-        p_value = special.chdtrc(df, max(statistic, 0))
-        return Comparison("chi2", statistic, df, larger.df_residual, float(p_value))
-    ratio = statistic / df if df else math.nan
-    p_value = special.fdtrc(df, larger.df_test, max(ratio, 0))
-    return Comparison("F", ratio, df, larger.df_residual, float(p_value))
+        return cls(_core.load(saved), about_from(about))

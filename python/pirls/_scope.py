@@ -166,6 +166,7 @@ class Scope:
 
     def _outside(self, name: str) -> Any:
         value = self._outer[name]
+        check_order(value, self.table.index, name)
         shape = (len(value),) if isinstance(value, list) else getattr(value, "shape", None)
         if isinstance(shape, tuple) and shape[:1] == (self.table.rows,):
             self.columns.add(name)
@@ -181,6 +182,7 @@ class Scope:
 
     def _run(self, code: str, state: dict[str, Any]) -> Any:
         # formulaic's own names for quoted columns can be random, and `state` is keyed by them.
+        # Pickles hold those keys, so `_quoted_` and `_call_` must stay.
         quoted: dict[str, str] = {}
 
         def rename(token: re.Match[str]) -> str:
@@ -215,18 +217,20 @@ class Scope:
                 f"`{code}` cannot be evaluated ({type(error).__name__}: {error}). Fix: {fix}."
             ) from error
 
-    def evaluate(
-        self, variable: Variable, state: dict[str, Any], as_factor: bool | None = None
-    ) -> Values:
+    def value(self, variable: Variable, state: dict[str, Any]) -> Any:
         """Stateful transforms learn into an empty `state`, and follow one that is filled."""
         text, is_code = variable
         if is_code:
-            value = self._run(text, state)
-        elif text not in self._visible and text in self._outer:
-            value = self._outside(text)
-        else:
-            value = self._column(text)
-        return classify(value, str(text), self.table.rows, as_factor)
+            return self._run(text, state)
+        if text not in self._visible and text in self._outer:
+            return self._outside(text)
+        return self._column(text)
+
+    def evaluate(
+        self, variable: Variable, state: dict[str, Any], as_factor: bool | None = None
+    ) -> Values:
+        value = self.value(variable, state)
+        return classify(value, str(variable.text), self.table.rows, as_factor)
 
     def numbers(self, value: Any, name: str) -> Values:
         """The values of an argument that is a column's name, an expression or an array."""

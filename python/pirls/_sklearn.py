@@ -97,7 +97,8 @@ class _GLM(BaseEstimator):
         # A model that was fitted on a GPU may have been unpickled where there is none.
         backend = "auto" if self.backend == "gpu" else self.backend
         if isinstance(result, Path):
-            return predict_with(result.coef, result.family, design, None, "response", backend)[0]
+            models = [(result.coef[0], result.family)]
+            return predict_with(models, design, None, "response", backend)[0]
         scale = _core.SCALES.index("response")
         return result._predict_design(design, None, scale, False, backend)[0]
 

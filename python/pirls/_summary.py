@@ -2,13 +2,13 @@
 
 import html
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+import pandas as pd
+from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from pirls._results import Fit
+from pirls._about import About
+from pirls._core import Fit
 
 _STARS = {"***": 0.001, "**": 0.01, "*": 0.05, ".": 0.1}
 _LEGEND = "Signif. codes:  " + "  ".join(f"{mark} p < {p}" for mark, p in _STARS.items())
@@ -32,12 +32,12 @@ def _p_value(p: float) -> str:
     return "<2e-16" if p < 2e-16 else _cell(p, ".2e" if p < 1e-4 else "#.3g")
 
 
-def _table(fit: "Fit", cov: ArrayLike | None) -> list[tuple[str, ...]]:
+def _table(fit: Fit, about: About, table: pd.DataFrame) -> list[tuple[str, ...]]:
     """A row for each coefficient but those of smooths."""
     letter = "z" if math.isinf(fit.df_test) else "t"
-    table, shown = fit.coef_table(cov=cov), np.ones(len(fit.coef), bool)
-    for name, spline in fit._about.splines.items():
-        shown[spline.place(name, fit.names)[0]] = False
+    shown = np.ones(len(fit.coef), bool)
+    for name, spline in about.splines.items():
+        shown[spline.place(name, list(table.index))[0]] = False
     table = table[shown]
     rows = zip(
         table.index,
@@ -51,30 +51,30 @@ def _table(fit: "Fit", cov: ArrayLike | None) -> list[tuple[str, ...]]:
     return [("", "Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)", ""), *rows]
 
 
-def _penalties(fit: "Fit") -> list[str]:
-    lines, smooths = [], fit.smooth_table()
+def _penalties(fit: Fit, names: pd.Index, smooths: pd.DataFrame) -> list[str]:
+    lines = []
     if len(smooths):
         table = smooths.to_string(formatters=["{:.2f}".format, "{:.4g}".format])
         lines += ["Smooth terms:", *table.splitlines(), ""]
     if len(others := fit.smoothing[len(smooths) :]):
         lines += ["Selected multipliers: " + ", ".join(f"{each:.4g}" for each in others), ""]
-    if held := [name for name, side in zip(fit.names, fit.at_bound, strict=True) if side]:
+    if held := [name for name, side in zip(names, fit.at_bound, strict=True) if side]:
         lines += ["Held at a bound: " + ", ".join(held), ""]
     return lines
 
 
-def _heading(fit: "Fit") -> list[str]:
-    family = fit.family
+def _heading(about: About) -> list[str]:
+    family = about.family
     params = [f"{name} = {value:g}" for name, value in family.params.items() if value == value]
     title = family.spec_id if family.name == "custom" else f"{family.name}, {family.link} link"
-    lines = [f"Formula: {fit.formula}"] if fit.formula else []
+    lines = [f"Formula: {about.formula}"] if about.formula else []
     lines.append(f"Family: {', '.join([title, *params])}")
-    if fit._about.event:
-        lines.append(f"Event: {fit._about.event}")
+    if about.event:
+        lines.append(f"Event: {about.event}")
     return lines
 
 
-def _measures(fit: "Fit") -> list[str]:
+def _measures(fit: Fit, about: About) -> list[str]:
     source = "fixed at" if math.isinf(fit.df_test) else "estimated as"
     lines = [f"(Dispersion {source} {_cell(fit.dispersion, '.6g')})", ""]
     deviances = [_cell(value, ".7g") for value in (fit.null_deviance, fit.deviance)]
@@ -84,10 +84,10 @@ def _measures(fit: "Fit") -> list[str]:
     ):
         freedom = f"{df:.2f}".removesuffix(".00")
         lines.append(f"{label:>8} deviance: {deviance:>{width}} on {freedom} degrees of freedom")
-    if fit.dropped:
-        lines.append(f"  ({_count(fit.dropped, 'row', 'rows')} dropped for missing values)")
+    if about.dropped:
+        lines.append(f"  ({_count(about.dropped, 'row', 'rows')} dropped for missing values)")
     lines.append(f"AIC: {_cell(fit.aic, '.7g')}")
-    if "theta" in fit.family.params and math.isnan(fit.family.params["theta"]):
+    if "theta" in about.family.params and math.isnan(about.family.params["theta"]):
         lines.append(f"Theta: {_cell(fit.theta, '.5g')} (std. error {_cell(fit.theta_se, '.4g')})")
     if fit.edf != fit.rank:
         lines.append(f"Effective degrees of freedom: {fit.edf:.2f} of {fit.rank}")
@@ -107,16 +107,24 @@ def _count(number: int, one: str, many: str) -> str:
 class Summary:
     """Prints as text, and shows as HTML in a notebook."""
 
-    def __init__(self, fit: "Fit", cov: ArrayLike | None = None) -> None:
+    def __init__(
+        self, fit: Fit, about: About, table: pd.DataFrame, smooths: pd.DataFrame, cov: object
+    ) -> None:
         aliased = int(np.isnan(fit.coef).sum())
         note = f" ({aliased} aliased with earlier columns)" if aliased else ""
         if cov is not None:
             note += (
                 f" (standard errors from {cov if isinstance(cov, str) else 'the covariance given'})"
             )
-        self._above = [*_heading(fit), "", f"Coefficients:{note}"]
-        self._table = _table(fit, cov)
-        self._below = ["---", _LEGEND, "", *_penalties(fit), *_measures(fit)]
+        self._above = [*_heading(about), "", f"Coefficients:{note}"]
+        self._table = _table(fit, about, table)
+        self._below = [
+            "---",
+            _LEGEND,
+            "",
+            *_penalties(fit, table.index, smooths),
+            *_measures(fit, about),
+        ]
 
     def __repr__(self) -> str:
         widths = [max(map(len, column)) for column in zip(*self._table, strict=True)]

@@ -35,6 +35,12 @@ def is_series(value: Any) -> bool:
     )
 
 
+def _with_gaps(values: NDArray[Any], missing: NDArray[np.bool_]) -> Any:
+    """As pandas holds them, with 1 in the gaps. As floats they would name a level 2.0."""
+    kind = pd.arrays.BooleanArray if values.dtype == bool else pd.arrays.IntegerArray
+    return kind(values, missing)
+
+
 def _from_polars(column: Any) -> Any:
     import polars as pl
 
@@ -44,14 +50,16 @@ def _from_polars(column: Any) -> Any:
     if column.dtype == pl.Enum:
         codes = column.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
         return pd.Categorical.from_codes(codes, column.dtype.categories.to_list(), validate=False)
-    if column.dtype == pl.Decimal or (column.dtype == pl.Boolean and column.has_nulls()):
-        column = column.cast(pl.Float64)
-    return column.to_numpy()
+    if (column.dtype.is_integer() or column.dtype == pl.Boolean) and column.has_nulls():
+        return _with_gaps(column.fill_null(strategy="one").to_numpy(), column.is_null().to_numpy())
+    return (column.cast(pl.Float64) if column.dtype == pl.Decimal else column).to_numpy()
 
 
 def _from_arrow(column: Any) -> Any:
     from pyarrow import types
 
+    if types.is_integer(column.type) and column.null_count:
+        return _with_gaps(_from_arrow(column.fill_null(1)), np.asarray(column.is_null()))
     if types.is_floating(column.type) or types.is_integer(column.type):
         return column.to_numpy(zero_copy_only=False)  # several times faster than to_pandas
     return column.to_pandas().array
@@ -115,8 +123,12 @@ class Table(Mapping[Hashable, pd.Series]):
 
 def _from_mapping(columns: Mapping[Hashable, Any]) -> pd.DataFrame:
     one_row = all(map(pd.api.types.is_scalar, columns.values()))
+    # pandas would take the series of other libraries for plain arrays, and lose their types.
+    foreign = {
+        k: as_series(v).array for k, v in columns.items() if _kind(v)[0] in ("polars", "pyarrow")
+    }
     try:
-        return pd.DataFrame(dict(columns), index=[0] if one_row else None, copy=False)
+        return pd.DataFrame({**columns, **foreign}, index=[0] if one_row else None, copy=False)
     except ValueError as error:
         raise ArgumentError(
             f"the dict is not a table ({error}). Fix: give columns of one length."

@@ -39,7 +39,7 @@ WRONG_CALLS = {
     ),
     "other family": (
         lambda X, y: pirls.compare(pirls.fit(X[:, :1], y), pirls.fit(X, y, "poisson")),
-        "gaussian fit is not nested in a poisson",
+        "gaussian fit with the identity link is not nested in a poisson",
     ),
     "fixed theta": (
         lambda X, y: pirls.compare(

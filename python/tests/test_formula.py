@@ -327,3 +327,46 @@ def test_a_series_in_another_order_is_refused(frame):
     ):
         with pytest.raises(pirls.ArgumentError, match="another order"):
             call()
+
+
+@pytest.mark.parametrize("form", ["polars", "arrow", "parquet", "dict of polars", "dict of arrow"])
+def test_whole_numbers_and_booleans_with_gaps_name_their_levels_alike(frame, form, tmp_path):
+    import polars as pl
+    import pyarrow as pa
+
+    frame = frame[["y", "k", "flag"]].astype({"k": "Int64", "flag": "boolean"})
+    frame.loc["r300", "k"] = frame.loc["r301", "flag"] = None
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    frame.to_parquet(tmp_path / "data.parquet")
+    data = {
+        "polars": pl.from_arrow(table),
+        "arrow": table,
+        "parquet": tmp_path / "data.parquet",
+        "dict of polars": pl.from_arrow(table).to_dict(),
+        "dict of arrow": {name: table[name] for name in frame},
+    }[form]
+    for formula in "y ~ C(k) + C(flag)", "y ~ k * flag + I(k ** 2)":
+        expected, fit = pirls.glm(formula, frame), pirls.glm(formula, data, batch_rows=150)
+        assert fit.names == expected.names
+        assert_same_fit(fit, expected)
+
+
+def test_a_series_from_outside_the_data_must_be_in_its_order(frame):
+    with pytest.raises(pirls.ArgumentError, match="another order"):
+        pirls.glm("y ~ other", frame, context={"other": frame.x.sort_values()})
+
+
+def test_fits_of_other_rows_or_responses_are_not_compared(frame):
+    frame["event"] = (frame.k > 2).astype(float)
+    for name, row in zip("xz", frame.index[frame.event == 1], strict=False):
+        frame.loc[row, name] = np.nan
+    larger = pirls.glm("event ~ z + b", frame, "binomial")
+    with pytest.raises(pirls.ArgumentError, match="dropped different rows"):
+        pirls.compare(pirls.glm("event ~ x", frame, "binomial"), larger)
+    with pytest.raises(pirls.ArgumentError, match="different responses"):
+        pirls.compare(pirls.glm("flag ~ z", frame, "binomial"), larger)
+    assert pirls.compare(pirls.glm("event ~ z", frame, "binomial"), larger).df == 3
+    centred = [
+        pirls.glm(f"center(y) ~ {right}", frame[::step]) for right, step in (("1", 1), ("b", -1))
+    ]
+    assert pirls.compare(*centred).df == 3

@@ -1,6 +1,6 @@
 """Pickles of format 1, which every later release must read. The file in saved/ is never rewritten.
 
-It holds what `models` gave when the format was new.
+It holds what `fixture` gave when the format was new.
 """
 
 import pickle
@@ -29,6 +29,8 @@ def table():
         "band": pd.cut(k % 7, [-1, 2, 4, 6]),
         "day": day,
         "month": day.to_period("M"),
+        "odd name": np.where(k % 11 == 10, np.nan, np.cos(k)),
+        "kind": np.where(7 * k % 5 < 2, "yes", "no"),
         "y": (7 * k % 5 + 6 * x**2).round(),
     }
     return pd.DataFrame(columns)
@@ -46,9 +48,41 @@ def models():
             curves, data, pirls.Family.from_expressions(**POISSON), context={"knots": [2], "np": np}
         ),
         "body": pirls.fit(X, data.y, body),
+        "classes": pirls.glm("kind ~ center(`odd name`) + offset(x / 9)", data, "binomial"),
+        "theta": pirls.glm("I(y ** 2) ~ x + z", data, "negative_binomial", upper={"x": -1}),
         "path": pirls.fit_path(X, data.y, "poisson", lambdas=[0.1, 0.01]),
+        "formula path": pirls.glm_path("y ~ scale(z) + band", data, lambda_count=3, folds="day"),
         "many": pirls.fit_many(X, data[["y", "z"]], pirls.Family("tweedie", power=1.5)),
+        "formula many": pirls.glm_many("y + z ~ x + région", data, body, params={"k": [1, 3]}),
     }
+
+
+def estimator():
+    return pirls.GLMClassifier(alpha=0.01).fit(table()[["x", "z"]], table().kind)
+
+
+def results(model):
+    """Every public attribute that the format holds, apart from the work that a fit took."""
+    work = {"backend", "backend_reason", "iterations", "passes", "pass_times", "row_labels"}
+    names = [name for name in dir(model) if name[0] != "_" and name not in work]
+    found = {name: getattr(model, name) for name in names}
+    found = {name: value for name, value in found.items() if not callable(value)}
+    found |= {"family": repr(model.family), "predict": model.predict(table()[:12])}
+    return found | ({"cov": model.cov()} if isinstance(model, pirls.Fit) else {})
+
+
+def fixture():
+    saved = {name: (model, results(model)) for name, model in models().items()}
+    return pickle.dumps(saved | {"estimator": pickle.dumps(estimator(), 3)}, 3)
+
+
+def assert_results(model, expected, tolerance):
+    actual = results(model)
+    for name, value in expected.items():
+        if np.asarray(value).dtype.kind == "f":
+            assert_allclose(actual[name], value, tolerance, tolerance, err_msg=name)
+        else:
+            np.testing.assert_equal(actual[name], value, name)
 
 
 @pytest.fixture(scope="module")
@@ -56,18 +90,39 @@ def fresh():
     return models()
 
 
-@pytest.mark.parametrize("name", ["smooth", "expressions", "body", "path", "many"])
-def test_an_old_pickle_predicts_as_it_did(fresh, name):
-    model, predicted = pickle.loads(SAVED.read_bytes())[name]
-    assert_allclose(model.predict(table()[:8]), predicted, 1e-12)
-    assert model.names == fresh[name].names
-    assert_allclose(fresh[name].predict(table()[:8]), predicted, 1e-5)
+@pytest.fixture(scope="module")
+def saved():
+    return pickle.loads(SAVED.read_bytes())
 
 
-def test_an_old_pickle_has_its_inference(fresh):
-    fit, _ = pickle.loads(SAVED.read_bytes())["smooth"]
+def test_an_old_pickle_answers_as_it_did_and_as_a_new_fit_does(saved, fresh):
+    assert {*saved} == {*fresh, "estimator"}
+    for name, model in fresh.items():
+        assert_results(*saved[name], 1e-12)
+        assert_results(model, saved[name][1], 1e-4)
+
+
+def test_an_old_pickle_has_its_inference(saved, fresh):
+    fit, _ = saved["smooth"]
     assert_allclose(fit.term("s(x, k=6)"), fresh["smooth"].term("s(x, k=6)"), atol=1e-5)
     assert "Smooth terms" in str(fit.summary())
+    assert "Event: kind = 'yes'" in str(saved["classes"][0].summary())
+    smaller = pirls.glm("y ~ 1", table(), "poisson", offset="log(z)")
+    assert pirls.compare(smaller, fit).df == pytest.approx(fit.edf - 1)
+
+
+def test_an_old_estimator_predicts(saved):
+    old, new = pickle.loads(saved["estimator"]), table()[["x", "z"]]
+    assert_allclose(old.predict_proba(new), estimator().predict_proba(new), 1e-7)
+
+
+@pytest.mark.parametrize("name", ["smooth", "path", "many", "family"])
+def test_a_later_format_is_refused(fresh, name, monkeypatch):
+    model = fresh["body"].family if name == "family" else fresh[name]
+    module = {"family": "_family", "smooth": "_results"}.get(name, "_several")
+    monkeypatch.setattr(f"pirls.{module}.FORMAT", 2)
+    with pytest.raises(pirls.ArgumentError, match=r"format 2.*upgrade"):
+        pickle.loads(pickle.dumps(model))
 
 
 def test_a_pickle_names_only_pirls_numpy_and_python_itself(fresh):

@@ -1,0 +1,90 @@
+"""What a pickle holds of a model, in plain types under keys that are the format."""
+
+import importlib
+from types import ModuleType
+from typing import Any
+
+import pandas as pd
+
+from pirls._about import About
+from pirls._recipe import Recipe
+from pirls._scope import Variable
+from pirls._splines import Spline
+
+
+def _plain_level(level: Any) -> Any:
+    """pandas's scalars pickle through its internals, so each becomes its class and arguments."""
+    match level:
+        case pd.Interval():
+            return ["Interval", _plain_level(level.left), _plain_level(level.right), level.closed]
+        case pd.Period():
+            return ["Period", level.start_time.isoformat(), level.freqstr]
+        case pd.Timestamp() | pd.Timedelta():
+            return [type(level).__name__, level.isoformat()]
+    return level
+
+
+def _level_from(saved: Any) -> Any:
+    if not isinstance(saved, list):  # which no level is
+        return saved
+    return getattr(pd, saved[0])(*map(_level_from, saved[1:]))
+
+
+def _plain_variable(variable: Variable) -> tuple[Any, bool]:
+    return variable.text, variable.is_code
+
+
+def _plain_recipe(recipe: Recipe) -> dict[str, Any]:
+    """A module among the constants is saved by name."""
+    modules = {k: v.__name__ for k, v in recipe.constants.items() if isinstance(v, ModuleType)}
+    return {
+        "formula": recipe.formula,
+        "variables": list(map(_plain_variable, recipe.variables)),
+        "offsets": list(map(_plain_variable, recipe.offsets)),
+        "offset_argument": recipe.offset_argument and _plain_variable(recipe.offset_argument),
+        "terms": recipe.terms,
+        "levels": [each and list(map(_plain_level, each)) for each in recipe.levels],
+        "states": recipe.states,
+        "splines": {k: (v.low, v.high, v.size, v.means) for k, v in recipe.splines.items()},
+        "columns": recipe.columns,
+        "constants": {k: v for k, v in recipe.constants.items() if k not in modules},
+        "modules": modules,
+    }
+
+
+def _recipe_from(saved: dict[str, Any]) -> Recipe:
+    modules = {name: importlib.import_module(path) for name, path in saved["modules"].items()}
+    return Recipe(
+        formula=saved["formula"],
+        variables=[Variable(*each) for each in saved["variables"]],
+        offsets=[Variable(*each) for each in saved["offsets"]],
+        offset_argument=saved["offset_argument"] and Variable(*saved["offset_argument"]),
+        terms=saved["terms"],
+        levels=[each and list(map(_level_from, each)) for each in saved["levels"]],
+        states=saved["states"],
+        splines={name: Spline(*each) for name, each in saved["splines"].items()},
+        columns=saved["columns"],
+        constants=saved["constants"] | modules,
+    )
+
+
+def plain_about(about: About) -> dict[str, Any]:
+    return {
+        "family": about.family,
+        "names": about.names,
+        "recipe": about.recipe and _plain_recipe(about.recipe),
+        "needs_offset": about.needs_offset,
+        "dropped": about.dropped,
+        "event": about.event,
+    }
+
+
+def about_from(saved: dict[str, Any]) -> About:
+    return About(
+        family=saved["family"],
+        names=saved["names"],
+        recipe=saved["recipe"] and _recipe_from(saved["recipe"]),
+        needs_offset=saved["needs_offset"],
+        dropped=saved["dropped"],
+        event=saved["event"],
+    )
