@@ -95,7 +95,8 @@ new_family <- function(spec) {
   } else {
     spec$link <- about$link
     values <- if (length(spec$params)) sprintf("(%s)", toString(signif(spec$params, 5L)))
-    parts <- list(family = paste0(family_names[[spec$name]], values), link = link_names[[spec$link]])
+    name <- paste0(family_names[[spec$name]], values)
+    parts <- list(family = name, link = link_names[[spec$link]])
   }
   only_pirls <- quote(stop("this family needs pirls. Fix: use pirls(), or method = pirls_fit."))
   structure(

@@ -1,4 +1,4 @@
-# What paths and many models share: a column of coefficients for each fit, and predictions from them.
+# What paths and many models share: a column of coefficients for each fit, and predictions.
 
 several_core <- function(design, intercept, spec, settings, offset) {
   new_core(
@@ -38,15 +38,16 @@ several_inputs <- function(object, newdata, offset) {
       "give it only with a new matrix, and then if there was one in fitting"
     )
   }
-  if (!by_matrix) {
-    frame <- if (is.null(newdata)) object$model else new_frame(object, newdata, na.pass)
-    new <- new_inputs(frame, object$contrasts)
-    return(c(new, list(count = nrow(frame), names = row.names(frame))))
-  }
+  if (by_matrix) return(matrix_inputs(core, rownames(object$coefficients), newdata, offset))
+  frame <- if (is.null(newdata)) object$model else new_frame(object, newdata, na.pass)
+  c(new_inputs(frame, object$contrasts), list(count = nrow(frame), names = row.names(frame)))
+}
+
+# Names are compared if both matrices came with some.
+matrix_inputs <- function(core, names, newdata, offset) {
   design <- matrix_design(newdata %||% core[["x"]], core$intercept)
-  # Names are compared if both matrices came with some.
-  names <- rownames(object$coefficients)
-  if (design$named && core$named && !identical(design$names, names) || ncol(design) != length(names)) {
+  renamed <- design$named && core$named && !identical(design$names, names)
+  if (renamed || ncol(design) != length(names)) {
     refuse("`newdata` does not have the columns of `x`", "give a matrix of them, in their order")
   }
   list(

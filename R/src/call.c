@@ -5,8 +5,6 @@
 #include <setjmp.h>
 #include <string.h>
 
-#include "base/error.h"
-
 SEXP r_field(SEXP list, const char *name) {
     SEXP names = Rf_getAttrib(list, R_NamesSymbol);
     for (R_xlen_t k = 0; k < Rf_xlength(names); k++)
@@ -107,15 +105,15 @@ static pirls_status take_context(r_call *call) {
     pirls_error *error = &call->error;
     call->context = idle_context;
     idle_context = NULL;
-    if (!call->context) PIRLS_TRY(pirls_context_create(&call->context, error));
-    PIRLS_TRY(pirls_context_set_threads(call->context, r_integer(settings, "threads"), error));
+    if (!call->context) R_PASS(pirls_context_create(&call->context, error));
+    R_PASS(pirls_context_set_threads(call->context, r_integer(settings, "threads"), error));
     SEXP named = r_field(settings, "device");
     int64_t devices[PIRLS_MAX_DEVICES];
     for (R_xlen_t k = 0; k < XLENGTH(named) && k < PIRLS_MAX_DEVICES; k++)
         devices[k] = INTEGER_ELT(named, k);
-    PIRLS_TRY(pirls_context_set_devices(call->context, devices, XLENGTH(named), error));
+    R_PASS(pirls_context_set_devices(call->context, devices, XLENGTH(named), error));
     double bytes = Rf_asReal(r_field(settings, "device_memory"));
-    PIRLS_TRY(pirls_context_set_device_memory(call->context, (int64_t)bytes, error));
+    R_PASS(pirls_context_set_device_memory(call->context, (int64_t)bytes, error));
     return pirls_context_set_cache(call->context, cache, error);
 }
 

@@ -59,6 +59,13 @@ pirls_status r_family(r_call *call, const char *name, pirls_family **family);
 pirls_status r_model(r_call *call);
 pirls_response r_response(SEXP request);
 
+/* A failure ends the function: with its status, or in a routine with NULL. */
+#define R_PASS(call)                                                                               \
+    do {                                                                                           \
+        pirls_status passed = (call);                                                              \
+        if (passed != PIRLS_OK) return passed;                                                     \
+    } while (0)
+
 #define R_TRY(status)                                                                              \
     do {                                                                                           \
         if ((status) != PIRLS_OK) return NULL;                                                     \

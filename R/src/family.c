@@ -1,8 +1,6 @@
 /* Families: from their description in R, and what they give without a fit. */
 #include "call.h"
 
-#include "base/error.h"
-
 static const char **param_names(SEXP params) {
     SEXP labels = Rf_getAttrib(params, R_NamesSymbol);
     const char **names = (const char **)R_alloc(Rf_length(params), sizeof *names);
@@ -14,9 +12,9 @@ static const char **param_names(SEXP params) {
 static pirls_status make_builtin(SEXP from, pirls_family **family, pirls_error *error) {
     SEXP params = r_field(from, "params");
     const char **names = param_names(params);
-    PIRLS_TRY(pirls_family_create(r_string(from, "name"), r_string(from, "link"), family, error));
+    R_PASS(pirls_family_create(r_string(from, "name"), r_string(from, "link"), family, error));
     for (int k = 0; k < Rf_length(params); k++)
-        PIRLS_TRY(pirls_family_set_param(*family, names[k], REAL(params)[k], error));
+        R_PASS(pirls_family_set_param(*family, names[k], REAL(params)[k], error));
     return PIRLS_OK;
 }
 
@@ -28,7 +26,7 @@ pirls_status r_family(r_call *call, const char *name, pirls_family **family) {
         if (r_integer(from, "generated") != TRUE) return make_builtin(from, family, &call->error);
         pirls_family_destroy(call->builtin);
         call->builtin = NULL;
-        PIRLS_TRY(make_builtin(from, &call->builtin, &call->error));
+        R_PASS(make_builtin(from, &call->builtin, &call->error));
         spec.builtin = call->builtin;
     } else {
         SEXP params = r_field(from, "params"), range = r_field(from, "eta_range");

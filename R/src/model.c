@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include "base/error.h"
-
 static pirls_status add_factors(pirls_data *data, SEXP block, pirls_error *error) {
     SEXP from = r_field(block, "factors");
     int count = Rf_length(from);
@@ -38,9 +36,9 @@ static pirls_status add_block(pirls_data *data, SEXP block, pirls_error *error) 
 
 pirls_status r_model(r_call *call) {
     SEXP blocks = r_field(call->request, "blocks");
-    PIRLS_TRY(pirls_data_create(r_integer(call->request, "rows"), &call->data, &call->error));
+    R_PASS(pirls_data_create(r_integer(call->request, "rows"), &call->data, &call->error));
     for (int k = 0; k < Rf_length(blocks); k++)
-        PIRLS_TRY(add_block(call->data, VECTOR_ELT(blocks, k), &call->error));
+        R_PASS(add_block(call->data, VECTOR_ELT(blocks, k), &call->error));
     return r_family(call, "family", &call->family);
 }
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "jit/module.h"
+
 pirls_status pirls_trials_check(const pirls_run *run, pirls_array trials) {
     if (!trials.values && !trials.length) return PIRLS_OK;
     if (run->relay || strcmp(pirls_family_name(run->family), "binomial") != 0)

@@ -14,7 +14,7 @@ examples <- function() {
     )
     x <- as.matrix(mtcars[c("wt", "qsec")])
     list(fits = fits, several = list(
-      path = pirls_path(mpg ~ wt + factor(cyl), data = mtcars, lambda_count = 4L, folds = gear),
+      path = pirls_path(mpg ~ wt + factor(vs), data = mtcars, lambda_count = 4L, folds = mtcars$am),
       matrix_path = pirls_path(x, mtcars$am, binomial, lambdas = c(0.1, 0.01)),
       many = pirls_many(cbind(carb, gear) ~ wt, scaled, mtcars, params = list(k = 1:2)),
       matrix_many = pirls_many(x, mtcars[c("mpg", "hp")])
@@ -61,7 +61,8 @@ test_that("objects saved in format version 1 answer as new ones do", {
   }
   expect_equal(anova(saved$fits$glm), anova(fresh$fits$glm))
   expect_equal(saved$fits$glm$method(diag(2), 1:2)$coefficients, c(x1 = 1, x2 = 2))
-  expect_equal(coef(pirls(breaks ~ wool, saved$fits$body$family, warpbreaks)), coef(fresh$fits$body))
+  again <- pirls(breaks ~ wool, saved$fits$body$family, warpbreaks)
+  expect_equal(coef(again), coef(fresh$fits$body))
   for (name in names(fresh$several)) {
     fits <- list(ours = saved$several[[name]], theirs = fresh$several[[name]])
     new <- if (is.null(fits$ours$terms)) mtcars[c("wt", "qsec")] else mtcars
