@@ -35,7 +35,10 @@ sparse_block <- function(starts, indices, values) {
 
 as_design <- function(x, sparse = FALSE) {
   if (inherits(x, "pirls_design")) return(x)
-  if (sparse && inherits(x, "dgCMatrix")) return(block_design(x, sparse_block(x@p, x@i, x@x)))
+  if (sparse && inherits(x, "sparseMatrix")) {
+    x <- Reduce(methods::as, c("dMatrix", "generalMatrix", "CsparseMatrix"), x)
+    return(block_design(x, sparse_block(x@p, x@i, x@x)))
+  }
   x <- as.matrix(x)
   if (!is.numeric(x) && !is.logical(x)) {
     refuse("`x` is not numeric", "make it with model.matrix(), or use a formula")

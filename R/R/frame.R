@@ -1,5 +1,7 @@
 # Model frames. They equal glm()'s, but share the data's columns unless rows must go.
 
+as_formula <- function(x, home) if (is.character(x)) stats::as.formula(x, home) else x
+
 # The arguments of a call that are looked up in the data.
 row_arguments <- function(call) {
   as.list(call)[intersect(c("subset", "weights", "etastart", "mustart", "offset"), names(call))]

@@ -1,17 +1,18 @@
 # One model for each column of a response matrix, on a shared design.
 
-pirls_many <- function(x, ...) UseMethod("pirls_many")
+pirls_many <- function(x, ...) UseMethod("pirls_many", way_in(x, sys.call()))
 
 pirls_many.formula <- function(formula, family = gaussian, data, weights, subset, na.action, offset,
                                contrasts = NULL, ...) {
   call <- match.call()
+  family <- as_family(family, parent.frame())
+  formula <- as_formula(formula, parent.frame())
   frame <- build_frame(
     formula, if (!missing(data)) data, row_arguments(call), if (!missing(na.action)) list(na.action)
   )
   design <- unsmoothed_design(frame, contrasts, "many models")
   many <- pirls_many.default(
-    design, frame_response(frame), as_family(family, parent.frame()), stats::model.weights(frame),
-    stats::model.offset(frame),
+    design, frame_response(frame), family, stats::model.weights(frame), stats::model.offset(frame),
     intercept = FALSE, ...
   )
   many$call <- replace(call, 1L, list(quote(pirls_many)))
@@ -31,7 +32,8 @@ pirls_many.default <- function(x, y, family = gaussian, weights = NULL, offset =
     )
   }
   if (is.null(y) || !NCOL(y)) refuse("there is no response", "give a column for each model")
-  models <- colnames(y) %||% as.character(seq_len(NCOL(y)))
+  models <- colnames(y) %||% character(NCOL(y))
+  models[!nzchar(models)] <- which(!nzchar(models))
   settings <- as_settings(list(...), c("backend", "curvature", "maxit", "tolerance"))
   params <- params_by_model(params, spec, models)
   many <- call_core(

@@ -1,18 +1,19 @@
 # Elastic-net paths, from a formula or from a matrix, and their methods.
 
-pirls_path <- function(x, ...) UseMethod("pirls_path")
+pirls_path <- function(x, ...) UseMethod("pirls_path", way_in(x, sys.call()))
 
 pirls_path.formula <- function(formula, family = gaussian, data, weights, subset, na.action, offset,
                                contrasts = NULL, folds = NULL, ...) {
   call <- match.call()
+  family <- as_family(family, parent.frame())
+  formula <- as_formula(formula, parent.frame())
   if (missing(data)) data <- NULL
   folds <- eval(call$folds, data, environment(formula))
   extras <- c(row_arguments(call), if (length(folds) > 1L) list(folds = folds))
   frame <- build_frame(formula, data, extras, if (!missing(na.action)) list(na.action))
   design <- unsmoothed_design(frame, contrasts, "a path")
   path <- pirls_path.default(
-    design, frame_response(frame), as_family(family, parent.frame()), stats::model.weights(frame),
-    stats::model.offset(frame),
+    design, frame_response(frame), family, stats::model.weights(frame), stats::model.offset(frame),
     intercept = FALSE, folds = frame[["(folds)"]] %||% folds, ...
   )
   path$call <- replace(call, 1L, list(quote(pirls_path)))

@@ -6,7 +6,8 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
                   penalties = NULL, knots = NULL, lower = NULL, upper = NULL, select = "reml",
                   firth = FALSE, backend = "auto") {
   call <- match.call()
-  if (is.character(formula)) formula <- stats::as.formula(formula, parent.frame())
+  family <- as_family(family, parent.frame())
+  formula <- as_formula(formula, parent.frame())
   frame <- build_frame(
     formula, if (!missing(data)) data else if (is.data.frame(formula)) formula,
     row_arguments(call), if (!missing(na.action)) list(na.action), knots
@@ -15,7 +16,6 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
   check_method(method)
   check_complete(frame)
 
-  family <- as_family(family, parent.frame())
   spec <- family_spec(family)
   settings <- as_settings(c(
     control, list(...), mget(intersect(c("select", "firth", "backend"), names(call)))

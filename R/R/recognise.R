@@ -118,6 +118,7 @@ as_family <- function(family, home) {
     found <- if (!family %in% c("beta", "gamma")) get0(family, home, mode = "function")
     family <- found %||% pirls_family(family)
   }
+  if (is.data.frame(family)) refuse("`family` is a data frame", "name it, as in data = ...")
   if (is.function(family)) family <- family()
   if (!is.list(family) || is.null(family$family)) {
     refuse("`family` is not a family", "give one such as poisson(), or use pirls_family()")

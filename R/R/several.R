@@ -1,5 +1,8 @@
 # What paths and many models share: a column of coefficients for each fit, and predictions.
 
+# What to dispatch on. A formula may be a string, or be named after other arguments.
+way_in <- function(x, call) if ("formula" %in% names(call) || is_string(x)) ~1 else x
+
 several_core <- function(design, intercept, spec, settings, offset) {
   new_core(
     spec = spec, settings = settings, intercept = intercept, named = design$named,

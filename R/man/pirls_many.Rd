@@ -25,7 +25,7 @@ pirls_many(x, ...)
 \method{summary}{pirls_many}(object, ...)
 }
 \arguments{
-  \item{x}{a numeric matrix or a \code{dgCMatrix}, without a column of ones.}
+  \item{x}{a numeric or sparse matrix, without a column of ones.}
   \item{y}{a matrix with a column for each model. Binomial columns are proportions, with the trials
     as \code{weights}.}
   \item{formula}{a formula with such a matrix on its left, and no smooth terms.}
@@ -54,7 +54,8 @@ pirls_many(x, ...)
   \item{backend}{the backend that ran.}
 
   \code{summary} gives a data frame of Wald tests, with a row for each model and coefficient.
-  \code{predict} gives a column for each model, or a vector if one was asked for.
+  \code{predict} gives a column for each model, or a vector if one was asked for. A separated
+  model gives \code{NaN} where its infinite coefficients leave the limit open.
 }
 \examples{
 set.seed(1)

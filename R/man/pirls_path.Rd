@@ -30,7 +30,7 @@ pirls_path(x, ...)
 \method{plot}{pirls_path}(x, what = c("coefficients", "cv"), ...)
 }
 \arguments{
-  \item{x}{a numeric matrix or a \code{dgCMatrix}, without a column of ones. For \code{plot}, a
+  \item{x}{a numeric or sparse matrix, without a column of ones. For \code{plot}, a
     path.}
   \item{y}{the response.}
   \item{formula, family, data, weights, subset, na.action, contrasts, lower, upper}{as for

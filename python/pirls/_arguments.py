@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -39,9 +40,19 @@ def response_of(design: Design, y: Any, weights: Any, offset: Any) -> "_core.Res
 
 
 def iteration_limit(max_iterations: int | None) -> int:
-    if max_iterations is not None and max_iterations < 1:
-        raise ArgumentError(f"`max_iterations` is {max_iterations}. Fix: allow at least one.")
-    return max_iterations or 0
+    return 0 if max_iterations is None else count(max_iterations, "max_iterations")
+
+
+def count(value: Any, name: str) -> int:
+    if not (isinstance(value, Real) and float(value) >= 1 and float(value).is_integer()):
+        raise ArgumentError(f"`{name}` is {value!r}. Fix: give a whole number, 1 or more.")
+    return int(float(value))
+
+
+def flag(value: Any, name: str) -> bool:
+    if not isinstance(value, int | np.bool_):
+        raise ArgumentError(f"`{name}` is {value!r}. Fix: give True or False.")
+    return bool(value)
 
 
 def doubles(values: Any, name: str, shape: tuple[int, ...]) -> Floats:

@@ -14,6 +14,7 @@ from pirls._arguments import (
     Watcher,
     by_column,
     doubles,
+    flag,
     iteration_limit,
     reporting,
     response_of,
@@ -210,7 +211,7 @@ def solve(
         square(penalty, "penalty", design),
         _smooths(design, about, penalties),
         choose("select", select, _core.CRITERIA),
-        firth,
+        flag(firth, "firth"),
         by_column(lower, "lower", design, -np.inf),
         by_column(upper, "upper", design, np.inf),
     )

@@ -9,7 +9,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from pirls import _core
 from pirls._about import About
-from pirls._arguments import Watcher, by_column, iteration_limit, reporting, response_of, warn_of
+from pirls._arguments import (
+    Watcher,
+    by_column,
+    count,
+    flag,
+    iteration_limit,
+    reporting,
+    response_of,
+    warn_of,
+)
 from pirls._arrays import Floats, host_array, packed
 from pirls._data import as_design, in_memory, refuse_formula
 from pirls._design import Call
@@ -56,8 +65,8 @@ class Path(Several):
         return cv_plot(self.lambdas, self.cv_deviance, self.cv_se, (self.index_min, self.index_1se))
 
     def __repr__(self) -> str:
-        count, columns = self.coef.shape
-        return f"<pirls.Path: {self.family.name}, {count} lambdas, {columns} coefficients>"
+        rows, columns = self.coef.shape
+        return f"<pirls.Path: {self.family.name}, {rows} lambdas, {columns} coefficients>"
 
 
 def fit_path(
@@ -103,8 +112,6 @@ def fit_path(
     design, recipe = as_design(X)
     about = About(as_family(family, link), design.names, recipe, offset is not None)
     response = response_of(design, y, weights, offset)
-    if not isinstance(lambda_count, int | np.integer) or lambda_count < 1:
-        raise ArgumentError(f"`lambda_count` is {lambda_count!r}. Fix: give a positive integer.")
     dealt = isinstance(folds, int | np.integer)
     with Call(design, backend, *response) as call, reporting(progress) as report:
         results = _core.solve_path(
@@ -114,9 +121,9 @@ def fit_path(
             response,
             call.backend,
             l1_ratio=l1_ratio,
-            standardize=standardize,
+            standardize=flag(standardize, "standardize"),
             lambdas=None if lambdas is None else _lambdas(lambdas),
-            lambda_count=lambda_count,
+            lambda_count=count(lambda_count, "lambda_count"),
             lambda_min_ratio=lambda_min_ratio or 0.0,
             penalty_factor=by_column(penalty_factor, "penalty_factor", design, 1, 0),
             lower=by_column(lower, "lower", design, -np.inf),

@@ -20,6 +20,12 @@ from pirls._values import C, Factor, Values, classify, s
 
 _STANDARD: dict[str, Any] = standard.TRANSFORMS
 
+_FROM_R = {
+    "factor": "write C(x) for a factor",
+    "cbind": "join the responses with +",
+    "ns": "write cr(x, df=4) for a natural spline",
+}
+
 _TOKEN = re.compile(
     r""" "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*'  # strings, which are left alone
        | `(?P<quoted>[^`]*)`
@@ -44,13 +50,25 @@ class Variable(NamedTuple):
         if not self.is_code:
             return {self.text}
         names: set[Hashable] = {token["quoted"] for token in _TOKEN.finditer(self.text)} - {None}
-        code = _TOKEN.sub(lambda token: " _ " if token["quoted"] else token[0], self.text)
-        with contextlib.suppress(SyntaxError):  # evaluating it says what is wrong
-            for node in ast.walk(ast.parse(code.strip())):
-                match node:
-                    case ast.Name(name) | ast.Call(ast.Name("Q"), [ast.Constant(name)]):
-                        names.add(name)
+        for node in _nodes(self.text):
+            match node:
+                case ast.Name(name) | ast.Call(ast.Name("Q"), [ast.Constant(name)]):
+                    names.add(name)
         return names
+
+
+def _nodes(code: str) -> Iterator[ast.AST]:
+    code = _TOKEN.sub(lambda token: " _ " if token["quoted"] else token[0], code)
+    with contextlib.suppress(SyntaxError):  # evaluating it says what is wrong
+        yield from ast.walk(ast.parse(code.strip()))
+
+
+def _check_powers(code: str) -> None:
+    """On whole numbers, R's `k^2` would be an exclusive or, without a word."""
+    for node in _nodes(code) if "^" in code else ():
+        match node:
+            case ast.BinOp(op=ast.BitXor(), right=right) if re.match(r"-?\d", ast.unparse(right)):
+                raise FormulaError(f"in `{code}`, ^ is not a power. Fix: write ** for one.")
 
 
 def argument(value: Any, columns: Container[Hashable]) -> Variable | None:
@@ -184,6 +202,7 @@ class Scope:
         # formulaic's own names for quoted columns can be random, and `state` is keyed by them.
         # Pickles hold those keys, so `_quoted_` and `_call_` must stay.
         quoted: dict[str, str] = {}
+        _check_powers(code)
 
         def rename(token: re.Match[str]) -> str:
             if token["quoted"] is not None:
@@ -213,6 +232,7 @@ class Scope:
             fix = "make the expression suit the data"
             if isinstance(error, NameError | SyntaxError):
                 fix = "correct it; a column name that is not a Python name goes in backticks"
+                fix = _FROM_R.get(getattr(error, "name", ""), fix)
             raise FormulaError(
                 f"`{code}` cannot be evaluated ({type(error).__name__}: {error}). Fix: {fix}."
             ) from error

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pirls._errors import ArgumentError, DataError, listing
+from pirls._errors import ArgumentError, DataError, listing, quote
 
 # What pandas infers for a column of Python objects that are all numbers or missing.
 _NUMBER_OBJECTS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
@@ -152,6 +152,25 @@ def is_categorical(column: pd.Series) -> bool:
     if column.dtype == object:
         return pd.api.types.infer_dtype(column) not in _NUMBER_OBJECTS
     return column.dtype.kind in "OSU" and not _is_number_type(column.dtype)
+
+
+def check_labels(column: pd.Series, name: Hashable) -> None:
+    """Refuse Python objects that would become a factor, a level a value, against all intent."""
+    kind = pd.api.types.infer_dtype(column)
+    if kind in ("date", "datetime", "timedelta"):
+        raise DataError(
+            f"it holds {kind} values. Fix: convert it to numbers, or make it a factor with C().",
+            column=name,
+        )
+    if kind.startswith("mixed") and kind not in _NUMBER_OBJECTS:
+        values = column.dropna().tolist()
+        words = [each for each in values if isinstance(each, str)]
+        if words and any(isinstance(each, int | float | np.number) for each in values):
+            raise DataError(
+                f"it mixes numbers with strings such as {quote(words[0])}. Fix: convert it with "
+                "pd.to_numeric(errors='coerce'), or with .astype(str) to make it a factor.",
+                column=name,
+            )
 
 
 def _is_number_type(dtype: Any) -> bool:

@@ -93,7 +93,7 @@ def _names(parts: list[_Part]) -> list[str]:
     order = sorted(range(len(parts)), key=lambda k: not isinstance(parts[k], _Indicators))
     back = [order.index(k) for k in range(len(parts))]
     chosen = _combinations([parts[k].names for k in order])
-    return [":".join(each[k] for k in back) or "Intercept" for each in chosen]
+    return [":".join(each[k] for k in back) if parts else "Intercept" for each in chosen]
 
 
 def _pieces(parts: list[_Part], scale: float, rows: int) -> Iterator[Block | NDArray[Any]]:

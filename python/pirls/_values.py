@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pirls._arrays import host_vector
 from pirls._errors import DataError, FormulaError, listing, quote
 from pirls._splines import Spline
-from pirls._tables import as_series, code_type, factorize, is_categorical, is_series
+from pirls._tables import as_series, check_labels, code_type, factorize, is_categorical, is_series
 
 Mask: TypeAlias = NDArray[np.bool_]
 Selection: TypeAlias = Mask | slice | list[int]
@@ -163,6 +163,8 @@ def classify(value: Any, name: str, rows: int, as_factor: bool | None = None) ->
         value = as_series(value)
         if as_factor is None:
             as_factor = metadata.kind.value == "categorical" or is_categorical(value)
+            if value.dtype == object and metadata.kind.value != "categorical":
+                check_labels(value, name)
         if as_factor:
             value = C(value)
     if not isinstance(value, Factor | Smooth):

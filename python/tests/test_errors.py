@@ -29,6 +29,8 @@ WRONG_CALLS = {
     "penalty shape": (lambda X, y: pirls.fit(X, y, penalty=np.ones(16)), r"\(4, 4\)"),
     "penalty sign": (lambda X, y: pirls.fit(X, y, penalty=-np.eye(4)), "penalty"),
     "iterations": (lambda X, y: pirls.fit(X, y, max_iterations=0), "max_iterations"),
+    "half an iteration": (lambda X, y: pirls.fit(X, y, max_iterations=2.5), "whole number"),
+    "a word for a flag": (lambda X, y: pirls.fit(X, y, "poisson", firth="no"), "True or False"),
     "level": (lambda X, y: pirls.fit(X, y).conf_int(95), "0.95"),
     "residuals": (lambda X, y: pirls.fit(X, y).residuals("raw"), "'pearson'"),
     "new columns": (lambda X, y: pirls.fit(X, y).predict(X[:, 1:]), "columns"),

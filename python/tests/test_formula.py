@@ -191,14 +191,14 @@ def test_column_names_and_values_are_never_run(frame):
     assert_allclose(fit.predict(data), fit.predict())
 
 
-def test_dates_are_levels_but_not_numbers(frame):
+def test_dates_of_any_type_are_levels_when_asked_and_never_numbers(frame):
     frame["day"] = [datetime.date(2020, 1, k) for k in frame.k]
     frame["time"] = pd.to_datetime(frame.day)
     expected = pirls.glm("y ~ C(k)", frame)
-    assert_same_fit(pirls.glm("y ~ day", frame), expected)
-    assert_same_fit(pirls.glm("y ~ C(time)", frame), expected)
-    with pytest.raises(pirls.DataError, match=r"column 'time'.*C\(\)"):
-        pirls.glm("y ~ time", frame)
+    for name in "day", "time":
+        assert_same_fit(pirls.glm(f"y ~ C({name})", frame), expected)
+        with pytest.raises(pirls.DataError, match=rf"column '{name}'.*C\(\)"):
+            pirls.glm(f"y ~ {name}", frame)
 
 
 def test_the_formula_sees_the_callers_names(frame):
@@ -370,3 +370,23 @@ def test_fits_of_other_rows_or_responses_are_not_compared(frame):
         pirls.glm(f"center(y) ~ {right}", frame[::step]) for right, step in (("1", 1), ("b", -1))
     ]
     assert pirls.compare(*centred).df == 3
+
+
+def test_numbers_with_a_word_among_them_do_not_pass_for_a_factor(frame):
+    frame["x"] = frame.x.astype(object).where(frame.index != "r3", "n/a")
+    with pytest.raises(pirls.DataError, match="mixes numbers with strings such as 'n/a'"):
+        pirls.glm("y ~ x", frame)
+
+
+@pytest.mark.parametrize(
+    ("term", "fix"),
+    [("I(k^2)", r"write \*\*"), ("I(k^2 + 1)", r"write \*\*"), ("factor(k)", r"C\(x\)")],
+)
+def test_habits_from_r_get_their_translation(frame, term, fix):
+    with pytest.raises(pirls.FormulaError, match=fix):
+        pirls.glm(f"y ~ {term}", frame)
+
+
+def test_an_empty_name_and_an_exclusive_or_stay_what_they_are(frame):
+    assert pirls.glm("y ~ .", {"y": frame.y, "": frame.x}).names == ["Intercept", ""]
+    assert pirls.glm("y ~ I(flag ^ (k > 2))", frame).rank == 2

@@ -96,3 +96,19 @@ test_that("what a path cannot do is refused, and trouble is warned of", {
   skip_if_not_installed("mgcv")
   refused(pirls_path(y ~ s(x), poisson, mixed), "smooth")
 })
+
+test_that("a formula may be a string or come later, and any sparse matrix stays sparse", {
+  expected <- coef(pirls_path(y ~ x + k, poisson, mixed, lambdas = 0.1))
+  expect_equal(coef(pirls_path("y ~ x + k", poisson, mixed, lambdas = 0.1)), expected)
+  late <- pirls_path(data = mixed, formula = y ~ x + k, family = poisson, lambdas = 0.1)
+  expect_equal(coef(update(late)), expected)
+  expect_identical(colnames(coef(pirls_many("cbind(y + 1, k) ~ x", poisson, mixed))), c("1", "k"))
+  expect_error(pirls_path(y ~ x, mixed), "data = ", class = "pirls_error")
+  expect_error(pirls(y ~ x, mixed), "data = ", class = "pirls_error")
+
+  skip_if_not_installed("Matrix")
+  pattern <- Matrix::sparseMatrix(seq_len(nrow(mixed)), mixed$k, repr = "T")
+  expect_identical(matrix_design(pattern, FALSE)$blocks[[1L]]$kind, "sparse")
+  paths <- lapply(list(pattern, as.matrix(pattern)), pirls_path, mixed$y, lambdas = 0.05)
+  expect_equal(coef(paths[[1L]]), coef(paths[[2L]]), tolerance = 1e-6)
+})
