@@ -37,12 +37,14 @@ static pirls_status find_rows(pirls_model *model, pirls_row_list *rows) {
     return pirls_query_ask(model->run, &query, &(pirls_answer){0});
 }
 
-/* Nearer than this, the rounding of eta would swamp the barrier. */
+/* Nearer than this, the rounding of eta would swamp the barrier. A row need not come so near once
+ * the barrier is next to nothing in the objective; a light one gets there long before that. */
 static double closest_approach(const pirls_model *model) {
     double terms = 0;
     for (int j = 0; j < model->p; j++)
         terms += fabs(model->beta[j]) * sqrt(model->metric[j] / model->run->survey.weight);
-    return fmax(1e-11 * model->stage.reach, 1e-14 * terms);
+    bool slight = model->stage.barrier * model->run->survey.weight <= 1e-8 * fabs(model->objective);
+    return fmax(slight ? 1e-11 * model->stage.reach : 0, 1e-14 * terms);
 }
 
 /* Each level starts with a step on the factor of the one before, which lands beside the new optimum
@@ -53,7 +55,9 @@ static pirls_status follow_barrier(pirls_model *model, pirls_newton *level,
     model->transform = NULL;
     PIRLS_TRY(pirls_model_measure(model));
     PIRLS_TRY(pirls_start_inside(model, boundary->baseline));
-    model->stage.barrier = 0.01 * fmax(pirls_model_unit(model), 1e-30) / mean_weight;
+    /* Steps hug the edge under a barrier that is weak beside the deviance still to be lost. */
+    double per_row = model->sums.deviance / (double)model->run->survey.positive;
+    model->stage.barrier = 0.01 * fmax(fmax(pirls_model_unit(model), per_row), 1e-30) / mean_weight;
     PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
     for (int k = 0; model->finite; k++) {
         bool near = false;

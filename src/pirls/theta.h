@@ -37,7 +37,7 @@ PIRLS_FN pirls_theta_search pirls_theta_begin(double mean, bool may_diverge, dou
 PIRLS_FN double pirls_theta_newton(const pirls_theta_search *search, double score, double curvature,
                                    double at) {
     double secant = (score - search->score) / (at - search->at);
-    if (fabs(at - search->at) < 0.02 && secant < 0.1 * curvature && secant > 2 * curvature)
+    if (fabs(at - search->at) < 0.02 && secant < 1e-4 * curvature && secant > 2 * curvature)
         curvature = secant;
     return curvature < 0 ? -score / curvature : copysign(PIRLS_INFINITY, score);
 }
