@@ -18,13 +18,16 @@ static pirls_options options_of(const job *job, const attempt *a) {
     return options;
 }
 
-/* Notes and destroys the fit, if there is one. */
-static pirls_status finish(attempt *a, pirls_fit *fit, pirls_status status) {
-    if (!fit) return status;
+static void note_fit(attempt *a, const pirls_fit *fit) {
     note(a, pirls_fit_coef(fit), pirls_fit_columns(fit));
     note(a, pirls_fit_se(fit), pirls_fit_columns(fit));
     note(a, (double[]){pirls_fit_null_deviance(fit), pirls_fit_aic(fit), pirls_fit_outcome(fit)},
          3);
+}
+
+/* Notes and destroys the fit, if there is one. */
+static pirls_status finish(attempt *a, pirls_fit *fit, pirls_status status) {
+    if (fit) note_fit(a, fit);
     pirls_fit_destroy(fit);
     return status;
 }
@@ -67,9 +70,9 @@ pirls_status just_fit(const job *job, attempt *a) {
 }
 
 pirls_status fit_and_examine(const job *job, attempt *a) {
-    pirls_fit *fit = NULL;
-    PIRLS_TRY(create_fit(job, a, &fit));
-    return finish(a, fit, examine(job, a, fit));
+    if (!a->fit) PIRLS_TRY(create_fit(job, a, &a->fit));
+    note_fit(a, a->fit);
+    return examine(job, a, a->fit);
 }
 
 static pirls_status read_twice(int64_t index, pirls_batch *batch, void *rows,

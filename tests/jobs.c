@@ -53,6 +53,7 @@ static pirls_status make_handles(const job *job, attempt *a) {
 }
 
 void attempt_close(attempt *a) {
+    pirls_fit_destroy(a->fit);
     pirls_family_destroy(a->family);
     pirls_data_destroy(a->data);
     pirls_context_destroy(a->context);
@@ -153,6 +154,8 @@ const job *job_make(int index) {
 }
 
 const char *job_name(const job *job) { return job->name; }
+
+bool job_reports_progress(const job *job) { return job->work != predict && job->work != validate; }
 
 pirls_status job_run(const job *job, attempt *a) {
     a->answer = 0;

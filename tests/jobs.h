@@ -12,6 +12,7 @@ typedef struct attempt {
     pirls_context *context;
     pirls_data *data;
     pirls_family *family;
+    pirls_fit *fit; /* only of a job that examines it */
     pirls_progress_fn progress;
     void *user;
     pirls_error error;
@@ -24,6 +25,8 @@ enum { BLIND_JOBS = 3, JOBS_ON_GPU = 12, JOBS = 28 };
 /* On the running part's backend. It lasts until the test ends. */
 const job *job_make(int index);
 const char *job_name(const job *job);
+/* Whether its calls take a progress callback. */
+bool job_reports_progress(const job *job);
 pirls_status job_run(const job *job, attempt *attempt);
 /* The answer of an undisturbed run, which must succeed. */
 double job_answer(const job *job);

@@ -41,6 +41,7 @@ static void run_at_once(const job *job, const attempt *shared) {
         ck_assert_msg(w->attempt.answer == answer, "%s: a wrong answer", job_name(job));
         if (shared->context) w->attempt.context = NULL;
         if (shared->data) w->attempt.data = NULL, w->attempt.family = NULL;
+        if (shared->fit) w->attempt.fit = NULL;
         attempt_close(&w->attempt);
     }
 }
@@ -80,6 +81,21 @@ CPU_TEST(the_thread_count_may_change_while_many_models_are_fitted) {
     pthread_join(thread, NULL);
 }
 
+CPU_TEST(threads_may_share_a_fit) {
+    int shared = 0;
+    for (int k = 0; k < JOBS; k++) {
+        const job *job = job_make(k);
+        attempt owner = {0};
+        ASSERT_OK(job_run(job, &owner));
+        shared += owner.fit != NULL;
+        if (owner.fit)
+            run_at_once(job,
+                        &(attempt){.data = owner.data, .family = owner.family, .fit = owner.fit});
+        attempt_close(&owner);
+    }
+    ck_assert_int_gt(shared, 0);
+}
+
 static int cancel_if_refused(const pirls_progress *progress, void *polls) {
     (void)progress;
     return meter_refuses(polls);
@@ -100,6 +116,8 @@ JOB_TEST(work_may_be_cancelled_at_each_poll) {
         ASSERT_FAILS(status, PIRLS_ERROR_CANCELLED, "cancelled");
         ck_assert_int_eq(polls.requests, k);
     }
+    ck_assert_msg(polls.requests > 0 || !job_reports_progress(job), "%s never polls",
+                  job_name(job));
     ck_assert_msg(a.answer == answer, "%s: a wrong answer", job_name(job));
     attempt_close(&a);
     ck_assert_int_eq(host_memory.held, 0);

@@ -1,81 +1,7 @@
-/* What must hold of every fit. trial_fit judges each one by itself, and these compare them.
- * PIRLS_TEST_SEEDS sets how many problems each is tried on. */
-#include <stdlib.h>
+/* What must hold of every fit. trial_fit judges each one by itself, and these compare them. */
+#include "judge.h"
 
-#include "trials.h"
-
-static int seeds(void) {
-    const char *wanted = getenv("PIRLS_TEST_SEEDS");
-    return wanted ? (int)strtol(wanted, NULL, 10) : 100;
-}
-
-/* The first few are those that once showed a fault. */
-static trial draw(int index) {
-    static const int found[] = {163,   311,   534,   880,   1036,  1314,  1322,  1565,
-                                2057,  2478,  3606,  3898,  4396,  6197,  6556,  10337,
-                                11397, 11608, 12177, 19910, 20991, 34721, 40259, 42565};
-    int count = sizeof found / sizeof *found;
-    return trial_draw(index < count ? found[index] : index);
-}
-
-#define PROPERTY(name) BACKEND_LOOP(name, seeds())
-
-/* Rows on a boundary are found to fewer digits. */
-static double objective_slack(const trial *t, const pirls_fit *fit) {
-    double weight = 0;
-    for (int64_t i = 0; i < t->s.n; i++) weight += t->s.weights[i];
-    double size = fabs(pirls_fit_objective(fit)) + 1e-3 * weight;
-    return size * (pirls_fit_outcome(fit) == PIRLS_CONVERGED ? 1e-8 : 1e-6) +
-           10 * trial_noise(t, fit) * sqrt(size);
-}
-
-/* A bounded column that others span has a value but no standard error, even where it is not held.
- */
-static bool is_unique(const pirls_fit *fit) {
-    for (int64_t j = 0; j < pirls_fit_columns(fit); j++)
-        if (!isnan(pirls_fit_coef(fit)[j]) && isnan(pirls_fit_se(fit)[j]) &&
-            !pirls_fit_at_bound(fit, j))
-            return false;
-    return true;
-}
-
-/* Coefficient j of `fit` is that of `expected` over scale[j], or over 1 if `scale` is NULL. */
-static void assert_equivalent(const trial *t, const pirls_fit *fit, const pirls_fit *expected,
-                              const double *scale) {
-    pirls_outcome outcome = pirls_fit_outcome(expected);
-    double objective = pirls_fit_objective(fit), wanted = pirls_fit_objective(expected);
-    bool same = fabs(objective - wanted) <= objective_slack(t, expected) &&
-                pirls_fit_outcome(fit) == outcome;
-    if (!same && !t->convex) return; /* another local optimum */
-    ck_assert_msg(same, "%s: %s at %.12g, not %s at %.12g", t->label,
-                  pirls_outcome_name(pirls_fit_outcome(fit)), objective,
-                  pirls_outcome_name(outcome), wanted);
-    /* The degrees of freedom count rows, so standard errors are compared at one dispersion. */
-    double rescale = sqrt(pirls_fit_dispersion(expected) / pirls_fit_dispersion(fit));
-    double errors = 1e-6 + 100 * trial_noise(t, expected) / sqrt(pirls_fit_dispersion(expected));
-    /* An optimum that only touches a bound may or may not count as held there. */
-    for (int64_t j = 0; j < pirls_fit_columns(expected); j++)
-        if (pirls_fit_at_bound(fit, j) != pirls_fit_at_bound(expected, j)) rescale = NAN;
-    bool unique = outcome == PIRLS_CONVERGED && is_unique(fit) && is_unique(expected);
-    for (int64_t j = 0; j < pirls_fit_columns(expected) && unique; j++) {
-        double by = scale ? scale[j] : 1;
-        double coef = by * pirls_fit_coef(fit)[j], se = by * rescale * pirls_fit_se(fit)[j];
-        double its_coef = pirls_fit_coef(expected)[j], its_se = pirls_fit_se(expected)[j];
-        if (isnan(its_se) && !isnan(its_coef) && !isnan(coef)) continue; /* held */
-        /* Where the objective is all but flat, the last step is short only in standard errors, and
-         * still changes the weights. */
-        bool flat = its_se > 1e4 * fabs(its_coef);
-        ck_assert_msg(isnan(coef) == isnan(its_coef) &&
-                          !(fabs(coef - its_coef) > fmax(1e-6 * fabs(its_coef), errors * its_se)) &&
-                          !(fabs(se - its_se) > fmax(flat ? 1e-2 : 1e-4, errors) * its_se),
-                      "%s: column %d is %.12g (%.8g), not %.12g (%.8g)", t->label, (int)j, coef, se,
-                      its_coef, its_se);
-    }
-}
-
-static void assert_same_problem(const trial *one, const trial *other, const double *scale) {
-    assert_equivalent(one, trial_fit(other, backend), trial_fit(one, backend), scale);
-}
+#define PROPERTY(name) BACKEND_LOOP(name, trial_count())
 
 static int64_t *count_up(int64_t count) {
     int64_t *rows = scratch(2 * count, sizeof *rows);
@@ -83,13 +9,13 @@ static int64_t *count_up(int64_t count) {
     return rows;
 }
 
-TEST_IN(backends_agree, PART_CPU | PART_GPU, seeds()) {
-    trial t = draw(_i);
+TEST_IN(backends_agree, PART_CPU | PART_GPU, trial_count()) {
+    trial t = trial_draw(_i);
     assert_equivalent(&t, trial_fit(&t, backend), trial_fit(&t, PIRLS_BACKEND_REFERENCE), NULL);
 }
 
 PROPERTY(row_order_changes_nothing) {
-    trial t = draw(_i);
+    trial t = trial_draw(_i);
     int64_t *rows = count_up(t.s.n);
     gsl_ran_shuffle(rng, rows, t.s.n, sizeof *rows);
     trial shuffled = trial_copy(&t, rows, t.s.n, t.s.p);
@@ -97,7 +23,7 @@ PROPERTY(row_order_changes_nothing) {
 }
 
 PROPERTY(column_scaling_changes_nothing) {
-    trial t = draw(_i), scaled = trial_copy(&t, NULL, t.s.n, t.s.p);
+    trial t = trial_draw(_i), scaled = trial_copy(&t, NULL, t.s.n, t.s.p);
     double *scale = DOUBLES(t.s.p);
     for (int64_t j = 0; j < t.s.p; j++)
         trial_scale(&scaled, j, scale[j] = pow(10, gsl_ran_flat(rng, -30, 30)));
@@ -105,7 +31,7 @@ PROPERTY(column_scaling_changes_nothing) {
 }
 
 PROPERTY(a_weight_of_two_is_a_repeated_row) {
-    trial t = draw(_i), doubled = trial_copy(&t, NULL, t.s.n, t.s.p);
+    trial t = trial_draw(_i), doubled = trial_copy(&t, NULL, t.s.n, t.s.p);
     int64_t *rows = count_up(t.s.n), count = t.s.n;
     for (int64_t i = 0; i < t.s.n; i += 3) doubled.s.weights[rows[count++] = i] *= 2;
     trial repeated = trial_copy(&t, rows, count, t.s.p);
@@ -113,7 +39,7 @@ PROPERTY(a_weight_of_two_is_a_repeated_row) {
 }
 
 PROPERTY(a_weight_of_zero_is_a_dropped_row) {
-    trial t = draw(_i);
+    trial t = trial_draw(_i);
     int64_t *rows = count_up(t.s.n), count = 0;
     for (int64_t i = 0; i < t.s.n; i++) {
         if (i % 5 == 2) t.s.weights[i] = 0, t.s.offset[i] = i % 2 ? 1e4 : -1e4;
@@ -124,11 +50,10 @@ PROPERTY(a_weight_of_zero_is_a_dropped_row) {
 }
 
 PROPERTY(an_offset_is_a_fixed_coefficient) {
-    trial t = draw(_i);
+    trial t = trial_draw(_i);
     int64_t n = t.s.n, last = t.s.p - 1;
     trial offset = trial_copy(&t, NULL, n, last);
-    double largest = 0;
-    for (int64_t i = 0; i < n; i++) largest = fmax(largest, fabs(t.s.x[last * n + i]));
+    double largest = trial_largest(&t, last);
     t.lower[last] = t.upper[last] = largest > 0 ? gsl_ran_flat(rng, -0.3, 0.3) / largest : 1;
     ((double *)t.s.penalty)[last * t.s.p + last] = 0;
     for (int64_t i = 0; i < n; i++) offset.s.offset[i] += t.lower[last] * t.s.x[last * n + i];
@@ -137,8 +62,8 @@ PROPERTY(an_offset_is_a_fixed_coefficient) {
 
 /* The judge sees the coefficients at the estimate, and the neighbours of that must be no likelier.
  */
-TEST_IN(an_estimated_theta_is_a_maximum, PART_REFERENCE | PART_CPU, seeds()) {
-    trial t = draw(_i);
+TEST_IN(an_estimated_theta_is_a_maximum, PART_REFERENCE | PART_CPU, trial_count()) {
+    trial t = trial_draw(_i);
     bool counts = true, shares = true;
     for (int64_t i = 0; i < t.s.n; i++) {
         counts &= t.s.y[i] >= 0 && t.s.y[i] == floor(t.s.y[i]);
@@ -162,14 +87,14 @@ TEST_IN(an_estimated_theta_is_a_maximum, PART_REFERENCE | PART_CPU, seeds()) {
 
 /* Bounds on every coefficient are a common remedy for separation. */
 PROPERTY(a_box_leaves_an_optimum) {
-    trial t = draw(_i);
+    trial t = trial_draw(_i);
     trial_box(&t, pow(10, gsl_ran_flat(rng, 0.5, 2)));
     trial_fit(&t, backend);
 }
 
 /* This judges the outcomes that have no gradient to check: a boundary and a separation. */
 PROPERTY(no_other_coefficients_do_better) {
-    trial t = draw(_i), ridged = trial_copy(&t, NULL, t.s.n, t.s.p);
+    trial t = trial_draw(_i), ridged = trial_copy(&t, NULL, t.s.n, t.s.p);
     const pirls_fit *fit = trial_fit(&t, backend);
     double *ridge = (double *)ridged.s.penalty;
     for (int64_t j = 0; j < t.s.p; j++)

@@ -1,7 +1,7 @@
 #include "trials.h"
 
-#include <float.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static bool chance(double probability) { return gsl_rng_uniform(rng) < probability; }
@@ -95,7 +95,7 @@ static trial blank(pirls_family *family, int64_t n, int64_t p) {
     return t;
 }
 
-trial trial_draw(int seed) {
+static trial draw(int seed) {
     enum { LABEL = 256 };
     gsl_rng_set(rng, 1 + seed);
     int pair = (int)below(SAMPLE_PAIRS);
@@ -122,8 +122,23 @@ trial trial_draw(int seed) {
         twists[k].apply(&t, 1 + below(p - 1));
         length += snprintf(label + length, LABEL - length, ", %s", twists[k].name);
     }
+    t.well_conditioned = !strstr(label, "collinear") && !strstr(label, "off-centre");
     t.label = label;
     return t;
+}
+
+int trial_count(void) {
+    const char *wanted = getenv("PIRLS_TEST_SEEDS");
+    return wanted ? (int)strtol(wanted, NULL, 10) : 100;
+}
+
+/* The first few are those that once showed a fault. */
+trial trial_draw(int index) {
+    static const int found[] = {163,   179,   311,   534,   880,   1036,  1314,  1322,  1565,
+                                2057,  2478,  3606,  3898,  4396,  6197,  6556,  10337, 11397,
+                                11608, 12177, 19910, 20991, 34721, 40259, 42565, 52324, 52381};
+    int count = sizeof found / sizeof *found;
+    return draw(index < count ? found[index] : index);
 }
 
 trial trial_copy(const trial *t, const int64_t *rows, int64_t count, int64_t columns) {
@@ -153,130 +168,27 @@ void trial_scale(trial *t, int64_t column, double factor) {
     t->upper[column] /= factor;
 }
 
+double trial_largest(const trial *t, int64_t column) {
+    double largest = 0;
+    for (int64_t i = 0; i < t->s.n; i++) largest = fmax(largest, fabs(t->s.x[column * t->s.n + i]));
+    return largest;
+}
+
 void trial_box(trial *t, double width) {
     for (int64_t j = 0; j < t->s.p; j++) {
-        double largest = 0;
-        for (int64_t i = 0; i < t->s.n; i++) largest = fmax(largest, fabs(t->s.x[j * t->s.n + i]));
+        double largest = trial_largest(t, j);
         t->lower[j] = fmax(t->lower[j], -width / largest);
         t->upper[j] = fmin(t->upper[j], width / largest);
     }
 }
 
-/* ---- The judge ---- */
-
-static long double dot(int64_t count, const long double *a, const long double *b) {
-    long double sum = 0;
-    for (int64_t i = 0; i < count; i++) sum += a[i] * b[i];
-    return sum;
-}
-
-/* The least-squares problem whose solution is the Newton step: the rows under their root weights,
- * then one for each column's penalty. `noise` is the length of what rounding eta adds to `b`. */
-typedef struct squares {
-    int64_t rows;
-    long double *a, *b;
-    double *root, *eta, noise, deviance;
-} squares;
-
-static squares linearize(const sample *s, const double *coef) {
-    int64_t n = s->n, p = s->p, m = n + p;
-    squares q = {m,          scratch(m * p, sizeof *q.a), scratch(m, sizeof *q.b),
-                 DOUBLES(n), sample_eta(s, coef),         0,
-                 0};
-    pirls_rows out = {
-        .grad_eta = DOUBLES(n), .w_fisher = DOUBLES(n), .w_hessian = DOUBLES(n), .dev = DOUBLES(n)};
-    ASSERT_OK(pirls_family_rows(context, s->family, PIRLS_BACKEND_REFERENCE, PIRLS_OBSERVED, n,
-                                q.eta, s->y, s->weights, &out, &error));
-    for (int64_t i = 0; i < n; i++) {
-        if (s->weights[i] == 0) continue;
-        double size = 1e-3 + fabs(s->offset[i]);
-        q.root[i] = sqrt(fmax(fmax(out.w_fisher[i], out.w_hessian[i]), 1e-300));
-        q.b[i] = out.grad_eta[i] / q.root[i];
-        for (int64_t j = 0; j < p; j++) {
-            q.a[j * m + i] = (long double)q.root[i] * s->x[j * n + i];
-            size += isnan(coef[j]) ? 0 : fabs(coef[j] * s->x[j * n + i]);
-        }
-        q.noise = hypot(q.noise, DBL_EPSILON * size * q.root[i]);
-        q.deviance += out.dev[i];
-    }
-    for (int64_t j = 0; j < p; j++) {
-        q.a[j * m + n + j] = sqrtl(s->penalty[j * p + j]);
-        q.b[n + j] = isnan(coef[j]) ? 0 : -coef[j] * q.a[j * m + n + j];
-    }
-    return q;
-}
-
-/* Gram-Schmidt, twice. Makes column j a unit vector at right angles to the chosen ones, and
- * returns the angle by which its own rounding may have turned it. */
-static double orthonormalize(squares *q, int64_t j, const bool *chosen, int64_t columns) {
-    long double *column = q->a + j * q->rows;
-    long double whole = sqrtl(dot(q->rows, column, column));
-    for (int64_t k = 0; k < 2 * columns; k++) {
-        const long double *other = q->a + k % columns * q->rows;
-        long double along = chosen[k % columns] ? dot(q->rows, other, column) : 0;
-        for (int64_t i = 0; i < q->rows; i++) column[i] -= along * other[i];
-    }
-    long double length = sqrtl(dot(q->rows, column, column));
-    for (int64_t i = 0; i < q->rows && length > 0; i++) column[i] /= length;
-    return length > 0 ? (double)(LDBL_EPSILON * whole / length) : 0;
-}
-
-/* The Newton step over the free coefficients must be nothing, in standard errors and in eta: far
- * along a separation the first is tiny too. A held one must be pushed against its bound. */
-static void judge(const trial *t, const pirls_fit *fit) {
-    int64_t n = t->s.n, p = t->s.p;
-    const double *coef = pirls_fit_coef(fit);
-    squares q = linearize(&t->s, coef);
-    double allowed = 1e-7 * sqrt(fabs(q.deviance) / (double)n) + 1e3 * q.noise;
-    ck_assert_msg(fabs(pirls_fit_deviance(fit) - q.deviance) <=
-                      1e-9 * q.deviance + allowed * (allowed + sqrt(fabs(q.deviance))),
-                  "%s: the deviance is %.17g, not %.17g", t->label, q.deviance,
-                  pirls_fit_deviance(fit));
-    bool *free = scratch(p, sizeof *free);
-    long double *move = scratch(n, sizeof *move);
-    for (int64_t k = 0; k < 2 * p; k++) {
-        int64_t j = k % p;
-        int side = pirls_fit_at_bound(fit, j);
-        if (isnan(coef[j]) || (side != 0) != (k >= p)) continue;
-        ck_assert_msg(coef[j] >= t->lower[j] && coef[j] <= t->upper[j], "%s: out of bounds",
-                      t->label);
-        double angle = orthonormalize(&q, j, free, p);
-        /* A bounded column may lie in the span of the others, and then has no direction of its own.
-         */
-        if (angle > 1e-2 && isfinite(fmin(-t->lower[j], t->upper[j]))) continue;
-        double pull = (double)dot(q.rows, q.a + j * q.rows, q.b);
-        ck_assert_msg(fabs(pull) <= allowed || side * pull > 0 || t->lower[j] == t->upper[j],
-                      "%s: converged with a pull of %g on column %d, where %g is allowed", t->label,
-                      pull, (int)j, allowed);
-        free[j] = side == 0;
-        for (int64_t i = 0; i < n && free[j]; i++) move[i] += pull * q.a[j * q.rows + i];
-    }
-    for (int64_t i = 0; i < n; i++)
-        if (q.root[i] > 1e-100 && fabsl(move[i]) > 1e-2 * q.root[i] * (1 + fabs(q.eta[i])))
-            ck_abort_msg("%s: converged while row %d moves from %g by %Lg", t->label, (int)i,
-                         q.eta[i], move[i] / q.root[i]);
-}
-
-double trial_noise(const trial *t, const pirls_fit *fit) {
-    if (pirls_fit_outcome(fit) != PIRLS_CONVERGED) return 0;
-    return linearize(&t->s, pirls_fit_coef(fit)).noise;
-}
-
-pirls_fit *trial_fit(const trial *t, pirls_backend on) {
+pirls_options trial_options(const trial *t, pirls_backend on) {
     pirls_options options = make_options();
     options.backend = on;
     options.curvature = t->curvature;
     options.lower = doubles(t->lower, t->s.p);
     options.upper = doubles(t->upper, t->s.p);
-    pirls_fit *fit = sample_fit(&t->s, &options);
-    pirls_outcome outcome = pirls_fit_outcome(fit);
-    /* Within wide bounds every row's deviance can underflow, and leave nothing to steer by. */
-    bool vanished = outcome == PIRLS_STALLED && fabs(pirls_fit_objective(fit)) < 1e-280;
-    ck_assert_msg(outcome <= PIRLS_SEPARATION || !t->convex || vanished, "%s: %s", t->label,
-                  pirls_outcome_name(outcome));
-    /* From here on the family has any theta that was estimated. */
-    if (isfinite(pirls_fit_theta(fit)))
-        ASSERT_OK(pirls_family_set_param(t->s.family, "theta", pirls_fit_theta(fit), &error));
-    if (outcome == PIRLS_CONVERGED) judge(t, fit);
-    return fit;
+    options.penalty = doubles(t->s.penalty, t->s.p * t->s.p);
+    if (t->start) options.start = doubles(t->start, t->s.p);
+    return options;
 }

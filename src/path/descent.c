@@ -166,13 +166,15 @@ static bool wants_gram(pirls_net *net, double contraction) {
 
 pirls_status pirls_net_descend(pirls_net *net, pirls_goal goal) {
     double previous = INFINITY, length = 0;
+    /* If the other rows can be fitted exactly, the standard error vanishes with the step. */
+    double first_se = sqrt(fabs(net->start_deviance) / (double)net->run->survey.positive);
     int blocked = 0;
     if (goal.exact && !net->fresh) PIRLS_TRY(pirls_net_evaluate(net, &net->here, true));
     while (net->here.valid) {
         double se = sqrt(pirls_net_unit(net)), noise = pirls_net_noise(net);
         PIRLS_TRY(propose(net, fmax(1e-12 * se, noise), &length));
         bool diverging = false;
-        if (goal.watch && length < WATCH * se && length > SLOW * previous)
+        if (goal.watch && length < WATCH * fmax(se, first_se) && length > SLOW * previous)
             PIRLS_TRY(is_diverging(net, &diverging));
         if (diverging) return finish(net, PIRLS_SEPARATION);
         bool floored = net->fresh && length < FLOOR * se && length >= previous;

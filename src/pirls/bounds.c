@@ -188,7 +188,8 @@ double pirls_bounds_solve(pirls_model *model) {
         fall = model_fall(model);
 
         pirls_model_assemble(model);
-        pirls_cholesky_factor(&model->factor, model->dropped, 0, 1e-14, NULL);
+        pirls_cholesky_factor(&model->factor, model->dropped, model->factor.shift, PIRLS_LOST_PIVOT,
+                              NULL);
         pirls_copy(p, bounds->pull, model->step);
         pirls_cholesky_solve(&model->factor, model->step);
     }

@@ -131,6 +131,7 @@ void pirls_cholesky_factor(pirls_cholesky *factor, const bool *dropped, double s
                            const double *floors) {
     factor->weak = 0;
     factor->indefinite = false;
+    factor->shift = shift;
     for (int j = 0; j < factor->p; j++) {
         double diagonal = column_of(factor, j)[j];
         bool usable = !dropped[j] && diagonal > 1e-300 && isfinite(diagonal);

@@ -8,6 +8,9 @@
 
 #include "pirls.h"
 
+/* A squared pivot that is only rounding. */
+#define PIRLS_LOST_PIVOT 1e-14
+
 /* D H D = R'R on the columns that are kept, where D = diag(scale) makes the diagonal 1. */
 typedef struct pirls_cholesky {
     int p;
@@ -16,6 +19,7 @@ typedef struct pirls_cholesky {
     double *work;  /* p */
     int weak;      /* the columns left out, beyond those that the caller dropped */
     bool indefinite;
+    double shift;           /* the latest one */
     pirls_context *context; /* whose threads share the work, or NULL; it changes no bit */
 } pirls_cholesky;
 

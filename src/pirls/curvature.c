@@ -5,23 +5,23 @@
 
 enum { MAX_WHITENINGS = 3 };
 
-/* A squared pivot that is only rounding. */
-static const double LOST_PIVOT = 1e-14;
-
 /* The least eigenvalue that is factored as it stands: standard errors are good to about 1e-16 over
- * it. A transform makes a table dense, so where that is dear it waits for Newton's method itself to
+ * it. */
+static const double SOUND_EIGENVALUE = 1e-7;
+
+/* A transform makes a table dense, so where that is dear it waits for Newton's method itself to
  * be at risk. So it does under bounds, where the covariance has a factor of its own. */
 static double tolerated_eigenvalue(const pirls_model *model) {
     const pirls_data *data = model->run->problem.data;
     double p = model->p;
     bool dear = p > 4 * pirls_data_row_entries(data) && data->rows * p * p > 1e10;
-    return dear || model->bounds ? 1e-12 : 1e-7;
+    return dear || model->bounds ? 1e-12 : SOUND_EIGENVALUE;
 }
 
 static bool factor_soundly(pirls_model *model) {
     pirls_model_assemble(model);
     pirls_cholesky_factor(&model->factor, model->dropped, 0,
-                          model->rank_known ? LOST_PIVOT : PIRLS_SUSPECT_PIVOT, NULL);
+                          model->rank_known ? PIRLS_LOST_PIVOT : PIRLS_SUSPECT_PIVOT, NULL);
     if (model->factor.weak > 0) return false;
     return model->point.stride > 1 ||
            pirls_cholesky_least(&model->factor) >= tolerated_eigenvalue(model);
@@ -68,7 +68,8 @@ pirls_status pirls_curvature_factor(pirls_model *model) {
             (model->factor.indefinite && may_be_indefinite(model)) || has_flat_column(model);
         if (!model->rank_known && model->point.stride <= 1 && !model->factor.indefinite) {
             PIRLS_TRY(pirls_rank_confirm(model));
-            if (model->rank_known && pirls_cholesky_least(&model->factor) >= 1e-7) break;
+            if (model->rank_known && pirls_cholesky_least(&model->factor) >= SOUND_EIGENVALUE)
+                break;
             if (model->rank_known) continue;
             PIRLS_TRY(pirls_rank_settle(model));
         } else if (may_be_indefinite(model) && (hopeless || whitenings == MAX_WHITENINGS)) {
@@ -108,6 +109,7 @@ pirls_status pirls_curvature_damp(pirls_model *model) {
     }
     model->damping = fmin(sqrt(pull / size), 1e300);
     pirls_model_assemble(model);
-    pirls_cholesky_factor(&model->factor, model->dropped, 100 * LOST_PIVOT, LOST_PIVOT, NULL);
+    pirls_cholesky_factor(&model->factor, model->dropped, 100 * PIRLS_LOST_PIVOT, PIRLS_LOST_PIVOT,
+                          NULL);
     return PIRLS_OK;
 }

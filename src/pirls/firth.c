@@ -2,6 +2,7 @@
 
 #include "pirls/algebra.h"
 #include "pirls/curvature.h"
+#include "pirls/schedule.h"
 
 enum { HALVINGS = 40 };
 
@@ -87,7 +88,8 @@ static pirls_status search(firth *f, double decrement, double *length) {
 
 static pirls_status iterate(firth *f, pirls_newton *newton) {
     pirls_model *model = f->model;
-    double tolerance = fmax(1e-3 * newton->tolerance, 1e-10), least = INFINITY, length = 1;
+    double tolerance = fmax(PIRLS_INEXACT_PART * newton->tolerance, 1e-10), least = INFINITY,
+           length = 1;
     newton->ending = PIRLS_END_STALLED;
     PIRLS_TRY(evaluate(f));
     if (!isfinite(f->objective)) return PIRLS_OK;

@@ -19,8 +19,9 @@ typedef struct pirls_newton {
     int64_t limit;     /* on that count */
     int patience;      /* blocked steps that end the run; 0 for no limit */
     bool wants_fisher; /* the covariance comes next, so a last pass may as well serve it */
-    /* Divergence is looked for under this decrement, and reported once each time it is set. With a
-     * negative one, a small decrement is convergence whatever eta does. */
+    /* Divergence is looked for under this decrement, and reported once each time it is set. Zero
+     * says that it has been ruled out, so a step that keeps moving eta is followed to its end. With
+     * a negative one, a small decrement is convergence whatever eta does. */
     double watch;
 
     /* Outputs. */

@@ -77,7 +77,7 @@ static pirls_status settle_by_transform(pirls_model *model) {
     for (size_t j = 0; j < p; j++)
         floors[j] = pow(ALIASED * model->lengths[j] * model->transform[j * p + j], 2);
     pirls_model_assemble(model);
-    pirls_cholesky_factor(&model->factor, model->dropped, 0, 1e-14, floors);
+    pirls_cholesky_factor(&model->factor, model->dropped, 0, PIRLS_LOST_PIVOT, floors);
     drop_weak(model);
     model->transform = NULL;
     return PIRLS_OK;

@@ -1,7 +1,8 @@
 /* Optima at infinity. A fit is separated if some direction d leaves the penalty and the eta of most
  * rows unchanged, and sends the other rows to a limit where their deviance is no higher. That is
  * checked on the rows themselves, never inferred from large coefficients. The separated rows are
- * then given weight zero, and the fit goes on with the rest. */
+ * then given weight zero, and the fit goes on with the rest. If d meets a bound, the optimum is
+ * finite after all: the coefficients go there, and the one that met it is pinned. */
 #ifndef PIRLS_SEPARATION_H
 #define PIRLS_SEPARATION_H
 
