@@ -9,7 +9,8 @@
 
 typedef struct pirls_boundary {
     const pirls_baseline *baseline;
-    double watch;        /* for Newton's method at the end of the barrier, which starts afresh */
+    double watch;        /* Newton's at the end of the barrier; if 0, nothing diverges along it */
+    int level;           /* of the barrier, while the stage has one */
     bool followed;       /* the barrier has been followed to its end */
     pirls_row_list rows; /* on the edge; not found for an intercept-only model */
 } pirls_boundary;

@@ -16,7 +16,7 @@ typedef struct history {
     pirls_plan plan; /* what the latest evaluation was for */
     bool damped, singular;
     bool reused; /* the latest step was on an old factor */
-    bool flat;   /* the decrement is small and no separation was found, but the step moves eta */
+    bool flat;   /* no separation was found, yet steps that gain next to nothing go on and on */
     bool whole;  /* the latest step was Newton's own, and not cut short */
     int slow;    /* successive steps that converged only linearly */
     int idle;    /* steps since the least decrement */
@@ -94,25 +94,23 @@ static pirls_status judge(pirls_model *model, pirls_newton *newton, history *pas
     /* Rows can also be so far out that they no longer steer the step. */
     bool saturated = model->sums.flags & (PIRLS_FLAG_ETA_CLAMPED | PIRLS_FLAG_MU_FLOORED);
     bool far_out = past->singular || saturated;
-    bool creeps = past->slow >= 3 && uses_exact_curvature(model, past);
+    /* Weights have underflowed, which is no optimum. Bounded columns may merely be aliased. */
+    bool plateau = small && past->singular && newton->watch == 0 &&
+                   model->run->traits->has_fisher && (!model->bounds || saturated);
+    bool creeps = past->slow >= 3 && (past->singular || uses_exact_curvature(model, past));
     past->flat = newton->watch == 0 && (small ? moving : creeps);
     newton->ending = PIRLS_END_LIMIT;
     if (newton->watch > 0 && ((moving && watched) || (small && far_out))) {
         if (small && far_out) newton->watch = 0;
         newton->ending = PIRLS_END_DIVERGING;
-    } else if (small && past->singular && newton->watch == 0 && model->run->traits->has_fisher &&
-               (!model->bounds ||
-                saturated)) { /* NOLINT(bugprone-branch-clone): the order matters */
-        /* Weights have underflowed: a plateau, not an optimum. */
-        newton->ending = PIRLS_END_STALLED;
-    } else if (small && !moving) {
+    } else if (small && !moving && !plateau) {
         if (pirls_bounds_unpin(model, fmax(newton->decrement, target_decrement(model, newton))))
             return PIRLS_OK;
         take_last_step(model, newton->decrement);
         newton->ending = PIRLS_END_CONVERGED;
-    } else if (newton->patience > 0 && past->blocked >= newton->patience) {
+    } else if (!plateau && newton->patience > 0 && past->blocked >= newton->patience) {
         newton->ending = PIRLS_END_BLOCKED;
-    } else if (past->idle >= 25) {
+    } else if (plateau || past->idle >= 25) {
         newton->ending = PIRLS_END_STALLED;
     }
     return PIRLS_OK;
@@ -169,7 +167,7 @@ pirls_status pirls_newton_run(pirls_model *model, pirls_newton *newton) {
                                  .wants_fisher = newton->wants_fisher};
         past.plan = pirls_schedule_next(model, &outlook);
         pirls_search search;
-        if (past.flat && !past.damped && !model->transform) {
+        if (past.flat && !model->transform) {
             past.plan = PIRLS_PLAN_GRAM;
             PIRLS_TRY(pirls_search_flat(model, &search));
         } else {

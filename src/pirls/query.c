@@ -145,7 +145,8 @@ static pirls_status list_edge(pirls_run *run, pirls_chunk *chunk, const inquiry 
     PIRLS_TRY(pirls_chunk_eta(run, chunk, q->query->beta, NULL, NULL));
     for (int64_t i = 0; i < chunk->count; i++) {
         double now = distance(q->query, chunk->eta[i]);
-        if (chunk->wp[i] > 0 && now < 0.5 * distance(q->query, before[i] + chunk->offset[i]))
+        if (chunk->wp[i] > 0 &&
+            now < fmax(q->query->cut, 0.5 * distance(q->query, before[i] + chunk->offset[i])))
             PIRLS_TRY(pirls_row_list_add(q->query->rows, chunk->first + i, run->error));
     }
     return PIRLS_OK;

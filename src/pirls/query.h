@@ -25,7 +25,8 @@ enum {
     PIRLS_QUERY_LEAD,
     /* Lists the separated rows. `least` is their least |x v|, `largest` the most of a kept row. */
     PIRLS_QUERY_SEPARATED,
-    /* Lists the kept rows that are under half as far from `lower` or `upper` at `beta` as at v. */
+    /* Lists the kept rows that are under half as far from `lower` or `upper` at `beta` as at v, or
+     * nearer than `cut`. */
     PIRLS_QUERY_EDGE,
     PIRLS_QUERY_KINDS
 };

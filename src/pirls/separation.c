@@ -69,6 +69,13 @@ static pirls_status accept(pirls_model *model, pirls_separation *s, double cut,
     return pirls_rank_settle(model);
 }
 
+/* A direction to try: `sign` times `v`. Only if it `may_stop` does it head for any bound. */
+typedef struct guess {
+    const double *v;
+    double sign;
+    bool may_stop;
+} guess;
+
 /* What the rows say of a proposal. */
 typedef struct verdict {
     bool falls; /* all the way to infinity */
@@ -78,16 +85,15 @@ typedef struct verdict {
     double room; /* the multiple of the proposal that takes it there */
 } verdict;
 
-/* Projects `v` on the directions that the unsuspected rows leave free, and tests it. Only if it
- * `may_stop` does it head for any bound. */
-static pirls_status propose(pirls_model *model, pirls_separation *s, const double *v, bool may_stop,
-                            verdict *out) {
+/* Projects a guess on the directions that the unsuspected rows leave free, and tests it. */
+static pirls_status propose(pirls_model *model, pirls_separation *s, guess g, verdict *out) {
     pirls_answer slopes, *moved = &out->moved;
     *out = (verdict){.stop = -1, .room = INFINITY};
     for (int j = 0; j < model->p; j++) {
         bool freed = model->dropped[j] && !s->was_dropped[j];
+        double v = g.sign * g.v[j];
         s->proposal[j] =
-            freed && (may_stop || isinf(pirls_bounds_ahead(model->bounds, j, v[j]))) ? v[j] : 0;
+            freed && (g.may_stop || isinf(pirls_bounds_ahead(model->bounds, j, v))) ? v : 0;
     }
     PIRLS_TRY(pirls_newton_project(model, 0, 0, false, s->proposal));
     PIRLS_TRY(find_slopes(model, s->proposal, &slopes));
@@ -97,7 +103,7 @@ static pirls_status propose(pirls_model *model, pirls_separation *s, const doubl
         if (fabs(gap / s->proposal[j]) < out->room)
             out->room = fabs(gap / s->proposal[j]), out->stop = j;
     }
-    if (out->stop >= 0 && !may_stop) return PIRLS_OK;
+    if (out->stop >= 0 && !g.may_stop) return PIRLS_OK;
     out->cut = UNMOVED * slopes.largest;
     pirls_query query = {
         .kind = PIRLS_QUERY_LIMITS, .beta = model->beta, .v = s->proposal, .cut = out->cut};
@@ -140,11 +146,17 @@ static pirls_status attempt(pirls_model *model, double decrement, pirls_separati
     PIRLS_TRY(use_mask(model, suspects));
     PIRLS_TRY(pirls_rank_settle(model));
 
-    /* The step shows where the nearest rows are going, and the coefficients where all have gone. */
+    /* The step shows where the nearest rows are going, and the coefficients where all have gone. If
+     * a bound took them so far that the step is only rounding, the way back is worth a try too. */
+    const guess guesses[] = {{s->step, 1, false},
+                             {model->beta, 1, false},
+                             {s->step, 1, true},
+                             {model->beta, 1, true},
+                             {model->beta, -1, true}};
     bool freed = memcmp(s->was_dropped, model->dropped, mask_bytes) != 0;
     verdict way = {0};
-    for (int k = 0; freed && !way.falls && k < (model->bounds ? 4 : 2); k++)
-        PIRLS_TRY(propose(model, s, k % 2 ? model->beta : s->step, k >= 2, &way));
+    for (size_t k = 0; freed && !way.falls && k < sizeof guesses / sizeof *guesses; k++)
+        if (model->bounds || !guesses[k].may_stop) PIRLS_TRY(propose(model, s, guesses[k], &way));
     *found = way.falls;
     if (way.falls && way.stop < 0) return accept(model, s, way.cut, &way.moved);
     memcpy(model->dropped, s->was_dropped, mask_bytes);
@@ -157,20 +169,13 @@ pirls_status pirls_separation_descend(pirls_model *model, pirls_newton *newton,
     /* Early enough that the Gram matrix is still sound, late enough that other rows are at rest. */
     double first_watch = fmax(1e-5 * pirls_model_mean_weight(model), 1e-8 * fabs(model->objective));
     newton->watch = boundary->watch = first_watch;
-    for (bool looked = false;;) {
+    for (;;) {
         PIRLS_TRY(pirls_boundary_descend(model, newton, boundary));
-        /* Nothing watches along a barrier, where rows can go so far that their pull is lost in the
-         * rounding of the others'. That leaves the Gram matrix ill conditioned. */
-        bool unwatched = !looked && boundary->followed && model->transform &&
-                         newton->ending == PIRLS_END_CONVERGED;
-        if (newton->ending != PIRLS_END_DIVERGING && !unwatched) return PIRLS_OK;
-        if (unwatched) PIRLS_TRY(pirls_boundary_reevaluate(model, false));
-        looked |= unwatched;
+        if (newton->ending != PIRLS_END_DIVERGING) return PIRLS_OK;
         bool found = false;
-        PIRLS_TRY(attempt(model, unwatched ? first_watch : newton->decrement, separation, &found));
+        PIRLS_TRY(attempt(model, newton->decrement, separation, &found));
         double lower = 1e-3 * fmin(newton->watch, newton->decrement);
         newton->watch = found ? first_watch : lower > 1e-25 * first_watch ? lower : 0;
-        if (unwatched && !found) newton->watch = -1; /* it only remakes the factor */
         PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
     }
 }
