@@ -11,7 +11,7 @@ pirls_status pirls_trials_check(const pirls_run *run, pirls_array trials) {
                           "trials need the binomial family, and all the rows in one design. Fix: "
                           "leave them out.");
     PIRLS_TRY(pirls_array_check_doubles(trials, "trials", run->problem.data->rows, run->error));
-    for (int64_t i = 0; i < trials.length; i++) {
+    for (int64_t i = 0; trials.values && i < trials.length; i++) {
         double count = pirls_array_value(&trials, i);
         if (!(count >= 0 && count < INFINITY))
             return PIRLS_FAIL_AT(run->error, PIRLS_ERROR_DATA, i, -1,
