@@ -8,12 +8,14 @@
 
 #ifdef __CUDACC__
 #define PIRLS_FN static __device__ __forceinline__ __attribute__((unused))
+#define PIRLS_TABLE __constant__ /* whose values, unlike literals, cost no instructions */
 #define PIRLS_INFINITY __longlong_as_double(0x7ff0000000000000LL)
 #define PIRLS_NAN __longlong_as_double(0x7ff8000000000000LL)
 #else
 #include <math.h>
 #include <stdbool.h>
 #define PIRLS_FN static inline __attribute__((always_inline, unused))
+#define PIRLS_TABLE static const
 #define PIRLS_INFINITY __builtin_inf()
 #define PIRLS_NAN __builtin_nan("")
 #endif
@@ -101,9 +103,40 @@ PIRLS_FN double pirls_log_ratio(double a, double b, double gap) {
     return pirls_fma(s, pirls_atanh_rest(s * s), pirls_fma(k, PIRLS_LN2, s + s));
 }
 
-/* exp(x) for |x| <= 708, which vector code can do in fewer steps than all of exp. */
-#ifdef PIRLS_VECTOR_MATH
-PIRLS_FN double pirls_exp_bounded(double x);
+/* exp(x) for |x| <= 708, which vector and device code can do in fewer steps than all of exp. */
+#if defined(PIRLS_VECTOR_MATH) || defined(__CUDACC__)
+/* log 2 in two parts, the first short enough for its product with an exponent to be exact. */
+#define PIRLS_LN2_HIGH 0x1.62e42fefa3800p-1
+#define PIRLS_LN2_LOW 0x1.ef35793c76730p-45
+/* Adding this rounds to an integer k, and leaves k + 1023 in the low bits. */
+#define PIRLS_ROUNDER (1.5 * PIRLS_TWO_52 + 1023)
+
+/* A Chebyshev fit to (exp(r) - 1 - r) / r^2. */
+PIRLS_TABLE double pirls_exp_terms[] = {
+    0.5000000000000001,    0.16666666666666669,    0.04166666666662403,  0.008333333333329997,
+    0.001388888891726128,  0.00019841269863288475, 2.48015212220707e-05, 2.7557268151821757e-06,
+    2.762012357888969e-07, 2.5100517067561994e-08};
+
+/* 2^k from k + PIRLS_ROUNDER. */
+PIRLS_FN double pirls_two_to(double rounded) { return pirls_from_bits(pirls_bits(rounded) << 52); }
+
+PIRLS_FN double pirls_exp_round(double x) { return pirls_fma(x, 1 / PIRLS_LN2, PIRLS_ROUNDER); }
+
+/* exp(r) - 1 for r = x - k log 2. */
+PIRLS_FN double pirls_exp_rest(double x, double rounded) {
+    const double *c = pirls_exp_terms;
+    double k = rounded - PIRLS_ROUNDER;
+    double r = pirls_fma(k, -PIRLS_LN2_LOW, pirls_fma(k, -PIRLS_LN2_HIGH, x)), r2 = r * r,
+           r4 = r2 * r2;
+    double low = pirls_cubic(r, c[0], c[1], c[2], c[3]);
+    double middle = pirls_cubic(r, c[4], c[5], c[6], c[7]), high = pirls_fma(r, c[9], c[8]);
+    return pirls_fma(pirls_fma(pirls_fma(high, r4, middle), r4, low), r2, r);
+}
+
+PIRLS_FN double pirls_exp_bounded(double x) {
+    double rounded = pirls_exp_round(x), scale = pirls_two_to(rounded);
+    return pirls_fma(scale, pirls_exp_rest(x, rounded), scale);
+}
 #else
 PIRLS_FN double pirls_exp_bounded(double x) { return exp(x); }
 #endif

@@ -8,35 +8,6 @@
 #define PIRLS_VECTOR_MATH
 #include "families/numeric.h"
 
-/* log 2 in two parts, the first short enough for its product with an exponent to be exact. */
-#define PIRLS_LN2_HIGH 0x1.62e42fefa3800p-1
-#define PIRLS_LN2_LOW 0x1.ef35793c76730p-45
-/* Adding this rounds to an integer k, and leaves k + 1023 in the low bits. */
-#define PIRLS_ROUNDER (1.5 * PIRLS_TWO_52 + 1023)
-
-/* 2^k from k + PIRLS_ROUNDER. */
-PIRLS_FN double pirls_two_to(double rounded) { return pirls_from_bits(pirls_bits(rounded) << 52); }
-
-PIRLS_FN double pirls_exp_round(double x) { return pirls_fma(x, 1 / PIRLS_LN2, PIRLS_ROUNDER); }
-
-/* exp(r) - 1 for r = x - k log 2, by a Chebyshev fit. */
-PIRLS_FN double pirls_exp_rest(double x, double rounded) {
-    double k = rounded - PIRLS_ROUNDER;
-    double r = pirls_fma(k, -PIRLS_LN2_LOW, pirls_fma(k, -PIRLS_LN2_HIGH, x)), r2 = r * r,
-           r4 = r2 * r2;
-    double low = pirls_cubic(r, 0.5000000000000001, 0.16666666666666669, 0.04166666666662403,
-                             0.008333333333329997);
-    double middle = pirls_cubic(r, 0.001388888891726128, 0.00019841269863288475,
-                                2.48015212220707e-05, 2.7557268151821757e-06);
-    double high = pirls_fma(r, 2.5100517067561994e-08, 2.762012357888969e-07);
-    return pirls_fma(pirls_fma(pirls_fma(high, r4, middle), r4, low), r2, r);
-}
-
-PIRLS_FN double pirls_exp_bounded(double x) {
-    double rounded = pirls_exp_round(x), scale = pirls_two_to(rounded);
-    return pirls_fma(scale, pirls_exp_rest(x, rounded), scale);
-}
-
 /* 2^k comes in two halves, so that the result can overflow or be subnormal. */
 PIRLS_FN double pirls_vector_exp(double x) {
     x = pirls_clamp(x, -750, 750);

@@ -26,11 +26,14 @@ pirls_gpu_source pirls_gpu_many_source(const pirls_gpu_target *target, const pir
                    "#define PIRLS_P %d\n#define PIRLS_WARPS %d\n#define PIRLS_TENSOR %d\n"
                    "#define PIRLS_PARAMS %d\n#define PIRLS_THETA %d\n#define PIRLS_SEARCHES %d\n"
                    "#define PIRLS_THETA_PART %d\n#define PIRLS_DISPERSION %d\n"
-                   "#define PIRLS_EDGED %d\n",
+                   "#define PIRLS_EDGED %d\n#define PIRLS_STEP_WEIGHT %d\n"
+                   "#define PIRLS_WEIGHTED %d\n#define PIRLS_OFFSET %d\n",
                    call->p, plan->warps, target->tensor, call->param_count,
                    call->theta_index < 0 ? 0 : call->theta_index, call->estimates_theta,
                    PIRLS_LIKELIHOOD_THETA, call->rules.estimates_dispersion,
-                   isfinite(call->rules.eta_lower) || isfinite(call->rules.eta_upper));
+                   isfinite(call->rules.eta_lower) || isfinite(call->rules.eta_upper),
+                   call->rules.weight, call->arrays[1].array.values != NULL,
+                   call->arrays[2].array.values != NULL);
     return (pirls_gpu_source){
         .family = pirls_family_device_code(call->problem.family, call->problem.curvature),
         .defines = plan->defines,
@@ -97,14 +100,6 @@ static pirls_status launch(pirls_gpu *gpu, pirls_many_call *call, int64_t first,
     int64_t blocks = (args->models + plan.warps - 1) / plan.warps;
     if (blocks > gpu->target.processors) blocks = gpu->target.processors;
     PIRLS_TRY(pirls_gpu_many_send(gpu, call, first, blocks * plan.warps, args));
-
-    size_t records = args->models * (2 * call->p + PIRLS_GPU_MANY_SCALARS) * sizeof(double);
-    size_t marks = (args->models + 1) * sizeof(int);
-    void *outbox = NULL;
-    PIRLS_TRY(pirls_gpu_outbox(gpu, records + marks, &outbox, call->error));
-    args->records = outbox;
-    args->marks = memset((char *)outbox + records, 0, marks);
-    args->cancelled = args->marks + args->models;
 
     void *argument = args;
     unsigned shared = sizeof(double) * plan.warps * PIRLS_GPU_MANY_SHARED(call->p);

@@ -8,7 +8,7 @@
 
 typedef struct pirls_gpu_many_plan {
     int warps; /* in a block */
-    char defines[320];
+    char defines[400];
 } pirls_gpu_many_plan;
 
 /* The kernel for a call of at most PIRLS_GPU_MANY_COLUMNS columns. The source refers to `plan`. */
@@ -25,7 +25,8 @@ pirls_status pirls_gpu_fit_small(pirls_many_call *call);
 
 /* The most models in one launch, so that their responses keep within the context's limit. */
 int64_t pirls_gpu_many_round(const pirls_many_call *call);
-/* Fills in the inputs of `args`, for its models from `first` on and a grid of so many warps. */
+/* Fills in the pointers of `args`, for its models from `first` on and a grid of so many warps. The
+ * last of the inputs are still in the stream. */
 pirls_status pirls_gpu_many_send(pirls_gpu *gpu, const pirls_many_call *call, int64_t first,
                                  int64_t warps, pirls_gpu_many_args *args);
 

@@ -3,7 +3,7 @@
 
 #include "many/device.h"
 
-enum { TILE = 32, FRAGMENT = 4 };
+enum { TILE = 32, FRAGMENT = 4, LINE = 128 };
 
 /* The most of a host response that is on the device at once, unless the context allows less. */
 static const int64_t ROUND_BYTES = 1 << 30;
@@ -30,7 +30,19 @@ static void pack_design(const pirls_many_call *call, int64_t rows, int height, d
             memcpy(out, call->x + j * call->pitch + first, height * sizeof *out);
 }
 
-/* Sends all that is not the response in one copy, with a zero for the head of the queue. */
+/* Lays out the outbox: `front` bytes of the caller's, then the records and the marks. */
+static pirls_status make_outbox(pirls_gpu *gpu, const pirls_many_call *call, size_t front,
+                                void **outbox, pirls_gpu_many_args *args) {
+    size_t records = args->models * (2 * call->p + PIRLS_GPU_MANY_SCALARS) * sizeof(double);
+    size_t marks = (args->models + 1) * sizeof(int);
+    PIRLS_TRY(pirls_gpu_outbox(gpu, front + records + marks, outbox, call->error));
+    args->records = (double *)((char *)*outbox + front);
+    args->marks = memset((char *)args->records + records, 0, marks);
+    args->cancelled = args->marks + args->models;
+    return PIRLS_OK;
+}
+
+/* Starts one copy of all that is not the response, with a zero for the head of the queue. */
 static pirls_status send_shared(pirls_gpu *gpu, const pirls_many_call *call, int64_t first,
                                 pirls_gpu_many_args *args) {
     int64_t p = call->p, rows = (call->rows + TILE - 1) / TILE * TILE;
@@ -40,8 +52,10 @@ static pirls_status send_shared(pirls_gpu *gpu, const pirls_many_call *call, int
     size_t bytes = (queue + 1) * sizeof(double);
     void *memory = NULL;
     PIRLS_TRY(pirls_gpu_scratch(gpu, PIRLS_GPU_CHUNK, bytes, &memory, call->error));
-    double *device = memory, *host = pirls_alloc_zeros(1, bytes);
-    if (!host) return PIRLS_FAIL_MEMORY(call->error);
+    double *device = memory;
+    PIRLS_TRY(make_outbox(gpu, call, (bytes + LINE - 1) / LINE * LINE, &memory, args));
+    double *host = memory;
+    memset(host + peaks, 0, bytes - peaks * sizeof *host);
     pack_design(call, rows, TILE, host);
     pack_design(call, rows, FRAGMENT, host + fragments);
     memcpy(host + peaks, call->peaks, p * sizeof *host);
@@ -57,9 +71,9 @@ static pirls_status send_shared(pirls_gpu *gpu, const pirls_many_call *call, int
     args->root = device + root;
     args->params = device + params;
     args->queue = (unsigned long long *)(device + queue);
-    pirls_status status = pirls_gpu_upload(gpu, device, host, bytes, call->error);
-    pirls_free(host);
-    return status;
+    unsigned result =
+        gpu->device->driver->cuMemcpyHtoDAsync((uintptr_t)device, host, bytes, gpu->stream);
+    return pirls_gpu_check(gpu->device, result, "receiving data", call->error);
 }
 
 /* The part of an array that the models from `first` on need, uploaded if it is on the host. */

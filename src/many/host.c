@@ -1,8 +1,8 @@
 /* The work space of many/small.h on the host: one model at a time on each thread. */
+#include "base/algebra.h"
 #include "cpu/kernels.h"
 #include "many/call.h"
 #include "many/small.h"
-#include "pirls/algebra.h"
 #include "pirls/cholesky.h"
 
 _Static_assert((int)PIRLS_SMALL_BOUNDARY == PIRLS_BOUNDARY &&

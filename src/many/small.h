@@ -38,8 +38,9 @@ typedef struct pirls_small_inverse {
 /* The includer defines the work space, whose coefficients start at zero, and these. */
 typedef struct pirls_small pirls_small;
 /* Leaves the gradient and the Gram matrix in the work space. Unless `measured`, it may give zero
- * for the deviance and Pearson's statistic, whose logarithms are a third of a pass. The start is
- * never measured. */
+ * for the deviance and Pearson's statistic, whose logarithms are a third of a pass, and for the
+ * flags if the domain has no edge. The start is never measured, and Fisher's weights for the
+ * covariance always are. */
 PIRLS_FN pirls_small_sums pirls_small_pass(pirls_small *work, const pirls_stage *stage,
                                            bool measured);
 /* Returns beta' S beta, and takes S beta from the gradient. */

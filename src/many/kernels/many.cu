@@ -27,82 +27,94 @@ PIRLS_DEVICE_FN double pirls_warp_max(double value) {
     return value;
 }
 
-/* Past the end it is a row of weight zero. */
+/* Past the end it is the last row again. */
 PIRLS_DEVICE_FN pirls_observation pirls_small_observe(const pirls_small *work, int row) {
-    if (row >= work->args.rows) return {0, 0, 0};
-    return {work->arrays[0][row], work->arrays[1] ? work->arrays[1][row] : 1,
-            work->arrays[2] ? work->arrays[2][row] : 0};
+    row = min(row, work->args.rows - 1);
+    return {work->arrays[0][row], PIRLS_WEIGHTED ? work->arrays[1][row] : 1,
+            PIRLS_OFFSET ? work->arrays[2][row] : 0};
 }
 
-/* Calls visit(tile, eta, observation) for this lane's row of each tile. */
+/* This lane's row of the tile that starts at row `first`. */
+struct pirls_small_row : pirls_observation {
+    int first;
+    bool counts;
+    double eta, x[PIRLS_P];
+};
+
 template <typename Visit> PIRLS_DEVICE_FN void pirls_small_rows(pirls_small *work, Visit visit) {
     const int lane = pirls_many_lane();
     __syncwarp();
     work->coef[lane] = work->beta;
     __syncwarp();
     pirls_observation next = pirls_small_observe(work, lane);
+    const double *x = work->args.tiles + lane;
 #pragma unroll 1
-    for (int first = 0; first < work->args.rows; first += 32) {
-        const pirls_observation row = next;
-        const double *x = work->args.tiles + first * PIRLS_P + lane;
+    for (int first = 0; first < work->args.rows; first += 32, x += 32 * PIRLS_P) {
+        pirls_small_row row = {next, first, first + lane < work->args.rows && next.wp > 0};
         next = pirls_small_observe(work, first + 32 + lane);
         double sums[2] = {row.offset, 0};
 #pragma unroll
-        for (int j = 0; j < PIRLS_P; j++)
-            sums[j % 2] = fma(__ldg(x + 32 * j), work->coef[j], sums[j % 2]);
-        visit(first, sums[0] + sums[1], row);
+        for (int j = 0; j < PIRLS_P; j++) {
+            row.x[j] = __ldg(x + 32 * j);
+            sums[j % 2] = fma(row.x[j], work->coef[j], sums[j % 2]);
+        }
+        row.eta = sums[0] + sums[1];
+        visit(row);
     }
 }
 
-PIRLS_DEVICE_FN pirls_term pirls_small_term(const pirls_small *work, int mode, int weight,
-                                            double eta, const pirls_observation &row) {
-    const pirls_stage stage = {mode, weight};
-    double at = mode == PIRLS_STAGE_START ? pirls_row_start(row.y, row.wp, work->params) : eta;
-    const pirls_row outputs = pirls_row_eval(at, row.y, row.wp, work->params);
-    return pirls_stage_term(&stage, eta, at, row.wp, &outputs);
+/* Each kind of pass has a loop of its own, from which the compiler drops what it does not need. */
+template <int MODE, bool MEASURED>
+PIRLS_DEVICE_FN void pirls_small_add(pirls_small *work, bool fisher, pirls_small_sums &sums,
+                                     pirls_gram &gram) {
+    const pirls_stage stage = {MODE, PIRLS_STEP_WEIGHT};
+    pirls_small_rows(work, [&](const pirls_small_row &row) {
+        double at =
+            MODE == PIRLS_STAGE_START ? pirls_row_start(row.y, row.wp, work->params) : row.eta;
+        const pirls_row outputs = pirls_row_eval(at, row.y, row.wp, work->params);
+        const pirls_term term = pirls_stage_term(&stage, row.eta, at, row.wp, &outputs);
+        if (MEASURED) sums.deviance += row.counts ? term.deviance : 0;
+        if (MEASURED && PIRLS_DISPERSION) sums.pearson += row.counts ? term.pearson : 0;
+        if (MEASURED || PIRLS_EDGED) sums.flags |= row.counts ? term.flags : 0;
+        if (PIRLS_EDGED && row.counts) {
+            sums.least = fmin(sums.least, row.eta);
+            sums.most = fmax(sums.most, row.eta);
+        }
+        const double weight = MEASURED && fisher ? outputs.w_fisher : term.weight;
+        gram.add(row.x, row.counts ? weight : 0, row.counts ? term.gradient : 0,
+                 work->args.fragments + row.first * PIRLS_P, work->factors);
+    });
 }
 
 PIRLS_FN pirls_small_sums pirls_small_pass(pirls_small *work, const pirls_stage *stage,
                                            bool measured) {
     const int lane = pirls_many_lane();
+    const bool fisher = stage->weight == PIRLS_WEIGHT_FISHER;
     pirls_small_sums sums = {0, 0, PIRLS_INFINITY, -PIRLS_INFINITY, 0};
     pirls_gram gram;
-    pirls_small_rows(work, [&](int first, double eta, const pirls_observation &row) {
-        /* The body stands twice, so that one copy loses the work of the deviance. */
-        pirls_term term;
-        if (measured) {
-            term = pirls_small_term(work, PIRLS_STAGE_FIT, stage->weight, eta, row);
-            sums.deviance += term.deviance;
-            if (PIRLS_DISPERSION) sums.pearson += term.pearson;
-        } else {
-            term = pirls_small_term(work, stage->mode, stage->weight, eta, row);
-        }
-        sums.flags |= term.flags;
-        if (PIRLS_EDGED && row.wp > 0) {
-            sums.least = fmin(sums.least, eta);
-            sums.most = fmax(sums.most, eta);
-        }
-        __syncwarp();
-        work->factors[lane] = term.weight;
-        work->factors[32 + lane] = term.gradient;
-        __syncwarp();
-        gram.add(work->args.tiles + first * PIRLS_P, work->args.fragments + first * PIRLS_P,
-                 work->factors);
-    });
+    if (measured)
+        pirls_small_add<PIRLS_STAGE_FIT, true>(work, fisher, sums, gram);
+    else if (stage->mode == PIRLS_STAGE_FIT)
+        pirls_small_add<PIRLS_STAGE_FIT, false>(work, fisher, sums, gram);
+    else
+        pirls_small_add<PIRLS_STAGE_START, false>(work, fisher, sums, gram);
     gram.store(work->matrix);
     __syncwarp();
     work->gradient = lane < PIRLS_P ? work->matrix[lane * PIRLS_MATRIX_PITCH + PIRLS_P] : 0;
-    return {pirls_warp_sum(sums.deviance), PIRLS_DISPERSION ? pirls_warp_sum(sums.pearson) : 0,
-            PIRLS_EDGED ? -pirls_warp_max(-sums.least) : 0,
-            PIRLS_EDGED ? pirls_warp_max(sums.most) : 0, pirls_warp_or(sums.flags)};
+    if (measured) sums.deviance = pirls_warp_sum(sums.deviance);
+    if (measured && PIRLS_DISPERSION) sums.pearson = pirls_warp_sum(sums.pearson);
+    if (measured || PIRLS_EDGED) sums.flags = pirls_warp_or(sums.flags);
+    if (PIRLS_EDGED) sums.least = -pirls_warp_max(-sums.least);
+    if (PIRLS_EDGED) sums.most = pirls_warp_max(sums.most);
+    return sums;
 }
 
 PIRLS_FN void pirls_small_slopes(pirls_small *work, double *score, double *curvature) {
-    pirls_small_rows(work, [&](int, double eta, const pirls_observation &row) {
+    pirls_small_rows(work, [&](const pirls_small_row &row) {
         double parts[3];
-        pirls_row_likelihood(PIRLS_THETA_PART, 1, eta, row.y, row.wp, work->params, parts);
-        *score += row.wp > 0 ? parts[1] : 0;
-        *curvature += row.wp > 0 ? parts[2] : 0;
+        pirls_row_likelihood(PIRLS_THETA_PART, 1, row.eta, row.y, row.wp, work->params, parts);
+        *score += row.counts ? parts[1] : 0;
+        *curvature += row.counts ? parts[2] : 0;
     });
     *score = pirls_warp_sum(*score);
     *curvature = pirls_warp_sum(*curvature);
@@ -124,7 +136,8 @@ PIRLS_FN double pirls_small_penalize(pirls_small *work) {
 }
 
 /* Gauss-Jordan inversion in place, with a row of the Hessian in each lane. The row turns by one
- * entry at each pivot, which keeps it in registers with no unrolling of the pivots. */
+ * entry at each pivot, which keeps it in registers with no unrolling of the pivots. A pivot's own
+ * row goes round through shared memory, and is divided by it only at the end. */
 PIRLS_FN pirls_small_step pirls_small_solve(pirls_small *work) {
     const int lane = pirls_many_lane(), own = min(lane, PIRLS_P - 1);
     const double *penalty = work->args.penalty + own,
@@ -134,30 +147,39 @@ PIRLS_FN pirls_small_step pirls_small_solve(pirls_small *work) {
     const double diagonal = line[own] + (penalized ? penalty[own * PIRLS_P] : 0);
 #pragma unroll
     for (int j = 0; j < PIRLS_P; j++) row[j] = line[j] + (penalized ? penalty[j * PIRLS_P] : 0);
-    bool weak = !(diagonal > 1e-300);
+    double pivot = 0, scale = 0;
 #pragma unroll 1
     for (int k = 0; k < PIRLS_P; k++) {
         const bool pivots = lane == k;
-        weak |= pivots && !(row[0] > PIRLS_SMALL_PIVOT * diagonal);
-        const double factor = (pivots ? 1 : -row[0]) * (1 / pirls_lane_value(row[0], k));
+        double *given = (double *)__builtin_assume_aligned(work->factors, 16);
+        __syncwarp();
+        if (pivots) {
 #pragma unroll
-        for (int j = 1; j < PIRLS_P; j++)
-            row[j - 1] = fma(factor, pirls_lane_value(row[j], k), pivots ? 0 : row[j]);
-        row[PIRLS_P - 1] = factor;
-        step = fma(factor, pirls_lane_value(step, k), pivots ? 0 : step);
+            for (int j = 0; j <= PIRLS_P; j++) given[j] = j < PIRLS_P ? row[j] : step;
+        }
+        __syncwarp();
+        const double inverse = 1 / given[0], factor = pivots ? 0 : -row[0] * inverse;
+        if (pivots) pivot = row[0], scale = inverse;
+#pragma unroll
+        for (int j = 1; j < PIRLS_P; j++) row[j - 1] = fma(factor, given[j], row[j]);
+        row[PIRLS_P - 1] = pivots ? 1 : factor;
+        step = fma(factor, given[PIRLS_P], step);
     }
-    work->step = used ? step : 0;
+    const bool weak = used && !(diagonal > 1e-300 && pivot > PIRLS_SMALL_PIVOT * diagonal);
+    work->step = used ? step * scale : 0;
     work->variance = work->charge = 0;
 #pragma unroll
     for (int j = 0; j < PIRLS_P; j++) {
-        if (j == lane) work->variance = row[j];
-        if (penalized && used) work->charge += row[j] * penalty[j * PIRLS_P];
+        if (j == lane) work->variance = row[j] * scale;
+        if (penalized && used) work->charge += row[j] * scale * penalty[j * PIRLS_P];
     }
     work->inflation = work->variance * diagonal;
     const double peak = work->args.peaks[own], size = fabs(work->beta);
-    return {fabs(pirls_warp_sum(weak ? PIRLS_NAN : work->gradient * work->step)),
-            pirls_warp_sum(size * sqrt(diagonal)),
-            pirls_warp_sum(fabs(work->step) * peak) / (1 + pirls_warp_sum(size * peak))};
+    double sums[] = {weak ? PIRLS_NAN : work->gradient * work->step, size * sqrt(diagonal),
+                     fabs(work->step) * peak, size * peak};
+    const double sum = pirls_warp_sums(sums);
+    return {fabs(pirls_lane_value(sum, 0)), pirls_lane_value(sum, 8),
+            pirls_lane_value(sum, 16) / (1 + pirls_lane_value(sum, 24))};
 }
 
 PIRLS_FN void pirls_small_move(pirls_small *work, double length) {
@@ -189,16 +211,19 @@ PIRLS_DEVICE_FN pirls_small_survey pirls_small_load(pirls_small *work, long long
         work->params[k] = args.params[model * args.params_across + k];
     work->beta = 0;
     pirls_small_survey sums = {0, 0, 0, 0};
+    bool unclean = false;
 #pragma unroll 4
     for (int index = pirls_many_lane(); index < args.rows; index += 32) {
         const pirls_observation row = pirls_small_observe(work, index);
-        sums.unclean += !(isfinite(row.y) && isfinite(row.offset) && row.wp >= 0);
+        unclean |= !(isfinite(row.y) && isfinite(row.offset) && row.wp >= 0);
         sums.positive += row.wp > 0;
         sums.weight += row.wp;
         sums.weighted_y += row.wp * row.y;
     }
-    return {pirls_warp_sum(sums.unclean), pirls_warp_sum(sums.positive),
-            pirls_warp_sum(sums.weight), pirls_warp_sum(sums.weighted_y)};
+    return {(double)__any_sync(PIRLS_ALL_LANES, unclean),
+            PIRLS_WEIGHTED ? pirls_warp_sum(sums.positive) : args.rows,
+            PIRLS_WEIGHTED ? pirls_warp_sum(sums.weight) : args.rows,
+            pirls_warp_sum(sums.weighted_y)};
 }
 
 /* Reading the host's flag crosses the bus, so only some models do, and empty the queue for all. */

@@ -1,6 +1,6 @@
 /* A warp's sums of X'WX and X'g, over tiles of 32 rows. The gradient is column PIRLS_P of the
- * matrix. `tile` and `x` are the two layouts of a tile's rows, and `factors` holds their weights
- * and then their gradients. */
+ * matrix. Each lane brings its row and that row's weight and gradient. `x` is the tile in blocks of
+ * 4 rows, and `factors` is shared memory for two values a lane. */
 
 enum { PIRLS_MATRIX_PITCH = PIRLS_GPU_MANY_PITCH(PIRLS_P) };
 
@@ -11,10 +11,37 @@ PIRLS_DEVICE_FN void pirls_gram_put(double *matrix, int row, int column, double 
     if (column < PIRLS_P) matrix[column * PIRLS_MATRIX_PITCH + row] = value;
 }
 
+/* Rows 4 apart lie side by side, so that one load serves two steps of a product. */
+PIRLS_DEVICE_FN int pirls_factor_place(int row) { return row / 8 * 8 + row % 4 * 2 + row / 4 % 2; }
+
+PIRLS_DEVICE_FN void pirls_share_factors(double weight, double gradient, double *factors) {
+    __syncwarp();
+    factors[pirls_factor_place(threadIdx.x % 32)] = weight;
+    factors[32 + pirls_factor_place(threadIdx.x % 32)] = gradient;
+    __syncwarp();
+}
+
+/* Adds up COUNT values, a power of two, over the warp. Sum k ends in the k-th 32 / COUNT lanes: at
+ * each exchange a lane gives away half of those that it has. */
+template <int COUNT> PIRLS_DEVICE_FN double pirls_warp_sums(double (&values)[COUNT]) {
+#pragma unroll
+    for (int gap = 16; gap > 0; gap /= 2) {
+        const int half = COUNT * gap / 32;
+        const bool upper = threadIdx.x & gap;
+#pragma unroll
+        for (int k = 0; k < (half ? half : 1); k++) {
+            double kept = upper ? values[k + half] : values[k];
+            double given = upper ? values[k] : values[k + half];
+            values[k] = kept + __shfl_xor_sync(PIRLS_ALL_LANES, given, gap);
+        }
+    }
+    return values[0];
+}
+
 #if PIRLS_TENSOR
 /* The tensor cores multiply bands of 16 columns by weighted groups of 8. A fragment has row lane %
- * 4 and column lane / 4 of a group. A last group of up to three columns would be mostly waste, so
- * its own corner is added up a row to a lane. */
+ * 4 and column lane / 4 of a group, or else the last column. A last group of up to three columns
+ * would be mostly waste, so its own corner is added up a row to a lane. */
 struct pirls_gram {
     enum {
         CORNER = PIRLS_P % 8 <= 3 ? PIRLS_P % 8 : 0,
@@ -26,35 +53,38 @@ struct pirls_gram {
     double patches[BANDS][GROUPS + 1][4] = {}, gradient[GROUPS + 1] = {};
     double corner[CORNER + 1][CORNER + 1] = {};
 
-    __device__ __forceinline__ void add(const double *tile, const double *x,
-                                        const double *factors) {
+    __device__ __forceinline__ void add(const double *row, double weight, double pull,
+                                        const double *x, double *factors) {
         const int lane = threadIdx.x % 32;
+        if (GROUPS > 0) pirls_share_factors(weight, pull, factors);
 #pragma unroll
         for (int i = 0; i < CORNER; i++) {
-            const double *values = tile + 32 * FIRST + lane, left = __ldg(values + 32 * i);
 #pragma unroll
             for (int j = i; j < CORNER; j++)
-                corner[i][j] += factors[lane] * left * __ldg(values + 32 * j);
-            corner[i][CORNER] += factors[32 + lane] * left;
+                corner[i][j] += weight * row[FIRST + i] * row[FIRST + j];
+            corner[i][CORNER] += pull * row[FIRST + i];
         }
 #pragma unroll
         for (int first = 0; first < (GROUPS > 0 ? 8 : 0); first += DEPTH) {
-            double plain[2 * BANDS][DEPTH];
+            double plain[2 * BANDS][DEPTH] = {};
 #pragma unroll
-            for (int k = 0; k < 2 * BANDS * DEPTH; k++) {
+            for (int k = 0; k < (PIRLS_P + 7) / 8 * DEPTH; k++) {
                 const int group = k / DEPTH, step = first + k % DEPTH;
-                const bool there = 8 * group + 7 < PIRLS_P || 8 * group + lane / 4 < PIRLS_P;
-                plain[group][k % DEPTH] =
-                    there ? __ldg(x + 4 * PIRLS_P * step + 32 * group + lane) : 0;
+                const int column = 8 * group + min(lane / 4, PIRLS_P - 1 - 8 * group);
+                const double *own = x + (4 * column + lane % 4);
+                plain[group][k % DEPTH] = __ldg(own + 4 * PIRLS_P * step);
             }
 #pragma unroll
             for (int group = 0; group < GROUPS; group++) {
                 double weighted[DEPTH];
 #pragma unroll
-                for (int k = 0; k < DEPTH; k++) {
-                    const double *own = factors + 4 * (first + k) + lane % 4;
-                    gradient[group] += own[32] * plain[group][k];
-                    weighted[k] = own[0] * plain[group][k];
+                for (int k = 0; k < DEPTH; k += 2) {
+                    const double2 *own = (const double2 *)(factors + 4 * (first + k)) + lane % 4;
+                    const double2 weights = own[0], pulls = own[16];
+                    gradient[group] += pulls.x * plain[group][k];
+                    gradient[group] += pulls.y * plain[group][k + 1];
+                    weighted[k] = weights.x * plain[group][k];
+                    weighted[k + 1] = weights.y * plain[group][k + 1];
                 }
 #pragma unroll
                 for (int band = group / 2; band < BANDS; band++)
@@ -79,13 +109,18 @@ struct pirls_gram {
                                    patches[k / 4][group][k % 4]);
             }
         }
+        if constexpr (CORNER > 0) {
+            constexpr int SIDE = CORNER > 1 ? 4 : 2, COUNT = CORNER > 2 ? 16 : CORNER > 1 ? 8 : 2;
+            double entries[COUNT] = {};
 #pragma unroll
-        for (int i = 0; i < CORNER; i++)
-#pragma unroll
-            for (int j = i; j <= CORNER; j++) {
-                const double sum = pirls_warp_sum(corner[i][j]);
-                if (lane == 0) pirls_gram_put(matrix, FIRST + i, FIRST + j, sum);
-            }
+            for (int k = 0; k < CORNER * (CORNER + 1); k++)
+                entries[k / (CORNER + 1) * SIDE + k % (CORNER + 1)] =
+                    corner[k / (CORNER + 1)][k % (CORNER + 1)];
+            const double sum = pirls_warp_sums(entries);
+            const int own = lane * COUNT / 32;
+            if (lane * COUNT % 32 == 0)
+                pirls_gram_put(matrix, FIRST + own / SIDE, FIRST + own % SIDE, sum);
+        }
     }
 };
 #else
@@ -101,15 +136,17 @@ struct pirls_gram {
         row = entry - column * (column + 1) / 2;
     }
 
-    __device__ __forceinline__ void add(const double *, const double *x, const double *factors) {
+    __device__ __forceinline__ void add(const double *, double weight, double pull, const double *x,
+                                        double *factors) {
+        pirls_share_factors(weight, pull, factors);
 #pragma unroll
         for (int k = 0, row, column; k < SHARE; k++) {
             locate(k, row, column);
 #pragma unroll 4
             for (int i = 0; i < 32; i++) {
                 const double *line = x + i / 4 * 4 * PIRLS_P + i % 4;
-                double right =
-                    column < PIRLS_P ? factors[i] * __ldg(line + 4 * column) : factors[32 + i];
+                const double *own = factors + pirls_factor_place(i);
+                double right = column < PIRLS_P ? own[0] * __ldg(line + 4 * column) : own[32];
                 sums[k] = fma(__ldg(line + 4 * row), right, sums[k]);
             }
         }
