@@ -158,3 +158,14 @@ void compare_all(const pair *pair) {
     compare_predict(pair, 0, pair->rows);
     compare_survey(pair);
 }
+
+void compare_likelihood(const pair *pair, int part) {
+    pirls_likelihood own, expected;
+    opened *a = pair->own, *b = pair->reference;
+    ASSERT_OK(a->table->likelihood(&a->problem, &pair->point, part, 1, &own, &error));
+    ASSERT_OK(b->table->likelihood(&b->problem, &pair->point, part, 1, &expected, &error));
+    ck_assert(part == PIRLS_LIKELIHOOD_THETA ? expected.theta_score != 0 : expected.loglik < 0);
+    ASSERT_SUM(own.loglik, expected.loglik, 1);
+    ASSERT_NEAR(own.theta_score, expected.theta_score, 1e-8);
+    ASSERT_NEAR(own.theta_curvature, expected.theta_curvature, 1e-8);
+}

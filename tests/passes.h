@@ -44,5 +44,7 @@ void compare_predict(const pair *pair, int64_t first, int64_t count);
 void compare_survey(const pair *pair);
 /* All of those, once. */
 void compare_all(const pair *pair);
+/* For a family that has this part. */
+void compare_likelihood(const pair *pair, int part);
 
 #endif

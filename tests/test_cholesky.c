@@ -1,6 +1,6 @@
 /* The Cholesky factor and its inverse, at sizes around the edges of their blocks. */
+#include "base/algebra.h"
 #include "harness.h"
-#include "pirls/algebra.h"
 #include "pirls/cholesky.h"
 
 static const int sizes[] = {1, 2, 7, 8, 9, 12, 15, 16, 24, 25, 73, 128, 139, 1030};

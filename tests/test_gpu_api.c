@@ -37,6 +37,8 @@ TEST(declarations_match_the_cuda_headers) {
     CHECK_MEMBER(extra, extra);
     CHECK_MEMBER(kernel, kern);
     CHECK_MEMBER(context, ctx);
+    ck_assert(sizeof(pirls_cu_launch) == sizeof(CUlaunchConfig));
+    ck_assert(offsetof(pirls_cu_launch, shared_bytes) == offsetof(CUlaunchConfig, sharedMemBytes));
     ck_assert(sizeof(pirls_cu_copy) == sizeof(CUDA_MEMCPY2D));
     ck_assert(offsetof(pirls_cu_copy, from.host) == offsetof(CUDA_MEMCPY2D, srcHost));
     ck_assert(offsetof(pirls_cu_copy, to.device) == offsetof(CUDA_MEMCPY2D, dstDevice));

@@ -54,6 +54,8 @@ TEST_IN(tile_kernels_compile, PART_COMMON, TARGETS) {
             pirls_gpu_gradient_plan gradient;
             if (pirls_gpu_plan_gradient(target, &columns.x, &gradient))
                 assert_compiles(nvrtc, pirls_gpu_gradient_source(&gradient, family), target);
+            if (pirls_gpu_plan_cluster(target, &columns.x, &triangle))
+                assert_compiles(nvrtc, pirls_gpu_plan_source(&triangle, &columns, family), target);
             pirls_gpu_plan_panels(target, &columns.x, &triangle, &rectangle);
             assert_compiles(nvrtc, pirls_gpu_plan_source(&rectangle, &columns, NULL), target);
         }
@@ -69,6 +71,7 @@ TEST_IN(other_kernels_compile, PART_COMMON, TARGETS) {
         pirls_family_device_code(make_family("negative_binomial", NULL), PIRLS_OBSERVED);
     for (int sum = 0; sum <= PIRLS_GPU_SURVEY; sum++)
         assert_compiles(nvrtc, pirls_gpu_sum_source(sum, family), &targets[_i]);
+    assert_compiles(nvrtc, pirls_gpu_events_source(family), &targets[_i]);
     assert_compiles(nvrtc, (pirls_gpu_source){.files = {PIRLS_GPU_ALGEBRA}}, &targets[_i]);
 }
 

@@ -49,6 +49,34 @@ BACKEND_LOOP(rows_that_mislead_a_subsample_do_not_mislead_the_fit, 5) {
     assert_exact(&s, sample_fit(&s, NULL));
 }
 
+static sample draw_rare(const char *family, const char *link, int64_t columns, double rate) {
+    sample s = sample_draw(sample_pair(family, link), ROWS, columns);
+    for (int64_t i = 0; i < s.n; i++) s.y[i] = gsl_ran_bernoulli(rng, rate * exp(s.x[s.n + i]));
+    return s;
+}
+
+TEST_IN(rare_events_need_few_whole_passes, PART_CPU | PART_GPU, 4) {
+    static const char *const links[] = {"logit", "logit", "cloglog", "log"};
+    sample s = draw_rare(_i == 3 ? "poisson" : "binomial", links[_i], 4, 4e-3);
+    for (int64_t i = 0; i < s.n && _i == 1; i++) s.y[i] = 1 - s.y[i];
+    pirls_fit *fit = sample_fit(&s, NULL);
+    if (backend == PIRLS_BACKEND_CPU) /* a card's passes over so few rows cost next to nothing */
+        ck_assert_int_le(
+            pirls_fit_passes(fit, PIRLS_PASS_GRAM) + pirls_fit_passes(fit, PIRLS_PASS_GRADIENT), 4);
+    assert_exact(&s, fit);
+}
+
+TEST_IN(rare_events_that_defeat_a_subsample_are_still_fitted, PART_CPU | PART_GPU, 3) {
+    sample s = draw_rare("binomial", "logit", _i == 0 ? 300 : 4, 2e-3);
+    double *last = s.x + (s.p - 1) * s.n;
+    for (int64_t i = 0; i < s.n; i++) {
+        if (_i == 1) last[i] += 4 * s.y[i]; /* it all but foretells them */
+        if (_i == 2) last[i] = i % 4096 >= 1000 && i % 4096 < 1003;
+        if (_i == 2 && last[i]) s.y[i] = i % 4096 < 1002;
+    }
+    assert_exact(&s, sample_fit(&s, NULL));
+}
+
 BACKEND_TEST(separation_is_found_among_many_rows) {
     sample s = sample_draw(sample_pair("poisson", "log"), ROWS, 4);
     for (int64_t i = 0; i < s.n; i++) {

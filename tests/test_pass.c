@@ -28,6 +28,8 @@ static const struct {
     {1100, "C130"},
     {700, "R301+"},
     {300, "c413"},
+    {30000, "C200"},
+    {20001, "R512"},
     {203, "C600"},
     {70, "C1100+"},
     {37, "R1300"},
@@ -165,6 +167,43 @@ TUNED_LOOP(a_stride_takes_its_share_of_the_rows, 3) {
     ASSERT_NEAR(places / some.prior_weight, 0.5, 256.0 * strides[_i] / N);
 }
 
+/* Events are scattered, then in a bunch, and in the last row. */
+TUNED_LOOP(events_alone_match_the_reference, 8) {
+    static const char *const schemas[] = {"C7", "r22+", "R301+", "1 V0 F5 N3 S6"};
+    mix mix = make_mix(3001, schemas[_i / 2]);
+    pirls_response response = random_response(mix.rows);
+    double *y = (double *)response.y.values, usual = _i % 2;
+    for (int i = 0; i < mix.rows; i++)
+        y[i] = i % 125 == 0 || (i > 1010 && i < 1070) ? 1 - usual : usual;
+    pair pair = open_logistic(&mix, response);
+    pair.point.events_only = true;
+    pair.point.usual = usual;
+    for (pair.point.stride = 1; pair.point.stride <= 4; pair.point.stride *= 4) {
+        pirls_sums own = run_pass(pair.own, &pair.point, fit, NULL, false);
+        pirls_sums expected = run_pass(pair.reference, &pair.point, fit, NULL, false);
+        ck_assert(expected.gradient[0] != 0);
+        for (int j = 0; j < mix.columns; j++)
+            ASSERT_NEAR(own.gradient[j], expected.gradient[j], 1e-11);
+    }
+}
+
+/* After the survey, the null model of a binary response may be summed from its two counts. */
+TUNED_LOOP(a_binary_response_gives_the_sums_of_its_rows, 4) {
+    enum { N = 60001 };
+    mix mix = make_mix(N, common_schemas[0]);
+    double *y = DOUBLES(N);
+    for (int i = 0; i < N; i++) y[i] = _i == 3 || i % 3 == 0;
+    y[N - 1] = _i == 1 ? 2 : 1;
+    pirls_response response = {.y = doubles(y, N)};
+    if (_i == 2) response.offset = doubles(y, N);
+    pair pair = open_pair(&mix, make_family("poisson", NULL), PIRLS_FISHER, response);
+    compare_survey(&pair);
+    pair.point.intercept_only = true;
+    compare_pass(&pair, fit, NULL);
+    compare_pass(&pair, (pirls_stage){.mode = PIRLS_STAGE_START}, NULL);
+    compare_likelihood(&pair, PIRLS_LIKELIHOOD_SATURATED);
+}
+
 TUNED_LOOP(the_likelihood_matches_the_reference, 2) {
     mix mix = make_mix(3001, common_schemas[_i]);
     pirls_response response = random_response(mix.rows);
@@ -174,16 +213,8 @@ TUNED_LOOP(the_likelihood_matches_the_reference, 2) {
     pair.point.params = params;
     compare_pass(&pair, fit, NULL);
     for (int k = 0; k < 4; k++) {
-        int part = k & 1 ? PIRLS_LIKELIHOOD_THETA : PIRLS_LIKELIHOOD_SATURATED;
         pair.point.intercept_only = k & 2;
-        pirls_likelihood own, expected;
-        opened *a = pair.own, *b = pair.reference;
-        ASSERT_OK(a->table->likelihood(&a->problem, &pair.point, part, 1, &own, &error));
-        ASSERT_OK(b->table->likelihood(&b->problem, &pair.point, part, 1, &expected, &error));
-        ck_assert(k & 1 ? expected.theta_score != 0 : expected.loglik < 0);
-        ASSERT_NEAR(own.loglik, expected.loglik, 1e-8);
-        ASSERT_NEAR(own.theta_score, expected.theta_score, 1e-8);
-        ASSERT_NEAR(own.theta_curvature, expected.theta_curvature, 1e-8);
+        compare_likelihood(&pair, k & 1 ? PIRLS_LIKELIHOOD_THETA : PIRLS_LIKELIHOOD_SATURATED);
     }
 }
 

@@ -14,13 +14,6 @@ static double *random_counts(double mean) {
     return y;
 }
 
-static double saturated(opened *opened, const pirls_point *point) {
-    pirls_likelihood sums;
-    ASSERT_OK(opened->table->likelihood(&opened->problem, point, PIRLS_LIKELIHOOD_SATURATED, 1,
-                                        &sums, &error));
-    return sums.loglik;
-}
-
 TEST_IN(a_histogram_gives_the_sums_of_the_rows, PART_CPU, 5) {
     static const double last[] = {0, PIRLS_HISTOGRAM_BINS - 1, PIRLS_HISTOGRAM_BINS, 2.5, 1e-20};
     mix mix = make_mix(ROWS, "1");
@@ -36,8 +29,7 @@ TEST_IN(a_histogram_gives_the_sums_of_the_rows, PART_CPU, 5) {
     compare_pass(&pair, fit_stage, NULL);
     compare_pass(&pair, (pirls_stage){.weight = PIRLS_WEIGHT_HESSIAN}, NULL);
     compare_pass(&pair, (pirls_stage){.mode = PIRLS_STAGE_START}, NULL);
-    double expected = saturated(pair.reference, &pair.point);
-    ASSERT_NEAR(saturated(pair.own, &pair.point), expected, 1e-11 * fabs(expected));
+    compare_likelihood(&pair, PIRLS_LIKELIHOOD_SATURATED);
 }
 
 TEST_IN(a_histogram_does_not_outlive_its_response, PART_CPU, 1) {

@@ -42,6 +42,10 @@ typedef struct pirls_point {
     bool skip_offset;
     /* If above 1, only every `stride`-th run of rows counts. A run has at most 256 rows. */
     int64_t stride;
+    /* Only rows whose response is not `usual` count, and the others need not be read. This is for a
+     * plain pass over the design, with no Gram matrix, and of its sums only the gradient holds. */
+    bool events_only;
+    double usual;
 } pirls_point;
 
 /* Sums of pirls_stage_term over the rows. */

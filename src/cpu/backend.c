@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "cpu/cost.h"
+#include "cpu/events.h"
 #include "cpu/moments.h"
 #include "jit/module.h"
 
@@ -192,6 +193,7 @@ static pirls_status cpu_pass(pirls_problem *problem, const pirls_point *point,
                              const pirls_stage *stage, const double *transform, pirls_sums *sums,
                              pirls_error *error) {
     const pirls_cpu *cpu = problem->state;
+    if (point->events_only) return pirls_cpu_events(problem, point, stage, sums, error);
     if (cpu->histogram.length && point->intercept_only && point->stride <= 1 && !transform &&
         !problem->response.offset.values) {
         pirls_histogram_pass(&cpu->histogram, cpu->code, point, stage, sums);

@@ -65,6 +65,8 @@ static pirls_status load(pirls_problem *problem, const pirls_point *point, int64
     pirls_array_widen(&problem->response.weights, first, count, 1, state->wp);
     pirls_array_widen(point->skip_offset ? &none : &problem->response.offset, first, count, 0,
                       state->eta);
+    for (int i = 0; i < count && point->events_only; i++)
+        if (state->y[i] == point->usual) state->wp[i] = 0;
     add_product(state, point->beta, state->eta);
     return problem->poll ? problem->poll(problem->poller, error) : PIRLS_OK;
 }

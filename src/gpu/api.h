@@ -23,6 +23,14 @@ typedef struct pirls_cu_kernel_node {
     void *kernel, *context;
 } pirls_cu_kernel_node;
 
+struct CUlaunchConfig_st;
+typedef struct pirls_cu_launch {
+    unsigned grid[3], block[3], shared_bytes;
+    pirls_cu_stream stream;
+    void *attributes;
+    unsigned attribute_count;
+} pirls_cu_launch;
+
 struct CUDA_MEMCPY2D_st;
 typedef struct pirls_cu_copy {
     struct {
@@ -92,6 +100,8 @@ enum { PIRLS_CUDA_CONSTANTS(PIRLS_DECLARE_CONSTANT) };
     X(cuModuleGetFunction, "", pirls_cu_function *, pirls_cu_module, const char *)                 \
     X(cuFuncGetAttribute, "", int *, unsigned, pirls_cu_function)                                  \
     X(cuFuncSetAttribute, "", pirls_cu_function, unsigned, int)                                    \
+    X(cuOccupancyMaxActiveClusters, "", int *, pirls_cu_function,                                  \
+      const struct CUlaunchConfig_st *)                                                            \
     X(cuLaunchKernel, "", pirls_cu_function, unsigned, unsigned, unsigned, unsigned, unsigned,     \
       unsigned, unsigned, pirls_cu_stream, void **, void **)                                       \
     X(cuGraphCreate, "", pirls_cu_graph *, unsigned)                                               \

@@ -82,10 +82,8 @@ static pirls_status open_problem(pirls_gpu *gpu, pirls_problem *problem, pirls_e
     if (!state->division)
         PIRLS_TRY(pirls_gpu_settle(gpu, problem->data, &problem->response, state, error));
     problem->state = state;
-    if (problem->family) {
+    if (problem->family)
         state->family = pirls_family_device_code(problem->family, problem->curvature);
-        if (!state->family) return PIRLS_FAIL_MEMORY(error);
-    }
     return state->division ? pirls_gpu_crew_open(problem, error) : PIRLS_OK;
 }
 
@@ -99,6 +97,7 @@ static void gpu_close(pirls_problem *problem) { problem->state = NULL; }
 static pirls_gpu_rows rows_at(const pirls_gpu_problem *problem, const pirls_point *point,
                               pirls_gpu_call call) {
     if (point->params) memcpy(call.params, point->params, sizeof call.params);
+    call.skipped = point->events_only ? point->usual : NAN;
     int64_t n = problem->data->rows, stride = point->stride > 1 ? point->stride : 1;
     int64_t period = PIRLS_GPU_RUN * stride, rest = n % period;
     int64_t count = n / period * PIRLS_GPU_RUN + (rest < PIRLS_GPU_RUN ? rest : PIRLS_GPU_RUN);
@@ -128,6 +127,8 @@ static pirls_status run_sum(const pirls_gpu_problem *problem, pirls_gpu_sum sum,
     if (point->intercept_only) {
         const double constant[] = {point->beta ? *point->beta : 0, direction ? *direction : 0};
         arguments.constant = pirls_gpu_send(problem->gpu, constant, sizeof constant);
+        if (problem->ones && point->stride <= 1 && !ladder)
+            return pirls_gpu_sum_binary(problem, sum, arguments, outbox, error);
         PIRLS_TRY(pirls_gpu_sum_constant(problem, sum, arguments, outbox, error));
     } else {
         const double *beta = send_vector(problem, point->beta);
@@ -164,8 +165,10 @@ static pirls_status run_pass(const pirls_gpu_problem *problem, const pirls_point
     int64_t p = problem->data->columns, size = PIRLS_GPU_TOTALS + p + (sums->gram ? p * p : 0);
     void *outbox = NULL;
     PIRLS_TRY(pirls_gpu_outbox(problem->gpu, size * sizeof(double), &outbox, error));
-    pirls_gpu_pass pass = {
-        .rows = rows_at(problem, point, call), .gram = sums->gram != NULL, .result = outbox};
+    pirls_gpu_pass pass = {.rows = rows_at(problem, point, call),
+                           .gram = sums->gram != NULL,
+                           .sparing = point->events_only,
+                           .result = outbox};
     pass.beta = send_vector(problem, point->beta);
     PIRLS_TRY(transform ? pirls_gpu_pass_expanded(problem, &pass, transform, error)
                         : problem->design->pass(problem, &pass, error));
@@ -205,7 +208,7 @@ static pirls_status gpu_ladder(pirls_problem *problem, const pirls_point *point,
                         run_ladder(problem->state, point, stage, ladder, error));
 }
 
-static pirls_status run_survey(const pirls_gpu_problem *problem, pirls_survey *survey,
+static pirls_status run_survey(pirls_gpu_problem *problem, pirls_survey *survey,
                                pirls_error *error) {
     const double *result = NULL;
     PIRLS_TRY(run_sum(problem, PIRLS_GPU_SURVEY, &(pirls_point){.intercept_only = true},
@@ -214,6 +217,9 @@ static pirls_status run_survey(const pirls_gpu_problem *problem, pirls_survey *s
                              .positive = (int64_t)result[PIRLS_GPU_POSITIVE],
                              .weight = result[PIRLS_GPU_WEIGHT],
                              .weighted_y = result[PIRLS_GPU_WEIGHTED_Y]};
+    double rows = (double)problem->data->rows;
+    if (result[PIRLS_GPU_BINARY] == rows && survey->weighted_y < rows)
+        problem->ones = (int64_t)survey->weighted_y;
     return PIRLS_OK;
 }
 

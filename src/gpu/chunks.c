@@ -53,6 +53,8 @@ static pirls_status pass_chunk(const pirls_gpu_problem *problem, const pirls_gpu
     pirls_gpu_span span = pass->rows.span;
     double *arrays[ARRAYS];
     PIRLS_TRY(pirls_gpu_row_arrays(problem->gpu, span, ARRAYS, arrays, error));
+    if (columns && pass->gram && pirls_gpu_clusters(problem->gpu, columns))
+        return pirls_gpu_clustered(problem, columns, pass, arrays[WEIGHT], add, error);
     if (!pass->gram) arrays[WEIGHT] = NULL;
     PIRLS_TRY(problem->design->product(problem, span, pass->beta, arrays[ETA], error));
     PIRLS_TRY(pirls_gpu_terms(problem, &pass->rows, arrays[ETA], arrays[GRADIENT], arrays[WEIGHT],

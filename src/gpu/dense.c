@@ -19,8 +19,8 @@ double pirls_gpu_factor_cost(double columns) { return 2 * LATENCY + 3e-9 * colum
 pirls_cost pirls_gpu_dense_cost(double rows, double columns, double row_bytes, double uploaded) {
     double read = rows * (row_bytes + sizeof(double)) / BANDWIDTH;
     double products = rows * columns * (columns + 48) / RATE;
-    /* Past one panel, eta takes a reading of its own. */
-    double eta = columns > PIRLS_GPU_WIDEST_PANEL ? read : 0;
+    /* Past one cluster of panels, eta takes a reading of its own. */
+    double eta = columns > PIRLS_GPU_WIDEST_CLUSTER ? read : 0;
     return (pirls_cost){.setup = uploaded / UPLOAD,
                         .gram_pass = LATENCY + eta + fmax(read, products),
                         .gradient_pass = LATENCY + read,
@@ -76,44 +76,38 @@ static const pirls_gpu_columns *columns_of(const pirls_gpu_problem *problem) {
     return &((const dense *)problem->resident)->columns;
 }
 
-static pirls_status queue_gradient(const pirls_gpu_problem *problem,
-                                   const pirls_gpu_gradient_plan *plan, const pirls_gpu_pass *pass,
-                                   pirls_error *error) {
-    pirls_gpu *gpu = problem->gpu;
-    const pirls_gpu_columns *columns = columns_of(problem);
-    pirls_gpu_source source = pirls_gpu_gradient_source(plan, problem->family);
-    pirls_cu_function kernel = NULL;
-    PIRLS_TRY(pirls_gpu_kernel(gpu, &source, "pirls_gradient", &kernel, error));
-    int size = PIRLS_GPU_TOTALS + (int)columns->x.columns;
-    void *parts = NULL;
-    PIRLS_TRY(pirls_gpu_scratch(gpu, PIRLS_GPU_PARTIALS, sizeof(double) * plan->parts * size,
-                                &parts, error));
+/* Queues a kernel of which each of `parts` blocks, or clusters, writes totals and a gradient. */
+static pirls_status queue_gradient(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
+                                   pirls_gpu_source source, const char *name, pirls_gpu_shape shape,
+                                   int parts, pirls_error *error) {
     pirls_gpu_tile_args arguments = {
-        .x = columns->x, .rows = pass->rows, .beta = pass->beta, .parts = parts};
-    pirls_gpu_launch(
-        gpu, kernel,
-        (pirls_gpu_shape){plan->parts * plan->cluster, 1, PIRLS_GPU_THREADS, plan->shared_bytes},
-        &arguments, sizeof arguments);
-    pirls_gpu_gather(gpu,
-                     (pirls_gpu_gather_args){.parts = parts,
-                                             .result = pass->result,
-                                             .count = plan->parts,
-                                             .totals = size,
-                                             .with_totals = true,
-                                             .flag_totals = 1U << PIRLS_GPU_FLAGS},
-                     1);
-    return PIRLS_OK;
+        .x = columns_of(problem)->x, .rows = pass->rows, .beta = pass->beta};
+    pirls_gpu_gather_args gather = {.result = pass->result,
+                                    .count = parts,
+                                    .totals = PIRLS_GPU_TOTALS + (int)arguments.x.columns,
+                                    .with_totals = true,
+                                    .flag_totals = 1U << PIRLS_GPU_FLAGS};
+    pirls_cu_function kernel = NULL;
+    PIRLS_TRY(pirls_gpu_kernel(problem->gpu, &source, name, &kernel, error));
+    return pirls_gpu_queue_parts(problem->gpu, kernel, shape, arguments, gather, 1, error);
 }
 
 static pirls_status dense_pass(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
                                pirls_error *error) {
     const pirls_gpu_columns *columns = columns_of(problem);
+    if (pass->sparing) {
+        pirls_gpu_shape shape = pirls_gpu_spread(problem->gpu, pass->rows.span.count);
+        return queue_gradient(problem, pass, pirls_gpu_events_source(problem->family),
+                              "pirls_events", shape, (int)shape.blocks, error);
+    }
     if (pirls_gpu_fuses(problem->gpu, columns))
         return pirls_gpu_fused(problem, columns, pass, false, error);
     pirls_gpu_gradient_plan plan;
-    if (!pass->gram && pirls_gpu_plan_gradient(&problem->gpu->target, &columns->x, &plan))
-        return queue_gradient(problem, &plan, pass, error);
-    return pirls_gpu_pass_wide(problem, pass, columns, error);
+    if (pass->gram || !pirls_gpu_plan_gradient(&problem->gpu->target, &columns->x, &plan))
+        return pirls_gpu_pass_wide(problem, pass, columns, error);
+    pirls_gpu_shape shape = {plan.parts * plan.cluster, 1, PIRLS_GPU_THREADS, plan.shared_bytes};
+    return queue_gradient(problem, pass, pirls_gpu_gradient_source(&plan, problem->family),
+                          "pirls_gradient", shape, plan.parts, error);
 }
 
 static pirls_status dense_product(const pirls_gpu_problem *problem, pirls_gpu_span span,

@@ -17,6 +17,8 @@ typedef struct pirls_gpu_problem {
     const void *resident; /* from the design's `upload` */
     const char *family;   /* device code in the problem's curvature, or NULL */
     pirls_gpu_array y, weights, offset;
+    /* From the survey, if the rows differ only by a response of 0 or 1 and both occur; else 0. */
+    int64_t ones;
     struct pirls_gpu_division *division; /* if not NULL, only `gpu` and `family` are set too */
 } pirls_gpu_problem;
 
@@ -24,6 +26,7 @@ typedef struct pirls_gpu_pass {
     pirls_gpu_rows rows; /* the span starts at 0 and covers the design */
     const double *beta;
     bool gram;
+    bool sparing;   /* the call skips nearly all the rows, and only the gradient is wanted */
     double *result; /* the outbox, laid out as kernels/arguments.h says; slow to read or add to */
 } pirls_gpu_pass;
 
@@ -66,6 +69,11 @@ pirls_status pirls_gpu_terms(const pirls_gpu_problem *problem, const pirls_gpu_r
                              const double *eta, double *gradient, double *weight, double *result,
                              bool add, pirls_error *error);
 
+/* Queues a tile kernel, with room for its parts, and then `gather` over its `panels`. */
+pirls_status pirls_gpu_queue_parts(pirls_gpu *gpu, pirls_cu_function kernel, pirls_gpu_shape shape,
+                                   pirls_gpu_tile_args arguments, pirls_gpu_gather_args gather,
+                                   int panels, pirls_error *error);
+
 /* Columns as the tile kernels read them. Without a `loader`, `x` is a matrix. Otherwise that
  * embedded file stands in for kernels/matrix.cuh, after the optional `generated` text, and what
  * `x.values` points to is its own affair. */
@@ -81,6 +89,14 @@ bool pirls_gpu_fuses(const pirls_gpu *gpu, const pirls_gpu_columns *columns);
  * be anywhere and is added to if `add`. */
 pirls_status pirls_gpu_fused(const pirls_gpu_problem *problem, const pirls_gpu_columns *columns,
                              const pirls_gpu_pass *pass, bool add, pirls_error *error);
+
+/* Whether more columns than that are few enough for pirls_gpu_clustered. */
+bool pirls_gpu_clusters(const pirls_gpu *gpu, const pirls_gpu_columns *columns);
+
+/* The same pass for those, with a Gram matrix. `weight` is room for a value a row. */
+pirls_status pirls_gpu_clustered(const pirls_gpu_problem *problem, const pirls_gpu_columns *columns,
+                                 const pirls_gpu_pass *pass, double *weight, bool add,
+                                 pirls_error *error);
 
 /* The gradient of `result` and, unless `weight` is NULL, its Gram matrix, for the span's rows of
  * any number of columns. Its totals are left alone. */

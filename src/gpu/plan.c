@@ -7,6 +7,7 @@ enum {
      */
     LONE_PATCHES = 20,
     CREW = 8,
+    MOST_IN_CLUSTER = 8,
     MOST_SLOTS = 7,     /* of a pipeline: each may take two of a block's 16 barriers */
     FIXED_BYTES = 3072, /* of shared memory: the call, beta, the totals and the signals */
     SLOT_BYTES = 2 * 8 * PIRLS_GPU_TILE_ROWS /* besides its tiles */
@@ -51,9 +52,9 @@ static void complete(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
         plan->defines + used, sizeof plan->defines - used,
         "#define PIRLS_GROUPS %d\n#define PIRLS_PITCH %d\n#define PIRLS_CREW %d\n"
         "#define PIRLS_SLOTS %d\n#define PIRLS_SHARED_BYTES %d\n#define PIRLS_TENSOR %d\n"
-        "#define PIRLS_DEPTH %d\n",
+        "#define PIRLS_DEPTH %d\n#define PIRLS_CLUSTER %d\n",
         plan->groups, pitch(x, plan->groups), plan->crew, plan->slots, plan->shared_bytes,
-        target->tensor, target->tensor ? 2 : 1);
+        target->tensor, target->tensor ? 2 : 1, plan->cluster);
 }
 
 /* As many warps as can have the registers that they need: a spill costs more than a warp gains. */
@@ -63,12 +64,14 @@ static int most_slots(int patches) {
 }
 
 static bool plan_triangle(const pirls_gpu_target *target, const pirls_gpu_matrix *x, int groups,
-                          pirls_gpu_plan *plan) {
+                          int cluster, pirls_gpu_plan *plan) {
     int patches = (groups + 1) * (groups + 1) / 4, tile = tile_bytes(x, groups);
+    int exchange = cluster > 1 ? 2 * 8 * (cluster * PIRLS_GPU_TILE_ROWS + 1) : 0;
     *plan = (pirls_gpu_plan){.file = "gpu/kernels/triangle.cu",
                              .groups = groups,
                              .crew = patches > LONE_PATCHES ? CREW : 1,
-                             .slots = slots_that_fit(target, tile, most_slots(patches))};
+                             .cluster = cluster,
+                             .slots = slots_that_fit(target, tile + exchange, most_slots(patches))};
     plan->shared_bytes = plan->slots * tile;
     complete(target, x, plan);
     return plan->slots > 0;
@@ -77,7 +80,7 @@ static bool plan_triangle(const pirls_gpu_target *target, const pirls_gpu_matrix
 bool pirls_gpu_plan_whole(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
                           pirls_gpu_plan *triangle) {
     return x->columns <= PIRLS_GPU_WIDEST_PANEL &&
-           plan_triangle(target, x, ceiling((int)x->columns, 8), triangle);
+           plan_triangle(target, x, ceiling((int)x->columns, 8), 1, triangle);
 }
 
 static int rectangle_slots(const pirls_gpu_target *target, const pirls_gpu_matrix *x, int groups) {
@@ -91,13 +94,22 @@ static int panel_groups(const pirls_gpu_target *target, const pirls_gpu_matrix *
     return ceiling(columns, 96) * 96 * 1.04 < ceiling(columns, 128) * 128 ? 12 : 16;
 }
 
+bool pirls_gpu_plan_cluster(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
+                            pirls_gpu_plan *triangle) {
+    int groups = panel_groups(target, x), panels = ceiling((int)x->columns, 8 * groups);
+    return target->architecture >= 90 && target->tensor && panels > 1 &&
+           panels <= MOST_IN_CLUSTER && plan_triangle(target, x, groups, panels, triangle) &&
+           triangle->crew > 1;
+}
+
 void pirls_gpu_plan_panels(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
                            pirls_gpu_plan *triangle, pirls_gpu_plan *rectangle) {
     int groups = panel_groups(target, x), slots = rectangle_slots(target, x, groups);
-    plan_triangle(target, x, groups, triangle);
+    plan_triangle(target, x, groups, 1, triangle);
     *rectangle = (pirls_gpu_plan){.file = "gpu/kernels/rectangle.cu",
                                   .groups = groups,
                                   .crew = CREW,
+                                  .cluster = 1,
                                   .slots = slots,
                                   .shared_bytes = slots * 2 * tile_bytes(x, groups)};
     complete(target, x, rectangle);
@@ -105,7 +117,7 @@ void pirls_gpu_plan_panels(const pirls_gpu_target *target, const pirls_gpu_matri
 
 bool pirls_gpu_plan_gradient(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
                              pirls_gpu_gradient_plan *plan) {
-    enum { BLOCKS = 3, LINE = 128, FEWEST_ROWS = 4, MOST_IN_CLUSTER = 8 };
+    enum { BLOCKS = 3, LINE = 128, FEWEST_ROWS = 4 };
     int most = !x->row_major && target->architecture >= 90 ? MOST_IN_CLUSTER : 1;
     int rows = LINE / element_bytes(x), columns = 0, cluster = 1;
     for (;;) {
@@ -133,17 +145,18 @@ bool pirls_gpu_plan_gradient(const pirls_gpu_target *target, const pirls_gpu_mat
 
 pirls_gpu_source pirls_gpu_gradient_source(const pirls_gpu_gradient_plan *plan,
                                            const char *family) {
-    return (pirls_gpu_source){.family = family,
-                              .defines = plan->defines,
-                              .files = {"gpu/kernels/ptx.cuh", "gpu/kernels/gradient.cu"}};
+    return (pirls_gpu_source){
+        .family = family,
+        .defines = plan->defines,
+        .files = {"gpu/kernels/ptx.cuh", "gpu/kernels/cluster.cuh", "gpu/kernels/gradient.cu"}};
 }
 
 pirls_gpu_source pirls_gpu_plan_source(const pirls_gpu_plan *plan, const pirls_gpu_columns *columns,
                                        const char *family) {
     const char *loader = columns->loader ? columns->loader : "gpu/kernels/matrix.cuh";
-    return (pirls_gpu_source){
-        .family = family,
-        .defines = plan->defines,
-        .generated = columns->generated,
-        .files = {"gpu/kernels/ptx.cuh", "gpu/kernels/tile.cuh", loader, plan->file}};
+    return (pirls_gpu_source){.family = family,
+                              .defines = plan->defines,
+                              .generated = columns->generated,
+                              .files = {"gpu/kernels/ptx.cuh", "gpu/kernels/cluster.cuh",
+                                        "gpu/kernels/tile.cuh", loader, plan->file}};
 }

@@ -28,7 +28,7 @@ static const struct {
      {.totals = PIRLS_GPU_LADDER_TOTALS,
       .flag_totals = PIRLS_GPU_LADDER_FLAGS,
       .largest_totals = 1U << PIRLS_GPU_MOVEMENT}},
-    {"pirls_survey", NULL, {.totals = PIRLS_GPU_TOTALS}}};
+    {"pirls_survey", NULL, {.totals = PIRLS_GPU_SURVEY_TOTALS}}};
 
 pirls_status pirls_gpu_row_arrays(pirls_gpu *gpu, pirls_gpu_span span, int count, double **arrays,
                                   pirls_error *error) {
@@ -82,6 +82,26 @@ pirls_status pirls_gpu_sum_constant(const pirls_gpu_problem *problem, pirls_gpu_
                                     pirls_gpu_rowwise_args arguments, double *result,
                                     pirls_error *error) {
     return queue_sum(problem, sum, arguments, result, false, error);
+}
+
+pirls_status pirls_gpu_sum_binary(const pirls_gpu_problem *problem, pirls_gpu_sum sum,
+                                  pirls_gpu_rowwise_args arguments, double *result,
+                                  pirls_error *error) {
+    const int count = sums[sum].parts.totals + 2 * sums[sum].parts.width;
+    double *of_one = result + count, zeros = (double)(problem->data->rows - problem->ones);
+    for (int k = 0; k < 2; k++) {
+        arguments.rows = (pirls_gpu_rows){
+            .y = {pirls_gpu_send(problem->gpu, &(double){k}, sizeof(double)), PIRLS_FLOAT64},
+            .span = {0, 1, 1},
+            .call = arguments.rows.call};
+        PIRLS_TRY(queue_sum(problem, sum, arguments, k ? of_one : result, false, error));
+    }
+    PIRLS_TRY(pirls_gpu_run(problem->gpu, error));
+    for (int k = 0; k < count; k++)
+        result[k] = sums[sum].parts.flag_totals >> k & 1
+                        ? (unsigned)result[k] | (unsigned)of_one[k]
+                        : zeros * result[k] + (double)problem->ones * of_one[k];
+    return PIRLS_OK;
 }
 
 pirls_status pirls_gpu_sum_design(const pirls_gpu_problem *problem, pirls_gpu_sum sum,
@@ -169,7 +189,6 @@ pirls_status pirls_gpu_family_rows(pirls_gpu *gpu, const pirls_family *family,
                                    const double *const inputs[3], const pirls_rows *out,
                                    pirls_error *error) {
     const pirls_gpu_source source = {.family = pirls_family_source(family, curvature)};
-    if (!source.family) return PIRLS_FAIL_MEMORY(error);
     gpu->family = family;
     pirls_cu_function kernel = NULL;
     PIRLS_TRY(pirls_gpu_kernel(gpu, &source, pirls_family_kernel_name(family), &kernel, error));

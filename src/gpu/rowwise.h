@@ -37,6 +37,12 @@ pirls_status pirls_gpu_sum_constant(const pirls_gpu_problem *problem, pirls_gpu_
                                     pirls_gpu_rowwise_args arguments, double *result,
                                     pirls_error *error);
 
+/* The same for all the rows of a problem that has `ones`, from one row of each response. It runs
+ * its work, and takes twice the room in the outbox. Not for the ladder. */
+pirls_status pirls_gpu_sum_binary(const pirls_gpu_problem *problem, pirls_gpu_sum sum,
+                                  pirls_gpu_rowwise_args arguments, double *result,
+                                  pirls_error *error);
+
 /* For the problem's design, at `beta` and, for the ladder, along `direction`. */
 pirls_status pirls_gpu_sum_design(const pirls_gpu_problem *problem, pirls_gpu_sum sum,
                                   pirls_gpu_rowwise_args arguments, const double *beta,

@@ -75,7 +75,10 @@ static pirls_status pass_numeric(const table_pass *work, pirls_gpu_span span, pi
     const pirls_gpu_problem *problem = work->problem;
     const pirls_table *table = work->table;
     bool add = span.first > 0;
-    pirls_gpu_pass part = {work->pass->rows, work->picked, work->pass->gram, work->numeric};
+    pirls_gpu_pass part = {.rows = work->pass->rows,
+                           .beta = work->picked,
+                           .gram = work->pass->gram,
+                           .result = work->numeric};
     part.rows.span = span;
     pirls_table_rows_args args = {.table = table->view,
                                   .span = span,

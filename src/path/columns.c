@@ -1,6 +1,6 @@
 #include "path/columns.h"
 
-#include "pirls/algebra.h"
+#include "base/algebra.h"
 
 /* Counts an entry, and stores it once there is room. */
 static void append(pirls_column *column, int64_t row, double value) {

@@ -1,7 +1,7 @@
 /* Proximal Newton steps. Where a Gram matrix costs many plain passes it is kept from step to step
  * and from lambda to lambda, and corrected by what each step shows of the curvature. */
+#include "base/algebra.h"
 #include "path/net.h"
-#include "pirls/algebra.h"
 
 enum { HALVINGS = 50, PATIENCE = 3 };
 

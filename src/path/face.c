@@ -1,7 +1,7 @@
 /* Newton's step on a face: the coefficients that are off zero and their bounds, with their signs
  * held, on which the problem is a plain quadratic. */
+#include "base/algebra.h"
 #include "path/quadratic.h"
-#include "pirls/algebra.h"
 #include "pirls/cholesky.h"
 
 /* Without a Gram matrix, a face up to SMALL is always factored and one past LARGE never. */

@@ -1,6 +1,6 @@
 /* Cross-validation. A fold is left out by its weights, so the design stays where it is. */
+#include "base/algebra.h"
 #include "path/path.h"
-#include "pirls/algebra.h"
 
 typedef struct folds {
     int64_t rows;

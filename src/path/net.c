@@ -3,7 +3,7 @@
 
 #include <float.h>
 
-#include "pirls/algebra.h"
+#include "base/algebra.h"
 #include "pirls/inspect.h"
 
 enum { ALWAYS_NARROW = 128, ROW_ARRAYS = 4 };

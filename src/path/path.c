@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
+#include "base/algebra.h"
 #include "base/sized.h"
-#include "pirls/algebra.h"
 #include "pirls/inspect.h"
 
 enum { DEFAULT_LAMBDAS = 100 };

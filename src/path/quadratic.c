@@ -2,7 +2,7 @@
  * do what it would need thousands of sweeps for when columns are correlated. */
 #include "path/quadratic.h"
 
-#include "pirls/algebra.h"
+#include "base/algebra.h"
 
 enum { ROUNDS = 200, SWEEPS = 2 };
 

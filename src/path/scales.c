@@ -1,6 +1,6 @@
 /* The weighted standard deviations of the penalized columns. */
+#include "base/algebra.h"
 #include "path/net.h"
-#include "pirls/algebra.h"
 
 /* The mean square less the squared mean is trusted down to this part of the first. */
 static const double CANCELLATION = 1e-4;

@@ -1,8 +1,8 @@
 /* The working set of a wide design, and the check of the columns outside it. */
 #include <stdlib.h>
 
+#include "base/algebra.h"
 #include "path/net.h"
-#include "pirls/algebra.h"
 
 /* The set grows by this many columns at a time, or doubles if that is more. */
 enum { LEAST_GROWTH = 64 };

@@ -1,6 +1,6 @@
 /* From one lambda to the next: the start, and optima at infinity or on the edge of the domain. */
+#include "base/algebra.h"
 #include "path/net.h"
-#include "pirls/algebra.h"
 #include "pirls/inspect.h"
 #include "pirls/null.h"
 #include "pirls/tolerance.h"
@@ -150,7 +150,7 @@ static pirls_status prepare(pirls_net *net, pirls_baseline *baseline) {
                                .weight = PIRLS_WEIGHT_SOLVER,
                                .lower = run->traits->eta_lower,
                                .upper = run->traits->eta_upper,
-                               .reach = pirls_start_reach(&(pirls_model){.run = run}, baseline)};
+                               .reach = pirls_guess_reach(&(pirls_model){.run = run}, baseline)};
     net->separated = false;
     net->lambda = INFINITY;
     pirls_clear(net->p, net->q.damping);

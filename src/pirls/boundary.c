@@ -1,6 +1,6 @@
 #include "pirls/boundary.h"
 
-#include "pirls/algebra.h"
+#include "base/algebra.h"
 
 enum { PATIENCE = 3, LEVELS = 12 };
 
@@ -50,7 +50,7 @@ static pirls_status find_rows(pirls_model *model, pirls_row_list *rows) {
 }
 
 static pirls_status raise_barrier(pirls_model *model, pirls_boundary *boundary) {
-    PIRLS_TRY(pirls_start_inside(model, boundary->baseline));
+    PIRLS_TRY(pirls_guess_inside(model, boundary->baseline));
     /* Steps hug the edge under a barrier that is weak beside the deviance still to be lost. */
     double per_row = model->sums.deviance / (double)model->run->survey.positive;
     model->stage.barrier =

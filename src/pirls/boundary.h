@@ -3,9 +3,9 @@
 #ifndef PIRLS_BOUNDARY_H
 #define PIRLS_BOUNDARY_H
 
+#include "pirls/guess.h"
 #include "pirls/newton.h"
 #include "pirls/query.h"
-#include "pirls/start.h"
 
 typedef struct pirls_boundary {
     const pirls_baseline *baseline;

@@ -1,6 +1,6 @@
 #include "pirls/bounds.h"
 
-#include "pirls/algebra.h"
+#include "base/algebra.h"
 #include "pirls/rank.h"
 
 pirls_status pirls_bounds_check(pirls_array lower, pirls_array upper, int64_t p,

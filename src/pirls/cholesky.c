@@ -5,9 +5,9 @@
 
 #include <math.h>
 
+#include "base/algebra.h"
 #include "cpu/kernels.h"
 #include "cpu/team.h"
-#include "pirls/algebra.h"
 
 /* The rows that are made at once, and the columns of a task: in the factor and in a solve. */
 enum { BAND = 8, BLOCK = 3 * BAND, SOLVE_BLOCK = 128 };

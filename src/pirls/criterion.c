@@ -1,8 +1,8 @@
 #include "pirls/criterion.h"
 
+#include "base/algebra.h"
 #include "cpu/blas.h"
 #include "families/numeric.h"
-#include "pirls/algebra.h"
 
 pirls_status pirls_criterion_init(pirls_criterion *c, pirls_smooths *smooths, pirls_select select,
                                   const pirls_run *run) {

@@ -1,6 +1,6 @@
 #include "pirls/estimate.h"
 
-#include "pirls/algebra.h"
+#include "base/algebra.h"
 #include "pirls/bounds.h"
 #include "pirls/inspect.h"
 #include "pirls/null.h"
@@ -43,7 +43,7 @@ pirls_status pirls_estimate_all(pirls_solver *solver, const double *given) {
     if (solver->estimates_theta) run->params[run->traits->theta_index] = PIRLS_FIRST_THETA;
     PIRLS_TRY(pirls_inspect_guess_constant(run, &baseline->column, &baseline->value));
     PIRLS_TRY(pirls_null_fit(run, baseline));
-    model->stage.reach = pirls_start_reach(model, baseline);
+    model->stage.reach = pirls_guess_reach(model, baseline);
     model->bounds = solver->bounds;
     if (model->bounds) PIRLS_TRY(pirls_bounds_settle(model));
     if (solver->smooths.count > 0) PIRLS_TRY(pirls_select_begin(solver));

@@ -1,6 +1,6 @@
 #include "pirls/firth.h"
 
-#include "pirls/algebra.h"
+#include "base/algebra.h"
 #include "pirls/curvature.h"
 #include "pirls/schedule.h"
 

@@ -12,7 +12,8 @@
 #include "pirls/tolerance.h"
 #include "pirls/trials.h"
 
-enum { EXPECTED_PASSES = 4 };
+/* With a subsample to start from, and without. */
+enum { LONG_PASSES = 4, SHORT_PASSES = 7 };
 
 pirls_status pirls_options_check(const pirls_options *options, int64_t columns,
                                  pirls_error *error) {
@@ -75,7 +76,8 @@ static pirls_status solve(pirls_solver *solver, const pirls_options *options, pi
     /* The criteria need the observed weights, whichever the steps use. */
     if (run->curvature == PIRLS_FISHER && solver->smooths.count == 0)
         run->problem.curvature = PIRLS_FISHER;
-    PIRLS_TRY(pirls_run_open(run, options->backend, EXPECTED_PASSES));
+    int passes = run->problem.data->rows < PIRLS_LONG_ROWS ? SHORT_PASSES : LONG_PASSES;
+    PIRLS_TRY(pirls_run_open(run, options->backend, passes));
     double *memory =
         pirls_buffer_reserve(&run->problem.context->workspace, PIRLS_MODEL_SIZE(p), sizeof *memory);
     if (!memory) return PIRLS_FAIL_MEMORY(run->error);

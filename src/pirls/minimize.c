@@ -2,9 +2,9 @@
 
 #include <math.h>
 
+#include "base/algebra.h"
 #include "base/error.h"
 #include "base/memory.h"
-#include "pirls/algebra.h"
 #include "pirls/cholesky.h"
 
 enum { ITERATIONS = 60, HALVINGS = 20 };

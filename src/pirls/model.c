@@ -2,24 +2,24 @@
 
 #include <float.h>
 
+#include "base/algebra.h"
 #include "cpu/blas.h"
 #include "cpu/team.h"
-#include "pirls/algebra.h"
 #include "pirls/inspect.h"
-
-/* The bend is half of how fast the log of a weight changes with eta: 0.5 for a log link, and less
- * for a logit. */
-static const double USUAL_BEND = 0.4;
 
 void pirls_model_init(pirls_model *model, pirls_run *run, int p, const pirls_penalty *penalty,
                       double *memory) {
-    *model = (pirls_model){
-        .run = run, .p = p, .penalty = penalty, .share = 1, .contraction = 1, .bend = USUAL_BEND};
+    *model = (pirls_model){.run = run,
+                           .p = p,
+                           .penalty = penalty,
+                           .share = 1,
+                           .contraction = 1,
+                           .bend = PIRLS_USUAL_BEND};
     double **vectors[] = {&model->beta,    &model->sums.gradient, &model->factor.scale,
                           &model->step,    &model->turned,        &model->factor.work,
                           &model->lengths, &model->metric,        &model->trial,
                           &model->work,    &model->spare,         &model->whitened,
-                          &model->ridge};
+                          &model->ridge,   &model->tilt.whole,    &model->tilt.part};
     size_t count = sizeof vectors / sizeof *vectors, cells = (size_t)p * p;
     model->gram = memory;
     model->factor.r = memory + cells;
@@ -53,13 +53,23 @@ static bool is_valid(double objective, unsigned flags) {
     return isfinite(objective) && !(flags & (PIRLS_FLAG_OUTSIDE_DOMAIN | PIRLS_STAGE_BAD_ETA));
 }
 
-double pirls_model_penalty(const pirls_model *model, const double *beta, double *slope) {
+static double quadratic_penalty(const pirls_model *model, const double *beta, double *slope) {
     if (slope) pirls_clear(model->p, slope);
     double value = model->share * pirls_penalty_value(model->penalty, beta, slope);
     for (int j = 0; j < model->p; j++) {
         double ridge = model->point.stride > 1 ? model->ridge[j] : 0;
         if (ridge > 0) value += ridge * beta[j] * beta[j];
         if (slope) slope[j] = model->share * slope[j] + ridge * beta[j];
+    }
+    return value;
+}
+
+double pirls_model_penalty(const pirls_model *model, const double *beta, double *slope) {
+    double value = quadratic_penalty(model, beta, slope);
+    for (int j = 0; j < model->p && model->tilt.on && model->point.stride > 1; j++) {
+        double pull = model->share * model->tilt.whole[j] - model->tilt.part[j];
+        value -= 2 * pull * beta[j];
+        if (slope) slope[j] -= pull;
     }
     return value;
 }
@@ -128,7 +138,7 @@ void pirls_model_times(const pirls_model *model, const double *v, double *out) {
     int p = model->p;
     pirls_copy(p, v, model->work);
     if (model->transform) pirls_upper_times(p, model->transform, model->work);
-    (void)pirls_model_penalty(model, model->work, out);
+    (void)quadratic_penalty(model, model->work, out);
     if (model->transform) pirls_upper_transposed_times(p, model->transform, out);
     for (int j = 0; j < p; j++) out[j] += model->damping * model->metric[j] * v[j];
     for (int j = 0; j < p; j++) {

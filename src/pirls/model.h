@@ -10,6 +10,18 @@
 
 typedef struct pirls_bounds pirls_bounds;
 
+/* The bend is half of how fast the log of a weight changes with eta: 0.5 for a log link, and less
+ * for a logit. */
+#define PIRLS_USUAL_BEND 0.4
+
+/* A linear term that gives a subsample its true share of the events' pull: see rare.c. */
+typedef struct pirls_tilt {
+    bool on;
+    double *whole, *part; /* the events' gradient in all the rows, and in the subsample */
+    double noise; /* the variance of what it leaves of a row's score, over the row's information */
+    double skew;  /* the mean square of the weights over their squared mean */
+} pirls_tilt;
+
 typedef struct pirls_model {
     pirls_run *run;
     int p;
@@ -18,6 +30,7 @@ typedef struct pirls_model {
     pirls_point point;    /* which rows and columns count */
     pirls_stage stage;    /* and what each row adds */
     double *ridge;        /* a diagonal penalty that only a subsample has */
+    pirls_tilt tilt;      /* likewise */
     double *beta;
 
     /* The latest evaluation, which is at `beta` except during a line search. The gradient includes
@@ -54,7 +67,7 @@ typedef struct pirls_model {
 } pirls_model;
 
 /* The doubles that a model of p coefficients needs. */
-#define PIRLS_MODEL_SIZE(p) (2 * (int64_t)(p) * (p) + (14 + PIRLS_SECANT_VECTORS) * (int64_t)(p))
+#define PIRLS_MODEL_SIZE(p) (2 * (int64_t)(p) * (p) + (16 + PIRLS_SECANT_VECTORS) * (int64_t)(p))
 
 /* Starts at beta = 0 on all the rows, in the family's own stage. */
 void pirls_model_init(pirls_model *model, pirls_run *run, int p, const pirls_penalty *penalty,

@@ -1,6 +1,7 @@
 #include "pirls/null.h"
 
 #include "pirls/boundary.h"
+#include "pirls/start.h"
 
 /* Enough for a response that is all zeros to take the deviance to nothing. */
 enum { ITERATIONS = 100, DEVICE_ROWS = 1 << 24 };
@@ -51,7 +52,7 @@ static pirls_status fit(pirls_model *model, pirls_baseline *baseline) {
     if (!model->finite) return PIRLS_OK;
 
     pirls_boundary boundary = {.baseline = &none};
-    model->stage.reach = pirls_start_reach(model, &(pirls_baseline){.eta = model->beta[0]});
+    model->stage.reach = pirls_guess_reach(model, &(pirls_baseline){.eta = model->beta[0]});
     PIRLS_TRY(pirls_boundary_descend(model, &newton, &boundary));
     bool inside = !boundary.followed && newton.ending == PIRLS_END_CONVERGED;
     baseline->eta = inside ? model->beta[0] : NAN;

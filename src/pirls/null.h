@@ -2,7 +2,7 @@
 #ifndef PIRLS_NULL_H
 #define PIRLS_NULL_H
 
-#include "pirls/start.h"
+#include "pirls/guess.h"
 
 /* Sets the baseline's `eta` and `deviance` from the best constant plus the offset. Both are NaN if
  * no constant is valid, and `eta` also if it is no place to start from: on the edge of the domain,

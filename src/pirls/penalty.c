@@ -3,11 +3,11 @@
 #include <float.h>
 #include <math.h>
 
+#include "base/algebra.h"
 #include "base/array.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "cpu/blas.h"
-#include "pirls/algebra.h"
 
 /* How far from symmetric or semidefinite a matrix computed in floating point may be. */
 static const double ROUNDING = 1e-8;

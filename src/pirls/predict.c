@@ -1,5 +1,5 @@
 /* Results by row: predictions, residuals and leverages. */
-#include "pirls/algebra.h"
+#include "base/algebra.h"
 #include "pirls/byrow.h"
 #include "pirls/inspect.h"
 

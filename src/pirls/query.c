@@ -1,6 +1,6 @@
 #include "pirls/query.h"
 
-#include "pirls/algebra.h"
+#include "base/algebra.h"
 
 typedef struct inquiry {
     const pirls_query *query;

@@ -1,6 +1,6 @@
 #include "pirls/rank.h"
 
-#include "pirls/algebra.h"
+#include "base/algebra.h"
 
 static const double ALIASED = 1e-11;
 /* The Gram matrix says nothing about rank if the kept columns are worse conditioned than this. */

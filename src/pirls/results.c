@@ -1,7 +1,7 @@
 #include "pirls/results.h"
 
+#include "base/algebra.h"
 #include "cpu/blas.h"
-#include "pirls/algebra.h"
 
 pirls_fit *pirls_fit_allocate(int64_t columns, int64_t smooth_count, int64_t flagged_count) {
     size_t p = columns;

@@ -88,9 +88,9 @@ static pirls_status end(pirls_run *run, double start, pirls_pass_kind kind, pirl
 }
 
 static pirls_pass_kind kind_at(const pirls_point *point, pirls_pass_kind full) {
-    return point->intercept_only ? PIRLS_PASS_OTHER
-           : point->stride > 1   ? PIRLS_PASS_SUBSAMPLE
-                                 : full;
+    return point->intercept_only                     ? PIRLS_PASS_OTHER
+           : point->stride > 1 || point->events_only ? PIRLS_PASS_SUBSAMPLE
+                                                     : full;
 }
 
 pirls_status pirls_run_relay(pirls_run *run, const pirls_query *query, pirls_answer *answer) {

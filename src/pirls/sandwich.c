@@ -2,8 +2,8 @@
  * well conditioned however the design is. */
 #include <inttypes.h>
 
+#include "base/algebra.h"
 #include "cpu/blas.h"
-#include "pirls/algebra.h"
 #include "pirls/byrow.h"
 #include "pirls/inspect.h"
 

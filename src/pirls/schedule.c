@@ -8,6 +8,9 @@ enum { MANY_ROWS = 20000, STRIDES = 9 };
 /* A step that leaves more of the error than this is not worth predicting. */
 static const double SLOW = 0.5;
 
+/* What a row costs in scattered runs. */
+static const double SCATTERED = 1.15;
+
 typedef struct route {
     double price;  /* of a Gram matrix and its factor */
     double drift;  /* what Newton's step of unit length leaves */
@@ -134,19 +137,35 @@ pirls_plan pirls_schedule_next(pirls_model *model, const pirls_outlook *outlook)
     return PIRLS_PLAN_LAST;
 }
 
-/* The distance from the optimum of some rows to that of `times` as many, at most, nine times in
- * ten. The unit of length is less than the spread of the scores where events are rare or the
+/* The variance of a row's score, in units of length. It is above 1 where events are rare or the
  * response is overdispersed. */
+static double spread(const pirls_model *model) {
+    double variance = model->tilt.on ? model->tilt.noise * pirls_model_mean_weight(model)
+                                     : model->sums.pearson / rows_in_play(model);
+    return fmin(fmax(variance / pirls_model_unit(model), model->tilt.on ? 0 : 1), 1e4);
+}
+
+/* The length of the error in a sum over some rows that stands for `times` as many, at most, nine
+ * times in ten. */
+static double scatter(const pirls_model *model, double times, double variance) {
+    return (sqrt(model->p) + 1) * sqrt((times - 1) * variance);
+}
+
+/* The distance from the optimum of those rows to that of them all. */
 static double gap(const pirls_model *model, double times) {
-    double spread = model->sums.pearson / rows_in_play(model) / pirls_model_unit(model);
-    return (sqrt(model->p) + 1) * sqrt((times - 1) * fmin(fmax(spread, 1), 1e4));
+    return scatter(model, times, spread(model));
 }
 
 /* A Gram matrix of m rows is off by a little more than sqrt(p / m), and by its drift since. */
 double pirls_schedule_sample_contraction(const pirls_model *model, double share, double moved) {
     double rows = (double)model->run->survey.positive;
-    return hypot(1.1 * gap(model, 1 / share) / sqrt(rows),
+    double variance = model->tilt.on ? model->tilt.skew : spread(model);
+    return hypot(1.1 * scatter(model, 1 / share, variance) / sqrt(rows),
                  1.5 * drift_on(model, share * rows) * moved);
+}
+
+bool pirls_schedule_gram_is_dear(const pirls_model *model) {
+    return !model->bounds && relative_cost(model).gram_pass > 2;
 }
 
 pirls_plan pirls_schedule_first(const pirls_model *model, double tolerance) {
@@ -156,21 +175,45 @@ pirls_plan pirls_schedule_first(const pirls_model *model, double tolerance) {
 }
 
 /* A step that leaves a quarter of the subsample's own error adds 3% to that. */
+static double sample_slack(const pirls_model *model) { return gap(model, 2) / 4; }
+
 double pirls_schedule_sample_tolerance(const pirls_model *model, int64_t stride) {
     double rows = (double)model->run->survey.positive / (double)stride;
-    return sqrt(gap(model, 2) / 4 / drift_on(model, rows));
+    return sqrt(sample_slack(model) / drift_on(model, rows));
 }
 
-/* The cost to finish on all the rows from the optimum at `stride`, `moved` from its factor. */
-static double cost_from_sample(const pirls_model *model, const route *whole, int stride,
-                               double moved) {
+/* The expected cost to finish on all the rows from the optimum at `stride`. One time in ten that is
+ * further off than the gap says, which is worth a small premium.
+ *
+ * The bend is learnt from late steps, which lie along the direction that bends most. A sample's
+ * error lies along all alike, so its step bends down to half as much, as if it were shorter. */
+static double cost_from_sample(const pirls_model *model, const route *whole, int64_t stride,
+                               double contraction) {
     bool reuse = false;
-    double contraction = pirls_schedule_sample_contraction(model, 1.0 / stride, moved);
-    return cost_to_finish(whole, gap(model, stride), model->contraction < 1 ? contraction : 1,
-                          &reuse);
+    double part = model->tilt.on ? 1 : fmin(fmax(PIRLS_USUAL_BEND / model->bend, 0.5), 1);
+    double length = sqrt(part) * gap(model, (double)stride);
+    return 0.9 * cost_to_finish(whole, length, contraction, &reuse) +
+           0.1 * cost_to_finish(whole, 1.5 * length, contraction, &reuse);
 }
 
-int64_t pirls_schedule_stride(const pirls_model *model, int64_t stride, double tolerance) {
+bool pirls_schedule_worth_thinning(const pirls_model *model, int64_t stride) {
+    pirls_cost cost = relative_cost(model);
+    return cost.gram_pass / (double)stride >= cost.factor / 4;
+}
+
+/* The cost to finish by one step on the factor in hand, that of the rows at `stride`, towards the
+ * optimum of those at `to`. Infinite if that step would fall short. */
+static double cost_by_gradient(const pirls_model *model, const pirls_cost *cost, const route *whole,
+                               int64_t stride, int64_t to) {
+    double left = model->contraction * gap(model, (double)stride / (double)to);
+    if (model->bounds || !(model->contraction < SLOW) || left > sample_slack(model))
+        return INFINITY;
+    return gradient_cost(cost, SCATTERED / (double)to) / gradient_cost(cost, 1) +
+           cost_from_sample(model, whole, to, model->contraction);
+}
+
+pirls_sample_plan pirls_schedule_sample(const pirls_model *model, int64_t stride,
+                                        double tolerance) {
     pirls_cost cost = relative_cost(model);
     route whole = route_on(model, &cost, 1, tolerance);
     double unit = gradient_cost(&cost, 1), rows = (double)model->run->survey.positive;
@@ -180,18 +223,28 @@ int64_t pirls_schedule_stride(const pirls_model *model, int64_t stride, double t
     while (k + 1 < STRIDES && 2 << k <= stride) {
         onward[++k] = INFINITY;
         for (int to = 1; to < k; to++) {
-            /* Scattered runs of rows cost more each. */
-            route part = {(1.15 * cost.gram_pass / (1 << to) + cost.factor) / unit,
+            route part = {(SCATTERED * cost.gram_pass / (1 << to) + cost.factor) / unit,
                           drift_on(model, rows / (1 << to)),
                           pirls_schedule_sample_tolerance(model, 1 << to), false, false};
             double length = gap(model, 1 << (k - to)), moved = length <= part.target ? length : 0;
+            double contraction =
+                model->contraction < 1
+                    ? pirls_schedule_sample_contraction(model, 1.0 / (1 << to), moved)
+                    : 1;
             double total = cost_to_finish(&part, length, 1, &reuse) +
-                           fmin(onward[to], cost_from_sample(model, &whole, 1 << to, moved));
+                           fmin(onward[to], cost_from_sample(model, &whole, 1 << to, contraction));
             if (total >= onward[k]) continue;
             onward[k] = total;
             choice = 1 << to;
         }
     }
-    double direct = cost_to_finish(&whole, gap(model, (double)stride), model->contraction, &reuse);
-    return onward[k] < direct ? choice : 1;
+    double least = cost_from_sample(model, &whole, stride, model->contraction);
+    pirls_sample_plan plan = {onward[k] < least ? choice : 1, PIRLS_PLAN_GRAM};
+    least = fmin(least, onward[k]);
+    for (int64_t to = 2; to < stride; to *= 2) {
+        double total = cost_by_gradient(model, &cost, &whole, stride, to);
+        if (total < least) plan = (pirls_sample_plan){to, PIRLS_PLAN_GRADIENT};
+        least = fmin(least, total);
+    }
+    return plan;
 }

@@ -27,11 +27,23 @@ void pirls_schedule_observe(pirls_model *model, double decrement, double previou
 /* Plans the pass at the end of the step in hand, and sets the stage's weights for it. */
 pirls_plan pirls_schedule_next(pirls_model *model, const pirls_outlook *outlook);
 
+/* Whether a gradient and a subsample's Gram matrix cost less than one of all the rows. */
+bool pirls_schedule_gram_is_dear(const pirls_model *model);
+
 /* The first pass over all the rows, when the factor is that of a subsample. */
 pirls_plan pirls_schedule_first(const pirls_model *model, double tolerance);
 
-/* With the subsample at `stride` fitted, the stride to fit next, or 1 for all the rows. */
-int64_t pirls_schedule_stride(const pirls_model *model, int64_t stride, double tolerance);
+/* Whether a pass at `stride` is still dear beside its factor. */
+bool pirls_schedule_worth_thinning(const pirls_model *model, int64_t stride);
+
+typedef struct pirls_sample_plan {
+    int64_t stride; /* 1 for all the rows */
+    pirls_plan
+        plan; /* a whole fit with Gram matrices, or one step, after which all the rows come */
+} pirls_sample_plan;
+
+/* What comes after the fit of the subsample at `stride`. */
+pirls_sample_plan pirls_schedule_sample(const pirls_model *model, int64_t stride, double tolerance);
 
 /* The length of a step after which a subsample is fitted as well as it is worth. */
 double pirls_schedule_sample_tolerance(const pirls_model *model, int64_t stride);

@@ -1,6 +1,6 @@
 #include "pirls/search.h"
 
-#include "pirls/algebra.h"
+#include "base/algebra.h"
 #include "pirls/bounds.h"
 
 enum { MAX_LADDERS = 6, MAX_BISECTIONS = 8, MAX_FLAT_TRIALS = 24 };

@@ -1,6 +1,6 @@
 #include "pirls/secant.h"
 
-#include "pirls/algebra.h"
+#include "base/algebra.h"
 
 /* The step that is `age` steps old, followed by its change in the gradient. */
 static double *pair(const pirls_secant *secant, int age) {

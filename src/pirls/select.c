@@ -1,6 +1,6 @@
 #include "pirls/select.h"
 
-#include "pirls/algebra.h"
+#include "base/algebra.h"
 #include "pirls/criterion.h"
 #include "pirls/curvature.h"
 #include "pirls/minimize.h"

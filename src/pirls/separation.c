@@ -1,6 +1,6 @@
 #include "pirls/separation.h"
 
-#include "pirls/algebra.h"
+#include "base/algebra.h"
 #include "pirls/bounds.h"
 #include "pirls/rank.h"
 

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/algebra.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "cpu/blas.h"
-#include "pirls/algebra.h"
 
 /* A direction in which the sum of the normalized penalties is under this is unpenalized. */
 static const double NULL_PIVOT = 1e-11;

@@ -2,6 +2,7 @@
 
 #include "pirls/firth.h"
 #include "pirls/inspect.h"
+#include "pirls/start.h"
 
 static pirls_status fail_to_start(pirls_solver *solver) {
     PIRLS_TRY(pirls_inspect_design(&solver->run));

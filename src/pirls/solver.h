@@ -2,9 +2,9 @@
 #ifndef PIRLS_SOLVER_H
 #define PIRLS_SOLVER_H
 
+#include "pirls/guess.h"
 #include "pirls/separation.h"
 #include "pirls/smooths.h"
-#include "pirls/start.h"
 
 typedef struct pirls_solver {
     pirls_run run;

@@ -1,126 +1,24 @@
 #include "pirls/start.h"
 
-#include "pirls/algebra.h"
-#include "pirls/bounds.h"
+#include "base/algebra.h"
 #include "pirls/curvature.h"
 #include "pirls/newton.h"
+#include "pirls/rare.h"
 #include "pirls/schedule.h"
+#include "pirls/search.h"
 
-enum { LEAST_ROWS_TO_SAMPLE = 50000, STRIDE = 16, WIDEST_STRIDE = 256, SAMPLE_ITERATIONS = 10 };
-
-static bool has_constant_start(const pirls_baseline *baseline) {
-    return baseline->column >= 0 && isfinite(baseline->eta);
-}
-
-static bool bounds_exclude_zero(const pirls_model *model) {
-    for (int j = 0; model->bounds && j < model->p; j++)
-        if (model->bounds->lower[j] > 0 || model->bounds->upper[j] < 0) return true;
-    return false;
-}
-
-/* Whether the evaluation in hand is fit to go on from. */
-static bool beats(const pirls_model *model, const pirls_baseline *baseline) {
-    if (!model->finite || !has_constant_start(baseline) || bounds_exclude_zero(model))
-        return model->finite;
-    double deviance = model->share * baseline->deviance;
-    /* A subsample's share of the deviance is only known roughly. */
-    return model->objective <= deviance + (model->point.stride > 1 ? 0.25 : 1e-6) * fabs(deviance);
-}
-
-static pirls_status evaluate(pirls_model *model) {
-    pirls_bounds_clip(model->bounds, model->p, model->beta);
-    model->stage.weight = pirls_model_weight(model);
-    return pirls_model_evaluate(model, model->beta, true);
-}
-
-static pirls_status start_constant(pirls_model *model, const pirls_baseline *baseline) {
-    pirls_clear(model->p, model->beta);
-    if (has_constant_start(baseline))
-        model->beta[baseline->column] = baseline->eta / baseline->value;
-    return evaluate(model);
-}
-
-/* The first step of classical IRLS, from each row's own starting mean. */
-static pirls_status start_from_responses(pirls_model *model) {
-    pirls_clear(model->p, model->beta);
-    pirls_bounds_clip(model->bounds, model->p, model->beta);
-    model->stage.mode = PIRLS_STAGE_START;
-    pirls_status status = pirls_model_evaluate(model, model->beta, true);
-    if (model->bounds) pirls_bounds_hold(model);
-    if (status == PIRLS_OK && model->finite) status = pirls_curvature_factor(model);
-    model->stage.mode = PIRLS_STAGE_FIT;
-    if (status != PIRLS_OK || !model->finite) return status;
-    (void)(model->bounds ? pirls_bounds_solve : pirls_model_solve)(model);
-    pirls_axpy(model->p, 1, model->step, model->beta);
-    return evaluate(model);
-}
-
-double pirls_start_reach(const pirls_model *model, const pirls_baseline *baseline) {
-    const pirls_family_traits *traits = model->run->traits;
-    const pirls_survey *survey = &model->run->survey;
-    double eta = traits->link ? traits->link(survey->weighted_y / survey->weight) : baseline->eta;
-    double reach = fmin(eta - traits->eta_lower, traits->eta_upper - eta);
-    return reach > 0 && isfinite(reach) ? reach
-                                        : fmin(1, (traits->eta_upper - traits->eta_lower) / 2);
-}
-
-/* Least squares towards a constant eta, and then into the domain with ever less to spare. */
-static pirls_status start_feasible(pirls_model *model, const pirls_baseline *baseline) {
-    double lower = model->stage.lower, upper = model->stage.upper;
-    double reach = pirls_start_reach(model, baseline);
-    double centre = isfinite(lower)           ? lower + reach
-                    : isfinite(upper)         ? upper - reach
-                    : isfinite(baseline->eta) ? baseline->eta
-                                              : 1;
-    pirls_clear(model->p, model->beta);
-    PIRLS_TRY(pirls_newton_project(model, centre, centre, true, model->beta));
-    PIRLS_TRY(evaluate(model));
-    for (int k = 0; k < 4 && !model->finite && (isfinite(lower) || isfinite(upper)); k++) {
-        double margin = reach / 2 * pow(1e-3, k);
-        PIRLS_TRY(pirls_newton_project(model, lower + margin, upper - margin, true, model->beta));
-        PIRLS_TRY(evaluate(model));
-    }
-    return PIRLS_OK;
-}
-
-pirls_status pirls_start_inside(pirls_model *model, const pirls_baseline *baseline) {
-    model->transform = NULL;
-    model->finite = false;
-    if (has_constant_start(baseline)) PIRLS_TRY(start_constant(model, baseline));
-    if (model->finite || model->point.stride > 1) return PIRLS_OK;
-    PIRLS_TRY(start_feasible(model, baseline));
-    return model->finite ? PIRLS_OK : start_constant(model, baseline);
-}
-
-/* What a row of long data is worth: 1, or less where events are rare. A share e of events leaves a
- * null deviance of about 2 e (1 - log e) a row. The power turns that roughly into 4 e, which is a
- * row's information beside that of an even chance. */
-static double row_worth(const pirls_run *run, const pirls_baseline *baseline) {
-    double deviance = baseline->deviance / run->survey.weight;
-    if (run->traits->estimates_dispersion || run->survey.positive < LEAST_ROWS_TO_SAMPLE) return 1;
-    return deviance > 0 && deviance < 1 ? pow(deviance, 4.0 / 3) : 1;
-}
-
-/* Where events are rare, the rows' own starting means are all far too large. */
-static pirls_status start_afresh(pirls_model *model, const pirls_baseline *baseline) {
-    if (row_worth(model->run, baseline) < 0.25 && has_constant_start(baseline)) {
-        PIRLS_TRY(start_constant(model, baseline));
-        if (model->finite) return PIRLS_OK;
-    }
-    PIRLS_TRY(start_from_responses(model));
-    return beats(model, baseline) ? PIRLS_OK : pirls_start_inside(model, baseline);
-}
+enum { STRIDE = 16, WIDEST_STRIDE = 256, SAMPLE_ITERATIONS = 10 };
 
 /* A few rows' worth of ridge keeps a factor's rare levels from separating in a subsample. Returns
  * whether there are any factors. */
-static bool steady_levels(pirls_model *model) {
+static bool steady_levels(pirls_model *model, double worth) {
     const pirls_data *data = model->run->problem.data;
     bool any = false;
     for (int64_t b = 0; b < data->block_count && !model->point.intercept_only; b++) {
         const pirls_block *block = &data->blocks[b];
         if (block->kind != PIRLS_BLOCK_FACTOR || block->values.values) continue;
         for (int64_t j = 0; j < block->width; j++)
-            model->ridge[block->first + j] = pirls_model_mean_weight(model);
+            model->ridge[block->first + j] = worth * pirls_model_mean_weight(model);
         any = true;
     }
     return any;
@@ -133,77 +31,168 @@ static double thin_part(const pirls_model *model, double times) {
     return (double)thin / (double)p;
 }
 
-/* Fits the rows at `stride`, from the fit in hand if `*good`. Linear convergence means that a rare
- * level or event is separated in the sample, whose fit would then be far worse than none. So a
+typedef struct sampling {
+    pirls_model *model;
+    const pirls_baseline *baseline;
+    double tolerance; /* of the whole fit */
+    bool tilted;      /* see rare.c */
+    bool good;        /* the coefficients and the factor in hand are worth going on from */
+} sampling;
+
+static pirls_status take_sample(const sampling *s, int64_t stride) {
+    s->model->point.stride = stride;
+    if (!s->tilted) return PIRLS_OK;
+    pirls_guess_set_constant(s->baseline, s->model->p, s->model->trial);
+    return pirls_rare_tilt(s->model, s->model->trial);
+}
+
+/* Evaluates on more rows, for whose factor the one in hand, scaled up, then stands. */
+static pirls_status evaluate_more(pirls_model *model, bool gram) {
+    double share = model->share;
+    model->stage.weight = pirls_model_weight(model);
+    PIRLS_TRY(pirls_model_evaluate(model, model->beta, gram));
+    double scale = sqrt(share / model->share);
+    for (int j = 0; j < model->p; j++) {
+        model->factor.scale[j] *= scale;
+        model->lengths[j] /= scale;
+    }
+    return PIRLS_OK;
+}
+
+static pirls_status step_on_sample(const sampling *s, int64_t stride) {
+    pirls_model *model = s->model;
+    PIRLS_TRY(take_sample(s, stride));
+    PIRLS_TRY(evaluate_more(model, false));
+    /* A longer step shows rows that the smaller sample did not foretell. */
+    double length = sqrt(pirls_model_solve(model) / pirls_model_unit(model));
+    if (model->finite && length <= 2 * pirls_schedule_sample_tolerance(model, stride))
+        pirls_axpy(model->p, 1, model->step, model->beta);
+    model->point.stride = 0;
+    return PIRLS_OK;
+}
+
+/* Fits the rows at `stride`, from the fit in hand if that is good. Linear convergence means that a
+ * rare level or event is separated in the sample, whose fit would then be far worse than none. So a
  * first sample is fitted closely enough to tell. Later ones contain it, and cannot be separated. */
-static pirls_status fit_sample(pirls_model *model, const pirls_baseline *baseline, int64_t stride,
-                               bool *good) {
+static pirls_status fit_sample(sampling *s, int64_t stride) {
+    pirls_model *model = s->model;
     int64_t taken = 0;
     pirls_newton newton = {.tolerance = sqrt(0.01 + 0.002 * model->p),
                            .taken = &taken,
                            .limit = SAMPLE_ITERATIONS,
                            .patience = 2,
                            .watch = -1};
-    model->point.stride = stride;
-    if (*good) PIRLS_TRY(evaluate(model));
-    if (*good && beats(model, baseline))
-        newton.tolerance = fmax(newton.tolerance, pirls_schedule_sample_tolerance(model, stride));
+    PIRLS_TRY(take_sample(s, stride));
+    if (s->good) PIRLS_TRY(pirls_guess_evaluate(model));
+    bool afresh = !s->good || !pirls_guess_beats(model, s->baseline);
+    if (afresh)
+        PIRLS_TRY(pirls_guess_afresh(model, s->baseline));
     else
-        PIRLS_TRY(start_afresh(model, baseline));
+        newton.tolerance = fmax(newton.tolerance, pirls_schedule_sample_tolerance(model, stride));
+    double first = model->objective;
     /* Rows sorted by a factor leave many of its levels out altogether. */
-    *good = model->finite && model->share > 0 && thin_part(model, 1e-9) < 0.25;
-    if (*good) PIRLS_TRY(pirls_newton_run(model, &newton));
-    *good &= newton.ending == PIRLS_END_CONVERGED && newton.decrement < 0.2 * newton.previous;
+    s->good = model->finite && model->share > 0 && thin_part(model, 1e-9) < 0.25;
+    if (s->good) PIRLS_TRY(pirls_newton_run(model, &newton));
+    s->good &= newton.ending == PIRLS_END_CONVERGED && newton.decrement < 0.2 * newton.previous;
+    if (s->good && s->tilted && afresh)
+        s->good = pirls_rare_assess(model, first - model->objective);
     model->point.stride = 0;
 
-    bool sound = *good && model->factor.weak == 0 && thin_part(model, 10) == 0 &&
+    bool sound = s->good && model->factor.weak == 0 && thin_part(model, 10) == 0 &&
                  pirls_cholesky_least(&model->factor) > 1e-9;
     double moved = sqrt(newton.decrement / pirls_model_unit(model));
-    model->contraction = sound ? pirls_schedule_sample_contraction(model, model->share, moved) : 1;
+    double aged = newton.factored ? 0 : model->contraction;
+    model->contraction =
+        sound ? hypot(aged, pirls_schedule_sample_contraction(model, model->share, moved)) : 1;
     return PIRLS_OK;
+}
+
+/* The stride that leaves enough of so many `rows` for the columns, or 0 if none does. */
+static int64_t usual_stride(double rows, double p) {
+    int64_t stride = STRIDE;
+    while (rows < 24 * p * (double)stride && stride > 4) stride /= 2;
+    return rows < 12 * p * (double)stride ? 0 : stride;
+}
+
+/* Fits ever larger subsamples, of rows that each have this `worth`. */
+static pirls_status fit_samples(sampling *s, double worth) {
+    pirls_model *model = s->model;
+    double rows = worth * (double)model->run->survey.positive;
+    int64_t usual = usual_stride(rows, model->p), stride = usual;
+    model->tilt.on = false;
+    if (!usual) return PIRLS_OK;
+    bool levels =
+        steady_levels(model, s->tilted ? pirls_guess_row_worth(model->run, s->baseline) : 1);
+    while (!levels && stride < WIDEST_STRIDE &&
+           rows >= 2.0 * (double)stride * (2048 + 32 * model->p) &&
+           pirls_schedule_worth_thinning(model, 2 * stride))
+        stride *= 2;
+    PIRLS_TRY(fit_sample(s, stride));
+    if (!s->good && stride > usual) PIRLS_TRY(fit_sample(s, stride = usual));
+    while (s->good) {
+        pirls_sample_plan next = pirls_schedule_sample(model, stride, s->tolerance);
+        if (next.stride == 1) break;
+        if (next.plan == PIRLS_PLAN_GRADIENT) return step_on_sample(s, next.stride);
+        PIRLS_TRY(fit_sample(s, stride = next.stride));
+    }
+    return PIRLS_OK;
+}
+
+/* A subsample with too few events to be fitted still has the curvature of the null model. */
+static pirls_status factor_sample(sampling *s) {
+    pirls_model *model = s->model;
+    model->tilt.on = false;
+    model->point.stride = usual_stride((double)model->run->survey.positive, model->p);
+    if (model->point.stride && !steady_levels(model, 1)) {
+        PIRLS_TRY(pirls_guess_constant(model, s->baseline));
+        if (model->finite) PIRLS_TRY(pirls_curvature_factor(model));
+        s->good = model->finite && model->factor.weak == 0;
+    }
+    model->point.stride = 0;
+    model->contraction = 1;
+    return PIRLS_OK;
+}
+
+/* With rare events the first step tends to overshoot, so no Gram matrix is spent on trying it. */
+static pirls_status leave_null_model(pirls_model *model) {
+    pirls_search search;
+    PIRLS_TRY(pirls_search_line(model, pirls_model_solve(model), false, &search));
+    return model->has_gram ? PIRLS_OK : pirls_guess_evaluate(model);
 }
 
 /* Sets `finite` only if a subsample gave a start. */
 static pirls_status start_from_sample(pirls_model *model, const pirls_baseline *baseline,
                                       double tolerance) {
-    int64_t rows = model->run->survey.positive, usual = STRIDE, p = model->p;
-    int64_t worth = (int64_t)(row_worth(model->run, baseline) * (double)rows);
-    bool good = false;
+    const pirls_run *run = model->run;
     model->finite = false;
-    while (worth / usual < 24 * p && usual > 4) usual /= 2;
-    if (rows < LEAST_ROWS_TO_SAMPLE || worth / usual < 12 * p || model->run->reads_all)
-        return PIRLS_OK;
-    int64_t stride = usual;
-    for (bool plain = !steady_levels(model);
-         plain && stride < WIDEST_STRIDE && worth / (2 * stride) >= 2048 + 32 * p;)
-        stride *= 2;
-    PIRLS_TRY(fit_sample(model, baseline, stride, &good));
-    if (!good && stride > usual) PIRLS_TRY(fit_sample(model, baseline, stride = usual, &good));
-    while (good && (stride = pirls_schedule_stride(model, stride, tolerance)) > 1)
-        PIRLS_TRY(fit_sample(model, baseline, stride, &good));
+    if (run->survey.positive < PIRLS_LONG_ROWS || run->reads_all) return PIRLS_OK;
+    bool rare = pirls_guess_events_are_rare(run, baseline);
+    sampling s = {model, baseline, tolerance, rare && pirls_rare_applies(run), false};
+    if (s.tilted) PIRLS_TRY(fit_samples(&s, pirls_rare_worth(run)));
+    s.tilted = false;
+    if (!s.good) PIRLS_TRY(fit_samples(&s, pirls_guess_row_worth(run, baseline)));
+    bool fitted = s.good;
+    if (!fitted && rare && pirls_schedule_gram_is_dear(model)) PIRLS_TRY(factor_sample(&s));
     model->finite = false;
-    if (!good) return PIRLS_OK;
+    if (!s.good) return PIRLS_OK;
 
-    /* The subsample's factor, scaled up, stands for that of all the rows. */
-    for (int j = 0; j < p; j++) {
-        model->factor.scale[j] *= sqrt(model->share);
-        model->lengths[j] /= sqrt(model->share);
-    }
-    model->stage.weight = pirls_model_weight(model);
-    bool gram = pirls_schedule_first(model, tolerance) == PIRLS_PLAN_GRAM;
-    PIRLS_TRY(pirls_model_evaluate(model, model->beta, gram));
-    return model->finite && !beats(model, baseline) ? start_constant(model, baseline) : PIRLS_OK;
+    bool gram = fitted && pirls_schedule_first(model, tolerance) == PIRLS_PLAN_GRAM;
+    PIRLS_TRY(evaluate_more(model, gram));
+    if (model->finite && !fitted) return leave_null_model(model);
+    return model->finite && !pirls_guess_beats(model, baseline)
+               ? pirls_guess_constant(model, baseline)
+               : PIRLS_OK;
 }
 
 pirls_status pirls_start_find(pirls_model *model, const double *given,
                               const pirls_baseline *baseline, double tolerance) {
     if (given) {
         pirls_copy(model->p, given, model->beta);
-        PIRLS_TRY(evaluate(model));
+        PIRLS_TRY(pirls_guess_evaluate(model));
         bool hopeless =
             model->objective > 100 * (fabs(baseline->deviance) + model->sums.prior_weight);
         if (model->finite && !hopeless) return PIRLS_OK;
     }
     PIRLS_TRY(start_from_sample(model, baseline, tolerance));
-    return model->finite ? PIRLS_OK : start_afresh(model, baseline);
+    return model->finite ? PIRLS_OK : pirls_guess_afresh(model, baseline);
 }

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "pirls/algebra.h"
+#include "base/algebra.h"
 #include "pirls/bounds.h"
 #include "pirls/curvature.h"
 #include "pirls/inspect.h"

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "pirls/algebra.h"
+#include "base/algebra.h"
 #include "scale/hash.h"
 
 /* Completes the request from the run, whose first member the problem is. */

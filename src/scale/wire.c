@@ -11,9 +11,10 @@ enum { PARAMS, BETA, DIRECTION, TRANSFORM, CUTS, STEP, ORIGIN, QUERY_BETA, QUERY
 typedef struct head {
     uint64_t seal, family, present;
     int64_t kind, columns, curvature, intercept_only, skip_offset, stride, gram, rungs, part;
-    int64_t cut_count, query;
+    int64_t cut_count, query, events_only;
     pirls_stage stage;
     double steps[PIRLS_LADDER_RUNGS], dispersion, largest, relative, decrement, cut, lower, upper;
+    double usual;
 } head;
 
 typedef struct array {
@@ -71,6 +72,8 @@ static head head_of(const pirls_request *r) {
               .intercept_only = r->point.intercept_only,
               .skip_offset = r->point.skip_offset,
               .stride = r->point.stride,
+              .events_only = r->point.events_only,
+              .usual = r->point.usual,
               .gram = r->gram,
               .rungs = r->ladder.count,
               .part = r->part,
@@ -96,7 +99,9 @@ static pirls_request request_of(const head *h) {
         .curvature = (pirls_curvature)h->curvature,
         .point = {.intercept_only = h->intercept_only,
                   .skip_offset = h->skip_offset,
-                  .stride = h->stride},
+                  .stride = h->stride,
+                  .events_only = h->events_only,
+                  .usual = h->usual},
         .stage = h->stage,
         .mask = {.cut_count = h->cut_count,
                  .largest = h->largest,

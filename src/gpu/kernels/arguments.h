@@ -47,6 +47,7 @@ typedef struct pirls_gpu_call {
     double params[PIRLS_GPU_PARAMS];
     double step[PIRLS_GPU_RUNGS];
     double dispersion;
+    double skipped; /* rows with this response count for nothing; NaN for none */
 } pirls_gpu_call;
 
 /* All that a row's term needs besides X beta. */
@@ -72,6 +73,7 @@ typedef struct pirls_gpu_tile_args {
     pirls_gpu_rows rows;
     const double *beta;
     const double *gradient, *weight;
+    double *kept; /* where a cluster of panels leaves the weights */
     double *parts;
     long long gram;
 } pirls_gpu_tile_args;
@@ -93,7 +95,14 @@ typedef struct pirls_gpu_copy_args {
 } pirls_gpu_copy_args;
 
 /* Totals of pirls_survey, pirls_ladder and pirls_likelihood. */
-enum { PIRLS_GPU_POSITIVE, PIRLS_GPU_WEIGHT, PIRLS_GPU_WEIGHTED_Y, PIRLS_GPU_UNCLEAN };
+enum {
+    PIRLS_GPU_POSITIVE,
+    PIRLS_GPU_WEIGHT,
+    PIRLS_GPU_WEIGHTED_Y,
+    PIRLS_GPU_UNCLEAN,
+    PIRLS_GPU_BINARY,
+    PIRLS_GPU_SURVEY_TOTALS
+};
 enum {
     PIRLS_GPU_RUNG_FLAGS = PIRLS_GPU_RUNGS,
     PIRLS_GPU_MOVEMENT = 2 * PIRLS_GPU_RUNGS,

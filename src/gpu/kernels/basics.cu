@@ -6,7 +6,7 @@ PIRLS_KERNEL pirls_copy(const pirls_gpu_copy_args args) {
 
 /* Where entry `entry` of the parts of this block's panel or pair goes in the result, or -1. */
 PIRLS_DEVICE_FN long long pirls_destination(const pirls_gpu_gather_args &args, int entry) {
-    if (entry < args.totals) return args.with_totals ? entry : -1;
+    if (entry < args.totals) return args.with_totals && blockIdx.y == 0 ? entry : -1;
     entry -= args.totals;
     if (entry >= args.width * (args.with_gram ? args.width + 1 : 1)) return -1;
     int left = blockIdx.y, right = blockIdx.y;
@@ -46,15 +46,17 @@ PIRLS_KERNEL pirls_gather(const pirls_gpu_gather_args args) {
 }
 
 PIRLS_KERNEL pirls_survey(const pirls_gpu_rowwise_args args) {
-    double totals[PIRLS_GPU_TOTALS] = {};
+    double totals[PIRLS_GPU_SURVEY_TOTALS] = {};
     pirls_for_rows(args.rows, [&](long long, pirls_observation row) {
         totals[PIRLS_GPU_POSITIVE] += row.wp > 0;
         totals[PIRLS_GPU_WEIGHT] += row.wp;
         totals[PIRLS_GPU_WEIGHTED_Y] += row.wp * row.y;
         totals[PIRLS_GPU_UNCLEAN] +=
             !(isfinite(row.y) && isfinite(row.offset) && isfinite(row.wp) && row.wp >= 0);
+        totals[PIRLS_GPU_BINARY] += (row.y == 0 || row.y == 1) && row.wp == 1 && row.offset == 0;
     });
-    pirls_block_merge<PIRLS_GPU_TOTALS, 0, 0>(totals, args.parts + blockIdx.x * PIRLS_GPU_TOTALS);
+    pirls_block_merge<PIRLS_GPU_SURVEY_TOTALS, 0, 0>(
+        totals, args.parts + blockIdx.x * PIRLS_GPU_SURVEY_TOTALS);
 }
 
 /* Column blockIdx.x, over a share of its rows. */

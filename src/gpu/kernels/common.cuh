@@ -105,7 +105,7 @@ PIRLS_DEVICE_FN pirls_term pirls_row_term(const pirls_gpu_call &call, double eta
                                           double wp) {
     double at = call.stage.mode == PIRLS_STAGE_START ? pirls_row_start(y, wp, call.params) : eta;
     pirls_row row = pirls_row_eval(at, y, wp, call.params);
-    return pirls_stage_term(&call.stage, eta, at, wp, &row);
+    return pirls_stage_term(&call.stage, eta, at, y == call.skipped ? 0 : wp, &row);
 }
 
 /* A thread's share of the totals of a pass. */

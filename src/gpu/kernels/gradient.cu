@@ -18,22 +18,6 @@ enum {
 
 extern __shared__ __align__(16) unsigned char pirls_shared[];
 
-#if PIRLS_CLUSTER > 1
-#define PIRLS_IN_CLUSTERS __cluster_dims__(PIRLS_CLUSTER, 1, 1)
-PIRLS_DEVICE_FN void pirls_cluster_wait() {
-    __cluster_barrier_arrive();
-    __cluster_barrier_wait();
-}
-PIRLS_DEVICE_FN void pirls_cluster_store(double *shared, double value) {
-    for (int rank = 0; rank < PIRLS_CLUSTER; rank++)
-        *(double *)__cluster_map_shared_rank(shared, rank) = value;
-}
-#else
-#define PIRLS_IN_CLUSTERS
-PIRLS_DEVICE_FN void pirls_cluster_wait() { __syncthreads(); }
-PIRLS_DEVICE_FN void pirls_cluster_store(double *shared, double value) { *shared = value; }
-#endif
-
 /* Starts to copy `rows` rows from `row` on. All that lies beyond the matrix becomes zero. */
 PIRLS_DEVICE_FN void pirls_load_rows(pirls_element *tile, const pirls_gpu_matrix &x, long long row,
                                      int rows) {
@@ -83,8 +67,9 @@ PIRLS_DEVICE_FN double pirls_warp_eta(const pirls_element *tile, int turn, const
 }
 
 /* Each cluster writes one part: totals, then the gradient. */
-extern "C" __global__ void PIRLS_IN_CLUSTERS __launch_bounds__(PIRLS_GPU_THREADS, PIRLS_BLOCKS)
-    pirls_gradient(const pirls_gpu_tile_args args) {
+extern "C" __global__ void PIRLS_IN_CLUSTERS(PIRLS_CLUSTER, 1)
+    __launch_bounds__(PIRLS_GPU_THREADS, PIRLS_BLOCKS)
+        pirls_gradient(const pirls_gpu_tile_args args) {
     constexpr int WARPS = PIRLS_GPU_THREADS / 32;
     /* Two sets, as one block may be a tile ahead of another. */
     __shared__ double shares[2][PIRLS_CLUSTER * WARPS][PIRLS_ROWS], factors[PIRLS_ROWS];

@@ -1,5 +1,6 @@
 /* The gradient and the upper triangle of the Gram matrix of one panel, blockIdx.y. With a family
- * the panel is the whole design, and eta and the terms come from the same tile: the fused pass.
+ * eta and the terms come from the same tile: the fused pass. The panel is then the whole design, or
+ * else the panels are the blocks of a cluster.
  *
  * The triangle stays in registers to the end. While it fits those of one warp, PIRLS_CREW is 1 and
  * each warp works alone in a slot of its own, the others hiding its waits. Past that, a crew splits
@@ -98,15 +99,25 @@ PIRLS_DEVICE_FN double pirls_tile_eta(const pirls_element *view, const double *b
 struct pirls_row_source : pirls_totals {
     const pirls_gpu_call *call;
     const double *beta;
+#if PIRLS_CLUSTER > 1
+    pirls_exchange *exchange; /* of this warp's slot */
+    unsigned round = 0;
+#endif
 
     __device__ __forceinline__ pirls_row_source(const pirls_gpu_tile_args &args) {
         __shared__ pirls_gpu_call shared_call;
         __shared__ double shared_beta[PIRLS_WIDTH];
         for (int k = threadIdx.x; k < sizeof shared_call / 8; k += blockDim.x)
             ((long long *)&shared_call)[k] = ((const long long *)args.rows.call)[k];
+        const int first = blockIdx.y * PIRLS_WIDTH;
         for (int k = threadIdx.x; k < PIRLS_WIDTH; k += blockDim.x)
-            shared_beta[k] = k < args.x.columns ? args.beta[k] : 0;
-        __syncthreads();
+            shared_beta[k] = first + k < args.x.columns ? args.beta[first + k] : 0;
+#if PIRLS_CLUSTER > 1
+        __shared__ pirls_exchange exchanges[PIRLS_SLOTS];
+        if (threadIdx.x < PIRLS_SLOTS) exchanges[threadIdx.x].open();
+        exchange = exchanges + threadIdx.x / 32 % PIRLS_SLOTS;
+#endif
+        pirls_cluster_wait();
         call = &shared_call;
         beta = shared_beta;
     }
@@ -118,8 +129,12 @@ struct pirls_row_source : pirls_totals {
         pirls_observation row = pirls_observe(args.rows, index);
         double extra = inside ? pirls_extra_eta(args.x, pirls_span_row(args.rows.span, index)) : 0;
         pirls_copy_wait();
-        double eta = pirls_tile_eta(pirls_lane_view(tile), beta) + (row.offset + extra);
-        pirls_term term = pirls_row_term(*call, eta, row.y, row.wp);
+        double eta = pirls_tile_eta(pirls_lane_view(tile), beta);
+#if PIRLS_CLUSTER > 1
+        eta = exchange->sum(eta, round++);
+#endif
+        pirls_term term = pirls_row_term(*call, eta + (row.offset + extra), row.y, row.wp);
+        if (PIRLS_CLUSTER > 1 && inside && blockIdx.y == 0) args.kept[index] = term.weight;
         if (inside) pirls_keep_term(args.x, index, term);
         add(term, row.wp);
         return {term.gradient, term.weight};
@@ -177,8 +192,8 @@ PIRLS_DEVICE_FN void pirls_store_sums(const double *sums, int member, double *pa
             pirls_patch_store(sums + PIRLS_OWN_GROUPS + 4 * own, patch.top, patch.right, part);
 }
 
-extern "C" __global__ void __launch_bounds__(32 * PIRLS_WARPS, 1)
-    pirls_triangle(const pirls_gpu_tile_args args) {
+extern "C" __global__ void PIRLS_IN_CLUSTERS(1, PIRLS_CLUSTER)
+    __launch_bounds__(32 * PIRLS_WARPS, 1) pirls_triangle(const pirls_gpu_tile_args args) {
     __shared__ pirls_factors factors[PIRLS_SLOTS][PIRLS_GPU_TILE_ROWS];
     pirls_element *tiles = (pirls_element *)pirls_shared;
     const int warp = pirls_warp(), lane = threadIdx.x % 32;
@@ -223,4 +238,5 @@ extern "C" __global__ void __launch_bounds__(32 * PIRLS_WARPS, 1)
         }
     }
     source.finish(part);
+    if (PIRLS_CLUSTER > 1) pirls_cluster_wait();
 }
