@@ -189,11 +189,26 @@ static void visit_pass(const void *argument, pirls_tile *tile, pirls_partial *pa
     pirls_moments_add(&task->moments, tile, x, rows->g, rows->w, rest, partial->sum + SCALARS);
 }
 
+static pirls_status pass_events(pirls_problem *problem, const pirls_point *point,
+                                const pirls_stage *stage, pirls_sums *sums, pirls_error *error) {
+    task task = {0};
+    pirls_point response = *point;
+    response.intercept_only = true;
+    pirls_sweep sweep = prepare(problem, &response, 0, &task);
+    const pirls_events events = {problem->data, task.code, point, stage};
+    pirls_events_prepare(&events, &sweep);
+    const pirls_partial *total = NULL;
+    PIRLS_TRY(run(problem, &sweep, &total, error));
+    *sums =
+        (pirls_sums){.gradient = memcpy(sums->gradient, total->sum, sweep.sums * sizeof(double))};
+    return PIRLS_OK;
+}
+
 static pirls_status cpu_pass(pirls_problem *problem, const pirls_point *point,
                              const pirls_stage *stage, const double *transform, pirls_sums *sums,
                              pirls_error *error) {
     const pirls_cpu *cpu = problem->state;
-    if (point->events_only) return pirls_cpu_events(problem, point, stage, sums, error);
+    if (point->events_only) return pass_events(problem, point, stage, sums, error);
     if (cpu->histogram.length && point->intercept_only && point->stride <= 1 && !transform &&
         !problem->response.offset.values) {
         pirls_histogram_pass(&cpu->histogram, cpu->code, point, stage, sums);

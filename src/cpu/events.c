@@ -2,20 +2,12 @@
 #include "cpu/events.h"
 
 #include "base/algebra.h"
-#include "base/error.h"
 
 /* Seconds to look at a response. */
 static const double LOOK = 1e-9;
 
-typedef struct task {
-    const pirls_data *data;
-    const pirls_host_code *code;
-    const pirls_point *point;
-    const pirls_stage *stage;
-} task;
-
 static void visit(const void *argument, pirls_tile *tile, pirls_partial *partial) {
-    const task *task = argument;
+    const pirls_events *task = argument;
     const pirls_point *point = task->point;
     const double usual = point->usual;
     int p = (int)task->data->columns;
@@ -30,24 +22,10 @@ static void visit(const void *argument, pirls_tile *tile, pirls_partial *partial
     }
 }
 
-pirls_status pirls_cpu_events(const pirls_problem *problem, const pirls_point *point,
-                              const pirls_stage *stage, pirls_sums *sums, pirls_error *error) {
-    const pirls_cpu *cpu = problem->state;
-    const pirls_data *data = problem->data;
-    pirls_sweep sweep = {.plan = &pirls_intercept_plan,
-                         .kernels = cpu->kernels,
-                         .response = problem->response,
-                         .end = data->rows,
-                         .stride = point->stride > 1 ? point->stride : 1,
-                         .row_seconds = LOOK,
-                         .visit = visit,
-                         .task = &(task){data, cpu->code, point, stage},
-                         .sums = data->columns,
-                         .scratch = data->columns * sizeof(double)};
-    if (point->skip_offset) sweep.response.offset = (pirls_array){0};
-    const pirls_partial *total = NULL;
-    PIRLS_TRY(pirls_sweep_run(&sweep, cpu->pool, problem, &total, error));
-    *sums = (pirls_sums){.gradient = sums->gradient};
-    pirls_copy(data->columns, total->sum, sums->gradient);
-    return PIRLS_OK;
+void pirls_events_prepare(const pirls_events *events, pirls_sweep *sweep) {
+    sweep->row_seconds = LOOK;
+    sweep->visit = visit;
+    sweep->task = events;
+    sweep->sums = events->data->columns;
+    sweep->scratch = events->data->columns * sizeof(double);
 }
