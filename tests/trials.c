@@ -134,10 +134,10 @@ int trial_count(void) {
 
 /* The first few are those that once showed a fault. */
 trial trial_draw(int index) {
-    static const int found[] = {163,   179,   311,   534,   609,   880,   1036,
-                                1314,  1322,  1565,  2057,  2478,  3606,  3898,
-                                4396,  6197,  6556,  10337, 11397, 11608, 12177,
-                                19910, 20991, 34721, 40259, 42565, 52324, 52381};
+    static const int found[] = {163,   179,   311,   534,   609,   880,   1036,  1314,
+                                1322,  1565,  2057,  2478,  3606,  3898,  4396,  6197,
+                                6556,  10337, 11397, 11608, 12177, 19910, 20991, 34721,
+                                40259, 42565, 52324, 52381, 93255};
     int count = sizeof found / sizeof *found;
     return draw(index < count ? found[index] : index);
 }

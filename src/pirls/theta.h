@@ -33,11 +33,12 @@ PIRLS_FN pirls_theta_search pirls_theta_begin(double mean, bool may_diverge, dou
 }
 
 /* The profile is flatter than the curvature at fixed coefficients says, which a secant sees once
- * the moves are short. */
+ * the moves are short, and sooner where it is far flatter. */
 PIRLS_FN double pirls_theta_newton(const pirls_theta_search *search, double score, double curvature,
                                    double at) {
     double secant = (score - search->score) / (at - search->at);
-    if (fabs(at - search->at) < 0.02 && secant < 1e-4 * curvature && secant > 2 * curvature)
+    double reach = secant > 0.5 * curvature ? 0.25 : 0.02;
+    if (fabs(at - search->at) < reach && secant < 1e-4 * curvature && secant > 2 * curvature)
         curvature = secant;
     return curvature < 0 ? -score / curvature : copysign(PIRLS_INFINITY, score);
 }
