@@ -148,6 +148,8 @@ void compare_survey(const pair *pair) {
     ck_assert_int_eq(own.positive, expected.positive);
     ASSERT_SUM(own.weight, expected.weight, 1);
     ASSERT_SUM(own.weighted_y, expected.weighted_y, 1);
+    ck_assert_int_eq(own.zeros, expected.zeros);
+    ck_assert_int_eq(own.ones, expected.ones);
 }
 
 void compare_all(const pair *pair) {

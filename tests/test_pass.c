@@ -174,7 +174,7 @@ TUNED_LOOP(events_alone_match_the_reference, 8) {
     pirls_response response = random_response(mix.rows);
     double *y = (double *)response.y.values, usual = _i % 2;
     for (int i = 0; i < mix.rows; i++)
-        y[i] = i % 125 == 0 || (i > 1010 && i < 1070) ? 1 - usual : usual;
+        y[i] = i % 125 == 0 || (i > 1010 && i < 1110) ? 1 - usual : usual;
     pair pair = open_logistic(&mix, response);
     pair.point.events_only = true;
     pair.point.usual = usual;

@@ -3,6 +3,7 @@
 
 #include "cpu/backend.h"
 #include "passes.h"
+#include "pirls/rare.h"
 
 enum { ROWS = 60001 };
 
@@ -73,4 +74,21 @@ TEST_IN(every_kind_of_pass_sees_the_same_subsample, PART_CPU, 3) {
     double with_gram = run_pass(pair.own, &pair.point, fit_stage, NULL, true).deviance;
     ASSERT_NEAR(run_pass(pair.own, &pair.point, fit_stage, NULL, false).deviance, with_gram,
                 1e-12 * with_gram);
+}
+
+/* The mean is as small each time, but only at first are the rows that differ few. */
+TEST_IN(events_are_read_one_by_one_only_if_their_rows_are_few, PART_CPU, 6) {
+    mix mix = make_mix(ROWS, "C3");
+    double *y = DOUBLES(ROWS), *weights = DOUBLES(ROWS);
+    for (int i = 0; i < ROWS; i++) {
+        y[i] = _i / 2 == 0 ? i % 100 == 0 : _i / 2 == 1 ? 0.01 : i % 2;
+        weights[i] = y[i] == 1 && _i / 2 == 2 ? 0.01 : 1;
+        if (_i % 2) y[i] = 1 - y[i];
+    }
+    pirls_response response = {.y = doubles(y, ROWS), .weights = doubles(weights, ROWS)};
+    pair pair = open_pair(&mix, make_family("binomial", NULL), PIRLS_FISHER, response);
+    compare_survey(&pair);
+    pirls_run run = {.problem = pair.own->problem};
+    ASSERT_OK(pair.own->table->survey(&run.problem, &run.survey, &error));
+    ck_assert_int_eq(pirls_rare_applies(&run), _i < 2);
 }

@@ -75,6 +75,7 @@ typedef struct pirls_survey {
     bool clean;       /* y, weights and offset are finite and no weight is negative; if so: */
     int64_t positive; /* rows of positive weight */
     double weight, weighted_y;
+    int64_t zeros, ones; /* rows of positive weight with that response */
 } pirls_survey;
 
 /* Sums of the family's likelihood function over the rows of positive weight. */

@@ -301,8 +301,9 @@ static pirls_status cpu_survey(pirls_problem *problem, pirls_survey *survey, pir
     const pirls_partial *total = NULL;
     PIRLS_TRY(run(problem, &sweep, &total, error));
     if (counts) pirls_histogram_make(total->sum + SCALARS, &cpu->histogram);
-    *survey =
-        (pirls_survey){total->sum[0] == 0, (int64_t)total->sum[1], total->sum[2], total->sum[3]};
+    const double *sum = total->sum;
+    *survey = (pirls_survey){sum[0] == 0, (int64_t)sum[1], sum[2],
+                             sum[3],      (int64_t)sum[4], (int64_t)sum[5]};
     return PIRLS_OK;
 }
 

@@ -115,9 +115,10 @@ typedef struct pirls_tile_kernels {
                               int64_t leading, double *out);
     /* out = a b, row by row. `out` may be either. */
     void (*multiply)(const double *a, const double *b, int rows, double *out);
-    /* Adds to `sums` the rows that are not clean, those of positive weight, wp and wp y. */
+    /* Adds to `sums` the rows that are not clean, those of positive weight, wp, wp y, and those
+     * of positive weight in which y is 0, and 1. */
     void (*survey)(const double *y, const double *wp, const double *offset, int rows,
-                   double sums[4]);
+                   double sums[8]);
 
     /* out += the sum over the factors of coefficient[cell[f]]. */
     void (*gather)(const pirls_cells *cell, int factors, const double *coefficient, int rows,

@@ -174,6 +174,8 @@ static pirls_status reference_survey(pirls_problem *problem, pirls_survey *surve
             survey->positive += wp > 0;
             survey->weight += wp;
             survey->weighted_y += wp * y;
+            survey->zeros += wp > 0 && y == 0;
+            survey->ones += wp > 0 && y == 1;
         }
     }
     return PIRLS_OK;

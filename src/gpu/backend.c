@@ -216,10 +216,11 @@ static pirls_status run_survey(pirls_gpu_problem *problem, pirls_survey *survey,
     *survey = (pirls_survey){.clean = result[PIRLS_GPU_UNCLEAN] == 0,
                              .positive = (int64_t)result[PIRLS_GPU_POSITIVE],
                              .weight = result[PIRLS_GPU_WEIGHT],
-                             .weighted_y = result[PIRLS_GPU_WEIGHTED_Y]};
-    double rows = (double)problem->data->rows;
-    if (result[PIRLS_GPU_BINARY] == rows && survey->weighted_y < rows)
-        problem->ones = (int64_t)survey->weighted_y;
+                             .weighted_y = result[PIRLS_GPU_WEIGHTED_Y],
+                             .zeros = (int64_t)result[PIRLS_GPU_ZEROS],
+                             .ones = (int64_t)result[PIRLS_GPU_ONES]};
+    if (result[PIRLS_GPU_BINARY] == (double)problem->data->rows && survey->zeros > 0)
+        problem->ones = survey->ones;
     return PIRLS_OK;
 }
 

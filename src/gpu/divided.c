@@ -86,16 +86,22 @@ static pirls_status survey_segment(const void *argument, pirls_problem *part,
     partial->sum[PIRLS_GPU_POSITIVE] = (double)survey.positive;
     partial->sum[PIRLS_GPU_WEIGHT] = survey.weight;
     partial->sum[PIRLS_GPU_WEIGHTED_Y] = survey.weighted_y;
+    partial->sum[PIRLS_GPU_ZEROS] = (double)survey.zeros;
+    partial->sum[PIRLS_GPU_ONES] = (double)survey.ones;
     return PIRLS_OK;
 }
 
 static pirls_status divided_survey(pirls_problem *problem, pirls_survey *survey,
                                    pirls_error *error) {
-    const pirls_gpu_task task = {&no_design, PIRLS_GPU_TOTALS, survey_segment, NULL};
+    const pirls_gpu_task task = {&no_design, PIRLS_GPU_SURVEY_TOTALS, survey_segment, NULL};
     const pirls_partial *total = NULL;
     PIRLS_TRY(pirls_gpu_crew_run(problem, &task, &total, error));
-    *survey = (pirls_survey){!total->flags[0], (int64_t)total->sum[PIRLS_GPU_POSITIVE],
-                             total->sum[PIRLS_GPU_WEIGHT], total->sum[PIRLS_GPU_WEIGHTED_Y]};
+    *survey = (pirls_survey){!total->flags[0],
+                             (int64_t)total->sum[PIRLS_GPU_POSITIVE],
+                             total->sum[PIRLS_GPU_WEIGHT],
+                             total->sum[PIRLS_GPU_WEIGHTED_Y],
+                             (int64_t)total->sum[PIRLS_GPU_ZEROS],
+                             (int64_t)total->sum[PIRLS_GPU_ONES]};
     return PIRLS_OK;
 }
 

@@ -91,9 +91,8 @@ pirls_status pirls_guess_inside(pirls_model *model, const pirls_baseline *baseli
     return model->finite ? PIRLS_OK : pirls_guess_constant(model, baseline);
 }
 
-/* A share e of events leaves a
- * null deviance of about 2 e (1 - log e) a row. The power turns that roughly into 4 e, which is a
- * row's information beside that of an even chance. */
+/* A share e of events leaves a null deviance of about 2 e (1 - log e) a row. The power turns that
+ * roughly into 4 e, which is a row's information beside that of an even chance. */
 double pirls_guess_row_worth(const pirls_run *run, const pirls_baseline *baseline) {
     double deviance = baseline->deviance / run->survey.weight;
     if (run->traits->estimates_dispersion || run->survey.positive < PIRLS_LONG_ROWS) return 1;

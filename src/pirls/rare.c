@@ -19,16 +19,17 @@ static double rate(const pirls_survey *survey) {
     return fabs(survey->weighted_y / survey->weight - usual(survey));
 }
 
-/* A prior weight may be a number of trials, which makes a row more likely to hold an event. */
+/* The rate does not tell: proportions may all be small, or events be common and weigh little. */
 static double rows_with_events(const pirls_survey *survey) {
-    return rate(survey) * fmax(survey->weight, (double)survey->positive);
+    return (double)(survey->positive - (usual(survey) ? survey->ones : survey->zeros));
 }
 
 bool pirls_rare_applies(const pirls_run *run) {
     const pirls_data *data = run->problem.data;
     double events = rows_with_events(&run->survey), p = (double)data->columns;
     double most = fmin(MOST_RATE, pirls_data_row_entries(data) / p) * (double)run->survey.positive;
-    return events > 0 && events < fmin(most, PLENTY * p);
+    double often = rate(&run->survey);
+    return often > 0 && often < MOST_RATE && events > 0 && events < fmin(most, PLENTY * p);
 }
 
 /* Weights whose log has a variance v are worth exp(-v) of as many equal ones. Chance alone gives

@@ -124,7 +124,8 @@ static pirls_status relay(pirls_run *run, const pirls_query *query, pirls_answer
 static pirls_status whole_survey(pirls_problem *problem, pirls_survey *survey, pirls_error *error) {
     (void)error;
     const pirls_description *all = &((const pirls_whole *)problem->state)->description;
-    *survey = (pirls_survey){true, all->positive, all->weight, all->weighted_y};
+    *survey =
+        (pirls_survey){true, all->positive, all->weight, all->weighted_y, all->zeros, all->ones};
     return PIRLS_OK;
 }
 
@@ -154,6 +155,8 @@ static pirls_status add_description(void *total, const pirls_reply *reply, int64
         constants[j] = first == 0 || constants[j] == values[j] ? values[j] : 0;
     all->has_offset |= part->has_offset;
     all->positive += part->positive;
+    all->zeros += part->zeros;
+    all->ones += part->ones;
     all->weight += part->weight;
     all->weighted_y += part->weighted_y;
     all->row_entries += (double)reply->rows * part->row_entries;

@@ -72,6 +72,8 @@ static pirls_status describe(service *s) {
                             .backend = run->table->id,
                             .has_offset = run->response.offset.values != NULL,
                             .positive = run->survey.positive,
+                            .zeros = run->survey.zeros,
+                            .ones = run->survey.ones,
                             .weight = run->survey.clean ? run->survey.weight : INFINITY,
                             .weighted_y = run->survey.weighted_y,
                             .row_entries = pirls_data_row_entries(data),

@@ -37,7 +37,7 @@ static inline int64_t pirls_request_width(const pirls_request *request) {
 }
 
 typedef struct pirls_description {
-    int64_t columns, backend, has_offset, positive;
+    int64_t columns, backend, has_offset, positive, zeros, ones;
     double weight, weighted_y;
     double row_entries, gram_price; /* the second is in gradient passes */
 } pirls_description;

@@ -119,18 +119,22 @@ static TARGET void multiply(const double *a, const double *b, int rows, double *
 
 /* Zero times a value is NaN unless the value is finite. */
 static TARGET void survey(const double *y, const double *wp, const double *offset, int rows,
-                          double sums[4]) {
+                          double sums[8]) {
     typedef int64_t bits __attribute__((vector_size(8 * LANES)));
     const vec zero = {0};
     const bits one = (bits)SPLAT(1.0);
-    vec sum[4] = {zero, zero, zero, zero};
+    vec sum[4] = {zero, zero, zero, zero}, count[4] = {zero, zero, zero, zero};
     for (int i = 0; i < rows; i += LANES) {
         vec weight = VEC(wp + i);
         vec checked = MADD(VEC(y + i), zero, MADD(VEC(offset + i), zero, weight));
         sum[0] += (vec)(one & ~(bits)(checked >= zero)) + weight * zero;
-        sum[1] += (vec)(one & (bits)(weight > zero));
+        bits positive = one & (bits)(weight > zero);
+        sum[1] += (vec)positive;
         sum[2] += weight;
         sum[3] += weight * VEC(y + i);
+        count[0] += (vec)(positive & (bits)(VEC(y + i) == zero));
+        count[1] += (vec)(positive & (bits)(VEC(y + i) == (vec)one));
     }
     add_lanes(sum, sums);
+    add_lanes(count, sums + 4);
 }

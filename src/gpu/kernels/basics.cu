@@ -54,6 +54,8 @@ PIRLS_KERNEL pirls_survey(const pirls_gpu_rowwise_args args) {
         totals[PIRLS_GPU_UNCLEAN] +=
             !(isfinite(row.y) && isfinite(row.offset) && isfinite(row.wp) && row.wp >= 0);
         totals[PIRLS_GPU_BINARY] += (row.y == 0 || row.y == 1) && row.wp == 1 && row.offset == 0;
+        totals[PIRLS_GPU_ZEROS] += row.wp > 0 && row.y == 0;
+        totals[PIRLS_GPU_ONES] += row.wp > 0 && row.y == 1;
     });
     pirls_block_merge<PIRLS_GPU_SURVEY_TOTALS, 0, 0>(
         totals, args.parts + blockIdx.x * PIRLS_GPU_SURVEY_TOTALS);

@@ -95,7 +95,7 @@ PIRLS_DEVICE_FN double pirls_tile_eta(const pirls_element *view, const double *b
     return eta[0];
 }
 
-/* The rows' factors from the family.  */
+/* The rows' factors from the family. */
 struct pirls_row_source : pirls_totals {
     const pirls_gpu_call *call;
     const double *beta;

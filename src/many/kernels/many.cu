@@ -190,7 +190,7 @@ PIRLS_FN pirls_small_inverse pirls_small_invert(pirls_small *work) {
     return {pirls_warp_max(work->inflation), pirls_warp_sum(work->charge)};
 }
 
-/* A lane reads back only the rows that it staged. */
+/* A lane surveys only the rows that it staged. A pass reads others, after a __syncwarp. */
 PIRLS_DEVICE_FN pirls_small_survey pirls_small_load(pirls_small *work, long long model) {
     const pirls_gpu_many_args &args = work->args;
     const long long warp = blockIdx.x * PIRLS_WARPS + threadIdx.x / 32;
