@@ -41,7 +41,7 @@ def measure(
     name: str, fit: Callable[[], native.Many], runs: int, peer: Peer, target: float | None
 ) -> Result:
     timing, converged = peer
-    seconds, many = median_seconds(fit, runs), fit()
+    many, seconds = fit(), median_seconds(fit, runs)  # the first call compiles the kernel
     coef, se = many.by_column("coef", COLUMNS), many.by_column("se", COLUMNS)
     error = float(np.max(np.abs(coef - converged) / np.maximum(np.abs(converged), se)))
     return speed_up(name, Timing("pirls", seconds, error), [timing], target)

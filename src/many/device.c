@@ -5,12 +5,16 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cpu/team.h"
 #include "gpu/resident.h"
 
 _Static_assert((int)PIRLS_GPU_MANY_ARRAYS == PIRLS_MANY_ARRAYS,
                "the kernel's arrays are the call's");
 
-enum { MODELS_PER_REPORT = 256, LOOKS_PER_QUERY = 1 << 16 };
+enum { BATCH = 64, LOOKS_PER_QUERY = 1 << 16 };
+
+/* Seconds to file a value, and the work for which the team wakes four threads. */
+static const double FILING = 2e-9, FOUR_THREADS = 4.5e-4;
 
 /* As many as can have the registers that they need. */
 static int most_warps(const pirls_gpu_target *target, int p) {
@@ -51,6 +55,10 @@ double pirls_gpu_many_seconds(const pirls_many_call *call) {
     return 2e-4 + waves * pirls_many_passes(call) * ((double)call->rows * row + 3e-7 * call->p);
 }
 
+static int64_t record_length(const pirls_many_call *call) {
+    return 2 * call->p + PIRLS_GPU_MANY_SCALARS;
+}
+
 static void file_record(pirls_many_call *call, int64_t model, int outcome, const double *record) {
     pirls_many *many = call->many;
     int64_t p = call->p;
@@ -64,30 +72,57 @@ static void file_record(pirls_many_call *call, int64_t model, int outcome, const
                    call->theta_index < 0 ? NAN : scalars[PIRLS_GPU_MANY_THETA]);
 }
 
-/* Returns once every record is filed, the call is cancelled or the kernel has failed. */
-static void collect(pirls_gpu *gpu, pirls_many_call *call, int64_t first,
-                    const pirls_gpu_many_args *args) {
-    int64_t done = call->done, length = 2 * call->p + PIRLS_GPU_MANY_SCALARS;
-    for (int64_t model = 0; model < args->models; model++) {
-        for (int looks = 1; !args->marks[model]; looks++) {
-            if (looks < LOOKS_PER_QUERY) continue;
-            looks = 0;
-            call->done = done;
-            bool running =
-                gpu->device->driver->cuStreamQuery(gpu->stream) == PIRLS_CUDA_ERROR_NOT_READY;
-            if (!pirls_many_goes_on(call) || (!running && !args->marks[model])) return;
-        }
-        atomic_thread_fence(memory_order_acquire);
-        int outcome = args->marks[model] - 1;
-        if (outcome != PIRLS_SMALL_HARD) {
-            file_record(call, first + model, outcome, args->records + model * length);
-            done++;
-        }
-        if (model % MODELS_PER_REPORT > 0) continue;
-        call->done = done;
-        if (!pirls_many_goes_on(call)) return;
+typedef struct filing {
+    const pirls_gpu *gpu;
+    pirls_many_call *call;
+    int64_t first; /* model */
+    const pirls_gpu_many_args *args;
+} filing;
+
+/* On any thread. */
+static bool is_running(const pirls_gpu *gpu) {
+    if (pirls_gpu_push(gpu->device, NULL) != PIRLS_OK) return false;
+    bool running = gpu->device->driver->cuStreamQuery(gpu->stream) == PIRLS_CUDA_ERROR_NOT_READY;
+    pirls_gpu_pop(gpu->device);
+    return running;
+}
+
+/* False if the call is cancelled or the kernel has failed first. */
+static bool await_record(const filing *job, int64_t model) {
+    for (int looks = 1; !job->args->marks[model]; looks++) {
+        if (looks < LOOKS_PER_QUERY) continue;
+        looks = 0;
+        bool running = is_running(job->gpu);
+        if (!pirls_many_goes_on(job->call) || (!running && !job->args->marks[model])) return false;
     }
-    call->done = done;
+    atomic_thread_fence(memory_order_acquire);
+    return true;
+}
+
+static void file_batch(void *argument, int task) {
+    const filing *job = argument;
+    pirls_many_call *call = job->call;
+    int64_t model = (int64_t)task * BATCH, end = model + BATCH, done = 0;
+    if (!pirls_many_goes_on(call)) return;
+    for (; model < end && model < job->args->models && await_record(job, model); model++) {
+        int outcome = job->args->marks[model] - 1;
+        if (outcome == PIRLS_SMALL_HARD) continue;
+        file_record(call, job->first + model, outcome,
+                    job->args->records + model * record_length(call));
+        done++;
+    }
+    call->done += done;
+}
+
+/* Returns once every record is filed, the call is cancelled or the kernel has failed. Where fits
+ * are quick, one thread would fall behind the card. */
+static void collect(const pirls_gpu *gpu, pirls_many_call *call, int64_t first,
+                    const pirls_gpu_many_args *args) {
+    double seconds = FILING * (double)(args->models * record_length(call));
+    bool shared = seconds > pirls_gpu_many_seconds(call) / 8;
+    pirls_team_run(gpu->context, shared ? fmin(seconds, FOUR_THREADS) : 0,
+                   (int)((args->models + BATCH - 1) / BATCH), file_batch,
+                   &(filing){gpu, call, first, args});
 }
 
 static pirls_status launch(pirls_gpu *gpu, pirls_many_call *call, int64_t first,
