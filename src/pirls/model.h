@@ -20,6 +20,7 @@ typedef struct pirls_tilt {
     double *whole, *part; /* the events' gradient in all the rows, and in the subsample */
     double noise; /* the variance of what it leaves of a row's score, over the row's information */
     double skew;  /* the mean square of the weights over their squared mean */
+    double offset_variance;
 } pirls_tilt;
 
 typedef struct pirls_model {

@@ -48,17 +48,34 @@ static pirls_status add_up(pirls_model *model, const double *anchor, int64_t str
     return pirls_run_pass(model->run, &point, &model->stage, NULL, &(pirls_sums){.gradient = out});
 }
 
+/* The design's own stage, with no design, adds up the offset and its square. */
+static pirls_status measure_offset(pirls_model *model) {
+    pirls_point point = {.beta = &(double){0},
+                         .params = model->point.params,
+                         .intercept_only = true,
+                         .stride = model->point.stride};
+    double total = 0;
+    pirls_sums sums = {.gradient = &total};
+    PIRLS_TRY(pirls_run_pass(model->run, &point, &PIRLS_DESIGN_STAGE, NULL, &sums));
+    double mean = total / sums.prior_weight;
+    model->tilt.offset_variance = fmax(sums.deviance / sums.prior_weight - mean * mean, 0);
+    return PIRLS_OK;
+}
+
 pirls_status pirls_rare_tilt(pirls_model *model, const double *anchor) {
     pirls_tilt *tilt = &model->tilt;
     if (!tilt->on) PIRLS_TRY(add_up(model, anchor, 1, tilt->whole));
+    if (!tilt->on && model->run->response.offset.values) PIRLS_TRY(measure_offset(model));
     tilt->on = true;
     return add_up(model, anchor, model->point.stride, tilt->part);
 }
 
-/* The fall is about v for each event, and the mean of an event's row is exp(v) times the rate. */
+/* The fall for each event is about the v that the offset has not, and the mean of an event's row is
+ * exp(v) times the rate. */
 bool pirls_rare_assess(pirls_model *model, double fall) {
     const pirls_survey *survey = &model->run->survey;
-    model->tilt.skew = exp(fmax(fall, 0) / (model->share * survey->weight * rate(survey)));
+    model->tilt.skew = exp(model->tilt.offset_variance +
+                           fmax(fall, 0) / (model->share * survey->weight * rate(survey)));
     model->tilt.noise = rate(survey) * model->tilt.skew;
     model->bend =
         BEND * sqrt(pirls_model_unit(model) / rate(survey) / pirls_model_mean_weight(model));

@@ -103,6 +103,13 @@ void pirls_schedule_observe(pirls_model *model, double decrement, double previou
         model->bend = sqrt(model->bend * sqrt(decrement * unit * rows_in_play(model)) / previous);
 }
 
+/* A sample's error lies along all directions alike, and the step that removes it can bend half as
+ * much as the late steps from which the bend was learnt. It counts twice in what two steps leave.
+ */
+void pirls_schedule_leave_sample(pirls_model *model) {
+    model->bend *= pow(fmin(fmax(PIRLS_USUAL_BEND / model->bend, 0.5), 1), 2.0 / 3);
+}
+
 /* Observed weights that failed are tried again once the optimum is near, or now and then. */
 static int next_weight(const pirls_model *model, const pirls_outlook *outlook, double length) {
     bool failed = outlook->plan == PIRLS_PLAN_GRAM && !outlook->exact;
@@ -183,15 +190,11 @@ double pirls_schedule_sample_tolerance(const pirls_model *model, int64_t stride)
 }
 
 /* The expected cost to finish on all the rows from the optimum at `stride`. One time in ten that is
- * further off than the gap says, which is worth a small premium.
- *
- * The bend is learnt from late steps, which lie along the direction that bends most. A sample's
- * error lies along all alike, so its step bends down to half as much, as if it were shorter. */
+ * further off than the gap says, which is worth a small premium. */
 static double cost_from_sample(const pirls_model *model, const route *whole, int64_t stride,
                                double contraction) {
     bool reuse = false;
-    double part = model->tilt.on ? 1 : fmin(fmax(PIRLS_USUAL_BEND / model->bend, 0.5), 1);
-    double length = sqrt(part) * gap(model, (double)stride);
+    double length = gap(model, (double)stride);
     return 0.9 * cost_to_finish(whole, length, contraction, &reuse) +
            0.1 * cost_to_finish(whole, 1.5 * length, contraction, &reuse);
 }

@@ -24,6 +24,9 @@ typedef struct pirls_outlook {
 /* Learns the model's `bend` from the decrements after and before a whole step of Newton's. */
 void pirls_schedule_observe(pirls_model *model, double decrement, double previous);
 
+/* Turns the bend of a first subsample's own fit into that of the steps to larger ones. */
+void pirls_schedule_leave_sample(pirls_model *model);
+
 /* Plans the pass at the end of the step in hand, and sets the stage's weights for it. */
 pirls_plan pirls_schedule_next(pirls_model *model, const pirls_outlook *outlook);
 

@@ -94,6 +94,7 @@ static pirls_status fit_sample(sampling *s, int64_t stride) {
     s->good = model->finite && model->share > 0 && thin_part(model, 1e-9) < 0.25;
     if (s->good) PIRLS_TRY(pirls_newton_run(model, &newton));
     s->good &= newton.ending == PIRLS_END_CONVERGED && newton.decrement < 0.2 * newton.previous;
+    if (s->good && afresh) pirls_schedule_leave_sample(model);
     if (s->good && s->tilted && afresh)
         s->good = pirls_rare_assess(model, first - model->objective);
     model->point.stride = 0;
