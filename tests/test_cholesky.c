@@ -1,6 +1,8 @@
 /* The Cholesky factor and its inverse, at sizes around the edges of their blocks. */
 #include "base/algebra.h"
+#include "gpu/factor.h"
 #include "harness.h"
+#include "pirls/backends.h"
 #include "pirls/cholesky.h"
 
 static const int sizes[] = {1, 2, 7, 8, 9, 12, 15, 16, 24, 25, 73, 128, 139, 1030};
@@ -60,4 +62,42 @@ TEST(threads_change_no_bit_of_a_factor) {
         pirls_cholesky_root(&factor, results[k] + p);
     }
     for (int64_t k = 0; k < size; k++) ASSERT_NEAR(results[1][k], results[0][k], 0);
+}
+
+/* A card takes on the factor only once the repeated column is dropped. */
+TEST_IN(a_card_gives_the_factor_and_root_of_the_host, PART_GPU, 2) {
+    const int64_t p = PIRLS_GPU_FACTOR_COLUMNS + 39 * _i;
+    double *h = make_hessian(p), *roots[2];
+    bool *dropped = scratch(p, sizeof *dropped);
+    dropped[p - 3] = true;
+    pirls_cholesky factors[2];
+    for (int drops = 0; drops < 2; drops++) {
+        dropped[5] = drops;
+        double shift = 1e-3 * drops * _i;
+        for (int k = 0; k < 2; k++) {
+            factors[k] = (pirls_cholesky){.p = p,
+                                          .r = DOUBLES(p * p),
+                                          .scale = DOUBLES(p),
+                                          .work = DOUBLES(p),
+                                          .context = context,
+                                          .table = k ? &pirls_gpu_backend : NULL};
+            for (int64_t at = 0; at < p * p; at++)
+                factors[k].r[at] = at % p <= at / p ? h[at] : NAN;
+            pirls_cholesky_factor(factors + k, dropped, shift, 1e-12, NULL);
+            ck_assert_int_eq(factors[k].weak, !drops);
+            ck_assert(factors[k].offloaded == (k && drops));
+            roots[k] = memcpy(DOUBLES(p * p + p), factors[k].r, p * p * sizeof *h);
+            for (int j = 0; j < p; j++) roots[k][p * p + j] = pirls_generic(j);
+            pirls_cholesky_solve(factors + k, roots[k] + p * p);
+            pirls_cholesky_root(factors + k, roots[k]);
+        }
+        double gaps = 0;
+        for (int64_t at = 0; at < p * p + p; at++) {
+            gaps += fabs(roots[1][at] - roots[0][at]);
+            if (at < p * p && at % p <= at / p) gaps += fabs(factors[1].r[at] - factors[0].r[at]);
+        }
+        ck_assert(gaps < 1e-8);
+    }
+    ck_assert(pirls_gpu_solve(context, p, DOUBLES(p)));
+    ck_assert(pirls_gpu_root(context, p, factors[1].scale, h));
 }

@@ -1,5 +1,6 @@
 /* What can be checked with no GPU: that every plan fits its card, and that the kernels compile. */
 #include "families/family.h"
+#include "gpu/factor.h"
 #include "gpu/plan.h"
 #include "gpu/rowwise.h"
 #include "gpu_support.h"
@@ -71,6 +72,7 @@ TEST_IN(other_kernels_compile, PART_COMMON, TARGETS) {
         pirls_family_device_code(make_family("negative_binomial", NULL), PIRLS_OBSERVED);
     for (int sum = 0; sum <= PIRLS_GPU_SURVEY; sum++)
         assert_compiles(nvrtc, pirls_gpu_sum_source(sum, family), &targets[_i]);
+    assert_compiles(nvrtc, (pirls_gpu_source){.files = {PIRLS_GPU_FACTOR}}, &targets[_i]);
     assert_compiles(nvrtc, pirls_gpu_events_source(family), &targets[_i]);
     assert_compiles(nvrtc, (pirls_gpu_source){.files = {PIRLS_GPU_ALGEBRA}}, &targets[_i]);
 }

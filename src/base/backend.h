@@ -139,6 +139,16 @@ typedef struct pirls_backend_table {
                          const double *eta, const double *y, const double *weights,
                          const pirls_rows *out, pirls_error *error);
 
+    /* Optional, for p by p matrices and D = diag(scale). Each returns false, with nothing written,
+     * to leave the work to the host. `factor` replaces H by the R for which R'R is D H D with a
+     * diagonal of 1 + `shift`, or of 1 where the scale is 0, if every squared pivot is above
+     * `least`. The others are for the R of the context's latest `factor`, which must have returned
+     * true: `solve` replaces x by (R'R)^-1 x, and `root` writes all of D R^-1. */
+    bool (*factor)(pirls_context *context, int p, double *matrix, const double *scale, double shift,
+                   double least);
+    bool (*solve)(pirls_context *context, int p, double *x);
+    bool (*root)(pirls_context *context, int p, const double *scale, double *root);
+
     /* Only if `reads_device`. `fetch` copies bytes of device memory to the host. */
     pirls_status (*scan)(pirls_problem *problem, pirls_scan *scan, pirls_error *error);
     pirls_status (*fetch)(pirls_context *context, const void *device, size_t bytes, void *host,

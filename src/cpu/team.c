@@ -43,16 +43,26 @@ typedef struct triangles {
     size_t p;
     const double *from;
     double *to;
+    bool clears;
 } triangles;
 
 static void copy_columns(void *argument, int task) {
     const triangles *t = argument;
-    for (size_t j = (size_t)task * COPY_COLUMNS, end = j + COPY_COLUMNS; j < end && j < t->p; j++)
-        memcpy(t->to + j * t->p, t->from + j * t->p, (j + 1) * sizeof *t->to);
+    for (size_t j = (size_t)task * COPY_COLUMNS, end = j + COPY_COLUMNS; j < end && j < t->p; j++) {
+        double *column = memcpy(t->to + j * t->p, t->from + j * t->p, (j + 1) * sizeof *t->to);
+        if (t->clears) memset(column + j + 1, 0, (t->p - j - 1) * sizeof *column);
+    }
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): the tasks write to it */
+static void copy(pirls_context *context, triangles t) {
+    pirls_team_run(context, 0.5e-9 * (double)(t.p * t.p),
+                   (int)((t.p + COPY_COLUMNS - 1) / COPY_COLUMNS), copy_columns, &t);
+}
+
 void pirls_team_copy_upper(pirls_context *context, int p, const double *from, double *to) {
-    pirls_team_run(context, 0.5e-9 * p * p, (p + COPY_COLUMNS - 1) / COPY_COLUMNS, copy_columns,
-                   &(triangles){p, from, to});
+    copy(context, (triangles){p, from, to, false});
+}
+
+void pirls_team_copy_triangular(pirls_context *context, int p, const double *from, double *to) {
+    copy(context, (triangles){p, from, to, true});
 }

@@ -17,5 +17,7 @@ int pirls_team_await(const atomic_int *progress, int needed);
 
 /* Copies the upper triangle of a p by p matrix. */
 void pirls_team_copy_upper(pirls_context *context, int p, const double *from, double *to);
+/* The same, and writes zeros below it. */
+void pirls_team_copy_triangular(pirls_context *context, int p, const double *from, double *to);
 
 #endif

@@ -9,6 +9,7 @@
 #include "gpu/chunks.h"
 #include "gpu/crew.h"
 #include "gpu/divided.h"
+#include "gpu/factor.h"
 #include "gpu/resident.h"
 #include "gpu/rowwise.h"
 
@@ -290,6 +291,9 @@ const pirls_backend_table pirls_gpu_backend = {
     .likelihood = gpu_likelihood,
     .predict = gpu_predict,
     .rows = gpu_rows,
+    .factor = pirls_gpu_factor,
+    .solve = pirls_gpu_solve,
+    .root = pirls_gpu_root,
     .scan = gpu_scan,
     .fetch = gpu_fetch,
 };

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "gpu/algebra.h"
+#include "gpu/factor.h"
 #include "gpu/plan.h"
 
 /* An H100's: bytes a second from its memory and from the host's, FP64 operations a second, and the
@@ -13,8 +14,6 @@ typedef struct dense {
     pirls_gpu_columns columns;
     void *copy; /* NULL if the matrix is the caller's own */
 } dense;
-
-double pirls_gpu_factor_cost(double columns) { return 2 * LATENCY + 3e-9 * columns * columns; }
 
 pirls_cost pirls_gpu_dense_cost(double rows, double columns, double row_bytes, double uploaded) {
     double read = rows * (row_bytes + sizeof(double)) / BANDWIDTH;

@@ -59,7 +59,6 @@ extern const pirls_gpu_design pirls_gpu_dense_design, pirls_gpu_table_design;
 
 /* The `cost` of dense columns, of which `uploaded` bytes are in host memory. */
 pirls_cost pirls_gpu_dense_cost(double rows, double columns, double row_bytes, double uploaded);
-double pirls_gpu_factor_cost(double columns);
 
 /* ---- Parts for a design to build its pass from. They use only PIRLS_GPU_PARTIALS. ---- */
 

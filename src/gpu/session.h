@@ -20,6 +20,7 @@ typedef enum pirls_gpu_slot {
     PIRLS_GPU_PER_ROW, /* a chunk's eta and terms */
     PIRLS_GPU_CHUNK,   /* a chunk's expanded rows */
     PIRLS_GPU_TRANSFORM,
+    PIRLS_GPU_INVERSE,  /* the latest factor and its inverse */
     PIRLS_GPU_RESULT,   /* a result that adds up over chunks */
     PIRLS_GPU_PARTIALS, /* dead once the launch that adds them up is queued, so free for any use */
     PIRLS_GPU_DESIGN,   /* this and the next three are the design's own */

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "gpu/factor.h"
 
 typedef struct table_pass {
     const pirls_gpu_problem *problem;

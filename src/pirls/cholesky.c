@@ -139,6 +139,11 @@ void pirls_cholesky_factor(pirls_cholesky *factor, const bool *dropped, double s
         factor->indefinite |= diagonal < 0 && !dropped[j];
         factor->work[j] = factor->scale[j] = usable ? 1 / sqrt(diagonal) : 0;
     }
+    const pirls_backend_table *table = factor->table;
+    factor->offloaded =
+        table && table->factor && !floors &&
+        table->factor(factor->context, factor->p, factor->r, factor->scale, shift, least);
+    if (factor->offloaded) return;
     run_blocks(factor, factor_block, &(factoring){factor, shift, least, floors, 0},
                factor->context);
 }
@@ -192,8 +197,8 @@ static void solve_block(void *argument, int task) {
     job->finished = task + 1;
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): the tasks write to it */
 static void solve_scaled(const pirls_cholesky *factor, double *x) {
+    if (factor->offloaded && factor->table->solve(factor->context, factor->p, x)) return;
     int blocks = (factor->p + SOLVE_BLOCK - 1) / SOLVE_BLOCK;
     pirls_team_run(factor->context, 0.4e-9 * factor->p * factor->p, 2 * blocks, solve_block,
                    &(solving){factor, x, blocks, 0});
@@ -259,8 +264,9 @@ static void turn_block(void *argument, int task) {
     }
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): the tasks write to it */
 void pirls_cholesky_root(const pirls_cholesky *factor, double *root) {
+    if (factor->offloaded && factor->table->root(factor->context, factor->p, factor->scale, root))
+        return;
     inverting job = {factor, root};
     run_blocks(factor, invert_block, &job, root == factor->r ? NULL : factor->context);
     run_blocks(factor, turn_block, &job, factor->context);

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "pirls.h"
+#include "base/backend.h"
 
 /* A squared pivot that is only rounding. */
 #define PIRLS_LOST_PIVOT 1e-14
@@ -19,8 +19,10 @@ typedef struct pirls_cholesky {
     double *work;  /* p */
     int weak;      /* the columns left out, beyond those that the caller dropped */
     bool indefinite;
-    double shift;           /* the latest one */
-    pirls_context *context; /* whose threads share the work, or NULL; it changes no bit */
+    double shift;                     /* the latest one */
+    pirls_context *context;           /* whose threads share the work, or NULL; it changes no bit */
+    const pirls_backend_table *table; /* which is offered the work, or NULL */
+    bool offloaded;                   /* it made the latest factor */
 } pirls_cholesky;
 
 /* Factors D H D + shift I without the `dropped` columns. A column is weak if its squared pivot is

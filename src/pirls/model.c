@@ -25,6 +25,7 @@ void pirls_model_init(pirls_model *model, pirls_run *run, int p, const pirls_pen
     model->factor.r = memory + cells;
     model->factor.p = p;
     model->factor.context = run->problem.context;
+    model->factor.table = run->table;
     memory += 2 * cells;
     pirls_clear((count + 1) * p, memory);
     for (size_t k = 0; k < count; k++) *vectors[k] = memory + k * p;

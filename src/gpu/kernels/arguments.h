@@ -133,6 +133,18 @@ typedef struct pirls_gpu_matrix_args {
     long long leading;
 } pirls_gpu_matrix_args;
 
+/* The kernels of factor.cu. Device matrices are filled out to a `side` of whole bands. */
+enum { PIRLS_GPU_BAND = 32 };
+typedef struct pirls_gpu_factor_args {
+    double *host; /* p by p, coming and going; then a value that a weak pivot makes 1 */
+    double *rest, *done, *corners;
+    const double *vector; /* the scale, or what is solved for */
+    double shift, least;
+    int p, side;
+    int first;   /* row of the band */
+    int inverts; /* the root is wanted, not R */
+} pirls_gpu_factor_args;
+
 /* pirls_scan. Each block writes three maxima: of -value, of value, and of -row where the value is
  * not finite. */
 typedef struct pirls_gpu_scan_args {
