@@ -189,14 +189,15 @@ double pirls_schedule_sample_tolerance(const pirls_model *model, int64_t stride)
     return sqrt(sample_slack(model) / drift_on(model, rows));
 }
 
-/* The expected cost to finish on all the rows from the optimum at `stride`. One time in ten that is
- * further off than the gap says, which is worth a small premium. */
+/* The expected cost to finish on all the rows from the optimum at `stride`. Now and then that is
+ * further off than the gap says, or the bend is greater, which is worth a small premium. */
 static double cost_from_sample(const pirls_model *model, const route *whole, int64_t stride,
                                double contraction) {
     bool reuse = false;
     double length = gap(model, (double)stride);
-    return 0.9 * cost_to_finish(whole, length, contraction, &reuse) +
-           0.1 * cost_to_finish(whole, 1.5 * length, contraction, &reuse);
+    return 0.8 * cost_to_finish(whole, length, contraction, &reuse) +
+           0.1 * cost_to_finish(whole, 1.5 * length, contraction, &reuse) +
+           0.1 * cost_to_finish(whole, 2.25 * length, contraction, &reuse);
 }
 
 bool pirls_schedule_worth_thinning(const pirls_model *model, int64_t stride) {
