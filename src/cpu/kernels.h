@@ -83,6 +83,8 @@ static inline int64_t pirls_packed_length(int64_t columns) {
     return columns ? pirls_packed_index(columns, (columns - 1) & ~(int64_t)3, columns) : 0;
 }
 
+enum { PIRLS_SURVEY_SUMS = 8 }; /* the last two are spare */
+
 typedef struct pirls_tile_kernels {
     /* `scale` times the values from `first` on, which for PIRLS_INT4 is a multiple of 8. */
     void (*widen)(const pirls_array *array, int64_t first, int rows, double scale, double *out);
@@ -118,7 +120,7 @@ typedef struct pirls_tile_kernels {
     /* Adds to `sums` the rows that are not clean, those of positive weight, wp, wp y, and those
      * of positive weight in which y is 0, and 1. */
     void (*survey)(const double *y, const double *wp, const double *offset, int rows,
-                   double sums[8]);
+                   double sums[PIRLS_SURVEY_SUMS]);
 
     /* out += the sum over the factors of coefficient[cell[f]]. */
     void (*gather)(const pirls_cells *cell, int factors, const double *coefficient, int rows,

@@ -133,7 +133,7 @@ PIRLS_FN pirls_small_inverse pirls_small_invert(pirls_small *work) {
 
 static pirls_small_survey load_model(pirls_small *work, int64_t model) {
     const pirls_many_call *call = work->call;
-    double *arrays[] = {work->y, work->wp, work->offset}, sums[4] = {0};
+    double *arrays[] = {work->y, work->wp, work->offset}, sums[PIRLS_SURVEY_SUMS] = {0};
     for (int k = 0; k < PIRLS_MANY_ARRAYS; k++)
         if (call->arrays[k].across) pirls_many_gather(call, k, model, arrays[k]);
     pirls_copy(call->param_count, pirls_many_params(call, model), work->params);

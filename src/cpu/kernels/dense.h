@@ -119,7 +119,7 @@ static TARGET void multiply(const double *a, const double *b, int rows, double *
 
 /* Zero times a value is NaN unless the value is finite. */
 static TARGET void survey(const double *y, const double *wp, const double *offset, int rows,
-                          double sums[8]) {
+                          double sums[PIRLS_SURVEY_SUMS]) {
     typedef int64_t bits __attribute__((vector_size(8 * LANES)));
     const vec zero = {0};
     const bits one = (bits)SPLAT(1.0);
