@@ -164,7 +164,8 @@ def test_only_sums_travel_and_nothing_is_left(client):
     while any(client.who_has().values()) and time.monotonic() < deadline:
         time.sleep(0.05)
     assert not any(client.who_has().values())
-    assert_equal_fits(fit, pirls.fit(X.compute(), y.compute(), "binomial"))
+    # At this size the default tolerance leaves the standard errors in memory an error of 1e-10.
+    assert_equal_fits(fit, pirls.fit(X.compute(), y.compute(), "binomial", tolerance=1e-10))
 
 
 @pytest.mark.gpu
