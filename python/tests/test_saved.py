@@ -67,7 +67,9 @@ def results(model):
     names = [name for name in dir(model) if name[0] != "_" and name not in work]
     found = {name: getattr(model, name) for name in names}
     found = {name: value for name, value in found.items() if not callable(value)}
-    found |= {"family": repr(model.family), "predict": model.predict(table()[:12])}
+    family = model.family  # its spec_id follows the generated code, which a release may change
+    found["family"] = repr((family.name, family.link, family.params))
+    found["predict"] = model.predict(table()[:12])
     return found | ({"cov": model.cov()} if isinstance(model, pirls.Fit) else {})
 
 
