@@ -12,15 +12,14 @@
 
 enum { MAX_PIECES = 4 + 4 * (PIRLS_GPU_SOURCE_FILES + 3), OPTION_COUNT = 3 };
 
-/* A module's text, not yet joined. Its key is the same with the files named but left out. */
+/* A module's text, not yet joined. */
 typedef struct pieces {
     const char *text[MAX_PIECES];
     size_t length[MAX_PIECES], total;
     int count;
-    bool key;
 } pieces;
 
-/* Kernels of one module share its key, `text`. The list only grows, so readers take no lock. */
+/* Kernels of one module share its `text`. The list only grows, so readers take no lock. */
 typedef struct entry {
     const struct entry *next;
     const pirls_gpu_device *device;
@@ -45,11 +44,11 @@ static void add_file(pieces *all, const char *path) {
     add_text(all, "\n#line 1 \"");
     add_text(all, path);
     add_text(all, "\"\n");
-    if (!all->key) add_text(all, pirls_embedded(path));
+    add_text(all, pirls_embedded(path));
 }
 
-static pieces split(const pirls_gpu_source *source, bool key) {
-    pieces all = {.key = key};
+static pieces split(const pirls_gpu_source *source) {
+    pieces all = {0};
     add_text(&all, source->family);
     if (source->family)
         add_text(&all, "\n#define PIRLS_WITH_FAMILY\n");
@@ -67,11 +66,6 @@ static char *join(const pieces *all) {
     pirls_text text = {0};
     for (int k = 0; k < all->count; k++) pirls_text_append(&text, all->text[k]);
     return pirls_text_finish(&text);
-}
-
-static char *whole_text(const pirls_gpu_source *source) {
-    pieces all = split(source, false);
-    return join(&all);
 }
 
 static bool spells(const pieces *all, const entry *known) {
@@ -162,7 +156,8 @@ static pirls_status compile_text(const pirls_nvrtc *nvrtc, const char *text, int
 
 pirls_status pirls_gpu_compile(const pirls_nvrtc *nvrtc, const pirls_gpu_source *source,
                                int architecture, void **cubin, size_t *size, pirls_error *error) {
-    char *text = whole_text(source);
+    pieces all = split(source);
+    char *text = join(&all);
     if (!text) return PIRLS_FAIL_MEMORY(error);
     pirls_status status = compile_text(nvrtc, text, architecture, NULL, cubin, size, error);
     pirls_free(text);
@@ -208,18 +203,9 @@ static pirls_status find_function(entry *fresh, pirls_error *error) {
     return pirls_gpu_check(fresh->device, result, "loading a kernel", error);
 }
 
-static pirls_status load_source(const pirls_gpu *gpu, const pirls_gpu_source *source,
-                                pirls_cu_module *module, pirls_error *error) {
-    char *text = whole_text(source);
-    pirls_status status = text ? load_module(gpu, text, module, error) : PIRLS_FAIL_MEMORY(error);
-    pirls_free(text);
-    return status;
-}
-
 /* Under the lock. */
-static pirls_status add_entry(const pirls_gpu *gpu, const pirls_gpu_source *source,
-                              const pieces *all, const char *name, const entry **added,
-                              pirls_error *error) {
+static pirls_status add_entry(const pirls_gpu *gpu, const pieces *all, const char *name,
+                              const entry **added, pirls_error *error) {
     *added = find(gpu->device, all, name);
     if (*added) return PIRLS_OK;
     const entry *sibling = find(gpu->device, all, NULL);
@@ -230,7 +216,7 @@ static pirls_status add_entry(const pirls_gpu *gpu, const pirls_gpu_source *sour
         *fresh =
             sibling ? *sibling : (entry){.device = gpu->device, .text = text, .length = all->total};
         memcpy(fresh->name, name, strlen(name) + 1);
-        if (!sibling) status = load_source(gpu, source, &fresh->module, error);
+        if (!sibling) status = load_module(gpu, text, &fresh->module, error);
     }
     if (status == PIRLS_OK) status = find_function(fresh, error);
     if (status != PIRLS_OK) {
@@ -246,11 +232,11 @@ static pirls_status add_entry(const pirls_gpu *gpu, const pirls_gpu_source *sour
 
 pirls_status pirls_gpu_kernel(pirls_gpu *gpu, const pirls_gpu_source *source, const char *name,
                               pirls_cu_function *kernel, pirls_error *error) {
-    pieces all = split(source, true);
+    pieces all = split(source);
     const entry *known = find(gpu->device, &all, name);
     if (!known) {
         pthread_mutex_lock(&compile_lock);
-        pirls_status status = add_entry(gpu, source, &all, name, &known, error);
+        pirls_status status = add_entry(gpu, &all, name, &known, error);
         pthread_mutex_unlock(&compile_lock);
         PIRLS_TRY(status);
     }
