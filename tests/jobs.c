@@ -72,6 +72,10 @@ static void make_collinear(job *j) {
     for (int i = 0; i < ROWS; i++) x[ROWS + i] = 2;
 }
 
+static void move_far(job *j) {
+    for (int i = 0; i < ROWS; i++) j->s.x[2 * ROWS + i] += 1e9;
+}
+
 static void use_table(job *j) { j->table = true; }
 static void use_firth(job *j) { j->options.firth = 1; }
 static void use_body(job *j) { j->spec = restate(0).spec; }
@@ -117,7 +121,7 @@ static const struct {
     {"collinear", "poisson", "log", ROWS, COLUMNS, just_fit, make_collinear},
     {"table", "poisson", "log", ROWS, COLUMNS, fit_and_examine, use_table},
     {"REML", "poisson", "log", ROWS, COLUMNS, just_fit, add_smooths},
-    {"path", "poisson", "log", ROWS, COLUMNS, trace_path, NULL},
+    {"path", "poisson", "log", ROWS, COLUMNS, trace_path, move_far},
     {"subsample", "poisson", "log", 50000, COLUMNS, just_fit, NULL},
     {"many", "poisson", "log", ROWS, COLUMNS, fit_many, NULL},
     {"source", "poisson", "log", ROWS, COLUMNS, fit_as_source, NULL},

@@ -92,7 +92,7 @@ static pirls_status check_scale(const pirls_data *data, double scale, pirls_erro
                          "the scale is %g. Fix: give a finite scale, 1 for none.", scale);
 }
 
-static pirls_status append(pirls_data *data, pirls_block block, pirls_error *error) {
+pirls_status pirls_data_append(pirls_data *data, pirls_block block, pirls_error *error) {
     PIRLS_TRY(check_width(data, block.width, error));
     if (block.width == 0) return PIRLS_OK;
     pirls_block *blocks = pirls_buffer_reserve(&data->storage, data->block_count + 1, sizeof block);
@@ -108,8 +108,8 @@ static pirls_status append(pirls_data *data, pirls_block block, pirls_error *err
 
 pirls_status pirls_data_add_intercept(pirls_data *data, pirls_error *error) {
     PIRLS_REQUIRE(data, error);
-    return append(data, (pirls_block){.kind = PIRLS_BLOCK_INTERCEPT, .width = 1, .scale = 1},
-                  error);
+    return pirls_data_append(
+        data, (pirls_block){.kind = PIRLS_BLOCK_INTERCEPT, .width = 1, .scale = 1}, error);
 }
 
 pirls_status pirls_data_add_matrix(pirls_data *data, pirls_array values, int64_t columns,
@@ -136,14 +136,14 @@ pirls_status pirls_data_add_matrix(pirls_data *data, pirls_array values, int64_t
                           "%" PRId64 " values are too few for a matrix of %" PRId64 " by %" PRId64
                           " with a leading dimension of %" PRId64 ". Fix: make the sizes match.",
                           values.length, data->rows, columns, leading);
-    return append(data,
-                  (pirls_block){.kind = PIRLS_BLOCK_MATRIX,
-                                .width = columns,
-                                .values = values,
-                                .scale = 1,
-                                .layout = layout,
-                                .leading = outer == 1 ? inner : leading},
-                  error);
+    return pirls_data_append(data,
+                             (pirls_block){.kind = PIRLS_BLOCK_MATRIX,
+                                           .width = columns,
+                                           .values = values,
+                                           .scale = 1,
+                                           .layout = layout,
+                                           .leading = outer == 1 ? inner : leading},
+                             error);
 }
 
 pirls_status pirls_data_add_column(pirls_data *data, pirls_array values, double scale,
@@ -151,7 +151,7 @@ pirls_status pirls_data_add_column(pirls_data *data, pirls_array values, double 
     PIRLS_REQUIRE(data, error);
     PIRLS_TRY(pirls_array_check(values, "column", data->rows, error));
     PIRLS_TRY(check_scale(data, scale, error));
-    return append(
+    return pirls_data_append(
         data,
         (pirls_block){.kind = PIRLS_BLOCK_COLUMN, .width = 1, .values = values, .scale = scale},
         error);
@@ -243,7 +243,7 @@ pirls_status pirls_data_add_interaction(pirls_data *data, const pirls_factor *fa
         block.values = number;
         block.scale = scale;
     }
-    return append(data, block, error);
+    return pirls_data_append(data, block, error);
 }
 
 pirls_status pirls_data_add_factor(pirls_data *data, const pirls_factor *factor,
@@ -301,5 +301,5 @@ pirls_status pirls_data_add_sparse(pirls_data *data, pirls_array starts, pirls_a
                          .indices = indices};
     for (int64_t line = 0; line < lines; line++) PIRLS_TRY(check_line(data, &block, line, error));
     block.indices.length = block.values.length = pirls_array_integer(&starts, lines);
-    return append(data, block, error);
+    return pirls_data_append(data, block, error);
 }

@@ -85,6 +85,12 @@ static inline int64_t pirls_block_cell(const pirls_block *block, int64_t row) {
  */
 double pirls_data_row_entries(const pirls_data *data);
 
+/* Adds a block that has been checked, unless it has no columns. */
+pirls_status pirls_data_append(pirls_data *data, pirls_block block, pirls_error *error);
+
+/* `count` columns of a block, from its column `from` on. Only a matrix can be divided: of any other
+ * block, take all or none. */
+pirls_block pirls_block_part(const pirls_block *block, int64_t from, int64_t count);
 /* The first entry of a sparse row or column whose index is `index` or more. */
 int64_t pirls_block_seek(const pirls_block *block, int64_t line, int64_t index);
 /* One entry of a factor or sparse block. */

@@ -71,6 +71,18 @@ double pirls_block_value(const pirls_block *block, int64_t row, int64_t column) 
     return stored ? pirls_array_value(&block->values, k) : 0;
 }
 
+pirls_block pirls_block_part(const pirls_block *block, int64_t from, int64_t count) {
+    pirls_block part = *block;
+    part.first += from;
+    part.width = count;
+    if (block->kind != PIRLS_BLOCK_MATRIX || count == 0) return part;
+    int64_t across = block->layout == PIRLS_ROW_MAJOR ? 1 : block->leading;
+    part.values.values =
+        (const char *)block->values.values + pirls_type_bytes(block->values.type, from * across);
+    part.values.length -= (block->width - count) * across;
+    return part;
+}
+
 void pirls_block_expand(const pirls_block *block, int64_t first, int64_t count, double *out,
                         int64_t leading) {
     if (block->kind == PIRLS_BLOCK_FACTOR || block->kind == PIRLS_BLOCK_SPARSE)

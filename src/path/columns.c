@@ -56,19 +56,15 @@ static pirls_status download(pirls_run *run, int j, double *out) {
     return status;
 }
 
-static pirls_status fetch_dense(pirls_run *run, pirls_block view, int j, pirls_column *column) {
+static pirls_status fetch_dense(pirls_run *run, const pirls_block *block, int j,
+                                pirls_column *column) {
+    const pirls_block view = pirls_block_part(block, j - block->first, 1);
     bool on_host = view.values.memory == PIRLS_HOST;
     column->count = run->problem.data->rows;
-    if (on_host && view.kind == PIRLS_BLOCK_MATRIX) {
-        bool by_rows = view.layout == PIRLS_ROW_MAJOR;
-        int64_t skipped = (j - view.first) * (by_rows ? 1 : view.leading);
-        view.values.values =
-            (const char *)view.values.values + pirls_type_bytes(view.values.type, skipped);
-        view.width = 1;
-        if (!by_rows && view.values.type == PIRLS_FLOAT64) {
-            column->values = view.values.values;
-            return PIRLS_OK;
-        }
+    if (on_host && view.kind == PIRLS_BLOCK_MATRIX && view.layout != PIRLS_ROW_MAJOR &&
+        view.values.type == PIRLS_FLOAT64) {
+        column->values = view.values.values;
+        return PIRLS_OK;
     }
     column->values = column->storage = pirls_alloc(column->count, sizeof(double));
     if (!column->storage) return PIRLS_FAIL_MEMORY(run->error);
@@ -87,7 +83,7 @@ pirls_status pirls_columns_fetch(pirls_columns *columns, int j) {
     while (j >= block->first + block->width) block++;
     if (block->kind == PIRLS_BLOCK_FACTOR || block->kind == PIRLS_BLOCK_SPARSE)
         return compress(run, block, columns->column + block->first);
-    return fetch_dense(run, *block, j, columns->column + j);
+    return fetch_dense(run, block, j, columns->column + j);
 }
 
 void pirls_columns_release(pirls_columns *columns, int j) {
@@ -122,6 +118,14 @@ void pirls_columns_free(pirls_columns *columns) {
     pirls_free(columns->response.y);
 }
 
+/* The pull from eta = 0 towards 1 is X'w. */
+pirls_status pirls_columns_sum(pirls_run *run, double *work, pirls_sums *sums) {
+    const pirls_stage stage = {.mode = PIRLS_STAGE_INTERVAL, .lower = 1, .upper = 1};
+    const pirls_point point = {.beta = work, .params = run->params, .skip_offset = true};
+    pirls_clear(run->problem.data->columns, work);
+    return pirls_run_pass(run, &point, &stage, NULL, sums);
+}
+
 double pirls_column_dot(const pirls_column *x, const double *v) {
     if (!x->rows) return pirls_dot((int)x->count, x->values, v);
     double sum = 0;
@@ -137,6 +141,26 @@ double pirls_column_square(const pirls_column *x, const double *w) {
         for (int k = 0; k < 4; k++) sum[k] += w[i + k] * values[i + k] * values[i + k];
     for (; i < x->count; i++) sum[0] += w[pirls_column_row(x, i)] * values[i] * values[i];
     return (sum[0] + sum[2]) + (sum[1] + sum[3]);
+}
+
+double pirls_column_variance(const pirls_column *x, const double *w, const pirls_survey *survey) {
+    double stored = 0, sum = 0, squares = 0, low = INFINITY, high = -INFINITY;
+    int64_t positive = 0;
+    for (int64_t k = 0; k < x->count; k++) {
+        double weight = w[pirls_column_row(x, k)], value = x->values[k];
+        if (weight == 0) continue;
+        positive++;
+        stored += weight;
+        sum += weight * value;
+        low = value < low ? value : low;
+        high = value > high ? value : high;
+    }
+    bool full = positive == survey->positive;
+    if (full && low == high) return 0;
+    double mean = sum / survey->weight;
+    for (int64_t k = 0; k < x->count; k++)
+        squares += w[pirls_column_row(x, k)] * (x->values[k] - mean) * (x->values[k] - mean);
+    return (squares + (full ? 0 : survey->weight - stored) * mean * mean) / survey->weight;
 }
 
 /* In fours, which compilers vectorize at -O2. */

@@ -25,9 +25,16 @@ void pirls_columns_release(pirls_columns *columns, int j);
 pirls_status pirls_columns_read_response(pirls_columns *columns);
 void pirls_columns_free(pirls_columns *columns);
 
+/* A pass for X'w as its gradient, with w the prior weights, and X'WX if it has a Gram matrix.
+ * `work` has room for a value a column. */
+pirls_status pirls_columns_sum(pirls_run *run, double *work, pirls_sums *sums);
+
 /* The sum of x v, and of x^2 w. */
 double pirls_column_dot(const pirls_column *x, const double *v);
 double pirls_column_square(const pirls_column *x, const double *w);
+/* Under the weights `w` of the survey. It is taken about the column's own mean, so nothing cancels,
+ * and a constant column gives exactly 0. */
+double pirls_column_variance(const pirls_column *x, const double *w, const pirls_survey *survey);
 /* v += factor w x, where a NULL `w` is all ones. */
 void pirls_column_add(const pirls_column *x, double factor, const double *w, double *v);
 

@@ -5,6 +5,7 @@
 
 #include "base/algebra.h"
 #include "base/sized.h"
+#include "path/centre.h"
 #include "pirls/inspect.h"
 
 enum { DEFAULT_LAMBDAS = 100 };
@@ -86,16 +87,20 @@ static pirls_status compute(pirls_path *path, pirls_run *run, const pirls_path_o
     bool validates = options->folds.values || options->fold_count > 0;
     double paths = 1 + (options->folds.values ? 5 : (double)options->fold_count);
     pirls_net net = {0};
+    pirls_centring centring = {0};
     void *weights = NULL;
     pirls_status status = pirls_run_open(run, options->backend, paths * (4 + (double)path->count));
     if (status == PIRLS_OK) status = pirls_inspect_response(run);
+    if (status == PIRLS_OK) status = pirls_centring_apply(&centring, run, options);
     if (status == PIRLS_OK) status = pirls_net_init(&net, run, options);
     if (status == PIRLS_OK) status = trace(path, &net);
     if (status == PIRLS_OK && validates) status = pirls_path_validate(path, &net, &weights);
+    if (status == PIRLS_OK) pirls_centring_undo(&centring, path);
     if (status == PIRLS_OK) path->backend = run->table->id;
     path->tally = run->tally;
     pirls_run_close(run);
     pirls_net_free(&net);
+    pirls_centring_free(&centring);
     pirls_free(weights);
     return status;
 }

@@ -142,6 +142,29 @@ pirls_status pirls_inspect_flags(pirls_run *run, unsigned flags) {
     return PIRLS_OK;
 }
 
+static int64_t top_rows(const pirls_data *data) {
+    return data->rows < TOP_ROWS ? data->rows : TOP_ROWS;
+}
+
+pirls_status pirls_inspect_top(pirls_run *run, double *low, double *high) {
+    const pirls_data *data = run->problem.data;
+    for (int64_t j = 0; j < data->columns; j++) low[j] = high[j] = NAN;
+    for (int64_t b = 0; b < data->block_count; b++) {
+        const pirls_block *block = &data->blocks[b];
+        pirls_scan top = {.block = b, .rows = top_rows(data)};
+        for (; is_numeric(block) && top.first_column < block->width; top.first_column += GROUP) {
+            top.low = low + block->first + top.first_column;
+            top.high = high + block->first + top.first_column;
+            PIRLS_TRY(scan_group(run, &top, GROUP));
+            for (int64_t k = 0; k < top.columns; k++) {
+                top.low[k] *= block->scale;
+                top.high[k] *= block->scale;
+            }
+        }
+    }
+    return PIRLS_OK;
+}
+
 /* Whether every `step`-th row of a host column, counting back from the last, holds `value`. */
 typedef struct claim {
     const pirls_block *block;
@@ -193,8 +216,8 @@ static pirls_status constant_in_numbers(pirls_run *run, int64_t b, int64_t from,
     const pirls_data *data = run->problem.data;
     const pirls_block *block = &data->blocks[b];
     double low[GROUP], high[GROUP];
-    pirls_scan top = {.block = b, .first_column = from, .low = low, .high = high};
-    top.rows = data->rows < TOP_ROWS ? data->rows : TOP_ROWS;
+    pirls_scan top = {
+        .block = b, .first_column = from, .rows = top_rows(data), .low = low, .high = high};
     for (; top.first_column < block->width; top.first_column += GROUP) {
         PIRLS_TRY(scan_group(run, &top, GROUP));
         for (int64_t k = 0; k < top.columns; k++) {

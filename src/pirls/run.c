@@ -58,13 +58,22 @@ void pirls_run_close(pirls_run *run) {
     pthread_mutex_unlock(&run->problem.context->lock);
 }
 
-pirls_status pirls_run_reopen(pirls_run *run, pirls_response response) {
+static pirls_status reopen(pirls_run *run, const pirls_data *data, pirls_response response) {
     run->table->close(&run->problem);
     run->open = false;
+    run->problem.data = data;
     run->problem.response = response;
     PIRLS_TRY(run->table->open(&run->problem, run->error));
     run->open = true;
     return PIRLS_OK;
+}
+
+pirls_status pirls_run_reopen(pirls_run *run, pirls_response response) {
+    return reopen(run, run->problem.data, response);
+}
+
+pirls_status pirls_run_redesign(pirls_run *run, const pirls_data *data) {
+    return reopen(run, data, run->problem.response);
 }
 
 pirls_status pirls_run_reweight(pirls_run *run, pirls_array weights) {
