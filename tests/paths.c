@@ -127,3 +127,7 @@ void add_weights_and_offset(sample *s) {
         s->offset[i] = gsl_ran_flat(rng, -0.02, 0.02);
     }
 }
+
+void assert_same_coef(const double *coef, const double *expected, int64_t count) {
+    for (int64_t j = 0; j < count; j++) ASSERT_NEAR(coef[j], expected[j], 1e-8);
+}

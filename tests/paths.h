@@ -23,6 +23,7 @@ double sample_deviance(const sample *s, const double *coef, double *grad_eta);
 /* The path's objective, worked out apart from the library. The first column is the intercept. */
 double path_objective(const sample *s, const pirls_path_options *options, double lambda,
                       const double *coef);
+void assert_same_coef(const double *coef, const double *expected, int64_t count);
 /* Asserts at every lambda the outcome, the optimality conditions to `tolerance` of a typical
  * gradient, and the deviance, objective and count that the path states. */
 void assert_path_optimal(const sample *s, const pirls_path_options *options, const pirls_path *path,

@@ -8,10 +8,10 @@
 
 /* All zero is a design left as it is. */
 typedef struct pirls_centring {
-    pirls_data *data;      /* the design in the caller's stead, or NULL */
-    pirls_columns columns; /* holds its centred columns */
-    double *shift;         /* what each column lost */
-    int64_t intercept;
+    pirls_data *data; /* the design in the caller's stead, or NULL */
+    double *shift;    /* what each column lost */
+    double **copies;  /* the values of `data` that are its own, by their first column */
+    int64_t columns, intercept;
     double intercept_value;
 } pirls_centring;
 

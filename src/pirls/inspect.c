@@ -152,6 +152,12 @@ pirls_status pirls_inspect_top(pirls_run *run, double *low, double *high) {
     for (int64_t b = 0; b < data->block_count; b++) {
         const pirls_block *block = &data->blocks[b];
         pirls_scan top = {.block = b, .rows = top_rows(data)};
+        for (int64_t j = 0; block->kind == PIRLS_BLOCK_SPARSE && j < block->width; j++)
+            for (int64_t i = 0, at = block->first + j; i < top.rows; i++) {
+                double value = pirls_block_value(block, i, j);
+                low[at] = fmin(low[at], value);
+                high[at] = fmax(high[at], value);
+            }
         for (; is_numeric(block) && top.first_column < block->width; top.first_column += GROUP) {
             top.low = low + block->first + top.first_column;
             top.high = high + block->first + top.first_column;

@@ -15,8 +15,8 @@ pirls_status pirls_inspect_design(pirls_run *run);
 /* Fails if the flags of a pass come from the input, rather than from where it was evaluated. */
 pirls_status pirls_inspect_flags(pirls_run *run, unsigned flags);
 
-/* The extremes of each column's first few values, which a negative scale swaps. They are NaN
- * outside matrices and numeric columns. */
+/* The extremes of each column's first few values, which a negative scale swaps. They are NaN for
+ * the intercept and factors. */
 pirls_status pirls_inspect_top(pirls_run *run, double *low, double *high);
 
 /* The first column that is constant and not zero, or -1. */
