@@ -1,6 +1,7 @@
 #include "path/centre.h"
 
 #include "base/algebra.h"
+#include "path/columns.h"
 #include "pirls/inspect.h"
 
 /* A column is centred if its standard deviation is under REMOTE of its mean. It is read to find out

@@ -4,7 +4,7 @@
 #ifndef PIRLS_PATH_CENTRE_H
 #define PIRLS_PATH_CENTRE_H
 
-#include "path/path.h"
+#include "path/results.h"
 
 /* All zero is a design left as it is. */
 typedef struct pirls_centring {

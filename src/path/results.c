@@ -1,5 +1,5 @@
 /* What a finished path tells. */
-#include "path/path.h"
+#include "path/results.h"
 
 enum { ARRAYS = 8 };
 
