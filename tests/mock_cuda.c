@@ -70,6 +70,16 @@ static unsigned copy(void *to, const void *from, size_t bytes) {
     return 0;
 }
 
+static unsigned copy_lines(const pirls_cu_copy *copy) {
+    MAY_FAIL();
+    char *device = NULL;
+    memcpy((void *)&device, &copy->to.device, sizeof device);
+    for (size_t k = 0; k < copy->lines; k++)
+        memcpy(device + k * copy->to.pitch, (const char *)copy->from.host + k * copy->from.pitch,
+               copy->bytes);
+    return 0;
+}
+
 typedef void (*function)(void);
 
 /* Each takes the first few of the real function's arguments. */
@@ -87,7 +97,7 @@ static function find(const char *symbol) {
                  {"cuMemAlloc", (function)allocate},
                  {"cuMemHostAlloc", (function)allocate},
                  {"cuMemFree", (function)release},
-                 {"cuMemcpy2D", (function)act},
+                 {"cuMemcpy2D", (function)copy_lines},
                  {"cuMemcpy", (function)copy},
                  {"cuStreamCreate", (function)create},
                  {"cuStreamDestroy", (function)release},

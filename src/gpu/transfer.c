@@ -1,139 +1,123 @@
 /* Copies between the host and the device.
  *
  * The driver moves pageable memory through a pinned buffer with one thread, at a fraction of what
- * the bus can carry. So for a large upload several threads each fill one pinned slot while the
- * device drains their other. Registering the caller's pages instead would cost more than it saves
- * in a fit, and would break any copy of theirs that ran past the registered range. */
+ * the bus can carry. So a large upload goes through a ring of pinned slots: threads claim the parts
+ * of its pieces in order, and whoever packs the last part of a piece sends it. Registering the
+ * caller's pages instead costs more than a pass over them, and would break any copy of theirs that
+ * ran past the registered range. */
+#include <sched.h>
 #include <stdatomic.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "cpu/pool.h"
 #include "cpu/threads.h"
-#include "gpu/session.h"
+#include "gpu/pack.h"
 
 enum {
-    MAX_LANES = 16,
-    SLOT_BYTES = 2 << 20,
-    LANE_BYTES = 8 << 20, /* the least that is worth another thread */
-    ROUND_PIECES = 1024   /* between polls */
+    MAX_THREADS = 16,
+    MAX_SLOTS = 8,
+    THREAD_BYTES = 4 << 20, /* the least that is worth another thread */
+    ROUND_PIECES = 256      /* between polls */
 };
 
-typedef struct lane {
-    void *slots; /* two */
-    pirls_cu_stream streams[2];
-} lane;
+typedef struct slot {
+    void *memory;
+    pirls_cu_stream stream;
+} slot;
 
 typedef struct pirls_gpu_staging {
     pirls_pool *pool;
-    int threads, furnished;
-    lane lanes[MAX_LANES];
+    size_t threads, furnished;
+    slot slots[MAX_SLOTS];
 } staging;
 
-/* A piece is a slot's worth of one move: some whole lines, packed, or a part of one. */
 typedef struct upload {
     pirls_gpu *gpu;
     const pirls_gpu_move *moves;
-    size_t end; /* of the round, in pieces */
-    atomic_size_t *next;
-    atomic_uint *result;
+    size_t end;                                       /* of the round, in pieces */
+    atomic_size_t next;                               /* the first part that is not claimed */
+    atomic_size_t packed[MAX_SLOTS], sent[MAX_SLOTS]; /* parts and pieces so far, by slot */
+    atomic_uint result;
 } upload;
 
 static size_t least(size_t a, size_t b) { return a < b ? a : b; }
 
-/* Lines that touch at both ends are one. */
-static pirls_gpu_move joined(pirls_gpu_move move) {
-    if (move.device_pitch != move.bytes || move.host_pitch != move.bytes) return move;
-    move.bytes *= move.lines;
-    move.lines = 1;
-    return move;
-}
-
-static size_t lines_a_piece(const pirls_gpu_move *move) {
-    return move->bytes > SLOT_BYTES || move->device_pitch > INT32_MAX ? 1
-                                                                      : SLOT_BYTES / move->bytes;
-}
-
-static size_t pieces_a_line(const pirls_gpu_move *move) {
-    return (move->bytes - 1) / SLOT_BYTES + 1;
-}
-
-static size_t count_pieces(const pirls_gpu_move *given) {
-    pirls_gpu_move move = joined(*given);
-    if (move.bytes == 0 || move.lines == 0) return 0;
-    return ((move.lines - 1) / lines_a_piece(&move) + 1) * pieces_a_line(&move);
-}
-
-static unsigned send_piece(const pirls_driver *driver, pirls_gpu_move move, size_t piece,
-                           char *slot, pirls_cu_stream stream) {
-    size_t line = piece / pieces_a_line(&move) * lines_a_piece(&move);
-    size_t within = piece % pieces_a_line(&move) * SLOT_BYTES;
-    size_t lines = least(lines_a_piece(&move), move.lines - line);
-    size_t bytes = least(move.bytes - within, SLOT_BYTES);
-    for (size_t k = 0; k < lines; k++)
-        memcpy(slot + k * bytes, move.host + (line + k) * move.host_pitch + within, bytes);
-    uintptr_t device = (uintptr_t)(move.device + line * move.device_pitch + within);
-    if (lines == 1 || move.device_pitch == bytes)
-        return driver->cuMemcpyHtoDAsync(device, slot, lines * bytes, stream);
+static unsigned send_piece(const pirls_driver *driver, const pirls_gpu_move *piece,
+                           const slot *from) {
+    uintptr_t device = (uintptr_t)piece->device;
+    if (piece->lines == 1 || piece->device_pitch == piece->bytes)
+        return driver->cuMemcpyHtoDAsync(device, from->memory, piece->lines * piece->bytes,
+                                         from->stream);
     const pirls_cu_copy copy = {
-        .from = {.type = PIRLS_CU_MEMORYTYPE_HOST, .host = slot, .pitch = bytes},
-        .to = {.type = PIRLS_CU_MEMORYTYPE_DEVICE, .device = device, .pitch = move.device_pitch},
-        .bytes = bytes,
-        .lines = lines};
-    return driver->cuMemcpy2DAsync((const void *)&copy, stream);
+        .from = {.type = PIRLS_CU_MEMORYTYPE_HOST, .host = from->memory, .pitch = piece->bytes},
+        .to = {.type = PIRLS_CU_MEMORYTYPE_DEVICE, .device = device, .pitch = piece->device_pitch},
+        .bytes = piece->bytes,
+        .lines = piece->lines};
+    return driver->cuMemcpy2DAsync((const void *)&copy, from->stream);
 }
 
-static unsigned feed(const upload *job, const lane *own) {
+/* The slot's last piece was claimed earlier, so it is sent unless a thread has failed. */
+static unsigned do_part(upload *job, const pirls_gpu_move *piece, size_t index, size_t part) {
     const pirls_driver *driver = job->gpu->device->driver;
+    const staging *stage = job->gpu->staging;
+    size_t k = index % stage->furnished, lap = index / stage->furnished;
+    while (job->sent[k] < lap && !job->result) sched_yield();
+    unsigned result = job->result;
+    if (!result && lap > 0) result = driver->cuStreamSynchronize(stage->slots[k].stream);
+    if (result) return result;
+    pirls_gpu_pack(piece, part, stage->slots[k].memory);
+    if (++job->packed[k] % PIRLS_GPU_PIECE_PARTS > 0) return 0;
+    result = send_piece(driver, piece, &stage->slots[k]);
+    job->sent[k]++;
+    return result;
+}
+
+static unsigned feed(upload *job) {
     const pirls_gpu_move *move = job->moves;
     unsigned result = 0;
-    for (size_t turn = 0, before = 0, piece; !result && (piece = (*job->next)++) < job->end;
-         turn ^= 1) {
-        while (piece - before >= count_pieces(move)) before += count_pieces(move++);
-        result = driver->cuStreamSynchronize(own->streams[turn]);
-        if (!result)
-            result = send_piece(driver, joined(*move), piece - before,
-                                (char *)own->slots + turn * SLOT_BYTES, own->streams[turn]);
+    for (size_t before = 0; !result;) {
+        size_t part = job->next++, index = part / PIRLS_GPU_PIECE_PARTS;
+        if (index >= job->end) break;
+        while (index - before >= pirls_gpu_count_pieces(*move))
+            before += pirls_gpu_count_pieces(*move++);
+        const pirls_gpu_move piece = pirls_gpu_piece(*move, index - before);
+        result = do_part(job, &piece, index, part % PIRLS_GPU_PIECE_PARTS);
     }
     return result;
 }
 
-static void run_lane(const void *argument, int64_t index, void *scratch, pirls_partial *partial) {
-    (void)scratch, (void)partial;
-    const upload *job = argument;
+static void run_feeder(const void *argument, int64_t index, void *scratch, pirls_partial *partial) {
+    (void)index, (void)scratch, (void)partial;
+    upload *job = (upload *)argument;
     const pirls_gpu_device *device = job->gpu->device;
     unsigned result = device->driver->cuCtxPushCurrent(device->context);
     if (!result) {
-        result = feed(job, &job->gpu->staging->lanes[index]);
+        result = feed(job);
         pirls_gpu_pop(device);
     }
-    if (result) *job->result = result;
+    if (result) job->result = result;
 }
 
-static pirls_status furnish_lane(const pirls_gpu_device *device, lane *fresh, pirls_error *error) {
+static pirls_status furnish_slot(const pirls_gpu_device *device, slot *fresh, pirls_error *error) {
     unsigned result = 0;
-    for (int turn = 0; turn < 2 && !result; turn++)
-        if (!fresh->streams[turn])
-            result =
-                device->driver->cuStreamCreate(&fresh->streams[turn], PIRLS_CU_STREAM_NON_BLOCKING);
+    if (!fresh->stream)
+        result = device->driver->cuStreamCreate(&fresh->stream, PIRLS_CU_STREAM_NON_BLOCKING);
     PIRLS_TRY(pirls_gpu_check(device, result, "creating a stream", error));
-    if (fresh->slots) return PIRLS_OK;
-    return pirls_gpu_alloc_pinned(device, (size_t)2 * SLOT_BYTES, &fresh->slots, error);
+    return pirls_gpu_alloc_pinned(device, PIRLS_GPU_PIECE_BYTES, &fresh->memory, error);
 }
 
-/* Readies as many lanes as `total` bytes are worth. */
+/* Readies as many slots as `total` bytes are worth. */
 static pirls_status furnish(pirls_gpu *gpu, size_t total, pirls_error *error) {
     if (!gpu->staging) gpu->staging = pirls_alloc_zeros(1, sizeof(staging));
     staging *stage = gpu->staging;
     if (stage && !stage->pool) {
         stage->pool = pirls_pool_create();
-        stage->threads =
-            gpu->context->threads ? (int)gpu->context->threads : pirls_threads_default();
+        stage->threads = gpu->context->threads ? gpu->context->threads : pirls_threads_default();
     }
     if (!stage || !stage->pool) return PIRLS_FAIL_MEMORY(error);
-    int lanes = (int)least(least(total / LANE_BYTES + 1, MAX_LANES), stage->threads);
-    for (; stage->furnished < lanes; stage->furnished++)
-        PIRLS_TRY(furnish_lane(gpu->device, &stage->lanes[stage->furnished], error));
+    size_t slots = least(total / PIRLS_GPU_PIECE_BYTES + 1, MAX_SLOTS);
+    for (; stage->furnished < slots; stage->furnished++)
+        PIRLS_TRY(furnish_slot(gpu->device, &stage->slots[stage->furnished], error));
     return PIRLS_OK;
 }
 
@@ -142,46 +126,41 @@ void pirls_gpu_staging_destroy(pirls_gpu *gpu, bool live) {
     if (!stage) return;
     const pirls_driver *driver = gpu->device->driver;
     if (stage->pool) pirls_pool_destroy(stage->pool);
-    for (const lane *old = stage->lanes; live && old < stage->lanes + MAX_LANES; old++) {
-        if (old->slots) driver->cuMemFreeHost(old->slots);
-        for (int turn = 0; turn < 2; turn++)
-            if (old->streams[turn]) driver->cuStreamDestroy(old->streams[turn]);
+    for (const slot *old = stage->slots; live && old < stage->slots + MAX_SLOTS; old++) {
+        if (old->memory) driver->cuMemFreeHost(old->memory);
+        if (old->stream) driver->cuStreamDestroy(old->stream);
     }
     pirls_free(stage);
 }
 
 /* Returns while the last pieces are on their way. */
-static pirls_status send_pieces(upload job, size_t pieces, int lanes, pirls_error *error) {
-    pirls_gpu *gpu = job.gpu;
-    atomic_size_t next;
-    atomic_uint result = 0;
-    job.next = &next;
-    job.result = &result;
-    const pirls_job round = {.chunks = lanes, .threads = lanes, .run = run_lane, .argument = &job};
+static pirls_status send_pieces(upload *job, size_t pieces, int threads, pirls_error *error) {
+    pirls_gpu *gpu = job->gpu;
+    const pirls_job round = {
+        .chunks = threads, .threads = threads, .run = run_feeder, .argument = job};
     const pirls_problem unpolled = {0};
-    while (job.end < pieces) {
-        next = job.end;
-        job.end = least(job.end + ROUND_PIECES, pieces);
+    while (job->end < pieces) {
+        job->next = job->end * PIRLS_GPU_PIECE_PARTS;
+        job->end = least(job->end + ROUND_PIECES, pieces);
         const pirls_partial *nothing = NULL;
         PIRLS_TRY(pirls_pool_run(gpu->staging->pool, &round, &unpolled, &nothing, error));
-        PIRLS_TRY(pirls_gpu_check(gpu->device, result, "receiving data", error));
+        PIRLS_TRY(pirls_gpu_check(gpu->device, job->result, "receiving data", error));
         PIRLS_TRY(pirls_gpu_poll(gpu, error));
     }
     return PIRLS_OK;
 }
 
-static pirls_status upload_staged(upload job, size_t total, size_t pieces, pthread_mutex_t *bus,
+static pirls_status upload_staged(upload *job, size_t total, size_t pieces, pthread_mutex_t *bus,
                                   pirls_error *error) {
-    pirls_gpu *gpu = job.gpu;
+    pirls_gpu *gpu = job->gpu;
     PIRLS_TRY(furnish(gpu, total, error));
-    int lanes = (int)least(gpu->staging->furnished, pieces);
+    int threads = (int)least(least(total / THREAD_BYTES + 1, MAX_THREADS), gpu->staging->threads);
     if (bus) pthread_mutex_lock(bus);
-    pirls_status status = send_pieces(job, pieces, lanes, error);
+    pirls_status status = send_pieces(job, pieces, threads, error);
     if (bus) pthread_mutex_unlock(bus);
     unsigned result = 0;
-    for (int k = 0; k < 2 * lanes; k++) {
-        unsigned waited =
-            gpu->device->driver->cuStreamSynchronize(gpu->staging->lanes[k / 2].streams[k % 2]);
+    for (size_t k = 0; k < gpu->staging->furnished; k++) {
+        unsigned waited = gpu->device->driver->cuStreamSynchronize(gpu->staging->slots[k].stream);
         if (!result) result = waited;
     }
     PIRLS_TRY(status);
@@ -199,11 +178,11 @@ pirls_status pirls_gpu_upload_moves(pirls_gpu *gpu, const pirls_gpu_move *moves,
     size_t total = 0, pieces = 0;
     for (int64_t k = 0; k < count; k++) {
         total += moves[k].bytes * moves[k].lines;
-        pieces += count_pieces(&moves[k]);
+        pieces += pirls_gpu_count_pieces(moves[k]);
     }
     if (total == 0) return PIRLS_OK;
-    if (total >= LANE_BYTES || count > 1 || joined(*moves).lines > 1)
-        return upload_staged((upload){.gpu = gpu, .moves = moves}, total, pieces, bus, error);
+    if (pieces > 1 || count > 1 || pirls_gpu_piece(*moves, 0).lines > 1)
+        return upload_staged(&(upload){.gpu = gpu, .moves = moves}, total, pieces, bus, error);
     return finish(gpu,
                   gpu->device->driver->cuMemcpyHtoDAsync((uintptr_t)moves->device, moves->host,
                                                          total, gpu->stream),
