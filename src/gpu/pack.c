@@ -43,30 +43,45 @@ pirls_gpu_move pirls_gpu_piece(pirls_gpu_move move, size_t index) {
 }
 
 /* Only the device reads a slot, so stores that pass the cache by save fetching its old contents,
- * which is a quarter of an upload's traffic. memcpy uses them only for far longer stretches. */
-static void copy_past_cache(char *to, const char *from, size_t bytes) {
+ * which is a quarter of an upload's traffic. memcpy uses them only for far longer stretches.
+ * Meanwhile it fetches what lies `ahead` of `from`, up to `reach`. */
+static void copy_past_cache(char *to, const char *from, size_t bytes, size_t ahead, size_t reach) {
     size_t done = 0;
 #ifdef __SSE2__
     if (bytes >= (size_t)4 * CACHE_LINE) {
         done = -(uintptr_t)to % CACHE_LINE;
         memcpy(to, from, done);
         for (; done + CACHE_LINE <= bytes; done += CACHE_LINE) {
-            if (done + AHEAD < bytes) _mm_prefetch(from + done + AHEAD, _MM_HINT_T1);
+            if (done + ahead < reach) _mm_prefetch(from + done + ahead, _MM_HINT_T1);
             for (size_t k = done; k < done + CACHE_LINE; k += sizeof(__m128i))
                 _mm_stream_si128((void *)(to + k), _mm_loadu_si128((const void *)(from + k)));
         }
     }
+#else
+    (void)ahead, (void)reach;
 #endif
     memcpy(to + done, from + done, bytes - done);
 }
 
-void pirls_gpu_pack(const pirls_gpu_move *piece, size_t part, char *slot) {
+static size_t part_bytes(const pirls_gpu_move *piece) {
     size_t total = piece->bytes * piece->lines;
-    size_t each = ((total - 1) / PIRLS_GPU_PIECE_PARTS / LEAST_PART + 1) * LEAST_PART;
-    size_t done = part * each, end = least(done + each, total);
+    return ((total - 1) / PIRLS_GPU_PIECE_PARTS / LEAST_PART + 1) * LEAST_PART;
+}
+
+bool pirls_gpu_has_part(const pirls_gpu_move *piece, size_t part) {
+    return part * part_bytes(piece) < piece->bytes * piece->lines;
+}
+
+void pirls_gpu_pack(const pirls_gpu_move *piece, size_t part, char *slot) {
+    size_t done = part * part_bytes(piece);
+    size_t end = least(done + part_bytes(piece), piece->bytes * piece->lines);
+    size_t lines_ahead = AHEAD / piece->bytes;
+    size_t ahead = lines_ahead > 0 ? lines_ahead * piece->host_pitch : AHEAD;
     for (size_t line = done / piece->bytes, within = done % piece->bytes; done < end; line++) {
         size_t bytes = least(piece->bytes - within, end - done);
-        copy_past_cache(slot + done, piece->host + line * piece->host_pitch + within, bytes);
+        size_t reach = least(lines_ahead, piece->lines - 1 - line) * piece->host_pitch + bytes;
+        copy_past_cache(slot + done, piece->host + line * piece->host_pitch + within, bytes, ahead,
+                        reach);
         done += bytes;
         within = 0;
     }

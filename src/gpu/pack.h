@@ -12,6 +12,8 @@ enum { PIRLS_GPU_PIECE_BYTES = 8 << 20, PIRLS_GPU_PIECE_PARTS = 8 };
 size_t pirls_gpu_count_pieces(pirls_gpu_move move);
 pirls_gpu_move pirls_gpu_piece(pirls_gpu_move move, size_t index);
 
+/* A short piece has nothing in its later parts. */
+bool pirls_gpu_has_part(const pirls_gpu_move *piece, size_t part);
 /* The parts of a piece can be packed at the same time, and together leave its lines end to end. */
 void pirls_gpu_pack(const pirls_gpu_move *piece, size_t part, char *slot);
 

@@ -63,10 +63,11 @@ static unsigned do_part(upload *job, const pirls_gpu_move *piece, size_t index, 
     size_t k = index % stage->furnished, lap = index / stage->furnished;
     while (job->sent[k] < lap && !job->result) sched_yield();
     unsigned result = job->result;
-    if (!result && lap > 0) result = driver->cuStreamSynchronize(stage->slots[k].stream);
-    if (result) return result;
-    pirls_gpu_pack(piece, part, stage->slots[k].memory);
-    if (++job->packed[k] % PIRLS_GPU_PIECE_PARTS > 0) return 0;
+    if (!result && pirls_gpu_has_part(piece, part)) {
+        if (lap > 0) result = driver->cuStreamSynchronize(stage->slots[k].stream);
+        if (!result) pirls_gpu_pack(piece, part, stage->slots[k].memory);
+    }
+    if (result || ++job->packed[k] % PIRLS_GPU_PIECE_PARTS > 0) return result;
     result = send_piece(driver, piece, &stage->slots[k]);
     job->sent[k]++;
     return result;
