@@ -64,6 +64,16 @@ pirls_many.default <- function(x, y, family = gaussian, weights = NULL, offset =
   structure(many, class = "pirls_many")
 }
 
+# Models are matched by position, which is not meant for the same names in another order.
+check_model_order <- function(given, name, models) {
+  if (length(given) == length(models) && setequal(given, models) && any(given != models)) {
+    refuse(
+      sprintf("%s has the models' names in another order", name),
+      "order it like the responses, or unname() it to match the models by position"
+    )
+  }
+}
+
 # Doubles with a value for each row, in one column or in one for each model.
 by_model <- function(x, name, design, models) {
   if (is.null(x)) return(NULL)
@@ -77,6 +87,7 @@ by_model <- function(x, name, design, models) {
       "give a row for each row of the design and a column for each model; t() may be needed"
     )
   }
+  check_model_order(colnames(x), name, models)
   if (is.double(x) && !is.object(x)) return(x)
   as_numbers(if (is.matrix(x)) c(x) else x, name, length(x))
 }
@@ -97,6 +108,7 @@ params_by_model <- function(params, spec, models) {
     if (!(is.numeric(given) || all(is.na(given))) || !length(given) %in% c(1L, length(models))) {
       refuse(sprintf("`%s` is not %d numbers", name, length(models)), "give one for each model")
     }
+    check_model_order(names(given), sprintf("`%s`", name), models)
     values[name, ] <- as.double(given)
   }
   values

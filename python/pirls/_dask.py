@@ -5,6 +5,7 @@ Each pass is one task a partition. Dask carries their sums, and computes again w
 
 import sys
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from operator import methodcaller
 from typing import Any
@@ -19,6 +20,7 @@ from pirls._design import Batch, Call
 from pirls._errors import SourceError
 from pirls._family import Family
 from pirls._plan import Plan
+from pirls._scope import Variable
 from pirls._streams import Stream, TableStream
 from pirls._survey import survey
 
@@ -34,6 +36,7 @@ class Partitioned(Stream):
     def __init__(self, partitions: list[Any], family: Family) -> None:
         self._partitions, self._family = partitions, family
         self._futures = current_client().compute(partitions)
+        self._checksums: list[int] = []
 
     def _declare(
         self, build: _worker.Build, counts: Sequence[int], columns: int, names: Any = None
@@ -57,14 +60,14 @@ class Partitioned(Stream):
             parts.clear()  # or an error's traceback would keep them on the cluster
 
     def batches(self, response: Any) -> Iterator[Batch]:
-        for partition, count in zip(self._partitions, self._counts, strict=True):
-            batch = self._build(partition.compute())
-            if (batch[0].rows if batch else 0) != count:
+        for partition, seen in zip(self._partitions, self._checksums, strict=True):
+            rows = partition.compute()
+            if _worker.checksum_of(rows) != seen:
                 raise SourceError(
                     "the rows of a partition have changed since they were fitted. "
                     "Fix: persist the data before the fit."
                 )
-            if batch:
+            if batch := self._build(rows):
                 yield batch
 
 
@@ -72,10 +75,16 @@ class DaskTable(Partitioned):
     """A model of a data frame. Its rows are labelled by the frame's index."""
 
     def __init__(self, frame: Any, plan: Plan, family: Family) -> None:
+        for role in "weights", "offset":
+            if is_dask(values := getattr(plan, role), "dataframe", "Series"):
+                name = f"({role})"
+                frame = frame.assign(**{name: values})
+                plan = replace(plan, columns=[*plan.columns, name])
+                setattr(plan, role, Variable(name))
         self._plan = plan = plan.for_batches()
         super().__init__(frame[plan.columns].to_delayed(), family)
         found = survey(plan, self._map_tables)
-        self._dropped = found.dropped
+        self._dropped, self._checksums = found.dropped, found.checksums
         self._declare(partial(_worker.build_table, plan), found.kept, len(found.names), found.names)
 
     def _map_tables(self, function: Any) -> Iterator[Any]:
@@ -98,12 +107,9 @@ class DaskTable(Partitioned):
         return [found[row] for row in rows]
 
 
-def name_series(frame: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
-    """The frame, with `y` and `weights` as the names of its columns if they are Dask series."""
-    given = {"(y)": y, "(weights)": weights}
-    series = {name: each for name, each in given.items() if is_dask(each, "dataframe", "Series")}
-    y, weights = (name if name in series else each for name, each in given.items())
-    return frame.assign(**series), y, weights
+def name_response(frame: Any, y: Any) -> tuple[Any, Any]:
+    """The frame, with `y` as the name of one of its columns if it is a Dask series."""
+    return (frame.assign(**{"(y)": y}), "(y)") if is_dask(y, "dataframe", "Series") else (frame, y)
 
 
 def _sized(array: Any) -> Any:
@@ -138,4 +144,5 @@ class DaskArray(Partitioned):
         vectors = [_pieces(values, name, counts) for name, values in given.items()]
         pieces = zip(firsts, X.to_delayed().ravel(), *vectors, strict=True)
         super().__init__([delayed(list(each)) for each in pieces], family)
+        self._checksums = [*map_beside(_worker.checksum_of, self._futures, "pirls-survey")]
         self._declare(_worker.build_arrays, counts, X.shape[1])

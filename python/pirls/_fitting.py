@@ -21,7 +21,7 @@ from pirls._arguments import (
     square,
 )
 from pirls._arrays import packed
-from pirls._dask import DaskArray, DaskTable, is_dask, name_series
+from pirls._dask import DaskArray, DaskTable, is_dask, name_response
 from pirls._data import as_design, refuse_formula
 from pirls._design import Call, Design
 from pirls._errors import LISTED, choose, listing, warn
@@ -102,7 +102,7 @@ def fit(
             spread = DaskArray(X, y, weights, offset, chosen)
             return solve(spread, About(chosen, None, None, offset is not None), (), **options)
         if is_spread := is_dask(X, "dataframe", "DataFrame"):
-            X, y, weights = name_series(X, y, weights)
+            X, y = name_response(X, y)
         if is_spread or is_dataset(X) or (isinstance(y, str) and is_frame(X)):
             plan = partial(Plan.of_frame, y=y, family=chosen.name, weights=weights, offset=offset)
             return solve(*_from_table(X, plan, chosen, batch_rows), **options)

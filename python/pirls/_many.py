@@ -18,10 +18,10 @@ from pirls._design import Call
 from pirls._errors import ArgumentError, Error, choose
 from pirls._family import Family, as_family
 from pirls._plan import planner
-from pirls._responses import Labelled, as_matrix, labels_of, responses, rows_of
+from pirls._responses import Labelled, as_matrix, check_models, labels_of, responses, rows_of
 from pirls._scope import Scope
 from pirls._several import Several
-from pirls._tables import check_order
+from pirls._tables import check_order, is_frame
 
 
 @dataclass(eq=False, repr=False)
@@ -106,7 +106,10 @@ def fit_many(
             "Fix: give a matrix with those rows and a column for each model; Y.T costs no copy."
         )
     models = labels_of(Y, matrix.shape[1])
-    by_model = _params(params, about.family, len(models))
+    for name, values in ("weights", weights), ("offset", offset):
+        if is_frame(values):
+            check_models(values, models, name)
+    by_model = _params(params, about.family, models)
     row_major = not is_column_major(matrix, "Y")
 
     def flat(values: Any, name: str) -> _core.Tensor:
@@ -178,6 +181,9 @@ def glm_many(
     shared = (None if name in wide else values for name, values in given.items())
     plan = planner(formula, context, chosen, *shared)(table.names)
     wide["Y"], models = responses(Scope(table, plan.outer), plan.response)
+    for name, values in given.items():
+        if is_frame(values):
+            check_models(values, models, name)
     lacking = np.any([np.isnan(each).any(axis=1) for each in wide.values()], axis=0)
     plan.response = [np.where(lacking, np.nan, 0)]
     (design, _, weights, offset), about = plan.unsmoothed(table, chosen, "many models")
@@ -199,14 +205,15 @@ def _name_model(error: Error, models: Sequence[Hashable]) -> None:
 
 
 def _params(
-    params: Mapping[str, ArrayLike] | None, family: Family, models: int
+    params: Mapping[str, ArrayLike] | None, family: Family, labels: Sequence[Hashable]
 ) -> dict[str, Floats]:
     """Each of the family's parameters for each model, or nothing if none was given."""
     if not params:
         return {}
     family._check_names(params)
-    columns = {}
+    columns, models = {}, len(labels)
     for name, values in (family.params | dict(params)).items():
+        check_models(values, labels, name)
         array = host_array(values, name)
         if array.shape not in ((), (models,)):
             raise ArgumentError(

@@ -50,14 +50,37 @@ def _as_meant(field: Any) -> Any:
     return field.with_type(getattr(field.type, "value_type", field.type)) if from_polars else field
 
 
+def _pandas_kinds(schema: Any) -> dict[str, str]:
+    """What pandas, if it wrote the files, held in each column."""
+    columns = (schema.pandas_metadata or {}).get("columns", ())
+    return {each["field_name"]: each["pandas_type"] for each in columns}
+
+
+def _folder_types(dataset: Any) -> dict[str, Any]:
+    """Of the `key=value` columns that the files describe. pyarrow guesses integers or strings."""
+    import pyarrow
+
+    stored, kinds = next(dataset.get_fragments()).physical_schema, _pandas_kinds(dataset.schema)
+    known = {
+        "bool": pyarrow.bool_(),
+        "float32": pyarrow.float32(),
+        "float64": pyarrow.float64(),
+        "object": pyarrow.string(),
+        "unicode": pyarrow.string(),
+    }
+    keys = [name for name in dataset.schema.names if name not in stored.names]
+    return {name: known[kinds[name]] for name in keys if kinds.get(name) in known}
+
+
 def _widest(dataset: Any) -> Any:
     """Types that hold every file's values. pyarrow would cast them all to the first file's."""
     import pyarrow
 
     fields = {field.name: field for field in dataset.schema}
+    fields |= {name: pyarrow.field(name, kind) for name, kind in _folder_types(dataset).items()}
     for file in dataset.get_fragments():
         for field in file.physical_schema:
-            known = fields.get(field.name, field)
+            known = fields.setdefault(field.name, field)
             if known.type == field.type:
                 continue
             if pyarrow.types.is_boolean(known.type) and not pyarrow.types.is_null(field.type):
@@ -67,6 +90,19 @@ def _widest(dataset: Any) -> Any:
                 both = [pyarrow.schema([each]) for each in (known, field)]
                 fields[field.name] = pyarrow.unify_schemas(both, promote_options="permissive")[0]
     return pyarrow.schema(fields.values(), dataset.schema.metadata)
+
+
+def _open(path: str) -> Any:
+    import pyarrow.dataset
+
+    partitioning: str | None = "hive"
+    try:
+        found = pyarrow.dataset.dataset(path, partitioning=partitioning)
+    except pyarrow.ArrowTypeError:  # the files hold the subfolders' columns too, in their own types
+        found, partitioning = pyarrow.dataset.dataset(path), None
+    if not found.files:
+        raise FileNotFoundError(f"{path} holds no files")
+    return pyarrow.dataset.dataset(path, _widest(found), partitioning=partitioning)
 
 
 def _read(fragment: Any, schema: Any, rows: int) -> Iterator[Any]:
@@ -103,14 +139,27 @@ class Dataset:
             raise ImportError("Parquet files need pyarrow. Fix: pip install pyarrow") from error
         if not isinstance(source, pyarrow.dataset.Dataset):
             with _reading():
-                path = os.path.abspath(os.path.expanduser(source))
-                source = pyarrow.dataset.dataset(path, partitioning="hive")
-                if not source.files:
-                    raise FileNotFoundError(f"{path} holds no files")
-                source = pyarrow.dataset.dataset(path, _widest(source), partitioning="hive")
+                source = _open(os.path.abspath(os.path.expanduser(source)))
         self._dataset = source
+        index = (source.schema.pandas_metadata or {}).get("index_columns", ())
         # pandas writes an index without a name as such a column.
-        self.names = [name for name in source.schema.names if not name.startswith("__index_level_")]
+        self.names = [
+            name
+            for name in source.schema.names
+            if name not in index and not name.startswith("__index_level_")
+        ]
+        self._kinds = _pandas_kinds(source.schema)
+
+    def _table(self, rows: Any, first: int) -> Table:
+        """Of pandas's categoricals, Parquet gives only those of strings back as dictionaries."""
+        from pyarrow import DictionaryArray, compute, types
+
+        for k, field in enumerate(rows.schema):
+            if self._kinds.get(field.name) == "categorical" and not types.is_dictionary(field.type):
+                levels = compute.unique(rows[k]).drop_null().sort()
+                codes = compute.index_in(rows[k].combine_chunks(), levels)
+                rows = rows.set_column(k, field.name, DictionaryArray.from_arrays(codes, levels))
+        return Table(rows, first)
 
     def _pieces(self, columns: list[Hashable], rows: int) -> Iterator[Any]:
         import pyarrow
@@ -138,9 +187,9 @@ class Dataset:
         first = count = 0
         for piece in self._pieces(list(columns), rows):
             if count + len(piece) > rows:
-                yield Table(pyarrow.Table.from_batches(pending), first)
+                yield self._table(pyarrow.Table.from_batches(pending), first)
                 pending, first, count = [], first + count, 0
             pending.append(piece)
             count += len(piece)
         empty = self._dataset.schema.empty_table().select(columns)
-        yield Table(pyarrow.Table.from_batches(pending) if count else empty, first)
+        yield self._table(pyarrow.Table.from_batches(pending) if count else empty, first)

@@ -90,7 +90,12 @@ class Plan:
         """Every column as it is, but those that `y`, `weights` and `offset` name."""
         names = list(columns)
         named = [each for each in (y, weights, offset) if isinstance(each, str)]
-        if not isinstance(y, str) or not {*named} <= {*names}:
+        if not isinstance(y, str):
+            raise ArgumentError(
+                "`y` is an array, but the data comes in batches of rows. Fix: give the name of a "
+                "column, or with a Dask data frame a Dask series."
+            )
+        if not {*named} <= {*names}:
             raise ArgumentError(
                 f"`y`, `weights` or `offset` names no column of the data, which has "
                 f"{listing(names)}. Fix: give the names of columns."

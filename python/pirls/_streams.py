@@ -12,6 +12,7 @@ from pirls import _core
 from pirls._about import About
 from pirls._arguments import response_of
 from pirls._arrays import check_matrix, check_vector, dense_blocks
+from pirls._checksum import checksum
 from pirls._design import Batch, Call, Design
 from pirls._errors import ArgumentError, Error, SourceError
 from pirls._family import Family
@@ -28,13 +29,17 @@ _CHANGED = (
 class Stream(Design):
     """Subclasses give `batches`, which hold the response too."""
 
+    is_fitted = False  # until then, the core itself notices values that change
+
     def solve(
         self, call: Call, family: _core.Family, response: Any, options: _core.Options
     ) -> _core.Solution:
         def rewind() -> Iterator[tuple[_core.Data, "_core.Response"]]:
             return ((design.open(), arrays) for design, arrays in self.batches(response))
 
-        return _core.solve_source(call.context, rewind, family, options)
+        solution = _core.solve_source(call.context, rewind, family, options)
+        self.is_fitted = True
+        return solution
 
     def groups(self, labels: Any, name: str) -> _core.Tensor:
         raise ArgumentError(
@@ -60,8 +65,9 @@ class TableStream(Stream):
         return self._plan.about(family, self.names, self._survey.dropped)
 
     def batches(self, response: Any) -> Iterator[Batch]:
-        for table, rows, kept in zip_longest(self._tables(), self._survey.rows, self._survey.kept):
-            if table is None or table.rows != rows:
+        expected = self._survey.rows, self._survey.kept, self._survey.checksums
+        for table, rows, kept, seen in zip_longest(self._tables(), *expected):
+            if table is None or table.rows != rows or (self.is_fitted and checksum(table) != seen):
                 raise SourceError(_CHANGED)
             try:
                 model = self._plan.model(table)

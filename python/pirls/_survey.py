@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pirls._checksum import checksum
 from pirls._errors import DataError, FormulaError, LimitError
 from pirls._plan import Plan, Rows, nothing_complete
 from pirls._recipe import check_rows
@@ -28,6 +29,7 @@ class Survey(NamedTuple):
     names: list[str]  # of the design's columns
     rows: list[int]  # in each batch
     kept: list[int]  # those of them that are complete
+    checksums: list[int]
 
     @property
     def dropped(self) -> int:
@@ -37,6 +39,7 @@ class Survey(NamedTuple):
 class _Seen(NamedTuple):
     rows: int
     kept: int
+    checksum: int
     digests: list[Values]  # of the variables, and then the response
     constants: set[str]
     sample: pd.DataFrame | None = None  # a few rows, copied
@@ -112,7 +115,7 @@ def _check_by_row(plan: Plan, table: Table, few: slice) -> None:
 
 def _look(plan: Plan, table: Table) -> _Seen:
     if table.rows == 0:
-        return _Seen(0, 0, [], set())
+        return _Seen(0, 0, checksum(table), [], set())
     middle = table.rows // 2
     few = slice(middle, min(middle + _SAMPLE, table.rows))
     _check_by_row(plan, table, few)
@@ -122,7 +125,7 @@ def _look(plan: Plan, table: Table) -> _Seen:
     )
     rows = plan.evaluate(table)
     digests = list(map(_digest, [*rows.variables, *rows.response])) if rows.total else []
-    return _Seen(table.rows, rows.total, digests, {*rows.constants}, sample)
+    return _Seen(table.rows, rows.total, checksum(table), digests, {*rows.constants}, sample)
 
 
 def _check_across(plan: Plan, samples: list[pd.DataFrame]) -> None:
@@ -148,13 +151,14 @@ def survey(plan: Plan, map_batches: MapBatches) -> Survey:
     Afterwards `plan.model(batch)` gives each batch the same columns.
     """
     teach(plan.states(), plan.outer, map_batches)
-    recipe, counts, kept = plan.recipe, [], []
+    recipe, counts, kept, checksums = plan.recipe, [], [], []
     digests: list[Values] = []
     samples = []
     variables, constants = [*recipe.variables, *plan.response], set()
     for seen in map_batches(partial(_look, plan)):
         counts.append(seen.rows)
         kept.append(seen.kept)
+        checksums.append(seen.checksum)
         constants |= seen.constants
         if seen.sample is not None:
             samples.append(seen.sample)
@@ -172,4 +176,4 @@ def survey(plan: Plan, map_batches: MapBatches) -> Survey:
         for name, spline in recipe.splines.items():
             means = np.sum([each[name] for each in sums], axis=0) / sum(kept)
             recipe.splines[name] = spline._replace(means=means.tolist())
-    return Survey(recipe.names(terms), counts, kept)
+    return Survey(recipe.names(terms), counts, kept, checksums)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from pirls import _core
 from pirls._arguments import response_of
+from pirls._checksum import checksum
 from pirls._data import as_design
 from pirls._design import Batch, Call
 from pirls._errors import NoGPUError
@@ -37,6 +38,10 @@ def build_arrays(partition: Sequence[Any]) -> "Batch | None":
 
 def on_table(function: Callable[[Table], Any], frame: Any) -> Any:
     return function(Table(frame))
+
+
+def checksum_of(partition: Any) -> int:
+    return checksum(partition if isinstance(partition, list) else Table(partition))
 
 
 def row_labels(build: Build, rows: Sequence[int], partition: Any) -> list[Hashable]:

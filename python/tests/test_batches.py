@@ -119,11 +119,32 @@ def test_partitions_filters_and_the_index_of_pandas(frame, tmp_path):
     assert_equal_fits(fit, pirls.fit(rest, "y", "poisson", weights="z"))
 
 
-def test_files_whose_columns_differ_are_read_as_one_table(frame, tmp_path):
+@pytest.mark.parametrize(
+    "values", [[0.5, 1, 2.5], [True, False], ["01", "02", "10"], [3, 7, 20]], ids=str
+)
+@pytest.mark.parametrize("kind", ["folders", "categorical", "index"])
+def test_columns_are_what_pandas_held(frame, tmp_path, kind, values):
+    frame = frame[["y", "x"]].assign(key=np.resize(values, len(frame))).sort_values("key")
+    if kind != "folders":
+        frame = frame.set_index("key") if kind == "index" else frame.astype({"key": "category"})
+    frame.to_parquet(tmp_path / "data", partition_cols=["key"] if kind == "folders" else None)
+    fit, expected = (pirls.glm("y ~ .", data, batch_rows=70) for data in (tmp_path / "data", frame))
+    assert_equal_fits(fit, expected)
+    assert_allclose(fit.predict(frame), expected.predict(frame))
+
+
+def test_folders_from_polars(frame, tmp_path):
+    data = pl.from_pandas(frame[["y", "x", "flag"]].assign(dose=frame.k / 2))
+    data.write_parquet(tmp_path, partition_by=["flag", "dose"])
+    assert_equal_fits(pirls.glm("y ~ .", tmp_path), pirls.glm("y ~ .", data))
+
+
+@pytest.mark.parametrize("lacking", ["2", "-"], ids=["last", "first"])
+def test_files_whose_columns_differ_are_read_as_one_table(frame, tmp_path, lacking):
     frame = frame[["y", "x", "a"]]
     frame[:200].to_parquet(tmp_path / "0")
     frame[200:300].astype({"y": "int16", "a": str})[["a", "x", "y"]].to_parquet(tmp_path / "1")
-    frame[300:].drop(columns="x").to_parquet(tmp_path / "2")
+    frame[300:].drop(columns="x").to_parquet(tmp_path / lacking)
     fit = pirls.glm("y ~ x + a", tmp_path, batch_rows=70)
     assert_equal_fits(fit, pirls.glm("y ~ x + a", frame.assign(x=frame.x[:300])))
 
@@ -231,6 +252,15 @@ def test_a_file_that_changes_during_the_fit(folder, spoil):
 
     with pytest.raises(pirls.SourceError, match="Fix: "):
         pirls.glm("y ~ x + b", folder, "poisson", batch_rows=60, progress=between)
+
+
+@pytest.mark.parametrize("column", ["y", "b"])
+def test_a_file_that_changes_after_the_fit(folder, column):
+    fit = pirls.glm("y ~ x + b", folder, "poisson", batch_rows=60)
+    rewrite(folder / "2.parquet", lambda frame: frame.assign(**{column: [*frame[column]][::-1]}))
+    for by_row in fit.residuals, fit.predict, lambda: fit.cov("HC3"):
+        with pytest.raises(pirls.SourceError, match="have changed"):
+            by_row()
 
 
 def test_paths_to_no_data(table, tmp_path):

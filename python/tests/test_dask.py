@@ -108,6 +108,37 @@ def test_a_frame_with_its_response_as_a_name_or_a_series(frame):
     assert_equal_fits(fit, expected)
 
 
+def test_weights_and_an_offset_as_series(frame):
+    frame = frame[["y", "x", "b", "z"]]
+    spread = dd.from_pandas(frame, 3, sort=False)
+    for fit_to in (
+        lambda d: pirls.glm("y ~ .", d, "poisson", weights=d.z, offset=d.x**2),
+        lambda d: pirls.fit(d[["x", "b"]], d.y, "poisson", weights=d.z, offset=d.x**2),
+    ):
+        fit, expected = fit_to(spread), fit_to(frame)
+        assert_equal_fits(fit, expected)
+        assert_allclose(fit.residuals(), expected.residuals())
+        assert_allclose(fit.predict(frame, offset=1), expected.predict(frame, offset=1))
+        with pytest.raises(pirls.ArgumentError, match="offset"):
+            fit.predict(frame)
+    with pytest.raises(pirls.ArgumentError, match="`y` is an array"):
+        pirls.fit(spread[["x"]], spread.y.values)
+
+
+def test_partitions_that_differ_after_the_fit(counts, frame):
+    def noisy(values):
+        return values + np.random.default_rng().random(values.shape)
+
+    X, y = counts
+    arrays = pirls.fit(da.from_array(X, (100, 4)).map_blocks(noisy), y)
+    table = pirls.glm("y ~ x", dd.from_pandas(frame[["y", "x"]], 2).map_partitions(noisy))
+    for fit in arrays, table:
+        with pytest.raises(pirls.SourceError, match="persist"):
+            fit.residuals()
+    by_columns = pirls.fit(da.from_array(np.asfortranarray(X), (100, 4)), y)
+    assert_allclose(by_columns.residuals(), pirls.fit(X, y).residuals(), atol=1e-10)
+
+
 def test_separated_rows_are_named(frame):
     frame = frame.assign(rare=frame.index.isin(["r7", "r390"]))
     frame.loc[frame.rare, "y"] = 0

@@ -110,3 +110,17 @@ def test_progress_shows_and_stops(genes, capsys):
     assert "5/5" in capsys.readouterr().err
     with pytest.raises(ZeroDivisionError):
         pirls.fit_many(*genes, "poisson", progress=lambda _: 1 / 0)
+
+
+def test_model_labels_in_another_order_are_refused(counts):
+    X, y = counts
+    Y = pd.DataFrame({"a": y, "b": y[::-1]})
+    theta, ones = pd.Series({"b": 5.0, "a": 1.0}), Y[["b", "a"]] * 0 + 1
+    table = Y.assign(x=X[:, 1])
+    for given in {"params": {"theta": theta}}, {"weights": ones}, {"offset": ones}:
+        with pytest.raises(pirls.ArgumentError, match="models' labels in another order"):
+            pirls.fit_many(X, Y, "negative_binomial", **given)
+        with pytest.raises(pirls.ArgumentError, match="models' labels in another order"):
+            pirls.glm_many("a + b ~ x", table, "negative_binomial", **given)
+    fits = pirls.fit_many(X, Y, "negative_binomial", params={"theta": theta[["a", "b"]]})
+    assert fits.theta.tolist() == [1, 5]

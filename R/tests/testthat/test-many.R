@@ -95,3 +95,12 @@ test_that("each model predicts as its single fit does, with its own parameters",
   })
   expect_equal(means[[2L]], means[[1L]], tolerance = 1e-7)
 })
+
+test_that("names of models in another order are refused", {
+  fit_with <- function(...) {
+    pirls_many(cbind(mixed$x), cbind(a = mixed$y, b = mixed$k), "negative_binomial", ...)
+  }
+  expect_error(fit_with(params = list(theta = c(b = 5, a = 1))), "another order")
+  expect_error(fit_with(weights = cbind(b = mixed$w, a = 1)), "another order")
+  expect_equal(fit_with(params = list(theta = c(a = 1, b = 5)))$theta, c(a = 1, b = 5))
+})
