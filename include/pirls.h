@@ -223,7 +223,7 @@ PIRLS_API pirls_status pirls_data_upload(pirls_context *context, const pirls_dat
 typedef struct pirls_family pirls_family;
 
 typedef enum pirls_curvature {
-    PIRLS_AUTO_CURVATURE = 0, /* observed where that is safe */
+    PIRLS_CURVATURE_AUTO = 0, /* observed where that is safe */
     PIRLS_FISHER = 1,
     PIRLS_OBSERVED = 2
 } pirls_curvature;
@@ -589,8 +589,8 @@ PIRLS_API pirls_status pirls_fit_sandwich(pirls_context *context, const pirls_fi
  *
  * It fails if the fits differ in their number of rows, or in the sum of their weights or weighted
  * responses. Built-in families must have the same name, link and given parameters, except that
- * Poisson is nested in a negative binomial whose theta is estimated. The columns are not checked.
- */
+ * Poisson is nested in a negative binomial whose theta is estimated. Two custom families must have
+ * the same parameters. Their code is not checked, and nor are the columns. */
 PIRLS_API pirls_status pirls_fit_compare(const pirls_fit *smaller, const pirls_fit *larger,
                                          double *statistic, double *df, pirls_error *error);
 

@@ -74,7 +74,7 @@ pirls_row run_row(const pirls_family *family, double eta, double y) {
     pirls_row row = {0};
     pirls_rows out = {&row.mu,  &row.grad_eta, &row.w_fisher, &row.w_hessian, &row.w_solver,
                       &row.z_f, &row.z_h,      &row.dev,      &row.flags};
-    ASSERT_OK(pirls_family_rows(context, family, backend, PIRLS_AUTO_CURVATURE, 1, &eta, &y, NULL,
+    ASSERT_OK(pirls_family_rows(context, family, backend, PIRLS_CURVATURE_AUTO, 1, &eta, &y, NULL,
                                 &out, &error));
     return row;
 }

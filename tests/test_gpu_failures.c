@@ -121,3 +121,24 @@ GPU_TEST(a_kernel_fault_is_an_error_and_the_cpu_goes_on) {
     ASSERT_FAILS(try_on(data, s.family, sample_response(&s), backend), PIRLS_ERROR_GPU, "restart");
     ASSERT_OK(try_on(data, s.family, sample_response(&s), PIRLS_BACKEND_AUTO));
 }
+
+/* Only the first pass from this start reaches the trap. */
+GPU_TEST(a_fault_inside_a_fit_ends_it) {
+    if (!in_own_process(_i)) return;
+    pirls_family *family = family_of("#ifdef __CUDA_ARCH__\n"
+                                     "if (eta_i == 41.5) __trap();\n"
+                                     "#endif\n"
+                                     "mu = eta_i;\n"
+                                     "z_f = z_h = y_i;\n"
+                                     "w_fisher = w_hessian = w_solver = wp;\n"
+                                     "grad_eta = wp * (y_i - mu);\n"
+                                     "dev = grad_eta * (y_i - mu);");
+    sample s = small_sample();
+    pirls_data *data = make_dense(s.x, s.n, s.p);
+    pirls_options options = make_options();
+    ASSERT_OK(try_fit(data, family, sample_response(&s), &options));
+    options.start = doubles((double[]){41.5, 0, 0}, 3);
+    ASSERT_FAILS(try_fit(data, family, sample_response(&s), &options), PIRLS_ERROR_GPU, "restart");
+    options.backend = PIRLS_BACKEND_CPU;
+    ASSERT_OK(try_fit(data, family, sample_response(&s), &options));
+}

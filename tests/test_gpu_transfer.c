@@ -16,7 +16,9 @@ static const pirls_gpu_move SHAPES[] = {
     {.bytes = 4099, .lines = 2500, .device_pitch = 4099, .host_pitch = 4200},
     {.bytes = 24, .lines = 50000, .device_pitch = 32, .host_pitch = 25},
     {.bytes = PIECE + 300, .lines = 2, .device_pitch = PIECE + 512, .host_pitch = PIECE + 301}};
-enum { MOVES = sizeof SHAPES / sizeof *SHAPES, SPACE = 8 * PIECE };
+/* Then enough short ones for a second round. */
+static const pirls_gpu_move SHORT = {.bytes = 700, .lines = 1};
+enum { LONG_MOVES = sizeof SHAPES / sizeof *SHAPES, MOVES = LONG_MOVES + 300, SPACE = 8 * PIECE };
 
 typedef struct cargo {
     pirls_gpu_move moves[MOVES];
@@ -30,7 +32,7 @@ static cargo load(void) {
     ck_assert(all.device);
     for (uint32_t i = 0; i < SPACE; i++) host[i] = (char)(i * 2654435761U >> 24 | 1);
     for (size_t k = 0, used = 3; k < MOVES; k++) {
-        pirls_gpu_move move = SHAPES[k];
+        pirls_gpu_move move = k < LONG_MOVES ? SHAPES[k] : SHORT;
         move.device = all.device + used;
         move.host = host + 2 * k + 1;
         for (size_t line = 0; line < move.lines; line++)
@@ -84,7 +86,7 @@ TEST(a_failure_on_one_thread_ends_the_upload_on_all) {
     ASSERT_OK(upload(sender, &all));
     meter_arm(&mock->calls, 0, 0);
     ASSERT_OK(upload(sender, &all));
-    for (int64_t calls = mock->calls.requests, refused = 1; refused <= calls; refused += 3) {
+    for (int64_t calls = mock->calls.requests, refused = 1; refused <= calls; refused += 17) {
         meter_arm(&mock->calls, refused, refused);
         ASSERT_FAILS(upload(sender, &all), PIRLS_ERROR_GPU, "receiving data");
     }

@@ -210,7 +210,7 @@ BACKEND_LOOP(negative_observed_weights_leave_finite_standard_errors, 3) {
 
 BACKEND_LOOP(gamma_log_converges_under_heavy_noise, 2) {
     pirls_options options = make_options();
-    options.curvature = _i ? PIRLS_OBSERVED : PIRLS_AUTO_CURVATURE;
+    options.curvature = _i ? PIRLS_OBSERVED : PIRLS_CURVATURE_AUTO;
     for (int seed = 0; seed < 40; seed++) {
         sample s = sample_draw(sample_pair("gamma", "log"), 50, 4);
         for (int i = 0; i < 50; i++) s.y[i] = exp(1 + s.x[50 + i] + gsl_ran_gaussian(rng, 3));

@@ -70,7 +70,7 @@ static void check_case(int index, pirls_curvature curvature) {
 }
 
 BACKEND_LOOP(reference_cases_pass_with_default_options, CASES) {
-    check_case(_i, PIRLS_AUTO_CURVATURE);
+    check_case(_i, PIRLS_CURVATURE_AUTO);
 }
 
 BACKEND_LOOP(reference_cases_pass_with_observed_curvature, CASES) {

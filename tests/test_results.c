@@ -191,6 +191,30 @@ TEST(fits_of_other_responses_or_families_are_not_compared) {
                  PIRLS_ERROR_ARGUMENT, "different responses");
 }
 
+TEST(custom_families_are_compared_only_at_the_same_parameters) {
+    sample s = weighted("gaussian", "identity", 100);
+    s.family = make_spec_family((pirls_spec){.mean = "eta",
+                                             .deviance = "k * (y - mu) * (y - mu)",
+                                             .param_count = 1,
+                                             .param_names = (const char *[]){"k"},
+                                             .param_values = (double[]){2}});
+    pirls_fit *larger = sample_fit(&s, NULL);
+    double statistic = 0, df = 0;
+    s.p = 3;
+    ASSERT_OK(pirls_fit_compare(sample_fit(&s, NULL), larger, &statistic, &df, &error));
+    ASSERT_OK(pirls_family_set_param(s.family, "k", 3, &error));
+    ASSERT_FAILS(pirls_fit_compare(sample_fit(&s, NULL), larger, &statistic, &df, &error),
+                 PIRLS_ERROR_ARGUMENT, "at 2");
+}
+
+TEST(a_fit_predicts_only_with_its_own_family) {
+    sample s = weighted("poisson", "log", 100);
+    ASSERT_FAILS(pirls_fit_predict(context, sample_fit(&s, NULL), make_dense(s.x, s.n, s.p),
+                                   make_family("poisson", "sqrt"), backend, (pirls_array){0},
+                                   PIRLS_SCALE_RESPONSE, DOUBLES(s.n), NULL, &error),
+                 PIRLS_ERROR_ARGUMENT, "the fit's is poisson with the log link");
+}
+
 BACKEND_TEST(a_fixed_dispersion_has_pearsons_beside_it) {
     sample s = weighted("poisson", "log", 100);
     pirls_fit *fit = sample_fit(&s, NULL);

@@ -100,10 +100,6 @@ static trial draw(int seed) {
     gsl_rng_set(rng, 1 + seed);
     int pair = (int)below(SAMPLE_PAIRS);
     int64_t p = 2 + below(7);
-    if (backend == PIRLS_BACKEND_GPU) {
-        pair = seed % 2 ? sample_pair("poisson", "log") : sample_pair("binomial", "logit");
-        p = 4;
-    }
     int64_t n = 2 * p + (int64_t)decades(0.6, chance(0.05) ? 3.5 : 2.5);
     if (seed % 50 == 49) n += 50000; /* for subsamples and old factors */
     sample s = sample_draw(pair, n, p);
@@ -113,7 +109,7 @@ static trial draw(int seed) {
     t.s.x = s.x;
     t.s.y = s.y;
     t.convex = is_convex(s.family);
-    t.curvature = chance(0.8) ? PIRLS_AUTO_CURVATURE : PIRLS_OBSERVED;
+    t.curvature = chance(0.8) ? PIRLS_CURVATURE_AUTO : PIRLS_OBSERVED;
     char *label = scratch(LABEL, 1);
     int length = snprintf(label, LABEL, "seed %d, %s/%s, %d by %d", seed,
                           pirls_family_name(s.family), pirls_family_link(s.family), (int)n, (int)p);

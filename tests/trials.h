@@ -16,7 +16,6 @@ typedef struct trial {
 
 /* How many each property is tried on, which PIRLS_TEST_SEEDS sets. */
 int trial_count(void);
-/* On the GPU there are few families and one width, since each costs a compilation. */
 trial trial_draw(int index);
 /* A copy of the listed rows, or of all if `rows` is NULL, and of the first `columns` columns. */
 trial trial_copy(const trial *t, const int64_t *rows, int64_t count, int64_t columns);

@@ -121,13 +121,19 @@ model.frame.pirls <- function(formula, ...) {
   frame
 }
 
+# A number that changes when rows change places, as the deviance does not.
+order_mark <- function(residuals) sum(residuals * cos(seq_along(residuals)))
+
 # A fit that keeps no frame finds its data by name, and must not answer from other data.
 check_unchanged <- function(fit, frame) {
   fit$model <- frame
-  same <- nrow(frame) == fit$core$rows && isTRUE(tryCatch(
-    abs(sum(diagnose(fit, "deviance")^2) - fit$deviance) <=
-      1e-7 * fit$deviance + 1e-12 * max(fit$null.deviance, 0, na.rm = TRUE),
-    pirls_error_argument = function(e) FALSE
+  slack <- 1e-7 * fit$deviance + 1e-12 * max(fit$null.deviance, 0, na.rm = TRUE)
+  residuals <- if (nrow(frame) == fit$core$rows) {
+    tryCatch(diagnose(fit, "deviance"), pirls_error_argument = function(e) NULL)
+  }
+  same <- !is.null(residuals) && isTRUE(all(
+    abs(sum(residuals^2) - fit$deviance) <= slack,
+    abs(order_mark(residuals) - fit$core$order_mark) <= sqrt(slack)
   ))
   if (!same) {
     refuse(

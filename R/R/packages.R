@@ -21,7 +21,13 @@ augment_pirls <- function(x, ...) {
 
 # sandwich scales by rank + df.residual, which under a penalty is not the number of rows.
 bread_pirls <- function(x, ...) {
-  held_as_known(NextMethod(), x) * nobs(x) / (x$rank + x$df.residual)
+  bread <- held_as_known(NextMethod(), x) * nobs(x) / (x$rank + x$df.residual)
+  infinite <- is.infinite(x$coefficients[!is.na(x$coefficients)])
+  if (!any(infinite)) return(bread)
+  # A column that only separated rows have is tied to no other, so its NaN need not spread.
+  apart <- which(infinite & colSums(sandwich::estfun(x) != 0, na.rm = TRUE) == 0)
+  bread[apart, ] <- bread[, apart] <- 0
+  replace(bread, cbind(apart, apart), NaN)
 }
 
 # emmeans knows R's links by name, and takes any other as functions. It can leave out a mean that

@@ -32,6 +32,7 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
   if (length(bases)) fit$core$bases <- bases
 
   if (model) fit$model <- frame
+  if (!model) fit$core$order_mark <- order_mark(diagnose(fit, "deviance", inputs))
   if (x) fit$x <- stats::model.matrix(terms, plain, contrasts)
   fit$na.action <- attr(frame, "na.action")
   fit <- structure(class = c("pirls", "glm", "lm"), c(fit, list(

@@ -3,6 +3,7 @@
 predict.pirls <- function(object, newdata = NULL, type = c("link", "response", "terms"),
                           se.fit = FALSE, dispersion = NULL, terms = NULL, na.action = na.pass,
                           ...) {
+  if ("scale" %in% names(list(...))) refuse("`scale` is not an argument", "use `type`")
   type <- match.arg(type)
   # Some packages differentiate predictions by editing the coefficients, which the core cannot see.
   edited <- !identical(object$coefficients, core_of(object)$coefficients)
@@ -117,13 +118,16 @@ influence.pirls <- function(model, do.coef = TRUE, ...) {
   result
 }
 
-# R's methods for these two start from the QR decomposition, which knows no penalty or bounds.
+# R's methods for these two start from the QR decomposition, which knows no penalty or bounds,
+# and is singular under separation.
+has_plain_qr <- function(model) !is_restrained(model) && model$outcome != "separation"
+
 dfbeta.pirls <- function(model, infl = influence(model), ...) {
-  if (is_restrained(model)) infl$coefficients else NextMethod()
+  if (has_plain_qr(model)) NextMethod() else infl$coefficients
 }
 
 dfbetas.pirls <- function(model, infl = influence(model), ...) {
-  if (!is_restrained(model)) return(NextMethod())
+  if (has_plain_qr(model)) return(NextMethod())
   scale <- sqrt(diag(unscaled_covariance(model)))[!is.na(model$coefficients)]
   infl$coefficients / outer(infl$sigma, scale)
 }

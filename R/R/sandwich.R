@@ -46,7 +46,10 @@ cluster_of <- function(fit, cluster) {
     )
   })
   used <- !seq_len(nrow(frame)) %in% fit$na.action
-  if (!identical(row.names(frame)[used], row.names(model.frame(fit)))) {
+  fitted <- model.frame(fit)
+  responses <- lapply(list(frame[used, 1L], fitted[[1L]]), as.vector)
+  if (!identical(row.names(frame)[used], row.names(fitted)) ||
+        !isTRUE(all.equal(responses[[1L]], responses[[2L]]))) {
     refuse("the data have changed since this fit", "give a cluster for each fitted row", "data")
   }
   frame[["(cluster)"]][used]

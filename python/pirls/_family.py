@@ -70,12 +70,19 @@ class Family:
             quasibinomial, quasipoisson, beta or student_t.
         link: identity, log, logit, probit, cloglog, loglog, cauchit, inverse, inverse_squared or
             sqrt. None means the family's usual one.
-        **params: `theta` for negative_binomial and beta, which a fit estimates if it is left out;
-            `power` for tweedie; `nu` and `sigma` for student_t.
+        params, **named: `theta` for negative_binomial and beta, which a fit estimates if it is
+            left out; `power` for tweedie; `nu` and `sigma` for student_t.
     """
 
-    def __init__(self, name: str, link: str | None = None, **params: float | None) -> None:
-        self._open({"builtin": (name, link), "custom": None, "params": params})
+    def __init__(
+        self,
+        name: str,
+        link: str | None = None,
+        *,
+        params: Mapping[str, float | None] | None = None,
+        **named: float | None,
+    ) -> None:
+        self._open({"builtin": (name, link), "custom": None, "params": {**(params or {}), **named}})
 
     @classmethod
     def from_builtin(

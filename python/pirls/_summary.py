@@ -66,7 +66,8 @@ def _penalties(fit: Fit, names: pd.Index, smooths: pd.DataFrame) -> list[str]:
 def _heading(about: About) -> list[str]:
     family = about.family
     params = [f"{name} = {value:g}" for name, value in family.params.items() if value == value]
-    title = family.spec_id if family.name == "custom" else f"{family.name}, {family.link} link"
+    is_custom = family.name == "custom"
+    title = f"custom ({family.spec_id})" if is_custom else f"{family.name}, {family.link} link"
     lines = [f"Formula: {about.formula}"] if about.formula else []
     lines.append(f"Family: {', '.join([title, *params])}")
     if about.event:

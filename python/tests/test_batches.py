@@ -4,7 +4,6 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
@@ -134,6 +133,7 @@ def test_columns_are_what_pandas_held(frame, tmp_path, kind, values):
 
 
 def test_folders_from_polars(frame, tmp_path):
+    pl = pytest.importorskip("polars")
     data = pl.from_pandas(frame[["y", "x", "flag"]].assign(dose=frame.k / 2))
     data.write_parquet(tmp_path, partition_by=["flag", "dose"])
     assert_equal_fits(pirls.glm("y ~ .", tmp_path), pirls.glm("y ~ .", data))
@@ -150,6 +150,7 @@ def test_files_whose_columns_differ_are_read_as_one_table(frame, tmp_path, lacki
 
 
 def test_the_levels_of_a_file_from_polars(frame, tmp_path):
+    pl = pytest.importorskip("polars")
     kinds = {"b": pl.Categorical, "c": pl.Enum(["q", "p"])}
     data = pl.from_pandas(frame[["y", "b", "c"]]).sort("b", descending=True).cast(kinds)
     data.write_parquet(tmp_path / "data")

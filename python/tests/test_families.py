@@ -100,3 +100,7 @@ def test_a_wrong_family_names_its_cause(counts):
         LEVELS["body"]().with_params(kay=2)
     with pytest.raises(pirls.ArgumentError, match="shapes"):
         Family("poisson").rows([1, 2], [1, 2, 3])
+
+
+def test_parameters_come_by_keyword_or_in_params():
+    assert Family("tweedie", params={"power": 1.3}).params == Family("tweedie", power=1.3).params

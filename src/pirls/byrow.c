@@ -1,8 +1,21 @@
 #include "pirls/byrow.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "pirls/inspect.h"
+
+/* A custom family may restate any other, and bare coefficients have none. */
+static pirls_status check_family(const pirls_run *run, const pirls_fit *fit) {
+    const char *name = pirls_family_name(run->family), *link = pirls_family_link(run->family);
+    if (!*fit->family || strcmp(fit->family, "custom") == 0 || strcmp(name, "custom") == 0 ||
+        (strcmp(fit->family, name) == 0 && strcmp(fit->link, link) == 0))
+        return PIRLS_OK;
+    return PIRLS_FAIL(run->error, PIRLS_ERROR_ARGUMENT,
+                      "the family is %s with the %s link, and the fit's is %s with the %s link. "
+                      "Fix: give the family that was fitted.",
+                      name, link, fit->family, fit->link);
+}
 
 pirls_status pirls_byrow_check(pirls_run *run, const pirls_fit *fit) {
     PIRLS_REQUIRE(fit, run->error);
@@ -11,6 +24,7 @@ pirls_status pirls_byrow_check(pirls_run *run, const pirls_fit *fit) {
                           "the design has %" PRId64 " columns and the fit %" PRId64
                           ". Fix: give the columns that were fitted, in the same order.",
                           run->problem.data->columns, fit->columns);
+    PIRLS_TRY(check_family(run, fit));
     PIRLS_TRY(pirls_family_check_params(run->family, !isnan(fit->theta), run->error));
     int theta = pirls_family_describe(run->family)->theta_index;
     if (theta >= 0 && !isnan(fit->theta)) run->params[theta] = fit->theta;

@@ -23,10 +23,10 @@ static pirls_status check_rows(const pirls_fit *a, const pirls_fit *b, pirls_err
     return PIRLS_OK;
 }
 
-/* A custom family may restrict or equal any other. */
+/* A custom family may restate any other, and its code can differ from release to release. */
 static pirls_status check_families(const pirls_fit *smaller, const pirls_fit *larger,
                                    pirls_error *error) {
-    if (is(smaller, "custom") || is(larger, "custom")) return PIRLS_OK;
+    if (is(smaller, "custom") != is(larger, "custom")) return PIRLS_OK;
     bool counts =
         is(smaller, "poisson") && is(larger, "negative_binomial") && larger->estimated_theta;
     if (!(is(smaller, larger->family) || counts) || strcmp(smaller->link, larger->link) != 0)

@@ -32,7 +32,7 @@ static bool may_be_indefinite(const pirls_model *model) {
 }
 
 static int safe_weight(const pirls_model *model) {
-    bool fisher = model->run->curvature == PIRLS_AUTO_CURVATURE && model->run->traits->has_fisher;
+    bool fisher = model->run->curvature == PIRLS_CURVATURE_AUTO && model->run->traits->has_fisher;
     return fisher ? PIRLS_WEIGHT_FISHER : PIRLS_WEIGHT_SOLVER;
 }
 

@@ -42,7 +42,7 @@ pirls_status pirls_family_rows(pirls_context *context, const pirls_family *famil
     if (!weights && !ones) return PIRLS_FAIL_MEMORY(error);
     for (int64_t i = 0; ones && i < count; i++) ones[i] = 1;
     if (ones) weights = ones;
-    if (curvature == PIRLS_AUTO_CURVATURE) curvature = PIRLS_OBSERVED;
+    if (curvature == PIRLS_CURVATURE_AUTO) curvature = PIRLS_OBSERVED;
     const double *params = pirls_family_params(family);
     pthread_mutex_lock(&context->lock);
     pirls_status status =

@@ -104,3 +104,24 @@ test_that("sandwiches that make no sense are refused", {
   refused("one variable", cluster = ~ k + b)
   refused("does not match", cluster = 1:5)
 })
+
+test_that("clusters are not taken from data that were sorted after the fit", {
+  data <- infert
+  fit <- pirls(case ~ spontaneous, binomial, data)
+  data <- data.frame(infert[order(infert$age), ], row.names = NULL)
+  expect_error(vcov(fit, cluster = ~ stratum), "changed", class = "pirls_error_data")
+  expect_error(predict(fit, scale = "response"), "use `type`")
+})
+
+test_that("a level of zeros leaves the other coefficients their sandwich and influence", {
+  skip_if_not_installed("sandwich")
+  data <- data.frame(g = gl(3, 3), y = c(1:4, 2, 5, 0, 0, 0), x = c(1:3, 1:3, 2, 2, 1))
+  fit <- suppressWarnings(pirls(y ~ g + x, poisson, data))
+  rest <- glm(y ~ g + x, poisson, data[1:6, ], epsilon = 1e-14)
+  for (type in c("HC0", "HC3")) {
+    covariance <- sandwich::vcovHC(fit, type)
+    expect_equal(covariance[-3L, -3L], sandwich::vcovHC(rest, type), tolerance = 1e-6)
+    expect_true(is.nan(covariance[3L, 3L]))
+  }
+  expect_equal(dfbeta(fit)[1:6, -3L], dfbeta(rest), tolerance = 1e-6)
+})

@@ -5,7 +5,9 @@ test_that("a fit holds nothing by row but its frame, and can do without that", {
   data <- mixed
   fit <- pirls(y ~ x + a, poisson, data, model = FALSE)
   expect_identical(residuals(fit), residuals(update(fit, model = TRUE)))
-  data$x <- rev(data$x)
+  data <- mixed[order(mixed$x), ]
+  expect_error(residuals(fit), "changed", class = "pirls_error_data")
+  data <- transform(mixed, x = rev(x))
   expect_error(residuals(fit), "changed", class = "pirls_error_data")
   expect_length(predict(fit, mixed), nrow(mixed))
 })
