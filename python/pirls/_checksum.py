@@ -25,4 +25,4 @@ def checksum(values: Any, before: int = 0) -> int:
         column = pd.Series(values.ravel()) if isinstance(values, np.ndarray) else values
         column = column.astype(str) if column.dtype == object else column
         values = pd.util.hash_pandas_object(column, index=False)
-    return zlib.crc32(np.ascontiguousarray(values), before)
+    return zlib.crc32(np.ascontiguousarray(values).data, before)

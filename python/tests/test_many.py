@@ -4,7 +4,6 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -37,7 +36,7 @@ FORMS = {
     "lists": np.ndarray.tolist,
     "sparse": sparse.csc_array,
     "pandas": lambda Y: pd.DataFrame(Y).astype({0: "Int64", 1: "float32"}),
-    "polars": pl.DataFrame,
+    "polars": lambda Y: pytest.importorskip("polars").DataFrame(Y),
 }
 
 

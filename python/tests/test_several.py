@@ -3,7 +3,6 @@
 import formulaic
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from support import SCALED_POISSON_BODY
@@ -59,7 +58,7 @@ def test_a_series_of_bounds_goes_by_name(frame):
     [
         ("y + k", None, ["y", "k"]),
         ("Y", pd.DataFrame, ["y", "k"]),
-        ("Y", lambda Y: pl.DataFrame(Y.to_dict("list")), ["y", "k"]),
+        ("Y", lambda Y: pytest.importorskip("polars").DataFrame(Y.to_dict("list")), ["y", "k"]),
         ("Y", np.array, [0, 1]),
     ],
 )
