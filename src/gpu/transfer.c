@@ -114,6 +114,8 @@ static pirls_status furnish(pirls_gpu *gpu, size_t total, pirls_error *error) {
     if (stage && !stage->pool) {
         stage->pool = pirls_pool_create();
         stage->threads = gpu->context->threads ? gpu->context->threads : pirls_threads_default();
+        /* With every core taken, a packer that is put aside holds up the whole ring. */
+        stage->threads -= stage->threads / 8;
     }
     if (!stage || !stage->pool) return PIRLS_FAIL_MEMORY(error);
     size_t slots = least(total / PIRLS_GPU_PIECE_BYTES + 1, MAX_SLOTS);
