@@ -25,9 +25,11 @@ def speed_ups(report: dict[str, Any], backend: str) -> list[dict[str, Any]]:
 def draw(axes: Any, results: list[dict[str, Any]], title: str) -> None:
     labels = [each["name"].removesuffix(", column-major") for each in results]
     bars = axes.barh(labels, [each["ratio"] for each in results], color="#9cc3e6")
-    axes.bar_label(bars, fmt="%.1f", label_type="center")
+    for bar, each in zip(bars, results, strict=True):
+        place = 1.06 * max(each["ratio"], each["target"]), bar.get_center()[1]
+        axes.text(*place, f"{each['ratio']:.1f}", verticalalignment="center")
     axes.plot([each["target"] for each in results], labels, "k|", markersize=14, label="target")
-    axes.set(title=title, xscale="log", xlim=(1, 300))
+    axes.set(title=title, xscale="log", xlim=(1, 500))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.invert_yaxis()
     axes.legend(loc="upper right")
