@@ -66,7 +66,8 @@ pirls_many.default <- function(x, y, family = gaussian, weights = NULL, offset =
 
 # Models are matched by position, which is not meant for the same names in another order.
 check_model_order <- function(given, name, models) {
-  if (length(given) == length(models) && setequal(given, models) && any(given != models)) {
+  same_names <- length(given) == length(models) && setequal(given, models)
+  if (same_names && any(given != models, na.rm = TRUE)) {
     refuse(
       sprintf("%s has the models' names in another order", name),
       "order it like the responses, or unname() it to match the models by position"

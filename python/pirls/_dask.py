@@ -60,14 +60,16 @@ class Partitioned(Stream):
             parts.clear()  # or an error's traceback would keep them on the cluster
 
     def batches(self, response: Any) -> Iterator[Batch]:
-        for partition, seen in zip(self._partitions, self._checksums, strict=True):
+        expected = self._counts, self._checksums
+        for partition, count, seen in zip(self._partitions, *expected, strict=True):
             rows = partition.compute()
-            if _worker.checksum_of(rows) != seen:
+            batch = self._build(rows)
+            if (batch[0].rows if batch else 0) != count or _worker.checksum_of(rows) != seen:
                 raise SourceError(
                     "the rows of a partition have changed since they were fitted. "
                     "Fix: persist the data before the fit."
                 )
-            if batch := self._build(rows):
+            if batch:
                 yield batch
 
 

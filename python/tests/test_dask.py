@@ -139,6 +139,18 @@ def test_partitions_that_differ_after_the_fit(counts, frame):
     assert_allclose(by_columns.residuals(), pirls.fit(X, y).residuals(), atol=1e-10)
 
 
+def test_a_term_that_drops_other_rows_after_the_fit(frame):
+    limit = [np.inf]
+
+    def capped(values):
+        return values.where(values < limit[0])
+
+    fit = pirls.glm("y ~ capped(x)", dd.from_pandas(frame, 2, sort=False))
+    limit[0] = 0
+    with pytest.raises(pirls.SourceError, match="have changed"):
+        fit.residuals()
+
+
 def test_separated_rows_are_named(frame):
     frame = frame.assign(rare=frame.index.isin(["r7", "r390"]))
     frame.loc[frame.rare, "y"] = 0

@@ -103,4 +103,6 @@ test_that("names of models in another order are refused", {
   expect_error(fit_with(params = list(theta = c(b = 5, a = 1))), "another order")
   expect_error(fit_with(weights = cbind(b = mixed$w, a = 1)), "another order")
   expect_equal(fit_with(params = list(theta = c(a = 1, b = 5)))$theta, c(a = 1, b = 5))
+  counts <- structure(cbind(mixed$y, mixed$k), dimnames = list(NULL, c("a", NA)))
+  expect_length(pirls_many(cbind(mixed$x), counts, poisson, weights = counts + 1)$outcome, 2L)
 })
