@@ -36,7 +36,8 @@ pirls_many(x, ...)
     offset only with a new matrix, one value a row.}
   \item{intercept}{whether to add an intercept to \code{x}.}
   \item{params}{a named list of the family's parameters, each with a value for each model. A
-    \code{theta} of \code{NA} is estimated.}
+    \code{theta} of \code{NA} is estimated. Here and in \code{weights} and \code{offset}, models are
+    matched by position, and their names in another order are refused.}
   \item{\dots}{the arguments of the default method, \code{backend}, and the settings
     \code{curvature}, \code{maxit} and \code{tolerance}.}
   \item{object}{a result of \code{pirls_many}.}

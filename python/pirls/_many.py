@@ -21,7 +21,7 @@ from pirls._plan import planner
 from pirls._responses import Labelled, as_matrix, check_models, labels_of, responses, rows_of
 from pirls._scope import Scope
 from pirls._several import Several
-from pirls._tables import check_order, is_frame
+from pirls._tables import check_order
 
 
 @dataclass(eq=False, repr=False)
@@ -107,8 +107,7 @@ def fit_many(
         )
     models = labels_of(Y, matrix.shape[1])
     for name, values in ("weights", weights), ("offset", offset):
-        if is_frame(values):
-            check_models(values, models, name)
+        check_models(labels_of(values, 0), models, name)
     by_model = _params(params, about.family, models)
     row_major = not is_column_major(matrix, "Y")
 
@@ -182,8 +181,7 @@ def glm_many(
     plan = planner(formula, context, chosen, *shared)(table.names)
     wide["Y"], models = responses(Scope(table, plan.outer), plan.response)
     for name, values in given.items():
-        if is_frame(values):
-            check_models(values, models, name)
+        check_models(labels_of(values, 0), models, name)
     lacking = np.any([np.isnan(each).any(axis=1) for each in wide.values()], axis=0)
     plan.response = [np.where(lacking, np.nan, 0)]
     (design, _, weights, offset), about = plan.unsmoothed(table, chosen, "many models")
@@ -213,7 +211,8 @@ def _params(
     family._check_names(params)
     columns, models = {}, len(labels)
     for name, values in (family.params | dict(params)).items():
-        check_models(values, labels, name)
+        if isinstance(values, pd.Series):
+            check_models(values.index.tolist(), labels, name)
         array = host_array(values, name)
         if array.shape not in ((), (models,)):
             raise ArgumentError(

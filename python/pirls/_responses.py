@@ -4,7 +4,6 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import scipy.sparse
 from numpy.typing import NDArray
 
@@ -37,12 +36,8 @@ def labels_of(values: Any, count: int) -> list[Hashable]:
     return Table(values).names if is_frame(values) else list(range(count))
 
 
-def check_models(values: Any, models: Sequence[Hashable], name: str) -> None:
+def check_models(own: list[Hashable], models: Sequence[Hashable], name: str) -> None:
     """Models are matched by position, which is not meant for the same labels in another order."""
-    if isinstance(values, pd.Series):
-        own = values.index.tolist()
-    else:
-        own = labels_of(values, 0) if is_frame(values) else []
     if own != list(models) and len(own) == len(models) and {*own} == {*models}:
         raise ArgumentError(
             f"`{name}` has the models' labels in another order. Fix: order it like the responses, "
