@@ -27,7 +27,7 @@ typedef struct cargo {
 
 /* Each move starts at an odd address on both sides. */
 static cargo load(void) {
-    cargo all = {.device = device_memory(SPACE), .expected = memset(scratch(SPACE, 1), 0, SPACE)};
+    cargo all = {.device = device_memory(SPACE), .expected = scratch(SPACE, 1)};
     char *host = scratch(SPACE, 1);
     ck_assert(all.device);
     for (uint32_t i = 0; i < SPACE; i++) host[i] = (char)(i * 2654435761U >> 24 | 1);
@@ -54,7 +54,7 @@ static pirls_status upload(pirls_context *sender, const cargo *all) {
 }
 
 static void assert_arrives(pirls_context *sender, const cargo *all) {
-    char *copy = memset(scratch(SPACE, 1), 0, SPACE);
+    char *copy = scratch(SPACE, 1);
     pirls_gpu *gpu = NULL;
     ASSERT_OK(pirls_gpu_enter(sender, NULL, &gpu, &error));
     ASSERT_OK(pirls_gpu_upload(gpu, all->device, copy, SPACE, &error));

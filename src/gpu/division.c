@@ -2,6 +2,7 @@
 #include "gpu/division.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 #include "base/error.h"
 #include "gpu/resident.h"
@@ -82,8 +83,6 @@ static int64_t snap(double rows) {
     return (int64_t)(rows < PERIOD ? exp2(logb(rows)) : rows - fmod(rows, PERIOD));
 }
 
-static int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
-
 typedef struct shard {
     int64_t first, rows;
     int64_t resident, step; /* rows: of the first segment, and of each streamed one */
@@ -93,8 +92,7 @@ typedef struct shard {
 static double largest_segment(const pirls_data *data, const shard *part) {
     double most = 0;
     for (int64_t done = 0; done < part->rows; done += part->step)
-        most =
-            fmax(most, footprint(data, part->first + done, least(part->step, part->rows - done)));
+        most = fmax(most, footprint(data, part->first + done, MIN(part->step, part->rows - done)));
     return most;
 }
 
@@ -131,7 +129,7 @@ static void list_segments(pirls_gpu_division *division, shard *parts) {
             shard *part = &parts[s];
             if (part->rows == 0) continue;
             bool streamed = turn > 0 || part->resident == 0;
-            int64_t rows = streamed ? least(part->step, part->rows) : part->resident;
+            int64_t rows = streamed ? MIN(part->step, part->rows) : part->resident;
             int lane = PIRLS_GPU_LANES * s + (int)(turn % PIRLS_GPU_LANES);
             division->segments[division->count++] = (pirls_gpu_segment){
                 .first = part->first, .rows = rows, .lane = lane, .streamed = streamed};
@@ -160,8 +158,8 @@ static pirls_status plan(const pirls_problem *problem, pirls_gpu_division *divis
             sharers += context->devices[k] == device->ordinal;
         for (int k = 0; k < PIRLS_GPU_LANES; k++)
             division->lanes[PIRLS_GPU_LANES * s + k].device = device;
-        int64_t first = least(s * each, data->rows);
-        parts[s] = (shard){.first = first, .rows = least(each, data->rows - first)};
+        int64_t first = MIN(s * each, data->rows);
+        parts[s] = (shard){.first = first, .rows = MIN(each, data->rows - first)};
         PIRLS_TRY(cut_shard(data, room_on(device, problem, bytes) / sharers, &parts[s], error));
         int64_t streamed = parts[s].rows - parts[s].resident;
         if (streamed > division->most_streamed) division->most_streamed = streamed;

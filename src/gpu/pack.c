@@ -1,13 +1,12 @@
 #include "gpu/pack.h"
 
 #include <string.h>
+#include <sys/param.h>
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif
 
 enum { CACHE_LINE = 64, AHEAD = 4096, LEAST_PART = 1 << 18 };
-
-static size_t least(size_t a, size_t b) { return a < b ? a : b; }
 
 static pirls_gpu_move joined(pirls_gpu_move move) {
     if (move.device_pitch != move.bytes || move.host_pitch != move.bytes) return move;
@@ -37,8 +36,8 @@ pirls_gpu_move pirls_gpu_piece(pirls_gpu_move move, size_t index) {
     size_t within = index % pieces_a_line(&move) * PIRLS_GPU_PIECE_BYTES;
     move.device += line * move.device_pitch + within;
     move.host += line * move.host_pitch + within;
-    move.lines = least(lines_a_piece(&move), move.lines - line);
-    move.bytes = least(move.bytes - within, PIRLS_GPU_PIECE_BYTES);
+    move.lines = MIN(lines_a_piece(&move), move.lines - line);
+    move.bytes = MIN(move.bytes - within, PIRLS_GPU_PIECE_BYTES);
     return move;
 }
 
@@ -74,12 +73,12 @@ bool pirls_gpu_has_part(const pirls_gpu_move *piece, size_t part) {
 
 void pirls_gpu_pack(const pirls_gpu_move *piece, size_t part, char *slot) {
     size_t done = part * part_bytes(piece);
-    size_t end = least(done + part_bytes(piece), piece->bytes * piece->lines);
+    size_t end = MIN(done + part_bytes(piece), piece->bytes * piece->lines);
     size_t lines_ahead = AHEAD / piece->bytes;
     size_t ahead = lines_ahead > 0 ? lines_ahead * piece->host_pitch : AHEAD;
     for (size_t line = done / piece->bytes, within = done % piece->bytes; done < end; line++) {
-        size_t bytes = least(piece->bytes - within, end - done);
-        size_t reach = least(lines_ahead, piece->lines - 1 - line) * piece->host_pitch + bytes;
+        size_t bytes = MIN(piece->bytes - within, end - done);
+        size_t reach = MIN(lines_ahead, piece->lines - 1 - line) * piece->host_pitch + bytes;
         copy_past_cache(slot + done, piece->host + line * piece->host_pitch + within, bytes, ahead,
                         reach);
         done += bytes;

@@ -7,6 +7,7 @@
  * ran past the registered range. */
 #include <sched.h>
 #include <stdatomic.h>
+#include <sys/param.h>
 
 #include "base/error.h"
 #include "cpu/pool.h"
@@ -39,8 +40,6 @@ typedef struct upload {
     atomic_size_t packed[MAX_SLOTS], sent[MAX_SLOTS]; /* parts and pieces so far, by slot */
     atomic_uint result;
 } upload;
-
-static size_t least(size_t a, size_t b) { return a < b ? a : b; }
 
 static unsigned send_piece(const pirls_driver *driver, const pirls_gpu_move *piece,
                            const slot *from) {
@@ -118,7 +117,7 @@ static pirls_status furnish(pirls_gpu *gpu, size_t total, pirls_error *error) {
         stage->threads -= stage->threads / 8;
     }
     if (!stage || !stage->pool) return PIRLS_FAIL_MEMORY(error);
-    size_t slots = least(total / PIRLS_GPU_PIECE_BYTES + 1, MAX_SLOTS);
+    size_t slots = MIN(total / PIRLS_GPU_PIECE_BYTES + 1, MAX_SLOTS);
     for (; stage->furnished < slots; stage->furnished++)
         PIRLS_TRY(furnish_slot(gpu->device, &stage->slots[stage->furnished], error));
     return PIRLS_OK;
@@ -144,7 +143,7 @@ static pirls_status send_pieces(upload *job, size_t pieces, int threads, pirls_e
     const pirls_problem unpolled = {0};
     while (job->end < pieces) {
         job->next = job->end * PIRLS_GPU_PIECE_PARTS;
-        job->end = least(job->end + ROUND_PIECES, pieces);
+        job->end = MIN(job->end + ROUND_PIECES, pieces);
         const pirls_partial *nothing = NULL;
         PIRLS_TRY(pirls_pool_run(gpu->staging->pool, &round, &unpolled, &nothing, error));
         PIRLS_TRY(pirls_gpu_check(gpu->device, job->result, "receiving data", error));
@@ -157,7 +156,7 @@ static pirls_status upload_staged(upload *job, size_t total, size_t pieces, pthr
                                   pirls_error *error) {
     pirls_gpu *gpu = job->gpu;
     PIRLS_TRY(furnish(gpu, total, error));
-    int threads = (int)least(least(total / THREAD_BYTES + 1, MAX_THREADS), gpu->staging->threads);
+    int threads = (int)MIN(MIN(total / THREAD_BYTES + 1, MAX_THREADS), gpu->staging->threads);
     if (bus) pthread_mutex_lock(bus);
     pirls_status status = send_pieces(job, pieces, threads, error);
     if (bus) pthread_mutex_unlock(bus);

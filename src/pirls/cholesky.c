@@ -4,6 +4,7 @@
 #include "pirls/cholesky.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 #include "base/algebra.h"
 #include "cpu/kernels.h"
@@ -14,8 +15,6 @@ enum { BAND = 8, BLOCK = 3 * BAND, SOLVE_BLOCK = 128 };
 
 /* Rounding leaves the pivot of a dependent column well above this. */
 static const double NEGATIVE_PIVOT = -1e-6;
-
-static int least_of(int a, int b) { return a < b ? a : b; }
 
 static double *column_of(const pirls_cholesky *factor, int j) {
     return factor->r + (size_t)j * factor->p;
@@ -33,7 +32,7 @@ static void run_blocks(const pirls_cholesky *factor, void (*work)(void *, int), 
 static void subtract_above(const pirls_cholesky *factor, int first, int top, double *out, int left,
                            int right) {
     int64_t p = factor->p;
-    int depth = first - top, height = least_of(BAND, factor->p - first), blocked = height / 4 * 4;
+    int depth = first - top, height = MIN(BAND, factor->p - first), blocked = height / 4 * 4;
     const double *own = column_of(factor, first) + top;
     double *others = out + left * p;
     if (depth == 0) return;
@@ -62,7 +61,7 @@ static inline void solve_corner(const double *corner, int64_t p, const double *i
 static void solve_band(const pirls_cholesky *factor, int first, double *x, int64_t leading,
                        int count) {
     int64_t p = factor->p;
-    int height = least_of(BAND, factor->p - first);
+    int height = MIN(BAND, factor->p - first);
     const double *corner = column_of(factor, first) + first;
     double inverse[BAND];
     for (int i = 0; i < height; i++)
@@ -108,14 +107,14 @@ static void factor_corner(const factoring *job, int first, int end) {
 static void factor_block(void *argument, int task) {
     factoring *job = argument;
     const pirls_cholesky *factor = job->factor;
-    int left = task * BLOCK, right = least_of(left + BLOCK, factor->p);
+    int left = task * BLOCK, right = MIN(left + BLOCK, factor->p);
     for (int j = left; j < right; j++) {
         double *column = column_of(factor, j);
         for (int i = 0; i < j; i++) column[i] = column[i] * factor->work[i] * factor->work[j];
         column[j] = 1 + job->shift;
     }
     for (int first = 0, finished = 0; first < right; first += BAND) {
-        int end = least_of(first + BAND, right);
+        int end = MIN(first + BAND, right);
         if (first < left && finished < end) finished = pirls_team_await(&job->finished, end);
         subtract_above(factor, first, 0, factor->r, left, right);
         if (first == left) {
@@ -158,7 +157,7 @@ typedef struct solving {
 
 static void solve_down(solving *job, int task) {
     double *x = job->x;
-    int left = task * SOLVE_BLOCK, right = least_of(left + SOLVE_BLOCK, job->factor->p);
+    int left = task * SOLVE_BLOCK, right = MIN(left + SOLVE_BLOCK, job->factor->p);
     for (int from = 0, to = 0; from < left; from = to) {
         to = SOLVE_BLOCK * pirls_team_await(&job->finished, from / SOLVE_BLOCK + 1);
         for (int j = left; j < right; j++)
@@ -181,13 +180,13 @@ static void subtract(int count, double alpha, const double *restrict column, dou
 
 static void solve_up(solving *job, int task) {
     int top = (2 * job->blocks - 1 - task) * SOLVE_BLOCK;
-    int end = least_of(top + SOLVE_BLOCK, job->factor->p), finished = 0;
+    int end = MIN(top + SOLVE_BLOCK, job->factor->p), finished = 0;
     for (int j = job->factor->p - 1; j >= top; j--) {
         const double *column = column_of(job->factor, j);
-        int needed = least_of(2 * job->blocks - j / SOLVE_BLOCK, task);
+        int needed = MIN(2 * job->blocks - j / SOLVE_BLOCK, task);
         if (finished < needed) finished = pirls_team_await(&job->finished, needed);
         if (j < end) job->x[j] /= column[j];
-        subtract(least_of(j, end) - top, job->x[j], column + top, job->x + top);
+        subtract(MIN(j, end) - top, job->x[j], column + top, job->x + top);
     }
 }
 
@@ -234,7 +233,7 @@ static void invert_block(void *argument, int task) {
     int64_t p = factor->p;
     int left = task * BLOCK;
     for (int first = left; first < p; first += BAND) {
-        int height = least_of(BAND, factor->p - first), right = least_of(left + BLOCK, first);
+        int height = MIN(BAND, factor->p - first), right = MIN(left + BLOCK, first);
         for (int j = left; j < right; j++) pirls_clear(height, job->root + j * p + first);
         for (int j = left; j < right; j += BAND)
             subtract_above(factor, first, j, job->root, j, j + BAND);
@@ -252,9 +251,9 @@ static void invert_block(void *argument, int task) {
 static void turn_block(void *argument, int task) {
     const inverting *job = argument;
     int64_t p = job->factor->p;
-    int right = least_of((task + 1) * BLOCK, job->factor->p);
+    int right = MIN((task + 1) * BLOCK, job->factor->p);
     for (int left = task * BLOCK; left < right; left += BAND) {
-        int end = least_of(left + BAND, right);
+        int end = MIN(left + BAND, right);
         for (int i = 0; i < end; i++)
             for (int j = i > left ? i : left; j < end; j++) {
                 double value = job->root[i * p + j];
