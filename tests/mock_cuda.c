@@ -4,14 +4,22 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "gpu/api.h"
 
 static mock_cuda mock;
 static void *library; /* the handle that stands for both */
 
+static bool refuses(void) {
+    static atomic_uint calls;
+    unsigned draw = calls++ * 2654435761U >> 24;
+    if (mock.stalls && draw < 32) nanosleep(&(struct timespec){.tv_nsec = 20000L * draw}, NULL);
+    return meter_refuses(&mock.calls);
+}
+
 #define MAY_FAIL()                                                                                 \
-    if (meter_refuses(&mock.calls)) return mock.result
+    if (refuses()) return mock.result
 
 static unsigned ignore(void) { return 0; }
 static unsigned refuse(void) { return mock.result; }

@@ -11,6 +11,7 @@ typedef struct mock_cuda {
     const char *failing; /* a function that always fails, or NULL */
     unsigned result;     /* what that gives, and any call that `calls` refuses */
     meter calls;         /* those that can fail; it holds memory, streams and graphs */
+    bool stalls;         /* some of those wait first, which shuffles the threads that make them */
     _Atomic int depth;   /* contexts pushed and not popped */
 } mock_cuda;
 

@@ -5,6 +5,7 @@
 #include "gpu/division.h"
 #include "gpu/slice.h"
 #include "gpu_support.h"
+#include "mock_cuda.h"
 #include "paths.h"
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
@@ -80,6 +81,47 @@ TEST_IN(divided_passes_match_the_reference, PART_GPU, COUNT(schemas) * COUNT(lay
         compare_all(&pair);
     else
         compare_pass(&pair, fit_stage, NULL);
+}
+
+/* The mock's slots are host memory, and each starts with the response of its last segment. */
+static void assert_slots_hold_their_rows(const pirls_gpu_division *division, const double *y) {
+    int held = 0;
+    for (int64_t k = 0; k < division->count; k++) {
+        const pirls_gpu_segment *segment = &division->segments[k];
+        const pirls_gpu_lane *lane = &division->lanes[segment->lane];
+        if (lane->loaded != segment->forms) continue;
+        held++;
+        for (int64_t i = 0; i < segment->rows; i++)
+            ASSERT_NEAR(((const double *)lane->slot)[i], y[segment->first + i], 0);
+    }
+    ck_assert_int_ge(held, PIRLS_GPU_LANES);
+}
+
+TEST_IN(lanes_outlast_a_driver_that_stalls_and_fails, PART_COMMON, 2) {
+    enum { ROUNDS = 40, UNKNOWN_ERROR = 999 };
+    if (!in_own_process(_i)) return;
+    mock_cuda *mock = mock_cuda_install();
+    mock->stalls = true;
+    mock->result = UNKNOWN_ERROR;
+    mix mix = make_mix(12001, _i ? "1 V4 F5 A30 N3" : "r9+");
+    lay_out(context, mix.data, layouts[2]);
+    pirls_response response = random_response(mix.rows);
+    opened *gpu = open_on(PIRLS_BACKEND_GPU, context, mix.data, make_family("binomial", NULL),
+                          PIRLS_FISHER, response);
+    pirls_point point = {.beta = random_beta(&mix, 0.5)};
+    for (int round = 1; round <= ROUNDS; round++) {
+        for (point.stride = 8; point.stride > 1; point.stride /= 2)
+            run_pass(gpu, &point, fit_stage, NULL, true);
+        point.stride = 0;
+        meter_arm(&mock->calls, round, round);
+        pirls_sums sums = {.gradient = DOUBLES(mix.columns)};
+        ASSERT_FAILS(gpu->table->pass(&gpu->problem, &point, &fit_stage, NULL, &sums, &error),
+                     PIRLS_ERROR_GPU, "the GPU failed");
+        meter_arm(&mock->calls, 0, 0);
+        run_pass(gpu, &point, fit_stage, NULL, true);
+        assert_slots_hold_their_rows(assert_divided(mix.data, layouts[2]), response.y.values);
+    }
+    ck_assert_int_eq(mock->depth, 0);
 }
 
 /* Counts, or with `binary` ones and zeros, as int8. */
