@@ -11,7 +11,8 @@
 static mock_cuda mock;
 static void *library; /* the handle that stands for both */
 
-static bool refuses(void) {
+/* The meter counts afresh whenever it is armed, so stalls drawn from its count would repeat. */
+static bool call_fails(void) {
     static atomic_uint calls;
     unsigned draw = calls++ * 2654435761U >> 24;
     if (mock.stalls && draw < 32) nanosleep(&(struct timespec){.tv_nsec = 20000L * draw}, NULL);
@@ -19,7 +20,7 @@ static bool refuses(void) {
 }
 
 #define MAY_FAIL()                                                                                 \
-    if (refuses()) return mock.result
+    if (call_fails()) return mock.result
 
 static unsigned ignore(void) { return 0; }
 static unsigned refuse(void) { return mock.result; }

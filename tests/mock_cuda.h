@@ -5,6 +5,8 @@
 
 #include "faults.h"
 
+enum { UNKNOWN_ERROR = 999 }; /* a result that the library has no special message for */
+
 typedef struct mock_cuda {
     int driver, nvrtc;   /* the major release of each; 0 if it is not installed */
     const char *lacks;   /* a symbol that the driver does not have, or NULL */

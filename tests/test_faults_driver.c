@@ -2,8 +2,6 @@
 #include "gpu/api.h"
 #include "mock_cuda.h"
 
-enum { UNKNOWN_ERROR = 999 };
-
 static const struct {
     int driver, nvrtc;
     const char *lacks, *failing;

@@ -98,7 +98,7 @@ static void assert_slots_hold_their_rows(const pirls_gpu_division *division, con
 }
 
 TEST_IN(lanes_outlast_a_driver_that_stalls_and_fails, PART_COMMON, 2) {
-    enum { ROUNDS = 40, UNKNOWN_ERROR = 999 };
+    enum { ROUNDS = 40 };
     if (!in_own_process(_i)) return;
     mock_cuda *mock = mock_cuda_install();
     mock->stalls = true;

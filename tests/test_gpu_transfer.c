@@ -5,7 +5,7 @@
 #include "gpu_support.h"
 #include "mock_cuda.h"
 
-enum { PIECE = PIRLS_GPU_PIECE_BYTES, UNKNOWN_ERROR = 999 };
+enum { PIECE = PIRLS_GPU_PIECE_BYTES };
 
 /* More pieces than the ring has slots: whole lines, stretches of lines, and both with gaps. */
 static const pirls_gpu_move SHAPES[] = {
