@@ -152,7 +152,8 @@ typedef struct pirls_array {
 } pirls_array;
 
 /* Only `y` is required. Binomial `y` is a proportion, with the trials as `weights`. Rows of weight
- * zero count for nothing, though their values must be finite. */
+ * zero count for nothing. Their values must be finite, except that the offset may be infinite, as
+ * it is for an exposure of zero. */
 typedef struct pirls_response {
     pirls_array y;
     pirls_array weights;
@@ -212,6 +213,10 @@ PIRLS_API pirls_status pirls_data_add_sparse(pirls_data *data, pirls_array start
 
 PIRLS_API int64_t pirls_data_rows(const pirls_data *data);
 PIRLS_API int64_t pirls_data_columns(const pirls_data *data);
+
+/* The model's constant: the first column that holds one value, other than zero, or -1. */
+PIRLS_API pirls_status pirls_data_constant(pirls_context *context, const pirls_data *data,
+                                           int64_t *column, pirls_error *error);
 
 /* Copies the design to the context's device now, so that the first GPU fit need not. */
 PIRLS_API pirls_status pirls_data_upload(pirls_context *context, const pirls_data *data,
@@ -413,8 +418,8 @@ typedef struct pirls_options {
     int64_t smooth_count;
     pirls_select select;
     /* Subtracts log det X'WX from the deviance, which keeps the optimum finite under separation. It
-     * needs a fixed dispersion and theta, a link with an unrestricted domain, and no other penalty
-     * or bounds. */
+     * needs a fixed dispersion and theta, a link with an unrestricted domain, and no other penalty.
+     * Its only bounds are equal ones, which hold a coefficient and keep its column in X'WX. */
     int firth;
     pirls_array lower, upper; /* host doubles, one a column, infinite for no bound */
     /* For the binomial family, if each row stands for weight / trials identical ones: host doubles,
@@ -467,6 +472,14 @@ PIRLS_API const double *pirls_fit_se(const pirls_fit *fit);
 PIRLS_API void pirls_fit_covariance(const pirls_fit *fit, double *covariance);
 /* The same without the dispersion, which an exact fit leaves at 0 or NaN. */
 PIRLS_API void pirls_fit_unscaled_covariance(const pirls_fit *fit, double *covariance);
+/* 1 if the coefficient is tied to an aliased column: it has its value only because that one counts
+ * as zero, and another order of the columns would change it. */
+PIRLS_API int pirls_fit_tied(const pirls_fit *fit, int64_t column);
+/* Finite stand-ins for the coefficients and their unscaled covariance. They are right for each
+ * combination of coefficients that the data determine, such as the mean of a level that is not
+ * separated, even if the coefficients themselves are aliased or infinite. */
+PIRLS_API const double *pirls_fit_finite_coef(const pirls_fit *fit);
+PIRLS_API void pirls_fit_finite_covariance(const pirls_fit *fit, double *covariance);
 /* The weights W of the covariance: Fisher, unless the family has no expected curvature. */
 PIRLS_API pirls_curvature pirls_fit_covariance_curvature(const pirls_fit *fit);
 
@@ -536,15 +549,31 @@ PIRLS_API pirls_status pirls_fit_load(const void *bytes, int64_t length, pirls_f
 
 typedef enum pirls_scale { PIRLS_SCALE_RESPONSE = 0, PIRLS_SCALE_LINK = 1 } pirls_scale;
 
-/* On the training data these are the fitted values. `offset` may be absent and `se` NULL. Aliased
- * columns count as zero. A row that separation sends to infinity gets the limit, and a NaN `se`. */
+/* On the training data these are the fitted values. `offset` may be absent or infinite, and `se`
+ * NULL. A row that separation sends to infinity gets the limit, and a NaN `se`. A row whose mean
+ * the training data do not determine, such as one in an empty cell, gets NaN. */
 PIRLS_API pirls_status pirls_fit_predict(pirls_context *context, const pirls_fit *fit,
                                          const pirls_data *data, const pirls_family *family,
                                          pirls_backend backend, pirls_array offset,
                                          pirls_scale scale, double *values, double *se,
                                          pirls_error *error);
 
-/* The same from bare coefficients, such as a path's. A NaN one counts as zero. */
+/* The same, except that such a row gets the value at which aliased columns count as zero, and a 1
+ * in `undetermined`. The other rows get a 0 there. */
+PIRLS_API pirls_status pirls_fit_predict_marked(pirls_context *context, const pirls_fit *fit,
+                                                const pirls_data *data, const pirls_family *family,
+                                                pirls_backend backend, pirls_array offset,
+                                                pirls_scale scale, double *values, double *se,
+                                                uint8_t *undetermined, pirls_error *error);
+
+/* Fails with PIRLS_ERROR_DATA unless these are the values that were fitted, in their order. It
+ * takes one pass, and compares its sums with the fit's. */
+PIRLS_API pirls_status pirls_fit_check_rows(pirls_context *context, const pirls_fit *fit,
+                                            const pirls_data *data, const pirls_family *family,
+                                            pirls_backend backend, const pirls_response *response,
+                                            pirls_error *error);
+
+/* Predictions from bare coefficients, such as a path's. A NaN one counts as zero. */
 PIRLS_API pirls_status pirls_data_predict(pirls_context *context, const pirls_data *data,
                                           const pirls_family *family, pirls_backend backend,
                                           pirls_array coef, pirls_array offset, pirls_scale scale,
@@ -583,14 +612,30 @@ PIRLS_API pirls_status pirls_fit_sandwich(pirls_context *context, const pirls_fi
                                           pirls_sandwich kind, pirls_array clusters,
                                           double *covariance, pirls_error *error);
 
-/* The likelihood-ratio comparison of two fits to the same rows, `smaller` nested in `larger`.
- * `statistic` is chi-squared on `df`. Where pirls_fit_df_test(larger) is finite, statistic / df is
- * F on `df` and that.
+/* A fit, with the rows that it was fitted to. */
+typedef struct pirls_fitted {
+    const pirls_fit *fit;
+    const pirls_data *data;
+    pirls_response response;
+} pirls_fitted;
+
+/* The likelihood-ratio test of `smaller` within `larger`, whose family is given. `statistic` is
+ * chi-squared on `df`. Where pirls_fit_df_test(larger) is finite, statistic / df is F on `df` and
+ * that. Fits with Firth's penalty get the penalized ratio, under the larger one's penalty.
  *
- * It fails if the fits differ in their number of rows, or in the sum of their weights or weighted
- * responses. Built-in families must have the same name, link and given parameters, except that
- * Poisson is nested in a negative binomial whose theta is estimated. Two custom families must have
- * the same parameters. Their code is not checked, and nor are the columns. */
+ * It fails unless both fits reached their optimum, their responses and weights agree row by row,
+ * and every linear predictor of the smaller, with its offset, is one of the larger. Built-in
+ * families must have the same name, link and given parameters, except that Poisson is nested in a
+ * negative binomial whose theta is estimated. Whatever the families, the larger one must give the
+ * smaller fit its own deviance. */
+PIRLS_API pirls_status pirls_fit_compare_nested(pirls_context *context, const pirls_fitted *smaller,
+                                                const pirls_fitted *larger,
+                                                const pirls_family *family, pirls_backend backend,
+                                                double *statistic, double *df, pirls_error *error);
+
+/* The same test where the rows are not at hand, as for saved fits. The caller answers for the
+ * columns being nested. It fails for Firth's penalty, and if the fits' sums show other rows,
+ * responses, weights or offsets. */
 PIRLS_API pirls_status pirls_fit_compare(const pirls_fit *smaller, const pirls_fit *larger,
                                          double *statistic, double *df, pirls_error *error);
 
@@ -710,6 +755,17 @@ PIRLS_API const double *pirls_many_theta(const pirls_many *many);
 PIRLS_API const double *pirls_many_df_test(const pirls_many *many);
 PIRLS_API pirls_outcome pirls_many_outcome(const pirls_many *many, int64_t index);
 PIRLS_API pirls_backend pirls_many_backend(const pirls_many *many);
+
+/* For a model with an aliased or infinite coefficient, the doubles that its predictions need, which
+ * may be stored. NULL for any other, whose coefficients serve in pirls_data_predict. */
+PIRLS_API const double *pirls_many_limits(const pirls_many *many, int64_t index, int64_t *length);
+/* As pirls_fit_predict_marked from such doubles, or as pirls_fit_predict if `undetermined` is NULL.
+ */
+PIRLS_API pirls_status pirls_data_predict_limits(pirls_context *context, const pirls_data *data,
+                                                 const pirls_family *family, pirls_backend backend,
+                                                 pirls_array limits, pirls_array offset,
+                                                 pirls_scale scale, double *values,
+                                                 uint8_t *undetermined, pirls_error *error);
 
 /* ---- Rows that are not all here --------------------------------------------------------------
  * Both fits equal pirls_fit_create on all the rows in order, and refuse `firth` and `trials`. They
