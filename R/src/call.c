@@ -150,6 +150,7 @@ static void end(void *argument) {
     pirls_family_destroy(call->against);
     pirls_family_destroy(call->builtin);
     pirls_data_destroy(call->data);
+    pirls_data_destroy(call->smaller_data);
     r_release();
     idle_context = call->context;
 }

@@ -16,7 +16,7 @@ typedef struct r_call {
     SEXP jump; /* holds a jump of R's that must wait until the core has returned */
     bool jumped;
     pirls_context *context;
-    pirls_data *data;
+    pirls_data *data, *smaller_data;
     pirls_family *family, *against, *builtin;
     pirls_fit *fit, *larger;
     pirls_path *path;
@@ -55,6 +55,8 @@ SEXP r_doubles(const double *values, int64_t count);
 
 /* Makes the family that the request's element `name` describes. */
 pirls_status r_family(r_call *call, const char *name, pirls_family **family);
+/* Makes the design of a list that has `rows` and `blocks`. */
+pirls_status r_data(SEXP from, pirls_data **data, pirls_error *error);
 /* Makes the call's `data` and `family`. */
 pirls_status r_model(r_call *call);
 pirls_response r_response(SEXP request);

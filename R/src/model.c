@@ -34,11 +34,16 @@ static pirls_status add_block(pirls_data *data, SEXP block, pirls_error *error) 
                                  error);
 }
 
-pirls_status r_model(r_call *call) {
-    SEXP blocks = r_field(call->request, "blocks");
-    R_PASS(pirls_data_create(r_integer(call->request, "rows"), &call->data, &call->error));
+pirls_status r_data(SEXP from, pirls_data **data, pirls_error *error) {
+    SEXP blocks = r_field(from, "blocks");
+    R_PASS(pirls_data_create(r_integer(from, "rows"), data, error));
     for (int k = 0; k < Rf_length(blocks); k++)
-        R_PASS(add_block(call->data, VECTOR_ELT(blocks, k), &call->error));
+        R_PASS(add_block(*data, VECTOR_ELT(blocks, k), error));
+    return PIRLS_OK;
+}
+
+pirls_status r_model(r_call *call) {
+    R_PASS(r_data(call->request, &call->data, &call->error));
     return r_family(call, "family", &call->family);
 }
 
