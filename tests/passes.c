@@ -76,7 +76,7 @@ double *random_triangle(int64_t columns) {
 pirls_sums run_pass(opened *opened, const pirls_point *point, pirls_stage stage,
                     const double *transform, bool gram) {
     int64_t p = point->intercept_only ? 1 : opened->problem.data->columns;
-    pirls_sums sums = {NAN, NAN, NAN, ~0U, not_numbers(p), gram ? not_numbers(p * p) : NULL};
+    pirls_sums sums = {NAN, NAN, NAN, ~0U, not_numbers(p), gram ? not_numbers(p * p) : NULL, NAN};
     ASSERT_OK(opened->table->pass(&opened->problem, point, &stage, transform, &sums, &error));
     return sums;
 }
@@ -95,6 +95,8 @@ void compare_pass(const pair *pair, pirls_stage stage, const double *transform) 
         ASSERT_SUM(sums.deviance, expected.deviance, 1);
         ASSERT_SUM(sums.pearson, expected.pearson, 1);
         ASSERT_SUM(sums.prior_weight, expected.prior_weight, 1);
+        if (stage.mode == PIRLS_STAGE_FIT && !pair->point.intercept_only && pair->point.stride <= 1)
+            ASSERT_SUM(sums.order, expected.order, pair->rows);
         for (int64_t j = 0; j < p; j++) {
             ASSERT_SUM(sums.gradient[j], expected.gradient[j], pair->rows);
             for (int64_t k = j * p; gram && k <= j * p + j; k++)

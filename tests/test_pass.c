@@ -167,6 +167,21 @@ TUNED_LOOP(a_stride_takes_its_share_of_the_rows, 3) {
     ASSERT_NEAR(places / some.prior_weight, 0.5, 256.0 * strides[_i] / N);
 }
 
+BACKEND_TEST(the_order_changes_when_two_rows_change_places) {
+    enum { N = 5000 };
+    static const int gaps[] = {1, 32, 512, 1024, 4096};
+    double *y = DOUBLES(N), *x = DOUBLES(N), first = 0;
+    for (int k = -1; k < 5; k++) {
+        for (int i = 0; i < N; i++) x[i] = 1, y[i] = i == 7 + (k < 0 ? 0 : gaps[k]);
+        mix mix = {make_dense(x, N, 1), N, 1, x};
+        pair pair = open_logistic(&mix, (pirls_response){.y = doubles(y, N)});
+        pair.point.beta = &(double){0.5};
+        double order = run_pass(pair.own, &pair.point, fit, NULL, false).order;
+        if (k < 0) first = order;
+        ck_assert(k < 0 || fabs(order - first) > 1e-6);
+    }
+}
+
 /* Events are scattered, then in a bunch, and in the last row. */
 TUNED_LOOP(events_alone_match_the_reference, 8) {
     static const char *const schemas[] = {"C7", "r22+", "R301+", "1 V0 F5 N3 S6"};

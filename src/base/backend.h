@@ -55,6 +55,9 @@ typedef struct pirls_sums {
     unsigned flags;
     double *gradient; /* X'g */
     double *gram;     /* X'WX, for weights of either sign; NULL skips it */
+    /* The sum of pirls_order_term over rows of any weight, which changes if they change places. It
+     * holds for PIRLS_STAGE_FIT on all the rows of a design. Batches and parts give NaN. */
+    double order;
 } pirls_sums;
 
 enum { PIRLS_LADDER_RUNGS = 8 };

@@ -93,4 +93,28 @@ PIRLS_STAGE_FN pirls_term pirls_stage_term(const pirls_stage *stage, double eta,
     return term;
 }
 
+/* The sum `order` of a pass is that of u(i) (eta + PIRLS_ORDER_SHARE gradient) over the rows i. The
+ * mark u is a factor from the row's place in its run times one from the run. */
+enum { PIRLS_ORDER_RUN = 512 };
+#define PIRLS_ORDER_SHARE 0.618
+
+/* Pseudo-random in [-0.5, 0.5). */
+PIRLS_STAGE_FN double pirls_order_of_place(unsigned place) {
+    unsigned bits = (place + 1) * 0x9e3779b1U;
+    bits = (bits ^ bits >> 15) * 0x85ebca6bU;
+    bits = (bits ^ bits >> 13) * 0xc2b2ae35U;
+    return (int)bits * (1.0 / 4294967296.0);
+}
+
+/* Never small, so that no run goes unnoticed. */
+PIRLS_STAGE_FN double pirls_order_of_run(long long row) {
+    double part = pirls_order_of_place((unsigned)(row / PIRLS_ORDER_RUN) + PIRLS_ORDER_RUN);
+    return part + copysign(0.5, part);
+}
+
+PIRLS_STAGE_FN double pirls_order_term(long long row, double eta, double gradient) {
+    return pirls_order_of_run(row) * pirls_order_of_place((unsigned)row % PIRLS_ORDER_RUN) *
+           (eta + PIRLS_ORDER_SHARE * gradient);
+}
+
 #endif

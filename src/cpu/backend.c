@@ -10,7 +10,7 @@
 #include "jit/module.h"
 
 /* A partial's sums start with these. */
-enum { DEVIANCE, PEARSON, PRIOR_WEIGHT, VARIED, SCALARS = 8 };
+enum { DEVIANCE, PEARSON, PRIOR_WEIGHT, ORDER, VARIED, SCALARS = 8 };
 
 /* With fewer rows, a histogram of the response saves no time. */
 enum { HISTOGRAM_ROWS = 50000 };
@@ -28,6 +28,7 @@ typedef struct task {
     const double *params;
     const double *beta, *direction; /* in the plan's order */
     const pirls_stage *stage;
+    const double *marks;    /* NULL if the order is not wanted */
     const double *triangle; /* the transform or the root */
     pirls_moments moments;
     const pirls_hunch *hunch; /* to check, or NULL */
@@ -51,7 +52,10 @@ static pirls_cpu *attach(pirls_context *context) {
     pirls_attachment *slot = &context->attached[PIRLS_BACKEND_CPU];
     if (!slot->state) *slot = (pirls_attachment){pirls_alloc_zeros(1, sizeof(pirls_cpu)), release};
     pirls_cpu *cpu = slot->state;
-    if (cpu && !cpu->pool) cpu->pool = pirls_pool_create();
+    if (cpu && !cpu->pool) {
+        cpu->pool = pirls_pool_create();
+        for (unsigned i = 0; i < PIRLS_ORDER_RUN; i++) cpu->marks[i] = pirls_order_of_place(i);
+    }
     return cpu && cpu->pool ? cpu : NULL;
 }
 
@@ -172,6 +176,17 @@ static bool belies_hunch(const task *task, const pirls_tile *tile) {
            memcmp(bytes, bytes + sizeof(double), (tile->count - 1) * sizeof(double)) != 0;
 }
 
+_Static_assert(PIRLS_ORDER_RUN % PIRLS_TILE_ROWS == 0, "a tile lies within one run of marks");
+
+static double tile_order(const task *task, pirls_tile *tile) {
+    const row_space *rows = tile->scratch;
+    const double *both[] = {rows->eta, rows->g};
+    double sums[2] = {0};
+    tile->kernels->dots(both, 2, tile->rows, task->marks + tile->first % PIRLS_ORDER_RUN, sums,
+                        &tile->ahead);
+    return pirls_order_of_run(tile->first) * (sums[0] + PIRLS_ORDER_SHARE * sums[1]);
+}
+
 static void visit_pass(const void *argument, pirls_tile *tile, pirls_partial *partial) {
     const task *task = argument;
     row_space *rows = tile->scratch;
@@ -180,6 +195,7 @@ static void visit_pass(const void *argument, pirls_tile *tile, pirls_partial *pa
     partial->sum[DEVIANCE] += totals.deviance;
     partial->sum[PEARSON] += totals.pearson;
     partial->sum[PRIOR_WEIGHT] += totals.prior_weight;
+    if (task->marks) partial->sum[ORDER] += tile_order(task, tile);
     partial->flags[0] |= totals.flags;
     if (task->hunch) partial->sum[VARIED] += belies_hunch(task, tile);
     char *rest = (char *)(rows + 1);
@@ -215,6 +231,7 @@ static pirls_status cpu_pass(pirls_problem *problem, const pirls_point *point,
         return PIRLS_OK;
     }
     task task = {.stage = stage, .triangle = transform};
+    if (point->stride <= 1 && !point->intercept_only) task.marks = cpu->marks;
     pirls_sweep sweep = prepare(problem, point, 1, &task);
     const pirls_plan transformed = {.columns = sweep.plan->columns, .dense = sweep.plan->columns};
     task.moments = pirls_moments_lay_out(transform ? &transformed : sweep.plan, sums->gram);
@@ -230,6 +247,7 @@ static pirls_status cpu_pass(pirls_problem *problem, const pirls_point *point,
     sums->deviance = total->sum[DEVIANCE];
     sums->pearson = total->sum[PEARSON];
     sums->prior_weight = total->sum[PRIOR_WEIGHT];
+    sums->order = total->sum[ORDER];
     sums->flags = total->flags[0];
     if (task.hunch) problem->hunch.proved = total->sum[VARIED] == 0;
     pirls_moments_write(&task.moments, total->sum + SCALARS, sums->gradient, sums->gram);

@@ -9,6 +9,7 @@
 typedef struct pirls_cpu {
     pirls_pool *pool;
     pirls_buffer plan_storage, arranged;
+    double marks[PIRLS_ORDER_RUN]; /* pirls_order_of_place */
     /* Of the open problem. */
     pirls_plan plan;
     const pirls_tile_kernels *kernels;

@@ -99,6 +99,7 @@ static pirls_gpu_rows rows_at(const pirls_gpu_problem *problem, const pirls_poin
                               pirls_gpu_call call) {
     if (point->params) memcpy(call.params, point->params, sizeof call.params);
     call.skipped = point->events_only ? point->usual : NAN;
+    call.origin = problem->origin;
     int64_t n = problem->data->rows, stride = point->stride > 1 ? point->stride : 1;
     int64_t period = PIRLS_GPU_RUN * stride, rest = n % period;
     int64_t count = n / period * PIRLS_GPU_RUN + (rest < PIRLS_GPU_RUN ? rest : PIRLS_GPU_RUN);
@@ -144,6 +145,7 @@ void pirls_gpu_read_sums(pirls_context *context, const double *result, int64_t p
     sums->deviance = result[PIRLS_GPU_DEVIANCE];
     sums->pearson = result[PIRLS_GPU_PEARSON];
     sums->prior_weight = result[PIRLS_GPU_PRIOR_WEIGHT];
+    sums->order = result[PIRLS_GPU_ORDER];
     sums->flags = (unsigned)result[PIRLS_GPU_FLAGS];
     result += PIRLS_GPU_TOTALS;
     memcpy(sums->gradient, result, p * sizeof *result);

@@ -19,6 +19,7 @@ typedef struct pirls_gpu_problem {
     pirls_gpu_array y, weights, offset;
     /* From the survey, if the rows differ only by a response of 0 or 1 and both occur; else 0. */
     int64_t ones;
+    int64_t origin; /* of a segment: its first row's place in the whole problem */
     struct pirls_gpu_division *division; /* if not NULL, only `gpu` and `family` are set too */
 } pirls_gpu_problem;
 

@@ -32,6 +32,7 @@ static pirls_status pass_segment(const void *argument, pirls_problem *part,
     partial->sum[PIRLS_GPU_DEVIANCE] = sums.deviance;
     partial->sum[PIRLS_GPU_PEARSON] = sums.pearson;
     partial->sum[PIRLS_GPU_PRIOR_WEIGHT] = sums.prior_weight;
+    partial->sum[PIRLS_GPU_ORDER] = sums.order;
     partial->flags[0] = sums.flags;
     return PIRLS_OK;
 }

@@ -9,7 +9,7 @@ enum {
     CREW = 8,
     MOST_IN_CLUSTER = 8,
     MOST_SLOTS = 7,     /* of a pipeline: each may take two of a block's 16 barriers */
-    FIXED_BYTES = 3072, /* of shared memory: the call, beta, the totals and the signals */
+    FIXED_BYTES = 3344, /* of shared memory: the call, beta, the totals and the signals */
     SLOT_BYTES = 2 * 8 * PIRLS_GPU_TILE_ROWS /* besides its tiles */
 };
 

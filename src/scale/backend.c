@@ -45,7 +45,7 @@ static pirls_status whole_pass(pirls_problem *problem, const pirls_point *point,
                                pirls_error *error) {
     (void)error;
     int64_t p = point->intercept_only ? 1 : problem->data->columns, cells = sums->gram ? p * p : 0;
-    *sums = (pirls_sums){.gradient = sums->gradient, .gram = sums->gram};
+    *sums = (pirls_sums){.gradient = sums->gradient, .gram = sums->gram, .order = NAN};
     pirls_clear(p, sums->gradient);
     if (sums->gram) pirls_clear(cells, sums->gram);
     pirls_request request = {.kind = PIRLS_ASK_PASS,

@@ -19,6 +19,7 @@ enum {
     PIRLS_GPU_DEVIANCE,
     PIRLS_GPU_PEARSON,
     PIRLS_GPU_PRIOR_WEIGHT,
+    PIRLS_GPU_ORDER,
     PIRLS_GPU_FLAGS,
     PIRLS_GPU_TOTALS
 };
@@ -47,7 +48,8 @@ typedef struct pirls_gpu_call {
     double params[PIRLS_GPU_PARAMS];
     double step[PIRLS_GPU_RUNGS];
     double dispersion;
-    double skipped; /* rows with this response count for nothing; NaN for none */
+    double skipped;   /* rows with this response count for nothing; NaN for none */
+    long long origin; /* the first row's place in the whole problem */
 } pirls_gpu_call;
 
 /* All that a row's term needs besides X beta. */

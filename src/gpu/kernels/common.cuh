@@ -108,9 +108,16 @@ PIRLS_DEVICE_FN pirls_term pirls_row_term(const pirls_gpu_call &call, double eta
     return pirls_stage_term(&call.stage, eta, at, y == call.skipped ? 0 : wp, &row);
 }
 
+/* pirls_order_term for number `index` in the span, which counts only without a stride. */
+PIRLS_DEVICE_FN double pirls_row_order(const pirls_gpu_call &call, const pirls_gpu_span &span,
+                                       long long index, double eta, const pirls_term &term) {
+    double order = pirls_order_term(call.origin + span.first + index, eta, term.gradient);
+    return index < span.count ? order : 0;
+}
+
 /* A thread's share of the totals of a pass. */
 struct pirls_totals {
-    double deviance = 0, pearson = 0, prior_weight = 0;
+    double deviance = 0, pearson = 0, prior_weight = 0, order = 0;
     unsigned flags = 0;
 
     __device__ __forceinline__ void add(const pirls_term &term, double wp) {
@@ -122,7 +129,7 @@ struct pirls_totals {
 
     /* Writes those of the whole block. */
     __device__ __forceinline__ void finish(double *part) {
-        double totals[] = {deviance, pearson, prior_weight, (double)flags};
+        double totals[] = {deviance, pearson, prior_weight, order, (double)flags};
         pirls_block_merge<PIRLS_GPU_TOTALS, 1 << PIRLS_GPU_FLAGS, 0>(totals, part);
     }
 };

@@ -105,8 +105,10 @@ extern "C" __global__ void PIRLS_IN_CLUSTERS(PIRLS_CLUSTER, 1)
         if (threadIdx.x < PIRLS_ROWS) {
             double eta = 0;
             for (int warp = 0; warp < PIRLS_CLUSTER * WARPS; warp++) eta += shares[set][warp][lane];
-            pirls_term term = pirls_row_term(*args.rows.call, eta + row.offset, row.y, row.wp);
+            eta += row.offset;
+            pirls_term term = pirls_row_term(*args.rows.call, eta, row.y, row.wp);
             totals.add(term, row.wp);
+            totals.order += pirls_row_order(*args.rows.call, span, index + lane, eta, term);
             factors[lane] = term.gradient;
         }
         __syncthreads();

@@ -29,8 +29,10 @@ PIRLS_KERNEL pirls_terms(const pirls_gpu_rowwise_args args) {
         });
     } else {
         pirls_for_rows(args.rows, [&](long long index, pirls_observation row) {
-            pirls_term term =
-                pirls_row_term(*args.rows.call, pirls_eta(args, index) + row.offset, row.y, row.wp);
+            const pirls_gpu_call &call = *args.rows.call;
+            double eta = pirls_eta(args, index) + row.offset;
+            pirls_term term = pirls_row_term(call, eta, row.y, row.wp);
+            totals[PIRLS_GPU_ORDER] += pirls_row_order(call, args.rows.span, index, eta, term);
             if (args.gradient) args.gradient[index] = term.gradient;
             if (args.weight) args.weight[index] = term.weight;
             add(term, row.wp);

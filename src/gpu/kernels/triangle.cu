@@ -133,10 +133,12 @@ struct pirls_row_source : pirls_totals {
 #if PIRLS_CLUSTER > 1
         eta = exchange->sum(eta, round++);
 #endif
-        pirls_term term = pirls_row_term(*call, eta + (row.offset + extra), row.y, row.wp);
+        eta += row.offset + extra;
+        pirls_term term = pirls_row_term(*call, eta, row.y, row.wp);
         if (PIRLS_CLUSTER > 1 && inside && blockIdx.y == 0) args.kept[index] = term.weight;
         if (inside) pirls_keep_term(args.x, index, term);
         add(term, row.wp);
+        order += pirls_row_order(*call, args.rows.span, index, eta, term);
         return {term.gradient, term.weight};
     }
 };
