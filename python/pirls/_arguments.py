@@ -14,7 +14,7 @@ from pirls import _core
 from pirls._arrays import Floats, host_array, packed, vector
 from pirls._design import Design, column_names
 from pirls._errors import OUTCOMES, ArgumentError, listing, warn
-from pirls._tables import check_order
+from pirls._labels import check_order
 
 
 class Progress(NamedTuple):

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from pirls import _core
 from pirls._arrays import Block, packed
 from pirls._errors import ArgumentError, DataError, Error, choose
+from pirls._labels import check_order
 from pirls._runtime import Lease
-from pirls._tables import Table, as_series, check_order
+from pirls._tables import Table, as_series
 
 # Under this many rows times (columns + 10)^2, `auto` finishes on the CPU long before CUDA could
 # start, so there is no reason to look for NVRTC.
@@ -39,6 +40,8 @@ class Design:
     source: Table | None = None
     backend: str = "auto"
     resident: _core.Data | None = None
+    numeric: Sequence[bool] | None = None  # from a table: which columns are not made of factors
+    trials: NDArray[np.float64] | None = None  # of each binomial row, if weights multiply them
 
     def open(self) -> _core.Data:
         if self.resident is not None:

@@ -1,5 +1,6 @@
 """Many models on one design, one for each column of a matrix of responses."""
 
+import itertools
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,11 +18,11 @@ from pirls._data import as_design, in_memory, refuse_formula
 from pirls._design import Call
 from pirls._errors import ArgumentError, Error, choose
 from pirls._family import Family, as_family
+from pirls._labels import check_labels_agree, check_together
 from pirls._plan import planner
-from pirls._responses import Labelled, as_matrix, check_models, labels_of, responses, rows_of
+from pirls._responses import Labelled, as_matrix, labels_of, responses, rows_of
 from pirls._scope import Scope
 from pirls._several import Several
-from pirls._tables import check_order
 
 
 @dataclass(eq=False, repr=False)
@@ -97,8 +98,8 @@ def fit_many(
     refuse_formula(X, Y, "glm_many")
     design, recipe = as_design(X)
     about = About(as_family(family, link), design.names, recipe, offset is not None)
-    for name, values in ("Y", Y), ("weights", weights), ("offset", offset):
-        check_order(values, design.index, name)
+    given = {"weights": weights, "offset": offset}
+    check_together({"Y": Y} | given, design.index)
     matrix = as_matrix(Y, "Y")
     if matrix.ndim != 2 or matrix.shape[0] != design.rows or matrix.shape[1] == 0:
         raise ArgumentError(
@@ -106,9 +107,8 @@ def fit_many(
             "Fix: give a matrix with those rows and a column for each model; Y.T costs no copy."
         )
     models = labels_of(Y, matrix.shape[1])
-    for name, values in ("weights", weights), ("offset", offset):
-        check_models(labels_of(values, 0), models, name)
-    by_model = _params(params, about.family, models)
+    _check_models(given, params, models)
+    by_model = _params(params, about.family, len(models))
     row_major = not is_column_major(matrix, "Y")
 
     def flat(values: Any, name: str) -> _core.Tensor:
@@ -180,8 +180,7 @@ def glm_many(
     shared = (None if name in wide else values for name, values in given.items())
     plan = planner(formula, context, chosen, *shared)(table.names)
     wide["Y"], models = responses(Scope(table, plan.outer), plan.response)
-    for name, values in given.items():
-        check_models(labels_of(values, 0), models, name)
+    _check_models(given, options.get("params"), models)
     lacking = np.any([np.isnan(each).any(axis=1) for each in wide.values()], axis=0)
     plan.response = [np.where(lacking, np.nan, 0)]
     (design, _, weights, offset), about = plan.unsmoothed(table, chosen, "many models")
@@ -202,17 +201,30 @@ def _name_model(error: Error, models: Sequence[Hashable]) -> None:
         error.model, error.column = models[error.column], None
 
 
+def _check_models(matrices: Mapping[str, Any], params: Any, models: list[Hashable]) -> None:
+    """All that labels the models must agree, also where the responses have no labels."""
+    found = {name: labels_of(values, 0) for name, values in matrices.items()}
+    found = {name: own for name, own in found.items() if len(own) > 1}
+    if isinstance(params, Mapping):
+        found |= {k: list(v.index) for k, v in params.items() if isinstance(v, pd.Series)}
+    indexes = {k: pd.Index(v, tupleize_cols=False) for k, v in ({"": models} | found).items()}
+    for (_, labels), (name, own) in itertools.combinations(indexes.items(), 2):
+        check_labels_agree(own, labels, name, "the models'")
+
+
 def _params(
-    params: Mapping[str, ArrayLike] | None, family: Family, labels: Sequence[Hashable]
+    params: Mapping[str, ArrayLike] | None, family: Family, models: int
 ) -> dict[str, Floats]:
     """Each of the family's parameters for each model, or nothing if none was given."""
+    if not (params is None or isinstance(params, Mapping)):
+        raise ArgumentError(
+            f"`params` is a {type(params).__name__}. Fix: give a dict, such as {{'theta': values}}."
+        )
     if not params:
         return {}
     family._check_names(params)
-    columns, models = {}, len(labels)
+    columns = {}
     for name, values in (family.params | dict(params)).items():
-        if isinstance(values, pd.Series):
-            check_models(values.index.tolist(), labels, name)
         array = host_array(values, name)
         if array.shape not in ((), (models,)):
             raise ArgumentError(
