@@ -18,6 +18,8 @@ struct pirls_many {
     pirls_backend backend;
     double *coef, *se, *deviance, *dispersion, *theta, *df_test;
     pirls_outcome *outcomes;
+    int64_t columns;
+    double **limits; /* of each model, or NULL where its coefficients are finite */
 };
 
 /* With every model unfitted. NULL if there is no memory. */

@@ -1,6 +1,7 @@
 /* The models that are left to the full solver. */
 #include "families/handle.h"
 #include "many/call.h"
+#include "pirls/results.h"
 
 /* A fit may call BLAS, which has buffers for only so many callers. */
 enum { MOST_THREADS = 32 };
@@ -38,6 +39,15 @@ static void keep(const pirls_many_call *call, int64_t model, const pirls_fit *fi
         pirls_many_set(many, model, PIRLS_STALLED, (pirls_small_result){NAN, NAN, NAN}, NAN);
 }
 
+static pirls_status keep_limits(pirls_many *many, int64_t model, const pirls_fit *fit,
+                                pirls_error *error) {
+    if (fit->cut == 0 && fit->alias_cut == 0) return PIRLS_OK;
+    many->limits[model] = pirls_alloc(PIRLS_LIMITS_LENGTH(fit->columns), sizeof(double));
+    if (!many->limits[model]) return PIRLS_FAIL_MEMORY(error);
+    pirls_fit_write_limits(fit, many->limits[model]);
+    return PIRLS_OK;
+}
+
 /* `room` has a double for each row of each array. */
 static pirls_status fit_model(const rest *work, pirls_context *context, int64_t model, double *room,
                               pirls_error *error) {
@@ -65,9 +75,10 @@ static pirls_status fit_model(const rest *work, pirls_context *context, int64_t 
                          &(pirls_response){arrays[0], arrays[1], arrays[2]}, &options, &fit, error);
     if (status != PIRLS_OK && status != PIRLS_ERROR_START) return status;
     keep(call, model, fit);
+    status = fit ? keep_limits(call->many, model, fit, error) : PIRLS_OK;
     pirls_fit_destroy(fit);
     call->done++;
-    return PIRLS_OK;
+    return status;
 }
 
 /* Models are taken in order, so every one before a failure is tried, and the error is the same at

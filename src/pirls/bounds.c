@@ -48,6 +48,10 @@ pirls_status pirls_bounds_create(pirls_array lower, pirls_array upper, int p, pi
 
 bool pirls_bounds_limit(const pirls_bounds *bounds, int j) { return bounds && bounds->limited[j]; }
 
+bool pirls_bounds_fix(const pirls_bounds *bounds, int j) {
+    return bounds && bounds->lower[j] == bounds->upper[j];
+}
+
 double pirls_bounds_ahead(const pirls_bounds *bounds, int j, double direction) {
     return !bounds ? INFINITY : direction > 0 ? bounds->upper[j] : bounds->lower[j];
 }

@@ -27,6 +27,8 @@ pirls_status pirls_bounds_create(pirls_array lower, pirls_array upper, int p, pi
 
 /* Whether coefficient j may be held at some point. False if `bounds` is NULL. */
 bool pirls_bounds_limit(const pirls_bounds *bounds, int j);
+/* Whether its bounds are equal. Likewise. */
+bool pirls_bounds_fix(const pirls_bounds *bounds, int j);
 /* The bound that coefficient j meets in this direction, or an infinity. `bounds` may be NULL. */
 double pirls_bounds_ahead(const pirls_bounds *bounds, int j, double direction);
 /* Does nothing if `bounds` is NULL. */

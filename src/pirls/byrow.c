@@ -17,13 +17,18 @@ static pirls_status check_family(const pirls_run *run, const pirls_fit *fit) {
                       name, link, fit->family, fit->link);
 }
 
+pirls_status pirls_byrow_check_columns(const pirls_data *data, const pirls_fit *fit,
+                                       pirls_error *error) {
+    if (data->columns == fit->columns) return PIRLS_OK;
+    return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                      "the design has %" PRId64 " columns and the fit %" PRId64
+                      ". Fix: give the columns that were fitted, in the same order.",
+                      data->columns, fit->columns);
+}
+
 pirls_status pirls_byrow_check(pirls_run *run, const pirls_fit *fit) {
     PIRLS_REQUIRE(fit, run->error);
-    if (run->problem.data->columns != fit->columns)
-        return PIRLS_FAIL(run->error, PIRLS_ERROR_ARGUMENT,
-                          "the design has %" PRId64 " columns and the fit %" PRId64
-                          ". Fix: give the columns that were fitted, in the same order.",
-                          run->problem.data->columns, fit->columns);
+    PIRLS_TRY(pirls_byrow_check_columns(run->problem.data, fit, run->error));
     PIRLS_TRY(check_family(run, fit));
     PIRLS_TRY(pirls_family_check_params(run->family, !isnan(fit->theta), run->error));
     int theta = pirls_family_describe(run->family)->theta_index;
@@ -45,5 +50,24 @@ pirls_status pirls_byrow_eta(pirls_run *run, pirls_chunk *chunk, const pirls_fit
         chunk->eta[i] = copysign(INFINITY, slope[i]);
         if (square) square[i] = NAN;
     }
+    return PIRLS_OK;
+}
+
+pirls_status pirls_byrow_undetermined(pirls_run *run, pirls_chunk *chunk, const pirls_fit *fit,
+                                      double *work) {
+    double *left = chunk->spare[0], *size = chunk->spare[1];
+    memset(chunk->flags, 0, chunk->count * sizeof *chunk->flags);
+    if (fit->alias_cut > 0) {
+        for (int64_t j = 0; j < fit->columns; j++) work[j] = fabs(fit->alias[j]);
+        PIRLS_TRY(pirls_chunk_product(run, chunk, fit->alias, left));
+        PIRLS_TRY(pirls_chunk_product(run, chunk, work, size));
+        for (int64_t i = 0; i < chunk->count; i++)
+            chunk->flags[i] = fabs(left[i]) > fit->alias_cut * fmax(1, fabs(size[i]));
+    }
+    if (fit->cut == 0) return PIRLS_OK;
+    PIRLS_TRY(pirls_chunk_product(run, chunk, fit->sway, left));
+    PIRLS_TRY(pirls_chunk_product(run, chunk, fit->direction, size));
+    for (int64_t i = 0; i < chunk->count; i++)
+        chunk->flags[i] |= fabs(left[i]) > fmax(fit->cut, fabs(size[i]));
     return PIRLS_OK;
 }

@@ -1,7 +1,9 @@
 #include "pirls/firth.h"
 
 #include "base/algebra.h"
+#include "pirls/bounds.h"
 #include "pirls/curvature.h"
+#include "pirls/rank.h"
 #include "pirls/schedule.h"
 
 enum { HALVINGS = 40 };
@@ -12,6 +14,9 @@ typedef struct firth {
     double *scores; /* a row each */
     double *gradient, *origin, *step;
     double objective;
+    const pirls_bounds *bounds; /* or NULL; they hold coefficients, whose columns stay in X'WX */
+    double *held;               /* their rows of the root, made orthonormal */
+    int held_count;
 } firth;
 
 pirls_status pirls_firth_check(const pirls_family *family, pirls_error *error) {
@@ -54,11 +59,42 @@ static pirls_status score_rows(pirls_run *run, pirls_chunk *chunk, void *state) 
     return PIRLS_OK;
 }
 
+/* Takes out of whitened `v` all that would move a held coefficient. Twice is enough. */
+static void avoid_held(const firth *f, double *v) {
+    size_t p = f->model->p;
+    for (int k = 0; k < 2 * f->held_count; k++) {
+        const double *row = f->held + k % f->held_count * p;
+        pirls_axpy((int)p, -pirls_dot((int)p, row, v), row, v);
+    }
+}
+
+static void find_held(firth *f) {
+    size_t p = f->model->p;
+    f->held_count = 0;
+    for (size_t j = 0; j < p; j++) {
+        if (!pirls_bounds_fix(f->bounds, (int)j) || f->model->dropped[j]) continue;
+        double *row = f->held + f->held_count * p;
+        for (size_t k = 0; k < p; k++) row[k] = f->root[k * p + j];
+        avoid_held(f, row);
+        double length = sqrt(pirls_dot((int)p, row, row));
+        for (size_t k = 0; k < p; k++) row[k] /= length;
+        f->held_count++;
+    }
+}
+
+static void clear_held(const firth *f, double *v) {
+    for (int j = 0; j < f->model->p; j++)
+        if (pirls_bounds_fix(f->bounds, j)) v[j] = 0;
+}
+
 static pirls_status find_gradient(firth *f) {
     pirls_model *model = f->model;
     pirls_model_root(model, f->root);
+    find_held(f);
     PIRLS_TRY(pirls_run_walk(model->run, score_rows, f));
-    return pirls_run_transposed(model->run, f->scores, model->trial, f->gradient);
+    PIRLS_TRY(pirls_run_transposed(model->run, f->scores, model->trial, f->gradient));
+    clear_held(f, f->gradient);
+    return PIRLS_OK;
 }
 
 /* The penalty's own curvature costs too much to form, so secants add it to the Fisher matrix. */
@@ -67,7 +103,9 @@ static void find_step(firth *f) {
     pirls_copy(model->p, f->gradient, f->step);
     pirls_secant_before(&model->secant, f->step);
     pirls_upper_transposed_times(model->p, f->root, f->step);
+    avoid_held(f, f->step);
     pirls_upper_times(model->p, f->root, f->step);
+    clear_held(f, f->step);
     pirls_secant_after(&model->secant, f->step);
 }
 
@@ -115,19 +153,49 @@ static pirls_status iterate(firth *f, pirls_newton *newton) {
     }
     model->secant.pairs = 0;
     newton->factored = true;
-    model->objective = f->objective;
     return PIRLS_OK;
 }
 
-pirls_status pirls_firth_descend(pirls_model *model, pirls_newton *newton) {
-    int64_t p = model->p, rows = model->run->problem.data->rows;
-    firth f = {.model = model, .root = pirls_alloc((p + 3) * p + rows, sizeof(double))};
+/* The determinant needs the rank with the held columns. They alone may be newly aliased. */
+static pirls_status iterate_held(firth *f, pirls_newton *newton) {
+    pirls_model *model = f->model;
+    pirls_bounds *bounds = model->bounds;
+    for (int j = 0; j < model->p; j++) {
+        bounds->pinned[j] = model->dropped[j] && !pirls_bounds_fix(bounds, j);
+        model->dropped[j] = bounds->pinned[j];
+    }
+    model->bounds = NULL;
+    PIRLS_TRY(pirls_rank_settle(model));
+    for (int j = 0; j < model->p; j++)
+        if (model->dropped[j] && !bounds->pinned[j] && !pirls_bounds_fix(bounds, j))
+            return PIRLS_FAIL_AT(model->run->error, PIRLS_ERROR_DATA, -1, j,
+                                 "the column is aliased with one that bounds hold. Fix: drop it.");
+    PIRLS_TRY(iterate(f, newton));
+    for (int j = 0; j < model->p; j++) {
+        bounds->pinned[j] = false;
+        model->dropped[j] |= bounds->held[j] = pirls_bounds_fix(bounds, j);
+    }
+    model->bounds = bounds;
+    model->transform = NULL;
+    model->has_gram = false;
+    pirls_clear(model->p, model->step);
+    return PIRLS_OK;
+}
+
+pirls_status pirls_firth_descend(pirls_model *model, pirls_newton *newton, double *objective) {
+    int64_t p = model->p, rows = model->run->problem.data->rows, held = 0;
+    for (int j = 0; j < p; j++) held += pirls_bounds_fix(model->bounds, j);
+    firth f = {.model = model,
+               .root = pirls_alloc((p + 3 + held) * p + rows, sizeof(double)),
+               .bounds = model->bounds};
     if (!f.root) return PIRLS_FAIL_MEMORY(model->run->error);
     f.gradient = f.root + p * p;
     f.origin = f.gradient + p;
     f.step = f.origin + p;
-    f.scores = f.step + p;
-    pirls_status status = iterate(&f, newton);
+    f.held = f.step + p;
+    f.scores = f.held + held * p;
+    pirls_status status = (f.bounds ? iterate_held : iterate)(&f, newton);
+    *objective = f.objective;
     pirls_free(f.root);
     return status;
 }

@@ -8,7 +8,7 @@
 pirls_status pirls_firth_check(const pirls_family *family, pirls_error *error);
 
 /* Goes from the model's coefficients to the optimum, with the tolerance and limit of `newton`, and
- * leaves the model evaluated and factored there. */
-pirls_status pirls_firth_descend(pirls_model *model, pirls_newton *newton);
+ * leaves the model evaluated and factored there. The model's bounds, if any, must be equal ones. */
+pirls_status pirls_firth_descend(pirls_model *model, pirls_newton *newton, double *objective);
 
 #endif

@@ -62,7 +62,9 @@ static pirls_status read_penalties(pirls_solver *solver, const pirls_options *op
     if (solver->bounds && solver->smooths.count > 0)
         return refuse("selecting multipliers", "bounds", error);
     if (!solver->firth) return PIRLS_OK;
-    if (solver->bounds) return refuse("Firth's penalty", "bounds", error);
+    for (int j = 0; j < p; j++)
+        if (pirls_bounds_limit(solver->bounds, j) && !pirls_bounds_fix(solver->bounds, j))
+            return refuse("Firth's penalty", "bounds that are not equal", error);
     if (solver->penalty.rank > 0) return refuse("Firth's penalty", "a quadratic penalty", error);
     return pirls_firth_check(solver->run.family, error);
 }
@@ -78,10 +80,13 @@ static pirls_status solve(pirls_solver *solver, const pirls_options *options, pi
         run->problem.curvature = PIRLS_FISHER;
     int passes = run->problem.data->rows < PIRLS_LONG_ROWS ? SHORT_PASSES : LONG_PASSES;
     PIRLS_TRY(pirls_run_open(run, options->backend, passes));
-    double *memory =
-        pirls_buffer_reserve(&run->problem.context->workspace, PIRLS_MODEL_SIZE(p), sizeof *memory);
+    double *memory = pirls_buffer_reserve(&run->problem.context->workspace,
+                                          PIRLS_MODEL_SIZE(p) + 2 * (int64_t)p, sizeof *memory);
     if (!memory) return PIRLS_FAIL_MEMORY(run->error);
     pirls_model_init(&solver->model, run, p, &solver->penalty, memory);
+    solver->fingerprint.beta = memory + PIRLS_MODEL_SIZE(p);
+    solver->fingerprint.gradient = solver->fingerprint.beta + p;
+    run->fingerprint = &solver->fingerprint;
     PIRLS_TRY(pirls_inspect_response(run));
 
     double tolerance = pirls_default_tolerance((double)run->survey.positive);

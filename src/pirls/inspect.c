@@ -22,8 +22,9 @@ pirls_status pirls_inspect_chunk(pirls_run *run, pirls_chunk *chunk, void *unuse
     for (int64_t i = 0; i < chunk->count; i++) {
         const double values[] = {chunk->y[i], chunk->wp[i], chunk->offset[i]};
         static const char *const names[] = {"response", "weight", "offset"};
+        bool unfitted = chunk->wp[i] == 0 || !run->response.y.values;
         for (int k = 0; k < 3; k++)
-            if (!isfinite(values[k]))
+            if (k == 2 && unfitted ? isnan(values[k]) : !isfinite(values[k]))
                 return PIRLS_FAIL_AT(run->error, PIRLS_ERROR_DATA, chunk->first + i, -1,
                                      "the %s is %s. Fix: drop the row or give it a finite value.",
                                      names[k], describe(values[k]));
@@ -35,10 +36,29 @@ pirls_status pirls_inspect_chunk(pirls_run *run, pirls_chunk *chunk, void *unuse
     return PIRLS_OK;
 }
 
-pirls_status pirls_inspect_response(pirls_run *run) {
+static pirls_status copy_finite_offset(pirls_run *run, pirls_chunk *chunk, void *copy) {
+    PIRLS_TRY(pirls_inspect_chunk(run, chunk, NULL));
+    for (int64_t i = 0; i < chunk->count; i++)
+        ((double *)copy)[chunk->first + i] = isinf(chunk->offset[i]) ? 0 : chunk->offset[i];
+    return PIRLS_OK;
+}
+
+pirls_status pirls_inspect_survey(pirls_run *run) {
     PIRLS_TRY(pirls_run_survey(run));
+    if (run->survey.clean) return PIRLS_OK;
+    if (!run->response.offset.values) return pirls_run_walk(run, pirls_inspect_chunk, NULL);
+    int64_t rows = run->problem.data->rows;
+    double *copy = pirls_buffer_reserve(&run->finite_offset, rows, sizeof *copy);
+    if (!copy) return PIRLS_FAIL_MEMORY(run->error);
+    PIRLS_TRY(pirls_run_walk(run, copy_finite_offset, copy));
+    run->response.offset = (pirls_array){.values = copy, .length = rows};
+    PIRLS_TRY(pirls_run_reopen(run, run->response));
+    return pirls_run_survey(run);
+}
+
+pirls_status pirls_inspect_response(pirls_run *run) {
+    PIRLS_TRY(pirls_inspect_survey(run));
     const pirls_survey *survey = &run->survey;
-    if (!survey->clean) PIRLS_TRY(pirls_run_walk(run, pirls_inspect_chunk, NULL));
     if (!survey->clean || !isfinite(survey->weight) || !isfinite(survey->weighted_y))
         return PIRLS_FAIL(run->error, PIRLS_ERROR_DATA,
                           "the weights or responses overflow when added up. Fix: rescale them.");
@@ -294,4 +314,20 @@ pirls_status pirls_inspect_constant(pirls_run *run, int64_t *column, double *val
     notes->constant_value = *value;
     pthread_mutex_unlock(&notes->lock);
     return PIRLS_OK;
+}
+
+pirls_status pirls_data_constant(pirls_context *context, const pirls_data *data, int64_t *column,
+                                 pirls_error *error) {
+    PIRLS_REQUIRE(context, error);
+    PIRLS_REQUIRE(data, error);
+    PIRLS_REQUIRE(column, error);
+    *column = -1;
+    if (data->columns == 0) return PIRLS_OK;
+    double value = 0;
+    pirls_run run = {.problem = {.context = context, .data = data}, .error = error};
+    pirls_status status =
+        pirls_run_open(&run, data->on_device ? PIRLS_BACKEND_GPU : PIRLS_BACKEND_CPU, 0);
+    if (status == PIRLS_OK) status = pirls_inspect_constant(&run, column, &value);
+    pirls_run_close(&run);
+    return status;
 }

@@ -8,7 +8,10 @@
 pirls_status pirls_inspect_arrays(const pirls_response *response, int64_t rows, pirls_error *error);
 /* Fails at the first value of the chunk's y, weights or offset that no family allows. */
 pirls_status pirls_inspect_chunk(pirls_run *run, pirls_chunk *chunk, void *unused);
-/* Fills run->survey, and fails unless the response is clean and some weight is positive. */
+/* Fills run->survey, and fails at a bad value. If rows of weight zero have infinite offsets, the
+ * run goes on with a copy that has zeros there. */
+pirls_status pirls_inspect_survey(pirls_run *run);
+/* The same, and fails unless the sums are finite and some weight is positive. */
 pirls_status pirls_inspect_response(pirls_run *run);
 /* Fails at the first value of the design that is not finite. */
 pirls_status pirls_inspect_design(pirls_run *run);

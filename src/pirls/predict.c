@@ -8,6 +8,8 @@ typedef struct request {
     pirls_scale scale;
     pirls_diagnostic what;
     double *values, *se;
+    uint8_t *undetermined; /* if NULL, such rows get NaN */
+    double *work;          /* a double a column */
 } request;
 
 /* The row contract has no d mu / d eta. */
@@ -18,8 +20,7 @@ static pirls_status scale_by_slope(pirls_run *run, pirls_chunk *chunk, double *s
     return PIRLS_OK;
 }
 
-static pirls_status predict_chunk(pirls_run *run, pirls_chunk *chunk, void *state) {
-    const request *r = state;
+static pirls_status predict_values(pirls_run *run, pirls_chunk *chunk, const request *r) {
     double *values = r->values + chunk->first, *se = r->se ? r->se + chunk->first : NULL;
     PIRLS_TRY(pirls_byrow_eta(run, chunk, r->fit, se));
     for (int64_t i = 0; se && i < chunk->count; i++) se[i] = sqrt(r->fit->dispersion * se[i]);
@@ -35,6 +36,20 @@ static pirls_status predict_chunk(pirls_run *run, pirls_chunk *chunk, void *stat
         double slope = 0;
         values[i] = run->traits->inverse_link(chunk->eta[i], &slope);
         if (se) se[i] *= fabs(slope);
+    }
+    return PIRLS_OK;
+}
+
+static pirls_status predict_chunk(pirls_run *run, pirls_chunk *chunk, void *state) {
+    const request *r = state;
+    PIRLS_TRY(predict_values(run, chunk, r));
+    if (!r->undetermined && r->fit->cut == 0 && r->fit->alias_cut == 0) return PIRLS_OK;
+    PIRLS_TRY(pirls_byrow_undetermined(run, chunk, r->fit, r->work));
+    for (int64_t i = 0, row = chunk->first; i < chunk->count; i++, row++) {
+        if (r->undetermined) r->undetermined[row] = (uint8_t)chunk->flags[i];
+        if (r->undetermined || !chunk->flags[i]) continue;
+        r->values[row] = NAN;
+        if (r->se) r->se[row] = NAN;
     }
     return PIRLS_OK;
 }
@@ -94,18 +109,54 @@ static pirls_status walk(pirls_context *context, const pirls_data *data, const p
     return status;
 }
 
+static pirls_status predict(pirls_context *context, const pirls_data *data,
+                            const pirls_family *family, pirls_backend backend, pirls_array offset,
+                            request r, pirls_error *error) {
+    PIRLS_REQUIRE(data, error);
+    if (!r.values)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "`values` is NULL. Fix: give an array with room for each row.");
+    if ((unsigned)r.scale > PIRLS_SCALE_LINK)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT, "unknown scale. Fix: use response or link.");
+    if (pirls_array_given(offset))
+        PIRLS_TRY(pirls_array_check(offset, "offset", data->rows, error));
+    r.work = pirls_alloc(data->columns, sizeof *r.work);
+    if (!r.work) return PIRLS_FAIL_MEMORY(error);
+    pirls_status status = walk(context, data, family, backend, &(pirls_response){.offset = offset},
+                               predict_chunk, &r, error);
+    pirls_free(r.work);
+    return status;
+}
+
 pirls_status pirls_fit_predict(pirls_context *context, const pirls_fit *fit, const pirls_data *data,
                                const pirls_family *family, pirls_backend backend,
                                pirls_array offset, pirls_scale scale, double *values, double *se,
                                pirls_error *error) {
+    return predict(context, data, family, backend, offset,
+                   (request){.fit = fit, .scale = scale, .values = values, .se = se}, error);
+}
+
+pirls_status pirls_fit_predict_marked(pirls_context *context, const pirls_fit *fit,
+                                      const pirls_data *data, const pirls_family *family,
+                                      pirls_backend backend, pirls_array offset, pirls_scale scale,
+                                      double *values, double *se, uint8_t *undetermined,
+                                      pirls_error *error) {
+    PIRLS_REQUIRE(undetermined, error);
+    request r = {
+        .fit = fit, .scale = scale, .values = values, .se = se, .undetermined = undetermined};
+    return predict(context, data, family, backend, offset, r, error);
+}
+
+pirls_status pirls_data_predict_limits(pirls_context *context, const pirls_data *data,
+                                       const pirls_family *family, pirls_backend backend,
+                                       pirls_array limits, pirls_array offset, pirls_scale scale,
+                                       double *values, uint8_t *undetermined, pirls_error *error) {
     PIRLS_REQUIRE(data, error);
-    PIRLS_REQUIRE(values, error);
-    if ((unsigned)scale > PIRLS_SCALE_LINK)
-        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT, "unknown scale. Fix: use response or link.");
-    if (pirls_array_given(offset))
-        PIRLS_TRY(pirls_array_check(offset, "offset", data->rows, error));
-    return walk(context, data, family, backend, &(pirls_response){.offset = offset}, predict_chunk,
-                &(request){.fit = fit, .scale = scale, .values = values, .se = se}, error);
+    PIRLS_TRY(
+        pirls_array_check_doubles(limits, "limits", PIRLS_LIMITS_LENGTH(data->columns), error));
+    pirls_fit fit = pirls_fit_view_limits(limits.values, data->columns);
+    request r = {.fit = &fit, .scale = scale, .values = values, .undetermined = undetermined};
+    return predict(context, data, family, backend, offset, r, error);
 }
 
 pirls_status pirls_data_predict(pirls_context *context, const pirls_data *data,
@@ -114,17 +165,16 @@ pirls_status pirls_data_predict(pirls_context *context, const pirls_data *data,
                                 pirls_error *error) {
     PIRLS_REQUIRE(data, error);
     PIRLS_TRY(pirls_array_check_doubles(coef, "coef", data->columns, error));
-    /* No mean depends on theta, so any will do. */
-    pirls_fit fit = {.columns = data->columns, .theta = 1};
-    fit.finite = pirls_alloc(data->columns, sizeof(double));
-    if (!fit.finite) return PIRLS_FAIL_MEMORY(error);
+    double *limits = pirls_alloc_zeros(PIRLS_LIMITS_LENGTH(data->columns), sizeof *limits);
+    if (!limits) return PIRLS_FAIL_MEMORY(error);
+    pirls_fit fit = pirls_fit_view_limits(limits, data->columns);
     for (int64_t j = 0; j < data->columns; j++) {
         double value = pirls_array_value(&coef, j);
         fit.finite[j] = isnan(value) ? 0 : value;
     }
     pirls_status status =
         pirls_fit_predict(context, &fit, data, family, backend, offset, scale, values, NULL, error);
-    pirls_free(fit.finite);
+    pirls_free(limits);
     return status;
 }
 

@@ -5,19 +5,26 @@
 
 pirls_fit *pirls_fit_allocate(int64_t columns, int64_t smooth_count, int64_t flagged_count) {
     size_t p = columns;
-    size_t head = sizeof(pirls_fit) + (6 * p + smooth_count) * sizeof(double);
+    size_t head = sizeof(pirls_fit) + (11 * p + smooth_count) * sizeof(double);
     pirls_fit *fit = pirls_alloc(1, head + (p * p + flagged_count) * sizeof(double));
     if (!fit) return NULL;
     memset(fit, 0, head);
     fit->columns = columns;
-    fit->coef = (double *)(fit + 1);
-    fit->se = fit->coef + p;
-    fit->finite = fit->se + p;
-    fit->direction = fit->finite + p;
-    fit->column_edf = fit->direction + p;
-    fit->at_bound = fit->column_edf + p;
+    double **vectors[] = {&fit->coef,
+                          &fit->se,
+                          &fit->finite,
+                          &fit->direction,
+                          &fit->sway,
+                          &fit->alias,
+                          &fit->column_edf,
+                          &fit->at_bound,
+                          &fit->tied,
+                          &fit->fingerprint.beta,
+                          &fit->fingerprint.gradient,
+                          &fit->smoothing};
+    for (size_t k = 0; k < sizeof vectors / sizeof *vectors; k++)
+        *vectors[k] = (double *)(fit + 1) + k * p;
     fit->smooth_count = smooth_count;
-    fit->smoothing = fit->at_bound + p;
     fit->root = fit->smoothing + smooth_count;
     fit->flagged_count = flagged_count;
     fit->flagged = (int64_t *)(fit->root + p * p);
@@ -25,6 +32,34 @@ pirls_fit *pirls_fit_allocate(int64_t columns, int64_t smooth_count, int64_t fla
 }
 
 void pirls_fit_destroy(pirls_fit *fit) { pirls_free(fit); }
+
+void pirls_fit_write_limits(const pirls_fit *fit, double *limits) {
+    limits[0] = fit->cut;
+    limits[1] = fit->alias_cut;
+    pirls_copy(4 * fit->columns, fit->finite, limits + 2);
+}
+
+/* No mean depends on theta, so any will do. */
+pirls_fit pirls_fit_view_limits(const double *limits, int64_t columns) {
+    double *vectors = (double *)limits + 2;
+    return (pirls_fit){.columns = columns,
+                       .theta = 1,
+                       .cut = limits[0],
+                       .alias_cut = limits[1],
+                       .finite = vectors,
+                       .direction = vectors + columns,
+                       .sway = vectors + 2 * columns,
+                       .alias = vectors + 3 * columns};
+}
+
+/* Backends add up in different orders. A centred response adds up to nothing but rounding, whose
+ * size follows its spread, for which the deviance stands in. */
+bool pirls_fit_has_totals(const pirls_fit *fit, double weight, double weighted_y) {
+    double spread = fmax(fabs(fit->null_deviance), fabs(fit->deviance));
+    double size = fabs(fit->weighted_y) + sqrt(fit->weight * spread);
+    return !(fabs(weight - fit->weight) > 1e-10 * fit->weight ||
+             fabs(weighted_y - fit->weighted_y) > 1e-10 * size);
+}
 
 const char *pirls_outcome_name(pirls_outcome outcome) {
     static const char *const names[] = {"converged", "boundary", "separation", "iteration_limit",
@@ -70,15 +105,26 @@ int pirls_fit_at_bound(const pirls_fit *fit, int64_t column) {
     return (fit->at_bound[column] > 0) - (fit->at_bound[column] < 0);
 }
 
+int pirls_fit_tied(const pirls_fit *fit, int64_t column) {
+    return column >= 0 && column < fit->columns && fit->tied[column] != 0;
+}
+
 /* An unknown dispersion makes every standard error NaN. */
 static bool has_covariance(const pirls_fit *fit, size_t column) {
     return isnan(fit->dispersion) ? pirls_fit_has_variance(fit, column) : !isnan(fit->se[column]);
 }
 
-static void write_covariance(const pirls_fit *fit, double scale, double *covariance) {
+void pirls_fit_finite_covariance(const pirls_fit *fit, double *covariance) {
     size_t p = fit->columns;
     pirls_copy(p * p, fit->root, covariance);
     pirls_dlauum((int)p, covariance, (int)p);
+    for (size_t j = 0; j < p; j++)
+        for (size_t i = 0; i < j; i++) covariance[i * p + j] = covariance[j * p + i];
+}
+
+static void write_covariance(const pirls_fit *fit, double scale, double *covariance) {
+    size_t p = fit->columns;
+    pirls_fit_finite_covariance(fit, covariance);
     for (size_t j = 0; j < p; j++)
         for (size_t i = 0; i <= j; i++) {
             bool defined = has_covariance(fit, i) && has_covariance(fit, j);
@@ -98,6 +144,7 @@ void pirls_fit_unscaled_covariance(const pirls_fit *fit, double *covariance) {
 pirls_outcome pirls_fit_outcome(const pirls_fit *fit) { return (pirls_outcome)fit->outcome; }
 int64_t pirls_fit_columns(const pirls_fit *fit) { return fit->columns; }
 const double *pirls_fit_coef(const pirls_fit *fit) { return fit->coef; }
+const double *pirls_fit_finite_coef(const pirls_fit *fit) { return fit->finite; }
 const double *pirls_fit_se(const pirls_fit *fit) { return fit->se; }
 const double *pirls_fit_column_edf(const pirls_fit *fit) { return fit->column_edf; }
 double pirls_fit_criterion(const pirls_fit *fit) { return fit->criterion; }

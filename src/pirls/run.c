@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/algebra.h"
 #include "base/clock.h"
 
 enum { CHUNK_ROWS = 1 << 17, CHUNK_ARRAYS = 10 };
@@ -39,7 +40,7 @@ pirls_status pirls_run_make(pirls_run *run, pirls_context *context, const pirls_
 
 pirls_status pirls_run_open(pirls_run *run, pirls_backend backend, double expected_passes) {
     pthread_mutex_lock(&run->problem.context->lock);
-    run->traits = pirls_family_describe(run->family);
+    if (run->family) run->traits = pirls_family_describe(run->family);
     run->progress.objective = NAN;
     run->problem.poll = run->report ? poll : NULL;
     run->problem.poller = run;
@@ -55,6 +56,7 @@ void pirls_run_close(pirls_run *run) {
     if (run->open) run->table->close(&run->problem);
     run->open = false;
     pirls_buffer_free(&run->masked_weights);
+    pirls_buffer_free(&run->finite_offset);
     pthread_mutex_unlock(&run->problem.context->lock);
 }
 
@@ -115,12 +117,30 @@ pirls_status pirls_run_survey(pirls_run *run) {
                run->table->survey(&run->problem, &run->survey, run->error));
 }
 
+/* Any pass of the family over all the rows as they were given will do. */
+static void take_fingerprint(const pirls_run *run, const pirls_point *point,
+                             const pirls_stage *stage, bool transformed, const pirls_sums *sums) {
+    if (stage->mode != PIRLS_STAGE_FIT || stage->barrier > 0 || point->skip_offset ||
+        kind_at(point, PIRLS_PASS_ALL) != PIRLS_PASS_ALL || run->mask.cut_count > 0 ||
+        run->mask.step || !isfinite(sums->deviance) || sums->flags & PIRLS_FLAG_OUTSIDE_DOMAIN)
+        return;
+    pirls_fingerprint *print = run->fingerprint;
+    int64_t p = run->problem.data->columns;
+    print->rows = run->problem.data->rows;
+    print->theta = run->traits->theta_index >= 0 ? point->params[run->traits->theta_index] : NAN;
+    print->order = sums->order;
+    pirls_copy(p, point->beta, print->beta);
+    for (int64_t j = 0; j < p; j++) print->gradient[j] = transformed ? NAN : sums->gradient[j];
+}
+
 pirls_status pirls_run_pass(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
                             const double *transform, pirls_sums *sums) {
     double start = 0;
     PIRLS_TRY(begin(run, &start));
-    return end(run, start, kind_at(point, sums->gram ? PIRLS_PASS_GRAM : PIRLS_PASS_GRADIENT),
-               run->table->pass(&run->problem, point, stage, transform, sums, run->error));
+    PIRLS_TRY(end(run, start, kind_at(point, sums->gram ? PIRLS_PASS_GRAM : PIRLS_PASS_GRADIENT),
+                  run->table->pass(&run->problem, point, stage, transform, sums, run->error)));
+    if (run->fingerprint) take_fingerprint(run, point, stage, transform, sums);
+    return PIRLS_OK;
 }
 
 pirls_status pirls_run_ladder(pirls_run *run, const pirls_point *point, const pirls_stage *stage,

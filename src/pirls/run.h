@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "families/family.h"
 #include "pirls/backends.h"
+#include "pirls/fingerprint.h"
 #include "pirls/mask.h"
 
 enum { PIRLS_PASS_KINDS = PIRLS_PASS_OTHER + 1 };
@@ -31,14 +32,15 @@ typedef struct pirls_run {
     /* Only if the rows are elsewhere, and then with `table` and `reason`. Nothing can walk them:
      * this takes queries there, and passes fail by themselves on bad values. */
     pirls_status (*relay)(struct pirls_run *run, const pirls_query *query, pirls_answer *answer);
-    bool reads_all; /* a subsample costs as much as every row */
+    bool reads_all;                 /* a subsample costs as much as every row */
+    pirls_fingerprint *fingerprint; /* optional: kept up with the latest pass that can serve */
 
     const pirls_backend_table *table;
     const pirls_family_traits *traits;
     bool open;
     bool design_finite;
     pirls_mask mask;
-    pirls_buffer masked_weights;
+    pirls_buffer masked_weights, finite_offset;
     pirls_survey survey;
     pirls_progress progress;
     pirls_tally tally;

@@ -6,6 +6,8 @@
 
 /* The part of the largest |x d| under which a row counts as unmoved. */
 static const double UNMOVED = 1e-9;
+/* The most that the sway changes x d by in a separated row, as a part of it. */
+static const double SWAY = 1e-3;
 
 static pirls_status allocate(pirls_model *model, pirls_separation *s) {
     int64_t p = model->p;
@@ -189,9 +191,20 @@ static pirls_status find_runaways(pirls_model *model, pirls_separation *s) {
     return PIRLS_OK;
 }
 
+/* Takes that generic direction down to a small part of d in every separated row. */
+static pirls_status find_sway(pirls_model *model, pirls_separation *s) {
+    pirls_query query = {.kind = PIRLS_QUERY_LEAD, .beta = s->direction, .v = s->proposal};
+    pirls_answer lead;
+    PIRLS_TRY(pirls_query_ask(model->run, &query, &lead));
+    s->sway = s->proposal;
+    for (int j = 0; j < model->p; j++) s->sway[j] *= lead.largest > 0 ? SWAY / lead.largest : 0;
+    return PIRLS_OK;
+}
+
 pirls_status pirls_separation_finish(pirls_model *model, pirls_separation *separation) {
     if (separation->count == 0) return PIRLS_OK;
     PIRLS_TRY(find_runaways(model, separation));
+    PIRLS_TRY(find_sway(model, separation));
     memcpy(model->dropped, separation->aliased, model->p * sizeof(bool));
     pirls_query query = {
         .kind = PIRLS_QUERY_SEPARATED, .v = separation->direction, .rows = &separation->rows};

@@ -16,6 +16,7 @@ typedef struct pirls_separation {
     double *direction; /* d */
     /* Set by pirls_separation_finish. */
     double cut;    /* a row goes to infinity if |x d| is above this */
+    double *sway;  /* a generic move of d, too small to change the side of any separated row */
     bool *runaway; /* the coefficients that the other rows do not determine */
     pirls_row_list rows;
 

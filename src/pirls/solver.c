@@ -21,6 +21,6 @@ pirls_status pirls_solver_descend(pirls_solver *solver, const double *given) {
     solver->boundary.rows.count = 0;
     PIRLS_TRY(pirls_start_find(model, given, &solver->baseline, solver->newton.tolerance));
     if (!model->finite) return fail_to_start(solver);
-    if (solver->firth) return pirls_firth_descend(model, &solver->newton);
+    if (solver->firth) return pirls_firth_descend(model, &solver->newton, &solver->firth_objective);
     return pirls_separation_descend(model, &solver->newton, &solver->boundary, &solver->separation);
 }

@@ -18,6 +18,8 @@ typedef struct pirls_solver {
     pirls_baseline baseline;
     pirls_boundary boundary;
     pirls_separation separation;
+    pirls_fingerprint fingerprint;
+    double firth_objective;
     bool estimates_theta;
     double theta_se;
     double criterion; /* without the constants of the likelihood */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/algebra.h"
+#include "pirls/aliases.h"
 #include "pirls/bounds.h"
 #include "pirls/curvature.h"
 #include "pirls/inspect.h"
@@ -68,6 +69,7 @@ static void set_coefficients(const pirls_solver *solver, pirls_fit *fit) {
         fit->column_edf[j] = !aliased && fit->at_bound[j] == 0;
         if (!separated || !separation->runaway[j]) continue;
         fit->direction[j] = separation->direction[j];
+        fit->sway[j] = separation->sway[j];
         double limit = copysign(INFINITY, fit->direction[j]);
         if (!bounded || limit == solver->bounds->lower[j] || limit == solver->bounds->upper[j])
             fit->coef[j] = limit;
@@ -142,6 +144,15 @@ static void note_model(const pirls_run *run, pirls_fit *fit) {
     fit->weighted_y = run->survey.weighted_y;
 }
 
+static void keep_fingerprint(const pirls_fingerprint *print, pirls_fit *fit) {
+    if (print->rows == 0) return;
+    pirls_copy(fit->columns, print->beta, fit->fingerprint.beta);
+    pirls_copy(fit->columns, print->gradient, fit->fingerprint.gradient);
+    fit->fingerprint.rows = print->rows;
+    fit->fingerprint.theta = print->theta;
+    fit->fingerprint.order = print->order;
+}
+
 static pirls_status fill(pirls_solver *solver, const pirls_options *options, pirls_fit *fit) {
     pirls_model *model = &solver->model;
     pirls_run *run = &solver->run;
@@ -150,7 +161,10 @@ static pirls_status fill(pirls_solver *solver, const pirls_options *options, pir
     invert(model, fit);
     double pearson = model->sums.pearson;
     fit->deviance = model->sums.deviance + separation->deviance;
-    fit->objective = model->objective + separation->deviance;
+    fit->firth = solver->firth;
+    fit->objective =
+        solver->firth ? solver->firth_objective : model->objective + separation->deviance;
+    pirls_aliases_guess(model, fit);
 
     PIRLS_TRY(pirls_separation_finish(model, separation));
     PIRLS_TRY(clear_aliased(solver));
@@ -171,6 +185,8 @@ static pirls_status fill(pirls_solver *solver, const pirls_options *options, pir
     fit->theta_se = solver->theta_se;
     fit->estimated_theta = solver->estimates_theta;
     fit->outcome = outcome_of(solver, fit->theta);
+    keep_fingerprint(&solver->fingerprint, fit);
+    PIRLS_TRY(pirls_aliases_find(model, solver->bounds, fit));
     PIRLS_TRY(find_null_deviance(solver, options->null_model, fit));
     PIRLS_TRY(find_loglik(solver, options->trials.values, fit));
     set_selection(solver, fit);
