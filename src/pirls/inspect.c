@@ -1,5 +1,7 @@
 #include "pirls/inspect.h"
 
+#include <string.h>
+
 #include "cpu/team.h"
 
 /* A look at the top of a column rules out most as constant. */
@@ -316,18 +318,42 @@ pirls_status pirls_inspect_constant(pirls_run *run, int64_t *column, double *val
     return PIRLS_OK;
 }
 
-pirls_status pirls_data_constant(pirls_context *context, const pirls_data *data, int64_t *column,
-                                 pirls_error *error) {
+pirls_status pirls_inspect_constants(pirls_run *run, double *values) {
+    memset(values, 0, run->problem.data->columns * sizeof *values);
+    for (int64_t column = -1;;) {
+        double value = 0;
+        PIRLS_TRY(pirls_inspect_next_constant(run, column + 1, &column, &value));
+        if (column < 0) return PIRLS_OK;
+        values[column] = value;
+    }
+}
+
+/* Finds the first constant, or with `values` all of them. */
+static pirls_status look_for_constants(pirls_context *context, const pirls_data *data,
+                                       int64_t *column, double *values, pirls_error *error) {
     PIRLS_REQUIRE(context, error);
     PIRLS_REQUIRE(data, error);
-    PIRLS_REQUIRE(column, error);
-    *column = -1;
     if (data->columns == 0) return PIRLS_OK;
     double value = 0;
     pirls_run run = {.problem = {.context = context, .data = data}, .error = error};
     pirls_status status =
         pirls_run_open(&run, data->on_device ? PIRLS_BACKEND_GPU : PIRLS_BACKEND_CPU, 0);
-    if (status == PIRLS_OK) status = pirls_inspect_constant(&run, column, &value);
+    if (status == PIRLS_OK)
+        status = values ? pirls_inspect_constants(&run, values)
+                        : pirls_inspect_constant(&run, column, &value);
     pirls_run_close(&run);
     return status;
+}
+
+pirls_status pirls_data_constant(pirls_context *context, const pirls_data *data, int64_t *column,
+                                 pirls_error *error) {
+    PIRLS_REQUIRE(column, error);
+    *column = -1;
+    return look_for_constants(context, data, column, NULL, error);
+}
+
+pirls_status pirls_data_constants(pirls_context *context, const pirls_data *data, double *values,
+                                  pirls_error *error) {
+    PIRLS_REQUIRE(values, error);
+    return look_for_constants(context, data, NULL, values, error);
 }

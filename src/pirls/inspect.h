@@ -26,6 +26,8 @@ pirls_status pirls_inspect_top(pirls_run *run, double *low, double *high);
 pirls_status pirls_inspect_constant(pirls_run *run, int64_t *column, double *value);
 /* The same as judged from a few rows, which is enough for a start. It becomes the run's hunch. */
 pirls_status pirls_inspect_guess_constant(pirls_run *run, int64_t *column, double *value);
+/* As pirls_data_constants. */
+pirls_status pirls_inspect_constants(pirls_run *run, double *values);
 /* The first constant column from `from` on. */
 pirls_status pirls_inspect_next_constant(pirls_run *run, int64_t from, int64_t *column,
                                          double *value);
