@@ -218,6 +218,11 @@ PIRLS_API int64_t pirls_data_columns(const pirls_data *data);
 PIRLS_API pirls_status pirls_data_constant(pirls_context *context, const pirls_data *data,
                                            int64_t *column, pirls_error *error);
 
+/* For each column its value if it holds only one, and otherwise 0. Rows in several batches have a
+ * constant where all of theirs agree. */
+PIRLS_API pirls_status pirls_data_constants(pirls_context *context, const pirls_data *data,
+                                            double *values, pirls_error *error);
+
 /* Copies the design to the context's device now, so that the first GPU fit need not. */
 PIRLS_API pirls_status pirls_data_upload(pirls_context *context, const pirls_data *data,
                                          pirls_error *error);
@@ -626,8 +631,8 @@ typedef struct pirls_fitted {
  * It fails unless both fits reached their optimum, their responses and weights agree row by row,
  * and every linear predictor of the smaller, with its offset, is one of the larger. Built-in
  * families must have the same name, link and given parameters, except that Poisson is nested in a
- * negative binomial whose theta is estimated. Whatever the families, the larger one must give the
- * smaller fit its own deviance. */
+ * negative binomial whose theta is estimated. Where either family is custom, the larger one's must
+ * give the smaller fit's rows the scores that they had. */
 PIRLS_API pirls_status pirls_fit_compare_nested(pirls_context *context, const pirls_fitted *smaller,
                                                 const pirls_fitted *larger,
                                                 const pirls_family *family, pirls_backend backend,
