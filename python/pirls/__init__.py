@@ -11,6 +11,7 @@ from pirls._arguments import Progress
 from pirls._compare import Comparison, compare
 from pirls._data import Data
 from pirls._errors import (
+    AliasWarning,
     ArgumentError,
     BoundaryWarning,
     CompileError,
@@ -40,6 +41,7 @@ __version__: str = _core.VERSION
 
 # The estimators are left out, so that `from pirls import *` works without scikit-learn.
 __all__ = [
+    "AliasWarning",
     "ArgumentError",
     "BoundaryWarning",
     "Check",

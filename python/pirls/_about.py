@@ -1,6 +1,6 @@
 """What a result knows of its model besides the numbers: enough to take new data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +10,9 @@ from pirls import _core
 from pirls._arrays import Floats, packed, vector
 from pirls._data import Data, as_design
 from pirls._design import Design
-from pirls._errors import ArgumentError, listing
+from pirls._errors import LISTED, AliasWarning, ArgumentError, listing, warn
 from pirls._family import Family
+from pirls._labels import check_order
 from pirls._parquet import Dataset, batch_size, is_dataset
 from pirls._recipe import Recipe
 from pirls._scope import argument
@@ -65,6 +66,7 @@ class About(NamedTuple):
             shift = None if total is None else packed(total)
         else:
             design, _ = as_design(new)
+            check_order(offset, design.index, "offset")
             shift = None if offset is None else vector(offset, "offset", design.rows)
         if self.names and design.names and list(design.names) != list(self.names):
             source = "the pirls.Data" if isinstance(new, Data) else "the new data"
@@ -101,6 +103,38 @@ def with_gaps(values: Floats, design: Design) -> Floats:
     spread = np.full((len(values), len(design.kept)), np.nan)
     spread[:, design.kept] = values
     return spread
+
+
+class Undetermined:
+    """Collects the rows whose means the training data leave open, for one warning."""
+
+    def __init__(self) -> None:
+        self._labels: list[Hashable] = []
+        self._count = 0
+
+    def add(self, design: Design, marks: NDArray[np.bool_]) -> None:
+        if len(rows := np.flatnonzero(marks)) and len(self._labels) < LISTED:
+            self._labels += design.labels(rows[:LISTED].tolist())
+        self._count += len(rows)
+
+    def warn(self, result: str = "They are NaN.") -> None:
+        if self._count:
+            warn(
+                "The training data do not determine the means of these rows, as for an empty cell "
+                f"or a level of no weight: {listing(self._labels, self._count)}. {result} Fix: "
+                "leave out or penalize the aliased columns, or train on such rows too.",
+                AliasWarning,
+            )
+
+
+def warn_of_tied(names: Sequence[str]) -> None:
+    if names:
+        warn(
+            f"The data do not determine the coefficients of {listing(names)}: each is tied to an "
+            "aliased column, and has its value only because that one counts as zero. Fix: leave "
+            "out the columns that the others add up to, or do not interpret these.",
+            AliasWarning,
+        )
 
 
 def joined(batches: Sequence[NDArray[Any]]) -> NDArray[Any]:

@@ -14,7 +14,9 @@ from pirls import _core
 from pirls._arrays import Floats, host_array, packed, vector
 from pirls._design import Design, column_names
 from pirls._errors import OUTCOMES, ArgumentError, listing, warn
-from pirls._labels import check_order
+from pirls._inspection import constant_of
+from pirls._labels import is_default, places
+from pirls._tables import Table, is_frame
 
 
 class Progress(NamedTuple):
@@ -29,9 +31,6 @@ Watcher: TypeAlias = bool | Callable[[Progress], object]
 
 
 def response_of(design: Design, y: Any, weights: Any, offset: Any) -> "_core.Response":
-    if design.index is not None:
-        for name, values in ("y", y), ("weights", weights), ("offset", offset):
-            check_order(values, design.index, name)
     return (
         vector(y, "y", design.rows),
         None if weights is None else vector(weights, "weights", design.rows),
@@ -47,6 +46,12 @@ def count(value: Any, name: str) -> int:
     if not (isinstance(value, Real) and float(value) >= 1 and float(value).is_integer()):
         raise ArgumentError(f"`{name}` is {value!r}. Fix: give a whole number, 1 or more.")
     return int(float(value))
+
+
+def number(value: Any, name: str) -> float:
+    if not isinstance(value, Real):
+        raise ArgumentError(f"`{name}` is {value!r:.40}. Fix: give one number.")
+    return float(value)
 
 
 def flag(value: Any, name: str) -> bool:
@@ -66,8 +71,44 @@ def doubles(values: Any, name: str, shape: tuple[int, ...]) -> Floats:
     return array.astype(np.float64, copy=False)
 
 
-def square(values: Any, name: str, design: Design) -> _core.Tensor | None:
-    return None if values is None else packed(doubles(values, name, (design.columns,) * 2))
+def _is_labelled(labels: pd.Index, names: Sequence[str]) -> bool:
+    return not is_default(labels) or {*map(str, labels)} <= {*names}
+
+
+def square(
+    values: Any, name: str, names: Sequence[str] | None, columns: int, whole: bool = False
+) -> Floats:
+    """A matrix of columns by columns. A frame goes by its labels, and may leave out zeros."""
+    if not is_frame(values):
+        return doubles(values, name, (columns, columns))
+    table, known = Table(values), column_names(names, columns)
+    matrix = (
+        host_array(values, name)
+        if isinstance(values, pd.DataFrame)
+        else np.array([host_array(table[each], name) for each in table]).T
+    )
+    axes = [table.index, pd.Index(table.names)]
+    axes = [each for each in axes if _is_labelled(each, known)]
+    # An array's columns have no names of their own, so other names can only go by position.
+    is_foreign = names is None and all(each.inferred_type == "string" for each in axes)
+    if not axes or (is_foreign and axes[0].equals(axes[-1]) and not axes[0].isin(known).any()):
+        return doubles(matrix, name, (columns, columns))
+    down, across = places(axes[0], known, name), places(axes[-1], known, name)
+    if {*down} != {*across} or len({*matrix.shape}) > 1 or (whole and len(down) < columns):
+        wanted = "all the" if whole else "the same"
+        raise ArgumentError(
+            f"`{name}` has the rows {listing(list(table.index))} and the columns "
+            f"{listing(table.names)}. Fix: label both with {wanted} columns of the design."
+        )
+    ordered = np.zeros((columns, columns))
+    ordered[np.ix_(down, across)] = matrix
+    return ordered
+
+
+def penalty_of(values: Any, design: Design) -> _core.Tensor | None:
+    if values is None:
+        return None
+    return packed(square(values, "penalty", design.names, design.columns))
 
 
 def by_column(
@@ -75,25 +116,23 @@ def by_column(
 ) -> _core.Tensor | None:
     """A number for each column, from all of them, some by name, or one for all but the intercept.
 
-    Those left out get `default`, or for a first column named Intercept `intercept` if given.
+    Those left out get `default`, or for the intercept `intercept` if that is given.
     """
     if values is None:
         return None
-    if isinstance(values, pd.Series) and values.index.inferred_type == "string":
-        values = values.to_dict()
     names = column_names(design.names, design.columns)
-    spared = {}
-    if names[0] == "Intercept":
-        spared["Intercept"] = default if intercept is None else intercept
-    if isinstance(values, Mapping):
-        if unknown := [key for key in values if key not in names]:
-            raise ArgumentError(
-                f"`{name}` names {listing(unknown)}. Fix: use the columns' names: {listing(names)}."
-            )
-        values = [values.get(each, spared.get(each, default)) for each in names]
-    elif np.isscalar(values):
-        values = [spared.get(each, values) for each in names]
-    return packed(doubles(values, name, (design.columns,)))
+    is_series = isinstance(values, pd.Series) and _is_labelled(values.index, names)
+    by_name = is_series or isinstance(values, Mapping)
+    if not (by_name or np.isscalar(values)):
+        return packed(doubles(values, name, (design.columns,)))
+    found = [default if by_name else values] * design.columns
+    if (intercept is not None or not by_name) and (constant := constant_of(design)) is not None:
+        found[constant] = default if intercept is None else intercept
+    if by_name:
+        given = list(values.items())
+        for j, (_, value) in zip(places([k for k, _ in given], names, name), given, strict=True):
+            found[j] = value
+    return packed(doubles(found, name, (design.columns,)))
 
 
 @contextlib.contextmanager
@@ -136,7 +175,7 @@ _ADVICE = {
 
 def warn_of(outcomes: NDArray[np.str_], kind: str, labels: Sequence[Any]) -> None:
     """One warning for each outcome but "converged" among several fits."""
-    for outcome in OUTCOMES:
+    for outcome, category in OUTCOMES.items():
         if concerned := [labels[k] for k in np.flatnonzero(outcomes == outcome).tolist()]:
             message = f"{kind} with the outcome {outcome}: {listing(concerned)}. {_ADVICE[outcome]}"
-            warn(message, outcome)
+            warn(message, category)

@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
 Response: TypeAlias = tuple[Tensor, Tensor | None, Tensor | None]
 
 VERSION: str
@@ -25,6 +26,7 @@ class Tensor:
     device: int | None
     is_float: bool
     def __init__(self, capsule: object) -> None: ...
+    def every(self, step: int) -> NDArray[Any]: ...
 
 class Context:
     def __init__(
@@ -43,6 +45,7 @@ class Data:
     def add_sparse(
         self, starts: Tensor, indices: Tensor, values: Tensor, columns: int, row_major: bool
     ) -> None: ...
+    def constants(self, context: Context) -> Floats: ...
     def upload(self, context: Context) -> None: ...
 
 class Family:
@@ -78,18 +81,20 @@ class Options:
     def __init__(
         self,
         backend: int,
-        curvature: int,
-        null_model: int,
-        max_iterations: int,
-        tolerance: float,
-        start: Tensor | None,
-        penalty: Tensor | None,
-        smooths: list[tuple[Tensor, int]],
-        select: int,
-        firth: bool,
-        lower: Tensor | None,
-        upper: Tensor | None,
-        progress: Callable[[int, int, float], object] | None,
+        *,
+        curvature: int = 0,
+        null_model: int = 0,
+        max_iterations: int = 0,
+        tolerance: float = 0,
+        start: Tensor | None = None,
+        penalty: Tensor | None = None,
+        smooths: Sequence[tuple[Tensor, int]] = (),
+        select: int = 0,
+        firth: bool = False,
+        lower: Tensor | None = None,
+        upper: Tensor | None = None,
+        trials: Tensor | None = None,
+        progress: Callable[[int, int, float], object] | None = None,
     ) -> None: ...
 
 def solve(
@@ -122,6 +127,7 @@ class Part:
     def serve(self, request: bytes) -> bytes: ...
 
 class Fit:
+    def __init__(self, solution: Solution) -> None: ...
     @property
     def coef(self) -> Floats: ...
     @property
@@ -194,6 +200,10 @@ class Fit:
         kind: int,
         groups: Tensor | None,
     ) -> Floats: ...
+    def _tied(self) -> Mask: ...
+    def _check_rows(
+        self, context: Context, data: Data, family: Family, backend: int, response: Response
+    ) -> None: ...
     def _covariance(self) -> Floats: ...
     def _save(self) -> bytes: ...
     def _predict(
@@ -205,7 +215,7 @@ class Fit:
         offset: Tensor | None,
         scale: int,
         with_se: bool,
-    ) -> Floats: ...
+    ) -> tuple[Floats, Mask]: ...
     def _diagnose(
         self,
         context: Context,
@@ -217,6 +227,13 @@ class Fit:
     ) -> Floats: ...
 
 def compare(smaller: Fit, larger: Fit) -> tuple[float, float]: ...
+def compare_nested(
+    context: Context,
+    smaller: tuple[Fit, Data, Response],
+    larger: tuple[Fit, Data, Response],
+    family: Family,
+    backend: int,
+) -> tuple[float, float]: ...
 def solve_path(
     context: Context, data: Data, family: Family, response: Response, backend: int, **options: Any
 ) -> dict[str, Any]: ...
@@ -233,3 +250,13 @@ def predict(
     scale: int,
     out: Floats,
 ) -> None: ...
+def predict_limits(
+    context: Context,
+    data: Data,
+    family: Family,
+    backend: int,
+    limits: Tensor,
+    offset: Tensor | None,
+    scale: int,
+    out: Floats,
+) -> Mask: ...

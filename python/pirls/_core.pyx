@@ -131,6 +131,15 @@ cdef class Data:
         with nogil:
             check(pirls_data_add_sparse(self.handle, s, i, v, columns, row_major, &error), &error)
 
+    def constants(self, Context context not None):
+        """For each column its value if it has only one, and otherwise 0."""
+        cdef pirls_error error
+        values = np.zeros(pirls_data_columns(self.handle))
+        cdef double[::1] out = values
+        with nogil:
+            check(pirls_data_constants(context.handle, self.handle, &out[0], &error), &error)
+        return values
+
     def upload(self, Context context not None):
         cdef pirls_error error
         with nogil:

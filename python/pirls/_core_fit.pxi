@@ -176,6 +176,18 @@ cdef class Fit:
         """The steps that the solver took."""
         return pirls_fit_iterations(self.handle)
 
+    def _tied(self):
+        return np.array([pirls_fit_tied(self.handle, j)
+                         for j in range(pirls_fit_columns(self.handle))], bool)
+
+    def _check_rows(self, Context context not None, Data data not None, Family family not None,
+                    int backend, tuple response):
+        cdef pirls_error error
+        cdef pirls_response arrays = response_of(response[0], response[1], response[2])
+        with nogil:
+            check(pirls_fit_check_rows(context.handle, self.handle, data.handle, family.handle,
+                                       backend, &arrays, &error), &error)
+
     def _covariance(self):
         covariance = np.empty((pirls_fit_columns(self.handle),) * 2)
         cdef double[:, ::1] out = covariance
@@ -202,16 +214,19 @@ cdef class Fit:
 
     def _predict(self, Context context not None, Data data not None, Family family not None,
                  int backend, Tensor offset, int scale, bint with_se):
-        """Returns a row of values and, if asked for, a row of their standard errors."""
+        """Returns a row of values, with one of errors if asked for, and which are undetermined."""
         cdef pirls_error error
         cdef pirls_array shift = array_of(offset)
         values = np.empty((1 + with_se, pirls_data_rows(data.handle)))
+        undetermined = np.zeros(values.shape[1], np.uint8)
         cdef double[:, ::1] out = values
+        cdef uint8_t[::1] marks = undetermined
         with nogil:
-            check(pirls_fit_predict(context.handle, self.handle, data.handle, family.handle,
-                                    backend, shift, scale, &out[0, 0],
-                                    &out[1, 0] if with_se else NULL, &error), &error)
-        return values
+            check(pirls_fit_predict_marked(context.handle, self.handle, data.handle, family.handle,
+                                           backend, shift, scale, &out[0, 0],
+                                           &out[1, 0] if with_se else NULL, &marks[0], &error),
+                  &error)
+        return values, undetermined.view(bool)
 
     def _diagnose(self, Context context not None, Data data not None, Family family not None,
                   int backend, tuple response, int what):
@@ -229,4 +244,21 @@ def compare(Fit smaller not None, Fit larger not None):
     cdef pirls_error error
     cdef double statistic = 0, df = 0
     check(pirls_fit_compare(smaller.handle, larger.handle, &statistic, &df, &error), &error)
+    return statistic, df
+
+
+cdef pirls_fitted fitted_of(Fit fit, Data data, tuple response) except *:
+    return pirls_fitted(fit.handle, data.handle, response_of(response[0], response[1], response[2]))
+
+
+def compare_nested(Context context not None, tuple smaller, tuple larger, Family family not None,
+                   int backend):
+    """Each of the two is a fit, its data and its response."""
+    cdef pirls_error error
+    cdef double statistic = 0, df = 0
+    cdef pirls_fitted small = fitted_of(smaller[0], smaller[1], smaller[2])
+    cdef pirls_fitted large = fitted_of(larger[0], larger[1], larger[2])
+    with nogil:
+        check(pirls_fit_compare_nested(context.handle, &small, &large, family.handle, backend,
+                                       &statistic, &df, &error), &error)
     return statistic, df

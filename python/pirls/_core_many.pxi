@@ -26,9 +26,14 @@ def solve_many(Context context not None, Data data not None, Family family not N
 cdef dict results_of_many(const pirls_many *many, int64_t count, int64_t columns):
     outcomes = np.empty(count, np.int64)
     cdef int64_t[::1] codes = outcomes
-    cdef int64_t k
+    cdef int64_t k, length = 0
+    cdef const double *values
+    limits = {}
     for k in range(count):
         codes[k] = pirls_many_outcome(many, k)
+        values = pirls_many_limits(many, k, &length)
+        if values:
+            limits[k] = copy_of(values, length, np.float64)
     names = np.array([text(pirls_outcome_name(k)) for k in range(outcomes.max(initial=0) + 1)])
     return {
         "coef": copy_of(pirls_many_coef(many), count * columns, np.float64).reshape(count, columns),
@@ -39,4 +44,20 @@ cdef dict results_of_many(const pirls_many *many, int64_t count, int64_t columns
         "df_test": copy_of(pirls_many_df_test(many), count, np.float64),
         "outcome": names[outcomes],
         "backend": text(pirls_backend_name(pirls_many_backend(many))),
+        "_limits": limits,
     }
+
+
+def predict_limits(Context context not None, Data data not None, Family family not None,
+                   int backend, Tensor limits not None, Tensor offset, int scale,
+                   double[::1] out not None):
+    """Returns which of the values are undetermined."""
+    cdef pirls_error error
+    cdef pirls_array shift = array_of(offset)
+    undetermined = np.zeros(len(out), np.uint8)
+    cdef uint8_t[::1] marks = undetermined
+    with nogil:
+        check(pirls_data_predict_limits(context.handle, data.handle, family.handle, backend,
+                                        limits.array, shift, scale, &out[0], &marks[0], &error),
+              &error)
+    return undetermined.view(bool)

@@ -63,9 +63,10 @@ cdef class Options:
     cdef Watcher watcher
     cdef tuple borrowed
 
-    def __cinit__(self, int backend, int curvature, int null_model, int64_t max_iterations,
-                  double tolerance, Tensor start, Tensor penalty, list smooths, int select,
-                  bint firth, Tensor lower, Tensor upper, progress):
+    def __cinit__(self, int backend, *, int curvature=0, int null_model=0,
+                  int64_t max_iterations=0, double tolerance=0, Tensor start=None,
+                  Tensor penalty=None, smooths=(), int select=0, bint firth=False,
+                  Tensor lower=None, Tensor upper=None, Tensor trials=None, progress=None):
         """Each smooth is its matrix and its first column."""
         cdef pirls_options *options = &self.options
         options.size = sizeof(pirls_options)
@@ -79,9 +80,10 @@ cdef class Options:
         if smooths:
             options.smooths, options.smooth_count, options.select = each, len(smooths), select
         options.firth, options.lower, options.upper = firth, array_of(lower), array_of(upper)
+        options.trials = array_of(trials)
         self.watcher = Watcher(progress)
         options.progress, options.user = watch, <void *>self.watcher
-        self.borrowed = start, penalty, smooths, storage, lower, upper
+        self.borrowed = start, penalty, smooths, storage, lower, upper, trials
 
 
 def solve(Context context not None, Data data not None, Family family not None, tuple response,

@@ -1,4 +1,6 @@
 # Every array reaches the core through DLPack, from the host and from a device alike.
+from cpython.buffer cimport PyBUF_READ
+from cpython.memoryview cimport PyMemoryView_FromMemory
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint64_t
 
@@ -30,6 +32,10 @@ CUDA_DEVICE_TYPES = (2, 13)  # ordinary and managed memory
 cdef dict TYPES = {
     (2, 64): PIRLS_FLOAT64, (2, 32): PIRLS_FLOAT32, (0, 64): PIRLS_INT64, (0, 32): PIRLS_INT32,
     (0, 16): PIRLS_INT16, (0, 8): PIRLS_INT8, (6, 8): PIRLS_INT8,
+}
+cdef dict DTYPES = {
+    PIRLS_FLOAT64: "f8", PIRLS_FLOAT32: "f4", PIRLS_INT64: "i8", PIRLS_INT32: "i4",
+    PIRLS_INT16: "i2", PIRLS_INT8: "i1",
 }
 
 
@@ -70,6 +76,13 @@ cdef class Tensor:
         self.device = tensor.device_id if tensor.device_type in CUDA_DEVICE_TYPES else None
         self.array = pirls_array(<char *>tensor.data + tensor.byte_offset, span if packed else 0,
                                  kind, PIRLS_HOST if self.device is None else PIRLS_DEVICE)
+
+    def every(self, int64_t step):
+        """A copy of every so many values of a packed vector on the host."""
+        dtype = np.dtype(DTYPES[self.array.type])
+        memory = PyMemoryView_FromMemory(<char *>self.array.values,
+                                         self.array.length * dtype.itemsize, PyBUF_READ)
+        return np.frombuffer(memory, dtype)[::step].copy()
 
 
 cdef pirls_array array_of(Tensor tensor) noexcept:

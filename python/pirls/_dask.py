@@ -3,22 +3,25 @@
 Each pass is one task a partition. Dask carries their sums, and computes again what is lost.
 """
 
+import itertools
 import sys
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import methodcaller
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pirls import _core, _worker
 from pirls._about import About
 from pirls._arrays import check_matrix, check_rows_of, host_array
 from pirls._cluster import current_client, map_beside, submit_beside
 from pirls._design import Batch, Call
-from pirls._errors import SourceError
+from pirls._errors import ArgumentError, SourceError
 from pirls._family import Family
+from pirls._labels import check_together
 from pirls._plan import Plan
 from pirls._scope import Variable
 from pirls._streams import Stream, TableStream
@@ -28,6 +31,36 @@ from pirls._survey import survey
 def is_dask(value: Any, module: str, kind: str) -> bool:
     """Whether it is a `kind` of `dask.<module>`, which is not imported to find out."""
     return isinstance(value, getattr(sys.modules.get(f"dask.{module}"), kind, ()))
+
+
+def _with_column(frame: Any, column: Any, name: str) -> Any:
+    """The series becomes the column "(name)". Dask's own `assign` would join rows that differ."""
+    ends = [(each.divisions[0], each.divisions[-1]) for each in (frame, column)]
+    if frame.known_divisions and column.known_divisions and ends[0] == ends[1]:
+        if column.divisions != frame.divisions:
+            column = column.repartition(divisions=frame.divisions)
+    elif column.npartitions != frame.npartitions:
+        raise ArgumentError(
+            f"`{name}` has {column.npartitions} partitions and the data {frame.npartitions}, and "
+            "their labels do not span the same range. Fix: make it a column of the data, or give "
+            "it the same rows and partitions."
+        )
+    meta = frame._meta.assign(**{f"({name})": column._meta})
+    return frame.map_partitions(
+        _worker.with_column, column, name, meta=meta, enforce_metadata=False
+    )
+
+
+def _checked(given: dict[str, Any]) -> dict[str, Any]:
+    """Vectors whose labels must agree. Dask series are checked where their partitions lie."""
+    spread = [name for name, each in given.items() if is_dask(each, "dataframe", "Series")]
+    local = {name: each for name, each in given.items() if isinstance(each, pd.Series)}
+    if local:
+        check_together(local | {name: given[name] for name in spread[:1]})
+    for name in spread[1:]:
+        column = _with_column(given[spread[0]].to_frame("first"), given[name], name)[f"({name})"]
+        given = given | {name: column}
+    return given
 
 
 class Partitioned(Stream):
@@ -59,6 +92,11 @@ class Partitioned(Stream):
         finally:
             parts.clear()  # or an error's traceback would keep them on the cluster
 
+    def map(self, function: Callable[[Batch], Any]) -> Iterable[Any]:
+        futures = self._futures or current_client().compute(self._partitions)
+        ask = partial(_worker.on_batch, self._build, function)
+        return itertools.chain.from_iterable(map_beside(ask, futures, "pirls-survey"))
+
     def batches(self, response: Any) -> Iterator[Batch]:
         expected = self._counts, self._checksums
         for partition, count, seen in zip(self._partitions, *expected, strict=True):
@@ -80,7 +118,7 @@ class DaskTable(Partitioned):
         for role in "weights", "offset":
             if is_dask(values := getattr(plan, role), "dataframe", "Series"):
                 name = f"({role})"
-                frame = frame.assign(**{name: values})
+                frame = _with_column(frame, values, role)
                 plan = replace(plan, columns=[*plan.columns, name])
                 setattr(plan, role, Variable(name))
         self._plan = plan = plan.for_batches()
@@ -111,7 +149,7 @@ class DaskTable(Partitioned):
 
 def name_response(frame: Any, y: Any) -> tuple[Any, Any]:
     """The frame, with `y` as the name of one of its columns if it is a Dask series."""
-    return (frame.assign(**{"(y)": y}), "(y)") if is_dask(y, "dataframe", "Series") else (frame, y)
+    return (_with_column(frame, y, "y"), "(y)") if is_dask(y, "dataframe", "Series") else (frame, y)
 
 
 def _sized(array: Any) -> Any:
@@ -143,7 +181,7 @@ class DaskArray(Partitioned):
         X = _sized(X).rechunk({1: -1})
         counts, given = X.chunks[0], {"y": y, "weights": weights, "offset": offset}
         firsts = np.cumsum([0, *counts[:-1]]).tolist()
-        vectors = [_pieces(values, name, counts) for name, values in given.items()]
+        vectors = [_pieces(values, name, counts) for name, values in _checked(given).items()]
         pieces = zip(firsts, X.to_delayed().ravel(), *vectors, strict=True)
         super().__init__([delayed(list(each)) for each in pieces], family)
         self._checksums = [*map_beside(_worker.checksum_of, self._futures, "pirls-survey")]

@@ -1,7 +1,7 @@
 """A design matrix as blocks for the core, with the caller's labels for its rows and columns."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from pirls import _core
 from pirls._arrays import Block, packed
 from pirls._errors import ArgumentError, DataError, Error, choose
-from pirls._labels import check_order
+from pirls._labels import check_labels_agree, check_together, index_of
 from pirls._runtime import Lease
-from pirls._tables import Table, as_series
+from pirls._snapshot import Snapshot
+from pirls._tables import Table, as_series, is_frame, is_series
 
 # Under this many rows times (columns + 10)^2, `auto` finishes on the CPU long before CUDA could
 # start, so there is no reason to look for NVRTC.
@@ -24,6 +25,21 @@ Batch: TypeAlias = "tuple[Design, _core.Response]"
 
 def column_names(names: Sequence[str] | None, columns: int) -> list[str]:
     return list(names or (f"x{j}" for j in range(columns)))
+
+
+def _codes(labels: Any, name: str) -> NDArray[np.intp]:
+    is_several = is_frame(labels) or len(getattr(labels, "shape", ())) > 1
+    try:
+        if not is_several and np.iterable(labels):
+            is_plain = not is_series(labels) and hasattr(labels, "__array__")
+            column = np.asanyarray(labels) if is_plain else labels
+            return pd.factorize(column if isinstance(column, pd.Index) else as_series(column))[0]
+    except TypeError:  # its members are arrays or lists
+        pass
+    raise ArgumentError(
+        f"`{name}` is a {type(labels).__name__} that is not one label for each row. Fix: give one "
+        "column; data.groupby(columns).ngroup() labels the combinations of several."
+    )
 
 
 @dataclass(slots=True)
@@ -42,6 +58,24 @@ class Design:
     resident: _core.Data | None = None
     numeric: Sequence[bool] | None = None  # from a table: which columns are not made of factors
     trials: NDArray[np.float64] | None = None  # of each binomial row, if weights multiply them
+    trials_term: float = 0.0  # for batches, what their trials add to the log-likelihood
+    snapshot: Snapshot | None = None  # of the source, as it was fitted
+    given_labels: Sequence[pd.Index] = ()  # of the response's rows
+
+    def beside(self, **given: Any) -> "Design":
+        """The design, for a response whose row labels must be its own and each other's."""
+        found = check_together(given, self.index)
+        return replace(self, given_labels=found) if found else self
+
+    def watch(self, data: Any) -> None:
+        """Note what the source holds, for the columns that are looked up after the fit."""
+        if self.source is not None and self.snapshot is None:
+            self.snapshot = Snapshot(self.source, data)
+
+    @property
+    def in_memory(self) -> bool:
+        """A design that comes in batches has no blocks of its own."""
+        return bool(self.blocks)
 
     def open(self) -> _core.Data:
         if self.resident is not None:
@@ -59,6 +93,10 @@ class Design:
     def batches(self, response: Any) -> Iterable[Batch]:
         """The rows in order, as designs that are in memory, each with its part of the response."""
         return [(self, response)]
+
+    def map(self, function: Callable[[Batch], Any]) -> Iterable[Any]:
+        """Of each batch, wherever it lies. One in memory comes without its response."""
+        return map(function, self.batches(None))
 
     @property
     def row_labels(self) -> Any:
@@ -80,9 +118,14 @@ class Design:
                     f"`{name}` is {labels!r}, which is no column of the data. "
                     "Fix: name one, or give a label for each row."
                 )
-            labels = self.source[labels]
-        check_order(labels, self.index, name)
-        codes, _ = pd.factorize(as_series(labels))
+            column, labels = labels, self.source[labels]
+            if self.snapshot:
+                self.snapshot.check_column(column)
+        elif (own := index_of(labels)) is not None:
+            used = None if self.kept is None else self.row_labels
+            for index in self.index, used, *self.given_labels:
+                check_labels_agree(own, index, name)
+        codes = _codes(labels, name)
         if self.kept is not None and len(codes) == len(self.kept):
             codes = codes[self.kept]
         if len(codes) != self.rows:

@@ -100,6 +100,10 @@ class StalledWarning(FitWarning):
     """No step lowers the objective, yet the optimality conditions do not hold."""
 
 
+class AliasWarning(UserWarning):
+    """The data do not determine a mean that was asked for, or a numeric column's coefficient."""
+
+
 OUTCOMES: dict[str, type[FitWarning]] = {
     "boundary": BoundaryWarning,
     "separation": SeparationWarning,
@@ -108,12 +112,12 @@ OUTCOMES: dict[str, type[FitWarning]] = {
 }
 
 
-def warn(message: str, outcome: str) -> None:
-    """The warning of an outcome, for the first caller outside pirls."""
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn the first caller outside pirls."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__package__") == __package__:
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, OUTCOMES[outcome], stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
 
 
 def quote(label: object) -> str:

@@ -1,5 +1,6 @@
 """The two ways into the solver: from a matrix, and from a formula."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,13 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pirls import _core
-from pirls._about import About
+from pirls._about import About, warn_of_tied
 from pirls._arguments import (
     Watcher,
     by_column,
-    doubles,
     flag,
     iteration_limit,
+    number,
+    penalty_of,
     reporting,
     response_of,
     square,
@@ -23,12 +25,14 @@ from pirls._arguments import (
 from pirls._arrays import packed
 from pirls._dask import DaskArray, DaskTable, is_dask, name_response
 from pirls._data import as_design, refuse_formula
-from pirls._design import Call, Design
-from pirls._errors import LISTED, choose, listing, warn
+from pirls._design import Call, Design, column_names
+from pirls._errors import LISTED, OUTCOMES, ArgumentError, choose, listing, warn
 from pirls._family import Family, as_family
+from pirls._inspection import numeric_among, trials_term
+from pirls._labels import check_together
 from pirls._parquet import Dataset, is_dataset
 from pirls._plan import Plan, planner
-from pirls._results import Fit
+from pirls._results import Fit, Notes
 from pirls._streams import ArrayStream, TableStream
 from pirls._tables import Table, is_frame
 
@@ -82,7 +86,8 @@ def fit(
         penalties: Several such matrices, whose multipliers are selected.
         select: The criterion for them and for a formula's smooths: "reml" or "gcv".
         firth: Whether to add Firth's penalty, which keeps the optimum finite under separation.
-        lower, upper: Bounds: one for each column, a dict by name, or one for all but "Intercept".
+        lower, upper: Bounds: one for each column, a dict by name, or one for all but the intercept,
+            which is the first constant column.
         start: Coefficients to start from. pirls finds its own by default.
         backend: "auto", "cpu", "gpu" or "reference".
         curvature: "auto", "fisher" or "observed".
@@ -94,6 +99,7 @@ def fit(
 
     Warns:
         FitWarning: A subclass for each outcome but "converged".
+        AliasWarning: If a numeric column's coefficient is tied to an aliased column.
     """
     chosen = as_family(family, link)
     if type(X) is not np.ndarray:
@@ -109,8 +115,11 @@ def fit(
         # Firth's penalty needs all the rows at once.
         is_mapped = isinstance(X, np.memmap) and not options.get("firth")
         if is_mapped and (stream := ArrayStream.of(X, y, weights, offset, batch_rows)):
+            check_together({"y": y, "weights": weights, "offset": offset})
             return solve(stream, About(chosen, None, None, offset is not None), (), **options)
     design, recipe = as_design(X)
+    design.watch(X)
+    design = design.beside(y=y, weights=weights, offset=offset)
     about = About(chosen, design.names, recipe, offset is not None)
     return solve(design, about, response_of(design, y, weights, offset), **options)
 
@@ -149,17 +158,27 @@ def _from_table(
 ) -> tuple[Design, About, Any]:
     """The design, what the fit will know of it, and the response unless the design holds that."""
     if is_dask(data, "dataframe", "DataFrame"):
-        spread = DaskTable(data, plan_for(list(data.columns)), family)
-        return spread, spread.about(), ()
+        plan = plan_for(list(data.columns))
+        spread = DaskTable(data, plan, family)
+        return _with_trials(spread, plan), spread.about(), ()
     if is_dataset(data):
         dataset = Dataset(data)
-        stream = TableStream(dataset, plan_for(dataset.names), batch_rows)
-        return stream, stream.about(family), ()
+        plan = plan_for(dataset.names)
+        stream = TableStream(dataset, plan, batch_rows)
+        return _with_trials(stream, plan), stream.about(family), ()
     table = Table(data)
     plan = plan_for(table.names)
+    check_together({"weights": plan.weights, "offset": plan.offset}, table.index)
     model = plan.whole(table)
+    model.design.watch(data)
     about = plan.about(family, model.design.names, table.rows - model.design.rows)
     return model.design, about, response_of(*model)
+
+
+def _with_trials(stream: Design, plan: Plan) -> Design:
+    if plan.family == "binomial" and len(plan.response) == 2 and plan.weights is not None:
+        stream.trials_term = trials_term(stream)
+    return stream
 
 
 def _smooths(
@@ -170,8 +189,12 @@ def _smooths(
     for name, spline in about.splines.items():
         columns, kept = spline.place(name, design.names or ())
         smooths.append((packed(spline.penalty(kept)), columns.start))
+    if is_frame(penalties) or not np.iterable(penalties):
+        raise ArgumentError(
+            f"`penalties` is a {type(penalties).__name__}. Fix: give a list of matrices."
+        )
     for k, given in enumerate(penalties):
-        matrix = doubles(given, f"penalties[{k}]", (design.columns,) * 2)
+        matrix = square(given, f"penalties[{k}]", design.names, design.columns)
         used = np.flatnonzero(matrix.any(axis=0) | matrix.any(axis=1)).tolist() or [0]
         columns = slice(used[0], used[-1] + 1)
         smooths.append((packed(matrix[columns, columns]), used[0]))
@@ -182,6 +205,8 @@ def solve(
     design: Design,
     about: About,
     response: Any,
+    separation_advice: str | None = None,
+    /,
     *,
     penalty: Any = None,
     penalties: Sequence[Any] = (),
@@ -202,32 +227,42 @@ def solve(
     if unknown:
         known = ", ".join(["weights", "offset", *Options.__annotations__])
         raise TypeError(f"there is no keyword {listing([*unknown])}. Fix: use one of {known}.")
-    settings = (
-        choose("curvature", curvature, _core.CURVATURES),
-        choose("null_model", null_model, _core.NULL_MODELS),
-        iteration_limit(max_iterations),
-        tolerance or 0.0,
-        by_column(start, "start", design, 0),
-        square(penalty, "penalty", design),
-        _smooths(design, about, penalties),
-        choose("select", select, _core.CRITERIA),
-        flag(firth, "firth"),
-        by_column(lower, "lower", design, -np.inf),
-        by_column(upper, "upper", design, np.inf),
-    )
+    settings: dict[str, Any] = {
+        "curvature": choose("curvature", curvature, _core.CURVATURES),
+        "null_model": choose("null_model", null_model, _core.NULL_MODELS),
+        "max_iterations": iteration_limit(max_iterations),
+        "tolerance": 0.0 if tolerance is None else number(tolerance, "tolerance"),
+        "start": by_column(start, "start", design, 0),
+        "penalty": penalty_of(penalty, design),
+        "smooths": _smooths(design, about, penalties),
+        "select": choose("select", select, _core.CRITERIA),
+        "firth": flag(firth, "firth"),
+        "lower": by_column(lower, "lower", design, -np.inf),
+        "upper": by_column(upper, "upper", design, np.inf),
+        "trials": None if design.trials is None else packed(design.trials),
+    }
     with Call(design, backend, *response) as call, reporting(progress) as report:
-        options = _core.Options(call.backend, *settings, report)
+        options = _core.Options(call.backend, **settings, progress=report)
         solution = design.solve(call, about.family._handle, response, options)
     if backend in ("cpu", "reference"):  # then its residuals do not start CUDA either
         design = design if design.resident is None else replace(design)  # a Data's is shared
         design.backend = backend
-    result = Fit(solution, about, (design, response))
+    notes = Notes(_tied(_core.Fit(solution), design), design.trials_term, select == "reml")
+    result = Fit(solution, about, notes, (design, response))
     if result.outcome != "converged":
-        warn(_explain(result, design), result.outcome)
+        warn(_explain(result, design, separation_advice), OUTCOMES[result.outcome])
+    warn_of_tied(result.tied)
     return result
 
 
-def _explain(result: Fit, design: Design) -> str:
+def _tied(result: _core.Fit, design: Design) -> list[str]:
+    if result.rank == design.columns:
+        return []
+    tied = numeric_among(design, result._tied() & ~np.isnan(result.coef))
+    return list(itertools.compress(column_names(design.names, design.columns), tied))
+
+
+def _explain(result: Fit, design: Design, separation_advice: str | None) -> str:
     """The columns and rows concerned, and then the core's advice."""
     labels = design.names or range(design.columns)
     infinite = [labels[j] for j in np.flatnonzero(np.isinf(result.coef)).tolist()]
@@ -236,4 +271,5 @@ def _explain(result: Fit, design: Design) -> str:
         what = "fitted perfectly" if result.outcome == "separation" else "on the boundary"
         first = design.labels(flagged[:LISTED].tolist())
         parts.append(f"Rows {what}: {listing(first, len(flagged))}.")
-    return " ".join([*parts, result.advice])
+    advice = result.outcome == "separation" and separation_advice
+    return " ".join([*parts, advice or result.advice])

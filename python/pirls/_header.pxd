@@ -1,5 +1,5 @@
 # The parts of pirls.h that the binding uses. Enumerations cross into Python as integers.
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "pirls.h" nogil:
@@ -40,6 +40,11 @@ cdef extern from "pirls.h" nogil:
 
     ctypedef struct pirls_response:
         pirls_array y, weights, offset
+
+    ctypedef struct pirls_fitted:
+        const pirls_fit *fit
+        const pirls_data *data
+        pirls_response response
 
     ctypedef struct pirls_factor:
         pirls_array codes
@@ -112,7 +117,7 @@ cdef extern from "pirls.h" nogil:
         const pirls_smooth *smooths
         int64_t smooth_count
         int select, firth
-        pirls_array lower, upper
+        pirls_array lower, upper, trials
 
     ctypedef struct pirls_path_options:
         size_t size
@@ -181,6 +186,11 @@ cdef extern from "pirls.h" nogil:
     pirls_status pirls_data_predict(pirls_context *, const pirls_data *, const pirls_family *,
                                     pirls_backend, pirls_array, pirls_array, pirls_scale, double *,
                                     pirls_error *)
+    pirls_status pirls_data_predict_limits(pirls_context *, const pirls_data *,
+                                           const pirls_family *, pirls_backend, pirls_array,
+                                           pirls_array, pirls_scale, double *, uint8_t *,
+                                           pirls_error *)
+    pirls_status pirls_data_constants(pirls_context *, const pirls_data *, double *, pirls_error *)
     pirls_status pirls_data_upload(pirls_context *, const pirls_data *, pirls_error *)
 
     pirls_status pirls_family_create(const char *, const char *, pirls_family **, pirls_error *)
@@ -243,6 +253,7 @@ cdef extern from "pirls.h" nogil:
     double pirls_fit_criterion(const pirls_fit *)
     const double *pirls_fit_column_edf(const pirls_fit *)
     int pirls_fit_at_bound(const pirls_fit *, int64_t)
+    int pirls_fit_tied(const pirls_fit *, int64_t)
     int64_t pirls_fit_observations(const pirls_fit *)
     int64_t pirls_fit_rank(const pirls_fit *)
     double pirls_fit_edf(const pirls_fit *)
@@ -256,9 +267,15 @@ cdef extern from "pirls.h" nogil:
     double pirls_fit_pass_seconds(const pirls_fit *, pirls_pass_kind)
     int64_t pirls_fit_save(const pirls_fit *, void *, int64_t)
     pirls_status pirls_fit_load(const void *, int64_t, pirls_fit **, pirls_error *)
-    pirls_status pirls_fit_predict(pirls_context *, const pirls_fit *, const pirls_data *,
-                                   const pirls_family *, pirls_backend, pirls_array, pirls_scale,
-                                   double *, double *, pirls_error *)
+    pirls_status pirls_fit_predict_marked(pirls_context *, const pirls_fit *, const pirls_data *,
+                                          const pirls_family *, pirls_backend, pirls_array,
+                                          pirls_scale, double *, double *, uint8_t *, pirls_error *)
+    pirls_status pirls_fit_check_rows(pirls_context *, const pirls_fit *, const pirls_data *,
+                                      const pirls_family *, pirls_backend, const pirls_response *,
+                                      pirls_error *)
+    pirls_status pirls_fit_compare_nested(pirls_context *, const pirls_fitted *,
+                                          const pirls_fitted *, const pirls_family *, pirls_backend,
+                                          double *, double *, pirls_error *)
     pirls_status pirls_fit_diagnose(pirls_context *, const pirls_fit *, const pirls_data *,
                                     const pirls_family *, pirls_backend, const pirls_response *,
                                     pirls_diagnostic, double *, pirls_error *)
@@ -296,5 +313,6 @@ cdef extern from "pirls.h" nogil:
     const double *pirls_many_dispersion(const pirls_many *)
     const double *pirls_many_theta(const pirls_many *)
     const double *pirls_many_df_test(const pirls_many *)
+    const double *pirls_many_limits(const pirls_many *, int64_t, int64_t *)
     int pirls_many_outcome(const pirls_many *, int64_t)
     pirls_backend pirls_many_backend(const pirls_many *)

@@ -8,16 +8,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 
 from pirls import _core, _tails
-from pirls._about import About
-from pirls._arguments import Watcher, iteration_limit, reporting, square, warn_of
-from pirls._arrays import Floats, host_array, is_column_major, packed, vector
+from pirls._about import About, warn_of_tied
+from pirls._arguments import Watcher, iteration_limit, number, penalty_of, reporting, warn_of
+from pirls._arrays import Floats, host_array, is_column_major, packed, sparse_block, vector
 from pirls._data import as_design, in_memory, refuse_formula
-from pirls._design import Call
+from pirls._design import Call, Design
 from pirls._errors import ArgumentError, Error, choose
 from pirls._family import Family, as_family
+from pirls._inspection import numeric_among
 from pirls._labels import check_labels_agree, check_together
 from pirls._plan import planner
 from pirls._responses import Labelled, as_matrix, labels_of, responses, rows_of
@@ -38,6 +40,14 @@ class ManyFits(Several):
     outcome: NDArray[np.str_]
     backend: str
     params: dict[str, Floats]  # the family's, if they were given for each model
+    _limits: dict[int, Floats]  # of the models with an aliased or infinite coefficient
+
+    def __setstate__(self, saved: tuple[Any, ...]) -> None:
+        self._limits = {}  # which format 1 lacks
+        super().__setstate__(saved)
+
+    def _limits_of(self, index: int) -> Floats | None:
+        return self._limits.get(index)
 
     def _family_of(self, index: int) -> Family:
         own = {name: values[index] for name, values in self.params.items()}
@@ -140,8 +150,8 @@ def fit_many(
                 row_major=row_major,
                 curvature=choose("curvature", curvature, _core.CURVATURES),
                 max_iterations=iteration_limit(max_iterations),
-                tolerance=tolerance or 0.0,
-                penalty=square(penalty, "penalty", design),
+                tolerance=0.0 if tolerance is None else number(tolerance, "tolerance"),
+                penalty=penalty_of(penalty, design),
                 params=packed(np.stack([*by_model.values()], axis=1)) if by_model else None,
                 progress=report,
             )
@@ -150,7 +160,19 @@ def fit_many(
             raise
     fits = ManyFits(about, models=models, params=by_model, **results)
     warn_of(fits.outcome, "Models", models)
+    warn_of_tied(list(itertools.compress(fits.names, numeric_among(design, _tied(fits)))))
     return fits
+
+
+def _tied(fits: ManyFits) -> NDArray[np.bool_]:
+    """The columns with a finite coefficient that some model's data do not determine."""
+    aliased, tied = np.isnan(fits.coef), np.zeros(fits.coef.shape[1], bool)
+    if aliased.any():
+        units = Design(len(tied), len(tied), [sparse_block(scipy.sparse.eye_array(len(tied)))])
+        for k in np.unique(aliased, return_index=True, axis=0)[1].tolist():
+            _, marks = fits._predict_design([k], units, None, "link", "cpu")
+            tied |= marks & np.isfinite(fits.coef[k])
+    return tied
 
 
 def glm_many(
@@ -177,6 +199,7 @@ def glm_many(
     chosen, table = as_family(family, link), in_memory(data)
     given = {"weights": weights, "offset": offset}
     wide = {k: rows_of(table, v, k) for k, v in given.items() if len(getattr(v, "shape", ())) == 2}
+    check_together(given, table.index)
     shared = (None if name in wide else values for name, values in given.items())
     plan = planner(formula, context, chosen, *shared)(table.names)
     wide["Y"], models = responses(Scope(table, plan.outer), plan.response)

@@ -15,6 +15,7 @@ from pirls._arguments import (
     count,
     flag,
     iteration_limit,
+    number,
     reporting,
     response_of,
     warn_of,
@@ -24,6 +25,7 @@ from pirls._data import as_design, in_memory, refuse_formula
 from pirls._design import Call
 from pirls._errors import ArgumentError
 from pirls._family import Family, as_family
+from pirls._labels import check_together
 from pirls._plan import planner
 from pirls._several import Several
 
@@ -100,8 +102,8 @@ def fit_path(
     Args:
         lambdas: Without them, `lambda_count` values fall geometrically from the least that zeroes
             every penalized coefficient, and end early if the fit saturates.
-        penalty_factor: For each column, or a dict by name that is 0 for "Intercept" and 1 for the
-            rest. By default the first constant column has 0, and the others 1.
+        penalty_factor: For each column, or some by name. By default the intercept, which is the
+            first constant column, has 0, and the others 1.
         standardize: Whether the penalty scales each column by its standard deviation.
         lambda_min_ratio: The last lambda over the first: 1e-4, or 1e-2 with more columns than rows.
         folds: For cross-validation, a number of folds dealt from `seed`, or a label for each row.
@@ -110,8 +112,11 @@ def fit_path(
     """
     refuse_formula(X, y, "glm_path")
     design, recipe = as_design(X)
+    design = design.beside(y=y, weights=weights, offset=offset)
     about = About(as_family(family, link), design.names, recipe, offset is not None)
     response = response_of(design, y, weights, offset)
+    if not isinstance(seed, int | np.integer):
+        raise ArgumentError(f"`seed` is {seed!r:.40}. Fix: give a whole number.")
     dealt = isinstance(folds, int | np.integer)
     with Call(design, backend, *response) as call, reporting(progress) as report:
         results = _core.solve_path(
@@ -120,19 +125,21 @@ def fit_path(
             about.family._handle,
             response,
             call.backend,
-            l1_ratio=l1_ratio,
+            l1_ratio=number(l1_ratio, "l1_ratio"),
             standardize=flag(standardize, "standardize"),
             lambdas=None if lambdas is None else _lambdas(lambdas),
             lambda_count=count(lambda_count, "lambda_count"),
-            lambda_min_ratio=lambda_min_ratio or 0.0,
+            lambda_min_ratio=0.0
+            if lambda_min_ratio is None
+            else number(lambda_min_ratio, "lambda_min_ratio"),
             penalty_factor=by_column(penalty_factor, "penalty_factor", design, 1, 0),
             lower=by_column(lower, "lower", design, -np.inf),
             upper=by_column(upper, "upper", design, np.inf),
             max_iterations=iteration_limit(max_iterations),
-            tolerance=tolerance or 0.0,
+            tolerance=0.0 if tolerance is None else number(tolerance, "tolerance"),
             folds=None if folds is None or dealt else design.groups(folds, "folds"),
             fold_count=folds if dealt else 0,
-            seed=seed % 2**64,
+            seed=int(seed) % 2**64,
             progress=report,
         )
     path = Path(about, **results)
@@ -158,6 +165,7 @@ def glm_path(
     """
     chosen = as_family(family, link)
     plan, table = planner(formula, context, chosen, weights, offset), in_memory(data)
+    check_together({"weights": weights, "offset": offset}, table.index)
     (design, y, weights, offset), about = plan(table.names).unsmoothed(table, chosen, "a path")
     path = fit_path(design, y, chosen, weights=weights, offset=offset, **options)
     return replace(path, _about=about)

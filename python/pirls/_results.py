@@ -1,7 +1,8 @@
 """A finished fit. Its statistics come from the core, and their tail probabilities from SciPy."""
 
+import contextlib
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, overload
 
 import numpy as np
@@ -10,12 +11,13 @@ import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 
 from pirls import _core, _tails
-from pirls._about import About, Described, joined, with_gaps
-from pirls._arguments import doubles
+from pirls._about import About, Described, Undetermined, joined, with_gaps
+from pirls._arguments import count, square
 from pirls._arrays import Floats, host_array, sparse_block
 from pirls._design import Call, Design, column_names
 from pirls._errors import ArgumentError, choose
 from pirls._format import FORMAT, check_format
+from pirls._nesting import sampled
 from pirls._saved import about_from, plain_about
 from pirls._summary import Summary
 
@@ -24,6 +26,9 @@ if TYPE_CHECKING:
 
 # In place of the model's: a matrix, or a kind of `Fit.cov` that needs no groups.
 Covariance: TypeAlias = ArrayLike | str | None
+
+# Predictions at which aliased columns count as zero, and those of them that depend on that.
+_Marked: TypeAlias = tuple[Floats, NDArray[np.bool_]]
 
 _RESIDUALS = _core.DIAGNOSTICS[:4]
 
@@ -35,20 +40,31 @@ class Prediction(NamedTuple):
     se: Floats
 
 
+class Notes(NamedTuple):
+    """What a fit holds besides the core's results. Pickles hold the fields by name."""
+
+    tied: Sequence[str] = ()
+    trials_term: float = 0.0  # of the log-likelihood, if the core did not see the trials
+    is_reml: bool = False
+    sampled: Mapping[Hashable, int] = {}  # in a pickle, checksums of a sample of its columns
+
+
 class Fit(_core.Fit, Described):
     """The result of `pirls.fit` or `pirls.glm`.
 
-    It refers to the training data, without a copy, for fitted values and residuals. A pickle of it
-    holds everything else.
+    It refers to the training data, without a copy, for fitted values and residuals, and refuses
+    those if the data have changed. A pickle of it holds everything else.
     """
 
     def __init__(
         self,
         solution: _core.Solution,
         about: About,
+        notes: Notes,
         training: tuple[Design, Any] | None = None,
     ) -> None:
         self._about = about
+        self._notes = notes
         self._training = training
 
     @property
@@ -59,7 +75,30 @@ class Fit(_core.Fit, Described):
     @property
     def row_labels(self) -> NDArray[Any]:
         """The label, or else the position, of each row that the fit used."""
-        return np.asarray(self._trained_on()[0].row_labels)
+        design, _ = self._trained_on()
+        if design.snapshot:
+            design.snapshot.check_labels()
+        return np.asarray(design.row_labels).copy()
+
+    @property
+    def tied(self) -> list[str]:
+        """The numeric columns whose coefficients depend on an aliased one counting as zero."""
+        return list(self._notes.tied)
+
+    @property
+    def loglik(self) -> float:
+        """NaN for a family without a likelihood."""
+        return super().loglik + self._notes.trials_term
+
+    @property
+    def aic(self) -> float:
+        """NaN for a family without a likelihood."""
+        return super().aic - 2 * self._notes.trials_term
+
+    @property
+    def criterion(self) -> float:
+        """REML or GCV at the selected multipliers; NaN without any."""
+        return super().criterion - self._notes.is_reml * self._notes.trials_term
 
     @property
     def statistic(self) -> Floats:
@@ -75,7 +114,7 @@ class Fit(_core.Fit, Described):
         if cov is None:
             return self.se
         cov = self.cov(cov) if isinstance(cov, str) else cov
-        return np.sqrt(doubles(cov, "cov", (len(self.coef),) * 2).diagonal())
+        return np.sqrt(square(cov, "cov", self._about.names, len(self.coef), whole=True).diagonal())
 
     def cov(self, kind: str = "model", *, groups: Any = None) -> Floats:
         """The covariance of the coefficients.
@@ -106,6 +145,13 @@ class Fit(_core.Fit, Described):
         edf = [self.column_edf[each.place(name, names)[0]].sum() for name, each in splines.items()]
         return pd.DataFrame({"edf": edf, "smoothing": self.smoothing[: len(edf)]}, list(splines))
 
+    def _need_smooths(self) -> None:
+        if not self._about.splines:
+            raise ArgumentError(
+                "the fit has no smooths. Fix: put s(x) in a formula, or see coef_table() for the "
+                "effects of other terms."
+            )
+
     def term(self, name: str, x: ArrayLike | None = None, level: float = 0.95) -> pd.DataFrame:
         """A smooth on the link scale, centred on the training rows, with its pointwise band.
 
@@ -113,6 +159,7 @@ class Fit(_core.Fit, Described):
             name: As in `smooth_table`, such as "s(age)".
             x: Where to evaluate it; by default, 200 points across the training range.
         """
+        self._need_smooths()
         choose("name", name, tuple(self._about.splines))
         spline = self._about.splines[name]
         at = np.linspace(spline.low, spline.high, 200) if x is None else host_array(x, "x").ravel()
@@ -126,14 +173,18 @@ class Fit(_core.Fit, Described):
             (len(at), len(self.coef)),
         )
         design = Design(*shape, [sparse_block(scipy.sparse.csr_array(arrays, shape))])
-        effect, se = self._predict_design(design, None, _core.SCALES.index("link"), True, "cpu")
+        (effect, se), _ = self._predict_design(
+            design, None, _core.SCALES.index("link"), True, "cpu"
+        )
         margin = _tails.quantile(level, self.df_test) * se
         band = {"lower": effect - margin, "upper": effect + margin}
         return pd.DataFrame({"x": at, "effect": effect, "se": se} | band)
 
     def summary(self, *, cov: Covariance = None) -> Summary:
         """The coefficient table and the measures of fit, as text or, in a notebook, as HTML."""
-        return Summary(self, self._about, self.coef_table(cov=cov), self.smooth_table(), cov)
+        return Summary(
+            self, self._about, self.tied, self.coef_table(cov=cov), self.smooth_table(), cov
+        )
 
     @overload
     def predict(
@@ -174,29 +225,41 @@ class Fit(_core.Fit, Described):
             se: Whether to return standard errors too.
             offset: In place of the fit's `offset` argument; needed if that was an array.
             backend: As for `pirls.fit`.
+
+        Warns:
+            AliasWarning: If the training data do not determine a row's mean, which is then NaN.
         """
         which = choose("scale", scale, _core.SCALES)
-        designs: Iterable[tuple[Design, _core.Tensor | None]]
-        if new is not None:
-            designs = self._about.designs_for(new, offset)
-        elif offset is not None:
+        if new is None and offset is not None:
             raise ArgumentError("`offset` was given without data. Fix: pass the data too.")
-        else:
-            whole, response = self._trained_on()
-            backend = whole.backend if backend == "auto" else backend
-            designs = ((design, arrays[2]) for design, arrays in whole.batches(response))
-        parts = []
-        for design, shift in designs:
-            part = self._predict_design(design, shift, which, se, backend)
+        parts, undetermined = [], Undetermined()
+        for design, (part, marks) in self._predictions(new, offset, which, se, backend):
+            part[:, marks] = np.nan
+            undetermined.add(design, marks)
             parts.append(part if new is None else with_gaps(part, design))
+        undetermined.warn()
         values = joined(parts)
         return Prediction(*values) if se else values[0]
 
+    def _predictions(
+        self, new: Any, offset: Any, scale: int, se: bool, backend: str
+    ) -> Iterator[tuple[Design, _Marked]]:
+        if new is not None:
+            for design, shift in self._about.designs_for(new, offset):
+                yield design, self._predict_design(design, shift, scale, se, backend)
+            return
+        whole, response = self._trained_on()
+        for design, arrays in whole.batches(response):
+            with self._rows(design, arrays, backend) as (call, data):
+                model = call.context, data, self.family._handle, call.backend
+                marked = self._predict(*model, arrays[2], scale, se)
+            yield design, marked
+
     def _predict_design(
         self, design: Design, offset: _core.Tensor | None, scale: int, se: bool, backend: str
-    ) -> Floats:
+    ) -> _Marked:
         if design.rows == 0:
-            return np.empty((1 + se, 0))
+            return np.empty((1 + se, 0)), np.empty(0, bool)
         with Call(design, backend, offset) as call:
             data, family = design.open(), self.family._handle
             return self._predict(call.context, data, family, call.backend, offset, scale, se)
@@ -219,10 +282,28 @@ class Fit(_core.Fit, Described):
     def _by_batch(self, method: Callable[..., Floats], *arguments: Any) -> Iterator[Floats]:
         whole, response = self._trained_on()
         for design, arrays in whole.batches(response):
-            with Call(design, whole.backend, *arrays) as call:
-                model = call.context, design.open(), self.family._handle, call.backend
+            with self._rows(design, arrays) as (call, data):
+                model = call.context, data, self.family._handle, call.backend
                 values = method(*model, arrays, *arguments)
             yield values
+
+    @contextlib.contextmanager
+    def _rows(
+        self, design: Design, arrays: "_core.Response", backend: str = "auto"
+    ) -> Iterator[tuple[Call, _core.Data]]:
+        """The only way to a batch of the training rows, which must be as they were fitted."""
+        whole, _ = self._trained_on()
+        with Call(design, whole.backend if backend == "auto" else backend, *arrays) as call:
+            data = design.open()
+            if whole.in_memory:  # other designs check each batch as they read it
+                self._check_rows(call.context, data, self.family._handle, call.backend, arrays)
+            yield call, data
+
+    def _sampled(self) -> Mapping[Hashable, int]:
+        if self._training is None:
+            return self._notes.sampled
+        design, response = self._training
+        return sampled(design, self._about, response)
 
     def _trained_on(self) -> tuple[Design, Any]:
         if self._training is None:
@@ -237,15 +318,17 @@ class Fit(_core.Fit, Described):
         from pirls._plots import diagnostics
 
         residuals = self.residuals(), self.residuals("pearson")
-        rows = self.predict(scale="link"), *residuals, self.leverage(), self.row_labels
-        return diagnostics(*rows, self.dispersion, max_points)
+        fitted = self._predictions(None, None, _core.SCALES.index("link"), False, "auto")
+        eta = joined([values[0] for _, (values, _) in fitted])
+        rows = eta, *residuals, self.leverage(), self.row_labels
+        return diagnostics(*rows, self.dispersion, count(max_points, "max_points"))
 
     def plot_terms(self, level: float = 0.95) -> "Figure":
         """Each smooth of the formula, with its pointwise band."""
         from pirls._plots import term_plots
 
-        if not (edf := dict(self.smooth_table().edf)):
-            raise ArgumentError("the fit has no smooths. Fix: put s(x) in a formula.")
+        self._need_smooths()
+        edf = dict(self.smooth_table().edf)
         return term_plots([(name, edf[name], self.term(name, level=level)) for name in edf])
 
     def __repr__(self) -> str:
@@ -255,11 +338,12 @@ class Fit(_core.Fit, Described):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Fit._restore, (FORMAT, self._save(), plain_about(self._about))
+        notes = self._notes._replace(sampled=self._sampled())._asdict()
+        return Fit._restore, (FORMAT, self._save(), plain_about(self._about), notes)
 
     @classmethod
     def _restore(cls, version: int, *contents: Any) -> "Fit":
         """Pickles name this method, so it must keep its name."""
         check_format(version)
-        saved, about = contents
-        return cls(_core.load(saved), about_from(about))
+        saved, about, *notes = contents  # format 1 has none
+        return cls(_core.load(saved), about_from(about), Notes(**dict(*notes)))

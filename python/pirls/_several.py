@@ -5,9 +5,10 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pirls import _core
-from pirls._about import About, Described, joined, with_gaps
+from pirls._about import About, Described, Undetermined, joined, with_gaps
 from pirls._arrays import Floats, packed
 from pirls._design import Call, Design, column_names
 from pirls._errors import ArgumentError, choose
@@ -20,6 +21,13 @@ from pirls._saved import about_from, plain_about
 class Several(Described):
     _about: About
     coef: Floats  # a row for each lambda or model
+
+    def __post_init__(self) -> None:
+        """The arrays are read-only, since predictions and tests are worked out from them."""
+        for value in vars(self).values():
+            for each in value.values() if isinstance(value, dict) else [value]:
+                if isinstance(each, np.ndarray):
+                    each.flags.writeable = False
 
     @property
     def names(self) -> list[str]:
@@ -38,36 +46,48 @@ class Several(Described):
         count = len(self.coef)
         if not (index is None or (isinstance(index, int | np.integer) and -count <= index < count)):
             raise ArgumentError(f"`index` is {index!r}. Fix: give one from 0 to {count - 1}.")
-        chosen = range(count) if index is None else [index]
-        models = [(self.coef[k], self._family_of(k)) for k in chosen]
-        parts = [
-            with_gaps(predict_with(models, design, shift, scale, backend), design)
-            for design, shift in self._about.designs_for(new, offset)
-        ]
+        chosen = range(count) if index is None else [int(index) % count]
+        parts, undetermined = [], Undetermined()
+        for design, shift in self._about.designs_for(new, offset):
+            values, marks = self._predict_design(chosen, design, shift, scale, backend)
+            undetermined.add(design, marks)
+            parts.append(with_gaps(values, design))
+        undetermined.warn("They are NaN in the models concerned.")
         return joined(parts) if index is None else joined(parts)[0]
+
+    def _predict_design(
+        self, chosen: Sequence[int], design: Design, offset: Any, scale: str, backend: str
+    ) -> tuple[Floats, NDArray[np.bool_]]:
+        """A row of predictions for each chosen model, and the rows that any leaves undetermined."""
+        which, values = choose("scale", scale, _core.SCALES), np.empty((len(chosen), design.rows))
+        undetermined = np.zeros(design.rows, bool)
+        if design.rows == 0:
+            return values, undetermined
+        with Call(design, backend, offset) as call:
+            data = design.open()
+            for k, out in zip(chosen, values, strict=True):
+                model = call.context, data, self._family_of(k)._handle, call.backend
+                if (limits := self._limits_of(k)) is None:
+                    _core.predict(*model, packed(self.coef[k]), offset, which, out)
+                else:
+                    marks = _core.predict_limits(*model, packed(limits), offset, which, out)
+                    out[marks] = np.nan
+                    undetermined |= marks
+        return values, undetermined
+
+    def _limits_of(self, index: int) -> Floats | None:
+        """What a model predicts from, if its coefficients are not all finite."""
+        return None
 
     def _family_of(self, index: int) -> Family:
         return self.family
 
     def __getstate__(self) -> tuple[Any, ...]:
-        """The fields after the first are public, so their names stay."""
+        """The names of the fields after the first are part of the format."""
         results = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
         return FORMAT, plain_about(self._about), results
 
     def __setstate__(self, saved: tuple[Any, ...]) -> None:
         check_format(saved[0])
         vars(self).update(saved[2], _about=about_from(saved[1]))
-
-
-def predict_with(
-    models: Sequence[tuple[Floats, Family]], design: Design, offset: Any, scale: str, backend: str
-) -> Floats:
-    """A row of predictions for each model's coefficients."""
-    which, values = choose("scale", scale, _core.SCALES), np.empty((len(models), design.rows))
-    if design.rows:
-        with Call(design, backend, offset) as call:
-            data = design.open()
-            for (coef, family), out in zip(models, values, strict=True):
-                model = call.context, data, family._handle, call.backend
-                _core.predict(*model, packed(coef), offset, which, out)
-    return values
+        self.__post_init__()

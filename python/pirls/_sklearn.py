@@ -1,5 +1,6 @@
 """Estimators for scikit-learn."""
 
+import itertools
 from typing import Any, Self
 
 import numpy as np
@@ -15,19 +16,21 @@ except ImportError as error:
     ) from error
 
 from pirls import _core
-from pirls._about import About
-from pirls._arguments import response_of
+from pirls._about import About, Undetermined
+from pirls._arguments import number, response_of
 from pirls._arrays import INTERCEPT, Floats, host_vector
 from pirls._data import as_design
 from pirls._design import Design
-from pirls._errors import ArgumentError, DataError
+from pirls._errors import ArgumentError, DataError, warn
 from pirls._family import Family, as_family
 from pirls._fitting import solve
+from pirls._inspection import constant_of
+from pirls._labels import check_order, index_of, is_shuffled
 from pirls._path import Path, fit_path
 from pirls._results import Fit
-from pirls._several import predict_with
 
 _INPUT = {"accept_sparse": ("csr", "csc"), "dtype": (np.float64, np.float32)}
+_SEPARATED = "The optimum is at infinity. Set `alpha` above zero to keep it finite."
 
 
 class _GLM(BaseEstimator):
@@ -64,25 +67,25 @@ class _GLM(BaseEstimator):
         return design
 
     def _fit(self, X: Any, y: NDArray[Any], weights: NDArray[Any] | None) -> Self:
-        if not 0 <= self.alpha < np.inf:
+        if not 0 <= number(self.alpha, "alpha") < np.inf:
             raise ArgumentError(f"`alpha` is {self.alpha}. Fix: give zero or a positive number.")
-        if not 0 <= self.l1_ratio <= 1:
+        if not 0 <= number(self.l1_ratio, "l1_ratio") <= 1:
             raise ArgumentError(f"`l1_ratio` is {self.l1_ratio}. Fix: give one from 0 to 1.")
         intercept = bool(self.fit_intercept)
         design, family = self._design(X, intercept), as_family(self.family, self.link)
-        factors = np.array([0.0] * intercept + [1.0] * X.shape[1])
+        factors = np.arange(design.columns) != constant_of(design)
         options: dict[str, Any] = {"max_iterations": self.max_iter, "backend": self.backend}
         self.result_: Fit | Path
         if self.alpha > 0 and self.l1_ratio > 0:
             options |= {"lambdas": [self.alpha], "l1_ratio": self.l1_ratio, "weights": weights}
             self.result_ = fit_path(design, y, family, penalty_factor=factors, **options)
-            coef, self.n_iter_ = self.result_.coef[0], self.result_.passes
+            coef, self.n_iter_ = self.result_.coef[0].copy(), self.result_.passes
         else:
             total = len(y) if weights is None else weights.sum(dtype=np.float64)
             penalty = np.diag(self.alpha * total * factors) if self.alpha > 0 else None
             about = About(family, design.names, None, False)
             response = response_of(design, y, weights, None)
-            self.result_ = solve(design, about, response, penalty=penalty, **options)
+            self.result_ = solve(design, about, response, _SEPARATED, penalty=penalty, **options)
             self.result_._training = None
             coef = np.where(np.isnan(self.result_.coef), 0.0, self.result_.coef)
             self.n_iter_ = max(self.result_.iterations, 1)  # least squares ends at its start
@@ -90,17 +93,46 @@ class _GLM(BaseEstimator):
         self.intercept_ = float(coef[0]) if intercept else 0.0
         return self
 
-    def _predict(self, X: Any) -> Floats:
+    def _predict(self, X: Any, labels: bool = False) -> Floats:
+        """Means that are not determined are NaN, unless they are to become `labels`."""
         check_is_fitted(self)
         X, result = validate_data(self, X, reset=False, **_INPUT), self.result_
         design = self._design(X, result.coef.shape[-1] > X.shape[1])
         # A model that was fitted on a GPU may have been unpickled where there is none.
         backend = "auto" if self.backend == "gpu" else self.backend
         if isinstance(result, Path):
-            models = [(result.coef[0], result.family)]
-            return predict_with(models, design, None, "response", backend)[0]
+            return result._predict_design([0], design, None, "response", backend)[0][0]
         scale = _core.SCALES.index("response")
-        return result._predict_design(design, None, scale, False, backend)[0]
+        (means,), marks = result._predict_design(design, None, scale, False, backend)
+        undetermined = Undetermined()
+        undetermined.add(design, marks)
+        if labels:
+            undetermined.warn("Their classes are arbitrary.")
+        else:
+            undetermined.warn()
+            means[marks] = np.nan
+        return means
+
+
+def _check_order(X: Any, **given: Any) -> None:
+    """Pipelines may reset row labels, so only the same ones in another order are refused."""
+    found = {k: v for k, v in ({"X": X} | given).items() if index_of(v) is not None}
+    for (_, first), (name, second) in itertools.combinations(found.items(), 2):
+        if is_shuffled(second.index, first.index):
+            check_order(second, first.index, name)
+
+
+def _check_range(means: Floats, family: Family) -> None:
+    if family.name in ("gaussian", "custom"):
+        return
+    highest = 1 if family.name in ("binomial", "quasibinomial") else np.inf
+    if outside := np.count_nonzero((means < 0) | (means > highest)):
+        warn(
+            f"The {family.link} link takes {outside} of the {len(means)} predicted means outside "
+            f"the range of the {family.name} family. Fix: use "
+            f"link={'logit' if highest == 1 else 'log'!r}.",
+            UserWarning,
+        )
 
 
 def _weights(sample_weight: ArrayLike | None, rows: int) -> NDArray[Any] | None:
@@ -123,7 +155,8 @@ class GLMRegressor(RegressorMixin, _GLM):
     Args:
         family: A name, or a `pirls.Family`.
         link: For a named family; None means its usual link.
-        alpha: The strength of the penalty, which spares the intercept.
+        alpha: The strength of the penalty, which spares the intercept, also if that is a
+            constant column of `X`.
         l1_ratio: From 0, for ridge, to 1, for the lasso.
         fit_intercept: Whether to add an intercept.
         max_iter: The limit on iterations.
@@ -138,11 +171,14 @@ class GLMRegressor(RegressorMixin, _GLM):
     """
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        _check_order(X, y=y, sample_weight=sample_weight)
         X, response = validate_data(self, X, y, y_numeric=True, **_INPUT)
         return self._fit(X, response, _weights(sample_weight, len(response)))
 
     def predict(self, X: Any) -> Floats:
-        return self._predict(X)
+        means = self._predict(X)
+        _check_range(means, self.result_.family)
+        return means
 
 
 class GLMClassifier(ClassifierMixin, _GLM):
@@ -179,6 +215,7 @@ class GLMClassifier(ClassifierMixin, _GLM):
         return tags
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        _check_order(X, y=y, sample_weight=sample_weight)
         X, labels = validate_data(self, X, y, **_INPUT)
         check_classification_targets(labels)
         weights = _weights(sample_weight, len(labels))
@@ -195,10 +232,13 @@ class GLMClassifier(ClassifierMixin, _GLM):
 
     def predict_proba(self, X: Any) -> Floats:
         probability = self._predict(X)
-        return np.column_stack([1 - probability, probability])
+        _check_range(probability, self.result_.family)
+        # Under separation a class's limit is 0, and a wrapper may divide by the sum of such.
+        both = np.column_stack([1 - probability, probability])
+        return np.where(both == 0, np.finfo(np.float64).tiny, both)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        likelier = self._predict(X) > 0.5
+        likelier = self._predict(X, labels=True) > 0.5
         return self.classes_[likelier.astype(np.intp)]
 
 

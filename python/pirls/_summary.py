@@ -12,6 +12,7 @@ from pirls._core import Fit
 
 _STARS = {"***": 0.001, "**": 0.01, "*": 0.05, ".": 0.1}
 _LEGEND = "Signif. codes:  " + "  ".join(f"{mark} p < {p}" for mark, p in _STARS.items())
+_TIED = "Tied to an aliased column, so not determined by the data: "
 
 
 def _aligned(values: NDArray[np.float64]) -> list[str]:
@@ -109,7 +110,13 @@ class Summary:
     """Prints as text, and shows as HTML in a notebook."""
 
     def __init__(
-        self, fit: Fit, about: About, table: pd.DataFrame, smooths: pd.DataFrame, cov: object
+        self,
+        fit: Fit,
+        about: About,
+        tied: list[str],
+        table: pd.DataFrame,
+        smooths: pd.DataFrame,
+        cov: object,
     ) -> None:
         aliased = int(np.isnan(fit.coef).sum())
         note = f" ({aliased} aliased with earlier columns)" if aliased else ""
@@ -123,6 +130,7 @@ class Summary:
             "---",
             _LEGEND,
             "",
+            *([_TIED + ", ".join(tied), ""] if tied else []),
             *_penalties(fit, table.index, smooths),
             *_measures(fit, about),
         ]

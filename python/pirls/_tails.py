@@ -1,5 +1,6 @@
 """Wald tests and intervals, from SciPy's distributions. Infinite degrees of freedom are normal."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,8 @@ def tests(coef: Floats, se: Floats, df: float | Floats) -> tuple[Floats, Floats]
 
 def quantile(level: float, df: float | Floats) -> Any:
     """The half width of an interval, in standard errors."""
-    if not 0 < level < 1:
-        raise ArgumentError(f"`level` is {level}. Fix: give a probability such as 0.95.")
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise ArgumentError(f"`level` is {level!r:.40}. Fix: give a probability such as 0.95.")
     tail = (1 - level) / 2
     return -(special.ndtri(tail) if np.isinf(df).all() else special.stdtrit(df, tail))
 

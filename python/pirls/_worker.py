@@ -12,8 +12,9 @@ from pirls._arguments import response_of
 from pirls._checksum import checksum
 from pirls._data import as_design
 from pirls._design import Batch, Call
-from pirls._errors import NoGPUError
+from pirls._errors import ArgumentError, NoGPUError
 from pirls._family import Family
+from pirls._labels import check_order
 from pirls._plan import Plan
 from pirls._runtime import probe, serial_context
 from pirls._tables import Table
@@ -36,8 +37,23 @@ def build_arrays(partition: Sequence[Any]) -> "Batch | None":
     return design, response_of(design, y, weights, offset)
 
 
+def with_column(frame: pd.DataFrame, column: pd.Series, name: str) -> pd.DataFrame:
+    if len(column) != len(frame):
+        raise ArgumentError(
+            f"`{name}` has {len(column)} rows in a partition where the data has {len(frame)}. "
+            "Fix: make it a column of the data, or give it the same rows and partitions."
+        )
+    check_order(column, frame.index, name)
+    return frame.assign(**{f"({name})": column.array})
+
+
 def on_table(function: Callable[[Table], Any], frame: Any) -> Any:
     return function(Table(frame))
+
+
+def on_batch(build: Build, function: Callable[[Batch], Any], partition: Any) -> list[Any]:
+    batch = build(partition)
+    return [function(batch)] if batch else []
 
 
 def checksum_of(partition: Any) -> int:

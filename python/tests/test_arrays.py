@@ -139,7 +139,8 @@ def test_duplicate_and_unsorted_sparse_entries_are_added_on_a_copy():
 def test_a_frame_gives_a_column_to_every_level(frame):
     fit = pirls.fit(frame[["x", "a", "c"]], frame.y, "poisson")
     assert fit.names == ["x", "a[low]", "a[mid]", "a[high]", "c[p]", "c[q]"]
-    assert_same_fit(fit, pirls.fit(pd.get_dummies(frame[["x", "a", "c"]]), frame.y, "poisson"))
+    with pytest.warns(pirls.AliasWarning):  # nothing says that these are a factor's
+        assert_same_fit(fit, pirls.fit(pd.get_dummies(frame[["x", "a", "c"]]), frame.y, "poisson"))
     assert_allclose(fit.predict(frame.iloc[:2, ::-1]), fit.predict()[:2])
 
 

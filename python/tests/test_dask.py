@@ -125,6 +125,49 @@ def test_weights_and_an_offset_as_series(frame):
         pirls.fit(spread[["x"]], spread.y.values)
 
 
+def test_series_in_other_partitions_are_matched_by_their_labels(frame):
+    frame = frame.reset_index(drop=True)
+    X, y, z = (dd.from_pandas(*each) for each in ((frame[["x"]], 3), (frame.y, 2), (frame.z, 5)))
+    expected = pirls.fit(frame[["x"]], frame.y, weights=frame.z)
+    assert_equal_fits(pirls.fit(X, y, weights=z), expected)
+    assert_allclose(pirls.fit(X.to_dask_array(lengths=True), y, weights=z).coef, expected.coef)
+
+
+def test_series_of_other_rows_are_refused(frame):
+    frame = frame.reset_index(drop=True)
+    spread, array = (
+        dd.from_pandas(frame[["x", "y"]], 2),
+        da.from_array(frame[["x"]].to_numpy(), 150),
+    )
+    shuffled = dd.from_pandas(frame.z.sort_values(), 2, sort=False)
+    for other in dd.from_pandas(frame.z[:-9], 2), dd.from_pandas(frame.z[9:], 3), shuffled:
+        for call in (
+            lambda other=other: pirls.fit(spread[["x"]], other),
+            lambda other=other: pirls.glm("y ~ x", spread, weights=other),
+            lambda other=other: pirls.fit(array, spread.y, weights=other),
+            lambda other=other: pirls.fit(array, frame.y, offset=other),
+            lambda other=other: pirls.fit(frame[["x"]], other),
+        ):
+            with pytest.raises(pirls.ArgumentError, match=r"rows|row labels"):
+                call()
+
+
+def test_the_intercept_the_trials_and_nesting_span_the_partitions(frame):
+    frame = frame.assign(early=1.0 + (np.arange(400) < 200), two=2.0, low=frame.y - 100.0)
+    spread, X = dd.from_pandas(frame, 2, sort=False), frame[["early", "two", "x"]].to_numpy()
+    bounded = pirls.fit(da.from_array(X, (200, 3)), frame.low, lower=0.5)
+    assert_allclose(bounded.coef, pirls.fit(X, frame.low, lower=[0.5, -np.inf, 0.5]).coef)
+    ours, expected = (
+        [pirls.glm(f"y + k ~ {terms}", data, "binomial", weights="z") for terms in ("b", "b + x")]
+        for data in (spread, frame)
+    )
+    assert_equal_fits(ours[1], expected[1])
+    for smaller in ours[0], expected[0]:
+        assert_allclose(pirls.compare(smaller, ours[1])[1:], pirls.compare(*expected)[1:])
+    with pytest.warns(pirls.AliasWarning):
+        assert pirls.glm("y ~ early + C(early)", spread).tied == ["early"]
+
+
 def test_partitions_that_differ_after_the_fit(counts, frame):
     def noisy(values):
         return values + np.random.default_rng().random(values.shape)

@@ -83,7 +83,9 @@ def test_bounds_by_position_and_by_name(frame):
     assert_allclose(fit.coef, expected)
     assert_array_equal(fit.at_bound, [0, 1, 0])
     assert "Held at a bound: x" in str(fit.summary())
-    assert_allclose(pirls.fit(-X, frame.y, lower=0).coef, optimize.nnls(-X, frame.y)[0], atol=1e-12)
+    assert_allclose(
+        pirls.fit(-X, frame.y, lower=[0] * 3).coef, optimize.nnls(-X, frame.y)[0], atol=1e-12
+    )
     with pytest.raises(pirls.ArgumentError, match="'ex'"):
         pirls.glm("y ~ x", frame, lower={"ex": 0})
 

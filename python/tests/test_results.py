@@ -37,7 +37,9 @@ def test_the_summary_has_rs_numbers():
 
 
 def test_the_summary_tells_of_aliasing_penalties_and_theta(frame):
-    assert re.search(r"1 aliased(.|\n)* NA +NA", str(pirls.glm("y ~ x + {2 * x}", frame).summary()))
+    with pytest.warns(pirls.AliasWarning):
+        aliased = pirls.glm("y ~ x + {2 * x}", frame)
+    assert re.search(r"1 aliased(.|\n)* NA +NA", str(aliased.summary()))
     assert "Effective degrees" in str(pirls.glm("y ~ x", frame, penalty=np.eye(2)).summary())
     assert "Theta: " in str(pirls.glm("{y * k} ~ x", frame, "negative_binomial").summary())
 
@@ -84,7 +86,8 @@ def test_the_plots_keep_and_label_an_outlier(frame):
 def fit_with_everything(frame):
     knots, outside = [0.0], frame.z.to_numpy()
     formula = "y ~ a * scale(x) + bs(x, knots=knots) + C(b, contr.sum) + np.sqrt(outside)"
-    fit = pirls.glm(formula, frame, "poisson", offset="log(k)", weights=frame.z)
+    with pytest.warns(pirls.AliasWarning):
+        fit = pirls.glm(formula, frame, "poisson", offset="log(k)", weights=frame.z)
     return fit, knots, frame.assign(outside=outside)[:5]
 
 
@@ -117,11 +120,11 @@ def test_an_array_fit_pickles(counts):
 
 
 def test_a_newer_or_damaged_pickle_is_refused(counts):
-    restore, (version, saved, about) = pirls.fit(*counts).__reduce__()
+    restore, (version, saved, *rest) = pirls.fit(*counts).__reduce__()
     with pytest.raises(pirls.ArgumentError, match="upgrade"):
         restore(version + 1, "a layout yet to come")
     with pytest.raises(pirls.Error, match="Fix: "):
-        restore(version, saved[:-9], about)
+        restore(version, saved[:-9], *rest)
 
 
 def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ import pirls
 from pirls import GLMClassifier, GLMRegressor
 
 
-@pytest.mark.filterwarnings("ignore::pirls.SeparationWarning")
+@pytest.mark.filterwarnings("ignore::pirls.SeparationWarning", "ignore::pirls.AliasWarning")
 @parametrize_with_checks([GLMRegressor(), GLMClassifier(), GLMRegressor(alpha=0.001, l1_ratio=0.5)])
 def test_estimator_checks(estimator, check):
     check(estimator)
@@ -41,6 +41,7 @@ def test_the_elastic_net_is_scikit_learns(counts):
     assert_allclose(ours.predict(X), theirs.predict(X), rtol=1e-7)
 
 
+@pytest.mark.filterwarnings("ignore::pirls.AliasWarning")
 def test_a_grid_search_over_a_pipeline(frame):
     columns = make_column_transformer((StandardScaler(), ["x"]), (OneHotEncoder(), ["a", "b"]))
     grid = {
