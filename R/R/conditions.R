@@ -76,3 +76,18 @@ warn_of_outcome <- function(fit, expected = "converged") {
     class = c(paste0("pirls_warning_", fit$outcome), "pirls_warning")
   ))
 }
+
+warn_of_ties <- function(fit) {
+  if (is.null(fit$tied)) return(invisible())
+  aliased <- names(which(is.na(fit$coefficients)))
+  warning(warningCondition(
+    sprintf(
+      paste(
+        "the data do not determine the coefficient of %s, whose value takes aliased %s as zero.",
+        "Fix: drop a column that the others determine, or do not interpret these coefficients."
+      ),
+      listing("column", sprintf("`%s`", fit$tied)), listing("column", sprintf("`%s`", aliased))
+    ),
+    columns = fit$tied, class = c("pirls_warning_aliased", "pirls_warning")
+  ))
+}

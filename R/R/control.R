@@ -1,9 +1,9 @@
 # The solver's settings, from `control` and from the arguments that glm() also gathers there.
 
-# `epsilon` is accepted for glm.control()'s sake and unused: the core has its own stopping rule.
+# The core iterates to the optimum, which meets any `epsilon` of glm.control().
 default_settings <- list(
   backend = "auto", curvature = "auto", maxit = 200L, tolerance = 0, trace = FALSE, firth = FALSE,
-  select = "reml", epsilon = NULL
+  select = "reml", epsilon = 1e-8
 )
 
 as_settings <- function(control, allowed = names(default_settings)) {
@@ -21,6 +21,9 @@ as_settings <- function(control, allowed = names(default_settings)) {
   settings$firth <- as_flag(settings$firth, "firth")
   enum(settings$backend, backends, "backend")
   settings$tolerance <- as_number(settings$tolerance, "tolerance")
+  if (as_number(settings$epsilon, "epsilon") <= 0) {
+    refuse("`epsilon` is not positive", "give a positive number, or leave it out")
+  }
   settings$maxit <- as_count(settings$maxit, "maxit", least = 1L)
   settings$trace <- as_flag(settings$trace, "trace")
   settings
@@ -34,16 +37,4 @@ tracer <- function() {
     last <<- iteration
     message(sprintf("Iteration %.0f: objective %.10g", iteration, objective))
   }
-}
-
-as_start <- function(start, names) {
-  if (is.null(start)) return(NULL)
-  if (!is.numeric(start) || length(start) != length(names)) {
-    refuse(
-      sprintf("`start` is not %d numbers", length(names)),
-      paste("give one for each of the", listing("column", names) %||% "columns")
-    )
-  }
-  # The coefficients of an earlier fit are a fair start, aliased or separated ones included.
-  if (length(start)) replace(as.double(start), !is.finite(start), 0)
 }

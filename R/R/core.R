@@ -87,8 +87,5 @@ pirls_probe <- function(backend = "gpu") {
   invisible(TRUE)
 }
 
-# The context's threads must stop before their code is unloaded.
-.onUnload <- function(libpath) { # nolint: object_name_linter.
-  .Call("release", PACKAGE = "pirls")
-  library.dynam.unload("pirls", libpath)
-}
+# The context's threads stop. The library stays loaded, since fits hold vectors that it fills.
+.onUnload <- function(libpath) .Call("release", PACKAGE = "pirls") # nolint: object_name_linter.

@@ -7,6 +7,8 @@
 #   sparse     compressed columns: their `starts`, row `indices` from 0, and `values`
 #   factors    the interaction of `factors`, times `values` if there are any; each factor has
 #              `codes`, a number of `levels` and a `reference` level, or 0 for none
+#
+# The block of a term also says whether that has a `numeric` variable.
 
 max_factors <- 4L
 
@@ -33,14 +35,17 @@ sparse_block <- function(starts, indices, values) {
   list(kind = "sparse", width = width, starts = starts, indices = indices, values = values)
 }
 
+plain_matrix <- function(x) as.matrix(if (is.data.frame(x)) plain_frame(x) else as_plain(x))
+
 as_design <- function(x, sparse = FALSE) {
   if (inherits(x, "pirls_design")) return(x)
   if (sparse && inherits(x, "sparseMatrix")) {
     x <- Reduce(methods::as, c("dMatrix", "generalMatrix", "CsparseMatrix"), x)
     return(block_design(x, sparse_block(x@p, x@i, x@x)))
   }
-  x <- as.matrix(x)
+  x <- plain_matrix(x)
   if (!is.numeric(x) && !is.logical(x)) {
+    for (k in seq_len(ncol(x))) check_numbers(x[, k], label_at(k, colnames(x)), rownames(x))
     refuse("`x` is not numeric", "make it with model.matrix(), or use a formula")
   }
   block_design(x, matrix_block(x))
@@ -80,6 +85,11 @@ frame_design <- function(terms, frame, contrasts = NULL) {
   })
   rest <- which(widths > 0L & vapply(blocks, is.null, NA))
   if (length(rest)) blocks[rest] <- expanded_blocks(terms, frame, contrasts, coding, rest)
+
+  for (term in which(widths > 0L)) {
+    variables <- .subset(frame, which(coding[, term] > 0L))
+    blocks[[term]]$numeric <- !all(vapply(variables, is_categorical, NA))
+  }
 
   intercept <- if (attr(terms, "intercept")) list(list(kind = "intercept", width = 1L))
   new_design(
@@ -150,12 +160,32 @@ expanded_blocks <- function(terms, frame, contrasts, coding, chosen) {
   })
 }
 
+# The position of the model's constant, or 0.
+constant_column <- function(design) {
+  if (identical(design$blocks[1L][[1L]]$kind, "intercept")) return(1L)
+  if (length(design$names)) call_core("constant", design = design) else 0L
+}
+
+block_of_columns <- function(design) {
+  rep(seq_along(design$blocks), vapply(design$blocks, function(block) block$width, 0))
+}
+
+# In a bare matrix, a column of no more than -1, 0 and 1 is taken for a factor's.
+is_numeric_column <- function(design, columns) {
+  owner <- block_of_columns(design)
+  vapply(columns, FUN.VALUE = NA, function(column) {
+    block <- design$blocks[[owner[[column]]]]
+    if (block$kind != "matrix" || !is.null(block$numeric)) return(isTRUE(block$numeric))
+    !all(block$values[, column - match(owner[[column]], owner) + 1L] %in% -1:1)
+  })
+}
+
 # With these two, R's methods that add and drop whole terms take a design for a model matrix.
 dim.pirls_design <- function(x) c(x$rows, length(x$names))
 
 `[.pirls_design` <- function(x, i, j, drop = FALSE) {
   columns <- seq_along(x$names)[j]
-  owner <- rep(seq_along(x$blocks), vapply(x$blocks, function(block) block$width, 0))
+  owner <- block_of_columns(x)
   kept <- unique(owner[columns])
   stopifnot(missing(i), identical(columns, which(owner %in% kept)))
   assign <- attr(x, "assign")[columns]

@@ -1,9 +1,5 @@
 # The row-sized components of a glm object, which a fit computes when they are asked for.
 
-inputs_of <- function(fit) {
-  .subset2(fit, "inputs") %||% frame_inputs(model.frame(fit), core_of(fit)$spec, fit$contrasts)
-}
-
 # A fit made on a GPU must still answer on a machine that has none.
 row_backend <- function(core) {
   enum(sub("gpu", "auto", core$settings$backend, fixed = TRUE), backends, "backend")
@@ -41,24 +37,29 @@ prior_weights <- function(fit, inputs = inputs_of(fit)) {
 
 dense_design <- function(fit) {
   design <- .subset2(fit, "inputs")$design
-  if (is.null(design)) return(stats::model.matrix(fit))
+  if (is.null(design)) {
+    frame <- model.frame(fit)
+    return(stats::model.matrix(attr(frame, "terms"), frame, fit$contrasts))
+  }
   if (length(design$blocks)) design$blocks[[1L]]$values else matrix(0, design$rows, 0L)
 }
 
+qr_tolerance <- 1e-11
+
 # The QR decomposition of the weighted design, with the columns that the core dropped put last.
-weighted_qr <- function(fit) {
+weighted_qr <- function(fit, inputs = inputs_of(fit)) {
   aliased <- is.na(fit$coefficients)
   if (all(aliased)) return(NULL)
   pivot <- order(aliased)
-  used <- fit$prior.weights > 0
-  x <- dense_design(fit)[used, pivot, drop = FALSE] * sqrt(pmax(fit$weights[used], 0))
+  used <- prior_weights(fit, inputs) > 0
+  weights <- diagnose(fit, "weight", inputs)[used]
+  x <- dense_design(fit)[used, pivot, drop = FALSE] * sqrt(pmax(weights, 0))
   decomposition <- qr(x, tol = 0)
-  decomposition[c("rank", "pivot", "tol")] <- list(fit$rank, pivot, 1e-11)
+  decomposition[c("rank", "pivot", "tol")] <- list(fit$rank, pivot, qr_tolerance)
   decomposition
 }
 
-triangle <- function(fit) {
-  decomposition <- fit$qr
+triangle <- function(fit, decomposition = weighted_qr(fit)) {
   if (is.null(decomposition)) return(NULL)
   upper <- qr.R(decomposition)
   square <- diag(ncol(upper))
@@ -66,43 +67,91 @@ triangle <- function(fit) {
   structure(square, dimnames = list(colnames(upper), colnames(upper)))
 }
 
-rotated_response <- function(fit) {
-  decomposition <- fit$qr
+rotated_response <- function(fit, decomposition = weighted_qr(fit)) {
   if (is.null(decomposition)) return(NULL)
-  weights <- pmax(fit$weights, 0)
-  working <- fit$linear.predictors - (fit$offset %||% 0) + fit$residuals
-  weighted <- ifelse(weights > 0, sqrt(weights) * working, 0)[fit$prior.weights > 0]
-  labels <- character(length(weighted))
-  labels[seq_len(fit$rank)] <- names(which(!is.na(fit$coefficients)))
-  stats::setNames(qr.qty(decomposition, weighted), labels)
+  inputs <- inputs_of(fit)
+  weights <- pmax(diagnose(fit, "weight", inputs), 0)
+  working <- fitted_on(fit, "link", inputs) - (inputs$response$offset %||% 0) +
+    diagnose(fit, "working", inputs)
+  weighted <- ifelse(weights > 0, sqrt(weights) * working, 0)[prior_weights(fit, inputs) > 0]
+  stats::setNames(qr.qty(decomposition, weighted), effect_names(fit))
+}
+
+effect_names <- function(fit) {
+  estimated <- names(which(!is.na(fit$coefficients)))
+  c(estimated, character(core_of(fit)$observations))[seq_len(core_of(fit)$observations)]
 }
 
 extras <- list(
+  residuals = function(fit) diagnose(fit, "working"),
   fitted.values = function(fit) fitted_on(fit, "response"),
   linear.predictors = function(fit) fitted_on(fit, "link"),
-  residuals = function(fit) diagnose(fit, "working"),
   weights = function(fit) diagnose(fit, "weight"),
   prior.weights = prior_weights,
-  y = function(fit, inputs = inputs_of(fit)) by_row(inputs$response$y, inputs),
-  offset = function(fit) inputs_of(fit)$response$offset,
-  data = function(fit, home = environment(fit$terms)) eval(fit$call$data, home) %||% home,
+  y = function(fit, inputs = inputs_of(fit)) by_row(copy(inputs$response$y), inputs),
+  offset = function(fit) copy(inputs_of(fit)$response$offset),
   qr = weighted_qr,
   R = triangle,
-  effects = rotated_response
+  effects = rotated_response,
+  data = function(fit) named_data(fit)
 )
 
+# What lazy vectors are filled from.
+by_rows <- c(extras, list(
+  model = function(fit) {
+    inputs_of(fit)
+    .subset2(fit, "model")
+  },
+  row_names = function(fit) row.names(.subset2(fit, "model")),
+  used_row_names = function(fit) names(which(prior_weights(fit) > 0)),
+  effect_names = effect_names
+))
+
+# The components that a fit computes without holding them, as one does that keeps nothing by row.
+absent_names <- function(fit) {
+  core <- .subset2(fit, "core")
+  if (identical(core$version, 1L)) names(extras) else core$absent
+}
+
+# An ordinary value, which does not lead back to the fit. It is computed anew and not kept.
 component <- function(fit, name, exact) {
   stored <- names(fit)
-  if (!exact) {
-    known <- union(stored, names(extras))
+  if (!exact && !name %in% stored) {
+    known <- union(stored, absent_names(fit))
     name <- known[pmatch(name, known)]
   }
-  if (name %in% stored) return(.subset2(fit, name))
-  if (name %in% names(extras) && "core" %in% stored) extras[[name]](fit)
+  if (!name %in% stored) return(if (name %in% absent_names(fit)) extras[[name]](fit))
+  value <- .subset2(fit, name)
+  state <- state_of(value)
+  if (!identical(state$name, name)) return(value)
+  if (name == "model") return(model.frame(fit))
+  state_value(state, environment(.subset2(fit, "terms")))
 }
 
 `$.pirls` <- function(x, name) component(x, name, exact = FALSE)
 
 `[[.pirls` <- function(x, i, exact = TRUE) {
   if (is_string(i)) component(x, i, isTRUE(exact)) else .subset2(x, i)
+}
+
+`[.pirls` <- function(x, i) {
+  if (missing(i)) return(x)
+  parts <- .subset(x, i)
+  if (!is.character(i)) return(parts)
+  known <- i %in% c(names(x), absent_names(x))
+  parts[known] <- lapply(i[known], component, fit = x, exact = TRUE)
+  stats::setNames(parts, replace(names(parts), known, i[known]))
+}
+
+with.pirls <- function(data, expr, ...) {
+  expr <- substitute(expr)
+  parts <- unclass(data)
+  used <- intersect(all.vars(expr), c(names(data), absent_names(data)))
+  parts[used] <- data[used]
+  eval(expr, parts, parent.frame())
+}
+
+# Whether a component by row holds values of its own, as it does once someone has assigned it.
+is_stored <- function(fit, name) {
+  name %in% names(fit) && !identical(state_of(.subset2(fit, name))$name, name)
 }

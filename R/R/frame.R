@@ -7,18 +7,52 @@ row_arguments <- function(call) {
   as.list(call)[intersect(c("subset", "weights", "etastart", "mustart", "offset"), names(call))]
 }
 
+as_data <- function(data, name) {
+  if (is.object(data) && !is.data.frame(data) && !is.environment(data)) data <- as.data.frame(data)
+  if (!is.null(data) && !is.list(data) && !is.environment(data)) {
+    refuse(sprintf("`%s` is not a data frame, a list or an environment", name), "give a data frame")
+  }
+  data
+}
+
 # `extras` holds the unevaluated `subset`, `weights` and the like. `action` is a list that holds
 # the na.action, or is empty for the default.
 build_frame <- function(formula, data, extras, action, knots = NULL) {
+  build_model(formula, data, extras, action, knots)$frame
+}
+
+# The `frame`, and the record of its `variables` that checked_frame() needs.
+build_model <- function(formula, data, extras, action, knots = NULL) {
   action <- chosen_action(action, data)
-  plain <- function(formula) {
-    request <- as.call(c(
-      quote(stats::model.frame),
-      list(formula = quote(formula), data = quote(data), na.action = quote(action)), extras
-    ))
-    drop_levels(eval(request, list(formula = formula, data = data, action = action)))
+  data <- as_data(data, "data")
+  if (!inherits(formula, "terms")) {
+    formula <- stats::as.formula(formula, globalenv())
+    check_algebra(formula, data)
   }
-  if (has_smooths(formula)) smooth_frame(formula, data, knots, plain) else plain(formula)
+  terms <- stats::terms(formula, data = data)
+  plain <- function(terms, given = list()) {
+    model <- evaluate_terms(terms, data, extras, given)
+    frame <- assemble_frame(model$terms, model$values, model$extras, data, action)
+    list(frame = drop_levels(frame), variables = model$variables)
+  }
+  model <- if (has_smooths(terms)) smooth_model(terms, data, knots, plain) else plain(terms)
+  check_knots(knots, attr(model$frame, "terms"))
+  model
+}
+
+# model.frame() on values that are already there.
+assemble_frame <- function(terms, values, extras, data, action, xlev = NULL) {
+  keys <- sprintf("value%d", seq_len(length(values) + length(extras)))
+  symbols <- lapply(keys, as.name)
+  source <- stats::setNames(c(values, extras), keys)
+  if (is.data.frame(data)) attr(source, "row.names") <- .row_names_info(data, 0L)
+  lookup <- structure(terms, predvars = as.call(c(quote(list), symbols[seq_along(values)])))
+  frame <- eval(as.call(c(
+    quote(stats::model.frame), alist(lookup, source, na.action = action, xlev = xlev),
+    stats::setNames(symbols[length(values) + seq_along(extras)], names(extras))
+  )))
+  attr(attr(frame, "terms"), "predvars") <- attr(terms, "predvars")
+  frame
 }
 
 chosen_action <- function(action, data) {
@@ -51,7 +85,7 @@ incomplete_rows <- function(frame) {
 take_rows <- function(frame, rows) {
   shape <- attributes(frame)
   shape$row.names <- shape$row.names[rows]
-  taken <- lapply(frame, function(x) if (length(dim(x)) == 2L) x[rows, , drop = FALSE] else x[rows])
+  taken <- lapply(frame, rows_of, rows)
   attributes(taken) <- shape
   taken
 }
@@ -92,53 +126,10 @@ check_complete <- function(frame) {
   )
 }
 
-# The frame with its predictors as the core reads them: strings as factors, and bit64's integers,
-# whose bits are stored in doubles, as numbers.
+# The frame with its predictors as the core reads them: strings as factors.
 plain_predictors <- function(frame, terms) {
   for (k in setdiff(seq_len(length(attr(terms, "variables")) - 1L), attr(terms, "response"))) {
     if (is.character(frame[[k]])) frame[[k]] <- factor(frame[[k]])
-    if (inherits(frame[[k]], "integer64")) frame[[k]] <- as.double(frame[[k]])
   }
   frame
-}
-
-# add1() also calls this, on a bare list of a call and its terms.
-model.frame.pirls <- function(formula, ...) {
-  changes <- list(...)
-  changes <- changes[intersect(names(changes), c("data", "subset", "na.action"))]
-  kept <- .subset2(formula, "model")
-  if (!length(changes) && !is.null(kept)) return(kept)
-
-  request <- formula$call
-  request[[1L]] <- quote(pirls::pirls)
-  request[names(changes)] <- changes
-  # Fitted bases are not defined on the rows that `subset` left out, so those are built again.
-  rebuilt <- !length(changes) && !is.null(.subset2(formula, "core")$bases)
-  request$formula <- if (rebuilt) stats::formula(formula$terms) else formula$terms
-  request$method <- "model.frame"
-  frame <- eval(request, environment(formula$terms))
-  if (!length(changes) && !is.null(.subset2(formula, "core"))) check_unchanged(formula, frame)
-  frame
-}
-
-# A number that changes when rows change places, as the deviance does not.
-order_mark <- function(residuals) sum(residuals * cos(seq_along(residuals)))
-
-# A fit that keeps no frame finds its data by name, and must not answer from other data.
-check_unchanged <- function(fit, frame) {
-  fit$model <- frame
-  slack <- 1e-7 * fit$deviance + 1e-12 * max(fit$null.deviance, 0, na.rm = TRUE)
-  residuals <- if (nrow(frame) == fit$core$rows) {
-    tryCatch(diagnose(fit, "deviance"), pirls_error_argument = function(e) NULL)
-  }
-  same <- !is.null(residuals) && isTRUE(all(
-    abs(sum(residuals^2) - fit$deviance) <= slack,
-    abs(order_mark(residuals) - fit$core$order_mark) <= sqrt(slack)
-  ))
-  if (!same) {
-    refuse(
-      "the data have changed since this fit, which does not keep them",
-      "restore the data, or fit again with model = TRUE", "data"
-    )
-  }
 }

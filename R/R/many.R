@@ -7,16 +7,18 @@ pirls_many.formula <- function(formula, family = gaussian, data, weights, subset
   call <- match.call()
   family <- as_family(family, parent.frame())
   formula <- as_formula(formula, parent.frame())
-  frame <- build_frame(
+  check_no_intercept(...)
+  built <- build_model(
     formula, if (!missing(data)) data, row_arguments(call), if (!missing(na.action)) list(na.action)
   )
+  frame <- built$frame
   design <- unsmoothed_design(frame, contrasts, "many models")
   many <- pirls_many.default(
     design, frame_response(frame), family, stats::model.weights(frame), stats::model.offset(frame),
     intercept = FALSE, ...
   )
   many$call <- replace(call, 1L, list(quote(pirls_many)))
-  with_terms(many, frame, design)
+  with_terms(many, built, design)
 }
 
 pirls_many.default <- function(x, y, family = gaussian, weights = NULL, offset = NULL,
@@ -61,6 +63,8 @@ pirls_many.default <- function(x, y, family = gaussian, weights = NULL, offset =
   many$call <- replace(match.call(), 1L, list(quote(pirls_many)))
   many$core <- several_core(design, intercept, spec, settings, offset)
   many$core$params <- params
+  many$core$limits <- many$limits
+  many$limits <- NULL
   structure(many, class = "pirls_many")
 }
 
@@ -78,7 +82,7 @@ check_model_order <- function(given, name, models) {
 # Doubles with a value for each row, in one column or in one for each model.
 by_model <- function(x, name, design, models) {
   if (is.null(x)) return(NULL)
-  if (length(dim(x)) == 2L) x <- as.matrix(x)
+  if (length(dim(x)) == 2L) x <- plain_matrix(x)
   if (NROW(x) != design$rows || !NCOL(x) %in% c(1L, length(models))) {
     refuse(
       sprintf(
@@ -89,7 +93,9 @@ by_model <- function(x, name, design, models) {
     )
   }
   check_model_order(colnames(x), name, models)
+  check_row_order(rownames(as.array(x)), design$row_names, name)
   if (is.double(x) && !is.object(x)) return(x)
+  check_numbers(x, NULL, design$row_names)
   as_numbers(if (is.matrix(x)) c(x) else x, name, length(x))
 }
 
@@ -124,16 +130,54 @@ predict.pirls_many <- function(object, newdata, model = NULL, type = c("link", "
   if (anyNA(places)) refuse("`model` is not among the models", "give their names or positions")
   new <- several_inputs(object, newdata, offset)
   core <- core_of(object)
-  if (is.null(core$params)) return(one_or_all(predict_several(object, new, places, type), model))
-  # The mean of a custom family may depend on each model's own parameters.
-  one_or_all(asked = model, do.call(cbind, lapply(places, function(place) {
-    own <- stats::setNames(core$params[, place], rownames(core$params))
-    predict_several(object, new, place, type, replace(core$spec, "params", list(own[!is.na(own)])))
-  })))
+  special <- lengths(core$limits %||% vector("list", max(places, 0L)))[places] > 0L
+  apart <- special | !is.null(core$params)
+  values <- matrix(NA_real_, new$count, length(places), dimnames = list(new$names, names(places)))
+  if (!all(apart)) values[, !apart] <- predict_several(object, new, places[!apart], type)
+  undetermined <- logical(length(places))
+  for (k in which(apart & length(new$rows) > 0L)) {
+    spec <- spec_of_model(core, places[[k]])
+    if (!special[[k]]) {
+      values[, k] <- predict_several(object, new, places[[k]], type, spec)
+      next
+    }
+    result <- call_core(
+      "predict_limits",
+      design = new$design, family = spec, backend = row_backend(core),
+      limits = core$limits[[places[[k]]]], offset = new$offset, scale = enum(type, scales, "type")
+    )
+    values[new$rows, k] <- result$fit
+    undetermined[[k]] <- any(result$undetermined != 0)
+  }
+  warn_of_undetermined_models(names(places)[undetermined])
+  one_or_all(values, model)
+}
+
+# The mean of a custom family may depend on each model's own parameters.
+spec_of_model <- function(core, place) {
+  if (is.null(core$params)) return(core$spec)
+  own <- stats::setNames(core$params[, place], rownames(core$params))
+  replace(core$spec, "params", list(own[!is.na(own)]))
+}
+
+warn_of_undetermined_models <- function(models) {
+  if (!length(models)) return(invisible())
+  warning(warningCondition(
+    paste0(
+      "the data do not determine some of these means in ", listing("model", models),
+      ", so those predictions take aliased columns as zero and may mislead."
+    ),
+    models = models, class = c("pirls_warning_undetermined", "pirls_warning")
+  ))
+}
+
+coef.pirls_many <- function(object, ...) {
+  check_no_more(object, ...)
+  object$coefficients
 }
 
 summary.pirls_many <- function(object, ...) {
-  core_of(object)
+  check_no_more(object, ...)
   estimate <- object$coefficients
   model <- as.vector(col(estimate))
   statistic <- as.vector(estimate / object$se)

@@ -8,9 +8,12 @@ pirls_path.formula <- function(formula, family = gaussian, data, weights, subset
   family <- as_family(family, parent.frame())
   formula <- as_formula(formula, parent.frame())
   if (missing(data)) data <- NULL
-  folds <- eval(call$folds, data, environment(formula))
+  check_no_intercept(...)
+  folds <- evaluate(call$folds, new_scope(as_data(data, "data"), environment(formula)))$value
+  if (length(folds) > 1L) folds <- as_labels(folds)
   extras <- c(row_arguments(call), if (length(folds) > 1L) list(folds = folds))
-  frame <- build_frame(formula, data, extras, if (!missing(na.action)) list(na.action))
+  built <- build_model(formula, data, extras, if (!missing(na.action)) list(na.action))
+  frame <- own_frame(built$frame, data)
   design <- unsmoothed_design(frame, contrasts, "a path")
   path <- pirls_path.default(
     design, frame_response(frame), family, stats::model.weights(frame), stats::model.offset(frame),
@@ -18,7 +21,8 @@ pirls_path.formula <- function(formula, family = gaussian, data, weights, subset
   )
   path$call <- replace(call, 1L, list(quote(pirls_path)))
   path$model <- frame
-  with_terms(path, frame, design)
+  path$core$row_marks <- marks(frame)
+  with_terms(path, built, design)
 }
 
 pirls_path.default <- function(x, y, family = gaussian, weights = NULL, offset = NULL,
@@ -31,7 +35,9 @@ pirls_path.default <- function(x, y, family = gaussian, weights = NULL, offset =
   spec <- family_spec(family)
   response <- as_response(y, weights, offset, spec, design)
   settings <- as_settings(list(...), c("backend", "maxit", "tolerance", "trace"))
-  factors <- by_coefficient(penalty_factor, "penalty_factor", design, !is_intercept(design))
+  constant <- is_intercept(design)
+  factors <- by_coefficient(penalty_factor, "penalty_factor", design, !constant)
+  check_row_order(names(folds), design$row_names, "`folds`")
   dealt <- length(folds) == 1L
   result <- call_core(
     "path",
@@ -43,7 +49,7 @@ pirls_path.default <- function(x, y, family = gaussian, weights = NULL, offset =
     penalty_factor = factors,
     lower = by_coefficient(lower, "lower", design, -Inf),
     upper = by_coefficient(upper, "upper", design, Inf),
-    folds = if (length(folds) > 1L) as_groups(folds, "folds", design),
+    folds = if (length(folds) > 1L) as_groups(as_labels(folds), "folds", design),
     fold_count = if (dealt) as_count(folds, "folds", least = 2L) else 0L,
     seed = if (dealt) sample.int(.Machine$integer.max, 1L) else 0L,
     backend = enum(settings$backend, backends, "backend"), maxit = settings$maxit,
@@ -57,7 +63,11 @@ pirls_path.default <- function(x, y, family = gaussian, weights = NULL, offset =
   path$family <- family
   path$call <- replace(match.call(), 1L, list(quote(pirls_path)))
   path$core <- several_core(design, intercept, spec, settings, response$offset)
-  if (!inherits(x, "pirls_design")) path$core[c("x", "offset")] <- list(x, response$offset)
+  path$core$constant <- constant
+  if (!inherits(x, "pirls_design")) {
+    path$core[c("x", "offset")] <- list(own_frame(x, x), response$offset)
+    path$core$row_marks <- marks(path$core[c("x", "offset")])
+  }
   structure(path, class = "pirls_path")
 }
 
@@ -108,7 +118,7 @@ predict.pirls_path <- function(object, newdata = NULL, lambda = NULL, type = c("
 }
 
 summary.pirls_path <- function(object, ...) {
-  core_of(object)
+  check_no_more(object, ...)
   columns <- c("nonzero", "deviance", "cv_deviance", "cv_se", "outcome")
   data.frame(lambda = object$lambdas, object[intersect(columns, names(object))])
 }
@@ -140,7 +150,8 @@ plot.pirls_path <- function(x, what = c("coefficients", "cv"), ...) {
     )))
     graphics::segments(lambda, bars[, 1L], y1 = bars[, 2L], col = "grey60")
   } else {
-    shown <- rowSums(x$coefficients != 0) > 0 & rownames(x$coefficients) != "(Intercept)"
+    constant <- core_of(x)$constant %||% (rownames(x$coefficients) == "(Intercept)")
+    shown <- rowSums(x$coefficients != 0) > 0 & !constant
     curves <- if (any(shown)) t(x$coefficients[shown, order, drop = FALSE]) else 0 * lambda
     draw_with(graphics::matplot, users = list(...), c(axis, list(
       y = curves, type = if (length(lambda) > 1L) "l" else "p", lty = 1L, ylab = "Coefficient"

@@ -39,7 +39,8 @@ positions_of <- function(given, argument, names) {
 # A matrix over all the columns, or over those that it names.
 as_block <- function(x, argument, names) {
   if (length(dim(x)) == 2L) x <- as.matrix(x)
-  size <- length(colnames(x) %||% names)
+  labels <- colnames(x) %||% rownames(x) %||% names
+  size <- length(labels)
   if (!is.numeric(x) || !identical(dim(x), c(size, size))) {
     refuse(
       sprintf("`%s` is not a numeric matrix of %d by %d", argument, size, size),
@@ -49,7 +50,8 @@ as_block <- function(x, argument, names) {
       )
     )
   }
-  at <- positions_of(colnames(x) %||% names, argument, names)
+  at <- positions_of(labels, argument, names)
+  if (!is.null(rownames(x))) x <- x[order(positions_of(rownames(x), argument, labels)), ]
   skip <- min(at - 1L, length(names))
   block <- diag(0, max(at, skip) - skip)
   block[at - skip, at - skip] <- x
@@ -65,16 +67,16 @@ add_blocks <- function(penalty, blocks, multipliers, names) {
   penalty
 }
 
-is_intercept <- function(design) {
-  seq_along(design$names) == 1L & identical(design$blocks[1L][[1L]]$kind, "intercept")
-}
+is_intercept <- function(design) seq_along(design$names) == constant_column(design)
 
 # A number for each column, from all of them, some by name, or one for all but the intercept.
 by_coefficient <- function(x, argument, design, default) {
   if (is.null(x)) return(NULL)
   size <- length(design$names)
   if (is.list(x) && all(lengths(x) == 1L)) x <- unlist(x)
+  if (length(dim(x)) == 2L && length(x) > 1L) x <- drop(as.matrix(x))
   placed <- !is.null(names(x)) | length(x) %in% c(1L, size)
+  x <- as_plain(x)
   if (!is.numeric(x) || anyNA(x) || !placed) {
     refuse(
       sprintf("`%s` is not %d numbers", argument, size),

@@ -8,13 +8,15 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
   call <- match.call()
   family <- as_family(family, parent.frame())
   formula <- as_formula(formula, parent.frame())
-  frame <- build_frame(
-    formula, if (!missing(data)) data else if (is.data.frame(formula)) formula,
-    row_arguments(call), if (!missing(na.action)) list(na.action), knots
+  data <- if (!missing(data)) data else if (is.data.frame(formula)) formula
+  built <- build_model(
+    formula, data, row_arguments(call), if (!missing(na.action)) list(na.action), knots
   )
-  if (identical(method, "model.frame")) return(frame)
+  if (identical(method, "model.frame")) return(built$frame)
   check_method(method)
-  check_complete(frame)
+  check_complete(built$frame)
+  kept <- list(model = as_flag(model, "model"), x = as_flag(x, "x"), y = as_flag(y, "y"))
+  frame <- if (kept$model) own_frame(built$frame, data) else built$frame
 
   spec <- family_spec(family)
   settings <- as_settings(c(
@@ -23,6 +25,7 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
   terms <- attr(frame, "terms")
   plain <- plain_predictors(frame, terms)
   inputs <- frame_inputs(plain, spec, contrasts)
+  inputs$guess <- list(eta = frame[["(etastart)"]], mu = frame[["(mustart)"]])
   restraints <- as_restraints(inputs$design, penalty, penalties, lower, upper)
   bases <- placed_bases(terms, inputs$design)
   restraints <- add_basis_penalties(restraints, bases, inputs$design)
@@ -30,18 +33,49 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
   check_singular(fit, singular.ok)
   fit$term_edf <- term_edf(fit, terms, inputs$design)
   if (length(bases)) fit$core$bases <- bases
+  fit$core$variables <- built$variables
 
-  if (model) fit$model <- frame
-  if (!model) fit$core$order_mark <- order_mark(diagnose(fit, "deviance", inputs))
-  if (x) fit$x <- stats::model.matrix(terms, plain, contrasts)
+  if (kept$x) fit$x <- stats::model.matrix(terms, plain, contrasts)
   fit$na.action <- attr(frame, "na.action")
-  fit <- structure(class = c("pirls", "glm", "lm"), c(fit, list(
-    call = call, formula = formula, terms = terms, method = pirls_fit,
-    control = stats::glm.control(maxit = settings$maxit),
+  fit <- c(unclass(fit), list(
+    call = call, formula = formula, terms = terms, method = "pirls_fit",
+    control = stats::glm.control(settings$epsilon, settings$maxit, settings$trace),
     contrasts = attr(inputs$design, "contrasts"), xlevels = stats::.getXlevels(terms, plain)
-  )))
+  ))
+  fit <- as_glm(with_rows(fit, frame, data, !is.null(inputs$response$offset), kept))
   warn_of_outcome(fit)
+  warn_of_ties(fit)
   fit
+}
+
+# With `model = FALSE` a fit holds nothing by row, not even lazily, since that would hold the frame.
+with_rows <- function(fit, frame, data, has_offset, kept) {
+  if (!kept$model) {
+    fit$core$absent <- setdiff(names(extras), if (!kept$y) "y")
+    if (is.list(data)) fit$core$data_marks <- marks(data)
+    return(fit)
+  }
+  fit <- with_lazy_rows(fit, frame, has_offset)
+  fit$data <- if (is.list(data)) lazy_data(data, fit$call$data) else data
+  fit$data <- fit$data %||% environment(fit$terms)
+  if (!kept$y) fit$y <- NULL
+  fit
+}
+
+glm_components <- c(
+  "coefficients", "residuals", "fitted.values", "effects", "R", "rank", "qr", "family",
+  "linear.predictors", "deviance", "aic", "null.deviance", "iter", "weights", "prior.weights",
+  "df.residual", "df.null", "y", "converged", "boundary", "model", "na.action", "x", "call",
+  "formula", "terms", "data", "offset", "control", "method", "contrasts", "xlevels"
+)
+
+own_classes <- function(fit) {
+  negbin <- !is.null(fit[["theta"]]) && identical(fit$core$spec$name, "negative_binomial")
+  c("pirls", if (negbin) "negbin")
+}
+
+as_glm <- function(fit) {
+  structure(fit[order(match(names(fit), glm_components))], class = c(own_classes(fit), "glm", "lm"))
 }
 
 check_method <- function(method) {
@@ -57,28 +91,53 @@ check_method <- function(method) {
 pirls_fit <- function(x, y, weights = NULL, start = NULL, etastart = NULL, mustart = NULL,
                       offset = NULL, family = gaussian(), control = list(), intercept = TRUE,
                       singular.ok = TRUE) {
-  fit_for_glm(x, y, weights, start, offset, family, control, intercept, singular.ok, parent.frame())
+  fit_for_glm(
+    x, y, weights, start, offset, family, control, intercept, singular.ok, parent.frame(),
+    list(eta = etastart, mu = mustart)
+  )
 }
 
-# A saved fit holds pirls_fit(), and so calls this by name.
-fit_for_glm <- function(x, y, weights, start, offset, family, control, intercept, singular, home) {
+# A saved fit of glm() holds pirls_fit(), and so calls this by name.
+fit_for_glm <- function(x, y, weights, start, offset, family, control, intercept, singular, home,
+                        guess = NULL) {
   design <- as_design(x)
-  design$row_names <- rownames(as.array(y)) %||% design$row_names
+  check_stripped(design, list(weights = weights, offset = offset))
+  row_names <- rownames(as.array(y))
+  check_row_order(row_names, design$row_names, "the response")
+  design$row_names <- row_names %||% design$row_names
   family <- as_family(family, home)
-  fit <- fit_design(design, y, weights, offset, family, as_settings(control), intercept, start)
+  settings <- as_settings(control)
+  fit <- fit_design(design, y, weights, offset, family, settings, intercept, start, guess = guess)
   check_singular(fit, singular)
   warn_of_outcome(fit)
+  warn_of_ties(fit)
 
   complete <- unclass(fit)
-  complete$inputs <- NULL
-  for (name in c("residuals", "fitted.values", "linear.predictors", "weights", "prior.weights",
-                 "y", "qr", "R", "effects")) {
+  complete$inputs <- complete$core$absent <- NULL
+  for (name in setdiff(names(extras), c("offset", "data", "R", "effects"))) {
     complete[[name]] <- fit[[name]]
-    fit[[name]] <- complete[[name]]
   }
-  complete$class <- "pirls"
+  complete$R <- triangle(fit, complete$qr) # nolint: object_name_linter.
+  complete$effects <- rotated_response(fit, complete$qr)
+  complete$class <- own_classes(complete)
   if (estimates_theta(fit$core$spec)) class(complete) <- "pirls_theta"
   complete
+}
+
+# glm() takes the class off bit64's integers, whose bits then read as the very smallest doubles.
+check_stripped <- function(design, vectors) {
+  rows <- seq_len(min(design$rows, 200L))
+  x <- design$blocks[1L][[1L]]$values
+  for (values in c(list(if (is.matrix(x)) x[rows, ]), lapply(vectors, `[`, rows))) {
+    if (!is.double(values) || is.object(values)) next
+    sizes <- apply(abs(matrix(values, length(rows))), 2L, max, 0, na.rm = TRUE)
+    if (any(sizes > 0 & sizes < 1e-200)) {
+      refuse(
+        "a column, the weights or the offset hold the bits of integer64 values",
+        "convert them with as.double(), or use pirls()", "data"
+      )
+    }
+  }
 }
 
 # Given an offset, glm() fits the null model itself and assigns that deviance. It would estimate
@@ -90,11 +149,13 @@ keep_null_deviance <- function(x, name, value) {
 
 # A fit that carries its own inputs, from the arguments of glm.fit().
 fit_design <- function(design, y, weights, offset, family, settings, intercept, start = NULL,
-                       restraints = NULL) {
+                       restraints = NULL, guess = NULL) {
   spec <- family_spec(family)
   inputs <- list(design = design, response = as_response(y, weights, offset, spec, design))
+  inputs$guess <- guess
   intercept <- as_flag(intercept, "intercept")
   fit <- fit_inputs(inputs, family, spec, settings, intercept, start, restraints)
   fit$inputs <- inputs
+  fit$core$absent <- setdiff(names(extras), "data")
   fit
 }

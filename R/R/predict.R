@@ -16,7 +16,7 @@ predict.pirls <- function(object, newdata = NULL, type = c("link", "response", "
     result <- predict_rows(object, inputs$design, inputs$response$offset, type, se.fit)
     result <- lapply(result, function(x) stats::napredict(object$na.action, by_row(x, inputs)))
   } else {
-    result <- predict_frame(object, new_frame(object, newdata, na.action), type, se.fit)
+    result <- predict_frame(object, checked_frame(object, newdata, na.action), type, se.fit)
   }
   if (!se.fit) return(result$fit)
 
@@ -29,15 +29,6 @@ predict.pirls <- function(object, newdata = NULL, type = c("link", "response", "
 rescale_se <- function(se, fit, dispersion = fit$dispersion) {
   own <- core_of(fit)$dispersion
   if (identical(dispersion, own)) se else se * sqrt(dispersion / own)
-}
-
-new_frame <- function(fit, newdata, action) {
-  predictors <- stats::delete.response(fit$terms)
-  request <- quote(stats::model.frame(predictors, newdata, na.action = action, xlev = fit$xlevels))
-  request$offset <- fit$call$offset
-  frame <- eval(request)
-  stats::.checkMFClasses(attr(predictors, "dataClasses"), frame)
-  frame
 }
 
 # The design and the offset of the complete `rows` of a frame, which alone get predictions.

@@ -1,7 +1,24 @@
 # The response, the prior weights and the offset, as the core takes them.
 
-as_numbers <- function(x, name, rows) {
+# Rows are matched by position, which is not meant for the same names in another order. Rows that
+# are only numbered may have been numbered anew.
+check_row_order <- function(given, row_names, name) {
+  if (is.null(given) || length(given) != length(row_names)) return(invisible())
+  if (is.integer(row_names) && !is.unsorted(row_names)) return(invisible())
+  row_names <- as.character(row_names)
+  if (!identical(given, row_names) && setequal(given, row_names)) {
+    refuse(
+      sprintf("%s has the rows' names in another order", name),
+      "order it like the rows, or unname() it to match them by position"
+    )
+  }
+}
+
+as_numbers <- function(x, name, rows, row_names = NULL) {
   if (is.null(x)) return(NULL)
+  check_numbers(x, gsub("`", "", name), row_names)
+  check_row_order(names(x), row_names, name)
+  x <- as_plain(x)
   if (!is.numeric(x) && !is.logical(x) && !inherits(x, "difftime")) {
     refuse(sprintf("%s is of class %s", name, class(x)[[1L]]), "give numbers", "data")
   }
@@ -14,17 +31,18 @@ as_numbers <- function(x, name, rows) {
 # A list of `y`, `weights` and `offset`. A two-column response with weights also has `trials`.
 as_response <- function(y, weights, offset, spec, design) {
   rows <- design$rows
-  response <- list(
-    weights = as_numbers(weights, "`weights`", rows), offset = as_numbers(offset, "`offset`", rows)
-  )
+  numbers <- function(x, name) as_numbers(x, name, rows, design$row_names)
+  response <- list(weights = numbers(weights, "`weights`"), offset = numbers(offset, "`offset`"))
   if (is.null(y)) refuse("the model has no response", "put one on the left of the formula")
+  if (is.factor(y)) check_text(y, NULL, design$row_names, least = 2L)
   if (is.character(y)) {
+    check_numbers(y, NULL, design$row_names)
     refuse("the response holds strings", "make it numeric, logical or a factor", "data")
   }
   if (is.factor(y) || NCOL(y) > 1L) check_binomial(y, spec)
   if (is.factor(y)) y <- unclass(y) != 1L
-  if (NCOL(y) == 2L) return(add_counts(response, y, design))
-  response$y <- as_numbers(y, "the response", rows)
+  if (NCOL(y) == 2L) return(add_counts(response, plain_matrix(y), design))
+  response$y <- numbers(y, "the response")
   response
 }
 
@@ -39,6 +57,7 @@ check_binomial <- function(y, spec) {
 }
 
 add_counts <- function(response, counts, design) {
+  check_row_order(rownames(counts), design$row_names, "the response")
   successes <- as_numbers(counts[, 1L], "the response", design$rows)
   trials <- successes + as_numbers(counts[, 2L], "the response", design$rows)
   negative <- which(successes < 0 | trials < successes)

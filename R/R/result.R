@@ -3,12 +3,22 @@
 # `inputs` holds a design and a response; `spec` is the core's description of `family`.
 fit_inputs <- function(inputs, family, spec, settings, intercept, start = NULL, restraints = NULL) {
   design <- inputs$design
-  response <- inputs$response
   if (!length(design$names)) restraints <- NULL
-  result <- call_core(
+  from <- function(start) {
+    core_fit(design, inputs$response, spec, settings, intercept, start, restraints)
+  }
+  result <- from_start(from, inputs, family, settings, start, restraints$penalty)
+  fit <- with_restraints(new_fit(result, design, family, spec, settings), result, restraints)
+  fit$tied <- tied_names(result$tied, design)
+  if (estimates_theta(spec)) fit <- with_theta(fit, result)
+  follow_r_conventions(fit)
+}
+
+core_fit <- function(design, response, spec, settings, intercept, start, restraints) {
+  call_core(
     "fit",
     design = design, family = spec, y = response$y, weights = response$weights,
-    offset = response$offset, intercept = intercept, start = as_start(start, design$names),
+    offset = response$offset, intercept = intercept, start = start,
     penalty = restraints$penalty, smooths = restraints$smooths, lower = restraints$lower,
     upper = restraints$upper, select = enum(settings$select, criteria, "select"),
     firth = settings$firth && length(design$names),
@@ -18,9 +28,15 @@ fit_inputs <- function(inputs, family, spec, settings, intercept, start = NULL, 
     trials = if (identical(spec$name, "binomial")) response$trials,
     trace = if (settings$trace) tracer()
   )
-  fit <- with_restraints(new_fit(result, design, family, spec, settings), result, restraints)
-  if (estimates_theta(spec)) fit <- with_theta(fit, result)
-  follow_r_conventions(fit)
+}
+
+# The tied coefficients of numeric columns, or NULL. Those of the constant and of a factor are
+# always relative to the levels that have none.
+tied_names <- function(tied, design) {
+  tied <- which(tied[seq_along(design$names)])
+  if (!length(tied)) return(NULL)
+  tied <- setdiff(tied[is_numeric_column(design, tied)], constant_column(design))
+  if (length(tied)) design$names[tied]
 }
 
 nan_to_na <- function(x) replace(x, is.nan(x), NA)

@@ -10,7 +10,15 @@ several_core <- function(design, intercept, spec, settings, offset) {
   )
 }
 
-with_terms <- function(result, frame, design) {
+check_no_intercept <- function(...) {
+  if (any(!is.na(pmatch(names(list(...)), "intercept")))) {
+    refuse("`intercept` is for a matrix", "write 0 + in the formula to leave the intercept out")
+  }
+}
+
+with_terms <- function(result, built, design) {
+  frame <- built$frame
+  result$core$variables <- built$variables
   result$terms <- attr(frame, "terms")
   result$contrasts <- attr(design, "contrasts")
   result$xlevels <- stats::.getXlevels(result$terms, frame)
@@ -41,8 +49,12 @@ several_inputs <- function(object, newdata, offset) {
       "give it only with a new matrix, and then if there was one in fitting"
     )
   }
+  if (is.null(newdata) && !is.null(core$row_marks)) {
+    kept <- if (by_matrix) core[c("x", "offset")] else object$model
+    if (!identical(marks(kept), core$row_marks)) changed()
+  }
   if (by_matrix) return(matrix_inputs(core, rownames(object$coefficients), newdata, offset))
-  frame <- if (is.null(newdata)) object$model else new_frame(object, newdata, na.pass)
+  frame <- if (is.null(newdata)) plain_frame(object$model) else checked_frame(object, newdata)
   c(new_inputs(frame, object$contrasts), list(count = nrow(frame), names = row.names(frame)))
 }
 
@@ -55,7 +67,8 @@ matrix_inputs <- function(core, names, newdata, offset) {
   }
   list(
     rows = seq_len(design$rows), design = design, count = design$rows, names = design$row_names,
-    offset = if (is.null(newdata)) core[["offset"]] else as_numbers(offset, "`offset`", design$rows)
+    offset = as_numbers(offset, "`offset`", design$rows, design$row_names) %||%
+      if (is.null(newdata)) core[["offset"]]
   )
 }
 

@@ -21,30 +21,42 @@ has_smooths <- function(formula) {
 
 # A basis depends on the rows that are fitted. So `plain` first builds a frame in which a smooth is
 # its row numbers, missing where a covariate is, and those that remain then choose the rows.
-smooth_frame <- function(formula, data, knots, plain) {
-  terms <- stats::terms(formula, data = data)
-  variables <- attr(terms, "variables")
-  smooths <- lapply(seq_along(variables)[-1L], function(k) read_smooth(terms, k - 1L, data))
+smooth_model <- function(terms, data, knots, plain) {
+  variables <- as.list(attr(terms, "variables"))[-1L]
+  smooths <- lapply(seq_along(variables), function(k) read_smooth(terms, k, data))
+  model <- plain(terms, smooths)
+  frame <- model$frame
   smooths <- Filter(Negate(is.null), smooths)
-  for (smooth in smooths) attr(terms, "variables")[[smooth$variable + 1L]] <- smooth$numbering
-  frame <- plain(terms)
-  if (!length(smooths)) return(frame)
+  if (!length(smooths)) return(model)
   at <- vapply(smooths, function(smooth) smooth$variable, 0L)
-  names(frame)[at] <- vapply(smooths, function(smooth) smooth$label, "")
   check_complete(frame)
 
   terms <- attr(frame, "terms")
-  attr(terms, "variables") <- variables
   covariates <- lapply(smooths, function(smooth) take_covariates(smooth, frame))
   bases <- separate_bases(Map(construct_bases, smooths, covariates, list(knots)), nrow(frame))
   for (k in seq_along(smooths)) {
     frame[[at[[k]]]] <- side_by_side(lapply(bases[[k]], function(basis) basis$X))
     recipe <- smooth_recipe(bases[[k]], covariates[[k]])
-    attr(terms, "predvars")[[at[[k]] + 1L]] <-
-      as.call(list(str2lang("pirls:::smooth_columns"), recipe, smooths[[k]]$lookup))
+    expr <- own_call("smooth_columns", recipe, smooths[[k]]$record$expr)
+    attr(terms, "predvars")[[at[[k]] + 1L]] <- expr
+    model$variables$predictors[[at[[k]] - attr(terms, "response")]]$expr <- expr
   }
   classes <- vapply(frame, stats::.MFclass, "")
-  structure(frame, terms = structure(terms, dataClasses = classes))
+  model$frame <- structure(frame, terms = structure(terms, dataClasses = classes))
+  model
+}
+
+check_knots <- function(knots, terms) {
+  if (!length(knots)) return(invisible())
+  recipes <- lapply(as.list(attr(terms, "predvars"))[-1L], recipe_in)
+  covariates <- unlist(lapply(recipes, function(recipe) names(recipe$extent)))
+  if (is.null(names(knots)) || !any(names(knots) %in% covariates)) {
+    refuse("`knots` names no variable of a smooth term", "name one, or leave it out")
+  }
+}
+
+recipe_in <- function(call) {
+  if (is.call(call) && length(call) == 3L && inherits(call[[2L]], "pirls_recipe")) call[[2L]]
 }
 
 # What a variable of `terms` asks of mgcv, and its covariates; NULL if it is not a smooth.
@@ -66,12 +78,19 @@ read_smooth <- function(terms, variable, data) {
     refuse(sprintf("%s is in an interaction", label), "use its argument `by`, or te()")
   }
   names <- c(spec$term, setdiff(spec$by, "NA"))
-  lookup <- as.call(c(list, lapply(stats::setNames(nm = names), str2lang)))
-  covariates <- as_covariates(eval(lookup, data, home), label)
-  rows <- replace(seq_len(nrow(covariates)), incomplete_rows(covariates), NA)
+  lookup <- as.call(c(quote(base::list), lapply(stats::setNames(nm = names), str2lang)))
+  scope <- new_scope(data, home)
+  scope$rows <- count_rows(as.list(lookup)[-1L], scope)
+  node <- evaluate(lookup, scope)
+  for (name in intersect(names, names(data))) {
+    if (is.character(data[[name]])) check_text(data[[name]], name, attr(data, "row.names"))
+  }
+  covariates <- as_covariates(node$value, label)
+  node$value <- covariates
   list(
-    variable = variable, label = label, spec = spec, lookup = lookup, covariates = covariates,
-    numbering = as.call(list(function() rows))
+    variable = variable, label = label, spec = spec, covariates = covariates,
+    value = replace(seq_len(nrow(covariates)), incomplete_rows(covariates), NA),
+    record = variable_record(node, attr(terms, "variables")[[variable + 1L]], scope, lookup)
   )
 }
 
@@ -172,13 +191,7 @@ as_fitted <- function(x, extent, name) {
     if (is.factor(x)) refuse("it was fitted as numbers", "give numbers", "data", column = name)
     return(x)
   }
-  coded <- extent[match(as.character(x), levels(extent))]
-  new <- as.character(x[is.na(coded) & !is.na(x)])
-  if (length(new)) {
-    cause <- sprintf("`%s` is a new level", new[[1L]])
-    refuse(cause, "use the levels that were fitted", "data", column = name)
-  }
-  coded
+  extent[as.integer(with_levels(x, levels(extent), name))]
 }
 
 # Every basis of the model by its label, with the `columns` that it has in the design.
@@ -186,8 +199,8 @@ placed_bases <- function(terms, design) {
   placed <- list()
   calls <- as.list(attr(terms, "predvars"))[-1L]
   for (variable in seq_along(calls)) {
-    recipe <- if (length(calls[[variable]]) == 3L) calls[[variable]][[2L]]
-    if (!inherits(recipe, "pirls_recipe") || !length(attr(terms, "factors"))) next
+    recipe <- recipe_in(calls[[variable]])
+    if (is.null(recipe) || !length(attr(terms, "factors"))) next
     columns <- which(attr(design, "assign") %in% which(attr(terms, "factors")[variable, ] > 0L))
     for (basis in if (length(columns)) recipe$bases) {
       own <- seq_len(basis$width)

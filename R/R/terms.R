@@ -29,7 +29,7 @@ predict_terms <- function(fit, newdata, action, chosen, se) {
   assign <- attr(x, "assign")
   centre <- colMeans(x) * attr(fit$terms, "intercept")
   if (!is.null(newdata)) {
-    frame <- new_frame(fit, newdata, action)
+    frame <- checked_frame(fit, newdata, action)
     x <- stats::model.matrix(attr(frame, "terms"), frame, fit$contrasts)
   }
   labels <- attr(fit$terms, "term.labels")

@@ -22,7 +22,7 @@ static const struct {
 enum { NUMBERS = sizeof numbers / sizeof *numbers };
 
 static SEXP fit_as_list(const pirls_fit *fit) {
-    SEXP result = PROTECT(r_list(NUMBERS + 15));
+    SEXP result = PROTECT(r_list(NUMBERS + 16));
     for (int k = 0; k < NUMBERS; k++)
         r_put(result, numbers[k].name, Rf_ScalarReal(numbers[k].get(fit)));
     r_put(result, "observations", Rf_ScalarInteger((int)pirls_fit_observations(fit)));
@@ -41,6 +41,8 @@ static SEXP fit_as_list(const pirls_fit *fit) {
     r_put(result, "column_edf", r_doubles(pirls_fit_column_edf(fit), count));
     int *at_bound = INTEGER(r_put(result, "at_bound", Rf_allocVector(INTSXP, count)));
     for (int64_t j = 0; j < count; j++) at_bound[j] = pirls_fit_at_bound(fit, j);
+    int *tied = LOGICAL(r_put(result, "tied", Rf_allocVector(LGLSXP, count)));
+    for (int64_t j = 0; j < count; j++) tied[j] = pirls_fit_tied(fit, j);
 
     const double *smoothing = pirls_fit_smoothing(fit, &count);
     r_put(result, "smoothing", r_doubles(smoothing, count));
@@ -109,4 +111,21 @@ SEXP r_predict_several(r_call *call) {
     }
     UNPROTECT(1);
     return status == PIRLS_OK ? result : NULL;
+}
+
+SEXP r_check_rows(r_call *call) {
+    SEXP request = call->request, bytes = r_field(request, "fit");
+    R_TRY(pirls_fit_load(RAW(bytes), XLENGTH(bytes), &call->fit, &call->error));
+    R_TRY(r_model(call));
+    pirls_response response = r_response(request);
+    R_TRY(pirls_fit_check_rows(call->context, call->fit, call->data, call->family,
+                               r_integer(request, "backend"), &response, &call->error));
+    return R_NilValue;
+}
+
+SEXP r_constant(r_call *call) {
+    int64_t column = -1;
+    R_TRY(r_data(call->request, &call->data, &call->error));
+    R_TRY(pirls_data_constant(call->context, call->data, &column, &call->error));
+    return Rf_ScalarInteger((int)column + 1);
 }

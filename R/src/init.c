@@ -1,12 +1,14 @@
-/* The routines that R may call. All but `release` take one request. */
+/* The routines that R may call. Those that reach the core take one request. */
 #include <R_ext/Rdynload.h>
 #include <R_ext/Visibility.h>
 
 #include "call.h"
+#include "values.h"
 
 #define FITS(X) X(fit) X(unscaled_covariance) X(predict) X(diagnose) X(sandwich) X(compare)
 #define FAMILIES(X) X(describe) X(rows) X(validate)
-#define ROUTINES(X) FITS(X) FAMILIES(X) X(path) X(predict_several) X(many) X(probe)
+#define SEVERAL(X) X(path) X(predict_several) X(many) X(predict_limits)
+#define ROUTINES(X) FITS(X) FAMILIES(X) SEVERAL(X) X(check_rows) X(constant) X(probe)
 
 #define DEFINE(name)                                                                               \
     static SEXP call_##name(SEXP request) { return r_run(r_##name, request); }
@@ -17,11 +19,15 @@ static SEXP release(void) {
     return R_NilValue;
 }
 
-#define ENTRY(name) {#name, (DL_FUNC)(void (*)(void))call_##name, 1},
-static const R_CallMethodDef routines[] = {{"release", (DL_FUNC)(void (*)(void))release, 0},
-                                           ROUTINES(ENTRY){NULL, NULL, 0}};
+#define PLAIN(name, function, count) {name, (DL_FUNC)(void (*)(void))(function), count},
+#define ENTRY(name) PLAIN(#name, call_##name, 1)
+#define VALUE(name, count) PLAIN(#name, r_##name, count)
+#define VALUES VALUE(lazy, 5) VALUE(stand_in, 2) VALUE(state_of, 1) VALUE(marks, 2) VALUE(copy, 1)
+static const R_CallMethodDef routines[] = {PLAIN("release", release, 0)
+                                               VALUES ROUTINES(ENTRY){NULL, NULL, 0}};
 
 attribute_visible void R_init_pirls(DllInfo *library) {
     R_registerRoutines(library, NULL, routines, NULL, NULL);
     R_useDynamicSymbols(library, FALSE);
+    r_register_lazy(library);
 }

@@ -109,7 +109,7 @@ test_that("clusters are not taken from data that were sorted after the fit", {
   data <- infert
   fit <- pirls(case ~ spontaneous, binomial, data)
   data <- data.frame(infert[order(infert$age), ], row.names = NULL)
-  expect_error(vcov(fit, cluster = ~ stratum), "changed", class = "pirls_error_data")
+  expect_equal(vcov(fit, cluster = ~ stratum), vcov(fit, cluster = infert$stratum))
   expect_error(predict(fit, scale = "response"), "use `type`")
 })
 

@@ -73,7 +73,7 @@ test_that("objects saved in format version 1 answer as new ones do", {
   }
 })
 
-test_that("saved code calls no private function but the three that must stay", {
+test_that("saved code calls no private function but those that must stay", {
   skip_if_not_installed("mgcv")
   called <- function(x) {
     own <- if (is.function(x)) all.names(body(x)) else if (is.call(x)) all.names(x)

@@ -1,0 +1,150 @@
+# The rows and the data of a fit, after the fit. R copies a vector before it changes it, but
+# data.table does not, and a name may come to mean other data. So whatever is found is checked.
+
+# A checksum of each column, from no more than `most` of its values.
+marks <- function(columns, most = Inf) {
+  stats::setNames(.Call("marks", columns, most, PACKAGE = "pirls"), names(columns))
+}
+
+copy <- function(x) .Call("copy", x, PACKAGE = "pirls")
+
+with_columns <- function(data, columns, names = names(data)) {
+  shape <- attributes(data)
+  shape$row.names <- .row_names_info(data, 0L)
+  shape$names <- copy(names)
+  `attributes<-`(columns, shape)
+}
+
+# A data.table is made to be changed in place, so a frame does not keep its columns.
+own_frame <- function(frame, data) {
+  if (!inherits(data, "data.table") || nrow(frame) < nrow(data)) return(frame)
+  with_columns(frame, lapply(frame, copy), names(frame))
+}
+
+changed <- function() {
+  refuse("the data have changed since this fit", "restore the data, or fit again", "data")
+}
+
+# The component `data`, which shares the data's columns and is saved without them. Only a
+# data.table is read in full for its marks: other data are seldom changed in place, and then mostly
+# sorted, which a sample shows. A small one is copied, so that it outlives its changes.
+lazy_data <- function(data, expression) {
+  in_place <- inherits(data, "data.table")
+  columns <- .subset(data, seq_along(data))
+  if (in_place && prod(dim(data)) <= 2^22) columns <- copy(columns)
+  held <- with_columns(data, columns, names(data))
+  most <- if (in_place) Inf else max(2^17 %/% max(length(held), 1L), 16)
+  source <- as_source(
+    marks = marks(held, most), most = most, expression = if (is.language(expression)) expression
+  )
+  stand_in(held, new_state("data", source, as_source(held = held)))
+}
+
+# The columns of `data` that have the marks, or NULL unless all are there.
+marked_columns <- function(data, marks, most = Inf) {
+  if (!is.list(data)) return(NULL)
+  at <- if (identical(names(data), names(marks))) TRUE else match(names(marks), names(data))
+  columns <- .subset(data, at)
+  if (identical(marks(columns, most), marks)) with_columns(data, columns, names(marks))
+}
+
+# Data that are found by name may differ anywhere, so a saved fit has marks of every value.
+mark_in_full <- function(state) {
+  source <- state$source
+  if (is.null(marked_columns(state$live$held, source$marks, source$most))) return(invisible())
+  source$marks <- marks(state$live$held)
+  source$most <- Inf
+}
+
+find_data <- function(expression, home) {
+  tryCatch(eval(expression, home), error = function(e) {
+    refuse(
+      sprintf("the data of this fit are not to be found (%s)", conditionMessage(e)),
+      "load them under the name that they had, or fit again", "data"
+    )
+  })
+}
+
+held_data <- function(state, home) {
+  source <- state$source
+  data <- state$live$held %||% find_data(source$expression, home)
+  marked_columns(data, source$marks, source$most) %||% changed()
+}
+
+# The data of a fit that holds none. One of format 1 has no marks, so only its rows are checked.
+named_data <- function(fit) {
+  home <- environment(fit$terms)
+  data <- find_data(fit$call$data, home) %||% home
+  known <- core_of(fit)$data_marks
+  if (!is.null(known)) return(marked_columns(data, known) %||% changed())
+  if (is.list(data)) checked_inputs(fit, frame_again(fit, list(data = data)))
+  data
+}
+
+# The frame from the fit's call, with `changes` to its arguments.
+frame_again <- function(fit, changes = list()) {
+  request <- fit$call
+  request[[1L]] <- quote(pirls::pirls)
+  request$family <- NULL
+  request[names(changes)] <- changes
+  # Fitted bases are not defined on the rows that `subset` left out, so those are built again.
+  rebuilt <- !is.null(.subset2(fit, "core")$bases) && !is.null(request$subset)
+  request$formula <- if (rebuilt && !length(changes)) stats::formula(fit$terms) else fit$terms
+  request$method <- "model.frame"
+  eval(request, environment(fit$terms))
+}
+
+unchecked_frame <- function(fit) {
+  kept <- .subset2(fit, "model")
+  if (is.null(kept)) {
+    request <- fit
+    request$call$data <- find_data(fit$call$data, environment(fit$terms))
+    return(frame_again(request))
+  }
+  state <- state_of(kept)
+  if (is.null(state)) return(plain_frame(kept))
+  structure(state$source$model, terms = attr(kept, "terms"))
+}
+
+# The design and the response of a frame, if those are what was fitted.
+checked_inputs <- function(fit, frame) {
+  core <- core_of(fit)
+  tryCatch(pirls_error_argument = function(e) changed(), pirls_error_data = function(e) changed(), {
+    inputs <- frame_inputs(frame, core$spec, fit$contrasts)
+    if (!identical(inputs$design$names, names(core$coefficients) %||% character())) changed()
+    response <- inputs$response
+    call_core(
+      "check_rows",
+      design = inputs$design, fit = core$bytes, family = core$spec, backend = row_backend(core),
+      y = response$y, weights = response$weights, offset = response$offset
+    )
+  })
+  if (!is.null(core$order_mark)) check_order_mark(fit, inputs)
+  inputs
+}
+
+# In format 1 the core kept no mark of the rows' order, and a fit without a frame kept this one.
+check_order_mark <- function(fit, inputs) {
+  residuals <- diagnose(fit, "deviance", inputs)
+  slack <- 1e-7 * fit$deviance + 1e-12 * max(fit$null.deviance, 0, na.rm = TRUE)
+  mark <- sum(residuals * cos(seq_along(residuals)))
+  if (!isTRUE(abs(mark - fit$core$order_mark) <= sqrt(slack))) changed()
+}
+
+inputs_of <- function(fit) .subset2(fit, "inputs") %||% checked_inputs(fit, unchecked_frame(fit))
+
+# add1() also calls this, on a bare list of a call and its terms. A frame that someone has put in
+# the fit is theirs to answer for.
+model.frame.pirls <- function(formula, ...) {
+  changes <- list(...)
+  changes <- changes[intersect(names(changes), c("data", "subset", "na.action"))]
+  if (is.null(.subset2(formula, "core"))) return(frame_again(formula, changes))
+  if (length(changes)) {
+    changes$data <- changes$data %||% formula$data
+    return(frame_again(formula, changes))
+  }
+  frame <- unchecked_frame(formula)
+  kept <- .subset2(formula, "model")
+  if (is.null(kept) || !is.null(state_of(kept))) checked_inputs(formula, frame)
+  frame
+}
