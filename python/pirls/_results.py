@@ -266,7 +266,12 @@ class Fit(_core.Fit, Described):
 
     def residuals(self, kind: str = "deviance") -> Floats:
         """The "deviance", "pearson", "working" or "response" residuals of the rows used."""
-        return self._by_row(choose("kind", kind, _RESIDUALS))
+        values = self._by_row(choose("kind", kind, _RESIDUALS))
+        # Only a row of no weight can have a mean that is not determined.
+        may_lack_mean = self.rank < len(self.coef) and self.observations < len(values)
+        if may_lack_mean and kind in ("working", "response"):
+            values[np.isnan(self.predict(scale="link"))] = np.nan
+        return values
 
     def leverage(self) -> Floats:
         """The diagonal of the hat matrix."""

@@ -46,6 +46,13 @@ def test_arrays(counts, name, change, form):
     assert str(fit.summary()) == summary
 
 
+@pytest.mark.parametrize("changed", [0, 1])
+def test_a_row_of_no_weight(counts, changed):
+    fit = pirls.fit(*counts, "poisson", weights=np.arange(300) > 9)
+    counts[changed][3] += 1
+    assert_refused(fit)
+
+
 def test_whole_rows_in_another_order(counts):
     X, y = counts
     fit, smaller = pirls.fit(X, y, "poisson"), pirls.fit(X[:, :2], y, "poisson")

@@ -47,6 +47,8 @@ def test_a_level_of_no_weight_is_nan(frame):
     fit = pirls.glm("y ~ a + s(x)", frame, "poisson", weights=1.0 * (frame.a != "low"))
     with pytest.warns(pirls.AliasWarning):
         assert (np.isnan(fit.predict()) == (frame.a == "low")).all()
+    with pytest.warns(pirls.AliasWarning):
+        assert (np.isnan(fit.residuals("response")) == (frame.a == "low")).all()
     assert np.isfinite(fit.term("s(x)")).all(axis=None)
     assert len(fit.plot().axes) == 4
 
@@ -110,7 +112,7 @@ def test_separation_spoils_only_its_own_level(frame, level):
     assert len(fit.plot().axes[0].collections[0].get_offsets()) == others.sum()
 
 
-def test_an_exposure_of_zero(frame):
+def test_an_exposure_of_zero(frame, tmp_path):
     frame.loc[frame.index[:20], ["z", "y"]] = 0
     fit = pirls.glm("y ~ x", frame, "poisson", offset="log(z)", weights=1.0 * (frame.z > 0))
     rest = pirls.glm("y ~ x", frame[20:], "poisson", offset="log(z)")
@@ -118,6 +120,9 @@ def test_an_exposure_of_zero(frame):
         [*fit.coef, fit.aic, fit.null_deviance], [*rest.coef, rest.aic, rest.null_deviance]
     )
     assert_allclose(fit.cov("HC0"), rest.cov("HC0"))
+    frame.to_parquet(path := tmp_path / "data.parquet")
+    streamed = pirls.glm("y ~ x", path, "poisson", offset="log(z)", weights="z > 0", batch_rows=150)
+    assert_allclose(streamed.coef, rest.coef)
     expected = np.concatenate([np.zeros(20), rest.predict()])
     many = pirls.glm_many("y ~ x + offset(log(z))", frame[20:], "poisson")
     path = pirls.glm_path("y ~ x + offset(log(z))", frame[20:], "poisson", lambdas=[0])

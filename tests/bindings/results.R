@@ -37,7 +37,8 @@ of_fit <- function(fit) {
 
 of_several <- function(fits, fields) {
   given <- lapply(setNames(nm = fields), function(field) function() fits[[field]])
-  c(given, coef = function() coef(fits), response = function() predict(fits, new, type = "response"))
+  means <- function() predict(fits, new, type = "response")
+  c(given, coef = function() coef(fits), response = means)
 }
 
 results_of <- function(made) {
