@@ -83,7 +83,8 @@ evaluate <- function(expr, scope) {
   if (is.call(expr)) return(evaluate_call(expr, scope))
   node <- list(value = eval(expr, scope$env), expr = expr, symbol = if (is.symbol(expr)) expr)
   if (is_by_row(node$value, scope)) {
-    if (is.symbol(expr)) node$inputs <- node$reads <- as.character(expr) else node$tied <- TRUE
+    if (is.symbol(expr)) node$inputs <- node$reads <- as.character(expr)
+    node$tied <- !is.symbol(expr) && scope$rows > 1L
   }
   node
 }
@@ -93,6 +94,15 @@ evaluate_variable <- function(expr, scope) made_plain(evaluate(expr, scope))
 
 evaluate_call <- function(expr, scope) {
   callee <- callee_of(expr[[1L]], scope)
+  if (callee$name %in% c("get", "eval") && length(expr) == 2L) {
+    return(evaluate(named_expression(callee$name, eval(expr[[2L]], scope$env)), scope))
+  }
+  if (callee$name == "suppressWarnings" && length(expr) == 2L) {
+    node <- suppressWarnings(evaluate_variable(expr[[2L]], scope))
+    return(replace(node, c("expr", "symbol"), list(call(callee$name, node$expr), NULL)))
+  }
+  # A function that was made from the rows, as in ecdf(x)(x), is kept as it is.
+  if (is.call(expr[[1L]]) && !operator_of(expr[[1L]]) %in% c("::", ":::")) expr[[1L]] <- callee$fun
   if (!takes_values(callee, expr, scope)) return(evaluate_whole(expr, callee, scope))
   given <- which(!vapply(as.list(expr), identical, NA, substitute()))[-1L]
   # R may never ask for the argument that fails, and otherwise gives its own error.
@@ -114,6 +124,11 @@ evaluate_call <- function(expr, scope) {
   result <- without_overflow(args, expr, function(args) call_on_values(spell, args, expr, scope))
   node <- list(value = result$value, rounded = any_has(args, "rounded"))
   learn_call(node, result$args, spell, callee, scope)
+}
+
+# What get(v) or eval(parse(text = v)) stands for, as `v` may be gone by the time of a prediction.
+named_expression <- function(name, value) {
+  if (name == "get") as.name(value) else if (is.expression(value)) value[[length(value)]] else value
 }
 
 any_has <- function(nodes, flag) any(vapply(nodes, function(node) isTRUE(node[[flag]]), NA))

@@ -125,7 +125,7 @@ component <- function(fit, name, exact) {
   state <- state_of(value)
   if (!identical(state$name, name)) return(value)
   if (name == "model") return(model.frame(fit))
-  state_value(state, environment(.subset2(fit, "terms")))
+  state_value(state)
 }
 
 `$.pirls` <- function(x, name) component(x, name, exact = FALSE)

@@ -18,11 +18,10 @@ lazy <- function(type, length, state, path = NULL, ...) {
   .Call("lazy", type, length, state, path, list(...), PACKAGE = "pirls")
 }
 
-# `home` is where data that were not saved are looked for.
-state_value <- function(state, home = globalenv()) {
+state_value <- function(state) {
   switch(state$name,
     bytes = state$source$bytes,
-    data = held_data(state, home),
+    data = held_data(state),
     by_rows[[state$name]](structure(as.list(state$source), class = "pirls"))
   )
 }

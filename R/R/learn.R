@@ -12,7 +12,8 @@ combined <- function(node, args, scope) {
 
 can_freeze <- function(node, scope) {
   value <- node$value
-  !is.na(scope$rows) && !is_by_row(value, scope) && !isTRUE(node$counts_rows) &&
+  by_row <- node$by_row %||% is_by_row(value, scope)
+  !is.na(scope$rows) && !by_row &&
     (is.atomic(value) || length(node$inputs) && !is.language(value))
 }
 
@@ -24,7 +25,8 @@ frozen <- function(node, scope) {
 # `spell` makes the call from expressions for its arguments.
 learn_call <- function(node, args, spell, callee, scope) {
   name <- callee$name
-  if (name %in% c("rep", "rep_len", "numeric")) args <- lapply(args, as_row_count, scope)
+  if (name %in% c("rep", "rep_len", "numeric")) args <- lapply(args, as_row_count)
+  if (name %in% takes_settings) args <- as_settings_of_first(args)
   node <- combined(node, args, scope)
   node$expr <- spell(lapply(args, function(arg) frozen(with_fixed_levels(arg), scope)$expr))
   if (!length(node$inputs) || name == "list") return(node)
@@ -39,9 +41,18 @@ learn_call <- function(node, args, spell, callee, scope) {
 }
 
 # In rep(1, length(x)) the length is that of the new rows.
-as_row_count <- function(node, scope) {
-  node$counts_rows <- is.call(node$expr) && deparse1(node$expr[[1L]]) %in% c("length", "NROW")
+as_row_count <- function(node) {
+  if (operator_of(node$expr) %in% c("length", "NROW")) node$by_row <- TRUE
   node
+}
+
+# These take levels, breaks or knots, of which there may happen to be as many as rows.
+takes_settings <- c("factor", "ordered", "cut", "%in%", "match", "findInterval", "ns", "bs")
+
+as_settings_of_first <- function(args) {
+  first <- match("x", names(args), 1L)
+  for (k in seq_along(args)[-first]) args[[k]]$by_row <- FALSE
+  args
 }
 
 # The codes of a factor that is made inside a variable depend on the values that are present.

@@ -190,7 +190,7 @@ summary.pirls_many <- function(object, ...) {
 }
 
 print.pirls_many <- function(x, digits = 4L, ...) {
-  core_of(x)
+  check_no_more(x, ..., allowed = print_arguments)
   counts <- table(x$outcome)
   shown <- utils::head(t(x$coefficients))
   writeLines(c(

@@ -48,7 +48,7 @@ former_variables <- function(fit) {
 
 refuse_tied <- function(record) {
   refuse(
-    sprintf("%s has values that belong to the fitted rows", deparse1(record$written)),
+    sprintf("%s has values that belong to the fitted rows", deparse(record$written, nlines = 1L)),
     "put them in a column of the data and of `newdata`, and use its bare name in the model", "data"
   )
 }
@@ -60,9 +60,7 @@ new_values <- function(record, scope, same) {
       value <- evaluate_variable(record$expr, scope)$value
       return(if (identical(marks(list(value)), record$mark)) value else changed())
     }
-    if (record$tied || !all(absent %in% names(record$types) | is.symbol(record$written))) {
-      refuse_tied(record)
-    }
+    if (record$tied || !identical(record$reads, record$inputs)) refuse_tied(record)
     refuse("`newdata` does not have it", "add it there", "data", column = absent[[1L]])
   }
   bare <- is.symbol(record$written)
@@ -71,7 +69,7 @@ new_values <- function(record, scope, same) {
   }
   node <- evaluate_variable(record$expr, scope)
   check_new_levels(record, node$value, scope)
-  if (!is.symbol(record$written)) check_own_row(record, node, scope)
+  check_own_row(record, node, scope)
   rm(list = names(record$types), envir = scope$env)
   node$value
 }
@@ -80,7 +78,9 @@ new_values <- function(record, scope, same) {
 check_own_row <- function(record, node, scope) {
   scope$rows <- NROW(node$value)
   inputs <- record$inputs %||% intersect(free_names(record$expr), names(scope$data))
-  node[c("expr", "inputs", "opaque")] <- list(record$expr, inputs, record$opaque %||% TRUE)
+  if (is.null(record$opaque) && !length(inputs)) refuse_tied(record)
+  node[c("expr", "inputs")] <- list(record$expr, inputs)
+  node$opaque <- record$opaque %||% is.call(record$expr)
   depends <- if (is.null(record$input_marks)) {
     length(inputs) && depends_on_other_rows(node, scope)
   } else {

@@ -124,6 +124,7 @@ summary.pirls_path <- function(object, ...) {
 }
 
 print.pirls_path <- function(x, digits = 4L, ...) {
+  check_no_more(x, ..., allowed = print_arguments)
   count <- length(x$lambdas)
   chosen <- c(x$index_min, x$index_1se)
   shown <- sort(unique(c(round(seq(1L, count, length.out = 10L)), chosen)))

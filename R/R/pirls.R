@@ -56,8 +56,8 @@ with_rows <- function(fit, frame, data, has_offset, kept) {
     return(fit)
   }
   fit <- with_lazy_rows(fit, frame, has_offset)
-  fit$data <- if (is.list(data)) lazy_data(data, fit$call$data) else data
-  fit$data <- fit$data %||% environment(fit$terms)
+  home <- environment(fit$terms)
+  fit$data <- if (is.list(data)) lazy_data(data, fit$call$data, home) else data %||% home
   if (!kept$y) fit$y <- NULL
   fit
 }

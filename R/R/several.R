@@ -27,12 +27,18 @@ with_terms <- function(result, built, design) {
 }
 
 # These methods take nothing in `...`, where glmnet's `s` or `newx` would be lost without a word.
-check_no_more <- function(object, ...) {
+check_no_more <- function(object, ..., allowed = NULL) {
   core_of(object)
-  if (...length()) {
+  given <- names(list(...)) %||% character(...length())
+  if (!all(given %in% allowed)) {
     refuse("an argument is not known", sprintf("use those listed in ?%s", class(object)[[1L]]))
   }
 }
+
+# R passes these on when it prints a list that holds the object.
+print_arguments <- c(
+  "quote", "na.print", "print.gap", "right", "max", "width", "useSource", "row.names"
+)
 
 # One fit that was asked for gives a vector.
 one_or_all <- function(values, asked) {

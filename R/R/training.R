@@ -28,14 +28,15 @@ changed <- function() {
 # The component `data`, which shares the data's columns and is saved without them. Only a
 # data.table is read in full for its marks: other data are seldom changed in place, and then mostly
 # sorted, which a sample shows. A small one is copied, so that it outlives its changes.
-lazy_data <- function(data, expression) {
+lazy_data <- function(data, expression, home) {
   in_place <- inherits(data, "data.table")
   columns <- .subset(data, seq_along(data))
   if (in_place && prod(dim(data)) <= 2^22) columns <- copy(columns)
   held <- with_columns(data, columns, names(data))
   most <- if (in_place) Inf else max(2^17 %/% max(length(held), 1L), 16)
   source <- as_source(
-    marks = marks(held, most), most = most, expression = if (is.language(expression)) expression
+    marks = marks(held, most), most = most, home = home,
+    expression = if (is.language(expression)) expression
   )
   stand_in(held, new_state("data", source, as_source(held = held)))
 }
@@ -65,9 +66,9 @@ find_data <- function(expression, home) {
   })
 }
 
-held_data <- function(state, home) {
+held_data <- function(state) {
   source <- state$source
-  data <- state$live$held %||% find_data(source$expression, home)
+  data <- state$live$held %||% find_data(source$expression, source$home)
   marked_columns(data, source$marks, source$most) %||% changed()
 }
 

@@ -105,6 +105,9 @@ static bool labels_rows(SEXP x, SEXP attribute) {
 
 static SEXP stand_in(SEXP x, SEXP state, SEXP path) {
     if (IS_S4_OBJECT(x) || (!has_class(x) && TYPEOF(x) != VECSXP)) return x;
+    /* A column that is a list would take a lazy vector for each row. */
+    bool column = !Rf_isNull(path) && Rf_isReal(CAR(path));
+    if (column && !has_class(x) && !Rf_isFrame(x)) return x;
     SEXP result = PROTECT(has_class(x) ? make_from(TYPEOF(x), state, path, (double)XLENGTH(x))
                                        : Rf_allocVector(VECSXP, XLENGTH(x)));
     for (R_xlen_t k = 0; !has_class(x) && k < XLENGTH(x); k++)
@@ -120,8 +123,10 @@ static SEXP stand_in(SEXP x, SEXP state, SEXP path) {
 
 SEXP r_stand_in(SEXP x, SEXP state) { return stand_in(x, state, R_NilValue); }
 
+static bool is_lazy(SEXP x) { return has_class(x) && R_altrep_inherits(x, classes[TYPEOF(x)]); }
+
 SEXP r_state_of(SEXP x) {
-    if (TYPEOF(x) == VECSXP && XLENGTH(x) > 0) return r_state_of(VECTOR_ELT(x, 0));
-    bool lazy = has_class(x) && R_altrep_inherits(x, classes[TYPEOF(x)]);
-    return lazy ? VECTOR_ELT(R_altrep_data1(x), STATE) : R_NilValue;
+    for (R_xlen_t k = 0; TYPEOF(x) == VECSXP && k < XLENGTH(x); k++)
+        if (is_lazy(VECTOR_ELT(x, k))) x = VECTOR_ELT(x, k);
+    return is_lazy(x) ? VECTOR_ELT(R_altrep_data1(x), STATE) : R_NilValue;
 }
