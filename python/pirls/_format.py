@@ -4,12 +4,12 @@ from pirls import _core
 from pirls._errors import ArgumentError
 
 # Raise this when what is saved changes, and go on reading the earlier formats.
-FORMAT = 1
+FORMAT = 2
 
 
 def check_format(version: object) -> None:
-    if version != FORMAT:
+    if version not in range(1, FORMAT + 1):
         raise ArgumentError(
-            f"the pickle has format {version}, and pirls {_core.VERSION} reads format {FORMAT}. "
-            "Fix: upgrade pirls."
+            f"the pickle has format {version}, and pirls {_core.VERSION} reads up to format "
+            f"{FORMAT}. Fix: upgrade pirls."
         )

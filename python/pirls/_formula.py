@@ -1,22 +1,23 @@
-"""Formulas. formulaic parses them and decides which factors lose a level; it sees no data."""
+"""Formulas, which formulaic parses. It sees no data."""
 
 import functools
 import keyword
 import re
-from typing import NamedTuple, TypeAlias
+from collections.abc import Hashable
+from typing import Any, NamedTuple
 
-import numpy as np
-import pandas as pd
-from formulaic import Formula, ModelSpec, SimpleFormula
+from formulaic import Formula, SimpleFormula
 from formulaic.errors import FormulaicError
+from formulaic.parser import DefaultFormulaParser
 from formulaic.parser import types as syntax
 
+from pirls._algebra import Algebra, check_response
 from pirls._errors import FormulaError
-from pirls._scope import Variable
-from pirls._terms import Term
+from pirls._terms import Shape
+from pirls._variable import Variable
 
-# For each term: positions among the variables, and literals.
-Shape: TypeAlias = tuple[tuple[int | str, ...], ...]
+# Variables, and the refusal that is due if they all turn out to be numbers.
+Doubts = tuple[tuple[frozenset[Variable], str], ...]
 
 # The parser would merge a column named 1 with the intercept, and unquote one named like a keyword.
 # It is told names with this mark on the end.
@@ -33,6 +34,7 @@ class Parsed(NamedTuple):
     variables: tuple[Variable, ...]
     offsets: tuple[Variable, ...]
     shape: Shape
+    doubts: Doubts
 
 
 def _variable(factor: syntax.Factor) -> Variable:
@@ -40,16 +42,39 @@ def _variable(factor: syntax.Factor) -> Variable:
     return Variable(factor.expr.replace(_MARK, ""), is_code)
 
 
-def _sides(formula: str, columns: tuple[str, ...]) -> tuple[SimpleFormula, SimpleFormula]:
+class _Parser(DefaultFormulaParser):
+    """Checks the syntax tree before its terms are expanded."""
+
+    doubts: Doubts = ()
+
+    def get_terms_from_ast(self, ast: Any, *, context: Any) -> Any:
+        if isinstance(ast, syntax.ASTNode) and ast.operator.symbol == "~" and len(ast.args) == 2:
+            left, right = ast.args
+            check_response(left)
+            variables = [_variable(term.factors[0]) for term in left.to_terms()]
+            read: set[Hashable] = {name for each in variables for name in each.mentions()}
+            names = {form for name in read for form in (str(name), f"{name}{_MARK}")}
+            context["__formulaic_variables_used_lhs__"] = names
+            if not (isinstance(right, syntax.ASTNode) and right.operator.structural):
+                algebra = Algebra(context, names)
+                algebra.terms(right)
+                found = algebra.doubts
+                self.doubts = tuple((frozenset(map(_variable, each)), why) for each, why in found)
+        return super().get_terms_from_ast(ast, context=context)
+
+
+def _sides(
+    formula: str, columns: tuple[str, ...], parser: _Parser
+) -> tuple[SimpleFormula, SimpleFormula]:
     context = {"__formulaic_variables_available__": [_marked(each, formula) for each in columns]}
     text = re.sub("`([^`]*)`", lambda quoted: f"`{_marked(quoted[1], formula)}`", formula)
     try:
-        parsed = Formula.from_spec(text, context=context)
+        parsed = Formula.from_spec(text, parser=parser, context=context)
     except (FormulaicError, SyntaxError) as error:
         reason = str(error).partition("\n")[0].rstrip(".")
         raise FormulaError(
-            f"the formula {formula!r} does not parse: {reason}. Fix: correct it; a column name "
-            "with spaces or operators goes in backticks."
+            f"the formula {formula!r} does not parse: {reason}. Fix: correct it; arithmetic goes "
+            "inside I(), and a column name with spaces or operators in backticks."
         ) from error
     left, right = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)
     if not (isinstance(left, SimpleFormula) and isinstance(right, SimpleFormula) and len(left)):
@@ -62,9 +87,8 @@ def _sides(formula: str, columns: tuple[str, ...]) -> tuple[SimpleFormula, Simpl
 
 @functools.lru_cache(maxsize=128)
 def parse(formula: str, columns: tuple[str, ...]) -> Parsed:
-    left, right = _sides(formula, columns)
-    if any(len(term.factors) > 1 for term in left):
-        raise FormulaError("the response is an interaction. Fix: put arithmetic inside I().")
+    """`columns` are those that `.` stands for, but for any that the response reads."""
+    left, right = _sides(formula, columns, parser := _Parser())
     variables: dict[Variable, int] = {}
     offsets, terms = [], []
     for term in right:
@@ -83,25 +107,4 @@ def parse(formula: str, columns: tuple[str, ...]) -> Parsed:
             )
         )
     response = tuple(_variable(term.factors[0]) for term in left)
-    return Parsed(response, tuple(variables), tuple(offsets), tuple(terms))
-
-
-@functools.lru_cache(maxsize=128)
-def reduce_rank(terms: Shape, spans_intercept: tuple[bool, ...]) -> tuple[Term, ...]:
-    """Have formulaic lay out a model of the same shape on two rows of stand-in variables."""
-
-    def stand_in(factor: int | str) -> syntax.Factor:
-        if isinstance(factor, str):
-            return syntax.Factor(factor, eval_method="literal")
-        return syntax.Factor(f"v{factor}", eval_method="lookup")
-
-    factor, number = pd.Categorical([0, 1]), np.zeros(2)
-    rows = {f"v{k}": factor if spans else number for k, spans in enumerate(spans_intercept)}
-    formula = SimpleFormula([syntax.Term(map(stand_in, term)) for term in terms], _ordering="none")
-    spec = ModelSpec(formula=formula, output="numpy")
-    structure = spec.get_model_matrix(pd.DataFrame(rows, index=[0, 1])).model_spec.structure
-    return tuple(
-        (float(part.scale), tuple((int(f.factor.expr[1:]), f.reduced) for f in part.factors))
-        for term in structure or ()
-        for part in term.scoped_terms
-    )
+    return Parsed(response, tuple(variables), tuple(offsets), tuple(terms), parser.doubts)

@@ -44,10 +44,14 @@ def _reading() -> Iterator[None]:
         ) from error
 
 
+def _is_polars_categorical(field: Any) -> bool:
+    return any(key.startswith(b"_PL_CATEGORICAL") for key in field.metadata or ())
+
+
 def _as_meant(field: Any) -> Any:
     """The levels of Polars's Categorical are sorted, whatever the order of its dictionary."""
-    from_polars = any(key.startswith(b"_PL_CATEGORICAL") for key in field.metadata or ())
-    return field.with_type(getattr(field.type, "value_type", field.type)) if from_polars else field
+    plain = field.with_type(getattr(field.type, "value_type", field.type))
+    return plain if _is_polars_categorical(field) else field
 
 
 def _pandas_kinds(schema: Any) -> dict[str, str]:
@@ -149,6 +153,7 @@ class Dataset:
             if name not in index and not name.startswith("__index_level_")
         ]
         self._kinds = _pandas_kinds(source.schema)
+        self._kinds |= {f.name: "categorical" for f in source.schema if _is_polars_categorical(f)}
 
     def _table(self, rows: Any, first: int) -> Table:
         """Of pandas's categoricals, Parquet gives only those of strings back as dictionaries."""

@@ -1,6 +1,5 @@
 """From a table to all that a fit needs: the design, the response, the weights and the offset."""
 
-import copy
 import sys
 from collections import ChainMap
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -12,14 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pirls._about import About
+from pirls._calls import Memory
 from pirls._design import Design
 from pirls._errors import ArgumentError, DataError, FormulaError, listing, quote
 from pirls._family import Family
-from pirls._formula import Shape, parse, reduce_rank
+from pirls._formula import Doubts, parse
+from pirls._locality import is_local
 from pirls._recipe import Recipe, check_rows, drop_missing, one_column, refuse_missing, total_offset
-from pirls._scope import Scope, Variable, argument
+from pirls._roles import check_roles, hidden_responses, terms_of
+from pirls._scope import Scope, reads_others, snapshot
 from pirls._tables import Table
+from pirls._terms import Shape
+from pirls._types import Type
 from pirls._values import Factor, Mask, Values
+from pirls._variable import Variable, argument
 
 _BINOMIAL = ("binomial", "quasibinomial")
 
@@ -42,6 +47,8 @@ class Rows(NamedTuple):
     total: int
     columns: set[Hashable]
     constants: dict[str, Any]
+    types: dict[Hashable, Type | None]
+    is_unproven: bool = False  # an expression calls what might read other rows
 
 
 def nothing_complete() -> DataError:
@@ -60,7 +67,9 @@ class Plan:
     family: str
     outer: Mapping[str, Any]
     columns: list[Hashable]  # of the table: all that it may read
+    doubts: Doubts = ()
     classes: list[Any] | None = None  # the two levels of a response that is a factor
+    in_batches: bool = False  # then no one table holds the training rows
     is_taught: bool = False
 
     @classmethod
@@ -75,13 +84,22 @@ class Plan:
     ) -> "Plan":
         labels = {str(name): name for name in columns}  # `.` covers those that are not strings too
         parsed, names = parse(formula, tuple(labels)), list(labels.values())
+        if hidden := hidden_responses(parsed.response, labels, outer):
+            parsed = parse(formula, tuple(name for name in labels if name not in hidden))
+        check_roles(parsed.response, parsed.variables, labels, outer)
         variables = [
             Variable(text if code else labels.get(text, text), code)
             for text, code in parsed.variables
         ]
         recipe = Recipe(variables, [*parsed.offsets], argument(offset, names), formula)
         weights, offset = argument(weights, names) or weights, recipe.offset_argument or offset
-        return cls(recipe, parsed.shape, parsed.response, weights, offset, family, outer, names)
+        response = [
+            Variable(text if code else labels.get(text, text), code)
+            for text, code in parsed.response
+        ]
+        return cls(
+            recipe, parsed.shape, response, weights, offset, family, outer, names, parsed.doubts
+        )
 
     @classmethod
     def of_frame(
@@ -106,13 +124,14 @@ class Plan:
         return cls(recipe, None, [Variable(y)], weights, offset, family, {}, names)
 
     def _variables(self) -> list[Variable]:
-        arguments = [each for each in (self.weights, self.offset) if isinstance(each, Variable)]
-        return [*self.recipe.variables, *self.recipe.offsets, *self.response, *arguments]
+        given = [*self.response, self.weights, self.offset]
+        others = [each for each in given if isinstance(each, Variable)]
+        return [*self.recipe.variables, *self.recipe.offsets, *others]
 
-    def states(self) -> dict[Variable, dict[str, Any]]:
-        """What the transforms of each expression have learned."""
-        states = self.recipe.states
-        return {v: states.setdefault(v.text, {}) for v in self._variables() if v.is_code}
+    def memories(self) -> dict[Variable, Memory]:
+        """What each expression has learned."""
+        memories = self.recipe.memories
+        return {v: memories.setdefault(v.text, Memory()) for v in self._variables() if v.is_code}
 
     def for_batches(self) -> "Plan":
         """The plan with only the columns and the caller's names that it mentions, so it pickles."""
@@ -126,27 +145,33 @@ class Plan:
         called = {name for each in self._variables() for name in each.calls()}
         columns = [name for name in self.columns if name in read]
         others = map(str, read - {*columns})
-        outer = {name: self.outer[name] for name in others if name in self.outer}
-        outer |= {name: self.outer[name] for name in called if callable(self.outer.get(name))}
+        outer = {name: snapshot(self.outer[name]) for name in others if name in self.outer}
+        outer |= {
+            name: self.outer[name] for name in called & read if callable(self.outer.get(name))
+        }
         if missing := [v.text for v in self._variables() if not (v.is_code or v.text in columns)]:
             raise FormulaError(
                 f"the data has no column {quote(missing[0])}; it has {listing(self.columns)}. "
                 "Fix: add the column, or correct its name."
             )
-        return replace(self, columns=columns, outer=outer)
+        return replace(self, columns=columns, outer=outer, in_batches=True)
 
-    def evaluate(self, table: Table) -> Rows:
-        """Transforms that have no state yet learn it here."""
-        states = self.recipe.states
-        states = copy.deepcopy(states) if self.is_taught else states
+    def evaluate(self, table: Table, is_checked: bool = False) -> Rows:
+        """Expressions learn here from a whole table. A batch `is_checked` to need no other."""
+        memories, is_training = self.memories(), not self.in_batches
 
         def values(scope: Scope, each: Any, role: str | None = None) -> Values:
             if not isinstance(each, Variable):
                 return scope.numbers(each, role or "")
-            state = states.setdefault(each.text, {}) if each.is_code else {}
-            return scope.evaluate(each, state, False if role else None)
+            found = scope.evaluate(each, memories.get(each), False if role else None)
+            is_asked = is_checked or (is_training and scope is not rest)
+            if each.is_code and is_asked and not is_local(scope, each, memories[each], found):
+                if is_checked:
+                    raise reads_others(each)
+                memories[each].reads_others = True
+            return found
 
-        scope, rest = Scope(table, self.outer), Scope(table, self.outer)
+        scope, rest = (Scope(table, self.outer, is_training) for _ in range(2))
         shifts = [*self.recipe.offsets, *([] if self.offset is None else [self.offset])]
         groups: Sequence[list[Values]] = (
             [values(scope, each) for each in self.recipe.variables],
@@ -162,17 +187,27 @@ class Plan:
             groups, kept = drop_missing(*groups)
         total = table.rows if kept is None else int(np.count_nonzero(kept))
         variables, offsets, response, weights = groups
+        read = scope.columns, scope.constants, rest.types | scope.types
         return Rows(
-            variables, offsets, response, weights, kept, total, scope.columns, scope.constants
+            variables,
+            offsets,
+            response,
+            weights,
+            kept,
+            total,
+            *read,
+            bool(scope.unproven | rest.unproven),
         )
 
     def learn(self, rows: Rows) -> None:
         recipe = self.recipe
-        recipe.columns, recipe.constants = rows.columns, rows.constants
+        recipe.columns, recipe.constants, recipe.types = rows.columns, rows.constants, rows.types
         recipe.learn(rows.variables)
         if self.shape is not None:
-            spans = tuple(each.spans_intercept for each in rows.variables)
-            recipe.terms = reduce_rank(self.shape, spans)
+            recipe.terms = terms_of(self.shape, recipe.variables, rows.variables, self.doubts)
+        for variable, each in zip(self.response, rows.response, strict=True):
+            if isinstance(each, Factor):
+                each.check_text(variable.text)
         count = len(rows.response)
         if count != 1 and not (count == 2 and self.family in _BINOMIAL):
             raise FormulaError(
@@ -194,6 +229,8 @@ class Plan:
         first = rows.response[0]
         if len(rows.response) == 2:
             y, trials = _proportions(rows.response, design)
+            if weights is not None and self.family == "binomial":
+                design.trials = trials
             weights = trials if weights is None else trials * weights
         elif self.classes and isinstance(first, Factor):
             y = first.recode(self.classes, self.response[0].text, design.label).codes

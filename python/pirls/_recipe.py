@@ -1,6 +1,5 @@
 """What a fit learns about a table's variables, so that it can build the same design again."""
 
-import copy
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,13 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pirls._arrays import Block
+from pirls._calls import Memory
 from pirls._design import Design
 from pirls._errors import ArgumentError, DataError, FormulaError
-from pirls._scope import Scope, Variable
+from pirls._locality import is_local
+from pirls._scope import Scope, reads_others
 from pirls._splines import Spline
 from pirls._tables import Table
 from pirls._terms import Term, build
+from pirls._types import Type
 from pirls._values import Factor, Mask, Numbers, Smooth, Values
+from pirls._variable import Variable, argument
 
 
 def drop_missing(*groups: list[Values]) -> tuple[Sequence[list[Values]], Mask | None]:
@@ -43,7 +46,7 @@ def total_offset(offsets: Sequence[Values]) -> NDArray[Any] | None:
 
 @dataclass
 class Recipe:
-    """It holds levels, the states of transforms and constants, but nothing with a value a row."""
+    """It holds levels, types, constants and what expressions learned, but no value by row."""
 
     variables: list[Variable]
     offsets: list[Variable] = field(default_factory=list)  # the formula's own offset() terms
@@ -51,7 +54,8 @@ class Recipe:
     formula: str | None = None  # None for a frame that was fitted as it is
     terms: Sequence[Term] = ()
     levels: list[list[Any] | None] = field(default_factory=list)  # None for numbers
-    states: dict[Any, dict[str, Any]] = field(default_factory=dict)  # by the text of a variable
+    memories: dict[str, Memory] = field(default_factory=dict)  # by the text of an expression
+    types: dict[Hashable, Type | None] = field(default_factory=dict)  # of the columns in those
     splines: dict[str, Spline] = field(default_factory=dict)
     columns: set[Hashable] = field(default_factory=set)
     constants: dict[str, Any] = field(default_factory=dict)
@@ -65,7 +69,9 @@ class Recipe:
     def learn(self, values: Sequence[Values]) -> None:
         """Take levels and the ranges of smooths from the complete rows."""
         for (text, _), each in zip(self.variables, values, strict=True):
-            if isinstance(each, Smooth):
+            if isinstance(each, Factor):
+                each.check_text(text)
+            elif isinstance(each, Smooth):
                 self.splines[text] = Spline.learn(each.x, each.size, text)
         self.levels = [
             (each.declared or each.used_levels()) if isinstance(each, Factor) else None
@@ -74,7 +80,7 @@ class Recipe:
 
     def _build(
         self, values: Sequence[Values], rows: int, label_row: Callable[[int], Hashable]
-    ) -> tuple[list[Block], list[str]]:
+    ) -> tuple[list[Block], list[str], list[bool]]:
         labels = [str(variable.text) for variable in self.variables]
         coded = []
         for each, levels, label in zip(values, self.levels, labels, strict=True):
@@ -85,33 +91,40 @@ class Recipe:
             coded.append(each)
         return build(self.terms, labels, coded, rows)
 
-    def names(self, values: Sequence[Values]) -> list[str]:
-        """The names of the design's columns, from any values that have a first row."""
-        return self._build([each.take([0]) for each in values], 1, int)[1]
+    def describe(self, values: Sequence[Values]) -> tuple[list[str], list[bool]]:
+        """The design's `names` and `numeric`, from any values that have a first row."""
+        return self._build([each.take([0]) for each in values], 1, int)[1:]
 
     def design(self, table: Table, values: Sequence[Values], kept: Mask | None) -> Design:
         rows = table.rows if kept is None else int(np.count_nonzero(kept))
         design = Design(rows, 0, [], index=table.index, kept=kept, source=table)
-        design.blocks, design.names = self._build(values, rows, design.label)
+        design.blocks, design.names, design.numeric = self._build(values, rows, design.label)
         design.columns = len(design.names)
         return design
 
     def rebuild(self, table: Table, offset: Any) -> tuple[Design, NDArray[Any] | None]:
         """The design and offset of the complete rows of new data."""
-        scope = Scope(table, self.constants, self.columns)
+        scope = Scope(table, self.constants, False, self.columns, self.types)
 
-        def evaluate(variable: Variable, as_factor: bool = False) -> Values:
-            state = copy.deepcopy(self.states[variable.text]) if variable.is_code else {}
-            return scope.evaluate(variable, state, as_factor)
+        def evaluate(variable: Variable, as_factor: bool = False, scope: Scope = scope) -> Values:
+            memory = self.memories.get(variable.text, Memory())
+            values = scope.evaluate(variable, memory, as_factor)
+            if not is_local(scope, variable, memory, values):
+                raise reads_others(variable)
+            return values
 
         pairs = zip(self.variables, self.levels, strict=True)
         values = [evaluate(variable, levels is not None) for variable, levels in pairs]
         offsets = [evaluate(variable) for variable in self.offsets]
-        if offset is not None:
-            offsets.append(Scope(table, self.constants).numbers(offset, "offset"))
+        if (given := argument(offset, table)) is not None:
+            offsets.append(evaluate(given, scope=Scope(table, self.constants, False)))
+        elif offset is not None:
+            offsets.append(scope.numbers(offset, "offset"))
         elif self.offset_argument is not None:
             offsets.append(evaluate(self.offset_argument))
         (values, offsets), kept = drop_missing(values, offsets)
+        if table.rows == 0 or (kept is not None and not kept.any()):  # nothing tells the columns
+            return Design(0, 0, [], index=table.index, kept=kept, source=table), None
         return self.design(table, values, kept), total_offset(offsets)
 
 
@@ -135,7 +148,7 @@ def refuse_missing(table: Table, names: Sequence[Hashable], values: Sequence[Val
 def learn_frame(table: Table) -> tuple[Design, Recipe]:
     check_rows(table.rows)
     recipe, scope = Recipe.of_frame(table.names), Scope(table, {})
-    values = [scope.evaluate(variable, {}) for variable in recipe.variables]
+    values = [scope.evaluate(variable) for variable in recipe.variables]
     refuse_missing(table, table.names, values)
     recipe.learn(values)
     return recipe.design(table, values, None), recipe

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from pirls._arrays import host_array, on_device
 from pirls._errors import ArgumentError
-from pirls._scope import Scope, Variable
-from pirls._tables import Table, check_order, is_frame
+from pirls._labels import check_order
+from pirls._scope import Scope
+from pirls._tables import Table, is_frame
+from pirls._variable import Variable
 
 
 class Labelled(NamedTuple):
@@ -36,15 +38,6 @@ def labels_of(values: Any, count: int) -> list[Hashable]:
     return Table(values).names if is_frame(values) else list(range(count))
 
 
-def check_models(own: list[Hashable], models: Sequence[Hashable], name: str) -> None:
-    """Models are matched by position, which is not meant for the same labels in another order."""
-    if own != list(models) and len(own) == len(models) and {*own} == {*models}:
-        raise ArgumentError(
-            f"`{name}` has the models' labels in another order. Fix: order it like the responses, "
-            "or pass its .to_numpy() to match the models by position."
-        )
-
-
 def rows_of(table: Table, values: Any, name: str) -> NDArray[Any]:
     """A host matrix with the table's rows."""
     check_order(values, table.index, name)
@@ -62,7 +55,7 @@ def responses(scope: Scope, variables: Sequence[Variable]) -> Labelled:
     labels: list[Hashable] = []
     parts = []
     for variable in variables:
-        value = scope.value(variable, {})
+        value = scope.value(variable)
         parts.append(rows_of(scope.table, value, str(variable.text)))
         is_wide = is_frame(value) or np.ndim(value) == 2
         labels += labels_of(value, parts[-1].shape[1]) if is_wide else [variable.text]

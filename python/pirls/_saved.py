@@ -1,15 +1,18 @@
 """What a pickle holds of a model, in plain types under keys that are the format."""
 
 import importlib
+import re
 from types import ModuleType
 from typing import Any
 
 import pandas as pd
 
 from pirls._about import About
+from pirls._calls import Memory
 from pirls._recipe import Recipe
-from pirls._scope import Variable
 from pirls._splines import Spline
+from pirls._types import Type
+from pirls._variable import Variable
 
 
 def _plain_level(level: Any) -> Any:
@@ -34,6 +37,24 @@ def _plain_variable(variable: Variable) -> tuple[Any, bool]:
     return variable.text, variable.is_code
 
 
+def _plain_type(own: Type) -> tuple[Any, ...]:
+    return own.name, own.levels and list(map(_plain_level, own.levels)), own.zone, own.unit
+
+
+def _type_from(name: str, levels: list[Any] | None, zone: str | None, unit: str | None) -> Type:
+    return Type(name, levels and list(map(_level_from, levels)), zone, unit)
+
+
+def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
+    """It knew no types and kept no summaries, so an expression that needs one is refused."""
+
+    memories: dict[str, Any] = {
+        text: ({re.sub(r"\b_call_", "", call): state for call, state in states.items()}, {}, False)
+        for text, states in saved["states"].items()
+    }
+    return saved | {"memories": memories, "types": {}}
+
+
 def _plain_recipe(recipe: Recipe) -> dict[str, Any]:
     """A module among the constants is saved by name."""
     modules = {k: v.__name__ for k, v in recipe.constants.items() if isinstance(v, ModuleType)}
@@ -44,7 +65,11 @@ def _plain_recipe(recipe: Recipe) -> dict[str, Any]:
         "offset_argument": recipe.offset_argument and _plain_variable(recipe.offset_argument),
         "terms": recipe.terms,
         "levels": [each and list(map(_plain_level, each)) for each in recipe.levels],
-        "states": recipe.states,
+        "memories": {
+            text: (each.transforms, each.summaries, each.reads_others)
+            for text, each in recipe.memories.items()
+        },
+        "types": {name: _plain_type(each) for name, each in recipe.types.items() if each},
         "splines": {k: (v.low, v.high, v.size, v.means) for k, v in recipe.splines.items()},
         "columns": recipe.columns,
         "constants": {k: v for k, v in recipe.constants.items() if k not in modules},
@@ -53,6 +78,7 @@ def _plain_recipe(recipe: Recipe) -> dict[str, Any]:
 
 
 def _recipe_from(saved: dict[str, Any]) -> Recipe:
+    saved = _from_format_1(saved) if "states" in saved else saved
     modules = {name: importlib.import_module(path) for name, path in saved["modules"].items()}
     return Recipe(
         formula=saved["formula"],
@@ -61,7 +87,8 @@ def _recipe_from(saved: dict[str, Any]) -> Recipe:
         offset_argument=saved["offset_argument"] and Variable(*saved["offset_argument"]),
         terms=saved["terms"],
         levels=[each and list(map(_level_from, each)) for each in saved["levels"]],
-        states=saved["states"],
+        memories={text: Memory(*each) for text, each in saved["memories"].items()},
+        types={name: _type_from(*each) for name, each in saved["types"].items()},
         splines={name: Spline(*each) for name, each in saved["splines"].items()},
         columns=saved["columns"],
         constants=saved["constants"] | modules,

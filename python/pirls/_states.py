@@ -4,18 +4,20 @@ A transform without a state stops its expression and hands over its values. Its 
 then asks for one summary of them in each pass over the batches, until it can fill in the state.
 """
 
-import copy
 import inspect
 from collections.abc import Callable, Generator, Iterable, Mapping
-from functools import partial, wraps
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from pirls._arrays import Floats
+from pirls._arrays import Floats, host_array
+from pirls._calls import Memory
 from pirls._errors import DataError, FormulaError
-from pirls._scope import TRANSFORMS, Scope, Variable
+from pirls._functions import TRANSFORMS
+from pirls._scope import OtherRowsError, Scope
 from pirls._tables import Table
+from pirls._variable import Variable
 
 _MOST_DISTINCT = 100_000
 _EDGES = 1024
@@ -153,53 +155,53 @@ _LESSONS = {
 }
 
 
-class _Untaught(BaseException):
-    """Leaves an expression, past its handlers, with a transform's state, name and arguments."""
-
-
-def _stopping(name: str) -> Callable[..., Any]:
-    transform = TRANSFORMS[name]
-
-    @wraps(transform)
-    def stop(data: Any, *args: Any, _state: dict[str, Any], **options: Any) -> Any:
-        if _state:
-            return transform(data, *args, _state=_state, **options)
-        own = {key: value for key, value in options.items() if not key.startswith("_")}
-        bound = inspect.signature(transform).bind(data, *args, **own)
-        bound.apply_defaults()
-        given = {key: value for key, value in [*bound.arguments.items()][1:] if key != "_state"}
-        if np.ndim(data) != 1:
-            raise ValueError(f"across batches of rows, {name} takes one column")
-        raise _Untaught(_state, name, given, np.asarray(data, np.float64))
-
-    return stop
+def _question(variable: Variable, error: OtherRowsError) -> tuple[tuple[Any, ...], Floats]:
+    """The key, name and settings of the transform that stopped an expression, and its values."""
+    key, transform, column, args, options = getattr(error.__cause__, "args", ()) or [None] * 5
+    name = next((name for name in _LESSONS if TRANSFORMS[name] is transform), None)
+    if name is None:
+        raise error
+    try:
+        bound = inspect.signature(transform).bind(column, *args, **options)
+        if not column.is_vector:
+            raise TypeError(f"{name} takes one column")
+    except TypeError as wrong:
+        raise _unteachable(variable, wrong) from wrong
+    bound.apply_defaults()
+    given = {key: value for key, value in [*bound.arguments.items()][1:] if key != "_state"}
+    return (key, name, given), host_array(column.given("doubles"), variable.text)
 
 
 def _ask(
-    outer: Mapping[str, Any], questions: list[tuple[Variable, dict[str, Any], Any]], table: Table
+    outer: Mapping[str, Any], questions: list[tuple[Variable, Memory, Any]], table: Table
 ) -> list[Any]:
     """For each variable: its first untaught transform and the summary asked for, or None."""
-    scope = Scope(table, outer, transforms={name: _stopping(name) for name in _LESSONS})
+    scope = Scope(table, outer, False)
     answers: list[Any] = []
-    for variable, taught, summarize in questions:
-        states = copy.deepcopy(taught)
+    for variable, memory, summarize in questions:
         try:
-            scope.evaluate(variable, states)
+            scope.evaluate(variable, memory)
             answers.append(None)
-        except _Untaught as untaught:
-            state, name, given, x = untaught.args
-            (key,) = (key for key, each in states.items() if each is state)
-            answers.append(((key, name, given), summarize(x[~np.isnan(x)])))
+        except OtherRowsError as error:
+            transform, x = _question(variable, error)
+            answers.append((transform, summarize(x[~np.isnan(x)])))
     return answers
 
 
-def _untaught(variable: Variable, states: dict[str, Any]) -> bool:
+def _untaught(variable: Variable, memory: Memory) -> bool:
     """Going by the text, which may count a call twice but never misses one."""
-    return variable.is_code and len(states) < sum(name in _LESSONS for name in variable.calls())
+    return len(memory.transforms) < sum(name in _LESSONS for name in variable.calls())
+
+
+def _unteachable(variable: Variable, error: Exception) -> FormulaError:
+    return FormulaError(
+        f"`{variable.text}` cannot be learned from batches of rows ({error}). "
+        "Fix: change its arguments, or use s(x) for a curve."
+    )
 
 
 def teach(
-    states: Mapping[Variable, dict[str, Any]], outer: Mapping[str, Any], map_batches: MapBatches
+    states: Mapping[Variable, Memory], outer: Mapping[str, Any], map_batches: MapBatches
 ) -> None:
     """Fill in each variable's states. All the variables share each pass."""
     opening = _Request(_moments, _pooled)
@@ -222,15 +224,12 @@ def teach(
             try:
                 requests[each] = lessons[each].send(summary)
             except StopIteration as done:
-                states[each][key] = done.value
+                states[each].transforms[key] = done.value
                 del lessons[each]
                 if _untaught(each, states[each]):
                     requests[each] = opening
             except (ValueError, TypeError) as error:
-                raise FormulaError(
-                    f"`{each.text}` cannot be learned from batches of rows ({error}). "
-                    "Fix: change its arguments, or use s(x) for a curve."
-                ) from error
+                raise _unteachable(each, error) from error
 
 
 def _check_values(seen: _Moments, variable: Variable) -> None:

@@ -56,7 +56,9 @@ class TableStream(Stream):
         self._size = batch_size(batch_rows, len(self._plan.columns))
         self._survey = survey(self._plan, lambda function: map(function, self._tables()))
         names, self._was_read = self._survey.names, False
-        super().__init__(sum(self._survey.kept), len(names), [], names=names)
+        super().__init__(
+            sum(self._survey.kept), len(names), [], names=names, numeric=self._survey.numeric
+        )
 
     def _tables(self) -> Iterator[Any]:
         return self._dataset.tables(self._plan.columns, self._size)
@@ -115,6 +117,7 @@ class ArrayStream(Stream):
     def __init__(self, X: Any, y: Any, weights: Any, offset: Any, size: int) -> None:
         given = {"y": y, "weights": weights, "offset": offset}
         self._X, self._size = X, size
+        self._checksums: dict[int, int] = {}  # by a batch's first row
         self._vectors = [check_vector(values, name, len(X)) for name, values in given.items()]
         super().__init__(X.shape[0], X.shape[1], [])
 
@@ -133,6 +136,10 @@ class ArrayStream(Stream):
             (count, columns), blocks, _ = dense_blocks(self._X[rows])
             design = Design(count, columns, blocks, index=np.arange(rows.start, rows.stop))
             y, weights, offset = (each[rows] if np.ndim(each) else each for each in self._vectors)
+            if self.is_fitted or first not in self._checksums:
+                now = checksum([self._X[rows], y, weights, offset])
+                if self._checksums.setdefault(first, now) != now:
+                    raise SourceError(_CHANGED)
             yield design, response_of(design, y, weights, offset)
             for each in (self._X, *self._vectors):
                 _release(each)

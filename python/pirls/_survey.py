@@ -4,7 +4,7 @@ Each step maps a picklable function over the batches and folds the small results
 batches may be read from files or lie on other machines.
 """
 
-import copy
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,20 +13,23 @@ import numpy as np
 import pandas as pd
 
 from pirls._checksum import checksum
-from pirls._errors import DataError, FormulaError, LimitError
+from pirls._column import adopt
+from pirls._errors import DataError, LimitError
+from pirls._locality import notable_rows
 from pirls._plan import Plan, Rows, nothing_complete
 from pirls._recipe import check_rows
-from pirls._scope import Scope, Variable
+from pirls._scope import reads_others
 from pirls._states import MapBatches, teach
-from pirls._tables import Table
+from pirls._tables import Table, check_text
 from pirls._terms import MAX_COLUMNS
+from pirls._types import Type, common_type
 from pirls._values import Factor, Numbers, Smooth, Values
-
-_SAMPLE = 8
+from pirls._variable import Variable
 
 
 class Survey(NamedTuple):
     names: list[str]  # of the design's columns
+    numeric: list[bool]
     rows: list[int]  # in each batch
     kept: list[int]  # those of them that are complete
     checksums: list[int]
@@ -42,6 +45,7 @@ class _Seen(NamedTuple):
     checksum: int
     digests: list[Values]  # of the variables, and then the response
     constants: set[str]
+    types: dict[Hashable, Type | None]
     sample: pd.DataFrame | None = None  # a few rows, copied
 
 
@@ -51,88 +55,79 @@ def _digest(values: Values) -> Values:
         return replace(values, codes=np.flatnonzero(np.bincount(values.codes)))
     if isinstance(values, Smooth):
         return replace(values, x=np.array([values.x.min(), values.x.max()], np.float64))
-    return values.take([0])
+    if len(values.columns) != 1:
+        return values.take([0])
+    (column,) = values.columns.values()  # enough to tell a constant or a flag
+    is_other = (column != 0) & (column != 1)
+    return values.take(np.array([column.argmin(), column.argmax(), is_other.argmax()]))
 
 
 def _is_sorted(levels: list[Any]) -> bool:
     return pd.Index(levels).is_monotonic_increasing
 
 
-def _both_factors(a: Factor, b: Factor, name: str) -> Factor:
+def _both_factors(a: Factor, b: Factor) -> Factor:
     """Levels that are sorted in each batch stay so, and others come in order of appearance."""
+    stray = a.stray or b.stray
+    if len(a.codes) > MAX_COLUMNS + 1:  # it will be refused, but a stray entry may say why
+        return replace(
+            a,
+            levels=[*a.levels, stray.value] if stray != a.stray and stray else a.levels,
+            stray=stray,
+        )
     union = pd.Index(a.levels).append(pd.Index(b.levels)).unique()
     if _is_sorted(a.levels) and _is_sorted(b.levels):
         union = union.sort_values()
     used = [union.get_indexer(each.levels)[each.codes] for each in (a, b)]
-    both = replace(a, codes=np.union1d(*used), levels=union.tolist())
-    if len(both.codes) > MAX_COLUMNS + 1:
+    return replace(a, codes=np.union1d(*used), levels=union.tolist(), stray=stray)
+
+
+def _check_levels(values: Values, variable: Variable) -> None:
+    if isinstance(values, Factor) and len(values.codes) > MAX_COLUMNS + 1:
+        values.check_text(variable.text)
         raise LimitError(
             f"it has more levels than the limit of {MAX_COLUMNS} columns. Fix: pool rare levels.",
-            column=name,
+            column=variable.text,
         )
-    return both
 
 
 def _both(a: Values, b: Values, variable: Variable) -> Values:
     if isinstance(a, Factor) and isinstance(b, Factor):
-        return _both_factors(a, b, variable.text)
+        return _both_factors(a, b)
     if isinstance(a, Smooth) and isinstance(b, Smooth):
         return _digest(replace(a, x=np.concatenate([a.x, b.x])))
     if isinstance(a, Numbers) and isinstance(b, Numbers) and [*a.columns] == [*b.columns]:
-        return a
+        columns = {name: np.append(each, b.columns[name]) for name, each in a.columns.items()}
+        return _digest(replace(a, columns=columns))
     raise DataError(
         "it is not of one kind in all the batches of rows. Fix: give it one type throughout.",
         column=variable.text,
     )
 
 
-def _arrays(values: Values) -> list[Any]:
-    if isinstance(values, Factor):
-        return [[None if code < 0 else values.levels[code] for code in values.codes]]
-    return [values.x] if isinstance(values, Smooth) else list(values.columns.values())
-
-
-def _alike(a: Values, b: Values) -> bool:
-    if isinstance(a, Factor) or isinstance(b, Factor):  # missing values alone are of no kind
-        return type(a) is not type(b) or _arrays(a) == _arrays(b)
-    left, right = np.array(_arrays(a), np.float64), np.array(_arrays(b), np.float64)
-    return left.shape == right.shape and np.allclose(left, right, 1e-9, 1e-12, equal_nan=True)
-
-
-def _check_by_row(plan: Plan, table: Table, few: slice) -> None:
-    """A few rows must get the same values alone as in their batch, which `x - x.mean()` fails."""
-    scopes = [Scope(each, plan.outer) for each in (table, table.part(few))]
-    for variable, taught in plan.states().items():
-        states = [copy.deepcopy(taught) for _ in scopes]
-        whole, part = map(Scope.evaluate, scopes, [variable] * 2, states)
-        learned = any(state and key not in taught for key, state in states[0].items())
-        if learned or not _alike(whole.take(few), part):
-            raise FormulaError(
-                f"`{variable.text}` depends on other rows than its own, so batches of rows would "
-                "disagree. Fix: compute it beforehand, or use center(), scale(), poly() or s()."
-            )
+def _sample(plan: Plan, table: Table) -> pd.DataFrame:
+    """No one batch shows up a function that takes `year.min()`, if each holds one year."""
+    read = {name for each in plan.memories() for name in each.mentions()}
+    rows = notable_rows([adopt(table[name]) for name in plan.columns if name in read], table.rows)
+    labels = table.index[rows]
+    return pd.DataFrame({name: table[name].array.take(rows) for name in plan.columns}, labels)
 
 
 def _look(plan: Plan, table: Table) -> _Seen:
     if table.rows == 0:
-        return _Seen(0, 0, checksum(table), [], set())
-    middle = table.rows // 2
-    few = slice(middle, min(middle + _SAMPLE, table.rows))
-    _check_by_row(plan, table, few)
-    part = table.part(few)
-    sample = pd.DataFrame(
-        {name: part[name].array.take(np.arange(part.rows)) for name in plan.columns}
-    )
-    rows = plan.evaluate(table)
+        return _Seen(0, 0, checksum(table), [], set(), {})
+    rows = plan.evaluate(table, is_checked=True)
     digests = list(map(_digest, [*rows.variables, *rows.response])) if rows.total else []
-    return _Seen(table.rows, rows.total, checksum(table), digests, {*rows.constants}, sample)
+    sample = _sample(plan, table) if rows.is_unproven else None
+    read = {*rows.constants}, rows.types
+    return _Seen(table.rows, rows.total, checksum(table), digests, *read, sample)
 
 
-def _check_across(plan: Plan, samples: list[pd.DataFrame]) -> None:
-    """No one batch shows up `year - year.min()` if each holds one year. Rows of each do."""
-    table = Table(pd.concat(samples, ignore_index=True))
-    for row in np.linspace(0, table.rows - 1, min(table.rows, _SAMPLE), dtype=int).tolist():
-        _check_by_row(plan, table, slice(row, row + 1))
+def _check_codes(plan: Plan, name: Hashable, before: Type | None, now: Type | None) -> None:
+    """The codes of a categorical mean nothing if each batch has its own levels."""
+    for variable in plan.memories() if before and now and before != now else ():
+        if ".cat." in variable.text and name in variable.mentions():
+            raise reads_others(variable)
 
 
 def _spline_sums(plan: Plan, table: Table) -> dict[str, Any]:
@@ -145,21 +140,42 @@ def _spline_sums(plan: Plan, table: Table) -> dict[str, Any]:
     }
 
 
+def _find_stray(name: Hashable, table: Table) -> None:
+    try:
+        check_text(table[name], name, table.index)
+    except DataError as error:
+        if error.row is not None:
+            raise
+
+
 def survey(plan: Plan, map_batches: MapBatches) -> Survey:
     """Teach a plan from `Plan.for_batches` all that it would learn from the whole table.
 
     Afterwards `plan.model(batch)` gives each batch the same columns.
     """
-    teach(plan.states(), plan.outer, map_batches)
+    try:
+        return _survey(plan, map_batches)
+    except DataError as error:
+        if error.row is None and error.column in plan.columns:  # a later batch may hold the cause
+            list(map_batches(partial(_find_stray, error.column)))
+        raise
+
+
+def _survey(plan: Plan, map_batches: MapBatches) -> Survey:
+    teach(plan.memories(), plan.outer, map_batches)
     recipe, counts, kept, checksums = plan.recipe, [], [], []
     digests: list[Values] = []
-    samples = []
+    samples: list[pd.DataFrame] = []
+    types: dict[Hashable, Type | None] = {}
     variables, constants = [*recipe.variables, *plan.response], set()
     for seen in map_batches(partial(_look, plan)):
         counts.append(seen.rows)
         kept.append(seen.kept)
         checksums.append(seen.checksum)
         constants |= seen.constants
+        for name, own in seen.types.items():
+            _check_codes(plan, name, types.get(name), own)
+            types[name] = common_type(types.get(name), own, name)
         if seen.sample is not None:
             samples.append(seen.sample)
         if seen.kept:
@@ -167,13 +183,16 @@ def survey(plan: Plan, map_batches: MapBatches) -> Survey:
     check_rows(sum(counts))
     if not any(kept):
         raise nothing_complete()
-    _check_across(plan, samples)
+    if samples:
+        plan.evaluate(Table(pd.concat(samples)), is_checked=True)
+    for each, variable in zip(digests, variables, strict=True):
+        _check_levels(each, variable)
     terms, response = digests[: len(recipe.variables)], digests[len(recipe.variables) :]
     used = {name: plan.outer[name] for name in constants}
-    plan.learn(Rows(terms, [], response, [], None, sum(kept), {*plan.columns}, used))
+    plan.learn(Rows(terms, [], response, [], None, sum(kept), {*plan.columns}, used, types))
     if recipe.splines:
         sums = [each for each in map_batches(partial(_spline_sums, plan)) if each]
         for name, spline in recipe.splines.items():
             means = np.sum([each[name] for each in sums], axis=0) / sum(kept)
             recipe.splines[name] = spline._replace(means=means.tolist())
-    return Survey(recipe.names(terms), counts, kept, checksums)
+    return Survey(*recipe.describe(terms), counts, kept, checksums)

@@ -1,13 +1,21 @@
 """Data frames of any library, read a column at a time as pandas series."""
 
 from collections.abc import Hashable, Iterator, Mapping
+from numbers import Number
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pirls._errors import ArgumentError, DataError, listing, quote
+from pirls._errors import ArgumentError, DataError, listing
+from pirls._labels import check_together, index_of
+from pirls._strays import Stray, check_strays, first_stray, mixed
+
+EXACT = 2**53  # doubles hold every whole number below this
+
+# Names the categories of a column of strings that is held as codes only for speed.
+_TEXT = "(text)"
 
 # What pandas infers for a column of Python objects that are all numbers or missing.
 _NUMBER_OBJECTS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
@@ -44,12 +52,16 @@ def _with_gaps(values: NDArray[Any], missing: NDArray[np.bool_]) -> Any:
 def _from_polars(column: Any) -> Any:
     import polars as pl
 
+    name, is_ordered = _TEXT if column.dtype == pl.String else None, column.dtype == pl.Enum
     if column.dtype in (pl.String, pl.Categorical):
         levels = column.unique().drop_nulls().cast(pl.String).sort()
         column = column.cast(pl.Enum(levels))
     if column.dtype == pl.Enum:
         codes = column.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        return pd.Categorical.from_codes(codes, column.dtype.categories.to_list(), validate=False)
+        categories = pd.Index(column.dtype.categories.to_list(), name=name)
+        return pd.Categorical.from_codes(codes, categories, is_ordered, validate=False)
+    if column.dtype == pl.Int128 or (column.dtype == pl.Decimal and column.dtype.scale == 0):
+        return np.array(column.to_list(), object)
     if (column.dtype.is_integer() or column.dtype == pl.Boolean) and column.has_nulls():
         return _with_gaps(column.fill_null(strategy="one").to_numpy(), column.is_null().to_numpy())
     return (column.cast(pl.Float64) if column.dtype == pl.Decimal else column).to_numpy()
@@ -65,13 +77,42 @@ def _from_arrow(column: Any) -> Any:
     return column.to_pandas().array
 
 
+def _has_none(values: Any) -> bool:
+    return any(each is None for each in values)
+
+
 def as_series(values: Any, name: Hashable = None) -> pd.Series:
     if isinstance(values, pd.Series):
         return values
     library, _ = _kind(values)
     if library in ("polars", "pyarrow"):
         values = _from_polars(values) if library == "polars" else _from_arrow(values)
+    elif isinstance(values, list | tuple) and pd.api.types.infer_dtype(values) == "integer":
+        values = pd.array(values) if _has_none(values) else values  # floats could round them
     return pd.Series(values, name=name, copy=False)
+
+
+def plain_series(column: pd.Series) -> pd.Series:
+    """With numbers in a type of their own, and anything else not in one of Arrow's."""
+    if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind not in "fiub":
+        column = column.array.__arrow_array__().to_pandas().set_axis(column.index)
+    if column.dtype != object:
+        return column
+    kind = pd.api.types.infer_dtype(column)
+    if kind not in _NUMBER_OBJECTS - {"empty"}:
+        return column
+    if kind == "boolean":
+        return column.astype("boolean")
+    doubles = pd.Series(numbers(column, column.name), column.index)
+    is_large = kind != "floating" and EXACT <= doubles.abs().max() < np.inf
+    if not (kind == "integer" or (is_large and (column.dropna() % 1 == 0).all())):
+        return doubles
+    gaps = column.isna().to_numpy()
+    whole = [*map(int, column.mask(gaps, 1))]
+    for own in np.int64, np.uint64:
+        if np.iinfo(own).min <= min(whole) and max(whole) <= np.iinfo(own).max:
+            return pd.Series(_with_gaps(np.array(whole, own), gaps), column.index)
+    return column
 
 
 class Table(Mapping[Hashable, pd.Series]):
@@ -95,14 +136,11 @@ class Table(Mapping[Hashable, pd.Series]):
             # While this copy lives, pandas copies on write instead of changing what a fit reads.
             self._frame, self.index = frame.copy(deep=False), frame.index
         else:
-            self._frame, self.index = frame, pd.RangeIndex(first, first + len(frame))
+            self._frame = frame.clone() if _kind(frame)[0] == "polars" else frame
+            self.index = pd.RangeIndex(first, first + len(frame))
         self.names = list(frame.column_names if _kind(frame)[0] == "pyarrow" else frame.columns)
         self.rows = len(frame)
         self._names = set(self.names)
-
-    def part(self, rows: slice) -> "Table":
-        frame = self._frame
-        return Table(frame.iloc[rows] if isinstance(frame, pd.DataFrame) else frame[rows])
 
     def __contains__(self, name: object) -> bool:
         return name in self._names
@@ -118,33 +156,28 @@ class Table(Mapping[Hashable, pd.Series]):
             raise KeyError(name)
         if len(self._names) < len(self.names) and self.names.count(name) > 1:
             raise ArgumentError("several columns have this name. Fix: rename them.", column=name)
-        return as_series(self._frame[name], name)
+        column = as_series(self._frame[name], name)
+        if not isinstance(self._frame, pd.DataFrame):
+            column.index = self.index
+        return column
 
 
 def _from_mapping(columns: Mapping[Hashable, Any]) -> pd.DataFrame:
     one_row = all(map(pd.api.types.is_scalar, columns.values()))
     # pandas would take the series of other libraries for plain arrays, and lose their types.
     foreign = {
-        k: as_series(v).array for k, v in columns.items() if _kind(v)[0] in ("polars", "pyarrow")
+        name: as_series(values).array
+        for name, values in columns.items()
+        if _kind(values)[0] in ("polars", "pyarrow") or (type(values) is list and _has_none(values))
     }
+    if any(index_of(each) is None and pd.api.types.is_list_like(each) for each in columns.values()):
+        check_together(columns)  # pandas would align the series, and not the arrays
     try:
         return pd.DataFrame({**columns, **foreign}, index=[0] if one_row else None, copy=False)
     except ValueError as error:
         raise ArgumentError(
             f"the dict is not a table ({error}). Fix: give columns of one length."
         ) from error
-
-
-def check_order(values: Any, index: Any, name: str) -> None:
-    """Rows are matched by position, which cannot be meant for the same labels in another order."""
-    if not (isinstance(values, pd.Series | pd.DataFrame) and isinstance(index, pd.Index)):
-        return
-    own = values.index
-    if len(own) == len(index) and not own.equals(index) and own.isin(index).all():
-        raise ArgumentError(
-            f"`{name}` has the data's row labels in another order. Fix: reindex it like the data, "
-            "or pass its .to_numpy() to match the rows by position."
-        )
 
 
 def is_categorical(column: pd.Series) -> bool:
@@ -154,7 +187,23 @@ def is_categorical(column: pd.Series) -> bool:
     return column.dtype.kind in "OSU" and not _is_number_type(column.dtype)
 
 
-def check_labels(column: pd.Series, name: Hashable) -> None:
+def is_text(column: pd.Series) -> bool:
+    """Whether it holds strings that were not made categorical."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.dtype.categories.name == _TEXT
+    if column.dtype == object:
+        return pd.api.types.infer_dtype(column) == "string"
+    return pd.api.types.is_string_dtype(column.dtype)
+
+
+def check_text(column: pd.Series, name: Hashable, index: pd.Index) -> None:
+    """Refuse numbers that a stray entry has made text."""
+    if is_text(column) or (column.dtype == object and is_categorical(column)):
+        codes, levels = factorize(column)
+        check_strays(levels, first_stray(codes, levels, index), name)
+
+
+def check_objects(column: pd.Series, name: Hashable, index: pd.Index) -> None:
     """Refuse Python objects that would become a factor, a level a value, against all intent."""
     kind = pd.api.types.infer_dtype(column)
     if kind in ("date", "datetime", "timedelta"):
@@ -163,14 +212,12 @@ def check_labels(column: pd.Series, name: Hashable) -> None:
             column=name,
         )
     if kind.startswith("mixed") and kind not in _NUMBER_OBJECTS:
-        values = column.dropna().tolist()
-        words = [each for each in values if isinstance(each, str)]
-        if words and any(isinstance(each, int | float | np.number) for each in values):
-            raise DataError(
-                f"it mixes numbers with strings such as {quote(words[0])}. Fix: convert it with "
-                "pd.to_numeric(errors='coerce'), or with .astype(str) to make it a factor.",
-                column=name,
-            )
+        values = column.tolist()
+        words = [row for row, each in enumerate(values) if isinstance(each, str)]
+        if words and any(isinstance(each, Number) and each == each for each in values):
+            stray = first_stray(*factorize(column), index)
+            stray = stray or Stray(index[words[:1]].tolist()[0], values[words[0]])
+            raise mixed(stray, name, "If the values are labels, write C() round it in the formula.")
 
 
 def _is_number_type(dtype: Any) -> bool:
@@ -183,6 +230,7 @@ def numbers(column: pd.Series, name: Hashable) -> NDArray[Any]:
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
         return column.to_numpy()
     if is_categorical(column) or not (dtype == object or _is_number_type(dtype)):  # noqa: E721
+        check_text(column, name, column.index)
         raise DataError(
             f"it holds {dtype} values ({listing(column.head(3).tolist())}), where numbers are "
             "needed. Fix: convert it to numbers, or in a formula make it a factor with C().",

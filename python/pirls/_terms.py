@@ -8,7 +8,10 @@ from operator import methodcaller
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
+from formulaic import ModelSpec, SimpleFormula
+from formulaic.parser import types as syntax
 from formulaic.transforms.contrasts import CustomContrasts, TreatmentContrasts
 from numpy.typing import NDArray
 
@@ -20,6 +23,30 @@ MAX_COLUMNS = 32768  # PIRLS_MAX_COLUMNS, checked here before so many names are 
 
 # A scale, and the variables that it multiplies: each a position, and whether to drop a column.
 Term: TypeAlias = tuple[float, tuple[tuple[int, bool], ...]]
+
+# For each term of a formula: positions among the variables, and literals.
+Shape: TypeAlias = tuple[tuple[int | str, ...], ...]
+
+
+@functools.lru_cache(maxsize=128)
+def reduce_rank(terms: Shape, spans_intercept: tuple[bool, ...]) -> tuple[Term, ...]:
+    """Have formulaic lay out a model of the same shape on two rows of stand-in variables."""
+
+    def stand_in(factor: int | str) -> syntax.Factor:
+        if isinstance(factor, str):
+            return syntax.Factor(factor, eval_method="literal")
+        return syntax.Factor(f"v{factor}", eval_method="lookup")
+
+    factor, number = pd.Categorical([0, 1]), np.zeros(2)
+    rows = {f"v{k}": factor if spans else number for k, spans in enumerate(spans_intercept)}
+    formula = SimpleFormula([syntax.Term(map(stand_in, term)) for term in terms], _ordering="none")
+    spec = ModelSpec(formula=formula, output="numpy")
+    structure = spec.get_model_matrix(pd.DataFrame(rows, index=[0, 1])).model_spec.structure
+    return tuple(
+        (float(part.scale), tuple((int(f.factor.expr[1:]), f.reduced) for f in part.factors))
+        for term in structure or ()
+        for part in term.scoped_terms
+    )
 
 
 class _Indicators(NamedTuple):
@@ -125,9 +152,10 @@ def _smooth(name: str, values: Smooth, term: Term) -> tuple[Block, list[str]]:
 
 def build(
     terms: Sequence[Term], labels: Sequence[str], values: Sequence[Values], rows: int
-) -> tuple[list[Block], list[str]]:
-    """The blocks of a design and the names of its columns."""
+) -> tuple[list[Block], list[str], list[bool]]:
+    """The blocks of a design, the names of its columns, and which of them involve a number."""
     names: list[str] = []
+    numeric: list[bool] = []
     pieces: list[Block | NDArray[Any]] = []
     for scale, variables in terms:
         chosen: list[tuple[str, Any, bool]] = [(labels[k], values[k], r) for k, r in variables]
@@ -135,6 +163,7 @@ def build(
             block, own = _smooth(*smooths[0], (scale, variables))
             pieces.append(block)
             names += own
+            numeric += [True] * len(own)
             continue
         parts = [_encode(*each) for each in chosen]
         width = math.prod(len(part.names) for part in parts)
@@ -145,9 +174,10 @@ def build(
                 column=":".join(labels[k] for k, _ in variables),
             )
         names += _names(parts)
+        numeric += [not all(isinstance(each, Factor) for _, each, _ in chosen)] * width
         pieces += _pieces(parts, scale, rows)
     blocks: list[Any] = []
     for is_column, run in itertools.groupby(pieces, lambda piece: isinstance(piece, np.ndarray)):
         members: list[Any] = list(run)
         blocks += column_blocks(members) if is_column else members
-    return blocks, names
+    return blocks, names, numeric

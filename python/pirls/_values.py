@@ -13,10 +13,19 @@ from numpy.typing import NDArray
 from pirls._arrays import host_vector
 from pirls._errors import DataError, FormulaError, listing, quote
 from pirls._splines import Spline
-from pirls._tables import as_series, check_labels, code_type, factorize, is_categorical, is_series
+from pirls._strays import Stray, check_strays, first_stray
+from pirls._tables import (
+    as_series,
+    check_objects,
+    code_type,
+    factorize,
+    is_categorical,
+    is_series,
+    is_text,
+)
 
 Mask: TypeAlias = NDArray[np.bool_]
-Selection: TypeAlias = Mask | slice | list[int]
+Selection: TypeAlias = NDArray[Any] | slice | list[int]
 
 _PLAIN = FactorValues(()).__formulaic_metadata__
 
@@ -49,6 +58,12 @@ class Factor:
     contrasts: Contrasts
     spans_intercept: bool = True
     declared: list[Any] | None = None
+    is_text: bool = False  # it is a factor only because it holds strings
+    stray: Stray | None = None  # the first of those that is no number
+
+    def check_text(self, name: Hashable) -> None:
+        if self.is_text:
+            check_strays(self.levels, self.stray, name)
 
     def missing(self) -> list[Mask]:
         return [self.codes < 0] if self.codes.min(initial=0) < 0 else []
@@ -142,9 +157,14 @@ def _columns_of(value: Any, names: Any) -> Mapping[Any, Any] | None:
     return None
 
 
-def classify(value: Any, name: str, rows: int, as_factor: bool | None = None) -> Values:
-    """The values of a column or an expression. `as_factor` is what an earlier fit took it for."""
-    metadata = _PLAIN
+def classify(
+    value: Any, name: str, index: pd.Index, as_factor: bool | None = None, is_read: bool = True
+) -> Values:
+    """The values of a column or an expression. `as_factor` is what an earlier fit took it for.
+
+    `is_read` says that any text comes from the data, where it may have been meant as numbers.
+    """
+    metadata, rows = _PLAIN, len(index)
     if isinstance(value, FactorValues):
         metadata, value = value.__formulaic_metadata__, value.__wrapped__
     if metadata.encoder is not None:
@@ -159,14 +179,17 @@ def classify(value: Any, name: str, rows: int, as_factor: bool | None = None) ->
             {label[key]: host_vector(each, label[key], rows) for key, each in columns.items()},
             label[metadata.drop_field] if metadata.spans_intercept else None,
         )
-    if is_series(value) or isinstance(value, list | tuple | np.ndarray):
+    is_numbers = type(value) is np.ndarray and value.dtype.kind in "fiub" and not as_factor
+    if not is_numbers and (is_series(value) or isinstance(value, list | tuple | np.ndarray)):
         value = as_series(value)
-        if as_factor is None:
-            as_factor = metadata.kind.value == "categorical" or is_categorical(value)
-            if value.dtype == object and metadata.kind.value != "categorical":
-                check_labels(value, name)
-        if as_factor:
-            value = C(value)
+        is_open = as_factor is None and metadata.kind.value != "categorical"
+        if is_open and value.dtype == object:
+            check_objects(value, name, index)
+        if is_categorical(value) if is_open else as_factor is not False:
+            may_be_numbers, value = is_open and is_read and is_text(value), C(value)
+            if may_be_numbers:
+                stray = first_stray(value.codes, value.levels, index)
+                value = replace(value, is_text=True, stray=stray)
     if not isinstance(value, Factor | Smooth):
         return Numbers({name: host_vector(value, name, rows)})
     by_row = value.codes if isinstance(value, Factor) else value.x

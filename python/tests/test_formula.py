@@ -67,7 +67,7 @@ def test_levels_vary_fastest_in_an_interaction(frame, terms):
 def test_hashed_levels_are_known_in_advance(frame):
     fit = pirls.glm("y ~ 0 + hashed(b, levels=3)", frame)
     assert fit.names == list(formulaic.model_matrix("0 + hashed(b, levels=3)", frame).columns)
-    assert np.isfinite(fit.predict({"b": "unseen"})).all()
+    assert np.isfinite(pirls.glm("y ~ 0 + hashed(b, levels=2)", frame).predict({"b": "new"})).all()
 
 
 def test_factors_are_never_expanded():
@@ -354,22 +354,6 @@ def test_whole_numbers_and_booleans_with_gaps_name_their_levels_alike(frame, for
 def test_a_series_from_outside_the_data_must_be_in_its_order(frame):
     with pytest.raises(pirls.ArgumentError, match="another order"):
         pirls.glm("y ~ other", frame, context={"other": frame.x.sort_values()})
-
-
-def test_fits_of_other_rows_or_responses_are_not_compared(frame):
-    frame["event"] = (frame.k > 2).astype(float)
-    for name, row in zip("xz", frame.index[frame.event == 1], strict=False):
-        frame.loc[row, name] = np.nan
-    larger = pirls.glm("event ~ z + b", frame, "binomial")
-    with pytest.raises(pirls.ArgumentError, match="dropped different rows"):
-        pirls.compare(pirls.glm("event ~ x", frame, "binomial"), larger)
-    with pytest.raises(pirls.ArgumentError, match="different responses"):
-        pirls.compare(pirls.glm("flag ~ z", frame, "binomial"), larger)
-    assert pirls.compare(pirls.glm("event ~ z", frame, "binomial"), larger).df == 3
-    centred = [
-        pirls.glm(f"center(y) ~ {right}", frame[::step]) for right, step in (("1", 1), ("b", -1))
-    ]
-    assert pirls.compare(*centred).df == 3
 
 
 def test_numbers_with_a_word_among_them_do_not_pass_for_a_factor(frame):

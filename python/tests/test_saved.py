@@ -113,6 +113,20 @@ def test_an_old_pickle_has_its_inference(saved, fresh):
     assert pirls.compare(smaller, fit).df == pytest.approx(fit.edf - 1)
 
 
+def test_an_old_pickle_keeps_its_expressions_or_refuses_what_it_never_learned():
+    """By formula, the file holds a fit of format 1 to `table()` and its fitted values."""
+    saved = pickle.loads(SAVED.with_name("format-1-expressions.pickle").read_bytes())
+    refused = ["y ~ I(x - x.mean())", "y ~ x.rank()", "y ~ lag(x)"]
+    assert len(saved) == 7
+    for formula, (fit, fitted) in saved.items():
+        for model in fit, pickle.loads(pickle.dumps(fit)):
+            if formula in refused:
+                with pytest.raises(pirls.FormulaError, match="depends on other rows"):
+                    model.predict(table()[:1])
+            else:
+                assert_allclose(model.predict(table()[:9]), fitted[:9], 1e-12)
+
+
 def test_an_old_estimator_predicts(saved):
     old, new = pickle.loads(saved["estimator"]), table()[["x", "z"]]
     assert_allclose(old.predict_proba(new), estimator().predict_proba(new), 1e-7)
@@ -122,8 +136,8 @@ def test_an_old_estimator_predicts(saved):
 def test_a_later_format_is_refused(fresh, name, monkeypatch):
     model = fresh["body"].family if name == "family" else fresh[name]
     module = {"family": "_family", "smooth": "_results"}.get(name, "_several")
-    monkeypatch.setattr(f"pirls.{module}.FORMAT", 2)
-    with pytest.raises(pirls.ArgumentError, match=r"format 2.*upgrade"):
+    monkeypatch.setattr(f"pirls.{module}.FORMAT", 3)
+    with pytest.raises(pirls.ArgumentError, match=r"format 3.*upgrade"):
         pickle.loads(pickle.dumps(model))
 
 
