@@ -19,7 +19,7 @@ static inline pirls_spec guessing_logit(void) {
 }
 
 /* Poisson counts of rate exp(eta), of which the zeros go unrecorded. The saturated fit has no
- * closed form, so the deviance is -2 log-likelihood: a term in y alone changes no estimate. */
+ * closed form, so this gives -2 log-likelihood, and pirls finds it. */
 static inline pirls_spec zero_truncated_poisson(void) {
     pirls_spec spec = PIRLS_SPEC_INIT;
     spec.mean = "exp(eta) / (1 - exp(-exp(eta)))";

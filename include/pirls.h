@@ -246,9 +246,9 @@ typedef enum pirls_curvature {
  *   quasipoisson       log                           inverse_gaussian          inverse_squared
  *   negative_binomial  log        theta              tweedie                   log      power
  *
- * The links are identity, log, logit, probit, cloglog, loglog, cauchit, inverse, inverse_squared
- * and sqrt. Parameters start as NaN. A fit estimates a `theta` that is NaN; the others must be
- * set. */
+ * The links are identity, log, logit, probit, cloglog, loglog, cauchit, inverse, inverse_squared,
+ * sqrt, and eta = mu^k for any other k, as in "power(1/3)". Parameters start as NaN. A fit
+ * estimates a `theta` that is NaN; the others must be set. */
 PIRLS_API pirls_status pirls_family_create(const char *name, const char *link,
                                            pirls_family **family, pirls_error *error);
 
@@ -283,6 +283,40 @@ typedef struct pirls_spec {
 /* Checks and copies the spec. The code is compiled when a backend first needs it. */
 PIRLS_API pirls_status pirls_family_create_custom(const pirls_spec *spec, pirls_family **family,
                                                   pirls_error *error);
+
+/* What a callback is asked for: host arrays with one value a row. Those not wanted are NULL. */
+typedef struct pirls_family_values {
+    double *start;    /* the eta that a row starts from; asked for alone, with a NULL `eta` */
+    double *mu;       /* the mean */
+    double *slope;    /* d mu / d eta */
+    double *variance; /* at unit weight and dispersion */
+    double *dev;      /* the deviance, its weight included, which is 0 at a perfect fit */
+    int *valid;       /* one value, which starts as 1: set it to 0 to reject these eta */
+} pirls_family_values;
+
+/* Called on the caller's own thread with all the rows of a design at once, in their order, so it
+ * may keep row-long arrays of its own. It must not use the call's context. In a prediction `y` is 0
+ * and only `mu` is wanted. Any status but PIRLS_OK fails the call. */
+typedef pirls_status (*pirls_family_fn)(int64_t count, const double *eta, const double *y,
+                                        const double *weights, const pirls_family_values *out,
+                                        void *user, pirls_error *error);
+
+/* Start from PIRLS_CALLBACK_INIT. Fields named as in pirls_spec mean the same. */
+typedef struct pirls_callback {
+    size_t size;
+    pirls_family_fn evaluate;
+    void *user; /* borrowed for the family's life */
+    int estimate_dispersion;
+    double eta_lower, eta_upper;
+} pirls_callback;
+
+#define PIRLS_CALLBACK_INIT                                                                        \
+    { sizeof(pirls_callback), NULL, NULL, 0, 0, 0 }
+
+/* A family from a link and a variance that the caller computes. It needs no compiler, has no
+ * log-likelihood, and cannot run on the GPU. */
+PIRLS_API pirls_status pirls_family_create_callback(const pirls_callback *callback,
+                                                    pirls_family **family, pirls_error *error);
 PIRLS_API void pirls_family_destroy(pirls_family *family);
 
 /* Parameters are run-time values: changing one compiles nothing. */
@@ -292,7 +326,7 @@ PIRLS_API int64_t pirls_family_param_count(const pirls_family *family);
 PIRLS_API const char *pirls_family_param_name(const pirls_family *family, int64_t index);
 PIRLS_API double pirls_family_param_value(const pirls_family *family, int64_t index);
 
-/* Both are "custom" for levels B and C. */
+/* Both are "custom" for levels B and C, and for a callback. */
 PIRLS_API const char *pirls_family_name(const pirls_family *family);
 PIRLS_API const char *pirls_family_link(const pirls_family *family);
 
@@ -616,6 +650,15 @@ PIRLS_API pirls_status pirls_fit_sandwich(pirls_context *context, const pirls_fi
                                           pirls_backend backend, const pirls_response *response,
                                           pirls_sandwich kind, pirls_array clusters,
                                           double *covariance, pirls_error *error);
+
+/* The same with no NaN for aliased or infinite coefficients: a finite stand-in, which is right for
+ * the same combinations as pirls_fit_finite_covariance. */
+PIRLS_API pirls_status pirls_fit_finite_sandwich(pirls_context *context, const pirls_fit *fit,
+                                                 const pirls_data *data, const pirls_family *family,
+                                                 pirls_backend backend,
+                                                 const pirls_response *response,
+                                                 pirls_sandwich kind, pirls_array clusters,
+                                                 double *covariance, pirls_error *error);
 
 /* A fit, with the rows that it was fitted to. */
 typedef struct pirls_fitted {

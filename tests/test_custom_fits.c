@@ -192,6 +192,17 @@ static double robust_loss(double eta, double y) {
     return r <= k ? r * r : 2 * k * r - k * k;
 }
 
+/* Each row's is where its mean is y. For a count of 1 that is a limit, of 0. */
+static double least_truncated_loss(const sample *s) {
+    double sum = 0;
+    for (int i = 0; i < ROWS; i++) {
+        double rate = s->y[i];
+        for (int k = 0; k < 100; k++) rate = -s->y[i] * expm1(-rate);
+        if (s->y[i] > 1) sum += s->weights[i] * truncated_loss(log(rate), s->y[i]);
+    }
+    return sum;
+}
+
 typedef struct objective {
     const sample *s;
     double (*loss)(double eta, double y);
@@ -235,6 +246,7 @@ BACKEND_LOOP(examples_match_an_independent_optimiser, 4) {
     const gsl_multimin_fminimizer *best = minimise(&o);
     const pirls_fit *fit = fit_sample(o.s, make_spec_family(models[_i].spec));
     for (int j = 0; j < COLUMNS; j++) ASSERT_NEAR(pirls_fit_coef(fit)[j], best->x->data[j], 1e-6);
-    ASSERT_NEAR(pirls_fit_deviance(fit), best->fval, 1e-12 * best->fval);
+    double least = models[_i].draw == draw_positive ? least_truncated_loss(o.s) : 0;
+    ASSERT_NEAR(pirls_fit_deviance(fit), best->fval - least, 1e-12 * best->fval);
     if (models[_i].spec.loglik) ASSERT_NEAR(pirls_fit_loglik(fit), -best->fval / 2, 1e-9);
 }

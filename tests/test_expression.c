@@ -153,7 +153,7 @@ TEST(costly_work_is_shared) {
     for (int k = 0; k < 3; k++) {
         char *body = NULL;
         ASSERT_OK(write_body(restate(3 + k).spec, &body));
-        ck_assert_int_eq(occurrences(body, "exp(") + occurrences(body, "cdf("), 1);
+        ck_assert_int_eq(occurrences(body, "exp(") + occurrences(body, "std_norm_cdf("), 1);
         ck_assert_int_le(occurrences(body, "log("), logarithms[k]);
         ck_assert_int_le(occurrences(body, " / ") - occurrences(body, "grad_eta / "), divisions[k]);
     }

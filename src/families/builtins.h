@@ -19,6 +19,7 @@
 #include "families/links/log.h"
 #include "families/links/logit.h"
 #include "families/links/loglog.h"
+#include "families/links/power.h"
 #include "families/links/probit.h"
 #include "families/links/sqrt.h"
 

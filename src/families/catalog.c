@@ -67,13 +67,20 @@ pirls_status pirls_catalog_find(const char *name, const char *link_name,
             "inverse_gaussian or tweedie.",
             name);
     if (!link_name) link_name = pirls_links[(*entry)->default_link].name;
+    *link = PIRLS_LINK_POWER;
+    if (strncmp(link_name, "power(", strlen("power(")) == 0) return PIRLS_OK;
     for (*link = 0; *link < PIRLS_LINK_COUNT; ++*link)
         if (strcmp(link_name, pirls_links[*link].name) == 0) return PIRLS_OK;
     return PIRLS_FAIL(
         error, PIRLS_ERROR_ARGUMENT,
         "there is no link named \"%.100s\". Fix: use identity, log, logit, probit, cloglog, "
-        "loglog, cauchit, inverse, inverse_squared or sqrt.",
+        "loglog, cauchit, inverse, inverse_squared, sqrt, or a power such as power(1/3).",
         link_name);
+}
+
+pirls_interval pirls_catalog_domain(int link, int support, const double *params) {
+    return link == PIRLS_LINK_POWER ? pirls_any_power_domain(support, params[PIRLS_EXPONENT])
+                                    : pirls_links[link].domain(support);
 }
 
 pirls_family_traits pirls_catalog_traits(const pirls_family_entry *entry, int link,
@@ -85,7 +92,8 @@ pirls_family_traits pirls_catalog_traits(const pirls_family_entry *entry, int li
     if (distribution == PIRLS_DISTRIBUTION_tweedie)
         range = params[0] == 0 ? "finite" : params[0] >= 2 ? "positive" : range;
     pirls_interval domain =
-        pirls_links[link].domain(pirls_distributions[distribution].support(params));
+        pirls_catalog_domain(link, pirls_distributions[distribution].support(params), params);
+    bool power = link == PIRLS_LINK_POWER;
     return (pirls_family_traits){
         .estimates_dispersion = entry->estimates_dispersion,
         .has_fisher = true,
@@ -99,7 +107,7 @@ pirls_family_traits pirls_catalog_traits(const pirls_family_entry *entry, int li
         .eta_lower = domain.lower,
         .eta_upper = domain.upper,
         .response_range = range,
-        .link = pirls_links[link].link,
-        .inverse_link = pirls_links[link].inverse_link,
+        .link = power ? NULL : pirls_links[link].link,
+        .inverse_link = power ? NULL : pirls_links[link].inverse_link,
     };
 }

@@ -20,6 +20,10 @@
 enum { PIRLS_LINKS(PIRLS_LINK_ID) PIRLS_LINK_COUNT };
 enum { PIRLS_DISTRIBUTIONS(PIRLS_DISTRIBUTION_ID) PIRLS_DISTRIBUTION_COUNT };
 
+/* The power link follows the others, and is in no table. Its exponent is the last parameter, which
+ * no built-in family uses. */
+enum { PIRLS_LINK_POWER = PIRLS_LINK_COUNT, PIRLS_EXPONENT = PIRLS_MAX_PARAMS - 1 };
+
 typedef struct pirls_link_entry {
     const char *name;
     double (*link)(double mu);
@@ -53,6 +57,7 @@ extern const pirls_distribution_entry pirls_distributions[PIRLS_DISTRIBUTION_COU
 /* Errors list the names there are. A NULL `link_name` means the family's default. */
 pirls_status pirls_catalog_find(const char *name, const char *link_name,
                                 const pirls_family_entry **entry, int *link, pirls_error *error);
+pirls_interval pirls_catalog_domain(int link, int support, const double *params);
 pirls_family_traits pirls_catalog_traits(const pirls_family_entry *entry, int link,
                                          const double *params);
 

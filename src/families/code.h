@@ -33,6 +33,8 @@ typedef struct pirls_host_code {
     /* Adds each row's two derivatives by log theta. NULL without a theta. */
     void (*theta)(const struct pirls_host_code *code, const pirls_inputs *in,
                   double *restrict score, double *restrict slope);
+    /* The least deviance of a row of unit weight. NULL unless the deviance is raw. */
+    double (*least)(double y, const double *params);
 
     /* Built-in pairs only. */
     int distribution, link;

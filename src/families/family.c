@@ -58,6 +58,27 @@ pirls_status pirls_family_check_params(const pirls_family *family, bool estimati
     return PIRLS_OK;
 }
 
+pirls_status pirls_family_custom_traits(bool estimates_dispersion, double eta_lower,
+                                        double eta_upper, pirls_family_traits *traits,
+                                        pirls_error *error) {
+    if (!(eta_lower <= eta_upper))
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "`eta_lower` is %g and `eta_upper` is %g. Fix: give the ends in order, "
+                          "with an infinity where there is none.",
+                          eta_lower, eta_upper);
+    *traits = (pirls_family_traits){
+        .estimates_dispersion = estimates_dispersion,
+        .has_fisher = true,
+        .loglik_part = PIRLS_LIKELIHOOD_WHOLE,
+        .scale_rule = estimates_dispersion ? PIRLS_SCALE_BY_ROWS : PIRLS_SCALE_ONE,
+        .theta_index = -1,
+        .eta_lower = eta_lower < eta_upper ? eta_lower : -INFINITY,
+        .eta_upper = eta_lower < eta_upper ? eta_upper : INFINITY,
+        .response_range = "in the range that the custom family accepts",
+    };
+    return PIRLS_OK;
+}
+
 int64_t pirls_family_param_count(const pirls_family *family) {
     return family ? family->param_count : 0;
 }
@@ -76,7 +97,7 @@ const char *pirls_family_name(const pirls_family *family) {
 }
 
 const char *pirls_family_link(const pirls_family *family) {
-    return !family ? NULL : family->entry ? pirls_links[family->link].name : "custom";
+    return !family ? NULL : family->entry ? family->link_name : "custom";
 }
 
 const char *pirls_family_spec_id(const pirls_family *family) {
@@ -94,7 +115,7 @@ const char *pirls_family_source(const pirls_family *family, pirls_curvature curv
 }
 
 const char *pirls_family_device_code(const pirls_family *family, pirls_curvature curvature) {
-    return family->code[curvature != PIRLS_FISHER];
+    return family->traits.by_callback ? "" : family->code[curvature != PIRLS_FISHER];
 }
 
 const pirls_family_traits *pirls_family_describe(const pirls_family *family) {

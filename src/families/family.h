@@ -12,11 +12,18 @@ const double *pirls_family_params(const pirls_family *family);
 pirls_status pirls_family_check_params(const pirls_family *family, bool estimating,
                                        pirls_error *error);
 
+/* The traits of a family that is not built in, with a variance and no log-likelihood. Equal ends
+ * of eta mean the whole line. */
+pirls_status pirls_family_custom_traits(bool estimates_dispersion, double eta_lower,
+                                        double eta_upper, pirls_family_traits *traits,
+                                        pirls_error *error);
+
 /* Self-contained CUDA source that lives as long as the family: base/stage.h and, all
- * `static __device__ __forceinline__`,
+ * `static __device__`,
  *
  *   pirls_row pirls_row_eval(double eta, double y, double wp, const double *params);
  *   double pirls_row_start(double y, double wp, const double *params);
+ *   double pirls_row_least(double y, const double *params);     0 unless PIRLS_RAW_DEVIANCE
  *   void pirls_row_likelihood(int part, double dispersion, double eta, double y, double wp,
  *                             const double *params, double out[3]);
  *
@@ -27,7 +34,9 @@ pirls_status pirls_family_check_params(const pirls_family *family, bool estimati
  *   extern "C" __global__ void pirls_row_jit_<spec_id>(long long n, const double *eta,
  *       const double *y, const double *wp, pirls_params params, double *mu, double *grad_eta,
  *       double *w_fisher, double *w_hessian, double *w_solver, double *z_f, double *z_h,
- *       double *dev, unsigned *flags); */
+ *       double *dev, unsigned *flags);
+ *
+ * It is empty for a callback. */
 const char *pirls_family_device_code(const pirls_family *family, pirls_curvature curvature);
 
 #endif

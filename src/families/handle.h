@@ -9,6 +9,7 @@ enum { PIRLS_NAME_SIZE = 65 }; /* of a spec_id or a parameter, with its terminat
 struct pirls_family {
     const pirls_family_entry *entry; /* NULL for levels B and C */
     int link;
+    char link_name[32];
     bool custom; /* the host code too is compiled at run time */
     pirls_family_traits traits;
 
@@ -17,6 +18,7 @@ struct pirls_family {
     double params[PIRLS_MAX_PARAMS];
 
     char spec_id[PIRLS_NAME_SIZE], kernel_name[sizeof "pirls_row_jit_" + PIRLS_NAME_SIZE];
+    pirls_callback callback; /* if `traits.by_callback`, and then there is no code */
     char *body;
     char *code[2], *source[2]; /* in Fisher and in observed curvature */
 };

@@ -18,11 +18,11 @@ static void bind_tuned(pirls_host_code *code) {
 }
 
 /* By distribution, link, whether observed and whether tuned. */
-static pirls_host_code builtins[PIRLS_DISTRIBUTION_COUNT][PIRLS_LINK_COUNT][2][2];
+static pirls_host_code builtins[PIRLS_DISTRIBUTION_COUNT][PIRLS_LINK_POWER + 1][2][2];
 
 static void bind_builtins(void) {
     for (int distribution = 0; distribution < PIRLS_DISTRIBUTION_COUNT; distribution++)
-        for (int link = 0; link < PIRLS_LINK_COUNT; link++)
+        for (int link = 0; link <= PIRLS_LINK_POWER; link++)
             for (int observed = 0; observed < 2; observed++) {
                 pirls_host_code *forms = builtins[distribution][link][observed];
                 forms[0] = forms[1] = (pirls_host_code){
@@ -54,15 +54,7 @@ void pirls_host_rows(const pirls_host_code *code, const double *params, int64_t 
                      const double *eta, const double *y, const double *wp, const pirls_rows *out) {
     for (int64_t i = 0; i < count; i++) {
         pirls_row row = code->row(code, eta[i], y[i], wp[i], params);
-        if (out->mu) out->mu[i] = row.mu;
-        if (out->grad_eta) out->grad_eta[i] = row.grad_eta;
-        if (out->w_fisher) out->w_fisher[i] = row.w_fisher;
-        if (out->w_hessian) out->w_hessian[i] = row.w_hessian;
-        if (out->w_solver) out->w_solver[i] = row.w_solver;
-        if (out->z_f) out->z_f[i] = row.z_f;
-        if (out->z_h) out->z_h[i] = row.z_h;
-        if (out->dev) out->dev[i] = row.dev;
-        if (out->flags) out->flags[i] = row.flags;
+        pirls_rows_put(out, i, &row);
     }
 }
 
@@ -170,9 +162,27 @@ void pirls_host_terms(const pirls_host_code *code, const double *params, const p
     totals->prior_weight += sum_lanes(lanes.prior_weight);
 }
 
+/* Responses repeat, so each least value is remembered in a small table. */
+static double sum_least(const pirls_host_code *code, const double *params, int64_t count,
+                        const double *y, const double *wp) {
+    double seen[64], least[64] = {0}, sum = 0;
+    for (int k = 0; k < 64; k++) seen[k] = NAN;
+    for (int64_t i = 0; i < count; i++) {
+        if (!(wp[i] > 0)) continue;
+        pirls_word k = pirls_bits(y[i]) * 0x9e3779b97f4a7c15ULL >> 58;
+        if (seen[k] != y[i]) least[k] = code->least(seen[k] = y[i], params);
+        sum += wp[i] * least[k];
+    }
+    return sum;
+}
+
 void pirls_host_likelihood(const pirls_host_code *code, const double *params, int part,
                            double dispersion, int64_t count, const double *eta, const double *y,
                            const double *wp, double sums[3]) {
+    if (part == PIRLS_LIKELIHOOD_SATURATED && code->least) {
+        sums[0] -= sum_least(code, params, count, y, wp) / 2;
+        return;
+    }
     bool theta = part == PIRLS_LIKELIHOOD_THETA;
     if (theta ? !code->theta : !code->loglik) return;
     const pirls_inputs all = {params, eta, y, wp};

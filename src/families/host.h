@@ -23,7 +23,19 @@ const pirls_host_code *pirls_host_builtin(const pirls_family *family, pirls_curv
 /* Expected seconds for pirls_host_terms on one row. */
 double pirls_host_row_cost(const pirls_family *family);
 
-/* Members of `out` may be NULL. */
+/* Members of `out` may be NULL, here and below. */
+static inline void pirls_rows_put(const pirls_rows *out, int64_t i, const pirls_row *row) {
+    if (out->mu) out->mu[i] = row->mu;
+    if (out->grad_eta) out->grad_eta[i] = row->grad_eta;
+    if (out->w_fisher) out->w_fisher[i] = row->w_fisher;
+    if (out->w_hessian) out->w_hessian[i] = row->w_hessian;
+    if (out->w_solver) out->w_solver[i] = row->w_solver;
+    if (out->z_f) out->z_f[i] = row->z_f;
+    if (out->z_h) out->z_h[i] = row->z_h;
+    if (out->dev) out->dev[i] = row->dev;
+    if (out->flags) out->flags[i] = row->flags;
+}
+
 void pirls_host_rows(const pirls_host_code *code, const double *params, int64_t count,
                      const double *eta, const double *y, const double *wp, const pirls_rows *out);
 /* Each row's starting eta, inside the domain for any valid y. */

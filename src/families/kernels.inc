@@ -1,8 +1,8 @@
 /* The loops over built-in row code. The file that includes this defines BIND_KERNELS, the name of
  * its function in kernels.h, and KERNEL, which begins a function for its instruction set. */
+#include "families/kernels.h"
 #include "families/builtins.h"
 #include "families/catalog.h"
-#include "families/kernels.h"
 
 /* ---- Any pair: a loop for the link, then one for the distribution ---------------------------- */
 
@@ -29,21 +29,30 @@ PIRLS_FN pirls_mean get_mean(const means *all, int i) {
     const double *eta = in->eta, *y = in->y, *wp = in->wp;                                         \
     const double shape[] = {in->params[0], in->params[1]}
 
-#define LINK_KERNELS(name)                                                                         \
-    KERNEL pirls_mean name##_mean(double eta) { return pirls_##name##_mean(eta); }                 \
-    KERNEL double name##_start(double mu) { return pirls_##name##_start(mu); }                     \
-    KERNEL void name##_means(const double *eta, means *restrict out) {                             \
-        PIRLS_EACH_ROW set_mean(out, i, pirls_##name##_mean(eta[i]));                              \
+#define LINK_KERNELS(name, ...)                                                                    \
+    KERNEL pirls_mean name##_mean(double eta, double exponent) {                                   \
+        (void)exponent;                                                                            \
+        return pirls_##name##_mean(eta __VA_ARGS__);                                               \
+    }                                                                                              \
+    KERNEL double name##_start(double mu, double exponent) {                                       \
+        (void)exponent;                                                                            \
+        return pirls_##name##_start(mu __VA_ARGS__);                                               \
+    }                                                                                              \
+    KERNEL void name##_means(const double *eta, double exponent, means *restrict out) {            \
+        (void)exponent;                                                                            \
+        PIRLS_EACH_ROW set_mean(out, i, pirls_##name##_mean(eta[i] __VA_ARGS__));                  \
     }
-PIRLS_LINKS(LINK_KERNELS)
+#define PLAIN_LINK_KERNELS(name) LINK_KERNELS(name, )
+PIRLS_LINKS(PLAIN_LINK_KERNELS)
+LINK_KERNELS(any_power, , exponent)
 
 static const struct {
-    pirls_mean (*mean)(double eta);
-    double (*start)(double mu);
-    void (*means)(const double *eta, means *restrict out);
+    pirls_mean (*mean)(double eta, double exponent);
+    double (*start)(double mu, double exponent);
+    void (*means)(const double *eta, double exponent, means *restrict out);
 } links[] = {
 #define LINK_ENTRY(name) {name##_mean, name##_start, name##_means},
-    PIRLS_LINKS(LINK_ENTRY)};
+    PIRLS_LINKS(LINK_ENTRY) LINK_ENTRY(any_power)};
 
 /* Each kind of weight is the observed one where that exceeds a threshold, and else Fisher's. */
 static double threshold_of(const pirls_host_code *code, int weight_kind) {
@@ -76,20 +85,23 @@ static double threshold_of(const pirls_host_code *code, int weight_kind) {
 #define DISTRIBUTION_KERNELS(name)                                                                 \
     KERNEL pirls_row name##_row(const pirls_host_code *code, double eta, double y, double wp,      \
                                 const double *params) {                                            \
-        pirls_mean m = links[code->link].mean(eta);                                                \
-        pirls_interval domain = pirls_links[code->link].domain(pirls_##name##_support(params));    \
+        pirls_mean m = links[code->link].mean(eta, params[PIRLS_EXPONENT]);                        \
+        pirls_interval domain =                                                                    \
+            pirls_catalog_domain(code->link, pirls_##name##_support(params), params);              \
         return pirls_pair_row(eta, wp, m, pirls_##name##_unit(m, y, false, params), domain,        \
                               code->observed);                                                     \
     }                                                                                              \
     KERNEL double name##_start(const pirls_host_code *code, double y, double wp,                   \
                                const double *params) {                                             \
-        return links[code->link].start(pirls_##name##_guess(y, wp, params));                       \
+        return links[code->link].start(pirls_##name##_guess(y, wp, params),                        \
+                                       params[PIRLS_EXPONENT]);                                    \
     }                                                                                              \
     TERMS_KERNEL(name##_terms) {                                                                   \
         READ_INPUTS;                                                                               \
         means all;                                                                                 \
-        links[code->link].means(eta, &all);                                                        \
-        pirls_interval domain = pirls_links[code->link].domain(pirls_##name##_support(shape));     \
+        links[code->link].means(eta, in->params[PIRLS_EXPONENT], &all);                            \
+        pirls_interval domain =                                                                    \
+            pirls_catalog_domain(code->link, pirls_##name##_support(shape), in->params);           \
         pirls_block_flags flags = 0;                                                               \
         TERMS_LOOPS(name, get_mean(&all, i), true,                                                 \
                     flags |=                                                                       \
@@ -157,7 +169,7 @@ WITH_LOGLIK(LOGLIK_KERNEL)
                              double *restrict score, double *restrict slope) {                     \
         READ_INPUTS;                                                                               \
         means all;                                                                                 \
-        links[code->link].means(eta, &all);                                                        \
+        links[code->link].means(eta, in->params[PIRLS_EXPONENT], &all);                            \
         pirls_jet psi = pirls_psi(shape[0]);                                                       \
         PIRLS_EACH_ROW {                                                                           \
             pirls_jet jet = pirls_##name##_theta(get_mean(&all, i), y[i], psi, shape);             \

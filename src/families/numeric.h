@@ -31,6 +31,9 @@
 
 typedef unsigned long long pirls_word;
 
+/* The bits of a NaN. Given it for eta, a row kernel's `dev` is the least that the row can have. */
+#define PIRLS_LEAST_ETA 0x7ff800004c454153ULL
+
 PIRLS_FN pirls_word pirls_bits(double x) {
 #ifdef __CUDACC__
     return (pirls_word)__double_as_longlong(x);

@@ -6,7 +6,7 @@
 
 /* Gives a zeroed handle the traits, parameters, body and code of a built-in pair. */
 pirls_status pirls_family_adopt(pirls_family *family, const pirls_family_entry *entry, int link,
-                                pirls_error *error);
+                                double exponent, pirls_error *error);
 
 /* Sets the spec_id, which must be a valid one, and wraps the code in the canonical shell. */
 pirls_status pirls_family_seal(pirls_family *family, const char *spec_id, pirls_error *error);

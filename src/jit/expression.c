@@ -123,7 +123,7 @@ static pirls_status write_body(writer *w) {
     return PIRLS_OK;
 }
 
-/* ---- The start and the log-likelihood ---- */
+/* ---- Single values ---- */
 
 static pirls_status write_value(writer *w, const char *label, const char *text,
                                 const char *pattern) {
@@ -133,6 +133,14 @@ static pirls_status write_value(writer *w, const char *label, const char *text,
     PIRLS_TRY(parse(w, label, text, &root));
     pirls_lower(w->graph, &root, 1, false);
     pirls_print(w->graph, &w->scope, &root, 1, pattern, &w->code);
+    return PIRLS_OK;
+}
+
+static pirls_status write_at_mean(writer *w) {
+    declare(w, "mu", "mu", TRAIT_VARIES | TRAIT_BY_ROW);
+    w->error = NULL;
+    if (write_value(w, "deviance", w->spec->deviance, "dev = $0;\n") != PIRLS_OK)
+        pirls_text_append(&w->code, "");
     return PIRLS_OK;
 }
 
@@ -175,6 +183,10 @@ static pirls_status generate(const pirls_spec *spec, pirls_status (*write)(write
 
 pirls_status pirls_expression_body(const pirls_spec *spec, char **body, pirls_error *error) {
     return generate(spec, write_body, body, error);
+}
+
+pirls_status pirls_expression_at_mean(const pirls_spec *spec, char **code, pirls_error *error) {
+    return generate(spec, write_at_mean, code, error);
 }
 
 pirls_status pirls_expression_start(const pirls_spec *spec, char **code, pirls_error *error) {

@@ -9,6 +9,10 @@
  * only the row contract, and sets every output. */
 pirls_status pirls_expression_body(const pirls_spec *spec, char **body, pirls_error *error);
 
+/* Statements that set `dev` from `mu`, `y_i` and the parameters, or none if the spec's `deviance`
+ * needs eta. */
+pirls_status pirls_expression_at_mean(const pirls_spec *spec, char **code, pirls_error *error);
+
 /* Statements that set `eta_start` from `y_i`, `wp` and the parameters, for the spec's `start`. */
 pirls_status pirls_expression_start(const pirls_spec *spec, char **code, pirls_error *error);
 

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/isa.h"
+#include "families/callback.h"
 #include "families/handle.h"
 #include "jit/cache.h"
 #include "jit/compiler.h"
@@ -47,10 +48,11 @@ static const char *options_for(bool vector) {
 static char *source_of(const pirls_family *family, pirls_curvature curvature, bool vector) {
     const char *body = pirls_family_body(family);
     pirls_text text = {0};
-    pirls_text_format(&text, "enum { PIRLS_THETA_PART = %d, PIRLS_USES_BINARY = %d };\n",
-                      PIRLS_LIKELIHOOD_THETA,
-                      strstr(body, "pirls_binomial_unit") || strstr(body, "bernoulli_deviance") ||
-                          strstr(body, "!pirls_binary"));
+    pirls_text_format(
+        &text, "enum { PIRLS_WHOLE_PART = %d, PIRLS_THETA_PART = %d, PIRLS_USES_BINARY = %d };\n",
+        PIRLS_LIKELIHOOD_WHOLE, PIRLS_LIKELIHOOD_THETA,
+        strstr(body, "pirls_binomial_unit") || strstr(body, "bernoulli_deviance") ||
+            strstr(body, "!pirls_binary"));
     if (vector) pirls_source_append_file(&text, "families/vectorize.h");
     pirls_source_append_file(&text, "families/numeric.h");
     if (vector) pirls_source_append_file(&text, "families/vector_math.h");
@@ -119,7 +121,9 @@ static pirls_status produce(job *work, pirls_error *error) {
 pirls_status pirls_host_code_get(const pirls_context *context, const pirls_family *family,
                                  pirls_curvature curvature, bool vector,
                                  const pirls_host_code **code, pirls_error *error) {
-    *code = (family->custom ? find_loaded : pirls_host_builtin)(family, curvature, vector);
+    *code = family->traits.by_callback
+                ? &pirls_given_terms
+                : (family->custom ? find_loaded : pirls_host_builtin)(family, curvature, vector);
     if (*code) return PIRLS_OK;
     const char *text = pirls_family_device_code(family, curvature);
     size_t size = strlen(text) + 1;

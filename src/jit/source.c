@@ -46,11 +46,13 @@ static void append_builtin(pirls_text *text, const char *folder, const char *nam
 }
 
 /* The built-in code that a body calls comes with it, so a built-in's body works as a custom one. */
-static void append_library(pirls_text *text, const char *body) {
+static void append_library(pirls_text *text, const char *body, bool custom) {
     static const char *const files[] = {"base/stage.h", "families/numeric.h", "families/special.h",
                                         "families/pair.h", "jit/shells/contract.h"};
     for (size_t k = 0; k < sizeof files / sizeof *files; k++)
         pirls_source_append_file(text, files[k]);
+    if (custom) pirls_source_append_file(text, "jit/shells/tails.h");
+    if (calls(body, "any_power", "mean")) append_builtin(text, "links", "power");
     for (int k = 0; k < PIRLS_LINK_COUNT; k++)
         if (calls(body, pirls_links[k].name, "mean"))
             append_builtin(text, "links", pirls_links[k].name);
@@ -105,6 +107,26 @@ static void append_start(pirls_text *text, const pirls_family *family, const cha
     pirls_text_append(text, "    }\n    return eta_start;\n}\n");
 }
 
+static void append_least(pirls_text *text, const pirls_family *family, const char *at_mean) {
+    const pirls_family_traits *traits = &family->traits;
+    pirls_text_format(text, "\nenum { PIRLS_RAW_DEVIANCE = %d };\n", traits->raw_deviance);
+    if (!traits->raw_deviance) {
+        pirls_text_append(text, "PIRLS_FN double pirls_row_least(double y, const double *params) "
+                                "{ return 0; }\n");
+        return;
+    }
+    pirls_text_format(text,
+                      "PIRLS_FN pirls_interval pirls_row_domain(void) {\n"
+                      "    return pirls_between(%s, %s);\n}\n",
+                      pirls_source_literal(traits->eta_lower).text,
+                      pirls_source_literal(traits->eta_upper).text);
+    open_function(text, family,
+                  "double pirls_row_at_mean(double mu, double y_i, const double *pirls_values)");
+    pirls_text_format(text, "    double dev = PIRLS_NAN;\n    {\n%s    }\n    return dev;\n}\n\n",
+                      at_mean);
+    pirls_source_append_file(text, "jit/shells/least.h");
+}
+
 static void append_likelihood(pirls_text *text, const pirls_family *family,
                               const char *statements) {
     open_function(text, family,
@@ -115,9 +137,15 @@ static void append_likelihood(pirls_text *text, const pirls_family *family,
         pirls_text_append(text, "    const double mu = pirls_row_eval(eta_i, y_i, wp, "
                                 "pirls_values).mu;\n    (void)mu;\n");
     append_marked(text, "loglik", statements);
-    pirls_text_append(
-        text, "    }\n    pirls_out[0] = loglik;\n    pirls_out[1] = wp * pirls_theta.value;\n"
-              "    pirls_out[2] = wp * pirls_theta.slope;\n}\n");
+    pirls_text_append(text, "    }\n");
+    if (family->traits.raw_deviance)
+        pirls_text_format(text,
+                          "    if (pirls_part == %d)\n"
+                          "        loglik = -0.5 * wp * pirls_row_least(y_i, pirls_values);\n",
+                          PIRLS_LIKELIHOOD_SATURATED);
+    pirls_text_append(text,
+                      "    pirls_out[0] = loglik;\n    pirls_out[1] = wp * pirls_theta.value;\n"
+                      "    pirls_out[2] = wp * pirls_theta.slope;\n}\n");
 }
 
 pirls_status pirls_source_generate(pirls_family *family, const pirls_statements *parts,
@@ -125,9 +153,10 @@ pirls_status pirls_source_generate(pirls_family *family, const pirls_statements 
     pirls_text text = text_with_room(32768);
     pirls_text_format(&text, "struct pirls_params {\n    double value[%d];\n};\n\n",
                       PIRLS_MAX_PARAMS);
-    append_library(&text, parts->body);
+    append_library(&text, parts->body, !family->entry);
     append_body(&text, family, parts);
     append_start(&text, family, parts->start);
+    append_least(&text, family, parts->at_mean);
     append_likelihood(&text, family, parts->likelihood);
     pirls_text_append(&text, "#line 1 \"pirls\"\n");
     char *shared = pirls_text_finish(&text);
@@ -146,35 +175,40 @@ pirls_status pirls_source_generate(pirls_family *family, const pirls_statements 
 }
 
 pirls_status pirls_source_builtin(pirls_family *family, pirls_error *error) {
+    bool power = family->link == PIRLS_LINK_POWER;
     const char *name = pirls_distributions[family->entry->distribution].name,
-               *link = pirls_links[family->link].name;
+               *link = power ? "any_power" : pirls_links[family->link].name;
     int count = family->param_count;
-    char body[1024], start[256], likelihood[512];
+    char body[1024], start[256], likelihood[512], exponent[64] = "";
+    if (power)
+        (void)snprintf(exponent, sizeof exponent, ", %s",
+                       pirls_source_literal(family->params[PIRLS_EXPONENT]).text);
     (void)snprintf(
         body, sizeof body,
         "const double shape[] = {%s, %s};\n"
-        "pirls_mean mean = pirls_%s_mean(eta_i);\n"
+        "pirls_mean mean = pirls_%s_mean(eta_i%s);\n"
         "pirls_unit unit = pirls_%s_unit(mean, y_i, pirls_binary, shape);\n"
-        "pirls_interval domain = pirls_%s_domain(pirls_%s_support(shape));\n"
+        "pirls_interval domain = pirls_%s_domain(pirls_%s_support(shape)%s);\n"
         "pirls_row row = pirls_pair_row(eta_i, wp, mean, unit, domain, %s);\n"
         "mu = row.mu;\ngrad_eta = row.grad_eta;\n"
         "w_fisher = row.w_fisher;\nw_hessian = row.w_hessian;\nw_solver = row.w_solver;\n"
         "z_f = row.z_f;\nz_h = row.z_h;\ndev = row.dev;\nflags |= row.flags;\n",
         count > 0 ? family->param_names[0] : "0", count > 1 ? family->param_names[1] : "0", link,
-        name, link, name, family->traits.canonical ? "false" : "PIRLS_CURVATURE_OBSERVED");
+        exponent, name, link, name, exponent,
+        family->traits.canonical ? "false" : "PIRLS_CURVATURE_OBSERVED");
     (void)snprintf(start, sizeof start,
-                   "eta_start = pirls_%s_start(pirls_%s_guess(y_i, wp, pirls_values));", link,
-                   name);
+                   "eta_start = pirls_%s_start(pirls_%s_guess(y_i, wp, pirls_values)%s);", link,
+                   name, exponent);
 
     int length = 0;
     likelihood[0] = '\0';
     if (family->traits.theta_index >= 0)
         length = snprintf(likelihood, sizeof likelihood,
                           "if (pirls_part == %d)\n"
-                          "    pirls_theta = pirls_%s_theta(pirls_%s_mean(eta_i), y_i,\n"
+                          "    pirls_theta = pirls_%s_theta(pirls_%s_mean(eta_i%s), y_i,\n"
                           "        pirls_psi(theta), pirls_values);\n"
                           "else\n    ",
-                          PIRLS_LIKELIHOOD_THETA, name, link);
+                          PIRLS_LIKELIHOOD_THETA, name, link, exponent);
     if (family->traits.has_loglik)
         (void)snprintf(likelihood + length, sizeof likelihood - (size_t)length,
                        "loglik = pirls_%s_saturated(y_i, wp,\n"

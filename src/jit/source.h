@@ -10,6 +10,7 @@ typedef struct pirls_statements {
     const char *body;
     const char *start;      /* sets `eta_start` */
     const char *likelihood; /* sets `loglik`, or the jet `pirls_theta` */
+    const char *at_mean;    /* may set `dev` from `mu`; NULL for a built-in pair */
     bool reads_clamped;     /* the body uses the eta_c that the shell provides */
     const char *after_body; /* directives that undo the body's own */
 } pirls_statements;

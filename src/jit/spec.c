@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/sized.h"
+#include "families/family.h"
 #include "jit/body.h"
 #include "jit/builtin.h"
 #include "jit/cache.h"
@@ -87,27 +88,7 @@ static pirls_status check_spec(const pirls_spec *spec, pirls_error *error) {
             error, PIRLS_ERROR_ARGUMENT,
             "\"%.100s\" cannot be a `spec_id`. Fix: use 1 to 64 letters, digits and underscores.",
             spec->spec_id);
-    if (!(spec->eta_lower <= spec->eta_upper))
-        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "`eta_lower` is %g and `eta_upper` is %g. Fix: give the ends in order, "
-                          "with an infinity where there is none.",
-                          spec->eta_lower, spec->eta_upper);
     return PIRLS_OK;
-}
-
-static pirls_family_traits traits_of(const pirls_spec *spec) {
-    bool bounded = spec->eta_lower < spec->eta_upper;
-    return (pirls_family_traits){
-        .estimates_dispersion = spec->estimate_dispersion != 0,
-        .has_fisher = spec->body || spec->variance,
-        .has_loglik = spec->loglik != NULL,
-        .loglik_part = PIRLS_LIKELIHOOD_WHOLE,
-        .scale_rule = spec->estimate_dispersion ? PIRLS_SCALE_BY_ROWS : PIRLS_SCALE_ONE,
-        .theta_index = -1,
-        .eta_lower = bounded ? spec->eta_lower : -INFINITY,
-        .eta_upper = bounded ? spec->eta_upper : INFINITY,
-        .response_range = "in the range that the custom family accepts",
-    };
 }
 
 /* Zero, or a little way in from the nearer end. */
@@ -120,18 +101,23 @@ static double default_start(double lower, double upper) {
 
 /* Levels B and C. */
 static pirls_status define(pirls_family *family, const pirls_spec *spec, pirls_error *error) {
-    family->traits = traits_of(spec);
+    PIRLS_TRY(pirls_family_custom_traits(spec->estimate_dispersion, spec->eta_lower,
+                                         spec->eta_upper, &family->traits, error));
+    family->traits.has_fisher = spec->body || spec->variance;
+    family->traits.has_loglik = spec->loglik != NULL;
+    family->traits.raw_deviance = true;
     for (; family->param_count < spec->param_count; family->param_count++) {
         int k = family->param_count;
         (void)snprintf(family->param_names[k], PIRLS_NAME_SIZE, "%s", spec->param_names[k]);
         family->params[k] = spec->param_values ? spec->param_values[k] : NAN;
     }
-    char *body = NULL, *start = NULL, *loglik = NULL, constant[128];
+    char *body = NULL, *start = NULL, *loglik = NULL, *at_mean = NULL, constant[128];
     pirls_statements parts = {0};
     pirls_text undo = {0};
     pirls_status status = spec->body
                               ? pirls_body_check(spec->body, &parts.reads_clamped, &undo, error)
                               : pirls_expression_body(spec, &body, error);
+    if (status == PIRLS_OK && body) status = pirls_expression_at_mean(spec, &at_mean, error);
     if (status == PIRLS_OK && spec->start) status = pirls_expression_start(spec, &start, error);
     if (status == PIRLS_OK && spec->loglik) status = pirls_expression_loglik(spec, &loglik, error);
     if (status == PIRLS_OK && undo.failed) status = PIRLS_FAIL_MEMORY(error);
@@ -143,19 +129,22 @@ static pirls_status define(pirls_family *family, const pirls_spec *spec, pirls_e
         parts.after_body = undo.buffer.memory;
         parts.start = start ? start : constant;
         parts.likelihood = loglik ? loglik : "";
+        parts.at_mean = at_mean ? at_mean : "";
         status = pirls_source_generate(family, &parts, error);
     }
     pirls_buffer_free(&undo.buffer);
     pirls_free(body);
     pirls_free(start);
     pirls_free(loglik);
+    pirls_free(at_mean);
     return status;
 }
 
 /* Level A. The spec's parameters, if it has any, replace the built-in's. */
 static pirls_status restate(pirls_family *family, const pirls_spec *spec, pirls_error *error) {
     const pirls_family *builtin = spec->builtin;
-    PIRLS_TRY(pirls_family_adopt(family, builtin->entry, builtin->link, error));
+    PIRLS_TRY(pirls_family_adopt(family, builtin->entry, builtin->link,
+                                 builtin->params[PIRLS_EXPONENT], error));
     memcpy(family->params, builtin->params, sizeof family->params);
     family->traits = builtin->traits;
     for (int k = 0; spec->param_values && k < spec->param_count; k++)

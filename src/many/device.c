@@ -26,18 +26,19 @@ static int most_warps(const pirls_gpu_target *target, int p) {
 pirls_gpu_source pirls_gpu_many_source(const pirls_gpu_target *target, const pirls_many_call *call,
                                        pirls_gpu_many_plan *plan) {
     plan->warps = most_warps(target, call->p);
-    (void)snprintf(plan->defines, sizeof plan->defines,
-                   "#define PIRLS_P %d\n#define PIRLS_WARPS %d\n#define PIRLS_TENSOR %d\n"
-                   "#define PIRLS_PARAMS %d\n#define PIRLS_THETA %d\n#define PIRLS_SEARCHES %d\n"
-                   "#define PIRLS_THETA_PART %d\n#define PIRLS_DISPERSION %d\n"
-                   "#define PIRLS_EDGED %d\n#define PIRLS_STEP_WEIGHT %d\n"
-                   "#define PIRLS_WEIGHTED %d\n#define PIRLS_OFFSET %d\n",
-                   call->p, plan->warps, target->tensor, call->param_count,
-                   call->theta_index < 0 ? 0 : call->theta_index, call->estimates_theta,
-                   PIRLS_LIKELIHOOD_THETA, call->rules.estimates_dispersion,
-                   isfinite(call->rules.eta_lower) || isfinite(call->rules.eta_upper),
-                   call->rules.weight, call->arrays[1].array.values != NULL,
-                   call->arrays[2].array.values != NULL);
+    (void)snprintf(
+        plan->defines, sizeof plan->defines,
+        "#define PIRLS_P %d\n#define PIRLS_WARPS %d\n#define PIRLS_TENSOR %d\n"
+        "#define PIRLS_PARAMS %d\n#define PIRLS_THETA %d\n#define PIRLS_SEARCHES %d\n"
+        "#define PIRLS_SATURATED_PART %d\n"
+        "#define PIRLS_THETA_PART %d\n#define PIRLS_DISPERSION %d\n"
+        "#define PIRLS_EDGED %d\n#define PIRLS_STEP_WEIGHT %d\n"
+        "#define PIRLS_WEIGHTED %d\n#define PIRLS_OFFSET %d\n",
+        call->p, plan->warps, target->tensor, call->param_count,
+        call->theta_index < 0 ? 0 : call->theta_index, call->estimates_theta,
+        PIRLS_LIKELIHOOD_SATURATED, PIRLS_LIKELIHOOD_THETA, call->rules.estimates_dispersion,
+        isfinite(call->rules.eta_lower) || isfinite(call->rules.eta_upper), call->rules.weight,
+        call->arrays[1].array.values != NULL, call->arrays[2].array.values != NULL);
     return (pirls_gpu_source){
         .family = pirls_family_device_code(call->problem.family, call->problem.curvature),
         .defines = plan->defines,

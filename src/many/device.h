@@ -8,7 +8,7 @@
 
 typedef struct pirls_gpu_many_plan {
     int warps; /* in a block */
-    char defines[400];
+    char defines[448];
 } pirls_gpu_many_plan;
 
 /* The kernel for a call of at most PIRLS_GPU_MANY_COLUMNS columns. The source refers to `plan`. */

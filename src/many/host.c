@@ -85,6 +85,13 @@ PIRLS_FN void pirls_small_slopes(pirls_small *work, double *score, double *curva
     *curvature = sums[2];
 }
 
+PIRLS_FN double pirls_small_saturated(pirls_small *work) {
+    double sums[3] = {0};
+    pirls_host_likelihood(work->code, work->params, PIRLS_LIKELIHOOD_SATURATED, 1, work->call->rows,
+                          work->offset, work->y, work->wp, sums);
+    return sums[0];
+}
+
 PIRLS_FN double pirls_small_penalize(pirls_small *work) {
     if (work->penalty.rank == 0) return 0;
     double value = pirls_penalty_value(&work->penalty, work->beta, work->pull);
@@ -150,12 +157,18 @@ static bool fit_model(pirls_small *work, int64_t model) {
     bool has_theta = call->theta_index >= 0;
     double *theta = work->params + (has_theta ? call->theta_index : 0);
     pirls_small_result result;
-    int outcome = pirls_small_fit(work, &call->rules, call->p, survey, has_theta && isnan(*theta),
-                                  theta, &result);
+    bool searching = has_theta && isnan(*theta);
+    bool raw = pirls_family_describe(call->problem.family)->raw_deviance;
+    double least = raw ? -2 * pirls_small_saturated(work) : 0;
+    int outcome =
+        pirls_small_fit(work, &call->rules, call->p, survey, least, searching, theta, &result);
     if (outcome == PIRLS_SMALL_HARD) return false;
     pirls_copy(call->p, work->beta, many->coef + model * call->p);
     for (int j = 0; j < call->p; j++)
         many->se[model * call->p + j] = sqrt(result.dispersion * work->variance[j]);
+    if (searching && call->rules.theta_may_diverge && isfinite(*theta) &&
+        !pirls_small_beats_limit(work, result.deviance, theta))
+        return false;
     pirls_many_set(many, model, (pirls_outcome)outcome, result, has_theta ? *theta : NAN);
     return true;
 }

@@ -10,7 +10,8 @@ enum { SMALL_VALUES = 1 << 21 };
 enum { FEW_ROWS = 1024 };
 
 static bool is_small(const pirls_many_call *call) {
-    return call->p <= PIRLS_HOST_SMALL_COLUMNS && call->rows * call->p <= SMALL_VALUES;
+    return call->p <= PIRLS_HOST_SMALL_COLUMNS && call->rows * call->p <= SMALL_VALUES &&
+           !call->problem.family->traits.by_callback;
 }
 
 static pirls_status fit_on_host(pirls_many_call *call) {
@@ -62,6 +63,7 @@ static pirls_status fit_on_faster(pirls_many_call *call) {
 static pirls_status fit(pirls_many_call *call) {
     pirls_backend backend = call->options.backend;
     const pirls_backend_table *table = NULL;
+    PIRLS_TRY(pirls_backend_suit(call->problem.family, &backend, call->error));
     bool on_device = pirls_needs_device(call->problem.data, &call->problem.response);
     if (backend == PIRLS_BACKEND_AUTO && on_device) backend = PIRLS_BACKEND_GPU;
     PIRLS_TRY(pirls_backend_find(backend, &table, call->error));

@@ -120,7 +120,8 @@ static pirls_status run(rest *work) {
     double seconds = pirls_many_seconds(call);
     work->crew.threads = pirls_many_threads(call, count < MOST_THREADS ? count : MOST_THREADS,
                                             4 * (double)count * seconds);
-    if (work->backend == PIRLS_BACKEND_CPU && work->crew.threads > 1 && seconds < LONG_SECONDS)
+    if (work->backend == PIRLS_BACKEND_CPU && work->crew.threads > 1 && seconds < LONG_SECONDS &&
+        !call->problem.family->traits.by_callback)
         return pirls_crew_run(&work->crew, work->data);
     double *room = pirls_alloc(1, work->crew.scratch);
     if (!room) return PIRLS_FAIL_MEMORY(call->error);

@@ -51,6 +51,8 @@ PIRLS_FN void pirls_small_move(pirls_small *work, double length);
 PIRLS_FN pirls_small_inverse pirls_small_invert(pirls_small *work);
 /* The log-likelihood's first and second derivatives by log theta. */
 PIRLS_FN void pirls_small_slopes(pirls_small *work, double *score, double *curvature);
+/* The sum of PIRLS_LIKELIHOOD_SATURATED at unit dispersion. */
+PIRLS_FN double pirls_small_saturated(pirls_small *work);
 
 enum { PIRLS_SMALL_SLOW_STEPS = 12, PIRLS_SMALL_FAR_OUT = 0x3, PIRLS_SMALL_INVALID = 0x128 };
 
@@ -109,10 +111,11 @@ PIRLS_FN bool pirls_small_finish(pirls_small *work, const pirls_small_rules *rul
            !(sums.flags & PIRLS_SMALL_FAR_OUT);
 }
 
-/* `theta` points into the work space's parameters, and is used only if `searching`. Each function
- * of the work space that reads the rows is called in one place, which keeps a kernel short. */
+/* `theta` points into the work space's parameters, and is used only if `searching`. `least` is
+ * taken off every deviance. Each function of the work space that reads the rows is called in one
+ * place, which keeps a kernel short. */
 PIRLS_FN int pirls_small_fit(pirls_small *work, const pirls_small_rules *rules, int columns,
-                             pirls_small_survey survey, bool searching, double *theta,
+                             pirls_small_survey survey, double least, bool searching, double *theta,
                              pirls_small_result *result) {
     double mean = survey.weighted_y / survey.weight, span = 0, unit = 1;
     bool measured = false, wary = !rules->convex;
@@ -127,6 +130,7 @@ PIRLS_FN int pirls_small_fit(pirls_small *work, const pirls_small_rules *rules, 
     pirls_small_descent descent = pirls_small_afresh();
     for (long long taken = -1; taken <= rules->limit; taken++) {
         pirls_small_sums sums = pirls_small_pass(work, &stage, measured);
+        if (isfinite(least)) sums.deviance -= least;
         double objective = sums.deviance + pirls_small_penalize(work);
         if (sums.flags & PIRLS_SMALL_INVALID ||
             !(objective > descent.floor && isfinite(objective) && objective <= descent.ceiling)) {
@@ -187,6 +191,25 @@ PIRLS_FN int pirls_small_fit(pirls_small *work, const pirls_small_rules *rules, 
         measured = wary || closing;
     }
     return PIRLS_SMALL_HARD;
+}
+
+/* Whether the finished fit, of this `deviance` at an estimated theta, is sure to be no worse than
+ * the Poisson limit. It spoils the work space, but for theta. */
+PIRLS_FN bool pirls_small_beats_limit(pirls_small *work, double deviance, double *theta) {
+    double estimate = *theta, saturated[2], loss = deviance + pirls_small_penalize(work);
+    for (int k = 0; k < 2; k++, *theta = PIRLS_INFINITY) saturated[k] = pirls_small_saturated(work);
+    const pirls_stage stage = {PIRLS_STAGE_FIT, PIRLS_WEIGHT_FISHER, 0, 0, 0, 0};
+    bool sure = false;
+    for (int k = 0; k < PIRLS_SMALL_SLOW_STEPS && !sure; k++) {
+        pirls_small_sums sums = pirls_small_pass(work, &stage, true);
+        double there = sums.deviance + pirls_small_penalize(work) - 2 * saturated[1];
+        double decrement = pirls_small_solve(work).decrement;
+        if (sums.flags & PIRLS_SMALL_INVALID || !isfinite(there + decrement)) break;
+        sure = pirls_theta_rules_out(there, decrement, loss - 2 * saturated[0]);
+        pirls_small_move(work, 1);
+    }
+    *theta = estimate;
+    return sure;
 }
 
 #endif

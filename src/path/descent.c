@@ -76,8 +76,9 @@ static bool is_better(const pirls_net *net, double fall, double noise) {
     const pirls_probe *here = &net->here, *there = &net->there;
     double before = here->deviance / 2 + pirls_net_penalty(net, here->beta);
     double after = there->deviance / 2 + pirls_net_penalty(net, there->beta);
-    double rounding = 1e-13 * (fabs(before) + fabs(net->start_deviance)) +
-                      noise * (noise + sqrt(fabs(here->deviance)));
+    double rounding =
+        1e-13 * (fabs(before) + fabs(net->start_deviance) + fabs(net->run->least.total)) +
+        noise * (noise + sqrt(fabs(here->deviance)));
     return there->valid && after <= before - 1e-4 * fall + rounding;
 }
 

@@ -155,7 +155,8 @@ static pirls_status evaluate_columns(pirls_net *net, pirls_probe *probe) {
         probe->gradient[j] = pirls_column_dot(&x[j], g);
         q->diagonal[j] = pirls_column_square(&x[j], q->weight);
     }
-    judge(net, probe, deviance, flags);
+    PIRLS_TRY(pirls_run_find_least(net->run));
+    judge(net, probe, deviance - net->run->least.total, flags);
     return PIRLS_OK;
 }
 

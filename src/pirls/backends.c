@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "families/callback.h"
 
 const char *pirls_backend_name(pirls_backend backend) {
     static const char *const names[] = {"auto", "cpu", "gpu", "reference"};
@@ -28,6 +29,26 @@ pirls_status pirls_backend_check_device(const pirls_backend_table *table, pirls_
                       "the %s backend cannot read device memory. Fix: use the gpu backend, or "
                       "copy the data to the host.",
                       pirls_backend_name(table->id));
+}
+
+pirls_status pirls_backend_rows(const pirls_backend_table *table, pirls_context *context,
+                                const pirls_family *family, pirls_curvature curvature,
+                                const double *params, int64_t count, const double *eta,
+                                const double *y, const double *weights, const pirls_rows *out,
+                                pirls_error *error) {
+    if (pirls_family_describe(family)->by_callback)
+        return pirls_callback_rows(family, curvature, count, eta, y, weights, out, error);
+    return table->rows(context, family, curvature, params, count, eta, y, weights, out, error);
+}
+
+pirls_status pirls_backend_suit(const pirls_family *family, pirls_backend *backend,
+                                pirls_error *error) {
+    if (!family || !pirls_family_describe(family)->by_callback) return PIRLS_OK;
+    if (*backend == PIRLS_BACKEND_AUTO) *backend = PIRLS_BACKEND_CPU;
+    if (*backend != PIRLS_BACKEND_GPU) return PIRLS_OK;
+    return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                      "this family runs through its own functions, which a GPU cannot call. Fix: "
+                      "use the cpu backend, or write its mean and deviance as expressions.");
 }
 
 static double expected_seconds(const pirls_backend_table *table, const pirls_problem *problem,
@@ -74,11 +95,15 @@ pirls_status pirls_backend_open(pirls_backend backend, pirls_problem *problem,
                                 pirls_error *error) {
     bool automatic = backend == PIRLS_BACKEND_AUTO,
          on_device = pirls_needs_device(problem->data, response);
-    if (automatic && !on_device) return open_fastest(problem, passes, table, reason, error);
-    PIRLS_TRY(pirls_backend_find(automatic ? PIRLS_BACKEND_GPU : backend, table, error));
+    PIRLS_TRY(pirls_backend_suit(problem->family, &backend, error));
+    bool free_to_choose = backend == PIRLS_BACKEND_AUTO;
+    if (free_to_choose && !on_device) return open_fastest(problem, passes, table, reason, error);
+    PIRLS_TRY(pirls_backend_find(free_to_choose ? PIRLS_BACKEND_GPU : backend, table, error));
     if (on_device) PIRLS_TRY(pirls_backend_check_device(*table, error));
     (void)snprintf(reason, PIRLS_REASON_SIZE, "%s",
-                   automatic ? "the data are in device memory" : "it was asked for");
+                   free_to_choose ? "the data are in device memory"
+                   : automatic    ? "the family runs through its own functions"
+                                  : "it was asked for");
     return (*table)->open(problem, error);
 }
 

@@ -27,9 +27,18 @@ static pirls_status check_rows(const pirls_fit *a, const pirls_fit *b, pirls_err
     return PIRLS_OK;
 }
 
+/* Only the first stored format has no fingerprint. */
+static bool has_raw_deviance(const pirls_fit *fit) {
+    return is(fit, "custom") && fit->fingerprint.rows == 0;
+}
+
 /* A custom family may restate any other, and its code can differ from release to release. */
 static pirls_status check_families(const pirls_fit *smaller, const pirls_fit *larger,
                                    pirls_error *error) {
+    if (has_raw_deviance(smaller) != has_raw_deviance(larger))
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "one fit has a custom family and was saved by pirls 0.1, whose deviance "
+                          "kept any term in y alone. Fix: fit it again.");
     if (is(smaller, "custom") != is(larger, "custom")) return PIRLS_OK;
     bool counts =
         is(smaller, "poisson") && is(larger, "negative_binomial") && larger->estimated_theta;

@@ -20,7 +20,7 @@ static pirls_status guess_constant(pirls_run *run, double *eta) {
     const pirls_family_traits *traits = run->traits;
     double y = run->survey.weighted_y / run->survey.weight, wp = 1, pull = 0, weight = 0;
     *eta = NAN;
-    if (run->problem.response.offset.values) return PIRLS_OK;
+    if (run->problem.response.offset.values || traits->by_callback) return PIRLS_OK;
     if (traits->link && traits->mean_is_null_fit) *eta = traits->link(y);
     /* On a device the row kernel must be compiled, which only a long pass repays. */
     if (traits->link || (run->table->reads_device && run->problem.data->rows < DEVICE_ROWS))

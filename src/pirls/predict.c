@@ -83,6 +83,8 @@ static pirls_status diagnose_chunk(pirls_run *run, pirls_chunk *chunk, void *sta
         chunk->flags[i] = isinf(chunk->eta[i]);
     }
     PIRLS_TRY(pirls_chunk_limits(run, chunk, out));
+    if (r->what == PIRLS_RESIDUAL_DEVIANCE)
+        PIRLS_TRY(pirls_chunk_measure(run, chunk, out.dev, chunk->spare[4]));
     for (int64_t i = 0; i < chunk->count; i++) {
         pirls_row row = {.mu = out.mu[i]};
         bool separated = chunk->flags[i];

@@ -33,6 +33,7 @@ pirls_status pirls_family_rows(pirls_context *context, const pirls_family *famil
     PIRLS_REQUIRE(out, error);
     PIRLS_TRY(check_rows(family, curvature, count, weights, error));
     const pirls_backend_table *table = NULL;
+    PIRLS_TRY(pirls_backend_suit(family, &backend, error));
     PIRLS_TRY(pirls_backend_find(backend, &table, error));
     if (count == 0) return PIRLS_OK;
     PIRLS_REQUIRE(eta, error);
@@ -45,8 +46,8 @@ pirls_status pirls_family_rows(pirls_context *context, const pirls_family *famil
     if (curvature == PIRLS_CURVATURE_AUTO) curvature = PIRLS_OBSERVED;
     const double *params = pirls_family_params(family);
     pthread_mutex_lock(&context->lock);
-    pirls_status status =
-        table->rows(context, family, curvature, params, count, eta, y, weights, out, error);
+    pirls_status status = pirls_backend_rows(table, context, family, curvature, params, count, eta,
+                                             y, weights, out, error);
     /* Without a C compiler a custom family can still run on a GPU. */
     if (status == PIRLS_ERROR_COMPILE && backend == PIRLS_BACKEND_AUTO &&
         !pirls_module_can_compile() &&

@@ -4,6 +4,8 @@
 
 #include "base/algebra.h"
 #include "base/clock.h"
+#include "families/numeric.h"
+#include "pirls/called.h"
 
 enum { CHUNK_ROWS = 1 << 17, CHUNK_ARRAYS = 10 };
 
@@ -80,6 +82,7 @@ pirls_status pirls_run_redesign(pirls_run *run, const pirls_data *data) {
 
 pirls_status pirls_run_reweight(pirls_run *run, pirls_array weights) {
     run->response.weights = weights;
+    run->least.known = false;
     return pirls_run_reopen(run, run->response);
 }
 
@@ -133,12 +136,47 @@ static void take_fingerprint(const pirls_run *run, const pirls_point *point,
     for (int64_t j = 0; j < p; j++) print->gradient[j] = transformed ? NAN : sums->gradient[j];
 }
 
+pirls_status pirls_run_find_least(pirls_run *run) {
+    pirls_least *least = &run->least;
+    if (!run->traits->raw_deviance || least->left_in ||
+        (least->known && least->cuts == run->mask.cut_count))
+        return PIRLS_OK;
+    pirls_point point = {.beta = &(double){0}, .params = run->params, .intercept_only = true};
+    pirls_likelihood sums;
+    PIRLS_TRY(pirls_run_likelihood(run, &point, PIRLS_LIKELIHOOD_SATURATED, 1, &sums));
+    least->unbounded = !isfinite(sums.loglik);
+    least->total = least->unbounded ? 0 : -2 * sums.loglik;
+    least->cuts = run->mask.cut_count;
+    least->known = !run->mask.step;
+    return PIRLS_OK;
+}
+
+static bool uses_family(const pirls_stage *stage) { return stage->mode != PIRLS_STAGE_INTERVAL; }
+
+static bool calls_back(const pirls_run *run, const pirls_stage *stage) {
+    return uses_family(stage) && run->traits->by_callback && !run->relay;
+}
+
+/* A subsample's part is known only roughly, but is the same in each of its passes and ladders. */
+static double least_at(const pirls_run *run, const pirls_point *point, const pirls_stage *stage) {
+    if (!uses_family(stage) || run->least.total == 0) return 0;
+    return run->least.total * (point->stride > 1 ? run->least.share : 1);
+}
+
 pirls_status pirls_run_pass(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
                             const double *transform, pirls_sums *sums) {
     double start = 0;
+    if (uses_family(stage)) PIRLS_TRY(pirls_run_find_least(run));
     PIRLS_TRY(begin(run, &start));
-    PIRLS_TRY(end(run, start, kind_at(point, sums->gram ? PIRLS_PASS_GRAM : PIRLS_PASS_GRADIENT),
-                  run->table->pass(&run->problem, point, stage, transform, sums, run->error)));
+    pirls_problem *problem = &run->problem;
+    PIRLS_TRY(
+        end(run, start, kind_at(point, sums->gram ? PIRLS_PASS_GRAM : PIRLS_PASS_GRADIENT),
+            calls_back(run, stage)
+                ? pirls_called_pass(run->table, problem, point, stage, transform, sums, run->error)
+                : run->table->pass(problem, point, stage, transform, sums, run->error)));
+    if (point->stride > 1 && !point->events_only && run->least.total != 0)
+        run->least.share = sums->prior_weight / run->survey.weight;
+    sums->deviance -= least_at(run, point, stage);
     if (run->fingerprint) take_fingerprint(run, point, stage, transform, sums);
     return PIRLS_OK;
 }
@@ -146,9 +184,15 @@ pirls_status pirls_run_pass(pirls_run *run, const pirls_point *point, const pirl
 pirls_status pirls_run_ladder(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
                               pirls_ladder *ladder) {
     double start = 0;
+    if (uses_family(stage)) PIRLS_TRY(pirls_run_find_least(run));
     PIRLS_TRY(begin(run, &start));
-    return end(run, start, kind_at(point, PIRLS_PASS_LADDER),
-               run->table->ladder(&run->problem, point, stage, ladder, run->error));
+    pirls_problem *problem = &run->problem;
+    PIRLS_TRY(end(run, start, kind_at(point, PIRLS_PASS_LADDER),
+                  calls_back(run, stage)
+                      ? pirls_called_ladder(run->table, problem, point, stage, ladder, run->error)
+                      : run->table->ladder(problem, point, stage, ladder, run->error)));
+    for (int k = 0; k < ladder->count; k++) ladder->deviance[k] -= least_at(run, point, stage);
+    return PIRLS_OK;
 }
 
 pirls_status pirls_run_likelihood(pirls_run *run, const pirls_point *point, int part,
@@ -189,12 +233,18 @@ static pirls_status read_array(pirls_run *run, const pirls_chunk *chunk, pirls_a
     return PIRLS_OK;
 }
 
+/* A callback is promised all the rows at once. */
+static int64_t chunk_rows(const pirls_run *run) {
+    int64_t rows = run->problem.data->rows;
+    return rows < CHUNK_ROWS || (run->traits && run->traits->by_callback) ? rows : CHUNK_ROWS;
+}
+
 static pirls_status visit_all(pirls_run *run, pirls_chunk *chunk, pirls_visitor visit,
                               void *state) {
     const pirls_response *response = &run->response;
-    int64_t rows = run->problem.data->rows;
-    for (chunk->first = 0; chunk->first < rows; chunk->first += CHUNK_ROWS) {
-        chunk->count = rows - chunk->first < CHUNK_ROWS ? rows - chunk->first : CHUNK_ROWS;
+    int64_t rows = run->problem.data->rows, size = chunk_rows(run);
+    for (chunk->first = 0; chunk->first < rows; chunk->first += size) {
+        chunk->count = rows - chunk->first < size ? rows - chunk->first : size;
         PIRLS_TRY(poll(run, run->error));
         PIRLS_TRY(read_array(run, chunk, response->y, 0, chunk->y));
         PIRLS_TRY(read_array(run, chunk, response->weights, 1, chunk->wp));
@@ -205,7 +255,7 @@ static pirls_status visit_all(pirls_run *run, pirls_chunk *chunk, pirls_visitor 
 }
 
 pirls_status pirls_run_walk(pirls_run *run, pirls_visitor visit, void *state) {
-    int64_t size = run->problem.data->rows < CHUNK_ROWS ? run->problem.data->rows : CHUNK_ROWS;
+    int64_t size = chunk_rows(run);
     double *memory = pirls_alloc(CHUNK_ARRAYS * size, sizeof *memory);
     if (!memory) return PIRLS_FAIL_MEMORY(run->error);
     pirls_chunk chunk = {.y = memory,
@@ -236,8 +286,9 @@ pirls_status pirls_chunk_eta(pirls_run *run, pirls_chunk *chunk, const double *b
 
 pirls_status pirls_chunk_rows(pirls_run *run, const pirls_chunk *chunk, const double *eta,
                               pirls_rows out) {
-    return run->table->rows(run->problem.context, run->family, run->problem.curvature, run->params,
-                            chunk->count, eta, chunk->y, chunk->wp, &out, run->error);
+    return pirls_backend_rows(run->table, run->problem.context, run->family, run->problem.curvature,
+                              run->params, chunk->count, eta, chunk->y, chunk->wp, &out,
+                              run->error);
 }
 
 /* A custom body may give NaN too far out, so nearer points are tried in turn. */
@@ -256,6 +307,21 @@ pirls_status pirls_chunk_limits(pirls_run *run, pirls_chunk *chunk, pirls_rows o
             }
         if (!again) return PIRLS_OK;
     }
+}
+
+pirls_status pirls_chunk_measure(pirls_run *run, pirls_chunk *chunk, double *dev, double *work) {
+    if (!run->traits->raw_deviance) return PIRLS_OK;
+    for (int64_t i = 0; i < chunk->count; i++) chunk->eta[i] = pirls_from_bits(PIRLS_LEAST_ETA);
+    PIRLS_TRY(pirls_chunk_rows(run, chunk, chunk->eta, (pirls_rows){.dev = work}));
+    for (int64_t i = 0; i < chunk->count; i++) {
+        if (chunk->wp[i] > 0 && !isfinite(work[i]))
+            return PIRLS_FAIL_AT(run->error, PIRLS_ERROR_DATA, chunk->first + i, -1,
+                                 "the family's deviance has no least value at the response %.15g, "
+                                 "so there is no deviance residual. Fix: use Pearson residuals.",
+                                 chunk->y[i]);
+        dev[i] -= work[i];
+    }
+    return PIRLS_OK;
 }
 
 /* A central difference of the fourth order. */

@@ -16,6 +16,15 @@ typedef struct pirls_tally {
     double seconds[PIRLS_PASS_KINDS];
 } pirls_tally;
 
+/* What is taken off a raw deviance, so that a term in y alone changes nothing. */
+typedef struct pirls_least {
+    double total; /* the rows' least deviances, or 0 if some row has none */
+    double share; /* of the weight in the latest subsample */
+    int64_t cuts; /* of the mask that it was found under */
+    bool known, unbounded;
+    bool left_in; /* set by a part, whose whole takes it off */
+} pirls_least;
+
 typedef struct pirls_query pirls_query;
 typedef struct pirls_answer pirls_answer;
 
@@ -41,6 +50,7 @@ typedef struct pirls_run {
     bool design_finite;
     pirls_mask mask;
     pirls_buffer masked_weights, finite_offset;
+    pirls_least least;
     pirls_survey survey;
     pirls_progress progress;
     pirls_tally tally;
@@ -64,7 +74,10 @@ pirls_status pirls_run_reweight(pirls_run *run, pirls_array weights);
 /* Reports progress, and fails if the caller cancels. */
 pirls_status pirls_run_poll(pirls_run *run);
 
-/* The functions of the backend table, and the relay. */
+/* Brings `least` up to date with the rows that count, which may take a pass. */
+pirls_status pirls_run_find_least(pirls_run *run);
+
+/* The functions of the backend table, and the relay. Their deviances are less `least`. */
 pirls_status pirls_run_relay(pirls_run *run, const pirls_query *query, pirls_answer *answer);
 pirls_status pirls_run_survey(pirls_run *run);
 pirls_status pirls_run_pass(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
@@ -95,13 +108,17 @@ pirls_status pirls_chunk_product(pirls_run *run, const pirls_chunk *chunk, const
 /* Sets chunk->eta to X beta + offset and, if `root` is given, `square` to |x root|^2. */
 pirls_status pirls_chunk_eta(pirls_run *run, pirls_chunk *chunk, const double *beta,
                              const double *root, double *square);
-/* The family's outputs at `eta`, with the chunk's responses and weights. */
+/* The family's outputs at `eta`, with the chunk's responses and weights. `dev` may be raw. */
 pirls_status pirls_chunk_rows(pirls_run *run, const pirls_chunk *chunk, const double *eta,
                               pirls_rows out);
 
 /* The family's outputs at chunk->eta, of which an infinite one stands for the limit. On return
  * chunk->eta holds where each row was evaluated. `out.mu` must be given. */
 pirls_status pirls_chunk_limits(pirls_run *run, pirls_chunk *chunk, pirls_rows out);
+
+/* Takes each row's least value off a raw `dev`, or fails at a row that has none. It uses chunk->eta
+ * and `work`. */
+pirls_status pirls_chunk_measure(pirls_run *run, pirls_chunk *chunk, double *dev, double *work);
 
 /* The derivative by eta, at chunk->eta, of the output at offset `field` of pirls_rows. It uses the
  * chunk's first three spare arrays. */

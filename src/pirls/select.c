@@ -34,6 +34,12 @@ pirls_status pirls_select_begin(pirls_solver *solver) {
     pirls_status status = pirls_model_evaluate(model, model->beta, true);
     model->stage.mode = PIRLS_STAGE_FIT;
     PIRLS_TRY(status);
+    if (solver->run.least.unbounded &&
+        (solver->select == PIRLS_GCV || solver->run.traits->estimates_dispersion))
+        return PIRLS_FAIL(solver->run.error, PIRLS_ERROR_DATA,
+                          "the family's deviance has no least value at some response, so its size "
+                          "cannot guide the smoothing. Fix: select by REML at a fixed dispersion, "
+                          "or give the penalty.");
     for (int k = 0; k < s->count; k++) {
         double data = 0, penalty = 0;
         for (size_t j = 0; j < p; j++) {
@@ -186,7 +192,8 @@ static pirls_status refit(search *s) {
 /* From a new centre to the next multipliers. If the centre is worse than the one before, the trust
  * region shrinks and the proposal comes back. The drift is worth its passes only near the end. */
 static pirls_status advance(search *s, double before, bool late, bool *done) {
-    bool rose = s->value > before + 1e-7 + 1e-12 * fabs(before);
+    bool rose =
+        s->value > before + 1e-7 + 1e-12 * (fabs(before) + fabs(s->solver->run.least.total));
     double fall = 0;
     if (s->drifts) {
         s->radius = rose ? s->longest / 2 : fmin(FIRST_RADIUS, fmax(s->radius, 1.5 * s->longest));

@@ -63,9 +63,11 @@ static pirls_status accept(pirls_model *model, pirls_separation *s, double cut,
     pirls_copy(p, s->proposal, cuts);
     cuts[p] = cut;
     s->count += moved->count;
-    s->deviance += moved->limit;
+    double least = model->run->least.total;
     s->gain += moved->now - moved->limit;
     PIRLS_TRY(use_mask(model, separated_rows(s)));
+    PIRLS_TRY(pirls_run_find_least(model->run));
+    s->deviance += moved->limit - (least - model->run->least.total);
     if (moved->surprises == 0) return PIRLS_OK;
     memcpy(model->dropped, s->was_dropped, p * sizeof(bool));
     return pirls_rank_settle(model);

@@ -96,7 +96,8 @@ static pirls_status find_loglik(pirls_solver *solver, const double *trials, pirl
     const pirls_family_traits *traits = run->traits;
     fit->loglik = NAN;
     fit->df_loglik = fit->edf + (traits->scale_rule != PIRLS_SCALE_ONE) + solver->estimates_theta;
-    if (!traits->has_loglik) return PIRLS_OK;
+    if (!traits->has_loglik || (run->least.unbounded && traits->scale_rule != PIRLS_SCALE_ONE))
+        return PIRLS_OK;
     double scale = traits->scale_rule == PIRLS_SCALE_ONE       ? 1
                    : traits->scale_rule == PIRLS_SCALE_BY_ROWS ? fit->deviance / fit->observations
                                                                : fit->deviance / run->survey.weight;

@@ -15,9 +15,9 @@ typedef struct pirls_theta_search {
     double tolerance;
     double ceiling; /* a log theta past which the family is its own limit */
     bool may_diverge;
-    double low, high; /* brackets on log theta */
-    double at, score; /* the previous point; NaN before the first */
-    double stride;    /* the longest move allowed next */
+    double low, high;       /* brackets on log theta */
+    double at, score;       /* the previous point; NaN before the first */
+    double stride, longest; /* the longest move allowed next, and ever */
     int moves;
     bool done;
 } pirls_theta_search;
@@ -27,8 +27,8 @@ PIRLS_FN pirls_theta_search pirls_theta_begin(double mean, bool may_diverge, dou
     /* A negative binomial's variance is the Poisson's times 1 + mu / theta. */
     double ceiling = log(1e9 * (1 + fabs(mean)));
     pirls_theta_search search = {
-        tolerance, ceiling, may_diverge, -PIRLS_INFINITY, PIRLS_INFINITY, PIRLS_NAN, 0,
-        2,         0,       false};
+        tolerance, ceiling, may_diverge, -PIRLS_INFINITY, PIRLS_INFINITY, PIRLS_NAN, 0, 2,
+        6,         0,       false};
     return search;
 }
 
@@ -65,7 +65,7 @@ PIRLS_FN bool pirls_theta_advance(pirls_theta_search *search, double score, doub
     if (open && search->moves > 2 && fabs(move) > 0.5) move = copysign(PIRLS_INFINITY, score);
     if (fabs(move) > search->stride) {
         move = copysign(search->stride, move);
-        search->stride = fmin(2 * search->stride, 6);
+        search->stride = fmin(2 * search->stride, search->longest);
     }
     if (!search->done && (at + move <= search->low || at + move >= search->high))
         move = (search->low + search->high) / 2 - at;
@@ -73,6 +73,13 @@ PIRLS_FN bool pirls_theta_advance(pirls_theta_search *search, double score, doub
     search->score = score;
     if (!search->done || fabs(move) < 1e-6) *theta *= exp(move);
     return true;
+}
+
+/* Whether a Poisson fit, whose loss is `there` with this Newton decrement to go, cannot end under
+ * `loss`. Where the step changes no mean by more than all of it, convex duality lets the loss fall
+ * by twice the decrement at most. */
+PIRLS_FN bool pirls_theta_rules_out(double there, double decrement, double loss) {
+    return there - 4 * decrement >= loss - (1e-9 + 1e-13 * fabs(loss));
 }
 
 #endif

@@ -158,6 +158,7 @@ static pirls_status answer(pirls_part *part, service *s, pirls_error *error) {
     PIRLS_TRY(pirls_run_make(run, part->context, part->data, part->family, &part->response, error));
     run->problem.curvature = request->curvature;
     run->design_finite = part->design_finite;
+    run->least.left_in = true;
     if (request->point.params) memcpy(run->params, request->point.params, sizeof run->params);
     pirls_status status = open_and_answer(part, s);
     pirls_run_close(run);

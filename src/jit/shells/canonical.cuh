@@ -7,6 +7,8 @@ extern "C" __global__ void KERNEL_NAME(long long n, const double *eta, const dou
     long long stride = (long long)gridDim.x * blockDim.x;
     for (long long i = (long long)blockIdx.x * blockDim.x + threadIdx.x; i < n; i += stride) {
         pirls_row row = pirls_row_eval(eta[i], y[i], wp[i], params.value);
+        if (pirls_bits(eta[i]) == PIRLS_LEAST_ETA)
+            row.dev = wp[i] * pirls_row_least(y[i], params.value);
         mu[i] = row.mu;
         grad_eta[i] = row.grad_eta;
         w_fisher[i] = row.w_fisher;

@@ -71,10 +71,15 @@ PIRLS_FN double bernoulli_z(double eta, double y, double mu, double dmu_deta) {
     return dmu_deta != 0 ? eta + (y - mu) / dmu_deta : eta;
 }
 
-PIRLS_FN double std_norm_pdf(double x) { return PIRLS_NORMAL_PEAK * exp(-0.5 * x * x); }
+PIRLS_FN double std_norm_pdf(double x) { return PIRLS_NORMAL_PEAK * exp(-0.5 * fabs(x) * fabs(x)); }
+
+/* The smaller tail at x over the density. */
+PIRLS_FN double pirls_tail_ratio(double x) {
+    return pirls_mills_ratio(pirls_at_most(fabs(x), 1e300));
+}
 
 PIRLS_FN double std_norm_cdf(double x) {
-    double tail = std_norm_pdf(x) * pirls_mills_ratio(pirls_at_most(fabs(x), 40));
+    double tail = std_norm_pdf(x) * pirls_tail_ratio(x);
     return x > 0 ? 1 - tail : tail;
 }
 

@@ -2,6 +2,8 @@
 
 static pirls_row pirls_module_row(const struct pirls_host_code *code, double eta, double y,
                                   double wp, const double *params) {
+    if (pirls_bits(eta) == PIRLS_LEAST_ETA)
+        return (pirls_row){.dev = wp * pirls_row_least(y, params)};
     return pirls_row_eval(eta, y, wp, params);
 }
 
@@ -53,8 +55,8 @@ static void pirls_module_loglik(const struct pirls_host_code *code, const pirls_
     PIRLS_READ_INPUTS;
     PIRLS_EACH_ROW {
         double parts[3];
-        pirls_row_likelihood(0, PIRLS_BY_ROW(dispersion), eta[i], y[i], wp[i], PIRLS_ROW_PARAMS,
-                             parts);
+        pirls_row_likelihood(PIRLS_WHOLE_PART, PIRLS_BY_ROW(dispersion), eta[i], y[i], wp[i],
+                             PIRLS_ROW_PARAMS, parts);
         out[i] += pirls_if_counted(wp[i], parts[0]);
     }
 }
@@ -71,5 +73,5 @@ static void pirls_module_theta(const struct pirls_host_code *code, const pirls_i
 }
 
 __attribute__((visibility("default"))) const struct pirls_host_code pirls_module_code = {
-    pirls_module_row, pirls_module_start, pirls_module_terms, pirls_module_loglik,
-    pirls_module_theta};
+    pirls_module_row,    pirls_module_start, pirls_module_terms,
+    pirls_module_loglik, pirls_module_theta, PIRLS_RAW_DEVIANCE ? pirls_row_least : 0};

@@ -4,8 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-/* How far a sum or a product is looked into, which keeps the cost of a node constant. */
-enum { MAX_ITEMS = 16, MAX_UNROLLED_POWER = 8 };
+#include "jit/symbolic/items.h"
 
 static bool varies(const pirls_graph *graph, pirls_id id) {
     return pirls_node_has(graph, id, TRAIT_VARIES);
@@ -32,21 +31,7 @@ pirls_id pirls_sym_scale(pirls_graph *graph, double factor, pirls_id a) {
 
 static pirls_id negate(pirls_graph *graph, pirls_id a) { return pirls_sym_scale(graph, -1, a); }
 
-/* ---- Lists: the terms of a sum with their factors, or the factors of a product with 1 or -1 ----
- */
-
-typedef struct item {
-    pirls_id id;
-    double weight;
-} item;
-
-typedef struct list {
-    int count;
-    item items[MAX_ITEMS];
-} list;
-
-/* Opens every item that is a `join` (OP_ADD or OP_MULTIPLY), in order, while there is room. */
-static list flatten(const pirls_graph *graph, int join, list open) {
+list pirls_sym_flatten(const pirls_graph *graph, int join, list open) {
     for (int k = 0; k < open.count;) {
         item *at = &open.items[k];
         pirls_node node = pirls_node_at(graph, at->id);
@@ -80,8 +65,7 @@ static pirls_id times(pirls_graph *graph, pirls_id a, pirls_id b) {
     return a == NODE_ONE ? b : b == NODE_ONE ? a : pirls_graph_op(graph, OP_MULTIPLY, a, b);
 }
 
-/* For 1 + x gives x, and otherwise NODE_ZERO. */
-static pirls_id beyond_one(const pirls_graph *graph, pirls_id a) {
+pirls_id pirls_sym_beyond_one(const pirls_graph *graph, pirls_id a) {
     pirls_node node = pirls_node_at(graph, a);
     return node.op == OP_ADD && node.a == NODE_ONE ? node.b : NODE_ZERO;
 }
@@ -91,7 +75,7 @@ static pirls_id invert(pirls_graph *graph, pirls_id a) {
     pirls_id base = pirls_sym_unscale(graph, a, &factor);
     if (!isfinite(1 / factor)) return pirls_graph_op(graph, OP_INVERSE, a, NODE_ZERO);
     pirls_node node = pirls_node_at(graph, base);
-    pirls_node rest = pirls_node_at(graph, beyond_one(graph, base));
+    pirls_node rest = pirls_node_at(graph, pirls_sym_beyond_one(graph, base));
     if (rest.op == OP_EXP)
         base = pirls_graph_op(graph, OP_LOGISTIC, negate(graph, rest.a), NODE_ZERO);
     else if (node.op == OP_INVERSE)
@@ -102,7 +86,7 @@ static pirls_id invert(pirls_graph *graph, pirls_id a) {
 }
 
 /* Pairs each numerator with a denominator: (a / b) (c / d) stays in range where a c would not. */
-static pirls_id build_product(pirls_graph *graph, const list *factors) {
+pirls_id pirls_sym_product(pirls_graph *graph, const list *factors) {
     pirls_id pairs[MAX_ITEMS], product = NODE_ONE;
     int above = 0, below = 0;
     for (int k = 0; k < MAX_ITEMS; k++) pairs[k] = NODE_ONE;
@@ -116,7 +100,7 @@ static pirls_id build_product(pirls_graph *graph, const list *factors) {
     return product;
 }
 
-/* x / x is 1, and exp(x) logistic(-x) is logistic(x). */
+/* x / x is 1, exp(x) logistic(-x) is logistic(x), and pdf(x) / cdf(x) is the hazard. */
 static bool cancel_factors(pirls_graph *graph, item *one, item *other) {
     if (one->weight == 0 || other->weight == 0) return false;
     pirls_node first = pirls_node_at(graph, one->id), second = pirls_node_at(graph, other->id);
@@ -125,6 +109,9 @@ static bool cancel_factors(pirls_graph *graph, item *one, item *other) {
     else if (first.op == OP_EXP && second.op == OP_LOGISTIC && one->weight == other->weight &&
              second.a == negate(graph, first.a))
         other->id = pirls_graph_op(graph, OP_LOGISTIC, first.a, NODE_ZERO);
+    else if (first.op == OP_CDF && second.op == OP_PDF && one->weight == -other->weight &&
+             (second.a == first.a || second.a == negate(graph, first.a)))
+        other->id = pirls_graph_op(graph, OP_HAZARD, first.a, NODE_ZERO);
     else
         return false;
     one->weight = 0;
@@ -139,12 +126,13 @@ pirls_id pirls_sym_multiply(pirls_graph *graph, pirls_id a, pirls_id b) {
     if (base_b == NODE_ONE) return pirls_sym_scale(graph, of_b, a);
     if (!varies(graph, a) && !varies(graph, b)) return times(graph, a, b);
 
-    list factors = flatten(graph, OP_MULTIPLY, (list){2, {{base_a, 1}, {base_b, 1}}});
+    list factors = pirls_sym_flatten(graph, OP_MULTIPLY, (list){2, {{base_a, 1}, {base_b, 1}}});
     bool cancelled = false;
     for (int j = 0; j < factors.count; j++)
         for (int k = 0; k < factors.count; k++)
             cancelled |= cancel_factors(graph, &factors.items[j], &factors.items[k]);
-    pirls_id product = cancelled ? build_product(graph, &factors) : times(graph, base_a, base_b);
+    pirls_id product =
+        cancelled ? pirls_sym_product(graph, &factors) : times(graph, base_a, base_b);
     return pirls_sym_scale(graph, of_a, pirls_sym_scale(graph, of_b, product));
 }
 
@@ -225,7 +213,7 @@ static pirls_id fold_complement(pirls_graph *graph, const list *terms, int varyi
         double multiple = term.weight / complements[k].factor;
         list rest = *terms;
         rest.items[varying] = (item){fixed, -multiple};
-        rest = flatten(graph, OP_ADD, rest);
+        rest = pirls_sym_flatten(graph, OP_ADD, rest);
         if (!collect(&rest) || rest.count > 0) continue;
         pirls_id argument = pirls_sym_scale(graph, complements[k].argument_factor, node.a);
         pirls_id result = pirls_graph_op(graph, complements[k].result_op, argument, NODE_ZERO);
@@ -246,7 +234,8 @@ static pirls_id fold_ratio(pirls_graph *graph, double constant, item term) {
     }
     node = pirls_node_at(graph, inverse);
     if (node.op != OP_INVERSE) return NODE_ZERO;
-    list terms = flatten(graph, OP_ADD, (list){2, {{node.a, constant}, {above, term.weight}}});
+    list terms =
+        pirls_sym_flatten(graph, OP_ADD, (list){2, {{node.a, constant}, {above, term.weight}}});
     if (!collect(&terms)) return NODE_ZERO;
     return pirls_sym_multiply(graph, build_sum(graph, &terms), inverse);
 }
@@ -270,7 +259,7 @@ pirls_id pirls_sym_add(pirls_graph *graph, pirls_id a, pirls_id b) {
     if (alike && (base == NODE_ONE || varies(graph, base)))
         return pirls_sym_scale(graph, of_a + of_b, base);
     if (varies(graph, a) || varies(graph, b)) {
-        list terms = flatten(graph, OP_ADD, (list){2, {{a, 1}, {b, 1}}});
+        list terms = pirls_sym_flatten(graph, OP_ADD, (list){2, {{a, 1}, {b, 1}}});
         bool cancelled = collect(&terms);
         pirls_id folded = fold(graph, &terms);
         if (folded) return folded;
@@ -281,82 +270,4 @@ pirls_id pirls_sym_add(pirls_graph *graph, pirls_id a, pirls_id b) {
 
 pirls_id pirls_sym_subtract(pirls_graph *graph, pirls_id a, pirls_id b) {
     return pirls_sym_add(graph, a, negate(graph, b));
-}
-
-/* ---- Functions ---- */
-
-static pirls_id apply(pirls_graph *graph, int op, pirls_id a) {
-    return pirls_graph_op(graph, op, a, NODE_ZERO);
-}
-
-/* Keeps log(1 + x) accurate, and log(exp(x) + 1) and log(exp(x) - 1) from overflowing. */
-static pirls_id log_of_factor(pirls_graph *graph, pirls_id a) {
-    if (a == NODE_ONE) return NODE_ZERO;
-    if (!varies(graph, a)) return apply(graph, OP_LOG, a);
-    pirls_node node = pirls_node_at(graph, a);
-    pirls_id rest = beyond_one(graph, a);
-    if (pirls_node_at(graph, rest).op == OP_EXP)
-        return negate(graph, apply(graph, OP_LOG, invert(graph, a)));
-    if (rest) return apply(graph, OP_LOG1P, rest);
-    if (node.op != OP_EXPM1) return apply(graph, OP_LOG, a);
-    pirls_id share = negate(graph, apply(graph, OP_EXPM1, negate(graph, node.a)));
-    return pirls_sym_add(graph, node.a, apply(graph, OP_LOG, share));
-}
-
-/* log(a exp(x)) is log(a) + x. No other factor is split off: it would cost one more logarithm, and
- * might be negative. */
-static pirls_id logarithm(pirls_graph *graph, pirls_id a) {
-    double factor;
-    list factors = {1, {{pirls_sym_unscale(graph, a, &factor), 1}}};
-    factors = flatten(graph, OP_MULTIPLY, factors);
-    pirls_id exponents = NODE_ZERO;
-    for (item *at = factors.items; at < factors.items + factors.count; at++) {
-        pirls_node node = pirls_node_at(graph, at->id);
-        if (node.op != OP_EXP) continue;
-        exponents = pirls_sym_add(graph, exponents, pirls_sym_scale(graph, at->weight, node.a));
-        at->weight = 0;
-    }
-    if (exponents) a = pirls_sym_scale(graph, factor, build_product(graph, &factors));
-    return pirls_sym_add(graph, log_of_factor(graph, a), exponents);
-}
-
-static pirls_id log_one_plus(pirls_graph *graph, pirls_id a) {
-    pirls_id sum = pirls_sym_add(graph, NODE_ONE, a);
-    bool simpler =
-        varies(graph, a) && (pirls_node_at(graph, sum).op != OP_ADD || beyond_one(graph, sum) == a);
-    return simpler ? logarithm(graph, sum) : apply(graph, OP_LOG1P, a);
-}
-
-static pirls_id power(pirls_graph *graph, pirls_id a, pirls_id b) {
-    pirls_node base = pirls_node_at(graph, a), exponent = pirls_node_at(graph, b);
-    double size = exponent.op == OP_NUMBER ? fabs(exponent.value) : INFINITY;
-    pirls_id result = NODE_ONE;
-    if (size == 0.5)
-        result = apply(graph, OP_SQRT, a);
-    else if (size <= MAX_UNROLLED_POWER && size == floor(size))
-        for (int k = 0; k < (int)size; k++) result = pirls_sym_multiply(graph, result, a);
-    else if (base.op == OP_EXP)
-        return apply(graph, OP_EXP, pirls_sym_multiply(graph, b, base.a));
-    else
-        return pirls_graph_op(graph, OP_POW, a, b);
-    return exponent.value < 0 ? pirls_sym_divide(graph, NODE_ONE, result) : result;
-}
-
-pirls_id pirls_sym_call(pirls_graph *graph, int op, pirls_id a, pirls_id b) {
-    switch (op) {
-    case OP_LOG: return logarithm(graph, a);
-    case OP_LOG1P: return log_one_plus(graph, a);
-    case OP_XLOGY: return pirls_sym_gate(graph, a, logarithm(graph, b));
-    case OP_XLOG1PY: return pirls_sym_gate(graph, a, log_one_plus(graph, b));
-    case OP_POW: return power(graph, a, b);
-    case OP_FMIN: return pirls_sym_select(graph, pirls_graph_op(graph, OP_LESS, b, a), b, a);
-    case OP_FMAX: return pirls_sym_select(graph, pirls_graph_op(graph, OP_LESS, a, b), b, a);
-    case OP_FABS:
-    case OP_PDF: {
-        double factor;
-        pirls_sym_unscale(graph, a, &factor);
-        return apply(graph, op, factor < 0 ? negate(graph, a) : a);
-    }
-    default: return pirls_graph_op(graph, op, a, b);
-    }
 }

@@ -1,6 +1,5 @@
 /* Beside each node's derivative u' this carries its rate u' / u. Rates add over a product, so that
- * of y / exp(eta) is -1 with no division, and the derivative of r = pdf / cdf is r (-eta - r),
- * which is in range long after cdf^2 has underflowed. */
+ * of y / exp(eta) is -1 with no division, and that of cdf is the hazard, which never underflows. */
 #include "jit/symbolic/derive.h"
 
 #include "jit/symbolic/algebra.h"
@@ -45,6 +44,10 @@ static pirls_id slope_of(pirls_graph *graph, pirls_id id, change a, change b) {
     switch (node.op) {
     case OP_VARIABLE: return NODE_ONE;
     case OP_LOG: return a.rate;
+    case OP_LOG_CDF: return chain(graph, a.slope, pirls_graph_op(graph, OP_HAZARD, node.a, 0));
+    case OP_LOG_SHARE: return chain(graph, a.rate, pirls_graph_op(graph, OP_SHARE_RATE, node.a, 0));
+    case OP_SHARE_RATE:
+        return chain(graph, a.rate, pirls_graph_op(graph, OP_SHARE_BEND, node.a, 0));
     case OP_SELECT: return pirls_sym_select(graph, node.c, a.slope, b.slope);
     case OP_ADD: break;
     case OP_GATE:
@@ -79,6 +82,10 @@ static change derive_node(pirls_graph *graph, pirls_id id, const change *changes
     case OP_EXP: return from_rate(graph, id, a.slope);
     case OP_PDF:
         return from_rate(graph, id, chain(graph, a.slope, pirls_sym_scale(graph, -1, node.a)));
+    case OP_HAZARD: {
+        pirls_id excess = pirls_graph_op(graph, OP_HAZARD_EXCESS, node.a, NODE_ZERO);
+        return from_rate(graph, id, chain(graph, a.slope, pirls_sym_scale(graph, -1, excess)));
+    }
     case OP_LOGISTIC:
         return from_rate(graph, id, chain(graph, a.slope, pirls_sym_subtract(graph, NODE_ONE, id)));
     default: {

@@ -31,6 +31,12 @@ static const pirls_function functions[] = {
     [OP_LOGISTIC] = {"logistic", 1, NULL, NULL, "plogis"},
     [OP_XLOGY] = {"xlogy", 2, NULL, NULL, NULL},
     [OP_XLOG1PY] = {"xlog1py", 2, NULL, NULL, NULL},
+    [OP_LOG_CDF] = {"pirls_log_cdf", 1, NULL, NULL, NULL},
+    [OP_HAZARD] = {"pirls_hazard", 1, NULL, NULL, NULL},
+    [OP_HAZARD_EXCESS] = {"pirls_hazard_excess", 1, "1 - f * (dnorm(a) / pnorm(a))", NULL, NULL},
+    [OP_LOG_SHARE] = {"pirls_log_share", 2, NULL, NULL, NULL},
+    [OP_SHARE_RATE] = {"pirls_share_rate", 1, NULL, NULL, NULL},
+    [OP_SHARE_BEND] = {"pirls_share_bend", 1, NULL, NULL, NULL},
     {"exp2", 1, "0.6931471805599453 * f", NULL, NULL},
     {"log2", 1, "1.4426950408889634 / a", NULL, NULL},
     {"log10", 1, "0.4342944819032518 / a", NULL, NULL},
@@ -67,7 +73,8 @@ static bool spells(const char *word, const char *name, size_t length) {
 
 int pirls_function_find(const char *name, size_t length) {
     for (int op = OP_EXP; op < (int)(sizeof functions / sizeof *functions); op++)
-        if (spells(functions[op].name, name, length) || spells(functions[op].alias, name, length))
+        if ((op < OP_LOG_CDF || op > OP_SHARE_BEND) &&
+            (spells(functions[op].name, name, length) || spells(functions[op].alias, name, length)))
             return op;
     return -1;
 }

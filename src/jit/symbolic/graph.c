@@ -41,6 +41,7 @@ static unsigned deduce_traits(const pirls_graph *graph, pirls_node node) {
     case OP_FABS: return traits | TRAIT_NOT_NEGATIVE;
     case OP_CDF:
     case OP_PDF:
+    case OP_HAZARD:
     case OP_LOGISTIC: return traits | TRAIT_NOT_NEGATIVE | (a & TRAIT_BOUNDED);
     default: return traits;
     }

@@ -46,7 +46,14 @@ enum {
     OP_PDF,
     OP_LOGISTIC,
     OP_XLOGY,
-    OP_XLOG1PY
+    OP_XLOG1PY,
+    /* Those of jit/shells/tails.h, which only the algebra writes. */
+    OP_LOG_CDF,
+    OP_HAZARD,
+    OP_HAZARD_EXCESS,
+    OP_LOG_SHARE,
+    OP_SHARE_RATE,
+    OP_SHARE_BEND
 };
 
 /* What is known of a node's value. */

@@ -95,17 +95,35 @@ static bool is_gated_log(const pirls_graph *graph, pirls_node gate) {
            pirls_node_at(graph, logarithm.a).op != OP_LOGISTIC;
 }
 
+static bool is_response(const pirls_graph *graph, pirls_id id) {
+    const char *name = pirls_node_at(graph, id).name;
+    return name && strcmp(name, "y_i") == 0;
+}
+
+static pirls_id verbatim(pirls_graph *graph, const char *code) {
+    return pirls_graph_add(graph, (pirls_node){.op = OP_VARIABLE, .name = code});
+}
+
+/* `general` where the shares x and z = 1 - x are not 0 and 1, and else `binary`. The first stands
+ * behind a branch, which a GPU skips, and which the CPU's loop for binary blocks leaves out. */
+static pirls_id unless_binary(pirls_graph *graph, pirls_id x, pirls_id z, pirls_id general,
+                              pirls_id binary) {
+    pirls_id between =
+        pirls_graph_op(graph, OP_UNEQUAL, pirls_graph_op(graph, OP_MULTIPLY, x, z), NODE_ZERO);
+    pirls_node choice = {.op = OP_SELECT, .a = general, .b = binary, .value = 1};
+    choice.c = pirls_graph_op(graph, OP_AND, between, verbatim(graph, "!pirls_binary"));
+    return pirls_graph_add(graph, choice);
+}
+
 /* xlogy(y, u) + xlogy(1 - y, v), in either order. */
 static bool is_binomial_pair(pirls_graph *graph, pirls_node sum) {
     pirls_node a = pirls_node_at(graph, sum.a), b = pirls_node_at(graph, sum.b);
     if (sum.op != OP_ADD || !is_gated_log(graph, a) || !is_gated_log(graph, b)) return false;
     pirls_id y = a.a < b.a ? a.a : b.a, rest = a.a < b.a ? b.a : a.a;
-    const char *name = pirls_node_at(graph, y).name;
-    return name && strcmp(name, "y_i") == 0 && rest == pirls_sym_subtract(graph, NODE_ONE, y);
+    return is_response(graph, y) && rest == pirls_sym_subtract(graph, NODE_ONE, y);
 }
 
-/* One logarithm serves a row whose y is 0 or 1. The second stands behind a branch, which a GPU
- * skips, and which the CPU's loop for blocks of such rows leaves out. */
+/* One logarithm serves a row whose y is 0 or 1. */
 static pirls_id lower_binomial_pair(pirls_graph *graph, pirls_node sum, const entry *table) {
     pirls_node a = pirls_node_at(graph, sum.a), b = pirls_node_at(graph, sum.b);
     pirls_id x = table[a.a].lowered, u = table[pirls_node_at(graph, a.b).a].lowered;
@@ -114,15 +132,24 @@ static pirls_id lower_binomial_pair(pirls_graph *graph, pirls_node sum, const en
     pirls_id first =
         pirls_graph_op(graph, OP_LOG, pirls_sym_select(graph, closed, v, u), NODE_ZERO);
     first = pirls_graph_op(graph, OP_MULTIPLY, pirls_sym_select(graph, closed, z, x), first);
+    pirls_id second = pirls_graph_op(graph, OP_MULTIPLY, z, table[b.b].lowered);
+    return pirls_graph_op(graph, OP_ADD, first, unless_binary(graph, x, z, second, NODE_ZERO));
+}
 
-    pirls_id general =
-        pirls_graph_add(graph, (pirls_node){.op = OP_VARIABLE, .name = "!pirls_binary"});
-    pirls_id between =
-        pirls_graph_op(graph, OP_UNEQUAL, pirls_graph_op(graph, OP_MULTIPLY, x, z), NODE_ZERO);
-    pirls_node second = {.op = OP_SELECT, .value = 1};
-    second.a = pirls_graph_op(graph, OP_MULTIPLY, z, table[b.b].lowered);
-    second.c = pirls_graph_op(graph, OP_AND, between, general);
-    return pirls_graph_op(graph, OP_ADD, first, pirls_graph_add(graph, second));
+/* Where log(1 - y) is taken, y is a share, and neither it nor log(y) needs a call at 0 or 1. */
+static void lower_logs_of_shares(pirls_graph *graph, const int32_t *uses, pirls_id total,
+                                 entry *table) {
+    pirls_id y = 0;
+    while (y < total && !is_response(graph, y)) y++;
+    if (y == total) return;
+    pirls_id shares[] = {pirls_sym_subtract(graph, NODE_ONE, y), y};
+    for (int k = 0; k < 2; k++) {
+        pirls_id id = pirls_graph_op(graph, OP_LOG, shares[k], NODE_ZERO);
+        if (id >= total || !uses[id]) return;
+        pirls_id closed = pirls_graph_op(graph, OP_EQUAL, shares[k], NODE_ZERO);
+        pirls_id ends = pirls_sym_select(graph, closed, verbatim(graph, "-INFINITY"), NODE_ZERO);
+        table[id].lowered = unless_binary(graph, y, shares[0], id, ends);
+    }
 }
 
 void pirls_lower(pirls_graph *graph, pirls_id *roots, int count, bool in_body) {
@@ -134,9 +161,10 @@ void pirls_lower(pirls_graph *graph, pirls_id *roots, int count, bool in_body) {
             pirls_node node = pirls_node_at(graph, id);
             if (uses[id] && node.op == OP_INVERSE) table[node.a].inverted = true;
         }
+        if (in_body) lower_logs_of_shares(graph, uses, total, table);
         for (pirls_id id = 0; id < total; id++) {
             pirls_node node = pirls_node_at(graph, id);
-            if (!uses[id]) continue;
+            if (!uses[id] || table[id].lowered) continue;
             table[id].lowered = in_body && is_binomial_pair(graph, node)
                                     ? lower_binomial_pair(graph, node, table)
                                     : lower_node(graph, node, table, uses[node.a] > 1);

@@ -29,20 +29,25 @@ typedef struct printer {
     int temporaries;
 } printer;
 
-/* The shortest form that reads back exactly, with a point whatever the locale has. */
-static void write_number(pirls_text *text, double value) {
-    char local[64];
+pirls_numeral pirls_print_number(double value) {
+    pirls_numeral numeral;
+    char local[32];
     for (int digits = 15; digits <= 17; digits++) {
         (void)snprintf(local, sizeof local, "%.*g", digits, value);
         if (strtod(local, NULL) == value) break;
     }
     size_t whole = strspn(local, "-0123456789");
     const char *rest = local + whole + strcspn(local + whole, "0123456789e");
-    pirls_text_format(text, "%.*s%s%s", (int)whole, local,
-                      !*rest         ? ".0"
-                      : *rest == 'e' ? ""
-                                     : ".",
-                      rest);
+    (void)snprintf(numeral.text, sizeof numeral.text, "%.*s%s%s", (int)whole, local,
+                   !*rest         ? ".0"
+                   : *rest == 'e' ? ""
+                                  : ".",
+                   rest);
+    return numeral;
+}
+
+static void write_number(pirls_text *text, double value) {
+    pirls_text_append(text, pirls_print_number(value).text);
 }
 
 /* Writes a node where one that binds at least as tightly as `binding` needs no brackets. */

@@ -11,4 +11,11 @@
 void pirls_print(pirls_graph *graph, const pirls_scope *scope, const pirls_id *roots, int count,
                  const char *pattern, pirls_text *code);
 
+typedef struct pirls_numeral {
+    char text[72];
+} pirls_numeral;
+
+/* The shortest form that reads back exactly, with a point whatever the locale has. */
+pirls_numeral pirls_print_number(double value);
+
 #endif

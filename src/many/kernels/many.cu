@@ -120,6 +120,20 @@ PIRLS_FN void pirls_small_slopes(pirls_small *work, double *score, double *curva
     *curvature = pirls_warp_sum(*curvature);
 }
 
+PIRLS_FN double pirls_small_saturated(pirls_small *work) {
+    double sum = 0;
+    __syncwarp();
+#pragma unroll 1
+    for (int index = pirls_many_lane(); index < work->args.rows; index += 32) {
+        const pirls_observation row = pirls_small_observe(work, index);
+        double parts[3] = {0, 0, 0};
+        if (row.wp > 0)
+            pirls_row_likelihood(PIRLS_SATURATED_PART, 1, 0, row.y, row.wp, work->params, parts);
+        sum += parts[0];
+    }
+    return pirls_warp_sum(sum);
+}
+
 PIRLS_FN double pirls_small_penalize(pirls_small *work) {
     const int lane = pirls_many_lane(), rank = work->args.rank;
     if (rank == 0) return 0;
@@ -246,8 +260,10 @@ extern "C" __global__ void __launch_bounds__(32 * PIRLS_WARPS, 1)
         const pirls_small_survey survey = pirls_small_load(&work, model);
         double *theta = work.params + PIRLS_THETA;
         pirls_small_result result = {0, 0, 0};
-        const int outcome = pirls_small_fit(&work, &args.rules, PIRLS_P, survey,
-                                            PIRLS_SEARCHES && isnan(*theta), theta, &result);
+        const bool searching = PIRLS_SEARCHES && isnan(*theta);
+        const double least = PIRLS_RAW_DEVIANCE ? -2 * pirls_small_saturated(&work) : 0;
+        int outcome =
+            pirls_small_fit(&work, &args.rules, PIRLS_P, survey, least, searching, theta, &result);
         double *record = args.records + model * (2 * PIRLS_P + PIRLS_GPU_MANY_SCALARS);
         if (lane < PIRLS_P) {
             record[lane] = work.beta;
@@ -258,6 +274,9 @@ extern "C" __global__ void __launch_bounds__(32 * PIRLS_WARPS, 1)
                                          : lane == PIRLS_GPU_MANY_DISPERSION ? result.dispersion
                                          : lane == PIRLS_GPU_MANY_DF_TEST    ? result.df_test
                                                                              : *theta;
+        if (searching && args.rules.theta_may_diverge && outcome == PIRLS_SMALL_CONVERGED &&
+            !pirls_small_beats_limit(&work, result.deviance, theta))
+            outcome = PIRLS_SMALL_HARD;
         __threadfence_system();
         __syncwarp();
         if (lane == 0) args.marks[model] = 1 + outcome;
