@@ -73,8 +73,30 @@ double *random_triangle(int64_t columns) {
     return triangle;
 }
 
+const pirls_transform *transform_of(const double *triangle, int64_t columns) {
+    pirls_transform *transform = scratch(1, sizeof *transform);
+    int64_t *starts = scratch(columns + 1, sizeof *starts), count = 0;
+    pirls_multiple *sources = scratch(columns * columns / 2, sizeof *sources);
+    for (int64_t j = 0; j < columns; starts[++j] = count)
+        for (int64_t i = 0; i < j; i++)
+            if (triangle[j * columns + i] != 0)
+                sources[count++] = (pirls_multiple){i, triangle[j * columns + i]};
+    *transform = (pirls_transform){columns, starts, sources};
+    return transform;
+}
+
+const pirls_transform *random_transform(int64_t columns, int64_t changes) {
+    double *triangle = changes < columns ? DOUBLES(columns * columns) : random_triangle(columns);
+    for (int64_t k = 0; k < 3 * changes && changes < columns; k++) {
+        int64_t j = 1 + k / 3 * (columns - 1) / changes + (columns - 2) / changes;
+        if (j >= columns) j = columns - 1;
+        triangle[j * columns + gsl_rng_uniform_int(rng, j)] = gsl_ran_flat(rng, -1, 1);
+    }
+    return transform_of(triangle, columns);
+}
+
 pirls_sums run_pass(opened *opened, const pirls_point *point, pirls_stage stage,
-                    const double *transform, bool gram) {
+                    const pirls_transform *transform, bool gram) {
     int64_t p = point->intercept_only ? 1 : opened->problem.data->columns;
     pirls_sums sums = {NAN, NAN, NAN, ~0U, not_numbers(p), gram ? not_numbers(p * p) : NULL, NAN};
     ASSERT_OK(opened->table->pass(&opened->problem, point, &stage, transform, &sums, &error));
@@ -85,7 +107,7 @@ pirls_sums run_pass(opened *opened, const pirls_point *point, pirls_stage stage,
 #define ASSERT_SUM(value, expected, terms)                                                         \
     ASSERT_NEAR(value, expected, ROUNDING *(fabs(expected) + sqrt(terms)))
 
-void compare_pass(const pair *pair, pirls_stage stage, const double *transform) {
+void compare_pass(const pair *pair, pirls_stage stage, const pirls_transform *transform) {
     int64_t p = pair->point.intercept_only ? 1 : pair->columns;
     pirls_sums expected = run_pass(pair->reference, &pair->point, stage, transform, true);
     ck_assert(isfinite(expected.deviance));
@@ -157,7 +179,8 @@ void compare_survey(const pair *pair) {
 void compare_all(const pair *pair) {
     const pirls_stage fit = {.mode = PIRLS_STAGE_FIT, .weight = PIRLS_WEIGHT_HESSIAN};
     compare_pass(pair, fit, NULL);
-    compare_pass(pair, fit, random_triangle(pair->columns));
+    compare_pass(pair, fit, random_transform(pair->columns, 5));
+    compare_pass(pair, fit, random_transform(pair->columns, pair->columns));
     compare_ladder(pair, fit, 3);
     compare_predict(pair, 0, pair->rows);
     compare_survey(pair);

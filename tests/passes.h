@@ -32,13 +32,17 @@ pair open_logistic(const mix *mix, pirls_response response);
 pirls_response random_response(int64_t rows);
 /* Upper triangular, with NaN below the diagonal, where nothing may read. */
 double *random_triangle(int64_t columns);
+/* From what is above the diagonal. */
+const pirls_transform *transform_of(const double *triangle, int64_t columns);
+/* So many columns have three sources each, or else all have all that they can. */
+const pirls_transform *random_transform(int64_t columns, int64_t changes);
 
 /* The outputs start as NaN. */
 pirls_sums run_pass(opened *opened, const pirls_point *point, pirls_stage stage,
-                    const double *transform, bool gram);
+                    const pirls_transform *transform, bool gram);
 
 /* These assert agreement to rounding. compare_pass runs with the Gram matrix and without. */
-void compare_pass(const pair *pair, pirls_stage stage, const double *transform);
+void compare_pass(const pair *pair, pirls_stage stage, const pirls_transform *transform);
 void compare_ladder(const pair *pair, pirls_stage stage, int count);
 void compare_predict(const pair *pair, int64_t first, int64_t count);
 void compare_survey(const pair *pair);

@@ -203,6 +203,6 @@ GPU_TEST(chunks_of_a_transformed_design_add_up) {
     pirls_response response = random_response(mix.rows);
     pair pair = reference_side(&mix, response);
     pair.own = open_like(&pair, context, mix.data, response);
-    compare_pass(&pair, fit, random_triangle(mix.columns));
+    compare_pass(&pair, fit, random_transform(mix.columns, mix.columns));
     compare_predict(&pair, 1024, mix.rows - 1024);
 }

@@ -31,6 +31,7 @@ TEST_IN(table_kernels_compile_for_every_card, PART_COMMON, COUNT(builds)) {
                          .source = pirls_table_source(&builds[_i].schema)};
     defer(pirls_free, table.source);
     assert_compiles(nvrtc, pirls_table_module(table.source), target);
+    assert_compiles(nvrtc, pirls_table_turned_module(table.source), target);
 
     pirls_gpu_columns columns = pirls_table_columns(&table, NULL);
     pirls_gpu_plan plan, diagonal;
@@ -61,6 +62,7 @@ TEST_IN(table_shapes_match_the_reference, PART_GPU, COUNT(schemas)) {
     mix mix = make_mix(700, schemas[_i]);
     pair pair = open_logistic(&mix, random_response(mix.rows));
     compare_pass(&pair, fit, NULL);
+    compare_pass(&pair, fit, random_transform(mix.columns, 4));
 }
 
 /* 150 factors make a row so much work that a panel has fewer than 25,000 rows. */
@@ -74,6 +76,7 @@ TEST_IN(panels_and_subsamples_add_up, PART_GPU, 1) {
     for (int k = 0; k < COUNT(strides); k++) {
         pair.point.stride = strides[k];
         compare_pass(&pair, fit, NULL);
+        if (k < 2) compare_pass(&pair, fit, random_transform(mix.columns, 60));
     }
 }
 

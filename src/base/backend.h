@@ -8,6 +8,7 @@
 
 #include "base/context.h"
 #include "base/stage.h"
+#include "base/transform.h"
 
 /* A column of numbers that seems to hold nothing but `value`, or no column if that is 0. A backend
  * that finds this true in the course of a pass may say so, which spares the core reading the rows.
@@ -118,10 +119,11 @@ typedef struct pirls_backend_table {
     pirls_status (*open)(pirls_problem *problem, pirls_error *error);
     void (*close)(pirls_problem *problem);
 
-    /* With an upper triangular `transform` T, the gradient and the Gram matrix are those of X T,
-     * formed row by row before anything is added up. Eta still comes from X. */
+    /* With a `transform` T, the gradient and the Gram matrix are those of X T, formed row by row
+     * before anything is added up. Eta still comes from X. A point that is `intercept_only` or
+     * `events_only` has none. */
     pirls_status (*pass)(pirls_problem *problem, const pirls_point *point, const pirls_stage *stage,
-                         const double *transform, pirls_sums *sums, pirls_error *error);
+                         const pirls_transform *transform, pirls_sums *sums, pirls_error *error);
     /* The stage is never PIRLS_STAGE_START. */
     pirls_status (*ladder)(pirls_problem *problem, const pirls_point *point,
                            const pirls_stage *stage, pirls_ladder *ladder, pirls_error *error);

@@ -48,6 +48,7 @@ typedef struct pirls_data_notes {
     pthread_mutex_t lock;
     pirls_attachment attached[PIRLS_BACKEND_SLOTS]; /* by pirls_backend */
     pirls_attachment divided; /* the GPU's, for rows that are not all on one device */
+    pirls_attachment split;   /* see cpu/split.c */
     bool constant_known;
     int64_t constant_column; /* the first that is constant and not zero, or -1 */
     double constant_value;
@@ -66,6 +67,10 @@ struct pirls_data {
 static inline bool pirls_needs_device(const pirls_data *data, const pirls_response *response) {
     return data->on_device || response->y.memory == PIRLS_DEVICE ||
            response->weights.memory == PIRLS_DEVICE || response->offset.memory == PIRLS_DEVICE;
+}
+
+static inline bool pirls_block_has_zeros(const pirls_block *block) {
+    return block->kind == PIRLS_BLOCK_FACTOR || block->kind == PIRLS_BLOCK_SPARSE;
 }
 
 /* The column, within a factor block, that is non-zero in `row`, or -1 if none is. */
@@ -95,6 +100,12 @@ pirls_block pirls_block_part(const pirls_block *block, int64_t from, int64_t cou
 int64_t pirls_block_seek(const pirls_block *block, int64_t line, int64_t index);
 /* One entry of a factor or sparse block. */
 double pirls_block_value(const pirls_block *block, int64_t row, int64_t column);
+/* Whether that entry is stored or implied, and so may be other than zero. */
+bool pirls_block_stores(const pirls_block *block, int64_t row, int64_t column);
+/* Calls `visit` for those entries of `count` rows from `first` on, with the design's column. */
+void pirls_block_visit(const pirls_block *block, int64_t first, int64_t count,
+                       void (*visit)(void *state, int64_t row, int64_t column, double value),
+                       void *state);
 /* Writes `count` rows of a host block from `first` on, densely and column-major. */
 void pirls_block_expand(const pirls_block *block, int64_t first, int64_t count, double *out,
                         int64_t leading);

@@ -60,15 +60,50 @@ static void expand_csc(const pirls_block *block, int64_t first, int64_t count, d
     }
 }
 
-double pirls_block_value(const pirls_block *block, int64_t row, int64_t column) {
-    if (block->kind == PIRLS_BLOCK_FACTOR)
-        return pirls_block_cell(block, row) == column ? factor_value(block, row) : 0;
+/* Where a sparse block stores the entry, or -1. */
+static int64_t find_entry(const pirls_block *block, int64_t row, int64_t column) {
     bool by_rows = block->layout == PIRLS_ROW_MAJOR;
     int64_t line = by_rows ? row : column, index = by_rows ? column : row;
     int64_t k = pirls_block_seek(block, line, index);
     bool stored = k < pirls_array_integer(&block->starts, line + 1) &&
                   pirls_array_integer(&block->indices, k) == index;
-    return stored ? pirls_array_value(&block->values, k) : 0;
+    return stored ? k : -1;
+}
+
+bool pirls_block_stores(const pirls_block *block, int64_t row, int64_t column) {
+    return block->kind == PIRLS_BLOCK_FACTOR ? pirls_block_cell(block, row) == column
+                                             : find_entry(block, row, column) >= 0;
+}
+
+double pirls_block_value(const pirls_block *block, int64_t row, int64_t column) {
+    if (block->kind == PIRLS_BLOCK_FACTOR)
+        return pirls_block_cell(block, row) == column ? factor_value(block, row) : 0;
+    int64_t k = find_entry(block, row, column);
+    return k < 0 ? 0 : pirls_array_value(&block->values, k);
+}
+
+void pirls_block_visit(const pirls_block *block, int64_t first, int64_t count,
+                       void (*visit)(void *state, int64_t row, int64_t column, double value),
+                       void *state) {
+    int64_t end = first + count;
+    if (block->kind == PIRLS_BLOCK_FACTOR) {
+        for (int64_t row = first; row < end; row++) {
+            int64_t cell = pirls_block_cell(block, row);
+            if (cell >= 0) visit(state, row, block->first + cell, factor_value(block, row));
+        }
+        return;
+    }
+    bool by_rows = block->layout == PIRLS_ROW_MAJOR;
+    for (int64_t line = by_rows ? first : 0; line < (by_rows ? end : block->width); line++) {
+        int64_t k = by_rows ? pirls_array_integer(&block->starts, line)
+                            : pirls_block_seek(block, line, first);
+        for (int64_t last = pirls_array_integer(&block->starts, line + 1); k < last; k++) {
+            int64_t index = pirls_array_integer(&block->indices, k);
+            if (!by_rows && index >= end) break;
+            visit(state, by_rows ? line : index, block->first + (by_rows ? index : line),
+                  pirls_array_value(&block->values, k));
+        }
+    }
 }
 
 pirls_block pirls_block_part(const pirls_block *block, int64_t from, int64_t count) {
@@ -85,7 +120,7 @@ pirls_block pirls_block_part(const pirls_block *block, int64_t from, int64_t cou
 
 void pirls_block_expand(const pirls_block *block, int64_t first, int64_t count, double *out,
                         int64_t leading) {
-    if (block->kind == PIRLS_BLOCK_FACTOR || block->kind == PIRLS_BLOCK_SPARSE)
+    if (pirls_block_has_zeros(block))
         for (int64_t j = 0; j < block->width; j++)
             memset(out + j * leading, 0, (size_t)count * sizeof *out);
     switch (block->kind) {

@@ -7,6 +7,7 @@
 #include "cpu/cost.h"
 #include "cpu/events.h"
 #include "cpu/moments.h"
+#include "cpu/turn.h"
 #include "jit/module.h"
 
 /* A partial's sums start with these. */
@@ -29,7 +30,8 @@ typedef struct task {
     const double *beta, *direction; /* in the plan's order */
     const pirls_stage *stage;
     const double *marks;    /* NULL if the order is not wanted */
-    const double *triangle; /* the transform or the root */
+    const pirls_turn *turn; /* or NULL */
+    const double *root;
     pirls_moments moments;
     const pirls_hunch *hunch; /* to check, or NULL */
     int hunch_at;             /* among the dense columns */
@@ -45,6 +47,7 @@ static void release(void *state) {
     pirls_pool_destroy(cpu->pool);
     pirls_buffer_free(&cpu->plan_storage);
     pirls_buffer_free(&cpu->arranged);
+    for (int k = 0; k < 2; k++) pirls_buffer_free(&cpu->turn_storage[k]);
     pirls_free(cpu);
 }
 
@@ -144,23 +147,6 @@ static void multiply_four(pirls_tile *tile, const double *triangle, int first, d
         pirls_tile_add_cells(tile, arranged + k * length, out + k * tile->pitch);
 }
 
-static size_t transform_scratch(const pirls_plan *plan) {
-    return (plan->columns + 3) * (sizeof(column) + sizeof(double *)) +
-           4 * arranged_length(plan) * sizeof(double);
-}
-
-/* The columns of X times the transform. */
-static const double *const *transform_tile(pirls_tile *tile, const double *transform,
-                                           void *scratch) {
-    int64_t p = tile->plan->columns;
-    double *product = scratch, *arranged = product + (p + 3) * tile->pitch;
-    const double **x = (const double **)(arranged + 4 * arranged_length(tile->plan));
-    for (int64_t j = 0; j < p; j += 4)
-        multiply_four(tile, transform, j, arranged, product + j * tile->pitch);
-    for (int64_t j = 0; j < p; j++) x[j] = product + j * tile->pitch;
-    return x;
-}
-
 /* Only a Gram pass has every dense column in hand. */
 static void take_up_hunch(const pirls_problem *problem, const pirls_point *point, task *task) {
     const pirls_plan *plan = &((const pirls_cpu *)problem->state)->plan;
@@ -199,10 +185,11 @@ static void visit_pass(const void *argument, pirls_tile *tile, pirls_partial *pa
     partial->flags[0] |= totals.flags;
     if (task->hunch) partial->sum[VARIED] += belies_hunch(task, tile);
     char *rest = (char *)(rows + 1);
-    const double *const *x =
-        task->triangle ? transform_tile(tile, task->triangle, rest + task->moments.scratch)
-                       : tile->x;
-    pirls_moments_add(&task->moments, tile, x, rows->g, rows->w, rest, partial->sum + SCALARS);
+    pirls_tile turned;
+    if (task->turn) turned = pirls_turn_tile(task->turn, tile, rest + task->moments.scratch);
+    pirls_moments_add(&task->moments, task->turn ? &turned : tile, rows->g, rows->w, rest,
+                      partial->sum + SCALARS);
+    if (task->turn) tile->ahead = turned.ahead;
 }
 
 static pirls_status pass_events(pirls_problem *problem, const pirls_point *point,
@@ -221,26 +208,28 @@ static pirls_status pass_events(pirls_problem *problem, const pirls_point *point
 }
 
 static pirls_status cpu_pass(pirls_problem *problem, const pirls_point *point,
-                             const pirls_stage *stage, const double *transform, pirls_sums *sums,
-                             pirls_error *error) {
-    const pirls_cpu *cpu = problem->state;
+                             const pirls_stage *stage, const pirls_transform *transform,
+                             pirls_sums *sums, pirls_error *error) {
+    pirls_cpu *cpu = problem->state;
     if (point->events_only) return pass_events(problem, point, stage, sums, error);
-    if (cpu->histogram.length && point->intercept_only && point->stride <= 1 && !transform &&
+    if (cpu->histogram.length && point->intercept_only && point->stride <= 1 &&
         !problem->response.offset.values) {
         pirls_histogram_pass(&cpu->histogram, cpu->code, point, stage, sums);
         return PIRLS_OK;
     }
-    task task = {.stage = stage, .triangle = transform};
+    pirls_turn turn = {0};
+    if (transform && !pirls_turn_make(problem, &cpu->plan, transform, cpu->turn_storage, &turn))
+        return PIRLS_FAIL_MEMORY(error);
+    task task = {.stage = stage, .turn = transform ? &turn : NULL};
     if (point->stride <= 1 && !point->intercept_only) task.marks = cpu->marks;
     pirls_sweep sweep = prepare(problem, point, 1, &task);
-    const pirls_plan transformed = {.columns = sweep.plan->columns, .dense = sweep.plan->columns};
-    task.moments = pirls_moments_lay_out(transform ? &transformed : sweep.plan, sums->gram);
+    task.moments = pirls_moments_lay_out(transform ? &turn.plan : sweep.plan, sums->gram);
     sweep.visit = visit_pass;
     sweep.rereads = sums->gram || transform;
     if (sums->gram) take_up_hunch(problem, point, &task);
     sweep.sums += task.moments.length;
-    sweep.scratch += task.moments.scratch + (transform ? transform_scratch(sweep.plan) : 0);
-    if (transform) sweep.row_seconds += pirls_cpu_triangle_seconds(sweep.plan);
+    sweep.scratch += task.moments.scratch + turn.scratch;
+    sweep.row_seconds += turn.row_seconds;
     if (sums->gram) sweep.row_seconds += pirls_cpu_gram_seconds(task.moments.plan);
     const pirls_partial *total = NULL;
     PIRLS_TRY(run(problem, &sweep, &total, error));
@@ -364,13 +353,13 @@ static void visit_predict(const void *argument, pirls_tile *tile, pirls_partial 
     int64_t at = tile->first - task->first;
     pirls_tile_product(tile, task->beta, tile->zeros, rows->eta);
     memcpy(task->eta + at, rows->eta, tile->count * sizeof(double));
-    if (!task->triangle) return;
+    if (!task->root) return;
     double *product = (double *)(rows + 1), *arranged = product + (int64_t)4 * tile->pitch;
     double *square = memset(rows->trial, 0, sizeof rows->trial);
     const double *four[4], ones[4] = {1, 1, 1, 1};
     for (int64_t k = 0; k < 4; k++) four[k] = product + k * tile->pitch;
     for (int j = 0; j < tile->plan->columns; j += 4) {
-        multiply_four(tile, task->triangle, j, arranged, product);
+        multiply_four(tile, task->root, j, arranged, product);
         for (int64_t k = 0; k < 4; k++)
             tile->kernels->multiply(four[k], four[k], tile->rows, product + k * tile->pitch);
         tile->kernels->combine(four, ones, 4, tile->rows, square, square, &tile->ahead);
@@ -382,7 +371,7 @@ static pirls_status cpu_predict(pirls_problem *problem, const double *beta, cons
                                 int64_t first, int64_t count, double *eta, double *square,
                                 pirls_error *error) {
     if (count == 0) return PIRLS_OK;
-    task task = {.triangle = root, .first = first, .eta = eta, .square = square};
+    task task = {.root = root, .first = first, .eta = eta, .square = square};
     pirls_sweep sweep = prepare(problem, &(pirls_point){.beta = beta}, 0, &task);
     sweep.response = (pirls_response){0};
     sweep.first = first;

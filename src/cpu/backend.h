@@ -8,7 +8,7 @@
 
 typedef struct pirls_cpu {
     pirls_pool *pool;
-    pirls_buffer plan_storage, arranged;
+    pirls_buffer plan_storage, arranged, turn_storage[2];
     double marks[PIRLS_ORDER_RUN]; /* pirls_order_of_place */
     /* Of the open problem. */
     pirls_plan plan;

@@ -33,8 +33,12 @@ double pirls_cpu_gram_seconds(const pirls_plan *plan) {
            others * (LOOKUP * dense / 2 + update_seconds(plan) * others / 2);
 }
 
+double pirls_cpu_product_seconds(const pirls_plan *plan, int dense, bool cells) {
+    return PRODUCT * dense + (cells ? LOOKUP * scattered(plan) : 0);
+}
+
 double pirls_cpu_triangle_seconds(const pirls_plan *plan) {
-    return plan->columns * (PRODUCT * plan->dense + LOOKUP * scattered(plan));
+    return plan->columns * pirls_cpu_product_seconds(plan, plan->dense, true);
 }
 
 /* The product of two numbers of single precision is exact in a double, so the ratio of the two pass

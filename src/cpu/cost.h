@@ -10,6 +10,8 @@
 double pirls_cpu_gradient_seconds(const pirls_plan *plan);
 /* What the Gram matrix adds to that. */
 double pirls_cpu_gram_seconds(const pirls_plan *plan);
+/* Multiplying a row by a vector that ends at so many `dense` columns, or has `cells` too. */
+double pirls_cpu_product_seconds(const pirls_plan *plan, int dense, bool cells);
 /* Multiplying a row by a triangular matrix. */
 double pirls_cpu_triangle_seconds(const pirls_plan *plan);
 

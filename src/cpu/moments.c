@@ -15,7 +15,6 @@ typedef struct workspace {
 typedef struct adder {
     const pirls_moments *moments;
     pirls_tile *tile;
-    const double *const *x;
     const double *g, *w;
     workspace *space;
     int crossed; /* the factors that are left to the cross kernel */
@@ -62,7 +61,7 @@ static const double *make_quads(const adder *adder, int quad, const double *numb
         w = adder->space->panel;
     }
     for (int k = 0, j = 4 * quad - 1; k < 4; k++, j++) {
-        a[k] = j < 0 ? adder->g : j < dense ? adder->x[j] : tile->zeros;
+        a[k] = j < 0 ? adder->g : j < dense ? tile->x[j] : tile->zeros;
         b[k] = j >= 0 ? w : number ? number : tile->ones;
     }
     tile->kernels->interleave(a, b, tile->rows, out);
@@ -170,22 +169,19 @@ static void add_sparse_tables(const adder *adder) {
         }
 }
 
-void pirls_moments_add(const pirls_moments *moments, pirls_tile *tile, const double *const *x,
-                       const double *g, const double *w, void *scratch, double *sums) {
+void pirls_moments_add(const pirls_moments *moments, pirls_tile *tile, const double *g,
+                       const double *w, void *scratch, double *sums) {
     const pirls_plan *plan = moments->plan;
     const pirls_tile_kernels *kernels = tile->kernels;
     workspace *space = scratch;
-    if (x == tile->x)
-        pirls_tile_dots(tile, g, sums);
-    else
-        kernels->dots(x, plan->dense, tile->rows, g, sums, &tile->ahead);
+    pirls_tile_dots(tile, g, sums);
     if (moments->has_gram)
-        kernels->gram(x, plan->dense, tile->rows, w, space->panel, sums + moments->triangle,
+        kernels->gram(tile->x, plan->dense, tile->rows, w, space->panel, sums + moments->triangle,
                       &tile->ahead);
     if (plan->cells == 0) return;
     int crossed = plan->plain_count < PIRLS_CROSSED ? plan->plain_count : PIRLS_CROSSED;
     adder adder = {
-        moments, tile, x, g, w, space, crossed, kernels->scatter_quads, sums + moments->vectors};
+        moments, tile, g, w, space, crossed, kernels->scatter_quads, sums + moments->vectors};
     space->scatters.count = 0;
     add_vectors(&adder, moments->has_gram ? sums + moments->tables : NULL);
     if (!moments->has_gram) return;
@@ -195,11 +191,9 @@ void pirls_moments_add(const pirls_moments *moments, pirls_tile *tile, const dou
     if (plan->sparse_count) add_sparse_tables(&adder);
 }
 
-static int column_of(const pirls_plan *plan, int k) { return plan->column ? plan->column[k] : k; }
-
 /* Sets the entry of the plan's columns j and k, unless one of them is spare. */
 static void put(const pirls_plan *plan, int j, int k, double value, double *gram) {
-    int64_t a = column_of(plan, j), b = column_of(plan, k);
+    int64_t a = plan->column[j], b = plan->column[k];
     if (a >= 0 && b >= 0) gram[a < b ? a + b * plan->columns : b + a * plan->columns] = value;
 }
 
@@ -226,21 +220,29 @@ static void write_factor(const pirls_moments *moments, const double *sums,
         const double *line = sums + moments->tables + part->table + (int64_t)level * (part->at + 1);
         int cell = part->at + level;
         write_line(moments, sums, cell, line, part->at, gram);
-        double *own = gram + (part->block->first + level) * plan->columns + part->block->first;
-        memset(own, 0, level * sizeof *own);
-        own[level] = part->own_diagonal ? line[part->at]
+        double own = part->own_diagonal ? line[part->at]
                                         : vector_entry(moments, sums, cell, plan->intercept);
+        put(plan, plan->dense + cell, plan->dense + cell, own, gram);
     }
+}
+
+/* A factor's levels share no rows. This comes first, as a transform may have made one dense. */
+static void clear_factor(const pirls_plan *plan, const pirls_block *block, double *gram) {
+    for (int64_t level = 0; level < block->width; level++)
+        memset(gram + (block->first + level) * plan->columns + block->first, 0,
+               level * sizeof *gram);
 }
 
 void pirls_moments_write(const pirls_moments *moments, const double *sums, double *gradient,
                          double *gram) {
     const pirls_plan *plan = moments->plan;
     for (int k = 0; k < plan->dense + plan->cells; k++)
-        if (column_of(plan, k) >= 0)
-            gradient[column_of(plan, k)] =
+        if (plan->column[k] >= 0)
+            gradient[plan->column[k]] =
                 k < plan->dense ? sums[k] : vector_entry(moments, sums, k - plan->dense, -1);
     if (!moments->has_gram) return;
+    for (int f = 0; f < plan->factor_count; f++)
+        clear_factor(plan, plan->factor_parts[f].block, gram);
     for (int k = 0; k < plan->dense; k++)
         for (int j = 0; j <= k; j++)
             put(plan, j, k, sums[moments->triangle + pirls_packed_index(plan->dense, j, k)], gram);

@@ -19,12 +19,11 @@ typedef struct pirls_moments {
 
 pirls_moments pirls_moments_lay_out(const pirls_plan *plan, bool has_gram);
 
-/* Adds the rows of a tile, with `x` as its dense columns. `g` and `w` are zero past its count. */
-void pirls_moments_add(const pirls_moments *moments, pirls_tile *tile, const double *const *x,
-                       const double *g, const double *w, void *scratch, double *sums);
+/* Adds the rows of a tile. `g` and `w` are zero past its count. */
+void pirls_moments_add(const pirls_moments *moments, pirls_tile *tile, const double *g,
+                       const double *w, void *scratch, double *sums);
 
-/* Writes the gradient and, if there is one, the upper triangle of the Gram matrix. A plan with no
- * `column` has them in order. */
+/* Writes the gradient and, if there is one, the upper triangle of the Gram matrix. */
 void pirls_moments_write(const pirls_moments *moments, const double *sums, double *gradient,
                          double *gram);
 

@@ -101,7 +101,7 @@ static void add_gram(reference *state, const double *weight, double sign, double
 }
 
 static pirls_status reference_pass(pirls_problem *problem, const pirls_point *point,
-                                   const pirls_stage *stage, const double *transform,
+                                   const pirls_stage *stage, const pirls_transform *transform,
                                    pirls_sums *sums, pirls_error *error) {
     reference *state = problem->state;
     int64_t n = problem->data->rows;
@@ -124,7 +124,7 @@ static pirls_status reference_pass(pirls_problem *problem, const pirls_point *po
         }
         sums->deviance += deviance;
         sums->pearson += pearson;
-        if (transform) pirls_dtrmm(state->count, p, transform, p, state->x, RUN);
+        pirls_transform_apply(transform, state->count, state->x, RUN);
         pirls_dgemv(true, state->count, p, 1, state->x, RUN, gradient, 1, sums->gradient);
         if (!sums->gram) continue;
         add_gram(state, weight, 1, sums->gram);

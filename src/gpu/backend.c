@@ -140,7 +140,7 @@ static pirls_status run_sum(const pirls_gpu_problem *problem, pirls_gpu_sum sum,
     return pirls_gpu_run(problem->gpu, error);
 }
 
-void pirls_gpu_read_sums(pirls_context *context, const double *result, int64_t p, double scale,
+void pirls_gpu_read_sums(pirls_context *context, const double *result, int64_t p,
                          pirls_sums *sums) {
     sums->deviance = result[PIRLS_GPU_DEVIANCE];
     sums->pearson = result[PIRLS_GPU_PEARSON];
@@ -149,20 +149,17 @@ void pirls_gpu_read_sums(pirls_context *context, const double *result, int64_t p
     sums->flags = (unsigned)result[PIRLS_GPU_FLAGS];
     result += PIRLS_GPU_TOTALS;
     memcpy(sums->gradient, result, p * sizeof *result);
-    sums->gradient[0] *= scale;
-    if (!sums->gram) return;
-    pirls_team_copy_upper(context, (int)p, result + p, sums->gram);
-    sums->gram[0] *= scale * scale;
+    if (sums->gram) pirls_team_copy_upper(context, (int)p, result + p, sums->gram);
 }
 
 static pirls_status run_pass(const pirls_gpu_problem *problem, const pirls_point *point,
-                             const pirls_stage *stage, const double *transform, pirls_sums *sums,
-                             pirls_error *error) {
+                             const pirls_stage *stage, const pirls_transform *transform,
+                             pirls_sums *sums, pirls_error *error) {
     const pirls_gpu_call call = {.stage = *stage};
     if (point->intercept_only) {
         const double *result = NULL;
         PIRLS_TRY(run_sum(problem, PIRLS_GPU_TERMS, point, call, NULL, &result, error));
-        pirls_gpu_read_sums(NULL, result, 1, transform ? *transform : 1, sums);
+        pirls_gpu_read_sums(NULL, result, 1, sums);
         return PIRLS_OK;
     }
     int64_t p = problem->data->columns, size = PIRLS_GPU_TOTALS + p + (sums->gram ? p * p : 0);
@@ -173,16 +170,16 @@ static pirls_status run_pass(const pirls_gpu_problem *problem, const pirls_point
                            .sparing = point->events_only,
                            .result = outbox};
     pass.beta = send_vector(problem, point->beta);
-    PIRLS_TRY(transform ? pirls_gpu_pass_expanded(problem, &pass, transform, error)
+    PIRLS_TRY(transform ? problem->design->transformed(problem, &pass, transform, error)
                         : problem->design->pass(problem, &pass, error));
     PIRLS_TRY(pirls_gpu_run(problem->gpu, error));
-    pirls_gpu_read_sums(problem->gpu->context, outbox, p, 1, sums);
+    pirls_gpu_read_sums(problem->gpu->context, outbox, p, sums);
     return PIRLS_OK;
 }
 
 static pirls_status gpu_pass(pirls_problem *problem, const pirls_point *point,
-                             const pirls_stage *stage, const double *transform, pirls_sums *sums,
-                             pirls_error *error) {
+                             const pirls_stage *stage, const pirls_transform *transform,
+                             pirls_sums *sums, pirls_error *error) {
     if (pirls_gpu_is_divided(problem))
         return pirls_gpu_divided.pass(problem, point, stage, transform, sums, error);
     RETURN_FROM_SESSION(problem->context, problem,

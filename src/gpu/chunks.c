@@ -6,6 +6,9 @@
 
 enum { CHUNK_VALUES = 1 << 24, CHUNK_LEAST_ROWS = 4096 };
 
+/* With more, a row's turns one after another take longer than writing the rows out. */
+enum { MOST_TURNS = 256 };
+
 /* Between polls: a tenth of a second on tensor cores. */
 static const double CHUNK_OPERATIONS = 5e12;
 
@@ -15,6 +18,8 @@ static int64_t chunk_rows(double rows) {
     if (rows > PIRLS_GPU_CHUNK_ROWS) return PIRLS_GPU_CHUNK_ROWS;
     return rows < CHUNK_LEAST_ROWS ? CHUNK_LEAST_ROWS : round_up((int64_t)rows, PIRLS_GPU_RUN);
 }
+
+int64_t pirls_gpu_chunk_rows(int64_t columns) { return chunk_rows(CHUNK_VALUES / (double)columns); }
 
 /* Replaces a host matrix, if there is one, by its copy on the device. */
 static pirls_status upload_transform(const pirls_gpu_problem *problem, const double **transform,
@@ -91,10 +96,32 @@ static pirls_status pass_in_chunks(const pirls_gpu_problem *problem, const pirls
 }
 
 pirls_status pirls_gpu_pass_expanded(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
-                                     const double *transform, pirls_error *error) {
-    PIRLS_TRY(upload_transform(problem, &transform, error));
-    int64_t rows = chunk_rows(CHUNK_VALUES / (double)problem->data->columns);
-    return pass_in_chunks(problem, pass, NULL, transform, rows, error);
+                                     const pirls_transform *transform, pirls_error *error) {
+    int64_t p = problem->data->columns;
+    double *written = pirls_alloc_zeros(p * p, sizeof *written);
+    if (!written) return PIRLS_FAIL_MEMORY(error);
+    for (int64_t j = 0; j < p; j++) pirls_transform_column(transform, j, written + j * p);
+    const double *triangle = written;
+    pirls_status status = upload_transform(problem, &triangle, error);
+    pirls_free(written);
+    PIRLS_TRY(status);
+    return pass_in_chunks(problem, pass, NULL, triangle, pirls_gpu_chunk_rows(p), error);
+}
+
+pirls_status pirls_gpu_pass_transformed(const pirls_gpu_problem *problem,
+                                        const pirls_gpu_pass *pass,
+                                        const pirls_gpu_columns *columns,
+                                        const pirls_transform *transform, pirls_error *error) {
+    pirls_gpu_turn turns[MOST_TURNS];
+    if (columns->x.single || pirls_transform_size(transform) > MOST_TURNS ||
+        !pirls_gpu_fuses(problem->gpu, columns))
+        return pirls_gpu_pass_expanded(problem, pass, transform, error);
+    pirls_gpu_pass turned = *pass;
+    for (int j = (int)transform->columns - 1; j >= 0; j--)
+        PIRLS_EACH_SOURCE (source, transform, j)
+            turns[turned.turn_count++] = (pirls_gpu_turn){j, (int)source->column, source->value};
+    turned.turns = pirls_gpu_send(problem->gpu, turns, turned.turn_count * sizeof *turns);
+    return pirls_gpu_fused(problem, columns, &turned, false, error);
 }
 
 pirls_status pirls_gpu_pass_wide(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
@@ -110,7 +137,7 @@ pirls_status pirls_gpu_predict(const pirls_gpu_problem *problem, const double *b
                                pirls_error *error) {
     pirls_gpu *gpu = problem->gpu;
     int64_t p = problem->data->columns;
-    int64_t rows = root ? chunk_rows(CHUNK_VALUES / (double)p) : PIRLS_GPU_CHUNK_ROWS;
+    int64_t rows = root ? pirls_gpu_chunk_rows(p) : PIRLS_GPU_CHUNK_ROWS;
     PIRLS_TRY(upload_transform(problem, &root, error));
     beta = pirls_gpu_send(gpu, beta, p * sizeof *beta);
     for (int64_t done = 0; done < span.count; done += rows) {

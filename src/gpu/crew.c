@@ -100,6 +100,7 @@ static pirls_status visit(shift *work, pirls_gpu_segment *segment, pirls_partial
     pirls_gpu_problem state = own->settled;
     state.design = work->whole->division->design;
     state.family = work->whole->family;
+    state.whole = work->problem->data;
     state.origin = segment->first;
     pirls_problem part = {.context = &own->context,
                           .family = work->problem->family,

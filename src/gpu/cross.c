@@ -111,7 +111,11 @@ static pirls_status queue_job(tile_job *job, pirls_error *error) {
 
 pirls_status pirls_gpu_fused(const pirls_gpu_problem *problem, const pirls_gpu_columns *columns,
                              const pirls_gpu_pass *pass, bool add, pirls_error *error) {
-    pirls_gpu_tile_args arguments = {.rows = pass->rows, .beta = pass->beta, .gram = pass->gram};
+    pirls_gpu_tile_args arguments = {.rows = pass->rows,
+                                     .beta = pass->beta,
+                                     .gram = pass->gram,
+                                     .turns = pass->turns,
+                                     .turn_count = pass->turn_count};
     return queue_job(
         &(tile_job){problem->gpu, columns, problem->family, arguments, pass->result, add}, error);
 }

@@ -109,6 +109,11 @@ static pirls_status dense_pass(const pirls_gpu_problem *problem, const pirls_gpu
                           "pirls_gradient", shape, plan.parts, error);
 }
 
+static pirls_status dense_transformed(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
+                                      const pirls_transform *transform, pirls_error *error) {
+    return pirls_gpu_pass_transformed(problem, pass, columns_of(problem), transform, error);
+}
+
 static pirls_status dense_product(const pirls_gpu_problem *problem, pirls_gpu_span span,
                                   const double *beta, double *eta, pirls_error *error) {
     pirls_gpu_matrix_args arguments = {columns_of(problem)->x, span, beta, eta, 0};
@@ -126,6 +131,7 @@ const pirls_gpu_design pirls_gpu_dense_design = {
     .upload = dense_upload,
     .release = dense_release,
     .pass = dense_pass,
+    .transformed = dense_transformed,
     .product = dense_product,
     .expand = dense_expand,
 };

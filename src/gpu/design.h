@@ -19,7 +19,9 @@ typedef struct pirls_gpu_problem {
     pirls_gpu_array y, weights, offset;
     /* From the survey, if the rows differ only by a response of 0 or 1 and both occur; else 0. */
     int64_t ones;
-    int64_t origin; /* of a segment: its first row's place in the whole problem */
+    /* For a segment, the design of which it is a part and its first row's place there. */
+    const pirls_data *whole;
+    int64_t origin;
     struct pirls_gpu_division *division; /* if not NULL, only `gpu` and `family` are set too */
 } pirls_gpu_problem;
 
@@ -29,11 +31,12 @@ typedef struct pirls_gpu_pass {
     bool gram;
     bool sparing;   /* the call skips nearly all the rows, and only the gradient is wanted */
     double *result; /* the outbox, laid out as kernels/arguments.h says; slow to read or add to */
+    const pirls_gpu_turn *turns; /* only for pirls_gpu_fused */
+    int64_t turn_count;
 } pirls_gpu_pass;
 
-/* Reads a result of `p` columns. `scale` is a transform of one column. */
-void pirls_gpu_read_sums(pirls_context *context, const double *result, int64_t p, double scale,
-                         pirls_sums *sums);
+/* Reads a result of `p` columns. */
+void pirls_gpu_read_sums(pirls_context *context, const double *result, int64_t p, pirls_sums *sums);
 
 struct pirls_gpu_design {
     /* For a card like an H100, with `setup` the upload alone. It needs no device. */
@@ -48,6 +51,9 @@ struct pirls_gpu_design {
 
     pirls_status (*pass)(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
                          pirls_error *error);
+    /* The same for the columns of X T. The transform is on the host. */
+    pirls_status (*transformed)(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
+                                const pirls_transform *transform, pirls_error *error);
     /* X beta, without the offset. */
     pirls_status (*product)(const pirls_gpu_problem *problem, pirls_gpu_span span,
                             const double *beta, double *eta, pirls_error *error);
@@ -104,12 +110,21 @@ pirls_status pirls_gpu_cross(pirls_gpu *gpu, const pirls_gpu_columns *columns, p
                              const double *gradient, const double *weight, double *result, bool add,
                              pirls_error *error);
 
-/* A whole pass from the design's `product` and `expand`, a chunk of rows at a time. `transform` is
- * NULL or as in the backend's `pass`. It leaves only the design's own slots alone. */
-pirls_status pirls_gpu_pass_expanded(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
-                                     const double *transform, pirls_error *error);
+/* The rows of a chunk of so many expanded columns: a multiple of the run. */
+int64_t pirls_gpu_chunk_rows(int64_t columns);
 
-/* The same from `product` and pirls_gpu_cross, for columns that are the whole design. */
+/* A design's `transformed`, from its `product` and `expand`, a chunk of rows at a time. It leaves
+ * only the design's own slots alone. */
+pirls_status pirls_gpu_pass_expanded(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
+                                     const pirls_transform *transform, pirls_error *error);
+
+/* The same for columns that are the whole design. It is fused if it can be. */
+pirls_status pirls_gpu_pass_transformed(const pirls_gpu_problem *problem,
+                                        const pirls_gpu_pass *pass,
+                                        const pirls_gpu_columns *columns,
+                                        const pirls_transform *transform, pirls_error *error);
+
+/* A design's `pass` for such columns, from its `product` and pirls_gpu_cross. */
 pirls_status pirls_gpu_pass_wide(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
                                  const pirls_gpu_columns *columns, pirls_error *error);
 

@@ -10,7 +10,8 @@
 /* The arguments of any of them, besides the point. */
 typedef struct call {
     const pirls_stage *stage;
-    const double *matrix; /* the transform, or the root */
+    const pirls_transform *transform;
+    const double *root;
     int64_t columns;
     bool gram;
     const pirls_ladder *ladder;
@@ -28,7 +29,7 @@ static pirls_status pass_segment(const void *argument, pirls_problem *part,
     const call *with = argument;
     double *gradient = partial->sum + PIRLS_GPU_TOTALS;
     pirls_sums sums = {.gradient = gradient, .gram = with->gram ? gradient + with->columns : NULL};
-    PIRLS_TRY(pirls_gpu_backend.pass(part, point, with->stage, with->matrix, &sums, error));
+    PIRLS_TRY(pirls_gpu_backend.pass(part, point, with->stage, with->transform, &sums, error));
     partial->sum[PIRLS_GPU_DEVIANCE] = sums.deviance;
     partial->sum[PIRLS_GPU_PEARSON] = sums.pearson;
     partial->sum[PIRLS_GPU_PRIOR_WEIGHT] = sums.prior_weight;
@@ -38,16 +39,16 @@ static pirls_status pass_segment(const void *argument, pirls_problem *part,
 }
 
 static pirls_status divided_pass(pirls_problem *problem, const pirls_point *point,
-                                 const pirls_stage *stage, const double *transform,
+                                 const pirls_stage *stage, const pirls_transform *transform,
                                  pirls_sums *sums, pirls_error *error) {
     int64_t p = point->intercept_only ? 1 : problem->data->columns;
     const call with = {
-        .stage = stage, .matrix = transform, .columns = p, .gram = sums->gram != NULL};
+        .stage = stage, .transform = transform, .columns = p, .gram = sums->gram != NULL};
     const pirls_gpu_task task = {point, PIRLS_GPU_TOTALS + p + (with.gram ? p * p : 0),
                                  pass_segment, &with};
     const pirls_partial *total = NULL;
     PIRLS_TRY(pirls_gpu_crew_run(problem, &task, &total, error));
-    pirls_gpu_read_sums(problem->context, total->sum, p, 1, sums);
+    pirls_gpu_read_sums(problem->context, total->sum, p, sums);
     sums->flags = total->flags[0];
     return PIRLS_OK;
 }
@@ -135,7 +136,7 @@ static pirls_status predict_segment(const void *argument, pirls_problem *part,
                                     pirls_error *error) {
     (void)partial;
     const call *with = argument;
-    return pirls_gpu_backend.predict(part, point->beta, with->matrix, with->first, with->count,
+    return pirls_gpu_backend.predict(part, point->beta, with->root, with->first, with->count,
                                      with->eta, with->square, error);
 }
 
@@ -151,7 +152,7 @@ static pirls_status divided_predict(pirls_problem *problem, const double *beta, 
         int64_t end = segment->first + segment->rows;
         if (end > first + count) end = first + count;
         if (from >= end) continue;
-        const call with = {.matrix = root,
+        const call with = {.root = root,
                            .first = from - segment->first,
                            .count = end - from,
                            .eta = eta + (from - first),

@@ -91,7 +91,10 @@ pirls_status pirls_gpu_settle(pirls_gpu *gpu, const pirls_data *data,
     pirls_status status = known ? PIRLS_OK : add_copy(gpu, data, &known, error);
     pthread_mutex_unlock(&data->notes->lock);
     PIRLS_TRY(status);
-    *out = (pirls_gpu_problem){
-        .gpu = gpu, .data = data, .design = known->design, .resident = known->resident};
+    *out = (pirls_gpu_problem){.gpu = gpu,
+                               .data = data,
+                               .whole = data,
+                               .design = known->design,
+                               .resident = known->resident};
     return pirls_gpu_settle_response(gpu, response, out, error);
 }

@@ -6,19 +6,7 @@
 
 #include "base/error.h"
 #include "gpu/factor.h"
-
-typedef struct table_pass {
-    const pirls_gpu_problem *problem;
-    const pirls_table *table;
-    const pirls_gpu_pass *pass;
-    bool fused;
-    int record_length;
-    int64_t pitch; /* of `sums` */
-    /* Scratch memory. */
-    double *numeric, *picked; /* the numeric columns' result and coefficients */
-    double *sums, *records;
-    double *eta, *gradient, *weight; /* unless fused */
-} table_pass;
+#include "gpu/table_pass.h"
 
 static pirls_status launch_rows(const pirls_gpu_problem *problem, const char *name, int64_t deep,
                                 const pirls_table_rows_args *args, pirls_error *error) {
@@ -55,59 +43,85 @@ static pirls_status reserve(pirls_gpu *gpu, int slot, int64_t count, double **me
     return PIRLS_OK;
 }
 
-static pirls_status reserve_all(table_pass *work, pirls_error *error) {
-    pirls_gpu *gpu = work->problem->gpu;
-    const pirls_table_view *view = &work->table->view;
-    int64_t numeric = view->numeric, rows = work->table->panel_rows;
-    int64_t result = PIRLS_GPU_TOTALS + numeric + (work->pass->gram ? numeric * numeric : 0);
-    PIRLS_TRY(reserve(gpu, 0, result + numeric, &work->numeric, error));
+pirls_status pirls_table_pass_begin(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
+                                    bool fused, int width, pirls_table_pass *work,
+                                    pirls_error *error) {
+    pirls_gpu *gpu = problem->gpu;
+    const pirls_table *table = problem->resident;
+    const pirls_table_view *view = &table->view;
+    *work = (pirls_table_pass){
+        .problem = problem,
+        .table = table,
+        .pass = pass,
+        .fused = fused,
+        .gram = pass->gram,
+        .width = width,
+        .record_length = pass->gram ? pirls_table_record_length(view) : 1,
+        .pitch = pass->gram ? PIRLS_SUM_PRODUCTS + view->numbers + view->listed : 1};
+    int64_t rows = table->panel_rows;
+    int64_t result = PIRLS_GPU_TOTALS + width + (pass->gram ? (int64_t)width * width : 0);
+    PIRLS_TRY(reserve(gpu, 0, result + width, &work->numeric, error));
     work->picked = work->numeric + result;
     PIRLS_TRY(reserve(gpu, 1, view->listed * work->pitch, &work->sums, error));
     PIRLS_TRY(reserve(gpu, 2, rows * work->record_length, &work->records, error));
-    if (work->fused) return PIRLS_OK;
-    PIRLS_TRY(reserve(gpu, 3, 3 * rows, &work->eta, error));
-    work->gradient = work->eta + rows;
-    work->weight = work->gradient + rows;
+    if (!fused) {
+        PIRLS_TRY(reserve(gpu, 3, 3 * rows, &work->eta, error));
+        work->gradient = work->eta + rows;
+        work->weight = work->gradient + rows;
+    }
+    pirls_gpu_copy(gpu, work->sums, NULL, view->listed * work->pitch);
     return PIRLS_OK;
 }
 
-/* Evaluates the span's rows, adds up their numeric columns and writes their records. */
-static pirls_status pass_numeric(const table_pass *work, pirls_gpu_span span, pirls_error *error) {
+pirls_table_rows_args pirls_table_rows_of(const pirls_table_pass *work, pirls_gpu_span span) {
+    return (pirls_table_rows_args){.table = work->table->view,
+                                   .span = span,
+                                   .beta = work->pass->beta,
+                                   .gradient = work->gradient,
+                                   .weight = work->weight,
+                                   .out = work->records,
+                                   .leading = work->record_length};
+}
+
+pirls_status pirls_table_pass_terms(const pirls_table_pass *work, pirls_gpu_span span,
+                                    pirls_error *error) {
     const pirls_gpu_problem *problem = work->problem;
-    const pirls_table *table = work->table;
-    bool add = span.first > 0;
-    pirls_gpu_pass part = {.rows = work->pass->rows,
-                           .beta = work->picked,
-                           .gram = work->pass->gram,
-                           .result = work->numeric};
-    part.rows.span = span;
-    pirls_table_rows_args args = {.table = table->view,
-                                  .span = span,
-                                  .beta = work->pass->beta,
-                                  .gradient = work->gradient,
-                                  .weight = work->weight,
-                                  .out = work->records,
-                                  .leading = work->record_length};
-    if (work->fused) {
-        pirls_gpu_columns columns =
-            pirls_table_columns(table, pirls_gpu_send(problem->gpu, &args, sizeof args));
-        return pirls_gpu_fused(problem, &columns, &part, add, error);
-    }
+    const pirls_table_rows_args args = pirls_table_rows_of(work, span);
+    pirls_gpu_rows rows = work->pass->rows;
+    rows.span = span;
     PIRLS_TRY(table_product(problem, span, args.beta, work->eta, error));
-    PIRLS_TRY(pirls_gpu_terms(problem, &part.rows, work->eta, work->gradient, work->weight,
-                              work->numeric, add, error));
-    if (table->view.numeric > 0) {
-        pirls_gpu_columns columns = pirls_table_columns(table, table->reader);
-        PIRLS_TRY(pirls_gpu_cross(problem->gpu, &columns, span, work->gradient,
-                                  part.gram ? work->weight : NULL, work->numeric, add, error));
-    }
+    PIRLS_TRY(pirls_gpu_terms(problem, &rows, work->eta, work->gradient, work->weight,
+                              work->numeric, span.first > 0, error));
     return launch_rows(problem, "pirls_table_record",
                        pirls_table_blocks_for(args.leading, PIRLS_TABLE_STRETCH), &args, error);
 }
 
-/* Adds a panel's records to the listed columns' sums. */
-static pirls_status pass_listed(const table_pass *work, int64_t panel, pirls_gpu_span span,
-                                pirls_error *error) {
+/* Evaluates the span's rows, adds up their numeric columns and writes their records. */
+static pirls_status pass_numeric(const pirls_table_pass *work, pirls_gpu_span span,
+                                 pirls_error *error) {
+    const pirls_gpu_problem *problem = work->problem;
+    const pirls_table *table = work->table;
+    bool add = span.first > 0;
+    if (work->fused) {
+        pirls_gpu_pass part = {.rows = work->pass->rows,
+                               .beta = work->picked,
+                               .gram = work->gram,
+                               .result = work->numeric};
+        part.rows.span = span;
+        const pirls_table_rows_args args = pirls_table_rows_of(work, span);
+        pirls_gpu_columns columns =
+            pirls_table_columns(table, pirls_gpu_send(problem->gpu, &args, sizeof args));
+        return pirls_gpu_fused(problem, &columns, &part, add, error);
+    }
+    PIRLS_TRY(pirls_table_pass_terms(work, span, error));
+    if (table->view.numeric == 0) return PIRLS_OK;
+    pirls_gpu_columns columns = pirls_table_columns(table, table->reader);
+    return pirls_gpu_cross(problem->gpu, &columns, span, work->gradient,
+                           work->gram ? work->weight : NULL, work->numeric, add, error);
+}
+
+pirls_status pirls_table_pass_listed(const pirls_table_pass *work, int64_t panel,
+                                     pirls_gpu_span span, pirls_error *error) {
     const pirls_table *table = work->table;
     pirls_gpu *gpu = work->problem->gpu;
     int64_t first = panel * table->panel_rows, piece = table->first_pieces[panel];
@@ -122,16 +136,19 @@ static pirls_status pass_listed(const table_pass *work, int64_t panel, pirls_gpu
         .count = count,
         .first = first,
         .records = work->records,
+        .levels = work->levels,
+        .values = work->values,
         .partials = partials,
         .record_length = work->record_length,
-        .room = work->pass->gram ? table->room : 0,
+        .room = work->gram ? table->room : 0,
         .stride = span.stride < UINT32_MAX ? (unsigned)span.stride : UINT32_MAX,
         .phase = (unsigned)((span.first * span.stride - first) / PIRLS_GPU_RUN)};
     pirls_gpu_shape shape = {pirls_table_blocks_for(count, PIRLS_TABLE_CROSS_WARPS), 1,
                              32 * PIRLS_TABLE_CROSS_WARPS,
                              (unsigned)(sizeof(double) * PIRLS_TABLE_CROSS_WARPS * cross.room)};
-    const char *name = work->pass->gram ? "pirls_table_gram" : "pirls_table_gradient";
-    PIRLS_TRY(pirls_table_launch(gpu, table, name, shape, &cross, sizeof cross, error));
+    const char *name = work->gram ? "pirls_table_gram" : "pirls_table_gradient";
+    PIRLS_TRY((work->levels ? pirls_table_launch_turned : pirls_table_launch)(
+        gpu, table, name, shape, &cross, sizeof cross, error));
     pirls_table_collect_args collect = {table->bundles + panel * table->view.listed, partials,
                                         work->sums, work->pitch};
     shape = (pirls_gpu_shape){table->view.listed, 1, PIRLS_TABLE_COLLECT_THREADS, 0};
@@ -144,18 +161,20 @@ static int64_t rows_kept(int64_t runs, int64_t stride) {
     return runs == 0 ? 0 : ((runs - 1) / stride + 1) * PIRLS_GPU_RUN;
 }
 
-static pirls_status pass_panels(const table_pass *work, pirls_error *error) {
-    const pirls_table *table = work->table;
+pirls_gpu_span pirls_table_panel(const pirls_table_pass *work, int64_t panel) {
     pirls_gpu_span whole = work->pass->rows.span;
-    int64_t runs = table->panel_rows / PIRLS_GPU_RUN;
-    for (int64_t panel = 0; panel < table->panels; panel++) {
-        int64_t first = rows_kept(panel * runs, whole.stride);
-        int64_t end = rows_kept((panel + 1) * runs, whole.stride);
-        pirls_gpu_span span = {first, (end < whole.count ? end : whole.count) - first,
-                               whole.stride};
+    int64_t runs = work->table->panel_rows / PIRLS_GPU_RUN;
+    int64_t first = rows_kept(panel * runs, whole.stride);
+    int64_t end = rows_kept((panel + 1) * runs, whole.stride);
+    return (pirls_gpu_span){first, (end < whole.count ? end : whole.count) - first, whole.stride};
+}
+
+static pirls_status pass_panels(const pirls_table_pass *work, pirls_error *error) {
+    for (int64_t panel = 0; panel < work->table->panels; panel++) {
+        pirls_gpu_span span = pirls_table_panel(work, panel);
         if (span.count <= 0) continue;
         PIRLS_TRY(pass_numeric(work, span, error));
-        PIRLS_TRY(pass_listed(work, panel, span, error));
+        PIRLS_TRY(pirls_table_pass_listed(work, panel, span, error));
     }
     return PIRLS_OK;
 }
@@ -171,22 +190,20 @@ static pirls_status table_pass_run(const pirls_gpu_problem *problem, const pirls
         return fuses ? pirls_gpu_fused(problem, &columns, pass, false, error)
                      : pirls_gpu_pass_wide(problem, pass, &columns, error);
 
-    table_pass work = {.problem = problem,
-                       .table = table,
-                       .pass = pass,
-                       .fused = fuses && table->panels * sizeof(pirls_table_rows_args) <
-                                             PIRLS_GPU_INBOX_BYTES / 4,
-                       .record_length = pass->gram ? pirls_table_record_length(view) : 1,
-                       .pitch = pass->gram ? PIRLS_SUM_PRODUCTS + view->numbers + view->listed : 1};
-    PIRLS_TRY(reserve_all(&work, error));
-    pirls_gpu_copy(gpu, work.sums, NULL, view->listed * work.pitch);
+    pirls_table_pass work;
+    fuses &= table->panels * sizeof(pirls_table_rows_args) < PIRLS_GPU_INBOX_BYTES / 4;
+    PIRLS_TRY(pirls_table_pass_begin(problem, pass, fuses, view->numeric, &work, error));
     pirls_gpu_shape shape = {1, 1, PIRLS_TABLE_THREADS, 0};
     pirls_table_rows_args pick = {.table = *view, .beta = pass->beta, .out = work.picked};
     if (work.fused)
         PIRLS_TRY(
             pirls_table_launch(gpu, table, "pirls_table_pick", shape, &pick, sizeof pick, error));
     PIRLS_TRY(pass_panels(&work, error));
-    pirls_table_publish_args publish = {*view, work.numeric, work.sums, work.pitch, pass->result};
+    pirls_table_publish_args publish = {.table = *view,
+                                        .numeric = work.numeric,
+                                        .sums = work.sums,
+                                        .pitch = work.pitch,
+                                        .result = pass->result};
     if (pass->gram) shape.blocks += problem->data->columns;
     return pirls_table_launch(gpu, table, "pirls_table_publish", shape, &publish, sizeof publish,
                               error);
@@ -234,6 +251,7 @@ const pirls_gpu_design pirls_gpu_table_design = {
     .upload = pirls_table_upload,
     .release = pirls_table_release,
     .pass = table_pass_run,
+    .transformed = pirls_table_transformed,
     .product = table_product,
     .expand = table_expand,
 };

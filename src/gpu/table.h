@@ -26,6 +26,7 @@ typedef struct pirls_table {
 
     /* Set only if there are listed columns: a pass then takes the rows a panel at a time. */
     int64_t panel_rows, panels;
+    int64_t panel_entries;       /* the most sparse ones in a panel */
     int64_t *first_pieces;       /* by panel, and one for the end */
     pirls_table_piece *pieces;   /* on the device */
     pirls_table_bundle *bundles; /* on the device: by panel, then listed column */
@@ -52,13 +53,18 @@ static inline unsigned pirls_table_blocks_for(int64_t items, int64_t each) {
 char *pirls_table_source(const pirls_table_schema *schema);
 /* The module of the table's own kernels, which need no family. */
 pirls_gpu_source pirls_table_module(const char *source);
+/* The same with those for a transform, in which the lists take their values from the pass. */
+pirls_gpu_source pirls_table_turned_module(const char *source);
 /* The numeric columns for the tile kernels. `rows` is on the device. */
 pirls_gpu_columns pirls_table_columns(const pirls_table *table, const pirls_table_rows_args *rows);
 
-/* Queues one of the table's own kernels. */
+/* These queue a kernel of the one module or the other. */
 pirls_status pirls_table_launch(pirls_gpu *gpu, const pirls_table *table, const char *name,
                                 pirls_gpu_shape shape, const void *arguments, size_t bytes,
                                 pirls_error *error);
+pirls_status pirls_table_launch_turned(pirls_gpu *gpu, const pirls_table *table, const char *name,
+                                       pirls_gpu_shape shape, const void *arguments, size_t bytes,
+                                       pirls_error *error);
 
 /* The design's `upload` and `release`, and the stages of the first. */
 pirls_status pirls_table_upload(pirls_gpu *gpu, const pirls_data *data, void **resident,

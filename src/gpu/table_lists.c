@@ -87,7 +87,7 @@ static void allot(lister *lister, int64_t chapters, pirls_table_bundle *bundles)
     for (int64_t c = 0; c < chapters; c++)
         for (int j = 0; j < listed; j++)
             lister->cutters[j].entries += lister->cursors[c * listed + j];
-    long long partials = 0;
+    long long partials = 0, before = lister->ends[1];
     for (int j = 0; j < listed; j++) {
         cutter *column = &lister->cutters[j];
         long long *end = &lister->ends[column->factor == table->schema.factors];
@@ -98,6 +98,8 @@ static void allot(lister *lister, int64_t chapters, pirls_table_bundle *bundles)
         bundles[j] = (pirls_table_bundle){partials, count, column->sums};
         partials += (long long)count * column->sums;
     }
+    if (lister->ends[1] - before > table->panel_entries)
+        table->panel_entries = lister->ends[1] - before;
     if (partials > table->partials) table->partials = partials;
 }
 

@@ -27,6 +27,13 @@ pirls_gpu_source pirls_table_module(const char *source) {
                                         "gpu/kernels/table_cross.cu"}};
 }
 
+pirls_gpu_source pirls_table_turned_module(const char *source) {
+    return (pirls_gpu_source){.defines = "#define PIRLS_TABLE_TURNED\n",
+                              .generated = source,
+                              .files = {"gpu/kernels/table_rows.cu", "gpu/kernels/table_cross.cu",
+                                        "gpu/kernels/table_turn.cu"}};
+}
+
 pirls_gpu_columns pirls_table_columns(const pirls_table *table, const pirls_table_rows_args *rows) {
     return (pirls_gpu_columns){.x = {.values = rows,
                                      .columns = table->view.numeric,
@@ -36,12 +43,24 @@ pirls_gpu_columns pirls_table_columns(const pirls_table *table, const pirls_tabl
                                .loader = "gpu/kernels/table_tile.cuh"};
 }
 
-pirls_status pirls_table_launch(pirls_gpu *gpu, const pirls_table *table, const char *name,
-                                pirls_gpu_shape shape, const void *arguments, size_t bytes,
-                                pirls_error *error) {
-    pirls_gpu_source source = pirls_table_module(table->source);
+static pirls_status launch(pirls_gpu *gpu, pirls_gpu_source source, const char *name,
+                           pirls_gpu_shape shape, const void *arguments, size_t bytes,
+                           pirls_error *error) {
     pirls_cu_function kernel = NULL;
     PIRLS_TRY(pirls_gpu_kernel(gpu, &source, name, &kernel, error));
     pirls_gpu_launch(gpu, kernel, shape, arguments, bytes);
     return PIRLS_OK;
+}
+
+pirls_status pirls_table_launch(pirls_gpu *gpu, const pirls_table *table, const char *name,
+                                pirls_gpu_shape shape, const void *arguments, size_t bytes,
+                                pirls_error *error) {
+    return launch(gpu, pirls_table_module(table->source), name, shape, arguments, bytes, error);
+}
+
+pirls_status pirls_table_launch_turned(pirls_gpu *gpu, const pirls_table *table, const char *name,
+                                       pirls_gpu_shape shape, const void *arguments, size_t bytes,
+                                       pirls_error *error) {
+    return launch(gpu, pirls_table_turned_module(table->source), name, shape, arguments, bytes,
+                  error);
 }

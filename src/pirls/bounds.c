@@ -153,7 +153,7 @@ static double model_fall(pirls_model *model) {
 /* Ends the step at the first bound of a column that is not apart, and returns the part that is
  * left. Only without the transform can that column then be held. */
 static double cut_short(pirls_model *model) {
-    const double *transform = model->transform;
+    const pirls_transform *transform = model->transform;
     double part = 1;
     model->transform = NULL;
     pirls_clear(model->p, model->bounds->move);
@@ -199,7 +199,7 @@ double pirls_bounds_solve(pirls_model *model) {
     }
     pirls_copy(p, bounds->move, model->step);
     pirls_copy(p, bounds->move, model->turned);
-    if (model->transform) pirls_upper_times(p, model->transform, model->step);
+    pirls_transform_times(model->transform, model->step);
     double decrement = fabs(pirls_dot(p, model->sums.gradient, model->turned));
     return cut_short(model) * decrement;
 }

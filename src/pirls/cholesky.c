@@ -96,6 +96,7 @@ static void factor_corner(const factoring *job, int first, int end) {
         if (scale[j] != 0 && !(pivot > bound)) {
             factor->weak++;
             factor->indefinite |= pivot < NEGATIVE_PIVOT;
+            for (int i = 0; i < j; i++) column_of(factor, i)[j] = column[i] / scale[j];
             scale[j] = 0;
         }
         if (scale[j] == 0) pirls_clear(j, column);
@@ -135,13 +136,17 @@ void pirls_cholesky_factor(pirls_cholesky *factor, const bool *dropped, double s
         double diagonal = column_of(factor, j)[j];
         bool usable = !dropped[j] && diagonal > 1e-300 && isfinite(diagonal);
         factor->weak += !usable && !dropped[j];
+        for (int i = 0; !usable && !dropped[j] && i < j; i++) column_of(factor, i)[j] = 0;
         factor->indefinite |= diagonal < 0 && !dropped[j];
         factor->work[j] = factor->scale[j] = usable ? 1 / sqrt(diagonal) : 0;
     }
     const pirls_backend_table *table = factor->table;
+    double strictest = least;
+    for (int j = 0; floors && j < factor->p; j++)
+        strictest = fmax(strictest, floors[j] * factor->scale[j] * factor->scale[j]);
     factor->offloaded =
-        table && table->factor && !floors &&
-        table->factor(factor->context, factor->p, factor->r, factor->scale, shift, least);
+        table && table->factor &&
+        table->factor(factor->context, factor->p, factor->r, factor->scale, shift, strictest);
     if (factor->offloaded) return;
     run_blocks(factor, factor_block, &(factoring){factor, shift, least, floors, 0},
                factor->context);
@@ -207,6 +212,18 @@ void pirls_cholesky_solve(const pirls_cholesky *factor, double *x) {
     for (int j = 0; j < factor->p; j++) x[j] *= factor->scale[j];
     solve_scaled(factor, x);
     for (int j = 0; j < factor->p; j++) x[j] *= factor->scale[j];
+}
+
+void pirls_cholesky_explain(const pirls_cholesky *factor, const double *mix, double *x) {
+    pirls_clear(factor->p, x);
+    for (int i = 0; i < factor->p; i++)
+        for (int j = i + 1; j < factor->p; j++)
+            if (mix[j] != 0) x[i] += mix[j] * column_of(factor, i)[j];
+    for (int j = factor->p - 1; j >= 0; j--) {
+        const double *column = column_of(factor, j);
+        subtract(j, x[j] / column[j], column, x);
+        x[j] *= factor->scale[j] / column[j];
+    }
 }
 
 /* Two steps of inverse iteration. */

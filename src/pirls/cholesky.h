@@ -31,6 +31,9 @@ void pirls_cholesky_factor(pirls_cholesky *factor, const bool *dropped, double s
                            const double *floors);
 /* x = H^-1 x, with 0 for the columns left out. */
 void pirls_cholesky_solve(const pirls_cholesky *factor, double *x);
+/* The coefficients x that best explain a `mix` of the weak columns, each by the kept ones before
+ * it. It reads the scratch of `r`, where a weak column's row holds its part along those. */
+void pirls_cholesky_explain(const pirls_cholesky *factor, const double *mix, double *x);
 /* An estimate, from above, of the least eigenvalue of R'R. */
 double pirls_cholesky_least(const pirls_cholesky *factor);
 /* root = D R^-1, so that H^-1 = root root'. It may be `factor->r`. The lower triangle is zeroed. */

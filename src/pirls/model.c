@@ -3,7 +3,6 @@
 #include <float.h>
 
 #include "base/algebra.h"
-#include "cpu/blas.h"
 #include "cpu/team.h"
 #include "pirls/inspect.h"
 
@@ -38,7 +37,7 @@ void pirls_model_init(pirls_model *model, pirls_run *run, int p, const pirls_pen
                                  .upper = run->traits->eta_upper};
 }
 
-void pirls_model_free(pirls_model *model) { pirls_free(model->transform_memory); }
+void pirls_model_free(pirls_model *model) { pirls_buffer_free(&model->basis.storage); }
 
 int pirls_model_weight(const pirls_model *model) {
     const pirls_run *run = model->run;
@@ -84,9 +83,12 @@ pirls_status pirls_model_evaluate(pirls_model *model, const double *beta, bool g
     PIRLS_TRY(pirls_inspect_flags(model->run, sums->flags));
     model->has_gram = gram;
     model->damping = 0;
+    double share = model->share;
     model->share = model->point.stride > 1 ? sums->prior_weight / model->run->survey.weight : 1;
+    for (int j = 0; j < p && model->transform && model->share != share; j++)
+        model->lengths[j] *= sqrt(model->share / share);
     model->objective = sums->deviance + pirls_model_penalty(model, beta, model->work);
-    if (model->transform) pirls_upper_transposed_times(p, model->transform, model->work);
+    pirls_transform_transposed_times(model->transform, model->work);
     pirls_axpy(p, -1, model->work, sums->gradient);
     model->finite = is_valid(model->objective, sums->flags);
     for (size_t j = 0; j < (size_t)p; j++)
@@ -123,13 +125,30 @@ pirls_status pirls_model_ladder(pirls_model *model, const double *beta, pirls_la
     return PIRLS_OK;
 }
 
+/* Adds T'D T for the subsample's ridge D. */
+static void add_ridge(const pirls_model *model, double *hessian) {
+    const pirls_transform *transform = model->transform;
+    for (int64_t j = 0; j < model->p; j++) {
+        double *column = hessian + j * model->p, *own = model->work;
+        if (!transform || !pirls_transform_changes(transform, j)) {
+            column[j] += model->ridge[j];
+            continue;
+        }
+        pirls_clear(model->p, own);
+        pirls_transform_column(transform, j, own);
+        for (int i = 0; i <= j; i++) own[i] *= model->ridge[i];
+        pirls_transform_transposed_times(transform, own);
+        pirls_axpy((int)j + 1, 1, own, column);
+    }
+}
+
 void pirls_model_assemble(pirls_model *model) {
     size_t p = model->p;
     double *hessian = model->factor.r;
     pirls_team_copy_upper(model->factor.context, model->p, model->gram, hessian);
     pirls_penalty_add(model->penalty, model->share, model->transform, hessian);
+    if (model->point.stride > 1) add_ridge(model, hessian);
     for (size_t j = 0; j < p && !model->transform; j++) {
-        if (model->point.stride > 1) hessian[j * p + j] += model->ridge[j];
         model->lengths[j] = sqrt(fabs(hessian[j * p + j]));
         hessian[j * p + j] += model->damping * model->metric[j];
     }
@@ -138,9 +157,9 @@ void pirls_model_assemble(pirls_model *model) {
 void pirls_model_times(const pirls_model *model, const double *v, double *out) {
     int p = model->p;
     pirls_copy(p, v, model->work);
-    if (model->transform) pirls_upper_times(p, model->transform, model->work);
+    pirls_transform_times(model->transform, model->work);
     (void)quadratic_penalty(model, model->work, out);
-    if (model->transform) pirls_upper_transposed_times(p, model->transform, out);
+    pirls_transform_transposed_times(model->transform, out);
     for (int j = 0; j < p; j++) out[j] += model->damping * model->metric[j] * v[j];
     for (int j = 0; j < p; j++) {
         const double *column = model->gram + (size_t)j * p;
@@ -149,51 +168,36 @@ void pirls_model_times(const pirls_model *model, const double *v, double *out) {
     }
 }
 
+/* That of a transform is 0. */
 double pirls_model_log_det(const pirls_model *model) {
-    double sum = pirls_cholesky_log_det(&model->factor);
-    for (size_t j = 0, p = model->p; j < p && model->transform; j++)
-        if (model->factor.scale[j] != 0) sum -= 2 * log(model->transform[j * p + j]);
-    return sum;
+    return pirls_cholesky_log_det(&model->factor);
 }
 
 void pirls_model_root(const pirls_model *model, double *root) {
     pirls_cholesky_root(&model->factor, root);
-    for (size_t j = 0, p = model->p; j < p && model->transform; j++) {
-        /* Column j has j + 1 entries, on which only the leading block of the transform acts. */
-        double *column = root + j * p;
-        for (size_t k = 0; k <= j; k++) {
-            pirls_axpy((int)k, column[k], model->transform + k * p, column);
-            column[k] *= model->transform[k * p + k];
-        }
+    for (int64_t j = 0; j < model->p && model->transform; j++) {
+        /* Column j has j + 1 entries, on which only the leading columns of the transform act. */
+        pirls_transform leading = *model->transform;
+        leading.columns = j + 1;
+        pirls_transform_times(&leading, root + j * model->p);
     }
 }
 
-/* Shifted Cholesky QR: the shift keeps the factor positive, and each round takes about the
- * reciprocal of the shift off the condition number of the Gram matrix. */
-pirls_status pirls_model_whiten(pirls_model *model, const bool *apart) {
-    int p = model->p;
-    if (!model->transform_memory) model->transform_memory = pirls_alloc(p, p * sizeof(double));
-    if (!model->transform_memory) return PIRLS_FAIL_MEMORY(model->run->error);
-    double shift = 1e-12 + 16 * DBL_EPSILON * p;
+const double *pirls_model_floors(pirls_model *model, double part) {
+    for (int j = 0; j < model->p; j++) model->step[j] = pow(part * model->lengths[j], 2);
+    return model->step;
+}
+
+/* What is left of an aliased column is rounding, which must be no source. */
+pirls_status pirls_model_whiten(pirls_model *model, pirls_kin nearest, pirls_kin furthest,
+                                const bool *apart, bool *changed) {
     pirls_model_assemble(model);
-    bool *left_out = (bool *)model->work;
-    for (int j = 0; j < p; j++) left_out[j] = model->dropped[j] || (apart && apart[j]);
-    pirls_cholesky_factor(&model->factor, left_out, shift, 0, NULL);
-    double *root = model->transform ? model->factor.r : model->transform_memory;
-    pirls_cholesky_root(&model->factor, root);
-    /* A column with no curvature now may have some later. */
-    for (size_t j = 0; j < (size_t)p; j++)
-        if (model->factor.scale[j] == 0 && (!model->dropped[j] || (apart && apart[j])))
-            root[j * p + j] = 1;
-    for (size_t j = 0; apart && j < (size_t)p; j++)
-        for (size_t k = 0; apart[j] && k < j; k++)
-            if (model->factor.scale[k] != 0)
-                pirls_axpy((int)k + 1, -pirls_dot((int)k + 1, root + k * p, model->gram + j * p),
-                           root + k * p, root + j * p);
-    if (model->transform) pirls_dtrmm(p, p, root, p, model->transform_memory, p);
-    model->transform = model->transform_memory;
+    const pirls_whitening job = {
+        &model->factor, nearest,
+        furthest,       model->dropped,
+        apart,          model->transform ? pirls_model_floors(model, PIRLS_ALIASED) : NULL};
     model->contraction = 1;
-    return PIRLS_OK;
+    return pirls_whiten(&job, &model->basis, &model->transform, changed, model->run->error);
 }
 
 double pirls_model_solve(pirls_model *model) {
@@ -202,7 +206,7 @@ double pirls_model_solve(pirls_model *model) {
     pirls_cholesky_solve(&model->factor, model->turned);
     pirls_secant_after(&model->secant, model->turned);
     pirls_copy(model->p, model->turned, model->step);
-    if (model->transform) pirls_upper_times(model->p, model->transform, model->step);
+    pirls_transform_times(model->transform, model->step);
     return fabs(pirls_dot(model->p, model->sums.gradient, model->turned));
 }
 

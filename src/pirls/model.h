@@ -7,12 +7,16 @@
 #include "pirls/penalty.h"
 #include "pirls/run.h"
 #include "pirls/secant.h"
+#include "pirls/whiten.h"
 
 typedef struct pirls_bounds pirls_bounds;
 
 /* The bend is half of how fast the log of a weight changes with eta: 0.5 for a log link, and less
  * for a logit. */
 #define PIRLS_USUAL_BEND 0.4
+
+/* A column is aliased if the others leave no more than this part of its length. */
+#define PIRLS_ALIASED 1e-11
 
 /* A linear term that gives a subsample its true share of the events' pull: see rare.c. */
 typedef struct pirls_tilt {
@@ -47,9 +51,10 @@ typedef struct pirls_model {
     bool rank_known;
 
     /* NULL, or the T for which X T is well conditioned. */
-    const double *transform;
-    double *transform_memory;
-    double *whitened; /* the Gram diagonal when the transform was made */
+    const pirls_transform *transform;
+    pirls_basis basis;
+    double *whitened;     /* the Gram diagonal when the transform was made, over the share */
+    bool sample_whitened; /* a subsample has had its one try at a transform */
 
     pirls_cholesky factor;
     pirls_secant secant; /* the steps since the factor was made */
@@ -100,10 +105,13 @@ void pirls_model_times(const pirls_model *model, const double *v, double *out);
  * upper triangular L for which its inverse is L L'. Columns left out count for nothing. */
 double pirls_model_log_det(const pirls_model *model);
 void pirls_model_root(const pirls_model *model, double *root);
-/* Replaces the transform by one that whitens the latest Gram matrix. The columns `apart`, which may
- * be NULL, keep their coefficients: each only loses its part along the others before it. Evaluate
- * again after it. */
-pirls_status pirls_model_whiten(pirls_model *model, const bool *apart);
+/* The square of the `part` of each column's length, as floors for a factor. They take the place of
+ * the step. */
+const double *pirls_model_floors(pirls_model *model, double part);
+/* A round of pirls_whiten on the latest Gram matrix, which spoils the factor. The columns `apart`,
+ * which may be NULL, keep their coefficients. Evaluate again if the transform has `changed`. */
+pirls_status pirls_model_whiten(pirls_model *model, pirls_kin nearest, pirls_kin furthest,
+                                const bool *apart, bool *changed);
 /* Sets the step from the factor and the gradient, and returns the fall it predicts. */
 double pirls_model_solve(pirls_model *model);
 /* The rounding of X v, in the norm of the Gram matrix. */

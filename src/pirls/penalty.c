@@ -112,37 +112,39 @@ double pirls_penalty_value(const pirls_penalty *penalty, const double *beta, dou
     return pirls_dot(rank, image, image);
 }
 
-/* E T, in the work space. */
-static const double *transformed_root(const pirls_penalty *penalty, const double *transform) {
+/* E L, in the work space. */
+static const double *turned_root(const pirls_penalty *penalty, const double *triangle) {
     pirls_copy((size_t)penalty->rank * penalty->p, penalty->root, penalty->work);
-    pirls_dtrmm(penalty->rank, penalty->p, transform, penalty->p, penalty->work, penalty->rank);
+    pirls_dtrmm(penalty->rank, penalty->p, triangle, penalty->p, penalty->work, penalty->rank);
     return penalty->work;
 }
 
-void pirls_penalty_add(const pirls_penalty *penalty, double share, const double *transform,
+void pirls_penalty_add(const pirls_penalty *penalty, double share, const pirls_transform *transform,
                        double *hessian) {
-    int p = penalty->p;
-    if (penalty->rank == 0) return;
-    if (transform)
-        pirls_dsyrk(p, penalty->rank, share, transformed_root(penalty, transform), penalty->rank, 1,
-                    hessian, p);
-    else
+    int p = penalty->p, rank = penalty->rank;
+    if (rank == 0) return;
+    if (transform) {
+        pirls_copy((size_t)rank * p, penalty->root, penalty->work);
+        pirls_transform_apply(transform, rank, penalty->work, rank);
+        pirls_dsyrk(p, rank, share, penalty->work, rank, 1, hessian, p);
+    } else {
         for (size_t j = 0; j < (size_t)p; j++)
             pirls_axpy((int)j + 1, share, penalty->matrix + j * p, hessian + j * p);
+    }
 }
 
-double pirls_penalty_trace(const pirls_penalty *penalty, const double *transform) {
+double pirls_penalty_trace(const pirls_penalty *penalty, const double *triangle) {
     if (penalty->rank == 0) return 0;
-    const double *root = transformed_root(penalty, transform);
+    const double *root = turned_root(penalty, triangle);
     return pirls_dot(penalty->rank * penalty->p, root, root);
 }
 
-void pirls_penalty_charge(const pirls_penalty *penalty, const double *transform, double *edf) {
+void pirls_penalty_charge(const pirls_penalty *penalty, const double *triangle, double *edf) {
     size_t rank = penalty->rank, p = penalty->p;
     if (rank == 0) return;
-    const double *turned = transformed_root(penalty, transform);
+    const double *turned = turned_root(penalty, triangle);
     for (size_t k = 0; k < p; k++)
         for (size_t j = 0; j <= k; j++)
-            edf[j] -= transform[k * p + j] *
+            edf[j] -= triangle[k * p + j] *
                       pirls_dot(penalty->rank, turned + k * rank, penalty->root + j * rank);
 }

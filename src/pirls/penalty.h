@@ -2,6 +2,7 @@
 #ifndef PIRLS_PENALTY_H
 #define PIRLS_PENALTY_H
 
+#include "base/transform.h"
 #include "pirls.h"
 
 /* All zero is no penalty. */
@@ -20,12 +21,12 @@ void pirls_penalty_free(pirls_penalty *penalty);
 /* Returns beta' S beta, and writes S beta unless `product` is NULL. */
 double pirls_penalty_value(const pirls_penalty *penalty, const double *beta, double *product);
 /* Adds share T'S T to an upper triangle. A NULL `transform` is the identity. */
-void pirls_penalty_add(const pirls_penalty *penalty, double share, const double *transform,
+void pirls_penalty_add(const pirls_penalty *penalty, double share, const pirls_transform *transform,
                        double *hessian);
-/* The trace of T'S T. */
-double pirls_penalty_trace(const pirls_penalty *penalty, const double *transform);
+/* The trace of L'S L, for an upper triangular L. */
+double pirls_penalty_trace(const pirls_penalty *penalty, const double *triangle);
 
-/* Takes the diagonal of T T'S from `edf`. */
-void pirls_penalty_charge(const pirls_penalty *penalty, const double *transform, double *edf);
+/* Takes the diagonal of L L'S from `edf`. */
+void pirls_penalty_charge(const pirls_penalty *penalty, const double *triangle, double *edf);
 
 #endif

@@ -9,11 +9,13 @@
 /* A squared pivot under this makes a column a suspect. */
 #define PIRLS_SUSPECT_PIVOT 1e-7
 
-/* Drops the weak columns of the present factor, which has no transform, if one cheap pass confirms
- * that they are aliased. Sets `rank_known` if so. The evaluation and the factor stay valid. */
+/* Drops the weak columns of the present factor if one cheap pass confirms that they are aliased.
+ * Sets `rank_known` if so. The evaluation and the factor stay valid, but a transform may now have a
+ * source that is dropped. */
 pirls_status pirls_rank_confirm(pirls_model *model);
 
-/* Decides from the design alone, and sets `rank_known`. Evaluate again after it. */
+/* Decides from the design alone, and sets `rank_known`. It leaves no transform. Evaluate again
+ * after it. */
 pirls_status pirls_rank_settle(pirls_model *model);
 
 #endif

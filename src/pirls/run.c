@@ -164,7 +164,7 @@ static double least_at(const pirls_run *run, const pirls_point *point, const pir
 }
 
 pirls_status pirls_run_pass(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
-                            const double *transform, pirls_sums *sums) {
+                            const pirls_transform *transform, pirls_sums *sums) {
     double start = 0;
     if (uses_family(stage)) PIRLS_TRY(pirls_run_find_least(run));
     PIRLS_TRY(begin(run, &start));

@@ -81,7 +81,7 @@ pirls_status pirls_run_find_least(pirls_run *run);
 pirls_status pirls_run_relay(pirls_run *run, const pirls_query *query, pirls_answer *answer);
 pirls_status pirls_run_survey(pirls_run *run);
 pirls_status pirls_run_pass(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
-                            const double *transform, pirls_sums *sums);
+                            const pirls_transform *transform, pirls_sums *sums);
 pirls_status pirls_run_ladder(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
                               pirls_ladder *ladder);
 pirls_status pirls_run_likelihood(pirls_run *run, const pirls_point *point, int part,

@@ -1,26 +1,54 @@
 /* Sandwich covariances B M B. With B = L L' from the fit, the meat is formed as L'M L, which is
- * well conditioned however the design is. */
+ * well conditioned however the design is. M itself is not, so it is never formed for columns that
+ * nearly cancel. */
+#include <float.h>
 #include <inttypes.h>
 
 #include "base/algebra.h"
 #include "cpu/blas.h"
 #include "pirls/byrow.h"
 #include "pirls/inspect.h"
+#include "pirls/whiten.h"
 
 /* Clusters are added up in batches of this many doubles, or of two a row if that is more. */
 enum { BATCH_DOUBLES = 1 << 23, RUN = 256 };
+
+/* The variance inflation from which the columns are whitened for the meat. */
+static const double INFLATED = 1e4;
 
 typedef struct sandwich {
     const pirls_fit *fit;
     pirls_sandwich kind;
     double *scores; /* a row each */
     double *meat, *unit;
+    double *spare;  /* p by p */
+    double no_rest; /* what rounding may leave between a leverage of 1 and 1 */
+    pirls_basis basis;
 
     pirls_array labels;
     int64_t *slots; /* by label: the cluster's place among those with a row of positive weight */
     int64_t clusters, first, batch;
-    double *sums, *expanded; /* batch by p, and RUN by p */
+    double *sums, *lost; /* batch by p: the second is what rounding took from the first */
+    double *expanded;    /* RUN by p */
 } sandwich;
+
+/* About the largest product of a diagonal entry of L L' with that of its inverse. */
+static double inflation(const sandwich *s, const double *root) {
+    enum { PROBES = 4 };
+    size_t p = s->fit->columns;
+    double *y = s->unit + p, *variance = y + p, *square = variance + p, largest = 0;
+    pirls_clear(2 * p, variance);
+    for (size_t q = 0; q < PROBES; q++)
+        for (size_t j = 0; j < p; j++) {
+            const double *column = root + j * p;
+            double rest = pirls_generic((int)(PROBES * j + q)) / 1.5 - pirls_dot((int)j, column, y);
+            y[j] = column[j] != 0 ? rest / column[j] : 0;
+            square[j] += y[j] * y[j] / PROBES;
+            for (size_t i = 0; q == 0 && i <= j; i++) variance[i] += column[i] * column[i];
+        }
+    for (size_t j = 0; j < p; j++) largest = fmax(largest, variance[j] * square[j]);
+    return largest;
+}
 
 static pirls_status note_clusters(pirls_run *run, const pirls_chunk *chunk, sandwich *s) {
     for (int64_t i = 0; i < chunk->count; i++) {
@@ -50,7 +78,7 @@ static pirls_status find_scores(pirls_run *run, pirls_chunk *chunk, void *state)
             return PIRLS_FAIL_AT(
                 run->error, PIRLS_ERROR_DATA, chunk->first + i, -1,
                 "the row has no finite score. Fix: pass the data that were fitted.");
-        if (rest < 1e-10)
+        if (rest < s->no_rest)
             return PIRLS_FAIL_AT(run->error, PIRLS_ERROR_DATA, chunk->first + i, -1,
                                  "the leverage is 1, so HC2 and HC3 are not defined. Fix: use HC0 "
                                  "or HC1, or drop the row and the column that fits it.");
@@ -60,18 +88,24 @@ static pirls_status find_scores(pirls_run *run, pirls_chunk *chunk, void *state)
     return s->kind == PIRLS_CLUSTERED ? note_clusters(run, chunk, s) : PIRLS_OK;
 }
 
-static void add_entry(const sandwich *s, int64_t row, int64_t column, double value) {
+/* The sums are compensated, as L will cancel all but the last digits of raw years' sums. */
+static void add_entry(void *state, int64_t row, int64_t column, double value) {
+    const sandwich *s = state;
     int64_t slot = s->slots[pirls_array_integer(&s->labels, row)] - 1 - s->first;
-    if (slot >= 0 && slot < s->batch) s->sums[column * s->batch + slot] += s->scores[row] * value;
+    if (slot < 0 || slot >= s->batch) return;
+    int64_t at = column * s->batch + slot;
+    double term = s->scores[row] * value, before = s->sums[at], sum = before + term;
+    double taken = sum - before;
+    s->lost[at] += (before - (sum - taken)) + (term - taken);
+    s->sums[at] = sum;
 }
 
-static void add_host_block(const sandwich *s, const pirls_chunk *chunk, const pirls_block *block) {
-    int64_t end = chunk->first + chunk->count;
-    for (int64_t row = chunk->first; row < end && block->kind == PIRLS_BLOCK_FACTOR; row++) {
-        int64_t cell = pirls_block_cell(block, row);
-        if (cell >= 0) add_entry(s, row, block->first + cell, pirls_block_value(block, row, cell));
+static void add_host_block(sandwich *s, const pirls_chunk *chunk, const pirls_block *block) {
+    if (pirls_block_has_zeros(block)) {
+        pirls_block_visit(block, chunk->first, chunk->count, add_entry, s);
+        return;
     }
-    for (int64_t row = chunk->first; row < end && block->kind != PIRLS_BLOCK_FACTOR; row += RUN) {
+    for (int64_t row = chunk->first, end = row + chunk->count; row < end; row += RUN) {
         int64_t count = end - row < RUN ? end - row : RUN;
         pirls_block_expand(block, row, count, s->expanded, RUN);
         for (int64_t j = 0; j < block->width; j++)
@@ -82,7 +116,7 @@ static void add_host_block(const sandwich *s, const pirls_chunk *chunk, const pi
 
 /* A column in device memory comes to the host as X times a unit vector. */
 static pirls_status add_clusters(pirls_run *run, pirls_chunk *chunk, void *state) {
-    const sandwich *s = state;
+    sandwich *s = state;
     const pirls_data *data = run->problem.data;
     for (const pirls_block *block = data->blocks; block < data->blocks + data->block_count;
          block++) {
@@ -107,14 +141,16 @@ static pirls_status clustered_meat(pirls_run *run, sandwich *s) {
     s->batch = (room > BATCH_DOUBLES ? room : BATCH_DOUBLES) / p;
     if (s->batch > BATCH_DOUBLES) s->batch = BATCH_DOUBLES;
     if (s->batch > s->clusters) s->batch = s->clusters;
-    s->sums = pirls_alloc((s->batch + RUN) * p, sizeof(double));
+    s->sums = pirls_alloc((2 * s->batch + RUN) * p, sizeof(double));
     if (!s->sums) return PIRLS_FAIL_MEMORY(run->error);
-    s->expanded = s->sums + s->batch * p;
+    s->lost = s->sums + s->batch * p;
+    s->expanded = s->lost + s->batch * p;
     double factor = (double)s->clusters / (double)(s->clusters - 1);
     for (s->first = 0; s->first < s->clusters; s->first += s->batch) {
         int batch = (int)s->batch;
-        pirls_clear(s->batch * p, s->sums);
+        pirls_clear(2 * s->batch * p, s->sums);
         PIRLS_TRY(pirls_run_walk(run, add_clusters, s));
+        for (int64_t k = 0; k < s->batch * p; k++) s->sums[k] += s->lost[k];
         pirls_dtrmm(batch, (int)p, s->fit->root, (int)p, s->sums, batch);
         pirls_dsyrk((int)p, batch, factor, s->sums, batch, s->first > 0, s->meat, (int)p);
     }
@@ -138,16 +174,39 @@ static void congruence(int p, const double *a, double *m) {
     pirls_dtrmm(p, p, a, p, m, p);
 }
 
-/* The Gram matrix with the squared scores for weights. A table is not made dense for it. */
+/* T^-1 L, the root for the columns of X T. */
+static const double *turn_root(const sandwich *s, const pirls_transform *transform) {
+    int64_t p = s->fit->columns;
+    if (!transform) return s->fit->root;
+    pirls_copy(p * p, s->fit->root, s->spare);
+    for (pirls_transform leading = *transform; leading.columns > 0; leading.columns--)
+        pirls_transform_solve(&leading, s->spare + (leading.columns - 1) * p);
+    return s->spare;
+}
+
+/* The Gram matrix with the squared scores for weights. */
 static pirls_status plain_meat(pirls_run *run, sandwich *s) {
-    const pirls_data *data = run->problem.data;
-    bool dense = (double)data->columns <= 4 * pirls_data_row_entries(data);
-    pirls_point point = {.beta = s->unit, .params = run->params, .skip_offset = true};
-    pirls_sums sums = {.gradient = s->unit + data->columns, .gram = s->meat};
-    PIRLS_TRY(pirls_run_reweight(run, (pirls_array){.values = s->scores, .length = data->rows}));
-    PIRLS_TRY(pirls_run_pass(run, &point, &(pirls_stage){.mode = PIRLS_STAGE_INTERVAL},
-                             dense ? s->fit->root : NULL, &sums));
-    if (!dense) congruence((int)data->columns, s->fit->root, s->meat);
+    int p = (int)s->fit->columns;
+    const pirls_point point = {.beta = s->unit, .params = run->params, .skip_offset = true};
+    const pirls_cholesky copy = {
+        .p = p, .r = s->spare, .context = run->problem.context, .table = run->table};
+    const pirls_transform *transform = NULL;
+    bool *dropped = (bool *)(s->unit + 4 * (size_t)p), changed = true;
+    for (size_t j = 0; j < (size_t)p; j++) dropped[j] = s->fit->root[j * p + j] == 0;
+    PIRLS_TRY(pirls_run_reweight(
+        run, (pirls_array){.values = s->scores, .length = run->problem.data->rows}));
+    for (int round = 0; changed; round++) {
+        PIRLS_TRY(pirls_run_pass(run, &point, &(pirls_stage){.mode = PIRLS_STAGE_INTERVAL},
+                                 transform,
+                                 &(pirls_sums){.gradient = s->unit + p, .gram = s->meat}));
+        if (round == PIRLS_MAX_WHITENINGS || inflation(s, turn_root(s, transform)) < INFLATED)
+            break;
+        pirls_copy((size_t)p * p, s->meat, s->spare);
+        const pirls_whitening job = {&copy, pirls_nearest_kin(round), PIRLS_KIN_ALL, dropped, NULL,
+                                     NULL};
+        PIRLS_TRY(pirls_whiten(&job, &s->basis, &transform, &changed, run->error));
+    }
+    congruence(p, turn_root(s, transform), s->meat);
     return PIRLS_OK;
 }
 
@@ -161,20 +220,18 @@ static void wrap(const pirls_fit *fit, double factor, double *meat, double *cova
     for (size_t k = 0; k <= last; k++) meat[k] = covariance[last - k];
     for (size_t j = 0; j < p; j++)
         for (size_t i = 0; i <= j; i++)
-            covariance[j * p + i] = covariance[i * p + j] =
-                pirls_fit_has_variance(fit, i) && pirls_fit_has_variance(fit, j)
-                    ? factor * meat[j * p + i]
-                    : NAN;
+            covariance[j * p + i] = covariance[i * p + j] = factor * meat[j * p + i];
 }
 
 static pirls_status find_meat(pirls_run *run, pirls_backend backend, sandwich *s) {
     PIRLS_TRY(pirls_run_open(run, backend, 2));
     int64_t p = s->fit->columns, rows = run->problem.data->rows;
-    s->meat = pirls_alloc_zeros(p * p + 2 * p + rows, sizeof(double));
+    s->meat = pirls_alloc_zeros(p * p + 5 * p + rows, sizeof(double));
     s->slots = pirls_alloc_zeros(s->labels.length, sizeof(int64_t));
     if (!s->meat || !s->slots) return PIRLS_FAIL_MEMORY(run->error);
     s->unit = s->meat + p * p;
-    s->scores = s->unit + 2 * p;
+    s->scores = s->unit + 5 * p;
+    s->no_rest = 1e-10 + 16 * DBL_EPSILON * sqrt(inflation(s, s->fit->root));
     PIRLS_TRY(pirls_run_walk(run, find_scores, s));
     return s->kind == PIRLS_CLUSTERED ? clustered_meat(run, s) : plain_meat(run, s);
 }
@@ -192,18 +249,18 @@ static pirls_status check_kind(pirls_sandwich kind, pirls_array clusters, int64_
     return pirls_array_check_integers(clusters, "clusters", rows, error);
 }
 
-pirls_status pirls_fit_sandwich(pirls_context *context, const pirls_fit *fit,
-                                const pirls_data *data, const pirls_family *family,
-                                pirls_backend backend, const pirls_response *response,
-                                pirls_sandwich kind, pirls_array clusters, double *covariance,
-                                pirls_error *error) {
+pirls_status pirls_fit_finite_sandwich(pirls_context *context, const pirls_fit *fit,
+                                       const pirls_data *data, const pirls_family *family,
+                                       pirls_backend backend, const pirls_response *response,
+                                       pirls_sandwich kind, pirls_array clusters,
+                                       double *covariance, pirls_error *error) {
     pirls_run run;
     PIRLS_REQUIRE(covariance, error);
     PIRLS_TRY(pirls_run_make(&run, context, data, family, response, error));
     PIRLS_TRY(pirls_inspect_arrays(response, data->rows, error));
     PIRLS_TRY(pirls_byrow_check(&run, fit));
     PIRLS_TRY(check_kind(kind, clusters, data->rows, error));
-    sandwich s = {.fit = fit, .kind = kind, .labels = clusters};
+    sandwich s = {.fit = fit, .kind = kind, .spare = covariance, .labels = clusters};
     pirls_status status = find_meat(&run, backend, &s);
     pirls_run_close(&run);
     double df = pirls_fit_df_residual(fit);
@@ -216,5 +273,19 @@ pirls_status pirls_fit_sandwich(pirls_context *context, const pirls_fit *fit,
     pirls_free(s.meat);
     pirls_free(s.slots);
     pirls_free(s.sums);
+    pirls_buffer_free(&s.basis.storage);
     return status;
+}
+
+pirls_status pirls_fit_sandwich(pirls_context *context, const pirls_fit *fit,
+                                const pirls_data *data, const pirls_family *family,
+                                pirls_backend backend, const pirls_response *response,
+                                pirls_sandwich kind, pirls_array clusters, double *covariance,
+                                pirls_error *error) {
+    PIRLS_TRY(pirls_fit_finite_sandwich(context, fit, data, family, backend, response, kind,
+                                        clusters, covariance, error));
+    for (size_t j = 0, p = fit->columns; j < p; j++)
+        for (size_t i = 0; !pirls_fit_has_variance(fit, j) && i < p; i++)
+            covariance[j * p + i] = covariance[i * p + j] = NAN;
+    return PIRLS_OK;
 }

@@ -54,7 +54,7 @@ static pirls_status evaluate_more(pirls_model *model, bool gram) {
     double scale = sqrt(share / model->share);
     for (int j = 0; j < model->p; j++) {
         model->factor.scale[j] *= scale;
-        model->lengths[j] /= scale;
+        if (!model->transform) model->lengths[j] /= scale;
     }
     return PIRLS_OK;
 }

@@ -41,8 +41,8 @@ static pirls_status add_pass(void *total, const pirls_reply *reply, int64_t firs
 }
 
 static pirls_status whole_pass(pirls_problem *problem, const pirls_point *point,
-                               const pirls_stage *stage, const double *transform, pirls_sums *sums,
-                               pirls_error *error) {
+                               const pirls_stage *stage, const pirls_transform *transform,
+                               pirls_sums *sums, pirls_error *error) {
     (void)error;
     int64_t p = point->intercept_only ? 1 : problem->data->columns, cells = sums->gram ? p * p : 0;
     *sums = (pirls_sums){.gradient = sums->gradient, .gram = sums->gram, .order = NAN};
@@ -51,7 +51,7 @@ static pirls_status whole_pass(pirls_problem *problem, const pirls_point *point,
     pirls_request request = {.kind = PIRLS_ASK_PASS,
                              .point = *point,
                              .stage = *stage,
-                             .transform = transform,
+                             .transform = transform ? *transform : (pirls_transform){0},
                              .gram = sums->gram};
     return ask(problem, request, p + cells, add_pass, &(pass_total){sums, p});
 }

@@ -17,7 +17,7 @@ pirls_status pirls_part_load(pirls_part *part, const pirls_data *data,
     }
     part->data = data;
     part->content = pirls_hash_rows(data, response);
-    part->design_finite = false;
+    part->design_finite = part->offset_finite = false;
     return PIRLS_OK;
 }
 
@@ -64,8 +64,6 @@ static void *reserve(service *s, int64_t length) {
 static pirls_status describe(service *s) {
     pirls_run *run = &s->run;
     const pirls_data *data = run->problem.data;
-    PIRLS_TRY(pirls_run_survey(run));
-    if (!run->survey.clean) PIRLS_TRY(pirls_run_walk(run, pirls_inspect_chunk, NULL));
     pirls_cost cost = run->table->cost(&run->problem);
     s->reply.description =
         (pirls_description){.columns = data->columns,
@@ -93,7 +91,8 @@ static pirls_status pass(service *s) {
     pirls_sums sums = {.gradient = reserve(s, width + (request->gram ? width * width : 0))};
     if (!sums.gradient) return PIRLS_FAIL_MEMORY(s->run.error);
     if (request->gram) sums.gram = sums.gradient + width;
-    PIRLS_TRY(pirls_run_pass(&s->run, &request->point, &request->stage, request->transform, &sums));
+    const pirls_transform *transform = request->transform.starts ? &request->transform : NULL;
+    PIRLS_TRY(pirls_run_pass(&s->run, &request->point, &request->stage, transform, &sums));
     s->reply.pass.deviance = sums.deviance;
     s->reply.pass.pearson = sums.pearson;
     s->reply.pass.prior_weight = sums.prior_weight;
@@ -137,6 +136,12 @@ static pirls_status open_and_answer(pirls_part *part, service *s) {
     const pirls_mask *mask = &s->request.mask;
     PIRLS_TRY(pirls_run_open(run, part->backend, part->expected_passes));
     part->backend = run->table->id;
+    /* The survey sets aside any infinite offset in a row of no weight. */
+    if (s->request.kind == PIRLS_ASK_DESCRIBE ||
+        (part->response.offset.values && !part->offset_finite)) {
+        PIRLS_TRY(pirls_inspect_survey(run));
+        part->offset_finite = !run->finite_offset.memory;
+    }
     run->mask = *mask;
     if (s->request.kind != PIRLS_ASK_QUERY && (mask->cut_count > 0 || mask->step))
         PIRLS_TRY(pirls_mask_apply(run, *mask));

@@ -14,7 +14,7 @@ struct pirls_part {
     const pirls_data *data;
     pirls_response response;
     uint64_t content;
-    bool design_finite;
+    bool design_finite, offset_finite;
 
     pirls_buffer request, reply;
 };

@@ -5,34 +5,41 @@
 #include "scale/hash.h"
 
 enum { WORD = 8, REQUEST = 1, REPLY = 2 };
-enum { PARAMS, BETA, DIRECTION, TRANSFORM, CUTS, STEP, ORIGIN, QUERY_BETA, QUERY_V, ARRAYS };
+enum { PARAMS, BETA, DIRECTION, STARTS, SOURCES, CUTS, STEP, ORIGIN, QUERY_BETA, QUERY_V, ARRAYS };
 
 /* It is followed by the arrays whose bits are set in `present`. */
 typedef struct head {
     uint64_t seal, family, present;
     int64_t kind, columns, curvature, intercept_only, skip_offset, stride, gram, rungs, part;
-    int64_t cut_count, query, events_only;
+    int64_t cut_count, query, events_only, source_count;
     pirls_stage stage;
     double steps[PIRLS_LADDER_RUNGS], dispersion, largest, relative, decrement, cut, lower, upper;
     double usual;
 } head;
 
 typedef struct array {
-    const double **values;
+    void *pointer; /* to the request's own, which is to words of any type */
     int64_t length;
 } array;
 
-static void list_arrays(pirls_request *r, array arrays[ARRAYS]) {
+static const void *values_of(array listed) {
+    const void *values = NULL;
+    memcpy((void *)&values, listed.pointer, sizeof values);
+    return values;
+}
+
+static void list_arrays(pirls_request *r, int64_t source_count, array arrays[ARRAYS]) {
     int64_t p = r->columns, width = pirls_request_width(r);
-    arrays[PARAMS] = (array){&r->point.params, PIRLS_MAX_PARAMS};
-    arrays[BETA] = (array){&r->point.beta, width};
-    arrays[DIRECTION] = (array){&r->ladder.direction, width};
-    arrays[TRANSFORM] = (array){&r->transform, width * width};
-    arrays[CUTS] = (array){&r->mask.cuts, r->mask.cut_count * (p + 1)};
-    arrays[STEP] = (array){&r->mask.step, p};
-    arrays[ORIGIN] = (array){&r->mask.beta, p};
-    arrays[QUERY_BETA] = (array){&r->query.beta, p};
-    arrays[QUERY_V] = (array){&r->query.v, p};
+    arrays[PARAMS] = (array){(void *)&r->point.params, PIRLS_MAX_PARAMS};
+    arrays[BETA] = (array){(void *)&r->point.beta, width};
+    arrays[DIRECTION] = (array){(void *)&r->ladder.direction, width};
+    arrays[STARTS] = (array){(void *)&r->transform.starts, p + 1};
+    arrays[SOURCES] = (array){(void *)&r->transform.sources, 2 * source_count};
+    arrays[CUTS] = (array){(void *)&r->mask.cuts, r->mask.cut_count * (p + 1)};
+    arrays[STEP] = (array){(void *)&r->mask.step, p};
+    arrays[ORIGIN] = (array){(void *)&r->mask.beta, p};
+    arrays[QUERY_BETA] = (array){(void *)&r->query.beta, p};
+    arrays[QUERY_V] = (array){(void *)&r->query.v, p};
 }
 
 static uint64_t seal_of(const void *bytes, int64_t length, uint64_t direction) {
@@ -74,6 +81,7 @@ static head head_of(const pirls_request *r) {
               .stride = r->point.stride,
               .events_only = r->point.events_only,
               .usual = r->point.usual,
+              .source_count = r->transform.starts ? pirls_transform_size(&r->transform) : 0,
               .gram = r->gram,
               .rungs = r->ladder.count,
               .part = r->part,
@@ -107,6 +115,7 @@ static pirls_request request_of(const head *h) {
                  .largest = h->largest,
                  .relative = h->relative,
                  .decrement = h->decrement},
+        .transform.columns = h->columns,
         .gram = h->gram,
         .ladder.count = (int)h->rungs,
         .part = (int)h->part,
@@ -120,17 +129,18 @@ pirls_status pirls_request_write(const pirls_request *request, pirls_buffer *buf
                                  pirls_message *message, pirls_error *error) {
     pirls_request r = *request;
     array arrays[ARRAYS];
-    list_arrays(&r, arrays);
+    const head made = head_of(&r);
+    list_arrays(&r, made.source_count, arrays);
     int64_t words = sizeof(head) / WORD;
-    for (int k = 0; k < ARRAYS; k++) words += *arrays[k].values ? arrays[k].length : 0;
+    for (int k = 0; k < ARRAYS; k++) words += values_of(arrays[k]) ? arrays[k].length : 0;
     head *h = pirls_buffer_reserve(buffer, words, WORD);
     if (!h) return PIRLS_FAIL_MEMORY(error);
-    *h = head_of(&r);
+    *h = made;
     double *at = (double *)(h + 1);
     for (unsigned k = 0; k < ARRAYS; k++) {
-        if (!*arrays[k].values) continue;
+        if (!values_of(arrays[k])) continue;
         h->present |= 1U << k;
-        memcpy(at, *arrays[k].values, arrays[k].length * WORD);
+        memcpy(at, values_of(arrays[k]), arrays[k].length * WORD);
         at += arrays[k].length;
     }
     *message = seal(h, words * WORD, REQUEST);
@@ -140,20 +150,35 @@ pirls_status pirls_request_write(const pirls_request *request, pirls_buffer *buf
 static bool in_range(const head *h) {
     return (uint64_t)h->kind <= PIRLS_ASK_QUERY && (uint64_t)h->columns <= PIRLS_MAX_COLUMNS &&
            (uint64_t)h->rungs <= PIRLS_LADDER_RUNGS && (uint64_t)h->query < PIRLS_QUERY_KINDS &&
-           (uint64_t)h->cut_count <= PIRLS_MAX_ROWS;
+           (uint64_t)h->cut_count <= PIRLS_MAX_ROWS && (uint64_t)h->source_count <= PIRLS_MAX_ROWS;
 }
 
 /* Whether the arrays fill the message exactly. */
 static bool place_arrays(const head *h, int64_t length, pirls_request *request) {
     array arrays[ARRAYS];
-    list_arrays(request, arrays);
+    list_arrays(request, h->source_count, arrays);
     int64_t at = sizeof *h / WORD;
     for (unsigned k = 0; k < ARRAYS && at <= length / WORD; k++) {
         if (!(h->present >> k & 1U)) continue;
-        *arrays[k].values = (const double *)h + at;
+        const void *values = (const double *)h + at;
+        memcpy(arrays[k].pointer, (const void *)&values, sizeof values);
         at += arrays[k].length;
     }
     return at == length / WORD;
+}
+
+/* Whether the transform, if there is one, stays within its arrays and its triangle. */
+static bool has_sound_transform(const head *h, const pirls_request *request) {
+    const pirls_transform *transform = &request->transform;
+    if (!transform->starts) return true;
+    bool sound = transform->sources && !h->intercept_only && transform->starts[0] == 0;
+    for (int64_t j = 0; sound && j < h->columns; j++) {
+        int64_t end = transform->starts[j + 1];
+        sound = end >= transform->starts[j] && end <= h->source_count;
+        for (int64_t k = transform->starts[j]; sound && k < end; k++)
+            sound = transform->sources[k].column >= 0 && transform->sources[k].column < j;
+    }
+    return sound;
 }
 
 pirls_status pirls_request_read(pirls_message message, pirls_buffer *buffer, pirls_request *request,
@@ -162,7 +187,8 @@ pirls_status pirls_request_read(pirls_message message, pirls_buffer *buffer, pir
     PIRLS_TRY(unseal(message, sizeof(head), REQUEST, buffer, &copy, error));
     if (copy && in_range(copy)) {
         *request = request_of(copy);
-        if (place_arrays(copy, message.length, request)) return PIRLS_OK;
+        if (place_arrays(copy, message.length, request) && has_sound_transform(copy, request))
+            return PIRLS_OK;
     }
     return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                       "the bytes are not a request of pirls " PIRLS_VERSION

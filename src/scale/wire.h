@@ -23,7 +23,7 @@ typedef struct pirls_request {
     pirls_point point;
     pirls_stage stage;
     pirls_mask mask;
-    const double *transform;
+    pirls_transform transform; /* none if it has no `starts` */
     bool gram;
     pirls_ladder ladder;
     int part;

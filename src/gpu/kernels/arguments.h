@@ -41,6 +41,18 @@ typedef struct pirls_gpu_span {
     long long first, count, stride;
 } pirls_gpu_span;
 
+/* A pirls_multiple. */
+typedef struct pirls_gpu_multiple {
+    long long column;
+    double value;
+} pirls_gpu_multiple;
+
+/* One step of a transform: column `target` gains `value` times column `source`. */
+typedef struct pirls_gpu_turn {
+    int target, source;
+    double value;
+} pirls_gpu_turn;
+
 /* The values that change from one call to the next. They travel through memory, not as arguments,
  * so that a graph can be replayed. */
 typedef struct pirls_gpu_call {
@@ -78,6 +90,8 @@ typedef struct pirls_gpu_tile_args {
     double *kept; /* where a cluster of panels leaves the weights */
     double *parts;
     long long gram;
+    const pirls_gpu_turn *turns; /* made in a tile of doubles, once it has given eta */
+    long long turn_count;
 } pirls_gpu_tile_args;
 
 /* pirls_gather adds up `count` parts for each panel, or pair of panels, into `result`. A part is

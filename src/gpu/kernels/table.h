@@ -103,8 +103,9 @@ typedef struct pirls_table_rows_args {
 typedef struct pirls_table_cross_args {
     pirls_table_view table;
     const pirls_table_piece *pieces;
-    long long count, first; /* of the pieces; the panel's first row */
-    const double *records;  /* of the panel's rows that count, side by side */
+    long long count, first;        /* of the pieces; the panel's first row */
+    const double *records;         /* of the panel's rows that count, side by side */
+    const double *levels, *values; /* as in pirls_table_turn_args, if PIRLS_TABLE_TURNED */
     double *partials;
     int record_length;
     int room;               /* doubles of shared memory for each warp */
@@ -124,6 +125,24 @@ typedef struct pirls_table_publish_args {
     const double *sums;
     long long pitch;
     double *result;
+    /* Under a transform, for which `numeric` has `width` columns. */
+    const long long *which;
+    const double *pulls;
+    long long width;
 } pirls_table_publish_args;
+
+/* A transform, split as cpu/split.h says. */
+typedef struct pirls_table_turn_args {
+    pirls_table_rows_args rows;
+    const long long *which;     /* by column of the design: its number among the filled, or -1 */
+    const double *coefficients; /* of each filled column, in the design's order */
+    const long long *starts;    /* of the gains from each column of the design */
+    const pirls_gpu_multiple *gains;
+    double *dense; /* the numeric columns, then the filled listed ones */
+    long long leading;
+    long long first;         /* row of the panel */
+    double *levels, *values; /* the panel's listed entries: by row and factor, and as CSR */
+    long long pulled;
+} pirls_table_turn_args;
 
 #endif

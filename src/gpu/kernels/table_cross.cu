@@ -57,6 +57,27 @@ struct table_reader {
     }
 };
 
+/* A factor's value in a row of the panel, and entry k of the sparse blocks. */
+#ifdef PIRLS_TABLE_TURNED
+PIRLS_DEVICE_FN double table_level_in(const pirls_table_cross_args &args, int factor,
+                                      long long row) {
+    return args.levels[row * PIRLS_TABLE_FACTORS + factor];
+}
+
+PIRLS_DEVICE_FN double table_value_in(const pirls_table_cross_args &args, long long k) {
+    return args.values[k - args.table.starts[args.first]];
+}
+#else
+PIRLS_DEVICE_FN double table_level_in(const pirls_table_cross_args &args, int factor,
+                                      long long row) {
+    return table_level(args.table, factor, args.first + row);
+}
+
+PIRLS_DEVICE_FN double table_value_in(const pirls_table_cross_args &args, long long k) {
+    return args.table.values[k];
+}
+#endif
+
 /* One entry of a list. */
 struct table_visit {
     unsigned row, record; /* within the panel */
@@ -81,9 +102,9 @@ PIRLS_DEVICE_FN table_visit table_visit_at(const pirls_table_cross_args &args, i
     if (PIRLS_TABLE_SPARSE && factor == PIRLS_TABLE_FACTORS) {
         visit.start = table.starts[args.first + row];
         visit.depth = table.depths[at - table.sparse];
-        visit.scale = table.values[visit.start + visit.depth];
+        visit.scale = table_value_in(args, visit.start + visit.depth);
     } else {
-        visit.scale = table_level(table, factor, args.first + row);
+        visit.scale = table_level_in(args, factor, row);
     }
     return visit;
 }
@@ -126,7 +147,7 @@ struct table_group {
             for (int u = 0; u < ROWS; u++) {
                 long long row = args.first + visits[u].row;
                 cells[u] = table_cell_of(args.table, f, row);
-                values[u] = visits[u].scale * table_level(args.table, f, row);
+                values[u] = visits[u].scale * table_level_in(args, f, visits[u].row);
             }
 #pragma unroll
             for (int u = 0; u < ROWS; u++)
@@ -147,7 +168,7 @@ struct table_group {
             for (int u = 0; u < ROWS; u++) {
                 bool there = k < visits[u].depth;
                 columns[u] = there ? args.table.indices[visits[u].start + k] : -1;
-                values[u] = there ? args.table.values[visits[u].start + k] : 0;
+                values[u] = there ? table_value_in(args, visits[u].start + k) : 0;
             }
 #pragma unroll
             for (int u = 0; u < ROWS; u++) {

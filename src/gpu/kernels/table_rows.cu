@@ -4,20 +4,23 @@ PIRLS_DEVICE_FN long long table_thread() {
     return (long long)blockIdx.x * blockDim.x + threadIdx.x;
 }
 
-extern "C" __global__ void pirls_table_product(pirls_table_rows_args args) {
-    const pirls_table_view &table = args.table;
-    long long index = table_thread();
-    if (index >= args.span.count) return;
-    long long row = pirls_span_row(args.span, index);
-    double eta = table_listed_eta(args, row);
+PIRLS_DEVICE_FN double table_dot(const pirls_table_view &table, const double *beta, long long row) {
+    double sum = 0;
+    table_each_listed(table, row, [&](int place, double x) { sum += x * beta[place]; });
     for (int first = 0; first < table.numeric; first += 4) {
         double x[4];
         table_numbers(table, first, row, x);
 #pragma unroll
         for (int k = 0; k < 4; k++)
-            if (first + k < table.numeric) eta += x[k] * args.beta[table.places[first + k]];
+            if (first + k < table.numeric) sum += x[k] * beta[table.places[first + k]];
     }
-    args.out[index] = eta;
+    return sum;
+}
+
+extern "C" __global__ void pirls_table_product(pirls_table_rows_args args) {
+    long long index = table_thread();
+    if (index >= args.span.count) return;
+    args.out[index] = table_dot(args.table, args.beta, pirls_span_row(args.span, index));
 }
 
 /* Block row y writes every gridDim.y-th column: the numeric values, and zeros in the rest. */

@@ -95,6 +95,18 @@ PIRLS_DEVICE_FN double pirls_tile_eta(const pirls_element *view, const double *b
     return eta[0];
 }
 
+/* Lane i turns row i of X into that of X T. */
+PIRLS_DEVICE_FN void pirls_turn_tile(const pirls_gpu_tile_args &args, pirls_element *tile) {
+    if (sizeof(pirls_element) < sizeof(double) || PIRLS_CLUSTER > 1 || args.turn_count == 0) return;
+    __syncwarp();
+#pragma unroll 1
+    for (int k = 0; k < args.turn_count; k++) {
+        const pirls_gpu_turn turn = args.turns[k];
+        tile[pirls_tile_index(threadIdx.x % 32, turn.target)] +=
+            turn.value * tile[pirls_tile_index(threadIdx.x % 32, turn.source)];
+    }
+}
+
 /* The rows' factors from the family. */
 struct pirls_row_source : pirls_totals {
     const pirls_gpu_call *call;
@@ -124,7 +136,7 @@ struct pirls_row_source : pirls_totals {
 
     /* For the row that is number `index` in the span, while its tile is still on its way. */
     __device__ __forceinline__ pirls_factors factors(const pirls_gpu_tile_args &args,
-                                                     long long index, const pirls_element *tile) {
+                                                     long long index, pirls_element *tile) {
         bool inside = index < args.rows.span.count;
         pirls_observation row = pirls_observe(args.rows, index);
         double extra = inside ? pirls_extra_eta(args.x, pirls_span_row(args.rows.span, index)) : 0;
@@ -139,6 +151,7 @@ struct pirls_row_source : pirls_totals {
         if (inside) pirls_keep_term(args.x, index, term);
         add(term, row.wp);
         order += pirls_row_order(*call, args.rows.span, index, eta, term);
+        pirls_turn_tile(args, tile);
         return {term.gradient, term.weight};
     }
 };

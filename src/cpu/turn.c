@@ -1,0 +1,195 @@
+#include "cpu/turn.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "cpu/cost.h"
+
+enum { GIVES = 1, GAINS = 2 };
+
+/* A turn, with its arrays while they are written. */
+typedef struct draft {
+    const pirls_plan *plan;
+    pirls_turn *turn;
+    pirls_split split;
+    double *coefficients;
+    pirls_plan_part *parts;
+    int *column, *order, *home, *reach, *needs_cells, *place, *roles;
+} draft;
+
+static int64_t length_of(const pirls_plan *plan) { return plan->dense + plan->cells; }
+static int64_t fours(int count) { return (count + 3LL) / 4 * 4; }
+
+static bool carve(draft *d, pirls_buffer *storage) {
+    int64_t p = d->plan->columns, length = length_of(d->plan), filled = fours(d->turn->filled);
+    int64_t factors = d->plan->factor_count, integers = length + 2 * p + 4 * filled + factors + 1;
+    size_t bytes =
+        filled * length * sizeof(double) + factors * sizeof *d->parts + integers * sizeof(int);
+    if (!pirls_buffer_reserve(storage, 1, bytes)) return false;
+    d->coefficients = memset(storage->memory, 0, bytes);
+    d->parts = (pirls_plan_part *)(d->coefficients + filled * length);
+    d->column = (int *)(d->parts + factors);
+    d->order = d->column + length + filled;
+    d->place = d->order + p;
+    d->home = d->place + p;
+    d->reach = d->home + filled;
+    d->needs_cells = d->reach + filled;
+    d->roles = d->needs_cells + filled;
+    return true;
+}
+
+static void place_columns(const draft *d) {
+    const pirls_plan *plan = d->plan;
+    for (int k = 0, f = 0; k < length_of(plan); k++) {
+        int j = plan->column[k], cell = k - plan->dense;
+        f += j < 0; /* each factor ends with a spare cell */
+        if (j < 0) continue;
+        d->order[j] = k;
+        if (cell < 0) continue;
+        d->place[j] = f < plan->factor_count ? f : -1 - cell;
+        if (pirls_transform_changes(&d->split.gains, j)) d->roles[f] |= GIVES;
+    }
+    for (int64_t k = 0; k < pirls_transform_size(&d->split.gains); k++) {
+        int place = d->place[d->split.gains.sources[k].column];
+        d->roles[place < 0 ? plan->factor_count : place] |= GAINS;
+    }
+}
+
+static void fill_columns(const draft *d, const pirls_transform *transform) {
+    const pirls_plan *plan = d->plan;
+    pirls_plan *turned = &d->turn->plan;
+    memcpy(d->column, plan->column, plan->dense * sizeof(int));
+    for (int j = 0, k = 0; j < plan->columns; j++) {
+        if (!d->split.filled[j]) continue;
+        double *own = d->coefficients + k * length_of(plan);
+        own[d->order[j]] = 1;
+        PIRLS_EACH_SOURCE (source, transform, j) own[d->order[source->column]] = source->value;
+        for (int at = 0; at < length_of(plan); at++) {
+            if (own[at] != 0 && at < plan->dense) d->reach[k] = at + 1;
+            d->needs_cells[k] |= own[at] != 0 && at >= plan->dense;
+        }
+        d->home[k] = d->order[j] < plan->dense ? d->order[j] : turned->dense++;
+        if (d->home[k] == plan->intercept) turned->intercept = -1;
+        d->turn->row_seconds += pirls_cpu_product_seconds(plan, d->reach[k], d->needs_cells[k]);
+        d->column[d->home[k++]] = j;
+    }
+    for (int cell = 0; cell < plan->cells; cell++) {
+        int j = plan->column[plan->dense + cell];
+        d->column[turned->dense + cell] = j < 0 || d->split.filled[j] ? -1 : j;
+    }
+    turned->column = d->column;
+}
+
+/* A factor that gains has a number, whether or not it had one before. */
+static void number_factors(const draft *d) {
+    pirls_plan *turned = &d->turn->plan;
+    for (int f = 0; f < turned->factor_count; f++) {
+        d->parts[f] = d->plan->factor_parts[f];
+        d->parts[f].own_diagonal |= turned->intercept < 0 || d->roles[f] & GAINS;
+        if (d->roles[f] & GAINS) turned->plain_count = MIN(turned->plain_count, f);
+    }
+    turned->factor_parts = d->parts;
+}
+
+static int64_t scratch_columns(const pirls_turn *turn) {
+    return fours(turn->filled) + turn->plan.factor_count;
+}
+
+static int64_t scratch_entries(const pirls_turn *turn) {
+    const pirls_plan *plan = &turn->plan;
+    if (!(turn->roles[plan->factor_count] & GAINS)) return 0;
+    return MIN(plan->entries, (int64_t)PIRLS_TILE_ROWS * (plan->cells - plan->factor_cells));
+}
+
+bool pirls_turn_make(const pirls_problem *problem, const pirls_plan *plan,
+                     const pirls_transform *transform, pirls_buffer storage[2], pirls_turn *turn) {
+    draft d = {.plan = plan, .turn = turn};
+    bool *dense = pirls_buffer_reserve(storage, plan->columns, sizeof *dense);
+    if (!dense) return false;
+    memset(dense, 0, plan->columns * sizeof *dense);
+    for (int k = 0; k < plan->dense; k++) dense[plan->column[k]] = true;
+    if (!pirls_split_make(problem->context, problem->data, transform, dense, storage + 1, &d.split))
+        return false;
+    *turn = (pirls_turn){.plan = *plan, .gains = d.split.gains};
+    for (int j = 0; j < plan->columns; j++) turn->filled += d.split.filled[j];
+    if (!carve(&d, storage)) return false;
+    place_columns(&d);
+    fill_columns(&d, transform);
+    number_factors(&d);
+    turn->home = d.home, turn->coefficients = d.coefficients;
+    turn->reach = d.reach, turn->needs_cells = d.needs_cells;
+    turn->place = d.place, turn->roles = d.roles;
+    turn->scratch =
+        (scratch_columns(turn) * PIRLS_MAX_PITCH + scratch_entries(turn)) * sizeof(double) +
+        (turn->plan.dense + plan->factor_count) * sizeof(double *);
+    return true;
+}
+
+static void fill_tile(const pirls_turn *turn, pirls_tile *tile, double *out, const double **x) {
+    int64_t length = length_of(tile->plan);
+    memcpy((void *)x, (const void *)tile->x, tile->plan->dense * sizeof *x);
+    for (int k = 0; k < turn->filled; k++, out += tile->pitch) {
+        const double *coefficients = turn->coefficients + k * length;
+        if (k % 4 == 0) {
+            const int *four = turn->reach + k;
+            pirls_ahead_turn(&tile->ahead, 8);
+            tile->kernels->combine_four(tile->x, coefficients, (int)length,
+                                        MAX(MAX(four[0], four[1]), MAX(four[2], four[3])),
+                                        tile->rows, out, tile->pitch);
+        }
+        if (turn->needs_cells[k]) pirls_tile_add_cells(tile, coefficients, out);
+        x[turn->home[k]] = out;
+    }
+}
+
+/* Passes on an entry of row i to the columns that gain from it. The row has an entry of each. */
+static inline void give(const pirls_turn *turn, const pirls_tile *tile, int i, uint32_t cell,
+                        double value, double *numbers, double *values) {
+    int column = tile->plan->column[tile->plan->dense + cell];
+    if (column < 0) return;
+    PIRLS_EACH_SOURCE (gain, &turn->gains, column) {
+        int64_t place = turn->place[gain->column];
+        if (place >= 0) {
+            numbers[place * tile->pitch + i] += gain->value * value;
+            continue;
+        }
+        for (int k = tile->entries.start[i]; k < tile->entries.start[i + 1]; k++)
+            if (tile->entries.cell[k] == -1 - place) values[k] += gain->value * value;
+    }
+}
+
+static void give_all(const pirls_turn *turn, const pirls_tile *tile, double *numbers,
+                     double *values) {
+    const pirls_entries *entries = &tile->entries;
+    int factors = tile->plan->factor_count;
+    for (int f = 0; f < factors; f++)
+        for (int i = 0; turn->roles[f] & GIVES && i < tile->count; i++)
+            give(turn, tile, i, tile->cell[f][i], tile->number[f] ? tile->number[f][i] : 1, numbers,
+                 values);
+    for (int i = 0; turn->roles[factors] & GIVES && i < tile->count; i++)
+        for (int k = entries->start[i]; k < entries->start[i + 1]; k++)
+            give(turn, tile, i, entries->cell[k], entries->value[k], numbers, values);
+}
+
+pirls_tile pirls_turn_tile(const pirls_turn *turn, pirls_tile *tile, void *scratch) {
+    int factors = turn->plan.factor_count;
+    double *columns = scratch, *numbers = columns + fours(turn->filled) * tile->pitch;
+    double *values = columns + scratch_columns(turn) * tile->pitch;
+    const double **x = (const double **)(values + scratch_entries(turn));
+    fill_tile(turn, tile, columns, x);
+    pirls_tile turned = *tile;
+    turned.plan = &turn->plan;
+    turned.x = x;
+    turned.number = x + turn->plan.dense;
+    for (int64_t f = 0; f < factors; f++) {
+        const double *own = turned.number[f] = tile->number[f];
+        if (turn->roles[f] & GAINS)
+            turned.number[f] = memcpy(numbers + f * tile->pitch, own ? own : tile->ones,
+                                      tile->rows * sizeof *numbers);
+    }
+    if (turn->roles[factors] & GAINS)
+        turned.entries.value =
+            memcpy(values, tile->entries.value, tile->entries.start[tile->count] * sizeof *values);
+    give_all(turn, tile, numbers, values);
+    return turned;
+}
