@@ -93,8 +93,9 @@ PIRLS_STAGE_FN pirls_term pirls_stage_term(const pirls_stage *stage, double eta,
     return term;
 }
 
-/* The sum `order` of a pass is that of u(i) (eta + PIRLS_ORDER_SHARE gradient) over the rows i. The
- * mark u is a factor from the row's place in its run times one from the run. */
+/* The sum `order` of a pass is that of u(i) (eta + PIRLS_ORDER_SHARE g) over the rows i, where g
+ * is the gradient, or y in a row of no weight. The mark u is a factor from the row's place in its
+ * run times one from the run. */
 enum { PIRLS_ORDER_RUN = 512 };
 #define PIRLS_ORDER_SHARE 0.618
 
@@ -112,9 +113,10 @@ PIRLS_STAGE_FN double pirls_order_of_run(long long row) {
     return part + copysign(0.5, part);
 }
 
-PIRLS_STAGE_FN double pirls_order_term(long long row, double eta, double gradient) {
+PIRLS_STAGE_FN double pirls_order_term(long long row, double eta, double y, double wp,
+                                       double gradient) {
     return pirls_order_of_run(row) * pirls_order_of_place((unsigned)row % PIRLS_ORDER_RUN) *
-           (eta + PIRLS_ORDER_SHARE * gradient);
+           (eta + PIRLS_ORDER_SHARE * (wp > 0 ? gradient : y));
 }
 
 #endif

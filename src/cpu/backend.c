@@ -167,9 +167,11 @@ _Static_assert(PIRLS_ORDER_RUN % PIRLS_TILE_ROWS == 0, "a tile lies within one r
 static double tile_order(const task *task, pirls_tile *tile) {
     const row_space *rows = tile->scratch;
     const double *both[] = {rows->eta, rows->g};
+    const double *marks = task->marks + tile->first % PIRLS_ORDER_RUN;
     double sums[2] = {0};
-    tile->kernels->dots(both, 2, tile->rows, task->marks + tile->first % PIRLS_ORDER_RUN, sums,
-                        &tile->ahead);
+    tile->kernels->dots(both, 2, tile->rows, marks, sums, &tile->ahead);
+    if (tile->wp != tile->ones)
+        sums[1] += tile->kernels->weightless(tile->y, tile->wp, marks, tile->rows);
     return pirls_order_of_run(tile->first) * (sums[0] + PIRLS_ORDER_SHARE * sums[1]);
 }
 

@@ -121,6 +121,8 @@ typedef struct pirls_tile_kernels {
      * of positive weight in which y is 0, and 1. */
     void (*survey)(const double *y, const double *wp, const double *offset, int rows,
                    double sums[PIRLS_SURVEY_SUMS]);
+    /* y . v over the rows of no weight. */
+    double (*weightless)(const double *y, const double *wp, const double *v, int rows);
 
     /* out += the sum over the factors of coefficient[cell[f]]. */
     void (*gather)(const pirls_cells *cell, int factors, const double *coefficient, int rows,

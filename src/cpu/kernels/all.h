@@ -12,6 +12,7 @@
 #include "cpu/kernels.h"
 
 typedef double vec __attribute__((vector_size(8 * LANES)));
+typedef int64_t bits __attribute__((vector_size(8 * LANES)));
 typedef double quad __attribute__((vector_size(32)));
 typedef double loose_vec __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
 typedef double loose_quad __attribute__((vector_size(32), aligned(8), may_alias));
@@ -95,6 +96,7 @@ const pirls_tile_kernels KERNELS = {
     .subtract_products = subtract_products,
     .multiply = multiply,
     .survey = survey,
+    .weightless = weightless,
     .gather = gather,
     .interleave = interleave,
     .locate = locate,

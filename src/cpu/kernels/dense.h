@@ -120,7 +120,6 @@ static TARGET void multiply(const double *a, const double *b, int rows, double *
 /* Zero times a value is NaN unless the value is finite. */
 static TARGET void survey(const double *y, const double *wp, const double *offset, int rows,
                           double sums[PIRLS_SURVEY_SUMS]) {
-    typedef int64_t bits __attribute__((vector_size(8 * LANES)));
     const vec zero = {0};
     const bits one = (bits)SPLAT(1.0);
     vec sum[4] = {zero, zero, zero, zero}, count[4] = {zero, zero, zero, zero};
@@ -137,4 +136,17 @@ static TARGET void survey(const double *y, const double *wp, const double *offse
     }
     add_lanes(sum, sums);
     add_lanes(count, sums + 4);
+}
+
+static TARGET double weightless(const double *y, const double *wp, const double *v, int rows) {
+    vec sum[4] = {0};
+    for (int64_t i = 0; i < rows; i += PIRLS_TILE_STEP)
+        EACH (k, STEP_VECTORS) {
+            int64_t at = i + k * LANES;
+            vec own = (vec)((bits)VEC(y + at) & ~(bits)(VEC(wp + at) > (vec){0}));
+            sum[k % 4] = MADD(own, VEC(v + at), sum[k % 4]);
+        }
+    double total[4] = {0};
+    add_lanes(sum, total);
+    return (total[0] + total[1]) + (total[2] + total[3]);
 }

@@ -110,8 +110,10 @@ PIRLS_DEVICE_FN pirls_term pirls_row_term(const pirls_gpu_call &call, double eta
 
 /* pirls_order_term for number `index` in the span, which counts only without a stride. */
 PIRLS_DEVICE_FN double pirls_row_order(const pirls_gpu_call &call, const pirls_gpu_span &span,
-                                       long long index, double eta, const pirls_term &term) {
-    double order = pirls_order_term(call.origin + span.first + index, eta, term.gradient);
+                                       long long index, double eta, const pirls_observation &row,
+                                       const pirls_term &term) {
+    double order =
+        pirls_order_term(call.origin + span.first + index, eta, row.y, row.wp, term.gradient);
     return index < span.count ? order : 0;
 }
 

@@ -108,7 +108,7 @@ extern "C" __global__ void PIRLS_IN_CLUSTERS(PIRLS_CLUSTER, 1)
             eta += row.offset;
             pirls_term term = pirls_row_term(*args.rows.call, eta, row.y, row.wp);
             totals.add(term, row.wp);
-            totals.order += pirls_row_order(*args.rows.call, span, index + lane, eta, term);
+            totals.order += pirls_row_order(*args.rows.call, span, index + lane, eta, row, term);
             factors[lane] = term.gradient;
         }
         __syncthreads();

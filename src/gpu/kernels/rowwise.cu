@@ -32,7 +32,7 @@ PIRLS_KERNEL pirls_terms(const pirls_gpu_rowwise_args args) {
             const pirls_gpu_call &call = *args.rows.call;
             double eta = pirls_eta(args, index) + row.offset;
             pirls_term term = pirls_row_term(call, eta, row.y, row.wp);
-            totals[PIRLS_GPU_ORDER] += pirls_row_order(call, args.rows.span, index, eta, term);
+            totals[PIRLS_GPU_ORDER] += pirls_row_order(call, args.rows.span, index, eta, row, term);
             if (args.gradient) args.gradient[index] = term.gradient;
             if (args.weight) args.weight[index] = term.weight;
             add(term, row.wp);

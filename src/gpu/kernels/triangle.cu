@@ -150,7 +150,7 @@ struct pirls_row_source : pirls_totals {
         if (PIRLS_CLUSTER > 1 && inside && blockIdx.y == 0) args.kept[index] = term.weight;
         if (inside) pirls_keep_term(args.x, index, term);
         add(term, row.wp);
-        order += pirls_row_order(*call, args.rows.span, index, eta, term);
+        order += pirls_row_order(*call, args.rows.span, index, eta, row, term);
         pirls_turn_tile(args, tile);
         return {term.gradient, term.weight};
     }
