@@ -15,9 +15,9 @@ from pirls._family import Family
 from pirls._labels import check_order
 from pirls._parquet import Dataset, batch_size, is_dataset
 from pirls._recipe import Recipe
-from pirls._scope import argument
 from pirls._splines import Spline
 from pirls._tables import Table, is_frame
+from pirls._variable import argument
 
 
 class About(NamedTuple):

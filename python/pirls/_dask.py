@@ -23,9 +23,9 @@ from pirls._errors import ArgumentError, SourceError
 from pirls._family import Family
 from pirls._labels import check_together
 from pirls._plan import Plan
-from pirls._scope import Variable
 from pirls._streams import Stream, TableStream
 from pirls._survey import survey
+from pirls._variable import Variable
 
 
 def is_dask(value: Any, module: str, kind: str) -> bool:
