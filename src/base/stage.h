@@ -113,10 +113,9 @@ PIRLS_STAGE_FN double pirls_order_of_run(long long row) {
     return part + copysign(0.5, part);
 }
 
-PIRLS_STAGE_FN double pirls_order_term(long long row, double eta, double y, double wp,
-                                       double gradient) {
+PIRLS_STAGE_FN double pirls_order_term(long long row, double eta, double g) {
     return pirls_order_of_run(row) * pirls_order_of_place((unsigned)row % PIRLS_ORDER_RUN) *
-           (eta + PIRLS_ORDER_SHARE * (wp > 0 ? gradient : y));
+           (eta + PIRLS_ORDER_SHARE * g);
 }
 
 #endif

@@ -119,8 +119,8 @@ static pirls_status reference_pass(pirls_problem *problem, const pirls_point *po
             deviance += term.deviance;
             pearson += term.pearson;
             sums->prior_weight += state->wp[i];
-            sums->order += pirls_order_term(first + i, state->eta[i], state->y[i], state->wp[i],
-                                            term.gradient);
+            sums->order += pirls_order_term(first + i, state->eta[i],
+                                            state->wp[i] > 0 ? term.gradient : state->y[i]);
             sums->flags |= term.flags;
         }
         sums->deviance += deviance;

@@ -113,7 +113,7 @@ PIRLS_DEVICE_FN double pirls_row_order(const pirls_gpu_call &call, const pirls_g
                                        long long index, double eta, const pirls_observation &row,
                                        const pirls_term &term) {
     double order =
-        pirls_order_term(call.origin + span.first + index, eta, row.y, row.wp, term.gradient);
+        pirls_order_term(call.origin + span.first + index, eta, row.wp > 0 ? term.gradient : row.y);
     return index < span.count ? order : 0;
 }
 
