@@ -31,7 +31,7 @@ is_among <- function(exprs, others) vapply(exprs, deparse1, "") %in% vapply(othe
 # `removals` says whether to refuse the removal of a term that is not there.
 check_algebra <- function(formula, data = NULL, removals = TRUE) {
   value_of <- function(expr) {
-    tryCatch(suppressWarnings(eval(expr, data, environment(formula))), error = function(e) NULL)
+    tryCatch(on_trial(eval(expr, data, environment(formula))), error = function(e) NULL)
   }
   # Squares and products of factors and of indicators add nothing, so none is lost.
   is_quantity <- function(expr) {
@@ -40,14 +40,19 @@ check_algebra <- function(formula, data = NULL, removals = TRUE) {
       (is.null(value) || !is.numeric(value) || !all(value %in% c(0, 1, NA)))
   }
   is_numeric <- function(expr) !is_categorical(value_of(expr)) && !is.character(value_of(expr))
-  operands_of(formula[[length(formula)]], formula_operators, function(expr) {
+  variables <- operands_of(formula[[length(formula)]], formula_operators, function(expr) {
     switch(operator_of(expr),
       "^" = check_power(expr, is_quantity),
       "-" = check_removal(expr, function(x) removals && is_numeric(x), names(data)),
       "*" = , ":" = , "/" = , "%in%" = check_product(expr, is_quantity)
     )
   })
-  invisible()
+  for (bar in Filter(function(expr) operator_of(expr) %in% c("|", "||"), variables)) {
+    indicators <- vapply(as.list(bar)[-1L], FUN.VALUE = NA, function(side) {
+      is.language(side) && (is.logical(value_of(side)) || is_numeric(side) && !is_quantity(side))
+    })
+    if (!all(indicators)) refuse_algebra(bar, "is a logical or, and gives no effects by group")
+  }
 }
 
 refuse_algebra <- function(expr, cause, otherwise = NULL) {

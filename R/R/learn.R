@@ -113,11 +113,16 @@ telling_rows <- function(x) {
   c(which.min(x), which.max(x), if (anyNA(x)) which.max(is.na(x)))
 }
 
+# An evaluation that the user did not ask for says nothing, and takes none of their random numbers.
+on_trial <- function(value) {
+  seed <- get0(".Random.seed", globalenv())
+  if (!is.null(seed)) on.exit(assign(".Random.seed", seed, globalenv()))
+  suppressMessages(suppressWarnings(value))
+}
+
 # Whether a few rows get other values without the rest. A function may fail on too few.
 depends_on_other_rows <- function(node, scope) {
   if (!isTRUE(node$opaque) || scope$rows < 2L) return(FALSE)
-  seed <- get0(".Random.seed", globalenv())
-  if (!is.null(seed)) on.exit(assign(".Random.seed", seed, globalenv()))
   inputs <- mget(node$inputs, scope$env, inherits = TRUE)
   telling <- unique(c(unlist(lapply(inputs, telling_rows), use.names = FALSE), scope$rows))
   spread <- unique(round(seq(1L, scope$rows, length.out = 31L)))
@@ -126,10 +131,10 @@ depends_on_other_rows <- function(node, scope) {
     lapply(utils::head(telling, 8L), rep, 2L)
   )
   agrees <- vapply(trials, FUN.VALUE = NA, function(rows) {
-    tryCatch(error = function(e) NA, suppressMessages(suppressWarnings({
+    tryCatch(error = function(e) NA, on_trial({
       alone <- evaluate_variable(node$expr, new_scope(lapply(inputs, rows_of, rows), scope$env))
       isTRUE(all.equal(comparable(rows_of(node$value, rows)), comparable(alone$value), 1e-10))
-    })))
+    }))
   })
   !all(agrees, na.rm = TRUE) || all(is.na(agrees))
 }

@@ -150,6 +150,7 @@ convert_type <- function(x, fitted, name) {
 }
 
 as_fitted_numbers <- function(x, fitted, text) {
+  if (identical(class(x), class(fitted))) return(x)
   if (text) {
     labels <- as.character(x)
     x <- suppressWarnings(as.double(labels))

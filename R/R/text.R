@@ -20,11 +20,10 @@ stray_values <- function(x, least = if (is.factor(x)) 10L else 3L) {
   numbers <- as.double(values[numeric])
   strays <- values[!numeric]
   if (any(grepl("^0[0-9]", values[numeric])) || length(strays) > length(numbers)) return(NULL)
-  measured <- length(numbers) >= if (is_whole(numbers, Inf)) 50L else 10L
-  if (length(numbers) >= least && all(is_placeholder(strays)) ||
-        is.character(x) && measured && 5L * length(strays) <= length(numbers)) {
-    strays
-  }
+  fractional <- !is_whole(numbers, Inf)
+  many <- if (is.factor(x)) ifelse(fractional, 50, Inf) else ifelse(fractional, 10, 50)
+  enough <- if (all(is_placeholder(strays))) least else max(many, 5 * length(strays))
+  if (length(numbers) >= enough) strays
 }
 
 refuse_strays <- function(x, strays, name, row_names) {

@@ -78,15 +78,16 @@ named_data <- function(fit) {
   data <- find_data(fit$call$data, home) %||% home
   known <- core_of(fit)$data_marks
   if (!is.null(known)) return(marked_columns(data, known) %||% changed())
-  if (is.list(data)) checked_inputs(fit, frame_again(fit, list(data = data)))
+  if (is.list(data)) checked_inputs(fit, frame_again(fit, data))
   data
 }
 
-# The frame from the fit's call, with `changes` to its arguments.
-frame_again <- function(fit, changes = list()) {
+# The frame from the fit's call, with its `data` and with `changes` to its arguments.
+frame_again <- function(fit, data, changes = list()) {
   request <- fit$call
   request[[1L]] <- quote(pirls::pirls)
   request$family <- NULL
+  request$data <- data
   request[names(changes)] <- changes
   # Fitted bases are not defined on the rows that `subset` left out, so those are built again.
   rebuilt <- !is.null(.subset2(fit, "core")$bases) && !is.null(request$subset)
@@ -97,11 +98,7 @@ frame_again <- function(fit, changes = list()) {
 
 unchecked_frame <- function(fit) {
   kept <- .subset2(fit, "model")
-  if (is.null(kept)) {
-    request <- fit
-    request$call$data <- find_data(fit$call$data, environment(fit$terms))
-    return(frame_again(request))
-  }
+  if (is.null(kept)) return(frame_again(fit, find_data(fit$call$data, environment(fit$terms))))
   state <- state_of(kept)
   if (is.null(state)) return(plain_frame(kept))
   structure(state$source$model, terms = attr(kept, "terms"))
@@ -139,11 +136,8 @@ inputs_of <- function(fit) .subset2(fit, "inputs") %||% checked_inputs(fit, unch
 model.frame.pirls <- function(formula, ...) {
   changes <- list(...)
   changes <- changes[intersect(names(changes), c("data", "subset", "na.action"))]
-  if (is.null(.subset2(formula, "core"))) return(frame_again(formula, changes))
-  if (length(changes)) {
-    changes$data <- changes$data %||% formula$data
-    return(frame_again(formula, changes))
-  }
+  if (is.null(.subset2(formula, "core"))) return(frame_again(formula, formula$call$data, changes))
+  if (length(changes)) return(frame_again(formula, changes$data %||% formula$data, changes))
   frame <- unchecked_frame(formula)
   kept <- .subset2(formula, "model")
   if (is.null(kept) || !is.null(state_of(kept))) checked_inputs(formula, frame)

@@ -39,14 +39,18 @@ count_rows <- function(exprs, scope) {
   if (is.data.frame(scope$data) && (!length(exprs) || any(names %in% names(scope$data)))) {
     return(nrow(scope$data))
   }
-  if (length(exprs)) NROW(suppressWarnings(evaluate(exprs[[1L]], scope)$value)) else 0L
+  if (length(exprs)) NROW(on_trial(evaluate(exprs[[1L]], scope)$value)) else 0L
+}
+
+is_column <- function(expr) {
+  all(setdiff(all.names(expr), all.vars(expr)) %in% c("$", "[", "[[", "I", "get"))
 }
 
 check_variables <- function(terms, nodes, records, data) {
   values <- lapply(nodes, `[[`, "value")
   written <- as.list(attr(terms, "variables"))[-1L]
   used <- if (length(attr(terms, "factors"))) rowSums(attr(terms, "factors")) > 0 else FALSE
-  for (k in which(used & vapply(written, operator_of, "") %in% c("", "$", "[", "[["))) {
+  for (k in which(used & vapply(written, is_column, NA))) {
     check_text(values[[k]], deparse1(written[[k]]), attr(data, "row.names"))
   }
   if (attr(terms, "response")) {

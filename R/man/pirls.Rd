@@ -18,22 +18,23 @@ pirls(formula, family = gaussian, data, weights, subset, na.action,
     \code{\link{glm}}. The formula may have smooth terms: see \sQuote{Smooths}.}
   \item{family}{an R \code{\link{family}}, a function that returns one, a
     \code{\link{pirls_family}}, or the name of either. See \sQuote{Families}.}
-  \item{start}{coefficients to start from. Any that are not finite count as zero.}
-  \item{etastart, mustart, y}{accepted so that a call to \code{glm} runs unchanged. pirls finds its
-    own start, and computes \code{fit$y} on demand.}
+  \item{start}{coefficients to start from, in order or by name. Any that are not finite count as
+    zero.}
+  \item{etastart, mustart}{a linear predictor or means to start from. The first step of \code{glm}
+    from them gives the start, and \code{etastart} goes before \code{start}.}
   \item{control, \dots}{settings of the solver, in a list or one by one. See \sQuote{Settings}.}
   \item{model}{whether to keep the model frame, which shares memory with \code{data} unless rows
-    are dropped. Without it, methods that need the rows evaluate the call again, and stop if the
-    data no longer give the fit's deviance.}
+    are dropped or that is a data.table. Without it the fit holds nothing by row: methods that need
+    the rows evaluate the call again, and stop if the data have changed.}
   \item{method}{\code{"model.frame"} returns the model frame and fits nothing.}
-  \item{x}{whether to build and keep the model matrix.}
+  \item{x, y}{whether the fit has the model matrix, and the response.}
   \item{penalty}{a symmetric positive semi-definite matrix \eqn{S} with a row and a column for each
-    coefficient, or for those that its column names give. The fit minimizes the deviance plus
+    coefficient, or for those that its names give. The fit minimizes the deviance plus
     \eqn{\beta' S \beta}{b' S b}.}
   \item{penalties}{a list of such matrices, whose multipliers are selected.}
   \item{knots}{a list of knots by variable, as for \code{mgcv::gam}.}
   \item{lower, upper}{bounds: one for each coefficient, some by name, or one for all but the
-    intercept. They cannot go with multipliers to select.}
+    model's constant. They cannot go with multipliers to select.}
   \item{select}{the criterion that selects multipliers: \code{"reml"} or \code{"gcv"}.}
   \item{firth}{whether to use Firth's penalty, the Jeffreys prior, which keeps the estimates finite
     under separation. It needs a fixed dispersion and theta, and no other penalty or bounds.}
@@ -44,6 +45,28 @@ pirls(formula, family = gaussian, data, weights, subset, na.action,
   Factors with treatment contrasts, and their interactions with each other and with numeric
   variables, are never expanded into columns. Other terms go through \code{\link{model.matrix}}.
   The names and order of the coefficients are R's in either case.
+}
+\section{Formulas}{
+  A term has the value that R gives it, except that integers do not overflow, \pkg{bit64}'s
+  \code{integer64} is a number like any other, ids of more than 15 digits stay apart as levels, and
+  \code{paste} and \code{factor} make no level of \code{NA} or \code{NaN}. As everywhere in R,
+  \code{\%in\%} is false for a missing value.
+
+  These are refused, with the spelling that works:
+  \itemize{
+    \item Arithmetic that the formula would swallow, such as \code{x^2}, \code{x * x}, \code{x / z}
+      for numbers, \code{a - b} where \code{b} is no term, and \code{- offset(z)}.
+    \item A predictor that is made from the response, as in \code{log(y) ~ x + y}.
+    \item A column of numbers that is text because of a few cells such as \code{"?"}. Write
+      \code{factor(x)} if the values are labels.
+    \item Weights or an offset whose names are the rows' names in another order.
+  }
+
+  What a term learns from the data is fixed for new rows, as in \code{I(x - mean(x))},
+  \code{cut(x, 3)} or \code{as.numeric(factor(g))}. Columns of new data are converted to the types
+  that were fitted, or refused. New data are also refused if a term depends on other rows in a way
+  that cannot be fixed, as \code{rank(x)} does, or has values from outside the data, as
+  \code{offset = log(d$time)} does.
 }
 \section{Families}{
   An R family is recognised by what its functions compute, whatever its name. That covers those of
@@ -68,13 +91,14 @@ pirls(formula, family = gaussian, data, weights, subset, na.action,
     \item{\code{curvature}}{\code{"auto"}, \code{"fisher"} or \code{"observed"}: the weights of the
       iterations. It does not change the answer.}
     \item{\code{trace}}{whether to give a message at each iteration.}
-    \item{\code{epsilon}}{ignored, so that \code{\link{glm.control}} can be used.}
+    \item{\code{epsilon}}{that of \code{\link{glm.control}}. A fit goes on to the optimum, which
+      meets any.}
   }
 }
 \section{Conditions}{
   An outcome other than \code{"converged"} gives a warning of classes \code{pirls_warning} and, for
   example, \code{pirls_warning_separation}, with the names of the \code{columns} and \code{rows}
-  concerned.
+  concerned. A \code{pirls_warning_aliased} names the coefficients in \code{tied}.
 
   Errors have the class \code{pirls_error} and one of \code{pirls_error_argument},
   \code{_data}, \code{_limit}, \code{_memory}, \code{_no_gpu}, \code{_gpu}, \code{_compile} and
@@ -82,9 +106,17 @@ pirls(formula, family = gaussian, data, weights, subset, na.action,
 }
 \value{
   An object of classes \code{"pirls"}, \code{"glm"} and \code{"lm"}, with the components of
-  \code{\link{glm}}. Those with a value for each row, and \code{qr}, \code{R} and \code{data}, are
-  computed each time \code{$} or \code{[[} asks for them, and \code{names} does not list them. It
-  can be saved and read in another process. It also has
+  \code{\link{glm}}. A negative binomial fit with an estimated theta is also a \code{"negbin"}.
+
+  The components with a value for each row, and \code{qr} and \code{R}, take no time or memory until
+  they are read, although \code{object.size} counts them. A saved fit holds the model frame, but
+  not those or \code{data}, which it then finds by name and checks. With \code{model = FALSE} they
+  are not among the \code{names}, and \code{$}, \code{[[}, \code{[} and \code{with} compute them.
+  If the data are changed in place, a fit answers as before or stops.
+
+  It also has
+  \item{tied}{the names of the numeric coefficients that have their values only because an aliased
+    column counts as zero, if there are any.}
   \item{outcome}{\code{"converged"}, \code{"boundary"} (some means are at the edge of their range,
     or theta is infinite), \code{"separation"} (some coefficients are infinite),
     \code{"iteration_limit"} or \code{"stalled"}. \code{converged} is true for the first two.}

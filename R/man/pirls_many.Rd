@@ -55,8 +55,9 @@ pirls_many(x, ...)
   \item{backend}{the backend that ran.}
 
   \code{summary} gives a data frame of Wald tests, with a row for each model and coefficient.
-  \code{predict} gives a column for each model, or a vector if one was asked for. A separated
-  model gives \code{NaN} where its infinite coefficients leave the limit open.
+  \code{predict} gives a column for each model, or a vector if one was asked for.
+  A mean that separation sends to infinity gets its limit. One that the data do not determine takes
+  aliased columns as zero, with a warning.
 }
 \examples{
 set.seed(1)

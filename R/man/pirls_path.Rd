@@ -48,7 +48,7 @@ pirls_path(x, ...)
     saturates. The default ratio is 1e-4, or 1e-2 with more columns than rows.}
   \item{standardize}{whether the penalty scales each column by its standard deviation.}
   \item{penalty_factor}{one for each coefficient, or some by name. The rest have 1, and the
-    intercept 0.}
+    model's constant 0.}
   \item{object}{a path.}
   \item{lambda}{some of the path's lambdas; \code{"min"}, that of the least held-out deviance; or
     \code{"1se"}, the largest within one standard error of it. The default is all of them.}

@@ -57,6 +57,8 @@ test_that("objects saved in format version 1 answer as new ones do", {
       expect_same(fits, of, 1e-5)
     }
     expect_same(fits, function(fit) predict(fit, fit$data[1:9, ], "response", se.fit = TRUE), 1e-5)
+    expect_same(fits, function(fit) fit[c("y", "fitted.values", "data")], 1e-5)
+    expect_same(fits, function(fit) with(fit, sum(weights * residuals^2)), 1e-5)
     expect_same(fits, function(fit) fit$family$linkinv(predict(fit)), 1e-5)
   }
   expect_equal(anova(saved$fits$glm), anova(fresh$fits$glm))

@@ -1,5 +1,5 @@
-plain_coef <- function(formula, data, ...) unname(coef(glm(formula, poisson, data, ...)))
-our_coef <- function(formula, data, ...) unname(coef(pirls(formula, poisson, data, ...)))
+plain_coef <- function(formula, data) unname(coef(glm(formula, poisson, data)))
+our_coef <- function(formula, data) unname(coef(pirls(formula, poisson, data)))
 
 test_that("integers do not overflow in a term, in the data or in new rows", {
   data <- transform(mixed, big = k * 100000L, other = w * 70000L)
@@ -17,8 +17,8 @@ test_that("integers do not overflow in a term, in the data or in new rows", {
   }
   fit <- pirls(y ~ I(k * w), poisson, data)
   expect_equal(predict(fit, data.frame(k = 1e5L, w = 1e5L))[[1L]], sum(coef(fit) * c(1, 1e10)))
-  expect_equal(our_coef(y ~ x, data, weights = data$big * data$other),
-               plain_coef(y ~ x, doubles, weights = doubles$big * doubles$other))
+  expect_equal(coef(pirls(y ~ x, poisson, data, weights = big * other)),
+               coef(glm(y ~ x, poisson, doubles, weights = big * other)))
   hidden <- function(a) as.integer(a) * 100000L
   expect_error(pirls(y ~ hidden(big), poisson, data), "overflow", class = "pirls_error_data")
 })
@@ -73,6 +73,14 @@ test_that("large ids stay exact as levels and in differences", {
   expect_error(pirls(y ~ factor(pmax(id, 0)), poisson, data), "digits", class = "pirls_error")
 })
 
+test_that("a term draws its random numbers as it does in glm", {
+  fits <- lapply(c(ours = pirls, theirs = glm), function(fitter) {
+    set.seed(2)
+    fitter(rnorm(400) ~ jitter(k) + runif(400), data = mixed)
+  })
+  expect_same(fits, coef)
+})
+
 test_that("missing values stay missing in labels, and R's own tests of them are kept", {
   expect_identical(nobs(pirls(y ~ paste(a, b), poisson, holed)), 399L)
   fit <- suppressWarnings(pirls(y ~ factor(sqrt(k - 2) %/% 1), poisson, mixed))
@@ -90,6 +98,7 @@ test_that("arithmetic that term algebra would swallow is refused with its spelli
   expect_error(pirls_path(y ~ x + x^2, poisson, mixed), "I(x^2)", fixed = TRUE)
   expect_error(pirls_many(cbind(y, k) ~ x * x, poisson, mixed), "I(x * x)", fixed = TRUE)
   expect_error(pirls(y ~ x - offset(time), poisson, mixed), "offset(-time)", fixed = TRUE)
+  expect_error(pirls(y ~ x + (1 | k), poisson, mixed), "logical", class = "pirls_error")
   expect_error(pirls(y ~ x * offset(time), poisson, mixed), class = "pirls_error")
   for (formula in c(
     y ~ (x + k)^2, y ~ (x + k + w)^3 - x:k:w, y ~ a / x - 1, y ~ z / x, y ~ x * k - k, y ~ (a)^2,
