@@ -1,4 +1,5 @@
-/* Regresses the first column of a CSV file of numbers on the others, and prints the fit.
+/* Regresses the first column of a CSV file of numbers on the others, and prints the fit. Leading
+ * columns without a name are row labels, as pandas and R write them, and are skipped.
  *
  *   cc fit.c $(pkg-config --cflags --libs pirls) -o fit
  *   ./fit randhie.csv negative_binomial [auto|cpu|gpu|reference]
@@ -18,7 +19,7 @@ enum { MAX_COLUMNS = 256 };
 typedef struct table {
     char *header, *names[MAX_COLUMNS];
     int64_t rows;
-    int columns;
+    int labels, columns;
     double *y, *x; /* x is row-major, with a 1 in the place of each y */
 } table;
 
@@ -71,6 +72,23 @@ static void read_row(table *t, char **fields, long line) {
     row[0] = 1;
 }
 
+/* pandas gives the second kind of name to labels that it has read back as a column. */
+static bool is_unnamed(const char *name) { return !*name || strncmp(name, "Unnamed: ", 9) == 0; }
+
+static void read_names(table *t, const char *separator, const char *path) {
+    char *fields[MAX_COLUMNS], *line = t->header;
+    if (strncmp(line, "\xEF\xBB\xBF", 3) == 0) line += 3;
+    int count = split(line, separator, fields);
+    while (t->labels < count && is_unnamed(fields[t->labels])) t->labels++;
+    for (int j = t->labels; j < count; j++) {
+        if (is_unnamed(fields[j]))
+            FAIL("column %d of %s has no name. Fix: name it or remove it.", j + 1, path);
+        t->names[t->columns++] = fields[j];
+    }
+    if (t->columns == 0 || read_number(t->names[0], &(double){0}))
+        FAIL("line 1 of %s does not name the columns. Fix: put the names there.", path);
+}
+
 static table read_table(const char *path) {
     table t = {0};
     char *line = NULL, *fields[MAX_COLUMNS];
@@ -79,19 +97,19 @@ static table read_table(const char *path) {
     if (!file) FAIL("%s: %s. Fix: name a CSV file.", path, strerror(errno));
     if (getline(&t.header, &size, file) < 0) FAIL("%s is empty. Fix: name a CSV file.", path);
     const char separator[] = {t.header[strcspn(t.header, ",;\t")], '\0'};
-    t.columns = split(t.header, separator, t.names);
-    if (t.columns == 0 || read_number(t.names[0], &(double){0}))
-        FAIL("line 1 of %s does not name the columns. Fix: put the names there.", path);
+    read_names(&t, separator, path);
     size = 0;
     for (long number = 2; getline(&line, &size, file) > 0; number++) {
         int count = split(line, separator, fields);
         if (count == 0) continue;
-        if (count != t.columns)
+        if (count != t.labels + t.columns)
             FAIL("line 1 names %d columns and line %ld fills %d. Fix: start with the names, and "
                  "give a number for each on every line.",
-                 t.columns, number, count);
-        read_row(&t, fields, number);
+                 t.labels + t.columns, number, count);
+        read_row(&t, fields + t.labels, number);
     }
+    if (t.rows == 0)
+        FAIL("%s has only one line. Fix: end each row with a line feed, the names first.", path);
     free(line);
     (void)fclose(file);
     return t;
@@ -103,16 +121,19 @@ static void print_fit(const table *t, const pirls_family *family, const pirls_fi
     check(pirls_fit_intervals(fit, 0.95, lower, upper, &error));
     printf("%s: %s family, %s link, %lld rows\n\n", t->names[0], pirls_family_name(family),
            pirls_family_link(family), (long long)pirls_fit_observations(fit));
-    printf("%-12s %11s %11s %8s %10s %11s %11s\n", "", "estimate", "std. error",
+    int width = 12;
+    for (int j = 1; j < t->columns; j++)
+        if ((int)strlen(t->names[j]) > width) width = (int)strlen(t->names[j]);
+    printf("%-*s %13s %13s %9s %10s %13s %13s\n", width, "", "estimate", "std. error",
            isinf(pirls_fit_df_test(fit)) ? "z" : "t", "p-value", "2.5%", "97.5%");
     for (int64_t j = 0; j < t->columns; j++)
-        printf("%-12s %11.7f %11.7f %8.2f %10.3g %11.7f %11.7f\n", j ? t->names[j] : "(intercept)",
-               pirls_fit_coef(fit)[j], pirls_fit_se(fit)[j], statistic[j], p_value[j], lower[j],
-               upper[j]);
-    printf("\ndeviance %.4f on %.0f degrees of freedom, null %.4f, AIC %.4f\n",
+        printf("%-*s %13.7g %13.7g %9.4g %10.3g %13.7g %13.7g\n", width,
+               j ? t->names[j] : "(intercept)", pirls_fit_coef(fit)[j], pirls_fit_se(fit)[j],
+               statistic[j], p_value[j], lower[j], upper[j]);
+    printf("\ndeviance %.9g on %.0f degrees of freedom, null %.9g, AIC %.9g\n",
            pirls_fit_deviance(fit), pirls_fit_df_residual(fit), pirls_fit_null_deviance(fit),
            pirls_fit_aic(fit));
-    if (!isnan(pirls_fit_theta(fit))) printf("theta %.7f\n", pirls_fit_theta(fit));
+    if (!isnan(pirls_fit_theta(fit))) printf("theta %.7g\n", pirls_fit_theta(fit));
     printf("outcome: %s. %s\n", pirls_outcome_name(pirls_fit_outcome(fit)), pirls_fit_advice(fit));
     printf("backend: %s (%s)\n", pirls_backend_name(pirls_fit_backend(fit)),
            pirls_fit_backend_reason(fit));

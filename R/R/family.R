@@ -51,6 +51,10 @@ as_params <- function(params) {
 
 # R's names for the families and the links are accepted too.
 builtin_spec <- function(name, link, params) {
+  if (inherits(link, "link-glm")) {
+    link <- recognise_link(link) %||%
+      refuse("`link` is not built into pirls", "give it to an R family, as in binomial(link)")
+  }
   own <- function(given, table) c(names(table)[table == given], given)[[1L]]
   list(
     name = own(as_string(name, "name"), family_names),
@@ -96,7 +100,7 @@ new_family <- function(spec) {
     spec$link <- about$link
     values <- if (length(spec$params)) sprintf("(%s)", toString(signif(spec$params, 5L)))
     name <- paste0(family_names[[spec$name]], values)
-    parts <- list(family = name, link = link_names[[spec$link]])
+    parts <- list(family = name, link = link_label(spec$link))
   }
   only_pirls <- quote(stop("this family needs pirls. Fix: use pirls(), or method = pirls_fit."))
   structure(

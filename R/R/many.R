@@ -38,11 +38,13 @@ pirls_many.default <- function(x, y, family = gaussian, weights = NULL, offset =
   models[!nzchar(models)] <- which(!nzchar(models))
   settings <- as_settings(list(...), c("backend", "curvature", "maxit", "tolerance"))
   params <- params_by_model(params, spec, models)
+  y <- by_model(y, "the response", design, models)
+  weights <- by_model(weights, "`weights`", design, models)
+  spec <- spec_for_rows(spec, family, y, weights, design$rows)
   many <- call_core(
     "many",
     design = design, models = models, family = spec,
-    y = by_model(y, "the response", design, models),
-    weights = by_model(weights, "`weights`", design, models),
+    y = y, weights = weights,
     offset = by_model(offset, "`offset`", design, models),
     params = params, penalty = as_restraints(design, penalty)$penalty,
     backend = enum(settings$backend, backends, "backend"),

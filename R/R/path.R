@@ -34,6 +34,7 @@ pirls_path.default <- function(x, y, family = gaussian, weights = NULL, offset =
   family <- as_family(family, parent.frame())
   spec <- family_spec(family)
   response <- as_response(y, weights, offset, spec, design)
+  spec <- spec_for_rows(spec, family, response$y, response$weights)
   settings <- as_settings(list(...), c("backend", "maxit", "tolerance", "trace"))
   constant <- is_intercept(design)
   factors <- by_coefficient(penalty_factor, "penalty_factor", design, !constant)

@@ -8,7 +8,23 @@ link_names <- c(
   sqrt = "sqrt"
 )
 
+# The exponent of a link that the core names "power(...)", and otherwise NULL.
+link_exponent <- function(link) {
+  if (startsWith(link, "power(")) as.double(substring(link, 7L, nchar(link) - 1L))
+}
+
+link_label <- function(link) {
+  if (link %in% names(link_names)) link_names[[link]] else paste0("mu^", link_exponent(link))
+}
+
 link_functions <- function(link) {
+  k <- link_exponent(link)
+  if (!is.null(k)) {
+    return(list(
+      linkfun = function(mu) mu^k, linkinv = function(eta) eta^(1 / k),
+      mu.eta = function(eta) eta^(1 / k - 1) / k, valideta = function(eta) all(eta > 0)
+    ))
+  }
   if (link != "loglog") return(unclass(stats::make.link(link_names[[link]])))
   list(
     linkfun = function(mu) -log(-log(mu)), linkinv = function(eta) exp(-exp(-eta)),
@@ -30,11 +46,15 @@ link_means <- function(link) {
 }
 
 recognise_link <- function(family) {
-  Find(x = names(link_names), function(link) {
+  is_it <- function(link) {
     known <- link_functions(link)
     eta <- known$linkfun(link_means(link))
     agree(family$linkinv(eta), known$linkinv(eta)) && agree(family$mu.eta(eta), known$mu.eta(eta))
-  })
+  }
+  Find(is_it, names(link_names)) %||% {
+    k <- signif(log2(family$linkfun(2^16)) / 16, 15L)
+    if (isTRUE(abs(log10(abs(k))) < 1.5)) Find(is_it, sprintf("power(%.15g)", k))
+  }
 }
 
 # The core's family with this variance function, as its name and parameters.
@@ -44,11 +64,14 @@ recognise_variance <- function(variance) {
   mu <- positive_means
   power <- signif(log2(variance(2^20)) / 20, 14L)
   if (agree(variance(mu), mu^power)) {
+    if (power < 1 && power != 0) return(NULL)
     name <- c("gaussian", "poisson", "gamma", "inverse_gaussian")[match(power, 0:3)]
     return(if (is.na(name)) plain("tweedie", power = power) else plain(name))
   }
   theta <- signif(2^200 / (variance(2^100) - 2^100), 15L)
-  if (agree(variance(mu), mu + mu^2 / theta)) plain("negative_binomial", theta = theta)
+  if (isTRUE(theta > 0) && agree(variance(mu), mu + mu^2 / theta)) {
+    plain("negative_binomial", theta = theta)
+  }
 }
 
 # Whole counts, so that R's densities and deviances apply as they stand.
@@ -78,16 +101,19 @@ has_likelihood <- function(family, spec) {
   if (agree(actual, expected, 1e-5)) TRUE
 }
 
-# The spec, or the name of the part that the core does not have.
+# The spec, or NULL if the core does not have some part.
 recognise <- function(family) {
   link <- recognise_link(family)
-  if (is.null(link)) return("link")
+  if (is.null(link)) return(NULL)
   spec <- recognise_variance(family$variance)
-  if (is.null(spec)) return("variance")
+  if (is.null(spec)) return(NULL)
+  # The core's power links give only positive means.
+  negative <- spec$name == "gaussian" && !is.null(link_exponent(link))
+  if (negative && accepts(family, -1, family$linkinv(-1))) return(NULL)
   spec$link <- link
-  if (!same_deviance(family, spec)) return("deviance")
+  if (!same_deviance(family, spec)) return(NULL)
   spec$likelihood <- has_likelihood(family, spec)
-  if (is.null(spec$likelihood)) return("likelihood")
+  if (is.null(spec$likelihood)) return(NULL)
   if (!spec$likelihood && spec$name %in% c("binomial", "poisson")) {
     spec$name <- paste0("quasi", spec$name)
   }
@@ -100,15 +126,31 @@ family_spec <- function(family) {
   if (inherits(family, "pirls_family")) return(core_of(family)$spec)
   found <- tryCatch(suppressWarnings(recognise(family)), error = function(e) {
     if (inherits(e, "pirls_error")) stop(e)
-    "set of functions"
   })
-  if (is.list(found)) return(found)
-  refuse(
-    sprintf(
-      "the family %s with link %s has a %s that is not built into pirls",
-      deparse1(family$family), deparse1(family$link), found
-    ),
-    "write its mean and deviance with pirls_family()"
+  found %||% own_spec(family)
+}
+
+# mgcv's extended families have parameters, of which `n.theta` are to be estimated.
+from_extended <- function(family) {
+  kind <- tolower(sub("[(].*", "", family$family))
+  link <- if (is.function(family$linkinv)) suppressWarnings(recognise_link(family))
+  given <- if (isTRUE(family$n.theta == 0) && is.function(family$getTheta)) family$getTheta(TRUE)
+  made <- if (!is.null(link)) {
+    switch(kind,
+      "negative binomial" = pirls_family("negative_binomial", link, theta = given),
+      "beta regression" = pirls_family("beta", link, theta = given),
+      "scaled t" = if (length(given)) {
+        pirls_family("student_t", link, nu = given[[1L]], sigma = given[[2L]])
+      },
+      tweedie = if (length(given)) pirls_family("tweedie", link, power = given)
+    )
+  }
+  made %||% refuse(
+    sprintf("the family %s has parameters that pirls cannot estimate", deparse1(family$family)),
+    paste(
+      "give their values, as in pirls_family(\"tweedie\", power = 1.5), or write its mean and",
+      "deviance with pirls_family()"
+    )
   )
 }
 
@@ -123,5 +165,5 @@ as_family <- function(family, home) {
   if (!is.list(family) || is.null(family$family)) {
     refuse("`family` is not a family", "give one such as poisson(), or use pirls_family()")
   }
-  family
+  if (inherits(family, "extended.family")) from_extended(family) else family
 }

@@ -39,6 +39,7 @@ as_response <- function(y, weights, offset, spec, design) {
     check_numbers(y, NULL, design$row_names)
     refuse("the response holds strings", "make it numeric, logical or a factor", "data")
   }
+  if (!is.null(spec$own)) return(own_response(y, response, spec$own, rows))
   if (is.factor(y) || NCOL(y) > 1L) check_binomial(y, spec)
   if (is.factor(y)) y <- unclass(y) != 1L
   if (NCOL(y) == 2L) return(add_counts(response, plain_matrix(y), design))

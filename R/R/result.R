@@ -4,6 +4,10 @@
 fit_inputs <- function(inputs, family, spec, settings, intercept, start = NULL, restraints = NULL) {
   design <- inputs$design
   if (!length(design$names)) restraints <- NULL
+  spec <- spec_for_rows(
+    spec, family, inputs$response$y, inputs$response$weights,
+    smoothed = length(restraints$smooths) > 0L
+  )
   from <- function(start) {
     core_fit(design, inputs$response, spec, settings, intercept, start, restraints)
   }
@@ -11,7 +15,7 @@ fit_inputs <- function(inputs, family, spec, settings, intercept, start = NULL, 
   fit <- with_restraints(new_fit(result, design, family, spec, settings), result, restraints)
   fit$tied <- tied_names(result$tied, design)
   if (estimates_theta(spec)) fit <- with_theta(fit, result)
-  follow_r_conventions(fit)
+  if (is.null(spec$own)) follow_r_conventions(fit) else with_own_results(fit, inputs, intercept)
 }
 
 core_fit <- function(design, response, spec, settings, intercept, start, restraints) {

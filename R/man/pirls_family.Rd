@@ -20,7 +20,8 @@ pirls_family(name = NULL, link = NULL, ..., params = list(),
   \item{builtin}{a built-in or R family, to be generated and compiled as a custom one.}
   \item{body}{C statements that compute one row. See \sQuote{Bodies}.}
   \item{mean}{an expression in \code{eta}.}
-  \item{deviance}{the unit deviance, an expression in \code{y} and \code{mu} or \code{eta}.}
+  \item{deviance}{the unit deviance, an expression in \code{y} and \code{mu} or \code{eta}. A term
+    in \code{y} alone changes nothing, so minus twice the log-likelihood will do.}
   \item{variance}{an expression in \code{mu}. Without it, standard errors use the observed
     curvature.}
   \item{start}{an expression in \code{y} and the prior weight \code{wp}: the \code{eta} from which a
@@ -45,9 +46,17 @@ pirls_family(name = NULL, link = NULL, ..., params = list(),
     \code{tweedie} \tab log \tab \code{power} \cr
     \code{student_t} \tab identity \tab \code{nu}, \code{sigma}
   }
-  The other links are \code{probit}, \code{cloglog}, \code{loglog}, \code{cauchit} and \code{sqrt}.
+  The other links are \code{probit}, \code{cloglog}, \code{loglog}, \code{cauchit}, \code{sqrt}
+  and any other power of the mean, as \code{power(1/3)} or \code{"power(1/3)"}.
   The negative binomial has dispersion 1, whereas for \code{MASS::negative.binomial} pirls follows
   \code{glm} and estimates one.
+}
+\section{Other R families}{
+  Any family that \code{glm} takes needs no \code{pirls_family}. If its link, variance, deviance and
+  likelihood are built in, it runs as the built-in one. Otherwise it runs on the CPU through its own
+  functions, which always get all the rows at once. Of \pkg{mgcv}'s extended families, \code{nb} and
+  \code{betar} estimate theta by maximum likelihood unless it is given, \code{tw} and \code{scat}
+  need their parameters given, and the others are refused.
 }
 \section{Expressions}{
   An expression is a one-sided formula, a quoted call, or a string in C syntax with \code{^} for

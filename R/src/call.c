@@ -77,18 +77,20 @@ static void hold_jump(void *landing, Rboolean jump) {
     if (jump) longjmp(*(jmp_buf *)landing, 1);
 }
 
-/* A jump is stopped here, above the core's frames. The fit is cancelled, and r_run resumes it. */
-int r_progress(const pirls_progress *progress, void *user) {
-    r_call *call = user;
-    if (call->jumped) return 1;
-    step now = {r_field(call->request, "trace"), progress};
+bool r_guard(r_call *call, SEXP (*work)(void *), void *argument) {
+    if (call->jumped) return false;
     jmp_buf landing;
     if (setjmp(landing)) {
         call->jumped = true;
-        return 1;
+        return false;
     }
-    R_UnwindProtect(visit_r, &now, hold_jump, &landing, call->jump);
-    return 0;
+    R_UnwindProtect(work, argument, hold_jump, &landing, call->jump);
+    return true;
+}
+
+int r_progress(const pirls_progress *progress, void *user) {
+    r_call *call = user;
+    return !r_guard(call, visit_r, &(step){r_field(call->request, "trace"), progress});
 }
 
 /* A call takes this away while it runs, so a handler that fits a model meanwhile gets its own. */

@@ -37,6 +37,9 @@ SEXP r_run(r_routine *routine, SEXP request);
 /* Frees the context that is kept between calls. */
 void r_release(void);
 
+/* Runs R code from within the core. A jump out of it is stopped above the core's frames, and gives
+ * false: the core's call must then fail, after which r_run resumes the jump. */
+bool r_guard(r_call *call, SEXP (*work)(void *), void *argument);
 /* A pirls_progress_fn on an r_call. It lets R take interrupts, and calls the request's `trace`. */
 int r_progress(const pirls_progress *progress, void *user);
 

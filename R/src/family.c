@@ -1,4 +1,6 @@
 /* Families: from their description in R, and what they give without a fit. */
+#include <string.h>
+
 #include "call.h"
 
 static const char **param_names(SEXP params) {
@@ -18,8 +20,63 @@ static pirls_status make_builtin(SEXP from, pirls_family **family, pirls_error *
     return PIRLS_OK;
 }
 
+/* A family that runs through own_values() of R/own.R, and what it is being asked. */
+typedef struct own {
+    r_call *call;
+    SEXP spec;
+    int64_t count;
+    const double *eta, *y, *weights;
+    const pirls_family_values *out;
+} own;
+
+static SEXP ask_r(void *argument) {
+    const own *asked = argument;
+    const pirls_family_values *out = asked->out;
+    double *arrays[] = {out->start, out->mu, out->slope, out->variance, out->dev};
+    enum { ARRAYS = sizeof arrays / sizeof *arrays };
+    SEXP wanted = PROTECT(Rf_allocVector(LGLSXP, ARRAYS + 1));
+    for (int k = 0; k < ARRAYS; k++) LOGICAL(wanted)[k] = arrays[k] != NULL;
+    LOGICAL(wanted)[ARRAYS] = out->valid != NULL;
+    SEXP eta = PROTECT(r_doubles(asked->eta, asked->count));
+    SEXP y = PROTECT(r_doubles(asked->y, asked->count));
+    SEXP weights = PROTECT(r_doubles(asked->weights, asked->count));
+    SEXP home = PROTECT(R_FindNamespace(PROTECT(Rf_mkString("pirls"))));
+    SEXP form = PROTECT(Rf_lang6(Rf_install("own_values"), asked->spec, eta, y, weights, wanted));
+    SEXP values = PROTECT(Rf_eval(form, home));
+    int next = 0;
+    for (int k = 0; k < ARRAYS; k++)
+        if (arrays[k])
+            memcpy(arrays[k], REAL_RO(VECTOR_ELT(values, next++)),
+                   (size_t)asked->count * sizeof(double));
+    if (out->valid) *out->valid = REAL_ELT(VECTOR_ELT(values, next), 0) != 0;
+    UNPROTECT(8);
+    return R_NilValue;
+}
+
+static pirls_status evaluate_own(int64_t count, const double *eta, const double *y,
+                                 const double *weights, const pirls_family_values *out, void *user,
+                                 pirls_error *error) {
+    (void)error;
+    const own *family = user;
+    own asked = {family->call, family->spec, count, eta, y, weights, out};
+    return r_guard(family->call, ask_r, &asked) ? PIRLS_OK : PIRLS_ERROR_CANCELLED;
+}
+
+static pirls_status make_own(r_call *call, SEXP from, pirls_family **family) {
+    own *user = (own *)R_alloc(1, sizeof *user);
+    *user = (own){.call = call, .spec = from};
+    pirls_callback callback = PIRLS_CALLBACK_INIT;
+    callback.evaluate = evaluate_own;
+    callback.user = user;
+    callback.estimate_dispersion = r_integer(from, "estimate_dispersion");
+    callback.eta_lower = REAL(r_field(from, "eta_range"))[0];
+    callback.eta_upper = REAL(r_field(from, "eta_range"))[1];
+    return pirls_family_create_callback(&callback, family, &call->error);
+}
+
 pirls_status r_family(r_call *call, const char *name, pirls_family **family) {
     SEXP from = r_field(call->request, name);
+    if (!Rf_isNull(r_field(from, "own"))) return make_own(call, from, family);
     pirls_spec spec = PIRLS_SPEC_INIT;
     spec.spec_id = r_string(from, "spec_id");
     if (r_string(from, "name")) {

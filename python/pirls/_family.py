@@ -2,6 +2,7 @@
 
 import functools
 import math
+import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -68,8 +69,8 @@ class Family:
     Args:
         name: gaussian, binomial, poisson, gamma, inverse_gaussian, negative_binomial, tweedie,
             quasibinomial, quasipoisson, beta or student_t.
-        link: identity, log, logit, probit, cloglog, loglog, cauchit, inverse, inverse_squared or
-            sqrt. None means the family's usual one.
+        link: identity, log, logit, probit, cloglog, loglog, cauchit, inverse, inverse_squared,
+            sqrt, or any other power of the mean, as in "power(1/3)". None means the usual one.
         params, **named: `theta` for negative_binomial and beta, which a fit estimates if it is
             left out; `power` for tweedie; `nu` and `sigma` for student_t.
     """
@@ -132,7 +133,8 @@ class Family:
 
         Args:
             mean: In `eta`.
-            deviance: The unit deviance, in `y` and `mu` or `eta`.
+            deviance: The unit deviance or -2 log-likelihood, in `y` and `mu` or `eta`. A term in
+                `y` alone changes nothing.
             variance: In `mu`. Without it, standard errors use the observed curvature.
             params: Named values that the expressions may use.
             start: The eta that a row starts from, in `y` and `wp`.
@@ -272,7 +274,10 @@ def _number(name: str, value: Any) -> float:
     try:
         return math.nan if value is None else float(value)
     except (TypeError, ValueError):
-        raise ArgumentError(f"the parameter `{name}` is {value!r}. Fix: give a number.") from None
+        raise ArgumentError(
+            f"the parameter `{name}` is {reprlib.repr(value)}. Fix: give one number; "
+            "a parameter is the same in every row."
+        ) from None
 
 
 def _stack(eta: ArrayLike, y: ArrayLike, weights: ArrayLike | None) -> NDArray[np.float64]:
@@ -296,7 +301,7 @@ def as_family(family: str | Family, link: str | None = None) -> Family:
         raise ArgumentError(
             f"`family` is a {type(family).__name__}. Fix: give a name or a pirls.Family."
         )
-    if link is not None and link != family.link:
+    if link not in (None, family.link) and _named("gaussian", link).link != family.link:
         raise ArgumentError(
             f"`link` is {link!r}, but the Family has its own. Fix: give the link to pirls.Family."
         )

@@ -4,17 +4,16 @@ test_that("a family is known by what it computes, not by its name", {
   expect_equal(coef(pirls(y ~ x, disguised, mixed)), coef(pirls(y ~ x, poisson, mixed)))
 
   altered <- list(
-    link = modifyList(poisson(), list(linkinv = function(eta) pmin(exp(eta), 1000))),
-    link = quasi(power(1 / 3), "mu"),
-    variance = modifyList(poisson(), list(variance = function(mu) 2 * mu)),
-    deviance = modifyList(poisson(), list(dev.resids = gaussian()$dev.resids)),
-    likelihood = modifyList(poisson(), list(aic = function(y, n, mu, wt, dev) dev)),
-    functions = list(family = "poisson", link = "log")
+    modifyList(poisson(), list(linkinv = function(eta) exp(eta) + 1e-3)),
+    modifyList(poisson(), list(variance = function(mu) 2 * mu)),
+    modifyList(poisson(), list(dev.resids = gaussian()$dev.resids)),
+    modifyList(poisson(), list(aic = function(y, n, mu, wt, dev) dev))
   )
-  for (k in seq_along(altered)) {
-    expect_error(pirls(y ~ x, altered[[k]], mixed), paste0(names(altered)[[k]], ".*pirls_family"),
-                 class = "pirls_error_argument")
+  for (family in altered) {
+    expect_same(both(glm(y ~ x, family, mixed)), function(fit) c(coef(summary(fit))[, 1:2], fit$aic))
   }
+  expect_error(pirls(y ~ x, list(family = "poisson", link = "log"), mixed), "lacks.*pirls_family",
+               class = "pirls_error_argument")
 })
 
 test_that("the families that R lacks agree with mgcv", {
@@ -28,7 +27,7 @@ test_that("the families that R lacks agree with mgcv", {
   theirs <- mgcv::gam(y ~ x, mgcv::betar(theta = 7), share)
   ours <- pirls(y ~ x, pirls_family("beta", theta = 7), share)
   expect_equal(coef(ours), coef(theirs), tolerance = 1e-6)
-  expect_error(pirls(y ~ x, mgcv::betar(), share), "pirls_family")
+  expect_equal(coef(pirls(y ~ x, mgcv::betar(theta = 7), share)), coef(ours))
 })
 
 test_that("beta and Student t fits maximize R's densities", {
