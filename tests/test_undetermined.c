@@ -171,3 +171,14 @@ TEST(the_constant_is_found_wherever_it_stands) {
     ASSERT_OK(pirls_data_constant(context, make_dense(x, 3, 2), &column, &error));
     ck_assert_int_eq(column, -1);
 }
+
+BACKEND_LOOP(a_bounded_column_that_another_spans_gets_no_huge_error, 20) {
+    sample s = sample_draw(sample_pair("gamma", "log"), 100, 4);
+    for (int i = 0; i < 100; i++) s.x[300 + i] = 3 * (s.x[100 + i] *= _i + 1);
+    pirls_options options = make_options();
+    const double lower[] = {-INFINITY, -1e9, -INFINITY, -INFINITY}, off[] = {1, 1, 0, 0};
+    options.lower = doubles(lower, 4);
+    pirls_fit *fit = sample_fit(&s, &options);
+    ck_assert(pirls_fit_se(fit)[1] < 10 && isnan(pirls_fit_se(fit)[3]) && pirls_fit_tied(fit, 1));
+    ck_assert(isnan(predicted(fit, s.family, off, 1, NULL)[0]));
+}

@@ -14,7 +14,7 @@ static const double CLOSE = 1e-13, LEAST = 1e-12;
 void pirls_aliases_guess(pirls_model *model, pirls_fit *fit) {
     double *v = fit->alias, *rest = model->trial;
     bool any = false;
-    for (int j = 0; j < model->p && !model->transform; j++) {
+    for (int j = 0; j < model->p; j++) {
         if (!model->dropped[j] || !(model->lengths[j] > 0)) continue;
         v[j] = pirls_generic(j) / model->lengths[j];
         any = true;
@@ -23,6 +23,7 @@ void pirls_aliases_guess(pirls_model *model, pirls_fit *fit) {
     pirls_model_times(model, v, rest);
     pirls_cholesky_solve(&model->factor, rest);
     pirls_axpy(model->p, -1, rest, v);
+    pirls_transform_times(model->transform, v);
 }
 
 /* The largest |x v| of a row of positive weight. */

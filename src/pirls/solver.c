@@ -15,7 +15,7 @@ static pirls_status fail_to_start(pirls_solver *solver) {
 
 pirls_status pirls_solver_descend(pirls_solver *solver, const double *given) {
     pirls_model *model = &solver->model;
-    model->transform = NULL;
+    if (model->bounds || !given) model->transform = NULL;
     model->stage.barrier = 0;
     solver->boundary.followed = false;
     solver->boundary.rows.count = 0;

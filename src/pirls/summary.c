@@ -8,7 +8,19 @@
 #include "pirls/curvature.h"
 #include "pirls/inspect.h"
 #include "pirls/null.h"
+#include "pirls/rank.h"
 #include "pirls/trials.h"
+
+/* A bounded column is never dropped, so whitening may have taken what rounding leaves of an aliased
+ * one for a column of its own. */
+static pirls_status leave_out_aliased(pirls_model *model) {
+    void *dropped = memcpy(model->spare, model->dropped, model->p * sizeof(bool));
+    PIRLS_TRY(pirls_rank_settle(model));
+    PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
+    PIRLS_TRY(pirls_curvature_factor(model));
+    memcpy(model->dropped, dropped, model->p * sizeof(bool));
+    return PIRLS_OK;
+}
 
 /* Leaves the model factored in the Fisher weights, with no barrier, at its final coefficients. */
 static pirls_status factor_fisher(pirls_solver *solver) {
@@ -23,7 +35,8 @@ static pirls_status factor_fisher(pirls_solver *solver) {
     if (!current)
         PIRLS_TRY(converged ? pirls_boundary_reevaluate(model, true)
                             : pirls_model_evaluate(model, model->beta, true));
-    return pirls_curvature_factor(model);
+    PIRLS_TRY(pirls_curvature_factor(model));
+    return solver->bounds && model->transform ? leave_out_aliased(model) : PIRLS_OK;
 }
 
 /* Sets the root of the covariance and the standard errors, both at unit dispersion. */
