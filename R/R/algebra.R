@@ -28,18 +28,18 @@ variables_in <- function(expr) unique(Filter(is.language, operands_of(expr, form
 
 is_among <- function(exprs, others) vapply(exprs, deparse1, "") %in% vapply(others, deparse1, "")
 
+# Squares and products of factors and of indicators add nothing, so none is lost.
+has_powers <- function(value) {
+  if (is.numeric(value)) !all(value %in% c(0, 1, NA)) else !is.logical(value) && !is_text(value)
+}
+
 # `removals` says whether to refuse the removal of a term that is not there.
 check_algebra <- function(formula, data = NULL, removals = TRUE) {
   value_of <- function(expr) {
     tryCatch(on_trial(eval(expr, data, environment(formula))), error = function(e) NULL)
   }
-  # Squares and products of factors and of indicators add nothing, so none is lost.
-  is_quantity <- function(expr) {
-    value <- as_plain(value_of(expr))
-    !identical(expr, quote(.)) && !is_categorical(value) && !is.character(value) &&
-      (is.null(value) || !is.numeric(value) || !all(value %in% c(0, 1, NA)))
-  }
-  is_numeric <- function(expr) !is_categorical(value_of(expr)) && !is.character(value_of(expr))
+  is_quantity <- function(expr) !identical(expr, quote(.)) && has_powers(as_plain(value_of(expr)))
+  is_numeric <- function(expr) !is.logical(value_of(expr)) && !is_text(value_of(expr))
   variables <- operands_of(formula[[length(formula)]], formula_operators, function(expr) {
     switch(operator_of(expr),
       "^" = check_power(expr, is_quantity),
@@ -49,7 +49,7 @@ check_algebra <- function(formula, data = NULL, removals = TRUE) {
   })
   for (bar in Filter(function(expr) operator_of(expr) %in% c("|", "||"), variables)) {
     indicators <- vapply(as.list(bar)[-1L], FUN.VALUE = NA, function(side) {
-      is.language(side) && (is.logical(value_of(side)) || is_numeric(side) && !is_quantity(side))
+      all(is.language(side), !is_text(value_of(side)), !is_quantity(side))
     })
     if (!all(indicators)) refuse_algebra(bar, "is a logical or, and gives no effects by group")
   }

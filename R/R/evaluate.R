@@ -94,15 +94,11 @@ evaluate_variable <- function(expr, scope) made_plain(evaluate(expr, scope))
 
 evaluate_call <- function(expr, scope) {
   callee <- callee_of(expr[[1L]], scope)
-  if (callee$name %in% c("get", "eval") && length(expr) == 2L) {
-    return(evaluate(named_expression(callee$name, eval(expr[[2L]], scope$env)), scope))
-  }
-  if (callee$name == "suppressWarnings" && length(expr) == 2L) {
-    node <- suppressWarnings(evaluate_variable(expr[[2L]], scope))
-    return(replace(node, c("expr", "symbol"), list(call(callee$name, node$expr), NULL)))
+  if (length(expr) == 2L && callee$name %in% c("get", "eval", "suppressWarnings")) {
+    return(evaluate_through(callee$name, expr[[2L]], scope))
   }
   # A function that was made from the rows, as in ecdf(x)(x), is kept as it is.
-  if (is.call(expr[[1L]]) && !operator_of(expr[[1L]]) %in% c("::", ":::")) expr[[1L]] <- callee$fun
+  if (!operator_of(expr[[1L]]) %in% c("", "::", ":::")) expr[[1L]] <- callee$fun
   if (!takes_values(callee, expr, scope)) return(evaluate_whole(expr, callee, scope))
   given <- which(!vapply(as.list(expr), identical, NA, substitute()))[-1L]
   # R may never ask for the argument that fails, and otherwise gives its own error.
@@ -112,11 +108,18 @@ evaluate_call <- function(expr, scope) {
   )
   if (is.null(args)) return(evaluate_whole(expr, callee, scope))
   check_text_operands(callee$name, args, scope)
+  apply_function(callee, expr, given, args, scope)
+}
 
-  exact <- needs_exactness(callee$name, args, expr)
-  keeps_long <- callee$name %in% c(wrappers, "[") || callee$package == "pirls" ||
+keeps_long <- function(callee) {
+  callee$name %in% c(wrappers, "[") || callee$package == "pirls" ||
     callee$package == "bit64" && grepl("integer64", callee$name, fixed = TRUE)
-  if (!exact && !keeps_long) args <- lapply(args, made_plain)
+}
+
+# `args` are the nodes of the arguments at the positions `given`.
+apply_function <- function(callee, expr, given, args, scope) {
+  exact <- needs_exactness(callee$name, args, expr)
+  if (!exact && !keeps_long(callee)) args <- lapply(args, made_plain)
   spell <- function(parts) {
     expr[given] <- parts
     if (exact) as.call(c(as.list(own_call("exactly", callee$name)), as.list(expr)[-1L])) else expr
@@ -126,9 +129,16 @@ evaluate_call <- function(expr, scope) {
   learn_call(node, result$args, spell, callee, scope)
 }
 
-# What get(v) or eval(parse(text = v)) stands for, as `v` may be gone by the time of a prediction.
-named_expression <- function(name, value) {
-  if (name == "get") as.name(value) else if (is.expression(value)) value[[length(value)]] else value
+# get(v) and eval(parse(text = v)) become what they stand for, as `v` may be gone by the time of a
+# prediction. An overflow must be seen before its warning is suppressed.
+evaluate_through <- function(name, argument, scope) {
+  if (name == "suppressWarnings") {
+    node <- suppressWarnings(evaluate_variable(argument, scope))
+    return(replace(node, c("expr", "symbol"), list(call(name, node$expr), NULL)))
+  }
+  value <- eval(argument, scope$env)
+  if (is.expression(value)) value <- value[[length(value)]]
+  evaluate(if (name == "get") as.name(value) else value, scope)
 }
 
 any_has <- function(nodes, flag) any(vapply(nodes, function(node) isTRUE(node[[flag]]), NA))

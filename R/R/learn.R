@@ -34,10 +34,13 @@ learn_call <- function(node, args, spell, callee, scope) {
   if (name %in% c("[", "[[") && !is.null(dim(args[[1L]]$value))) node$reads <- deparse1(node$expr)
   learned <- if (is_by_row(node$value, scope)) learned_call(node, args, callee)
   node$expr <- learned %||% node$expr
-  recycles <- vapply(args, function(arg) length(arg$value) > 1L && !length(arg$inputs), NA)
-  plain <- name %in% c("poly", "%in%") || name %in% elementwise && !any(recycles)
-  node$opaque <- node$opaque || is.null(learned) && !plain
+  node$opaque <- node$opaque || is.null(learned) && !goes_by_row(name, args)
   node
+}
+
+goes_by_row <- function(name, args) {
+  recycles <- vapply(args, function(arg) length(arg$value) > 1L && !length(arg$inputs), NA)
+  name %in% c("poly", "%in%") || name %in% elementwise && !any(recycles)
 }
 
 # In rep(1, length(x)) the length is that of the new rows.

@@ -69,14 +69,22 @@ add_blocks <- function(penalty, blocks, multipliers, names) {
 
 is_intercept <- function(design) seq_along(design$names) == constant_column(design)
 
+# A list of numbers, or one row or column of a matrix, keeps its labels.
+as_named_vector <- function(x) {
+  if (length(dim(x)) == 2L && min(dim(x)) == 1L) {
+    x <- plain_matrix(x)
+    labels <- dimnames(x)[[which.max(dim(x))]]
+    return(stats::setNames(c(x), labels))
+  }
+  if (is.list(x) && all(lengths(x) == 1L)) unlist(x) else as_plain(x)
+}
+
 # A number for each column, from all of them, some by name, or one for all but the intercept.
 by_coefficient <- function(x, argument, design, default) {
   if (is.null(x)) return(NULL)
   size <- length(design$names)
-  if (is.list(x) && all(lengths(x) == 1L)) x <- unlist(x)
-  if (length(dim(x)) == 2L && length(x) > 1L) x <- drop(as.matrix(x))
+  x <- as_named_vector(x)
   placed <- !is.null(names(x)) | length(x) %in% c(1L, size)
-  x <- as_plain(x)
   if (!is.numeric(x) || anyNA(x) || !placed) {
     refuse(
       sprintf("`%s` is not %d numbers", argument, size),

@@ -45,6 +45,11 @@ one_or_all <- function(values, asked) {
   if (length(asked) == 1L) stats::setNames(values[, 1L], rownames(values)) else values
 }
 
+check_kept_rows <- function(path, core) {
+  kept <- path$model %||% core[c("x", "offset")]
+  if (!is.null(core$row_marks) && !identical(marks(kept), core$row_marks)) changed()
+}
+
 # As from new_inputs(), with the `count` and the `names` of all the rows.
 several_inputs <- function(object, newdata, offset) {
   core <- core_of(object)
@@ -55,10 +60,7 @@ several_inputs <- function(object, newdata, offset) {
       "give it only with a new matrix, and then if there was one in fitting"
     )
   }
-  if (is.null(newdata) && !is.null(core$row_marks)) {
-    kept <- if (by_matrix) core[c("x", "offset")] else object$model
-    if (!identical(marks(kept), core$row_marks)) changed()
-  }
+  if (is.null(newdata)) check_kept_rows(object, core)
   if (by_matrix) return(matrix_inputs(core, rownames(object$coefficients), newdata, offset))
   frame <- if (is.null(newdata)) plain_frame(object$model) else checked_frame(object, newdata)
   c(new_inputs(frame, object$contrasts), list(count = nrow(frame), names = row.names(frame)))

@@ -3,7 +3,7 @@
 
 as_start <- function(start, names) {
   if (is.null(start)) return(NULL)
-  if (length(dim(start)) == 2L) start <- drop(as.matrix(start))
+  start <- as_named_vector(start)
   if (!is.numeric(start) || length(start) != length(names)) {
     refuse(
       sprintf("`start` is not %d numbers", length(names)),
@@ -24,16 +24,20 @@ as_start <- function(start, names) {
 from_start <- function(from, inputs, family, settings, start, penalty) {
   design <- inputs$design
   start <- as_start(start, design$names)
-  eta <- as_numbers(inputs$guess$eta, "`etastart`", design$rows, design$row_names)
-  mu <- as_numbers(inputs$guess$mu, "`mustart`", design$rows, design$row_names)
-  if (is.null(eta) && (!is.null(start) || is.null(mu)) || !length(design$names)) return(from(start))
-  eta <- eta %||% suppressWarnings(family$linkfun(mu))
+  eta <- guessed_eta(inputs$guess, design, family, start)
+  if (is.null(eta) || !length(design$names)) return(from(start))
   for (response in list(working_response, given_response)) {
     start <- least_squares(response(eta, inputs$response, family), inputs, settings, penalty)
     result <- tryCatch(from(start), pirls_error_start = function(e) NULL)
     if (!is.null(result)) return(result)
   }
   from(NULL)
+}
+
+guessed_eta <- function(guess, design, family, start) {
+  eta <- as_numbers(guess$eta, "`etastart`", design$rows, design$row_names)
+  mu <- as_numbers(guess$mu, "`mustart`", design$rows, design$row_names)
+  eta %||% if (is.null(start) && !is.null(mu)) suppressWarnings(family$linkfun(mu))
 }
 
 given_response <- function(eta, response, family) list(y = eta, weights = response$weights %||% 1)

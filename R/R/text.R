@@ -1,5 +1,7 @@
 # Columns of numbers that were read as text, because a few of their cells are not numbers.
 
+is_text <- function(x) is.factor(x) || is.character(x)
+
 reads_as_number <- function(text) !is.na(suppressWarnings(as.double(text)))
 
 is_placeholder <- function(text) {
@@ -7,15 +9,18 @@ is_placeholder <- function(text) {
         ignore.case = TRUE)
 }
 
+# The distinct values of text, unless a sample of it shows no number.
+candidate_values <- function(x) {
+  if (is.factor(x) && !is.ordered(x)) return(setdiff(levels(x), NA))
+  if (!is.character(x)) return(character())
+  some <- x[round(seq(1L, length(x), length.out = min(length(x), 500L)))]
+  if (any(reads_as_number(some))) setdiff(x, NA) else character()
+}
+
 # The values that keep `x` from being numbers, if it looks like numbers. Labels such as "1", "2"
 # and "3+", or codes such as "007", do not. Few distinct numbers count only among placeholders.
 stray_values <- function(x, least = if (is.factor(x)) 10L else 3L) {
-  if (!is.factor(x) && !is.character(x) || is.ordered(x)) return(NULL)
-  if (is.character(x)) {
-    some <- x[round(seq(1L, length(x), length.out = min(length(x), 500L)))]
-    if (!any(reads_as_number(some))) return(NULL)
-  }
-  values <- setdiff(if (is.factor(x)) levels(x) else unique(x), NA)
+  values <- candidate_values(x)
   numeric <- reads_as_number(values)
   numbers <- as.double(values[numeric])
   strays <- values[!numeric]
@@ -42,7 +47,7 @@ check_text <- function(x, name, row_names, ...) {
 
 # For text where only numbers will do.
 check_numbers <- function(x, name, row_names) {
-  if (!is.factor(x) && !is.character(x)) return(invisible())
+  if (!is_text(x)) return(invisible())
   values <- setdiff(as.character(unique(c(x))), NA)
   numeric <- reads_as_number(values)
   if (any(numeric)) refuse_strays(x, values[!numeric], name, row_names)
@@ -50,19 +55,22 @@ check_numbers <- function(x, name, row_names) {
 
 # R compares a number with text as text, and takes a factor's codes for its numbers.
 check_text_operands <- function(name, args, scope) {
-  numeric <- c(arithmetic, orderings, "poly", "ns", "bs", "scale", "cut", "offset")
-  if (!name %in% c(numeric, conversions)) return(invisible())
   with_number <- any(vapply(args, function(arg) is.numeric(arg$value), NA))
-  for (arg in args) {
-    x <- arg$value
-    if (!is.factor(x) && !is.character(x) || is.ordered(x) || length(x) < 2L) next
-    column <- deparse1(arg$expr)
-    row_names <- attr(scope$data, "row.names")
-    if (name %in% conversions && is.factor(x)) check_text(x, column, row_names)
-    if (!name %in% numeric || name %in% orderings && !with_number || is.null(arg$symbol)) next
-    check_numbers(x, column, row_names)
-    if (name %in% orderings) {
-      refuse("it is text, but is compared with a number", "convert it", "data", column = column)
-    }
+  compares <- name %in% orderings && with_number
+  computes <- name %in% c(arithmetic, "poly", "ns", "bs", "scale", "cut", "offset")
+  is_column <- function(arg) is_text(arg$value) && !is.ordered(arg$value) && length(arg$value) > 1L
+  for (arg in Filter(is_column, if (name == "cut") args[1L] else args)) {
+    check_text_operand(arg, name %in% conversions, computes, compares, scope)
+  }
+}
+
+check_text_operand <- function(arg, converts, computes, compares, scope) {
+  row_names <- attr(scope$data, "row.names")
+  if (converts && is.factor(arg$value)) check_text(arg$value, deparse1(arg$expr), row_names)
+  if (computes || compares) check_numbers(arg$value, deparse1(arg$expr), row_names)
+  if (compares) {
+    refuse(
+      "it is text, but is compared with a number", "convert it", "data", column = deparse1(arg$expr)
+    )
   }
 }

@@ -88,6 +88,7 @@ SEXP r_lazy(SEXP type, SEXP length, SEXP state, SEXP path, SEXP attributes) {
     return x;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): R's values nest */
 static SEXP stand_in(SEXP x, SEXP state, SEXP path);
 
 /* A path is a pairlist of positions and of attributes' names, with the last step first. */
@@ -120,6 +121,7 @@ static SEXP stand_in(SEXP x, SEXP state, SEXP path) {
     UNPROTECT(1);
     return result;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 SEXP r_stand_in(SEXP x, SEXP state) { return stand_in(x, state, R_NilValue); }
 

@@ -19,6 +19,7 @@ static uint64_t mix_bytes(uint64_t mark, const char *bytes, size_t count) {
     return mix(mark, word);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): R's values nest */
 static uint64_t mark_of(SEXP x, double most);
 
 static uint64_t mix_run(uint64_t mark, SEXP x, R_xlen_t first, R_xlen_t count, double most) {
@@ -50,6 +51,7 @@ static uint64_t mark_of(SEXP x, double most) {
         mark = mix_run(mark, x, (length - run) * k / (RUNS - 1), run, most);
     return mark;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 SEXP r_marks(SEXP columns, SEXP most) {
     SEXP marks = PROTECT(Rf_allocVector(REALSXP, XLENGTH(columns)));
