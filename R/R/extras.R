@@ -47,14 +47,11 @@ dense_design <- function(fit) {
 qr_tolerance <- 1e-11
 
 # The QR decomposition of the weighted design, with the columns that the core dropped put last.
-weighted_qr <- function(fit, inputs = inputs_of(fit)) {
+weighted_qr <- function(fit) {
   aliased <- is.na(fit$coefficients)
   if (all(aliased)) return(NULL)
   pivot <- order(aliased)
-  used <- prior_weights(fit, inputs) > 0
-  weights <- diagnose(fit, "weight", inputs)[used]
-  x <- dense_design(fit)[used, pivot, drop = FALSE] * sqrt(pmax(weights, 0))
-  decomposition <- qr(x, tol = 0)
+  decomposition <- qr(qr_rows(fit)[, pivot, drop = FALSE], tol = 0)
   decomposition[c("rank", "pivot", "tol")] <- list(fit$rank, pivot, qr_tolerance)
   decomposition
 }
@@ -74,12 +71,15 @@ rotated_response <- function(fit, decomposition = weighted_qr(fit)) {
   working <- fitted_on(fit, "link", inputs) - (inputs$response$offset %||% 0) +
     diagnose(fit, "working", inputs)
   weighted <- ifelse(weights > 0, sqrt(weights) * working, 0)[prior_weights(fit, inputs) > 0]
-  stats::setNames(qr.qty(decomposition, weighted), effect_names(fit))
+  stats::setNames(qr.qty(decomposition, padded(weighted, fit)), effect_names(fit))
 }
 
-effect_names <- function(fit) {
-  estimated <- names(which(!is.na(fit$coefficients)))
-  c(estimated, character(core_of(fit)$observations))[seq_len(core_of(fit)$observations)]
+effect_names <- function(fit) padded(names(which(!is.na(fit$coefficients))), fit)
+
+# The number of rows that qr_rows() gives, and `values` filled out to that.
+qr_height <- function(fit) core_of(fit)$observations + is_restrained(fit) * length(fit$coefficients)
+padded <- function(values, fit) {
+  c(values, vector(typeof(values), qr_height(fit)))[seq_len(qr_height(fit))]
 }
 
 extras <- list(
@@ -103,7 +103,7 @@ by_rows <- c(extras, list(
     .subset2(fit, "model")
   },
   row_names = function(fit) row.names(.subset2(fit, "model")),
-  used_row_names = function(fit) names(which(prior_weights(fit) > 0)),
+  used_row_names = function(fit) padded(names(which(prior_weights(fit) > 0)), fit),
   effect_names = effect_names
 ))
 

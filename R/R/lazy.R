@@ -63,6 +63,7 @@ with_lazy_rows <- function(fit, frame, has_offset) {
   attr(bare, "terms") <- structure(attr(frame, "terms"), predvars = NULL, .Environment = baseenv())
   source <- as_source(
     model = bare, coefficients = fit$coefficients, rank = fit$rank, contrasts = fit$contrasts,
+    penalty = fit[["penalty"]], at_bound = fit[["at_bound"]],
     core = fit$core[!names(fit$core) %in% c("bases", "variables")]
   )
   live <- new.env(parent = emptyenv())
@@ -83,7 +84,7 @@ with_lazy_rows <- function(fit, frame, has_offset) {
 lazy_decomposition <- function(fit, state) {
   pivot <- order(is.na(fit$coefficients))
   columns <- names(fit$coefficients)[pivot]
-  size <- c(fit$core$observations, length(columns))
+  size <- c(qr_height(fit), length(columns))
   used <- lazy("character", size[[1L]], state("used_row_names"))
   decomposition <- structure(class = "qr", list(
     qr = lazy("double", prod(size), state("qr"), 1L, dim = size, dimnames = list(used, columns)),

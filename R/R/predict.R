@@ -1,22 +1,31 @@
-# Predictions, residuals and influence, each from one or two passes of the core.
+# Predictions and residuals, each from one pass of the core.
 
 predict.pirls <- function(object, newdata = NULL, type = c("link", "response", "terms"),
                           se.fit = FALSE, dispersion = NULL, terms = NULL, na.action = na.pass,
-                          ...) {
-  if ("scale" %in% names(list(...))) refuse("`scale` is not an argument", "use `type`")
-  type <- match.arg(type)
-  # Some packages differentiate predictions by editing the coefficients, which the core cannot see.
-  edited <- !identical(object$coefficients, core_of(object)$coefficients)
-  if (edited || type == "terms" && !is_restrained(object)) return(NextMethod())
+                          ..., offset = NULL, exclude = NULL) {
+  check_arguments()
+  type <- one_of(type, "type")
   se.fit <- as_flag(se.fit, "se.fit")
-  if (type == "terms") {
-    result <- predict_terms(object, newdata, na.action, terms, se.fit)
-  } else if (is.null(newdata)) {
-    inputs <- inputs_of(object)
-    result <- predict_rows(object, inputs$design, inputs$response$offset, type, se.fit)
-    result <- lapply(result, function(x) stats::napredict(object$na.action, by_row(x, inputs)))
+  offset <- eval(substitute(offset), newdata, parent.frame())
+  if (!is.null(terms) && type != "terms") {
+    refuse("`terms` is for type = \"terms\"", "leave it out, or name the others in `exclude`")
+  }
+  # Some packages differentiate predictions by editing the coefficients, which the core cannot see.
+  if (!identical(object$coefficients, core_of(object)$coefficients)) {
+    if (!is.null(newdata)) checked_frame(object, newdata)
+    if (is.null(offset) && is.null(exclude)) return(NextMethod())
+    refuse("the coefficients have been edited", "leave out `offset` and `exclude`")
+  }
+  if (!is.null(offset)) check_offset(object, type)
+  excluded <- excluded_columns(object, exclude)
+  frame <- if (!is.null(newdata)) checked_frame(object, newdata, na.pass, is.null(offset))
+  if (!is.null(frame)) frame <- with_offset(frame, offset, na.action)
+  result <- if (type == "terms") {
+    predict_terms(object, frame, terms, excluded, se.fit)
+  } else if (is.null(frame)) {
+    predict_fitted(object, offset, excluded, type, se.fit)
   } else {
-    result <- predict_frame(object, checked_frame(object, newdata, na.action), type, se.fit)
+    predict_frame(object, frame, excluded, type, se.fit)
   }
   if (!se.fit) return(result$fit)
 
@@ -24,6 +33,97 @@ predict.pirls <- function(object, newdata = NULL, type = c("link", "response", "
   result$se.fit <- rescale_se(result$se.fit, object, dispersion)
   c(result, residual.scale = sqrt(dispersion))
 }
+
+# match.arg(), with an error of pirls's own.
+one_of <- function(value, name) {
+  choices <- eval(formals(sys.function(sys.parent()))[[name]])
+  if (is.null(value) || identical(value, choices)) return(choices[[1L]])
+  full <- if (is_string(value)) choices[pmatch(value, choices)] else NA
+  choices[[enum(if (is.na(full)) value else full, choices, name) + 1L]]
+}
+
+# `offset` takes the place of the fit's argument of that name.
+check_offset <- function(fit, type) {
+  if (type == "terms") refuse("terms do not include the offset", "leave out `offset`")
+  if (!is.null(attr(fit$terms, "offset"))) {
+    refuse(
+      "the formula has an offset, which `offset` might either replace or add to",
+      "give that offset's variables in `newdata`"
+    )
+  }
+}
+
+offset_for <- function(offset, row_names) {
+  offset <- in_order_of(offset, row_names, "offset") %||% offset
+  if (length(offset) == 1L) offset <- rep(offset, length(row_names))
+  as_numbers(offset, "`offset`", length(row_names))
+}
+
+with_offset <- function(frame, offset, action) {
+  if (!is.null(offset)) frame[["(offset)"]] <- offset_for(offset, attr(frame, "row.names"))
+  (hasten(action) %||% identity)(frame)
+}
+
+# The columns of the terms that `exclude` names, by their labels or by mgcv's for smooths.
+excluded_columns <- function(fit, exclude) {
+  if (is.null(exclude)) return(integer())
+  known <- term_columns(fit)
+  unknown <- setdiff(exclude, names(known))
+  if (length(unknown)) {
+    refuse(
+      sprintf("`exclude` names %s, which is not a term", deparse1(unknown[[1L]])),
+      paste("choose from", toString(dQuote(unique(names(known)), FALSE)))
+    )
+  }
+  unlist(known[as.character(exclude)], use.names = FALSE)
+}
+
+term_columns <- function(fit) {
+  owners <- c("(Intercept)", term_labels(fit))[attr(design_for(fit), "assign") + 1L]
+  c(split(seq_along(owners), owners), lapply(core_of(fit)$bases, function(basis) basis$columns))
+}
+
+zero_block <- function(width) sparse_block(integer(width + 1L), integer(), numeric())
+
+# The design with zeros in `columns`. Only a smooth's matrix can be excluded in part.
+without_columns <- function(design, columns) {
+  last <- 0L
+  for (k in if (length(columns)) seq_along(design$blocks)) {
+    block <- design$blocks[[k]]
+    hit <- which((last + seq_len(block$width)) %in% columns)
+    last <- last + block$width
+    if (length(hit) == block$width) {
+      design$blocks[[k]] <- zero_block(block$width)
+    } else if (length(hit)) {
+      design$blocks[[k]]$values[, block$skip + hit] <- 0
+    }
+  }
+  design
+}
+
+predict_means <- function(fit, design, offset, excluded, scale, se) {
+  result <- predict_rows(fit, without_columns(design, excluded), offset, scale, se)
+  rows <- as.character(design$row_names[attr(result, "undetermined")])
+  if (length(rows)) {
+    warning(warningCondition(
+      paste0(
+        "prediction from a rank-deficient fit may be misleading: the data do not determine ",
+        listing("row", rows), ", where aliased columns count as zero"
+      ),
+      rows = rows, class = c("pirls_warning_undetermined", "pirls_warning")
+    ))
+  }
+  result
+}
+
+predict_fitted <- function(fit, offset, excluded, scale, se) {
+  inputs <- inputs_of(fit)
+  offset <- if (is.null(offset)) inputs$response$offset else offset_for(offset, fitted_rows(fit))
+  result <- predict_means(fit, inputs$design, offset, excluded, scale, se)
+  lapply(result, function(x) stats::napredict(fit$na.action, by_row(x, inputs)))
+}
+
+fitted_rows <- function(fit) attr(model.frame(fit), "row.names")
 
 # The core's standard errors are at the core's dispersion.
 rescale_se <- function(se, fit, dispersion = fit$dispersion) {
@@ -46,79 +146,22 @@ new_inputs <- function(frame, contrasts) {
   )
 }
 
-predict_frame <- function(fit, frame, scale, se) {
-  if (anyNA(fit$coefficients)) {
-    warning("the fit has aliased columns, so predictions on new data may mislead", call. = FALSE)
-  }
+predict_frame <- function(fit, frame, excluded, scale, se) {
   blank <- stats::setNames(rep(NA_real_, nrow(frame)), attr(frame, "row.names"))
   new <- new_inputs(frame, fit$contrasts)
   if (is.null(new)) return(list(fit = blank, se.fit = blank))
-  result <- predict_rows(fit, new$design, new$offset, scale, se)
+  result <- predict_means(fit, new$design, new$offset, excluded, scale, se)
   lapply(result, function(x) replace(blank, new$rows, x))
 }
 
 residuals.pirls <- function(object,
                             type = c("deviance", "pearson", "working", "response", "partial"),
                             ...) {
-  type <- match.arg(type)
+  check_arguments()
+  type <- one_of(type, "type")
   if (type == "partial") return(residuals(object, "working") + predict(object, type = "terms"))
-  stats::naresid(object$na.action, diagnose(object, type))
-}
-
-# Measures of influence leave out the rows of weight zero, and give an excluded row `fill`.
-influence_rows <- function(values, fit, inputs, fill = NA) {
-  weights <- stats::naresid(fit$na.action, prior_weights(fit, inputs))
-  values <- as.matrix(stats::naresid(fit$na.action, values))
-  values[is.na(weights), ] <- fill
-  values[is.na(weights) | weights > 0, , drop = FALSE]
-}
-
-leverage <- function(fit, inputs) {
-  hat <- diagnose(fit, "leverage", inputs)
-  replace(hat, hat > 1 - 1e-10, 1)
-}
-
-hatvalues.pirls <- function(model, infl = NULL, ...) {
-  if (!is.null(infl)) return(infl$hat)
-  inputs <- inputs_of(model)
-  influence_rows(leverage(model, inputs), model, inputs, 0)[, 1L]
-}
-
-# One-step estimates of the fit without each row: with deviance residual e and leverage h, the
-# deviance falls by e^2 / (1 - h) and the coefficients by (X'WX)^-1 x sqrt(w) e / (1 - h).
-influence.pirls <- function(model, do.coef = TRUE, ...) {
-  inputs <- inputs_of(model)
-  spread <- function(values, fill = NA) influence_rows(values, model, inputs, fill)[, 1L]
-  hat <- leverage(model, inputs)
-  deviance <- diagnose(model, "deviance", inputs)
-  deleted <- ifelse(hat < 1, deviance / (1 - hat), 0)
-  variance <- pmax(model$deviance - deviance * deleted, 0) / (model$df.residual - 1)
-  result <- list(
-    hat = spread(hat, 0), coefficients = NULL,
-    sigma = spread(sqrt(abs(variance)), sqrt(model$deviance / model$df.residual)),
-    dev.res = spread(deviance), pear.res = spread(diagnose(model, "pearson", inputs))
-  )
-  if (do.coef) {
-    finite <- is.finite(model$coefficients)
-    pull <- deleted * sqrt(pmax(diagnose(model, "weight", inputs), 0))
-    inverse <- held_as_known(unscaled_covariance(model), model)
-    change <- (pull * dense_design(model)[, finite, drop = FALSE]) %*%
-      inverse[finite, !is.na(model$coefficients), drop = FALSE]
-    result$coefficients <- influence_rows(change, model, inputs, 0)
-  }
-  result
-}
-
-# R's methods for these two start from the QR decomposition, which knows no penalty or bounds,
-# and is singular under separation.
-has_plain_qr <- function(model) !is_restrained(model) && model$outcome != "separation"
-
-dfbeta.pirls <- function(model, infl = influence(model), ...) {
-  if (has_plain_qr(model)) NextMethod() else infl$coefficients
-}
-
-dfbetas.pirls <- function(model, infl = influence(model), ...) {
-  if (has_plain_qr(model)) return(NextMethod())
-  scale <- sqrt(diag(unscaled_covariance(model)))[!is.na(model$coefficients)]
-  infl$coefficients / outer(infl$sigma, scale)
+  inputs <- inputs_of(object)
+  # mgcv::qq.gam() puts simulated responses in the fit.
+  if (is_stored(object, "y")) inputs$response$y <- as_numbers(object$y, "`y`", inputs$design$rows)
+  stats::naresid(object$na.action, diagnose(object, type, inputs))
 }

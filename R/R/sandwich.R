@@ -1,42 +1,82 @@
 # The core's sandwich covariances, which need no model matrix.
 
-# NULL if neither a `type` nor a `cluster` asks for one. Methods must let `...` pass, but the words
-# of C and Python would then give the model's covariance in silence.
-sandwich_covariance <- function(fit, type, cluster, ...) {
-  for (name in intersect(names(list(...)), c("kind", "groups", "clusters"))) {
-    refuse(sprintf("`%s` is not an argument", name), "use `type` or `cluster`")
+# The fit with this covariance as its own, for every method that then gets it.
+with_covariance <- function(fit, type = NULL, cluster = NULL, dispersion = NULL) {
+  if (is.null(type) && is.null(cluster)) {
+    if (is.null(dispersion)) return(fit)
+    if (!is_number(dispersion) || dispersion < 0) {
+      refuse(sprintf("`dispersion` is %s", deparse1(dispersion)), "give one positive number")
+    }
+    fit$dispersion <- dispersion
+    fit$core$df_test <- Inf
+    return(fit)
   }
-  if (is.null(type) && is.null(cluster)) return(NULL)
+  if (!is.null(dispersion)) {
+    refuse("a sandwich does not depend on the dispersion", "leave out `dispersion`")
+  }
   enum(type %||% "HC0", setdiff(sandwiches, "clustered"), "type")
   if (!is.null(cluster) && !is.null(type) && type != "HC0") {
     refuse(sprintf("%s is not defined for clusters", type), "leave out `type` or `cluster`")
   }
+  fit$core$sandwich <- if (is.null(cluster)) {
+    list(kind = type)
+  } else {
+    list(kind = "clustered", labels = cluster_of(fit, cluster))
+  }
+  fit
+}
+
+# NULL unless with_covariance() has asked for one.
+sandwich_covariance <- function(fit) {
   core <- core_of(fit)
+  if (is.null(core$sandwich)) return(NULL)
+  labels <- core$sandwich$labels
   inputs <- inputs_of(fit)
   response <- inputs$response
   covariance <- call_core(
     "sandwich",
     design = inputs$design, fit = core$bytes, family = core$spec, backend = row_backend(core),
     y = response$y, weights = response$weights, offset = response$offset,
-    kind = enum(if (is.null(cluster)) type else "clustered", sandwiches, "type"),
-    clusters = if (!is.null(cluster)) as_groups(cluster_of(fit, cluster), "cluster", inputs$design)
+    kind = enum(core$sandwich$kind, sandwiches, "type"), finite = isTRUE(core$finite),
+    clusters = if (!is.null(labels)) as_groups(labels, "cluster", inputs$design)
   )
   names <- names(core$coefficients)
   kept <- seq_along(names)
   structure(covariance[kept, kept, drop = FALSE], dimnames = list(names, names))
 }
 
+# The values for the rows of these names, or NULL if the values are not labelled by rows. Names that
+# repeat or that no row has label something else, as those of `regions[firm]` do.
+in_order_of <- function(values, row_names, argument, labels = names(values)) {
+  if (is.null(labels) || anyDuplicated(labels)) return(NULL)
+  at <- match(as.character(row_names), labels)
+  if (all(is.na(at))) return(NULL)
+  if (anyNA(at)) {
+    refuse(
+      sprintf("`%s` is labelled by rows, but not with this one", argument),
+      "give it every row, or remove its names", "data", row_names[is.na(at)][[1L]]
+    )
+  }
+  values[at]
+}
+
 # The clusters of the fitted rows, from a formula, or a vector for those rows or for all the data.
 cluster_of <- function(fit, cluster) {
   by_formula <- inherits(cluster, "formula")
-  if (by_formula) {
-    cluster <- stats::model.frame(cluster, fit$data, na.action = na.pass)
+  if (by_formula) cluster <- stats::model.frame(cluster, fit$data, na.action = na.pass)
+  labels <- if (is.matrix(cluster) || is.data.frame(cluster) && .row_names_info(cluster) > 0L) {
+    rownames(cluster)
   }
   if (is.list(cluster) && length(cluster) == 1L) cluster <- cluster[[1L]]
   if (!is.atomic(cluster) || NCOL(cluster) != 1L) {
     refuse("`cluster` is not one variable", "give one, or cross several with interaction()")
   }
-  if (!by_formula && length(cluster) == core_of(fit)$rows) return(cluster)
+  labels <- labels %||% names(cluster)
+  cluster <- as_labels(cluster)
+  if (!by_formula) {
+    matched <- in_order_of(cluster, fitted_rows(fit), "cluster", labels)
+    if (!is.null(matched) || length(cluster) == core_of(fit)$rows) return(matched %||% cluster)
+  }
   extras <- c(as.list(fit$call)[intersect("subset", names(fit$call))], list(cluster = cluster))
   response <- stats::update(stats::formula(fit$terms), . ~ 1)
   frame <- tryCatch(build_frame(response, fit$data, extras, list(na.pass)), error = function(e) {
@@ -67,6 +107,7 @@ as_groups <- function(labels, argument, design) {
     row <- label_at(which.max(is.na(labels)), design$row_names)
     refuse(sprintf("`%s` is missing", argument), "fill it in, or drop the row", "data", row)
   }
+  labels <- as_labels(labels)
   if (is.factor(labels)) labels <- as.integer(labels)
   match(labels, unique(labels)) - 1L
 }

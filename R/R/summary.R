@@ -3,6 +3,7 @@
 # The inverse of X'WX + S over every column, NaN where a coefficient is not finite.
 unscaled_covariance <- function(fit) {
   core <- core_of(fit)
+  if (isTRUE(core$finite)) return(held_as_known(finite_parts(fit)$covariance, fit))
   names <- names(core$coefficients)
   kept <- seq_along(names)
   inverse <- call_core("unscaled_covariance", fit = core$bytes)[kept, kept, drop = FALSE]
@@ -11,9 +12,10 @@ unscaled_covariance <- function(fit) {
 
 vcov.pirls <- function(object, complete = TRUE, dispersion = NULL, type = NULL, cluster = NULL,
                        ...) {
+  check_arguments()
   complete <- as_flag(complete, "complete")
-  covariance <- sandwich_covariance(object, type, cluster, ...) %||%
-    ((dispersion %||% object$dispersion) * unscaled_covariance(object))
+  object <- with_covariance(object, type, cluster, dispersion)
+  covariance <- sandwich_covariance(object) %||% (object$dispersion * unscaled_covariance(object))
   aliased <- is.na(object$coefficients)
   covariance[outer(aliased, aliased, "|")] <- NA
   if (complete) covariance else covariance[!aliased, !aliased, drop = FALSE]
@@ -43,11 +45,13 @@ coefficient_table <- function(estimate, covariance, df) {
 
 summary.pirls <- function(object, dispersion = NULL, correlation = FALSE, symbolic.cor = FALSE,
                           type = NULL, cluster = NULL, ...) {
-  df <- if (is.null(dispersion)) core_of(object)$df_test else Inf
-  dispersion <- dispersion %||% object$dispersion
+  check_arguments()
+  object <- with_covariance(object, type, cluster, dispersion)
+  df <- core_of(object)$df_test
+  dispersion <- object$dispersion
   aliased <- is.na(object$coefficients)
   unscaled <- unscaled_covariance(object)[!aliased, !aliased, drop = FALSE]
-  robust <- sandwich_covariance(object, type, cluster, ...)[!aliased, !aliased, drop = FALSE]
+  robust <- sandwich_covariance(object)[!aliased, !aliased, drop = FALSE]
   scaled <- robust %||% (dispersion * unscaled)
   shared <- c(
     "call", "terms", "family", "deviance", "aic", "contrasts", "df.residual", "null.deviance",
@@ -60,10 +64,6 @@ summary.pirls <- function(object, dispersion = NULL, correlation = FALSE, symbol
     df = c(object$rank, object$df.residual, length(aliased)),
     cov.unscaled = unscaled, cov.scaled = scaled, notes = notes(object)
   ))
-  if (!is.null(robust)) {
-    kind <- if (is.null(cluster)) type else "clustered"
-    result$notes <- c(result$notes, sprintf("Standard errors are from the %s sandwich.", kind))
-  }
   result$smooths <- smooth_table(object)
   result$in_smooth <- in_smooth(object)
   if (correlation && object$rank > 0L) {
@@ -82,6 +82,11 @@ notes <- function(fit) {
     sprintf("%s criterion: %.7g", names(fit$criterion), fit$criterion),
     if (core_of(fit)$settings$firth) "The estimates are under Firth's penalty.",
     sprintf("Held at a bound: %s", listing("column", names(which(fit$at_bound != 0L)))),
+    sprintf(
+      "Tied to an aliased column, so not determined by the data: %s",
+      listing("column", fit[["tied"]])
+    ),
+    sprintf("Standard errors are from the %s sandwich.", core_of(fit)$sandwich$kind),
     if (core_of(fit)$observed) "Standard errors use the observed curvature.",
     if (fit$outcome != "converged") paste("Outcome:", outcome_text(fit))
   )
@@ -102,6 +107,7 @@ print_additions <- function(smooths, notes) {
 }
 
 print.pirls <- function(x, ...) {
+  check_arguments(strict = FALSE)
   shown <- x
   if (any(in_smooth(x))) shown$coefficients <- x$coefficients[!in_smooth(x)]
   shown$df.residual <- round(x$df.residual, 2L)
@@ -111,6 +117,7 @@ print.pirls <- function(x, ...) {
 }
 
 print.summary.pirls <- function(x, ...) {
+  check_arguments(strict = FALSE)
   shown <- x
   class(shown) <- "summary.glm"
   if (any(x$in_smooth)) {
@@ -126,14 +133,19 @@ print.summary.pirls <- function(x, ...) {
 
 # As for glm(), BIC() counts the rows of weight zero although nobs() does not.
 logLik.pirls <- function(object, ...) {
+  check_arguments()
   core <- core_of(object)
   structure(core$loglik, nobs = core$rows, df = core$df_loglik, class = "logLik")
 }
 
-nobs.pirls <- function(object, ...) core_of(object)$observations
+nobs.pirls <- function(object, use.fallback = FALSE, ...) {
+  check_arguments()
+  core_of(object)$observations
+}
 
 # As for MASS::glm.nb(), an estimated theta is not counted here.
 extractAIC.pirls <- function(fit, scale = 0, k = 2, ...) {
+  check_arguments()
   uncounted <- fit$edf + !is.null(fit[["theta"]])
   c(fit$edf, fit$aic - 2 * uncounted + k * fit$edf)
 }

@@ -14,39 +14,48 @@ smooth_table <- function(fit) {
 
 # The part of eta that the adjacent `columns` give where their values are `x`.
 contribution <- function(fit, x, columns, se) {
-  zeros <- function(width) {
-    if (width) list(sparse_block(integer(width + 1L), integer(), numeric()))
-  }
+  zeros <- function(width) if (width) list(zero_block(width))
   names <- names(fit$coefficients)
   blocks <- c(zeros(min(columns) - 1L), list(matrix_block(x)), zeros(length(names) - max(columns)))
   predict_rows(fit, new_design(blocks, nrow(x), rownames(x), names), NULL, "link", se)
 }
 
-# predict(type = "terms") under a penalty or bounds, which the QR decomposition knows nothing of.
-# As for glm, a model with an intercept has its terms centred on the fitted rows.
-predict_terms <- function(fit, newdata, action, chosen, se) {
+# As for glm, a model with an intercept has its terms centred on the fitted rows. A term with an
+# infinite coefficient is centred on those that are not separated.
+term_centres <- function(fit, x) {
+  centre <- colMeans(x)
+  assign <- attr(x, "assign")
+  infinite <- assign %in% assign[is.infinite(fit$coefficients)]
+  rest <- if (any(infinite)) diagnose(fit, "weight") != 0
+  if (any(rest)) centre[infinite] <- colMeans(x[rest, infinite, drop = FALSE])
+  centre * attr(fit$terms, "intercept")
+}
+
+# A part of eta that separation makes infinite is NaN, which plots pass over.
+predict_terms <- function(fit, frame, chosen, excluded, se) {
   x <- dense_design(fit)
   assign <- attr(x, "assign")
-  centre <- colMeans(x) * attr(fit$terms, "intercept")
-  if (!is.null(newdata)) {
-    frame <- checked_frame(fit, newdata, action)
-    x <- stats::model.matrix(attr(frame, "terms"), frame, fit$contrasts)
-  }
-  labels <- attr(fit$terms, "term.labels")
-  rows <- which(stats::complete.cases(x))
+  centre <- replace(term_centres(fit, x), excluded, 0)
+  if (!is.null(frame)) x <- stats::model.matrix(attr(frame, "terms"), frame, fit$contrasts)
+  x[, excluded] <- 0
+  labels <- term_labels(fit)
+  if (is.character(chosen)) lapply(chosen, enum, labels, "terms")
   blank <- matrix(NA_real_, nrow(x), length(labels), dimnames = list(rownames(x), labels))
   result <- list(fit = blank, se.fit = blank)
-  for (term in if (length(rows)) setdiff(assign, 0L)) {
+  for (term in setdiff(assign, 0L)) {
     columns <- which(assign == term)
+    used <- x[, columns[!is.na(fit$coefficients[columns])], drop = FALSE]
+    rows <- which(!is.na(rowSums(used)))
+    if (!length(rows)) next
     centred <- sweep(x[rows, columns, drop = FALSE], 2L, centre[columns])
-    part <- contribution(fit, centred, columns, se)
+    part <- contribution(fit, replace(centred, is.na(centred), 0), columns, se)
+    part$fit[is.infinite(part$fit)] <- NaN
     for (name in names(part)) result[[name]][rows, term] <- part[[name]]
   }
-  result <- lapply(result, function(values) {
-    stats::napredict(if (is.null(newdata)) fit$na.action, values[, chosen %||% TRUE, drop = FALSE])
-  })
-  attr(result$fit, "constant") <- sum(centre * fit$coefficients, na.rm = TRUE)
-  result
+  constant <- if (any(centre != 0)) contribution(fit, t(centre), seq_along(centre), FALSE)$fit
+  if (!is.null(chosen)) result <- lapply(result, function(values) values[, chosen, drop = FALSE])
+  attr(result$fit, "constant") <- constant %||% 0
+  lapply(result, stats::napredict, omit = if (is.null(frame)) fit$na.action)
 }
 
 pirls_plot_terms <- function(fit, terms = NULL, level = 0.95, points = 100L, plot = TRUE, ...) {

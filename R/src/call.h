@@ -27,7 +27,7 @@ typedef struct r_call {
 
 /* Returns its result, or NULL with `call->error` filled. */
 typedef SEXP r_routine(r_call *call);
-r_routine r_fit, r_unscaled_covariance, r_predict, r_diagnose, r_sandwich, r_compare;
+r_routine r_fit, r_unscaled_covariance, r_finite, r_predict, r_diagnose, r_sandwich, r_compare;
 r_routine r_path, r_predict_several, r_many, r_predict_limits;
 r_routine r_check_rows, r_constant;
 r_routine r_describe, r_rows, r_validate, r_probe;

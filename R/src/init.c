@@ -5,7 +5,8 @@
 #include "call.h"
 #include "values.h"
 
-#define FITS(X) X(fit) X(unscaled_covariance) X(predict) X(diagnose) X(sandwich) X(compare)
+#define FITS(X)                                                                                    \
+    X(fit) X(unscaled_covariance) X(finite) X(predict) X(diagnose) X(sandwich) X(compare)
 #define FAMILIES(X) X(describe) X(rows) X(validate)
 #define SEVERAL(X) X(path) X(predict_several) X(many) X(predict_limits)
 #define ROUTINES(X) FITS(X) FAMILIES(X) SEVERAL(X) X(check_rows) X(constant) X(probe)

@@ -1,38 +1,64 @@
 /* Calls on a finished fit, which R holds as bytes. */
 #include "call.h"
 
-static pirls_status load(r_call *call, const char *name, pirls_fit **fit) {
-    SEXP bytes = r_field(call->request, name);
-    return pirls_fit_load(RAW(bytes), XLENGTH(bytes), fit, &call->error);
+static pirls_status load(SEXP from, pirls_fit **fit, pirls_error *error) {
+    SEXP bytes = r_field(from, "fit");
+    return pirls_fit_load(RAW(bytes), XLENGTH(bytes), fit, error);
 }
 
 SEXP r_unscaled_covariance(r_call *call) {
-    R_TRY(load(call, "fit", &call->fit));
+    R_TRY(load(call->request, &call->fit, &call->error));
     int columns = (int)pirls_fit_columns(call->fit);
     SEXP result = Rf_allocMatrix(REALSXP, columns, columns);
     pirls_fit_unscaled_covariance(call->fit, REAL(result));
     return result;
 }
 
+SEXP r_finite(r_call *call) {
+    R_TRY(load(call->request, &call->fit, &call->error));
+    int columns = (int)pirls_fit_columns(call->fit);
+    SEXP result = PROTECT(r_list(2));
+    r_put(result, "coef", r_doubles(pirls_fit_finite_coef(call->fit), columns));
+    SEXP covariance = r_put(result, "covariance", Rf_allocMatrix(REALSXP, columns, columns));
+    pirls_fit_finite_covariance(call->fit, REAL(covariance));
+    UNPROTECT(1);
+    return result;
+}
+
+/* The positions, from 1, of the marks that are set. */
+static SEXP marked(const uint8_t *marks, int64_t rows) {
+    R_xlen_t count = 0;
+    for (int64_t i = 0; i < rows; i++) count += marks[i];
+    SEXP result = Rf_allocVector(INTSXP, count);
+    for (int64_t i = 0, k = 0; k < count; i++)
+        if (marks[i]) INTEGER(result)[k++] = (int)i + 1;
+    return result;
+}
+
 SEXP r_predict(r_call *call) {
     SEXP request = call->request;
-    R_TRY(load(call, "fit", &call->fit));
+    R_TRY(load(call->request, &call->fit, &call->error));
     R_TRY(r_model(call));
     int64_t rows = pirls_data_rows(call->data);
     bool with_se = r_integer(request, "se");
     SEXP result = PROTECT(r_list(1 + with_se));
     double *values = REAL(r_put(result, "fit", Rf_allocVector(REALSXP, rows)));
     double *se = with_se ? REAL(r_put(result, "se.fit", Rf_allocVector(REALSXP, rows))) : NULL;
-    pirls_status status = pirls_fit_predict(
+    uint8_t *marks = (uint8_t *)R_alloc(rows, 1);
+    pirls_status status = pirls_fit_predict_marked(
         call->context, call->fit, call->data, call->family, r_integer(request, "backend"),
-        r_array(request, "offset"), r_integer(request, "scale"), values, se, &call->error);
+        r_array(request, "offset"), r_integer(request, "scale"), values, se, marks, &call->error);
+    if (status == PIRLS_OK) {
+        SEXP name = Rf_install("undetermined");
+        Rf_setAttrib(result, name, marked(marks, rows));
+    }
     UNPROTECT(1);
     return status == PIRLS_OK ? result : NULL;
 }
 
 SEXP r_diagnose(r_call *call) {
     SEXP request = call->request;
-    R_TRY(load(call, "fit", &call->fit));
+    R_TRY(load(call->request, &call->fit, &call->error));
     R_TRY(r_model(call));
     pirls_response response = r_response(request);
     SEXP result = PROTECT(Rf_allocVector(REALSXP, pirls_data_rows(call->data)));
@@ -45,24 +71,33 @@ SEXP r_diagnose(r_call *call) {
 
 SEXP r_sandwich(r_call *call) {
     SEXP request = call->request;
-    R_TRY(load(call, "fit", &call->fit));
+    R_TRY(load(call->request, &call->fit, &call->error));
     R_TRY(r_model(call));
     pirls_response response = r_response(request);
     int columns = (int)pirls_fit_columns(call->fit);
     SEXP result = PROTECT(Rf_allocMatrix(REALSXP, columns, columns));
     pirls_status status =
-        pirls_fit_sandwich(call->context, call->fit, call->data, call->family,
-                           r_integer(request, "backend"), &response, r_integer(request, "kind"),
-                           r_array(request, "clusters"), REAL(result), &call->error);
+        (r_integer(request, "finite") ? pirls_fit_finite_sandwich : pirls_fit_sandwich)(
+            call->context, call->fit, call->data, call->family, r_integer(request, "backend"),
+            &response, r_integer(request, "kind"), r_array(request, "clusters"), REAL(result),
+            &call->error);
     UNPROTECT(1);
     return status == PIRLS_OK ? result : NULL;
 }
 
 SEXP r_compare(r_call *call) {
     double statistic = 0, df = 0;
-    R_TRY(load(call, "smaller", &call->fit));
-    R_TRY(load(call, "larger", &call->larger));
-    R_TRY(pirls_fit_compare(call->fit, call->larger, &statistic, &df, &call->error));
+    SEXP first = r_field(call->request, "smaller"), second = r_field(call->request, "larger");
+    R_TRY(load(first, &call->fit, &call->error));
+    R_TRY(load(second, &call->larger, &call->error));
+    R_TRY(r_data(first, &call->smaller_data, &call->error));
+    R_TRY(r_data(second, &call->data, &call->error));
+    R_TRY(r_family(call, "family", &call->family));
+    pirls_fitted smaller = {call->fit, call->smaller_data, r_response(first)};
+    pirls_fitted larger = {call->larger, call->data, r_response(second)};
+    R_TRY(pirls_fit_compare_nested(call->context, &smaller, &larger, call->family,
+                                   r_integer(call->request, "backend"), &statistic, &df,
+                                   &call->error));
     SEXP result = Rf_allocVector(REALSXP, 2);
     REAL(result)[0] = statistic;
     REAL(result)[1] = df;

@@ -87,7 +87,7 @@ test_that("an infinite theta gives the Poisson fit, and its methods work", {
   expect_match(conditionMessage(warning), "Poisson")
   expect_identical(fit$theta, Inf)
   fits <- list(ours = fit, theirs = both(glm(w ~ x + a, poisson, mixed))$theirs)
-  for (of in c(coef, vcov, residuals, anova)) {
+  for (of in c(coef, vcov, residuals, function(fit) anova(fit, test = "LRT"))) {
     expect_same(fits, function(fit) as.matrix(of(fit)))
   }
 })

@@ -8,7 +8,7 @@ test_that("Firth's penalty gives brglm2's estimates, also under separation", {
       theirs = glm(z ~ x + a, family, data, w, method = brglm2::brglmFit, type = "MPL_Jeffreys",
                    epsilon = 1e-11, maxit = 500L)
     )
-    for (of in c(coef, vcov, deviance, confint)) expect_same(fits, of)
+    for (of in c(coef, vcov, deviance, confint.default)) expect_same(fits, of)
   }
 })
 
@@ -98,7 +98,7 @@ test_that("sandwiches that make no sense are refused", {
   refused("HC3", type = "HC4")
   refused("not defined for clusters", type = "HC3", cluster = ~k)
   refused("row r7.*missing", cluster = ~a)
-  refused("`type` or `cluster`", groups = holed$k)
+  refused("`type`, `cluster`", groups = holed$k)
   refused("`complete`", "HC3")
   expect_error(confint(fit, level = 95, type = "HC0"), "`level`", class = "pirls_error")
   refused("one variable", cluster = ~ k + b)
@@ -110,7 +110,7 @@ test_that("clusters are not taken from data that were sorted after the fit", {
   fit <- pirls(case ~ spontaneous, binomial, data)
   data <- data.frame(infert[order(infert$age), ], row.names = NULL)
   expect_equal(vcov(fit, cluster = ~ stratum), vcov(fit, cluster = infert$stratum))
-  expect_error(predict(fit, scale = "response"), "use `type`")
+  expect_error(predict(fit, scale = "response"), "`scale`.*`type`")
 })
 
 test_that("a level of zeros leaves the other coefficients their sandwich and influence", {

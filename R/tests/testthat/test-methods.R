@@ -20,7 +20,8 @@ for (name in names(examples)) {
     })
     body_of <- function(x) {
       lines <- capture.output(print(x))
-      grep("iterations", lines[-seq_len(grep("^Coefficients", lines))], invert = TRUE, value = TRUE)
+      lines <- lines[-seq_len(grep("^Coefficients", lines))]
+      grep("iterations|^Tied", lines, invert = TRUE, value = TRUE)
     }
     expect_same(fits, body_of)
     expect_same(fits, function(fit) body_of(summary(fit)))

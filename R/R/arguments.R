@@ -1,0 +1,73 @@
+# No method swallows an argument. What is left in `...` is refused, unless another package wrote the
+# call: packages pass arguments of their own through generics, and count on their being ignored.
+
+# These would change an answer, so they are refused whoever passes them on.
+weighty <- c("cluster", "clusters", "kind", "exclude", "offset")
+
+# With lapply() and its like, these call a function on behalf of their own caller.
+appliers <- c("base", "future.apply", "parallel", "plyr", "purrr")
+
+# Whether another package called the method that is `depth` calls up from here.
+called_by_package <- function(depth) {
+  home <- topenv(parent.frame(depth + 1L))
+  if (!isNamespace(home) || identical(home, topenv())) return(FALSE)
+  !environmentName(home) %in% appliers || called_by_package(depth + 2L)
+}
+
+# A method calls this first. `onward` is the function that gets its `...`, after the fit. It is not
+# `strict` if that function passes them on in turn. Nothing is evaluated.
+check_arguments <- function(onward = function(fit, ...) NULL, strict = TRUE) {
+  request <- eval(quote(substitute(f(fit, ...))), parent.frame())
+  if (length(request) == 2L) return(invisible())
+  request[[2L]] <- quote(fit)
+  left <- match.call(onward, request, expand.dots = FALSE)$...
+  names <- names(left) %||% character(length(left))
+  if (!strict || called_by_package(2L)) {
+    names <- names[names %in% weighty | utils::adist(names, "cluster") <= 1L]
+  }
+  if (!length(names)) return(invisible())
+  own <- names(formals(sys.function(sys.parent())))
+  known <- sprintf("`%s`", setdiff(c(own[-1L], names(formals(onward))[-1L]), "..."))
+  refuse(
+    if (nzchar(names[[1L]])) {
+      sprintf("`%s` is not an argument of this method", names[[1L]])
+    } else {
+      "this method has been given too many arguments"
+    },
+    paste0("leave it out", if (length(known)) paste(", or use", toString(known)))
+  )
+}
+
+# The method that the fit would get if it were not from pirls.
+inherited <- function(generic, fit, package = "stats") {
+  home <- asNamespace(package)
+  for (class in c(class(as_peer(fit)), "default")) {
+    method <- utils::getS3method(generic, class, optional = TRUE, envir = home)
+    if (!is.null(method)) return(method)
+  }
+}
+
+# The fit as a plain glm or negbin object, for code that looks at the first class alone.
+as_peer <- function(fit) structure(fit, class = setdiff(class(fit), c("pirls", "pirls_theta")))
+
+# `method`, in which the names of `stand_ins` mean their values. So they do in the functions of its
+# package whose names match `helpers`.
+with_stand_ins <- function(method, stand_ins, helpers = NULL) {
+  home <- environment(method)
+  inside <- list2env(stand_ins, parent = home)
+  for (name in if (!is.null(helpers)) ls(home, pattern = helpers)) {
+    inside[[name]] <- `environment<-`(home[[name]], inside)
+  }
+  `environment<-`(method, inside)
+}
+
+# R's own methods, with their arguments checked.
+checked_object <- function(object, ...) {
+  check_arguments(inherited(.Generic, object)) # nolint: object_usage_linter.
+  NextMethod()
+}
+
+checked_model <- function(model, ...) {
+  check_arguments(inherited(.Generic, model)) # nolint: object_usage_linter.
+  NextMethod()
+}

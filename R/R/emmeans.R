@@ -1,0 +1,61 @@
+# What emmeans needs beyond its glm methods.
+
+# Unless the model frame holds the bare variables, emmeans finds the data again by name.
+recover_data_pirls <- function(object, ..., data = NULL) {
+  variables <- as.list(attr(stats::delete.response(object$terms), "variables"))[-1L]
+  if (is.null(data) && !all(vapply(variables, is.name, NA))) object <- with_own_data(object)
+  frame <- model.frame(object)
+  if (!is.null(core_of(object)$bases)) object$terms <- unsmoothed_terms(object$terms)
+  inherited("recover_data", object, "emmeans")(object, frame = frame, data = data, ...)
+}
+
+# The terms with each smooth replaced by its covariates, crossed. emmeans would take the arguments
+# of s() for variables, and a factor inside it for a number.
+unsmoothed_terms <- function(terms) {
+  recipes <- as.list(attr(terms, "predvars"))[-1L]
+  names(recipes) <- vapply(as.list(attr(terms, "variables"))[-1L], deparse1, "")
+  unsmoothed <- function(expr) {
+    if (!is.call(expr)) return(expr)
+    recipe <- recipes[[deparse1(expr)]]
+    covariates <- lapply(names(recipe_in(recipe)$extent), str2lang)
+    if (length(covariates)) {
+      return(call("(", Reduce(function(a, b) call("*", a, b), covariates)))
+    }
+    if (is.null(recipe)) as.call(c(expr[[1L]], lapply(as.list(expr)[-1L], unsmoothed))) else expr
+  }
+  plain <- stats::terms(stats::as.formula(unsmoothed(stats::formula(terms)), environment(terms)))
+  variables <- as.list(attr(plain, "variables"))[-1L]
+  predvars <- lapply(variables, function(variable) recipes[[deparse1(variable)]] %||% variable)
+  structure(plain, predvars = as.call(c(quote(list), predvars)))
+}
+
+# emmeans knows R's links by name, and takes any other as functions. It gives no value for a mean or
+# contrast that has a part along `nbasis`. Its `exclude` may also name levels, for contrasts.
+emm_basis_pirls <- function(object, trms, xlev, grid, ..., cluster = NULL, dispersion = NULL,
+                            exclude = NULL) {
+  check_arguments(strict = FALSE)
+  finite <- as_finite(with_covariance(object, NULL, cluster, dispersion))
+  if (!is.null(core_of(object)$bases)) trms <- stats::delete.response(object$terms)
+  basis <- inherited("emm_basis", object, "emmeans")(finite, trms, xlev, grid, ...)
+  if (is.character(exclude) && !all(exclude %in% unlist(lapply(grid, as.character)))) {
+    basis$X[, excluded_columns(object, exclude)] <- 0
+  }
+  if (inherits(object$family, "pirls_family") || !is.null(dispersion)) {
+    basis$dfargs$df <- core_of(finite)$df_test
+  }
+  if (object$family$link %in% c("custom", "loglog")) {
+    basis$misc$tran <- c(
+      object$family[c("linkfun", "linkinv", "mu.eta", "valideta")], name = object$family$link
+    )
+  }
+  if (is_separated(object)) {
+    # A matrix from the user has NaN where the stand-ins are needed.
+    unknown <- which(!is.na(basis$bhat))[is.na(diag(basis$V))]
+    directions <- cbind(free_directions(object), diag(length(basis$bhat))[, unknown])
+    span <- qr(directions)
+    basis$V[is.na(basis$V)] <- 0
+    # Its test is relative to the length of a whole row, which a column of dates would swamp.
+    basis$nbasis <- qr.Q(span)[, seq_len(span$rank), drop = FALSE] * max(abs(basis$X), 1)
+  }
+  basis
+}

@@ -1,0 +1,91 @@
+# Leverage and influence, from passes of the core.
+
+# Measures of influence leave out the rows of weight zero, and give an excluded row `fill`.
+influence_rows <- function(values, fit, inputs, fill = NA) {
+  weights <- stats::naresid(fit$na.action, prior_weights(fit, inputs))
+  values <- as.matrix(stats::naresid(fit$na.action, values))
+  values[is.na(weights), ] <- fill
+  values[is.na(weights) | weights > 0, , drop = FALSE]
+}
+
+leverage <- function(fit, inputs) {
+  hat <- diagnose(fit, "leverage", inputs)
+  replace(hat, hat > 1 - 1e-10, 1)
+}
+
+hatvalues.pirls <- function(model, infl = NULL, ...) {
+  check_arguments()
+  if (!is.null(infl)) return(infl$hat)
+  inputs <- inputs_of(model)
+  influence_rows(leverage(model, inputs), model, inputs, 0)[, 1L]
+}
+
+# One-step estimates of the fit without each row: with deviance residual e and leverage h, the
+# deviance falls by e^2 / (1 - h) and the coefficients by (X'WX)^-1 x sqrt(w) e / (1 - h).
+influence.pirls <- function(model, do.coef = TRUE, ...) {
+  check_arguments()
+  inputs <- inputs_of(model)
+  spread <- function(values, fill = NA) influence_rows(values, model, inputs, fill)[, 1L]
+  hat <- leverage(model, inputs)
+  deviance <- diagnose(model, "deviance", inputs)
+  deleted <- ifelse(hat < 1, deviance / (1 - hat), 0)
+  variance <- pmax(model$deviance - deviance * deleted, 0) / (model$df.residual - 1)
+  result <- list(
+    hat = spread(hat, 0), coefficients = NULL,
+    sigma = spread(sqrt(abs(variance)), sqrt(model$deviance / model$df.residual)),
+    dev.res = spread(deviance), pear.res = spread(diagnose(model, "pearson", inputs))
+  )
+  if (do.coef) {
+    known <- !is.na(model$coefficients)
+    pull <- deleted * sqrt(pmax(diagnose(model, "weight", inputs), 0))
+    inverse <- unscaled_covariance(as_finite(model))[known, known, drop = FALSE]
+    change <- (pull * dense_design(model)[, known, drop = FALSE]) %*% inverse
+    change[, is.infinite(model$coefficients[known])] <- NaN
+    result$coefficients <- influence_rows(change, model, inputs, 0)
+  }
+  result
+}
+
+# R's methods for these two take the leverages from the QR decomposition, which has them only then.
+has_plain_qr <- function(model) !is_restrained(model) && model$outcome != "separation"
+
+dfbeta.pirls <- function(model, infl = influence(model), ...) {
+  check_arguments()
+  if (has_plain_qr(model)) NextMethod() else infl$coefficients
+}
+
+dfbetas.pirls <- function(model, infl = influence(model), ...) {
+  check_arguments()
+  if (has_plain_qr(model)) return(NextMethod())
+  scale <- sqrt(diag(unscaled_covariance(model)))[!is.na(model$coefficients)]
+  infl$coefficients / outer(infl$sigma, scale)
+}
+
+# Rows whose cross-product is the penalty, one for each coefficient. A coefficient that is held at a
+# bound counts as penalized without limit.
+restraint_rows <- function(fit) {
+  if (!is_restrained(fit)) return(NULL)
+  size <- length(fit$coefficients)
+  penalty <- fit[["penalty"]] %||% diag(0, size)
+  scale <- sqrt(diag(penalty))
+  inverse <- ifelse(scale > 0, 1 / scale, 0)
+  parts <- eigen(penalty * tcrossprod(inverse), symmetric = TRUE)
+  roots <- sqrt(parts$values * (parts$values > 1e-14 * size))
+  rows <- roots * t(parts$vectors * scale)
+  held <- which(fit[["at_bound"]] != 0L)
+  if (!length(held)) return(rows)
+  norms <- sqrt(colSums(dense_design(fit)[, held, drop = FALSE]^2 * abs(diagnose(fit, "weight"))))
+  stiff <- matrix(0, length(held), size)
+  stiff[cbind(seq_along(held), held)] <- 1e8 * (norms + scale[held])
+  qr.R(qr(rbind(stiff, rows), tol = 0))
+}
+
+# What `fit$qr` decomposes, so that its triangle gives the fit's covariance. Separated rows keep a
+# trace of weight, as in glm(), since R's functions stop at a singular triangle.
+qr_rows <- function(fit) {
+  inputs <- inputs_of(fit)
+  weights <- pmax(diagnose(fit, "weight", inputs), 0)
+  if (is_separated(fit)) weights[weights == 0] <- 1e-16 * if (any(weights > 0)) max(weights) else 1
+  used <- prior_weights(fit, inputs) > 0
+  rbind(dense_design(fit)[used, , drop = FALSE] * sqrt(weights[used]), restraint_rows(fit))
+}

@@ -1,0 +1,59 @@
+# What a fit under separation still determines. Other packages multiply by whole vectors and
+# matrices, in which one infinity or NaN spoils everything, so they are given finite stand-ins.
+
+is_separated <- function(fit) any(is.infinite(fit$coefficients))
+
+finite_parts <- function(fit) {
+  core <- core_of(fit)
+  names <- names(core$coefficients)
+  kept <- seq_along(names)
+  parts <- call_core("finite", fit = core$bytes)
+  covariance <- parts$covariance[kept, kept, drop = FALSE]
+  list(
+    coefficients = stats::setNames(parts$coef[kept], names),
+    covariance = structure(covariance, dimnames = list(names, names))
+  )
+}
+
+# The fit with stand-ins for its infinite coefficients, and in each of its covariances. They are
+# right for the combinations that is_determined() accepts. One held at a bound is then a constant.
+as_finite <- function(fit) {
+  infinite <- is.infinite(fit$coefficients)
+  if (any(infinite)) fit$coefficients[infinite] <- finite_parts(fit)$coefficients[infinite]
+  fit$core$finite <- TRUE
+  fit
+}
+
+# The directions, as columns, in which the coefficients can move without changing any row that is
+# not separated. The `aliased` ones move too, or else count as zero.
+free_directions <- function(fit, aliased = TRUE) {
+  coefficients <- core_of(fit)$coefficients
+  loose <- which(is.infinite(coefficients) | aliased & anyNA(coefficients))
+  x <- rbind(dense_design(fit)[diagnose(fit, "weight") != 0, , drop = FALSE], restraint_rows(fit))
+  x <- rbind(x[, loose, drop = FALSE], 0)
+  decomposition <- qr(x, tol = 1e-10)
+  dropped <- decomposition$pivot[seq_along(loose) > decomposition$rank]
+  ties <- qr.coef(decomposition, x[, dropped, drop = FALSE])
+  norms <- sqrt(colSums(x^2))
+  ties[is.na(ties) | abs(ties) * outer(norms, norms[dropped], "/") < 1e-9] <- 0
+  ties[cbind(dropped, seq_along(dropped))] <- -1
+  directions <- matrix(0, length(coefficients), length(dropped))
+  directions[loose, ] <- ties
+  directions
+}
+
+# For each row of a matrix over all the coefficients, whether the data give that combination one
+# finite value.
+is_determined <- function(combinations, directions) {
+  drift <- abs(combinations %*% directions)
+  rowSums(drift > 1e-8 * abs(combinations) %*% abs(directions)) == 0
+}
+
+check_determined <- function(determined) {
+  if (!isTRUE(all(determined))) {
+    refuse(
+      "separation makes this combination of coefficients infinite, so it has no Wald test",
+      "use the likelihood ratio from anova() or drop1(), or firth = TRUE", "data"
+    )
+  }
+}
