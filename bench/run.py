@@ -13,13 +13,14 @@ from pathlib import Path
 
 ON_GPU = ["--backends", "gpu"]
 SUITES: dict[str, dict[str, list[str]]] = {
-    "cpu": {"cpu": [], "path": [], "smooth": [], "many": []},
+    "cpu": {"cpu": [], "path": [], "smooth": [], "many": [], "years": []},
     "gpu": {
         "gpu": [],
         "gpu_flights": [],
         "gpu_auto": [],
         "gpu_scale": [],
         "many": ON_GPU,
+        "years": ON_GPU,
         "path": [*ON_GPU, "--no-peer"],
         "smooth": [*ON_GPU, "--no-peer"],
     },
