@@ -85,6 +85,7 @@ MODELS = {
     "no exposure": poisson("count ~ x + offset(log(time))", "weights = some", weights="some"),
     "gaps": poisson("count ~ gappy + unknown + log(z)"),
     "square root link": model("count ~ z + g", "poisson", "poisson('sqrt')", link="sqrt"),
+    "power link": model("count ~ z + g", "poisson", "poisson(power(1 / 3))", link="power(1/3)"),
     "quasipoisson": model("spread ~ x + h", "quasipoisson", "quasipoisson"),
     "logistic": logistic("event ~ x + g"),
     "probit": model("event ~ x + z", "binomial", "binomial('probit')", link="probit"),

@@ -84,4 +84,5 @@ def test_python_and_r_agree(from_r, name):
     ours, theirs = results_of(MODELS[name][0]()), from_r[name]
     assert {*ours} == {*theirs.index}
     found = {result: disagreement(values, theirs[result]) for result, values in ours.items()}
-    assert not any(found.values()), "\n".join(f"{k}: {v}" for k, v in found.items() if v)
+    wrong = "\n".join(f"{result}: {how}" for result, how in found.items() if how)
+    assert not wrong, wrong
