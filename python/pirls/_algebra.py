@@ -117,7 +117,7 @@ class Algebra:
         if symbol in ("**", "^"):
             self._check_power(node, sides[0])
         elif symbol in ("*", ":", "/", "in") and not any(_is(each, ".") for each in node.args):
-            if symbol != ":" and not all(variables):
+            if not all(sides if symbol == ":" else variables):
                 raise _refusal(f"`{symbol}` combines terms, and not numbers", _text(node))
             self._note_doubts(node, *variables)
         return node.operator.to_terms(*sides, context=self._context)

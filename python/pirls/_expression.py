@@ -2,9 +2,9 @@
 
 import ast
 import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ import pandas as pd
 from pirls import _functions as known
 from pirls._calls import Misspelt, Summary, columns_in, given, leaves
 from pirls._column import Column, Reach, has_rows, in_order
+from pirls._names import Names
 from pirls._operations import Operations
 from pirls._variable import Code
 
@@ -41,15 +42,6 @@ _LOGIC: dict[type, np.ufunc] = {
     ast.BitXor: np.logical_xor,
 }
 _LEARNERS = [known.TRANSFORMS[name] for name in known.LEARNERS]
-
-
-class Names(Protocol):
-    """Where an expression's names come from. Without `by_row`, the caller's are constants."""
-
-    def column(self, name: Hashable) -> Column: ...
-    def look_up(self, name: str, by_row: bool) -> Any: ...
-    def function(self, name: str) -> Any: ...
-    def callers_rows(self, value: Any, name: str) -> Column: ...
 
 
 def _key(node: ast.expr) -> str:

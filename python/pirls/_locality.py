@@ -97,7 +97,7 @@ def _companies(rows: int, notable: NDArray[np.intp]) -> Iterator[NDArray[np.intp
 
 def is_local(scope: Scope, variable: Variable, memory: Memory, values: Values) -> bool:
     """Whether the `values` that the scope has given a variable come each from its own row."""
-    if variable not in scope.unproven or scope.table.rows == 0:
+    if variable not in scope.unproven:
         return True
     columns, index = scope.rows_read(variable), scope.table.index
     if not all(each.is_vector for each in columns.values()):

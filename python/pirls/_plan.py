@@ -17,9 +17,10 @@ from pirls._errors import ArgumentError, DataError, FormulaError, listing, quote
 from pirls._family import Family
 from pirls._formula import Doubts, parse
 from pirls._locality import is_local
+from pirls._names import snapshot
 from pirls._recipe import Recipe, check_rows, drop_missing, one_column, refuse_missing, total_offset
 from pirls._roles import check_roles, hidden_responses, terms_of
-from pirls._scope import Scope, reads_others, snapshot
+from pirls._scope import Scope, reads_others
 from pirls._tables import Table
 from pirls._terms import Shape
 from pirls._types import Type
@@ -187,7 +188,7 @@ class Plan:
             groups, kept = drop_missing(*groups)
         total = table.rows if kept is None else int(np.count_nonzero(kept))
         variables, offsets, response, weights = groups
-        read = scope.columns, scope.constants, rest.types | scope.types
+        read = scope.names.columns, scope.names.constants, rest.names.types | scope.names.types
         return Rows(
             variables,
             offsets,

@@ -104,6 +104,8 @@ class Recipe:
 
     def rebuild(self, table: Table, offset: Any) -> tuple[Design, NDArray[Any] | None]:
         """The design and offset of the complete rows of new data."""
+        if table.rows == 0:
+            return Design(0, 0, []), None
         scope = Scope(table, self.constants, False, self.columns, self.types)
 
         def evaluate(variable: Variable, as_factor: bool = False, scope: Scope = scope) -> Values:
@@ -123,8 +125,8 @@ class Recipe:
         elif self.offset_argument is not None:
             offsets.append(evaluate(self.offset_argument))
         (values, offsets), kept = drop_missing(values, offsets)
-        if table.rows == 0 or (kept is not None and not kept.any()):  # nothing tells the columns
-            return Design(0, 0, [], index=table.index, kept=kept, source=table), None
+        if kept is not None and not kept.any():  # then nothing tells the columns
+            return Design(0, 0, [], index=table.index, kept=kept), None
         return self.design(table, values, kept), total_offset(offsets)
 
 

@@ -1,22 +1,19 @@
-"""Evaluating the variables of a formula on a table, and noting which names they read."""
+"""Evaluating the variables of a formula on a table."""
 
-import builtins
-import copy
 from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pirls._calls import Memory, Misspelt, Unlearned
-from pirls._column import Column, Reach, adopt, has_rows
-from pirls._errors import Error, FormulaError, listing, quote
+from pirls._column import Column, Reach, has_rows
+from pirls._errors import Error, FormulaError
 from pirls._expression import Expression
-from pirls._functions import STANDARD, TRANSFORMS
 from pirls._labels import check_order
+from pirls._names import Names
 from pirls._operations import Operations
 from pirls._tables import Table, check_text
-from pirls._types import TEXT, Type, held_to, type_of
+from pirls._types import TEXT, Type
 from pirls._values import Values, classify
 from pirls._variable import Variable, argument, parse_code
 
@@ -39,18 +36,8 @@ def reads_others(variable: Variable) -> OtherRowsError:
     )
 
 
-def snapshot(value: Any) -> Any:
-    """A constant of the caller's, safe from later changes."""
-    is_mutable = isinstance(value, list | dict | set | np.ndarray | pd.Series | pd.DataFrame)
-    return copy.deepcopy(value) if is_mutable else value
-
-
 class Scope:
-    """Names are looked up in the table, then among the caller's, then among the transforms.
-
-    What has been read collects in `columns`, for all that has a value a row, in `types`, and in
-    `constants`. `unproven` has the expressions that call what might read other rows.
-    """
+    """`unproven` collects the expressions that call what might read other rows."""
 
     def __init__(
         self,
@@ -62,61 +49,10 @@ class Scope:
     ) -> None:
         """`visible` narrows the table's names, and its columns are `held` to those types."""
         self.table, self.outer, self.is_training = table, outer, is_training
-        self._visible = table if visible is None else visible
-        self._held = held or {}
-        self._read: dict[Hashable, Column] = {}
-        self.columns: set[Hashable] = set()
-        self.types: dict[Hashable, Type | None] = {}
-        self.constants: dict[str, Any] = {}
+        self.names = Names(
+            table, outer, is_training, table if visible is None else visible, held or {}
+        )
         self.unproven: set[Variable] = set()
-
-    def _series(self, name: Hashable) -> pd.Series:
-        if name not in self.table:
-            raise FormulaError(
-                f"the data has no column {quote(name)}; it has {listing(self.table.names)}. "
-                "Fix: add the column, or correct its name."
-            )
-        self.columns.add(name)
-        return self.table[name]
-
-    def column(self, name: Hashable) -> Column:
-        if name not in self._read:
-            series, index = self._series(name), self.table.index
-            series = series if series.index.is_(index) else series.set_axis(index)
-            trained = self._held.get(name)
-            self._read[name] = held_to(trained, series, name) if trained else adopt(series)
-            self.types[name] = type_of(self._read[name])
-        return self._read[name]
-
-    def callers_rows(self, value: Any, name: str) -> Column:
-        check_order(value, self.table.index, name)
-        is_labelled = isinstance(value, pd.Series | pd.DataFrame)
-        return adopt(value.set_axis(self.table.index) if is_labelled else value)
-
-    def look_up(self, name: str, by_row: bool) -> Any:
-        if name in self._visible:
-            return self.column(name)
-        if name not in self.outer:
-            if name in TRANSFORMS or hasattr(builtins, name):
-                return TRANSFORMS[name] if name in TRANSFORMS else getattr(builtins, name)
-            raise NameError(f"name {name!r} is not defined", name=name)
-        value = self.outer[name]
-        if by_row and self.is_training and has_rows(value, self.table.rows):
-            self.columns.add(name)
-            self._read[name] = self.callers_rows(value, name)
-            self.types[name] = type_of(self._read[name])
-            return self._read[name]
-        if name not in self.constants:
-            self.constants[name] = snapshot(value) if self.is_training else value
-        return value
-
-    def function(self, name: str) -> Any:
-        """Only a function of the caller's own hides a transform: a column named `C` does not."""
-        own = self.outer.get(name)
-        if callable(own) and own is not STANDARD.get(name):
-            self.constants[name] = own
-            return own
-        return TRANSFORMS.get(name) or getattr(builtins, name, None) or self.look_up(name, False)
 
     def _failure(self, variable: Variable, error: Exception) -> Error:
         if isinstance(error, Unlearned):
@@ -124,7 +60,7 @@ class Scope:
         if isinstance(error, Misspelt):
             return FormulaError("in `{}`, {}. Fix: {}.".format(variable.text, *error.args))
         for name in variable.mentions():
-            if name in self.table and name in self._read:
+            if name in self.table and name in self.names.read:
                 check_text(self.table[name], name, self.table.index)
         fix = "make the expression suit the data"
         if isinstance(error, NameError | SyntaxError):
@@ -140,7 +76,7 @@ class Scope:
         operations = Operations(self.table.index, memory, self.is_training)
         try:
             with np.errstate(divide="ignore"):  # the log of an exposure of zero is in order
-                result = Expression(parse_code(variable.text), self, operations).result()
+                result = Expression(parse_code(variable.text), self.names, operations).result()
         except (Error, MemoryError):
             raise
         except Exception as error:
@@ -160,14 +96,14 @@ class Scope:
         text, is_code = variable
         if is_code:
             return self._run(variable, memory or Memory())
-        if text in self._visible or text not in self.outer:
-            return self._series(text)
+        if text in self.names.visible or text not in self.outer:
+            return self.names.series(text)
         value = self.outer[text]
         if self.is_training and has_rows(value, self.table.rows):
             check_order(value, self.table.index, text)
-            self.columns.add(text)
+            self.names.columns.add(text)
         elif self.is_training or np.isscalar(value):
-            self.constants[text] = value
+            self.names.constants[text] = value
         else:
             raise reads_others(variable)
         return value
@@ -178,7 +114,7 @@ class Scope:
         value = self.value(variable, memory)
         # Text that an expression made of numbers is meant as labels.
         is_read = not variable.is_code or any(
-            self.types.get(n) == TEXT for n in variable.mentions()
+            self.names.types.get(n) == TEXT for n in variable.mentions()
         )
         return classify(value, str(variable.text), self.table.index, as_factor, is_read)
 
@@ -191,4 +127,6 @@ class Scope:
 
     def rows_read(self, variable: Variable) -> dict[Hashable, Column]:
         """Of an expression that has been evaluated."""
-        return {name: self._read[name] for name in variable.mentions() if name in self._read}
+        return {
+            name: self.names.read[name] for name in variable.mentions() if name in self.names.read
+        }

@@ -176,6 +176,8 @@ def _ask(
     outer: Mapping[str, Any], questions: list[tuple[Variable, Memory, Any]], table: Table
 ) -> list[Any]:
     """For each variable: its first untaught transform and the summary asked for, or None."""
+    if table.rows == 0:
+        return [None] * len(questions)
     scope = Scope(table, outer, False)
     answers: list[Any] = []
     for variable, memory, summarize in questions:

@@ -75,11 +75,12 @@ def _both_factors(a: Factor, b: Factor) -> Factor:
             levels=[*a.levels, stray.value] if stray != a.stray and stray else a.levels,
             stray=stray,
         )
-    union = pd.Index(a.levels).append(pd.Index(b.levels)).unique()
+    union = [*dict.fromkeys(a.levels + b.levels)]
     if _is_sorted(a.levels) and _is_sorted(b.levels):
-        union = union.sort_values()
-    used = [union.get_indexer(each.levels)[each.codes] for each in (a, b)]
-    return replace(a, codes=np.union1d(*used), levels=union.tolist(), stray=stray)
+        union = pd.Index(union).sort_values().tolist()
+    places = {level: code for code, level in enumerate(union)}
+    used = {places[each.levels[code]] for each in (a, b) for code in each.codes}
+    return replace(a, codes=np.array(sorted(used)), levels=union, stray=stray)
 
 
 def _check_levels(values: Values, variable: Variable) -> None:

@@ -199,7 +199,12 @@ def test_large_ids_stay_exact(data, holding):
         fit.predict({"id": [float(BIG + 1)]})
 
 
-def test_large_ids_in_a_list_with_gaps_or_without_a_sign(data):
+def test_large_ids_in_a_list_with_gaps_or_without_a_sign(data, tmp_path):
+    ids = np.repeat(np.array([1, BIG, BIG + 1, 2**63, 2**63 + 1, 2**64 - 1], np.uint64), 20)
+    data.assign(id=ids).to_parquet(tmp_path / "data")
+    streamed = pirls.glm("y ~ C(id)", tmp_path / "data", batch_rows=30)
+    assert streamed.names == pirls.glm("y ~ C(id)", data.assign(id=ids)).names
+    assert streamed.rank == 6
     for ids in [None, *data.id[1:].tolist()], data.id.to_numpy(np.uint64) + np.uint64(2**63):
         assert pirls.glm("y ~ C(id)", {"y": data.y, "id": ids}).rank == 4
 

@@ -229,6 +229,7 @@ def test_the_callers_series_must_have_the_rows_labels(frame, term):
         ("y ~ x:x", "I(x * x)"),
         ("y ~ x*z*x", "I(x * z * x)"),
         ("y ~ x * (z + x)", "I(x * (z + x))"),
+        ("y ~ z + x:(-1)", "I(x * (-1))"),
         ("y ~ 2*x", "I(2 * x)"),
         ("y ~ x/100", "I(x / 100)"),
         ("y ~ 1/z", "I(1 / z)"),
