@@ -58,16 +58,18 @@ def _agree(whole: Values, rows: NDArray[np.intp], part: Values, slack: list[floa
 
 def _slack(array: NDArray[Any]) -> float:
     """Room for sums in single precision whose order follows the number of rows."""
-    finite = array[np.isfinite(array)].astype(np.float64)
-    return (
-        1e-6 * float(np.subtract(*np.quantile(finite[:: max(len(finite) // 999, 1)], [0.9, 0.1])))
-        if len(finite)
-        else 0
-    )
+    few = array[:: max(len(array) // 999, 1)].astype(np.float64)
+    few = few[np.isfinite(few)]
+    return 1e-6 * float(np.ptp(np.quantile(few, [0.1, 0.9]))) if len(few) else 0
+
+
+def _labels(index: pd.Index, rows: NDArray[np.intp]) -> pd.Index:
+    """Positions are not a row's own, and are counted anew."""
+    return pd.RangeIndex(len(rows)) if isinstance(index, pd.RangeIndex) else index[rows]
 
 
 def _table(columns: dict[Hashable, Column], rows: NDArray[np.intp], index: pd.Index) -> Table:
-    labels = pd.RangeIndex(len(rows)) if isinstance(index, pd.RangeIndex) else index[rows]
+    labels = _labels(index, rows)
     taken = {
         name: replace(each.take(rows, labels), is_array=False) for name, each in columns.items()
     }
@@ -113,8 +115,7 @@ def is_local(scope: Scope, variable: Variable, memory: Memory, values: Values) -
 
     with contextlib.suppress(Error):  # the strangers may be outside the function's domain
         strangers = {name: _with_strangers(each, notable) for name, each in columns.items()}
-        labels = index[np.tile(notable, 2)]
-        labels = pd.RangeIndex(len(labels)) if isinstance(index, pd.RangeIndex) else labels
+        labels = _labels(index, np.tile(notable, 2))
         if not agrees(_table(strangers, np.arange(len(labels)), labels), notable):
             return False
     try:

@@ -88,16 +88,12 @@ class Plan:
         if hidden := hidden_responses(parsed.response, labels, outer):
             parsed = parse(formula, tuple(name for name in labels if name not in hidden))
         check_roles(parsed.response, parsed.variables, labels, outer)
-        variables = [
-            Variable(text if code else labels.get(text, text), code)
-            for text, code in parsed.variables
-        ]
+        variables, response = (
+            [Variable(text if code else labels.get(text, text), code) for text, code in side]
+            for side in (parsed.variables, parsed.response)
+        )
         recipe = Recipe(variables, [*parsed.offsets], argument(offset, names), formula)
         weights, offset = argument(weights, names) or weights, recipe.offset_argument or offset
-        response = [
-            Variable(text if code else labels.get(text, text), code)
-            for text, code in parsed.response
-        ]
         return cls(
             recipe, parsed.shape, response, weights, offset, family, outer, names, parsed.doubts
         )

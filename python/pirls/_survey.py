@@ -70,11 +70,8 @@ def _both_factors(a: Factor, b: Factor) -> Factor:
     """Levels that are sorted in each batch stay so, and others come in order of appearance."""
     stray = a.stray or b.stray
     if len(a.codes) > MAX_COLUMNS + 1:  # it will be refused, but a stray entry may say why
-        return replace(
-            a,
-            levels=[*a.levels, stray.value] if stray != a.stray and stray else a.levels,
-            stray=stray,
-        )
+        words = [b.stray.value] if b.stray and not a.stray else []
+        return replace(a, levels=a.levels + words, stray=stray)
     union = [*dict.fromkeys(a.levels + b.levels)]
     if _is_sorted(a.levels) and _is_sorted(b.levels):
         union = pd.Index(union).sort_values().tolist()

@@ -375,6 +375,32 @@ def test_a_stray_entry_among_numbers_is_refused_with_its_row(data, tmp_path, for
             call()
 
 
+def test_a_stray_entry_after_more_numbers_than_a_factor_may_have_levels(tmp_path):
+    text = [*map(str, range(40_000)), "?"]
+    pd.DataFrame({"y": 1.0, "v": text}).to_parquet(tmp_path / "data")
+    with pytest.raises(pirls.DataError, match=r"^row 40000, column 'v'"):
+        pirls.glm("y ~ v", tmp_path / "data", batch_rows=17_500)
+    with pytest.raises(pirls.LimitError, match="more levels"):
+        pirls.glm("y ~ C(v)", tmp_path / "data", batch_rows=17_500)
+
+
+def test_dask_follows_the_same_rules(data):
+    import dask.dataframe as dd
+    from dask.distributed import Client
+
+    gaps = with_gaps(data).assign(text=data.z.astype(str).mask(data.index == 77, "?"))
+    spread = dd.from_pandas(gaps, 3)
+    terms = "I(k * u + a + b) + C(id) + I(grade > 'mid') + hinge(x) + I(center(t.dt.day) > 0)"
+    with Client(processes=False, n_workers=1, dashboard_address="127.0.0.1:0"):
+        fit, expected = (pirls.glm(f"y ~ {terms}", each) for each in (spread, gaps))
+        assert (fit.names, fit.dropped) == (expected.names, expected.dropped)
+        assert_allclose(fit.predict(gaps), expected.predict(gaps), 1e-9)
+        with pytest.raises(pirls.DataError, match=r"^row 77, column 'text'"):
+            pirls.glm("y ~ text", spread)
+        with pytest.raises(pirls.FormulaError, match="depends on other rows"):
+            pirls.glm("y ~ x.fillna(x.mean())", spread)
+
+
 def test_codes_that_look_like_numbers_can_be_factors(data):
     data["zip"] = np.resize(["02134", "10001", "94110"], ROWS)
     data["children"] = np.resize(["0", "1", "2", "3+"], ROWS)
