@@ -107,8 +107,8 @@ class Column:
         if self.kind == "real" or form == "doubles":
             return values.astype(np.float64)
         own: Any = bool if self.kind == "flag" else np.int64
-        if self.is_large() and not np.nanmax(np.abs(self.doubles())) < 2.0**63:
-            if not 0 <= np.nanmin(values) <= np.nanmax(values) < 2.0**64:
+        if self.is_large() and np.nanmax(np.abs(exact := self.doubles())) >= 2.0**63:
+            if not 0 <= np.nanmin(exact) <= np.nanmax(exact) < 2.0**64:
                 return values.astype(np.float64)
             own = np.uint64
         if values.dtype.kind != "f" or not (gaps := np.isnan(values)).any():

@@ -74,7 +74,7 @@ def _both_factors(a: Factor, b: Factor) -> Factor:
         return replace(a, levels=a.levels + words, stray=stray)
     union = [*dict.fromkeys(a.levels + b.levels)]
     if _is_sorted(a.levels) and _is_sorted(b.levels):
-        union = pd.Index(union).sort_values().tolist()
+        union.sort()
     places = {level: code for code, level in enumerate(union)}
     used = {places[each.levels[code]] for each in (a, b) for code in each.codes}
     return replace(a, codes=np.array(sorted(used)), levels=union, stray=stray)

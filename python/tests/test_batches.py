@@ -54,6 +54,7 @@ def folder(table, tmp_path):
         ".",
     ],
 )
+@pytest.mark.filterwarnings("ignore::pirls.AliasWarning")  # two splines that each span 1
 def test_a_formula_means_what_it_does_in_memory(table, folder, terms):
     context = {"knots": [-1, 1], "half": lambda x: x / 2}
     options = {"family": "poisson", "weights": "z", "context": context}
