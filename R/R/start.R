@@ -37,7 +37,18 @@ from_start <- function(from, inputs, family, settings, start, penalty) {
 guessed_eta <- function(guess, design, family, start) {
   eta <- as_numbers(guess$eta, "`etastart`", design$rows, design$row_names)
   mu <- as_numbers(guess$mu, "`mustart`", design$rows, design$row_names)
-  eta %||% if (is.null(start) && !is.null(mu)) suppressWarnings(family$linkfun(mu))
+  eta %||% if (is.null(start) && !is.null(mu)) suppressWarnings(eta_of(mu, family))
+}
+
+# A custom family has only the mean at each eta, from which a table is close enough for a start.
+eta_of <- function(mu, family) {
+  tryCatch(family$linkfun(mu), pirls_error_argument = function(e) {
+    eta <- sinh(seq(-20, 20, by = 0.005))
+    eta <- eta[vapply(eta, family$valideta, NA)]
+    means <- family$linkinv(eta)
+    known <- is.finite(means) & !means %in% means[duplicated(means)]
+    stats::approx(means[known], eta[known], mu)$y
+  })
 }
 
 given_response <- function(eta, response, family) list(y = eta, weights = response$weights %||% 1)

@@ -14,7 +14,8 @@ both <- function(call, home = parent.frame(), backend = "cpu") {
     again$start <- reached
   }
   theirs$call <- call
-  list(ours = eval(ours, home), theirs = theirs)
+  ours <- suppressWarnings(eval(ours, home), classes = "pirls_warning_aliased")
+  list(ours = ours, theirs = theirs)
 }
 
 expect_same <- function(fits, of, tolerance = 1e-6) {

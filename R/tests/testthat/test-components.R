@@ -124,6 +124,8 @@ test_that("etastart and mustart choose among local optima", {
   expected <- coef(pirls(y ~ x, poisson, mixed))
   expect_equal(coef(pirls(y ~ x, poisson, mixed, mustart = y)), expected)
   expect_equal(coef(pirls(y ~ x, poisson_by_expressions(), mixed, etastart = x)), expected)
+  expect_equal(coef(pirls(y ~ x, poisson_by_expressions(), mixed, mustart = y)), expected)
+  expect_equal(eta_of(c(0.01, 7), poisson_by_expressions()), log(c(0.01, 7)), tolerance = 1e-4)
   expect_equal(coef(pirls(y ~ x, "negative_binomial", mixed, mustart = y + 1)),
                coef(pirls(y ~ x, "negative_binomial", mixed)), tolerance = 1e-6)
 })

@@ -70,7 +70,7 @@ test_that("values of the fitted rows are never used for new ones", {
     expect_error(predict(fit, mixed[1:3, ]), class = "pirls_error_data")
     expect_equal(na.omit(predict(fit, mixed)), predict(fit), ignore_attr = TRUE)
   }
-  expect_error(predict(pirls(y ~ lookup(x), poisson, mixed), other[1:3, ]), class = "pirls_error")
+  expect_error(predict(pirls(y ~ lookup(x), poisson, mixed), other[1:4, ]), class = "pirls_error")
   fit <- pirls(mixed$y ~ outside, poisson)
   expect_equal(predict(fit, list(outside = 2))[[1L]], sum(coef(fit) * 1:2))
   expect_error(predict(fit, other), "`outside`", class = "pirls_error_data")

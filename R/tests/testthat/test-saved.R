@@ -22,6 +22,28 @@ examples <- function() {
   })
 }
 
+# Nor is fixtures/version-2.rds, which holds these.
+later_examples <- function() {
+  evalq(envir = new.env(parent = globalenv()), suppressWarnings(list(
+    fit = pirls(carb ~ I(wt - mean(wt)) + paste(vs, am) + as.numeric(factor(cyl)), poisson, mtcars,
+                offset = log(gear), subset = hp < 300),
+    many = pirls_many(cbind(am, vs) ~ factor(gear), binomial, mtcars)
+  )))
+}
+
+test_that("objects saved in format version 2 answer as new ones do", {
+  saved <- readRDS(test_path("fixtures", "version-2.rds"))
+  fresh <- later_examples()
+  expect_identical(saved$fit$core$version, 2L)
+  held <- c("coefficients", "model", names(extras))
+  expect_equal(unclass(saved$fit)[held], unclass(fresh$fit)[held], tolerance = 1e-6,
+               ignore_formula_env = TRUE)
+  for (name in names(fresh)) {
+    fits <- list(ours = saved[[name]], theirs = fresh[[name]])
+    expect_same(fits, function(fit) predict(fit, mtcars[1:5, ], type = "response"))
+  }
+})
+
 test_that("a saved fit works in a new process that has not loaded pirls", {
   skip_if_not_installed("callr")
   fits <- list(
@@ -85,7 +107,8 @@ test_that("saved code calls no private function but those that must stay", {
   }
   private <- setdiff(ls(asNamespace("pirls")), getNamespaceExports("pirls"))
   expect_setequal(
-    intersect(called(examples()), private), c("family_functions", "fit_for_glm", "smooth_columns")
+    intersect(called(list(examples(), later_examples())), private),
+    c("family_functions", "fit_for_glm", "smooth_columns", "exactly", "with_levels")
   )
 })
 
