@@ -88,6 +88,19 @@ BACKEND_LOOP(so_they_are_under_separation, 2) {
     assert_same_results(&s, &custom);
 }
 
+/* At an eta of 1e300 the other two terms would swallow the constant. */
+BACKEND_LOOP(a_constant_survives_in_the_limit, 2) {
+    sample s = sample_draw(sample_pair("binomial", "logit"), ROWS, COLUMNS), custom = s;
+    for (int64_t i = 0; i < ROWS; i++) {
+        s.x[ROWS + i] = i < 20;
+        if (i < 20) s.y[i] = 1;
+    }
+    pirls_spec spec =
+        expression_spec("plogis(eta)", "-2 * (c + y * eta - log1p(exp(eta)))", "mu * (1 - mu)");
+    custom.family = make_spec_family(with_param(spec, "c", _i ? 5 : -5));
+    assert_same_results(&s, &custom);
+}
+
 static pirls_options smoothed(pirls_select select) {
     enum { WIDTH = COLUMNS - 1 };
     double *ridge = DOUBLES((int64_t)WIDTH * WIDTH);

@@ -166,8 +166,10 @@ own_values <- function(spec, eta, y, weights, wanted) {
           family$dev.resids(y, mu, weights)
         },
         valid = {
-          stand_in <- function(x) replace(x, weights == 0, x[[which.max(weights)]])
-          !any(weights > 0) || accepts(family, stand_in(eta), stand_in(mu))
+          # A row that does not count, or whose mean has rounded to its response, is no obstacle.
+          tested <- weights > 0 & (is.na(mu) | mu != y)
+          stand_in <- function(x) replace(x, !tested, x[[which.max(tested)]])
+          !any(tested) || accepts(family, stand_in(eta), stand_in(mu))
         }
       )
     }

@@ -39,6 +39,10 @@ def test_a_term_in_y_alone_changes_no_test(counts, bare):
     assert_allclose(pirls.compare(smaller, fit).statistic, pirls.compare(smaller, want).statistic)
 
 
+def test_a_term_in_y_alone_passes_validation(bare):
+    assert bare.validate(backend="cpu").ok
+
+
 def test_a_censored_row_far_in_the_tail():
     family = pirls.Family.from_expressions("eta", "y > 0 ? (y - mu)^2 : -2 * log(pnorm(-mu))")
     fit = pirls.glm("y ~ 1", {"y": [0.0] + [50.0] * 999}, family)
@@ -48,10 +52,11 @@ def test_a_censored_row_far_in_the_tail():
     assert_allclose(fit.deviance, 999 * (50 - mu) ** 2 - 2 * tail, rtol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:The Power link")
 def test_a_power_link_agrees_with_statsmodels(counts):
     X, y = sm.add_constant(counts["x"]), counts["y"]
     link = sm.families.links.Power(1 / 3)
-    want = sm.GLM(y, X, sm.families.Poisson(link, check_link=False)).fit(tol=1e-13)
+    want = sm.GLM(y, X, sm.families.Poisson(link)).fit(tol=1e-13)
     fit = pickle.loads(pickle.dumps(pirls.fit(X, y, "poisson", "power(1/3)")))
     assert_allclose([fit.coef, fit.se], [want.params, want.bse], rtol=1e-6)
     assert_allclose(fit.predict(X), want.fittedvalues, rtol=1e-7)
@@ -62,6 +67,14 @@ def test_theta_is_no_worse_than_the_poisson_limit():
     with pytest.warns(pirls.BoundaryWarning):
         fit = pirls.fit(X, y, "negative_binomial")
     assert_allclose(fit.loglik, pirls.fit(X, y, "poisson").loglik)
+
+
+def test_a_long_search_for_theta_does_not_use_up_a_smooths_iterations(counts):
+    want = pirls.glm("y ~ s(x)", counts, "negative_binomial")
+    fit = pirls.glm("y ~ s(x)", counts, "negative_binomial", max_iterations=10)
+    assert fit.outcome == "converged"
+    assert fit.iterations > 10
+    assert_allclose(fit.theta, want.theta)
 
 
 def test_an_array_parameter_is_named_briefly():

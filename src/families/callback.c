@@ -55,7 +55,8 @@ pirls_status pirls_callback_start(const pirls_family *family, int64_t count, con
     return ask(&(call){family, count, y, wp, error}, NULL, (pirls_family_values){.start = eta});
 }
 
-/* A mean that has stopped moving has no pull, even if its variance has gone too. */
+/* A mean that has stopped moving has no pull, even if its variance has gone too. Nor has one that
+ * rounding has put on its response. */
 static double over_variance(double slope, double variance) {
     return slope == 0 ? 0 : slope / variance;
 }
@@ -97,6 +98,7 @@ static pirls_status evaluate(const call *c, bool observed, const double *eta, do
     pirls_interval domain = {c->family->traits.eta_lower, c->family->traits.eta_upper};
     for (int64_t i = 0; i < n; i++) {
         double gap = c->y[i] - v.mu[i], slope = v.slope ? v.slope[i] : 0;
+        if (v.slope && gap == 0 && v.variance[i] == 0) slope = 0;
         double ratio = v.slope ? over_variance(slope, v.variance[i]) : 0;
         double correction = curved && isfinite(bend[i]) ? gap * bend[i] : 0;
         pirls_unit unit = {0, gap * ratio, slope * ratio, slope * ratio - correction, true};

@@ -162,16 +162,41 @@ void pirls_host_terms(const pirls_host_code *code, const double *params, const p
     totals->prior_weight += sum_lanes(lanes.prior_weight);
 }
 
-/* Responses repeat, so each least value is remembered in a small table. */
-static double sum_least(const pirls_host_code *code, const double *params, int64_t count,
-                        const double *y, const double *wp) {
-    double seen[64], least[64] = {0}, sum = 0;
+/* Under the identity or the log link most rows are least where the mean is y, which one run of the
+ * vector code confirms. Writes those rows' weighted values, and NaN for the others. */
+static void guess_least(const pirls_host_code *code, pirls_inputs in, double *least) {
+    double eta[PIRLS_BLOCK], pull[PIRLS_BLOCK], weight[PIRLS_BLOCK], y = in.y[0];
+    PIRLS_EACH_ROW least[i] = NAN;
+    if (y == floor(y)) return; /* counts are sooner remembered */
+    bool linear = code->row(code, y, y, 1, in.params).mu == y;
+    if (!linear && !(fabs(code->row(code, log(y), y, 1, in.params).mu - y) <= 1e-13 * y)) return;
+    PIRLS_EACH_ROW eta[i] = linear ? in.y[i] : in.y[i] > 0 ? log(in.y[i]) : 0;
+    in.eta = eta;
+    pirls_lanes lanes = {0};
+    unsigned flags = code->terms(code, &in, PIRLS_WEIGHT_HESSIAN, pull, weight, &lanes);
+    if (flags & ~(unsigned)PIRLS_FLAG_NOT_SMOOTH) return;
+    PIRLS_EACH_ROW {
+        if (weight[i] > 0 && fabs(pull[i]) <= 1e-13 * (fabs(eta[i]) + !linear) * weight[i])
+            least[i] = lanes.deviance[i];
+    }
+}
+
+/* Responses repeat, so each value that takes a search is remembered in a small table. */
+static double sum_least(const pirls_host_code *code, const pirls_inputs *all, int64_t count) {
+    double seen[64], found[64] = {0}, least[PIRLS_BLOCK], sum = 0;
+    padding room;
     for (int k = 0; k < 64; k++) seen[k] = NAN;
-    for (int64_t i = 0; i < count; i++) {
-        if (!(wp[i] > 0)) continue;
-        pirls_word k = pirls_bits(y[i]) * 0x9e3779b97f4a7c15ULL >> 58;
-        if (seen[k] != y[i]) least[k] = code->least(seen[k] = y[i], params);
-        sum += wp[i] * least[k];
+    for (int64_t first = 0; first < count; first += PIRLS_BLOCK) {
+        pirls_inputs in = block_at(all, first, rows_from(first, count), &room);
+        guess_least(code, in, least);
+        PIRLS_EACH_ROW {
+            if (!(in.wp[i] > 0)) least[i] = 0;
+            if (!isnan(least[i])) continue;
+            pirls_word k = pirls_bits(in.y[i]) * 0x9e3779b97f4a7c15ULL >> 58;
+            if (seen[k] != in.y[i]) found[k] = code->least(seen[k] = in.y[i], in.params);
+            least[i] = in.wp[i] * found[k];
+        }
+        sum += sum_lanes(least);
     }
     return sum;
 }
@@ -180,7 +205,7 @@ void pirls_host_likelihood(const pirls_host_code *code, const double *params, in
                            double dispersion, int64_t count, const double *eta, const double *y,
                            const double *wp, double sums[3]) {
     if (part == PIRLS_LIKELIHOOD_SATURATED && code->least) {
-        sums[0] -= sum_least(code, params, count, y, wp) / 2;
+        sums[0] -= sum_least(code, &(pirls_inputs){params, eta, y, wp}, count) / 2;
         return;
     }
     bool theta = part == PIRLS_LIKELIHOOD_THETA;

@@ -79,14 +79,14 @@ static pirls_status add_terms(const sweep *s, const double *eta, pirls_sums *sum
         deviance += term.deviance;
         sums->pearson += term.pearson;
         sums->prior_weight += s->wp[i];
-        sums->order += pirls_order_term(i, eta[i], term.gradient);
+        sums->order += pirls_order_term(i, eta[i], s->wp[i] > 0 ? term.gradient : s->y[i]);
         sums->flags |= term.flags;
     }
     sums->deviance = (double)deviance;
     return PIRLS_OK;
 }
 
-static pirls_status pass(sweep *s, const double *transform, pirls_sums *sums) {
+static pirls_status pass(sweep *s, const pirls_transform *transform, pirls_sums *sums) {
     PIRLS_TRY(load(s));
     PIRLS_TRY(add_terms(s, s->eta, sums));
     /* The arrays that pirls_given_terms reads. */
@@ -101,7 +101,8 @@ static pirls_status pass(sweep *s, const double *transform, pirls_sums *sums) {
 
 pirls_status pirls_called_pass(const pirls_backend_table *table, pirls_problem *problem,
                                const pirls_point *point, const pirls_stage *stage,
-                               const double *transform, pirls_sums *sums, pirls_error *error) {
+                               const pirls_transform *transform, pirls_sums *sums,
+                               pirls_error *error) {
     sweep s = {.table = table, .problem = problem, .point = point, .stage = stage, .error = error};
     pirls_status status = pass(&s, transform, sums);
     pirls_free(s.y);

@@ -9,7 +9,8 @@
  */
 pirls_status pirls_called_pass(const pirls_backend_table *table, pirls_problem *problem,
                                const pirls_point *point, const pirls_stage *stage,
-                               const double *transform, pirls_sums *sums, pirls_error *error);
+                               const pirls_transform *transform, pirls_sums *sums,
+                               pirls_error *error);
 pirls_status pirls_called_ladder(const pirls_backend_table *table, pirls_problem *problem,
                                  const pirls_point *point, const pirls_stage *stage,
                                  pirls_ladder *ladder, pirls_error *error);

@@ -210,8 +210,10 @@ static pirls_status advance(search *s, double before, bool late, bool *done) {
 
 static pirls_status iterate(search *s, const double *given) {
     pirls_newton *newton = &s->solver->newton;
-    int64_t taken = 0;
+    /* Each descent has the whole limit, also where a search for theta has selected before. */
+    int64_t taken = *newton->taken;
     bool done = false;
+    *newton->taken = 0;
     PIRLS_TRY(pirls_solver_descend(s->solver, given));
     for (int round = 0; newton->ending == PIRLS_END_CONVERGED; round++) {
         double before = s->value;
