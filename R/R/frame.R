@@ -37,6 +37,8 @@ build_model <- function(formula, data, extras, action, knots = NULL) {
   }
   model <- if (has_smooths(terms)) smooth_model(terms, data, knots, plain) else plain(terms)
   check_knots(knots, attr(model$frame, "terms"))
+  # The terms hold the predictors' expressions, which may be large.
+  model$variables$predictors <- lapply(model$variables$predictors, replace, "expr", NULL)
   model
 }
 

@@ -6,7 +6,9 @@ checked_frame <- function(fit, newdata, action = na.pass, offset = TRUE) {
   newdata <- as_data(newdata, "newdata")
   known <- core_of(fit)$variables %||% former_variables(fit)
   terms <- stats::delete.response(fit$terms)
-  records <- c(known$predictors, if (offset) known$offset)
+  with_expr <- function(record, expr) replace(record, "expr", list(record$expr %||% expr))
+  records <- Map(with_expr, known$predictors, as.list(attr(terms, "predvars"))[-1L])
+  records <- c(records, if (offset) known$offset)
   scope <- new_scope(newdata, environment(terms))
   scope$env <- new.env(parent = scope$env)
   # A vector from elsewhere belongs to the fitted rows, and so serves for the same data alone.

@@ -37,9 +37,8 @@ smooth_model <- function(terms, data, knots, plain) {
   for (k in seq_along(smooths)) {
     frame[[at[[k]]]] <- side_by_side(lapply(bases[[k]], function(basis) basis$X))
     recipe <- smooth_recipe(bases[[k]], covariates[[k]])
-    expr <- own_call("smooth_columns", recipe, smooths[[k]]$record$expr)
-    attr(terms, "predvars")[[at[[k]] + 1L]] <- expr
-    model$variables$predictors[[at[[k]] - attr(terms, "response")]]$expr <- expr
+    attr(terms, "predvars")[[at[[k]] + 1L]] <-
+      own_call("smooth_columns", recipe, smooths[[k]]$record$expr)
   }
   classes <- vapply(frame, stats::.MFclass, "")
   model$frame <- structure(frame, terms = structure(terms, dataClasses = classes))
