@@ -10,7 +10,7 @@ appliers <- c("base", "future.apply", "parallel", "plyr", "purrr")
 # Whether another package called the method that is `depth` calls up from here.
 called_by_package <- function(depth) {
   home <- topenv(parent.frame(depth + 1L))
-  if (!isNamespace(home) || identical(home, topenv())) return(FALSE)
+  if (!isNamespace(home) || environmentName(home) == "pirls") return(FALSE)
   !environmentName(home) %in% appliers || called_by_package(depth + 2L)
 }
 
@@ -36,6 +36,11 @@ check_arguments <- function(onward = function(fit, ...) NULL, strict = TRUE) {
     },
     paste0("leave it out", if (length(known)) paste(", or use", toString(known)))
   )
+}
+
+# A function with arguments of these names, for a method whose `...` go to several.
+taking <- function(names) {
+  as.function(c(sapply(union(setdiff(names, "..."), "..."), function(name) NULL), list(NULL)))
 }
 
 # The method that the fit would get if it were not from pirls.

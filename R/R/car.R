@@ -34,7 +34,7 @@ anova_car_pirls <- function(mod, type = "II", test.statistic = c("LR", "Wald", "
 
 # A coefficient that is infinite or at a bound has no variance. It is given one, so that it spoils
 # only the tests that involve it, and these are then struck out.
-wald_terms <- function(.fit, .left_out, vcov. = NULL, ...) {
+wald_terms <- function(.fit, .left_out, vcov. = NULL, ...) { # nolint: object_name_linter.
   method <- car_method("Anova", "glm")
   spoilt <- is.infinite(.fit$coefficients) | (.fit[["at_bound"]] %||% 0L) != 0L
   covariance <- covariance_from(vcov., .fit)
@@ -59,7 +59,8 @@ covariance_from <- function(given, fit) {
 }
 
 linear_hypothesis_pirls <- function(model, hypothesis.matrix, rhs = NULL, test = "Chisq",
-                                    vcov. = NULL, ..., cluster = NULL) {
+                                    vcov. = NULL, ..., # nolint: object_name_linter.
+                                    cluster = NULL) {
   method <- car_method("linearHypothesis")
   check_arguments(method)
   model <- with_covariance(model, cluster = cluster)
@@ -95,10 +96,10 @@ check_combinations <- function(combinations, fit, covariance) {
 }
 
 # The estimate is determined if it stays where it is when the stand-ins move.
-delta_method_pirls <- function(object, g., vcov. = NULL, ..., cluster = NULL,
-                               envir = parent.frame()) {
+delta_method_pirls <- function(object, g., vcov. = NULL, ..., # nolint: object_name_linter.
+                               cluster = NULL, envir = parent.frame()) {
   method <- car_method("deltaMethod", "lm")
-  check_arguments(function(object, parameterNames, func, constants, level, rhs, ...) NULL) # nolint
+  check_arguments(taking(c(names(formals(method)), names(formals(car_method("deltaMethod"))))))
   force(envir)
   finite <- as_finite(with_covariance(object, cluster = cluster))
   covariance <- covariance_from(vcov., finite)
@@ -109,7 +110,8 @@ delta_method_pirls <- function(object, g., vcov. = NULL, ..., cluster = NULL,
   if (!is_separated(object)) return(result)
   directions <- free_directions(object, aliased = FALSE)
   moved <- finite
-  moved$coefficients <- moved$coefficients + drop(directions %*% sqrt(1 + seq_len(ncol(directions))))
+  steps <- sqrt(1 + seq_len(ncol(directions)))
+  moved$coefficients <- moved$coefficients + drop(directions %*% steps)
   other <- at(moved, diag(as.double(is.na(diag(covariance))), nrow(covariance)))
   check_determined(isTRUE(all.equal(unlist(result[1:2]), unlist(other[1:2]))))
   result
@@ -137,13 +139,14 @@ vif_pirls <- function(mod, ...) {
 outlier_test_pirls <- function(model, ...) {
   method <- car_method("outlierTest", "lm")
   check_arguments(method)
-  with_stand_ins(method, list(rstudent = function(peer) stats::rstudent(model)))(as_peer(model), ...)
+  method <- with_stand_ins(method, list(rstudent = function(peer) stats::rstudent(model)))
+  method(as_peer(model), ...)
 }
 
 # These plots call glm() on the other columns, which knows neither penalties nor pirls's families.
 added_variable_pirls <- function(model, ...) {
   if (!is_plain(model)) {
-    refuse("this plot would refit without the penalty or bounds", "use car::crPlots() or termplot()")
+    refuse("this plot would refit without the penalty or bounds", "use crPlots() or termplot()")
   }
   by_pirls <- function(...) {
     request <- sys.call()

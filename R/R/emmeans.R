@@ -10,7 +10,8 @@ recover_data_pirls <- function(object, ..., data = NULL) {
 }
 
 # The terms with each smooth replaced by its covariates, crossed. emmeans would take the arguments
-# of s() for variables, and a factor inside it for a number.
+# of s() for variables, and a factor inside it for a number. The power that crosses them also tells
+# it that they are not in the model frame.
 unsmoothed_terms <- function(terms) {
   recipes <- as.list(attr(terms, "predvars"))[-1L]
   names(recipes) <- vapply(as.list(attr(terms, "variables"))[-1L], deparse1, "")
@@ -19,7 +20,8 @@ unsmoothed_terms <- function(terms) {
     recipe <- recipes[[deparse1(expr)]]
     covariates <- lapply(names(recipe_in(recipe)$extent), str2lang)
     if (length(covariates)) {
-      return(call("(", Reduce(function(a, b) call("*", a, b), covariates)))
+      sum <- Reduce(function(a, b) call("+", a, b), covariates)
+      return(call("^", call("(", sum), length(covariates) + 1))
     }
     if (is.null(recipe)) as.call(c(expr[[1L]], lapply(as.list(expr)[-1L], unsmoothed))) else expr
   }

@@ -77,7 +77,9 @@ rotated_response <- function(fit, decomposition = weighted_qr(fit)) {
 effect_names <- function(fit) padded(names(which(!is.na(fit$coefficients))), fit)
 
 # The number of rows that qr_rows() gives, and `values` filled out to that.
-qr_height <- function(fit) core_of(fit)$observations + is_restrained(fit) * length(fit$coefficients)
+qr_height <- function(fit) {
+  core_of(fit)$observations + has_restraint_rows(fit) * length(fit$coefficients)
+}
 padded <- function(values, fit) {
   c(values, vector(typeof(values), qr_height(fit)))[seq_len(qr_height(fit))]
 }

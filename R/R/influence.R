@@ -46,8 +46,9 @@ influence.pirls <- function(model, do.coef = TRUE, ...) {
   result
 }
 
-# R's methods for these two take the leverages from the QR decomposition, which has them only then.
-has_plain_qr <- function(model) !is_restrained(model) && model$outcome != "separation"
+# R's methods for these two take the leverages from the QR decomposition, where they are right
+# only without a penalty, a held coefficient or separation.
+has_plain_qr <- function(model) !has_restraint_rows(model) && model$outcome != "separation"
 
 dfbeta.pirls <- function(model, infl = influence(model), ...) {
   check_arguments()
@@ -61,10 +62,12 @@ dfbetas.pirls <- function(model, infl = influence(model), ...) {
   infl$coefficients / outer(infl$sigma, scale)
 }
 
+has_restraint_rows <- function(fit) !is.null(fit[["penalty"]]) || any(fit[["at_bound"]] != 0L)
+
 # Rows whose cross-product is the penalty, one for each coefficient. A coefficient that is held at a
 # bound counts as penalized without limit.
 restraint_rows <- function(fit) {
-  if (!is_restrained(fit)) return(NULL)
+  if (!has_restraint_rows(fit)) return(NULL)
   size <- length(fit$coefficients)
   penalty <- fit[["penalty"]] %||% diag(0, size)
   scale <- sqrt(diag(penalty))

@@ -36,7 +36,6 @@ lmtest_pirls <- function(x, ...) {
   given <- as.list(match.call(method, as.call(c(quote(f), quote(x), list(...)))))[-(1:2)]
   if (is.function(given[["vcov."]])) return(method(x, ...))
   chosen <- names(given) %in% c("type", "cluster", "dispersion") & is.null(given[["vcov."]])
-  taken <- union(names(formals(method)), c("save", names(given)[chosen]))
-  check_arguments(as.function(c(sapply(taken, function(name) NULL), list(NULL))))
+  check_arguments(taking(c(names(formals(method)), "save", names(given)[chosen])))
   do.call(method, c(list(do.call(with_covariance, c(list(x), given[chosen]))), given[!chosen]))
 }

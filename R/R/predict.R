@@ -7,19 +7,14 @@ predict.pirls <- function(object, newdata = NULL, type = c("link", "response", "
   type <- one_of(type, "type")
   se.fit <- as_flag(se.fit, "se.fit")
   offset <- eval(substitute(offset), newdata, parent.frame())
-  if (!is.null(terms) && type != "terms") {
-    refuse("`terms` is for type = \"terms\"", "leave it out, or name the others in `exclude`")
-  }
+  check_prediction(object, type, terms, offset)
+  excluded <- excluded_columns(object, exclude)
+  frame <- if (!is.null(newdata)) frame_with_offset(object, newdata, offset, na.action)
   # Some packages differentiate predictions by editing the coefficients, which the core cannot see.
   if (!identical(object$coefficients, core_of(object)$coefficients)) {
-    if (!is.null(newdata)) checked_frame(object, newdata)
-    if (is.null(offset) && is.null(exclude)) return(NextMethod())
+    if (!length(c(offset, exclude))) return(NextMethod())
     refuse("the coefficients have been edited", "leave out `offset` and `exclude`")
   }
-  if (!is.null(offset)) check_offset(object, type)
-  excluded <- excluded_columns(object, exclude)
-  frame <- if (!is.null(newdata)) checked_frame(object, newdata, na.pass, is.null(offset))
-  if (!is.null(frame)) frame <- with_offset(frame, offset, na.action)
   result <- if (type == "terms") {
     predict_terms(object, frame, terms, excluded, se.fit)
   } else if (is.null(frame)) {
@@ -42,8 +37,11 @@ one_of <- function(value, name) {
   choices[[enum(if (is.na(full)) value else full, choices, name) + 1L]]
 }
 
-# `offset` takes the place of the fit's argument of that name.
-check_offset <- function(fit, type) {
+check_prediction <- function(fit, type, terms, offset) {
+  if (!is.null(terms) && type != "terms") {
+    refuse("`terms` is for type = \"terms\"", "leave it out, or name the others in `exclude`")
+  }
+  if (is.null(offset)) return(invisible())
   if (type == "terms") refuse("terms do not include the offset", "leave out `offset`")
   if (!is.null(attr(fit$terms, "offset"))) {
     refuse(
@@ -59,7 +57,9 @@ offset_for <- function(offset, row_names) {
   as_numbers(offset, "`offset`", length(row_names))
 }
 
-with_offset <- function(frame, offset, action) {
+# `offset` takes the place of the fit's argument of that name.
+frame_with_offset <- function(fit, newdata, offset, action) {
+  frame <- checked_frame(fit, newdata, na.pass, offset = is.null(offset))
   if (!is.null(offset)) frame[["(offset)"]] <- offset_for(offset, attr(frame, "row.names"))
   (hasten(action) %||% identity)(frame)
 }

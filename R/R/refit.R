@@ -128,7 +128,7 @@ check_unpenalized <- function(fit) {
 }
 
 # update() simplifies the formula, so pirls() would never see that x^2 had become x.
-update.pirls <- function(object, formula., ...) {
+update.pirls <- function(object, formula., ...) { # nolint: object_name_linter.
   if (!missing(formula.)) {
     data <- tryCatch(object$data, pirls_error = function(e) NULL)
     check_algebra(stats::as.formula(formula., env = environment(object$terms)), data, FALSE)

@@ -2,15 +2,7 @@
 
 # The fit with this covariance as its own, for every method that then gets it.
 with_covariance <- function(fit, type = NULL, cluster = NULL, dispersion = NULL) {
-  if (is.null(type) && is.null(cluster)) {
-    if (is.null(dispersion)) return(fit)
-    if (!is_number(dispersion) || dispersion < 0) {
-      refuse(sprintf("`dispersion` is %s", deparse1(dispersion)), "give one positive number")
-    }
-    fit$dispersion <- dispersion
-    fit$core$df_test <- Inf
-    return(fit)
-  }
+  if (is.null(type) && is.null(cluster)) return(with_dispersion(fit, dispersion))
   if (!is.null(dispersion)) {
     refuse("a sandwich does not depend on the dispersion", "leave out `dispersion`")
   }
@@ -23,6 +15,16 @@ with_covariance <- function(fit, type = NULL, cluster = NULL, dispersion = NULL)
   } else {
     list(kind = "clustered", labels = cluster_of(fit, cluster))
   }
+  fit
+}
+
+with_dispersion <- function(fit, dispersion) {
+  if (is.null(dispersion)) return(fit)
+  if (!is_number(dispersion) || dispersion < 0) {
+    refuse(sprintf("`dispersion` is %s", deparse1(dispersion)), "give one positive number")
+  }
+  fit$dispersion <- dispersion
+  fit$core$df_test <- Inf
   fit
 }
 
@@ -62,21 +64,27 @@ in_order_of <- function(values, row_names, argument, labels = names(values)) {
 
 # The clusters of the fitted rows, from a formula, or a vector for those rows or for all the data.
 cluster_of <- function(fit, cluster) {
-  by_formula <- inherits(cluster, "formula")
-  if (by_formula) cluster <- stats::model.frame(cluster, fit$data, na.action = na.pass)
-  labels <- if (is.matrix(cluster) || is.data.frame(cluster) && .row_names_info(cluster) > 0L) {
-    rownames(cluster)
+  if (inherits(cluster, "formula")) {
+    columns <- stats::model.frame(cluster, fit$data, na.action = na.pass)
+    return(at_fitted_rows(fit, one_variable(columns)))
   }
+  named_rows <- is.matrix(cluster) || is.data.frame(cluster) && .row_names_info(cluster) > 0L
+  labels <- if (named_rows) rownames(cluster) else if (is.atomic(cluster)) names(cluster)
+  cluster <- one_variable(cluster)
+  in_order_of(cluster, fitted_rows(fit), "cluster", labels) %||%
+    if (length(cluster) == core_of(fit)$rows) cluster else at_fitted_rows(fit, cluster)
+}
+
+one_variable <- function(cluster) {
   if (is.list(cluster) && length(cluster) == 1L) cluster <- cluster[[1L]]
   if (!is.atomic(cluster) || NCOL(cluster) != 1L) {
     refuse("`cluster` is not one variable", "give one, or cross several with interaction()")
   }
-  labels <- labels %||% names(cluster)
-  cluster <- as_labels(cluster)
-  if (!by_formula) {
-    matched <- in_order_of(cluster, fitted_rows(fit), "cluster", labels)
-    if (!is.null(matched) || length(cluster) == core_of(fit)$rows) return(matched %||% cluster)
-  }
+  as_labels(cluster)
+}
+
+# From a value for each row of the data.
+at_fitted_rows <- function(fit, cluster) {
   extras <- c(as.list(fit$call)[intersect("subset", names(fit$call))], list(cluster = cluster))
   response <- stats::update(stats::formula(fit$terms), . ~ 1)
   frame <- tryCatch(build_frame(response, fit$data, extras, list(na.pass)), error = function(e) {

@@ -13,8 +13,7 @@ test_that("only predictions that the data do not determine warn, and they have g
 })
 
 # The fit with one level of zeros, and glm's on the other rows.
-separated <- function(level, formula = y ~ a + x) {
-  data <- mixed[1:90, ]
+separated <- function(level, formula = y ~ a + x, data = mixed[1:90, ]) {
   data$y[data$a == level] <- 0
   rest <- droplevels(data[data$a != level, ])
   list(
@@ -41,7 +40,8 @@ for (level in c("p", "r")) {
     parts <- predict(ours, type = "terms")
     close((rowSums(parts) + attr(parts, "constant"))[fits$kept], predict(theirs))
     close(parts[, "x"], coef(theirs)[["x"]] * (mixed$x[1:90] - mean(mixed$x[1:90])))
-    close(drop1(ours, test = "Rao")["x", "Rao score"], drop1(theirs, test = "Rao")["x", "Rao score"])
+    score <- function(fit) drop1(fit, test = "Rao")["x", "Rao score"]
+    close(score(ours), score(theirs))
     pdf(NULL)
     on.exit(dev.off())
     expect_silent(termplot(ours, se = TRUE, partial.resid = TRUE))
@@ -63,7 +63,8 @@ for (level in c("p", "r")) {
     ratio <- function(fit, top) car::deltaMethod(fit, sprintf("(%s) / x", top))
     close(ratio(ours, fits$contrast), ratio(theirs, slope))
     refused(ratio(ours, "ar"), "infinite")
-    close(car::Anova(ours, test = "Wald")$Chisq, c(NA, car::Anova(theirs, test = "Wald")$Chisq[[2L]]))
+    wald <- function(fit) car::Anova(fit, test = "Wald")$Chisq
+    close(wald(ours), c(NA, wald(theirs)[[2L]]))
     close(car::vif(ours)["x", "GVIF"], car::vif(theirs)[["x"]])
   })
 

@@ -81,7 +81,9 @@ test_that("rows of weight zero count for nothing in a sandwich", {
   fit <- do.call("pirls", list(y ~ x + a, poisson, few, quote(w - 1)))
   rest <- do.call("glm", list(y ~ x + a, poisson, few[few$w > 1, ], quote(w - 1), control = exact))
   fits <- list(ours = fit, theirs = rest)
-  for (type in c("HC0", "HC1", "HC3", "HC4")) expect_same(fits, function(x) sandwich::vcovHC(x, type))
+  for (type in c("HC0", "HC1", "HC3", "HC4")) {
+    expect_same(fits, function(x) sandwich::vcovHC(x, type))
+  }
   for (of in c(sandwich::sandwich, sandwich::vcovOPG)) expect_same(fits, of)
   expect_same(fits, function(x) sandwich::vcovCL(x, ~flag))
   refused(sandwich::vcovCL(fit, ~w), "weight zero")
@@ -119,6 +121,12 @@ test_that("emmeans takes any smooth, and the fit's own data", {
     want <- predict(fit, grid, se.fit = TRUE, exclude = exclude)
     expect_equal(as.list(means(exclude = exclude)[3:4]), want[1:2], ignore_attr = TRUE)
   }
+})
+
+test_that("emmeans finds the covariates of a smooth that is the only function", {
+  fit <- pirls(y ~ a + s(x, bs = "cr", k = 4), poisson, few)
+  want <- predict(fit, data.frame(a = levels(few$a), x = mean(few$x)))
+  expect_equal(summary(emmeans::emmeans(fit, ~a))$emmean, unname(want))
 })
 
 test_that("lrtest of one fit keeps its offset", {

@@ -21,7 +21,8 @@ firth_ratio <- function(formula, term) {
 test_that("a test between fits is refused unless one is nested in the other", {
   small <- pirls(y ~ x, poisson, mixed)
   others <- list(
-    pirls(y ~ k + a, poisson, mixed), pirls(y ~ k, poisson, mixed), pirls(k ~ x + a, poisson, mixed),
+    pirls(y ~ k + a, poisson, mixed), pirls(y ~ k, poisson, mixed),
+    pirls(k ~ x + a, poisson, mixed),
     pirls(y ~ x + a, poisson, mixed[400:1, ]), pirls(y ~ x + a, poisson, mixed[-1L, ]),
     pirls(y ~ x + a + offset(log(time)), poisson, mixed), pirls(y ~ x + a, poisson, mixed, w),
     pirls(y ~ x + a, poisson("sqrt"), mixed), glm(y ~ k + a, poisson, mixed),
