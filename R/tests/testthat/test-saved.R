@@ -26,7 +26,7 @@ examples <- function() {
 later_examples <- function() {
   evalq(envir = new.env(parent = globalenv()), suppressWarnings(list(
     fit = pirls(carb ~ I(wt - mean(wt)) + paste(vs, am) + as.numeric(factor(cyl)), poisson, mtcars,
-                offset = log(gear), subset = hp < 300),
+                offset = log(gear), subset = hp < 300), # nolint: object_usage_linter.
     many = pirls_many(cbind(am, vs) ~ factor(gear), binomial, mtcars)
   )))
 }
