@@ -25,8 +25,11 @@ static pirls_status evaluate(int64_t count, const double *eta, const double *y,
         return PIRLS_ERROR_SOURCE;
     }
     for (int64_t i = 0; i < count; i++) {
-        double mu = eta ? pow(eta[i], 1 / state->exponent) : y[i];
-        if (out->start) out->start[i] = pow(mu, state->exponent);
+        if (out->start) {
+            out->start[i] = pow(y[i], state->exponent);
+            continue;
+        }
+        double mu = pow(eta[i], 1 / state->exponent);
         if (out->mu) out->mu[i] = mu;
         if (out->slope) out->slope[i] = mu / (state->exponent * eta[i]);
         if (out->variance) out->variance[i] = mu * mu;

@@ -80,7 +80,10 @@ probe_rows <- function(spec) {
   list(y = y, mu = c(0.37, 0.62, 0.11, 0.8), weights = c(1, 4, 2, 3))
 }
 
-same_deviance <- function(family, spec) {
+computes_alike <- function(family, spec) {
+  # The core's power links give only positive means.
+  signed <- spec$name == "gaussian" && !is.null(link_exponent(spec$link))
+  if (signed && accepts(family, -1, family$linkinv(-1))) return(FALSE)
   rows <- probe_rows(spec)
   expected <- family_rows(spec, link_functions(spec$link)$linkfun(rows$mu), rows$y, rows$weights)
   agree(family$dev.resids(rows$y, rows$mu, rows$weights), expected$dev, 1e-5)
@@ -107,11 +110,8 @@ recognise <- function(family) {
   if (is.null(link)) return(NULL)
   spec <- recognise_variance(family$variance)
   if (is.null(spec)) return(NULL)
-  # The core's power links give only positive means.
-  negative <- spec$name == "gaussian" && !is.null(link_exponent(link))
-  if (negative && accepts(family, -1, family$linkinv(-1))) return(NULL)
   spec$link <- link
-  if (!same_deviance(family, spec)) return(NULL)
+  if (!computes_alike(family, spec)) return(NULL)
   spec$likelihood <- has_likelihood(family, spec)
   if (is.null(spec$likelihood)) return(NULL)
   if (!spec$likelihood && spec$name %in% c("binomial", "poisson")) {

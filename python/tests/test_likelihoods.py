@@ -56,7 +56,7 @@ def test_a_censored_row_far_in_the_tail():
 def test_a_power_link_agrees_with_statsmodels(counts):
     X, y = sm.add_constant(counts["x"]), counts["y"]
     link = sm.families.links.Power(1 / 3)
-    want = sm.GLM(y, X, sm.families.Poisson(link)).fit(tol=1e-13)
+    want = sm.GLM(y, X, sm.families.Poisson(link, check_link=False)).fit(tol=1e-13)
     fit = pickle.loads(pickle.dumps(pirls.fit(X, y, "poisson", "power(1/3)")))
     assert_allclose([fit.coef, fit.se], [want.params, want.bse], rtol=1e-6)
     assert_allclose(fit.predict(X), want.fittedvalues, rtol=1e-7)

@@ -10,7 +10,8 @@ test_that("a family is known by what it computes, not by its name", {
     modifyList(poisson(), list(aic = function(y, n, mu, wt, dev) dev))
   )
   for (family in altered) {
-    expect_same(both(glm(y ~ x, family, mixed)), function(fit) c(coef(summary(fit))[, 1:2], fit$aic))
+    fits <- both(glm(y ~ x, family, mixed))
+    expect_same(fits, function(fit) c(coef(summary(fit))[, 1:2], fit$aic))
   }
   expect_error(pirls(y ~ x, list(family = "poisson", link = "log"), mixed), "lacks.*pirls_family",
                class = "pirls_error_argument")

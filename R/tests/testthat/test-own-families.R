@@ -100,7 +100,7 @@ test_that("a variance of one's own needs no deviance to match", {
 })
 
 test_that("the family's own checks are heard", {
-  expect_error(pirls(x ~ k, poisson(softplus), mixed), "negative values", class = "pirls_error_data")
+  expect_error(pirls(x ~ k, poisson(softplus), mixed), "negative val", class = "pirls_error_data")
   line <- modifyList(poisson("identity"), list(aic = function(y, n, mu, wt, dev) dev))
   steps <- data.frame(x = 0:7, y = c(0, 0, 0, 1, 4, 9, 12, 20))
   expect_warning(fit <- pirls(y ~ x, line, steps), class = "pirls_warning_boundary")
