@@ -1,8 +1,10 @@
 /* Raw years, timestamps and nearly collinear columns: covariances keep their digits, and tables
  * their zeros. */
 #include "batches.h"
+#include "cpu/backend.h"
 #include "cpu/split.h"
 #include "exact.h"
+#include "faults.h"
 #include "panels.h"
 #include "passes.h"
 #include "pirls/whiten.h"
@@ -98,9 +100,9 @@ BACKEND_LOOP(covariances_match_long_doubles, COUNT(models)) {
 }
 
 BACKEND_LOOP(covariances_of_a_dense_matrix_match_long_doubles, 3) {
-    trial t = make_trial(models[4 * _i].terms, false);
+    trial t = make_trial(models[4L * _i].terms, false);
     t.design.data = make_dense(t.design.x, ROWS, t.design.columns);
-    assert_all(&t, NULL, models[4 * _i].tolerance);
+    assert_all(&t, NULL, models[4L * _i].tolerance);
 }
 
 BACKEND_LOOP(covariances_under_a_penalty_match_long_doubles, 2) {
@@ -223,6 +225,29 @@ BACKEND_LOOP(batches_may_have_no_exposure_in_rows_of_no_weight, WAYS) {
     assert_same_fit(fit, expected, 1e-9);
 }
 
+/* Each allocation of a fit and its sandwich is refused in turn. */
+CPU_TEST(whitening_may_run_out_of_memory) {
+    const trial t = make_trial("1 g| t gt- y q", false);
+    double *covariance = DOUBLES(t.design.columns * t.design.columns);
+    const pirls_options options = make_options();
+    pirls_status status = PIRLS_ERROR_MEMORY;
+    int64_t refused = 0;
+    watch_host_memory();
+    while (status == PIRLS_ERROR_MEMORY) {
+        pirls_fit *fit = NULL;
+        refused++;
+        meter_arm(&host_memory, refused, INT64_MAX);
+        status =
+            pirls_fit_create(context, t.design.data, t.family, &t.response, &options, &fit, &error);
+        if (status == PIRLS_OK) status = sandwich(&t, fit, PIRLS_HC0, covariance);
+        pirls_fit_destroy(fit);
+    }
+    meter_arm(&host_memory, 0, 0);
+    ASSERT_OK(status);
+    ck_assert_int_gt(refused, 10);
+    assert_matrix(covariance, truth_of(&t).sandwich[PIRLS_HC0], t.design.columns, 1e-8);
+}
+
 static void free_basis(void *basis) { pirls_buffer_free(&((pirls_basis *)basis)->storage); }
 static void free_buffer(void *buffer) { pirls_buffer_free(buffer); }
 
@@ -265,7 +290,8 @@ TEST_IN(whitening_keeps_a_table_sparse, PART_CPU | PART_GPU, COUNT(models) - 3) 
     pirls_buffer *storage = scratch(1, sizeof *storage);
     pirls_split split;
     defer(free_buffer, storage);
-    ck_assert(pirls_split_make(context, design.data, transform, NULL, storage, &split));
+    ck_assert(pirls_split_make(context, pirls_cpu_pool(context), design.data, transform, NULL,
+                               storage, &split));
     for (int j = 0; j < p; j++) filled += split.filled[j];
     ck_assert_int_le(filled, models[_i].most_filled);
 }
@@ -295,7 +321,8 @@ TEST_IN(passes_that_keep_zeros_match_the_reference, PART_CPU | PART_GPU, 6) {
     pirls_buffer *storage = scratch(1, sizeof *storage);
     pirls_split split;
     defer(free_buffer, storage);
-    ck_assert(pirls_split_make(context, design.data, transform, NULL, storage, &split));
+    ck_assert(pirls_split_make(context, pirls_cpu_pool(context), design.data, transform, NULL,
+                               storage, &split));
     for (int64_t j = 0; j < p; j++)
         kept += pirls_transform_changes(transform, j) && !split.filled[j];
     ck_assert_int_ge(kept, 4);

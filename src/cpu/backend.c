@@ -220,7 +220,8 @@ static pirls_status cpu_pass(pirls_problem *problem, const pirls_point *point,
         return PIRLS_OK;
     }
     pirls_turn turn = {0};
-    if (transform && !pirls_turn_make(problem, &cpu->plan, transform, cpu->turn_storage, &turn))
+    if (transform &&
+        !pirls_turn_make(problem, cpu->pool, &cpu->plan, transform, cpu->turn_storage, &turn))
         return PIRLS_FAIL_MEMORY(error);
     task task = {.stage = stage, .turn = transform ? &turn : NULL};
     if (point->stride <= 1 && !point->intercept_only) task.marks = cpu->marks;

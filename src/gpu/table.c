@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "gpu/factor.h"
-#include "gpu/table_pass.h"
 
 static pirls_status launch_rows(const pirls_gpu_problem *problem, const char *name, int64_t deep,
                                 const pirls_table_rows_args *args, pirls_error *error) {

@@ -5,9 +5,10 @@
 #include <sys/param.h>
 
 #include "base/error.h"
+#include "cpu/backend.h"
 #include "cpu/split.h"
 #include "gpu/rowwise.h"
-#include "gpu/table_pass.h"
+#include "gpu/table.h"
 
 _Static_assert(sizeof(pirls_gpu_multiple) == sizeof(pirls_multiple), "they are copied as they are");
 
@@ -134,8 +135,10 @@ static pirls_status pass_turned(turning *t, const pirls_gpu_problem *problem,
                                 const pirls_gpu_pass *pass, const pirls_transform *transform,
                                 pirls_error *error) {
     const pirls_table *table = problem->resident;
-    if (!pirls_split_make(problem->gpu->context, problem->whole, transform, NULL, &t->storage,
-                          &t->split))
+    pirls_context *context = problem->gpu->context;
+    pirls_pool *pool = pirls_cpu_pool(context);
+    if (!pool ||
+        !pirls_split_make(context, pool, problem->whole, transform, NULL, &t->storage, &t->split))
         return PIRLS_FAIL_MEMORY(error);
     t->extra = number_filled(problem->whole, t->split.filled, true, 0, NULL);
     t->filled = number_filled(problem->whole, t->split.filled, false, t->extra, NULL);
