@@ -23,7 +23,8 @@ check_arguments <- function(onward = function(fit, ...) NULL, strict = TRUE) {
   left <- match.call(onward, request, expand.dots = FALSE)$...
   names <- names(left) %||% character(length(left))
   if (!strict || called_by_package(2L)) {
-    names <- names[names %in% weighty | utils::adist(names, "cluster") <= 1L]
+    sandwich <- vapply(left, function(x) is_string(x) && x %in% sandwiches, NA) & names == "type"
+    names <- names[names %in% weighty | sandwich | utils::adist(names, "cluster") <= 1L]
   }
   if (!length(names)) return(invisible())
   own <- names(formals(sys.function(sys.parent())))
@@ -75,4 +76,27 @@ checked_object <- function(object, ...) {
 checked_model <- function(model, ...) {
   check_arguments(inherited(.Generic, model)) # nolint: object_usage_linter.
   NextMethod()
+}
+
+# Where `...` holds models or goes far down, only what would change the answer is refused.
+guarded_x <- function(x, ...) {
+  check_arguments(strict = FALSE)
+  NextMethod()
+}
+
+guarded_model <- function(model, ...) {
+  check_arguments(strict = FALSE)
+  NextMethod()
+}
+
+guarded_object <- function(object, ...) {
+  check_arguments(strict = FALSE)
+  NextMethod()
+}
+
+# Another package's own argument for a covariance would override pirls's.
+check_one_covariance <- function(theirs, ours) {
+  if (!is.null(theirs) && !is.null(ours)) {
+    refuse("a covariance is given, and another is asked for", "leave out `cluster` or `dispersion`")
+  }
 }

@@ -53,6 +53,7 @@ wald_terms <- function(.fit, .left_out, vcov. = NULL, ...) { # nolint: object_na
 
 # car's `vcov.`, over the coefficients that are not aliased.
 covariance_from <- function(given, fit) {
+  check_one_covariance(given, core_of(fit)$sandwich)
   covariance <- as.matrix(if (is.function(given)) given(fit) else given %||% vcov(fit))
   known <- !is.na(fit$coefficients)
   if (nrow(covariance) == length(known)) covariance[known, known, drop = FALSE] else covariance
@@ -63,6 +64,7 @@ linear_hypothesis_pirls <- function(model, hypothesis.matrix, rhs = NULL, test =
                                     cluster = NULL) {
   method <- car_method("linearHypothesis")
   check_arguments(method)
+  check_one_covariance(vcov., cluster)
   model <- with_covariance(model, cluster = cluster)
   if (!is_separated(model) && is.null(model[["at_bound"]])) {
     return(method(model, hypothesis.matrix, rhs, test, vcov., ...))
@@ -119,6 +121,7 @@ delta_method_pirls <- function(object, g., vcov. = NULL, ..., # nolint: object_n
 
 # A term's inflation is the determinant of its covariance times that of its centred information.
 vif_pirls <- function(mod, ...) {
+  check_arguments(car_method("vif", "lm"))
   if (!is_separated(mod)) return(NextMethod())
   result <- car_method("vif")(as_peer(as_finite(mod)))
   x <- dense_design(mod)

@@ -174,6 +174,7 @@ likelihood_ratios <- function(fits, dispersion, test) {
 # lmtest hands each model to `name`, those that it has made from formulas too. It would round
 # effective degrees of freedom, and give a fall in the likelihood as a rise.
 lrtest_pirls <- function(object, ..., name = NULL) {
+  check_arguments(strict = FALSE)
   fits <- list()
   name <- name %||% function(fit) paste(deparse(stats::formula(fit)), collapse = "\n")
   keeping <- function(fit) {

@@ -21,11 +21,12 @@ get_statistic_pirls <- function(x, ...) {
   structure(NextMethod(), statistic = statistic_of(x))
 }
 
-model_parameters_pirls <- function(model, ..., cluster = NULL) {
+model_parameters_pirls <- function(model, ..., vcov = NULL, cluster = NULL) {
   check_arguments(strict = FALSE)
+  check_one_covariance(vcov, cluster)
   name <- deparse1(substitute(model))
   method <- inherited("model_parameters", model, "parameters")
-  result <- method(with_covariance(model, cluster = cluster), ...)
+  result <- method(with_covariance(model, cluster = cluster), ..., vcov = vcov)
   structure(result, test_statistic = statistic_of(model), object_name = name)
 }
 
@@ -60,16 +61,5 @@ test_likelihoodratio_pirls <- function(...) {
     refuse("this test would leave out Firth's penalty", "use anova()")
   }
   ratios_between(fits)
-  NextMethod()
-}
-
-# These packages pass `...` far down, so only what would change the answer is refused.
-guarded_x <- function(x, ...) {
-  check_arguments(strict = FALSE)
-  NextMethod()
-}
-
-guarded_model <- function(model, ...) {
-  check_arguments(strict = FALSE)
   NextMethod()
 }

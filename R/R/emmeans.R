@@ -31,14 +31,21 @@ unsmoothed_terms <- function(terms) {
   structure(plain, predvars = as.call(c(quote(list), predvars)))
 }
 
-# emmeans knows R's links by name, and takes any other as functions. It gives no value for a mean or
-# contrast that has a part along `nbasis`. Its `exclude` may also name levels, for contrasts.
+# emmeans knows R's links by name, and takes any other as functions. It gives `...` to a function
+# `vcov.`, and its own `exclude` names levels.
 emm_basis_pirls <- function(object, trms, xlev, grid, ..., cluster = NULL, dispersion = NULL,
                             exclude = NULL) {
   check_arguments(strict = FALSE)
-  finite <- as_finite(with_covariance(object, NULL, cluster, dispersion))
+  given <- list(...)[["vcov."]]
+  check_one_covariance(given, dispersion %||% if (!is.function(given)) cluster)
+  finite <- as_finite(with_covariance(object, NULL, if (is.null(given)) cluster, dispersion))
   if (!is.null(core_of(object)$bases)) trms <- stats::delete.response(object$terms)
-  basis <- inherited("emm_basis", object, "emmeans")(finite, trms, xlev, grid, ...)
+  method <- inherited("emm_basis", object, "emmeans")
+  basis <- if (is.null(given) || is.null(cluster)) {
+    method(finite, trms, xlev, grid, ...)
+  } else {
+    method(finite, trms, xlev, grid, ..., cluster = cluster)
+  }
   if (is.character(exclude) && !all(exclude %in% unlist(lapply(grid, as.character)))) {
     basis$X[, excluded_columns(object, exclude)] <- 0
   }
@@ -50,14 +57,17 @@ emm_basis_pirls <- function(object, trms, xlev, grid, ..., cluster = NULL, dispe
       object$family[c("linkfun", "linkinv", "mu.eta", "valideta")], name = object$family$link
     )
   }
-  if (is_separated(object)) {
-    # A matrix from the user has NaN where the stand-ins are needed.
-    unknown <- which(!is.na(basis$bhat))[is.na(diag(basis$V))]
-    directions <- cbind(free_directions(object), diag(length(basis$bhat))[, unknown])
-    span <- qr(directions)
-    basis$V[is.na(basis$V)] <- 0
-    # Its test is relative to the length of a whole row, which a column of dates would swamp.
-    basis$nbasis <- qr.Q(span)[, seq_len(span$rank), drop = FALSE] * max(abs(basis$X), 1)
-  }
+  if (is_separated(object)) without_infinite_means(basis, object) else basis
+}
+
+# emmeans gives no value for a mean or contrast that has a part along `nbasis`.
+without_infinite_means <- function(basis, object) {
+  # A matrix from the user has NaN where the stand-ins are needed.
+  unknown <- which(!is.na(basis$bhat))[is.na(diag(basis$V))]
+  directions <- cbind(free_directions(object), diag(length(basis$bhat))[, unknown])
+  span <- qr(directions)
+  basis$V[is.na(basis$V)] <- 0
+  # Its test is relative to the length of a whole row, which a column of dates would swamp.
+  basis$nbasis <- qr.Q(span)[, seq_len(span$rank), drop = FALSE] * max(abs(basis$X), 1)
   basis
 }

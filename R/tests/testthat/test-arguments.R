@@ -95,6 +95,12 @@ test_that("other packages' methods honour `cluster` and `dispersion`, or refuse 
   expect_equal(car::deltaMethod(fit, "x", cluster = ~k)$SE, se[[2L]])
   means <- function(...) summary(emmeans::emmeans(fit, ~a, ...))$SE
   expect_equal(means(cluster = ~k), means(vcov. = robust))
+  expect_equal(means(cluster = ~k, vcov. = function(x, cluster, ...) vcov(x, cluster = cluster)),
+               means(vcov. = robust))
+  refused(means(cluster = ~k, vcov. = robust), "another")
+  refused(car::linearHypothesis(fit, "x", vcov. = robust, cluster = ~k), "another")
+  refused(lmtest::waldtest(fit, cluster = ~k), "`cluster`")
+  refused(parameters::p_value(fit, type = "HC3"), "`type`")
   refused(means(clustr = ~k), "`clustr`")
   refused(car::Anova(fit, cluster = ~k), "Wald")
   refused(broom::tidy(fit, conf_int = TRUE), "`conf_int`")

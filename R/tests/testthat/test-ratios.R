@@ -78,7 +78,8 @@ test_that("Firth intervals end where the penalized ratio reaches its quantile", 
     rises <- vapply(limits[j, ], firth_minimum, 0, x = x, held = j) - firth_minimum(x)
     expect_equal(unname(rises), rep(qchisq(0.9, 1), 2L), tolerance = 1e-6)
   }
-  expect_equal(confint(update(fit, . ~ . + I(2 * x)), level = 0.9)[1:3, ], limits, tolerance = 1e-6)
+  aliased <- suppressWarnings(update(fit, . ~ . + I(2 * x)))
+  expect_equal(confint(aliased, level = 0.9)[1:3, ], limits, tolerance = 1e-6)
   skip_if_not_installed("MASS")
   expect_equal(confint(profile(fit, "x"), "x", level = 0.9), limits["x", ], tolerance = 1e-3)
 })
