@@ -1,7 +1,6 @@
 /* Raw years, timestamps and nearly collinear columns: covariances keep their digits, and tables
  * their zeros. */
 #include "batches.h"
-#include "cpu/backend.h"
 #include "cpu/split.h"
 #include "exact.h"
 #include "faults.h"
@@ -290,8 +289,7 @@ TEST_IN(whitening_keeps_a_table_sparse, PART_CPU | PART_GPU, COUNT(models) - 3) 
     pirls_buffer *storage = scratch(1, sizeof *storage);
     pirls_split split;
     defer(free_buffer, storage);
-    ck_assert(pirls_split_make(context, pirls_cpu_pool(context), design.data, transform, NULL,
-                               storage, &split));
+    ck_assert(pirls_split_make(context, design.data, transform, NULL, storage, &split));
     for (int j = 0; j < p; j++) filled += split.filled[j];
     ck_assert_int_le(filled, models[_i].most_filled);
 }
@@ -321,8 +319,7 @@ TEST_IN(passes_that_keep_zeros_match_the_reference, PART_CPU | PART_GPU, 6) {
     pirls_buffer *storage = scratch(1, sizeof *storage);
     pirls_split split;
     defer(free_buffer, storage);
-    ck_assert(pirls_split_make(context, pirls_cpu_pool(context), design.data, transform, NULL,
-                               storage, &split));
+    ck_assert(pirls_split_make(context, design.data, transform, NULL, storage, &split));
     for (int64_t j = 0; j < p; j++)
         kept += pirls_transform_changes(transform, j) && !split.filled[j];
     ck_assert_int_ge(kept, 4);

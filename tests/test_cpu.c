@@ -165,14 +165,18 @@ TEST_IN(a_pool_stops_when_told_and_then_adds_in_order, PART_CPU, 2) {
     pirls_pool *pool = pirls_pool_create();
     defer(release_pool, pool);
     pthread_t caller = pthread_self();
-    pirls_problem problem = {.poll = cancel, .poller = &caller};
-    pirls_job job = {.chunks = INT32_MAX, .sums = 1, .threads = _i ? 5 : 1, .run = doze};
+    pirls_job job = {.chunks = INT32_MAX,
+                     .sums = 1,
+                     .threads = _i ? 5 : 1,
+                     .run = doze,
+                     .poll = cancel,
+                     .poller = &caller};
     const pirls_partial *total = NULL;
-    ASSERT_FAILS(pirls_pool_run(pool, &job, &problem, &total, &error), PIRLS_ERROR_CANCELLED,
-                 "here");
+    ASSERT_FAILS(pirls_pool_run(pool, &job, &total, &error), PIRLS_ERROR_CANCELLED, "here");
 
     job.chunks = 200;
-    ASSERT_OK(pirls_pool_run(pool, &job, &(pirls_problem){0}, &total, &error));
+    job.poll = NULL;
+    ASSERT_OK(pirls_pool_run(pool, &job, &total, &error));
     double sum = 0;
     for (int k = 1; k <= job.chunks; k++) sum += 1.0 / k;
     ck_assert(total->sum[0] == sum && total->flags[1] == 31 && total->peak == 36);

@@ -9,6 +9,7 @@
 #include "base/context.h"
 #include "base/stage.h"
 #include "base/transform.h"
+#include "cpu/pool.h"
 
 /* A column of numbers that seems to hold nothing but `value`, or no column if that is 0. A backend
  * that finds this true in the course of a pass may say so, which spares the core reading the rows.
@@ -61,7 +62,7 @@ typedef struct pirls_sums {
     double order;
 } pirls_sums;
 
-enum { PIRLS_LADDER_RUNGS = 8 };
+enum { PIRLS_LADDER_RUNGS = PIRLS_PARTIAL_FLAGS };
 
 /* The deviance at beta + step * direction, for several steps at once. */
 typedef struct pirls_ladder {

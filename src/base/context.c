@@ -16,14 +16,15 @@ pirls_status pirls_context_create(pirls_context **context, pirls_error *error) {
     return PIRLS_OK;
 }
 
-/* Backends build their state from the settings, so a change of setting drops it. */
-static void release_backends(pirls_context *context) {
+void pirls_context_release(pirls_context *context) {
     for (int k = 0; k < PIRLS_BACKEND_SLOTS; k++) pirls_detach(&context->attached[k]);
+    pirls_pool_destroy(context->pool);
+    context->pool = NULL;
 }
 
 void pirls_context_destroy(pirls_context *context) {
     if (!context) return;
-    release_backends(context);
+    pirls_context_release(context);
     pthread_mutex_destroy(&context->lock);
     pirls_buffer_free(&context->workspace);
     pirls_free(context->cache_folder);
@@ -32,7 +33,7 @@ void pirls_context_destroy(pirls_context *context) {
 
 static void change(pirls_context *context, int64_t *setting, int64_t value) {
     pthread_mutex_lock(&context->lock);
-    if (*setting != value) release_backends(context);
+    if (*setting != value) pirls_context_release(context);
     *setting = value;
     pthread_mutex_unlock(&context->lock);
 }
@@ -69,7 +70,7 @@ pirls_status pirls_context_set_devices(pirls_context *context, const int64_t *de
     size_t bytes = count * sizeof *devices;
     pthread_mutex_lock(&context->lock);
     if (count != context->device_count || memcmp(context->devices, devices, bytes) != 0)
-        release_backends(context);
+        pirls_context_release(context);
     memcpy(context->devices, devices, bytes);
     context->device = *devices;
     context->device_count = count;

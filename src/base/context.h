@@ -3,6 +3,7 @@
 #define PIRLS_CONTEXT_H
 
 #include "base/data.h"
+#include "cpu/pool.h"
 
 struct pirls_context {
     pthread_mutex_t lock;
@@ -12,7 +13,11 @@ struct pirls_context {
     int64_t device_memory;                          /* 0 for what is free */
     char *cache_folder;                             /* NULL for the default, "" for none */
     pirls_attachment attached[PIRLS_BACKEND_SLOTS]; /* by pirls_backend */
+    pirls_pool *pool;                               /* NULL until pirls_team_pool */
     pirls_buffer workspace;                         /* the solver's */
 };
+
+/* Drops what was built from the settings: the threads, and each backend's state. */
+void pirls_context_release(pirls_context *context);
 
 #endif

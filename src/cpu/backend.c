@@ -7,6 +7,7 @@
 #include "cpu/cost.h"
 #include "cpu/events.h"
 #include "cpu/moments.h"
+#include "cpu/team.h"
 #include "cpu/turn.h"
 #include "jit/module.h"
 
@@ -44,7 +45,6 @@ typedef struct task {
 
 static void release(void *state) {
     pirls_cpu *cpu = state;
-    pirls_pool_destroy(cpu->pool);
     pirls_buffer_free(&cpu->plan_storage);
     pirls_buffer_free(&cpu->arranged);
     for (int k = 0; k < 2; k++) pirls_buffer_free(&cpu->turn_storage[k]);
@@ -53,18 +53,12 @@ static void release(void *state) {
 
 static pirls_cpu *attach(pirls_context *context) {
     pirls_attachment *slot = &context->attached[PIRLS_BACKEND_CPU];
-    if (!slot->state) *slot = (pirls_attachment){pirls_alloc_zeros(1, sizeof(pirls_cpu)), release};
-    pirls_cpu *cpu = slot->state;
-    if (cpu && !cpu->pool) {
-        cpu->pool = pirls_pool_create();
-        for (unsigned i = 0; i < PIRLS_ORDER_RUN; i++) cpu->marks[i] = pirls_order_of_place(i);
-    }
-    return cpu && cpu->pool ? cpu : NULL;
-}
-
-pirls_pool *pirls_cpu_pool(pirls_context *context) {
-    const pirls_cpu *cpu = attach(context);
-    return cpu ? cpu->pool : NULL;
+    if (slot->state) return slot->state;
+    pirls_cpu *cpu = pirls_team_pool(context) ? pirls_alloc_zeros(1, sizeof *cpu) : NULL;
+    if (!cpu) return NULL;
+    for (unsigned i = 0; i < PIRLS_ORDER_RUN; i++) cpu->marks[i] = pirls_order_of_place(i);
+    *slot = (pirls_attachment){cpu, release};
+    return cpu;
 }
 
 static pirls_status cpu_probe(pirls_context *context, pirls_error *error) {
@@ -110,12 +104,6 @@ static pirls_sweep prepare(const pirls_problem *problem, const pirls_point *poin
     if (evaluations) sweep.row_seconds += evaluations * pirls_host_row_cost(problem->family);
     if (point->skip_offset) sweep.response.offset = (pirls_array){0};
     return sweep;
-}
-
-static pirls_status run(const pirls_problem *problem, const pirls_sweep *sweep,
-                        const pirls_partial **total, pirls_error *error) {
-    const pirls_cpu *cpu = problem->state;
-    return pirls_sweep_run(sweep, cpu->pool, problem, total, error);
 }
 
 /* Fills g and w of the tile's row_space. */
@@ -203,7 +191,7 @@ static pirls_status pass_events(pirls_problem *problem, const pirls_point *point
     const pirls_events events = {problem->data, task.code, point, stage};
     pirls_events_prepare(&events, &sweep);
     const pirls_partial *total = NULL;
-    PIRLS_TRY(run(problem, &sweep, &total, error));
+    PIRLS_TRY(pirls_sweep_run(&sweep, problem, &total, error));
     *sums =
         (pirls_sums){.gradient = memcpy(sums->gradient, total->sum, sweep.sums * sizeof(double))};
     return PIRLS_OK;
@@ -220,8 +208,7 @@ static pirls_status cpu_pass(pirls_problem *problem, const pirls_point *point,
         return PIRLS_OK;
     }
     pirls_turn turn = {0};
-    if (transform &&
-        !pirls_turn_make(problem, cpu->pool, &cpu->plan, transform, cpu->turn_storage, &turn))
+    if (transform && !pirls_turn_make(problem, &cpu->plan, transform, cpu->turn_storage, &turn))
         return PIRLS_FAIL_MEMORY(error);
     task task = {.stage = stage, .turn = transform ? &turn : NULL};
     if (point->stride <= 1 && !point->intercept_only) task.marks = cpu->marks;
@@ -235,7 +222,7 @@ static pirls_status cpu_pass(pirls_problem *problem, const pirls_point *point,
     sweep.row_seconds += turn.row_seconds;
     if (sums->gram) sweep.row_seconds += pirls_cpu_gram_seconds(task.moments.plan);
     const pirls_partial *total = NULL;
-    PIRLS_TRY(run(problem, &sweep, &total, error));
+    PIRLS_TRY(pirls_sweep_run(&sweep, problem, &total, error));
     sums->deviance = total->sum[DEVIANCE];
     sums->pearson = total->sum[PEARSON];
     sums->prior_weight = total->sum[PRIOR_WEIGHT];
@@ -277,7 +264,7 @@ static pirls_status cpu_ladder(pirls_problem *problem, const pirls_point *point,
     sweep.visit = visit_ladder;
     sweep.sums = PIRLS_LADDER_RUNGS;
     const pirls_partial *total = NULL;
-    PIRLS_TRY(run(problem, &sweep, &total, error));
+    PIRLS_TRY(pirls_sweep_run(&sweep, problem, &total, error));
     memcpy(ladder->deviance, total->sum, sizeof ladder->deviance);
     memcpy(ladder->flags, total->flags, sizeof ladder->flags);
     ladder->movement = total->peak;
@@ -309,7 +296,7 @@ static pirls_status cpu_survey(pirls_problem *problem, pirls_survey *survey, pir
     sweep.visit = counts ? visit_counting : visit_survey;
     if (counts) sweep.sums += PIRLS_HISTOGRAM_SUMS;
     const pirls_partial *total = NULL;
-    PIRLS_TRY(run(problem, &sweep, &total, error));
+    PIRLS_TRY(pirls_sweep_run(&sweep, problem, &total, error));
     if (counts) pirls_histogram_make(total->sum + SCALARS, &cpu->histogram);
     const double *sum = total->sum;
     *survey = (pirls_survey){sum[0] == 0, (int64_t)sum[1], sum[2],
@@ -344,7 +331,7 @@ static pirls_status cpu_likelihood(pirls_problem *problem, const pirls_point *po
     pirls_sweep sweep = prepare(problem, &at, 1, &task);
     sweep.visit = visit_likelihood;
     const pirls_partial *total = NULL;
-    PIRLS_TRY(run(problem, &sweep, &total, error));
+    PIRLS_TRY(pirls_sweep_run(&sweep, problem, &total, error));
     *sums = (pirls_likelihood){total->sum[0], total->sum[1], total->sum[2]};
     return PIRLS_OK;
 }
@@ -384,7 +371,7 @@ static pirls_status cpu_predict(pirls_problem *problem, const double *beta, cons
     sweep.scratch += 4 * (sizeof(column) + arranged_length(sweep.plan) * sizeof(double));
     if (root) sweep.row_seconds += pirls_cpu_triangle_seconds(sweep.plan);
     const pirls_partial *total = NULL;
-    return run(problem, &sweep, &total, error);
+    return pirls_sweep_run(&sweep, problem, &total, error);
 }
 
 static pirls_status cpu_rows(pirls_context *context, const pirls_family *family,

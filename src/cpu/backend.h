@@ -7,7 +7,6 @@
 #include "families/host.h"
 
 typedef struct pirls_cpu {
-    pirls_pool *pool;
     pirls_buffer plan_storage, arranged, turn_storage[2];
     double marks[PIRLS_ORDER_RUN]; /* pirls_order_of_place */
     /* Of the open problem. */
@@ -16,8 +15,5 @@ typedef struct pirls_cpu {
     const pirls_host_code *code;
     pirls_histogram histogram; /* from its survey */
 } pirls_cpu;
-
-/* The context's threads, whatever backend is open, or NULL if there is no memory. */
-pirls_pool *pirls_cpu_pool(pirls_context *context);
 
 #endif

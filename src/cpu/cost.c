@@ -1,6 +1,7 @@
 #include "cpu/cost.h"
 
 #include "cpu/sweep.h"
+#include "cpu/team.h"
 #include "jit/module.h"
 
 static const double ROW = 0.5e-9;
@@ -50,7 +51,7 @@ pirls_cost pirls_cpu_cost(const pirls_problem *problem) {
     double gradient =
         rows * (pirls_cpu_gradient_seconds(&plan) + (family ? pirls_host_row_cost(family) : 0));
     double gram = gradient + rows * pirls_cpu_gram_seconds(&plan) + GRAM_ENTRY * entries;
-    double threads = pirls_sweep_threads(problem->context, gram);
+    double threads = pirls_team_threads(problem->context, gram);
     double share = (float)fmax((1 + fmin(CROWDING * (threads - 1), 1)) / threads,
                                rows * plan.row_bytes / MEMORY_RATE / gram);
     return (pirls_cost){.setup = family ? pirls_host_setup_cost(family) : 0,

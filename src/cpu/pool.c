@@ -6,12 +6,15 @@
 #endif
 #include "cpu/pool.h"
 
+#include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/memory.h"
 
 /* Spare partials let the others run ahead of a thread that is held up. */
 enum { SLOTS_PER_THREAD = 4, LARGE_PARTIAL = 1 << 20, PAGE = 4096 };
@@ -38,15 +41,15 @@ struct pirls_pool {
 
 /* The calling thread's duty to poll. */
 typedef struct watch {
-    const pirls_problem *problem;
+    const pirls_job *job;
     pirls_error *error;
     double due;
     pirls_status status;
 } watch;
 
 static bool cancelled(watch *watch) {
-    if (!watch || !watch->problem->poll || pirls_now() < watch->due) return false;
-    watch->status = watch->problem->poll(watch->problem->poller, watch->error);
+    if (!watch || !watch->job->poll || pirls_now() < watch->due) return false;
+    watch->status = watch->job->poll(watch->job->poller, watch->error);
     watch->due = pirls_now() + PIRLS_POLL_SECONDS;
     return watch->status != PIRLS_OK;
 }
@@ -73,7 +76,7 @@ static void merge(const pirls_pool *pool, int64_t chunk) {
     if (chunk == 0) return;
     pirls_partial *total = partial_of(pool, 0);
     const pirls_partial *part = partial_of(pool, chunk);
-    for (int k = 0; k < PIRLS_LADDER_RUNGS; k++) total->flags[k] |= part->flags[k];
+    for (int k = 0; k < PIRLS_PARTIAL_FLAGS; k++) total->flags[k] |= part->flags[k];
     if (part->peak > total->peak) total->peak = part->peak;
     add_lines(total->sum, part->sum, pool->job->sums);
 }
@@ -187,15 +190,15 @@ static bool reserve(pirls_pool *pool, int threads) {
     return pirls_buffer_reserve(&pool->memory, 1, bytes) != NULL;
 }
 
-pirls_status pirls_pool_run(pirls_pool *pool, const pirls_job *job, const pirls_problem *problem,
-                            const pirls_partial **total, pirls_error *error) {
+pirls_status pirls_pool_run(pirls_pool *pool, const pirls_job *job, const pirls_partial **total,
+                            pirls_error *error) {
     int threads = job->chunks < job->threads ? (int)job->chunks : job->threads;
     pool->job = job;
     while (!reserve(pool, threads)) {
         if (threads == 1) return PIRLS_FAIL_MEMORY(error);
         threads /= 2;
     }
-    watch watch = {problem, error, pirls_now() + PIRLS_POLL_SECONDS, PIRLS_OK};
+    watch watch = {job, error, pirls_now() + PIRLS_POLL_SECONDS, PIRLS_OK};
     if (threads == 1)
         run_alone(pool, &watch);
     else

@@ -2,11 +2,15 @@
 #ifndef PIRLS_POOL_H
 #define PIRLS_POOL_H
 
-#include "base/backend.h"
+#include <stddef.h>
+
+#include "pirls.h"
+
+enum { PIRLS_PARTIAL_FLAGS = 8 };
 
 /* What a chunk gives. Flags combine by OR, `peak` by maximum and `sum` by addition. */
 typedef struct pirls_partial {
-    unsigned flags[PIRLS_LADDER_RUNGS];
+    unsigned flags[PIRLS_PARTIAL_FLAGS];
     double peak;
     _Alignas(64) double sum[];
 } pirls_partial;
@@ -19,6 +23,9 @@ typedef struct pirls_job {
     /* Adds a chunk to a partial that starts as zeros. `scratch` is aligned and holds anything. */
     void (*run)(const void *argument, int64_t chunk, void *scratch, pirls_partial *partial);
     const void *argument;
+    /* Optional. The caller asks it between its own chunks, and stops unless it gives PIRLS_OK. */
+    pirls_status (*poll)(void *poller, pirls_error *error);
+    void *poller;
 } pirls_job;
 
 /* One caller at a time. Workers start when a job first wants them, and take no signals. A forked
@@ -29,9 +36,8 @@ typedef struct pirls_pool pirls_pool;
 pirls_pool *pirls_pool_create(void);
 void pirls_pool_destroy(pirls_pool *pool);
 
-/* Combines the partials of all the chunks, first to last, polling `problem` between the caller's
- * own chunks. `total` lasts until the next job. */
-pirls_status pirls_pool_run(pirls_pool *pool, const pirls_job *job, const pirls_problem *problem,
-                            const pirls_partial **total, pirls_error *error);
+/* Combines the partials of all the chunks, first to last. `total` lasts until the next job. */
+pirls_status pirls_pool_run(pirls_pool *pool, const pirls_job *job, const pirls_partial **total,
+                            pirls_error *error);
 
 #endif

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "cpu/sweep.h"
+#include "cpu/team.h"
 
 enum { TASK_ROWS = 1 << 16 };
 
@@ -75,29 +75,23 @@ static void check_entry(void *state, int64_t row, int64_t column, double value) 
     }
 }
 
-static void check_rows(const void *argument, int64_t task, void *scratch, pirls_partial *partial) {
-    (void)scratch, (void)partial;
+static void check_rows(void *argument, int task) {
     const splitter *s = argument;
-    int64_t first = task * TASK_ROWS, count = MIN(TASK_ROWS, s->data->rows - first);
+    int64_t first = (int64_t)task * TASK_ROWS, count = MIN(TASK_ROWS, s->data->rows - first);
     for (int64_t b = 0; b < s->data->block_count; b++)
         if (s->doubted[b])
             pirls_block_visit(&s->data->blocks[b], first, count, check_entry, (void *)s);
 }
 
 /* Fills the columns that leak. `key` stands for the question. The caller holds the notes' lock. */
-static bool ask_rows(const pirls_context *context, pirls_pool *pool, splitter *s, uint64_t key) {
+static bool ask_rows(pirls_context *context, splitter *s, uint64_t key) {
     const pirls_data *data = s->data;
     pirls_attachment *slot = &data->notes->split;
     finding *known = slot->state;
     if (!known || known->key != key) {
         transpose(s);
-        const pirls_job job = {.chunks = (data->rows - 1) / TASK_ROWS + 1,
-                               .threads = pirls_sweep_threads(context, 1e-8 * (double)data->rows),
-                               .run = check_rows,
-                               .argument = s};
-        const pirls_partial *nothing = NULL;
-        if (pirls_pool_run(pool, &job, &(pirls_problem){0}, &nothing, NULL) != PIRLS_OK)
-            return false;
+        pirls_team_run(context, 1e-8 * (double)data->rows, (int)((data->rows - 1) / TASK_ROWS + 1),
+                       check_rows, s);
         if (!known) known = pirls_alloc(1, sizeof *known + data->columns * sizeof(bool));
         if (!known) return false;
         *slot = (pirls_attachment){known, pirls_free};
@@ -128,7 +122,7 @@ static uint64_t judge_blocks(const splitter *s, const bool *dense) {
     return key;
 }
 
-bool pirls_split_make(const pirls_context *context, pirls_pool *pool, const pirls_data *data,
+bool pirls_split_make(pirls_context *context, const pirls_data *data,
                       const pirls_transform *transform, const bool *dense, pirls_buffer *storage,
                       pirls_split *split) {
     int64_t p = data->columns, size = pirls_transform_size(transform);
@@ -146,7 +140,7 @@ bool pirls_split_make(const pirls_context *context, pirls_pool *pool, const pirl
     uint64_t key = judge_blocks(&s, dense);
     if (key) {
         pthread_mutex_lock(&data->notes->lock);
-        bool answered = ask_rows(context, pool, &s, key);
+        bool answered = ask_rows(context, &s, key);
         pthread_mutex_unlock(&data->notes->lock);
         if (!answered) return false;
     }

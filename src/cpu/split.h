@@ -6,7 +6,7 @@
 #ifndef PIRLS_SPLIT_H
 #define PIRLS_SPLIT_H
 
-#include "cpu/pool.h"
+#include "base/backend.h"
 
 typedef struct pirls_split {
     bool *filled;
@@ -16,7 +16,7 @@ typedef struct pirls_split {
 
 /* `dense` is NULL, or marks more columns whose zeros are of no use. The arrays go in `storage`.
  * False if there is no memory. */
-bool pirls_split_make(const pirls_context *context, pirls_pool *pool, const pirls_data *data,
+bool pirls_split_make(pirls_context *context, const pirls_data *data,
                       const pirls_transform *transform, const bool *dense, pirls_buffer *storage,
                       pirls_split *split);
 

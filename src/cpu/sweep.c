@@ -3,10 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "cpu/threads.h"
+#include "cpu/team.h"
 
-/* A thread takes some tens of microseconds to wake. */
-static const double THREAD_SECONDS = 100e-6, CHUNK_SECONDS = 50e-6;
+static const double CHUNK_SECONDS = 50e-6;
 /* Below this the design stays in cache from pass to pass. */
 static const double CACHED_BYTES = 1 << 20;
 static const double ROW_TILE_BYTES = 1 << 16;
@@ -293,15 +292,8 @@ static schedule shape_tiles(const pirls_sweep *sweep) {
     return schedule;
 }
 
-int pirls_sweep_threads(const pirls_context *context, double seconds) {
-    double useful = floor(seconds / THREAD_SECONDS);
-    if (useful < 2) return 1;
-    return (int)fmin(useful, context->threads ? context->threads : pirls_threads_default());
-}
-
-pirls_status pirls_sweep_run(const pirls_sweep *sweep, pirls_pool *pool,
-                             const pirls_problem *problem, const pirls_partial **total,
-                             pirls_error *error) {
+pirls_status pirls_sweep_run(const pirls_sweep *sweep, const pirls_problem *problem,
+                             const pirls_partial **total, pirls_error *error) {
     int64_t rows = sweep->end - sweep->first;
     schedule schedule = shape_tiles(sweep);
     schedule.tiles = (rows - 1) / schedule.rows / sweep->stride + 1;
@@ -313,10 +305,12 @@ pirls_status pirls_sweep_run(const pirls_sweep *sweep, pirls_pool *pool,
         .chunks = (schedule.tiles + schedule.share - 1) / schedule.share,
         .sums = sweep->sums,
         .scratch = carve(&schedule, NULL, &unused),
-        .threads = pirls_sweep_threads(problem->context, rows * sweep->row_seconds / sweep->stride),
+        .threads = pirls_team_threads(problem->context, rows * sweep->row_seconds / sweep->stride),
         .run = run_chunk,
-        .argument = &schedule};
-    return pirls_pool_run(pool, &job, problem, total, error);
+        .argument = &schedule,
+        .poll = problem->poll,
+        .poller = problem->poller};
+    return pirls_pool_run(problem->context->pool, &job, total, error);
 }
 
 void pirls_tile_add_cells(const pirls_tile *tile, const double *arranged, double *out) {

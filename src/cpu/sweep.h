@@ -2,9 +2,9 @@
 #ifndef PIRLS_SWEEP_H
 #define PIRLS_SWEEP_H
 
+#include "base/backend.h"
 #include "cpu/kernels.h"
 #include "cpu/plan.h"
-#include "cpu/pool.h"
 
 /* A tile's sparse entries, row by row and in order of cell. */
 typedef struct pirls_entries {
@@ -56,13 +56,9 @@ typedef struct pirls_sweep {
 /* The doubles to allow for a column of scratch. The extra line spreads columns over the cache. */
 enum { PIRLS_MAX_PITCH = PIRLS_TILE_ROWS + 8 };
 
-/* The threads that are worth waking for work that would take one of them `seconds`. */
-int pirls_sweep_threads(const pirls_context *context, double seconds);
-
 /* Visits every tile. How the rows are cut up depends on `sweep` alone. */
-pirls_status pirls_sweep_run(const pirls_sweep *sweep, pirls_pool *pool,
-                             const pirls_problem *problem, const pirls_partial **total,
-                             pirls_error *error);
+pirls_status pirls_sweep_run(const pirls_sweep *sweep, const pirls_problem *problem,
+                             const pirls_partial **total, pirls_error *error);
 
 /* out = base + X beta, for coefficients in the plan's order. */
 void pirls_tile_product(pirls_tile *tile, const double *arranged, const double *base, double *out);

@@ -1,12 +1,27 @@
 #define _POSIX_C_SOURCE 200809L
 #include "cpu/team.h"
 
+#include <math.h>
 #include <sched.h>
 #include <string.h>
 
-#include "cpu/backend.h"
+#include "cpu/threads.h"
 
 enum { SPINS = 4096, COPY_COLUMNS = 32 };
+
+/* A thread takes some tens of microseconds to wake. */
+static const double THREAD_SECONDS = 100e-6;
+
+pirls_pool *pirls_team_pool(pirls_context *context) {
+    if (!context->pool) context->pool = pirls_pool_create();
+    return context->pool;
+}
+
+int pirls_team_threads(const pirls_context *context, double seconds) {
+    double useful = floor(seconds / THREAD_SECONDS);
+    if (useful < 2) return 1;
+    return (int)fmin(useful, context->threads ? context->threads : pirls_threads_default());
+}
 
 typedef struct errand {
     void (*work)(void *argument, int task);
@@ -22,12 +37,12 @@ static void run_task(const void *argument, int64_t task, void *scratch, pirls_pa
 void pirls_team_run(pirls_context *context, double seconds, int tasks,
                     void (*work)(void *argument, int task), void *argument) {
     const pirls_job job = {.chunks = tasks,
-                           .threads = context ? pirls_sweep_threads(context, seconds) : 1,
+                           .threads = context ? pirls_team_threads(context, seconds) : 1,
                            .run = run_task,
                            .argument = &(errand){work, argument}};
-    pirls_pool *pool = job.threads > 1 ? pirls_cpu_pool(context) : NULL;
+    pirls_pool *pool = job.threads > 1 ? pirls_team_pool(context) : NULL;
     const pirls_partial *nothing = NULL;
-    if (pool && pirls_pool_run(pool, &job, &(pirls_problem){0}, &nothing, NULL) == PIRLS_OK) return;
+    if (pool && pirls_pool_run(pool, &job, &nothing, NULL) == PIRLS_OK) return;
     for (int task = 0; task < tasks; task++) work(argument, task);
 }
 

@@ -1,10 +1,16 @@
-/* The context's threads, for work on p-sized matrices. */
+/* The context's threads, which every backend and the work on p-sized matrices share. */
 #ifndef PIRLS_TEAM_H
 #define PIRLS_TEAM_H
 
 #include <stdatomic.h>
 
 #include "base/context.h"
+
+/* NULL if there is no memory. */
+pirls_pool *pirls_team_pool(pirls_context *context);
+
+/* The threads that are worth waking for work that would take one of them `seconds`. */
+int pirls_team_threads(const pirls_context *context, double seconds);
 
 /* Calls `work` for each of the tasks, on as many threads as `seconds` of one thread's work is
  * worth. Tasks start in order, so one may await those before it. Without a context, or memory for

@@ -101,15 +101,14 @@ static int64_t scratch_entries(const pirls_turn *turn) {
     return MIN(plan->entries, (int64_t)PIRLS_TILE_ROWS * (plan->cells - plan->factor_cells));
 }
 
-bool pirls_turn_make(const pirls_problem *problem, pirls_pool *pool, const pirls_plan *plan,
+bool pirls_turn_make(const pirls_problem *problem, const pirls_plan *plan,
                      const pirls_transform *transform, pirls_buffer storage[2], pirls_turn *turn) {
     draft d = {.plan = plan, .turn = turn};
     bool *dense = pirls_buffer_reserve(storage, plan->columns, sizeof *dense);
     if (!dense) return false;
     memset(dense, 0, plan->columns * sizeof *dense);
     for (int k = 0; k < plan->dense; k++) dense[plan->column[k]] = true;
-    if (!pirls_split_make(problem->context, pool, problem->data, transform, dense, storage + 1,
-                          &d.split))
+    if (!pirls_split_make(problem->context, problem->data, transform, dense, storage + 1, &d.split))
         return false;
     *turn = (pirls_turn){.plan = *plan, .gains = d.split.gains};
     for (int j = 0; j < plan->columns; j++) turn->filled += d.split.filled[j];

@@ -21,7 +21,7 @@ typedef struct pirls_turn {
 } pirls_turn;
 
 /* The arrays go in the two buffers of `storage`. False if there is no memory. */
-bool pirls_turn_make(const pirls_problem *problem, pirls_pool *pool, const pirls_plan *plan,
+bool pirls_turn_make(const pirls_problem *problem, const pirls_plan *plan,
                      const pirls_transform *transform, pirls_buffer storage[2], pirls_turn *turn);
 
 /* The tile must have all its dense columns in `x`. */

@@ -32,9 +32,7 @@ typedef struct shift {
 static void release_crew(void *state) {
     crew *old = state;
     if (old->pool) pirls_pool_destroy(old->pool);
-    for (int k = 0; k < old->count; k++)
-        for (int slot = 0; slot < PIRLS_BACKEND_SLOTS; slot++)
-            pirls_detach(&old->members[k].context.attached[slot]);
+    for (int k = 0; k < old->count; k++) pirls_context_release(&old->members[k].context);
     pirls_free(old);
 }
 
@@ -145,12 +143,12 @@ pirls_status pirls_gpu_crew_run(pirls_problem *problem, const pirls_gpu_task *ta
                            .sums = task ? task->sums : 0,
                            .threads = division->lanes_in_use,
                            .run = run_segment,
-                           .argument = &work};
-    const pirls_problem watched = {.poll = poll_shift, .poller = &work};
+                           .argument = &work,
+                           .poll = poll_shift,
+                           .poller = &work};
     pirls_error own;
     pthread_mutex_lock(&division->lock);
-    fail(&work, pirls_pool_run(((crew *)whole->gpu->crew.state)->pool, &job, &watched, total, &own),
-         &own);
+    fail(&work, pirls_pool_run(((crew *)whole->gpu->crew.state)->pool, &job, total, &own), &own);
     pthread_mutex_unlock(&division->lock);
     return work.status;
 }

@@ -5,7 +5,6 @@
 #include <sys/param.h>
 
 #include "base/error.h"
-#include "cpu/backend.h"
 #include "cpu/split.h"
 #include "gpu/rowwise.h"
 #include "gpu/table.h"
@@ -136,9 +135,7 @@ static pirls_status pass_turned(turning *t, const pirls_gpu_problem *problem,
                                 pirls_error *error) {
     const pirls_table *table = problem->resident;
     pirls_context *context = problem->gpu->context;
-    pirls_pool *pool = pirls_cpu_pool(context);
-    if (!pool ||
-        !pirls_split_make(context, pool, problem->whole, transform, NULL, &t->storage, &t->split))
+    if (!pirls_split_make(context, problem->whole, transform, NULL, &t->storage, &t->split))
         return PIRLS_FAIL_MEMORY(error);
     t->extra = number_filled(problem->whole, t->split.filled, true, 0, NULL);
     t->filled = number_filled(problem->whole, t->split.filled, false, t->extra, NULL);

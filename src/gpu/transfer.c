@@ -140,12 +140,11 @@ static pirls_status send_pieces(upload *job, size_t pieces, int threads, pirls_e
     pirls_gpu *gpu = job->gpu;
     const pirls_job round = {
         .chunks = threads, .threads = threads, .run = run_feeder, .argument = job};
-    const pirls_problem unpolled = {0};
     while (job->end < pieces) {
         job->next = job->end * PIRLS_GPU_PIECE_PARTS;
         job->end = MIN(job->end + ROUND_PIECES, pieces);
         const pirls_partial *nothing = NULL;
-        PIRLS_TRY(pirls_pool_run(gpu->staging->pool, &round, &unpolled, &nothing, error));
+        PIRLS_TRY(pirls_pool_run(gpu->staging->pool, &round, &nothing, error));
         PIRLS_TRY(pirls_gpu_check(gpu->device, job->result, "receiving data", error));
         PIRLS_TRY(pirls_gpu_poll(gpu, error));
     }

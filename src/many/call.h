@@ -111,7 +111,7 @@ typedef struct pirls_crew {
 } pirls_crew;
 
 /* Takes the context's lock, and runs `work` on each thread. */
-pirls_status pirls_crew_run(pirls_crew *crew, const pirls_data *data);
+pirls_status pirls_crew_run(pirls_crew *crew);
 
 /* ---- The ways to fit ---- */
 

@@ -1,7 +1,8 @@
 /* Threads that take models, and what the caller hears of them. */
 
 #include "base/clock.h"
-#include "cpu/backend.h"
+#include "cpu/team.h"
+#include "jit/module.h"
 #include "many/call.h"
 
 bool pirls_many_goes_on(pirls_many_call *call) {
@@ -32,7 +33,7 @@ double pirls_many_seconds(const pirls_many_call *call) {
 
 int pirls_many_threads(const pirls_many_call *call, int64_t count, double seconds) {
     pthread_mutex_lock(&call->problem.context->lock);
-    int threads = pirls_sweep_threads(call->problem.context, seconds);
+    int threads = pirls_team_threads(call->problem.context, seconds);
     pthread_mutex_unlock(&call->problem.context->lock);
     return count < threads ? (int)count : threads;
 }
@@ -43,25 +44,22 @@ static void take_part(const void *argument, int64_t chunk, void *scratch, pirls_
     crew->work(crew, scratch);
 }
 
-pirls_status pirls_crew_run(pirls_crew *crew, const pirls_data *data) {
+pirls_status pirls_crew_run(pirls_crew *crew) {
     pirls_many_call *call = crew->call;
-    pirls_problem problem = call->problem;
-    problem.data = data;
-    problem.response = (pirls_response){0};
-    pthread_mutex_lock(&problem.context->lock);
-    pirls_status status = pirls_cpu_backend.open(&problem, call->error);
-    if (status == PIRLS_OK) {
-        const pirls_cpu *cpu = problem.state;
-        const pirls_job job = {.chunks = crew->threads,
-                               .scratch = crew->scratch,
-                               .threads = crew->threads,
-                               .run = take_part,
-                               .argument = (const void *)&crew};
-        const pirls_partial *nothing = NULL;
-        crew->code = cpu->code;
-        status = pirls_pool_run(cpu->pool, &job, &problem, &nothing, call->error);
-        pirls_cpu_backend.close(&problem);
-    }
-    pthread_mutex_unlock(&problem.context->lock);
+    pirls_context *context = call->problem.context;
+    const pirls_job job = {.chunks = crew->threads,
+                           .scratch = crew->scratch,
+                           .threads = crew->threads,
+                           .run = take_part,
+                           .argument = (const void *)&crew};
+    const pirls_partial *nothing = NULL;
+    pthread_mutex_lock(&context->lock);
+    pirls_status status = pirls_host_code_get(
+        context, call->problem.family, call->problem.curvature, true, &crew->code, call->error);
+    if (status == PIRLS_OK)
+        status = pirls_team_pool(context)
+                     ? pirls_pool_run(context->pool, &job, &nothing, call->error)
+                     : PIRLS_FAIL_MEMORY(call->error);
+    pthread_mutex_unlock(&context->lock);
     return status == PIRLS_OK ? pirls_many_status(call) : status;
 }

@@ -203,5 +203,5 @@ pirls_status pirls_many_fit_small(pirls_many_call *call) {
                        .scratch =
                            sizeof(pirls_small) + PIRLS_MANY_ARRAYS * call->pitch * sizeof(double),
                        .work = take_models};
-    return pirls_crew_run(&crew, call->problem.data);
+    return pirls_crew_run(&crew);
 }

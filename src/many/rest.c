@@ -122,7 +122,7 @@ static pirls_status run(rest *work) {
                                             4 * (double)count * seconds);
     if (work->backend == PIRLS_BACKEND_CPU && work->crew.threads > 1 && seconds < LONG_SECONDS &&
         !call->problem.family->traits.by_callback)
-        return pirls_crew_run(&work->crew, work->data);
+        return pirls_crew_run(&work->crew);
     double *room = pirls_alloc(1, work->crew.scratch);
     if (!room) return PIRLS_FAIL_MEMORY(call->error);
     take_models(work, call->problem.context, room);
