@@ -1,5 +1,6 @@
 ACLOCAL_AMFLAGS = -I m4
-AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/src $(BLAS_CFLAGS) $(GSL_CFLAGS) $(CHECK_CFLAGS)
+AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/src -I$(srcdir)/tests \
+	$(BLAS_CFLAGS) $(GSL_CFLAGS) $(CHECK_CFLAGS)
 AM_CFLAGS = -Wall -Wextra -fvisibility=hidden
 
 include_HEADERS = include/pirls.h
@@ -24,10 +25,9 @@ embedded.c: src/embed.sh $(embedded)
 
 noinst_PROGRAMS =
 EXTRA_PROGRAMS =
-test_sources =
 EXTRA_DIST = .ci .clang-format .clang-tidy .gitignore .lintr LICENSE MANIFEST.in R bench docs \
-	pyproject.toml python scripts setup.py src/embed.sh src/cpu/kernels/.clang-format \
-	src/cpu/kernels/.clang-tidy tests/fuzz tests/manual.py
+	pyproject.toml python scripts setup.py src/embed.sh src/simd/kernels/.clang-format \
+	src/simd/kernels/.clang-tidy tests/fuzz tests/manual.py
 CLEANFILES = embedded.c $(EXTRA_PROGRAMS)
 
 # Whole folders bring along what was built in them.
@@ -37,15 +37,20 @@ dist-hook:
 	rm -f $(distdir)/python/pirls/*.so
 	cd $(distdir)/R && ./cleanup
 
-include src/pirls/files.am
-include src/path/files.am
-include src/many/files.am
-include src/scale/files.am
 include src/validation/files.am
-include src/families/files.am
-include src/jit/files.am
-include src/cpu/files.am
+include src/scale/files.am
+include src/fit/files.am
+include src/results/files.am
+include src/pirls/files.am
+include src/systems/files.am
+include src/rows/files.am
 include src/gpu/files.am
+include src/cpu/files.am
+include src/linalg/files.am
+include src/simd/files.am
+include src/pass/files.am
+include src/jit/files.am
+include src/families/files.am
 include src/base/files.am
 include examples/files.am
 include tests/files.am

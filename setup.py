@@ -9,7 +9,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 # SciPy stands in for both: its BLAS for OpenBLAS, and its distributions for GSL's.
-LEFT_OUT = {"src/cpu/blas_openblas.c", "src/pirls/tails.c"}
+LEFT_OUT = {"src/linalg/blas_openblas.c", "src/results/tails.c"}
 
 
 class BuildCore(build_ext):

@@ -1,6 +1,6 @@
-/* cpu/blas.h on the BLAS and LAPACK that R uses. */
+/* linalg/blas.h on the BLAS and LAPACK that R uses. */
 #define USE_FC_LEN_T
-#include "cpu/blas.h"
+#include "linalg/blas.h"
 
 #include <R_ext/BLAS.h>
 #include <R_ext/Lapack.h>

@@ -1,8 +1,8 @@
-# src/cpu/blas.h on the BLAS and LAPACK that SciPy ships.
+# src/linalg/blas.h on the BLAS and LAPACK that SciPy ships.
 from scipy.linalg cimport cython_blas as blas, cython_lapack as lapack
 
 
-cdef extern from "cpu/blas.h":
+cdef extern from "linalg/blas.h":
     ctypedef bint flag "bool"
 
 

@@ -3,7 +3,7 @@
 #define PIRLS_CONTEXT_H
 
 #include "base/data.h"
-#include "cpu/pool.h"
+#include "base/pool.h"
 
 struct pirls_context {
     pthread_mutex_t lock;

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/team.h"
 #include "cpu/cost.h"
 #include "cpu/events.h"
 #include "cpu/moments.h"
-#include "cpu/team.h"
 #include "cpu/turn.h"
 #include "jit/module.h"
 

@@ -1,7 +1,7 @@
 #include "cpu/cost.h"
 
+#include "base/team.h"
 #include "cpu/sweep.h"
-#include "cpu/team.h"
 #include "jit/module.h"
 
 static const double ROW = 0.5e-9;

@@ -3,8 +3,8 @@
 #ifndef PIRLS_CPU_COST_H
 #define PIRLS_CPU_COST_H
 
-#include "base/backend.h"
 #include "cpu/plan.h"
+#include "pass/backend.h"
 
 /* Reading a row, with its eta and its share of the gradient, but without the family. */
 double pirls_cpu_gradient_seconds(const pirls_plan *plan);

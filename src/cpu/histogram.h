@@ -3,8 +3,8 @@
 #ifndef PIRLS_HISTOGRAM_H
 #define PIRLS_HISTOGRAM_H
 
-#include "base/backend.h"
 #include "families/host.h"
+#include "pass/backend.h"
 
 enum {
     PIRLS_HISTOGRAM_BINS = 2048,

@@ -1,6 +1,6 @@
 #include "cpu/plan.h"
 
-#include "cpu/kernels.h"
+#include "simd/kernels.h"
 
 static const pirls_block ones = {.kind = PIRLS_BLOCK_INTERCEPT, .width = 1, .scale = 1};
 static const pirls_plan_part ones_part = {.block = &ones};

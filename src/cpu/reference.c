@@ -2,10 +2,10 @@
  * It is here to be obviously right, and checks the other two. */
 #include <string.h>
 
-#include "base/backend.h"
 #include "base/error.h"
-#include "cpu/blas.h"
 #include "jit/module.h"
+#include "linalg/blas.h"
+#include "pass/backend.h"
 
 enum { RUN = 256 };
 

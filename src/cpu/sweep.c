@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "cpu/team.h"
+#include "base/team.h"
 
 static const double CHUNK_SECONDS = 50e-6;
 /* Below this the design stays in cache from pass to pass. */

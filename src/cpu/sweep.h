@@ -2,9 +2,9 @@
 #ifndef PIRLS_SWEEP_H
 #define PIRLS_SWEEP_H
 
-#include "base/backend.h"
-#include "cpu/kernels.h"
 #include "cpu/plan.h"
+#include "pass/backend.h"
+#include "simd/kernels.h"
 
 /* A tile's sparse entries, row by row and in order of cell. */
 typedef struct pirls_entries {

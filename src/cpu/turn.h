@@ -2,8 +2,8 @@
 #ifndef PIRLS_TURN_H
 #define PIRLS_TURN_H
 
-#include "cpu/split.h"
 #include "cpu/sweep.h"
+#include "pass/split.h"
 
 typedef struct pirls_turn {
     /* That of X T. A filled cell has become a spare one, and a dense column after the others. */

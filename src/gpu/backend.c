@@ -4,14 +4,14 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "cpu/team.h"
+#include "base/team.h"
 #include "families/family.h"
 #include "gpu/chunks.h"
-#include "gpu/crew.h"
-#include "gpu/divided.h"
-#include "gpu/factor.h"
+#include "gpu/dense/factor.h"
 #include "gpu/resident.h"
 #include "gpu/rowwise.h"
+#include "gpu/stream/crew.h"
+#include "gpu/stream/divided.h"
 
 _Static_assert(PIRLS_GPU_PARAMS == PIRLS_MAX_PARAMS && (int)PIRLS_GPU_RUNGS == PIRLS_LADDER_RUNGS,
                "the kernels' sizes are the library's");

@@ -1,7 +1,7 @@
 #include "gpu/chunks.h"
 
 #include "base/error.h"
-#include "gpu/algebra.h"
+#include "gpu/dense/algebra.h"
 #include "gpu/rowwise.h"
 
 enum { CHUNK_VALUES = 1 << 24, CHUNK_LEAST_ROWS = 4096 };

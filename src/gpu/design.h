@@ -5,7 +5,7 @@
 #ifndef PIRLS_GPU_DESIGN_H
 #define PIRLS_GPU_DESIGN_H
 
-#include "gpu/session.h"
+#include "gpu/driver/session.h"
 
 typedef struct pirls_gpu_design pirls_gpu_design;
 

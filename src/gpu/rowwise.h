@@ -4,7 +4,7 @@
 #define PIRLS_GPU_ROWWISE_H
 
 #include "gpu/design.h"
-#include "gpu/module.h"
+#include "gpu/driver/module.h"
 
 /* Rows that have an array each of eta and its like. A multiple of the run. */
 enum { PIRLS_GPU_CHUNK_ROWS = 1 << 24 };

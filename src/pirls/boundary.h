@@ -5,7 +5,7 @@
 
 #include "pirls/guess.h"
 #include "pirls/newton.h"
-#include "pirls/query.h"
+#include "rows/query.h"
 
 typedef struct pirls_boundary {
     const pirls_baseline *baseline;

@@ -1,9 +1,9 @@
 #include "pirls/guess.h"
 
 #include "base/algebra.h"
-#include "pirls/bounds.h"
-#include "pirls/curvature.h"
 #include "pirls/newton.h"
+#include "systems/bounds.h"
+#include "systems/dense/curvature.h"
 
 static bool has_constant_start(const pirls_baseline *baseline) {
     return baseline->column >= 0 && isfinite(baseline->eta);

@@ -3,7 +3,7 @@
 #ifndef PIRLS_GUESS_H
 #define PIRLS_GUESS_H
 
-#include "pirls/model.h"
+#include "systems/model.h"
 
 /* Fewer rows are not subsampled. */
 enum { PIRLS_LONG_ROWS = 50000 };

@@ -1,10 +1,10 @@
 #include "pirls/newton.h"
 
 #include "base/algebra.h"
-#include "pirls/bounds.h"
-#include "pirls/curvature.h"
-#include "pirls/schedule.h"
 #include "pirls/search.h"
+#include "systems/bounds.h"
+#include "systems/dense/curvature.h"
+#include "systems/schedule.h"
 
 /* A step that changes eta, or each coefficient, by less than this part of its size is at rest.
  * Under separation every link moves by a hundred times more. */

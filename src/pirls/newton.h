@@ -2,7 +2,7 @@
 #ifndef PIRLS_NEWTON_H
 #define PIRLS_NEWTON_H
 
-#include "pirls/model.h"
+#include "systems/model.h"
 
 typedef enum pirls_ending {
     PIRLS_END_CONVERGED,

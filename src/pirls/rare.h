@@ -2,7 +2,7 @@
 #ifndef PIRLS_RARE_H
 #define PIRLS_RARE_H
 
-#include "pirls/model.h"
+#include "systems/model.h"
 
 /* Whether the rows with another response, the events, are few enough to be read one by one, and too
  * few for a plain subsample. */

@@ -1,7 +1,7 @@
 #include "pirls/search.h"
 
 #include "base/algebra.h"
-#include "pirls/bounds.h"
+#include "systems/bounds.h"
 
 enum { MAX_LADDERS = 6, MAX_BISECTIONS = 8, MAX_FLAT_TRIALS = 24 };
 

@@ -2,7 +2,7 @@
 #ifndef PIRLS_SEARCH_H
 #define PIRLS_SEARCH_H
 
-#include "pirls/model.h"
+#include "systems/model.h"
 
 typedef struct pirls_search {
     double length; /* the part of the step that was taken; 0 if none would do */

@@ -1,8 +1,8 @@
 #include "pirls/separation.h"
 
 #include "base/algebra.h"
-#include "pirls/bounds.h"
-#include "pirls/rank.h"
+#include "systems/bounds.h"
+#include "systems/dense/rank.h"
 
 /* The part of the largest |x d| under which a row counts as unmoved. */
 static const double UNMOVED = 1e-9;

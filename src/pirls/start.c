@@ -1,11 +1,11 @@
 #include "pirls/start.h"
 
 #include "base/algebra.h"
-#include "pirls/curvature.h"
 #include "pirls/newton.h"
 #include "pirls/rare.h"
-#include "pirls/schedule.h"
 #include "pirls/search.h"
+#include "systems/dense/curvature.h"
+#include "systems/schedule.h"
 
 enum { STRIDE = 16, WIDEST_STRIDE = 256, SAMPLE_ITERATIONS = 10 };
 

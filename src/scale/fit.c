@@ -2,7 +2,7 @@
  * process. */
 #include <inttypes.h>
 
-#include "pirls/fit.h"
+#include "fit/fit.h"
 #include "scale/backend.h"
 #include "scale/part.h"
 

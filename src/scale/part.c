@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "pirls/inspect.h"
+#include "rows/inspect.h"
 #include "scale/hash.h"
 
 enum { EXPECTED_PASSES = 8 };

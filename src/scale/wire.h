@@ -3,7 +3,7 @@
 #ifndef PIRLS_WIRE_H
 #define PIRLS_WIRE_H
 
-#include "pirls/query.h"
+#include "rows/query.h"
 
 enum {
     PIRLS_ASK_DESCRIBE,

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pirls/results.h"
+#include "results/results.h"
 
 static void use(const pirls_fit *fit) {
     int64_t p = pirls_fit_columns(fit);

@@ -131,7 +131,7 @@ typedef struct pirls_table_publish_args {
     long long width;
 } pirls_table_publish_args;
 
-/* A transform, split as cpu/split.h says. */
+/* A transform, split as pass/split.h says. */
 typedef struct pirls_table_turn_args {
     pirls_table_rows_args rows;
     const long long *which;     /* by column of the design: its number among the filled, or -1 */

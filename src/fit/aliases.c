@@ -1,0 +1,106 @@
+#include "fit/aliases.h"
+
+#include "base/algebra.h"
+#include "pirls/newton.h"
+#include "systems/bounds.h"
+#include "systems/dense/rank.h"
+
+/* The entry of a column of zeros, large enough that any value of it in a new row shows. */
+static const double EMPTY = 1e100;
+/* Parts of the size of the terms of x v: what is left of them by a guess that needs no correction,
+ * and the least that counts as not zero. */
+static const double CLOSE = 1e-13, LEAST = 1e-12;
+
+void pirls_aliases_guess(pirls_model *model, pirls_fit *fit) {
+    double *v = fit->alias, *rest = model->trial;
+    bool any = false;
+    for (int j = 0; j < model->p; j++) {
+        if (!model->dropped[j] || !(model->lengths[j] > 0)) continue;
+        v[j] = pirls_generic(j) / model->lengths[j];
+        any = true;
+    }
+    if (!any) return;
+    pirls_model_times(model, v, rest);
+    pirls_cholesky_solve(&model->factor, rest);
+    pirls_axpy(model->p, -1, rest, v);
+    pirls_transform_times(model->transform, v);
+}
+
+/* The largest |x v| of a row of positive weight. */
+static pirls_status largest_product(pirls_model *model, const double *v, double *largest) {
+    pirls_point point = {.beta = model->trial, .params = model->run->params, .skip_offset = true};
+    pirls_ladder ladder = {.direction = v, .count = 1};
+    pirls_clear(model->p, model->trial);
+    PIRLS_TRY(pirls_run_ladder(model->run, &point, &PIRLS_DESIGN_STAGE, &ladder));
+    *largest = ladder.movement;
+    return PIRLS_OK;
+}
+
+/* Scales v so that the terms of x v reach a size of 1, and measures what is `left` of them. */
+static pirls_status normalize(pirls_model *model, double *v, double *left) {
+    double size = 0;
+    for (int j = 0; j < model->p; j++) model->step[j] = fabs(v[j]);
+    PIRLS_TRY(largest_product(model, model->step, &size));
+    for (int j = 0; j < model->p && size > 0; j++) v[j] /= size;
+    return largest_product(model, v, left);
+}
+
+/* A bounded column is never dropped from a fit, so the rank is settled again with those free. */
+static pirls_status free_bounded(pirls_model *model, const pirls_bounds *bounds) {
+    for (int j = 0; j < model->p; j++) model->dropped[j] = pirls_bounds_fix(bounds, j);
+    return pirls_rank_settle(model);
+}
+
+static pirls_status project(pirls_model *model, const pirls_bounds *bounds, double *v) {
+    model->transform = NULL;
+    PIRLS_TRY(pirls_model_measure(model));
+    for (int j = 0; j < model->p; j++) {
+        bool aliased = model->dropped[j] && !pirls_bounds_fix(bounds, j);
+        v[j] = aliased && model->metric[j] > 0 ? pirls_generic(j) / sqrt(model->metric[j]) : 0;
+    }
+    return pirls_newton_project(model, 0, 0, false, v);
+}
+
+/* Rounding leaves in v an error of a few standard errors times that of X v. A coefficient without a
+ * standard error is judged by its own term. */
+static void find_tied(const pirls_model *model, pirls_fit *fit) {
+    double terms = 0;
+    size_t p = model->p;
+    for (size_t j = 0; j < p; j++) terms = fmax(terms, fabs(fit->alias[j]) * model->lengths[j]);
+    for (size_t j = 0; j < p; j++) {
+        if (fit->alias[j] == 0 || isnan(fit->coef[j])) continue;
+        double variance = 0, entry = fabs(fit->alias[j]);
+        for (size_t k = j; k < p; k++) variance += pow(fit->root[k * p + j], 2);
+        fit->tied[j] = variance > 0 && fit->cut == 0 ? entry > 1e-10 * terms * sqrt(variance)
+                                                     : entry * model->lengths[j] > 1e-6 * terms;
+    }
+}
+
+pirls_status pirls_aliases_find(pirls_model *model, const pirls_bounds *bounds, pirls_fit *fit) {
+    bool any = false, guessed = !bounds && fit->cut == 0 && fit->outcome != PIRLS_BOUNDARY;
+    for (int j = 0; j < model->p; j++) any |= !pirls_fit_has_variance(fit, j);
+    if (any && bounds) PIRLS_TRY(free_bounded(model, bounds));
+    int aliased = 0;
+    for (int j = 0; j < model->p && any; j++) {
+        if (!model->dropped[j] || pirls_bounds_fix(bounds, j)) continue;
+        guessed &= fit->alias[j] != 0 || model->lengths[j] == 0;
+        aliased++;
+    }
+    if (aliased == 0) {
+        pirls_clear(model->p, fit->alias);
+        return PIRLS_OK;
+    }
+
+    double left = INFINITY;
+    if (guessed) PIRLS_TRY(normalize(model, fit->alias, &left));
+    if (!(left <= CLOSE)) {
+        PIRLS_TRY(project(model, bounds, fit->alias));
+        PIRLS_TRY(normalize(model, fit->alias, &left));
+    }
+    fit->alias_cut = fmax(100 * left, LEAST);
+    find_tied(model, fit);
+    for (int j = 0; j < model->p; j++)
+        if (model->dropped[j] && !pirls_bounds_fix(bounds, j) && fit->alias[j] == 0)
+            fit->alias[j] = pirls_generic(j) * EMPTY;
+    return PIRLS_OK;
+}

@@ -1,0 +1,142 @@
+/* pirls_fit_create: checks the call, runs the solver and hands its optimum to the summary. */
+#include "fit/fit.h"
+
+#include <inttypes.h>
+
+#include "base/sized.h"
+#include "fit/estimate.h"
+#include "fit/firth.h"
+#include "fit/summary.h"
+#include "fit/trials.h"
+#include "pirls/tolerance.h"
+#include "rows/inspect.h"
+#include "systems/bounds.h"
+
+/* With a subsample to start from, and without. */
+enum { LONG_PASSES = 4, SHORT_PASSES = 7 };
+
+pirls_status pirls_options_check(const pirls_options *options, int64_t columns,
+                                 pirls_error *error) {
+    if ((unsigned)options->curvature > PIRLS_OBSERVED)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "unknown curvature. Fix: use auto, fisher or observed.");
+    if ((unsigned)options->null_model > PIRLS_NULL_OFFSET)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "unknown null model. Fix: use a pirls_null_model.");
+    if ((unsigned)options->select > PIRLS_GCV)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "unknown criterion. Fix: select by REML or GCV.");
+    if (options->max_iterations < 0)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "max_iterations is %" PRId64 ". Fix: make it positive.",
+                          options->max_iterations);
+    if (!(options->tolerance >= 0 && options->tolerance <= 1))
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "the tolerance is %g. Fix: make it between 0 and 1, such as 1e-8.",
+                          options->tolerance);
+    if (!pirls_array_given(options->start)) return PIRLS_OK;
+    PIRLS_TRY(pirls_array_check_doubles(options->start, "start", columns, error));
+    for (int64_t j = 0; j < columns; j++)
+        if (!isfinite(pirls_array_value(&options->start, j)))
+            return PIRLS_FAIL_AT(error, PIRLS_ERROR_DATA, -1, j,
+                                 "the starting value is not finite. Fix: give a finite one, 0 for "
+                                 "an aliased column.");
+    return PIRLS_OK;
+}
+
+static pirls_status refuse(const char *one, const char *other, pirls_error *error) {
+    return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                      "%s is not defined together with %s. Fix: leave out one of them.", one,
+                      other);
+}
+
+static pirls_status read_penalties(pirls_solver *solver, const pirls_options *options) {
+    pirls_error *error = solver->run.error;
+    int p = (int)solver->run.problem.data->columns;
+    solver->firth = options->firth;
+    solver->select = options->select;
+    PIRLS_TRY(pirls_penalty_init(&solver->penalty, options->penalty, p, error));
+    PIRLS_TRY(pirls_smooths_init(&solver->smooths, options->smooths, options->smooth_count,
+                                 &solver->penalty, error));
+    PIRLS_TRY(pirls_bounds_create(options->lower, options->upper, p, &solver->bounds, error));
+    if (solver->bounds && solver->smooths.count > 0)
+        return refuse("selecting multipliers", "bounds", error);
+    if (!solver->firth) return PIRLS_OK;
+    for (int j = 0; j < p; j++)
+        if (pirls_bounds_limit(solver->bounds, j) && !pirls_bounds_fix(solver->bounds, j))
+            return refuse("Firth's penalty", "bounds that are not equal", error);
+    if (solver->penalty.rank > 0) return refuse("Firth's penalty", "a quadratic penalty", error);
+    return pirls_firth_check(solver->run.family, error);
+}
+
+static pirls_status solve(pirls_solver *solver, const pirls_options *options, pirls_fit **fit) {
+    pirls_run *run = &solver->run;
+    int p = (int)run->problem.data->columns;
+    run->report = options->progress;
+    run->user = options->user;
+    run->curvature = options->curvature;
+    /* The criteria need the observed weights, whichever the steps use. */
+    if (run->curvature == PIRLS_FISHER && solver->smooths.count == 0)
+        run->problem.curvature = PIRLS_FISHER;
+    int passes = run->problem.data->rows < PIRLS_LONG_ROWS ? SHORT_PASSES : LONG_PASSES;
+    PIRLS_TRY(pirls_run_open(run, options->backend, passes));
+    double *memory = pirls_buffer_reserve(&run->problem.context->workspace,
+                                          PIRLS_MODEL_SIZE(p) + 2 * (int64_t)p, sizeof *memory);
+    if (!memory) return PIRLS_FAIL_MEMORY(run->error);
+    pirls_model_init(&solver->model, run, p, &solver->penalty, memory);
+    solver->fingerprint.beta = memory + PIRLS_MODEL_SIZE(p);
+    solver->fingerprint.gradient = solver->fingerprint.beta + p;
+    run->fingerprint = &solver->fingerprint;
+    PIRLS_TRY(pirls_inspect_response(run));
+
+    double tolerance = pirls_default_tolerance((double)run->survey.positive);
+    int theta = run->traits->theta_index;
+    solver->estimates_theta = theta >= 0 && isnan(run->params[theta]);
+    solver->newton = (pirls_newton){
+        .tolerance = options->tolerance > 0 ? options->tolerance : tolerance,
+        .taken = &run->progress.iterations,
+        .limit = options->max_iterations > 0 ? options->max_iterations : PIRLS_DEFAULT_ITERATIONS,
+        .wants_fisher = !solver->estimates_theta && solver->smooths.count == 0};
+    PIRLS_TRY(pirls_estimate_all(solver, options->start.values));
+    return pirls_summarize(solver, options, fit);
+}
+
+pirls_status pirls_options_read(const pirls_options *options, pirls_options *settings,
+                                pirls_error *error) {
+    *settings = (pirls_options)PIRLS_OPTIONS_INIT;
+    return pirls_sized_read(options, settings, sizeof *settings,
+                            offsetof(pirls_options, trials) + sizeof settings->trials,
+                            "PIRLS_OPTIONS_INIT", error);
+}
+
+pirls_status pirls_fit_run(const pirls_run *run, const pirls_options *options, pirls_fit **fit) {
+    pirls_solver solver = {.run = *run};
+    PIRLS_TRY(pirls_options_check(options, run->problem.data->columns, run->error));
+    PIRLS_TRY(pirls_family_check_params(run->family, true, run->error));
+    PIRLS_TRY(pirls_trials_check(run, options->trials));
+    pirls_status status = read_penalties(&solver, options);
+    if (status == PIRLS_OK) {
+        status = solve(&solver, options, fit);
+        pirls_run_close(&solver.run);
+    }
+    pirls_separation_free(&solver.separation);
+    pirls_buffer_free(&solver.boundary.rows.storage);
+    pirls_model_free(&solver.model);
+    pirls_free(solver.bounds);
+    pirls_smooths_free(&solver.smooths);
+    pirls_penalty_free(&solver.penalty);
+    return status;
+}
+
+pirls_status pirls_fit_create(pirls_context *context, const pirls_data *data,
+                              const pirls_family *family, const pirls_response *response,
+                              const pirls_options *options, pirls_fit **fit, pirls_error *error) {
+    PIRLS_REQUIRE(fit, error);
+    *fit = NULL;
+    pirls_run run;
+    pirls_options settings;
+    PIRLS_TRY(pirls_run_make(&run, context, data, family, response, error));
+    PIRLS_TRY(pirls_options_read(options, &settings, error));
+    PIRLS_TRY(pirls_inspect_arrays(response, data->rows, error));
+    return pirls_fit_run(&run, &settings, fit);
+}

@@ -1,0 +1,15 @@
+/* The steps of pirls_fit_create that other calls share. */
+#ifndef PIRLS_FIT_H
+#define PIRLS_FIT_H
+
+#include "rows/run.h"
+
+/* The caller's options, which may be NULL, at this library's size. */
+pirls_status pirls_options_read(const pirls_options *options, pirls_options *settings,
+                                pirls_error *error);
+/* Fits the rows of a run that is made but not open, with options that have been read. */
+pirls_status pirls_fit_run(const pirls_run *run, const pirls_options *options, pirls_fit **fit);
+/* Checks the settings that need only the number of columns. */
+pirls_status pirls_options_check(const pirls_options *options, int64_t columns, pirls_error *error);
+
+#endif

@@ -1,0 +1,26 @@
+/* Beside an intercept, a column whose spread is tiny against its mean, such as a timestamp, loses
+ * that spread in a Gram matrix. The path is the same on a design that holds such columns less their
+ * means, but for the intercept, so long as that has no penalty and no bound. */
+#ifndef PIRLS_PATH_CENTRE_H
+#define PIRLS_PATH_CENTRE_H
+
+#include "fit/path/results.h"
+
+/* All zero is a design left as it is. */
+typedef struct pirls_centring {
+    pirls_data *data; /* the design in the caller's stead, or NULL */
+    double *shift;    /* what each column lost */
+    double **copies;  /* the values of `data` that are its own, by their first column */
+    int64_t columns, intercept;
+    double intercept_value;
+} pirls_centring;
+
+/* Moves a surveyed run to a centred design, if it needs one. Whatever this returns, free the
+ * centring once the run is closed. */
+pirls_status pirls_centring_apply(pirls_centring *centring, pirls_run *run,
+                                  const pirls_path_options *options);
+/* Gives the path the intercepts of the caller's design. */
+void pirls_centring_undo(const pirls_centring *centring, pirls_path *path);
+void pirls_centring_free(pirls_centring *centring);
+
+#endif

@@ -1,0 +1,140 @@
+/* pirls_path_create: checks the call, lays out the lambdas and records the fit at each. */
+#include "fit/path/path.h"
+
+#include <stdlib.h>
+
+#include "base/algebra.h"
+#include "base/sized.h"
+#include "fit/path/centre.h"
+#include "rows/inspect.h"
+
+enum { DEFAULT_LAMBDAS = 100 };
+
+/* Lambdas of the library's choosing end once this part of the null deviance is left. */
+static const double SATURATED = 1e-3;
+
+static int64_t lambda_count(const pirls_path_options *options) {
+    return options->lambdas.values     ? options->lambdas.length
+           : options->lambda_count > 0 ? options->lambda_count
+                                       : DEFAULT_LAMBDAS;
+}
+
+static int descending(const void *a, const void *b) {
+    const double *x = *(const double *const *)a, *y = *(const double *const *)b;
+    return *x != *y ? (*x < *y) - (*x > *y) : (x > y) - (x < y);
+}
+
+static pirls_status copy_lambdas(pirls_path *path, const double *given, pirls_error *error) {
+    const double **sorted = pirls_alloc(path->count, sizeof *sorted);
+    if (!sorted) return PIRLS_FAIL_MEMORY(error);
+    pirls_copy(path->count, given, path->lambdas);
+    for (int64_t k = 0; k < path->count; k++) sorted[k] = given + k;
+    qsort(sorted, path->count, sizeof *sorted, descending);
+    for (int64_t k = 0; k < path->count; k++) path->order[k] = sorted[k] - given;
+    pirls_free(sorted);
+    return PIRLS_OK;
+}
+
+static pirls_status choose_lambdas(pirls_path *path, const pirls_net *net, double top) {
+    if (!isfinite(top))
+        return PIRLS_FAIL(net->run->error, PIRLS_ERROR_START,
+                          "the means are not valid with the penalized coefficients at zero, so "
+                          "the path has no first lambda. Fix: add an unpenalized intercept, or "
+                          "give the lambdas.");
+    double ratio = net->options->lambda_min_ratio;
+    if (ratio == 0) ratio = net->p > net->run->survey.positive ? 1e-2 : 1e-4;
+    /* Where nothing pulls on a penalized coefficient, every lambda gives the same fit. */
+    if (top == 0) path->count = 1;
+    for (int64_t k = 0; k < path->count; k++) {
+        path->lambdas[k] = k == 0 ? top : top * pow(ratio, (double)k / (double)(path->count - 1));
+        path->order[k] = k;
+    }
+    return PIRLS_OK;
+}
+
+static void record(pirls_path *path, const pirls_net *net, int64_t at) {
+    const pirls_probe *answer = &net->answer;
+    double total = answer->deviance + 2 * pirls_net_penalty(net, answer->beta);
+    pirls_copy(net->p, answer->beta, path->coef + at * net->p);
+    for (int j = 0; j < net->p; j++) path->nonzero[at] += answer->beta[j] != 0;
+    path->deviance[at] = answer->deviance;
+    path->objective[at] = total / (2 * net->run->survey.weight);
+    path->outcomes[at] = net->outcome;
+    net->run->progress.objective = total;
+}
+
+static pirls_status trace(pirls_path *path, pirls_net *net) {
+    const double *given = net->options->lambdas.values;
+    double top = 0;
+    PIRLS_TRY(pirls_net_begin(net, &top));
+    path->null_deviance = net->null_deviance;
+    PIRLS_TRY(given ? copy_lambdas(path, given, net->run->error) : choose_lambdas(path, net, top));
+    for (int64_t k = 0; k < path->count; k++) {
+        int64_t at = path->order[k];
+        if (path->lambdas[at] >= top && net->options->l1_ratio >= PIRLS_LEAST_L1_RATIO)
+            pirls_net_set_lambda(net, path->lambdas[at]);
+        else
+            PIRLS_TRY(pirls_net_advance(net, path->lambdas[at]));
+        record(path, net, at);
+        if (!given && path->deviance[at] >= 0 &&
+            path->deviance[at] <= SATURATED * path->null_deviance)
+            path->count = k + 1;
+    }
+    return PIRLS_OK;
+}
+
+static pirls_status compute(pirls_path *path, pirls_run *run, const pirls_path_options *options) {
+    bool validates = options->folds.values || options->fold_count > 0;
+    double paths = 1 + (options->folds.values ? 5 : (double)options->fold_count);
+    pirls_net net = {0};
+    pirls_centring centring = {0};
+    void *weights = NULL;
+    pirls_status status = pirls_run_open(run, options->backend, paths * (4 + (double)path->count));
+    if (status == PIRLS_OK) status = pirls_inspect_response(run);
+    if (status == PIRLS_OK) status = pirls_centring_apply(&centring, run, options);
+    if (status == PIRLS_OK) status = pirls_net_init(&net, run, options);
+    if (status == PIRLS_OK) status = trace(path, &net);
+    if (status == PIRLS_OK && validates) status = pirls_path_validate(path, &net, &weights);
+    if (status == PIRLS_OK) pirls_centring_undo(&centring, path);
+    if (status == PIRLS_OK) path->backend = run->table->id;
+    path->tally = run->tally;
+    pirls_run_close(run);
+    pirls_net_free(&net);
+    pirls_centring_free(&centring);
+    pirls_free(weights);
+    return status;
+}
+
+pirls_status pirls_path_create(pirls_context *context, const pirls_data *data,
+                               const pirls_family *family, const pirls_response *response,
+                               const pirls_path_options *options, pirls_path **path,
+                               pirls_error *error) {
+    PIRLS_REQUIRE(path, error);
+    *path = NULL;
+    pirls_run run;
+    PIRLS_TRY(pirls_run_make(&run, context, data, family, response, error));
+    pirls_path_options settings = PIRLS_PATH_OPTIONS_INIT;
+    PIRLS_TRY(pirls_sized_read(options, &settings, sizeof settings,
+                               offsetof(pirls_path_options, user) + sizeof settings.user,
+                               "PIRLS_PATH_OPTIONS_INIT", error));
+    PIRLS_TRY(pirls_path_check_options(&settings, data, error));
+    PIRLS_TRY(pirls_inspect_arrays(response, data->rows, error));
+    int theta = pirls_family_describe(family)->theta_index;
+    if (theta >= 0 && isnan(pirls_family_params(family)[theta]))
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "`theta` of the %s family is not set, and a path does not estimate it. "
+                          "Fix: give it a value, such as that of an unpenalized fit.",
+                          pirls_family_name(family));
+    PIRLS_TRY(pirls_family_check_params(family, false, error));
+
+    run.report = settings.progress;
+    run.user = settings.user;
+    pirls_path *result = pirls_path_allocate(lambda_count(&settings), data->columns);
+    if (!result) return PIRLS_FAIL_MEMORY(error);
+    pirls_status status = compute(result, &run, &settings);
+    if (status == PIRLS_OK)
+        *path = result;
+    else
+        pirls_path_destroy(result);
+    return status;
+}

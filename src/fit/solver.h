@@ -1,0 +1,32 @@
+/* One fit from its start to its optimum: the layers over Newton's method, put together. */
+#ifndef PIRLS_SOLVER_H
+#define PIRLS_SOLVER_H
+
+#include "fit/smooths.h"
+#include "pirls/guess.h"
+#include "pirls/separation.h"
+
+typedef struct pirls_solver {
+    pirls_run run;
+    pirls_penalty penalty;
+    pirls_smooths smooths;
+    pirls_select select;
+    bool firth;
+    pirls_bounds *bounds;
+    pirls_model model;
+    pirls_newton newton;
+    pirls_baseline baseline;
+    pirls_boundary boundary;
+    pirls_separation separation;
+    pirls_fingerprint fingerprint;
+    double firth_objective;
+    bool estimates_theta;
+    double theta_se;
+    double criterion; /* without the constants of the likelihood */
+} pirls_solver;
+
+/* Finds a start, from `given` unless that is NULL, and goes on to the optimum over the
+ * coefficients, at the present theta and multipliers. `newton.ending` says how that ended. */
+pirls_status pirls_solver_descend(pirls_solver *solver, const double *given);
+
+#endif

@@ -1,0 +1,227 @@
+#include "fit/summary.h"
+
+#include <stdio.h>
+
+#include "base/algebra.h"
+#include "fit/aliases.h"
+#include "fit/trials.h"
+#include "pirls/null.h"
+#include "rows/inspect.h"
+#include "systems/bounds.h"
+#include "systems/dense/curvature.h"
+#include "systems/dense/rank.h"
+
+/* A bounded column is never dropped, so whitening may have taken what rounding leaves of an aliased
+ * one for a column of its own. */
+static pirls_status leave_out_aliased(pirls_model *model) {
+    void *dropped = memcpy(model->spare, model->dropped, model->p * sizeof(bool));
+    PIRLS_TRY(pirls_rank_settle(model));
+    PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
+    PIRLS_TRY(pirls_curvature_factor(model));
+    memcpy(model->dropped, dropped, model->p * sizeof(bool));
+    return PIRLS_OK;
+}
+
+/* Leaves the model factored in the Fisher weights, with no barrier, at its final coefficients. */
+static pirls_status factor_fisher(pirls_solver *solver) {
+    pirls_model *model = &solver->model;
+    bool converged = solver->newton.ending == PIRLS_END_CONVERGED;
+    bool current = converged && model->has_gram && model->stage.barrier == 0 &&
+                   model->stage.weight == PIRLS_WEIGHT_FISHER;
+    model->bounds = NULL;
+    if (current && solver->newton.factored && !solver->bounds) return PIRLS_OK;
+    model->stage.barrier = 0;
+    model->stage.weight = PIRLS_WEIGHT_FISHER;
+    if (!current)
+        PIRLS_TRY(converged ? pirls_boundary_reevaluate(model, true)
+                            : pirls_model_evaluate(model, model->beta, true));
+    PIRLS_TRY(pirls_curvature_factor(model));
+    return solver->bounds && model->transform ? leave_out_aliased(model) : PIRLS_OK;
+}
+
+/* Sets the root of the covariance and the standard errors, both at unit dispersion. */
+static void invert(const pirls_model *model, pirls_fit *fit) {
+    size_t p = model->p;
+    pirls_model_root(model, fit->root);
+    for (size_t j = 0; j < p; j++)
+        for (size_t i = 0; i <= j; i++) fit->se[i] += fit->root[j * p + i] * fit->root[j * p + i];
+    for (size_t j = 0; j < p; j++)
+        fit->se[j] = model->factor.scale[j] == 0 ? NAN : sqrt(fit->se[j]);
+}
+
+/* A start may have put weight on a column that proved aliased; the kept ones take that over. */
+static pirls_status clear_aliased(pirls_solver *solver) {
+    pirls_model *model = &solver->model;
+    double *null = model->spare;
+    bool any = false;
+    for (int j = 0; j < model->p; j++) {
+        /* Nor may a bounded one take any over. */
+        bool bounded = pirls_bounds_limit(solver->bounds, j);
+        null[j] = model->dropped[j] && !bounded ? model->beta[j] : 0;
+        model->dropped[j] |= bounded;
+        any |= null[j] != 0;
+    }
+    if (any) PIRLS_TRY(pirls_newton_project(model, 0, 0, false, null));
+    pirls_axpy(model->p, -1, null, model->beta);
+    return PIRLS_OK;
+}
+
+static void set_coefficients(const pirls_solver *solver, pirls_fit *fit) {
+    const pirls_model *model = &solver->model;
+    const pirls_separation *separation = &solver->separation;
+    bool separated = separation->count > 0;
+    fit->cut = separation->cut;
+    for (int j = 0; j < model->p; j++) {
+        fit->finite[j] = model->beta[j];
+        bool bounded = pirls_bounds_limit(solver->bounds, j),
+             aliased = model->dropped[j] && !bounded;
+        fit->coef[j] = aliased ? NAN : model->beta[j];
+        fit->rank += !aliased;
+        if (bounded && solver->bounds->held[j])
+            fit->at_bound[j] = model->beta[j] <= solver->bounds->lower[j] ? -1 : 1;
+        fit->column_edf[j] = !aliased && fit->at_bound[j] == 0;
+        if (!separated || !separation->runaway[j]) continue;
+        fit->direction[j] = separation->direction[j];
+        fit->sway[j] = separation->sway[j];
+        double limit = copysign(INFINITY, fit->direction[j]);
+        if (!bounded || limit == solver->bounds->lower[j] || limit == solver->bounds->upper[j])
+            fit->coef[j] = limit;
+        fit->se[j] = NAN;
+    }
+}
+
+static pirls_status find_null_deviance(pirls_solver *solver, pirls_null_model null_model,
+                                       pirls_fit *fit) {
+    int64_t constant = -1;
+    double value = 0;
+    if (null_model == PIRLS_NULL_AUTO)
+        PIRLS_TRY(pirls_inspect_constant(&solver->run, &constant, &value));
+    bool intercept = constant >= 0 || null_model == PIRLS_NULL_INTERCEPT;
+    fit->df_null = (double)(fit->observations - intercept);
+    if (!intercept) return pirls_null_at_offset(&solver->run, &fit->null_deviance);
+    if (solver->estimates_theta) PIRLS_TRY(pirls_null_fit(&solver->run, &solver->baseline));
+    fit->null_deviance = solver->baseline.deviance;
+    return PIRLS_OK;
+}
+
+static pirls_status find_loglik(pirls_solver *solver, const double *trials, pirls_fit *fit) {
+    pirls_run *run = &solver->run;
+    const pirls_family_traits *traits = run->traits;
+    fit->loglik = NAN;
+    fit->df_loglik = fit->edf + (traits->scale_rule != PIRLS_SCALE_ONE) + solver->estimates_theta;
+    if (!traits->has_loglik || (run->least.unbounded && traits->scale_rule != PIRLS_SCALE_ONE))
+        return PIRLS_OK;
+    double scale = traits->scale_rule == PIRLS_SCALE_ONE       ? 1
+                   : traits->scale_rule == PIRLS_SCALE_BY_ROWS ? fit->deviance / fit->observations
+                                                               : fit->deviance / run->survey.weight;
+    if (scale == 0) {
+        fit->loglik = INFINITY;
+        return PIRLS_OK;
+    }
+    bool saturated = traits->loglik_part == PIRLS_LIKELIHOOD_SATURATED;
+    pirls_point point = {.beta = fit->finite, .params = run->params, .intercept_only = saturated};
+    pirls_likelihood sums;
+    PIRLS_TRY(trials ? pirls_trials_saturated(run, trials, &sums.loglik)
+                     : pirls_run_likelihood(run, &point, traits->loglik_part, scale, &sums));
+    fit->loglik =
+        sums.loglik + (saturated ? -fit->deviance : solver->separation.gain) / (2 * scale);
+    return PIRLS_OK;
+}
+
+/* REML gets the constants of the likelihood where it is one: the saturated log-likelihood, or for a
+ * Gaussian the sum of log w / 2. */
+static void set_selection(const pirls_solver *solver, pirls_fit *fit) {
+    const pirls_family_traits *traits = solver->run.traits;
+    for (int k = 0; k < solver->smooths.count; k++) fit->smoothing[k] = exp(solver->smooths.rho[k]);
+    fit->criterion = solver->criterion;
+    if (solver->select != PIRLS_REML || !isfinite(fit->loglik)) return;
+    double n = (double)fit->observations;
+    if (!traits->estimates_dispersion)
+        fit->criterion -= fit->loglik + fit->deviance / 2;
+    else if (traits->scale_rule == PIRLS_SCALE_BY_ROWS)
+        fit->criterion -= fit->loglik + n / 2 * (1 + log(8 * atan(1) * fit->deviance / n));
+}
+
+static pirls_outcome outcome_of(const pirls_solver *solver, double theta) {
+    if (solver->newton.ending == PIRLS_END_LIMIT) return PIRLS_ITERATION_LIMIT;
+    if (solver->newton.ending != PIRLS_END_CONVERGED) return PIRLS_STALLED;
+    if (solver->separation.count > 0) return PIRLS_SEPARATION;
+    if (solver->boundary.rows.count > 0) return PIRLS_BOUNDARY;
+    return solver->estimates_theta && isinf(theta) ? PIRLS_BOUNDARY : PIRLS_CONVERGED;
+}
+
+static void note_model(const pirls_run *run, pirls_fit *fit) {
+    (void)snprintf(fit->family, sizeof fit->family, "%s", pirls_family_name(run->family));
+    (void)snprintf(fit->link, sizeof fit->link, "%s", pirls_family_link(run->family));
+    pirls_copy(PIRLS_MAX_PARAMS, pirls_family_params(run->family), fit->params);
+    fit->weight = run->survey.weight;
+    fit->weighted_y = run->survey.weighted_y;
+}
+
+static void keep_fingerprint(const pirls_fingerprint *print, pirls_fit *fit) {
+    if (print->rows == 0) return;
+    pirls_copy(fit->columns, print->beta, fit->fingerprint.beta);
+    pirls_copy(fit->columns, print->gradient, fit->fingerprint.gradient);
+    fit->fingerprint.rows = print->rows;
+    fit->fingerprint.theta = print->theta;
+    fit->fingerprint.order = print->order;
+}
+
+static pirls_status fill(pirls_solver *solver, const pirls_options *options, pirls_fit *fit) {
+    pirls_model *model = &solver->model;
+    pirls_run *run = &solver->run;
+    pirls_separation *separation = &solver->separation;
+    PIRLS_TRY(factor_fisher(solver));
+    invert(model, fit);
+    double pearson = model->sums.pearson;
+    fit->deviance = model->sums.deviance + separation->deviance;
+    fit->firth = solver->firth;
+    fit->objective =
+        solver->firth ? solver->firth_objective : model->objective + separation->deviance;
+    pirls_aliases_guess(model, fit);
+
+    PIRLS_TRY(pirls_separation_finish(model, separation));
+    PIRLS_TRY(clear_aliased(solver));
+    set_coefficients(solver, fit);
+    const pirls_row_list *rows = separation->count > 0 ? &separation->rows : &solver->boundary.rows;
+    if (rows->count > 0) memcpy(fit->flagged, rows->storage.memory, rows->count * sizeof(int64_t));
+
+    fit->observations = run->survey.positive;
+    pirls_penalty_charge(model->penalty, fit->root, fit->column_edf);
+    for (int j = 0; j < model->p; j++) fit->edf += fit->column_edf[j];
+    fit->estimates_dispersion = run->traits->estimates_dispersion;
+    double df = pirls_fit_df_residual(fit);
+    fit->pearson_dispersion = df > 0 ? pearson / df : NAN;
+    fit->dispersion = fit->estimates_dispersion ? fit->pearson_dispersion : 1;
+    for (int j = 0; j < model->p; j++) fit->se[j] *= sqrt(fit->dispersion);
+    fit->covariance_curvature = run->traits->has_fisher ? PIRLS_FISHER : PIRLS_OBSERVED;
+    fit->theta = run->traits->theta_index >= 0 ? run->params[run->traits->theta_index] : NAN;
+    fit->theta_se = solver->theta_se;
+    fit->estimated_theta = solver->estimates_theta;
+    fit->outcome = outcome_of(solver, fit->theta);
+    keep_fingerprint(&solver->fingerprint, fit);
+    PIRLS_TRY(pirls_aliases_find(model, solver->bounds, fit));
+    PIRLS_TRY(find_null_deviance(solver, options->null_model, fit));
+    PIRLS_TRY(find_loglik(solver, options->trials.values, fit));
+    set_selection(solver, fit);
+    note_model(run, fit);
+
+    fit->backend = run->table->id;
+    memcpy(fit->reason, run->reason, sizeof fit->reason);
+    fit->iterations = run->progress.iterations;
+    fit->tally = run->tally;
+    return PIRLS_OK;
+}
+
+pirls_status pirls_summarize(pirls_solver *solver, const pirls_options *options, pirls_fit **fit) {
+    int64_t separated = solver->separation.count;
+    pirls_fit *result = pirls_fit_allocate(solver->model.p, solver->smooths.count,
+                                           separated ? separated : solver->boundary.rows.count);
+    if (!result) return PIRLS_FAIL_MEMORY(solver->run.error);
+    pirls_status status = fill(solver, options, result);
+    if (status == PIRLS_OK)
+        *fit = result;
+    else
+        pirls_fit_destroy(result);
+    return status;
+}

@@ -1,0 +1,10 @@
+/* From the solver's optimum to a finished fit: covariance, dispersion, likelihood and outcome. */
+#ifndef PIRLS_SUMMARY_H
+#define PIRLS_SUMMARY_H
+
+#include "fit/solver.h"
+#include "results/results.h"
+
+pirls_status pirls_summarize(pirls_solver *solver, const pirls_options *options, pirls_fit **fit);
+
+#endif

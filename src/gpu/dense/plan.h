@@ -1,0 +1,55 @@
+/* The shape of a tile kernel for some columns on some card. Planning needs no device. */
+#ifndef PIRLS_GPU_PLAN_H
+#define PIRLS_GPU_PLAN_H
+
+#include "gpu/design.h"
+#include "gpu/driver/module.h"
+
+/* The most columns that one block's registers can hold the triangle of, and that a cluster takes.
+ */
+enum { PIRLS_GPU_WIDEST_PANEL = 160, PIRLS_GPU_WIDEST_CLUSTER = 1024, PIRLS_GPU_DEFINES = 400 };
+
+typedef struct pirls_gpu_plan {
+    const char *file;
+    int groups;  /* of 8 columns, in a panel */
+    int crew;    /* warps that multiply the same tile */
+    int slots;   /* tiles, or pairs of them, that a block has in hand or on their way */
+    int cluster; /* panels that find eta together */
+    int warps;
+    int shared_bytes;
+    char defines[PIRLS_GPU_DEFINES];
+} pirls_gpu_plan;
+
+/* Plans pirls_triangle with all the columns in one panel. False if they do not fit. */
+bool pirls_gpu_plan_whole(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
+                          pirls_gpu_plan *triangle);
+
+/* Plans both kernels for columns that do not, with panels of the same width. */
+void pirls_gpu_plan_panels(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
+                           pirls_gpu_plan *triangle, pirls_gpu_plan *rectangle);
+
+/* Plans the fused pirls_triangle with those panels as one cluster. False if it cannot be one. */
+bool pirls_gpu_plan_cluster(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
+                            pirls_gpu_plan *triangle);
+
+/* `family` is NULL where the terms are given. The source points into the plan. */
+pirls_gpu_source pirls_gpu_plan_source(const pirls_gpu_plan *plan, const pirls_gpu_columns *columns,
+                                       const char *family);
+
+typedef struct pirls_gpu_gradient_plan {
+    int parts, cluster; /* clusters, and the blocks in each */
+    int shared_bytes;
+    char defines[PIRLS_GPU_DEFINES];
+} pirls_gpu_gradient_plan;
+
+/* Plans pirls_gradient. False if too few rows fit. */
+bool pirls_gpu_plan_gradient(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
+                             pirls_gpu_gradient_plan *plan);
+pirls_gpu_source pirls_gpu_gradient_source(const pirls_gpu_gradient_plan *plan, const char *family);
+
+/* pirls_events needs no plan. */
+static inline pirls_gpu_source pirls_gpu_events_source(const char *family) {
+    return (pirls_gpu_source){.family = family, .files = {"gpu/kernels/events.cu"}};
+}
+
+#endif

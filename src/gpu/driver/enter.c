@@ -1,0 +1,67 @@
+/* Starting, entering and ending a session. */
+#include "base/clock.h"
+#include "base/error.h"
+#include "gpu/driver/module.h"
+
+static void destroy(void *state) {
+    pirls_gpu *gpu = state;
+    const pirls_driver *driver = gpu->device->driver;
+    pirls_detach(&gpu->crew);
+    bool live = pirls_gpu_push(gpu->device, NULL) == PIRLS_OK;
+    pirls_gpu_queue_destroy(gpu, live);
+    pirls_gpu_staging_destroy(gpu, live);
+    if (live) {
+        for (int k = 0; k < PIRLS_GPU_SLOTS; k++)
+            pirls_gpu_free(gpu->device, gpu->scratch[k].memory);
+        if (gpu->outbox.memory) driver->cuMemFreeHost(gpu->outbox.memory);
+        if (gpu->stream) driver->cuStreamDestroy(gpu->stream);
+        pirls_gpu_pop(gpu->device);
+    }
+    pirls_buffer_free(&gpu->open);
+    pirls_free(gpu);
+}
+
+static pirls_status furnish(pirls_gpu *gpu, pirls_error *error) {
+    unsigned result =
+        gpu->device->driver->cuStreamCreate(&gpu->stream, PIRLS_CU_STREAM_NON_BLOCKING);
+    PIRLS_TRY(pirls_gpu_check(gpu->device, result, "creating a stream", error));
+    PIRLS_TRY(pirls_gpu_plain_kernel(gpu, PIRLS_GPU_BASICS, "pirls_copy", &gpu->copy, error));
+    PIRLS_TRY(pirls_gpu_plain_kernel(gpu, PIRLS_GPU_BASICS, "pirls_gather", &gpu->gather, error));
+    return pirls_gpu_queue_create(gpu, error);
+}
+
+static pirls_status create(pirls_context *context, pirls_attachment *slot, pirls_error *error) {
+    const pirls_gpu_device *device = NULL;
+    PIRLS_TRY(pirls_gpu_device_get(context->device, &device, error));
+    pirls_gpu *gpu = pirls_alloc(1, sizeof *gpu);
+    if (!gpu) return PIRLS_FAIL_MEMORY(error);
+    *gpu = (pirls_gpu){.device = device, .target = device->target, .context = context};
+    if (pirls_gpu_switched_off("PIRLS_TENSOR")) gpu->target.tensor = false;
+    pirls_status status = pirls_gpu_push(device, error);
+    if (status == PIRLS_OK) {
+        status = furnish(gpu, error);
+        pirls_gpu_pop(device);
+    }
+    if (status == PIRLS_OK)
+        *slot = (pirls_attachment){gpu, destroy};
+    else
+        destroy(gpu);
+    return status;
+}
+
+pirls_status pirls_gpu_enter(pirls_context *context, const pirls_problem *problem, pirls_gpu **gpu,
+                             pirls_error *error) {
+    pirls_attachment *slot = &context->attached[PIRLS_BACKEND_GPU];
+    if (!slot->state) PIRLS_TRY(create(context, slot, error));
+    *gpu = slot->state;
+    (*gpu)->problem = problem;
+    (*gpu)->family = problem ? problem->family : NULL;
+    (*gpu)->polled = pirls_now();
+    return pirls_gpu_push((*gpu)->device, error);
+}
+
+void pirls_gpu_leave(pirls_gpu *gpu) {
+    pirls_gpu_queue_reset(gpu);
+    gpu->problem = NULL;
+    pirls_gpu_pop(gpu->device);
+}

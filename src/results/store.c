@@ -1,0 +1,175 @@
+/* A fit as bytes. Everything is a 64-bit little-endian word, an integer or an IEEE double:
+ *
+ *   "pirlsfit", version, columns p, smooths m, flagged rows k, the scalars in the order of
+ *   `scalars`, pass counts, pass seconds, the family's 16 parameters, the backend's reason (256
+ *   bytes of text), the names of the family and the link (32 each), coef, se, finite, direction,
+ *   column_edf and at_bound (p each), the m multipliers, the upper triangle of root by columns, the
+ *   k rows;
+ *   and from version 2 on, the scalars of `later_scalars`, then sway, alias, tied, and the
+ *   fingerprint's beta and gradient (p each).
+ *
+ * A later version may only append to this, and must go on reading every earlier one. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "results/results.h"
+
+enum { FORMAT = 2, WORD = 8, HEADER_WORDS = 5 };
+
+_Static_assert(PIRLS_PASS_KINDS == 6 && PIRLS_REASON_SIZE == 256, "the format has these sizes");
+static const char MAGIC[WORD] = {'p', 'i', 'r', 'l', 's', 'f', 'i', 't'};
+
+#define AT(field) offsetof(pirls_fit, field)
+static const size_t scalars[] = {AT(outcome),
+                                 AT(backend),
+                                 AT(covariance_curvature),
+                                 AT(estimates_dispersion),
+                                 AT(estimated_theta),
+                                 AT(observations),
+                                 AT(rank),
+                                 AT(iterations),
+                                 AT(deviance),
+                                 AT(objective),
+                                 AT(null_deviance),
+                                 AT(dispersion),
+                                 AT(loglik),
+                                 AT(df_loglik),
+                                 AT(edf),
+                                 AT(df_null),
+                                 AT(theta),
+                                 AT(theta_se),
+                                 AT(cut),
+                                 AT(criterion),
+                                 AT(pearson_dispersion),
+                                 AT(weight),
+                                 AT(weighted_y)};
+
+static const size_t later_scalars[] = {AT(firth), AT(alias_cut), AT(fingerprint.rows),
+                                       AT(fingerprint.theta), AT(fingerprint.order)};
+
+/* One walk over the format serves to measure, write and read it. */
+typedef struct cursor {
+    unsigned char *out;
+    const unsigned char *in;
+    int64_t position, version;
+} cursor;
+
+static void transfer(cursor *c, void *words, int64_t count) {
+    for (int64_t k = 0; k < count && (c->out || c->in); k++) {
+        int64_t at = c->position + k * WORD;
+        uint64_t word = 0;
+        if (c->out) memcpy(&word, (char *)words + k * WORD, WORD);
+        for (int b = 0; b < WORD; b++) {
+            if (c->out)
+                c->out[at + b] = (unsigned char)(word >> 8 * b);
+            else
+                word |= (uint64_t)c->in[at + b] << 8 * b;
+        }
+        if (c->in) memcpy((char *)words + k * WORD, &word, WORD);
+    }
+    c->position += count * WORD;
+}
+
+static void transfer_text(cursor *c, char *text, int64_t size) {
+    if (c->out) memcpy(c->out + c->position, text, size);
+    if (c->in) memcpy(text, c->in + c->position, size - 1);
+    c->position += size;
+}
+
+static void transfer_body(cursor *c, pirls_fit *fit) {
+    int64_t p = fit->columns;
+    for (size_t k = 0; k < sizeof scalars / sizeof *scalars; k++)
+        transfer(c, (char *)fit + scalars[k], 1);
+    transfer(c, fit->tally.passes, PIRLS_PASS_KINDS);
+    transfer(c, fit->tally.seconds, PIRLS_PASS_KINDS);
+    _Static_assert(PIRLS_MAX_PARAMS == 16 && PIRLS_LABEL_SIZE == 32, "the format has these sizes");
+    transfer(c, fit->params, PIRLS_MAX_PARAMS);
+    transfer_text(c, fit->reason, sizeof fit->reason);
+    transfer_text(c, fit->family, sizeof fit->family);
+    transfer_text(c, fit->link, sizeof fit->link);
+    double *vectors[] = {fit->coef,      fit->se,         fit->finite,
+                         fit->direction, fit->column_edf, fit->at_bound};
+    for (int k = 0; k < 6; k++) transfer(c, vectors[k], p);
+    transfer(c, fit->smoothing, fit->smooth_count);
+    for (int64_t j = 0; j < p; j++) transfer(c, fit->root ? fit->root + j * p : NULL, j + 1);
+    transfer(c, fit->flagged, fit->flagged_count);
+    if (c->version < 2) return;
+    for (size_t k = 0; k < sizeof later_scalars / sizeof *later_scalars; k++)
+        transfer(c, (char *)fit + later_scalars[k], 1);
+    double *later[] = {fit->sway, fit->alias, fit->tied, fit->fingerprint.beta,
+                       fit->fingerprint.gradient};
+    for (int k = 0; k < 5; k++) transfer(c, later[k], p);
+}
+
+/* In version 1 it shows as a penalty that takes nothing from the degrees of freedom. */
+static bool has_firth_penalty(const pirls_fit *fit) {
+    double held = 0;
+    for (int64_t j = 0; j < fit->columns; j++) held += fabs(fit->at_bound[j]);
+    return held == 0 && fit->smooth_count == 0 && fit->edf == (double)fit->rank &&
+           fabs(fit->objective - fit->deviance) > 1e-6 * fabs(fit->deviance) &&
+           !fit->estimates_dispersion && fit->outcome == PIRLS_CONVERGED;
+}
+
+static int64_t stored_size(int64_t version, int64_t columns, int64_t smooth_count,
+                           int64_t flagged_count) {
+    cursor c = {.position = (int64_t)HEADER_WORDS * WORD, .version = version};
+    transfer_body(&c, &(pirls_fit){.columns = columns,
+                                   .smooth_count = smooth_count,
+                                   .flagged_count = flagged_count});
+    return c.position;
+}
+
+int64_t pirls_fit_save(const pirls_fit *fit, void *bytes, int64_t capacity) {
+    int64_t size = stored_size(FORMAT, fit->columns, fit->smooth_count, fit->flagged_count);
+    if (!bytes || size > capacity) return size;
+    memcpy(bytes, MAGIC, WORD);
+    cursor c = {.out = bytes, .position = WORD, .version = FORMAT};
+    int64_t header[] = {FORMAT, fit->columns, fit->smooth_count, fit->flagged_count};
+    pirls_fit copy = *fit;
+    transfer(&c, header, HEADER_WORDS - 1);
+    transfer_body(&c, &copy);
+    return size;
+}
+
+static pirls_status fail_damaged(pirls_error *error) {
+    return PIRLS_FAIL(error, PIRLS_ERROR_DATA,
+                      "the bytes are not a whole saved fit. Fix: save the fit again.");
+}
+
+pirls_status pirls_fit_load(const void *bytes, int64_t length, pirls_fit **fit,
+                            pirls_error *error) {
+    PIRLS_REQUIRE(fit, error);
+    *fit = NULL;
+    PIRLS_REQUIRE(bytes, error);
+    if (length < (int64_t)HEADER_WORDS * WORD || memcmp(bytes, MAGIC, WORD) != 0)
+        return fail_damaged(error);
+    cursor c = {.in = bytes, .position = WORD};
+    int64_t header[HEADER_WORDS - 1] = {0};
+    transfer(&c, header, HEADER_WORDS - 1);
+    int64_t version = header[0], columns = header[1], smooth_count = header[2],
+            flagged_count = header[3];
+    if (version > FORMAT)
+        return PIRLS_FAIL(error, PIRLS_ERROR_DATA,
+                          "the fit was saved in format %" PRId64 ", and pirls " PIRLS_VERSION
+                          " reads up to %d. Fix: upgrade pirls.",
+                          version, FORMAT);
+    if (version < 1 || columns < 1 || columns > PIRLS_MAX_COLUMNS || smooth_count < 0 ||
+        smooth_count > PIRLS_MAX_SMOOTHS || flagged_count < 0 || flagged_count > PIRLS_MAX_ROWS ||
+        stored_size(version, columns, smooth_count, flagged_count) != length)
+        return fail_damaged(error);
+
+    pirls_fit *result = pirls_fit_allocate(columns, smooth_count, flagged_count);
+    if (!result) return PIRLS_FAIL_MEMORY(error);
+    memset(result->root, 0, columns * columns * sizeof *result->root);
+    c.version = version;
+    transfer_body(&c, result);
+    if (version == 1) result->firth = has_firth_penalty(result);
+    if ((uint64_t)result->outcome > PIRLS_STALLED ||
+        (uint64_t)result->backend >= PIRLS_BACKEND_SLOTS ||
+        (uint64_t)result->covariance_curvature > PIRLS_OBSERVED) {
+        pirls_fit_destroy(result);
+        return fail_damaged(error);
+    }
+    *fit = result;
+    return PIRLS_OK;
+}

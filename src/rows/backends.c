@@ -1,0 +1,131 @@
+#include "rows/backends.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "families/callback.h"
+
+const char *pirls_backend_name(pirls_backend backend) {
+    static const char *const names[] = {"auto", "cpu", "gpu", "reference"};
+    return (unsigned)backend < PIRLS_BACKEND_SLOTS ? names[backend] : NULL;
+}
+
+pirls_status pirls_backend_find(pirls_backend backend, const pirls_backend_table **table,
+                                pirls_error *error) {
+    static const pirls_backend_table *const tables[] = {
+        &pirls_cpu_backend, &pirls_cpu_backend, &pirls_gpu_backend, &pirls_reference_backend};
+    if (!pirls_backend_name(backend))
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "unknown backend. Fix: use auto, cpu, gpu or reference.");
+    *table = tables[backend];
+    return PIRLS_OK;
+}
+
+pirls_status pirls_backend_check_device(const pirls_backend_table *table, pirls_error *error) {
+    if (table->reads_device) return PIRLS_OK;
+    return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                      "the %s backend cannot read device memory. Fix: use the gpu backend, or "
+                      "copy the data to the host.",
+                      pirls_backend_name(table->id));
+}
+
+pirls_status pirls_backend_rows(const pirls_backend_table *table, pirls_context *context,
+                                const pirls_family *family, pirls_curvature curvature,
+                                const double *params, int64_t count, const double *eta,
+                                const double *y, const double *weights, const pirls_rows *out,
+                                pirls_error *error) {
+    if (pirls_family_describe(family)->by_callback)
+        return pirls_callback_rows(family, curvature, count, eta, y, weights, out, error);
+    return table->rows(context, family, curvature, params, count, eta, y, weights, out, error);
+}
+
+pirls_status pirls_backend_suit(const pirls_family *family, pirls_backend *backend,
+                                pirls_error *error) {
+    if (!family || !pirls_family_describe(family)->by_callback) return PIRLS_OK;
+    if (*backend == PIRLS_BACKEND_AUTO) *backend = PIRLS_BACKEND_CPU;
+    if (*backend != PIRLS_BACKEND_GPU) return PIRLS_OK;
+    return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                      "this family runs through its own functions, which a GPU cannot call. Fix: "
+                      "use the cpu backend, or write its mean and deviance as expressions.");
+}
+
+static double expected_seconds(const pirls_backend_table *table, const pirls_problem *problem,
+                               double passes) {
+    pirls_cost cost = table->cost(problem);
+    double pass = problem->family ? cost.gram_pass : cost.gradient_pass;
+    return cost.setup + passes * pass;
+}
+
+static pirls_status open_fastest(pirls_problem *problem, double passes,
+                                 const pirls_backend_table **table, char *reason,
+                                 pirls_error *error) {
+    *table = &pirls_gpu_backend;
+    double cpu = expected_seconds(&pirls_cpu_backend, problem, passes);
+    double gpu = expected_seconds(&pirls_gpu_backend, problem, passes);
+    pirls_error refusal;
+    pirls_status status = PIRLS_OK;
+    /* Only a device that has been started can say whether the rows must be streamed. */
+    if (gpu < cpu && !problem->context->attached[PIRLS_BACKEND_GPU].state) {
+        status = (*table)->probe(problem->context, &refusal);
+        if (status == PIRLS_OK) gpu = fmax(gpu, expected_seconds(*table, problem, passes));
+    }
+    (void)snprintf(reason, PIRLS_REASON_SIZE,
+                   "expected to take %.2g s on the CPU and %.2g s on a GPU", cpu, gpu);
+    if (gpu < cpu) {
+        if (status == PIRLS_OK) status = (*table)->open(problem, &refusal);
+        if (status == PIRLS_OK) return status;
+        if (!pirls_backend_gives_way(status)) {
+            if (error) *error = refusal;
+            return status;
+        }
+        const char *fix = strstr(refusal.message, ". Fix: ");
+        int length = fix ? (int)(fix - refusal.message) : PIRLS_REASON_SIZE;
+        (void)snprintf(reason, PIRLS_REASON_SIZE, "the GPU is not usable: %.*s",
+                       length < 200 ? length : 200, refusal.message);
+    }
+    *table = &pirls_cpu_backend;
+    return (*table)->open(problem, error);
+}
+
+pirls_status pirls_backend_open(pirls_backend backend, pirls_problem *problem,
+                                const pirls_response *response, double passes,
+                                const pirls_backend_table **table, char reason[PIRLS_REASON_SIZE],
+                                pirls_error *error) {
+    bool automatic = backend == PIRLS_BACKEND_AUTO,
+         on_device = pirls_needs_device(problem->data, response);
+    PIRLS_TRY(pirls_backend_suit(problem->family, &backend, error));
+    bool free_to_choose = backend == PIRLS_BACKEND_AUTO;
+    if (free_to_choose && !on_device) return open_fastest(problem, passes, table, reason, error);
+    PIRLS_TRY(pirls_backend_find(free_to_choose ? PIRLS_BACKEND_GPU : backend, table, error));
+    if (on_device) PIRLS_TRY(pirls_backend_check_device(*table, error));
+    (void)snprintf(reason, PIRLS_REASON_SIZE, "%s",
+                   free_to_choose ? "the data are in device memory"
+                   : automatic    ? "the family runs through its own functions"
+                                  : "it was asked for");
+    return (*table)->open(problem, error);
+}
+
+pirls_status pirls_context_probe(pirls_context *context, pirls_backend backend,
+                                 pirls_error *error) {
+    PIRLS_REQUIRE(context, error);
+    const pirls_backend_table *table = NULL;
+    PIRLS_TRY(pirls_backend_find(backend, &table, error));
+    pthread_mutex_lock(&context->lock);
+    pirls_status status = table->probe(context, error);
+    pthread_mutex_unlock(&context->lock);
+    return status;
+}
+
+pirls_status pirls_data_upload(pirls_context *context, const pirls_data *data, pirls_error *error) {
+    PIRLS_REQUIRE(context, error);
+    PIRLS_REQUIRE(data, error);
+    if (data->columns == 0) return pirls_context_probe(context, PIRLS_BACKEND_GPU, error);
+    pirls_problem problem = {.context = context, .data = data};
+    pthread_mutex_lock(&context->lock);
+    pirls_status status = pirls_gpu_backend.open(&problem, error);
+    if (status == PIRLS_OK) pirls_gpu_backend.close(&problem);
+    pthread_mutex_unlock(&context->lock);
+    return status;
+}

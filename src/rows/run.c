@@ -1,0 +1,270 @@
+#include "rows/run.h"
+
+#include <string.h>
+
+#include "base/algebra.h"
+#include "base/clock.h"
+#include "rows/called.h"
+
+enum { CHUNK_ROWS = 1 << 17, CHUNK_ARRAYS = 10 };
+
+static pirls_status poll(void *poller, pirls_error *error) {
+    pirls_run *run = poller;
+    if (!run->report || run->report(&run->progress, run->user) == 0) return PIRLS_OK;
+    return PIRLS_FAIL(error, PIRLS_ERROR_CANCELLED,
+                      "the fit was cancelled. Fix: run it again to its end.");
+}
+
+pirls_status pirls_run_poll(pirls_run *run) { return poll(run, run->error); }
+
+pirls_status pirls_run_make(pirls_run *run, pirls_context *context, const pirls_data *data,
+                            const pirls_family *family, const pirls_response *response,
+                            pirls_error *error) {
+    PIRLS_REQUIRE(context, error);
+    PIRLS_REQUIRE(data, error);
+    PIRLS_REQUIRE(family, error);
+    PIRLS_REQUIRE(response, error);
+    if (data->columns == 0)
+        return PIRLS_FAIL(
+            error, PIRLS_ERROR_ARGUMENT,
+            "the design has no columns. Fix: add at least one, such as an intercept.");
+    *run = (pirls_run){.problem = {.context = context,
+                                   .data = data,
+                                   .family = family,
+                                   .curvature = PIRLS_OBSERVED},
+                       .error = error,
+                       .family = family,
+                       .response = *response};
+    memcpy(run->params, pirls_family_params(family), sizeof run->params);
+    return PIRLS_OK;
+}
+
+pirls_status pirls_run_open(pirls_run *run, pirls_backend backend, double expected_passes) {
+    pthread_mutex_lock(&run->problem.context->lock);
+    if (run->family) run->traits = pirls_family_describe(run->family);
+    run->progress.objective = NAN;
+    run->problem.poll = run->report ? poll : NULL;
+    run->problem.poller = run;
+    if (run->problem.family) run->problem.response = run->response;
+    if (run->relay) return PIRLS_OK;
+    PIRLS_TRY(pirls_backend_open(backend, &run->problem, &run->response, expected_passes,
+                                 &run->table, run->reason, run->error));
+    run->open = true;
+    return PIRLS_OK;
+}
+
+void pirls_run_close(pirls_run *run) {
+    if (run->open) run->table->close(&run->problem);
+    run->open = false;
+    pirls_buffer_free(&run->masked_weights);
+    pirls_buffer_free(&run->finite_offset);
+    pthread_mutex_unlock(&run->problem.context->lock);
+}
+
+static pirls_status reopen(pirls_run *run, const pirls_data *data, pirls_response response) {
+    run->table->close(&run->problem);
+    run->open = false;
+    run->problem.data = data;
+    run->problem.response = response;
+    PIRLS_TRY(run->table->open(&run->problem, run->error));
+    run->open = true;
+    return PIRLS_OK;
+}
+
+pirls_status pirls_run_reopen(pirls_run *run, pirls_response response) {
+    return reopen(run, run->problem.data, response);
+}
+
+pirls_status pirls_run_redesign(pirls_run *run, const pirls_data *data) {
+    return reopen(run, data, run->problem.response);
+}
+
+pirls_status pirls_run_reweight(pirls_run *run, pirls_array weights) {
+    run->response.weights = weights;
+    run->least.known = false;
+    return pirls_run_reopen(run, run->response);
+}
+
+static pirls_status begin(pirls_run *run, double *start) {
+    PIRLS_TRY(poll(run, run->error));
+    *start = pirls_now();
+    return PIRLS_OK;
+}
+
+static pirls_status end(pirls_run *run, double start, pirls_pass_kind kind, pirls_status status) {
+    double seconds = pirls_now() - start;
+    run->tally.passes[kind]++;
+    run->tally.seconds[kind] += seconds;
+    run->tally.seconds[PIRLS_PASS_ALL] += seconds;
+    run->progress.passes = ++run->tally.passes[PIRLS_PASS_ALL];
+    return status;
+}
+
+static pirls_pass_kind kind_at(const pirls_point *point, pirls_pass_kind full) {
+    return point->intercept_only                     ? PIRLS_PASS_OTHER
+           : point->stride > 1 || point->events_only ? PIRLS_PASS_SUBSAMPLE
+                                                     : full;
+}
+
+pirls_status pirls_run_relay(pirls_run *run, const pirls_query *query, pirls_answer *answer) {
+    double start = 0;
+    PIRLS_TRY(begin(run, &start));
+    return end(run, start, PIRLS_PASS_OTHER, run->relay(run, query, answer));
+}
+
+pirls_status pirls_run_survey(pirls_run *run) {
+    double start = 0;
+    PIRLS_TRY(begin(run, &start));
+    return end(run, start, PIRLS_PASS_OTHER,
+               run->table->survey(&run->problem, &run->survey, run->error));
+}
+
+/* Any pass of the family over all the rows as they were given will do. */
+static void take_fingerprint(const pirls_run *run, const pirls_point *point,
+                             const pirls_stage *stage, bool transformed, const pirls_sums *sums) {
+    if (stage->mode != PIRLS_STAGE_FIT || stage->barrier > 0 || point->skip_offset ||
+        kind_at(point, PIRLS_PASS_ALL) != PIRLS_PASS_ALL || run->mask.cut_count > 0 ||
+        run->mask.step || !isfinite(sums->deviance) || sums->flags & PIRLS_FLAG_OUTSIDE_DOMAIN)
+        return;
+    pirls_fingerprint *print = run->fingerprint;
+    int64_t p = run->problem.data->columns;
+    print->rows = run->problem.data->rows;
+    print->theta = run->traits->theta_index >= 0 ? point->params[run->traits->theta_index] : NAN;
+    print->order = sums->order;
+    pirls_copy(p, point->beta, print->beta);
+    for (int64_t j = 0; j < p; j++) print->gradient[j] = transformed ? NAN : sums->gradient[j];
+}
+
+pirls_status pirls_run_find_least(pirls_run *run) {
+    pirls_least *least = &run->least;
+    if (!run->traits->raw_deviance || least->left_in ||
+        (least->known && least->cuts == run->mask.cut_count))
+        return PIRLS_OK;
+    pirls_point point = {.beta = &(double){0}, .params = run->params, .intercept_only = true};
+    pirls_likelihood sums;
+    PIRLS_TRY(pirls_run_likelihood(run, &point, PIRLS_LIKELIHOOD_SATURATED, 1, &sums));
+    least->unbounded = !isfinite(sums.loglik);
+    least->total = least->unbounded ? 0 : -2 * sums.loglik;
+    least->cuts = run->mask.cut_count;
+    least->known = !run->mask.step;
+    return PIRLS_OK;
+}
+
+static bool uses_family(const pirls_stage *stage) { return stage->mode != PIRLS_STAGE_INTERVAL; }
+
+static bool calls_back(const pirls_run *run, const pirls_stage *stage) {
+    return uses_family(stage) && run->traits->by_callback && !run->relay;
+}
+
+/* A subsample's part is known only roughly, but is the same in each of its passes and ladders. */
+static double least_at(const pirls_run *run, const pirls_point *point, const pirls_stage *stage) {
+    if (!uses_family(stage) || run->least.total == 0) return 0;
+    return run->least.total * (point->stride > 1 ? run->least.share : 1);
+}
+
+pirls_status pirls_run_pass(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
+                            const pirls_transform *transform, pirls_sums *sums) {
+    double start = 0;
+    if (uses_family(stage)) PIRLS_TRY(pirls_run_find_least(run));
+    PIRLS_TRY(begin(run, &start));
+    pirls_problem *problem = &run->problem;
+    PIRLS_TRY(
+        end(run, start, kind_at(point, sums->gram ? PIRLS_PASS_GRAM : PIRLS_PASS_GRADIENT),
+            calls_back(run, stage)
+                ? pirls_called_pass(run->table, problem, point, stage, transform, sums, run->error)
+                : run->table->pass(problem, point, stage, transform, sums, run->error)));
+    if (point->stride > 1 && !point->events_only && run->least.total != 0)
+        run->least.share = sums->prior_weight / run->survey.weight;
+    sums->deviance -= least_at(run, point, stage);
+    if (run->fingerprint) take_fingerprint(run, point, stage, transform, sums);
+    return PIRLS_OK;
+}
+
+pirls_status pirls_run_ladder(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
+                              pirls_ladder *ladder) {
+    double start = 0;
+    if (uses_family(stage)) PIRLS_TRY(pirls_run_find_least(run));
+    PIRLS_TRY(begin(run, &start));
+    pirls_problem *problem = &run->problem;
+    PIRLS_TRY(end(run, start, kind_at(point, PIRLS_PASS_LADDER),
+                  calls_back(run, stage)
+                      ? pirls_called_ladder(run->table, problem, point, stage, ladder, run->error)
+                      : run->table->ladder(problem, point, stage, ladder, run->error)));
+    for (int k = 0; k < ladder->count; k++) ladder->deviance[k] -= least_at(run, point, stage);
+    return PIRLS_OK;
+}
+
+pirls_status pirls_run_likelihood(pirls_run *run, const pirls_point *point, int part,
+                                  double dispersion, pirls_likelihood *sums) {
+    double start = 0;
+    PIRLS_TRY(begin(run, &start));
+    return end(run, start, PIRLS_PASS_OTHER,
+               run->table->likelihood(&run->problem, point, part, dispersion, sums, run->error));
+}
+
+/* With v for the offset and beta = 0, the gradient of the squared distance to 0 is -X'v. */
+pirls_status pirls_run_transposed(pirls_run *run, const double *v, double *work, double *out) {
+    const pirls_data *data = run->problem.data;
+    pirls_point point = {.beta = memset(work, 0, data->columns * sizeof *work),
+                         .params = run->params};
+    PIRLS_TRY(
+        pirls_run_reopen(run, (pirls_response){.y = run->response.y,
+                                               .offset = {.values = v, .length = data->rows}}));
+    PIRLS_TRY(pirls_run_pass(run, &point, &(pirls_stage){.mode = PIRLS_STAGE_INTERVAL}, NULL,
+                             &(pirls_sums){.gradient = out}));
+    for (int64_t j = 0; j < data->columns; j++) out[j] = -out[j];
+    return pirls_run_reopen(run, run->response);
+}
+
+/* Device values come by way of the chunk's `eta`, which is free until the visitor runs. */
+static pirls_status read_array(pirls_run *run, const pirls_chunk *chunk, pirls_array array,
+                               double fallback, double *out) {
+    int64_t first = chunk->first;
+    if (array.values && array.memory == PIRLS_DEVICE) {
+        const char *source = (const char *)array.values + pirls_type_bytes(array.type, first);
+        PIRLS_TRY(run->table->fetch(run->problem.context, source,
+                                    pirls_type_bytes(array.type, chunk->count), chunk->eta,
+                                    run->error));
+        array.values = chunk->eta;
+        first = 0;
+    }
+    pirls_array_widen(&array, first, chunk->count, fallback, out);
+    return PIRLS_OK;
+}
+
+/* A callback is promised all the rows at once. */
+static int64_t chunk_rows(const pirls_run *run) {
+    int64_t rows = run->problem.data->rows;
+    return rows < CHUNK_ROWS || (run->traits && run->traits->by_callback) ? rows : CHUNK_ROWS;
+}
+
+static pirls_status visit_all(pirls_run *run, pirls_chunk *chunk, pirls_visitor visit,
+                              void *state) {
+    const pirls_response *response = &run->response;
+    int64_t rows = run->problem.data->rows, size = chunk_rows(run);
+    for (chunk->first = 0; chunk->first < rows; chunk->first += size) {
+        chunk->count = rows - chunk->first < size ? rows - chunk->first : size;
+        PIRLS_TRY(poll(run, run->error));
+        PIRLS_TRY(read_array(run, chunk, response->y, 0, chunk->y));
+        PIRLS_TRY(read_array(run, chunk, response->weights, 1, chunk->wp));
+        PIRLS_TRY(read_array(run, chunk, response->offset, 0, chunk->offset));
+        PIRLS_TRY(visit(run, chunk, state));
+    }
+    return PIRLS_OK;
+}
+
+pirls_status pirls_run_walk(pirls_run *run, pirls_visitor visit, void *state) {
+    int64_t size = chunk_rows(run);
+    double *memory = pirls_alloc(CHUNK_ARRAYS * size, sizeof *memory);
+    if (!memory) return PIRLS_FAIL_MEMORY(run->error);
+    pirls_chunk chunk = {.y = memory,
+                         .wp = memory + size,
+                         .offset = memory + 2 * size,
+                         .eta = memory + 3 * size,
+                         .flags = (uint32_t *)(memory + 4 * size)};
+    for (int k = 0; k < 5; k++) chunk.spare[k] = memory + (5 + k) * size;
+    double start = pirls_now();
+    pirls_status status = visit_all(run, &chunk, visit, state);
+    pirls_free(memory);
+    return end(run, start, PIRLS_PASS_OTHER, status);
+}

@@ -1,0 +1,127 @@
+/* One call's access to the rows: a problem open on a backend, with its passes counted and timed,
+ * and a chance to cancel before each. */
+#ifndef PIRLS_RUN_H
+#define PIRLS_RUN_H
+
+#include "base/error.h"
+#include "families/family.h"
+#include "rows/backends.h"
+#include "rows/fingerprint.h"
+#include "rows/mask.h"
+
+enum { PIRLS_PASS_KINDS = PIRLS_PASS_OTHER + 1 };
+
+typedef struct pirls_tally {
+    int64_t passes[PIRLS_PASS_KINDS];
+    double seconds[PIRLS_PASS_KINDS];
+} pirls_tally;
+
+/* What is taken off a raw deviance, so that a term in y alone changes nothing. */
+typedef struct pirls_least {
+    double total; /* the rows' least deviances, or 0 if some row has none */
+    double share; /* of the weight in the latest subsample */
+    int64_t cuts; /* of the mask that it was found under */
+    bool known, unbounded;
+    bool left_in; /* set by a part, whose whole takes it off */
+} pirls_least;
+
+typedef struct pirls_query pirls_query;
+typedef struct pirls_answer pirls_answer;
+
+typedef struct pirls_run {
+    /* The caller sets these before opening. */
+    pirls_problem problem;
+    pirls_error *error;
+    pirls_progress_fn report;
+    void *user;
+    const pirls_family *family; /* problem.family is NULL where no pass needs it */
+    pirls_response response;    /* what walks read; problem.response is what passes do */
+    double params[PIRLS_MAX_PARAMS];
+    pirls_curvature curvature; /* as the caller asked */
+    /* Only if the rows are elsewhere, and then with `table` and `reason`. Nothing can walk them:
+     * this takes queries there, and passes fail by themselves on bad values. */
+    pirls_status (*relay)(struct pirls_run *run, const pirls_query *query, pirls_answer *answer);
+    bool reads_all;                 /* a subsample costs as much as every row */
+    pirls_fingerprint *fingerprint; /* optional: kept up with the latest pass that can serve */
+
+    const pirls_backend_table *table;
+    const pirls_family_traits *traits;
+    bool open;
+    bool design_finite;
+    pirls_mask mask;
+    pirls_buffer masked_weights, finite_offset;
+    pirls_least least;
+    pirls_survey survey;
+    pirls_progress progress;
+    pirls_tally tally;
+    char reason[PIRLS_REASON_SIZE];
+} pirls_run;
+
+/* Checks the handles and fills in the run, with the family's parameters and auto curvature. */
+pirls_status pirls_run_make(pirls_run *run, pirls_context *context, const pirls_data *data,
+                            const pirls_family *family, const pirls_response *response,
+                            pirls_error *error);
+/* Takes the context until pirls_run_close, which must follow whatever this returns. */
+pirls_status pirls_run_open(pirls_run *run, pirls_backend backend, double expected_passes);
+void pirls_run_close(pirls_run *run);
+/* Later passes read `response`; walks go on reading the run's own. */
+pirls_status pirls_run_reopen(pirls_run *run, pirls_response response);
+/* Goes on with another design of the same size, which must last until the run is closed. */
+pirls_status pirls_run_redesign(pirls_run *run, const pirls_data *data);
+/* Goes on with other prior weights. The survey stays that of the caller's own. */
+pirls_status pirls_run_reweight(pirls_run *run, pirls_array weights);
+
+/* Reports progress, and fails if the caller cancels. */
+pirls_status pirls_run_poll(pirls_run *run);
+
+/* Brings `least` up to date with the rows that count, which may take a pass. */
+pirls_status pirls_run_find_least(pirls_run *run);
+
+/* The functions of the backend table, and the relay. Their deviances are less `least`. */
+pirls_status pirls_run_relay(pirls_run *run, const pirls_query *query, pirls_answer *answer);
+pirls_status pirls_run_survey(pirls_run *run);
+pirls_status pirls_run_pass(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
+                            const pirls_transform *transform, pirls_sums *sums);
+pirls_status pirls_run_ladder(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
+                              pirls_ladder *ladder);
+pirls_status pirls_run_likelihood(pirls_run *run, const pirls_point *point, int part,
+                                  double dispersion, pirls_likelihood *sums);
+
+/* out = X'v for a host value a row. `work` has room for a value a column. */
+pirls_status pirls_run_transposed(pirls_run *run, const double *v, double *work, double *out);
+
+/* Some consecutive rows on the host, for the work that needs more than sums. */
+typedef struct pirls_chunk {
+    int64_t first, count;
+    double *y, *wp, *offset;
+    double *eta, *spare[5]; /* for the visitor */
+    uint32_t *flags;        /* likewise */
+} pirls_chunk;
+
+typedef pirls_status (*pirls_visitor)(pirls_run *run, pirls_chunk *chunk, void *state);
+
+/* Visits every row once, in order. */
+pirls_status pirls_run_walk(pirls_run *run, pirls_visitor visit, void *state);
+/* X beta on the chunk's rows, without the offset. */
+pirls_status pirls_chunk_product(pirls_run *run, const pirls_chunk *chunk, const double *beta,
+                                 double *out);
+/* Sets chunk->eta to X beta + offset and, if `root` is given, `square` to |x root|^2. */
+pirls_status pirls_chunk_eta(pirls_run *run, pirls_chunk *chunk, const double *beta,
+                             const double *root, double *square);
+/* The family's outputs at `eta`, with the chunk's responses and weights. `dev` may be raw. */
+pirls_status pirls_chunk_rows(pirls_run *run, const pirls_chunk *chunk, const double *eta,
+                              pirls_rows out);
+
+/* The family's outputs at chunk->eta, of which an infinite one stands for the limit. On return
+ * chunk->eta holds where each row was evaluated. `out.mu` must be given. */
+pirls_status pirls_chunk_limits(pirls_run *run, pirls_chunk *chunk, pirls_rows out);
+
+/* Takes each row's least value off a raw `dev`, or fails at a row that has none. It uses chunk->eta
+ * and `work`. */
+pirls_status pirls_chunk_measure(pirls_run *run, pirls_chunk *chunk, double *dev, double *work);
+
+/* The derivative by eta, at chunk->eta, of the output at offset `field` of pirls_rows. It uses the
+ * chunk's first three spare arrays. */
+pirls_status pirls_chunk_slope(pirls_run *run, const pirls_chunk *chunk, size_t field, double *out);
+
+#endif

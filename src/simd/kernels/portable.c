@@ -1,0 +1,12 @@
+#include "simd/kernels.h"
+
+#define KERNELS pirls_tile_kernels_portable
+#define TARGET
+#define LANES 2
+#if PIRLS_X86
+#define WIDE 2 /* without FMA, the product takes a register */
+#else
+#define WIDE 4
+#endif
+#define MADD(a, b, c) ((a) * (b) + (c))
+#include "simd/kernels/all.h"

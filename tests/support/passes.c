@@ -1,0 +1,198 @@
+#include "support/passes.h"
+
+#include "families/family.h"
+#include "rows/backends.h"
+
+static const double ROUNDING = 1e-11;
+
+static void close_problem(void *handle) {
+    opened *opened = handle;
+    opened->table->close(&opened->problem);
+}
+
+opened *open_on(pirls_backend id, pirls_context *owner, const pirls_data *data,
+                const pirls_family *family, pirls_curvature curvature, pirls_response response) {
+    opened *opened = scratch(1, sizeof *opened);
+    opened->problem = (pirls_problem){.context = owner,
+                                      .data = data,
+                                      .family = family,
+                                      .curvature = curvature,
+                                      .response = response};
+    ASSERT_OK(pirls_backend_find(id, &opened->table, &error));
+    ASSERT_OK(opened->table->open(&opened->problem, &error));
+    defer(close_problem, opened);
+    return opened;
+}
+
+static void release_context(void *handle) { pirls_context_destroy(handle); }
+
+pirls_context *make_context(int64_t threads) {
+    pirls_context *made = NULL;
+    ASSERT_OK(pirls_context_create(&made, &error));
+    defer(release_context, made);
+    ASSERT_OK(pirls_context_set_threads(made, threads, &error));
+    return made;
+}
+
+pair open_pair(const mix *mix, const pirls_family *family, pirls_curvature curvature,
+               pirls_response response) {
+    pair pair = {.rows = mix->rows, .columns = mix->columns};
+    pair.own = open_on(backend, context, mix->data, family, curvature, response);
+    pair.reference =
+        open_on(PIRLS_BACKEND_REFERENCE, make_context(1), mix->data, family, curvature, response);
+    pair.point.beta = random_beta(mix, 0.7);
+    pair.point.params = family ? pirls_family_params(family) : NULL;
+    return pair;
+}
+
+pair open_logistic(const mix *mix, pirls_response response) {
+    return open_pair(mix, make_family("binomial", NULL), PIRLS_FISHER, response);
+}
+
+pirls_response random_response(int64_t rows) {
+    double *y = DOUBLES(rows), *weights = DOUBLES(rows), *offset = DOUBLES(rows);
+    for (int64_t i = 0; i < rows; i++) {
+        y[i] = gsl_rng_uniform_pos(rng);
+        weights[i] = i % 10 == 7 ? 0 : gsl_ran_flat(rng, 0.5, 3);
+        offset[i] = gsl_ran_flat(rng, -0.5, 0.5);
+    }
+    return (pirls_response){doubles(y, rows), doubles(weights, rows), doubles(offset, rows)};
+}
+
+static double *not_numbers(int64_t count) {
+    double *values = DOUBLES(count);
+    for (int64_t k = 0; k < count; k++) values[k] = NAN;
+    return values;
+}
+
+double *random_triangle(int64_t columns) {
+    double *triangle = not_numbers(columns * columns);
+    for (int64_t j = 0; j < columns; j++)
+        for (int64_t i = 0; i <= j; i++)
+            triangle[j * columns + i] = gsl_ran_flat(rng, -1, 1) / sqrt(1.0 + (double)j);
+    return triangle;
+}
+
+const pirls_transform *transform_of(const double *triangle, int64_t columns) {
+    pirls_transform *transform = scratch(1, sizeof *transform);
+    int64_t *starts = scratch(columns + 1, sizeof *starts), count = 0;
+    pirls_multiple *sources = scratch(columns * columns / 2, sizeof *sources);
+    for (int64_t j = 0; j < columns; starts[++j] = count)
+        for (int64_t i = 0; i < j; i++)
+            if (triangle[j * columns + i] != 0)
+                sources[count++] = (pirls_multiple){i, triangle[j * columns + i]};
+    *transform = (pirls_transform){columns, starts, sources};
+    return transform;
+}
+
+const pirls_transform *random_transform(int64_t columns, int64_t changes) {
+    double *triangle = changes < columns ? DOUBLES(columns * columns) : random_triangle(columns);
+    for (int64_t k = 0; k < 3 * changes && changes < columns; k++) {
+        int64_t j = 1 + k / 3 * (columns - 1) / changes + (columns - 2) / changes;
+        if (j >= columns) j = columns - 1;
+        triangle[j * columns + gsl_rng_uniform_int(rng, j)] = gsl_ran_flat(rng, -1, 1);
+    }
+    return transform_of(triangle, columns);
+}
+
+pirls_sums run_pass(opened *opened, const pirls_point *point, pirls_stage stage,
+                    const pirls_transform *transform, bool gram) {
+    int64_t p = point->intercept_only ? 1 : opened->problem.data->columns;
+    pirls_sums sums = {NAN, NAN, NAN, ~0U, not_numbers(p), gram ? not_numbers(p * p) : NULL, NAN};
+    ASSERT_OK(opened->table->pass(&opened->problem, point, &stage, transform, &sums, &error));
+    return sums;
+}
+
+/* For sums of `terms` values that are of the order of 1 and may cancel. */
+#define ASSERT_SUM(value, expected, terms)                                                         \
+    ASSERT_NEAR(value, expected, ROUNDING *(fabs(expected) + sqrt(terms)))
+
+void compare_pass(const pair *pair, pirls_stage stage, const pirls_transform *transform) {
+    int64_t p = pair->point.intercept_only ? 1 : pair->columns;
+    pirls_sums expected = run_pass(pair->reference, &pair->point, stage, transform, true);
+    ck_assert(isfinite(expected.deviance));
+    for (int gram = 0; gram < 2; gram++) {
+        pirls_sums sums = run_pass(pair->own, &pair->point, stage, transform, gram);
+        ck_assert_uint_eq(sums.flags, expected.flags);
+        ASSERT_SUM(sums.deviance, expected.deviance, 1);
+        ASSERT_SUM(sums.pearson, expected.pearson, 1);
+        ASSERT_SUM(sums.prior_weight, expected.prior_weight, 1);
+        if (stage.mode == PIRLS_STAGE_FIT && !pair->point.intercept_only && pair->point.stride <= 1)
+            ASSERT_SUM(sums.order, expected.order, pair->rows);
+        for (int64_t j = 0; j < p; j++) {
+            ASSERT_SUM(sums.gradient[j], expected.gradient[j], pair->rows);
+            for (int64_t k = j * p; gram && k <= j * p + j; k++)
+                ASSERT_SUM(sums.gram[k], expected.gram[k], pair->rows);
+        }
+    }
+}
+
+void compare_ladder(const pair *pair, pirls_stage stage, int count) {
+    double *direction = DOUBLES(pair->columns);
+    for (int64_t j = 0; j < pair->columns; j++)
+        direction[j] = pair->point.beta[j] * gsl_ran_flat(rng, -2, 1);
+    pirls_ladder own = {.direction = direction, .count = count, .movement = NAN};
+    for (int k = 0; k < count; k++)
+        own.step[k] = ldexp(1, -k), own.deviance[k] = NAN, own.flags[k] = ~0U;
+    pirls_ladder expected = own;
+    opened *a = pair->own, *b = pair->reference;
+    ASSERT_OK(a->table->ladder(&a->problem, &pair->point, &stage, &own, &error));
+    ASSERT_OK(b->table->ladder(&b->problem, &pair->point, &stage, &expected, &error));
+    ASSERT_SUM(own.movement, expected.movement, 1);
+    for (int k = 0; k < count; k++) {
+        ASSERT_SUM(own.deviance[k], expected.deviance[k], 1);
+        ck_assert_uint_eq(own.flags[k], expected.flags[k]);
+    }
+}
+
+/* The etas, then the squares. */
+static double *run_predict(opened *opened, const double *beta, const double *root, int64_t first,
+                           int64_t count) {
+    double *out = not_numbers(2 * count);
+    ASSERT_OK(opened->table->predict(&opened->problem, beta, root, first, count, out,
+                                     root ? out + count : NULL, &error));
+    return out;
+}
+
+void compare_predict(const pair *pair, int64_t first, int64_t count) {
+    const double *root = random_triangle(pair->columns), *beta = pair->point.beta;
+    double *expected = run_predict(pair->reference, beta, root, first, count);
+    double *both = run_predict(pair->own, beta, root, first, count);
+    double *eta = run_predict(pair->own, beta, NULL, first, count);
+    for (int64_t i = 0; i < 2 * count; i++) ASSERT_SUM(both[i], expected[i], 1);
+    for (int64_t i = 0; i < count; i++) ASSERT_SUM(eta[i], expected[i], 1);
+}
+
+void compare_survey(const pair *pair) {
+    pirls_survey own, expected;
+    ASSERT_OK(pair->own->table->survey(&pair->own->problem, &own, &error));
+    ASSERT_OK(pair->reference->table->survey(&pair->reference->problem, &expected, &error));
+    ck_assert_int_eq(own.clean, expected.clean);
+    if (!own.clean) return;
+    ck_assert_int_eq(own.positive, expected.positive);
+    ASSERT_SUM(own.weight, expected.weight, 1);
+    ASSERT_SUM(own.weighted_y, expected.weighted_y, 1);
+    ck_assert_int_eq(own.zeros, expected.zeros);
+    ck_assert_int_eq(own.ones, expected.ones);
+}
+
+void compare_all(const pair *pair) {
+    const pirls_stage fit = {.mode = PIRLS_STAGE_FIT, .weight = PIRLS_WEIGHT_HESSIAN};
+    compare_pass(pair, fit, NULL);
+    compare_pass(pair, fit, random_transform(pair->columns, 5));
+    compare_pass(pair, fit, random_transform(pair->columns, pair->columns));
+    compare_ladder(pair, fit, 3);
+    compare_predict(pair, 0, pair->rows);
+    compare_survey(pair);
+}
+
+void compare_likelihood(const pair *pair, int part) {
+    pirls_likelihood own, expected;
+    opened *a = pair->own, *b = pair->reference;
+    ASSERT_OK(a->table->likelihood(&a->problem, &pair->point, part, 1, &own, &error));
+    ASSERT_OK(b->table->likelihood(&b->problem, &pair->point, part, 1, &expected, &error));
+    ck_assert(part == PIRLS_LIKELIHOOD_THETA ? expected.theta_score != 0 : expected.loglik < 0);
+    ASSERT_SUM(own.loglik, expected.loglik, 1);
+    ASSERT_NEAR(own.theta_score, expected.theta_score, 1e-8);
+    ASSERT_NEAR(own.theta_curvature, expected.theta_curvature, 1e-8);
+}
