@@ -36,10 +36,11 @@ static pirls_status largest_product(pirls_model *model, const double *v, double 
     return PIRLS_OK;
 }
 
-/* Scales v so that the terms of x v reach a size of 1, and measures what is `left` of them. */
+/* Scales v so that the terms of x v reach a size of 1, and measures what is `left` of them.
+ * Generic multiples of the terms, which cannot cancel, give that size. */
 static pirls_status normalize(pirls_model *model, double *v, double *left) {
     double size = 0;
-    for (int j = 0; j < model->p; j++) model->step[j] = fabs(v[j]);
+    for (int j = 0; j < model->p; j++) model->step[j] = v[j] * pirls_generic(model->p + j);
     PIRLS_TRY(largest_product(model, model->step, &size));
     for (int j = 0; j < model->p && size > 0; j++) v[j] /= size;
     return largest_product(model, v, left);

@@ -8,11 +8,12 @@
 static const double ROUNDING = 1e-5;
 
 /* The predictor has a part in whitened coordinates, where a column that is nearly collinear with
- * others counts as much as they, and one for the columns that those leave out. */
+ * others counts as much as they, and one for the separated columns that those leave out. A
+ * coefficient that is held at a bound counts as part of the offset. */
 enum { WHITENED, OTHER, OFFSET, Y, WEIGHT, VECTORS };
 
 typedef struct probe {
-    const double *beta[OFFSET];
+    const double *beta[Y], *larger_held;
     double *values[VECTORS]; /* for the smaller's rows of positive weight */
     int64_t count, next;
     double squares[Y], offset_squares;
@@ -27,9 +28,10 @@ static pirls_status fail_rows(pirls_error *error, int64_t row) {
 
 static pirls_status read_smaller(pirls_run *run, pirls_chunk *chunk, void *state) {
     probe *z = state;
-    const double *from[] = {chunk->spare[0], chunk->spare[1], chunk->offset, chunk->y, chunk->wp};
+    const double *from[] = {chunk->spare[0], chunk->spare[1], chunk->eta, chunk->y, chunk->wp};
     for (int k = 0; k < OFFSET; k++)
         PIRLS_TRY(pirls_chunk_product(run, chunk, z->beta[k], chunk->spare[k]));
+    PIRLS_TRY(pirls_chunk_eta(run, chunk, z->beta[OFFSET], NULL, NULL));
     for (int64_t i = 0; i < chunk->count; i++) {
         if (!(chunk->wp[i] > 0)) continue;
         if (z->next == z->count) return fail_rows(run->error, -1);
@@ -43,14 +45,15 @@ static bool same(double a, double b) { return fabs(a - b) <= 1e-12 * fabs(a); }
 
 static pirls_status match_larger(pirls_run *run, pirls_chunk *chunk, void *state) {
     probe *z = state;
+    PIRLS_TRY(pirls_chunk_eta(run, chunk, z->larger_held, NULL, NULL));
     for (int64_t i = 0; i < chunk->count; i++) {
         if (!(chunk->wp[i] > 0)) continue;
         int64_t at = z->next++;
         if (at == z->count || !same(z->values[Y][at], chunk->y[i]) ||
             !same(z->values[WEIGHT][at], chunk->wp[i]))
             return fail_rows(run->error, chunk->first + i);
-        z->values[OFFSET][at] -= chunk->offset[i];
-        z->offset_squares += chunk->wp[i] * chunk->offset[i] * chunk->offset[i];
+        z->values[OFFSET][at] -= chunk->eta[i];
+        z->offset_squares += chunk->wp[i] * chunk->eta[i] * chunk->eta[i];
         for (int k = 0; k < Y; k++) z->squares[k] += chunk->wp[i] * pow(z->values[k][at], 2);
     }
     return PIRLS_OK;
@@ -83,6 +86,7 @@ typedef struct check {
     pirls_backend backend;
     pirls_error *error;
     probe z;
+    const double *lower, *upper; /* which leave out the larger's held columns */
 } check;
 
 static pirls_status walk(check *c, const pirls_fitted *side, pirls_visitor visit, void *state) {
@@ -106,6 +110,8 @@ static pirls_status is_spanned(check *c, const pirls_fitted *larger, int first, 
     pirls_options options = PIRLS_OPTIONS_INIT;
     options.backend = c->backend;
     options.null_model = PIRLS_NULL_OFFSET;
+    options.lower = (pirls_array){.values = c->lower, .length = larger->data->columns};
+    options.upper = (pirls_array){.values = c->upper, .length = larger->data->columns};
     PIRLS_TRY(pirls_family_create("gaussian", NULL, &gaussian, c->error));
     pirls_status status =
         pirls_fit_create(c->context, larger->data, gaussian, &response, &options, &fit, c->error);
@@ -126,8 +132,9 @@ static pirls_status run_check(check *c, const pirls_fitted *smaller, const pirls
     if (z->squares[OFFSET] > 0) PIRLS_TRY(is_spanned(c, larger, WHITENED, OFFSET, &spanned));
     if (spanned)
         return PIRLS_FAIL(c->error, PIRLS_ERROR_ARGUMENT,
-                          "the fits have different offsets, so neither is nested in the other. "
-                          "Fix: give both the same offset, or compare their AIC.");
+                          "the fits have different offsets or held coefficients, so neither is "
+                          "nested in the other. "
+                          "Fix: give both the same ones, or compare their AIC.");
     return PIRLS_FAIL(c->error, PIRLS_ERROR_ARGUMENT,
                       "the smaller fit is not nested in the larger, whose columns cannot make all "
                       "of its own. Fix: keep the smaller one's terms in the larger, or compare "
@@ -138,18 +145,32 @@ pirls_status pirls_nesting_check(pirls_context *context, const pirls_fitted *sma
                                  const pirls_fitted *larger, const pirls_family *family,
                                  pirls_backend backend, pirls_error *error) {
     const pirls_fit *fit = smaller->fit;
-    int64_t p = fit->columns, count = fit->observations;
-    double *memory = pirls_alloc(2 * p + VECTORS * count + larger->data->rows, sizeof *memory);
+    int64_t p = fit->columns, q = larger->fit->columns, count = fit->observations;
+    double *memory =
+        pirls_alloc(3 * (p + q) + VECTORS * count + larger->data->rows, sizeof *memory);
     if (!memory) return PIRLS_FAIL_MEMORY(error);
-    double *whitened = memory, *other = memory + p;
+    double *whitened = memory, *other = whitened + p, *held = other + p, *larger_held = held + p;
+    double *lower = larger_held + q, *upper = lower + q;
     for (int j = 0; j < p; j++) {
         whitened[j] = pirls_generic(j);
-        other[j] = isnan(fit->coef[j]) || fit->root[j * p + j] != 0 ? 0 : pirls_generic(j);
+        other[j] = fit->root[j * p + j] == 0
+                       ? pirls_generic(j) * (fit->sway[j] != 0 ? fit->sway[j] : fit->direction[j])
+                       : 0;
+        held[j] = fit->at_bound[j] != 0 ? fit->finite[j] : 0;
+    }
+    for (int j = 0; j < q; j++) {
+        bool is_held = larger->fit->at_bound[j] != 0;
+        larger_held[j] = is_held ? larger->fit->finite[j] : 0;
+        upper[j] = is_held ? 0 : INFINITY;
+        lower[j] = -upper[j];
     }
     pirls_upper_times((int)p, fit->root, whitened);
-    check c = {context, family, backend, error, {.beta = {whitened, other}, .count = count}};
-    for (int k = 0; k < VECTORS; k++) c.z.values[k] = other + p + k * count;
-    c.z.target = other + p + VECTORS * count;
+    probe z = {.beta = {whitened, other, held},
+               .larger_held = larger_held,
+               .count = count,
+               .target = upper + q + VECTORS * count};
+    for (int k = 0; k < VECTORS; k++) z.values[k] = upper + q + k * count;
+    check c = {context, family, backend, error, z, lower, upper};
     pirls_status status = run_check(&c, smaller, larger);
     pirls_free(memory);
     return status;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/algebra.h"
 #include "rows/inspect.h"
 
 /* A custom family may restate any other, and bare coefficients have none. */
@@ -58,7 +59,8 @@ pirls_status pirls_byrow_undetermined(pirls_run *run, pirls_chunk *chunk, const 
     double *left = chunk->spare[0], *size = chunk->spare[1];
     memset(chunk->flags, 0, chunk->count * sizeof *chunk->flags);
     if (fit->alias_cut > 0) {
-        for (int64_t j = 0; j < fit->columns; j++) work[j] = fabs(fit->alias[j]);
+        for (int j = 0; j < fit->columns; j++)
+            work[j] = fit->alias[j] * pirls_generic((int)fit->columns + j);
         PIRLS_TRY(pirls_chunk_product(run, chunk, fit->alias, left));
         PIRLS_TRY(pirls_chunk_product(run, chunk, work, size));
         for (int64_t i = 0; i < chunk->count; i++)

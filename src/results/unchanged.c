@@ -33,11 +33,6 @@ static bool sums_agree(const pirls_fit *fit, const double *values, const double 
     return true;
 }
 
-/* The size of a coefficient that would move eta by a row's own noise. */
-static double natural_size(const pirls_fit *fit, int64_t j) {
-    return isfinite(fit->se[j]) ? fit->se[j] * sqrt((double)fit->observations) : 0;
-}
-
 /* `room` has four times one more than the columns. */
 static pirls_status compare_sums(pirls_run *run, const pirls_fit *fit, double *room, bool *same) {
     const pirls_fingerprint *print = &fit->fingerprint;
@@ -49,12 +44,11 @@ static pirls_status compare_sums(pirls_run *run, const pirls_fit *fit, double *r
     *same = false;
     if (!(fabs(sums.prior_weight - fit->weight) <= 1e-11 * fit->weight)) return PIRLS_OK;
     for (int64_t j = 0; j < p; j++)
-        if (natural_size(fit, j) > 0 && isfinite(sums.pearson))
+        if (fit->se[j] > 0 && isfinite(sums.pearson))
             slack[j] = 1e-11 * sqrt(sums.pearson * fit->dispersion) / fit->se[j];
     for (int k = 0; !(*same = sums_agree(fit, values, slack)) && k < NUDGES; k++) {
         for (int j = 0; j < p; j++)
-            beta[j] = print->beta[j] + NUDGE * pirls_generic(j + k * (int)p) *
-                                           (fabs(print->beta[j]) + natural_size(fit, j));
+            beta[j] = print->beta[j] * (1 + NUDGE * pirls_generic(j + k * (int)p));
         PIRLS_TRY(take_sums(run, beta, moved, &sums));
         for (int64_t j = 0; j <= p; j++) slack[j] += fabs(moved[j] - values[j]);
     }

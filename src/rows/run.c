@@ -121,7 +121,8 @@ pirls_status pirls_run_survey(pirls_run *run) {
 
 /* Any pass of the family over all the rows as they were given will do. */
 static void take_fingerprint(const pirls_run *run, const pirls_point *point,
-                             const pirls_stage *stage, bool transformed, const pirls_sums *sums) {
+                             const pirls_stage *stage, const pirls_transform *transform,
+                             const pirls_sums *sums) {
     if (stage->mode != PIRLS_STAGE_FIT || stage->barrier > 0 || point->skip_offset ||
         kind_at(point, PIRLS_PASS_ALL) != PIRLS_PASS_ALL || run->mask.cut_count > 0 ||
         run->mask.step || !isfinite(sums->deviance) || sums->flags & PIRLS_FLAG_OUTSIDE_DOMAIN)
@@ -132,7 +133,9 @@ static void take_fingerprint(const pirls_run *run, const pirls_point *point,
     print->theta = run->traits->theta_index >= 0 ? point->params[run->traits->theta_index] : NAN;
     print->order = sums->order;
     pirls_copy(p, point->beta, print->beta);
-    for (int64_t j = 0; j < p; j++) print->gradient[j] = transformed ? NAN : sums->gradient[j];
+    for (int64_t j = 0; j < p; j++)
+        print->gradient[j] =
+            transform && pirls_transform_changes(transform, j) ? NAN : sums->gradient[j];
 }
 
 pirls_status pirls_run_find_least(pirls_run *run) {

@@ -165,3 +165,30 @@ BACKEND_LOOP(firth_fits_get_the_penalized_ratio, 2) {
         pirls_fit_compare(sample_fit(&small, &options), whole, &test.statistic, &test.df, &error),
         PIRLS_ERROR_ARGUMENT, "needs the rows");
 }
+
+BACKEND_TEST(a_held_column_is_no_part_of_the_larger_model) {
+    sample large = sample_draw(sample_pair("poisson", "log"), ROWS, 5),
+           small = first_columns(&large, 2);
+    const double lower[] = {-INFINITY, 0, -INFINITY, -INFINITY, -INFINITY},
+                 upper[] = {INFINITY, 0, INFINITY, INFINITY, INFINITY};
+    pirls_options options = make_options();
+    options.lower = doubles(lower, 5), options.upper = doubles(upper, 5);
+    pirls_fitted a = fitted(&small, NULL), b = fitted(&large, &options);
+    ratio test;
+    ASSERT_FAILS(pirls_fit_compare_nested(context, &a, &b, large.family, backend, &test.statistic,
+                                          &test.df, &error),
+                 PIRLS_ERROR_ARGUMENT, "not nested");
+    a = fitted(&large, NULL);
+    ASSERT_OK(pirls_fit_compare_nested(context, &b, &a, large.family, backend, &test.statistic,
+                                       &test.df, &error));
+    ASSERT_NEAR(test.statistic, pirls_fit_deviance(b.fit) - pirls_fit_deviance(a.fit), 1e-9);
+}
+
+BACKEND_TEST(a_large_separated_column_hides_no_small_one) {
+    sample large = sample_draw(sample_pair("poisson", "log"), ROWS, 5);
+    for (int i = 0; i < ROWS; i++) large.x[ROWS + i] = 1e7 * (i < 5), large.y[i] *= i >= 10;
+    sample small = first_columns(&large, 3);
+    for (int i = 0; i < ROWS; i++) small.x[2 * ROWS + i] = i >= 5 && i < 10;
+    ratio test;
+    ASSERT_FAILS(compare(&small, &large, NULL, &test), PIRLS_ERROR_ARGUMENT, "not nested");
+}

@@ -91,3 +91,13 @@ BACKEND_TEST(weights_offsets_and_the_number_of_rows_are_watched) {
     s.n--;
     assert_changed(&s, fit);
 }
+
+BACKEND_LOOP(a_change_beside_a_cubic_in_years_shows, 6) {
+    sample s = sample_draw(sample_pair("poisson", "log"), 20000, 5);
+    for (int64_t i = 0; i < s.n; i++)
+        for (int j = 2; j < 5; j++) s.x[j * s.n + i] = pow(2014 + (double)(i % 10), j - 1);
+    pirls_fit *fit = sample_fit(&s, NULL);
+    ASSERT_OK(check_on(PIRLS_BACKEND_REFERENCE, &s, fit));
+    s.x[s.n + 1000 * _i] += 1;
+    assert_changed(&s, fit);
+}

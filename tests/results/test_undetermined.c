@@ -182,3 +182,14 @@ BACKEND_LOOP(a_bounded_column_that_another_spans_gets_no_huge_error, 20) {
     ck_assert(pirls_fit_se(fit)[1] < 10 && isnan(pirls_fit_se(fit)[3]) && pirls_fit_tied(fit, 1));
     ck_assert(isnan(predicted(fit, s.family, off, 1, NULL)[0]));
 }
+
+/* A number that each level of a factor fixes, of either sign. */
+BACKEND_LOOP(a_level_with_another_number_has_no_mean, 2) {
+    sample s = empty_cell();
+    double sign = _i ? -1 : 1;
+    for (int i = 0; i < ROWS; i++) s.x[3 * ROWS + i] = sign * (71.06 + 16.57 * (i % 3) * (i % 3));
+    const double rows[] = {1, 1, 0, 0, 0, 0, sign * 71.06, sign * 100};
+    double *means = predicted(sample_fit(&s, NULL), s.family, rows, 2, NULL);
+    ASSERT_NEAR(means[0], 1, 1e-9);
+    ck_assert(isnan(means[1]));
+}
