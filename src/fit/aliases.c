@@ -3,7 +3,6 @@
 #include "base/algebra.h"
 #include "pirls/newton.h"
 #include "systems/bounds.h"
-#include "systems/dense/rank.h"
 
 /* The entry of a column of zeros, large enough that any value of it in a new row shows. */
 static const double EMPTY = 1e100;
@@ -12,18 +11,14 @@ static const double EMPTY = 1e100;
 static const double CLOSE = 1e-13, LEAST = 1e-12;
 
 void pirls_aliases_guess(pirls_model *model, pirls_fit *fit) {
-    double *v = fit->alias, *rest = model->trial;
+    double *v = fit->alias;
     bool any = false;
     for (int j = 0; j < model->p; j++) {
         if (!model->dropped[j] || !(model->lengths[j] > 0)) continue;
         v[j] = pirls_generic(j) / model->lengths[j];
         any = true;
     }
-    if (!any) return;
-    pirls_model_times(model, v, rest);
-    pirls_cholesky_solve(&model->factor, rest);
-    pirls_axpy(model->p, -1, rest, v);
-    pirls_transform_times(model->transform, v);
+    if (any) model->system->cancel(model, v);
 }
 
 /* The largest |x v| of a row of positive weight. */
@@ -49,11 +44,10 @@ static pirls_status normalize(pirls_model *model, double *v, double *left) {
 /* A bounded column is never dropped from a fit, so the rank is settled again with those free. */
 static pirls_status free_bounded(pirls_model *model, const pirls_bounds *bounds) {
     for (int j = 0; j < model->p; j++) model->dropped[j] = pirls_bounds_fix(bounds, j);
-    return pirls_rank_settle(model);
+    return model->system->settle_rank(model);
 }
 
 static pirls_status project(pirls_model *model, const pirls_bounds *bounds, double *v) {
-    model->transform = NULL;
     PIRLS_TRY(pirls_model_measure(model));
     for (int j = 0; j < model->p; j++) {
         bool aliased = model->dropped[j] && !pirls_bounds_fix(bounds, j);

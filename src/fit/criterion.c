@@ -43,15 +43,15 @@ void pirls_criterion_centre(pirls_criterion *c, const pirls_model *model) {
     pirls_copy(s->p, model->beta, c->beta);
     pirls_dgemv(false, s->rows, s->p, 1, s->roots, s->rows, c->beta, 0, c->image);
     c->objective = model->objective;
-    c->log_det = pirls_model_log_det(model);
+    c->log_det = model->system->log_det(model);
     c->rank = 0;
     for (int j = 0; j < s->p; j++) c->rank += !model->dropped[j];
-    pirls_model_root(model, c->root);
+    model->system->invert(model, c->root);
     turn(s, s->roots, c->root, c->turned);
 }
 
 void pirls_criterion_centre_fisher(pirls_criterion *c, const pirls_model *model) {
-    pirls_model_root(model, c->square);
+    model->system->invert(model, c->square);
     turn(c->smooths, c->smooths->roots, c->square, c->turned_mean);
 }
 

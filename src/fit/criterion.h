@@ -9,6 +9,7 @@
 #define PIRLS_CRITERION_H
 
 #include "fit/smooths.h"
+#include "linalg/cholesky.h"
 #include "systems/model.h"
 
 typedef struct pirls_criterion {

@@ -12,7 +12,7 @@ static pirls_status descend_from(pirls_solver *solver, const double *given) {
 }
 
 static double *theta_of(pirls_solver *solver) {
-    return &solver->run.params[solver->run.traits->theta_index];
+    return &solver->run->params[solver->run->traits->theta_index];
 }
 
 static bool has_converged(const pirls_solver *solver) {
@@ -21,25 +21,25 @@ static bool has_converged(const pirls_solver *solver) {
 
 static pirls_status refit(pirls_solver *solver, double theta) {
     *theta_of(solver) = theta;
-    pirls_copy(solver->model.p, solver->model.beta, solver->model.spare);
-    return descend_from(solver, solver->model.spare);
+    pirls_copy(solver->model->p, solver->model->beta, solver->model->spare);
+    return descend_from(solver, solver->model->spare);
 }
 
 static pirls_theta_search begin_search(const pirls_solver *solver) {
-    const pirls_run *run = &solver->run;
+    const pirls_run *run = solver->run;
     return pirls_theta_begin(run->survey.weighted_y / run->survey.weight,
                              run->traits->theta_may_diverge, solver->newton.tolerance);
 }
 
 /* From the fit in hand to the nearest maximum over theta. */
 static pirls_status climb(pirls_solver *solver, pirls_theta_search search) {
-    pirls_model *model = &solver->model;
+    pirls_model *model = solver->model;
     while (has_converged(solver) && !search.done) {
         pirls_likelihood slopes;
         double theta = *theta_of(solver);
         model->point.beta = model->beta;
         PIRLS_TRY(
-            pirls_run_likelihood(&solver->run, &model->point, PIRLS_LIKELIHOOD_THETA, 1, &slopes));
+            pirls_run_likelihood(solver->run, &model->point, PIRLS_LIKELIHOOD_THETA, 1, &slopes));
         if (!pirls_theta_advance(&search, slopes.theta_score, slopes.theta_curvature, &theta)) {
             solver->newton.ending = PIRLS_END_STALLED;
             break;
@@ -53,19 +53,19 @@ static pirls_status climb(pirls_solver *solver, pirls_theta_search search) {
 /* Minus twice the penalized log-likelihood, or the restricted one where that selects the
  * multipliers. Unlike the deviance, it can be compared across thetas. */
 static pirls_status find_loss(pirls_solver *solver, double *loss) {
-    pirls_run *run = &solver->run;
+    pirls_run *run = solver->run;
     pirls_point point = {.beta = &(double){0}, .params = run->params, .intercept_only = true};
     pirls_likelihood saturated;
     PIRLS_TRY(pirls_run_likelihood(run, &point, PIRLS_LIKELIHOOD_SATURATED, 1, &saturated));
     bool restricted = solver->smooths.count > 0 && solver->select == PIRLS_REML;
-    *loss = (restricted ? 2 * solver->criterion : solver->model.objective) - 2 * saturated.loglik;
+    *loss = (restricted ? 2 * solver->criterion : solver->model->objective) - 2 * saturated.loglik;
     return PIRLS_OK;
 }
 
 /* Whether one pass at an infinite theta shows that no fit there can have less than this `loss`. If
  * so the coefficients stand, and only the model's sums and factor are spent. */
 static pirls_status rule_out_limit(pirls_solver *solver, double loss, bool *ruled_out) {
-    pirls_model *model = &solver->model;
+    pirls_model *model = solver->model;
     *ruled_out = false;
     if (solver->smooths.count > 0 || model->stage.barrier > 0 || solver->bounds) return PIRLS_OK;
     double estimate = *theta_of(solver), objective = model->objective, there = 0;
@@ -73,11 +73,10 @@ static pirls_status rule_out_limit(pirls_solver *solver, double loss, bool *rule
     model->stage.weight = PIRLS_WEIGHT_FISHER;
     PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
     PIRLS_TRY(find_loss(solver, &there));
-    if (model->finite) {
-        pirls_model_assemble(model);
-        pirls_cholesky_factor(&model->factor, model->dropped, 0, 0, NULL);
-        *ruled_out =
-            model->factor.weak == 0 && pirls_theta_rules_out(there, pirls_model_solve(model), loss);
+    if (model->finite && model->system->factor(model)) {
+        pirls_step step = {.plan = PIRLS_NEXT_GRADIENT};
+        PIRLS_TRY(model->system->step(model, &step));
+        *ruled_out = pirls_theta_rules_out(there, step.decrement, loss);
     }
     *theta_of(solver) = estimate;
     model->objective = objective;
@@ -95,7 +94,7 @@ static pirls_status try_limit(pirls_solver *solver, double *beta) {
     PIRLS_TRY(find_loss(solver, &loss));
     PIRLS_TRY(rule_out_limit(solver, loss, &ruled_out));
     if (ruled_out) return PIRLS_OK;
-    pirls_copy(solver->model.p, solver->model.beta, beta);
+    pirls_copy(solver->model->p, solver->model->beta, beta);
     if (smooths->count > 0) pirls_copy(smooths->count, smooths->rho, rho);
     solver->newton.limit += *solver->newton.taken;
     PIRLS_TRY(refit(solver, INFINITY));
@@ -128,10 +127,11 @@ static pirls_status try_limit(pirls_solver *solver, double *beta) {
 
 static pirls_status estimate_theta(pirls_solver *solver) {
     PIRLS_TRY(climb(solver, begin_search(solver)));
-    if (has_converged(solver) && solver->run.traits->theta_may_diverge &&
+    if (has_converged(solver) && solver->run->traits->theta_may_diverge &&
         isfinite(*theta_of(solver))) {
-        double *beta = pirls_alloc(solver->model.p, sizeof *beta);
-        pirls_status status = beta ? try_limit(solver, beta) : PIRLS_FAIL_MEMORY(solver->run.error);
+        double *beta = pirls_alloc(solver->model->p, sizeof *beta);
+        pirls_status status =
+            beta ? try_limit(solver, beta) : PIRLS_FAIL_MEMORY(solver->run->error);
         pirls_free(beta);
         PIRLS_TRY(status);
     }
@@ -140,8 +140,8 @@ static pirls_status estimate_theta(pirls_solver *solver) {
 }
 
 pirls_status pirls_estimate_all(pirls_solver *solver, const double *given) {
-    pirls_model *model = &solver->model;
-    pirls_run *run = &solver->run;
+    pirls_model *model = solver->model;
+    pirls_run *run = solver->run;
     pirls_baseline *baseline = &solver->baseline;
     solver->theta_se = solver->criterion = NAN;
     solver->boundary.baseline = baseline;

@@ -1,9 +1,8 @@
 #include "fit/firth.h"
 
 #include "base/algebra.h"
+#include "linalg/secant.h"
 #include "systems/bounds.h"
-#include "systems/dense/curvature.h"
-#include "systems/dense/rank.h"
 #include "systems/schedule.h"
 
 enum { HALVINGS = 40 };
@@ -17,6 +16,7 @@ typedef struct firth {
     const pirls_bounds *bounds; /* or NULL; they hold coefficients, whose columns stay in X'WX */
     double *held;               /* their rows of the root, made orthonormal */
     int held_count;
+    pirls_secant secant;
 } firth;
 
 pirls_status pirls_firth_check(const pirls_family *family, pirls_error *error) {
@@ -41,9 +41,9 @@ static pirls_status evaluate(firth *f) {
     model->stage.weight = PIRLS_WEIGHT_FISHER;
     f->objective = INFINITY;
     PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
-    if (model->finite) PIRLS_TRY(pirls_curvature_factor(model));
-    if (model->finite && model->factor.weak == 0)
-        f->objective = model->objective - pirls_model_log_det(model);
+    if (model->finite) PIRLS_TRY(model->system->refresh(model));
+    if (model->finite && model->system->least(model) > 0)
+        f->objective = model->objective - model->system->log_det(model);
     return PIRLS_OK;
 }
 
@@ -89,7 +89,7 @@ static void clear_held(const firth *f, double *v) {
 
 static pirls_status find_gradient(firth *f) {
     pirls_model *model = f->model;
-    pirls_model_root(model, f->root);
+    model->system->invert(model, f->root);
     find_held(f);
     PIRLS_TRY(pirls_run_walk(model->run, score_rows, f));
     PIRLS_TRY(pirls_run_transposed(model->run, f->scores, model->trial, f->gradient));
@@ -101,12 +101,12 @@ static pirls_status find_gradient(firth *f) {
 static void find_step(firth *f) {
     pirls_model *model = f->model;
     pirls_copy(model->p, f->gradient, f->step);
-    pirls_secant_before(&model->secant, f->step);
+    pirls_secant_before(&f->secant, f->step);
     pirls_upper_transposed_times(model->p, f->root, f->step);
     avoid_held(f, f->step);
     pirls_upper_times(model->p, f->root, f->step);
     clear_held(f, f->step);
-    pirls_secant_after(&model->secant, f->step);
+    pirls_secant_after(&f->secant, f->step);
 }
 
 /* Sets `length` to 0, and goes back, if no step will do. */
@@ -147,11 +147,10 @@ static pirls_status iterate(firth *f, pirls_newton *newton) {
         }
         ++*newton->taken;
         PIRLS_TRY(search(f, decrement, &length));
-        pirls_secant_leave(&model->secant, f->gradient);
+        pirls_secant_leave(&f->secant, f->gradient);
         PIRLS_TRY(find_gradient(f));
-        pirls_secant_arrive(&model->secant, f->gradient, length, f->step);
+        pirls_secant_arrive(&f->secant, f->gradient, length, f->step);
     }
-    model->secant.pairs = 0;
     newton->factored = true;
     return PIRLS_OK;
 }
@@ -165,7 +164,7 @@ static pirls_status iterate_held(firth *f, pirls_newton *newton) {
         model->dropped[j] = bounds->pinned[j];
     }
     model->bounds = NULL;
-    PIRLS_TRY(pirls_rank_settle(model));
+    PIRLS_TRY(model->system->settle_rank(model));
     for (int j = 0; j < model->p; j++)
         if (model->dropped[j] && !bounds->pinned[j] && !pirls_bounds_fix(bounds, j))
             return PIRLS_FAIL_AT(model->run->error, PIRLS_ERROR_DATA, -1, j,
@@ -176,7 +175,7 @@ static pirls_status iterate_held(firth *f, pirls_newton *newton) {
         model->dropped[j] |= bounds->held[j] = pirls_bounds_fix(bounds, j);
     }
     model->bounds = bounds;
-    model->transform = NULL;
+    model->system->reset(model);
     model->has_gram = false;
     pirls_clear(model->p, model->step);
     return PIRLS_OK;
@@ -186,14 +185,16 @@ pirls_status pirls_firth_descend(pirls_model *model, pirls_newton *newton, doubl
     int64_t p = model->p, rows = model->run->problem.data->rows, held = 0;
     for (int j = 0; j < p; j++) held += pirls_bounds_fix(model->bounds, j);
     firth f = {.model = model,
-               .root = pirls_alloc((p + 3 + held) * p + rows, sizeof(double)),
+               .root =
+                   pirls_alloc((p + 3 + held + PIRLS_SECANT_VECTORS) * p + rows, sizeof(double)),
                .bounds = model->bounds};
     if (!f.root) return PIRLS_FAIL_MEMORY(model->run->error);
     f.gradient = f.root + p * p;
     f.origin = f.gradient + p;
     f.step = f.origin + p;
     f.held = f.step + p;
-    f.scores = f.held + held * p;
+    f.secant = (pirls_secant){.p = model->p, .memory = f.held + held * p};
+    f.scores = f.secant.memory + PIRLS_SECANT_VECTORS * p;
     pirls_status status = (f.bounds ? iterate_held : iterate)(&f, newton);
     *objective = f.objective;
     pirls_free(f.root);

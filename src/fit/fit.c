@@ -11,6 +11,7 @@
 #include "pirls/tolerance.h"
 #include "rows/inspect.h"
 #include "systems/bounds.h"
+#include "systems/dense/dense.h"
 
 /* With a subsample to start from, and without. */
 enum { LONG_PASSES = 4, SHORT_PASSES = 7 };
@@ -51,8 +52,8 @@ static pirls_status refuse(const char *one, const char *other, pirls_error *erro
 }
 
 static pirls_status read_penalties(pirls_solver *solver, const pirls_options *options) {
-    pirls_error *error = solver->run.error;
-    int p = (int)solver->run.problem.data->columns;
+    pirls_error *error = solver->run->error;
+    int p = (int)solver->run->problem.data->columns;
     solver->firth = options->firth;
     solver->select = options->select;
     PIRLS_TRY(pirls_penalty_init(&solver->penalty, options->penalty, p, error));
@@ -66,11 +67,12 @@ static pirls_status read_penalties(pirls_solver *solver, const pirls_options *op
         if (pirls_bounds_limit(solver->bounds, j) && !pirls_bounds_fix(solver->bounds, j))
             return refuse("Firth's penalty", "bounds that are not equal", error);
     if (solver->penalty.rank > 0) return refuse("Firth's penalty", "a quadratic penalty", error);
-    return pirls_firth_check(solver->run.family, error);
+    return pirls_firth_check(solver->run->family, error);
 }
 
-static pirls_status solve(pirls_solver *solver, const pirls_options *options, pirls_fit **fit) {
-    pirls_run *run = &solver->run;
+static pirls_status solve(pirls_solver *solver, pirls_dense *dense, const pirls_options *options,
+                          pirls_fit **fit) {
+    pirls_run *run = solver->run;
     int p = (int)run->problem.data->columns;
     run->report = options->progress;
     run->user = options->user;
@@ -81,10 +83,11 @@ static pirls_status solve(pirls_solver *solver, const pirls_options *options, pi
     int passes = run->problem.data->rows < PIRLS_LONG_ROWS ? SHORT_PASSES : LONG_PASSES;
     PIRLS_TRY(pirls_run_open(run, options->backend, passes));
     double *memory = pirls_buffer_reserve(&run->problem.context->workspace,
-                                          PIRLS_MODEL_SIZE(p) + 2 * (int64_t)p, sizeof *memory);
+                                          PIRLS_DENSE_SIZE(p) + 2 * (int64_t)p, sizeof *memory);
     if (!memory) return PIRLS_FAIL_MEMORY(run->error);
-    pirls_model_init(&solver->model, run, p, &solver->penalty, memory);
-    solver->fingerprint.beta = memory + PIRLS_MODEL_SIZE(p);
+    pirls_dense_init(dense, run, p, &solver->penalty, memory);
+    solver->model = &dense->model;
+    solver->fingerprint.beta = memory + PIRLS_DENSE_SIZE(p);
     solver->fingerprint.gradient = solver->fingerprint.beta + p;
     run->fingerprint = &solver->fingerprint;
     PIRLS_TRY(pirls_inspect_response(run));
@@ -110,18 +113,20 @@ pirls_status pirls_options_read(const pirls_options *options, pirls_options *set
 }
 
 pirls_status pirls_fit_run(const pirls_run *run, const pirls_options *options, pirls_fit **fit) {
-    pirls_solver solver = {.run = *run};
+    pirls_run own = *run;
+    pirls_dense dense = {0};
+    pirls_solver solver = {.run = &own};
     PIRLS_TRY(pirls_options_check(options, run->problem.data->columns, run->error));
     PIRLS_TRY(pirls_family_check_params(run->family, true, run->error));
     PIRLS_TRY(pirls_trials_check(run, options->trials));
     pirls_status status = read_penalties(&solver, options);
     if (status == PIRLS_OK) {
-        status = solve(&solver, options, fit);
-        pirls_run_close(&solver.run);
+        status = solve(&solver, &dense, options, fit);
+        pirls_run_close(&own);
     }
     pirls_separation_free(&solver.separation);
     pirls_buffer_free(&solver.boundary.rows.storage);
-    pirls_model_free(&solver.model);
+    pirls_dense_free(&dense);
     pirls_free(solver.bounds);
     pirls_smooths_free(&solver.smooths);
     pirls_penalty_free(&solver.penalty);

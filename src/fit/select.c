@@ -3,7 +3,6 @@
 #include "base/algebra.h"
 #include "fit/criterion.h"
 #include "linalg/minimize.h"
-#include "systems/dense/curvature.h"
 
 enum { ROUNDS = 60 };
 
@@ -26,7 +25,7 @@ typedef struct search {
 } search;
 
 pirls_status pirls_select_begin(pirls_solver *solver) {
-    pirls_model *model = &solver->model;
+    pirls_model *model = solver->model;
     pirls_smooths *s = &solver->smooths;
     size_t p = s->p;
     pirls_smooths_apply(s, &solver->penalty);
@@ -34,9 +33,9 @@ pirls_status pirls_select_begin(pirls_solver *solver) {
     pirls_status status = pirls_model_evaluate(model, model->beta, true);
     model->stage.mode = PIRLS_STAGE_FIT;
     PIRLS_TRY(status);
-    if (solver->run.least.unbounded &&
-        (solver->select == PIRLS_GCV || solver->run.traits->estimates_dispersion))
-        return PIRLS_FAIL(solver->run.error, PIRLS_ERROR_DATA,
+    if (solver->run->least.unbounded &&
+        (solver->select == PIRLS_GCV || solver->run->traits->estimates_dispersion))
+        return PIRLS_FAIL(solver->run->error, PIRLS_ERROR_DATA,
                           "the family's deviance has no least value at some response, so its size "
                           "cannot guide the smoothing. Fix: select by REML at a fixed dispersion, "
                           "or give the penalty.");
@@ -44,7 +43,7 @@ pirls_status pirls_select_begin(pirls_solver *solver) {
         double data = 0, penalty = 0;
         for (size_t j = 0; j < p; j++) {
             double own = pirls_smooths_sum_of_squares(s, k, s->roots + j * s->rows, 1);
-            data += own > 0 ? model->gram[j * p + j] : 0;
+            data += own > 0 ? model->diagonal[j] : 0;
             penalty += own;
         }
         s->rho[k] = s->first_rho[k] = data > 0 && isfinite(data) ? log(data / penalty) : 0;
@@ -55,21 +54,21 @@ pirls_status pirls_select_begin(pirls_solver *solver) {
 
 /* Factors in `weight` at the model's coefficients, unless its factor is that already. */
 static pirls_status factor_in(pirls_solver *solver, int weight) {
-    pirls_model *model = &solver->model;
-    if (solver->run.traits->canonical) weight = PIRLS_WEIGHT_FISHER;
+    pirls_model *model = solver->model;
+    if (solver->run->traits->canonical) weight = PIRLS_WEIGHT_FISHER;
     if (solver->newton.factored && model->stage.weight == weight) return PIRLS_OK;
     model->stage.weight = weight;
     PIRLS_TRY(pirls_boundary_reevaluate(model, true));
     solver->newton.factored = true;
-    return pirls_curvature_factor(model);
+    return model->system->refresh(model);
 }
 
 static pirls_status centre(search *s) {
     PIRLS_TRY(factor_in(s->solver, PIRLS_WEIGHT_HESSIAN));
-    pirls_criterion_centre(&s->criterion, &s->solver->model);
+    pirls_criterion_centre(&s->criterion, s->solver->model);
     if (s->criterion.select == PIRLS_GCV) {
         PIRLS_TRY(factor_in(s->solver, PIRLS_WEIGHT_FISHER));
-        pirls_criterion_centre_fisher(&s->criterion, &s->solver->model);
+        pirls_criterion_centre_fisher(&s->criterion, s->solver->model);
     }
     s->value = pirls_criterion_value(&s->criterion, s->criterion.rho, NULL);
     return PIRLS_OK;
@@ -77,10 +76,10 @@ static pirls_status centre(search *s) {
 
 /* The part of the criterion that depends on the weights, from the model's factor. */
 static double weighted_part(search *s) {
-    pirls_model *model = &s->solver->model;
-    if (s->criterion.select != PIRLS_GCV) return pirls_model_log_det(model);
-    pirls_model_root(model, s->criterion.square);
-    return -pirls_penalty_trace(model->penalty, s->criterion.square);
+    pirls_model *model = s->solver->model;
+    if (s->criterion.select != PIRLS_GCV) return model->system->log_det(model);
+    model->system->invert(model, s->criterion.square);
+    return -pirls_penalty_trace(&s->solver->penalty, s->criterion.square);
 }
 
 /* Makes tangent k of length 1 and orthogonal to those before it, or else zero. Returns the length
@@ -100,7 +99,7 @@ static double orthonormal_tangent(pirls_criterion *c, int k) {
 /* By differences of about 1e-5 in eta along the tangents: a pass a smooth, and no third derivative
  * of the family. */
 static pirls_status find_drift(search *s) {
-    pirls_model *model = &s->solver->model;
+    pirls_model *model = s->solver->model;
     pirls_criterion *c = &s->criterion;
     double base = weighted_part(s), reach = 1e-5 * sqrt(c->observations * pirls_model_unit(model));
     s->solver->newton.factored = false;
@@ -115,9 +114,7 @@ static pirls_status find_drift(search *s) {
         for (int j = 0; j < model->p; j++) c->gamma[j] = reach * tangent[j];
         pirls_criterion_beta(c, model->trial);
         PIRLS_TRY(pirls_model_evaluate(model, model->trial, true));
-        pirls_model_assemble(model);
-        pirls_cholesky_factor(&model->factor, model->dropped, 0, 0, NULL);
-        if (!model->finite || model->factor.weak > 0) continue;
+        if (!model->system->factor(model) || !model->finite) continue;
         double slope = (weighted_part(s) - base) / reach;
         pirls_axpy(model->p, slope, tangent, c->drift);
         s->drift_size = fmax(s->drift_size, fabs(slope) * length);
@@ -172,7 +169,7 @@ static pirls_status propose(search *s, double *fall) {
         upper[k] = fmin(rho + s->radius, smooths->first_rho[k] + RANGE);
     }
     pirls_minimize problem = {model_value, s, smooths->count, lower, upper, s->enough};
-    return pirls_minimize_run(&problem, smooths->rho, fall, s->solver->run.error);
+    return pirls_minimize_run(&problem, smooths->rho, fall, s->solver->run->error);
 }
 
 static pirls_status refit(search *s) {
@@ -183,17 +180,17 @@ static pirls_status refit(search *s) {
         s->longest = fmax(s->longest, fabs(s->move[k]));
     }
     (void)model_value(s, solver->smooths.rho, s->expected);
-    pirls_criterion_beta(&s->criterion, solver->model.spare);
+    pirls_criterion_beta(&s->criterion, solver->model->spare);
     pirls_smooths_apply(&solver->smooths, &solver->penalty);
     *solver->newton.taken = 0;
-    return pirls_solver_descend(solver, solver->model.spare);
+    return pirls_solver_descend(solver, solver->model->spare);
 }
 
 /* From a new centre to the next multipliers. If the centre is worse than the one before, the trust
  * region shrinks and the proposal comes back. The drift is worth its passes only near the end. */
 static pirls_status advance(search *s, double before, bool late, bool *done) {
     bool rose =
-        s->value > before + 1e-7 + 1e-12 * (fabs(before) + fabs(s->solver->run.least.total));
+        s->value > before + 1e-7 + 1e-12 * (fabs(before) + fabs(s->solver->run->least.total));
     double fall = 0;
     if (s->drifts) {
         s->radius = rose ? s->longest / 2 : fmin(FIRST_RADIUS, fmax(s->radius, 1.5 * s->longest));
@@ -231,14 +228,14 @@ static pirls_status iterate(search *s, const double *given) {
 }
 
 pirls_status pirls_select_descend(pirls_solver *solver, const double *given) {
-    double rows = (double)solver->run.survey.positive;
+    double rows = (double)solver->run->survey.positive;
     search s = {.solver = solver,
                 .value = INFINITY,
                 .radius = FIRST_RADIUS,
                 .enough = fmin(1e-7, fmax(1e-12, 1e-12 * rows / 100))};
-    PIRLS_TRY(pirls_criterion_init(&s.criterion, &solver->smooths, solver->select, &solver->run));
+    PIRLS_TRY(pirls_criterion_init(&s.criterion, &solver->smooths, solver->select, solver->run));
     s.bend = pirls_alloc_zeros(solver->smooths.count, solver->smooths.count * sizeof *s.bend);
-    pirls_status status = s.bend ? iterate(&s, given) : PIRLS_FAIL_MEMORY(solver->run.error);
+    pirls_status status = s.bend ? iterate(&s, given) : PIRLS_FAIL_MEMORY(solver->run->error);
     pirls_free(s.bend);
     solver->criterion = solver->select == PIRLS_GCV ? exp(2 * s.value / rows) : s.value;
     pirls_criterion_free(&s.criterion);

@@ -5,17 +5,17 @@
 #include "rows/inspect.h"
 
 static pirls_status fail_to_start(pirls_solver *solver) {
-    PIRLS_TRY(pirls_inspect_design(&solver->run));
-    PIRLS_TRY(pirls_model_measure(&solver->model));
-    return PIRLS_FAIL(solver->run.error, PIRLS_ERROR_START,
+    PIRLS_TRY(pirls_inspect_design(solver->run));
+    PIRLS_TRY(pirls_model_measure(solver->model));
+    return PIRLS_FAIL(solver->run->error, PIRLS_ERROR_START,
                       "no coefficients were found that give every row a valid mean and a finite "
                       "deviance. Fix: add an intercept, choose a link without a restricted "
                       "domain, or give starting values.");
 }
 
 pirls_status pirls_solver_descend(pirls_solver *solver, const double *given) {
-    pirls_model *model = &solver->model;
-    if (model->bounds || !given) model->transform = NULL;
+    pirls_model *model = solver->model;
+    if (model->bounds || !given) model->system->reset(model);
     model->stage.barrier = 0;
     solver->boundary.followed = false;
     solver->boundary.rows.count = 0;

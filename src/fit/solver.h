@@ -7,13 +7,13 @@
 #include "pirls/separation.h"
 
 typedef struct pirls_solver {
-    pirls_run run;
+    pirls_run *run;
     pirls_penalty penalty;
     pirls_smooths smooths;
     pirls_select select;
     bool firth;
     pirls_bounds *bounds;
-    pirls_model model;
+    pirls_model *model;
     pirls_newton newton;
     pirls_baseline baseline;
     pirls_boundary boundary;

@@ -8,23 +8,21 @@
 #include "pirls/null.h"
 #include "rows/inspect.h"
 #include "systems/bounds.h"
-#include "systems/dense/curvature.h"
-#include "systems/dense/rank.h"
 
 /* A bounded column is never dropped, so whitening may have taken what rounding leaves of an aliased
  * one for a column of its own. */
 static pirls_status leave_out_aliased(pirls_model *model) {
     void *dropped = memcpy(model->spare, model->dropped, model->p * sizeof(bool));
-    PIRLS_TRY(pirls_rank_settle(model));
+    PIRLS_TRY(model->system->settle_rank(model));
     PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
-    PIRLS_TRY(pirls_curvature_factor(model));
+    PIRLS_TRY(model->system->refresh(model));
     memcpy(model->dropped, dropped, model->p * sizeof(bool));
     return PIRLS_OK;
 }
 
 /* Leaves the model factored in the Fisher weights, with no barrier, at its final coefficients. */
 static pirls_status factor_fisher(pirls_solver *solver) {
-    pirls_model *model = &solver->model;
+    pirls_model *model = solver->model;
     bool converged = solver->newton.ending == PIRLS_END_CONVERGED;
     bool current = converged && model->has_gram && model->stage.barrier == 0 &&
                    model->stage.weight == PIRLS_WEIGHT_FISHER;
@@ -35,23 +33,22 @@ static pirls_status factor_fisher(pirls_solver *solver) {
     if (!current)
         PIRLS_TRY(converged ? pirls_boundary_reevaluate(model, true)
                             : pirls_model_evaluate(model, model->beta, true));
-    PIRLS_TRY(pirls_curvature_factor(model));
-    return solver->bounds && model->transform ? leave_out_aliased(model) : PIRLS_OK;
+    PIRLS_TRY(model->system->refresh(model));
+    return solver->bounds && model->whitened ? leave_out_aliased(model) : PIRLS_OK;
 }
 
 /* Sets the root of the covariance and the standard errors, both at unit dispersion. */
 static void invert(const pirls_model *model, pirls_fit *fit) {
     size_t p = model->p;
-    pirls_model_root(model, fit->root);
+    model->system->invert(model, fit->root);
     for (size_t j = 0; j < p; j++)
         for (size_t i = 0; i <= j; i++) fit->se[i] += fit->root[j * p + i] * fit->root[j * p + i];
-    for (size_t j = 0; j < p; j++)
-        fit->se[j] = model->factor.scale[j] == 0 ? NAN : sqrt(fit->se[j]);
+    for (size_t j = 0; j < p; j++) fit->se[j] = fit->root[j * p + j] == 0 ? NAN : sqrt(fit->se[j]);
 }
 
 /* A start may have put weight on a column that proved aliased; the kept ones take that over. */
 static pirls_status clear_aliased(pirls_solver *solver) {
-    pirls_model *model = &solver->model;
+    pirls_model *model = solver->model;
     double *null = model->spare;
     bool any = false;
     for (int j = 0; j < model->p; j++) {
@@ -67,7 +64,7 @@ static pirls_status clear_aliased(pirls_solver *solver) {
 }
 
 static void set_coefficients(const pirls_solver *solver, pirls_fit *fit) {
-    const pirls_model *model = &solver->model;
+    const pirls_model *model = solver->model;
     const pirls_separation *separation = &solver->separation;
     bool separated = separation->count > 0;
     fit->cut = separation->cut;
@@ -95,17 +92,17 @@ static pirls_status find_null_deviance(pirls_solver *solver, pirls_null_model nu
     int64_t constant = -1;
     double value = 0;
     if (null_model == PIRLS_NULL_AUTO)
-        PIRLS_TRY(pirls_inspect_constant(&solver->run, &constant, &value));
+        PIRLS_TRY(pirls_inspect_constant(solver->run, &constant, &value));
     bool intercept = constant >= 0 || null_model == PIRLS_NULL_INTERCEPT;
     fit->df_null = (double)(fit->observations - intercept);
-    if (!intercept) return pirls_null_at_offset(&solver->run, &fit->null_deviance);
-    if (solver->estimates_theta) PIRLS_TRY(pirls_null_fit(&solver->run, &solver->baseline));
+    if (!intercept) return pirls_null_at_offset(solver->run, &fit->null_deviance);
+    if (solver->estimates_theta) PIRLS_TRY(pirls_null_fit(solver->run, &solver->baseline));
     fit->null_deviance = solver->baseline.deviance;
     return PIRLS_OK;
 }
 
 static pirls_status find_loglik(pirls_solver *solver, const double *trials, pirls_fit *fit) {
-    pirls_run *run = &solver->run;
+    pirls_run *run = solver->run;
     const pirls_family_traits *traits = run->traits;
     fit->loglik = NAN;
     fit->df_loglik = fit->edf + (traits->scale_rule != PIRLS_SCALE_ONE) + solver->estimates_theta;
@@ -131,7 +128,7 @@ static pirls_status find_loglik(pirls_solver *solver, const double *trials, pirl
 /* REML gets the constants of the likelihood where it is one: the saturated log-likelihood, or for a
  * Gaussian the sum of log w / 2. */
 static void set_selection(const pirls_solver *solver, pirls_fit *fit) {
-    const pirls_family_traits *traits = solver->run.traits;
+    const pirls_family_traits *traits = solver->run->traits;
     for (int k = 0; k < solver->smooths.count; k++) fit->smoothing[k] = exp(solver->smooths.rho[k]);
     fit->criterion = solver->criterion;
     if (solver->select != PIRLS_REML || !isfinite(fit->loglik)) return;
@@ -168,8 +165,8 @@ static void keep_fingerprint(const pirls_fingerprint *print, pirls_fit *fit) {
 }
 
 static pirls_status fill(pirls_solver *solver, const pirls_options *options, pirls_fit *fit) {
-    pirls_model *model = &solver->model;
-    pirls_run *run = &solver->run;
+    pirls_model *model = solver->model;
+    pirls_run *run = solver->run;
     pirls_separation *separation = &solver->separation;
     PIRLS_TRY(factor_fisher(solver));
     invert(model, fit);
@@ -187,7 +184,7 @@ static pirls_status fill(pirls_solver *solver, const pirls_options *options, pir
     if (rows->count > 0) memcpy(fit->flagged, rows->storage.memory, rows->count * sizeof(int64_t));
 
     fit->observations = run->survey.positive;
-    pirls_penalty_charge(model->penalty, fit->root, fit->column_edf);
+    pirls_penalty_charge(&solver->penalty, fit->root, fit->column_edf);
     for (int j = 0; j < model->p; j++) fit->edf += fit->column_edf[j];
     fit->estimates_dispersion = run->traits->estimates_dispersion;
     double df = pirls_fit_df_residual(fit);
@@ -215,9 +212,9 @@ static pirls_status fill(pirls_solver *solver, const pirls_options *options, pir
 
 pirls_status pirls_summarize(pirls_solver *solver, const pirls_options *options, pirls_fit **fit) {
     int64_t separated = solver->separation.count;
-    pirls_fit *result = pirls_fit_allocate(solver->model.p, solver->smooths.count,
+    pirls_fit *result = pirls_fit_allocate(solver->model->p, solver->smooths.count,
                                            separated ? separated : solver->boundary.rows.count);
-    if (!result) return PIRLS_FAIL_MEMORY(solver->run.error);
+    if (!result) return PIRLS_FAIL_MEMORY(solver->run->error);
     pirls_status status = fill(solver, options, result);
     if (status == PIRLS_OK)
         *fit = result;

@@ -66,7 +66,6 @@ static pirls_status raise_barrier(pirls_model *model, pirls_boundary *boundary) 
 static pirls_status follow_barrier(pirls_model *model, pirls_newton *level,
                                    pirls_boundary *boundary) {
     bool reported = model->stage.barrier > 0;
-    model->transform = NULL;
     PIRLS_TRY(pirls_model_measure(model));
     if (!reported) PIRLS_TRY(raise_barrier(model, boundary));
     PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
@@ -111,7 +110,7 @@ pirls_status pirls_boundary_descend(pirls_model *model, pirls_newton *newton,
     if (model->stage.barrier == 0) PIRLS_TRY(try_plain(model, newton, &done));
     if (done) return PIRLS_OK;
 
-    pirls_newton level = {.taken = newton->taken, .limit = newton->limit, .watch = -1};
+    pirls_newton level = {.taken = newton->taken, .limit = newton->limit};
     PIRLS_TRY(follow_barrier(model, &level, boundary));
     boundary->followed = level.ending != PIRLS_END_DIVERGING;
     newton->decrement = level.decrement;
@@ -121,5 +120,6 @@ pirls_status pirls_boundary_descend(pirls_model *model, pirls_newton *newton,
     if (boundary->rows.count == 0) model->stage.barrier = 0;
     PIRLS_TRY(pirls_boundary_reevaluate(model, true));
     newton->watch = boundary->watch;
+    newton->drift = boundary->watch > 0 ? PIRLS_DRIFT_REPORT : PIRLS_DRIFT_FOLLOW;
     return pirls_newton_run(model, newton);
 }

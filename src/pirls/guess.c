@@ -3,7 +3,6 @@
 #include "base/algebra.h"
 #include "pirls/newton.h"
 #include "systems/bounds.h"
-#include "systems/dense/curvature.h"
 
 static bool has_constant_start(const pirls_baseline *baseline) {
     return baseline->column >= 0 && isfinite(baseline->eta);
@@ -45,11 +44,10 @@ static pirls_status start_from_responses(pirls_model *model) {
     pirls_bounds_clip(model->bounds, model->p, model->beta);
     model->stage.mode = PIRLS_STAGE_START;
     pirls_status status = pirls_model_evaluate(model, model->beta, true);
-    if (model->bounds) pirls_bounds_hold(model);
-    if (status == PIRLS_OK && model->finite) status = pirls_curvature_factor(model);
+    if (status == PIRLS_OK && model->finite) status = model->system->refresh(model);
     model->stage.mode = PIRLS_STAGE_FIT;
     if (status != PIRLS_OK || !model->finite) return status;
-    (void)(model->bounds ? pirls_bounds_solve : pirls_model_solve)(model);
+    PIRLS_TRY(model->system->step(model, &(pirls_step){.plan = PIRLS_NEXT_GRADIENT}));
     pirls_axpy(model->p, 1, model->step, model->beta);
     return pirls_guess_evaluate(model);
 }
@@ -83,7 +81,7 @@ static pirls_status start_feasible(pirls_model *model, const pirls_baseline *bas
 }
 
 pirls_status pirls_guess_inside(pirls_model *model, const pirls_baseline *baseline) {
-    model->transform = NULL;
+    model->system->reset(model);
     model->finite = false;
     if (has_constant_start(baseline)) PIRLS_TRY(pirls_guess_constant(model, baseline));
     if (model->finite || model->point.stride > 1) return PIRLS_OK;

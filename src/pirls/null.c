@@ -2,16 +2,17 @@
 
 #include "pirls/boundary.h"
 #include "pirls/start.h"
+#include "systems/dense/dense.h"
 
 /* Enough for a response that is all zeros to take the deviance to nothing. */
 enum { ITERATIONS = 100, DEVICE_ROWS = 1 << 24 };
 
 static const pirls_penalty no_penalty;
 
-static void init(pirls_model *model, pirls_run *run, double *memory) {
-    pirls_model_init(model, run, 1, &no_penalty, memory);
-    model->point.intercept_only = true;
-    model->rank_known = true;
+static pirls_model *init(pirls_dense *dense, pirls_run *run, double *memory) {
+    pirls_dense_init(dense, run, 1, &no_penalty, memory);
+    dense->model.point.intercept_only = dense->rank_known = true;
+    return &dense->model;
 }
 
 /* Without an offset, the constant that suits one row at the mean response: the optimum itself if
@@ -46,8 +47,7 @@ static pirls_status fit(pirls_model *model, pirls_baseline *baseline) {
     int64_t taken = 0;
     pirls_newton newton = {.tolerance = 1e-4 * sqrt((double)run->survey.positive),
                            .taken = &taken,
-                           .limit = ITERATIONS,
-                           .watch = -1};
+                           .limit = ITERATIONS};
     PIRLS_TRY(pirls_start_find(model, isfinite(guess) ? &guess : NULL, &none, newton.tolerance));
     if (!model->finite) return PIRLS_OK;
 
@@ -65,20 +65,20 @@ static pirls_status fit(pirls_model *model, pirls_baseline *baseline) {
 }
 
 pirls_status pirls_null_fit(pirls_run *run, pirls_baseline *baseline) {
-    double memory[PIRLS_MODEL_SIZE(1)];
-    pirls_model model;
-    init(&model, run, memory);
+    double memory[PIRLS_DENSE_SIZE(1)];
+    pirls_dense dense;
+    pirls_model *model = init(&dense, run, memory);
     baseline->eta = baseline->deviance = NAN;
-    pirls_status status = fit(&model, baseline);
-    pirls_model_free(&model);
+    pirls_status status = fit(model, baseline);
+    pirls_dense_free(&dense);
     return status;
 }
 
 pirls_status pirls_null_at_offset(pirls_run *run, double *deviance) {
-    double memory[PIRLS_MODEL_SIZE(1)];
-    pirls_model model;
-    init(&model, run, memory);
-    PIRLS_TRY(pirls_model_evaluate(&model, model.beta, false));
-    *deviance = model.sums.flags & PIRLS_FLAG_OUTSIDE_DOMAIN ? NAN : model.sums.deviance;
+    double memory[PIRLS_DENSE_SIZE(1)];
+    pirls_dense dense;
+    pirls_model *model = init(&dense, run, memory);
+    PIRLS_TRY(pirls_model_evaluate(model, model->beta, false));
+    *deviance = model->sums.flags & PIRLS_FLAG_OUTSIDE_DOMAIN ? NAN : model->sums.deviance;
     return PIRLS_OK;
 }

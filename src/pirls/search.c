@@ -18,9 +18,7 @@ static double slack(const pirls_model *model) {
 }
 
 static pirls_status try_length(pirls_model *model, double length, bool gram) {
-    pirls_copy(model->p, model->beta, model->trial);
-    pirls_axpy(model->p, length, model->step, model->trial);
-    pirls_bounds_clip(model->bounds, model->p, model->trial);
+    model->system->move(model, length, model->trial);
     return pirls_model_evaluate(model, model->trial, gram);
 }
 
@@ -56,14 +54,9 @@ static pirls_status shorten(pirls_model *model, double objective, double decreme
     return PIRLS_OK;
 }
 
-/* How fast the objective still falls along the step, in the units of the decrement. */
-static double slope_now(const pirls_model *model) {
-    return pirls_dot(model->p, model->sums.gradient, model->turned);
-}
-
 /* A point can be lower and yet hard against a wall, such as a barrier, that is slow to leave. */
 static bool is_usable(const pirls_model *model, double decrement) {
-    return model->finite && slope_now(model) >= -100 * decrement;
+    return model->finite && model->system->slope(model) >= -100 * decrement;
 }
 
 /* Finds where the slope vanishes, after a whole step that left it at `slope`, and is evaluated
@@ -72,22 +65,23 @@ static pirls_status follow_slope(pirls_model *model, double decrement, double sl
                                  double *length) {
     double low = decrement / (decrement - slope), high = 1;
     PIRLS_TRY(try_length(model, *length = low, true));
-    if (low > 0.1 || (model->finite && slope_now(model) < 0.9 * decrement)) return PIRLS_OK;
+    if (low > 0.1 || (model->finite && model->system->slope(model) < 0.9 * decrement))
+        return PIRLS_OK;
     for (int k = 0; k < MAX_BISECTIONS; k++) {
         PIRLS_TRY(try_length(model, *length = sqrt(low * high), true));
-        bool past = !model->finite || slope_now(model) < -0.5 * decrement;
-        if (!past && slope_now(model) < 0.9 * decrement) return PIRLS_OK;
+        bool past = !model->finite || model->system->slope(model) < -0.5 * decrement;
+        if (!past && model->system->slope(model) < 0.9 * decrement) return PIRLS_OK;
         *(past ? &high : &low) = *length;
     }
     return *length == low ? PIRLS_OK : try_length(model, *length = low, true);
 }
 
-pirls_status pirls_search_line(pirls_model *model, double decrement, bool gram,
-                               pirls_search *search) {
+pirls_status pirls_search_line(pirls_model *model, const pirls_step *step, pirls_search *search) {
+    double decrement = step->decrement;
     double objective = model->objective, allowed = slack(model), movement = 0;
-    PIRLS_TRY(try_length(model, 1, gram));
-    *search = (pirls_search){1, model->sums.flags & PIRLS_FLAG_OUTSIDE_DOMAIN};
-    double fall = objective - model->objective, slope = slope_now(model);
+    PIRLS_TRY(try_length(model, 1, search->plan != PIRLS_NEXT_GRADIENT));
+    *search = (pirls_search){search->plan, 1, model->sums.flags & PIRLS_FLAG_OUTSIDE_DOMAIN};
+    double fall = objective - model->objective, slope = model->system->slope(model);
     /* Near the optimum the objective is too coarse to compare, but its slope is not. */
     bool overshot = slope < -0.5 * decrement;
     bool blurred = model->finite && (fall >= -allowed || overshot) && decrement <= 10 * allowed;
@@ -96,7 +90,7 @@ pirls_status pirls_search_line(pirls_model *model, double decrement, bool gram,
         if (!model->finite) search->length = 0;
     } else if (!is_usable(model, decrement) || fall < 0.1 * decrement) {
         PIRLS_TRY(shorten(model, objective, decrement, &search->length));
-    } else if (slope > 0.7 * decrement && !model->bounds) { /* the curvature was overstated */
+    } else if (slope > 0.7 * decrement && step->may_grow) { /* the curvature was overstated */
         PIRLS_TRY(
             try_ladder(model, model->objective, decrement, 256, 0.5, &search->length, &movement));
     }
@@ -107,12 +101,13 @@ pirls_status pirls_search_line(pirls_model *model, double decrement, bool gram,
         if (is_usable(model, decrement) && model->objective <= objective + allowed) break;
         search->length = tries < 5 ? 0.3 * search->length : 0;
     }
+    if (search->length != 1) search->plan = PIRLS_NEXT_GRAM;
     if (search->length == 0) return pirls_model_evaluate(model, model->beta, true);
     pirls_copy(model->p, model->trial, model->beta);
     return PIRLS_OK;
 }
 
-/* The slope of a step without a transform, as the bounds bend it. */
+/* The slope of the step, as the bounds bend it. */
 static double slope_within_bounds(const pirls_model *model) {
     double slope = 0;
     for (int j = 0; j < model->p; j++)
@@ -122,7 +117,8 @@ static double slope_within_bounds(const pirls_model *model) {
 }
 
 /* In a tail, Newton's step takes only a factor of e off the gradient, of perhaps hundreds. */
-pirls_status pirls_search_flat(pirls_model *model, pirls_search *search) {
+pirls_status pirls_search_flat(pirls_model *model, const pirls_step *step, pirls_search *search) {
+    (void)step;
     double ceiling = model->objective + slack(model), low = 0, high = INFINITY;
     /* The rounding of the coefficients that have arrived would swamp the slope. */
     for (int j = 0; j < model->p; j++)
@@ -133,7 +129,7 @@ pirls_status pirls_search_flat(pirls_model *model, pirls_search *search) {
         bool falls = model->finite && model->objective <= ceiling && slope_within_bounds(model) > 0;
         *(falls ? &low : &high) = length;
     }
-    *search = (pirls_search){.length = low};
+    *search = (pirls_search){.plan = PIRLS_NEXT_GRAM, .length = low};
     PIRLS_TRY(try_length(model, low, true));
     pirls_copy(model->p, model->trial, model->beta);
     return PIRLS_OK;

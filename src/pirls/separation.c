@@ -2,7 +2,6 @@
 
 #include "base/algebra.h"
 #include "systems/bounds.h"
-#include "systems/dense/rank.h"
 
 /* The part of the largest |x d| under which a row counts as unmoved. */
 static const double UNMOVED = 1e-9;
@@ -21,7 +20,6 @@ static pirls_status allocate(pirls_model *model, pirls_separation *s) {
     s->was_dropped = s->aliased + p;
     s->runaway = s->was_dropped + p;
     memcpy(s->aliased, model->dropped, p * sizeof(bool));
-    model->transform = NULL;
     PIRLS_TRY(pirls_model_measure(model));
     for (int j = 0; j < p; j++) s->lengths[j] = sqrt(model->metric[j]);
     return PIRLS_OK;
@@ -70,7 +68,7 @@ static pirls_status accept(pirls_model *model, pirls_separation *s, double cut,
     s->deviance += moved->limit - (least - model->run->least.total);
     if (moved->surprises == 0) return PIRLS_OK;
     memcpy(model->dropped, s->was_dropped, p * sizeof(bool));
-    return pirls_rank_settle(model);
+    return model->system->settle_rank(model);
 }
 
 /* A direction to try: `sign` times `v`. Only if it `may_stop` does it head for any bound. */
@@ -148,7 +146,7 @@ static pirls_status attempt(pirls_model *model, double decrement, pirls_separati
     suspects.relative = slopes.relative;
     suspects.decrement = decrement;
     PIRLS_TRY(use_mask(model, suspects));
-    PIRLS_TRY(pirls_rank_settle(model));
+    PIRLS_TRY(model->system->settle_rank(model));
 
     /* The step shows where the nearest rows are going, and the coefficients where all have gone. If
      * a bound took them so far that the step is only rounding, the way back is worth a try too. */
@@ -174,11 +172,13 @@ pirls_status pirls_separation_descend(pirls_model *model, pirls_newton *newton,
     double first_watch = fmax(1e-5 * pirls_model_mean_weight(model), 1e-8 * fabs(model->objective));
     newton->watch = boundary->watch = first_watch;
     for (;;) {
+        newton->drift = newton->watch > 0 ? PIRLS_DRIFT_REPORT : PIRLS_DRIFT_FOLLOW;
         PIRLS_TRY(pirls_boundary_descend(model, newton, boundary));
         if (newton->ending != PIRLS_END_DIVERGING) return PIRLS_OK;
         bool found = false;
         PIRLS_TRY(attempt(model, newton->decrement, separation, &found));
-        double lower = 1e-3 * fmin(newton->watch, newton->decrement);
+        double lower =
+            newton->drift == PIRLS_DRIFT_REPORT ? 1e-3 * fmin(newton->watch, newton->decrement) : 0;
         newton->watch = found ? first_watch : lower > 1e-25 * first_watch ? lower : 0;
         PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
     }

@@ -4,7 +4,6 @@
 #include "pirls/newton.h"
 #include "pirls/rare.h"
 #include "pirls/search.h"
-#include "systems/dense/curvature.h"
 #include "systems/schedule.h"
 
 enum { STRIDE = 16, WIDEST_STRIDE = 256, SAMPLE_ITERATIONS = 10 };
@@ -27,7 +26,7 @@ static bool steady_levels(pirls_model *model, double worth) {
 /* The part of the columns for which the subsample's Gram matrix is under `times` their ridge. */
 static double thin_part(const pirls_model *model, double times) {
     size_t p = model->p, thin = 0;
-    for (size_t j = 0; j < p; j++) thin += model->gram[j * p + j] < times * model->ridge[j];
+    for (size_t j = 0; j < p; j++) thin += model->diagonal[j] < times * model->ridge[j];
     return (double)thin / (double)p;
 }
 
@@ -48,23 +47,18 @@ static pirls_status take_sample(const sampling *s, int64_t stride) {
 
 /* Evaluates on more rows, for whose factor the one in hand, scaled up, then stands. */
 static pirls_status evaluate_more(pirls_model *model, bool gram) {
-    double share = model->share;
     model->stage.weight = pirls_model_weight(model);
-    PIRLS_TRY(pirls_model_evaluate(model, model->beta, gram));
-    double scale = sqrt(share / model->share);
-    for (int j = 0; j < model->p; j++) {
-        model->factor.scale[j] *= scale;
-        if (!model->transform) model->lengths[j] /= scale;
-    }
-    return PIRLS_OK;
+    return pirls_model_evaluate(model, model->beta, gram);
 }
 
 static pirls_status step_on_sample(const sampling *s, int64_t stride) {
     pirls_model *model = s->model;
     PIRLS_TRY(take_sample(s, stride));
     PIRLS_TRY(evaluate_more(model, false));
+    pirls_step step = {.plan = PIRLS_NEXT_GRADIENT};
+    PIRLS_TRY(model->system->step(model, &step));
     /* A longer step shows rows that the smaller sample did not foretell. */
-    double length = sqrt(pirls_model_solve(model) / pirls_model_unit(model));
+    double length = sqrt(step.decrement / pirls_model_unit(model));
     if (model->finite && length <= 2 * pirls_schedule_sample_tolerance(model, stride))
         pirls_axpy(model->p, 1, model->step, model->beta);
     model->point.stride = 0;
@@ -80,8 +74,7 @@ static pirls_status fit_sample(sampling *s, int64_t stride) {
     pirls_newton newton = {.tolerance = sqrt(0.01 + 0.002 * model->p),
                            .taken = &taken,
                            .limit = SAMPLE_ITERATIONS,
-                           .patience = 2,
-                           .watch = -1};
+                           .patience = 2};
     PIRLS_TRY(take_sample(s, stride));
     if (s->good) PIRLS_TRY(pirls_guess_evaluate(model));
     bool afresh = !s->good || !pirls_guess_beats(model, s->baseline);
@@ -99,8 +92,7 @@ static pirls_status fit_sample(sampling *s, int64_t stride) {
         s->good = pirls_rare_assess(model, first - model->objective);
     model->point.stride = 0;
 
-    bool sound = s->good && model->factor.weak == 0 && thin_part(model, 10) == 0 &&
-                 pirls_cholesky_least(&model->factor) > 1e-9;
+    bool sound = s->good && thin_part(model, 10) == 0 && model->system->least(model) > 1e-9;
     double moved = sqrt(newton.decrement / pirls_model_unit(model));
     double aged = newton.factored ? 0 : model->contraction;
     model->contraction =
@@ -133,7 +125,7 @@ static pirls_status fit_samples(sampling *s, double worth) {
     while (s->good) {
         pirls_sample_plan next = pirls_schedule_sample(model, stride, s->tolerance);
         if (next.stride == 1) break;
-        if (next.plan == PIRLS_PLAN_GRADIENT) return step_on_sample(s, next.stride);
+        if (next.plan == PIRLS_NEXT_GRADIENT) return step_on_sample(s, next.stride);
         PIRLS_TRY(fit_sample(s, stride = next.stride));
     }
     return PIRLS_OK;
@@ -146,8 +138,8 @@ static pirls_status factor_sample(sampling *s) {
     model->point.stride = usual_stride((double)model->run->survey.positive, model->p);
     if (model->point.stride && !steady_levels(model, 1)) {
         PIRLS_TRY(pirls_guess_constant(model, s->baseline));
-        if (model->finite) PIRLS_TRY(pirls_curvature_factor(model));
-        s->good = model->finite && model->factor.weak == 0;
+        if (model->finite) PIRLS_TRY(model->system->refresh(model));
+        s->good = model->finite && model->system->least(model) > 0;
     }
     model->point.stride = 0;
     model->contraction = 1;
@@ -156,8 +148,9 @@ static pirls_status factor_sample(sampling *s) {
 
 /* With rare events the first step tends to overshoot, so no Gram matrix is spent on trying it. */
 static pirls_status leave_null_model(pirls_model *model) {
-    pirls_search search;
-    PIRLS_TRY(pirls_search_line(model, pirls_model_solve(model), false, &search));
+    pirls_step step = {.plan = PIRLS_NEXT_GRADIENT};
+    PIRLS_TRY(model->system->step(model, &step));
+    PIRLS_TRY(pirls_search_line(model, &step, &(pirls_search){.plan = PIRLS_NEXT_GRADIENT}));
     return model->has_gram ? PIRLS_OK : pirls_guess_evaluate(model);
 }
 
@@ -177,7 +170,7 @@ static pirls_status start_from_sample(pirls_model *model, const pirls_baseline *
     model->finite = false;
     if (!s.good) return PIRLS_OK;
 
-    bool gram = fitted && pirls_schedule_first(model, tolerance) == PIRLS_PLAN_GRAM;
+    bool gram = fitted && pirls_schedule_first(model, tolerance) == PIRLS_NEXT_GRAM;
     PIRLS_TRY(evaluate_more(model, gram));
     if (model->finite && !fitted) return leave_null_model(model);
     return model->finite && !pirls_guess_beats(model, baseline)

@@ -1,8 +1,4 @@
-/* Bounds on coefficients, by projected Newton steps. A coefficient that presses on its bound is
- * held: it counts as dropped until its gradient turns inwards. A transform leaves bounded
- * columns apart, so that their bounds are the same in its coordinates. Where those are ill
- * conditioned among themselves it takes in the ones that are off their bounds, and a step then ends
- * at the first such bound that it meets. */
+/* Bounds on coefficients, and which of them are held there. */
 #ifndef PIRLS_BOUNDS_H
 #define PIRLS_BOUNDS_H
 
@@ -12,9 +8,8 @@ struct pirls_bounds {
     double *lower, *upper;
     bool *limited, *held; /* the first have a finite bound */
     bool *pinned;         /* held on a bound whatever the sign of a gradient lost in rounding */
-    bool *apart;          /* in the model's transform, if it has one */
+    bool *apart;          /* in the system's transform, if it has one */
     double *move, *pull;  /* room for the step and the gradient after it */
-    bool cut_short;       /* the latest step ended at the bound of a column that was not apart */
 };
 
 /* Checks the caller's arrays, either of which may be absent. */
@@ -36,16 +31,12 @@ void pirls_bounds_clip(const pirls_bounds *bounds, int p, double *beta);
 
 /* Settles the rank. Dropping a bounded column would change the optimum, so none is aliased. */
 pirls_status pirls_bounds_settle(pirls_model *model);
-/* Decides from the latest gradient which coefficients are held, before the factor is made. */
-void pirls_bounds_hold(pirls_model *model);
-/* Chooses the columns that the next whitening leaves apart: all the bounded ones the first time,
- * and then only those on a bound. Returns whether that is a change. */
-bool pirls_bounds_set_apart(pirls_model *model);
+/* Whether coefficient j is on a bound, and its gradient points inwards by `margin` at most. */
+bool pirls_bounds_press(const pirls_model *model, int j, double margin);
 /* Unpins those whose pull inwards is more than an error of `decrement` in the others explains, and
  * returns whether there were any. False if the model has no bounds. */
 bool pirls_bounds_unpin(pirls_model *model, double decrement);
-/* As pirls_model_solve, with a step that stays within the bounds. It may remake the factor. A step
- * that is cut short also ends the transform, and so the use of the latest evaluation. */
-double pirls_bounds_solve(pirls_model *model);
+/* The `move` of a system whose steps only the model's bounds, if any, confine. */
+void pirls_bounds_move(const pirls_model *model, double length, double *out);
 
 #endif

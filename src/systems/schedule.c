@@ -112,17 +112,17 @@ void pirls_schedule_leave_sample(pirls_model *model) {
 
 /* Observed weights that failed are tried again once the optimum is near, or now and then. */
 static int next_weight(const pirls_model *model, const pirls_outlook *outlook, double length) {
-    bool failed = outlook->plan == PIRLS_PLAN_GRAM && !outlook->exact;
+    bool failed = outlook->step->plan == PIRLS_NEXT_GRAM && !outlook->step->exact;
     bool again = length < 1 || model->run->tally.passes[PIRLS_PASS_ALL] % 4 == 0;
     return failed && !again ? model->stage.weight : pirls_model_weight(model);
 }
 
-pirls_plan pirls_schedule_next(pirls_model *model, const pirls_outlook *outlook) {
+pirls_next_pass pirls_schedule_next(pirls_model *model, const pirls_outlook *outlook) {
     double unit = pirls_model_unit(model), rows = rows_in_play(model);
-    double length = sqrt(outlook->decrement / unit), target = sqrt(outlook->target / unit);
-    double observed = sqrt(outlook->decrement / outlook->previous), next = 0;
-    if (outlook->plan == PIRLS_PLAN_GRAM) {
-        double left = outlook->exact ? drift_on(model, rows) * length : 1;
+    double length = sqrt(outlook->step->decrement / unit), target = sqrt(outlook->target / unit);
+    double observed = sqrt(outlook->step->decrement / outlook->previous), next = 0;
+    if (outlook->step->plan == PIRLS_NEXT_GRAM) {
+        double left = outlook->step->exact ? drift_on(model, rows) * length : 1;
         next = left * length;
         model->contraction = 1.5 * left;
     } else {
@@ -134,14 +134,15 @@ pirls_plan pirls_schedule_next(pirls_model *model, const pirls_outlook *outlook)
     model->stage.weight = next_weight(model, outlook, length);
     if (rows < MANY_ROWS || model->stage.barrier > 0 || model->bounds ||
         !(model->contraction < SLOW))
-        return PIRLS_PLAN_GRAM;
+        return PIRLS_NEXT_GRAM;
 
     bool ends_apart = outlook->wants_fisher && model->stage.weight != PIRLS_WEIGHT_FISHER;
-    if (gradient_pays(model, next, target, model->share, ends_apart)) return PIRLS_PLAN_GRADIENT;
+    if (gradient_pays(model, next, target, model->share, ends_apart)) return PIRLS_NEXT_GRADIENT;
     target = last_length(target, ends_apart, model->contraction);
-    if (!ends_apart || next > target || outlook->plan == PIRLS_PLAN_LAST) return PIRLS_PLAN_GRAM;
+    if (!ends_apart || next > target || outlook->step->plan == PIRLS_NEXT_LAST)
+        return PIRLS_NEXT_GRAM;
     model->stage.weight = PIRLS_WEIGHT_FISHER;
-    return PIRLS_PLAN_LAST;
+    return PIRLS_NEXT_LAST;
 }
 
 /* The variance of a row's score, in units of length. It is above 1 where events are rare or the
@@ -175,10 +176,10 @@ bool pirls_schedule_gram_is_dear(const pirls_model *model) {
     return !model->bounds && relative_cost(model).gram_pass > 2;
 }
 
-pirls_plan pirls_schedule_first(const pirls_model *model, double tolerance) {
+pirls_next_pass pirls_schedule_first(const pirls_model *model, double tolerance) {
     return gradient_pays(model, gap(model, 1 / model->share), tolerance, 1, false)
-               ? PIRLS_PLAN_GRADIENT
-               : PIRLS_PLAN_GRAM;
+               ? PIRLS_NEXT_GRADIENT
+               : PIRLS_NEXT_GRAM;
 }
 
 /* A step that leaves a quarter of the subsample's own error adds 3% to that. */
@@ -243,11 +244,11 @@ pirls_sample_plan pirls_schedule_sample(const pirls_model *model, int64_t stride
         }
     }
     double least = cost_from_sample(model, &whole, stride, model->contraction);
-    pirls_sample_plan plan = {onward[k] < least ? choice : 1, PIRLS_PLAN_GRAM};
+    pirls_sample_plan plan = {onward[k] < least ? choice : 1, PIRLS_NEXT_GRAM};
     least = fmin(least, onward[k]);
     for (int64_t to = 2; to < stride; to *= 2) {
         double total = cost_by_gradient(model, &cost, &whole, stride, to);
-        if (total < least) plan = (pirls_sample_plan){to, PIRLS_PLAN_GRADIENT};
+        if (total < least) plan = (pirls_sample_plan){to, PIRLS_NEXT_GRADIENT};
         least = fmin(least, total);
     }
     return plan;

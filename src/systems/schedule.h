@@ -5,21 +5,8 @@
 
 #include "systems/model.h"
 
-typedef enum pirls_plan {
-    PIRLS_PLAN_GRAM,     /* and a new factor from it */
-    PIRLS_PLAN_GRADIENT, /* alone, for a step on the old factor */
-    PIRLS_PLAN_LAST /* a step on the old factor, and the Fisher Gram matrix for the covariance */
-} pirls_plan;
-
 /* The part of the tolerance that a last step on inexact curvature may leave as error. */
 #define PIRLS_INEXACT_PART 1e-3
-
-typedef struct pirls_outlook {
-    double decrement, previous, target;
-    pirls_plan plan; /* of the pass that gave `decrement` */
-    bool exact;      /* the factor is of the Hessian at that pass */
-    bool wants_fisher;
-} pirls_outlook;
 
 /* Learns the model's `bend` from the decrements after and before a whole step of Newton's. */
 void pirls_schedule_observe(pirls_model *model, double decrement, double previous);
@@ -28,20 +15,20 @@ void pirls_schedule_observe(pirls_model *model, double decrement, double previou
 void pirls_schedule_leave_sample(pirls_model *model);
 
 /* Plans the pass at the end of the step in hand, and sets the stage's weights for it. */
-pirls_plan pirls_schedule_next(pirls_model *model, const pirls_outlook *outlook);
+pirls_next_pass pirls_schedule_next(pirls_model *model, const pirls_outlook *outlook);
 
 /* Whether a gradient and a subsample's Gram matrix cost less than one of all the rows. */
 bool pirls_schedule_gram_is_dear(const pirls_model *model);
 
 /* The first pass over all the rows, when the factor is that of a subsample. */
-pirls_plan pirls_schedule_first(const pirls_model *model, double tolerance);
+pirls_next_pass pirls_schedule_first(const pirls_model *model, double tolerance);
 
 /* Whether a pass at `stride` is still dear beside its factor. */
 bool pirls_schedule_worth_thinning(const pirls_model *model, int64_t stride);
 
 typedef struct pirls_sample_plan {
     int64_t stride; /* 1 for all the rows */
-    pirls_plan
+    pirls_next_pass
         plan; /* a whole fit with Gram matrices, or one step, after which all the rows come */
 } pirls_sample_plan;
 

@@ -1,6 +1,6 @@
 #include "systems/dense/curvature.h"
 
-#include "systems/bounds.h"
+#include "systems/dense/projected.h"
 #include "systems/dense/rank.h"
 
 /* The least eigenvalue that is factored as it stands: standard errors are good to about 1e-16 over
@@ -11,22 +11,24 @@ static const double SOUND_EIGENVALUE = 1e-7, BOUNDED_EIGENVALUE = 1e-12;
 static const double CLEAR_RESIDUAL = 1e-9;
 
 static bool may_whiten_sample(const pirls_model *model) {
-    return !model->sample_whitened && !model->bounds && !model->factor.indefinite;
+    const pirls_dense *dense = pirls_dense_of(model);
+    return !dense->sample_whitened && !model->bounds && !dense->factor.indefinite;
 }
 
 static bool is_sound(const pirls_model *model) {
     return (model->point.stride > 1 && !may_whiten_sample(model)) ||
-           pirls_cholesky_least(&model->factor) >=
+           pirls_cholesky_least(&pirls_dense_of(model)->factor) >=
                (model->bounds ? BOUNDED_EIGENVALUE : SOUND_EIGENVALUE);
 }
 
 static bool factor_soundly(pirls_model *model) {
-    bool known = model->rank_known;
-    pirls_model_assemble(model);
+    pirls_dense *dense = pirls_dense_of(model);
+    bool known = dense->rank_known;
+    pirls_dense_assemble(model);
     pirls_cholesky_factor(
-        &model->factor, model->dropped, 0, known ? PIRLS_LOST_PIVOT : PIRLS_SUSPECT_PIVOT,
-        !known && model->transform ? pirls_model_floors(model, CLEAR_RESIDUAL) : NULL);
-    return model->factor.weak == 0 && is_sound(model);
+        &dense->factor, model->dropped, 0, known ? PIRLS_LOST_PIVOT : PIRLS_SUSPECT_PIVOT,
+        !known && dense->transform ? pirls_dense_floors(model, CLEAR_RESIDUAL) : NULL);
+    return dense->factor.weak == 0 && is_sound(model);
 }
 
 static bool may_be_indefinite(const pirls_model *model) {
@@ -40,9 +42,10 @@ static int safe_weight(const pirls_model *model) {
 
 /* No transform gives curvature to a column that has none. */
 static bool has_flat_column(const pirls_model *model) {
+    const pirls_dense *dense = pirls_dense_of(model);
     size_t p = model->p;
     for (size_t j = 0; j < p; j++)
-        if (!model->dropped[j] && model->factor.scale[j] == 0 && !(model->gram[j * p + j] > 1e-300))
+        if (!model->dropped[j] && dense->factor.scale[j] == 0 && !(dense->gram[j * p + j] > 1e-300))
             return true;
     return false;
 }
@@ -50,9 +53,10 @@ static bool has_flat_column(const pirls_model *model) {
 /* The lengths of the columns are only seen without a transform, so one must not outlive the weights
  * that it was made for. */
 static bool transform_is_stale(const pirls_model *model) {
+    const pirls_dense *dense = pirls_dense_of(model);
     size_t p = model->p;
-    for (size_t j = 0; j < p && model->transform; j++) {
-        double now = model->gram[j * p + j] / model->share, then = model->whitened[j];
+    for (size_t j = 0; j < p && dense->transform; j++) {
+        double now = dense->gram[j * p + j] / model->share, then = dense->first_diagonal[j];
         if (!model->dropped[j] && (now > 100 * then || then > 100 * now)) return true;
     }
     return false;
@@ -60,8 +64,9 @@ static bool transform_is_stale(const pirls_model *model) {
 
 /* A step would move such a column's coefficient. */
 static bool has_dropped_source(const pirls_model *model) {
-    for (int64_t k = 0; model->transform && k < pirls_transform_size(model->transform); k++)
-        if (model->dropped[model->transform->sources[k].column]) return true;
+    const pirls_dense *dense = pirls_dense_of(model);
+    for (int64_t k = 0; dense->transform && k < pirls_transform_size(dense->transform); k++)
+        if (model->dropped[dense->transform->sources[k].column]) return true;
     return false;
 }
 
@@ -70,32 +75,34 @@ typedef enum sequel { KEEP_FACTOR, FACTOR_AGAIN, EVALUATE_AGAIN } sequel;
 
 /* Raw years and their like look aliased until they are whitened, and are then seen not to be. */
 static pirls_status find_rank(pirls_model *model, int *rounds, sequel *next) {
+    pirls_dense *dense = pirls_dense_of(model);
     PIRLS_TRY(pirls_rank_confirm(model));
-    if (model->rank_known && !has_dropped_source(model)) {
+    if (dense->rank_known && !has_dropped_source(model)) {
         *next = is_sound(model) ? KEEP_FACTOR : FACTOR_AGAIN;
         return PIRLS_OK;
     }
     bool changed = false;
-    if (!model->rank_known && !model->bounds && pirls_nearest_kin((*rounds)++) != PIRLS_KIN_ALL)
-        PIRLS_TRY(pirls_model_whiten(model, PIRLS_KIN_PARALLEL, PIRLS_KIN_ALL, NULL, &changed));
+    if (!dense->rank_known && !model->bounds && pirls_nearest_kin((*rounds)++) != PIRLS_KIN_ALL)
+        PIRLS_TRY(pirls_dense_whiten(model, PIRLS_KIN_PARALLEL, PIRLS_KIN_ALL, NULL, &changed));
     if (changed) return PIRLS_OK;
-    model->transform = NULL;
+    dense->transform = NULL;
     *rounds = 0;
-    return model->rank_known ? PIRLS_OK : pirls_rank_settle(model);
+    return dense->rank_known ? PIRLS_OK : pirls_rank_settle(model);
 }
 
 /* This spares a pass over all the rows that would only show the need for it. It is undone if the
  * columns that it changes prove aliased. */
 static pirls_status whiten_sample(pirls_model *model, sequel *next) {
+    pirls_dense *dense = pirls_dense_of(model);
     bool changed = false, helps = false;
-    model->sample_whitened = true;
-    PIRLS_TRY(pirls_model_whiten(model, PIRLS_KIN_PARALLEL, PIRLS_KIN_PARALLEL, NULL, &changed));
+    dense->sample_whitened = true;
+    PIRLS_TRY(pirls_dense_whiten(model, PIRLS_KIN_PARALLEL, PIRLS_KIN_PARALLEL, NULL, &changed));
     if (changed) PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
     for (size_t j = 0, p = model->p; j < p && changed; j++)
-        helps |= pirls_transform_changes(model->transform, (int64_t)j) &&
-                 sqrt(model->gram[j * p + j]) > CLEAR_RESIDUAL * model->lengths[j];
+        helps |= pirls_transform_changes(dense->transform, (int64_t)j) &&
+                 sqrt(dense->gram[j * p + j]) > CLEAR_RESIDUAL * model->lengths[j];
     if (changed && !helps)
-        model->transform = NULL;
+        dense->transform = NULL;
     else
         *next = FACTOR_AGAIN;
     return PIRLS_OK;
@@ -106,10 +113,10 @@ static pirls_status whiten(pirls_model *model, int *rounds, sequel *next) {
     const bool *apart = model->bounds ? model->bounds->apart : NULL;
     pirls_kin nearest = pirls_nearest_kin((*rounds)++);
     bool changed = false;
-    if (apart && !model->transform) (void)pirls_bounds_set_apart(model);
-    PIRLS_TRY(pirls_model_whiten(model, nearest, PIRLS_KIN_ALL, apart, &changed));
-    if (apart && !changed && pirls_bounds_set_apart(model))
-        PIRLS_TRY(pirls_model_whiten(model, nearest, PIRLS_KIN_ALL, apart, &changed));
+    if (apart && !pirls_dense_of(model)->transform) (void)pirls_projected_set_apart(model);
+    PIRLS_TRY(pirls_dense_whiten(model, nearest, PIRLS_KIN_ALL, apart, &changed));
+    if (apart && !changed && pirls_projected_set_apart(model))
+        PIRLS_TRY(pirls_dense_whiten(model, nearest, PIRLS_KIN_ALL, apart, &changed));
     if (changed) return PIRLS_OK;
     *rounds = PIRLS_MAX_WHITENINGS;
     *next = FACTOR_AGAIN;
@@ -117,26 +124,27 @@ static pirls_status whiten(pirls_model *model, int *rounds, sequel *next) {
 }
 
 pirls_status pirls_curvature_factor(pirls_model *model) {
+    pirls_dense *dense = pirls_dense_of(model);
     size_t p = model->p;
     if (transform_is_stale(model)) {
-        model->transform = NULL;
+        dense->transform = NULL;
         PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
     }
     for (int rounds = 0; !factor_soundly(model);) {
         /* With weights that cannot be negative, a negative pivot is only rounding. */
-        bool hopeless = (model->factor.indefinite && may_be_indefinite(model)) ||
+        bool hopeless = (dense->factor.indefinite && may_be_indefinite(model)) ||
                         has_flat_column(model) || rounds == PIRLS_MAX_WHITENINGS;
         sequel next = EVALUATE_AGAIN;
-        if (!model->rank_known && model->point.stride <= 1 && !model->factor.indefinite) {
+        if (!dense->rank_known && model->point.stride <= 1 && !dense->factor.indefinite) {
             PIRLS_TRY(find_rank(model, &rounds, &next));
         } else if (may_be_indefinite(model) && hopeless) {
             model->stage.weight = safe_weight(model);
-            model->transform = NULL;
+            dense->transform = NULL;
             rounds = 0;
         } else if (model->point.stride > 1) {
             if (!may_whiten_sample(model)) break; /* a subsample only gives a start */
             PIRLS_TRY(whiten_sample(model, &next));
-        } else if (!model->rank_known) {
+        } else if (!dense->rank_known) {
             PIRLS_TRY(pirls_rank_settle(model));
         } else if (hopeless) {
             break;
@@ -145,15 +153,17 @@ pirls_status pirls_curvature_factor(pirls_model *model) {
         }
         if (next == KEEP_FACTOR) break;
         if (next == EVALUATE_AGAIN) PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
-        for (size_t j = 0; j < p; j++) model->whitened[j] = model->gram[j * p + j] / model->share;
+        for (size_t j = 0; j < p; j++)
+            dense->first_diagonal[j] = dense->gram[j * p + j] / model->share;
     }
-    model->rank_known |= model->point.stride <= 1;
+    dense->rank_known |= model->point.stride <= 1;
     return PIRLS_OK;
 }
 
 pirls_status pirls_curvature_damp(pirls_model *model) {
+    pirls_dense *dense = pirls_dense_of(model);
     size_t p = model->p;
-    model->transform = NULL;
+    dense->transform = NULL;
     if (!model->has_metric) PIRLS_TRY(pirls_model_measure(model));
     if (may_be_indefinite(model)) model->stage.weight = safe_weight(model);
     PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
@@ -165,9 +175,9 @@ pirls_status pirls_curvature_damp(pirls_model *model) {
         pull += model->sums.gradient[j] * model->sums.gradient[j] / model->metric[j];
         size += model->beta[j] * model->beta[j] * model->metric[j];
     }
-    model->damping = fmin(sqrt(pull / size), 1e300);
-    pirls_model_assemble(model);
-    pirls_cholesky_factor(&model->factor, model->dropped, 100 * PIRLS_LOST_PIVOT, PIRLS_LOST_PIVOT,
+    dense->damping = fmin(sqrt(pull / size), 1e300);
+    pirls_dense_assemble(model);
+    pirls_cholesky_factor(&dense->factor, model->dropped, 100 * PIRLS_LOST_PIVOT, PIRLS_LOST_PIVOT,
                           NULL);
     return PIRLS_OK;
 }

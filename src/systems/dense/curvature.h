@@ -2,7 +2,7 @@
 #ifndef PIRLS_CURVATURE_H
 #define PIRLS_CURVATURE_H
 
-#include "systems/model.h"
+#include "systems/dense/matrix.h"
 
 /* Factors the latest evaluation, which has a Gram matrix. On the way it may settle the rank, pass
  * to a transform, and replace observed weights that are not positive definite by safe ones, each

@@ -8,14 +8,15 @@ static const double TRUSTED_EIGENVALUE = 1e-11;
 static const double NEAR_INTEGER = 1e-7;
 
 static bool is_weak(const pirls_model *model, int j) {
-    return model->factor.scale[j] == 0 && !model->dropped[j];
+    return pirls_dense_of(model)->factor.scale[j] == 0 && !model->dropped[j];
 }
 
 static void drop_weak(pirls_model *model) {
-    for (int j = 0; j < model->p; j++) model->dropped[j] = model->factor.scale[j] == 0;
-    model->factor.weak = 0;
-    model->factor.indefinite = false;
-    model->rank_known = true;
+    pirls_dense *dense = pirls_dense_of(model);
+    for (int j = 0; j < model->p; j++) model->dropped[j] = dense->factor.scale[j] == 0;
+    dense->factor.weak = 0;
+    dense->factor.indefinite = false;
+    dense->rank_known = true;
 }
 
 /* Measures on the rows what part of the length of `mix` is left once `rest` is added. */
@@ -49,7 +50,8 @@ static void round_near_integers(const pirls_model *model, double length, double 
  * comes from the Gram matrix, but the residual is measured on the rows, where nothing is squared.
  */
 pirls_status pirls_rank_confirm(pirls_model *model) {
-    if (pirls_cholesky_least(&model->factor) < TRUSTED_EIGENVALUE) return PIRLS_OK;
+    pirls_dense *dense = pirls_dense_of(model);
+    if (pirls_cholesky_least(&dense->factor) < TRUSTED_EIGENVALUE) return PIRLS_OK;
     int p = model->p;
     double *mix = model->trial, *rest = model->step, longest = 0;
     for (int j = 0; j < p; j++)
@@ -58,15 +60,15 @@ pirls_status pirls_rank_confirm(pirls_model *model) {
         double balance = model->lengths[j] > 0 ? longest / model->lengths[j] : 1;
         mix[j] = is_weak(model, j) ? round(64 * balance * pirls_generic(j)) : 0;
     }
-    pirls_cholesky_explain(&model->factor, mix, rest);
+    pirls_cholesky_explain(&dense->factor, mix, rest);
     for (int j = 0; j < p; j++) rest[j] = -rest[j];
-    if (model->transform) {
+    if (dense->transform) {
         pirls_axpy(p, 1, mix, rest);
-        pirls_transform_times(model->transform, rest);
+        pirls_transform_times(dense->transform, rest);
         pirls_axpy(p, -1, mix, rest);
     }
     double left = 0;
-    if (model->factor.weak > 0) PIRLS_TRY(cancel(model, mix, rest, &left));
+    if (dense->factor.weak > 0) PIRLS_TRY(cancel(model, mix, rest, &left));
     if (left > PIRLS_ALIASED && left < NEAR_INTEGER * sqrt(p)) {
         round_near_integers(model, 64 * longest, rest);
         PIRLS_TRY(cancel(model, mix, rest, &left));
@@ -76,9 +78,10 @@ pirls_status pirls_rank_confirm(pirls_model *model) {
 }
 
 static void factor_with_floors(pirls_model *model, double least) {
-    pirls_model_assemble(model);
-    pirls_cholesky_factor(&model->factor, model->dropped, 0, least,
-                          model->transform ? pirls_model_floors(model, PIRLS_ALIASED) : NULL);
+    pirls_dense *dense = pirls_dense_of(model);
+    pirls_dense_assemble(model);
+    pirls_cholesky_factor(&dense->factor, model->dropped, 0, least,
+                          dense->transform ? pirls_dense_floors(model, PIRLS_ALIASED) : NULL);
 }
 
 /* A transform changes no column's residual on those before it, and lets the pivots resolve that far
@@ -88,12 +91,12 @@ static pirls_status settle(pirls_model *model) {
     PIRLS_TRY(pirls_model_measure(model));
     for (int round = 0; round < PIRLS_MAX_WHITENINGS; round++) {
         pirls_kin furthest = round == 0 ? PIRLS_KIN_PARALLEL : PIRLS_KIN_ALL;
-        PIRLS_TRY(pirls_model_whiten(model, pirls_nearest_kin(round), furthest, NULL, &changed));
+        PIRLS_TRY(pirls_dense_whiten(model, pirls_nearest_kin(round), furthest, NULL, &changed));
         if (!changed && round > 0) break;
-        if (changed) PIRLS_TRY(pirls_model_measure(model));
+        if (changed) PIRLS_TRY(pirls_model_evaluate_design(model));
         factor_with_floors(model, PIRLS_SUSPECT_PIVOT);
         PIRLS_TRY(pirls_rank_confirm(model));
-        if (model->rank_known) return PIRLS_OK;
+        if (pirls_dense_of(model)->rank_known) return PIRLS_OK;
     }
     factor_with_floors(model, PIRLS_LOST_PIVOT);
     drop_weak(model);
@@ -101,9 +104,10 @@ static pirls_status settle(pirls_model *model) {
 }
 
 pirls_status pirls_rank_settle(pirls_model *model) {
-    model->transform = NULL;
-    model->rank_known = false;
+    pirls_dense *dense = pirls_dense_of(model);
+    dense->transform = NULL;
+    dense->rank_known = false;
     PIRLS_TRY(settle(model));
-    model->transform = NULL;
+    dense->transform = NULL;
     return PIRLS_OK;
 }

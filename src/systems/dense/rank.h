@@ -4,7 +4,7 @@
 #ifndef PIRLS_RANK_H
 #define PIRLS_RANK_H
 
-#include "systems/model.h"
+#include "systems/dense/matrix.h"
 
 /* A squared pivot under this makes a column a suspect. */
 #define PIRLS_SUSPECT_PIVOT 1e-7

@@ -1,0 +1,189 @@
+#include "systems/dense/dense.h"
+
+#include "base/algebra.h"
+#include "rows/inspect.h"
+#include "systems/dense/curvature.h"
+#include "systems/dense/projected.h"
+#include "systems/dense/rank.h"
+#include "systems/schedule.h"
+
+/* The penalty for the rows that count. Writes half its gradient unless `slope` is NULL. */
+static double penalty_at(const pirls_model *model, const double *beta, double *slope) {
+    double value = pirls_dense_quadratic(model, beta, slope);
+    for (int j = 0; j < model->p && model->tilt.on && model->point.stride > 1; j++) {
+        double pull = model->share * model->tilt.whole[j] - model->tilt.part[j];
+        value -= 2 * pull * beta[j];
+        if (slope) slope[j] -= pull;
+    }
+    return value;
+}
+
+static pirls_status penalty(pirls_model *model, const double *beta, double *value) {
+    *value = penalty_at(model, beta, NULL);
+    return PIRLS_OK;
+}
+
+/* The factor of a subsample, scaled up, stands for that of more rows. */
+static void set_share(pirls_model *model, double share) {
+    pirls_dense *dense = pirls_dense_of(model);
+    double scale = sqrt(model->share / share);
+    for (int j = 0; j < model->p && share != model->share; j++) {
+        dense->factor.scale[j] *= scale;
+        model->lengths[j] = dense->transform ? model->lengths[j] * sqrt(share / model->share)
+                                             : model->lengths[j] / scale;
+    }
+    model->share = share;
+}
+
+static pirls_status evaluate(pirls_model *model, const double *beta, bool gram) {
+    pirls_dense *dense = pirls_dense_of(model);
+    pirls_sums *sums = &model->sums;
+    size_t p = model->p;
+    sums->gram = gram ? dense->gram : NULL;
+    PIRLS_TRY(pirls_run_pass(model->run, &model->point, &model->stage, dense->transform, sums));
+    PIRLS_TRY(pirls_inspect_flags(model->run, sums->flags));
+    dense->damping = 0;
+    model->whitened = dense->transform;
+    set_share(model, model->point.stride > 1 ? sums->prior_weight / model->run->survey.weight : 1);
+    model->objective = sums->deviance + penalty_at(model, beta, model->work);
+    pirls_transform_transposed_times(dense->transform, model->work);
+    pirls_axpy(model->p, -1, model->work, sums->gradient);
+    model->finite = pirls_model_is_valid(model->objective, sums->flags);
+    for (size_t j = 0; j < p; j++) {
+        if (gram) model->diagonal[j] = dense->gram[j * p + j];
+        model->finite &= isfinite(sums->gradient[j]) && (!gram || isfinite(model->diagonal[j]));
+    }
+    return PIRLS_OK;
+}
+
+static pirls_status refresh(pirls_model *model) {
+    if (model->bounds) pirls_projected_hold(model);
+    return pirls_curvature_factor(model);
+}
+
+/* Where weights have all but vanished, a transform can resolve a step so long that its terms cancel
+ * on the other rows only to worse than it would gain. */
+static bool step_is_rounding(pirls_model *model) {
+    if (!pirls_dense_of(model)->transform) return false;
+    double decrement = pirls_dense_solve(model);
+    double part = model->stage.barrier > 0 ? 1 : 1e-3; /* rows on the edge weigh far more */
+    return pirls_model_rounding(model, model->step) > part * sqrt(decrement);
+}
+
+/* A column that even the damped factor leaves out adds nothing to the decrement. */
+static bool ignores_gradient(const pirls_model *model) {
+    const double *scale = pirls_dense_of(model)->factor.scale;
+    for (int j = 0; j < model->p; j++)
+        if (scale[j] == 0 && !model->dropped[j] && model->sums.gradient[j] != 0) return true;
+    return false;
+}
+
+static pirls_status find_step(pirls_model *model, pirls_step *step) {
+    pirls_dense *dense = pirls_dense_of(model);
+    bool whole = model->point.stride <= 1;
+    if (step->plan == PIRLS_NEXT_GRAM) {
+        PIRLS_TRY(refresh(model));
+        step->singular = (dense->factor.weak > 0 || step_is_rounding(model)) && whole;
+        step->damped |= step->singular;
+        if (step->damped) PIRLS_TRY(pirls_curvature_damp(model));
+        step->exact = !step->damped &&
+                      (model->stage.mode != PIRLS_STAGE_FIT || model->run->traits->canonical ||
+                       model->stage.weight == PIRLS_WEIGHT_HESSIAN);
+    }
+    step->decrement =
+        model->bounds ? pirls_projected_solve(model, &step->partial) : pirls_dense_solve(model);
+    pirls_secant_leave(&dense->secant, model->sums.gradient);
+    /* Only a subsample needs no covariance, and so no Gram matrix at its end. */
+    step->partial |= whole && (step->plan == PIRLS_NEXT_GRADIENT || ignores_gradient(model));
+    step->may_grow = !model->bounds;
+    model->whitened = dense->transform;
+    return PIRLS_OK;
+}
+
+static double slope(const pirls_model *model) {
+    return pirls_dot(model->p, model->sums.gradient, pirls_dense_of(model)->turned);
+}
+
+static void arrive(pirls_model *model, pirls_next_pass plan, double length) {
+    pirls_dense *dense = pirls_dense_of(model);
+    if (plan == PIRLS_NEXT_GRAM)
+        dense->secant.pairs = 0;
+    else
+        pirls_secant_arrive(&dense->secant, model->sums.gradient, length, dense->turned);
+}
+
+static bool factor(pirls_model *model) {
+    pirls_dense *dense = pirls_dense_of(model);
+    pirls_dense_assemble(model);
+    pirls_cholesky_factor(&dense->factor, model->dropped, 0, 0, NULL);
+    return dense->factor.weak == 0;
+}
+
+static void reset(pirls_model *model) { pirls_dense_of(model)->transform = NULL; }
+
+static double least(const pirls_model *model) {
+    const pirls_cholesky *cholesky = &pirls_dense_of(model)->factor;
+    return cholesky->weak > 0 ? 0 : pirls_cholesky_least(cholesky);
+}
+
+/* That of a transform is 0. */
+static double log_det(const pirls_model *model) {
+    return pirls_cholesky_log_det(&pirls_dense_of(model)->factor);
+}
+
+static void invert(const pirls_model *model, double *root) {
+    const pirls_dense *dense = pirls_dense_of(model);
+    pirls_cholesky_root(&dense->factor, root);
+    for (int64_t j = 0; j < model->p && dense->transform; j++) {
+        /* Column j has j + 1 entries, on which only the leading columns of the transform act. */
+        pirls_transform leading = *dense->transform;
+        leading.columns = j + 1;
+        pirls_transform_times(&leading, root + j * model->p);
+    }
+}
+
+static void cancel(pirls_model *model, double *v) {
+    const pirls_dense *dense = pirls_dense_of(model);
+    pirls_dense_times(model, v, model->trial);
+    pirls_cholesky_solve(&dense->factor, model->trial);
+    pirls_axpy(model->p, -1, model->trial, v);
+    pirls_transform_times(dense->transform, v);
+}
+
+static const pirls_system dense_system = {.evaluate = evaluate,
+                                          .penalty = penalty,
+                                          .step = find_step,
+                                          .move = pirls_bounds_move,
+                                          .slope = slope,
+                                          .plan = pirls_schedule_next,
+                                          .arrive = arrive,
+                                          .refresh = refresh,
+                                          .factor = factor,
+                                          .reset = reset,
+                                          .settle_rank = pirls_rank_settle,
+                                          .least = least,
+                                          .log_det = log_det,
+                                          .invert = invert,
+                                          .cancel = cancel};
+
+void pirls_dense_init(pirls_dense *dense, pirls_run *run, int p, const pirls_penalty *penalty,
+                      double *memory) {
+    size_t cells = (size_t)p * p;
+    double *vectors = memory + 2 * cells;
+    pirls_clear(4 * (size_t)p, vectors);
+    *dense = (pirls_dense){.penalty = penalty,
+                           .gram = memory,
+                           .factor = {.p = p,
+                                      .r = memory + cells,
+                                      .scale = vectors,
+                                      .work = vectors + p,
+                                      .context = run->problem.context,
+                                      .table = run->table},
+                           .turned = vectors + 2 * (size_t)p,
+                           .first_diagonal = vectors + 3 * (size_t)p,
+                           .secant = {.p = p, .memory = vectors + 4 * (size_t)p}};
+    pirls_model_init(&dense->model, &dense_system, run, p,
+                     dense->secant.memory + PIRLS_SECANT_VECTORS * (size_t)p);
+}
+
+void pirls_dense_free(pirls_dense *dense) { pirls_buffer_free(&dense->basis.storage); }
