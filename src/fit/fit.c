@@ -71,37 +71,48 @@ static pirls_status read_penalties(pirls_solver *solver, const pirls_options *op
 }
 
 static pirls_status solve(pirls_solver *solver, pirls_dense *dense, const pirls_options *options,
-                          pirls_fit **fit) {
+                          pirls_inner *inner, pirls_fit **fit) {
     pirls_run *run = solver->run;
     int p = (int)run->problem.data->columns;
-    run->report = options->progress;
-    run->user = options->user;
-    run->curvature = options->curvature;
-    /* The criteria need the observed weights, whichever the steps use. */
-    if (run->curvature == PIRLS_FISHER && solver->smooths.count == 0)
-        run->problem.curvature = PIRLS_FISHER;
-    int passes = run->problem.data->rows < PIRLS_LONG_ROWS ? SHORT_PASSES : LONG_PASSES;
-    PIRLS_TRY(pirls_run_open(run, options->backend, passes));
     double *memory = pirls_buffer_reserve(&run->problem.context->workspace,
                                           PIRLS_DENSE_SIZE(p) + 2 * (int64_t)p, sizeof *memory);
     if (!memory) return PIRLS_FAIL_MEMORY(run->error);
     pirls_dense_init(dense, run, p, &solver->penalty, memory);
     solver->model = &dense->model;
+    dense->linear = inner->linear;
+    solver->is_finite = inner->linear;
     solver->fingerprint.beta = memory + PIRLS_DENSE_SIZE(p);
     solver->fingerprint.gradient = solver->fingerprint.beta + p;
     run->fingerprint = &solver->fingerprint;
-    PIRLS_TRY(pirls_inspect_response(run));
 
     double tolerance = pirls_default_tolerance((double)run->survey.positive);
     int theta = run->traits->theta_index;
     solver->estimates_theta = theta >= 0 && isnan(run->params[theta]);
-    solver->newton = (pirls_newton){
-        .tolerance = options->tolerance > 0 ? options->tolerance : tolerance,
-        .taken = &run->progress.iterations,
-        .limit = options->max_iterations > 0 ? options->max_iterations : PIRLS_DEFAULT_ITERATIONS,
-        .wants_fisher = !solver->estimates_theta && solver->smooths.count == 0};
+    solver->newton =
+        (pirls_newton){.tolerance = options->tolerance > 0 ? options->tolerance : tolerance,
+                       .taken = &run->progress.iterations,
+                       .limit = pirls_newton_limit(run, options->max_iterations),
+                       .wants_fisher = !solver->estimates_theta && solver->smooths.count == 0};
     PIRLS_TRY(pirls_estimate_all(solver, options->start.values));
+    inner->stage = dense->model.stage;
+    inner->whitened = dense->model.whitened;
     return pirls_summarize(solver, options, fit);
+}
+
+pirls_status pirls_fit_inner(pirls_run *run, const pirls_options *options, pirls_inner *inner,
+                             pirls_fit **fit) {
+    pirls_dense dense = {0};
+    pirls_solver solver = {.run = run};
+    pirls_status status = read_penalties(&solver, options);
+    if (status == PIRLS_OK) status = solve(&solver, &dense, options, inner, fit);
+    run->fingerprint = NULL;
+    pirls_separation_free(&solver.separation);
+    pirls_buffer_free(&solver.boundary.rows.storage);
+    pirls_dense_free(&dense);
+    pirls_free(solver.bounds);
+    pirls_smooths_free(&solver.smooths);
+    pirls_penalty_free(&solver.penalty);
+    return status;
 }
 
 pirls_status pirls_options_read(const pirls_options *options, pirls_options *settings,
@@ -113,23 +124,21 @@ pirls_status pirls_options_read(const pirls_options *options, pirls_options *set
 }
 
 pirls_status pirls_fit_run(const pirls_run *run, const pirls_options *options, pirls_fit **fit) {
-    pirls_run own = *run;
-    pirls_dense dense = {0};
-    pirls_solver solver = {.run = &own};
     PIRLS_TRY(pirls_options_check(options, run->problem.data->columns, run->error));
     PIRLS_TRY(pirls_family_check_params(run->family, true, run->error));
     PIRLS_TRY(pirls_trials_check(run, options->trials));
-    pirls_status status = read_penalties(&solver, options);
-    if (status == PIRLS_OK) {
-        status = solve(&solver, &dense, options, fit);
-        pirls_run_close(&own);
-    }
-    pirls_separation_free(&solver.separation);
-    pirls_buffer_free(&solver.boundary.rows.storage);
-    pirls_dense_free(&dense);
-    pirls_free(solver.bounds);
-    pirls_smooths_free(&solver.smooths);
-    pirls_penalty_free(&solver.penalty);
+    pirls_run own = *run;
+    own.report = options->progress;
+    own.user = options->user;
+    own.curvature = options->curvature;
+    /* The criteria need the observed weights, whichever the steps use. */
+    if (own.curvature == PIRLS_FISHER && options->smooth_count == 0)
+        own.problem.curvature = PIRLS_FISHER;
+    int passes = own.problem.data->rows < PIRLS_LONG_ROWS ? SHORT_PASSES : LONG_PASSES;
+    pirls_status status = pirls_run_open(&own, options->backend, passes);
+    if (status == PIRLS_OK) status = pirls_inspect_response(&own);
+    if (status == PIRLS_OK) status = pirls_fit_inner(&own, options, &(pirls_inner){0}, fit);
+    pirls_run_close(&own);
     return status;
 }
 

@@ -22,5 +22,7 @@ pirls_status pirls_solver_descend(pirls_solver *solver, const double *given) {
     PIRLS_TRY(pirls_start_find(model, given, &solver->baseline, solver->newton.tolerance));
     if (!model->finite) return fail_to_start(solver);
     if (solver->firth) return pirls_firth_descend(model, &solver->newton, &solver->firth_objective);
+    solver->newton.drift = PIRLS_DRIFT_FOLLOW;
+    if (solver->is_finite) return pirls_boundary_descend(model, &solver->newton, &solver->boundary);
     return pirls_separation_descend(model, &solver->newton, &solver->boundary, &solver->separation);
 }

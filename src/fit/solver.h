@@ -12,6 +12,7 @@ typedef struct pirls_solver {
     pirls_smooths smooths;
     pirls_select select;
     bool firth;
+    bool is_finite; /* the optimum is known to be, so separation is not looked for */
     pirls_bounds *bounds;
     pirls_model *model;
     pirls_newton newton;

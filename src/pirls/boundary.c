@@ -89,13 +89,16 @@ static pirls_status follow_barrier(pirls_model *model, pirls_newton *level,
     return PIRLS_OK;
 }
 
-/* Plain steps first: most optima are well inside. */
-static pirls_status try_plain(pirls_model *model, pirls_newton *newton, bool *done) {
+static bool has_edge(const pirls_model *model) {
+    return isfinite(model->stage.lower) || isfinite(model->stage.upper);
+}
+
+pirls_status pirls_boundary_stay_inside(pirls_model *model, pirls_newton *newton, bool *done) {
     pirls_ladder rows = {0};
     newton->patience = PATIENCE;
     PIRLS_TRY(pirls_newton_run(model, newton));
     newton->patience = 0;
-    if (newton->ending == PIRLS_END_CONVERGED)
+    if (newton->ending == PIRLS_END_CONVERGED && has_edge(model))
         PIRLS_TRY(measure_approach(model, 1e-7 * model->stage.reach, &rows));
     bool near = rows.deviance[0] > 0;
     *done = !near && newton->ending != PIRLS_END_BLOCKED && newton->ending != PIRLS_END_STALLED;
@@ -104,10 +107,9 @@ static pirls_status try_plain(pirls_model *model, pirls_newton *newton, bool *do
 
 pirls_status pirls_boundary_descend(pirls_model *model, pirls_newton *newton,
                                     pirls_boundary *boundary) {
-    if (boundary->followed || (isinf(model->stage.lower) && isinf(model->stage.upper)))
-        return pirls_newton_run(model, newton);
+    if (boundary->followed || !has_edge(model)) return pirls_newton_run(model, newton);
     bool done = false;
-    if (model->stage.barrier == 0) PIRLS_TRY(try_plain(model, newton, &done));
+    if (model->stage.barrier == 0) PIRLS_TRY(pirls_boundary_stay_inside(model, newton, &done));
     if (done) return PIRLS_OK;
 
     pirls_newton level = {.taken = newton->taken, .limit = newton->limit};

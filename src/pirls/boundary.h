@@ -20,6 +20,10 @@ typedef struct pirls_boundary {
 pirls_status pirls_boundary_descend(pirls_model *model, pirls_newton *newton,
                                     pirls_boundary *boundary);
 
+/* Its first try, by plain steps, since most optima are well inside. It is not `done` if they were
+ * blocked, stalled or ended beside the edge. */
+pirls_status pirls_boundary_stay_inside(pirls_model *model, pirls_newton *newton, bool *done);
+
 /* Evaluates after convergence, without the last step if that crossed the edge. */
 pirls_status pirls_boundary_reevaluate(pirls_model *model, bool gram);
 

@@ -1,10 +1,16 @@
 #include "pirls/newton.h"
 
 #include "pirls/search.h"
+#include "pirls/tolerance.h"
 #include "systems/bounds.h"
 
 /* A line search that keeps less of the step than this calls for damping. */
 static const double POOR_LENGTH = 1e-4;
+
+int64_t pirls_newton_limit(const pirls_run *run, int64_t most) {
+    if (most == 0) most = PIRLS_DEFAULT_ITERATIONS;
+    return run->progress.iterations + (most < INT32_MAX ? most : INT32_MAX);
+}
 
 pirls_status pirls_newton_run(pirls_model *model, pirls_newton *newton) {
     const pirls_system *system = model->system;

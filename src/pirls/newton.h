@@ -4,6 +4,9 @@
 
 #include "pirls/judge.h"
 
+/* The limit that allows a run `most` further iterations, or the default number if that is 0. */
+int64_t pirls_newton_limit(const pirls_run *run, int64_t most);
+
 /* The model must be evaluated, and finite, at its coefficients: with its curvature, or else with a
  * factor to go on from. On convergence the last, tiny step is taken without a pass, so the deviance
  * is updated and the other sums are not. */

@@ -76,6 +76,8 @@ pirls_status pirls_run_reopen(pirls_run *run, pirls_response response) {
 }
 
 pirls_status pirls_run_redesign(pirls_run *run, const pirls_data *data) {
+    if (data == run->problem.data) return PIRLS_OK;
+    run->problem.hunch = (pirls_hunch){0};
     return reopen(run, data, run->problem.response);
 }
 

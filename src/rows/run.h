@@ -66,7 +66,7 @@ pirls_status pirls_run_open(pirls_run *run, pirls_backend backend, double expect
 void pirls_run_close(pirls_run *run);
 /* Later passes read `response`; walks go on reading the run's own. */
 pirls_status pirls_run_reopen(pirls_run *run, pirls_response response);
-/* Goes on with another design of the same size, which must last until the run is closed. */
+/* Goes on with another design of as many rows, which must last while the run has it. */
 pirls_status pirls_run_redesign(pirls_run *run, const pirls_data *data);
 /* Goes on with other prior weights. The survey stays that of the caller's own. */
 pirls_status pirls_run_reweight(pirls_run *run, pirls_array weights);

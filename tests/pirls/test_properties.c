@@ -11,7 +11,10 @@ static int64_t *count_up(int64_t count) {
 
 TEST_IN(backends_agree, PART_CPU | PART_GPU, trial_count()) {
     trial t = trial_draw(_i);
-    assert_equivalent(&t, trial_fit(&t, backend), trial_fit(&t, PIRLS_BACKEND_REFERENCE), NULL);
+    trial_tally(
+        _i,
+        assert_equivalent(&t, trial_fit(&t, backend), trial_fit(&t, PIRLS_BACKEND_REFERENCE), NULL),
+        0.9);
 }
 
 PROPERTY(row_order_changes_nothing) {
@@ -19,7 +22,7 @@ PROPERTY(row_order_changes_nothing) {
     int64_t *rows = count_up(t.s.n);
     gsl_ran_shuffle(rng, rows, t.s.n, sizeof *rows);
     trial shuffled = trial_copy(&t, rows, t.s.n, t.s.p);
-    assert_same_problem(&t, &shuffled, NULL);
+    trial_tally(_i, assert_same_problem(&t, &shuffled, NULL), 0.9);
 }
 
 PROPERTY(column_scaling_changes_nothing) {
@@ -27,7 +30,7 @@ PROPERTY(column_scaling_changes_nothing) {
     double *scale = DOUBLES(t.s.p);
     for (int64_t j = 0; j < t.s.p; j++)
         trial_scale(&scaled, j, scale[j] = pow(10, gsl_ran_flat(rng, -30, 30)));
-    assert_same_problem(&t, &scaled, scale);
+    trial_tally(_i, assert_same_problem(&t, &scaled, scale), 0.9);
 }
 
 PROPERTY(a_weight_of_two_is_a_repeated_row) {
@@ -35,7 +38,7 @@ PROPERTY(a_weight_of_two_is_a_repeated_row) {
     int64_t *rows = count_up(t.s.n), count = t.s.n;
     for (int64_t i = 0; i < t.s.n; i += 3) doubled.s.weights[rows[count++] = i] *= 2;
     trial repeated = trial_copy(&t, rows, count, t.s.p);
-    assert_same_problem(&repeated, &doubled, NULL);
+    trial_tally(_i, assert_same_problem(&repeated, &doubled, NULL), 0.9);
 }
 
 PROPERTY(a_weight_of_zero_is_a_dropped_row) {
@@ -46,7 +49,7 @@ PROPERTY(a_weight_of_zero_is_a_dropped_row) {
         if (i % 5 != 2) rows[count++] = i;
     }
     trial dropped = trial_copy(&t, rows, count, t.s.p);
-    assert_same_problem(&dropped, &t, NULL);
+    trial_tally(_i, assert_same_problem(&dropped, &t, NULL), 0.9);
 }
 
 PROPERTY(an_offset_is_a_fixed_coefficient) {
@@ -57,7 +60,7 @@ PROPERTY(an_offset_is_a_fixed_coefficient) {
     t.lower[last] = t.upper[last] = largest > 0 ? gsl_ran_flat(rng, -0.3, 0.3) / largest : 1;
     ((double *)t.s.penalty)[last * t.s.p + last] = 0;
     for (int64_t i = 0; i < n; i++) offset.s.offset[i] += t.lower[last] * t.s.x[last * n + i];
-    assert_same_problem(&offset, &t, NULL);
+    trial_tally(_i, assert_same_problem(&offset, &t, NULL), 0.9);
 }
 
 /* The judge sees the coefficients at the estimate, and the neighbours of that must be no likelier.
@@ -83,6 +86,7 @@ TEST_IN(an_estimated_theta_is_a_maximum, PART_REFERENCE | PART_CPU, trial_count(
                       "%s: theta %g gives %.12g, and %g gives %.12g", t.label, theta, loglik, near,
                       rival);
     }
+    trial_tally(_i, pirls_fit_outcome(fit) <= PIRLS_SEPARATION, 0.9);
 }
 
 /* Bounds on every coefficient are a common remedy for separation. */
@@ -104,4 +108,5 @@ PROPERTY(no_other_coefficients_do_better) {
     ck_assert_msg(!t.convex || pirls_fit_objective(fit) <= rival + objective_slack(&t, fit),
                   "%s: %s at %.12g, but %.12g can be had", t.label,
                   pirls_outcome_name(pirls_fit_outcome(fit)), pirls_fit_objective(fit), rival);
+    trial_tally(_i, t.convex, 0.7);
 }

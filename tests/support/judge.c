@@ -148,9 +148,9 @@ bool assert_same_optimum(const trial *t, const pirls_fit *fit, const pirls_fit *
     return same;
 }
 
-void assert_equivalent(const trial *t, const pirls_fit *fit, const pirls_fit *expected,
+bool assert_equivalent(const trial *t, const pirls_fit *fit, const pirls_fit *expected,
                        const double *scale) {
-    if (!assert_same_optimum(t, fit, expected)) return;
+    if (!assert_same_optimum(t, fit, expected)) return false;
     /* The degrees of freedom count rows, so standard errors are compared at one dispersion. */
     double rescale = sqrt(pirls_fit_dispersion(expected) / pirls_fit_dispersion(fit));
     double errors = 1e-6 + 100 * trial_noise(t, expected) / sqrt(pirls_fit_dispersion(expected));
@@ -173,8 +173,9 @@ void assert_equivalent(const trial *t, const pirls_fit *fit, const pirls_fit *ex
                       "%s: column %d is %.12g (%.8g), not %.12g (%.8g)", t->label, (int)j, coef, se,
                       its_coef, its_se);
     }
+    return true;
 }
 
-void assert_same_problem(const trial *one, const trial *other, const double *scale) {
-    assert_equivalent(one, trial_fit(other, backend), trial_fit(one, backend), scale);
+bool assert_same_problem(const trial *one, const trial *other, const double *scale) {
+    return assert_equivalent(one, trial_fit(other, backend), trial_fit(one, backend), scale);
 }

@@ -14,9 +14,9 @@ double objective_slack(const trial *t, const pirls_fit *fit);
 bool assert_same_optimum(const trial *t, const pirls_fit *fit, const pirls_fit *expected);
 /* Those and the estimates. Coefficient j of `fit` is that of `expected` over scale[j], or over 1 if
  * `scale` is NULL. */
-void assert_equivalent(const trial *t, const pirls_fit *fit, const pirls_fit *expected,
+bool assert_equivalent(const trial *t, const pirls_fit *fit, const pirls_fit *expected,
                        const double *scale);
 /* Fits both, and asserts that. */
-void assert_same_problem(const trial *one, const trial *other, const double *scale);
+bool assert_same_problem(const trial *one, const trial *other, const double *scale);
 
 #endif

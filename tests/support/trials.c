@@ -118,7 +118,6 @@ static trial draw(int seed) {
         twists[k].apply(&t, 1 + below(p - 1));
         length += snprintf(label + length, LABEL - length, ", %s", twists[k].name);
     }
-    t.well_conditioned = !strstr(label, "collinear") && !strstr(label, "off-centre");
     t.label = label;
     return t;
 }
@@ -126,6 +125,15 @@ static trial draw(int seed) {
 int trial_count(void) {
     const char *wanted = getenv("PIRLS_TEST_SEEDS");
     return wanted ? (int)strtol(wanted, NULL, 10) : 100;
+}
+
+void trial_tally(int index, bool judged, double share) {
+    static int seen, count;
+    if (index == 0) seen = count = 0;
+    seen++;
+    count += judged;
+    if (seen == trial_count() && index + 1 == seen)
+        ck_assert_msg(count >= share * seen, "only %d of %d trials were judged", count, seen);
 }
 
 /* The first few are those that once showed a fault. */

@@ -10,12 +10,14 @@ typedef struct trial {
     pirls_curvature curvature;
     const double *start; /* or NULL */
     bool convex;         /* so that it has one optimum */
-    bool well_conditioned;
-    const char *label; /* the seed, the family and what is awkward */
+    const char *label;   /* the seed, the family and what is awkward */
 } trial;
 
 /* How many each property is tried on, which PIRLS_TEST_SEEDS sets. */
 int trial_count(void);
+/* Counts whether a property could judge its trial `index`. At the last, it must have judged this
+ * `share` of them. */
+void trial_tally(int index, bool judged, double share);
 trial trial_draw(int index);
 /* A copy of the listed rows, or of all if `rows` is NULL, and of the first `columns` columns. */
 trial trial_copy(const trial *t, const int64_t *rows, int64_t count, int64_t columns);

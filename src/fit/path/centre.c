@@ -107,12 +107,19 @@ static pirls_status centre(pirls_centring *centring, pirls_columns *columns) {
 
 pirls_status pirls_centring_apply(pirls_centring *centring, pirls_run *run,
                                   const pirls_path_options *options) {
+    centring->given = run->problem.data;
     PIRLS_TRY(pirls_inspect_constant(run, &centring->intercept, &centring->intercept_value));
     if (centring->intercept < 0 || !is_free(options, centring->intercept)) return PIRLS_OK;
     pirls_columns columns = {.run = run};
     pirls_status status = centre(centring, &columns);
     pirls_columns_free(&columns);
     return status;
+}
+
+void pirls_centring_enter(const pirls_centring *centring, double *coef) {
+    if (!centring->data) return;
+    coef[centring->intercept] +=
+        pirls_dot((int)centring->columns, centring->shift, coef) / centring->intercept_value;
 }
 
 void pirls_centring_undo(const pirls_centring *centring, pirls_path *path) {

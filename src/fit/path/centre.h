@@ -8,6 +8,7 @@
 
 /* All zero is a design left as it is. */
 typedef struct pirls_centring {
+    const pirls_data *given;
     pirls_data *data; /* the design in the caller's stead, or NULL */
     double *shift;    /* what each column lost */
     double **copies;  /* the values of `data` that are its own, by their first column */
@@ -19,6 +20,8 @@ typedef struct pirls_centring {
  * centring once the run is closed. */
 pirls_status pirls_centring_apply(pirls_centring *centring, pirls_run *run,
                                   const pirls_path_options *options);
+/* Changes coefficients of the caller's design into those of the run's. */
+void pirls_centring_enter(const pirls_centring *centring, double *coef);
 /* Gives the path the intercepts of the caller's design. */
 void pirls_centring_undo(const pirls_centring *centring, pirls_path *path);
 void pirls_centring_free(pirls_centring *centring);

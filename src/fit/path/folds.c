@@ -44,31 +44,30 @@ static pirls_status use_rows(pirls_run *run, const folds *f, int64_t fold, bool 
     return pirls_run_reweight(run, (pirls_array){.values = f->weights, .length = f->rows});
 }
 
-static pirls_status train(pirls_path *path, pirls_net *net, const folds *f, int64_t fold) {
-    double top = 0;
-    PIRLS_TRY(use_rows(net->run, f, fold, false));
-    PIRLS_TRY(pirls_run_survey(net->run));
-    PIRLS_TRY(pirls_net_begin(net, &top));
+static pirls_status train(pirls_path *path, pirls_trace *trace, const folds *f, int64_t fold) {
+    PIRLS_TRY(use_rows(trace->run, f, fold, false));
+    PIRLS_TRY(pirls_run_survey(trace->run));
+    PIRLS_TRY(pirls_trace_begin(trace));
     for (int64_t k = 0; k < path->count; k++) {
         int64_t at = path->order[k];
-        PIRLS_TRY(pirls_net_advance(net, path->lambdas[at]));
-        pirls_copy(net->p, net->answer.beta, f->coef + at * net->p);
-        bool failed = net->outcome == PIRLS_ITERATION_LIMIT || net->outcome == PIRLS_STALLED;
-        if (failed && path->outcomes[at] == PIRLS_CONVERGED) path->outcomes[at] = net->outcome;
+        PIRLS_TRY(pirls_trace_advance(trace, path->lambdas[at], f->coef + at * trace->p));
+        bool failed = trace->outcome == PIRLS_ITERATION_LIMIT || trace->outcome == PIRLS_STALLED;
+        if (failed && path->outcomes[at] == PIRLS_CONVERGED) path->outcomes[at] = trace->outcome;
     }
-    return PIRLS_OK;
+    return pirls_trace_end(trace);
 }
 
 /* Updates the weighted mean over the folds, and in `cv_se` the sum of squares about it. */
-static pirls_status test(pirls_path *path, pirls_net *net, folds *f, int64_t fold) {
+static pirls_status test(pirls_path *path, pirls_trace *trace, folds *f, int64_t fold) {
     double weight = f->total[fold];
     f->held += weight;
-    PIRLS_TRY(use_rows(net->run, f, fold, true));
+    trace->stage.barrier = 0;
+    PIRLS_TRY(use_rows(trace->run, f, fold, true));
     for (int64_t k = 0; k < path->count; k++) {
-        pirls_probe probe = {.beta = f->coef + k * net->p, .gradient = net->there.gradient};
-        PIRLS_TRY(pirls_net_pass(net, &probe, NULL));
-        double mean = probe.deviance / weight, gap = mean - path->cv_deviance[k];
-        if (!probe.valid || isinf(gap)) {
+        pirls_copy(trace->p, f->coef + k * trace->p, trace->beta);
+        PIRLS_TRY(pirls_trace_evaluate(trace));
+        double mean = trace->deviance / weight, gap = mean - path->cv_deviance[k];
+        if (!isfinite(gap)) {
             path->cv_deviance[k] = path->cv_se[k] = INFINITY;
             continue;
         }
@@ -78,11 +77,11 @@ static pirls_status test(pirls_path *path, pirls_net *net, folds *f, int64_t fol
     return PIRLS_OK;
 }
 
-pirls_status pirls_path_validate(pirls_path *path, pirls_net *net, void **memory) {
-    const pirls_path_options *options = net->options;
-    pirls_run *run = net->run;
+pirls_status pirls_path_validate(pirls_path *path, pirls_trace *trace, void **memory) {
+    const pirls_path_options *options = trace->options;
+    pirls_run *run = trace->run;
     int64_t n = run->problem.data->rows, count = 0;
-    double *all = *memory = pirls_alloc_zeros(4 * n + path->count * net->p, sizeof *all);
+    double *all = *memory = pirls_alloc_zeros(4 * n + path->count * trace->p, sizeof *all);
     if (!all) return PIRLS_FAIL_MEMORY(run->error);
     folds f = {n, (int64_t *)all, all + n, all + 2 * n, all + 3 * n, all + 4 * n, 0};
     PIRLS_TRY(pirls_run_walk(run, copy_weights, f.prior));
@@ -98,8 +97,8 @@ pirls_status pirls_path_validate(pirls_path *path, pirls_net *net, void **memory
                           "over at least 2 folds.");
     for (int64_t fold = 0; fold < n; fold++) {
         if (f.total[fold] == 0) continue;
-        PIRLS_TRY(train(path, net, &f, fold));
-        PIRLS_TRY(test(path, net, &f, fold));
+        PIRLS_TRY(train(path, trace, &f, fold));
+        PIRLS_TRY(test(path, trace, &f, fold));
     }
     for (int64_t k = 0; k < path->count; k++)
         path->cv_se[k] = sqrt(fmax(path->cv_se[k], 0) / f.held / (double)(count - 1));

@@ -35,14 +35,15 @@ static pirls_status copy_lambdas(pirls_path *path, const double *given, pirls_er
     return PIRLS_OK;
 }
 
-static pirls_status choose_lambdas(pirls_path *path, const pirls_net *net, double top) {
+static pirls_status choose_lambdas(pirls_path *path, const pirls_trace *trace) {
+    double top = trace->top;
     if (!isfinite(top))
-        return PIRLS_FAIL(net->run->error, PIRLS_ERROR_START,
+        return PIRLS_FAIL(trace->run->error, PIRLS_ERROR_START,
                           "the means are not valid with the penalized coefficients at zero, so "
                           "the path has no first lambda. Fix: add an unpenalized intercept, or "
                           "give the lambdas.");
-    double ratio = net->options->lambda_min_ratio;
-    if (ratio == 0) ratio = net->p > net->run->survey.positive ? 1e-2 : 1e-4;
+    double ratio = trace->options->lambda_min_ratio;
+    if (ratio == 0) ratio = trace->p > trace->run->survey.positive ? 1e-2 : 1e-4;
     /* Where nothing pulls on a penalized coefficient, every lambda gives the same fit. */
     if (top == 0) path->count = 1;
     for (int64_t k = 0; k < path->count; k++) {
@@ -52,54 +53,50 @@ static pirls_status choose_lambdas(pirls_path *path, const pirls_net *net, doubl
     return PIRLS_OK;
 }
 
-static void record(pirls_path *path, const pirls_net *net, int64_t at) {
-    const pirls_probe *answer = &net->answer;
-    double total = answer->deviance + 2 * pirls_net_penalty(net, answer->beta);
-    pirls_copy(net->p, answer->beta, path->coef + at * net->p);
-    for (int j = 0; j < net->p; j++) path->nonzero[at] += answer->beta[j] != 0;
-    path->deviance[at] = answer->deviance;
-    path->objective[at] = total / (2 * net->run->survey.weight);
-    path->outcomes[at] = net->outcome;
-    net->run->progress.objective = total;
+static void record(pirls_path *path, const pirls_trace *trace, int64_t at) {
+    double deviance = trace->deviance + trace->limit;
+    double total = deviance + 2 * pirls_net_penalty(&trace->net, trace->beta);
+    for (int j = 0; j < trace->p; j++) path->nonzero[at] += path->coef[at * trace->p + j] != 0;
+    path->deviance[at] = deviance;
+    path->objective[at] = total / (2 * trace->run->survey.weight);
+    bool separated = trace->separated && trace->outcome < PIRLS_SEPARATION;
+    path->outcomes[at] = separated ? PIRLS_SEPARATION : trace->outcome;
+    trace->run->progress.objective = total;
 }
 
-static pirls_status trace(pirls_path *path, pirls_net *net) {
-    const double *given = net->options->lambdas.values;
-    double top = 0;
-    PIRLS_TRY(pirls_net_begin(net, &top));
-    path->null_deviance = net->null_deviance;
-    PIRLS_TRY(given ? copy_lambdas(path, given, net->run->error) : choose_lambdas(path, net, top));
+static pirls_status follow(pirls_path *path, pirls_trace *trace) {
+    const double *given = trace->options->lambdas.values;
+    PIRLS_TRY(pirls_trace_begin(trace));
+    path->null_deviance = trace->null_deviance;
+    PIRLS_TRY(given ? copy_lambdas(path, given, trace->run->error) : choose_lambdas(path, trace));
     for (int64_t k = 0; k < path->count; k++) {
         int64_t at = path->order[k];
-        if (path->lambdas[at] >= top && net->options->l1_ratio >= PIRLS_LEAST_L1_RATIO)
-            pirls_net_set_lambda(net, path->lambdas[at]);
-        else
-            PIRLS_TRY(pirls_net_advance(net, path->lambdas[at]));
-        record(path, net, at);
+        PIRLS_TRY(pirls_trace_advance(trace, path->lambdas[at], path->coef + at * trace->p));
+        record(path, trace, at);
         if (!given && path->deviance[at] >= 0 &&
             path->deviance[at] <= SATURATED * path->null_deviance)
             path->count = k + 1;
     }
-    return PIRLS_OK;
+    return pirls_trace_end(trace);
 }
 
 static pirls_status compute(pirls_path *path, pirls_run *run, const pirls_path_options *options) {
     bool validates = options->folds.values || options->fold_count > 0;
     double paths = 1 + (options->folds.values ? 5 : (double)options->fold_count);
-    pirls_net net = {0};
+    pirls_trace trace = {0};
     pirls_centring centring = {0};
     void *weights = NULL;
     pirls_status status = pirls_run_open(run, options->backend, paths * (4 + (double)path->count));
     if (status == PIRLS_OK) status = pirls_inspect_response(run);
     if (status == PIRLS_OK) status = pirls_centring_apply(&centring, run, options);
-    if (status == PIRLS_OK) status = pirls_net_init(&net, run, options);
-    if (status == PIRLS_OK) status = trace(path, &net);
-    if (status == PIRLS_OK && validates) status = pirls_path_validate(path, &net, &weights);
+    if (status == PIRLS_OK) status = pirls_trace_init(&trace, run, options, &centring);
+    if (status == PIRLS_OK) status = follow(path, &trace);
+    if (status == PIRLS_OK && validates) status = pirls_path_validate(path, &trace, &weights);
     if (status == PIRLS_OK) pirls_centring_undo(&centring, path);
     if (status == PIRLS_OK) path->backend = run->table->id;
     path->tally = run->tally;
     pirls_run_close(run);
-    pirls_net_free(&net);
+    pirls_trace_free(&trace);
     pirls_centring_free(&centring);
     pirls_free(weights);
     return status;

@@ -3,13 +3,13 @@
 #define PIRLS_PATH_H
 
 #include "fit/path/results.h"
-#include "systems/net/net.h"
+#include "fit/path/trace.h"
 
 pirls_status pirls_path_check_options(const pirls_path_options *options, const pirls_data *data,
                                       pirls_error *error);
 
 /* Fits the path's lambdas without each fold in turn. The run goes on with weights in `*memory`,
  * which the caller frees once it is closed. */
-pirls_status pirls_path_validate(pirls_path *path, pirls_net *net, void **memory);
+pirls_status pirls_path_validate(pirls_path *path, pirls_trace *trace, void **memory);
 
 #endif

@@ -1,11 +1,16 @@
-/* The working set of a wide design, and the check of the columns outside it. */
+/* The optimum at one lambda. It is found on some of the columns, and a pass checks the others. */
+#include <float.h>
 #include <stdlib.h>
 
 #include "base/algebra.h"
-#include "systems/net/net.h"
+#include "fit/path/trace.h"
+#include "pirls/boundary.h"
+#include "rows/inspect.h"
 
 /* The set grows by this many columns at a time, or doubles if that is more. */
-enum { LEAST_GROWTH = 64 };
+enum { LEAST_GROWTH = 64, MOST_ROUNDS = 100 };
+
+static const double TIGHT = 1e-9, LOOSE = 1e-3;
 
 typedef struct candidate {
     double score;
@@ -18,63 +23,140 @@ static int by_score(const void *a, const void *b) {
                                 : x->column - y->column;
 }
 
-double pirls_net_pull(const pirls_net *net, int j) {
-    double gradient = net->answer.gradient[j], beta = net->answer.beta[j];
-    bool open = gradient > 0 ? beta < net->q.upper[j] : beta > net->q.lower[j];
+double pirls_trace_pull(const pirls_trace *trace, int j) {
+    double gradient = trace->gradient[j], beta = trace->beta[j];
+    bool open = gradient > 0 ? beta < trace->net.q.upper[j] : beta > trace->net.q.lower[j];
     return open ? fabs(gradient) : 0;
 }
 
-static pirls_status admit(pirls_net *net, int j) {
-    net->q.set[net->q.count++] = j;
-    return pirls_columns_fetch(&net->columns, j);
+pirls_status pirls_trace_evaluate(pirls_trace *trace) {
+    const pirls_point point = {.beta = trace->beta, .params = trace->run->params};
+    pirls_sums sums = {.gradient = trace->gradient};
+    PIRLS_TRY(pirls_run_pass(trace->run, &point, &trace->stage, NULL, &sums));
+    if (trace->stage.barrier == 0)
+        trace->deviance =
+            pirls_model_is_valid(sums.deviance, sums.flags) ? sums.deviance : INFINITY;
+    return pirls_inspect_flags(trace->run, sums.flags);
 }
 
-/* The columns that no screening could leave out. */
-static pirls_status reset(pirls_net *net) {
-    pirls_quadratic *q = &net->q;
-    q->count = 0;
-    for (int j = 0; j < net->p; j++)
-        if (net->here.beta[j] != 0 || (q->l1[j] == 0 && q->lower[j] < q->upper[j]))
-            PIRLS_TRY(admit(net, j));
-    return PIRLS_OK;
+/* The set is the columns with a side of zero, which is NaN for the others. It starts with those
+ * that no screening could leave out. */
+static double *begin_set(pirls_trace *trace) {
+    const pirls_quadratic *q = &trace->net.q;
+    double *side = trace->net.model.spare;
+    for (int j = 0; j < trace->p; j++) {
+        bool smooth = q->l1[j] == 0 && q->lower[j] < q->upper[j];
+        side[j] = trace->beta[j] != 0 || smooth ? trace->beta[j] : NAN;
+    }
+    return side;
 }
 
-/* Admits the columns that are pulled hardest, of those past `share` of their l1 penalty. */
-static pirls_status grow(pirls_net *net, double share) {
-    pirls_quadratic *q = &net->q;
-    candidate *list = pirls_buffer_reserve(&q->block, net->p, sizeof *list);
-    if (!list) return PIRLS_FAIL_MEMORY(net->run->error);
-    int *member = memset(q->face, 0, net->p * sizeof *member), count = 0;
-    for (int k = 0; k < q->count; k++) member[q->set[k]] = 1;
-    for (int j = 0; j < net->p; j++)
-        if (!member[j] && pirls_net_pull(net, j) > share * q->l1[j])
-            list[count++] = (candidate){pirls_net_pull(net, j) / q->l1[j], j};
+/* Admits the columns that are pulled hardest, of those past `share` of their l1 penalty. If
+ * `turns`, one that is at zero in the set changes its side if it is still pulled, either way: a
+ * barrier's rounding can hide which. `grown` counts them. */
+static pirls_status grow(pirls_trace *trace, double *side, double share, bool turns, int *grown) {
+    pirls_quadratic *q = &trace->net.q;
+    candidate *list = pirls_buffer_reserve(&q->block, trace->p, sizeof *list);
+    if (!list) return PIRLS_FAIL_MEMORY(trace->run->error);
+    int count = 0, members = 0;
+    for (int j = 0; j < trace->p; j++) {
+        bool outside = isnan(side[j]);
+        members += !outside;
+        if (!outside && !(turns && trace->beta[j] == 0 && side[j] != 0)) continue;
+        if (pirls_trace_pull(trace, j) > share * q->l1[j])
+            list[count++] = (candidate){pirls_trace_pull(trace, j) / q->l1[j], j};
+    }
     qsort(list, count, sizeof *list, by_score);
-    int most = q->count > LEAST_GROWTH ? q->count : LEAST_GROWTH;
-    for (int k = 0; k < count && k < most; k++) PIRLS_TRY(admit(net, list[k].column));
+    int most = members > LEAST_GROWTH ? members : LEAST_GROWTH;
+    *grown = count < most ? count : most;
+    for (int k = 0; k < *grown; k++) {
+        int j = list[k].column;
+        side[j] = isnan(side[j]) ? trace->gradient[j] : -side[j];
+    }
     return PIRLS_OK;
 }
 
-pirls_status pirls_net_restart(pirls_net *net) {
-    if (!net->q.gram) PIRLS_TRY(reset(net));
-    return pirls_net_evaluate(net, &net->here, true);
+static pirls_newton goal_of(const pirls_trace *trace) {
+    pirls_run *run = trace->run;
+    double rows = (double)run->survey.positive, tolerance = trace->options->tolerance;
+    if (tolerance == 0) tolerance = pirls_clamp(TIGHT * pow(rows / 1000, 3), TIGHT, LOOSE);
+    /* The standard error must not vanish as the fit saturates. */
+    double unit = 1e-6 * fmax(fabs(trace->null_deviance), 0) / rows;
+    if (!run->traits->estimates_dispersion) unit = fmin(unit, 1);
+    return (pirls_newton){.tolerance = tolerance,
+                          .enough = tolerance * tolerance * unit +
+                                    pow(16 * DBL_EPSILON, 2) * fabs(trace->deviance),
+                          .taken = &run->progress.iterations,
+                          .limit = pirls_newton_limit(run, trace->options->max_iterations)};
 }
 
-pirls_status pirls_net_settle(pirls_net *net, pirls_goal goal, double share) {
-    if (net->q.gram) {
-        PIRLS_TRY(pirls_net_descend(net, goal));
-        pirls_copy(net->p, net->here.gradient, net->answer.gradient);
-        return PIRLS_OK;
+/* Keeps the net's coefficients, unless it did not get to the end of its iterations inside the
+ * domain. */
+static pirls_status descend(pirls_trace *trace, pirls_newton *newton, bool *done) {
+    pirls_model *model = &trace->net.model;
+    if (trace->resumes) {
+        pirls_net_resume(&trace->net);
+    } else {
+        pirls_copy(trace->p, trace->beta, model->beta);
+        PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
     }
-    PIRLS_TRY(reset(net));
-    PIRLS_TRY(grow(net, share));
-    for (int before = -1; net->q.count > before;) {
-        before = net->q.count;
-        PIRLS_TRY(pirls_net_evaluate(net, &net->here, true));
-        PIRLS_TRY(pirls_net_descend(net, goal));
-        PIRLS_TRY(pirls_net_pass(net, &net->answer, NULL));
-        if (net->outcome == PIRLS_CONVERGED && !net->answer.valid) net->outcome = PIRLS_STALLED;
-        if (net->outcome == PIRLS_CONVERGED) PIRLS_TRY(grow(net, 1));
-    }
+    *done = trace->resumes = false;
+    if (model->finite) PIRLS_TRY(pirls_boundary_stay_inside(model, newton, done));
+    if (!*done) return PIRLS_OK;
+    trace->outcome =
+        newton->ending == PIRLS_END_CONVERGED ? PIRLS_CONVERGED : PIRLS_ITERATION_LIMIT;
+    trace->deviance = model->sums.deviance;
+    trace->stage.barrier = 0;
+    pirls_copy(trace->p, model->beta, trace->beta);
+    if (pirls_net_is_wide(&trace->net)) return pirls_trace_evaluate(trace);
+    pirls_copy(trace->p, model->sums.gradient, trace->gradient);
+    trace->resumes = true;
     return PIRLS_OK;
+}
+
+static pirls_status settle_by_net(pirls_trace *trace, double share, bool *done) {
+    pirls_quadratic *q = &trace->net.q;
+    pirls_newton newton = goal_of(trace);
+    if (!pirls_net_is_wide(&trace->net)) return descend(trace, &newton, done);
+    double *side = begin_set(trace);
+    int grown = 0;
+    PIRLS_TRY(grow(trace, side, share, false, &grown));
+    do {
+        q->count = 0;
+        for (int j = 0; j < trace->p; j++) {
+            if (isnan(side[j])) continue;
+            q->set[q->count++] = j;
+            PIRLS_TRY(pirls_columns_fetch(&trace->net.columns, j));
+        }
+        PIRLS_TRY(descend(trace, &newton, done));
+        if (!*done || trace->outcome != PIRLS_CONVERGED) return PIRLS_OK;
+        PIRLS_TRY(grow(trace, side, 1, false, &grown));
+    } while (grown > 0);
+    return PIRLS_OK;
+}
+
+/* Coefficients turn to their other side only while that lowers the objective. */
+static pirls_status settle_by_fits(pirls_trace *trace, double share) {
+    double *side = begin_set(trace), least = INFINITY;
+    int grown = 0;
+    PIRLS_TRY(grow(trace, side, share, true, &grown));
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        pirls_fit *fit = NULL;
+        pirls_status status = pirls_trace_fit(trace, trace->run->problem.data, side, true, &fit);
+        double objective = fit ? fit->objective : NAN;
+        pirls_fit_destroy(fit);
+        PIRLS_TRY(status);
+        PIRLS_TRY(pirls_trace_evaluate(trace));
+        PIRLS_TRY(grow(trace, side, 1, objective < least - 1e-13 * fabs(objective), &grown));
+        if (grown == 0 || trace->outcome >= PIRLS_ITERATION_LIMIT) return PIRLS_OK;
+        least = objective;
+    }
+    trace->outcome = PIRLS_ITERATION_LIMIT;
+    return PIRLS_OK;
+}
+
+pirls_status pirls_trace_settle(pirls_trace *trace, double share) {
+    bool done = false;
+    if (!trace->is_hard && trace->stage.barrier == 0) PIRLS_TRY(settle_by_net(trace, share, &done));
+    return done ? PIRLS_OK : settle_by_fits(trace, share);
 }

@@ -1,181 +1,240 @@
-/* From one lambda to the next: the start, and optima at infinity or on the edge of the domain. */
+/* From one lambda to the next, and the fits at the two ends of a path. */
+#include "fit/path/trace.h"
+
+#include <float.h>
+
 #include "base/algebra.h"
 #include "pirls/null.h"
-#include "pirls/tolerance.h"
 #include "rows/inspect.h"
-#include "systems/net/net.h"
 
-enum { BARRIER_LEVELS = 9, MARGINS = 4, STEPPING_STONES = 20 };
+enum { STEPPING_STONES = 20 };
 
-static const double TIGHT = 1e-9, LOOSE = 1e-3;
 /* A wide design comes down to a distant lambda by steps of this ratio, so few columns enter at
  * once. */
 static const double STRIDE = 0.6;
+/* How much further out a separated row's eta is put, at least. */
+static const double FAR = 40;
 
-static double tolerance_of(const pirls_net *net) {
-    if (net->options->tolerance > 0) return net->options->tolerance;
-    double thousands = (double)net->run->survey.positive / 1000;
-    return pirls_clamp(TIGHT * thousands * thousands * thousands, TIGHT, LOOSE);
-}
-
-static void allow_iterations(pirls_net *net) {
-    int64_t limit = net->options->max_iterations;
-    net->iterations_left = limit > 0 ? limit : PIRLS_DEFAULT_ITERATIONS;
-}
-
-static pirls_status is_on_edge(pirls_net *net, bool *on_edge) {
-    double margin = 1e-6 * net->stage.reach;
-    const pirls_stage inside = {.mode = PIRLS_STAGE_INTERVAL,
-                                .lower = net->stage.lower + margin,
-                                .upper = net->stage.upper - margin};
-    const pirls_point point = {.beta = net->answer.beta, .params = net->run->params};
-    pirls_sums sums = {.gradient = net->there.gradient};
-    PIRLS_TRY(pirls_run_pass(net->run, &point, &inside, NULL, &sums));
-    *on_edge = sums.deviance > 0;
+pirls_status pirls_trace_init(pirls_trace *trace, pirls_run *run, const pirls_path_options *options,
+                              const pirls_centring *centring) {
+    int p = (int)run->problem.data->columns;
+    *trace = (pirls_trace){.run = run, .options = options, .centring = centring, .p = p};
+    PIRLS_TRY(pirls_net_init(&trace->net, run));
+    trace->factor = pirls_alloc_zeros(6 * (int64_t)p, sizeof(double));
+    if (!trace->factor) return PIRLS_FAIL_MEMORY(run->error);
+    trace->scale = trace->factor + p;
+    trace->beta = trace->scale + p;
+    trace->gradient = trace->beta + p;
+    trace->push = trace->gradient + p;
+    trace->pinned = (bool *)(trace->push + p);
+    int64_t constant = -1;
+    double value = 0;
+    PIRLS_TRY(pirls_inspect_constant(run, &constant, &value));
+    for (int j = 0; j < p; j++)
+        trace->factor[j] = pirls_array_value_or(&options->penalty_factor, j, j != constant);
     return PIRLS_OK;
 }
 
-/* Steps back from the edge, and returns along the optima under a vanishing barrier. */
-static pirls_status follow_barrier(pirls_net *net, pirls_goal goal) {
-    const pirls_survey *survey = &net->run->survey;
-    double strength = 1e-2, unit = pirls_net_unit(net) * (double)survey->positive / survey->weight;
-    for (int j = 0; j < net->p; j++)
-        net->here.beta[j] += 0.1 * (net->inside[j] - net->here.beta[j]);
-    net->outcome = PIRLS_CONVERGED;
-    for (int level = 0; level < BARRIER_LEVELS && net->outcome == PIRLS_CONVERGED; level++) {
-        net->stage.barrier = strength * unit;
-        PIRLS_TRY(pirls_net_restart(net));
-        PIRLS_TRY(pirls_net_settle(net, (pirls_goal){0.1 * sqrt(strength), true, false}, 1));
-        strength /= 10;
+void pirls_trace_free(pirls_trace *trace) {
+    pirls_net_free(&trace->net);
+    pirls_buffer_free(&trace->weights);
+    pirls_free(trace->factor);
+}
+
+/* An infinite lambda holds each penalized coefficient as near to zero as its bounds allow. */
+static void set_lambda(pirls_trace *trace, double lambda) {
+    pirls_quadratic *q = &trace->net.q;
+    double ratio = trace->options->l1_ratio, weight = trace->run->survey.weight;
+    for (int j = 0; j < trace->p; j++) {
+        double size = isinf(lambda) ? 0 : lambda * trace->factor[j] * trace->scale[j];
+        q->l1[j] = fmin(ratio * size * weight, DBL_MAX);
+        q->l2[j] = fmin((1 - ratio) * size * weight * trace->scale[j], DBL_MAX);
+        q->lower[j] = pirls_array_value_or(&trace->options->lower, j, -INFINITY);
+        q->upper[j] = pirls_array_value_or(&trace->options->upper, j, INFINITY);
+        if (isinf(lambda) && trace->factor[j] > 0)
+            q->lower[j] = q->upper[j] = pirls_clamp(0, q->lower[j], q->upper[j]);
+        if (trace->pinned[j]) q->lower[j] = q->upper[j] = trace->beta[j];
     }
-    net->stage.barrier = 0;
-    PIRLS_TRY(pirls_net_restart(net));
-    net->answer.deviance = net->here.deviance;
-    if (net->outcome != PIRLS_CONVERGED) return PIRLS_OK;
-    bool on_edge = false;
-    PIRLS_TRY(is_on_edge(net, &on_edge));
-    net->outcome = PIRLS_BOUNDARY;
-    return on_edge ? PIRLS_OK : pirls_net_settle(net, goal, 1);
 }
 
-static pirls_status reach_optimum(pirls_net *net, pirls_goal goal, double share) {
-    if (!pirls_net_has_edge(net)) return pirls_net_settle(net, goal, share);
-    bool on_edge = net->outcome == PIRLS_BOUNDARY;
-    if (!on_edge) PIRLS_TRY(pirls_net_settle(net, goal, share));
-    if (net->outcome == PIRLS_CONVERGED) PIRLS_TRY(is_on_edge(net, &on_edge));
-    return on_edge || net->outcome == PIRLS_STALLED ? follow_barrier(net, goal) : PIRLS_OK;
-}
+typedef struct parting {
+    const double *direction;
+    double cut, least;
+    double *weights;
+} parting;
 
-/* Only coefficients without a penalty can run off to infinity, so separation is looked for at the
- * top of the path and at lambda = 0. Once it is found, damping holds them about where they are. */
-static pirls_status solve(pirls_net *net, double lambda) {
-    bool watch = (lambda == 0 || isinf(lambda)) && !net->separated;
-    double tolerance = watch            ? fmin(tolerance_of(net), TIGHT)
-                       : net->separated ? fmax(tolerance_of(net), LOOSE)
-                                        : tolerance_of(net);
-    /* The strong rule: a gradient seldom changes faster than its penalty does. */
-    double share = lambda > 0 && lambda < net->lambda ? fmax(2 - net->lambda / lambda, 0.5) : 1;
-    pirls_net_set_lambda(net, lambda);
-    allow_iterations(net);
-    PIRLS_TRY(reach_optimum(net, (pirls_goal){tolerance, watch, watch}, share));
-    net->lambda = lambda;
-    for (int j = 0; j < net->p && net->outcome == PIRLS_SEPARATION; j++)
-        if (net->factor[j] == 0) net->q.damping[j] = 1e-7 * net->start_diagonal[j];
-    net->separated |= net->outcome == PIRLS_SEPARATION;
-    if (net->separated && net->outcome == PIRLS_CONVERGED) net->outcome = PIRLS_SEPARATION;
+static pirls_status part_rows(pirls_run *run, pirls_chunk *chunk, void *state) {
+    parting *rows = state;
+    PIRLS_TRY(pirls_chunk_product(run, chunk, rows->direction, chunk->eta));
+    for (int64_t i = 0; i < chunk->count; i++) {
+        bool separated = chunk->wp[i] > 0 && fabs(chunk->eta[i]) > rows->cut;
+        if (separated) rows->least = fmin(rows->least, fabs(chunk->eta[i]));
+        rows->weights[chunk->first + i] = separated ? 0 : chunk->wp[i];
+    }
     return PIRLS_OK;
 }
 
-pirls_status pirls_net_advance(pirls_net *net, double lambda) {
-    bool by_steps = !net->q.gram && net->options->l1_ratio > 0 && isfinite(net->lambda);
-    for (int k = 0; by_steps && k < STEPPING_STONES && lambda < STRIDE * net->lambda; k++)
-        PIRLS_TRY(solve(net, STRIDE * net->lambda));
-    return solve(net, lambda);
-}
-
-/* Least squares from X beta + offset to an interval. */
-static pirls_status project(pirls_net *net, double lower, double upper) {
-    const pirls_stage stage = net->stage;
-    net->stage = (pirls_stage){
-        .mode = PIRLS_STAGE_INTERVAL, .weight = stage.weight, .lower = lower, .upper = upper};
-    net->iterations_left = PIRLS_DEFAULT_ITERATIONS;
-    PIRLS_TRY(pirls_net_restart(net));
-    net->start_deviance = net->here.deviance;
-    PIRLS_TRY(pirls_net_settle(net, (pirls_goal){LOOSE, true, false}, 1));
-    net->stage = stage;
-    return pirls_net_restart(net);
-}
-
-/* The null model if the bounds in force allow it, and otherwise any valid coefficients. */
-static pirls_status find_start(pirls_net *net, const pirls_baseline *baseline) {
-    double lower = net->stage.lower, upper = net->stage.upper, reach = net->stage.reach;
-    for (int j = 0; j < net->p; j++) {
-        bool constant = j == baseline->column && isfinite(baseline->eta);
-        net->here.beta[j] = pirls_clamp(constant ? baseline->eta / baseline->value : 0,
-                                        net->q.lower[j], net->q.upper[j]);
-    }
-    PIRLS_TRY(pirls_net_restart(net));
-    double centre = isfinite(lower) ? lower + reach : isfinite(upper) ? upper - reach : 1;
-    if (!net->here.valid) PIRLS_TRY(project(net, centre, centre));
-    for (int k = 0; k < MARGINS && !net->here.valid && pirls_net_has_edge(net); k++) {
-        double margin = reach / 2 * pow(1e-2, k);
-        PIRLS_TRY(project(net, lower + margin, upper - margin));
-    }
-    pirls_copy(net->p, net->here.beta, net->inside);
-    pirls_copy(net->p, net->q.diagonal, net->start_diagonal);
-    net->start_deviance = net->here.deviance;
-    net->outcome = PIRLS_CONVERGED;
+/* Sets `push` from a fit to the run's design or to some of its columns, and `weights` to those of
+ * the rows that it does not separate. */
+static pirls_status note_separation(pirls_trace *trace, const pirls_fit *fit, const double *side,
+                                    bool uncentred) {
+    pirls_run *run = trace->run;
+    pirls_trace_spread(trace->p, side, fit->direction, trace->push);
+    if (uncentred) pirls_centring_enter(trace->centring, trace->push);
+    if (fit->cut == 0) return PIRLS_OK;
+    parting rows = {trace->push, fit->cut, INFINITY,
+                    pirls_buffer_reserve(&trace->weights, run->problem.data->rows, sizeof(double))};
+    if (!rows.weights) return PIRLS_FAIL_MEMORY(run->error);
+    PIRLS_TRY(pirls_run_walk(run, part_rows, &rows));
+    double length = FAR / rows.least;
+    for (int j = 0; j < trace->p; j++) trace->push[j] *= length;
     return PIRLS_OK;
 }
 
-static double top_lambda(pirls_net *net) {
+pirls_status pirls_trace_end(pirls_trace *trace) {
+    bool separated = trace->separated;
+    memset(trace->pinned, 0, trace->p * sizeof *trace->pinned);
+    pirls_clear(trace->p, trace->push);
+    trace->separated = trace->resumes = false;
+    trace->limit = 0;
+    return separated ? pirls_run_reweight(trace->run, trace->all_weights) : PIRLS_OK;
+}
+
+/* The very fit that pirls_fit_create gives: on all the rows of the caller's own design. */
+static pirls_status fit_unpenalized(pirls_trace *trace) {
+    const pirls_data *given = trace->centring->given;
+    double *side = trace->net.model.spare;
+    pirls_fit *fit = NULL;
+    PIRLS_TRY(pirls_trace_end(trace));
+    set_lambda(trace, 0);
+    pirls_clear(trace->p, side);
+    pirls_status status = pirls_trace_fit(trace, given, side, false, &fit);
+    if (status == PIRLS_OK) pirls_centring_enter(trace->centring, trace->beta);
+    if (status == PIRLS_OK) status = note_separation(trace, fit, side, true);
+    pirls_fit_destroy(fit);
+    trace->lambda = 0;
+    return status;
+}
+
+static pirls_status leave_top(pirls_trace *trace, const pirls_fit *fit, const double *side) {
+    PIRLS_TRY(note_separation(trace, fit, side, false));
+    for (int64_t j = 0, k = 0; j < trace->p; j++) {
+        if (isnan(side[j])) continue;
+        trace->pinned[j] = !isfinite(fit->coef[k]) && fit->root[k * fit->columns + k] == 0;
+        k++;
+    }
+    trace->is_hard = trace->whitened && pirls_net_is_wide(&trace->net);
+    trace->separated = fit->cut > 0;
+    if (!trace->separated) return PIRLS_OK;
+    trace->all_weights = trace->run->response.weights;
+    PIRLS_TRY(
+        pirls_run_reweight(trace->run, (pirls_array){.values = trace->weights.memory,
+                                                     .length = trace->run->problem.data->rows}));
+    return pirls_net_is_wide(&trace->net) ? pirls_columns_read_response(&trace->net.columns)
+                                          : PIRLS_OK;
+}
+
+/* The fit that holds every penalized coefficient. Its deviance is infinite if it has no valid
+ * means.
+ */
+static pirls_status fit_top(pirls_trace *trace) {
+    const pirls_quadratic *q = &trace->net.q;
+    double *side = trace->net.model.spare;
+    bool any = false;
+    set_lambda(trace, INFINITY);
+    for (int j = 0; j < trace->p; j++) {
+        side[j] = q->lower[j] == 0 && q->upper[j] == 0 ? NAN : 0;
+        any |= side[j] == 0;
+    }
+    pirls_fit *fit = NULL;
+    pirls_status status =
+        any ? pirls_trace_fit(trace, trace->run->problem.data, side, false, &fit) : PIRLS_OK;
+    if (fit && status == PIRLS_OK) status = leave_top(trace, fit, side);
+    pirls_fit_destroy(fit);
+    double whole = trace->deviance;
+    if (status == PIRLS_ERROR_START) trace->deviance = INFINITY;
+    if (status != PIRLS_OK) return status == PIRLS_ERROR_START ? PIRLS_OK : status;
+    if (trace->separated) {
+        pirls_sums sums = {.gradient = trace->gradient};
+        PIRLS_TRY(pirls_run_pass(trace->run,
+                                 &(pirls_point){.beta = trace->beta, .params = trace->run->params},
+                                 &trace->net.model.stage, NULL, &sums));
+        trace->deviance = sums.deviance;
+        trace->limit = whole - sums.deviance;
+    }
+    return pirls_trace_evaluate(trace);
+}
+
+static double top_lambda(pirls_trace *trace) {
     double top = 0;
-    pirls_net_set_lambda(net, 0);
-    /* Under complete separation every gradient is on its way to zero. */
-    if (net->separated && fabs(net->answer.deviance) < 1e-6 * net->start_deviance) return 0;
-    for (int j = 0; j < net->p; j++)
-        if (net->factor[j] > 0)
-            top = fmax(top, pirls_net_pull(net, j) / (net->factor[j] * net->scale[j]));
-    return top / (net->run->survey.weight * fmax(net->options->l1_ratio, PIRLS_LEAST_L1_RATIO));
+    set_lambda(trace, 0);
+    for (int j = 0; j < trace->p; j++)
+        if (trace->factor[j] > 0)
+            top = fmax(top, pirls_trace_pull(trace, j) / (trace->factor[j] * trace->scale[j]));
+    return top / (trace->run->survey.weight * fmax(trace->options->l1_ratio, PIRLS_LEAST_L1_RATIO));
 }
 
 /* Resets all that depends on the weights. */
-static pirls_status prepare(pirls_net *net, pirls_baseline *baseline) {
-    pirls_run *run = net->run;
-    PIRLS_TRY(pirls_inspect_constant(run, &baseline->column, &baseline->value));
-    PIRLS_TRY(pirls_null_fit(run, baseline));
-    net->null_deviance = baseline->deviance;
-    if (baseline->column < 0) PIRLS_TRY(pirls_null_at_offset(run, &net->null_deviance));
-    net->stage = (pirls_stage){.mode = PIRLS_STAGE_FIT,
-                               .weight = PIRLS_WEIGHT_SOLVER,
-                               .lower = run->traits->eta_lower,
-                               .upper = run->traits->eta_upper,
-                               .reach = pirls_guess_reach(&(pirls_model){.run = run}, baseline)};
-    net->separated = false;
-    net->lambda = INFINITY;
-    pirls_clear(net->p, net->q.damping);
-    pirls_clear(net->p, net->answer.gradient);
-    if (!net->q.gram) PIRLS_TRY(pirls_inspect_design(run));
-    return pirls_net_measure(net);
+static pirls_status prepare(pirls_trace *trace) {
+    pirls_run *run = trace->run;
+    pirls_model *model = &trace->net.model;
+    pirls_baseline baseline;
+    PIRLS_TRY(pirls_inspect_constant(run, &baseline.column, &baseline.value));
+    PIRLS_TRY(pirls_null_fit(run, &baseline));
+    trace->null_deviance = baseline.deviance;
+    if (baseline.column < 0) PIRLS_TRY(pirls_null_at_offset(run, &trace->null_deviance));
+    model->stage.weight = PIRLS_WEIGHT_SOLVER;
+    model->stage.reach = pirls_guess_reach(model, &baseline);
+    trace->stage = model->stage;
+    trace->outcome = PIRLS_CONVERGED;
+    trace->is_hard = false;
+    pirls_clear(trace->p, trace->beta);
+    if (pirls_net_is_wide(&trace->net)) PIRLS_TRY(pirls_inspect_design(run));
+    return pirls_trace_measure(trace);
 }
 
-pirls_status pirls_net_begin(pirls_net *net, double *top) {
-    pirls_baseline baseline;
-    PIRLS_TRY(prepare(net, &baseline));
-    pirls_net_set_lambda(net, INFINITY);
-    PIRLS_TRY(find_start(net, &baseline));
-    *top = NAN;
-    if (net->here.valid) {
-        PIRLS_TRY(solve(net, INFINITY));
-        *top = net->lambda = top_lambda(net);
-        return PIRLS_OK;
-    }
-    pirls_net_set_lambda(net, 0);
-    PIRLS_TRY(find_start(net, &baseline));
-    if (net->here.valid) return PIRLS_OK;
+pirls_status pirls_trace_begin(pirls_trace *trace) {
+    PIRLS_TRY(prepare(trace));
+    PIRLS_TRY(fit_top(trace));
+    trace->lambda = trace->top = isfinite(trace->deviance) ? top_lambda(trace) : NAN;
+    if (!isnan(trace->top)) return PIRLS_OK;
 
-    return PIRLS_FAIL(net->run->error, PIRLS_ERROR_START,
+    pirls_status status = fit_unpenalized(trace);
+    trace->lambda = INFINITY;
+    pirls_clear(trace->p, trace->push);
+    if (status != PIRLS_ERROR_START)
+        return status == PIRLS_OK ? pirls_trace_evaluate(trace) : status;
+    return PIRLS_FAIL(trace->run->error, PIRLS_ERROR_START,
                       "no coefficients within the bounds were found that give every row a valid "
                       "mean and a finite deviance. Fix: add an intercept, widen the bounds, or "
                       "choose a link without a restricted domain.");
+}
+
+static pirls_status solve(pirls_trace *trace, double lambda) {
+    /* The strong rule: a gradient seldom changes faster than its penalty does. */
+    double share = lambda < trace->lambda ? fmax(2 - trace->lambda / lambda, 0.5) : 1;
+    set_lambda(trace, lambda);
+    trace->lambda = lambda;
+    return pirls_trace_settle(trace, share);
+}
+
+static pirls_status reach(pirls_trace *trace, double lambda) {
+    if (lambda == 0 && trace->options->lambdas.values) return fit_unpenalized(trace);
+    if (lambda >= trace->top &&
+        (trace->options->l1_ratio >= PIRLS_LEAST_L1_RATIO || trace->top == 0)) {
+        set_lambda(trace, lambda);
+        return PIRLS_OK;
+    }
+    if (lambda == 0) return fit_unpenalized(trace);
+    bool by_steps =
+        pirls_net_is_wide(&trace->net) && trace->options->l1_ratio > 0 && isfinite(trace->lambda);
+    for (int k = 0; by_steps && k < STEPPING_STONES && lambda < STRIDE * trace->lambda; k++)
+        PIRLS_TRY(solve(trace, STRIDE * trace->lambda));
+    return solve(trace, lambda);
+}
+
+pirls_status pirls_trace_advance(pirls_trace *trace, double lambda, double *coef) {
+    PIRLS_TRY(reach(trace, lambda));
+    for (int j = 0; j < trace->p; j++) coef[j] = trace->beta[j] + trace->push[j];
+    return PIRLS_OK;
 }

@@ -15,7 +15,10 @@ static double penalty_at(const pirls_model *model, const double *beta, double *s
         value -= 2 * pull * beta[j];
         if (slope) slope[j] -= pull;
     }
-    return value;
+    const double *linear = pirls_dense_of(model)->linear;
+    if (!linear || model->stage.mode == PIRLS_STAGE_INTERVAL) return value;
+    if (slope) pirls_axpy(model->p, model->share, linear, slope);
+    return value + 2 * model->share * pirls_dot(model->p, linear, beta);
 }
 
 static pirls_status penalty(pirls_model *model, const double *beta, double *value) {

@@ -15,8 +15,9 @@
 typedef struct pirls_dense {
     pirls_model model; /* whose gradient includes the penalty */
     const pirls_penalty *penalty;
-    double *gram;   /* without it */
-    double damping; /* the multiple of the metric that counts as part of the matrix */
+    const double *linear; /* optional: the family's objective gains 2 linear'beta too */
+    double *gram;         /* without the penalty */
+    double damping;       /* the multiple of the metric that counts as part of the matrix */
     bool rank_known;
 
     /* NULL, or the T for which X T is well conditioned. It gives the system's coordinates. */

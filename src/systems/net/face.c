@@ -7,7 +7,9 @@
 /* Without a Gram matrix, a face up to SMALL is always factored and one past LARGE never. */
 enum { SMALL = 48, LARGE = 2048, HALVINGS = 4 };
 
-static const double WEAK_PIVOT = 1e-13;
+/* A squared pivot under the first is left out, and under the second calls for a look at the least
+ * eigenvalue. Steps still converge fast if that is above the third. */
+static const double WEAK_PIVOT = 1e-13, LOW_PIVOT = 1e-5, LEAST_EIGENVALUE = 1e-12;
 
 static void list_face(pirls_quadratic *q) {
     q->size = 0;
@@ -25,7 +27,7 @@ static void multiply(const pirls_quadratic *q, const double *v, double *out) {
     for (int k = 0; k < q->size; k++) pirls_quadratic_add(q, q->face[k], v[k], q->spare);
     for (int k = 0; k < q->size; k++) {
         int j = q->face[k];
-        out[k] = pirls_quadratic_read(q, j, q->spare) + (q->l2[j] + q->damping[j]) * v[k];
+        out[k] = pirls_quadratic_read(q, j, q->spare) + q->l2[j] * v[k];
     }
 }
 
@@ -67,7 +69,7 @@ static void assemble(const pirls_quadratic *q, double *matrix) {
             pirls_quadratic_add(q, j, 1, q->spare);
         }
         for (int i = 0; i < k; i++) column[i] = pirls_quadratic_read(q, q->face[i], image);
-        column[k] = q->diagonal[j] + q->l2[j] + q->damping[j];
+        column[k] = q->diagonal[j] + q->l2[j];
     }
 }
 
@@ -79,6 +81,13 @@ static bool leaves_slope(const pirls_quadratic *q, const double *scale, double a
         double length = sqrt(pirls_quadratic_curvature(q, q->face[k]));
         if (scale[k] == 0 && fabs(q->slope[k] - q->work[2][k]) > accuracy * length) return true;
     }
+    return false;
+}
+
+static bool is_ill_conditioned(const pirls_cholesky *factor) {
+    for (size_t k = 0, size = factor->p; k < size; k++)
+        if (factor->scale[k] != 0 && pow(factor->r[k * size + k], 2) < LOW_PIVOT)
+            return pirls_cholesky_least(factor) < LEAST_EIGENVALUE;
     return false;
 }
 
@@ -94,6 +103,7 @@ static pirls_status factor_and_solve(pirls_quadratic *q, double accuracy) {
         q->unbounded |= q->doubtful && factor.indefinite;
         pirls_copy(size, q->slope, q->step);
         pirls_cholesky_solve(&factor, q->step);
+        q->unresolved = shifted || (factor.weak > 0 && q->blurred) || is_ill_conditioned(&factor);
         if (factor.weak == 0 || !leaves_slope(q, factor.scale, accuracy)) break;
     }
     return PIRLS_OK;
@@ -134,6 +144,7 @@ static double choose_length(const pirls_quadratic *q, double first) {
 pirls_status pirls_quadratic_face_step(pirls_quadratic *q, double accuracy, bool *whole) {
     list_face(q);
     *whole = true;
+    q->unresolved = false;
     if (q->size == 0) return PIRLS_OK;
     if (q->gram || q->size <= SMALL || (!iterate(q, accuracy) && q->size <= LARGE))
         PIRLS_TRY(factor_and_solve(q, accuracy));

@@ -46,7 +46,7 @@ pirls_status pirls_quadratic_solve(pirls_quadratic *q, double accuracy) {
     pirls_clear(q->length, q->image);
     for (int k = 0; k < q->count && !q->gram; k++)
         accuracy = fmax(accuracy, FORCING * move_length(q, q->set[k], best_value(q, q->set[k])));
-    q->solved = q->unbounded = false;
+    q->solved = q->unbounded = q->unresolved = false;
     for (int round = 0; round < ROUNDS && !q->solved && !q->unbounded; round++) {
         bool whole = false;
         if (problem->poll) PIRLS_TRY(problem->poll(problem->poller, q->run->error));

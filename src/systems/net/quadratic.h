@@ -1,6 +1,6 @@
 /* The problem that one Newton step solves. With d = x - origin it minimizes, within bounds,
  *
- *   -gradient'd + d'H d / 2 + sum_j (l1_j |x_j| + l2_j x_j^2 / 2 + damping_j d_j^2 / 2)
+ *   -gradient'd + d'H d / 2 + sum_j (l1_j |x_j| + l2_j x_j^2 / 2)
  *
  * over the columns of a working set. Vectors have an entry for every column of the design. */
 #ifndef PIRLS_PATH_QUADRATIC_H
@@ -18,15 +18,17 @@ typedef struct pirls_quadratic {
     const pirls_columns *columns;
     double *weight;
     double *diagonal; /* of H */
+    bool blurred;     /* rounding could hide the slope along columns that are nearly aliased */
     bool doubtful;    /* W may have negative entries */
-    const double *origin, *gradient;
-    double *l1, *l2, *damping, *lower, *upper;
+    double *origin, *gradient;
+    double *l1, *l2, *lower, *upper;
 
     /* Outputs. */
     double *target; /* x */
     double square;  /* d'H d */
     bool solved;
-    bool unbounded; /* a doubtful H was found not to curve upwards, and the search given up */
+    bool unresolved; /* the last face was too ill conditioned for its matrix to give the step */
+    bool unbounded;  /* a doubtful H was found not to curve upwards, and the search given up */
 
     /* H d under `gram` and otherwise W X d, with scratch of the same length. */
     double *image, *spare;
@@ -62,13 +64,12 @@ static inline double pirls_quadratic_read(const pirls_quadratic *q, int j, const
 
 /* Minus the derivative at the target, without the l1 term. */
 static inline double pirls_quadratic_slope(const pirls_quadratic *q, int j) {
-    return q->gradient[j] - pirls_quadratic_read(q, j, q->image) - q->l2[j] * q->target[j] -
-           q->damping[j] * (q->target[j] - q->origin[j]);
+    return q->gradient[j] - pirls_quadratic_read(q, j, q->image) - q->l2[j] * q->target[j];
 }
 
 /* The second derivative, kept above zero. */
 static inline double pirls_quadratic_curvature(const pirls_quadratic *q, int j) {
-    double curvature = q->diagonal[j] + q->l2[j] + q->damping[j];
+    double curvature = q->diagonal[j] + q->l2[j];
     return curvature > 1e-300 ? curvature : 1e-300;
 }
 
