@@ -33,6 +33,7 @@ from pirls._labels import check_together
 from pirls._parquet import Dataset, is_dataset
 from pirls._plan import Plan, planner
 from pirls._results import Fit, Notes
+from pirls._snapshot import Snapshot
 from pirls._streams import ArrayStream, TableStream
 from pirls._tables import Table, is_frame
 
@@ -169,8 +170,9 @@ def _from_table(
     table = Table(data)
     plan = plan_for(table.names)
     check_together({"weights": plan.weights, "offset": plan.offset}, table.index)
+    snapshot = Snapshot(table, data)  # before views of the columns make them look shared
     model = plan.whole(table)
-    model.design.watch(data)
+    model.design.snapshot = snapshot
     about = plan.about(family, model.design.names, table.rows - model.design.rows)
     return model.design, about, response_of(*model)
 

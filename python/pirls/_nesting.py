@@ -111,10 +111,9 @@ def sampled(design: Design, about: About, response: "_core.Response") -> dict[Ha
     """Checksums of a sample of the values that the fit of a table in memory read."""
     if not (design.snapshot and about.recipe):
         return {}
-    sample = design.snapshot.sample
     columns = _response(design.rows, response, -(-design.rows // SAMPLE))
-    columns |= {name: sample[name] for name in about.recipe.columns if name in sample}
-    return {name: _column_sum(values) for name, values in columns.items()}
+    columns |= {name: design.snapshot.sample(name) for name in about.recipe.columns}
+    return {name: _column_sum(values) for name, values in columns.items() if values is not None}
 
 
 def _whole_sums(fit: "Fit", names: Iterable[Hashable]) -> Mapping[Hashable, int]:

@@ -1,7 +1,7 @@
 """Telling whether a column that is looked up after a fit is as it was, without a copy of it."""
 
 import math
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pirls._errors import ArgumentError, DataError
+from pirls._sharing import shared_columns
 from pirls._tables import Table
 
 SAMPLE = 256
@@ -16,42 +17,12 @@ _SHORT = 2**15  # rows, up to which a column is hashed as fast as it is looked a
 _KEYS = np.random.default_rng(0).integers(2**63, size=4096, dtype=np.uint64) * 2 + 1
 
 
-def _copies_on_write(data: Any) -> bool:
-    """Whether its library sees to it that a change leaves a shallow copy alone."""
-    if isinstance(data, pd.DataFrame):
-        return not pd.__version__.startswith("2.") or pd.options.mode.copy_on_write is True
-    return not isinstance(data, Mapping)
-
-
-def _borrowed(frame: Any) -> Iterator[tuple[Hashable, NDArray[Any]]]:
-    """The columns of a Polars or Arrow frame that may be views of NumPy arrays."""
-    if hasattr(frame, "column_names"):
-        from pyarrow import types
-
-        for name, column in zip(frame.column_names, frame.columns, strict=True):
-            is_number = types.is_integer(column.type) or types.is_floating(column.type)
-            if is_number and getattr(column, "num_chunks", 1) == 1 and not column.null_count:
-                yield name, np.asarray(column)
-        return
-    for column in frame:
-        is_number = column.dtype.is_integer() or column.dtype.is_float()
-        if is_number and column.n_chunks() == 1 and not column.has_nulls():
-            yield column.name, column.to_numpy()
-
-
-def _changeable(frame: Any, data: Any) -> Any:
-    """The columns whose memory the caller can reach: a pandas frame, or arrays by name."""
-    if isinstance(data, Mapping) and all(type(each) is np.ndarray for each in data.values()):
-        return {name: values for name, values in data.items() if values.ndim == 1}
-    return frame if isinstance(frame, pd.DataFrame) else dict(_borrowed(frame))
-
-
 def _digest(column: Any) -> Any:
     """A hash of each run of its memory, which for Python objects holds their addresses."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.array.codes
+        column = pd.array(column, copy=False).codes
     if not isinstance(column.dtype, np.dtype):
-        return column.array.copy()
+        return pd.array(column)
     memory = np.ascontiguousarray(column)
     raw = np.frombuffer(memory.view(np.int64) if memory.dtype.kind in "mM" else memory, np.uint8)
     whole = len(raw) - len(raw) % _KEYS.nbytes
@@ -74,39 +45,38 @@ def _is_measurement(column: Any, rows: NDArray[np.intp]) -> bool:
 
 
 class Snapshot:
-    """A sample of a table's rows, and digests of whole columns unless a change copies them."""
+    """Digests and samples of the columns that the caller could change under a fit."""
 
     def __init__(self, table: Table, data: Any) -> None:
-        self._columns, self._index = _changeable(table._frame, data), table.index
-        # Backwards, since pandas does not copy what it takes whole and in order.
-        self._rows = np.arange(table.rows - 1, -1, -math.ceil(table.rows / SAMPLE))
-        if isinstance(self._columns, dict):
-            self.sample = {name: values[self._rows] for name, values in self._columns.items()}
-        else:
-            self.sample = self._columns.take(self._rows)
+        self._frame, self._index = table._frame, table.index
+        self._columns = shared_columns(self._frame, data)
+        self._rows = np.arange(table.rows - 1, -1, -(math.ceil(table.rows / SAMPLE) or 1))
+        self._samples = {name: each.take(self._rows) for name, each in self._columns.items()}
         is_own = isinstance(self._index, pd.RangeIndex | pd.MultiIndex)
         self._labels = None if is_own else _digest(self._index)
-        self._digests: dict[Hashable, Any] = {}
-        if table.rows > SAMPLE and not _copies_on_write(data):
-            for name, column in self._columns.items():
-                is_skipped = table.rows > _SHORT and _is_measurement(column, self._rows)
-                self._digests[name] = None if is_skipped else _digest(column)
+        self._digests = {
+            name: _digest(column)
+            for name, column in self._columns.items()
+            if table.rows <= _SHORT or not _is_measurement(column, self._rows)
+        }
+
+    def sample(self, name: Hashable) -> Any:
+        """Some values of a column as they were fitted, or None if they are not at hand."""
+        if name in self._samples:
+            return pd.Series(self._samples[name])
+        is_kept = isinstance(self._frame, pd.DataFrame) and name in self._frame
+        return self._frame[name].take(self._rows) if is_kept else None
 
     def check_column(self, name: Hashable) -> None:
         if name not in self._columns:
             return
-        column = self._columns[name]
-        if self._digests.get(name, column) is None:
+        if name not in self._digests:
             raise ArgumentError(
                 "it looked like a measurement, so the fit kept no check that it is unchanged. "
                 "Fix: pass the column itself in place of its name.",
                 column=name,
             )
-        if name in self._digests:
-            is_same = _matches(column, self._digests[name])
-        else:
-            is_same = _matches(column.take(self._rows), _digest(self.sample[name]))
-        if not is_same:
+        if not _matches(self._columns[name], self._digests[name]):
             raise DataError(
                 "it has changed since the fit. Fix: fit again, or pass the labels themselves.",
                 column=name,

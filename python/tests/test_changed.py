@@ -135,13 +135,27 @@ def test_a_frame_that_is_edited(kind, name):
 
 
 @pytest.mark.parametrize("form", [lambda d: pd.DataFrame(d, copy=False), pl.DataFrame, pa.table])
-def test_an_array_that_a_frame_borrows(form):
-    data = columns(2000)
+@pytest.mark.parametrize("rows", [100, 40_000])
+def test_one_value_of_an_array_that_a_frame_borrows(form, rows):
+    data = columns(rows)
     del data["day"]
     fit = pirls.glm("y ~ x", form(data))
-    before = fit.cov("cluster", groups="firm")
-    np.random.default_rng(0).shuffle(data["firm"])
-    same_or_refused(lambda: fit.cov("cluster", groups="firm"), before)
+    data["firm"][1] = 5
+    assert_refused(fit, [lambda fit: fit.cov("cluster", groups="firm")])
+
+
+def test_one_value_of_a_matrix_that_a_frame_borrows():
+    matrix = pd.DataFrame(columns(2000))[["y", "x", "real"]].to_numpy(copy=True)
+    fit = pirls.glm("y ~ x", pd.DataFrame(matrix[9:], columns=["y", "x", "firm"], copy=False))
+    matrix[10, 2] = 5
+    assert_refused(fit, [lambda fit: fit.cov("cluster", groups="firm")])
+
+
+@pytest.mark.skipif(pd.__version__ < "3", reason="pandas 2 writes through shallow copies")
+def test_a_frame_that_owns_its_memory_is_not_hashed():
+    data = pd.DataFrame(columns(40_000)).astype({"firm": "category", "small": "Int16"})
+    fits = [pirls.glm("y ~ x", data) for _ in range(2)]
+    assert [fit._training[0].snapshot._digests for fit in fits] == [{}, {}]
 
 
 def test_a_polars_frame_that_is_edited():
