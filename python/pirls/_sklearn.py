@@ -93,8 +93,8 @@ class _GLM(BaseEstimator):
         self.intercept_ = float(coef[0]) if intercept else 0.0
         return self
 
-    def _predict(self, X: Any, labels: bool = False) -> Floats:
-        """Means that are not determined are NaN, unless they are to become `labels`."""
+    def _predict(self, X: Any, outcome: str = "They are NaN.") -> Floats:
+        """Means that are not determined are NaN. The warning tells their `outcome`."""
         check_is_fitted(self)
         X, result = validate_data(self, X, reset=False, **_INPUT), self.result_
         design = self._design(X, result.coef.shape[-1] > X.shape[1])
@@ -106,11 +106,8 @@ class _GLM(BaseEstimator):
         (means,), marks = result._predict_design(design, None, scale, False, backend)
         undetermined = Undetermined()
         undetermined.add(design, marks)
-        if labels:
-            undetermined.warn("Their classes are arbitrary.")
-        else:
-            undetermined.warn()
-            means[marks] = np.nan
+        undetermined.warn(outcome)
+        means[marks] = np.nan
         return means
 
 
@@ -188,6 +185,8 @@ class GLMClassifier(ClassifierMixin, _GLM):
     classes, wrap it in `OneVsRestClassifier`.
     """
 
+    _commoner: int | None = None  # which format 1 lacks
+
     def __init__(
         self,
         family: str | Family = "binomial",
@@ -227,7 +226,7 @@ class GLMClassifier(ClassifierMixin, _GLM):
             )
         if np.ptp(events if weights is None else events[weights != 0]) == 0:
             raise DataError("`y` has only one class. Fix: give rows of both classes some weight.")
-        self.classes_ = classes
+        self.classes_, self._commoner = classes, int(np.bincount(events, weights).argmax())
         return self._fit(X, events, weights)
 
     def predict_proba(self, X: Any) -> Floats:
@@ -238,8 +237,16 @@ class GLMClassifier(ClassifierMixin, _GLM):
         return np.where(both == 0, np.finfo(np.float64).tiny, both)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        likelier = self._predict(X, labels=True) > 0.5
-        return self.classes_[likelier.astype(np.intp)]
+        """The likelier class, or where the data leave that open, the commoner in training."""
+        probability = self._predict(X, "They get the class that was commoner in training.")
+        is_open = np.isnan(probability)
+        if is_open.any() and self._commoner is None:
+            raise DataError(
+                "the training data do not determine its class, and the saved estimator does not "
+                "know the commoner one. Fix: fit it again.",
+                row=int(is_open.argmax()),
+            )
+        return self.classes_[np.where(is_open, self._commoner or 0, probability > 0.5)]
 
 
 # Pickles then use the public names.

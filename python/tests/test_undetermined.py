@@ -69,8 +69,10 @@ def test_an_estimator_does_not_guess(frame):
         assert_allclose(regressor.predict(new), [pirls.glm("y ~ x", frame).coef.sum(), np.nan])
     with pytest.warns(pirls.AliasWarning):
         assert np.isnan(classifier.fit(X, frame.flag).predict_proba(new)[:, 0]).tolist() == [0, 1]
-    with pytest.warns(pirls.AliasWarning, match="classes are arbitrary"):
-        classifier.predict(new)
+    for common in False, True:
+        classifier.fit(X, frame.flag, np.where(frame.flag == common, 9.0, 1))
+        with pytest.warns(pirls.AliasWarning, match="commoner"):
+            assert classifier.predict(new)[1] == common
 
 
 def test_a_tied_coefficient_is_named(frame, tmp_path):
