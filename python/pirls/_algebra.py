@@ -96,6 +96,11 @@ class Algebra:
                 continue
             before = _text(steps[k - 1].args[1] if k else first)
             for term in self._absent(others, terms, is_top):
+                if str(term).startswith("offset("):
+                    raise FormulaError(
+                        f"a minus sign would remove `{term}`, and not subtract it. "
+                        f"Fix: write + offset(-{str(term).removeprefix('offset')})."
+                    )
                 spelling = f"{before} - {_text(step.args[1], _is(step.args[1], *_SIGNS))}"
                 spelling = re.sub("^1 - ", "-", spelling) if is_top else spelling
                 raise _refusal(f"the formula removes `{term}`, which is no term there", spelling)

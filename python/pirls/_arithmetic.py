@@ -22,6 +22,7 @@ _KEEP_WHOLE = {np.add, np.subtract, np.multiply, np.floor_divide, np.remainder, 
 _KEEP_WHOLE |= {np.power, np.sign, np.floor, np.ceil, np.trunc, *_SIGNS}
 _EXTREMES = {np.maximum, np.minimum, np.fmax, np.fmin}
 _SEE_GAPS = {np.isnan, np.isfinite, np.fmax, np.fmin}
+_CARRY_GAPS = {np.add, np.subtract, np.multiply, np.divide, np.log, np.log1p, np.exp, np.sqrt}
 
 
 def _flags(values: NDArray[Any], gaps: Any) -> Column:
@@ -66,7 +67,7 @@ def apply(ufunc: np.ufunc, *operands: Column) -> Column:
     if values.dtype == np.float64 and Column(values, kind).is_large():
         values = np.asarray(ufunc(*(each.astype(np.longdouble) for each in arrays)))
     gaps: Any = False
-    for each in () if ufunc in _SEE_GAPS else arrays:
+    for each in () if ufunc in _SEE_GAPS or ufunc in _CARRY_GAPS else arrays:
         gaps = gaps | np.isnan(each)
     if values.dtype == bool:
         return _flags(values, gaps)

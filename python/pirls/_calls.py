@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from formulaic.transforms.contrasts import Contrasts
+from numpy.typing import NDArray
 
 from pirls._arithmetic import as_written, on_paper
 from pirls._column import Column, Form, Reach, adopt, has_rows, in_order, is_in_order
@@ -28,6 +29,7 @@ class Memory:
     transforms: dict[str, dict[str, Any]] = field(default_factory=dict)  # by the text of the call
     summaries: dict[str, Any] = field(default_factory=dict)  # such as x.mean(), by place and text
     reads_others: bool = False  # than a row's own entries, in a way that could not be kept
+    in_own_types: bool = False  # as format 1 was fitted: whole numbers wrap, and + of flags is "or"
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +112,17 @@ def _as_written(arguments: Any) -> Any:
 
 def _gaps(columns: Sequence[Column], rows: int) -> Mask:
     return functools.reduce(np.logical_or, map(Column.missing, columns), np.zeros(rows, bool))
+
+
+def _is_spoilt(summary: Any) -> bool:
+    is_plain = pd.api.types.is_scalar(summary) or isinstance(summary, np.ndarray)
+    return is_plain and bool(np.all(pd.isna(summary)))
+
+
+def _among(rows: NDArray[np.intp], value: Any) -> Any:
+    if type(value) is not Column:
+        return value
+    return value.take(rows, None if value.index is None else value.index[rows])
 
 
 class Caller:
@@ -210,13 +223,13 @@ class Caller:
     ) -> Any:
         """A transform with a state, which it learns from the values that are there."""
         column = self.operand(args[0], True)
+        form = "own" if self.memory.in_own_types and options.get("raw") else form
         others, options = each_leaf(self.keep, (list(args[1:]), options))
         rest = given(others), given(options)
         if self.is_training:
             state = self.memory.transforms[key] = {}
             if (gaps := column.missing()).any() and not gaps.all():
-                rows = np.flatnonzero(~gaps)
-                known = column.take(rows, None if column.index is None else column.index[rows])
+                known = _among(np.flatnonzero(~gaps), column)
                 function(known.given(form), *rest[0], _state=state, **rest[1])
         elif key in self.memory.transforms:
             state = copy.deepcopy(self.memory.transforms[key])
@@ -247,8 +260,12 @@ class Caller:
         if gaps.any() and gaps.all() and reach == Reach.UNKNOWN:
             return self._missing_throughout(arguments, index)
         is_whole = any(each.kind in ("flag", "whole") for each in columns)
+        is_whole &= not self.memory.in_own_types
         value = on_paper(call) if is_whole else call("own")
         if not has_rows(value, self.rows):
+            if gaps.any() and not gaps.all() and _is_spoilt(value):  # as np.median is by a gap
+                arguments = each_leaf(functools.partial(_among, np.flatnonzero(~gaps)), arguments)
+                value = on_paper(call) if is_whole else call("own")
             return Summary(value, reach_of(arguments, reach))
         result = replace(adopt(value), reach=reach_of(arguments, reach))
         if result.index is None:

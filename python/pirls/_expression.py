@@ -41,6 +41,12 @@ _LOGIC: dict[type, np.ufunc] = {
     **dict.fromkeys([ast.Invert, ast.Not], np.logical_not),
     ast.BitXor: np.logical_xor,
 }
+_OF_BITS: dict[type, np.ufunc] = {
+    ast.BitAnd: np.bitwise_and,
+    ast.BitOr: np.bitwise_or,
+    ast.BitXor: np.bitwise_xor,
+    ast.Invert: np.invert,
+}
 _LEARNERS = [known.TRANSFORMS[name] for name in known.LEARNERS]
 
 
@@ -93,8 +99,11 @@ class Expression:
 
     def _name(self, name: str) -> Any:
         if name in self._code.quoted:
-            return self._names.column(self._code.quoted[name])
-        return self._names.look_up(name, self._by_row)
+            value = self._names.column(self._code.quoted[name])
+        else:
+            value = self._names.look_up(name, self._by_row)
+        is_widened = self._do.memory.in_own_types and isinstance(value, Column)
+        return replace(value, narrow=None) if is_widened else value
 
     def _all(self, nodes: list[ast.expr]) -> list[Any]:
         values: list[Any] = []
@@ -145,6 +154,8 @@ class Expression:
         return function(*args) if _is_constant(args) else self._do.function(function, args, {})
 
     def _operator(self, op: ast.AST, values: list[Any]) -> Any:
+        if type(op) in _OF_BITS and self._do.is_in_own_types(values):
+            return self._do.by_row(_OF_BITS[type(op)], values, {})
         if type(op) in _LOGIC:
             return self._do.logic(_LOGIC[type(op)], values)
         if type(op) in _UFUNCS:

@@ -6,6 +6,7 @@ large one those that a statistic would single out.
 """
 
 import contextlib
+import itertools
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -19,6 +20,7 @@ from pirls._column import Column, adopt
 from pirls._errors import Error
 from pirls._scope import Scope
 from pirls._tables import Table
+from pirls._types import IDS, WHOLE
 from pirls._values import Factor, Numbers, Smooth, Values
 from pirls._variable import Variable
 
@@ -124,3 +126,41 @@ def is_local(scope: Scope, variable: Variable, memory: Memory, values: Values) -
         )
     except Error:
         return False
+
+
+def _put(whole: Values, rows: NDArray[np.intp], part: Values) -> Values:
+    """With the values of those rows replaced."""
+
+    def merged(array: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
+        array = array.astype(np.result_type(array, new))
+        array[rows] = new
+        return array
+
+    if isinstance(whole, Factor) and isinstance(part, Factor):
+        codes = np.where(part.codes < 0, -1, part.codes.astype(np.int32) + len(whole.levels))
+        return replace(whole, codes=merged(whole.codes, codes), levels=whole.levels + part.levels)
+    # A part that is missing throughout has one column, however many the whole has.
+    arrays = list(map(merged, _arrays(whole), itertools.cycle(_arrays(part))))
+    if isinstance(whole, Numbers):
+        return replace(whole, columns=dict(zip(whole.columns, arrays, strict=True)))
+    return replace(whole, x=arrays[0]) if isinstance(whole, Smooth) else whole
+
+
+def kept_whole(scope: Scope, variable: Variable, memory: Memory, values: Values) -> Values:
+    """A column that was whole in training stays so in each new row that has no fraction.
+
+    Otherwise one row's 2.5 would make a function see 7.0 in another, which prints unlike 7.
+    """
+    columns, held = scope.rows_read(variable), scope.names.held
+    were_whole = [each for name, each in columns.items() if held.get(name) in (WHOLE, IDS)]
+    fractions = [each.values > np.floor(each.values) for each in were_whole if each.kind == "real"]
+    if all(each.all() for each in fractions) or not variable.calls():
+        return values
+    kinds = np.zeros(scope.table.rows, np.intp)
+    for each in fractions:
+        kinds = pd.factorize(2 * kinds + each)[0]
+    for kind in range(kinds.max() + 1):
+        rows = np.flatnonzero(kinds == kind)
+        part = Scope(_table(columns, rows, scope.table.index), scope.outer, False, held=held)
+        values = _put(values, rows, part.evaluate(variable, memory, isinstance(values, Factor)))
+    return values

@@ -38,7 +38,7 @@ class Names:
         held: Mapping[Hashable, Type | None],
     ) -> None:
         self.table, self.outer, self.is_training = table, outer, is_training
-        self.visible, self._held = visible, held
+        self.visible, self.held = visible, held
         self.read: dict[Hashable, Column] = {}
         self.columns: set[Hashable] = set()
         self.types: dict[Hashable, Type | None] = {}
@@ -57,7 +57,7 @@ class Names:
         if name not in self.read:
             series, index = self.series(name), self.table.index
             series = series if series.index.is_(index) else series.set_axis(index)
-            trained = self._held.get(name)
+            trained = self.held.get(name)
             self.read[name] = held_to(trained, series, name) if trained else adopt(series)
             self.types[name] = type_of(self.read[name])
         return self.read[name]

@@ -103,9 +103,18 @@ class Operations(Caller):
 
         return self._on_numbers(lambda *operands: checked(*map(numbers, operands)), values)
 
+    def is_in_own_types(self, values: Sequence[Any]) -> bool:
+        """Whether these are whole numbers or flags of a model that was fitted in those types."""
+        columns = columns_in(values) if self.memory.in_own_types else []
+        return bool(columns) and all(each.kind in ("whole", "flag") for each in columns)
+
     def ufunc(self, ufunc: np.ufunc, values: Sequence[Any]) -> Any:
+        if self.is_in_own_types(values):
+            return self.by_row(ufunc, values, {})
         if ufunc in _BITS and all(getattr(each, "kind", "") == "flag" for each in values):
             ufunc = _BITS[ufunc]
+        if ufunc is np.left_shift:  # which would wrap
+            return self.ufunc(np.multiply, [values[0], self.ufunc(np.power, [2, values[1]])])
         if columns := columns_in(values):
             is_vector = any(each.is_vector for each in columns)
             values = [self.operand(each, is_vector) if _is_array(each) else each for each in values]
@@ -245,13 +254,21 @@ class Operations(Caller):
             return replace(result, reach=max(result.reach, Reach.UNKNOWN))
         return result
 
+    def _is_void(self, base: Any) -> bool:
+        """New rows that are all missing do not show what parts a value would have."""
+        return not self.is_training and isinstance(base, Column) and bool(base.missing().all())
+
     def attribute(self, base: Any, name: str) -> Any:
         if isinstance(base, Column) and base.is_vector and name == "values":
             values = base.values.to_numpy() if isinstance(base.values, pd.Series) else base.values
             return replace(base, values=values, index=None, is_array=True)
+        if self._is_void(base):
+            return base
         return self.unknown(operator.attrgetter(name), [base], {}, True)
 
     def item(self, base: Any, key: Any) -> Any:
         if not isinstance(base, Column) and isinstance(key, Column) and key.kind != "flag":
             return self.by_row(operator.getitem, [base, key], {})
+        if self._is_void(base):
+            return base
         return self.unknown(operator.getitem, [base, key], {}, True)

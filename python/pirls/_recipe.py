@@ -12,7 +12,7 @@ from pirls._arrays import Block
 from pirls._calls import Memory
 from pirls._design import Design
 from pirls._errors import ArgumentError, DataError, FormulaError
-from pirls._locality import is_local
+from pirls._locality import is_local, kept_whole
 from pirls._scope import Scope, reads_others
 from pirls._splines import Spline
 from pirls._tables import Table
@@ -113,7 +113,7 @@ class Recipe:
             values = scope.evaluate(variable, memory, as_factor)
             if not is_local(scope, variable, memory, values):
                 raise reads_others(variable)
-            return values
+            return kept_whole(scope, variable, memory, values)
 
         pairs = zip(self.variables, self.levels, strict=True)
         values = [evaluate(variable, levels is not None) for variable, levels in pairs]

@@ -10,7 +10,7 @@ from pirls._formula import Doubts
 from pirls._tables import Table, is_frame
 from pirls._terms import Shape, Term, reduce_rank
 from pirls._values import Numbers, Smooth, Values
-from pirls._variable import Variable
+from pirls._variable import Variable, parts_read
 
 _OTHER_ROWS = ("lag", "shift")
 
@@ -24,11 +24,20 @@ def _frame_columns(
     )
 
 
+def _through_frames(
+    variable: Variable, columns: Container[Hashable], outer: Mapping[str, Any]
+) -> set[str]:
+    """The columns that it reads from a frame of the caller's, as in `data["y"]`."""
+    pairs = parts_read(variable, _OTHER_ROWS)
+    return {name for base, name in pairs if base not in columns and is_frame(outer.get(base))}
+
+
 def hidden_responses(
     response: Sequence[Variable], columns: Container[str], outer: Mapping[str, Any]
 ) -> set[str]:
     """The data's columns that a frame of responses from the caller's names has too."""
     names = {name for each in response for name in _frame_columns(each, columns, outer)}
+    names |= {name for each in response for name in _through_frames(each, columns, outer)}
     return {name for name in names if name in columns}
 
 
@@ -40,8 +49,10 @@ def check_roles(
 ) -> None:
     """The predictors may read some of a response's columns, or its other rows, but not all."""
     read = {name for each in predictors for name in each.mentions(_OTHER_ROWS)}
+    read |= {name for each in predictors for name in _through_frames(each, columns, outer)}
     for variable in response:
         names = {str(name) for name in variable.mentions(_OTHER_ROWS)}
+        names |= _through_frames(variable, columns, outer)
         own = {name for name in names if name in columns}
         own = own or {name for name in names if getattr(outer.get(name), "ndim", 0) == 1}
         if own and own <= read:

@@ -47,11 +47,10 @@ def _type_from(name: str, levels: list[Any] | None, zone: str | None, unit: str 
 
 def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
     """It knew no types and kept no summaries, so an expression that needs one is refused."""
-
-    memories: dict[str, Any] = {
-        text: ({re.sub(r"\b_call_", "", call): state for call, state in states.items()}, {}, False)
-        for text, states in saved["states"].items()
-    }
+    memories = {}
+    for text, states in saved["states"].items():
+        transforms = {re.sub(r"\b_call_", "", call): state for call, state in states.items()}
+        memories[text] = (transforms, dict[str, Any](), False, True)
     return saved | {"memories": memories, "types": {}}
 
 
@@ -66,7 +65,7 @@ def _plain_recipe(recipe: Recipe) -> dict[str, Any]:
         "terms": recipe.terms,
         "levels": [each and list(map(_plain_level, each)) for each in recipe.levels],
         "memories": {
-            text: (each.transforms, each.summaries, each.reads_others)
+            text: (each.transforms, each.summaries, each.reads_others, each.in_own_types)
             for text, each in recipe.memories.items()
         },
         "types": {name: _plain_type(each) for name, each in recipe.types.items() if each},

@@ -95,6 +95,18 @@ class Variable(NamedTuple):
         return names
 
 
+def parts_read(variable: Variable, skipped: Container[str | None] = ()) -> set[tuple[str, str]]:
+    """The pairs of names in each `frame.column` and `frame["column"]`."""
+    pairs = set()
+    for node in variable.nodes(skipped):
+        match node:
+            case ast.Attribute(ast.Name(base), name):
+                pairs.add((base, name))
+            case ast.Subscript(ast.Name(base), ast.Constant(str(name))):
+                pairs.add((base, name))
+    return pairs
+
+
 def argument(value: Any, columns: Container[Hashable]) -> Variable | None:
     """A string is a column if there is one of that name, and an expression if not."""
     return Variable(value, value not in columns) if isinstance(value, str) else None

@@ -239,7 +239,7 @@ def test_the_callers_series_must_have_the_rows_labels(frame, term):
         ("y ~ -x", "I(-x)"),
         ("y ~ k + (z - x)", "I(z - x)"),
         ("y ~ b:(x - 1)", "I(x - 1)"),
-        ("y ~ x - offset(z)", "I(x - offset(z))"),
+        ("y ~ x - offset(z)", "+ offset(-(z))"),
         ("y ~ x + 2", "I()"),
     ],
 )

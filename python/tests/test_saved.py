@@ -1,10 +1,11 @@
-"""Pickles of format 1, which every later release must read. The file in saved/ is never rewritten.
+"""Pickles of each format, which every later release must read.
 
-It holds what `fixture` gave when the format was new.
+The files in saved/ are never rewritten. Each holds what `fixture` gave when its format was new.
 """
 
 import pickle
 import pickletools
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from support import POISSON, SCALED_POISSON_BODY
 
 import pirls
 
-SAVED = Path(__file__).with_name("saved") / "format-1.pickle"
+SAVED = Path(__file__).with_name("saved")
 
 
 def table():
@@ -34,6 +35,12 @@ def table():
         "y": (7 * k % 5 + 6 * x**2).round(),
     }
     return pd.DataFrame(columns)
+
+
+def typed_table():
+    k = np.arange(120)
+    dose = np.float32([0.1, 0.2, 0.05])[k % 3]
+    return table().assign(k=k % 9, flag=k % 4 == 1, big=10**6 * (1 + k % 13), dose=dose)
 
 
 def models():
@@ -57,6 +64,21 @@ def models():
     }
 
 
+def models_since_format_2():
+    data = typed_table()
+    terms = "I(x - x.mean()) + I(flag + (x > 0)) + I(big ** 3) + pd.qcut(z, 3) + I(dose > 0.1)"
+    hole = data[(data["région"] != "w") | (data.kind == "no")]
+    counts = data.assign(none=data.y * (data["région"] != "w"))
+    with warnings.catch_warnings(action="ignore"):
+        return {
+            "learned": pirls.glm(f"y ~ {terms}", data, "poisson", context={"pd": pd}),
+            "empty cell": pirls.glm("y ~ région * kind", hole, "poisson"),
+            "tied": pirls.glm("y ~ k + C(k)", data, "poisson"),
+            "trials": pirls.glm("y + k ~ x", data, "binomial", weights="1 + flag"),
+            "separated many": pirls.glm_many("y + none ~ x + région", counts, "poisson"),
+        }
+
+
 def estimator():
     return pirls.GLMClassifier(alpha=0.01).fit(table()[["x", "z"]], table().kind)
 
@@ -69,12 +91,14 @@ def results(model):
     found = {name: value for name, value in found.items() if not callable(value)}
     family = model.family  # its spec_id follows the generated code, which a release may change
     found["family"] = repr((family.name, family.link, family.params))
-    found["predict"] = model.predict(table()[:12])
+    with warnings.catch_warnings(action="ignore", category=pirls.AliasWarning):
+        found["predict"] = model.predict(typed_table()[:12])
     return found | ({"cov": model.cov()} if isinstance(model, pirls.Fit) else {})
 
 
 def fixture():
-    saved = {name: (model, results(model)) for name, model in models().items()}
+    fitted = models() | models_since_format_2()
+    saved = {name: (model, results(model)) for name, model in fitted.items()}
     return pickle.dumps(saved | {"estimator": pickle.dumps(estimator(), 3)}, 3)
 
 
@@ -92,12 +116,13 @@ def fresh():
     return models()
 
 
-@pytest.fixture(scope="module")
-def saved():
-    return pickle.loads(SAVED.read_bytes())
+@pytest.fixture(scope="module", params=[1, 2])
+def saved(request):
+    return pickle.loads((SAVED / f"format-{request.param}.pickle").read_bytes())
 
 
 def test_an_old_pickle_answers_as_it_did_and_as_a_new_fit_does(saved, fresh):
+    fresh = fresh | (models_since_format_2() if "learned" in saved else {})
     assert {*saved} == {*fresh, "estimator"}
     for name, model in fresh.items():
         assert_results(*saved[name], 1e-12)
@@ -115,7 +140,7 @@ def test_an_old_pickle_has_its_inference(saved, fresh):
 
 def test_an_old_pickle_keeps_its_expressions_or_refuses_what_it_never_learned():
     """By formula, the file holds a fit of format 1 to `table()` and its fitted values."""
-    saved = pickle.loads(SAVED.with_name("format-1-expressions.pickle").read_bytes())
+    saved = pickle.loads((SAVED / "format-1-expressions.pickle").read_bytes())
     refused = ["y ~ I(x - x.mean())", "y ~ x.rank()", "y ~ lag(x)"]
     assert len(saved) == 7
     for formula, (fit, fitted) in saved.items():
@@ -125,6 +150,15 @@ def test_an_old_pickle_keeps_its_expressions_or_refuses_what_it_never_learned():
                     model.predict(table()[:1])
             else:
                 assert_allclose(model.predict(table()[:9]), fitted[:9], 1e-12)
+
+
+def test_a_pickle_of_format_1_computes_its_terms_as_they_were_fitted():
+    """Its cube wrapped and its sum of flags was an "or", and its coefficients belong to those."""
+    saved = pickle.loads((SAVED / "format-1-types.pickle").read_bytes())
+    assert len(saved) == 7
+    for formula, (fit, fitted) in saved.items():
+        for model in fit, pickle.loads(pickle.dumps(fit)):
+            assert_allclose(model.predict(typed_table()), fitted, 1e-12, err_msg=formula)
 
 
 def test_an_old_estimator_predicts(saved):
@@ -142,7 +176,7 @@ def test_a_later_format_is_refused(fresh, name, monkeypatch):
 
 
 def test_a_pickle_names_only_pirls_numpy_and_python_itself(fresh):
-    for saved in (SAVED.read_bytes(), pickle.dumps(fresh, 3)):
+    for saved in ((SAVED / "format-1.pickle").read_bytes(), pickle.dumps(fresh, 3)):
         named = {name for code, name, _ in pickletools.genops(saved) if code.name == "GLOBAL"}
         modules = {name.split()[0] for name in named}
         assert {each for each in modules if not each.startswith("numpy")} == {"builtins", "pirls"}
