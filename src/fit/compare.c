@@ -78,7 +78,11 @@ static pirls_status check_fits(const pirls_fit *smaller, const pirls_fit *larger
                           "neither.");
     *df = by_loglik(smaller, larger) ? larger->df_loglik - smaller->df_loglik
                                      : larger->edf - smaller->edf;
-    if (*df > 0) return PIRLS_OK;
+    /* On a fraction of a degree of freedom, any statistic at all would be significant. */
+    if (*df > 0) {
+        *df = fmax(*df, 1);
+        return PIRLS_OK;
+    }
     return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                       "the larger fit has no more parameters than the smaller. Fix: give the "
                       "nested fit first.");

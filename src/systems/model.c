@@ -96,7 +96,19 @@ double pirls_model_rounding(const pirls_model *model, const double *v) {
 }
 
 double pirls_model_noise(const pirls_model *model) {
-    return pirls_model_rounding(model, model->beta);
+    double offset = model->point.skip_offset ? 0 : DBL_EPSILON * model->offset_length;
+    return pirls_model_rounding(model, model->beta) + offset;
+}
+
+/* Its weights are taken to be the prior ones, as they are where an offset can be that large. */
+pirls_status pirls_model_measure_offset(pirls_model *model) {
+    if (!model->run->response.offset.values || model->offset_length > 0) return PIRLS_OK;
+    pirls_point point = {
+        .beta = &(double){0}, .params = model->point.params, .intercept_only = true};
+    pirls_sums sums = {.gradient = &(double){0}};
+    PIRLS_TRY(pirls_run_pass(model->run, &point, &PIRLS_DESIGN_STAGE, NULL, &sums));
+    model->offset_length = sqrt(sums.deviance);
+    return PIRLS_OK;
 }
 
 /* The dispersion. Where the family fixes it at 1, a smaller estimate still stands, so that tiny

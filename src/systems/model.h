@@ -46,6 +46,7 @@ struct pirls_model {
     double *lengths; /* the root diagonal of X'WX + S, as last seen in the design's coordinates */
     double *metric;  /* the diagonal under the prior weights, if `has_metric` */
     bool has_metric;
+    double offset_length; /* as those lengths are, once it has been measured */
 
     /* What a step on the old factor is expected to leave of the error; 1 if it is of no use. */
     double contraction;
@@ -84,6 +85,8 @@ pirls_status pirls_model_ladder(pirls_model *model, const double *beta, pirls_la
 double pirls_model_rounding(const pirls_model *model, const double *v);
 /* That of the coefficients: how long a step rounding alone can call for. */
 double pirls_model_noise(const pirls_model *model);
+/* Measures the offset, so that its rounding counts in that too. */
+pirls_status pirls_model_measure_offset(pirls_model *model);
 /* The deviance that one standard error is worth. */
 double pirls_model_unit(const pirls_model *model);
 /* Fails over a column whose sum of squares is not finite. */

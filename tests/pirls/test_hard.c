@@ -251,3 +251,12 @@ TEST_IN(a_penalty_and_an_offset_give_the_reference_fit, PART_CPU | PART_GPU, SAM
     ASSERT_NEAR(pirls_fit_aic(fit), pirls_fit_aic(expected), 1e-7);
     ASSERT_NEAR(pirls_fit_null_deviance(fit), pirls_fit_null_deviance(expected), 1e-7);
 }
+
+BACKEND_LOOP(an_offset_of_timestamps_is_no_stall, 6) {
+    sample s = sample_draw(sample_pair("gaussian", "identity"), _i % 2 ? 2000 : 200, 3);
+    pirls_fit *expected = sample_fit(&s, NULL);
+    s.offset = DOUBLES(s.n);
+    for (int64_t i = 0; i < s.n; i++)
+        s.y[i] += s.offset[i] = (_i < 2 ? 1e7 : 1.7e9) + gsl_ran_flat(rng, 0, 100);
+    assert_same_fit(sample_fit(&s, NULL), expected, 1e-5);
+}
