@@ -74,7 +74,7 @@ static void remember(pirls_model *model, pirls_newton *newton, const pirls_step 
 pirls_status pirls_judge_step(pirls_model *model, pirls_newton *newton, const pirls_step *step,
                               pirls_history *past) {
     remember(model, newton, step, past);
-    if (past->idle == 2 && model->run->traits->estimates_dispersion)
+    if ((past->idle > 0 || step->damped) && model->run->traits->estimates_dispersion)
         PIRLS_TRY(pirls_model_measure_offset(model));
     bool reports = newton->drift == PIRLS_DRIFT_REPORT,
          follows = newton->drift == PIRLS_DRIFT_FOLLOW;

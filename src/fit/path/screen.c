@@ -39,14 +39,22 @@ pirls_status pirls_trace_evaluate(pirls_trace *trace) {
     return pirls_inspect_flags(trace->run, sums.flags);
 }
 
-/* The set is the columns with a side of zero, which is NaN for the others. It starts with those
- * that no screening could leave out. */
+/* The set is the columns with a side of zero, which is NaN for the others. A wide net lists them
+ * too, and its sweeps do best in the order of their admission. */
+static void admit(pirls_trace *trace, double *side, int j, double sign) {
+    side[j] = sign;
+    if (pirls_net_is_wide(&trace->net)) trace->net.q.set[trace->net.q.count++] = j;
+}
+
+/* It starts with the columns that no screening could leave out. */
 static double *begin_set(pirls_trace *trace) {
-    const pirls_quadratic *q = &trace->net.q;
+    pirls_quadratic *q = &trace->net.q;
     double *side = trace->net.model.spare;
+    if (pirls_net_is_wide(&trace->net)) q->count = 0;
     for (int j = 0; j < trace->p; j++) {
         bool smooth = q->l1[j] == 0 && q->lower[j] < q->upper[j];
-        side[j] = trace->beta[j] != 0 || smooth ? trace->beta[j] : NAN;
+        side[j] = NAN;
+        if (trace->beta[j] != 0 || smooth) admit(trace, side, j, trace->beta[j]);
     }
     return side;
 }
@@ -71,7 +79,10 @@ static pirls_status grow(pirls_trace *trace, double *side, double share, bool tu
     *grown = count < most ? count : most;
     for (int k = 0; k < *grown; k++) {
         int j = list[k].column;
-        side[j] = isnan(side[j]) ? trace->gradient[j] : -side[j];
+        if (isnan(side[j]))
+            admit(trace, side, j, trace->gradient[j]);
+        else
+            side[j] = -side[j];
     }
     return PIRLS_OK;
 }
@@ -122,12 +133,8 @@ static pirls_status settle_by_net(pirls_trace *trace, double share, bool *done) 
     int grown = 0;
     PIRLS_TRY(grow(trace, side, share, false, &grown));
     do {
-        q->count = 0;
-        for (int j = 0; j < trace->p; j++) {
-            if (isnan(side[j])) continue;
-            q->set[q->count++] = j;
-            PIRLS_TRY(pirls_columns_fetch(&trace->net.columns, j));
-        }
+        for (int k = 0; k < q->count; k++)
+            PIRLS_TRY(pirls_columns_fetch(&trace->net.columns, q->set[k]));
         PIRLS_TRY(descend(trace, &newton, done));
         if (!*done || trace->outcome != PIRLS_CONVERGED) return PIRLS_OK;
         PIRLS_TRY(grow(trace, side, 1, false, &grown));
