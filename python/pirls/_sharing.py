@@ -10,8 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-# Arrays, by id, that only pandas held. It hands out no way to write to them.
+# Arrays, by id, that only pandas held. It hands out read-only views of them.
 _PRIVATE: "weakref.WeakValueDictionary[int, NDArray[Any]]" = weakref.WeakValueDictionary()
+
+MASKED = pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray
+_WRITABLE = (pd.Categorical, *MASKED)  # through a column's `.values`
 
 
 def _borrowed(frame: Any) -> Iterator[tuple[Hashable, NDArray[Any]]]:
@@ -31,17 +34,20 @@ def _borrowed(frame: Any) -> Iterator[tuple[Hashable, NDArray[Any]]]:
 
 
 def _memory(block: Any) -> tuple[NDArray[Any] | None, int]:
-    """The array that owns a block's values, unless Arrow does, and the id of what refers to it."""
+    """The array that owns a block's numbers or times, and the id of what refers to it."""
     holder, array = block, block.values
-    if not isinstance(array, np.ndarray):
-        holder, array = array, getattr(array, "_ndarray", getattr(array, "_data", None))
+    if array.dtype.kind in "mM":
+        holder, array = array, getattr(array, "_ndarray", None)
     if not isinstance(array, np.ndarray):
         return None, 0
     return (array.base, id(array)) if isinstance(array.base, np.ndarray) else (array, id(holder))
 
 
 def _lent_blocks(frame: pd.DataFrame, original: pd.DataFrame) -> list[Any]:
-    """Those of a shallow copy whose memory has more references than the two frames explain."""
+    """Those of a shallow copy whose memory has more references than the two frames explain.
+
+    Those that pandas does not guard are among them.
+    """
     holders: dict[int, set[int]] = defaultdict(set)
     owners: dict[int, Any] = {0: object()}  # which shows the references that counting makes
     for owner, holder in map(_memory, (*frame._mgr.blocks, *original._mgr.blocks)):
@@ -52,7 +58,18 @@ def _lent_blocks(frame: pd.DataFrame, original: pd.DataFrame) -> list[Any]:
     counts = dict(zip(owners, map(sys.getrefcount, owners.values()), strict=True))
     lent = {key for key, known in holders.items() if counts[key] - counts[0] > len(known)}
     _PRIVATE.update({key: owners[key] for key in holders.keys() - lent})
-    return [block for block in frame._mgr.blocks if lent and id(_memory(block)[0]) in lent]
+    return [
+        block
+        for block in frame._mgr.blocks
+        if isinstance(block.values, _WRITABLE) or (lent and id(_memory(block)[0]) in lent)
+    ]
+
+
+def glimpse(frame: Any) -> list[bytes]:
+    """Some rows of a pandas frame's NumPy memory, which a column's `.array` can still write to."""
+    blocks = frame._mgr.blocks if isinstance(frame, pd.DataFrame) else ()
+    arrays = [each.values for each in blocks if isinstance(each.values, np.ndarray)]
+    return [each[:, :: len(frame) // 64 + 1].tobytes() for each in arrays]
 
 
 def shared_columns(frame: Any, data: Any) -> dict[Hashable, Any]:

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pirls._errors import ArgumentError, DataError
-from pirls._sharing import shared_columns
+from pirls._sharing import MASKED, glimpse, shared_columns
 from pirls._tables import Table
 
 SAMPLE = 256
@@ -21,6 +21,8 @@ def _digest(column: Any) -> Any:
     """A hash of each run of its memory, which for Python objects holds their addresses."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = pd.array(column, copy=False).codes
+    if isinstance(column, MASKED):
+        return _digest(column._data) + _digest(column._mask)
     if not isinstance(column.dtype, np.dtype):
         return pd.array(column)
     memory = np.ascontiguousarray(column)
@@ -49,7 +51,7 @@ class Snapshot:
 
     def __init__(self, table: Table, data: Any) -> None:
         self._frame, self._index = table._frame, table.index
-        self._columns = shared_columns(self._frame, data)
+        self._columns, self._glimpse = shared_columns(self._frame, data), glimpse(self._frame)
         self._rows = np.arange(table.rows - 1, -1, -(math.ceil(table.rows / SAMPLE) or 1))
         self._samples = {name: each.take(self._rows) for name, each in self._columns.items()}
         is_own = isinstance(self._index, pd.RangeIndex | pd.MultiIndex)
@@ -69,14 +71,16 @@ class Snapshot:
 
     def check_column(self, name: Hashable) -> None:
         if name not in self._columns:
-            return
-        if name not in self._digests:
+            is_same = glimpse(self._frame) == self._glimpse
+        elif name in self._digests:
+            is_same = _matches(self._columns[name], self._digests[name])
+        else:
             raise ArgumentError(
                 "it looked like a measurement, so the fit kept no check that it is unchanged. "
                 "Fix: pass the column itself in place of its name.",
                 column=name,
             )
-        if not _matches(self._columns[name], self._digests[name]):
+        if not is_same:
             raise DataError(
                 "it has changed since the fit. Fix: fit again, or pass the labels themselves.",
                 column=name,

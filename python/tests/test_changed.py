@@ -4,7 +4,6 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse
@@ -134,7 +133,11 @@ def test_a_frame_that_is_edited(kind, name):
     same_or_refused(lambda: fit.cov("cluster", groups="firm"), before)
 
 
-@pytest.mark.parametrize("form", [lambda d: pd.DataFrame(d, copy=False), pl.DataFrame, pa.table])
+def polars_frame(data):
+    return pytest.importorskip("polars").DataFrame(data)
+
+
+@pytest.mark.parametrize("form", [lambda d: pd.DataFrame(d, copy=False), polars_frame, pa.table])
 @pytest.mark.parametrize("rows", [100, 40_000])
 def test_one_value_of_an_array_that_a_frame_borrows(form, rows):
     data = columns(rows)
@@ -151,14 +154,24 @@ def test_one_value_of_a_matrix_that_a_frame_borrows():
     assert_refused(fit, [lambda fit: fit.cov("cluster", groups="firm")])
 
 
+@pytest.mark.parametrize(("kind", "rows"), [("category", [1]), ("Int64", [1]), (int, slice(900))])
+def test_a_column_that_is_written_behind_its_frame(kind, rows):
+    data = pd.DataFrame(columns(2000)).astype({"firm": kind})
+    fit = pirls.glm("y ~ x", data)
+    before = fit.cov("cluster", groups="firm")
+    data["firm"].array[rows] = 5
+    same_or_refused(lambda: fit.cov("cluster", groups="firm"), before)
+
+
 @pytest.mark.skipif(pd.__version__ < "3", reason="pandas 2 writes through shallow copies")
 def test_a_frame_that_owns_its_memory_is_not_hashed():
-    data = pd.DataFrame(columns(40_000)).astype({"firm": "category", "small": "Int16"})
+    data = pd.DataFrame(columns(40_000))
     fits = [pirls.glm("y ~ x", data) for _ in range(2)]
     assert [fit._training[0].snapshot._digests for fit in fits] == [{}, {}]
 
 
 def test_a_polars_frame_that_is_edited():
+    pl = pytest.importorskip("polars")
     data = pl.from_pandas(pd.DataFrame(columns(2000))).with_columns(pl.col("firm").cast(str))
     fit = pirls.glm("y ~ x", data)
     before = fit.cov("cluster", groups="firm")
