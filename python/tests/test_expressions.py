@@ -5,7 +5,6 @@ import decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
@@ -43,6 +42,7 @@ def arrow(frame):
 
 
 def from_polars(frame):
+    pl = pytest.importorskip("polars")
     table = pl.from_arrow(arrow(frame))
     return table.cast({"grade": pl.String}).cast({"grade": pl.Enum(["top", "mid", "low"])})
 
@@ -360,7 +360,11 @@ def test_a_stray_entry_among_numbers_is_refused_with_its_row(data, tmp_path, for
     frame = data[["y", "x"]].assign(v=text.mask(data.index == 77, stray))
     held = frame.astype({"v": "string"}) if form == "string" else frame
     if form in ("arrow", "polars"):
-        held = arrow(frame) if form == "arrow" else pl.from_arrow(arrow(frame))
+        held = (
+            arrow(frame)
+            if form == "arrow"
+            else pytest.importorskip("polars").from_arrow(arrow(frame))
+        )
     elif form == "parquet":
         frame.to_parquet(held := tmp_path / "data")
     for call in (
@@ -410,6 +414,11 @@ def test_codes_that_look_like_numbers_can_be_factors(data):
         pirls.glm("y ~ zip", data)
     assert pirls.glm("y ~ C(zip)", data).rank == 4
     assert pirls.glm("y ~ zip", data.astype({"zip": "category"})).rank == 4
-    assert pirls.glm("y ~ zip", from_polars(data).cast({"zip": pl.Categorical})).rank == 4
+    assert (
+        pirls.glm(
+            "y ~ zip", from_polars(data).cast({"zip": pytest.importorskip("polars").Categorical})
+        ).rank
+        == 4
+    )
     with pytest.raises(pirls.DataError, match="numbers as text"):
         pirls.glm("y ~ z", data.astype({"z": str}))

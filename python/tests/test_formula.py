@@ -331,7 +331,7 @@ def test_a_series_in_another_order_is_refused(frame):
 
 @pytest.mark.parametrize("form", ["polars", "arrow", "parquet", "dict of polars", "dict of arrow"])
 def test_whole_numbers_and_booleans_with_gaps_name_their_levels_alike(frame, form, tmp_path):
-    import polars as pl
+    pl = pytest.importorskip("polars")
     import pyarrow as pa
 
     frame = frame[["y", "k", "flag"]].astype({"k": "Int64", "flag": "boolean"})

@@ -113,9 +113,10 @@ def test_a_device_matrix_is_read_in_place(counts, name):
     module = library(name)
     given = module.asarray(X) if name == "cupy" else module.as_tensor(X, device="cuda")
     fit = pirls.fit(given, y, "poisson")
-    before = fit.predict(scale="link")
-    given *= 2
-    assert_allclose(fit.predict(scale="link"), 2 * before, atol=1e-12)
+    assert_allclose(fit.predict(scale="link"), X @ fit.coef, atol=1e-12)
+    given *= 2  # which a copy would not show
+    with pytest.raises(pirls.DataError, match="changed"):
+        fit.predict()
 
 
 def test_integer_columns_and_gradients_from_torch(counts):

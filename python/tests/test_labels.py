@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from support import assert_same_fit
@@ -85,7 +84,7 @@ def test_penalties_go_by_name(data):
     unlabelled_rows = reverse.reset_index(drop=True)
     for given in (
         *(reverse, S.iloc[::-1], S.iloc[1:, [2, 1]], unlabelled_rows),
-        *(pl.from_pandas(reverse), pd.DataFrame(S.to_numpy())),
+        *(pytest.importorskip("polars").from_pandas(reverse), pd.DataFrame(S.to_numpy())),
     ):
         assert_same_fit(pirls.fit(X, data.y, penalty=given), expected)
     assert_same_fit(pirls.fit(X.to_numpy(), data.y, penalty=S), expected)

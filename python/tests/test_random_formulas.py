@@ -5,7 +5,6 @@ from collections import Counter
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -145,6 +144,7 @@ def held(rng, frame, path):
         return form, frame if form == "pandas" else dict(frame.items())
     table = pa.Table.from_pandas(frame, preserve_index=False)
     if form == "polars":
+        pl = pytest.importorskip("polars")
         data = pl.from_arrow(table).cast({"grade": pl.String})
         return form, data.cast({"grade": pl.Enum(LEVELS)})
     if form == "parquet":
