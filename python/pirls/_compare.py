@@ -50,10 +50,8 @@ def compare(smaller: Fit, larger: Fit) -> Comparison:
         statistic, df = _core.compare(smaller, larger)
         check_nested(smaller._about, larger._about)
         check_same_columns(smaller, larger)
-    # On the sliver of a degree that a flat smooth adds, any statistic would look significant.
-    tested, excess = max(df, 1), max(statistic, 0)
     if math.isinf(larger.df_test):
-        p_value = special.chdtrc(tested, excess)
+        p_value = special.chdtrc(df, max(statistic, 0))
         return Comparison("chi2", statistic, df, larger.df_residual, float(p_value))
-    p_value = special.fdtrc(tested, larger.df_test, excess / tested)
+    p_value = special.fdtrc(df, larger.df_test, max(statistic / df, 0))
     return Comparison("F", statistic / df, df, larger.df_residual, float(p_value))
