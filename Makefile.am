@@ -20,14 +20,15 @@ libcore_la_LIBADD = $(GSL_LIBS) $(BLAS_LIBS)
 
 # The files that src/embed.sh puts into the library.
 embedded =
-embedded.c: src/embed.sh $(embedded)
+embedded.c: src/embed.sh $(embedded) $(srcdir)/src/families/*/*.h
 	$(AM_V_GEN)$(SHELL) $(srcdir)/src/embed.sh >$@.tmp && mv $@.tmp $@
 
 noinst_PROGRAMS =
 EXTRA_PROGRAMS =
 EXTRA_DIST = .ci .clang-format .clang-tidy .gitignore .lintr LICENSE MANIFEST.in R bench docs \
 	pyproject.toml python scripts setup.py src/embed.sh src/simd/kernels/.clang-format \
-	src/simd/kernels/.clang-tidy tests/fuzz tests/manual.py
+	src/simd/kernels/.clang-tidy src/families/distributions src/families/links tests/fuzz \
+	tests/manual.py
 CLEANFILES = embedded.c $(EXTRA_PROGRAMS)
 
 # Whole folders bring along what was built in them.

@@ -330,6 +330,36 @@ PIRLS_API double pirls_family_param_value(const pirls_family *family, int64_t in
 PIRLS_API const char *pirls_family_name(const pirls_family *family);
 PIRLS_API const char *pirls_family_link(const pirls_family *family);
 
+/* The open interval in which a built-in family's means lie, and for any other the whole line. */
+PIRLS_API void pirls_family_mean_range(const pirls_family *family, double *lower, double *upper);
+
+typedef enum pirls_mapping {
+    PIRLS_ETA_OF_MEAN = 0,
+    PIRLS_MEAN_OF_ETA = 1,
+    PIRLS_SLOPE_OF_ETA = 2,    /* d mu / d eta */
+    PIRLS_VARIANCE_OF_MEAN = 3 /* at unit weight and dispersion */
+} pirls_mapping;
+
+/* One of a built-in family's functions at `count` host values. `out` may be `in`. */
+PIRLS_API pirls_status pirls_family_apply(const pirls_family *family, pirls_mapping mapping,
+                                          int64_t count, const double *in, double *out,
+                                          pirls_error *error);
+
+/* 1 for a built-in family whose response is a proportion of trials. */
+PIRLS_API int pirls_family_takes_trials(const pirls_family *family);
+
+/* Turns host counts of successes and failures into such a response. Each row stands for `repeats`
+ * identical ones, or for one if that is NULL. Only with repeats does a fit need the `trials`. */
+PIRLS_API pirls_status pirls_trials_from_counts(int64_t count, const double *successes,
+                                                const double *failures, const double *repeats,
+                                                double *y, double *weights, double *trials,
+                                                pirls_error *error);
+
+/* What giving a fit the `trials` of these host rows would add to its log-likelihood. */
+PIRLS_API pirls_status pirls_trials_term(const pirls_family *family, int64_t count, const double *y,
+                                         const double *weights, const double *trials, double *term,
+                                         pirls_error *error);
+
 PIRLS_API const char *pirls_family_spec_id(const pirls_family *family);
 PIRLS_API const char *pirls_family_body(const pirls_family *family);
 /* "pirls_row_jit_<spec_id>" */
@@ -461,9 +491,11 @@ typedef struct pirls_options {
      * Its only bounds are equal ones, which hold a coefficient and keep its column in X'WX. */
     int firth;
     pirls_array lower, upper; /* host doubles, one a column, infinite for no bound */
-    /* For the binomial family, if each row stands for weight / trials identical ones: host doubles,
-     * one a row. Only the constant of the log-likelihood depends on them. */
+    /* For a family that takes trials, if each row stands for weight / trials identical ones: host
+     * doubles, one a row. Only the constant of the log-likelihood depends on them. */
     pirls_array trials;
+    /* In their place, for rows in batches or parts: the sum of pirls_trials_term over those. */
+    double trials_term;
 } pirls_options;
 
 #ifdef __cplusplus
@@ -632,6 +664,17 @@ PIRLS_API pirls_status pirls_fit_diagnose(pirls_context *context, const pirls_fi
                                           pirls_backend backend, const pirls_response *response,
                                           pirls_diagnostic what, double *values,
                                           pirls_error *error);
+
+/* One-step estimates of the fit without each row, whose deviance residual is e. `leverage` gets h,
+ * rounded up to 1 from within 1e-10; such a row changes nothing. The other two may be NULL. `sigma`
+ * gets the root of (deviance - e^2 / (1 - h)) / (df_residual - 1). `dfbeta`, rows by columns and
+ * column-major, gets the fall in the coefficients, (X'WX + S)^-1 x sqrt(w) e / (1 - h), or NaN for
+ * one that is not finite. */
+PIRLS_API pirls_status pirls_fit_influence(pirls_context *context, const pirls_fit *fit,
+                                           const pirls_data *data, const pirls_family *family,
+                                           pirls_backend backend, const pirls_response *response,
+                                           double *leverage, double *sigma, double *dfbeta,
+                                           pirls_error *error);
 
 /* What each row's squared score is multiplied by: 1, n / (n - edf), 1 / (1 - h), 1 / (1 - h)^2 for
  * leverage h. Clustered scores are added up first, and multiplied by G / (G - 1) for G clusters. */

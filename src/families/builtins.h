@@ -1,6 +1,15 @@
-/* The row code of every built-in link and distribution. */
+/* The list of built-in distributions and links. All else about one is in its own file. */
 #ifndef PIRLS_BUILTINS_H
 #define PIRLS_BUILTINS_H
+
+/* clang-format off */
+#define PIRLS_DISTRIBUTIONS(X) \
+    X(gaussian) X(student_t) X(binomial) X(beta) X(poisson) X(negative_binomial) X(gamma) \
+    X(inverse_gaussian) X(tweedie)
+#define PIRLS_LINKS(X) \
+    X(identity) X(log) X(logit) X(probit) X(cloglog) X(loglog) X(cauchit) X(inverse) \
+    X(inverse_squared) X(sqrt)
+/* clang-format on */
 
 #include "families/distributions/beta.h"
 #include "families/distributions/binomial.h"

@@ -1,19 +1,10 @@
-/* The built-in links, distributions and families. */
+/* The tables that follow from the files of the built-in distributions and links. */
 #ifndef PIRLS_CATALOG_H
 #define PIRLS_CATALOG_H
 
-#include "families/pair.h"
+#include "families/builtins.h"
 #include "families/traits.h"
 #include "pirls.h"
-
-/* clang-format off */
-#define PIRLS_LINKS(X) \
-    X(identity) X(log) X(logit) X(probit) X(cloglog) X(loglog) X(cauchit) X(inverse) \
-    X(inverse_squared) X(sqrt)
-#define PIRLS_DISTRIBUTIONS(X) \
-    X(gaussian) X(student_t) X(binomial) X(beta) X(poisson) X(negative_binomial) X(gamma) \
-    X(inverse_gaussian) X(tweedie)
-/* clang-format on */
 
 #define PIRLS_LINK_ID(name) PIRLS_LINK_##name,
 #define PIRLS_DISTRIBUTION_ID(name) PIRLS_DISTRIBUTION_##name,
@@ -24,53 +15,70 @@ enum { PIRLS_DISTRIBUTIONS(PIRLS_DISTRIBUTION_ID) PIRLS_DISTRIBUTION_COUNT };
  * no built-in family uses. */
 enum { PIRLS_LINK_POWER = PIRLS_LINK_COUNT, PIRLS_EXPONENT = PIRLS_MAX_PARAMS - 1 };
 
-typedef struct pirls_link_entry {
+typedef struct pirls_link {
     const char *name;
+    double power;
     double (*link)(double mu);
     double (*inverse_link)(double eta, double *dmu_deta);
     pirls_interval (*domain)(int support);
-} pirls_link_entry;
+} pirls_link;
 
-typedef struct pirls_distribution_entry {
-    const char *name;
-    int (*support)(const double *shape);
-} pirls_distribution_entry;
-
-typedef struct pirls_param_entry {
+typedef struct pirls_param {
     const char *name;
     bool (*allows)(double value);
     const char *range; /* for messages */
-} pirls_param_entry;
+} pirls_param;
 
-typedef struct pirls_family_entry {
-    const char *name;
-    int distribution, default_link;
-    bool estimates_dispersion, has_loglik;
+#define PIRLS_SCALE_RANGE "a positive number, from 1e-100 to 1e100"
+#define PIRLS_SCALE_PARAM(name)                                                                    \
+    { name, pirls_is_scale, PIRLS_SCALE_RANGE }
+
+/* A set of one link. Join them with |. */
+#define PIRLS_WITH(link) (1U << PIRLS_LINK_##link)
+
+/* Members named as in pirls_family_traits mean the same. */
+typedef struct pirls_distribution {
+    /* PIRLS_ABOUT_ gives `link`, `range` or `range_at`, and any others of these. */
+    int link;                   /* the default */
+    unsigned canonical, convex; /* sets of links; a canonical one is convex too */
+    const char *range;          /* of the response, for messages */
+    const char *(*range_at)(const double *shape);
+    pirls_param params[2];
+    const char *quasi; /* the name of a twin with an estimated dispersion and no likelihood */
+    const char *limit; /* the distribution at an infinite theta, which a fit may then reach */
+    bool estimates_dispersion, mean_is_null_fit;
     pirls_scale_rule scale_rule;
-    const char *response_range;
-    pirls_param_entry params[2];
-} pirls_family_entry;
+    /* y is a proportion of wp trials. Blocks of zeros and ones then get a loop of their own, and
+     * have no saturated log-likelihood. */
+    bool takes_trials;
+    double row_seconds; /* if it costs much more than a logarithm and an exponential */
 
-extern const pirls_link_entry pirls_links[PIRLS_LINK_COUNT];
-extern const pirls_distribution_entry pirls_distributions[PIRLS_DISTRIBUTION_COUNT];
+    const char *name;
+    int (*support)(const double *shape);
+    double (*variance)(double mu, const double *shape);
+    bool has_loglik, has_theta;
+} pirls_distribution;
 
-/* Errors list the names there are. A NULL `link_name` means the family's default. */
-pirls_status pirls_catalog_find(const char *name, const char *link_name,
-                                const pirls_family_entry **entry, int *link, pirls_error *error);
+/* For the parts of PIRLS_LOOPS_ that a use has no need of. */
+#define PIRLS_SKIP(...)
+
+extern const pirls_link pirls_links[PIRLS_LINK_COUNT];
+extern const pirls_distribution pirls_distributions[PIRLS_DISTRIBUTION_COUNT];
+
+/* The distribution with this name, its own or its twin's. NULL if there is none. */
+const pirls_distribution *pirls_catalog_named(const char *name);
+
+/* A built-in family, less the values of its parameters. */
+typedef struct pirls_pair {
+    const pirls_distribution *distribution;
+    bool quasi;
+    int link;
+} pirls_pair;
+
+/* Errors list the names there are. A NULL `link` means the family's default. */
+pirls_status pirls_catalog_find(const char *name, const char *link, pirls_pair *pair,
+                                pirls_error *error);
 pirls_interval pirls_catalog_domain(int link, int support, const double *params);
-pirls_family_traits pirls_catalog_traits(const pirls_family_entry *entry, int link,
-                                         const double *params);
-
-/* Whether the observed weight is the Fisher weight in every row. */
-static inline bool pirls_is_canonical(int distribution, int link) {
-    switch (distribution) {
-    case PIRLS_DISTRIBUTION_gaussian: return link == PIRLS_LINK_identity;
-    case PIRLS_DISTRIBUTION_binomial: return link == PIRLS_LINK_logit;
-    case PIRLS_DISTRIBUTION_poisson: return link == PIRLS_LINK_log;
-    case PIRLS_DISTRIBUTION_gamma: return link == PIRLS_LINK_inverse;
-    case PIRLS_DISTRIBUTION_inverse_gaussian: return link == PIRLS_LINK_inverse_squared;
-    default: return false;
-    }
-}
+pirls_family_traits pirls_catalog_traits(pirls_pair pair, const double *params);
 
 #endif

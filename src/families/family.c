@@ -37,14 +37,14 @@ pirls_status pirls_family_set_param(pirls_family *family, const char *name, doub
     while (k < family->param_count && strcmp(name, family->param_names[k]) != 0) k++;
     if (k == family->param_count) return refuse_param_name(family, name, error);
 
-    const pirls_family_entry *entry = family->entry;
+    const pirls_distribution *entry = family->pair.distribution;
     bool estimated = isnan(value) && k == family->traits.theta_index;
     if (!estimated && !(entry ? entry->params[k].allows(value) : !isnan(value)))
         return PIRLS_FAIL(
             error, PIRLS_ERROR_ARGUMENT, "`%s` of the %s family cannot be %g. Fix: give %s.", name,
             pirls_family_name(family), value, entry ? entry->params[k].range : "a number");
     family->params[k] = value;
-    if (entry) family->traits = pirls_catalog_traits(entry, family->link, family->params);
+    if (entry) family->traits = pirls_catalog_traits(family->pair, family->params);
     return PIRLS_OK;
 }
 
@@ -93,11 +93,13 @@ double pirls_family_param_value(const pirls_family *family, int64_t index) {
 }
 
 const char *pirls_family_name(const pirls_family *family) {
-    return !family ? NULL : family->entry ? family->entry->name : "custom";
+    if (!family) return NULL;
+    const pirls_distribution *d = family->pair.distribution;
+    return !d ? "custom" : family->pair.quasi ? d->quasi : d->name;
 }
 
 const char *pirls_family_link(const pirls_family *family) {
-    return !family ? NULL : family->entry ? family->link_name : "custom";
+    return !family ? NULL : family->pair.distribution ? family->link_name : "custom";
 }
 
 const char *pirls_family_spec_id(const pirls_family *family) {

@@ -7,8 +7,7 @@
 enum { PIRLS_NAME_SIZE = 65 }; /* of a spec_id or a parameter, with its terminator */
 
 struct pirls_family {
-    const pirls_family_entry *entry; /* NULL for levels B and C */
-    int link;
+    pirls_pair pair; /* its distribution is NULL for levels B and C */
     char link_name[32];
     bool custom; /* the host code too is compiled at run time */
     pirls_family_traits traits;

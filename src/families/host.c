@@ -28,7 +28,8 @@ static void bind_builtins(void) {
                 forms[0] = forms[1] = (pirls_host_code){
                     .distribution = distribution,
                     .link = link,
-                    .observed = observed && !pirls_is_canonical(distribution, link)};
+                    .observed =
+                        observed && !(pirls_distributions[distribution].canonical >> link & 1)};
                 pirls_bind_plain(&forms[0]);
                 bind_tuned(&forms[1]);
             }
@@ -38,16 +39,13 @@ const pirls_host_code *pirls_host_builtin(const pirls_family *family, pirls_curv
                                           bool vector) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, bind_builtins);
-    return &builtins[family->entry->distribution][family->link][curvature != PIRLS_FISHER][vector];
+    ptrdiff_t distribution = family->pair.distribution - pirls_distributions;
+    return &builtins[distribution][family->pair.link][curvature != PIRLS_FISHER][vector];
 }
 
 double pirls_host_row_cost(const pirls_family *family) {
-    if (!family->entry) return 6e-9;
-    switch (family->entry->distribution) {
-    case PIRLS_DISTRIBUTION_beta: return 300e-9;
-    case PIRLS_DISTRIBUTION_tweedie: return 12e-9;
-    default: return family->traits.canonical ? 3e-9 : 6e-9;
-    }
+    const pirls_distribution *d = family->pair.distribution;
+    return d && d->row_seconds > 0 ? d->row_seconds : family->traits.canonical ? 3e-9 : 6e-9;
 }
 
 void pirls_host_rows(const pirls_host_code *code, const double *params, int64_t count,

@@ -1,8 +1,10 @@
 /* The loops over built-in row code. The file that includes this defines BIND_KERNELS, the name of
  * its function in kernels.h, and KERNEL, which begins a function for its instruction set. */
 #include "families/kernels.h"
-#include "families/builtins.h"
 #include "families/catalog.h"
+
+/* A member of a distribution's description, as a constant. */
+#define ABOUT(name, member) ((pirls_distribution){PIRLS_ABOUT_##name}.member)
 
 /* ---- Any pair: a loop for the link, then one for the distribution ---------------------------- */
 
@@ -65,7 +67,7 @@ static double threshold_of(const pirls_host_code *code, int weight_kind) {
                              double *restrict gradient, double *restrict weight,                   \
                              pirls_lanes *restrict lanes)
 
-/* Runs `add` on each row. The binomial has a second loop, for blocks in which every y is 0 or 1. */
+/* Runs `add` on each row. Trials have a second loop, for blocks in which every y is 0 or 1. */
 #define TERMS_LOOP(name, mean, observed, binary, add)                                              \
     PIRLS_EACH_ROW {                                                                               \
         pirls_mean m = mean;                                                                       \
@@ -76,7 +78,7 @@ static double threshold_of(const pirls_host_code *code, int weight_kind) {
     }
 #define TERMS_LOOPS(name, mean, observed, add)                                                     \
     double threshold = threshold_of(code, weight_kind);                                            \
-    if (PIRLS_DISTRIBUTION_##name == PIRLS_DISTRIBUTION_binomial && pirls_block_is_binary(y)) {    \
+    if (ABOUT(name, takes_trials) && pirls_block_is_binary(y)) {                                   \
         TERMS_LOOP(name, mean, observed, true, add)                                                \
     } else {                                                                                       \
         TERMS_LOOP(name, mean, observed, false, add)                                               \
@@ -114,19 +116,10 @@ PIRLS_DISTRIBUTIONS(DISTRIBUTION_KERNELS)
  * In nearly every block each row has a positive weight, a valid y and a moderate eta. Then there
  * are no flags to set and no limits to apply, and the same arithmetic runs faster. */
 
-#define FAST_PAIRS(X)                                                                              \
-    X(gaussian, identity)                                                                          \
-    X(binomial, logit) X(poisson, log) X(negative_binomial, log) X(gamma, log)
-
-PIRLS_FN pirls_mean pirls_identity_inside(double eta, double unused) {
-    (void)unused;
-    return pirls_identity_mean(eta);
-}
-
 #define FAST_KERNEL(name, link)                                                                    \
     TERMS_KERNEL(name##_##link##_terms) {                                                          \
         READ_INPUTS;                                                                               \
-        bool linear = PIRLS_LINK_##link == PIRLS_LINK_identity;                                    \
+        bool linear = PIRLS_POWER_##link == 1;                                                     \
         double exps[PIRLS_BLOCK], limit = linear ? 1e300 : PIRLS_EXP_LIMIT;                        \
         pirls_word usual = 0;                                                                      \
         PIRLS_EACH_ROW {                                                                           \
@@ -138,31 +131,23 @@ PIRLS_FN pirls_mean pirls_identity_inside(double eta, double unused) {
             return name##_terms(code, in, weight_kind, gradient, weight, lanes);                   \
         pirls_interval domain = pirls_whole_line();                                                \
         TERMS_LOOPS(name, pirls_##link##_inside(eta[i], exps[i]),                                  \
-                    !pirls_is_canonical(PIRLS_DISTRIBUTION_##name, PIRLS_LINK_##link),             \
+                    !(ABOUT(name, canonical) >> PIRLS_LINK_##link & 1),                            \
                     pirls_block_add(i, wp[i], row, chosen, gradient, weight, lanes))               \
         return 0;                                                                                  \
     }
-FAST_PAIRS(FAST_KERNEL)
 
 /* ---- Likelihoods ----------------------------------------------------------------------------- */
-
-#define WITH_LOGLIK(X)                                                                             \
-    X(gaussian)                                                                                    \
-    X(student_t) X(binomial) X(beta) X(poisson) X(negative_binomial) X(gamma) X(inverse_gaussian)
-#define WITH_THETA(X) X(beta) X(negative_binomial)
 
 #define LOGLIK_KERNEL(name)                                                                        \
     KERNEL void name##_loglik(const pirls_host_code *code, const pirls_inputs *in,                 \
                               double dispersion, double *restrict out) {                           \
         READ_INPUTS;                                                                               \
         (void)code, (void)eta;                                                                     \
-        if (PIRLS_DISTRIBUTION_##name == PIRLS_DISTRIBUTION_binomial && pirls_block_is_binary(y))  \
-            return;                                                                                \
+        if (ABOUT(name, takes_trials) && pirls_block_is_binary(y)) return;                         \
         double constant = pirls_##name##_constant(dispersion, shape);                              \
         PIRLS_EACH_ROW out[i] +=                                                                   \
             pirls_if_counted(wp[i], pirls_##name##_saturated(y[i], wp[i], constant, shape));       \
     }
-WITH_LOGLIK(LOGLIK_KERNEL)
 
 #define THETA_KERNEL(name)                                                                         \
     KERNEL void name##_theta(const pirls_host_code *code, const pirls_inputs *in,                  \
@@ -177,22 +162,20 @@ WITH_LOGLIK(LOGLIK_KERNEL)
             slope[i] += pirls_if_counted(wp[i], wp[i] * jet.slope);                                \
         }                                                                                          \
     }
-WITH_THETA(THETA_KERNEL)
+
+#define FURTHER_KERNELS(name) PIRLS_LOOPS_##name(LOGLIK_KERNEL, THETA_KERNEL, FAST_KERNEL)
+PIRLS_DISTRIBUTIONS(FURTHER_KERNELS)
 
 /* ---- Binding --------------------------------------------------------------------------------- */
 
-void BIND_KERNELS(pirls_host_code *code) {
-#define IS(name) (code->distribution == PIRLS_DISTRIBUTION_##name)
-#define BIND(name)                                                                                 \
-    if (IS(name)) code->row = name##_row, code->start = name##_start, code->terms = name##_terms;
+#define BIND_LOGLIK(name) code->loglik = name##_loglik;
+#define BIND_THETA(name) code->theta = name##_theta;
 #define BIND_FAST(name, to)                                                                        \
-    if (IS(name) && code->link == PIRLS_LINK_##to) code->terms = name##_##to##_terms;
-#define BIND_LOGLIK(name)                                                                          \
-    if (IS(name)) code->loglik = name##_loglik;
-#define BIND_THETA(name)                                                                           \
-    if (IS(name)) code->theta = name##_theta;
-    PIRLS_DISTRIBUTIONS(BIND)
-    FAST_PAIRS(BIND_FAST)
-    WITH_LOGLIK(BIND_LOGLIK)
-    WITH_THETA(BIND_THETA)
-}
+    if (code->link == PIRLS_LINK_##to) code->terms = name##_##to##_terms;
+#define BIND(name)                                                                                 \
+    if (code->distribution == PIRLS_DISTRIBUTION_##name) {                                         \
+        code->row = name##_row, code->start = name##_start, code->terms = name##_terms;            \
+        PIRLS_LOOPS_##name(BIND_LOGLIK, BIND_THETA, BIND_FAST)                                     \
+    }
+
+void BIND_KERNELS(pirls_host_code *code) { PIRLS_DISTRIBUTIONS(BIND) }

@@ -6,12 +6,14 @@
  *   double pirls_L_eta(double mu);                the link function itself
  *   double pirls_L_start(double mu);              the same, of a mean pulled inside its range
  *   pirls_interval pirls_L_domain(int support);   the eta whose means lie in a PIRLS_MEAN_ range
+ *   #define PIRLS_POWER_L                         k if eta is mu^k, 0 for the logarithm, or NAN
  *
  * and a file distributions/D.h defines, for the parameters in `shape`,
  *
  *   int pirls_D_support(const double *shape);
  *   pirls_unit pirls_D_unit(pirls_mean m, double y, bool binary, const double *shape);
  *   double pirls_D_guess(double y, double wp, const double *shape);      a starting mean
+ *   double pirls_D_variance(double mu, const double *shape);       at unit weight and dispersion
  *
  * where `binary` promises that y is 0 or 1. It may add the saturated log-likelihood, with the part
  * that all rows share worked out first, and the unit score by log theta, given pirls_psi(theta):
@@ -19,6 +21,14 @@
  *   double pirls_D_constant(double dispersion, const double *shape);
  *   double pirls_D_saturated(double y, double wp, double constant, const double *shape);
  *   pirls_jet pirls_D_theta(pirls_mean m, double y, pirls_jet psi, const double *shape);
+ *
+ * It ends with the rest of what is known of it, and the further loops that the host compiles:
+ *
+ *   #define PIRLS_ABOUT_D                         members of pirls_distribution, in catalog.h
+ *   #define PIRLS_LOOPS_D(LOGLIK, THETA, FAST)    any of LOGLIK(D), THETA(D) and FAST(D, L)
+ *
+ * THETA makes the first parameter one that a fit estimates. FAST is for a common pair whose domain
+ * is the whole line, and needs pirls_L_inside, as in links/log.h.
  */
 #ifndef PIRLS_PAIR_H
 #define PIRLS_PAIR_H
@@ -120,6 +130,7 @@ PIRLS_FN pirls_unit pirls_unit_by_mean(pirls_mean m, double y, double dev, doubl
     return unit;
 }
 
+PIRLS_FN bool pirls_is_scale(double value) { return value >= 1e-100 && value <= 1e100; }
 PIRLS_FN bool pirls_is_count(double y) { return (y >= 0) & (y < PIRLS_INFINITY); }
 PIRLS_FN bool pirls_is_positive(double y) { return (y > 0) & (y < PIRLS_INFINITY); }
 

@@ -27,6 +27,7 @@ typedef struct pirls_family_traits {
     bool estimates_dispersion;
     bool has_fisher; /* if not, w_fisher is the observed weight and may be negative */
     bool canonical;  /* the observed weight equals w_fisher in every row */
+    bool convex;     /* the deviance is known to be convex in eta */
     bool has_loglik;
     bool raw_deviance;     /* the rows' `dev` may hold a term in y alone, as at levels B and C */
     bool by_callback;      /* the caller's function stands in for row code */

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "families/catalog.h"
 #include "fit/nesting.h"
 #include "results/byrow.h"
 #include "rows/inspect.h"
@@ -40,9 +41,9 @@ static pirls_status check_families(const pirls_fit *smaller, const pirls_fit *la
                           "one fit has a custom family and was saved by pirls 0.1, whose deviance "
                           "kept any term in y alone. Fix: fit it again.");
     if (is(smaller, "custom") != is(larger, "custom")) return PIRLS_OK;
-    bool counts =
-        is(smaller, "poisson") && is(larger, "negative_binomial") && larger->estimated_theta;
-    if (!(is(smaller, larger->family) || counts) || strcmp(smaller->link, larger->link) != 0)
+    const pirls_distribution *wider = pirls_catalog_named(larger->family);
+    bool limit = wider && wider->limit && is(smaller, wider->limit) && larger->estimated_theta;
+    if (!(is(smaller, larger->family) || limit) || strcmp(smaller->link, larger->link) != 0)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "a %s fit with the %s link is not nested in a %s fit with the %s link. "
                           "Fix: use one family and link, or compare their AIC.",

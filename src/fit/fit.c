@@ -126,7 +126,7 @@ pirls_status pirls_options_read(const pirls_options *options, pirls_options *set
 pirls_status pirls_fit_run(const pirls_run *run, const pirls_options *options, pirls_fit **fit) {
     PIRLS_TRY(pirls_options_check(options, run->problem.data->columns, run->error));
     PIRLS_TRY(pirls_family_check_params(run->family, true, run->error));
-    PIRLS_TRY(pirls_trials_check(run, options->trials));
+    PIRLS_TRY(pirls_trials_check(run, options));
     pirls_run own = *run;
     own.report = options->progress;
     own.user = options->user;

@@ -200,6 +200,7 @@ static pirls_status fill(pirls_solver *solver, const pirls_options *options, pir
     PIRLS_TRY(pirls_aliases_find(model, solver->bounds, fit));
     PIRLS_TRY(find_null_deviance(solver, options->null_model, fit));
     PIRLS_TRY(find_loglik(solver, options->trials.values, fit));
+    fit->loglik += options->trials_term;
     set_selection(solver, fit);
     note_model(run, fit);
 

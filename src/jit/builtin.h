@@ -5,8 +5,8 @@
 #include "families/handle.h"
 
 /* Gives a zeroed handle the traits, parameters, body and code of a built-in pair. */
-pirls_status pirls_family_adopt(pirls_family *family, const pirls_family_entry *entry, int link,
-                                double exponent, pirls_error *error);
+pirls_status pirls_family_adopt(pirls_family *family, pirls_pair pair, double exponent,
+                                pirls_error *error);
 
 /* Sets the spec_id, which must be a valid one, and wraps the code in the canonical shell. */
 pirls_status pirls_family_seal(pirls_family *family, const char *spec_id, pirls_error *error);

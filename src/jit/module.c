@@ -51,8 +51,7 @@ static char *source_of(const pirls_family *family, pirls_curvature curvature, bo
     pirls_text_format(
         &text, "enum { PIRLS_WHOLE_PART = %d, PIRLS_THETA_PART = %d, PIRLS_USES_BINARY = %d };\n",
         PIRLS_LIKELIHOOD_WHOLE, PIRLS_LIKELIHOOD_THETA,
-        strstr(body, "pirls_binomial_unit") || strstr(body, "bernoulli_deviance") ||
-            strstr(body, "!pirls_binary"));
+        strstr(body, "pirls_binary") || strstr(body, "bernoulli_deviance"));
     if (vector) pirls_source_append_file(&text, "families/vectorize.h");
     pirls_source_append_file(&text, "families/numeric.h");
     if (vector) pirls_source_append_file(&text, "families/vector_math.h");

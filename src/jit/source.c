@@ -84,7 +84,7 @@ static void append_body(pirls_text *text, const pirls_family *family,
     pirls_text_append(text, "    PIRLS_BODY_LOCALS;\n");
     if (parts->reads_clamped)
         pirls_text_append(text, "    eta_c = clamp_eta(eta_i, &pirls_flags);\n");
-    if (!family->entry && (isfinite(traits->eta_lower) || isfinite(traits->eta_upper)))
+    if (!family->pair.distribution && (isfinite(traits->eta_lower) || isfinite(traits->eta_upper)))
         pirls_text_format(
             text, "    pirls_flags |= pirls_domain_flag(eta_i, pirls_between(\n        %s, %s));\n",
             pirls_source_literal(traits->eta_lower).text,
@@ -133,7 +133,7 @@ static void append_likelihood(pirls_text *text, const pirls_family *family,
                   "void pirls_row_likelihood(int pirls_part, double dispersion, double eta_i,\n"
                   "    double y_i, double wp, const double *pirls_values, double pirls_out[3])");
     pirls_text_append(text, "    double loglik = 0;\n    pirls_jet pirls_theta = {0, 0};\n    {\n");
-    if (!family->entry && family->traits.has_loglik)
+    if (!family->pair.distribution && family->traits.has_loglik)
         pirls_text_append(text, "    const double mu = pirls_row_eval(eta_i, y_i, wp, "
                                 "pirls_values).mu;\n    (void)mu;\n");
     append_marked(text, "loglik", statements);
@@ -153,7 +153,7 @@ pirls_status pirls_source_generate(pirls_family *family, const pirls_statements 
     pirls_text text = text_with_room(32768);
     pirls_text_format(&text, "struct pirls_params {\n    double value[%d];\n};\n\n",
                       PIRLS_MAX_PARAMS);
-    append_library(&text, parts->body, !family->entry);
+    append_library(&text, parts->body, !family->pair.distribution);
     append_body(&text, family, parts);
     append_start(&text, family, parts->start);
     append_least(&text, family, parts->at_mean);
@@ -175,9 +175,9 @@ pirls_status pirls_source_generate(pirls_family *family, const pirls_statements 
 }
 
 pirls_status pirls_source_builtin(pirls_family *family, pirls_error *error) {
-    bool power = family->link == PIRLS_LINK_POWER;
-    const char *name = pirls_distributions[family->entry->distribution].name,
-               *link = power ? "any_power" : pirls_links[family->link].name;
+    bool power = family->pair.link == PIRLS_LINK_POWER;
+    const char *name = family->pair.distribution->name,
+               *link = power ? "any_power" : pirls_links[family->pair.link].name;
     int count = family->param_count;
     char body[1024], start[256], likelihood[512], exponent[64] = "";
     if (power)
@@ -187,15 +187,15 @@ pirls_status pirls_source_builtin(pirls_family *family, pirls_error *error) {
         body, sizeof body,
         "const double shape[] = {%s, %s};\n"
         "pirls_mean mean = pirls_%s_mean(eta_i%s);\n"
-        "pirls_unit unit = pirls_%s_unit(mean, y_i, pirls_binary, shape);\n"
+        "pirls_unit unit = pirls_%s_unit(mean, y_i, %s, shape);\n"
         "pirls_interval domain = pirls_%s_domain(pirls_%s_support(shape)%s);\n"
         "pirls_row row = pirls_pair_row(eta_i, wp, mean, unit, domain, %s);\n"
         "mu = row.mu;\ngrad_eta = row.grad_eta;\n"
         "w_fisher = row.w_fisher;\nw_hessian = row.w_hessian;\nw_solver = row.w_solver;\n"
         "z_f = row.z_f;\nz_h = row.z_h;\ndev = row.dev;\nflags |= row.flags;\n",
         count > 0 ? family->param_names[0] : "0", count > 1 ? family->param_names[1] : "0", link,
-        exponent, name, link, name, exponent,
-        family->traits.canonical ? "false" : "PIRLS_CURVATURE_OBSERVED");
+        exponent, name, family->pair.distribution->takes_trials ? "pirls_binary" : "false", link,
+        name, exponent, family->traits.canonical ? "false" : "PIRLS_CURVATURE_OBSERVED");
     (void)snprintf(start, sizeof start,
                    "eta_start = pirls_%s_start(pirls_%s_guess(y_i, wp, pirls_values)%s);", link,
                    name, exponent);

@@ -26,7 +26,7 @@ static pirls_status check_level(const pirls_spec *spec, pirls_error *error) {
                           "a custom family needs exactly one definition. Fix: give `builtin`, or "
                           "`body`, or `mean` with `deviance`.");
     if (!spec->builtin) return PIRLS_OK;
-    if (!spec->builtin->entry)
+    if (!spec->builtin->pair.distribution)
         return PIRLS_FAIL(
             error, PIRLS_ERROR_ARGUMENT,
             "`builtin` is a custom family. Fix: pass a built-in one, or pass its body as `body`.");
@@ -143,8 +143,7 @@ static pirls_status define(pirls_family *family, const pirls_spec *spec, pirls_e
 /* Level A. The spec's parameters, if it has any, replace the built-in's. */
 static pirls_status restate(pirls_family *family, const pirls_spec *spec, pirls_error *error) {
     const pirls_family *builtin = spec->builtin;
-    PIRLS_TRY(pirls_family_adopt(family, builtin->entry, builtin->link,
-                                 builtin->params[PIRLS_EXPONENT], error));
+    PIRLS_TRY(pirls_family_adopt(family, builtin->pair, builtin->params[PIRLS_EXPONENT], error));
     memcpy(family->params, builtin->params, sizeof family->params);
     family->traits = builtin->traits;
     for (int k = 0; spec->param_values && k < spec->param_count; k++)

@@ -70,4 +70,13 @@ PIRLS_FN pirls_jet pirls_beta_theta(pirls_mean m, double y, pirls_jet psi, const
     return result;
 }
 
+PIRLS_FN double pirls_beta_variance(double mu, const double *shape) {
+    return mu * (1 - mu) / (1 + shape[0]);
+}
+
+#define PIRLS_ABOUT_beta                                                                           \
+    .link = PIRLS_LINK_logit, .range = "strictly between 0 and 1",                                 \
+    .params = {PIRLS_SCALE_PARAM("theta")}, .row_seconds = 300e-9
+#define PIRLS_LOOPS_beta(LOGLIK, THETA, FAST) LOGLIK(beta) THETA(beta)
+
 #endif

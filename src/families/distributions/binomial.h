@@ -44,4 +44,14 @@ PIRLS_FN double pirls_binomial_saturated(double y, double wp, double constant,
            pirls_factorial_rest(wp * (1 - y));
 }
 
+PIRLS_FN double pirls_binomial_variance(double mu, const double *shape) {
+    (void)shape;
+    return mu * (1 - mu);
+}
+
+#define PIRLS_ABOUT_binomial                                                                       \
+    .quasi = "quasibinomial", .link = PIRLS_LINK_logit, .canonical = PIRLS_WITH(logit),            \
+    .range = "between 0 and 1", .takes_trials = true, .mean_is_null_fit = true
+#define PIRLS_LOOPS_binomial(LOGLIK, THETA, FAST) LOGLIK(binomial) FAST(binomial, logit)
+
 #endif

@@ -32,4 +32,15 @@ PIRLS_FN double pirls_gamma_saturated(double y, double wp, double constant, cons
     return wp * (constant - log(y));
 }
 
+PIRLS_FN double pirls_gamma_variance(double mu, const double *shape) {
+    (void)shape;
+    return mu * mu;
+}
+
+#define PIRLS_ABOUT_gamma                                                                          \
+    .link = PIRLS_LINK_inverse, .canonical = PIRLS_WITH(inverse), .convex = PIRLS_WITH(log),       \
+    .range = "positive", .estimates_dispersion = true, .scale_rule = PIRLS_SCALE_BY_WEIGHT,        \
+    .mean_is_null_fit = true
+#define PIRLS_LOOPS_gamma(LOGLIK, THETA, FAST) LOGLIK(gamma) FAST(gamma, log)
+
 #endif

@@ -32,4 +32,14 @@ PIRLS_FN double pirls_gaussian_saturated(double y, double wp, double constant,
     return constant + 0.5 * log(wp);
 }
 
+PIRLS_FN double pirls_gaussian_variance(double mu, const double *shape) {
+    (void)mu, (void)shape;
+    return 1;
+}
+
+#define PIRLS_ABOUT_gaussian                                                                       \
+    .link = PIRLS_LINK_identity, .canonical = PIRLS_WITH(identity), .range = "finite",             \
+    .estimates_dispersion = true, .scale_rule = PIRLS_SCALE_BY_ROWS, .mean_is_null_fit = true
+#define PIRLS_LOOPS_gaussian(LOGLIK, THETA, FAST) LOGLIK(gaussian) FAST(gaussian, identity)
+
 #endif

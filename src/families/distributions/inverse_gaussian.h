@@ -33,4 +33,15 @@ PIRLS_FN double pirls_inverse_gaussian_saturated(double y, double wp, double con
     return wp * (constant - 1.5 * log(y));
 }
 
+PIRLS_FN double pirls_inverse_gaussian_variance(double mu, const double *shape) {
+    (void)shape;
+    return pow(mu, 3.0);
+}
+
+#define PIRLS_ABOUT_inverse_gaussian                                                               \
+    .link = PIRLS_LINK_inverse_squared, .canonical = PIRLS_WITH(inverse_squared),                  \
+    .range = "positive", .estimates_dispersion = true, .scale_rule = PIRLS_SCALE_BY_WEIGHT,        \
+    .mean_is_null_fit = true
+#define PIRLS_LOOPS_inverse_gaussian(LOGLIK, THETA, FAST) LOGLIK(inverse_gaussian)
+
 #endif

@@ -96,4 +96,19 @@ PIRLS_FN pirls_jet pirls_negative_binomial_theta(pirls_mean m, double y, pirls_j
     return result;
 }
 
+PIRLS_FN double pirls_negative_binomial_variance(double mu, const double *shape) {
+    return mu + mu * mu / shape[0];
+}
+
+PIRLS_FN bool pirls_is_size(double theta) {
+    return pirls_is_scale(theta) || theta == PIRLS_INFINITY;
+}
+
+#define PIRLS_ABOUT_negative_binomial                                                              \
+    .link = PIRLS_LINK_log, .convex = PIRLS_WITH(log), .range = "0 or more",                       \
+    .params = {{"theta", pirls_is_size, PIRLS_SCALE_RANGE ", or infinity"}}, .limit = "poisson",   \
+    .mean_is_null_fit = true
+#define PIRLS_LOOPS_negative_binomial(LOGLIK, THETA, FAST)                                         \
+    LOGLIK(negative_binomial) THETA(negative_binomial) FAST(negative_binomial, log)
+
 #endif

@@ -34,4 +34,14 @@ PIRLS_FN double pirls_poisson_saturated(double y, double wp, double constant, co
     return -wp * pirls_factorial_rest(y);
 }
 
+PIRLS_FN double pirls_poisson_variance(double mu, const double *shape) {
+    (void)shape;
+    return mu;
+}
+
+#define PIRLS_ABOUT_poisson                                                                        \
+    .quasi = "quasipoisson", .link = PIRLS_LINK_log, .canonical = PIRLS_WITH(log),                 \
+    .range = "0 or more", .mean_is_null_fit = true
+#define PIRLS_LOOPS_poisson(LOGLIK, THETA, FAST) LOGLIK(poisson) FAST(poisson, log)
+
 #endif

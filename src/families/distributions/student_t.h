@@ -38,4 +38,14 @@ PIRLS_FN double pirls_student_t_saturated(double y, double wp, double constant,
     return wp * constant;
 }
 
+PIRLS_FN double pirls_student_t_variance(double mu, const double *shape) {
+    (void)mu;
+    return shape[1] * shape[1] * shape[0] / pirls_at_least(shape[0] - 2, 0);
+}
+
+#define PIRLS_ABOUT_student_t                                                                      \
+    .link = PIRLS_LINK_identity, .range = "finite",                                                \
+    .params = {PIRLS_SCALE_PARAM("nu"), PIRLS_SCALE_PARAM("sigma")}
+#define PIRLS_LOOPS_student_t(LOGLIK, THETA, FAST) LOGLIK(student_t)
+
 #endif

@@ -44,4 +44,22 @@ PIRLS_FN pirls_unit pirls_tweedie_unit(pirls_mean m, double y, bool binary, cons
     return unit;
 }
 
+PIRLS_FN double pirls_tweedie_variance(double mu, const double *shape) {
+    return shape[0] == 2 ? mu * mu : pow(mu, shape[0]);
+}
+
+PIRLS_FN bool pirls_tweedie_allows(double power) {
+    return power == 0 || (power >= 1 && power < PIRLS_INFINITY);
+}
+
+PIRLS_FN const char *pirls_tweedie_range(const double *shape) {
+    return shape[0] == 0 ? "finite" : shape[0] >= 2 ? "positive" : "0 or more";
+}
+
+#define PIRLS_ABOUT_tweedie                                                                        \
+    .link = PIRLS_LINK_log, .range_at = pirls_tweedie_range,                                       \
+    .params = {{"power", pirls_tweedie_allows, "0, or a finite number of at least 1"}},            \
+    .estimates_dispersion = true, .mean_is_null_fit = true, .row_seconds = 12e-9
+#define PIRLS_LOOPS_tweedie(LOGLIK, THETA, FAST)
+
 #endif

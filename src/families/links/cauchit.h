@@ -25,4 +25,6 @@ PIRLS_FN pirls_interval pirls_cauchit_domain(int support) {
     return pirls_whole_line();
 }
 
+#define PIRLS_POWER_cauchit NAN
+
 #endif

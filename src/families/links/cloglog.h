@@ -27,4 +27,6 @@ PIRLS_FN pirls_interval pirls_cloglog_domain(int support) {
     return pirls_whole_line();
 }
 
+#define PIRLS_POWER_cloglog NAN
+
 #endif

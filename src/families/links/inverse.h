@@ -20,4 +20,6 @@ PIRLS_FN pirls_interval pirls_inverse_domain(int support) {
     return pirls_between(support == PIRLS_MEAN_REAL ? -PIRLS_INFINITY : lower, PIRLS_INFINITY);
 }
 
+#define PIRLS_POWER_inverse (-1)
+
 #endif

@@ -19,4 +19,6 @@ PIRLS_FN pirls_interval pirls_inverse_squared_domain(int support) {
     return pirls_between(support == PIRLS_MEAN_UNIT ? 1 : 0, PIRLS_INFINITY);
 }
 
+#define PIRLS_POWER_inverse_squared (-2)
+
 #endif

@@ -25,4 +25,6 @@ PIRLS_FN pirls_interval pirls_log_domain(int support) {
     return pirls_between(-PIRLS_INFINITY, support == PIRLS_MEAN_UNIT ? 0 : PIRLS_INFINITY);
 }
 
+#define PIRLS_POWER_log 0
+
 #endif

@@ -29,4 +29,6 @@ PIRLS_FN pirls_interval pirls_logit_domain(int support) {
     return pirls_whole_line();
 }
 
+#define PIRLS_POWER_logit NAN
+
 #endif

@@ -17,4 +17,6 @@ PIRLS_FN pirls_interval pirls_loglog_domain(int support) {
     return pirls_whole_line();
 }
 
+#define PIRLS_POWER_loglog NAN
+
 #endif

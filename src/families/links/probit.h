@@ -36,4 +36,6 @@ PIRLS_FN pirls_interval pirls_probit_domain(int support) {
     return pirls_whole_line();
 }
 
+#define PIRLS_POWER_probit NAN
+
 #endif

@@ -16,4 +16,6 @@ PIRLS_FN pirls_interval pirls_sqrt_domain(int support) {
     return pirls_between(0, support == PIRLS_MEAN_UNIT ? 1 : PIRLS_INFINITY);
 }
 
+#define PIRLS_POWER_sqrt 0.5
+
 #endif

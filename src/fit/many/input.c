@@ -61,7 +61,7 @@ static pirls_status read_params(pirls_many_call *call) {
         call->estimates_theta |= isnan(value);
         /* A valid theta, where that is all there is, changes no trait. */
         if (theta >= 0 && call->param_count == 1 &&
-            call->problem.family->entry->params[0].allows(value))
+            call->problem.family->pair.distribution->params[0].allows(value))
             continue;
         pirls_family family;
         pirls_error refusal;
@@ -71,13 +71,6 @@ static pirls_status read_params(pirls_many_call *call) {
         call->rules.eta_upper = fmin(call->rules.eta_upper, family.traits.eta_upper);
     }
     return PIRLS_OK;
-}
-
-static bool is_convex(const pirls_family *family) {
-    if (family->traits.canonical) return true;
-    return family->entry && family->link == PIRLS_LINK_log &&
-           (family->entry->distribution == PIRLS_DISTRIBUTION_negative_binomial ||
-            family->entry->distribution == PIRLS_DISTRIBUTION_gamma);
 }
 
 static void set_rules(pirls_many_call *call) {
@@ -94,7 +87,7 @@ static void set_rules(pirls_many_call *call) {
         .limit = options->max_iterations > 0 ? options->max_iterations : PIRLS_DEFAULT_ITERATIONS,
         .weight = fisher || traits->canonical ? PIRLS_WEIGHT_FISHER : PIRLS_WEIGHT_HESSIAN,
         .exact = !fisher || traits->canonical,
-        .convex = is_convex(call->problem.family),
+        .convex = traits->convex,
         .estimates_dispersion = traits->estimates_dispersion,
         .theta_may_diverge = traits->theta_may_diverge};
 }
