@@ -373,7 +373,8 @@ enum {
     PIRLS_FLAG_NOT_SMOOTH = 0x4,
     PIRLS_FLAG_INVALID_RESPONSE = 0x8,
     PIRLS_FLAG_ZERO_WEIGHT = 0x10,
-    PIRLS_FLAG_OUTSIDE_DOMAIN = 0x20
+    PIRLS_FLAG_OUTSIDE_DOMAIN = 0x20,
+    PIRLS_FLAG_NEEDS_VARIANCE = 0x40 /* the deviance implies none, so no dispersion is defined */
 };
 
 /* Host arrays for the outputs of the row contract. Any may be NULL. */

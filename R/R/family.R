@@ -1,12 +1,12 @@
 # Families that the core defines: its built-in ones, and custom ones.
 
-# The core's families, and the names by which R's methods and other packages know them.
+# The names by which R's methods and other packages know a family, where they are not the core's.
 family_names <- c(
-  gaussian = "gaussian", binomial = "binomial", quasibinomial = "quasibinomial",
-  poisson = "poisson", quasipoisson = "quasipoisson", gamma = "Gamma",
-  inverse_gaussian = "inverse.gaussian", negative_binomial = "Negative Binomial",
+  gamma = "Gamma", inverse_gaussian = "inverse.gaussian", negative_binomial = "Negative Binomial",
   tweedie = "Tweedie", beta = "Beta", student_t = "Student t"
 )
+
+spelled <- function(name, table) if (name %in% names(table)) table[[name]] else name
 
 pirls_family <- function(name = NULL, link = NULL, ..., params = list(), builtin = NULL,
                          body = NULL, mean = NULL, deviance = NULL, variance = NULL, start = NULL,
@@ -79,8 +79,13 @@ custom_spec <- function(code, params, estimate_dispersion, eta_range) {
   ))
 }
 
-estimates_theta <- function(spec) {
-  any(spec$name %in% c("negative_binomial", "beta")) && !"theta" %in% names(spec$params)
+# One of a built-in family's functions, in the order of pirls_mapping in pirls.h.
+core_function <- function(name, spec) {
+  mapping <- match(name, c("linkfun", "linkinv", "mu.eta", "variance")) - 1L
+  force(spec)
+  function(x) {
+    replace(x, seq_along(x), call_core("apply", family = spec, mapping = mapping, x = as.double(x)))
+  }
 }
 
 # The mean and the deviance of each row. Arguments are recycled.
@@ -99,7 +104,7 @@ new_family <- function(spec) {
   } else {
     spec$link <- about$link
     values <- if (length(spec$params)) sprintf("(%s)", toString(signif(spec$params, 5L)))
-    name <- paste0(family_names[[spec$name]], values)
+    name <- paste0(spelled(spec$name, family_names), values)
     parts <- list(family = name, link = link_label(spec$link))
   }
   only_pirls <- quote(stop("this family needs pirls. Fix: use pirls(), or method = pirls_fit."))
@@ -125,26 +130,13 @@ family_functions <- function(spec) {
 
 builtin_functions <- function(spec) {
   link <- link_functions(spec$link)[c("linkfun", "linkinv", "mu.eta", "valideta")]
-  param <- as.list(spec$params)
   c(link, list(
-    variance = function(mu) {
-      switch(spec$name,
-        gaussian = mu^0,
-        binomial = , quasibinomial = mu * (1 - mu),
-        poisson = , quasipoisson = mu,
-        gamma = mu^2,
-        inverse_gaussian = mu^3,
-        negative_binomial = mu + mu^2 / param$theta,
-        tweedie = mu^param$power,
-        beta = mu * (1 - mu) / (1 + param$theta),
-        student_t = mu^0 * param$sigma^2 * param$nu / max(param$nu - 2, 0)
-      )
-    },
+    variance = core_function("variance", spec),
     dev.resids = function(y, mu, wt) family_rows(spec, link$linkfun(mu), y, wt)$dev,
     simulate = if (spec$name == "negative_binomial") {
       function(object, nsim) {
         mu <- object$fitted.values
-        stats::rnbinom(nsim * length(mu), size = param$theta, mu = mu)
+        stats::rnbinom(nsim * length(mu), size = spec$params[["theta"]], mu = mu)
       }
     }
   ))
@@ -167,10 +159,11 @@ custom_functions <- function(spec) {
 
 print.pirls_family <- function(x, ...) {
   spec <- core_of(x)$spec
+  unset <- setdiff(names(call_core("describe", family = spec)$params), names(spec$params))
   lines <- c(
     Family = x$family, "Link function" = if (!is.null(spec$name)) x$link,
     unlist(spec[intersect(c("mean", "deviance", "variance", "start", "loglik"), names(spec))]),
-    vapply(spec$params, format, ""), theta = if (estimates_theta(spec)) "to be estimated"
+    vapply(spec$params, format, ""), theta = if ("theta" %in% unset) "to be estimated"
   )
   writeLines(c(paste0(names(lines), ": ", lines), spec$body))
   invisible(x)

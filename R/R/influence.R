@@ -8,39 +8,39 @@ influence_rows <- function(values, fit, inputs, fill = NA) {
   values[is.na(weights) | weights > 0, , drop = FALSE]
 }
 
-leverage <- function(fit, inputs) {
-  hat <- diagnose(fit, "leverage", inputs)
-  replace(hat, hat > 1 - 1e-10, 1)
+# Matrices of the leverages, and of the first `further` of sigma and the coefficients' changes.
+core_influence <- function(fit, inputs, further) {
+  core <- core_of(fit)
+  response <- inputs$response
+  parts <- call_core(
+    "influence",
+    design = inputs$design, fit = core$bytes, family = core$spec, backend = row_backend(core),
+    y = response$y, weights = response$weights, offset = response$offset, further = further
+  )
+  lapply(parts, `rownames<-`, inputs$design$row_names)
 }
 
 hatvalues.pirls <- function(model, infl = NULL, ...) {
   check_arguments()
   if (!is.null(infl)) return(infl$hat)
   inputs <- inputs_of(model)
-  influence_rows(leverage(model, inputs), model, inputs, 0)[, 1L]
+  influence_rows(core_influence(model, inputs, 0L)$hat, model, inputs, 0)[, 1L]
 }
 
-# One-step estimates of the fit without each row: with deviance residual e and leverage h, the
-# deviance falls by e^2 / (1 - h) and the coefficients by (X'WX)^-1 x sqrt(w) e / (1 - h).
 influence.pirls <- function(model, do.coef = TRUE, ...) {
   check_arguments()
   inputs <- inputs_of(model)
   spread <- function(values, fill = NA) influence_rows(values, model, inputs, fill)[, 1L]
-  hat <- leverage(model, inputs)
-  deviance <- diagnose(model, "deviance", inputs)
-  deleted <- ifelse(hat < 1, deviance / (1 - hat), 0)
-  variance <- pmax(model$deviance - deviance * deleted, 0) / (model$df.residual - 1)
+  parts <- core_influence(model, inputs, if (do.coef) 2L else 1L)
   result <- list(
-    hat = spread(hat, 0), coefficients = NULL,
-    sigma = spread(sqrt(abs(variance)), sqrt(model$deviance / model$df.residual)),
-    dev.res = spread(deviance), pear.res = spread(diagnose(model, "pearson", inputs))
+    hat = spread(parts$hat, 0), coefficients = NULL,
+    sigma = spread(parts$sigma, sqrt(model$deviance / model$df.residual)),
+    dev.res = spread(diagnose(model, "deviance", inputs)),
+    pear.res = spread(diagnose(model, "pearson", inputs))
   )
   if (do.coef) {
-    known <- !is.na(model$coefficients)
-    pull <- deleted * sqrt(pmax(diagnose(model, "weight", inputs), 0))
-    inverse <- unscaled_covariance(as_finite(model))[known, known, drop = FALSE]
-    change <- (pull * dense_design(model)[, known, drop = FALSE]) %*% inverse
-    change[, is.infinite(model$coefficients[known])] <- NaN
+    known <- which(!is.na(model$coefficients))
+    change <- `colnames<-`(parts$coefficients[, known, drop = FALSE], names(known))
     result$coefficients <- influence_rows(change, model, inputs, 0)
   }
   result

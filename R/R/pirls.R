@@ -120,7 +120,7 @@ fit_for_glm <- function(x, y, weights, start, offset, family, control, intercept
   complete$R <- triangle(fit, complete$qr) # nolint: object_name_linter.
   complete$effects <- rotated_response(fit, complete$qr)
   complete$class <- own_classes(complete)
-  if (estimates_theta(fit$core$spec)) class(complete) <- "pirls_theta"
+  if (!is.null(fit[["theta"]])) class(complete) <- "pirls_theta"
   complete
 }
 

@@ -1,11 +1,10 @@
 # From an R family to the core's description of it, a `spec`. Names are never trusted: the link,
 # the variance, the deviance and the likelihood are each evaluated and compared.
 
-# The core's links, and R's names for them.
+# The links that make.link() has too, and its names for them.
 link_names <- c(
   identity = "identity", log = "log", logit = "logit", probit = "probit", cloglog = "cloglog",
-  loglog = "loglog", cauchit = "cauchit", inverse = "inverse", inverse_squared = "1/mu^2",
-  sqrt = "sqrt"
+  cauchit = "cauchit", inverse = "inverse", inverse_squared = "1/mu^2", sqrt = "sqrt"
 )
 
 # The exponent of a link that the core names "power(...)", and otherwise NULL.
@@ -14,21 +13,16 @@ link_exponent <- function(link) {
 }
 
 link_label <- function(link) {
-  if (link %in% names(link_names)) link_names[[link]] else paste0("mu^", link_exponent(link))
+  k <- link_exponent(link)
+  if (is.null(k)) spelled(link, link_names) else paste0("mu^", k)
 }
 
 link_functions <- function(link) {
-  k <- link_exponent(link)
-  if (!is.null(k)) {
-    return(list(
-      linkfun = function(mu) mu^k, linkinv = function(eta) eta^(1 / k),
-      mu.eta = function(eta) eta^(1 / k - 1) / k, valideta = function(eta) all(eta > 0)
-    ))
-  }
-  if (link != "loglog") return(unclass(stats::make.link(link_names[[link]])))
-  list(
-    linkfun = function(mu) -log(-log(mu)), linkinv = function(eta) exp(-exp(-eta)),
-    mu.eta = function(eta) exp(-eta - exp(-eta)), valideta = function(eta) TRUE
+  if (link %in% names(link_names)) return(unclass(stats::make.link(link_names[[link]])))
+  spec <- list(name = "gaussian", link = link, params = numeric())
+  c(
+    sapply(c("linkfun", "linkinv", "mu.eta"), core_function, spec),
+    valideta = function(eta) is.null(link_exponent(link)) || all(eta > 0)
   )
 }
 
@@ -51,7 +45,7 @@ recognise_link <- function(family) {
     eta <- known$linkfun(link_means(link))
     agree(family$linkinv(eta), known$linkinv(eta)) && agree(family$mu.eta(eta), known$mu.eta(eta))
   }
-  Find(is_it, names(link_names)) %||% {
+  Find(is_it, c(names(link_names), "loglog")) %||% {
     k <- signif(log2(family$linkfun(2^16)) / 16, 15L)
     if (isTRUE(abs(log10(abs(k))) < 1.5)) Find(is_it, sprintf("power(%.15g)", k))
   }
@@ -99,7 +93,7 @@ has_likelihood <- function(family, spec) {
   expected <- if (spec$name == "negative_binomial") {
     -2 * sum(rows$weights * stats::dnbinom(rows$y, spec$params[[1L]], mu = rows$mu, log = TRUE))
   } else {
-    aic(getExportedValue("stats", family_names[[spec$name]])())
+    aic(getExportedValue("stats", spelled(spec$name, family_names))())
   }
   if (agree(actual, expected, 1e-5)) TRUE
 }

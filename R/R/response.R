@@ -48,7 +48,7 @@ as_response <- function(y, weights, offset, spec, design) {
 }
 
 check_binomial <- function(y, spec) {
-  if (NCOL(y) > 2L || !(spec$name %||% "binomial") %in% c("binomial", "quasibinomial")) {
+  if (NCOL(y) > 2L || !(is.null(spec$name) || call_core("describe", family = spec)$takes_trials)) {
     refuse(
       if (is.factor(y)) "the response is a factor" else "the response has several columns",
       "give one column of numbers; a binomial model also takes a factor or two columns of counts",
@@ -59,19 +59,13 @@ check_binomial <- function(y, spec) {
 
 add_counts <- function(response, counts, design) {
   check_row_order(rownames(counts), design$row_names, "the response")
-  successes <- as_numbers(counts[, 1L], "the response", design$rows)
-  trials <- successes + as_numbers(counts[, 2L], "the response", design$rows)
-  negative <- which(successes < 0 | trials < successes)
-  if (length(negative)) {
-    refuse(
-      "a count is negative", "give the numbers of successes and of failures", "data",
-      label_at(negative[[1L]], design$row_names)
-    )
-  }
-  response$y <- replace(successes / trials, trials == 0, 0)
-  if (!is.null(response$weights)) response$trials <- trials
-  response$weights <- (response$weights %||% 1) * trials
-  response
+  column <- function(k) as_numbers(counts[, k], "the response", design$rows)
+  made <- call_core(
+    "from_counts",
+    design = design, successes = column(1L), failures = column(2L), repeats = response$weights
+  )
+  if (is.null(response$weights)) made$trials <- NULL
+  replace(response, names(made), made)
 }
 
 frame_response <- function(frame) if (attr(attr(frame, "terms"), "response")) frame[[1L]]

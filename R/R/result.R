@@ -14,7 +14,7 @@ fit_inputs <- function(inputs, family, spec, settings, intercept, start = NULL, 
   result <- from_start(from, inputs, family, settings, start, restraints$penalty)
   fit <- with_restraints(new_fit(result, design, family, spec, settings), result, restraints)
   fit$tied <- tied_names(result$tied, design)
-  if (estimates_theta(spec)) fit <- with_theta(fit, result)
+  if (!is.nan(result$theta) && !"theta" %in% names(spec$params)) fit <- with_theta(fit, result)
   if (is.null(spec$own)) follow_r_conventions(fit) else with_own_results(fit, inputs, intercept)
 }
 
@@ -29,7 +29,7 @@ core_fit <- function(design, response, spec, settings, intercept, start, restrai
     maxit = settings$maxit, tolerance = settings$tolerance,
     backend = enum(settings$backend, backends, "backend"),
     curvature = enum(settings$curvature, curvatures, "curvature"),
-    trials = if (identical(spec$name, "binomial")) response$trials,
+    trials = response$trials,
     trace = if (settings$trace) tracer()
   )
 }

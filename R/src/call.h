@@ -29,8 +29,8 @@ typedef struct r_call {
 typedef SEXP r_routine(r_call *call);
 r_routine r_fit, r_unscaled_covariance, r_finite, r_predict, r_diagnose, r_sandwich, r_compare;
 r_routine r_path, r_predict_several, r_many, r_predict_limits;
-r_routine r_check_rows, r_constant;
-r_routine r_describe, r_rows, r_validate, r_probe;
+r_routine r_influence, r_check_rows, r_constant;
+r_routine r_describe, r_apply, r_from_counts, r_rows, r_validate, r_probe;
 
 /* The routine's result, or the core's error as a list of class "pirls_failure". */
 SEXP r_run(r_routine *routine, SEXP request);

@@ -105,17 +105,40 @@ pirls_status r_family(r_call *call, const char *name, pirls_family **family) {
 
 SEXP r_describe(r_call *call) {
     R_TRY(r_family(call, "family", &call->family));
-    SEXP result = PROTECT(r_list(4));
+    SEXP result = PROTECT(r_list(5));
     int count = (int)pirls_family_param_count(call->family);
     SEXP params = r_put(result, "params", r_list(count));
     for (int k = 0; k < count; k++)
         r_put(params, pirls_family_param_name(call->family, k),
               Rf_ScalarReal(pirls_family_param_value(call->family, k)));
+    r_put(result, "takes_trials", Rf_ScalarLogical(pirls_family_takes_trials(call->family)));
     r_put(result, "link", r_text(pirls_family_link(call->family)));
     r_put(result, "spec_id", r_text(pirls_family_spec_id(call->family)));
     r_put(result, "body", r_text(pirls_family_body(call->family)));
     UNPROTECT(1);
     return result;
+}
+
+SEXP r_apply(r_call *call) {
+    R_TRY(r_family(call, "family", &call->family));
+    pirls_array x = r_array(call->request, "x");
+    SEXP result = r_doubles(x.values, x.length);
+    R_TRY(pirls_family_apply(call->family, r_integer(call->request, "mapping"), x.length,
+                             REAL(result), REAL(result), &call->error));
+    return result;
+}
+
+SEXP r_from_counts(r_call *call) {
+    SEXP request = call->request, result = PROTECT(r_list(3));
+    pirls_array successes = r_array(request, "successes");
+    double *y = REAL(r_put(result, "y", Rf_allocVector(REALSXP, successes.length)));
+    double *weights = REAL(r_put(result, "weights", Rf_allocVector(REALSXP, successes.length)));
+    double *trials = REAL(r_put(result, "trials", Rf_allocVector(REALSXP, successes.length)));
+    pirls_status status = pirls_trials_from_counts(
+        successes.length, successes.values, r_array(request, "failures").values,
+        r_array(request, "repeats").values, y, weights, trials, &call->error);
+    UNPROTECT(1);
+    return status == PIRLS_OK ? result : NULL;
 }
 
 SEXP r_rows(r_call *call) {

@@ -86,7 +86,7 @@ SEXP r_fit(r_call *call) {
     options.firth = r_integer(request, "firth");
     options.lower = r_array(request, "lower");
     options.upper = r_array(request, "upper");
-    options.trials = r_array(request, "trials");
+    if (pirls_family_takes_trials(call->family)) options.trials = r_array(request, "trials");
     options.progress = r_progress;
     options.user = call;
     R_TRY(pirls_fit_create(call->context, call->data, call->family, &response, &options, &call->fit,

@@ -7,9 +7,9 @@
 
 #define FITS(X)                                                                                    \
     X(fit) X(unscaled_covariance) X(finite) X(predict) X(diagnose) X(sandwich) X(compare)
-#define FAMILIES(X) X(describe) X(rows) X(validate)
+#define FAMILIES(X) X(describe) X(apply) X(from_counts) X(rows) X(validate)
 #define SEVERAL(X) X(path) X(predict_several) X(many) X(predict_limits)
-#define ROUTINES(X) FITS(X) FAMILIES(X) SEVERAL(X) X(check_rows) X(constant) X(probe)
+#define ROUTINES(X) FITS(X) FAMILIES(X) SEVERAL(X) X(influence) X(check_rows) X(constant) X(probe)
 
 #define DEFINE(name)                                                                               \
     static SEXP call_##name(SEXP request) { return r_run(r_##name, request); }

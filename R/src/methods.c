@@ -69,6 +69,26 @@ SEXP r_diagnose(r_call *call) {
     return status == PIRLS_OK ? result : NULL;
 }
 
+/* The leverages, and as many of sigma and dfbeta as `further` says. */
+SEXP r_influence(r_call *call) {
+    SEXP request = call->request;
+    R_TRY(load(call->request, &call->fit, &call->error));
+    R_TRY(r_model(call));
+    pirls_response response = r_response(request);
+    static const char *const names[] = {"hat", "sigma", "coefficients"};
+    int rows = (int)pirls_data_rows(call->data), count = 1 + r_integer(request, "further");
+    int widths[] = {1, 1, (int)pirls_fit_columns(call->fit)};
+    double *out[3] = {NULL};
+    SEXP result = PROTECT(r_list(count));
+    for (int k = 0; k < count && k < 3; k++)
+        out[k] = REAL(r_put(result, names[k], Rf_allocMatrix(REALSXP, rows, widths[k])));
+    pirls_status status = pirls_fit_influence(call->context, call->fit, call->data, call->family,
+                                              r_integer(request, "backend"), &response, out[0],
+                                              out[1], out[2], &call->error);
+    UNPROTECT(1);
+    return status == PIRLS_OK ? result : NULL;
+}
+
 SEXP r_sandwich(r_call *call) {
     SEXP request = call->request;
     R_TRY(load(call->request, &call->fit, &call->error));

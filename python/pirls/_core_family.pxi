@@ -21,6 +21,22 @@ cdef class Family:
             for k in range(pirls_family_param_count(self.handle))
         }
 
+    def mean_range(self):
+        cdef double lower, upper
+        pirls_family_mean_range(self.handle, &lower, &upper)
+        return lower, upper
+
+    def takes_trials(self):
+        return pirls_family_takes_trials(self.handle) != 0
+
+    def trials_term(self, const double[::1] y, const double[::1] weights, const double[::1] trials):
+        cdef pirls_error error
+        cdef double term
+        with nogil:
+            check(pirls_trials_term(self.handle, y.shape[0], &y[0], &weights[0], &trials[0], &term,
+                                    &error), &error)
+        return term
+
     def source(self, int curvature):
         return text(pirls_family_source(self.handle, curvature))
 
@@ -64,6 +80,18 @@ cdef class Family:
 cdef tuple fields_of(const pirls_check *c):
     return (text(c.name), ("passed", "failed", "skipped")[c.verdict], text(c.field), c.row, c.eta,
             c.y, c.weight, c.value, c.expected, c.discrepancy, c.tolerance, text(c.message))
+
+
+def from_counts(const double[::1] successes, const double[::1] failures,
+                const double[::1] repeats=None):
+    """Returns y, the weights and the trials. The arrays have one length."""
+    cdef pirls_error error
+    results = tuple([np.empty(successes.shape[0]) for _ in range(3)])
+    cdef double[::1] y = results[0], weights = results[1], trials = results[2]
+    cdef const double *each = NULL if repeats is None else &repeats[0]
+    check(pirls_trials_from_counts(y.shape[0], &successes[0], &failures[0], each, &y[0],
+                                   &weights[0], &trials[0], &error), &error)
+    return results
 
 
 def builtin_family(name, link, dict params):

@@ -66,7 +66,8 @@ cdef class Options:
     def __cinit__(self, int backend, *, int curvature=0, int null_model=0,
                   int64_t max_iterations=0, double tolerance=0, Tensor start=None,
                   Tensor penalty=None, smooths=(), int select=0, bint firth=False,
-                  Tensor lower=None, Tensor upper=None, Tensor trials=None, progress=None):
+                  Tensor lower=None, Tensor upper=None, Tensor trials=None,
+                  double trials_term=0, progress=None):
         """Each smooth is its matrix and its first column."""
         cdef pirls_options *options = &self.options
         options.size = sizeof(pirls_options)
@@ -80,7 +81,7 @@ cdef class Options:
         if smooths:
             options.smooths, options.smooth_count, options.select = each, len(smooths), select
         options.firth, options.lower, options.upper = firth, array_of(lower), array_of(upper)
-        options.trials = array_of(trials)
+        options.trials, options.trials_term = array_of(trials), trials_term
         self.watcher = Watcher(progress)
         options.progress, options.user = watch, <void *>self.watcher
         self.borrowed = start, penalty, smooths, storage, lower, upper, trials

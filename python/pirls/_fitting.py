@@ -111,7 +111,7 @@ def fit(
         if is_spread := is_dask(X, "dataframe", "DataFrame"):
             X, y = name_response(X, y)
         if is_spread or is_dataset(X) or (isinstance(y, str) and is_frame(X)):
-            plan = partial(Plan.of_frame, y=y, family=chosen.name, weights=weights, offset=offset)
+            plan = partial(Plan.of_frame, y=y, family=chosen, weights=weights, offset=offset)
             return solve(*_from_table(X, plan, chosen, batch_rows), **options)
         # Firth's penalty needs all the rows at once.
         is_mapped = isinstance(X, np.memmap) and not options.get("firth")
@@ -178,8 +178,8 @@ def _from_table(
 
 
 def _with_trials(stream: Design, plan: Plan) -> Design:
-    if plan.family == "binomial" and len(plan.response) == 2 and plan.weights is not None:
-        stream.trials_term = trials_term(stream)
+    if len(plan.response) == 2 and plan.weights is not None:
+        stream.trials_term = trials_term(stream, plan.family)
     return stream
 
 
@@ -242,6 +242,7 @@ def solve(
         "lower": by_column(lower, "lower", design, -np.inf),
         "upper": by_column(upper, "upper", design, np.inf),
         "trials": None if design.trials is None else packed(design.trials),
+        "trials_term": design.trials_term,
     }
     with Call(design, backend, *response) as call, reporting(progress) as report:
         options = _core.Options(call.backend, **settings, progress=report)
@@ -249,7 +250,7 @@ def solve(
     if backend in ("cpu", "reference"):  # then its residuals do not start CUDA either
         design = design if design.resident is None else replace(design)  # a Data's is shared
         design.backend = backend
-    notes = Notes(_tied(_core.Fit(solution), design), design.trials_term, select == "reml")
+    notes = Notes(_tied(_core.Fit(solution), design))
     result = Fit(solution, about, notes, (design, response))
     if result.outcome != "converged":
         warn(_explain(result, design, separation_advice), OUTCOMES[result.outcome])

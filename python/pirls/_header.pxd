@@ -118,6 +118,7 @@ cdef extern from "pirls.h" nogil:
         int64_t smooth_count
         int select, firth
         pirls_array lower, upper, trials
+        double trials_term
 
     ctypedef struct pirls_path_options:
         size_t size
@@ -206,6 +207,12 @@ cdef extern from "pirls.h" nogil:
     const char *pirls_family_body(const pirls_family *)
     const char *pirls_family_kernel_name(const pirls_family *)
     const char *pirls_family_source(const pirls_family *, pirls_curvature)
+    void pirls_family_mean_range(const pirls_family *, double *, double *)
+    int pirls_family_takes_trials(const pirls_family *)
+    pirls_status pirls_trials_from_counts(int64_t, const double *, const double *, const double *,
+                                          double *, double *, double *, pirls_error *)
+    pirls_status pirls_trials_term(const pirls_family *, int64_t, const double *, const double *,
+                                   const double *, double *, pirls_error *)
     pirls_status pirls_family_rows(pirls_context *, const pirls_family *, pirls_backend,
                                    pirls_curvature, int64_t, const double *, const double *,
                                    const double *, const pirls_rows *, pirls_error *)

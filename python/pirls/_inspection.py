@@ -5,8 +5,7 @@ from functools import partial, reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from pirls import _core
-from pirls._arrays import INTERCEPT, Floats, packed
+from pirls._arrays import Floats
 from pirls._design import Batch, Call, Design
 from pirls._family import Family
 
@@ -33,19 +32,12 @@ def numeric_among(design: Design, chosen: NDArray[np.bool_]) -> NDArray[np.bool_
 
 
 def _trials_term(family: Family, batch: Batch) -> float:
-    """Any fit to the batch shows it, so this takes one whose only coefficient is held."""
     design, (y, weights, _) = batch
-    held = Design(design.rows, 1, [INTERCEPT], index=design.row_labels)
-    zero = packed(np.zeros(1))
-
-    def loglik(trials: _core.Tensor | None) -> float:
-        with Call(held, "cpu") as call:
-            options = _core.Options(call.backend, lower=zero, upper=zero, trials=trials)
-            return _core.Fit(held.solve(call, family._handle, (y, weights, None), options)).loglik
-
-    return 0.0 if design.trials is None else loglik(packed(design.trials)) - loglik(None)
+    if design.trials is None or weights is None:
+        return 0.0
+    return family._handle.trials_term(y.every(1), weights.every(1), design.trials)
 
 
-def trials_term(design: Design) -> float:
+def trials_term(design: Design, family: Family) -> float:
     """What the trials of weighted rows add to the log-likelihood, where those come in batches."""
-    return float(sum(design.map(partial(_trials_term, Family("binomial")))))
+    return float(sum(design.map(partial(_trials_term, family))))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pirls import _core
 from pirls._about import About
 from pirls._calls import Memory
 from pirls._design import Design
@@ -26,8 +27,6 @@ from pirls._terms import Shape
 from pirls._types import Type
 from pirls._values import Factor, Mask, Values
 from pirls._variable import Variable, argument
-
-_BINOMIAL = ("binomial", "quasibinomial")
 
 
 class Model(NamedTuple):
@@ -65,7 +64,7 @@ class Plan:
     response: Sequence[Any]
     weights: Any
     offset: Any
-    family: str
+    family: Family
     outer: Mapping[str, Any]
     columns: list[Hashable]  # of the table: all that it may read
     doubts: Doubts = ()
@@ -79,7 +78,7 @@ class Plan:
         formula: str,
         columns: Iterable[Hashable],
         outer: Mapping[str, Any],
-        family: str,
+        family: Family,
         weights: Any,
         offset: Any,
     ) -> "Plan":
@@ -100,7 +99,7 @@ class Plan:
 
     @classmethod
     def of_frame(
-        cls, columns: Iterable[Hashable], y: Any, family: str, weights: Any, offset: Any
+        cls, columns: Iterable[Hashable], y: Any, family: Family, weights: Any, offset: Any
     ) -> "Plan":
         """Every column as it is, but those that `y`, `weights` and `offset` name."""
         names = list(columns)
@@ -206,7 +205,7 @@ class Plan:
             if isinstance(each, Factor):
                 each.check_text(variable.text)
         count = len(rows.response)
-        if count != 1 and not (count == 2 and self.family in _BINOMIAL):
+        if count != 1 and not (count == 2 and self.family._handle.takes_trials()):
             raise FormulaError(
                 f"the formula has {count} responses. Fix: give one, with any arithmetic inside "
                 "I(), or `successes + failures` for the binomial family."
@@ -225,10 +224,7 @@ class Plan:
         weights = one_column(rows.weights[0], "weights") if rows.weights else None
         first = rows.response[0]
         if len(rows.response) == 2:
-            y, trials = _proportions(rows.response, design)
-            if weights is not None and self.family == "binomial":
-                design.trials = trials
-            weights = trials if weights is None else trials * weights
+            y, weights = _proportions(rows.response, weights, design)
         elif self.classes and isinstance(first, Factor):
             y = first.recode(self.classes, self.response[0].text, design.label).codes
         else:
@@ -269,16 +265,16 @@ def planner(
         )
     if context is None:
         context = ChainMap(sys._getframe(2).f_locals, sys._getframe(2).f_globals)
-    arguments = {"outer": context, "family": family.name, "weights": weights, "offset": offset}
+    arguments = {"outer": context, "family": family, "weights": weights, "offset": offset}
     return partial(Plan.of_formula, formula, **arguments)
 
 
-def _classes(factor: Factor, name: str, family: str) -> list[Any]:
+def _classes(factor: Factor, name: str, family: Family) -> list[Any]:
     """As in R, the second of two levels is the event."""
     levels = factor.declared or factor.levels
     if len(levels) != 2:
         levels = factor.used_levels()
-    if len(levels) != 2 or family not in (*_BINOMIAL, "custom"):
+    if len(levels) != 2 or not (family._handle.takes_trials() or family.name == "custom"):
         raise DataError(
             f"the response is a factor with the levels {listing(levels)}. Fix: give numbers, or "
             "two levels and the binomial family.",
@@ -287,13 +283,17 @@ def _classes(factor: Factor, name: str, family: str) -> list[Any]:
     return levels
 
 
-def _proportions(counts: Sequence[Values], design: Design) -> tuple[NDArray[Any], NDArray[Any]]:
-    successes, failures = (one_column(each, "response").astype(np.float64) for each in counts)
-    wrong = (successes < 0) | (failures < 0)
-    if wrong.any():
-        raise DataError(
-            "a count of successes or failures is negative. Fix: correct it or drop the row.",
-            row=design.label(int(wrong.argmax())),
-        )
-    trials = successes + failures
-    return np.divide(successes, trials, out=np.zeros(design.rows), where=trials > 0), trials
+def _proportions(
+    counts: Sequence[Values], repeats: NDArray[Any] | None, design: Design
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The response and its weights. With `repeats` the design gets the trials."""
+    given = [one_column(each, "response") for each in counts]
+    given += [] if repeats is None else [repeats]
+    arrays = (np.ascontiguousarray(each, np.float64) for each in np.broadcast_arrays(*given))
+    try:
+        y, weights, trials = _core.from_counts(*arrays)
+    except DataError as error:
+        design.relabel(error)
+        raise
+    design.trials = None if repeats is None else trials
+    return y, weights

@@ -44,8 +44,6 @@ class Notes(NamedTuple):
     """What a fit holds besides the core's results. Pickles hold the fields by name."""
 
     tied: Sequence[str] = ()
-    trials_term: float = 0.0  # of the log-likelihood, if the core did not see the trials
-    is_reml: bool = False
     sampled: Mapping[Hashable, int] = {}  # in a pickle, checksums of a sample of its columns
 
 
@@ -84,21 +82,6 @@ class Fit(_core.Fit, Described):
     def tied(self) -> list[str]:
         """The numeric columns whose coefficients depend on an aliased one counting as zero."""
         return list(self._notes.tied)
-
-    @property
-    def loglik(self) -> float:
-        """NaN for a family without a likelihood."""
-        return super().loglik + self._notes.trials_term
-
-    @property
-    def aic(self) -> float:
-        """NaN for a family without a likelihood."""
-        return super().aic - 2 * self._notes.trials_term
-
-    @property
-    def criterion(self) -> float:
-        """REML or GCV at the selected multipliers; NaN without any."""
-        return super().criterion - self._notes.is_reml * self._notes.trials_term
 
     @property
     def statistic(self) -> Floats:

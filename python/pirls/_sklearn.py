@@ -120,10 +120,8 @@ def _check_order(X: Any, **given: Any) -> None:
 
 
 def _check_range(means: Floats, family: Family) -> None:
-    if family.name in ("gaussian", "custom"):
-        return
-    highest = 1 if family.name in ("binomial", "quasibinomial") else np.inf
-    if outside := np.count_nonzero((means < 0) | (means > highest)):
+    lowest, highest = family._handle.mean_range()
+    if outside := np.count_nonzero((means < lowest) | (means > highest)):
         warn(
             f"The {family.link} link takes {outside} of the {len(means)} predicted means outside "
             f"the range of the {family.name} family. Fix: use "
