@@ -102,6 +102,38 @@ static void print_body(writer *w, pirls_id roots[ROOTS]) {
     pirls_free(pattern);
 }
 
+/* Pearson's statistic needs the expected curvature. That is the curvature at y = mu if the score is
+ * a multiple of y - mu, or if y makes no difference to it. Any other row is flagged. */
+static const char implied_weights[] =
+    "const double pirls_expected = wp * @0, pirls_pull = grad_eta * @1;\n"
+    "const int pirls_other =\n"
+    "    (fabs(w_hessian - pirls_expected) > 1e-9 * fabs(pirls_expected)) &\n"
+    "    (fabs(pirls_pull - pirls_expected * (y_i - mu)) >\n"
+    "     1e-3 * fabs(pirls_pull) + 1e-9 * fabs(pirls_expected) * (fabs(y_i) + fabs(mu)));\n"
+    "flags |= pirls_other ? 0x40u : 0u;\n"
+    "w_fisher = !pirls_other & (pirls_expected > 0.0) ? pirls_expected : fabs(w_hessian);\n"
+    "#if !PIRLS_CURVATURE_OBSERVED\n"
+    "w_hessian = w_fisher;\n"
+    "#endif\n"
+    "w_solver = w_hessian > 0.0 ? w_hessian : w_fisher;\n";
+
+/* Amends a body without a variance. `y` must be the latest name in scope. */
+static pirls_status imply_variance(writer *w, pirls_id mean) {
+    pirls_graph *graph = w->graph;
+    pirls_id deviance = NODE_ZERO;
+    w->scope.count--;
+    declare(w, "y", "mu", TRAIT_BY_ROW);
+    graph->deriving = false;
+    PIRLS_TRY(parse(w, "deviance", w->spec->deviance, &deviance));
+    pirls_id curvature = pirls_derive(graph, pirls_derive(graph, deviance));
+    pirls_id roots[] = {pirls_sym_scale(graph, 0.5, curvature), pirls_derive(graph, mean)};
+    pirls_lower(graph, roots, 2, false);
+    pirls_text_append(&w->code, "{\n");
+    pirls_print(graph, &w->scope, roots, 2, implied_weights, &w->code);
+    pirls_text_format(&w->code, "%s}\n", responses);
+    return PIRLS_OK;
+}
+
 /* The body reads eta_i, not eta_c: the link may be the identity, which no clamp suits. */
 static pirls_status write_body(writer *w) {
     pirls_graph *graph = w->graph;
@@ -119,8 +151,9 @@ static pirls_status write_body(writer *w) {
     roots[KINK] = pirls_find_kinks(graph, roots[DEVIANCE]);
     roots[INVALID] = pirls_find_invalid_response(graph, roots[DEVIANCE]);
     roots[OUTSIDE] = pirls_find_outside(graph, roots[MEAN], variance);
+    pirls_id mean = roots[MEAN];
     print_body(w, roots);
-    return PIRLS_OK;
+    return w->spec->estimate_dispersion && !w->spec->variance ? imply_variance(w, mean) : PIRLS_OK;
 }
 
 /* ---- Single values ---- */

@@ -103,7 +103,7 @@ static double default_start(double lower, double upper) {
 static pirls_status define(pirls_family *family, const pirls_spec *spec, pirls_error *error) {
     PIRLS_TRY(pirls_family_custom_traits(spec->estimate_dispersion, spec->eta_lower,
                                          spec->eta_upper, &family->traits, error));
-    family->traits.has_fisher = spec->body || spec->variance;
+    family->traits.has_fisher = spec->body || spec->variance || spec->estimate_dispersion;
     family->traits.has_loglik = spec->loglik != NULL;
     family->traits.raw_deviance = true;
     for (; family->param_count < spec->param_count; family->param_count++) {

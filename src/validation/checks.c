@@ -86,7 +86,8 @@ void pirls_check_row(pirls_trial trial, pirls_curvature curvature, bool strict) 
     for (int z = Z_F; z <= Z_H; z++)
         expect(trial, CHECK_RESPONSES, z, trial.site->eta + value[GRAD_ETA] / value[weight_of(z)],
                0);
-    compare_flags(trial, CHECK_FLAGS, sample->at.flags, sample->at.flags & PIRLS_FLAG_NOT_SMOOTH);
+    compare_flags(trial, CHECK_FLAGS, sample->at.flags,
+                  sample->at.flags & (PIRLS_FLAG_NOT_SMOOTH | PIRLS_FLAG_NEEDS_VARIANCE));
 }
 
 void pirls_check_scaling(pirls_trial trial, const pirls_outputs *scaled, double factor) {

@@ -28,7 +28,7 @@ static const struct {
      "multiply dev, grad_eta and the three weights by wp, once, and nothing else"},
     {"working_responses", "the contract",
      "set z_f to eta + grad_eta / w_fisher and z_h to eta + grad_eta / w_solver"},
-    {"flags", "the contract", "use only the flags 0x1 to 0x20, and 0x10 only where wp is 0"},
+    {"flags", "the contract", "use only the flags 0x1 to 0x40, and 0x10 only where wp is 0"},
     {"gpu", "the CPU", "remove what C and CUDA C treat differently, such as an unset variable"},
     {"against", "the other family", "correct the family, or compare it with the one it restates"}};
 

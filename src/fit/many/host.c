@@ -8,7 +8,8 @@
 _Static_assert((int)PIRLS_SMALL_BOUNDARY == PIRLS_BOUNDARY &&
                    (int)PIRLS_SMALL_HARD == PIRLS_UNFITTED,
                "a small fit's outcomes are the library's");
-_Static_assert(PIRLS_SMALL_FAR_OUT == (PIRLS_FLAG_ETA_CLAMPED | PIRLS_FLAG_MU_FLOORED) &&
+_Static_assert(PIRLS_SMALL_DOUBTFUL == (PIRLS_FLAG_ETA_CLAMPED | PIRLS_FLAG_MU_FLOORED |
+                                        PIRLS_FLAG_NEEDS_VARIANCE) &&
                    PIRLS_SMALL_INVALID == (PIRLS_FLAG_INVALID_RESPONSE | PIRLS_FLAG_OUTSIDE_DOMAIN |
                                            PIRLS_STAGE_BAD_ETA),
                "and so are its flags");

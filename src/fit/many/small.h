@@ -54,7 +54,7 @@ PIRLS_FN void pirls_small_slopes(pirls_small *work, double *score, double *curva
 /* The sum of PIRLS_LIKELIHOOD_SATURATED at unit dispersion. */
 PIRLS_FN double pirls_small_saturated(pirls_small *work);
 
-enum { PIRLS_SMALL_SLOW_STEPS = 12, PIRLS_SMALL_FAR_OUT = 0x3, PIRLS_SMALL_INVALID = 0x128 };
+enum { PIRLS_SMALL_SLOW_STEPS = 12, PIRLS_SMALL_DOUBTFUL = 0x43, PIRLS_SMALL_INVALID = 0x128 };
 
 /* Where a descent at one theta stands. */
 typedef struct pirls_small_descent {
@@ -108,7 +108,7 @@ PIRLS_FN bool pirls_small_finish(pirls_small *work, const pirls_small_rules *rul
     result->dispersion = rules->estimates_dispersion ? sums.pearson / df : 1;
     result->df_test = rules->estimates_dispersion ? df : PIRLS_INFINITY;
     return df > 0 && inverse.inflation * PIRLS_SMALL_PIVOT < 1 &&
-           !(sums.flags & PIRLS_SMALL_FAR_OUT);
+           !(sums.flags & PIRLS_SMALL_DOUBTFUL);
 }
 
 /* `theta` points into the work space's parameters, and is used only if `searching`. `least` is
