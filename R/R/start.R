@@ -57,7 +57,7 @@ given_response <- function(eta, response, family) list(y = eta, weights = respon
 working_response <- function(eta, response, family) {
   mu <- suppressWarnings(family$linkinv(eta))
   variance <- if (is.function(family$variance)) family$variance(mu)
-  if (!length(variance)) return(given_response(eta, response, family))
+  if (all(is.na(variance))) return(given_response(eta, response, family))
   slope <- family$mu.eta(eta)
   weights <- (response$weights %||% 1) * slope^2 / variance
   list(y = eta + (response$y - mu) / slope, weights = weights)
