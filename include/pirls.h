@@ -787,6 +787,9 @@ PIRLS_API const double *pirls_path_deviance(const pirls_path *path);
 PIRLS_API const double *pirls_path_objective(const pirls_path *path);
 PIRLS_API const int64_t *pirls_path_nonzero(const pirls_path *path);
 PIRLS_API pirls_outcome pirls_path_outcome(const pirls_path *path, int64_t index);
+/* If columns without a penalty are aliased at that lambda, the doubles from which
+ * pirls_data_predict_limits tells the means that they leave undetermined. Otherwise NULL. */
+PIRLS_API const double *pirls_path_limits(const pirls_path *path, int64_t index, int64_t *length);
 PIRLS_API double pirls_path_null_deviance(const pirls_path *path);
 /* The held-out deviance per unit of weight, and its standard error over the folds. NULL without
  * cross-validation. */

@@ -36,7 +36,7 @@ void pirls_fit_destroy(pirls_fit *fit) { pirls_free(fit); }
 void pirls_fit_write_limits(const pirls_fit *fit, double *limits) {
     limits[0] = fit->cut;
     limits[1] = fit->alias_cut;
-    pirls_copy(4 * fit->columns, fit->finite, limits + 2);
+    memmove(limits + 2, fit->finite, 4 * fit->columns * sizeof *limits);
 }
 
 /* No mean depends on theta, so any will do. */

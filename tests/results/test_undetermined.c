@@ -1,5 +1,5 @@
 /* Means that the data do not determine, tied coefficients, and exposures of zero. */
-#include "support/simulate.h"
+#include "support/paths.h"
 
 enum { ROWS = 240 };
 
@@ -192,4 +192,22 @@ BACKEND_LOOP(a_level_with_another_number_has_no_mean, 2) {
     double *means = predicted(sample_fit(&s, NULL), s.family, rows, 2, NULL);
     ASSERT_NEAR(means[0], 1, 1e-9);
     ck_assert(isnan(means[1]));
+}
+
+/* A penalty on the product determines the empty cell. */
+BACKEND_LOOP(a_path_has_no_mean_where_columns_without_a_penalty_leave_it_open, 2) {
+    sample s = empty_cell();
+    const double factor[] = {0, 1, 1, !_i}, lambdas[] = {0.01, 0};
+    pirls_path_options options = path_options();
+    options.penalty_factor = doubles(factor, 4);
+    options.lambdas = doubles(lambdas, 2);
+    const pirls_path *path = sample_path(&s, &options);
+    int64_t length = 0;
+    ck_assert_int_eq(pirls_path_limits(path, 0, &length) != NULL, _i);
+    const double *limits = pirls_path_limits(path, 1, &length);
+    double means[4];
+    ASSERT_OK(pirls_data_predict_limits(context, make_dense(CELLS, 4, 4), s.family, backend,
+                                        doubles(limits, length), (pirls_array){0},
+                                        PIRLS_SCALE_RESPONSE, means, NULL, &error));
+    for (int i = 0; i < 4; i++) ASSERT_NEAR(means[i], i < 3 ? i + 1 : NAN, 1e-9);
 }

@@ -116,20 +116,18 @@ pirls_status pirls_centring_apply(pirls_centring *centring, pirls_run *run,
     return status;
 }
 
-void pirls_centring_enter(const pirls_centring *centring, double *coef) {
+static void shift_intercept(const pirls_centring *centring, double sign, double *coef) {
     if (!centring->data) return;
     coef[centring->intercept] +=
-        pirls_dot((int)centring->columns, centring->shift, coef) / centring->intercept_value;
+        sign * pirls_dot((int)centring->columns, centring->shift, coef) / centring->intercept_value;
 }
 
-void pirls_centring_undo(const pirls_centring *centring, pirls_path *path) {
-    for (int64_t k = 0; centring->data && k < path->count; k++) {
-        double *coef = path->coef + k * path->columns, *intercept = coef + centring->intercept;
-        path->nonzero[k] -= *intercept != 0;
-        *intercept -=
-            pirls_dot((int)path->columns, centring->shift, coef) / centring->intercept_value;
-        path->nonzero[k] += *intercept != 0;
-    }
+void pirls_centring_enter(const pirls_centring *centring, double *coef) {
+    shift_intercept(centring, 1, coef);
+}
+
+void pirls_centring_leave(const pirls_centring *centring, double *coef) {
+    shift_intercept(centring, -1, coef);
 }
 
 void pirls_centring_free(pirls_centring *centring) {

@@ -20,10 +20,9 @@ typedef struct pirls_centring {
  * centring once the run is closed. */
 pirls_status pirls_centring_apply(pirls_centring *centring, pirls_run *run,
                                   const pirls_path_options *options);
-/* Changes coefficients of the caller's design into those of the run's. */
+/* These change coefficients of the caller's design into those of the run's, and back. */
 void pirls_centring_enter(const pirls_centring *centring, double *coef);
-/* Gives the path the intercepts of the caller's design. */
-void pirls_centring_undo(const pirls_centring *centring, pirls_path *path);
+void pirls_centring_leave(const pirls_centring *centring, double *coef);
 void pirls_centring_free(pirls_centring *centring);
 
 #endif

@@ -53,7 +53,21 @@ static pirls_status choose_lambdas(pirls_path *path, const pirls_trace *trace) {
     return PIRLS_OK;
 }
 
-static void record(pirls_path *path, const pirls_trace *trace, int64_t at) {
+static pirls_status record_limits(pirls_path *path, const pirls_trace *trace, int64_t at) {
+    int64_t p = trace->p, size = PIRLS_LIMITS_LENGTH(p);
+    if (!path->limits) path->limits = pirls_alloc_zeros(path->count, size * sizeof(double));
+    if (!path->limits) return PIRLS_FAIL_MEMORY(trace->run->error);
+    pirls_fit view = pirls_fit_view_limits(path->limits + at * size, p);
+    pirls_copy(p, path->coef + at * p, view.finite);
+    pirls_copy(p, trace->alias, view.alias);
+    pirls_centring_leave(trace->centring, view.alias);
+    view.alias_cut = trace->alias_cut;
+    pirls_fit_write_limits(&view, path->limits + at * size);
+    return PIRLS_OK;
+}
+
+static pirls_status record(pirls_path *path, const pirls_trace *trace, int64_t at) {
+    pirls_centring_leave(trace->centring, path->coef + at * trace->p);
     double deviance = trace->deviance + trace->limit;
     double total = deviance + 2 * pirls_net_penalty(&trace->net, trace->beta);
     for (int j = 0; j < trace->p; j++) path->nonzero[at] += path->coef[at * trace->p + j] != 0;
@@ -62,6 +76,7 @@ static void record(pirls_path *path, const pirls_trace *trace, int64_t at) {
     bool separated = trace->separated && trace->outcome < PIRLS_SEPARATION;
     path->outcomes[at] = separated ? PIRLS_SEPARATION : trace->outcome;
     trace->run->progress.objective = total;
+    return trace->alias_cut > 0 ? record_limits(path, trace, at) : PIRLS_OK;
 }
 
 static pirls_status follow(pirls_path *path, pirls_trace *trace) {
@@ -72,7 +87,7 @@ static pirls_status follow(pirls_path *path, pirls_trace *trace) {
     for (int64_t k = 0; k < path->count; k++) {
         int64_t at = path->order[k];
         PIRLS_TRY(pirls_trace_advance(trace, path->lambdas[at], path->coef + at * trace->p));
-        record(path, trace, at);
+        PIRLS_TRY(record(path, trace, at));
         if (!given && path->deviance[at] >= 0 &&
             path->deviance[at] <= SATURATED * path->null_deviance)
             path->count = k + 1;
@@ -92,7 +107,6 @@ static pirls_status compute(pirls_path *path, pirls_run *run, const pirls_path_o
     if (status == PIRLS_OK) status = pirls_trace_init(&trace, run, options, &centring);
     if (status == PIRLS_OK) status = follow(path, &trace);
     if (status == PIRLS_OK && validates) status = pirls_path_validate(path, &trace, &weights);
-    if (status == PIRLS_OK) pirls_centring_undo(&centring, path);
     if (status == PIRLS_OK) path->backend = run->table->id;
     path->tally = run->tally;
     pirls_run_close(run);

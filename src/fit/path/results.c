@@ -27,6 +27,7 @@ pirls_path *pirls_path_allocate(int64_t count, int64_t columns) {
 
 void pirls_path_destroy(pirls_path *path) {
     if (path) pirls_free(path->lambdas);
+    if (path) pirls_free(path->limits);
     pirls_free(path);
 }
 
@@ -41,6 +42,14 @@ pirls_backend pirls_path_backend(const pirls_path *path) { return path->backend;
 
 pirls_outcome pirls_path_outcome(const pirls_path *path, int64_t index) {
     return index >= 0 && index < path->count ? (pirls_outcome)path->outcomes[index] : PIRLS_STALLED;
+}
+
+const double *pirls_path_limits(const pirls_path *path, int64_t index, int64_t *length) {
+    int64_t size = PIRLS_LIMITS_LENGTH(path->columns);
+    bool any = path->limits && index >= 0 && index < path->count &&
+               pirls_fit_view_limits(path->limits + index * size, path->columns).alias_cut > 0;
+    if (length) *length = any ? size : 0;
+    return any ? path->limits + index * size : NULL;
 }
 
 int64_t pirls_path_passes(const pirls_path *path, pirls_pass_kind kind) {

@@ -2,7 +2,7 @@
 #ifndef PIRLS_PATH_RESULTS_H
 #define PIRLS_PATH_RESULTS_H
 
-#include "rows/run.h"
+#include "results/results.h"
 
 struct pirls_path {
     int64_t count, columns;
@@ -11,6 +11,7 @@ struct pirls_path {
     int64_t *order;              /* the indices, from the largest lambda down */
     double *cv_deviance, *cv_se; /* they hold values if `validated` */
     bool validated;
+    double *limits; /* NULL, or room for those of each lambda, which hold if they have an alias */
     double null_deviance;
     pirls_backend backend;
     pirls_tally tally;

@@ -20,13 +20,14 @@ pirls_status pirls_trace_init(pirls_trace *trace, pirls_run *run, const pirls_pa
     int p = (int)run->problem.data->columns;
     *trace = (pirls_trace){.run = run, .options = options, .centring = centring, .p = p};
     PIRLS_TRY(pirls_net_init(&trace->net, run));
-    trace->factor = pirls_alloc_zeros(6 * (int64_t)p, sizeof(double));
+    trace->factor = pirls_alloc_zeros(7 * (int64_t)p, sizeof(double));
     if (!trace->factor) return PIRLS_FAIL_MEMORY(run->error);
     trace->scale = trace->factor + p;
     trace->beta = trace->scale + p;
     trace->gradient = trace->beta + p;
     trace->push = trace->gradient + p;
-    trace->pinned = (bool *)(trace->push + p);
+    trace->alias = trace->push + p;
+    trace->pinned = (bool *)(trace->alias + p);
     int64_t constant = -1;
     double value = 0;
     PIRLS_TRY(pirls_inspect_constant(run, &constant, &value));
@@ -74,13 +75,16 @@ static pirls_status part_rows(pirls_run *run, pirls_chunk *chunk, void *state) {
     return PIRLS_OK;
 }
 
-/* Sets `push` from a fit to the run's design or to some of its columns, and `weights` to those of
- * the rows that it does not separate. */
-static pirls_status note_separation(pirls_trace *trace, const pirls_fit *fit, const double *side,
-                                    bool uncentred) {
+/* Sets `alias` and `push` from a fit to the run's design or to some of its columns, and `weights`
+ * to those of the rows that it does not separate. */
+static pirls_status note_limits(pirls_trace *trace, const pirls_fit *fit, const double *side,
+                                bool uncentred) {
     pirls_run *run = trace->run;
     pirls_trace_spread(trace->p, side, fit->direction, trace->push);
+    pirls_trace_spread(trace->p, side, fit->alias, trace->alias);
+    trace->alias_cut = fit->alias_cut;
     if (uncentred) pirls_centring_enter(trace->centring, trace->push);
+    if (uncentred) pirls_centring_enter(trace->centring, trace->alias);
     if (fit->cut == 0) return PIRLS_OK;
     parting rows = {trace->push, fit->cut, INFINITY,
                     pirls_buffer_reserve(&trace->weights, run->problem.data->rows, sizeof(double))};
@@ -96,7 +100,7 @@ pirls_status pirls_trace_end(pirls_trace *trace) {
     memset(trace->pinned, 0, trace->p * sizeof *trace->pinned);
     pirls_clear(trace->p, trace->push);
     trace->separated = trace->resumes = false;
-    trace->limit = 0;
+    trace->limit = trace->alias_cut = 0;
     return separated ? pirls_run_reweight(trace->run, trace->all_weights) : PIRLS_OK;
 }
 
@@ -110,14 +114,14 @@ static pirls_status fit_unpenalized(pirls_trace *trace) {
     pirls_clear(trace->p, side);
     pirls_status status = pirls_trace_fit(trace, given, side, false, &fit);
     if (status == PIRLS_OK) pirls_centring_enter(trace->centring, trace->beta);
-    if (status == PIRLS_OK) status = note_separation(trace, fit, side, true);
+    if (status == PIRLS_OK) status = note_limits(trace, fit, side, true);
     pirls_fit_destroy(fit);
     trace->lambda = 0;
     return status;
 }
 
 static pirls_status leave_top(pirls_trace *trace, const pirls_fit *fit, const double *side) {
-    PIRLS_TRY(note_separation(trace, fit, side, false));
+    PIRLS_TRY(note_limits(trace, fit, side, false));
     for (int64_t j = 0, k = 0; j < trace->p; j++) {
         if (isnan(side[j])) continue;
         trace->pinned[j] = !isfinite(fit->coef[k]) && fit->root[k * fit->columns + k] == 0;
@@ -135,8 +139,7 @@ static pirls_status leave_top(pirls_trace *trace, const pirls_fit *fit, const do
 }
 
 /* The fit that holds every penalized coefficient. Its deviance is infinite if it has no valid
- * means.
- */
+ * means. */
 static pirls_status fit_top(pirls_trace *trace) {
     const pirls_quadratic *q = &trace->net.q;
     double *side = trace->net.model.spare;
@@ -201,6 +204,7 @@ pirls_status pirls_trace_begin(pirls_trace *trace) {
 
     pirls_status status = fit_unpenalized(trace);
     trace->lambda = INFINITY;
+    trace->alias_cut = 0;
     pirls_clear(trace->p, trace->push);
     if (status != PIRLS_ERROR_START)
         return status == PIRLS_OK ? pirls_trace_evaluate(trace) : status;

@@ -32,9 +32,10 @@ typedef struct pirls_trace {
     /* Only unpenalized columns can separate, and then do at every lambda. The path goes on without
      * those rows, and without the columns that are aliased on the others. */
     bool *pinned;
-    double *push;            /* added to a solution, it takes the separated rows far out */
-    double limit;            /* their deviance */
-    pirls_array all_weights; /* the run's, while it has `weights` in their place */
+    double *alias, alias_cut; /* as in a fit, for those that are aliased on all the rows */
+    double *push;             /* added to a solution, it takes the separated rows far out */
+    double limit;             /* their deviance */
+    pirls_array all_weights;  /* the run's, while it has `weights` in their place */
     pirls_buffer weights;
     bool separated;
 } pirls_trace;
