@@ -38,6 +38,7 @@ dist-hook:
 	rm -f $(distdir)/python/pirls/*.so
 	cd $(distdir)/R && ./cleanup
 
+# Each folder of src uses only those below it, as .ci/lint checks.
 include src/validation/files.am
 include src/scale/files.am
 include src/fit/files.am
