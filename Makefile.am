@@ -25,10 +25,10 @@ embedded.c: src/embed.sh $(embedded) $(srcdir)/src/families/*/*.h
 
 noinst_PROGRAMS =
 EXTRA_PROGRAMS =
-EXTRA_DIST = .ci .clang-format .clang-tidy .gitignore .lintr LICENSE MANIFEST.in R bench docs \
-	pyproject.toml python scripts setup.py src/embed.sh src/simd/kernels/.clang-format \
-	src/simd/kernels/.clang-tidy src/families/distributions src/families/links tests/fuzz \
-	tests/manual.py
+EXTRA_DIST = .ci .clang-format .clang-tidy .gitignore .lintr CHANGELOG.md LICENSE MANIFEST.in R \
+	bench docs pyproject.toml python scripts setup.py src/embed.sh \
+	src/simd/kernels/.clang-format src/simd/kernels/.clang-tidy src/families/distributions \
+	src/families/links tests/bindings tests/fuzz tests/manual.py
 CLEANFILES = embedded.c $(EXTRA_PROGRAMS)
 
 # Whole folders bring along what was built in them.
