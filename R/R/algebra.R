@@ -47,12 +47,24 @@ check_algebra <- function(formula, data = NULL, removals = TRUE) {
       "*" = , ":" = , "/" = , "%in%" = check_product(expr, is_quantity)
     )
   })
+  check_comparisons(formula[[length(formula)]])
   for (bar in Filter(function(expr) operator_of(expr) %in% c("|", "||"), variables)) {
     indicators <- vapply(as.list(bar)[-1L], FUN.VALUE = NA, function(side) {
       all(is.language(side), !is_text(value_of(side)), !is_quantity(side))
     })
     if (!all(indicators)) refuse_algebra(bar, "is a logical or, and gives no effects by group")
   }
+}
+
+# Comparisons and logic bind more loosely than `+`, so x + k == 2 is one variable and not two terms.
+check_comparisons <- function(expr) {
+  loose <- c("==", "!=", "<", "<=", ">", ">=", "&", "!")
+  while (operator_of(expr) %in% c("+", "-", "*", ":")) expr <- expr[[length(expr)]]
+  if (!operator_of(expr) %in% loose) return(invisible())
+  if (any(vapply(as.list(expr)[-1L], operator_of, "") %in% c("+", "*"))) {
+    refuse_algebra(expr, "is one variable", ", or put brackets round each condition")
+  }
+  for (side in as.list(expr)[-1L]) check_comparisons(side)
 }
 
 refuse_algebra <- function(expr, cause, otherwise = NULL) {
@@ -112,31 +124,5 @@ check_removal <- function(expr, is_numeric, columns) {
         ", or leave that part out"
       )
     }
-  }
-}
-
-# A predictor may share a column with the response, as the trials do with the successes or a
-# baseline with the change from it. It may not be made from all that the response is made from,
-# unless the model has no other column, and so approximates a function as sin(x) ~ poly(x, 5) does.
-check_own_predictor <- function(terms, response, records, values, columns) {
-  factors <- attr(terms, "factors")
-  if (!length(factors)) return(invisible())
-  used <- rowSums(factors) > 0
-  single <- length(response$reads) == 1L && NCOL(response$value) == 1L
-  reads <- unlist(lapply(records[used[-1L]], `[[`, "reads"))
-  approximates <- is.null(response$symbol) && all(reads %in% response$reads)
-  sole <- if (single && !approximates) response$reads
-  own <- c(TRUE, vapply(seq_along(records), FUN.VALUE = NA, function(k) {
-    record <- records[[k]]
-    row_wise <- is.null(record$input_marks) && !record$tied
-    # In d[["y"]] ~ . the dot has the response under its own name.
-    respelled <- !any(response$inputs %in% columns) && any(record$inputs %in% columns)
-    row_wise && any(sole %in% record$reads) || respelled && identical(values[[k]], response$value)
-  }))
-  if (any(own & used)) {
-    refuse(
-      sprintf("the predictor %s is made from the response", rownames(factors)[own & used][[1L]]),
-      "take it out of the right side of the formula"
-    )
   }
 }

@@ -47,14 +47,23 @@ taking <- function(names) {
 # The method that the fit would get if it were not from pirls.
 inherited <- function(generic, fit, package = "stats") {
   home <- asNamespace(package)
-  for (class in c(class(as_peer(fit)), "default")) {
+  for (class in c(peer_classes(fit), "default")) {
     method <- utils::getS3method(generic, class, optional = TRUE, envir = home)
     if (!is.null(method)) return(method)
   }
 }
 
-# The fit as a plain glm or negbin object, for code that looks at the first class alone.
-as_peer <- function(fit) structure(fit, class = setdiff(class(fit), c("pirls", "pirls_theta")))
+peer_classes <- function(fit) setdiff(class(fit), c("pirls", "pirls_theta"))
+
+# The fit as a plain glm or negbin object, for code that looks at the first class alone. That has
+# no method to compute the components which the fit does not hold.
+as_peer <- function(fit) {
+  if (length(absent_names(fit)) && !is.null(fit$terms)) {
+    frame <- model.frame(fit)
+    fit <- with_lazy_rows(fit, frame, !is.null(stats::model.offset(frame)))
+  }
+  structure(fit, class = peer_classes(fit))
+}
 
 # `method`, in which the names of `stand_ins` mean their values. So they do in the functions of its
 # package whose names match `helpers`.

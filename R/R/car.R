@@ -55,6 +55,7 @@ wald_terms <- function(.fit, .left_out, vcov. = NULL, ...) { # nolint: object_na
 covariance_from <- function(given, fit) {
   check_one_covariance(given, core_of(fit)$sandwich)
   covariance <- as.matrix(if (is.function(given)) given(fit) else given %||% vcov(fit))
+  covariance <- in_coefficient_order(covariance, fit)
   known <- !is.na(fit$coefficients)
   if (nrow(covariance) == length(known)) covariance[known, known, drop = FALSE] else covariance
 }
@@ -67,7 +68,7 @@ linear_hypothesis_pirls <- function(model, hypothesis.matrix, rhs = NULL, test =
   check_one_covariance(vcov., cluster)
   model <- with_covariance(model, cluster = cluster)
   if (!is_separated(model) && is.null(model[["at_bound"]])) {
-    return(method(model, hypothesis.matrix, rhs, test, vcov., ...))
+    return(method(model, hypothesis.matrix, rhs, test, in_coefficient_order(vcov., model), ...))
   }
   known <- !is.na(model$coefficients)
   tested <- hypothesis.matrix

@@ -21,6 +21,12 @@ ratio <- function(smaller, larger) {
 # A fit by glm() or glm.nb(), fitted again so that the core can check it.
 as_pirls <- function(fit) {
   if (inherits(fit, "pirls")) return(fit)
+  if (!class(fit)[[1L]] %in% c("glm", "negbin")) {
+    refuse(
+      sprintf("a model of class %s cannot be checked for this test", class(fit)[[1L]]),
+      "fit it with pirls()"
+    )
+  }
   family <- fit$family
   if (inherits(fit, "negbin")) family <- pirls_family("negative_binomial", family$link)
   y <- fit$y %||% (fit$fitted.values + fit$residuals * family$mu.eta(fit$linear.predictors))
@@ -49,11 +55,30 @@ ratios_between <- function(fits) {
 
 p_column <- function(table) grep("^Pr\\(", names(table))
 
+# A penalty can shrink a term to almost no degrees of freedom, on which any statistic would be
+# significant. So a test has at least one.
+chi_squared_tail <- function(ratios) {
+  stats::pchisq(ratios[1L, ], pmax(ratios[2L, ], 1), lower.tail = FALSE)
+}
+
+# The same for a table by glm's methods, whose statistic may be scaled by a dispersion.
+on_one_df <- function(table, df_residual) {
+  column <- p_column(table)
+  df <- abs(table[["Df"]] %||% 0)
+  rows <- which(df > 0 & df < 1)
+  if (!length(column) || !length(rows)) return(table)
+  table[rows, column] <- if (startsWith(names(table)[[column - 1L]], "F")) {
+    stats::pf(table[rows, column - 1L] * df[rows], 1, df_residual, lower.tail = FALSE)
+  } else {
+    chi_squared_tail(rbind(stats::qchisq(table[rows, column], df[rows], lower.tail = FALSE), 1))
+  }
+  table
+}
+
 # The table with these tests in `rows`. The statistic keeps the sign of the row's `Df`, if `signed`.
 with_ratios <- function(table, statistic, rows, ratios, firth = FALSE, signed = FALSE) {
   table[rows, statistic] <- ratios[1L, ] * if (signed) sign(table$Df[rows]) else 1
-  p <- stats::pchisq(ratios[1L, ], ratios[2L, ], lower.tail = FALSE)
-  for (column in p_column(table)) table[rows, column] <- p
+  for (column in p_column(table)) table[rows, column] <- chi_squared_tail(ratios)
   note <- if (firth) "Likelihood ratios include Firth's penalty.\n"
   structure(table, heading = c(attr(table, "heading"), note))
 }
@@ -127,7 +152,7 @@ deviance_tests <- function(fits, dispersion, test) {
   against <- which(table$Deviance * table$Df < 0)
   table[against, intersect(c("Deviance", "F"), names(table))] <- 0
   table[against, p_column(table)] <- 1
-  table
+  on_one_df(table, min(table[["Resid. Df"]]))
 }
 
 # glm's method compares only the names of the responses and the numbers of rows. It takes the same
@@ -165,7 +190,7 @@ likelihood_ratios <- function(fits, dispersion, test) {
   table <- data.frame(
     theta = each("theta"), "Resid. Df" = each("df.residual"),
     "2 x log-lik." = 2 * vapply(fits, logLik, 0), Df = tests[2L, ], "LR stat." = tests[1L, ],
-    "Pr(>Chi)" = stats::pchisq(tests[1L, ], tests[2L, ], lower.tail = FALSE), check.names = FALSE
+    "Pr(>Chi)" = chi_squared_tail(tests), check.names = FALSE
   )
   heading <- c("Likelihood ratio tests\n", sprintf("Model %d: %s", seq_along(fits), formulas))
   structure(table, heading = heading, class = c("anova", "data.frame"))

@@ -91,3 +91,16 @@ warn_of_ties <- function(fit) {
     columns = fit$tied, class = c("pirls_warning_aliased", "pirls_warning")
   ))
 }
+
+# `value`, with an error from R's evaluation of the user's `expr` as one of this package's. It keeps
+# R's class too, which other packages look for.
+evaluated <- function(expr, value) {
+  withCallingHandlers(value, simpleError = function(e) {
+    if (inherits(e, "pirls_error")) return()
+    message <- sprintf(
+      "%s cannot be evaluated: %s. Fix: correct the formula or the data.",
+      deparse(expr, nlines = 1L), conditionMessage(e)
+    )
+    stop(errorCondition(message, class = c("pirls_error_data", "pirls_error", "simpleError")))
+  })
+}

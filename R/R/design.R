@@ -72,7 +72,7 @@ frame_design <- function(terms, frame, contrasts = NULL) {
   frame <- plain_predictors(frame, terms)
   empty <- take_rows(frame, integer())
   if (attr(terms, "response") && is.character(empty[[1L]])) empty[[1L]] <- numeric()
-  outline <- stats::model.matrix(terms, empty, contrasts)
+  outline <- evaluated(stats::formula(terms), stats::model.matrix(terms, empty, contrasts))
   assign <- attr(outline, "assign")
   contrasts <- attr(outline, "contrasts")
   widths <- tabulate(assign, length(attr(terms, "term.labels")))

@@ -10,7 +10,18 @@ insight_peer <- function(fit) {
 
 statistic_of <- function(fit) insight::find_statistic(insight_peer(fit))
 
-get_df_pirls <- function(x, ...) insight::get_df(insight_peer(x), ...)
+# insight counts every coefficient as a degree of freedom, however it is penalized or held.
+get_df_pirls <- function(x, type = "residual", ...) {
+  if (is_restrained(x) && identical(type, "model")) return(core_of(x)$df_loglik)
+  insight::get_df(insight_peer(x), type = type, ...)
+}
+
+# insight would find the data by name, and read bit64's integers as doubles.
+get_data_pirls <- function(x, ..., source = "environment") {
+  data <- tryCatch(x$data, pirls_error_data = function(e) NULL)
+  if (is.data.frame(data)) x$call$data <- as.data.frame(plain_frame(data)) else source <- "frame"
+  inherited("get_data", x, "insight")(x, ..., source = source)
+}
 
 degrees_of_freedom_pirls <- function(model, ...) {
   parameters::degrees_of_freedom(insight_peer(model), ...)
@@ -33,6 +44,7 @@ model_parameters_pirls <- function(model, ..., vcov = NULL, cluster = NULL) {
 # The peer's own covariance is right where the dispersion is Pearson's, which is where t is used.
 get_predicted_ci_pirls <- function(x, predictions = NULL, ...) {
   check_arguments(strict = FALSE)
+  check_digits(x, "predict() with se.fit = TRUE")
   fit <- as_finite(x)
   if (statistic_of(x) == "t-statistic") fit <- insight_peer(fit)
   result <- inherited("get_predicted_ci", x, "insight")(fit, predictions, ...)
@@ -47,11 +59,10 @@ r2_pirls <- function(model, ...) {
   inherited(.Generic, model, "performance")(as_peer(model), ...) # nolint: object_usage_linter.
 }
 
-# Its method for glm takes any count to be Poisson.
+# Its method for glm takes any count to be Poisson, and counts every coefficient in full.
 check_overdispersion_pirls <- function(x, ...) {
-  if (!inherits(x$family, "pirls_family") || !startsWith(x$family$family, "Negative Binomial")) {
-    return(NextMethod())
-  }
+  own <- inherits(x$family, "pirls_family") && startsWith(x$family$family, "Negative Binomial")
+  if (!own && !is_restrained(x)) return(NextMethod())
   utils::getS3method("check_overdispersion", "negbin", envir = asNamespace("performance"))(x, ...)
 }
 
@@ -61,5 +72,18 @@ test_likelihoodratio_pirls <- function(...) {
     refuse("this test would leave out Firth's penalty", "use anova()")
   }
   ratios_between(fits)
+  table <- NextMethod()
+  rows <- which(table$df_diff != 0 & abs(table$df_diff) < 1)
+  table$p[rows] <- chi_squared_tail(rbind(table$Chi2, 1))[rows]
+  table
+}
+
+guarded_object <- function(object, ...) {
+  check_arguments(strict = FALSE)
+  NextMethod()
+}
+
+guarded_obj <- function(obj, ...) {
+  check_arguments(strict = FALSE)
   NextMethod()
 }

@@ -41,11 +41,10 @@ emm_basis_pirls <- function(object, trms, xlev, grid, ..., cluster = NULL, dispe
   finite <- as_finite(with_covariance(object, NULL, if (is.null(given)) cluster, dispersion))
   if (!is.null(core_of(object)$bases)) trms <- stats::delete.response(object$terms)
   method <- inherited("emm_basis", object, "emmeans")
-  basis <- if (is.null(given) || is.null(cluster)) {
-    method(finite, trms, xlev, grid, ...)
-  } else {
-    method(finite, trms, xlev, grid, ..., cluster = cluster)
-  }
+  more <- list(...)
+  if (!is.null(given)) more[["cluster"]] <- cluster
+  more[["vcov."]] <- in_coefficient_order(given, object)
+  basis <- do.call(method, c(alist(finite, trms, xlev, grid), more))
   if (is.character(exclude) && !all(exclude %in% unlist(lapply(grid, as.character)))) {
     basis$X[, excluded_columns(object, exclude)] <- 0
   }
@@ -57,7 +56,26 @@ emm_basis_pirls <- function(object, trms, xlev, grid, ..., cluster = NULL, dispe
       object$family[c("linkfun", "linkinv", "mu.eta", "valideta")], name = object$family$link
     )
   }
-  if (is_separated(object)) without_infinite_means(basis, object) else basis
+  if (is_separated(object)) basis <- without_infinite_means(basis, object)
+  with_enough_digits(basis, finite, is.null(given %||% cluster))
+}
+
+# Where products with the covariance would cancel, the basis is changed to one in which that is
+# the identity. The triangle of the fit's QR decomposition does this for its `own` covariance.
+with_enough_digits <- function(basis, fit, own) {
+  known <- !is.na(basis$bhat)
+  terms <- abs(basis$X[, known, drop = FALSE]) %*% sqrt(abs(diag(basis$V)))
+  variances <- rowSums(basis$X[, known, drop = FALSE] %*% basis$V * basis$X[, known, drop = FALSE])
+  if (!any(terms^2 * .Machine$double.eps > 1e-6 * abs(variances), na.rm = TRUE)) return(basis)
+  if (!own || !all(known) || fit$outcome != "converged" || core_of(fit)$observed) {
+    check_digits(fit, "predict() with se.fit = TRUE")
+    return(basis)
+  }
+  root <- triangle(fit)
+  basis$X[] <- t(backsolve(root, t(basis$X), transpose = TRUE))
+  basis$bhat[] <- root %*% basis$bhat
+  basis$V[] <- diag(fit$dispersion, ncol(root))
+  basis
 }
 
 # emmeans gives no value for a mean or contrast that has a part along `nbasis`.

@@ -80,7 +80,7 @@ free_names <- function(expr) {
 look_up <- function(name, scope) tryCatch(get0(name, scope$env), error = function(e) NULL)
 
 evaluate <- function(expr, scope) {
-  if (is.call(expr)) return(evaluate_call(expr, scope))
+  if (is.call(expr)) return(with_fixed_units(evaluate_call(expr, scope)))
   node <- list(value = eval(expr, scope$env), expr = expr, symbol = if (is.symbol(expr)) expr)
   if (is_by_row(node$value, scope)) {
     if (is.symbol(expr)) node$inputs <- node$reads <- as.character(expr)
@@ -90,7 +90,7 @@ evaluate <- function(expr, scope) {
 }
 
 # A whole variable, as a model frame holds it.
-evaluate_variable <- function(expr, scope) made_plain(evaluate(expr, scope))
+evaluate_variable <- function(expr, scope) evaluated(expr, made_plain(evaluate(expr, scope)))
 
 evaluate_call <- function(expr, scope) {
   callee <- callee_of(expr[[1L]], scope)

@@ -1,6 +1,8 @@
 # Model frames. They equal glm()'s, but share the data's columns unless rows must go.
 
-as_formula <- function(x, home) if (is.character(x)) stats::as.formula(x, home) else x
+as_formula <- function(x, home) {
+  if (is.character(x)) evaluated(x, stats::as.formula(x, home)) else x
+}
 
 # The arguments of a call that are looked up in the data.
 row_arguments <- function(call) {
@@ -26,12 +28,13 @@ build_model <- function(formula, data, extras, action, knots = NULL) {
   action <- chosen_action(action, data)
   data <- as_data(data, "data")
   if (!inherits(formula, "terms")) {
-    formula <- stats::as.formula(formula, globalenv())
+    formula <- evaluated(quote(formula), stats::as.formula(formula, globalenv()))
     check_algebra(formula, data)
   }
-  terms <- stats::terms(formula, data = data)
+  terms <- evaluated(formula, stats::terms(formula, data = data))
   plain <- function(terms, given = list()) {
     model <- evaluate_terms(terms, data, extras, given)
+    check_lengths(terms, c(model$values, model$extras))
     frame <- assemble_frame(model$terms, model$values, model$extras, data, action)
     list(frame = drop_levels(frame), variables = model$variables)
   }
@@ -40,6 +43,20 @@ build_model <- function(formula, data, extras, action, knots = NULL) {
   # The terms hold the predictors' expressions, which may be large.
   model$variables$predictors <- lapply(model$variables$predictors, replace, "expr", NULL)
   model
+}
+
+# `values` are those of the variables, and then the named ones of the call's arguments.
+check_lengths <- function(terms, values) {
+  rows <- vapply(values, NROW, 0)
+  written <- as.list(attr(terms, "variables"))[-1L]
+  name <- function(k) if (k > length(written)) names(values)[[k]] else deparse1(written[[k]])
+  for (k in which(rows != rows[1L])) {
+    if (name(k) == "subset" || k > length(written) && is.null(values[[k]])) next
+    refuse(
+      sprintf("%s has %.0f values, but %s has %.0f", name(k), rows[[k]], name(1L), rows[[1L]]),
+      "give each a value for every row", "data"
+    )
+  }
 }
 
 # model.frame() on values that are already there.

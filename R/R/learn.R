@@ -66,6 +66,15 @@ with_fixed_levels <- function(node) {
   node
 }
 
+# R takes the unit of a difference of times from the smallest of them.
+with_fixed_units <- function(node) {
+  if (inherits(node$value, "difftime") && length(node$inputs)) {
+    if (operator_of(node$expr) == "units<-") node$expr <- node$expr[[2L]]
+    node$expr <- call("units<-", node$expr, units(node$value))
+  }
+  node
+}
+
 # The call with its function's own memory of the rows, or NULL if that has none.
 learned_call <- function(node, args, callee) {
   expr <- node$expr

@@ -16,6 +16,10 @@ checked_frame <- function(fit, newdata, action = na.pass, offset = TRUE) {
   values <- lapply(records, new_values, scope, same)
 
   rows <- if (is.data.frame(newdata)) nrow(newdata) else NROW(values[1L][[1L]])
+  blank <- vapply(values, function(x) is.logical(x) && all(is.na(x)), NA)
+  for (k in which(blank)) {
+    if (deparse1(records[[k]]$written) %in% names(fit$xlevels)) mode(values[[k]]) <- "character"
+  }
   for (record in records[vapply(values, NROW, 0) != rows]) refuse_tied(record)
   predictors <- seq_along(values) <= length(known$predictors)
   extras <- stats::setNames(values[!predictors], rep("offset", sum(!predictors)))

@@ -56,8 +56,7 @@ with_rows <- function(fit, frame, data, has_offset, kept) {
     return(fit)
   }
   fit <- with_lazy_rows(fit, frame, has_offset)
-  home <- environment(fit$terms)
-  fit$data <- if (is.list(data)) lazy_data(data, fit$call$data, home) else data %||% home
+  fit$data <- if (is.list(data)) lazy_data(data, fit) else data %||% environment(fit$terms)
   if (!kept$y) fit$y <- NULL
   fit
 }

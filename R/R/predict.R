@@ -6,8 +6,11 @@ predict.pirls <- function(object, newdata = NULL, type = c("link", "response", "
   check_arguments()
   type <- one_of(type, "type")
   se.fit <- as_flag(se.fit, "se.fit")
-  offset <- eval(substitute(offset), newdata, parent.frame())
+  newdata <- as_data(newdata, "newdata")
+  offset <- evaluated(substitute(offset), eval(substitute(offset), newdata, parent.frame()))
   check_prediction(object, type, terms, offset)
+  caller <- sys.function(sys.parent())
+  if (identical(caller, stats::termplot)) check_term_plot(object, parent.frame())
   excluded <- excluded_columns(object, exclude)
   frame <- if (!is.null(newdata)) frame_with_offset(object, newdata, offset, na.action)
   # Some packages differentiate predictions by editing the coefficients, which the core cannot see.

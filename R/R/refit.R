@@ -73,7 +73,7 @@ tested <- function(table, fit, models, statistic = "LRT") {
     check_test(names(table), fit)
     check_zero_allowed(fit, rownames(table))
   }
-  if (!is_firth(fit) || !statistic %in% names(table)) return(table)
+  if (!is_firth(fit) || !statistic %in% names(table)) return(on_one_df(table, fit$df.residual))
   rows <- which(table$Df > 0)
   ratios <- vapply(rows, function(row) do.call(ratio, models(row, rownames(table)[[row]])), c(0, 0))
   with_ratios(table, statistic, rows, ratios, firth = TRUE)
@@ -116,7 +116,7 @@ add_terms <- function(.method, .fit, ...) {
 
 # The fit with its data in its call, where their name may by now mean others.
 with_own_data <- function(fit) {
-  if (!is.null(fit$call$data)) fit$call$data <- fit$data
+  if (!is.null(fit$call$data)) fit$call$data <- extended_data(fit)
   fit
 }
 
@@ -128,12 +128,22 @@ check_unpenalized <- function(fit) {
 }
 
 # update() simplifies the formula, so pirls() would never see that x^2 had become x.
+check_new_terms <- function(formula, fit) {
+  data <- tryCatch(fit$data, pirls_error = function(e) NULL)
+  check_algebra(stats::as.formula(formula, env = environment(fit$terms)), data, FALSE)
+}
+
+# A user's update takes the data as they now are. A package refits to learn about this fit, and so
+# gets the fit's own.
 update.pirls <- function(object, formula., ...) { # nolint: object_name_linter.
-  if (!missing(formula.)) {
-    data <- tryCatch(object$data, pirls_error = function(e) NULL)
-    check_algebra(stats::as.formula(formula., env = environment(object$terms)), data, FALSE)
-  }
+  if (!missing(formula.)) check_new_terms(formula., object)
   request <- match.call()
+  if (called_by_package(1L) && !"data" %in% names(request) && !is.null(object$call$data)) {
+    home <- if (isFALSE(request$evaluate)) environment(object$terms) else parent.frame()
+    if (!gives_fitted_rows(data_now(object, home), object)) {
+      object$call$data <- call("$", as_source(data = extended_data(object)), quote(data))
+    }
+  }
   request[[1L]] <- stats::update.default
   request$object <- object
   if (!missing(formula.)) request$formula. <- formula.
@@ -147,6 +157,7 @@ drop1.pirls <- function(object, ...) {
 
 add1.pirls <- function(object, ...) {
   check_arguments(glm_method("add1"))
+  for (scope in Filter(is.call, list(...))) check_new_terms(scope, object)
   add_terms(glm_method("add1"), object, ...)
 }
 

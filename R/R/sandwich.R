@@ -65,7 +65,7 @@ in_order_of <- function(values, row_names, argument, labels = names(values)) {
 # The clusters of the fitted rows, from a formula, or a vector for those rows or for all the data.
 cluster_of <- function(fit, cluster) {
   if (inherits(cluster, "formula")) {
-    columns <- stats::model.frame(cluster, fit$data, na.action = na.pass)
+    columns <- evaluated(cluster, stats::model.frame(cluster, extended_data(fit), na.action = NULL))
     return(at_fitted_rows(fit, one_variable(columns)))
   }
   named_rows <- is.matrix(cluster) || is.data.frame(cluster) && .row_names_info(cluster) > 0L

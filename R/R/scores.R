@@ -11,7 +11,10 @@ row_scores <- function(fit, weights) ifelse(weights == 0, 0, diagnose(fit, "work
 
 estfun_pirls <- function(x, ...) {
   check_arguments(strict = FALSE)
-  check_counts(x, parent.frame())
+  if (identical(topenv(parent.frame()), asNamespace("sandwich"))) {
+    check_clusters(x, parent.frame())
+    check_counts(x, parent.frame())
+  }
   weights <- diagnose(x, "weight")
   scores <- row_scores(x, weights)
   design <- dense_design(x)[, !is.na(x$coefficients), drop = FALSE]
@@ -19,11 +22,23 @@ estfun_pirls <- function(x, ...) {
   stats::naresid(x$na.action, scores[core_of(x)$scored %||% TRUE, , drop = FALSE])
 }
 
+# sandwich matches clusters and times to the rows by position, and reads those that are given as
+# formulas from the data that the call names.
+check_clusters <- function(fit, caller) {
+  if (!exists("cluster", caller, inherits = FALSE) || is.null(fit$terms)) return(invisible())
+  given <- list(caller$cluster %||% attr(fit, "cluster"), caller$order.by)
+  formulas <- Filter(is.call, given)
+  if (length(formulas)) check_named_data(fit, unlist(lapply(formulas, all.vars)))
+  for (values in Filter(function(x) is.atomic(x) && !is.null(names(x)), given)) {
+    rows <- fitted_rows(fit)
+    check_row_order(names(values)[names(values) %in% rows], rows, "`cluster` or `order.by`")
+  }
+}
+
 # sandwich's small-sample factors count the rows of the scores, and their clusters. Its functions
 # are not generic, so only the caller's arguments tell whether rows of weight zero would count.
 check_counts <- function(fit, caller) {
   if (nobs(fit) == core_of(fit)$rows || !is.null(core_of(fit)$scored)) return(invisible())
-  if (!identical(topenv(caller), asNamespace("sandwich"))) return(invisible())
   counted <- isTRUE(caller$adjust) || identical(caller$type, "HC1")
   if (!counted && exists("cluster", caller, inherits = FALSE)) {
     labels <- if (!is.null(caller$cluster)) cluster_of(fit, caller$cluster)
@@ -40,6 +55,7 @@ check_counts <- function(fit, caller) {
 # A NaN on the diagonal reaches only its own row and column of a sandwich.
 bread_pirls <- function(x, ...) {
   check_arguments(strict = FALSE)
+  check_digits(x, "vcov() with `type` or `cluster`")
   known <- !is.na(x$coefficients)
   weights <- diagnose(x, "weight")
   rows <- if (is.null(core_of(x)$scored)) core_of(x)$rows else nobs(x)
@@ -48,10 +64,16 @@ bread_pirls <- function(x, ...) {
   bread * rows * score_dispersion(x, row_scores(x, weights), weights)
 }
 
-# hatvalues() leaves out the rows of weight zero, so the scores and the model matrix must too.
+# The core keeps the digits that sandwich's products would lose. hatvalues() leaves out the rows of
+# weight zero, so the scores and the model matrix must too.
 vcov_hc_pirls <- function(x, ...) {
   method <- inherited("vcovHC", x, "sandwich")
   check_arguments(method)
+  given <- as.list(match.call(method, as.call(c(quote(f), quote(x), list(...)))))[-(1:2)]
+  type <- sub("^HC$", "HC0", given$type %||% "HC3")[[1L]]
+  if (all(names(given) == "type") && type %in% sandwiches && rounding_error(x) > 1e-10) {
+    return(vcov(x, complete = FALSE, type = type))
+  }
   used <- prior_weights(x) > 0
   if (all(used)) return(method(x, ...))
   x$core$scored <- used

@@ -69,7 +69,7 @@ read_smooth <- function(terms, variable, data) {
     refuse(sprintf("%s needs the package mgcv", label), "install it")
   }
   call[[1L]] <- getExportedValue("mgcv", maker)
-  spec <- eval(call, home)
+  spec <- evaluated(str2lang(label), eval(call, home))
   if (maker == "t2") refuse(sprintf("%s is not supported", label), "use te() or ti()")
   if (!is.null(spec$id)) refuse(sprintf("%s shares its multiplier", label), "leave out `id`")
   uses <- if (length(attr(terms, "factors"))) attr(terms, "factors")[variable, ] > 0L
@@ -80,9 +80,9 @@ read_smooth <- function(terms, variable, data) {
   lookup <- as.call(c(quote(base::list), lapply(stats::setNames(nm = names), str2lang)))
   scope <- new_scope(data, home)
   scope$rows <- count_rows(as.list(lookup)[-1L], scope)
-  node <- evaluate(lookup, scope)
+  node <- evaluated(str2lang(label), evaluate(lookup, scope))
   for (name in intersect(names, names(data))) {
-    if (is.character(data[[name]])) check_text(data[[name]], name, attr(data, "row.names"))
+    check_text(data[[name]], name, attr(data, "row.names"))
   }
   covariates <- as_covariates(node$value, label)
   node$value <- covariates

@@ -134,6 +134,7 @@ print.summary.pirls <- function(x, ...) {
 # As for glm(), BIC() counts the rows of weight zero although nobs() does not.
 logLik.pirls <- function(object, ...) {
   check_arguments()
+  check_od_test(object, parent.frame())
   core <- core_of(object)
   structure(core$loglik, nobs = core$rows, df = core$df_loglik, class = "logLik")
 }

@@ -9,12 +9,13 @@ is_placeholder <- function(text) {
         ignore.case = TRUE)
 }
 
+sample_of <- function(x) x[round(seq.int(1L, length(x), length.out = min(length(x), 500L)))]
+
 # The distinct values of text, unless a sample of it shows no number.
 candidate_values <- function(x) {
   if (is.factor(x) && !is.ordered(x)) return(setdiff(levels(x), NA))
   if (!is.character(x)) return(character())
-  some <- x[round(seq(1L, length(x), length.out = min(length(x), 500L)))]
-  if (any(reads_as_number(some))) setdiff(x, NA) else character()
+  if (any(reads_as_number(sample_of(x)))) setdiff(x, NA) else character()
 }
 
 # The values that keep `x` from being numbers, if it looks like numbers. Labels such as "1", "2"
@@ -43,6 +44,21 @@ refuse_strays <- function(x, strays, name, row_names) {
 
 check_text <- function(x, name, row_names, ...) {
   refuse_strays(x, stray_values(x, ...), name, row_names)
+  if (is.character(x) && is_measured(x)) {
+    refuse(
+      "it holds numbers as text", "convert it, or write factor() round it if they are labels",
+      "data", column = name
+    )
+  }
+}
+
+# Whether text is more than ten different numbers that labels would not be: with fractions, or with
+# a comma, a currency or a percent sign.
+is_measured <- function(x) {
+  values <- trimws(unique(sample_of(x)))
+  values <- values[!is.na(values) & !is_placeholder(values)]
+  written <- grepl("^[-+]?[$\u00a3\u20ac]?([1-9][0-9,]*|0(,[0-9]+)?)([.][0-9]+)? ?%?$", values)
+  length(values) > 10L && all(written) && mean(grepl("[^-+0-9]", values)) > 0.25
 }
 
 # For text where only numbers will do.

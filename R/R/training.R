@@ -1,9 +1,9 @@
 # The rows and the data of a fit, after the fit. R copies a vector before it changes it, but
 # data.table does not, and a name may come to mean other data. So whatever is found is checked.
 
-# A checksum of each column, from no more than `most` of its values.
-marks <- function(columns, most = Inf) {
-  stats::setNames(.Call("marks", columns, most, PACKAGE = "pirls"), names(columns))
+# A checksum of each column that is not, in memory, the one at its place in `spared`.
+marks <- function(columns, spared = NULL) {
+  stats::setNames(.Call("marks", columns, spared, PACKAGE = "pirls"), names(columns))
 }
 
 copy <- function(x) .Call("copy", x, PACKAGE = "pirls")
@@ -25,36 +25,48 @@ changed <- function() {
   refuse("the data have changed since this fit", "restore the data, or fit again", "data")
 }
 
-# The component `data`, which shares the data's columns and is saved without them. Only a
-# data.table is read in full for its marks: other data are seldom changed in place, and then mostly
-# sorted, which a sample shows. A small one is copied, so that it outlives its changes.
-lazy_data <- function(data, expression, home) {
-  in_place <- inherits(data, "data.table")
+# The component `data`, which shares the data's columns and is saved without them. A small
+# data.table is copied, so that it outlives its changes.
+lazy_data <- function(data, fit) {
   columns <- .subset(data, seq_along(data))
-  if (in_place && prod(dim(data)) <= 2^22) columns <- copy(columns)
+  if (inherits(data, "data.table") && prod(dim(data)) <= 2^22) columns <- copy(columns)
   held <- with_columns(data, columns, names(data))
-  most <- if (in_place) Inf else max(2^17 %/% max(length(held), 1L), 16)
+  rows <- state_of(fit$model)
+  spared <- watched_columns(fit, rows$source$model)[names(held)]
+  live <- as_source(held = held, spared = spared, marks = marks(held, spared), rows = rows)
+  expression <- fit$call$data
   source <- as_source(
-    marks = marks(held, most), most = most, home = home,
-    expression = if (is.language(expression)) expression
+    home = environment(fit$terms), expression = if (is.language(expression)) expression
   )
-  stand_in(held, new_state("data", source, as_source(held = held)))
+  stand_in(held, new_state("data", source, live))
+}
+
+# The numbers in a frame that need no marks, since the core sees any change in them.
+watched_columns <- function(fit, frame) {
+  if (anyNA(fit$coefficients) || fit$core$observations < nrow(frame)) return(list())
+  factors <- attr(fit$terms, "factors")
+  Filter(is.double, .subset(frame, if (length(factors)) which(rowSums(factors) > 0) else 0L))
+}
+
+live_data <- function(live) {
+  if (!identical(marks(live$held, live$spared), live$marks)) changed()
+  if (any(live$marks == 0)) state_value(live$rows)
+  with_columns(live$held, .subset(live$held, seq_along(live$held)), names(live$held))
 }
 
 # The columns of `data` that have the marks, or NULL unless all are there.
-marked_columns <- function(data, marks, most = Inf) {
-  if (!is.list(data)) return(NULL)
+marked_columns <- function(data, marks) {
+  if (!is.list(data) || is.null(marks)) return(NULL)
   at <- if (identical(names(data), names(marks))) TRUE else match(names(marks), names(data))
   columns <- .subset(data, at)
-  if (identical(marks(columns, most), marks)) with_columns(data, columns, names(marks))
+  if (identical(marks(columns), marks)) with_columns(data, columns, names(marks))
 }
 
-# Data that are found by name may differ anywhere, so a saved fit has marks of every value.
+# A saved fit finds its data by name, and knows them by the marks of all their columns.
 mark_in_full <- function(state) {
+  if (is.null(state$live$held)) return(invisible())
   source <- state$source
-  if (is.null(marked_columns(state$live$held, source$marks, source$most))) return(invisible())
-  source$marks <- marks(state$live$held)
-  source$most <- Inf
+  source$marks <- tryCatch(marks(live_data(state$live)), pirls_error_data = function(e) NULL)
 }
 
 find_data <- function(expression, home) {
@@ -67,9 +79,9 @@ find_data <- function(expression, home) {
 }
 
 held_data <- function(state) {
+  if (!is.null(state$live$held)) return(live_data(state$live))
   source <- state$source
-  data <- state$live$held %||% find_data(source$expression, source$home)
-  marked_columns(data, source$marks, source$most) %||% changed()
+  marked_columns(find_data(source$expression, source$home), source$marks) %||% changed()
 }
 
 # The data of a fit that holds none. One of format 1 has no marks, so only its rows are checked.
@@ -80,6 +92,40 @@ named_data <- function(fit) {
   if (!is.null(known)) return(marked_columns(data, known) %||% changed())
   if (is.list(data)) checked_inputs(fit, frame_again(fit, data))
   data
+}
+
+# What the data's name means now, if anything.
+data_now <- function(fit, home = environment(fit$terms)) {
+  tryCatch(on_trial(eval(fit$call$data, home)), error = function(e) NULL)
+}
+
+gives_fitted_rows <- function(data, fit) {
+  is.list(tryCatch(on_trial(checked_inputs(fit, frame_again(fit, data))), error = function(e) NULL))
+}
+
+# The fit's data, with the columns that have since been added to the same rows under their name.
+extended_data <- function(fit) {
+  own <- fit$data
+  now <- if (is.list(own)) data_now(fit)
+  added <- if (is.list(now)) setdiff(names(now), names(own))
+  if (!length(added) || NROW(now[[1L]]) != NROW(own[[1L]]) || !gives_fitted_rows(now, fit)) {
+    return(own)
+  }
+  with_columns(own, c(.subset(own, seq_along(own)), .subset(now, added)), c(names(own), added))
+}
+
+# For code that finds the data by name, and reads the fitted rows and these `columns` from them.
+check_named_data <- function(fit, columns = NULL) {
+  now <- data_now(fit)
+  own <- if (length(columns) && is.list(now)) fit$data
+  columns <- intersect(columns, names(own))
+  same <- !length(columns) || identical(marks(as.list(now)[columns]), marks(as.list(own)[columns]))
+  if (!same || !gives_fitted_rows(now, fit)) {
+    refuse(
+      "this function finds the data by name, which no longer gives those of the fit",
+      "restore them under that name, or fit again", "data"
+    )
+  }
 }
 
 # The frame from the fit's call, with its `data` and with `changes` to its arguments.
@@ -134,6 +180,7 @@ inputs_of <- function(fit) .subset2(fit, "inputs") %||% checked_inputs(fit, unch
 # add1() also calls this, on a bare list of a call and its terms. A frame that someone has put in
 # the fit is theirs to answer for.
 model.frame.pirls <- function(formula, ...) {
+  check_arguments(strict = FALSE)
   changes <- list(...)
   changes <- changes[intersect(names(changes), c("data", "subset", "na.action"))]
   if (is.null(.subset2(formula, "core"))) return(frame_again(formula, formula$call$data, changes))

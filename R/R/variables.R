@@ -21,7 +21,7 @@ evaluate_terms <- function(terms, data, extras, given = list()) {
   )
   outside <- lapply(c(variables$predictors, variables$offset), `[[`, "mark")
   if (any(lengths(outside) > 0L)) variables$marks <- marks(data)
-  if (is.null(attr(terms, "predvars"))) check_variables(terms, nodes, variables$predictors, data)
+  if (is.null(attr(terms, "predvars"))) check_variables(terms, nodes, variables$predictors, scope)
   for (name in setdiff(names(more), "subset")) {
     check_row_order(names(more[[name]]$value), attr(data, "row.names"), sprintf("`%s`", name))
   }
@@ -39,21 +39,66 @@ count_rows <- function(exprs, scope) {
   if (is.data.frame(scope$data) && (!length(exprs) || any(names %in% names(scope$data)))) {
     return(nrow(scope$data))
   }
-  if (length(exprs)) NROW(on_trial(evaluate(exprs[[1L]], scope)$value)) else 0L
+  if (length(exprs)) NROW(on_trial(evaluate_variable(exprs[[1L]], scope)$value)) else 0L
 }
 
 is_column <- function(expr) {
   all(setdiff(all.names(expr), all.vars(expr)) %in% c("$", "[", "[[", "I", "get"))
 }
 
-check_variables <- function(terms, nodes, records, data) {
+check_variables <- function(terms, nodes, records, scope) {
   values <- lapply(nodes, `[[`, "value")
   written <- as.list(attr(terms, "variables"))[-1L]
   used <- if (length(attr(terms, "factors"))) rowSums(attr(terms, "factors")) > 0 else FALSE
   for (k in which(used & vapply(written, is_column, NA))) {
-    check_text(values[[k]], deparse1(written[[k]]), attr(data, "row.names"))
+    check_row_order(names(values[[k]]), attr(scope$data, "row.names"), deparse1(written[[k]]))
+    check_text(values[[k]], deparse1(written[[k]]), attr(scope$data, "row.names"))
   }
-  if (attr(terms, "response")) {
-    check_own_predictor(terms, nodes[[1L]], records, values[-1L], names(data))
+  if (!attr(terms, "response") || !any(used)) return(invisible())
+  own <- if (used[[1L]]) TRUE else c(FALSE, own_predictors(nodes, records, used[-1L], scope))
+  for (k in which(own)) {
+    refuse(
+      sprintf("the predictor %s is made from the response", deparse1(written[[k]])),
+      "take it out of the right side of the formula"
+    )
   }
+}
+
+# Which of the `used` predictors give the response away. One may share a column with it, as the
+# trials do with the successes or a baseline with the change from it, and may be a lag of it.
+own_predictors <- function(nodes, records, used, scope) {
+  response <- nodes[[1L]]
+  predictors <- nodes[-1L]
+  sole <- vapply(seq_along(records), FUN.VALUE = "", function(k) {
+    reads <- records[[k]]$reads
+    shared <- used[[k]] && isTRUE(reads %in% response$reads)
+    if (shared && ignores_order(records[[k]], predictors[[k]]$value, scope)) reads else ""
+  })
+  parts <- if (operator_of(response$expr) == "cbind") Filter(is.symbol, as.list(response$expr)[-1L])
+  telling <- c(as.character(parts), if (all(response$reads %in% sole)) response$reads)
+  mixed <- vapply(records, reads_response, NA, response)
+  used & (sole %in% telling | mixed | vapply(predictors, is_respelled, NA, response, scope$data))
+}
+
+reads_response <- function(record, response) {
+  single <- NCOL(response$value) == 1L && isTRUE(response$reads %in% record$reads)
+  single && is.null(record$input_marks) && !record$tied
+}
+
+# Whether a variable has the same value at a row however the rows are ordered, as a rank has.
+ignores_order <- function(record, value, scope) {
+  if (record$tied || is.null(record$input_marks)) return(!record$tied)
+  rows <- rev(seq_len(scope$rows))
+  inputs <- lapply(mget(record$inputs, scope$env, inherits = TRUE), rows_of, rows)
+  tryCatch(error = function(e) FALSE, on_trial({
+    reversed <- evaluate_variable(record$expr, new_scope(inputs, scope$env))$value
+    isTRUE(all.equal(comparable(reversed), comparable(rows_of(value, rows))))
+  }))
+}
+
+# The response in other words: d$y for y, or the column that `.` gives for d[["y"]].
+is_respelled <- function(node, response, data) {
+  if (!identical(unclass(node$value), unclass(response$value))) return(FALSE)
+  outside <- function(node) !any(node$inputs %in% names(data))
+  any(node$inputs %in% response$inputs) || outside(node) != outside(response)
 }

@@ -38,6 +38,7 @@
   \code{anova} with a \code{test}, and \code{lmtest::lrtest}, refuse models that are not nested, that
   differ in their rows, responses or weights, or that have not reached their optima. A model is
   nested if each of its linear predictors, with the offset, is one of the larger model's.
+  A statistic on less than one effective degree of freedom gets the p-value for one.
 }
 \section{Estimated theta}{
   A negative binomial fit then has the class \code{"negbin"}, as one by \code{MASS::glm.nb} has.

@@ -55,11 +55,12 @@ pirls(formula, family = gaussian, data, weights, subset, na.action,
   These are refused, with the spelling that works:
   \itemize{
     \item Arithmetic that the formula would swallow, such as \code{x^2}, \code{x * x}, \code{x / z}
-      for numbers, \code{a - b} where \code{b} is no term, and \code{- offset(z)}.
+      for numbers, \code{a - b} where \code{b} is no term, \code{- offset(z)} and \code{x + k == 2}.
     \item A predictor that is made from the response, as in \code{log(y) ~ x + y}.
-    \item A column of numbers that is text because of a few cells such as \code{"?"}. Write
-      \code{factor(x)} if the values are labels.
-    \item Weights or an offset whose names are the rows' names in another order.
+    \item A column of numbers that is text because of a few cells such as \code{"?"}, and
+      text of more than ten different numbers such as \code{"1.5"}, \code{"1,200"} or \code{"12\%"}.
+      Write \code{factor(x)} if the values are labels.
+    \item A variable, weights or an offset whose names are the rows' names in another order.
   }
 
   What a term learns from the data is fixed for new rows, as in \code{I(x - mean(x))},

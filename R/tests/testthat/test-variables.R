@@ -113,14 +113,16 @@ test_that("arithmetic that term algebra would swallow is refused with its spelli
 test_that("the response is not its own predictor", {
   for (formula in c(
     y ~ x + y, y ~ x:y, y ~ log(y + 1), log(time) ~ x + time, time ~ poly(time, 2),
-    I(y > 3) ~ x + y, mixed[["time"]] ~ ., mixed$time ~ x + log(mixed$time)
+    I(y > 3) ~ x + y, mixed[["time"]] ~ ., mixed$time ~ x + log(mixed$time), log(time) ~ time,
+    y ~ x + mixed$y, y ~ rank(y), y - k ~ I(y - k), y - k ~ y + log(k), cbind(y, k) ~ sqrt(k)
   )) {
     expect_error(pirls(formula, gaussian, mixed), "from the response", class = "pirls_error")
   }
   expect_named(coef(pirls(log(time) ~ ., data = mixed[c("time", "x")])), c("(Intercept)", "x"))
   expect_as_glm(glm(I(time - x) ~ x + k, gaussian, mixed))
-  expect_as_glm(glm(cbind(y, k) ~ k, binomial, mixed))
-  expect_as_glm(glm(sin(x) ~ poly(x, 3), gaussian, mixed))
+  expect_as_glm(glm(cbind(y, k) ~ I(y + k), binomial, mixed))
+  expect_as_glm(glm(cbind(w, 4L * k + 3L - w) ~ k, binomial, mixed))
+  expect_as_glm(glm(I(time - x) ~ I(time + x), gaussian, mixed))
   expect_as_glm(glm(time ~ x + c(NA, head(time, -1L)), gaussian, mixed))
   both <- cbind(mixed$time, mixed$x)
   expect_as_glm(glm(both[, 1L] ~ both[, 2L]))
