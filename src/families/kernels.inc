@@ -1,7 +1,7 @@
 /* The loops over built-in row code. The file that includes this defines BIND_KERNELS, the name of
  * its function in kernels.h, and KERNEL, which begins a function for its instruction set. */
-#include "families/kernels.h"
 #include "families/catalog.h"
+#include "families/kernels.h"
 
 /* A member of a distribution's description, as a constant. */
 #define ABOUT(name, member) ((pirls_distribution){PIRLS_ABOUT_##name}.member)
