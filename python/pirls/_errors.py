@@ -115,7 +115,7 @@ OUTCOMES: dict[str, type[FitWarning]] = {
 def warn(message: str, category: type[Warning]) -> None:
     """Warn the first caller outside pirls."""
     frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+    while frame.f_back and str(frame.f_globals.get("__package__")).partition(".")[0] == "pirls":
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 
