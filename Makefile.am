@@ -35,7 +35,7 @@ CLEANFILES = embedded.c $(EXTRA_PROGRAMS)
 dist-hook:
 	chmod -R u+w $(distdir)
 	find $(distdir) \( -name __pycache__ -o -name '*.egg-info' \) -prune -exec rm -rf {} +
-	rm -f $(distdir)/python/pirls/*.so
+	rm -f $(distdir)/python/pirls/_core/*.so
 	cd $(distdir)/R && ./cleanup
 
 # Each folder of src uses only those below it, as .ci/lint checks.

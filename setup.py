@@ -25,8 +25,11 @@ class BuildCore(build_ext):
 
 
 core = Extension(
-    "pirls._core",
-    sources=["python/pirls/_core.pyx", *sorted(set(map(str, Path("src").rglob("*.c"))) - LEFT_OUT)],
+    "pirls._core.binding",
+    sources=[
+        "python/pirls/_core/binding.pyx",
+        *sorted(set(map(str, Path("src").rglob("*.c"))) - LEFT_OUT),
+    ],
     include_dirs=["include", "src"],
     # Hidden symbols keep this copy of the core apart from any libpirls in the same process.
     define_macros=[("PIRLS_API", "")],

@@ -7,9 +7,6 @@
 from typing import TYPE_CHECKING
 
 from pirls import _core
-from pirls._arguments import Progress
-from pirls._compare import Comparison, compare
-from pirls._data import Data
 from pirls._errors import (
     AliasWarning,
     ArgumentError,
@@ -31,11 +28,14 @@ from pirls._errors import (
 )
 from pirls._family import Check, Family, Report, Rows
 from pirls._fitting import fit, glm
+from pirls._inputs.arguments import Progress
+from pirls._inputs.data import Data
 from pirls._many import ManyFits, fit_many, glm_many
 from pirls._path import Path, fit_path, glm_path
-from pirls._results import Fit, Prediction
+from pirls._results.compare import Comparison, compare
+from pirls._results.fit import Fit, Prediction
+from pirls._results.summary import Summary
 from pirls._runtime import Settings, configure, probe
-from pirls._summary import Summary
 
 __version__: str = _core.VERSION
 

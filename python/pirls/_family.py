@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pirls import _core
-from pirls._arrays import host_array
+from pirls._data.arrays import host_array
 from pirls._errors import ArgumentError, choose, listing
 from pirls._format import FORMAT, check_format
 from pirls._runtime import Lease

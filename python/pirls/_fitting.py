@@ -10,8 +10,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pirls import _core
-from pirls._about import About, warn_of_tied
-from pirls._arguments import (
+from pirls._batches.dask import DaskArray, DaskTable, is_dask, name_response
+from pirls._batches.streams import ArrayStream, TableStream
+from pirls._data.arrays import packed
+from pirls._data.design import Call, Design, column_names
+from pirls._data.labels import check_together
+from pirls._data.parquet import Dataset, is_dataset
+from pirls._data.snapshot import Snapshot
+from pirls._data.tables import Table, is_frame
+from pirls._errors import LISTED, OUTCOMES, ArgumentError, choose, listing, warn
+from pirls._family import Family, as_family
+from pirls._inputs.about import About, warn_of_tied
+from pirls._inputs.arguments import (
     Watcher,
     by_column,
     flag,
@@ -22,20 +32,10 @@ from pirls._arguments import (
     response_of,
     square,
 )
-from pirls._arrays import packed
-from pirls._dask import DaskArray, DaskTable, is_dask, name_response
-from pirls._data import as_design, refuse_formula
-from pirls._design import Call, Design, column_names
-from pirls._errors import LISTED, OUTCOMES, ArgumentError, choose, listing, warn
-from pirls._family import Family, as_family
-from pirls._inspection import numeric_among, trials_term
-from pirls._labels import check_together
-from pirls._parquet import Dataset, is_dataset
-from pirls._plan import Plan, planner
-from pirls._results import Fit, Notes
-from pirls._snapshot import Snapshot
-from pirls._streams import ArrayStream, TableStream
-from pirls._tables import Table, is_frame
+from pirls._inputs.data import as_design, refuse_formula
+from pirls._inputs.inspection import numeric_among, trials_term
+from pirls._inputs.plan import Plan, planner
+from pirls._results.fit import Fit, Notes
 
 
 class Options(TypedDict, total=False):

@@ -11,20 +11,21 @@ import pandas as pd
 import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 
-from pirls import _core, _tails
-from pirls._about import About, warn_of_tied
-from pirls._arguments import Watcher, iteration_limit, number, penalty_of, reporting, warn_of
-from pirls._arrays import Floats, host_array, is_column_major, packed, sparse_block, vector
-from pirls._data import as_design, in_memory, refuse_formula
-from pirls._design import Call, Design
+from pirls import _core
+from pirls._data.arrays import Floats, host_array, is_column_major, packed, sparse_block, vector
+from pirls._data.design import Call, Design
+from pirls._data.labels import check_labels_agree, check_together
 from pirls._errors import ArgumentError, Error, choose
+from pirls._expressions.scope import Scope
 from pirls._family import Family, as_family
-from pirls._inspection import numeric_among
-from pirls._labels import check_labels_agree, check_together
-from pirls._plan import planner
-from pirls._responses import Labelled, as_matrix, labels_of, responses, rows_of
-from pirls._scope import Scope
-from pirls._several import Several
+from pirls._inputs.about import About, warn_of_tied
+from pirls._inputs.arguments import Watcher, iteration_limit, number, penalty_of, reporting, warn_of
+from pirls._inputs.data import as_design, in_memory, refuse_formula
+from pirls._inputs.inspection import numeric_among
+from pirls._inputs.plan import planner
+from pirls._inputs.responses import Labelled, as_matrix, labels_of, responses, rows_of
+from pirls._results import tails
+from pirls._results.several import Several
 
 
 @dataclass(eq=False, repr=False)
@@ -56,18 +57,18 @@ class ManyFits(Several):
     @property
     def statistic(self) -> Floats:
         """coef / se: t on `df_test` degrees of freedom, which is z where those are infinite."""
-        return _tails.tests(self.coef, self.se, self.df_test[:, None])[0]
+        return tails.tests(self.coef, self.se, self.df_test[:, None])[0]
 
     @property
     def p_value(self) -> Floats:
         """Two-sided, for each coefficient being zero, and not adjusted for their number."""
-        return _tails.tests(self.coef, self.se, self.df_test[:, None])[1]
+        return tails.tests(self.coef, self.se, self.df_test[:, None])[1]
 
     def coef_table(self, level: float = 0.95) -> pd.DataFrame:
         """The coefficients by model and name, with their tests and intervals."""
         models = pd.Index(self.models, tupleize_cols=False)
         index = pd.MultiIndex.from_product([models, self.names], names=["model", "name"])
-        return _tails.table(self.coef, self.se, self.df_test[:, None], level, index)
+        return tails.table(self.coef, self.se, self.df_test[:, None], level, index)
 
     def __repr__(self) -> str:
         count, columns = self.coef.shape

@@ -8,8 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pirls import _core
-from pirls._about import About
-from pirls._arguments import (
+from pirls._data.arrays import Floats, host_array, packed
+from pirls._data.design import Call
+from pirls._data.labels import check_together
+from pirls._errors import ArgumentError
+from pirls._family import Family, as_family
+from pirls._inputs.about import About
+from pirls._inputs.arguments import (
     Watcher,
     by_column,
     count,
@@ -20,14 +25,9 @@ from pirls._arguments import (
     response_of,
     warn_of,
 )
-from pirls._arrays import Floats, host_array, packed
-from pirls._data import as_design, in_memory, refuse_formula
-from pirls._design import Call
-from pirls._errors import ArgumentError
-from pirls._family import Family, as_family
-from pirls._labels import check_together
-from pirls._plan import planner
-from pirls._several import Several
+from pirls._inputs.data import as_design, in_memory, refuse_formula
+from pirls._inputs.plan import planner
+from pirls._results.several import Several
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -54,13 +54,13 @@ class Path(Several):
 
     def plot(self) -> "Figure":
         """The penalized coefficients against lambda."""
-        from pirls._plots import path_plot
+        from pirls._results.plots import path_plot
 
         return path_plot(self.lambdas, self.coef, self.names, (self.index_min, self.index_1se))
 
     def plot_cv(self) -> "Figure":
         """The held-out deviance against lambda."""
-        from pirls._plots import cv_plot
+        from pirls._results.plots import cv_plot
 
         if self.cv_deviance is None or self.cv_se is None:
             raise ArgumentError("the path was not cross-validated. Fix: fit it with `folds`.")

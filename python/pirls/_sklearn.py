@@ -16,18 +16,18 @@ except ImportError as error:
     ) from error
 
 from pirls import _core
-from pirls._about import About, Undetermined
-from pirls._arguments import number, response_of
-from pirls._arrays import INTERCEPT, Floats, host_vector
-from pirls._data import as_design
-from pirls._design import Design
+from pirls._data.arrays import INTERCEPT, Floats, host_vector
+from pirls._data.design import Design
+from pirls._data.labels import check_order, index_of, is_shuffled
 from pirls._errors import ArgumentError, DataError, warn
 from pirls._family import Family, as_family
 from pirls._fitting import solve
-from pirls._inspection import constant_of
-from pirls._labels import check_order, index_of, is_shuffled
+from pirls._inputs.about import About, Undetermined
+from pirls._inputs.arguments import number, response_of
+from pirls._inputs.data import as_design
+from pirls._inputs.inspection import constant_of
 from pirls._path import Path, fit_path
-from pirls._results import Fit
+from pirls._results.fit import Fit
 
 _INPUT = {"accept_sparse": ("csr", "csc"), "dtype": (np.float64, np.float32)}
 _SEPARATED = "The optimum is at infinity. Set `alpha` above zero to keep it finite."

@@ -169,7 +169,7 @@ def test_an_old_estimator_predicts(saved):
 @pytest.mark.parametrize("name", ["smooth", "path", "many", "family"])
 def test_a_later_format_is_refused(fresh, name, monkeypatch):
     model = fresh["body"].family if name == "family" else fresh[name]
-    module = {"family": "_family", "smooth": "_results"}.get(name, "_several")
+    module = {"family": "_family", "smooth": "_results.fit"}.get(name, "_results.several")
     monkeypatch.setattr(f"pirls.{module}.FORMAT", 3)
     with pytest.raises(pirls.ArgumentError, match=r"format 3.*upgrade"):
         pickle.loads(pickle.dumps(model))

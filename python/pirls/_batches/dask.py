@@ -1,0 +1,187 @@
+"""Dask arrays and data frames, fitted where their partitions lie.
+
+Each pass is one task a partition. Dask carries their sums, and computes again what is lost.
+"""
+
+import itertools
+import sys
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from operator import methodcaller
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pirls import _core
+from pirls._batches import worker
+from pirls._batches.cluster import current_client, map_beside, submit_beside
+from pirls._batches.streams import Stream, TableStream
+from pirls._batches.survey import survey
+from pirls._data.arrays import check_matrix, check_rows_of, host_array
+from pirls._data.design import Batch, Call
+from pirls._data.labels import check_together
+from pirls._errors import ArgumentError, SourceError
+from pirls._expressions.variable import Variable
+from pirls._family import Family
+from pirls._inputs.about import About
+from pirls._inputs.plan import Plan
+
+
+def is_dask(value: Any, module: str, kind: str) -> bool:
+    """Whether it is a `kind` of `dask.<module>`, which is not imported to find out."""
+    return isinstance(value, getattr(sys.modules.get(f"dask.{module}"), kind, ()))
+
+
+def _with_column(frame: Any, column: Any, name: str) -> Any:
+    """The series becomes the column "(name)". Dask's own `assign` would join rows that differ."""
+    ends = [(each.divisions[0], each.divisions[-1]) for each in (frame, column)]
+    if frame.known_divisions and column.known_divisions and ends[0] == ends[1]:
+        if column.divisions != frame.divisions:
+            column = column.repartition(divisions=frame.divisions)
+    elif column.npartitions != frame.npartitions:
+        raise ArgumentError(
+            f"`{name}` has {column.npartitions} partitions and the data {frame.npartitions}, and "
+            "their labels do not span the same range. Fix: make it a column of the data, or give "
+            "it the same rows and partitions."
+        )
+    meta = frame._meta.assign(**{f"({name})": column._meta})
+    return frame.map_partitions(worker.with_column, column, name, meta=meta, enforce_metadata=False)
+
+
+def _checked(given: dict[str, Any]) -> dict[str, Any]:
+    """Vectors whose labels must agree. Dask series are checked where their partitions lie."""
+    spread = [name for name, each in given.items() if is_dask(each, "dataframe", "Series")]
+    local = {name: each for name, each in given.items() if isinstance(each, pd.Series)}
+    if local:
+        check_together(local | {name: given[name] for name in spread[:1]})
+    for name in spread[1:]:
+        column = _with_column(given[spread[0]].to_frame("first"), given[name], name)[f"({name})"]
+        given = given | {name: column}
+    return given
+
+
+class Partitioned(Stream):
+    """The cluster holds the partitions while they are fitted. Later calls compute them anew."""
+
+    def __init__(self, partitions: list[Any], family: Family) -> None:
+        self._partitions, self._family = partitions, family
+        self._futures = current_client().compute(partitions)
+        self._checksums: list[int] = []
+
+    def _declare(
+        self, build: worker.Build, counts: Sequence[int], columns: int, names: Any = None
+    ) -> None:
+        self._build, self._counts = build, counts
+        super().__init__(sum(counts), columns, [], names=names)
+
+    def solve(
+        self, call: Call, family: _core.Family, response: Any, options: _core.Options
+    ) -> _core.Solution:
+        settle = partial(worker.Resident, self._build, self._family, _core.BACKENDS[call.backend])
+        parts, _ = submit_beside(settle, self._futures, "pirls-part", strictly=False)
+        self._futures = []
+
+        def ask(request: bytes) -> Iterator[bytes]:
+            return map_beside(methodcaller("serve", request), parts, "pirls-pass")
+
+        try:
+            return _core.solve_parts(call.context, len(parts), ask, family, options)
+        finally:
+            parts.clear()  # or an error's traceback would keep them on the cluster
+
+    def map(self, function: Callable[[Batch], Any]) -> Iterable[Any]:
+        futures = self._futures or current_client().compute(self._partitions)
+        ask = partial(worker.on_batch, self._build, function)
+        return itertools.chain.from_iterable(map_beside(ask, futures, "pirls-survey"))
+
+    def batches(self, response: Any) -> Iterator[Batch]:
+        expected = self._counts, self._checksums
+        for partition, count, seen in zip(self._partitions, *expected, strict=True):
+            rows = partition.compute()
+            batch = self._build(rows)
+            if (batch[0].rows if batch else 0) != count or worker.checksum_of(rows) != seen:
+                raise SourceError(
+                    "the rows of a partition have changed since they were fitted. "
+                    "Fix: persist the data before the fit."
+                )
+            if batch:
+                yield batch
+
+
+class DaskTable(Partitioned):
+    """A model of a data frame. Its rows are labelled by the frame's index."""
+
+    def __init__(self, frame: Any, plan: Plan, family: Family) -> None:
+        for role in "weights", "offset":
+            if is_dask(values := getattr(plan, role), "dataframe", "Series"):
+                name = f"({role})"
+                frame = _with_column(frame, values, role)
+                plan = replace(plan, columns=[*plan.columns, name])
+                setattr(plan, role, Variable(name))
+        self._plan = plan = plan.for_batches()
+        super().__init__(frame[plan.columns].to_delayed(), family)
+        found = survey(plan, self._map_tables)
+        self._dropped, self._checksums = found.dropped, found.checksums
+        self._declare(partial(worker.build_table, plan), found.kept, len(found.names), found.names)
+
+    def _map_tables(self, function: Any) -> Iterator[Any]:
+        return map_beside(partial(worker.on_table, function), self._futures, "pirls-survey")
+
+    def about(self) -> About:
+        return self._plan.about(self._family, self.names, self._dropped)
+
+    row_labels = TableStream.row_labels
+
+    def labels(self, rows: Sequence[int]) -> list[Hashable]:
+        client, starts = current_client(), np.cumsum([0, *self._counts])
+        holders = np.searchsorted(starts, rows, "right") - 1
+        found: dict[int, Hashable] = {}
+        for k in np.unique(holders):
+            here = np.asarray(rows)[holders == k]
+            ask = partial(worker.row_labels, self._build, (here - starts[k]).tolist())
+            labels = client.submit(ask, client.compute(self._partitions[k]), pure=False).result()
+            found |= dict(zip(here.tolist(), labels, strict=True))
+        return [found[row] for row in rows]
+
+
+def name_response(frame: Any, y: Any) -> tuple[Any, Any]:
+    """The frame, with `y` as the name of one of its columns if it is a Dask series."""
+    return (_with_column(frame, y, "y"), "(y)") if is_dask(y, "dataframe", "Series") else (frame, y)
+
+
+def _sized(array: Any) -> Any:
+    return array.copy().compute_chunk_sizes() if np.isnan(array.shape).any() else array
+
+
+def _pieces(values: Any, name: str, counts: tuple[int, ...]) -> Any:
+    """One value a row, cut as the design is. None and a scalar stand in every partition."""
+    import dask.array
+
+    if is_dask(values, "dataframe", "Series"):
+        values = values.to_dask_array()
+    if values is None or np.ndim(values) == 0:
+        return [values] * len(counts)
+    if not is_dask(values, "array", "Array"):
+        values = dask.array.from_array(host_array(values, name), name=False)
+    values = _sized(values)
+    check_rows_of(values.shape, name, sum(counts))
+    return values.reshape(-1).rechunk((counts,)).to_delayed()
+
+
+class DaskArray(Partitioned):
+    """A matrix, of which a partition is a chunk of rows with all its columns."""
+
+    def __init__(self, X: Any, y: Any, weights: Any, offset: Any, family: Family) -> None:
+        from dask import delayed
+
+        check_matrix(X.shape)
+        X = _sized(X).rechunk({1: -1})
+        counts, given = X.chunks[0], {"y": y, "weights": weights, "offset": offset}
+        firsts = np.cumsum([0, *counts[:-1]]).tolist()
+        vectors = [_pieces(values, name, counts) for name, values in _checked(given).items()]
+        pieces = zip(firsts, X.to_delayed().ravel(), *vectors, strict=True)
+        super().__init__([delayed(list(each)) for each in pieces], family)
+        self._checksums = [*map_beside(worker.checksum_of, self._futures, "pirls-survey")]
+        self._declare(worker.build_arrays, counts, X.shape[1])

@@ -1,0 +1,145 @@
+"""Designs whose rows are read anew in each pass, a batch at a time."""
+
+import mmap
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pirls import _core
+from pirls._batches.survey import survey
+from pirls._data.arrays import check_matrix, check_vector, dense_blocks
+from pirls._data.checksum import checksum
+from pirls._data.design import Batch, Call, Design
+from pirls._data.parquet import Dataset, batch_size
+from pirls._errors import ArgumentError, Error, SourceError
+from pirls._family import Family
+from pirls._inputs.about import About
+from pirls._inputs.arguments import response_of
+from pirls._inputs.plan import Plan
+
+_CHANGED = (
+    "the rows of the data set have changed since they were first read. "
+    "Fix: leave its files alone while the fit is in use."
+)
+
+
+class Stream(Design):
+    """Subclasses give `batches`, which hold the response too."""
+
+    is_fitted = False  # until then, the core itself notices values that change
+
+    def solve(
+        self, call: Call, family: _core.Family, response: Any, options: _core.Options
+    ) -> _core.Solution:
+        def rewind() -> Iterator[tuple[_core.Data, "_core.Response"]]:
+            return ((design.open(), arrays) for design, arrays in self.batches(response))
+
+        solution = _core.solve_source(call.context, rewind, family, options)
+        self.is_fitted = True
+        return solution
+
+    def groups(self, labels: Any, name: str) -> _core.Tensor:
+        raise ArgumentError(
+            "clusters need all the rows at once, and these come in batches. Fix: fit data that "
+            "is in memory, or np.asarray(X) for a memory-mapped array."
+        )
+
+
+class TableStream(Stream):
+    """A model of a data set. Its rows are labelled by their position in that."""
+
+    def __init__(self, dataset: Dataset, plan: Plan, batch_rows: int | None) -> None:
+        self._dataset, self._plan = dataset, plan.for_batches()
+        self._size = batch_size(batch_rows, len(self._plan.columns))
+        self._survey = survey(self._plan, lambda function: map(function, self._tables()))
+        names, self._was_read = self._survey.names, False
+        super().__init__(
+            sum(self._survey.kept), len(names), [], names=names, numeric=self._survey.numeric
+        )
+
+    def _tables(self) -> Iterator[Any]:
+        return self._dataset.tables(self._plan.columns, self._size)
+
+    def about(self, family: Family) -> About:
+        return self._plan.about(family, self.names, self._survey.dropped)
+
+    def batches(self, response: Any) -> Iterator[Batch]:
+        expected = self._survey.rows, self._survey.kept, self._survey.checksums
+        for table, rows, kept, seen in zip_longest(self._tables(), *expected):
+            if table is None or table.rows != rows or (self.is_fitted and checksum(table) != seen):
+                raise SourceError(_CHANGED)
+            try:
+                model = self._plan.model(table)
+            except Error as error:
+                if not self._was_read:
+                    raise
+                raise SourceError(_CHANGED) from error
+            if (model.design.rows if model else 0) != kept:
+                raise SourceError(_CHANGED)
+            if model:
+                yield model.design, response_of(*model)
+        self._was_read = True
+
+    @property
+    def row_labels(self) -> NDArray[Any]:
+        return np.concatenate([design.row_labels for design, _ in self.batches(None)])
+
+    def labels(self, rows: Sequence[int]) -> list[Hashable]:
+        if not self._survey.dropped:
+            return list(rows)
+        found: dict[int, Hashable] = {}
+        first = 0
+        for design, _ in self.batches(None):
+            here = [row for row in rows if 0 <= row - first < design.rows]
+            found |= dict(zip(here, design.labels([row - first for row in here]), strict=True))
+            first += design.rows
+            if first > max(rows):
+                break
+        return [found[row] for row in rows]
+
+
+def _release(array: Any) -> None:
+    """Unmap the pages that were read, which the system's file cache keeps while it has room."""
+    # A copy-on-write map would lose the changes made to it.
+    if isinstance(array, np.memmap) and array.mode in ("r", "r+", "w+"):
+        while isinstance(array, np.ndarray):
+            array = array.base
+        if isinstance(array, mmap.mmap):
+            array.madvise(mmap.MADV_DONTNEED)
+
+
+class ArrayStream(Stream):
+    """A memory-mapped matrix, of which only a batch is ever resident or converted."""
+
+    def __init__(self, X: Any, y: Any, weights: Any, offset: Any, size: int) -> None:
+        given = {"y": y, "weights": weights, "offset": offset}
+        self._X, self._size = X, size
+        self._checksums: dict[int, int] = {}  # by a batch's first row
+        self._vectors = [check_vector(values, name, len(X)) for name, values in given.items()]
+        super().__init__(X.shape[0], X.shape[1], [])
+
+    @classmethod
+    def of(
+        cls, X: Any, y: Any, weights: Any, offset: Any, batch_rows: int | None
+    ) -> "ArrayStream | None":
+        """None if the matrix is no more than one batch."""
+        check_matrix(X.shape)
+        size = batch_size(batch_rows, X.shape[1])
+        return cls(X, y, weights, offset, size) if len(X) > size else None
+
+    def batches(self, response: Any) -> Iterator[Batch]:
+        for first in range(0, self.rows, self._size):
+            rows = slice(first, min(first + self._size, self.rows))
+            (count, columns), blocks, _ = dense_blocks(self._X[rows])
+            design = Design(count, columns, blocks, index=np.arange(rows.start, rows.stop))
+            y, weights, offset = (each[rows] if np.ndim(each) else each for each in self._vectors)
+            if self.is_fitted or first not in self._checksums:
+                now = checksum([self._X[rows], y, weights, offset])
+                if self._checksums.setdefault(first, now) != now:
+                    raise SourceError(_CHANGED)
+            yield design, response_of(design, y, weights, offset)
+            for each in (self._X, *self._vectors):
+                _release(each)

@@ -1,0 +1,3 @@
+"""The C core, through Cython."""
+
+from pirls._core.binding import *  # noqa: F403

@@ -1,0 +1,155 @@
+# cython: boundscheck=False, auto_pickle=False
+"""The C interface, call for call. It owns the handles and turns statuses into exceptions."""
+
+from cpython.bytearray cimport PyByteArray_FromStringAndSize
+from libc.stdint cimport int64_t, uint32_t
+from libc.string cimport memset
+
+from pirls._core.header cimport *
+
+import numpy as np
+
+from pirls._errors import STATUSES, ArgumentError
+
+VERSION = text(pirls_version())
+
+# The names of the header's enumerations, in order.
+BACKENDS = ("auto", "cpu", "gpu", "reference")
+CURVATURES = ("auto", "fisher", "observed")
+NULL_MODELS = ("auto", "intercept", "offset")
+CRITERIA = ("reml", "gcv")
+SANDWICHES = ("HC0", "HC1", "HC2", "HC3", "cluster")
+SCALES = ("response", "link")
+DIAGNOSTICS = ("deviance", "pearson", "working", "response", "weight", "leverage")
+
+
+cdef str text(const char *string):
+    return string.decode("utf-8", "replace") if string else ""
+
+
+cdef int check(pirls_status status, const pirls_error *error) except -1 nogil:
+    if status == 0:
+        return 0
+    with gil:
+        raised = STATUSES[status](text(error.message + error.cause),
+                                  row=error.row if error.row >= 0 else None,
+                                  column=error.column if error.column >= 0 else None)
+        raised.has_positions = True
+        raise raised
+
+
+cdef class Strings(list):
+    """Keeps C strings alive for the length of a call."""
+
+    cdef const char *add(self, value) except? NULL:
+        if value is None:
+            return NULL
+        if not isinstance(value, str) or "\0" in value:
+            raise ArgumentError(f"{value!r:.60} is not plain text. Fix: pass a string without NUL.")
+        cdef bytes encoded = value.encode("utf-8", "surrogateescape")
+        self.append(encoded)
+        return <const char *>encoded
+
+
+include "blas.pxi"
+include "tensor.pxi"
+
+
+def set_nvrtc_path(path):
+    cdef pirls_error error
+    cdef Strings strings = Strings()
+    check(pirls_nvrtc_set_path(strings.add(path), &error), &error)
+
+
+cdef class Context:
+    cdef pirls_context *handle
+
+    def __cinit__(self, int64_t threads, devices, cache, int64_t device_memory):
+        cdef const int64_t[::1] ordinals = np.array([*devices, 0], np.int64)  # never empty
+        cdef pirls_error error
+        cdef Strings strings = Strings()
+        check(pirls_context_create(&self.handle, &error), &error)
+        check(pirls_context_set_threads(self.handle, threads, &error), &error)
+        check(pirls_context_set_devices(self.handle, &ordinals[0], len(devices), &error), &error)
+        check(pirls_context_set_device_memory(self.handle, device_memory, &error), &error)
+        check(pirls_context_set_cache(self.handle, strings.add(cache), &error), &error)
+
+    def __dealloc__(self):
+        pirls_context_destroy(self.handle)
+
+    def probe(self, int backend):
+        cdef pirls_error error
+        with nogil:
+            check(pirls_context_probe(self.handle, backend, &error), &error)
+
+
+cdef class Data:
+    """A pirls_data, and the arrays that it borrows."""
+
+    cdef pirls_data *handle
+    cdef list borrowed
+
+    def __cinit__(self, int64_t rows):
+        cdef pirls_error error
+        self.borrowed = []
+        check(pirls_data_create(rows, &self.handle, &error), &error)
+
+    def __dealloc__(self):
+        pirls_data_destroy(self.handle)
+
+    cdef pirls_array borrow(self, Tensor tensor) except *:
+        self.borrowed.append(tensor)
+        return array_of(tensor)
+
+    def add_intercept(self):
+        cdef pirls_error error
+        check(pirls_data_add_intercept(self.handle, &error), &error)
+
+    def add_matrix(self, Tensor values not None, bint row_major, int64_t leading):
+        cdef pirls_error error
+        check(pirls_data_add_matrix(self.handle, self.borrow(values), values.shape[1], row_major,
+                                    leading, &error), &error)
+
+    def add_column(self, Tensor values not None):
+        cdef pirls_error error
+        check(pirls_data_add_column(self.handle, self.borrow(values), 1, &error), &error)
+
+    def add_factors(self, factors, Tensor number):
+        """Each factor is its codes, its number of levels and its reference level or -1."""
+        cdef pirls_error error
+        storage = bytearray(len(factors) * sizeof(pirls_factor))
+        cdef pirls_factor *each = <pirls_factor *><char *>storage
+        for k, (codes, levels, reference) in enumerate(factors):
+            each[k] = pirls_factor(self.borrow(codes), levels, reference, 0)
+        check(pirls_data_add_interaction(self.handle, each, len(factors), self.borrow(number), 1,
+                                         &error), &error)
+
+    def add_sparse(self, Tensor starts, Tensor indices, Tensor values, int64_t columns,
+                   bint row_major):
+        cdef pirls_error error
+        cdef pirls_array s = self.borrow(starts), i = self.borrow(indices), v = self.borrow(values)
+        with nogil:
+            check(pirls_data_add_sparse(self.handle, s, i, v, columns, row_major, &error), &error)
+
+    def constants(self, Context context not None):
+        """For each column its value if it has only one, and otherwise 0."""
+        cdef pirls_error error
+        values = np.zeros(pirls_data_columns(self.handle))
+        cdef double[::1] out = values
+        with nogil:
+            check(pirls_data_constants(context.handle, self.handle, &out[0], &error), &error)
+        return values
+
+    def upload(self, Context context not None):
+        cdef pirls_error error
+        with nogil:
+            check(pirls_data_upload(context.handle, self.handle, &error), &error)
+
+
+include "family.pxi"
+include "solve.pxi"
+include "fit.pxi"
+include "path.pxi"
+include "many.pxi"
+include "source.pxi"
+include "parts.pxi"

@@ -1,0 +1,183 @@
+"""A design matrix as blocks for the core, with the caller's labels for its rows and columns."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pirls import _core
+from pirls._data.arrays import Block, packed
+from pirls._data.labels import check_labels_agree, check_together, index_of
+from pirls._data.snapshot import Snapshot
+from pirls._data.tables import Table, as_series, is_frame, is_series
+from pirls._errors import ArgumentError, DataError, Error, choose
+from pirls._runtime import Lease
+
+# Under this many rows times (columns + 10)^2, `auto` finishes on the CPU long before CUDA could
+# start, so there is no reason to look for NVRTC.
+_SMALL_WORK = 10**8
+
+Batch: TypeAlias = "tuple[Design, _core.Response]"
+
+
+def column_names(names: Sequence[str] | None, columns: int) -> list[str]:
+    return list(names or (f"x{j}" for j in range(columns)))
+
+
+def _codes(labels: Any, name: str) -> NDArray[np.intp]:
+    is_several = is_frame(labels) or len(getattr(labels, "shape", ())) > 1
+    try:
+        if not is_several and np.iterable(labels):
+            is_plain = not is_series(labels) and hasattr(labels, "__array__")
+            column = np.asanyarray(labels) if is_plain else labels
+            return pd.factorize(column if isinstance(column, pd.Index) else as_series(column))[0]
+    except TypeError:  # its members are arrays or lists
+        pass
+    raise ArgumentError(
+        f"`{name}` is a {type(labels).__name__} that is not one label for each row. Fix: give one "
+        "column; data.groupby(columns).ngroup() labels the combinations of several."
+    )
+
+
+@dataclass(slots=True)
+class Design:
+    """Only a `pirls.Data` keeps the core's handle, so a finished fit pins no copy on a device."""
+
+    rows: int
+    columns: int
+    blocks: list[Block]
+    device: int | None = None
+    names: Sequence[str] | None = None
+    index: Any = None  # the labels of all the caller's rows
+    kept: NDArray[np.bool_] | None = None  # which of those are in the design, if not all
+    source: Table | None = None
+    backend: str = "auto"
+    resident: _core.Data | None = None
+    numeric: Sequence[bool] | None = None  # from a table: which columns are not made of factors
+    trials: NDArray[np.float64] | None = None  # of each binomial row, if weights multiply them
+    trials_term: float = 0.0  # for batches, what their trials add to the log-likelihood
+    snapshot: Snapshot | None = None  # of the source, as it was fitted
+    given_labels: Sequence[pd.Index] = ()  # of the response's rows
+
+    def beside(self, **given: Any) -> "Design":
+        """The design, for a response whose row labels must be its own and each other's."""
+        found = check_together(given, self.index)
+        return replace(self, given_labels=found) if found else self
+
+    def watch(self, data: Any) -> None:
+        """Note what the source holds, for the columns that are looked up after the fit."""
+        if self.source is not None and self.snapshot is None:
+            self.snapshot = Snapshot(self.source, data)
+
+    @property
+    def in_memory(self) -> bool:
+        """A design that comes in batches has no blocks of its own."""
+        return bool(self.blocks)
+
+    def open(self) -> _core.Data:
+        if self.resident is not None:
+            return self.resident
+        data = _core.Data(self.rows)
+        for add in self.blocks:
+            add(data)
+        return data
+
+    def solve(
+        self, call: "Call", family: _core.Family, response: Any, options: _core.Options
+    ) -> _core.Solution:
+        return _core.solve(call.context, self.open(), family, response, options)
+
+    def batches(self, response: Any) -> Iterable[Batch]:
+        """The rows in order, as designs that are in memory, each with its part of the response."""
+        return [(self, response)]
+
+    def map(self, function: Callable[[Batch], Any]) -> Iterable[Any]:
+        """Of each batch, wherever it lies. One in memory comes without its response."""
+        return map(function, self.batches(None))
+
+    @property
+    def row_labels(self) -> Any:
+        if self.index is None:
+            return np.arange(self.rows)
+        return self.index if self.kept is None else self.index[self.kept]
+
+    def labels(self, rows: Sequence[int]) -> list[Hashable]:
+        return list(rows) if self.index is None else self.row_labels[rows].tolist()
+
+    def label(self, row: int) -> Hashable:
+        return self.labels([row])[0]
+
+    def groups(self, labels: Any, name: str) -> _core.Tensor:
+        """Numbers for any labels: a column's name, or one for each row given or each row used."""
+        if isinstance(labels, str):
+            if self.source is None or labels not in self.source:
+                raise ArgumentError(
+                    f"`{name}` is {labels!r}, which is no column of the data. "
+                    "Fix: name one, or give a label for each row."
+                )
+            column, labels = labels, self.source[labels]
+            if self.snapshot:
+                self.snapshot.check_column(column)
+        elif (own := index_of(labels)) is not None:
+            used = None if self.kept is None else self.row_labels
+            for index in self.index, used, *self.given_labels:
+                check_labels_agree(own, index, name)
+        codes = _codes(labels, name)
+        if self.kept is not None and len(codes) == len(self.kept):
+            codes = codes[self.kept]
+        if len(codes) != self.rows:
+            raise ArgumentError(
+                f"`{name}` has {len(codes)} labels for {self.rows} rows. Fix: give one a row."
+            )
+        if codes.min() < 0:
+            raise DataError(
+                f"its label in `{name}` is missing. Fix: give it one, or drop the row first.",
+                row=self.label(int(codes.argmin())),
+            )
+        return packed(pd.factorize(codes)[0])
+
+    def relabel(self, error: Error) -> None:
+        """Put the caller's labels in place of the core's positions."""
+        error.has_positions = False
+        if isinstance(error.row, int):
+            error.row = self.label(error.row)
+        if isinstance(error.column, int) and self.names and error.column < len(self.names):
+            error.column = self.names[error.column]
+
+
+class Call:
+    """One call into the core on a design: it has a context, and its errors get labels."""
+
+    __slots__ = ("_design", "_lease", "backend", "context")
+
+    def __init__(
+        self, design: Design, backend: str, *arrays: _core.Tensor | None, models: int = 1
+    ) -> None:
+        device = design.device
+        for array in arrays:
+            if array is not None and array.device is not None:
+                if device not in (None, array.device):
+                    raise ArgumentError(
+                        f"the arrays are on devices {device} and {array.device}. "
+                        "Fix: move them to one."
+                    )
+                device = array.device
+        if backend == "auto":
+            backend = design.backend
+        self.backend = choose("backend", backend, _core.BACKENDS)
+        work = models * design.rows * (design.columns + 10) ** 2
+        large = device is not None or work >= _SMALL_WORK
+        self._design = design
+        self._lease = Lease(backend == "gpu" or (backend == "auto" and large), device)
+
+    def __enter__(self) -> "Call":
+        self.context = self._lease.__enter__()
+        return self
+
+    def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
+        self._lease.__exit__()
+        if isinstance(raised, Error) and raised.has_positions:
+            self._design.relabel(raised)

@@ -1,0 +1,156 @@
+"""What a fit learns about a table's variables, so that it can build the same design again."""
+
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pirls._data.arrays import Block
+from pirls._data.design import Design
+from pirls._data.tables import Table
+from pirls._errors import ArgumentError, DataError, FormulaError
+from pirls._expressions.calls import Memory
+from pirls._expressions.locality import is_local, kept_whole
+from pirls._expressions.scope import Scope, reads_others
+from pirls._expressions.splines import Spline
+from pirls._expressions.types import Type
+from pirls._expressions.values import Factor, Mask, Numbers, Smooth, Values
+from pirls._expressions.variable import Variable, argument
+from pirls._formulas.terms import Term, build
+
+
+def drop_missing(*groups: list[Values]) -> tuple[Sequence[list[Values]], Mask | None]:
+    """The values of the complete rows, and which rows those are unless they are all complete."""
+    masks = [mask for group in groups for each in group for mask in each.missing()]
+    if not masks:
+        return groups, None
+    kept = ~functools.reduce(np.logical_or, masks)
+    return [[each.take(kept) for each in group] for group in groups], kept
+
+
+def one_column(values: Values, role: str) -> NDArray[Any]:
+    if not isinstance(values, Numbers) or len(values.columns) != 1:
+        raise FormulaError(f"the {role} must be one column of numbers. Fix: give such a column.")
+    return next(iter(values.columns.values()))
+
+
+def total_offset(offsets: Sequence[Values]) -> NDArray[Any] | None:
+    columns = [one_column(each, "offset") for each in offsets]
+    return (
+        functools.reduce(functools.partial(np.add, dtype=np.float64), columns) if columns else None
+    )
+
+
+@dataclass
+class Recipe:
+    """It holds levels, types, constants and what expressions learned, but no value by row."""
+
+    variables: list[Variable]
+    offsets: list[Variable] = field(default_factory=list)  # the formula's own offset() terms
+    offset_argument: Variable | None = None
+    formula: str | None = None  # None for a frame that was fitted as it is
+    terms: Sequence[Term] = ()
+    levels: list[list[Any] | None] = field(default_factory=list)  # None for numbers
+    memories: dict[str, Memory] = field(default_factory=dict)  # by the text of an expression
+    types: dict[Hashable, Type | None] = field(default_factory=dict)  # of the columns in those
+    splines: dict[str, Spline] = field(default_factory=dict)
+    columns: set[Hashable] = field(default_factory=set)
+    constants: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of_frame(cls, names: Sequence[Hashable]) -> "Recipe":
+        """A frame as it is: no intercept, and a column for every level."""
+        terms = [(1, ((k, False),)) for k in range(len(names))]
+        return cls([Variable(name) for name in names], terms=terms, columns=set(names))
+
+    def learn(self, values: Sequence[Values]) -> None:
+        """Take levels and the ranges of smooths from the complete rows."""
+        for (text, _), each in zip(self.variables, values, strict=True):
+            if isinstance(each, Factor):
+                each.check_text(text)
+            elif isinstance(each, Smooth):
+                self.splines[text] = Spline.learn(each.x, each.size, text)
+        self.levels = [
+            (each.declared or each.used_levels()) if isinstance(each, Factor) else None
+            for each in values
+        ]
+
+    def _build(
+        self, values: Sequence[Values], rows: int, label_row: Callable[[int], Hashable]
+    ) -> tuple[list[Block], list[str], list[bool]]:
+        labels = [str(variable.text) for variable in self.variables]
+        coded = []
+        for each, levels, label in zip(values, self.levels, labels, strict=True):
+            if isinstance(each, Factor) and levels is not None:
+                each = each.recode(levels, label, label_row)
+            elif isinstance(each, Smooth):
+                each = replace(each, spline=self.splines[label])
+            coded.append(each)
+        return build(self.terms, labels, coded, rows)
+
+    def describe(self, values: Sequence[Values]) -> tuple[list[str], list[bool]]:
+        """The design's `names` and `numeric`, from any values that have a first row."""
+        return self._build([each.take([0]) for each in values], 1, int)[1:]
+
+    def design(self, table: Table, values: Sequence[Values], kept: Mask | None) -> Design:
+        rows = table.rows if kept is None else int(np.count_nonzero(kept))
+        design = Design(rows, 0, [], index=table.index, kept=kept, source=table)
+        design.blocks, design.names, design.numeric = self._build(values, rows, design.label)
+        design.columns = len(design.names)
+        return design
+
+    def rebuild(self, table: Table, offset: Any) -> tuple[Design, NDArray[Any] | None]:
+        """The design and offset of the complete rows of new data."""
+        if table.rows == 0:
+            return Design(0, 0, []), None
+        scope = Scope(table, self.constants, False, self.columns, self.types)
+
+        def evaluate(variable: Variable, as_factor: bool = False, scope: Scope = scope) -> Values:
+            memory = self.memories.get(variable.text, Memory())
+            values = scope.evaluate(variable, memory, as_factor)
+            if not is_local(scope, variable, memory, values):
+                raise reads_others(variable)
+            return kept_whole(scope, variable, memory, values)
+
+        pairs = zip(self.variables, self.levels, strict=True)
+        values = [evaluate(variable, levels is not None) for variable, levels in pairs]
+        offsets = [evaluate(variable) for variable in self.offsets]
+        if (given := argument(offset, table)) is not None:
+            offsets.append(evaluate(given, scope=Scope(table, self.constants, False)))
+        elif offset is not None:
+            offsets.append(scope.numbers(offset, "offset"))
+        elif self.offset_argument is not None:
+            offsets.append(evaluate(self.offset_argument))
+        (values, offsets), kept = drop_missing(values, offsets)
+        if kept is not None and not kept.any():  # then nothing tells the columns
+            return Design(0, 0, [], index=table.index, kept=kept), None
+        return self.design(table, values, kept), total_offset(offsets)
+
+
+def check_rows(rows: int) -> None:
+    if rows == 0:
+        raise ArgumentError("the data has no rows. Fix: give at least one row.")
+
+
+def refuse_missing(table: Table, names: Sequence[Hashable], values: Sequence[Values]) -> None:
+    """For factors. The core finds the NaNs among numbers."""
+    for name, each in zip(names, values, strict=True):
+        if isinstance(each, Factor) and (masks := each.missing()):
+            raise DataError(
+                "the value is missing. Fix: drop or fill such rows, or use pirls.glm, which "
+                "drops them.",
+                row=table.index[masks[0]][:1].tolist()[0],
+                column=name,
+            )
+
+
+def learn_frame(table: Table) -> tuple[Design, Recipe]:
+    check_rows(table.rows)
+    recipe, scope = Recipe.of_frame(table.names), Scope(table, {})
+    values = [scope.evaluate(variable) for variable in recipe.variables]
+    refuse_missing(table, table.names, values)
+    recipe.learn(values)
+    return recipe.design(table, values, None), recipe

@@ -1,0 +1,142 @@
+"""What a result knows of its model besides the numbers: enough to take new data."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pirls import _core
+from pirls._data.arrays import Floats, packed, vector
+from pirls._data.design import Design
+from pirls._data.labels import check_order
+from pirls._data.parquet import Dataset, batch_size, is_dataset
+from pirls._data.tables import Table, is_frame
+from pirls._errors import LISTED, AliasWarning, ArgumentError, listing, warn
+from pirls._expressions.splines import Spline
+from pirls._expressions.variable import argument
+from pirls._family import Family
+from pirls._formulas.recipe import Recipe
+from pirls._inputs.data import Data, as_design
+
+
+class About(NamedTuple):
+    family: Family
+    names: Sequence[str] | None
+    recipe: Recipe | None
+    needs_offset: bool  # it had an offset that cannot be worked out from new data
+    dropped: int = 0
+    event: str | None = None
+
+    @property
+    def formula(self) -> str | None:
+        return self.recipe.formula if self.recipe else None
+
+    @property
+    def splines(self) -> dict[str, Spline]:
+        return self.recipe.splines if self.recipe else {}
+
+    def designs_for(self, new: Any, offset: Any) -> Iterator[tuple[Design, _core.Tensor | None]]:
+        """The design and offset of new data, less a frame's incomplete rows, in batches."""
+        if not is_dataset(new):
+            yield self._design_for(new, offset)
+            return
+        if self.recipe is None or not (offset is None or np.isscalar(offset)):
+            raise ArgumentError(
+                "a data set has named columns and comes in batches. Fix: predict it from a fit to "
+                "a formula or a frame, with a column's name or a number as any `offset`."
+            )
+        dataset, read = Dataset(new), {*self.recipe.columns}
+        if (variable := argument(offset, dataset.names)) is not None:
+            read |= variable.mentions()
+        columns = [name for name in dataset.names if name in read] or dataset.names[:1]
+        for table in dataset.tables(columns, batch_size(None, len(columns))):
+            yield self._design_for(table, offset)
+
+    def _design_for(self, new: Any, offset: Any) -> tuple[Design, _core.Tensor | None]:
+        if offset is None and self.needs_offset:
+            raise ArgumentError(
+                "the model was fitted with an offset. Fix: pass `offset` for the new rows, "
+                "or offset=0 for none."
+            )
+        if self.recipe is not None and (self.recipe.formula is not None or is_frame(new)):
+            design, total = self.recipe.rebuild(
+                new if isinstance(new, Table) else Table(new), offset
+            )
+            shift = None if total is None else packed(total)
+        else:
+            design, _ = as_design(new)
+            check_order(offset, design.index, "offset")
+            shift = None if offset is None else vector(offset, "offset", design.rows)
+        if self.names and design.names and list(design.names) != list(self.names):
+            source = "the pirls.Data" if isinstance(new, Data) else "the new data"
+            raise ArgumentError(
+                f"{source} gives the columns {listing(design.names)}, where the fit has "
+                f"{listing(self.names)}. Fix: pass a frame with the same columns and types."
+            )
+        return design, shift
+
+
+class Described:
+    """What all results say of their model."""
+
+    _about: About
+
+    @property
+    def family(self) -> Family:
+        return self._about.family
+
+    @property
+    def formula(self) -> str | None:
+        return self._about.formula
+
+    @property
+    def dropped(self) -> int:
+        """How many rows were left out for missing values."""
+        return self._about.dropped
+
+
+def with_gaps(values: Floats, design: Design) -> Floats:
+    """Spread the last axis over all the caller's rows, with NaN for those that were left out."""
+    if design.kept is None:
+        return values
+    spread = np.full((len(values), len(design.kept)), np.nan)
+    spread[:, design.kept] = values
+    return spread
+
+
+class Undetermined:
+    """Collects the rows whose means the training data leave open, for one warning."""
+
+    def __init__(self) -> None:
+        self._labels: list[Hashable] = []
+        self._count = 0
+
+    def add(self, design: Design, marks: NDArray[np.bool_]) -> None:
+        if len(rows := np.flatnonzero(marks)) and len(self._labels) < LISTED:
+            self._labels += design.labels(rows[:LISTED].tolist())
+        self._count += len(rows)
+
+    def warn(self, result: str = "They are NaN.") -> None:
+        if self._count:
+            warn(
+                "The training data do not determine the means of these rows, as for an empty cell "
+                f"or a level of no weight: {listing(self._labels, self._count)}. {result} Fix: "
+                "leave out or penalize the aliased columns, or train on such rows too.",
+                AliasWarning,
+            )
+
+
+def warn_of_tied(names: Sequence[str]) -> None:
+    if names:
+        warn(
+            f"The data do not determine the coefficients of {listing(names)}: each is tied to an "
+            "aliased column, and has its value only because that one counts as zero. Fix: leave "
+            "out the columns that the others add up to, or do not interpret these.",
+            AliasWarning,
+        )
+
+
+def joined(batches: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Along the last axis."""
+    return batches[0] if len(batches) == 1 else np.concatenate(batches, axis=-1)

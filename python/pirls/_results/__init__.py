@@ -1,0 +1,1 @@
+"""Finished fits: their statistics, tests, summaries, plots and pickles."""

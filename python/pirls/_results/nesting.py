@@ -1,0 +1,145 @@
+"""What shows that one fit is nested in another, where their rows are not both in memory."""
+
+import itertools
+import re
+from collections.abc import Hashable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pirls import _core
+from pirls._data.checksum import checksum
+from pirls._data.design import Design
+from pirls._data.snapshot import SAMPLE
+from pirls._errors import ArgumentError, listing, quote
+from pirls._formulas.recipe import Recipe
+from pirls._inputs.about import About
+
+if TYPE_CHECKING:
+    from pirls._results.fit import Fit
+
+# The values that stand for a vector that is not given.
+_RESPONSE = {"(y)": 0.0, "(weights)": 1.0, "(offset)": 0.0}
+_IN_MEMORY = "or fit both to data in memory, where any nesting is recognised."
+
+
+def _effects(recipe: Recipe) -> set[frozenset[tuple[Hashable, bool]]]:
+    """The main effects and interactions that the terms span. All of a factor's levels span 1."""
+    effects = set()
+    for _, members in recipe.terms:
+        choices: list[list[Any]] = []
+        for k, reduced in members:
+            text, is_code = recipe.variables[k]
+            # Contrasts that are given may have too few columns.
+            is_factor = recipe.levels[k] is not None and not (is_code and "," in text)
+            if is_factor or text in recipe.splines:
+                choices.append([(text, True)] if reduced else [(text, True), None])
+            else:
+                choices.append([(text, reduced)])
+        effects |= {frozenset(each) - {None} for each in itertools.product(*choices)}
+    return effects
+
+
+def _offsets(recipe: Recipe) -> list[str]:
+    texts = [each.text for each in (*recipe.offsets, recipe.offset_argument) if each]
+    return sorted(re.sub(r"^offset\((.*)\)$", r"\1", str(text)).replace(" ", "") for text in texts)
+
+
+def _is_same(a: Any, b: Any) -> bool:
+    if isinstance(a, Mapping) and isinstance(b, Mapping):
+        return a.keys() == b.keys() and all(_is_same(a[key], b[key]) for key in a)
+    return a is b or np.array_equal(np.asarray(a, object), np.asarray(b, object))
+
+
+def check_nested(smaller: About, larger: About) -> None:
+    small, large = smaller.recipe, larger.recipe
+    if small is None or large is None:
+        raise ArgumentError(
+            "without its rows in memory, nothing shows what the columns of a fit to an array span. "
+            f"Fix: fit formulas or frames, {_IN_MEMORY}"
+        )
+    sides = {each.formula.partition("~")[0].strip() for each in (small, large) if each.formula}
+    if len(sides) > 1:
+        raise ArgumentError(
+            f"the fits have different responses, {listing(sorted(sides))}. Fix: give both the "
+            f"same, {_IN_MEMORY}"
+        )
+    if lacking := _effects(small) - _effects(large):
+        terms = [":".join(sorted(str(text) for text, _ in each)) or "1" for each in lacking]
+        raise ArgumentError(
+            f"the larger fit lacks the smaller's terms {listing(sorted(terms))}, so they are not "
+            f"nested. Fix: add those to it, {_IN_MEMORY}"
+        )
+    for name in small.constants.keys() & large.constants.keys():
+        if not _is_same(small.constants[name], large.constants[name]):
+            raise ArgumentError(
+                f"{quote(name)} had different values in the two formulas, so they are not nested. "
+                f"Fix: give it one, {_IN_MEMORY}"
+            )
+    # Offsets that were arrays are known only by their values.
+    if not (smaller.needs_offset or larger.needs_offset) and _offsets(small) != _offsets(large):
+        raise ArgumentError(
+            f"the fits have different offsets, {_offsets(small) or 'none'} and "
+            f"{_offsets(large) or 'none'}. Fix: give both the same, {_IN_MEMORY}"
+        )
+
+
+def _column_sum(values: Any, before: int = 0) -> int:
+    """The same for equal values of any type."""
+    if values.dtype.kind not in "fiub":
+        values = pd.Series(np.asarray(values))
+        if values.dtype.kind not in "fiub":
+            return checksum(values.astype(object).where(values.notna(), None), before)
+    if isinstance(values, pd.Series):
+        values = values.to_numpy(np.float64, na_value=np.nan)
+    return checksum(np.where(np.isnan(values), np.nan, values.astype(np.float64) + 0), before)
+
+
+def _response(rows: int, response: "_core.Response", step: int) -> dict[Hashable, Any]:
+    """Every so many values of each vector that is on the host."""
+    vectors: dict[Hashable, Any] = {}
+    for (name, usual), tensor in zip(_RESPONSE.items(), response, strict=True):
+        if tensor is None:
+            vectors[name] = np.full(-(-rows // step), usual)
+        elif tensor.device is None:
+            vectors[name] = tensor.every(step)
+    return vectors
+
+
+def sampled(design: Design, about: About, response: "_core.Response") -> dict[Hashable, int]:
+    """Checksums of a sample of the values that the fit of a table in memory read."""
+    if not (design.snapshot and about.recipe):
+        return {}
+    columns = _response(design.rows, response, -(-design.rows // SAMPLE))
+    columns |= {name: design.snapshot.sample(name) for name in about.recipe.columns}
+    return {name: _column_sum(values) for name, values in columns.items() if values is not None}
+
+
+def _whole_sums(fit: "Fit", names: Iterable[Hashable]) -> Mapping[Hashable, int]:
+    whole, response = fit._trained_on()
+    sums: dict[Hashable, int] = {}
+    for design, arrays in whole.batches(response):
+        with fit._rows(design, arrays):
+            columns = _response(design.rows, arrays, 1)
+        table: Mapping[Hashable, pd.Series] = design.source or {}
+        rows = slice(None) if design.kept is None else design.kept
+        columns |= {name: table[name].iloc[rows] for name in names if name in table}
+        sums = {name: _column_sum(values, sums.get(name, 0)) for name, values in columns.items()}
+    return sums
+
+
+def check_same_columns(smaller: "Fit", larger: "Fit") -> None:
+    """Columns of one name must hold the same values: all, or for a pickle those that it sampled."""
+    if smaller._training and larger._training and smaller._about.recipe:
+        names = smaller._about.recipe.columns
+        small, large = _whole_sums(smaller, names), _whole_sums(larger, names)
+    else:
+        small, large = smaller._sampled(), larger._sampled()
+        if smaller.dropped != larger.dropped:  # then the samples of their tables are of other rows
+            small = {name: small[name] for name in small if name in _RESPONSE}
+    if differing := [name for name in small if small[name] != large.get(name, small[name])]:
+        raise ArgumentError(
+            f"the fits' data differ in {listing(differing)}, so they are not nested. "
+            "Fix: fit both to the same data."
+        )

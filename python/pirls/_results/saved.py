@@ -1,0 +1,116 @@
+"""What a pickle holds of a model, in plain types under keys that are the format."""
+
+import importlib
+import re
+from types import ModuleType
+from typing import Any
+
+import pandas as pd
+
+from pirls._expressions.calls import Memory
+from pirls._expressions.splines import Spline
+from pirls._expressions.types import Type
+from pirls._expressions.variable import Variable
+from pirls._formulas.recipe import Recipe
+from pirls._inputs.about import About
+
+
+def _plain_level(level: Any) -> Any:
+    """pandas's scalars pickle through its internals, so each becomes its class and arguments."""
+    match level:
+        case pd.Interval():
+            return ["Interval", _plain_level(level.left), _plain_level(level.right), level.closed]
+        case pd.Period():
+            return ["Period", level.start_time.isoformat(), level.freqstr]
+        case pd.Timestamp() | pd.Timedelta():
+            return [type(level).__name__, level.isoformat()]
+    return level
+
+
+def _level_from(saved: Any) -> Any:
+    if not isinstance(saved, list):  # which no level is
+        return saved
+    return getattr(pd, saved[0])(*map(_level_from, saved[1:]))
+
+
+def _plain_variable(variable: Variable) -> tuple[Any, bool]:
+    return variable.text, variable.is_code
+
+
+def _plain_type(own: Type) -> tuple[Any, ...]:
+    return own.name, own.levels and list(map(_plain_level, own.levels)), own.zone, own.unit
+
+
+def _type_from(name: str, levels: list[Any] | None, zone: str | None, unit: str | None) -> Type:
+    return Type(name, levels and list(map(_level_from, levels)), zone, unit)
+
+
+def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
+    """It knew no types and kept no summaries, so an expression that needs one is refused."""
+    memories = {}
+    for text, states in saved["states"].items():
+        transforms = {re.sub(r"\b_call_", "", call): state for call, state in states.items()}
+        memories[text] = (transforms, dict[str, Any](), False, True)
+    return saved | {"memories": memories, "types": {}}
+
+
+def _plain_recipe(recipe: Recipe) -> dict[str, Any]:
+    """A module among the constants is saved by name."""
+    modules = {k: v.__name__ for k, v in recipe.constants.items() if isinstance(v, ModuleType)}
+    return {
+        "formula": recipe.formula,
+        "variables": list(map(_plain_variable, recipe.variables)),
+        "offsets": list(map(_plain_variable, recipe.offsets)),
+        "offset_argument": recipe.offset_argument and _plain_variable(recipe.offset_argument),
+        "terms": recipe.terms,
+        "levels": [each and list(map(_plain_level, each)) for each in recipe.levels],
+        "memories": {
+            text: (each.transforms, each.summaries, each.reads_others, each.in_own_types)
+            for text, each in recipe.memories.items()
+        },
+        "types": {name: _plain_type(each) for name, each in recipe.types.items() if each},
+        "splines": {k: (v.low, v.high, v.size, v.means) for k, v in recipe.splines.items()},
+        "columns": recipe.columns,
+        "constants": {k: v for k, v in recipe.constants.items() if k not in modules},
+        "modules": modules,
+    }
+
+
+def _recipe_from(saved: dict[str, Any]) -> Recipe:
+    saved = _from_format_1(saved) if "states" in saved else saved
+    modules = {name: importlib.import_module(path) for name, path in saved["modules"].items()}
+    return Recipe(
+        formula=saved["formula"],
+        variables=[Variable(*each) for each in saved["variables"]],
+        offsets=[Variable(*each) for each in saved["offsets"]],
+        offset_argument=saved["offset_argument"] and Variable(*saved["offset_argument"]),
+        terms=saved["terms"],
+        levels=[each and list(map(_level_from, each)) for each in saved["levels"]],
+        memories={text: Memory(*each) for text, each in saved["memories"].items()},
+        types={name: _type_from(*each) for name, each in saved["types"].items()},
+        splines={name: Spline(*each) for name, each in saved["splines"].items()},
+        columns=saved["columns"],
+        constants=saved["constants"] | modules,
+    )
+
+
+def plain_about(about: About) -> dict[str, Any]:
+    return {
+        "family": about.family,
+        "names": about.names,
+        "recipe": about.recipe and _plain_recipe(about.recipe),
+        "needs_offset": about.needs_offset,
+        "dropped": about.dropped,
+        "event": about.event,
+    }
+
+
+def about_from(saved: dict[str, Any]) -> About:
+    return About(
+        family=saved["family"],
+        names=saved["names"],
+        recipe=saved["recipe"] and _recipe_from(saved["recipe"]),
+        needs_offset=saved["needs_offset"],
+        dropped=saved["dropped"],
+        event=saved["event"],
+    )

@@ -1,0 +1,164 @@
+"""The summary of a fit, laid out as R users know it."""
+
+import html
+import math
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pirls._core import Fit
+from pirls._inputs.about import About
+
+_STARS = {"***": 0.001, "**": 0.01, "*": 0.05, ".": 0.1}
+_LEGEND = "Signif. codes:  " + "  ".join(f"{mark} p < {p}" for mark, p in _STARS.items())
+_TIED = "Tied to an aliased column, so not determined by the data: "
+
+
+def _aligned(values: NDArray[np.float64]) -> list[str]:
+    """One format for a column, which gives its smallest value four digits."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    if sizes.size and (sizes.min() < 1e-5 or sizes.max() >= 1e9):
+        style = ".3e"
+    else:
+        style = f".{max(3 - math.floor(math.log10(sizes.min(initial=100))), 1)}f"
+    return [_cell(value, style) for value in values]
+
+
+def _cell(value: float, style: str) -> str:
+    return "NA" if math.isnan(value) else format(value, style).replace("inf", "Inf")
+
+
+def _p_value(p: float) -> str:
+    return "<2e-16" if p < 2e-16 else _cell(p, ".2e" if p < 1e-4 else "#.3g")
+
+
+def _table(fit: Fit, about: About, table: pd.DataFrame) -> list[tuple[str, ...]]:
+    """A row for each coefficient but those of smooths."""
+    letter = "z" if math.isinf(fit.df_test) else "t"
+    shown = np.ones(len(fit.coef), bool)
+    for name, spline in about.splines.items():
+        shown[spline.place(name, list(table.index))[0]] = False
+    table = table[shown]
+    rows = zip(
+        table.index,
+        _aligned(table.coef.to_numpy()),
+        _aligned(table.se.to_numpy()),
+        (_cell(value, ".3f" if abs(value) < 1e6 else ".3e") for value in table.statistic),
+        map(_p_value, table.p_value),
+        (next((mark for mark, limit in _STARS.items() if p < limit), "") for p in table.p_value),
+        strict=True,
+    )
+    return [("", "Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)", ""), *rows]
+
+
+def _penalties(fit: Fit, names: pd.Index, smooths: pd.DataFrame) -> list[str]:
+    lines = []
+    if len(smooths):
+        table = smooths.to_string(formatters=["{:.2f}".format, "{:.4g}".format])
+        lines += ["Smooth terms:", *table.splitlines(), ""]
+    if len(others := fit.smoothing[len(smooths) :]):
+        lines += ["Selected multipliers: " + ", ".join(f"{each:.4g}" for each in others), ""]
+    if held := [name for name, side in zip(names, fit.at_bound, strict=True) if side]:
+        lines += ["Held at a bound: " + ", ".join(held), ""]
+    return lines
+
+
+def _heading(about: About) -> list[str]:
+    family = about.family
+    params = [f"{name} = {value:g}" for name, value in family.params.items() if value == value]
+    is_custom = family.name == "custom"
+    title = f"custom ({family.spec_id})" if is_custom else f"{family.name}, {family.link} link"
+    lines = [f"Formula: {about.formula}"] if about.formula else []
+    lines.append(f"Family: {', '.join([title, *params])}")
+    if about.event:
+        lines.append(f"Event: {about.event}")
+    return lines
+
+
+def _measures(fit: Fit, about: About) -> list[str]:
+    source = "fixed at" if math.isinf(fit.df_test) else "estimated as"
+    lines = [f"(Dispersion {source} {_cell(fit.dispersion, '.6g')})", ""]
+    deviances = [_cell(value, ".7g") for value in (fit.null_deviance, fit.deviance)]
+    width = max(map(len, deviances))
+    for label, deviance, df in zip(
+        ("Null", "Residual"), deviances, (fit.df_null, fit.df_residual), strict=True
+    ):
+        freedom = f"{df:.2f}".removesuffix(".00")
+        lines.append(f"{label:>8} deviance: {deviance:>{width}} on {freedom} degrees of freedom")
+    if about.dropped:
+        lines.append(f"  ({_count(about.dropped, 'row', 'rows')} dropped for missing values)")
+    lines.append(f"AIC: {_cell(fit.aic, '.7g')}")
+    if "theta" in about.family.params and math.isnan(about.family.params["theta"]):
+        lines.append(f"Theta: {_cell(fit.theta, '.5g')} (std. error {_cell(fit.theta_se, '.4g')})")
+    if fit.edf != fit.rank:
+        lines.append(f"Effective degrees of freedom: {fit.edf:.2f} of {fit.rank}")
+    if fit.cov_curvature == "observed":
+        lines.append("Standard errors use the observed curvature.")
+    work = _count(fit.iterations, "iteration", "iterations"), _count(fit.passes, "pass", "passes")
+    lines += ["", f"Outcome: {fit.outcome} ({', '.join(work)}, {fit.backend} backend)"]
+    if fit.outcome != "converged":
+        lines.append(fit.advice)
+    return lines
+
+
+def _count(number: int, one: str, many: str) -> str:
+    return f"{number} {one if number == 1 else many}"
+
+
+class Summary:
+    """Prints as text, and shows as HTML in a notebook."""
+
+    def __init__(
+        self,
+        fit: Fit,
+        about: About,
+        tied: list[str],
+        table: pd.DataFrame,
+        smooths: pd.DataFrame,
+        cov: object,
+    ) -> None:
+        aliased = int(np.isnan(fit.coef).sum())
+        note = f" ({aliased} aliased with earlier columns)" if aliased else ""
+        if cov is not None:
+            note += (
+                f" (standard errors from {cov if isinstance(cov, str) else 'the covariance given'})"
+            )
+        self._above = [*_heading(about), "", f"Coefficients:{note}"]
+        self._table = _table(fit, about, table)
+        self._below = [
+            "---",
+            _LEGEND,
+            "",
+            *([_TIED + ", ".join(tied), ""] if tied else []),
+            *_penalties(fit, table.index, smooths),
+            *_measures(fit, about),
+        ]
+
+    def __repr__(self) -> str:
+        widths = [max(map(len, column)) for column in zip(*self._table, strict=True)]
+        lines = [
+            " ".join([name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:]), stars]).rstrip()
+            for name, *numbers, stars in self._table
+        ]
+        return "\n".join([*self._above, *lines, *self._below])
+
+    def _repr_html_(self) -> str:
+        def row(cells: tuple[str, ...], tag: str) -> str:
+            sides = ("left", "right", "right", "right", "right", "left")
+            return "".join(
+                f'<{tag} style="text-align:{side};padding:0.15em 0.6em">{html.escape(cell)}</{tag}>'
+                for cell, side in zip(cells, sides, strict=True)
+            )
+
+        def text(lines: list[str]) -> str:
+            return '<pre style="white-space:pre-wrap">' + html.escape("\n".join(lines)) + "</pre>"
+
+        head, *rows = self._table
+        body = "".join(f"<tr>{row(cells, 'td')}</tr>" for cells in rows)
+        table = f"<table><thead><tr>{row(head, 'th')}</tr></thead><tbody>{body}</tbody></table>"
+        # The classes keep MathJax from reading a `$` in a name as mathematics.
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            f"{text(self._above)}{table}{text(self._below[1:])}</div>"
+        )
