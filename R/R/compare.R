@@ -55,13 +55,10 @@ ratios_between <- function(fits) {
 
 p_column <- function(table) grep("^Pr\\(", names(table))
 
-# A penalty can shrink a term to almost no degrees of freedom, on which any statistic would be
-# significant. So a test has at least one.
-chi_squared_tail <- function(ratios) {
-  stats::pchisq(ratios[1L, ], pmax(ratios[2L, ], 1), lower.tail = FALSE)
-}
+chi_squared_tail <- function(ratios) stats::pchisq(ratios[1L, ], ratios[2L, ], lower.tail = FALSE)
 
-# The same for a table by glm's methods, whose statistic may be scaled by a dispersion.
+# A penalty can shrink a term to almost no degrees of freedom, on which any statistic would be
+# significant. So a test in a table by glm's methods has at least one, as the core's tests have.
 on_one_df <- function(table, df_residual) {
   column <- p_column(table)
   df <- abs(table[["Df"]] %||% 0)

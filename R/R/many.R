@@ -127,50 +127,11 @@ predict.pirls_many <- function(object, newdata, model = NULL, type = c("link", "
                                offset = NULL, ...) {
   check_no_more(object, ...)
   if (missing(newdata) || is.null(newdata)) refuse("many models keep no data", "give `newdata`")
-  type <- match.arg(type)
+  type <- one_of(type, "type")
   places <- stats::setNames(seq_along(object$outcome), names(object$outcome))[model %||% TRUE]
   if (anyNA(places)) refuse("`model` is not among the models", "give their names or positions")
   new <- several_inputs(object, newdata, offset)
-  core <- core_of(object)
-  special <- lengths(core$limits %||% vector("list", max(places, 0L)))[places] > 0L
-  apart <- special | !is.null(core$params)
-  values <- matrix(NA_real_, new$count, length(places), dimnames = list(new$names, names(places)))
-  if (!all(apart)) values[, !apart] <- predict_several(object, new, places[!apart], type)
-  undetermined <- logical(length(places))
-  for (k in which(apart & length(new$rows) > 0L)) {
-    spec <- spec_of_model(core, places[[k]])
-    if (!special[[k]]) {
-      values[, k] <- predict_several(object, new, places[[k]], type, spec)
-      next
-    }
-    result <- call_core(
-      "predict_limits",
-      design = new$design, family = spec, backend = row_backend(core),
-      limits = core$limits[[places[[k]]]], offset = new$offset, scale = enum(type, scales, "type")
-    )
-    values[new$rows, k] <- result$fit
-    undetermined[[k]] <- any(result$undetermined != 0)
-  }
-  warn_of_undetermined_models(names(places)[undetermined])
-  one_or_all(values, model)
-}
-
-# The mean of a custom family may depend on each model's own parameters.
-spec_of_model <- function(core, place) {
-  if (is.null(core$params)) return(core$spec)
-  own <- stats::setNames(core$params[, place], rownames(core$params))
-  replace(core$spec, "params", list(own[!is.na(own)]))
-}
-
-warn_of_undetermined_models <- function(models) {
-  if (!length(models)) return(invisible())
-  warning(warningCondition(
-    paste0(
-      "the data do not determine some of these means in ", listing("model", models),
-      ", so those predictions take aliased columns as zero and may mislead."
-    ),
-    models = models, class = c("pirls_warning_undetermined", "pirls_warning")
-  ))
+  one_or_all(predict_several(object, new, places, type), model)
 }
 
 coef.pirls_many <- function(object, ...) {

@@ -65,6 +65,8 @@ pirls_path.default <- function(x, y, family = gaussian, weights = NULL, offset =
   path$call <- replace(match.call(), 1L, list(quote(pirls_path)))
   path$core <- several_core(design, intercept, spec, settings, response$offset)
   path$core$constant <- constant
+  path$core$limits <- path$limits
+  path$limits <- NULL
   if (!inherits(x, "pirls_design")) {
     path$core[c("x", "offset")] <- list(own_frame(x, x), response$offset)
     path$core$row_marks <- marks(path$core[c("x", "offset")])
@@ -113,8 +115,9 @@ coef.pirls_path <- function(object, lambda = NULL, ...) {
 predict.pirls_path <- function(object, newdata = NULL, lambda = NULL, type = c("link", "response"),
                                offset = NULL, ...) {
   check_no_more(object, ...)
+  type <- one_of(type, "type")
   new <- several_inputs(object, newdata, offset)
-  values <- predict_several(object, new, path_places(object, lambda), match.arg(type))
+  values <- predict_several(object, new, path_places(object, lambda), type)
   one_or_all(stats::napredict(if (is.null(newdata)) object$na.action, values), lambda)
 }
 

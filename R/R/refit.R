@@ -139,8 +139,10 @@ update.pirls <- function(object, formula., ...) { # nolint: object_name_linter.
   if (!missing(formula.)) check_new_terms(formula., object)
   request <- match.call()
   if (called_by_package(1L) && !"data" %in% names(request) && !is.null(object$call$data)) {
-    home <- if (isFALSE(request$evaluate)) environment(object$terms) else parent.frame()
-    if (!gives_fitted_rows(data_now(object, home), object)) {
+    found <- list(data_now(object, parent.frame()))
+    # A call that is handed back may be evaluated where the fit was made.
+    if (isFALSE(request$evaluate)) found <- c(Filter(is.list, found), list(data_now(object)))
+    if (!all(vapply(found, gives_fitted_rows, NA, object))) {
       object$call$data <- call("$", as_source(data = extended_data(object)), quote(data))
     }
   }

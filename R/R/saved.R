@@ -4,7 +4,8 @@
 # with_levels(). So must the classes of src/lazy.c, and the names of the states in lazy.R.
 #
 # Format 1 differs in what it lacks. Its fits have no components by row and no record of their
-# variables: see absent_names() and former_variables(). Its many models have no limits.
+# variables: see absent_names() and former_variables(). Its paths and many models have no
+# limits.
 
 # Raise this when `core` or a family's `spec` changes, and go on reading the earlier versions.
 format_version <- 2L

@@ -80,16 +80,56 @@ matrix_inputs <- function(core, names, newdata, offset) {
   )
 }
 
-# A column of predictions for each of the fits at `places`.
-predict_several <- function(object, new, places, scale, spec = core_of(object)$spec) {
+# A column of predictions for each of the fits at `places`. One with an aliased or infinite
+# coefficient has `limits` to predict from.
+predict_several <- function(object, new, places, scale) {
+  core <- core_of(object)
   coef <- object$coefficients[, places, drop = FALSE]
   values <- matrix(NA_real_, new$count, ncol(coef), dimnames = list(new$names, colnames(coef)))
-  if (length(new$rows)) {
-    values[new$rows, ] <- call_core(
-      "predict_several",
-      design = new$design, family = spec, backend = row_backend(core_of(object)), coef = coef,
-      offset = new$offset, scale = enum(scale, scales, "type")
+  if (!length(new$rows)) return(values)
+  predicted <- function(routine, spec, ...) {
+    call_core(
+      routine, ...,
+      design = new$design, family = spec, backend = row_backend(core), offset = new$offset,
+      scale = enum(scale, scales, "type")
     )
   }
+  limits <- (core$limits %||% vector("list", max(places, 0L)))[places]
+  apart <- lengths(limits) > 0L | !is.null(core$params)
+  if (!all(apart)) {
+    values[new$rows, !apart] <-
+      predicted("predict_several", core$spec, coef = coef[, !apart, drop = FALSE])
+  }
+  undetermined <- logical(length(places))
+  for (k in which(apart)) {
+    spec <- spec_of_model(core, places[[k]])
+    if (is.null(limits[[k]])) {
+      values[new$rows, k] <- predicted("predict_several", spec, coef = coef[, k, drop = FALSE])
+      next
+    }
+    result <- predicted("predict_limits", spec, limits = limits[[k]])
+    values[new$rows, k] <- result$fit
+    undetermined[[k]] <- any(result$undetermined != 0)
+  }
+  warn_of_undetermined(colnames(coef)[undetermined], inherits(object, "pirls_path"))
   values
+}
+
+# The mean of a custom family may depend on each model's own parameters.
+spec_of_model <- function(core, place) {
+  if (is.null(core$params)) return(core$spec)
+  own <- stats::setNames(core$params[, place], rownames(core$params))
+  replace(core$spec, "params", list(own[!is.na(own)]))
+}
+
+warn_of_undetermined <- function(models, on_path) {
+  if (!length(models)) return(invisible())
+  warning(warningCondition(
+    paste0(
+      "the data do not determine some of these means ",
+      listing(if (on_path) "at lambda" else "in model", models),
+      ", so those predictions take aliased columns as zero and may mislead."
+    ),
+    models = models, class = c("pirls_warning_undetermined", "pirls_warning")
+  ))
 }

@@ -3,7 +3,7 @@
 
 static SEXP path_as_list(const pirls_path *path, int64_t columns) {
     int64_t count = pirls_path_count(path);
-    SEXP result = PROTECT(r_list(13));
+    SEXP result = PROTECT(r_list(14));
     r_put(result, "coefficients", r_doubles(pirls_path_coef(path), count * columns));
     r_put(result, "lambdas", r_doubles(pirls_path_lambdas(path), count));
     r_put(result, "deviance", r_doubles(pirls_path_deviance(path), count));
@@ -20,7 +20,11 @@ static SEXP path_as_list(const pirls_path *path, int64_t columns) {
     r_put(result, "passes", Rf_ScalarInteger((int)pirls_path_passes(path, PIRLS_PASS_ALL)));
     int *nonzero = INTEGER(r_put(result, "nonzero", Rf_allocVector(INTSXP, count)));
     SEXP outcomes = r_put(result, "outcome", Rf_allocVector(STRSXP, count));
+    SEXP limits = r_put(result, "limits", Rf_allocVector(VECSXP, count));
     for (int64_t k = 0; k < count; k++) {
+        int64_t length = 0;
+        const double *values = pirls_path_limits(path, k, &length);
+        if (values) SET_VECTOR_ELT(limits, k, r_doubles(values, length));
         nonzero[k] = (int)pirls_path_nonzero(path)[k];
         SET_STRING_ELT(outcomes, k, Rf_mkChar(pirls_outcome_name(pirls_path_outcome(path, k))));
     }

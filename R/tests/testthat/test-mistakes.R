@@ -110,3 +110,13 @@ test_that("a fit at the Poisson limit simulates Poisson counts", {
   fit <- suppressWarnings(pirls(y ~ x, "negative_binomial", data))
   expect_equal(simulate(fit, seed = 1L), simulate(pirls(y ~ x, poisson, data), seed = 1L))
 })
+
+test_that("a path warns of the means that its unpenalized columns leave undetermined", {
+  data <- mixed[mixed$a != "r" | mixed$b != "v", ]
+  path <- pirls_path(y ~ a * b, poisson, data, lambdas = c(0.01, 0))
+  new <- data.frame(a = c("p", "r"), b = "v")
+  expect_warning(values <- predict(path, new), "at lambda 0,", class = "pirls_warning_undetermined")
+  expect_equal(values[, 2L], suppressWarnings(predict(pirls(y ~ a * b, poisson, data), new)))
+  expect_silent(predict(path, new[1L, ]))
+  expect_silent(predict(path, new, 0.01))
+})
