@@ -36,6 +36,14 @@ expect_same_fit <- function(fits) {
   expect_same(fits, fitted)
 }
 
+expect_same_rows <- function(fits) {
+  for (type in c("deviance", "pearson", "working")) {
+    expect_same(fits, function(fit) residuals(fit, type))
+  }
+  expect_same(fits, hatvalues)
+  expect_same(fits, function(fit) predict(fit, type = "response", se.fit = TRUE)[1:2])
+}
+
 expect_as_glm <- function(call, home = parent.frame()) {
   expect_same_fit(do.call(both, list(substitute(call), home)))
 }

@@ -14,14 +14,6 @@ softplus <- structure(class = "link-glm", list(
   valideta = function(eta) TRUE, name = "softplus"
 ))
 
-expect_same_rows <- function(fits) {
-  for (type in c("deviance", "pearson", "working")) {
-    expect_same(fits, function(fit) residuals(fit, type))
-  }
-  expect_same(fits, hatvalues)
-  expect_same(fits, function(fit) predict(fit, type = "response", se.fit = TRUE)[1:2])
-}
-
 test_that("power links are built in", {
   for (family in list(Gamma(power(1 / 3)), quasi(power(0.7), "mu"), gaussian(power(2 / 3)))) {
     fits <- both(glm(Volume ~ Girth, family, trees))
