@@ -41,14 +41,6 @@ class ManyFits(Several):
     outcome: NDArray[np.str_]
     backend: str
     params: dict[str, Floats]  # the family's, if they were given for each model
-    _limits: dict[int, Floats]  # of the models with an aliased or infinite coefficient
-
-    def __setstate__(self, saved: tuple[Any, ...]) -> None:
-        self._limits = {}  # which format 1 lacks
-        super().__setstate__(saved)
-
-    def _limits_of(self, index: int) -> Floats | None:
-        return self._limits.get(index)
 
     def _family_of(self, index: int) -> Family:
         own = {name: values[index] for name, values in self.params.items()}

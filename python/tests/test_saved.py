@@ -76,6 +76,7 @@ def models_since_format_2():
             "tied": pirls.glm("y ~ k + C(k)", data, "poisson"),
             "trials": pirls.glm("y + k ~ x", data, "binomial", weights="1 + flag"),
             "separated many": pirls.glm_many("y + none ~ x + région", counts, "poisson"),
+            "open path": pirls.glm_path("y ~ région * kind", hole, "poisson", lambdas=[0.1, 0]),
         }
 
 

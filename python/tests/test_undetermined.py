@@ -145,3 +145,12 @@ def test_an_estimators_mean_outside_the_familys_range_is_not_silent(frame):
     model = pirls.GLMRegressor("gamma").fit(frame[["x"]].to_numpy(), frame.y + 1)
     with pytest.warns(UserWarning, match="1 of the 2 predicted means outside.*link='log'"):
         model.predict([[0], [50]])
+
+
+def test_a_path_leaves_an_empty_cell_open_only_without_a_penalty(holed):
+    path = pirls.glm_path("y ~ c * C(flag)", holed, "poisson", lambdas=[0.01, 0])
+    assert np.isfinite(path.predict(CELLS, 0)).all()
+    for model in path, restored(path):
+        with pytest.warns(pirls.AliasWarning):
+            means = model.predict(CELLS, 1)
+        assert_allclose(means, [*holed.groupby(["c", "flag"]).y.mean(), np.nan], 1e-7)

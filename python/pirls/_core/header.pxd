@@ -303,6 +303,7 @@ cdef extern from "pirls.h" nogil:
     const double *pirls_path_objective(const pirls_path *)
     const int64_t *pirls_path_nonzero(const pirls_path *)
     int pirls_path_outcome(const pirls_path *, int64_t)
+    const double *pirls_path_limits(const pirls_path *, int64_t, int64_t *)
     double pirls_path_null_deviance(const pirls_path *)
     const double *pirls_path_cv_deviance(const pirls_path *)
     const double *pirls_path_cv_se(const pirls_path *)

@@ -30,7 +30,13 @@ def solve_path(Context context not None, Data data not None, Family family not N
 
 
 cdef dict results_of_path(const pirls_path *path, int64_t columns):
-    cdef int64_t count = pirls_path_count(path)
+    cdef int64_t count = pirls_path_count(path), length = 0
+    cdef const double *values
+    limits = {}
+    for k in range(count):
+        values = pirls_path_limits(path, k, &length)
+        if values:
+            limits[k] = copy_of(values, length, np.float64)
     results = {
         "lambdas": copy_of(pirls_path_lambdas(path), count, np.float64),
         "coef": copy_of(pirls_path_coef(path), count * columns, np.float64).reshape(count, columns),
@@ -42,6 +48,7 @@ cdef dict results_of_path(const pirls_path *path, int64_t columns):
         "null_deviance": pirls_path_null_deviance(path),
         "backend": text(pirls_backend_name(pirls_path_backend(path))),
         "passes": pirls_path_passes(path, 0),
+        "_limits": limits,
     }
     if pirls_path_cv_deviance(path):
         results["cv_deviance"] = copy_of(pirls_path_cv_deviance(path), count, np.float64)

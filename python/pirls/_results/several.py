@@ -21,6 +21,7 @@ from pirls._results.saved import about_from, plain_about
 class Several(Described):
     _about: About
     coef: Floats  # a row for each lambda or model
+    _limits: dict[int, Floats]  # what a row with an aliased or infinite coefficient predicts from
 
     def __post_init__(self) -> None:
         """The arrays are read-only, since predictions and tests are worked out from them."""
@@ -67,17 +68,13 @@ class Several(Described):
             data = design.open()
             for k, out in zip(chosen, values, strict=True):
                 model = call.context, data, self._family_of(k)._handle, call.backend
-                if (limits := self._limits_of(k)) is None:
+                if (limits := self._limits.get(k)) is None:
                     _core.predict(*model, packed(self.coef[k]), offset, which, out)
                 else:
                     marks = _core.predict_limits(*model, packed(limits), offset, which, out)
                     out[marks] = np.nan
                     undetermined |= marks
         return values, undetermined
-
-    def _limits_of(self, index: int) -> Floats | None:
-        """What a model predicts from, if its coefficients are not all finite."""
-        return None
 
     def _family_of(self, index: int) -> Family:
         return self.family
@@ -89,5 +86,6 @@ class Several(Described):
 
     def __setstate__(self, saved: tuple[Any, ...]) -> None:
         check_format(saved[0])
+        self._limits = {}  # which format 1 lacks
         vars(self).update(saved[2], _about=about_from(saved[1]))
         self.__post_init__()
