@@ -43,12 +43,11 @@ static pirls_status refuse_family(const char *name, pirls_error *error) {
     char names[PIRLS_DISTRIBUTION_COUNT * 128];
     for (int k = 0, length = 0; k < PIRLS_DISTRIBUTION_COUNT; k++) {
         const pirls_distribution *d = &pirls_distributions[k];
-        const char *before = k == 0 ? "" : k + 1 < PIRLS_DISTRIBUTION_COUNT ? ", " : " or ";
-        length += snprintf(names + length, sizeof names - (size_t)length, "%s%s%s%s", before,
+        length += snprintf(names + length, sizeof names - (size_t)length, "%s%s%s%s", k ? ", " : "",
                            d->name, d->quasi ? ", " : "", d->quasi ? d->quasi : "");
     }
     return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                      "there is no family named \"%.100s\". Fix: use %s.", name, names);
+                      "there is no family named \"%.100s\". Fix: use one of %s.", name, names);
 }
 
 #define LISTED(name) #name ", "
