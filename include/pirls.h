@@ -714,6 +714,7 @@ typedef struct pirls_fitted {
 /* The likelihood-ratio test of `smaller` within `larger`, whose family is given. `statistic` is
  * chi-squared on `df`. Where pirls_fit_df_test(larger) is finite, statistic / df is F on `df` and
  * that. Fits with Firth's penalty get the penalized ratio, under the larger one's penalty.
+ * Effective degrees of freedom that differ by less than 1 give a df of 1.
  *
  * It fails unless both fits reached their optimum, their responses and weights agree row by row,
  * and every linear predictor of the smaller, with its offset, is one of the larger. Built-in

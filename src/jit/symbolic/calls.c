@@ -70,6 +70,29 @@ static pirls_id log_of_interval(pirls_graph *graph, pirls_id sum) {
     return pirls_sym_add(graph, near, log_of_share(graph, pirls_sym_subtract(graph, near, far)));
 }
 
+static pirls_id logarithm(pirls_graph *graph, pirls_id a);
+
+/* The condition that a factor of `product` in y alone is 0, or NODE_ZERO if it has none. */
+static pirls_id is_switched_off(pirls_graph *graph, pirls_id product) {
+    double factor;
+    list factors = factors_of(graph, product, &factor);
+    for (item *at = factors.items; at < factors.items + factors.count; at++)
+        if (at->weight > 0 && !varies(graph, at->id) && pirls_node_has(graph, at->id, TRAIT_BY_ROW))
+            return pirls_graph_op(graph, OP_EQUAL, at->id, NODE_ZERO);
+    return NODE_ZERO;
+}
+
+/* In a sum such as y p + (1 - y) (1 - p), the response may leave a single term. */
+static pirls_id log_of_sum(pirls_graph *graph, pirls_id sum) {
+    pirls_node node = pirls_node_at(graph, sum);
+    pirls_id no_a = is_switched_off(graph, node.a), no_b = is_switched_off(graph, node.b);
+    if (!no_a || !no_b || !varies(graph, node.a) || !varies(graph, node.b))
+        return log_of_interval(graph, sum);
+    pirls_id log_a = logarithm(graph, node.a), log_b = logarithm(graph, node.b);
+    pirls_id with_a = pirls_sym_select(graph, no_b, log_a, apply(graph, OP_LOG, sum));
+    return pirls_sym_select(graph, no_a, log_b, with_a);
+}
+
 /* The logarithm of `id` over `multiple`, or NODE_ZERO to leave it in the product. A factor that
  * might be negative is left there, unless it is the only one and has the sign `sole`. */
 static pirls_id log_of_factor(pirls_graph *graph, pirls_id id, double sole, double *multiple) {
@@ -102,7 +125,12 @@ static pirls_id log_of_factor(pirls_graph *graph, pirls_id id, double sole, doub
         if (base.op != OP_CDF && base.op != OP_LOGISTIC) return NODE_ZERO;
         return pirls_sym_gate(graph, node.b, log_of_tail(graph, base.op, base.a));
     }
-    case OP_ADD: return sole > 0 ? log_of_interval(graph, id) : NODE_ZERO;
+    case OP_ADD: return sole > 0 ? log_of_sum(graph, id) : NODE_ZERO;
+    case OP_SELECT: {
+        if (sole <= 0) return NODE_ZERO;
+        pirls_id taken = logarithm(graph, node.a);
+        return pirls_sym_select(graph, node.c, taken, logarithm(graph, node.b));
+    }
     default: return NODE_ZERO;
     }
 }
