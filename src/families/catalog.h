@@ -39,24 +39,25 @@ typedef struct pirls_param {
 /* Members named as in pirls_family_traits mean the same. */
 typedef struct pirls_distribution {
     /* PIRLS_ABOUT_ gives `link`, `range` or `range_at`, and any others of these. */
-    int link;                   /* the default */
-    unsigned canonical, convex; /* sets of links; a canonical one is convex too */
-    const char *range;          /* of the response, for messages */
+    const char *range; /* of the response, for messages */
     const char *(*range_at)(const double *shape);
     pirls_param params[2];
-    const char *quasi; /* the name of a twin with an estimated dispersion and no likelihood */
-    const char *limit; /* the distribution at an infinite theta, which a fit may then reach */
-    bool estimates_dispersion, mean_is_null_fit;
+    const char *quasi;  /* the name of a twin with an estimated dispersion and no likelihood */
+    const char *limit;  /* the distribution at an infinite theta, which a fit may then reach */
+    double row_seconds; /* if it costs much more than a logarithm and an exponential */
+    int link;           /* the default */
+    unsigned canonical, convex; /* sets of links; a canonical one is convex too */
     pirls_scale_rule scale_rule;
+    bool estimates_dispersion, mean_is_null_fit;
     /* y is a proportion of wp trials. Blocks of zeros and ones then get a loop of their own, and
      * have no saturated log-likelihood. */
     bool takes_trials;
-    double row_seconds; /* if it costs much more than a logarithm and an exponential */
 
+    /* The rest follow from the list and from PIRLS_LOOPS_. */
+    bool has_loglik, has_theta;
     const char *name;
     int (*support)(const double *shape);
     double (*variance)(double mu, const double *shape);
-    bool has_loglik, has_theta;
 } pirls_distribution;
 
 /* For the parts of PIRLS_LOOPS_ that a use has no need of. */

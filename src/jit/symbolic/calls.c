@@ -70,6 +70,7 @@ static pirls_id log_of_interval(pirls_graph *graph, pirls_id sum) {
     return pirls_sym_add(graph, near, log_of_share(graph, pirls_sym_subtract(graph, near, far)));
 }
 
+/* NOLINTBEGIN(misc-no-recursion): it goes no deeper than the nesting of the expressions */
 static pirls_id logarithm(pirls_graph *graph, pirls_id a);
 
 /* The condition that a factor of `product` in y alone is 0, or NODE_ZERO if it has none. */
@@ -162,6 +163,7 @@ static pirls_id logarithm(pirls_graph *graph, pirls_id a) {
     if (any) a = pirls_sym_scale(graph, factor, pirls_sym_product(graph, &factors));
     return pirls_sym_add(graph, log_of_whole(graph, a), taken);
 }
+/* NOLINTEND(misc-no-recursion) */
 
 static pirls_id log_one_plus(pirls_graph *graph, pirls_id a) {
     pirls_id sum = pirls_sym_add(graph, NODE_ONE, a);
