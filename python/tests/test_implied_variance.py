@@ -40,3 +40,12 @@ def test_a_loss_that_implies_none_is_refused():
         pirls.fit(X, y, family)
     with pytest.raises(pirls.ArgumentError, match="implies no variance"):
         pirls.fit_many(X, y[:, None], family)
+
+
+def test_a_path_needs_no_variance():
+    loss = "eta", "sqrt(1 + (y - mu)^2)"
+    path = pirls.fit_path(
+        X, y, Family.from_expressions(*loss, estimate_dispersion=True), lambdas=[0]
+    )
+    expected = pirls.fit(X, y, Family.from_expressions(*loss, estimate_dispersion=False))
+    assert_allclose(path.coef[0], expected.coef, 1e-7)

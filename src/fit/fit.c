@@ -94,6 +94,11 @@ static pirls_status solve(pirls_solver *solver, pirls_dense *dense, const pirls_
                        .limit = pirls_newton_limit(run, options->max_iterations),
                        .wants_fisher = !solver->estimates_theta && solver->smooths.count == 0};
     PIRLS_TRY(pirls_estimate_all(solver, options->start.values));
+    if (!inner->ignores_dispersion && (dense->model.sums.flags & PIRLS_FLAG_NEEDS_VARIANCE))
+        return PIRLS_FAIL(
+            run->error, PIRLS_ERROR_ARGUMENT,
+            "the family's deviance implies no variance, so it has no dispersion. Fix: "
+            "give `variance`, or fix the dispersion and use a sandwich covariance.");
     inner->stage = dense->model.stage;
     inner->whitened = dense->model.whitened;
     return pirls_summarize(solver, options, fit);

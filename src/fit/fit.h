@@ -14,6 +14,7 @@ pirls_status pirls_fit_run(const pirls_run *run, const pirls_options *options, p
 typedef struct pirls_inner {
     /* Optional: adds 2 linear'beta to the objective, whose optimum must then be finite. */
     const double *linear;
+    bool ignores_dispersion;
     /* Outputs: the stage that it ended in, with any barrier, and whether it needed whitening. */
     pirls_stage stage;
     bool whitened;

@@ -168,11 +168,6 @@ static pirls_status fill(pirls_solver *solver, const pirls_options *options, pir
     pirls_model *model = solver->model;
     pirls_run *run = solver->run;
     pirls_separation *separation = &solver->separation;
-    if (model->sums.flags & PIRLS_FLAG_NEEDS_VARIANCE)
-        return PIRLS_FAIL(
-            run->error, PIRLS_ERROR_ARGUMENT,
-            "the family's deviance implies no variance, so it has no dispersion. Fix: "
-            "give `variance`, or fix the dispersion and use a sandwich covariance.");
     PIRLS_TRY(factor_fisher(solver));
     invert(model, fit);
     double pearson = model->sums.pearson;

@@ -90,7 +90,7 @@ static pirls_status fit_design(pirls_trace *trace, const double *side, bool pena
         options.start = (pirls_array){.values = from, .length = count};
         options.penalty = (pirls_array){.values = ridge, .length = count * count};
     }
-    pirls_inner inner = {.linear = penalized ? linear : NULL};
+    pirls_inner inner = {.linear = penalized ? linear : NULL, .ignores_dispersion = true};
     PIRLS_TRY(pirls_fit_inner(q->run, &options, &inner, fit));
     pirls_trace_spread(trace->p, side, (*fit)->finite, trace->beta);
     trace->deviance = (*fit)->deviance;
