@@ -73,9 +73,10 @@ static void add_lines(double *restrict total, const double *restrict part, int64
 }
 
 static void merge(const pirls_pool *pool, int64_t chunk) {
-    if (chunk == 0) return;
     pirls_partial *total = partial_of(pool, 0);
     const pirls_partial *part = partial_of(pool, chunk);
+    if (pool->job->take) pool->job->take(pool->job->argument, chunk, part);
+    if (pool->job->take || chunk == 0) return;
     for (int k = 0; k < PIRLS_PARTIAL_FLAGS; k++) total->flags[k] |= part->flags[k];
     if (part->peak > total->peak) total->peak = part->peak;
     add_lines(total->sum, part->sum, pool->job->sums);

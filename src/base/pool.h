@@ -22,6 +22,8 @@ typedef struct pirls_job {
     int threads;    /* at most this many, the caller included */
     /* Adds a chunk to a partial that starts as zeros. `scratch` is aligned and holds anything. */
     void (*run)(const void *argument, int64_t chunk, void *scratch, pirls_partial *partial);
+    /* Optional. It takes each partial, first to last and one at a time, in place of the total. */
+    void (*take)(const void *argument, int64_t chunk, const pirls_partial *partial);
     const void *argument;
     /* Optional. The caller asks it between its own chunks, and stops unless it gives PIRLS_OK. */
     pirls_status (*poll)(void *poller, pirls_error *error);

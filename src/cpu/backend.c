@@ -1,4 +1,4 @@
-/* The CPU backend: each function of the table is a sweep, with what to do on one tile. */
+/* The CPU backend: each kind of request is a sweep, with what to do on one tile. */
 #include "cpu/backend.h"
 
 #include <string.h>
@@ -26,19 +26,15 @@ typedef struct row_space {
 
 /* The arguments of a call, of which each visitor reads its own. */
 typedef struct task {
+    const pirls_request *request;
     const pirls_host_code *code;
-    const double *params;
     const double *beta, *direction; /* in the plan's order */
-    const pirls_stage *stage;
-    const double *marks;    /* NULL if the order is not wanted */
-    const pirls_turn *turn; /* or NULL */
+    const double *marks;            /* NULL if the order is not wanted */
+    const pirls_turn *turn;         /* or NULL */
     const double *root;
     pirls_moments moments;
     const pirls_hunch *hunch; /* to check, or NULL */
     int hunch_at;             /* among the dense columns */
-    const pirls_ladder *ladder;
-    int part;
-    double dispersion;
     int64_t first;
     double *eta, *square;
 } task;
@@ -83,14 +79,15 @@ static pirls_status cpu_open(pirls_problem *problem, pirls_error *error) {
 
 static void cpu_close(pirls_problem *problem) { problem->state = NULL; }
 
-/* A sweep over the rows of `point` that runs the family `evaluations` times on each. */
-static pirls_sweep prepare(const pirls_problem *problem, const pirls_point *point, int evaluations,
-                           task *task) {
+/* A sweep over the rows of a request that runs the family `evaluations` times on each. */
+static pirls_sweep prepare(const pirls_problem *problem, const pirls_request *request,
+                           int evaluations, task *task) {
+    const pirls_point *point = &request->point;
     pirls_cpu *cpu = problem->state;
     const pirls_plan *plan = point->intercept_only ? &pirls_intercept_plan : &cpu->plan;
     pirls_plan_arrange(plan, point->beta, plan->columns, cpu->arranged.memory);
     task->code = cpu->code;
-    task->params = point->params;
+    task->request = request;
     task->beta = cpu->arranged.memory;
     pirls_sweep sweep = {.plan = plan,
                          .kernels = cpu->kernels,
@@ -110,8 +107,8 @@ static pirls_sweep prepare(const pirls_problem *problem, const pirls_point *poin
 static pirls_totals evaluate(const task *task, pirls_tile *tile, const double *eta) {
     row_space *rows = tile->scratch;
     pirls_totals totals = {0};
-    pirls_host_terms(task->code, task->params, task->stage, tile->count, eta, tile->y, tile->wp,
-                     rows->g, rows->w, &totals);
+    pirls_host_terms(task->code, task->request->point.params, &task->request->stage, tile->count,
+                     eta, tile->y, tile->wp, rows->g, rows->w, &totals);
     for (int i = tile->count; i < tile->rows; i++) rows->g[i] = rows->w[i] = 0;
     return totals;
 }
@@ -182,37 +179,38 @@ static void visit_pass(const void *argument, pirls_tile *tile, pirls_partial *pa
     if (task->turn) tile->ahead = turned.ahead;
 }
 
-static pirls_status pass_events(pirls_problem *problem, const pirls_point *point,
-                                const pirls_stage *stage, pirls_sums *sums, pirls_error *error) {
+static pirls_status pass_events(pirls_problem *problem, const pirls_request *request,
+                                pirls_reply *reply, pirls_error *error) {
     task task = {0};
-    pirls_point response = *point;
-    response.intercept_only = true;
+    pirls_request response = *request;
+    response.point.intercept_only = true;
     pirls_sweep sweep = prepare(problem, &response, 0, &task);
-    const pirls_events events = {problem->data, task.code, point, stage};
+    const pirls_events events = {problem->data, task.code, &request->point, &request->stage};
     pirls_events_prepare(&events, &sweep);
     const pirls_partial *total = NULL;
     PIRLS_TRY(pirls_sweep_run(&sweep, problem, &total, error));
-    *sums =
-        (pirls_sums){.gradient = memcpy(sums->gradient, total->sum, sweep.sums * sizeof(double))};
+    memcpy(reply->sums.gradient, total->sum, sweep.sums * sizeof(double));
     return PIRLS_OK;
 }
 
-static pirls_status cpu_pass(pirls_problem *problem, const pirls_point *point,
-                             const pirls_stage *stage, const pirls_transform *transform,
-                             pirls_sums *sums, pirls_error *error) {
+static pirls_status pass(pirls_problem *problem, const pirls_request *request, pirls_reply *reply,
+                         pirls_error *error) {
+    const pirls_point *point = &request->point;
+    const pirls_transform *transform = request->transform;
+    pirls_sums *sums = &reply->sums;
     pirls_cpu *cpu = problem->state;
-    if (point->events_only) return pass_events(problem, point, stage, sums, error);
+    if (point->events_only) return pass_events(problem, request, reply, error);
     if (cpu->histogram.length && point->intercept_only && point->stride <= 1 &&
         !problem->response.offset.values) {
-        pirls_histogram_pass(&cpu->histogram, cpu->code, point, stage, sums);
+        pirls_histogram_pass(&cpu->histogram, cpu->code, point, &request->stage, sums);
         return PIRLS_OK;
     }
     pirls_turn turn = {0};
     if (transform && !pirls_turn_make(problem, &cpu->plan, transform, cpu->turn_storage, &turn))
         return PIRLS_FAIL_MEMORY(error);
-    task task = {.stage = stage, .turn = transform ? &turn : NULL};
+    task task = {.turn = transform ? &turn : NULL};
     if (point->stride <= 1 && !point->intercept_only) task.marks = cpu->marks;
-    pirls_sweep sweep = prepare(problem, point, 1, &task);
+    pirls_sweep sweep = prepare(problem, request, 1, &task);
     task.moments = pirls_moments_lay_out(transform ? &turn.plan : sweep.plan, sums->gram);
     sweep.visit = visit_pass;
     sweep.rereads = sums->gram || transform;
@@ -244,8 +242,8 @@ static void visit_ladder(const void *argument, pirls_tile *tile, pirls_partial *
         if (fabs(slope[i]) > partial->peak * size && tile->wp[i] > 0)
             partial->peak = fabs(slope[i]) / size;
     }
-    for (int k = 0; k < task->ladder->count; k++) {
-        tile->kernels->combine(&slope, &task->ladder->step[k], 1, tile->rows, rows->eta,
+    for (int k = 0; k < task->request->rungs; k++) {
+        tile->kernels->combine(&slope, &task->request->step[k], 1, tile->rows, rows->eta,
                                rows->trial, &tile->ahead);
         pirls_totals totals = evaluate(task, tile, rows->trial);
         partial->sum[k] += totals.deviance;
@@ -253,28 +251,22 @@ static void visit_ladder(const void *argument, pirls_tile *tile, pirls_partial *
     }
 }
 
-static pirls_status cpu_ladder(pirls_problem *problem, const pirls_point *point,
-                               const pirls_stage *stage, pirls_ladder *ladder, pirls_error *error) {
+static pirls_status ladder(pirls_problem *problem, const pirls_request *request, pirls_reply *reply,
+                           pirls_error *error) {
     const pirls_cpu *cpu = problem->state;
-    task task = {.stage = stage, .ladder = ladder};
-    pirls_sweep sweep = prepare(problem, point, ladder->count, &task);
+    task task = {0};
+    pirls_sweep sweep = prepare(problem, request, (int)request->rungs, &task);
     double *direction = (double *)cpu->arranged.memory + arranged_length(sweep.plan);
-    pirls_plan_arrange(sweep.plan, ladder->direction, sweep.plan->columns, direction);
+    pirls_plan_arrange(sweep.plan, request->direction, sweep.plan->columns, direction);
     task.direction = direction;
     sweep.visit = visit_ladder;
     sweep.sums = PIRLS_LADDER_RUNGS;
     const pirls_partial *total = NULL;
     PIRLS_TRY(pirls_sweep_run(&sweep, problem, &total, error));
-    memcpy(ladder->deviance, total->sum, sizeof ladder->deviance);
-    memcpy(ladder->flags, total->flags, sizeof ladder->flags);
-    ladder->movement = total->peak;
+    memcpy(reply->ladder.deviance, total->sum, sizeof reply->ladder.deviance);
+    memcpy(reply->ladder.flags, total->flags, sizeof reply->ladder.flags);
+    reply->ladder.movement = total->peak;
     return PIRLS_OK;
-}
-
-/* For sweeps that read the response alone. */
-static pirls_point nowhere(const double *params) {
-    static const double zero = 0;
-    return (pirls_point){.beta = &zero, .params = params, .intercept_only = true};
 }
 
 static void visit_survey(const void *argument, pirls_tile *tile, pirls_partial *partial) {
@@ -287,53 +279,61 @@ static void visit_counting(const void *argument, pirls_tile *tile, pirls_partial
     pirls_histogram_add(tile->y, tile->count, partial->sum + SCALARS);
 }
 
-static pirls_status cpu_survey(pirls_problem *problem, pirls_survey *survey, pirls_error *error) {
+static pirls_status survey(pirls_problem *problem, const pirls_request *request, pirls_reply *reply,
+                           pirls_error *error) {
     pirls_cpu *cpu = problem->state;
     bool counts = problem->data->rows >= HISTOGRAM_ROWS && !problem->response.weights.values;
     task task = {0};
-    pirls_point point = nowhere(NULL);
-    pirls_sweep sweep = prepare(problem, &point, 0, &task);
+    pirls_sweep sweep = prepare(problem, request, 0, &task);
     sweep.visit = counts ? visit_counting : visit_survey;
     if (counts) sweep.sums += PIRLS_HISTOGRAM_SUMS;
     const pirls_partial *total = NULL;
     PIRLS_TRY(pirls_sweep_run(&sweep, problem, &total, error));
     if (counts) pirls_histogram_make(total->sum + SCALARS, &cpu->histogram);
     const double *sum = total->sum;
-    *survey = (pirls_survey){sum[0] == 0, (int64_t)sum[1], sum[2],
-                             sum[3],      (int64_t)sum[4], (int64_t)sum[5]};
+    reply->survey = (pirls_survey){sum[0] == 0, (int64_t)sum[1], sum[2],
+                                   sum[3],      (int64_t)sum[4], (int64_t)sum[5]};
     return PIRLS_OK;
 }
 
 static void visit_likelihood(const void *argument, pirls_tile *tile, pirls_partial *partial) {
     const task *task = argument;
     row_space *rows = tile->scratch;
+    const pirls_request *request = task->request;
     const double *eta = tile->zeros;
-    if (task->part != PIRLS_LIKELIHOOD_SATURATED) {
+    if (request->part != PIRLS_LIKELIHOOD_SATURATED) {
         pirls_tile_product(tile, task->beta, tile->offset, rows->eta);
         eta = rows->eta;
     }
     double sums[3] = {0};
-    pirls_host_likelihood(task->code, task->params, task->part, task->dispersion, tile->count, eta,
-                          tile->y, tile->wp, sums);
+    pirls_host_likelihood(task->code, request->point.params, (int)request->part,
+                          request->dispersion, tile->count, eta, tile->y, tile->wp, sums);
     for (int k = 0; k < 3; k++) partial->sum[k] += sums[k];
 }
 
-static pirls_status cpu_likelihood(pirls_problem *problem, const pirls_point *point, int part,
-                                   double dispersion, pirls_likelihood *sums, pirls_error *error) {
+static pirls_status likelihood(pirls_problem *problem, const pirls_request *request,
+                               pirls_reply *reply, pirls_error *error) {
     const pirls_cpu *cpu = problem->state;
-    if (cpu->histogram.length && part == PIRLS_LIKELIHOOD_SATURATED) {
-        *sums = (pirls_likelihood){.loglik = pirls_histogram_saturated(&cpu->histogram, cpu->code,
-                                                                       point->params, dispersion)};
+    if (cpu->histogram.length && request->part == PIRLS_LIKELIHOOD_SATURATED) {
+        reply->likelihood.loglik = pirls_histogram_saturated(
+            &cpu->histogram, cpu->code, request->point.params, request->dispersion);
         return PIRLS_OK;
     }
-    task task = {.part = part, .dispersion = dispersion};
-    pirls_point at = part == PIRLS_LIKELIHOOD_SATURATED ? nowhere(point->params) : *point;
-    pirls_sweep sweep = prepare(problem, &at, 1, &task);
+    task task = {0};
+    pirls_sweep sweep = prepare(problem, request, 1, &task);
     sweep.visit = visit_likelihood;
     const pirls_partial *total = NULL;
     PIRLS_TRY(pirls_sweep_run(&sweep, problem, &total, error));
-    *sums = (pirls_likelihood){total->sum[0], total->sum[1], total->sum[2]};
+    reply->likelihood = (pirls_likelihood){total->sum[0], total->sum[1], total->sum[2]};
     return PIRLS_OK;
+}
+
+static pirls_status cpu_answer(pirls_problem *problem, const pirls_request *request,
+                               pirls_reply *reply, pirls_error *error) {
+    static pirls_status (*const kinds[])(pirls_problem *, const pirls_request *, pirls_reply *,
+                                         pirls_error *) = {survey, pass, ladder, likelihood};
+    if (pirls_goes_by_rows(problem, request)) return problem->by_rows(problem, request, reply);
+    return kinds[request->kind](problem, request, reply, error);
 }
 
 static void visit_predict(const void *argument, pirls_tile *tile, pirls_partial *partial) {
@@ -362,7 +362,8 @@ static pirls_status cpu_predict(pirls_problem *problem, const double *beta, cons
                                 pirls_error *error) {
     if (count == 0) return PIRLS_OK;
     task task = {.root = root, .first = first, .eta = eta, .square = square};
-    pirls_sweep sweep = prepare(problem, &(pirls_point){.beta = beta}, 0, &task);
+    const pirls_request request = {.point.beta = beta};
+    pirls_sweep sweep = prepare(problem, &request, 0, &task);
     sweep.response = (pirls_response){0};
     sweep.first = first;
     sweep.end = first + count;
@@ -386,14 +387,12 @@ static pirls_status cpu_rows(pirls_context *context, const pirls_family *family,
 
 const pirls_backend_table pirls_cpu_backend = {
     .id = PIRLS_BACKEND_CPU,
+    .takes_hunches = true,
     .probe = cpu_probe,
     .cost = pirls_cpu_cost,
     .open = cpu_open,
     .close = cpu_close,
-    .pass = cpu_pass,
-    .ladder = cpu_ladder,
-    .survey = cpu_survey,
-    .likelihood = cpu_likelihood,
+    .answer = cpu_answer,
     .predict = cpu_predict,
     .rows = cpu_rows,
 };

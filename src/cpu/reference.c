@@ -100,20 +100,19 @@ static void add_gram(reference *state, const double *weight, double sign, double
     if (any) pirls_dsyrk(p, state->count, sign, state->scaled, RUN, 1, gram, p);
 }
 
-static pirls_status reference_pass(pirls_problem *problem, const pirls_point *point,
-                                   const pirls_stage *stage, const pirls_transform *transform,
-                                   pirls_sums *sums, pirls_error *error) {
+static pirls_status pass(pirls_problem *problem, const pirls_request *request, pirls_reply *reply,
+                         pirls_error *error) {
+    const pirls_point *point = &request->point;
+    pirls_sums *sums = &reply->sums;
     reference *state = problem->state;
     int64_t n = problem->data->rows;
     int p = point->intercept_only ? 1 : (int)problem->data->columns;
-    *sums = (pirls_sums){.gradient = sums->gradient, .gram = sums->gram};
-    memset(sums->gradient, 0, p * sizeof(double));
-    if (sums->gram) memset(sums->gram, 0, (size_t)p * p * sizeof(double));
+    pirls_reply_clear(reply, p);
     for (int64_t first = 0; first < n; first += advance(point)) {
         PIRLS_TRY(load(problem, point, first, n, error));
         double gradient[RUN], weight[RUN] = {0}, deviance = 0, pearson = 0;
         for (int i = 0; i < state->count; i++) {
-            pirls_term term = term_at(state, point, stage, i, state->eta[i]);
+            pirls_term term = term_at(state, point, &request->stage, i, state->eta[i]);
             gradient[i] = term.gradient;
             weight[i] = term.weight;
             deviance += term.deviance;
@@ -125,7 +124,7 @@ static pirls_status reference_pass(pirls_problem *problem, const pirls_point *po
         }
         sums->deviance += deviance;
         sums->pearson += pearson;
-        pirls_transform_apply(transform, state->count, state->x, RUN);
+        pirls_transform_apply(request->transform, state->count, state->x, RUN);
         pirls_dgemv(true, state->count, p, 1, state->x, RUN, gradient, 1, sums->gradient);
         if (!sums->gram) continue;
         add_gram(state, weight, 1, sums->gram);
@@ -134,67 +133,71 @@ static pirls_status reference_pass(pirls_problem *problem, const pirls_point *po
     return PIRLS_OK;
 }
 
-static pirls_status reference_ladder(pirls_problem *problem, const pirls_point *point,
-                                     const pirls_stage *stage, pirls_ladder *ladder,
-                                     pirls_error *error) {
+static pirls_status ladder(pirls_problem *problem, const pirls_request *request, pirls_reply *reply,
+                           pirls_error *error) {
+    const pirls_point *point = &request->point;
+    pirls_rungs *rungs = &reply->ladder;
     reference *state = problem->state;
-    memset(ladder->deviance, 0, sizeof ladder->deviance);
-    memset(ladder->flags, 0, sizeof ladder->flags);
-    ladder->movement = 0;
     for (int64_t first = 0; first < problem->data->rows; first += advance(point)) {
         PIRLS_TRY(load(problem, point, first, problem->data->rows, error));
         double slope[RUN] = {0};
-        add_product(state, ladder->direction, slope);
+        add_product(state, request->direction, slope);
         for (int i = 0; i < state->count; i++)
             if (state->wp[i] > 0)
-                ladder->movement =
-                    fmax(ladder->movement, fabs(slope[i]) / (1 + fabs(state->eta[i])));
-        for (int k = 0; k < ladder->count; k++) {
+                rungs->movement = fmax(rungs->movement, fabs(slope[i]) / (1 + fabs(state->eta[i])));
+        for (int k = 0; k < request->rungs; k++) {
             double deviance = 0;
             for (int i = 0; i < state->count; i++) {
-                double eta = state->eta[i] + ladder->step[k] * slope[i];
-                pirls_term term = term_at(state, point, stage, i, eta);
+                double eta = state->eta[i] + request->step[k] * slope[i];
+                pirls_term term = term_at(state, point, &request->stage, i, eta);
                 deviance += term.deviance;
-                ladder->flags[k] |= term.flags;
+                rungs->flags[k] |= term.flags;
             }
-            ladder->deviance[k] += deviance;
+            rungs->deviance[k] += deviance;
         }
     }
     return PIRLS_OK;
 }
 
-static pirls_status reference_survey(pirls_problem *problem, pirls_survey *survey,
-                                     pirls_error *error) {
+static pirls_status survey(pirls_problem *problem, const pirls_request *request, pirls_reply *reply,
+                           pirls_error *error) {
+    pirls_survey *sums = &reply->survey;
     reference *state = problem->state;
-    const pirls_point point = {.beta = &(double){0}, .intercept_only = true};
-    *survey = (pirls_survey){.clean = true};
     for (int64_t first = 0; first < problem->data->rows; first += RUN) {
-        PIRLS_TRY(load(problem, &point, first, problem->data->rows, error));
+        PIRLS_TRY(load(problem, &request->point, first, problem->data->rows, error));
         for (int i = 0; i < state->count; i++) {
             double y = state->y[i], wp = state->wp[i];
-            survey->clean &= isfinite(y) && isfinite(wp) && wp >= 0 && isfinite(state->eta[i]);
-            survey->positive += wp > 0;
-            survey->weight += wp;
-            survey->weighted_y += wp * y;
-            survey->zeros += wp > 0 && y == 0;
-            survey->ones += wp > 0 && y == 1;
+            sums->clean &= isfinite(y) && isfinite(wp) && wp >= 0 && isfinite(state->eta[i]);
+            sums->positive += wp > 0;
+            sums->weight += wp;
+            sums->weighted_y += wp * y;
+            sums->zeros += wp > 0 && y == 0;
+            sums->ones += wp > 0 && y == 1;
         }
     }
     return PIRLS_OK;
 }
 
-static pirls_status reference_likelihood(pirls_problem *problem, const pirls_point *point, int part,
-                                         double dispersion, pirls_likelihood *sums,
-                                         pirls_error *error) {
+static pirls_status likelihood(pirls_problem *problem, const pirls_request *request,
+                               pirls_reply *reply, pirls_error *error) {
     reference *state = problem->state;
     double total[3] = {0};
     for (int64_t first = 0; first < problem->data->rows; first += RUN) {
-        PIRLS_TRY(load(problem, point, first, problem->data->rows, error));
-        pirls_host_likelihood(state->code, point->params, part, dispersion, state->count,
-                              state->eta, state->y, state->wp, total);
+        PIRLS_TRY(load(problem, &request->point, first, problem->data->rows, error));
+        pirls_host_likelihood(state->code, request->point.params, (int)request->part,
+                              request->dispersion, state->count, state->eta, state->y, state->wp,
+                              total);
     }
-    *sums = (pirls_likelihood){total[0], total[1], total[2]};
+    reply->likelihood = (pirls_likelihood){total[0], total[1], total[2]};
     return PIRLS_OK;
+}
+
+static pirls_status reference_answer(pirls_problem *problem, const pirls_request *request,
+                                     pirls_reply *reply, pirls_error *error) {
+    static pirls_status (*const kinds[])(pirls_problem *, const pirls_request *, pirls_reply *,
+                                         pirls_error *) = {survey, pass, ladder, likelihood};
+    if (pirls_goes_by_rows(problem, request)) return problem->by_rows(problem, request, reply);
+    return kinds[request->kind](problem, request, reply, error);
 }
 
 static pirls_status reference_predict(pirls_problem *problem, const double *beta,
@@ -228,14 +231,12 @@ static pirls_status reference_rows(pirls_context *context, const pirls_family *f
 
 const pirls_backend_table pirls_reference_backend = {
     .id = PIRLS_BACKEND_REFERENCE,
+    .takes_hunches = true,
     .probe = reference_probe,
     .cost = reference_cost,
     .open = reference_open,
     .close = reference_close,
-    .pass = reference_pass,
-    .ladder = reference_ladder,
-    .survey = reference_survey,
-    .likelihood = reference_likelihood,
+    .answer = reference_answer,
     .predict = reference_predict,
     .rows = reference_rows,
 };

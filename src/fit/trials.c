@@ -45,7 +45,7 @@ pirls_status pirls_trials_check(const pirls_run *run, const pirls_options *optio
     pirls_array trials = options->trials;
     bool given = trials.values || trials.length;
     if (!given && options->trials_term == 0) return PIRLS_OK;
-    if (given && (run->relay || options->trials_term != 0))
+    if (given && (!run->response.y.values || options->trials_term != 0))
         return PIRLS_FAIL(run->error, PIRLS_ERROR_ARGUMENT,
                           "trials need all the rows in one design, and no `trials_term`. Fix: give "
                           "that alone.");

@@ -10,7 +10,6 @@
 #include "gpu/dense/factor.h"
 #include "gpu/resident.h"
 #include "gpu/rowwise.h"
-#include "gpu/stream/crew.h"
 #include "gpu/stream/divided.h"
 
 _Static_assert(PIRLS_GPU_PARAMS == PIRLS_MAX_PARAMS && (int)PIRLS_GPU_RUNGS == PIRLS_LADDER_RUNGS,
@@ -85,7 +84,7 @@ static pirls_status open_problem(pirls_gpu *gpu, pirls_problem *problem, pirls_e
     problem->state = state;
     if (problem->family)
         state->family = pirls_family_device_code(problem->family, problem->curvature);
-    return state->division ? pirls_gpu_crew_open(problem, error) : PIRLS_OK;
+    return state->division ? pirls_gpu_divided_open(problem, error) : PIRLS_OK;
 }
 
 static pirls_status gpu_open(pirls_problem *problem, pirls_error *error) {
@@ -94,10 +93,12 @@ static pirls_status gpu_open(pirls_problem *problem, pirls_error *error) {
 
 static void gpu_close(pirls_problem *problem) { problem->state = NULL; }
 
-/* The rows of a point, with the call sent. */
-static pirls_gpu_rows rows_at(const pirls_gpu_problem *problem, const pirls_point *point,
-                              pirls_gpu_call call) {
+/* The rows of a request, with the call sent. */
+static pirls_gpu_rows rows_of(const pirls_gpu_problem *problem, const pirls_request *request) {
+    const pirls_point *point = &request->point;
+    pirls_gpu_call call = {.stage = request->stage, .dispersion = request->dispersion};
     if (point->params) memcpy(call.params, point->params, sizeof call.params);
+    memcpy(call.step, request->step, sizeof call.step);
     call.skipped = point->events_only ? point->usual : NAN;
     call.origin = problem->origin;
     int64_t n = problem->data->rows, stride = point->stride > 1 ? point->stride : 1;
@@ -117,19 +118,19 @@ static const double *send_vector(const pirls_gpu_problem *problem, const double 
 
 /* Runs one of the row-by-row sums. `result` lasts until the next call. */
 static pirls_status run_sum(const pirls_gpu_problem *problem, pirls_gpu_sum sum,
-                            const pirls_point *point, pirls_gpu_call call,
-                            const pirls_ladder *ladder, const double **result, pirls_error *error) {
+                            const pirls_request *request, const double **result,
+                            pirls_error *error) {
+    const pirls_point *point = &request->point;
+    const double *direction = request->direction;
     void *outbox = NULL;
     PIRLS_TRY(
         pirls_gpu_outbox(problem->gpu, sizeof(double[PIRLS_GPU_LADDER_TOTALS]), &outbox, error));
     *result = outbox;
-    pirls_gpu_rowwise_args arguments = {.rows = rows_at(problem, point, call),
-                                        .rungs = ladder ? ladder->count : 0};
-    const double *direction = ladder ? ladder->direction : NULL;
+    pirls_gpu_rowwise_args arguments = {.rows = rows_of(problem, request), .rungs = request->rungs};
     if (point->intercept_only) {
-        const double constant[] = {point->beta ? *point->beta : 0, direction ? *direction : 0};
+        const double constant[] = {*point->beta, direction ? *direction : 0};
         arguments.constant = pirls_gpu_send(problem->gpu, constant, sizeof constant);
-        if (problem->ones && point->stride <= 1 && !ladder)
+        if (problem->ones && point->stride <= 1 && !direction)
             return pirls_gpu_sum_binary(problem, sum, arguments, outbox, error);
         PIRLS_TRY(pirls_gpu_sum_constant(problem, sum, arguments, outbox, error));
     } else {
@@ -140,8 +141,7 @@ static pirls_status run_sum(const pirls_gpu_problem *problem, pirls_gpu_sum sum,
     return pirls_gpu_run(problem->gpu, error);
 }
 
-void pirls_gpu_read_sums(pirls_context *context, const double *result, int64_t p,
-                         pirls_sums *sums) {
+static void read_sums(pirls_context *context, const double *result, int64_t p, pirls_sums *sums) {
     sums->deviance = result[PIRLS_GPU_DEVIANCE];
     sums->pearson = result[PIRLS_GPU_PEARSON];
     sums->prior_weight = result[PIRLS_GPU_PRIOR_WEIGHT];
@@ -152,107 +152,81 @@ void pirls_gpu_read_sums(pirls_context *context, const double *result, int64_t p
     if (sums->gram) pirls_team_copy_upper(context, (int)p, result + p, sums->gram);
 }
 
-static pirls_status run_pass(const pirls_gpu_problem *problem, const pirls_point *point,
-                             const pirls_stage *stage, const pirls_transform *transform,
-                             pirls_sums *sums, pirls_error *error) {
-    const pirls_gpu_call call = {.stage = *stage};
-    if (point->intercept_only) {
+static pirls_status pass(pirls_gpu_problem *problem, const pirls_request *request,
+                         pirls_reply *reply, pirls_error *error) {
+    if (request->point.intercept_only) {
         const double *result = NULL;
-        PIRLS_TRY(run_sum(problem, PIRLS_GPU_TERMS, point, call, NULL, &result, error));
-        pirls_gpu_read_sums(NULL, result, 1, sums);
+        PIRLS_TRY(run_sum(problem, PIRLS_GPU_TERMS, request, &result, error));
+        read_sums(NULL, result, 1, &reply->sums);
         return PIRLS_OK;
     }
-    int64_t p = problem->data->columns, size = PIRLS_GPU_TOTALS + p + (sums->gram ? p * p : 0);
+    int64_t p = problem->data->columns, size = PIRLS_GPU_TOTALS + pirls_reply_length(request, p);
     void *outbox = NULL;
     PIRLS_TRY(pirls_gpu_outbox(problem->gpu, size * sizeof(double), &outbox, error));
-    pirls_gpu_pass pass = {.rows = rows_at(problem, point, call),
-                           .gram = sums->gram != NULL,
-                           .sparing = point->events_only,
+    pirls_gpu_pass work = {.rows = rows_of(problem, request),
+                           .gram = request->gram,
+                           .sparing = request->point.events_only,
                            .result = outbox};
-    pass.beta = send_vector(problem, point->beta);
-    PIRLS_TRY(transform ? problem->design->transformed(problem, &pass, transform, error)
-                        : problem->design->pass(problem, &pass, error));
+    work.beta = send_vector(problem, request->point.beta);
+    PIRLS_TRY(request->transform
+                  ? problem->design->transformed(problem, &work, request->transform, error)
+                  : problem->design->pass(problem, &work, error));
     PIRLS_TRY(pirls_gpu_run(problem->gpu, error));
-    pirls_gpu_read_sums(problem->gpu->context, outbox, p, sums);
+    read_sums(problem->gpu->context, outbox, p, &reply->sums);
     return PIRLS_OK;
 }
 
-static pirls_status gpu_pass(pirls_problem *problem, const pirls_point *point,
-                             const pirls_stage *stage, const pirls_transform *transform,
-                             pirls_sums *sums, pirls_error *error) {
-    if (pirls_gpu_is_divided(problem))
-        return pirls_gpu_divided.pass(problem, point, stage, transform, sums, error);
-    RETURN_FROM_SESSION(problem->context, problem,
-                        run_pass(problem->state, point, stage, transform, sums, error));
-}
-
-static pirls_status run_ladder(const pirls_gpu_problem *problem, const pirls_point *point,
-                               const pirls_stage *stage, pirls_ladder *ladder, pirls_error *error) {
-    pirls_gpu_call call = {.stage = *stage};
-    memcpy(call.step, ladder->step, ladder->count * sizeof *call.step);
+static pirls_status ladder(pirls_gpu_problem *problem, const pirls_request *request,
+                           pirls_reply *reply, pirls_error *error) {
     const double *result = NULL;
-    PIRLS_TRY(run_sum(problem, PIRLS_GPU_LADDER, point, call, ladder, &result, error));
-    for (int k = 0; k < PIRLS_LADDER_RUNGS; k++) {
-        ladder->deviance[k] = result[k];
-        ladder->flags[k] = (unsigned)result[PIRLS_GPU_RUNG_FLAGS + k];
+    PIRLS_TRY(run_sum(problem, PIRLS_GPU_LADDER, request, &result, error));
+    for (int k = 0; k < request->rungs; k++) {
+        reply->ladder.deviance[k] = result[k];
+        reply->ladder.flags[k] = (unsigned)result[PIRLS_GPU_RUNG_FLAGS + k];
     }
-    ladder->movement = result[PIRLS_GPU_MOVEMENT];
+    reply->ladder.movement = result[PIRLS_GPU_MOVEMENT];
     return PIRLS_OK;
 }
 
-static pirls_status gpu_ladder(pirls_problem *problem, const pirls_point *point,
-                               const pirls_stage *stage, pirls_ladder *ladder, pirls_error *error) {
-    if (pirls_gpu_is_divided(problem))
-        return pirls_gpu_divided.ladder(problem, point, stage, ladder, error);
-    RETURN_FROM_SESSION(problem->context, problem,
-                        run_ladder(problem->state, point, stage, ladder, error));
-}
-
-static pirls_status run_survey(pirls_gpu_problem *problem, pirls_survey *survey,
-                               pirls_error *error) {
+static pirls_status survey(pirls_gpu_problem *problem, const pirls_request *request,
+                           pirls_reply *reply, pirls_error *error) {
     const double *result = NULL;
-    PIRLS_TRY(run_sum(problem, PIRLS_GPU_SURVEY, &(pirls_point){.intercept_only = true},
-                      (pirls_gpu_call){0}, NULL, &result, error));
-    *survey = (pirls_survey){.clean = result[PIRLS_GPU_UNCLEAN] == 0,
-                             .positive = (int64_t)result[PIRLS_GPU_POSITIVE],
-                             .weight = result[PIRLS_GPU_WEIGHT],
-                             .weighted_y = result[PIRLS_GPU_WEIGHTED_Y],
-                             .zeros = (int64_t)result[PIRLS_GPU_ZEROS],
-                             .ones = (int64_t)result[PIRLS_GPU_ONES]};
-    if (result[PIRLS_GPU_BINARY] == (double)problem->data->rows && survey->zeros > 0)
-        problem->ones = survey->ones;
+    PIRLS_TRY(run_sum(problem, PIRLS_GPU_SURVEY, request, &result, error));
+    reply->survey = (pirls_survey){.clean = result[PIRLS_GPU_UNCLEAN] == 0,
+                                   .positive = (int64_t)result[PIRLS_GPU_POSITIVE],
+                                   .weight = result[PIRLS_GPU_WEIGHT],
+                                   .weighted_y = result[PIRLS_GPU_WEIGHTED_Y],
+                                   .zeros = (int64_t)result[PIRLS_GPU_ZEROS],
+                                   .ones = (int64_t)result[PIRLS_GPU_ONES]};
+    if (result[PIRLS_GPU_BINARY] == (double)problem->data->rows && reply->survey.zeros > 0)
+        problem->ones = reply->survey.ones;
     return PIRLS_OK;
 }
 
-static pirls_status gpu_survey(pirls_problem *problem, pirls_survey *survey, pirls_error *error) {
-    if (pirls_gpu_is_divided(problem)) return pirls_gpu_divided.survey(problem, survey, error);
-    RETURN_FROM_SESSION(problem->context, problem, run_survey(problem->state, survey, error));
-}
-
-static pirls_status run_likelihood(const pirls_gpu_problem *problem, pirls_point point, int part,
-                                   double dispersion, pirls_likelihood *sums, pirls_error *error) {
-    if (part == PIRLS_LIKELIHOOD_SATURATED)
-        point = (pirls_point){.params = point.params, .intercept_only = true, .skip_offset = true};
+static pirls_status likelihood(pirls_gpu_problem *problem, const pirls_request *request,
+                               pirls_reply *reply, pirls_error *error) {
     const double *result = NULL;
-    PIRLS_TRY(run_sum(problem, (pirls_gpu_sum)part, &point,
-                      (pirls_gpu_call){.dispersion = dispersion}, NULL, &result, error));
-    *sums = (pirls_likelihood){result[0], result[1], result[2]};
+    PIRLS_TRY(run_sum(problem, (pirls_gpu_sum)request->part, request, &result, error));
+    reply->likelihood = (pirls_likelihood){result[0], result[1], result[2]};
     return PIRLS_OK;
 }
 
-static pirls_status gpu_likelihood(pirls_problem *problem, const pirls_point *point, int part,
-                                   double dispersion, pirls_likelihood *sums, pirls_error *error) {
+static pirls_status gpu_answer(pirls_problem *problem, const pirls_request *request,
+                               pirls_reply *reply, pirls_error *error) {
+    static pirls_status (*const kinds[])(pirls_gpu_problem *, const pirls_request *, pirls_reply *,
+                                         pirls_error *) = {survey, pass, ladder, likelihood};
+    if (pirls_goes_by_rows(problem, request)) return problem->by_rows(problem, request, reply);
     if (pirls_gpu_is_divided(problem))
-        return pirls_gpu_divided.likelihood(problem, point, part, dispersion, sums, error);
+        return pirls_gpu_divided_answer(problem, request, reply, error);
     RETURN_FROM_SESSION(problem->context, problem,
-                        run_likelihood(problem->state, *point, part, dispersion, sums, error));
+                        kinds[request->kind](problem->state, request, reply, error));
 }
 
 static pirls_status gpu_predict(pirls_problem *problem, const double *beta, const double *root,
                                 int64_t first, int64_t count, double *eta, double *square,
                                 pirls_error *error) {
     if (pirls_gpu_is_divided(problem))
-        return pirls_gpu_divided.predict(problem, beta, root, first, count, eta, square, error);
+        return pirls_gpu_divided_predict(problem, beta, root, first, count, eta, square, error);
     const pirls_gpu_span span = {first, count, 1};
     RETURN_FROM_SESSION(problem->context, problem,
                         pirls_gpu_predict(problem->state, beta, root, span, eta, square, error));
@@ -284,10 +258,7 @@ const pirls_backend_table pirls_gpu_backend = {
     .cost = gpu_cost,
     .open = gpu_open,
     .close = gpu_close,
-    .pass = gpu_pass,
-    .ladder = gpu_ladder,
-    .survey = gpu_survey,
-    .likelihood = gpu_likelihood,
+    .answer = gpu_answer,
     .predict = gpu_predict,
     .rows = gpu_rows,
     .factor = pirls_gpu_factor,

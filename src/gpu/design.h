@@ -35,9 +35,6 @@ typedef struct pirls_gpu_pass {
     int64_t turn_count;
 } pirls_gpu_pass;
 
-/* Reads a result of `p` columns. */
-void pirls_gpu_read_sums(pirls_context *context, const double *result, int64_t p, pirls_sums *sums);
-
 struct pirls_gpu_design {
     /* For a card like an H100, with `setup` the upload alone. It needs no device. */
     pirls_cost (*cost)(const pirls_data *data);

@@ -1,15 +1,12 @@
 /* The one table of functions that a backend provides. The solver sees nothing else of the rows.
  *
- * All pointers here are to host memory. Matrices are column-major and packed, and of a symmetric or
- * triangular one only the upper triangle counts. Sums are taken over fixed blocks in a fixed order,
- * so that the same call gives the same bits at any thread count. */
+ * Pointers and matrices are as in request.h. Sums are taken over fixed blocks in a fixed order, so
+ * that the same call gives the same bits at any thread count. */
 #ifndef PIRLS_BACKEND_H
 #define PIRLS_BACKEND_H
 
 #include "base/context.h"
-#include "base/pool.h"
-#include "base/stage.h"
-#include "base/transform.h"
+#include "pass/request.h"
 
 /* A column of numbers that seems to hold nothing but `value`, or no column if that is 0. A backend
  * that finds this true in the course of a pass may say so, which spares the core reading the rows.
@@ -31,63 +28,21 @@ typedef struct pirls_problem {
      * second, and returns what it returns unless that is PIRLS_OK. */
     pirls_status (*poll)(void *poller, pirls_error *error);
     void *poller;
+    /* Answers a request for which the backend has no kernel, on top of its `predict` and `rows`.
+     * Given notice of a mask, it opens the problem again with the masked weights. */
+    pirls_status (*by_rows)(struct pirls_problem *problem, const pirls_request *request,
+                            pirls_reply *reply);
+    bool calls_back; /* the family is a callback */
     pirls_hunch hunch;
     void *state; /* the backend's */
 } pirls_problem;
 
-/* Where the rows are evaluated: at eta = X beta + offset. Every entry of X is multiplied in, even
- * by a zero coefficient, so a NaN or an infinity shows as PIRLS_STAGE_BAD_ETA. */
-typedef struct pirls_point {
-    const double *beta;
-    const double *params; /* PIRLS_MAX_PARAMS values, in place of the family's own */
-    bool intercept_only;  /* X is one column of ones, and the design is not read */
-    bool skip_offset;
-    /* If above 1, only every `stride`-th run of rows counts. A run has at most 256 rows. */
-    int64_t stride;
-    /* Only rows whose response is not `usual` count, and the others need not be read. This is for a
-     * plain pass over the design, with no Gram matrix, and of its sums only the gradient holds. */
-    bool events_only;
-    double usual;
-} pirls_point;
-
-/* Sums of pirls_stage_term over the rows. */
-typedef struct pirls_sums {
-    double deviance, pearson;
-    double prior_weight; /* the sum of wp */
-    unsigned flags;
-    double *gradient; /* X'g */
-    double *gram;     /* X'WX, for weights of either sign; NULL skips it */
-    /* The sum of pirls_order_term over rows of any weight, which changes if they change places. It
-     * holds for PIRLS_STAGE_FIT on all the rows of a design. Batches and parts give NaN. */
-    double order;
-} pirls_sums;
-
-enum { PIRLS_LADDER_RUNGS = PIRLS_PARTIAL_FLAGS };
-
-/* The deviance at beta + step * direction, for several steps at once. */
-typedef struct pirls_ladder {
-    const double *direction;
-    int count;
-    double step[PIRLS_LADDER_RUNGS];
-    /* Outputs. */
-    double deviance[PIRLS_LADDER_RUNGS];
-    unsigned flags[PIRLS_LADDER_RUNGS];
-    double movement; /* the largest |x direction| / (1 + |eta|) of a row of positive weight */
-} pirls_ladder;
-
-/* The response by itself. */
-typedef struct pirls_survey {
-    bool clean;       /* y, weights and offset are finite and no weight is negative; if so: */
-    int64_t positive; /* rows of positive weight */
-    double weight, weighted_y;
-    int64_t zeros, ones; /* rows of positive weight with that response */
-} pirls_survey;
-
-/* Sums of the family's likelihood function over the rows of positive weight. */
-typedef struct pirls_likelihood {
-    double loglik;
-    double theta_score, theta_curvature; /* first and second derivatives by log theta */
-} pirls_likelihood;
+/* Whether the request is more than a sum of the family's compiled code over the rows. */
+static inline bool pirls_goes_by_rows(const pirls_problem *problem, const pirls_request *request) {
+    bool terms = request->kind == PIRLS_ASK_SUMS || request->kind == PIRLS_ASK_LADDER;
+    return request->kind >= PIRLS_ASK_QUERY ||
+           (problem->calls_back && terms && request->stage.mode != PIRLS_STAGE_INTERVAL);
+}
 
 /* The values of a block that is in device memory. */
 typedef struct pirls_scan {
@@ -109,6 +64,7 @@ typedef struct pirls_cost {
 typedef struct pirls_backend_table {
     pirls_backend id;
     bool reads_device;
+    bool takes_hunches; /* so a few rows are enough to guess a constant column from */
 
     /* Starts whatever the backend needs, or says why it cannot run. */
     pirls_status (*probe)(pirls_context *context, pirls_error *error);
@@ -120,18 +76,9 @@ typedef struct pirls_backend_table {
     pirls_status (*open)(pirls_problem *problem, pirls_error *error);
     void (*close)(pirls_problem *problem);
 
-    /* With a `transform` T, the gradient and the Gram matrix are those of X T, formed row by row
-     * before anything is added up. Eta still comes from X. A point that is `intercept_only` or
-     * `events_only` has none. */
-    pirls_status (*pass)(pirls_problem *problem, const pirls_point *point, const pirls_stage *stage,
-                         const pirls_transform *transform, pirls_sums *sums, pirls_error *error);
-    /* The stage is never PIRLS_STAGE_START. */
-    pirls_status (*ladder)(pirls_problem *problem, const pirls_point *point,
-                           const pirls_stage *stage, pirls_ladder *ladder, pirls_error *error);
-    pirls_status (*survey)(pirls_problem *problem, pirls_survey *survey, pirls_error *error);
-    /* `part` is a PIRLS_LIKELIHOOD_ of families/traits.h. The point has no stride. */
-    pirls_status (*likelihood)(pirls_problem *problem, const pirls_point *point, int part,
-                               double dispersion, pirls_likelihood *sums, pirls_error *error);
+    /* The reply starts as pirls_reply_empty, with its room given and not cleared. */
+    pirls_status (*answer)(pirls_problem *problem, const pirls_request *request, pirls_reply *reply,
+                           pirls_error *error);
 
     /* For `count` rows from `first` on, which is a multiple of 1024: X beta without the offset and,
      * if `root` is given, |x root|^2 for that upper triangular matrix. */

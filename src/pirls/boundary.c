@@ -44,9 +44,8 @@ static pirls_status find_rows(pirls_model *model, pirls_row_list *rows) {
                          .v = model->spare,
                          .cut = closest_approach(model),
                          .lower = model->stage.lower,
-                         .upper = model->stage.upper,
-                         .rows = rows};
-    return pirls_query_ask(model->run, &query, &(pirls_answer){0});
+                         .upper = model->stage.upper};
+    return pirls_query_list(model->run, &query, rows, &(pirls_answer){0});
 }
 
 static pirls_status raise_barrier(pirls_model *model, pirls_boundary *boundary) {

@@ -5,7 +5,6 @@
 
 #include "pirls/guess.h"
 #include "pirls/newton.h"
-#include "rows/query.h"
 
 typedef struct pirls_boundary {
     const pirls_baseline *baseline;

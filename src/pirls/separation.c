@@ -208,10 +208,9 @@ pirls_status pirls_separation_finish(pirls_model *model, pirls_separation *separ
     PIRLS_TRY(find_runaways(model, separation));
     PIRLS_TRY(find_sway(model, separation));
     memcpy(model->dropped, separation->aliased, model->p * sizeof(bool));
-    pirls_query query = {
-        .kind = PIRLS_QUERY_SEPARATED, .v = separation->direction, .rows = &separation->rows};
+    pirls_query query = {.kind = PIRLS_QUERY_SEPARATED, .v = separation->direction};
     pirls_answer slopes;
-    PIRLS_TRY(pirls_query_ask(model->run, &query, &slopes));
+    PIRLS_TRY(pirls_query_list(model->run, &query, &separation->rows, &slopes));
     if (separation->rows.count != separation->count)
         return PIRLS_FAIL(model->run->error, PIRLS_ERROR_SOURCE,
                           "the rows changed during the fit. Fix: leave them alone until it ends.");

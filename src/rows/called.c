@@ -86,40 +86,35 @@ static pirls_status add_terms(const sweep *s, const double *eta, pirls_sums *sum
     return PIRLS_OK;
 }
 
-static pirls_status pass(sweep *s, const pirls_transform *transform, pirls_sums *sums) {
+static pirls_status pass(sweep *s, const pirls_request *request, pirls_sums *sums) {
     PIRLS_TRY(load(s));
     PIRLS_TRY(add_terms(s, s->eta, sums));
     /* The arrays that pirls_given_terms reads. */
     pirls_problem given = *s->problem;
     given.response = (pirls_response){.y = {.values = s->gradient, .length = s->rows},
                                       .offset = {.values = s->weight, .length = s->rows}};
-    pirls_point origin = {
-        .beta = s->zeros, .params = s->point->params, .intercept_only = s->point->intercept_only};
-    return s->table->pass(&given, &origin, &(pirls_stage){.mode = PIRLS_STAGE_FIT}, transform,
-                          &(pirls_sums){.gradient = sums->gradient, .gram = sums->gram}, s->error);
+    given.calls_back = false;
+    const pirls_request terms = {.kind = PIRLS_ASK_SUMS,
+                                 .point = {.beta = s->zeros,
+                                           .params = s->point->params,
+                                           .intercept_only = s->point->intercept_only},
+                                 .stage.mode = PIRLS_STAGE_FIT,
+                                 .transform = request->transform,
+                                 .gram = request->gram};
+    pirls_reply vectors = {.sums = {.gradient = sums->gradient, .gram = sums->gram}};
+    return s->table->answer(&given, &terms, &vectors, s->error);
 }
 
-pirls_status pirls_called_pass(const pirls_backend_table *table, pirls_problem *problem,
-                               const pirls_point *point, const pirls_stage *stage,
-                               const pirls_transform *transform, pirls_sums *sums,
-                               pirls_error *error) {
-    sweep s = {.table = table, .problem = problem, .point = point, .stage = stage, .error = error};
-    pirls_status status = pass(&s, transform, sums);
-    pirls_free(s.y);
-    return status;
-}
-
-static pirls_status climb(sweep *s, pirls_ladder *ladder) {
+static pirls_status climb(sweep *s, const pirls_request *request, pirls_rungs *ladder) {
     PIRLS_TRY(load(s));
-    PIRLS_TRY(product(s, ladder->direction, s->slope));
-    ladder->movement = 0;
+    PIRLS_TRY(product(s, request->direction, s->slope));
     for (int64_t i = 0; i < s->rows; i++)
         if (s->wp[i] > 0)
             ladder->movement = fmax(ladder->movement, fabs(s->slope[i]) / (1 + fabs(s->eta[i])));
-    for (int k = 0; k < ladder->count; k++) {
+    for (int k = 0; k < request->rungs; k++) {
         pirls_sums sums = {0};
         for (int64_t i = 0; i < s->rows; i++)
-            s->trial[i] = s->eta[i] + ladder->step[k] * s->slope[i];
+            s->trial[i] = s->eta[i] + request->step[k] * s->slope[i];
         PIRLS_TRY(add_terms(s, s->trial, &sums));
         ladder->deviance[k] = sums.deviance;
         ladder->flags[k] = sums.flags;
@@ -127,11 +122,16 @@ static pirls_status climb(sweep *s, pirls_ladder *ladder) {
     return PIRLS_OK;
 }
 
-pirls_status pirls_called_ladder(const pirls_backend_table *table, pirls_problem *problem,
-                                 const pirls_point *point, const pirls_stage *stage,
-                                 pirls_ladder *ladder, pirls_error *error) {
-    sweep s = {.table = table, .problem = problem, .point = point, .stage = stage, .error = error};
-    pirls_status status = climb(&s, ladder);
+pirls_status pirls_called_answer(const pirls_backend_table *table, pirls_problem *problem,
+                                 const pirls_request *request, pirls_reply *reply,
+                                 pirls_error *error) {
+    sweep s = {.table = table,
+               .problem = problem,
+               .point = &request->point,
+               .stage = &request->stage,
+               .error = error};
+    pirls_status status = request->kind == PIRLS_ASK_SUMS ? pass(&s, request, &reply->sums)
+                                                          : climb(&s, request, &reply->ladder);
     pirls_free(s.y);
     return status;
 }

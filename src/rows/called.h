@@ -5,14 +5,9 @@
 
 #include "pass/backend.h"
 
-/* As the `pass` and `ladder` of `table`, which is the host's, for any stage that uses the family.
- */
-pirls_status pirls_called_pass(const pirls_backend_table *table, pirls_problem *problem,
-                               const pirls_point *point, const pirls_stage *stage,
-                               const pirls_transform *transform, pirls_sums *sums,
-                               pirls_error *error);
-pirls_status pirls_called_ladder(const pirls_backend_table *table, pirls_problem *problem,
-                                 const pirls_point *point, const pirls_stage *stage,
-                                 pirls_ladder *ladder, pirls_error *error);
+/* Sums or a ladder, at any stage that uses the family. `table` is the host's. */
+pirls_status pirls_called_answer(const pirls_backend_table *table, pirls_problem *problem,
+                                 const pirls_request *request, pirls_reply *reply,
+                                 pirls_error *error);
 
 #endif

@@ -123,7 +123,6 @@ static bool is_numeric(const pirls_block *block) {
 }
 
 pirls_status pirls_inspect_design(pirls_run *run) {
-    if (run->relay) return PIRLS_OK;
     const pirls_data *data = run->problem.data;
     for (int64_t b = 0; b < data->block_count && !run->design_finite; b++) {
         const pirls_block *block = &data->blocks[b];
@@ -143,25 +142,10 @@ pirls_status pirls_inspect_design(pirls_run *run) {
     return PIRLS_OK;
 }
 
-static pirls_status find_invalid(pirls_run *run, pirls_chunk *chunk, void *unused) {
-    (void)unused;
-    PIRLS_TRY(pirls_chunk_rows(run, chunk, chunk->offset, (pirls_rows){.flags = chunk->flags}));
-    const char *range = run->traits->response_range;
-    for (int64_t i = 0; i < chunk->count; i++)
-        if (chunk->wp[i] > 0 && chunk->flags[i] & PIRLS_FLAG_INVALID_RESPONSE)
-            return PIRLS_FAIL_AT(run->error, PIRLS_ERROR_DATA, chunk->first + i, -1,
-                                 "the response %.15g is outside the range of the %s family. Fix: "
-                                 "give responses that are %s, or choose another family.",
-                                 chunk->y[i], pirls_family_name(run->family),
-                                 range ? range : "valid for it");
-    return PIRLS_OK;
-}
-
 pirls_status pirls_inspect_flags(pirls_run *run, unsigned flags) {
-    if (run->relay) return PIRLS_OK;
     if (flags & PIRLS_STAGE_BAD_ETA) PIRLS_TRY(pirls_inspect_design(run));
-    if (flags & PIRLS_FLAG_INVALID_RESPONSE) PIRLS_TRY(pirls_run_walk(run, find_invalid, NULL));
-    return PIRLS_OK;
+    if (!(flags & PIRLS_FLAG_INVALID_RESPONSE)) return PIRLS_OK;
+    return pirls_query_ask(run, &(pirls_query){.kind = PIRLS_QUERY_VALID}, &(pirls_answer){0});
 }
 
 static int64_t top_rows(const pirls_data *data) {
@@ -294,7 +278,7 @@ pirls_status pirls_inspect_next_constant(pirls_run *run, int64_t from, int64_t *
 }
 
 pirls_status pirls_inspect_guess_constant(pirls_run *run, int64_t *column, double *value) {
-    if (run->relay || run->table->reads_device) return pirls_inspect_constant(run, column, value);
+    if (!run->table->takes_hunches) return pirls_inspect_constant(run, column, value);
     PIRLS_TRY(find_constant(run, 0, true, column, value));
     if (*column >= 0) run->problem.hunch = (pirls_hunch){*column, *value, false};
     return PIRLS_OK;

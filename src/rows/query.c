@@ -3,26 +3,21 @@
 #include "base/algebra.h"
 
 typedef struct inquiry {
+    const pirls_mask *mask;
     const pirls_query *query;
     pirls_answer *answer;
+    pirls_row_list *rows;
 } inquiry;
 
 /* Marks in a chunk's `flags`. */
 enum { SEPARATED = 1 };
 
-pirls_status pirls_row_list_add(pirls_row_list *list, int64_t row, pirls_error *error) {
-    int64_t *rows = pirls_buffer_reserve(&list->storage, list->count + 1, sizeof row);
-    if (!rows) return PIRLS_FAIL_MEMORY(error);
-    rows[list->count++] = row;
-    return PIRLS_OK;
-}
-
 /* Zeroes the weights of the separated rows, and marks those. */
-static pirls_status apply_cuts(pirls_run *run, pirls_chunk *chunk) {
+static pirls_status apply_cuts(pirls_run *run, pirls_chunk *chunk, const pirls_mask *mask) {
     int64_t p = run->problem.data->columns;
     memset(chunk->flags, 0, chunk->count * sizeof *chunk->flags);
-    for (int64_t k = 0; k < run->mask.cut_count; k++) {
-        const double *cut = run->mask.cuts + k * (p + 1);
+    for (int64_t k = 0; k < mask->cut_count; k++) {
+        const double *cut = mask->cuts + k * (p + 1);
         PIRLS_TRY(pirls_chunk_product(run, chunk, cut, chunk->eta));
         for (int64_t i = 0; i < chunk->count; i++) {
             if (!(chunk->wp[i] > 0 && fabs(chunk->eta[i]) > cut[p])) continue;
@@ -34,8 +29,8 @@ static pirls_status apply_cuts(pirls_run *run, pirls_chunk *chunk) {
 }
 
 /* Writes the chunk's weights with zeros for the suspects. It uses the first spare array. */
-static pirls_status drop_suspects(pirls_run *run, pirls_chunk *chunk, double *weights) {
-    const pirls_mask *mask = &run->mask;
+static pirls_status drop_suspects(pirls_run *run, pirls_chunk *chunk, const pirls_mask *mask,
+                                  double *weights) {
     if (!mask->step) {
         pirls_copy(chunk->count, chunk->wp, weights);
         return PIRLS_OK;
@@ -53,20 +48,18 @@ static pirls_status drop_suspects(pirls_run *run, pirls_chunk *chunk, double *we
     return PIRLS_OK;
 }
 
-static pirls_status write_weights(pirls_run *run, pirls_chunk *chunk, void *weights) {
-    PIRLS_TRY(apply_cuts(run, chunk));
-    return drop_suspects(run, chunk, (double *)weights + chunk->first);
+static pirls_status write_weights(pirls_run *run, pirls_chunk *chunk, void *mask) {
+    PIRLS_TRY(apply_cuts(run, chunk, mask));
+    return drop_suspects(run, chunk, mask, (double *)run->masked_weights.memory + chunk->first);
 }
 
-pirls_status pirls_mask_apply(pirls_run *run, pirls_mask mask) {
-    run->mask = mask;
-    if (run->relay) return PIRLS_OK;
+pirls_status pirls_mask_weigh(pirls_run *run, const pirls_mask *mask) {
     pirls_response response = run->response;
-    if (mask.cut_count > 0 || mask.step) {
+    if (!pirls_mask_is_empty(mask)) {
         int64_t rows = run->problem.data->rows;
         double *weights = pirls_buffer_reserve(&run->masked_weights, rows, sizeof *weights);
         if (!weights) return PIRLS_FAIL_MEMORY(run->error);
-        PIRLS_TRY(pirls_run_walk(run, write_weights, weights));
+        PIRLS_TRY(pirls_run_walk(run, write_weights, (void *)mask));
         response.weights = (pirls_array){.values = weights, .length = rows};
     }
     return pirls_run_reopen(run, response);
@@ -88,7 +81,7 @@ static pirls_status weigh_limits(pirls_run *run, pirls_chunk *chunk, const inqui
     pirls_answer *answer = q->answer;
     double *now = chunk->spare[0], *limit = chunk->spare[1], *pull = chunk->spare[2];
     double *unsuspected = chunk->spare[3], *slope = chunk->spare[4];
-    PIRLS_TRY(drop_suspects(run, chunk, unsuspected));
+    PIRLS_TRY(drop_suspects(run, chunk, q->mask, unsuspected));
     PIRLS_TRY(pirls_chunk_product(run, chunk, q->query->v, slope));
     PIRLS_TRY(pirls_chunk_eta(run, chunk, q->query->beta, NULL, NULL));
     PIRLS_TRY(pirls_chunk_rows(run, chunk, chunk->eta, (pirls_rows){.dev = now, .grad_eta = pull}));
@@ -130,7 +123,7 @@ static pirls_status list_separated(pirls_run *run, pirls_chunk *chunk, const inq
         if (chunk->wp[i] > 0) q->answer->largest = fmax(q->answer->largest, fabs(chunk->eta[i]));
         if (chunk->flags[i] != SEPARATED) continue;
         q->answer->least = fmin(q->answer->least, fabs(chunk->eta[i]));
-        PIRLS_TRY(pirls_row_list_add(q->query->rows, chunk->first + i, run->error));
+        PIRLS_TRY(pirls_row_list_add(q->rows, chunk->first + i, run->error));
     }
     return PIRLS_OK;
 }
@@ -147,31 +140,34 @@ static pirls_status list_edge(pirls_run *run, pirls_chunk *chunk, const inquiry 
         double now = distance(q->query, chunk->eta[i]);
         if (chunk->wp[i] > 0 &&
             now < fmax(q->query->cut, 0.5 * distance(q->query, before[i] + chunk->offset[i])))
-            PIRLS_TRY(pirls_row_list_add(q->query->rows, chunk->first + i, run->error));
+            PIRLS_TRY(pirls_row_list_add(q->rows, chunk->first + i, run->error));
     }
+    return PIRLS_OK;
+}
+
+static pirls_status find_invalid(pirls_run *run, pirls_chunk *chunk, const inquiry *q) {
+    (void)q;
+    PIRLS_TRY(pirls_chunk_rows(run, chunk, chunk->offset, (pirls_rows){.flags = chunk->flags}));
+    const char *range = run->traits->response_range;
+    for (int64_t i = 0; i < chunk->count; i++)
+        if (chunk->wp[i] > 0 && chunk->flags[i] & PIRLS_FLAG_INVALID_RESPONSE)
+            return PIRLS_FAIL_AT(run->error, PIRLS_ERROR_DATA, chunk->first + i, -1,
+                                 "the response %.15g is outside the range of the %s family. Fix: "
+                                 "give responses that are %s, or choose another family.",
+                                 chunk->y[i], pirls_family_name(run->family),
+                                 range ? range : "valid for it");
     return PIRLS_OK;
 }
 
 static pirls_status visit(pirls_run *run, pirls_chunk *chunk, void *state) {
     static pirls_status (*const visitors[])(pirls_run *, pirls_chunk *, const inquiry *) = {
-        measure_slopes, weigh_limits, find_lead, list_separated, list_edge};
+        measure_slopes, weigh_limits, find_lead, list_separated, list_edge, find_invalid};
     const inquiry *q = state;
-    PIRLS_TRY(apply_cuts(run, chunk));
+    PIRLS_TRY(apply_cuts(run, chunk, q->mask));
     return visitors[q->query->kind](run, chunk, q);
 }
 
-pirls_status pirls_query_ask(pirls_run *run, const pirls_query *query, pirls_answer *answer) {
-    *answer = (pirls_answer){.least = INFINITY};
-    if (run->relay) return pirls_run_relay(run, query, answer);
-    return pirls_run_walk(run, visit, &(inquiry){query, answer});
-}
-
-void pirls_answer_add(pirls_answer *total, const pirls_answer *more) {
-    total->count += more->count;
-    total->surprises += more->surprises;
-    total->now += more->now;
-    total->limit += more->limit;
-    total->largest = fmax(total->largest, more->largest);
-    total->relative = fmax(total->relative, more->relative);
-    total->least = fmin(total->least, more->least);
+pirls_status pirls_query_answer(pirls_run *run, const pirls_request *request, pirls_reply *reply) {
+    return pirls_run_visit(run, visit,
+                           &(inquiry){&request->mask, &request->query, &reply->query, reply->rows});
 }

@@ -5,6 +5,7 @@
 #include "base/algebra.h"
 #include "base/clock.h"
 #include "rows/called.h"
+#include "rows/query.h"
 
 enum { CHUNK_ROWS = 1 << 17, CHUNK_ARRAYS = 10 };
 
@@ -39,14 +40,24 @@ pirls_status pirls_run_make(pirls_run *run, pirls_context *context, const pirls_
     return PIRLS_OK;
 }
 
+static pirls_status by_rows(pirls_problem *problem, const pirls_request *request,
+                            pirls_reply *reply) {
+    pirls_run *run = (pirls_run *)problem;
+    if (request->kind == PIRLS_ASK_QUERY) return pirls_query_answer(run, request, reply);
+    if (request->kind == PIRLS_ASK_MASK) return pirls_mask_weigh(run, &request->mask);
+    return pirls_called_answer(run->table, problem, request, reply, run->error);
+}
+
 pirls_status pirls_run_open(pirls_run *run, pirls_backend backend, double expected_passes) {
     pthread_mutex_lock(&run->problem.context->lock);
     if (run->family) run->traits = pirls_family_describe(run->family);
     run->progress.objective = NAN;
     run->problem.poll = run->report ? poll : NULL;
     run->problem.poller = run;
+    run->problem.by_rows = by_rows;
+    run->problem.calls_back = run->family && run->traits->by_callback;
     if (run->problem.family) run->problem.response = run->response;
-    if (run->relay) return PIRLS_OK;
+    if (run->open) return PIRLS_OK;
     PIRLS_TRY(pirls_backend_open(backend, &run->problem, &run->response, expected_passes,
                                  &run->table, run->reason, run->error));
     run->open = true;
@@ -87,12 +98,6 @@ pirls_status pirls_run_reweight(pirls_run *run, pirls_array weights) {
     return pirls_run_reopen(run, run->response);
 }
 
-static pirls_status begin(pirls_run *run, double *start) {
-    PIRLS_TRY(poll(run, run->error));
-    *start = pirls_now();
-    return PIRLS_OK;
-}
-
 static pirls_status end(pirls_run *run, double start, pirls_pass_kind kind, pirls_status status) {
     double seconds = pirls_now() - start;
     run->tally.passes[kind]++;
@@ -102,23 +107,37 @@ static pirls_status end(pirls_run *run, double start, pirls_pass_kind kind, pirl
     return status;
 }
 
-static pirls_pass_kind kind_at(const pirls_point *point, pirls_pass_kind full) {
-    return point->intercept_only                     ? PIRLS_PASS_OTHER
-           : point->stride > 1 || point->events_only ? PIRLS_PASS_SUBSAMPLE
-                                                     : full;
+static bool is_partial(const pirls_point *point) { return point->stride > 1 || point->events_only; }
+
+static pirls_pass_kind kind_of(const pirls_request *request) {
+    bool ladder = request->kind == PIRLS_ASK_LADDER;
+    if (request->point.intercept_only || !(ladder || request->kind == PIRLS_ASK_SUMS))
+        return PIRLS_PASS_OTHER;
+    if (is_partial(&request->point)) return PIRLS_PASS_SUBSAMPLE;
+    return ladder ? PIRLS_PASS_LADDER : request->gram ? PIRLS_PASS_GRAM : PIRLS_PASS_GRADIENT;
 }
 
-pirls_status pirls_run_relay(pirls_run *run, const pirls_query *query, pirls_answer *answer) {
-    double start = 0;
-    PIRLS_TRY(begin(run, &start));
-    return end(run, start, PIRLS_PASS_OTHER, run->relay(run, query, answer));
+pirls_status pirls_run_ask(pirls_run *run, pirls_request *request, pirls_reply *reply) {
+    PIRLS_TRY(poll(run, run->error));
+    double start = pirls_now();
+    request->mask = run->mask;
+    if (!request->point.params) request->point.params = run->params;
+    return end(run, start, kind_of(request),
+               run->table->answer(&run->problem, request, reply, run->error));
+}
+
+pirls_status pirls_mask_apply(pirls_run *run, pirls_mask mask) {
+    run->mask = mask;
+    return run->table->answer(&run->problem, &(pirls_request){.kind = PIRLS_ASK_MASK, .mask = mask},
+                              NULL, run->error);
 }
 
 pirls_status pirls_run_survey(pirls_run *run) {
-    double start = 0;
-    PIRLS_TRY(begin(run, &start));
-    return end(run, start, PIRLS_PASS_OTHER,
-               run->table->survey(&run->problem, &run->survey, run->error));
+    pirls_request request = {.kind = PIRLS_ASK_SURVEY, .point = pirls_point_zero(NULL)};
+    pirls_reply reply = pirls_reply_empty();
+    PIRLS_TRY(pirls_run_ask(run, &request, &reply));
+    run->survey = reply.survey;
+    return PIRLS_OK;
 }
 
 /* Any pass of the family over all the rows as they were given will do. */
@@ -126,8 +145,8 @@ static void take_fingerprint(const pirls_run *run, const pirls_point *point,
                              const pirls_stage *stage, const pirls_transform *transform,
                              const pirls_sums *sums) {
     if (stage->mode != PIRLS_STAGE_FIT || stage->barrier > 0 || point->skip_offset ||
-        kind_at(point, PIRLS_PASS_ALL) != PIRLS_PASS_ALL || run->mask.cut_count > 0 ||
-        run->mask.step || !isfinite(sums->deviance) || sums->flags & PIRLS_FLAG_OUTSIDE_DOMAIN)
+        point->intercept_only || is_partial(point) || !pirls_mask_is_empty(&run->mask) ||
+        !isfinite(sums->deviance) || sums->flags & PIRLS_FLAG_OUTSIDE_DOMAIN)
         return;
     pirls_fingerprint *print = run->fingerprint;
     int64_t p = run->problem.data->columns;
@@ -142,10 +161,9 @@ static void take_fingerprint(const pirls_run *run, const pirls_point *point,
 
 pirls_status pirls_run_find_least(pirls_run *run) {
     pirls_least *least = &run->least;
-    if (!run->traits->raw_deviance || least->left_in ||
-        (least->known && least->cuts == run->mask.cut_count))
+    if (!run->traits->raw_deviance || (least->known && least->cuts == run->mask.cut_count))
         return PIRLS_OK;
-    pirls_point point = {.beta = &(double){0}, .params = run->params, .intercept_only = true};
+    pirls_point point = pirls_point_zero(run->params);
     pirls_likelihood sums;
     PIRLS_TRY(pirls_run_likelihood(run, &point, PIRLS_LIKELIHOOD_SATURATED, 1, &sums));
     least->unbounded = !isfinite(sums.loglik);
@@ -157,10 +175,6 @@ pirls_status pirls_run_find_least(pirls_run *run) {
 
 static bool uses_family(const pirls_stage *stage) { return stage->mode != PIRLS_STAGE_INTERVAL; }
 
-static bool calls_back(const pirls_run *run, const pirls_stage *stage) {
-    return uses_family(stage) && run->traits->by_callback && !run->relay;
-}
-
 /* A subsample's part is known only roughly, but is the same in each of its passes and ladders. */
 static double least_at(const pirls_run *run, const pirls_point *point, const pirls_stage *stage) {
     if (!uses_family(stage) || run->least.total == 0) return 0;
@@ -169,15 +183,16 @@ static double least_at(const pirls_run *run, const pirls_point *point, const pir
 
 pirls_status pirls_run_pass(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
                             const pirls_transform *transform, pirls_sums *sums) {
-    double start = 0;
+    pirls_request request = {.kind = PIRLS_ASK_SUMS,
+                             .point = *point,
+                             .stage = *stage,
+                             .transform = transform,
+                             .gram = sums->gram != NULL};
+    pirls_reply reply = pirls_reply_empty();
+    reply.sums = (pirls_sums){.gradient = sums->gradient, .gram = sums->gram};
     if (uses_family(stage)) PIRLS_TRY(pirls_run_find_least(run));
-    PIRLS_TRY(begin(run, &start));
-    pirls_problem *problem = &run->problem;
-    PIRLS_TRY(
-        end(run, start, kind_at(point, sums->gram ? PIRLS_PASS_GRAM : PIRLS_PASS_GRADIENT),
-            calls_back(run, stage)
-                ? pirls_called_pass(run->table, problem, point, stage, transform, sums, run->error)
-                : run->table->pass(problem, point, stage, transform, sums, run->error)));
+    PIRLS_TRY(pirls_run_ask(run, &request, &reply));
+    *sums = reply.sums;
     if (point->stride > 1 && !point->events_only && run->least.total != 0)
         run->least.share = sums->prior_weight / run->survey.weight;
     sums->deviance -= least_at(run, point, stage);
@@ -187,24 +202,44 @@ pirls_status pirls_run_pass(pirls_run *run, const pirls_point *point, const pirl
 
 pirls_status pirls_run_ladder(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
                               pirls_ladder *ladder) {
-    double start = 0;
+    pirls_request request = {.kind = PIRLS_ASK_LADDER,
+                             .point = *point,
+                             .stage = *stage,
+                             .direction = ladder->direction,
+                             .rungs = ladder->count};
+    pirls_reply reply = pirls_reply_empty();
+    pirls_copy(ladder->count, ladder->step, request.step);
     if (uses_family(stage)) PIRLS_TRY(pirls_run_find_least(run));
-    PIRLS_TRY(begin(run, &start));
-    pirls_problem *problem = &run->problem;
-    PIRLS_TRY(end(run, start, kind_at(point, PIRLS_PASS_LADDER),
-                  calls_back(run, stage)
-                      ? pirls_called_ladder(run->table, problem, point, stage, ladder, run->error)
-                      : run->table->ladder(problem, point, stage, ladder, run->error)));
-    for (int k = 0; k < ladder->count; k++) ladder->deviance[k] -= least_at(run, point, stage);
+    PIRLS_TRY(pirls_run_ask(run, &request, &reply));
+    for (int k = 0; k < ladder->count; k++) {
+        ladder->deviance[k] = reply.ladder.deviance[k] - least_at(run, point, stage);
+        ladder->flags[k] = reply.ladder.flags[k];
+    }
+    ladder->movement = reply.ladder.movement;
     return PIRLS_OK;
 }
 
 pirls_status pirls_run_likelihood(pirls_run *run, const pirls_point *point, int part,
                                   double dispersion, pirls_likelihood *sums) {
-    double start = 0;
-    PIRLS_TRY(begin(run, &start));
-    return end(run, start, PIRLS_PASS_OTHER,
-               run->table->likelihood(&run->problem, point, part, dispersion, sums, run->error));
+    pirls_request request = {
+        .kind = PIRLS_ASK_LIKELIHOOD,
+        .point = part == PIRLS_LIKELIHOOD_SATURATED ? pirls_point_zero(point->params) : *point,
+        .part = part,
+        .dispersion = dispersion};
+    pirls_reply reply = pirls_reply_empty();
+    PIRLS_TRY(pirls_run_ask(run, &request, &reply));
+    *sums = reply.likelihood;
+    return PIRLS_OK;
+}
+
+pirls_status pirls_query_list(pirls_run *run, const pirls_query *query, pirls_row_list *rows,
+                              pirls_answer *answer) {
+    pirls_reply reply = pirls_reply_empty();
+    reply.rows = rows;
+    PIRLS_TRY(
+        pirls_run_ask(run, &(pirls_request){.kind = PIRLS_ASK_QUERY, .query = *query}, &reply));
+    *answer = reply.query;
+    return PIRLS_OK;
 }
 
 /* With v for the offset and beta = 0, the gradient of the squared distance to 0 is -X'v. */
@@ -258,7 +293,7 @@ static pirls_status visit_all(pirls_run *run, pirls_chunk *chunk, pirls_visitor 
     return PIRLS_OK;
 }
 
-pirls_status pirls_run_walk(pirls_run *run, pirls_visitor visit, void *state) {
+pirls_status pirls_run_visit(pirls_run *run, pirls_visitor visit, void *state) {
     int64_t size = chunk_rows(run);
     double *memory = pirls_alloc(CHUNK_ARRAYS * size, sizeof *memory);
     if (!memory) return PIRLS_FAIL_MEMORY(run->error);
@@ -268,8 +303,12 @@ pirls_status pirls_run_walk(pirls_run *run, pirls_visitor visit, void *state) {
                          .eta = memory + 3 * size,
                          .flags = (uint32_t *)(memory + 4 * size)};
     for (int k = 0; k < 5; k++) chunk.spare[k] = memory + (5 + k) * size;
-    double start = pirls_now();
     pirls_status status = visit_all(run, &chunk, visit, state);
     pirls_free(memory);
-    return end(run, start, PIRLS_PASS_OTHER, status);
+    return status;
+}
+
+pirls_status pirls_run_walk(pirls_run *run, pirls_visitor visit, void *state) {
+    double start = pirls_now();
+    return end(run, start, PIRLS_PASS_OTHER, pirls_run_visit(run, visit, state));
 }

@@ -7,7 +7,6 @@
 #include "families/family.h"
 #include "rows/backends.h"
 #include "rows/fingerprint.h"
-#include "rows/mask.h"
 
 enum { PIRLS_PASS_KINDS = PIRLS_PASS_OTHER + 1 };
 
@@ -22,25 +21,28 @@ typedef struct pirls_least {
     double share; /* of the weight in the latest subsample */
     int64_t cuts; /* of the mask that it was found under */
     bool known, unbounded;
-    bool left_in; /* set by a part, whose whole takes it off */
 } pirls_least;
 
-typedef struct pirls_query pirls_query;
-typedef struct pirls_answer pirls_answer;
+/* The members of a request for a ladder, and those of its reply. */
+typedef struct pirls_ladder {
+    const double *direction;
+    int count;
+    double step[PIRLS_LADDER_RUNGS];
+    double deviance[PIRLS_LADDER_RUNGS];
+    unsigned flags[PIRLS_LADDER_RUNGS];
+    double movement;
+} pirls_ladder;
 
 typedef struct pirls_run {
     /* The caller sets these before opening. */
-    pirls_problem problem;
+    pirls_problem problem; /* first, so that its `by_rows` can find the run */
     pirls_error *error;
     pirls_progress_fn report;
     void *user;
     const pirls_family *family; /* problem.family is NULL where no pass needs it */
     pirls_response response;    /* what walks read; problem.response is what passes do */
     double params[PIRLS_MAX_PARAMS];
-    pirls_curvature curvature; /* as the caller asked */
-    /* Only if the rows are elsewhere, and then with `table` and `reason`. Nothing can walk them:
-     * this takes queries there, and passes fail by themselves on bad values. */
-    pirls_status (*relay)(struct pirls_run *run, const pirls_query *query, pirls_answer *answer);
+    pirls_curvature curvature;      /* as the caller asked */
     bool reads_all;                 /* a subsample costs as much as every row */
     pirls_fingerprint *fingerprint; /* optional: kept up with the latest pass that can serve */
 
@@ -61,7 +63,8 @@ typedef struct pirls_run {
 pirls_status pirls_run_make(pirls_run *run, pirls_context *context, const pirls_data *data,
                             const pirls_family *family, const pirls_response *response,
                             pirls_error *error);
-/* Takes the context until pirls_run_close, which must follow whatever this returns. */
+/* Takes the context until pirls_run_close, which must follow whatever this returns. A run that has
+ * been given an open table keeps it. */
 pirls_status pirls_run_open(pirls_run *run, pirls_backend backend, double expected_passes);
 void pirls_run_close(pirls_run *run);
 /* Later passes read `response`; walks go on reading the run's own. */
@@ -77,8 +80,12 @@ pirls_status pirls_run_poll(pirls_run *run);
 /* Brings `least` up to date with the rows that count, which may take a pass. */
 pirls_status pirls_run_find_least(pirls_run *run);
 
-/* The functions of the backend table, and the relay. Their deviances are less `least`. */
-pirls_status pirls_run_relay(pirls_run *run, const pirls_query *query, pirls_answer *answer);
+/* Sends a request to the backend, with the run's mask, and its parameters if it has none. */
+pirls_status pirls_run_ask(pirls_run *run, pirls_request *request, pirls_reply *reply);
+/* Later requests leave out the mask's rows. Its arrays must last until the next call. */
+pirls_status pirls_mask_apply(pirls_run *run, pirls_mask mask);
+
+/* A request of each kind. Their deviances are less `least`. */
 pirls_status pirls_run_survey(pirls_run *run);
 pirls_status pirls_run_pass(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
                             const pirls_transform *transform, pirls_sums *sums);
@@ -86,6 +93,13 @@ pirls_status pirls_run_ladder(pirls_run *run, const pirls_point *point, const pi
                               pirls_ladder *ladder);
 pirls_status pirls_run_likelihood(pirls_run *run, const pirls_point *point, int part,
                                   double dispersion, pirls_likelihood *sums);
+/* `rows` takes those that the query lists. */
+pirls_status pirls_query_list(pirls_run *run, const pirls_query *query, pirls_row_list *rows,
+                              pirls_answer *answer);
+static inline pirls_status pirls_query_ask(pirls_run *run, const pirls_query *query,
+                                           pirls_answer *answer) {
+    return pirls_query_list(run, query, NULL, answer);
+}
 
 /* out = X'v for a host value a row. `work` has room for a value a column. */
 pirls_status pirls_run_transposed(pirls_run *run, const double *v, double *work, double *out);
@@ -102,6 +116,8 @@ typedef pirls_status (*pirls_visitor)(pirls_run *run, pirls_chunk *chunk, void *
 
 /* Visits every row once, in order. */
 pirls_status pirls_run_walk(pirls_run *run, pirls_visitor visit, void *state);
+/* The same within a request, so that it is not counted as a pass of its own. */
+pirls_status pirls_run_visit(pirls_run *run, pirls_visitor visit, void *state);
 /* X beta on the chunk's rows, without the offset. */
 pirls_status pirls_chunk_product(pirls_run *run, const pirls_chunk *chunk, const double *beta,
                                  double *out);

@@ -6,9 +6,12 @@
 
 typedef struct pirls_whole {
     pirls_parts *parts;
+    pirls_run *run;
     pirls_backend_table table;
     pirls_data *outline; /* the sizes of the design and its constant column, with no values */
     pirls_block entries; /* the outline's only block, as wide as a row has entries */
+    int64_t columns;
+    pirls_survey survey;
     pirls_description description;
     pirls_buffer constants;
 } pirls_whole;

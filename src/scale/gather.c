@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "scale/hash.h"
+
 /* Where a pass has got to. */
 typedef struct place {
     pirls_parts *parts;
@@ -59,7 +61,8 @@ static pirls_status check_content(const place *at, uint64_t content) {
     return contents[at->index] == content ? PIRLS_OK : fail_changed(at, "is not what it was");
 }
 
-static pirls_status check_reply(const place *at, const pirls_reply *reply, int64_t length) {
+/* `length` is the number of values that must follow it, or -1 for any. */
+static pirls_status check_reply(const place *at, const pirls_sent_reply *reply, int64_t length) {
     if (!reply) return fail_malformed(at);
     PIRLS_TRY(check_content(at, reply->content));
     if (reply->status != PIRLS_OK)
@@ -72,20 +75,39 @@ static pirls_status check_reply(const place *at, const pirls_reply *reply, int64
                                                                      : PIRLS_OK;
 }
 
+static pirls_status add(const place *at, const pirls_request *request, int64_t columns,
+                        pirls_sent_reply *sent, pirls_reply *total) {
+    pirls_row_list rows = {.storage.memory = sent + 1, .count = sent->length};
+    pirls_reply part = sent->reply;
+    part.rows = &rows;
+    pirls_reply_place(&part, request, columns, (double *)(sent + 1));
+    return pirls_reply_add(total, &part, pirls_request_width(request, columns), at->first,
+                           at->error);
+}
+
 pirls_status pirls_gather(pirls_run *run, pirls_parts *parts, const pirls_request *request,
-                          int64_t length, pirls_adder add, void *total) {
+                          pirls_reply *total, pirls_watcher watch) {
     place at = {.parts = parts, .error = run->error};
     pirls_message sent;
-    PIRLS_TRY(pirls_request_write(request, &parts->request, &sent, at.error));
+    int64_t columns = run->problem.data->columns;
+    int64_t length = watch || total->rows ? -1 : pirls_reply_length(request, columns);
+    pirls_reply_clear(total, pirls_request_width(request, columns));
+    const pirls_sent_request asked = {.family = pirls_hash_family(run->family),
+                                      .columns = columns,
+                                      .curvature = run->problem.curvature,
+                                      .request = *request};
+    PIRLS_TRY(pirls_request_write(asked, &parts->request, &sent, at.error));
     for (; parts->ended || at.index < parts->count; at.index++) {
         pirls_message received = {0};
-        const pirls_reply *reply = NULL;
+        pirls_sent_reply *reply = NULL;
         if (parts->ended && at.index > 0) PIRLS_TRY(pirls_run_poll(run));
         PIRLS_TRY(exchange(&at, sent, &received));
         if (parts->ended && *parts->ended) break;
         PIRLS_TRY(pirls_reply_read(received, sent, &parts->reply, &reply, at.error));
         PIRLS_TRY(check_reply(&at, reply, length));
-        if (reply->rows > 0) PIRLS_TRY(add(total, reply, at.first, at.error));
+        if (reply->rows == 0) continue;
+        if (watch) PIRLS_TRY(watch(run->problem.state, reply, at.first, at.error));
+        PIRLS_TRY(add(&at, request, columns, reply, total));
         at.first += reply->rows;
     }
     if (parts->known && at.index < parts->count) return fail_changed(&at, "is gone");

@@ -1,8 +1,9 @@
-/* The end that drives: one request goes to every part, and their replies are checked and handed on
+/* The end that drives: one request goes to every part, and their replies are checked and added
  * in order. */
 #ifndef PIRLS_GATHER_H
 #define PIRLS_GATHER_H
 
+#include "rows/run.h"
 #include "scale/wire.h"
 
 typedef struct pirls_parts {
@@ -18,13 +19,13 @@ typedef struct pirls_parts {
     pirls_buffer request, reply;
 } pirls_parts;
 
-/* Takes the reply of a part that has rows, the first of which is row `first` of all. */
-typedef pirls_status (*pirls_adder)(void *total, const pirls_reply *reply, int64_t first,
-                                    pirls_error *error);
+/* Sees the reply of a part that has rows, the first of which is row `first` of all. */
+typedef pirls_status (*pirls_watcher)(void *state, const pirls_sent_reply *sent, int64_t first,
+                                      pirls_error *error);
 
-/* `length` is the number of values that must follow each reply, or -1 for any. */
+/* Answers the request for all the parts. `watch` may be NULL, and is given the problem's state. */
 pirls_status pirls_gather(pirls_run *run, pirls_parts *parts, const pirls_request *request,
-                          int64_t length, pirls_adder add, void *total);
+                          pirls_reply *total, pirls_watcher watch);
 void pirls_parts_free(pirls_parts *parts);
 
 #endif

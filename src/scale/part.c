@@ -51,13 +51,14 @@ void pirls_part_destroy(pirls_part *part) {
 /* One request, from its arrival to its reply. */
 typedef struct service {
     pirls_run run;
-    pirls_request request;
-    pirls_reply reply;
+    pirls_sent_request *in;
+    pirls_sent_reply out;
+    pirls_row_list rows;
     pirls_buffer *buffer;
 } service;
 
 static void *reserve(service *s, int64_t length) {
-    s->reply.length = length;
+    s->out.length = length;
     return pirls_reply_reserve(s->buffer, length);
 }
 
@@ -65,108 +66,67 @@ static pirls_status describe(service *s) {
     pirls_run *run = &s->run;
     const pirls_data *data = run->problem.data;
     pirls_cost cost = run->table->cost(&run->problem);
-    s->reply.description =
-        (pirls_description){.columns = data->columns,
-                            .backend = run->table->id,
-                            .has_offset = run->response.offset.values != NULL,
-                            .positive = run->survey.positive,
-                            .zeros = run->survey.zeros,
-                            .ones = run->survey.ones,
-                            .weight = run->survey.clean ? run->survey.weight : INFINITY,
-                            .weighted_y = run->survey.weighted_y,
-                            .row_entries = pirls_data_row_entries(data),
-                            .gram_price = cost.gram_pass / cost.gradient_pass};
-    double *constants = reserve(s, data->columns), value = 0;
-    if (!constants) return PIRLS_FAIL_MEMORY(run->error);
-    for (int64_t column = -1;;) {
-        PIRLS_TRY(pirls_inspect_next_constant(run, column + 1, &column, &value));
-        if (column < 0) return PIRLS_OK;
-        constants[column] = value;
-    }
+    s->out.reply.survey = run->survey;
+    s->out.description = (pirls_description){.backend = run->table->id,
+                                             .has_offset = run->response.offset.values != NULL,
+                                             .row_entries = pirls_data_row_entries(data),
+                                             .gram_price = cost.gram_pass / cost.gradient_pass};
+    double *constants = reserve(s, data->columns);
+    return constants ? pirls_inspect_constants(run, constants) : PIRLS_FAIL_MEMORY(run->error);
 }
 
-static pirls_status pass(service *s) {
-    const pirls_request *request = &s->request;
-    int64_t width = pirls_request_width(request);
-    pirls_sums sums = {.gradient = reserve(s, width + (request->gram ? width * width : 0))};
-    if (!sums.gradient) return PIRLS_FAIL_MEMORY(s->run.error);
-    if (request->gram) sums.gram = sums.gradient + width;
-    const pirls_transform *transform = request->transform.starts ? &request->transform : NULL;
-    PIRLS_TRY(pirls_run_pass(&s->run, &request->point, &request->stage, transform, &sums));
-    s->reply.pass.deviance = sums.deviance;
-    s->reply.pass.pearson = sums.pearson;
-    s->reply.pass.prior_weight = sums.prior_weight;
-    s->reply.pass.flags = sums.flags;
-    return pirls_inspect_flags(&s->run, sums.flags);
-}
-
-static pirls_status ladder(service *s) {
-    pirls_ladder *rungs = &s->request.ladder;
-    PIRLS_TRY(pirls_run_ladder(&s->run, &s->request.point, &s->request.stage, rungs));
-    memcpy(s->reply.ladder.deviance, rungs->deviance, rungs->count * sizeof *rungs->deviance);
-    memcpy(s->reply.ladder.flags, rungs->flags, rungs->count * sizeof *rungs->flags);
-    s->reply.ladder.movement = rungs->movement;
+/* A query reads the mask itself, and has no use for masked weights. */
+static pirls_status ask(service *s) {
+    pirls_run *run = &s->run;
+    pirls_request *request = &s->in->request;
+    pirls_reply *reply = &s->out.reply;
+    run->mask = request->mask;
+    if (request->kind != PIRLS_ASK_QUERY && !pirls_mask_is_empty(&run->mask))
+        PIRLS_TRY(pirls_mask_apply(run, run->mask));
+    double *room = reserve(s, pirls_reply_length(request, s->in->columns));
+    if (!room) return PIRLS_FAIL_MEMORY(run->error);
+    pirls_reply_place(reply, request, s->in->columns, room);
+    reply->rows = &s->rows;
+    PIRLS_TRY(pirls_run_ask(run, request, reply));
+    if (s->rows.count == 0) return pirls_inspect_flags(run, reply->sums.flags);
+    int64_t *listed = reserve(s, s->rows.count);
+    if (!listed) return PIRLS_FAIL_MEMORY(run->error);
+    memcpy(listed, s->rows.storage.memory, s->rows.count * sizeof *listed);
     return PIRLS_OK;
 }
 
-static pirls_status likelihood(service *s) {
-    return pirls_run_likelihood(&s->run, &s->request.point, s->request.part, s->request.dispersion,
-                                &s->reply.likelihood);
-}
-
-static pirls_status query(service *s) {
-    pirls_row_list rows = {0};
-    pirls_query asked = s->request.query;
-    asked.rows = &rows;
-    pirls_status status = pirls_query_ask(&s->run, &asked, &s->reply.answer);
-    if (status == PIRLS_OK && rows.count > 0) {
-        int64_t *listed = reserve(s, rows.count);
-        if (listed)
-            memcpy(listed, rows.storage.memory, rows.count * sizeof *listed);
-        else
-            status = PIRLS_FAIL_MEMORY(s->run.error);
-    }
-    pirls_buffer_free(&rows.storage);
-    return status;
-}
-
 static pirls_status open_and_answer(pirls_part *part, service *s) {
-    static pirls_status (*const answers[])(service *) = {describe, pass, ladder, likelihood, query};
     pirls_run *run = &s->run;
-    const pirls_mask *mask = &s->request.mask;
+    bool survey = s->in->request.kind == PIRLS_ASK_SURVEY;
     PIRLS_TRY(pirls_run_open(run, part->backend, part->expected_passes));
     part->backend = run->table->id;
     /* The survey sets aside any infinite offset in a row of no weight. */
-    if (s->request.kind == PIRLS_ASK_DESCRIBE ||
-        (part->response.offset.values && !part->offset_finite)) {
+    if (survey || (part->response.offset.values && !part->offset_finite)) {
         PIRLS_TRY(pirls_inspect_survey(run));
         part->offset_finite = !run->finite_offset.memory;
     }
-    run->mask = *mask;
-    if (s->request.kind != PIRLS_ASK_QUERY && (mask->cut_count > 0 || mask->step))
-        PIRLS_TRY(pirls_mask_apply(run, *mask));
-    return answers[s->request.kind](s);
+    return survey ? describe(s) : ask(s);
 }
 
 static pirls_status answer(pirls_part *part, service *s, pirls_error *error) {
-    const pirls_request *request = &s->request;
+    const pirls_request *request = &s->in->request;
     pirls_run *run = &s->run;
-    if (request->family != pirls_hash_family(part->family))
+    if (s->in->family != pirls_hash_family(part->family))
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "a part has another family or link than the fit. Fix: make the same "
                           "family on every worker.");
-    if (request->kind != PIRLS_ASK_DESCRIBE && request->columns != part->data->columns)
+    if (request->kind != PIRLS_ASK_SURVEY && s->in->columns != part->data->columns)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "the part has %" PRId64 " columns and the request %" PRId64
                           ". Fix: send it the requests of its own fit.",
-                          part->data->columns, request->columns);
+                          part->data->columns, s->in->columns);
     PIRLS_TRY(pirls_run_make(run, part->context, part->data, part->family, &part->response, error));
-    run->problem.curvature = request->curvature;
+    run->problem.curvature = (pirls_curvature)s->in->curvature;
     run->design_finite = part->design_finite;
-    run->least.left_in = true;
     if (request->point.params) memcpy(run->params, request->point.params, sizeof run->params);
     pirls_status status = open_and_answer(part, s);
     pirls_run_close(run);
+    pirls_buffer_free(&s->rows.storage);
     part->design_finite = run->design_finite;
     return status;
 }
@@ -176,22 +136,21 @@ pirls_status pirls_part_serve(pirls_part *part, pirls_message request, pirls_mes
     PIRLS_REQUIRE(reply, error);
     *reply = (pirls_message){0};
     PIRLS_REQUIRE(part, error);
-    service s = {.buffer = &part->reply};
-    memset(&s.reply, 0, sizeof s.reply);
-    PIRLS_TRY(pirls_request_read(request, &part->request, &s.request, error));
+    service s = {.out.reply = pirls_reply_empty(), .buffer = &part->reply};
+    PIRLS_TRY(pirls_request_read(request, &part->request, &s.in, error));
     if (!reserve(&s, 0)) return PIRLS_FAIL_MEMORY(error);
-    s.reply.content = part->content;
-    s.reply.rows = part->data ? part->data->rows : 0;
+    s.out.content = part->content;
+    s.out.rows = part->data ? part->data->rows : 0;
     pirls_error failure;
-    s.reply.status = part->data ? answer(part, &s, &failure) : PIRLS_OK;
-    if (s.reply.status != PIRLS_OK) {
+    s.out.status = part->data ? answer(part, &s, &failure) : PIRLS_OK;
+    if (s.out.status != PIRLS_OK) {
         size_t size = strlen(failure.message + failure.cause) + 1;
         char *text = reserve(&s, (int64_t)(size / sizeof(double) + 1));
         if (!text) return PIRLS_FAIL_MEMORY(error);
         memcpy(text, failure.message + failure.cause, size);
-        s.reply.row = failure.row;
-        s.reply.column = failure.column;
+        s.out.row = failure.row;
+        s.out.column = failure.column;
     }
-    *reply = pirls_reply_write(s.reply, request, &part->reply);
+    *reply = pirls_reply_write(s.out, request, &part->reply);
     return PIRLS_OK;
 }

@@ -2,6 +2,7 @@
 #ifndef PIRLS_PART_H
 #define PIRLS_PART_H
 
+#include "base/data.h"
 #include "scale/wire.h"
 
 struct pirls_part {

@@ -1,82 +1,49 @@
-/* Requests and replies. Each is a struct with no padding and no pointer, then arrays of 8-byte
- * values. It starts with a seal: a hash of the rest and of the release. */
+/* Requests and replies as bytes. Each is a struct and then arrays of 8-byte values. It starts with
+ * a seal: a hash of the rest and of the release. */
 #ifndef PIRLS_WIRE_H
 #define PIRLS_WIRE_H
 
-#include "rows/query.h"
+#include "pass/request.h"
 
-enum {
-    PIRLS_ASK_DESCRIBE,
-    PIRLS_ASK_PASS,
-    PIRLS_ASK_LADDER,
-    PIRLS_ASK_LIKELIHOOD,
-    PIRLS_ASK_QUERY
-};
+/* In the message, each pointer is 1 if its array follows, and otherwise 0. */
+typedef struct pirls_sent_request {
+    uint64_t seal;
+    uint64_t family; /* pirls_hash_family */
+    int64_t columns, curvature, source_count;
+    pirls_transform transform; /* the request's */
+    pirls_request request;
+} pirls_sent_request;
 
-/* One call of the backend table or one query, as both ends hold it. Members that its kind does not
- * use are zero. */
-typedef struct pirls_request {
-    int kind; /* PIRLS_ASK_ */
-    uint64_t family;
-    int64_t columns;
-    pirls_curvature curvature;
-    pirls_point point;
-    pirls_stage stage;
-    pirls_mask mask;
-    pirls_transform transform; /* none if it has no `starts` */
-    bool gram;
-    pirls_ladder ladder;
-    int part;
-    double dispersion;
-    pirls_query query;
-} pirls_request;
-
-/* The columns that the request's point has. */
-static inline int64_t pirls_request_width(const pirls_request *request) {
-    return request->point.intercept_only ? 1 : request->columns;
-}
-
+/* What a part says of itself with its survey. */
 typedef struct pirls_description {
-    int64_t columns, backend, has_offset, positive, zeros, ones;
-    double weight, weighted_y;
+    int64_t backend, has_offset;
     double row_entries, gram_price; /* the second is in gradient passes */
 } pirls_description;
 
-/* It is followed by `length` values: for a failure its cause as text; else each column's value if
- * that is constant and otherwise 0, or the gradient and any Gram matrix, or the rows listed. */
-typedef struct pirls_reply {
+/* It is followed by `length` values: for a failure its cause as text; else for a survey each
+ * column's value if that is constant and otherwise 0, or the reply's room, or the rows listed. */
+typedef struct pirls_sent_reply {
     uint64_t seal, request_seal;
     uint64_t content; /* pirls_hash_rows */
     int64_t rows, length;
     int64_t status, row, column;
-    union {
-        pirls_description description;
-        struct {
-            double deviance, pearson, prior_weight;
-            uint64_t flags;
-        } pass;
-        struct {
-            double deviance[PIRLS_LADDER_RUNGS], movement;
-            unsigned flags[PIRLS_LADDER_RUNGS];
-        } ladder;
-        pirls_likelihood likelihood;
-        pirls_answer answer;
-    };
-} pirls_reply;
+    pirls_description description;
+    pirls_reply reply; /* without its pointers */
+} pirls_sent_reply;
 
-/* The message lies in `buffer`. */
-pirls_status pirls_request_write(const pirls_request *request, pirls_buffer *buffer,
+/* The seal and the members for the transform need not be set. The message lies in `buffer`. */
+pirls_status pirls_request_write(pirls_sent_request sent, pirls_buffer *buffer,
                                  pirls_message *message, pirls_error *error);
-/* The request's arrays lie in `buffer`. */
-pirls_status pirls_request_read(pirls_message message, pirls_buffer *buffer, pirls_request *request,
-                                pirls_error *error);
+/* The request and its arrays lie in `buffer`. */
+pirls_status pirls_request_read(pirls_message message, pirls_buffer *buffer,
+                                pirls_sent_request **sent, pirls_error *error);
 
 /* Room in `buffer` for a reply and `length` values, which are zeroed; NULL if there is none. */
 void *pirls_reply_reserve(pirls_buffer *buffer, int64_t length);
-/* Puts `reply` before the values in `buffer`, and seals them as the answer to `request`. */
-pirls_message pirls_reply_write(pirls_reply reply, pirls_message request, pirls_buffer *buffer);
-/* Copies the message to `buffer`. `*reply` is NULL unless it is a whole reply to `request`. */
+/* Puts `sent` before the values in `buffer`, and seals them as the answer to `request`. */
+pirls_message pirls_reply_write(pirls_sent_reply sent, pirls_message request, pirls_buffer *buffer);
+/* Copies the message to `buffer`. `*sent` is NULL unless it is a whole reply to `request`. */
 pirls_status pirls_reply_read(pirls_message message, pirls_message request, pirls_buffer *buffer,
-                              const pirls_reply **reply, pirls_error *error);
+                              pirls_sent_reply **sent, pirls_error *error);
 
 #endif

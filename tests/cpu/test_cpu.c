@@ -130,8 +130,7 @@ CPU_TEST(a_forked_child_goes_on_with_the_context) {
             bool good = true;
             alarm(60);
             for (int k = 0; k < passes; k++)
-                good &= pair.own->table->pass(&pair.own->problem, &pair.point, &fit_stage, NULL,
-                                              &after, NULL) == PIRLS_OK &&
+                good &= try_pass(pair.own, &pair.point, fit_stage, NULL, &after) == PIRLS_OK &&
                         same_sums(&after, &before, mix.columns);
             pirls_context_destroy(context);
             _exit(good ? EXIT_SUCCESS : EXIT_FAILURE);

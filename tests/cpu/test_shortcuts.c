@@ -88,7 +88,6 @@ TEST_IN(events_are_read_one_by_one_only_if_their_rows_are_few, PART_CPU, 6) {
     pirls_response response = {.y = doubles(y, ROWS), .weights = doubles(weights, ROWS)};
     pair pair = open_pair(&mix, make_family("binomial", NULL), PIRLS_FISHER, response);
     compare_survey(&pair);
-    pirls_run run = {.problem = pair.own->problem};
-    ASSERT_OK(pair.own->table->survey(&run.problem, &run.survey, &error));
+    pirls_run run = {.problem = pair.own->problem, .survey = run_survey(pair.own)};
     ck_assert_int_eq(pirls_rare_applies(&run), _i < 2);
 }

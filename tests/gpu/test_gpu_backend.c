@@ -192,8 +192,7 @@ GPU_LOOP(more_values_than_32_bits_can_count, huge_schemas) {
     for (int64_t k = p * (p - 1); k < p * p; k++)
         assert_multiple(all.gram[k], unit.gram[k], repeats, PERIOD);
 
-    pirls_ladder ladder = {.direction = DOUBLES(p), .count = 1};
-    ASSERT_OK(own->table->ladder(&own->problem, &pair.point, &fit, &ladder, &error));
+    pirls_rungs ladder = run_ladder(own, &pair.point, fit, DOUBLES(p), 1);
     assert_multiple(ladder.deviance[0], unit.deviance, repeats, PERIOD);
 }
 

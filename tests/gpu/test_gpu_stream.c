@@ -115,8 +115,8 @@ TEST_IN(lanes_outlast_a_driver_that_stalls_and_fails, PART_COMMON, 2) {
         point.stride = 0;
         meter_arm(&mock->calls, round, round);
         pirls_sums sums = {.gradient = DOUBLES(mix.columns)};
-        ASSERT_FAILS(gpu->table->pass(&gpu->problem, &point, &fit_stage, NULL, &sums, &error),
-                     PIRLS_ERROR_GPU, "the GPU failed");
+        ASSERT_FAILS(try_pass(gpu, &point, fit_stage, NULL, &sums), PIRLS_ERROR_GPU,
+                     "the GPU failed");
         meter_arm(&mock->calls, 0, 0);
         run_pass(gpu, &point, fit_stage, NULL, true);
         assert_slots_hold_their_rows(assert_divided(mix.data, layouts[2]), response.y.values);

@@ -118,9 +118,7 @@ TUNED_LOOP(the_survey_finds_any_bad_value, 7) {
     const pirls_array arrays[] = {response.y, response.weights, response.offset, response.weights};
     ((double *)arrays[_i / 2].values)[_i % 2 ? 1000 : 17] = bad[_i];
     pair pair = open_logistic(&mix, response);
-    pirls_survey survey;
-    ASSERT_OK(pair.own->table->survey(&pair.own->problem, &survey, &error));
-    ck_assert(!survey.clean);
+    ck_assert(!run_survey(pair.own).clean);
 }
 
 /* Row 997 has a weight of zero. */
@@ -155,8 +153,7 @@ TUNED_LOOP(a_stride_takes_its_share_of_the_rows, 3) {
     ASSERT_NEAR(some.gradient[P - 1] / all.gradient[P - 1], share, 1e-12);
     ASSERT_NEAR(some.gram[P + 1] / all.gram[P + 1], share, 1e-12);
 
-    pirls_ladder ladder = {.direction = DOUBLES(P), .count = 1, .step = {1}};
-    ASSERT_OK(pair.own->table->ladder(&pair.own->problem, &pair.point, &fit, &ladder, &error));
+    pirls_rungs ladder = run_ladder(pair.own, &pair.point, fit, DOUBLES(P), 1);
     ASSERT_NEAR(ladder.deviance[0] / some.deviance, 1, 1e-12);
 
     /* The rows are spread out: their mean place is near the middle. */

@@ -95,12 +95,47 @@ const pirls_transform *random_transform(int64_t columns, int64_t changes) {
     return transform_of(triangle, columns);
 }
 
+pirls_status try_pass(opened *opened, const pirls_point *point, pirls_stage stage,
+                      const pirls_transform *transform, pirls_sums *sums) {
+    const pirls_request request = {.kind = PIRLS_ASK_SUMS,
+                                   .point = *point,
+                                   .stage = stage,
+                                   .transform = transform,
+                                   .gram = sums->gram != NULL};
+    pirls_reply reply = {.sums = {.gradient = sums->gradient, .gram = sums->gram}};
+    pirls_status status = opened->table->answer(&opened->problem, &request, &reply, &error);
+    *sums = reply.sums;
+    return status;
+}
+
 pirls_sums run_pass(opened *opened, const pirls_point *point, pirls_stage stage,
                     const pirls_transform *transform, bool gram) {
     int64_t p = point->intercept_only ? 1 : opened->problem.data->columns;
-    pirls_sums sums = {NAN, NAN, NAN, ~0U, not_numbers(p), gram ? not_numbers(p * p) : NULL, NAN};
-    ASSERT_OK(opened->table->pass(&opened->problem, point, &stage, transform, &sums, &error));
+    pirls_sums sums = {.gradient = not_numbers(p), .gram = gram ? not_numbers(p * p) : NULL};
+    ASSERT_OK(try_pass(opened, point, stage, transform, &sums));
     return sums;
+}
+
+static pirls_reply ask(opened *opened, pirls_request request) {
+    pirls_reply reply = pirls_reply_empty();
+    ASSERT_OK(opened->table->answer(&opened->problem, &request, &reply, &error));
+    return reply;
+}
+
+pirls_rungs run_ladder(opened *opened, const pirls_point *point, pirls_stage stage,
+                       const double *direction, int count) {
+    pirls_request request = {.kind = PIRLS_ASK_LADDER,
+                             .point = *point,
+                             .stage = stage,
+                             .direction = direction,
+                             .rungs = count};
+    for (int k = 0; k < count; k++) request.step[k] = ldexp(1, -k);
+    return ask(opened, request).ladder;
+}
+
+pirls_survey run_survey(opened *opened) {
+    return ask(opened, (pirls_request){.kind = PIRLS_ASK_SURVEY, .point = pirls_point_zero(NULL)})
+        .survey;
 }
 
 /* For sums of `terms` values that are of the order of 1 and may cancel. */
@@ -131,13 +166,8 @@ void compare_ladder(const pair *pair, pirls_stage stage, int count) {
     double *direction = DOUBLES(pair->columns);
     for (int64_t j = 0; j < pair->columns; j++)
         direction[j] = pair->point.beta[j] * gsl_ran_flat(rng, -2, 1);
-    pirls_ladder own = {.direction = direction, .count = count, .movement = NAN};
-    for (int k = 0; k < count; k++)
-        own.step[k] = ldexp(1, -k), own.deviance[k] = NAN, own.flags[k] = ~0U;
-    pirls_ladder expected = own;
-    opened *a = pair->own, *b = pair->reference;
-    ASSERT_OK(a->table->ladder(&a->problem, &pair->point, &stage, &own, &error));
-    ASSERT_OK(b->table->ladder(&b->problem, &pair->point, &stage, &expected, &error));
+    pirls_rungs own = run_ladder(pair->own, &pair->point, stage, direction, count);
+    pirls_rungs expected = run_ladder(pair->reference, &pair->point, stage, direction, count);
     ASSERT_SUM(own.movement, expected.movement, 1);
     for (int k = 0; k < count; k++) {
         ASSERT_SUM(own.deviance[k], expected.deviance[k], 1);
@@ -164,9 +194,7 @@ void compare_predict(const pair *pair, int64_t first, int64_t count) {
 }
 
 void compare_survey(const pair *pair) {
-    pirls_survey own, expected;
-    ASSERT_OK(pair->own->table->survey(&pair->own->problem, &own, &error));
-    ASSERT_OK(pair->reference->table->survey(&pair->reference->problem, &expected, &error));
+    pirls_survey own = run_survey(pair->own), expected = run_survey(pair->reference);
     ck_assert_int_eq(own.clean, expected.clean);
     if (!own.clean) return;
     ck_assert_int_eq(own.positive, expected.positive);
@@ -187,10 +215,11 @@ void compare_all(const pair *pair) {
 }
 
 void compare_likelihood(const pair *pair, int part) {
-    pirls_likelihood own, expected;
-    opened *a = pair->own, *b = pair->reference;
-    ASSERT_OK(a->table->likelihood(&a->problem, &pair->point, part, 1, &own, &error));
-    ASSERT_OK(b->table->likelihood(&b->problem, &pair->point, part, 1, &expected, &error));
+    pirls_request request = {
+        .kind = PIRLS_ASK_LIKELIHOOD, .point = pair->point, .part = part, .dispersion = 1};
+    if (part == PIRLS_LIKELIHOOD_SATURATED) request.point = pirls_point_zero(pair->point.params);
+    pirls_likelihood own = ask(pair->own, request).likelihood;
+    pirls_likelihood expected = ask(pair->reference, request).likelihood;
     ck_assert(part == PIRLS_LIKELIHOOD_THETA ? expected.theta_score != 0 : expected.loglik < 0);
     ASSERT_SUM(own.loglik, expected.loglik, 1);
     ASSERT_NEAR(own.theta_score, expected.theta_score, 1e-8);

@@ -37,9 +37,15 @@ const pirls_transform *transform_of(const double *triangle, int64_t columns);
 /* So many columns have three sources each, or else all have all that they can. */
 const pirls_transform *random_transform(int64_t columns, int64_t changes);
 
-/* The outputs start as NaN. */
+pirls_status try_pass(opened *opened, const pirls_point *point, pirls_stage stage,
+                      const pirls_transform *transform, pirls_sums *sums);
+/* The gradient and the Gram matrix start as NaN. */
 pirls_sums run_pass(opened *opened, const pirls_point *point, pirls_stage stage,
                     const pirls_transform *transform, bool gram);
+/* The steps are 1, 1/2, 1/4 and so on. */
+pirls_rungs run_ladder(opened *opened, const pirls_point *point, pirls_stage stage,
+                       const double *direction, int count);
+pirls_survey run_survey(opened *opened);
 
 /* These assert agreement to rounding. compare_pass runs with the Gram matrix and without. */
 void compare_pass(const pair *pair, pirls_stage stage, const pirls_transform *transform);

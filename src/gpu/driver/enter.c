@@ -6,7 +6,7 @@
 static void destroy(void *state) {
     pirls_gpu *gpu = state;
     const pirls_driver *driver = gpu->device->driver;
-    pirls_detach(&gpu->crew);
+    pirls_detach(&gpu->lanes);
     bool live = pirls_gpu_push(gpu->device, NULL) == PIRLS_OK;
     pirls_gpu_queue_destroy(gpu, live);
     pirls_gpu_staging_destroy(gpu, live);

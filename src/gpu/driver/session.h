@@ -48,7 +48,7 @@ typedef struct pirls_gpu {
     struct pirls_gpu_queue *queue;
     struct pirls_gpu_staging *staging;
     pirls_gpu_loan loan;
-    pirls_attachment crew; /* for divided problems */
+    pirls_attachment lanes; /* for divided problems */
 } pirls_gpu;
 
 /* Starts the context's session if need be, and makes its device current until pirls_gpu_leave,

@@ -1,172 +1,226 @@
-/* Each function is the backend's own, called on every segment and added up. */
+/* The threads and sessions with which a context works through a division's segments. */
 #include "gpu/stream/divided.h"
 
-#include <string.h>
+#include <stdatomic.h>
 
 #include "base/error.h"
-#include "families/family.h"
-#include "gpu/stream/crew.h"
+#include "base/threads.h"
+#include "gpu/resident.h"
+#include "gpu/stream/slice.h"
+#include "gpu/stream/stream.h"
 
-/* The arguments of any of them, besides the point. */
-typedef struct call {
-    const pirls_stage *stage;
-    const pirls_transform *transform;
+/* A lane's session lives in a context of its own, which borrows the owner's settings. */
+typedef struct member {
+    pirls_context context;
+    pirls_gpu_problem settled; /* with the response of the lane's resident segment */
+} member;
+
+typedef struct lanes {
+    pirls_pool *pool;
+    int count;
+    member members[];
+} lanes;
+
+/* The arguments of a prediction within one segment. */
+typedef struct stretch {
     const double *root;
-    int64_t columns;
-    bool gram;
-    const pirls_ladder *ladder;
-    int part;
-    double dispersion;
     int64_t first, count;
     double *eta, *square;
-} call;
+} stretch;
 
-static const pirls_point no_design = {.intercept_only = true};
+/* One call. */
+typedef struct shift {
+    const pirls_problem *problem;
+    const pirls_gpu_problem *whole;
+    const pirls_request *request; /* NULL to open */
+    pirls_reply *total;
+    const stretch *rows; /* to predict at the request's point, in place of a reply */
+    pthread_t caller;
+    _Atomic pirls_status status; /* of the first failure, which fills `error` */
+    pirls_error *error;
+} shift;
 
-static pirls_status pass_segment(const void *argument, pirls_problem *part,
-                                 const pirls_point *point, pirls_partial *partial,
-                                 pirls_error *error) {
-    const call *with = argument;
-    double *gradient = partial->sum + PIRLS_GPU_TOTALS;
-    pirls_sums sums = {.gradient = gradient, .gram = with->gram ? gradient + with->columns : NULL};
-    PIRLS_TRY(pirls_gpu_backend.pass(part, point, with->stage, with->transform, &sums, error));
-    partial->sum[PIRLS_GPU_DEVIANCE] = sums.deviance;
-    partial->sum[PIRLS_GPU_PEARSON] = sums.pearson;
-    partial->sum[PIRLS_GPU_PRIOR_WEIGHT] = sums.prior_weight;
-    partial->sum[PIRLS_GPU_ORDER] = sums.order;
-    partial->flags[0] = sums.flags;
+static void release_lanes(void *state) {
+    lanes *old = state;
+    if (old->pool) pirls_pool_destroy(old->pool);
+    for (int k = 0; k < old->count; k++) pirls_context_release(&old->members[k].context);
+    pirls_free(old);
+}
+
+static pirls_status make_lanes(pirls_gpu *gpu, pirls_error *error) {
+    const pirls_context *owner = gpu->context;
+    int shards = (int)owner->device_count, count = PIRLS_GPU_LANES * shards;
+    if (!gpu->lanes.state)
+        gpu->lanes = (pirls_attachment){
+            pirls_alloc_zeros(1, sizeof(lanes) + count * sizeof(member)), release_lanes};
+    lanes *all = gpu->lanes.state;
+    if (all && !all->pool) all->pool = pirls_pool_create();
+    if (!all || !all->pool) return PIRLS_FAIL_MEMORY(error);
+    all->count = count;
+    int64_t threads = owner->threads ? owner->threads : pirls_threads_default();
+    for (int k = 0; k < count; k++) {
+        pirls_context *context = &all->members[k].context;
+        context->threads = (threads + shards - 1) / shards;
+        context->device = owner->devices[k / PIRLS_GPU_LANES];
+        context->cache_folder = owner->cache_folder;
+    }
     return PIRLS_OK;
 }
 
-static pirls_status divided_pass(pirls_problem *problem, const pirls_point *point,
-                                 const pirls_stage *stage, const pirls_transform *transform,
-                                 pirls_sums *sums, pirls_error *error) {
-    int64_t p = point->intercept_only ? 1 : problem->data->columns;
-    const call with = {
-        .stage = stage, .transform = transform, .columns = p, .gram = sums->gram != NULL};
-    const pirls_gpu_task task = {point, PIRLS_GPU_TOTALS + p + (with.gram ? p * p : 0),
-                                 pass_segment, &with};
-    const pirls_partial *total = NULL;
-    PIRLS_TRY(pirls_gpu_crew_run(problem, &task, &total, error));
-    pirls_gpu_read_sums(problem->context, total->sum, p, sums);
-    sums->flags = total->flags[0];
-    return PIRLS_OK;
+static void fail(shift *work, pirls_status status, const pirls_error *error) {
+    pirls_status none = PIRLS_OK;
+    if (status != PIRLS_OK && atomic_compare_exchange_strong(&work->status, &none, status) &&
+        work->error)
+        *work->error = *error;
 }
 
-static pirls_status ladder_segment(const void *argument, pirls_problem *part,
-                                   const pirls_point *point, pirls_partial *partial,
-                                   pirls_error *error) {
-    const call *with = argument;
-    pirls_ladder ladder = *with->ladder;
-    PIRLS_TRY(pirls_gpu_backend.ladder(part, point, with->stage, &ladder, error));
-    memcpy(partial->sum, ladder.deviance, sizeof ladder.deviance);
-    memcpy(partial->flags, ladder.flags, sizeof ladder.flags);
-    partial->peak = ladder.movement;
-    return PIRLS_OK;
+/* Any thread may call it, and so learns of another's failure. */
+static pirls_status poll_shift(void *poller, pirls_error *error) {
+    shift *work = poller;
+    const pirls_problem *problem = work->problem;
+    if (work->status == PIRLS_OK && problem->poll && pthread_equal(pthread_self(), work->caller))
+        fail(work, problem->poll(problem->poller, error), error);
+    return work->status;
 }
 
-static pirls_status divided_ladder(pirls_problem *problem, const pirls_point *point,
-                                   const pirls_stage *stage, pirls_ladder *ladder,
-                                   pirls_error *error) {
-    const call with = {.stage = stage, .ladder = ladder};
-    const pirls_gpu_task task = {point, PIRLS_LADDER_RUNGS, ladder_segment, &with};
-    const pirls_partial *total = NULL;
-    PIRLS_TRY(pirls_gpu_crew_run(problem, &task, &total, error));
-    memcpy(ladder->deviance, total->sum, sizeof ladder->deviance);
-    memcpy(ladder->flags, total->flags, sizeof ladder->flags);
-    ladder->movement = total->peak;
-    return PIRLS_OK;
+/* With the lane's session entered. A streamed subsample arrives packed, so it has no stride. */
+static pirls_status bring(const shift *work, pirls_gpu_segment *segment, member *own,
+                          pirls_point *point, pirls_gpu_problem *state, pirls_error *error) {
+    const pirls_response *response = &work->problem->response;
+    pirls_gpu_division *division = work->whole->division;
+    int64_t stride = segment->streamed && point->stride > 1 ? point->stride : 1;
+    if (segment->streamed) point->stride = 0;
+    const pirls_gpu_form *form = NULL;
+    PIRLS_TRY(pirls_gpu_prepare(state->gpu, division, segment, stride, &form, error));
+    state->data = &form->shape;
+    state->resident = form->resident;
+    if (segment->streamed && work->request)
+        return pirls_gpu_stream(division, segment, form, response, !point->intercept_only, state,
+                                error);
+    if (segment->streamed || work->request) return PIRLS_OK;
+    const pirls_response part = pirls_response_slice(response, segment->first, segment->rows);
+    return pirls_gpu_settle_response(state->gpu, &part, &own->settled, error);
 }
 
-static pirls_status survey_segment(const void *argument, pirls_problem *part,
-                                   const pirls_point *point, pirls_partial *partial,
-                                   pirls_error *error) {
-    (void)argument, (void)point;
-    pirls_survey survey;
-    PIRLS_TRY(pirls_gpu_backend.survey(part, &survey, error));
-    partial->flags[0] = !survey.clean;
-    partial->sum[PIRLS_GPU_POSITIVE] = (double)survey.positive;
-    partial->sum[PIRLS_GPU_WEIGHT] = survey.weight;
-    partial->sum[PIRLS_GPU_WEIGHTED_Y] = survey.weighted_y;
-    partial->sum[PIRLS_GPU_ZEROS] = (double)survey.zeros;
-    partial->sum[PIRLS_GPU_ONES] = (double)survey.ones;
-    return PIRLS_OK;
+/* With the lane locked. */
+static pirls_status visit(shift *work, pirls_gpu_segment *segment, pirls_partial *partial,
+                          pirls_error *error) {
+    member *own = &((lanes *)work->whole->gpu->lanes.state)->members[segment->lane];
+    pirls_gpu_problem state = own->settled;
+    state.design = work->whole->division->design;
+    state.family = work->whole->family;
+    state.whole = work->problem->data;
+    state.origin = segment->first;
+    pirls_problem part = {.context = &own->context,
+                          .family = work->problem->family,
+                          .curvature = work->problem->curvature,
+                          .poll = poll_shift,
+                          .poller = work,
+                          .state = &state};
+    PIRLS_TRY(pirls_gpu_enter(part.context, &part, &state.gpu, error));
+    pirls_request request = work->request ? *work->request : (pirls_request){0};
+    pirls_status status = bring(work, segment, own, &request.point, &state, error);
+    pirls_gpu_leave(state.gpu);
+    if (status != PIRLS_OK || !work->request) return status;
+    part.data = state.data;
+    const stretch *rows = work->rows;
+    if (rows)
+        return pirls_gpu_backend.predict(&part, request.point.beta, rows->root, rows->first,
+                                         rows->count, rows->eta, rows->square, error);
+    pirls_reply *reply = (pirls_reply *)partial->sum;
+    *reply = pirls_reply_empty();
+    pirls_reply_place(reply, &request, part.data->columns, (double *)(reply + 1));
+    return pirls_gpu_backend.answer(&part, &request, reply, error);
 }
 
-static pirls_status divided_survey(pirls_problem *problem, pirls_survey *survey,
-                                   pirls_error *error) {
-    const pirls_gpu_task task = {&no_design, PIRLS_GPU_SURVEY_TOTALS, survey_segment, NULL};
-    const pirls_partial *total = NULL;
-    PIRLS_TRY(pirls_gpu_crew_run(problem, &task, &total, error));
-    *survey = (pirls_survey){!total->flags[0],
-                             (int64_t)total->sum[PIRLS_GPU_POSITIVE],
-                             total->sum[PIRLS_GPU_WEIGHT],
-                             total->sum[PIRLS_GPU_WEIGHTED_Y],
-                             (int64_t)total->sum[PIRLS_GPU_ZEROS],
-                             (int64_t)total->sum[PIRLS_GPU_ONES]};
-    return PIRLS_OK;
+/* A subsample starts afresh in each segment that has a part in it. */
+static bool is_left_out(const pirls_gpu_segment *segment, const pirls_request *request) {
+    int64_t stride = request ? request->point.stride : 0, run = segment->first / PIRLS_GPU_RUN;
+    return stride > 1 && (stride - run % stride) % stride > (segment->rows - 1) / PIRLS_GPU_RUN;
 }
 
-static pirls_status likelihood_segment(const void *argument, pirls_problem *part,
-                                       const pirls_point *point, pirls_partial *partial,
-                                       pirls_error *error) {
-    const call *with = argument;
-    pirls_likelihood sums;
-    PIRLS_TRY(
-        pirls_gpu_backend.likelihood(part, point, with->part, with->dispersion, &sums, error));
-    memcpy(partial->sum, &sums, sizeof sums);
-    return PIRLS_OK;
+static void run_segment(const void *argument, int64_t index, void *scratch,
+                        pirls_partial *partial) {
+    (void)scratch;
+    shift *work = (shift *)argument;
+    pirls_gpu_division *division = work->whole->division;
+    pirls_gpu_segment *segment = &division->segments[index];
+    if (work->status != PIRLS_OK || is_left_out(segment, work->request)) return;
+    pirls_error error;
+    pthread_mutex_lock(&division->lanes[segment->lane].lock);
+    fail(work, visit(work, segment, partial, &error), &error);
+    pthread_mutex_unlock(&division->lanes[segment->lane].lock);
 }
 
-static pirls_status divided_likelihood(pirls_problem *problem, const pirls_point *point, int part,
-                                       double dispersion, pirls_likelihood *sums,
-                                       pirls_error *error) {
-    pirls_point at = *point;
-    at.intercept_only |= part == PIRLS_LIKELIHOOD_SATURATED;
-    const call with = {.part = part, .dispersion = dispersion};
-    const pirls_gpu_task task = {&at, PIRLS_GPU_LIKELIHOOD_TOTALS, likelihood_segment, &with};
-    const pirls_partial *total = NULL;
-    PIRLS_TRY(pirls_gpu_crew_run(problem, &task, &total, error));
-    memcpy(sums, total->sum, sizeof *sums);
-    return PIRLS_OK;
+/* A segment counts its rows from the top of the whole design, and lists none. */
+static void add_segment(const void *argument, int64_t index, const pirls_partial *partial) {
+    const shift *work = argument;
+    if (work->status != PIRLS_OK ||
+        is_left_out(&work->whole->division->segments[index], work->request))
+        return;
+    int64_t width = pirls_request_width(work->request, work->problem->data->columns);
+    (void)pirls_reply_add(work->total, (const pirls_reply *)partial->sum, width, 0, NULL);
 }
 
-static pirls_status predict_segment(const void *argument, pirls_problem *part,
-                                    const pirls_point *point, pirls_partial *partial,
-                                    pirls_error *error) {
-    (void)partial;
-    const call *with = argument;
-    return pirls_gpu_backend.predict(part, point->beta, with->root, with->first, with->count,
-                                     with->eta, with->square, error);
+/* Works on all the segments, several at once. A partial holds a reply and then its room. */
+static pirls_status run_segments(pirls_problem *problem, const pirls_request *request,
+                                 pirls_reply *total, pirls_error *error) {
+    const pirls_gpu_problem *whole = problem->state;
+    pirls_gpu_division *division = whole->division;
+    shift work = {problem, whole, request, total, NULL, pthread_self(), PIRLS_OK, error};
+    int64_t room = request ? pirls_reply_length(request, problem->data->columns) : 0;
+    const pirls_job job = {.chunks = division->count,
+                           .sums = (int64_t)(sizeof *total / sizeof(double)) + room,
+                           .threads = division->lanes_in_use,
+                           .run = run_segment,
+                           .take = request ? add_segment : NULL,
+                           .argument = &work,
+                           .poll = poll_shift,
+                           .poller = &work};
+    const pirls_partial *nothing = NULL;
+    pirls_error own;
+    pthread_mutex_lock(&division->lock);
+    fail(&work, pirls_pool_run(((lanes *)whole->gpu->lanes.state)->pool, &job, &nothing, &own),
+         &own);
+    pthread_mutex_unlock(&division->lock);
+    return work.status;
 }
 
-static pirls_status divided_predict(pirls_problem *problem, const double *beta, const double *root,
-                                    int64_t first, int64_t count, double *eta, double *square,
-                                    pirls_error *error) {
-    const pirls_gpu_division *division = ((pirls_gpu_problem *)problem->state)->division;
+pirls_status pirls_gpu_divided_open(pirls_problem *problem, pirls_error *error) {
+    const pirls_gpu_problem *whole = problem->state;
+    PIRLS_TRY(make_lanes(whole->gpu, error));
+    pirls_status status = run_segments(problem, NULL, NULL, error);
+    if (status == PIRLS_ERROR_MEMORY) pirls_gpu_division_abandon(whole->division);
+    return status;
+}
+
+pirls_status pirls_gpu_divided_answer(pirls_problem *problem, const pirls_request *request,
+                                      pirls_reply *reply, pirls_error *error) {
+    pirls_reply_clear(reply, pirls_request_width(request, problem->data->columns));
+    return run_segments(problem, request, reply, error);
+}
+
+pirls_status pirls_gpu_divided_predict(pirls_problem *problem, const double *beta,
+                                       const double *root, int64_t first, int64_t count,
+                                       double *eta, double *square, pirls_error *error) {
+    const pirls_gpu_problem *whole = problem->state;
+    pirls_gpu_division *division = whole->division;
     pirls_problem design_alone = *problem;
     design_alone.response = (pirls_response){0};
+    const pirls_request request = {.point.beta = beta};
+    stretch rows;
+    shift work = {&design_alone, whole, &request, NULL, &rows, pthread_self(), PIRLS_OK, error};
+    pthread_mutex_lock(&division->lock);
     for (int64_t k = 0; k < division->count; k++) {
         const pirls_gpu_segment *segment = &division->segments[k];
         int64_t from = first > segment->first ? first : segment->first;
         int64_t end = segment->first + segment->rows;
         if (end > first + count) end = first + count;
         if (from >= end) continue;
-        const call with = {.root = root,
-                           .first = from - segment->first,
-                           .count = end - from,
-                           .eta = eta + (from - first),
-                           .square = root ? square + (from - first) : NULL};
-        const pirls_gpu_task task = {&(pirls_point){.beta = beta}, 0, predict_segment, &with};
-        PIRLS_TRY(pirls_gpu_crew_visit(&design_alone, &task, segment, error));
+        rows = (stretch){root, from - segment->first, end - from, eta + (from - first),
+                         root ? square + (from - first) : NULL};
+        run_segment(&work, k, NULL, NULL);
     }
-    return PIRLS_OK;
+    pthread_mutex_unlock(&division->lock);
+    return work.status;
 }
-
-const pirls_backend_table pirls_gpu_divided = {
-    .pass = divided_pass,
-    .ladder = divided_ladder,
-    .survey = divided_survey,
-    .likelihood = divided_likelihood,
-    .predict = divided_predict,
-};

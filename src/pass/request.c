@@ -1,0 +1,86 @@
+#include "pass/request.h"
+
+#include "base/algebra.h"
+#include "base/error.h"
+
+pirls_status pirls_row_list_add(pirls_row_list *list, int64_t row, pirls_error *error) {
+    int64_t *rows = pirls_buffer_reserve(&list->storage, list->count + 1, sizeof row);
+    if (!rows) return PIRLS_FAIL_MEMORY(error);
+    rows[list->count++] = row;
+    return PIRLS_OK;
+}
+
+int64_t pirls_reply_length(const pirls_request *request, int64_t columns) {
+    int64_t width = request->kind == PIRLS_ASK_SUMS ? pirls_request_width(request, columns) : 0;
+    return width + (request->gram ? width * width : 0);
+}
+
+void pirls_reply_place(pirls_reply *reply, const pirls_request *request, int64_t columns,
+                       double *room) {
+    reply->sums.gradient = request->kind == PIRLS_ASK_SUMS ? room : NULL;
+    reply->sums.gram = request->gram ? room + pirls_request_width(request, columns) : NULL;
+}
+
+void pirls_reply_clear(pirls_reply *reply, int64_t width) {
+    if (reply->sums.gradient) pirls_clear(width, reply->sums.gradient);
+    if (reply->sums.gram) pirls_clear(width * width, reply->sums.gram);
+}
+
+static void add_survey(pirls_survey *total, const pirls_survey *part) {
+    total->clean &= part->clean;
+    total->positive += part->positive;
+    total->weight += part->weight;
+    total->weighted_y += part->weighted_y;
+    total->zeros += part->zeros;
+    total->ones += part->ones;
+}
+
+/* The marks of the order go by a row's number, so a sum that counted from elsewhere is no use. */
+static void add_sums(pirls_sums *total, const pirls_sums *part, int p, int64_t first) {
+    total->deviance += part->deviance;
+    total->pearson += part->pearson;
+    total->prior_weight += part->prior_weight;
+    total->flags |= part->flags;
+    total->order += first == 0 ? part->order : NAN;
+    if (total->gradient) pirls_axpy(p, 1, part->gradient, total->gradient);
+    for (int j = 0; total->gram && j < p; j++)
+        pirls_axpy(j + 1, 1, part->gram + (size_t)j * p, total->gram + (size_t)j * p);
+}
+
+static void add_ladder(pirls_rungs *total, const pirls_rungs *part) {
+    for (int k = 0; k < PIRLS_LADDER_RUNGS; k++) {
+        total->deviance[k] += part->deviance[k];
+        total->flags[k] |= part->flags[k];
+    }
+    total->movement = fmax(total->movement, part->movement);
+}
+
+static void add_likelihood(pirls_likelihood *total, const pirls_likelihood *part) {
+    total->loglik += part->loglik;
+    total->theta_score += part->theta_score;
+    total->theta_curvature += part->theta_curvature;
+}
+
+static void add_answer(pirls_answer *total, const pirls_answer *part) {
+    total->count += part->count;
+    total->surprises += part->surprises;
+    total->now += part->now;
+    total->limit += part->limit;
+    total->largest = fmax(total->largest, part->largest);
+    total->relative = fmax(total->relative, part->relative);
+    total->least = fmin(total->least, part->least);
+}
+
+pirls_status pirls_reply_add(pirls_reply *total, const pirls_reply *part, int64_t width,
+                             int64_t first, pirls_error *error) {
+    add_survey(&total->survey, &part->survey);
+    add_sums(&total->sums, &part->sums, (int)width, first);
+    add_ladder(&total->ladder, &part->ladder);
+    add_likelihood(&total->likelihood, &part->likelihood);
+    add_answer(&total->query, &part->query);
+    for (int64_t k = 0; total->rows && k < part->rows->count; k++) {
+        const int64_t *rows = part->rows->storage.memory;
+        PIRLS_TRY(pirls_row_list_add(total->rows, first + rows[k], error));
+    }
+    return PIRLS_OK;
+}

@@ -1,0 +1,196 @@
+/* What is asked about the rows, and the reply, which adds over rows.
+ *
+ * Pointers are to host memory. Matrices are column-major and packed, and of a symmetric or
+ * triangular one only the upper triangle counts. Both structs travel to other processes as they
+ * are, so their flags are whole words, which leaves no padding. */
+#ifndef PIRLS_REQUEST_H
+#define PIRLS_REQUEST_H
+
+#include "base/memory.h"
+#include "base/pool.h"
+#include "base/stage.h"
+#include "base/transform.h"
+
+/* Where the rows are evaluated: at eta = X beta + offset. Every entry of X is multiplied in, even
+ * by a zero coefficient, so a NaN or an infinity shows as PIRLS_STAGE_BAD_ETA. */
+typedef struct pirls_point {
+    const double *beta;
+    const double *params;    /* PIRLS_MAX_PARAMS values, in place of the family's own */
+    uint64_t intercept_only; /* X is one column of ones, and the design is not read */
+    uint64_t skip_offset;
+    /* If above 1, only every `stride`-th run of rows counts. A run has at most 256 rows. */
+    int64_t stride;
+    /* Only rows whose response is not `usual` count, and the others need not be read. This is for a
+     * plain pass over the design, with no Gram matrix, and of its sums only the gradient holds. */
+    uint64_t events_only;
+    double usual;
+} pirls_point;
+
+/* The point of a request about the response alone. */
+static inline pirls_point pirls_point_zero(const double *params) {
+    static const double zero = 0;
+    return (pirls_point){.beta = &zero, .params = params, .intercept_only = true};
+}
+
+/* Rows that are left out of a fit for a while. A mask is a rule, not a list, so that it takes no
+ * room by row and can be applied wherever the rows are. All zero leaves out nothing. */
+typedef struct pirls_mask {
+    /* A cut is a direction d followed by a number. It separates the rows with |x d| above that. */
+    const double *cuts;
+    int64_t cut_count;
+    /* If `step` is given, suspects are left out too: rows that it still moves from `beta`, and
+     * those with next to no curvature left there. */
+    const double *step, *beta;
+    double largest, relative; /* the step's, as PIRLS_QUERY_SLOPES gives them */
+    double decrement;
+} pirls_mask;
+
+static inline bool pirls_mask_is_empty(const pirls_mask *mask) {
+    return mask->cut_count == 0 && !mask->step;
+}
+
+typedef struct pirls_row_list {
+    pirls_buffer storage;
+    int64_t count;
+} pirls_row_list;
+
+pirls_status pirls_row_list_add(pirls_row_list *list, int64_t row, pirls_error *error);
+
+/* A row is kept if it has a positive weight and no cut of the mask separates it. */
+enum {
+    /* Over the kept rows, `largest` is the most |x v|, and `relative` the most of that over
+     * 1 + |eta| at `beta`. */
+    PIRLS_QUERY_SLOPES,
+    /* Of the kept rows with |x v| above `cut`: their `count`, and their deviance `now` at `beta`
+     * and in the `limit` along v. `surprises` counts the kept rows that are among them or among
+     * the mask's suspects, but not both. */
+    PIRLS_QUERY_LIMITS,
+    /* Over the separated rows, `largest` is the most |x v| / |x beta|. */
+    PIRLS_QUERY_LEAD,
+    /* Lists the separated rows. `least` is their least |x v|, `largest` the most of a kept row. */
+    PIRLS_QUERY_SEPARATED,
+    /* Lists the kept rows that are under half as far from `lower` or `upper` at `beta` as at v, or
+     * nearer than `cut`. */
+    PIRLS_QUERY_EDGE,
+    /* Fails at the first kept row whose response the family does not allow. */
+    PIRLS_QUERY_VALID,
+    PIRLS_QUERY_KINDS
+};
+
+/* A question about single rows. */
+typedef struct pirls_query {
+    int64_t kind; /* PIRLS_QUERY_ */
+    const double *beta, *v;
+    double cut, lower, upper;
+} pirls_query;
+
+/* Each kind fills the member of the reply that has its name. */
+enum {
+    PIRLS_ASK_SURVEY, /* at pirls_point_zero */
+    PIRLS_ASK_SUMS,
+    PIRLS_ASK_LADDER,
+    PIRLS_ASK_LIKELIHOOD,
+    PIRLS_ASK_QUERY,
+    /* Gives notice of the mask that the requests to come will have. It has no reply. */
+    PIRLS_ASK_MASK
+};
+
+enum { PIRLS_LADDER_RUNGS = PIRLS_PARTIAL_FLAGS };
+
+/* Members that its kind does not use are zero. */
+typedef struct pirls_request {
+    int64_t kind; /* PIRLS_ASK_ */
+    pirls_point point;
+    pirls_mask mask;
+    pirls_stage stage; /* for sums, and for a ladder, where it is never PIRLS_STAGE_START */
+
+    /* Sums. With a `transform` T, the gradient and the Gram matrix are those of X T, formed row by
+     * row before anything is added up. Eta still comes from X. A point that is `intercept_only` or
+     * `events_only` has none. */
+    const pirls_transform *transform;
+    uint64_t gram;
+
+    /* A ladder: the deviance at beta + step * direction, for several steps at once. */
+    const double *direction;
+    int64_t rungs;
+    double step[PIRLS_LADDER_RUNGS];
+
+    /* A likelihood. `part` is a PIRLS_LIKELIHOOD_ of families/traits.h. The point has no stride,
+     * and for the saturated part it is pirls_point_zero. */
+    int64_t part;
+    double dispersion;
+
+    pirls_query query;
+} pirls_request;
+
+/* The response by itself. */
+typedef struct pirls_survey {
+    uint64_t clean;   /* y, weights and offset are finite and no weight is negative; if so: */
+    int64_t positive; /* rows of positive weight */
+    double weight, weighted_y;
+    int64_t zeros, ones; /* rows of positive weight with that response */
+} pirls_survey;
+
+/* Sums of pirls_stage_term over the rows. */
+typedef struct pirls_sums {
+    double deviance, pearson;
+    double prior_weight; /* the sum of wp */
+    uint64_t flags;
+    double *gradient; /* X'g */
+    double *gram;     /* X'WX, for weights of either sign; NULL if it is not asked for */
+    /* The sum of pirls_order_term over rows of any weight, which changes if they change places. It
+     * holds for PIRLS_STAGE_FIT on all the rows of one design. */
+    double order;
+} pirls_sums;
+
+typedef struct pirls_rungs {
+    double deviance[PIRLS_LADDER_RUNGS];
+    unsigned flags[PIRLS_LADDER_RUNGS];
+    double movement; /* the largest |x direction| / (1 + |eta|) of a row of positive weight */
+} pirls_rungs;
+
+/* Sums of the family's likelihood function over the rows of positive weight. */
+typedef struct pirls_likelihood {
+    double loglik;
+    double theta_score, theta_curvature; /* first and second derivatives by log theta */
+} pirls_likelihood;
+
+typedef struct pirls_answer {
+    int64_t count, surprises;
+    double now, limit;
+    double largest, relative, least;
+} pirls_answer;
+
+/* The caller gives the room for the gradient and the Gram matrix, and any list. */
+typedef struct pirls_reply {
+    pirls_survey survey;
+    pirls_sums sums;
+    pirls_rungs ladder;
+    pirls_likelihood likelihood;
+    pirls_answer query;
+    pirls_row_list *rows; /* those that a query lists are added to it, in increasing order */
+} pirls_reply;
+
+/* The columns that the request's point has, in a design of so many. */
+static inline int64_t pirls_request_width(const pirls_request *request, int64_t columns) {
+    return request->point.intercept_only ? 1 : columns;
+}
+
+/* The reply of no rows, with no room. */
+static inline pirls_reply pirls_reply_empty(void) {
+    return (pirls_reply){.survey.clean = true, .query.least = INFINITY};
+}
+
+/* The values of room that the reply to a request needs, and giving it those. */
+int64_t pirls_reply_length(const pirls_request *request, int64_t columns);
+void pirls_reply_place(pirls_reply *reply, const pirls_request *request, int64_t columns,
+                       double *room);
+
+/* Zeroes any gradient and Gram matrix, which have `width` columns. */
+void pirls_reply_clear(pirls_reply *reply, int64_t width);
+
+/* Adds the reply of some more rows. What `part` calls row 0 is row `first` of all. */
+pirls_status pirls_reply_add(pirls_reply *total, const pirls_reply *part, int64_t width,
+                             int64_t first, pirls_error *error);
+
+#endif
