@@ -28,7 +28,7 @@ typedef struct row_space {
 typedef struct task {
     const pirls_request *request;
     const pirls_host_code *code;
-    const double *beta, *direction; /* in the plan's order */
+    const double *beta, *direction; /* in the lineup's order */
     const double *marks;            /* NULL if the order is not wanted */
     const pirls_turn *turn;         /* or NULL */
     const double *root;
@@ -41,7 +41,7 @@ typedef struct task {
 
 static void release(void *state) {
     pirls_cpu *cpu = state;
-    pirls_buffer_free(&cpu->plan_storage);
+    pirls_buffer_free(&cpu->lineup_storage);
     pirls_buffer_free(&cpu->arranged);
     for (int k = 0; k < 2; k++) pirls_buffer_free(&cpu->turn_storage[k]);
     pirls_free(cpu);
@@ -64,8 +64,8 @@ static pirls_status cpu_probe(pirls_context *context, pirls_error *error) {
 
 static pirls_status cpu_open(pirls_problem *problem, pirls_error *error) {
     pirls_cpu *cpu = attach(problem->context);
-    if (!cpu || !pirls_plan_build(problem->data, &cpu->plan_storage, &cpu->plan) ||
-        !pirls_buffer_reserve(&cpu->arranged, cpu->plan.dense + cpu->plan.cells + 1,
+    if (!cpu || !pirls_lineup_build(problem->data, &cpu->lineup_storage, &cpu->lineup) ||
+        !pirls_buffer_reserve(&cpu->arranged, cpu->lineup.dense + cpu->lineup.cells + 1,
                               2 * sizeof(double)))
         return PIRLS_FAIL_MEMORY(error);
     cpu->kernels = pirls_tile_kernels_for(pirls_isa_get());
@@ -84,17 +84,17 @@ static pirls_sweep prepare(const pirls_problem *problem, const pirls_request *re
                            int evaluations, task *task) {
     const pirls_point *point = &request->point;
     pirls_cpu *cpu = problem->state;
-    const pirls_plan *plan = point->intercept_only ? &pirls_intercept_plan : &cpu->plan;
-    pirls_plan_arrange(plan, point->beta, plan->columns, cpu->arranged.memory);
+    const pirls_lineup *lineup = point->intercept_only ? &pirls_intercept_lineup : &cpu->lineup;
+    pirls_lineup_arrange(lineup, point->beta, lineup->columns, cpu->arranged.memory);
     task->code = cpu->code;
     task->request = request;
     task->beta = cpu->arranged.memory;
-    pirls_sweep sweep = {.plan = plan,
+    pirls_sweep sweep = {.lineup = lineup,
                          .kernels = cpu->kernels,
                          .response = problem->response,
                          .end = problem->data->rows,
                          .stride = point->stride > 1 ? point->stride : 1,
-                         .row_seconds = pirls_cpu_gradient_seconds(plan),
+                         .row_seconds = pirls_cpu_gradient_seconds(lineup),
                          .task = task,
                          .sums = SCALARS,
                          .scratch = sizeof(row_space)};
@@ -113,19 +113,19 @@ static pirls_totals evaluate(const task *task, pirls_tile *tile, const double *e
     return totals;
 }
 
-static int64_t arranged_length(const pirls_plan *plan) { return plan->dense + plan->cells; }
+static int64_t arranged_length(const pirls_lineup *lineup) { return lineup->dense + lineup->cells; }
 
 /* Columns `first` to `first` + 3 of X times the triangle; any past its last are zero. `arranged` is
  * scratch for four vectors of coefficients. */
 static void multiply_four(pirls_tile *tile, const double *triangle, int first, double *arranged,
                           double *out) {
-    const pirls_plan *plan = tile->plan;
-    int64_t length = arranged_length(plan), p = plan->columns;
+    const pirls_lineup *lineup = tile->lineup;
+    int64_t length = arranged_length(lineup), p = lineup->columns;
     for (int64_t k = 0, j = first; k < 4; k++, j++)
-        pirls_plan_arrange(plan, triangle + (j < p ? j * p : 0), j < p ? j + 1 : 0,
-                           arranged + k * length);
+        pirls_lineup_arrange(lineup, triangle + (j < p ? j * p : 0), j < p ? j + 1 : 0,
+                             arranged + k * length);
     int dense = 0;
-    while (dense < plan->dense && plan->column[dense] < first + 4) dense++;
+    while (dense < lineup->dense && lineup->column[dense] < first + 4) dense++;
     pirls_ahead_turn(&tile->ahead, 8);
     tile->kernels->combine_four(tile->x, arranged, length, dense, tile->rows, out, tile->pitch);
     for (int64_t k = 0; k < 4; k++)
@@ -134,11 +134,11 @@ static void multiply_four(pirls_tile *tile, const double *triangle, int first, d
 
 /* Only a Gram pass has every dense column in hand. */
 static void take_up_hunch(const pirls_problem *problem, const pirls_point *point, task *task) {
-    const pirls_plan *plan = &((const pirls_cpu *)problem->state)->plan;
+    const pirls_lineup *lineup = &((const pirls_cpu *)problem->state)->lineup;
     const pirls_hunch *hunch = &problem->hunch;
     if (hunch->value == 0 || hunch->proved || point->intercept_only || point->stride > 1) return;
-    for (int k = 0; k < plan->dense; k++)
-        if (plan->column[k] == hunch->column) task->hunch = hunch, task->hunch_at = k;
+    for (int k = 0; k < lineup->dense; k++)
+        if (lineup->column[k] == hunch->column) task->hunch = hunch, task->hunch_at = k;
 }
 
 static bool belies_hunch(const task *task, const pirls_tile *tile) {
@@ -206,19 +206,19 @@ static pirls_status pass(pirls_problem *problem, const pirls_request *request, p
         return PIRLS_OK;
     }
     pirls_turn turn = {0};
-    if (transform && !pirls_turn_make(problem, &cpu->plan, transform, cpu->turn_storage, &turn))
+    if (transform && !pirls_turn_make(problem, &cpu->lineup, transform, cpu->turn_storage, &turn))
         return PIRLS_FAIL_MEMORY(error);
     task task = {.turn = transform ? &turn : NULL};
     if (point->stride <= 1 && !point->intercept_only) task.marks = cpu->marks;
     pirls_sweep sweep = prepare(problem, request, 1, &task);
-    task.moments = pirls_moments_lay_out(transform ? &turn.plan : sweep.plan, sums->gram);
+    task.moments = pirls_moments_lay_out(transform ? &turn.lineup : sweep.lineup, sums->gram);
     sweep.visit = visit_pass;
     sweep.rereads = sums->gram || transform;
     if (sums->gram) take_up_hunch(problem, point, &task);
     sweep.sums += task.moments.length;
     sweep.scratch += task.moments.scratch + turn.scratch;
     sweep.row_seconds += turn.row_seconds;
-    if (sums->gram) sweep.row_seconds += pirls_cpu_gram_seconds(task.moments.plan);
+    if (sums->gram) sweep.row_seconds += pirls_cpu_gram_seconds(task.moments.lineup);
     const pirls_partial *total = NULL;
     PIRLS_TRY(pirls_sweep_run(&sweep, problem, &total, error));
     sums->deviance = total->sum[DEVIANCE];
@@ -256,8 +256,8 @@ static pirls_status ladder(pirls_problem *problem, const pirls_request *request,
     const pirls_cpu *cpu = problem->state;
     task task = {0};
     pirls_sweep sweep = prepare(problem, request, (int)request->rungs, &task);
-    double *direction = (double *)cpu->arranged.memory + arranged_length(sweep.plan);
-    pirls_plan_arrange(sweep.plan, request->direction, sweep.plan->columns, direction);
+    double *direction = (double *)cpu->arranged.memory + arranged_length(sweep.lineup);
+    pirls_lineup_arrange(sweep.lineup, request->direction, sweep.lineup->columns, direction);
     task.direction = direction;
     sweep.visit = visit_ladder;
     sweep.sums = PIRLS_LADDER_RUNGS;
@@ -348,7 +348,7 @@ static void visit_predict(const void *argument, pirls_tile *tile, pirls_partial 
     double *square = memset(rows->trial, 0, sizeof rows->trial);
     const double *four[4], ones[4] = {1, 1, 1, 1};
     for (int64_t k = 0; k < 4; k++) four[k] = product + k * tile->pitch;
-    for (int j = 0; j < tile->plan->columns; j += 4) {
+    for (int j = 0; j < tile->lineup->columns; j += 4) {
         multiply_four(tile, task->root, j, arranged, product);
         for (int64_t k = 0; k < 4; k++)
             tile->kernels->multiply(four[k], four[k], tile->rows, product + k * tile->pitch);
@@ -369,8 +369,8 @@ static pirls_status cpu_predict(pirls_problem *problem, const double *beta, cons
     sweep.end = first + count;
     sweep.visit = visit_predict;
     sweep.rereads = root;
-    sweep.scratch += 4 * (sizeof(column) + arranged_length(sweep.plan) * sizeof(double));
-    if (root) sweep.row_seconds += pirls_cpu_triangle_seconds(sweep.plan);
+    sweep.scratch += 4 * (sizeof(column) + arranged_length(sweep.lineup) * sizeof(double));
+    if (root) sweep.row_seconds += pirls_cpu_triangle_seconds(sweep.lineup);
     const pirls_partial *total = NULL;
     return pirls_sweep_run(&sweep, problem, &total, error);
 }

@@ -7,10 +7,10 @@
 #include "families/host.h"
 
 typedef struct pirls_cpu {
-    pirls_buffer plan_storage, arranged, turn_storage[2];
+    pirls_buffer lineup_storage, arranged, turn_storage[2];
     double marks[PIRLS_ORDER_RUN]; /* pirls_order_of_place */
     /* Of the open problem. */
-    pirls_plan plan;
+    pirls_lineup lineup;
     const pirls_tile_kernels *kernels;
     const pirls_host_code *code;
     pirls_histogram histogram; /* from its survey */

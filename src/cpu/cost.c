@@ -15,45 +15,51 @@ static const double MEMORY_RATE = 100e9;
 /* What each further thread slows the rest by, since many are the two halves of one core. */
 static const double CROWDING = 0.04;
 
-static double scattered(const pirls_plan *plan) { return plan->factor_count + plan->row_entries; }
+static double scattered(const pirls_lineup *lineup) {
+    return lineup->factor_count + lineup->row_entries;
+}
 
 /* Scattered updates slow down as the tables outgrow each cache. */
-static double update_seconds(const pirls_plan *plan) {
-    return plan->tables_length < 1 << 17 ? 0.5e-9 : plan->tables_length < 1 << 21 ? 4e-9 : 10e-9;
+static double update_seconds(const pirls_lineup *lineup) {
+    return lineup->tables_length < 1 << 17   ? 0.5e-9
+           : lineup->tables_length < 1 << 21 ? 4e-9
+                                             : 10e-9;
 }
 
-double pirls_cpu_gradient_seconds(const pirls_plan *plan) {
-    double cursors = fmin(plan->row_entries, (double)plan->searched_columns / PIRLS_TILE_ROWS);
-    return ROW + fmax(BYTE * plan->row_bytes, WIDEN * plan->dense) + 3 * PRODUCT * plan->dense +
-           FACTOR * plan->factor_count + ENTRY * plan->row_entries + CURSOR * cursors;
+double pirls_cpu_gradient_seconds(const pirls_lineup *lineup) {
+    double cursors = fmin(lineup->row_entries, (double)lineup->searched_columns / PIRLS_TILE_ROWS);
+    return ROW + fmax(BYTE * lineup->row_bytes, WIDEN * lineup->dense) +
+           3 * PRODUCT * lineup->dense + FACTOR * lineup->factor_count +
+           ENTRY * lineup->row_entries + CURSOR * cursors;
 }
 
-double pirls_cpu_gram_seconds(const pirls_plan *plan) {
-    double dense = plan->dense, others = scattered(plan);
+double pirls_cpu_gram_seconds(const pirls_lineup *lineup) {
+    double dense = lineup->dense, others = scattered(lineup);
     return PRODUCT * dense * (dense + 1) / 2 +
-           others * (LOOKUP * dense / 2 + update_seconds(plan) * others / 2);
+           others * (LOOKUP * dense / 2 + update_seconds(lineup) * others / 2);
 }
 
-double pirls_cpu_product_seconds(const pirls_plan *plan, int dense, bool cells) {
-    return PRODUCT * dense + (cells ? LOOKUP * scattered(plan) : 0);
+double pirls_cpu_product_seconds(const pirls_lineup *lineup, int dense, bool cells) {
+    return PRODUCT * dense + (cells ? LOOKUP * scattered(lineup) : 0);
 }
 
-double pirls_cpu_triangle_seconds(const pirls_plan *plan) {
-    return plan->columns * pirls_cpu_product_seconds(plan, plan->dense, true);
+double pirls_cpu_triangle_seconds(const pirls_lineup *lineup) {
+    return lineup->columns * pirls_cpu_product_seconds(lineup, lineup->dense, true);
 }
 
 /* The product of two numbers of single precision is exact in a double, so the ratio of the two pass
  * costs is the same to the bit whatever `share` is. */
 pirls_cost pirls_cpu_cost(const pirls_problem *problem) {
     const pirls_family *family = problem->family;
-    pirls_plan plan = pirls_plan_measure(problem->data);
-    double rows = (double)problem->data->rows, entries = (double)plan.columns * plan.columns / 2;
+    pirls_lineup lineup = pirls_lineup_measure(problem->data);
+    double rows = (double)problem->data->rows,
+           entries = (double)lineup.columns * lineup.columns / 2;
     double gradient =
-        rows * (pirls_cpu_gradient_seconds(&plan) + (family ? pirls_host_row_cost(family) : 0));
-    double gram = gradient + rows * pirls_cpu_gram_seconds(&plan) + GRAM_ENTRY * entries;
+        rows * (pirls_cpu_gradient_seconds(&lineup) + (family ? pirls_host_row_cost(family) : 0));
+    double gram = gradient + rows * pirls_cpu_gram_seconds(&lineup) + GRAM_ENTRY * entries;
     double threads = pirls_team_threads(problem->context, gram);
     double share = (float)fmax((1 + fmin(CROWDING * (threads - 1), 1)) / threads,
-                               rows * plan.row_bytes / MEMORY_RATE / gram);
+                               rows * lineup.row_bytes / MEMORY_RATE / gram);
     return (pirls_cost){.setup = family ? pirls_host_setup_cost(family) : 0,
                         .gram_pass = share * (float)gram,
                         .gradient_pass = share * (float)gradient};

@@ -3,17 +3,17 @@
 #ifndef PIRLS_CPU_COST_H
 #define PIRLS_CPU_COST_H
 
-#include "cpu/plan.h"
+#include "cpu/lineup.h"
 #include "pass/backend.h"
 
 /* Reading a row, with its eta and its share of the gradient, but without the family. */
-double pirls_cpu_gradient_seconds(const pirls_plan *plan);
+double pirls_cpu_gradient_seconds(const pirls_lineup *lineup);
 /* What the Gram matrix adds to that. */
-double pirls_cpu_gram_seconds(const pirls_plan *plan);
+double pirls_cpu_gram_seconds(const pirls_lineup *lineup);
 /* Multiplying a row by a vector that ends at so many `dense` columns, or has `cells` too. */
-double pirls_cpu_product_seconds(const pirls_plan *plan, int dense, bool cells);
+double pirls_cpu_product_seconds(const pirls_lineup *lineup, int dense, bool cells);
 /* Multiplying a row by a triangular matrix. */
-double pirls_cpu_triangle_seconds(const pirls_plan *plan);
+double pirls_cpu_triangle_seconds(const pirls_lineup *lineup);
 
 /* The `cost` of the backend's table. */
 pirls_cost pirls_cpu_cost(const pirls_problem *problem);

@@ -54,7 +54,7 @@ static void count_csc(const pirls_tile *tile, const pirls_block *block, cursors 
     }
 }
 
-static void place_csr(const pirls_tile *tile, const pirls_plan_part *part, int *next) {
+static void place_csr(const pirls_tile *tile, const pirls_lineup_part *part, int *next) {
     const pirls_block block = *part->block;
     const pirls_entries *entries = &tile->entries;
     int64_t k = index_at(&block.starts, tile->first);
@@ -68,7 +68,8 @@ static void place_csr(const pirls_tile *tile, const pirls_plan_part *part, int *
     }
 }
 
-static void place_csc(const pirls_tile *tile, const pirls_plan_part *part, cursors own, int *next) {
+static void place_csc(const pirls_tile *tile, const pirls_lineup_part *part, cursors own,
+                      int *next) {
     const pirls_block block = *part->block;
     const pirls_entries *entries = &tile->entries;
     int64_t first = tile->first, limit = first + tile->count;
@@ -87,8 +88,8 @@ static void place_csc(const pirls_tile *tile, const pirls_plan_part *part, curso
 /* Adds up each row's entries in `by_row`, or places them from there on. */
 static void walk(const pirls_tile *tile, bool placing, int *by_row) {
     cursors own = {tile->entries.cursor, tile->entries.cursor_row, tile->entries.active};
-    for (int k = 0; k < tile->plan->sparse_count; k++) {
-        const pirls_plan_part *part = &tile->plan->sparse_parts[k];
+    for (int k = 0; k < tile->lineup->sparse_count; k++) {
+        const pirls_lineup_part *part = &tile->lineup->sparse_parts[k];
         int64_t width = part->block->width;
         if (part->block->layout == PIRLS_ROW_MAJOR) {
             placing ? place_csr(tile, part, by_row) : count_csr(tile, part->block, by_row);
@@ -100,7 +101,7 @@ static void walk(const pirls_tile *tile, bool placing, int *by_row) {
 }
 
 void pirls_entries_rewind(pirls_tile *tile) {
-    for (int j = 0; j < tile->plan->searched_columns; j++) tile->entries.cursor_row[j] = -1;
+    for (int j = 0; j < tile->lineup->searched_columns; j++) tile->entries.cursor_row[j] = -1;
 }
 
 /* Placing row i moves start[i + 1] from that row's start to its end. */

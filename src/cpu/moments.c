@@ -25,13 +25,13 @@ typedef struct adder {
 
 static int64_t whole_lines(int64_t count) { return (count + 7) / 8 * 8; }
 
-pirls_moments pirls_moments_lay_out(const pirls_plan *plan, bool has_gram) {
-    pirls_moments moments = {.plan = plan, .has_gram = has_gram, .scratch = sizeof(workspace)};
-    moments.quads = has_gram ? plan->dense / 4 + 1 : 1;
-    moments.vectors = whole_lines(plan->dense);
-    moments.triangle = moments.vectors + whole_lines((int64_t)4 * moments.quads * plan->cells);
-    moments.tables = moments.triangle + (has_gram ? pirls_packed_length(plan->dense) : 0);
-    moments.length = moments.tables + (has_gram ? plan->tables_length : 0);
+pirls_moments pirls_moments_lay_out(const pirls_lineup *lineup, bool has_gram) {
+    pirls_moments moments = {.lineup = lineup, .has_gram = has_gram, .scratch = sizeof(workspace)};
+    moments.quads = has_gram ? lineup->dense / 4 + 1 : 1;
+    moments.vectors = whole_lines(lineup->dense);
+    moments.triangle = moments.vectors + whole_lines((int64_t)4 * moments.quads * lineup->cells);
+    moments.tables = moments.triangle + (has_gram ? pirls_packed_length(lineup->dense) : 0);
+    moments.length = moments.tables + (has_gram ? lineup->tables_length : 0);
     return moments;
 }
 
@@ -54,7 +54,7 @@ static void enqueue(const adder *adder, const double *source, int64_t base, int 
 /* Quad `quad` of each row's (g, w x[0], w x[1], ...), times `number` unless that is NULL. */
 static const double *make_quads(const adder *adder, int quad, const double *number, double *out) {
     const pirls_tile *tile = adder->tile;
-    int dense = adder->moments->has_gram ? adder->moments->plan->dense : 0;
+    int dense = adder->moments->has_gram ? adder->moments->lineup->dense : 0;
     const double *w = adder->w, *a[4], *b[4];
     if (number) {
         tile->kernels->multiply(w, number, tile->rows, adder->space->panel);
@@ -81,7 +81,7 @@ static void add_sparse_quads(const pirls_tile *tile, const double *quads, double
 }
 
 /* Where the line of a factor's cell would start, less its step times that cell. */
-static int64_t table_base(const pirls_plan_part *part) {
+static int64_t table_base(const pirls_lineup_part *part) {
     return part->table - (int64_t)part->at * (part->at + 1);
 }
 
@@ -97,8 +97,8 @@ static void add_crossed(const adder *adder, const double *quads, double *vectors
                          {0},
                          {0}};
     for (int f = 0; f < cross.count; f++) {
-        cross.base[f] = table_base(&tile->plan->factor_parts[f]);
-        cross.step[f] = tile->plan->factor_parts[f].at + 1;
+        cross.base[f] = table_base(&tile->lineup->factor_parts[f]);
+        cross.step[f] = tile->lineup->factor_parts[f].at + 1;
     }
     pirls_ahead_turn(&tile->ahead, 8);
     tile->kernels->cross(&cross, tile->count);
@@ -108,19 +108,19 @@ static void add_crossed(const adder *adder, const double *quads, double *vectors
  * buffer comes round again. */
 static void add_vectors(const adder *adder, double *tables) {
     const pirls_tile *tile = adder->tile;
-    const pirls_plan *plan = adder->moments->plan;
+    const pirls_lineup *lineup = adder->moments->lineup;
     workspace *space = adder->space;
     for (int quad = 0, last = adder->moments->quads - 1; quad <= last; quad++) {
-        int64_t base = (int64_t)4 * quad * plan->cells;
+        int64_t base = (int64_t)4 * quad * lineup->cells;
         const double *plain = make_quads(adder, quad, NULL, space->shared[quad % PIRLS_SCATTERS]);
         if (quad == last) add_crossed(adder, plain, adder->table + base, tables);
-        for (int f = quad == last ? adder->crossed : 0; f < plan->factor_count; f++) {
+        for (int f = quad == last ? adder->crossed : 0; f < lineup->factor_count; f++) {
             const double *number = tile->number[f];
             double *own = space->own[space->scatters.count];
             enqueue(adder, number ? make_quads(adder, quad, number, own) : plain, base, 4,
                     tile->cell[f], NULL);
         }
-        if (plan->sparse_count) add_sparse_quads(tile, plain, adder->table + base);
+        if (lineup->sparse_count) add_sparse_quads(tile, plain, adder->table + base);
     }
     flush(adder);
 }
@@ -140,8 +140,8 @@ static const double *pair_weight(const adder *adder, int f, int e) {
 
 static void add_factor_tables(const adder *adder) {
     const pirls_tile *tile = adder->tile;
-    for (int f = 0; f < tile->plan->factor_count; f++) {
-        const pirls_plan_part *part = &tile->plan->factor_parts[f];
+    for (int f = 0; f < tile->lineup->factor_count; f++) {
+        const pirls_lineup_part *part = &tile->lineup->factor_parts[f];
         int step = part->at + 1;
         int64_t base = table_base(part); /* negative or not, indices wrap back into range */
         for (int e = 0; e < f && f >= adder->crossed; e++)
@@ -154,14 +154,14 @@ static void add_factor_tables(const adder *adder) {
 
 static void add_sparse_tables(const adder *adder) {
     const pirls_tile *tile = adder->tile;
-    const pirls_plan *plan = tile->plan;
+    const pirls_lineup *lineup = tile->lineup;
     const uint32_t *cell = tile->entries.cell;
     const double *value = tile->entries.value;
     for (int i = 0; i < tile->count; i++)
         for (int first = tile->entries.start[i], k = first; k < tile->entries.start[i + 1]; k++) {
-            double *line = adder->table + pirls_plan_sparse_line(plan, cell[k]);
+            double *line = adder->table + pirls_lineup_sparse_line(lineup, cell[k]);
             double weighted = adder->w[i] * value[k];
-            for (int f = 0; f < plan->factor_count; f++)
+            for (int f = 0; f < lineup->factor_count; f++)
                 line[tile->cell[f][i]] +=
                     tile->number[f] ? weighted * tile->number[f][i] : weighted;
             for (int other = first; other <= k; other++)
@@ -171,15 +171,15 @@ static void add_sparse_tables(const adder *adder) {
 
 void pirls_moments_add(const pirls_moments *moments, pirls_tile *tile, const double *g,
                        const double *w, void *scratch, double *sums) {
-    const pirls_plan *plan = moments->plan;
+    const pirls_lineup *lineup = moments->lineup;
     const pirls_tile_kernels *kernels = tile->kernels;
     workspace *space = scratch;
     pirls_tile_dots(tile, g, sums);
     if (moments->has_gram)
-        kernels->gram(tile->x, plan->dense, tile->rows, w, space->panel, sums + moments->triangle,
+        kernels->gram(tile->x, lineup->dense, tile->rows, w, space->panel, sums + moments->triangle,
                       &tile->ahead);
-    if (plan->cells == 0) return;
-    int crossed = plan->plain_count < PIRLS_CROSSED ? plan->plain_count : PIRLS_CROSSED;
+    if (lineup->cells == 0) return;
+    int crossed = lineup->plain_count < PIRLS_CROSSED ? lineup->plain_count : PIRLS_CROSSED;
     adder adder = {
         moments, tile, g, w, space, crossed, kernels->scatter_quads, sums + moments->vectors};
     space->scatters.count = 0;
@@ -188,67 +188,68 @@ void pirls_moments_add(const pirls_moments *moments, pirls_tile *tile, const dou
     adder.scatter = kernels->scatter;
     adder.table = sums + moments->tables;
     add_factor_tables(&adder);
-    if (plan->sparse_count) add_sparse_tables(&adder);
+    if (lineup->sparse_count) add_sparse_tables(&adder);
 }
 
-/* Sets the entry of the plan's columns j and k, unless one of them is spare. */
-static void put(const pirls_plan *plan, int j, int k, double value, double *gram) {
-    int64_t a = plan->column[j], b = plan->column[k];
-    if (a >= 0 && b >= 0) gram[a < b ? a + b * plan->columns : b + a * plan->columns] = value;
+/* Sets the entry of the lineup's columns j and k, unless one of them is spare. */
+static void put(const pirls_lineup *lineup, int j, int k, double value, double *gram) {
+    int64_t a = lineup->column[j], b = lineup->column[k];
+    if (a >= 0 && b >= 0) gram[a < b ? a + b * lineup->columns : b + a * lineup->columns] = value;
 }
 
 /* A cell's product with dense column j, or for -1 its gradient. */
 static double vector_entry(const pirls_moments *moments, const double *sums, int cell, int j) {
     int64_t quad = (j + 1) / 4;
-    return sums[moments->vectors + 4 * (quad * moments->plan->cells + cell) + (j + 1) % 4];
+    return sums[moments->vectors + 4 * (quad * moments->lineup->cells + cell) + (j + 1) % 4];
 }
 
 /* A cell's products with the dense columns, and from `line` with the first `count` cells. */
 static void write_line(const pirls_moments *moments, const double *sums, int cell,
                        const double *line, int count, double *gram) {
-    const pirls_plan *plan = moments->plan;
-    int own = plan->dense + cell;
-    for (int j = 0; j < plan->dense; j++)
-        put(plan, j, own, vector_entry(moments, sums, cell, j), gram);
-    for (int k = 0; k < count; k++) put(plan, plan->dense + k, own, line[k], gram);
+    const pirls_lineup *lineup = moments->lineup;
+    int own = lineup->dense + cell;
+    for (int j = 0; j < lineup->dense; j++)
+        put(lineup, j, own, vector_entry(moments, sums, cell, j), gram);
+    for (int k = 0; k < count; k++) put(lineup, lineup->dense + k, own, line[k], gram);
 }
 
 static void write_factor(const pirls_moments *moments, const double *sums,
-                         const pirls_plan_part *part, double *gram) {
-    const pirls_plan *plan = moments->plan;
+                         const pirls_lineup_part *part, double *gram) {
+    const pirls_lineup *lineup = moments->lineup;
     for (int level = 0; level < part->block->width; level++) {
         const double *line = sums + moments->tables + part->table + (int64_t)level * (part->at + 1);
         int cell = part->at + level;
         write_line(moments, sums, cell, line, part->at, gram);
         double own = part->own_diagonal ? line[part->at]
-                                        : vector_entry(moments, sums, cell, plan->intercept);
-        put(plan, plan->dense + cell, plan->dense + cell, own, gram);
+                                        : vector_entry(moments, sums, cell, lineup->intercept);
+        put(lineup, lineup->dense + cell, lineup->dense + cell, own, gram);
     }
 }
 
 /* A factor's levels share no rows. This comes first, as a transform may have made one dense. */
-static void clear_factor(const pirls_plan *plan, const pirls_block *block, double *gram) {
+static void clear_factor(const pirls_lineup *lineup, const pirls_block *block, double *gram) {
     for (int64_t level = 0; level < block->width; level++)
-        memset(gram + (block->first + level) * plan->columns + block->first, 0,
+        memset(gram + (block->first + level) * lineup->columns + block->first, 0,
                level * sizeof *gram);
 }
 
 void pirls_moments_write(const pirls_moments *moments, const double *sums, double *gradient,
                          double *gram) {
-    const pirls_plan *plan = moments->plan;
-    for (int k = 0; k < plan->dense + plan->cells; k++)
-        if (plan->column[k] >= 0)
-            gradient[plan->column[k]] =
-                k < plan->dense ? sums[k] : vector_entry(moments, sums, k - plan->dense, -1);
+    const pirls_lineup *lineup = moments->lineup;
+    for (int k = 0; k < lineup->dense + lineup->cells; k++)
+        if (lineup->column[k] >= 0)
+            gradient[lineup->column[k]] =
+                k < lineup->dense ? sums[k] : vector_entry(moments, sums, k - lineup->dense, -1);
     if (!moments->has_gram) return;
-    for (int f = 0; f < plan->factor_count; f++)
-        clear_factor(plan, plan->factor_parts[f].block, gram);
-    for (int k = 0; k < plan->dense; k++)
+    for (int f = 0; f < lineup->factor_count; f++)
+        clear_factor(lineup, lineup->factor_parts[f].block, gram);
+    for (int k = 0; k < lineup->dense; k++)
         for (int j = 0; j <= k; j++)
-            put(plan, j, k, sums[moments->triangle + pirls_packed_index(plan->dense, j, k)], gram);
-    for (int f = 0; f < plan->factor_count; f++)
-        write_factor(moments, sums, &plan->factor_parts[f], gram);
-    for (int cell = plan->factor_cells; cell < plan->cells; cell++)
-        write_line(moments, sums, cell, sums + moments->tables + pirls_plan_sparse_line(plan, cell),
-                   cell + 1, gram);
+            put(lineup, j, k, sums[moments->triangle + pirls_packed_index(lineup->dense, j, k)],
+                gram);
+    for (int f = 0; f < lineup->factor_count; f++)
+        write_factor(moments, sums, &lineup->factor_parts[f], gram);
+    for (int cell = lineup->factor_cells; cell < lineup->cells; cell++)
+        write_line(moments, sums, cell,
+                   sums + moments->tables + pirls_lineup_sparse_line(lineup, cell), cell + 1, gram);
 }

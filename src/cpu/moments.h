@@ -7,7 +7,7 @@
 
 /* Where things lie among the sums, which start with the gradient of the dense columns. */
 typedef struct pirls_moments {
-    const pirls_plan *plan;
+    const pirls_lineup *lineup;
     bool has_gram;
     /* Each cell has a short vector: its gradient, then its products with the dense columns. These
      * are kept four entries at a time: a quad for every cell, then the next. */
@@ -17,7 +17,7 @@ typedef struct pirls_moments {
     size_t scratch; /* bytes that adding needs */
 } pirls_moments;
 
-pirls_moments pirls_moments_lay_out(const pirls_plan *plan, bool has_gram);
+pirls_moments pirls_moments_lay_out(const pirls_lineup *lineup, bool has_gram);
 
 /* Adds the rows of a tile. `g` and `w` are zero past its count. */
 void pirls_moments_add(const pirls_moments *moments, pirls_tile *tile, const double *g,

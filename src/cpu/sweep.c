@@ -42,37 +42,38 @@ static void *take(arena *arena, int64_t count, size_t size) {
     return arena->base ? arena->base + at : NULL;
 }
 
-static void carve_entries(const pirls_plan *plan, int rows, arena *arena, pirls_entries *entries) {
-    int64_t most = (int64_t)rows * (plan->cells - plan->factor_cells);
-    if (most > plan->entries) most = plan->entries;
+static void carve_entries(const pirls_lineup *lineup, int rows, arena *arena,
+                          pirls_entries *entries) {
+    int64_t most = (int64_t)rows * (lineup->cells - lineup->factor_cells);
+    if (most > lineup->entries) most = lineup->entries;
     entries->start = take(arena, rows + 2, sizeof(int));
-    entries->cursor = take(arena, plan->searched_columns, sizeof(int64_t));
-    entries->cursor_row = take(arena, plan->searched_columns, sizeof(int64_t));
-    entries->active = take(arena, plan->searched_columns + plan->sparse_count, sizeof(int));
+    entries->cursor = take(arena, lineup->searched_columns, sizeof(int64_t));
+    entries->cursor_row = take(arena, lineup->searched_columns, sizeof(int64_t));
+    entries->active = take(arena, lineup->searched_columns + lineup->sparse_count, sizeof(int));
     entries->cell = take(arena, most, sizeof(uint32_t));
     entries->value = take(arena, most, sizeof(double));
 }
 
 static size_t carve(const schedule *schedule, void *scratch, loader *in) {
     const pirls_sweep *sweep = schedule->sweep;
-    const pirls_plan *plan = sweep->plan;
-    int64_t pitch = schedule->rows + 8, factors = plan->factor_count;
-    int64_t spans = plan->dense + (PIRLS_MAX_FACTORS + 1) * factors + 3 + schedule->rows;
+    const pirls_lineup *lineup = sweep->lineup;
+    int64_t pitch = schedule->rows + 8, factors = lineup->factor_count;
+    int64_t spans = lineup->dense + (PIRLS_MAX_FACTORS + 1) * factors + 3 + schedule->rows;
     arena arena = {scratch, 0};
-    *in = (loader){.tile = {.plan = plan, .kernels = sweep->kernels, .pitch = (int)pitch},
+    *in = (loader){.tile = {.lineup = lineup, .kernels = sweep->kernels, .pitch = (int)pitch},
                    .schedule = schedule};
-    in->tile.x = take(&arena, plan->dense, sizeof(double *));
+    in->tile.x = take(&arena, lineup->dense, sizeof(double *));
     in->tile.cell = take(&arena, factors, sizeof(pirls_cells));
     in->tile.number = take(&arena, factors, sizeof(double *));
     in->spans = take(&arena, spans, sizeof(pirls_span));
     in->spans_end = take(&arena, 0, 0);
     in->constants = take(&arena, 2 * pitch, sizeof(double));
     in->response = take(&arena, 3 * pitch, sizeof(double));
-    in->columns = take(&arena, plan->dense * pitch, sizeof(double));
+    in->columns = take(&arena, lineup->dense * pitch, sizeof(double));
     in->numbers = take(&arena, factors * pitch, sizeof(double));
 
     in->tile.scratch = take(&arena, 1, sweep->scratch);
-    if (plan->sparse_count) carve_entries(plan, schedule->rows, &arena, &in->tile.entries);
+    if (lineup->sparse_count) carve_entries(lineup, schedule->rows, &arena, &in->tile.entries);
     return arena.used;
 }
 
@@ -126,7 +127,7 @@ static void foresee_rows(loader *in, const pirls_block *block) {
 }
 
 /* Takes as many leading columns of a row-major matrix as can be used without transposing. */
-static int point_at_rows(loader *in, const pirls_plan_part *part) {
+static int point_at_rows(loader *in, const pirls_lineup_part *part) {
     pirls_tile *tile = &in->tile;
     const pirls_block *block = part->block;
     if (in->schedule->sweep->rereads || tile->strip.width || block->values.type != PIRLS_FLOAT64 ||
@@ -153,7 +154,7 @@ static void expand_rest(loader *in, const pirls_block *block, int at, int done) 
     }
 }
 
-static void load_rows(loader *in, const pirls_plan_part *part) {
+static void load_rows(loader *in, const pirls_lineup_part *part) {
     pirls_tile *tile = &in->tile;
     pirls_block rest = *part->block;
     foresee_rows(in, &rest);
@@ -167,15 +168,15 @@ static void load_rows(loader *in, const pirls_plan_part *part) {
 }
 
 /* Columns that are read many times are worth a copy that is aligned and spread over the cache. */
-static void load_columns(loader *in, const pirls_plan_part *part) {
+static void load_columns(loader *in, const pirls_lineup_part *part) {
     const pirls_block *block = part->block;
-    bool in_place = !in->schedule->sweep->rereads || in->tile.plan->dense <= 32;
+    bool in_place = !in->schedule->sweep->rereads || in->tile.lineup->dense <= 32;
     for (int64_t j = 0, at = part->at; j < block->width; j++, at++)
         in->tile.x[at] = load_column(in, &block->values, j * block->leading, block->scale, in_place,
                                      in->columns + at * in->tile.pitch);
 }
 
-static void load_dense(loader *in, const pirls_plan_part *part) {
+static void load_dense(loader *in, const pirls_lineup_part *part) {
     const pirls_block *block = part->block;
     if (block->kind == PIRLS_BLOCK_INTERCEPT)
         in->tile.x[part->at] = in->tile.ones;
@@ -189,7 +190,7 @@ static void load_dense(loader *in, const pirls_plan_part *part) {
 
 static void load_factor(loader *in, int64_t f) {
     pirls_tile *tile = &in->tile;
-    const pirls_plan_part *part = &tile->plan->factor_parts[f];
+    const pirls_lineup_part *part = &tile->lineup->factor_parts[f];
     const pirls_block *block = part->block;
     uint32_t *cell = tile->cell[f];
     int whole = whole_steps(tile);
@@ -237,9 +238,10 @@ static void load(loader *in, int64_t first, bool last) {
     in->bytes = 0;
     in->advance = schedule->prefetches && advance + schedule->rows <= left ? advance : 0;
 
-    for (int k = 0; k < tile->plan->dense_count; k++) load_dense(in, &tile->plan->dense_parts[k]);
-    for (int f = 0; f < tile->plan->factor_count; f++) load_factor(in, f);
-    if (tile->plan->sparse_count) pirls_entries_load(tile);
+    for (int k = 0; k < tile->lineup->dense_count; k++)
+        load_dense(in, &tile->lineup->dense_parts[k]);
+    for (int f = 0; f < tile->lineup->factor_count; f++) load_factor(in, f);
+    if (tile->lineup->sparse_count) pirls_entries_load(tile);
     load_response(in);
 }
 
@@ -264,7 +266,7 @@ static void run_chunk(const void *argument, int64_t chunk, void *scratch, pirls_
  * about as many chunks as tiles in each, rounding grows as slowly as two levels allow. */
 static int64_t count_chunks(const schedule *schedule) {
     const pirls_sweep *sweep = schedule->sweep;
-    double overhead = 1e-9 * sweep->sums + 5e-8 * sweep->plan->searched_columns;
+    double overhead = 1e-9 * sweep->sums + 5e-8 * sweep->lineup->searched_columns;
     double tiles = (double)schedule->tiles, seconds = tiles * schedule->rows * sweep->row_seconds;
     double wanted = fmax(sqrt(tiles), fmin(fmax(tiles / 16, 32), 512));
     double chunks = fmin(wanted, seconds / fmax(CHUNK_SECONDS, 16 * overhead));
@@ -276,14 +278,14 @@ static int64_t count_chunks(const schedule *schedule) {
 /* Columns stream from memory best in long runs, and with no help. Rows are one stream whatever the
  * tile, so it may as well be small. */
 static schedule shape_tiles(const pirls_sweep *sweep) {
-    const pirls_plan *plan = sweep->plan;
-    bool large = (double)(sweep->end - sweep->first) * (plan->row_bytes + 8) > CACHED_BYTES;
+    const pirls_lineup *lineup = sweep->lineup;
+    bool large = (double)(sweep->end - sweep->first) * (lineup->row_bytes + 8) > CACHED_BYTES;
     schedule schedule = {.sweep = sweep, .rows = STRIDE_ROWS, .prefetches = large};
     if (sweep->stride > 1) return schedule; /* every kind of pass must see the same rows */
-    if (plan->dense <= 8) schedule.rows = PIRLS_TILE_ROWS;
+    if (lineup->dense <= 8) schedule.rows = PIRLS_TILE_ROWS;
     if (sweep->rereads) return schedule;
-    if (2 * plan->row_major > plan->dense) {
-        while (schedule.rows > 32 && schedule.rows * plan->row_bytes > ROW_TILE_BYTES)
+    if (2 * lineup->row_major > lineup->dense) {
+        while (schedule.rows > 32 && schedule.rows * lineup->row_bytes > ROW_TILE_BYTES)
             schedule.rows /= 2;
     } else {
         schedule.rows = PIRLS_TILE_ROWS;
@@ -314,15 +316,15 @@ pirls_status pirls_sweep_run(const pirls_sweep *sweep, const pirls_problem *prob
 }
 
 void pirls_tile_add_cells(const pirls_tile *tile, const double *arranged, double *out) {
-    const pirls_plan *plan = tile->plan;
+    const pirls_lineup *lineup = tile->lineup;
     const pirls_entries *entries = &tile->entries;
-    const double *coefficient = arranged + plan->dense;
-    tile->kernels->gather((const pirls_cells *)tile->cell, plan->plain_count, coefficient,
+    const double *coefficient = arranged + lineup->dense;
+    tile->kernels->gather((const pirls_cells *)tile->cell, lineup->plain_count, coefficient,
                           tile->rows, out);
-    for (int f = plan->plain_count; f < plan->factor_count; f++)
+    for (int f = lineup->plain_count; f < lineup->factor_count; f++)
         for (int i = 0; i < tile->count; i++)
             out[i] += tile->number[f][i] * coefficient[tile->cell[f][i]];
-    for (int i = 0; plan->sparse_count && i < tile->count; i++) {
+    for (int i = 0; lineup->sparse_count && i < tile->count; i++) {
         double sum = out[i];
         for (int k = entries->start[i]; k < entries->start[i + 1]; k++)
             sum += entries->value[k] * coefficient[entries->cell[k]];
@@ -333,7 +335,7 @@ void pirls_tile_add_cells(const pirls_tile *tile, const double *arranged, double
 void pirls_tile_product(pirls_tile *tile, const double *arranged, const double *base, double *out) {
     const pirls_tile_kernels *kernels = tile->kernels;
     int from = tile->across, to = from + (int)tile->strip.width;
-    kernels->combine(tile->x + to, arranged + to, tile->plan->dense - to, tile->rows, base, out,
+    kernels->combine(tile->x + to, arranged + to, tile->lineup->dense - to, tile->rows, base, out,
                      &tile->ahead);
     if (to) {
         kernels->combine(tile->x, arranged, from, tile->rows, out, out, &tile->ahead);
@@ -345,7 +347,7 @@ void pirls_tile_product(pirls_tile *tile, const double *arranged, const double *
 void pirls_tile_dots(pirls_tile *tile, const double *v, double *out) {
     const pirls_tile_kernels *kernels = tile->kernels;
     int from = tile->across, to = from + (int)tile->strip.width;
-    kernels->dots(tile->x + to, tile->plan->dense - to, tile->rows, v, out + to, &tile->ahead);
+    kernels->dots(tile->x + to, tile->lineup->dense - to, tile->rows, v, out + to, &tile->ahead);
     if (!to) return;
     kernels->dots(tile->x, from, tile->rows, v, out, &tile->ahead);
     kernels->row_sums(&tile->strip, tile->rows, v, out + from, &tile->ahead);

@@ -2,7 +2,7 @@
 #ifndef PIRLS_SWEEP_H
 #define PIRLS_SWEEP_H
 
-#include "cpu/plan.h"
+#include "cpu/lineup.h"
 #include "pass/backend.h"
 #include "simd/kernels.h"
 
@@ -18,7 +18,7 @@ typedef struct pirls_entries {
 
 /* Columns have `rows` values. Those past `count` are finite, and have a prior weight of zero. */
 typedef struct pirls_tile {
-    const pirls_plan *plan;
+    const pirls_lineup *lineup;
     const pirls_tile_kernels *kernels;
     int64_t first;
     int count, rows;
@@ -39,7 +39,7 @@ typedef struct pirls_tile {
 } pirls_tile;
 
 typedef struct pirls_sweep {
-    const pirls_plan *plan;
+    const pirls_lineup *lineup;
     const pirls_tile_kernels *kernels;
     pirls_response response;
     int64_t first, end; /* rows; `first` is a multiple of PIRLS_TILE_STEP */
@@ -60,7 +60,7 @@ enum { PIRLS_MAX_PITCH = PIRLS_TILE_ROWS + 8 };
 pirls_status pirls_sweep_run(const pirls_sweep *sweep, const pirls_problem *problem,
                              const pirls_partial **total, pirls_error *error);
 
-/* out = base + X beta, for coefficients in the plan's order. */
+/* out = base + X beta, for coefficients in the lineup's order. */
 void pirls_tile_product(pirls_tile *tile, const double *arranged, const double *base, double *out);
 /* Adds to `out` the part of that which comes from the cells. */
 void pirls_tile_add_cells(const pirls_tile *tile, const double *arranged, double *out);

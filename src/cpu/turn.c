@@ -9,25 +9,25 @@ enum { GIVES = 1, GAINS = 2 };
 
 /* A turn, with its arrays while they are written. */
 typedef struct draft {
-    const pirls_plan *plan;
+    const pirls_lineup *lineup;
     pirls_turn *turn;
     pirls_split split;
     double *coefficients;
-    pirls_plan_part *parts;
+    pirls_lineup_part *parts;
     int *column, *order, *home, *reach, *needs_cells, *place, *roles;
 } draft;
 
-static int64_t length_of(const pirls_plan *plan) { return plan->dense + plan->cells; }
+static int64_t length_of(const pirls_lineup *lineup) { return lineup->dense + lineup->cells; }
 static int64_t fours(int count) { return (count + 3LL) / 4 * 4; }
 
 static bool carve(draft *d, pirls_buffer *storage) {
-    int64_t p = d->plan->columns, length = length_of(d->plan), filled = fours(d->turn->filled);
-    int64_t factors = d->plan->factor_count, integers = length + 2 * p + 4 * filled + factors + 1;
+    int64_t p = d->lineup->columns, length = length_of(d->lineup), filled = fours(d->turn->filled);
+    int64_t factors = d->lineup->factor_count, integers = length + 2 * p + 4 * filled + factors + 1;
     size_t bytes =
         filled * length * sizeof(double) + factors * sizeof *d->parts + integers * sizeof(int);
     if (!pirls_buffer_reserve(storage, 1, bytes)) return false;
     d->coefficients = memset(storage->memory, 0, bytes);
-    d->parts = (pirls_plan_part *)(d->coefficients + filled * length);
+    d->parts = (pirls_lineup_part *)(d->coefficients + filled * length);
     d->column = (int *)(d->parts + factors);
     d->order = d->column + length + filled;
     d->place = d->order + p;
@@ -39,42 +39,42 @@ static bool carve(draft *d, pirls_buffer *storage) {
 }
 
 static void place_columns(const draft *d) {
-    const pirls_plan *plan = d->plan;
-    for (int k = 0, f = 0; k < length_of(plan); k++) {
-        int j = plan->column[k], cell = k - plan->dense;
+    const pirls_lineup *lineup = d->lineup;
+    for (int k = 0, f = 0; k < length_of(lineup); k++) {
+        int j = lineup->column[k], cell = k - lineup->dense;
         f += j < 0; /* each factor ends with a spare cell */
         if (j < 0) continue;
         d->order[j] = k;
         if (cell < 0) continue;
-        d->place[j] = f < plan->factor_count ? f : -1 - cell;
+        d->place[j] = f < lineup->factor_count ? f : -1 - cell;
         if (pirls_transform_changes(&d->split.gains, j)) d->roles[f] |= GIVES;
     }
     for (int64_t k = 0; k < pirls_transform_size(&d->split.gains); k++) {
         int place = d->place[d->split.gains.sources[k].column];
-        d->roles[place < 0 ? plan->factor_count : place] |= GAINS;
+        d->roles[place < 0 ? lineup->factor_count : place] |= GAINS;
     }
 }
 
 static void fill_columns(const draft *d, const pirls_transform *transform) {
-    const pirls_plan *plan = d->plan;
-    pirls_plan *turned = &d->turn->plan;
-    memcpy(d->column, plan->column, plan->dense * sizeof(int));
-    for (int j = 0, k = 0; j < plan->columns; j++) {
+    const pirls_lineup *lineup = d->lineup;
+    pirls_lineup *turned = &d->turn->lineup;
+    memcpy(d->column, lineup->column, lineup->dense * sizeof(int));
+    for (int j = 0, k = 0; j < lineup->columns; j++) {
         if (!d->split.filled[j]) continue;
-        double *own = d->coefficients + k * length_of(plan);
+        double *own = d->coefficients + k * length_of(lineup);
         own[d->order[j]] = 1;
         PIRLS_EACH_SOURCE (source, transform, j) own[d->order[source->column]] = source->value;
-        for (int at = 0; at < length_of(plan); at++) {
-            if (own[at] != 0 && at < plan->dense) d->reach[k] = at + 1;
-            d->needs_cells[k] |= own[at] != 0 && at >= plan->dense;
+        for (int at = 0; at < length_of(lineup); at++) {
+            if (own[at] != 0 && at < lineup->dense) d->reach[k] = at + 1;
+            d->needs_cells[k] |= own[at] != 0 && at >= lineup->dense;
         }
-        d->home[k] = d->order[j] < plan->dense ? d->order[j] : turned->dense++;
-        if (d->home[k] == plan->intercept) turned->intercept = -1;
-        d->turn->row_seconds += pirls_cpu_product_seconds(plan, d->reach[k], d->needs_cells[k]);
+        d->home[k] = d->order[j] < lineup->dense ? d->order[j] : turned->dense++;
+        if (d->home[k] == lineup->intercept) turned->intercept = -1;
+        d->turn->row_seconds += pirls_cpu_product_seconds(lineup, d->reach[k], d->needs_cells[k]);
         d->column[d->home[k++]] = j;
     }
-    for (int cell = 0; cell < plan->cells; cell++) {
-        int j = plan->column[plan->dense + cell];
+    for (int cell = 0; cell < lineup->cells; cell++) {
+        int j = lineup->column[lineup->dense + cell];
         d->column[turned->dense + cell] = j < 0 || d->split.filled[j] ? -1 : j;
     }
     turned->column = d->column;
@@ -82,9 +82,9 @@ static void fill_columns(const draft *d, const pirls_transform *transform) {
 
 /* A factor that gains has a number, whether or not it had one before. */
 static void number_factors(const draft *d) {
-    pirls_plan *turned = &d->turn->plan;
+    pirls_lineup *turned = &d->turn->lineup;
     for (int f = 0; f < turned->factor_count; f++) {
-        d->parts[f] = d->plan->factor_parts[f];
+        d->parts[f] = d->lineup->factor_parts[f];
         d->parts[f].own_diagonal |= turned->intercept < 0 || d->roles[f] & GAINS;
         if (d->roles[f] & GAINS) turned->plain_count = MIN(turned->plain_count, f);
     }
@@ -92,26 +92,26 @@ static void number_factors(const draft *d) {
 }
 
 static int64_t scratch_columns(const pirls_turn *turn) {
-    return fours(turn->filled) + turn->plan.factor_count;
+    return fours(turn->filled) + turn->lineup.factor_count;
 }
 
 static int64_t scratch_entries(const pirls_turn *turn) {
-    const pirls_plan *plan = &turn->plan;
-    if (!(turn->roles[plan->factor_count] & GAINS)) return 0;
-    return MIN(plan->entries, (int64_t)PIRLS_TILE_ROWS * (plan->cells - plan->factor_cells));
+    const pirls_lineup *lineup = &turn->lineup;
+    if (!(turn->roles[lineup->factor_count] & GAINS)) return 0;
+    return MIN(lineup->entries, (int64_t)PIRLS_TILE_ROWS * (lineup->cells - lineup->factor_cells));
 }
 
-bool pirls_turn_make(const pirls_problem *problem, const pirls_plan *plan,
+bool pirls_turn_make(const pirls_problem *problem, const pirls_lineup *lineup,
                      const pirls_transform *transform, pirls_buffer storage[2], pirls_turn *turn) {
-    draft d = {.plan = plan, .turn = turn};
-    bool *dense = pirls_buffer_reserve(storage, plan->columns, sizeof *dense);
+    draft d = {.lineup = lineup, .turn = turn};
+    bool *dense = pirls_buffer_reserve(storage, lineup->columns, sizeof *dense);
     if (!dense) return false;
-    memset(dense, 0, plan->columns * sizeof *dense);
-    for (int k = 0; k < plan->dense; k++) dense[plan->column[k]] = true;
+    memset(dense, 0, lineup->columns * sizeof *dense);
+    for (int k = 0; k < lineup->dense; k++) dense[lineup->column[k]] = true;
     if (!pirls_split_make(problem->context, problem->data, transform, dense, storage + 1, &d.split))
         return false;
-    *turn = (pirls_turn){.plan = *plan, .gains = d.split.gains};
-    for (int j = 0; j < plan->columns; j++) turn->filled += d.split.filled[j];
+    *turn = (pirls_turn){.lineup = *lineup, .gains = d.split.gains};
+    for (int j = 0; j < lineup->columns; j++) turn->filled += d.split.filled[j];
     if (!carve(&d, storage)) return false;
     place_columns(&d);
     fill_columns(&d, transform);
@@ -121,13 +121,13 @@ bool pirls_turn_make(const pirls_problem *problem, const pirls_plan *plan,
     turn->place = d.place, turn->roles = d.roles;
     turn->scratch =
         (scratch_columns(turn) * PIRLS_MAX_PITCH + scratch_entries(turn)) * sizeof(double) +
-        (turn->plan.dense + plan->factor_count) * sizeof(double *);
+        (turn->lineup.dense + lineup->factor_count) * sizeof(double *);
     return true;
 }
 
 static void fill_tile(const pirls_turn *turn, pirls_tile *tile, double *out, const double **x) {
-    int64_t length = length_of(tile->plan);
-    memcpy((void *)x, (const void *)tile->x, tile->plan->dense * sizeof *x);
+    int64_t length = length_of(tile->lineup);
+    memcpy((void *)x, (const void *)tile->x, tile->lineup->dense * sizeof *x);
     for (int k = 0; k < turn->filled; k++, out += tile->pitch) {
         const double *coefficients = turn->coefficients + k * length;
         if (k % 4 == 0) {
@@ -145,7 +145,7 @@ static void fill_tile(const pirls_turn *turn, pirls_tile *tile, double *out, con
 /* Passes on an entry of row i to the columns that gain from it. The row has an entry of each. */
 static inline void give(const pirls_turn *turn, const pirls_tile *tile, int i, uint32_t cell,
                         double value, double *numbers, double *values) {
-    int column = tile->plan->column[tile->plan->dense + cell];
+    int column = tile->lineup->column[tile->lineup->dense + cell];
     if (column < 0) return;
     PIRLS_EACH_SOURCE (gain, &turn->gains, column) {
         int64_t place = turn->place[gain->column];
@@ -161,7 +161,7 @@ static inline void give(const pirls_turn *turn, const pirls_tile *tile, int i, u
 static void give_all(const pirls_turn *turn, const pirls_tile *tile, double *numbers,
                      double *values) {
     const pirls_entries *entries = &tile->entries;
-    int factors = tile->plan->factor_count;
+    int factors = tile->lineup->factor_count;
     for (int f = 0; f < factors; f++)
         for (int i = 0; turn->roles[f] & GIVES && i < tile->count; i++)
             give(turn, tile, i, tile->cell[f][i], tile->number[f] ? tile->number[f][i] : 1, numbers,
@@ -172,15 +172,15 @@ static void give_all(const pirls_turn *turn, const pirls_tile *tile, double *num
 }
 
 pirls_tile pirls_turn_tile(const pirls_turn *turn, pirls_tile *tile, void *scratch) {
-    int factors = turn->plan.factor_count;
+    int factors = turn->lineup.factor_count;
     double *columns = scratch, *numbers = columns + fours(turn->filled) * tile->pitch;
     double *values = columns + scratch_columns(turn) * tile->pitch;
     const double **x = (const double **)(values + scratch_entries(turn));
     fill_tile(turn, tile, columns, x);
     pirls_tile turned = *tile;
-    turned.plan = &turn->plan;
+    turned.lineup = &turn->lineup;
     turned.x = x;
-    turned.number = x + turn->plan.dense;
+    turned.number = x + turn->lineup.dense;
     for (int64_t f = 0; f < factors; f++) {
         const double *own = turned.number[f] = tile->number[f];
         if (turn->roles[f] & GAINS)

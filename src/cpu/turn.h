@@ -7,11 +7,11 @@
 
 typedef struct pirls_turn {
     /* That of X T. A filled cell has become a spare one, and a dense column after the others. */
-    pirls_plan plan;
+    pirls_lineup lineup;
     pirls_transform gains;
     int filled;
     const int *home;            /* of each filled column, among the dense ones */
-    const double *coefficients; /* of each, in the order of X's plan; then zeros, to make fours */
+    const double *coefficients; /* of each, in the order of X's lineup; then zeros, to make fours */
     const int *reach;           /* of each: how many of X's dense columns it may need */
     const int *needs_cells;     /* of each */
     const int *place; /* by column of the design: its factor, or else -1 less its sparse cell */
@@ -21,7 +21,7 @@ typedef struct pirls_turn {
 } pirls_turn;
 
 /* The arrays go in the two buffers of `storage`. False if there is no memory. */
-bool pirls_turn_make(const pirls_problem *problem, const pirls_plan *plan,
+bool pirls_turn_make(const pirls_problem *problem, const pirls_lineup *lineup,
                      const pirls_transform *transform, pirls_buffer storage[2], pirls_turn *turn);
 
 /* The tile must have all its dense columns in `x`. */

@@ -141,8 +141,8 @@ static void list_segments(pirls_gpu_division *division, shard *parts) {
     }
 }
 
-static pirls_status plan(const pirls_problem *problem, pirls_gpu_division *division,
-                         pirls_error *error) {
+static pirls_status cut_segments(const pirls_problem *problem, pirls_gpu_division *division,
+                                 pirls_error *error) {
     const pirls_context *context = problem->context;
     const pirls_data *data = problem->data;
     double even = ceil((double)data->rows / division->shards),
@@ -226,7 +226,7 @@ static pirls_status add(const pirls_problem *problem, pirls_gpu_division **added
         pthread_mutex_init(&fresh->lanes[k].lock, NULL);
         pthread_mutex_init(&fresh->lanes[k].bus, NULL);
     }
-    pirls_status status = plan(problem, fresh, error);
+    pirls_status status = cut_segments(problem, fresh, error);
     if (status != PIRLS_OK) {
         release(fresh);
         return status;
