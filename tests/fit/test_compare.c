@@ -69,7 +69,7 @@ BACKEND_TEST(a_separated_column_must_be_nested_too) {
 BACKEND_TEST(offsets_may_differ_only_by_the_larger_columns) {
     sample large = sample_draw(sample_pair("poisson", "log"), ROWS, 3),
            small = first_columns(&large, 2);
-    small.offset = large.x + 2 * ROWS;
+    small.offset = large.x + 2L * ROWS;
     ratio test;
     ASSERT_OK(compare(&small, &large, NULL, &test));
     ASSERT_NEAR(test.statistic, deviance(&small) - deviance(&large), 1e-9);

@@ -98,6 +98,6 @@ BACKEND_LOOP(a_change_beside_a_cubic_in_years_shows, 6) {
         for (int j = 2; j < 5; j++) s.x[j * s.n + i] = pow(2014 + (double)(i % 10), j - 1);
     pirls_fit *fit = sample_fit(&s, NULL);
     ASSERT_OK(check_on(PIRLS_BACKEND_REFERENCE, &s, fit));
-    s.x[s.n + 1000 * _i] += 1;
+    s.x[s.n + 1000L * _i] += 1;
     assert_changed(&s, fit);
 }

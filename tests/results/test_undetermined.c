@@ -61,11 +61,11 @@ BACKEND_LOOP(a_sum_of_timestamps_ties_its_terms_alone, 2) {
     sample s = sample_blank("poisson", "log", ROWS, 6);
     for (int i = 0; i < ROWS; i++) {
         double *row = s.x + i, year = 2010 + (double)gsl_rng_uniform_int(rng, 12);
-        row[1 * ROWS] = _i ? year : gsl_ran_gaussian(rng, 1);
-        row[2 * ROWS] = _i ? year * year : gsl_ran_gaussian(rng, 1);
-        row[3 * ROWS] = 1.7e9 + (double)gsl_rng_uniform_int(rng, 10000000);
-        row[4 * ROWS] = (double)gsl_rng_uniform_int(rng, 3600);
-        row[5 * ROWS] = row[3 * ROWS] + row[4 * ROWS];
+        row[1L * ROWS] = _i ? year : gsl_ran_gaussian(rng, 1);
+        row[2L * ROWS] = _i ? year * year : gsl_ran_gaussian(rng, 1);
+        row[3L * ROWS] = 1.7e9 + (double)gsl_rng_uniform_int(rng, 10000000);
+        row[4L * ROWS] = (double)gsl_rng_uniform_int(rng, 3600);
+        row[5L * ROWS] = row[3L * ROWS] + row[4L * ROWS];
         s.y[i] = gsl_ran_poisson(rng, 4);
     }
     pirls_fit *fit = sample_fit(&s, NULL);
@@ -107,13 +107,13 @@ BACKEND_TEST(levels_that_separate_in_opposite_ways_have_no_joint_mean) {
 
 BACKEND_TEST(many_separated_models_predict_as_single_ones) {
     sample s = opposed_levels();
-    double *y = DOUBLES(2 * ROWS), means[4];
+    double *y = DOUBLES(2L * ROWS), means[4];
     for (int i = 0; i < ROWS; i++) y[i] = i % 2, y[ROWS + i] = s.y[i];
     pirls_many_options options = PIRLS_MANY_OPTIONS_INIT;
     options.backend = backend;
     pirls_many *many = NULL;
     ASSERT_OK(pirls_fit_many(context, make_dense(s.x, ROWS, 3), s.family,
-                             &(pirls_response){.y = doubles(y, 2 * ROWS)}, 2, &options, &many,
+                             &(pirls_response){.y = doubles(y, 2L * ROWS)}, 2, &options, &many,
                              &error));
     int64_t length = 0;
     ck_assert_ptr_null(pirls_many_limits(many, 0, &length));
