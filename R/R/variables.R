@@ -69,6 +69,7 @@ check_variables <- function(terms, nodes, records, scope) {
 own_predictors <- function(nodes, records, used, scope) {
   response <- nodes[[1L]]
   predictors <- nodes[-1L]
+  if (approximates(response, records[used], scope)) return(logical(length(used)))
   sole <- vapply(seq_along(records), FUN.VALUE = "", function(k) {
     reads <- records[[k]]$reads
     shared <- used[[k]] && isTRUE(reads %in% response$reads)
@@ -78,6 +79,18 @@ own_predictors <- function(nodes, records, used, scope) {
   telling <- c(as.character(parts), if (all(response$reads %in% sole)) response$reads)
   mixed <- vapply(records, reads_response, NA, response)
   used & (sole %in% telling | mixed | vapply(predictors, is_respelled, NA, response, scope$data))
+}
+
+# A model of one vector alone, such as sin(x) ~ poly(x, 5), approximates a function of it. For a
+# column of the data, one that keeps or reverses the order, as in log(y) ~ y, is only another scale.
+approximates <- function(response, records, scope) {
+  reads <- unique(c(response$reads, unlist(lapply(records, `[[`, "reads"))))
+  if (length(reads) != 1L || !is.null(response$symbol)) return(FALSE)
+  column <- as_plain(look_up(reads, scope))
+  if (!is.numeric(column) || length(column) != length(response$value)) return(FALSE)
+  if (!reads %in% names(scope$data)) return(TRUE)
+  agreement <- on_trial(stats::cor(column, as.double(response$value), "na.or.complete", "spearman"))
+  isTRUE(abs(agreement) < 1 - 1e-12)
 }
 
 reads_response <- function(record, response) {

@@ -123,6 +123,7 @@ test_that("the response is not its own predictor", {
   expect_as_glm(glm(cbind(y, k) ~ I(y + k), binomial, mixed))
   expect_as_glm(glm(cbind(w, 4L * k + 3L - w) ~ k, binomial, mixed))
   expect_as_glm(glm(I(time - x) ~ I(time + x), gaussian, mixed))
+  expect_as_glm(glm(sin(x) ~ poly(x, 3), gaussian, mixed))
   expect_as_glm(glm(time ~ x + c(NA, head(time, -1L)), gaussian, mixed))
   both <- cbind(mixed$time, mixed$x)
   expect_as_glm(glm(both[, 1L] ~ both[, 2L]))
