@@ -20,7 +20,8 @@ both <- function(call, home = parent.frame(), backend = "cpu") {
 
 expect_same <- function(fits, of, tolerance = 1e-6) {
   testthat::expect_equal(
-    suppressMessages(of(fits$ours)), suppressMessages(suppressWarnings(of(fits$theirs))),
+    suppressMessages(suppressWarnings(of(fits$ours), classes = "pirls_warning_aliased")),
+    suppressMessages(suppressWarnings(of(fits$theirs))),
     tolerance = tolerance, label = deparse1(substitute(of))
   )
 }

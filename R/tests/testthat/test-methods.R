@@ -136,7 +136,10 @@ test_that("predictions follow edited coefficients", {
 
 test_that("glm with method = pirls_fit is a complete glm object", {
   theirs <- both(glm(y ~ x + I(-x) + a, poisson, holed, w - 1, offset = log(time)))$theirs
-  ours <- glm(y ~ x + I(-x) + a, poisson, holed, w - 1, offset = log(time), method = pirls_fit)
+  expect_warning(
+    ours <- glm(y ~ x + I(-x) + a, poisson, holed, w - 1, offset = log(time), method = pirls_fit),
+    class = "pirls_warning_aliased"
+  )
   expect_true(all(names(theirs) %in% names(ours)))
   expect_same_fit(list(ours = ours, theirs = theirs))
 
