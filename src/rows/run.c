@@ -4,19 +4,17 @@
 
 #include "base/algebra.h"
 #include "base/clock.h"
-#include "rows/called.h"
-#include "rows/query.h"
 
 enum { CHUNK_ROWS = 1 << 17, CHUNK_ARRAYS = 10 };
 
-static pirls_status poll(void *poller, pirls_error *error) {
+pirls_status pirls_run_report(void *poller, pirls_error *error) {
     pirls_run *run = poller;
     if (!run->report || run->report(&run->progress, run->user) == 0) return PIRLS_OK;
     return PIRLS_FAIL(error, PIRLS_ERROR_CANCELLED,
                       "the fit was cancelled. Fix: run it again to its end.");
 }
 
-pirls_status pirls_run_poll(pirls_run *run) { return poll(run, run->error); }
+pirls_status pirls_run_poll(pirls_run *run) { return pirls_run_report(run, run->error); }
 
 pirls_status pirls_run_make(pirls_run *run, pirls_context *context, const pirls_data *data,
                             const pirls_family *family, const pirls_response *response,
@@ -37,30 +35,6 @@ pirls_status pirls_run_make(pirls_run *run, pirls_context *context, const pirls_
                        .family = family,
                        .response = *response};
     memcpy(run->params, pirls_family_params(family), sizeof run->params);
-    return PIRLS_OK;
-}
-
-static pirls_status by_rows(pirls_problem *problem, const pirls_request *request,
-                            pirls_reply *reply) {
-    pirls_run *run = (pirls_run *)problem;
-    if (request->kind == PIRLS_ASK_QUERY) return pirls_query_answer(run, request, reply);
-    if (request->kind == PIRLS_ASK_MASK) return pirls_mask_weigh(run, &request->mask);
-    return pirls_called_answer(run->table, problem, request, reply, run->error);
-}
-
-pirls_status pirls_run_open(pirls_run *run, pirls_backend backend, double expected_passes) {
-    pthread_mutex_lock(&run->problem.context->lock);
-    if (run->family) run->traits = pirls_family_describe(run->family);
-    run->progress.objective = NAN;
-    run->problem.poll = run->report ? poll : NULL;
-    run->problem.poller = run;
-    run->problem.by_rows = by_rows;
-    run->problem.calls_back = run->family && run->traits->by_callback;
-    if (run->problem.family) run->problem.response = run->response;
-    if (run->open) return PIRLS_OK;
-    PIRLS_TRY(pirls_backend_open(backend, &run->problem, &run->response, expected_passes,
-                                 &run->table, run->reason, run->error));
-    run->open = true;
     return PIRLS_OK;
 }
 
@@ -118,7 +92,7 @@ static pirls_pass_kind kind_of(const pirls_request *request) {
 }
 
 pirls_status pirls_run_ask(pirls_run *run, pirls_request *request, pirls_reply *reply) {
-    PIRLS_TRY(poll(run, run->error));
+    PIRLS_TRY(pirls_run_poll(run));
     double start = pirls_now();
     request->mask = run->mask;
     if (!request->point.params) request->point.params = run->params;
@@ -284,7 +258,7 @@ static pirls_status visit_all(pirls_run *run, pirls_chunk *chunk, pirls_visitor 
     int64_t rows = run->problem.data->rows, size = chunk_rows(run);
     for (chunk->first = 0; chunk->first < rows; chunk->first += size) {
         chunk->count = rows - chunk->first < size ? rows - chunk->first : size;
-        PIRLS_TRY(poll(run, run->error));
+        PIRLS_TRY(pirls_run_poll(run));
         PIRLS_TRY(read_array(run, chunk, response->y, 0, chunk->y));
         PIRLS_TRY(read_array(run, chunk, response->weights, 1, chunk->wp));
         PIRLS_TRY(read_array(run, chunk, response->offset, 0, chunk->offset));

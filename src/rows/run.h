@@ -76,6 +76,8 @@ pirls_status pirls_run_reweight(pirls_run *run, pirls_array weights);
 
 /* Reports progress, and fails if the caller cancels. */
 pirls_status pirls_run_poll(pirls_run *run);
+/* The same as a problem's `poll`. */
+pirls_status pirls_run_report(void *poller, pirls_error *error);
 
 /* Brings `least` up to date with the rows that count, which may take a pass. */
 pirls_status pirls_run_find_least(pirls_run *run);

@@ -219,7 +219,7 @@ pirls_status pirls_gpu_divided_predict(pirls_problem *problem, const double *bet
         if (from >= end) continue;
         rows = (stretch){root, from - segment->first, end - from, eta + (from - first),
                          root ? square + (from - first) : NULL};
-        run_segment(&work, k, NULL, NULL);
+        run_segment(&work, k, NULL, &(pirls_partial){0});
     }
     pthread_mutex_unlock(&division->lock);
     return work.status;
