@@ -21,16 +21,18 @@ pirls_status pirls_bounds_create(pirls_array lower, pirls_array upper, int p, pi
     *bounds = NULL;
     if (!pirls_array_given(lower) && !pirls_array_given(upper)) return PIRLS_OK;
     PIRLS_TRY(pirls_bounds_check(lower, upper, p, error));
-    pirls_bounds *made = pirls_alloc_zeros(1, sizeof *made + 5 * sizeof(double) * p);
+    pirls_bounds *made = pirls_alloc_zeros(1, sizeof *made + 6 * sizeof(double) * p);
     if (!made) return PIRLS_FAIL_MEMORY(error);
     made->lower = (double *)(made + 1);
     made->upper = made->lower + p;
     made->move = made->upper + p;
     made->pull = made->move + p;
-    made->held = (bool *)(made->pull + p);
+    made->brace = made->pull + p;
+    made->held = (bool *)(made->brace + p);
     made->limited = made->held + p;
     made->pinned = made->limited + p;
     made->apart = made->pinned + p;
+    made->surplus = made->apart + p;
     pirls_array_widen(&lower, 0, p, -INFINITY, made->lower);
     pirls_array_widen(&upper, 0, p, INFINITY, made->upper);
     bool any = false;
@@ -62,14 +64,26 @@ void pirls_bounds_clip(const pirls_bounds *bounds, int p, double *beta) {
     }
 }
 
-pirls_status pirls_bounds_settle(pirls_model *model) {
-    for (int j = 0; j < model->p; j++)
-        model->dropped[j] = model->bounds->held[j] = pirls_bounds_limit(model->bounds, j);
+/* Finds the aliased columns among those that are not `apart`. */
+static pirls_status settle_without(pirls_model *model, bool (*apart)(const pirls_bounds *, int)) {
+    pirls_bounds *bounds = model->bounds;
+    for (int j = 0; j < model->p; j++) model->dropped[j] = bounds->held[j] = apart(bounds, j);
     PIRLS_TRY(model->system->settle_rank(model));
     for (int j = 0; j < model->p; j++) {
-        model->dropped[j] &= !model->bounds->held[j];
-        model->bounds->held[j] = false;
+        model->dropped[j] &= !bounds->held[j];
+        bounds->held[j] = false;
     }
+    return PIRLS_OK;
+}
+
+pirls_status pirls_bounds_settle(pirls_model *model) {
+    pirls_bounds *bounds = model->bounds;
+    bool any = false;
+    PIRLS_TRY(settle_without(model, pirls_bounds_fix));
+    for (int j = 0; j < model->p; j++) any |= bounds->surplus[j] = model->dropped[j];
+    if (any) PIRLS_TRY(settle_without(model, pirls_bounds_limit));
+    for (int j = 0; j < model->p; j++)
+        bounds->any_surplus |= bounds->surplus[j] &= !model->dropped[j];
     return PIRLS_OK;
 }
 

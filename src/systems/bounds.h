@@ -10,6 +10,10 @@ struct pirls_bounds {
     bool *pinned;         /* held on a bound whatever the sign of a gradient lost in rounding */
     bool *apart;          /* in the system's transform, if it has one */
     double *move, *pull;  /* room for the step and the gradient after it */
+    /* An aliased column that a bound may yet need is kept, as a surplus. Its brace is a little
+     * curvature that is not in the objective: a step then slides to a bound, not to infinity. */
+    bool *surplus, any_surplus;
+    double *brace;
 };
 
 /* Checks the caller's arrays, either of which may be absent. */
@@ -29,7 +33,7 @@ double pirls_bounds_ahead(const pirls_bounds *bounds, int j, double direction);
 /* Does nothing if `bounds` is NULL. */
 void pirls_bounds_clip(const pirls_bounds *bounds, int p, double *beta);
 
-/* Settles the rank. Dropping a bounded column would change the optimum, so none is aliased. */
+/* Settles the rank. Dropping a bounded column would change the optimum, so none is dropped. */
 pirls_status pirls_bounds_settle(pirls_model *model);
 /* Whether coefficient j is on a bound, and its gradient points inwards by `margin` at most. */
 bool pirls_bounds_press(const pirls_model *model, int j, double margin);

@@ -79,6 +79,19 @@ BACKEND_TEST(a_bounded_duplicate_is_not_aliased) {
     for (int j = 1; j < 4; j++) ASSERT_NEAR(pirls_fit_coef(fit)[j], j < 3 ? j : NAN, 0);
 }
 
+BACKEND_LOOP(a_bound_on_one_of_two_equal_columns_costs_nothing, 20) {
+    sample s = sample_draw(
+        sample_pair(_i % 2 ? "poisson" : "gaussian", _i % 2 ? "log" : "identity"), 80 + _i, 3);
+    for (int64_t i = 0; i < s.n; i++) s.x[2 * s.n + i] = s.x[s.n + i];
+    double lower[] = {-INFINITY, _i % 4 < 2 ? -0.1 : 3, -INFINITY};
+    pirls_fit *fit = fit_within(&s, lower, NULL), *unbounded = sample_fit(&s, NULL);
+    ASSERT_OUTCOME(fit, "converged");
+    ASSERT_NEAR(pirls_fit_deviance(fit), pirls_fit_deviance(unbounded), 1e-9);
+    ASSERT_NEAR(pirls_fit_coef(fit)[1] + pirls_fit_coef(fit)[2], pirls_fit_coef(unbounded)[1],
+                1e-6);
+    ck_assert(pirls_fit_coef(fit)[1] >= lower[1] && pirls_fit_coef(fit)[1] < 10);
+}
+
 /* In a saturated logit the penalty adds half an event and half a non-event to each cell. */
 BACKEND_TEST(firth_adds_a_half_to_each_cell) {
     sample s = sample_blank("binomial", "logit", 3, 4);

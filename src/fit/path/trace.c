@@ -42,7 +42,8 @@ void pirls_trace_free(pirls_trace *trace) {
     pirls_free(trace->factor);
 }
 
-/* An infinite lambda holds each penalized coefficient as near to zero as its bounds allow. */
+/* An infinite lambda holds each penalized coefficient as near to where it is as its bounds allow.
+ */
 static void set_lambda(pirls_trace *trace, double lambda) {
     pirls_quadratic *q = &trace->net.q;
     double ratio = trace->options->l1_ratio, weight = trace->run->survey.weight;
@@ -53,7 +54,7 @@ static void set_lambda(pirls_trace *trace, double lambda) {
         q->lower[j] = pirls_array_value_or(&trace->options->lower, j, -INFINITY);
         q->upper[j] = pirls_array_value_or(&trace->options->upper, j, INFINITY);
         if (isinf(lambda) && trace->factor[j] > 0)
-            q->lower[j] = q->upper[j] = pirls_clamp(0, q->lower[j], q->upper[j]);
+            q->lower[j] = q->upper[j] = pirls_clamp(trace->beta[j], q->lower[j], q->upper[j]);
         if (trace->pinned[j]) q->lower[j] = q->upper[j] = trace->beta[j];
     }
 }
@@ -206,6 +207,8 @@ pirls_status pirls_trace_begin(pirls_trace *trace) {
     trace->lambda = INFINITY;
     trace->alias_cut = 0;
     pirls_clear(trace->p, trace->push);
+    /* Whether the unpenalized columns separate does not depend on where the others are held. */
+    if (status == PIRLS_OK && trace->outcome == PIRLS_SEPARATION) status = fit_top(trace);
     if (status != PIRLS_ERROR_START)
         return status == PIRLS_OK ? pirls_trace_evaluate(trace) : status;
     return PIRLS_FAIL(trace->run->error, PIRLS_ERROR_START,

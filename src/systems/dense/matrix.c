@@ -2,6 +2,7 @@
 
 #include "base/algebra.h"
 #include "base/team.h"
+#include "systems/bounds.h"
 
 double pirls_dense_quadratic(const pirls_model *model, const double *beta, double *slope) {
     if (slope) pirls_clear(model->p, slope);
@@ -14,18 +15,22 @@ double pirls_dense_quadratic(const pirls_model *model, const double *beta, doubl
     return value;
 }
 
-/* Adds T'D T for the subsample's ridge D. */
-static void add_ridge(const pirls_model *model, double *hessian) {
+static const double *brace_of(const pirls_model *model) {
+    return model->bounds && model->bounds->any_surplus ? model->bounds->brace : NULL;
+}
+
+/* Adds T'D T for the diagonal D in `ridge`. */
+static void add_ridge(const pirls_model *model, const double *ridge, double *hessian) {
     const pirls_transform *transform = pirls_dense_of(model)->transform;
     for (int64_t j = 0; j < model->p; j++) {
         double *column = hessian + j * model->p, *own = model->work;
         if (!transform || !pirls_transform_changes(transform, j)) {
-            column[j] += model->ridge[j];
+            column[j] += ridge[j];
             continue;
         }
         pirls_clear(model->p, own);
         pirls_transform_column(transform, j, own);
-        for (int i = 0; i <= j; i++) own[i] *= model->ridge[i];
+        for (int i = 0; i <= j; i++) own[i] *= ridge[i];
         pirls_transform_transposed_times(transform, own);
         pirls_axpy((int)j + 1, 1, own, column);
     }
@@ -37,7 +42,8 @@ void pirls_dense_assemble(pirls_model *model) {
     double *hessian = dense->factor.r;
     pirls_team_copy_upper(dense->factor.context, model->p, dense->gram, hessian);
     pirls_penalty_add(dense->penalty, model->share, dense->transform, hessian);
-    if (model->point.stride > 1) add_ridge(model, hessian);
+    if (model->point.stride > 1) add_ridge(model, model->ridge, hessian);
+    if (brace_of(model)) add_ridge(model, brace_of(model), hessian);
     for (size_t j = 0; j < p && !dense->transform; j++) {
         model->lengths[j] = sqrt(fabs(hessian[j * p + j]));
         hessian[j * p + j] += dense->damping * model->metric[j];
@@ -50,6 +56,7 @@ void pirls_dense_times(const pirls_model *model, const double *v, double *out) {
     pirls_copy(p, v, model->work);
     pirls_transform_times(dense->transform, model->work);
     (void)pirls_dense_quadratic(model, model->work, out);
+    for (int j = 0; j < p && brace_of(model); j++) out[j] += brace_of(model)[j] * model->work[j];
     pirls_transform_transposed_times(dense->transform, out);
     for (int j = 0; j < p; j++) out[j] += dense->damping * model->metric[j] * v[j];
     for (int j = 0; j < p; j++) {

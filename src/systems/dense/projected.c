@@ -2,6 +2,9 @@
 
 #include "base/algebra.h"
 
+/* A brace, as a part of its column's own curvature. */
+static const double BRACE = 1e-9;
+
 static void hold(pirls_model *model, int j, bool held) {
     if (model->dropped[j] == model->bounds->held[j])
         model->dropped[j] = model->bounds->held[j] = held;
@@ -12,8 +15,15 @@ static bool is_apart(const pirls_model *model, int j) {
     return !pirls_dense_of(model)->transform || model->bounds->apart[j];
 }
 
+/* It does not grow with the weights of the rows that a barrier holds. */
+static void set_brace(pirls_model *model, int j) {
+    double *brace = &model->bounds->brace[j], own = BRACE * fabs(model->diagonal[j]);
+    *brace = model->stage.barrier > 0 && *brace > 0 ? fmin(*brace, own) : own;
+}
+
 void pirls_projected_hold(pirls_model *model) {
     for (int j = 0; j < model->p; j++) {
+        if (model->bounds->surplus[j] && !pirls_dense_of(model)->transform) set_brace(model, j);
         double margin = model->bounds->pinned[j] ? INFINITY : 0;
         hold(model, j, is_apart(model, j) && pirls_bounds_press(model, j, margin));
     }

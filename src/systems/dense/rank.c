@@ -1,6 +1,7 @@
 #include "systems/dense/rank.h"
 
 #include "base/algebra.h"
+#include "systems/bounds.h"
 
 /* The Gram matrix says nothing about rank if the kept columns are worse conditioned than this. */
 static const double TRUSTED_EIGENVALUE = 1e-11;
@@ -107,6 +108,7 @@ pirls_status pirls_rank_settle(pirls_model *model) {
     pirls_dense *dense = pirls_dense_of(model);
     dense->transform = NULL;
     dense->rank_known = false;
+    if (model->bounds) pirls_clear(model->p, model->bounds->brace);
     PIRLS_TRY(settle(model));
     dense->transform = NULL;
     return PIRLS_OK;

@@ -1,6 +1,6 @@
 /* Single columns of a design on the host, each fetched when it is first wanted. */
-#ifndef PIRLS_PATH_COLUMNS_H
-#define PIRLS_PATH_COLUMNS_H
+#ifndef PIRLS_SYSTEMS_NET_COLUMNS_H
+#define PIRLS_SYSTEMS_NET_COLUMNS_H
 
 #include "rows/run.h"
 

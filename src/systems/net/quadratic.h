@@ -3,8 +3,8 @@
  *   -gradient'd + d'H d / 2 + sum_j (l1_j |x_j| + l2_j x_j^2 / 2)
  *
  * over the columns of a working set. Vectors have an entry for every column of the design. */
-#ifndef PIRLS_PATH_QUADRATIC_H
-#define PIRLS_PATH_QUADRATIC_H
+#ifndef PIRLS_SYSTEMS_NET_QUADRATIC_H
+#define PIRLS_SYSTEMS_NET_QUADRATIC_H
 
 #include "families/numeric.h"
 #include "systems/net/columns.h"

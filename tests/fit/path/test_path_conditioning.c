@@ -79,3 +79,36 @@ BACKEND_LOOP(a_column_of_two_years_separates, 2) {
         ASSERT_NEAR(sample_deviance(&s, pirls_path_coef(path) + 3 * k, NULL),
                     pirls_path_deviance(path)[k], 1e-7);
 }
+
+/* The lasso pays the same for a coefficient however two equal columns share it. */
+BACKEND_LOOP(a_repeated_column_changes_nothing_on_a_boundary, 10) {
+    sample s = sample_draw(sample_pair("poisson", "identity"), 60 + _i, 5), fewer = s;
+    for (int64_t i = 0; i < s.n; i++) {
+        s.x[4 * s.n + i] = s.x[s.n + i] = gsl_ran_gaussian(rng, 1);
+        s.y[i] = gsl_ran_poisson(rng, fmax(1 + s.x[s.n + i], 0));
+    }
+    fewer.p = 4;
+    pirls_path_options options = path_options();
+    options.lambdas = doubles((double[]){0.3, 0.1, 0.03, 0.01}, 4);
+    const pirls_path *path = sample_path(&s, &options), *expected = sample_path(&fewer, &options);
+    ck_assert_int_eq(pirls_path_outcome(path, 3), PIRLS_BOUNDARY);
+    for (int64_t k = 0; k < 4; k++) {
+        ck_assert_int_eq(pirls_path_outcome(path, k), pirls_path_outcome(expected, k));
+        ASSERT_NEAR(pirls_path_objective(path)[k], pirls_path_objective(expected)[k], 1e-7);
+    }
+}
+
+/* With the constant held at zero no mean is valid, so the path has no first fit to tell it. */
+BACKEND_TEST(a_free_column_separates_beside_a_penalized_constant) {
+    sample s = sample_draw(sample_pair("binomial", "log"), 80, 3);
+    for (int i = 0; i < 80; i++) s.x[80 + i] = i < 5, s.y[i] *= i >= 5;
+    pirls_path_options options = path_options();
+    options.penalty_factor = doubles((double[]){1, 0, 1}, 3);
+    options.lambdas = doubles((double[]){1, 0.1, 0.01}, 3);
+    const pirls_path *path = sample_path(&s, &options);
+    for (int64_t k = 0; k < 3; k++) {
+        ck_assert_int_eq(pirls_path_outcome(path, k), PIRLS_SEPARATION);
+        ASSERT_NEAR(sample_deviance(&s, pirls_path_coef(path) + 3 * k, NULL),
+                    pirls_path_deviance(path)[k], 1e-7);
+    }
+}
