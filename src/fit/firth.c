@@ -1,6 +1,8 @@
 /* The objective wraps a fit's own system, which gives it the deviance and the factor of X'WX. */
 #include "fit/firth.h"
 
+#include <float.h>
+
 #include "base/algebra.h"
 #include "linalg/secant.h"
 #include "systems/bounds.h"
@@ -71,6 +73,7 @@ static pirls_status evaluate(pirls_model *model, const double *beta, bool gram) 
     model->objective += f->plain->objective;
     model->finite = isfinite(model->objective);
     if (!model->finite) return PIRLS_OK;
+    model->blur = 4 * model->p * DBL_EPSILON / f->plain->system->least(f->plain);
     f->plain->system->invert(f->plain, f->root);
     PIRLS_TRY(pirls_run_walk(model->run, score_rows, f));
     PIRLS_TRY(pirls_run_transposed(model->run, f->scores, model->spare, gradient));

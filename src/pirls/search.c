@@ -14,7 +14,7 @@ static double slack(const pirls_model *model) {
     double cancellation =
         fmin(1e16 * noise * noise + 1e-14 * model->sums.prior_weight, 1e-4 * unit);
     return 1e-11 * fabs(model->objective) + 1e-13 * fabs(model->run->least.total) + cancellation +
-           8 * noise * (noise + sqrt(fabs(model->sums.deviance)));
+           8 * noise * (noise + sqrt(fabs(model->sums.deviance))) + model->blur;
 }
 
 static pirls_status try_length(pirls_model *model, double length, bool gram) {

@@ -37,6 +37,7 @@ struct pirls_model {
     pirls_sums sums;
     double *diagonal;
     double objective;
+    double blur;  /* the rounding in it that is the system's own, and not the rows' */
     double share; /* of the prior weight, and so of the penalty, in the rows that counted */
     bool finite;
     bool has_gram;
