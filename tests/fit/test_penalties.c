@@ -297,3 +297,21 @@ BACKEND_LOOP(sandwiches_follow_their_formulas, 5) {
                            (pirls_array){labels, N, PIRLS_INT32, PIRLS_HOST}, result, &error),
         PIRLS_ERROR_DATA, "row 9: the cluster is -1");
 }
+
+/* Some of these cubics are just short of needing a transform, where the determinant is roughest. */
+BACKEND_LOOP(firth_converges_on_a_raw_cubic, 30) {
+    sample raw = sample_draw(sample_pair("binomial", "logit"), 43, 5), centred = raw;
+    centred.x = DOUBLES(43 * 5);
+    for (int i = 0; i < 43; i++) {
+        double x = centred.x[4 * 43 + i] = raw.x[4 * 43 + i], z = gsl_ran_gaussian(rng, 1);
+        for (int j = 0; j < 4; j++)
+            centred.x[j * 43 + i] = pow(z, j), raw.x[j * 43 + i] = pow(z + 4 + _i / 4.0, j);
+        raw.y[i] = z + x > 0;
+    }
+    pirls_options options = make_options();
+    options.firth = 1;
+    pirls_fit *fit = sample_fit(&raw, &options);
+    ASSERT_OUTCOME(fit, "converged");
+    double expected = pirls_fit_coef(sample_fit(&centred, &options))[4];
+    ASSERT_NEAR(pirls_fit_coef(fit)[4], expected, 1e-6 * fabs(expected));
+}

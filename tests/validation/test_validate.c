@@ -114,7 +114,7 @@ static const char faulty_body[] =
     "if (fault != 4 || eta_i < 2) z_f = eta_i + grad_eta / w_fisher;\n"
     "z_h = (fault == 9 ? 0 : eta_i) + grad_eta / w_solver;\n"
     "dev = 2 * (fault == 3 ? 1 : wp) * (ratio - (fault == 11 ? 0 : 1) - log(ratio));\n"
-    "if (fault == 10) flags |= 0x40;\n"
+    "if (fault == 10) flags |= 0x80;\n"
     "if (fault == 12) dev = sqrt(-1 - mu);\n"
     "#ifdef __CUDACC__\n"
     "if (fault == 13) mu *= 1.000001;\n"
