@@ -89,7 +89,9 @@ pirls_status pirls_judge_step(pirls_model *model, pirls_newton *newton, const pi
     bool plateau = small && step->singular && follows && model->run->traits->has_fisher &&
                    (!model->bounds || saturated);
     bool creeps = past->slow >= 3 && (step->singular || step->exact);
-    past->flat = follows && !model->whitened && (small ? moving : creeps);
+    /* A flat search gives up the transform, which only a long crawl is worth. */
+    bool may_go_flat = !model->whitened || (past->slow >= 10 && past->whole && model->bounds);
+    past->flat = follows && may_go_flat && (small ? moving : creeps);
     newton->ending = PIRLS_END_LIMIT;
     if (reports && ((moving && watched) || far_out)) {
         if (far_out) newton->drift = PIRLS_DRIFT_FOLLOW;

@@ -120,6 +120,7 @@ static double slope_within_bounds(const pirls_model *model) {
 pirls_status pirls_search_flat(pirls_model *model, const pirls_step *step, pirls_search *search) {
     (void)step;
     double ceiling = model->objective + slack(model), low = 0, high = INFINITY;
+    if (model->whitened) model->system->reset(model);
     /* The rounding of the coefficients that have arrived would swamp the slope. */
     for (int j = 0; j < model->p; j++)
         if (fabs(model->step[j]) <= 1e-9 * fabs(model->beta[j])) model->step[j] = 0;
