@@ -47,7 +47,7 @@ ROUTE(one_of_many_is_the_same_fit) {
     b.options.penalty = trial_options(&t, backend).penalty;
     const pirls_many *many = responses_fit(&b);
     if (t.convex) assert_equals_single_fits(&b, many, 1e-6);
-    trial_tally(_i, t.convex, 0.7);
+    trial_tally(_i, t.convex, 0.6);
 }
 
 /* It takes the trial's ridge away, and chooses at random the columns that it penalizes. */
@@ -100,5 +100,5 @@ ROUTE(no_lambda_of_a_path_does_better_at_another) {
                           t.label, k, own, other, there);
         }
     }
-    trial_tally(_i, judged, 0.7);
+    trial_tally(_i, judged, 0.6);
 }

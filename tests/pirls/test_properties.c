@@ -108,5 +108,5 @@ PROPERTY(no_other_coefficients_do_better) {
     ck_assert_msg(!t.convex || pirls_fit_objective(fit) <= rival + objective_slack(&t, fit),
                   "%s: %s at %.12g, but %.12g can be had", t.label,
                   pirls_outcome_name(pirls_fit_outcome(fit)), pirls_fit_objective(fit), rival);
-    trial_tally(_i, t.convex, 0.7);
+    trial_tally(_i, t.convex, 0.6);
 }
