@@ -25,7 +25,10 @@ def _digest(column: Any) -> Any:
         return _digest(column._data) + _digest(column._mask)
     if not isinstance(column.dtype, np.dtype):
         return pd.array(column)
-    memory = np.ascontiguousarray(column)
+    values, piece = np.asarray(column), 4 * _KEYS.nbytes // column.dtype.itemsize
+    if not values.flags.contiguous and len(values) > piece:
+        return b"".join(_digest(values[k : k + piece]) for k in range(0, len(values), piece))
+    memory = np.ascontiguousarray(values)
     raw = np.frombuffer(memory.view(np.int64) if memory.dtype.kind in "mM" else memory, np.uint8)
     whole = len(raw) - len(raw) % _KEYS.nbytes
     runs = raw[:whole].view(np.uint64).reshape(-1, len(_KEYS)) @ _KEYS
@@ -53,7 +56,7 @@ class Snapshot:
         self._frame, self._index = table._frame, table.index
         self._columns, self._glimpse = shared_columns(self._frame, data), glimpse(self._frame)
         self._rows = np.arange(table.rows - 1, -1, -(math.ceil(table.rows / SAMPLE) or 1))
-        self._samples = {name: each.take(self._rows) for name, each in self._columns.items()}
+        self._samples = {name: each[self._rows] for name, each in self._columns.items()}
         is_own = isinstance(self._index, pd.RangeIndex | pd.MultiIndex)
         self._labels = None if is_own else _digest(self._index)
         self._digests = {
