@@ -305,3 +305,16 @@ def test_changes_to_a_map_count_before_a_fit_and_fail_one_under_way(counts, tmp_
     given[222, 2] = np.nan
     with pytest.raises(pirls.DataError, match=r"^row 222, column 2"):
         pirls.fit(given, y, "poisson", batch_rows=70)
+
+
+def test_batches_get_the_curvature_and_count_their_passes(counts, tmp_path):
+    X, y = counts
+    model, seen = ((y > 1) * 1.0, "binomial", "cloglog"), []
+    options = {"curvature": "fisher", "max_iterations": 2}
+    with pytest.warns(pirls.IterationLimitWarning):
+        expected = pirls.fit(X, *model, **options)
+    given = mapped(tmp_path / "X", X)
+    with pytest.warns(pirls.IterationLimitWarning):
+        fit = pirls.fit(given, *model, batch_rows=70, progress=seen.append, **options)
+    assert_allclose(fit.coef, expected.coef, 1e-10)
+    assert [each.passes for each in seen] == sorted(each.passes for each in seen)

@@ -35,7 +35,7 @@ typedef struct pirls_ladder {
 
 typedef struct pirls_run {
     /* The caller sets these before opening. */
-    pirls_problem problem; /* first, so that its `by_rows` can find the run */
+    pirls_problem problem; /* first, so that a request can find its run */
     pirls_error *error;
     pirls_progress_fn report;
     void *user;

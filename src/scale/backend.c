@@ -10,7 +10,7 @@ static pirls_status whole_answer(pirls_problem *problem, const pirls_request *re
     const pirls_whole *whole = problem->state;
     if (request->kind == PIRLS_ASK_SURVEY) reply->survey = whole->survey;
     if (request->kind == PIRLS_ASK_SURVEY || request->kind == PIRLS_ASK_MASK) return PIRLS_OK;
-    return pirls_gather(whole->run, whole->parts, request, reply, NULL);
+    return pirls_gather((pirls_run *)problem, whole->parts, request, reply, NULL);
 }
 
 static void whole_close(pirls_problem *problem) { (void)problem; }
@@ -67,7 +67,6 @@ static void draw_outline(pirls_whole *whole) {
 pirls_status pirls_whole_attach(pirls_whole *whole, pirls_run *run) {
     static const double some_offset = 0;
     const pirls_parts *parts = whole->parts;
-    whole->run = run;
     run->problem.state = whole;
     PIRLS_TRY(pirls_run_poll(run));
     const pirls_request request = {.kind = PIRLS_ASK_SURVEY,

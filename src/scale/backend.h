@@ -6,7 +6,6 @@
 
 typedef struct pirls_whole {
     pirls_parts *parts;
-    pirls_run *run;
     pirls_backend_table table;
     pirls_data *outline; /* the sizes of the design and its constant column, with no values */
     pirls_block entries; /* the outline's only block, as wide as a row has entries */

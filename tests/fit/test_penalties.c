@@ -301,7 +301,7 @@ BACKEND_LOOP(sandwiches_follow_their_formulas, 5) {
 /* Some of these cubics are just short of needing a transform, where the determinant is roughest. */
 BACKEND_LOOP(firth_converges_on_a_raw_cubic, 30) {
     sample raw = sample_draw(sample_pair("binomial", "logit"), 43, 5), centred = raw;
-    centred.x = DOUBLES(43 * 5);
+    centred.x = DOUBLES(raw.n * raw.p);
     for (int i = 0; i < 43; i++) {
         double x = centred.x[4 * 43 + i] = raw.x[4 * 43 + i], z = gsl_ran_gaussian(rng, 1);
         for (int j = 0; j < 4; j++)
