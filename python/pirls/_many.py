@@ -223,6 +223,8 @@ def _check_models(matrices: Mapping[str, Any], params: Any, models: list[Hashabl
     found = {name: own for name, own in found.items() if len(own) > 1}
     if isinstance(params, Mapping):
         found |= {k: list(v.index) for k, v in params.items() if isinstance(v, pd.Series)}
+    if not found:
+        return
     indexes = {k: pd.Index(v, tupleize_cols=False) for k, v in ({"": models} | found).items()}
     for (_, labels), (name, own) in itertools.combinations(indexes.items(), 2):
         check_labels_agree(own, labels, name, "the models'")
