@@ -119,7 +119,7 @@ def fit(
             check_together({"y": y, "weights": weights, "offset": offset})
             return solve(stream, About(chosen, None, None, offset is not None), (), **options)
     design, recipe = as_design(X)
-    design.watch(X)
+    design.watch()
     design = design.beside(y=y, weights=weights, offset=offset)
     about = About(chosen, design.names, recipe, offset is not None)
     return solve(design, about, response_of(design, y, weights, offset), **options)
@@ -170,7 +170,7 @@ def _from_table(
     table = Table(data)
     plan = plan_for(table.names)
     check_together({"weights": plan.weights, "offset": plan.offset}, table.index)
-    snapshot = Snapshot(table, data)  # before views of the columns make them look shared
+    snapshot = Snapshot(table)
     model = plan.whole(table)
     model.design.snapshot = snapshot
     about = plan.about(family, model.design.names, table.rows - model.design.rows)

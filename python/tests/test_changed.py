@@ -154,20 +154,14 @@ def test_one_value_of_a_matrix_that_a_frame_borrows():
     assert_refused(fit, [lambda fit: fit.cov("cluster", groups="firm")])
 
 
-@pytest.mark.parametrize(("kind", "rows"), [("category", [1]), ("Int64", [1]), (int, slice(900))])
+@pytest.mark.parametrize("kind", ["category", "Int64", "int64[pyarrow]", int, float])
+@pytest.mark.parametrize("rows", [[1], slice(900)])
 def test_a_column_that_is_written_behind_its_frame(kind, rows):
     data = pd.DataFrame(columns(2000)).astype({"firm": kind})
     fit = pirls.glm("y ~ x", data)
     before = fit.cov("cluster", groups="firm")
     data["firm"].array[rows] = 5
     same_or_refused(lambda: fit.cov("cluster", groups="firm"), before)
-
-
-@pytest.mark.skipif(pd.__version__ < "3", reason="pandas 2 writes through shallow copies")
-def test_a_frame_that_owns_its_memory_is_not_hashed():
-    data = pd.DataFrame(columns(40_000))
-    fits = [pirls.glm("y ~ x", data) for _ in range(2)]
-    assert [fit._training[0].snapshot._digests for fit in fits] == [{}, {}]
 
 
 def test_a_polars_frame_that_is_edited():

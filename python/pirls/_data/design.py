@@ -67,10 +67,10 @@ class Design:
         found = check_together(given, self.index)
         return replace(self, given_labels=found) if found else self
 
-    def watch(self, data: Any) -> None:
+    def watch(self) -> None:
         """Note what the source holds, for the columns that are looked up after the fit."""
         if self.source is not None and self.snapshot is None:
-            self.snapshot = Snapshot(self.source, data)
+            self.snapshot = Snapshot(self.source)
 
     @property
     def in_memory(self) -> bool:

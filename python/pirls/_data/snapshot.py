@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pirls._data.sharing import MASKED, glimpse, shared_columns
+from pirls._data.sharing import shared_columns
 from pirls._data.tables import Table
 from pirls._errors import ArgumentError, DataError
 
 SAMPLE = 256
+_MASKED = pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray
 _SHORT = 2**15  # rows, up to which a column is hashed as fast as it is looked at
 _KEYS = np.random.default_rng(0).integers(2**63, size=4096, dtype=np.uint64) * 2 + 1
 
@@ -21,7 +22,7 @@ def _digest(column: Any) -> Any:
     """A hash of each run of its memory, which for Python objects holds their addresses."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = pd.array(column, copy=False).codes
-    if isinstance(column, MASKED):
+    if isinstance(column, _MASKED):
         return _digest(column._data) + _digest(column._mask)
     if not isinstance(column.dtype, np.dtype):
         return pd.array(column)
@@ -52,9 +53,9 @@ def _is_measurement(column: Any, rows: NDArray[np.intp]) -> bool:
 class Snapshot:
     """Digests and samples of the columns that the caller could change under a fit."""
 
-    def __init__(self, table: Table, data: Any) -> None:
+    def __init__(self, table: Table) -> None:
         self._frame, self._index = table._frame, table.index
-        self._columns, self._glimpse = shared_columns(self._frame, data), glimpse(self._frame)
+        self._columns = shared_columns(self._frame)
         self._rows = np.arange(table.rows - 1, -1, -(math.ceil(table.rows / SAMPLE) or 1))
         self._samples = {name: each[self._rows] for name, each in self._columns.items()}
         is_own = isinstance(self._index, pd.RangeIndex | pd.MultiIndex)
@@ -67,23 +68,18 @@ class Snapshot:
 
     def sample(self, name: Hashable) -> Any:
         """Some values of a column as they were fitted, or None if they are not at hand."""
-        if name in self._samples:
-            return pd.Series(self._samples[name])
-        is_kept = isinstance(self._frame, pd.DataFrame) and name in self._frame
-        return self._frame[name].take(self._rows) if is_kept else None
+        return pd.Series(self._samples[name]) if name in self._samples else None
 
     def check_column(self, name: Hashable) -> None:
         if name not in self._columns:
-            is_same = glimpse(self._frame) == self._glimpse
-        elif name in self._digests:
-            is_same = _matches(self._columns[name], self._digests[name])
-        else:
+            return
+        if name not in self._digests:
             raise ArgumentError(
                 "it looked like a measurement, so the fit kept no check that it is unchanged. "
                 "Fix: pass the column itself in place of its name.",
                 column=name,
             )
-        if not is_same:
+        if not _matches(self._columns[name], self._digests[name]):
             raise DataError(
                 "it has changed since the fit. Fix: fit again, or pass the labels themselves.",
                 column=name,

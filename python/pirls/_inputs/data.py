@@ -28,7 +28,7 @@ class Data:
             raise TypeError("`X` is a pirls.Data already. Fix: pass the array that it was made of.")
         design, self._recipe = as_design(X)
         design.backend = backend
-        design.watch(X)
+        design.watch()
         if backend == "gpu" and design.device is None:
             design.device = default_device()
         with Call(design, backend) as call:
