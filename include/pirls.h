@@ -37,11 +37,12 @@ extern "C" {
 #define PIRLS_VERSION "0.1.0"
 
 #define PIRLS_MAX_ROWS ((int64_t)1 << 40)
-#define PIRLS_MAX_COLUMNS 32768
-#define PIRLS_MAX_FACTORS 4    /* in one interaction */
-#define PIRLS_MAX_PARAMS 16    /* of one family */
-#define PIRLS_MAX_SOURCE 65536 /* bytes in a body or an expression */
-#define PIRLS_MAX_NESTING 64   /* brackets and operators, one inside another */
+#define PIRLS_MAX_COLUMNS 32768   /* apart from those of the widest factor or interaction */
+#define PIRLS_MAX_LEVELS 16777216 /* columns of that one */
+#define PIRLS_MAX_FACTORS 4       /* in one interaction */
+#define PIRLS_MAX_PARAMS 16       /* of one family */
+#define PIRLS_MAX_SOURCE 65536    /* bytes in a body or an expression */
+#define PIRLS_MAX_NESTING 64      /* brackets and operators, one inside another */
 #define PIRLS_MAX_SMOOTHS 256
 #define PIRLS_MAX_THREADS 1024
 #define PIRLS_MAX_DEVICES 64

@@ -3,8 +3,10 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <sys/param.h>
 
 #include "base/error.h"
+#include "base/widest.h"
 
 pirls_status pirls_data_create(int64_t rows, pirls_data **data, pirls_error *error) {
     PIRLS_REQUIRE(data, error);
@@ -32,6 +34,7 @@ static void forget(pirls_data_notes *notes) {
     for (int k = 0; k < PIRLS_BACKEND_SLOTS; k++) pirls_detach(&notes->attached[k]);
     pirls_detach(&notes->divided);
     pirls_detach(&notes->split);
+    pirls_detach(&notes->others);
     notes->constant_known = false;
 }
 
@@ -57,17 +60,25 @@ double pirls_data_row_entries(const pirls_data *data) {
     return entries;
 }
 
-static pirls_status check_width(const pirls_data *data, int64_t width, pirls_error *error) {
+static pirls_status check_width(const pirls_data *data, int64_t width, bool factor,
+                                pirls_error *error) {
     if (width < 0)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "a block has %" PRId64 " columns. Fix: give its number of columns.",
                           width);
-    if (width > PIRLS_MAX_COLUMNS - data->columns)
+    if (width <= PIRLS_MAX_COLUMNS - data->columns) return PIRLS_OK;
+    if (factor && width > PIRLS_MAX_LEVELS)
         return PIRLS_FAIL(error, PIRLS_ERROR_LIMIT,
-                          "the design would pass the limit of %d columns. Fix: drop columns or "
-                          "pool rare levels.",
-                          PIRLS_MAX_COLUMNS);
-    return PIRLS_OK;
+                          "a factor or interaction has %" PRId64 " columns, past the limit of %d. "
+                          "Fix: pool rare levels.",
+                          width, PIRLS_MAX_LEVELS);
+    const pirls_block *widest = pirls_data_widest(data);
+    int64_t exempt = MAX(widest ? widest->width : 0, factor ? width : 0);
+    if (width - exempt <= PIRLS_MAX_COLUMNS - data->columns) return PIRLS_OK;
+    return PIRLS_FAIL(error, PIRLS_ERROR_LIMIT,
+                      "the design would pass the limit of %d columns, from which only its widest "
+                      "factor is exempt. Fix: drop columns, or pool the levels of other factors.",
+                      PIRLS_MAX_COLUMNS);
 }
 
 /* Checks an array that must be in host memory, with a type from `first` to `last`. */
@@ -94,7 +105,7 @@ static pirls_status check_scale(const pirls_data *data, double scale, pirls_erro
 }
 
 pirls_status pirls_data_append(pirls_data *data, pirls_block block, pirls_error *error) {
-    PIRLS_TRY(check_width(data, block.width, error));
+    PIRLS_TRY(check_width(data, block.width, block.kind == PIRLS_BLOCK_FACTOR, error));
     if (block.width == 0) return PIRLS_OK;
     pirls_block *blocks = pirls_buffer_reserve(&data->storage, data->block_count + 1, sizeof block);
     if (!blocks) return PIRLS_FAIL_MEMORY(error);
@@ -116,7 +127,7 @@ pirls_status pirls_data_add_intercept(pirls_data *data, pirls_error *error) {
 pirls_status pirls_data_add_matrix(pirls_data *data, pirls_array values, int64_t columns,
                                    pirls_layout layout, int64_t leading, pirls_error *error) {
     PIRLS_REQUIRE(data, error);
-    PIRLS_TRY(check_width(data, columns, error));
+    PIRLS_TRY(check_width(data, columns, false, error));
     PIRLS_TRY(pirls_layout_check(layout, error));
     if (columns == 0) return PIRLS_OK;
     PIRLS_TRY(pirls_array_check(values, "matrix", -1, error));
@@ -194,7 +205,7 @@ static pirls_status check_factor(const pirls_data *data, const pirls_factor *fac
                              "a factor has %" PRId64 " levels and the reference %" PRId64
                              ". Fix: give at least one level, and one of them or -1 as reference.",
                              factor->levels, factor->reference);
-    PIRLS_TRY(check_width(data, factor->levels - (factor->reference >= 0), error));
+    PIRLS_TRY(check_width(data, factor->levels - (factor->reference >= 0), true, error));
     if (factor->first_code < INT32_MIN || factor->first_code > INT32_MAX - factor->levels + 1)
         return PIRLS_FAIL_AT(error, PIRLS_ERROR_ARGUMENT, -1, data->columns,
                              "a factor's first code is %" PRId64
@@ -237,6 +248,7 @@ pirls_status pirls_data_add_interaction(pirls_data *data, const pirls_factor *fa
         PIRLS_TRY(check_factor(data, &factors[k], error));
         block.factors[k] = factors[k];
         block.width *= factors[k].levels - (factors[k].reference >= 0);
+        PIRLS_TRY(check_width(data, block.width, true, error));
     }
     if (pirls_array_given(number)) {
         PIRLS_TRY(check_scale(data, scale, error));
@@ -287,7 +299,7 @@ pirls_status pirls_data_add_sparse(pirls_data *data, pirls_array starts, pirls_a
                                    pirls_array values, int64_t columns, pirls_layout layout,
                                    pirls_error *error) {
     PIRLS_REQUIRE(data, error);
-    PIRLS_TRY(check_width(data, columns, error));
+    PIRLS_TRY(check_width(data, columns, false, error));
     PIRLS_TRY(pirls_layout_check(layout, error));
     int64_t lines = layout == PIRLS_ROW_MAJOR ? data->rows : columns;
     PIRLS_TRY(check_host(starts, "starts", lines + 1, PIRLS_INT64, PIRLS_INT32, error));

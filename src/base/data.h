@@ -49,6 +49,7 @@ typedef struct pirls_data_notes {
     pirls_attachment attached[PIRLS_BACKEND_SLOTS]; /* by pirls_backend */
     pirls_attachment divided; /* the GPU's, for rows that are not all on one device */
     pirls_attachment split;   /* see pass/split.c */
+    pirls_attachment others;  /* see widest.h */
     bool constant_known;
     int64_t constant_column; /* the first that is constant and not zero, or -1 */
     double constant_value;

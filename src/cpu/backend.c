@@ -333,6 +333,10 @@ static pirls_status cpu_answer(pirls_problem *problem, const pirls_request *requ
     static pirls_status (*const kinds[])(pirls_problem *, const pirls_request *, pirls_reply *,
                                          pirls_error *) = {survey, pass, ladder, likelihood};
     if (pirls_goes_by_rows(problem, request)) return problem->by_rows(problem, request, reply);
+    if (request->eliminated.width)
+        return PIRLS_FAIL(
+            error, PIRLS_ERROR_LIMIT,
+            "this backend cannot eliminate a factor. Fix: use the reference backend.");
     return kinds[request->kind](problem, request, reply, error);
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/widest.h"
 #include "jit/module.h"
 #include "linalg/blas.h"
 #include "pass/backend.h"
@@ -13,8 +14,13 @@ typedef struct reference {
     const pirls_host_code *code;
     int count, columns; /* of the rows in hand */
     double y[RUN], wp[RUN], eta[RUN];
-    double *scaled;
-    double x[]; /* RUN by columns, followed by `scaled` */
+    double *x, *scaled; /* RUN by columns */
+    pirls_buffer room;
+    /* A block that is not expanded, or NULL, and the rows' cells and values in it. */
+    const pirls_block *apart;
+    const pirls_data *expanded;
+    int64_t cell[RUN];
+    double value[RUN];
 } reference;
 
 static pirls_status reference_probe(pirls_context *context, pirls_error *error) {
@@ -33,21 +39,47 @@ static pirls_status reference_open(pirls_problem *problem, pirls_error *error) {
     if (problem->family)
         PIRLS_TRY(pirls_host_code_get(problem->context, problem->family, problem->curvature, false,
                                       &code, error));
-    size_t cells = RUN * (size_t)(problem->data->columns + 1);
-    reference *state = pirls_alloc(1, sizeof *state + 2 * cells * sizeof(double));
+    reference *state = pirls_alloc_zeros(1, sizeof *state);
     if (!state) return PIRLS_FAIL_MEMORY(error);
     state->code = code;
-    state->scaled = state->x + cells;
     problem->state = state;
     return PIRLS_OK;
 }
 
-static void reference_close(pirls_problem *problem) { pirls_free(problem->state); }
+static void reference_close(pirls_problem *problem) {
+    reference *state = problem->state;
+    pirls_buffer_free(&state->room);
+    pirls_free(state);
+}
+
+/* Makes room for the point's columns, less the widest factor unless they are wanted `whole`. */
+static pirls_status begin(pirls_problem *problem, const pirls_point *point, bool whole,
+                          pirls_error *error) {
+    reference *state = problem->state;
+    const pirls_data *data = problem->data;
+    state->apart = whole || point->intercept_only ? NULL : pirls_data_widest(data);
+    state->expanded = state->apart ? pirls_data_others(data) : data;
+    if (!state->expanded) return PIRLS_FAIL_MEMORY(error);
+    state->columns = point->intercept_only ? 1 : (int)state->expanded->columns;
+    state->x = pirls_buffer_reserve(&state->room, state->columns, sizeof(double[2 * RUN]));
+    if (!state->x) return PIRLS_FAIL_MEMORY(error);
+    state->scaled = state->x + (size_t)RUN * state->columns;
+    return PIRLS_OK;
+}
+
+/* The design's column for column j of `x`. */
+static int64_t place_of(const reference *state, int j) {
+    return state->apart && j >= state->apart->first ? j + state->apart->width : j;
+}
 
 /* Written out, since dgemv may skip a zero coefficient and so hide a NaN in its column. */
 static void add_product(const reference *state, const double *beta, double *out) {
     for (int j = 0; j < state->columns; j++)
-        for (int i = 0; i < state->count; i++) out[i] += state->x[(size_t)j * RUN + i] * beta[j];
+        for (int i = 0; i < state->count; i++)
+            out[i] += state->x[(size_t)j * RUN + i] * beta[place_of(state, j)];
+    for (int i = 0; state->apart && i < state->count; i++)
+        if (state->cell[i] < state->apart->width)
+            out[i] += state->value[i] * beta[state->apart->first + state->cell[i]];
 }
 
 /* Takes in hand the rows from `first` up to `end`, or as many as fit. */
@@ -56,11 +88,14 @@ static pirls_status load(pirls_problem *problem, const pirls_point *point, int64
     reference *state = problem->state;
     const pirls_array none = {0};
     int count = state->count = end - first < RUN ? (int)(end - first) : RUN;
-    state->columns = point->intercept_only ? 1 : (int)problem->data->columns;
     if (point->intercept_only)
         pirls_array_widen(&none, first, count, 1, state->x);
     else
-        pirls_data_expand(problem->data, first, count, state->x, RUN);
+        pirls_data_expand(state->expanded, first, count, state->x, RUN);
+    for (int i = 0; state->apart && i < count; i++) {
+        state->cell[i] = pirls_widest_cell(state->apart, first + i);
+        state->value[i] = pirls_widest_value(state->apart, first + i);
+    }
     pirls_array_widen(&problem->response.y, first, count, 0, state->y);
     pirls_array_widen(&problem->response.weights, first, count, 1, state->wp);
     pirls_array_widen(point->skip_offset ? &none : &problem->response.offset, first, count, 0,
@@ -97,7 +132,38 @@ static void add_gram(reference *state, const double *weight, double sign, double
         any |= root != 0;
         for (size_t k = i; k < (size_t)p * RUN; k += RUN) state->scaled[k] = root * state->x[k];
     }
-    if (any) pirls_dsyrk(p, state->count, sign, state->scaled, RUN, 1, gram, p);
+    if (any && p) pirls_dsyrk(p, state->count, sign, state->scaled, RUN, 1, gram, p);
+}
+
+static void centre(reference *state, const pirls_elimination *eliminated) {
+    for (int64_t k = 0; k < eliminated->centred; k++)
+        for (int i = 0; i < state->count; i++)
+            state->x[eliminated->columns[k] * RUN + i] -=
+                state->value[i] * eliminated->centres[state->cell[i] * eliminated->centred + k];
+}
+
+static void add_gradient(const reference *state, const double *gradient, double *sums) {
+    const pirls_block *apart = state->apart;
+    int before = apart ? (int)apart->first : state->columns, after = state->columns - before;
+    pirls_dgemv(true, state->count, before, 1, state->x, RUN, gradient, 1, sums);
+    if (!apart) return;
+    pirls_dgemv(true, state->count, after, 1, state->x + (size_t)before * RUN, RUN, gradient, 1,
+                sums + before + apart->width);
+    for (int i = 0; i < state->count; i++)
+        if (state->cell[i] < apart->width)
+            sums[before + state->cell[i]] += gradient[i] * state->value[i];
+}
+
+static void add_cells(const reference *state, const double *gradient, const double *weight,
+                      double *cells) {
+    for (int i = 0; i < state->count; i++) {
+        double *sums = cells + state->cell[i] * (PIRLS_CELL_PRODUCTS + state->columns);
+        double value = state->value[i];
+        sums[PIRLS_CELL_GRADIENT] += gradient[i] * value;
+        sums[PIRLS_CELL_DIAGONAL] += weight[i] * value * value;
+        for (int j = 0; j < state->columns; j++)
+            sums[PIRLS_CELL_PRODUCTS + j] += weight[i] * value * state->x[(size_t)j * RUN + i];
+    }
 }
 
 static pirls_status pass(pirls_problem *problem, const pirls_request *request, pirls_reply *reply,
@@ -106,8 +172,7 @@ static pirls_status pass(pirls_problem *problem, const pirls_request *request, p
     pirls_sums *sums = &reply->sums;
     reference *state = problem->state;
     int64_t n = problem->data->rows;
-    int p = point->intercept_only ? 1 : (int)problem->data->columns;
-    pirls_reply_clear(reply, p);
+    pirls_reply_clear(reply, request, problem->data->columns);
     for (int64_t first = 0; first < n; first += advance(point)) {
         PIRLS_TRY(load(problem, point, first, n, error));
         double gradient[RUN], weight[RUN] = {0}, deviance = 0, pearson = 0;
@@ -125,7 +190,9 @@ static pirls_status pass(pirls_problem *problem, const pirls_request *request, p
         sums->deviance += deviance;
         sums->pearson += pearson;
         pirls_transform_apply(request->transform, state->count, state->x, RUN);
-        pirls_dgemv(true, state->count, p, 1, state->x, RUN, gradient, 1, sums->gradient);
+        centre(state, &request->eliminated);
+        add_gradient(state, gradient, sums->gradient);
+        if (sums->cells) add_cells(state, gradient, weight, sums->cells);
         if (!sums->gram) continue;
         add_gram(state, weight, 1, sums->gram);
         add_gram(state, weight, -1, sums->gram);
@@ -197,6 +264,7 @@ static pirls_status reference_answer(pirls_problem *problem, const pirls_request
     static pirls_status (*const kinds[])(pirls_problem *, const pirls_request *, pirls_reply *,
                                          pirls_error *) = {survey, pass, ladder, likelihood};
     if (pirls_goes_by_rows(problem, request)) return problem->by_rows(problem, request, reply);
+    PIRLS_TRY(begin(problem, &request->point, pirls_request_is_whole(request), error));
     return kinds[request->kind](problem, request, reply, error);
 }
 
@@ -205,6 +273,7 @@ static pirls_status reference_predict(pirls_problem *problem, const double *beta
                                       double *square, pirls_error *error) {
     reference *state = problem->state;
     const pirls_point point = {.beta = beta, .skip_offset = true};
+    PIRLS_TRY(begin(problem, &point, root, error));
     for (int64_t done = 0; done < count; done += RUN) {
         PIRLS_TRY(load(problem, &point, first + done, first + count, error));
         memcpy(eta + done, state->eta, state->count * sizeof *eta);

@@ -51,7 +51,8 @@ static pirls_cost gpu_cost(const pirls_problem *problem) {
     const pirls_data *data = problem->data;
     pirls_cost cost = pirls_gpu_design_of(data)->cost(data);
     pirls_cuda_state state = pirls_cuda_status();
-    if (state == PIRLS_CUDA_ABSENT || state == PIRLS_CUDA_FORKED) {
+    if (state == PIRLS_CUDA_ABSENT || state == PIRLS_CUDA_FORKED ||
+        data->columns > PIRLS_MAX_COLUMNS) {
         cost.setup = INFINITY;
         return cost;
     }
@@ -75,6 +76,10 @@ static pirls_cost gpu_cost(const pirls_problem *problem) {
 }
 
 static pirls_status open_problem(pirls_gpu *gpu, pirls_problem *problem, pirls_error *error) {
+    if (problem->data->columns > PIRLS_MAX_COLUMNS)
+        return PIRLS_FAIL(error, PIRLS_ERROR_LIMIT,
+                          "a GPU takes %d columns at most. Fix: use the cpu backend.",
+                          PIRLS_MAX_COLUMNS);
     pirls_gpu_problem *state = pirls_buffer_reserve(&gpu->open, 1, sizeof *state);
     if (!state) return PIRLS_FAIL_MEMORY(error);
     *state = (pirls_gpu_problem){.gpu = gpu};
@@ -216,6 +221,10 @@ static pirls_status gpu_answer(pirls_problem *problem, const pirls_request *requ
     static pirls_status (*const kinds[])(pirls_gpu_problem *, const pirls_request *, pirls_reply *,
                                          pirls_error *) = {survey, pass, ladder, likelihood};
     if (pirls_goes_by_rows(problem, request)) return problem->by_rows(problem, request, reply);
+    if (request->eliminated.width)
+        return PIRLS_FAIL(
+            error, PIRLS_ERROR_LIMIT,
+            "this backend cannot eliminate a factor. Fix: use the reference backend.");
     if (pirls_gpu_is_divided(problem))
         return pirls_gpu_divided_answer(problem, request, reply, error);
     RETURN_FROM_SESSION(problem->context, problem,

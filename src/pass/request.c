@@ -11,19 +11,26 @@ pirls_status pirls_row_list_add(pirls_row_list *list, int64_t row, pirls_error *
 }
 
 int64_t pirls_reply_length(const pirls_request *request, int64_t columns) {
-    int64_t width = request->kind == PIRLS_ASK_SUMS ? pirls_request_width(request, columns) : 0;
-    return width + (request->gram ? width * width : 0);
+    if (request->kind != PIRLS_ASK_SUMS) return 0;
+    int64_t others = request->gram ? pirls_request_others(request, columns) : 0;
+    return pirls_request_width(request, columns) + others * others +
+           pirls_request_cells(request, columns);
 }
 
 void pirls_reply_place(pirls_reply *reply, const pirls_request *request, int64_t columns,
                        double *room) {
+    int64_t cells = pirls_request_cells(request, columns);
     reply->sums.gradient = request->kind == PIRLS_ASK_SUMS ? room : NULL;
     reply->sums.gram = request->gram ? room + pirls_request_width(request, columns) : NULL;
+    reply->sums.cells = cells ? room + pirls_reply_length(request, columns) - cells : NULL;
 }
 
-void pirls_reply_clear(pirls_reply *reply, int64_t width) {
-    if (reply->sums.gradient) pirls_clear(width, reply->sums.gradient);
-    if (reply->sums.gram) pirls_clear(width * width, reply->sums.gram);
+void pirls_reply_clear(pirls_reply *reply, const pirls_request *request, int64_t columns) {
+    const pirls_sums *sums = &reply->sums;
+    int64_t others = pirls_request_others(request, columns);
+    if (sums->gradient) pirls_clear(pirls_request_width(request, columns), sums->gradient);
+    if (sums->gram) pirls_clear(others * others, sums->gram);
+    if (sums->cells) pirls_clear(pirls_request_cells(request, columns), sums->cells);
 }
 
 static void add_survey(pirls_survey *total, const pirls_survey *part) {
@@ -36,15 +43,20 @@ static void add_survey(pirls_survey *total, const pirls_survey *part) {
 }
 
 /* The marks of the order go by a row's number, so a sum that counted from elsewhere is no use. */
-static void add_sums(pirls_sums *total, const pirls_sums *part, int p, int64_t first) {
+static void add_sums(pirls_sums *total, const pirls_sums *part, const pirls_request *request,
+                     int64_t columns, int64_t first) {
+    int p = (int)pirls_request_others(request, columns);
     total->deviance += part->deviance;
     total->pearson += part->pearson;
     total->prior_weight += part->prior_weight;
     total->flags |= part->flags;
     total->order += first == 0 ? part->order : NAN;
-    if (total->gradient) pirls_axpy(p, 1, part->gradient, total->gradient);
+    if (total->gradient)
+        pirls_axpy((int)pirls_request_width(request, columns), 1, part->gradient, total->gradient);
     for (int j = 0; total->gram && j < p; j++)
         pirls_axpy(j + 1, 1, part->gram + (size_t)j * p, total->gram + (size_t)j * p);
+    for (int64_t k = 0, end = pirls_request_cells(request, columns); k < end; k++)
+        total->cells[k] += part->cells[k];
 }
 
 static void add_ladder(pirls_rungs *total, const pirls_rungs *part) {
@@ -71,10 +83,11 @@ static void add_answer(pirls_answer *total, const pirls_answer *part) {
     total->least = fmin(total->least, part->least);
 }
 
-pirls_status pirls_reply_add(pirls_reply *total, const pirls_reply *part, int64_t width,
-                             int64_t first, pirls_error *error) {
+pirls_status pirls_reply_add(pirls_reply *total, const pirls_reply *part,
+                             const pirls_request *request, int64_t columns, int64_t first,
+                             pirls_error *error) {
     add_survey(&total->survey, &part->survey);
-    add_sums(&total->sums, &part->sums, (int)width, first);
+    add_sums(&total->sums, &part->sums, request, columns, first);
     add_ladder(&total->ladder, &part->ladder);
     add_likelihood(&total->likelihood, &part->likelihood);
     add_answer(&total->query, &part->query);

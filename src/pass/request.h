@@ -95,6 +95,28 @@ enum {
     PIRLS_ASK_MASK
 };
 
+/* Asks for the sums of the design's widest factor block cell by cell, as base/widest.h has them,
+ * so that no matrix has a row and a column for each level. All zero asks for the whole matrix.
+ *
+ * The other columns, Z, are numbered in the design's order with the block cut out. The transform
+ * and the Gram matrix are then of Z alone. The gradient keeps the design's order and length. */
+typedef struct pirls_elimination {
+    int64_t first, width; /* the block's columns */
+    /* After the transform, and row by row, column `columns[k]` of Z loses the row's value in its
+     * cell times centres[cell * centred + k]. This whitens one that the levels nearly explain. */
+    int64_t centred;
+    const int64_t *columns; /* increasing */
+    const double *centres;
+} pirls_elimination;
+
+/* A cell's sums, for rows whose value in it is v: of g v, of w v v, and of w v z for each of Z. */
+enum { PIRLS_CELL_GRADIENT, PIRLS_CELL_DIAGONAL, PIRLS_CELL_PRODUCTS };
+
+/* The design's column for column j of Z. */
+static inline int64_t pirls_other_column(const pirls_elimination *eliminated, int64_t j) {
+    return j < eliminated->first ? j : j + eliminated->width;
+}
+
 enum { PIRLS_LADDER_RUNGS = PIRLS_PARTIAL_FLAGS };
 
 /* Members that its kind does not use are zero. */
@@ -106,8 +128,9 @@ typedef struct pirls_request {
 
     /* Sums. With a `transform` T, the gradient and the Gram matrix are those of X T, formed row by
      * row before anything is added up. Eta still comes from X. A point that is `intercept_only` or
-     * `events_only` has none. */
+     * `events_only` has none, and eliminates nothing. */
     const pirls_transform *transform;
+    pirls_elimination eliminated;
     uint64_t gram;
 
     /* A ladder: the deviance at beta + step * direction, for several steps at once. */
@@ -138,6 +161,9 @@ typedef struct pirls_sums {
     uint64_t flags;
     double *gradient; /* X'g */
     double *gram;     /* X'WX, for weights of either sign; NULL if it is not asked for */
+    /* With a Gram matrix and an eliminated block, the sums of each of its `width` + 1 cells, one
+     * after another. Otherwise NULL. */
+    double *cells;
     /* The sum of pirls_order_term over rows of any weight, which changes if they change places. It
      * holds for PIRLS_STAGE_FIT on all the rows of one design. */
     double order;
@@ -161,7 +187,7 @@ typedef struct pirls_answer {
     double largest, relative, least;
 } pirls_answer;
 
-/* The caller gives the room for the gradient and the Gram matrix, and any list. */
+/* The caller gives the room for the arrays of the sums, and any list. */
 typedef struct pirls_reply {
     pirls_survey survey;
     pirls_sums sums;
@@ -176,6 +202,22 @@ static inline int64_t pirls_request_width(const pirls_request *request, int64_t 
     return request->point.intercept_only ? 1 : columns;
 }
 
+/* Those of them that its Gram matrix has. */
+static inline int64_t pirls_request_others(const pirls_request *request, int64_t columns) {
+    return pirls_request_width(request, columns) - request->eliminated.width;
+}
+
+/* Whether it needs a matrix that has the widest factor's columns like any others. */
+static inline bool pirls_request_is_whole(const pirls_request *request) {
+    return (request->gram || request->transform) && request->eliminated.width == 0;
+}
+
+/* The values in the `cells` of its reply. */
+static inline int64_t pirls_request_cells(const pirls_request *request, int64_t columns) {
+    int64_t width = request->gram ? request->eliminated.width : 0;
+    return width ? (width + 1) * (PIRLS_CELL_PRODUCTS + columns - width) : 0;
+}
+
 /* The reply of no rows, with no room. */
 static inline pirls_reply pirls_reply_empty(void) {
     return (pirls_reply){.survey.clean = true, .query.least = INFINITY};
@@ -186,11 +228,12 @@ int64_t pirls_reply_length(const pirls_request *request, int64_t columns);
 void pirls_reply_place(pirls_reply *reply, const pirls_request *request, int64_t columns,
                        double *room);
 
-/* Zeroes any gradient and Gram matrix, which have `width` columns. */
-void pirls_reply_clear(pirls_reply *reply, int64_t width);
+/* Zeroes its room. */
+void pirls_reply_clear(pirls_reply *reply, const pirls_request *request, int64_t columns);
 
 /* Adds the reply of some more rows. What `part` calls row 0 is row `first` of all. */
-pirls_status pirls_reply_add(pirls_reply *total, const pirls_reply *part, int64_t width,
-                             int64_t first, pirls_error *error);
+pirls_status pirls_reply_add(pirls_reply *total, const pirls_reply *part,
+                             const pirls_request *request, int64_t columns, int64_t first,
+                             pirls_error *error);
 
 #endif

@@ -64,7 +64,7 @@ static pirls_status add_terms(const sweep *s, const double *eta, pirls_sums *sum
     *(s->stage->weight == PIRLS_WEIGHT_SOLVER ? &out.w_solver : &out.w_hessian) = s->weight;
     PIRLS_TRY(pirls_callback_rows(family, fisher ? PIRLS_FISHER : s->problem->curvature, s->rows,
                                   at, s->y, s->wp, &out, s->error));
-    *sums = (pirls_sums){.gradient = sums->gradient, .gram = sums->gram};
+    *sums = (pirls_sums){.gradient = sums->gradient, .gram = sums->gram, .cells = sums->cells};
     long double deviance = 0;
     for (int64_t i = 0; i < s->rows; i++) {
         pirls_row row = {.grad_eta = s->gradient[i],
@@ -100,8 +100,10 @@ static pirls_status pass(sweep *s, const pirls_request *request, pirls_sums *sum
                                            .intercept_only = s->point->intercept_only},
                                  .stage.mode = PIRLS_STAGE_FIT,
                                  .transform = request->transform,
+                                 .eliminated = request->eliminated,
                                  .gram = request->gram};
-    pirls_reply vectors = {.sums = {.gradient = sums->gradient, .gram = sums->gram}};
+    pirls_reply vectors = {
+        .sums = {.gradient = sums->gradient, .gram = sums->gram, .cells = sums->cells}};
     return s->table->answer(&given, &terms, &vectors, s->error);
 }
 

@@ -92,6 +92,12 @@ static pirls_pass_kind kind_of(const pirls_request *request) {
 }
 
 pirls_status pirls_run_ask(pirls_run *run, pirls_request *request, pirls_reply *reply) {
+    if (pirls_request_is_whole(request) &&
+        pirls_request_width(request, run->problem.data->columns) > PIRLS_MAX_COLUMNS)
+        return PIRLS_FAIL(run->error, PIRLS_ERROR_LIMIT,
+                          "this needs the products of all pairs of columns, of which there may be "
+                          "%d at most. Fix: pool rare levels.",
+                          PIRLS_MAX_COLUMNS);
     PIRLS_TRY(pirls_run_poll(run));
     double start = pirls_now();
     request->mask = run->mask;
@@ -115,9 +121,10 @@ pirls_status pirls_run_survey(pirls_run *run) {
 }
 
 /* Any pass of the family over all the rows as they were given will do. */
-static void take_fingerprint(const pirls_run *run, const pirls_point *point,
-                             const pirls_stage *stage, const pirls_transform *transform,
+static void take_fingerprint(const pirls_run *run, const pirls_request *request,
                              const pirls_sums *sums) {
+    const pirls_point *point = &request->point;
+    const pirls_stage *stage = &request->stage;
     if (stage->mode != PIRLS_STAGE_FIT || stage->barrier > 0 || point->skip_offset ||
         point->intercept_only || is_partial(point) || !pirls_mask_is_empty(&run->mask) ||
         !isfinite(sums->deviance) || sums->flags & PIRLS_FLAG_OUTSIDE_DOMAIN)
@@ -128,9 +135,13 @@ static void take_fingerprint(const pirls_run *run, const pirls_point *point,
     print->theta = run->traits->theta_index >= 0 ? point->params[run->traits->theta_index] : NAN;
     print->order = sums->order;
     pirls_copy(p, point->beta, print->beta);
-    for (int64_t j = 0; j < p; j++)
-        print->gradient[j] =
-            transform && pirls_transform_changes(transform, j) ? NAN : sums->gradient[j];
+    pirls_copy(p, sums->gradient, print->gradient);
+    const pirls_elimination *eliminated = &request->eliminated;
+    for (int64_t j = 0; request->transform && j < request->transform->columns; j++)
+        if (pirls_transform_changes(request->transform, j))
+            print->gradient[pirls_other_column(eliminated, j)] = NAN;
+    for (int64_t k = 0; k < eliminated->centred; k++)
+        print->gradient[pirls_other_column(eliminated, eliminated->columns[k])] = NAN;
 }
 
 pirls_status pirls_run_find_least(pirls_run *run) {
@@ -157,20 +168,29 @@ static double least_at(const pirls_run *run, const pirls_point *point, const pir
 
 pirls_status pirls_run_pass(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
                             const pirls_transform *transform, pirls_sums *sums) {
-    pirls_request request = {.kind = PIRLS_ASK_SUMS,
-                             .point = *point,
-                             .stage = *stage,
-                             .transform = transform,
-                             .gram = sums->gram != NULL};
+    return pirls_run_sums(
+        run, (pirls_request){.point = *point, .stage = *stage, .transform = transform}, sums);
+}
+
+pirls_status pirls_run_sums(pirls_run *run, pirls_request request, pirls_sums *sums) {
+    const pirls_point *point = &request.point;
+    const pirls_stage *stage = &request.stage;
+    request.kind = PIRLS_ASK_SUMS;
+    request.gram = sums->gram != NULL;
+    if (point->intercept_only || point->events_only) request.eliminated = (pirls_elimination){0};
     pirls_reply reply = pirls_reply_empty();
-    reply.sums = (pirls_sums){.gradient = sums->gradient, .gram = sums->gram};
+    double *cells = sums->cells;
+    reply.sums = (pirls_sums){.gradient = sums->gradient,
+                              .gram = sums->gram,
+                              .cells = request.gram && request.eliminated.width ? cells : NULL};
     if (uses_family(stage)) PIRLS_TRY(pirls_run_find_least(run));
     PIRLS_TRY(pirls_run_ask(run, &request, &reply));
+    reply.sums.cells = cells;
     *sums = reply.sums;
     if (point->stride > 1 && !point->events_only && run->least.total != 0)
         run->least.share = sums->prior_weight / run->survey.weight;
     sums->deviance -= least_at(run, point, stage);
-    if (run->fingerprint) take_fingerprint(run, point, stage, transform, sums);
+    if (run->fingerprint) take_fingerprint(run, &request, sums);
     return PIRLS_OK;
 }
 
@@ -246,10 +266,11 @@ static pirls_status read_array(pirls_run *run, const pirls_chunk *chunk, pirls_a
     return PIRLS_OK;
 }
 
-/* A callback is promised all the rows at once. */
+/* A callback is promised all the rows at once. Any other chunk outweighs its coefficients. */
 static int64_t chunk_rows(const pirls_run *run) {
     int64_t rows = run->problem.data->rows;
-    return rows < CHUNK_ROWS || (run->traits && run->traits->by_callback) ? rows : CHUNK_ROWS;
+    int64_t size = CHUNK_ROWS * (run->problem.data->columns / CHUNK_ROWS + 1);
+    return rows < size || (run->traits && run->traits->by_callback) ? rows : size;
 }
 
 static pirls_status visit_all(pirls_run *run, pirls_chunk *chunk, pirls_visitor visit,

@@ -91,6 +91,8 @@ pirls_status pirls_mask_apply(pirls_run *run, pirls_mask mask);
 pirls_status pirls_run_survey(pirls_run *run);
 pirls_status pirls_run_pass(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
                             const pirls_transform *transform, pirls_sums *sums);
+/* The same for any request for sums. Its `kind` and `gram` need not be set. */
+pirls_status pirls_run_sums(pirls_run *run, pirls_request request, pirls_sums *sums);
 pirls_status pirls_run_ladder(pirls_run *run, const pirls_point *point, const pirls_stage *stage,
                               pirls_ladder *ladder);
 pirls_status pirls_run_likelihood(pirls_run *run, const pirls_point *point, int part,

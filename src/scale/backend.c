@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 /* The survey was taken at the start, and each request brings its mask to the parts. */
 static pirls_status whole_answer(pirls_problem *problem, const pirls_request *request,
@@ -29,12 +30,15 @@ static pirls_status add_description(void *state, const pirls_sent_reply *reply, 
     pirls_description *all = &whole->description;
     const pirls_description *part = &reply->description;
     const double *values = (const double *)(reply + 1);
-    if (first == 0) whole->columns = reply->length, all->backend = part->backend;
+    if (first == 0)
+        whole->columns = reply->length, all->backend = part->backend, all->widest = part->widest;
     if (reply->length != whole->columns)
         return PIRLS_FAIL_AT(error, PIRLS_ERROR_ARGUMENT, first, -1,
                              "the %s that starts here has %" PRId64 " columns, and the first has "
                              "%" PRId64 ". Fix: give each the same columns and factor levels.",
                              whole->parts->noun, reply->length, whole->columns);
+    if (memcmp(&all->widest, &part->widest, sizeof all->widest) != 0)
+        memset(&all->widest, 0, sizeof all->widest);
     double *constants = pirls_buffer_reserve(&whole->constants, whole->columns, sizeof *constants);
     if (!constants) return PIRLS_FAIL_MEMORY(error);
     for (int64_t j = 0; j < whole->columns; j++)
@@ -50,11 +54,17 @@ static void draw_outline(pirls_whole *whole) {
     pirls_data *data = whole->outline;
     const double *constants = whole->constants.memory;
     data->columns = whole->columns;
-    whole->entries =
+    const pirls_description *all = &whole->description;
+    bool has_factor = all->widest.width > 0;
+    whole->blocks[0] =
         (pirls_block){.kind = PIRLS_BLOCK_MATRIX,
-                      .width = llround(whole->description.row_entries / (double)data->rows)};
-    data->blocks = &whole->entries;
-    data->block_count = 1;
+                      .width = llround(all->row_entries / (double)data->rows) - has_factor};
+    whole->blocks[1] = (pirls_block){.kind = PIRLS_BLOCK_FACTOR,
+                                     .first = all->widest.first,
+                                     .width = all->widest.width,
+                                     .values.values = all->widest.numbered ? constants : NULL};
+    data->blocks = whole->blocks;
+    data->block_count = 1 + has_factor;
     data->notes->constant_known = true;
     data->notes->constant_column = -1;
     for (int64_t j = data->columns - 1; j >= 0; j--) {

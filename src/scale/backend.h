@@ -8,7 +8,8 @@ typedef struct pirls_whole {
     pirls_parts *parts;
     pirls_backend_table table;
     pirls_data *outline; /* the sizes of the design and its constant column, with no values */
-    pirls_block entries; /* the outline's only block, as wide as a row has entries */
+    /* The outline's blocks: one as wide as a row has other entries, and any widest factor. */
+    pirls_block blocks[2];
     int64_t columns;
     pirls_survey survey;
     pirls_description description;

@@ -81,8 +81,7 @@ static pirls_status add(const place *at, const pirls_request *request, int64_t c
     pirls_reply part = sent->reply;
     part.rows = &rows;
     pirls_reply_place(&part, request, columns, (double *)(sent + 1));
-    return pirls_reply_add(total, &part, pirls_request_width(request, columns), at->first,
-                           at->error);
+    return pirls_reply_add(total, &part, request, columns, at->first, at->error);
 }
 
 pirls_status pirls_gather(pirls_run *run, pirls_parts *parts, const pirls_request *request,
@@ -91,7 +90,7 @@ pirls_status pirls_gather(pirls_run *run, pirls_parts *parts, const pirls_reques
     pirls_message sent;
     int64_t columns = run->problem.data->columns;
     int64_t length = watch || total->rows ? -1 : pirls_reply_length(request, columns);
-    pirls_reply_clear(total, pirls_request_width(request, columns));
+    pirls_reply_clear(total, request, columns);
     const pirls_sent_request asked = {.family = pirls_hash_family(run->family),
                                       .columns = columns,
                                       .curvature = run->problem.curvature,

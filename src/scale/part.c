@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/widest.h"
 #include "rows/inspect.h"
 #include "scale/hash.h"
 
@@ -71,6 +72,12 @@ static pirls_status describe(service *s) {
                                              .has_offset = run->response.offset.values != NULL,
                                              .row_entries = pirls_data_row_entries(data),
                                              .gram_price = cost.gram_pass / cost.gradient_pass};
+    const pirls_block *widest = pirls_data_widest(data);
+    if (widest) {
+        s->out.description.widest.first = widest->first;
+        s->out.description.widest.width = widest->width;
+        s->out.description.widest.numbered = widest->values.values != NULL;
+    }
     double *constants = reserve(s, data->columns);
     return constants ? pirls_inspect_constants(run, constants) : PIRLS_FAIL_MEMORY(run->error);
 }
@@ -120,6 +127,12 @@ static pirls_status answer(pirls_part *part, service *s, pirls_error *error) {
                           "the part has %" PRId64 " columns and the request %" PRId64
                           ". Fix: send it the requests of its own fit.",
                           part->data->columns, s->in->columns);
+    const pirls_block *widest = pirls_data_widest(part->data);
+    const pirls_elimination *cut = &request->eliminated;
+    if (cut->width && !(widest && widest->first == cut->first && widest->width == cut->width))
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "the part's factors are not those of the request. Fix: send it the "
+                          "requests of its own fit.");
     PIRLS_TRY(pirls_run_make(run, part->context, part->data, part->family, &part->response, error));
     run->problem.curvature = (pirls_curvature)s->in->curvature;
     run->design_finite = part->design_finite;

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "scale/hash.h"
 
-enum { WORD = 8, REQUEST = 1, REPLY = 2, ARRAYS = 10 };
+enum { WORD = 8, REQUEST = 1, REPLY = 2, ARRAYS = 12 };
 
 typedef struct array {
     void *pointer; /* to the request's own, which is to words of any type */
@@ -20,12 +20,15 @@ static const void *values_of(array listed) {
 
 static void list_arrays(pirls_sent_request *sent, array arrays[ARRAYS]) {
     pirls_request *r = &sent->request;
+    pirls_elimination *cut = &r->eliminated;
     int64_t p = sent->columns, width = pirls_request_width(r, p);
     const array all[ARRAYS] = {{(void *)&r->point.params, PIRLS_MAX_PARAMS},
                                {(void *)&r->point.beta, width},
                                {(void *)&r->direction, width},
-                               {(void *)&sent->transform.starts, p + 1},
+                               {(void *)&sent->transform.starts, p - cut->width + 1},
                                {(void *)&sent->transform.sources, 2 * sent->source_count},
+                               {(void *)&cut->columns, cut->centred},
+                               {(void *)&cut->centres, cut->centred * (cut->width + 1)},
                                {(void *)&r->mask.cuts, r->mask.cut_count * (p + 1)},
                                {(void *)&r->mask.step, p},
                                {(void *)&r->mask.beta, p},
@@ -88,7 +91,11 @@ pirls_status pirls_request_write(pirls_sent_request sent, pirls_buffer *buffer,
 
 static bool in_range(const pirls_sent_request *sent) {
     const pirls_request *r = &sent->request;
-    return (uint64_t)r->kind <= PIRLS_ASK_QUERY && (uint64_t)sent->columns <= PIRLS_MAX_COLUMNS &&
+    const pirls_elimination *cut = &r->eliminated;
+    return (uint64_t)r->kind <= PIRLS_ASK_QUERY &&
+           (uint64_t)sent->columns <= PIRLS_MAX_COLUMNS + PIRLS_MAX_LEVELS &&
+           (uint64_t)cut->width <= (uint64_t)sent->columns &&
+           (uint64_t)cut->centred <= (uint64_t)(sent->columns - cut->width) &&
            (uint64_t)r->rungs <= PIRLS_LADDER_RUNGS &&
            (uint64_t)r->query.kind < PIRLS_QUERY_KINDS &&
            (uint64_t)r->mask.cut_count <= PIRLS_MAX_ROWS &&
@@ -106,7 +113,7 @@ static bool place_arrays(pirls_sent_request *sent, int64_t length) {
         memcpy(arrays[k].pointer, (const void *)&values, sizeof values);
         at += arrays[k].length;
     }
-    sent->transform.columns = sent->columns;
+    sent->transform.columns = sent->columns - sent->request.eliminated.width;
     sent->request.transform = sent->transform.starts ? &sent->transform : NULL;
     return at == length / WORD;
 }
@@ -117,7 +124,7 @@ static bool has_sound_transform(const pirls_sent_request *sent) {
     if (!transform->starts) return true;
     bool sound =
         transform->sources && !sent->request.point.intercept_only && transform->starts[0] == 0;
-    for (int64_t j = 0; sound && j < sent->columns; j++) {
+    for (int64_t j = 0; sound && j < transform->columns; j++) {
         int64_t end = transform->starts[j + 1];
         sound = end >= transform->starts[j] && end <= sent->source_count;
         for (int64_t k = transform->starts[j]; sound && k < end; k++)
@@ -126,12 +133,22 @@ static bool has_sound_transform(const pirls_sent_request *sent) {
     return sound;
 }
 
+static bool has_sound_centres(const pirls_sent_request *sent) {
+    const pirls_elimination *cut = &sent->request.eliminated;
+    bool sound = cut->centred == 0 || (cut->columns && cut->centres);
+    for (int64_t k = 0; sound && k < cut->centred; k++)
+        sound = cut->columns[k] > (k ? cut->columns[k - 1] : -1) &&
+                cut->columns[k] < sent->columns - cut->width;
+    return sound;
+}
+
 pirls_status pirls_request_read(pirls_message message, pirls_buffer *buffer,
                                 pirls_sent_request **sent, pirls_error *error) {
     void *copy = NULL;
     PIRLS_TRY(unseal(message, sizeof **sent, REQUEST, buffer, &copy, error));
     *sent = copy;
-    if (copy && in_range(copy) && place_arrays(copy, message.length) && has_sound_transform(copy))
+    if (copy && in_range(copy) && place_arrays(copy, message.length) && has_sound_transform(copy) &&
+        has_sound_centres(copy))
         return PIRLS_OK;
     return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                       "the bytes are not a request of pirls " PIRLS_VERSION
@@ -146,7 +163,7 @@ void *pirls_reply_reserve(pirls_buffer *buffer, int64_t length) {
 pirls_message pirls_reply_write(pirls_sent_reply sent, pirls_message request,
                                 pirls_buffer *buffer) {
     sent.request_seal = stated_seal(request);
-    sent.reply.sums.gradient = sent.reply.sums.gram = NULL;
+    sent.reply.sums.gradient = sent.reply.sums.gram = sent.reply.sums.cells = NULL;
     sent.reply.rows = NULL;
     memcpy(buffer->memory, &sent, sizeof sent);
     return seal(buffer->memory, (int64_t)sizeof sent + sent.length * WORD, REPLY);

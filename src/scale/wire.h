@@ -17,6 +17,9 @@ typedef struct pirls_sent_request {
 /* What a part says of itself with its survey. */
 typedef struct pirls_description {
     int64_t backend, has_offset;
+    struct {
+        int64_t first, width, numbered;
+    } widest;                       /* factor block, or zeros */
     double row_entries, gram_price; /* the second is in gradient passes */
 } pirls_description;
 

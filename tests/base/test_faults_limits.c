@@ -35,7 +35,8 @@ LIMIT_TEST(too_many_columns_are_refused_in_every_kind_of_block) {
     int64_t columns = PAST(PIRLS_MAX_COLUMNS);
     pirls_array one = doubles(DOUBLES(1), 1), none = {0};
     pirls_array codes = {scratch(1, sizeof(int32_t)), 1, PIRLS_INT32, PIRLS_HOST};
-    pirls_factor wide = {codes, columns, -1, 0}, full = {codes, PIRLS_MAX_COLUMNS, -1, 0};
+    pirls_factor wide = {codes, PAST(PIRLS_MAX_LEVELS), -1, 0},
+                 full = {codes, PIRLS_MAX_COLUMNS, -1, 0};
     pirls_factor many[PIRLS_MAX_FACTORS] = {full, full, full, full};
     ASSERT_FAILS(pirls_data_add_matrix(data, one, columns, PIRLS_ROW_MAJOR, 0, &error),
                  PIRLS_ERROR_LIMIT, "columns");
@@ -47,10 +48,13 @@ LIMIT_TEST(too_many_columns_are_refused_in_every_kind_of_block) {
                  PIRLS_ERROR_LIMIT, "columns");
     ASSERT_FAILS(pirls_data_add_interaction(data, many, PAST(PIRLS_MAX_FACTORS), none, 1, &error),
                  PIRLS_ERROR_LIMIT, "factors");
+    pirls_factor widest = {codes, PIRLS_MAX_LEVELS, -1, 0};
     ASSERT_OK(pirls_data_add_factor(data, &full, &error));
+    ASSERT_OK(pirls_data_add_factor(data, &widest, &error));
+    ASSERT_FAILS(pirls_data_add_factor(data, &widest, &error), PIRLS_ERROR_LIMIT, "columns");
     ASSERT_FAILS(pirls_data_add_intercept(data, &error), PIRLS_ERROR_LIMIT, "columns");
     ASSERT_FAILS(pirls_data_add_column(data, one, 1, &error), PIRLS_ERROR_LIMIT, "columns");
-    ck_assert_int_eq(pirls_data_columns(data), PIRLS_MAX_COLUMNS);
+    ck_assert_int_eq(pirls_data_columns(data), PIRLS_MAX_COLUMNS + PIRLS_MAX_LEVELS);
 }
 
 LIMIT_TEST(too_many_threads_devices_or_smooths_are_refused) {

@@ -81,7 +81,7 @@ BACKEND_LOOP(replies_add_over_rows, REQUESTS) {
     for (int64_t k = 0; k < BATCHES; k++) {
         if (!cut->batch[k].data) continue;
         pirls_reply part = ask(&cut->batch[k], family, request);
-        ASSERT_OK(pirls_reply_add(&total, &part, P, batch_start(ROWS, k), &error));
+        ASSERT_OK(pirls_reply_add(&total, &part, &request, P, batch_start(ROWS, k), &error));
     }
     const double *expected = numbers_of(&whole), *added = numbers_of(&total);
     int used = 0;

@@ -158,8 +158,8 @@ static void add_segment(const void *argument, int64_t index, const pirls_partial
     if (work->status != PIRLS_OK ||
         is_left_out(&work->whole->division->segments[index], work->request))
         return;
-    int64_t width = pirls_request_width(work->request, work->problem->data->columns);
-    (void)pirls_reply_add(work->total, (const pirls_reply *)partial->sum, width, 0, NULL);
+    (void)pirls_reply_add(work->total, (const pirls_reply *)partial->sum, work->request,
+                          work->problem->data->columns, 0, NULL);
 }
 
 /* Works on all the segments, several at once. A partial holds a reply and then its room. */
@@ -196,7 +196,7 @@ pirls_status pirls_gpu_divided_open(pirls_problem *problem, pirls_error *error) 
 
 pirls_status pirls_gpu_divided_answer(pirls_problem *problem, const pirls_request *request,
                                       pirls_reply *reply, pirls_error *error) {
-    pirls_reply_clear(reply, pirls_request_width(request, problem->data->columns));
+    pirls_reply_clear(reply, request, problem->data->columns);
     return run_segments(problem, request, reply, error);
 }
 
