@@ -43,6 +43,8 @@ extern "C" {
 #define PIRLS_MAX_PARAMS 16       /* of one family */
 #define PIRLS_MAX_SOURCE 65536    /* bytes in a body or an expression */
 #define PIRLS_MAX_NESTING 64      /* brackets and operators, one inside another */
+#define PIRLS_MAX_PREDICTORS 16   /* of a custom likelihood, and also its named columns */
+#define PIRLS_MAX_CLASSES 256
 #define PIRLS_MAX_SMOOTHS 256
 #define PIRLS_MAX_THREADS 1024
 #define PIRLS_MAX_DEVICES 64
@@ -284,6 +286,70 @@ typedef struct pirls_spec {
 /* Checks and copies the spec. The code is compiled when a backend first needs it. */
 PIRLS_API pirls_status pirls_family_create_custom(const pirls_spec *spec, pirls_family **family,
                                                   pirls_error *error);
+
+/* A family given by its log-likelihood, with any number of linear predictors: give exactly one of
+ * `builtin`, `loglik` or `body`. Start from PIRLS_LIKELIHOOD_SPEC_INIT. docs/custom-families.md has
+ * the language and the contract of a body. These are built in:
+ *
+ *   builtin                                        predictors             columns
+ *   multinomial                                    one a class, but 0
+ *   ordinal                                        mu, threshold
+ *   zero_truncated_poisson                         mu
+ *   zero_truncated_negative_binomial               mu, theta
+ *   zero_inflated_poisson, hurdle_poisson          mu, zero
+ *   zero_inflated_negative_binomial,
+ *     hurdle_negative_binomial                     mu, zero, theta
+ *   beta_binomial                                  mu, theta              trials
+ *   tobit, weibull, lognormal                      mu, sigma              event, or lower and upper
+ *   gaussian                                       mu, sigma
+ *   gamma                                          mu, dispersion
+ *   beta, negative_binomial                        mu, theta
+ *   student_t                                      mu, sigma, nu
+ *   tweedie                                        mu, dispersion, power
+ *
+ * pirls_family_create also takes the names down to lognormal, with the defaults of this struct. */
+typedef struct pirls_likelihood_spec {
+    size_t size;
+    const char *builtin;
+    const char *link; /* of a built-in's mu; NULL means its default */
+    int64_t classes;  /* of multinomial and ordinal, whose y counts them from 0; a fit needs it */
+
+    const char *loglik; /* an expression: the log-likelihood of a row of unit weight */
+    const char *body;   /* statements that set that and its derivatives */
+    int64_t predictor_count;
+    const char *const *predictor_names, *const *predictor_links;
+    const double *predictor_starts; /* optional: a value of each parameter to start from, or NaN */
+    const char *mean;               /* optional expression in the predictors and columns */
+
+    /* Row data beside y. For a built-in they are among those above, in any order. */
+    int64_t column_count;
+    const char *const *column_names;
+
+    /* Named numbers. For a built-in they name predictors, which are then fixed at these values. */
+    int64_t param_count;
+    const char *const *param_names;
+    const double *param_values;
+} pirls_likelihood_spec;
+
+#define PIRLS_LIKELIHOOD_SPEC_INIT                                                                 \
+    {                                                                                              \
+        sizeof(pirls_likelihood_spec), NULL, NULL, 0, NULL, NULL, 0, NULL, NULL, NULL, NULL, 0,    \
+            NULL, 0, NULL, NULL                                                                    \
+    }
+
+PIRLS_API pirls_status pirls_family_create_likelihood(const pirls_likelihood_spec *spec,
+                                                      pirls_family **family, pirls_error *error);
+
+/* Any other family has the one predictor "mu". Those of a multinomial are "1", "2" and so on. */
+PIRLS_API int64_t pirls_family_predictor_count(const pirls_family *family);
+PIRLS_API const char *pirls_family_predictor_name(const pirls_family *family, int64_t index);
+PIRLS_API const char *pirls_family_predictor_link(const pirls_family *family, int64_t index);
+PIRLS_API int64_t pirls_family_column_count(const pirls_family *family);
+PIRLS_API const char *pirls_family_column_name(const pirls_family *family, int64_t index);
+/* 1 if NaN has a meaning in the column, as for a bound that is absent, and is no missing value. */
+PIRLS_API int pirls_family_column_takes_gaps(const pirls_family *family, int64_t index);
+/* -1 if the response is not a class, and 0 if their number is yet to be given. */
+PIRLS_API int64_t pirls_family_classes(const pirls_family *family);
 
 /* What a callback is asked for: host arrays with one value a row. Those not wanted are NULL. */
 typedef struct pirls_family_values {
