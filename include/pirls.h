@@ -564,6 +564,8 @@ typedef struct pirls_options {
     pirls_array trials;
     /* In their place, for rows in batches or parts: the sum of pirls_trials_term over those. */
     double trials_term;
+    /* Host doubles, one a column and none negative: they add to the diagonal of `penalty`. */
+    pirls_array diagonal_penalty;
 } pirls_options;
 
 #ifdef __cplusplus
@@ -619,6 +621,24 @@ PIRLS_API int pirls_fit_tied(const pirls_fit *fit, int64_t column);
  * separated, even if the coefficients themselves are aliased or infinite. */
 PIRLS_API const double *pirls_fit_finite_coef(const pirls_fit *fit);
 PIRLS_API void pirls_fit_finite_covariance(const pirls_fit *fit, double *covariance);
+
+/* The number of columns, from `first` on, of a large factor or interaction that the fit eliminated,
+ * or 0. That changes no result, but the fit's size is then linear in them. `first` may be NULL. */
+PIRLS_API int64_t pirls_fit_eliminated(const pirls_fit *fit, int64_t *first);
+
+/* What pirls_fit_covariance, _unscaled_covariance and _finite_covariance write. */
+typedef enum pirls_covariance {
+    PIRLS_COVARIANCE_SCALED = 0,
+    PIRLS_COVARIANCE_UNSCALED = 1,
+    PIRLS_COVARIANCE_FINITE = 2
+} pirls_covariance;
+
+/* Writes the covariance of the `count` columns that are listed, or of all if `columns` is NULL.
+ * More than PIRLS_MAX_COLUMNS are refused, with their size. A NULL `covariance` only checks that.
+ */
+PIRLS_API pirls_status pirls_fit_covariance_of(const pirls_fit *fit, pirls_covariance kind,
+                                               const int64_t *columns, int64_t count,
+                                               double *covariance, pirls_error *error);
 /* The weights W of the covariance: Fisher, unless the family has no expected curvature. */
 PIRLS_API pirls_curvature pirls_fit_covariance_curvature(const pirls_fit *fit);
 

@@ -56,7 +56,8 @@ static pirls_status read_penalties(pirls_solver *solver, const pirls_options *op
     int p = (int)solver->run->problem.data->columns;
     solver->firth = options->firth;
     solver->select = options->select;
-    PIRLS_TRY(pirls_penalty_init(&solver->penalty, options->penalty, p, error));
+    PIRLS_TRY(pirls_penalty_read(&solver->penalty, options->penalty, options->diagonal_penalty, p,
+                                 0, 0, error));
     PIRLS_TRY(pirls_smooths_init(&solver->smooths, options->smooths, options->smooth_count,
                                  &solver->penalty, error));
     PIRLS_TRY(pirls_bounds_create(options->lower, options->upper, p, &solver->bounds, error));

@@ -108,8 +108,9 @@ static pirls_status stack(pirls_smooths *s, const pirls_smooth *given, const pir
             pirls_copy(parts[k].rank, parts[k].root + j * parts[k].rank,
                        s->roots + ((k < s->count ? given[k].first : 0) + j) * rows + s->starts[k]);
     find_range(s, (int *)(s->pivot_factor.work + 2 * p));
-    pirls_penalty_free(penalty);
-    *penalty = (pirls_penalty){s->p, s->rows, s->matrix, root, root + cells};
+    pirls_free(penalty->root);
+    *penalty = (pirls_penalty){s->p,         s->rows,         s->matrix,    root,
+                               root + cells, penalty->levels, penalty->copy};
     return PIRLS_OK;
 }
 

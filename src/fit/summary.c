@@ -213,7 +213,7 @@ static pirls_status fill(pirls_solver *solver, const pirls_options *options, pir
 
 pirls_status pirls_summarize(pirls_solver *solver, const pirls_options *options, pirls_fit **fit) {
     int64_t separated = solver->separation.count;
-    pirls_fit *result = pirls_fit_allocate(solver->model->p, solver->smooths.count,
+    pirls_fit *result = pirls_fit_allocate(solver->model->p, 0, solver->smooths.count,
                                            separated ? separated : solver->boundary.rows.count);
     if (!result) return PIRLS_FAIL_MEMORY(solver->run->error);
     pirls_status status = fill(solver, options, result);

@@ -1,15 +1,16 @@
 #include "results/results.h"
 
-#include "base/algebra.h"
-#include "linalg/blas.h"
+#include <string.h>
 
-pirls_fit *pirls_fit_allocate(int64_t columns, int64_t smooth_count, int64_t flagged_count) {
-    size_t p = columns;
+pirls_fit *pirls_fit_allocate(int64_t columns, int64_t levels, int64_t smooth_count,
+                              int64_t flagged_count) {
+    size_t p = columns, q = columns - levels;
     size_t head = sizeof(pirls_fit) + (11 * p + smooth_count) * sizeof(double);
-    pirls_fit *fit = pirls_alloc(1, head + (p * p + flagged_count) * sizeof(double));
+    pirls_fit *fit = pirls_alloc(1, head + (p * q + levels + flagged_count) * sizeof(double));
     if (!fit) return NULL;
     memset(fit, 0, head);
     fit->columns = columns;
+    fit->levels = levels;
     double **vectors[] = {&fit->coef,
                           &fit->se,
                           &fit->finite,
@@ -26,8 +27,10 @@ pirls_fit *pirls_fit_allocate(int64_t columns, int64_t smooth_count, int64_t fla
         *vectors[k] = (double *)(fit + 1) + k * p;
     fit->smooth_count = smooth_count;
     fit->root = fit->smoothing + smooth_count;
+    fit->level_root = fit->root + q * q;
+    fit->level_variance = fit->root + p * q;
     fit->flagged_count = flagged_count;
-    fit->flagged = (int64_t *)(fit->root + p * p);
+    fit->flagged = (int64_t *)(fit->level_variance + levels);
     return fit;
 }
 
@@ -109,36 +112,9 @@ int pirls_fit_tied(const pirls_fit *fit, int64_t column) {
     return column >= 0 && column < fit->columns && fit->tied[column] != 0;
 }
 
-/* An unknown dispersion makes every standard error NaN. */
-static bool has_covariance(const pirls_fit *fit, size_t column) {
-    return isnan(fit->dispersion) ? pirls_fit_has_variance(fit, column) : !isnan(fit->se[column]);
-}
-
-void pirls_fit_finite_covariance(const pirls_fit *fit, double *covariance) {
-    size_t p = fit->columns;
-    pirls_copy(p * p, fit->root, covariance);
-    pirls_dlauum((int)p, covariance, (int)p);
-    for (size_t j = 0; j < p; j++)
-        for (size_t i = 0; i < j; i++) covariance[i * p + j] = covariance[j * p + i];
-}
-
-static void write_covariance(const pirls_fit *fit, double scale, double *covariance) {
-    size_t p = fit->columns;
-    pirls_fit_finite_covariance(fit, covariance);
-    for (size_t j = 0; j < p; j++)
-        for (size_t i = 0; i <= j; i++) {
-            bool defined = has_covariance(fit, i) && has_covariance(fit, j);
-            double value = defined ? scale * covariance[j * p + i] : NAN;
-            covariance[j * p + i] = covariance[i * p + j] = value;
-        }
-}
-
-void pirls_fit_covariance(const pirls_fit *fit, double *covariance) {
-    write_covariance(fit, fit->dispersion, covariance);
-}
-
-void pirls_fit_unscaled_covariance(const pirls_fit *fit, double *covariance) {
-    write_covariance(fit, 1, covariance);
+int64_t pirls_fit_eliminated(const pirls_fit *fit, int64_t *first) {
+    if (first) *first = fit->first_level;
+    return fit->levels;
 }
 
 pirls_outcome pirls_fit_outcome(const pirls_fit *fit) { return (pirls_outcome)fit->outcome; }

@@ -32,8 +32,15 @@ struct pirls_fit {
     double *finite, *direction, *sway, *alias;
     double cut, alias_cut;
     pirls_fingerprint fingerprint;
-    /* Upper triangular, columns by columns: the covariance is dispersion root root'. */
-    double *root;
+
+    /* The columns of an eliminated factor are `levels` from `first_level` on. The q others are
+     * numbered without them. The covariance is dispersion (F F' + V), where F has q columns and V
+     * is diagonal. So a row with the values z in the others, and v in level l, has the unscaled
+     * variance |z root + v level_root[l]|^2 + v^2 level_variance[l]. */
+    int64_t first_level, levels;
+    double *root;           /* the others' rows of F: upper triangular, q by q, column-major */
+    double *level_root;     /* the levels' rows of F, one after another */
+    double *level_variance; /* V for the levels; 0, as is their row of F, for those left out */
 
     int64_t smooth_count;
     double *smoothing;
@@ -41,8 +48,10 @@ struct pirls_fit {
     int64_t *flagged;
 };
 
-/* `root` and `flagged` hold anything, and the other values are zero. NULL if there is no memory. */
-pirls_fit *pirls_fit_allocate(int64_t columns, int64_t smooth_count, int64_t flagged_count);
+/* The covariance and `flagged` hold anything, and the other values are zero. NULL if there is no
+ * memory. */
+pirls_fit *pirls_fit_allocate(int64_t columns, int64_t levels, int64_t smooth_count,
+                              int64_t flagged_count);
 
 /* The vectors and cuts for prediction, as plain doubles. A view of them has no covariance. */
 #define PIRLS_LIMITS_LENGTH(columns) (4 * (columns) + 2)
@@ -52,9 +61,40 @@ pirls_fit pirls_fit_view_limits(const double *limits, int64_t columns);
 /* Whether these are the fit's sums of weights and weighted responses, but for rounding. */
 bool pirls_fit_has_totals(const pirls_fit *fit, double weight, double weighted_y);
 
+static inline int64_t pirls_fit_others(const pirls_fit *fit) { return fit->columns - fit->levels; }
+
+static inline bool pirls_fit_is_level(const pirls_fit *fit, int64_t column) {
+    return column >= fit->first_level && column < fit->first_level + fit->levels;
+}
+
+/* The number among the others of a column that is not a level. */
+static inline int64_t pirls_fit_other(const pirls_fit *fit, int64_t column) {
+    return column < fit->first_level ? column : column - fit->levels;
+}
+
+/* A column's row of F, whose q values are `stride` apart. */
+static inline const double *pirls_fit_root_row(const pirls_fit *fit, int64_t column,
+                                               int64_t *stride) {
+    bool level = pirls_fit_is_level(fit, column);
+    *stride = level ? 1 : pirls_fit_others(fit);
+    return level ? fit->level_root + (column - fit->first_level) * pirls_fit_others(fit)
+                 : fit->root + pirls_fit_other(fit, column);
+}
+
+/* Whether the column has no part in the covariance: it is aliased, held, or freed by separation. */
+static inline bool pirls_fit_leaves_out(const pirls_fit *fit, int64_t column) {
+    return pirls_fit_is_level(fit, column)
+               ? fit->level_variance[column - fit->first_level] == 0
+               : fit->root[pirls_fit_other(fit, column) * (pirls_fit_others(fit) + 1)] == 0;
+}
+
+/* Checks the columns that a covariance is asked for, as pirls_fit_covariance_of takes them. */
+pirls_status pirls_fit_check_columns(const pirls_fit *fit, const int64_t *columns, int64_t count,
+                                     pirls_error *error);
+
 /* Whether the coefficient is estimated, whatever the dispersion. */
 static inline bool pirls_fit_has_variance(const pirls_fit *fit, size_t column) {
-    return isfinite(fit->coef[column]) && fit->root[column * fit->columns + column] != 0;
+    return isfinite(fit->coef[column]) && !pirls_fit_leaves_out(fit, (int64_t)column);
 }
 
 #endif

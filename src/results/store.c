@@ -8,13 +8,16 @@
  *   and from version 2 on, the scalars of `later_scalars`, then sway, alias, tied, and the
  *   fingerprint's beta and gradient (p each).
  *
+ * A fit that eliminated l levels has the mark ELIMINATED in its version, and l after k. Its root
+ * lacks their columns, and first_level, level_root and level_variance come last.
+ *
  * A later version may only append to this, and must go on reading every earlier one. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "results/results.h"
 
-enum { FORMAT = 2, WORD = 8, HEADER_WORDS = 5 };
+enum { FORMAT = 2, WORD = 8, HEADER_WORDS = 5, ELIMINATED = 1 << 16 };
 
 _Static_assert(PIRLS_PASS_KINDS == 6 && PIRLS_REASON_SIZE == 256, "the format has these sizes");
 static const char MAGIC[WORD] = {'p', 'i', 'r', 'l', 's', 'f', 'i', 't'};
@@ -77,7 +80,8 @@ static void transfer_text(cursor *c, char *text, int64_t size) {
 }
 
 static void transfer_body(cursor *c, pirls_fit *fit) {
-    int64_t p = fit->columns;
+    int64_t p = fit->columns, q = pirls_fit_others(fit);
+    if (fit->levels > 0) transfer(c, &fit->levels, 1);
     for (size_t k = 0; k < sizeof scalars / sizeof *scalars; k++)
         transfer(c, (char *)fit + scalars[k], 1);
     transfer(c, fit->tally.passes, PIRLS_PASS_KINDS);
@@ -91,7 +95,7 @@ static void transfer_body(cursor *c, pirls_fit *fit) {
                          fit->direction, fit->column_edf, fit->at_bound};
     for (int k = 0; k < 6; k++) transfer(c, vectors[k], p);
     transfer(c, fit->smoothing, fit->smooth_count);
-    for (int64_t j = 0; j < p; j++) transfer(c, fit->root ? fit->root + j * p : NULL, j + 1);
+    for (int64_t j = 0; j < q; j++) transfer(c, fit->root ? fit->root + j * q : NULL, j + 1);
     transfer(c, fit->flagged, fit->flagged_count);
     if (c->version < 2) return;
     for (size_t k = 0; k < sizeof later_scalars / sizeof *later_scalars; k++)
@@ -99,6 +103,10 @@ static void transfer_body(cursor *c, pirls_fit *fit) {
     double *later[] = {fit->sway, fit->alias, fit->tied, fit->fingerprint.beta,
                        fit->fingerprint.gradient};
     for (int k = 0; k < 5; k++) transfer(c, later[k], p);
+    if (fit->levels == 0) return;
+    transfer(c, &fit->first_level, 1);
+    transfer(c, fit->level_root, fit->levels * q);
+    transfer(c, fit->level_variance, fit->levels);
 }
 
 /* In version 1 it shows as a penalty that takes nothing from the degrees of freedom. */
@@ -110,21 +118,24 @@ static bool has_firth_penalty(const pirls_fit *fit) {
            !fit->estimates_dispersion && fit->outcome == PIRLS_CONVERGED;
 }
 
-static int64_t stored_size(int64_t version, int64_t columns, int64_t smooth_count,
+static int64_t stored_size(int64_t version, int64_t columns, int64_t levels, int64_t smooth_count,
                            int64_t flagged_count) {
     cursor c = {.position = (int64_t)HEADER_WORDS * WORD, .version = version};
     transfer_body(&c, &(pirls_fit){.columns = columns,
+                                   .levels = levels,
                                    .smooth_count = smooth_count,
                                    .flagged_count = flagged_count});
     return c.position;
 }
 
 int64_t pirls_fit_save(const pirls_fit *fit, void *bytes, int64_t capacity) {
-    int64_t size = stored_size(FORMAT, fit->columns, fit->smooth_count, fit->flagged_count);
+    int64_t size =
+        stored_size(FORMAT, fit->columns, fit->levels, fit->smooth_count, fit->flagged_count);
     if (!bytes || size > capacity) return size;
     memcpy(bytes, MAGIC, WORD);
     cursor c = {.out = bytes, .position = WORD, .version = FORMAT};
-    int64_t header[] = {FORMAT, fit->columns, fit->smooth_count, fit->flagged_count};
+    int64_t header[] = {FORMAT + (fit->levels > 0 ? ELIMINATED : 0), fit->columns,
+                        fit->smooth_count, fit->flagged_count};
     pirls_fit copy = *fit;
     transfer(&c, header, HEADER_WORDS - 1);
     transfer_body(&c, &copy);
@@ -141,30 +152,34 @@ pirls_status pirls_fit_load(const void *bytes, int64_t length, pirls_fit **fit,
     PIRLS_REQUIRE(fit, error);
     *fit = NULL;
     PIRLS_REQUIRE(bytes, error);
-    if (length < (int64_t)HEADER_WORDS * WORD || memcmp(bytes, MAGIC, WORD) != 0)
+    if (length <= (int64_t)(HEADER_WORDS + 1) * WORD || memcmp(bytes, MAGIC, WORD) != 0)
         return fail_damaged(error);
     cursor c = {.in = bytes, .position = WORD};
-    int64_t header[HEADER_WORDS - 1] = {0};
-    transfer(&c, header, HEADER_WORDS - 1);
-    int64_t version = header[0], columns = header[1], smooth_count = header[2],
-            flagged_count = header[3];
+    int64_t header[HEADER_WORDS] = {0};
+    transfer(&c, header, HEADER_WORDS);
+    c.position -= WORD;
+    int64_t version = header[0] & ~(int64_t)ELIMINATED, columns = header[1],
+            smooth_count = header[2], flagged_count = header[3],
+            levels = header[0] & ELIMINATED ? header[4] : 0;
     if (version > FORMAT)
         return PIRLS_FAIL(error, PIRLS_ERROR_DATA,
                           "the fit was saved in format %" PRId64 ", and pirls " PIRLS_VERSION
                           " reads up to %d. Fix: upgrade pirls.",
                           version, FORMAT);
-    if (version < 1 || columns < 1 || columns > PIRLS_MAX_COLUMNS || smooth_count < 0 ||
+    if (version < 1 || columns < 1 || levels < 0 || levels > (version > 1 ? PIRLS_MAX_LEVELS : 0) ||
+        levels > columns || columns - levels > PIRLS_MAX_COLUMNS || smooth_count < 0 ||
         smooth_count > PIRLS_MAX_SMOOTHS || flagged_count < 0 || flagged_count > PIRLS_MAX_ROWS ||
-        stored_size(version, columns, smooth_count, flagged_count) != length)
+        stored_size(version, columns, levels, smooth_count, flagged_count) != length)
         return fail_damaged(error);
 
-    pirls_fit *result = pirls_fit_allocate(columns, smooth_count, flagged_count);
+    pirls_fit *result = pirls_fit_allocate(columns, levels, smooth_count, flagged_count);
     if (!result) return PIRLS_FAIL_MEMORY(error);
-    memset(result->root, 0, columns * columns * sizeof *result->root);
+    memset(result->root, 0, (columns - levels) * (columns - levels) * sizeof *result->root);
     c.version = version;
     transfer_body(&c, result);
     if (version == 1) result->firth = has_firth_penalty(result);
     if ((uint64_t)result->outcome > PIRLS_STALLED ||
+        (uint64_t)result->first_level > (uint64_t)(columns - levels) ||
         (uint64_t)result->backend >= PIRLS_BACKEND_SLOTS ||
         (uint64_t)result->covariance_curvature > PIRLS_OBSERVED) {
         pirls_fit_destroy(result);

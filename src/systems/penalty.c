@@ -95,7 +95,70 @@ pirls_status pirls_penalty_init(pirls_penalty *penalty, pirls_array matrix, int 
                          "pass a positive semidefinite matrix.");
 }
 
+bool pirls_penalty_spares(const double *matrix, int64_t p, int64_t first, int64_t levels) {
+    for (int64_t j = 0; matrix && j < p; j++) {
+        bool level = j >= first && j < first + levels;
+        for (int64_t i = level ? 0 : first; i < (level ? p : first + levels); i++)
+            if (i != j && matrix[j * p + i] != 0) return false;
+    }
+    return true;
+}
+
+/* Adds up the others' matrix, from zeros, and writes the levels' diagonal. */
+static void divide(const double *matrix, const double *diagonal, int64_t p, int64_t first,
+                   int64_t levels, double *others, double *own) {
+    int64_t q = p - levels;
+    for (int64_t l = first; l < first + levels; l++)
+        own[l - first] = (matrix ? matrix[l * p + l] : 0) + (diagonal ? diagonal[l] : 0);
+    for (int64_t k = 0; k < q; k++) {
+        int64_t j = k < first ? k : k + levels;
+        for (int64_t i = 0; matrix && i < q; i++)
+            others[k * q + i] = matrix[j * p + (i < first ? i : i + levels)];
+        if (diagonal) others[k * q + k] += diagonal[j];
+    }
+}
+
+static pirls_status check_diagonal(const double *diagonal, int64_t count, int64_t first,
+                                   pirls_error *error) {
+    for (int64_t j = 0; j < count; j++)
+        if (!(diagonal[j] >= 0 && isfinite(diagonal[j])))
+            return PIRLS_FAIL_AT(error, PIRLS_ERROR_DATA, -1, first + j,
+                                 "the penalty has %g on its diagonal. Fix: make it finite and not "
+                                 "negative.",
+                                 diagonal[j]);
+    return PIRLS_OK;
+}
+
+pirls_status pirls_penalty_read(pirls_penalty *penalty, pirls_array matrix, pirls_array diagonal,
+                                int p, int first, int levels, pirls_error *error) {
+    int64_t q = p - levels;
+    bool has_matrix = pirls_array_given(matrix), has_diagonal = pirls_array_given(diagonal);
+    if (!has_diagonal && (levels == 0 || !has_matrix))
+        return pirls_penalty_init(penalty, matrix, (int)q, error);
+    if (has_matrix) PIRLS_TRY(pirls_array_check_doubles(matrix, "penalty", (int64_t)p * p, error));
+    if (has_diagonal) {
+        PIRLS_TRY(pirls_array_check_doubles(diagonal, "diagonal_penalty", p, error));
+        PIRLS_TRY(check_diagonal(diagonal.values, p, 0, error));
+    }
+    double *copy = pirls_alloc_zeros(q * q + levels, sizeof *copy);
+    if (!copy) return PIRLS_FAIL_MEMORY(error);
+    divide(matrix.values, diagonal.values, p, first, levels, copy, copy + q * q);
+    pirls_status status = pirls_penalty_init(
+        penalty, (pirls_array){.values = q > 0 ? copy : NULL, .length = q * q}, (int)q, error);
+    penalty->copy = copy;
+    if (status != PIRLS_OK && error && error->column >= first) {
+        pirls_error inner = *error;
+        return PIRLS_FAIL_AT(error, status, -1, inner.column + levels, "%s",
+                             inner.message + inner.cause);
+    }
+    PIRLS_TRY(status);
+    for (int64_t l = 0; l < levels; l++)
+        if (copy[q * q + l] != 0) penalty->levels = copy + q * q;
+    return check_diagonal(copy + q * q, levels, first, error);
+}
+
 void pirls_penalty_free(pirls_penalty *penalty) {
+    pirls_free(penalty->copy);
     pirls_free(penalty->root);
     *penalty = (pirls_penalty){0};
 }

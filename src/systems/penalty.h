@@ -11,11 +11,21 @@ typedef struct pirls_penalty {
     const double *matrix; /* the caller's S */
     double *root;         /* E, rank by p */
     double *work;         /* rank by p */
+    /* With an eliminated factor all the above is for the other columns, and this is its diagonal,
+     * or NULL if that is zero. */
+    double *levels;
+    double *copy; /* holds the last, and `matrix` if that is not the caller's own */
 } pirls_penalty;
 
 /* Checks that `matrix`, which may be absent, is symmetric and positive semidefinite. */
 pirls_status pirls_penalty_init(pirls_penalty *penalty, pirls_array matrix, int p,
                                 pirls_error *error);
+/* The same for the sum of two such arrays over p columns, the second a diagonal. The `levels`
+ * columns from `first` on are eliminated, so pirls_penalty_spares them. */
+pirls_status pirls_penalty_read(pirls_penalty *penalty, pirls_array matrix, pirls_array diagonal,
+                                int p, int first, int levels, pirls_error *error);
+/* Whether a p by p matrix, which may be NULL, has nothing but its diagonal in those columns. */
+bool pirls_penalty_spares(const double *matrix, int64_t p, int64_t first, int64_t levels);
 void pirls_penalty_free(pirls_penalty *penalty);
 
 /* Returns beta' S beta, and writes S beta unless `product` is NULL. */
