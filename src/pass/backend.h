@@ -33,6 +33,7 @@ typedef struct pirls_problem {
     pirls_status (*by_rows)(struct pirls_problem *problem, const pirls_request *request,
                             pirls_reply *reply);
     bool calls_back; /* the family is a callback */
+    bool eliminates; /* its requests for a Gram matrix will, as far as is known */
     pirls_hunch hunch;
     void *state; /* the backend's */
 } pirls_problem;
