@@ -819,6 +819,70 @@ PIRLS_API pirls_status pirls_fit_compare_nested(pirls_context *context, const pi
 PIRLS_API pirls_status pirls_fit_compare(const pirls_fit *smaller, const pirls_fit *larger,
                                          double *statistic, double *df, pirls_error *error);
 
+/* ---- Several predictors ----------------------------------------------------------------------
+ * A likelihood with several predictors, or with columns of its own, is fitted to a joined design by
+ * the calls above and below. Its "columns" are the coefficients of the first predictor, then those
+ * of the second, and so on, which is also how penalties, smooths, bounds and starts count them.
+ * The thresholds of an ordinal model come last, and take no penalty or bounds.
+ *
+ * The deviance is -2 times the log-likelihood, the dispersion is 1, and the covariance is the
+ * inverse of the observed information. The null model keeps only the predictors' constants.
+ * pirls_fit_predict gives the mean, or on the link scale the first predictor. Where the response is
+ * a class it gives their probabilities, rows by classes and column-major, and so their `se`.
+ * pirls_fit_diagnose has response and Pearson residuals, if the family has a mean and a variance.
+ * Sandwiches are HC0, HC1 or clustered. Firth's penalty, Fisher curvature, `trials`, leverage and
+ * pirls_fit_many are refused. */
+
+/* 1 if the family is fitted to a joined design. */
+PIRLS_API int pirls_family_needs_join(const pirls_family *family);
+
+typedef struct pirls_predictor {
+    /* NULL for an estimated constant, and for thresholds. An ordinal mu has no intercept, so for it
+     * NULL means no columns. One without columns leaves the predictor at its offset. */
+    const pirls_data *design;
+    pirls_array offset; /* absent for the first predictor, which takes that of the response */
+} pirls_predictor;
+
+/* Joins one of `predictors` for each of the family's, and one of `columns` for each of its columns.
+ * For a prediction those that the mean does not read may be absent, or `columns` NULL. The designs
+ * and arrays are borrowed, unchanged, for the life of the result. A design may be given more than
+ * once, and blocks on the same arrays are read and uploaded once, whichever designs have them. */
+PIRLS_API pirls_status pirls_data_join(const pirls_family *family, int64_t rows,
+                                       const pirls_predictor *predictors,
+                                       const pirls_array *columns, pirls_data **data,
+                                       pirls_error *error);
+
+/* The predictor that a coefficient belongs to; 0 in a fit to a design that was not joined. */
+PIRLS_API int64_t pirls_fit_predictor(const pirls_fit *fit, int64_t column);
+/* 1 if the predictor goes to infinity in some rows, or was on its way when the fit gave up. The
+ * outcome is PIRLS_BOUNDARY if only constants go there, and else PIRLS_SEPARATION. Coefficients
+ * that the limit leaves undetermined are infinite, or else have no standard error. No rows are
+ * flagged, and the advice names the predictors. */
+PIRLS_API int pirls_fit_diverges(const pirls_fit *fit, int64_t predictor);
+
+/* As pirls_fit_predict_marked for one predictor, or on the response scale for the parameter that it
+ * stands for. `undetermined` may be NULL. `offset` is still that of the first predictor. */
+PIRLS_API pirls_status pirls_fit_predict_parameter(
+    pirls_context *context, const pirls_fit *fit, const pirls_data *data,
+    const pirls_family *family, pirls_backend backend, pirls_array offset, int64_t predictor,
+    pirls_scale scale, double *values, double *se, uint8_t *undetermined, pirls_error *error);
+
+/* For a built-in likelihood on a joined design: residuals that are standard normal if the model is
+ * right. A discrete or censored row draws from `seed` and its number. */
+PIRLS_API pirls_status pirls_fit_quantile_residuals(pirls_context *context, const pirls_fit *fit,
+                                                    const pirls_data *data,
+                                                    const pirls_family *family,
+                                                    pirls_backend backend,
+                                                    const pirls_response *response, uint64_t seed,
+                                                    double *values, pirls_error *error);
+
+/* For a joined design: each row's weighted term of the log-likelihood, and its derivatives by the
+ * coefficients, rows by columns and column-major. Either may be NULL. */
+PIRLS_API pirls_status pirls_fit_scores(pirls_context *context, const pirls_fit *fit,
+                                        const pirls_data *data, const pirls_family *family,
+                                        pirls_backend backend, const pirls_response *response,
+                                        double *logliks, double *scores, pirls_error *error);
+
 /* ---- Elastic-net paths -----------------------------------------------------------------------
  * At each lambda, with D the deviance, w the prior weights and f the penalty factors, minimizes
  *

@@ -35,6 +35,7 @@ static void forget(pirls_data_notes *notes) {
     pirls_detach(&notes->divided);
     pirls_detach(&notes->split);
     pirls_detach(&notes->others);
+    pirls_detach(&notes->base);
     notes->constant_known = false;
 }
 
@@ -43,6 +44,7 @@ void pirls_data_destroy(pirls_data *data) {
     forget(data->notes);
     pthread_mutex_destroy(&data->notes->lock);
     pirls_buffer_free(&data->storage);
+    pirls_free(data->joint);
     pirls_free(data);
 }
 
@@ -105,6 +107,10 @@ static pirls_status check_scale(const pirls_data *data, double scale, pirls_erro
 }
 
 pirls_status pirls_data_append(pirls_data *data, pirls_block block, pirls_error *error) {
+    if (data->joint)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "the design is joined. Fix: add the block to a predictor's own design, "
+                          "and join them again.");
     PIRLS_TRY(check_width(data, block.width, block.kind == PIRLS_BLOCK_FACTOR, error));
     if (block.width == 0) return PIRLS_OK;
     pirls_block *blocks = pirls_buffer_reserve(&data->storage, data->block_count + 1, sizeof block);

@@ -50,10 +50,13 @@ typedef struct pirls_data_notes {
     pirls_attachment divided; /* the GPU's, for rows that are not all on one device */
     pirls_attachment split;   /* see pass/split.c */
     pirls_attachment others;  /* see widest.h */
+    pirls_attachment base;    /* the base of a joint design, if that had to be made */
     bool constant_known;
     int64_t constant_column; /* the first that is constant and not zero, or -1 */
     double constant_value;
 } pirls_data_notes;
+
+typedef struct pirls_joint pirls_joint;
 
 struct pirls_data {
     int64_t rows, columns;
@@ -62,6 +65,7 @@ struct pirls_data {
     pirls_buffer storage; /* of `blocks` */
     bool on_device;       /* some block is in device memory */
     pirls_data_notes *notes;
+    pirls_joint *joint; /* NULL unless it joins several predictors: see pass/joint.h */
 };
 
 /* Whether any of the arrays is in device memory. */

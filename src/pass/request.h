@@ -16,7 +16,7 @@
 typedef struct pirls_point {
     const double *beta;
     const double *params;    /* PIRLS_MAX_PARAMS values, in place of the family's own */
-    uint64_t intercept_only; /* X is one column of ones, and the design is not read */
+    uint64_t intercept_only; /* X is one column of ones, or see joint.h; the design is not read */
     uint64_t skip_offset;
     /* If above 1, only every `stride`-th run of rows counts. A run has at most 256 rows. */
     int64_t stride;
@@ -199,7 +199,7 @@ typedef struct pirls_reply {
 
 /* The columns that the request's point has, in a design of so many. */
 static inline int64_t pirls_request_width(const pirls_request *request, int64_t columns) {
-    return request->point.intercept_only ? 1 : columns;
+    return request->point.intercept_only ? (int64_t)request->point.intercept_only : columns;
 }
 
 /* Those of them that its Gram matrix has. */
