@@ -118,7 +118,8 @@ PIRLS_FN int pirls_small_fit(pirls_small *work, const pirls_small_rules *rules, 
                              pirls_small_survey survey, double least, bool searching, double *theta,
                              pirls_small_result *result) {
     double mean = survey.weighted_y / survey.weight, span = 0, unit = 1;
-    bool measured = false, wary = !rules->convex;
+    bool measured = false, wary = !rules->convex, hasty = rules->convex && rules->exact;
+    double off = hasty; /* a guess at theta's error, in standard errors */
     if (survey.unclean != 0 || !isfinite(mean) || !isfinite(survey.weight)) return PIRLS_SMALL_HARD;
     double tolerance =
         rules->tolerance > 0 ? rules->tolerance : pirls_default_tolerance(survey.positive);
@@ -161,15 +162,21 @@ PIRLS_FN int pirls_small_fit(pirls_small *work, const pirls_small_rules *rules, 
         if (descent.previous == PIRLS_INFINITY) descent.first = objective;
         if (!rules->convex && descent.first - objective > fmax(0.5 * fabs(objective), 100 * target))
             break;
-        if (settled && searching) {
+        /* While theta is far off, two digits of its score are enough. */
+        if (searching && (settled || step.decrement < 0.01 * off)) {
             double score = 0, curvature = 0;
             pirls_small_slopes(work, &score, &curvature);
-            if (!pirls_theta_advance(&search, score, curvature, theta)) break;
-            searching = !search.done;
-            if (search.done) stage.weight = PIRLS_WEIGHT_FISHER;
-            descent = pirls_small_afresh();
-            measured = wary || search.done;
-            continue;
+            double errors = fabs(score) / sqrt(fabs(curvature));
+            off = 0;
+            if (settled || step.decrement < 0.01 * errors) {
+                if (!pirls_theta_advance(&search, score, curvature, theta)) break;
+                if (hasty) off = fmin(1.0, errors * fabs(score / curvature));
+                searching = !search.done;
+                if (search.done) stage.weight = PIRLS_WEIGHT_FISHER;
+                descent = pirls_small_afresh();
+                measured = wary || search.done;
+                continue;
+            }
         }
         if (settled && measured && stage.weight == PIRLS_WEIGHT_FISHER) {
             if (near_edge || !pirls_small_finish(work, rules, sums, objective - step.decrement,
