@@ -8,6 +8,7 @@
 #include "cpu/cost.h"
 #include "cpu/events.h"
 #include "cpu/moments.h"
+#include "cpu/query.h"
 #include "cpu/turn.h"
 #include "jit/module.h"
 
@@ -43,6 +44,7 @@ static void release(void *state) {
     pirls_cpu *cpu = state;
     pirls_buffer_free(&cpu->lineup_storage);
     pirls_buffer_free(&cpu->arranged);
+    pirls_buffer_free(&cpu->mark_storage);
     for (int k = 0; k < 2; k++) pirls_buffer_free(&cpu->turn_storage[k]);
     pirls_free(cpu);
 }
@@ -70,6 +72,7 @@ static pirls_status cpu_open(pirls_problem *problem, pirls_error *error) {
         return PIRLS_FAIL_MEMORY(error);
     cpu->kernels = pirls_tile_kernels_for(pirls_isa_get());
     cpu->code = NULL;
+    cpu->masking = (pirls_masking){0};
     cpu->histogram.length = 0;
     problem->state = cpu;
     if (!problem->family) return PIRLS_OK;
@@ -179,6 +182,10 @@ static void visit_pass(const void *argument, pirls_tile *tile, pirls_partial *pa
     if (task->turn) tile->ahead = turned.ahead;
 }
 
+static bool has_histogram(const pirls_cpu *cpu, const pirls_request *request) {
+    return cpu->histogram.length && pirls_mask_is_empty(&request->mask);
+}
+
 static pirls_status pass_events(pirls_problem *problem, const pirls_request *request,
                                 pirls_reply *reply, pirls_error *error) {
     task task = {0};
@@ -200,7 +207,7 @@ static pirls_status pass(pirls_problem *problem, const pirls_request *request, p
     pirls_sums *sums = &reply->sums;
     pirls_cpu *cpu = problem->state;
     if (point->events_only) return pass_events(problem, request, reply, error);
-    if (cpu->histogram.length && point->intercept_only && point->stride <= 1 &&
+    if (has_histogram(cpu, request) && point->intercept_only && point->stride <= 1 &&
         !problem->response.offset.values) {
         pirls_histogram_pass(&cpu->histogram, cpu->code, point, &request->stage, sums);
         return PIRLS_OK;
@@ -314,7 +321,7 @@ static void visit_likelihood(const void *argument, pirls_tile *tile, pirls_parti
 static pirls_status likelihood(pirls_problem *problem, const pirls_request *request,
                                pirls_reply *reply, pirls_error *error) {
     const pirls_cpu *cpu = problem->state;
-    if (cpu->histogram.length && request->part == PIRLS_LIKELIHOOD_SATURATED) {
+    if (has_histogram(cpu, request) && request->part == PIRLS_LIKELIHOOD_SATURATED) {
         reply->likelihood.loglik = pirls_histogram_saturated(
             &cpu->histogram, cpu->code, request->point.params, request->dispersion);
         return PIRLS_OK;
@@ -331,7 +338,8 @@ static pirls_status likelihood(pirls_problem *problem, const pirls_request *requ
 static pirls_status cpu_answer(pirls_problem *problem, const pirls_request *request,
                                pirls_reply *reply, pirls_error *error) {
     static pirls_status (*const kinds[])(pirls_problem *, const pirls_request *, pirls_reply *,
-                                         pirls_error *) = {survey, pass, ladder, likelihood};
+                                         pirls_error *) = {
+        survey, pass, ladder, likelihood, pirls_cpu_query, pirls_cpu_mask};
     if (pirls_goes_by_rows(problem, request)) return problem->by_rows(problem, request, reply);
     if (request->eliminated.width)
         return PIRLS_FAIL(
@@ -369,6 +377,7 @@ static pirls_status cpu_predict(pirls_problem *problem, const double *beta, cons
     const pirls_request request = {.point.beta = beta};
     pirls_sweep sweep = prepare(problem, &request, 0, &task);
     sweep.response = (pirls_response){0};
+    sweep.unmasked = true;
     sweep.first = first;
     sweep.end = first + count;
     sweep.visit = visit_predict;

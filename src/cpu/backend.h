@@ -2,17 +2,30 @@
 #ifndef PIRLS_CPU_BACKEND_H
 #define PIRLS_CPU_BACKEND_H
 
+#include <string.h>
+
 #include "cpu/histogram.h"
 #include "cpu/sweep.h"
 #include "families/host.h"
 
+/* The mask of which the backend last had notice. */
+typedef struct pirls_masking {
+    uint8_t *marks; /* one a row, or NULL */
+    double census;
+} pirls_masking;
+
+static inline bool pirls_any_marked(const uint8_t *marks, int count) {
+    return marks[0] || memcmp(marks, marks + 1, count - 1) != 0;
+}
+
 typedef struct pirls_cpu {
-    pirls_buffer lineup_storage, arranged, turn_storage[2];
+    pirls_buffer lineup_storage, arranged, turn_storage[2], mark_storage;
     double marks[PIRLS_ORDER_RUN]; /* pirls_order_of_place */
     /* Of the open problem. */
     pirls_lineup lineup;
     const pirls_tile_kernels *kernels;
     const pirls_host_code *code;
+    pirls_masking masking;
     pirls_histogram histogram; /* from its survey */
 } pirls_cpu;
 

@@ -263,7 +263,8 @@ static pirls_status reference_answer(pirls_problem *problem, const pirls_request
                                      pirls_reply *reply, pirls_error *error) {
     static pirls_status (*const kinds[])(pirls_problem *, const pirls_request *, pirls_reply *,
                                          pirls_error *) = {survey, pass, ladder, likelihood};
-    if (pirls_goes_by_rows(problem, request)) return problem->by_rows(problem, request, reply);
+    if (request->kind >= PIRLS_ASK_QUERY || pirls_goes_by_rows(problem, request))
+        return problem->by_rows(problem, request, reply);
     PIRLS_TRY(begin(problem, &request->point, pirls_request_is_whole(request), error));
     return kinds[request->kind](problem, request, reply, error);
 }

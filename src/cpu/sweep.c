@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/team.h"
+#include "cpu/backend.h"
 
 static const double CHUNK_SECONDS = 50e-6;
 /* Below this the design stays in cache from pass to pass. */
@@ -17,6 +18,7 @@ typedef struct schedule {
     int rows;             /* of a full tile */
     int64_t tiles, share; /* in all, and in a chunk */
     bool prefetches;
+    pirls_masking masking;
 } schedule;
 
 /* A tile with the memory behind it. */
@@ -207,6 +209,19 @@ static void load_factor(loader *in, int64_t f) {
                                            : NULL;
 }
 
+static void apply_mask(loader *in) {
+    pirls_tile *tile = &in->tile;
+    const double census = in->schedule->masking.census, *y = tile->y, *wp = tile->wp;
+    const uint8_t *marks = in->schedule->masking.marks;
+    bool marked = marks && pirls_any_marked(marks += tile->first, tile->count);
+    if (!marked && census == 0) return;
+    double *weights = in->response + tile->pitch;
+    for (int i = 0; i < tile->count; i++)
+        weights[i] = pirls_rule_weight(marked ? marks[i] : PIRLS_UNMARKED, census, y[i], wp[i]);
+    pad(tile, weights);
+    tile->wp = weights;
+}
+
 static void load_response(loader *in) {
     pirls_tile *tile = &in->tile;
     const pirls_response *response = &in->schedule->sweep->response;
@@ -243,6 +258,7 @@ static void load(loader *in, int64_t first, bool last) {
     for (int f = 0; f < tile->lineup->factor_count; f++) load_factor(in, f);
     if (tile->lineup->sparse_count) pirls_entries_load(tile);
     load_response(in);
+    apply_mask(in);
 }
 
 static void run_chunk(const void *argument, int64_t chunk, void *scratch, pirls_partial *partial) {
@@ -298,6 +314,7 @@ pirls_status pirls_sweep_run(const pirls_sweep *sweep, const pirls_problem *prob
                              const pirls_partial **total, pirls_error *error) {
     int64_t rows = sweep->end - sweep->first;
     schedule schedule = shape_tiles(sweep);
+    if (!sweep->unmasked) schedule.masking = ((const pirls_cpu *)problem->state)->masking;
     schedule.tiles = (rows - 1) / schedule.rows / sweep->stride + 1;
     int64_t chunks = count_chunks(&schedule);
     schedule.share = (schedule.tiles + chunks - 1) / chunks;

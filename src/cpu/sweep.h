@@ -45,6 +45,7 @@ typedef struct pirls_sweep {
     int64_t first, end; /* rows; `first` is a multiple of PIRLS_TILE_STEP */
     int64_t stride;     /* in tiles, at least 1 */
     bool rereads;       /* the visitor goes over the dense columns many times */
+    bool unmasked;      /* the weights are the response's own, whatever the problem's mask */
     double row_seconds; /* expected */
 
     void (*visit)(const void *task, pirls_tile *tile, pirls_partial *partial);

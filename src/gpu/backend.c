@@ -8,6 +8,7 @@
 #include "families/family.h"
 #include "gpu/chunks.h"
 #include "gpu/dense/factor.h"
+#include "gpu/query.h"
 #include "gpu/resident.h"
 #include "gpu/rowwise.h"
 #include "gpu/stream/divided.h"
@@ -110,7 +111,7 @@ static pirls_gpu_rows rows_of(const pirls_gpu_problem *problem, const pirls_requ
     int64_t period = PIRLS_GPU_RUN * stride, rest = n % period;
     int64_t count = n / period * PIRLS_GPU_RUN + (rest < PIRLS_GPU_RUN ? rest : PIRLS_GPU_RUN);
     return (pirls_gpu_rows){.y = problem->y,
-                            .weights = problem->weights,
+                            .weights = problem->masked.values ? problem->masked : problem->weights,
                             .offset = point->skip_offset ? (pirls_gpu_array){0} : problem->offset,
                             .span = {0, count, stride},
                             .call = pirls_gpu_send(problem->gpu, &call, sizeof call)};
@@ -135,7 +136,7 @@ static pirls_status run_sum(const pirls_gpu_problem *problem, pirls_gpu_sum sum,
     if (point->intercept_only) {
         const double constant[] = {*point->beta, direction ? *direction : 0};
         arguments.constant = pirls_gpu_send(problem->gpu, constant, sizeof constant);
-        if (problem->ones && point->stride <= 1 && !direction)
+        if (problem->ones && !problem->masked.values && point->stride <= 1 && !direction)
             return pirls_gpu_sum_binary(problem, sum, arguments, outbox, error);
         PIRLS_TRY(pirls_gpu_sum_constant(problem, sum, arguments, outbox, error));
     } else {
@@ -216,19 +217,32 @@ static pirls_status likelihood(pirls_gpu_problem *problem, const pirls_request *
     return PIRLS_OK;
 }
 
+static pirls_status answer(pirls_gpu_problem *problem, const pirls_request *request,
+                           pirls_reply *reply, pirls_error *error) {
+    static pirls_status (*const kinds[])(pirls_gpu_problem *, const pirls_request *, pirls_reply *,
+                                         pirls_error *) = {survey, pass, ladder, likelihood,
+                                                           pirls_gpu_query};
+    PIRLS_TRY(pirls_gpu_mask(problem, request, error));
+    return kinds[request->kind](problem, request, reply, error);
+}
+
+/* A mask is applied by the first request that has it. */
 static pirls_status gpu_answer(pirls_problem *problem, const pirls_request *request,
                                pirls_reply *reply, pirls_error *error) {
-    static pirls_status (*const kinds[])(pirls_gpu_problem *, const pirls_request *, pirls_reply *,
-                                         pirls_error *) = {survey, pass, ladder, likelihood};
     if (pirls_goes_by_rows(problem, request)) return problem->by_rows(problem, request, reply);
     if (request->eliminated.width)
         return PIRLS_FAIL(
             error, PIRLS_ERROR_LIMIT,
             "this backend cannot eliminate a factor. Fix: use the reference backend.");
+    if (request->kind == PIRLS_ASK_MASK) {
+        pirls_gpu_problem *state = problem->state;
+        state->marks = NULL;
+        state->masked = (pirls_gpu_array){0};
+        return PIRLS_OK;
+    }
     if (pirls_gpu_is_divided(problem))
         return pirls_gpu_divided_answer(problem, request, reply, error);
-    RETURN_FROM_SESSION(problem->context, problem,
-                        kinds[request->kind](problem->state, request, reply, error));
+    RETURN_FROM_SESSION(problem->context, problem, answer(problem->state, request, reply, error));
 }
 
 static pirls_status gpu_predict(pirls_problem *problem, const double *beta, const double *root,

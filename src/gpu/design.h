@@ -17,6 +17,9 @@ typedef struct pirls_gpu_problem {
     const void *resident; /* from the design's `upload` */
     const char *family;   /* device code in the problem's curvature, or NULL */
     pirls_gpu_array y, weights, offset;
+    /* From pirls_gpu_mask: each row's mark, or NULL, and the weights that passes then read. */
+    unsigned char *marks;
+    pirls_gpu_array masked;
     /* From the survey, if the rows differ only by a response of 0 or 1 and both occur; else 0. */
     int64_t ones;
     /* For a segment, the design of which it is a part and its first row's place there. */

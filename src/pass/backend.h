@@ -6,6 +6,7 @@
 #define PIRLS_BACKEND_H
 
 #include "base/context.h"
+#include "families/family.h"
 #include "pass/request.h"
 
 /* A column of numbers that seems to hold nothing but `value`, or no column if that is 0. A backend
@@ -38,11 +39,25 @@ typedef struct pirls_problem {
     void *state; /* the backend's */
 } pirls_problem;
 
-/* Whether the request is more than a sum of the family's compiled code over the rows. */
+/* Whether the request needs a family that is a callback. */
 static inline bool pirls_goes_by_rows(const pirls_problem *problem, const pirls_request *request) {
     bool terms = request->kind == PIRLS_ASK_SUMS || request->kind == PIRLS_ASK_LADDER;
-    return request->kind >= PIRLS_ASK_QUERY ||
-           (problem->calls_back && terms && request->stage.mode != PIRLS_STAGE_INTERVAL);
+    return problem->calls_back && (request->kind >= PIRLS_ASK_QUERY ||
+                                   (terms && request->stage.mode != PIRLS_STAGE_INTERVAL));
+}
+
+static inline pirls_rule pirls_problem_rule(const pirls_problem *problem,
+                                            const pirls_request *request) {
+    const pirls_mask *mask = &request->mask;
+    const pirls_query *query = &request->query;
+    return (pirls_rule){mask->largest,
+                        mask->relative,
+                        mask->decrement,
+                        query->cut,
+                        query->lower,
+                        query->upper,
+                        problem->family && pirls_family_describe(problem->family)->raw_deviance,
+                        query->beta != NULL};
 }
 
 /* The values of a block that is in device memory. */
@@ -65,6 +80,7 @@ typedef struct pirls_cost {
 typedef struct pirls_backend_table {
     pirls_backend id;
     bool reads_device;
+    bool remote;        /* the rows are elsewhere, so a query's come as a list and not as bits */
     bool takes_hunches; /* so a few rows are enough to guess a constant column from */
 
     /* Starts whatever the backend needs, or says why it cannot run. */

@@ -10,6 +10,25 @@ pirls_status pirls_row_list_add(pirls_row_list *list, int64_t row, pirls_error *
     return PIRLS_OK;
 }
 
+pirls_answer pirls_answer_of(const double *totals) {
+    return (pirls_answer){.count = (int64_t)totals[PIRLS_RULE_COUNT],
+                          .surprises = (int64_t)totals[PIRLS_RULE_SURPRISES],
+                          .now = totals[PIRLS_RULE_NOW],
+                          .limit = totals[PIRLS_RULE_LIMIT],
+                          .largest = totals[PIRLS_RULE_LARGEST],
+                          .relative = totals[PIRLS_RULE_RELATIVE],
+                          .least = 1 / totals[PIRLS_RULE_NEARNESS],
+                          .stray = totals[PIRLS_RULE_STRAY]};
+}
+
+const double *pirls_request_vector(const pirls_request *request, int64_t vector, int64_t columns) {
+    const pirls_query *query = &request->query;
+    const pirls_mask *mask = &request->mask;
+    const double *const named[] = {query->v, query->beta, query->w, mask->step, mask->beta};
+    return vector < PIRLS_VECTOR_CUTS ? named[vector]
+                                      : mask->cuts + (vector - PIRLS_VECTOR_CUTS) * (columns + 1);
+}
+
 int64_t pirls_reply_length(const pirls_request *request, int64_t columns) {
     if (request->kind != PIRLS_ASK_SUMS) return 0;
     int64_t others = request->gram ? pirls_request_others(request, columns) : 0;
@@ -80,6 +99,7 @@ static void add_answer(pirls_answer *total, const pirls_answer *part) {
     total->limit += part->limit;
     total->largest = fmax(total->largest, part->largest);
     total->relative = fmax(total->relative, part->relative);
+    total->stray = fmax(total->stray, part->stray);
     total->least = fmin(total->least, part->least);
 }
 

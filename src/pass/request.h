@@ -10,6 +10,7 @@
 #include "base/pool.h"
 #include "base/stage.h"
 #include "base/transform.h"
+#include "pass/rule.h"
 
 /* Where the rows are evaluated: at eta = X beta + offset. Every entry of X is multiplied in, even
  * by a zero coefficient, so a NaN or an infinity shows as PIRLS_STAGE_BAD_ETA. */
@@ -43,10 +44,17 @@ typedef struct pirls_mask {
     const double *step, *beta;
     double largest, relative; /* the step's, as PIRLS_QUERY_SLOPES gives them */
     double decrement;
+    /* If positive, a whole number up to 2^30. The other rows of positive weight then weigh 1 if
+     * their response is not 0, plus this if it is not 1. */
+    double census;
 } pirls_mask;
 
+static inline bool pirls_mask_has_marks(const pirls_mask *mask) {
+    return mask->cut_count > 0 || mask->step;
+}
+
 static inline bool pirls_mask_is_empty(const pirls_mask *mask) {
-    return mask->cut_count == 0 && !mask->step;
+    return !pirls_mask_has_marks(mask) && mask->census == 0;
 }
 
 typedef struct pirls_row_list {
@@ -56,32 +64,15 @@ typedef struct pirls_row_list {
 
 pirls_status pirls_row_list_add(pirls_row_list *list, int64_t row, pirls_error *error);
 
-/* A row is kept if it has a positive weight and no cut of the mask separates it. */
-enum {
-    /* Over the kept rows, `largest` is the most |x v|, and `relative` the most of that over
-     * 1 + |eta| at `beta`. */
-    PIRLS_QUERY_SLOPES,
-    /* Of the kept rows with |x v| above `cut`: their `count`, and their deviance `now` at `beta`
-     * and in the `limit` along v. `surprises` counts the kept rows that are among them or among
-     * the mask's suspects, but not both. */
-    PIRLS_QUERY_LIMITS,
-    /* Over the separated rows, `largest` is the most |x v| / |x beta|. */
-    PIRLS_QUERY_LEAD,
-    /* Lists the separated rows. `least` is their least |x v|, `largest` the most of a kept row. */
-    PIRLS_QUERY_SEPARATED,
-    /* Lists the kept rows that are under half as far from `lower` or `upper` at `beta` as at v, or
-     * nearer than `cut`. */
-    PIRLS_QUERY_EDGE,
-    /* Fails at the first kept row whose response the family does not allow. */
-    PIRLS_QUERY_VALID,
-    PIRLS_QUERY_KINDS
-};
-
-/* A question about single rows. */
+/* A question about single rows. pass/rule.h describes the kinds. */
 typedef struct pirls_query {
     int64_t kind; /* PIRLS_QUERY_ */
     const double *beta, *v;
     double cut, lower, upper;
+    const double *w;
+    uint64_t lists; /* the reply's `rows` are wanted */
+    /* If so, and the backend is not remote: a bit for each row, for it to set in their place. */
+    uint8_t *listed;
 } pirls_query;
 
 /* Each kind fills the member of the reply that has its name. */
@@ -184,8 +175,24 @@ typedef struct pirls_likelihood {
 typedef struct pirls_answer {
     int64_t count, surprises;
     double now, limit;
-    double largest, relative, least;
+    double largest, relative, least, stray;
 } pirls_answer;
+
+/* From the totals of pass/rule.h. */
+pirls_answer pirls_answer_of(const double *totals);
+
+/* The vectors of a query, those of a mask's suspects, and then each cut. */
+enum {
+    PIRLS_VECTOR_V,
+    PIRLS_VECTOR_BETA,
+    PIRLS_VECTOR_W,
+    PIRLS_VECTOR_STEP,
+    PIRLS_VECTOR_FROM,
+    PIRLS_VECTOR_CUTS
+};
+
+/* The one of that number, or NULL if it is not given. */
+const double *pirls_request_vector(const pirls_request *request, int64_t vector, int64_t columns);
 
 /* The caller gives the room for the arrays of the sums, and any list. */
 typedef struct pirls_reply {

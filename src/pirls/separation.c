@@ -50,11 +50,11 @@ static pirls_status find_slopes(pirls_model *model, const double *v, pirls_answe
 static pirls_status accept(pirls_model *model, pirls_separation *s, double cut,
                            const pirls_answer *moved) {
     int64_t p = model->p;
-    pirls_query query = {.kind = PIRLS_QUERY_LEAD, .beta = s->direction, .v = s->proposal};
+    pirls_query query = {.kind = PIRLS_QUERY_SEPARATED, .v = s->direction, .w = s->proposal};
     pirls_answer lead = {0};
     if (s->count > 0) PIRLS_TRY(pirls_query_ask(model->run, &query, &lead));
     for (int j = 0; j < p; j++)
-        s->direction[j] = fmax(1, 2 * lead.largest) * s->direction[j] + s->proposal[j];
+        s->direction[j] = fmax(1, 2 * lead.relative) * s->direction[j] + s->proposal[j];
     double *cuts = pirls_buffer_reserve(&s->cuts, (s->cut_count + 1) * (p + 1), sizeof *cuts);
     if (!cuts) return PIRLS_FAIL_MEMORY(model->run->error);
     cuts += s->cut_count++ * (p + 1);
@@ -195,11 +195,11 @@ static pirls_status find_runaways(pirls_model *model, pirls_separation *s) {
 
 /* Takes that generic direction down to a small part of d in every separated row. */
 static pirls_status find_sway(pirls_model *model, pirls_separation *s) {
-    pirls_query query = {.kind = PIRLS_QUERY_LEAD, .beta = s->direction, .v = s->proposal};
+    pirls_query query = {.kind = PIRLS_QUERY_SEPARATED, .v = s->direction, .w = s->proposal};
     pirls_answer lead;
     PIRLS_TRY(pirls_query_ask(model->run, &query, &lead));
     s->sway = s->proposal;
-    for (int j = 0; j < model->p; j++) s->sway[j] *= lead.largest > 0 ? SWAY / lead.largest : 0;
+    for (int j = 0; j < model->p; j++) s->sway[j] *= lead.relative > 0 ? SWAY / lead.relative : 0;
     return PIRLS_OK;
 }
 
@@ -208,7 +208,8 @@ pirls_status pirls_separation_finish(pirls_model *model, pirls_separation *separ
     PIRLS_TRY(find_runaways(model, separation));
     PIRLS_TRY(find_sway(model, separation));
     memcpy(model->dropped, separation->aliased, model->p * sizeof(bool));
-    pirls_query query = {.kind = PIRLS_QUERY_SEPARATED, .v = separation->direction};
+    pirls_query query = {
+        .kind = PIRLS_QUERY_SEPARATED, .v = separation->direction, .w = separation->sway};
     pirls_answer slopes;
     PIRLS_TRY(pirls_query_list(model->run, &query, &separation->rows, &slopes));
     if (separation->rows.count != separation->count)

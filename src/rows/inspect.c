@@ -142,10 +142,24 @@ pirls_status pirls_inspect_design(pirls_run *run) {
     return PIRLS_OK;
 }
 
+static pirls_status find_invalid(pirls_run *run, pirls_chunk *chunk, void *unused) {
+    (void)unused;
+    PIRLS_TRY(pirls_chunk_rows(run, chunk, chunk->offset, (pirls_rows){.flags = chunk->flags}));
+    const char *range = run->traits->response_range;
+    for (int64_t i = 0; i < chunk->count; i++)
+        if (chunk->wp[i] > 0 && chunk->flags[i] & PIRLS_FLAG_INVALID_RESPONSE)
+            return PIRLS_FAIL_AT(run->error, PIRLS_ERROR_DATA, chunk->first + i, -1,
+                                 "the response %.15g is outside the range of the %s family. Fix: "
+                                 "give responses that are %s, or choose another family.",
+                                 chunk->y[i], pirls_family_name(run->family),
+                                 range ? range : "valid for it");
+    return PIRLS_OK;
+}
+
 pirls_status pirls_inspect_flags(pirls_run *run, unsigned flags) {
     if (flags & PIRLS_STAGE_BAD_ETA) PIRLS_TRY(pirls_inspect_design(run));
-    if (!(flags & PIRLS_FLAG_INVALID_RESPONSE)) return PIRLS_OK;
-    return pirls_query_ask(run, &(pirls_query){.kind = PIRLS_QUERY_VALID}, &(pirls_answer){0});
+    if (!(flags & PIRLS_FLAG_INVALID_RESPONSE) || run->table->remote) return PIRLS_OK;
+    return pirls_run_walk(run, find_invalid, NULL);
 }
 
 static int64_t top_rows(const pirls_data *data) {

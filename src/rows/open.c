@@ -6,7 +6,7 @@ static pirls_status by_rows(pirls_problem *problem, const pirls_request *request
                             pirls_reply *reply) {
     pirls_run *run = (pirls_run *)problem;
     if (request->kind == PIRLS_ASK_QUERY) return pirls_query_answer(run, request, reply);
-    if (request->kind == PIRLS_ASK_MASK) return pirls_mask_weigh(run, &request->mask);
+    if (request->kind == PIRLS_ASK_MASK) return pirls_mask_weigh(run, request);
     return pirls_called_answer(run->table, problem, request, reply, run->error);
 }
 

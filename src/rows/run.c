@@ -91,6 +91,23 @@ static pirls_pass_kind kind_of(const pirls_request *request) {
     return ladder ? PIRLS_PASS_LADDER : request->gram ? PIRLS_PASS_GRAM : PIRLS_PASS_GRADIENT;
 }
 
+static pirls_status answer(pirls_run *run, const pirls_request *request, pirls_reply *reply) {
+    return run->table->answer(&run->problem, request, reply, run->error);
+}
+
+static pirls_status answer_and_list(pirls_run *run, const pirls_request *request,
+                                    pirls_reply *reply) {
+    int64_t bytes = (run->problem.data->rows + 7) / 8;
+    pirls_request listing = *request;
+    uint8_t *bits = listing.query.listed = pirls_alloc_zeros(bytes, 1);
+    pirls_status status = bits ? answer(run, &listing, reply) : PIRLS_FAIL_MEMORY(run->error);
+    for (int64_t k = 0; status == PIRLS_OK && k < bytes; k++)
+        for (unsigned left = bits[k]; left && status == PIRLS_OK; left &= left - 1)
+            status = pirls_row_list_add(reply->rows, 8 * k + __builtin_ctz(left), run->error);
+    pirls_free(bits);
+    return status;
+}
+
 pirls_status pirls_run_ask(pirls_run *run, pirls_request *request, pirls_reply *reply) {
     if (pirls_request_is_whole(request) &&
         pirls_request_width(request, run->problem.data->columns) > PIRLS_MAX_COLUMNS)
@@ -102,14 +119,16 @@ pirls_status pirls_run_ask(pirls_run *run, pirls_request *request, pirls_reply *
     double start = pirls_now();
     request->mask = run->mask;
     if (!request->point.params) request->point.params = run->params;
+    bool lists = request->query.lists && !run->table->remote;
     return end(run, start, kind_of(request),
-               run->table->answer(&run->problem, request, reply, run->error));
+               (lists ? answer_and_list : answer)(run, request, reply));
 }
 
 pirls_status pirls_mask_apply(pirls_run *run, pirls_mask mask) {
     run->mask = mask;
-    return run->table->answer(&run->problem, &(pirls_request){.kind = PIRLS_ASK_MASK, .mask = mask},
-                              NULL, run->error);
+    const pirls_request notice = {
+        .kind = PIRLS_ASK_MASK, .point.params = run->params, .mask = mask};
+    return answer(run, &notice, NULL);
 }
 
 pirls_status pirls_run_survey(pirls_run *run) {
@@ -230,8 +249,9 @@ pirls_status pirls_query_list(pirls_run *run, const pirls_query *query, pirls_ro
                               pirls_answer *answer) {
     pirls_reply reply = pirls_reply_empty();
     reply.rows = rows;
-    PIRLS_TRY(
-        pirls_run_ask(run, &(pirls_request){.kind = PIRLS_ASK_QUERY, .query = *query}, &reply));
+    pirls_request request = {.kind = PIRLS_ASK_QUERY, .query = *query};
+    request.query.lists = rows != NULL;
+    PIRLS_TRY(pirls_run_ask(run, &request, &reply));
     *answer = reply.query;
     return PIRLS_OK;
 }

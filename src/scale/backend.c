@@ -96,6 +96,7 @@ pirls_status pirls_whole_attach(pirls_whole *whole, pirls_run *run) {
     PIRLS_TRY(pirls_backend_find((pirls_backend)whole->description.backend, &first, run->error));
     whole->table = (pirls_backend_table){.id = first->id,
                                          .reads_device = first->reads_device,
+                                         .remote = true,
                                          .cost = whole_cost,
                                          .close = whole_close,
                                          .answer = whole_answer,

@@ -82,14 +82,11 @@ static pirls_status describe(service *s) {
     return constants ? pirls_inspect_constants(run, constants) : PIRLS_FAIL_MEMORY(run->error);
 }
 
-/* A query reads the mask itself, and has no use for masked weights. */
 static pirls_status ask(service *s) {
     pirls_run *run = &s->run;
     pirls_request *request = &s->in->request;
     pirls_reply *reply = &s->out.reply;
-    run->mask = request->mask;
-    if (request->kind != PIRLS_ASK_QUERY && !pirls_mask_is_empty(&run->mask))
-        PIRLS_TRY(pirls_mask_apply(run, run->mask));
+    if (!pirls_mask_is_empty(&request->mask)) PIRLS_TRY(pirls_mask_apply(run, request->mask));
     double *room = reserve(s, pirls_reply_length(request, s->in->columns));
     if (!room) return PIRLS_FAIL_MEMORY(run->error);
     pirls_reply_place(reply, request, s->in->columns, room);

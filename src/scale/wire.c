@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "scale/hash.h"
 
-enum { WORD = 8, REQUEST = 1, REPLY = 2, ARRAYS = 12 };
+enum { WORD = 8, REQUEST = 1, REPLY = 2, ARRAYS = 13 };
 
 typedef struct array {
     void *pointer; /* to the request's own, which is to words of any type */
@@ -33,7 +33,8 @@ static void list_arrays(pirls_sent_request *sent, array arrays[ARRAYS]) {
                                {(void *)&r->mask.step, p},
                                {(void *)&r->mask.beta, p},
                                {(void *)&r->query.beta, p},
-                               {(void *)&r->query.v, p}};
+                               {(void *)&r->query.v, p},
+                               {(void *)&r->query.w, p}};
     memcpy(arrays, all, sizeof all);
 }
 
@@ -96,6 +97,7 @@ static bool in_range(const pirls_sent_request *sent) {
            (uint64_t)sent->columns <= PIRLS_MAX_COLUMNS + PIRLS_MAX_LEVELS &&
            (uint64_t)cut->width <= (uint64_t)sent->columns &&
            (uint64_t)cut->centred <= (uint64_t)(sent->columns - cut->width) &&
+           r->mask.census >= 0 && r->mask.census <= 0x1p30 && !r->query.listed &&
            (uint64_t)r->rungs <= PIRLS_LADDER_RUNGS &&
            (uint64_t)r->query.kind < PIRLS_QUERY_KINDS &&
            (uint64_t)r->mask.cut_count <= PIRLS_MAX_ROWS &&

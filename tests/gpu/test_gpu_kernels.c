@@ -3,6 +3,7 @@
 #include "fit/many/device.h"
 #include "gpu/dense/factor.h"
 #include "gpu/dense/plan.h"
+#include "gpu/query.h"
 #include "gpu/rowwise.h"
 #include "support/gpu_support.h"
 
@@ -73,6 +74,7 @@ TEST_IN(other_kernels_compile, PART_COMMON, TARGETS) {
     for (int sum = 0; sum <= PIRLS_GPU_SURVEY; sum++)
         assert_compiles(nvrtc, pirls_gpu_sum_source(sum, family), &targets[_i]);
     assert_compiles(nvrtc, (pirls_gpu_source){.files = {PIRLS_GPU_FACTOR}}, &targets[_i]);
+    assert_compiles(nvrtc, pirls_gpu_query_source(_i % 2 ? family : NULL), &targets[_i]);
     assert_compiles(nvrtc, pirls_gpu_events_source(family), &targets[_i]);
     assert_compiles(nvrtc, (pirls_gpu_source){.files = {PIRLS_GPU_ALGEBRA}}, &targets[_i]);
 }

@@ -4,7 +4,7 @@
 #include "rows/run.h"
 #include "support/batches.h"
 
-enum { ROWS = 700, P = 3, REQUESTS = PIRLS_ASK_QUERY + PIRLS_QUERY_VALID };
+enum { ROWS = 700, P = 3, REQUESTS = PIRLS_ASK_QUERY + PIRLS_QUERY_KINDS };
 
 static const double beta[P] = {0.2, 0.3, -0.1}, v[P] = {0.1, -0.4, 0.5};
 
@@ -20,7 +20,8 @@ static pirls_request request_of(int index) {
     if (index == PIRLS_ASK_LIKELIHOOD) request.part = PIRLS_LIKELIHOOD_THETA;
     if (index >= PIRLS_ASK_QUERY) {
         request.kind = PIRLS_ASK_QUERY;
-        request.query = (pirls_query){index - PIRLS_ASK_QUERY, beta, v, 0.2, 0, 1};
+        request.query =
+            (pirls_query){index - PIRLS_ASK_QUERY, beta, v, 0.2, 0, 1, beta, true, NULL};
     }
     return request;
 }

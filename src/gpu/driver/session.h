@@ -17,6 +17,7 @@ typedef enum pirls_gpu_slot {
     PIRLS_GPU_Y,
     PIRLS_GPU_WEIGHTS,
     PIRLS_GPU_OFFSET,
+    PIRLS_GPU_MASK,
     PIRLS_GPU_PER_ROW, /* a chunk's eta and terms */
     PIRLS_GPU_CHUNK,   /* a chunk's expanded rows */
     PIRLS_GPU_TRANSFORM,

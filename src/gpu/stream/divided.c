@@ -95,8 +95,9 @@ static pirls_status bring(const shift *work, pirls_gpu_segment *segment, member 
     state->data = &form->shape;
     state->resident = form->resident;
     if (segment->streamed && work->request)
-        return pirls_gpu_stream(division, segment, form, response, !point->intercept_only, state,
-                                error);
+        return pirls_gpu_stream(
+            division, segment, form, response,
+            !point->intercept_only || pirls_mask_has_marks(&work->request->mask), state, error);
     if (segment->streamed || work->request) return PIRLS_OK;
     const pirls_response part = pirls_response_slice(response, segment->first, segment->rows);
     return pirls_gpu_settle_response(state->gpu, &part, &own->settled, error);
