@@ -6,36 +6,19 @@
 #include "base/error.h"
 #include "base/team.h"
 #include "cpu/cost.h"
-#include "cpu/events.h"
-#include "cpu/moments.h"
 #include "cpu/query.h"
-#include "cpu/turn.h"
+#include "cpu/visit.h"
 #include "jit/module.h"
-
-/* A partial's sums start with these. */
-enum { DEVIANCE, PEARSON, PRIOR_WEIGHT, ORDER, VARIED, SCALARS = 8 };
 
 /* With fewer rows, a histogram of the response saves no time. */
 enum { HISTOGRAM_ROWS = 50000 };
-
-typedef double column[PIRLS_MAX_PITCH];
-
-/* The start of every visitor's scratch. */
-typedef struct row_space {
-    column eta, slope, trial, g, w;
-} row_space;
 
 /* The arguments of a call, of which each visitor reads its own. */
 typedef struct task {
     const pirls_request *request;
     const pirls_host_code *code;
     const double *beta, *direction; /* in the lineup's order */
-    const double *marks;            /* NULL if the order is not wanted */
-    const pirls_turn *turn;         /* or NULL */
     const double *root;
-    pirls_moments moments;
-    const pirls_hunch *hunch; /* to check, or NULL */
-    int hunch_at;             /* among the dense columns */
     int64_t first;
     double *eta, *square;
 } task;
@@ -43,6 +26,8 @@ typedef struct task {
 static void release(void *state) {
     pirls_cpu *cpu = state;
     pirls_buffer_free(&cpu->lineup_storage);
+    pirls_buffer_free(&cpu->others_storage);
+    pirls_buffer_free(&cpu->levels.runs);
     pirls_buffer_free(&cpu->arranged);
     pirls_buffer_free(&cpu->mark_storage);
     for (int k = 0; k < 2; k++) pirls_buffer_free(&cpu->turn_storage[k]);
@@ -67,7 +52,8 @@ static pirls_status cpu_probe(pirls_context *context, pirls_error *error) {
 static pirls_status cpu_open(pirls_problem *problem, pirls_error *error) {
     pirls_cpu *cpu = attach(problem->context);
     if (!cpu || !pirls_lineup_build(problem->data, &cpu->lineup_storage, &cpu->lineup) ||
-        !pirls_buffer_reserve(&cpu->arranged, cpu->lineup.dense + cpu->lineup.cells + 1,
+        !pirls_buffer_reserve(&cpu->arranged,
+                              problem->data->columns + problem->data->block_count + 1,
                               2 * sizeof(double)))
         return PIRLS_FAIL_MEMORY(error);
     cpu->kernels = pirls_tile_kernels_for(pirls_isa_get());
@@ -80,40 +66,24 @@ static pirls_status cpu_open(pirls_problem *problem, pirls_error *error) {
                                &cpu->code, error);
 }
 
-static void cpu_close(pirls_problem *problem) { problem->state = NULL; }
+static void cpu_close(pirls_problem *problem) {
+    pirls_relay_free(&((pirls_cpu *)problem->state)->levels.relay);
+    problem->state = NULL;
+}
 
 /* A sweep over the rows of a request that runs the family `evaluations` times on each. */
 static pirls_sweep prepare(const pirls_problem *problem, const pirls_request *request,
                            int evaluations, task *task) {
     const pirls_point *point = &request->point;
     pirls_cpu *cpu = problem->state;
-    const pirls_lineup *lineup = point->intercept_only ? &pirls_intercept_lineup : &cpu->lineup;
+    const pirls_lineup *lineup = pirls_cpu_lineup(cpu, point);
     pirls_lineup_arrange(lineup, point->beta, lineup->columns, cpu->arranged.memory);
     task->code = cpu->code;
     task->request = request;
     task->beta = cpu->arranged.memory;
-    pirls_sweep sweep = {.lineup = lineup,
-                         .kernels = cpu->kernels,
-                         .response = problem->response,
-                         .end = problem->data->rows,
-                         .stride = point->stride > 1 ? point->stride : 1,
-                         .row_seconds = pirls_cpu_gradient_seconds(lineup),
-                         .task = task,
-                         .sums = SCALARS,
-                         .scratch = sizeof(row_space)};
-    if (evaluations) sweep.row_seconds += evaluations * pirls_host_row_cost(problem->family);
-    if (point->skip_offset) sweep.response.offset = (pirls_array){0};
+    pirls_sweep sweep = pirls_cpu_sweep(problem, point, lineup, evaluations);
+    sweep.task = task;
     return sweep;
-}
-
-/* Fills g and w of the tile's row_space. */
-static pirls_totals evaluate(const task *task, pirls_tile *tile, const double *eta) {
-    row_space *rows = tile->scratch;
-    pirls_totals totals = {0};
-    pirls_host_terms(task->code, task->request->point.params, &task->request->stage, tile->count,
-                     eta, tile->y, tile->wp, rows->g, rows->w, &totals);
-    for (int i = tile->count; i < tile->rows; i++) rows->g[i] = rows->w[i] = 0;
-    return totals;
 }
 
 static int64_t arranged_length(const pirls_lineup *lineup) { return lineup->dense + lineup->cells; }
@@ -135,112 +105,9 @@ static void multiply_four(pirls_tile *tile, const double *triangle, int first, d
         pirls_tile_add_cells(tile, arranged + k * length, out + k * tile->pitch);
 }
 
-/* Only a Gram pass has every dense column in hand. */
-static void take_up_hunch(const pirls_problem *problem, const pirls_point *point, task *task) {
-    const pirls_lineup *lineup = &((const pirls_cpu *)problem->state)->lineup;
-    const pirls_hunch *hunch = &problem->hunch;
-    if (hunch->value == 0 || hunch->proved || point->intercept_only || point->stride > 1) return;
-    for (int k = 0; k < lineup->dense; k++)
-        if (lineup->column[k] == hunch->column) task->hunch = hunch, task->hunch_at = k;
-}
-
-static bool belies_hunch(const task *task, const pirls_tile *tile) {
-    const char *bytes = (const char *)tile->x[task->hunch_at];
-    return tile->x[task->hunch_at][0] != task->hunch->value ||
-           memcmp(bytes, bytes + sizeof(double), (tile->count - 1) * sizeof(double)) != 0;
-}
-
-_Static_assert(PIRLS_ORDER_RUN % PIRLS_TILE_ROWS == 0, "a tile lies within one run of marks");
-
-static double tile_order(const task *task, pirls_tile *tile) {
-    const row_space *rows = tile->scratch;
-    const double *both[] = {rows->eta, rows->g};
-    const double *marks = task->marks + tile->first % PIRLS_ORDER_RUN;
-    double sums[2] = {0};
-    tile->kernels->dots(both, 2, tile->rows, marks, sums, &tile->ahead);
-    if (tile->wp != tile->ones)
-        sums[1] += tile->kernels->weightless(tile->y, tile->wp, marks, tile->rows);
-    return pirls_order_of_run(tile->first) * (sums[0] + PIRLS_ORDER_SHARE * sums[1]);
-}
-
-static void visit_pass(const void *argument, pirls_tile *tile, pirls_partial *partial) {
-    const task *task = argument;
-    row_space *rows = tile->scratch;
-    pirls_tile_product(tile, task->beta, tile->offset, rows->eta);
-    pirls_totals totals = evaluate(task, tile, rows->eta);
-    partial->sum[DEVIANCE] += totals.deviance;
-    partial->sum[PEARSON] += totals.pearson;
-    partial->sum[PRIOR_WEIGHT] += totals.prior_weight;
-    if (task->marks) partial->sum[ORDER] += tile_order(task, tile);
-    partial->flags[0] |= totals.flags;
-    if (task->hunch) partial->sum[VARIED] += belies_hunch(task, tile);
-    char *rest = (char *)(rows + 1);
-    pirls_tile turned;
-    if (task->turn) turned = pirls_turn_tile(task->turn, tile, rest + task->moments.scratch);
-    pirls_moments_add(&task->moments, task->turn ? &turned : tile, rows->g, rows->w, rest,
-                      partial->sum + SCALARS);
-    if (task->turn) tile->ahead = turned.ahead;
-}
-
-static bool has_histogram(const pirls_cpu *cpu, const pirls_request *request) {
-    return cpu->histogram.length && pirls_mask_is_empty(&request->mask);
-}
-
-static pirls_status pass_events(pirls_problem *problem, const pirls_request *request,
-                                pirls_reply *reply, pirls_error *error) {
-    task task = {0};
-    pirls_request response = *request;
-    response.point.intercept_only = true;
-    pirls_sweep sweep = prepare(problem, &response, 0, &task);
-    const pirls_events events = {problem->data, task.code, &request->point, &request->stage};
-    pirls_events_prepare(&events, &sweep);
-    const pirls_partial *total = NULL;
-    PIRLS_TRY(pirls_sweep_run(&sweep, problem, &total, error));
-    memcpy(reply->sums.gradient, total->sum, sweep.sums * sizeof(double));
-    return PIRLS_OK;
-}
-
-static pirls_status pass(pirls_problem *problem, const pirls_request *request, pirls_reply *reply,
-                         pirls_error *error) {
-    const pirls_point *point = &request->point;
-    const pirls_transform *transform = request->transform;
-    pirls_sums *sums = &reply->sums;
-    pirls_cpu *cpu = problem->state;
-    if (point->events_only) return pass_events(problem, request, reply, error);
-    if (has_histogram(cpu, request) && point->intercept_only && point->stride <= 1 &&
-        !problem->response.offset.values) {
-        pirls_histogram_pass(&cpu->histogram, cpu->code, point, &request->stage, sums);
-        return PIRLS_OK;
-    }
-    pirls_turn turn = {0};
-    if (transform && !pirls_turn_make(problem, &cpu->lineup, transform, cpu->turn_storage, &turn))
-        return PIRLS_FAIL_MEMORY(error);
-    task task = {.turn = transform ? &turn : NULL};
-    if (point->stride <= 1 && !point->intercept_only) task.marks = cpu->marks;
-    pirls_sweep sweep = prepare(problem, request, 1, &task);
-    task.moments = pirls_moments_lay_out(transform ? &turn.lineup : sweep.lineup, sums->gram);
-    sweep.visit = visit_pass;
-    sweep.rereads = sums->gram || transform;
-    if (sums->gram) take_up_hunch(problem, point, &task);
-    sweep.sums += task.moments.length;
-    sweep.scratch += task.moments.scratch + turn.scratch;
-    sweep.row_seconds += turn.row_seconds;
-    if (sums->gram) sweep.row_seconds += pirls_cpu_gram_seconds(task.moments.lineup);
-    const pirls_partial *total = NULL;
-    PIRLS_TRY(pirls_sweep_run(&sweep, problem, &total, error));
-    sums->deviance = total->sum[DEVIANCE];
-    sums->pearson = total->sum[PEARSON];
-    sums->prior_weight = total->sum[PRIOR_WEIGHT];
-    sums->order = total->sum[ORDER];
-    sums->flags = total->flags[0];
-    if (task.hunch) problem->hunch.proved = total->sum[VARIED] == 0;
-    pirls_moments_write(&task.moments, total->sum + SCALARS, sums->gradient, sums->gram);
-    return PIRLS_OK;
-}
-
 static void visit_ladder(const void *argument, pirls_tile *tile, pirls_partial *partial) {
     const task *task = argument;
-    row_space *rows = tile->scratch;
+    pirls_row_space *rows = tile->scratch;
     const double *slope = rows->slope;
     pirls_tile_product(tile, task->beta, tile->offset, rows->eta);
     pirls_tile_product(tile, task->direction, tile->zeros, rows->slope);
@@ -252,7 +119,7 @@ static void visit_ladder(const void *argument, pirls_tile *tile, pirls_partial *
     for (int k = 0; k < task->request->rungs; k++) {
         tile->kernels->combine(&slope, &task->request->step[k], 1, tile->rows, rows->eta,
                                rows->trial, &tile->ahead);
-        pirls_totals totals = evaluate(task, tile, rows->trial);
+        pirls_totals totals = pirls_tile_terms(task->code, task->request, tile, rows->trial);
         partial->sum[k] += totals.deviance;
         partial->flags[k] |= totals.flags;
     }
@@ -283,7 +150,7 @@ static void visit_survey(const void *argument, pirls_tile *tile, pirls_partial *
 
 static void visit_counting(const void *argument, pirls_tile *tile, pirls_partial *partial) {
     visit_survey(argument, tile, partial);
-    pirls_histogram_add(tile->y, tile->count, partial->sum + SCALARS);
+    pirls_histogram_add(tile->y, tile->count, partial->sum + PIRLS_CPU_SCALARS);
 }
 
 static pirls_status survey(pirls_problem *problem, const pirls_request *request, pirls_reply *reply,
@@ -296,7 +163,7 @@ static pirls_status survey(pirls_problem *problem, const pirls_request *request,
     if (counts) sweep.sums += PIRLS_HISTOGRAM_SUMS;
     const pirls_partial *total = NULL;
     PIRLS_TRY(pirls_sweep_run(&sweep, problem, &total, error));
-    if (counts) pirls_histogram_make(total->sum + SCALARS, &cpu->histogram);
+    if (counts) pirls_histogram_make(total->sum + PIRLS_CPU_SCALARS, &cpu->histogram);
     const double *sum = total->sum;
     reply->survey = (pirls_survey){sum[0] == 0, (int64_t)sum[1], sum[2],
                                    sum[3],      (int64_t)sum[4], (int64_t)sum[5]};
@@ -305,7 +172,7 @@ static pirls_status survey(pirls_problem *problem, const pirls_request *request,
 
 static void visit_likelihood(const void *argument, pirls_tile *tile, pirls_partial *partial) {
     const task *task = argument;
-    row_space *rows = tile->scratch;
+    pirls_row_space *rows = tile->scratch;
     const pirls_request *request = task->request;
     const double *eta = tile->zeros;
     if (request->part != PIRLS_LIKELIHOOD_SATURATED) {
@@ -321,7 +188,7 @@ static void visit_likelihood(const void *argument, pirls_tile *tile, pirls_parti
 static pirls_status likelihood(pirls_problem *problem, const pirls_request *request,
                                pirls_reply *reply, pirls_error *error) {
     const pirls_cpu *cpu = problem->state;
-    if (has_histogram(cpu, request) && request->part == PIRLS_LIKELIHOOD_SATURATED) {
+    if (pirls_cpu_has_histogram(cpu, request) && request->part == PIRLS_LIKELIHOOD_SATURATED) {
         reply->likelihood.loglik = pirls_histogram_saturated(
             &cpu->histogram, cpu->code, request->point.params, request->dispersion);
         return PIRLS_OK;
@@ -339,19 +206,15 @@ static pirls_status cpu_answer(pirls_problem *problem, const pirls_request *requ
                                pirls_reply *reply, pirls_error *error) {
     static pirls_status (*const kinds[])(pirls_problem *, const pirls_request *, pirls_reply *,
                                          pirls_error *) = {
-        survey, pass, ladder, likelihood, pirls_cpu_query, pirls_cpu_mask};
+        survey, pirls_cpu_sums, ladder, likelihood, pirls_cpu_query, pirls_cpu_mask};
     if (pirls_goes_by_rows(problem, request)) return problem->by_rows(problem, request, reply);
-    if (request->eliminated.width)
-        return PIRLS_FAIL(
-            error, PIRLS_ERROR_LIMIT,
-            "this backend cannot eliminate a factor. Fix: use the reference backend.");
     return kinds[request->kind](problem, request, reply, error);
 }
 
 static void visit_predict(const void *argument, pirls_tile *tile, pirls_partial *partial) {
     (void)partial;
     const task *task = argument;
-    row_space *rows = tile->scratch;
+    pirls_row_space *rows = tile->scratch;
     int64_t at = tile->first - task->first;
     pirls_tile_product(tile, task->beta, tile->zeros, rows->eta);
     memcpy(task->eta + at, rows->eta, tile->count * sizeof(double));
@@ -382,7 +245,8 @@ static pirls_status cpu_predict(pirls_problem *problem, const double *beta, cons
     sweep.end = first + count;
     sweep.visit = visit_predict;
     sweep.rereads = root;
-    sweep.scratch += 4 * (sizeof(column) + arranged_length(sweep.lineup) * sizeof(double));
+    if (root)
+        sweep.scratch += 4 * (PIRLS_MAX_PITCH + arranged_length(sweep.lineup)) * sizeof(double);
     if (root) sweep.row_seconds += pirls_cpu_triangle_seconds(sweep.lineup);
     const pirls_partial *total = NULL;
     return pirls_sweep_run(&sweep, problem, &total, error);

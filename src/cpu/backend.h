@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "cpu/histogram.h"
-#include "cpu/sweep.h"
+#include "cpu/levels.h"
 #include "families/host.h"
 
 /* The mask of which the backend last had notice. */
@@ -19,7 +19,8 @@ static inline bool pirls_any_marked(const uint8_t *marks, int count) {
 }
 
 typedef struct pirls_cpu {
-    pirls_buffer lineup_storage, arranged, turn_storage[2], mark_storage;
+    pirls_buffer lineup_storage, others_storage, arranged, turn_storage[2], mark_storage;
+    pirls_levels_storage levels;
     double marks[PIRLS_ORDER_RUN]; /* pirls_order_of_place */
     /* Of the open problem. */
     pirls_lineup lineup;
@@ -28,5 +29,9 @@ typedef struct pirls_cpu {
     pirls_masking masking;
     pirls_histogram histogram; /* from its survey */
 } pirls_cpu;
+
+static inline bool pirls_cpu_has_histogram(const pirls_cpu *cpu, const pirls_request *request) {
+    return cpu->histogram.length && pirls_mask_is_empty(&request->mask);
+}
 
 #endif

@@ -1,6 +1,7 @@
 #include "cpu/cost.h"
 
 #include "base/team.h"
+#include "base/widest.h"
 #include "cpu/sweep.h"
 #include "jit/module.h"
 
@@ -10,6 +11,11 @@ static const double PRODUCT = 0.048e-9;             /* in the Gram kernel */
 static const double LOOKUP = 0.4e-9, FACTOR = 1.6e-9, ENTRY = 5e-9;
 static const double CURSOR = 80e-9;    /* a CSC column, in a tile where it has an entry */
 static const double GRAM_ENTRY = 3e-9; /* cleared, added and written out, once a pass */
+/* A row's record for a factor apart: sorting it, each of its values, and each cache line of a table
+ * that is larger than the cache. */
+static const double RECORD = 5e-9, VALUE = 0.35e-9, MISS = 3e-9;
+/* Each of the sums of its cells: cleared, and read twice to be eliminated. */
+static const double CELL_ENTRY = 1.2e-9;
 /* Bytes a second, shared by all the cores. */
 static const double MEMORY_RATE = 100e9;
 /* What each further thread slows the rest by, since many are the two halves of one core. */
@@ -47,20 +53,35 @@ double pirls_cpu_triangle_seconds(const pirls_lineup *lineup) {
     return lineup->columns * pirls_cpu_product_seconds(lineup, lineup->dense, true);
 }
 
+double pirls_cpu_level_seconds(const pirls_lineup *others, int64_t width, bool products) {
+    double values = products ? others->dense + 4 * scattered(others) : 0;
+    double lines = products ? 1 + others->dense / 8.0 + scattered(others) : 1;
+    double table = (double)width * (products ? others->columns + PIRLS_CELL_PRODUCTS : 1);
+    return RECORD + VALUE * values + MISS * lines * fmin(table / (1 << 22), 1);
+}
+
 /* The product of two numbers of single precision is exact in a double, so the ratio of the two pass
  * costs is the same to the bit whatever `share` is. */
 pirls_cost pirls_cpu_cost(const pirls_problem *problem) {
     const pirls_family *family = problem->family;
-    pirls_lineup lineup = pirls_lineup_measure(problem->data);
+    const pirls_block *apart = problem->eliminates ? pirls_data_widest(problem->data) : NULL;
+    pirls_lineup lineup = pirls_lineup_measure(problem->data, apart);
     double rows = (double)problem->data->rows,
            entries = (double)lineup.columns * lineup.columns / 2;
     double gradient =
         rows * (pirls_cpu_gradient_seconds(&lineup) + (family ? pirls_host_row_cost(family) : 0));
     double gram = gradient + rows * pirls_cpu_gram_seconds(&lineup) + GRAM_ENTRY * entries;
+    double factor = 0;
+    if (apart) {
+        factor = (double)apart->width * (CELL_ENTRY * lineup.columns + PRODUCT * entries);
+        gradient += rows * pirls_cpu_level_seconds(&lineup, apart->width, false);
+        gram += rows * pirls_cpu_level_seconds(&lineup, apart->width, true);
+    }
     double threads = pirls_team_threads(problem->context, gram);
     double share = (float)fmax((1 + fmin(CROWDING * (threads - 1), 1)) / threads,
                                rows * lineup.row_bytes / MEMORY_RATE / gram);
     return (pirls_cost){.setup = family ? pirls_host_setup_cost(family) : 0,
                         .gram_pass = share * (float)gram,
-                        .gradient_pass = share * (float)gradient};
+                        .gradient_pass = share * (float)gradient,
+                        .factor = share * (float)factor};
 }

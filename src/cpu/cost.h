@@ -15,6 +15,13 @@ double pirls_cpu_product_seconds(const pirls_lineup *lineup, int dense, bool cel
 /* Multiplying a row by a triangular matrix. */
 double pirls_cpu_triangle_seconds(const pirls_lineup *lineup);
 
+/* What the sums of a factor apart add, with their `products` or as a gradient alone. */
+double pirls_cpu_level_seconds(const pirls_lineup *others, int64_t width, bool products);
+/* Whether a factor, if there is one, is best kept apart even for a gradient. */
+static inline bool pirls_cpu_is_large(const pirls_block *factor) {
+    return factor && factor->width > 8192;
+}
+
 /* The `cost` of the backend's table. */
 pirls_cost pirls_cpu_cost(const pirls_problem *problem);
 

@@ -74,15 +74,18 @@ static pirls_lineup_part add_sparse(pirls_lineup *lineup, const pirls_block *blo
 }
 
 /* Fills `parts` and `column` unless they are NULL. */
-static pirls_lineup lay_out(const pirls_data *data, pirls_lineup_part *parts, int *column) {
+static pirls_lineup lay_out(const pirls_data *data, const pirls_block *without,
+                            pirls_lineup_part *parts, int *column) {
     static pirls_lineup_part (*const add[])(pirls_lineup *, const pirls_block *) = {
         add_dense, add_factor, add_factor, add_sparse};
-    pirls_lineup lineup = {.columns = (int)data->columns, .intercept = -1, .column = column};
-    int64_t factors = count_factors(data);
+    pirls_lineup lineup = {.columns = (int)(data->columns - (without ? without->width : 0)),
+                           .intercept = -1,
+                           .column = column};
+    int64_t factors = count_factors(data) - (without != NULL);
     for (role turn = DENSE; turn <= SPARSE; turn++)
         for (const pirls_block *block = data->blocks; block < data->blocks + data->block_count;
              block++) {
-            if (role_of(data, block, factors) != turn) continue;
+            if (block == without || role_of(data, block, factors) != turn) continue;
             pirls_lineup_part part = add[turn](&lineup, block);
             lineup.row_bytes += row_bytes(data, block);
             if (!parts) continue;
@@ -95,14 +98,16 @@ static pirls_lineup lay_out(const pirls_data *data, pirls_lineup_part *parts, in
     return lineup;
 }
 
-pirls_lineup pirls_lineup_measure(const pirls_data *data) { return lay_out(data, NULL, NULL); }
+pirls_lineup pirls_lineup_measure(const pirls_data *data, const pirls_block *without) {
+    return lay_out(data, without, NULL, NULL);
+}
 
 bool pirls_lineup_build(const pirls_data *data, pirls_buffer *storage, pirls_lineup *lineup) {
     size_t bytes = data->block_count * sizeof(pirls_lineup_part) +
                    (data->columns + data->block_count) * sizeof(int);
     pirls_lineup_part *parts = pirls_buffer_reserve(storage, 1, bytes);
     if (!parts) return false;
-    *lineup = lay_out(data, parts, (int *)(parts + data->block_count));
+    *lineup = lay_out(data, NULL, parts, (int *)(parts + data->block_count));
     lineup->dense_parts = parts;
     lineup->factor_parts = lineup->dense_parts + lineup->dense_count;
     lineup->sparse_parts = lineup->factor_parts + lineup->factor_count;

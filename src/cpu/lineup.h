@@ -38,8 +38,8 @@ typedef struct pirls_lineup {
 /* The lineup of one column of ones. */
 extern const pirls_lineup pirls_intercept_lineup;
 
-/* The sizes alone, with the arrays NULL. */
-pirls_lineup pirls_lineup_measure(const pirls_data *data);
+/* The sizes alone, with the arrays NULL. `without` is NULL, or a factor to leave out. */
+pirls_lineup pirls_lineup_measure(const pirls_data *data, const pirls_block *without);
 /* The arrays go in `storage`. False if there is no memory. */
 bool pirls_lineup_build(const pirls_data *data, pirls_buffer *storage, pirls_lineup *lineup);
 

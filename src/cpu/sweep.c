@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "base/team.h"
 #include "cpu/backend.h"
 
@@ -59,7 +60,7 @@ static void carve_entries(const pirls_lineup *lineup, int rows, arena *arena,
 static size_t carve(const schedule *schedule, void *scratch, loader *in) {
     const pirls_sweep *sweep = schedule->sweep;
     const pirls_lineup *lineup = sweep->lineup;
-    int64_t pitch = schedule->rows + 8, factors = lineup->factor_count;
+    int64_t pitch = schedule->rows + 8, factors = lineup->factor_count + (sweep->apart != NULL);
     int64_t spans = lineup->dense + (PIRLS_MAX_FACTORS + 1) * factors + 3 + schedule->rows;
     arena arena = {scratch, 0};
     *in = (loader){.tile = {.lineup = lineup, .kernels = sweep->kernels, .pitch = (int)pitch},
@@ -190,9 +191,8 @@ static void load_dense(loader *in, const pirls_lineup_part *part) {
         load_columns(in, part);
 }
 
-static void load_factor(loader *in, int64_t f) {
+static void load_factor(loader *in, int64_t f, const pirls_lineup_part *part) {
     pirls_tile *tile = &in->tile;
-    const pirls_lineup_part *part = &tile->lineup->factor_parts[f];
     const pirls_block *block = part->block;
     uint32_t *cell = tile->cell[f];
     int whole = whole_steps(tile);
@@ -255,7 +255,10 @@ static void load(loader *in, int64_t first, bool last) {
 
     for (int k = 0; k < tile->lineup->dense_count; k++)
         load_dense(in, &tile->lineup->dense_parts[k]);
-    for (int f = 0; f < tile->lineup->factor_count; f++) load_factor(in, f);
+    for (int f = 0; f < tile->lineup->factor_count; f++)
+        load_factor(in, f, &tile->lineup->factor_parts[f]);
+    if (sweep->apart)
+        load_factor(in, tile->lineup->factor_count, &(pirls_lineup_part){.block = sweep->apart});
     if (tile->lineup->sparse_count) pirls_entries_load(tile);
     load_response(in);
     apply_mask(in);
@@ -272,19 +275,24 @@ static void run_chunk(const void *argument, int64_t chunk, void *scratch, pirls_
     pirls_entries_rewind(&in.tile);
     int64_t end = (chunk + 1) * schedule->share;
     if (end > schedule->tiles) end = schedule->tiles;
+    if (sweep->relay) pirls_relay_enter(sweep->relay, chunk);
     for (int64_t k = chunk * schedule->share; k < end; k++) {
+        in.tile.index = k;
         load(&in, sweep->first + k * sweep->stride * schedule->rows, k + 1 == end);
         sweep->visit(sweep->task, &in.tile, partial);
     }
+    if (sweep->relay) pirls_relay_leave(sweep->relay, chunk);
 }
 
 /* A chunk must outweigh clearing and adding its sums, and finding its place in CSC columns. With
- * about as many chunks as tiles in each, rounding grows as slowly as two levels allow. */
+ * about as many chunks as tiles in each, rounding grows as slowly as two levels allow. A relay
+ * wants small chunks, whose parcels stay in the cache. */
 static int64_t count_chunks(const schedule *schedule) {
     const pirls_sweep *sweep = schedule->sweep;
     double overhead = 1e-9 * sweep->sums + 5e-8 * sweep->lineup->searched_columns;
     double tiles = (double)schedule->tiles, seconds = tiles * schedule->rows * sweep->row_seconds;
     double wanted = fmax(sqrt(tiles), fmin(fmax(tiles / 16, 32), 512));
+    if (sweep->relay) wanted = 64 * sqrt(tiles);
     double chunks = fmin(wanted, seconds / fmax(CHUNK_SECONDS, 16 * overhead));
     int64_t power = 1; /* of two, to share out evenly among the usual numbers of threads */
     while (2.0 * power <= fmin(chunks, tiles)) power *= 2;
@@ -329,6 +337,9 @@ pirls_status pirls_sweep_run(const pirls_sweep *sweep, const pirls_problem *prob
         .argument = &schedule,
         .poll = problem->poll,
         .poller = problem->poller};
+    if (sweep->relay &&
+        !pirls_relay_begin(sweep->relay, schedule.tiles, schedule.share, job.threads))
+        return PIRLS_FAIL_MEMORY(error);
     return pirls_pool_run(problem->context->pool, &job, total, error);
 }
 
@@ -359,6 +370,16 @@ void pirls_tile_product(pirls_tile *tile, const double *arranged, const double *
         kernels->row_products(&tile->strip, tile->rows, arranged + from, out, &tile->ahead);
     }
     pirls_tile_add_cells(tile, arranged, out);
+}
+
+void pirls_tile_add_apart(const pirls_tile *tile, const pirls_block *apart, const double *beta,
+                          double *out) {
+    static const double zero = 0;
+    const uint32_t *cell = pirls_tile_apart(tile), width = (uint32_t)apart->width;
+    const double *value = pirls_tile_apart_value(tile), *own = beta + apart->first;
+    if (!value) value = tile->ones;
+    for (int i = 0, rows = tile->rows; i < rows; i++)
+        out[i] += value[i] * *(cell[i] < width ? own + cell[i] : &zero);
 }
 
 void pirls_tile_dots(pirls_tile *tile, const double *v, double *out) {

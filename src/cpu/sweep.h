@@ -3,6 +3,7 @@
 #define PIRLS_SWEEP_H
 
 #include "cpu/lineup.h"
+#include "cpu/relay.h"
 #include "pass/backend.h"
 #include "simd/kernels.h"
 
@@ -20,7 +21,7 @@ typedef struct pirls_entries {
 typedef struct pirls_tile {
     const pirls_lineup *lineup;
     const pirls_tile_kernels *kernels;
-    int64_t first;
+    int64_t first, index; /* the second counts the sweep's tiles */
     int count, rows;
     int pitch; /* from one column of scratch to the next */
 
@@ -28,8 +29,8 @@ typedef struct pirls_tile {
     /* From dense column `across` on, those in the strip have no `x`. */
     int across;
     pirls_strip strip;
-    pirls_cells *cell;     /* of each factor */
-    const double **number; /* of each factor, or NULL */
+    pirls_cells *cell;     /* of each factor, and then of any block apart */
+    const double **number; /* likewise, or NULL */
     pirls_entries entries;
     const double *y, *wp, *offset;
     const double *ones, *zeros;
@@ -40,6 +41,7 @@ typedef struct pirls_tile {
 
 typedef struct pirls_sweep {
     const pirls_lineup *lineup;
+    const pirls_block *apart; /* NULL, or a factor that is read too but is not in the lineup */
     const pirls_tile_kernels *kernels;
     pirls_response response;
     int64_t first, end; /* rows; `first` is a multiple of PIRLS_TILE_STEP */
@@ -50,8 +52,9 @@ typedef struct pirls_sweep {
 
     void (*visit)(const void *task, pirls_tile *tile, pirls_partial *partial);
     const void *task;
-    int64_t sums;   /* that `visit` adds to */
-    size_t scratch; /* bytes that it needs */
+    int64_t sums;       /* that `visit` adds to */
+    size_t scratch;     /* bytes that it needs */
+    pirls_relay *relay; /* NULL, or where it leaves a parcel for each tile */
 } pirls_sweep;
 
 /* The doubles to allow for a column of scratch. The extra line spreads columns over the cache. */
@@ -65,6 +68,17 @@ pirls_status pirls_sweep_run(const pirls_sweep *sweep, const pirls_problem *prob
 void pirls_tile_product(pirls_tile *tile, const double *arranged, const double *base, double *out);
 /* Adds to `out` the part of that which comes from the cells. */
 void pirls_tile_add_cells(const pirls_tile *tile, const double *arranged, double *out);
+
+/* The rows' cells in the block apart, as base/widest.h has them, and their values or NULL for 1. */
+static inline const uint32_t *pirls_tile_apart(const pirls_tile *tile) {
+    return tile->cell[tile->lineup->factor_count];
+}
+static inline const double *pirls_tile_apart_value(const pirls_tile *tile) {
+    return tile->number[tile->lineup->factor_count];
+}
+/* Adds that block times its part of the design's coefficients. */
+void pirls_tile_add_apart(const pirls_tile *tile, const pirls_block *apart, const double *beta,
+                          double *out);
 
 /* out += X'v, for the dense columns. */
 void pirls_tile_dots(pirls_tile *tile, const double *v, double *out);

@@ -14,7 +14,7 @@ typedef struct draft {
     pirls_split split;
     double *coefficients;
     pirls_lineup_part *parts;
-    int *column, *order, *home, *reach, *needs_cells, *place, *roles;
+    int *column, *order, *home, *reach, *needs_cells, *centres, *place, *roles;
 } draft;
 
 static int64_t length_of(const pirls_lineup *lineup) { return lineup->dense + lineup->cells; }
@@ -22,7 +22,7 @@ static int64_t fours(int count) { return (count + 3LL) / 4 * 4; }
 
 static bool carve(draft *d, pirls_buffer *storage) {
     int64_t p = d->lineup->columns, length = length_of(d->lineup), filled = fours(d->turn->filled);
-    int64_t factors = d->lineup->factor_count, integers = length + 2 * p + 4 * filled + factors + 1;
+    int64_t factors = d->lineup->factor_count, integers = length + 2 * p + 5 * filled + factors + 1;
     size_t bytes =
         filled * length * sizeof(double) + factors * sizeof *d->parts + integers * sizeof(int);
     if (!pirls_buffer_reserve(storage, 1, bytes)) return false;
@@ -34,7 +34,8 @@ static bool carve(draft *d, pirls_buffer *storage) {
     d->home = d->place + p;
     d->reach = d->home + filled;
     d->needs_cells = d->reach + filled;
-    d->roles = d->needs_cells + filled;
+    d->centres = d->needs_cells + filled;
+    d->roles = d->centres + filled;
     return true;
 }
 
@@ -59,8 +60,10 @@ static void fill_columns(const draft *d, const pirls_transform *transform) {
     const pirls_lineup *lineup = d->lineup;
     pirls_lineup *turned = &d->turn->lineup;
     memcpy(d->column, lineup->column, lineup->dense * sizeof(int));
-    for (int j = 0, k = 0; j < lineup->columns; j++) {
+    const pirls_elimination *eliminated = d->turn->eliminated;
+    for (int j = 0, k = 0, next = 0; j < lineup->columns; j++) {
         if (!d->split.filled[j]) continue;
+        d->centres[k] = next < eliminated->centred && eliminated->columns[next] == j ? next++ : -1;
         double *own = d->coefficients + k * length_of(lineup);
         own[d->order[j]] = 1;
         PIRLS_EACH_SOURCE (source, transform, j) own[d->order[source->column]] = source->value;
@@ -101,28 +104,37 @@ static int64_t scratch_entries(const pirls_turn *turn) {
     return MIN(lineup->entries, (int64_t)PIRLS_TILE_ROWS * (lineup->cells - lineup->factor_cells));
 }
 
-bool pirls_turn_make(const pirls_problem *problem, const pirls_lineup *lineup,
-                     const pirls_transform *transform, pirls_buffer storage[2], pirls_turn *turn) {
+bool pirls_turn_make(pirls_context *context, const pirls_data *data, const pirls_lineup *lineup,
+                     const pirls_transform *transform, const pirls_elimination *eliminated,
+                     pirls_buffer storage[2], pirls_turn *turn) {
     draft d = {.lineup = lineup, .turn = turn};
     bool *dense = pirls_buffer_reserve(storage, lineup->columns, sizeof *dense);
     if (!dense) return false;
     memset(dense, 0, lineup->columns * sizeof *dense);
     for (int k = 0; k < lineup->dense; k++) dense[lineup->column[k]] = true;
-    if (!pirls_split_make(problem->context, problem->data, transform, dense, storage + 1, &d.split))
+    if (!pirls_split_make(context, data, transform, eliminated, dense, storage + 1, &d.split))
         return false;
-    *turn = (pirls_turn){.lineup = *lineup, .gains = d.split.gains};
+    *turn = (pirls_turn){.lineup = *lineup, .gains = d.split.gains, .eliminated = eliminated};
     for (int j = 0; j < lineup->columns; j++) turn->filled += d.split.filled[j];
     if (!carve(&d, storage)) return false;
     place_columns(&d);
-    fill_columns(&d, transform);
+    fill_columns(&d, &d.split.transform);
     number_factors(&d);
     turn->home = d.home, turn->coefficients = d.coefficients;
     turn->reach = d.reach, turn->needs_cells = d.needs_cells;
-    turn->place = d.place, turn->roles = d.roles;
+    turn->centres = d.centres, turn->place = d.place, turn->roles = d.roles;
     turn->scratch =
         (scratch_columns(turn) * PIRLS_MAX_PITCH + scratch_entries(turn)) * sizeof(double) +
         (turn->lineup.dense + lineup->factor_count) * sizeof(double *);
     return true;
+}
+
+static void centre(const pirls_elimination *eliminated, int which, const pirls_tile *tile,
+                   double *column) {
+    const uint32_t *cell = pirls_tile_apart(tile);
+    const double *value = pirls_tile_apart_value(tile), *centres = eliminated->centres + which;
+    for (int i = 0; i < tile->count; i++)
+        column[i] -= (value ? value[i] : 1) * centres[cell[i] * eliminated->centred];
 }
 
 static void fill_tile(const pirls_turn *turn, pirls_tile *tile, double *out, const double **x) {
@@ -138,6 +150,7 @@ static void fill_tile(const pirls_turn *turn, pirls_tile *tile, double *out, con
                                         tile->rows, out, tile->pitch);
         }
         if (turn->needs_cells[k]) pirls_tile_add_cells(tile, coefficients, out);
+        if (turn->centres[k] >= 0) centre(turn->eliminated, turn->centres[k], tile, out);
         x[turn->home[k]] = out;
     }
 }

@@ -123,20 +123,23 @@ static uint64_t judge_blocks(const splitter *s, const bool *dense) {
 }
 
 bool pirls_split_make(pirls_context *context, const pirls_data *data,
-                      const pirls_transform *transform, const bool *dense, pirls_buffer *storage,
-                      pirls_split *split) {
-    int64_t p = data->columns, size = pirls_transform_size(transform);
+                      const pirls_transform *transform, const pirls_elimination *eliminated,
+                      const bool *dense, pirls_buffer *storage, pirls_split *split) {
+    int64_t p = data->columns, size = transform ? pirls_transform_size(transform) : 0;
     splitter s = {.data = data,
-                  .transform = transform,
-                  .gains = pirls_buffer_reserve(storage, size + 2 * p + 1, sizeof *s.gains)};
+                  .transform = &split->transform,
+                  .gains = pirls_buffer_reserve(storage, size + 2 * p + 2, sizeof *s.gains)};
     if (!s.gains) return false;
     s.starts = (int64_t *)(s.gains + size);
-    s.blocks = (const pirls_block **)(s.starts + p + 2);
+    int64_t *zeros = memset(s.starts + p + 2, 0, (p + 1) * sizeof *zeros);
+    split->transform = transform ? *transform : (pirls_transform){p, zeros, s.gains};
+    s.blocks = (const pirls_block **)(zeros + p + 1);
     s.filled = memset((void *)(s.blocks + p), 0, 3 * p);
     s.doubted = s.filled + p;
     s.leaks = (atomic_bool *)(s.doubted + p);
     for (const pirls_block *block = data->blocks; block < data->blocks + data->block_count; block++)
         for (int64_t j = 0; j < block->width; j++) s.blocks[block->first + j] = block;
+    for (int64_t k = 0; k < eliminated->centred; k++) s.filled[eliminated->columns[k]] = true;
     uint64_t key = judge_blocks(&s, dense);
     if (key) {
         pthread_mutex_lock(&data->notes->lock);
@@ -145,6 +148,7 @@ bool pirls_split_make(pirls_context *context, const pirls_data *data,
         if (!answered) return false;
     }
     transpose(&s);
-    *split = (pirls_split){s.filled, {p, s.starts, s.gains}};
+    split->filled = s.filled;
+    split->gains = (pirls_transform){p, s.starts, s.gains};
     return true;
 }

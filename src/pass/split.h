@@ -9,15 +9,16 @@
 #include "pass/backend.h"
 
 typedef struct pirls_split {
+    pirls_transform transform; /* the identity, if none was given */
     bool *filled;
     /* The rest of T, transposed: the sources of column i here are the columns that gain from it. */
     pirls_transform gains;
 } pirls_split;
 
-/* `dense` is NULL, or marks more columns whose zeros are of no use. The arrays go in `storage`.
- * False if there is no memory. */
+/* A centred column is filled too. `transform` may be NULL. `dense` is NULL, or marks more columns
+ * whose zeros are of no use. The arrays go in `storage`. False if there is no memory. */
 bool pirls_split_make(pirls_context *context, const pirls_data *data,
-                      const pirls_transform *transform, const bool *dense, pirls_buffer *storage,
-                      pirls_split *split);
+                      const pirls_transform *transform, const pirls_elimination *eliminated,
+                      const bool *dense, pirls_buffer *storage, pirls_split *split);
 
 #endif

@@ -72,6 +72,23 @@ typedef struct pirls_cross {
     int64_t base[PIRLS_CROSSED], step[PIRLS_CROSSED];
 } pirls_cross;
 
+/* What a row adds to one line of a table. This header is the first of its `length` values. */
+typedef struct pirls_record {
+    uint32_t cell, length;
+} pirls_record;
+
+/* How records are added to their lines: the first `head` values by runs, and the rest as pairs of
+ * an int64_t place and a value. */
+typedef struct pirls_ledger_run {
+    int from, to, length;
+} pirls_ledger_run;
+
+typedef struct pirls_ledger {
+    int64_t pitch; /* of the lines */
+    int head, run_count;
+    const pirls_ledger_run *runs;
+} pirls_ledger;
+
 /* The Gram kernel's triangle is packed in bands of four rows, each from its diagonal rightwards,
  * with the four values of a column together. This is where entry (row, column) lies. */
 static inline int64_t pirls_packed_index(int64_t columns, int64_t row, int64_t column) {
@@ -136,6 +153,12 @@ typedef struct pirls_tile_kernels {
     /* Items are single values for `scatter`, and runs of four for `scatter_quads`. */
     void (*scatter)(const pirls_scatters *scatters, int rows, double *table);
     void (*scatter_quads)(const pirls_scatters *scatters, int rows, double *table);
+
+    /* Writes row i of 4 `quads` columns at out + at[i], with all but the first three times w. */
+    void (*deal)(const double *const *columns, int quads, const double *w, int rows,
+                 const uint32_t *at, double *out);
+    /* Adds the records that fill the spans, in order. */
+    void (*deposit)(const pirls_ledger *ledger, const pirls_span *spans, int count, double *table);
 } pirls_tile_kernels;
 
 extern const pirls_tile_kernels pirls_tile_kernels_portable, pirls_tile_kernels_avx2,

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/widest.h"
+#include "families/traits.h"
 #include "support/passes.h"
 
 static const pirls_stage FIT = {.mode = PIRLS_STAGE_FIT, .weight = PIRLS_WEIGHT_HESSIAN};
@@ -74,5 +75,106 @@ TEST_IN(a_column_that_is_centred_on_its_means_has_no_products, PART_REFERENCE, 1
     for (int64_t k = 0; k < 7; k++) {
         ck_assert(means[k] != 0);
         ASSERT_NEAR(cells[k * pitch + PIRLS_CELL_PRODUCTS + column], 0, 1e-12);
+    }
+}
+
+static void assert_close(const double *values, const double *expected, int64_t count) {
+    for (int64_t k = 0; k < count; k++)
+        if (!(fabs(values[k] - expected[k]) <= 1e-11 * (30 + fabs(expected[k]))))
+            ck_abort_msg("value %d is %g and not %g", (int)k, values[k], expected[k]);
+}
+
+/* With the Gram matrix and without. */
+static void compare_sums(const pair *pair, pirls_request request) {
+    pirls_sums expected = ask(pair->reference, &request);
+    for (int gram = 0; gram < 2; gram++) {
+        request.gram = gram;
+        pirls_sums sums = ask(pair->own, &request);
+        assert_close(&sums.deviance, &expected.deviance, 1);
+        if (request.point.stride <= 1) assert_close(&sums.order, &expected.order, 1);
+        assert_close(sums.gradient, expected.gradient, pirls_reply_length(&request, pair->columns));
+    }
+}
+
+/* Every third of the other columns. */
+static void add_centres(pirls_elimination *cut, int64_t others) {
+    int64_t *columns = scratch(cut->centred = (others + 2) / 3, sizeof *columns);
+    double *centres = DOUBLES(cut->centred * (cut->width + 1));
+    for (int64_t k = 0; k < cut->centred; k++) columns[k] = 3 * k;
+    for (int64_t k = 0; k < cut->centred * (cut->width + 1); k++) centres[k] = gsl_rng_uniform(rng);
+    cut->columns = columns;
+    cut->centres = centres;
+}
+
+static void compare_requests(const pair *pair) {
+    pirls_request request = request_for(pair);
+    int64_t others = pair->columns - request.eliminated.width;
+    compare_sums(pair, request);
+    request.point.stride = 2;
+    compare_sums(pair, request);
+    if (others < 2) return;
+    add_centres(&request.eliminated, others);
+    compare_sums(pair, request);
+    request.point.stride = 0;
+    request.transform = random_transform(others, 4);
+    compare_sums(pair, request);
+}
+
+static const char *const SCHEMAS[] = {
+    "F300",    "1 V3 F40 R17", "F3 N900 V0 S9 c2 Z5", "1 F5 I700 N4 C3", "1 C2 O3000 F4 V1",
+    "A6 F4 Q3"};
+
+TEST_IN(backends_agree_on_the_cells, PART_CPU, sizeof SCHEMAS / sizeof *SCHEMAS) {
+    mix design = make_mix(1100, SCHEMAS[_i]);
+    pair pair = open_logistic(&design, random_response(design.rows));
+    compare_requests(&pair);
+}
+
+/* More levels than 16 bits can count, of which the first few have most of the rows. */
+static pair open_uneven(int64_t rows) {
+    const int64_t levels = 140000;
+    mix design = make_mix(rows, "1 C2 F3");
+    int32_t *codes = scratch(rows, sizeof *codes);
+    for (int64_t i = 0; i < rows; i++)
+        codes[i] = (int32_t)((double)levels * pow(gsl_rng_uniform(rng), i % 2 ? 1 : 20));
+    const pirls_factor factor = {{codes, rows, PIRLS_INT32, PIRLS_HOST}, levels, 1, 0};
+    ASSERT_OK(pirls_data_add_factor(design.data, &factor, &error));
+    ASSERT_OK(pirls_data_add_column(design.data, doubles(design.x + rows, rows), 2, &error));
+    pair pair = open_logistic(&design, random_response(rows));
+    double *beta = DOUBLES(pair.columns = pirls_data_columns(design.data));
+    for (int64_t j = 0; j < pair.columns; j++) beta[j] = gsl_rng_uniform(rng) - 0.5;
+    pair.point.beta = beta;
+    return pair;
+}
+
+TEST_IN(every_request_takes_a_factor_past_the_limit_on_columns, PART_CPU, 1) {
+    pair pair = open_uneven(2500);
+    compare_sums(&pair, request_for(&pair));
+    compare_ladder(&pair, FIT, 2);
+    compare_likelihood(&pair, PIRLS_LIKELIHOOD_WHOLE);
+    for (int events = 0; events < 2; events++) {
+        pair.point.events_only = events;
+        pair.point.usual = pirls_array_value(&pair.own->problem.response.y, 0);
+        assert_close(run_pass(pair.own, &pair.point, FIT, NULL, false).gradient,
+                     run_pass(pair.reference, &pair.point, FIT, NULL, false).gradient,
+                     pair.columns);
+    }
+}
+
+CPU_TEST(the_threads_change_no_bit_of_the_cells) {
+    pair pair = open_uneven(150000);
+    const pirls_problem *problem = &pair.own->problem;
+    pirls_request request = request_for(&pair);
+    for (; request.point.stride < 3; request.point.stride += 2, request.gram = false) {
+        int64_t length = pirls_reply_length(&request, pair.columns);
+        const double *first = NULL;
+        for (int threads = 1; threads < 8; threads += 3) {
+            opened *on = open_on(backend, make_context(threads), problem->data, problem->family,
+                                 problem->curvature, problem->response);
+            const double *sums = ask(on, &request).gradient;
+            ck_assert(!first || memcmp(sums, first, length * sizeof *sums) == 0);
+            first = sums;
+        }
+        assert_close(first, ask(pair.reference, &request).gradient, length);
     }
 }

@@ -289,7 +289,8 @@ TEST_IN(whitening_keeps_a_table_sparse, PART_CPU | PART_GPU, COUNT(models) - 3) 
     pirls_buffer *storage = scratch(1, sizeof *storage);
     pirls_split split;
     defer(free_buffer, storage);
-    ck_assert(pirls_split_make(context, design.data, transform, NULL, storage, &split));
+    ck_assert(pirls_split_make(context, design.data, transform, &(pirls_elimination){0}, NULL,
+                               storage, &split));
     for (int j = 0; j < p; j++) filled += split.filled[j];
     ck_assert_int_le(filled, models[_i].most_filled);
 }
@@ -319,7 +320,8 @@ TEST_IN(passes_that_keep_zeros_match_the_reference, PART_CPU | PART_GPU, 6) {
     pirls_buffer *storage = scratch(1, sizeof *storage);
     pirls_split split;
     defer(free_buffer, storage);
-    ck_assert(pirls_split_make(context, design.data, transform, NULL, storage, &split));
+    ck_assert(pirls_split_make(context, design.data, transform, &(pirls_elimination){0}, NULL,
+                               storage, &split));
     for (int64_t j = 0; j < p; j++)
         kept += pirls_transform_changes(transform, j) && !split.filled[j];
     ck_assert_int_ge(kept, 4);

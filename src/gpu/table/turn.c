@@ -135,7 +135,8 @@ static pirls_status pass_turned(turning *t, const pirls_gpu_problem *problem,
                                 pirls_error *error) {
     const pirls_table *table = problem->resident;
     pirls_context *context = problem->gpu->context;
-    if (!pirls_split_make(context, problem->whole, transform, NULL, &t->storage, &t->split))
+    if (!pirls_split_make(context, problem->whole, transform, &(pirls_elimination){0}, NULL,
+                          &t->storage, &t->split))
         return PIRLS_FAIL_MEMORY(error);
     t->extra = number_filled(problem->whole, t->split.filled, true, 0, NULL);
     t->filled = number_filled(problem->whole, t->split.filled, false, t->extra, NULL);

@@ -81,6 +81,7 @@ INLINE void add_lanes(const vec v[4], double *out) {
 #include "simd/kernels/dense.h"
 #include "simd/kernels/gram.h"
 #include "simd/kernels/load.h"
+#include "simd/kernels/records.h"
 #include "simd/kernels/scatter.h"
 
 const pirls_tile_kernels KERNELS = {
@@ -103,4 +104,6 @@ const pirls_tile_kernels KERNELS = {
     .cross = cross,
     .scatter = scatter,
     .scatter_quads = scatter_quads,
+    .deal = deal,
+    .deposit = deposit,
 };

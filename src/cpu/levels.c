@@ -1,0 +1,213 @@
+#include "cpu/levels.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/algebra.h"
+#include "base/team.h"
+#include "cpu/cost.h"
+
+enum {
+    SMALL_TABLE = 1 << 15,
+    BUCKET_RUN = 64, /* values, so that threads seldom write to one cache line */
+    STRETCH = 1 << 16,
+    LEADING = 1 + PIRLS_CELL_PRODUCTS /* values of a record before the dense products */
+};
+
+typedef struct workspace {
+    double leading[LEADING][PIRLS_MAX_PITCH], weighted[PIRLS_MAX_PITCH];
+    pirls_cells at; /* where each row's record goes */
+    const double *columns[];
+} workspace;
+
+static size_t workspace_bytes(const pirls_levels *levels) {
+    return sizeof(workspace) + levels->ledger.head * sizeof(double *);
+}
+
+/* The dense columns that are neighbours in the design go to the table together. */
+static int find_runs(const pirls_lineup *lineup, bool products, pirls_ledger_run *runs) {
+    pirls_ledger_run *last = runs;
+    *last = (pirls_ledger_run){1, 0, products ? PIRLS_CELL_PRODUCTS : 1};
+    for (int k = 0; products && k < lineup->dense; k++, last->length++) {
+        int to = PIRLS_CELL_PRODUCTS + lineup->column[k];
+        if (to != last->to + last->length) *++last = (pirls_ledger_run){LEADING + k, to, 0};
+    }
+    return (int)(last - runs) + 1;
+}
+
+/* The values in a tile's records, with a spare head for the rows past its count. */
+static int64_t records_length(const pirls_levels *levels, int64_t rows, int64_t entries) {
+    int64_t pairs = levels->cells ? rows * levels->lineup->factor_count + entries : 0;
+    return (rows + 1) * levels->ledger.head + 2 * pairs;
+}
+
+static void clear_stretch(void *argument, int task) {
+    const pirls_levels *levels = argument;
+    int64_t first = (int64_t)task * STRETCH;
+    pirls_clear(MIN(STRETCH, levels->length - first), levels->relay->table + first);
+}
+
+static int stretches(int64_t length) { return (int)((length - 1) / STRETCH + 1); }
+
+bool pirls_levels_begin(pirls_levels *levels, pirls_context *context, pirls_sweep *sweep,
+                        const pirls_lineup *lineup, double *cells, double *gradient,
+                        pirls_levels_storage *storage) {
+    pirls_ledger_run *runs = pirls_buffer_reserve(&storage->runs, lineup->dense + 1, sizeof *runs);
+    if (!runs) return false;
+    int64_t width = sweep->apart->width, pitch = cells ? PIRLS_CELL_PRODUCTS + lineup->columns : 1;
+    *levels = (pirls_levels){.block = sweep->apart,
+                             .lineup = lineup,
+                             .ledger = {.pitch = pitch,
+                                        .head = cells ? (LEADING + lineup->dense + 3) / 4 * 4 : 2,
+                                        .run_count = find_runs(lineup, cells, runs),
+                                        .runs = runs},
+                             .length = cells ? (width + 1) * pitch : width,
+                             .sums = sweep->sums,
+                             .scratch = (sweep->scratch + 63) / 64 * 64};
+    levels->cells = cells;
+    levels->gradient = gradient;
+    sweep->scratch = levels->scratch + workspace_bytes(levels);
+    sweep->row_seconds += pirls_cpu_level_seconds(lineup, width, cells);
+    if (levels->length <= SMALL_TABLE) {
+        int64_t sparse = (int64_t)PIRLS_TILE_ROWS * (lineup->cells - lineup->factor_cells);
+        int64_t most = records_length(levels, PIRLS_TILE_ROWS, MIN(sparse, lineup->entries));
+        sweep->sums += levels->length;
+        sweep->scratch += sizeof(pirls_parcel) + most * sizeof(double);
+        return true;
+    }
+    while (pitch << levels->shift < BUCKET_RUN) levels->shift++;
+    sweep->relay = levels->relay = &storage->relay;
+    levels->relay->kernels = sweep->kernels;
+    levels->relay->ledger = &levels->ledger;
+    levels->relay->table = cells ? cells : gradient;
+    pirls_team_run(context, 1e-9 * (double)levels->length, stretches(levels->length), clear_stretch,
+                   levels);
+    return true;
+}
+
+/* A counting sort, which keeps the rows of a bucket in order. It also makes the records' headers.
+ */
+static void place_records(const pirls_levels *levels, const pirls_tile *tile, int buckets,
+                          workspace *space, pirls_parcel *parcel) {
+    const uint32_t *cell = pirls_tile_apart(tile), mask = buckets - 1;
+    const int *start = levels->cells && levels->lineup->sparse_count ? tile->entries.start : NULL;
+    uint32_t fixed = levels->ledger.head + (levels->cells ? 2 * levels->lineup->factor_count : 0);
+    uint32_t next[PIRLS_MAX_BUCKETS];
+    const int shift = levels->shift, count = tile->count;
+    memset(next, 0, buckets * sizeof *next);
+    for (int i = 0; i < count; i++) {
+        pirls_record header = {cell[i], fixed + (start ? 2 * (start[i + 1] - start[i]) : 0)};
+        uint32_t *own = &next[cell[i] >> shift & mask];
+        space->at[i] = *own;
+        *own += header.length;
+        memcpy(&space->leading[0][i], &header, sizeof header);
+    }
+    parcel->starts[0] = 0;
+    for (int k = 0; k < buckets; k++) parcel->starts[k + 1] = parcel->starts[k] + next[k];
+    for (int i = 0; mask && i < count; i++) space->at[i] += parcel->starts[cell[i] >> shift & mask];
+    for (int i = count; i < tile->rows; i++) space->at[i] = parcel->starts[buckets];
+}
+
+/* The gradient has no place for the last cell, whose rows add zero to the first. */
+static void write_gradients(const pirls_levels *levels, const pirls_tile *tile,
+                            const workspace *space, const double *g, double *records) {
+    const uint32_t *cell = pirls_tile_apart(tile), width = (uint32_t)levels->block->width;
+    const uint32_t mask = levels->relay ? levels->relay->buckets - 1 : 0;
+    const pirls_record none = {(width >> levels->shift & mask) << levels->shift, 2};
+    for (int i = 0; i < tile->count; i++) {
+        double *record = records + space->at[i];
+        memcpy(record, cell[i] < width ? (const void *)&space->leading[0][i] : &none, sizeof none);
+        record[1] = cell[i] < width ? g[i] : 0;
+    }
+}
+
+/* A spare cell adds zero to the diagonal. */
+static inline void write_pair(const pirls_lineup *lineup, uint32_t cell, double value,
+                              double *pair) {
+    int64_t column = lineup->column[lineup->dense + cell], place = PIRLS_CELL_PRODUCTS + column;
+    memcpy(pair, &place, sizeof place);
+    pair[1] = column < 0 ? 0 : value;
+}
+
+static void write_pairs(const pirls_levels *levels, const pirls_tile *columns, const uint32_t *at,
+                        const double *weighted, double *pairs) {
+    const pirls_lineup lineup = *levels->lineup;
+    const pirls_entries *entries = &columns->entries;
+    for (int f = 0; f < lineup.factor_count; f++, pairs += 2) {
+        const double *number = columns->number[f] ? columns->number[f] : columns->ones;
+        const uint32_t *cell = columns->cell[f];
+        for (int i = 0, count = columns->count; i < count; i++)
+            write_pair(&lineup, cell[i], weighted[i] * number[i], pairs + at[i]);
+    }
+    for (int i = 0; lineup.sparse_count && i < columns->count; i++) {
+        double *pair = pairs + at[i];
+        for (int k = entries->start[i]; k < entries->start[i + 1]; k++, pair += 2)
+            write_pair(&lineup, entries->cell[k], weighted[i] * entries->value[k], pair);
+    }
+}
+
+static void write_products(const pirls_levels *levels, const pirls_tile *columns, workspace *space,
+                           const double *g, const double *weighted, const double *diagonal,
+                           double *records) {
+    const double **list = space->columns;
+    list[0] = space->leading[0];
+    list[1 + PIRLS_CELL_GRADIENT] = g;
+    list[1 + PIRLS_CELL_DIAGONAL] = diagonal;
+    for (int k = 0; LEADING + k < levels->ledger.head; k++)
+        list[LEADING + k] = k < levels->lineup->dense ? columns->x[k] : columns->zeros;
+    columns->kernels->deal(list, levels->ledger.head / 4, weighted, columns->rows, space->at,
+                           records);
+    write_pairs(levels, columns, space->at, weighted, records + levels->ledger.head);
+}
+
+static const double *times_value(const pirls_tile *tile, const double *v, double *room) {
+    const double *value = pirls_tile_apart_value(tile);
+    if (!value) return v;
+    tile->kernels->multiply(v, value, tile->rows, room);
+    return room;
+}
+
+void pirls_levels_add(const pirls_levels *levels, const pirls_tile *tile, const pirls_tile *columns,
+                      const double *g, const double *w, pirls_partial *partial) {
+    workspace *space = (workspace *)((char *)tile->scratch + levels->scratch);
+    pirls_parcel *parcel = (pirls_parcel *)((char *)space + workspace_bytes(levels));
+    int64_t entries = levels->lineup->sparse_count ? tile->entries.start[tile->count] : 0;
+    if (levels->relay)
+        parcel = pirls_relay_parcel(levels->relay, tile->index,
+                                    records_length(levels, tile->count, entries));
+    if (!parcel) return;
+    place_records(levels, tile, levels->relay ? levels->relay->buckets : 1, space, parcel);
+    g = times_value(tile, g, space->leading[1]);
+    if (levels->cells) {
+        w = times_value(tile, w, space->weighted);
+        write_products(levels, columns, space, g, w, times_value(tile, w, space->leading[2]),
+                       parcel->records);
+    } else {
+        write_gradients(levels, tile, space, g, parcel->records);
+    }
+    if (levels->relay) return;
+    const pirls_span all = {(const char *)parcel->records,
+                            (const char *)(parcel->records + parcel->starts[1])};
+    tile->kernels->deposit(&levels->ledger, &all, 1, partial->sum + levels->sums);
+}
+
+static void copy_gradients(void *argument, int task) {
+    const pirls_levels *levels = argument;
+    int64_t first = (int64_t)task * STRETCH, end = MIN(first + STRETCH, levels->block->width);
+    for (int64_t k = first; k < end; k++)
+        levels->gradient[k] = levels->cells[k * levels->ledger.pitch + PIRLS_CELL_GRADIENT];
+}
+
+bool pirls_levels_end(const pirls_levels *levels, pirls_context *context,
+                      const pirls_partial *total) {
+    int64_t width = levels->block->width;
+    if (!levels->relay)
+        pirls_copy(levels->length, total->sum + levels->sums,
+                   levels->cells ? levels->cells : levels->gradient);
+    else if (!pirls_relay_end(levels->relay, context))
+        return false;
+    if (levels->cells)
+        pirls_team_run(context, 5e-9 * (double)width, stretches(width), copy_gradients,
+                       (void *)levels);
+    return true;
+}
