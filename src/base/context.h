@@ -14,6 +14,7 @@ struct pirls_context {
     char *cache_folder;                             /* NULL for the default, "" for none */
     pirls_attachment attached[PIRLS_BACKEND_SLOTS]; /* by pirls_backend */
     pirls_pool *pool;                               /* NULL until pirls_team_pool */
+    bool eliminates_any;                            /* a factor however small, as tests ask */
     pirls_buffer workspace;                         /* the solver's */
 };
 

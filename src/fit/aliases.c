@@ -64,8 +64,7 @@ static void find_tied(const pirls_model *model, pirls_fit *fit) {
     for (size_t j = 0; j < p; j++) terms = fmax(terms, fabs(fit->alias[j]) * model->lengths[j]);
     for (size_t j = 0; j < p; j++) {
         if (fit->alias[j] == 0 || isnan(fit->coef[j])) continue;
-        double variance = 0, entry = fabs(fit->alias[j]);
-        for (size_t k = j; k < p; k++) variance += pow(fit->root[k * p + j], 2);
+        double variance = pirls_fit_variance(fit, (int64_t)j), entry = fabs(fit->alias[j]);
         fit->tied[j] = variance > 0 && fit->cut == 0 ? entry > 1e-10 * terms * sqrt(variance)
                                                      : entry * model->lengths[j] > 1e-6 * terms;
     }

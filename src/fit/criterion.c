@@ -5,9 +5,12 @@
 #include "linalg/blas.h"
 
 pirls_status pirls_criterion_init(pirls_criterion *c, pirls_smooths *smooths, pirls_select select,
-                                  const pirls_run *run) {
-    int64_t p = smooths->p, rows = smooths->rows, count = smooths->count + 1;
+                                  const pirls_model *model) {
+    const pirls_run *run = model->run;
+    int64_t p = smooths->p, rows = smooths->rows, count = smooths->count + 1,
+            levels = model->levels;
     *c = (pirls_criterion){.smooths = smooths,
+                           .model = model,
                            .select = select,
                            .profiles_scale = run->traits->estimates_dispersion,
                            .observations = (double)run->survey.positive,
@@ -15,12 +18,24 @@ pirls_status pirls_criterion_init(pirls_criterion *c, pirls_smooths *smooths, pi
     const struct {
         double **array;
         int64_t size;
-    } parts[] = {{&c->rho, count},      {&c->drift, p},         {&c->tangents, count * p},
-                 {&c->beta, p},         {&c->gamma, p},         {&c->pull, p},
-                 {&c->factor.scale, p}, {&c->factor.work, p},   {&c->image, rows},
-                 {&c->residual, rows},  {&c->root, p * p},      {&c->factor.r, p * p},
-                 {&c->square, p * p},   {&c->turned, rows * p}, {&c->turned_mean, rows * p},
-                 {&c->work, rows * p}};
+    } parts[] = {{&c->rho, count},
+                 {&c->drift, p},
+                 {&c->tangents, count * p},
+                 {&c->beta, model->p},
+                 {&c->gamma, p},
+                 {&c->pull, p},
+                 {&c->factor.scale, p},
+                 {&c->factor.work, p},
+                 {&c->image, rows},
+                 {&c->residual, rows},
+                 {&c->root, p * p},
+                 {&c->factor.r, p * p},
+                 {&c->square, p * p},
+                 {&c->turned, rows * p},
+                 {&c->turned_mean, rows * p},
+                 {&c->work, rows * p},
+                 {&c->level_root, levels * p},
+                 {&c->level_variance, levels}};
     int64_t total = 0;
     for (size_t k = 0; k < sizeof parts / sizeof *parts; k++) total += parts[k].size;
     double *memory = pirls_alloc_zeros(total, sizeof *memory);
@@ -40,12 +55,14 @@ static void turn(const pirls_smooths *s, const double *roots, const double *root
 void pirls_criterion_centre(pirls_criterion *c, const pirls_model *model) {
     const pirls_smooths *s = c->smooths;
     pirls_copy(s->count + 1, s->rho, c->rho);
-    pirls_copy(s->p, model->beta, c->beta);
-    pirls_dgemv(false, s->rows, s->p, 1, s->roots, s->rows, c->beta, 0, c->image);
+    pirls_copy(model->p, model->beta, c->beta);
+    const double *others = pirls_model_gather(model, c->beta, sizeof(double), c->pull);
+    pirls_dgemv(false, s->rows, s->p, 1, s->roots, s->rows, others, 0, c->image);
     c->objective = model->objective;
     c->log_det = model->system->log_det(model);
     c->rank = 0;
-    for (int j = 0; j < s->p; j++) c->rank += !model->dropped[j];
+    for (int j = 0; j < model->p; j++) c->rank += !model->dropped[j];
+    model->system->invert_levels(model, c->root, c->level_root, c->level_variance);
     model->system->invert(model, c->root);
     turn(s, s->roots, c->root, c->turned);
 }
@@ -126,7 +143,7 @@ static double drifted(pirls_criterion *c, const double *rho, double *slopes) {
 
 static double reml(pirls_criterion *c, const double *rho, double objective, double *gradient) {
     pirls_smooths *s = c->smooths;
-    double null_space = c->rank - s->rank, df = c->observations - null_space;
+    double null_space = c->rank - s->rank - s->level_rank, df = c->observations - null_space;
     double scale = c->profiles_scale ? objective / df : 1;
     double drift[PIRLS_MAX_SMOOTHS];
     double log_det =
@@ -190,9 +207,13 @@ double pirls_criterion_value(pirls_criterion *c, const double *rho, double *grad
 }
 
 void pirls_criterion_beta(const pirls_criterion *c, double *beta) {
-    pirls_copy(c->smooths->p, c->gamma, beta);
-    pirls_upper_times(c->smooths->p, c->root, beta);
-    pirls_axpy(c->smooths->p, 1, c->beta, beta);
+    int p = c->smooths->p;
+    pirls_copy(p, c->gamma, c->pull);
+    pirls_upper_times(p, c->root, c->pull);
+    pirls_model_scatter(c->model, c->pull, beta);
+    for (int64_t l = 0; l < c->model->levels; l++)
+        beta[c->model->first_level + l] = pirls_dot(p, c->level_root + l * p, c->gamma);
+    pirls_axpy(c->model->p, 1, c->beta, beta);
 }
 
 void pirls_criterion_tangent(const pirls_criterion *c, int k, double *tangent) {

@@ -4,7 +4,7 @@
  *
  * With L L' = (X'WX + S)^-1 at that fit and beta = beta0 + L gamma, the Hessian at other
  * multipliers is I + sum_k (lambda_k - lambda0_k) B_k'B_k for B_k = E_k L, so nothing here is ill
- * conditioned however the design is. */
+ * conditioned however the design is. Eliminated levels follow gamma at their best. */
 #ifndef PIRLS_CRITERION_H
 #define PIRLS_CRITERION_H
 
@@ -14,6 +14,7 @@
 
 typedef struct pirls_criterion {
     pirls_smooths *smooths;
+    const pirls_model *model;
     pirls_select select;
     bool profiles_scale;
     double observations, rank;
@@ -21,9 +22,10 @@ typedef struct pirls_criterion {
     /* The fit. */
     double *rho, *beta, *image; /* image is E beta */
     double objective, log_det;
-    double *root;        /* L, in the observed weights */
-    double *turned;      /* B */
-    double *turned_mean; /* B in the Fisher weights, for the edf */
+    double *root;                        /* L, in the observed weights */
+    double *level_root, *level_variance; /* as in a fit */
+    double *turned;                      /* B */
+    double *turned_mean;                 /* B in the Fisher weights, for the edf */
     /* The gradient by gamma, through the weights alone, of log det or of the edf. Only its part
      * along the tangents matters. */
     double *drift;
@@ -35,7 +37,7 @@ typedef struct pirls_criterion {
 } pirls_criterion;
 
 pirls_status pirls_criterion_init(pirls_criterion *criterion, pirls_smooths *smooths,
-                                  pirls_select select, const pirls_run *run);
+                                  pirls_select select, const pirls_model *model);
 void pirls_criterion_free(pirls_criterion *criterion);
 
 /* Takes in the model, which is at its optimum for the smooths' `rho` and is factored in the

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 
 #include "base/sized.h"
+#include "base/widest.h"
+#include "fit/elimination.h"
 #include "fit/estimate.h"
 #include "fit/firth.h"
 #include "fit/summary.h"
@@ -54,10 +56,12 @@ static pirls_status refuse(const char *one, const char *other, pirls_error *erro
 static pirls_status read_penalties(pirls_solver *solver, const pirls_options *options) {
     pirls_error *error = solver->run->error;
     int p = (int)solver->run->problem.data->columns;
+    pirls_block block = {0};
+    if (solver->run->problem.eliminates) block = *pirls_data_widest(solver->run->problem.data);
     solver->firth = options->firth;
     solver->select = options->select;
     PIRLS_TRY(pirls_penalty_read(&solver->penalty, options->penalty, options->diagonal_penalty, p,
-                                 0, 0, error));
+                                 (int)block.first, (int)block.width, error));
     PIRLS_TRY(pirls_smooths_init(&solver->smooths, options->smooths, options->smooth_count,
                                  &solver->penalty, error));
     PIRLS_TRY(pirls_bounds_create(options->lower, options->upper, p, &solver->bounds, error));
@@ -75,14 +79,15 @@ static pirls_status solve(pirls_solver *solver, pirls_dense *dense, const pirls_
                           pirls_inner *inner, pirls_fit **fit) {
     pirls_run *run = solver->run;
     int p = (int)run->problem.data->columns;
-    double *memory = pirls_buffer_reserve(&run->problem.context->workspace,
-                                          PIRLS_DENSE_SIZE(p) + 2 * (int64_t)p, sizeof *memory);
+    int64_t size = pirls_dense_size(p, solver->penalty.levels);
+    double *memory = pirls_buffer_reserve(&run->problem.context->workspace, size + 2 * (int64_t)p,
+                                          sizeof *memory);
     if (!memory) return PIRLS_FAIL_MEMORY(run->error);
     pirls_dense_init(dense, run, p, &solver->penalty, memory);
     solver->model = &dense->model;
     dense->linear = inner->linear;
     solver->is_finite = inner->linear;
-    solver->fingerprint.beta = memory + PIRLS_DENSE_SIZE(p);
+    solver->fingerprint.beta = memory + size;
     solver->fingerprint.gradient = solver->fingerprint.beta + p;
     run->fingerprint = &solver->fingerprint;
 
@@ -140,6 +145,7 @@ pirls_status pirls_fit_run(const pirls_run *run, const pirls_options *options, p
     /* The criteria need the observed weights, whichever the steps use. */
     if (own.curvature == PIRLS_FISHER && options->smooth_count == 0)
         own.problem.curvature = PIRLS_FISHER;
+    PIRLS_TRY(pirls_elimination_choose(&own, options));
     int passes = own.problem.data->rows < PIRLS_LONG_ROWS ? SHORT_PASSES : LONG_PASSES;
     pirls_status status = pirls_run_open(&own, options->backend, passes);
     if (status == PIRLS_OK) status = pirls_inspect_response(&own);

@@ -141,6 +141,18 @@ static pirls_status run_check(check *c, const pirls_fitted *smaller, const pirls
                       "their AIC.");
 }
 
+/* Generic coefficients with the fit's covariance. */
+static void draw_whitened(const pirls_fit *fit, double *work, double *beta) {
+    int64_t q = pirls_fit_others(fit), first = fit->first_level;
+    for (int k = 0; k < q; k++) work[k] = pirls_generic(k);
+    for (int64_t l = 0; l < fit->levels; l++)
+        beta[first + l] = pirls_dot((int)q, fit->level_root + l * q, work) +
+                          sqrt(fit->level_variance[l]) * pirls_generic((int)(q + l));
+    pirls_upper_times((int)q, fit->root, work);
+    pirls_copy(first, work, beta);
+    pirls_copy(q - first, work + first, beta + first + fit->levels);
+}
+
 pirls_status pirls_nesting_check(pirls_context *context, const pirls_fitted *smaller,
                                  const pirls_fitted *larger, const pirls_family *family,
                                  pirls_backend backend, pirls_error *error) {
@@ -151,9 +163,9 @@ pirls_status pirls_nesting_check(pirls_context *context, const pirls_fitted *sma
     if (!memory) return PIRLS_FAIL_MEMORY(error);
     double *whitened = memory, *other = whitened + p, *held = other + p, *larger_held = held + p;
     double *lower = larger_held + q, *upper = lower + q;
+    draw_whitened(fit, held, whitened);
     for (int j = 0; j < p; j++) {
-        whitened[j] = pirls_generic(j);
-        other[j] = fit->root[j * p + j] == 0
+        other[j] = pirls_fit_leaves_out(fit, j)
                        ? pirls_generic(j) * (fit->sway[j] != 0 ? fit->sway[j] : fit->direction[j])
                        : 0;
         held[j] = fit->at_bound[j] != 0 ? fit->finite[j] : 0;
@@ -164,7 +176,6 @@ pirls_status pirls_nesting_check(pirls_context *context, const pirls_fitted *sma
         upper[j] = is_held ? 0 : INFINITY;
         lower[j] = -upper[j];
     }
-    pirls_upper_times((int)p, fit->root, whitened);
     probe z = {.beta = {whitened, other, held},
                .larger_held = larger_held,
                .count = count,

@@ -43,7 +43,7 @@ pirls_status pirls_select_begin(pirls_solver *solver) {
         double data = 0, penalty = 0;
         for (size_t j = 0; j < p; j++) {
             double own = pirls_smooths_sum_of_squares(s, k, s->roots + j * s->rows, 1);
-            data += own > 0 ? model->diagonal[j] : 0;
+            data += own > 0 ? model->diagonal[pirls_model_column(model, (int)j)] : 0;
             penalty += own;
         }
         s->rho[k] = s->first_rho[k] = data > 0 && isfinite(data) ? log(data / penalty) : 0;
@@ -106,17 +106,18 @@ static pirls_status find_drift(search *s) {
     s->drifts = true;
     s->drift_size = 0;
     pirls_copy(c->smooths->count, c->rho, s->drift_at);
-    pirls_clear(model->p, c->drift);
+    int p = c->smooths->p;
+    pirls_clear(p, c->drift);
     for (int k = 0; k < c->smooths->count && reach > 0; k++) {
-        const double *tangent = c->tangents + (size_t)k * model->p;
+        const double *tangent = c->tangents + (size_t)k * p;
         double length = orthonormal_tangent(c, k);
         if (length == 0) continue;
-        for (int j = 0; j < model->p; j++) c->gamma[j] = reach * tangent[j];
+        for (int j = 0; j < p; j++) c->gamma[j] = reach * tangent[j];
         pirls_criterion_beta(c, model->trial);
         PIRLS_TRY(pirls_model_evaluate(model, model->trial, true));
         if (!model->system->factor(model) || !model->finite) continue;
         double slope = (weighted_part(s) - base) / reach;
-        pirls_axpy(model->p, slope, tangent, c->drift);
+        pirls_axpy(p, slope, tangent, c->drift);
         s->drift_size = fmax(s->drift_size, fabs(slope) * length);
     }
     return PIRLS_OK;
@@ -233,7 +234,7 @@ pirls_status pirls_select_descend(pirls_solver *solver, const double *given) {
                 .value = INFINITY,
                 .radius = FIRST_RADIUS,
                 .enough = fmin(1e-7, fmax(1e-12, 1e-12 * rows / 100))};
-    PIRLS_TRY(pirls_criterion_init(&s.criterion, &solver->smooths, solver->select, solver->run));
+    PIRLS_TRY(pirls_criterion_init(&s.criterion, &solver->smooths, solver->select, solver->model));
     s.bend = pirls_alloc_zeros(solver->smooths.count, solver->smooths.count * sizeof *s.bend);
     pirls_status status = s.bend ? iterate(&s, given) : PIRLS_FAIL_MEMORY(solver->run->error);
     pirls_free(s.bend);

@@ -103,14 +103,24 @@ static pirls_status stack(pirls_smooths *s, const pirls_smooth *given, const pir
     s->none_dropped = (bool *)(s->pivot_factor.work + p);
     s->rho = s->pivot_factor.work + 3 * p;
     s->first_rho = s->rho + s->count + 1;
-    for (int k = 0; k <= s->count; k++)
+    for (int k = 0; k <= s->count; k++) {
+        int64_t first = k < s->count ? given[k].first : 0;
+        if (first > penalty->first_level) first -= penalty->levels;
         for (int64_t j = 0; j < parts[k].p && parts[k].rank > 0; j++)
             pirls_copy(parts[k].rank, parts[k].root + j * parts[k].rank,
-                       s->roots + ((k < s->count ? given[k].first : 0) + j) * rows + s->starts[k]);
+                       s->roots + (first + j) * rows + s->starts[k]);
+    }
     find_range(s, (int *)(s->pivot_factor.work + 2 * p));
     pirls_free(penalty->root);
-    *penalty = (pirls_penalty){s->p,         s->rows,         s->matrix,    root,
-                               root + cells, penalty->levels, penalty->copy};
+    penalty->rank = s->rows;
+    penalty->matrix = s->matrix;
+    penalty->root = root;
+    penalty->work = root + cells;
+    for (int l = 0; penalty->level_diagonal && l < penalty->levels; l++) {
+        if (penalty->level_diagonal[l] == 0) continue;
+        s->level_rank++;
+        s->log_constant += log(penalty->level_diagonal[l]);
+    }
     return PIRLS_OK;
 }
 
@@ -128,7 +138,7 @@ pirls_status pirls_smooths_init(pirls_smooths *smooths, const pirls_smooth *give
     smooths->count = (int)count;
     parts[count] = *penalty;
     for (int k = 0; k < count && status == PIRLS_OK; k++)
-        status = read_smooth(&given[k], penalty->p, &parts[k], error);
+        status = read_smooth(&given[k], penalty->p + penalty->levels, &parts[k], error);
     if (status == PIRLS_OK) status = stack(smooths, given, parts, penalty, error);
     for (int k = 0; k < count; k++) pirls_penalty_free(&parts[k]);
     return status;

@@ -1,4 +1,5 @@
-/* Several penalties S_k = E_k'E_k with multipliers, and their sum S. */
+/* Several penalties S_k = E_k'E_k with multipliers, and their sum S. Where a factor is
+ * eliminated, their p columns are the others. */
 #ifndef PIRLS_SMOOTHS_H
 #define PIRLS_SMOOTHS_H
 
@@ -18,8 +19,8 @@ typedef struct pirls_smooths {
 
     /* S has the same range whatever the multipliers, so its pseudo-determinant is a constant times
      * the determinant of `rank` of its rows and columns. */
-    int rank;
-    double *pivot_roots; /* those columns of `roots` */
+    int rank, level_rank; /* the second is that of a fixed penalty on eliminated levels */
+    double *pivot_roots;  /* those columns of `roots` */
     double log_constant;
     pirls_cholesky pivot_factor;
     bool *none_dropped;

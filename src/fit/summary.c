@@ -39,11 +39,29 @@ static pirls_status factor_fisher(pirls_solver *solver) {
 
 /* Sets the root of the covariance and the standard errors, both at unit dispersion. */
 static void invert(const pirls_model *model, pirls_fit *fit) {
-    size_t p = model->p;
+    size_t q = pirls_model_others(model);
+    double *variances = model->work;
+    model->system->invert_levels(model, fit->root, fit->level_root, fit->level_variance);
     model->system->invert(model, fit->root);
-    for (size_t j = 0; j < p; j++)
-        for (size_t i = 0; i <= j; i++) fit->se[i] += fit->root[j * p + i] * fit->root[j * p + i];
-    for (size_t j = 0; j < p; j++) fit->se[j] = fit->root[j * p + j] == 0 ? NAN : sqrt(fit->se[j]);
+    pirls_clear(q, variances);
+    for (size_t j = 0; j < q; j++)
+        for (size_t i = 0; i <= j; i++) variances[i] += fit->root[j * q + i] * fit->root[j * q + i];
+    pirls_model_scatter(model, variances, fit->se);
+    for (int j = 0; j < model->p; j++) {
+        if (pirls_fit_is_level(fit, j)) fit->se[j] = pirls_fit_variance(fit, j);
+        fit->se[j] = pirls_fit_leaves_out(fit, j) ? NAN : sqrt(fit->se[j]);
+    }
+}
+
+/* Takes what the penalty costs from each column's edf. */
+static void charge_penalty(const pirls_solver *solver, pirls_fit *fit) {
+    const pirls_model *model = solver->model;
+    const double *diagonal = solver->penalty.level_diagonal;
+    double *others = pirls_model_gather(model, fit->column_edf, sizeof(double), model->work);
+    pirls_penalty_charge(&solver->penalty, fit->root, others);
+    pirls_model_scatter(model, others, fit->column_edf);
+    for (int l = 0, j = model->first_level; diagonal && l < model->levels; l++, j++)
+        fit->column_edf[j] -= diagonal[l] * pirls_fit_variance(fit, j);
 }
 
 /* A start may have put weight on a column that proved aliased; the kept ones take that over. */
@@ -184,7 +202,7 @@ static pirls_status fill(pirls_solver *solver, const pirls_options *options, pir
     if (rows->count > 0) memcpy(fit->flagged, rows->storage.memory, rows->count * sizeof(int64_t));
 
     fit->observations = run->survey.positive;
-    pirls_penalty_charge(&solver->penalty, fit->root, fit->column_edf);
+    charge_penalty(solver, fit);
     for (int j = 0; j < model->p; j++) fit->edf += fit->column_edf[j];
     fit->estimates_dispersion = run->traits->estimates_dispersion;
     double df = pirls_fit_df_residual(fit);
@@ -213,9 +231,11 @@ static pirls_status fill(pirls_solver *solver, const pirls_options *options, pir
 
 pirls_status pirls_summarize(pirls_solver *solver, const pirls_options *options, pirls_fit **fit) {
     int64_t separated = solver->separation.count;
-    pirls_fit *result = pirls_fit_allocate(solver->model->p, 0, solver->smooths.count,
-                                           separated ? separated : solver->boundary.rows.count);
+    pirls_fit *result =
+        pirls_fit_allocate(solver->model->p, solver->model->levels, solver->smooths.count,
+                           separated ? separated : solver->boundary.rows.count);
     if (!result) return PIRLS_FAIL_MEMORY(solver->run->error);
+    result->first_level = solver->model->first_level;
     pirls_status status = fill(solver, options, result);
     if (status == PIRLS_OK)
         *fit = result;

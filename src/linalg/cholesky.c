@@ -112,7 +112,8 @@ static void factor_block(void *argument, int task) {
     for (int j = left; j < right; j++) {
         double *column = column_of(factor, j);
         for (int i = 0; i < j; i++) column[i] = column[i] * factor->work[i] * factor->work[j];
-        column[j] = 1 + job->shift;
+        column[j] =
+            (factor->diagonal ? column[j] * factor->work[j] * factor->work[j] : 1) + job->shift;
     }
     for (int first = 0, finished = 0; first < right; first += BAND) {
         int end = MIN(first + BAND, right);
@@ -133,7 +134,7 @@ void pirls_cholesky_factor(pirls_cholesky *factor, const bool *dropped, double s
     factor->indefinite = false;
     factor->shift = shift;
     for (int j = 0; j < factor->p; j++) {
-        double diagonal = column_of(factor, j)[j];
+        double diagonal = factor->diagonal ? factor->diagonal[j] : column_of(factor, j)[j];
         bool usable = !dropped[j] && diagonal > 1e-300 && isfinite(diagonal);
         factor->weak += !usable && !dropped[j];
         for (int i = 0; !usable && !dropped[j] && i < j; i++) column_of(factor, i)[j] = 0;
@@ -229,6 +230,7 @@ void pirls_cholesky_explain(const pirls_cholesky *factor, const double *mix, dou
 /* Two steps of inverse iteration. */
 double pirls_cholesky_least(const pirls_cholesky *factor) {
     double *x = factor->work;
+    if (factor->p == 0) return 1;
     for (int j = 0; j < factor->p; j++) x[j] = pirls_generic(j);
     solve_scaled(factor, x);
     double before = pirls_dot(factor->p, x, x);

@@ -15,9 +15,10 @@
 typedef struct pirls_cholesky {
     int p;
     double *r; /* p by p: the upper triangle of H going in, and R coming out; the rest is scratch */
-    double *scale; /* 0 marks a column that was left out */
-    double *work;  /* p */
-    int weak;      /* the columns left out, beyond those that the caller dropped */
+    double *scale;    /* 0 marks a column that was left out */
+    double *work;     /* p */
+    double *diagonal; /* optional: D makes this 1, not H's own; then there must be no `table` */
+    int weak;         /* the columns left out, beyond those that the caller dropped */
     bool indefinite;
     double shift;                     /* the latest one */
     pirls_context *context;           /* whose threads share the work, or NULL; it changes no bit */

@@ -11,7 +11,7 @@ static const pirls_penalty no_penalty;
 
 static pirls_model *init(pirls_dense *dense, pirls_run *run, double *memory) {
     pirls_dense_init(dense, run, 1, &no_penalty, memory);
-    dense->model.point.intercept_only = dense->rank_known = true;
+    dense->model.point.intercept_only = dense->model.rank_known = true;
     return &dense->model;
 }
 

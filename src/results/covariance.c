@@ -57,6 +57,16 @@ static void multiply(const selection *s, double *out) {
     }
 }
 
+double pirls_fit_variance(const pirls_fit *fit, int64_t column) {
+    int64_t q = pirls_fit_others(fit), stride = 0;
+    const double *row = pirls_fit_root_row(fit, column, &stride);
+    if (pirls_fit_is_level(fit, column))
+        return fit->level_variance[column - fit->first_level] + pirls_dot((int)q, row, row);
+    double sum = 0;
+    for (int64_t k = pirls_fit_other(fit, column); k < q; k++) sum += row[k * q] * row[k * q];
+    return sum;
+}
+
 /* An unknown dispersion makes every standard error NaN. */
 static bool has_covariance(const pirls_fit *fit, int64_t column) {
     return isnan(fit->dispersion) ? pirls_fit_has_variance(fit, column) : !isnan(fit->se[column]);

@@ -88,6 +88,9 @@ static inline bool pirls_fit_leaves_out(const pirls_fit *fit, int64_t column) {
                : fit->root[pirls_fit_other(fit, column) * (pirls_fit_others(fit) + 1)] == 0;
 }
 
+/* The unscaled variance of the column's finite stand-in. */
+double pirls_fit_variance(const pirls_fit *fit, int64_t column);
+
 /* Checks the columns that a covariance is asked for, as pirls_fit_covariance_of takes them. */
 pirls_status pirls_fit_check_columns(const pirls_fit *fit, const int64_t *columns, int64_t count,
                                      pirls_error *error);

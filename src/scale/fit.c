@@ -35,6 +35,7 @@ static pirls_status fit_parts(pirls_context *context, pirls_parts *parts,
     PIRLS_TRY(pirls_context_create(&own, error));
     pthread_mutex_lock(&context->lock);
     own->threads = context->threads;
+    own->eliminates_any = context->eliminates_any;
     if (context->cache_folder) own->cache_folder = pirls_copy_string(context->cache_folder);
     bool copied = own->cache_folder || !context->cache_folder;
     pthread_mutex_unlock(&context->lock);

@@ -28,6 +28,18 @@ void pirls_model_init(pirls_model *model, const pirls_system *system, pirls_run 
                                  .upper = run->traits->eta_upper};
 }
 
+void *pirls_model_gather(const pirls_model *model, const void *x, size_t size, void *others) {
+    size_t first = model->first_level, end = first + model->levels;
+    memcpy((char *)others + first * size, (const char *)x + end * size, (model->p - end) * size);
+    return memcpy(others, x, first * size);
+}
+
+void pirls_model_scatter(const pirls_model *model, const double *others, double *x) {
+    size_t first = model->first_level, end = first + model->levels;
+    pirls_copy(first, others, x);
+    pirls_copy(model->p - end, others + first, x + end);
+}
+
 int pirls_model_weight(const pirls_model *model) {
     const pirls_run *run = model->run;
     return run->traits->canonical || run->curvature == PIRLS_FISHER ? PIRLS_WEIGHT_FISHER

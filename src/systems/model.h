@@ -25,11 +25,12 @@ struct pirls_model {
     const pirls_system *system;
     pirls_run *run;
     int p;
-    pirls_bounds *bounds; /* or NULL */
-    pirls_point point;    /* which rows and columns count */
-    pirls_stage stage;    /* and what each row adds */
-    double *ridge;        /* a diagonal penalty that only a subsample has */
-    pirls_tilt tilt;      /* likewise */
+    int first_level, levels; /* the columns of an eliminated factor; the rest are the others */
+    pirls_bounds *bounds;    /* or NULL */
+    pirls_point point;       /* which rows and columns count */
+    pirls_stage stage;       /* and what each row adds */
+    double *ridge;           /* a diagonal penalty that only a subsample has */
+    pirls_tilt tilt;         /* likewise */
     double *beta, *step;
 
     /* The latest evaluation, which is at `beta` except during a line search. The gradient, and the
@@ -44,6 +45,7 @@ struct pirls_model {
     bool whitened; /* those coordinates are not the design's own */
 
     bool *dropped;   /* aliased columns, whose coefficients no step moves */
+    bool rank_known; /* those are all; if not, the next factor of all the rows looks for more */
     double *lengths; /* the root diagonal of X'WX + S, as last seen in the design's coordinates */
     double *metric;  /* the diagonal under the prior weights, if `has_metric` */
     bool has_metric;
@@ -63,6 +65,17 @@ struct pirls_model {
 /* Starts at beta = 0 on all the rows, in the family's own stage. */
 void pirls_model_init(pirls_model *model, const pirls_system *system, pirls_run *run, int p,
                       double *memory);
+
+static inline int pirls_model_others(const pirls_model *model) { return model->p - model->levels; }
+
+/* The column that is number k among the others. */
+static inline int pirls_model_column(const pirls_model *model, int k) {
+    return k < model->first_level ? k : k + model->levels;
+}
+
+/* Copies the others' items, of `size` bytes, out of x, and returns the copy. And back again. */
+void *pirls_model_gather(const pirls_model *model, const void *x, size_t size, void *others);
+void pirls_model_scatter(const pirls_model *model, const double *others, double *x);
 
 /* The stage that measures the design: the deviance is the sum of wp eta^2. */
 #define PIRLS_DESIGN_STAGE ((pirls_stage){.mode = PIRLS_STAGE_INTERVAL})

@@ -129,32 +129,42 @@ static pirls_status check_diagonal(const double *diagonal, int64_t count, int64_
     return PIRLS_OK;
 }
 
-pirls_status pirls_penalty_read(pirls_penalty *penalty, pirls_array matrix, pirls_array diagonal,
-                                int p, int first, int levels, pirls_error *error) {
+pirls_status pirls_penalty_check(pirls_array matrix, pirls_array diagonal, int64_t p,
+                                 pirls_error *error) {
+    if (pirls_array_given(matrix))
+        PIRLS_TRY(pirls_array_check_doubles(matrix, "penalty", p * p, error));
+    if (!pirls_array_given(diagonal)) return PIRLS_OK;
+    return pirls_array_check_doubles(diagonal, "diagonal_penalty", p, error);
+}
+
+static pirls_status read_sum(pirls_penalty *penalty, const double *matrix, const double *diagonal,
+                             int p, int first, int levels, pirls_error *error) {
     int64_t q = p - levels;
-    bool has_matrix = pirls_array_given(matrix), has_diagonal = pirls_array_given(diagonal);
-    if (!has_diagonal && (levels == 0 || !has_matrix))
-        return pirls_penalty_init(penalty, matrix, (int)q, error);
-    if (has_matrix) PIRLS_TRY(pirls_array_check_doubles(matrix, "penalty", (int64_t)p * p, error));
-    if (has_diagonal) {
-        PIRLS_TRY(pirls_array_check_doubles(diagonal, "diagonal_penalty", p, error));
-        PIRLS_TRY(check_diagonal(diagonal.values, p, 0, error));
-    }
+    if (diagonal) PIRLS_TRY(check_diagonal(diagonal, p, 0, error));
     double *copy = pirls_alloc_zeros(q * q + levels, sizeof *copy);
     if (!copy) return PIRLS_FAIL_MEMORY(error);
-    divide(matrix.values, diagonal.values, p, first, levels, copy, copy + q * q);
+    divide(matrix, diagonal, p, first, levels, copy, copy + q * q);
+    pirls_error inner;
     pirls_status status = pirls_penalty_init(
-        penalty, (pirls_array){.values = q > 0 ? copy : NULL, .length = q * q}, (int)q, error);
+        penalty, (pirls_array){.values = q > 0 ? copy : NULL, .length = q * q}, (int)q, &inner);
     penalty->copy = copy;
-    if (status != PIRLS_OK && error && error->column >= first) {
-        pirls_error inner = *error;
-        return PIRLS_FAIL_AT(error, status, -1, inner.column + levels, "%s",
-                             inner.message + inner.cause);
-    }
-    PIRLS_TRY(status);
+    if (status != PIRLS_OK)
+        return PIRLS_FAIL_AT(error, status, -1, inner.column + (inner.column < first ? 0 : levels),
+                             "%s", inner.message + inner.cause);
     for (int64_t l = 0; l < levels; l++)
-        if (copy[q * q + l] != 0) penalty->levels = copy + q * q;
+        if (copy[q * q + l] != 0) penalty->level_diagonal = copy + q * q;
     return check_diagonal(copy + q * q, levels, first, error);
+}
+
+pirls_status pirls_penalty_read(pirls_penalty *penalty, pirls_array matrix, pirls_array diagonal,
+                                int p, int first, int levels, pirls_error *error) {
+    PIRLS_TRY(pirls_penalty_check(matrix, diagonal, p, error));
+    PIRLS_TRY(diagonal.values || (matrix.values && levels > 0)
+                  ? read_sum(penalty, matrix.values, diagonal.values, p, first, levels, error)
+                  : pirls_penalty_init(penalty, matrix, p - levels, error));
+    penalty->first_level = first;
+    penalty->levels = levels;
+    return PIRLS_OK;
 }
 
 void pirls_penalty_free(pirls_penalty *penalty) {

@@ -11,16 +11,19 @@ typedef struct pirls_penalty {
     const double *matrix; /* the caller's S */
     double *root;         /* E, rank by p */
     double *work;         /* rank by p */
-    /* With an eliminated factor all the above is for the other columns, and this is its diagonal,
-     * or NULL if that is zero. */
-    double *levels;
-    double *copy; /* holds the last, and `matrix` if that is not the caller's own */
+    /* With an eliminated factor, the above and the functions below are for the other columns. */
+    int first_level, levels;
+    double *level_diagonal; /* NULL if it is zero */
+    double *copy;           /* holds the last, and `matrix` if that is not the caller's own */
 } pirls_penalty;
 
 /* Checks that `matrix`, which may be absent, is symmetric and positive semidefinite. */
 pirls_status pirls_penalty_init(pirls_penalty *penalty, pirls_array matrix, int p,
                                 pirls_error *error);
-/* The same for the sum of two such arrays over p columns, the second a diagonal. The `levels`
+/* Checks the types and lengths of a matrix and a diagonal, either of which may be absent. */
+pirls_status pirls_penalty_check(pirls_array matrix, pirls_array diagonal, int64_t p,
+                                 pirls_error *error);
+/* As pirls_penalty_init, for the sum of those two. The `levels`
  * columns from `first` on are eliminated, so pirls_penalty_spares them. */
 pirls_status pirls_penalty_read(pirls_penalty *penalty, pirls_array matrix, pirls_array diagonal,
                                 int p, int first, int levels, pirls_error *error);

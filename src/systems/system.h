@@ -38,7 +38,8 @@ typedef struct pirls_outlook {
 
 typedef struct pirls_system {
     /* The objective. `evaluate` sets the model's sums, objective and `finite` at `beta`, and
-     * measures the curvature there if `gram`. `penalty` is the objective less the deviance. */
+     * measures the curvature there if `gram`, which ends the use of a factor with eliminated
+     * levels. `penalty` is the objective less the deviance. */
     pirls_status (*evaluate)(pirls_model *model, const double *beta, bool gram);
     pirls_status (*penalty)(pirls_model *model, const double *beta, double *value);
 
@@ -72,10 +73,13 @@ typedef struct pirls_system {
 
     /* From the factor, in which the columns that it left out count for nothing: an estimate of its
      * least eigenvalue at a unit diagonal, or 0 if a column was weak; its log determinant; and the
-     * upper triangular L, columns by columns, for which the inverse of the curvature is L L'. */
+     * upper triangular L for which the inverse of the curvature is L L' in the other columns. */
     double (*least)(const pirls_model *model);
     double (*log_det)(const pirls_model *model);
     void (*invert)(const pirls_model *model, double *root);
+    /* The rest of that inverse, as a fit has it. `work` is as large as L. */
+    void (*invert_levels)(const pirls_model *model, double *work, double *level_root,
+                          double *level_variance);
     /* For a `v` with entries in dropped columns alone, sets the others so that X v is least. */
     void (*cancel)(pirls_model *model, double *v);
 } pirls_system;

@@ -1,5 +1,6 @@
 /* pirls_fit_many: chooses where and how the models are fitted. */
 #include "families/handle.h"
+#include "fit/elimination.h"
 #include "fit/many/device.h"
 #include "jit/module.h"
 
@@ -87,6 +88,7 @@ pirls_status pirls_fit_many(pirls_context *context, const pirls_data *data,
     *many = NULL;
     pirls_run run;
     PIRLS_TRY(pirls_run_make(&run, context, data, family, response, error));
+    PIRLS_TRY(pirls_elimination_forgo(data, "many responses", error));
     pirls_many_call call = {.problem = run.problem,
                             .options = PIRLS_MANY_OPTIONS_INIT,
                             .error = error,

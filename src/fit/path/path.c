@@ -1,5 +1,6 @@
 /* pirls_path_create: checks the call, lays out the lambdas and records the fit at each. */
 #include "fit/path/path.h"
+#include "fit/elimination.h"
 
 #include <stdlib.h>
 
@@ -124,6 +125,7 @@ pirls_status pirls_path_create(pirls_context *context, const pirls_data *data,
     *path = NULL;
     pirls_run run;
     PIRLS_TRY(pirls_run_make(&run, context, data, family, response, error));
+    PIRLS_TRY(pirls_elimination_forgo(data, "a path", error));
     pirls_path_options settings = PIRLS_PATH_OPTIONS_INIT;
     PIRLS_TRY(pirls_sized_read(options, &settings, sizeof settings,
                                offsetof(pirls_path_options, user) + sizeof settings.user,

@@ -1,5 +1,6 @@
 #include "systems/dense/curvature.h"
 
+#include "systems/dense/coordinates.h"
 #include "systems/dense/projected.h"
 #include "systems/dense/rank.h"
 
@@ -23,11 +24,9 @@ static bool is_sound(const pirls_model *model) {
 
 static bool factor_soundly(pirls_model *model) {
     pirls_dense *dense = pirls_dense_of(model);
-    bool known = dense->rank_known;
-    pirls_dense_assemble(model);
-    pirls_cholesky_factor(
-        &dense->factor, model->dropped, 0, known ? PIRLS_LOST_PIVOT : PIRLS_SUSPECT_PIVOT,
-        !known && dense->transform ? pirls_dense_floors(model, CLEAR_RESIDUAL) : NULL);
+    bool known = model->rank_known;
+    pirls_dense_factor(model, 0, known ? PIRLS_LOST_PIVOT : PIRLS_SUSPECT_PIVOT,
+                       known ? 0 : CLEAR_RESIDUAL);
     return dense->factor.weak == 0 && is_sound(model);
 }
 
@@ -42,10 +41,9 @@ static int safe_weight(const pirls_model *model) {
 
 /* No transform gives curvature to a column that has none. */
 static bool has_flat_column(const pirls_model *model) {
-    const pirls_dense *dense = pirls_dense_of(model);
-    size_t p = model->p;
-    for (size_t j = 0; j < p; j++)
-        if (!model->dropped[j] && dense->factor.scale[j] == 0 && !(dense->gram[j * p + j] > 1e-300))
+    for (int j = 0; j < model->p; j++)
+        if (!model->dropped[j] && pirls_dense_leaves_out(model, j) &&
+            !(model->diagonal[j] > 1e-300))
             return true;
     return false;
 }
@@ -54,19 +52,11 @@ static bool has_flat_column(const pirls_model *model) {
  * that it was made for. */
 static bool transform_is_stale(const pirls_model *model) {
     const pirls_dense *dense = pirls_dense_of(model);
-    size_t p = model->p;
-    for (size_t j = 0; j < p && dense->transform; j++) {
-        double now = dense->gram[j * p + j] / model->share, then = dense->first_diagonal[j];
+    for (int k = 0; k < dense->factor.p && dense->transform; k++) {
+        int j = pirls_model_column(model, k);
+        double now = model->diagonal[j] / model->share, then = dense->first_diagonal[k];
         if (!model->dropped[j] && (now > 100 * then || then > 100 * now)) return true;
     }
-    return false;
-}
-
-/* A step would move such a column's coefficient. */
-static bool has_dropped_source(const pirls_model *model) {
-    const pirls_dense *dense = pirls_dense_of(model);
-    for (int64_t k = 0; dense->transform && k < pirls_transform_size(dense->transform); k++)
-        if (model->dropped[dense->transform->sources[k].column]) return true;
     return false;
 }
 
@@ -77,17 +67,17 @@ typedef enum sequel { KEEP_FACTOR, FACTOR_AGAIN, EVALUATE_AGAIN } sequel;
 static pirls_status find_rank(pirls_model *model, int *rounds, sequel *next) {
     pirls_dense *dense = pirls_dense_of(model);
     PIRLS_TRY(pirls_rank_confirm(model));
-    if (dense->rank_known && !has_dropped_source(model)) {
-        *next = is_sound(model) ? KEEP_FACTOR : FACTOR_AGAIN;
+    if (model->rank_known && !pirls_dense_has_dropped_source(model)) {
+        *next = dense->factor.weak == 0 && is_sound(model) ? KEEP_FACTOR : FACTOR_AGAIN;
         return PIRLS_OK;
     }
     bool changed = false;
-    if (!dense->rank_known && !model->bounds && pirls_nearest_kin((*rounds)++) != PIRLS_KIN_ALL)
+    if (!model->rank_known && !model->bounds && pirls_nearest_kin((*rounds)++) != PIRLS_KIN_ALL)
         PIRLS_TRY(pirls_dense_whiten(model, PIRLS_KIN_PARALLEL, PIRLS_KIN_ALL, NULL, &changed));
     if (changed) return PIRLS_OK;
     dense->transform = NULL;
     *rounds = 0;
-    return dense->rank_known ? PIRLS_OK : pirls_rank_settle(model);
+    return model->rank_known ? PIRLS_OK : pirls_rank_settle(model);
 }
 
 /* This spares a pass over all the rows that would only show the need for it. It is undone if the
@@ -98,9 +88,11 @@ static pirls_status whiten_sample(pirls_model *model, sequel *next) {
     dense->sample_whitened = true;
     PIRLS_TRY(pirls_dense_whiten(model, PIRLS_KIN_PARALLEL, PIRLS_KIN_PARALLEL, NULL, &changed));
     if (changed) PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
-    for (size_t j = 0, p = model->p; j < p && changed; j++)
-        helps |= pirls_transform_changes(dense->transform, (int64_t)j) &&
-                 sqrt(dense->gram[j * p + j]) > CLEAR_RESIDUAL * model->lengths[j];
+    for (int k = 0; k < dense->factor.p && changed; k++) {
+        int j = pirls_model_column(model, k);
+        helps |= pirls_transform_changes(dense->transform, k) &&
+                 sqrt(model->diagonal[j]) > CLEAR_RESIDUAL * model->lengths[j];
+    }
     if (changed && !helps)
         dense->transform = NULL;
     else
@@ -125,7 +117,6 @@ static pirls_status whiten(pirls_model *model, int *rounds, sequel *next) {
 
 pirls_status pirls_curvature_factor(pirls_model *model) {
     pirls_dense *dense = pirls_dense_of(model);
-    size_t p = model->p;
     if (transform_is_stale(model)) {
         dense->transform = NULL;
         PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
@@ -135,7 +126,7 @@ pirls_status pirls_curvature_factor(pirls_model *model) {
         bool hopeless = (dense->factor.indefinite && may_be_indefinite(model)) ||
                         has_flat_column(model) || rounds == PIRLS_MAX_WHITENINGS;
         sequel next = EVALUATE_AGAIN;
-        if (!dense->rank_known && model->point.stride <= 1 && !dense->factor.indefinite) {
+        if (!model->rank_known && model->point.stride <= 1 && !dense->factor.indefinite) {
             PIRLS_TRY(find_rank(model, &rounds, &next));
         } else if (may_be_indefinite(model) && hopeless) {
             model->stage.weight = safe_weight(model);
@@ -144,7 +135,7 @@ pirls_status pirls_curvature_factor(pirls_model *model) {
         } else if (model->point.stride > 1) {
             if (!may_whiten_sample(model)) break; /* a subsample only gives a start */
             PIRLS_TRY(whiten_sample(model, &next));
-        } else if (!dense->rank_known) {
+        } else if (!model->rank_known) {
             PIRLS_TRY(pirls_rank_settle(model));
         } else if (hopeless) {
             break;
@@ -153,10 +144,10 @@ pirls_status pirls_curvature_factor(pirls_model *model) {
         }
         if (next == KEEP_FACTOR) break;
         if (next == EVALUATE_AGAIN) PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
-        for (size_t j = 0; j < p; j++)
-            dense->first_diagonal[j] = dense->gram[j * p + j] / model->share;
+        for (int k = 0; k < dense->factor.p; k++)
+            dense->first_diagonal[k] = model->diagonal[pirls_model_column(model, k)] / model->share;
     }
-    dense->rank_known |= model->point.stride <= 1;
+    model->rank_known |= model->point.stride <= 1;
     return PIRLS_OK;
 }
 
@@ -176,8 +167,6 @@ pirls_status pirls_curvature_damp(pirls_model *model) {
         size += model->beta[j] * model->beta[j] * model->metric[j];
     }
     dense->damping = fmin(sqrt(pull / size), 1e300);
-    pirls_dense_assemble(model);
-    pirls_cholesky_factor(&dense->factor, model->dropped, 100 * PIRLS_LOST_PIVOT, PIRLS_LOST_PIVOT,
-                          NULL);
+    pirls_dense_factor(model, 100 * PIRLS_LOST_PIVOT, PIRLS_LOST_PIVOT, 0);
     return PIRLS_OK;
 }

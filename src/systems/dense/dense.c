@@ -30,11 +30,12 @@ static pirls_status penalty(pirls_model *model, const double *beta, double *valu
 static void set_share(pirls_model *model, double share) {
     pirls_dense *dense = pirls_dense_of(model);
     double scale = sqrt(model->share / share);
-    for (int j = 0; j < model->p && share != model->share; j++) {
-        dense->factor.scale[j] *= scale;
+    if (share == model->share) return;
+    for (int k = 0; k < dense->factor.p; k++) dense->factor.scale[k] *= scale;
+    dense->levels.gain *= model->share / share;
+    for (int j = 0; j < model->p; j++)
         model->lengths[j] = dense->transform ? model->lengths[j] * sqrt(share / model->share)
                                              : model->lengths[j] / scale;
-    }
     model->share = share;
 }
 
@@ -42,20 +43,18 @@ static pirls_status evaluate(pirls_model *model, const double *beta, bool gram) 
     pirls_dense *dense = pirls_dense_of(model);
     pirls_sums *sums = &model->sums;
     size_t p = model->p;
-    sums->gram = gram ? dense->gram : NULL;
-    PIRLS_TRY(pirls_run_pass(model->run, &model->point, &model->stage, dense->transform, sums));
+    PIRLS_TRY(pirls_dense_pass(model, gram));
     PIRLS_TRY(pirls_inspect_flags(model->run, sums->flags));
     dense->damping = 0;
     model->whitened = dense->transform;
     set_share(model, model->point.stride > 1 ? sums->prior_weight / model->run->survey.weight : 1);
+    if (gram) pirls_dense_penalize_levels(model);
     model->objective = sums->deviance + penalty_at(model, beta, model->work);
-    pirls_transform_transposed_times(dense->transform, model->work);
+    pirls_dense_turn_gradient(model, model->work);
     pirls_axpy(model->p, -1, model->work, sums->gradient);
     model->finite = pirls_model_is_valid(model->objective, sums->flags);
-    for (size_t j = 0; j < p; j++) {
-        if (gram) model->diagonal[j] = dense->gram[j * p + j];
+    for (size_t j = 0; j < p; j++)
         model->finite &= isfinite(sums->gradient[j]) && (!gram || isfinite(model->diagonal[j]));
-    }
     return PIRLS_OK;
 }
 
@@ -75,9 +74,9 @@ static bool step_is_rounding(pirls_model *model) {
 
 /* A column that even the damped factor leaves out adds nothing to the decrement. */
 static bool ignores_gradient(const pirls_model *model) {
-    const double *scale = pirls_dense_of(model)->factor.scale;
-    for (int j = 0; j < model->p; j++)
-        if (scale[j] == 0 && !model->dropped[j] && model->sums.gradient[j] != 0) return true;
+    for (int j = 0; pirls_dense_of(model)->factor.weak > 0 && j < model->p; j++)
+        if (pirls_dense_leaves_out(model, j) && !model->dropped[j] && model->sums.gradient[j] != 0)
+            return true;
     return false;
 }
 
@@ -107,6 +106,13 @@ static double slope(const pirls_model *model) {
     return pirls_dot(model->p, model->sums.gradient, pirls_dense_of(model)->turned);
 }
 
+/* Eliminated levels have no room for an old factor beside a new Gram matrix. */
+static pirls_next_pass plan_next(pirls_model *model, const pirls_outlook *outlook) {
+    pirls_outlook own = *outlook;
+    own.wants_fisher &= model->levels == 0;
+    return pirls_schedule_next(model, &own);
+}
+
 static void arrive(pirls_model *model, pirls_next_pass plan, double length) {
     pirls_dense *dense = pirls_dense_of(model);
     if (plan == PIRLS_NEXT_GRAM)
@@ -116,10 +122,8 @@ static void arrive(pirls_model *model, pirls_next_pass plan, double length) {
 }
 
 static bool factor(pirls_model *model) {
-    pirls_dense *dense = pirls_dense_of(model);
-    pirls_dense_assemble(model);
-    pirls_cholesky_factor(&dense->factor, model->dropped, 0, 0, NULL);
-    return dense->factor.weak == 0;
+    pirls_dense_factor(model, 0, 0, 0);
+    return pirls_dense_of(model)->factor.weak == 0;
 }
 
 static void reset(pirls_model *model) { pirls_dense_of(model)->transform = NULL; }
@@ -131,26 +135,34 @@ static double least(const pirls_model *model) {
 
 /* That of a transform is 0. */
 static double log_det(const pirls_model *model) {
-    return pirls_cholesky_log_det(&pirls_dense_of(model)->factor);
+    const pirls_dense *dense = pirls_dense_of(model);
+    return pirls_cholesky_log_det(&dense->factor) + pirls_levels_log_det(&dense->levels);
 }
 
 static void invert(const pirls_model *model, double *root) {
     const pirls_dense *dense = pirls_dense_of(model);
     pirls_cholesky_root(&dense->factor, root);
-    for (int64_t j = 0; j < model->p && dense->transform; j++) {
+    for (int64_t j = 0; j < dense->factor.p && dense->transform; j++) {
         /* Column j has j + 1 entries, on which only the leading columns of the transform act. */
         pirls_transform leading = *dense->transform;
         leading.columns = j + 1;
-        pirls_transform_times(&leading, root + j * model->p);
+        pirls_transform_times(&leading, root + j * dense->factor.p);
     }
 }
 
-static void cancel(pirls_model *model, double *v) {
+static void invert_levels(const pirls_model *model, double *work, double *level_root,
+                          double *level_variance) {
     const pirls_dense *dense = pirls_dense_of(model);
+    if (model->levels == 0) return;
+    pirls_cholesky_root(&dense->factor, work);
+    pirls_levels_invert(&dense->levels, work, level_root, level_variance);
+}
+
+static void cancel(pirls_model *model, double *v) {
     pirls_dense_times(model, v, model->trial);
-    pirls_cholesky_solve(&dense->factor, model->trial);
+    pirls_dense_divide(model, model->trial);
     pirls_axpy(model->p, -1, model->trial, v);
-    pirls_transform_times(dense->transform, v);
+    pirls_dense_turn(model, v);
 }
 
 static const pirls_system dense_system = {.evaluate = evaluate,
@@ -158,7 +170,7 @@ static const pirls_system dense_system = {.evaluate = evaluate,
                                           .step = find_step,
                                           .move = pirls_bounds_move,
                                           .slope = slope,
-                                          .plan = pirls_schedule_next,
+                                          .plan = plan_next,
                                           .arrive = arrive,
                                           .refresh = refresh,
                                           .factor = factor,
@@ -167,26 +179,42 @@ static const pirls_system dense_system = {.evaluate = evaluate,
                                           .least = least,
                                           .log_det = log_det,
                                           .invert = invert,
+                                          .invert_levels = invert_levels,
                                           .cancel = cancel};
+
+int64_t pirls_dense_size(int p, int levels) {
+    return PIRLS_DENSE_VECTORS(p) + PIRLS_DENSE_MATRICES(p - levels) +
+           pirls_levels_size(levels, p - levels);
+}
 
 void pirls_dense_init(pirls_dense *dense, pirls_run *run, int p, const pirls_penalty *penalty,
                       double *memory) {
-    size_t cells = (size_t)p * p;
-    double *vectors = memory + 2 * cells;
-    pirls_clear(4 * (size_t)p, vectors);
+    size_t q = p - penalty->levels;
+    double *others = memory + 2 * q * q, *vectors = memory + PIRLS_DENSE_MATRICES(q);
+    bool whole = penalty->levels == 0;
+    pirls_clear((4 + PIRLS_DENSE_SLOTS) * q + p, others);
     *dense = (pirls_dense){.penalty = penalty,
                            .gram = memory,
-                           .factor = {.p = p,
-                                      .r = memory + cells,
-                                      .scale = vectors,
-                                      .work = vectors + p,
+                           .slots = others + 4 * q,
+                           .factor = {.p = (int)q,
+                                      .r = memory + q * q,
+                                      .scale = others,
+                                      .work = others + q,
+                                      .diagonal = whole ? NULL : others + 2 * q,
                                       .context = run->problem.context,
-                                      .table = run->table},
-                           .turned = vectors + 2 * (size_t)p,
-                           .first_diagonal = vectors + 3 * (size_t)p,
-                           .secant = {.p = p, .memory = vectors + 4 * (size_t)p}};
+                                      .table = whole ? run->table : NULL},
+                           .turned = vectors,
+                           .first_diagonal = others + 3 * q,
+                           .secant = {.p = p, .memory = vectors + p}};
     pirls_model_init(&dense->model, &dense_system, run, p,
                      dense->secant.memory + PIRLS_SECANT_VECTORS * (size_t)p);
+    dense->model.first_level = penalty->first_level;
+    dense->model.levels = penalty->levels;
+    pirls_levels_init(&dense->levels, penalty->first_level, penalty->levels, (int)q,
+                      run->problem.context, vectors + PIRLS_DENSE_VECTORS(p));
 }
 
-void pirls_dense_free(pirls_dense *dense) { pirls_buffer_free(&dense->basis.storage); }
+void pirls_dense_free(pirls_dense *dense) {
+    pirls_buffer_free(&dense->basis.storage);
+    pirls_buffer_free(&dense->levels.centring);
+}

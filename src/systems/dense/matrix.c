@@ -3,32 +3,137 @@
 #include "base/algebra.h"
 #include "base/team.h"
 #include "systems/bounds.h"
+#include "systems/eliminated/centres.h"
 
-double pirls_dense_quadratic(const pirls_model *model, const double *beta, double *slope) {
-    if (slope) pirls_clear(model->p, slope);
+static double *gather(const pirls_model *model, const double *x, int slot) {
+    return pirls_dense_gather(model, x, sizeof *x, slot);
+}
+
+static void scatter(const pirls_model *model, const double *others, double *x) {
+    if (others != x) pirls_model_scatter(model, others, x);
+}
+
+pirls_status pirls_dense_pass(pirls_model *model, bool gram) {
+    pirls_dense *dense = pirls_dense_of(model);
+    pirls_levels *levels = &dense->levels;
+    pirls_sums *sums = &model->sums;
+    if (!dense->transform) levels->request.centred = 0;
+    sums->gram = gram ? dense->gram : NULL;
+    sums->cells = levels->cells;
+    const pirls_request request = {.point = model->point,
+                                   .stage = model->stage,
+                                   .transform = dense->transform,
+                                   .eliminated = levels->request};
+    PIRLS_TRY(pirls_run_sums(model->run, request, sums));
+    if (!gram) return PIRLS_OK;
+    pirls_levels_diagonal(levels, model->diagonal + model->first_level);
+    for (size_t k = 0, q = levels->q; k < q; k++)
+        model->diagonal[pirls_model_column(model, (int)k)] = dense->gram[k * q + k];
+    return PIRLS_OK;
+}
+
+static bool penalizes_levels(const pirls_model *model) {
+    return pirls_dense_of(model)->penalty->level_diagonal || model->point.stride > 1;
+}
+
+/* Level l's, for the rows that count. */
+static double level_penalty(const pirls_model *model, int l) {
+    const double *own = pirls_dense_of(model)->penalty->level_diagonal;
+    return (own ? model->share * own[l] : 0) +
+           (model->point.stride > 1 ? model->ridge[model->first_level + l] : 0);
+}
+
+void pirls_dense_penalize_levels(pirls_model *model) {
+    pirls_dense *dense = pirls_dense_of(model);
+    if (!penalizes_levels(model)) return;
+    for (int l = 0; l < model->levels; l++) model->work[l] = level_penalty(model, l);
+    pirls_centres_penalize(&dense->levels, model->work, dense->gram);
+}
+
+/* As pirls_dense_quadratic, for the others' part of the two vectors. */
+static double others_quadratic(const pirls_model *model, const double *beta, double *slope) {
+    int q = pirls_model_others(model);
+    if (slope) pirls_clear(q, slope);
     double value = model->share * pirls_penalty_value(pirls_dense_of(model)->penalty, beta, slope);
-    for (int j = 0; j < model->p; j++) {
-        double ridge = model->point.stride > 1 ? model->ridge[j] : 0;
-        if (ridge > 0) value += ridge * beta[j] * beta[j];
-        if (slope) slope[j] = model->share * slope[j] + ridge * beta[j];
+    for (int k = 0; k < q; k++) {
+        double ridge = model->point.stride > 1 ? model->ridge[pirls_model_column(model, k)] : 0;
+        if (ridge > 0) value += ridge * beta[k] * beta[k];
+        if (slope) slope[k] = model->share * slope[k] + ridge * beta[k];
     }
     return value;
 }
 
+double pirls_dense_quadratic(const pirls_model *model, const double *beta, double *slope) {
+    double *others = gather(model, slope, 1);
+    double value = others_quadratic(model, gather(model, beta, 0), others);
+    scatter(model, others, slope);
+    int first = model->first_level, count = penalizes_levels(model) ? model->levels : 0;
+    if (slope) pirls_clear(model->levels, slope + first);
+    for (int l = 0; l < count; l++) {
+        double weight = level_penalty(model, l);
+        value += weight * beta[first + l] * beta[first + l];
+        if (slope) slope[first + l] = weight * beta[first + l];
+    }
+    return value;
+}
+
+void pirls_dense_turn(const pirls_model *model, double *x) {
+    const pirls_dense *dense = pirls_dense_of(model);
+    if (!dense->transform) return;
+    double *others = gather(model, x, 0);
+    pirls_centres_times(&dense->levels, x + model->first_level, others);
+    pirls_transform_times(dense->transform, others);
+    scatter(model, others, x);
+}
+
+void pirls_dense_turn_gradient(const pirls_model *model, double *x) {
+    const pirls_dense *dense = pirls_dense_of(model);
+    if (!dense->transform) return;
+    double *others = gather(model, x, 0);
+    pirls_transform_transposed_times(dense->transform, others);
+    pirls_centres_transposed_times(&dense->levels, x + model->first_level, others);
+    scatter(model, others, x);
+}
+
+/* Being no part of the objective, that of a level can stay in the system's coordinates. */
 static const double *brace_of(const pirls_model *model) {
     return model->bounds && model->bounds->any_surplus ? model->bounds->brace : NULL;
 }
 
-/* Adds T'D T for the diagonal D in `ridge`. */
-static void add_ridge(const pirls_model *model, const double *ridge, double *hessian) {
+void pirls_dense_times(const pirls_model *model, const double *v, double *out) {
+    const pirls_dense *dense = pirls_dense_of(model);
+    int q = pirls_model_others(model), first = model->first_level;
+    const double *x = gather(model, v, 0), *brace = gather(model, brace_of(model), 2);
+    double *others = gather(model, out, 1);
+    pirls_copy(q, x, model->work);
+    pirls_transform_times(dense->transform, model->work);
+    (void)others_quadratic(model, model->work, others);
+    for (int k = 0; k < q && brace; k++) others[k] += brace[k] * model->work[k];
+    pirls_transform_transposed_times(dense->transform, others);
+    for (int k = 0; k < q; k++)
+        others[k] += dense->damping * model->metric[pirls_model_column(model, k)] * x[k];
+    for (int k = 0; k < q; k++) {
+        const double *column = dense->gram + (size_t)k * q;
+        others[k] += pirls_dot(k + 1, column, x);
+        pirls_axpy(k, x[k], column, others);
+    }
+    for (int j = first; j < first + model->levels; j++)
+        out[j] = (dense->damping * model->metric[j] + (brace ? brace_of(model)[j] : 0)) * v[j];
+    pirls_levels_times(&dense->levels, v + first, x, out + first, others);
+    scatter(model, others, out);
+}
+
+/* Adds T'D T for the others' part of the diagonal D. */
+static void add_ridge(const pirls_model *model, const double *diagonal, double *hessian) {
     const pirls_transform *transform = pirls_dense_of(model)->transform;
-    for (int64_t j = 0; j < model->p; j++) {
-        double *column = hessian + j * model->p, *own = model->work;
+    const double *ridge = gather(model, diagonal, 0);
+    for (int64_t j = 0, q = pirls_model_others(model); j < q; j++) {
+        double *column = hessian + j * q, *own = model->work;
         if (!transform || !pirls_transform_changes(transform, j)) {
             column[j] += ridge[j];
             continue;
         }
-        pirls_clear(model->p, own);
+        pirls_clear(q, own);
         pirls_transform_column(transform, j, own);
         for (int i = 0; i <= j; i++) own[i] *= ridge[i];
         pirls_transform_transposed_times(transform, own);
@@ -38,59 +143,79 @@ static void add_ridge(const pirls_model *model, const double *ridge, double *hes
 
 void pirls_dense_assemble(pirls_model *model) {
     pirls_dense *dense = pirls_dense_of(model);
-    size_t p = model->p;
+    size_t q = pirls_model_others(model);
     double *hessian = dense->factor.r;
-    pirls_team_copy_upper(dense->factor.context, model->p, dense->gram, hessian);
+    pirls_team_copy_upper(dense->factor.context, (int)q, dense->gram, hessian);
     pirls_penalty_add(dense->penalty, model->share, dense->transform, hessian);
     if (model->point.stride > 1) add_ridge(model, model->ridge, hessian);
     if (brace_of(model)) add_ridge(model, brace_of(model), hessian);
-    for (size_t j = 0; j < p && !dense->transform; j++) {
-        model->lengths[j] = sqrt(fabs(hessian[j * p + j]));
-        hessian[j * p + j] += dense->damping * model->metric[j];
+    for (size_t k = 0; k < q && !dense->transform; k++) {
+        int j = pirls_model_column(model, (int)k);
+        model->lengths[j] = sqrt(fabs(hessian[k * q + k]));
+        hessian[k * q + k] += dense->damping * model->metric[j];
     }
 }
 
-void pirls_dense_times(const pirls_model *model, const double *v, double *out) {
-    const pirls_dense *dense = pirls_dense_of(model);
-    int p = model->p;
-    pirls_copy(p, v, model->work);
-    pirls_transform_times(dense->transform, model->work);
-    (void)pirls_dense_quadratic(model, model->work, out);
-    for (int j = 0; j < p && brace_of(model); j++) out[j] += brace_of(model)[j] * model->work[j];
-    pirls_transform_transposed_times(dense->transform, out);
-    for (int j = 0; j < p; j++) out[j] += dense->damping * model->metric[j] * v[j];
-    for (int j = 0; j < p; j++) {
-        const double *column = dense->gram + (size_t)j * p;
-        out[j] += pirls_dot(j + 1, column, v);
-        pirls_axpy(j, v[j], column, out);
-    }
+/* The complement's rounding follows the diagonal from before, so the factor is scaled by that. */
+pirls_pivots pirls_dense_eliminate(pirls_model *model, const bool *dropped, double shift) {
+    pirls_dense *dense = pirls_dense_of(model);
+    int first = model->first_level;
+    pirls_pivots pivots = {.dropped = dropped + first,
+                           .brace = brace_of(model) ? brace_of(model) + first : NULL,
+                           .metric = model->metric + first,
+                           .damping = dense->damping,
+                           .shift = shift,
+                           .lengths = model->lengths + first};
+    for (size_t k = 0, q = dense->levels.q; k < q && dense->factor.diagonal; k++)
+        dense->factor.diagonal[k] = dense->factor.r[k * q + k];
+    pirls_levels_eliminate(&dense->levels, &pivots, dense->factor.r);
+    return pivots;
 }
 
 const double *pirls_dense_floors(pirls_model *model, double part) {
-    for (int j = 0; j < model->p; j++) model->step[j] = pow(part * model->lengths[j], 2);
+    if (!pirls_dense_of(model)->transform || part == 0) return NULL;
+    for (int k = 0; k < pirls_model_others(model); k++)
+        model->step[k] = pow(part * model->lengths[pirls_model_column(model, k)], 2);
     return model->step;
 }
 
-/* What is left of an aliased column is rounding, which must be no source. */
-pirls_status pirls_dense_whiten(pirls_model *model, pirls_kin nearest, pirls_kin furthest,
-                                const bool *apart, bool *changed) {
-    pirls_dense *dense = pirls_dense_of(model);
+void pirls_dense_factor(pirls_model *model, double shift, double least, double part) {
+    pirls_cholesky *factor = &pirls_dense_of(model)->factor;
     pirls_dense_assemble(model);
-    const pirls_whitening job = {
-        &dense->factor, nearest,
-        furthest,       model->dropped,
-        apart,          dense->transform ? pirls_dense_floors(model, PIRLS_ALIASED) : NULL};
-    model->contraction = 1;
-    return pirls_whiten(&job, &dense->basis, &dense->transform, changed, model->run->error);
+    pirls_pivots pivots = pirls_dense_eliminate(model, model->dropped, shift);
+    pirls_cholesky_factor(factor, pirls_dense_gather(model, model->dropped, sizeof(bool), 0), shift,
+                          least, pirls_dense_floors(model, part));
+    factor->weak += pivots.weak;
+    factor->indefinite |= pivots.indefinite;
+}
+
+void pirls_dense_divide(const pirls_model *model, double *x) {
+    const pirls_dense *dense = pirls_dense_of(model);
+    double *others = gather(model, x, 0), *own = x + model->first_level;
+    pirls_levels_forward(&dense->levels, own, others);
+    pirls_cholesky_solve(&dense->factor, others);
+    pirls_levels_back(&dense->levels, dense->levels.gain, own, others);
+    scatter(model, others, x);
+}
+
+void pirls_dense_explain(const pirls_model *model, const double *mix, double *x) {
+    const pirls_dense *dense = pirls_dense_of(model);
+    double *left = gather(model, mix, 0), *others = gather(model, x, 1);
+    pirls_cholesky_explain(&dense->factor, left, others);
+    if (model->levels == 0) return;
+    scatter(model, others, x);
+    pirls_axpy(dense->levels.q, -1, left, others);
+    pirls_clear(model->levels, x + model->first_level);
+    pirls_levels_back(&dense->levels, 0, x + model->first_level, others);
 }
 
 double pirls_dense_solve(pirls_model *model) {
     pirls_dense *dense = pirls_dense_of(model);
     pirls_copy(model->p, model->sums.gradient, dense->turned);
     pirls_secant_before(&dense->secant, dense->turned);
-    pirls_cholesky_solve(&dense->factor, dense->turned);
+    pirls_dense_divide(model, dense->turned);
     pirls_secant_after(&dense->secant, dense->turned);
     pirls_copy(model->p, dense->turned, model->step);
-    pirls_transform_times(dense->transform, model->step);
+    pirls_dense_turn(model, model->step);
     return fabs(pirls_dot(model->p, model->sums.gradient, dense->turned));
 }

@@ -111,15 +111,13 @@ double pirls_projected_solve(pirls_model *model, bool *cut) {
         advance(model, clip ? 1 : first);
         fall = model_fall(model);
 
-        pirls_dense_assemble(model);
-        pirls_cholesky_factor(&dense->factor, model->dropped, dense->factor.shift, PIRLS_LOST_PIVOT,
-                              NULL);
+        pirls_dense_factor(model, dense->factor.shift, PIRLS_LOST_PIVOT, 0);
         pirls_copy(p, bounds->pull, model->step);
-        pirls_cholesky_solve(&dense->factor, model->step);
+        pirls_dense_divide(model, model->step);
     }
     pirls_copy(p, bounds->move, model->step);
     pirls_copy(p, bounds->move, dense->turned);
-    pirls_transform_times(dense->transform, model->step);
+    pirls_dense_turn(model, model->step);
     double decrement = fabs(pirls_dot(p, model->sums.gradient, dense->turned));
     double part = cut_short(model);
     *cut = part < 1;

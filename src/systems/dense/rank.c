@@ -2,6 +2,8 @@
 
 #include "base/algebra.h"
 #include "systems/bounds.h"
+#include "systems/dense/coordinates.h"
+#include "systems/eliminated/order.h"
 
 /* The Gram matrix says nothing about rank if the kept columns are worse conditioned than this. */
 static const double TRUSTED_EIGENVALUE = 1e-11;
@@ -9,15 +11,21 @@ static const double TRUSTED_EIGENVALUE = 1e-11;
 static const double NEAR_INTEGER = 1e-7;
 
 static bool is_weak(const pirls_model *model, int j) {
-    return pirls_dense_of(model)->factor.scale[j] == 0 && !model->dropped[j];
+    return pirls_dense_leaves_out(model, j) && !model->dropped[j];
 }
 
-static void drop_weak(pirls_model *model) {
+static pirls_status drop_weak(pirls_model *model) {
     pirls_dense *dense = pirls_dense_of(model);
-    for (int j = 0; j < model->p; j++) model->dropped[j] = dense->factor.scale[j] == 0;
+    bool *weak = (bool *)model->work, reordered = false;
+    for (int j = 0; j < model->first_level; j++) weak[j] = is_weak(model, j);
+    for (int j = 0; j < model->p; j++) model->dropped[j] = pirls_dense_leaves_out(model, j);
     dense->factor.weak = 0;
     dense->factor.indefinite = false;
-    dense->rank_known = true;
+    model->rank_known = true;
+    PIRLS_TRY(pirls_order_aliases(&dense->levels, &dense->factor, dense->transform, weak,
+                                  model->lengths, model->dropped, &reordered, model->run->error));
+    if (reordered) pirls_dense_factor(model, 0, PIRLS_LOST_PIVOT, 0);
+    return PIRLS_OK;
 }
 
 /* Measures on the rows what part of the length of `mix` is left once `rest` is added. */
@@ -61,11 +69,11 @@ pirls_status pirls_rank_confirm(pirls_model *model) {
         double balance = model->lengths[j] > 0 ? longest / model->lengths[j] : 1;
         mix[j] = is_weak(model, j) ? round(64 * balance * pirls_generic(j)) : 0;
     }
-    pirls_cholesky_explain(&dense->factor, mix, rest);
+    pirls_dense_explain(model, mix, rest);
     for (int j = 0; j < p; j++) rest[j] = -rest[j];
     if (dense->transform) {
         pirls_axpy(p, 1, mix, rest);
-        pirls_transform_times(dense->transform, rest);
+        pirls_dense_turn(model, rest);
         pirls_axpy(p, -1, mix, rest);
     }
     double left = 0;
@@ -74,15 +82,7 @@ pirls_status pirls_rank_confirm(pirls_model *model) {
         round_near_integers(model, 64 * longest, rest);
         PIRLS_TRY(cancel(model, mix, rest, &left));
     }
-    if (left <= PIRLS_ALIASED) drop_weak(model);
-    return PIRLS_OK;
-}
-
-static void factor_with_floors(pirls_model *model, double least) {
-    pirls_dense *dense = pirls_dense_of(model);
-    pirls_dense_assemble(model);
-    pirls_cholesky_factor(&dense->factor, model->dropped, 0, least,
-                          dense->transform ? pirls_dense_floors(model, PIRLS_ALIASED) : NULL);
+    return left <= PIRLS_ALIASED ? drop_weak(model) : PIRLS_OK;
 }
 
 /* A transform changes no column's residual on those before it, and lets the pivots resolve that far
@@ -95,19 +95,18 @@ static pirls_status settle(pirls_model *model) {
         PIRLS_TRY(pirls_dense_whiten(model, pirls_nearest_kin(round), furthest, NULL, &changed));
         if (!changed && round > 0) break;
         if (changed) PIRLS_TRY(pirls_model_evaluate_design(model));
-        factor_with_floors(model, PIRLS_SUSPECT_PIVOT);
+        pirls_dense_factor(model, 0, PIRLS_SUSPECT_PIVOT, PIRLS_ALIASED);
         PIRLS_TRY(pirls_rank_confirm(model));
-        if (pirls_dense_of(model)->rank_known) return PIRLS_OK;
+        if (model->rank_known) return PIRLS_OK;
     }
-    factor_with_floors(model, PIRLS_LOST_PIVOT);
-    drop_weak(model);
-    return PIRLS_OK;
+    pirls_dense_factor(model, 0, PIRLS_LOST_PIVOT, PIRLS_ALIASED);
+    return drop_weak(model);
 }
 
 pirls_status pirls_rank_settle(pirls_model *model) {
     pirls_dense *dense = pirls_dense_of(model);
     dense->transform = NULL;
-    dense->rank_known = false;
+    model->rank_known = false;
     if (model->bounds) pirls_clear(model->p, model->bounds->brace);
     PIRLS_TRY(settle(model));
     dense->transform = NULL;

@@ -1,0 +1,52 @@
+#include "fit/elimination.h"
+
+#include <inttypes.h>
+
+#include "base/widest.h"
+#include "systems/penalty.h"
+
+pirls_status pirls_elimination_forgo(const pirls_data *data, const char *what, pirls_error *error) {
+    if (data->columns <= PIRLS_MAX_COLUMNS) return PIRLS_OK;
+    const pirls_block *block = pirls_data_widest(data);
+    double p = (double)data->columns;
+    return PIRLS_FAIL_AT(error, PIRLS_ERROR_LIMIT, -1, block->first,
+                         "a factor of %" PRId64 " columns cannot be eliminated with %s, and the "
+                         "matrix of all %" PRId64 " would take %.1f GB. Fix: do without one of "
+                         "the two, or pool rare levels to leave %d columns at most.",
+                         block->width, what, data->columns, 8e-9 * p * p, PIRLS_MAX_COLUMNS);
+}
+
+static bool has_level_diagonal(const pirls_options *options, const pirls_block *block, int64_t p) {
+    const double *matrix = options->penalty.values, *diagonal = options->diagonal_penalty.values;
+    for (int64_t j = block->first; (matrix || diagonal) && j < block->first + block->width; j++)
+        if ((matrix && matrix[j * p + j] != 0) || (diagonal && diagonal[j] != 0)) return true;
+    return false;
+}
+
+/* What rules it out, or NULL. */
+static const char *obstacle(const pirls_options *options, const pirls_block *block, int64_t p) {
+    if (options->firth) return "Firth's penalty";
+    if (!pirls_penalty_spares(options->penalty.values, p, block->first, block->width))
+        return "a penalty that is not diagonal in them";
+    bool listed = options->smooths && options->smooth_count <= PIRLS_MAX_SMOOTHS;
+    for (int64_t k = 0; listed && k < options->smooth_count; k++) {
+        const pirls_smooth *smooth = &options->smooths[k];
+        if (smooth->first >= 0 && smooth->first < block->first + block->width &&
+            smooth->columns > block->first - smooth->first)
+            return "a selected penalty on them";
+    }
+    bool by_gcv = options->smooth_count > 0 && options->select == PIRLS_GCV;
+    return by_gcv && has_level_diagonal(options, block, p) ? "GCV and a penalty on them" : NULL;
+}
+
+pirls_status pirls_elimination_choose(pirls_run *run, const pirls_options *options) {
+    const pirls_data *data = run->problem.data;
+    const pirls_block *block = pirls_data_widest(data);
+    int64_t p = data->columns;
+    if (!block || (p <= PIRLS_MAX_COLUMNS && !run->problem.context->eliminates_any))
+        return PIRLS_OK;
+    PIRLS_TRY(pirls_penalty_check(options->penalty, options->diagonal_penalty, p, run->error));
+    const char *what = obstacle(options, block, p);
+    run->problem.eliminates = !what;
+    return what ? pirls_elimination_forgo(data, what, run->error) : PIRLS_OK;
+}
