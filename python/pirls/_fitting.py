@@ -1,6 +1,5 @@
 """The two ways into the solver: from a matrix, and from a formula."""
 
-import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -262,7 +261,8 @@ def _tied(result: _core.Fit, design: Design) -> list[str]:
     if result.rank == design.columns:
         return []
     tied = numeric_among(design, result._tied() & ~np.isnan(result.coef))
-    return list(itertools.compress(column_names(design.names, design.columns), tied))
+    names = column_names(design.names, design.columns)
+    return [names[j] for j in np.flatnonzero(tied).tolist()]
 
 
 def _explain(result: Fit, design: Design, separation_advice: str | None) -> str:

@@ -379,13 +379,11 @@ def test_a_stray_entry_among_numbers_is_refused_with_its_row(data, tmp_path, for
             call()
 
 
-def test_a_stray_entry_after_more_numbers_than_a_factor_may_have_levels(tmp_path):
+def test_a_stray_entry_after_many_numbers(tmp_path):
     text = [*map(str, range(40_000)), "?"]
     pd.DataFrame({"y": 1.0, "v": text}).to_parquet(tmp_path / "data")
     with pytest.raises(pirls.DataError, match=r"^row 40000, column 'v'"):
         pirls.glm("y ~ v", tmp_path / "data", batch_rows=17_500)
-    with pytest.raises(pirls.LimitError, match="more levels"):
-        pirls.glm("y ~ C(v)", tmp_path / "data", batch_rows=17_500)
 
 
 def test_dask_follows_the_same_rules(data):

@@ -290,7 +290,7 @@ def test_prediction_names_what_it_cannot_use(frame):
         ("y ~ C(b, levels=['n', 'e', 's'])", "level 'w'"),
         ("y ~ C(b, contr.treatment('x'))", "contrasts"),
         ("y ~ C(b, [[1], [2]])", "contrasts"),
-        ("y ~ C(x):C(z)", "limit"),
+        ("y ~ C(x):C(z):C(x + z)", "limit"),
         ("y ~ I(x * np.nan)", "every row"),
     ],
 )

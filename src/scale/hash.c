@@ -30,6 +30,11 @@ uint64_t pirls_hash_bytes(uint64_t seed, const void *bytes, size_t length) {
     return seed;
 }
 
+uint64_t pirls_hash_words(uint64_t seed, const uint64_t *words, size_t count) {
+    for (size_t k = 0; k < count; k++) seed = mix(mix(seed, words[k]), 1);
+    return seed;
+}
+
 static uint64_t hash_array(uint64_t hash, const pirls_array *array, int64_t first, int64_t count) {
     hash = mix(hash, array->type);
     if (!array->values || array->memory != PIRLS_HOST) return mix(hash, count);

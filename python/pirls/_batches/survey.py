@@ -14,22 +14,22 @@ import pandas as pd
 
 from pirls._batches.states import MapBatches, teach
 from pirls._data.checksum import checksum
+from pirls._data.names import Names
 from pirls._data.tables import Table, check_text
-from pirls._errors import DataError, LimitError
+from pirls._errors import DataError
 from pirls._expressions.column import adopt
 from pirls._expressions.locality import notable_rows
 from pirls._expressions.scope import reads_others
 from pirls._expressions.types import Type, common_type
-from pirls._expressions.values import Factor, Numbers, Smooth, Values
+from pirls._expressions.values import Factor, Mask, Numbers, Smooth, Values
 from pirls._expressions.variable import Variable
 from pirls._formulas.recipe import check_rows
-from pirls._formulas.terms import MAX_COLUMNS
 from pirls._inputs.plan import Plan, Rows, nothing_complete
 
 
 class Survey(NamedTuple):
-    names: list[str]  # of the design's columns
-    numeric: list[bool]
+    names: Names  # of the design's columns
+    numeric: Mask
     rows: list[int]  # in each batch
     kept: list[int]  # those of them that are complete
     checksums: list[int]
@@ -62,31 +62,15 @@ def _digest(values: Values) -> Values:
     return values.take(np.array([column.argmin(), column.argmax(), is_other.argmax()]))
 
 
-def _is_sorted(levels: list[Any]) -> bool:
-    return pd.Index(levels).is_monotonic_increasing
-
-
 def _both_factors(a: Factor, b: Factor) -> Factor:
     """Levels that are sorted in each batch stay so, and others come in order of appearance."""
-    stray = a.stray or b.stray
-    if len(a.codes) > MAX_COLUMNS + 1:  # it will be refused, but a stray entry may say why
-        words = [b.stray.value] if b.stray and not a.stray else []
-        return replace(a, levels=a.levels + words, stray=stray)
-    union = [*dict.fromkeys(a.levels + b.levels)]
-    if _is_sorted(a.levels) and _is_sorted(b.levels):
-        union.sort()
-    places = {level: code for code, level in enumerate(union)}
-    used = {places[each.levels[code]] for each in (a, b) for code in each.codes}
-    return replace(a, codes=np.array(sorted(used)), levels=union, stray=stray)
-
-
-def _check_levels(values: Values, variable: Variable) -> None:
-    if isinstance(values, Factor) and len(values.codes) > MAX_COLUMNS + 1:
-        values.check_text(variable.text)
-        raise LimitError(
-            f"it has more levels than the limit of {MAX_COLUMNS} columns. Fix: pool rare levels.",
-            column=variable.text,
-        )
+    union = a.levels.union(b.levels)
+    if all(each.levels.as_index().is_monotonic_increasing for each in (a, b)):
+        union = union.take(union.as_index().argsort())
+    used = np.zeros(len(union), bool)
+    for each in a, b:
+        used[each.levels.among(union)[each.codes]] = True
+    return replace(a, codes=np.flatnonzero(used), levels=union, stray=a.stray or b.stray)
 
 
 def _both(a: Values, b: Values, variable: Variable) -> Values:
@@ -101,6 +85,10 @@ def _both(a: Values, b: Values, variable: Variable) -> Values:
         "it is not of one kind in all the batches of rows. Fix: give it one type throughout.",
         column=variable.text,
     )
+
+
+def _merge_last(digests: list[list[Values]], variables: list[Variable]) -> None:
+    digests[-2:] = [list(map(_both, digests[-2], digests[-1], variables))]
 
 
 def _sample(plan: Plan, table: Table) -> pd.DataFrame:
@@ -162,7 +150,7 @@ def survey(plan: Plan, map_batches: MapBatches) -> Survey:
 def _survey(plan: Plan, map_batches: MapBatches) -> Survey:
     teach(plan.memories(), plan.outer, map_batches)
     recipe, counts, kept, checksums = plan.recipe, [], [], []
-    digests: list[Values] = []
+    pending: list[list[Values]] = []  # merged in pairs, so that no level is handled often
     samples: list[pd.DataFrame] = []
     types: dict[Hashable, Type | None] = {}
     variables, constants = [*recipe.variables, *plan.response], set()
@@ -177,14 +165,17 @@ def _survey(plan: Plan, map_batches: MapBatches) -> Survey:
         if seen.sample is not None:
             samples.append(seen.sample)
         if seen.kept:
-            digests = list(map(_both, digests, seen.digests, variables)) or seen.digests
+            pending.append(seen.digests)
+            while len(pending) > (len(kept) - kept.count(0)).bit_count():
+                _merge_last(pending, variables)
     check_rows(sum(counts))
     if not any(kept):
         raise nothing_complete()
     if samples:
         plan.evaluate(Table(pd.concat(samples)), is_checked=True)
-    for each, variable in zip(digests, variables, strict=True):
-        _check_levels(each, variable)
+    while len(pending) > 1:
+        _merge_last(pending, variables)
+    (digests,) = pending
     terms, response = digests[: len(recipe.variables)], digests[len(recipe.variables) :]
     used = {name: plan.outer[name] for name in constants}
     plan.learn(Rows(terms, [], response, [], None, sum(kept), {*plan.columns}, used, types))

@@ -12,6 +12,7 @@ import numpy as np
 from pirls._errors import STATUSES, ArgumentError
 
 VERSION = text(pirls_version())
+MAX_COLUMNS, MAX_LEVELS, MAX_FACTORS = PIRLS_MAX_COLUMNS, PIRLS_MAX_LEVELS, PIRLS_MAX_FACTORS
 
 # The names of the header's enumerations, in order.
 BACKENDS = ("auto", "cpu", "gpu", "reference")
@@ -146,6 +147,7 @@ cdef class Data:
             check(pirls_data_upload(context.handle, self.handle, &error), &error)
 
 
+include "columns.pxi"
 include "family.pxi"
 include "solve.pxi"
 include "fit.pxi"

@@ -13,6 +13,7 @@ cdef extern from "pirls.h" nogil:
     ctypedef int pirls_diagnostic
 
     enum: PIRLS_ERROR_SOURCE
+    enum: PIRLS_MAX_COLUMNS, PIRLS_MAX_LEVELS, PIRLS_MAX_FACTORS
 
     ctypedef enum pirls_type:
         PIRLS_FLOAT64, PIRLS_FLOAT32, PIRLS_INT64, PIRLS_INT32, PIRLS_INT16, PIRLS_INT8

@@ -23,8 +23,8 @@ _SMALL_WORK = 10**8
 Batch: TypeAlias = "tuple[Design, _core.Response]"
 
 
-def column_names(names: Sequence[str] | None, columns: int) -> list[str]:
-    return list(names or (f"x{j}" for j in range(columns)))
+def column_names(names: Sequence[str] | None, columns: int) -> Sequence[str]:
+    return names or [f"x{j}" for j in range(columns)]
 
 
 def _codes(labels: Any, name: str) -> NDArray[np.intp]:
@@ -56,7 +56,7 @@ class Design:
     source: Table | None = None
     backend: str = "auto"
     resident: _core.Data | None = None
-    numeric: Sequence[bool] | None = None  # from a table: which columns are not made of factors
+    numeric: NDArray[np.bool_] | None = None  # from a table: the columns that involve a number
     trials: NDArray[np.float64] | None = None  # of each binomial row, if weights multiply them
     trials_term: float = 0.0  # for batches, what their trials add to the log-likelihood
     snapshot: Snapshot | None = None  # of the source, as it was fitted

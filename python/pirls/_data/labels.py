@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from pirls._data.names import Names
 from pirls._errors import ArgumentError, listing, quote
 
 
@@ -78,16 +79,17 @@ def check_together(given: Mapping[Any, Any], index: Any = None) -> list[pd.Index
 def places(labels: Sequence[Any], names: Sequence[str], name: str) -> list[int]:
     """Where each of an argument's labels is among the design's columns."""
     wanted = [str(label) for label in labels]
-    if wanted == list(names):
+    if len(wanted) == len(names) and wanted == list(names):
         return list(range(len(names)))
-    position, times = {each: j for j, each in enumerate(names)}, Counter(names)
-    if unknown := [label for label in labels if str(label) not in position]:
+    known = Names.of(names)
+    found = {each: known.find(each) for each in wanted}
+    if unknown := [label for label in labels if not found[str(label)]]:
         raise ArgumentError(
             f"`{name}` names {listing(unknown)}. Fix: use the columns' names: {listing(names)}."
         )
-    if repeated := [each for each, count in Counter(wanted).items() if count * times[each] > 1]:
+    if repeated := [each for each, n in Counter(wanted).items() if n * len(found[each]) > 1]:
         raise ArgumentError(
             f"{quote(repeated[0])} is several labels of `{name}`, or the name of several columns. "
             "Fix: make the names differ, or give an array in the order of the columns."
         )
-    return [position[each] for each in wanted]
+    return [found[each][0] for each in wanted]

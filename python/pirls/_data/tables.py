@@ -8,8 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pirls import _core
+from pirls._data.coding import factorize
 from pirls._data.labels import check_together, index_of
+from pirls._data.levels import listed
 from pirls._data.strays import Stray, check_strays, first_stray, mixed
+from pirls._data.threads import LONG, shares, spread, threaded
 from pirls._errors import ArgumentError, DataError, listing
 
 EXACT = 2**53  # doubles hold every whole number below this
@@ -43,6 +47,15 @@ def is_series(value: Any) -> bool:
     )
 
 
+def _inferred(column: pd.Series) -> str:
+    """What pandas takes a column of Python objects for."""
+    values = np.asarray(column)
+    may_be_text = len(values) >= LONG and str in map(type, values[:: len(values) // 64])
+    if may_be_text and threaded(_core.holds_only_text, values, pd.NA):
+        return "string"
+    return str(pd.api.types.infer_dtype(values))
+
+
 def _with_gaps(values: NDArray[Any], missing: NDArray[np.bool_]) -> Any:
     """As pandas holds them, with 1 in the gaps. As floats they would name a level 2.0."""
     kind = pd.arrays.BooleanArray if values.dtype == bool else pd.arrays.IntegerArray
@@ -52,14 +65,18 @@ def _with_gaps(values: NDArray[Any], missing: NDArray[np.bool_]) -> Any:
 def _from_polars(column: Any) -> Any:
     import polars as pl
 
-    name, is_ordered = _TEXT if column.dtype == pl.String else None, column.dtype == pl.Enum
-    if column.dtype in (pl.String, pl.Categorical):
-        levels = column.unique().drop_nulls().cast(pl.String).sort()
-        column = column.cast(pl.Enum(levels))
-    if column.dtype == pl.Enum:
-        codes = column.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        categories = pd.Index(column.dtype.categories.to_list(), name=name)
-        return pd.Categorical.from_codes(codes, categories, is_ordered, validate=False)
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        runs = [column[rows] for rows in shares(len(column))]
+        if is_ordered := column.dtype == pl.Enum:
+            levels = column.dtype.categories
+        else:
+            levels = pl.concat(spread(pl.Series.unique, runs)).unique().drop_nulls()
+            levels = levels.cast(pl.String).sort()
+        kind, whole = pl.Enum(levels), pl.Int16 if len(levels) < 2**15 else pl.Int32
+        codes = spread(lambda run: run.cast(kind).to_physical().cast(whole).fill_null(-1), runs)
+        categories = pd.Index(levels.to_list(), name=_TEXT if column.dtype == pl.String else None)
+        values = pl.concat(codes).to_numpy()
+        return pd.Categorical.from_codes(values, categories, is_ordered, validate=False)
     if column.dtype == pl.Int128 or (column.dtype == pl.Decimal and column.dtype.scale == 0):
         return np.array(column.to_list(), object)
     if (column.dtype.is_integer() or column.dtype == pl.Boolean) and column.has_nulls():
@@ -98,7 +115,7 @@ def plain_series(column: pd.Series) -> pd.Series:
         column = column.array.__arrow_array__().to_pandas().set_axis(column.index)
     if column.dtype != object:
         return column
-    kind = pd.api.types.infer_dtype(column)
+    kind = _inferred(column)
     if kind not in _NUMBER_OBJECTS - {"empty"}:
         return column
     if kind == "boolean":
@@ -138,12 +155,13 @@ class Table(Mapping[Hashable, pd.Series]):
         else:
             self._frame = frame.clone() if _kind(frame)[0] == "polars" else frame
             self.index = pd.RangeIndex(first, first + len(frame))
-        self.names = list(frame.column_names if _kind(frame)[0] == "pyarrow" else frame.columns)
-        self.rows = len(frame)
-        self._names = set(self.names)
+        names = frame.column_names if _kind(frame)[0] == "pyarrow" else frame.columns
+        self.names: list[Hashable] = listed(names)
+        self.rows = len(self.index)
+        self.places = {name: j for j, name in enumerate(self.names)}
 
     def __contains__(self, name: object) -> bool:
-        return name in self._names
+        return name in self.places
 
     def __iter__(self) -> Iterator[Hashable]:
         return iter(self.names)
@@ -152,14 +170,20 @@ class Table(Mapping[Hashable, pd.Series]):
         return len(self.names)
 
     def __getitem__(self, name: Hashable) -> pd.Series:
-        if name not in self._names:
+        if name not in self.places:
             raise KeyError(name)
-        if len(self._names) < len(self.names) and self.names.count(name) > 1:
+        if len(self.places) < len(self.names) and self.names.count(name) > 1:
             raise ArgumentError("several columns have this name. Fix: rename them.", column=name)
         column = as_series(self._frame[name], name)
         if not isinstance(self._frame, pd.DataFrame):
             column.index = self.index
         return column
+
+    def stored(self, name: Hashable) -> Any:
+        """pandas's own array for a column, without the time that a series takes, or None."""
+        is_at_hand = isinstance(self._frame, pd.DataFrame) and len(self.places) == len(self.names)
+        j = self.places.get(name) if is_at_hand else None
+        return None if j is None else self._frame._get_column_array(j)
 
 
 def _from_mapping(columns: Mapping[Hashable, Any]) -> pd.DataFrame:
@@ -183,7 +207,7 @@ def _from_mapping(columns: Mapping[Hashable, Any]) -> pd.DataFrame:
 def is_categorical(column: pd.Series) -> bool:
     """Whether a column holds labels. Booleans count as numbers, and dates as neither."""
     if column.dtype == object:
-        return pd.api.types.infer_dtype(column) not in _NUMBER_OBJECTS
+        return _inferred(column) not in _NUMBER_OBJECTS
     return column.dtype.kind in "OSU" and not _is_number_type(column.dtype)
 
 
@@ -192,7 +216,7 @@ def is_text(column: pd.Series) -> bool:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.dtype.categories.name == _TEXT
     if column.dtype == object:
-        return pd.api.types.infer_dtype(column) == "string"
+        return _inferred(column) == "string"
     return pd.api.types.is_string_dtype(column.dtype)
 
 
@@ -205,7 +229,7 @@ def check_text(column: pd.Series, name: Hashable, index: pd.Index) -> None:
 
 def check_objects(column: pd.Series, name: Hashable, index: pd.Index) -> None:
     """Refuse Python objects that would become a factor, a level a value, against all intent."""
-    kind = pd.api.types.infer_dtype(column)
+    kind = _inferred(column)
     if kind in ("date", "datetime", "timedelta"):
         raise DataError(
             f"it holds {kind} values. Fix: convert it to numbers, or make it a factor with C().",
@@ -241,23 +265,3 @@ def numbers(column: pd.Series, name: Hashable) -> NDArray[Any]:
     return column.astype(object if dtype.kind == "O" else dtype).to_numpy(
         np.float64, na_value=np.nan
     )
-
-
-def factorize(column: pd.Series) -> tuple[NDArray[Any], list[Any]]:
-    """The codes, with -1 for a missing value, and the levels: sorted, unless they have an order."""
-    if isinstance(column.dtype, pd.ArrowDtype) and hasattr(column.dtype.pyarrow_dtype, "ordered"):
-        column = column.array.__arrow_array__().to_pandas()  # a dictionary becomes a categorical
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.array.codes, column.dtype.categories.tolist()
-    try:
-        codes, levels = pd.factorize(column, sort=True)
-    except TypeError as error:
-        raise DataError(
-            f"its values cannot be the levels of a factor ({error}). Fix: convert them to strings.",
-            column=column.name,
-        ) from error
-    return codes.astype(code_type(len(levels))), levels.tolist()
-
-
-def code_type(levels: int) -> type[np.signedinteger[Any]]:
-    return np.int8 if levels < 2**7 else np.int16 if levels < 2**15 else np.int32

@@ -21,24 +21,18 @@ from pirls._expressions.calls import Memory
 from pirls._expressions.column import Column, adopt
 from pirls._expressions.scope import Scope
 from pirls._expressions.types import IDS, WHOLE
-from pirls._expressions.values import Factor, Numbers, Smooth, Values
+from pirls._expressions.values import Factor, Numbers, Values, gaps
 from pirls._expressions.variable import Variable
 
 _SPREAD = 16
-
-
-def _arrays(values: Values) -> list[NDArray[Any]]:
-    if isinstance(values, Factor):
-        return [values.codes]
-    return [values.x] if isinstance(values, Smooth) else list(values.columns.values())
 
 
 def notable_rows(columns: Iterable[Column], rows: int) -> NDArray[np.intp]:
     """Some throughout, and each column's first gap, least and greatest."""
     found = np.linspace(0, rows - 1, min(rows, _SPREAD)).round().tolist()
     for column in columns:
-        found.append((gaps := column.missing()).argmax())
-        if column.kind != "other" and column.is_vector and not gaps.all():
+        found.append((missing := column.missing()).argmax())
+        if column.kind != "other" and column.is_vector and not missing.all():
             found += [np.nanargmin(column.values), np.nanargmax(column.values)]
     return np.unique(np.array(found, np.intp))
 
@@ -46,15 +40,15 @@ def notable_rows(columns: Iterable[Column], rows: int) -> NDArray[np.intp]:
 def _agree(whole: Values, rows: NDArray[np.intp], part: Values, slack: list[float]) -> bool:
     whole, part = whole.take(rows), part.take(slice(len(rows)))
     if isinstance(whole, Factor) and isinstance(part, Factor):
-        places = {level: code for code, level in enumerate(whole.levels)}
-        codes = np.array([*(places.get(level, -2) for level in part.levels), -1])
+        places = part.levels.among(whole.levels)
+        codes = np.append(np.where(places < 0, -2, places), -1)
         return np.array_equal(whole.codes, codes[part.codes])
     is_named_alike = not isinstance(whole, Numbers) or [*whole.columns] == [
         *getattr(part, "columns", ())
     ]
     if type(whole) is not type(part) or not is_named_alike:  # missing values alone are of no kind
-        return all(np.any(each.missing(), axis=0).all() for each in (whole, part))
-    triples = zip(_arrays(whole), _arrays(part), slack, strict=True)
+        return all(np.all(gaps(each)) for each in (whole, part))
+    triples = zip(whole.arrays, part.arrays, slack, strict=True)
     return all(np.allclose(a, b, 1e-12, room, equal_nan=True) for a, b, room in triples)
 
 
@@ -106,8 +100,8 @@ def is_local(scope: Scope, variable: Variable, memory: Memory, values: Values) -
     columns, index = scope.rows_read(variable), scope.table.index
     if not all(each.is_vector for each in columns.values()):
         return False
-    notable = notable_rows([*columns.values(), *map(adopt, _arrays(values))], len(index))
-    slack = [_slack(each) for each in _arrays(values)]
+    notable = notable_rows([*columns.values(), *map(adopt, values.arrays)], len(index))
+    slack = [_slack(each) for each in values.arrays]
 
     def agrees(table: Table, rows: NDArray[np.intp]) -> bool:
         with np.errstate(all="ignore"):
@@ -140,10 +134,8 @@ def _put(whole: Values, rows: NDArray[np.intp], part: Values) -> Values:
         codes = np.where(part.codes < 0, -1, part.codes.astype(np.int32) + len(whole.levels))
         return replace(whole, codes=merged(whole.codes, codes), levels=whole.levels + part.levels)
     # A part that is missing throughout has one column, however many the whole has.
-    arrays = list(map(merged, _arrays(whole), itertools.cycle(_arrays(part))))
-    if isinstance(whole, Numbers):
-        return replace(whole, columns=dict(zip(whole.columns, arrays, strict=True)))
-    return replace(whole, x=arrays[0]) if isinstance(whole, Smooth) else whole
+    arrays = map(merged, whole.arrays, itertools.cycle(part.arrays))
+    return whole if isinstance(whole, Factor) else whole.having(arrays)
 
 
 def kept_whole(scope: Scope, variable: Variable, memory: Memory, values: Values) -> Values:

@@ -14,7 +14,7 @@ from pirls._expressions.expression import Expression
 from pirls._expressions.names import Names
 from pirls._expressions.operations import Operations
 from pirls._expressions.types import TEXT, Type
-from pirls._expressions.values import Values, classify
+from pirls._expressions.values import Values, as_stored, classify
 from pirls._expressions.variable import Variable, argument, parse_code
 
 _FROM_R = {
@@ -111,6 +111,11 @@ class Scope:
     def evaluate(
         self, variable: Variable, memory: Memory | None = None, as_factor: bool | None = None
     ) -> Values:
+        text, is_code = variable
+        is_column = not is_code and text in self.names.visible
+        if is_column and (plain := as_stored(self.table.stored(text), str(text), as_factor)):
+            self.names.columns.add(text)
+            return plain
         value = self.value(variable, memory)
         # Text that an expression made of numbers is meant as labels.
         is_read = not variable.is_code or any(

@@ -2,11 +2,12 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from pirls._data.levels import Levels
 from pirls._data.tables import is_text, numbers
 from pirls._errors import DataError, listing, quote
 from pirls._expressions.column import Column, adopt
@@ -14,7 +15,7 @@ from pirls._expressions.column import Column, adopt
 
 class Type(NamedTuple):
     name: str  # as it reads in a message
-    levels: list[Any] | None = None  # of a categorical
+    levels: Levels | None = None  # of a categorical
     zone: str | None = None
     unit: str | None = None
 
@@ -35,7 +36,7 @@ def type_of(column: Column) -> Type | None:
     if is_text(values):
         return TEXT
     if isinstance(values.dtype, pd.CategoricalDtype):
-        return Type(_ORDERED if values.cat.ordered else _UNORDERED, values.cat.categories.tolist())
+        return Type(_ORDERED if values.cat.ordered else _UNORDERED, Levels(values.cat.categories))
     if values.dtype.kind == "M":
         return DATES._replace(zone=values.dt.tz and str(values.dt.tz), unit=values.dt.unit)
     name = pd.api.types.infer_dtype(values)
@@ -51,14 +52,10 @@ def common_type(a: Type | None, b: Type | None, name: Hashable) -> Type | None:
     if a in _NUMBERS and b in _NUMBERS:
         return max(a, b, key=_NUMBERS.index)
     if {a.name, b.name} <= {_UNORDERED, TEXT.name}:
-        return (
-            Type(_UNORDERED, [*dict.fromkeys(a.levels + b.levels)])
-            if a.levels and b.levels
-            else TEXT
-        )
+        return Type(_UNORDERED, a.levels.union(b.levels)) if a.levels and b.levels else TEXT
     if a.levels is not None and b.levels is not None and a.name == b.name:
         few, many = sorted([a.levels, b.levels], key=len)
-        if few == [level for level in many if level in few]:
+        if (np.diff(few.among(many), prepend=-1) > 0).all():
             return Type(a.name, many)
     raise DataError(
         f"it holds {a.name} in one batch of rows and other {b.name} in another. "
@@ -83,10 +80,10 @@ def _as_numbers(column: Column, trained: Type, name: Hashable) -> Column | None:
 
 
 def _as_levels(column: Column, series: pd.Series, trained: Type, name: Hashable) -> Column:
-    levels = trained.levels or []
-    codes = pd.Index(levels).get_indexer(series)
+    levels = trained.levels or Levels([])
+    codes = (categories := pd.Index(levels.values)).get_indexer(series)
     if not (unseen := (codes < 0) & series.notna().to_numpy()).any():
-        values = pd.Categorical.from_codes(codes, levels, trained.name == _ORDERED)
+        values = pd.Categorical.from_codes(codes, categories, trained.name == _ORDERED)
         return adopt(pd.Series(values, column.index))
     if trained.name == _UNORDERED:
         return column

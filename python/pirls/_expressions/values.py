@@ -1,8 +1,9 @@
 """The values of one variable of a model: numeric columns, or the codes of a factor."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+import functools
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,28 +11,40 @@ from formulaic.materializers.types import FactorValues
 from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
 from numpy.typing import NDArray
 
-from pirls._data.arrays import host_vector
+from pirls import _core
+from pirls._data.arrays import host_array, host_vector
+from pirls._data.coding import code_type, factorize, looked_up, used
+from pirls._data.levels import Levels
 from pirls._data.strays import Stray, check_strays, first_stray
-from pirls._data.tables import (
-    as_series,
-    check_objects,
-    code_type,
-    factorize,
-    is_categorical,
-    is_series,
-    is_text,
-)
+from pirls._data.tables import as_series, check_objects, is_categorical, is_series, is_text
+from pirls._data.threads import threaded
 from pirls._errors import DataError, FormulaError, listing, quote
 from pirls._expressions.splines import Spline
 
 Mask: TypeAlias = NDArray[np.bool_]
 Selection: TypeAlias = NDArray[Any] | slice | list[int]
 
+_TREATMENT = TreatmentContrasts()
 _PLAIN = FactorValues(()).__formulaic_metadata__
 
 
-@dataclass
-class Numbers:
+class _ByRow:
+    """Values never change, so what is found out about them can be kept."""
+
+    @property
+    def arrays(self) -> list[NDArray[Any]]:
+        raise NotImplementedError
+
+    def having(self, arrays: Iterator[NDArray[Any]]) -> Self:
+        """With the next of these in place of its arrays."""
+        raise NotImplementedError
+
+    def take(self, kept: Selection) -> Self:
+        return self.having(each[kept] for each in self.arrays)
+
+
+@dataclass(eq=False)
+class Numbers(_ByRow):
     """Named columns. If they add up to a constant, `redundant` is the one to drop beside one."""
 
     columns: dict[str, NDArray[Any]]
@@ -41,53 +54,56 @@ class Numbers:
     def spans_intercept(self) -> bool:
         return self.redundant is not None
 
-    def missing(self) -> list[Mask]:
-        masks = (np.isnan(column) for column in self.columns.values() if column.dtype.kind == "f")
-        return [mask for mask in masks if mask.any()]
+    @property
+    def arrays(self) -> list[NDArray[Any]]:
+        return [*self.columns.values()]
 
-    def take(self, kept: Selection) -> "Numbers":
-        return replace(self, columns={name: each[kept] for name, each in self.columns.items()})
+    def having(self, arrays: Iterator[NDArray[Any]]) -> Self:
+        return replace(self, columns={name: next(arrays) for name in self.columns})
 
 
-@dataclass
-class Factor:
+@dataclass(eq=False)
+class Factor(_ByRow):
     """Each row's position among the levels, or -1. `declared` levels are the formula's own."""
 
     codes: NDArray[Any]
-    levels: list[Any]
+    levels: Levels
     contrasts: Contrasts
     spans_intercept: bool = True
-    declared: list[Any] | None = None
+    declared: Levels | None = None
     is_text: bool = False  # it is a factor only because it holds strings
     stray: Stray | None = None  # the first of those that is no number
+
+    @property
+    def arrays(self) -> list[NDArray[Any]]:
+        return [self.codes]
+
+    def having(self, arrays: Iterator[NDArray[Any]]) -> Self:
+        return replace(self, codes=next(arrays))
 
     def check_text(self, name: Hashable) -> None:
         if self.is_text:
             check_strays(self.levels, self.stray, name)
 
-    def missing(self) -> list[Mask]:
-        return [self.codes < 0] if self.codes.min(initial=0) < 0 else []
+    @functools.cached_property
+    def _pruned(self) -> "Factor | None":
+        if (seen := used(self.codes, len(self.levels))).all():
+            return None
+        levels = self.levels.take(np.flatnonzero(seen))
+        table = (np.cumsum(seen) - 1).astype(code_type(len(levels)))
+        return replace(self, codes=looked_up(table, self.codes), levels=levels)
 
-    def take(self, kept: Selection) -> "Factor":
-        return replace(self, codes=self.codes[kept])
+    def pruned(self) -> "Factor":
+        """Of complete rows: without the levels that do not occur."""
+        return self._pruned or self
 
-    def used_levels(self) -> list[Any]:
-        # A sample usually shows every level, and saves counting all the rows.
-        counts = np.bincount(self.codes[::17], minlength=len(self.levels))
-        if not counts.all():
-            counts = np.bincount(self.codes, minlength=len(self.levels))
-        return [level for level, count in zip(self.levels, counts, strict=True) if count]
-
-    def recode(
-        self, levels: list[Any], name: Hashable, label: Callable[[int], Hashable]
-    ) -> "Factor":
+    def recode(self, levels: Levels, name: Hashable, label: Callable[[int], Hashable]) -> "Factor":
         """The same values among other levels. `label` names a row for an error."""
         if levels == self.levels:
-            return replace(self, levels=levels)
-        positions = {level: position for position, level in enumerate(levels)}
-        table = np.array([positions.get(each, -1) for each in self.levels], code_type(len(levels)))
-        codes = table[self.codes]
-        if codes.min(initial=0) < 0:
+            return self if levels is self.levels else replace(self, levels=levels)
+        table = self.levels.among(levels).astype(code_type(len(levels)))
+        codes = looked_up(table, self.codes)
+        if table.min(initial=0) < 0 and codes.min(initial=0) < 0:
             row = int(codes.argmin())
             raise DataError(
                 f"the level {quote(self.levels[self.codes[row]])} is not one of the model's "
@@ -98,8 +114,8 @@ class Factor:
         return replace(self, codes=codes, levels=levels)
 
 
-@dataclass
-class Smooth:
+@dataclass(eq=False)
+class Smooth(_ByRow):
     """A number that enters through a P-spline of `size` columns, once that has been learned."""
 
     x: NDArray[Any]
@@ -107,14 +123,32 @@ class Smooth:
     spline: Spline | None = None
     spans_intercept = True
 
-    def missing(self) -> list[Mask]:
-        return Numbers({"x": self.x}).missing()
+    @property
+    def arrays(self) -> list[NDArray[Any]]:
+        return [self.x]
 
-    def take(self, kept: Selection) -> "Smooth":
-        return replace(self, x=self.x[kept])
+    def having(self, arrays: Iterator[NDArray[Any]]) -> Self:
+        return replace(self, x=next(arrays))
 
 
 Values: TypeAlias = Numbers | Factor | Smooth
+
+
+def gaps(*values: Values) -> Mask | None:
+    """The rows in which any of them is missing, or None if there are none."""
+    arrays = [
+        array
+        for each in values
+        for array in each.arrays
+        if array.dtype.kind == "f" or isinstance(each, Factor)
+    ]
+    return threaded(_core.gaps, arrays) if arrays else None
+
+
+def without(missing: Mask, *values: Values) -> list[Values]:
+    """Less those rows."""
+    arrays = iter(threaded(_core.without, [x for each in values for x in each.arrays], missing))
+    return [each.having(arrays) for each in values]
 
 
 def s(x: Any, k: int = 10, *others: Any, **options: Any) -> Smooth:
@@ -140,12 +174,13 @@ def C(
     else:
         codes, found = factorize(as_series(getattr(data, "__wrapped__", data)))
     if contrasts is None:
-        contrasts = TreatmentContrasts()
+        contrasts = _TREATMENT
     elif isinstance(contrasts, type):
         contrasts = contrasts()
     elif not isinstance(contrasts, Contrasts):
         contrasts = CustomContrasts(contrasts)
-    return Factor(codes, found, contrasts, spans_intercept, None if levels is None else [*levels])
+    declared = None if levels is None else Levels([*levels])
+    return Factor(codes, found, contrasts, spans_intercept, declared)
 
 
 def _columns_of(value: Any, names: Any) -> Mapping[Any, Any] | None:
@@ -154,6 +189,15 @@ def _columns_of(value: Any, names: Any) -> Mapping[Any, Any] | None:
         return {key: each for key, each in value.items() if not str(key).startswith("__")}
     if isinstance(value, np.ndarray) and value.ndim == 2:
         return dict(zip(names or range(value.shape[1]), value.T, strict=True))
+    return None
+
+
+def as_stored(array: Any, name: str, as_factor: bool | None) -> Values | None:
+    """The values of a column that needs no conversion, and no checks."""
+    if type(array) is np.ndarray and array.dtype.kind in "fiub" and not as_factor:
+        return Numbers({name: host_array(array, name)})
+    if type(array) is pd.Categorical and as_factor is not False and array.categories.name is None:
+        return Factor(array.codes, Levels(array.categories), _TREATMENT)
     return None
 
 
@@ -192,6 +236,5 @@ def classify(
                 value = replace(value, is_text=True, stray=stray)
     if not isinstance(value, Factor | Smooth):
         return Numbers({name: host_vector(value, name, rows)})
-    by_row = value.codes if isinstance(value, Factor) else value.x
-    host_vector(by_row, name, rows)  # checks the length
+    host_vector(value.arrays[0], name, rows)  # checks the length
     return value

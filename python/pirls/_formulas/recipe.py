@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from pirls._data.arrays import Block
 from pirls._data.design import Design
+from pirls._data.levels import Levels
+from pirls._data.names import Names
 from pirls._data.tables import Table
 from pirls._errors import ArgumentError, DataError, FormulaError
 from pirls._expressions.calls import Memory
@@ -17,18 +19,19 @@ from pirls._expressions.locality import is_local, kept_whole
 from pirls._expressions.scope import Scope, reads_others
 from pirls._expressions.splines import Spline
 from pirls._expressions.types import Type
-from pirls._expressions.values import Factor, Mask, Numbers, Smooth, Values
+from pirls._expressions.values import Factor, Mask, Numbers, Smooth, Values, gaps, without
 from pirls._expressions.variable import Variable, argument
-from pirls._formulas.terms import Term, build
+from pirls._formulas.rank import Term
+from pirls._formulas.terms import build
 
 
 def drop_missing(*groups: list[Values]) -> tuple[Sequence[list[Values]], Mask | None]:
     """The values of the complete rows, and which rows those are unless they are all complete."""
-    masks = [mask for group in groups for each in group for mask in each.missing()]
-    if not masks:
+    values = [each for group in groups for each in group]
+    if (missing := gaps(*values)) is None:
         return groups, None
-    kept = ~functools.reduce(np.logical_or, masks)
-    return [[each.take(kept) for each in group] for group in groups], kept
+    complete = iter(without(missing, *values))
+    return [[next(complete) for _ in group] for group in groups], ~missing
 
 
 def one_column(values: Values, role: str) -> NDArray[Any]:
@@ -53,7 +56,7 @@ class Recipe:
     offset_argument: Variable | None = None
     formula: str | None = None  # None for a frame that was fitted as it is
     terms: Sequence[Term] = ()
-    levels: list[list[Any] | None] = field(default_factory=list)  # None for numbers
+    levels: list[Levels | None] = field(default_factory=list)  # None for numbers
     memories: dict[str, Memory] = field(default_factory=dict)  # by the text of an expression
     types: dict[Hashable, Type | None] = field(default_factory=dict)  # of the columns in those
     splines: dict[str, Spline] = field(default_factory=dict)
@@ -66,21 +69,22 @@ class Recipe:
         terms = [(1, ((k, False),)) for k in range(len(names))]
         return cls([Variable(name) for name in names], terms=terms, columns=set(names))
 
-    def learn(self, values: Sequence[Values]) -> None:
-        """Take levels and the ranges of smooths from the complete rows."""
+    def learn(self, values: Sequence[Values]) -> list[Values]:
+        """Take levels and the ranges of smooths from the complete rows, and give those anew."""
+        self.levels, learned = [], []
         for (text, _), each in zip(self.variables, values, strict=True):
             if isinstance(each, Factor):
                 each.check_text(text)
+                each = each if each.declared else each.pruned()
             elif isinstance(each, Smooth):
                 self.splines[text] = Spline.learn(each.x, each.size, text)
-        self.levels = [
-            (each.declared or each.used_levels()) if isinstance(each, Factor) else None
-            for each in values
-        ]
+            self.levels.append((each.declared or each.levels) if isinstance(each, Factor) else None)
+            learned.append(each)
+        return learned
 
     def _build(
         self, values: Sequence[Values], rows: int, label_row: Callable[[int], Hashable]
-    ) -> tuple[list[Block], list[str], list[bool]]:
+    ) -> tuple[list[Block], Names, Mask]:
         labels = [str(variable.text) for variable in self.variables]
         coded = []
         for each, levels, label in zip(values, self.levels, labels, strict=True):
@@ -91,7 +95,7 @@ class Recipe:
             coded.append(each)
         return build(self.terms, labels, coded, rows)
 
-    def describe(self, values: Sequence[Values]) -> tuple[list[str], list[bool]]:
+    def describe(self, values: Sequence[Values]) -> tuple[Names, Mask]:
         """The design's `names` and `numeric`, from any values that have a first row."""
         return self._build([each.take([0]) for each in values], 1, int)[1:]
 
@@ -138,11 +142,11 @@ def check_rows(rows: int) -> None:
 def refuse_missing(table: Table, names: Sequence[Hashable], values: Sequence[Values]) -> None:
     """For factors. The core finds the NaNs among numbers."""
     for name, each in zip(names, values, strict=True):
-        if isinstance(each, Factor) and (masks := each.missing()):
+        if isinstance(each, Factor) and (missing := gaps(each)) is not None:
             raise DataError(
                 "the value is missing. Fix: drop or fill such rows, or use pirls.glm, which "
                 "drops them.",
-                row=table.index[masks[0]][:1].tolist()[0],
+                row=table.index[missing][:1].tolist()[0],
                 column=name,
             )
 
@@ -152,5 +156,4 @@ def learn_frame(table: Table) -> tuple[Design, Recipe]:
     recipe, scope = Recipe.of_frame(table.names), Scope(table, {})
     values = [scope.evaluate(variable) for variable in recipe.variables]
     refuse_missing(table, table.names, values)
-    recipe.learn(values)
-    return recipe.design(table, values, None), recipe
+    return recipe.design(table, recipe.learn(values), None), recipe

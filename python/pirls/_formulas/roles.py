@@ -10,7 +10,8 @@ from pirls._errors import FormulaError, listing
 from pirls._expressions.values import Numbers, Smooth, Values
 from pirls._expressions.variable import Variable, parts_read
 from pirls._formulas.formula import Doubts
-from pirls._formulas.terms import Shape, Term, reduce_rank
+from pirls._formulas.limits import check_factors
+from pirls._formulas.rank import Shape, Term, reduce_rank
 
 _OTHER_ROWS = ("lag", "shift")
 
@@ -78,6 +79,7 @@ def terms_of(
         chosen = [each for name, each in zip(variables, values, strict=True) if name in doubted]
         if all(isinstance(each, Numbers) for each in chosen) and not any(map(_is_flag, chosen)):
             raise FormulaError(refusal)
+    check_factors(shape, variables, values)
     terms = reduce_rank(shape, tuple(each.spans_intercept for each in values))
     if any(not members for _, members in terms):
         if any([variables[k].text for k, _ in members] == ["Intercept"] for _, members in terms):

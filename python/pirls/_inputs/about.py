@@ -68,7 +68,7 @@ class About(NamedTuple):
             design, _ = as_design(new)
             check_order(offset, design.index, "offset")
             shift = None if offset is None else vector(offset, "offset", design.rows)
-        if self.names and design.names and list(design.names) != list(self.names):
+        if self.names and design.names and design.names != self.names:
             source = "the pirls.Data" if isinstance(new, Data) else "the new data"
             raise ArgumentError(
                 f"{source} gives the columns {listing(design.names)}, where the fit has "

@@ -25,7 +25,7 @@ def constant_of(design: Design) -> int | None:
 def numeric_among(design: Design, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Those of the chosen columns that are neither the intercept nor made of factors."""
     if chosen.any() and (numeric := next(iter(design.batches(None)))[0].numeric) is not None:
-        chosen = chosen & np.array(numeric)
+        chosen = chosen & numeric
     if chosen.any() and (constant := constant_of(design)) is not None:
         chosen = chosen & (np.arange(design.columns) != constant)
     return chosen

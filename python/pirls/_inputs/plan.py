@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from pirls import _core
 from pirls._data.design import Design
+from pirls._data.levels import Levels
 from pirls._data.tables import Table
 from pirls._errors import ArgumentError, DataError, FormulaError, listing, quote
 from pirls._expressions.calls import Memory
@@ -23,6 +24,7 @@ from pirls._expressions.values import Factor, Mask, Values
 from pirls._expressions.variable import Variable, argument
 from pirls._family import Family
 from pirls._formulas.formula import Doubts, parse
+from pirls._formulas.rank import Shape
 from pirls._formulas.recipe import (
     Recipe,
     check_rows,
@@ -32,7 +34,6 @@ from pirls._formulas.recipe import (
     total_offset,
 )
 from pirls._formulas.roles import check_roles, hidden_responses, terms_of
-from pirls._formulas.terms import Shape
 from pirls._inputs.about import About
 
 
@@ -75,7 +76,7 @@ class Plan:
     outer: Mapping[str, Any]
     columns: list[Hashable]  # of the table: all that it may read
     doubts: Doubts = ()
-    classes: list[Any] | None = None  # the two levels of a response that is a factor
+    classes: Levels | None = None  # the two levels of a response that is a factor
     in_batches: bool = False  # then no one table holds the training rows
     is_taught: bool = False
 
@@ -202,10 +203,10 @@ class Plan:
             bool(scope.unproven | rest.unproven),
         )
 
-    def learn(self, rows: Rows) -> None:
+    def learn(self, rows: Rows) -> Rows:
         recipe = self.recipe
         recipe.columns, recipe.constants, recipe.types = rows.columns, rows.constants, rows.types
-        recipe.learn(rows.variables)
+        rows = rows._replace(variables=recipe.learn(rows.variables))
         if self.shape is not None:
             recipe.terms = terms_of(self.shape, recipe.variables, rows.variables, self.doubts)
         for variable, each in zip(self.response, rows.response, strict=True):
@@ -220,13 +221,14 @@ class Plan:
         if count == 1 and isinstance(rows.response[0], Factor):
             self.classes = _classes(rows.response[0], self.response[0].text, self.family)
         self.is_taught = True
+        return rows
 
     def model(self, table: Table) -> Model | None:
         """The model of the complete rows, or None without any. An untaught plan learns first."""
         if table.rows == 0 or (rows := self.evaluate(table)).total == 0:
             return None
         if not self.is_taught:
-            self.learn(rows)
+            rows = self.learn(rows)
         design = self.recipe.design(table, rows.variables, rows.kept)
         weights = one_column(rows.weights[0], "weights") if rows.weights else None
         first = rows.response[0]
@@ -276,11 +278,11 @@ def planner(
     return partial(Plan.of_formula, formula, **arguments)
 
 
-def _classes(factor: Factor, name: str, family: Family) -> list[Any]:
+def _classes(factor: Factor, name: str, family: Family) -> Levels:
     """As in R, the second of two levels is the event."""
     levels = factor.declared or factor.levels
     if len(levels) != 2:
-        levels = factor.used_levels()
+        levels = factor.pruned().levels
     if len(levels) != 2 or not (family._handle.takes_trials() or family.name == "custom"):
         raise DataError(
             f"the response is a factor with the levels {listing(levels)}. Fix: give numbers, or "

@@ -69,7 +69,7 @@ class Fit(_core.Fit, Described):
     @property
     def names(self) -> list[str]:
         """The names of the coefficients: x0, x1 and so on for an array."""
-        return column_names(self._about.names, len(self.coef))
+        return list(column_names(self._about.names, len(self.coef)))
 
     @property
     def row_labels(self) -> NDArray[Any]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pirls import _core
-from pirls._data.checksum import checksum
+from pirls._data.checksum import words
 from pirls._data.design import Design
 from pirls._data.snapshot import SAMPLE
 from pirls._errors import ArgumentError, listing, quote
@@ -90,10 +90,12 @@ def _column_sum(values: Any, before: int = 0) -> int:
     if values.dtype.kind not in "fiub":
         values = pd.Series(np.asarray(values))
         if values.dtype.kind not in "fiub":
-            return checksum(values.astype(object).where(values.notna(), None), before)
+            hashes = words(values.astype(object).where(values.notna(), None))
+            return _core.continue_digest(before, hashes)
     if isinstance(values, pd.Series):
         values = values.to_numpy(np.float64, na_value=np.nan)
-    return checksum(np.where(np.isnan(values), np.nan, values.astype(np.float64) + 0), before)
+    doubles = np.where(np.isnan(values), np.nan, values.astype(np.float64) + 0)
+    return _core.continue_digest(before, doubles.view(np.uint64))
 
 
 def _response(rows: int, response: "_core.Response", step: int) -> dict[Hashable, Any]:

@@ -2,11 +2,15 @@
 
 import importlib
 import re
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from pirls._data.levels import Levels
+from pirls._data.names import Labels, Names, TermNames
 from pirls._expressions.calls import Memory
 from pirls._expressions.splines import Spline
 from pirls._expressions.types import Type
@@ -33,16 +37,52 @@ def _level_from(saved: Any) -> Any:
     return getattr(pd, saved[0])(*map(_level_from, saved[1:]))
 
 
+def _plain_levels(levels: Levels | None) -> Any:
+    """A list, or for many numbers an array."""
+    if levels is None:
+        return None
+    kind = getattr(levels.values, "inferred_type", None)
+    if kind in ("integer", "floating") and isinstance(levels.values.dtype, np.dtype):
+        return levels.values.to_numpy()
+    return [*levels] if kind == "string" else [*map(_plain_level, levels)]
+
+
+def _levels_from(saved: Any) -> Levels | None:
+    is_plain = not isinstance(saved, list) or list not in map(type, saved)
+    return None if saved is None else Levels(saved if is_plain else [*map(_level_from, saved)])
+
+
+def _plain_names(names: Sequence[str] | None) -> Any:
+    """A list of them, or else a tuple of each term's parts."""
+    if not isinstance(names, Names):
+        return names
+    return tuple(
+        (term, [(_plain_levels(fields), *text) for fields, *text in variables], order)
+        for term, variables, order in names.terms
+    )
+
+
+def _names_from(saved: Any) -> Any:
+    def labels(fields: Any, before: str, after: str) -> Labels:
+        return Labels(_levels_from(fields) or Levels([]), before, after)
+
+    if not isinstance(saved, tuple):
+        return saved
+    return Names(
+        [TermNames(term, [labels(*x) for x in each], order) for term, each, order in saved]
+    )
+
+
 def _plain_variable(variable: Variable) -> tuple[Any, bool]:
     return variable.text, variable.is_code
 
 
 def _plain_type(own: Type) -> tuple[Any, ...]:
-    return own.name, own.levels and list(map(_plain_level, own.levels)), own.zone, own.unit
+    return own.name, _plain_levels(own.levels), own.zone, own.unit
 
 
 def _type_from(name: str, levels: list[Any] | None, zone: str | None, unit: str | None) -> Type:
-    return Type(name, levels and list(map(_level_from, levels)), zone, unit)
+    return Type(name, _levels_from(levels), zone, unit)
 
 
 def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
@@ -63,7 +103,7 @@ def _plain_recipe(recipe: Recipe) -> dict[str, Any]:
         "offsets": list(map(_plain_variable, recipe.offsets)),
         "offset_argument": recipe.offset_argument and _plain_variable(recipe.offset_argument),
         "terms": recipe.terms,
-        "levels": [each and list(map(_plain_level, each)) for each in recipe.levels],
+        "levels": list(map(_plain_levels, recipe.levels)),
         "memories": {
             text: (each.transforms, each.summaries, each.reads_others, each.in_own_types)
             for text, each in recipe.memories.items()
@@ -85,7 +125,7 @@ def _recipe_from(saved: dict[str, Any]) -> Recipe:
         offsets=[Variable(*each) for each in saved["offsets"]],
         offset_argument=saved["offset_argument"] and Variable(*saved["offset_argument"]),
         terms=saved["terms"],
-        levels=[each and list(map(_level_from, each)) for each in saved["levels"]],
+        levels=list(map(_levels_from, saved["levels"])),
         memories={text: Memory(*each) for text, each in saved["memories"].items()},
         types={name: _type_from(*each) for name, each in saved["types"].items()},
         splines={name: Spline(*each) for name, each in saved["splines"].items()},
@@ -97,7 +137,7 @@ def _recipe_from(saved: dict[str, Any]) -> Recipe:
 def plain_about(about: About) -> dict[str, Any]:
     return {
         "family": about.family,
-        "names": about.names,
+        "names": _plain_names(about.names),
         "recipe": about.recipe and _plain_recipe(about.recipe),
         "needs_offset": about.needs_offset,
         "dropped": about.dropped,
@@ -108,7 +148,7 @@ def plain_about(about: About) -> dict[str, Any]:
 def about_from(saved: dict[str, Any]) -> About:
     return About(
         family=saved["family"],
-        names=saved["names"],
+        names=_names_from(saved["names"]),
         recipe=saved["recipe"] and _recipe_from(saved["recipe"]),
         needs_offset=saved["needs_offset"],
         dropped=saved["dropped"],

@@ -32,7 +32,7 @@ class Several(Described):
 
     @property
     def names(self) -> list[str]:
-        return column_names(self._about.names, self.coef.shape[1])
+        return list(column_names(self._about.names, self.coef.shape[1]))
 
     def predict(
         self,

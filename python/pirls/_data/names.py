@@ -1,0 +1,111 @@
+"""The names of a design's columns, which are made only when they are asked for."""
+
+import bisect
+import functools
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from pirls._data.levels import Levels
+
+
+class Labels(NamedTuple):
+    """Of the columns of one variable: each is a field, with text on either side."""
+
+    fields: Levels
+    before: str = ""
+    after: str = ""
+
+
+class TermNames(NamedTuple):
+    """One label of each variable, joined by colons. They vary in `order`, the first fastest."""
+
+    term: str
+    variables: Sequence[Labels]
+    order: Sequence[int] = (0,)
+
+    @property
+    def width(self) -> int:
+        return math.prod([len(each.fields) for each in self.variables])
+
+    def name(self, column: int) -> str:
+        parts = [""] * len(self.variables)
+        for k in self.order:
+            fields, before, after = self.variables[k]
+            column, field = divmod(column, len(fields))
+            parts[k] = f"{before}{fields[field]}{after}"
+        return ":".join(parts)
+
+    def names(self) -> Iterator[str]:
+        labels = [[f"{a}{each}{b}" for each in fields] for fields, a, b in self.variables]
+        if len(labels) == 1:
+            return iter(labels[0])
+        slowest_first = self.order[::-1]
+        places = [slowest_first.index(k) for k in range(len(labels))]
+        chosen = itertools.product(*(labels[k] for k in slowest_first))
+        return (":".join([each[k] for k in places]) for each in chosen)
+
+
+class Names(Sequence[str]):
+    def __init__(self, terms: Sequence[TermNames]) -> None:
+        self.terms = terms
+        self._starts = [0, *itertools.accumulate(each.width for each in terms)]
+        self._read: dict[str, dict[str, list[int]]] = {}
+
+    @classmethod
+    def of(cls, names: Sequence[str]) -> "Names":
+        return names if isinstance(names, Names) else cls([TermNames("", [Labels(Levels(names))])])
+
+    @property
+    def spans(self) -> list[tuple[str, range]]:
+        """Each term, and its columns."""
+        ends = itertools.pairwise(self._starts)
+        return [(each.term, range(*end)) for each, end in zip(self.terms, ends, strict=True)]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __getitem__(self, at: Any) -> Any:
+        if isinstance(chosen := range(len(self))[at], range):
+            return [self[j] for j in chosen]
+        k = bisect.bisect(self._starts, chosen) - 1
+        return self.terms[k].name(chosen - self._starts[k])
+
+    def __iter__(self) -> Iterator[str]:
+        return itertools.chain.from_iterable(each.names() for each in self.terms)
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Names) and self.terms == other.terms:
+            return True
+        return isinstance(other, Sequence) and len(self) == len(other) and [*self] == [*other]
+
+    @functools.cached_property
+    def _by_start(self) -> dict[str, list[int]]:
+        """The terms, by the text with which all their names begin."""
+        terms: dict[str, list[int]] = {}
+        for k, each in enumerate(self.terms):
+            terms.setdefault(each.variables[0].before, []).append(k)
+        return terms
+
+    def _columns(self, start: str) -> dict[str, list[int]]:
+        if start not in self._read:
+            columns: dict[str, list[int]] = {}
+            for k in self._by_start[start]:
+                for j, name in enumerate(self.terms[k].names(), self._starts[k]):
+                    columns.setdefault(name, []).append(j)
+            self._read[start] = columns
+        return self._read[start]
+
+    def find(self, name: str) -> list[int]:
+        """The columns of that name. Only the terms that it could belong to have theirs made."""
+        starts = [name[:k] for k in range(len(name) + 1) if name[:k] in self._by_start]
+        return sorted(j for start in starts for j in self._columns(start).get(name, ()))
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and bool(self.find(name))
+
+    def index(self, name: Any, *_: Any) -> int:
+        if name not in self:
+            raise ValueError(f"{name!r} is not the name of a column")
+        return self.find(name)[0]
