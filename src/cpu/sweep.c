@@ -374,12 +374,15 @@ void pirls_tile_product(pirls_tile *tile, const double *arranged, const double *
 
 void pirls_tile_add_apart(const pirls_tile *tile, const pirls_block *apart, const double *beta,
                           double *out) {
+    enum { LOOKAHEAD = 64 };
     static const double zero = 0;
     const uint32_t *cell = pirls_tile_apart(tile), width = (uint32_t)apart->width;
     const double *value = pirls_tile_apart_value(tile), *own = beta + apart->first;
     if (!value) value = tile->ones;
-    for (int i = 0, rows = tile->rows; i < rows; i++)
-        out[i] += value[i] * *(cell[i] < width ? own + cell[i] : &zero);
+    for (int i = -LOOKAHEAD, rows = tile->rows; i < rows; i++) {
+        if (i + LOOKAHEAD < rows) __builtin_prefetch(own + cell[i + LOOKAHEAD], 0, 2);
+        if (i >= 0) out[i] += value[i] * *(cell[i] < width ? own + cell[i] : &zero);
+    }
 }
 
 void pirls_tile_dots(pirls_tile *tile, const double *v, double *out) {

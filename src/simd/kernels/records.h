@@ -34,11 +34,11 @@ INLINE void foresee_record(const pirls_ledger *ledger, const double *record, con
     const double *line = table + header.cell * ledger->pitch;
     for (const pirls_ledger_run *run = ledger->runs; run < ledger->runs + ledger->run_count;
          run++) {
-        for (int j = 0; j < run->length - 1; j += 8) __builtin_prefetch(line + run->to + j, 1);
-        __builtin_prefetch(line + run->to + run->length - 1, 1);
+        for (int j = 0; j < run->length - 1; j += 8) __builtin_prefetch(line + run->to + j, 0, 2);
+        __builtin_prefetch(line + run->to + run->length - 1, 0, 2);
     }
     for (uint32_t k = ledger->head; k < header.length; k += 2)
-        __builtin_prefetch(line + place_of(record + k), 1);
+        __builtin_prefetch(line + place_of(record + k), 0, 2);
 }
 
 INLINE void add_record(const pirls_ledger *ledger, const double *record, double *table) {
@@ -59,7 +59,7 @@ INLINE void add_record(const pirls_ledger *ledger, const double *record, double 
 /* A record waits in a queue while its lines of the table arrive. */
 static TARGET void deposit(const pirls_ledger *shared, const pirls_span *spans, int count,
                            double *table) {
-    enum { QUEUE = 16, FIRST_BYTES = 8 * PIRLS_CACHE_LINE };
+    enum { QUEUE = 32, FIRST_BYTES = 8 * PIRLS_CACHE_LINE };
     const pirls_ledger ledger = *shared;
     const double *queue[QUEUE];
     uint64_t seen = 0;
