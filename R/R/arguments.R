@@ -58,8 +58,8 @@ peer_classes <- function(fit) setdiff(class(fit), c("pirls", "pirls_theta"))
 # The fit as a plain glm or negbin object, for code that looks at the first class alone. That has
 # no method to compute the components which the fit does not hold.
 as_peer <- function(fit) {
-  if (length(absent_names(fit)) && !is.null(fit$terms)) {
-    frame <- model.frame(fit)
+  if ("residuals" %in% absent_names(fit) && !is.null(fit$terms)) {
+    frame <- fitted_frame(fit)
     fit <- with_lazy_rows(fit, frame, !is.null(stats::model.offset(frame)))
   }
   structure(fit, class = peer_classes(fit))

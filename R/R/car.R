@@ -87,8 +87,9 @@ linear_hypothesis_pirls <- function(model, hypothesis.matrix, rhs = NULL, test =
 check_combinations <- function(combinations, fit, covariance) {
   known <- !is.na(fit$coefficients)
   if (is_separated(fit)) {
-    directions <- free_directions(fit, aliased = FALSE)[known, , drop = FALSE]
-    check_determined(is_determined(combinations, directions))
+    whole <- matrix(0, nrow(combinations), length(known))
+    whole[, known] <- combinations
+    check_determined(is_determined(whole, fit))
   }
   if (any(combinations[, is.na(diag(covariance))] != 0)) {
     refuse(

@@ -7,6 +7,7 @@ backends <- c("auto", "cpu", "gpu", "reference")
 curvatures <- c("auto", "fisher", "observed")
 scales <- c("response", "link")
 diagnostics <- c("deviance", "pearson", "working", "response", "weight", "leverage")
+covariances <- c("scaled", "unscaled", "finite")
 criteria <- c("reml", "gcv")
 sandwiches <- c("HC0", "HC1", "HC2", "HC3", "clustered")
 
@@ -45,11 +46,18 @@ as_flag <- function(x, name) {
   as.logical(x)
 }
 
+# What is worked out once for the life of the process.
+session <- new.env(parent = emptyenv())
+
 # CRAN lets a package keep a bounded cache under R_user_dir(), but a check must leave nothing there.
-cache_folder <- function() {
+.onLoad <- function(libname, pkgname) { # nolint: object_name_linter.
   checking <- nzchar(Sys.getenv("_R_CHECK_PACKAGE_NAME_"))
-  default <- if (checking) file.path(tempdir(), "pirls") else tools::R_user_dir("pirls", "cache")
-  folder <- getOption("pirls.cache", Sys.getenv("PIRLS_CACHE_DIR", default))
+  session$cache <-
+    if (checking) file.path(tempdir(), "pirls") else tools::R_user_dir("pirls", "cache")
+}
+
+cache_folder <- function() {
+  folder <- getOption("pirls.cache", Sys.getenv("PIRLS_CACHE_DIR", session$cache))
   if (!is_string(folder)) {
     refuse("the option `pirls.cache` is not a string", "give a folder, or \"\" for no cache")
   }
@@ -68,7 +76,7 @@ device_memory <- function() {
 # do the `models` of a call that fits many.
 call_core <- function(routine, ..., design = NULL, models = NULL) {
   context <- list(
-    threads = as_count(getOption("pirls.threads", 0L), "pirls.threads"),
+    threads = thread_count(),
     device = vapply(getOption("pirls.device", 0L), as_count, 0L, "pirls.device"),
     device_memory = device_memory(),
     cache = cache_folder()
@@ -79,6 +87,15 @@ call_core <- function(routine, ..., design = NULL, models = NULL) {
   )
   result <- .Call(routine, request, PACKAGE = "pirls")
   if (inherits(result, "pirls_failure")) raise_failure(result, design, models)
+  result
+}
+
+thread_count <- function() as_count(getOption("pirls.threads", 0L), "pirls.threads")
+
+# The same for a routine that needs only the threads.
+on_threads <- function(routine, ...) {
+  result <- .Call(routine, list(..., context = list(threads = thread_count())), PACKAGE = "pirls")
+  if (inherits(result, "pirls_failure")) raise_failure(result, NULL, NULL)
   result
 }
 

@@ -6,7 +6,7 @@
 #   matrix     the columns of the double matrix `values` that follow the first `skip`
 #   sparse     compressed columns: their `starts`, row `indices` from 0, and `values`
 #   factors    the interaction of `factors`, times `values` if there are any; each factor has
-#              `codes`, a number of `levels` and a `reference` level, or 0 for none
+#              what coded_variable() gives
 #
 # The block of a term also says whether that has a `numeric` variable.
 
@@ -67,85 +67,64 @@ block_design <- function(x, block) {
   new_design(if (ncol(x)) list(block), nrow(x), rownames(x), names)
 }
 
-# model.matrix() on no rows settles the names, the order and the contrasts of the columns.
-frame_design <- function(terms, frame, contrasts = NULL) {
+# `names` are those of the columns, if they are known.
+frame_design <- function(terms, frame, contrasts = NULL, names = NULL) {
   frame <- plain_predictors(frame, terms)
-  empty <- take_rows(frame, integer())
-  if (attr(terms, "response") && is.character(empty[[1L]])) empty[[1L]] <- numeric()
-  outline <- evaluated(stats::formula(terms), stats::model.matrix(terms, empty, contrasts))
-  assign <- attr(outline, "assign")
-  contrasts <- attr(outline, "contrasts")
-  widths <- tabulate(assign, length(attr(terms, "term.labels")))
-  coding <- term_coding(terms, frame)
-
-  blocks <- lapply(seq_along(widths), function(term) {
-    used <- which(coding[, term] > 0L)
-    block <- if (widths[[term]]) term_block(.subset(frame, used), coding[used, term], contrasts)
-    if (isTRUE(block$width == widths[[term]])) block
+  variables <- .subset(frame, seq_len(length(attr(terms, "variables")) - 1L))
+  categorical <- vapply(variables, is_categorical, NA)
+  categorical[attr(terms, "response")] <- FALSE
+  coding <- term_coding(terms, categorical)
+  evaluated(stats::formula(terms), {
+    contrasts <- chosen_contrasts(variables[categorical], contrasts, names(variables))
+    coded <- coded_terms(coding, variables, contrasts)
   })
-  rest <- which(widths > 0L & vapply(blocks, is.null, NA))
-  if (length(rest)) blocks[rest] <- expanded_blocks(terms, frame, contrasts, coding, rest)
+  widths <- vapply(coded, term_width, 0)
+  intercept <- attr(terms, "intercept")
+  labels <- attr(terms, "term.labels")
+  check_widths(widths, vapply(coded, is_indicated, NA), function(k, ...) labels[[k]], intercept)
 
-  for (term in which(widths > 0L)) {
-    variables <- .subset(frame, which(coding[, term] > 0L))
-    blocks[[term]]$numeric <- !all(vapply(variables, is_categorical, NA))
+  present <- which(widths > 0)
+  blocks <- Map(term_block, coded[present], widths[present])
+  rest <- vapply(blocks, is.null, NA)
+  if (any(rest)) blocks[rest] <- expanded_blocks(terms, frame, contrasts, coding, present[rest])
+  for (k in seq_along(blocks)) {
+    blocks[[k]]$numeric <- !all(vapply(coded[[present[[k]]]], is_coded, NA))
   }
-
-  intercept <- if (attr(terms, "intercept")) list(list(kind = "intercept", width = 1L))
-  new_design(
-    c(intercept, blocks[widths > 0L]), nrow(frame), attr(frame, "row.names"),
-    colnames(outline) %||% character(), assign, contrasts
+  if (is.null(names) || length(names) != intercept + sum(widths)) {
+    names <- c(rep("(Intercept)", intercept), unlist(lapply(coded[present], term_names)))
+  }
+  design <- new_design(
+    c(if (intercept) list(list(kind = "intercept", width = 1L)), blocks), nrow(frame),
+    attr(frame, "row.names"), names, rep.int(c(0L, seq_along(widths)), c(intercept, widths)),
+    contrasts
   )
+  design$labels <- labels
+  design
 }
 
-is_categorical <- function(x) is.factor(x) || is.logical(x)
+is_coded <- function(variable) !is.null(variable$levels)
 
-# Variables by terms: 1 where a factor is coded by its contrasts, 2 where every level has a column.
-# Without an intercept, the first factor of the model stands in for one.
-term_coding <- function(terms, frame) {
-  coding <- attr(terms, "factors")
-  if (attr(terms, "intercept") || !length(coding)) return(coding)
-  categorical <- vapply(.subset(frame, seq_len(nrow(coding))), is_categorical, NA)
-  categorical[attr(terms, "response")] <- FALSE
-  coding[utils::head(which(coding > 0L & categorical), 1L)] <- 2L
-  coding
+# Whether a term has one entry in a row at most, and so may have millions of columns.
+is_indicated <- function(term) {
+  factors <- vapply(term, is_coded, NA)
+  sum(factors) %in% seq_len(max_factors) && all(vapply(term[!factors], `[[`, 0, "width") == 1) &&
+    all(vapply(term[factors], function(variable) is.null(variable$matrix), NA))
 }
 
 # The block of one term, or NULL if the term must be expanded.
-term_block <- function(variables, coding, contrasts) {
-  categorical <- vapply(variables, is_categorical, NA)
-  if (any(vapply(variables, NCOL, 0L) != 1L)) {
-    return(if (length(variables) == 1L && !categorical) matrix_block(variables[[1L]]))
+term_block <- function(term, width) {
+  factors <- vapply(term, is_coded, NA)
+  numbers <- lapply(term[!factors], `[[`, "values")
+  if (any(vapply(numbers, NCOL, 0L) != 1L)) {
+    return(if (length(term) == 1L) matrix_block(numbers[[1L]]))
   }
-  numbers <- variables[!categorical]
+  if (sum(factors) > max_factors || !all(vapply(term, stays_coded, NA))) return(NULL)
   values <- if (length(numbers)) Reduce(function(a, b) as.double(a) * as.double(b), numbers)
-  if (!any(categorical)) return(list(kind = "column", width = 1L, values = values))
-
-  factors <- Map(
-    coded_factor, variables[categorical], coding[categorical],
-    contrasts[names(variables)[categorical]]
-  )
-  if (length(factors) > max_factors || any(vapply(factors, is.null, NA))) return(NULL)
-  width <- prod(vapply(factors, function(f) f$levels - (f$reference > 0L), 0))
-  list(kind = "factors", width = width, factors = factors, values = values)
+  if (!any(factors)) return(list(kind = "column", width = 1L, values = values))
+  list(kind = "factors", width = width, factors = unname(term[factors]), values = values)
 }
 
-coded_factor <- function(x, coding, contrast) {
-  levels <- levels(x) %||% c("FALSE", "TRUE")
-  reference <- if (coding == 2L) 0L else reference_level(levels, contrast)
-  if (!is.na(reference)) list(codes = x, levels = length(levels), reference = reference)
-}
-
-# The level that a treatment contrast gives no column, or NA for any other kind of contrast.
-reference_level <- function(levels, contrast) {
-  if (identical(contrast, "contr.treatment")) return(1L)
-  empty <- structure(integer(), levels = levels, class = "factor", contrasts = contrast)
-  coded <- unname(as.matrix(stats::contrasts(empty)))
-  reference <- which(rowSums(coded != 0) == 0)
-  indicators <- length(reference) == 1L && ncol(coded) == length(levels) - 1L &&
-    all(coded[-reference, ] == diag(ncol(coded)))
-  if (indicators) reference else NA_integer_
-}
+stays_coded <- function(variable) is.null(variable$matrix)
 
 # model.matrix() for the `chosen` terms alone, coded as they are in the whole model.
 expanded_blocks <- function(terms, frame, contrasts, coding, chosen) {
@@ -173,11 +152,14 @@ block_of_columns <- function(design) {
 # In a bare matrix, a column of no more than -1, 0 and 1 is taken for a factor's.
 is_numeric_column <- function(design, columns) {
   owner <- block_of_columns(design)
-  vapply(columns, FUN.VALUE = NA, function(column) {
-    block <- design$blocks[[owner[[column]]]]
-    if (block$kind != "matrix" || !is.null(block$numeric)) return(isTRUE(block$numeric))
-    !all(block$values[, column - match(owner[[column]], owner) + 1L] %in% -1:1)
-  })
+  bare <- vapply(design$blocks, function(x) x$kind == "matrix" && is.null(x$numeric), NA)
+  numeric <- vapply(design$blocks, function(x) isTRUE(x$numeric), NA)[owner[columns]]
+  for (k in which(bare[owner[columns]])) {
+    block <- owner[[columns[[k]]]]
+    values <- design$blocks[[block]]$values[, columns[[k]] - match(block, owner) + 1L]
+    numeric[[k]] <- !all(values %in% -1:1)
+  }
+  numeric
 }
 
 # With these two, R's methods that add and drop whole terms take a design for a model matrix.

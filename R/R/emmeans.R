@@ -36,6 +36,10 @@ unsmoothed_terms <- function(terms) {
 emm_basis_pirls <- function(object, trms, xlev, grid, ..., cluster = NULL, dispersion = NULL,
                             exclude = NULL) {
   check_arguments(strict = FALSE)
+  check_matrix_size(
+    object, "emmeans needs the model matrix, and one", core_of(object)$rows,
+    length(object$coefficients), "use predict() with se.fit = TRUE on the rows of interest"
+  )
   given <- list(...)[["vcov."]]
   check_one_covariance(given, dispersion %||% if (!is.function(given)) cluster)
   finite <- as_finite(with_covariance(object, NULL, if (is.null(given)) cluster, dispersion))

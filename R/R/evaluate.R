@@ -124,7 +124,10 @@ apply_function <- function(callee, expr, given, args, scope) {
     expr[given] <- parts
     if (exact) as.call(c(as.list(own_call("exactly", callee$name)), as.list(expr)[-1L])) else expr
   }
-  result <- without_overflow(args, expr, function(args) call_on_values(spell, args, expr, scope))
+  run <- function(args) call_on_values(spell, args, expr, scope)
+  result <- without_overflow(args, expr, function(args) {
+    if (callee$name %in% labellers) labelled(callee$name, args, run) else run(args)
+  })
   node <- list(value = result$value, rounded = any_has(args, "rounded"))
   learn_call(node, result$args, spell, callee, scope)
 }

@@ -74,12 +74,14 @@ long_operation <- function(name, args) {
 
 # `x` as a factor with the levels that it had in fitting.
 with_levels <- function(x, levels, name = NULL) {
-  labels <- as.character(as_labels(x))
-  codes <- match(labels, levels)
-  new <- labels[is.na(codes) & !is.na(labels)]
-  if (length(new)) {
-    cause <- sprintf("`%s` is a new level", new[[1L]])
-    refuse(cause, "use the levels that were fitted", "data", column = name)
-  }
-  structure(codes, levels = levels, class = c(if (is.ordered(x)) "ordered", "factor"))
+  by_distinct(x, function(x) {
+    labels <- as.character(as_labels(x))
+    codes <- match(labels, levels)
+    new <- labels[is.na(codes) & !is.na(labels)]
+    if (length(new)) {
+      cause <- sprintf("`%s` is a new level", new[[1L]])
+      refuse(cause, "use the levels that were fitted", "data", column = name)
+    }
+    structure(codes, levels = levels, class = c(if (is.ordered(x)) "ordered", "factor"))
+  })
 }

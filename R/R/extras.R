@@ -38,7 +38,8 @@ prior_weights <- function(fit, inputs = inputs_of(fit)) {
 dense_design <- function(fit) {
   design <- .subset2(fit, "inputs")$design
   if (is.null(design)) {
-    frame <- model.frame(fit)
+    check_design_size(fit)
+    frame <- fitted_frame(fit)
     return(stats::model.matrix(attr(frame, "terms"), frame, fit$contrasts))
   }
   if (length(design$blocks)) design$blocks[[1L]]$values else matrix(0, design$rows, 0L)
@@ -90,7 +91,7 @@ extras <- list(
   linear.predictors = function(fit) fitted_on(fit, "link"),
   weights = function(fit) diagnose(fit, "weight"),
   prior.weights = prior_weights,
-  y = function(fit, inputs = inputs_of(fit)) by_row(copy(inputs$response$y), inputs),
+  y = function(fit, inputs = inputs_of(fit)) by_row(inputs$response$y + 0, inputs),
   offset = function(fit) copy(inputs_of(fit)$response$offset),
   qr = weighted_qr,
   R = triangle,
@@ -102,11 +103,15 @@ extras <- list(
 by_rows <- c(extras, list(
   model = function(fit) {
     inputs_of(fit)
-    .subset2(fit, "model")
+    with_text(.subset2(fit, "model"))
   },
   row_names = function(fit) row.names(.subset2(fit, "model")),
   used_row_names = function(fit) padded(names(which(prior_weights(fit) > 0)), fit),
-  effect_names = effect_names
+  effect_names = effect_names,
+  whole_penalty = function(fit) selected_penalty(fit$restraints, fit$smoothing, fit$names),
+  covariance = function(fit) {
+    fit$dispersion * unscaled_covariance(fit, which(!is.na(fit$coefficients)))
+  }
 ))
 
 # The components that a fit computes without holding them, as one does that keeps nothing by row.

@@ -1,4 +1,5 @@
-# Model frames. They equal glm()'s, but share the data's columns unless rows must go.
+# Model frames. They equal glm()'s, but share the data's columns unless rows must go, and hold
+# strings as factors. with_text() gives what others expect.
 
 as_formula <- function(x, home) {
   if (is.character(x)) evaluated(x, stats::as.formula(x, home)) else x
@@ -24,19 +25,22 @@ build_frame <- function(formula, data, extras, action, knots = NULL) {
 }
 
 # The `frame`, and the record of its `variables` that checked_frame() needs.
-build_model <- function(formula, data, extras, action, knots = NULL) {
+build_model <- function(formula, data, extras, action, knots = NULL, contrasts = NULL) {
+  given_action <- action
   action <- chosen_action(action, data)
   data <- as_data(data, "data")
   if (!inherits(formula, "terms")) {
     formula <- evaluated(quote(formula), stats::as.formula(formula, globalenv()))
+    check_expansion(formula, data, contrasts, function(formula) {
+      build_frame(stats::terms(formula), data, extras, given_action, knots)
+    })
     check_algebra(formula, data)
   }
   terms <- evaluated(formula, stats::terms(formula, data = data))
   plain <- function(terms, given = list()) {
     model <- evaluate_terms(terms, data, extras, given)
     check_lengths(terms, c(model$values, model$extras))
-    frame <- assemble_frame(model$terms, model$values, model$extras, data, action)
-    list(frame = drop_levels(frame), variables = model$variables)
+    list(frame = drop_levels(coded_frame(model, data, action)), variables = model$variables)
   }
   model <- if (has_smooths(terms)) smooth_model(terms, data, knots, plain) else plain(terms)
   check_knots(knots, attr(model$frame, "terms"))
@@ -59,15 +63,57 @@ check_lengths <- function(terms, values) {
   }
 }
 
+# Strings are coded as late as can be, and so as rows are dropped if the na.action is one of ours.
+coded_frame <- function(model, data, action) {
+  extras <- model$extras
+  text <- which(vapply(model$values, function(x) is.character(x) && is_bare(x), NA))
+  text <- text[text > attr(model$terms, "response")]
+  class <- attr(action, "drops")
+  if (!is.null(class)) {
+    subset <- if (is_plain_subset(extras[["subset"]], model$values)) extras[["subset"]]
+    if (!is.null(subset)) extras$subset <- NULL
+    action <- function(frame) drop_incomplete(frame, class, text, subset)
+  }
+  with_codes(assemble_frame(model$terms, model$values, extras, data, action), text)
+}
+
+is_plain_subset <- function(subset, values) {
+  rows <- NROW(values[1L][[1L]])
+  is_tall(subset) && is.logical(subset) && length(subset) == rows && !anyNA(subset)
+}
+
+# model.frame() stops a column from being an object if it was none before the na.action.
+with_codes <- function(frame, text) {
+  if (!length(text)) return(frame)
+  shape <- attributes(frame)
+  shape$row.names <- .row_names_info(frame, 0L)
+  shape$terms <- `attr<-`(
+    shape$terms, "dataClasses", replace(attr(shape$terms, "dataClasses"), text, "character")
+  )
+  frame <- unclass(frame)
+  frame[text] <- lapply(frame[text], function(x) {
+    if (is.character(x)) text_factor(x) else `class<-`(x, oldClass(x))
+  })
+  `attributes<-`(frame, shape)
+}
+
+with_text <- function(frame, text = as.character) {
+  classes <- attr(attr(frame, "terms"), "dataClasses")
+  for (k in which(names(frame) %in% names(classes)[classes == "character"])) {
+    if (is.factor(.subset2(frame, k))) frame[[k]] <- text(.subset2(frame, k))
+  }
+  frame
+}
+
 # model.frame() on values that are already there.
-assemble_frame <- function(terms, values, extras, data, action, xlev = NULL) {
+assemble_frame <- function(terms, values, extras, data, action) {
   keys <- sprintf("value%d", seq_len(length(values) + length(extras)))
   symbols <- lapply(keys, as.name)
   source <- stats::setNames(c(values, extras), keys)
   if (is.data.frame(data)) attr(source, "row.names") <- .row_names_info(data, 0L)
   lookup <- structure(terms, predvars = as.call(c(quote(list), symbols[seq_along(values)])))
   frame <- eval(as.call(c(
-    quote(stats::model.frame), alist(lookup, source, na.action = action, xlev = xlev),
+    quote(stats::model.frame), alist(lookup, source, na.action = action),
     stats::setNames(symbols[length(values) + seq_along(extras)], names(extras))
   )))
   attr(attr(frame, "terms"), "predvars") <- attr(terms, "predvars")
@@ -81,8 +127,10 @@ chosen_action <- function(action, data) {
 }
 
 drop_levels <- function(frame) {
-  for (k in which(vapply(frame, is.factor, NA))) {
-    frame[[k]] <- drop_unused(frame[[k]], names(frame)[[k]])
+  for (k in seq_along(frame)) {
+    x <- .subset2(frame, k)
+    used <- if (is.factor(x)) used_levels(x)
+    if (!all(used)) frame[[k]] <- drop_unused(x, used, names(frame)[[k]])
   }
   frame
 }
@@ -90,41 +138,27 @@ drop_levels <- function(frame) {
 # na.omit() and na.exclude() copy every column and check the row names even when no row goes.
 hasten <- function(action) {
   if (is_string(action)) action <- get(action, globalenv(), mode = "function")
-  if (identical(action, na.omit)) return(function(frame) drop_incomplete(frame, "omit"))
-  if (identical(action, na.exclude)) return(function(frame) drop_incomplete(frame, "exclude"))
-  action
+  class <- if (identical(action, na.omit)) "omit" else if (identical(action, na.exclude)) "exclude"
+  if (is.null(class)) return(action)
+  `attr<-`(function(frame) drop_incomplete(frame, class), "drops", class)
 }
 
-# Which rows have a missing value, or NULL if none has.
-incomplete_rows <- function(frame) {
-  holed <- vapply(frame, function(x) anyNA(if (is.factor(x)) unclass(x) else x), NA)
-  if (any(holed)) !stats::complete.cases(frame[holed])
-}
-
-take_rows <- function(frame, rows) {
+# The columns at the positions `text` become factors, for which the rows must be in order.
+take_rows <- function(frame, rows, text = NULL) {
   shape <- attributes(frame)
-  shape$row.names <- shape$row.names[rows]
-  taken <- lapply(frame, rows_of, rows)
-  attributes(taken) <- shape
-  taken
+  shape$row.names <- if (.row_names_info(frame) < 0L) rows else taken(shape$row.names, rows)
+  columns <- lapply(seq_along(frame), function(k) {
+    (if (k %in% text) text_factor else taken)(.subset2(frame, k), rows)
+  })
+  `attributes<-`(columns, shape)
 }
 
-drop_incomplete <- function(frame, class) {
-  incomplete <- incomplete_rows(frame)
-  if (is.null(incomplete)) return(frame)
-  gone <- which(incomplete)
-  names(gone) <- attr(frame, "row.names")[gone]
-  structure(take_rows(frame, which(!incomplete)), na.action = structure(gone, class = class))
-}
-
-drop_unused <- function(x, name) {
-  used <- tabulate(x, nlevels(x)) > 0L
-  if (all(used)) return(x)
-  if (!is.null(attr(x, "contrasts"))) {
-    warning(sprintf("factor %s has unused levels, so its contrasts are dropped", name),
-            call. = FALSE)
-  }
-  structure(cumsum(used)[x], names = names(x), levels = levels(x)[used], class = class(x))
+drop_incomplete <- function(frame, class, text = NULL, subset = NULL) {
+  if (!is.null(subset)) frame <- take_rows(frame, which(subset), text)
+  rows <- gaps(frame)
+  if (is.null(rows)) return(frame)
+  gone <- structure(rows$gone, names = attr(frame, "row.names")[rows$gone], class = class)
+  `attr<-`(take_rows(frame, rows$kept, if (is.null(subset)) text), "na.action", gone)
 }
 
 check_rows <- function(frame) {
@@ -136,19 +170,30 @@ check_rows <- function(frame) {
 # Missing values that an na.action let through.
 check_complete <- function(frame) {
   check_rows(frame)
-  incomplete <- incomplete_rows(frame)
-  if (is.null(incomplete)) return(invisible())
-  row <- which.max(incomplete)
+  row <- gaps(frame)$gone[1L]
+  if (is.null(row)) return(invisible())
   refuse(
     "the value is missing", "fill it in, or use na.action = na.omit", "data",
-    row.names(frame)[[row]], names(frame)[vapply(take_rows(frame, row), anyNA, NA)][[1L]]
+    label_at(row, attr(frame, "row.names")),
+    names(frame)[vapply(take_rows(frame, row), anyNA, NA)][[1L]]
   )
 }
 
 # The frame with its predictors as the core reads them: strings as factors.
 plain_predictors <- function(frame, terms) {
-  for (k in setdiff(seq_len(length(attr(terms, "variables")) - 1L), attr(terms, "response"))) {
-    if (is.character(frame[[k]])) frame[[k]] <- factor(frame[[k]])
+  for (k in predictor_positions(terms)) {
+    if (is.character(.subset2(frame, k))) frame[[k]] <- text_factor(frame[[k]])
   }
   frame
+}
+
+# The component `xlevels`, from such a frame.
+factor_levels <- function(frame) {
+  predictors <- .subset(frame, predictor_positions(attr(frame, "terms")))
+  if (length(predictors)) lapply(Filter(is.factor, predictors), levels)
+}
+
+predictor_positions <- function(terms) {
+  positions <- seq_len(length(attr(terms, "variables")) - 1L)
+  positions[positions > attr(terms, "response")]
 }

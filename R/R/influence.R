@@ -2,35 +2,37 @@
 
 # Measures of influence leave out the rows of weight zero, and give an excluded row `fill`.
 influence_rows <- function(values, fit, inputs, fill = NA) {
+  by_column <- is.matrix(values)
+  if (by_column) rownames(values) <- inputs$design$row_names else values <- by_row(values, inputs)
+  if (nobs(fit) == inputs$design$rows && !inherits(fit$na.action, "exclude")) return(values)
   weights <- stats::naresid(fit$na.action, prior_weights(fit, inputs))
-  values <- as.matrix(stats::naresid(fit$na.action, values))
-  values[is.na(weights), ] <- fill
-  values[is.na(weights) | weights > 0, , drop = FALSE]
+  values <- stats::naresid(fit$na.action, values)
+  values[is.na(weights)] <- fill
+  rows_of(values, is.na(weights) | weights > 0)
 }
 
-# Matrices of the leverages, and of the first `further` of sigma and the coefficients' changes.
+# The leverages, and the first `further` of sigma and the coefficients' changes.
 core_influence <- function(fit, inputs, further) {
   core <- core_of(fit)
   response <- inputs$response
-  parts <- call_core(
+  call_core(
     "influence",
     design = inputs$design, fit = core$bytes, family = core$spec, backend = row_backend(core),
     y = response$y, weights = response$weights, offset = response$offset, further = further
   )
-  lapply(parts, `rownames<-`, inputs$design$row_names)
 }
 
 hatvalues.pirls <- function(model, infl = NULL, ...) {
   check_arguments()
   if (!is.null(infl)) return(infl$hat)
   inputs <- inputs_of(model)
-  influence_rows(core_influence(model, inputs, 0L)$hat, model, inputs, 0)[, 1L]
+  influence_rows(core_influence(model, inputs, 0L)$hat, model, inputs, 0)
 }
 
 influence.pirls <- function(model, do.coef = TRUE, ...) {
   check_arguments()
   inputs <- inputs_of(model)
-  spread <- function(values, fill = NA) influence_rows(values, model, inputs, fill)[, 1L]
+  spread <- function(values, fill = NA) influence_rows(values, model, inputs, fill)
   parts <- core_influence(model, inputs, if (do.coef) 2L else 1L)
   result <- list(
     hat = spread(parts$hat, 0), coefficients = NULL,
@@ -69,7 +71,7 @@ has_restraint_rows <- function(fit) !is.null(fit[["penalty"]]) || any(fit[["at_b
 restraint_rows <- function(fit) {
   if (!has_restraint_rows(fit)) return(NULL)
   size <- length(fit$coefficients)
-  penalty <- fit[["penalty"]] %||% diag(0, size)
+  penalty <- whole_penalty(fit[["penalty"]] %||% numeric(size))
   scale <- sqrt(diag(penalty))
   inverse <- ifelse(scale > 0, 1 / scale, 0)
   parts <- eigen(penalty * tcrossprod(inverse), symmetric = TRUE)

@@ -18,11 +18,13 @@ lazy <- function(type, length, state, path = NULL, ...) {
   .Call("lazy", type, length, state, path, list(...), PACKAGE = "pirls")
 }
 
+source_fit <- function(state) structure(as.list(state$source), class = "pirls")
+
 state_value <- function(state) {
   switch(state$name,
     bytes = state$source$bytes,
     data = held_data(state),
-    by_rows[[state$name]](structure(as.list(state$source), class = "pirls"))
+    by_rows[[state$name]](source_fit(state))
   )
 }
 
@@ -55,6 +57,13 @@ lazy_saved <- function(parts, type) {
   parts
 }
 
+# A matrix over the columns of these `labels`, which by_rows[[what]] computes from `...`.
+lazy_square <- function(what, labels, ...) {
+  size <- length(labels)
+  lazy("double", size^2, new_state(what, as_source(...)), dim = c(size, size),
+       dimnames = list(labels, labels))
+}
+
 # The fit with its model frame, and the components that are computed from that.
 with_lazy_rows <- function(fit, frame, has_offset) {
   bytes <- fit$core$bytes
@@ -76,8 +85,15 @@ with_lazy_rows <- function(fit, frame, has_offset) {
     fit[[name]] <- lazy("double", rows, state(name), names = row_names)
   }
   fit["offset"] <- list(if (has_offset) lazy("double", rows, state("offset")))
-  fit$model <- stand_in(frame, state("model"))
-  fit[c("qr", "R", "effects")] <- if (fit$rank) lazy_decomposition(fit, state) else list(NULL)
+  text <- function(x) lazy("character", rows, state("model"))
+  fit$model <- stand_in(with_text(frame, text), state("model"))
+  decomposed <- c("qr", "R", "effects")
+  size <- length(fit$coefficients)
+  if (is_outsize(fit, max(qr_height(fit), size), size)) {
+    fit$core$absent <- decomposed
+  } else {
+    fit[decomposed] <- if (fit$rank) lazy_decomposition(fit, state) else list(NULL)
+  }
   fit
 }
 

@@ -3,29 +3,18 @@
 
 is_separated <- function(fit) any(is.infinite(fit$coefficients))
 
-finite_parts <- function(fit) {
-  core <- core_of(fit)
-  names <- names(core$coefficients)
-  kept <- seq_along(names)
-  parts <- call_core("finite", fit = core$bytes)
-  covariance <- parts$covariance[kept, kept, drop = FALSE]
-  list(
-    coefficients = stats::setNames(parts$coef[kept], names),
-    covariance = structure(covariance, dimnames = list(names, names))
-  )
-}
-
 # The fit with stand-ins for its infinite coefficients, and in each of its covariances. They are
 # right for the combinations that is_determined() accepts. One held at a bound is then a constant.
 as_finite <- function(fit) {
   infinite <- is.infinite(fit$coefficients)
-  if (any(infinite)) fit$coefficients[infinite] <- finite_parts(fit)$coefficients[infinite]
+  if (any(infinite)) fit$coefficients[infinite] <- estimates(fit)$finite[which(infinite)]
   fit$core$finite <- TRUE
   fit
 }
 
-# The directions, as columns, in which the coefficients can move without changing any row that is
-# not separated. The `aliased` ones move too, or else count as zero.
+# For code that needs them all, the directions, as columns, in which the coefficients can move
+# without changing any row that is not separated. The `aliased` ones move too, or else count as
+# zero.
 free_directions <- function(fit, aliased = TRUE) {
   coefficients <- core_of(fit)$coefficients
   loose <- which(is.infinite(coefficients) | aliased & anyNA(coefficients))
@@ -44,9 +33,10 @@ free_directions <- function(fit, aliased = TRUE) {
 
 # For each row of a matrix over all the coefficients, whether the data give that combination one
 # finite value.
-is_determined <- function(combinations, directions) {
-  drift <- abs(combinations %*% directions)
-  rowSums(drift > 1e-8 * abs(combinations) %*% abs(directions)) == 0
+is_determined <- function(combinations, fit) {
+  design <- new_design(list(matrix_block(combinations)), nrow(combinations), NULL, NULL)
+  result <- predict_rows(fit, design, NULL, "link")
+  replace(is.finite(result$fit), attr(result, "undetermined"), FALSE)
 }
 
 check_determined <- function(determined) {

@@ -9,7 +9,8 @@ pirls_many.formula <- function(formula, family = gaussian, data, weights, subset
   formula <- as_formula(formula, parent.frame())
   check_no_intercept(...)
   built <- build_model(
-    formula, if (!missing(data)) data, row_arguments(call), if (!missing(na.action)) list(na.action)
+    formula, if (!missing(data)) data, row_arguments(call),
+    if (!missing(na.action)) list(na.action), NULL, contrasts
   )
   frame <- built$frame
   design <- unsmoothed_design(frame, contrasts, "many models")
@@ -46,7 +47,7 @@ pirls_many.default <- function(x, y, family = gaussian, weights = NULL, offset =
     design = design, models = models, family = spec,
     y = y, weights = weights,
     offset = by_model(offset, "`offset`", design, models),
-    params = params, penalty = as_restraints(design, penalty)$penalty,
+    params = params, penalty = whole_penalty(as_restraints(design, penalty)$penalty),
     backend = enum(settings$backend, backends, "backend"),
     curvature = enum(settings$curvature, curvatures, "curvature"),
     maxit = settings$maxit, tolerance = settings$tolerance

@@ -25,7 +25,10 @@ checked_frame <- function(fit, newdata, action = na.pass, offset = TRUE) {
   extras <- stats::setNames(values[!predictors], rep("offset", sum(!predictors)))
   tryCatch(
     {
-      frame <- assemble_frame(terms, values[predictors], extras, newdata, action, fit$xlevels)
+      frame <- assemble_frame(terms, values[predictors], extras, newdata, action)
+      for (name in names(fit$xlevels)) {
+        frame[[name]] <- with_fitted_levels(frame[[name]], fit$xlevels[[name]], name)
+      }
       stats::.checkMFClasses(attr(terms, "dataClasses"), frame)
       frame
     },
@@ -33,6 +36,17 @@ checked_frame <- function(fit, newdata, action = na.pass, offset = TRUE) {
       refuse(conditionMessage(e), "give `newdata` the types and levels that were fitted", "data")
     }
   )
+}
+
+# What model.frame() does with `xlev`. A variable of another type is left to the check of types.
+with_fitted_levels <- function(x, levels, name) {
+  if (!is_text(x)) return(x)
+  if (is.character(x)) x <- text_factor(x)
+  codes <- if (identical(levels(x), levels)) seq_along(levels) else match(levels(x), levels)
+  new <- levels(x)[is.na(codes) & used_levels(x)]
+  if (length(new)) stop("factor ", name, " has new ", listing("level", new))
+  if (anyNA(levels)) return(factor(x, levels, exclude = NULL))
+  if (identical(levels(x), levels)) `attr<-`(x, "contrasts", NULL) else recoded(x, codes, levels)
 }
 
 # Format 1 recorded nothing of its variables. They are learned again if the data are at hand.

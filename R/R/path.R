@@ -12,7 +12,9 @@ pirls_path.formula <- function(formula, family = gaussian, data, weights, subset
   folds <- evaluate(call$folds, new_scope(as_data(data, "data"), environment(formula)))$value
   if (length(folds) > 1L) folds <- as_labels(folds)
   extras <- c(row_arguments(call), if (length(folds) > 1L) list(folds = folds))
-  built <- build_model(formula, data, extras, if (!missing(na.action)) list(na.action))
+  built <- build_model(
+    formula, data, extras, if (!missing(na.action)) list(na.action), NULL, contrasts
+  )
   frame <- own_frame(built$frame, data)
   design <- unsmoothed_design(frame, contrasts, "a path")
   path <- pirls_path.default(
@@ -20,8 +22,8 @@ pirls_path.formula <- function(formula, family = gaussian, data, weights, subset
     intercept = FALSE, folds = frame[["(folds)"]] %||% folds, ...
   )
   path$call <- replace(call, 1L, list(quote(pirls_path)))
-  path$model <- frame
-  path$core$row_marks <- marks(frame)
+  path$model <- with_text(frame)
+  path$core$row_marks <- marks(path$model)
   with_terms(path, built, design)
 }
 

@@ -1,7 +1,7 @@
 # Quadratic penalties and bounds, from the arguments that give them by coefficient. Together they
 # make a list of `restraints`:
 #
-#   penalty        a matrix over all the columns
+#   penalty        a matrix over all the columns, or its diagonal
 #   smooths        penalties with a multiplier to select, each a `matrix` on the columns that follow
 #                  the first `skip`
 #   lower, upper   a number for each column
@@ -12,7 +12,9 @@ as_restraints <- function(design, penalty = NULL, smooths = NULL, lower = NULL, 
   named <- nzchar(names(smooths))
   smooths <- Map(as_block, smooths, labels, list(design$names))
   names(smooths) <- replace(labels, named, names(smooths)[named])
-  if (!is.null(penalty)) {
+  if (!is.null(penalty) && length(dim(penalty)) < 2L) {
+    penalty <- by_coefficient(by_term(penalty, design), "penalty", design, 0)
+  } else if (!is.null(penalty)) {
     penalty <- add_blocks(NULL, list(as_block(penalty, "penalty", design$names)), 1, design$names)
   }
   list(
@@ -58,8 +60,31 @@ as_block <- function(x, argument, names) {
   list(matrix = block, skip = skip)
 }
 
+# Numbers by name, in which that of a term stands for all its columns.
+by_term <- function(x, design) {
+  terms <- match(names(x), design$labels)
+  whole <- which(!is.na(terms) & !duplicated(terms))
+  if (!length(whole)) return(x)
+  columns <- which(attr(design, "assign") %in% terms[whole])
+  spread <- stats::setNames(x[match(attr(design, "assign")[columns], terms)], design$names[columns])
+  c(x[-whole], spread[!names(spread) %in% names(x)[-whole]])
+}
+
+whole_penalty <- function(penalty) {
+  if (is.null(penalty) || is.matrix(penalty)) return(penalty)
+  size <- length(penalty)
+  if (size > max_columns / 2) {
+    refuse_matrix("the penalty", size, size, "give a vector, which is its diagonal")
+  }
+  structure(diag(penalty, size), dimnames = list(names(penalty), names(penalty)))
+}
+
+selected_penalty <- function(restraints, smoothing, names) {
+  add_blocks(restraints$penalty, restraints$smooths, smoothing, names)
+}
+
 add_blocks <- function(penalty, blocks, multipliers, names) {
-  penalty <- penalty %||% matrix(0, length(names), length(names), dimnames = list(names, names))
+  penalty <- whole_penalty(penalty %||% stats::setNames(numeric(length(names)), names))
   for (k in seq_along(blocks)) {
     at <- blocks[[k]]$skip + seq_len(ncol(blocks[[k]]$matrix))
     penalty[at, at] <- penalty[at, at] + multipliers[[k]] * blocks[[k]]$matrix
@@ -100,17 +125,23 @@ by_coefficient <- function(x, argument, design, default) {
 with_restraints <- function(fit, result, restraints) {
   names <- names(fit$coefficients)
   by_column <- function(values) stats::setNames(values[seq_along(names)], names)
+  fit <- unclass(fit)
   fit$penalty <- restraints$penalty
   if (length(restraints$smooths)) {
     fit$smoothing <- stats::setNames(result$smoothing, names(restraints$smooths))
     fit$criterion <- stats::setNames(result$criterion, toupper(fit$core$settings$select))
-    fit$penalty <- add_blocks(restraints$penalty, restraints$smooths, result$smoothing, names)
+    fit$penalty <- if (has_large_term(fit)) {
+      lazy_square("whole_penalty", names, restraints = restraints, smoothing = result$smoothing,
+                  names = names)
+    } else {
+      selected_penalty(restraints, result$smoothing, names)
+    }
   }
   fit$lower <- restraints$lower
   fit$upper <- restraints$upper
-  if (length(c(fit$lower, fit$upper))) fit$at_bound <- by_column(result$at_bound)
+  if (length(c(restraints$lower, restraints$upper))) fit$at_bound <- by_column(result$at_bound)
   fit$column_edf <- by_column(result$column_edf)
-  fit
+  `class<-`(fit, "pirls")
 }
 
 is_restrained <- function(fit) !is.null(fit$penalty) || !is.null(fit$at_bound)

@@ -10,9 +10,9 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
   formula <- as_formula(formula, parent.frame())
   data <- if (!missing(data)) data else if (is.data.frame(formula)) formula
   built <- build_model(
-    formula, data, row_arguments(call), if (!missing(na.action)) list(na.action), knots
+    formula, data, row_arguments(call), if (!missing(na.action)) list(na.action), knots, contrasts
   )
-  if (identical(method, "model.frame")) return(built$frame)
+  if (identical(method, "model.frame")) return(with_text(built$frame))
   check_method(method)
   check_complete(built$frame)
   kept <- list(model = as_flag(model, "model"), x = as_flag(x, "x"), y = as_flag(y, "y"))
@@ -31,16 +31,19 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
   restraints <- add_basis_penalties(restraints, bases, inputs$design)
   fit <- fit_inputs(inputs, family, spec, settings, attr(terms, "intercept"), start, restraints)
   check_singular(fit, singular.ok)
-  fit$term_edf <- term_edf(fit, terms, inputs$design)
+  fit$term_edf <- term_edf(fit, inputs$design)
   if (length(bases)) fit$core$bases <- bases
   fit$core$variables <- built$variables
 
-  if (kept$x) fit$x <- stats::model.matrix(terms, plain, contrasts)
+  if (kept$x) {
+    check_design_size(fit)
+    fit$x <- stats::model.matrix(terms, plain, contrasts)
+  }
   fit$na.action <- attr(frame, "na.action")
   fit <- c(unclass(fit), list(
     call = call, formula = formula, terms = terms, method = "pirls_fit",
     control = stats::glm.control(settings$epsilon, settings$maxit, settings$trace),
-    contrasts = attr(inputs$design, "contrasts"), xlevels = stats::.getXlevels(terms, plain)
+    contrasts = attr(inputs$design, "contrasts"), xlevels = factor_levels(plain)
   ))
   fit <- as_glm(with_rows(fit, frame, data, !is.null(inputs$response$offset), kept))
   warn_of_outcome(fit)

@@ -126,7 +126,7 @@ predict_fitted <- function(fit, offset, excluded, scale, se) {
   lapply(result, function(x) stats::napredict(fit$na.action, by_row(x, inputs)))
 }
 
-fitted_rows <- function(fit) attr(model.frame(fit), "row.names")
+fitted_rows <- function(fit) attr(unchecked_frame(fit), "row.names")
 
 # The core's standard errors are at the core's dispersion.
 rescale_se <- function(se, fit, dispersion = fit$dispersion) {
@@ -135,26 +135,24 @@ rescale_se <- function(se, fit, dispersion = fit$dispersion) {
 }
 
 # The design and the offset of the complete `rows` of a frame, which alone get predictions.
-new_inputs <- function(frame, contrasts) {
-  rows <- seq_len(nrow(frame))
-  incomplete <- incomplete_rows(frame)
-  if (!is.null(incomplete)) {
-    rows <- which(!incomplete)
-    frame <- take_rows(frame, rows)
-  }
+new_inputs <- function(frame, contrasts, names = NULL) {
+  rows <- gaps(frame)$kept %||% seq_len(nrow(frame))
   if (!length(rows)) return(NULL)
+  if (length(rows) < nrow(frame)) frame <- take_rows(frame, rows)
   list(
-    rows = rows, design = frame_design(attr(frame, "terms"), frame, contrasts),
+    rows = rows, design = frame_design(attr(frame, "terms"), frame, contrasts, names),
     offset = as_numbers(stats::model.offset(frame), "`offset`", length(rows))
   )
 }
 
 predict_frame <- function(fit, frame, excluded, scale, se) {
-  blank <- stats::setNames(rep(NA_real_, nrow(frame)), attr(frame, "row.names"))
-  new <- new_inputs(frame, fit$contrasts)
-  if (is.null(new)) return(list(fit = blank, se.fit = blank))
-  result <- predict_means(fit, new$design, new$offset, excluded, scale, se)
-  lapply(result, function(x) replace(blank, new$rows, x))
+  new <- new_inputs(frame, fit$contrasts, names(fit$coefficients))
+  result <- list(fit = numeric(), se.fit = numeric())
+  if (!is.null(new)) result <- predict_means(fit, new$design, new$offset, excluded, scale, se)
+  lapply(result, function(x) {
+    if (length(x) < nrow(frame)) x <- `[<-`(rep(NA_real_, nrow(frame)), new$rows, x)
+    `names<-`(x, attr(frame, "row.names"))
+  })
 }
 
 residuals.pirls <- function(object,

@@ -26,9 +26,13 @@ profile.pirls <- function(fitted, which = seq_along(fitted$coefficients), ...) {
   )
 }
 
+# By number or by name. The label of a term stands for all its columns.
 coefficient_positions <- function(chosen, fit, argument) {
   names <- names(fit$coefficients)
   at <- if (is.character(chosen)) match(chosen, names) else seq_along(names)[chosen]
+  if (anyNA(at) && all(chosen[is.na(at)] %in% term_labels(fit))) {
+    at <- unlist(replace(as.list(at), is.na(at), term_columns(fit)[chosen[is.na(at)]]))
+  }
   if (anyNA(at)) {
     refuse(
       sprintf("`%s` asks for a coefficient that the fit does not have", argument),
@@ -38,35 +42,35 @@ coefficient_positions <- function(chosen, fit, argument) {
   at
 }
 
-# A function that holds coefficient `j` at a value, and gives the signed root `z` of the penalized
-# ratio, with the `coefficients` there. The column stays in the penalty.
-firth_path <- function(fit, j) {
+# A function that holds coefficient `j` at a value, and gives the signed root `z` of the rise in the
+# objective, with the `coefficients` there. Aliased columns are held at zero, except that they would
+# then stay in Firth's penalty.
+held_path <- function(fit, j) {
   inputs <- inputs_of(fit)
-  core <- core_of(fit)
-  core$settings$trace <- FALSE
-  known <- !is.na(fit$coefficients)
-  if (!all(known)) inputs$design <- as_design(dense_design(fit)[, known, drop = FALSE])
+  settings <- replace(core_of(fit)$settings, "trace", FALSE)
+  aliased <- is.na(fit$coefficients)
+  kept <- !(aliased & is_firth(fit))
+  if (!all(kept)) inputs$design <- as_design(dense_design(fit)[, kept, drop = FALSE])
+  spec <- family_spec(fit$family)
   function(value) {
-    holding <- function(others) replace(rep_len(others, length(known)), j, value)[known]
+    holding <- function(others) replace(ifelse(aliased, 0, others), j, value)[kept]
     bounds <- list(lower = holding(-Inf), upper = holding(Inf))
-    held <- fit_inputs(
-      inputs, fit$family, core$spec, core$settings, TRUE, holding(fit$coefficients), bounds
-    )
-    warn_of_outcome(held)
+    held <- fit_inputs(inputs, fit$family, spec, settings, TRUE, holding(fit$coefficients), bounds)
+    warn_of_outcome(held, c("converged", fit$outcome))
     z <- sign(value - fit$coefficients[[j]]) * sqrt(max(held$objective - fit$objective, 0))
-    list(z = z, coefficients = replace(fit$coefficients, known, held$coefficients))
+    list(z = z, coefficients = replace(fit$coefficients, kept, held$coefficients))
   }
 }
 
 # The values of coefficient `j` at which that root is each of `z`.
-firth_limits <- function(fit, j, z) {
-  if (is.na(fit$coefficients[[j]])) return(z * NA)
-  path <- firth_path(fit, j)
+held_limits <- function(fit, j, z) {
+  if (!is.finite(fit$coefficients[[j]])) return(z * NA)
+  path <- held_path(fit, j)
   at <- function(steps) fit$coefficients[[j]] + steps * se
-  se <- sqrt(unscaled_covariance(fit)[j, j])
+  se <- sqrt(unscaled_covariance(fit, j)[[1L]])
   vapply(z, FUN.VALUE = 0, function(target) {
     if (target == 0) return(at(0))
-    miss <- function(steps) path(at(steps))$z - target
+    miss <- function(steps) (if (steps == 0) 0 else path(at(steps))$z) - target
     at(stats::uniroot(miss, sort(c(0, target)), extendInt = "upX", tol = 1e-9)$root)
   })
 }
@@ -80,7 +84,7 @@ firth_profile <- function(fit, which, alpha = 0.01, maxsteps = 10, del = reach /
   profiles <- lapply(stats::setNames(which, names(fit$coefficients)[which]), function(j) {
     if (is.na(fit$coefficients[[j]])) return(NULL)
     if (trace) message("Parameter: ", names(fit$coefficients)[[j]])
-    points <- lapply(firth_limits(fit, j, z), firth_path(fit, j))
+    points <- lapply(held_limits(fit, j, z), held_path(fit, j))
     profile <- data.frame(z = z)
     profile$par.vals <- do.call(rbind, lapply(points, function(point) point$coefficients))
     profile
@@ -91,6 +95,14 @@ firth_profile <- function(fit, which, alpha = 0.01, maxsteps = 10, del = reach /
   )
 }
 
+# A profile takes a dozen fits, which is too many for every level of a large factor.
+worth_profiling <- function(fit, parm) {
+  large <- parm %in% large_columns(fit)
+  if (sum(large) <= 100L) return(seq_along(parm))
+  message("The large factor gets Wald intervals. Ask for 100 levels or fewer to profile them.")
+  which(!large)
+}
+
 confint.pirls <- function(object, parm, level = 0.95, trace = FALSE, ..., type = NULL,
                           cluster = NULL, dispersion = NULL) {
   check_arguments()
@@ -98,12 +110,13 @@ confint.pirls <- function(object, parm, level = 0.95, trace = FALSE, ..., type =
   parm <- coefficient_positions(if (missing(parm)) TRUE else parm, object, "parm")
   reach <- wald_reach(object, level)
   profiled <- !is_restrained(object) && is.null(core_of(object)$sandwich)
-  if (profiled && !is_firth(object)) return(profile_method("confint")(object, parm, level, trace))
-  limits <- if (profiled) {
-    z <- c(-1, 1) * reach * sqrt(object$dispersion)
-    t(vapply(parm, firth_limits, z, fit = object, z = z))
-  } else {
-    object$coefficients[parm] + outer(sqrt(diag(vcov(object)))[parm], c(-1, 1) * reach)
+  if (profiled && !is_firth(object) && !has_large_term(object)) {
+    return(profile_method("confint")(object, parm, level, trace))
+  }
+  limits <- object$coefficients[parm] + outer(standard_errors(object, parm), c(-1, 1) * reach)
+  z <- stats::qnorm((1 + c(-1, 1) * level) / 2) * sqrt(object$dispersion)
+  for (k in if (profiled) worth_profiling(object, parm)) {
+    limits[k, ] <- held_limits(object, parm[[k]], z)
   }
   tails <- paste(format(100 * (1 + c(-1, 1) * level) / 2, trim = TRUE, digits = 3L), "%")
   drop(structure(limits, dimnames = list(names(object$coefficients)[parm], tails)))

@@ -118,10 +118,23 @@ recognise <- function(family) {
 
 family_spec <- function(family) {
   if (inherits(family, "pirls_family")) return(core_of(family)$spec)
+  key <- if (is_string(family$family) && is_string(family$link)) paste(family$family, family$link)
+  known <- if (!is.null(key)) session[[key]]
+  if (identical(family, known$family, ignore.environment = TRUE)) return(known$spec)
   found <- tryCatch(suppressWarnings(recognise(family)), error = function(e) {
     if (inherits(e, "pirls_error")) stop(e)
   })
+  if (!is.null(found) && is_stock(family)) session[[key]] <- list(family = family, spec = found)
   found %||% own_spec(family)
+}
+
+# The code of these families reads nothing that varies, so each need be recognised only once.
+is_stock <- function(family) {
+  stock <- c("gaussian", "binomial", "poisson", "Gamma", "quasibinomial", "quasipoisson")
+  isTRUE(family$family %in% stock) && isTRUE(family$link %in% link_names) && identical(
+    family, do.call(getExportedValue("stats", family$family), list(family$link)),
+    ignore.environment = TRUE
+  )
 }
 
 # mgcv's extended families have parameters, of which `n.theta` are to be estimated.

@@ -12,7 +12,8 @@ refitter <- function(fit) {
   function(x, y, weights = NULL, offset = NULL, family = NULL, intercept = TRUE, ...) {
     design <- as_design(x)
     kept <- design$kept %||% TRUE
-    part <- c(list(penalty = penalty[kept, kept, drop = FALSE]), lapply(bounds, `[`, kept))
+    part <- lapply(bounds, `[`, kept)
+    part$penalty <- if (is.matrix(penalty)) penalty[kept, kept, drop = FALSE] else penalty[kept]
     # Score tests regress working residuals by least squares, and give no family. The residuals
     # hold no offset, although add1() passes one.
     if (is.null(family)) {
@@ -42,7 +43,8 @@ submodel <- function(fit, terms) {
 term_labels <- function(fit) attr(fit$terms, "term.labels")
 
 # A stand-in for model.matrix() that expands no factor.
-design_for <- function(object, data = model.frame(object), contrasts.arg = object$contrasts) {
+design_for <- function(object, data = NULL, contrasts.arg = object$contrasts) {
+  if (is.null(data)) return(inputs_of(object)$design)
   frame_design(stats::terms(object), data, contrasts.arg)
 }
 
@@ -51,7 +53,7 @@ refitting <- function(method, refit, helpers = NULL) {
   method <- with_stand_ins(method, list(model.matrix = design_for, glm.fit = refit), helpers)
   function(.fit, ...) {
     .fit$method <- refit
-    .fit$model <- model.frame(.fit)
+    .fit$model <- fitted_frame(.fit)
     .fit$rank <- .fit$edf
     .fit$x <- NULL
     method(.fit, ...)

@@ -14,7 +14,8 @@ check_row_order <- function(given, row_names, name) {
   }
 }
 
-as_numbers <- function(x, name, rows, row_names = NULL) {
+# Doubles, or with `whole` also integers or logicals, which the core reads without a copy.
+as_numbers <- function(x, name, rows, row_names = NULL, whole = FALSE) {
   if (is.null(x)) return(NULL)
   check_numbers(x, gsub("`", "", name), row_names)
   check_row_order(names(x), row_names, name)
@@ -25,7 +26,7 @@ as_numbers <- function(x, name, rows, row_names = NULL) {
   if (length(x) != rows) {
     refuse(sprintf("%s has %d values for %d rows", name, length(x), rows), "give one for each row")
   }
-  as.double(x)
+  if (whole & all(oldClass(x) == "AsIs")) `attributes<-`(x, NULL) else as.double(x)
 }
 
 # A list of `y`, `weights` and `offset`. A two-column response with weights also has `trials`.
@@ -43,7 +44,7 @@ as_response <- function(y, weights, offset, spec, design) {
   if (is.factor(y) || NCOL(y) > 1L) check_binomial(y, spec)
   if (is.factor(y)) y <- unclass(y) != 1L
   if (NCOL(y) == 2L) return(add_counts(response, plain_matrix(y), design))
-  response$y <- numbers(y, "the response")
+  response$y <- as_numbers(y, "the response", rows, design$row_names, whole = TRUE)
   response
 }
 
@@ -71,8 +72,8 @@ add_counts <- function(response, counts, design) {
 frame_response <- function(frame) if (attr(attr(frame, "terms"), "response")) frame[[1L]]
 
 # The design and the response of a model frame.
-frame_inputs <- function(frame, spec, contrasts) {
-  design <- frame_design(attr(frame, "terms"), frame, contrasts)
+frame_inputs <- function(frame, spec, contrasts, names = NULL) {
+  design <- frame_design(attr(frame, "terms"), frame, contrasts, names)
   y <- frame_response(frame)
   list(
     design = design,

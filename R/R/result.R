@@ -23,7 +23,9 @@ core_fit <- function(design, response, spec, settings, intercept, start, restrai
     "fit",
     design = design, family = spec, y = response$y, weights = response$weights,
     offset = response$offset, intercept = intercept, start = start,
-    penalty = restraints$penalty, smooths = restraints$smooths, lower = restraints$lower,
+    penalty = if (is.matrix(restraints$penalty)) restraints$penalty,
+    diagonal_penalty = if (!is.matrix(restraints$penalty)) restraints$penalty,
+    smooths = restraints$smooths, lower = restraints$lower,
     upper = restraints$upper, select = enum(settings$select, criteria, "select"),
     firth = settings$firth && length(design$names),
     maxit = settings$maxit, tolerance = settings$tolerance,
@@ -52,7 +54,7 @@ new_fit <- function(result, design, family, spec, settings) {
     bytes = result$bytes, spec = spec, settings = settings,
     coefficients = coefficients, rows = design$rows, observations = result$observations,
     loglik = nan_to_na(result$loglik), df_loglik = result$df_loglik, df_test = result$df_test,
-    dispersion = result$dispersion, observed = result$observed
+    dispersion = result$dispersion, observed = result$observed, eliminated = result$eliminated
   )
   structure(class = "pirls", list(
     coefficients = coefficients, rank = result$rank, family = family, deviance = result$deviance,

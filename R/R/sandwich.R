@@ -28,8 +28,10 @@ with_dispersion <- function(fit, dispersion) {
   fit
 }
 
+covered_columns <- function(fit) seq_along(fit$coefficients)
+
 # NULL unless with_covariance() has asked for one.
-sandwich_covariance <- function(fit) {
+sandwich_covariance <- function(fit, columns) {
   core <- core_of(fit)
   if (is.null(core$sandwich)) return(NULL)
   labels <- core$sandwich$labels
@@ -42,9 +44,8 @@ sandwich_covariance <- function(fit) {
     kind = enum(core$sandwich$kind, sandwiches, "type"), finite = isTRUE(core$finite),
     clusters = if (!is.null(labels)) as_groups(labels, "cluster", inputs$design)
   )
-  names <- names(core$coefficients)
-  kept <- seq_along(names)
-  structure(covariance[kept, kept, drop = FALSE], dimnames = list(names, names))
+  names <- names(core$coefficients)[columns]
+  structure(covariance[columns, columns, drop = FALSE], dimnames = list(names, names))
 }
 
 # The values for the rows of these names, or NULL if the values are not labelled by rows. Names that
@@ -65,7 +66,8 @@ in_order_of <- function(values, row_names, argument, labels = names(values)) {
 # The clusters of the fitted rows, from a formula, or a vector for those rows or for all the data.
 cluster_of <- function(fit, cluster) {
   if (inherits(cluster, "formula")) {
-    columns <- evaluated(cluster, stats::model.frame(cluster, extended_data(fit), na.action = NULL))
+    data <- held_columns(fit, all.vars(cluster)) %||% extended_data(fit)
+    columns <- evaluated(cluster, stats::model.frame(cluster, data, na.action = NULL))
     return(at_fitted_rows(fit, one_variable(columns)))
   }
   named_rows <- is.matrix(cluster) || is.data.frame(cluster) && .row_names_info(cluster) > 0L
@@ -85,6 +87,10 @@ one_variable <- function(cluster) {
 
 # From a value for each row of the data.
 at_fitted_rows <- function(fit, cluster) {
+  gone <- unclass(fit$na.action)
+  if (is.null(fit$call$subset) && length(cluster) == core_of(fit)$rows + length(gone)) {
+    return(if (length(gone)) cluster[-gone] else cluster)
+  }
   extras <- c(as.list(fit$call)[intersect("subset", names(fit$call))], list(cluster = cluster))
   response <- stats::update(stats::formula(fit$terms), . ~ 1)
   frame <- tryCatch(build_frame(response, fit$data, extras, list(na.pass)), error = function(e) {
@@ -93,14 +99,15 @@ at_fitted_rows <- function(fit, cluster) {
       "give a value for each row of the data, or for each row that was fitted"
     )
   })
-  used <- !seq_len(nrow(frame)) %in% fit$na.action
-  fitted <- model.frame(fit)
-  responses <- lapply(list(frame[used, 1L], fitted[[1L]]), as.vector)
-  if (!identical(row.names(frame)[used], row.names(fitted)) ||
+  if (length(gone)) frame <- take_rows(frame, seq_len(nrow(frame))[-gone])
+  fitted <- fitted_frame(fit)
+  responses <- lapply(list(frame[[1L]], fitted[[1L]]), as.vector)
+  rows <- lapply(list(frame, fitted), attr, "row.names")
+  if (!identical(rows[[1L]], rows[[2L]]) && !identical(row.names(frame), row.names(fitted)) ||
         !isTRUE(all.equal(responses[[1L]], responses[[2L]]))) {
     refuse("the data have changed since this fit", "give a cluster for each fitted row", "data")
   }
-  frame[["(cluster)"]][used]
+  frame[["(cluster)"]]
 }
 
 # Labels of any kind, as whole numbers from 0.
@@ -111,11 +118,13 @@ as_groups <- function(labels, argument, design) {
       "give one for each row"
     )
   }
-  if (anyNA(labels)) {
-    row <- label_at(which.max(is.na(labels)), design$row_names)
+  groups <- by_distinct(as_labels(labels), function(labels) {
+    if (is.factor(labels)) labels <- as.integer(labels)
+    match(labels, unique(labels[!is.na(labels)])) - 1L
+  })
+  if (anyNA(groups)) {
+    row <- label_at(which.max(is.na(groups)), design$row_names)
     refuse(sprintf("`%s` is missing", argument), "fill it in, or drop the row", "data", row)
   }
-  labels <- as_labels(labels)
-  if (is.factor(labels)) labels <- as.integer(labels)
-  match(labels, unique(labels)) - 1L
+  groups
 }

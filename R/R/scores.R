@@ -64,14 +64,14 @@ bread_pirls <- function(x, ...) {
   bread * rows * score_dispersion(x, row_scores(x, weights), weights)
 }
 
-# The core keeps the digits that sandwich's products would lose. hatvalues() leaves out the rows of
-# weight zero, so the scores and the model matrix must too.
+# The core needs no model matrix, and keeps the digits that sandwich's products would lose. For the
+# kinds that it lacks, the scores leave out the rows of weight zero, as hatvalues() does.
 vcov_hc_pirls <- function(x, ...) {
   method <- inherited("vcovHC", x, "sandwich")
   check_arguments(method)
   given <- as.list(match.call(method, as.call(c(quote(f), quote(x), list(...)))))[-(1:2)]
   type <- sub("^HC$", "HC0", given$type %||% "HC3")[[1L]]
-  if (all(names(given) == "type") && type %in% sandwiches && rounding_error(x) > 1e-10) {
+  if (all(names(given) == "type") && type %in% sandwiches) {
     return(vcov(x, complete = FALSE, type = type))
   }
   used <- prior_weights(x) > 0

@@ -21,7 +21,7 @@ with_terms <- function(result, built, design) {
   result$core$variables <- built$variables
   result$terms <- attr(frame, "terms")
   result$contrasts <- attr(design, "contrasts")
-  result$xlevels <- stats::.getXlevels(result$terms, frame)
+  result$xlevels <- factor_levels(plain_predictors(frame, result$terms))
   result$na.action <- attr(frame, "na.action")
   result
 }

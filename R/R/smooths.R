@@ -40,7 +40,7 @@ smooth_model <- function(terms, data, knots, plain) {
     attr(terms, "predvars")[[at[[k]] + 1L]] <-
       own_call("smooth_columns", recipe, smooths[[k]]$record$expr)
   }
-  classes <- vapply(frame, stats::.MFclass, "")
+  classes <- replace(attr(terms, "dataClasses"), at, vapply(frame[at], stats::.MFclass, ""))
   model$frame <- structure(frame, terms = structure(terms, dataClasses = classes))
   model
 }
@@ -88,7 +88,7 @@ read_smooth <- function(terms, variable, data) {
   node$value <- covariates
   list(
     variable = variable, label = label, spec = spec, covariates = covariates,
-    value = replace(seq_len(nrow(covariates)), incomplete_rows(covariates), NA),
+    value = replace(seq_len(nrow(covariates)), gaps(covariates)$gone, NA),
     record = variable_record(node, attr(terms, "variables")[[variable + 1L]], scope, lookup)
   )
 }
@@ -103,7 +103,8 @@ as_covariates <- function(values, label) {
     )
   }
   values <- lapply(values, function(x) {
-    if (is.character(x) || is.factor(x)) as.factor(x) else structure(as.double(x), dim = dim(x))
+    if (is.character(x)) x <- text_factor(x)
+    if (is.factor(x)) x else structure(as.double(x), dim = dim(x))
   })
   structure(values, class = "data.frame", row.names = seq_len(rows))
 }

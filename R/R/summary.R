@@ -1,24 +1,54 @@
 # What a fit says about its coefficients and its likelihood.
 
-# The inverse of X'WX + S over every column, NaN where a coefficient is not finite.
-unscaled_covariance <- function(fit) {
+# The inverse of X'WX + S at some `columns`, NaN where a coefficient is not finite.
+unscaled_covariance <- function(fit, columns = seq_along(core$coefficients)) {
   core <- core_of(fit)
-  if (isTRUE(core$finite)) return(held_as_known(finite_parts(fit)$covariance, fit))
-  names <- names(core$coefficients)
-  kept <- seq_along(names)
-  inverse <- call_core("unscaled_covariance", fit = core$bytes)[kept, kept, drop = FALSE]
-  structure(inverse, dimnames = list(names, names))
+  check_covariance_size(fit, columns)
+  names <- names(core$coefficients)[columns]
+  finite <- isTRUE(core$finite)
+  inverse <- matrix(0, 0L, 0L)
+  if (length(columns)) {
+    kind <- enum(if (finite) "finite" else "unscaled", covariances, "kind")
+    inverse <- call_core("covariance", fit = core$bytes, kind = kind, columns = columns)
+  }
+  dimnames(inverse) <- list(names, names)
+  if (finite) held_as_known(inverse, fit) else inverse
+}
+
+check_covariance_size <- function(fit, columns) {
+  size <- length(columns)
+  check_matrix_size(fit, "a covariance", size, size, "name some in vcov(fit, columns = ...)")
+}
+
+estimates <- function(fit) call_core("estimates", fit = core_of(fit)$bytes)
+
+# The covariance that with_covariance() has chosen.
+chosen_covariance <- function(fit, columns) {
+  sandwich_covariance(fit, columns) %||% (fit$dispersion * unscaled_covariance(fit, columns))
+}
+
+# The roots of its diagonal. A sandwich has none for a large factor.
+standard_errors <- function(fit, columns = seq_along(fit$coefficients)) {
+  large <- columns %in% large_columns(fit)
+  if (!any(large)) return(sqrt(diag(chosen_covariance(fit, columns), names = FALSE)))
+  if (is.null(core_of(fit)$sandwich)) return(rescale_se(estimates(fit)$se[columns], fit))
+  replace(rep(NA_real_, length(columns)), !large, standard_errors(fit, columns[!large]))
 }
 
 vcov.pirls <- function(object, complete = TRUE, dispersion = NULL, type = NULL, cluster = NULL,
-                       ...) {
+                       ..., columns = NULL) {
   check_arguments()
   complete <- as_flag(complete, "complete")
   object <- with_covariance(object, type, cluster, dispersion)
-  covariance <- sandwich_covariance(object) %||% (object$dispersion * unscaled_covariance(object))
-  aliased <- is.na(object$coefficients)
-  covariance[outer(aliased, aliased, "|")] <- NA
-  if (complete) covariance else covariance[!aliased, !aliased, drop = FALSE]
+  at <- if (is.null(columns)) {
+    covered_columns(object)
+  } else {
+    coefficient_positions(columns, object, "columns")
+  }
+  aliased <- is.na(object$coefficients[at])
+  covariance <- chosen_covariance(object, if (complete) at else at[!aliased])
+  if (complete && any(aliased)) covariance[aliased, ] <- covariance[, aliased] <- NA
+  covariance
 }
 
 two_sided <- function(statistic, df) {
@@ -33,8 +63,7 @@ wald_reach <- function(fit, level) {
   stats::qt((1 + level) / 2, core_of(fit)$df_test)
 }
 
-coefficient_table <- function(estimate, covariance, df) {
-  se <- sqrt(diag(covariance))
+coefficient_table <- function(estimate, se, df) {
   statistic <- estimate / se
   p <- two_sided(statistic, df)
   letter <- if (is.finite(df)) "t" else "z"
@@ -50,22 +79,32 @@ summary.pirls <- function(object, dispersion = NULL, correlation = FALSE, symbol
   df <- core_of(object)$df_test
   dispersion <- object$dispersion
   aliased <- is.na(object$coefficients)
-  unscaled <- unscaled_covariance(object)[!aliased, !aliased, drop = FALSE]
-  robust <- sandwich_covariance(object)[!aliased, !aliased, drop = FALSE]
-  scaled <- robust %||% (dispersion * unscaled)
+  known <- which(!unname(aliased))
+  covered <- intersect(covered_columns(object), known)
+  robust <- sandwich_covariance(object, covered)
+  if (has_large_term(object)) {
+    unscaled <- deferred_covariance(object, known, 1)
+    scaled <- robust %||% deferred_covariance(object, known, dispersion)
+    se <- sqrt(diag(robust %||% diag(0)))[match(known, covered)]
+    if (is.null(robust)) se <- standard_errors(object, known)
+  } else {
+    unscaled <- unscaled_covariance(object, known)
+    scaled <- robust %||% (dispersion * unscaled)
+    se <- sqrt(diag(scaled))
+  }
   shared <- c(
     "call", "terms", "family", "deviance", "aic", "contrasts", "df.residual", "null.deviance",
     "df.null", "iter", "na.action", "theta", "SE.theta", "twologlik"
   )
   result <- c(.subset(object, intersect(shared, names(object))), list(
     deviance.resid = residuals(object),
-    coefficients = coefficient_table(object$coefficients[!aliased], scaled, df),
+    coefficients = coefficient_table(object$coefficients[known], se, df),
     aliased = aliased, dispersion = dispersion,
     df = c(object$rank, object$df.residual, length(aliased)),
     cov.unscaled = unscaled, cov.scaled = scaled, notes = notes(object)
   ))
   result$smooths <- smooth_table(object)
-  result$in_smooth <- in_smooth(object)
+  result$hidden <- hidden_columns(object)
   if (correlation && object$rank > 0L) {
     basis <- robust %||% unscaled
     result$correlation <- basis / tcrossprod(sqrt(diag(basis)))
@@ -74,9 +113,16 @@ summary.pirls <- function(object, dispersion = NULL, correlation = FALSE, symbol
   structure(result, class = c("summary.pirls", "summary.glm"))
 }
 
+deferred_covariance <- function(fit, known, dispersion) {
+  core <- core_of(fit)[c("version", "bytes", "coefficients", "eliminated")]
+  lazy_square("covariance", names(fit$coefficients)[known], core = core, dispersion = dispersion,
+              coefficients = fit$coefficients)
+}
+
 # What glm's printed output has no place for.
 notes <- function(fit) {
   c(
+    large_note(fit),
     sprintf("Theta: %.5g, with standard error %.3g", fit$theta, fit$SE.theta),
     if (!is.null(fit$penalty)) sprintf("Effective degrees of freedom: %.4g", fit$edf),
     sprintf("%s criterion: %.7g", names(fit$criterion), fit$criterion),
@@ -92,10 +138,25 @@ notes <- function(fit) {
   )
 }
 
-# A smooth is printed as one line, in place of its coefficients.
-in_smooth <- function(fit) {
-  columns <- lapply(core_of(fit)$bases, function(basis) basis$columns)
-  if (length(columns)) seq_along(fit$coefficients) %in% unlist(columns)
+# A smooth is printed as one line, in place of its coefficients. A large factor shows its first few.
+hidden_columns <- function(fit) {
+  columns <- unlist(lapply(core_of(fit)$bases, function(basis) basis$columns))
+  columns <- c(columns, large_columns(fit)[-seq_len(shown_levels)])
+  if (length(columns)) replace(logical(length(fit$coefficients)), columns, TRUE)
+}
+
+shown_levels <- 3L
+
+large_note <- function(fit) {
+  rest <- fit$coefficients[large_columns(fit)[-seq_len(shown_levels)]]
+  if (!length(rest)) return(NULL)
+  counts <- c(aliased = sum(is.na(rest)), infinite = sum(is.infinite(rest)))
+  kinds <- paste(counted(counts), names(counts))[counts > 0L]
+  sprintf(
+    "Not shown: %s more coefficients, %s to %s%s. coef() has them all.",
+    counted(length(rest)), names(rest)[[1L]], names(rest)[[length(rest)]],
+    if (length(kinds)) sprintf(" (%s)", toString(kinds)) else ""
+  )
 }
 
 print_additions <- function(smooths, notes) {
@@ -109,7 +170,8 @@ print_additions <- function(smooths, notes) {
 print.pirls <- function(x, ...) {
   check_arguments(strict = FALSE)
   shown <- x
-  if (any(in_smooth(x))) shown$coefficients <- x$coefficients[!in_smooth(x)]
+  hidden <- hidden_columns(x)
+  if (any(hidden)) shown$coefficients <- x$coefficients[!hidden]
   shown$df.residual <- round(x$df.residual, 2L)
   utils::getS3method("print", "glm")(shown, ...)
   print_additions(smooth_table(x), notes(x))
@@ -120,9 +182,13 @@ print.summary.pirls <- function(x, ...) {
   check_arguments(strict = FALSE)
   shown <- x
   class(shown) <- "summary.glm"
-  if (any(x$in_smooth)) {
-    shown$coefficients <- x$coefficients[!x$in_smooth[!x$aliased], , drop = FALSE]
-    shown$aliased <- x$aliased[!x$in_smooth]
+  if (any(x$hidden)) {
+    shown$coefficients <- x$coefficients[!x$hidden[!x$aliased], , drop = FALSE]
+    shown$aliased <- x$aliased[!x$hidden]
+    if (!is.null(x$correlation)) {
+      kept <- intersect(rownames(shown$coefficients), rownames(x$correlation))
+      shown$correlation <- x$correlation[kept, kept, drop = FALSE]
+    }
   }
   # printCoefmat() leaves the estimates blank if it is told to round them and none is finite.
   finite <- any(is.finite(shown$coefficients[, 1L]))

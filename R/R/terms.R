@@ -1,8 +1,9 @@
 # A fit term by term: degrees of freedom, contributions to eta, and plots of smooths.
 
-term_edf <- function(fit, terms, design) {
-  labels <- c("(Intercept)", attr(terms, "term.labels"))[attr(design, "assign") + 1L]
-  vapply(split(fit$column_edf, factor(labels, unique(labels))), sum, 0)
+term_edf <- function(fit, design) {
+  assign <- attr(design, "assign")
+  labels <- c("(Intercept)", design$labels)[unique(assign) + 1L]
+  stats::setNames(c(rowsum(unname(fit$column_edf), assign)), labels)
 }
 
 smooth_table <- function(fit) {
@@ -36,6 +37,7 @@ predict_terms <- function(fit, frame, chosen, excluded, se) {
   x <- dense_design(fit)
   assign <- attr(x, "assign")
   centre <- replace(term_centres(fit, x), excluded, 0)
+  if (!is.null(frame)) check_design_size(fit, nrow(frame))
   if (!is.null(frame)) x <- stats::model.matrix(attr(frame, "terms"), frame, fit$contrasts)
   x[, excluded] <- 0
   labels <- term_labels(fit)

@@ -9,13 +9,16 @@ is_placeholder <- function(text) {
         ignore.case = TRUE)
 }
 
-sample_of <- function(x) x[round(seq.int(1L, length(x), length.out = min(length(x), 500L)))]
+sample_of <- function(x) {
+  unique(if (length(x) > 500L) x[round(seq.int(1L, length(x), length.out = 500L))] else c(x))
+}
 
 # The distinct values of text, unless a sample of it shows no number.
 candidate_values <- function(x) {
-  if (is.factor(x) && !is.ordered(x)) return(setdiff(levels(x), NA))
-  if (!is.character(x)) return(character())
-  if (any(reads_as_number(sample_of(x)))) setdiff(x, NA) else character()
+  if (is.factor(x) && !is.ordered(x)) x <- levels(x)
+  if (!is.character(x) || !any(reads_as_number(sample_of(x)))) return(character())
+  x <- x[distinct(list(x))$rows]
+  x[!is.na(x)]
 }
 
 # The values that keep `x` from being numbers, if it looks like numbers. Labels such as "1", "2"
@@ -23,6 +26,7 @@ candidate_values <- function(x) {
 stray_values <- function(x, least = if (is.factor(x)) 10L else 3L) {
   values <- candidate_values(x)
   numeric <- reads_as_number(values)
+  if (all(numeric)) return(NULL)
   numbers <- as.double(values[numeric])
   strays <- values[!numeric]
   if (any(grepl("^0[0-9]", values[numeric])) || length(strays) > length(numbers)) return(NULL)
@@ -43,6 +47,7 @@ refuse_strays <- function(x, strays, name, row_names) {
 }
 
 check_text <- function(x, name, row_names, ...) {
+  if (!is_text(x) || !any(grepl("[0-9]", sample_of(levels(x) %||% x), useBytes = TRUE))) return()
   refuse_strays(x, stray_values(x, ...), name, row_names)
   if (is.character(x) && is_measured(x)) {
     refuse(
@@ -55,7 +60,7 @@ check_text <- function(x, name, row_names, ...) {
 # Whether text is more than ten different numbers that labels would not be: with fractions, or with
 # a comma, a currency or a percent sign.
 is_measured <- function(x) {
-  values <- trimws(unique(sample_of(x)))
+  values <- trimws(sample_of(x))
   values <- values[!is.na(values) & !is_placeholder(values)]
   written <- grepl("^[-+]?[$\u00a3\u20ac]?([1-9][0-9,]*|0(,[0-9]+)?)([.][0-9]+)? ?%?$", values)
   length(values) > 10L && all(written) && mean(grepl("[^-+0-9]", values)) > 0.25

@@ -3,7 +3,7 @@
 
 # A checksum of each column that is not, in memory, the one at its place in `spared`.
 marks <- function(columns, spared = NULL) {
-  stats::setNames(.Call("marks", columns, spared, PACKAGE = "pirls"), names(columns))
+  stats::setNames(on_threads("marks", columns = columns, spared = spared), names(columns))
 }
 
 copy <- function(x) .Call("copy", x, PACKAGE = "pirls")
@@ -48,10 +48,18 @@ watched_columns <- function(fit, frame) {
   Filter(is.double, .subset(frame, if (length(factors)) which(rowSums(factors) > 0) else 0L))
 }
 
-live_data <- function(live) {
-  if (!identical(marks(live$held, live$spared), live$marks)) changed()
-  if (any(live$marks == 0)) state_value(live$rows)
-  with_columns(live$held, .subset(live$held, seq_along(live$held)), names(live$held))
+live_data <- function(live, at = seq_along(live$held)) {
+  columns <- .subset(live$held, at)
+  if (!identical(marks(columns, live$spared[at]), live$marks[at])) changed()
+  if (any(live$marks[at] == 0)) inputs_of(source_fit(live$rows))
+  with_columns(live$held, columns, names(columns))
+}
+
+# The columns of these names alone, which saves checking the rest. NULL unless the fit holds them.
+held_columns <- function(fit, names) {
+  live <- state_of(.subset2(fit, "data"))$live
+  at <- match(names, names(live$held))
+  if (length(at) && !anyNA(at)) live_data(live, at)
 }
 
 # The columns of `data` that have the marks, or NULL unless all are there.
@@ -151,11 +159,12 @@ unchecked_frame <- function(fit) {
 }
 
 # The design and the response of a frame, if those are what was fitted.
-checked_inputs <- function(fit, frame) {
+checked_inputs <- function(fit, frame, held = FALSE) {
   core <- core_of(fit)
+  names <- names(core$coefficients) %||% character()
   tryCatch(pirls_error_argument = function(e) changed(), pirls_error_data = function(e) changed(), {
-    inputs <- frame_inputs(frame, core$spec, fit$contrasts)
-    if (!identical(inputs$design$names, names(core$coefficients) %||% character())) changed()
+    inputs <- frame_inputs(frame, core$spec, fit$contrasts, if (held) names)
+    if (!identical(inputs$design$names, names)) changed()
     response <- inputs$response
     call_core(
       "check_rows",
@@ -175,7 +184,10 @@ check_order_mark <- function(fit, inputs) {
   if (!isTRUE(abs(mark - fit$core$order_mark) <= sqrt(slack))) changed()
 }
 
-inputs_of <- function(fit) .subset2(fit, "inputs") %||% checked_inputs(fit, unchecked_frame(fit))
+# A frame that the fit holds has its levels, so the columns need not be named again.
+inputs_of <- function(fit, frame = unchecked_frame(fit)) {
+  .subset2(fit, "inputs") %||% checked_inputs(fit, frame, !is.null(.subset2(fit, "model")))
+}
 
 # add1() also calls this, on a bare list of a call and its terms. A frame that someone has put in
 # the fit is theirs to answer for.
@@ -185,8 +197,13 @@ model.frame.pirls <- function(formula, ...) {
   changes <- changes[intersect(names(changes), c("data", "subset", "na.action"))]
   if (is.null(.subset2(formula, "core"))) return(frame_again(formula, formula$call$data, changes))
   if (length(changes)) return(frame_again(formula, changes$data %||% formula$data, changes))
-  frame <- unchecked_frame(formula)
-  kept <- .subset2(formula, "model")
-  if (is.null(kept) || !is.null(state_of(kept))) checked_inputs(formula, frame)
+  with_text(fitted_frame(formula))
+}
+
+# The same, in which strings may be codes.
+fitted_frame <- function(fit) {
+  frame <- unchecked_frame(fit)
+  kept <- .subset2(fit, "model")
+  if (is.null(kept) || !is.null(state_of(kept))) inputs_of(fit, frame)
   frame
 }

@@ -1,9 +1,11 @@
 /* The life of a call: its context, its clean-up, and R's interrupts. */
+#define _DEFAULT_SOURCE
 #include "call.h"
 
 #include <R_ext/Utils.h>
 #include <setjmp.h>
 #include <string.h>
+#include <sys/mman.h>
 
 SEXP r_field(SEXP list, const char *name) {
     SEXP names = Rf_getAttrib(list, R_NamesSymbol);
@@ -48,6 +50,18 @@ SEXP r_put(SEXP list, const char *name, SEXP value) {
 
 SEXP r_text(const char *text) {
     return Rf_ScalarString(text ? Rf_mkCharCE(text, CE_UTF8) : NA_STRING);
+}
+
+/* Faults on small pages would take longer than most passes that fill a vector. */
+SEXP r_vector(SEXPTYPE type, int64_t length) {
+    enum { HUGE_PAGE = 2 << 20 };
+    SEXP x = Rf_allocVector(type, length);
+    char *begin = (char *)DATAPTR_RO(x);
+    int64_t skipped = (int64_t)(-(uintptr_t)begin % HUGE_PAGE);
+    int64_t bytes = length * (type == REALSXP ? 8 : type == RAWSXP ? 1 : 4) - skipped;
+    if (bytes >= HUGE_PAGE)
+        (void)madvise(begin + skipped, bytes - bytes % HUGE_PAGE, MADV_HUGEPAGE);
+    return x;
 }
 
 SEXP r_doubles(const double *values, int64_t count) {
@@ -103,19 +117,20 @@ void r_release(void) {
 
 static pirls_status take_context(r_call *call) {
     SEXP settings = r_field(call->request, "context");
-    const char *cache = Rf_translateChar(STRING_ELT(r_field(settings, "cache"), 0));
     pirls_error *error = &call->error;
     call->context = idle_context;
     idle_context = NULL;
     if (!call->context) R_PASS(pirls_context_create(&call->context, error));
     R_PASS(pirls_context_set_threads(call->context, r_integer(settings, "threads"), error));
     SEXP named = r_field(settings, "device");
+    if (Rf_isNull(named)) return PIRLS_OK;
     int64_t devices[PIRLS_MAX_DEVICES];
     for (R_xlen_t k = 0; k < XLENGTH(named) && k < PIRLS_MAX_DEVICES; k++)
         devices[k] = INTEGER_ELT(named, k);
     R_PASS(pirls_context_set_devices(call->context, devices, XLENGTH(named), error));
     double bytes = Rf_asReal(r_field(settings, "device_memory"));
     R_PASS(pirls_context_set_device_memory(call->context, (int64_t)bytes, error));
+    const char *cache = Rf_translateChar(STRING_ELT(r_field(settings, "cache"), 0));
     return pirls_context_set_cache(call->context, cache, error);
 }
 

@@ -27,9 +27,10 @@ typedef struct r_call {
 
 /* Returns its result, or NULL with `call->error` filled. */
 typedef SEXP r_routine(r_call *call);
-r_routine r_fit, r_unscaled_covariance, r_finite, r_predict, r_diagnose, r_sandwich, r_compare;
+r_routine r_fit, r_covariance, r_estimates, r_predict, r_diagnose, r_sandwich, r_compare;
 r_routine r_path, r_predict_several, r_many, r_predict_limits;
 r_routine r_influence, r_check_rows, r_constant;
+r_routine r_take, r_gaps, r_distinct, r_used, r_marks;
 r_routine r_describe, r_apply, r_from_counts, r_rows, r_validate, r_probe;
 
 /* The routine's result, or the core's error as a list of class "pirls_failure". */
@@ -54,6 +55,8 @@ pirls_array r_array(SEXP list, const char *name);
 SEXP r_list(int length);
 SEXP r_put(SEXP list, const char *name, SEXP value);
 SEXP r_text(const char *text);
+/* A new vector of numbers, logicals or bytes that may be long. */
+SEXP r_vector(SEXPTYPE type, int64_t length);
 /* A copy of the values; empty if they are NULL. */
 SEXP r_doubles(const double *values, int64_t count);
 
@@ -64,6 +67,24 @@ pirls_status r_data(SEXP from, pirls_data **data, pirls_error *error);
 /* Makes the call's `data` and `family`. */
 pirls_status r_model(r_call *call);
 pirls_response r_response(SEXP request);
+
+/* Calls `work` on the context's threads, for ranges that cover the length. They are the same at any
+ * count of threads. It must not call R. */
+typedef void r_range_fn(void *argument, int64_t begin, int64_t end);
+void r_in_ranges(r_call *call, int64_t length, r_range_fn *work, void *argument);
+
+/* The vectors of a list as threads may read them, and then one that is all zero. */
+typedef struct r_column {
+    const void *values;
+    int64_t length;
+    int type;
+} r_column;
+r_column *r_columns(SEXP list);
+
+static inline uint64_t r_mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+    return hash ^ (hash >> 29);
+}
 
 /* A failure ends the function: with its status, or in a routine with NULL. */
 #define R_PASS(call)                                                                               \

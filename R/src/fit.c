@@ -22,7 +22,7 @@ static const struct {
 enum { NUMBERS = sizeof numbers / sizeof *numbers };
 
 static SEXP fit_as_list(const pirls_fit *fit) {
-    SEXP result = PROTECT(r_list(NUMBERS + 16));
+    SEXP result = PROTECT(r_list(NUMBERS + 17));
     for (int k = 0; k < NUMBERS; k++)
         r_put(result, numbers[k].name, Rf_ScalarReal(numbers[k].get(fit)));
     r_put(result, "observations", Rf_ScalarInteger((int)pirls_fit_observations(fit)));
@@ -36,7 +36,12 @@ static SEXP fit_as_list(const pirls_fit *fit) {
     r_put(result, "observed",
           Rf_ScalarLogical(pirls_fit_covariance_curvature(fit) == PIRLS_OBSERVED));
 
-    int64_t count = pirls_fit_columns(fit);
+    int64_t first = 0, count = pirls_fit_eliminated(fit, &first);
+    int *span = INTEGER(r_put(result, "eliminated", Rf_allocVector(INTSXP, 2)));
+    span[0] = (int)first;
+    span[1] = (int)count;
+
+    count = pirls_fit_columns(fit);
     r_put(result, "coef", r_doubles(pirls_fit_coef(fit), count));
     r_put(result, "column_edf", r_doubles(pirls_fit_column_edf(fit), count));
     int *at_bound = INTEGER(r_put(result, "at_bound", Rf_allocVector(INTSXP, count)));
@@ -80,6 +85,7 @@ SEXP r_fit(r_call *call) {
     options.tolerance = r_double(request, "tolerance");
     options.start = r_array(request, "start");
     options.penalty = r_array(request, "penalty");
+    options.diagonal_penalty = r_array(request, "diagonal_penalty");
     options.smooths = smooths_of(r_field(request, "smooths"));
     options.smooth_count = Rf_length(r_field(request, "smooths"));
     options.select = r_integer(request, "select");

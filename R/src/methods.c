@@ -6,21 +6,31 @@ static pirls_status load(SEXP from, pirls_fit **fit, pirls_error *error) {
     return pirls_fit_load(RAW(bytes), XLENGTH(bytes), fit, error);
 }
 
-SEXP r_unscaled_covariance(r_call *call) {
+/* The request's `columns`, which count from 1. */
+static int64_t *listed_columns(SEXP request, int *count) {
+    SEXP given = r_field(request, "columns");
+    *count = Rf_length(given);
+    int64_t *columns = (int64_t *)R_alloc(*count + 1, sizeof *columns);
+    for (int k = 0; k < *count; k++) columns[k] = INTEGER_ELT(given, k) - 1;
+    return columns;
+}
+
+SEXP r_covariance(r_call *call) {
     R_TRY(load(call->request, &call->fit, &call->error));
-    int columns = (int)pirls_fit_columns(call->fit);
-    SEXP result = Rf_allocMatrix(REALSXP, columns, columns);
-    pirls_fit_unscaled_covariance(call->fit, REAL(result));
+    int count = 0, kind = r_integer(call->request, "kind");
+    const int64_t *columns = listed_columns(call->request, &count);
+    SEXP result = Rf_allocMatrix(REALSXP, count, count);
+    R_TRY(pirls_fit_covariance_of(call->fit, kind, columns, count, REAL(result), &call->error));
     return result;
 }
 
-SEXP r_finite(r_call *call) {
+/* The finite stand-ins of the coefficients, and the standard errors. */
+SEXP r_estimates(r_call *call) {
     R_TRY(load(call->request, &call->fit, &call->error));
-    int columns = (int)pirls_fit_columns(call->fit);
+    int64_t columns = pirls_fit_columns(call->fit);
     SEXP result = PROTECT(r_list(2));
-    r_put(result, "coef", r_doubles(pirls_fit_finite_coef(call->fit), columns));
-    SEXP covariance = r_put(result, "covariance", Rf_allocMatrix(REALSXP, columns, columns));
-    pirls_fit_finite_covariance(call->fit, REAL(covariance));
+    r_put(result, "finite", r_doubles(pirls_fit_finite_coef(call->fit), columns));
+    r_put(result, "se", r_doubles(pirls_fit_se(call->fit), columns));
     UNPROTECT(1);
     return result;
 }
@@ -29,7 +39,7 @@ SEXP r_finite(r_call *call) {
 static SEXP marked(const uint8_t *marks, int64_t rows) {
     R_xlen_t count = 0;
     for (int64_t i = 0; i < rows; i++) count += marks[i];
-    SEXP result = Rf_allocVector(INTSXP, count);
+    SEXP result = r_vector(INTSXP, count);
     for (int64_t i = 0, k = 0; k < count; i++)
         if (marks[i]) INTEGER(result)[k++] = (int)i + 1;
     return result;
@@ -42,9 +52,9 @@ SEXP r_predict(r_call *call) {
     int64_t rows = pirls_data_rows(call->data);
     bool with_se = r_integer(request, "se");
     SEXP result = PROTECT(r_list(1 + with_se));
-    double *values = REAL(r_put(result, "fit", Rf_allocVector(REALSXP, rows)));
-    double *se = with_se ? REAL(r_put(result, "se.fit", Rf_allocVector(REALSXP, rows))) : NULL;
-    uint8_t *marks = (uint8_t *)R_alloc(rows, 1);
+    double *values = REAL(r_put(result, "fit", r_vector(REALSXP, rows)));
+    double *se = with_se ? REAL(r_put(result, "se.fit", r_vector(REALSXP, rows))) : NULL;
+    uint8_t *marks = RAW(PROTECT(r_vector(RAWSXP, rows)));
     pirls_status status = pirls_fit_predict_marked(
         call->context, call->fit, call->data, call->family, r_integer(request, "backend"),
         r_array(request, "offset"), r_integer(request, "scale"), values, se, marks, &call->error);
@@ -52,7 +62,7 @@ SEXP r_predict(r_call *call) {
         SEXP name = Rf_install("undetermined");
         Rf_setAttrib(result, name, marked(marks, rows));
     }
-    UNPROTECT(1);
+    UNPROTECT(2);
     return status == PIRLS_OK ? result : NULL;
 }
 
@@ -61,7 +71,7 @@ SEXP r_diagnose(r_call *call) {
     R_TRY(load(call->request, &call->fit, &call->error));
     R_TRY(r_model(call));
     pirls_response response = r_response(request);
-    SEXP result = PROTECT(Rf_allocVector(REALSXP, pirls_data_rows(call->data)));
+    SEXP result = PROTECT(r_vector(REALSXP, pirls_data_rows(call->data)));
     pirls_status status = pirls_fit_diagnose(
         call->context, call->fit, call->data, call->family, r_integer(request, "backend"),
         &response, r_integer(request, "what"), REAL(result), &call->error);
@@ -77,11 +87,13 @@ SEXP r_influence(r_call *call) {
     pirls_response response = r_response(request);
     static const char *const names[] = {"hat", "sigma", "coefficients"};
     int rows = (int)pirls_data_rows(call->data), count = 1 + r_integer(request, "further");
-    int widths[] = {1, 1, (int)pirls_fit_columns(call->fit)};
+    int columns = (int)pirls_fit_columns(call->fit);
     double *out[3] = {NULL};
     SEXP result = PROTECT(r_list(count));
-    for (int k = 0; k < count && k < 3; k++)
-        out[k] = REAL(r_put(result, names[k], Rf_allocMatrix(REALSXP, rows, widths[k])));
+    for (int k = 0; k < count && k < 3; k++) {
+        SEXP part = k < 2 ? r_vector(REALSXP, rows) : Rf_allocMatrix(REALSXP, rows, columns);
+        out[k] = REAL(r_put(result, names[k], part));
+    }
     pirls_status status = pirls_fit_influence(call->context, call->fit, call->data, call->family,
                                               r_integer(request, "backend"), &response, out[0],
                                               out[1], out[2], &call->error);
@@ -118,7 +130,7 @@ SEXP r_compare(r_call *call) {
     R_TRY(pirls_fit_compare_nested(call->context, &smaller, &larger, call->family,
                                    r_integer(call->request, "backend"), &statistic, &df,
                                    &call->error));
-    SEXP result = Rf_allocVector(REALSXP, 2);
+    SEXP result = r_vector(REALSXP, 2);
     REAL(result)[0] = statistic;
     REAL(result)[1] = df;
     return result;

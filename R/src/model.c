@@ -9,10 +9,10 @@ static pirls_status add_factors(pirls_data *data, SEXP block, pirls_error *error
     pirls_factor *factors = (pirls_factor *)R_alloc(count, sizeof *factors);
     for (int k = 0; k < count; k++) {
         SEXP factor = VECTOR_ELT(from, k);
-        factors[k] = (pirls_factor){.codes = r_array(factor, "codes"),
+        factors[k] = (pirls_factor){.codes = r_array(factor, "values"),
                                     .levels = r_integer(factor, "levels"),
                                     .reference = r_integer(factor, "reference") - 1,
-                                    .first_code = Rf_isLogical(r_field(factor, "codes")) ? 0 : 1};
+                                    .first_code = Rf_isLogical(r_field(factor, "values")) ? 0 : 1};
     }
     return pirls_data_add_interaction(data, factors, count, r_array(block, "values"), 1, error);
 }

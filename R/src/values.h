@@ -14,8 +14,6 @@ SEXP r_stand_in(SEXP x, SEXP state);
 /* The state of a lazy vector, or of the first in a list. R's NULL if that is an ordinary one. */
 SEXP r_state_of(SEXP x);
 
-/* A checksum of each element of a list, or 0 if that very object is at its place in `spared`. */
-SEXP r_marks(SEXP columns, SEXP spared);
 SEXP r_copy(SEXP x);
 
 #endif

@@ -9,7 +9,10 @@ test_that("one changed cell of a large table is seen in any column", {
     fit <- pirls(y ~ x, poisson, data)
     expect_identical(fit$data, data)
     data.table::set(data, 54321L, name, data[[name]][[54322L]])
-    expect_error(vcov(fit, cluster = ~id), "changed", class = "pirls_error_data")
+    expect_error(fit$data, "changed", class = "pirls_error_data")
+    if (name %in% c("x", "y", "id")) {
+      expect_error(vcov(fit, cluster = ~id), "changed", class = "pirls_error_data")
+    }
     expect_error(unserialize(serialize(fit, NULL))$data, "changed", class = "pirls_error_data")
   }
 })
