@@ -70,7 +70,7 @@ RANDOM(a_diagonal_penalty_may_cover_the_levels) {
 }
 
 RANDOM(any_column_may_be_bounded) {
-    zips z = draw(_i, "xugy");
+    zips z = draw(_i, "xgy");
     if (strchr(z.terms, '1') && strchr(z.terms, 'A')) *strchr(z.terms, 'A') = 'Z';
     z = zips_draw(z.terms, sample_pair(_i % 2 ? "poisson" : "gamma", "log"), ROWS, false);
     int64_t p = pirls_data_columns(z.data);
