@@ -566,6 +566,8 @@ typedef struct pirls_options {
     double trials_term;
     /* Host doubles, one a column and none negative: they add to the diagonal of `penalty`. */
     pirls_array diagonal_penalty;
+    /* Host integers, increasing: if given, `penalty` has rows and columns for these alone. */
+    pirls_array penalty_columns;
 } pirls_options;
 
 #ifdef __cplusplus

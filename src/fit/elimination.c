@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/widest.h"
-#include "systems/penalty.h"
+#include "systems/given.h"
 
 pirls_status pirls_elimination_forgo(const pirls_data *data, const char *what, pirls_error *error) {
     if (data->columns <= PIRLS_MAX_COLUMNS) return PIRLS_OK;
@@ -16,18 +16,11 @@ pirls_status pirls_elimination_forgo(const pirls_data *data, const char *what, p
                          block->width, what, data->columns, 8e-9 * p * p, PIRLS_MAX_COLUMNS);
 }
 
-static bool has_level_diagonal(const pirls_options *options, const pirls_block *block, int64_t p) {
-    const double *matrix = options->penalty.values, *diagonal = options->diagonal_penalty.values;
-    for (int64_t j = block->first; (matrix || diagonal) && j < block->first + block->width; j++)
-        if ((matrix && matrix[j * p + j] != 0) || (diagonal && diagonal[j] != 0)) return true;
-    return false;
-}
-
 /* What rules it out, or NULL. */
 static const char *obstacle(const pirls_options *options, const pirls_block *block, int64_t p) {
     if (options->firth) return "Firth's penalty";
-    if (!pirls_penalty_spares(options->penalty.values, p, block->first, block->width))
-        return "a penalty that is not diagonal in them";
+    pirls_reach reach = pirls_given_reach(options, p, block->first, block->width);
+    if (reach == PIRLS_REACH_MORE) return "a penalty that is not diagonal in them";
     bool listed = options->smooths && options->smooth_count <= PIRLS_MAX_SMOOTHS;
     for (int64_t k = 0; listed && k < options->smooth_count; k++) {
         const pirls_smooth *smooth = &options->smooths[k];
@@ -36,7 +29,7 @@ static const char *obstacle(const pirls_options *options, const pirls_block *blo
             return "a selected penalty on them";
     }
     bool by_gcv = options->smooth_count > 0 && options->select == PIRLS_GCV;
-    return by_gcv && has_level_diagonal(options, block, p) ? "GCV and a penalty on them" : NULL;
+    return by_gcv && reach == PIRLS_REACH_DIAGONAL ? "GCV and a penalty on them" : NULL;
 }
 
 pirls_status pirls_elimination_choose(pirls_run *run, const pirls_options *options) {
@@ -45,7 +38,6 @@ pirls_status pirls_elimination_choose(pirls_run *run, const pirls_options *optio
     int64_t p = data->columns;
     if (!block || (p <= PIRLS_MAX_COLUMNS && !run->problem.context->eliminates_any))
         return PIRLS_OK;
-    PIRLS_TRY(pirls_penalty_check(options->penalty, options->diagonal_penalty, p, run->error));
     const char *what = obstacle(options, block, p);
     run->problem.eliminates = !what;
     return what ? pirls_elimination_forgo(data, what, run->error) : PIRLS_OK;

@@ -14,6 +14,7 @@
 #include "rows/inspect.h"
 #include "systems/bounds.h"
 #include "systems/dense/dense.h"
+#include "systems/given.h"
 
 /* With a subsample to start from, and without. */
 enum { LONG_PASSES = 4, SHORT_PASSES = 7 };
@@ -37,6 +38,7 @@ pirls_status pirls_options_check(const pirls_options *options, int64_t columns,
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "the tolerance is %g. Fix: make it between 0 and 1, such as 1e-8.",
                           options->tolerance);
+    PIRLS_TRY(pirls_given_check(options, columns, error));
     if (!pirls_array_given(options->start)) return PIRLS_OK;
     PIRLS_TRY(pirls_array_check_doubles(options->start, "start", columns, error));
     for (int64_t j = 0; j < columns; j++)
@@ -60,8 +62,8 @@ static pirls_status read_penalties(pirls_solver *solver, const pirls_options *op
     if (solver->run->problem.eliminates) block = *pirls_data_widest(solver->run->problem.data);
     solver->firth = options->firth;
     solver->select = options->select;
-    PIRLS_TRY(pirls_penalty_read(&solver->penalty, options->penalty, options->diagonal_penalty, p,
-                                 (int)block.first, (int)block.width, error));
+    PIRLS_TRY(
+        pirls_given_read(options, p, (int)block.first, (int)block.width, &solver->penalty, error));
     PIRLS_TRY(pirls_smooths_init(&solver->smooths, options->smooths, options->smooth_count,
                                  &solver->penalty, error));
     PIRLS_TRY(pirls_bounds_create(options->lower, options->upper, p, &solver->bounds, error));

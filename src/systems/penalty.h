@@ -20,15 +20,6 @@ typedef struct pirls_penalty {
 /* Checks that `matrix`, which may be absent, is symmetric and positive semidefinite. */
 pirls_status pirls_penalty_init(pirls_penalty *penalty, pirls_array matrix, int p,
                                 pirls_error *error);
-/* Checks the types and lengths of a matrix and a diagonal, either of which may be absent. */
-pirls_status pirls_penalty_check(pirls_array matrix, pirls_array diagonal, int64_t p,
-                                 pirls_error *error);
-/* As pirls_penalty_init, for the sum of those two. The `levels`
- * columns from `first` on are eliminated, so pirls_penalty_spares them. */
-pirls_status pirls_penalty_read(pirls_penalty *penalty, pirls_array matrix, pirls_array diagonal,
-                                int p, int first, int levels, pirls_error *error);
-/* Whether a p by p matrix, which may be NULL, has nothing but its diagonal in those columns. */
-bool pirls_penalty_spares(const double *matrix, int64_t p, int64_t first, int64_t levels);
 void pirls_penalty_free(pirls_penalty *penalty);
 
 /* Returns beta' S beta, and writes S beta unless `product` is NULL. */
