@@ -17,7 +17,7 @@ from pirls._data.labels import check_together
 from pirls._data.parquet import Dataset, is_dataset
 from pirls._data.snapshot import Snapshot
 from pirls._data.tables import Table, is_frame
-from pirls._errors import LISTED, OUTCOMES, ArgumentError, choose, listing, warn
+from pirls._errors import LISTED, OUTCOMES, choose, listing, warn
 from pirls._family import Family, as_family
 from pirls._inputs.about import About, warn_of_tied
 from pirls._inputs.arguments import (
@@ -26,13 +26,12 @@ from pirls._inputs.arguments import (
     flag,
     iteration_limit,
     number,
-    penalty_of,
     reporting,
     response_of,
-    square,
 )
 from pirls._inputs.data import as_design, refuse_formula
 from pirls._inputs.inspection import numeric_among, trials_term
+from pirls._inputs.penalties import fixed_penalty, smooths_of
 from pirls._inputs.plan import Plan, planner
 from pirls._results.fit import Fit, Notes
 
@@ -83,11 +82,12 @@ def fit(
 
     Keyword Args:
         penalty: A symmetric, positive semi-definite S, which adds beta' S beta to the deviance.
+            For a diagonal one, give its diagonal in any of the ways that `lower` takes.
         penalties: Several such matrices, whose multipliers are selected.
         select: The criterion for them and for a formula's smooths: "reml" or "gcv".
         firth: Whether to add Firth's penalty, which keeps the optimum finite under separation.
-        lower, upper: Bounds: one for each column, a dict by name, or one for all but the intercept,
-            which is the first constant column.
+        lower, upper: Bounds: one for each column, a dict by the name of a column or term, or one for
+            all but the intercept, which is the first constant column.
         start: Coefficients to start from. pirls finds its own by default.
         backend: "auto", "cpu", "gpu" or "reference".
         curvature: "auto", "fisher" or "observed".
@@ -182,26 +182,6 @@ def _with_trials(stream: Design, plan: Plan) -> Design:
     return stream
 
 
-def _smooths(
-    design: Design, about: About, penalties: Sequence[Any]
-) -> list[tuple[_core.Tensor, int]]:
-    """Each penalty to select, cut down to the columns that it covers, and where they start."""
-    smooths = []
-    for name, spline in about.splines.items():
-        columns, kept = spline.place(name, design.names or ())
-        smooths.append((packed(spline.penalty(kept)), columns.start))
-    if is_frame(penalties) or not np.iterable(penalties):
-        raise ArgumentError(
-            f"`penalties` is a {type(penalties).__name__}. Fix: give a list of matrices."
-        )
-    for k, given in enumerate(penalties):
-        matrix = square(given, f"penalties[{k}]", design.names, design.columns)
-        used = np.flatnonzero(matrix.any(axis=0) | matrix.any(axis=1)).tolist() or [0]
-        columns = slice(used[0], used[-1] + 1)
-        smooths.append((packed(matrix[columns, columns]), used[0]))
-    return smooths
-
-
 def solve(
     design: Design,
     about: About,
@@ -234,8 +214,8 @@ def solve(
         "max_iterations": iteration_limit(max_iterations),
         "tolerance": 0.0 if tolerance is None else number(tolerance, "tolerance"),
         "start": by_column(start, "start", design, 0),
-        "penalty": penalty_of(penalty, design),
-        "smooths": _smooths(design, about, penalties),
+        **fixed_penalty(penalty, design),
+        "smooths": smooths_of(design, about, penalties),
         "select": choose("select", select, _core.CRITERIA),
         "firth": flag(firth, "firth"),
         "lower": by_column(lower, "lower", design, -np.inf),
@@ -268,8 +248,10 @@ def _tied(result: _core.Fit, design: Design) -> list[str]:
 def _explain(result: Fit, design: Design, separation_advice: str | None) -> str:
     """The columns and rows concerned, and then the core's advice."""
     labels = design.names or range(design.columns)
-    infinite = [labels[j] for j in np.flatnonzero(np.isinf(result.coef)).tolist()]
-    parts = [f"Columns with infinite coefficients: {listing(infinite)}."] if infinite else []
+    parts = []
+    if len(infinite := np.flatnonzero(np.isinf(result.coef))):
+        named = listing([labels[j] for j in infinite[:LISTED].tolist()], len(infinite))
+        parts.append(f"Columns with infinite coefficients: {named}.")
     if len(flagged := result.flagged_rows):
         what = "fitted perfectly" if result.outcome == "separation" else "on the boundary"
         first = design.labels(flagged[:LISTED].tolist())

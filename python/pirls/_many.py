@@ -19,9 +19,10 @@ from pirls._errors import ArgumentError, Error, choose
 from pirls._expressions.scope import Scope
 from pirls._family import Family, as_family
 from pirls._inputs.about import About, warn_of_tied
-from pirls._inputs.arguments import Watcher, iteration_limit, number, penalty_of, reporting, warn_of
+from pirls._inputs.arguments import Watcher, iteration_limit, number, reporting, warn_of
 from pirls._inputs.data import as_design, in_memory, refuse_formula
 from pirls._inputs.inspection import numeric_among
+from pirls._inputs.penalties import whole_penalty
 from pirls._inputs.plan import planner
 from pirls._inputs.responses import Labelled, as_matrix, labels_of, responses, rows_of
 from pirls._results import tails
@@ -144,7 +145,7 @@ def fit_many(
                 curvature=choose("curvature", curvature, _core.CURVATURES),
                 max_iterations=iteration_limit(max_iterations),
                 tolerance=0.0 if tolerance is None else number(tolerance, "tolerance"),
-                penalty=penalty_of(penalty, design),
+                penalty=whole_penalty(penalty, design),
                 params=packed(np.stack([*by_model.values()], axis=1)) if by_model else None,
                 progress=report,
             )

@@ -82,7 +82,7 @@ class _GLM(BaseEstimator):
             coef, self.n_iter_ = self.result_.coef[0].copy(), self.result_.passes
         else:
             total = len(y) if weights is None else weights.sum(dtype=np.float64)
-            penalty = np.diag(self.alpha * total * factors) if self.alpha > 0 else None
+            penalty = self.alpha * total * factors if self.alpha > 0 else None
             about = About(family, design.names, None, False)
             response = response_of(design, y, weights, None)
             self.result_ = solve(design, about, response, _SEPARATED, penalty=penalty, **options)

@@ -26,7 +26,7 @@ WRONG_CALLS = {
     "no power": (lambda X, y: pirls.fit(X, y, "tweedie"), "power"),
     "backend": (lambda X, y: pirls.fit(X, y, backend="cuda"), "'gpu'"),
     "start": (lambda X, y: pirls.fit(X, y, start=[0]), r"\(4,\)"),
-    "penalty shape": (lambda X, y: pirls.fit(X, y, penalty=np.ones(16)), r"\(4, 4\)"),
+    "penalty shape": (lambda X, y: pirls.fit(X, y, penalty=np.ones((16, 1))), r"\(4, 4\)"),
     "penalty sign": (lambda X, y: pirls.fit(X, y, penalty=-np.eye(4)), "penalty"),
     "iterations": (lambda X, y: pirls.fit(X, y, max_iterations=0), "max_iterations"),
     "half an iteration": (lambda X, y: pirls.fit(X, y, max_iterations=2.5), "whole number"),

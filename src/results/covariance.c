@@ -37,10 +37,16 @@ static void add_products(const selection *s, int64_t left, int64_t top, double *
     }
 }
 
+static bool is_whole(const selection *s) {
+    for (int64_t k = 0; k < s->count; k++)
+        if (column_at(s, k) != k) return false;
+    return s->count == s->fit->columns;
+}
+
 /* Writes the upper triangle. */
 static void multiply(const selection *s, double *out) {
     const pirls_fit *fit = s->fit;
-    if (!s->columns && fit->levels == 0) {
+    if (fit->levels == 0 && is_whole(s)) {
         pirls_copy(s->count * s->count, fit->root, out);
         pirls_dlauum((int)s->count, out, (int)s->count);
         return;

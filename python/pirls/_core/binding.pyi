@@ -107,6 +107,8 @@ class Options:
         tolerance: float = 0,
         start: Tensor | None = None,
         penalty: Tensor | None = None,
+        penalty_columns: Tensor | None = None,
+        diagonal_penalty: Tensor | None = None,
         smooths: Sequence[tuple[Tensor, int]] = (),
         select: int = 0,
         firth: bool = False,
@@ -224,7 +226,10 @@ class Fit:
     def _check_rows(
         self, context: Context, data: Data, family: Family, backend: int, response: Response
     ) -> None: ...
-    def _covariance(self) -> Floats: ...
+    @property
+    def eliminated(self) -> range: ...
+    def _check_covariance(self, columns: NDArray[np.int64]) -> None: ...
+    def _covariance(self, columns: NDArray[np.int64]) -> Floats: ...
     def _save(self) -> bytes: ...
     def _predict(
         self,

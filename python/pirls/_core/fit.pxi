@@ -13,6 +13,14 @@ cdef class Fit:
     def __cinit__(self, Solution solution not None, *rest):
         self.solution, self.handle = solution, solution.handle
 
+    cdef _each(self, int (*getter)(const pirls_fit *, int64_t) noexcept nogil):
+        values = np.empty(pirls_fit_columns(self.handle), np.int64)
+        cdef int64_t[::1] out = values
+        cdef int64_t j
+        for j in range(out.shape[0]):
+            out[j] = getter(self.handle, j)
+        return values
+
     @property
     def coef(self):
         """NaN marks an aliased column, and an infinity one that separation sends there."""
@@ -51,8 +59,14 @@ cdef class Fit:
     @property
     def at_bound(self):
         """-1 or 1 for a coefficient held at its lower or upper bound, and otherwise 0."""
-        return np.array([pirls_fit_at_bound(self.handle, j)
-                         for j in range(pirls_fit_columns(self.handle))], np.int64)
+        return self._each(pirls_fit_at_bound)
+
+    @property
+    def eliminated(self):
+        """The positions of the coefficients of a large factor that the fit eliminated, if any."""
+        cdef int64_t first = 0
+        cdef int64_t count = pirls_fit_eliminated(self.handle, &first)
+        return range(first, first + count)
 
     @property
     def outcome(self):
@@ -177,8 +191,7 @@ cdef class Fit:
         return pirls_fit_iterations(self.handle)
 
     def _tied(self):
-        return np.array([pirls_fit_tied(self.handle, j)
-                         for j in range(pirls_fit_columns(self.handle))], bool)
+        return self._each(pirls_fit_tied).astype(bool)
 
     def _check_rows(self, Context context not None, Data data not None, Family family not None,
                     int backend, tuple response):
@@ -188,11 +201,20 @@ cdef class Fit:
             check(pirls_fit_check_rows(context.handle, self.handle, data.handle, family.handle,
                                        backend, &arrays, &error), &error)
 
-    def _covariance(self):
-        covariance = np.empty((pirls_fit_columns(self.handle),) * 2)
+    def _check_covariance(self, const int64_t[::1] columns not None):
+        cdef pirls_error error
+        if columns.shape[0]:
+            check(pirls_fit_covariance_of(self.handle, 0, &columns[0], columns.shape[0], NULL,
+                                          &error), &error)
+
+    def _covariance(self, const int64_t[::1] columns not None):
+        cdef pirls_error error
+        covariance = np.empty((columns.shape[0],) * 2)
         cdef double[:, ::1] out = covariance
-        with nogil:
-            pirls_fit_covariance(self.handle, &out[0, 0])
+        if columns.shape[0]:
+            with nogil:
+                check(pirls_fit_covariance_of(self.handle, 0, &columns[0], columns.shape[0],
+                                              &out[0, 0], &error), &error)
         return covariance
 
     def _sandwich(self, Context context not None, Data data not None, Family family not None,

@@ -118,7 +118,7 @@ cdef extern from "pirls.h" nogil:
         const pirls_smooth *smooths
         int64_t smooth_count
         int select, firth
-        pirls_array lower, upper, trials
+        pirls_array lower, upper, trials, diagonal_penalty, penalty_columns
         double trials_term
 
     ctypedef struct pirls_path_options:
@@ -246,7 +246,9 @@ cdef extern from "pirls.h" nogil:
     const double *pirls_fit_coef(const pirls_fit *)
     const double *pirls_fit_se(const pirls_fit *)
     double pirls_fit_pearson_dispersion(const pirls_fit *)
-    void pirls_fit_covariance(const pirls_fit *, double *)
+    int64_t pirls_fit_eliminated(const pirls_fit *, int64_t *)
+    pirls_status pirls_fit_covariance_of(const pirls_fit *, int, const int64_t *, int64_t, double *,
+                                         pirls_error *)
     pirls_curvature pirls_fit_covariance_curvature(const pirls_fit *)
     double pirls_fit_deviance(const pirls_fit *)
     double pirls_fit_objective(const pirls_fit *)

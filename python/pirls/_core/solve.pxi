@@ -65,7 +65,8 @@ cdef class Options:
 
     def __cinit__(self, int backend, *, int curvature=0, int null_model=0,
                   int64_t max_iterations=0, double tolerance=0, Tensor start=None,
-                  Tensor penalty=None, smooths=(), int select=0, bint firth=False,
+                  Tensor penalty=None, Tensor penalty_columns=None, Tensor diagonal_penalty=None,
+                  smooths=(), int select=0, bint firth=False,
                   Tensor lower=None, Tensor upper=None, Tensor trials=None,
                   double trials_term=0, progress=None):
         """Each smooth is its matrix and its first column."""
@@ -74,6 +75,8 @@ cdef class Options:
         options.backend, options.curvature, options.null_model = backend, curvature, null_model
         options.max_iterations, options.tolerance = max_iterations, tolerance
         options.start, options.penalty = array_of(start), array_of(penalty)
+        options.penalty_columns = array_of(penalty_columns)
+        options.diagonal_penalty = array_of(diagonal_penalty)
         storage = bytearray(len(smooths) * sizeof(pirls_smooth))
         cdef pirls_smooth *each = <pirls_smooth *><char *>storage
         for k, (matrix, first) in enumerate(smooths):
@@ -84,7 +87,8 @@ cdef class Options:
         options.trials, options.trials_term = array_of(trials), trials_term
         self.watcher = Watcher(progress)
         options.progress, options.user = watch, <void *>self.watcher
-        self.borrowed = start, penalty, smooths, storage, lower, upper, trials
+        self.borrowed = (start, penalty, penalty_columns, diagonal_penalty, smooths, storage, lower,
+                         upper, trials)
 
 
 def solve(Context context not None, Data data not None, Family family not None, tuple response,

@@ -9,7 +9,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pirls._data.names import Names
 from pirls._errors import ArgumentError, listing, quote
@@ -93,3 +95,15 @@ def places(labels: Sequence[Any], names: Sequence[str], name: str) -> list[int]:
             "Fix: make the names differ, or give an array in the order of the columns."
         )
     return [found[each][0] for each in wanted]
+
+
+def named_columns(
+    labels: Sequence[Any], names: Sequence[str], name: str
+) -> list[NDArray[np.int64]]:
+    """The same where a label may also be a term's, which stands for all its columns."""
+    known = Names.of(names)
+    terms = {term: span for term, span in known.spans if term and term in labels}
+    terms = {term: span for term, span in terms.items() if term not in known}
+    single = iter(places([label for label in labels if label not in terms], known, name))
+    spans = [terms[x] if x in terms else range(j := next(single), j + 1) for x in labels]
+    return [np.arange(span.start, span.stop) for span in spans]

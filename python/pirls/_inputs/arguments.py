@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from pirls import _core
 from pirls._data.arrays import Floats, host_array, packed, vector
 from pirls._data.design import Design, column_names
-from pirls._data.labels import is_default, places
+from pirls._data.labels import is_default, named_columns, places
+from pirls._data.names import Names
 from pirls._data.tables import Table, is_frame
 from pirls._errors import OUTCOMES, ArgumentError, listing, warn
 from pirls._inputs.inspection import constant_of
@@ -60,27 +61,36 @@ def flag(value: Any, name: str) -> bool:
     return bool(value)
 
 
+def check_shape(given: tuple[int, ...], name: str, shape: tuple[int, ...]) -> None:
+    if given != shape:
+        raise ArgumentError(
+            f"`{name}` has the shape {given}, but the design has {shape[0]} columns. "
+            f"Fix: give it the shape {shape}."
+        )
+
+
 def doubles(values: Any, name: str, shape: tuple[int, ...]) -> Floats:
     """An array with an entry for each column, or for each pair of them."""
     array = host_array(values.toarray() if scipy.sparse.issparse(values) else values, name)
-    if array.shape != shape:
-        raise ArgumentError(
-            f"`{name}` has the shape {array.shape}, but the design has {shape[0]} columns. "
-            f"Fix: give it the shape {shape}."
-        )
+    check_shape(array.shape, name, shape)
     return array.astype(np.float64, copy=False)
 
 
 def _is_labelled(labels: pd.Index, names: Sequence[str]) -> bool:
-    return not is_default(labels) or {*map(str, labels)} <= {*names}
+    return not is_default(labels) or all(str(label) in names for label in labels)
 
 
-def square(
-    values: Any, name: str, names: Sequence[str] | None, columns: int, whole: bool = False
-) -> Floats:
-    """A matrix of columns by columns. A frame goes by its labels, and may leave out zeros."""
+class Square(NamedTuple):
+    """A matrix on some columns of a design, which are in increasing order."""
+
+    columns: NDArray[np.int64]
+    matrix: Floats
+
+
+def square(values: Any, name: str, names: Sequence[str] | None, columns: int) -> Square:
+    """A matrix of columns by columns. A frame goes by its labels, and may leave some out."""
     if not is_frame(values):
-        return doubles(values, name, (columns, columns))
+        return Square(np.arange(columns), doubles(values, name, (columns, columns)))
     table, known = Table(values), column_names(names, columns)
     matrix = (
         host_array(values, name)
@@ -92,47 +102,47 @@ def square(
     # An array's columns have no names of their own, so other names can only go by position.
     is_foreign = names is None and all(each.inferred_type == "string" for each in axes)
     if not axes or (is_foreign and axes[0].equals(axes[-1]) and not axes[0].isin(known).any()):
-        return doubles(matrix, name, (columns, columns))
+        return square(matrix, name, names, columns)
     down, across = places(axes[0], known, name), places(axes[-1], known, name)
-    if {*down} != {*across} or len({*matrix.shape}) > 1 or (whole and len(down) < columns):
-        wanted = "all the" if whole else "the same"
+    if {*down} != {*across} or len({*matrix.shape}) > 1:
         raise ArgumentError(
             f"`{name}` has the rows {listing(list(table.index))} and the columns "
-            f"{listing(table.names)}. Fix: label both with {wanted} columns of the design."
+            f"{listing(table.names)}. Fix: label both with the same columns of the design."
         )
-    ordered = np.zeros((columns, columns))
-    ordered[np.ix_(down, across)] = matrix
-    return ordered
+    ordered = matrix[np.ix_(np.argsort(down), np.argsort(across))].astype(np.float64)
+    return Square(np.sort(np.array(down, np.int64)), ordered)
 
 
-def penalty_of(values: Any, design: Design) -> _core.Tensor | None:
-    if values is None:
-        return None
-    return packed(square(values, "penalty", design.names, design.columns))
+def column_values(
+    values: Any, name: str, design: Design, default: float, intercept: float | None = None
+) -> Floats:
+    """A number for each column, from all of them, some by name, or one for all but the intercept.
+
+    Those left out get `default`, or for the intercept `intercept` if that is given.
+    """
+    names = Names.of(column_names(design.names, design.columns)) if hasattr(values, "items") else []
+    is_series = isinstance(values, pd.Series) and _is_labelled(values.index, names)
+    by_name = is_series or isinstance(values, Mapping)
+    if not (by_name or np.isscalar(values)):
+        return doubles(values, name, (design.columns,))
+    given = list(values.items()) if by_name else [(None, values)]
+    numbers = doubles([value for _, value in given], name, (len(given),))
+    found = np.full(design.columns, default if by_name else numbers[0], np.float64)
+    if (intercept is not None or not by_name) and (constant := constant_of(design)) is not None:
+        found[constant] = default if intercept is None else intercept
+    if by_name:
+        spans = named_columns([label for label, _ in given], names, name)
+        for k in sorted(range(len(spans)), key=lambda k: -len(spans[k])):  # a term, then its own
+            found[spans[k]] = numbers[k]
+    return found
 
 
 def by_column(
     values: Any, name: str, design: Design, default: float, intercept: float | None = None
 ) -> _core.Tensor | None:
-    """A number for each column, from all of them, some by name, or one for all but the intercept.
-
-    Those left out get `default`, or for the intercept `intercept` if that is given.
-    """
     if values is None:
         return None
-    names = column_names(design.names, design.columns)
-    is_series = isinstance(values, pd.Series) and _is_labelled(values.index, names)
-    by_name = is_series or isinstance(values, Mapping)
-    if not (by_name or np.isscalar(values)):
-        return packed(doubles(values, name, (design.columns,)))
-    found = [default if by_name else values] * design.columns
-    if (intercept is not None or not by_name) and (constant := constant_of(design)) is not None:
-        found[constant] = default if intercept is None else intercept
-    if by_name:
-        given = list(values.items())
-        for j, (_, value) in zip(places([k for k, _ in given], names, name), given, strict=True):
-            found[j] = value
-    return packed(doubles(found, name, (design.columns,)))
+    return packed(column_values(values, name, design, default, intercept))
 
 
 @contextlib.contextmanager

@@ -16,8 +16,16 @@ from pirls._data.design import Call, Design, column_names
 from pirls._errors import ArgumentError, choose
 from pirls._format import FORMAT, check_format
 from pirls._inputs.about import About, Described, Undetermined, joined, with_gaps
-from pirls._inputs.arguments import count, square
+from pirls._inputs.arguments import count
 from pirls._results import tails
+from pirls._results.columns import (
+    Columns,
+    chosen_columns,
+    large_terms,
+    names_at,
+    room_for,
+    variances,
+)
 from pirls._results.nesting import sampled
 from pirls._results.saved import about_from, plain_about
 from pirls._results.summary import Summary
@@ -69,7 +77,7 @@ class Fit(_core.Fit, Described):
     @property
     def names(self) -> list[str]:
         """The names of the coefficients: x0, x1 and so on for an array."""
-        return list(column_names(self._about.names, len(self.coef)))
+        return list(self._names)
 
     @property
     def row_labels(self) -> NDArray[Any]:
@@ -94,38 +102,62 @@ class Fit(_core.Fit, Described):
         """Two-sided, for each coefficient being zero."""
         return tails.tests(self.coef, self.se, self.df_test)[1]
 
-    def _errors(self, cov: Covariance) -> Floats:
-        if cov is None:
-            return self.se
-        cov = self.cov(cov) if isinstance(cov, str) else cov
-        return np.sqrt(square(cov, "cov", self._about.names, len(self.coef), whole=True).diagonal())
+    @property
+    def _names(self) -> Sequence[str]:
+        return column_names(self._about.names, len(self.coef))
 
-    def cov(self, kind: str = "model", *, groups: Any = None) -> Floats:
-        """The covariance of the coefficients.
+    def _errors(self, cov: Covariance, columns: Columns) -> Floats:
+        if cov is None:
+            return self.se[columns]
+        if isinstance(cov, str):
+            return np.sqrt(self.cov(cov, columns=columns).diagonal())
+        return np.sqrt(variances(cov, self._about.names, len(self.coef), columns))
+
+    def cov(self, kind: str = "model", *, groups: Any = None, columns: Any = None) -> Floats:
+        """The covariance of the coefficients, which is formed on each call.
 
         Args:
             kind: "model" for dispersion (X'WX + S)^-1, or a sandwich: "HC0" to "HC3", or "cluster".
             groups: For "cluster": a column's name, or labels of any kind, one a row.
+            columns: Only these, in their order: names of columns or terms, positions, or a mask.
         """
         sandwich = choose("kind", kind, ("model", *_core.SANDWICHES)) - 1
         if (kind == "cluster") != (groups is not None):
             raise ArgumentError('"cluster" and `groups` go together. Fix: give both, or neither.')
+        chosen = chosen_columns(columns, self._names)
+        self._check_covariance(chosen)
         if kind == "model":
-            return self._covariance()
+            with room_for(chosen):
+                return self._covariance(chosen)
         clusters = None if groups is None else self._trained_on()[0].groups(groups, "groups")
-        return functools.reduce(np.add, self._by_batch(self._sandwich, sandwich, clusters))
+        whole = functools.reduce(np.add, self._by_batch(self._sandwich, sandwich, clusters))
+        return whole[np.ix_(chosen, chosen)]
 
-    def conf_int(self, level: float = 0.95, *, cov: Covariance = None) -> Floats:
-        """Wald intervals, a row for each coefficient. `cov` replaces the model's covariance."""
-        return self.coef_table(level, cov=cov)[["lower", "upper"]].to_numpy(copy=True)
+    def conf_int(
+        self, level: float = 0.95, *, cov: Covariance = None, columns: Any = None
+    ) -> Floats:
+        """Wald intervals, a row for each coefficient. The arguments are those of `coef_table`."""
+        chosen = chosen_columns(columns, self._names)
+        table = tails.table(self.coef[chosen], self._errors(cov, chosen), self.df_test, level, None)
+        return table[["lower", "upper"]].to_numpy(copy=True)
 
-    def coef_table(self, level: float = 0.95, *, cov: Covariance = None) -> pd.DataFrame:
-        """The coefficients by name, with their tests and intervals."""
-        return tails.table(self.coef, self._errors(cov), self.df_test, level, self.names)
+    def coef_table(
+        self, level: float = 0.95, *, cov: Covariance = None, columns: Any = None
+    ) -> pd.DataFrame:
+        """The coefficients by name, with their tests and intervals.
+
+        Args:
+            cov: In place of the model's covariance: a kind of `cov`, or a matrix of all the
+                columns or of those chosen.
+            columns: As for `cov`.
+        """
+        chosen = chosen_columns(columns, names := self._names)
+        values = self.coef[chosen], self._errors(cov, chosen)
+        return tails.table(*values, self.df_test, level, names_at(names, chosen))
 
     def smooth_table(self) -> pd.DataFrame:
         """The effective degrees of freedom and the multiplier of each smooth of the formula."""
-        splines, names = self._about.splines, self.names
+        splines, names = self._about.splines, self._about.names or ()
         edf = [self.column_edf[each.place(name, names)[0]].sum() for name, each in splines.items()]
         return pd.DataFrame({"edf": edf, "smoothing": self.smoothing[: len(edf)]}, list(splines))
 
@@ -149,7 +181,7 @@ class Fit(_core.Fit, Described):
         at = np.linspace(spline.low, spline.high, 200) if x is None else host_array(x, "x").ravel()
         if not np.isfinite(at).all():
             raise ArgumentError("`x` holds NaN or an infinity. Fix: give finite values.")
-        columns, kept = spline.place(name, self.names)
+        columns, kept = spline.place(name, self._names)
         # The core predicts from a design of the centred basis, with zeros in the other columns.
         basis = scipy.sparse.csr_array((spline.basis(at, False).toarray() - spline.means)[:, kept])
         arrays, shape = (
@@ -164,11 +196,20 @@ class Fit(_core.Fit, Described):
         band = {"lower": effect - margin, "upper": effect + margin}
         return pd.DataFrame({"x": at, "effect": effect, "se": se} | band)
 
-    def summary(self, *, cov: Covariance = None) -> Summary:
-        """The coefficient table and the measures of fit, as text or, in a notebook, as HTML."""
-        return Summary(
-            self, self._about, self.tied, self.coef_table(cov=cov), self.smooth_table(), cov
-        )
+    def summary(self, *, cov: Covariance = None, columns: Any = None) -> Summary:
+        """The coefficient table and the measures of fit, as text or, in a notebook, as HTML.
+
+        A term of very many columns gets one line, unless `columns` chooses the rows of the table.
+        The arguments are those of `coef_table`.
+        """
+        large = large_terms(self._names, self.eliminated) if columns is None else {}
+        if large:
+            columns = np.ones(len(self.coef), bool)
+            for span in large.values():
+                columns[span.start : span.stop] = False
+        chosen = chosen_columns(columns, self._names)
+        table = self.coef_table(cov=cov, columns=chosen)
+        return Summary(self, self._about, self.tied, table, chosen, large, self.smooth_table(), cov)
 
     @overload
     def predict(

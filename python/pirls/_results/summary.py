@@ -2,6 +2,7 @@
 
 import html
 import math
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from pirls._core import Fit
 from pirls._inputs.about import About
+from pirls._results.columns import Columns
 
 _STARS = {"***": 0.001, "**": 0.01, "*": 0.05, ".": 0.1}
 _LEGEND = "Signif. codes:  " + "  ".join(f"{mark} p < {p}" for mark, p in _STARS.items())
@@ -33,13 +35,13 @@ def _p_value(p: float) -> str:
     return "<2e-16" if p < 2e-16 else _cell(p, ".2e" if p < 1e-4 else "#.3g")
 
 
-def _table(fit: Fit, about: About, table: pd.DataFrame) -> list[tuple[str, ...]]:
+def _table(fit: Fit, about: About, table: pd.DataFrame, columns: Columns) -> list[tuple[str, ...]]:
     """A row for each coefficient but those of smooths."""
     letter = "z" if math.isinf(fit.df_test) else "t"
     shown = np.ones(len(fit.coef), bool)
     for name, spline in about.splines.items():
-        shown[spline.place(name, list(table.index))[0]] = False
-    table = table[shown]
+        shown[spline.place(name, about.names or ())[0]] = False
+    table = table[shown[columns]]
     rows = zip(
         table.index,
         _aligned(table.coef.to_numpy()),
@@ -52,14 +54,27 @@ def _table(fit: Fit, about: About, table: pd.DataFrame) -> list[tuple[str, ...]]
     return [("", "Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)", ""), *rows]
 
 
-def _penalties(fit: Fit, names: pd.Index, smooths: pd.DataFrame) -> list[str]:
+def _large_terms(fit: Fit, terms: Mapping[str, range]) -> list[str]:
+    lines = []
+    for term, span in terms.items():
+        coef, held = (each[span.start : span.stop] for each in (fit.coef, fit.at_bound))
+        counts = {"aliased": np.isnan(coef), "infinite": np.isinf(coef), "at a bound": held}
+        parts = [f"{len(coef)} coefficients"]
+        parts += [f"{n} {what}" for what, each in counts.items() if (n := np.count_nonzero(each))]
+        if len(finite := coef[np.isfinite(coef)]):
+            parts.append("quartiles " + " ".join(_aligned(np.quantile(finite, [0.25, 0.5, 0.75]))))
+        lines.append(f"{term}: {', '.join(parts)}")
+    return ["Large terms, which coef_table() lists:", *lines, ""] if lines else []
+
+
+def _penalties(fit: Fit, names: pd.Index, columns: Columns, smooths: pd.DataFrame) -> list[str]:
     lines = []
     if len(smooths):
         table = smooths.to_string(formatters=["{:.2f}".format, "{:.4g}".format])
         lines += ["Smooth terms:", *table.splitlines(), ""]
     if len(others := fit.smoothing[len(smooths) :]):
         lines += ["Selected multipliers: " + ", ".join(f"{each:.4g}" for each in others), ""]
-    if held := [name for name, side in zip(names, fit.at_bound, strict=True) if side]:
+    if held := [name for name, side in zip(names, fit.at_bound[columns], strict=True) if side]:
         lines += ["Held at a bound: " + ", ".join(held), ""]
     return lines
 
@@ -115,6 +130,8 @@ class Summary:
         about: About,
         tied: list[str],
         table: pd.DataFrame,
+        columns: Columns,
+        large: Mapping[str, range],
         smooths: pd.DataFrame,
         cov: object,
     ) -> None:
@@ -125,13 +142,14 @@ class Summary:
                 f" (standard errors from {cov if isinstance(cov, str) else 'the covariance given'})"
             )
         self._above = [*_heading(about), "", f"Coefficients:{note}"]
-        self._table = _table(fit, about, table)
+        self._table = _table(fit, about, table, columns)
         self._below = [
             "---",
             _LEGEND,
             "",
+            *_large_terms(fit, large),
             *([_TIED + ", ".join(tied), ""] if tied else []),
-            *_penalties(fit, table.index, smooths),
+            *_penalties(fit, table.index, columns, smooths),
             *_measures(fit, about),
         ]
 
