@@ -86,8 +86,8 @@ def fit(
         penalties: Several such matrices, whose multipliers are selected.
         select: The criterion for them and for a formula's smooths: "reml" or "gcv".
         firth: Whether to add Firth's penalty, which keeps the optimum finite under separation.
-        lower, upper: Bounds: one for each column, a dict by the name of a column or term, or one for
-            all but the intercept, which is the first constant column.
+        lower, upper: Bounds: one for each column, a dict by the name of a column or term, or one
+            for all but the intercept, which is the first constant column.
         start: Coefficients to start from. pirls finds its own by default.
         backend: "auto", "cpu", "gpu" or "reference".
         curvature: "auto", "fisher" or "observed".

@@ -1,4 +1,4 @@
-"""Choosing some of a fit's coefficients, since those of a large factor are too many for a matrix."""
+"""Choosing some of a fit's coefficients: those of a large factor are too many for a matrix."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
