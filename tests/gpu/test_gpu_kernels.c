@@ -42,13 +42,14 @@ TEST_IN(every_width_has_a_plan_that_fits, PART_COMMON, TARGETS) {
         }
 }
 
-/* Each card meets every kind of plan and every form, and between them in many pairings. */
+/* Each card meets every other width, or in a thorough run all, with the forms in turn. */
 TEST_IN(tile_kernels_compile, PART_COMMON, TARGETS) {
     static const int widths[] = {5, 64, 83, 128, 160, 280, 512, 700, 1000};
     const pirls_gpu_target *target = &targets[_i];
     const pirls_nvrtc *nvrtc = find_nvrtc(target);
     const char *family = pirls_family_device_code(make_family("binomial", NULL), PIRLS_FISHER);
     for (int k = 0; nvrtc && k < (int)(sizeof widths / sizeof *widths); k++) {
+        if ((k + _i) % 2 && !is_thorough()) continue;
         pirls_gpu_columns columns = columns_of(widths[k], (k + 3 * _i) % 8);
         pirls_gpu_plan triangle, rectangle;
         bool whole = pirls_gpu_plan_whole(target, &columns.x, &triangle);

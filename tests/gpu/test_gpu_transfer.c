@@ -86,7 +86,8 @@ TEST(a_failure_on_one_thread_ends_the_upload_on_all) {
     ASSERT_OK(upload(sender, &all));
     meter_arm(&mock->calls, 0, 0);
     ASSERT_OK(upload(sender, &all));
-    for (int64_t calls = mock->calls.requests, refused = 1; refused <= calls; refused += 17) {
+    int64_t calls = mock->calls.requests, gap = is_thorough() ? 17 : calls / 4;
+    for (int64_t refused = 1; refused <= calls; refused += gap) {
         meter_arm(&mock->calls, refused, refused);
         ASSERT_FAILS(upload(sender, &all), PIRLS_ERROR_GPU, "receiving data");
     }

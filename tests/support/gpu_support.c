@@ -50,8 +50,8 @@ pirls_context *context_without(const char *variable) {
 
 const pirls_nvrtc *find_nvrtc(const pirls_gpu_target *target) {
 #ifdef __SANITIZE_ADDRESS__
-    if (target->architecture != 90) {
-        skip("NVRTC is slow under AddressSanitizer, so one architecture stands for all");
+    if (target->architecture != 90 || !is_thorough()) {
+        skip("NVRTC is slow under AddressSanitizer, so only a thorough run tries it, for one card");
         return NULL;
     }
 #endif

@@ -37,6 +37,8 @@ void register_test(const TTest *test, int parts, int repeats) {
     tests[test_count++].repeats = repeats;
 }
 
+bool is_thorough(void) { return getenv("PIRLS_TEST_SEEDS") != NULL; }
+
 void skip(const char *reason) {
     static char last[256];
     if (strcmp(reason, last) != 0) printf("skipped %s: %s\n", tcase_name(), reason);
@@ -222,6 +224,14 @@ static bool is_in_shard(int position) {
     return shards > 0 && position % shards + 1 == shard;
 }
 
+/* PIRLS_TEST_EVERY=3 keeps every third case of a test that has many. Neighbouring tests, which
+ * often share their cases, keep different ones. */
+static bool is_sampled(int test, int repeat) {
+    const char *given = getenv("PIRLS_TEST_EVERY");
+    long every = given ? strtol(given, NULL, 10) : 1;
+    return every < 2 || tests[test].repeats < 2 * every || (test + repeat) % every == 0;
+}
+
 static Suite *build_suite(int part, const char *only, int *count) {
     Suite *suite = suite_create(pirls_backend_name(backend));
     TCase *group = NULL;
@@ -237,7 +247,7 @@ static Suite *build_suite(int part, const char *only, int *count) {
             suite_add_tcase(suite, group);
         }
         for (int repeat = 0; repeat < tests[k].repeats; repeat++) {
-            if (!is_in_shard(position++)) continue;
+            if (!is_sampled(k, repeat) || !is_in_shard(position++)) continue;
             tcase_add_loop_test(group, test, repeat, repeat + 1);
             ++*count;
         }
@@ -269,6 +279,7 @@ int main(int argc, char **argv) {
     int count = 0, failed = 0;
     SRunner *runner = srunner_create(build_suite(part, argc > 2 ? argv[2] : NULL, &count));
     (void)unsetenv("PIRLS_TEST_SHARD"); /* for the tests that run this program again */
+    (void)unsetenv("PIRLS_TEST_EVERY");
     if (backend_is_usable()) {
         rng = gsl_rng_alloc(gsl_rng_mt19937);
         /* One process: CUDA does not survive a fork, and compiled modules are shared. */

@@ -78,6 +78,9 @@ void register_test(const TTest *test, int parts, int repeats);
 #define CPU_TEST(name) TEST_IN(name, PART_CPU, 1)
 #define GPU_TEST(name) TEST_IN(name, PART_GPU, 1)
 
+/* Whether PIRLS_TEST_SEEDS asks for a long run. */
+bool is_thorough(void);
+
 /* Says that a test lacks something it needs here. Return at once; it is counted as skipped.
  * The reason is printed only for the first of a run of tests that give it. */
 void skip(const char *reason);
