@@ -793,6 +793,34 @@ PIRLS_API pirls_status pirls_fit_finite_sandwich(pirls_context *context, const p
                                                  pirls_sandwich kind, pirls_array clusters,
                                                  double *covariance, pirls_error *error);
 
+/* Start from PIRLS_SANDWICH_OPTIONS_INIT. Zero is the default of every field. */
+typedef struct pirls_sandwich_options {
+    size_t size;
+    pirls_sandwich kind;
+    int finite;           /* as pirls_fit_finite_sandwich */
+    pirls_array clusters; /* as for pirls_fit_sandwich */
+    /* The columns that the covariance is of, in its order, or NULL for all. More than
+     * PIRLS_MAX_COLUMNS are refused, with their size. */
+    const int64_t *columns;
+    int64_t column_count;
+} pirls_sandwich_options;
+
+#ifdef __cplusplus
+#define PIRLS_SANDWICH_OPTIONS_INIT                                                                \
+    { sizeof(pirls_sandwich_options) }
+#else
+#define PIRLS_SANDWICH_OPTIONS_INIT                                                                \
+    { .size = sizeof(pirls_sandwich_options) }
+#endif
+
+/* Either of those two, for any of the columns. `options` may be NULL. */
+PIRLS_API pirls_status pirls_fit_sandwich_with(pirls_context *context, const pirls_fit *fit,
+                                               const pirls_data *data, const pirls_family *family,
+                                               pirls_backend backend,
+                                               const pirls_response *response,
+                                               const pirls_sandwich_options *options,
+                                               double *covariance, pirls_error *error);
+
 /* A fit, with the rows that it was fitted to. */
 typedef struct pirls_fitted {
     const pirls_fit *fit;
@@ -1030,7 +1058,8 @@ PIRLS_API pirls_status pirls_data_predict_limits(pirls_context *context, const p
 typedef struct pirls_batch {
     const pirls_data *data;
     pirls_response response;
-    int empty; /* there is no `data` because this batch has no rows */
+    int empty;            /* there is no `data` because this batch has no rows */
+    pirls_array clusters; /* read only for a clustered sandwich */
 } pirls_batch;
 
 /* Fills `batch`, which starts all zero, or leaves it so after the last. Index 0 rewinds. */
@@ -1080,6 +1109,25 @@ PIRLS_API void pirls_part_destroy(pirls_part *part);
  * no memory for a reply: any other failure travels in the reply, and fails the fit. */
 PIRLS_API pirls_status pirls_part_serve(pirls_part *part, pirls_message request,
                                         pirls_message *reply, pirls_error *error);
+
+/* Gives the part its rows' clusters, which it borrows, for a clustered sandwich. */
+PIRLS_API void pirls_part_set_clusters(pirls_part *part, pirls_array clusters);
+
+/* These equal pirls_fit_sandwich_with on all the rows, and call back as the two fits do. Clusters
+ * come with each batch or part, not in `options`, as host integers from 0 up to below the number of
+ * all the rows. A cluster may span any of them. Most sandwiches take one pass; ill-conditioned
+ * columns take a few, as do clusters that, times the columns, are many millions. */
+PIRLS_API pirls_status pirls_fit_sandwich_from_source(pirls_context *context, const pirls_fit *fit,
+                                                      pirls_source_fn source, void *user,
+                                                      const pirls_family *family,
+                                                      pirls_backend backend,
+                                                      const pirls_sandwich_options *options,
+                                                      double *covariance, pirls_error *error);
+PIRLS_API pirls_status pirls_fit_sandwich_from_parts(pirls_context *context, const pirls_fit *fit,
+                                                     int64_t count, pirls_exchange_fn exchange,
+                                                     void *user, const pirls_family *family,
+                                                     const pirls_sandwich_options *options,
+                                                     double *covariance, pirls_error *error);
 
 /* ---- Tail probabilities ----------------------------------------------------------------------
  * These two use GSL, which is under the GPL, and are absent from a build `--without-gsl`. Outputs

@@ -27,7 +27,8 @@ enum {
     PIRLS_STAGE_INTERVAL
 };
 
-enum { PIRLS_WEIGHT_FISHER, PIRLS_WEIGHT_HESSIAN, PIRLS_WEIGHT_SOLVER };
+/* The last makes the Gram matrix the meat of a sandwich. */
+enum { PIRLS_WEIGHT_FISHER, PIRLS_WEIGHT_HESSIAN, PIRLS_WEIGHT_SOLVER, PIRLS_WEIGHT_SQUARED_SCORE };
 
 /* Beyond the flags of the row contract: eta is NaN or infinite in a row of any weight. */
 enum { PIRLS_STAGE_BAD_ETA = 0x100 };
@@ -84,7 +85,8 @@ PIRLS_STAGE_FN pirls_term pirls_stage_term(const pirls_stage *stage, double eta,
     term.gradient = row->grad_eta;
     term.weight = stage->weight == PIRLS_WEIGHT_FISHER    ? row->w_fisher
                   : stage->weight == PIRLS_WEIGHT_HESSIAN ? row->w_hessian
-                                                          : row->w_solver;
+                  : stage->weight == PIRLS_WEIGHT_SOLVER  ? row->w_solver
+                                                          : row->grad_eta * row->grad_eta;
     term.pearson = row->w_fisher > 0 ? row->grad_eta * row->grad_eta / row->w_fisher : 0;
     if (stage->barrier > 0) {
         pirls_stage_barrier(stage->barrier * wp, eta - stage->lower, stage->reach, 1, &term);

@@ -7,6 +7,7 @@
 #include "base/team.h"
 #include "cpu/cost.h"
 #include "cpu/query.h"
+#include "cpu/squares.h"
 #include "cpu/visit.h"
 #include "jit/module.h"
 
@@ -18,7 +19,7 @@ typedef struct task {
     const pirls_request *request;
     const pirls_host_code *code;
     const double *beta, *direction; /* in the lineup's order */
-    const double *root;
+    const pirls_squares *squares;   /* or NULL */
     int64_t first;
     double *eta, *square;
 } task;
@@ -87,23 +88,6 @@ static pirls_sweep prepare(const pirls_problem *problem, const pirls_request *re
 }
 
 static int64_t arranged_length(const pirls_lineup *lineup) { return lineup->dense + lineup->cells; }
-
-/* Columns `first` to `first` + 3 of X times the triangle; any past its last are zero. `arranged` is
- * scratch for four vectors of coefficients. */
-static void multiply_four(pirls_tile *tile, const double *triangle, int first, double *arranged,
-                          double *out) {
-    const pirls_lineup *lineup = tile->lineup;
-    int64_t length = arranged_length(lineup), p = lineup->columns;
-    for (int64_t k = 0, j = first; k < 4; k++, j++)
-        pirls_lineup_arrange(lineup, triangle + (j < p ? j * p : 0), j < p ? j + 1 : 0,
-                             arranged + k * length);
-    int dense = 0;
-    while (dense < lineup->dense && lineup->column[dense] < first + 4) dense++;
-    pirls_ahead_turn(&tile->ahead, 8);
-    tile->kernels->combine_four(tile->x, arranged, length, dense, tile->rows, out, tile->pitch);
-    for (int64_t k = 0; k < 4; k++)
-        pirls_tile_add_cells(tile, arranged + k * length, out + k * tile->pitch);
-}
 
 static void visit_ladder(const void *argument, pirls_tile *tile, pirls_partial *partial) {
     const task *task = argument;
@@ -218,25 +202,17 @@ static void visit_predict(const void *argument, pirls_tile *tile, pirls_partial 
     int64_t at = tile->first - task->first;
     pirls_tile_product(tile, task->beta, tile->zeros, rows->eta);
     memcpy(task->eta + at, rows->eta, tile->count * sizeof(double));
-    if (!task->root) return;
-    double *product = (double *)(rows + 1), *arranged = product + (int64_t)4 * tile->pitch;
-    double *square = memset(rows->trial, 0, sizeof rows->trial);
-    const double *four[4], ones[4] = {1, 1, 1, 1};
-    for (int64_t k = 0; k < 4; k++) four[k] = product + k * tile->pitch;
-    for (int j = 0; j < tile->lineup->columns; j += 4) {
-        multiply_four(tile, task->root, j, arranged, product);
-        for (int64_t k = 0; k < 4; k++)
-            tile->kernels->multiply(four[k], four[k], tile->rows, product + k * tile->pitch);
-        tile->kernels->combine(four, ones, 4, tile->rows, square, square, &tile->ahead);
-    }
-    memcpy(task->square + at, square, tile->count * sizeof(double));
+    if (!task->squares) return;
+    pirls_squares_write(task->squares, tile, rows + 1, rows->trial);
+    memcpy(task->square + at, rows->trial, tile->count * sizeof(double));
 }
 
-static pirls_status cpu_predict(pirls_problem *problem, const double *beta, const double *root,
+static pirls_status cpu_predict(pirls_problem *problem, const double *beta, const pirls_root *root,
                                 int64_t first, int64_t count, double *eta, double *square,
                                 pirls_error *error) {
     if (count == 0) return PIRLS_OK;
-    task task = {.root = root, .first = first, .eta = eta, .square = square};
+    pirls_squares squares = {0};
+    task task = {.squares = root ? &squares : NULL, .first = first, .eta = eta, .square = square};
     const pirls_request request = {.point.beta = beta};
     pirls_sweep sweep = prepare(problem, &request, 0, &task);
     sweep.response = (pirls_response){0};
@@ -245,11 +221,13 @@ static pirls_status cpu_predict(pirls_problem *problem, const double *beta, cons
     sweep.end = first + count;
     sweep.visit = visit_predict;
     sweep.rereads = root;
-    if (root)
-        sweep.scratch += 4 * (PIRLS_MAX_PITCH + arranged_length(sweep.lineup)) * sizeof(double);
-    if (root) sweep.row_seconds += pirls_cpu_triangle_seconds(sweep.lineup);
+    if (root && !pirls_squares_make(sweep.lineup, root, &squares)) return PIRLS_FAIL_MEMORY(error);
+    sweep.scratch += squares.scratch;
+    sweep.row_seconds += squares.row_seconds;
     const pirls_partial *total = NULL;
-    return pirls_sweep_run(&sweep, problem, &total, error);
+    pirls_status status = pirls_sweep_run(&sweep, problem, &total, error);
+    pirls_free(squares.lines);
+    return status;
 }
 
 static pirls_status cpu_rows(pirls_context *context, const pirls_family *family,

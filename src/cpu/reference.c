@@ -269,22 +269,55 @@ static pirls_status reference_answer(pirls_problem *problem, const pirls_request
     return kinds[request->kind](problem, request, reply, error);
 }
 
+/* Entry k of the column's row of F. */
+static double root_entry(const pirls_root *root, int64_t q, int64_t column, int64_t k) {
+    int64_t level = pirls_root_level(root, column), other = pirls_root_other(root, column);
+    return level >= 0   ? root->by_level[level * q + k]
+           : other <= k ? root->others[k * q + other]
+                        : 0;
+}
+
+static double square_with_levels(const reference *state, const pirls_root *root, int64_t q, int i) {
+    const pirls_block *apart = state->apart;
+    double square = 0;
+    for (int64_t k = 0; k <= q; k++) {
+        double sum = 0;
+        for (int64_t j = 0; j < state->columns + (apart && state->cell[i] < apart->width); j++) {
+            bool in_cell = j == state->columns;
+            double x = in_cell ? state->value[i] : state->x[j * RUN + i];
+            int64_t column = in_cell                      ? apart->first + state->cell[i]
+                             : apart && j >= apart->first ? j + apart->width
+                                                          : j;
+            if (k < q)
+                sum += x * root_entry(root, q, column, k);
+            else if (pirls_root_level(root, column) >= 0)
+                square += x * x * root->variance[column - root->first];
+        }
+        square += sum * sum;
+    }
+    return square;
+}
+
+static void write_squares(reference *state, const pirls_root *root, int64_t q, double *square) {
+    if (!root->levels)
+        pirls_dtrmm(state->count, state->columns, root->others, state->columns, state->x, RUN);
+    for (int i = 0; i < state->count; i++) {
+        square[i] = root->levels ? square_with_levels(state, root, q, i) : 0;
+        for (size_t k = i; !root->levels && k < (size_t)state->columns * RUN; k += RUN)
+            square[i] += state->x[k] * state->x[k];
+    }
+}
+
 static pirls_status reference_predict(pirls_problem *problem, const double *beta,
-                                      const double *root, int64_t first, int64_t count, double *eta,
-                                      double *square, pirls_error *error) {
+                                      const pirls_root *root, int64_t first, int64_t count,
+                                      double *eta, double *square, pirls_error *error) {
     reference *state = problem->state;
     const pirls_point point = {.beta = beta, .skip_offset = true};
-    PIRLS_TRY(begin(problem, &point, root, error));
+    PIRLS_TRY(begin(problem, &point, root && !root->levels, error));
     for (int64_t done = 0; done < count; done += RUN) {
         PIRLS_TRY(load(problem, &point, first + done, first + count, error));
         memcpy(eta + done, state->eta, state->count * sizeof *eta);
-        if (!root) continue;
-        pirls_dtrmm(state->count, state->columns, root, state->columns, state->x, RUN);
-        for (int i = 0; i < state->count; i++) {
-            square[done + i] = 0;
-            for (size_t k = i; k < (size_t)state->columns * RUN; k += RUN)
-                square[done + i] += state->x[k] * state->x[k];
-        }
+        if (root) write_squares(state, root, problem->data->columns - root->levels, square + done);
     }
     return PIRLS_OK;
 }

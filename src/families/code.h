@@ -39,6 +39,9 @@ typedef struct pirls_host_code {
     /* Built-in pairs only. */
     int distribution, link;
     bool observed;
+    /* Each row's `mu` and its derivative by eta, which is NaN where the link has limited eta. */
+    void (*means)(const struct pirls_host_code *code, const pirls_inputs *in, double *restrict mu,
+                  double *restrict slope);
 } pirls_host_code;
 
 #define PIRLS_EACH_ROW for (int i = 0; i < PIRLS_BLOCK; i++)

@@ -93,6 +93,47 @@ static pirls_inputs block_at(const pirls_inputs *all, int64_t first, int rows, p
     return (pirls_inputs){all->params, room->eta, room->y, room->wp};
 }
 
+static void put_block(const double *block, int64_t first, int rows, double *out) {
+    if (out) memcpy(out + first, block, (size_t)rows * sizeof *out);
+}
+
+void pirls_host_means(const pirls_host_code *code, const double *params, int64_t count,
+                      const double *eta, double *mu, double *slope) {
+    padding room;
+    double means[PIRLS_BLOCK], slopes[PIRLS_BLOCK];
+    for (int64_t first = 0; first < count; first += PIRLS_BLOCK) {
+        int rows = rows_from(first, count);
+        pirls_inputs in = block_at(&(pirls_inputs){params, eta, eta, eta}, first, rows, &room);
+        code->means(code, &in, means, slopes);
+        put_block(means, first, rows, mu);
+        put_block(slopes, first, rows, slope);
+    }
+}
+
+void pirls_host_counted_rows(const pirls_host_code *code, const double *params, int64_t count,
+                             const double *eta, const double *y, const double *wp,
+                             const pirls_rows *out) {
+    if (out->w_hessian || out->w_solver || out->z_f || out->z_h || out->flags ||
+        (out->mu && !code->means) || pirls_bits(eta[0]) == PIRLS_LEAST_ETA) {
+        pirls_host_rows(code, params, count, eta, y, wp, out);
+        return;
+    }
+    if (out->mu) pirls_host_means(code, params, count, eta, out->mu, NULL);
+    pirls_lanes lanes = {0};
+    padding room;
+    double gradient[PIRLS_BLOCK], weight[PIRLS_BLOCK];
+    for (int64_t first = 0; first < count && (out->grad_eta || out->w_fisher || out->dev);
+         first += PIRLS_BLOCK) {
+        int rows = rows_from(first, count);
+        pirls_inputs in = block_at(&(pirls_inputs){params, eta, y, wp}, first, rows, &room);
+        PIRLS_EACH_ROW lanes.deviance[i] = 0;
+        (void)code->terms(code, &in, PIRLS_WEIGHT_FISHER, gradient, weight, &lanes);
+        put_block(gradient, first, rows, out->grad_eta);
+        put_block(weight, first, rows, out->w_fisher);
+        put_block(lanes.deviance, first, rows, out->dev);
+    }
+}
+
 _Static_assert(PIRLS_BLOCK == 64, "sum_lanes adds that many");
 
 static double sum_lanes(const double *lanes) {
@@ -113,7 +154,10 @@ static unsigned block_terms(const pirls_host_code *code, const pirls_stage *stag
     unsigned flags = 0;
     bool uses_family = stage->mode != PIRLS_STAGE_INTERVAL;
     if (stage->mode == PIRLS_STAGE_FIT) {
-        flags = code->terms(code, in, stage->weight, gradient, weight, lanes);
+        bool squares = stage->weight == PIRLS_WEIGHT_SQUARED_SCORE;
+        flags = code->terms(code, in, squares ? PIRLS_WEIGHT_FISHER : stage->weight, gradient,
+                            weight, lanes);
+        if (squares) PIRLS_EACH_ROW weight[i] = gradient[i] * gradient[i];
         if (!(stage->barrier > 0)) return flags;
     } else if (stage->mode == PIRLS_STAGE_START) {
         pirls_host_start(code, in->params, PIRLS_BLOCK, in->y, in->wp, starts);

@@ -38,6 +38,14 @@ static inline void pirls_rows_put(const pirls_rows *out, int64_t i, const pirls_
 
 void pirls_host_rows(const pirls_host_code *code, const double *params, int64_t count,
                      const double *eta, const double *y, const double *wp, const pirls_rows *out);
+/* The same, except that rows of weight zero may get nothing but their `mu`. It is faster if only
+ * that, `grad_eta`, `w_fisher` and `dev` are wanted. */
+void pirls_host_counted_rows(const pirls_host_code *code, const double *params, int64_t count,
+                             const double *eta, const double *y, const double *wp,
+                             const pirls_rows *out);
+/* For a built-in pair: `mu`, and its derivative or NaN, as code.h says. `slope` may be NULL. */
+void pirls_host_means(const pirls_host_code *code, const double *params, int64_t count,
+                      const double *eta, double *mu, double *slope);
 /* Each row's starting eta, inside the domain for any valid y. */
 void pirls_host_start(const pirls_host_code *code, const double *params, int64_t count,
                       const double *y, const double *wp, double *eta);

@@ -56,6 +56,17 @@ static const struct {
 #define LINK_ENTRY(name) {name##_mean, name##_start, name##_means},
     PIRLS_LINKS(LINK_ENTRY) LINK_ENTRY(any_power)};
 
+KERNEL void write_means(const pirls_host_code *code, const pirls_inputs *in, double *restrict mu,
+                        double *restrict slope) {
+    means all;
+    links[code->link].means(in->eta, in->params[PIRLS_EXPONENT], &all);
+    PIRLS_EACH_ROW {
+        double d1 = all.d1[i];
+        mu[i] = all.mu[i];
+        slope[i] = all.mu_excess[i] + all.mc_excess[i] == 0 ? d1 : NAN;
+    }
+}
+
 /* Each kind of weight is the observed one where that exceeds a threshold, and else Fisher's. */
 static double threshold_of(const pirls_host_code *code, int weight_kind) {
     if (!code->observed || weight_kind == PIRLS_WEIGHT_FISHER) return INFINITY;
@@ -178,4 +189,7 @@ PIRLS_DISTRIBUTIONS(FURTHER_KERNELS)
         PIRLS_LOOPS_##name(BIND_LOGLIK, BIND_THETA, BIND_FAST)                                     \
     }
 
-void BIND_KERNELS(pirls_host_code *code) { PIRLS_DISTRIBUTIONS(BIND) }
+void BIND_KERNELS(pirls_host_code *code) {
+    code->means = write_means;
+    PIRLS_DISTRIBUTIONS(BIND)
+}

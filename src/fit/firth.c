@@ -5,6 +5,7 @@
 
 #include "base/algebra.h"
 #include "linalg/secant.h"
+#include "rows/walk.h"
 #include "systems/bounds.h"
 
 typedef struct firth {
@@ -50,11 +51,10 @@ static pirls_status penalty(pirls_model *model, const double *beta, double *valu
 static pirls_status score_rows(pirls_run *run, pirls_chunk *chunk, void *state) {
     firth *f = state;
     double *scores = f->scores + chunk->first, *pull = chunk->spare[0], *slope = chunk->spare[3];
-    PIRLS_TRY(pirls_chunk_eta(run, chunk, f->plain->beta, f->root, scores));
     PIRLS_TRY(pirls_chunk_slope(run, chunk, offsetof(pirls_rows, w_fisher), slope));
     PIRLS_TRY(pirls_chunk_rows(run, chunk, chunk->eta, (pirls_rows){.grad_eta = pull}));
     for (int64_t i = 0; i < chunk->count; i++)
-        scores[i] = chunk->wp[i] > 0 ? pull[i] + scores[i] * slope[i] / 2 : 0;
+        scores[i] = chunk->wp[i] > 0 ? pull[i] + chunk->square[i] * slope[i] / 2 : 0;
     return PIRLS_OK;
 }
 
@@ -75,7 +75,12 @@ static pirls_status evaluate(pirls_model *model, const double *beta, bool gram) 
     if (!model->finite) return PIRLS_OK;
     model->blur = 4 * model->p * DBL_EPSILON / f->plain->system->least(f->plain);
     f->plain->system->invert(f->plain, f->root);
-    PIRLS_TRY(pirls_run_walk(model->run, score_rows, f));
+    pirls_walk walk = {.vectors = {f->plain->beta},
+                       .root = &(pirls_root){.others = f->root},
+                       .evaluates = true,
+                       .visit = score_rows,
+                       .state = f};
+    PIRLS_TRY(pirls_walk_run(model->run, &walk));
     PIRLS_TRY(pirls_run_transposed(model->run, f->scores, model->spare, gradient));
     clear_held(f, gradient);
     return PIRLS_OK;

@@ -31,7 +31,7 @@ static pirls_status read_smaller(pirls_run *run, pirls_chunk *chunk, void *state
     const double *from[] = {chunk->spare[0], chunk->spare[1], chunk->eta, chunk->y, chunk->wp};
     for (int k = 0; k < OFFSET; k++)
         PIRLS_TRY(pirls_chunk_product(run, chunk, z->beta[k], chunk->spare[k]));
-    PIRLS_TRY(pirls_chunk_eta(run, chunk, z->beta[OFFSET], NULL, NULL));
+    PIRLS_TRY(pirls_chunk_eta(run, chunk, z->beta[OFFSET]));
     for (int64_t i = 0; i < chunk->count; i++) {
         if (!(chunk->wp[i] > 0)) continue;
         if (z->next == z->count) return fail_rows(run->error, -1);
@@ -45,7 +45,7 @@ static bool same(double a, double b) { return fabs(a - b) <= 1e-12 * fabs(a); }
 
 static pirls_status match_larger(pirls_run *run, pirls_chunk *chunk, void *state) {
     probe *z = state;
-    PIRLS_TRY(pirls_chunk_eta(run, chunk, z->larger_held, NULL, NULL));
+    PIRLS_TRY(pirls_chunk_eta(run, chunk, z->larger_held));
     for (int64_t i = 0; i < chunk->count; i++) {
         if (!(chunk->wp[i] > 0)) continue;
         int64_t at = z->next++;

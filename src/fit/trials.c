@@ -2,6 +2,7 @@
 
 #include "families/handle.h"
 #include "families/host.h"
+#include "rows/walk.h"
 
 int pirls_family_takes_trials(const pirls_family *family) {
     return family && family->pair.distribution && family->pair.distribution->takes_trials;
@@ -81,22 +82,16 @@ pirls_status pirls_trials_term(const pirls_family *family, int64_t count, const 
     return PIRLS_OK;
 }
 
-typedef struct tally {
-    const double *trials;
-    double loglik;
-} tally;
-
 static pirls_status add_chunk(pirls_run *run, pirls_chunk *chunk, void *state) {
-    tally *t = state;
+    const double *trials = (const double *)state + chunk->first;
     for (int64_t i = 0; i < chunk->count; i++)
-        t->loglik += saturated(run->family, run->params, chunk->y[i], chunk->wp[i],
-                               t->trials[chunk->first + i]);
+        chunk->sum += saturated(run->family, run->params, chunk->y[i], chunk->wp[i], trials[i]);
     return PIRLS_OK;
 }
 
 pirls_status pirls_trials_saturated(pirls_run *run, const double *trials, double *loglik) {
-    tally t = {.trials = trials};
-    PIRLS_TRY(pirls_run_walk(run, add_chunk, &t));
-    *loglik = t.loglik;
+    pirls_walk walk = {.visit = add_chunk, .state = (void *)trials};
+    PIRLS_TRY(pirls_walk_run(run, &walk));
+    *loglik = walk.sum;
     return PIRLS_OK;
 }

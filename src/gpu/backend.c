@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/team.h"
 #include "families/family.h"
-#include "gpu/chunks.h"
 #include "gpu/dense/factor.h"
+#include "gpu/entries.h"
 #include "gpu/query.h"
 #include "gpu/resident.h"
 #include "gpu/rowwise.h"
@@ -245,7 +245,7 @@ static pirls_status gpu_answer(pirls_problem *problem, const pirls_request *requ
     RETURN_FROM_SESSION(problem->context, problem, answer(problem->state, request, reply, error));
 }
 
-static pirls_status gpu_predict(pirls_problem *problem, const double *beta, const double *root,
+static pirls_status gpu_predict(pirls_problem *problem, const double *beta, const pirls_root *root,
                                 int64_t first, int64_t count, double *eta, double *square,
                                 pirls_error *error) {
     if (pirls_gpu_is_divided(problem))
@@ -253,6 +253,21 @@ static pirls_status gpu_predict(pirls_problem *problem, const double *beta, cons
     const pirls_gpu_span span = {first, count, 1};
     RETURN_FROM_SESSION(problem->context, problem,
                         pirls_gpu_predict(problem->state, beta, root, span, eta, square, error));
+}
+
+static pirls_status gpu_room(pirls_context *context, size_t bytes, void **memory,
+                             pirls_error *error) {
+    RETURN_FROM_SESSION(context, NULL, pirls_gpu_outbox(gpu, bytes, memory, error));
+}
+
+/* Rows that are divided are in host memory, where their scores are then added up. */
+static pirls_status gpu_clusters(pirls_problem *problem, const pirls_request *request,
+                                 pirls_array labels, double *lines, bool *done,
+                                 pirls_error *error) {
+    if (pirls_gpu_is_divided(problem)) return PIRLS_OK;
+    RETURN_FROM_SESSION(problem->context, problem,
+                        pirls_gpu_add_clusters(problem->state, rows_of(problem->state, request),
+                                               request, labels, lines, done, error));
 }
 
 static pirls_status gpu_rows(pirls_context *context, const pirls_family *family,
@@ -287,6 +302,8 @@ const pirls_backend_table pirls_gpu_backend = {
     .factor = pirls_gpu_factor,
     .solve = pirls_gpu_solve,
     .root = pirls_gpu_root,
+    .room = gpu_room,
+    .clusters = gpu_clusters,
     .scan = gpu_scan,
     .fetch = gpu_fetch,
 };

@@ -21,10 +21,9 @@ static int64_t chunk_rows(double rows) {
 
 int64_t pirls_gpu_chunk_rows(int64_t columns) { return chunk_rows(CHUNK_VALUES / (double)columns); }
 
-/* Replaces a host matrix, if there is one, by its copy on the device. */
+/* Replaces a host matrix by its copy on the device. */
 static pirls_status upload_transform(const pirls_gpu_problem *problem, const double **transform,
                                      pirls_error *error) {
-    if (!*transform) return PIRLS_OK;
     size_t bytes = problem->data->columns * problem->data->columns * sizeof(double);
     void *copy = NULL;
     PIRLS_TRY(pirls_gpu_scratch(problem->gpu, PIRLS_GPU_TRANSFORM, bytes, &copy, error));
@@ -132,26 +131,9 @@ pirls_status pirls_gpu_pass_wide(const pirls_gpu_problem *problem, const pirls_g
     return pass_in_chunks(problem, pass, columns, NULL, rows, error);
 }
 
-pirls_status pirls_gpu_predict(const pirls_gpu_problem *problem, const double *beta,
-                               const double *root, pirls_gpu_span span, double *eta, double *square,
-                               pirls_error *error) {
-    pirls_gpu *gpu = problem->gpu;
-    int64_t p = problem->data->columns;
-    int64_t rows = root ? pirls_gpu_chunk_rows(p) : PIRLS_GPU_CHUNK_ROWS;
-    PIRLS_TRY(upload_transform(problem, &root, error));
-    beta = pirls_gpu_send(gpu, beta, p * sizeof *beta);
-    for (int64_t done = 0; done < span.count; done += rows) {
-        pirls_gpu_span chunk = pirls_gpu_chunk(span, done, rows);
-        size_t bytes = chunk.count * sizeof(double);
-        double *values = NULL;
-        PIRLS_TRY(pirls_gpu_row_arrays(gpu, chunk, 1, &values, error));
-        PIRLS_TRY(problem->design->product(problem, chunk, beta, values, error));
-        PIRLS_TRY(pirls_gpu_download(gpu, eta + done, values, bytes, error));
-        if (!root) continue;
-        pirls_gpu_matrix_args arguments = {.span = {0, chunk.count, 1}, .out = values};
-        PIRLS_TRY(expand(problem, chunk, root, &arguments.x, error));
-        PIRLS_TRY(pirls_gpu_algebra(gpu, PIRLS_GPU_SQUARES, arguments, error));
-        PIRLS_TRY(pirls_gpu_download(gpu, square + done, values, bytes, error));
-    }
-    return PIRLS_OK;
+pirls_status pirls_gpu_expanded_squares(const pirls_gpu_problem *problem, pirls_gpu_span span,
+                                        const double *root, double *out, pirls_error *error) {
+    pirls_gpu_matrix_args arguments = {.span = {0, span.count, 1}, .out = out};
+    PIRLS_TRY(expand(problem, span, root, &arguments.x, error));
+    return pirls_gpu_algebra(problem->gpu, PIRLS_GPU_SQUARES, arguments, error);
 }

@@ -5,9 +5,8 @@
 
 #include "gpu/design.h"
 
-/* The backend's `predict`. */
-pirls_status pirls_gpu_predict(const pirls_gpu_problem *problem, const double *beta,
-                               const double *root, pirls_gpu_span span, double *eta, double *square,
-                               pirls_error *error);
+/* Queues |x root|^2 for at most pirls_gpu_chunk_rows rows, and a triangle on the device. */
+pirls_status pirls_gpu_expanded_squares(const pirls_gpu_problem *problem, pirls_gpu_span span,
+                                        const double *root, double *out, pirls_error *error);
 
 #endif

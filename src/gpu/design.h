@@ -38,6 +38,14 @@ typedef struct pirls_gpu_pass {
     int64_t turn_count;
 } pirls_gpu_pass;
 
+/* Columns as the tile kernels read them. Without a `loader`, `x` is a matrix. Otherwise that
+ * embedded file stands in for kernels/matrix.cuh, after the optional `generated` text, and what
+ * `x.values` points to is its own affair. */
+typedef struct pirls_gpu_columns {
+    pirls_gpu_matrix x;
+    const char *generated, *loader;
+} pirls_gpu_columns;
+
 struct pirls_gpu_design {
     /* For a card like an H100, with `setup` the upload alone. It needs no device. */
     pirls_cost (*cost)(const pirls_data *data);
@@ -60,6 +68,8 @@ struct pirls_gpu_design {
     /* The rows as column-major doubles. */
     pirls_status (*expand)(const pirls_gpu_problem *problem, pirls_gpu_span span, double *out,
                            int64_t leading, pirls_error *error);
+    /* The design as kernels/entries.cu reads it. */
+    pirls_gpu_columns (*entries)(const pirls_gpu_problem *problem);
 };
 
 extern const pirls_gpu_design pirls_gpu_dense_design, pirls_gpu_table_design;
@@ -79,14 +89,6 @@ pirls_status pirls_gpu_terms(const pirls_gpu_problem *problem, const pirls_gpu_r
 pirls_status pirls_gpu_queue_parts(pirls_gpu *gpu, pirls_cu_function kernel, pirls_gpu_shape shape,
                                    pirls_gpu_tile_args arguments, pirls_gpu_gather_args gather,
                                    int panels, pirls_error *error);
-
-/* Columns as the tile kernels read them. Without a `loader`, `x` is a matrix. Otherwise that
- * embedded file stands in for kernels/matrix.cuh, after the optional `generated` text, and what
- * `x.values` points to is its own affair. */
-typedef struct pirls_gpu_columns {
-    pirls_gpu_matrix x;
-    const char *generated, *loader;
-} pirls_gpu_columns;
 
 /* Whether the columns are few enough for pirls_gpu_fused. */
 bool pirls_gpu_fuses(const pirls_gpu *gpu, const pirls_gpu_columns *columns);

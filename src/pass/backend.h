@@ -98,8 +98,8 @@ typedef struct pirls_backend_table {
                            pirls_error *error);
 
     /* For `count` rows from `first` on, which is a multiple of 1024: X beta without the offset and,
-     * if `root` is given, |x root|^2 for that upper triangular matrix. */
-    pirls_status (*predict)(pirls_problem *problem, const double *beta, const double *root,
+     * if `root` is given, x' covariance x. */
+    pirls_status (*predict)(pirls_problem *problem, const double *beta, const pirls_root *root,
                             int64_t first, int64_t count, double *eta, double *square,
                             pirls_error *error);
     /* pirls_family_rows with `params`; `weights` is never NULL. It may be called while a problem is
@@ -118,6 +118,14 @@ typedef struct pirls_backend_table {
                    double least);
     bool (*solve)(pirls_context *context, int p, double *x);
     bool (*root)(pirls_context *context, int p, const double *scale, double *root);
+
+    /* Optional. Host memory that `predict` and `fetch` fill fastest, which lasts until any other
+     * call but `rows`. */
+    pirls_status (*room)(pirls_context *context, size_t bytes, void **memory, pirls_error *error);
+    /* Optional. Writes the lines of a request for clusters, whose labels are on the host. It leaves
+     * `done` false if it cannot, or meets a value that is not finite. */
+    pirls_status (*clusters)(pirls_problem *problem, const pirls_request *request,
+                             pirls_array labels, double *lines, bool *done, pirls_error *error);
 
     /* Only if `reads_device`. `fetch` copies bytes of device memory to the host. */
     pirls_status (*scan)(pirls_problem *problem, pirls_scan *scan, pirls_error *error);

@@ -30,6 +30,8 @@ const double *pirls_request_vector(const pirls_request *request, int64_t vector,
 }
 
 int64_t pirls_reply_length(const pirls_request *request, int64_t columns) {
+    if (request->kind == PIRLS_ASK_CLUSTERS)
+        return request->scoring.count * pirls_cluster_width(&request->scoring, columns);
     if (request->kind != PIRLS_ASK_SUMS) return 0;
     int64_t others = request->gram ? pirls_request_others(request, columns) : 0;
     return pirls_request_width(request, columns) + others * others +
@@ -39,6 +41,7 @@ int64_t pirls_reply_length(const pirls_request *request, int64_t columns) {
 void pirls_reply_place(pirls_reply *reply, const pirls_request *request, int64_t columns,
                        double *room) {
     int64_t cells = pirls_request_cells(request, columns);
+    reply->clusters.lines = request->kind == PIRLS_ASK_CLUSTERS ? room : NULL;
     reply->sums.gradient = request->kind == PIRLS_ASK_SUMS ? room : NULL;
     reply->sums.gram = request->gram ? room + pirls_request_width(request, columns) : NULL;
     reply->sums.cells = cells ? room + pirls_reply_length(request, columns) - cells : NULL;
@@ -47,6 +50,8 @@ void pirls_reply_place(pirls_reply *reply, const pirls_request *request, int64_t
 void pirls_reply_clear(pirls_reply *reply, const pirls_request *request, int64_t columns) {
     const pirls_sums *sums = &reply->sums;
     int64_t others = pirls_request_others(request, columns);
+    if (reply->clusters.lines)
+        pirls_clear(pirls_reply_length(request, columns), reply->clusters.lines);
     if (sums->gradient) pirls_clear(pirls_request_width(request, columns), sums->gradient);
     if (sums->gram) pirls_clear(others * others, sums->gram);
     if (sums->cells) pirls_clear(pirls_request_cells(request, columns), sums->cells);
@@ -103,6 +108,20 @@ static void add_answer(pirls_answer *total, const pirls_answer *part) {
     total->least = fmin(total->least, part->least);
 }
 
+static void add_clusters(pirls_cluster_sums *total, const pirls_cluster_sums *part,
+                         const pirls_scoring *asked, int64_t columns) {
+    int64_t width = pirls_cluster_width(asked, columns);
+    total->rows += part->rows;
+    if (part->labels > total->labels) total->labels = part->labels;
+    for (const double *line = part->lines; line < part->lines + part->count * width;
+         line += width) {
+        if (!(*line >= 1 && *line <= (double)asked->count)) continue;
+        double *own = total->lines + ((int64_t)*line - 1) * width;
+        *own = *line;
+        pirls_axpy((int)width - 1, 1, line + 1, own + 1);
+    }
+}
+
 pirls_status pirls_reply_add(pirls_reply *total, const pirls_reply *part,
                              const pirls_request *request, int64_t columns, int64_t first,
                              pirls_error *error) {
@@ -111,6 +130,8 @@ pirls_status pirls_reply_add(pirls_reply *total, const pirls_reply *part,
     add_ladder(&total->ladder, &part->ladder);
     add_likelihood(&total->likelihood, &part->likelihood);
     add_answer(&total->query, &part->query);
+    if (total->clusters.lines)
+        add_clusters(&total->clusters, &part->clusters, &request->scoring, columns);
     for (int64_t k = 0; total->rows && k < part->rows->count; k++) {
         const int64_t *rows = part->rows->storage.memory;
         PIRLS_TRY(pirls_row_list_add(total->rows, first + rows[k], error));

@@ -10,6 +10,7 @@
 #include "base/pool.h"
 #include "base/stage.h"
 #include "base/transform.h"
+#include "pass/root.h"
 #include "pass/rule.h"
 
 /* Where the rows are evaluated: at eta = X beta + offset. Every entry of X is multiplied in, even
@@ -83,7 +84,8 @@ enum {
     PIRLS_ASK_LIKELIHOOD,
     PIRLS_ASK_QUERY,
     /* Gives notice of the mask that the requests to come will have. It has no reply. */
-    PIRLS_ASK_MASK
+    PIRLS_ASK_MASK,
+    PIRLS_ASK_CLUSTERS
 };
 
 /* Asks for the sums of the design's widest factor block cell by cell, as base/widest.h has them,
@@ -106,6 +108,28 @@ enum { PIRLS_CELL_GRADIENT, PIRLS_CELL_DIAGONAL, PIRLS_CELL_PRODUCTS };
 /* The design's column for column j of Z. */
 static inline int64_t pirls_other_column(const pirls_elimination *eliminated, int64_t j) {
     return j < eliminated->first ? j : j + eliminated->width;
+}
+
+/* What a sandwich asks, at the fit's coefficients, with its separated rows as the mask's one cut.
+ * rows/scorer.h answers such requests, on top of any backend. */
+typedef struct pirls_scoring {
+    pirls_root root; /* with the arrays that the request needs */
+    /* For sums with PIRLS_WEIGHT_SQUARED_SCORE: each weight is divided by this power of 1 less the
+     * row's leverage, which must be `no_rest` at least. */
+    int64_t power;
+    double no_rest;
+    /* For clusters: `count` of them from `first` on. */
+    int64_t first, count;
+    int64_t picked;
+    const int64_t *picks; /* if any are: each level's place among those, or -1 */
+} pirls_scoring;
+
+/* A cluster's line starts with 1 more than its place among those asked for, or with 0 if none of
+ * its rows has weight. Then come the sums of the score times each of the root's q others. If it has
+ * levels, q sums of the score times the levels' part of F'x follow, and those of the picked. */
+static inline int64_t pirls_cluster_width(const pirls_scoring *scoring, int64_t columns) {
+    int64_t q = columns - scoring->root.levels;
+    return 1 + q + (scoring->root.levels ? q + scoring->picked : 0);
 }
 
 enum { PIRLS_LADDER_RUNGS = PIRLS_PARTIAL_FLAGS };
@@ -135,7 +159,13 @@ typedef struct pirls_request {
     double dispersion;
 
     pirls_query query;
+    pirls_scoring scoring;
 } pirls_request;
+
+static inline bool pirls_request_is_scored(const pirls_request *request) {
+    return request->kind == PIRLS_ASK_CLUSTERS ||
+           request->stage.weight == PIRLS_WEIGHT_SQUARED_SCORE;
+}
 
 /* The response by itself. */
 typedef struct pirls_survey {
@@ -172,6 +202,12 @@ typedef struct pirls_likelihood {
     double theta_score, theta_curvature; /* first and second derivatives by log theta */
 } pirls_likelihood;
 
+typedef struct pirls_cluster_sums {
+    double *lines;
+    int64_t count;        /* of the lines; in one that is added to another, any may be left out */
+    int64_t labels, rows; /* 1 more than the largest label, and the rows of any weight */
+} pirls_cluster_sums;
+
 typedef struct pirls_answer {
     int64_t count, surprises;
     double now, limit;
@@ -201,6 +237,7 @@ typedef struct pirls_reply {
     pirls_rungs ladder;
     pirls_likelihood likelihood;
     pirls_answer query;
+    pirls_cluster_sums clusters;
     pirls_row_list *rows; /* those that a query lists are added to it, in increasing order */
 } pirls_reply;
 

@@ -1,7 +1,11 @@
 /* Results by row: predictions, residuals and leverages. */
 #include "base/algebra.h"
+#include "families/host.h"
 #include "results/byrow.h"
 #include "rows/inspect.h"
+
+/* The products that tell the rows whose mean the fit does not determine. */
+enum { SWAY = PIRLS_PRODUCT_CUT + 1, ALIAS, ALIAS_SIZE };
 
 typedef struct request {
     const pirls_fit *fit;
@@ -9,93 +13,117 @@ typedef struct request {
     pirls_diagnostic what;
     double *values, *se;
     uint8_t *undetermined; /* if NULL, such rows get NaN */
-    double *work;          /* a double a column */
 } request;
 
-/* The row contract has no d mu / d eta. */
-static pirls_status scale_by_slope(pirls_run *run, pirls_chunk *chunk, double *se) {
-    double *slope = chunk->spare[3];
-    PIRLS_TRY(pirls_chunk_slope(run, chunk, offsetof(pirls_rows, mu), slope));
-    for (int64_t i = 0; i < chunk->count; i++) se[i] *= fabs(slope[i]);
+/* The row contract has no d mu / d eta, so without a known link it is taken by differences. */
+static pirls_status find_means(pirls_run *run, pirls_chunk *chunk, double *mu, double *slope,
+                               bool sloped) {
+    if (!run->traits->inverse_link) {
+        PIRLS_TRY(pirls_chunk_limits(run, chunk, (pirls_rows){.mu = mu}));
+        return sloped ? pirls_chunk_slope(run, chunk, offsetof(pirls_rows, mu), slope) : PIRLS_OK;
+    }
+    pirls_host_means(chunk->code, run->params, chunk->count, chunk->eta, mu, slope);
+    for (int64_t i = 0; i < chunk->count; i++)
+        if (isnan(slope[i])) mu[i] = run->traits->inverse_link(chunk->eta[i], &slope[i]);
     return PIRLS_OK;
 }
 
-static pirls_status predict_values(pirls_run *run, pirls_chunk *chunk, const request *r) {
-    double *values = r->values + chunk->first, *se = r->se ? r->se + chunk->first : NULL;
-    PIRLS_TRY(pirls_byrow_eta(run, chunk, r->fit, se));
-    for (int64_t i = 0; se && i < chunk->count; i++) se[i] = sqrt(r->fit->dispersion * se[i]);
-    if (r->scale == PIRLS_SCALE_LINK) {
-        pirls_copy(chunk->count, chunk->eta, values);
-        return PIRLS_OK;
-    }
-    if (!run->traits->inverse_link) {
-        PIRLS_TRY(pirls_chunk_limits(run, chunk, (pirls_rows){.mu = values}));
-        return se ? scale_by_slope(run, chunk, se) : PIRLS_OK;
-    }
-    for (int64_t i = 0; i < chunk->count; i++) {
-        double slope = 0;
-        values[i] = run->traits->inverse_link(chunk->eta[i], &slope);
-        if (se) se[i] *= fabs(slope);
-    }
-    return PIRLS_OK;
+static bool is_undetermined(const pirls_fit *fit, const pirls_chunk *chunk, int64_t i) {
+    const double *const *x = chunk->product;
+    return (x[ALIAS] && fabs(x[ALIAS][i]) > fit->alias_cut &&
+            fabs(x[ALIAS][i]) > fit->alias_cut * fabs(x[ALIAS_SIZE][i])) ||
+           (x[SWAY] && fabs(x[SWAY][i]) > fit->cut &&
+            fabs(x[SWAY][i]) > fabs(x[PIRLS_PRODUCT_CUT][i]));
 }
 
 static pirls_status predict_chunk(pirls_run *run, pirls_chunk *chunk, void *state) {
     const request *r = state;
-    PIRLS_TRY(predict_values(run, chunk, r));
-    if (!r->undetermined && r->fit->cut == 0 && r->fit->alias_cut == 0) return PIRLS_OK;
-    PIRLS_TRY(pirls_byrow_undetermined(run, chunk, r->fit, r->work));
-    for (int64_t i = 0, row = chunk->first; i < chunk->count; i++, row++) {
-        if (r->undetermined) r->undetermined[row] = (uint8_t)chunk->flags[i];
-        if (r->undetermined || !chunk->flags[i]) continue;
-        r->values[row] = NAN;
-        if (r->se) r->se[row] = NAN;
+    double *values = r->values + chunk->first, *se = r->se ? r->se + chunk->first : NULL;
+    double *slope = r->scale == PIRLS_SCALE_LINK ? NULL : chunk->spare[3];
+    if (slope)
+        PIRLS_TRY(find_means(run, chunk, values, slope, se));
+    else
+        pirls_copy(chunk->count, chunk->eta, values);
+    for (int64_t i = 0; se && i < chunk->count; i++)
+        se[i] = sqrt(r->fit->dispersion * chunk->square[i]) * (slope ? fabs(slope[i]) : 1);
+    if (r->undetermined) memset(r->undetermined + chunk->first, 0, chunk->count);
+    if (!chunk->product[ALIAS] && !chunk->product[SWAY]) return PIRLS_OK;
+    for (int64_t i = 0; i < chunk->count; i++) {
+        if (!is_undetermined(r->fit, chunk, i)) continue;
+        if (r->undetermined)
+            r->undetermined[chunk->first + i] = 1;
+        else if (se)
+            values[i] = se[i] = NAN;
+        else
+            values[i] = NAN;
     }
     return PIRLS_OK;
 }
 
-static double diagnostic(pirls_diagnostic what, double y, pirls_row row, double square) {
-    double weight = fabs(row.w_fisher);
-    switch (what) {
-    case PIRLS_RESIDUAL_DEVIANCE: return copysign(sqrt(fmax(row.dev, 0)), y - row.mu);
-    case PIRLS_RESIDUAL_PEARSON:
-        return weight > 0 ? copysign(row.grad_eta / sqrt(weight), y - row.mu) : 0;
-    case PIRLS_RESIDUAL_WORKING: return weight > 0 ? row.grad_eta / row.w_fisher : 0;
-    case PIRLS_RESIDUAL_RESPONSE: return y - row.mu;
-    case PIRLS_WORKING_WEIGHT: return row.w_fisher;
-    default: return row.w_fisher * square;
+static void write_diagnostics(pirls_diagnostic what, const pirls_chunk *chunk,
+                              const pirls_rows *out, double *values) {
+    const double *y = chunk->y, *mu = out->mu, *g = out->grad_eta, *w = out->w_fisher;
+    for (int64_t i = 0; i < chunk->count; i++) {
+        bool weighs = chunk->wp[i] > 0, pulls = weighs && !chunk->flags[i];
+        switch (what) {
+        case PIRLS_RESIDUAL_DEVIANCE:
+            values[i] = copysign(weighs && out->dev[i] > 0 ? sqrt(out->dev[i]) : 0, y[i] - mu[i]);
+            break;
+        case PIRLS_RESIDUAL_PEARSON:
+            values[i] =
+                pulls && fabs(w[i]) > 0 ? copysign(g[i] / sqrt(fabs(w[i])), y[i] - mu[i]) : 0;
+            break;
+        case PIRLS_RESIDUAL_WORKING: values[i] = pulls && fabs(w[i]) > 0 ? g[i] / w[i] : 0; break;
+        case PIRLS_RESIDUAL_RESPONSE: values[i] = y[i] - mu[i]; break;
+        case PIRLS_WORKING_WEIGHT: values[i] = pulls ? w[i] : 0; break;
+        default: values[i] = pulls ? w[i] * chunk->square[i] : 0;
+        }
     }
 }
 
 static pirls_status diagnose_chunk(pirls_run *run, pirls_chunk *chunk, void *state) {
     const request *r = state;
-    double *values = r->values + chunk->first;
     pirls_rows out = {.mu = chunk->spare[0],
                       .grad_eta = chunk->spare[1],
                       .w_fisher = chunk->spare[2],
                       .dev = chunk->spare[3]};
-    pirls_clear(chunk->count, values);
-    PIRLS_TRY(pirls_byrow_eta(run, chunk, r->fit, r->what == PIRLS_LEVERAGE ? values : NULL));
     /* These two are defined for a row of weight zero too. */
     bool unweighted = r->what == PIRLS_RESIDUAL_WORKING || r->what == PIRLS_RESIDUAL_RESPONSE;
-    for (int64_t i = 0; i < chunk->count; i++) {
-        if (unweighted && chunk->wp[i] == 0) chunk->wp[i] = 1;
-        chunk->flags[i] = isinf(chunk->eta[i]);
-    }
+    for (int64_t i = 0; unweighted && i < chunk->count; i++)
+        if (chunk->wp[i] == 0) chunk->wp[i] = 1;
+    for (int64_t i = 0; i < chunk->count; i++) chunk->flags[i] = fabs(chunk->eta[i]) == INFINITY;
     PIRLS_TRY(pirls_chunk_limits(run, chunk, out));
     if (r->what == PIRLS_RESIDUAL_DEVIANCE)
         PIRLS_TRY(pirls_chunk_measure(run, chunk, out.dev, chunk->spare[4]));
-    for (int64_t i = 0; i < chunk->count; i++) {
-        pirls_row row = {.mu = out.mu[i]};
-        bool separated = chunk->flags[i];
-        if (chunk->wp[i] > 0) row.dev = out.dev[i];
-        if (chunk->wp[i] > 0 && !separated) {
-            row.grad_eta = out.grad_eta[i];
-            row.w_fisher = out.w_fisher[i];
-        }
-        values[i] = diagnostic(r->what, chunk->y[i], row, separated ? 0 : values[i]);
-    }
+    write_diagnostics(r->what, chunk, &out, r->values + chunk->first);
     return PIRLS_OK;
+}
+
+/* `work` has a double a column. */
+static void list_doubts(const pirls_fit *fit, double *work, pirls_walk *walk) {
+    if (fit->cut > 0) walk->vectors[SWAY] = fit->sway;
+    if (!work) return;
+    for (int j = 0; j < fit->columns; j++)
+        work[j] = fit->alias[j] * pirls_generic((int)fit->columns + j);
+    walk->vectors[ALIAS] = fit->alias;
+    walk->vectors[ALIAS_SIZE] = work;
+}
+
+static pirls_status walk_open(pirls_run *run, pirls_visitor visit, request *r) {
+    const pirls_fit *fit = r->fit;
+    const pirls_root root = pirls_byrow_root(fit);
+    bool predicts = visit == predict_chunk, aliased = predicts && fit->alias_cut > 0;
+    pirls_walk walk = {.vectors = {fit->finite},
+                       .root = r->se || r->what == PIRLS_LEVERAGE ? &root : NULL,
+                       .evaluates = r->scale == PIRLS_SCALE_RESPONSE,
+                       .visit = visit,
+                       .state = r};
+    double *work = aliased ? pirls_alloc(fit->columns, sizeof *work) : NULL;
+    if (aliased && !work) return PIRLS_FAIL_MEMORY(run->error);
+    if (predicts) list_doubts(fit, work, &walk);
+    pirls_status status = pirls_walk_fitted(run, walk, pirls_byrow_cut(fit));
+    pirls_free(work);
+    return status;
 }
 
 static pirls_status walk(pirls_context *context, const pirls_data *data, const pirls_family *family,
@@ -106,7 +134,7 @@ static pirls_status walk(pirls_context *context, const pirls_data *data, const p
     PIRLS_TRY(pirls_byrow_check(&run, r->fit));
     run.problem.family = NULL;
     pirls_status status = pirls_run_open(&run, backend, 1);
-    if (status == PIRLS_OK) status = pirls_run_walk(&run, visit, r);
+    if (status == PIRLS_OK) status = walk_open(&run, visit, r);
     pirls_run_close(&run);
     return status;
 }
@@ -122,12 +150,8 @@ static pirls_status predict(pirls_context *context, const pirls_data *data,
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT, "unknown scale. Fix: use response or link.");
     if (pirls_array_given(offset))
         PIRLS_TRY(pirls_array_check(offset, "offset", data->rows, error));
-    r.work = pirls_alloc(data->columns, sizeof *r.work);
-    if (!r.work) return PIRLS_FAIL_MEMORY(error);
-    pirls_status status = walk(context, data, family, backend, &(pirls_response){.offset = offset},
-                               predict_chunk, &r, error);
-    pirls_free(r.work);
-    return status;
+    return walk(context, data, family, backend, &(pirls_response){.offset = offset}, predict_chunk,
+                &r, error);
 }
 
 pirls_status pirls_fit_predict(pirls_context *context, const pirls_fit *fit, const pirls_data *data,

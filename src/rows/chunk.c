@@ -1,6 +1,7 @@
 /* What a visitor can ask about the rows of its chunk. */
 #include <string.h>
 
+#include "families/host.h"
 #include "families/numeric.h"
 #include "rows/run.h"
 
@@ -10,16 +11,19 @@ pirls_status pirls_chunk_product(pirls_run *run, const pirls_chunk *chunk, const
                                run->error);
 }
 
-pirls_status pirls_chunk_eta(pirls_run *run, pirls_chunk *chunk, const double *beta,
-                             const double *root, double *square) {
-    PIRLS_TRY(run->table->predict(&run->problem, beta, root, chunk->first, chunk->count, chunk->eta,
-                                  square, run->error));
+pirls_status pirls_chunk_eta(pirls_run *run, pirls_chunk *chunk, const double *beta) {
+    PIRLS_TRY(pirls_chunk_product(run, chunk, beta, chunk->eta));
     for (int64_t i = 0; i < chunk->count; i++) chunk->eta[i] += chunk->offset[i];
     return PIRLS_OK;
 }
 
 pirls_status pirls_chunk_rows(pirls_run *run, const pirls_chunk *chunk, const double *eta,
                               pirls_rows out) {
+    if (chunk->code) {
+        pirls_host_counted_rows(chunk->code, run->params, chunk->count, eta, chunk->y, chunk->wp,
+                                &out);
+        return PIRLS_OK;
+    }
     return pirls_backend_rows(run->table, run->problem.context, run->family, run->problem.curvature,
                               run->params, chunk->count, eta, chunk->y, chunk->wp, &out,
                               run->error);
@@ -30,9 +34,6 @@ pirls_status pirls_chunk_rows(pirls_run *run, const pirls_chunk *chunk, const do
 static pirls_status stop_where_level(pirls_run *run, pirls_chunk *chunk, pirls_rows out) {
     static const double near = 640;
     double *eta = chunk->eta, *pull = out.mu;
-    bool any = false;
-    for (int64_t i = 0; i < chunk->count; i++) any |= isinf(eta[i]) != 0;
-    if (!any) return PIRLS_OK;
     double *at = pirls_alloc(chunk->count, sizeof *at);
     if (!at) return PIRLS_FAIL_MEMORY(run->error);
     for (int64_t i = 0; i < chunk->count; i++)
@@ -49,6 +50,9 @@ static pirls_status stop_where_level(pirls_run *run, pirls_chunk *chunk, pirls_r
 pirls_status pirls_chunk_limits(pirls_run *run, pirls_chunk *chunk, pirls_rows out) {
     static const double far[] = {1e300, 700, 30, 8, 3};
     double *eta = chunk->eta;
+    bool any = false;
+    for (int64_t i = 0; i < chunk->count; i++) any |= fabs(eta[i]) == INFINITY;
+    if (!any) return pirls_chunk_rows(run, chunk, eta, out);
     if (run->traits->raw_deviance && out.dev) PIRLS_TRY(stop_where_level(run, chunk, out));
     for (int64_t i = 0; i < chunk->count; i++)
         if (isinf(eta[i])) eta[i] = copysign(far[0], eta[i]);

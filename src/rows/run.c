@@ -72,7 +72,8 @@ pirls_status pirls_run_reweight(pirls_run *run, pirls_array weights) {
     return pirls_run_reopen(run, run->response);
 }
 
-static pirls_status end(pirls_run *run, double start, pirls_pass_kind kind, pirls_status status) {
+pirls_status pirls_run_count(pirls_run *run, double start, pirls_pass_kind kind,
+                             pirls_status status) {
     double seconds = pirls_now() - start;
     run->tally.passes[kind]++;
     run->tally.seconds[kind] += seconds;
@@ -120,8 +121,8 @@ pirls_status pirls_run_ask(pirls_run *run, pirls_request *request, pirls_reply *
     request->mask = run->mask;
     if (!request->point.params) request->point.params = run->params;
     bool lists = request->query.lists && !run->table->remote;
-    return end(run, start, kind_of(request),
-               (lists ? answer_and_list : answer)(run, request, reply));
+    return pirls_run_count(run, start, kind_of(request),
+                           (lists ? answer_and_list : answer)(run, request, reply));
 }
 
 pirls_status pirls_mask_apply(pirls_run *run, pirls_mask mask) {
@@ -317,7 +318,7 @@ pirls_status pirls_run_visit(pirls_run *run, pirls_visitor visit, void *state) {
                          .offset = memory + 2 * size,
                          .eta = memory + 3 * size,
                          .flags = (uint32_t *)(memory + 4 * size)};
-    for (int k = 0; k < 5; k++) chunk.spare[k] = memory + (5 + k) * size;
+    for (int k = 0; k < PIRLS_CHUNK_SPARES; k++) chunk.spare[k] = memory + (5 + k) * size;
     pirls_status status = visit_all(run, &chunk, visit, state);
     pirls_free(memory);
     return status;
@@ -325,5 +326,5 @@ pirls_status pirls_run_visit(pirls_run *run, pirls_visitor visit, void *state) {
 
 pirls_status pirls_run_walk(pirls_run *run, pirls_visitor visit, void *state) {
     double start = pirls_now();
-    return end(run, start, PIRLS_PASS_OTHER, pirls_run_visit(run, visit, state));
+    return pirls_run_count(run, start, PIRLS_PASS_OTHER, pirls_run_visit(run, visit, state));
 }

@@ -108,26 +108,37 @@ static inline pirls_status pirls_query_ask(pirls_run *run, const pirls_query *qu
 /* out = X'v for a host value a row. `work` has room for a value a column. */
 pirls_status pirls_run_transposed(pirls_run *run, const double *v, double *work, double *out);
 
+/* Counts a pass that began at `start`, and returns its status. */
+pirls_status pirls_run_count(pirls_run *run, double start, pirls_pass_kind kind,
+                             pirls_status status);
+
+enum { PIRLS_CHUNK_SPARES = 5, PIRLS_CHUNK_PRODUCTS = 5 };
+
 /* Some consecutive rows on the host, for the work that needs more than sums. */
 typedef struct pirls_chunk {
     int64_t first, count;
     double *y, *wp, *offset;
-    double *eta, *spare[5]; /* for the visitor */
-    uint32_t *flags;        /* likewise */
+    double *eta, *spare[PIRLS_CHUNK_SPARES]; /* for the visitor */
+    uint32_t *flags;                         /* likewise */
+
+    /* Only in a walk of rows/walk.h. */
+    const double *product[PIRLS_CHUNK_PRODUCTS];
+    double *square;
+    const struct pirls_host_code *code; /* runs the family, in place of the backend */
+    double sum;
 } pirls_chunk;
 
 typedef pirls_status (*pirls_visitor)(pirls_run *run, pirls_chunk *chunk, void *state);
 
-/* Visits every row once, in order. */
+/* Visits every row once, in order, on the calling thread. */
 pirls_status pirls_run_walk(pirls_run *run, pirls_visitor visit, void *state);
 /* The same within a request, so that it is not counted as a pass of its own. */
 pirls_status pirls_run_visit(pirls_run *run, pirls_visitor visit, void *state);
 /* X beta on the chunk's rows, without the offset. */
 pirls_status pirls_chunk_product(pirls_run *run, const pirls_chunk *chunk, const double *beta,
                                  double *out);
-/* Sets chunk->eta to X beta + offset and, if `root` is given, `square` to |x root|^2. */
-pirls_status pirls_chunk_eta(pirls_run *run, pirls_chunk *chunk, const double *beta,
-                             const double *root, double *square);
+/* Sets chunk->eta to X beta + offset. */
+pirls_status pirls_chunk_eta(pirls_run *run, pirls_chunk *chunk, const double *beta);
 /* The family's outputs at `eta`, with the chunk's responses and weights. `dev` may be raw. */
 pirls_status pirls_chunk_rows(pirls_run *run, const pirls_chunk *chunk, const double *eta,
                               pirls_rows out);

@@ -1,10 +1,7 @@
-/* pirls_fit_from_parts and pirls_fit_from_source. A source is parts that take turns in this
- * process. */
-#include <inttypes.h>
-
+/* pirls_fit_from_parts and pirls_fit_from_source. */
 #include "fit/fit.h"
 #include "scale/backend.h"
-#include "scale/part.h"
+#include "scale/reader.h"
 
 static pirls_status solve(pirls_context *own, pirls_whole *whole, const pirls_family *family,
                           const pirls_options *options, pirls_fit **fit, pirls_error *error) {
@@ -54,32 +51,11 @@ pirls_status pirls_fit_from_parts(pirls_context *context, int64_t count, pirls_e
                                   pirls_error *error) {
     PIRLS_REQUIRE(fit, error);
     *fit = NULL;
-    PIRLS_REQUIRE(exchange, error);
-    if (count < 1)
-        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "there are %" PRId64 " parts. Fix: give at least one.", count);
+    pirls_parts parts;
+    PIRLS_TRY(pirls_parts_make(count, exchange, user, &parts, error));
     pirls_options settings;
     PIRLS_TRY(pirls_options_read(options, &settings, error));
-    pirls_parts parts = {.exchange = exchange, .user = user, .count = count, .noun = "part"};
     return fit_parts(context, &parts, family, &settings, fit, error);
-}
-
-typedef struct reader {
-    pirls_source_fn source;
-    void *user;
-    pirls_part *part;
-    bool ended;
-} reader;
-
-static pirls_status serve_batch(int64_t index, pirls_message request, pirls_message *reply,
-                                void *user, pirls_error *error) {
-    reader *r = user;
-    pirls_batch batch = {0};
-    PIRLS_TRY(r->source(index, &batch, r->user, error));
-    r->ended = !batch.data && !batch.empty;
-    if (r->ended) return PIRLS_OK;
-    PIRLS_TRY(pirls_part_load(r->part, batch.data, &batch.response, error));
-    return pirls_part_serve(r->part, request, reply, error);
 }
 
 pirls_status pirls_fit_from_source(pirls_context *context, pirls_source_fn source, void *user,
@@ -87,14 +63,11 @@ pirls_status pirls_fit_from_source(pirls_context *context, pirls_source_fn sourc
                                    pirls_fit **fit, pirls_error *error) {
     PIRLS_REQUIRE(fit, error);
     *fit = NULL;
-    PIRLS_REQUIRE(source, error);
     pirls_options settings;
-    reader r = {.source = source, .user = user};
+    pirls_reader reader;
     PIRLS_TRY(pirls_options_read(options, &settings, error));
-    PIRLS_TRY(pirls_part_create(context, NULL, family, NULL, settings.backend, &r.part, error));
-    r.part->expected_passes = 1;
-    pirls_parts parts = {.exchange = serve_batch, .user = &r, .ended = &r.ended, .noun = "batch"};
-    pirls_status status = fit_parts(context, &parts, family, &settings, fit, error);
-    pirls_part_destroy(r.part);
+    PIRLS_TRY(pirls_reader_open(context, source, user, family, settings.backend, &reader, error));
+    pirls_status status = fit_parts(context, &reader.parts, family, &settings, fit, error);
+    pirls_part_destroy(reader.part);
     return status;
 }

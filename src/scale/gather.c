@@ -12,6 +12,16 @@ typedef struct place {
     pirls_error *error;
 } place;
 
+pirls_status pirls_parts_make(int64_t count, pirls_exchange_fn exchange, void *user,
+                              pirls_parts *parts, pirls_error *error) {
+    PIRLS_REQUIRE(exchange, error);
+    if (count < 1)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "there are %" PRId64 " parts. Fix: give at least one.", count);
+    *parts = (pirls_parts){.exchange = exchange, .user = user, .count = count, .noun = "part"};
+    return PIRLS_OK;
+}
+
 void pirls_parts_free(pirls_parts *parts) {
     pirls_buffer_free(&parts->contents);
     pirls_buffer_free(&parts->request);
@@ -80,6 +90,7 @@ static pirls_status add(const place *at, const pirls_request *request, int64_t c
     pirls_row_list rows = {.storage.memory = sent + 1, .count = sent->length};
     pirls_reply part = sent->reply;
     part.rows = &rows;
+    part.clusters.count = sent->length / pirls_cluster_width(&request->scoring, columns);
     pirls_reply_place(&part, request, columns, (double *)(sent + 1));
     return pirls_reply_add(total, &part, request, columns, at->first, at->error);
 }
@@ -89,7 +100,8 @@ pirls_status pirls_gather(pirls_run *run, pirls_parts *parts, const pirls_reques
     place at = {.parts = parts, .error = run->error};
     pirls_message sent;
     int64_t columns = run->problem.data->columns;
-    int64_t length = watch || total->rows ? -1 : pirls_reply_length(request, columns);
+    bool lists = watch || total->rows || total->clusters.lines;
+    int64_t length = lists ? -1 : pirls_reply_length(request, columns);
     pirls_reply_clear(total, request, columns);
     const pirls_sent_request asked = {.family = pirls_hash_family(run->family),
                                       .columns = columns,

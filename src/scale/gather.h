@@ -19,6 +19,10 @@ typedef struct pirls_parts {
     pirls_buffer request, reply;
 } pirls_parts;
 
+/* Checks the caller's arguments, and makes parts of them. */
+pirls_status pirls_parts_make(int64_t count, pirls_exchange_fn exchange, void *user,
+                              pirls_parts *parts, pirls_error *error);
+
 /* Sees the reply of a part that has rows, the first of which is row `first` of all. */
 typedef pirls_status (*pirls_watcher)(void *state, const pirls_sent_reply *sent, int64_t first,
                                       pirls_error *error);

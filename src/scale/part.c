@@ -2,9 +2,11 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/widest.h"
 #include "rows/inspect.h"
+#include "rows/scorer.h"
 #include "scale/hash.h"
 
 enum { EXPECTED_PASSES = 8 };
@@ -40,6 +42,10 @@ pirls_status pirls_part_create(pirls_context *context, const pirls_data *data,
     if (!*part) return PIRLS_FAIL_MEMORY(error);
     **part = made;
     return PIRLS_OK;
+}
+
+void pirls_part_set_clusters(pirls_part *part, pirls_array clusters) {
+    if (part) part->clusters = clusters;
 }
 
 void pirls_part_destroy(pirls_part *part) {
@@ -99,11 +105,41 @@ static pirls_status ask(service *s) {
     return PIRLS_OK;
 }
 
+/* Of the clusters, it sends those that it has. */
+static pirls_status score(const pirls_part *part, service *s, pirls_scorer *scorer) {
+    pirls_request *request = &s->in->request;
+    pirls_scoring *asked = &request->scoring;
+    pirls_reply *reply = &s->out.reply;
+    if (request->kind == PIRLS_ASK_CLUSTERS) {
+        PIRLS_TRY(pirls_scorer_label(scorer, part->clusters, PIRLS_MAX_ROWS));
+        asked->count = MAX(0, MIN(asked->count, scorer->clusters - asked->first));
+    }
+    double *room = reserve(s, pirls_reply_length(request, s->in->columns));
+    if (!room) return PIRLS_FAIL_MEMORY(s->run.error);
+    pirls_reply_place(reply, request, s->in->columns, room);
+    PIRLS_TRY(pirls_scorer_answer(scorer, request, reply));
+    if (request->kind != PIRLS_ASK_CLUSTERS) return PIRLS_OK;
+    int64_t width = pirls_cluster_width(asked, s->in->columns);
+    s->out.length = 0;
+    for (const double *line = room; line < room + asked->count * width; line += width) {
+        if (*line == 0) continue;
+        memmove(room + s->out.length, line, width * sizeof *line);
+        s->out.length += width;
+    }
+    return PIRLS_OK;
+}
+
 static pirls_status open_and_answer(pirls_part *part, service *s) {
     pirls_run *run = &s->run;
     bool survey = s->in->request.kind == PIRLS_ASK_SURVEY;
     PIRLS_TRY(pirls_run_open(run, part->backend, part->expected_passes));
     part->backend = run->table->id;
+    if (pirls_request_is_scored(&s->in->request)) {
+        pirls_scorer scorer = {.run = run};
+        pirls_status status = score(part, s, &scorer);
+        pirls_free(scorer.scores);
+        return status;
+    }
     /* The survey sets aside any infinite offset in a row of no weight. */
     if (survey || (part->response.offset.values && !part->offset_finite)) {
         PIRLS_TRY(pirls_inspect_survey(run));

@@ -17,6 +17,7 @@ struct pirls_part {
     uint64_t content;
     bool design_finite, offset_finite;
 
+    pirls_array clusters;
     pirls_buffer request, reply;
 };
 

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "scale/hash.h"
 
-enum { WORD = 8, REQUEST = 1, REPLY = 2, ARRAYS = 13 };
+enum { WORD = 8, REQUEST = 1, REPLY = 2, ARRAYS = 17 };
 
 typedef struct array {
     void *pointer; /* to the request's own, which is to words of any type */
@@ -22,6 +22,8 @@ static void list_arrays(pirls_sent_request *sent, array arrays[ARRAYS]) {
     pirls_request *r = &sent->request;
     pirls_elimination *cut = &r->eliminated;
     int64_t p = sent->columns, width = pirls_request_width(r, p);
+    pirls_root *root = &r->scoring.root;
+    int64_t q = p - root->levels;
     const array all[ARRAYS] = {{(void *)&r->point.params, PIRLS_MAX_PARAMS},
                                {(void *)&r->point.beta, width},
                                {(void *)&r->direction, width},
@@ -32,6 +34,10 @@ static void list_arrays(pirls_sent_request *sent, array arrays[ARRAYS]) {
                                {(void *)&r->mask.cuts, r->mask.cut_count * (p + 1)},
                                {(void *)&r->mask.step, p},
                                {(void *)&r->mask.beta, p},
+                               {(void *)&root->others, q * q},
+                               {(void *)&root->by_level, root->levels * q},
+                               {(void *)&root->variance, root->levels},
+                               {(void *)&r->scoring.picks, root->levels},
                                {(void *)&r->query.beta, p},
                                {(void *)&r->query.v, p},
                                {(void *)&r->query.w, p}};
@@ -93,7 +99,11 @@ pirls_status pirls_request_write(pirls_sent_request sent, pirls_buffer *buffer,
 static bool in_range(const pirls_sent_request *sent) {
     const pirls_request *r = &sent->request;
     const pirls_elimination *cut = &r->eliminated;
-    return (uint64_t)r->kind <= PIRLS_ASK_QUERY &&
+    return (uint64_t)r->kind <= PIRLS_ASK_CLUSTERS && r->kind != PIRLS_ASK_MASK &&
+           (uint64_t)r->scoring.root.levels <= (uint64_t)sent->columns &&
+           (uint64_t)r->scoring.picked <= (uint64_t)r->scoring.root.levels &&
+           (uint64_t)r->scoring.first <= PIRLS_MAX_ROWS &&
+           (uint64_t)r->scoring.count <= INT32_MAX &&
            (uint64_t)sent->columns <= PIRLS_MAX_COLUMNS + PIRLS_MAX_LEVELS &&
            (uint64_t)cut->width <= (uint64_t)sent->columns &&
            (uint64_t)cut->centred <= (uint64_t)(sent->columns - cut->width) &&
@@ -167,6 +177,7 @@ pirls_message pirls_reply_write(pirls_sent_reply sent, pirls_message request,
     sent.request_seal = stated_seal(request);
     sent.reply.sums.gradient = sent.reply.sums.gram = sent.reply.sums.cells = NULL;
     sent.reply.rows = NULL;
+    sent.reply.clusters.lines = NULL;
     memcpy(buffer->memory, &sent, sizeof sent);
     return seal(buffer->memory, (int64_t)sizeof sent + sent.length * WORD, REPLY);
 }

@@ -84,7 +84,7 @@ static pirls_status read_twice(int64_t index, pirls_batch *batch, void *rows,
 
 pirls_status fit_as_source(const job *job, attempt *a) {
     pirls_options options = options_of(job, a);
-    pirls_batch rows = {a->data, sample_response(&job->s), 0};
+    pirls_batch rows = {.data = a->data, .response = sample_response(&job->s)};
     pirls_fit *fit = NULL;
     PIRLS_TRY(
         pirls_fit_from_source(a->context, read_twice, &rows, a->family, &options, &fit, &a->error));

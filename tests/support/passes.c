@@ -179,7 +179,8 @@ void compare_ladder(const pair *pair, pirls_stage stage, int count) {
 static double *run_predict(opened *opened, const double *beta, const double *root, int64_t first,
                            int64_t count) {
     double *out = not_numbers(2 * count);
-    ASSERT_OK(opened->table->predict(&opened->problem, beta, root, first, count, out,
+    ASSERT_OK(opened->table->predict(&opened->problem, beta,
+                                     root ? &(pirls_root){.others = root} : NULL, first, count, out,
                                      root ? out + count : NULL, &error));
     return out;
 }

@@ -126,6 +126,10 @@ static pirls_status dense_expand(const pirls_gpu_problem *problem, pirls_gpu_spa
     return pirls_gpu_algebra(problem->gpu, PIRLS_GPU_EXPAND, arguments, error);
 }
 
+static pirls_gpu_columns dense_entries(const pirls_gpu_problem *problem) {
+    return *columns_of(problem);
+}
+
 const pirls_gpu_design pirls_gpu_dense_design = {
     .cost = dense_cost,
     .upload = dense_upload,
@@ -134,4 +138,5 @@ const pirls_gpu_design pirls_gpu_dense_design = {
     .transformed = dense_transformed,
     .product = dense_product,
     .expand = dense_expand,
+    .entries = dense_entries,
 };

@@ -23,7 +23,7 @@ typedef struct lanes {
 
 /* The arguments of a prediction within one segment. */
 typedef struct stretch {
-    const double *root;
+    const pirls_root *root;
     int64_t first, count;
     double *eta, *square;
 } stretch;
@@ -202,7 +202,7 @@ pirls_status pirls_gpu_divided_answer(pirls_problem *problem, const pirls_reques
 }
 
 pirls_status pirls_gpu_divided_predict(pirls_problem *problem, const double *beta,
-                                       const double *root, int64_t first, int64_t count,
+                                       const pirls_root *root, int64_t first, int64_t count,
                                        double *eta, double *square, pirls_error *error) {
     const pirls_gpu_problem *whole = problem->state;
     pirls_gpu_division *division = whole->division;

@@ -15,7 +15,7 @@ pirls_status pirls_gpu_divided_open(pirls_problem *problem, pirls_error *error);
 pirls_status pirls_gpu_divided_answer(pirls_problem *problem, const pirls_request *request,
                                       pirls_reply *reply, pirls_error *error);
 pirls_status pirls_gpu_divided_predict(pirls_problem *problem, const double *beta,
-                                       const double *root, int64_t first, int64_t count,
+                                       const pirls_root *root, int64_t first, int64_t count,
                                        double *eta, double *square, pirls_error *error);
 
 #endif

@@ -33,6 +33,11 @@ static pirls_status table_expand(const pirls_gpu_problem *problem, pirls_gpu_spa
     return launch_rows(problem, "pirls_table_expand_listed", 1, &args, error);
 }
 
+static pirls_gpu_columns table_entries(const pirls_gpu_problem *problem) {
+    const pirls_table *table = problem->resident;
+    return pirls_table_columns(table, table->reader);
+}
+
 static pirls_status reserve(pirls_gpu *gpu, int slot, int64_t count, double **memory,
                             pirls_error *error) {
     void *scratch = NULL;
@@ -253,4 +258,5 @@ const pirls_gpu_design pirls_gpu_table_design = {
     .transformed = pirls_table_transformed,
     .product = table_product,
     .expand = table_expand,
+    .entries = table_entries,
 };
