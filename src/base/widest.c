@@ -1,17 +1,22 @@
 #include "base/widest.h"
 
-static int64_t size_of(const pirls_block *block) {
-    return 2 * block->width + !block->values.values;
-}
+enum { LEAST_LEVELS = 256 };
 
 const pirls_block *pirls_data_widest(const pirls_data *data) {
     const pirls_block *widest = NULL;
     for (int64_t b = 0; b < data->block_count; b++) {
         const pirls_block *block = &data->blocks[b];
-        if (block->kind == PIRLS_BLOCK_FACTOR && (!widest || size_of(block) >= size_of(widest)))
+        if (block->kind == PIRLS_BLOCK_FACTOR &&
+            (!widest || pirls_widest_rank(block) >= pirls_widest_rank(widest)))
             widest = block;
     }
     return widest;
+}
+
+const pirls_block *pirls_data_large(const pirls_data *data) {
+    const pirls_block *widest = pirls_data_widest(data);
+    bool pays = widest && widest->width >= LEAST_LEVELS && 3 * widest->width >= data->columns;
+    return pays || data->columns > PIRLS_MAX_COLUMNS ? widest : NULL;
 }
 
 static void release(void *others) { pirls_data_destroy(others); }

@@ -7,8 +7,15 @@
 
 #include "base/data.h"
 
-/* NULL if the design has no factor. Of equals it is the last, and one without a number if any. */
+/* Of factors that are as wide, one without a number ranks higher. */
+static inline int64_t pirls_widest_rank(const pirls_block *block) {
+    return 2 * block->width + !block->values.values;
+}
+
+/* The last of the highest rank, or NULL if the design has no factor. */
 const pirls_block *pirls_data_widest(const pirls_data *data);
+/* The same if it is wide enough to be worth eliminating, and otherwise NULL. */
+const pirls_block *pirls_data_large(const pirls_data *data);
 
 /* The design without that block, which may leave it no columns. It lasts until `data` changes.
  * NULL if there is no memory. */

@@ -4,13 +4,12 @@
 #include <sys/param.h>
 
 #include "base/algebra.h"
-#include "base/team.h"
 #include "cpu/cost.h"
+#include "pass/cells.h"
 
 enum {
     SMALL_TABLE = 1 << 15,
-    BUCKET_RUN = 64, /* values, so that threads seldom write to one cache line */
-    STRETCH = 1 << 16,
+    BUCKET_RUN = 64,                  /* values, so that threads seldom write to one cache line */
     LEADING = 1 + PIRLS_CELL_PRODUCTS /* values of a record before the dense products */
 };
 
@@ -40,14 +39,6 @@ static int64_t records_length(const pirls_levels *levels, int64_t rows, int64_t 
     int64_t pairs = levels->cells ? rows * levels->lineup->factor_count + entries : 0;
     return (rows + 1) * levels->ledger.head + 2 * pairs;
 }
-
-static void clear_stretch(void *argument, int task) {
-    const pirls_levels *levels = argument;
-    int64_t first = (int64_t)task * STRETCH;
-    pirls_clear(MIN(STRETCH, levels->length - first), levels->relay->table + first);
-}
-
-static int stretches(int64_t length) { return (int)((length - 1) / STRETCH + 1); }
 
 bool pirls_levels_begin(pirls_levels *levels, pirls_context *context, pirls_sweep *sweep,
                         const pirls_lineup *lineup, double *cells, double *gradient,
@@ -80,8 +71,7 @@ bool pirls_levels_begin(pirls_levels *levels, pirls_context *context, pirls_swee
     levels->relay->kernels = sweep->kernels;
     levels->relay->ledger = &levels->ledger;
     levels->relay->table = cells ? cells : gradient;
-    pirls_team_run(context, 1e-9 * (double)levels->length, stretches(levels->length), clear_stretch,
-                   levels);
+    pirls_cells_clear(context, levels->length, levels->relay->table);
     return true;
 }
 
@@ -191,13 +181,6 @@ void pirls_levels_add(const pirls_levels *levels, const pirls_tile *tile, const 
     tile->kernels->deposit(&levels->ledger, &all, 1, partial->sum + levels->sums);
 }
 
-static void copy_gradients(void *argument, int task) {
-    const pirls_levels *levels = argument;
-    int64_t first = (int64_t)task * STRETCH, end = MIN(first + STRETCH, levels->block->width);
-    for (int64_t k = first; k < end; k++)
-        levels->gradient[k] = levels->cells[k * levels->ledger.pitch + PIRLS_CELL_GRADIENT];
-}
-
 bool pirls_levels_end(const pirls_levels *levels, pirls_context *context,
                       const pirls_partial *total) {
     int64_t width = levels->block->width;
@@ -207,7 +190,6 @@ bool pirls_levels_end(const pirls_levels *levels, pirls_context *context,
     else if (!pirls_relay_end(levels->relay, context))
         return false;
     if (levels->cells)
-        pirls_team_run(context, 5e-9 * (double)width, stretches(width), copy_gradients,
-                       (void *)levels);
+        pirls_cells_gradient(context, levels->cells, width, levels->ledger.pitch, levels->gradient);
     return true;
 }

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/team.h"
 #include "families/family.h"
+#include "gpu/apart.h"
 #include "gpu/dense/factor.h"
 #include "gpu/entries.h"
 #include "gpu/query.h"
@@ -50,15 +51,15 @@ static double compilation(const pirls_gpu_device *device, const pirls_problem *p
 
 static pirls_cost gpu_cost(const pirls_problem *problem) {
     const pirls_data *data = problem->data;
-    pirls_cost cost = pirls_gpu_design_of(data)->cost(data);
+    const pirls_gpu_design *design = pirls_gpu_design_of(problem);
+    pirls_cost cost = design->cost(data);
     pirls_cuda_state state = pirls_cuda_status();
-    if (state == PIRLS_CUDA_ABSENT || state == PIRLS_CUDA_FORKED ||
-        data->columns > PIRLS_MAX_COLUMNS) {
+    if (state == PIRLS_CUDA_ABSENT || state == PIRLS_CUDA_FORKED ) {
         cost.setup = INFINITY;
         return cost;
     }
     const pirls_gpu_device *device = pirls_gpu_device_find(problem->context->device);
-    if (device && pirls_gpu_is_resident(device, data)) cost.setup = 0;
+    if (device && pirls_gpu_is_resident(device, data, design)) cost.setup = 0;
     if (device && !device->target.tensor) {
         /* Both by one power of two, which keeps their ratio to the bit. */
         double entries = pirls_data_row_entries(data);
@@ -67,7 +68,7 @@ static pirls_cost gpu_cost(const pirls_problem *problem) {
         cost.gram_pass *= slower;
         cost.gradient_pass *= slower;
     }
-    pirls_gpu_divide_cost(problem, &cost);
+    pirls_gpu_divide_cost(problem, design, &cost);
     const pirls_response *response = &problem->response;
     double bytes =
         host_bytes(&response->y) + host_bytes(&response->weights) + host_bytes(&response->offset);
@@ -76,17 +77,13 @@ static pirls_cost gpu_cost(const pirls_problem *problem) {
     return cost;
 }
 
-static pirls_status open_problem(pirls_gpu *gpu, pirls_problem *problem, pirls_error *error) {
-    if (problem->data->columns > PIRLS_MAX_COLUMNS)
-        return PIRLS_FAIL(error, PIRLS_ERROR_LIMIT,
-                          "a GPU takes %d columns at most. Fix: use the cpu backend.",
-                          PIRLS_MAX_COLUMNS);
+static pirls_status open_problem(pirls_gpu *gpu, pirls_problem *problem, const pirls_gpu_design *design, pirls_error *error) {
     pirls_gpu_problem *state = pirls_buffer_reserve(&gpu->open, 1, sizeof *state);
     if (!state) return PIRLS_FAIL_MEMORY(error);
-    *state = (pirls_gpu_problem){.gpu = gpu};
-    PIRLS_TRY(pirls_gpu_divide(problem, &state->division, error));
+    *state = (pirls_gpu_problem){.gpu = gpu, .design = design, .whole = problem->data};
+    PIRLS_TRY(pirls_gpu_divide(problem, design, &state->division, error));
     if (!state->division)
-        PIRLS_TRY(pirls_gpu_settle(gpu, problem->data, &problem->response, state, error));
+        PIRLS_TRY(pirls_gpu_settle(gpu, problem->data, design, &problem->response, state, error));
     problem->state = state;
     if (problem->family)
         state->family = pirls_family_device_code(problem->family, problem->curvature);
@@ -94,7 +91,18 @@ static pirls_status open_problem(pirls_gpu *gpu, pirls_problem *problem, pirls_e
 }
 
 static pirls_status gpu_open(pirls_problem *problem, pirls_error *error) {
-    RETURN_FROM_SESSION(problem->context, problem, open_problem(gpu, problem, error));
+    RETURN_FROM_SESSION(problem->context, problem, open_problem(gpu, problem, pirls_gpu_design_of(problem), error));
+}
+
+/* Opens the problem again if its table has not the form that the request needs. */
+static pirls_status suit_design(pirls_problem *problem, const pirls_request *request,
+                                pirls_error *error) {
+    bool apart = ((const pirls_gpu_problem *)problem->state)->design->apart;
+    if (request->point.intercept_only ||
+        (apart ? !pirls_request_is_whole(request) : request->eliminated.width == 0))
+        return PIRLS_OK;
+    const pirls_gpu_design *other = apart ? &pirls_gpu_table_design : &pirls_gpu_apart_design;
+    RETURN_FROM_SESSION(problem->context, problem, open_problem(gpu, problem, other, error));
 }
 
 static void gpu_close(pirls_problem *problem) { problem->state = NULL; }
@@ -117,11 +125,6 @@ static pirls_gpu_rows rows_of(const pirls_gpu_problem *problem, const pirls_requ
                             .call = pirls_gpu_send(problem->gpu, &call, sizeof call)};
 }
 
-static const double *send_vector(const pirls_gpu_problem *problem, const double *vector) {
-    return vector ? pirls_gpu_send(problem->gpu, vector, problem->data->columns * sizeof *vector)
-                  : NULL;
-}
-
 /* Runs one of the row-by-row sums. `result` lasts until the next call. */
 static pirls_status run_sum(const pirls_gpu_problem *problem, pirls_gpu_sum sum,
                             const pirls_request *request, const double **result,
@@ -140,9 +143,11 @@ static pirls_status run_sum(const pirls_gpu_problem *problem, pirls_gpu_sum sum,
             return pirls_gpu_sum_binary(problem, sum, arguments, outbox, error);
         PIRLS_TRY(pirls_gpu_sum_constant(problem, sum, arguments, outbox, error));
     } else {
-        const double *beta = send_vector(problem, point->beta);
-        PIRLS_TRY(pirls_gpu_sum_design(problem, sum, arguments, beta,
-                                       send_vector(problem, direction), outbox, error));
+        const double *beta = NULL;
+        int64_t p = problem->data->columns;
+        PIRLS_TRY(pirls_gpu_send_values(problem, PIRLS_GPU_BETA, point->beta, p, &beta, error));
+        PIRLS_TRY(pirls_gpu_send_values(problem, PIRLS_GPU_DIRECTION, direction, p, &direction, error));
+        PIRLS_TRY(pirls_gpu_sum_design(problem, sum, arguments, beta, direction, outbox, error));
     }
     return pirls_gpu_run(problem->gpu, error);
 }
@@ -166,20 +171,24 @@ static pirls_status pass(pirls_gpu_problem *problem, const pirls_request *reques
         read_sums(NULL, result, 1, &reply->sums);
         return PIRLS_OK;
     }
-    int64_t p = problem->data->columns, size = PIRLS_GPU_TOTALS + pirls_reply_length(request, p);
+    const pirls_block *apart = pirls_gpu_apart(problem, request);
+    int64_t p = problem->data->columns - (apart ? apart->width : 0);
+    int64_t size = PIRLS_GPU_TOTALS + p + (request->gram ? p * p : 0);
     void *outbox = NULL;
     PIRLS_TRY(pirls_gpu_outbox(problem->gpu, size * sizeof(double), &outbox, error));
     pirls_gpu_pass work = {.rows = rows_of(problem, request),
                            .gram = request->gram,
                            .sparing = request->point.events_only,
-                           .result = outbox};
-    work.beta = send_vector(problem, request->point.beta);
-    PIRLS_TRY(request->transform
+                           .result = outbox, .eliminated = request->eliminated};
+    PIRLS_TRY(pirls_gpu_send_values(problem, PIRLS_GPU_BETA, request->point.beta, problem->data->columns, &work.beta, error));
+    if (apart) PIRLS_TRY(pirls_gpu_apart_begin(problem, apart, work.gram, &work.levels, error));
+    PIRLS_TRY(request->transform || request->eliminated.centred
                   ? problem->design->transformed(problem, &work, request->transform, error)
                   : problem->design->pass(problem, &work, error));
     PIRLS_TRY(pirls_gpu_run(problem->gpu, error));
     read_sums(problem->gpu->context, outbox, p, &reply->sums);
-    return PIRLS_OK;
+    if (!apart || problem->data != problem->whole) return PIRLS_OK;
+    return pirls_gpu_apart_collect(problem->gpu, problem->data, apart, false, &reply->sums, error);
 }
 
 static pirls_status ladder(pirls_gpu_problem *problem, const pirls_request *request,
@@ -230,10 +239,7 @@ static pirls_status answer(pirls_gpu_problem *problem, const pirls_request *requ
 static pirls_status gpu_answer(pirls_problem *problem, const pirls_request *request,
                                pirls_reply *reply, pirls_error *error) {
     if (pirls_goes_by_rows(problem, request)) return problem->by_rows(problem, request, reply);
-    if (request->eliminated.width)
-        return PIRLS_FAIL(
-            error, PIRLS_ERROR_LIMIT,
-            "this backend cannot eliminate a factor. Fix: use the reference backend.");
+    PIRLS_TRY(suit_design(problem, request, error));
     if (request->kind == PIRLS_ASK_MASK) {
         pirls_gpu_problem *state = problem->state;
         state->marks = NULL;

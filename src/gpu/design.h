@@ -25,7 +25,9 @@ typedef struct pirls_gpu_problem {
     /* For a segment, the design of which it is a part and its first row's place there. */
     const pirls_data *whole;
     int64_t origin;
-    struct pirls_gpu_division *division; /* if not NULL, only `gpu` and `family` are set too */
+    bool continues; /* the session has just served an earlier segment in the same call */
+    /* If this is not NULL, only `gpu`, `design`, `family` and `whole` are set too. */
+    struct pirls_gpu_division *division;
 } pirls_gpu_problem;
 
 typedef struct pirls_gpu_pass {
@@ -36,6 +38,10 @@ typedef struct pirls_gpu_pass {
     double *result; /* the outbox, laid out as kernels/arguments.h says; slow to read or add to */
     const pirls_gpu_turn *turns; /* only for pirls_gpu_fused */
     int64_t turn_count;
+    /* With a factor apart, `result` is of the other columns, and the factor's sums are added to
+     * `levels`: the cells of a reply, or without a Gram matrix a gradient for each. */
+    double *levels;
+    pirls_elimination eliminated; /* on the host */
 } pirls_gpu_pass;
 
 /* Columns as the tile kernels read them. Without a `loader`, `x` is a matrix. Otherwise that
@@ -47,6 +53,7 @@ typedef struct pirls_gpu_columns {
 } pirls_gpu_columns;
 
 struct pirls_gpu_design {
+    bool apart; /* the widest factor is, so that a pass never has the whole Gram matrix */
     /* For a card like an H100, with `setup` the upload alone. It needs no device. */
     pirls_cost (*cost)(const pirls_data *data);
 
@@ -59,7 +66,7 @@ struct pirls_gpu_design {
 
     pirls_status (*pass)(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
                          pirls_error *error);
-    /* The same for the columns of X T. The transform is on the host. */
+    /* The same for the columns of X T. The transform is on the host, and NULL for centres alone. */
     pirls_status (*transformed)(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
                                 const pirls_transform *transform, pirls_error *error);
     /* X beta, without the offset. */
@@ -72,7 +79,14 @@ struct pirls_gpu_design {
     pirls_gpu_columns (*entries)(const pirls_gpu_problem *problem);
 };
 
-extern const pirls_gpu_design pirls_gpu_dense_design, pirls_gpu_table_design;
+extern const pirls_gpu_design pirls_gpu_dense_design, pirls_gpu_table_design,
+    pirls_gpu_apart_design;
+
+/* Points `device` at a copy of `count` host values for the call in hand, or at NULL for none. Many
+ * go to the slot, which runs what is queued. */
+pirls_status pirls_gpu_send_values(const pirls_gpu_problem *problem, pirls_gpu_slot slot,
+                                   const double *host, int64_t count, const double **device,
+                                   pirls_error *error);
 
 /* The `cost` of dense columns, of which `uploaded` bytes are in host memory. */
 pirls_cost pirls_gpu_dense_cost(double rows, double columns, double row_bytes, double uploaded);

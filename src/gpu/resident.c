@@ -1,8 +1,9 @@
 #include "gpu/resident.h"
 
 #include "base/error.h"
+#include "base/widest.h"
 
-/* A design has one of these for each device that has used it. */
+/* A design has one of these for each device that has used it, and form that it has had there. */
 typedef struct copy {
     struct copy *next;
     const pirls_gpu_device *device;
@@ -10,9 +11,17 @@ typedef struct copy {
     void *resident;
 } copy;
 
-const pirls_gpu_design *pirls_gpu_design_of(const pirls_data *data) {
-    bool dense = data->block_count == 1 && data->blocks->kind == PIRLS_BLOCK_MATRIX;
-    return dense ? &pirls_gpu_dense_design : &pirls_gpu_table_design;
+const pirls_gpu_design *pirls_gpu_design_of(const pirls_problem *problem) {
+    const pirls_data *data = problem->data;
+    if (data->block_count == 1 && data->blocks->kind == PIRLS_BLOCK_MATRIX)
+        return &pirls_gpu_dense_design;
+    if (problem->eliminates || data->columns > PIRLS_MAX_COLUMNS) return &pirls_gpu_apart_design;
+    if (problem->family) return &pirls_gpu_table_design;
+    pthread_mutex_lock(&data->notes->lock);
+    const copy *latest = data->notes->attached[PIRLS_BACKEND_GPU].state;
+    pthread_mutex_unlock(&data->notes->lock);
+    if (latest) return latest->design;
+    return pirls_data_large(data) ? &pirls_gpu_apart_design : &pirls_gpu_table_design;
 }
 
 static void release_copies(void *state) {
@@ -24,14 +33,15 @@ static void release_copies(void *state) {
 }
 
 /* Under the notes' lock, as is the next. */
-static const copy *find_copy(const pirls_gpu_device *device, const pirls_data *data) {
+static const copy *find_copy(const pirls_gpu_device *device, const pirls_data *data,
+                             const pirls_gpu_design *design) {
     const copy *known = data->notes->attached[PIRLS_BACKEND_GPU].state;
-    while (known && known->device != device) known = known->next;
+    while (known && (known->device != device || known->design != design)) known = known->next;
     return known;
 }
 
-static pirls_status add_copy(pirls_gpu *gpu, const pirls_data *data, const copy **added,
-                             pirls_error *error) {
+static pirls_status add_copy(pirls_gpu *gpu, const pirls_data *data, const pirls_gpu_design *design,
+                             const copy **added, pirls_error *error) {
     for (const pirls_block *block = data->blocks; block < data->blocks + data->block_count; block++)
         if (block->values.memory == PIRLS_DEVICE)
             PIRLS_TRY(pirls_gpu_check_array(gpu->device, &block->values,
@@ -40,7 +50,7 @@ static pirls_status add_copy(pirls_gpu *gpu, const pirls_data *data, const copy 
     pirls_attachment *slot = &data->notes->attached[PIRLS_BACKEND_GPU];
     copy *fresh = pirls_alloc(1, sizeof *fresh);
     if (!fresh) return PIRLS_FAIL_MEMORY(error);
-    *fresh = (copy){slot->state, gpu->device, pirls_gpu_design_of(data), NULL};
+    *fresh = (copy){slot->state, gpu->device, design, NULL};
     pirls_status status = fresh->design->upload(gpu, data, &fresh->resident, error);
     if (status != PIRLS_OK) {
         pirls_free(fresh);
@@ -51,9 +61,10 @@ static pirls_status add_copy(pirls_gpu *gpu, const pirls_data *data, const copy 
     return PIRLS_OK;
 }
 
-bool pirls_gpu_is_resident(const pirls_gpu_device *device, const pirls_data *data) {
+bool pirls_gpu_is_resident(const pirls_gpu_device *device, const pirls_data *data,
+                           const pirls_gpu_design *design) {
     pthread_mutex_lock(&data->notes->lock);
-    bool resident = find_copy(device, data) != NULL;
+    bool resident = find_copy(device, data, design) != NULL;
     pthread_mutex_unlock(&data->notes->lock);
     return resident;
 }
@@ -80,15 +91,15 @@ pirls_status pirls_gpu_settle_response(pirls_gpu *gpu, const pirls_response *res
 }
 
 pirls_status pirls_gpu_settle(pirls_gpu *gpu, const pirls_data *data,
-                              const pirls_response *response, pirls_gpu_problem *out,
-                              pirls_error *error) {
+                              const pirls_gpu_design *design, const pirls_response *response,
+                              pirls_gpu_problem *out, pirls_error *error) {
     /* The caller's device arrays may still be being written on the legacy default stream. */
     if (pirls_needs_device(data, response))
         PIRLS_TRY(pirls_gpu_check(gpu->device, gpu->device->driver->cuStreamSynchronize(NULL),
                                   "finishing earlier work", error));
     pthread_mutex_lock(&data->notes->lock);
-    const copy *known = find_copy(gpu->device, data);
-    pirls_status status = known ? PIRLS_OK : add_copy(gpu, data, &known, error);
+    const copy *known = find_copy(gpu->device, data, design);
+    pirls_status status = known ? PIRLS_OK : add_copy(gpu, data, design, &known, error);
     pthread_mutex_unlock(&data->notes->lock);
     PIRLS_TRY(status);
     *out = (pirls_gpu_problem){.gpu = gpu,
@@ -97,4 +108,19 @@ pirls_status pirls_gpu_settle(pirls_gpu *gpu, const pirls_data *data,
                                .design = known->design,
                                .resident = known->resident};
     return pirls_gpu_settle_response(gpu, response, out, error);
+}
+
+pirls_status pirls_gpu_send_values(const pirls_gpu_problem *problem, pirls_gpu_slot slot,
+                                   const double *host, int64_t count, const double **device,
+                                   pirls_error *error) {
+    size_t bytes = count * sizeof *host;
+    if (!host || bytes <= PIRLS_GPU_INBOX_BYTES / 4) {
+        *device = host ? pirls_gpu_send(problem->gpu, host, bytes) : NULL;
+        return PIRLS_OK;
+    }
+    void *memory = NULL;
+    PIRLS_TRY(pirls_gpu_scratch(problem->gpu, slot, bytes, &memory, error));
+    *device = memory;
+    return problem->continues ? PIRLS_OK
+                              : pirls_gpu_upload(problem->gpu, memory, host, bytes, error);
 }

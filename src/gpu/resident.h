@@ -4,14 +4,16 @@
 
 #include "gpu/design.h"
 
-const pirls_gpu_design *pirls_gpu_design_of(const pirls_data *data);
+/* The form that suits the problem. One with no family takes that of any copy that there is. */
+const pirls_gpu_design *pirls_gpu_design_of(const pirls_problem *problem);
 
-bool pirls_gpu_is_resident(const pirls_gpu_device *device, const pirls_data *data);
+bool pirls_gpu_is_resident(const pirls_gpu_device *device, const pirls_data *data,
+                           const pirls_gpu_design *design);
 
 /* Fills `out` for an entered session, uploading the design unless it is there already. */
 pirls_status pirls_gpu_settle(pirls_gpu *gpu, const pirls_data *data,
-                              const pirls_response *response, pirls_gpu_problem *out,
-                              pirls_error *error);
+                              const pirls_gpu_design *design, const pirls_response *response,
+                              pirls_gpu_problem *out, pirls_error *error);
 /* The same for the response alone. */
 pirls_status pirls_gpu_settle_response(pirls_gpu *gpu, const pirls_response *response,
                                        pirls_gpu_problem *out, pirls_error *error);

@@ -22,7 +22,7 @@ static const layout layouts[] = {{1, 0.6}, {2, 0}, {2, 0.95}};
 
 static void lay_out(pirls_context *owner, const pirls_data *data, layout how) {
     static const int64_t zeros[PIRLS_MAX_DEVICES];
-    double bytes = pirls_slice_bytes(data, 0, data->rows) + (double)data->rows * 8;
+    double bytes = pirls_slice_bytes(data, NULL, 0, data->rows) + (double)data->rows * 8;
     ASSERT_OK(pirls_context_set_devices(owner, zeros, how.shards, &error));
     ASSERT_OK(pirls_context_set_device_memory(owner, (int64_t)(how.share * bytes), &error));
 }
@@ -198,7 +198,8 @@ GPU_TEST(what_fits_stays_and_the_limit_holds) {
     ASSERT_OK(pirls_data_upload(context, mix.data, &error));
     const pirls_gpu_division *division = assert_divided(mix.data, layouts[0]);
     int64_t rows = division->segments->rows;
-    double kept = pirls_slice_bytes(mix.data, 0, rows) + PIRLS_GPU_RESPONSE_BYTES * (double)rows;
+    double kept =
+        pirls_slice_bytes(mix.data, NULL, 0, rows) + PIRLS_GPU_RESPONSE_BYTES * (double)rows;
     double limit = (double)context->device_memory;
     ck_assert(!division->segments->streamed && kept > 0.6 * limit);
     ck_assert(kept + PIRLS_GPU_LANES * (double)division->lanes->slot_bytes <= limit);

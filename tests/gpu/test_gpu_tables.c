@@ -16,7 +16,7 @@ static const struct {
     int numeric;
     pirls_table_schema schema;
 } builds[] = {
-    {{75, 40, 65536, false}, 20, {3, 2, true, true, 127, .aligned = true}},
+    {{75, 40, 65536, false}, 20, {3, 2, true, true, 127, .aligned = true, .apart = true}},
     {{80, 108, 166912, true}, 9, {0, 1, .types = 3, .row_major = true}},
     {{90, 132, 232448, true}, 3, {5, 1, .types = 1, .plain = true, .aligned = true}},
     {{120, 170, 101376, false}, 2000, {1, 1, .types = 1U << PIRLS_INT4}},

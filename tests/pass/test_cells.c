@@ -124,7 +124,7 @@ static const char *const SCHEMAS[] = {
     "F300",    "1 V3 F40 R17", "F3 N900 V0 S9 c2 Z5", "1 F5 I700 N4 C3", "1 C2 O3000 F4 V1",
     "A6 F4 Q3"};
 
-TEST_IN(backends_agree_on_the_cells, PART_CPU, sizeof SCHEMAS / sizeof *SCHEMAS) {
+TEST_IN(backends_agree_on_the_cells, PART_CPU | PART_GPU, sizeof SCHEMAS / sizeof *SCHEMAS) {
     mix design = make_mix(1100, SCHEMAS[_i]);
     pair pair = open_logistic(&design, random_response(design.rows));
     compare_requests(&pair);
@@ -147,7 +147,7 @@ static pair open_uneven(int64_t rows) {
     return pair;
 }
 
-TEST_IN(every_request_takes_a_factor_past_the_limit_on_columns, PART_CPU, 1) {
+TEST_IN(every_request_takes_a_factor_past_the_limit_on_columns, PART_CPU | PART_GPU, 1) {
     pair pair = open_uneven(2500);
     compare_sums(&pair, request_for(&pair));
     compare_ladder(&pair, FIT, 2);
@@ -177,4 +177,27 @@ CPU_TEST(the_threads_change_no_bit_of_the_cells) {
         }
         assert_close(first, ask(pair.reference, &request).gradient, length);
     }
+}
+
+/* One device that streams most of the rows, and then two devices. */
+TEST_IN(divided_rows_give_the_same_cells, PART_GPU, 2) {
+    ASSERT_OK(pirls_context_set_devices(context, (int64_t[]){0, 0}, 1 + _i, &error));
+    ASSERT_OK(pirls_context_set_device_memory(context, _i ? 0 : 250000, &error));
+    pair pair = open_uneven(5000);
+    pirls_request request = request_for(&pair);
+    ck_assert(pair.own->problem.data->notes->divided.state);
+    compare_sums(&pair, request);
+    add_centres(&request.eliminated, 2);
+    request.point.stride = 8;
+    compare_sums(&pair, request);
+    compare_ladder(&pair, FIT, 2);
+}
+
+GPU_TEST(a_problem_may_ask_for_the_whole_matrix_and_for_cells_in_turn) {
+    mix design = make_mix(300, "1 F20 V0");
+    pair pair = open_logistic(&design, random_response(design.rows));
+    compare_sums(&pair, request_for(&pair));
+    compare_predict(&pair, 0, design.rows);
+    compare_pass(&pair, FIT, NULL);
+    compare_sums(&pair, request_for(&pair));
 }

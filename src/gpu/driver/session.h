@@ -18,6 +18,10 @@ typedef enum pirls_gpu_slot {
     PIRLS_GPU_WEIGHTS,
     PIRLS_GPU_OFFSET,
     PIRLS_GPU_MASK,
+    PIRLS_GPU_BETA, /* this and the next two, if they are too long for the inbox */
+    PIRLS_GPU_DIRECTION,
+    PIRLS_GPU_CENTRES,
+    PIRLS_GPU_LEVELS,  /* the sums of a factor apart */
     PIRLS_GPU_PER_ROW, /* a chunk's eta and terms */
     PIRLS_GPU_CHUNK,   /* a chunk's expanded rows */
     PIRLS_GPU_TRANSFORM,
@@ -122,6 +126,9 @@ pirls_status pirls_gpu_upload(pirls_gpu *gpu, void *device, const void *host, si
                               pirls_error *error);
 pirls_status pirls_gpu_download(pirls_gpu *gpu, void *host, const void *device, size_t bytes,
                                 pirls_error *error);
+/* The same for doubles that are added to those on the host. */
+pirls_status pirls_gpu_download_sum(pirls_gpu *gpu, void *host, const void *device, size_t bytes,
+                                    pirls_error *error);
 
 /* ---- For enter.c ---- */
 

@@ -4,11 +4,12 @@
  * the bus can carry. So a large upload goes through a ring of pinned slots: threads claim the parts
  * of its pieces in order, and whoever packs the last part of a piece sends it. Registering the
  * caller's pages instead costs more than a pass over them, and would break any copy of theirs that
- * ran past the registered range. */
+ * ran past the registered range. In a large download, each thread has a slot to itself. */
 #include <sched.h>
 #include <stdatomic.h>
 #include <sys/param.h>
 
+#include "base/algebra.h"
 #include "base/error.h"
 #include "base/pool.h"
 #include "base/threads.h"
@@ -18,7 +19,8 @@ enum {
     MAX_THREADS = 16,
     MAX_SLOTS = 8,
     THREAD_BYTES = 4 << 20, /* the least that is worth another thread */
-    ROUND_PIECES = 256      /* between polls */
+    DOWNLOAD_PIECE = 2 << 20,
+    ROUND_PIECES = 256 /* between polls */
 };
 
 typedef struct slot {
@@ -202,8 +204,72 @@ pirls_status pirls_gpu_upload(pirls_gpu *gpu, void *device, const void *host, si
     return pirls_gpu_upload_lines(gpu, device, bytes, host, bytes, bytes, 1, error);
 }
 
+typedef struct download {
+    pirls_gpu *gpu;
+    char *host;
+    uintptr_t device;
+    size_t bytes;
+    bool adds;
+    atomic_size_t next; /* the first byte that is not claimed */
+    atomic_uint result;
+} download;
+
+static unsigned drain(download *job, const slot *own) {
+    const pirls_driver *driver = job->gpu->device->driver;
+    for (size_t at = 0; (at = atomic_fetch_add(&job->next, DOWNLOAD_PIECE)) < job->bytes;) {
+        size_t bytes = MIN(DOWNLOAD_PIECE, job->bytes - at);
+        unsigned result =
+            driver->cuMemcpyDtoHAsync(own->memory, job->device + at, bytes, own->stream);
+        if (!result) result = driver->cuStreamSynchronize(own->stream);
+        if (result) return result;
+        if (job->adds)
+            pirls_axpy((int)(bytes / sizeof(double)), 1, own->memory, (double *)(job->host + at));
+        else
+            memcpy(job->host + at, own->memory, bytes);
+    }
+    return 0;
+}
+
+static void run_drainer(const void *argument, int64_t index, void *scratch,
+                        pirls_partial *partial) {
+    (void)scratch, (void)partial;
+    download *job = (download *)argument;
+    const pirls_gpu_device *device = job->gpu->device;
+    unsigned result = device->driver->cuCtxPushCurrent(device->context);
+    if (!result) {
+        result = drain(job, &job->gpu->staging->slots[index]);
+        pirls_gpu_pop(device);
+    }
+    if (result) job->result = result;
+}
+
+static pirls_status download_staged(download *job, pirls_error *error) {
+    pirls_gpu *gpu = job->gpu;
+    PIRLS_TRY(pirls_gpu_flush(gpu, error));
+    PIRLS_TRY(furnish(gpu, job->bytes, error));
+    int threads = (int)MIN(MIN(job->bytes / DOWNLOAD_PIECE + 1, gpu->staging->furnished),
+                           gpu->staging->threads);
+    const pirls_job all = {
+        .chunks = threads, .threads = threads, .run = run_drainer, .argument = job};
+    const pirls_partial *nothing = NULL;
+    PIRLS_TRY(pirls_pool_run(gpu->staging->pool, &all, &nothing, error));
+    return pirls_gpu_check(gpu->device, job->result, "sending results", error);
+}
+
+pirls_status pirls_gpu_download_sum(pirls_gpu *gpu, void *host, const void *device, size_t bytes,
+                                    pirls_error *error) {
+    return download_staged(
+        &(download){
+            .gpu = gpu, .host = host, .device = (uintptr_t)device, .bytes = bytes, .adds = true},
+        error);
+}
+
 pirls_status pirls_gpu_download(pirls_gpu *gpu, void *host, const void *device, size_t bytes,
                                 pirls_error *error) {
+    if (bytes > 2 * (size_t)DOWNLOAD_PIECE)
+        return download_staged(
+            &(download){.gpu = gpu, .host = host, .device = (uintptr_t)device, .bytes = bytes},
+            error);
     PIRLS_TRY(pirls_gpu_flush(gpu, error));
     if (bytes == 0) return PIRLS_OK;
     return finish(

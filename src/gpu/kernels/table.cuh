@@ -4,6 +4,7 @@
  *   PIRLS_TABLE_CELL       the unsigned type of a cell
  *   PIRLS_TABLE_NUMBERED   whether some factor is multiplied by a number
  *   PIRLS_TABLE_SPARSE     whether there is a CSR or CSC block
+ *   PIRLS_TABLE_APART      whether a factor is apart
  *   PIRLS_TABLE_TYPES      bit t: some numeric column is of pirls_type t
  *   PIRLS_TABLE_PLAIN      whether all numeric columns are plain
  *   PIRLS_TABLE_ALIGNED    whether the plain ones can be copied 16 bytes at a time
@@ -99,7 +100,11 @@ PIRLS_DEVICE_FN double table_level(const pirls_table_view &table, int factor, lo
     return table.factors[factor].scale * pirls_load(table.factors[factor].number, row, 1);
 }
 
-/* Calls use(column of the design, value) for the row's entries in the listed columns. */
+PIRLS_DEVICE_FN double table_apart_value(const pirls_table_apart &apart, long long row) {
+    return PIRLS_TABLE_NUMBERED ? apart.scale * pirls_load(apart.number, row, 1) : 1;
+}
+
+/* Calls use(column of the design, value) for the row's entries in all but the numeric columns. */
 template <class Use>
 PIRLS_DEVICE_FN void table_each_listed(const pirls_table_view &table, long long row, Use use) {
     constexpr int BATCH = 8;
@@ -114,6 +119,11 @@ PIRLS_DEVICE_FN void table_each_listed(const pirls_table_view &table, long long 
         for (int k = 0; k < BATCH; k++)
             if (cells[k] != TABLE_NO_CELL)
                 use(table.factors[first + k].place + cells[k], table_level(table, first + k, row));
+    }
+    if (PIRLS_TABLE_APART && table.apart.cells) {
+        unsigned cell = __ldg(table.apart.cells + row);
+        if (cell < table.apart.width)
+            use((int)(table.apart.place + cell), table_apart_value(table.apart, row));
     }
     if (!PIRLS_TABLE_SPARSE) return;
     long long end = table.starts[row + 1];

@@ -2,7 +2,9 @@
  *
  * Its columns are put in working order: the numeric ones, then the factors from the narrowest to
  * the widest, then the CSR and CSC blocks. The last two kinds are the "listed" columns: each has a
- * list of the rows in which it is not zero. */
+ * list of the rows in which it is not zero.
+ *
+ * The widest factor may be apart from all those. Its rows then have one list, in order of cell. */
 #ifndef PIRLS_GPU_KERNELS_TABLE_H
 #define PIRLS_GPU_KERNELS_TABLE_H
 
@@ -25,6 +27,14 @@ typedef struct pirls_table_factor {
     int first, place; /* its first column, among the listed ones and in the design */
 } pirls_table_factor;
 
+typedef struct pirls_table_apart {
+    unsigned *cells; /* by row, as base/widest.h has them; NULL if there is no such factor */
+    unsigned *order; /* the rows of each panel, counted within it, by cell and then by row */
+    pirls_gpu_array number;
+    double scale;
+    unsigned place, width; /* its columns of the design */
+} pirls_table_apart;
+
 typedef struct pirls_table_view {
     pirls_table_column *columns; /* the numeric ones */
     pirls_table_factor *factors;
@@ -33,13 +43,14 @@ typedef struct pirls_table_view {
     long long *starts;
     unsigned short *indices;
     double *values;
-    int *places, *ranks; /* from working order to the design's, and back */
+    int *places, *ranks; /* from working order to the design's, and back from that less `apart` */
     /* The lists, panel after panel: those of the factors, then from `sparse` on the others. */
     unsigned *rows;         /* within the panel, increasing */
     unsigned short *depths; /* from `sparse` on: how many entries of the CSR row come before */
     long long sparse;
+    pirls_table_apart apart;
     int numeric, listed;
-    int ones;    /* 1 if the design starts with an intercept */
+    int ones;    /* 1 if the design starts with an intercept, and has no factor apart */
     int numbers; /* numeric - ones */
 } pirls_table_view;
 
@@ -50,6 +61,9 @@ enum { PIRLS_RECORD_GRADIENT, PIRLS_RECORD_WEIGHT, PIRLS_RECORD_NUMBERS };
 /* A listed column's sums are its gradient, its diagonal, its weighted sum, and then its products
  * with the columns before it, less the intercept and its own factor. */
 enum { PIRLS_SUM_GRADIENT, PIRLS_SUM_DIAGONAL, PIRLS_SUM_ONES, PIRLS_SUM_PRODUCTS };
+
+/* The sums of a cell of the factor apart, as in pass/request.h. */
+enum { PIRLS_LEVEL_GRADIENT, PIRLS_LEVEL_DIAGONAL, PIRLS_LEVEL_PRODUCTS };
 
 /* The work of one warp: a stretch of one column's list, and a window of that column's sums. */
 typedef struct pirls_table_piece {
@@ -72,7 +86,11 @@ enum {
     PIRLS_TABLE_STRETCH = 16, /* values of a record that one thread writes */
     PIRLS_TABLE_CROSS_WARPS = 2,
     PIRLS_TABLE_ROWS_AT_ONCE = 4,
-    PIRLS_TABLE_COLLECT_THREADS = 512
+    PIRLS_TABLE_COLLECT_THREADS = 512,
+    PIRLS_TABLE_SPILL_THREADS = 128,
+    PIRLS_TABLE_SORT_CHAPTER = 1024,
+    PIRLS_TABLE_DIGIT_BITS = 8,
+    PIRLS_TABLE_DIGITS = 1 << PIRLS_TABLE_DIGIT_BITS
 };
 
 /* ---- The arguments of the kernels ---- */
@@ -81,7 +99,8 @@ typedef struct pirls_table_encode_args {
     pirls_table_view table;
     pirls_gpu_array codes;
     long long rows, first_code, levels, reference;
-    int factor, fresh; /* `fresh` for the first codes of a factor */
+    int factor; /* or -1 for the one apart */
+    int fresh;  /* for the first codes of a factor */
 } pirls_table_encode_args;
 
 typedef struct pirls_table_walk_args {
@@ -90,6 +109,14 @@ typedef struct pirls_table_walk_args {
     long long *cursors;             /* by chapter, then listed column */
     long long write;
 } pirls_table_walk_args;
+
+typedef struct pirls_table_sort_args {
+    const unsigned *cells;     /* of the panel */
+    const unsigned *from;      /* its rows in the order so far, or NULL for their own */
+    unsigned *to;              /* NULL to count */
+    unsigned *totals, *counts; /* by digit, and by digit and then chapter */
+    unsigned rows, shift;
+} pirls_table_sort_args;
 
 /* The tile kernels find one of these behind their matrix's `values`. */
 typedef struct pirls_table_rows_args {
@@ -131,7 +158,12 @@ typedef struct pirls_table_publish_args {
     long long width;
 } pirls_table_publish_args;
 
-/* A transform, split as pass/split.h says. */
+typedef struct pirls_table_filled {
+    long long column;
+    long long centre; /* among a cell's centres, or -1 */
+} pirls_table_filled;
+
+/* A transform, split as pass/split.h says. Its design is that without any factor apart. */
 typedef struct pirls_table_turn_args {
     pirls_table_rows_args rows;
     const long long *which;     /* by column of the design: its number among the filled, or -1 */
@@ -143,6 +175,19 @@ typedef struct pirls_table_turn_args {
     long long first;         /* row of the panel */
     double *levels, *values; /* the panel's listed entries: by row and factor, and as CSR */
     long long pulled;
+    const pirls_table_filled *filled;
+    pirls_table_apart apart;
+    const double *centres; /* as in pirls_elimination */
+    long long centred;
 } pirls_table_turn_args;
+
+typedef struct pirls_table_levels_args {
+    pirls_table_turn_args turn; /* of which only `rows`, `first` and `apart` are needed */
+    double *sums, *spills;      /* by cell and by piece, `pitch` apart: 1 for the gradient alone */
+    long long rows, length;     /* of the panel and of a piece */
+    long long pitch;
+    int items, extra;       /* of a row, and those of them that are filled listed columns */
+    unsigned stride, phase; /* as in pirls_table_cross_args */
+} pirls_table_levels_args;
 
 #endif

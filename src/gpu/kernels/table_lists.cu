@@ -1,16 +1,26 @@
 /* Preparing a table, once: codes into cells, and the rows of each listed column into its list. */
 
 /* Folds one array of codes into a factor's cells, as a step of pirls_block_cell. */
-extern "C" __global__ void pirls_table_encode(pirls_table_encode_args args) {
-    long long row = table_thread();
-    if (row >= args.rows) return;
-    table_cell *cell = (table_cell *)args.table.cells + row * PIRLS_TABLE_FACTORS + args.factor;
-    table_cell before = args.fresh ? 0 : *cell;
+template <class Cell>
+PIRLS_DEVICE_FN void table_fold(const pirls_table_encode_args &args, long long row, Cell *cell,
+                                Cell none) {
+    Cell before = args.fresh ? 0 : *cell;
     long long level = (long long)pirls_load(args.codes, row, 0) - args.first_code;
     bool dropped = args.reference >= 0;
     long long after =
         before * (args.levels - dropped) + level - (dropped && level > args.reference);
-    *cell = before == TABLE_NO_CELL || level == args.reference ? TABLE_NO_CELL : (table_cell)after;
+    *cell = before == none || level == args.reference ? none : (Cell)after;
+}
+
+extern "C" __global__ void pirls_table_encode(pirls_table_encode_args args) {
+    const pirls_table_view &table = args.table;
+    long long row = table_thread();
+    if (row >= args.rows) return;
+    if (args.factor < 0)
+        table_fold(args, row, table.apart.cells + row, table.apart.width);
+    else
+        table_fold(args, row, (table_cell *)table.cells + row * PIRLS_TABLE_FACTORS + args.factor,
+                   TABLE_NO_CELL);
 }
 
 /* A stable counting sort in two calls: from cursors of zero this counts each chapter's entries by

@@ -32,6 +32,8 @@ extern "C" __global__ void pirls_table_expand_numeric(pirls_table_rows_args args
     for (int j = blockIdx.y; j < table.numeric + table.listed; j += gridDim.y)
         args.out[table.places[j] * args.leading + index] =
             j < table.numeric ? table_number(table_column(table, j), row) : 0;
+    for (unsigned j = blockIdx.y; j < table.apart.width; j += gridDim.y)
+        args.out[(table.apart.place + j) * args.leading + index] = 0;
 }
 
 extern "C" __global__ void pirls_table_expand_listed(pirls_table_rows_args args) {

@@ -153,7 +153,7 @@ PIRLS_DEVICE_FN double pirls_extra_eta(const pirls_gpu_matrix &x, long long row)
 
 PIRLS_DEVICE_FN void pirls_keep_term(const pirls_gpu_matrix &x, long long index,
                                      const pirls_term &term) {
-    if (PIRLS_TABLE_FACTORS == 0 && !PIRLS_TABLE_SPARSE) return;
+    if (PIRLS_TABLE_FACTORS == 0 && !PIRLS_TABLE_SPARSE && !PIRLS_TABLE_APART) return;
     const pirls_table_rows_args args = table_behind(x);
     table_record_term(args, index, term.gradient, term.weight);
     table_record_numbers(args, index, PIRLS_RECORD_NUMBERS, (int)args.leading);

@@ -4,7 +4,12 @@
 PIRLS_DEVICE_FN double table_filled(const pirls_table_turn_args &args, long long which,
                                     long long row) {
     const pirls_table_view &table = args.rows.table;
-    return table_dot(table, args.coefficients + which * (table.numeric + table.listed), row);
+    double value =
+        table_dot(table, args.coefficients + which * (table.numeric + table.listed), row);
+    if (!PIRLS_TABLE_APART || args.filled[which].centre < 0) return value;
+    return value -
+           table_apart_value(args.apart, row) *
+               args.centres[args.apart.cells[row] * args.centred + args.filled[which].centre];
 }
 
 /* Block row y writes dense column y. If that is a filled numeric one, it mends the records too. */

@@ -4,7 +4,9 @@
 #include <stdatomic.h>
 
 #include "base/error.h"
+#include "base/team.h"
 #include "base/threads.h"
+#include "gpu/apart.h"
 #include "gpu/resident.h"
 #include "gpu/stream/slice.h"
 #include "gpu/stream/stream.h"
@@ -13,6 +15,7 @@
 typedef struct member {
     pirls_context context;
     pirls_gpu_problem settled; /* with the response of the lane's resident segment */
+    bool served;               /* in the call in hand */
 } member;
 
 typedef struct lanes {
@@ -38,6 +41,9 @@ typedef struct shift {
     pthread_t caller;
     _Atomic pirls_status status; /* of the first failure, which fills `error` */
     pirls_error *error;
+    /* What a segment's reply is laid out for, which leaves out any factor apart. */
+    pirls_request layout;
+    int64_t columns;
 } shift;
 
 static void release_lanes(void *state) {
@@ -112,6 +118,8 @@ static pirls_status visit(shift *work, pirls_gpu_segment *segment, pirls_partial
     state.family = work->whole->family;
     state.whole = work->problem->data;
     state.origin = segment->first;
+    state.continues = own->served;
+    own->served = true;
     pirls_problem part = {.context = &own->context,
                           .family = work->problem->family,
                           .curvature = work->problem->curvature,
@@ -130,7 +138,7 @@ static pirls_status visit(shift *work, pirls_gpu_segment *segment, pirls_partial
                                          rows->count, rows->eta, rows->square, error);
     pirls_reply *reply = (pirls_reply *)partial->sum;
     *reply = pirls_reply_empty();
-    pirls_reply_place(reply, &request, part.data->columns, (double *)(reply + 1));
+    pirls_reply_place(reply, &work->layout, work->columns, (double *)(reply + 1));
     return pirls_gpu_backend.answer(&part, &request, reply, error);
 }
 
@@ -146,11 +154,41 @@ static void run_segment(const void *argument, int64_t index, void *scratch,
     shift *work = (shift *)argument;
     pirls_gpu_division *division = work->whole->division;
     pirls_gpu_segment *segment = &division->segments[index];
-    if (work->status != PIRLS_OK || is_left_out(segment, work->request)) return;
+    pirls_gpu_lane *lane = &division->lanes[segment->lane];
     pirls_error error;
-    pthread_mutex_lock(&division->lanes[segment->lane].lock);
-    fail(work, visit(work, segment, partial, &error), &error);
-    pthread_mutex_unlock(&division->lanes[segment->lane].lock);
+    if (!work->rows) (void)pirls_team_await(&lane->turns, segment->turn);
+    pthread_mutex_lock(&lane->lock);
+    lane->turns++;
+    if (work->status == PIRLS_OK && !is_left_out(segment, work->request))
+        fail(work, visit(work, segment, partial, &error), &error);
+    pthread_mutex_unlock(&lane->lock);
+}
+
+/* Takes the division for a call. */
+static shift begin(const pirls_problem *problem, const pirls_request *request, pirls_error *error) {
+    const pirls_gpu_problem *whole = problem->state;
+    lanes *all = whole->gpu->lanes.state;
+    pthread_mutex_lock(&whole->division->lock);
+    for (int k = 0; k < all->count; k++) all->members[k].served = whole->division->lanes[k].turns = 0;
+    return (shift){.problem = problem,
+                   .whole = whole,
+                   .request = request,
+                   .caller = pthread_self(),
+                   .error = error};
+}
+
+static pirls_status collect_levels(const shift *work, const pirls_block *apart) {
+    lanes *all = work->whole->gpu->lanes.state;
+    pirls_status status = PIRLS_OK;
+    for (int k = 0, done = 0; k < all->count && status == PIRLS_OK; k++) {
+        if (!all->members[k].served) continue;
+        pirls_gpu *gpu = NULL;
+        PIRLS_TRY(pirls_gpu_enter(&all->members[k].context, NULL, &gpu, work->error));
+        status = pirls_gpu_apart_collect(gpu, work->problem->data, apart, done++ > 0,
+                                         &work->total->sums, work->error);
+        pirls_gpu_leave(gpu);
+    }
+    return status;
 }
 
 /* A segment counts its rows from the top of the whole design, and lists none. */
@@ -159,8 +197,7 @@ static void add_segment(const void *argument, int64_t index, const pirls_partial
     if (work->status != PIRLS_OK ||
         is_left_out(&work->whole->division->segments[index], work->request))
         return;
-    (void)pirls_reply_add(work->total, (const pirls_reply *)partial->sum, work->request,
-                          work->problem->data->columns, 0, NULL);
+    (void)pirls_reply_add(work->total, (const pirls_reply *)partial->sum, &work->layout, work->columns, 0, NULL);
 }
 
 /* Works on all the segments, several at once. A partial holds a reply and then its room. */
@@ -168,8 +205,14 @@ static pirls_status run_segments(pirls_problem *problem, const pirls_request *re
                                  pirls_reply *total, pirls_error *error) {
     const pirls_gpu_problem *whole = problem->state;
     pirls_gpu_division *division = whole->division;
-    shift work = {problem, whole, request, total, NULL, pthread_self(), PIRLS_OK, error};
-    int64_t room = request ? pirls_reply_length(request, problem->data->columns) : 0;
+    const pirls_block *apart = request ? pirls_gpu_apart(whole, request) : NULL;
+    shift work = begin(problem, request, error);
+    work.total = total;
+    work.columns = problem->data->columns - (apart ? apart->width : 0);
+    if (request) work.layout = *request;
+    work.layout.eliminated = (pirls_elimination){0};
+    if (request) pirls_reply_clear(total, &work.layout, work.columns);
+    int64_t room = pirls_reply_length(&work.layout, work.columns);
     const pirls_job job = {.chunks = division->count,
                            .sums = (int64_t)(sizeof *total / sizeof(double)) + room,
                            .threads = division->lanes_in_use,
@@ -180,9 +223,9 @@ static pirls_status run_segments(pirls_problem *problem, const pirls_request *re
                            .poller = &work};
     const pirls_partial *nothing = NULL;
     pirls_error own;
-    pthread_mutex_lock(&division->lock);
     fail(&work, pirls_pool_run(((lanes *)whole->gpu->lanes.state)->pool, &job, &nothing, &own),
          &own);
+    if (apart && work.status == PIRLS_OK) work.status = collect_levels(&work, apart);
     pthread_mutex_unlock(&division->lock);
     return work.status;
 }
@@ -197,7 +240,6 @@ pirls_status pirls_gpu_divided_open(pirls_problem *problem, pirls_error *error) 
 
 pirls_status pirls_gpu_divided_answer(pirls_problem *problem, const pirls_request *request,
                                       pirls_reply *reply, pirls_error *error) {
-    pirls_reply_clear(reply, request, problem->data->columns);
     return run_segments(problem, request, reply, error);
 }
 
@@ -210,8 +252,8 @@ pirls_status pirls_gpu_divided_predict(pirls_problem *problem, const double *bet
     design_alone.response = (pirls_response){0};
     const pirls_request request = {.point.beta = beta};
     stretch rows;
-    shift work = {&design_alone, whole, &request, NULL, &rows, pthread_self(), PIRLS_OK, error};
-    pthread_mutex_lock(&division->lock);
+    shift work = begin(&design_alone, &request, error);
+    work.rows = &rows;
     for (int64_t k = 0; k < division->count; k++) {
         const pirls_gpu_segment *segment = &division->segments[k];
         int64_t from = first > segment->first ? first : segment->first;

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/error.h"
+#include "base/widest.h"
 #include "gpu/resident.h"
 #include "gpu/stream/slice.h"
 
@@ -18,18 +19,41 @@ static const double SMALL = 0x1p26, SLOT = 0x1p29, SCRATCH = 0x1p31, UNSEEN = 8e
 /* Bytes a second from the host. */
 static const double STREAM = 3.5e10;
 
-static double square_bytes(const pirls_data *data) {
-    return sizeof(double) * (double)data->columns * (double)data->columns;
+/* A problem, and the form that its design is to have. */
+typedef struct subject {
+    const pirls_problem *problem;
+    const pirls_gpu_design *design;
+    const pirls_block *apart;
+} subject;
+
+static subject subject_of(const pirls_problem *problem, const pirls_gpu_design *design) {
+    return (subject){problem, design, design->apart ? pirls_data_widest(problem->data) : NULL};
 }
 
-static double footprint(const pirls_data *data, int64_t first, int64_t rows) {
-    return pirls_slice_bytes(data, first, rows) + PIRLS_GPU_RESPONSE_BYTES * (double)rows;
+static double others_of(const subject *what) {
+    return (double)(what->problem->data->columns - (what->apart ? what->apart->width : 0));
 }
 
-static double whole_bytes(const pirls_problem *problem) {
+static double square_bytes(const subject *what) {
+    return sizeof(double) * others_of(what) * others_of(what);
+}
+
+/* What the lanes keep for a factor apart: its sums, and some vectors. */
+static double level_bytes(const subject *what) {
+    double levels = what->apart ? (double)what->apart->width : 0;
+    return PIRLS_GPU_LANES * sizeof(double) * levels * (others_of(what) + 8);
+}
+
+static double footprint(const subject *what, int64_t first, int64_t rows) {
+    return pirls_slice_bytes(what->problem->data, what->apart, first, rows) +
+           PIRLS_GPU_RESPONSE_BYTES * (double)rows;
+}
+
+static double whole_bytes(const subject *what) {
+    const pirls_problem *problem = what->problem;
     const pirls_array *arrays[] = {&problem->response.y, &problem->response.weights,
                                    &problem->response.offset};
-    double bytes = pirls_slice_bytes(problem->data, 0, problem->data->rows);
+    double bytes = pirls_slice_bytes(problem->data, what->apart, 0, problem->data->rows);
     for (int k = 0; k < 3; k++)
         bytes += (double)pirls_type_bytes(arrays[k]->type, arrays[k]->length);
     return bytes;
@@ -37,20 +61,22 @@ static double whole_bytes(const pirls_problem *problem) {
 
 /* The bytes that data may take. What is free is rounded down to four bits, so that a little more or
  * less seldom changes the division, and with it the rounding of sums. */
-static double room_on(const pirls_gpu_device *device, const pirls_problem *problem, double wanted) {
-    double limit = (double)problem->context->device_memory, room = UNSEEN;
+static double room_on(const pirls_gpu_device *device, const subject *what, double wanted) {
+    double limit = (double)what->problem->context->device_memory, room = UNSEEN;
     if (device && wanted > SMALL) room = fmax((double)pirls_gpu_free_bytes(device), 1);
-    room -= fmin(room / 2, SCRATCH + 6 * square_bytes(problem->data));
+    room -= fmin(room / 2, SCRATCH + 6 * square_bytes(what) + level_bytes(what));
     room -= fmod(room, exp2(logb(room) - 3));
     return limit > 0 ? fmin(limit, room) : room;
 }
 
 /* Under the notes' lock. */
-static pirls_gpu_division *find(const pirls_problem *problem) {
+static pirls_gpu_division *find(const subject *what) {
+    const pirls_problem *problem = what->problem;
     const pirls_context *context = problem->context;
     for (pirls_gpu_division *known = problem->data->notes->divided.state; known;
          known = known->next) {
-        bool same = !known->abandoned && known->limit == context->device_memory &&
+        bool same = !known->abandoned && known->design == what->design &&
+                    known->limit == context->device_memory &&
                     known->shards == context->device_count;
         for (int64_t s = 0; s < known->shards && same; s++)
             same = known->lanes[PIRLS_GPU_LANES * s].device->ordinal == context->devices[s];
@@ -60,21 +86,22 @@ static pirls_gpu_division *find(const pirls_problem *problem) {
 }
 
 /* Whether the problem goes undivided. If not, `*known` is its division, or NULL. */
-static bool stays_whole(const pirls_problem *problem, pirls_gpu_division **known) {
+static bool stays_whole(const subject *what, pirls_gpu_division **known) {
+    const pirls_problem *problem = what->problem;
     const pirls_context *context = problem->context;
     const pirls_data *data = problem->data;
     *known = NULL;
     if (pirls_needs_device(data, &problem->response)) return true;
     const pirls_gpu_device *device = pirls_gpu_device_find(context->device);
-    double bytes = whole_bytes(problem);
+    double bytes = whole_bytes(what);
     bool allowed = context->device_count == 1 &&
                    (context->device_memory == 0 || bytes <= (double)context->device_memory);
-    if (allowed && device && pirls_gpu_is_resident(device, data)) return true;
+    if (allowed && device && pirls_gpu_is_resident(device, data, what->design)) return true;
     pthread_mutex_lock(&data->notes->lock);
-    *known = find(problem);
+    *known = find(what);
     pthread_mutex_unlock(&data->notes->lock);
-    if (!problem->response.y.values) bytes = footprint(data, 0, data->rows); /* for later fits */
-    return allowed && !*known && bytes <= room_on(device, problem, bytes);
+    if (!problem->response.y.values) bytes = footprint(what, 0, data->rows); /* for later fits */
+    return allowed && !*known && bytes <= room_on(device, what, bytes);
 }
 
 /* The next length of segment, at or below `rows`, that keeps to the periods; 0 if there is none. */
@@ -89,23 +116,22 @@ typedef struct shard {
     double slot;            /* bytes */
 } shard;
 
-static double largest_segment(const pirls_data *data, const shard *part) {
+static double largest_segment(const subject *what, const shard *part) {
     double most = 0;
     for (int64_t done = 0; done < part->rows; done += part->step)
-        most = fmax(most, footprint(data, part->first + done, MIN(part->step, part->rows - done)));
+        most = fmax(most, footprint(what, part->first + done, MIN(part->step, part->rows - done)));
     return most;
 }
 
 /* The slots take up to a quarter of the room, or all of it if they must. A segment should have far
  * more bytes than the Gram matrix that it sends back. */
-static pirls_status cut_shard(const pirls_data *data, double room, shard *part,
-                              pirls_error *error) {
+static pirls_status cut_shard(const subject *what, double room, shard *part, pirls_error *error) {
     part->resident = part->rows;
-    double bytes = part->rows > 0 ? footprint(data, part->first, part->rows) : 0;
+    double bytes = part->rows > 0 ? footprint(what, part->first, part->rows) : 0;
     if (bytes <= room) return PIRLS_OK;
-    double wanted = fmin(fmax(SLOT, 64 * square_bytes(data)), room / 4 / PIRLS_GPU_LANES);
+    double wanted = fmin(fmax(SLOT, 64 * square_bytes(what)), room / 4 / PIRLS_GPU_LANES);
     part->step = snap(fmax((double)part->rows * wanted / bytes, LEAST_ROWS));
-    while ((part->slot = largest_segment(data, part)) > 2 * wanted && part->step > LEAST_ROWS)
+    while ((part->slot = largest_segment(what, part)) > 2 * wanted && part->step > LEAST_ROWS)
         part->step = snap((double)part->step / 2);
     double left = room - PIRLS_GPU_LANES * part->slot;
     if (left < 0)
@@ -116,7 +142,7 @@ static pirls_status cut_shard(const pirls_data *data, double room, shard *part,
                           PIRLS_GPU_LANES * part->slot, room);
     part->resident = 0;
     while (part->resident + part->step < part->rows &&
-           footprint(data, part->first, part->resident + part->step) <= left)
+           footprint(what, part->first, part->resident + part->step) <= left)
         part->resident += part->step;
     return PIRLS_OK;
 }
@@ -131,8 +157,12 @@ static void list_segments(pirls_gpu_division *division, shard *parts) {
             bool streamed = turn > 0 || part->resident == 0;
             int64_t rows = streamed ? MIN(part->step, part->rows) : part->resident;
             int lane = PIRLS_GPU_LANES * s + (int)(turn % PIRLS_GPU_LANES);
-            division->segments[division->count++] = (pirls_gpu_segment){
-                .first = part->first, .rows = rows, .lane = lane, .streamed = streamed};
+            division->segments[division->count++] =
+                (pirls_gpu_segment){.first = part->first,
+                                    .rows = rows,
+                                    .lane = lane,
+                                    .turn = (int)(turn / PIRLS_GPU_LANES),
+                                    .streamed = streamed};
             division->lanes[lane].slot_bytes = (size_t)part->slot;
             division->lanes_in_use += turn < PIRLS_GPU_LANES;
             part->first += rows;
@@ -141,12 +171,13 @@ static void list_segments(pirls_gpu_division *division, shard *parts) {
     }
 }
 
-static pirls_status cut_segments(const pirls_problem *problem, pirls_gpu_division *division,
+static pirls_status cut_segments(const subject *what, pirls_gpu_division *division,
                                  pirls_error *error) {
+    const pirls_problem *problem = what->problem;
     const pirls_context *context = problem->context;
     const pirls_data *data = problem->data;
     double even = ceil((double)data->rows / division->shards),
-           bytes = footprint(data, 0, data->rows);
+           bytes = footprint(what, 0, data->rows);
     int64_t each = even > PERIOD ? snap(even + PERIOD - 1) : snap(fmax(2 * even - 1, LEAST_ROWS));
     int64_t segments = 0;
     shard parts[PIRLS_MAX_DEVICES];
@@ -160,7 +191,7 @@ static pirls_status cut_segments(const pirls_problem *problem, pirls_gpu_divisio
             division->lanes[PIRLS_GPU_LANES * s + k].device = device;
         int64_t first = MIN(s * each, data->rows);
         parts[s] = (shard){.first = first, .rows = MIN(each, data->rows - first)};
-        PIRLS_TRY(cut_shard(data, room_on(device, problem, bytes) / sharers, &parts[s], error));
+        PIRLS_TRY(cut_shard(what, room_on(device, what, bytes) / sharers, &parts[s], error));
         int64_t streamed = parts[s].rows - parts[s].resident;
         if (streamed > division->most_streamed) division->most_streamed = streamed;
         segments += 2 + (streamed > 0 ? streamed / parts[s].step : 0);
@@ -210,15 +241,15 @@ static void release(void *state) {
 }
 
 /* Under the notes' lock. */
-static pirls_status add(const pirls_problem *problem, pirls_gpu_division **added,
-                        pirls_error *error) {
-    *added = find(problem);
+static pirls_status add(const subject *what, pirls_gpu_division **added, pirls_error *error) {
+    const pirls_problem *problem = what->problem;
+    *added = find(what);
     if (*added) return PIRLS_OK;
     int shards = (int)problem->context->device_count, lanes = PIRLS_GPU_LANES * shards;
     pirls_gpu_division *fresh = pirls_alloc_zeros(1, sizeof *fresh + lanes * sizeof *fresh->lanes);
     if (!fresh) return PIRLS_FAIL_MEMORY(error);
     fresh->data = problem->data;
-    fresh->design = pirls_gpu_design_of(problem->data);
+    fresh->design = what->design;
     fresh->limit = problem->context->device_memory;
     fresh->shards = shards;
     pthread_mutex_init(&fresh->lock, NULL);
@@ -226,7 +257,7 @@ static pirls_status add(const pirls_problem *problem, pirls_gpu_division **added
         pthread_mutex_init(&fresh->lanes[k].lock, NULL);
         pthread_mutex_init(&fresh->lanes[k].bus, NULL);
     }
-    pirls_status status = cut_segments(problem, fresh, error);
+    pirls_status status = cut_segments(what, fresh, error);
     if (status != PIRLS_OK) {
         release(fresh);
         return status;
@@ -237,28 +268,31 @@ static pirls_status add(const pirls_problem *problem, pirls_gpu_division **added
     return PIRLS_OK;
 }
 
-pirls_status pirls_gpu_divide(const pirls_problem *problem, pirls_gpu_division **division,
-                              pirls_error *error) {
-    if (stays_whole(problem, division) || *division) return PIRLS_OK;
+pirls_status pirls_gpu_divide(const pirls_problem *problem, const pirls_gpu_design *design,
+                              pirls_gpu_division **division, pirls_error *error) {
+    const subject what = subject_of(problem, design);
+    if (stays_whole(&what, division) || *division) return PIRLS_OK;
     pthread_mutex_lock(&problem->data->notes->lock);
-    pirls_status status = add(problem, division, error);
+    pirls_status status = add(&what, division, error);
     pthread_mutex_unlock(&problem->data->notes->lock);
     return status;
 }
 
 /* Sharing out leaves the ratio of the pass costs as it was. Streaming hides the work, or the work
  * hides it. */
-void pirls_gpu_divide_cost(const pirls_problem *problem, pirls_cost *cost) {
+void pirls_gpu_divide_cost(const pirls_problem *problem, const pirls_gpu_design *design,
+                           pirls_cost *cost) {
+    const subject own = subject_of(problem, design), *what = &own;
     pirls_gpu_division *known = NULL;
-    if (stays_whole(problem, &known)) return;
+    if (stays_whole(what, &known)) return;
     const pirls_context *context = problem->context;
-    double bytes = whole_bytes(problem), rows = (double)problem->data->rows, share = 0;
+    double bytes = whole_bytes(what), rows = (double)problem->data->rows, share = 0;
     double ways = exp2(logb((double)context->device_count));
     if (known) {
         share = (double)known->most_streamed / rows;
     } else {
-        double room = room_on(pirls_gpu_device_find(context->device), problem, bytes);
-        share = fmax(1 / ways - room / footprint(problem->data, 0, problem->data->rows), 0);
+        double room = room_on(pirls_gpu_device_find(context->device), what, bytes);
+        share = fmax(1 / ways - room / footprint(what, 0, problem->data->rows), 0);
     }
     cost->setup = known ? 0 : cost->setup / ways;
     cost->gram_pass = fmax(cost->gram_pass / ways, share * bytes / STREAM);

@@ -26,7 +26,7 @@ typedef struct pirls_gpu_form {
 
 typedef struct pirls_gpu_segment {
     int64_t first, rows;
-    int lane;
+    int lane, turn;
     bool streamed;
     pirls_gpu_form forms[PIRLS_GPU_FORMS]; /* all the rows, then the subsamples if streamed */
 } pirls_gpu_segment;
@@ -34,6 +34,7 @@ typedef struct pirls_gpu_segment {
 typedef struct pirls_gpu_lane {
     const pirls_gpu_device *device;
     pthread_mutex_t lock;
+    atomic_int turns;    /* its segments that have taken the lock in this call, which go in order */
     pthread_mutex_t bus; /* that of a shard's first lane is held while either is filled */
     void *slot;
     size_t slot_bytes;
@@ -59,8 +60,8 @@ typedef struct pirls_gpu_division {
 
 /* The problem's division, with no segment prepared if it is new, or NULL if the problem goes whole
  * to the context's device. */
-pirls_status pirls_gpu_divide(const pirls_problem *problem, pirls_gpu_division **division,
-                              pirls_error *error);
+pirls_status pirls_gpu_divide(const pirls_problem *problem, const pirls_gpu_design *design,
+                              pirls_gpu_division **division, pirls_error *error);
 
 /* Frees its device memory, and has the next problem divided anew. Those that are open may go on. */
 void pirls_gpu_division_abandon(pirls_gpu_division *division);
@@ -70,6 +71,7 @@ void pirls_gpu_form_clear(const pirls_gpu_division *division, const pirls_gpu_de
 
 /* Turns the cost of a problem that is whole on one device into that under the context's settings.
  */
-void pirls_gpu_divide_cost(const pirls_problem *problem, pirls_cost *cost);
+void pirls_gpu_divide_cost(const pirls_problem *problem, const pirls_gpu_design *design,
+                           pirls_cost *cost);
 
 #endif

@@ -128,12 +128,21 @@ void pirls_slice_free(pirls_slice *slice) {
 }
 
 /* The sizes are those of kernels/table.h. An entry's share of the pieces follows its work. */
-double pirls_slice_bytes(const pirls_data *data, int64_t first, int64_t rows) {
-    enum { FIXED = 4096, ALIGNMENT = 256, COLUMN = 96, CELL = 6, ENTRY = 16, PANEL = 1 << 20 };
+double pirls_slice_bytes(const pirls_data *data, const pirls_block *apart, int64_t first,
+                         int64_t rows) {
+    enum {
+        FIXED = 4096,
+        ALIGNMENT = 256,
+        COLUMN = 96,
+        CELL = 6,
+        APART = 8,
+        ENTRY = 16,
+        PANEL = 1 << 20
+    };
     double n = (double)rows, bytes = FIXED, numbers = 0, entries = 0;
     for (const pirls_block *block = data->blocks; block < data->blocks + data->block_count;
          block++) {
-        double width = (double)block->width;
+        double width = block == apart ? 1 : (double)block->width;
         bytes += 2 * ALIGNMENT + COLUMN * width * (1 + n / PANEL);
         if (block->kind == PIRLS_BLOCK_SPARSE) {
             double count = (double)count_entries(block, first, rows);
@@ -142,7 +151,7 @@ double pirls_slice_bytes(const pirls_data *data, int64_t first, int64_t rows) {
             continue;
         }
         if (block->kind == PIRLS_BLOCK_FACTOR) {
-            bytes += CELL * n;
+            bytes += (block == apart ? APART : CELL) * n;
             entries += n;
             width = 1;
         }

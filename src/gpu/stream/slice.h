@@ -21,7 +21,8 @@ pirls_status pirls_slice_make(const pirls_data *data, int64_t first, int64_t row
                               pirls_slice *slice, pirls_error *error);
 void pirls_slice_free(pirls_slice *slice);
 
-/* About the device memory that the rows take, and seldom less. */
-double pirls_slice_bytes(const pirls_data *data, int64_t first, int64_t rows);
+/* About the device memory that the rows take, and seldom less. `apart` may be NULL. */
+double pirls_slice_bytes(const pirls_data *data, const pirls_block *apart, int64_t first,
+                         int64_t rows);
 
 #endif

@@ -7,14 +7,15 @@ pirls_status pirls_table_upload_cells(pirls_gpu *gpu, const pirls_table *table,
                                       const pirls_table_blocks *blocks, pirls_error *error) {
     pirls_gpu_shape shape = {pirls_table_blocks_for(table->rows, PIRLS_TABLE_THREADS), 1,
                              PIRLS_TABLE_THREADS, 0};
-    for (int f = 0; f < table->schema.factors; f++) {
-        const pirls_block *block = blocks->factors[f];
+    for (int f = blocks->apart ? -1 : 0; f < table->schema.factors; f++) {
+        const pirls_block *block = f < 0 ? blocks->apart : blocks->factors[f];
+        unsigned *room = f < 0 ? table->view.apart.order : table->view.rows;
         for (int k = block->factor_count - 1; k >= 0; k--) {
             const pirls_factor *factor = &block->factors[k];
-            PIRLS_TRY(pirls_gpu_upload(gpu, table->view.rows, factor->codes.values,
+            PIRLS_TRY(pirls_gpu_upload(gpu, room, factor->codes.values,
                                        pirls_type_bytes(factor->codes.type, table->rows), error));
             pirls_table_encode_args args = {.table = table->view,
-                                            .codes = {table->view.rows, factor->codes.type},
+                                            .codes = {room, factor->codes.type},
                                             .rows = table->rows,
                                             .first_code = factor->first_code,
                                             .levels = factor->levels,

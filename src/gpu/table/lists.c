@@ -193,9 +193,12 @@ static pirls_status list_panels(lister *lister, int64_t cursors, pirls_error *er
 pirls_status pirls_table_list(pirls_gpu *gpu, pirls_table *table, const pirls_table_blocks *blocks,
                               pirls_error *error) {
     int listed = table->view.listed;
-    if (listed == 0) return PIRLS_OK;
+    if (pirls_table_is_numeric(table)) return PIRLS_OK;
     table->panel_rows = panel_rows(table, blocks->sparse_entries);
     table->panels = pirls_table_blocks_for(table->rows, table->panel_rows);
+    table->first_pieces = pirls_alloc_zeros(table->panels + 1, sizeof *table->first_pieces);
+    if (!table->first_pieces) return PIRLS_FAIL_MEMORY(error);
+    if (listed == 0) return PIRLS_OK;
 
     /* A chapter has a cursor for each column, so it has at least as many rows. */
     int64_t chapter = listed > CHAPTER_ROWS ? listed : CHAPTER_ROWS;
@@ -207,8 +210,7 @@ pirls_status pirls_table_list(pirls_gpu *gpu, pirls_table *table, const pirls_ta
                      .cursors = pirls_alloc(cursors, sizeof *lister.cursors),
                      .ends = {0, table->view.sparse},
                      .bundles = pirls_alloc(table->panels * listed, sizeof *lister.bundles)};
-    table->first_pieces = pirls_alloc_zeros(table->panels + 1, sizeof *table->first_pieces);
-    bool allocated = lister.cutters && lister.cursors && lister.bundles && table->first_pieces;
+    bool allocated = lister.cutters && lister.cursors && lister.bundles;
     if (allocated) plan_columns(&lister, blocks);
     pirls_status status =
         allocated ? list_panels(&lister, cursors, error) : PIRLS_FAIL_MEMORY(error);

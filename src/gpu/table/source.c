@@ -11,11 +11,12 @@ char *pirls_table_source(const pirls_table_schema *schema) {
                       "#define PIRLS_TABLE_CELL unsigned %s\n"
                       "#define PIRLS_TABLE_NUMBERED %d\n"
                       "#define PIRLS_TABLE_SPARSE %d\n"
+                      "#define PIRLS_TABLE_APART %d\n"
                       "#define PIRLS_TABLE_TYPES %u\n"
                       "#define PIRLS_TABLE_PLAIN %d\n"
                       "#define PIRLS_TABLE_ALIGNED %d\n",
                       schema->factors, schema->cell_bytes == 1 ? "char" : "short", schema->numbered,
-                      schema->sparse, schema->types, schema->plain, schema->aligned);
+                      schema->sparse, schema->apart, schema->types, schema->plain, schema->aligned);
     pirls_text_append(&text, pirls_embedded("gpu/kernels/table.h"));
     pirls_text_append(&text, pirls_embedded("gpu/kernels/table.cuh"));
     return pirls_text_finish(&text);
@@ -24,14 +25,16 @@ char *pirls_table_source(const pirls_table_schema *schema) {
 pirls_gpu_source pirls_table_module(const char *source) {
     return (pirls_gpu_source){.generated = source,
                               .files = {"gpu/kernels/table_rows.cu", "gpu/kernels/table_lists.cu",
-                                        "gpu/kernels/table_cross.cu"}};
+                                        "gpu/kernels/table_cross.cu", "gpu/kernels/table_sort.cu",
+                                        "gpu/kernels/table_levels.cu"}};
 }
 
 pirls_gpu_source pirls_table_turned_module(const char *source) {
     return (pirls_gpu_source){.defines = "#define PIRLS_TABLE_TURNED\n",
                               .generated = source,
                               .files = {"gpu/kernels/table_rows.cu", "gpu/kernels/table_cross.cu",
-                                        "gpu/kernels/table_turn.cu"}};
+                                        "gpu/kernels/table_turn.cu",
+                                        "gpu/kernels/table_levels.cu"}};
 }
 
 pirls_gpu_columns pirls_table_columns(const pirls_table *table, const pirls_table_rows_args *rows) {

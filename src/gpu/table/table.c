@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "base/widest.h"
 #include "gpu/dense/factor.h"
 
 static pirls_status launch_rows(const pirls_gpu_problem *problem, const char *name, int64_t deep,
@@ -29,7 +30,7 @@ static pirls_status table_expand(const pirls_gpu_problem *problem, pirls_gpu_spa
         .table = table->view, .span = span, .out = out, .leading = leading};
     int64_t deep = pirls_table_blocks_for(problem->data->columns, PIRLS_TABLE_STRETCH);
     PIRLS_TRY(launch_rows(problem, "pirls_table_expand_numeric", deep, &args, error));
-    if (table->view.listed == 0) return PIRLS_OK;
+    if (pirls_table_is_numeric(table)) return PIRLS_OK;
     return launch_rows(problem, "pirls_table_expand_listed", 1, &args, error);
 }
 
@@ -85,6 +86,15 @@ pirls_table_rows_args pirls_table_rows_of(const pirls_table_pass *work, pirls_gp
                                    .weight = work->weight,
                                    .out = work->records,
                                    .leading = work->record_length};
+}
+
+pirls_table_turn_args pirls_table_turn_of(const pirls_table_pass *work, int64_t panel,
+                                          pirls_gpu_span span) {
+    pirls_table_turn_args args = {.rows = pirls_table_rows_of(work, span),
+                                  .first = panel * work->table->panel_rows,
+                                  .apart = work->table->view.apart};
+    args.rows.table = work->table->others;
+    return args;
 }
 
 pirls_status pirls_table_pass_terms(const pirls_table_pass *work, pirls_gpu_span span,
@@ -179,6 +189,7 @@ static pirls_status pass_panels(const pirls_table_pass *work, pirls_error *error
         if (span.count <= 0) continue;
         PIRLS_TRY(pass_numeric(work, span, error));
         PIRLS_TRY(pirls_table_pass_listed(work, panel, span, error));
+        PIRLS_TRY(pirls_table_pass_levels(work, panel, span, NULL, error));
     }
     return PIRLS_OK;
 }
@@ -190,7 +201,7 @@ static pirls_status table_pass_run(const pirls_gpu_problem *problem, const pirls
     const pirls_table_view *view = &table->view;
     pirls_gpu_columns columns = pirls_table_columns(table, table->reader);
     bool fuses = view->numeric > 0 && pirls_gpu_fuses(gpu, &columns);
-    if (view->listed == 0)
+    if (pirls_table_is_numeric(table))
         return fuses ? pirls_gpu_fused(problem, &columns, pass, false, error)
                      : pirls_gpu_pass_wide(problem, pass, &columns, error);
 
@@ -203,12 +214,12 @@ static pirls_status table_pass_run(const pirls_gpu_problem *problem, const pirls
         PIRLS_TRY(
             pirls_table_launch(gpu, table, "pirls_table_pick", shape, &pick, sizeof pick, error));
     PIRLS_TRY(pass_panels(&work, error));
-    pirls_table_publish_args publish = {.table = *view,
+    pirls_table_publish_args publish = {.table = table->others,
                                         .numeric = work.numeric,
                                         .sums = work.sums,
                                         .pitch = work.pitch,
                                         .result = pass->result};
-    if (pass->gram) shape.blocks += problem->data->columns;
+    if (pass->gram) shape.blocks += view->numeric + view->listed;
     return pirls_table_launch(gpu, table, "pirls_table_publish", shape, &publish, sizeof publish,
                               error);
 }
@@ -219,8 +230,11 @@ static const double CODE_UPLOAD = 0.6e-9, ENTRY_UPLOAD = 12e-9;
 static const double VISIT = 15e-12, PRODUCT = 3e-12, SPARSE_PRODUCT = 15e-12;
 /* For a row's term and record. */
 static const double ROW = 20e-12;
+/* For a factor apart: a value that crosses the bus, and on the host's cores each of a cell's sums
+ * and each pair of them. */
+static const double CROSSING = 0.3e-9, ENTRY = 0.2e-9, ELIMINATION = 3e-12;
 
-static pirls_cost table_cost(const pirls_data *data) {
+static pirls_cost cost_with(const pirls_data *data, const pirls_block *apart) {
     double rows = (double)data->rows, numeric = 0, bytes = 0, uploaded = 0;
     double factors = 0, codes = 0, sparse = 0; /* each for a row */
     for (const pirls_block *block = data->blocks; block < data->blocks + data->block_count;
@@ -246,13 +260,44 @@ static pirls_cost table_cost(const pirls_data *data) {
     cost.setup += rows * (CODE_UPLOAD * codes + ENTRY_UPLOAD * sparse);
     cost.gradient_pass += common;
     cost.gram_pass += common + rows * products;
-    cost.factor = pirls_gpu_factor_cost(p);
+    double levels = apart ? (double)apart->width : 0, others = p - levels;
+    cost.factor = pirls_gpu_factor_cost(others) + levels * others * (ENTRY + ELIMINATION * others);
+    cost.gradient_pass += levels * CROSSING * 2;
+    cost.gram_pass += levels * CROSSING * (others + 3);
     return cost;
+}
+
+static pirls_cost table_cost(const pirls_data *data) { return cost_with(data, NULL); }
+
+static pirls_cost apart_cost(const pirls_data *data) {
+    return cost_with(data, pirls_data_widest(data));
+}
+
+static pirls_status table_upload(pirls_gpu *gpu, const pirls_data *data, void **resident,
+                                 pirls_error *error) {
+    return pirls_table_upload(gpu, data, NULL, resident, error);
+}
+
+static pirls_status apart_upload(pirls_gpu *gpu, const pirls_data *data, void **resident,
+                                 pirls_error *error) {
+    return pirls_table_upload(gpu, data, pirls_data_widest(data), resident, error);
 }
 
 const pirls_gpu_design pirls_gpu_table_design = {
     .cost = table_cost,
-    .upload = pirls_table_upload,
+    .upload = table_upload,
+    .release = pirls_table_release,
+    .pass = table_pass_run,
+    .transformed = pirls_table_transformed,
+    .product = table_product,
+    .expand = table_expand,
+    .entries = table_entries,
+};
+
+const pirls_gpu_design pirls_gpu_apart_design = {
+    .apart = true,
+    .cost = apart_cost,
+    .upload = apart_upload,
     .release = pirls_table_release,
     .pass = table_pass_run,
     .transformed = pirls_table_transformed,

@@ -13,10 +13,12 @@ typedef struct pirls_table_schema {
     unsigned types;
     bool plain, aligned;
     bool single, row_major; /* the form of a tile */
+    bool apart;
 } pirls_table_schema;
 
 typedef struct pirls_table {
     pirls_table_view view;
+    pirls_table_view others; /* the same for the design without its factor apart */
     pirls_table_schema schema;
     char *source;                        /* from pirls_table_source */
     void *memory;                        /* on the device, with all that `view` points to */
@@ -24,7 +26,7 @@ typedef struct pirls_table {
     int64_t rows;
     pirls_gpu_loan loan; /* the session's, of which it may hold a part */
 
-    /* Set only if there are listed columns: a pass then takes the rows a panel at a time. */
+    /* Set only if not all columns are numeric: a pass then takes the rows a panel at a time. */
     int64_t panel_rows, panels;
     int64_t panel_entries;       /* the most sparse ones in a panel */
     int64_t *first_pieces;       /* by panel, and one for the end */
@@ -37,8 +39,13 @@ typedef struct pirls_table {
 /* The blocks in working order. */
 typedef struct pirls_table_blocks {
     const pirls_block **numeric, **factors, **sparse, **end; /* each kind ends at the next */
+    const pirls_block *apart;                                /* or NULL */
     int64_t sparse_entries;
 } pirls_table_blocks;
+
+static inline bool pirls_table_is_numeric(const pirls_table *table) {
+    return table->view.listed == 0 && !table->schema.apart;
+}
 
 static inline int pirls_table_record_length(const pirls_table_view *view) {
     return (PIRLS_RECORD_NUMBERS + view->numbers + 1) / 2 * 2;
@@ -67,8 +74,8 @@ pirls_status pirls_table_launch_turned(pirls_gpu *gpu, const pirls_table *table,
                                        pirls_error *error);
 
 /* The design's `upload` and `release`, and the stages of the first. */
-pirls_status pirls_table_upload(pirls_gpu *gpu, const pirls_data *data, void **resident,
-                                pirls_error *error);
+pirls_status pirls_table_upload(pirls_gpu *gpu, const pirls_data *data, const pirls_block *apart,
+                                void **resident, pirls_error *error);
 void pirls_table_release(const pirls_gpu_device *device, void *resident);
 pirls_status pirls_table_upload_cells(pirls_gpu *gpu, const pirls_table *table,
                                       const pirls_table_blocks *blocks, pirls_error *error);
@@ -77,6 +84,8 @@ pirls_status pirls_table_upload_sparse(pirls_gpu *gpu, const pirls_table *table,
 /* Makes the lists and cuts them into pieces. */
 pirls_status pirls_table_list(pirls_gpu *gpu, pirls_table *table, const pirls_table_blocks *blocks,
                               pirls_error *error);
+/* Makes the list of any factor apart. */
+pirls_status pirls_table_sort(pirls_gpu *gpu, const pirls_table *table, pirls_error *error);
 
 /* ---- The parts of the pass that the pass under a transform shares ---- */
 
@@ -103,6 +112,9 @@ pirls_status pirls_table_pass_begin(const pirls_gpu_problem *problem, const pirl
 /* The panel's part of the pass's span, whose count is not positive if it has none. */
 pirls_gpu_span pirls_table_panel(const pirls_table_pass *work, int64_t panel);
 pirls_table_rows_args pirls_table_rows_of(const pirls_table_pass *work, pirls_gpu_span span);
+/* All but what a transform adds. */
+pirls_table_turn_args pirls_table_turn_of(const pirls_table_pass *work, int64_t panel,
+                                          pirls_gpu_span span);
 
 /* Without fusing: the terms of the span's rows, their totals, and their records. */
 pirls_status pirls_table_pass_terms(const pirls_table_pass *work, pirls_gpu_span span,
@@ -110,6 +122,10 @@ pirls_status pirls_table_pass_terms(const pirls_table_pass *work, pirls_gpu_span
 /* Adds a panel's records to the listed columns' sums. */
 pirls_status pirls_table_pass_listed(const pirls_table_pass *work, int64_t panel,
                                      pirls_gpu_span span, pirls_error *error);
+/* And to those of any factor apart. `turn` is NULL without a transform. */
+pirls_status pirls_table_pass_levels(const pirls_table_pass *work, int64_t panel,
+                                     pirls_gpu_span span, const pirls_table_turn_args *turn,
+                                     pirls_error *error);
 
 /* The design's `transformed`. */
 pirls_status pirls_table_transformed(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/error.h"
+#include "base/widest.h"
 #include "gpu/rowwise.h"
 #include "gpu/table/table.h"
 #include "pass/split.h"
@@ -13,6 +14,7 @@ _Static_assert(sizeof(pirls_gpu_multiple) == sizeof(pirls_multiple), "they are c
 
 typedef struct turning {
     pirls_table_pass work;
+    const pirls_data *data; /* the whole design, without any factor apart */
     pirls_split split;
     pirls_buffer storage, image; /* the second is the host's copy of what is uploaded */
     int filled, extra;           /* the second are listed, and come first among the filled */
@@ -41,28 +43,46 @@ static int number_filled(const pirls_data *data, const bool *filled, bool listed
     return count;
 }
 
+/* Describes the filled columns, by their numbers. */
+static void write_filled(const turning *t, const pirls_elimination *eliminated,
+                         const int64_t *which, pirls_table_filled *filled, double *vectors) {
+    int64_t p = t->data->columns;
+    for (int64_t j = 0; j < p; j++) {
+        if (which[j] < 0) continue;
+        filled[which[j]] = (pirls_table_filled){j, -1};
+        pirls_transform_column(&t->split.transform, j, vectors + which[j] * p);
+    }
+    for (int64_t k = 0; k < eliminated->centred; k++)
+        filled[which[eliminated->columns[k]]].centre = k;
+}
+
 static pirls_status upload(turning *t, const pirls_gpu_problem *problem,
-                           const pirls_transform *transform, pirls_error *error) {
+                           const pirls_elimination *eliminated, pirls_error *error) {
     const pirls_transform *gains = &t->split.gains;
-    int64_t p = transform->columns, size = pirls_transform_size(gains);
-    int64_t starts = p, sources = starts + p + 1, vectors = sources + 2 * size;
+    int64_t p = t->data->columns, size = pirls_transform_size(gains);
+    int64_t starts = p, sources = starts + p + 1, filled = sources + 2 * size;
+    int64_t vectors = filled + 2 * (int64_t)t->filled;
     size_t bytes = (vectors + t->filled * p) * sizeof(double);
     if (!pirls_buffer_reserve(&t->image, 1, bytes)) return PIRLS_FAIL_MEMORY(error);
     int64_t *which = memset(t->image.memory, 0, bytes);
-    (void)number_filled(problem->whole, t->split.filled, true, 0, which);
-    (void)number_filled(problem->whole, t->split.filled, false, t->extra, which);
+    (void)number_filled(t->data, t->split.filled, true, 0, which);
+    (void)number_filled(t->data, t->split.filled, false, t->extra, which);
     memcpy(which + starts, gains->starts, (p + 1) * sizeof *gains->starts);
     memcpy(which + sources, gains->sources, size * sizeof *gains->sources);
-    for (int64_t j = 0; j < p; j++)
-        if (which[j] >= 0)
-            pirls_transform_column(transform, j, (double *)(which + vectors) + which[j] * p);
+    write_filled(t, eliminated, which, (pirls_table_filled *)(which + filled),
+                 (double *)(which + vectors));
     void *memory = NULL;
     PIRLS_TRY(pirls_gpu_scratch(problem->gpu, PIRLS_GPU_TRANSFORM, bytes, &memory, error));
     t->args.which = memory;
     t->args.starts = t->args.which + starts;
     t->args.gains = (const pirls_gpu_multiple *)(t->args.which + sources);
+    t->args.filled = (const pirls_table_filled *)(t->args.which + filled);
     t->args.coefficients = (const double *)(t->args.which + vectors);
-    return pirls_gpu_upload(problem->gpu, memory, which, bytes, error);
+    PIRLS_TRY(pirls_gpu_upload(problem->gpu, memory, which, bytes, error));
+    t->args.centred = eliminated->centred;
+    return pirls_gpu_send_values(problem, PIRLS_GPU_CENTRES, eliminated->centres,
+                                 eliminated->centred * (eliminated->width + 1), &t->args.centres,
+                                 error);
 }
 
 static pirls_status reserve(turning *t, pirls_error *error) {
@@ -112,12 +132,15 @@ static pirls_status pass_panel(turning *t, int64_t panel, pirls_error *error) {
     const pirls_table_pass *work = &t->work;
     pirls_gpu_span span = pirls_table_panel(work, panel);
     if (span.count <= 0) return PIRLS_OK;
-    t->args.rows = pirls_table_rows_of(work, span);
-    t->args.first = panel * work->table->panel_rows;
+    const pirls_table_turn_args plain = pirls_table_turn_of(work, panel, span);
+    t->args.rows = plain.rows;
+    t->args.first = plain.first;
+    t->args.apart = plain.apart;
     PIRLS_TRY(pirls_table_pass_terms(work, span, error));
     PIRLS_TRY(pass_dense(t, span, error));
     if (work->levels) PIRLS_TRY(launch(t, "pirls_table_turn_listed", 1, &t->args, error));
     PIRLS_TRY(pirls_table_pass_listed(work, panel, span, error));
+    PIRLS_TRY(pirls_table_pass_levels(work, panel, span, &t->args, error));
 
     pirls_table_pass pull = *work;
     pull.gram = false;
@@ -135,23 +158,24 @@ static pirls_status pass_turned(turning *t, const pirls_gpu_problem *problem,
                                 pirls_error *error) {
     const pirls_table *table = problem->resident;
     pirls_context *context = problem->gpu->context;
-    if (!pirls_split_make(context, problem->whole, transform, &(pirls_elimination){0}, NULL,
-                          &t->storage, &t->split))
+    t->data = table->schema.apart ? pirls_data_others(problem->whole) : problem->whole;
+    if (!t->data || !pirls_split_make(context, t->data, transform, &pass->eliminated, NULL,
+                                      &t->storage, &t->split))
         return PIRLS_FAIL_MEMORY(error);
-    t->extra = number_filled(problem->whole, t->split.filled, true, 0, NULL);
-    t->filled = number_filled(problem->whole, t->split.filled, false, t->extra, NULL);
+    t->extra = number_filled(t->data, t->split.filled, true, 0, NULL);
+    t->filled = number_filled(t->data, t->split.filled, false, t->extra, NULL);
     /* A filled column costs about as much as several do that are written out together. */
-    if (t->filled > 8 + transform->columns / 4)
+    if (!table->schema.apart && t->filled > 8 + t->data->columns / 4)
         return pirls_gpu_pass_expanded(problem, pass, transform, error);
-    PIRLS_TRY(upload(t, problem, transform, error));
+    PIRLS_TRY(upload(t, problem, &pass->eliminated, error));
     PIRLS_TRY(pirls_table_pass_begin(problem, pass, false, table->view.numeric + t->extra, &t->work,
                                      error));
     PIRLS_TRY(reserve(t, error));
     for (int64_t panel = 0; panel < table->panels; panel++) PIRLS_TRY(pass_panel(t, panel, error));
-    const pirls_table_publish_args publish = {table->view,   t->work.numeric, t->work.sums,
+    const pirls_table_publish_args publish = {table->others, t->work.numeric, t->work.sums,
                                               t->work.pitch, pass->result,    t->args.which,
                                               t->pulls,      t->work.width};
-    pirls_gpu_shape shape = {1 + (pass->gram ? transform->columns : 0), 1, PIRLS_TABLE_THREADS, 0};
+    pirls_gpu_shape shape = {1 + (pass->gram ? t->data->columns : 0), 1, PIRLS_TABLE_THREADS, 0};
     return pirls_table_launch_turned(problem->gpu, table, "pirls_table_turn_publish", shape,
                                      &publish, sizeof publish, error);
 }
@@ -159,7 +183,7 @@ static pirls_status pass_turned(turning *t, const pirls_gpu_problem *problem,
 pirls_status pirls_table_transformed(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
                                      const pirls_transform *transform, pirls_error *error) {
     const pirls_table *table = problem->resident;
-    if (table->view.listed == 0) {
+    if (pirls_table_is_numeric(table)) {
         pirls_gpu_columns columns = pirls_table_columns(table, table->reader);
         return pirls_gpu_pass_transformed(problem, pass, &columns, transform, error);
     }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/widest.h"
 #include "gpu/table/table.h"
 
 /* The host's copy of what describes the table. */
@@ -12,7 +13,8 @@ typedef struct draft {
     pirls_table_column *columns;
     pirls_table_factor *factors;
     int *places, *ranks;
-    size_t used; /* of the table's memory */
+    int64_t others; /* columns that are not apart */
+    size_t used;    /* of the table's memory */
 } draft;
 
 static int kind_rank(const pirls_block *block) {
@@ -25,25 +27,33 @@ static int working_order(const void *left, const void *right) {
     const pirls_block *a = *(const pirls_block *const *)left;
     const pirls_block *b = *(const pirls_block *const *)right;
     if (kind_rank(a) != kind_rank(b)) return kind_rank(a) - kind_rank(b);
-    if (a->kind == PIRLS_BLOCK_FACTOR && a->width != b->width) return (int)(a->width - b->width);
+    if (a->kind == PIRLS_BLOCK_FACTOR && pirls_widest_rank(a) != pirls_widest_rank(b))
+        return (int)(pirls_widest_rank(a) - pirls_widest_rank(b));
     return (int)(a->first - b->first);
+}
+
+static int among_others(const draft *draft, int64_t column) {
+    const pirls_block *apart = draft->blocks.apart;
+    return (int)(apart && column > apart->first ? column - apart->width : column);
 }
 
 static void order_blocks(const pirls_data *data, draft *draft) {
     pirls_table_blocks *blocks = &draft->blocks;
     pirls_table_view *view = &draft->table->view;
     pirls_table_schema *schema = &draft->table->schema;
-    for (int64_t b = 0; b < data->block_count; b++) blocks->numeric[b] = &data->blocks[b];
-    qsort(blocks->numeric, data->block_count, sizeof(pirls_block *), working_order);
-    blocks->factors = blocks->sparse = blocks->numeric;
-    blocks->end = blocks->numeric + data->block_count;
+    blocks->factors = blocks->sparse = blocks->end = blocks->numeric;
+    for (int64_t b = 0; b < data->block_count; b++)
+        if (&data->blocks[b] != blocks->apart) *blocks->end++ = &data->blocks[b];
+    qsort(blocks->numeric, blocks->end - blocks->numeric, sizeof(pirls_block *), working_order);
+    schema->apart = blocks->apart != NULL;
+    schema->numbered = blocks->apart && blocks->apart->values.values;
     schema->cell_bytes = 1;
     int rank = 0;
     for (const pirls_block **next = blocks->numeric; next < blocks->end; next++) {
         const pirls_block *block = *next;
         for (int j = 0; j < block->width; j++, rank++) {
             draft->places[rank] = (int)block->first + j;
-            draft->ranks[block->first + j] = rank;
+            draft->ranks[among_others(draft, block->first) + j] = rank;
         }
         if (block->kind == PIRLS_BLOCK_SPARSE) {
             blocks->sparse_entries += block->values.length;
@@ -61,7 +71,7 @@ static void order_blocks(const pirls_data *data, draft *draft) {
     schema->factors = (int)(blocks->sparse - blocks->factors);
     schema->sparse = blocks->sparse < blocks->end;
     view->listed = rank - view->numeric;
-    view->ones = data->blocks[0].kind == PIRLS_BLOCK_INTERCEPT;
+    view->ones = data->blocks[0].kind == PIRLS_BLOCK_INTERCEPT && !blocks->apart;
     view->numbers = view->numeric - view->ones;
     view->sparse = data->rows * schema->factors;
 }
@@ -135,7 +145,7 @@ static pirls_status place_intercept(draft *draft, pirls_table_column *column, pi
 
 static pirls_status place_block(draft *draft, const pirls_block *block, int64_t factor,
                                 pirls_error *error) {
-    int rank = draft->ranks[block->first];
+    int rank = draft->ranks[among_others(draft, block->first)];
     if (block->kind == PIRLS_BLOCK_MATRIX)
         return place_matrix(draft, block, draft->columns + rank, error);
     if (block->kind == PIRLS_BLOCK_INTERCEPT)
@@ -173,6 +183,34 @@ static void describe_columns(pirls_table_column *columns, int count, pirls_table
     }
 }
 
+/* Adds the factor apart to the view. The view of the others numbers their columns without it. */
+static pirls_status place_apart(draft *draft, pirls_error *error) {
+    pirls_table *table = draft->table;
+    const pirls_block *block = draft->blocks.apart;
+    table->others = table->view;
+    table->others.apart = (pirls_table_apart){0};
+    if (!block) return PIRLS_OK;
+    pirls_table_apart *apart = &table->view.apart;
+    *apart = (pirls_table_apart){.number.type = block->values.type,
+                                 .scale = block->scale,
+                                 .place = (unsigned)block->first,
+                                 .width = (unsigned)block->width};
+    apart->cells = take(draft, table->rows, sizeof *apart->cells);
+    apart->order = take(draft, table->rows, sizeof *apart->order);
+    PIRLS_TRY(place_array(draft, &block->values, &apart->number.values, error));
+    for (int64_t j = 0; table->memory && j < draft->others; j++)
+        draft->places[j] = among_others(draft, draft->places[j]);
+    for (int f = 0; f < table->schema.factors; f++)
+        draft->factors[f].place = among_others(draft, draft->factors[f].place);
+    void *places = NULL, *factors = NULL;
+    PIRLS_TRY(place(draft, draft->places, draft->others * sizeof(int), &places, error));
+    PIRLS_TRY(place(draft, draft->factors, table->schema.factors * sizeof *draft->factors, &factors,
+                    error));
+    table->others.places = places;
+    table->others.factors = factors;
+    return PIRLS_OK;
+}
+
 static pirls_status lay_out(draft *draft, pirls_error *error) {
     pirls_table *table = draft->table;
     pirls_table_view *view = &table->view;
@@ -200,6 +238,7 @@ static pirls_status lay_out(draft *draft, pirls_error *error) {
     view->values = take(draft, blocks->sparse_entries, sizeof *view->values);
     view->depths = take(draft, blocks->sparse_entries, sizeof *view->depths);
     view->rows = take(draft, view->sparse + blocks->sparse_entries, sizeof *view->rows);
+    PIRLS_TRY(place_apart(draft, error));
     pirls_table_rows_args reader = {.table = *view};
     void *copy = NULL;
     PIRLS_TRY(place(draft, &reader, sizeof reader, &copy, error));
@@ -219,19 +258,23 @@ static pirls_status build(const pirls_data *data, draft *draft, pirls_error *err
     if (!table->source) return PIRLS_FAIL_MEMORY(error);
     PIRLS_TRY(pirls_table_upload_cells(draft->gpu, table, &draft->blocks, error));
     PIRLS_TRY(pirls_table_upload_sparse(draft->gpu, table, &draft->blocks, error));
-    return pirls_table_list(draft->gpu, table, &draft->blocks, error);
+    PIRLS_TRY(pirls_table_list(draft->gpu, table, &draft->blocks, error));
+    return pirls_table_sort(draft->gpu, table, error);
 }
 
-pirls_status pirls_table_upload(pirls_gpu *gpu, const pirls_data *data, void **resident,
-                                pirls_error *error) {
+pirls_status pirls_table_upload(pirls_gpu *gpu, const pirls_data *data, const pirls_block *apart,
+                                void **resident, pirls_error *error) {
+    int64_t others = data->columns - (apart ? apart->width : 0);
     draft draft = {
+        .others = others,
         .gpu = gpu,
         .table = pirls_alloc_zeros(1, sizeof *draft.table),
-        .blocks.numeric = pirls_alloc(data->block_count, sizeof(pirls_block *)),
-        .columns = pirls_alloc_zeros(data->columns, sizeof *draft.columns),
+        .blocks = {.numeric = pirls_alloc(data->block_count, sizeof(pirls_block *)),
+                   .apart = apart},
+        .columns = pirls_alloc_zeros(others, sizeof *draft.columns),
         .factors = pirls_alloc_zeros(data->block_count, sizeof *draft.factors),
-        .places = pirls_alloc(data->columns, sizeof *draft.places),
-        .ranks = pirls_alloc(data->columns, sizeof *draft.ranks),
+        .places = pirls_alloc(others, sizeof *draft.places),
+        .ranks = pirls_alloc(others, sizeof *draft.ranks),
     };
     bool allocated = draft.table && draft.blocks.numeric && draft.columns && draft.factors &&
                      draft.places && draft.ranks;

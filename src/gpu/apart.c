@@ -1,0 +1,43 @@
+#include "gpu/apart.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "base/widest.h"
+#include "pass/cells.h"
+
+const pirls_block *pirls_gpu_apart(const pirls_gpu_problem *problem, const pirls_request *request) {
+    bool reads = request->kind == PIRLS_ASK_SUMS && !request->point.intercept_only;
+    return reads && problem->design->apart ? pirls_data_widest(problem->whole) : NULL;
+}
+
+static int64_t pitch_of(const pirls_data *data, const pirls_block *apart, bool gram) {
+    return gram ? PIRLS_CELL_PRODUCTS + data->columns - apart->width : 1;
+}
+
+pirls_status pirls_gpu_apart_begin(const pirls_gpu_problem *problem, const pirls_block *apart,
+                                   bool gram, double **levels, pirls_error *error) {
+    int64_t length = (apart->width + 1) * pitch_of(problem->whole, apart, gram);
+    void *memory = NULL;
+    PIRLS_TRY(
+        pirls_gpu_scratch(problem->gpu, PIRLS_GPU_LEVELS, length * sizeof(double), &memory, error));
+    *levels = memory;
+    if (!problem->continues) pirls_gpu_copy(problem->gpu, *levels, NULL, length);
+    return PIRLS_OK;
+}
+
+pirls_status pirls_gpu_apart_collect(pirls_gpu *gpu, const pirls_data *data,
+                                     const pirls_block *apart, bool add, pirls_sums *sums,
+                                     pirls_error *error) {
+    int64_t width = apart->width, pitch = pitch_of(data, apart, sums->cells);
+    double *gradient = sums->gradient + apart->first;
+    if (!add)
+        memmove(gradient + width, gradient,
+                (data->columns - width - apart->first) * sizeof *gradient);
+    size_t bytes = (sums->cells ? (width + 1) * pitch : width) * sizeof(double);
+    PIRLS_TRY((add ? pirls_gpu_download_sum
+                   : pirls_gpu_download)(gpu, sums->cells ? sums->cells : gradient,
+                                         gpu->scratch[PIRLS_GPU_LEVELS].memory, bytes, error));
+    if (sums->cells) pirls_cells_gradient(gpu->context, sums->cells, width, pitch, gradient);
+    return PIRLS_OK;
+}
