@@ -31,6 +31,7 @@ static void release(void *state) {
     pirls_buffer_free(&cpu->levels.runs);
     pirls_buffer_free(&cpu->arranged);
     pirls_buffer_free(&cpu->mark_storage);
+    pirls_buffer_free(&cpu->query_blocks);
     for (int k = 0; k < 2; k++) pirls_buffer_free(&cpu->turn_storage[k]);
     pirls_free(cpu);
 }

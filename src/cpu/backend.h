@@ -19,7 +19,8 @@ static inline bool pirls_any_marked(const uint8_t *marks, int count) {
 }
 
 typedef struct pirls_cpu {
-    pirls_buffer lineup_storage, others_storage, arranged, turn_storage[2], mark_storage;
+    pirls_buffer lineup_storage, others_storage, arranged, turn_storage[2], mark_storage,
+        query_blocks;
     pirls_levels_storage levels;
     double marks[PIRLS_ORDER_RUN]; /* pirls_order_of_place */
     /* Of the open problem. */

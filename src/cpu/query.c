@@ -83,11 +83,34 @@ static void visit_tile(const void *argument, pirls_tile *tile, pirls_partial *pa
     }
 }
 
+/* Lines up only the blocks in which one of those vectors is not zero, or else the first. */
+static bool line_up(const pirls_problem *problem, const pirls_request *request, int64_t first,
+                    int64_t end, pirls_lineup *lineup) {
+    pirls_cpu *cpu = problem->state;
+    const pirls_data *data = problem->data;
+    pirls_data used = {.rows = data->rows, .columns = data->columns};
+    used.blocks = pirls_buffer_reserve(&cpu->query_blocks, data->block_count, sizeof *used.blocks);
+    if (!used.blocks) return false;
+    for (const pirls_block *block = data->blocks; block < data->blocks + data->block_count;
+         block++) {
+        bool any = false;
+        for (int64_t k = first; k < end && !any; k++) {
+            const double *vector = pirls_request_vector(request, k, data->columns);
+            for (int64_t j = 0; vector && j < block->width && !any; j++)
+                any = vector[block->first + j] != 0;
+        }
+        if (any) used.blocks[used.block_count++] = *block;
+    }
+    if (used.block_count == 0) used.blocks[used.block_count++] = *data->blocks;
+    return pirls_lineup_build(&used, &cpu->others_storage, lineup);
+}
+
 /* Sweeps with the request's vectors from `first` up to `end`. */
 static pirls_status inquire(pirls_problem *problem, const pirls_request *request, int64_t first,
                             int64_t end, double *totals, pirls_error *error) {
     pirls_cpu *cpu = problem->state;
-    const pirls_lineup *lineup = &cpu->lineup;
+    pirls_lineup used, *lineup = &used;
+    if (!line_up(problem, request, first, end, lineup)) return PIRLS_FAIL_MEMORY(error);
     _Atomic double maxima[PIRLS_RULE_TOTALS] = {0};
     const inquiry job = {cpu,
                          request,

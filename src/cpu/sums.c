@@ -81,6 +81,14 @@ static void visit(const void *argument, pirls_tile *tile, pirls_partial *partial
     if (task->apart) pirls_levels_add(&task->levels, tile, columns, rows->g, rows->w, partial);
 }
 
+static void visit_census(const void *argument, pirls_tile *tile, pirls_partial *partial) {
+    const task *task = argument;
+    pirls_row_space *rows = tile->scratch;
+    pirls_moments_add(&task->moments, tile, tile->wp, tile->wp, (char *)(rows + 1),
+                      partial->sum + PIRLS_CPU_SCALARS);
+    if (task->apart) pirls_levels_add(&task->levels, tile, tile, tile->wp, tile->wp, partial);
+}
+
 static pirls_status add_events(pirls_problem *problem, const pirls_request *request,
                                pirls_sums *sums, pirls_error *error) {
     const pirls_cpu *cpu = problem->state;
@@ -137,7 +145,7 @@ static pirls_sweep plan_sweep(const pirls_problem *problem, task *task) {
         task->marks = ((const pirls_cpu *)problem->state)->marks;
     task->moments = pirls_moments_lay_out(task->turns ? &task->turn.lineup : sweep.lineup, gram);
     if (gram) take_up_hunch(&problem->hunch, task);
-    sweep.visit = visit;
+    sweep.visit = task->request->mask.census > 0 ? visit_census : visit;
     sweep.task = task;
     sweep.apart = task->apart;
     sweep.rereads = gram || task->turns;

@@ -10,17 +10,6 @@ static const double EMPTY = 1e100;
  * and the least that counts as not zero. */
 static const double CLOSE = 1e-13, LEAST = 1e-12;
 
-void pirls_aliases_guess(pirls_model *model, pirls_fit *fit) {
-    double *v = fit->alias;
-    bool any = false;
-    for (int j = 0; j < model->p; j++) {
-        if (!model->dropped[j] || !(model->lengths[j] > 0)) continue;
-        v[j] = pirls_generic(j) / model->lengths[j];
-        any = true;
-    }
-    if (any) model->system->cancel(model, v);
-}
-
 /* The largest |x v| of a row of positive weight. */
 static pirls_status largest_product(pirls_model *model, const double *v, double *largest) {
     pirls_point point = {.beta = model->trial, .params = model->run->params, .skip_offset = true};
@@ -71,7 +60,7 @@ static void find_tied(const pirls_model *model, pirls_fit *fit) {
 }
 
 pirls_status pirls_aliases_find(pirls_model *model, const pirls_bounds *bounds, pirls_fit *fit) {
-    bool any = false, guessed = !bounds && fit->cut == 0 && fit->outcome != PIRLS_BOUNDARY;
+    bool any = false, guessed = !bounds && fit->outcome != PIRLS_BOUNDARY;
     for (int j = 0; j < model->p; j++) any |= !pirls_fit_has_variance(fit, j);
     if (any && bounds) PIRLS_TRY(free_bounded(model, bounds));
     int aliased = 0;

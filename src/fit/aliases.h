@@ -6,11 +6,9 @@
 #include "results/results.h"
 #include "systems/model.h"
 
-/* Sets fit->alias from the model's factor, without a pass. That is a start for the next. */
-void pirls_aliases_guess(pirls_model *model, pirls_fit *fit);
-
-/* Sets fit->alias, alias_cut and tied, once the fit has its coefficients. It spoils the model's
- * evaluation and its dropped columns. `bounds` may be NULL. */
+/* Sets fit->alias, alias_cut and tied, once the fit has its coefficients, and any guess of
+ * pirls_model_guess_alias in fit->alias. It spoils the model's evaluation and its dropped columns.
+ * `bounds` may be NULL. */
 pirls_status pirls_aliases_find(pirls_model *model, const pirls_bounds *bounds, pirls_fit *fit);
 
 #endif

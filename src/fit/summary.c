@@ -193,7 +193,10 @@ static pirls_status fill(pirls_solver *solver, const pirls_options *options, pir
     fit->firth = solver->firth;
     fit->objective =
         solver->firth ? solver->firth_objective : model->objective + separation->deviance;
-    pirls_aliases_guess(model, fit);
+    if (separation->count > 0)
+        pirls_copy(model->p, separation->alias, fit->alias);
+    else
+        pirls_model_guess_alias(model, fit->alias);
 
     PIRLS_TRY(pirls_separation_finish(model, separation));
     PIRLS_TRY(clear_aliased(solver));

@@ -17,8 +17,7 @@ pirls_answer pirls_answer_of(const double *totals) {
                           .limit = totals[PIRLS_RULE_LIMIT],
                           .largest = totals[PIRLS_RULE_LARGEST],
                           .relative = totals[PIRLS_RULE_RELATIVE],
-                          .least = 1 / totals[PIRLS_RULE_NEARNESS],
-                          .stray = totals[PIRLS_RULE_STRAY]};
+                          .least = 1 / totals[PIRLS_RULE_NEARNESS]};
 }
 
 const double *pirls_request_vector(const pirls_request *request, int64_t vector, int64_t columns) {
@@ -104,7 +103,6 @@ static void add_answer(pirls_answer *total, const pirls_answer *part) {
     total->limit += part->limit;
     total->largest = fmax(total->largest, part->largest);
     total->relative = fmax(total->relative, part->relative);
-    total->stray = fmax(total->stray, part->stray);
     total->least = fmin(total->least, part->least);
 }
 

@@ -46,7 +46,8 @@ typedef struct pirls_mask {
     double largest, relative; /* the step's, as PIRLS_QUERY_SLOPES gives them */
     double decrement;
     /* If positive, a whole number up to 2^30. The other rows of positive weight then weigh 1 if
-     * their response is not 0, plus this if it is not 1. */
+     * their response is not 0, plus this if it is not 1. The only request is then for the sums
+     * whose gradient is X'wp: at eta = 0, of the interval [1, 1]. Nothing else of them holds. */
     double census;
 } pirls_mask;
 
@@ -211,7 +212,7 @@ typedef struct pirls_cluster_sums {
 typedef struct pirls_answer {
     int64_t count, surprises;
     double now, limit;
-    double largest, relative, least, stray;
+    double largest, relative, least;
 } pirls_answer;
 
 /* From the totals of pass/rule.h. */

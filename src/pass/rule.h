@@ -17,7 +17,7 @@ enum {
     PIRLS_QUERY_LIMITS,
     /* Lists the separated rows. Of those, `least` is the least |x v|, `relative` the most
      * |x w| / |x v|, and `now` the deviance at `beta`, if that is given. Of the kept rows,
-     * `largest` is the most |x v| and `stray` the most |x w|. */
+     * `largest` is the most |x v|. */
     PIRLS_QUERY_SEPARATED,
     /* Lists the kept rows that are under half as far from `lower` or `upper` at `beta` as at v, or
      * nearer than `cut`. */
@@ -28,7 +28,7 @@ enum {
 /* A row's mark under a mask. */
 enum { PIRLS_UNMARKED, PIRLS_SUSPECT, PIRLS_SEPARATED };
 
-/* The totals of a query: four sums, then four maxima that are never negative. */
+/* The totals of a query: four sums, then three maxima that are never negative. */
 enum {
     PIRLS_RULE_COUNT,
     PIRLS_RULE_SURPRISES,
@@ -37,9 +37,8 @@ enum {
     PIRLS_RULE_LARGEST,
     PIRLS_RULE_RELATIVE,
     PIRLS_RULE_NEARNESS, /* 1 / least */
-    PIRLS_RULE_STRAY,
     PIRLS_RULE_TOTALS,
-    PIRLS_RULE_MAXIMA = 0xf0 /* as a mask */
+    PIRLS_RULE_MAXIMA = 0x70 /* as a mask */
 };
 
 /* PIRLS_FLAG_OUTSIDE_DOMAIN */
@@ -79,8 +78,8 @@ PIRLS_STAGE_FN int pirls_rule_suspects(const pirls_rule *rule, double slope, dou
 
 /* A row's prior weight under a mask. */
 PIRLS_STAGE_FN double pirls_rule_weight(int mark, double census, double y, double wp) {
-    double weight = census > 0 && wp > 0 ? (y != 0 ? 1 : 0) + (y != 1 ? census : 0) : wp;
-    return mark == PIRLS_UNMARKED ? weight : 0;
+    if (mark != PIRLS_UNMARKED) return 0;
+    return census > 0 ? (wp > 0) * ((y != 0) + (y != 1) * (int)census) : wp;
 }
 
 PIRLS_STAGE_FN int pirls_rule_evaluates(const pirls_rule *rule, int kind, int mark, double xv) {
@@ -150,7 +149,6 @@ PIRLS_STAGE_FN int pirls_rule_add(const pirls_rule *rule, int kind, const pirls_
         pirls_rule_raise(totals, PIRLS_RULE_LARGEST, size);
     if (kind == PIRLS_QUERY_SLOPES)
         pirls_rule_raise(totals, PIRLS_RULE_RELATIVE, size / (1 + fabs(row->eta)));
-    if (kind == PIRLS_QUERY_SEPARATED) pirls_rule_raise(totals, PIRLS_RULE_STRAY, fabs(row->xw));
     return 0;
 }
 

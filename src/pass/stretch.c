@@ -83,14 +83,15 @@ answer(const pirls_stretch *rows, int kind, const uint8_t *marks, double *totals
     const pirls_rule rule = rows->rule;
     bool needs_eta = kind == PIRLS_QUERY_SLOPES || kind == PIRLS_QUERY_EDGE;
     PIRLS_TRY(rows->product(rows->state, PIRLS_VECTOR_V, array(rows, XV)));
-    bool evaluates = !needs_eta && rule.has_beta && choose_rows(rows, kind, marks);
+    bool evaluates = (kind == PIRLS_QUERY_LIMITS || marks) && !needs_eta && rule.has_beta &&
+                     choose_rows(rows, kind, marks);
     if (kind == PIRLS_QUERY_LIMITS && !evaluates && !marks) return PIRLS_OK;
     if (needs_eta || evaluates) PIRLS_TRY(find_eta(rows, PIRLS_VECTOR_BETA));
     if (evaluates)
         PIRLS_TRY(rows->rows(rows->state, array(rows, ETA), array(rows, WEIGHTS),
                              (pirls_rows){.dev = array(rows, NOW), .grad_eta = array(rows, PULL)}));
     if (kind == PIRLS_QUERY_LIMITS && evaluates) PIRLS_TRY(find_limits(rows));
-    if (kind == PIRLS_QUERY_SEPARATED)
+    if (kind == PIRLS_QUERY_SEPARATED && marks)
         PIRLS_TRY(rows->product(rows->state, PIRLS_VECTOR_W, array(rows, XW)));
 
     const pirls_stretch in = *rows;
@@ -103,7 +104,7 @@ answer(const pirls_stretch *rows, int kind, const uint8_t *marks, double *totals
                           .offset = in.offset[i],
                           .eta = needs_eta ? array(&in, ETA)[i] : 0,
                           .xv = array(&in, XV)[i],
-                          .xw = kind == PIRLS_QUERY_SEPARATED ? array(&in, XW)[i] : 0};
+                          .xw = kind == PIRLS_QUERY_SEPARATED && marks ? array(&in, XW)[i] : 0};
         if (evaluates && array(&in, WEIGHTS)[i] > 0) {
             row.now = array(&in, NOW)[i];
             if (kind == PIRLS_QUERY_LIMITS) {

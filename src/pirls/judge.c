@@ -6,6 +6,9 @@
 /* A step that changes eta, or each coefficient, by less than this part of its size is at rest.
  * Under separation every link moves by a hundred times more. */
 static const double AT_REST = 1e-4;
+/* So many times the step is still downhill only if the rows that stay finite are nearly at rest. */
+static const double FAR_STEP = 256;
+static const int64_t SMALL_LEVEL = 200; /* rows */
 
 double pirls_judge_target(const pirls_model *model, const pirls_newton *newton) {
     double noise = 4 * pirls_model_noise(model);
@@ -45,6 +48,33 @@ static pirls_status is_moving(pirls_model *model, const pirls_step *step, const 
     return PIRLS_OK;
 }
 
+/* Newton's steps towards a finite optimum soon shrink, and those of a separated level stay near 1,
+ * or shrink slowly. A large factor of small levels nearly always has one. */
+static bool levels_drift(const pirls_model *model, const pirls_newton *newton,
+                         pirls_history *past) {
+    if (!newton->census) return false;
+    double before = past->pace, pace = past->pace = pirls_census_pace(newton->census, model);
+    if (!newton->factored || pace <= 0.05) return false;
+    return isinf(newton->previous) ? model->run->survey.positive < SMALL_LEVEL * model->levels
+                                   : pace > fmin(0.9, 0.5 * before);
+}
+
+/* A crawl that still has much to gain is more likely from a poor start, until it has lasted. */
+static pirls_status is_drifting(pirls_model *model, pirls_newton *newton, pirls_history *past,
+                                bool *drifts) {
+    newton->movement = 0;
+    *drifts = levels_drift(model, newton, past);
+    if (*drifts || !newton->look || past->crawl < newton->look || !newton->factored ||
+        (past->crawl < 4 && newton->decrement > 0.01 * fabs(model->objective)))
+        return PIRLS_OK;
+    newton->look = 2 * past->crawl;
+    pirls_ladder ladder = {.direction = model->step, .count = 1, .step = {FAR_STEP}};
+    PIRLS_TRY(pirls_model_ladder(model, model->beta, &ladder));
+    newton->movement = ladder.movement;
+    *drifts = ladder.deviance[0] < model->objective && ladder.movement > AT_REST;
+    return PIRLS_OK;
+}
+
 static pirls_status take_last_step(pirls_model *model, double decrement) {
     double penalty = 0;
     bool positive = model->sums.deviance >= 0;
@@ -64,6 +94,7 @@ static void remember(pirls_model *model, pirls_newton *newton, const pirls_step 
     newton->decrement = step->decrement;
     if (past->whole) pirls_schedule_observe(model, step->decrement, newton->previous);
     past->slow = !past->reused && step->decrement > 0.05 * newton->previous ? past->slow + 1 : 0;
+    past->crawl = past->slow && step->decrement > 0.25 * newton->previous ? past->crawl + 1 : 0;
     past->idle = fell || step->decrement < past->least ? 0 : past->idle + 1;
     past->least = fmin(past->least, step->decrement);
     past->objective = model->objective;
@@ -92,10 +123,14 @@ pirls_status pirls_judge_step(pirls_model *model, pirls_newton *newton, const pi
     /* A flat search gives up the transform, which only a long crawl is worth. */
     bool may_go_flat = !model->whitened || (past->slow >= 10 && past->whole && model->bounds);
     past->flat = follows && may_go_flat && (small ? moving : creeps);
+    bool drifts = false;
+    if (!small && !moving) PIRLS_TRY(is_drifting(model, newton, past, &drifts));
     newton->ending = PIRLS_END_LIMIT;
     if (reports && ((moving && watched) || far_out)) {
         if (far_out) newton->drift = PIRLS_DRIFT_FOLLOW;
         newton->ending = PIRLS_END_DIVERGING;
+    } else if (drifts) {
+        newton->ending = PIRLS_END_DRIFTING;
     } else if (small && !moving && !plateau) {
         if (pirls_bounds_unpin(model, fmax(step->decrement, pirls_judge_target(model, newton))))
             return PIRLS_OK;

@@ -2,11 +2,13 @@
 #ifndef PIRLS_JUDGE_H
 #define PIRLS_JUDGE_H
 
+#include "pirls/census.h"
 #include "pirls/search.h"
 
 typedef enum pirls_ending {
     PIRLS_END_CONVERGED,
     PIRLS_END_DIVERGING, /* the objective has settled, but the model's step still moves eta */
+    PIRLS_END_DRIFTING,  /* it has not settled, but some rows seem bound for infinity */
     PIRLS_END_BLOCKED,   /* steps keep leaving the link's domain */
     PIRLS_END_LIMIT,
     PIRLS_END_STALLED
@@ -28,18 +30,25 @@ typedef struct pirls_newton {
     bool wants_fisher; /* the covariance comes next, so a last pass may as well serve it */
     pirls_drift drift; /* a report from rows too far out to steer turns this into following */
     double watch;
+    /* Two ways to end as drifting, each optional: if the steps of some level do not shrink, and if
+     * after so many steps of a crawl one leads far downhill. Each look doubles that number. */
+    const pirls_census *census;
+    int look;
 
     /* Outputs. */
     pirls_ending ending;
     double decrement; /* the fall in the objective that the last step predicts */
     double previous;  /* that of the step before; infinite if there was none */
+    double movement;  /* the ladder's, if a look ended it as drifting; 0 if a level did */
     bool factored;    /* the factor is that of the latest evaluation, undamped */
 } pirls_newton;
 
 /* What the steps so far have shown. */
 typedef struct pirls_history {
     double least, objective; /* the least decrement, and the latest objective */
+    double pace;             /* of the levels in the latest step */
     int slow;                /* successive steps that converged only linearly */
+    int crawl;               /* those that gained about as little as under separation */
     int idle;                /* steps since either of those two fell */
     int blocked;             /* steps that left the domain */
     bool reused;             /* the latest step was on an old factor */

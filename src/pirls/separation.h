@@ -12,26 +12,31 @@
 typedef struct pirls_separation {
     int64_t count;     /* of separated rows */
     double deviance;   /* theirs in the limit */
-    double gain;       /* their deviance at the model's coefficients, less that */
     double *direction; /* d */
+    double *alias;     /* pirls_model_guess_alias on all the rows, or zeros */
     /* Set by pirls_separation_finish. */
+    double gain;   /* their deviance at the model's coefficients, less that; 0 if not needed */
     double cut;    /* a row goes to infinity if |x d| is above this */
     double *sway;  /* a generic move of d, too small to change the side of any separated row */
     bool *runaway; /* the coefficients that the other rows do not determine */
     pirls_row_list rows;
 
+    pirls_census census;
+    double limit;      /* `deviance` with any term in y alone */
     pirls_buffer cuts; /* as in pirls_mask */
     int64_t cut_count;
     bool *aliased, *was_dropped;
-    double *lengths;                /* of the columns over all the rows */
-    double *proposal, *step, *beta; /* p each */
+    bool has_lengths;                     /* from before any row was far out */
+    double *lengths;                      /* of the columns over all the rows */
+    double *proposal, *step, *beta, *own; /* p each */
 } pirls_separation;
 
-/* As pirls_boundary_descend, but never ends diverging. */
+/* As pirls_boundary_descend, but never ends diverging or drifting. */
 pirls_status pirls_separation_descend(pirls_model *model, pirls_newton *newton,
                                       pirls_boundary *boundary, pirls_separation *separation);
 
-/* Gives the rows their weights back, and leaves only aliased columns dropped. */
+/* The model must be factored. Gives the rows their weights back and the columns their lengths, and
+ * leaves only aliased columns dropped. */
 pirls_status pirls_separation_finish(pirls_model *model, pirls_separation *separation);
 
 void pirls_separation_free(pirls_separation *separation);

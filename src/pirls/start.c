@@ -35,6 +35,7 @@ typedef struct sampling {
     const pirls_baseline *baseline;
     double tolerance; /* of the whole fit */
     bool tilted;      /* see rare.c */
+    bool levels;      /* the design has factors, and so a ridge */
     bool good;        /* the coefficients and the factor in hand are worth going on from */
 } sampling;
 
@@ -67,13 +68,14 @@ static pirls_status step_on_sample(const sampling *s, int64_t stride) {
 
 /* Fits the rows at `stride`, from the fit in hand if that is good. Linear convergence means that a
  * rare level or event is separated in the sample, whose fit would then be far worse than none. So a
- * first sample is fitted closely enough to tell. Later ones contain it, and cannot be separated. */
+ * first sample is fitted closely enough to tell. Later ones contain it, and are separated only in
+ * a level that the ridge holds, which takes a step for each factor of e in its rows. */
 static pirls_status fit_sample(sampling *s, int64_t stride) {
     pirls_model *model = s->model;
     int64_t taken = 0;
     pirls_newton newton = {.tolerance = sqrt(0.01 + 0.002 * model->p),
                            .taken = &taken,
-                           .limit = SAMPLE_ITERATIONS,
+                           .limit = s->levels ? 2 * SAMPLE_ITERATIONS : SAMPLE_ITERATIONS,
                            .patience = 2};
     PIRLS_TRY(take_sample(s, stride));
     if (s->good) PIRLS_TRY(pirls_guess_evaluate(model));
@@ -86,7 +88,8 @@ static pirls_status fit_sample(sampling *s, int64_t stride) {
     /* Rows sorted by a factor leave many of its levels out altogether. */
     s->good = model->finite && model->share > 0 && thin_part(model, 1e-9) < 0.25;
     if (s->good) PIRLS_TRY(pirls_newton_run(model, &newton));
-    s->good &= newton.ending == PIRLS_END_CONVERGED && newton.decrement < 0.2 * newton.previous;
+    s->good &= newton.ending == PIRLS_END_CONVERGED &&
+               (newton.decrement < 0.2 * newton.previous || (s->levels && !afresh));
     if (s->good && afresh) pirls_schedule_leave_sample(model);
     if (s->good && s->tilted && afresh)
         s->good = pirls_rare_assess(model, first - model->objective);
@@ -114,9 +117,9 @@ static pirls_status fit_samples(sampling *s, double worth) {
     int64_t usual = usual_stride(rows, model->p), stride = usual;
     model->tilt.on = false;
     if (!usual) return PIRLS_OK;
-    bool levels =
+    s->levels =
         steady_levels(model, s->tilted ? pirls_guess_row_worth(model->run, s->baseline) : 1);
-    while (!levels && stride < WIDEST_STRIDE &&
+    while (!s->levels && stride < WIDEST_STRIDE &&
            rows >= 2.0 * (double)stride * (2048 + 32 * model->p) &&
            pirls_schedule_worth_thinning(model, 2 * stride))
         stride *= 2;
@@ -161,7 +164,7 @@ static pirls_status start_from_sample(pirls_model *model, const pirls_baseline *
     model->finite = false;
     if (run->survey.positive < PIRLS_LONG_ROWS || run->reads_all) return PIRLS_OK;
     bool rare = pirls_guess_events_are_rare(run, baseline);
-    sampling s = {model, baseline, tolerance, rare && pirls_rare_applies(run), false};
+    sampling s = {model, baseline, tolerance, rare && pirls_rare_applies(run), false, false};
     if (s.tilted) PIRLS_TRY(fit_samples(&s, pirls_rare_worth(run)));
     s.tilted = false;
     if (!s.good) PIRLS_TRY(fit_samples(&s, pirls_guess_row_worth(run, baseline)));

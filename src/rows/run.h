@@ -4,6 +4,7 @@
 #define PIRLS_RUN_H
 
 #include "base/error.h"
+#include "base/grouping.h"
 #include "families/family.h"
 #include "rows/backends.h"
 #include "rows/fingerprint.h"
@@ -42,9 +43,11 @@ typedef struct pirls_run {
     const pirls_family *family; /* problem.family is NULL where no pass needs it */
     pirls_response response;    /* what walks read; problem.response is what passes do */
     double params[PIRLS_MAX_PARAMS];
-    pirls_curvature curvature;      /* as the caller asked */
-    bool reads_all;                 /* a subsample costs as much as every row */
-    pirls_fingerprint *fingerprint; /* optional: kept up with the latest pass that can serve */
+    pirls_curvature curvature;       /* as the caller asked */
+    bool reads_all;                  /* a subsample costs as much as every row */
+    pirls_fingerprint *fingerprint;  /* optional: kept up with the latest pass that can serve */
+    const pirls_grouping *groupings; /* optional: for a design that is only an outline */
+    int64_t grouping_count;
 
     const pirls_backend_table *table;
     const pirls_family_traits *traits;

@@ -23,6 +23,23 @@ static pirls_cost whole_cost(const pirls_problem *problem) {
     return (pirls_cost){.gram_pass = whole->parts->ended ? 1 : price, .gradient_pass = 1};
 }
 
+/* The whole has groupings only if every part has the same. */
+static pirls_status add_groupings(pirls_whole *whole, const pirls_grouping *given, int64_t count,
+                                  bool is_first, pirls_error *error) {
+    int64_t *known = &whole->description.groupings;
+    if (is_first && count > 0) {
+        if (!pirls_buffer_reserve(&whole->groupings, count, sizeof *given))
+            return PIRLS_FAIL_MEMORY(error);
+        memcpy(whole->groupings.memory, given, (*known = count) * sizeof *given);
+    }
+    if (count != *known) *known = 0;
+    for (int64_t k = 0; k < *known; k++)
+        if (memcmp((pirls_grouping *)whole->groupings.memory + k, given + k, sizeof *given) != 0 ||
+            pirls_grouping_width(given + k, whole->columns) < 0)
+            *known = 0;
+    return PIRLS_OK;
+}
+
 /* The entries and the price are added up over the rows. */
 static pirls_status add_description(void *state, const pirls_sent_reply *reply, int64_t first,
                                     pirls_error *error) {
@@ -30,13 +47,17 @@ static pirls_status add_description(void *state, const pirls_sent_reply *reply, 
     pirls_description *all = &whole->description;
     const pirls_description *part = &reply->description;
     const double *values = (const double *)(reply + 1);
+    int64_t groupings = (uint64_t)part->groupings <= (uint64_t)reply->length / PIRLS_GROUPING_WORDS
+                            ? part->groupings
+                            : 0;
+    int64_t columns = reply->length - groupings * PIRLS_GROUPING_WORDS;
     if (first == 0)
-        whole->columns = reply->length, all->backend = part->backend, all->widest = part->widest;
-    if (reply->length != whole->columns)
+        whole->columns = columns, all->backend = part->backend, all->widest = part->widest;
+    if (columns != whole->columns)
         return PIRLS_FAIL_AT(error, PIRLS_ERROR_ARGUMENT, first, -1,
                              "the %s that starts here has %" PRId64 " columns, and the first has "
                              "%" PRId64 ". Fix: give each the same columns and factor levels.",
-                             whole->parts->noun, reply->length, whole->columns);
+                             whole->parts->noun, columns, whole->columns);
     if (memcmp(&all->widest, &part->widest, sizeof all->widest) != 0)
         memset(&all->widest, 0, sizeof all->widest);
     double *constants = pirls_buffer_reserve(&whole->constants, whole->columns, sizeof *constants);
@@ -47,7 +68,8 @@ static pirls_status add_description(void *state, const pirls_sent_reply *reply, 
     all->row_entries += (double)reply->rows * part->row_entries;
     all->gram_price += (double)reply->rows * part->gram_price;
     whole->outline->rows = first + reply->rows;
-    return PIRLS_OK;
+    return add_groupings(whole, (const pirls_grouping *)(values + columns), groupings, first == 0,
+                         error);
 }
 
 static void draw_outline(pirls_whole *whole) {
@@ -102,6 +124,8 @@ pirls_status pirls_whole_attach(pirls_whole *whole, pirls_run *run) {
                                          .answer = whole_answer,
                                          .rows = first->rows};
     run->table = &whole->table;
+    run->groupings = whole->groupings.memory;
+    run->grouping_count = whole->description.groupings;
     run->open = true;
     run->design_finite = true; /* or a part fails by itself */
     run->reads_all = parts->ended;

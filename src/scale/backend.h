@@ -13,7 +13,7 @@ typedef struct pirls_whole {
     int64_t columns;
     pirls_survey survey;
     pirls_description description;
-    pirls_buffer constants;
+    pirls_buffer constants, groupings;
 } pirls_whole;
 
 /* Makes a first pass, and turns a run made on `whole->outline` into one on all the parts. */

@@ -39,6 +39,7 @@ static pirls_status fit_parts(pirls_context *context, pirls_parts *parts,
     pirls_status status =
         copied ? solve(own, &whole, family, options, fit, error) : PIRLS_FAIL_MEMORY(error);
     pirls_buffer_free(&whole.constants);
+    pirls_buffer_free(&whole.groupings);
     pirls_data_destroy(whole.outline);
     pirls_parts_free(parts);
     pirls_context_destroy(own);

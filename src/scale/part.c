@@ -84,8 +84,11 @@ static pirls_status describe(service *s) {
         s->out.description.widest.width = widest->width;
         s->out.description.widest.numbered = widest->values.values != NULL;
     }
-    double *constants = reserve(s, data->columns);
-    return constants ? pirls_inspect_constants(run, constants) : PIRLS_FAIL_MEMORY(run->error);
+    int64_t count = s->out.description.groupings = pirls_data_groupings(data, NULL);
+    double *constants = reserve(s, data->columns + count * PIRLS_GROUPING_WORDS);
+    if (!constants) return PIRLS_FAIL_MEMORY(run->error);
+    (void)pirls_data_groupings(data, (pirls_grouping *)(constants + data->columns));
+    return pirls_inspect_constants(run, constants);
 }
 
 static pirls_status ask(service *s) {

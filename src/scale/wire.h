@@ -16,7 +16,7 @@ typedef struct pirls_sent_request {
 
 /* What a part says of itself with its survey. */
 typedef struct pirls_description {
-    int64_t backend, has_offset;
+    int64_t backend, has_offset, groupings;
     struct {
         int64_t first, width, numbered;
     } widest;                       /* factor block, or zeros */
@@ -24,7 +24,8 @@ typedef struct pirls_description {
 } pirls_description;
 
 /* It is followed by `length` values: for a failure its cause as text; else for a survey each
- * column's value if that is constant and otherwise 0, or the reply's room, or the rows listed. */
+ * column's value if that is constant and otherwise 0, and then the groupings; or the reply's room,
+ * or the rows listed. */
 typedef struct pirls_sent_reply {
     uint64_t seal, request_seal;
     uint64_t content; /* pirls_hash_rows */

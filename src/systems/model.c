@@ -100,6 +100,16 @@ pirls_status pirls_model_ladder(pirls_model *model, const double *beta, pirls_la
     return PIRLS_OK;
 }
 
+void pirls_model_guess_alias(pirls_model *model, double *v) {
+    bool any = false;
+    for (int j = 0; j < model->p; j++) {
+        if (!model->dropped[j] || !(model->lengths[j] > 0)) continue;
+        v[j] = pirls_generic(j) / model->lengths[j];
+        any = true;
+    }
+    if (any) model->system->cancel(model, v);
+}
+
 /* Eta is rounded relative to the sum of its terms' sizes. */
 double pirls_model_rounding(const pirls_model *model, const double *v) {
     double size = 0;

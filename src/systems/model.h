@@ -95,6 +95,10 @@ pirls_status pirls_model_measure(pirls_model *model);
 /* Fills the ladder from `beta`, adding the penalty. A rung outside the domain gets infinity. */
 pirls_status pirls_model_ladder(pirls_model *model, const double *beta, pirls_ladder *ladder);
 
+/* From the factor, without a pass: a generic v with X v = 0, in which empty columns have no part.
+ * `v` must be zeros. */
+void pirls_model_guess_alias(pirls_model *model, double *v);
+
 /* The rounding of X v, in the norm of the Gram matrix. */
 double pirls_model_rounding(const pirls_model *model, const double *v);
 /* That of the coefficients: how long a step rounding alone can call for. */

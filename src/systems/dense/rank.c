@@ -77,7 +77,9 @@ pirls_status pirls_rank_confirm(pirls_model *model) {
         pirls_axpy(p, -1, mix, rest);
     }
     double left = 0;
-    if (dense->factor.weak > 0) PIRLS_TRY(cancel(model, mix, rest, &left));
+    bool empty = model->has_metric; /* the weak columns are known to hold only zeros */
+    for (int j = 0; j < p && empty; j++) empty = mix[j] == 0 || model->metric[j] == 0;
+    if (dense->factor.weak > 0 && !empty) PIRLS_TRY(cancel(model, mix, rest, &left));
     if (left > PIRLS_ALIASED && left < NEAR_INTEGER * sqrt(p)) {
         round_near_integers(model, 64 * longest, rest);
         PIRLS_TRY(cancel(model, mix, rest, &left));
