@@ -94,6 +94,10 @@ static pirls_status find_step(pirls_model *model, pirls_step *step) {
     }
     step->decrement =
         model->bounds ? pirls_projected_solve(model, &step->partial) : pirls_dense_solve(model);
+    dense->growth.known &= step->plan != PIRLS_NEXT_GRAM || step->exact;
+    if (step->exact || dense->growth.known)
+        step->decrement += pirls_growth_correct(&dense->growth, &dense->levels, model,
+                                                step->plan == PIRLS_NEXT_GRAM, dense->turned);
     pirls_secant_leave(&dense->secant, model->sums.gradient);
     /* Only a subsample needs no covariance, and so no Gram matrix at its end. */
     step->partial |= whole && (step->plan == PIRLS_NEXT_GRADIENT || ignores_gradient(model));
@@ -115,7 +119,8 @@ static pirls_next_pass plan_next(pirls_model *model, const pirls_outlook *outloo
 
 static void arrive(pirls_model *model, pirls_next_pass plan, double length) {
     pirls_dense *dense = pirls_dense_of(model);
-    if (plan == PIRLS_NEXT_GRAM)
+    dense->growth.known &= length == 1;
+    if (plan == PIRLS_NEXT_GRAM || dense->growth.known)
         dense->secant.pairs = 0;
     else
         pirls_secant_arrive(&dense->secant, model->sums.gradient, length, dense->turned);
@@ -184,7 +189,7 @@ static const pirls_system dense_system = {.evaluate = evaluate,
 
 int64_t pirls_dense_size(int p, int levels) {
     return PIRLS_DENSE_VECTORS(p) + PIRLS_DENSE_MATRICES(p - levels) +
-           pirls_levels_size(levels, p - levels);
+           pirls_levels_size(levels, p - levels) + PIRLS_GROWTH_VECTORS * (int64_t)levels;
 }
 
 void pirls_dense_init(pirls_dense *dense, pirls_run *run, int p, const pirls_penalty *penalty,
@@ -210,8 +215,9 @@ void pirls_dense_init(pirls_dense *dense, pirls_run *run, int p, const pirls_pen
                      dense->secant.memory + PIRLS_SECANT_VECTORS * (size_t)p);
     dense->model.first_level = penalty->first_level;
     dense->model.levels = penalty->levels;
+    dense->growth.memory = vectors + PIRLS_DENSE_VECTORS(p);
     pirls_levels_init(&dense->levels, penalty->first_level, penalty->levels, (int)q,
-                      run->problem.context, vectors + PIRLS_DENSE_VECTORS(p));
+                      run->problem.context, dense->growth.memory + PIRLS_GROWTH_VECTORS * (p - q));
 }
 
 void pirls_dense_free(pirls_dense *dense) {

@@ -9,7 +9,7 @@
 #include "linalg/cholesky.h"
 #include "linalg/secant.h"
 #include "linalg/whiten.h"
-#include "systems/eliminated/levels.h"
+#include "systems/eliminated/growth.h"
 #include "systems/model.h"
 #include "systems/penalty.h"
 
@@ -25,6 +25,7 @@ typedef struct pirls_dense {
     double *gram;         /* without the others' penalty */
     double damping;       /* the multiple of the metric that counts as part of the matrix */
     pirls_levels levels;
+    pirls_growth growth;
     double *slots; /* for the others' part of some vectors */
 
     /* NULL, or the T for which X T is well conditioned. With the levels' centres, which end with
