@@ -23,8 +23,11 @@ static pirls_status largest_product(pirls_model *model, const double *v, double 
 /* Scales v so that the terms of x v reach a size of 1, and measures what is `left` of them.
  * Generic multiples of the terms, which cannot cancel, give that size. */
 static pirls_status normalize(pirls_model *model, double *v, double *left) {
-    double size = 0;
-    for (int j = 0; j < model->p; j++) model->step[j] = v[j] * pirls_generic(model->p + j);
+    double size = *left = 0;
+    bool any = false;
+    for (int j = 0; j < model->p; j++)
+        any |= (model->step[j] = v[j] * pirls_generic(model->p + j)) != 0;
+    if (!any) return PIRLS_OK;
     PIRLS_TRY(largest_product(model, model->step, &size));
     for (int j = 0; j < model->p && size > 0; j++) v[j] /= size;
     return largest_product(model, v, left);

@@ -17,14 +17,16 @@ static crossed make_crossed(int64_t rows, int64_t others, int64_t levels, int64_
         x[i] = gsl_ran_ugaussian(rng);
         y[i] = x[i] + gsl_ran_ugaussian(rng);
         codes[rows + i] = (int32_t)(i % levels);
-        codes[i] = (int32_t)(i % levels < nested ? 1 + i % levels % 3
-                                                 : 4 + (int64_t)gsl_rng_uniform_int(rng, others - 4));
+        codes[i] =
+            (int32_t)(i % levels < nested ? 1 + i % levels % 3
+                                          : 4 + (int64_t)gsl_rng_uniform_int(rng, others - 4));
     }
     pirls_data *data = make_data(rows);
     ASSERT_OK(pirls_data_add_intercept(data, &error));
     ASSERT_OK(pirls_data_add_column(data, doubles(x, rows), 1, &error));
     for (int k = 0; k < 2; k++) {
-        const pirls_factor factor = {{codes + k * rows, rows, PIRLS_INT32, PIRLS_HOST}, k ? levels : others, k ? 0 : 4, 0};
+        const pirls_factor factor = {
+            {codes + k * rows, rows, PIRLS_INT32, PIRLS_HOST}, k ? levels : others, k ? 0 : 4, 0};
         ASSERT_OK(pirls_data_add_factor(data, &factor, &error));
     }
     return (crossed){data, {.y = doubles(y, rows)}};
@@ -57,7 +59,8 @@ TEST_IN(a_wide_factor_is_eliminated_unasked, PART_CPU | PART_GPU, 2) {
 }
 
 CPU_TEST(a_narrow_factor_is_not) {
-    ck_assert_int_eq(pirls_fit_eliminated(fit_crossed(make_crossed(900, 9, 200, 0), NULL), NULL), 0);
+    ck_assert_int_eq(pirls_fit_eliminated(fit_crossed(make_crossed(900, 9, 200, 0), NULL), NULL),
+                     0);
 }
 
 CPU_TEST(threads_change_no_bit_of_the_levels) {
@@ -83,7 +86,8 @@ CPU_TEST(what_rules_out_elimination_is_named) {
     ASSERT_FAILS(try_fit(c.data, family, c.response, &options), PIRLS_ERROR_LIMIT, "not diagonal");
     ck_assert_int_eq(error.column, 10);
     ((int64_t *)options.penalty_columns.values)[1] = p;
-    ASSERT_FAILS(try_fit(c.data, family, c.response, &options), PIRLS_ERROR_ARGUMENT, "penalty_columns");
+    ASSERT_FAILS(try_fit(c.data, family, c.response, &options), PIRLS_ERROR_ARGUMENT,
+                 "penalty_columns");
     options = make_options();
     pirls_smooth smooth = {doubles((const double[]){1, 0, 0, 1}, 4), 9, 2};
     options.smooths = &smooth;
@@ -103,7 +107,8 @@ TEST_IN(listed_columns_have_their_part_of_a_saved_covariance, PART_CPU, 2) {
     char *bytes = scratch(length, 1);
     pirls_fit *loaded = NULL;
     pirls_fit_save(fit, bytes, length);
-    ASSERT_FAILS(pirls_fit_load(bytes, length - 8, &loaded, &error), PIRLS_ERROR_DATA, "not a whole");
+    ASSERT_FAILS(pirls_fit_load(bytes, length - 8, &loaded, &error), PIRLS_ERROR_DATA,
+                 "not a whole");
     ASSERT_OK(pirls_fit_load(bytes, length, &loaded, &error));
     defer((void (*)(void *))pirls_fit_destroy, loaded);
     assert_same_results(loaded, fit, 0);
@@ -130,12 +135,15 @@ CPU_TEST(fits_with_eliminated_levels_are_compared) {
     pirls_fitted fitted[3];
     for (int k = 0; k < 3; k++) {
         z[k].data = zips_design(&z[k], 0, 300);
-        fitted[k] = (pirls_fitted){zips_fit(&z[k], NULL, true), z[k].data, sample_response(&z[k].s)};
+        fitted[k] =
+            (pirls_fitted){zips_fit(&z[k], NULL, true), z[k].data, sample_response(&z[k].s)};
     }
     double statistic = 0, df = 0;
-    ASSERT_OK(pirls_fit_compare_nested(context, &fitted[0], &fitted[1], z->s.family, backend, &statistic, &df, &error));
+    ASSERT_OK(pirls_fit_compare_nested(context, &fitted[0], &fitted[1], z->s.family, backend,
+                                       &statistic, &df, &error));
     ASSERT_NEAR(df, 1, 0);
-    ASSERT_FAILS(pirls_fit_compare_nested(context, &fitted[0], &fitted[2], z->s.family, backend, &statistic, &df, &error),
+    ASSERT_FAILS(pirls_fit_compare_nested(context, &fitted[0], &fitted[2], z->s.family, backend,
+                                          &statistic, &df, &error),
                  PIRLS_ERROR_ARGUMENT, "not nested");
 }
 
@@ -153,7 +161,8 @@ CPU_TEST(each_allocation_of_an_eliminated_fit_may_fail) {
     for (int64_t k = 1, held = host_memory.held; !fit; k++) {
         ck_assert_int_le(host_memory.held, held);
         meter_arm(&host_memory, k, k);
-        pirls_status status = pirls_fit_create(context, z.data, z.s.family, &response, &options, &fit, &error);
+        pirls_status status =
+            pirls_fit_create(context, z.data, z.s.family, &response, &options, &fit, &error);
         if (!fit) ASSERT_FAILS(status, PIRLS_ERROR_MEMORY, "host memory");
     }
     defer((void (*)(void *))pirls_fit_destroy, fit);
