@@ -64,6 +64,7 @@ static pirls_status cpu_open(pirls_problem *problem, pirls_error *error) {
     cpu->histogram.length = 0;
     problem->state = cpu;
     if (!problem->family) return PIRLS_OK;
+    pirls_host_expect(problem->family, problem->data->rows);
     return pirls_host_code_get(problem->context, problem->family, problem->curvature, true,
                                &cpu->code, error);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "families/definition.h"
 
 /* The mean without the limits that row code puts on it. */
 static double unlimited_mean(pirls_mean m, double *dmu_deta) {
@@ -40,12 +41,17 @@ const pirls_distribution *pirls_catalog_named(const char *name) {
 }
 
 static pirls_status refuse_family(const char *name, pirls_error *error) {
-    char names[PIRLS_DISTRIBUTION_COUNT * 128];
-    for (int k = 0, length = 0; k < PIRLS_DISTRIBUTION_COUNT; k++) {
+    char names[1024];
+    int length = 0;
+    for (int k = 0; k < PIRLS_DISTRIBUTION_COUNT; k++) {
         const pirls_distribution *d = &pirls_distributions[k];
         length += snprintf(names + length, sizeof names - (size_t)length, "%s%s%s%s", k ? ", " : "",
                            d->name, d->quasi ? ", " : "", d->quasi ? d->quasi : "");
     }
+    for (const pirls_definition *d = NULL, *last = NULL; (d = pirls_definition_after(last));
+         last = d)
+        if (!pirls_catalog_named(d->name) && !(last && strcmp(last->name, d->name) == 0))
+            length += snprintf(names + length, sizeof names - (size_t)length, ", %s", d->name);
     return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                       "there is no family named \"%.100s\". Fix: use one of %s.", name, names);
 }

@@ -33,13 +33,11 @@ typedef struct pirls_host_code {
     /* Adds each row's two derivatives by log theta. NULL without a theta. */
     void (*theta)(const struct pirls_host_code *code, const pirls_inputs *in,
                   double *restrict score, double *restrict slope);
-    /* The least deviance of a row of unit weight. NULL unless the deviance is raw. */
-    double (*least)(double y, const double *params);
+    bool raw_deviance; /* `row` gives the least deviance for PIRLS_LEAST_ETA */
 
-    /* Built-in pairs only. */
-    int distribution, link;
-    bool observed;
-    /* Each row's `mu` and its derivative by eta, which is NaN where the link has limited eta. */
+    int distribution, link; /* of a built-in pair */
+    bool observed;          /* unless it is compiled in */
+    /* Built-in pairs only: `mu` and its derivative, which is NaN where the link has limited eta. */
     void (*means)(const struct pirls_host_code *code, const pirls_inputs *in, double *restrict mu,
                   double *restrict slope);
 } pirls_host_code;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "families/definition.h"
 #include "families/handle.h"
 
 void pirls_family_destroy(pirls_family *family) {
@@ -14,6 +15,10 @@ void pirls_family_destroy(pirls_family *family) {
         pirls_free(family->code[k]);
         pirls_free(family->source[k]);
     }
+    for (int k = 0; k < PIRLS_PROGRAMS; k++) pirls_free(family->programs[k]);
+    if (family->loglik) pirls_free(family->loglik->code);
+    pirls_free(family->loglik);
+    pirls_free(family->interpreted);
     pirls_free(family);
 }
 
@@ -37,6 +42,17 @@ pirls_status pirls_family_set_param(pirls_family *family, const char *name, doub
     while (k < family->param_count && strcmp(name, family->param_names[k]) != 0) k++;
     if (k == family->param_count) return refuse_param_name(family, name, error);
 
+    if (family->loglik && family->loglik->definition) {
+        const pirls_linked *fixed =
+            &family->loglik->predictors[family->loglik->predictor_count + k];
+        if (!isfinite(pirls_linked_eta(fixed, value)))
+            return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                              "`%s` of the %s family cannot be fixed at %g. Fix: give %s.", name,
+                              pirls_family_name(family), value,
+                              fixed->shift ? "a power between 1 and 2, or no further predictors"
+                              : fixed->link == PIRLS_LINK_log ? "a positive, finite number"
+                                                              : "a number between 0 and 1");
+    }
     const pirls_distribution *entry = family->pair.distribution;
     bool estimated = isnan(value) && k == family->traits.theta_index;
     if (!estimated && !(entry ? entry->params[k].allows(value) : !isnan(value)))
@@ -50,6 +66,11 @@ pirls_status pirls_family_set_param(pirls_family *family, const char *name, doub
 
 pirls_status pirls_family_check_params(const pirls_family *family, bool estimating,
                                        pirls_error *error) {
+    if (pirls_family_classes(family) == 0)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "the %s family does not know its number of classes. Fix: give `classes` "
+                          "to pirls_family_create_likelihood.",
+                          pirls_family_name(family));
     for (int k = 0; k < family->param_count; k++)
         if (isnan(family->params[k]) && !(estimating && k == family->traits.theta_index))
             return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
@@ -79,6 +100,14 @@ pirls_status pirls_family_custom_traits(bool estimates_dispersion, double eta_lo
     return PIRLS_OK;
 }
 
+double pirls_family_default_start(const pirls_family_traits *traits) {
+    double lower = traits->eta_lower, upper = traits->eta_upper;
+    if (lower < 0 && upper > 0) return 0;
+    double end = lower >= 0 ? lower : upper,
+           step = fmin(0.1 * fmax(1, fabs(end)), (upper - lower) / 2);
+    return lower >= 0 ? end + step : end - step;
+}
+
 int64_t pirls_family_param_count(const pirls_family *family) {
     return family ? family->param_count : 0;
 }
@@ -94,12 +123,13 @@ double pirls_family_param_value(const pirls_family *family, int64_t index) {
 
 const char *pirls_family_name(const pirls_family *family) {
     if (!family) return NULL;
+    if (family->loglik && family->loglik->definition) return family->loglik->definition->name;
     const pirls_distribution *d = family->pair.distribution;
     return !d ? "custom" : family->pair.quasi ? d->quasi : d->name;
 }
 
 const char *pirls_family_link(const pirls_family *family) {
-    return !family ? NULL : family->pair.distribution ? family->link_name : "custom";
+    return !family ? NULL : *family->link_name ? family->link_name : "custom";
 }
 
 const char *pirls_family_spec_id(const pirls_family *family) {

@@ -18,6 +18,9 @@ pirls_status pirls_family_custom_traits(bool estimates_dispersion, double eta_lo
                                         double eta_upper, pirls_family_traits *traits,
                                         pirls_error *error);
 
+/* Zero, or a little way in from the nearer end of eta's interval. */
+double pirls_family_default_start(const pirls_family_traits *traits);
+
 /* Self-contained CUDA source that lives as long as the family: base/stage.h and, all
  * `static __device__`,
  *
@@ -36,7 +39,8 @@ pirls_status pirls_family_custom_traits(bool estimates_dispersion, double eta_lo
  *       double *w_fisher, double *w_hessian, double *w_solver, double *z_f, double *z_h,
  *       double *dev, unsigned *flags);
  *
- * It is empty for a callback. */
+ * It is empty for a callback, and pirls_likelihood_device_code for a family without this contract.
+ */
 const char *pirls_family_device_code(const pirls_family *family, pirls_curvature curvature);
 
 #endif

@@ -235,7 +235,10 @@ static double sum_least(const pirls_host_code *code, const pirls_inputs *all, in
             if (!(in.wp[i] > 0)) least[i] = 0;
             if (!isnan(least[i])) continue;
             pirls_word k = pirls_bits(in.y[i]) * 0x9e3779b97f4a7c15ULL >> 58;
-            if (seen[k] != in.y[i]) found[k] = code->least(seen[k] = in.y[i], in.params);
+            if (seen[k] != in.y[i])
+                found[k] = code->row(code, pirls_from_bits(PIRLS_LEAST_ETA), seen[k] = in.y[i], 1,
+                                     in.params)
+                               .dev;
             least[i] = in.wp[i] * found[k];
         }
         sum += sum_lanes(least);
@@ -246,7 +249,7 @@ static double sum_least(const pirls_host_code *code, const pirls_inputs *all, in
 void pirls_host_likelihood(const pirls_host_code *code, const double *params, int part,
                            double dispersion, int64_t count, const double *eta, const double *y,
                            const double *wp, double sums[3]) {
-    if (part == PIRLS_LIKELIHOOD_SATURATED && code->least) {
+    if (part == PIRLS_LIKELIHOOD_SATURATED && code->raw_deviance) {
         sums[0] -= sum_least(code, &(pirls_inputs){params, eta, y, wp}, count) / 2;
         return;
     }

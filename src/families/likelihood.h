@@ -20,7 +20,7 @@ typedef enum pirls_shape {
     PIRLS_SHAPE_ORDINAL
 } pirls_shape;
 
-typedef struct pirls_likelihood {
+typedef struct pirls_likelihood_traits {
     pirls_shape shape;
     int width, curvatures; /* values a row */
     int columns;
@@ -29,13 +29,14 @@ typedef struct pirls_likelihood {
      * which is the way to fit it. */
     bool ordinary;
     bool has_mean, has_variance, has_distribution;
+    bool mean_is_of_location; /* and not of y, as a proportion is for a count of successes */
     /* For each eta of the plain shape: a limit of the model lies that way, such as a theta without
      * bound (1) or no zero inflation (-1). Otherwise, or if unknown, 0. */
     int limit[PIRLS_MAX_PREDICTORS];
-} pirls_likelihood;
+} pirls_likelihood_traits;
 
 /* NULL for a family that has only the one-predictor row contract. */
-const pirls_likelihood *pirls_family_likelihood(const pirls_family *family);
+const pirls_likelihood_traits *pirls_family_likelihood(const pirls_family *family);
 
 /* Self-contained CUDA source that lives as long as the family. It has `struct pirls_params`,
  * families/numeric.h, the constants PIRLS_WIDTH, PIRLS_CURVATURES and PIRLS_COLUMNS, and, all
@@ -95,7 +96,7 @@ double pirls_likelihood_threshold(const pirls_likelihood_code *code, double shar
  * variance at unit weight. Each is NaN unless the family has it. Any output may be NULL. */
 void pirls_likelihood_mean(const pirls_likelihood_code *code, const pirls_likelihood_rows *rows,
                            double *means, double *slopes, double *variances);
-/* Whether the mean reads a column, which a prediction then needs. */
+/* Whether the mean reads a column, which a prediction then needs. The variance may read any. */
 bool pirls_likelihood_mean_reads(const pirls_family *family, int column);
 /* The parameter that predictor `k` stands for, at `count` of its etas, and its derivative unless
  * `slopes` is NULL. For the other shapes that is eta itself. */

@@ -7,6 +7,7 @@
  *   double pirls_L_start(double mu);              the same, of a mean pulled inside its range
  *   pirls_interval pirls_L_domain(int support);   the eta whose means lie in a PIRLS_MEAN_ range
  *   #define PIRLS_POWER_L                         k if eta is mu^k, 0 for the logarithm, or NAN
+ *   #define PIRLS_INVERSE_L                       the mean as an expression in eta, for likelihoods
  *
  * and a file distributions/D.h defines, for the parameters in `shape`,
  *

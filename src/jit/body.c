@@ -3,11 +3,9 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "families/handle.h"
 
-#define OUTPUTS "mu grad_eta w_fisher w_hessian w_solver z_f z_h dev "
-
-/* Each word of a list is followed by a space. */
-static const char reserved[] = OUTPUTS
+static const char reserved[] = PIRLS_ROW_OUTPUTS
     "eta_i eta_c y_i wp flags eta y eta_start loglik dispersion clamp_eta bernoulli_deviance "
     "bernoulli_z std_norm_cdf std_norm_pdf digamma trigamma "
     "NAN INFINITY HUGE_VAL NULL M_PI M_E M_LN2 M_SQRT2 M_SQRT1_2 DBL_EPSILON DBL_MIN DBL_MAX "
@@ -35,6 +33,11 @@ size_t pirls_word_length(const char *text) {
     return strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
 }
 
+bool pirls_is_word(const char *text) {
+    size_t length = pirls_word_length(text);
+    return length > 0 && length < PIRLS_NAME_SIZE && !text[length];
+}
+
 /* An open bracket, '#' for an open conditional directive, or '\n' for the line of a directive. */
 typedef struct opening {
     char kind;
@@ -42,13 +45,13 @@ typedef struct opening {
 } opening;
 
 typedef struct scanner {
-    const char *at;
+    const char *at, *outputs;
     int line;
     char last; /* the last character outside spaces and comments; '\n' at the start of a line */
     int depth;
     opening open[PIRLS_MAX_NESTING + 1]; /* from 1 */
     bool in_directive, has_macros;
-    unsigned assigned, mentioned; /* bits by place in OUTPUTS */
+    unsigned assigned, mentioned; /* bits by place in `outputs` */
     bool met_clamped, reads_clamped;
     pirls_text *undo;
     pirls_error *error;
@@ -155,7 +158,7 @@ static pirls_status scan_word(scanner *s, size_t length) {
                       "has a `return`, which would skip the outputs. Fix: use if and else, so that "
                       "every row reaches the end of the body.",
                       s->line);
-    int output = find_word(OUTPUTS, word, length);
+    int output = find_word(s->outputs, word, length);
     if (output >= 0) s->mentioned |= 1U << output;
     if (output >= 0 && (assigned || s->last == '&')) s->assigned |= 1U << output;
     if (!s->met_clamped && find_word("eta_c ", word, length) >= 0) {
@@ -202,9 +205,9 @@ static pirls_status scan_token(scanner *s) {
 
 static pirls_status check_outputs(const scanner *s) {
     unsigned set = s->has_macros ? s->mentioned : s->assigned; /* a macro may hide the `=` */
-    char missing[2 * sizeof OUTPUTS] = "";
+    char missing[2 * sizeof PIRLS_ROW_OUTPUTS] = "";
     size_t length = 0;
-    for (const char *name = OUTPUTS; *name; name = strchr(name, ' ') + 1, set >>= 1) {
+    for (const char *name = s->outputs; *name; name = strchr(name, ' ') + 1, set >>= 1) {
         if (set & 1) continue;
         if (length > 0) missing[length++] = ',', missing[length++] = ' ';
         for (const char *letter = name; *letter != ' '; letter++) missing[length++] = *letter;
@@ -215,9 +218,10 @@ static pirls_status check_outputs(const scanner *s) {
                       missing);
 }
 
-pirls_status pirls_body_check(const char *body, bool *reads_clamped, pirls_text *undo,
-                              pirls_error *error) {
-    scanner s = {.at = body, .line = 1, .last = '\n', .undo = undo, .error = error};
+pirls_status pirls_body_check(const char *body, const char *outputs, bool *reads_clamped,
+                              pirls_text *undo, pirls_error *error) {
+    scanner s = {
+        .at = body, .outputs = outputs, .line = 1, .last = '\n', .undo = undo, .error = error};
     for (move_to(&s, skip_blanks(body)); *s.at; move_to(&s, skip_blanks(s.at))) {
         char first = *s.at;
         PIRLS_TRY(scan_token(&s));

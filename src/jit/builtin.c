@@ -4,20 +4,24 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "families/definition.h"
+#include "jit/cache.h"
 #include "jit/source.h"
 #include "jit/symbolic/print.h"
+
+void pirls_link_spell(int link, double exponent, char name[32]) {
+    if (link == PIRLS_LINK_POWER)
+        (void)snprintf(name, 32, "power(%.24s)", pirls_print_number(exponent).text);
+    else
+        (void)snprintf(name, 32, "%s", pirls_links[link].name);
+}
 
 pirls_status pirls_family_adopt(pirls_family *family, pirls_pair pair, double exponent,
                                 pirls_error *error) {
     const pirls_param *params = pair.distribution->params;
     family->pair = pair;
     family->params[PIRLS_EXPONENT] = exponent;
-    if (pair.link == PIRLS_LINK_POWER)
-        (void)snprintf(family->link_name, sizeof family->link_name, "power(%.24s)",
-                       pirls_print_number(exponent).text);
-    else
-        (void)snprintf(family->link_name, sizeof family->link_name, "%s",
-                       pirls_links[pair.link].name);
+    pirls_link_spell(pair.link, exponent, family->link_name);
     for (int k = 0; k < 2 && params[k].name; k++) {
         (void)snprintf(family->param_names[k], PIRLS_NAME_SIZE, "%s", params[k].name);
         family->params[family->param_count++] = NAN;
@@ -27,17 +31,27 @@ pirls_status pirls_family_adopt(pirls_family *family, pirls_pair pair, double ex
 }
 
 pirls_status pirls_family_seal(pirls_family *family, const char *spec_id, pirls_error *error) {
-    (void)snprintf(family->spec_id, sizeof family->spec_id, "%s", spec_id);
-    (void)snprintf(family->kernel_name, sizeof family->kernel_name, "pirls_row_jit_%s", spec_id);
+    if (spec_id) {
+        (void)snprintf(family->spec_id, sizeof family->spec_id, "%s", spec_id);
+    } else {
+        pirls_digest digest = pirls_cache_key(&(const char *){family->code[0]}, 1);
+        for (size_t k = 0; k < 8; k++)
+            (void)snprintf(family->spec_id + 2 * k, 3, "%02x", digest.bytes[k]);
+    }
+    (void)snprintf(family->kernel_name, sizeof family->kernel_name, "pirls_row_jit_%s",
+                   family->spec_id);
+    bool joint = family->loglik && !family->loglik->traits.ordinary;
     for (int k = 0; k < 2; k++) {
-        family->source[k] = pirls_source_canonical(family->code[k], family->kernel_name);
+        family->source[k] = pirls_source_canonical(
+            family->code[k], joint ? "jit/shells/likelihood.cuh" : "jit/shells/canonical.cuh",
+            family->kernel_name);
         if (!family->source[k]) return PIRLS_FAIL_MEMORY(error);
     }
     return PIRLS_OK;
 }
 
-/* Reads "power(...)". An exponent that has a link of its own gives that, and is then 0. */
-static pirls_status read_power(const char *text, int *link, double *exponent, pirls_error *error) {
+pirls_status pirls_link_read_power(const char *text, int *link, double *exponent,
+                                   pirls_error *error) {
     pirls_graph *graph = pirls_graph_create();
     if (!graph) return PIRLS_FAIL_MEMORY(error);
     pirls_id id = NODE_ZERO;
@@ -64,10 +78,17 @@ pirls_status pirls_family_create(const char *name, const char *link, pirls_famil
     PIRLS_REQUIRE(family, error);
     *family = NULL;
     PIRLS_REQUIRE(name, error);
+    for (const pirls_definition *d = NULL;
+         !pirls_catalog_named(name) && (d = pirls_definition_after(d));)
+        if (strcmp(name, d->name) == 0)
+            return pirls_family_create_likelihood(
+                &(pirls_likelihood_spec){sizeof(pirls_likelihood_spec), name, .link = link}, family,
+                error);
     pirls_pair pair;
     PIRLS_TRY(pirls_catalog_find(name, link, &pair, error));
     double exponent = 0;
-    if (pair.link == PIRLS_LINK_POWER) PIRLS_TRY(read_power(link, &pair.link, &exponent, error));
+    if (pair.link == PIRLS_LINK_POWER)
+        PIRLS_TRY(pirls_link_read_power(link, &pair.link, &exponent, error));
     pirls_family *made = pirls_alloc_zeros(1, sizeof *made);
     if (!made) return PIRLS_FAIL_MEMORY(error);
 

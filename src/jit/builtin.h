@@ -11,4 +11,9 @@ pirls_status pirls_family_adopt(pirls_family *family, pirls_pair pair, double ex
 /* Sets the spec_id, which must be a valid one, and wraps the code in the canonical shell. */
 pirls_status pirls_family_seal(pirls_family *family, const char *spec_id, pirls_error *error);
 
+/* Reads "power(...)". An exponent that has a link of its own gives that, and is then 0. */
+pirls_status pirls_link_read_power(const char *text, int *link, double *exponent,
+                                   pirls_error *error);
+void pirls_link_spell(int link, double exponent, char name[32]);
+
 #endif

@@ -118,8 +118,8 @@ static pirls_status refuse_compiler(int cause, pirls_error *error) {
     (void)strerror_r(cause, reason, sizeof reason);
     return PIRLS_FAIL(
         error, PIRLS_ERROR_COMPILE,
-        "a custom family needs a C compiler on the CPU, and `%.200s` cannot be run: %s. "
-        "Fix: install gcc or clang, or name one in PIRLS_CC.",
+        "a body needs a C compiler on the CPU, and `%.200s` cannot be run: %s. "
+        "Fix: install gcc or clang, name one in PIRLS_CC, or write the family as expressions.",
         pirls_compiler_command(), reason);
 }
 

@@ -1,8 +1,10 @@
 #include "jit/expression.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "jit/interpreter/family.h"
 #include "jit/symbolic/algebra.h"
 #include "jit/symbolic/derive.h"
 #include "jit/symbolic/flags.h"
@@ -12,21 +14,14 @@
 
 typedef struct writer {
     const pirls_spec *spec;
-    pirls_graph *graph;
-    pirls_scope scope;
-    pirls_text code;
+    pirls_writer out;
     pirls_error *error;
 } writer;
 
-/* Lets the expressions parsed from now on use `name`. */
-static pirls_id let(writer *w, const char *name, pirls_id id) {
-    w->scope.names[w->scope.count].name = name;
-    return w->scope.names[w->scope.count++].id = id;
-}
-
-static pirls_id declare(writer *w, const char *name, const char *in_code, unsigned traits) {
-    pirls_node node = {.op = OP_VARIABLE, .name = in_code, .traits = traits};
-    return let(w, name, pirls_graph_add(w->graph, node));
+static pirls_id declare(writer *w, const char *name, const char *in_code, int kind,
+                        unsigned traits) {
+    return pirls_scope_let(&w->out.scope, name,
+                           pirls_graph_input(w->out.graph, in_code, kind, 0, traits));
 }
 
 static bool is_reserved(const char *name) {
@@ -44,20 +39,19 @@ static pirls_status declare_params(writer *w) {
                               "the parameter `%s` has the name of a variable or a function of the "
                               "expressions. Fix: rename it.",
                               name);
-        declare(w, name, name, 0);
+        pirls_scope_let(&w->out.scope, name,
+                        pirls_graph_input(w->out.graph, name, INPUT_PARAM, (int)k, 0));
     }
     return PIRLS_OK;
 }
 
 static pirls_status parse(writer *w, const char *label, const char *text, pirls_id *id) {
-    return pirls_parse(w->graph, &w->scope, label, text, id, w->error);
+    return pirls_parse(w->out.graph, &w->out.scope, label, text, id, w->error);
 }
 
 /* ---- The body ---- */
 
-/* Numbered as in the patterns. */
-enum { MEAN, DEVIANCE, GRADIENT, OBSERVED, FISHER, KINK, INVALID, OUTSIDE, ROOTS };
-
+/* The patterns number the roots as jit/interpreter/family.h does. */
 static const char values[] = "mu = $0;\n"
                              "dev = wp * @1;\n"
                              "grad_eta = wp * @2;\n";
@@ -79,27 +73,41 @@ static const char responses[] = "z_f = w_fisher != 0.0 ? eta_i + grad_eta / w_fi
 
 /* (d mu / d eta)^2 / variance, as s (s / v) to stay in range. Far enough into a tail s and v both
  * underflow, and the weight is their limit, 0. */
-static pirls_id fisher_weight(pirls_graph *graph, pirls_id mean, pirls_id variance) {
-    pirls_id slope = pirls_derive(graph, mean);
+static pirls_id fisher_weight(pirls_graph *graph, pirls_id eta, pirls_id mean, pirls_id variance) {
+    pirls_id slope = pirls_derive(graph, mean, eta);
     pirls_id weight = pirls_sym_multiply(graph, slope, pirls_sym_divide(graph, slope, variance));
     if (!pirls_node_has(graph, weight, TRAIT_DIVIDES)) return weight;
     pirls_id finite = pirls_graph_op(graph, OP_LESS, weight, pirls_graph_number(graph, 1e308));
     return pirls_sym_select(graph, finite, weight, NODE_ZERO);
 }
 
-static void print_body(writer *w, pirls_id roots[ROOTS]) {
-    pirls_text lines = {0};
-    pirls_text_format(&lines, "%s%s%s", values,
-                      w->spec->variance ? weights_with_variance : weights_without_variance,
-                      responses);
-    if (roots[KINK]) pirls_text_append(&lines, "flags |= @5 ? 0x4u : 0u;\n");
-    if (roots[INVALID]) pirls_text_append(&lines, "flags |= @6 ? 0x8u : 0u;\n");
-    if (roots[OUTSIDE]) pirls_text_append(&lines, "flags |= @7 ? 0x20u : 0u;\n");
-    char *pattern = pirls_text_finish(&lines);
-    pirls_lower(w->graph, roots, ROOTS, true);
-    if (pattern) pirls_print(w->graph, &w->scope, roots, ROOTS, pattern, &w->code);
-    w->code.failed |= !pattern;
-    pirls_free(pattern);
+static void write_roots(pirls_writer *w, pirls_id *roots, int count, pirls_lowering purpose,
+                        const char *pattern, int program) {
+    pirls_lower(w->graph, roots, count, purpose);
+    pirls_print(w->graph, &w->scope, roots, count, pattern, &w->code);
+    if (w->programs) w->programs[program] = pirls_program_create(w->graph, roots, count);
+}
+
+void pirls_write_body(pirls_writer *w, pirls_body_nodes nodes) {
+    pirls_graph *graph = w->graph;
+    pirls_id roots[BODY_ROOTS] = {nodes.mean, nodes.deviance, [ROOT_INVALID] = nodes.invalid};
+    roots[ROOT_GRADIENT] =
+        pirls_sym_scale(graph, -0.5, pirls_derive(graph, nodes.deviance, nodes.eta));
+    roots[ROOT_OBSERVED] =
+        pirls_sym_scale(graph, -1, pirls_derive(graph, roots[ROOT_GRADIENT], nodes.eta));
+    if (nodes.has_variance)
+        roots[ROOT_FISHER] = fisher_weight(graph, nodes.eta, nodes.mean, nodes.variance);
+    roots[ROOT_KINK] = pirls_find_kinks(graph, nodes.deviance);
+    roots[ROOT_OUTSIDE] =
+        pirls_find_outside(graph, nodes.mean, nodes.has_variance ? nodes.variance : NODE_ONE);
+
+    char pattern[1024];
+    (void)snprintf(pattern, sizeof pattern, "%s%s%s%s%s%s", values,
+                   nodes.has_variance ? weights_with_variance : weights_without_variance, responses,
+                   roots[ROOT_KINK] ? "flags |= @5 ? 0x4u : 0u;\n" : "",
+                   roots[ROOT_INVALID] ? "flags |= @6 ? 0x8u : 0u;\n" : "",
+                   roots[ROOT_OUTSIDE] ? "flags |= @7 ? 0x20u : 0u;\n" : "");
+    write_roots(w, roots, BODY_ROOTS, LOWER_BODY, pattern, PIRLS_PROGRAM_BODY);
 }
 
 /* Pearson's statistic needs the expected curvature. That is the curvature at y = mu if the score is
@@ -118,114 +126,121 @@ static const char implied_weights[] =
     "w_solver = w_hessian > 0.0 ? w_hessian : w_fisher;\n";
 
 /* Amends a body without a variance. `y` must be the latest name in scope. */
-static pirls_status imply_variance(writer *w, pirls_id mean) {
-    pirls_graph *graph = w->graph;
+static pirls_status imply_variance(writer *w, pirls_id eta, pirls_id mean) {
+    pirls_graph *graph = w->out.graph;
     pirls_id deviance = NODE_ZERO;
-    w->scope.count--;
-    declare(w, "y", "mu", TRAIT_BY_ROW);
+    w->out.scope.count--;
+    declare(w, "y", "mu", INPUT_COLUMN, TRAIT_BY_ROW);
     graph->deriving = false;
     PIRLS_TRY(parse(w, "deviance", w->spec->deviance, &deviance));
-    pirls_id curvature = pirls_derive(graph, pirls_derive(graph, deviance));
-    pirls_id roots[] = {pirls_sym_scale(graph, 0.5, curvature), pirls_derive(graph, mean)};
-    pirls_lower(graph, roots, 2, false);
-    pirls_text_append(&w->code, "{\n");
-    pirls_print(graph, &w->scope, roots, 2, implied_weights, &w->code);
-    pirls_text_format(&w->code, "%s}\n", responses);
+    pirls_id curvature = pirls_derive(graph, pirls_derive(graph, deviance, eta), eta);
+    pirls_id roots[] = {pirls_sym_scale(graph, 0.5, curvature), pirls_derive(graph, mean, eta)};
+    pirls_text_append(&w->out.code, "{\n");
+    write_roots(&w->out, roots, 2, LOWER_VALUES, implied_weights, PIRLS_PROGRAM_IMPLIED);
+    pirls_text_format(&w->out.code, "%s}\n", responses);
     return PIRLS_OK;
 }
 
 /* The body reads eta_i, not eta_c: the link may be the identity, which no clamp suits. */
 static pirls_status write_body(writer *w) {
-    pirls_graph *graph = w->graph;
-    pirls_id roots[ROOTS] = {0}, variance = NODE_ONE;
-    declare(w, "eta", "eta_i", TRAIT_VARIES | TRAIT_BY_ROW);
-    PIRLS_TRY(parse(w, "mean", w->spec->mean, &roots[MEAN]));
-    let(w, "mu", roots[MEAN]);
-    if (w->spec->variance) PIRLS_TRY(parse(w, "variance", w->spec->variance, &variance));
-    declare(w, "y", "y_i", TRAIT_BY_ROW);
-    PIRLS_TRY(parse(w, "deviance", w->spec->deviance, &roots[DEVIANCE]));
-
-    roots[GRADIENT] = pirls_sym_scale(graph, -0.5, pirls_derive(graph, roots[DEVIANCE]));
-    roots[OBSERVED] = pirls_sym_scale(graph, -1, pirls_derive(graph, roots[GRADIENT]));
-    if (w->spec->variance) roots[FISHER] = fisher_weight(graph, roots[MEAN], variance);
-    roots[KINK] = pirls_find_kinks(graph, roots[DEVIANCE]);
-    roots[INVALID] = pirls_find_invalid_response(graph, roots[DEVIANCE]);
-    roots[OUTSIDE] = pirls_find_outside(graph, roots[MEAN], variance);
-    pirls_id mean = roots[MEAN];
-    print_body(w, roots);
-    return w->spec->estimate_dispersion && !w->spec->variance ? imply_variance(w, mean) : PIRLS_OK;
+    pirls_body_nodes nodes = {declare(w, "eta", "eta_i", INPUT_ETA, TRAIT_VARIES | TRAIT_BY_ROW),
+                              .has_variance = w->spec->variance != NULL};
+    PIRLS_TRY(parse(w, "mean", w->spec->mean, &nodes.mean));
+    pirls_scope_let(&w->out.scope, "mu", nodes.mean);
+    if (nodes.has_variance) PIRLS_TRY(parse(w, "variance", w->spec->variance, &nodes.variance));
+    declare(w, "y", "y_i", INPUT_Y, TRAIT_BY_ROW);
+    PIRLS_TRY(parse(w, "deviance", w->spec->deviance, &nodes.deviance));
+    nodes.invalid = pirls_find_invalid_response(w->out.graph, nodes.deviance);
+    pirls_write_body(&w->out, nodes);
+    return w->spec->estimate_dispersion && !nodes.has_variance
+               ? imply_variance(w, nodes.eta, nodes.mean)
+               : PIRLS_OK;
 }
 
 /* ---- Single values ---- */
 
-static pirls_status write_value(writer *w, const char *label, const char *text,
-                                const char *pattern) {
+void pirls_write_value(pirls_writer *w, pirls_id root, const char *pattern, int program) {
+    write_roots(w, &root, 1, LOWER_VALUES, pattern, program);
+}
+
+static pirls_status write_value(writer *w, const char *label, const char *text, const char *pattern,
+                                int program) {
     pirls_id root = NODE_ZERO;
-    declare(w, "y", "y_i", TRAIT_BY_ROW);
-    declare(w, "wp", "wp", TRAIT_BY_ROW);
+    declare(w, "y", "y_i", INPUT_Y, TRAIT_BY_ROW);
+    declare(w, "wp", "wp", INPUT_WP, TRAIT_BY_ROW);
     PIRLS_TRY(parse(w, label, text, &root));
-    pirls_lower(w->graph, &root, 1, false);
-    pirls_print(w->graph, &w->scope, &root, 1, pattern, &w->code);
+    pirls_write_value(&w->out, root, pattern, program);
     return PIRLS_OK;
 }
 
 static pirls_status write_at_mean(writer *w) {
-    declare(w, "mu", "mu", TRAIT_VARIES | TRAIT_BY_ROW);
+    declare(w, "mu", "mu", INPUT_COLUMN, TRAIT_VARIES | TRAIT_BY_ROW);
     w->error = NULL;
-    if (write_value(w, "deviance", w->spec->deviance, "dev = $0;\n") != PIRLS_OK)
-        pirls_text_append(&w->code, "");
+    if (write_value(w, "deviance", w->spec->deviance, "dev = $0;\n", PIRLS_PROGRAM_AT_MEAN) !=
+        PIRLS_OK)
+        pirls_text_append(&w->out.code, "");
     return PIRLS_OK;
 }
 
 static pirls_status write_start(writer *w) {
-    return write_value(w, "start", w->spec->start, "eta_start = $0;\n");
+    return write_value(w, "start", w->spec->start, "eta_start = $0;\n", PIRLS_PROGRAM_START);
 }
 
 /* Where the mean is an expression it stands in for mu, which keeps 1 - mu exact here too. */
 static pirls_status write_loglik(writer *w) {
-    declare(w, "eta", "eta_i", TRAIT_VARIES | TRAIT_BY_ROW);
+    declare(w, "eta", "eta_i", INPUT_ETA, TRAIT_VARIES | TRAIT_BY_ROW);
     if (w->spec->mean) {
         pirls_id mean = NODE_ZERO;
         PIRLS_TRY(parse(w, "mean", w->spec->mean, &mean));
-        let(w, "mu", mean);
+        pirls_scope_let(&w->out.scope, "mu", mean);
     } else {
-        declare(w, "mu", "mu", TRAIT_VARIES | TRAIT_BY_ROW);
+        declare(w, "mu", "mu", INPUT_COLUMN, TRAIT_VARIES | TRAIT_BY_ROW);
     }
-    declare(w, "dispersion", "dispersion", 0);
-    return write_value(w, "loglik", w->spec->loglik, "loglik = $0;\n");
+    declare(w, "dispersion", "dispersion", INPUT_DISPERSION, 0);
+    return write_value(w, "loglik", w->spec->loglik, "loglik = $0;\n", PIRLS_PROGRAM_LOGLIK);
+}
+
+pirls_status pirls_writer_finish(pirls_writer *w, pirls_status status, size_t limit, char **code,
+                                 pirls_error *error) {
+    if (w->graph->status == PIRLS_ERROR_LIMIT || w->code.length > limit)
+        status = PIRLS_FAIL(error, PIRLS_ERROR_LIMIT,
+                            "the expressions and their derivatives are too large: their code may "
+                            "take %zu bytes. Fix: simplify them, or write a body.",
+                            limit);
+    *code = status == PIRLS_OK && w->graph->status == PIRLS_OK ? pirls_text_finish(&w->code) : NULL;
+    pirls_buffer_free(&w->code.buffer);
+    w->code = (pirls_text){0};
+    return status == PIRLS_OK && !*code ? PIRLS_FAIL_MEMORY(error) : status;
 }
 
 static pirls_status generate(const pirls_spec *spec, pirls_status (*write)(writer *), char **code,
-                             pirls_error *error) {
+                             pirls_program **programs, pirls_error *error) {
     *code = NULL;
-    writer w = {spec, pirls_graph_create(), .error = error};
-    if (!w.graph) return PIRLS_FAIL_MEMORY(error);
+    writer w = {spec, {pirls_graph_create(), .programs = programs}, error};
+    if (!w.out.graph) return PIRLS_FAIL_MEMORY(error);
     pirls_status status = declare_params(&w);
     if (status == PIRLS_OK) status = write(&w);
-    if (w.graph->status == PIRLS_ERROR_LIMIT || w.code.length > PIRLS_MAX_SOURCE)
-        status = PIRLS_FAIL(error, PIRLS_ERROR_LIMIT,
-                            "the expressions and their derivatives are too large: their code may "
-                            "take %d bytes. Fix: simplify them, or write a body.",
-                            PIRLS_MAX_SOURCE);
-    if (status == PIRLS_OK) *code = pirls_text_finish(&w.code);
-    if (status == PIRLS_OK && !*code) status = PIRLS_FAIL_MEMORY(error);
-    pirls_buffer_free(&w.code.buffer);
-    pirls_graph_destroy(w.graph);
+    status = pirls_writer_finish(&w.out, status, PIRLS_MAX_SOURCE, code, error);
+    pirls_graph_destroy(w.out.graph);
     return status;
 }
 
-pirls_status pirls_expression_body(const pirls_spec *spec, char **body, pirls_error *error) {
-    return generate(spec, write_body, body, error);
+pirls_status pirls_expression_body(const pirls_spec *spec, char **body, pirls_program **programs,
+                                   pirls_error *error) {
+    return generate(spec, write_body, body, programs, error);
 }
 
-pirls_status pirls_expression_at_mean(const pirls_spec *spec, char **code, pirls_error *error) {
-    return generate(spec, write_at_mean, code, error);
+pirls_status pirls_expression_at_mean(const pirls_spec *spec, char **code, pirls_program **programs,
+                                      pirls_error *error) {
+    return generate(spec, write_at_mean, code, programs, error);
 }
 
-pirls_status pirls_expression_start(const pirls_spec *spec, char **code, pirls_error *error) {
-    return generate(spec, write_start, code, error);
+pirls_status pirls_expression_start(const pirls_spec *spec, char **code, pirls_program **programs,
+                                    pirls_error *error) {
+    return generate(spec, write_start, code, programs, error);
 }
 
-pirls_status pirls_expression_loglik(const pirls_spec *spec, char **code, pirls_error *error) {
-    return generate(spec, write_loglik, code, error);
+pirls_status pirls_expression_loglik(const pirls_spec *spec, char **code, pirls_program **programs,
+                                     pirls_error *error) {
+    return generate(spec, write_loglik, code, programs, error);
 }

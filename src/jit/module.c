@@ -1,21 +1,31 @@
+#define _GNU_SOURCE
 #include "jit/module.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/isa.h"
+#include "base/team.h"
 #include "families/callback.h"
 #include "families/handle.h"
 #include "jit/cache.h"
 #include "jit/compiler.h"
+#include "jit/interpreter/family.h"
 #include "jit/source.h"
+
+/* About what a compilation takes, and the passes that a fit makes. */
+#define COMPILE_SECONDS 0.3
+enum { USUAL_PASSES = 6 };
 
 typedef struct module {
     struct module *next;
-    const pirls_host_code *code;
+    const void *code;
     bool vector;
     char text[];
 } module;
@@ -24,9 +34,7 @@ typedef struct module {
  * each load their own copy. */
 static _Atomic(module *) modules;
 
-static const pirls_host_code *find_loaded(const pirls_family *family, pirls_curvature curvature,
-                                          bool vector) {
-    const char *text = pirls_family_device_code(family, curvature);
+static const void *find_loaded(const char *text, bool vector) {
     for (const module *known = atomic_load(&modules); known; known = known->next)
         if (known->vector == vector && strcmp(known->text, text) == 0) return known->code;
     return NULL;
@@ -45,7 +53,8 @@ static const char *options_for(bool vector) {
     return vector ? by_isa[pirls_isa_get()] : OPTIONS "-O1";
 }
 
-static char *source_of(const pirls_family *family, pirls_curvature curvature, bool vector) {
+static char *source_of(const pirls_family *family, const char *code, const char *shell,
+                       bool vector) {
     const char *body = pirls_family_body(family);
     pirls_text text = {0};
     pirls_text_format(
@@ -57,9 +66,9 @@ static char *source_of(const pirls_family *family, pirls_curvature curvature, bo
     if (vector) pirls_source_append_file(&text, "families/vector_math.h");
     pirls_source_append_file(&text, "families/special.h");
     pirls_source_append_file(&text, "jit/shells/host_math.h");
-    pirls_text_append(&text, pirls_family_device_code(family, curvature));
+    pirls_text_append(&text, code);
     pirls_source_append_file(&text, "families/code.h");
-    pirls_source_append_file(&text, "jit/shells/module.inc");
+    pirls_source_append_file(&text, shell);
     return pirls_text_finish(&text);
 }
 
@@ -70,11 +79,30 @@ typedef struct job {
     const char *source, *options;
     pirls_workshop shop;
     pirls_digest key;
-    const pirls_host_code *code;
+    const void *code;
 } job;
 
+/* Where the temporary folder lets no program run, the module becomes a link to a copy in memory.
+ * The link keeps its name apart from those that are loaded already. */
+static void *open_library(const pirls_workshop *shop) {
+    void *library = dlopen(shop->module, RTLD_NOW | RTLD_LOCAL);
+#ifdef MFD_CLOEXEC
+    size_t size = 0;
+    char *bytes = library ? NULL : pirls_file_read(shop->module, &size), path[32];
+    int copy = bytes ? memfd_create("pirls", MFD_CLOEXEC) : -1;
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", copy);
+    if (copy >= 0) (void)unlink(shop->source);
+    if (copy >= 0 && pirls_file_write(path, bytes, size, NULL) == PIRLS_OK &&
+        symlink(path, shop->source) == 0)
+        library = dlopen(shop->source, RTLD_NOW | RTLD_LOCAL);
+    if (copy >= 0) (void)unlink(shop->source), (void)close(copy);
+    pirls_free(bytes);
+#endif
+    return library;
+}
+
 static pirls_status load(job *work, pirls_error *error) {
-    void *library = dlopen(work->shop.module, RTLD_NOW | RTLD_LOCAL);
+    void *library = open_library(&work->shop);
     work->code = library ? dlsym(library, "pirls_module_code") : NULL;
     if (work->code) return PIRLS_OK;
     const char *reason = dlerror();
@@ -96,15 +124,12 @@ static bool load_cached(job *work) {
     return loaded;
 }
 
+/* The key leaves out the compiler, so that an entry serves where there is none. */
 static pirls_status produce(job *work, pirls_error *error) {
-    char *version = NULL;
-    PIRLS_TRY(pirls_compiler_version(&work->shop, &version, error));
     struct utsname host = {0};
     (void)uname(&host);
-    const char *parts[] = {work->source, work->options, pirls_compiler_command(), version,
-                           host.machine};
+    const char *parts[] = {work->source, work->options, host.sysname, host.machine};
     work->key = pirls_cache_key(parts, sizeof parts / sizeof *parts);
-    pirls_free(version);
     if (load_cached(work)) return PIRLS_OK;
 
     PIRLS_TRY(pirls_file_write(work->shop.source, work->source, strlen(work->source), error));
@@ -117,17 +142,14 @@ static pirls_status produce(job *work, pirls_error *error) {
     return PIRLS_OK;
 }
 
-pirls_status pirls_host_code_get(const pirls_context *context, const pirls_family *family,
-                                 pirls_curvature curvature, bool vector,
-                                 const pirls_host_code **code, pirls_error *error) {
-    *code = family->traits.by_callback
-                ? &pirls_given_terms
-                : (family->custom ? find_loaded : pirls_host_builtin)(family, curvature, vector);
+pirls_status pirls_module_get(const pirls_context *context, const pirls_family *family,
+                              const char *text, const char *shell, bool vector, const void **code,
+                              pirls_error *error) {
+    *code = find_loaded(text, vector);
     if (*code) return PIRLS_OK;
-    const char *text = pirls_family_device_code(family, curvature);
     size_t size = strlen(text) + 1;
     module *made = pirls_alloc(1, sizeof *made + size);
-    char *source = source_of(family, curvature, vector);
+    char *source = source_of(family, text, shell, vector);
     job work = {
         .context = context, .family = family, .source = source, .options = options_for(vector)};
     pirls_status status =
@@ -149,10 +171,54 @@ pirls_status pirls_host_code_get(const pirls_context *context, const pirls_famil
     return PIRLS_OK;
 }
 
+bool pirls_compiling_pays(const pirls_context *context, const pirls_program *program,
+                          int64_t rows) {
+    double saved = (double)rows * USUAL_PASSES * program->overhead /
+                   (double)pirls_team_threads(context, INFINITY);
+    return saved > COMPILE_SECONDS + 1e-3 * program->count;
+}
+
+void pirls_host_expect(const pirls_family *family, int64_t rows) {
+    if (family->interpreted) atomic_fetch_add(&family->interpreted->rows, rows);
+}
+
+pirls_status pirls_host_code_get(const pirls_context *context, const pirls_family *family,
+                                 pirls_curvature curvature, bool vector,
+                                 const pirls_host_code **code, pirls_error *error) {
+    if (family->loglik && !family->loglik->traits.ordinary)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "this call takes a family with one predictor and no columns, and the %s "
+                          "family has more. Fix: use another family, or an ordinary fit.",
+                          pirls_family_name(family));
+    *code = family->traits.by_callback ? &pirls_given_terms
+            : family->custom           ? NULL
+                                       : pirls_host_builtin(family, curvature, vector);
+    if (*code) return PIRLS_OK;
+    pirls_interpreted *interpreted = family->interpreted;
+    if (interpreted) *code = &interpreted->forms[curvature != PIRLS_FISHER][vector].code;
+    if (interpreted &&
+        !(vector && pirls_compiling_pays(context, family->programs[PIRLS_PROGRAM_BODY],
+                                         atomic_load(&interpreted->rows))))
+        return PIRLS_OK;
+    const void *module = NULL;
+    pirls_status status =
+        pirls_module_get(context, family, pirls_family_device_code(family, curvature),
+                         "jit/shells/module.inc", vector, &module, interpreted ? NULL : error);
+    if (module) *code = module;
+    /* Without a compiler, it takes as much work again before the next try. */
+    if (interpreted && !module) atomic_store(&interpreted->rows, 0);
+    return interpreted ? PIRLS_OK : status;
+}
+
 double pirls_host_setup_cost(const pirls_family *family) {
-    bool ready = !family->custom || find_loaded(family, PIRLS_OBSERVED, true) ||
-                 find_loaded(family, PIRLS_FISHER, true);
-    return ready ? 0 : 0.3;
+    bool ready = !pirls_family_needs_compiler(family) || find_loaded(family->code[0], true) ||
+                 find_loaded(family->code[1], true);
+    return ready ? 0 : COMPILE_SECONDS;
+}
+
+bool pirls_family_needs_compiler(const pirls_family *family) {
+    return family->custom && !family->programs[PIRLS_PROGRAM_BODY] &&
+           !family->programs[PIRLS_PROGRAM_TERMS];
 }
 
 bool pirls_module_can_compile(void) {

@@ -45,13 +45,22 @@ static void append_builtin(pirls_text *text, const char *folder, const char *nam
     pirls_source_append_file(text, path);
 }
 
+/* A built-in pair needs only the first of these. */
+enum { PAIR_FILES = 5 };
+static const char *const library[] = {"base/stage.h",          "families/numeric.h",
+                                      "families/special.h",    "families/pair.h",
+                                      "jit/shells/contract.h", "jit/shells/tails.h",
+                                      "families/stirling.h",   "families/compound.h",
+                                      "jit/shells/limits.h",   NULL};
+
+void pirls_source_append_library(pirls_text *text) {
+    for (int k = 0; library[k]; k++) pirls_source_append_file(text, library[k]);
+}
+
 /* The built-in code that a body calls comes with it, so a built-in's body works as a custom one. */
 static void append_library(pirls_text *text, const char *body, bool custom) {
-    static const char *const files[] = {"base/stage.h", "families/numeric.h", "families/special.h",
-                                        "families/pair.h", "jit/shells/contract.h"};
-    for (size_t k = 0; k < sizeof files / sizeof *files; k++)
-        pirls_source_append_file(text, files[k]);
-    if (custom) pirls_source_append_file(text, "jit/shells/tails.h");
+    if (custom) pirls_source_append_library(text);
+    for (int k = 0; !custom && k < PAIR_FILES; k++) pirls_source_append_file(text, library[k]);
     if (calls(body, "any_power", "mean")) append_builtin(text, "links", "power");
     for (int k = 0; k < PIRLS_LINK_COUNT; k++)
         if (calls(body, pirls_links[k].name, "mean"))
@@ -61,16 +70,17 @@ static void append_library(pirls_text *text, const char *body, bool custom) {
             append_builtin(text, "distributions", pirls_distributions[k].name);
 }
 
-/* Begins a function, in which the parameters go by their names. */
+/* Begins a function, in which the parameters go by their names, unless the code is a likelihood's.
+ */
 static void open_function(pirls_text *text, const pirls_family *family, const char *head) {
     pirls_text_format(text, "\nPIRLS_FN %s {\n", head);
-    for (int k = 0; k < family->param_count; k++)
+    for (int k = 0; !family->loglik && k < family->param_count; k++)
         pirls_text_format(text, "    const double %s = pirls_values[%d];\n    (void)%s;\n",
                           family->param_names[k], k, family->param_names[k]);
 }
 
 /* The blank line ends a last line that has a backslash. */
-static void append_marked(pirls_text *text, const char *name, const char *statements) {
+void pirls_source_append_marked(pirls_text *text, const char *name, const char *statements) {
     pirls_text_format(text, "#line 1 \"%s\"\n%s\n\n#line 1 \"after the %s\"\n", name, statements,
                       name);
 }
@@ -90,7 +100,7 @@ static void append_body(pirls_text *text, const pirls_family *family,
             pirls_source_literal(traits->eta_lower).text,
             pirls_source_literal(traits->eta_upper).text);
     pirls_text_append(text, "    {\n");
-    append_marked(text, "body", parts->body);
+    pirls_source_append_marked(text, "body", parts->body);
     if (parts->after_body) pirls_text_append(text, parts->after_body);
     pirls_text_append(text, "    PIRLS_BODY_RESULT;\n    }\n}\n"
                             "\n"
@@ -103,7 +113,7 @@ static void append_start(pirls_text *text, const pirls_family *family, const cha
     open_function(text, family,
                   "double pirls_row_start(double y_i, double wp, const double *pirls_values)");
     pirls_text_append(text, "    double eta_start;\n    {\n");
-    append_marked(text, "start", statements);
+    pirls_source_append_marked(text, "start", statements);
     pirls_text_append(text, "    }\n    return eta_start;\n}\n");
 }
 
@@ -136,7 +146,7 @@ static void append_likelihood(pirls_text *text, const pirls_family *family,
     if (!family->pair.distribution && family->traits.has_loglik)
         pirls_text_append(text, "    const double mu = pirls_row_eval(eta_i, y_i, wp, "
                                 "pirls_values).mu;\n    (void)mu;\n");
-    append_marked(text, "loglik", statements);
+    pirls_source_append_marked(text, "loglik", statements);
     pirls_text_append(text, "    }\n");
     if (family->traits.raw_deviance)
         pirls_text_format(text,
@@ -218,9 +228,8 @@ pirls_status pirls_source_builtin(pirls_family *family, pirls_error *error) {
         family, &(pirls_statements){.body = body, .start = start, .likelihood = likelihood}, error);
 }
 
-char *pirls_source_canonical(const char *code, const char *kernel_name) {
-    const char *shell = pirls_embedded("jit/shells/canonical.cuh"),
-               *name = strstr(shell, "KERNEL_NAME");
+char *pirls_source_canonical(const char *code, const char *shell_path, const char *kernel_name) {
+    const char *shell = pirls_embedded(shell_path), *name = strstr(shell, "KERNEL_NAME");
     pirls_text text = text_with_room(strlen(code) + strlen(shell) + strlen(kernel_name));
     pirls_text_append(&text, code);
     pirls_text_format(&text, "%.*s%s%s", (int)(name - shell), shell, kernel_name,

@@ -22,10 +22,15 @@ pirls_status pirls_source_generate(pirls_family *family, const pirls_statements 
 pirls_status pirls_source_builtin(pirls_family *family, pirls_error *error);
 
 /* A family's code followed by its CUDA kernel, for pirls_free. NULL if there is no memory. */
-char *pirls_source_canonical(const char *code, const char *kernel_name);
+char *pirls_source_canonical(const char *code, const char *shell_path, const char *kernel_name);
 
 /* Appends an embedded file, without the lines that include other embedded files. */
 void pirls_source_append_file(pirls_text *text, const char *path);
+
+/* Appends the functions that a custom family's statements may call. */
+void pirls_source_append_library(pirls_text *text);
+/* Appends statements under a `#line` mark with this name. */
+void pirls_source_append_marked(pirls_text *text, const char *name, const char *statements);
 
 /* Room for a double as an expression that is exact, whatever the locale. */
 typedef struct pirls_literal {

@@ -8,15 +8,10 @@
 #include "families/family.h"
 #include "jit/body.h"
 #include "jit/builtin.h"
-#include "jit/cache.h"
 #include "jit/expression.h"
+#include "jit/interpreter/family.h"
 #include "jit/source.h"
 #include "jit/symbolic/functions.h"
-
-static bool is_word(const char *text) {
-    size_t length = pirls_word_length(text);
-    return length > 0 && length < PIRLS_NAME_SIZE && !text[length];
-}
 
 static pirls_status check_level(const pirls_spec *spec, pirls_error *error) {
     bool expressions = spec->mean || spec->deviance || spec->variance;
@@ -62,7 +57,7 @@ static pirls_status check_param_name(const pirls_spec *spec, int k, pirls_error 
     PIRLS_REQUIRE(spec->param_names, error);
     PIRLS_REQUIRE(spec->param_names[k], error);
     const char *name = spec->param_names[k];
-    if (!is_word(name) || (name[0] >= '0' && name[0] <= '9'))
+    if (!pirls_is_word(name) || (name[0] >= '0' && name[0] <= '9'))
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "\"%.100s\" cannot name a parameter. Fix: use a letter, then up to 63 "
                           "letters, digits and underscores.",
@@ -83,20 +78,12 @@ static pirls_status check_spec(const pirls_spec *spec, pirls_error *error) {
     PIRLS_TRY(check_level(spec, error));
     PIRLS_TRY(check_sizes(spec, error));
     for (int k = 0; k < spec->param_count; k++) PIRLS_TRY(check_param_name(spec, k, error));
-    if (spec->spec_id && !is_word(spec->spec_id))
+    if (spec->spec_id && !pirls_is_word(spec->spec_id))
         return PIRLS_FAIL(
             error, PIRLS_ERROR_ARGUMENT,
             "\"%.100s\" cannot be a `spec_id`. Fix: use 1 to 64 letters, digits and underscores.",
             spec->spec_id);
     return PIRLS_OK;
-}
-
-/* Zero, or a little way in from the nearer end. */
-static double default_start(double lower, double upper) {
-    if (lower < 0 && upper > 0) return 0;
-    double end = lower >= 0 ? lower : upper,
-           step = fmin(0.1 * fmax(1, fabs(end)), (upper - lower) / 2);
-    return lower >= 0 ? end + step : end - step;
 }
 
 /* Levels B and C. */
@@ -114,15 +101,19 @@ static pirls_status define(pirls_family *family, const pirls_spec *spec, pirls_e
     char *body = NULL, *start = NULL, *loglik = NULL, *at_mean = NULL, constant[128];
     pirls_statements parts = {0};
     pirls_text undo = {0};
-    pirls_status status = spec->body
-                              ? pirls_body_check(spec->body, &parts.reads_clamped, &undo, error)
-                              : pirls_expression_body(spec, &body, error);
-    if (status == PIRLS_OK && body) status = pirls_expression_at_mean(spec, &at_mean, error);
-    if (status == PIRLS_OK && spec->start) status = pirls_expression_start(spec, &start, error);
-    if (status == PIRLS_OK && spec->loglik) status = pirls_expression_loglik(spec, &loglik, error);
+    pirls_program **programs = spec->body ? NULL : family->programs;
+    pirls_status status = spec->body ? pirls_body_check(spec->body, PIRLS_ROW_OUTPUTS,
+                                                        &parts.reads_clamped, &undo, error)
+                                     : pirls_expression_body(spec, &body, programs, error);
+    if (status == PIRLS_OK && body)
+        status = pirls_expression_at_mean(spec, &at_mean, programs, error);
+    if (status == PIRLS_OK && spec->start)
+        status = pirls_expression_start(spec, &start, programs, error);
+    if (status == PIRLS_OK && spec->loglik)
+        status = pirls_expression_loglik(spec, &loglik, programs, error);
     if (status == PIRLS_OK && undo.failed) status = PIRLS_FAIL_MEMORY(error);
     if (status == PIRLS_OK) {
-        double eta = default_start(family->traits.eta_lower, family->traits.eta_upper);
+        double eta = pirls_family_default_start(&family->traits);
         (void)snprintf(constant, sizeof constant, "eta_start = %s;",
                        pirls_source_literal(eta).text);
         parts.body = body ? body : spec->body;
@@ -132,6 +123,8 @@ static pirls_status define(pirls_family *family, const pirls_spec *spec, pirls_e
         parts.at_mean = at_mean ? at_mean : "";
         status = pirls_source_generate(family, &parts, error);
     }
+    if (status == PIRLS_OK && programs)
+        status = pirls_interpreted_create(family, spec->variance != NULL, error);
     pirls_buffer_free(&undo.buffer);
     pirls_free(body);
     pirls_free(start);
@@ -155,12 +148,7 @@ static pirls_status restate(pirls_family *family, const pirls_spec *spec, pirls_
 static pirls_status build(pirls_family *family, const pirls_spec *spec, pirls_error *error) {
     family->custom = true;
     PIRLS_TRY(spec->builtin ? restate(family, spec, error) : define(family, spec, error));
-    if (spec->spec_id) return pirls_family_seal(family, spec->spec_id, error);
-    const char *code = family->code[0];
-    pirls_digest digest = pirls_cache_key(&code, 1);
-    char spec_id[17];
-    for (size_t k = 0; k < 8; k++) (void)snprintf(spec_id + 2 * k, 3, "%02x", digest.bytes[k]);
-    return pirls_family_seal(family, spec_id, error);
+    return pirls_family_seal(family, spec->spec_id, error);
 }
 
 pirls_status pirls_family_create_custom(const pirls_spec *spec, pirls_family **family,

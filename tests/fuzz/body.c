@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     bool reads_clamped = false;
     pirls_text undo = {0};
     pirls_error error;
-    if (pirls_body_check(body, &reads_clamped, &undo, &error) != PIRLS_OK &&
+    if (pirls_body_check(body, PIRLS_ROW_OUTPUTS, &reads_clamped, &undo, &error) != PIRLS_OK &&
         !strstr(error.message, "Fix: "))
         abort();
     pirls_free(pirls_text_finish(&undo));

@@ -11,11 +11,12 @@ static char *split(char *text) {
     return mark;
 }
 
-static void check(pirls_status (*write)(const pirls_spec *, char **, pirls_error *),
+static void check(pirls_status (*write)(const pirls_spec *, char **, pirls_program **,
+                                        pirls_error *),
                   const pirls_spec *spec) {
     char *code = NULL;
     pirls_error error;
-    if (write(spec, &code, &error) != PIRLS_OK) {
+    if (write(spec, &code, NULL, &error) != PIRLS_OK) {
         if (code || !strstr(error.message, "Fix: ")) abort();
         return;
     }

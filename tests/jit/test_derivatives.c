@@ -149,7 +149,7 @@ static pirls_family *compile_together(const char *const *deviances, int count) {
     for (int k = 0; k < count; k++) {
         pirls_spec spec = with_param(expression_spec("eta", deviances[k], NULL), "k", PARAMETER);
         char *code = NULL;
-        ASSERT_OK(pirls_expression_body(&spec, &code, &error));
+        ASSERT_OK(pirls_expression_body(&spec, &code, NULL, &error));
         pirls_text_format(&body, "if (wp == %d) {\n%s}\n", k + 1, keep(code));
     }
     return make_spec_family(with_param(body_spec(keep(pirls_text_finish(&body))), "k", PARAMETER));

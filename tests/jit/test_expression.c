@@ -14,7 +14,7 @@ static char *finish(pirls_text *text) {
 }
 
 static pirls_status write_body(pirls_spec spec, char **body) {
-    pirls_status status = pirls_expression_body(&spec, body, &error);
+    pirls_status status = pirls_expression_body(&spec, body, NULL, &error);
     defer(pirls_free, *body);
     return status;
 }
@@ -28,7 +28,7 @@ static void assert_start_code(const char *start, const char *expected) {
     pirls_spec spec = with_param(body_spec(""), "t1", 1);
     spec.start = start;
     char *code = NULL;
-    ASSERT_OK(pirls_expression_start(&spec, &code, &error));
+    ASSERT_OK(pirls_expression_start(&spec, &code, NULL, &error));
     defer(pirls_free, code);
     ck_assert_msg(strstr(code, expected), "%s gave %s", start, code);
 }
@@ -93,8 +93,8 @@ TEST(errors_quote_the_place) {
         {"", "column 1: a value is missing"},
         {"y * ", "column 5: a value is missing"},
         {"2y", "column 2: an operator is missing"},
-        {"y = 1", "an operator is missing"},
-        {"y; dev", "column 2: an operator is missing"},
+        {"y = 1", "compare with =="},
+        {"y; dev", "column 2: this `;` ends no definition"},
         {"y /* c */", "a value is missing"},
         {"y - \xce\xbc", "column 5: this character is not ASCII"},
         {"y \xe2\x88\x92 mu", "\n  y ??? mu\n    ^\n"},

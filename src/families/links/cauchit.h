@@ -26,5 +26,6 @@ PIRLS_FN pirls_interval pirls_cauchit_domain(int support) {
 }
 
 #define PIRLS_POWER_cauchit NAN
+#define PIRLS_INVERSE_cauchit "atan2(1, -eta) / pi"
 
 #endif

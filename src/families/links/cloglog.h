@@ -28,5 +28,6 @@ PIRLS_FN pirls_interval pirls_cloglog_domain(int support) {
 }
 
 #define PIRLS_POWER_cloglog NAN
+#define PIRLS_INVERSE_cloglog "1 - exp(-exp(eta))"
 
 #endif

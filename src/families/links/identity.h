@@ -21,5 +21,6 @@ PIRLS_FN pirls_interval pirls_identity_domain(int support) {
 }
 
 #define PIRLS_POWER_identity 1
+#define PIRLS_INVERSE_identity "eta"
 
 #endif

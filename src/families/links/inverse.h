@@ -21,5 +21,6 @@ PIRLS_FN pirls_interval pirls_inverse_domain(int support) {
 }
 
 #define PIRLS_POWER_inverse (-1)
+#define PIRLS_INVERSE_inverse "1 / eta"
 
 #endif

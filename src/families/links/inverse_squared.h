@@ -20,5 +20,6 @@ PIRLS_FN pirls_interval pirls_inverse_squared_domain(int support) {
 }
 
 #define PIRLS_POWER_inverse_squared (-2)
+#define PIRLS_INVERSE_inverse_squared "1 / sqrt(eta)"
 
 #endif

@@ -26,5 +26,6 @@ PIRLS_FN pirls_interval pirls_log_domain(int support) {
 }
 
 #define PIRLS_POWER_log 0
+#define PIRLS_INVERSE_log "exp(eta)"
 
 #endif

@@ -30,5 +30,6 @@ PIRLS_FN pirls_interval pirls_logit_domain(int support) {
 }
 
 #define PIRLS_POWER_logit NAN
+#define PIRLS_INVERSE_logit "plogis(eta)"
 
 #endif

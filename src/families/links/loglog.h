@@ -18,5 +18,6 @@ PIRLS_FN pirls_interval pirls_loglog_domain(int support) {
 }
 
 #define PIRLS_POWER_loglog NAN
+#define PIRLS_INVERSE_loglog "exp(-exp(-eta))"
 
 #endif

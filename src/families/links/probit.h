@@ -37,5 +37,6 @@ PIRLS_FN pirls_interval pirls_probit_domain(int support) {
 }
 
 #define PIRLS_POWER_probit NAN
+#define PIRLS_INVERSE_probit "pnorm(eta)"
 
 #endif

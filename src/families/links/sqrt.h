@@ -17,5 +17,6 @@ PIRLS_FN pirls_interval pirls_sqrt_domain(int support) {
 }
 
 #define PIRLS_POWER_sqrt 0.5
+#define PIRLS_INVERSE_sqrt "eta^2"
 
 #endif

@@ -53,6 +53,7 @@ pirls_status pirls_crew_run(pirls_crew *crew) {
                            .run = take_part,
                            .argument = (const void *)&crew};
     const pirls_partial *nothing = NULL;
+    pirls_host_expect(call->problem.family, call->models * call->problem.data->rows);
     pthread_mutex_lock(&context->lock);
     pirls_status status = pirls_host_code_get(
         context, call->problem.family, call->problem.curvature, true, &crew->code, call->error);

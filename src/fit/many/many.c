@@ -43,8 +43,9 @@ static pirls_status fit_on_device(pirls_many_call *call) {
     bool by_warps = false;
     (void)gpu_seconds(call, &by_warps);
     if (by_warps) PIRLS_TRY(pirls_gpu_fit_small(call));
-    bool on_host = by_warps && call->done < call->models &&
-                   (!call->problem.family->custom || pirls_module_can_compile());
+    bool on_host =
+        by_warps && call->done < call->models &&
+        (!pirls_family_needs_compiler(call->problem.family) || pirls_module_can_compile());
     return pirls_many_fit_rest(call, on_host ? PIRLS_BACKEND_CPU : PIRLS_BACKEND_GPU);
 }
 

@@ -2,9 +2,9 @@
  * follows the family's pirls_row_eval, pirls_row_start and pirls_row_at_mean. */
 
 /* The body is compiled once for all the places that call it here. */
-#ifdef __CUDACC__
+#if defined(__CUDACC__)
 #define PIRLS_SHARED_FN static __device__ __noinline__ __attribute__((unused))
-#else
+#elif !defined(PIRLS_SHARED_FN)
 #define PIRLS_SHARED_FN static __attribute__((noinline, unused))
 #endif
 

@@ -74,4 +74,4 @@ static void pirls_module_theta(const struct pirls_host_code *code, const pirls_i
 
 __attribute__((visibility("default"))) const struct pirls_host_code pirls_module_code = {
     pirls_module_row,    pirls_module_start, pirls_module_terms,
-    pirls_module_loglik, pirls_module_theta, PIRLS_RAW_DEVIANCE ? pirls_row_least : 0};
+    pirls_module_loglik, pirls_module_theta, .raw_deviance = PIRLS_RAW_DEVIANCE};

@@ -194,6 +194,10 @@ pirls_id pirls_sym_call(pirls_graph *graph, int op, pirls_id a, pirls_id b) {
     case OP_XLOGY: return pirls_sym_gate(graph, a, logarithm(graph, b));
     case OP_XLOG1PY: return pirls_sym_gate(graph, a, log_one_plus(graph, b));
     case OP_POW: return power(graph, a, b);
+    case OP_LOGADDEXP:
+        return pirls_graph_add(
+            graph, (pirls_node){.op = op, .a = a, .b = b, .c = pirls_sym_subtract(graph, a, b)});
+    case OP_COMPOUND: return apply(graph, OP_PART, pirls_graph_op(graph, op, a, b));
     case OP_FMIN: return pirls_sym_select(graph, pirls_graph_op(graph, OP_LESS, b, a), b, a);
     case OP_FMAX: return pirls_sym_select(graph, pirls_graph_op(graph, OP_LESS, a, b), b, a);
     case OP_FABS:

@@ -9,10 +9,11 @@
 typedef struct change {
     pirls_id slope, rate;
     bool by_rate; /* the rate is the simpler form, and is finite wherever the node is */
+    bool depends; /* on the variable */
 } change;
 
 static change from_rate(pirls_graph *graph, pirls_id id, pirls_id rate) {
-    return (change){pirls_sym_multiply(graph, id, rate), rate, true};
+    return (change){pirls_sym_multiply(graph, id, rate), rate, true, true};
 }
 
 /* The chain rule. Where a branch is flat the result is 0 even if `outer` is infinite, as it is for
@@ -32,9 +33,10 @@ static pirls_id partial(pirls_graph *graph, pirls_id id, bool by_b) {
         return pirls_sym_gate(graph, node.b, pirls_sym_call(graph, OP_POW, node.a, lowered));
     }
     const pirls_function *function = pirls_function_at(node.op);
-    pirls_scope scope = {3, {{"a", node.a}, {"b", node.b}, {"f", id}}};
+    pirls_scope scope = {3, {{"a", node.a}, {"b", node.b}, {"f", id}}, .internal = true};
+    const char *rule = by_b ? function->by_b : function->by_a;
     pirls_id result = NODE_ZERO;
-    (void)pirls_parse(graph, &scope, "", by_b ? function->by_b : function->by_a, &result, NULL);
+    if (rule) (void)pirls_parse(graph, &scope, "", rule, &result, NULL);
     return result;
 }
 
@@ -48,6 +50,9 @@ static pirls_id slope_of(pirls_graph *graph, pirls_id id, change a, change b) {
     case OP_LOG_SHARE: return chain(graph, a.rate, pirls_graph_op(graph, OP_SHARE_RATE, node.a, 0));
     case OP_SHARE_RATE:
         return chain(graph, a.rate, pirls_graph_op(graph, OP_SHARE_BEND, node.a, 0));
+    case OP_STIRLING:
+    case OP_STIRLING_RATE: return chain(graph, a.rate, partial(graph, id, false));
+    case OP_COMPOUND: return NODE_ZERO;
     case OP_SELECT: return pirls_sym_select(graph, node.c, a.slope, b.slope);
     case OP_ADD: break;
     case OP_GATE:
@@ -67,16 +72,29 @@ static change derive_product(pirls_graph *graph, pirls_id id, change a, change b
     if (a.by_rate && b.by_rate) return from_rate(graph, id, rate);
     pirls_id by_a = a.by_rate ? chain(graph, a.rate, id) : chain(graph, a.slope, node.b);
     pirls_id by_b = b.by_rate ? chain(graph, b.rate, id) : chain(graph, b.slope, node.a);
-    return (change){pirls_sym_add(graph, by_a, by_b), rate, false};
+    return (change){pirls_sym_add(graph, by_a, by_b), rate, false, true};
 }
 
-static change derive_node(pirls_graph *graph, pirls_id id, const change *changes) {
+/* A series brings its first and second derivatives as further parts. */
+static pirls_id slope_of_part(pirls_graph *graph, pirls_node node, const change *changes) {
+    pirls_node series = pirls_node_at(graph, node.a);
+    node.value += node.value == 0 ? 1 : 2;
+    pirls_id by_a = chain(graph, changes[series.a].slope, pirls_graph_add(graph, node));
+    node.value++;
+    return pirls_sym_add(graph, by_a,
+                         chain(graph, changes[series.b].slope, pirls_graph_add(graph, node)));
+}
+
+static change derive_node(pirls_graph *graph, pirls_id id, pirls_id variable,
+                          const change *changes) {
     pirls_node node = pirls_node_at(graph, id);
-    if (!(node.traits & TRAIT_VARIES) || pirls_op_is_condition(node.op))
-        return (change){NODE_ZERO, NODE_ZERO, true};
     change a = changes[node.a], b = changes[node.b];
+    bool depends = id == variable || a.depends || b.depends || changes[node.c].depends;
+    if (!depends || pirls_op_is_condition(node.op))
+        return (change){NODE_ZERO, NODE_ZERO, true, depends};
     switch (node.op) {
-    case OP_SCALE: return (change){pirls_sym_scale(graph, node.value, a.slope), a.rate, a.by_rate};
+    case OP_SCALE:
+        return (change){pirls_sym_scale(graph, node.value, a.slope), a.rate, a.by_rate, true};
     case OP_MULTIPLY: return derive_product(graph, id, a, b);
     case OP_INVERSE: return from_rate(graph, id, pirls_sym_scale(graph, -1, a.rate));
     case OP_EXP: return from_rate(graph, id, a.slope);
@@ -89,18 +107,19 @@ static change derive_node(pirls_graph *graph, pirls_id id, const change *changes
     case OP_LOGISTIC:
         return from_rate(graph, id, chain(graph, a.slope, pirls_sym_subtract(graph, NODE_ONE, id)));
     default: {
-        pirls_id slope = slope_of(graph, id, a, b);
-        return (change){slope, pirls_sym_divide(graph, slope, id), false};
+        pirls_id slope =
+            node.op == OP_PART ? slope_of_part(graph, node, changes) : slope_of(graph, id, a, b);
+        return (change){slope, pirls_sym_divide(graph, slope, id), false, true};
     }
     }
 }
 
-pirls_id pirls_derive(pirls_graph *graph, pirls_id root) {
+pirls_id pirls_derive(pirls_graph *graph, pirls_id root, pirls_id variable) {
     graph->deriving = true;
     int32_t *uses = pirls_graph_uses(graph, &root, 1);
     change *changes = pirls_graph_table(graph, sizeof *changes);
     for (pirls_id id = 0; uses && changes && id <= root && graph->status == PIRLS_OK; id++)
-        if (uses[id]) changes[id] = derive_node(graph, id, changes);
+        if (uses[id]) changes[id] = derive_node(graph, id, variable, changes);
     pirls_id slope = changes ? changes[root].slope : NODE_ZERO;
     pirls_free(uses);
     pirls_free(changes);

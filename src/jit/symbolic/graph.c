@@ -1,5 +1,6 @@
 #include "jit/symbolic/graph.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { MAX_NODES = 1 << 17 };
@@ -25,10 +26,11 @@ void pirls_graph_destroy(pirls_graph *graph) {
 
 static unsigned deduce_traits(const pirls_graph *graph, pirls_node node) {
     if (node.op == OP_VARIABLE) return node.traits | TRAIT_BOUNDED;
+    if (node.op == OP_NUMBER && isinf(node.value)) return TRAIT_OPEN;
     if (node.op == OP_NUMBER) return TRAIT_BOUNDED | (node.value >= 0 ? TRAIT_NOT_NEGATIVE : 0);
     unsigned a = pirls_node_at(graph, node.a).traits, b = pirls_node_at(graph, node.b).traits;
     unsigned traits = (a | b | pirls_node_at(graph, node.c).traits) &
-                      (TRAIT_VARIES | TRAIT_BY_ROW | TRAIT_DIVIDES);
+                      (TRAIT_VARIES | TRAIT_BY_ROW | TRAIT_DIVIDES | TRAIT_OPEN);
     unsigned shared = a & b & (TRAIT_NOT_NEGATIVE | TRAIT_BOUNDED);
     switch (node.op) {
     case OP_SCALE: return traits | (node.value > 0 ? shared : shared & TRAIT_BOUNDED);
@@ -85,6 +87,13 @@ pirls_id pirls_graph_op(pirls_graph *graph, int op, pirls_id a, pirls_id b) {
 
 pirls_id pirls_graph_number(pirls_graph *graph, double value) {
     return pirls_graph_add(graph, (pirls_node){.op = OP_NUMBER, .value = value == 0 ? 0 : value});
+}
+
+pirls_id pirls_graph_input(pirls_graph *graph, const char *name, int kind, int index,
+                           unsigned traits) {
+    pirls_node node = {
+        .op = OP_VARIABLE, .value = pirls_input_code(kind, index), .name = name, .traits = traits};
+    return pirls_graph_add(graph, node);
 }
 
 void *pirls_graph_table(pirls_graph *graph, size_t size) {

@@ -13,7 +13,7 @@ enum { NODE_ZERO = 0, NODE_ONE = 1 };
 
 enum {
     OP_NUMBER,   /* value */
-    OP_VARIABLE, /* name */
+    OP_VARIABLE, /* name; `value` is its pirls_input_code, or 0 for a condition that holds */
     OP_SCALE,    /* value * a */
     OP_ADD,
     OP_MULTIPLY,
@@ -21,6 +21,7 @@ enum {
     OP_INVERSE,
     OP_GATE,   /* a * b, but 0 where a is 0 whatever b is */
     OP_SELECT, /* c ? a : b; `value` is 1 if a is so rare that it is worth a real branch */
+    OP_PART,   /* number `value` of the series a */
     /* Conditions. */
     OP_LESS,
     OP_AT_MOST,
@@ -47,7 +48,26 @@ enum {
     OP_LOGISTIC,
     OP_XLOGY,
     OP_XLOG1PY,
-    /* Those of jit/shells/tails.h, which only the algebra writes. */
+    OP_LOGADDEXP, /* c is a - b */
+    OP_LGAMMA,
+    OP_DIGAMMA,
+    OP_TRIGAMMA,
+    OP_FLOOR,
+    OP_CEIL,
+    OP_COPYSIGN,
+    /* Those of jit/shells and src/families, which no user writes. */
+    OP_TIMES,
+    OP_FACTORIAL_REST,
+    OP_STIRLING,
+    OP_STIRLING_RATE,
+    OP_STIRLING_BEND,
+    OP_CHORD,
+    OP_CHORD_SLOPE,
+    OP_CHORD_BEND,
+    OP_DECAY,
+    OP_DECAY_SLOPE,
+    OP_DECAY_BEND,
+    OP_COMPOUND,
     OP_LOG_CDF,
     OP_HAZARD,
     OP_HAZARD_EXCESS,
@@ -62,8 +82,13 @@ enum {
     TRAIT_BY_ROW = 2,       /* it depends on more than parameters */
     TRAIT_DIVIDES = 4,      /* by something that varies */
     TRAIT_NOT_NEGATIVE = 8, /* or NaN */
-    TRAIT_BOUNDED = 16      /* finite wherever its arguments are numbers */
+    TRAIT_BOUNDED = 16,     /* finite wherever its arguments are numbers */
+    TRAIT_OPEN = 32         /* it depends on a column, which may be infinite, or on `inf` */
 };
+
+/* The arrays from which a variable may come. The last two have the same value in every row. */
+enum { INPUT_ETA, INPUT_Y, INPUT_WP, INPUT_COLUMN, INPUT_PARAM, INPUT_DISPERSION, INPUT_KINDS };
+static inline int pirls_input_code(int kind, int index) { return 1 + kind + INPUT_KINDS * index; }
 
 typedef struct pirls_node {
     int op;
@@ -102,6 +127,9 @@ static inline bool pirls_op_is_condition(int op) { return op >= OP_LESS && op <=
 pirls_id pirls_graph_add(pirls_graph *graph, pirls_node node);
 pirls_id pirls_graph_op(pirls_graph *graph, int op, pirls_id a, pirls_id b);
 pirls_id pirls_graph_number(pirls_graph *graph, double value);
+/* `name` is what the printed code calls it. */
+pirls_id pirls_graph_input(pirls_graph *graph, const char *name, int kind, int index,
+                           unsigned traits);
 
 /* Zeros, one for each node there is now, for pirls_free. NULL once the graph has failed. */
 void *pirls_graph_table(pirls_graph *graph, size_t size);

@@ -1,8 +1,8 @@
 #include "jit/symbolic/lower.h"
 
 #include <math.h>
-#include <string.h>
 
+#include "families/numeric.h"
 #include "jit/symbolic/algebra.h"
 
 /* An argument x as sign times size, in nodes that x and -x share. */
@@ -43,6 +43,15 @@ static pirls_id lower_logistic(pirls_graph *graph, folded x, bool logarithm) {
     return by_sign(graph, x, pirls_graph_op(graph, OP_MULTIPLY, e, larger), larger);
 }
 
+/* It shares its exponential with the derivatives. Equal infinities have no difference. */
+static pirls_id lower_logaddexp(pirls_graph *graph, pirls_id a, pirls_id b, folded difference) {
+    pirls_id e = pirls_graph_op(graph, OP_EXP, difference.minus_size, NODE_ZERO);
+    pirls_id rest = pirls_sym_select(graph, pirls_graph_op(graph, OP_EQUAL, a, b),
+                                     pirls_graph_number(graph, PIRLS_LN2),
+                                     pirls_graph_op(graph, OP_LOG1P, e, NODE_ZERO));
+    return pirls_graph_op(graph, OP_ADD, by_sign(graph, difference, b, a), rest);
+}
+
 static bool is_negated(const pirls_graph *graph, pirls_id id) {
     double factor;
     pirls_sym_unscale(graph, id, &factor);
@@ -75,6 +84,8 @@ static pirls_id lower_node(pirls_graph *graph, pirls_node node, const entry *tab
     if (node.op == OP_LOGISTIC) return lower_logistic(graph, fold_argument(graph, node.a), false);
     if (node.op == OP_LOG && inner.op == OP_LOGISTIC)
         return lower_logistic(graph, fold_argument(graph, table[inner.a].lowered), true);
+    if (node.op == OP_LOGADDEXP)
+        return lower_logaddexp(graph, node.a, node.b, fold_argument(graph, node.c));
     if (node.op == OP_GATE) {
         pirls_id closed = pirls_graph_op(graph, OP_EQUAL, node.a, NODE_ZERO);
         pirls_id product = pirls_graph_op(graph, OP_MULTIPLY, node.a, node.b);
@@ -96,12 +107,8 @@ static bool is_gated_log(const pirls_graph *graph, pirls_node gate) {
 }
 
 static bool is_response(const pirls_graph *graph, pirls_id id) {
-    const char *name = pirls_node_at(graph, id).name;
-    return name && strcmp(name, "y_i") == 0;
-}
-
-static pirls_id verbatim(pirls_graph *graph, const char *code) {
-    return pirls_graph_add(graph, (pirls_node){.op = OP_VARIABLE, .name = code});
+    pirls_node node = pirls_node_at(graph, id);
+    return node.op == OP_VARIABLE && node.value == pirls_input_code(INPUT_Y, 0);
 }
 
 /* `general` where the shares x and z = 1 - x are not 0 and 1, and else `binary`. The first stands
@@ -111,7 +118,9 @@ static pirls_id unless_binary(pirls_graph *graph, pirls_id x, pirls_id z, pirls_
     pirls_id between =
         pirls_graph_op(graph, OP_UNEQUAL, pirls_graph_op(graph, OP_MULTIPLY, x, z), NODE_ZERO);
     pirls_node choice = {.op = OP_SELECT, .a = general, .b = binary, .value = 1};
-    choice.c = pirls_graph_op(graph, OP_AND, between, verbatim(graph, "!pirls_binary"));
+    pirls_id unknown =
+        pirls_graph_add(graph, (pirls_node){.op = OP_VARIABLE, .name = "!pirls_binary"});
+    choice.c = pirls_graph_op(graph, OP_AND, between, unknown);
     return pirls_graph_add(graph, choice);
 }
 
@@ -147,12 +156,48 @@ static void lower_logs_of_shares(pirls_graph *graph, const int32_t *uses, pirls_
         pirls_id id = pirls_graph_op(graph, OP_LOG, shares[k], NODE_ZERO);
         if (id >= total || !uses[id]) return;
         pirls_id closed = pirls_graph_op(graph, OP_EQUAL, shares[k], NODE_ZERO);
-        pirls_id ends = pirls_sym_select(graph, closed, verbatim(graph, "-INFINITY"), NODE_ZERO);
+        pirls_id ends =
+            pirls_sym_select(graph, closed, pirls_graph_number(graph, -INFINITY), NODE_ZERO);
         table[id].lowered = unless_binary(graph, y, shares[0], id, ends);
     }
 }
 
-void pirls_lower(pirls_graph *graph, pirls_id *roots, int count, bool in_body) {
+/* The inverse of a parameter stays a factor, which is computed once for all rows. */
+static bool is_divisor(const pirls_graph *graph, const int32_t *uses, pirls_id id) {
+    return pirls_node_at(graph, id).op == OP_INVERSE && uses[id] == 1 &&
+           pirls_node_has(graph, id, TRAIT_BY_ROW);
+}
+
+/* A product with an inverse that nothing else needs is a quotient. With a `value`, the other
+ * products that only its derivatives need are 0 where a factor is, if a column may be infinite. */
+static void settle_products(pirls_graph *graph, pirls_id *roots, int count, bool value) {
+    pirls_id total = graph->count;
+    int32_t *uses = pirls_graph_uses(graph, roots, count);
+    int32_t *strict = pirls_graph_uses(graph, roots, value ? 1 : count);
+    pirls_id *settled = pirls_graph_table(graph, sizeof *settled);
+    for (pirls_id id = 0; settled && id < total; id++) {
+        if (!uses[id]) continue;
+        pirls_node old = pirls_node_at(graph, id), node = old;
+        node.a = settled[old.a], node.b = settled[old.b], node.c = settled[old.c];
+        if (old.op == OP_MULTIPLY && !strict[id] && (old.traits & TRAIT_OPEN)) {
+            node.op = OP_TIMES;
+        } else if (old.op == OP_MULTIPLY &&
+                   (is_divisor(graph, uses, old.a) || is_divisor(graph, uses, old.b))) {
+            bool first = is_divisor(graph, uses, old.a);
+            node = (pirls_node){.op = OP_DIVIDE,
+                                .a = first ? node.b : node.a,
+                                .b = pirls_node_at(graph, first ? node.a : node.b).a};
+        }
+        settled[id] = pirls_graph_add(graph, node);
+    }
+    for (int k = 0; settled && k < count; k++) roots[k] = settled[roots[k]];
+    pirls_free(uses);
+    pirls_free(strict);
+    pirls_free(settled);
+}
+
+void pirls_lower(pirls_graph *graph, pirls_id *roots, int count, pirls_lowering purpose) {
+    bool in_body = purpose == LOWER_BODY;
     pirls_id total = graph->count;
     int32_t *uses = pirls_graph_uses(graph, roots, count);
     entry *table = pirls_graph_table(graph, sizeof *table);
@@ -173,4 +218,5 @@ void pirls_lower(pirls_graph *graph, pirls_id *roots, int count, bool in_body) {
     }
     pirls_free(uses);
     pirls_free(table);
+    settle_products(graph, roots, count, purpose == LOWER_DERIVATIVES);
 }

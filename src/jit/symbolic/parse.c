@@ -15,7 +15,7 @@
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 #define SPACES " \t\r\n"
 
-enum { MAX_DIGITS = 100, QUOTED = 40, PHRASE = 512 };
+enum { MAX_DEFINITIONS = 256, MAX_DIGITS = 100, QUOTED = 40, PHRASE = 512 };
 
 /* From the loosest to the tightest. */
 enum { BRACKET, CHOICE, EITHER, BOTH, EQUALITY, ORDER, SUM, PRODUCT, PREFIX, POWER };
@@ -43,6 +43,12 @@ typedef struct pending {
     int commas;
 } pending;
 
+typedef struct definition {
+    const char *name;
+    int length;
+    pirls_id id;
+} definition;
+
 typedef struct parser {
     pirls_graph *graph;
     const pirls_scope *scope;
@@ -51,7 +57,9 @@ typedef struct parser {
     bool wants_value;
     int depth, value_count;
     pending stack[PIRLS_MAX_NESTING];
-    pirls_id values[2 * PIRLS_MAX_NESTING + 1]; /* nothing waits with more than two */
+    pirls_id values[(PIRLS_MAX_ARITY - 1) * PIRLS_MAX_NESTING + 1]; /* nothing waits with more */
+    int defined;
+    definition definitions[MAX_DEFINITIONS];
 } parser;
 
 /* ---- Errors ---- */
@@ -99,9 +107,11 @@ static pirls_status fail_unknown(const parser *p, const char *name, size_t lengt
 
 static pirls_status fail_arity(const parser *p, const pending *call) {
     const pirls_function *function = pirls_function_at(call->what.op);
+    static const char *const counts[] = {"one argument", "two arguments", "three arguments",
+                                         "four arguments"};
     char cause[PHRASE];
     (void)snprintf(cause, sizeof cause, "`%s` takes %s", function->name,
-                   function->arity == 1 ? "one argument" : "two arguments");
+                   counts[function->arity - 1]);
     return fail(p, call->place, cause, "give it that many");
 }
 
@@ -134,9 +144,24 @@ static pirls_status push_value(parser *p, pirls_id id) {
 /* As in C, a condition counts as 1 or 0, and a number is true unless it is 0. */
 static pirls_id pop(parser *p, bool as_condition) {
     pirls_id id = p->values[--p->value_count];
-    if (pirls_op_is_condition(pirls_node_at(p->graph, id).op) == as_condition) return id;
+    pirls_node node = pirls_node_at(p->graph, id);
+    if (pirls_op_is_condition(node.op) == as_condition) return id;
+    if (as_condition && node.op == OP_SELECT && node.a == NODE_ONE && node.b == NODE_ZERO)
+        return node.c;
     return as_condition ? pirls_graph_op(p->graph, OP_UNEQUAL, id, NODE_ZERO)
                         : pirls_sym_select(p->graph, id, NODE_ONE, NODE_ZERO);
+}
+
+/* A factor that is 0 unless the data meet a condition switches the whole product off. */
+static pirls_id multiply(const parser *p, pirls_id a, pirls_id b) {
+    for (int k = 0; k < 2 && p->scope->switches; k++) {
+        pirls_node node = pirls_node_at(p->graph, k ? b : a);
+        if (node.op == OP_SELECT && node.b == NODE_ZERO &&
+            !pirls_node_has(p->graph, node.c, TRAIT_VARIES))
+            return pirls_sym_select(p->graph, node.c,
+                                    pirls_sym_multiply(p->graph, node.a, k ? a : b), NODE_ZERO);
+    }
+    return pirls_sym_multiply(p->graph, a, b);
 }
 
 static pirls_id evaluate(parser *p, operation what) {
@@ -149,7 +174,7 @@ static pirls_id evaluate(parser *p, operation what) {
     switch (what.op) {
     case OP_SELECT: return pirls_sym_select(graph, pop(p, true), a, b);
     case OP_ADD: return (what.flipped ? pirls_sym_subtract : pirls_sym_add)(graph, a, b);
-    case OP_MULTIPLY: return pirls_sym_multiply(graph, a, b);
+    case OP_MULTIPLY: return multiply(p, a, b);
     case OP_DIVIDE: return pirls_sym_divide(graph, a, b);
     case OP_POW: return pirls_sym_call(graph, OP_POW, a, b);
     default: return pirls_graph_op(graph, what.op, what.flipped ? b : a, what.flipped ? a : b);
@@ -194,15 +219,20 @@ static pirls_status read_name(parser *p) {
     size_t length = strspn(name, LETTERS DIGITS);
     p->at += length + strspn(name + length, SPACES);
     if (*p->at == '(') {
-        int op = pirls_function_find(name, length);
+        int op = pirls_function_find(name, length, p->scope->internal);
         if (op < 0) return fail_unknown(p, name, length, true);
         return push(p, (operation){"(", BRACKET, op, false}, p->at++);
     }
+    for (const definition *d = p->definitions + p->defined; d-- > p->definitions;)
+        if ((size_t)d->length == length && strncmp(d->name, name, length) == 0)
+            return push_value(p, d->id);
     for (int k = 0; k < p->scope->count; k++) {
         const char *known = p->scope->names[k].name;
         if (strncmp(known, name, length) == 0 && !known[length])
             return push_value(p, p->scope->names[k].id);
     }
+    if (length == 3 && strncmp(name, "inf", 3) == 0)
+        return push_value(p, pirls_graph_number(p->graph, INFINITY));
     if (length != 2 || strncmp(name, "pi", 2) != 0) return fail_unknown(p, name, length, false);
     return push_value(p, pirls_graph_number(p->graph, 3.141592653589793));
 }
@@ -237,6 +267,18 @@ static pirls_status read_colon(parser *p) {
     return push(p, (operation){":", CHOICE, OP_SELECT, false}, p->at++);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): expansions are pirls's own, and none contains itself */
+static pirls_status expand(parser *p, const pirls_function *function) {
+    pirls_scope scope = {function->arity,
+                         {{.name = "a"}, {.name = "b"}, {.name = "c"}, {.name = "d"}},
+                         .internal = true};
+    for (int k = function->arity; k-- > 0;) scope.names[k].id = pop(p, false);
+    pirls_id result = NODE_ZERO;
+    PIRLS_TRY(
+        pirls_parse(p->graph, &scope, function->name, function->expansion, &result, p->error));
+    return push_value(p, result);
+}
+
 /* A comma or a closing bracket. */
 static pirls_status end_argument(parser *p) {
     pending *open = reduce(p, BRACKET);
@@ -252,6 +294,7 @@ static pirls_status end_argument(parser *p) {
     if (comma) return PIRLS_OK;
     p->depth--;
     if (op < 0) return PIRLS_OK;
+    if (pirls_function_at(op)->expansion) return expand(p, pirls_function_at(op));
     pirls_id b = arity == 2 ? pop(p, false) : NODE_ZERO, a = pop(p, false);
     return push_value(p, pirls_sym_call(p->graph, op, a, b));
 }
@@ -269,6 +312,36 @@ static pirls_status read_operator(parser *p) {
     return push(p, (operation){"?", BRACKET, -1, false}, p->at++);
 }
 
+/* Reads up to a semicolon or the end. */
+static pirls_status read_expression(parser *p, pirls_id *result) {
+    p->wants_value = true;
+    while (p->at += strspn(p->at, SPACES), (*p->at && *p->at != ';') || p->wants_value)
+        PIRLS_TRY(p->wants_value ? read_value(p) : read_operator(p));
+    const pending *open = reduce(p, BRACKET);
+    if (open) return fail_unclosed(p, open);
+    *result = pop(p, false);
+    return PIRLS_OK;
+}
+
+static pirls_status read_definitions(parser *p) {
+    for (;;) {
+        const char *name = p->at + strspn(p->at, SPACES);
+        size_t length = strspn(name, LETTERS) ? strspn(name, LETTERS DIGITS) : 0;
+        const char *sign = name + length + strspn(name + length, SPACES);
+        if (length == 0 || sign[0] != '=' || sign[1] == '=') return PIRLS_OK;
+        if (p->defined == MAX_DEFINITIONS)
+            return fail_as(p, PIRLS_ERROR_LIMIT, name, "there are more than 256 definitions",
+                           "merge some");
+        definition made = {name, (int)length, NODE_ZERO};
+        p->at = sign + 1;
+        PIRLS_TRY(read_expression(p, &made.id));
+        if (*p->at++ != ';')
+            return fail(p, sign, "this `=` defines a name, and no value follows the definition",
+                        "compare with ==, or end the definition with `;` and then give the value");
+        p->definitions[p->defined++] = made;
+    }
+}
+
 pirls_status pirls_parse(pirls_graph *graph, const pirls_scope *scope, const char *label,
                          const char *text, pirls_id *result, pirls_error *error) {
     for (size_t length = 0; text[length]; length++)
@@ -276,11 +349,12 @@ pirls_status pirls_parse(pirls_graph *graph, const pirls_scope *scope, const cha
             return PIRLS_FAIL(error, PIRLS_ERROR_LIMIT,
                               "`%s` is longer than %d bytes. Fix: shorten it.", label,
                               PIRLS_MAX_SOURCE);
-    parser p = {graph, scope, label, text, text, error, .wants_value = true};
-    while (p.at += strspn(p.at, SPACES), *p.at || p.wants_value)
-        PIRLS_TRY(p.wants_value ? read_value(&p) : read_operator(&p));
-    const pending *open = reduce(&p, BRACKET);
-    if (open) return fail_unclosed(&p, open);
-    *result = pop(&p, false);
+    parser p = {graph, scope, label, text, .at = text, .error = error};
+    PIRLS_TRY(read_definitions(&p));
+    PIRLS_TRY(read_expression(&p, result));
+    if (*p.at)
+        return fail(&p, p.at, "this `;` ends no definition",
+                    "remove it, or write name = value before it");
     return PIRLS_OK;
 }
+/* NOLINTEND(misc-no-recursion) */

@@ -16,8 +16,7 @@ enum { CHOICE, LOGIC, COMPARISON, SUM, PRODUCT, ATOM };
 typedef struct phrase {
     char *text;
     int binding;
-    bool reciprocal; /* the text is x and the node is 1 / x, which its one user divides by */
-    bool in_branch, in_product;
+    bool in_branch;
 } phrase;
 
 typedef struct printer {
@@ -47,7 +46,9 @@ pirls_numeral pirls_print_number(double value) {
 }
 
 static void write_number(pirls_text *text, double value) {
-    pirls_text_append(text, pirls_print_number(value).text);
+    pirls_text_append(text, !isinf(value) ? pirls_print_number(value).text
+                            : value > 0   ? "INFINITY"
+                                          : "-INFINITY");
 }
 
 /* Writes a node where one that binds at least as tightly as `binding` needs no brackets. */
@@ -74,13 +75,10 @@ static int write_sum(const printer *p, pirls_text *text, pirls_id a, pirls_id b)
     return SUM;
 }
 
-static int write_product(const printer *p, pirls_text *text, pirls_id a, pirls_id b) {
-    bool swap =
-        p->phrases[a].reciprocal || (!p->phrases[b].reciprocal && p->phrases[b].binding == PRODUCT);
-    pirls_id first = swap ? b : a, second = swap ? a : b;
-    bool both = p->phrases[first].reciprocal;
-    write_operand(p, text, both ? "1.0 / " : "", first, both ? ATOM : PRODUCT);
-    write_operand(p, text, p->phrases[second].reciprocal ? " / " : " * ", second, ATOM);
+static int write_product(const printer *p, pirls_text *text, pirls_id a, const char *sign,
+                         pirls_id b) {
+    write_operand(p, text, "", a, PRODUCT);
+    write_operand(p, text, sign, b, ATOM);
     return PRODUCT;
 }
 
@@ -115,8 +113,14 @@ static int write_node(const printer *p, pirls_text *text, pirls_node node) {
     case OP_VARIABLE: pirls_text_append(text, node.name); return ATOM;
     case OP_SCALE: return write_scale(p, text, node);
     case OP_ADD: return write_sum(p, text, node.a, node.b);
-    case OP_MULTIPLY: return write_product(p, text, node.a, node.b);
-    case OP_DIVIDE: return write_infix(p, text, node, " / ", PRODUCT);
+    case OP_MULTIPLY:
+        return p->phrases[node.b].binding == PRODUCT
+                   ? write_product(p, text, node.b, " * ", node.a)
+                   : write_product(p, text, node.a, " * ", node.b);
+    case OP_DIVIDE: return write_product(p, text, node.a, " / ", node.b);
+    case OP_PART:
+        pirls_text_format(text, "%s.part[%d]", p->phrases[node.a].text, (int)node.value);
+        return ATOM;
     case OP_INVERSE: write_operand(p, text, "1.0 / ", node.a, ATOM); return PRODUCT;
     case OP_LESS: return write_infix(p, text, node, " < ", COMPARISON);
     case OP_AT_MOST: return write_infix(p, text, node, " <= ", COMPARISON);
@@ -141,11 +145,14 @@ static bool is_taken(const pirls_scope *scope, const char *name) {
 }
 
 /* Moves the phrase into a statement, and leaves its name. */
-static void define(printer *p, phrase *it, bool condition) {
+static void define(printer *p, phrase *it, int op) {
     char name[16];
     do (void)snprintf(name, sizeof name, "t%d", ++p->temporaries);
     while (is_taken(p->scope, name));
-    pirls_text_format(p->code, "const %s %s = %s;\n", condition ? "int" : "double", name, it->text);
+    const char *type = op == OP_COMPOUND           ? "pirls_series"
+                       : pirls_op_is_condition(op) ? "int"
+                                                   : "double";
+    pirls_text_format(p->code, "const %s %s = %s;\n", type, name, it->text);
     pirls_free(it->text);
     *it = (phrase){.text = pirls_copy_string(name), .binding = ATOM};
 }
@@ -154,20 +161,13 @@ static void define(printer *p, phrase *it, bool condition) {
 static bool phrase_node(printer *p, pirls_id id) {
     pirls_node node = pirls_node_at(p->graph, id);
     phrase *it = &p->phrases[id];
-    /* The inverse of a parameter stays a factor, which the compiler computes once for all rows. */
-    if (node.op == OP_INVERSE && p->uses[id] == 1 && it->in_product &&
-        (node.traits & TRAIT_BY_ROW)) {
-        *it = p->phrases[node.a];
-        it->reciprocal = true;
-        return (it->text = pirls_copy_string(it->text)) != NULL;
-    }
     pirls_text text = {0};
     it->binding = write_node(p, &text, node);
     it->text = pirls_text_finish(&text);
     if (!it->text) return false;
     bool leaf = node.op == OP_NUMBER || node.op == OP_VARIABLE;
     if (!leaf && (p->uses[id] > 1 || it->in_branch || strlen(it->text) > LONGEST_PHRASE))
-        define(p, it, pirls_op_is_condition(node.op));
+        define(p, it, node.op);
     return it->text != NULL;
 }
 
@@ -177,7 +177,6 @@ static bool phrase_all(printer *p) {
         if (!p->uses[id]) continue;
         phrase *a = &p->phrases[node.a], *b = &p->phrases[node.b];
         if (node.op == OP_SELECT && node.value == 0) a->in_branch = b->in_branch = true;
-        if (node.op == OP_MULTIPLY) a->in_product = b->in_product = true;
     }
     for (pirls_id id = 0; id < p->graph->count; id++)
         if (p->uses[id] && !phrase_node(p, id)) return false;
@@ -195,8 +194,10 @@ void pirls_print(pirls_graph *graph, const pirls_scope *scope, const pirls_id *r
         pirls_text_format(code, "%.*s", (int)plain, pattern);
         pattern += plain;
         if (!*pattern) break;
-        write_operand(&p, code, "", roots[pattern[1] - '0'], *pattern == '@' ? ATOM : CHOICE);
-        pattern += 2;
+        char *end;
+        write_operand(&p, code, "", roots[strtol(pattern + 1, &end, 10)],
+                      *pattern == '@' ? ATOM : CHOICE);
+        pattern = end;
     }
     for (pirls_id id = 0; p.phrases && id < graph->count; id++) pirls_free(p.phrases[id].text);
     pirls_free(p.phrases);

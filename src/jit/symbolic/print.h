@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "jit/symbolic/parse.h"
 
-/* Appends `pattern` with each `$k` replaced by roots[k], for k up to 9, and each `@k` by the same
+/* Appends `pattern` with each `$k` replaced by roots[k], and each `@k` by the same
  * in a form that is safe as an operand. Before it go the definitions of whatever the roots share,
  * under names that are not in `scope`. The roots must be lowered. */
 void pirls_print(pirls_graph *graph, const pirls_scope *scope, const pirls_id *roots, int count,
