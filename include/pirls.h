@@ -154,6 +154,23 @@ typedef struct pirls_array {
     pirls_memory memory;
 } pirls_array;
 
+/* Copies an array in the memory of any device to `host`. */
+PIRLS_API pirls_status pirls_array_download(pirls_array array, void *host, pirls_error *error);
+
+/* A copy of a host array on the context's device, for designs and responses that share the array.
+ * It is refused with PIRLS_ERROR_MEMORY if it would leave under half of the device free. */
+typedef struct pirls_mirror pirls_mirror;
+
+PIRLS_API pirls_status pirls_mirror_create(pirls_context *context, pirls_array values,
+                                           pirls_mirror **mirror, pirls_error *error);
+PIRLS_API void pirls_mirror_destroy(pirls_mirror *mirror);
+
+/* From now on the context uploads those arrays from their mirrors, and not over the bus. The list
+ * is borrowed until the next such call, and the arrays must be as they were mirrored. */
+PIRLS_API pirls_status pirls_context_set_mirrors(pirls_context *context,
+                                                 const pirls_mirror *const *mirrors, int64_t count,
+                                                 pirls_error *error);
+
 /* Only `y` is required. Binomial `y` is a proportion, with the trials as `weights`. Rows of weight
  * zero count for nothing. Their values must be finite, except that the offset may be infinite, as
  * it is for an exposure of zero. */
@@ -174,7 +191,7 @@ typedef enum pirls_layout { PIRLS_COLUMN_MAJOR = 0, PIRLS_ROW_MAJOR = 1 } pirls_
 
 /* A row's level is its code minus `first_code`, from 0 to `levels` - 1. */
 typedef struct pirls_factor {
-    pirls_array codes; /* host; PIRLS_INT32, PIRLS_INT16 or PIRLS_INT8 */
+    pirls_array codes; /* PIRLS_INT32, PIRLS_INT16 or PIRLS_INT8 */
     int64_t levels;
     int64_t reference; /* the level that gets no column, or -1 to keep them all */
     int64_t first_code;
@@ -201,7 +218,8 @@ PIRLS_API pirls_status pirls_data_add_factor(pirls_data *data, const pirls_facto
                                              pirls_error *error);
 
 /* The products of the factors' indicator columns, the first factor varying fastest as in R, times
- * `scale` times the host array `number` unless that is absent. */
+ * `scale` times `number` unless that is absent. Codes and numbers in device memory are copied, and
+ * so may be freed once this returns. */
 PIRLS_API pirls_status pirls_data_add_interaction(pirls_data *data, const pirls_factor *factors,
                                                   int64_t count, pirls_array number, double scale,
                                                   pirls_error *error);

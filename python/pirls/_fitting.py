@@ -15,8 +15,7 @@ from pirls._data.arrays import packed
 from pirls._data.design import Call, Design, column_names
 from pirls._data.labels import check_together
 from pirls._data.parquet import Dataset, is_dataset
-from pirls._data.snapshot import Snapshot
-from pirls._data.tables import Table, is_frame
+from pirls._data.snapshot import snapshot_of
 from pirls._errors import LISTED, OUTCOMES, choose, listing, warn
 from pirls._family import Family, as_family
 from pirls._inputs.about import About, warn_of_tied
@@ -29,7 +28,7 @@ from pirls._inputs.arguments import (
     reporting,
     response_of,
 )
-from pirls._inputs.data import as_design, refuse_formula
+from pirls._inputs.data import as_design, in_memory, is_table, refuse_formula
 from pirls._inputs.inspection import numeric_among, trials_term
 from pirls._inputs.penalties import fixed_penalty, smooths_of
 from pirls._inputs.plan import Plan, planner
@@ -109,7 +108,7 @@ def fit(
             return solve(spread, About(chosen, None, None, offset is not None), (), **options)
         if is_spread := is_dask(X, "dataframe", "DataFrame"):
             X, y = name_response(X, y)
-        if is_spread or is_dataset(X) or (isinstance(y, str) and is_frame(X)):
+        if is_spread or is_dataset(X) or (isinstance(y, str) and is_table(X)):
             plan = partial(Plan.of_frame, y=y, family=chosen, weights=weights, offset=offset)
             return solve(*_from_table(X, plan, chosen, batch_rows), **options)
         # Firth's penalty needs all the rows at once.
@@ -140,8 +139,9 @@ def glm(
 
     Args:
         formula: In formulaic's language, such as "claims ~ log(age) + region * sex". It is code.
-        data: A pandas or Polars data frame, an Arrow table or a dict of columns; or, to be read
-            in batches, a path to Parquet files or a pyarrow data set; or a Dask data frame.
+        data: A pandas or Polars data frame, an Arrow table or a dict of columns, or a
+            `pirls.Data` of one; or, to be read in batches, a path to Parquet files or a pyarrow
+            data set; or a Dask data frame.
         weights: A column name, an expression, or one value a row.
         offset: Likewise. Predictions evaluate a name or an expression on the new data.
         context: The names that the formula may use besides columns; by default, the caller's.
@@ -166,10 +166,10 @@ def _from_table(
         plan = plan_for(dataset.names)
         stream = TableStream(dataset, plan, batch_rows)
         return _with_trials(stream, plan), stream.about(family), ()
-    table = Table(data)
+    table = in_memory(data)
     plan = plan_for(table.names)
     check_together({"weights": plan.weights, "offset": plan.offset}, table.index)
-    snapshot = Snapshot(table)
+    snapshot = snapshot_of(table)
     model = plan.whole(table)
     model.design.snapshot = snapshot
     about = plan.about(family, model.design.names, table.rows - model.design.rows)
@@ -227,7 +227,7 @@ def solve(
         options = _core.Options(call.backend, **settings, progress=report)
         solution = design.solve(call, about.family._handle, response, options)
     if backend in ("cpu", "reference"):  # then its residuals do not start CUDA either
-        design = design if design.resident is None else replace(design)  # a Data's is shared
+        design = replace(design) if design.handle.is_lasting else design  # a Data's is shared
         design.backend = backend
     notes = Notes(_tied(_core.Fit(solution), design))
     result = Fit(solution, about, notes, (design, response))

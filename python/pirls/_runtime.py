@@ -3,7 +3,8 @@
 import functools
 import math
 import os
-from collections.abc import Sequence
+import weakref
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import NamedTuple
 
@@ -22,6 +23,23 @@ class Settings(NamedTuple):
     device_memory: float | None = None
 
 
+class Handle:
+    """Where the core's handle of a design stays between calls, with its copy on a device."""
+
+    def __init__(self, is_lasting: bool = False) -> None:
+        self.is_lasting = is_lasting  # a `pirls.Data` has it, so any call may leave it here
+        self.data: _core.Data | None = None
+
+    def make_room(self) -> None:
+        """Let go of the design that a fit left on the device, unless it is this one."""
+        if (latest := _pool.latest()) is not None and latest is not self:
+            latest.data = None
+
+    def stay(self, data: _core.Data) -> None:
+        self.make_room()
+        self.data, _pool.latest = data, weakref.ref(self)
+
+
 class _Pool:
     """Idle contexts by first device. Each call takes its own, so calls never wait for another."""
 
@@ -38,6 +56,7 @@ class _Pool:
             raise ArgumentError(
                 f"`device` is {settings.device!r}. Fix: give a CUDA ordinal, or a list of them."
             )
+        self.latest: Callable[[], Handle | None] = lambda: None
         first = self.create(self.devices)
         self.idle = {self.devices[0]: [first]}
 
@@ -72,6 +91,7 @@ def configure(
         The settings before the call, which `configure(*previous)` restores.
     """
     global _pool
+    Handle().make_room()
     previous, _pool = _pool.settings, _Pool(Settings(threads, device, cache, device_memory))
     return previous
 

@@ -15,7 +15,9 @@ struct pirls_context {
     pirls_attachment attached[PIRLS_BACKEND_SLOTS]; /* by pirls_backend */
     pirls_pool *pool;                               /* NULL until pirls_team_pool */
     bool eliminates_any;                            /* a factor however small, as tests ask */
-    pirls_buffer workspace;                         /* the solver's */
+    const pirls_mirror *const *mirrors;             /* the caller's */
+    int64_t mirror_count;
+    pirls_buffer workspace; /* the solver's */
 };
 
 /* Drops what was built from the settings: the threads, and each backend's state. */

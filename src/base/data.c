@@ -44,8 +44,22 @@ void pirls_data_destroy(pirls_data *data) {
     forget(data->notes);
     pthread_mutex_destroy(&data->notes->lock);
     pirls_buffer_free(&data->storage);
+    for (void **piece = data->owned, **before; piece; piece = before) {
+        before = *piece;
+        pirls_free((void *)piece);
+    }
     pirls_free(data->joint);
     pirls_free(data);
+}
+
+/* Each piece starts with the address of the one before it. */
+void *pirls_data_own(pirls_data *data, size_t bytes) {
+    enum { HEADER = 64 };
+    void **piece = pirls_alloc(1, HEADER + bytes);
+    if (!piece) return NULL;
+    *piece = data->owned;
+    data->owned = (void *)piece;
+    return (char *)piece + HEADER;
 }
 
 int64_t pirls_data_rows(const pirls_data *data) { return data->rows; }
@@ -91,7 +105,7 @@ static pirls_status check_host(pirls_array array, const char *name, int64_t leng
     PIRLS_TRY(pirls_array_check(array, name, length, error));
     if (array.memory != PIRLS_HOST)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "`%s` is in device memory, where only matrices and numeric columns may "
+                          "`%s` is in device memory, where no sparse block may "
                           "be. Fix: pass it from host memory.",
                           name);
     if (array.type < first || array.type > last)
@@ -175,17 +189,19 @@ pirls_status pirls_data_add_column(pirls_data *data, pirls_array values, double 
         error);
 }
 
-/* Whether any of a run of codes is outside [low, high]. The fixed count lets it vectorise. */
-enum { RUN = 256 };
-#define DEFINE_RUN_STRAYS(name, type)                                                              \
+/* Whether any of a run of codes is outside [low, high]. The fixed count lets it vectorise, and it
+ * compares in their own width. */
+enum { RUN = 1024 };
+#define DEFINE_RUN_STRAYS(name, type, most)                                                        \
     static bool name(const type *codes, int32_t low, int32_t high) {                               \
-        int stray = 0;                                                                             \
-        for (int i = 0; i < RUN; i++) stray |= (codes[i] < low) | (codes[i] > high);               \
+        if (low > (most) || high < -(most)-1) return true;                                         \
+        type first = (type)MAX(low, -(most)-1), last = (type)MIN(high, most), stray = 0;           \
+        for (int i = 0; i < RUN; i++) stray |= (type)((codes[i] < first) | (codes[i] > last));     \
         return stray;                                                                              \
     }
-DEFINE_RUN_STRAYS(strays32, int32_t)
-DEFINE_RUN_STRAYS(strays16, int16_t)
-DEFINE_RUN_STRAYS(strays8, int8_t)
+DEFINE_RUN_STRAYS(strays32, int32_t, INT32_MAX)
+DEFINE_RUN_STRAYS(strays16, int16_t, INT16_MAX)
+DEFINE_RUN_STRAYS(strays8, int8_t, INT8_MAX)
 
 static int64_t first_stray(const pirls_array *codes, int32_t low, int32_t high) {
     int64_t row = 0;
@@ -226,10 +242,25 @@ static pirls_status check_factor(const pirls_data *data, const pirls_factor *fac
                          pirls_array_integer(&factor->codes, row), low, high);
 }
 
+static bool is_finite_run(const double *x) {
+    enum { LANES = 8 };
+    double zeros[LANES] = {0}, total = 0;
+    for (int i = 0; i < RUN; i += LANES)
+#pragma GCC unroll 8
+        for (int k = 0; k < LANES; k++) zeros[k] += 0 * x[i + k];
+    for (int k = 0; k < LANES; k++) total += zeros[k];
+    return total == 0;
+}
+
 /* A pass skips the number in a row of the reference level, so it could not report a NaN there. */
 static pirls_status check_number(const pirls_data *data, pirls_array number, pirls_error *error) {
     PIRLS_TRY(check_host(number, "number", data->rows, PIRLS_FLOAT64, PIRLS_INT4, error));
-    for (int64_t i = 0; number.type <= PIRLS_FLOAT32 && i < data->rows; i++)
+    int64_t i = 0;
+    for (const double *x = number.values; number.type == PIRLS_FLOAT64 && i + RUN <= data->rows;) {
+        if (!is_finite_run(x + i)) break;
+        i += RUN;
+    }
+    for (; number.type <= PIRLS_FLOAT32 && i < data->rows; i++)
         if (!isfinite(pirls_array_value(&number, i)))
             return PIRLS_FAIL_AT(error, PIRLS_ERROR_DATA, i, data->columns,
                                  "the interaction that starts at this column has the number %g. "
@@ -238,37 +269,18 @@ static pirls_status check_number(const pirls_data *data, pirls_array number, pir
     return PIRLS_OK;
 }
 
-pirls_status pirls_data_add_interaction(pirls_data *data, const pirls_factor *factors,
-                                        int64_t count, pirls_array number, double scale,
-                                        pirls_error *error) {
-    PIRLS_REQUIRE(data, error);
-    PIRLS_REQUIRE(factors, error);
-    if (count < 1 || count > PIRLS_MAX_FACTORS)
-        return PIRLS_FAIL(error, count < 1 ? PIRLS_ERROR_ARGUMENT : PIRLS_ERROR_LIMIT,
-                          "an interaction has %" PRId64 " factors. Fix: give from 1 to %d, "
-                          "combining some into one if need be.",
-                          count, PIRLS_MAX_FACTORS);
-    pirls_block block = {
-        .kind = PIRLS_BLOCK_FACTOR, .width = 1, .scale = 1, .factor_count = (int)count};
-    for (int k = 0; k < count; k++) {
-        PIRLS_TRY(check_factor(data, &factors[k], error));
-        block.factors[k] = factors[k];
-        block.width *= factors[k].levels - (factors[k].reference >= 0);
-        PIRLS_TRY(check_width(data, block.width, true, error));
+pirls_status pirls_data_check_factors(const pirls_data *data, pirls_block *block,
+                                      pirls_error *error) {
+    block->width = 1;
+    for (int k = 0; k < block->factor_count; k++) {
+        const pirls_factor *factor = &block->factors[k];
+        PIRLS_TRY(check_factor(data, factor, error));
+        block->width *= factor->levels - (factor->reference >= 0);
+        PIRLS_TRY(check_width(data, block->width, true, error));
     }
-    if (pirls_array_given(number)) {
-        PIRLS_TRY(check_scale(data, scale, error));
-        PIRLS_TRY(check_number(data, number, error));
-        block.values = number;
-        block.scale = scale;
-    }
-    return pirls_data_append(data, block, error);
-}
-
-pirls_status pirls_data_add_factor(pirls_data *data, const pirls_factor *factor,
-                                   pirls_error *error) {
-    PIRLS_REQUIRE(factor, error);
-    return pirls_data_add_interaction(data, factor, 1, (pirls_array){0}, 1, error);
+    if (!pirls_array_given(block->values)) return PIRLS_OK;
+    PIRLS_TRY(check_scale(data, block->scale, error));
+    return check_number(data, block->values, error);
 }
 
 /* Checks one row of a CSR block, or one column of a CSC block. */

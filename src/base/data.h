@@ -65,6 +65,7 @@ struct pirls_data {
     pirls_buffer storage; /* of `blocks` */
     bool on_device;       /* some block is in device memory */
     pirls_data_notes *notes;
+    void *owned;        /* the latest from pirls_data_own */
     pirls_joint *joint; /* NULL unless it joins several predictors: see pass/joint.h */
 };
 
@@ -94,6 +95,13 @@ static inline int64_t pirls_block_cell(const pirls_block *block, int64_t row) {
 /* The mean number of values in a row that are stored or implied: the columns, for a dense design.
  */
 double pirls_data_row_entries(const pirls_data *data);
+
+/* Memory that lasts as long as the handle, or NULL if there is none. */
+void *pirls_data_own(pirls_data *data, size_t bytes);
+
+/* Checks a factor block that is to be added, and sets its width. */
+pirls_status pirls_data_check_factors(const pirls_data *data, pirls_block *block,
+                                      pirls_error *error);
 
 /* Adds a block that has been checked, unless it has no columns. */
 pirls_status pirls_data_append(pirls_data *data, pirls_block block, pirls_error *error);

@@ -64,6 +64,7 @@ def set_nvrtc_path(path):
 
 cdef class Context:
     cdef pirls_context *handle
+    cdef tuple borrowed
 
     def __cinit__(self, int64_t threads, devices, cache, int64_t device_memory):
         cdef const int64_t[::1] ordinals = np.array([*devices, 0], np.int64)  # never empty
@@ -83,6 +84,31 @@ cdef class Context:
         with nogil:
             check(pirls_context_probe(self.handle, backend, &error), &error)
 
+    def set_mirrors(self, mirrors):
+        cdef pirls_error error
+        storage = bytearray(len(mirrors) * sizeof(pirls_mirror *))
+        cdef const pirls_mirror **each = <const pirls_mirror **><char *>storage
+        for k, mirror in enumerate(mirrors):
+            each[k] = (<Mirror?>mirror).handle
+        check(pirls_context_set_mirrors(self.handle, each, len(mirrors), &error), &error)
+        self.borrowed = storage, *mirrors
+
+
+cdef class Mirror:
+    """A pirls_mirror, which keeps its array's address from being used for another."""
+
+    cdef pirls_mirror *handle
+    cdef Tensor values
+
+    def __cinit__(self, Context context not None, Tensor values not None):
+        cdef pirls_error error
+        self.values = values
+        with nogil:
+            check(pirls_mirror_create(context.handle, values.array, &self.handle, &error), &error)
+
+    def __dealloc__(self):
+        pirls_mirror_destroy(self.handle)
+
 
 cdef class Data:
     """A pirls_data, and the arrays that it borrows."""
@@ -101,6 +127,10 @@ cdef class Data:
     cdef pirls_array borrow(self, Tensor tensor) except *:
         self.borrowed.append(tensor)
         return array_of(tensor)
+
+    @property
+    def nbytes(self):
+        return sum(each.nbytes for each in self.borrowed if each is not None)
 
     def add_intercept(self):
         cdef pirls_error error

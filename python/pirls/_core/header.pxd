@@ -22,6 +22,7 @@ cdef extern from "pirls.h" nogil:
 
     ctypedef struct pirls_context
     ctypedef struct pirls_data
+    ctypedef struct pirls_mirror
     ctypedef struct pirls_family
     ctypedef struct pirls_report
     ctypedef struct pirls_fit
@@ -172,6 +173,12 @@ cdef extern from "pirls.h" nogil:
     pirls_status pirls_context_set_device_memory(pirls_context *, int64_t, pirls_error *)
     pirls_status pirls_context_set_cache(pirls_context *, const char *, pirls_error *)
     pirls_status pirls_context_probe(pirls_context *, pirls_backend, pirls_error *)
+
+    pirls_status pirls_array_download(pirls_array, void *, pirls_error *)
+    pirls_status pirls_mirror_create(pirls_context *, pirls_array, pirls_mirror **, pirls_error *)
+    void pirls_mirror_destroy(pirls_mirror *)
+    pirls_status pirls_context_set_mirrors(pirls_context *, const pirls_mirror **, int64_t,
+                                           pirls_error *)
 
     pirls_status pirls_data_create(int64_t, pirls_data **, pirls_error *)
     void pirls_data_destroy(pirls_data *)

@@ -55,6 +55,10 @@ cdef class Solution:
     def __dealloc__(self):
         pirls_fit_destroy(self.handle)
 
+    @property
+    def backend(self):
+        return BACKENDS[pirls_fit_backend(self.handle)]
+
 
 cdef class Options:
     """The pirls_options of one fit, and all that they borrow."""

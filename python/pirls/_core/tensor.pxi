@@ -84,6 +84,20 @@ cdef class Tensor:
                                          self.array.length * dtype.itemsize, PyBUF_READ)
         return np.frombuffer(memory, dtype)[::step].copy()
 
+    @property
+    def nbytes(self):
+        return self.array.length * np.dtype(DTYPES[self.array.type]).itemsize
+
+    def download(self):
+        """A copy of a packed vector on a device."""
+        cdef pirls_error error
+        cdef char *host
+        values = np.empty(self.array.length, DTYPES[self.array.type])
+        host = column_of(values).values
+        with nogil:
+            check(pirls_array_download(self.array, host, &error), &error)
+        return values
+
 
 cdef pirls_array array_of(Tensor tensor) noexcept:
     if tensor is None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pirls import _core
 from pirls._data.tables import as_series, is_series, numbers
 from pirls._errors import ArgumentError
+from pirls._runtime import Lease
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -99,6 +100,15 @@ def _device_tensor(values: Any, name: str) -> _core.Tensor:
 def _compacted(values: Any, name: str) -> _core.Tensor:
     """A packed copy, made on the device by the one operation that every array library shares."""
     return _device_tensor(values * 1, name)
+
+
+def downloaded(values: Any, name: str) -> NDArray[Any]:
+    """A host copy of a vector on a device."""
+    rows = int(values.shape[0]) if len(values.shape) else 1
+    tensor = vector(values, name, rows)
+    with Lease(True, tensor.device):
+        array = tensor.download() if rows else np.empty(0)
+    return array.view(bool) if "bool" in str(values.dtype) else array
 
 
 def _is_one_value_a_row(shape: tuple[int, ...], rows: int) -> bool:

@@ -1,7 +1,7 @@
 """A design matrix as blocks for the core, with the caller's labels for its rows and columns."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,14 +11,17 @@ from numpy.typing import NDArray
 from pirls import _core
 from pirls._data.arrays import Block, packed
 from pirls._data.labels import check_labels_agree, check_together, index_of
-from pirls._data.snapshot import Snapshot
+from pirls._data.snapshot import Snapshot, snapshot_of
 from pirls._data.tables import Table, as_series, is_frame, is_series
 from pirls._errors import ArgumentError, DataError, Error, choose
-from pirls._runtime import Lease
+from pirls._runtime import Handle, Lease
 
 # Under this many rows times (columns + 10)^2, `auto` finishes on the CPU long before CUDA could
 # start, so there is no reason to look for NVRTC.
 _SMALL_WORK = 10**8
+
+# A larger design does not stay on the device after its fit, unless a `pirls.Data` asks for that.
+_STAYING_BYTES = 2**32
 
 Batch: TypeAlias = "tuple[Design, _core.Response]"
 
@@ -44,7 +47,7 @@ def _codes(labels: Any, name: str) -> NDArray[np.intp]:
 
 @dataclass(slots=True)
 class Design:
-    """Only a `pirls.Data` keeps the core's handle, so a finished fit pins no copy on a device."""
+    """Its copy on a device stays with a `pirls.Data`, or for a table until another's is made."""
 
     rows: int
     columns: int
@@ -55,7 +58,8 @@ class Design:
     kept: NDArray[np.bool_] | None = None  # which of those are in the design, if not all
     source: Table | None = None
     backend: str = "auto"
-    resident: _core.Data | None = None
+    handle: Handle = field(default_factory=Handle)
+    mirrors: Callable[[], Sequence[_core.Mirror]] | None = None  # of its arrays and the response's
     numeric: NDArray[np.bool_] | None = None  # from a table: the columns that involve a number
     trials: NDArray[np.float64] | None = None  # of each binomial row, if weights multiply them
     trials_term: float = 0.0  # for batches, what their trials add to the log-likelihood
@@ -70,7 +74,7 @@ class Design:
     def watch(self) -> None:
         """Note what the source holds, for the columns that are looked up after the fit."""
         if self.source is not None and self.snapshot is None:
-            self.snapshot = Snapshot(self.source)
+            self.snapshot = snapshot_of(self.source)
 
     @property
     def in_memory(self) -> bool:
@@ -78,17 +82,23 @@ class Design:
         return bool(self.blocks)
 
     def open(self) -> _core.Data:
-        if self.resident is not None:
-            return self.resident
+        if (data := self.handle.data) is not None:
+            return data
         data = _core.Data(self.rows)
         for add in self.blocks:
             add(data)
+        if self.handle.is_lasting:
+            self.handle.data = data
         return data
 
     def solve(
         self, call: "Call", family: _core.Family, response: Any, options: _core.Options
     ) -> _core.Solution:
-        return _core.solve(call.context, self.open(), family, response, options)
+        solution = _core.solve(call.context, data := self.open(), family, response, options)
+        may_stay = solution.backend == "gpu" and self.source and not self.handle.is_lasting
+        if may_stay and data.nbytes <= _STAYING_BYTES:
+            self.handle.stay(data)
+        return solution
 
     def batches(self, response: Any) -> Iterable[Batch]:
         """The rows in order, as designs that are in memory, each with its part of the response."""
@@ -171,13 +181,21 @@ class Call:
         work = models * design.rows * (design.columns + 10) ** 2
         large = device is not None or work >= _SMALL_WORK
         self._design = design
-        self._lease = Lease(backend == "gpu" or (backend == "auto" and large), device)
+        if may_use_gpu := backend == "gpu" or (backend == "auto" and large):
+            design.handle.make_room()
+        elif not design.handle.is_lasting:  # the CPU reads the caller's codes, so checks them again
+            design.handle.data = None
+        self._lease = Lease(may_use_gpu, device)
 
     def __enter__(self) -> "Call":
         self.context = self._lease.__enter__()
+        if self._design.mirrors:
+            self.context.set_mirrors(self._design.mirrors())
         return self
 
     def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
+        if self._design.mirrors:
+            self.context.set_mirrors(())
         self._lease.__exit__()
         if isinstance(raised, Error) and raised.has_positions:
             self._design.relabel(raised)

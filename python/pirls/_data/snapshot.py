@@ -114,3 +114,12 @@ class Snapshot:
     def check_labels(self) -> None:
         if _LABELS in self._columns and self._is_changed(_LABELS):
             raise DataError("the row labels have changed since the fit. Fix: fit again.")
+
+
+def snapshot_of(table: Table) -> Snapshot:
+    """A `pirls.Data` takes only one."""
+    return (
+        table.store.get("snapshot", lambda: Snapshot(table), True)
+        if table.store
+        else Snapshot(table)
+    )

@@ -9,9 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pirls import _core
-from pirls._data.coding import factorize
+from pirls._data.coding import Coded, factorize
 from pirls._data.labels import check_together, index_of
 from pirls._data.levels import listed
+from pirls._data.store import Store
 from pirls._data.strays import Stray, check_strays, first_stray, mixed
 from pirls._data.threads import LONG, shares, spread, threaded
 from pirls._errors import ArgumentError, DataError, listing
@@ -135,6 +136,8 @@ def plain_series(column: pd.Series) -> pd.Series:
 class Table(Mapping[Hashable, pd.Series]):
     """The columns of a pandas, Polars or Arrow frame, or of a dict. `index` labels the rows."""
 
+    store: Store | None = None  # only in a `pirls.Data`
+
     def __init__(self, frame: Any, first: int = 0) -> None:
         """The rows of a frame without an index count from `first`."""
         if _kind(frame) == ("dask", "DataFrame"):
@@ -178,6 +181,11 @@ class Table(Mapping[Hashable, pd.Series]):
         if not isinstance(self._frame, pd.DataFrame):
             column.index = self.index
         return column
+
+    def codes(self, name: Hashable) -> Coded:
+        if self.store is None:
+            return factorize(self[name])
+        return self.store.get(("codes", name), lambda: factorize(self[name]), True)
 
     def stored(self, name: Hashable) -> Any:
         """pandas's own array for a column, without the time that a series takes, or None."""

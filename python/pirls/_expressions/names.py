@@ -3,7 +3,7 @@
 import builtins
 import copy
 from collections.abc import Hashable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,10 @@ def snapshot(value: Any) -> Any:
     """A constant of the caller's, safe from later changes."""
     is_mutable = isinstance(value, list | dict | set | np.ndarray | pd.Series | pd.DataFrame)
     return copy.deepcopy(value) if is_mutable else value
+
+
+# The columns, constants and types of `Names`.
+Reading: TypeAlias = tuple[set[Hashable], dict[str, Any], dict[Hashable, Type | None]]
 
 
 class Names:
@@ -43,6 +47,16 @@ class Names:
         self.columns: set[Hashable] = set()
         self.types: dict[Hashable, Type | None] = {}
         self.constants: dict[str, Any] = {}
+
+    @property
+    def reading(self) -> Reading:
+        return self.columns, self.constants, self.types
+
+    def note(self, reading: Reading) -> None:
+        """As if that had been read here."""
+        self.columns |= reading[0]
+        self.constants |= reading[1]
+        self.types |= reading[2]
 
     def series(self, name: Hashable) -> pd.Series:
         if name not in self.table:

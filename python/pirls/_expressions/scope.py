@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pirls._data.labels import check_order
 from pirls._data.tables import Table, check_text
@@ -11,12 +12,13 @@ from pirls._errors import Error, FormulaError
 from pirls._expressions.calls import Memory, Misspelt, Unlearned
 from pirls._expressions.column import Column, Reach, has_rows
 from pirls._expressions.expression import Expression
-from pirls._expressions.names import Names
+from pirls._expressions.names import Names, Reading
 from pirls._expressions.operations import Operations
 from pirls._expressions.types import TEXT, Type
 from pirls._expressions.values import Values, as_stored, classify
 from pirls._expressions.variable import Variable, argument, parse_code
 
+_CONSTANT = (bool, int, float, str, np.float64, np.int64, np.ufunc)
 _FROM_R = {
     "factor": "write C(x) for a factor",
     "cbind": "join the responses with +",
@@ -107,6 +109,39 @@ class Scope:
         else:
             raise reads_others(variable)
         return value
+
+    def _constants(self, variable: Variable) -> Hashable | None:
+        """The caller's names that it reads, unless some could change and still look the same."""
+        names = {*variable.calls(), *(n for n in variable.mentions() if n not in self.table)}
+        found = {name: self.outer[str(name)] for name in names if name in self.outer}
+        if not all(type(each) in _CONSTANT or each is np or each is pd for each in found.values()):
+            return None
+        return frozenset((name, type(each), each) for name, each in found.items())
+
+    def recall(self, variable: Variable, memory: Memory | None, as_factor: bool | None) -> Values:
+        """`evaluate` for the training rows, or what it gave an earlier fit of the table."""
+        store = self.table.store
+        if store is None or (constants := self._constants(variable)) is None:
+            return self.evaluate(variable, memory, as_factor)
+
+        def make() -> tuple[Values, Memory, Reading]:
+            scope, learned = Scope(self.table, self.outer), Memory()
+            values = scope.evaluate(variable, learned, as_factor)
+            if scope.unproven:
+                self.unproven |= scope.unproven
+                self.names.read |= scope.names.read
+            packed = values.having(map(np.ascontiguousarray, values.arrays))
+            return packed, learned, scope.names.reading
+
+        key = variable, as_factor, constants
+        values, learned, reading = store.get(key, make, not variable.is_code)
+        if memory is not None:
+            vars(memory).update(vars(learned))
+        self.names.note(reading)
+        if variable in self.unproven or learned.reads_others:
+            store.discard(key)
+            return values
+        return store.keep(values)
 
     def evaluate(
         self, variable: Variable, memory: Memory | None = None, as_factor: bool | None = None

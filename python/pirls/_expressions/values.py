@@ -39,6 +39,10 @@ class _ByRow:
         """With the next of these in place of its arrays."""
         raise NotImplementedError
 
+    @functools.cached_property
+    def has_gaps(self) -> bool:
+        return gaps(self) is not None
+
     def take(self, kept: Selection) -> Self:
         return self.having(each[kept] for each in self.arrays)
 
@@ -134,7 +138,7 @@ class Smooth(_ByRow):
 Values: TypeAlias = Numbers | Factor | Smooth
 
 
-def gaps(*values: Values) -> Mask | None:
+def gaps(*values: _ByRow) -> Mask | None:
     """The rows in which any of them is missing, or None if there are none."""
     arrays = [
         array

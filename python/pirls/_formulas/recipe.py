@@ -12,6 +12,7 @@ from pirls._data.arrays import Block
 from pirls._data.design import Design
 from pirls._data.levels import Levels
 from pirls._data.names import Names
+from pirls._data.store import Store
 from pirls._data.tables import Table
 from pirls._errors import ArgumentError, DataError, FormulaError
 from pirls._expressions.calls import Memory
@@ -25,13 +26,39 @@ from pirls._formulas.rank import Term
 from pirls._formulas.terms import build
 
 
-def drop_missing(*groups: list[Values]) -> tuple[Sequence[list[Values]], Mask | None]:
+def _complete(values: list[Values]) -> tuple[list[Values], Mask | None]:
+    missing = gaps(*values)
+    return (values, None) if missing is None else (without(missing, *values), ~missing)
+
+
+def _complete_again(values: list[Values], store: Store) -> tuple[list[Values], Mask | None]:
+    """Models whose gaps are in the same variables share their complete rows."""
+
+    def find_kept() -> tuple[Mask, Mask]:
+        missing = np.asarray(gaps(*gappy))
+        return missing, ~missing
+
+    def cut(each: Values) -> Values:
+        if not store.keeps(each):
+            return without(missing, each)[0]
+        return store.get((each, gappy), lambda: store.keep(without(missing, each)[0]))
+
+    if not (gappy := frozenset(each for each in values if each.has_gaps)):
+        return values, None
+    if not store.keeps(*gappy):
+        return _complete(values)
+    missing, kept = store.get(gappy, find_kept)
+    return [*map(cut, values)], kept
+
+
+def drop_missing(
+    *groups: list[Values], store: Store | None = None
+) -> tuple[Sequence[list[Values]], Mask | None]:
     """The values of the complete rows, and which rows those are unless they are all complete."""
     values = [each for group in groups for each in group]
-    if (missing := gaps(*values)) is None:
-        return groups, None
-    complete = iter(without(missing, *values))
-    return [[next(complete) for _ in group] for group in groups], ~missing
+    values, kept = _complete_again(values, store) if store else _complete(values)
+    complete = iter(values)
+    return groups if kept is None else [[next(complete) for _ in each] for each in groups], kept
 
 
 def one_column(values: Values, role: str) -> NDArray[Any]:
@@ -104,6 +131,8 @@ class Recipe:
         design = Design(rows, 0, [], index=table.index, kept=kept, source=table)
         design.blocks, design.names, design.numeric = self._build(values, rows, design.label)
         design.columns = len(design.names)
+        if table.store:
+            design.backend, design.device = table.store.backend, table.store.device
         return design
 
     def rebuild(self, table: Table, offset: Any) -> tuple[Design, NDArray[Any] | None]:

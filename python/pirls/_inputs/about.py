@@ -11,13 +11,13 @@ from pirls._data.arrays import Floats, packed, vector
 from pirls._data.design import Design
 from pirls._data.labels import check_order
 from pirls._data.parquet import Dataset, batch_size, is_dataset
-from pirls._data.tables import Table, is_frame
+from pirls._data.tables import is_frame
 from pirls._errors import LISTED, AliasWarning, ArgumentError, listing, warn
 from pirls._expressions.splines import Spline
 from pirls._expressions.variable import argument
 from pirls._family import Family
 from pirls._formulas.recipe import Recipe
-from pirls._inputs.data import Data, as_design
+from pirls._inputs.data import Data, as_design, in_memory
 
 
 class About(NamedTuple):
@@ -60,9 +60,7 @@ class About(NamedTuple):
                 "or offset=0 for none."
             )
         if self.recipe is not None and (self.recipe.formula is not None or is_frame(new)):
-            design, total = self.recipe.rebuild(
-                new if isinstance(new, Table) else Table(new), offset
-            )
+            design, total = self.recipe.rebuild(in_memory(new), offset)
             shift = None if total is None else packed(total)
         else:
             design, _ = as_design(new)

@@ -11,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pirls import _core
+from pirls._data.arrays import packed
 from pirls._data.design import Design
 from pirls._data.levels import Levels
+from pirls._data.store import Store
 from pirls._data.tables import Table
 from pirls._errors import ArgumentError, DataError, FormulaError, listing, quote
 from pirls._expressions.calls import Memory
@@ -20,7 +22,7 @@ from pirls._expressions.locality import is_local
 from pirls._expressions.names import snapshot
 from pirls._expressions.scope import Scope, reads_others
 from pirls._expressions.types import Type
-from pirls._expressions.values import Factor, Mask, Values
+from pirls._expressions.values import Factor, Mask, Smooth, Values
 from pirls._expressions.variable import Variable, argument
 from pirls._family import Family
 from pirls._formulas.formula import Doubts, parse
@@ -167,7 +169,7 @@ class Plan:
         def values(scope: Scope, each: Any, role: str | None = None) -> Values:
             if not isinstance(each, Variable):
                 return scope.numbers(each, role or "")
-            found = scope.evaluate(each, memories.get(each), False if role else None)
+            found = scope.recall(each, memories.get(each), False if role else None)
             is_asked = is_checked or (is_training and scope is not rest)
             if each.is_code and is_asked and not is_local(scope, each, memories[each], found):
                 if is_checked:
@@ -188,7 +190,7 @@ class Plan:
             names = [each.text for each in (*self.recipe.variables, *self.response)]
             refuse_missing(table, names, groups[0] + groups[2])
         else:
-            groups, kept = drop_missing(*groups)
+            groups, kept = drop_missing(*groups, store=table.store)
         total = table.rows if kept is None else int(np.count_nonzero(kept))
         variables, offsets, response, weights = groups
         read = scope.names.columns, scope.names.constants, rest.names.types | scope.names.types
@@ -227,9 +229,10 @@ class Plan:
         """The model of the complete rows, or None without any. An untaught plan learns first."""
         if table.rows == 0 or (rows := self.evaluate(table)).total == 0:
             return None
-        if not self.is_taught:
-            rows = self.learn(rows)
-        design = self.recipe.design(table, rows.variables, rows.kept)
+        learned = rows if self.is_taught else self.learn(rows)
+        design = self.recipe.design(table, learned.variables, rows.kept)
+        if table.store:
+            _share(design, table.store, rows, learned, tuple(self.recipe.terms))
         weights = one_column(rows.weights[0], "weights") if rows.weights else None
         first = rows.response[0]
         if len(rows.response) == 2:
@@ -276,6 +279,17 @@ def planner(
         context = ChainMap(sys._getframe(2).f_locals, sys._getframe(2).f_globals)
     arguments = {"outer": context, "family": family, "weights": weights, "offset": offset}
     return partial(Plan.of_formula, formula, **arguments)
+
+
+def _share(design: Design, store: Store, rows: Rows, learned: Rows, terms: Hashable) -> None:
+    """Give the design of a `pirls.Data` whatever earlier models have put on the device."""
+    is_known = store.keeps(*rows.variables)
+    design.handle = store.next_design((terms, design.rows, *rows.variables) if is_known else None)
+    others = [*rows.offsets, *rows.response, *rows.weights]
+    pairs = zip([*rows.variables, *others], [*learned.variables, *others], strict=True)
+    design.mirrors = store.mirrors(
+        {kept: map(packed, used.arrays) for kept, used in pairs if not isinstance(used, Smooth)}
+    )
 
 
 def _classes(factor: Factor, name: str, family: Family) -> Levels:

@@ -90,6 +90,7 @@ enum { PIRLS_CUDA_CONSTANTS(PIRLS_DECLARE_CONSTANT) };
     X(cuMemFreeHost, "", void *)                                                                   \
     X(cuMemcpyHtoDAsync, "_v2", pirls_cu_address, const void *, size_t, pirls_cu_stream)           \
     X(cuMemcpyDtoHAsync, "_v2", void *, pirls_cu_address, size_t, pirls_cu_stream)                 \
+    X(cuMemcpyDtoDAsync, "_v2", pirls_cu_address, pirls_cu_address, size_t, pirls_cu_stream)       \
     X(cuMemcpy2DAsync, "_v2", const struct CUDA_MEMCPY2D_st *, pirls_cu_stream)                    \
     X(cuPointerGetAttribute, "", void *, unsigned, pirls_cu_address)                               \
     X(cuStreamCreate, "", pirls_cu_stream *, unsigned)                                             \

@@ -183,3 +183,25 @@ pirls_status pirls_gpu_check_array(const pirls_gpu_device *device, const pirls_a
                           name);
     return PIRLS_OK;
 }
+
+/* The legacy default stream puts the copy after the caller's own work. */
+pirls_status pirls_array_download(pirls_array array, void *host, pirls_error *error) {
+    PIRLS_REQUIRE(host, error);
+    PIRLS_TRY(pirls_array_check(array, "array", -1, error));
+    PIRLS_TRY(pirls_cuda_check_fork(error));
+    const pirls_driver *driver = NULL;
+    const pirls_gpu_device *device = NULL;
+    PIRLS_TRY(pirls_driver_load(&driver, error));
+    int ordinal = owner(driver, (uintptr_t)array.values);
+    PIRLS_TRY(pirls_gpu_device_get(ordinal < 0 ? 0 : ordinal, &device, error));
+    PIRLS_TRY(pirls_gpu_push(device, error));
+    pirls_status status = pirls_gpu_check_array(device, &array, "array", error);
+    if (status == PIRLS_OK) {
+        unsigned result = driver->cuMemcpyDtoHAsync(
+            host, (uintptr_t)array.values, pirls_type_bytes(array.type, array.length), NULL);
+        if (!result) result = driver->cuStreamSynchronize(NULL);
+        status = pirls_gpu_check(device, result, "sending an array", error);
+    }
+    pirls_gpu_pop(device);
+    return status;
+}

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/pool.h"
 #include "base/threads.h"
+#include "gpu/driver/mirror.h"
 #include "gpu/driver/pack.h"
 
 enum {
@@ -184,6 +185,8 @@ pirls_status pirls_gpu_upload_moves(pirls_gpu *gpu, const pirls_gpu_move *moves,
         pieces += pirls_gpu_count_pieces(moves[k]);
     }
     if (total == 0) return PIRLS_OK;
+    if (count == 1 && pirls_gpu_is_mirrored(gpu, moves))
+        return pirls_gpu_move_mirrored(gpu, moves, error);
     if (pieces > 1 || count > 1 || pirls_gpu_piece(*moves, 0).lines > 1)
         return upload_staged(&(upload){.gpu = gpu, .moves = moves}, total, pieces, bus, error);
     return finish(gpu,
