@@ -16,6 +16,7 @@ enum {
 typedef struct workspace {
     double leading[LEADING][PIRLS_MAX_PITCH], weighted[PIRLS_MAX_PITCH];
     pirls_cells at; /* where each row's record goes */
+    pirls_cells lines;
     const double *columns[];
 } workspace;
 
@@ -41,18 +42,20 @@ static int64_t records_length(const pirls_levels *levels, int64_t rows, int64_t 
 }
 
 bool pirls_levels_begin(pirls_levels *levels, pirls_context *context, pirls_sweep *sweep,
-                        const pirls_lineup *lineup, double *cells, double *gradient,
-                        pirls_levels_storage *storage) {
+                        const pirls_lineup *lineup, const pirls_elimination *eliminated,
+                        double *cells, double *gradient, pirls_levels_storage *storage) {
     pirls_ledger_run *runs = pirls_buffer_reserve(&storage->runs, lineup->dense + 1, sizeof *runs);
     if (!runs) return false;
-    int64_t width = sweep->apart->width, pitch = cells ? PIRLS_CELL_PRODUCTS + lineup->columns : 1;
-    *levels = (pirls_levels){.block = sweep->apart,
+    int64_t width = pirls_kept_levels(eliminated, sweep->apart->width),
+            pitch = cells ? PIRLS_CELL_PRODUCTS + lineup->columns : 1;
+    *levels = (pirls_levels){.width = width,
+                             .lines = eliminated->lines,
                              .lineup = lineup,
                              .ledger = {.pitch = pitch,
                                         .head = cells ? (LEADING + lineup->dense + 3) / 4 * 4 : 2,
                                         .run_count = find_runs(lineup, cells, runs),
                                         .runs = runs},
-                             .length = cells ? (width + 1) * pitch : width,
+                             .length = cells ? (width + 1) * pitch : MAX(width, 1),
                              .sums = sweep->sums,
                              .scratch = (sweep->scratch + 63) / 64 * 64};
     levels->cells = cells;
@@ -77,9 +80,9 @@ bool pirls_levels_begin(pirls_levels *levels, pirls_context *context, pirls_swee
 
 /* A counting sort, which keeps the rows of a bucket in order. It also makes the records' headers.
  */
-static void place_records(const pirls_levels *levels, const pirls_tile *tile, int buckets,
-                          workspace *space, pirls_parcel *parcel) {
-    const uint32_t *cell = pirls_tile_apart(tile), mask = buckets - 1;
+static void place_records(const pirls_levels *levels, const pirls_tile *tile, const uint32_t *cell,
+                          int buckets, workspace *space, pirls_parcel *parcel) {
+    const uint32_t mask = buckets - 1;
     const int *start = levels->cells && levels->lineup->sparse_count ? tile->entries.start : NULL;
     uint32_t fixed = levels->ledger.head + (levels->cells ? 2 * levels->lineup->factor_count : 0);
     uint32_t next[PIRLS_MAX_BUCKETS];
@@ -100,8 +103,9 @@ static void place_records(const pirls_levels *levels, const pirls_tile *tile, in
 
 /* The gradient has no place for the last cell, whose rows add zero to the first. */
 static void write_gradients(const pirls_levels *levels, const pirls_tile *tile,
-                            const workspace *space, const double *g, double *records) {
-    const uint32_t *cell = pirls_tile_apart(tile), width = (uint32_t)levels->block->width;
+                            const uint32_t *cell, const workspace *space, const double *g,
+                            double *records) {
+    const uint32_t width = (uint32_t)levels->width;
     const uint32_t mask = levels->relay ? levels->relay->buckets - 1 : 0;
     const pirls_record none = {(width >> levels->shift & mask) << levels->shift, 2};
     for (int i = 0; i < tile->count; i++) {
@@ -166,14 +170,17 @@ void pirls_levels_add(const pirls_levels *levels, const pirls_tile *tile, const 
         parcel = pirls_relay_parcel(levels->relay, tile->index,
                                     records_length(levels, tile->count, entries));
     if (!parcel) return;
-    place_records(levels, tile, levels->relay ? levels->relay->buckets : 1, space, parcel);
+    const uint32_t *cell = pirls_tile_apart(tile);
+    for (int i = 0; levels->lines && i < tile->count; i++) space->lines[i] = levels->lines[cell[i]];
+    if (levels->lines) cell = space->lines;
+    place_records(levels, tile, cell, levels->relay ? levels->relay->buckets : 1, space, parcel);
     g = times_value(tile, g, space->leading[1]);
     if (levels->cells) {
         w = times_value(tile, w, space->weighted);
         write_products(levels, columns, space, g, w, times_value(tile, w, space->leading[2]),
                        parcel->records);
     } else {
-        write_gradients(levels, tile, space, g, parcel->records);
+        write_gradients(levels, tile, cell, space, g, parcel->records);
     }
     if (levels->relay) return;
     const pirls_span all = {(const char *)parcel->records,
@@ -183,9 +190,9 @@ void pirls_levels_add(const pirls_levels *levels, const pirls_tile *tile, const 
 
 bool pirls_levels_end(const pirls_levels *levels, pirls_context *context,
                       const pirls_partial *total) {
-    int64_t width = levels->block->width;
+    int64_t width = levels->width;
     if (!levels->relay)
-        pirls_copy(levels->length, total->sum + levels->sums,
+        pirls_copy(levels->cells ? levels->length : width, total->sum + levels->sums,
                    levels->cells ? levels->cells : levels->gradient);
     else if (!pirls_relay_end(levels->relay, context))
         return false;

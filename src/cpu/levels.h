@@ -5,7 +5,8 @@
 #include "cpu/sweep.h"
 
 typedef struct pirls_levels {
-    const pirls_block *block;
+    int64_t width;              /* of the block, as the reply has it */
+    const uint32_t *lines;      /* as in pirls_elimination */
     const pirls_lineup *lineup; /* of the columns whose products are taken */
     double *cells, *gradient;   /* as in pirls_sums, the second from the block's first column on */
     pirls_ledger ledger;
@@ -25,8 +26,8 @@ typedef struct pirls_levels_storage {
 /* Adds to a sweep with a block `apart` what it needs for that, after all its other sums and
  * scratch. `cells` is NULL for the gradient alone. False if there is no memory. */
 bool pirls_levels_begin(pirls_levels *levels, pirls_context *context, pirls_sweep *sweep,
-                        const pirls_lineup *lineup, double *cells, double *gradient,
-                        pirls_levels_storage *storage);
+                        const pirls_lineup *lineup, const pirls_elimination *eliminated,
+                        double *cells, double *gradient, pirls_levels_storage *storage);
 
 /* Adds the rows of a tile. `columns` is that tile, or what a transform has made of it. */
 void pirls_levels_add(const pirls_levels *levels, const pirls_tile *tile, const pirls_tile *columns,

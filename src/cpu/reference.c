@@ -142,16 +142,23 @@ static void centre(reference *state, const pirls_elimination *eliminated) {
                 state->value[i] * eliminated->centres[state->cell[i] * eliminated->centred + k];
 }
 
-static void add_gradient(const reference *state, const double *gradient, double *sums) {
+/* From here on, a row's cell is its place in the reply. */
+static void narrow(reference *state, const pirls_elimination *eliminated) {
+    for (int i = 0; eliminated->lines && i < state->count; i++)
+        state->cell[i] = eliminated->lines[state->cell[i]];
+}
+
+static void add_gradient(const reference *state, const pirls_elimination *eliminated,
+                         const double *gradient, double *sums) {
     const pirls_block *apart = state->apart;
     int before = apart ? (int)apart->first : state->columns, after = state->columns - before;
     pirls_dgemv(true, state->count, before, 1, state->x, RUN, gradient, 1, sums);
     if (!apart) return;
+    int64_t width = pirls_kept_levels(eliminated, apart->width);
     pirls_dgemv(true, state->count, after, 1, state->x + (size_t)before * RUN, RUN, gradient, 1,
-                sums + before + apart->width);
+                sums + before + width);
     for (int i = 0; i < state->count; i++)
-        if (state->cell[i] < apart->width)
-            sums[before + state->cell[i]] += gradient[i] * state->value[i];
+        if (state->cell[i] < width) sums[before + state->cell[i]] += gradient[i] * state->value[i];
 }
 
 static void add_cells(const reference *state, const double *gradient, const double *weight,
@@ -191,7 +198,8 @@ static pirls_status pass(pirls_problem *problem, const pirls_request *request, p
         sums->pearson += pearson;
         pirls_transform_apply(request->transform, state->count, state->x, RUN);
         centre(state, &request->eliminated);
-        add_gradient(state, gradient, sums->gradient);
+        narrow(state, &request->eliminated);
+        add_gradient(state, &request->eliminated, gradient, sums->gradient);
         if (sums->cells) add_cells(state, gradient, weight, sums->cells);
         if (!sums->gram) continue;
         add_gram(state, weight, 1, sums->gram);

@@ -169,7 +169,7 @@ static void write_sums(const pirls_cpu *cpu, const task *task, const pirls_parti
     if (!apart) return;
     int64_t before = apart->first, after = task->data->columns - before;
     pirls_copy(before, gradient, sums->gradient);
-    pirls_copy(after, gradient + before, sums->gradient + before + apart->width);
+    pirls_copy(after, gradient + before, sums->gradient + before + task->levels.width);
 }
 
 pirls_status pirls_cpu_sums(pirls_problem *problem, const pirls_request *request,
@@ -187,9 +187,9 @@ pirls_status pirls_cpu_sums(pirls_problem *problem, const pirls_request *request
     }
     if (!take_columns(problem, &task)) return PIRLS_FAIL_MEMORY(error);
     pirls_sweep sweep = plan_sweep(problem, &task);
-    if (task.apart &&
-        !pirls_levels_begin(&task.levels, problem->context, &sweep, task.moments.lineup,
-                            sums->cells, sums->gradient + task.apart->first, &cpu->levels))
+    if (task.apart && !pirls_levels_begin(&task.levels, problem->context, &sweep,
+                                          task.moments.lineup, &request->eliminated, sums->cells,
+                                          sums->gradient + task.apart->first, &cpu->levels))
         return PIRLS_FAIL_MEMORY(error);
     const pirls_partial *total = NULL;
     PIRLS_TRY(pirls_sweep_run(&sweep, problem, &total, error));

@@ -48,5 +48,6 @@ pirls_status pirls_elimination_choose(pirls_run *run, const pirls_options *optio
     if (!block || !pays(run, block)) return PIRLS_OK;
     const char *what = obstacle(options, block, p);
     run->problem.eliminates = !what;
+    run->problem.keeps_all = what;
     return what ? pirls_elimination_forgo(data, what, run->error) : PIRLS_OK;
 }

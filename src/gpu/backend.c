@@ -54,7 +54,7 @@ static pirls_cost gpu_cost(const pirls_problem *problem) {
     const pirls_gpu_design *design = pirls_gpu_design_of(problem);
     pirls_cost cost = design->cost(data);
     pirls_cuda_state state = pirls_cuda_status();
-    if (state == PIRLS_CUDA_ABSENT || state == PIRLS_CUDA_FORKED ) {
+    if (state == PIRLS_CUDA_ABSENT || state == PIRLS_CUDA_FORKED) {
         cost.setup = INFINITY;
         return cost;
     }
@@ -77,7 +77,8 @@ static pirls_cost gpu_cost(const pirls_problem *problem) {
     return cost;
 }
 
-static pirls_status open_problem(pirls_gpu *gpu, pirls_problem *problem, const pirls_gpu_design *design, pirls_error *error) {
+static pirls_status open_problem(pirls_gpu *gpu, pirls_problem *problem,
+                                 const pirls_gpu_design *design, pirls_error *error) {
     pirls_gpu_problem *state = pirls_buffer_reserve(&gpu->open, 1, sizeof *state);
     if (!state) return PIRLS_FAIL_MEMORY(error);
     *state = (pirls_gpu_problem){.gpu = gpu, .design = design, .whole = problem->data};
@@ -91,7 +92,8 @@ static pirls_status open_problem(pirls_gpu *gpu, pirls_problem *problem, const p
 }
 
 static pirls_status gpu_open(pirls_problem *problem, pirls_error *error) {
-    RETURN_FROM_SESSION(problem->context, problem, open_problem(gpu, problem, pirls_gpu_design_of(problem), error));
+    RETURN_FROM_SESSION(problem->context, problem,
+                        open_problem(gpu, problem, pirls_gpu_design_of(problem), error));
 }
 
 /* Opens the problem again if its table has not the form that the request needs. */
@@ -146,7 +148,8 @@ static pirls_status run_sum(const pirls_gpu_problem *problem, pirls_gpu_sum sum,
         const double *beta = NULL;
         int64_t p = problem->data->columns;
         PIRLS_TRY(pirls_gpu_send_values(problem, PIRLS_GPU_BETA, point->beta, p, &beta, error));
-        PIRLS_TRY(pirls_gpu_send_values(problem, PIRLS_GPU_DIRECTION, direction, p, &direction, error));
+        PIRLS_TRY(
+            pirls_gpu_send_values(problem, PIRLS_GPU_DIRECTION, direction, p, &direction, error));
         PIRLS_TRY(pirls_gpu_sum_design(problem, sum, arguments, beta, direction, outbox, error));
     }
     return pirls_gpu_run(problem->gpu, error);
@@ -179,16 +182,19 @@ static pirls_status pass(pirls_gpu_problem *problem, const pirls_request *reques
     pirls_gpu_pass work = {.rows = rows_of(problem, request),
                            .gram = request->gram,
                            .sparing = request->point.events_only,
-                           .result = outbox, .eliminated = request->eliminated};
-    PIRLS_TRY(pirls_gpu_send_values(problem, PIRLS_GPU_BETA, request->point.beta, problem->data->columns, &work.beta, error));
-    if (apart) PIRLS_TRY(pirls_gpu_apart_begin(problem, apart, work.gram, &work.levels, error));
+                           .result = outbox,
+                           .eliminated = request->eliminated};
+    PIRLS_TRY(pirls_gpu_send_values(problem, PIRLS_GPU_BETA, request->point.beta,
+                                    problem->data->columns, &work.beta, error));
+    if (apart) PIRLS_TRY(pirls_gpu_apart_begin(problem, &work, error));
     PIRLS_TRY(request->transform || request->eliminated.centred
                   ? problem->design->transformed(problem, &work, request->transform, error)
                   : problem->design->pass(problem, &work, error));
     PIRLS_TRY(pirls_gpu_run(problem->gpu, error));
     read_sums(problem->gpu->context, outbox, p, &reply->sums);
     if (!apart || problem->data != problem->whole) return PIRLS_OK;
-    return pirls_gpu_apart_collect(problem->gpu, problem->data, apart, false, &reply->sums, error);
+    return pirls_gpu_apart_collect(problem->gpu, problem->data, request, false, &reply->sums,
+                                   error);
 }
 
 static pirls_status ladder(pirls_gpu_problem *problem, const pirls_request *request,

@@ -41,6 +41,7 @@ typedef struct pirls_gpu_pass {
     /* With a factor apart, `result` is of the other columns, and the factor's sums are added to
      * `levels`: the cells of a reply, or without a Gram matrix a gradient for each. */
     double *levels;
+    const unsigned *lines;        /* those of `eliminated` */
     pirls_elimination eliminated; /* on the host */
 } pirls_gpu_pass;
 

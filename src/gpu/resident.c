@@ -16,7 +16,7 @@ const pirls_gpu_design *pirls_gpu_design_of(const pirls_problem *problem) {
     if (data->block_count == 1 && data->blocks->kind == PIRLS_BLOCK_MATRIX)
         return &pirls_gpu_dense_design;
     if (problem->eliminates || data->columns > PIRLS_MAX_COLUMNS) return &pirls_gpu_apart_design;
-    if (problem->family) return &pirls_gpu_table_design;
+    if (problem->keeps_all) return &pirls_gpu_table_design;
     pthread_mutex_lock(&data->notes->lock);
     const copy *latest = data->notes->attached[PIRLS_BACKEND_GPU].state;
     pthread_mutex_unlock(&data->notes->lock);
@@ -114,7 +114,7 @@ pirls_status pirls_gpu_send_values(const pirls_gpu_problem *problem, pirls_gpu_s
                                    const double *host, int64_t count, const double **device,
                                    pirls_error *error) {
     size_t bytes = count * sizeof *host;
-    if (!host || bytes <= PIRLS_GPU_INBOX_BYTES / 4) {
+    if (!host || bytes <= PIRLS_GPU_INBOX_BYTES / 8) {
         *device = host ? pirls_gpu_send(problem->gpu, host, bytes) : NULL;
         return PIRLS_OK;
     }

@@ -4,7 +4,7 @@
 
 #include "gpu/design.h"
 
-/* The form that suits the problem. One with no family takes that of any copy that there is. */
+/* The form that suits the problem. If either would do, it is that of any copy that there is. */
 const pirls_gpu_design *pirls_gpu_design_of(const pirls_problem *problem);
 
 bool pirls_gpu_is_resident(const pirls_gpu_device *device, const pirls_data *data,

@@ -34,7 +34,8 @@ typedef struct pirls_problem {
     pirls_status (*by_rows)(struct pirls_problem *problem, const pirls_request *request,
                             pirls_reply *reply);
     bool calls_back; /* the family is a callback */
-    bool eliminates; /* its requests for a Gram matrix will, as far as is known */
+    /* If it is known: its Gram matrices will eliminate the widest factor, or will not. */
+    bool eliminates, keeps_all;
     pirls_hunch hunch;
     void *state; /* the backend's */
 } pirls_problem;

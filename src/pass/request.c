@@ -28,12 +28,17 @@ const double *pirls_request_vector(const pirls_request *request, int64_t vector,
                                       : mask->cuts + (vector - PIRLS_VECTOR_CUTS) * (columns + 1);
 }
 
+static int64_t gradient_length(const pirls_request *request, int64_t columns) {
+    return pirls_request_others(request, columns) +
+           pirls_kept_levels(&request->eliminated, request->eliminated.width);
+}
+
 int64_t pirls_reply_length(const pirls_request *request, int64_t columns) {
     if (request->kind == PIRLS_ASK_CLUSTERS)
         return request->scoring.count * pirls_cluster_width(&request->scoring, columns);
     if (request->kind != PIRLS_ASK_SUMS) return 0;
     int64_t others = request->gram ? pirls_request_others(request, columns) : 0;
-    return pirls_request_width(request, columns) + others * others +
+    return gradient_length(request, columns) + others * others +
            pirls_request_cells(request, columns);
 }
 
@@ -42,7 +47,7 @@ void pirls_reply_place(pirls_reply *reply, const pirls_request *request, int64_t
     int64_t cells = pirls_request_cells(request, columns);
     reply->clusters.lines = request->kind == PIRLS_ASK_CLUSTERS ? room : NULL;
     reply->sums.gradient = request->kind == PIRLS_ASK_SUMS ? room : NULL;
-    reply->sums.gram = request->gram ? room + pirls_request_width(request, columns) : NULL;
+    reply->sums.gram = request->gram ? room + gradient_length(request, columns) : NULL;
     reply->sums.cells = cells ? room + pirls_reply_length(request, columns) - cells : NULL;
 }
 
@@ -51,7 +56,7 @@ void pirls_reply_clear(pirls_reply *reply, const pirls_request *request, int64_t
     int64_t others = pirls_request_others(request, columns);
     if (reply->clusters.lines)
         pirls_clear(pirls_reply_length(request, columns), reply->clusters.lines);
-    if (sums->gradient) pirls_clear(pirls_request_width(request, columns), sums->gradient);
+    if (sums->gradient) pirls_clear(gradient_length(request, columns), sums->gradient);
     if (sums->gram) pirls_clear(others * others, sums->gram);
     if (sums->cells) pirls_clear(pirls_request_cells(request, columns), sums->cells);
 }
@@ -75,7 +80,7 @@ static void add_sums(pirls_sums *total, const pirls_sums *part, const pirls_requ
     total->flags |= part->flags;
     total->order += first == 0 ? part->order : NAN;
     if (total->gradient)
-        pirls_axpy((int)pirls_request_width(request, columns), 1, part->gradient, total->gradient);
+        pirls_axpy((int)gradient_length(request, columns), 1, part->gradient, total->gradient);
     for (int j = 0; total->gram && j < p; j++)
         pirls_axpy(j + 1, 1, part->gram + (size_t)j * p, total->gram + (size_t)j * p);
     for (int64_t k = 0, end = pirls_request_cells(request, columns); k < end; k++)

@@ -101,7 +101,16 @@ typedef struct pirls_elimination {
     int64_t centred;
     const int64_t *columns; /* increasing */
     const double *centres;
+    /* Optional, for rows that lie in few of the cells. The reply is then that of a block of `kept`
+     * columns, in which each cell is number lines[cell]. The array is whole words of 8 bytes. */
+    const uint32_t *lines;
+    int64_t kept;
 } pirls_elimination;
+
+/* The columns that a reply has for a block of that width. */
+static inline int64_t pirls_kept_levels(const pirls_elimination *eliminated, int64_t width) {
+    return eliminated->lines ? eliminated->kept : width;
+}
 
 /* A cell's sums, for rows whose value in it is v: of g v, of w v v, and of w v z for each of Z. */
 enum { PIRLS_CELL_GRADIENT, PIRLS_CELL_DIAGONAL, PIRLS_CELL_PRODUCTS };
@@ -260,7 +269,8 @@ static inline bool pirls_request_is_whole(const pirls_request *request) {
 /* The values in the `cells` of its reply. */
 static inline int64_t pirls_request_cells(const pirls_request *request, int64_t columns) {
     int64_t width = request->gram ? request->eliminated.width : 0;
-    return width ? (width + 1) * (PIRLS_CELL_PRODUCTS + columns - width) : 0;
+    int64_t cells = width ? pirls_kept_levels(&request->eliminated, width) + 1 : 0;
+    return cells * (PIRLS_CELL_PRODUCTS + columns - width);
 }
 
 /* The reply of no rows, with no room. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "scale/hash.h"
+#include "scale/narrow.h"
 
 /* Where a pass has got to. */
 typedef struct place {
@@ -81,14 +82,21 @@ static pirls_status check_reply(const place *at, const pirls_sent_reply *reply, 
     if (reply->rows > PIRLS_MAX_ROWS - at->first)
         return PIRLS_FAIL(at->error, PIRLS_ERROR_LIMIT,
                           "the rows are past the limit of 2^40. Fix: use fewer rows.");
-    return reply->rows > 0 && length >= 0 && reply->length != length ? fail_malformed(at)
-                                                                     : PIRLS_OK;
+    return reply->rows > 0 && length >= 0 && !reply->narrowed && reply->length != length
+               ? fail_malformed(at)
+               : PIRLS_OK;
 }
 
 static pirls_status add(const place *at, const pirls_request *request, int64_t columns,
                         pirls_sent_reply *sent, pirls_reply *total) {
     pirls_row_list rows = {.storage.memory = sent + 1, .count = sent->length};
     pirls_reply part = sent->reply;
+    if (sent->narrowed)
+        return request->eliminated.width &&
+                       pirls_narrow_add(total, part, request, columns, at->first,
+                                        (double *)(sent + 1), sent->length)
+                   ? PIRLS_OK
+                   : fail_malformed(at);
     part.rows = &rows;
     part.clusters.count = sent->length / pirls_cluster_width(&request->scoring, columns);
     pirls_reply_place(&part, request, columns, (double *)(sent + 1));

@@ -8,6 +8,7 @@
 #include "rows/inspect.h"
 #include "rows/scorer.h"
 #include "scale/hash.h"
+#include "scale/narrow.h"
 
 enum { EXPECTED_PASSES = 8 };
 
@@ -69,6 +70,20 @@ static void *reserve(service *s, int64_t length) {
     return pirls_reply_reserve(s->buffer, length);
 }
 
+static pirls_status place_reply(service *s) {
+    pirls_request *request = &s->in->request;
+    pirls_elimination *cut = &request->eliminated;
+    if (cut->width && !pirls_narrow(s->run.problem.data, cut))
+        return PIRLS_FAIL_MEMORY(s->run.error);
+    int64_t length = pirls_reply_length(request, s->in->columns);
+    s->out.narrowed = cut->lines != NULL;
+    double *room = reserve(s, length + pirls_kept_levels(cut, 0));
+    if (!room) return PIRLS_FAIL_MEMORY(s->run.error);
+    if (cut->lines) pirls_narrow_list(cut, (int64_t *)(room + length));
+    pirls_reply_place(&s->out.reply, request, s->in->columns, room);
+    return PIRLS_OK;
+}
+
 static pirls_status describe(service *s) {
     pirls_run *run = &s->run;
     const pirls_data *data = run->problem.data;
@@ -96,9 +111,7 @@ static pirls_status ask(service *s) {
     pirls_request *request = &s->in->request;
     pirls_reply *reply = &s->out.reply;
     if (!pirls_mask_is_empty(&request->mask)) PIRLS_TRY(pirls_mask_apply(run, request->mask));
-    double *room = reserve(s, pirls_reply_length(request, s->in->columns));
-    if (!room) return PIRLS_FAIL_MEMORY(run->error);
-    pirls_reply_place(reply, request, s->in->columns, room);
+    PIRLS_TRY(place_reply(s));
     reply->rows = &s->rows;
     PIRLS_TRY(pirls_run_ask(run, request, reply));
     if (s->rows.count == 0) return pirls_inspect_flags(run, reply->sums.flags);
@@ -117,9 +130,8 @@ static pirls_status score(const pirls_part *part, service *s, pirls_scorer *scor
         PIRLS_TRY(pirls_scorer_label(scorer, part->clusters, PIRLS_MAX_ROWS));
         asked->count = MAX(0, MIN(asked->count, scorer->clusters - asked->first));
     }
-    double *room = reserve(s, pirls_reply_length(request, s->in->columns));
-    if (!room) return PIRLS_FAIL_MEMORY(s->run.error);
-    pirls_reply_place(reply, request, s->in->columns, room);
+    PIRLS_TRY(place_reply(s));
+    double *room = reply->clusters.lines;
     PIRLS_TRY(pirls_scorer_answer(scorer, request, reply));
     if (request->kind != PIRLS_ASK_CLUSTERS) return PIRLS_OK;
     int64_t width = pirls_cluster_width(asked, s->in->columns);
@@ -171,6 +183,9 @@ static pirls_status answer(pirls_part *part, service *s, pirls_error *error) {
                           "requests of its own fit.");
     PIRLS_TRY(pirls_run_make(run, part->context, part->data, part->family, &part->response, error));
     run->problem.curvature = (pirls_curvature)s->in->curvature;
+    run->problem.eliminates =
+        cut->width || (request->kind == PIRLS_ASK_SURVEY && pirls_data_large(part->data));
+    run->problem.keeps_all = pirls_request_is_whole(request) && !request->point.intercept_only;
     run->design_finite = part->design_finite;
     if (request->point.params) memcpy(run->params, request->point.params, sizeof run->params);
     pirls_status status = open_and_answer(part, s);
@@ -200,6 +215,8 @@ pirls_status pirls_part_serve(pirls_part *part, pirls_message request, pirls_mes
         s.out.row = failure.row;
         s.out.column = failure.column;
     }
+    pirls_free((void *)s.in->request.eliminated.lines);
+    pirls_buffer_free(&part->request);
     *reply = pirls_reply_write(s.out, request, &part->reply);
     return PIRLS_OK;
 }

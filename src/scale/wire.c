@@ -104,7 +104,7 @@ static bool in_range(const pirls_sent_request *sent) {
            (uint64_t)r->scoring.picked <= (uint64_t)r->scoring.root.levels &&
            (uint64_t)r->scoring.first <= PIRLS_MAX_ROWS &&
            (uint64_t)r->scoring.count <= INT32_MAX &&
-           (uint64_t)sent->columns <= PIRLS_MAX_COLUMNS + PIRLS_MAX_LEVELS &&
+           (uint64_t)sent->columns <= PIRLS_MAX_COLUMNS + PIRLS_MAX_LEVELS && !cut->lines &&
            (uint64_t)cut->width <= (uint64_t)sent->columns &&
            (uint64_t)cut->centred <= (uint64_t)(sent->columns - cut->width) &&
            r->mask.census >= 0 && r->mask.census <= 0x1p30 && !r->query.listed &&

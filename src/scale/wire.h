@@ -30,6 +30,7 @@ typedef struct pirls_sent_reply {
     uint64_t seal, request_seal;
     uint64_t content; /* pirls_hash_rows */
     int64_t rows, length;
+    int64_t narrowed; /* see narrow.h */
     int64_t status, row, column;
     pirls_description description;
     pirls_reply reply; /* without its pointers */

@@ -3,6 +3,7 @@
 
 #include "base/widest.h"
 #include "families/traits.h"
+#include "scale/narrow.h"
 #include "support/passes.h"
 
 static const pirls_stage FIT = {.mode = PIRLS_STAGE_FIT, .weight = PIRLS_WEIGHT_HESSIAN};
@@ -159,6 +160,27 @@ TEST_IN(every_request_takes_a_factor_past_the_limit_on_columns, PART_CPU | PART_
                      run_pass(pair.reference, &pair.point, FIT, NULL, false).gradient,
                      pair.columns);
     }
+}
+
+BACKEND_LOOP(a_reply_for_the_levels_in_use_adds_up_to_the_whole_one, 2) {
+    mix design = make_mix(200, "V0 F3 N900 1 S4");
+    pair pair = open_logistic(&design, random_response(design.rows));
+    pirls_request request = request_for(&pair);
+    request.gram = _i;
+    add_centres(&request.eliminated, 4);
+    pirls_request own = request;
+    ck_assert(pirls_narrow(design.data, &own.eliminated));
+    defer(pirls_free, (void *)own.eliminated.lines);
+    int64_t p = design.columns, length = pirls_reply_length(&own, p), kept = own.eliminated.kept;
+    ck_assert(kept > 100 && kept <= 200);
+    pirls_reply part = {.sums = ask(pair.own, &own)}, total = pirls_reply_empty();
+    double *room = memcpy(DOUBLES(length + kept), part.sums.gradient, length * sizeof *room);
+    pirls_narrow_list(&own.eliminated, (int64_t *)(room + length));
+    pirls_reply_place(&total, &request, p, DOUBLES(pirls_reply_length(&request, p)));
+    ck_assert(!pirls_narrow_add(&total, part, &request, p, 0, room, length + kept - 1));
+    ck_assert(pirls_narrow_add(&total, part, &request, p, 0, room, length + kept));
+    assert_close(total.sums.gradient, ask(pair.reference, &request).gradient,
+                 pirls_reply_length(&request, p));
 }
 
 CPU_TEST(the_threads_change_no_bit_of_the_cells) {

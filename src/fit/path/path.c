@@ -102,6 +102,7 @@ static pirls_status compute(pirls_path *path, pirls_run *run, const pirls_path_o
     pirls_trace trace = {0};
     pirls_centring centring = {0};
     void *weights = NULL;
+    run->problem.keeps_all = true;
     pirls_status status = pirls_run_open(run, options->backend, paths * (4 + (double)path->count));
     if (status == PIRLS_OK) status = pirls_inspect_response(run);
     if (status == PIRLS_OK) status = pirls_centring_apply(&centring, run, options);

@@ -18,9 +18,10 @@ typedef enum pirls_gpu_slot {
     PIRLS_GPU_WEIGHTS,
     PIRLS_GPU_OFFSET,
     PIRLS_GPU_MASK,
-    PIRLS_GPU_BETA, /* this and the next two, if they are too long for the inbox */
+    PIRLS_GPU_BETA, /* this and the next three, if they are too long for the inbox */
     PIRLS_GPU_DIRECTION,
     PIRLS_GPU_CENTRES,
+    PIRLS_GPU_LINES,
     PIRLS_GPU_LEVELS,  /* the sums of a factor apart */
     PIRLS_GPU_PER_ROW, /* a chunk's eta and terms */
     PIRLS_GPU_CHUNK,   /* a chunk's expanded rows */

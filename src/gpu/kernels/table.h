@@ -184,6 +184,7 @@ typedef struct pirls_table_turn_args {
 typedef struct pirls_table_levels_args {
     pirls_table_turn_args turn; /* of which only `rows`, `first` and `apart` are needed */
     double *sums, *spills;      /* by cell and by piece, `pitch` apart: 1 for the gradient alone */
+    const unsigned *lines;      /* NULL, or each cell's place among the sums */
     long long rows, length;     /* of the panel and of a piece */
     long long pitch;
     int items, extra;       /* of a row, and those of them that are filled listed columns */

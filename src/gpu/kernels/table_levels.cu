@@ -69,6 +69,10 @@ PIRLS_DEVICE_FN void table_add_sparse(const pirls_table_levels_args &args, unsig
     }
 }
 
+PIRLS_DEVICE_FN double *table_sums_of(const pirls_table_levels_args &args, unsigned cell) {
+    return args.sums + (args.lines ? args.lines[cell] : cell) * args.pitch;
+}
+
 /* The cell of the entry before a piece, which is that of its spill. */
 PIRLS_DEVICE_FN unsigned table_cell_before(const pirls_table_levels_args &args, long long piece) {
     const pirls_table_apart &apart = args.turn.apart;
@@ -110,7 +114,7 @@ extern "C" __global__ void __launch_bounds__(PIRLS_TABLE_THREADS)
         for (int k = 0; k < BATCH; k++) {
             if (!kept[k]) continue;
             double *line = cells[k] == spilt ? args.spills + piece * args.pitch
-                                             : args.sums + cells[k] * args.pitch;
+                                             : table_sums_of(args, cells[k]);
             if (sparse) table_add_sparse(args, rows[k], items[k].value, line);
             if (items[k].place >= 0) adder.add(line + items[k].place, items[k].value);
         }
@@ -148,7 +152,7 @@ extern "C" __global__ void __launch_bounds__(PIRLS_TABLE_SPILL_THREADS)
             __syncthreads();
             if (thread < half) sum += shares[thread + half];
         }
-        if (thread < across && k < args.pitch) args.sums[cell * args.pitch + k] += sum;
+        if (thread < across && k < args.pitch) table_sums_of(args, cell)[k] += sum;
         __syncthreads();
     }
 }

@@ -169,7 +169,8 @@ static shift begin(const pirls_problem *problem, const pirls_request *request, p
     const pirls_gpu_problem *whole = problem->state;
     lanes *all = whole->gpu->lanes.state;
     pthread_mutex_lock(&whole->division->lock);
-    for (int k = 0; k < all->count; k++) all->members[k].served = whole->division->lanes[k].turns = 0;
+    for (int k = 0; k < all->count; k++)
+        all->members[k].served = whole->division->lanes[k].turns = 0;
     return (shift){.problem = problem,
                    .whole = whole,
                    .request = request,
@@ -177,14 +178,14 @@ static shift begin(const pirls_problem *problem, const pirls_request *request, p
                    .error = error};
 }
 
-static pirls_status collect_levels(const shift *work, const pirls_block *apart) {
+static pirls_status collect_levels(const shift *work) {
     lanes *all = work->whole->gpu->lanes.state;
     pirls_status status = PIRLS_OK;
     for (int k = 0, done = 0; k < all->count && status == PIRLS_OK; k++) {
         if (!all->members[k].served) continue;
         pirls_gpu *gpu = NULL;
         PIRLS_TRY(pirls_gpu_enter(&all->members[k].context, NULL, &gpu, work->error));
-        status = pirls_gpu_apart_collect(gpu, work->problem->data, apart, done++ > 0,
+        status = pirls_gpu_apart_collect(gpu, work->problem->data, work->request, done++ > 0,
                                          &work->total->sums, work->error);
         pirls_gpu_leave(gpu);
     }
@@ -197,7 +198,8 @@ static void add_segment(const void *argument, int64_t index, const pirls_partial
     if (work->status != PIRLS_OK ||
         is_left_out(&work->whole->division->segments[index], work->request))
         return;
-    (void)pirls_reply_add(work->total, (const pirls_reply *)partial->sum, &work->layout, work->columns, 0, NULL);
+    (void)pirls_reply_add(work->total, (const pirls_reply *)partial->sum, &work->layout,
+                          work->columns, 0, NULL);
 }
 
 /* Works on all the segments, several at once. A partial holds a reply and then its room. */
@@ -225,7 +227,7 @@ static pirls_status run_segments(pirls_problem *problem, const pirls_request *re
     pirls_error own;
     fail(&work, pirls_pool_run(((lanes *)whole->gpu->lanes.state)->pool, &job, &nothing, &own),
          &own);
-    if (apart && work.status == PIRLS_OK) work.status = collect_levels(&work, apart);
+    if (apart && work.status == PIRLS_OK) work.status = collect_levels(&work);
     pthread_mutex_unlock(&division->lock);
     return work.status;
 }

@@ -68,6 +68,7 @@ pirls_status pirls_table_pass_levels(const pirls_table_pass *work, int64_t panel
     pirls_table_levels_args args = {
         .turn = turn ? *turn : pirls_table_turn_of(work, panel, span),
         .sums = work->pass->levels,
+        .lines = work->pass->lines,
         .rows = rows_of(table, panel),
         .pitch = work->gram ? PIRLS_CELL_PRODUCTS + others->numeric + others->listed : 1,
         .extra = work->width - others->numeric,
