@@ -133,8 +133,11 @@ static pirls_status set_centres(squares *s, bool first_round) {
         for (int64_t k = 0; k < count; k++) centres[l * count + k] = s->vectors[s->centred[k]];
     }
     pirls_clear(count, centres + s->levels * count);
-    s->request.eliminated =
-        (pirls_elimination){s->meat->fit->first_level, s->levels, count, s->centred, centres};
+    s->request.eliminated = (pirls_elimination){.first = s->meat->fit->first_level,
+                                                .width = s->levels,
+                                                .centred = count,
+                                                .columns = s->centred,
+                                                .centres = centres};
     return PIRLS_OK;
 }
 
@@ -210,7 +213,7 @@ pirls_status pirls_meat_by_rows(pirls_meat *meat, int power) {
     s.request.gram = true;
     s.request.stage.weight = PIRLS_WEIGHT_SQUARED_SCORE;
     if (fit->levels)
-        s.request.eliminated = (pirls_elimination){fit->first_level, fit->levels, 0, NULL, NULL};
+        s.request.eliminated = (pirls_elimination){.first = fit->first_level, .width = fit->levels};
     s.request.scoring = (pirls_scoring){.power = power};
     if (power) s.request.scoring.root = pirls_byrow_root(fit);
     int64_t length = pirls_reply_length(&s.request, fit->columns), block = fit->levels ? BLOCK : 0;

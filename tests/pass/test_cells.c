@@ -14,7 +14,7 @@ static pirls_request request_for(const pair *pair) {
                            .point = pair->point,
                            .stage = FIT,
                            .gram = true,
-                           .eliminated = {widest->first, widest->width}};
+                           .eliminated = {.first = widest->first, .width = widest->width}};
 }
 
 /* The room starts as NaN, but for the Gram matrix, of which only a triangle is written. */
@@ -71,7 +71,8 @@ TEST_IN(a_column_that_is_centred_on_its_means_has_no_products, PART_REFERENCE, 1
     for (int64_t k = 0; k < 7; k++)
         means[k] = cells[k * pitch + PIRLS_CELL_PRODUCTS + column] /
                    cells[k * pitch + PIRLS_CELL_DIAGONAL];
-    request.eliminated = (pirls_elimination){1, 7, 1, &column, means};
+    request.eliminated = (pirls_elimination){
+        .first = 1, .width = 7, .centred = 1, .columns = &column, .centres = means};
     cells = ask(pair.own, &request).cells;
     for (int64_t k = 0; k < 7; k++) {
         ck_assert(means[k] != 0);

@@ -44,7 +44,11 @@ static bool remake(pirls_levels *levels, const bool *chosen, const pirls_transfo
     pirls_clear(count, centres + request->width * count);
     pirls_buffer_free(&levels->centring);
     levels->centring = storage;
-    *request = (pirls_elimination){request->first, request->width, count, columns, centres};
+    *request = (pirls_elimination){.first = request->first,
+                                   .width = request->width,
+                                   .centred = count,
+                                   .columns = columns,
+                                   .centres = centres};
     return true;
 }
 
