@@ -6,10 +6,12 @@
 #include "base/error.h"
 #include "base/team.h"
 #include "cpu/cost.h"
+#include "cpu/joint/pass.h"
 #include "cpu/query.h"
 #include "cpu/squares.h"
 #include "cpu/visit.h"
 #include "jit/module.h"
+#include "pass/joint.h"
 
 /* With fewer rows, a histogram of the response saves no time. */
 enum { HISTOGRAM_ROWS = 50000 };
@@ -53,9 +55,11 @@ static pirls_status cpu_probe(pirls_context *context, pirls_error *error) {
 
 static pirls_status cpu_open(pirls_problem *problem, pirls_error *error) {
     pirls_cpu *cpu = attach(problem->context);
-    if (!cpu || !pirls_lineup_build(problem->data, &cpu->lineup_storage, &cpu->lineup) ||
+    if (!cpu ||
+        !pirls_lineup_build(pirls_data_base(problem->data), &cpu->lineup_storage, &cpu->lineup) ||
         !pirls_buffer_reserve(&cpu->arranged,
-                              problem->data->columns + problem->data->block_count + 1,
+                              pirls_data_base(problem->data)->columns +
+                                  pirls_data_base(problem->data)->block_count + 1,
                               2 * sizeof(double)))
         return PIRLS_FAIL_MEMORY(error);
     cpu->kernels = pirls_tile_kernels_for(pirls_isa_get());
@@ -63,7 +67,7 @@ static pirls_status cpu_open(pirls_problem *problem, pirls_error *error) {
     cpu->masking = (pirls_masking){0};
     cpu->histogram.length = 0;
     problem->state = cpu;
-    if (!problem->family) return PIRLS_OK;
+    if (!problem->family || problem->data->joint) return PIRLS_OK;
     pirls_host_expect(problem->family, problem->data->rows);
     return pirls_host_code_get(problem->context, problem->family, problem->curvature, true,
                                &cpu->code, error);
@@ -194,6 +198,9 @@ static pirls_status cpu_answer(pirls_problem *problem, const pirls_request *requ
                                          pirls_error *) = {
         survey, pirls_cpu_sums, ladder, likelihood, pirls_cpu_query, pirls_cpu_mask};
     if (pirls_goes_by_rows(problem, request)) return problem->by_rows(problem, request, reply);
+    if (problem->data->joint && request->kind != PIRLS_ASK_SURVEY)
+        return pirls_joint_cpu_answer(problem, &((pirls_cpu *)problem->state)->lineup, request,
+                                      reply, error);
     return kinds[request->kind](problem, request, reply, error);
 }
 

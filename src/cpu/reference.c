@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/widest.h"
+#include "cpu/joint/pass.h"
 #include "jit/module.h"
 #include "linalg/blas.h"
 #include "pass/backend.h"
@@ -36,7 +37,7 @@ static pirls_cost reference_cost(const pirls_problem *problem) {
 
 static pirls_status reference_open(pirls_problem *problem, pirls_error *error) {
     const pirls_host_code *code = NULL;
-    if (problem->family)
+    if (problem->family && !problem->data->joint)
         PIRLS_TRY(pirls_host_code_get(problem->context, problem->family, problem->curvature, false,
                                       &code, error));
     reference *state = pirls_alloc_zeros(1, sizeof *state);
@@ -273,6 +274,8 @@ static pirls_status reference_answer(pirls_problem *problem, const pirls_request
                                          pirls_error *) = {survey, pass, ladder, likelihood};
     if (request->kind >= PIRLS_ASK_QUERY || pirls_goes_by_rows(problem, request))
         return problem->by_rows(problem, request, reply);
+    if (problem->data->joint && request->kind != PIRLS_ASK_SURVEY)
+        return pirls_joint_reference_answer(problem, request, reply, error);
     PIRLS_TRY(begin(problem, &request->point, pirls_request_is_whole(request), error));
     return kinds[request->kind](problem, request, reply, error);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "families/catalog.h"
+#include "fit/joint/nesting.h"
 #include "fit/nesting.h"
 #include "results/byrow.h"
 #include "rows/inspect.h"
@@ -13,7 +14,7 @@ static bool is(const pirls_fit *fit, const char *family) {
 
 /* Deviances at different thetas are on different scales, but likelihoods are not. */
 static bool by_loglik(const pirls_fit *a, const pirls_fit *b) {
-    return a->estimated_theta || b->estimated_theta;
+    return a->estimated_theta || b->estimated_theta || a->joint || b->joint;
 }
 
 static pirls_status check_rows(const pirls_fit *a, const pirls_fit *b, pirls_error *error) {
@@ -40,6 +41,7 @@ static pirls_status check_families(const pirls_fit *smaller, const pirls_fit *la
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "one fit has a custom family and was saved by pirls 0.1, whose deviance "
                           "kept any term in y alone. Fix: fit it again.");
+    if (smaller->joint || larger->joint) return pirls_joint_check_families(smaller, larger, error);
     if (is(smaller, "custom") != is(larger, "custom")) return PIRLS_OK;
     const pirls_distribution *wider = pirls_catalog_named(larger->family);
     bool limit = wider && wider->limit && is(smaller, wider->limit) && larger->estimated_theta;
@@ -201,10 +203,11 @@ static pirls_status check_restated(const comparison *c) {
     const pirls_fitted *smaller = c->smaller;
     if (!is(smaller->fit, "custom") && !is(c->larger->fit, "custom")) return PIRLS_OK;
     pirls_status status = PIRLS_ERROR_DATA;
-    if (!by_loglik(smaller->fit, c->larger->fit))
+    if (smaller->fit->joint || !by_loglik(smaller->fit, c->larger->fit))
         status = pirls_fit_check_rows(c->context, smaller->fit, smaller->data, c->family,
                                       c->backend, &smaller->response, c->error);
-    if (status != PIRLS_ERROR_DATA) return status;
+    if (status != PIRLS_ERROR_DATA && !(smaller->fit->joint && status == PIRLS_ERROR_ARGUMENT))
+        return status;
     return PIRLS_FAIL(c->error, PIRLS_ERROR_ARGUMENT,
                       "the fits have different likelihoods. Fix: use one family for both, or "
                       "compare their AIC.");
@@ -226,7 +229,9 @@ pirls_status pirls_fit_compare_nested(pirls_context *context, const pirls_fitted
     PIRLS_TRY(check_side(smaller, error));
     PIRLS_TRY(check_side(larger, error));
     PIRLS_TRY(check_fits(smaller->fit, larger->fit, df, error));
-    PIRLS_TRY(pirls_nesting_check(context, smaller, larger, family, backend, error));
+    PIRLS_TRY(smaller->data->joint || larger->data->joint || larger->fit->joint
+                  ? pirls_joint_check_nesting(context, smaller, larger, backend, error)
+                  : pirls_nesting_check(context, smaller, larger, family, backend, error));
     comparison c = {context, smaller, larger, family, backend, error};
     PIRLS_TRY(check_restated(&c));
     return larger->fit->firth ? firth_ratio(&c, statistic)

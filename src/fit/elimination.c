@@ -45,7 +45,7 @@ pirls_status pirls_elimination_choose(pirls_run *run, const pirls_options *optio
     const pirls_data *data = run->problem.data;
     const pirls_block *block = pirls_data_widest(data);
     int64_t p = data->columns;
-    if (!block || !pays(run, block)) return PIRLS_OK;
+    if (!block || data->joint || !pays(run, block)) return PIRLS_OK;
     const char *what = obstacle(options, block, p);
     run->problem.eliminates = !what;
     run->problem.keeps_all = what;

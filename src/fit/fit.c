@@ -8,6 +8,7 @@
 #include "fit/elimination.h"
 #include "fit/estimate.h"
 #include "fit/firth.h"
+#include "fit/joint/joint.h"
 #include "fit/summary.h"
 #include "fit/trials.h"
 #include "pirls/tolerance.h"
@@ -117,7 +118,9 @@ pirls_status pirls_fit_inner(pirls_run *run, const pirls_options *options, pirls
     pirls_dense dense = {0};
     pirls_solver solver = {.run = run};
     pirls_status status = read_penalties(&solver, options);
-    if (status == PIRLS_OK) status = solve(&solver, &dense, options, inner, fit);
+    if (status == PIRLS_OK)
+        status = run->problem.data->joint ? pirls_joint_solve(&solver, options, inner, fit)
+                                          : solve(&solver, &dense, options, inner, fit);
     run->fingerprint = NULL;
     pirls_separation_free(&solver.separation);
     pirls_buffer_free(&solver.boundary.rows.storage);
@@ -139,6 +142,7 @@ pirls_status pirls_options_read(const pirls_options *options, pirls_options *set
 pirls_status pirls_fit_run(const pirls_run *run, const pirls_options *options, pirls_fit **fit) {
     PIRLS_TRY(pirls_options_check(options, run->problem.data->columns, run->error));
     PIRLS_TRY(pirls_family_check_params(run->family, true, run->error));
+    if (run->problem.data->joint) PIRLS_TRY(pirls_joint_check_options(run, options));
     PIRLS_TRY(pirls_trials_check(run, options));
     pirls_run own = *run;
     own.report = options->progress;

@@ -29,7 +29,7 @@ pirls_status pirls_select_begin(pirls_solver *solver) {
     pirls_smooths *s = &solver->smooths;
     size_t p = s->p;
     pirls_smooths_apply(s, &solver->penalty);
-    model->stage.mode = PIRLS_STAGE_START;
+    if (!solver->joint) model->stage.mode = PIRLS_STAGE_START;
     pirls_status status = pirls_model_evaluate(model, model->beta, true);
     model->stage.mode = PIRLS_STAGE_FIT;
     PIRLS_TRY(status);

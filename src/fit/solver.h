@@ -6,6 +6,8 @@
 #include "pirls/guess.h"
 #include "pirls/separation.h"
 
+typedef struct pirls_joint_solver pirls_joint_solver;
+
 typedef struct pirls_solver {
     pirls_run *run;
     pirls_penalty penalty;
@@ -23,7 +25,8 @@ typedef struct pirls_solver {
     double firth_objective;
     bool estimates_theta;
     double theta_se;
-    double criterion; /* without the constants of the likelihood */
+    double criterion;          /* without the constants of the likelihood */
+    pirls_joint_solver *joint; /* NULL unless there are several predictors */
 } pirls_solver;
 
 /* Finds a start, from `given` unless that is NULL, and goes on to the optimum over the

@@ -145,10 +145,8 @@ static pirls_status find_loglik(pirls_solver *solver, const double *trials, pirl
 
 /* REML gets the constants of the likelihood where it is one: the saturated log-likelihood, or for a
  * Gaussian the sum of log w / 2. */
-static void set_selection(const pirls_solver *solver, pirls_fit *fit) {
+static void complete_criterion(const pirls_solver *solver, pirls_fit *fit) {
     const pirls_family_traits *traits = solver->run->traits;
-    for (int k = 0; k < solver->smooths.count; k++) fit->smoothing[k] = exp(solver->smooths.rho[k]);
-    fit->criterion = solver->criterion;
     if (solver->select != PIRLS_REML || !isfinite(fit->loglik)) return;
     double n = (double)fit->observations;
     if (!traits->estimates_dispersion)
@@ -165,21 +163,29 @@ static pirls_outcome outcome_of(const pirls_solver *solver, double theta) {
     return solver->estimates_theta && isinf(theta) ? PIRLS_BOUNDARY : PIRLS_CONVERGED;
 }
 
-static void note_model(const pirls_run *run, pirls_fit *fit) {
-    (void)snprintf(fit->family, sizeof fit->family, "%s", pirls_family_name(run->family));
-    (void)snprintf(fit->link, sizeof fit->link, "%s", pirls_family_link(run->family));
-    pirls_copy(PIRLS_MAX_PARAMS, pirls_family_params(run->family), fit->params);
-    fit->weight = run->survey.weight;
-    fit->weighted_y = run->survey.weighted_y;
-}
-
-static void keep_fingerprint(const pirls_fingerprint *print, pirls_fit *fit) {
+void pirls_summary_fingerprint(const pirls_fingerprint *print, pirls_fit *fit) {
     if (print->rows == 0) return;
     pirls_copy(fit->columns, print->beta, fit->fingerprint.beta);
     pirls_copy(fit->columns, print->gradient, fit->fingerprint.gradient);
     fit->fingerprint.rows = print->rows;
     fit->fingerprint.theta = print->theta;
     fit->fingerprint.order = print->order;
+}
+
+void pirls_summary_keep(const pirls_solver *solver, pirls_fit *fit) {
+    const pirls_run *run = solver->run;
+    (void)snprintf(fit->family, sizeof fit->family, "%s", pirls_family_name(run->family));
+    (void)snprintf(fit->link, sizeof fit->link, "%s", pirls_family_link(run->family));
+    pirls_copy(PIRLS_MAX_PARAMS, pirls_family_params(run->family), fit->params);
+    fit->observations = run->survey.positive;
+    fit->weight = run->survey.weight;
+    fit->weighted_y = run->survey.weighted_y;
+    fit->backend = run->table->id;
+    memcpy(fit->reason, run->reason, sizeof fit->reason);
+    fit->iterations = run->progress.iterations;
+    fit->tally = run->tally;
+    for (int k = 0; k < solver->smooths.count; k++) fit->smoothing[k] = exp(solver->smooths.rho[k]);
+    fit->criterion = solver->criterion;
 }
 
 static pirls_status fill(pirls_solver *solver, const pirls_options *options, pirls_fit *fit) {
@@ -217,18 +223,13 @@ static pirls_status fill(pirls_solver *solver, const pirls_options *options, pir
     fit->theta_se = solver->theta_se;
     fit->estimated_theta = solver->estimates_theta;
     fit->outcome = outcome_of(solver, fit->theta);
-    keep_fingerprint(&solver->fingerprint, fit);
+    pirls_summary_fingerprint(&solver->fingerprint, fit);
     PIRLS_TRY(pirls_aliases_find(model, solver->bounds, fit));
     PIRLS_TRY(find_null_deviance(solver, options->null_model, fit));
     PIRLS_TRY(find_loglik(solver, options->trials.values, fit));
     fit->loglik += options->trials_term;
-    set_selection(solver, fit);
-    note_model(run, fit);
-
-    fit->backend = run->table->id;
-    memcpy(fit->reason, run->reason, sizeof fit->reason);
-    fit->iterations = run->progress.iterations;
-    fit->tally = run->tally;
+    pirls_summary_keep(solver, fit);
+    complete_criterion(solver, fit);
     return PIRLS_OK;
 }
 

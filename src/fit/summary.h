@@ -7,4 +7,8 @@
 
 pirls_status pirls_summarize(pirls_solver *solver, const pirls_options *options, pirls_fit **fit);
 
+/* Two parts of that: copying the fingerprint, and last of all what the run and the smooths say. */
+void pirls_summary_fingerprint(const pirls_fingerprint *print, pirls_fit *fit);
+void pirls_summary_keep(const pirls_solver *solver, pirls_fit *fit);
+
 #endif

@@ -43,8 +43,11 @@ enum { PIRLS_SOURCE_ONES = -1, PIRLS_SOURCE_THRESHOLD = -2 };
 
 struct pirls_joint {
     pirls_shape shape;
-    int count;            /* K */
-    int constants;        /* K, or for the ordinal shape the classes less one */
+    int count;     /* K */
+    int constants; /* K, or for the ordinal shape the classes less one */
+    /* A path's multinomial has a predictor for class 0 too. The family gets the others less that
+     * one, whose slope is minus the sum of theirs and whose probability is what they leave. */
+    bool symmetric;
     const int64_t *first; /* coefficient of each predictor, and the end of the last */
 
     /* One of the caller's designs, with whatever is kept on a device for it, if that has every
@@ -56,15 +59,49 @@ struct pirls_joint {
     const pirls_array *offsets; /* of each predictor; the first is absent */
     int column_count;
     const pirls_array *columns; /* that the family reads; only a prediction may lack some */
+
+    /* Only in the outline of rows that are elsewhere: for each coefficient the value of its column
+     * if that is constant, and otherwise 0. */
+    const double *constant_values;
 };
+
+/* What a pass reads of any design. */
+static inline const pirls_data *pirls_data_base(const pirls_data *data) {
+    return data->joint ? data->joint->base : data;
+}
 
 /* The coefficients of predictor k. */
 static inline int64_t pirls_joint_width(const pirls_joint *joint, int k) {
     return joint->first[k + 1] - joint->first[k];
 }
 
-/* Fails unless the design is joined if the family needs that, and then for a family like this. */
-pirls_status pirls_joint_check(const pirls_data *data, const pirls_family *family,
+/* Turn `count` thresholds into the coefficient of mu's ones and the later thresholds. */
+static inline void pirls_thresholds_convert(int count, double *thresholds) {
+    thresholds[0] = -thresholds[0];
+    for (int c = 1; c < count; c++) thresholds[c] += thresholds[0];
+}
+
+/* The same for all the coefficients, of any shape. The change is its own inverse. */
+static inline void pirls_joint_convert(const pirls_joint *joint, double *beta) {
+    if (joint->shape == PIRLS_SHAPE_ORDINAL)
+        pirls_thresholds_convert(joint->constants, beta + joint->first[1] - 1);
+}
+
+/* A joint without its rows: no base, sources, offsets or columns. It borrows `first`. */
+pirls_joint pirls_joint_outline(const pirls_likelihood_traits *likelihood, int count,
+                                const int64_t *first);
+/* Makes a joint design of one that has the blocks of `count` predictors, each from its entry of
+ * `first` on. `predictors` and `columns` may be NULL. */
+pirls_status pirls_joint_attach(pirls_data *data, const pirls_family *family, int count,
+                                const int64_t *first, const pirls_predictor *predictors,
+                                const pirls_array *columns, pirls_error *error);
+/* Joins `count` predictors that all have this design. */
+pirls_status pirls_joint_share(const pirls_family *family, const pirls_data *design, int64_t count,
+                               pirls_data **data, pirls_error *error);
+
+/* Fails unless a design that is joined is so for a family like this. If its rows are `fitted`, it
+ * must be joined where the family needs that, and have all the columns. */
+pirls_status pirls_joint_check(const pirls_data *data, const pirls_family *family, bool fitted,
                                pirls_error *error);
 
 #endif

@@ -5,7 +5,7 @@
 #include "systems/bounds.h"
 
 static bool has_constant_start(const pirls_baseline *baseline) {
-    return baseline->column >= 0 && isfinite(baseline->eta);
+    return baseline->start || (baseline->column >= 0 && isfinite(baseline->eta));
 }
 
 static bool bounds_exclude_zero(const pirls_model *model) {
@@ -30,7 +30,10 @@ pirls_status pirls_guess_evaluate(pirls_model *model) {
 
 void pirls_guess_set_constant(const pirls_baseline *baseline, int p, double *beta) {
     pirls_clear(p, beta);
-    if (has_constant_start(baseline)) beta[baseline->column] = baseline->eta / baseline->value;
+    if (baseline->start)
+        pirls_copy(p, baseline->start, beta);
+    else if (has_constant_start(baseline))
+        beta[baseline->column] = baseline->eta / baseline->value;
 }
 
 pirls_status pirls_guess_constant(pirls_model *model, const pirls_baseline *baseline) {
@@ -93,7 +96,9 @@ pirls_status pirls_guess_inside(pirls_model *model, const pirls_baseline *baseli
  * roughly into 4 e, which is a row's information beside that of an even chance. */
 double pirls_guess_row_worth(const pirls_run *run, const pirls_baseline *baseline) {
     double deviance = baseline->deviance / run->survey.weight;
-    if (run->traits->estimates_dispersion || run->survey.positive < PIRLS_LONG_ROWS) return 1;
+    if (run->traits->estimates_dispersion || baseline->start ||
+        run->survey.positive < PIRLS_LONG_ROWS)
+        return 1;
     return deviance > 0 && deviance < 1 ? pow(deviance, 4.0 / 3) : 1;
 }
 
@@ -103,6 +108,7 @@ bool pirls_guess_events_are_rare(const pirls_run *run, const pirls_baseline *bas
 
 /* Where events are rare, the rows' own starting means are all far too large. */
 pirls_status pirls_guess_afresh(pirls_model *model, const pirls_baseline *baseline) {
+    if (baseline->start) return pirls_guess_constant(model, baseline);
     if (pirls_guess_events_are_rare(model->run, baseline)) {
         PIRLS_TRY(pirls_guess_constant(model, baseline));
         if (model->finite) return PIRLS_OK;

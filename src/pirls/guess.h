@@ -14,6 +14,7 @@ typedef struct pirls_baseline {
     double value;   /* its value */
     double eta;     /* NaN if there is no such fit */
     double deviance;
+    const double *start; /* with several predictors, its coefficients in place of the first three */
 } pirls_baseline;
 
 /* The coefficients in hand, brought within the bounds. */

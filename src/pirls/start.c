@@ -75,7 +75,8 @@ static pirls_status fit_sample(sampling *s, int64_t stride) {
     int64_t taken = 0;
     pirls_newton newton = {.tolerance = sqrt(0.01 + 0.002 * model->p),
                            .taken = &taken,
-                           .limit = s->levels ? 2 * SAMPLE_ITERATIONS : SAMPLE_ITERATIONS,
+                           .limit = s->levels || s->baseline->start ? 2 * SAMPLE_ITERATIONS
+                                                                    : SAMPLE_ITERATIONS,
                            .patience = 2};
     PIRLS_TRY(take_sample(s, stride));
     if (s->good) PIRLS_TRY(pirls_guess_evaluate(model));

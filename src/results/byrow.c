@@ -7,7 +7,7 @@
 static pirls_status check_family(const pirls_run *run, const pirls_fit *fit) {
     const char *name = pirls_family_name(run->family), *link = pirls_family_link(run->family);
     if (!*fit->family || strcmp(fit->family, "custom") == 0 || strcmp(name, "custom") == 0 ||
-        (strcmp(fit->family, name) == 0 && strcmp(fit->link, link) == 0))
+        (strncmp(fit->family, name, sizeof fit->family - 1) == 0 && strcmp(fit->link, link) == 0))
         return PIRLS_OK;
     return PIRLS_FAIL(run->error, PIRLS_ERROR_ARGUMENT,
                       "the family is %s with the %s link, and the fit's is %s with the %s link. "

@@ -2,6 +2,7 @@
 #include "base/algebra.h"
 #include "families/host.h"
 #include "results/byrow.h"
+#include "results/joint/joint.h"
 #include "rows/inspect.h"
 
 /* The products that tell the rows whose mean the fit does not determine. */
@@ -139,6 +140,14 @@ static pirls_status walk(pirls_context *context, const pirls_data *data, const p
     return status;
 }
 
+/* The sets of bare coefficients that go with a design: a multinomial path has one for each class.
+ */
+static int64_t classes_of(const pirls_data *data, const pirls_family *family) {
+    const pirls_likelihood_traits *likelihood = family ? pirls_family_likelihood(family) : NULL;
+    bool shared = likelihood && likelihood->shape == PIRLS_SHAPE_MULTINOMIAL && !data->joint;
+    return shared && likelihood->classes > 0 ? likelihood->classes : 1;
+}
+
 static pirls_status predict(pirls_context *context, const pirls_data *data,
                             const pirls_family *family, pirls_backend backend, pirls_array offset,
                             request r, pirls_error *error) {
@@ -150,8 +159,14 @@ static pirls_status predict(pirls_context *context, const pirls_data *data,
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT, "unknown scale. Fix: use response or link.");
     if (pirls_array_given(offset))
         PIRLS_TRY(pirls_array_check(offset, "offset", data->rows, error));
-    return walk(context, data, family, backend, &(pirls_response){.offset = offset}, predict_chunk,
-                &r, error);
+    const pirls_response response = {.offset = offset};
+    const pirls_joint_call call = {context, r.fit, data, family, backend, &response, error};
+    if (r.fit && !*r.fit->family && classes_of(data, family) > 1)
+        return pirls_joint_predict_classes(&call, r.scale, r.values, r.undetermined);
+    if (pirls_joint_takes(&call))
+        return pirls_joint_predict(&call, r.scale == PIRLS_SCALE_LINK ? 0 : -1, r.scale, r.values,
+                                   r.se, r.undetermined);
+    return walk(context, data, family, backend, &response, predict_chunk, &r, error);
 }
 
 pirls_status pirls_fit_predict(pirls_context *context, const pirls_fit *fit, const pirls_data *data,
@@ -178,9 +193,9 @@ pirls_status pirls_data_predict_limits(pirls_context *context, const pirls_data 
                                        pirls_array limits, pirls_array offset, pirls_scale scale,
                                        double *values, uint8_t *undetermined, pirls_error *error) {
     PIRLS_REQUIRE(data, error);
-    PIRLS_TRY(
-        pirls_array_check_doubles(limits, "limits", PIRLS_LIMITS_LENGTH(data->columns), error));
-    pirls_fit fit = pirls_fit_view_limits(limits.values, data->columns);
+    int64_t p = data->columns * classes_of(data, family);
+    PIRLS_TRY(pirls_array_check_doubles(limits, "limits", PIRLS_LIMITS_LENGTH(p), error));
+    pirls_fit fit = pirls_fit_view_limits(limits.values, p);
     request r = {.fit = &fit, .scale = scale, .values = values, .undetermined = undetermined};
     return predict(context, data, family, backend, offset, r, error);
 }
@@ -190,11 +205,12 @@ pirls_status pirls_data_predict(pirls_context *context, const pirls_data *data,
                                 pirls_array offset, pirls_scale scale, double *values,
                                 pirls_error *error) {
     PIRLS_REQUIRE(data, error);
-    PIRLS_TRY(pirls_array_check_doubles(coef, "coef", data->columns, error));
-    double *limits = pirls_alloc_zeros(PIRLS_LIMITS_LENGTH(data->columns), sizeof *limits);
+    int64_t p = data->columns * classes_of(data, family);
+    PIRLS_TRY(pirls_array_check_doubles(coef, "coef", p, error));
+    double *limits = pirls_alloc_zeros(PIRLS_LIMITS_LENGTH(p), sizeof *limits);
     if (!limits) return PIRLS_FAIL_MEMORY(error);
-    pirls_fit fit = pirls_fit_view_limits(limits, data->columns);
-    for (int64_t j = 0; j < data->columns; j++) {
+    pirls_fit fit = pirls_fit_view_limits(limits, p);
+    for (int64_t j = 0; j < p; j++) {
         double value = pirls_array_value(&coef, j);
         fit.finite[j] = isnan(value) ? 0 : value;
     }
@@ -215,6 +231,8 @@ pirls_status pirls_fit_diagnose(pirls_context *context, const pirls_fit *fit,
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "unknown diagnostic. Fix: use a pirls_diagnostic.");
     PIRLS_TRY(pirls_inspect_arrays(response, data->rows, error));
+    const pirls_joint_call call = {context, fit, data, family, backend, response, error};
+    if (pirls_joint_takes(&call)) return pirls_joint_diagnose(&call, what, values);
     return walk(context, data, family, backend, response, diagnose_chunk,
                 &(request){.fit = fit, .what = what, .values = values}, error);
 }

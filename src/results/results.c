@@ -1,4 +1,5 @@
 #include "results/results.h"
+#include "results/joint/joint.h"
 
 #include <string.h>
 
@@ -34,7 +35,21 @@ pirls_fit *pirls_fit_allocate(int64_t columns, int64_t levels, int64_t smooth_co
     return fit;
 }
 
-void pirls_fit_destroy(pirls_fit *fit) { pirls_free(fit); }
+void pirls_fit_destroy(pirls_fit *fit) {
+    if (fit) pirls_free(fit->joint);
+    pirls_free(fit);
+}
+
+int64_t pirls_fit_predictor(const pirls_fit *fit, int64_t column) {
+    int64_t k = 0;
+    while (fit->joint && k + 1 < fit->joint->count && column >= fit->joint->first[k + 1]) k++;
+    return k;
+}
+
+int pirls_fit_diverges(const pirls_fit *fit, int64_t predictor) {
+    if (!fit->joint) return predictor == 0 && fit->outcome == PIRLS_SEPARATION;
+    return predictor >= 0 && predictor < fit->joint->count && fit->joint->diverges[predictor];
+}
 
 void pirls_fit_write_limits(const pirls_fit *fit, double *limits) {
     limits[0] = fit->cut;
@@ -71,6 +86,7 @@ const char *pirls_outcome_name(pirls_outcome outcome) {
 }
 
 const char *pirls_fit_advice(const pirls_fit *fit) {
+    if (fit->joint && *fit->joint->advice) return fit->joint->advice;
     switch (fit->outcome) {
     case PIRLS_CONVERGED: return "The optimality conditions hold.";
     case PIRLS_BOUNDARY:

@@ -6,6 +6,8 @@
 
 enum { PIRLS_LABEL_SIZE = 32 };
 
+typedef struct pirls_fit_joint pirls_fit_joint;
+
 struct pirls_fit {
     int64_t columns;
     int64_t outcome, backend, covariance_curvature; /* of their enums */
@@ -46,6 +48,7 @@ struct pirls_fit {
     double *smoothing;
     int64_t flagged_count;
     int64_t *flagged;
+    pirls_fit_joint *joint; /* NULL unless there are several predictors: see joint/joint.h */
 };
 
 /* The covariance and `flagged` hold anything, and the other values are zero. NULL if there is no

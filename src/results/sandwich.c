@@ -7,6 +7,7 @@
 #include "base/sized.h"
 #include "base/widest.h"
 #include "linalg/blas.h"
+#include "results/joint/joint.h"
 #include "rows/inspect.h"
 #include "rows/scorer.h"
 
@@ -121,7 +122,9 @@ static pirls_status assemble(sandwich *s, int64_t labels, double *covariance) {
     s->outer = s->inner + q * q;
     s->pulls = s->outer + q * q;
     s->cross = s->pulls + (side - q) * q;
-    PIRLS_TRY(kind == PIRLS_CLUSTERED
+    PIRLS_TRY(s->meat.fit->joint ? pirls_joint_meat(s->meat.asker.state, kind, s->options->clusters,
+                                                    s->meat.matrix)
+              : kind == PIRLS_CLUSTERED
                   ? pirls_meat_by_clusters(&s->meat, labels)
                   : pirls_meat_by_rows(&s->meat, kind == PIRLS_HC3 ? 2 : kind == PIRLS_HC2));
     wrap(s);
@@ -220,6 +223,12 @@ pirls_status pirls_fit_sandwich_with(pirls_context *context, const pirls_fit *fi
     PIRLS_TRY(pirls_byrow_check(&run, fit));
     PIRLS_TRY(check_factor(data, fit, error));
     PIRLS_TRY(pirls_sandwich_read(options, fit, &settings, error));
+    pirls_joint_call call = {context, fit, data, family, backend, response, error};
+    if (pirls_joint_takes(&call)) {
+        PIRLS_TRY(pirls_joint_call_check(&call, &run));
+        return pirls_sandwich_write(fit, &settings, (pirls_asker){NULL, &call, &run}, 0,
+                                    covariance);
+    }
     pirls_scorer scorer = {.run = &run};
     pirls_status status = pirls_run_open(&run, backend, 2);
     if (status == PIRLS_OK) status = write_here(&scorer, fit, &settings, covariance);

@@ -11,13 +11,17 @@
  * A fit that eliminated l levels has the mark ELIMINATED in its version, and l after k. Its root
  * lacks their columns, and first_level, level_root and level_variance come last.
  *
+ * One with several predictors has the mark JOINT, and their number K after k. Their K + 1 first
+ * columns, whether each diverges, and the advice (512 bytes) come last.
+ *
  * A later version may only append to this, and must go on reading every earlier one. */
 #include <inttypes.h>
 #include <string.h>
 
+#include "results/joint/joint.h"
 #include "results/results.h"
 
-enum { FORMAT = 2, WORD = 8, HEADER_WORDS = 5, ELIMINATED = 1 << 16 };
+enum { FORMAT = 2, WORD = 8, HEADER_WORDS = 5, ELIMINATED = 1 << 16, JOINT = 1 << 17 };
 
 _Static_assert(PIRLS_PASS_KINDS == 6 && PIRLS_REASON_SIZE == 256, "the format has these sizes");
 static const char MAGIC[WORD] = {'p', 'i', 'r', 'l', 's', 'f', 'i', 't'};
@@ -82,6 +86,7 @@ static void transfer_text(cursor *c, char *text, int64_t size) {
 static void transfer_body(cursor *c, pirls_fit *fit) {
     int64_t p = fit->columns, q = pirls_fit_others(fit);
     if (fit->levels > 0) transfer(c, &fit->levels, 1);
+    if (fit->joint) transfer(c, &fit->joint->count, 1);
     for (size_t k = 0; k < sizeof scalars / sizeof *scalars; k++)
         transfer(c, (char *)fit + scalars[k], 1);
     transfer(c, fit->tally.passes, PIRLS_PASS_KINDS);
@@ -103,6 +108,11 @@ static void transfer_body(cursor *c, pirls_fit *fit) {
     double *later[] = {fit->sway, fit->alias, fit->tied, fit->fingerprint.beta,
                        fit->fingerprint.gradient};
     for (int k = 0; k < 5; k++) transfer(c, later[k], p);
+    if (fit->joint) {
+        transfer(c, fit->joint->first, fit->joint->count + 1);
+        transfer(c, fit->joint->diverges, fit->joint->count);
+        transfer_text(c, fit->joint->advice, sizeof fit->joint->advice);
+    }
     if (fit->levels == 0) return;
     transfer(c, &fit->first_level, 1);
     transfer(c, fit->level_root, fit->levels * q);
@@ -119,23 +129,27 @@ static bool has_firth_penalty(const pirls_fit *fit) {
 }
 
 static int64_t stored_size(int64_t version, int64_t columns, int64_t levels, int64_t smooth_count,
-                           int64_t flagged_count) {
+                           int64_t flagged_count, int64_t predictors) {
+    pirls_fit_joint joint = {.count = predictors};
     cursor c = {.position = (int64_t)HEADER_WORDS * WORD, .version = version};
     transfer_body(&c, &(pirls_fit){.columns = columns,
                                    .levels = levels,
                                    .smooth_count = smooth_count,
-                                   .flagged_count = flagged_count});
+                                   .flagged_count = flagged_count,
+                                   .joint = predictors ? &joint : NULL});
     return c.position;
 }
 
 int64_t pirls_fit_save(const pirls_fit *fit, void *bytes, int64_t capacity) {
-    int64_t size =
-        stored_size(FORMAT, fit->columns, fit->levels, fit->smooth_count, fit->flagged_count);
+    int64_t size = stored_size(FORMAT, fit->columns, fit->levels, fit->smooth_count,
+                               fit->flagged_count, fit->joint ? fit->joint->count : 0);
     if (!bytes || size > capacity) return size;
     memcpy(bytes, MAGIC, WORD);
     cursor c = {.out = bytes, .position = WORD, .version = FORMAT};
-    int64_t header[] = {FORMAT + (fit->levels > 0 ? ELIMINATED : 0), fit->columns,
-                        fit->smooth_count, fit->flagged_count};
+    int64_t header[] = {FORMAT + (fit->levels > 0 ? ELIMINATED
+                                  : fit->joint    ? JOINT
+                                                  : 0),
+                        fit->columns, fit->smooth_count, fit->flagged_count};
     pirls_fit copy = *fit;
     transfer(&c, header, HEADER_WORDS - 1);
     transfer_body(&c, &copy);
@@ -158,9 +172,10 @@ pirls_status pirls_fit_load(const void *bytes, int64_t length, pirls_fit **fit,
     int64_t header[HEADER_WORDS] = {0};
     transfer(&c, header, HEADER_WORDS);
     c.position -= WORD;
-    int64_t version = header[0] & ~(int64_t)ELIMINATED, columns = header[1],
+    int64_t version = header[0] & ~(int64_t)(ELIMINATED | JOINT), columns = header[1],
             smooth_count = header[2], flagged_count = header[3],
-            levels = header[0] & ELIMINATED ? header[4] : 0;
+            levels = header[0] & ELIMINATED ? header[4] : 0,
+            predictors = header[0] & JOINT ? header[4] : 0;
     if (version > FORMAT)
         return PIRLS_FAIL(error, PIRLS_ERROR_DATA,
                           "the fit was saved in format %" PRId64 ", and pirls " PIRLS_VERSION
@@ -169,11 +184,16 @@ pirls_status pirls_fit_load(const void *bytes, int64_t length, pirls_fit **fit,
     if (version < 1 || columns < 1 || levels < 0 || levels > (version > 1 ? PIRLS_MAX_LEVELS : 0) ||
         levels > columns || columns - levels > PIRLS_MAX_COLUMNS || smooth_count < 0 ||
         smooth_count > PIRLS_MAX_SMOOTHS || flagged_count < 0 || flagged_count > PIRLS_MAX_ROWS ||
-        stored_size(version, columns, levels, smooth_count, flagged_count) != length)
+        (uint64_t)predictors > (version > 1 && !levels ? PIRLS_MAX_ETAS : 0) ||
+        stored_size(version, columns, levels, smooth_count, flagged_count, predictors) != length)
         return fail_damaged(error);
 
     pirls_fit *result = pirls_fit_allocate(columns, levels, smooth_count, flagged_count);
-    if (!result) return PIRLS_FAIL_MEMORY(error);
+    if (result && predictors) result->joint = pirls_alloc_zeros(1, sizeof *result->joint);
+    if (!result || (predictors && !result->joint)) {
+        pirls_fit_destroy(result);
+        return PIRLS_FAIL_MEMORY(error);
+    }
     memset(result->root, 0, (columns - levels) * (columns - levels) * sizeof *result->root);
     c.version = version;
     transfer_body(&c, result);

@@ -96,6 +96,10 @@ pirls_status pirls_backend_open(pirls_backend backend, pirls_problem *problem,
     bool automatic = backend == PIRLS_BACKEND_AUTO,
          on_device = pirls_needs_device(problem->data, response);
     PIRLS_TRY(pirls_backend_suit(problem->family, &backend, error));
+    if (problem->data->joint && (backend == PIRLS_BACKEND_GPU || (automatic && on_device)))
+        return PIRLS_FAIL(error, PIRLS_ERROR_NO_GPU,
+                          "the GPU has no pass for several predictors. Fix: use the cpu backend.");
+    if (problem->data->joint && automatic) backend = PIRLS_BACKEND_CPU;
     bool free_to_choose = backend == PIRLS_BACKEND_AUTO;
     if (free_to_choose && !on_device) return open_fastest(problem, passes, table, reason, error);
     PIRLS_TRY(pirls_backend_find(free_to_choose ? PIRLS_BACKEND_GPU : backend, table, error));

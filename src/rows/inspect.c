@@ -158,6 +158,7 @@ static pirls_status find_invalid(pirls_run *run, pirls_chunk *chunk, void *unuse
 
 pirls_status pirls_inspect_flags(pirls_run *run, unsigned flags) {
     if (flags & PIRLS_STAGE_BAD_ETA) PIRLS_TRY(pirls_inspect_design(run));
+    if (run->problem.data->joint && flags && !run->table->remote) return pirls_inspect_joint(run);
     if (!(flags & PIRLS_FLAG_INVALID_RESPONSE) || run->table->remote) return PIRLS_OK;
     return pirls_run_walk(run, find_invalid, NULL);
 }

@@ -15,6 +15,10 @@ pirls_status pirls_inspect_survey(pirls_run *run);
 pirls_status pirls_inspect_response(pirls_run *run);
 /* Fails at the first value of the design that is not finite. */
 pirls_status pirls_inspect_design(pirls_run *run);
+/* Fails at the first row of a joint design that has a bad offset, or that its family refuses. */
+pirls_status pirls_inspect_joint(pirls_run *run);
+/* The pass of PIRLS_STAGE_START over a joint design, which fails likewise. */
+pirls_status pirls_inspect_locations(pirls_run *run, pirls_sums *sums);
 /* Fails if the flags of a pass come from the input, rather than from where it was evaluated. */
 pirls_status pirls_inspect_flags(pirls_run *run, unsigned flags);
 

@@ -4,6 +4,7 @@
 
 #include "base/algebra.h"
 #include "base/clock.h"
+#include "pass/joint.h"
 
 enum { CHUNK_ROWS = 1 << 17, CHUNK_ARRAYS = 10 };
 
@@ -27,6 +28,7 @@ pirls_status pirls_run_make(pirls_run *run, pirls_context *context, const pirls_
         return PIRLS_FAIL(
             error, PIRLS_ERROR_ARGUMENT,
             "the design has no columns. Fix: add at least one, such as an intercept.");
+    PIRLS_TRY(pirls_joint_check(data, family, pirls_array_given(response->y), error));
     *run = (pirls_run){.problem = {.context = context,
                                    .data = data,
                                    .family = family,
@@ -272,8 +274,8 @@ pirls_status pirls_run_transposed(pirls_run *run, const double *v, double *work,
 }
 
 /* Device values come by way of the chunk's `eta`, which is free until the visitor runs. */
-static pirls_status read_array(pirls_run *run, const pirls_chunk *chunk, pirls_array array,
-                               double fallback, double *out) {
+pirls_status pirls_chunk_read(pirls_run *run, const pirls_chunk *chunk, pirls_array array,
+                              double fallback, double *out) {
     int64_t first = chunk->first;
     if (array.values && array.memory == PIRLS_DEVICE) {
         const char *source = (const char *)array.values + pirls_type_bytes(array.type, first);
@@ -301,9 +303,9 @@ static pirls_status visit_all(pirls_run *run, pirls_chunk *chunk, pirls_visitor 
     for (chunk->first = 0; chunk->first < rows; chunk->first += size) {
         chunk->count = rows - chunk->first < size ? rows - chunk->first : size;
         PIRLS_TRY(pirls_run_poll(run));
-        PIRLS_TRY(read_array(run, chunk, response->y, 0, chunk->y));
-        PIRLS_TRY(read_array(run, chunk, response->weights, 1, chunk->wp));
-        PIRLS_TRY(read_array(run, chunk, response->offset, 0, chunk->offset));
+        PIRLS_TRY(pirls_chunk_read(run, chunk, response->y, 0, chunk->y));
+        PIRLS_TRY(pirls_chunk_read(run, chunk, response->weights, 1, chunk->wp));
+        PIRLS_TRY(pirls_chunk_read(run, chunk, response->offset, 0, chunk->offset));
         PIRLS_TRY(visit(run, chunk, state));
     }
     return PIRLS_OK;

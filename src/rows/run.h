@@ -137,6 +137,9 @@ typedef pirls_status (*pirls_visitor)(pirls_run *run, pirls_chunk *chunk, void *
 pirls_status pirls_run_walk(pirls_run *run, pirls_visitor visit, void *state);
 /* The same within a request, so that it is not counted as a pass of its own. */
 pirls_status pirls_run_visit(pirls_run *run, pirls_visitor visit, void *state);
+/* Widens the chunk's rows of an array in any memory, which may spoil its `eta`. */
+pirls_status pirls_chunk_read(pirls_run *run, const pirls_chunk *chunk, pirls_array array,
+                              double fallback, double *out);
 /* X beta on the chunk's rows, without the offset. */
 pirls_status pirls_chunk_product(pirls_run *run, const pirls_chunk *chunk, const double *beta,
                                  double *out);

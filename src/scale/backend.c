@@ -58,6 +58,12 @@ static pirls_status add_description(void *state, const pirls_sent_reply *reply, 
                              "the %s that starts here has %" PRId64 " columns, and the first has "
                              "%" PRId64 ". Fix: give each the same columns and factor levels.",
                              whole->parts->noun, columns, whole->columns);
+    if (first == 0) all->predictors = part->predictors;
+    if (memcmp(&all->predictors, &part->predictors, sizeof all->predictors) != 0)
+        return PIRLS_FAIL_AT(error, PIRLS_ERROR_ARGUMENT, first, -1,
+                             "the %s that starts here has other columns in its predictors than the "
+                             "first. Fix: give each the same ones.",
+                             whole->parts->noun);
     if (memcmp(&all->widest, &part->widest, sizeof all->widest) != 0)
         memset(&all->widest, 0, sizeof all->widest);
     double *constants = pirls_buffer_reserve(&whole->constants, whole->columns, sizeof *constants);
@@ -96,6 +102,18 @@ static void draw_outline(pirls_whole *whole) {
     }
 }
 
+static pirls_status join_outline(pirls_whole *whole, const pirls_run *run) {
+    int count = (int)whole->description.predictors.count;
+    if (count == 0) return PIRLS_OK;
+    pirls_joint *joint = whole->outline->joint = pirls_alloc(1, sizeof *joint);
+    if (!joint) return PIRLS_FAIL_MEMORY(run->error);
+    for (int k = 0; k < count; k++) whole->first[k] = whole->description.predictors.first[k];
+    whole->first[count] = whole->columns;
+    *joint = pirls_joint_outline(pirls_family_likelihood(run->family), count, whole->first);
+    joint->constant_values = whole->constants.memory;
+    return PIRLS_OK;
+}
+
 pirls_status pirls_whole_attach(pirls_whole *whole, pirls_run *run) {
     static const double some_offset = 0;
     const pirls_parts *parts = whole->parts;
@@ -112,6 +130,7 @@ pirls_status pirls_whole_attach(pirls_whole *whole, pirls_run *run) {
         return PIRLS_FAIL(run->error, PIRLS_ERROR_DATA,
                           "no %s has any rows. Fix: give at least one row.", parts->noun);
     draw_outline(whole);
+    PIRLS_TRY(join_outline(whole, run));
 
     /* Single rows that the solver makes up are run here, unless that would need a device. */
     const pirls_backend_table *first = NULL;

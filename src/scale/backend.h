@@ -2,6 +2,7 @@
 #ifndef PIRLS_SCALE_BACKEND_H
 #define PIRLS_SCALE_BACKEND_H
 
+#include "pass/joint.h"
 #include "scale/gather.h"
 
 typedef struct pirls_whole {
@@ -14,6 +15,7 @@ typedef struct pirls_whole {
     pirls_survey survey;
     pirls_description description;
     pirls_buffer constants, groupings;
+    int64_t first[PIRLS_MAX_ETAS + 1]; /* of each predictor, if there are several */
 } pirls_whole;
 
 /* Makes a first pass, and turns a run made on `whole->outline` into one on all the parts. */

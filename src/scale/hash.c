@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "families/family.h"
+#include "pass/joint.h"
 
 enum { LANES = 8 };
 
@@ -73,13 +74,21 @@ static uint64_t hash_block(uint64_t hash, const pirls_block *block, int64_t rows
 uint64_t pirls_hash_rows(const pirls_data *data, const pirls_response *response) {
     if (!data) return 0;
     uint64_t hash = mix(1, data->rows);
-    for (int64_t b = 0; b < data->block_count; b++)
-        hash = hash_block(hash, &data->blocks[b], data->rows);
+    const pirls_data *base = pirls_data_base(data);
+    const pirls_joint *joint = data->joint;
+    for (int64_t b = 0; b < base->block_count; b++)
+        hash = hash_block(hash, &base->blocks[b], data->rows);
+    for (int k = 0; joint && k < joint->count; k++) hash = hash_whole(hash, &joint->offsets[k]);
+    for (int c = 0; joint && c < joint->column_count; c++)
+        hash = hash_whole(hash, &joint->columns[c]);
     return hash_whole(hash_whole(hash_whole(hash, &response->y), &response->weights),
                       &response->offset);
 }
 
 uint64_t pirls_hash_family(const pirls_family *family) {
     const char *code = pirls_family_device_code(family, PIRLS_OBSERVED);
-    return pirls_hash_bytes(0, code, strlen(code));
+    /* A likelihood reads its parameters from its family, and not from a request. */
+    size_t params = pirls_family_needs_join(family) ? PIRLS_MAX_PARAMS * sizeof(double) : 0;
+    return pirls_hash_bytes(pirls_hash_bytes(0, pirls_family_params(family), params), code,
+                            strlen(code));
 }

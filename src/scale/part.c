@@ -93,6 +93,11 @@ static pirls_status describe(service *s) {
                                              .has_offset = run->response.offset.values != NULL,
                                              .row_entries = pirls_data_row_entries(data),
                                              .gram_price = cost.gram_pass / cost.gradient_pass};
+    for (int k = 0; data->joint && k < data->joint->count; k++) {
+        s->out.description.predictors.first[s->out.description.predictors.count++] =
+            (uint16_t)data->joint->first[k];
+        s->out.description.has_offset |= data->joint->offsets[k].values != NULL;
+    }
     const pirls_block *widest = pirls_data_widest(data);
     if (widest) {
         s->out.description.widest.first = widest->first;

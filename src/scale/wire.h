@@ -3,6 +3,7 @@
 #ifndef PIRLS_WIRE_H
 #define PIRLS_WIRE_H
 
+#include "pass/joint.h"
 #include "pass/request.h"
 
 /* In the message, each pointer is 1 if its array follows, and otherwise 0. */
@@ -21,6 +22,10 @@ typedef struct pirls_description {
         int64_t first, width, numbered;
     } widest;                       /* factor block, or zeros */
     double row_entries, gram_price; /* the second is in gradient passes */
+    struct {
+        int64_t count;
+        uint16_t first[PIRLS_MAX_ETAS];
+    } predictors; /* of a joint design, or zeros */
 } pirls_description;
 
 /* It is followed by `length` values: for a failure its cause as text; else for a survey each

@@ -136,6 +136,7 @@ pirls_status pirls_model_measure_offset(pirls_model *model) {
 /* The dispersion. Where the family fixes it at 1, a smaller estimate still stands, so that tiny
  * prior weights do not loosen the tolerance. */
 double pirls_model_unit(const pirls_model *model) {
+    if (model->run->problem.data->joint) return fmin(pirls_model_mean_weight(model), 1);
     const pirls_sums *sums = &model->sums;
     double total = sums->pearson;
     if (sums->deviance > 0 && !(total > 0 && total < sums->deviance)) total = sums->deviance;

@@ -89,6 +89,10 @@ pirls_status pirls_fit_many(pirls_context *context, const pirls_data *data,
     *many = NULL;
     pirls_run run;
     PIRLS_TRY(pirls_run_make(&run, context, data, family, response, error));
+    if (data->joint)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "many responses are not fitted at once with several predictors. Fix: fit "
+                          "them one at a time.");
     PIRLS_TRY(pirls_elimination_forgo(data, "many responses", error));
     pirls_many_call call = {.problem = run.problem,
                             .options = PIRLS_MANY_OPTIONS_INIT,

@@ -109,7 +109,9 @@ pirls_status pirls_centring_apply(pirls_centring *centring, pirls_run *run,
                                   const pirls_path_options *options) {
     centring->given = run->problem.data;
     PIRLS_TRY(pirls_inspect_constant(run, &centring->intercept, &centring->intercept_value));
-    if (centring->intercept < 0 || !is_free(options, centring->intercept)) return PIRLS_OK;
+    if (run->problem.data->joint || centring->intercept < 0 ||
+        !is_free(options, centring->intercept))
+        return PIRLS_OK;
     pirls_columns columns = {.run = run};
     pirls_status status = centre(centring, &columns);
     pirls_columns_free(&columns);

@@ -74,7 +74,7 @@ static pirls_status record(pirls_path *path, const pirls_trace *trace, int64_t a
     for (int j = 0; j < trace->p; j++) path->nonzero[at] += path->coef[at * trace->p + j] != 0;
     path->deviance[at] = deviance;
     path->objective[at] = total / (2 * trace->run->survey.weight);
-    bool separated = trace->separated && trace->outcome < PIRLS_SEPARATION;
+    bool separated = (trace->separated || trace->diverges) && trace->outcome < PIRLS_SEPARATION;
     path->outcomes[at] = separated ? PIRLS_SEPARATION : trace->outcome;
     trace->run->progress.objective = total;
     return trace->alias_cut > 0 ? record_limits(path, trace, at) : PIRLS_OK;
@@ -118,20 +118,12 @@ static pirls_status compute(pirls_path *path, pirls_run *run, const pirls_path_o
     return status;
 }
 
-pirls_status pirls_path_create(pirls_context *context, const pirls_data *data,
-                               const pirls_family *family, const pirls_response *response,
-                               const pirls_path_options *options, pirls_path **path,
-                               pirls_error *error) {
-    PIRLS_REQUIRE(path, error);
-    *path = NULL;
+pirls_status pirls_path_run(pirls_context *context, const pirls_data *data,
+                            const pirls_family *family, const pirls_response *response,
+                            const pirls_path_options *options, pirls_path **path,
+                            pirls_error *error) {
     pirls_run run;
     PIRLS_TRY(pirls_run_make(&run, context, data, family, response, error));
-    PIRLS_TRY(pirls_elimination_forgo(data, "a path", error));
-    pirls_path_options settings = PIRLS_PATH_OPTIONS_INIT;
-    PIRLS_TRY(pirls_sized_read(options, &settings, sizeof settings,
-                               offsetof(pirls_path_options, user) + sizeof settings.user,
-                               "PIRLS_PATH_OPTIONS_INIT", error));
-    PIRLS_TRY(pirls_path_check_options(&settings, data, error));
     PIRLS_TRY(pirls_inspect_arrays(response, data->rows, error));
     int theta = pirls_family_describe(family)->theta_index;
     if (theta >= 0 && isnan(pirls_family_params(family)[theta]))
@@ -141,14 +133,34 @@ pirls_status pirls_path_create(pirls_context *context, const pirls_data *data,
                           pirls_family_name(family));
     PIRLS_TRY(pirls_family_check_params(family, false, error));
 
-    run.report = settings.progress;
-    run.user = settings.user;
-    pirls_path *result = pirls_path_allocate(lambda_count(&settings), data->columns);
+    run.report = options->progress;
+    run.user = options->user;
+    pirls_path *result = pirls_path_allocate(lambda_count(options), data->columns);
     if (!result) return PIRLS_FAIL_MEMORY(error);
-    pirls_status status = compute(result, &run, &settings);
+    pirls_status status = compute(result, &run, options);
     if (status == PIRLS_OK)
         *path = result;
     else
         pirls_path_destroy(result);
     return status;
+}
+
+pirls_status pirls_path_create(pirls_context *context, const pirls_data *data,
+                               const pirls_family *family, const pirls_response *response,
+                               const pirls_path_options *options, pirls_path **path,
+                               pirls_error *error) {
+    PIRLS_REQUIRE(path, error);
+    *path = NULL;
+    PIRLS_REQUIRE(data, error);
+    PIRLS_REQUIRE(family, error);
+    PIRLS_REQUIRE(response, error);
+    PIRLS_TRY(pirls_elimination_forgo(data, "a path", error));
+    pirls_path_options settings = PIRLS_PATH_OPTIONS_INIT;
+    PIRLS_TRY(pirls_sized_read(options, &settings, sizeof settings,
+                               offsetof(pirls_path_options, user) + sizeof settings.user,
+                               "PIRLS_PATH_OPTIONS_INIT", error));
+    if (data->joint || pirls_family_needs_join(family))
+        return pirls_path_of_classes(context, data, family, response, &settings, path, error);
+    PIRLS_TRY(pirls_path_check_options(&settings, data, error));
+    return pirls_path_run(context, data, family, response, &settings, path, error);
 }

@@ -1,5 +1,6 @@
 /* The weighted standard deviations of the penalized columns. */
 #include "fit/path/trace.h"
+#include "pass/joint.h"
 
 /* The mean square less the squared mean is trusted down to this part of the first. */
 static const double CANCELLATION = 1e-4;
@@ -22,8 +23,10 @@ pirls_status pirls_trace_measure(pirls_trace *trace) {
     if (has_weights) PIRLS_TRY(pirls_columns_read_response(columns));
     for (int j = 0; j < trace->p; j++)
         trace->scale[j] = standardize && trace->factor[j] > 0 ? NAN : 1;
-    if (standardize && trace->net.q.gram) PIRLS_TRY(measure_by_pass(trace));
+    const pirls_joint *joint = trace->run->problem.data->joint;
+    if (standardize && trace->net.q.gram && !joint) PIRLS_TRY(measure_by_pass(trace));
     for (int j = 0; j < trace->p; j++) {
+        if (joint && j >= joint->first[1]) trace->scale[j] = trace->scale[j - joint->first[1]];
         if (isnan(trace->scale[j])) {
             if (!has_weights) PIRLS_TRY(pirls_columns_read_response(columns));
             has_weights = true;

@@ -2,6 +2,7 @@
 #include "base/algebra.h"
 #include "fit/fit.h"
 #include "fit/path/trace.h"
+#include "pass/joint.h"
 
 /* The chosen columns as a design. Dense ones are read in place, and the others copied. */
 typedef struct subset {
@@ -43,6 +44,18 @@ static pirls_status add_compressed(subset *s, pirls_columns *columns, const pirl
                                  PIRLS_COLUMN_MAJOR, error);
 }
 
+/* Each class keeps its own columns. */
+static pirls_status join(subset *s, const pirls_run *run) {
+    const pirls_joint *joint = run->problem.data->joint;
+    int64_t first[PIRLS_MAX_ETAS + 1] = {0};
+    for (int k = 0; k < joint->count; k++) {
+        first[k + 1] = first[k];
+        for (int64_t j = joint->first[k]; j < joint->first[k + 1]; j++)
+            first[k + 1] += !isnan(s->side[j]);
+    }
+    return pirls_joint_attach(s->data, run->family, joint->count, first, NULL, NULL, run->error);
+}
+
 static pirls_status build(subset *s, pirls_columns *columns) {
     const pirls_data *whole = columns->run->problem.data;
     pirls_error *error = columns->run->error;
@@ -60,7 +73,7 @@ static pirls_status build(subset *s, pirls_columns *columns) {
                           ? add_dense(s, block, error)
                           : add_compressed(s, columns, block, count, &s->copies[b]));
     }
-    return PIRLS_OK;
+    return whole->joint ? join(s, columns->run) : PIRLS_OK;
 }
 
 /* `room` is zeros: four a column, and if `penalized` one for each pair of columns. */

@@ -4,6 +4,7 @@
 #include <float.h>
 
 #include "base/algebra.h"
+#include "pass/joint.h"
 #include "pirls/null.h"
 #include "rows/inspect.h"
 
@@ -81,7 +82,7 @@ static pirls_status part_rows(pirls_run *run, pirls_chunk *chunk, void *state) {
 static pirls_status note_limits(pirls_trace *trace, const pirls_fit *fit, const double *side,
                                 bool uncentred) {
     pirls_run *run = trace->run;
-    pirls_trace_spread(trace->p, side, fit->direction, trace->push);
+    if (!fit->joint) pirls_trace_spread(trace->p, side, fit->direction, trace->push);
     pirls_trace_spread(trace->p, side, fit->alias, trace->alias);
     trace->alias_cut = fit->alias_cut;
     if (uncentred) pirls_centring_enter(trace->centring, trace->push);
@@ -100,7 +101,7 @@ pirls_status pirls_trace_end(pirls_trace *trace) {
     bool separated = trace->separated;
     memset(trace->pinned, 0, trace->p * sizeof *trace->pinned);
     pirls_clear(trace->p, trace->push);
-    trace->separated = trace->resumes = false;
+    trace->separated = trace->diverges = trace->resumes = false;
     trace->limit = trace->alias_cut = 0;
     return separated ? pirls_run_reweight(trace->run, trace->all_weights) : PIRLS_OK;
 }
@@ -113,6 +114,7 @@ static pirls_status fit_unpenalized(pirls_trace *trace) {
     PIRLS_TRY(pirls_trace_end(trace));
     set_lambda(trace, 0);
     pirls_clear(trace->p, side);
+    for (int j = 0; given->joint && j < given->joint->first[1]; j++) side[j] = NAN; /* class 0 */
     pirls_status status = pirls_trace_fit(trace, given, side, false, &fit);
     if (status == PIRLS_OK) pirls_centring_enter(trace->centring, trace->beta);
     if (status == PIRLS_OK) status = note_limits(trace, fit, side, true);
@@ -130,6 +132,8 @@ static pirls_status leave_top(pirls_trace *trace, const pirls_fit *fit, const do
     }
     trace->is_hard = trace->whitened && pirls_net_is_wide(&trace->net);
     trace->separated = fit->cut > 0;
+    trace->diverges = fit->joint && fit->outcome == PIRLS_SEPARATION;
+    if (fit->joint) trace->null_deviance = fit->null_deviance;
     if (!trace->separated) return PIRLS_OK;
     trace->all_weights = trace->run->response.weights;
     PIRLS_TRY(
@@ -178,17 +182,32 @@ static double top_lambda(pirls_trace *trace) {
     return top / (trace->run->survey.weight * fmax(trace->options->l1_ratio, PIRLS_LEAST_L1_RATIO));
 }
 
-/* Resets all that depends on the weights. */
-static pirls_status prepare(pirls_trace *trace) {
+static pirls_status fit_null(pirls_trace *trace) {
     pirls_run *run = trace->run;
     pirls_model *model = &trace->net.model;
-    pirls_baseline baseline;
+    pirls_baseline baseline = {0};
     PIRLS_TRY(pirls_inspect_constant(run, &baseline.column, &baseline.value));
     PIRLS_TRY(pirls_null_fit(run, &baseline));
     trace->null_deviance = baseline.deviance;
     if (baseline.column < 0) PIRLS_TRY(pirls_null_at_offset(run, &trace->null_deviance));
     model->stage.weight = PIRLS_WEIGHT_SOLVER;
     model->stage.reach = pirls_guess_reach(model, &baseline);
+    return PIRLS_OK;
+}
+
+/* With classes, the null model is that of the fit at the top, or without one has them all alike. */
+static pirls_status check_classes(pirls_trace *trace) {
+    pirls_run *run = trace->run;
+    trace->null_deviance = 2 * run->survey.weight * log(run->problem.data->joint->count);
+    trace->net.model.stage.weight = PIRLS_WEIGHT_HESSIAN;
+    return pirls_inspect_locations(run, &(pirls_sums){.gradient = trace->gradient});
+}
+
+/* Resets all that depends on the weights. */
+static pirls_status prepare(pirls_trace *trace) {
+    pirls_run *run = trace->run;
+    pirls_model *model = &trace->net.model;
+    PIRLS_TRY(run->problem.data->joint ? check_classes(trace) : fit_null(trace));
     trace->stage = model->stage;
     trace->outcome = PIRLS_CONVERGED;
     trace->is_hard = false;

@@ -38,6 +38,7 @@ typedef struct pirls_trace {
     pirls_array all_weights;  /* the run's, while it has `weights` in their place */
     pirls_buffer weights;
     bool separated;
+    bool diverges; /* the same with several predictors, where the rows stay, far out */
 } pirls_trace;
 
 /* Without an l1 part no lambda zeroes anything, and `top` is that of this ratio. */

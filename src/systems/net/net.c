@@ -77,7 +77,9 @@ static pirls_status evaluate(pirls_model *model, const double *beta, bool gram) 
     pirls_net *net = (pirls_net *)model;
     pirls_quadratic *q = &net->q;
     model->has_gram = gram |= pirls_net_is_wide(net);
-    if (gram) q->doubtful = model->stage.weight == PIRLS_WEIGHT_HESSIAN;
+    if (gram)
+        q->doubtful =
+            model->stage.weight == PIRLS_WEIGHT_HESSIAN && !model->run->problem.data->joint;
     if (gram) net->waste = 0;
     PIRLS_TRY(pirls_net_is_wide(net) ? evaluate_columns(net, beta) : evaluate_by_pass(net, gram));
     model->objective = model->sums.deviance + 2 * pirls_net_penalty(net, beta);
@@ -204,7 +206,8 @@ void pirls_net_resume(pirls_net *net) {
 /* A Gram matrix is kept if it is no larger than the design. */
 static bool is_narrow(const pirls_data *data) {
     double p = (double)data->columns;
-    return p <= ALWAYS_NARROW || p * p <= (double)data->rows * pirls_data_row_entries(data);
+    return data->joint || p <= ALWAYS_NARROW ||
+           p * p <= (double)data->rows * pirls_data_row_entries(data);
 }
 
 pirls_status pirls_net_init(pirls_net *net, pirls_run *run) {

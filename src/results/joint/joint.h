@@ -1,0 +1,55 @@
+/* The results of a fit with several predictors. The public calls hand over to these. */
+#ifndef PIRLS_RESULTS_JOINT_H
+#define PIRLS_RESULTS_JOINT_H
+
+#include "pass/joint.h"
+#include "results/results.h"
+
+/* What such a fit has beyond any other. Its coefficients are as the caller sees them.
+ *
+ * Its `direction` is how far they moved on their way to infinity. Its `sway` is a mix of the
+ * directions that the limit leaves open, so long that a quantity is undetermined if its change
+ * along that is more than PIRLS_UNDETERMINED standard errors. Its `cut` is 0. */
+struct pirls_fit_joint {
+    int64_t count;
+    int64_t first[PIRLS_MAX_ETAS + 1]; /* coefficient of each predictor, and the end of the last */
+    int64_t diverges[PIRLS_MAX_ETAS];
+    char advice[512]; /* empty where that of the outcome serves */
+};
+
+enum { PIRLS_UNDETERMINED = 30 };
+
+/* The arguments that the calls by row share. The fit may be a view of bare coefficients. */
+typedef struct pirls_joint_call {
+    pirls_context *context;
+    const pirls_fit *fit;
+    const pirls_data *data;
+    const pirls_family *family;
+    pirls_backend backend;
+    const pirls_response *response;
+    pirls_error *error;
+} pirls_joint_call;
+
+/* Whether the call is one for these functions, if only to be refused. */
+static inline bool pirls_joint_takes(const pirls_joint_call *call) {
+    return call->data->joint || (call->fit && call->fit->joint) ||
+           (call->family && pirls_family_needs_join(call->family));
+}
+
+/* Checks the call, and makes a run for it. */
+pirls_status pirls_joint_call_check(const pirls_joint_call *call, pirls_run *run);
+
+/* Of a `predictor`, or for -1 of the mean. */
+pirls_status pirls_joint_predict(const pirls_joint_call *call, int64_t predictor, pirls_scale scale,
+                                 double *values, double *se, uint8_t *undetermined);
+/* The probabilities from a design that is not joined, and a view of coefficients for every class.
+ */
+pirls_status pirls_joint_predict_classes(const pirls_joint_call *call, pirls_scale scale,
+                                         double *values, uint8_t *undetermined);
+pirls_status pirls_joint_diagnose(const pirls_joint_call *call, pirls_diagnostic what,
+                                  double *values);
+/* Writes the upper triangle of a meat, as results/meat.h defines it. */
+pirls_status pirls_joint_meat(const pirls_joint_call *call, pirls_sandwich kind,
+                              pirls_array clusters, double *meat);
+
+#endif

@@ -1,0 +1,39 @@
+/* The dense system for a likelihood with several predictors, whose curvature H may be indefinite
+ * and has no expected form to fall back on.
+ *
+ * Rank and whitening come from B, the matrix under PIRLS_WEIGHT_SOLVER, which has a block for each
+ * predictor and nothing between them. Where H is not positive definite it gains a growing multiple
+ * of B. Unlike a diagonal ridge, that does not depend on how the columns are scaled or centred. */
+#ifndef PIRLS_SYSTEMS_JOINT_H
+#define PIRLS_SYSTEMS_JOINT_H
+
+#include "systems/dense/dense.h"
+
+typedef struct pirls_joint_system {
+    pirls_dense dense;
+    const pirls_system *plain; /* the dense system's table */
+    pirls_system table;
+    double *other;   /* B, while the dense system holds H */
+    double ridge;    /* the multiple of B in the latest factor; infinite if it is of B alone */
+    double previous; /* the latest one that was needed */
+    bool indefinite;
+
+    /* On the way to an optimum at infinity, a column whose pivot falls under its floor is flat. It
+     * is dropped, with its coefficient where it has got to. */
+    bool has_floors;
+    double *floors;
+    bool *flat;
+} pirls_joint_system;
+
+#define PIRLS_JOINT_SIZE(p) (PIRLS_DENSE_SIZE(p) + ((int64_t)(p) + 2) * (p))
+
+/* As pirls_dense_init. pirls_dense_free frees it. */
+void pirls_joint_system_init(pirls_joint_system *system, pirls_run *run, int p,
+                             const pirls_penalty *penalty, double *memory);
+
+/* Sets the floors to this part of the pivots of the present factor. */
+void pirls_joint_set_floors(pirls_joint_system *system, double part);
+/* Takes the floors away, and gives the flat columns back. */
+void pirls_joint_clear_floors(pirls_joint_system *system);
+
+#endif

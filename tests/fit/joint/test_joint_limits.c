@@ -1,0 +1,109 @@
+/* Optima at infinity give the simpler model's fit, and an outcome that names the predictor. */
+#include "support/joints.h"
+
+enum { N = 600 };
+
+static void assert_limit(const pirls_fit *fit, pirls_outcome outcome, int64_t predictor,
+                         const char *name) {
+    ck_assert_int_eq(pirls_fit_outcome(fit), outcome);
+    ck_assert(pirls_fit_diverges(fit, predictor));
+    ck_assert_msg(strstr(pirls_fit_advice(fit), name), "%s", pirls_fit_advice(fit));
+}
+
+static void assert_same_coefficient(const pirls_fit *fit, int64_t j, const pirls_fit *simpler,
+                                    int64_t k) {
+    ASSERT_NEAR(pirls_fit_coef(fit)[j], pirls_fit_coef(simpler)[k], 1e-7);
+    ASSERT_NEAR(pirls_fit_se(fit)[j], pirls_fit_se(simpler)[k], 1e-7);
+}
+
+/* Binomial counts vary less than Poisson ones, and have fewer zeros. */
+BACKEND_LOOP(counts_without_inflation_or_spread_give_the_poisson_fit, 3) {
+    mix m = make_mix(N, "1 C1");
+    double *y = DOUBLES(N), values[N], se[N], expected[N], expected_se[N];
+    for (int i = 0; i < N; i++) y[i] = gsl_ran_binomial(rng, 0.45 + 0.2 * tanh(m.x[N + i]), 4);
+    pirls_response response = {.y = doubles(y, N)};
+    pirls_family *poisson = make_family("poisson", NULL);
+    pirls_family *family =
+        make_likelihood(_i ? "zero_inflated_negative_binomial" : "negative_binomial", 0, NULL);
+    const pirls_data *data = join_two(family, N, m.data, _i == 2 ? m.data : NULL);
+    const pirls_fit *simpler = make_fit(m.data, poisson, response, NULL),
+                    *fit = make_fit(data, family, response, NULL);
+    int64_t theta = _i ? 2 : 1;
+    assert_limit(fit, _i == 2 ? PIRLS_SEPARATION : PIRLS_BOUNDARY, theta, "`theta`");
+    ck_assert(!pirls_fit_diverges(fit, 0) && pirls_fit_diverges(fit, 1));
+    ASSERT_NEAR(pirls_fit_coef(fit)[pirls_fit_columns(fit) - 1], INFINITY, 0);
+    ASSERT_NEAR(pirls_fit_loglik(fit), pirls_fit_loglik(simpler), 1e-8);
+    for (int j = 0; j < 2; j++) assert_same_coefficient(fit, j, simpler, j);
+
+    const pirls_array none = {0};
+    ASSERT_OK(pirls_fit_predict(context, fit, data, family, backend, none, PIRLS_SCALE_RESPONSE,
+                                values, se, &error));
+    ASSERT_OK(pirls_fit_predict(context, simpler, m.data, poisson, backend, none,
+                                PIRLS_SCALE_RESPONSE, expected, expected_se, &error));
+    for (int i = 0; i < N; i += 50) {
+        ASSERT_NEAR(values[i], expected[i], 1e-7);
+        ASSERT_NEAR(se[i], expected_se[i], 1e-7);
+    }
+    ASSERT_OK(pirls_fit_predict_parameter(context, fit, data, family, backend, none, theta,
+                                          PIRLS_SCALE_RESPONSE, values, se, NULL, &error));
+    ck_assert(values[0] == INFINITY && isnan(se[0]));
+}
+
+BACKEND_TEST(light_tails_take_nu_to_infinity) {
+    mix m = make_mix(N, "1 C1");
+    double *y = DOUBLES(N);
+    for (int i = 0; i < N; i++) y[i] = 1e6 * (m.x[N + i] + gsl_rng_uniform(rng));
+    pirls_response response = {.y = doubles(y, N)};
+    pirls_family *family = make_likelihood("student_t", 0, NULL);
+    const pirls_fit *fit = make_fit(join_two(family, N, m.data, NULL), family, response, NULL);
+    const pirls_fit *normal = make_fit(m.data, make_family("gaussian", NULL), response, NULL);
+    assert_limit(fit, PIRLS_BOUNDARY, 2, "`nu`");
+    ASSERT_NEAR(pirls_fit_loglik(fit), pirls_fit_loglik(normal), 1e-7);
+    ASSERT_NEAR(pirls_fit_coef(fit)[1], pirls_fit_coef(normal)[1], 1e-2);
+}
+
+/* With one factor the model is saturated: each level's probabilities are its shares. The level and
+ * the class that it never takes are each the reference, or not. */
+BACKEND_LOOP(a_class_that_one_level_never_takes_is_separation, 4) {
+    int level = _i % 2, never = _i / 2 * 2;
+    int32_t *codes = scratch(N, sizeof *codes);
+    double *y = DOUBLES(N), counts[3][3] = {{0}}, values[3 * N], se[3 * N];
+    for (int i = 0; i < N; i++) {
+        codes[i] = i % 3;
+        do y[i] = (double)gsl_rng_uniform_int(rng, 3);
+        while (codes[i] == level && y[i] == never);
+        counts[codes[i]][(int)y[i]]++;
+    }
+    pirls_data *design = make_data(N);
+    ASSERT_OK(pirls_data_add_intercept(design, &error));
+    ASSERT_OK(pirls_data_add_factor(
+        design, &(pirls_factor){{codes, N, PIRLS_INT32, PIRLS_HOST}, 3, 0, 0}, &error));
+    pirls_family *family = make_likelihood("multinomial", 3, NULL);
+    const pirls_data *data = join_two(family, N, design, design);
+    const pirls_fit *fit = make_fit(data, family, (pirls_response){.y = doubles(y, N)}, NULL);
+    assert_limit(fit, PIRLS_SEPARATION, 1, "class `2`");
+    ck_assert_int_eq(pirls_fit_diverges(fit, 0), never == 0);
+    ASSERT_NEAR(pirls_fit_coef(fit)[3 + level], never ? -INFINITY : INFINITY, 0);
+    ck_assert_int_eq(isfinite(pirls_fit_se(fit)[5]) != 0, level != 0);
+    ck_assert_int_le(pirls_fit_iterations(fit), 25);
+    ASSERT_OK(pirls_fit_predict(context, fit, data, family, backend, (pirls_array){0},
+                                PIRLS_SCALE_RESPONSE, values, se, &error));
+    for (int i = 0; i < 3; i++)
+        for (int c = 0; c < 3; c++) {
+            double share = counts[i][c] / (N / 3.0);
+            ASSERT_NEAR(values[c * N + i], share, 1e-9);
+            if (share > 0) ASSERT_NEAR(se[c * N + i], sqrt(share * (1 - share) / (N / 3.0)), 1e-8);
+        }
+}
+
+/* A level of one row, with a mean and a sigma of its own, has a likelihood without bound. */
+BACKEND_TEST(a_scale_that_collapses_is_never_converged) {
+    double *x = DOUBLES(2 * N), *y = DOUBLES(N);
+    for (int i = 0; i < N; i++) x[i] = 1, x[N + i] = i == 7, y[i] = gsl_ran_ugaussian(rng);
+    pirls_data *design = make_dense(x, N, 2);
+    pirls_family *family = make_likelihood("gaussian", 0, NULL);
+    const pirls_fit *fit = make_fit(join_two(family, N, design, design), family,
+                                    (pirls_response){.y = doubles(y, N)}, NULL);
+    ck_assert_int_ge(pirls_fit_outcome(fit), PIRLS_ITERATION_LIMIT);
+    assert_limit(fit, pirls_fit_outcome(fit), 1, "`sigma`");
+}
