@@ -82,6 +82,7 @@ pirls_status pirls_joint_solve(pirls_solver *solver, const pirls_options *option
     own.origin = own.start + p;
     pirls_joint_system_init(&own.system, run, p, &solver->penalty, memory);
     own.system.dense.linear = inner->linear;
+    solver->is_finite = inner->linear;
     solver->joint = &own;
     solver->model = &own.system.dense.model;
     solver->criterion = NAN;

@@ -88,7 +88,8 @@ pirls_status pirls_joint_descend(pirls_solver *solver, const double *given) {
     if (!resumes) pirls_joint_clear_floors(&solver->joint->system);
     if (model->bounds || !given) model->system->reset(model);
     PIRLS_TRY(pirls_start_find(model, given, &solver->baseline, solver->newton.tolerance));
-    if (model->finite) return follow(solver);
+    if (model->finite)
+        return solver->is_finite ? pirls_newton_run(model, &solver->newton) : follow(solver);
     PIRLS_TRY(pirls_inspect_design(solver->run));
     PIRLS_TRY(pirls_model_measure(model));
     return PIRLS_FAIL(

@@ -3,6 +3,7 @@
 #include "base/algebra.h"
 #include "fit/path/path.h"
 #include "pass/joint.h"
+#include "rows/inspect.h"
 
 static pirls_status check(const pirls_data *design, const pirls_family *family,
                           const pirls_response *response, const pirls_path_options *options,
@@ -28,7 +29,7 @@ static pirls_status check(const pirls_data *design, const pirls_family *family,
 
 /* Without a penalty, only the differences between the classes count. They are given about their
  * mean. */
-static void centre(pirls_path *path, const double *factor, int64_t q) {
+static void balance(pirls_path *path, const double *factor, int64_t q) {
     int64_t classes = path->columns / q;
     for (int64_t k = 0; k < path->count; k++) {
         double *coef = path->coef + k * path->columns;
@@ -45,39 +46,77 @@ static void centre(pirls_path *path, const double *factor, int64_t q) {
     }
 }
 
+/* Any family will do to measure the design. */
+static pirls_status find_centring(pirls_context *context, const pirls_data *design,
+                                  const pirls_response *response, const pirls_path_options *options,
+                                  pirls_centring *centring, pirls_error *error) {
+    pirls_family *any = NULL;
+    pirls_run run;
+    PIRLS_TRY(pirls_inspect_arrays(response, design->rows, error));
+    PIRLS_TRY(pirls_family_create("gaussian", NULL, &any, error));
+    pirls_status status = pirls_run_make(&run, context, design, any, response, error);
+    if (status == PIRLS_OK) {
+        status = pirls_run_open(
+            &run, pirls_needs_device(design, response) ? options->backend : PIRLS_BACKEND_CPU, 1);
+        if (status == PIRLS_OK) status = pirls_inspect_response(&run);
+        if (status == PIRLS_OK) status = pirls_centring_apply(centring, &run, options);
+        pirls_run_close(&run);
+    }
+    pirls_family_destroy(any);
+    return status;
+}
+
+static void leave_centring(const pirls_centring *centring, int64_t q, pirls_path *path) {
+    int64_t p = path->columns;
+    for (int64_t k = 0; k < path->count; k++)
+        for (int64_t first = 0; first < p; first += q) {
+            pirls_centring_leave(centring, path->coef + k * p + first);
+            if (!path->limits) continue;
+            pirls_fit view = pirls_fit_view_limits(path->limits + k * PIRLS_LIMITS_LENGTH(p), p);
+            pirls_centring_leave(centring, view.finite + first);
+            pirls_centring_leave(centring, view.alias + first);
+        }
+}
+
 /* `room` has three values a coefficient. Class 0 is held at zero where there is no penalty. */
-static pirls_status follow(pirls_context *context, const pirls_data *design,
-                           const pirls_data *joined, const pirls_family *family,
-                           const pirls_response *response, pirls_path_options options, double *room,
-                           pirls_path **path, pirls_error *error) {
-    int64_t p = joined->columns, q = design->columns, constant = -1;
+static void spread_options(int64_t p, int64_t q, int64_t constant, double *room,
+                           pirls_path_options *options) {
     double *factor = room, *lower = factor + p, *upper = lower + p;
-    PIRLS_TRY(pirls_data_constant(context, design, &constant, error));
     for (int64_t j = 0; j < p; j++) {
-        factor[j] = pirls_array_value_or(&options.penalty_factor, j % q, j % q != constant);
+        factor[j] = pirls_array_value_or(&options->penalty_factor, j % q, j % q != constant);
         upper[j] = j < q && factor[j] == 0 ? 0 : INFINITY;
         lower[j] = -upper[j];
     }
-    options.penalty_factor = (pirls_array){.values = factor, .length = p};
-    options.lower = (pirls_array){.values = lower, .length = p};
-    options.upper = (pirls_array){.values = upper, .length = p};
-    pirls_status status = pirls_path_run(context, joined, family, response, &options, path, error);
-    if (status == PIRLS_OK) centre(*path, factor, q);
-    return status;
+    options->penalty_factor = (pirls_array){.values = factor, .length = p};
+    options->lower = (pirls_array){.values = lower, .length = p};
+    options->upper = (pirls_array){.values = upper, .length = p};
 }
 
 pirls_status pirls_path_of_classes(pirls_context *context, const pirls_data *design,
                                    const pirls_family *family, const pirls_response *response,
                                    const pirls_path_options *options, pirls_path **path,
                                    pirls_error *error) {
-    pirls_data *joined = NULL;
     PIRLS_TRY(check(design, family, response, options, error));
-    PIRLS_TRY(pirls_joint_share(family, design, pirls_family_classes(family), &joined, error));
-    double *room = pirls_alloc(3 * joined->columns, sizeof *room);
-    pirls_status status =
-        room ? follow(context, design, joined, family, response, *options, room, path, error)
-             : PIRLS_FAIL_MEMORY(error);
-    pirls_free(room);
+    int64_t q = design->columns, classes = pirls_family_classes(family);
+    pirls_path_options spread = *options;
+    pirls_centring centring = {0};
+    pirls_data *joined = NULL;
+    double *room = pirls_alloc(3 * classes * q, sizeof *room);
+    pirls_status status = room ? find_centring(context, design, response, options, &centring, error)
+                               : PIRLS_FAIL_MEMORY(error);
+    if (status == PIRLS_OK)
+        status = pirls_joint_share(family, centring.data ? centring.data : design, classes, &joined,
+                                   error);
+    if (status == PIRLS_OK) {
+        spread_options(classes * q, q, centring.intercept, room, &spread);
+        status = pirls_path_run(context, joined, family, response, &spread, path, error);
+    }
+    if (status == PIRLS_OK) {
+        leave_centring(&centring, q, *path);
+        balance(*path, room, q);
+    }
     pirls_data_destroy(joined);
+    pirls_centring_free(&centring);
+    pirls_free(room);
     return status;
 }

@@ -3,12 +3,14 @@
 #include <float.h>
 
 #include "base/algebra.h"
+#include "pass/joint.h"
 #include "rows/inspect.h"
 
 enum { ALWAYS_NARROW = 128, ROW_ARRAYS = 4 };
 
 /* What a step on a new Gram matrix typically leaves of the error, and too much for an old one. */
 static const double FAST = 3e-3, SLOW = 0.3;
+static const double BRACE = 1e-10;
 
 double pirls_net_penalty(const pirls_net *net, const double *beta) {
     double sum = 0;
@@ -61,11 +63,25 @@ static pirls_status evaluate_columns(pirls_net *net, const double *beta) {
     return PIRLS_OK;
 }
 
+/* Moving a column's coefficients alike in every class changes no probability. A little curvature
+ * that way, which is no part of the objective, lets a step slide until one of them is zero. */
+static void brace_classes(const pirls_joint *joint, size_t p, double *gram) {
+    size_t width = joint->first[1];
+    for (size_t column = 0; column < width; column++) {
+        double brace = 0;
+        for (size_t j = column; j < p; j += width) brace += BRACE * gram[j * p + j];
+        for (size_t j = column; j < p; j += width)
+            for (size_t i = column; i <= j; i += width) gram[j * p + i] += brace;
+    }
+}
+
 static pirls_status evaluate_by_pass(pirls_net *net, bool gram) {
     pirls_model *model = &net->model;
     pirls_quadratic *q = &net->q;
     model->sums.gram = gram ? q->gram : NULL;
     PIRLS_TRY(pirls_run_pass(model->run, &model->point, &model->stage, NULL, &model->sums));
+    const pirls_joint *joint = model->run->problem.data->joint;
+    if (gram && joint) brace_classes(joint, model->p, q->gram);
     for (size_t j = 0, p = model->p; j < p && gram; j++) {
         for (size_t i = 0; i < j; i++) q->gram[i * p + j] = q->gram[j * p + i];
         q->diagonal[j] = q->gram[j * p + j];

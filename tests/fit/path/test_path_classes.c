@@ -5,7 +5,31 @@ enum { N = 300, C = JOINT_CLASSES, LAMBDAS = 12 };
 
 static void release_path(void *path) { pirls_path_destroy(path); }
 
-BACKEND_LOOP(a_multinomial_path_penalizes_every_class_alike, 2) {
+BACKEND_TEST(a_timestamp_changes_only_the_intercepts_of_a_multinomial_path) {
+    joint_sample s = joint_draw(MULTINOMIAL, N, "1 C1", NULL);
+    double *x = s.mixes[0].x;
+    const double *coef[2];
+    pirls_path_options options = PIRLS_PATH_OPTIONS_INIT;
+    options.backend = backend;
+    options.lambdas = doubles((double[]){1e-3, 0}, 2);
+    for (int k = 0; k < 2; k++) {
+        pirls_path *path = NULL;
+        for (int i = N; i < 2 * N; i++) x[i] = k ? x[i] + 1.7e9 : round(4 * x[i]);
+        ASSERT_OK(pirls_path_create(context, make_dense(x, N, 2), s.family,
+                                    &(pirls_response){.y = s.response.y}, &options, &path, &error));
+        defer(release_path, path);
+        coef[k] = pirls_path_coef(path);
+    }
+    for (int c = 0; c < 2 * C; c++) {
+        /* A lasso leaves open where the middle two of an even number of classes lie about zero. */
+        int first = c / C * C;
+        double slope = coef[0][2 * c + 1] - coef[0][2 * first + 1];
+        ASSERT_NEAR(coef[1][2 * c + 1] - coef[1][2 * first + 1], slope, 1e-9);
+        ASSERT_NEAR((coef[1][2 * c] - coef[1][2 * first]) / -1.7e9, slope, 1e-8);
+    }
+}
+
+BACKEND_LOOP(a_multinomial_path_penalizes_every_class_alike, 3) {
     joint_sample s = joint_draw(MULTINOMIAL, N, "1 C3 F3", NULL);
     const mix *m = &s.mixes[0];
     int64_t q = m->columns;
