@@ -9,6 +9,8 @@ static const double EMPTY = 1e100;
 /* Parts of the size of the terms of x v: what is left of them by a guess that needs no correction,
  * and the least that counts as not zero. */
 static const double CLOSE = 1e-13, LEAST = 1e-12;
+/* The first, where a level of few rows may have to cancel a column of very many. */
+static const double CLOSE_IN_LEVELS = 1e-10;
 
 /* The largest |x v| of a row of positive weight. */
 static pirls_status largest_product(pirls_model *model, const double *v, double *largest) {
@@ -79,7 +81,7 @@ pirls_status pirls_aliases_find(pirls_model *model, const pirls_bounds *bounds, 
 
     double left = INFINITY;
     if (guessed) PIRLS_TRY(normalize(model, fit->alias, &left));
-    if (!(left <= CLOSE)) {
+    if (!(left <= (model->levels > 0 && !model->whitened ? CLOSE_IN_LEVELS : CLOSE))) {
         PIRLS_TRY(project(model, bounds, fit->alias));
         PIRLS_TRY(normalize(model, fit->alias, &left));
     }

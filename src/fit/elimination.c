@@ -5,9 +5,6 @@
 #include "base/widest.h"
 #include "systems/given.h"
 
-/* With fewer levels, or beside many more other columns, the whole matrix costs little more. */
-enum { LEAST_LEVELS = 256, MOST_OTHERS = 2 };
-
 pirls_status pirls_elimination_forgo(const pirls_data *data, const char *what, pirls_error *error) {
     if (data->columns <= PIRLS_MAX_COLUMNS) return PIRLS_OK;
     const pirls_block *block = pirls_data_widest(data);
@@ -35,17 +32,12 @@ static const char *obstacle(const pirls_options *options, const pirls_block *blo
     return by_gcv && reach == PIRLS_REACH_DIAGONAL ? "GCV and a penalty on them" : NULL;
 }
 
-static bool pays(const pirls_run *run, const pirls_block *block) {
-    int64_t p = run->problem.data->columns;
-    if (p > PIRLS_MAX_COLUMNS || run->problem.context->eliminates_any) return true;
-    return block->width >= LEAST_LEVELS && p - block->width <= MOST_OTHERS * block->width;
-}
-
 pirls_status pirls_elimination_choose(pirls_run *run, const pirls_options *options) {
     const pirls_data *data = run->problem.data;
-    const pirls_block *block = pirls_data_widest(data);
+    const pirls_block *block =
+        run->problem.context->eliminates_any ? pirls_data_widest(data) : pirls_data_large(data);
     int64_t p = data->columns;
-    if (!block || data->joint || !pays(run, block)) return PIRLS_OK;
+    if (!block || data->joint) return PIRLS_OK;
     const char *what = obstacle(options, block, p);
     run->problem.eliminates = !what;
     run->problem.keeps_all = what;

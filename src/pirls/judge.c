@@ -39,8 +39,12 @@ static bool is_small(const pirls_model *model, const pirls_newton *newton, const
 static pirls_status is_moving(pirls_model *model, const pirls_step *step, const pirls_history *past,
                               bool *moving) {
     *moving = past->slow > 0 || step->singular || model->whitened;
+    /* Of very many levels, some are always next to zero. */
+    int first = model->first_level,
+        end = pirls_model_has_plain_levels(model) ? first + model->levels : 0;
     for (int j = 0; j < model->p; j++)
-        *moving |= fabs(model->step[j]) > AT_REST * fabs(model->beta[j]);
+        *moving |=
+            fabs(model->step[j]) > AT_REST * (fabs(model->beta[j]) + (j >= first && j < end));
     if (!*moving) return PIRLS_OK;
     pirls_ladder ladder = {.direction = model->step, .count = 1};
     PIRLS_TRY(pirls_model_ladder(model, model->beta, &ladder));

@@ -8,6 +8,9 @@
 
 enum { STRIDE = 16, WIDEST_STRIDE = 256, SAMPLE_ITERATIONS = 10 };
 
+/* An eliminated level learns from its own rows alone, and needs this many times a column's. */
+enum { LEVEL_ROWS = 10 };
+
 /* A few rows' worth of ridge keeps a factor's rare levels from separating in a subsample. Returns
  * whether there are any factors. */
 static bool steady_levels(pirls_model *model, double worth) {
@@ -105,7 +108,8 @@ static pirls_status fit_sample(sampling *s, int64_t stride) {
 }
 
 /* The stride that leaves enough of so many `rows` for the columns, or 0 if none does. */
-static int64_t usual_stride(double rows, double p) {
+static int64_t usual_stride(const pirls_model *model, double rows) {
+    double p = pirls_model_others(model) + LEVEL_ROWS * (double)model->levels;
     int64_t stride = STRIDE;
     while (rows < 24 * p * (double)stride && stride > 4) stride /= 2;
     return rows < 12 * p * (double)stride ? 0 : stride;
@@ -115,7 +119,7 @@ static int64_t usual_stride(double rows, double p) {
 static pirls_status fit_samples(sampling *s, double worth) {
     pirls_model *model = s->model;
     double rows = worth * (double)model->run->survey.positive;
-    int64_t usual = usual_stride(rows, model->p), stride = usual;
+    int64_t usual = usual_stride(model, rows), stride = usual;
     model->tilt.on = false;
     if (!usual) return PIRLS_OK;
     s->levels =
@@ -139,7 +143,7 @@ static pirls_status fit_samples(sampling *s, double worth) {
 static pirls_status factor_sample(sampling *s) {
     pirls_model *model = s->model;
     model->tilt.on = false;
-    model->point.stride = usual_stride((double)model->run->survey.positive, model->p);
+    model->point.stride = usual_stride(model, (double)model->run->survey.positive);
     if (model->point.stride && !steady_levels(model, 1)) {
         PIRLS_TRY(pirls_guess_constant(model, s->baseline));
         if (model->finite) PIRLS_TRY(model->system->refresh(model));

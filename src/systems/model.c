@@ -3,6 +3,7 @@
 #include <float.h>
 
 #include "base/algebra.h"
+#include "base/widest.h"
 #include "rows/inspect.h"
 
 void pirls_model_init(pirls_model *model, const pirls_system *system, pirls_run *run, int p,
@@ -26,6 +27,10 @@ void pirls_model_init(pirls_model *model, const pirls_system *system, pirls_run 
                                  .weight = pirls_model_weight(model),
                                  .lower = run->traits->eta_lower,
                                  .upper = run->traits->eta_upper};
+}
+
+bool pirls_model_has_plain_levels(const pirls_model *model) {
+    return model->levels > 0 && !pirls_data_widest(model->run->problem.data)->values.values;
 }
 
 void *pirls_model_gather(const pirls_model *model, const void *x, size_t size, void *others) {

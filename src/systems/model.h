@@ -73,6 +73,9 @@ static inline int pirls_model_column(const pirls_model *model, int k) {
     return k < model->first_level ? k : k + model->levels;
 }
 
+/* Whether it has eliminated levels, whose coefficients add to eta as they are. */
+bool pirls_model_has_plain_levels(const pirls_model *model);
+
 /* Copies the others' items, of `size` bytes, out of x, and returns the copy. And back again. */
 void *pirls_model_gather(const pirls_model *model, const void *x, size_t size, void *others);
 void pirls_model_scatter(const pirls_model *model, const double *others, double *x);

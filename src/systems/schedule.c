@@ -122,7 +122,9 @@ pirls_next_pass pirls_schedule_next(pirls_model *model, const pirls_outlook *out
     double length = sqrt(outlook->step->decrement / unit), target = sqrt(outlook->target / unit);
     double observed = sqrt(outlook->step->decrement / outlook->previous), next = 0;
     if (outlook->step->plan == PIRLS_NEXT_GRAM) {
-        double left = outlook->step->exact ? drift_on(model, rows) * length : 1;
+        double left = outlook->step->exact
+                          ? fmax(drift_on(model, rows) * length, outlook->step->least_left)
+                          : 1;
         next = left * length;
         model->contraction = 1.5 * left;
     } else {

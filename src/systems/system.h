@@ -21,12 +21,13 @@ typedef struct pirls_step {
     pirls_next_pass plan; /* of the evaluation that it starts from */
     bool damped;          /* the last one did badly; a singular curvature is damped too */
 
-    double decrement; /* the fall in the objective that it predicts */
-    bool exact;       /* its curvature is good enough for its length to be the error */
-    bool singular;    /* the curvature left some direction undetermined */
-    bool partial;     /* however short it is, the fit cannot end on it */
-    bool may_grow;    /* a longer one may be tried */
-    bool lost;        /* the system cannot resolve this problem */
+    double decrement;  /* the fall in the objective that it predicts */
+    double least_left; /* the part of the error that it leaves, however short it is in all */
+    bool exact;        /* its curvature is good enough for its length to be the error */
+    bool singular;     /* the curvature left some direction undetermined */
+    bool partial;      /* however short it is, the fit cannot end on it */
+    bool may_grow;     /* a longer one may be tried */
+    bool lost;         /* the system cannot resolve this problem */
 } pirls_step;
 
 /* How the iteration is going, for the choice of the next plan. */

@@ -67,7 +67,7 @@ static pirls_status refresh(pirls_model *model) {
  * on the other rows only to worse than it would gain. */
 static bool step_is_rounding(pirls_model *model) {
     if (!pirls_dense_of(model)->transform) return false;
-    double decrement = pirls_dense_solve(model);
+    double decrement = pirls_dense_solve(model, false);
     double part = model->stage.barrier > 0 ? 1 : 1e-3; /* rows on the edge weigh far more */
     return pirls_model_rounding(model, model->step) > part * sqrt(decrement);
 }
@@ -92,12 +92,12 @@ static pirls_status find_step(pirls_model *model, pirls_step *step) {
                       (model->stage.mode != PIRLS_STAGE_FIT || model->run->traits->canonical ||
                        model->stage.weight == PIRLS_WEIGHT_HESSIAN);
     }
-    step->decrement =
-        model->bounds ? pirls_projected_solve(model, &step->partial) : pirls_dense_solve(model);
-    dense->growth.known &= step->plan != PIRLS_NEXT_GRAM || step->exact;
-    if (step->exact || dense->growth.known)
-        step->decrement += pirls_growth_correct(&dense->growth, &dense->levels, model,
-                                                step->plan == PIRLS_NEXT_GRAM, dense->turned);
+    bool grows = pirls_growth_applies(&dense->growth, model, step);
+    dense->growth.known &= grows;
+    dense->growth.fresh = step->plan == PIRLS_NEXT_GRAM;
+    step->decrement = model->bounds ? pirls_projected_solve(model, &step->partial)
+                                    : pirls_dense_solve(model, grows);
+    step->least_left = dense->growth.known ? 0.1 * dense->growth.longest : 0;
     pirls_secant_leave(&dense->secant, model->sums.gradient);
     /* Only a subsample needs no covariance, and so no Gram matrix at its end. */
     step->partial |= whole && (step->plan == PIRLS_NEXT_GRADIENT || ignores_gradient(model));
@@ -120,7 +120,8 @@ static pirls_next_pass plan_next(pirls_model *model, const pirls_outlook *outloo
 static void arrive(pirls_model *model, pirls_next_pass plan, double length) {
     pirls_dense *dense = pirls_dense_of(model);
     dense->growth.known &= length == 1;
-    if (plan == PIRLS_NEXT_GRAM || dense->growth.known)
+    /* The levels' growth has allowed for all that the first step would teach, and better. */
+    if (plan == PIRLS_NEXT_GRAM || (dense->growth.known && dense->growth.fresh))
         dense->secant.pairs = 0;
     else
         pirls_secant_arrive(&dense->secant, model->sums.gradient, length, dense->turned);

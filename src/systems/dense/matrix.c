@@ -209,11 +209,14 @@ void pirls_dense_explain(const pirls_model *model, const double *mix, double *x)
     pirls_levels_back(&dense->levels, 0, x + model->first_level, others);
 }
 
-double pirls_dense_solve(pirls_model *model) {
+double pirls_dense_solve(pirls_model *model, bool grows) {
     pirls_dense *dense = pirls_dense_of(model);
     pirls_copy(model->p, model->sums.gradient, dense->turned);
     pirls_secant_before(&dense->secant, dense->turned);
+    double *own = dense->turned + model->first_level;
+    if (grows) pirls_copy(model->levels, own, model->step);
     pirls_dense_divide(model, dense->turned);
+    if (grows) pirls_growth_correct(&dense->growth, &dense->levels, model->run, model->step, own);
     pirls_secant_after(&dense->secant, dense->turned);
     pirls_copy(model->p, dense->turned, model->step);
     pirls_dense_turn(model, model->step);

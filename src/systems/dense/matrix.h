@@ -81,7 +81,8 @@ static inline bool pirls_dense_leaves_out(const pirls_model *model, int j) {
 /* As pirls_cholesky_solve and pirls_cholesky_explain. */
 void pirls_dense_divide(const pirls_model *model, double *x);
 void pirls_dense_explain(const pirls_model *model, const double *mix, double *x);
-/* Sets the step from the factor and the gradient, and returns the fall it predicts. */
-double pirls_dense_solve(pirls_model *model);
+/* Sets the step from the factor and the gradient, and returns the fall it predicts. If it `grows`,
+ * it is corrected as growth.h says, and must be the step that is taken. */
+double pirls_dense_solve(pirls_model *model, bool grows);
 
 #endif

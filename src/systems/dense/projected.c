@@ -93,7 +93,7 @@ double pirls_projected_solve(pirls_model *model, bool *cut) {
     int p = model->p;
     double fall = 0;
     pirls_clear(p, bounds->move);
-    (void)pirls_dense_solve(model);
+    (void)pirls_dense_solve(model, false);
     pirls_copy(p, dense->turned, model->step);
     for (int round = 0; round <= p; round++) {
         double first = 1, *before = dense->turned;

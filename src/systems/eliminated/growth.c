@@ -1,7 +1,7 @@
 #include "systems/eliminated/growth.h"
 
+#include "base/algebra.h"
 #include "base/team.h"
-#include "base/widest.h"
 
 enum { TASKS = 64 };
 
@@ -16,13 +16,12 @@ typedef struct level {
 } level;
 
 typedef struct correction {
+    const pirls_growth *growth;
     const pirls_levels *levels;
-    level *each;
     const double *gradient;
-    double *step, *turned;
+    double *solution;
     double first_rate;
-    bool known, fresh;
-    double gains[TASKS];
+    double longest[TASKS];
 } correction;
 
 /* From the score (y - mu) mu' / V at three etas, or 0 for a custom family. */
@@ -58,48 +57,42 @@ static double stretch(double x) {
 static void correct(void *argument, int task) {
     correction *c = argument;
     int64_t count = c->levels->request.width;
-    double gain = 0;
+    double longest = 0;
     for (int64_t l = count * task / TASKS; l < count * (task + 1) / TASKS; l++) {
-        level *own = &c->each[l];
+        level *own = (level *)c->growth->memory + l;
         double inverse = c->levels->inverse[l], plain = c->gradient[l] * inverse;
-        if (!c->known) *own = (level){c->first_rate, 0, 0};
+        if (!c->growth->known) *own = (level){c->first_rate, 0, 0};
         if (inverse == 0) continue;
-        if (c->fresh) learn(own, inverse);
-        double move = c->fresh ? plain : plain * exp(-own->rate * own->move);
+        if (c->growth->fresh) learn(own, inverse);
+        double move = c->growth->fresh ? plain : plain * exp(-own->rate * own->move);
         move *= stretch(own->rate * move);
         own->move += move;
-        c->step[l] += move - plain;
-        c->turned[l] += move - plain;
-        gain += c->gradient[l] * (move - plain);
+        longest = pirls_greater(longest, fabs(own->move));
+        c->solution[l] += move - plain;
     }
-    c->gains[task] = gain;
+    c->longest[task] = longest;
 }
 
 /* Rates are of the order of 1 where a level moves an eta that has no bounds, and no units. */
-static bool applies(const pirls_model *model) {
-    return model->stage.mode == PIRLS_STAGE_FIT && !model->bounds && model->point.stride <= 1 &&
-           isinf(model->stage.lower) && isinf(model->stage.upper) &&
-           !pirls_data_widest(model->run->problem.data)->values.values;
+bool pirls_growth_applies(const pirls_growth *growth, const pirls_model *model,
+                          const pirls_step *step) {
+    return (step->plan == PIRLS_NEXT_GRAM ? step->exact : growth->known) &&
+           pirls_model_has_plain_levels(model) && model->stage.mode == PIRLS_STAGE_FIT &&
+           !model->bounds && model->point.stride <= 1 && isinf(model->stage.lower) &&
+           isinf(model->stage.upper);
 }
 
-double pirls_growth_correct(pirls_growth *growth, const pirls_levels *levels, pirls_model *model,
-                            bool fresh, double *turned) {
-    if (model->levels == 0 || !applies(model) || !(fresh || growth->known)) {
-        growth->known = false;
-        return 0;
-    }
-    int first = model->first_level;
-    correction c = {levels,
-                    (level *)growth->memory,
-                    model->sums.gradient + first,
-                    model->step + first,
-                    turned + first,
-                    .first_rate = growth->known ? 0 : within_one(rate_at_mean(model->run)),
-                    .known = growth->known,
-                    .fresh = fresh};
-    pirls_team_run(levels->context, 2e-8 * model->levels, TASKS, correct, &c);
+/* NOLINTNEXTLINE(readability-non-const-parameter): the tasks write to it */
+void pirls_growth_correct(pirls_growth *growth, const pirls_levels *levels, const pirls_run *run,
+                          const double *gradient, double *solution) {
+    correction c = {growth, levels, gradient, solution,
+                    .first_rate = growth->known ? 0 : within_one(rate_at_mean(run))};
+    pirls_team_run(levels->context, 2e-8 * (double)levels->request.width, TASKS, correct, &c);
     growth->known = true;
-    double gain = 0;
-    for (int task = 0; task < TASKS; task++) gain += c.gains[task];
-    return gain;
+    /* The reference level is as thin as any, and moves through the other columns. */
+    const double *rest = pirls_levels_cell(levels, levels->request.width);
+    double weight = rest[PIRLS_CELL_DIAGONAL];
+    growth->longest = weight > 0 ? fabs(rest[PIRLS_CELL_GRADIENT]) / weight : 0;
+    for (int task = 0; task < TASKS; task++)
+        growth->longest = fmax(growth->longest, c.longest[task]);
 }

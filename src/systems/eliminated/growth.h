@@ -15,11 +15,15 @@ enum { PIRLS_GROWTH_VECTORS = 3 };
 typedef struct pirls_growth {
     double *memory; /* so many values a level */
     bool known;     /* it holds the steps since a factor, which were all taken whole */
+    bool fresh;     /* the factor was made for the latest of them */
+    double longest; /* the furthest that they have moved a level */
 } pirls_growth;
 
-/* Corrects the levels' part of a step, which comes from a `fresh` factor or from the same one as
- * the last, and returns the change in its decrement. `turned` is the step before any transform. */
-double pirls_growth_correct(pirls_growth *growth, const pirls_levels *levels, pirls_model *model,
-                            bool fresh, double *turned);
+/* Whether the model's step can be corrected. */
+bool pirls_growth_applies(const pirls_growth *growth, const pirls_model *model,
+                          const pirls_step *step);
+/* Corrects the levels' part of the factor's solution for that of a gradient. Set `fresh` first. */
+void pirls_growth_correct(pirls_growth *growth, const pirls_levels *levels, const pirls_run *run,
+                          const double *gradient, double *solution);
 
 #endif
