@@ -124,7 +124,7 @@ static void grow_ridge(pirls_joint_system *system, int weak, double least) {
 }
 
 static bool is_far(pirls_model *model) {
-    return pirls_dense_solve(model) > FAR * model->sums.prior_weight;
+    return pirls_dense_solve(model, false) > FAR * model->sums.prior_weight;
 }
 
 /* `damped` asks for a short step, after one that did badly. */
@@ -175,8 +175,8 @@ static pirls_status find_step(pirls_model *model, pirls_step *step) {
         step->damped |= step->singular || system->ridge > 0;
         step->exact = !step->damped;
     }
-    step->decrement =
-        model->bounds ? pirls_projected_solve(model, &step->partial) : pirls_dense_solve(model);
+    step->decrement = model->bounds ? pirls_projected_solve(model, &step->partial)
+                                    : pirls_dense_solve(model, false);
     pirls_secant_leave(&system->dense.secant, model->sums.gradient);
     step->partial |= whole && step->plan == PIRLS_NEXT_GRADIENT;
     step->may_grow = !model->bounds;
