@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from pirls import _core
 from pirls._data.arrays import Floats, host_array, packed
-from pirls._data.design import Call
+from pirls._data.design import Call, Design
 from pirls._data.labels import check_together
 from pirls._errors import ArgumentError
 from pirls._family import Family, as_family
@@ -69,6 +70,10 @@ class Path(Several):
     def __repr__(self) -> str:
         rows, columns = self.coef.shape
         return f"<pirls.Path: {self.family.name}, {rows} lambdas, {columns} coefficients>"
+
+
+def _numbered(design: Design, folds: Any) -> _core.Tensor:
+    return packed(pd.factorize(design.groups(folds, "folds")[0])[0])
 
 
 def fit_path(
@@ -137,7 +142,7 @@ def fit_path(
             upper=by_column(upper, "upper", design, np.inf),
             max_iterations=iteration_limit(max_iterations),
             tolerance=0.0 if tolerance is None else number(tolerance, "tolerance"),
-            folds=None if folds is None or dealt else design.groups(folds, "folds"),
+            folds=None if folds is None or dealt else _numbered(design, folds),
             fold_count=folds if dealt else 0,
             seed=int(seed) % 2**64,
             progress=report,

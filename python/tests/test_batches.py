@@ -101,8 +101,15 @@ def test_results_by_row(table, folder):
     assert_allclose(fit.leverage(), expected.leverage())
     for kind in ("HC0", "HC1", "HC2", "HC3"):
         assert_allclose(fit.cov(kind), expected.cov(kind))
-    with pytest.raises(pirls.ArgumentError, match="all the rows at once"):
-        fit.cov("cluster", groups="b")
+    given = table.to_pandas().b
+    for groups in "b", "c", given, given.to_numpy(), given[expected.row_labels].tolist():
+        assert_allclose(fit.cov("cluster", groups=groups), expected.cov("cluster", groups=groups))
+    for groups, text in ("absent", "no column"), (range(5), "5 labels"), (given[::-1], "labels"):
+        with pytest.raises(pirls.ArgumentError, match=text):
+            fit.cov("cluster", groups=groups)
+    with pytest.raises(pirls.DataError, match="is missing") as raised:
+        fit.cov("cluster", groups="k")
+    assert raised.value.row == 301
     loaded = pickle.loads(pickle.dumps(fit))
     assert_allclose(loaded.predict(folder), expected.predict(table))
     assert_allclose(loaded.predict(folder, offset="k"), expected.predict(table, offset="k"))

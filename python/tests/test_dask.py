@@ -51,7 +51,27 @@ def test_arrays_in_any_chunks(counts):
     assert_equal_fits(fit, expected)
     assert_allclose(fit.residuals("pearson"), expected.residuals("pearson"), atol=1e-10)
     assert_allclose(fit.cov("HC3"), expected.cov("HC3"), rtol=1e-9)
+    firms = np.arange(len(y)) % 11
+    clustered = fit.cov("cluster", groups=da.from_array(firms, 150))
+    assert_allclose(clustered, expected.cov("cluster", groups=firms), rtol=1e-9)
     assert_equal_fits(pickle.loads(pickle.dumps(fit)), expected)
+
+
+def test_clusters_span_partitions_that_depend_on_the_columns_read(frame, tmp_path, monkeypatch):
+    frame = frame[["y", "x", "z", "b"]].reset_index(drop=True)
+    frame["firm"] = [f"f{k % 13}" for k in frame.index]
+    frame.loc[5, ["x", "firm"]] = None
+    dd.from_pandas(frame, npartitions=4).to_parquet(tmp_path)
+    spread = dd.read_parquet(tmp_path)
+    fit = pirls.glm("y ~ x + b", spread, "poisson")
+    expected = pirls.glm("y ~ x + b", frame, "poisson").cov("cluster", groups="firm")
+    for groups in "firm", spread.firm:
+        assert_allclose(fit.cov("cluster", groups=groups), expected, rtol=1e-9)
+    with pytest.raises(pirls.DataError, match="is missing") as raised:
+        fit.cov("cluster", groups=frame.firm.mask(frame.index == 200))
+    assert raised.value.row == 200
+    monkeypatch.setattr(distributed, "get_client", lambda: int("no client"))
+    assert_allclose(fit.cov("cluster", groups="firm"), expected, rtol=1e-9)
 
 
 def test_sparse_chunks_of_unknown_size(counts):

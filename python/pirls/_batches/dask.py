@@ -6,6 +6,7 @@ Each pass is one task a partition. Dask carries their sums, and computes again w
 import itertools
 import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from operator import methodcaller
@@ -21,6 +22,7 @@ from pirls._batches.streams import Stream, TableStream
 from pirls._batches.survey import survey
 from pirls._data.arrays import check_matrix, check_rows_of, host_array
 from pirls._data.design import Batch, Call
+from pirls._data.groups import Numbering
 from pirls._data.labels import check_together
 from pirls._errors import ArgumentError, SourceError
 from pirls._expressions.variable import Variable
@@ -62,6 +64,32 @@ def _checked(given: dict[str, Any]) -> dict[str, Any]:
     return given
 
 
+@contextmanager
+def _asking(parts: list[Any]) -> Iterator[Callable[[bytes], Iterator[bytes]]]:
+    try:
+        yield lambda request: map_beside(methodcaller("serve", request), parts, "pirls-pass")
+    finally:
+        parts.clear()  # or an error's traceback would keep them on the cluster
+
+
+def _recut(frame: Any, counts: Sequence[int]) -> list[Any]:
+    """Partitions of these sizes. Dask's own depend on how many columns of a file are read."""
+    import dask
+
+    parts = frame.to_delayed()
+    starts = np.cumsum([0, *dask.compute(*map(dask.delayed(len), parts))])
+    if starts[-1] != sum(counts):
+        raise SourceError(
+            "the number of rows has changed since the fit. Fix: persist the data before the fit."
+        )
+    cut = []
+    for first, count in zip(np.cumsum([0, *counts]).tolist(), counts, strict=False):
+        low = min(int(np.searchsorted(starts, first, "right")), len(parts)) - 1
+        high = max(int(np.searchsorted(starts, first + count)), low + 1)
+        cut.append(dask.delayed(worker.spliced)(parts[low:high], first - starts[low], count))
+    return cut
+
+
 class Partitioned(Stream):
     """The cluster holds the partitions while they are fitted. Later calls compute them anew."""
 
@@ -82,14 +110,49 @@ class Partitioned(Stream):
         settle = partial(worker.Resident, self._build, self._family, _core.BACKENDS[call.backend])
         parts, _ = submit_beside(settle, self._futures, "pirls-part", strictly=False)
         self._futures = []
-
-        def ask(request: bytes) -> Iterator[bytes]:
-            return map_beside(methodcaller("serve", request), parts, "pirls-pass")
-
-        try:
+        with _asking(parts) as ask:
             return _core.solve_parts(call.context, len(parts), ask, family, options)
-        finally:
-            parts.clear()  # or an error's traceback would keep them on the cluster
+
+    def sandwich(self, sandwich: _core.Sandwich, groups: Any) -> None:
+        """Once the cluster is gone, the partitions come to this process one at a time."""
+        try:
+            client = current_client()
+        except ArgumentError:
+            return super().sandwich(sandwich, groups)
+        futures = client.compute(self._with_labels(groups))
+        build = partial(worker.checked, self._build)
+        settle = partial(worker.Resident, build, self._family, self.backend)
+        if groups is None:
+            parts, _ = submit_beside(settle, futures, "pirls-part", strictly=False)
+        else:
+            levels = map_beside(partial(worker.levels_of, self._build), futures, "pirls-survey")
+            parts = client.map(settle, futures, [*map(Numbering(), levels)], pure=False)
+        del futures
+        with _asking(parts) as ask, Call(self, "cpu") as call:
+            return sandwich.from_parts(call.context, len(parts), ask)
+
+    def _labelled(self, groups: Any) -> Iterator[tuple[Batch, Any]]:
+        for each in self._with_labels(groups):
+            labelled = each.compute()
+            if batch := worker.checked(self._build, labelled):
+                yield batch, labelled[-1]
+
+    def _with_labels(self, groups: Any) -> list[Any]:
+        """The partitions, each to be computed as a `worker.Labelled`."""
+        from dask import delayed
+
+        unlabelled = self._partitions, [None] * len(self._counts)
+        partitions, labels = unlabelled if groups is None else self._beside(groups)
+        pieces = zip(partitions, self._counts, self._checksums, labels, strict=True)
+        return [delayed(list(each)) for each in pieces]
+
+    def _beside(self, groups: Any) -> tuple[Sequence[Any], Any]:
+        if is_dask(groups, "array", "Array") or is_dask(groups, "dataframe", "Series"):
+            return self._partitions, _pieces(groups, "groups", tuple(self._sizes()[0]))
+        return self._partitions, self._cut(groups)
+
+    def _sizes(self) -> tuple[Sequence[int], Sequence[int]]:
+        return self._counts, self._counts
 
     def map(self, function: Callable[[Batch], Any]) -> Iterable[Any]:
         futures = self._futures or current_client().compute(self._partitions)
@@ -97,17 +160,7 @@ class Partitioned(Stream):
         return itertools.chain.from_iterable(map_beside(ask, futures, "pirls-survey"))
 
     def batches(self, response: Any) -> Iterator[Batch]:
-        expected = self._counts, self._checksums
-        for partition, count, seen in zip(self._partitions, *expected, strict=True):
-            rows = partition.compute()
-            batch = self._build(rows)
-            if (batch[0].rows if batch else 0) != count or worker.checksum_of(rows) != seen:
-                raise SourceError(
-                    "the rows of a partition have changed since they were fitted. "
-                    "Fix: persist the data before the fit."
-                )
-            if batch:
-                yield batch
+        return (batch for batch, _ in self._labelled(None))
 
 
 class DaskTable(Partitioned):
@@ -124,10 +177,24 @@ class DaskTable(Partitioned):
         super().__init__(frame[plan.columns].to_delayed(), family)
         found = survey(plan, self._map_tables)
         self._dropped, self._checksums = found.dropped, found.checksums
+        self._frame, self._given = frame, found.rows
         self._declare(partial(worker.build_table, plan), found.kept, len(found.names), found.names)
 
     def _map_tables(self, function: Any) -> Iterator[Any]:
         return map_beside(partial(worker.on_table, function), self._futures, "pirls-survey")
+
+    def _sizes(self) -> tuple[Sequence[int], Sequence[int]]:
+        return self._given, self._counts
+
+    def _beside(self, groups: Any) -> tuple[Sequence[Any], Any]:
+        """A column is computed with the fit's own, whose checksums then vouch for its order."""
+        frame, columns = self._frame, self._plan.columns
+        if is_dask(groups, "dataframe", "Series"):
+            frame, groups = _with_column(frame, groups, "groups"), "(groups)"
+        if not (isinstance(groups, str) and groups in frame.columns):
+            return super()._beside(groups)
+        both = _recut(frame[[*dict.fromkeys([*columns, groups])]], self._given)
+        return [each[columns] for each in both], [each[groups] for each in both]
 
     def about(self) -> About:
         return self._plan.about(self._family, self.names, self._dropped)

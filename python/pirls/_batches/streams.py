@@ -1,8 +1,8 @@
 """Designs whose rows are read anew in each pass, a batch at a time."""
 
 import mmap
-from collections.abc import Hashable, Iterator, Sequence
-from itertools import zip_longest
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import accumulate, compress, pairwise, repeat, zip_longest
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 
 from pirls import _core
 from pirls._batches.survey import survey
-from pirls._data.arrays import check_matrix, check_vector, dense_blocks
+from pirls._data.arrays import check_matrix, check_vector, dense_blocks, packed
 from pirls._data.checksum import checksum
+from pirls._data.coding import looked_up
 from pirls._data.design import Batch, Call, Design
+from pirls._data.groups import Numbering, as_labels, miscounted, no_column
 from pirls._data.parquet import Dataset, batch_size
-from pirls._errors import ArgumentError, Error, SourceError
+from pirls._errors import Error, SourceError
 from pirls._family import Family
 from pirls._inputs.about import About
 from pirls._inputs.arguments import response_of
@@ -34,18 +36,50 @@ class Stream(Design):
     def solve(
         self, call: Call, family: _core.Family, response: Any, options: _core.Options
     ) -> _core.Solution:
-        def rewind() -> Iterator[tuple[_core.Data, "_core.Response"]]:
-            return ((design.open(), arrays) for design, arrays in self.batches(response))
+        def rewind() -> Iterator[tuple[_core.Data, "_core.Response", None]]:
+            return ((design.open(), arrays, None) for design, arrays in self.batches(response))
 
         solution = _core.solve_source(call.context, rewind, family, options)
         self.is_fitted = True
         return solution
 
-    def groups(self, labels: Any, name: str) -> _core.Tensor:
-        raise ArgumentError(
-            "clusters need all the rows at once, and these come in batches. Fix: fit data that "
-            "is in memory, or np.asarray(X) for a memory-mapped array."
-        )
+    def sandwich(self, sandwich: _core.Sandwich, groups: Any) -> None:
+        numbering = Numbering()
+
+        def numbered(design: Design, labels: Any) -> _core.Tensor | None:
+            if labels is None:
+                return None
+            codes, levels = design.groups(labels, "groups")
+            return packed(looked_up(numbering(levels), codes))
+
+        def rewind() -> Iterator[tuple[_core.Data, "_core.Response", _core.Tensor | None]]:
+            for (design, arrays), labels in self._labelled(groups):
+                yield design.open(), arrays, numbered(design, labels)
+
+        with Call(self, "auto") as call:
+            sandwich.from_source(call.context, rewind, call.backend)
+
+    def _labelled(self, groups: Any) -> Iterator[tuple[Batch, Any]]:
+        """Each batch with its part of the labels, or with None."""
+        if groups is None:
+            return zip(self.batches(None), repeat(None))
+        _, kept = self._sizes()
+        return zip(self.batches(None), compress(self._cut(groups), kept), strict=False)
+
+    def _sizes(self) -> tuple[Sequence[int], Sequence[int]]:
+        """The rows given and the rows used in each batch, empty ones included."""
+        raise NotImplementedError
+
+    def _cut(self, groups: Any) -> Iterable[Any]:
+        """Labels for each of those batches, from one for each row given or each row used."""
+        if isinstance(groups, str):
+            raise no_column(groups, "groups")
+        labels, (given, kept) = as_labels(groups, "groups"), self._sizes()
+        if len(labels) not in (sum(given), sum(kept)):
+            raise miscounted(len(labels), self.rows, "groups")
+        rows = labels.iloc if labels is groups else labels.array
+        ends = accumulate(given if len(labels) == sum(given) else kept, initial=0)
+        return (rows[first:end] for first, end in pairwise(ends))
 
 
 class TableStream(Stream):
@@ -65,6 +99,14 @@ class TableStream(Stream):
 
     def about(self, family: Family) -> About:
         return self._plan.about(family, self.names, self._survey.dropped)
+
+    def _sizes(self) -> tuple[Sequence[int], Sequence[int]]:
+        return self._survey.rows, self._survey.kept
+
+    def _cut(self, groups: Any) -> Iterable[Any]:
+        if not (isinstance(groups, str) and groups in self._dataset.names):
+            return super()._cut(groups)
+        return (table[groups] for table in self._dataset.tables([groups], self._size))
 
     def batches(self, response: Any) -> Iterator[Batch]:
         expected = self._survey.rows, self._survey.kept, self._survey.checksums
@@ -129,6 +171,10 @@ class ArrayStream(Stream):
         check_matrix(X.shape)
         size = batch_size(batch_rows, X.shape[1])
         return cls(X, y, weights, offset, size) if len(X) > size else None
+
+    def _sizes(self) -> tuple[Sequence[int], Sequence[int]]:
+        sizes = [min(self._size, self.rows - first) for first in range(0, self.rows, self._size)]
+        return sizes, sizes
 
     def batches(self, response: Any) -> Iterator[Batch]:
         for first in range(0, self.rows, self._size):

@@ -8,11 +8,14 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from pirls import _core
+from pirls._data.arrays import packed
 from pirls._data.checksum import checksum
+from pirls._data.coding import looked_up
 from pirls._data.design import Batch, Call
 from pirls._data.labels import check_order
+from pirls._data.levels import Levels
 from pirls._data.tables import Table
-from pirls._errors import ArgumentError, NoGPUError
+from pirls._errors import ArgumentError, NoGPUError, SourceError
 from pirls._family import Family
 from pirls._inputs.arguments import response_of
 from pirls._inputs.data import as_design
@@ -21,6 +24,9 @@ from pirls._runtime import probe, serial_context
 
 # Makes a partition into a design and its response, or None if it has no rows to fit.
 Build: TypeAlias = Callable[[Any], "Batch | None"]
+
+# A partition, the count of its rows and its checksum as they were fitted, and labels or None.
+Labelled: TypeAlias = Sequence[Any]
 
 
 def build_table(plan: Plan, frame: Any) -> "Batch | None":
@@ -60,6 +66,29 @@ def checksum_of(partition: Any) -> int:
     return checksum(partition if isinstance(partition, list) else Table(partition))
 
 
+def checked(build: Build, labelled: Labelled) -> "Batch | None":
+    partition, count, seen, _ = labelled
+    batch = build(partition)
+    if (batch[0].rows if batch else 0) != count or checksum_of(partition) != seen:
+        raise SourceError(
+            "the rows of a partition have changed since they were fitted. "
+            "Fix: persist the data before the fit."
+        )
+    return batch
+
+
+def levels_of(build: Build, labelled: Labelled) -> Levels:
+    batch = checked(build, labelled)
+    return batch[0].groups(labelled[-1], "groups")[1] if batch else Levels([])
+
+
+def spliced(frames: Sequence[pd.DataFrame], first: int, count: int) -> pd.DataFrame:
+    from dask.dataframe.dispatch import concat
+
+    whole: pd.DataFrame = concat(list(frames))
+    return whole.iloc[first : first + count]
+
+
 def row_labels(build: Build, rows: Sequence[int], partition: Any) -> list[Hashable]:
     batch = build(partition)
     return batch[0].labels(rows) if batch else []
@@ -75,10 +104,15 @@ def _best_backend() -> str:
 
 
 class Resident:
-    """A partition that is ready for requests. A pickled one makes itself ready again when asked."""
+    """A partition that is ready for requests. A pickled one makes itself ready again when asked.
 
-    def __init__(self, build: Build, family: Family, backend: str, partition: Any) -> None:
-        self._arguments = build, family, backend, partition
+    With `numbers` the partition is `Labelled`, and they are those of its levels among all.
+    """
+
+    def __init__(
+        self, build: Build, family: Family, backend: str, partition: Any, numbers: Any = None
+    ) -> None:
+        self._arguments = build, family, backend, partition, numbers
         self._part: _core.Part | None = None
         self._lock = threading.Lock()
 
@@ -89,19 +123,22 @@ class Resident:
         """Dask weighs this when it thinks of moving or spilling the partition."""
         from dask.sizeof import sizeof
 
-        return sizeof(self._arguments[-1])
+        return sizeof(self._arguments[3])
 
     def _open(self) -> _core.Part:
-        build, family, backend, partition = self._arguments
+        build, family, backend, partition, numbers = self._arguments
         batch = build(partition)
         if batch is None:
             return _core.Part(serial_context(), None, family._handle, None, 0)
-        design, response = batch
+        (design, response), clusters = batch, None
+        if numbers is not None:
+            clusters = packed(looked_up(numbers, design.groups(partition[-1], "groups")[0]))
         backend = _best_backend() if backend == "auto" else backend
         with Call(design, backend, *response) as call:
             # Partitions take turns on a GPU. On the CPU, the worker's threads each run one.
             context = call.context if backend == "gpu" else serial_context()
-            return _core.Part(context, design.open(), family._handle, response, call.backend)
+            data = design.open()
+            return _core.Part(context, data, family._handle, response, call.backend, clusters)
 
     def serve(self, request: bytes) -> bytes:
         with self._lock:

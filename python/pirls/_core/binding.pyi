@@ -131,7 +131,7 @@ def solve(
 ) -> Solution: ...
 def solve_source(
     context: Context,
-    rewind: Callable[[], Iterable[tuple[Data, Response]]],
+    rewind: Callable[[], Iterable[tuple[Data, Response, Tensor | None]]],
     family: Family,
     options: Options,
 ) -> Solution: ...
@@ -152,8 +152,30 @@ class Part:
         family: Family,
         response: Response | None,
         backend: int,
+        clusters: Tensor | None = None,
     ) -> None: ...
     def serve(self, request: bytes) -> bytes: ...
+
+class Sandwich:
+    matrix: Floats
+    def __init__(self, fit: Fit, family: Family, kind: int, columns: NDArray[np.int64]) -> None: ...
+    def from_data(
+        self,
+        context: Context,
+        data: Data,
+        backend: int,
+        response: Response,
+        clusters: Tensor | None,
+    ) -> None: ...
+    def from_source(
+        self,
+        context: Context,
+        rewind: Callable[[], Iterable[tuple[Data, Response, Tensor | None]]],
+        backend: int,
+    ) -> None: ...
+    def from_parts(
+        self, context: Context, count: int, ask: Callable[[bytes], Iterable[bytes]]
+    ) -> None: ...
 
 class Fit:
     def __init__(self, solution: Solution) -> None: ...
@@ -219,16 +241,6 @@ class Fit:
     def column_edf(self) -> Floats: ...
     @property
     def at_bound(self) -> NDArray[np.int64]: ...
-    def _sandwich(
-        self,
-        context: Context,
-        data: Data,
-        family: Family,
-        backend: int,
-        response: Response,
-        kind: int,
-        groups: Tensor | None,
-    ) -> Floats: ...
     def _tied(self) -> Mask: ...
     def _check_rows(
         self, context: Context, data: Data, family: Family, backend: int, response: Response

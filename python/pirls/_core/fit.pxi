@@ -217,18 +217,6 @@ cdef class Fit:
                                               &out[0, 0], &error), &error)
         return covariance
 
-    def _sandwich(self, Context context not None, Data data not None, Family family not None,
-                  int backend, tuple response, int kind, Tensor groups):
-        cdef pirls_error error
-        cdef pirls_response arrays = response_of(response[0], response[1], response[2])
-        cdef pirls_array clusters = array_of(groups)
-        covariance = np.empty((pirls_fit_columns(self.handle),) * 2)
-        cdef double[:, ::1] out = covariance
-        with nogil:
-            check(pirls_fit_sandwich(context.handle, self.handle, data.handle, family.handle,
-                                     backend, &arrays, kind, clusters, &out[0, 0], &error), &error)
-        return covariance
-
     def _save(self):
         saved = bytearray(pirls_fit_save(self.handle, NULL, 0))
         pirls_fit_save(self.handle, <char *>saved, len(saved))

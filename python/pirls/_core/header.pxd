@@ -144,9 +144,20 @@ cdef extern from "pirls.h" nogil:
         pirls_progress_fn progress
         void *user
 
+    ctypedef enum pirls_sandwich:
+        pass
+
+    ctypedef struct pirls_sandwich_options:
+        size_t size
+        pirls_sandwich kind
+        pirls_array clusters
+        const int64_t *columns
+        int64_t column_count
+
     ctypedef struct pirls_batch:
         const pirls_data *data
         pirls_response response
+        pirls_array clusters
 
     ctypedef pirls_status (*pirls_source_fn)(int64_t, pirls_batch *, void *,
                                              pirls_error *) noexcept nogil
@@ -244,6 +255,7 @@ cdef extern from "pirls.h" nogil:
     pirls_status pirls_part_create(pirls_context *, const pirls_data *, const pirls_family *,
                                    const pirls_response *, int, pirls_part **, pirls_error *)
     void pirls_part_destroy(pirls_part *)
+    void pirls_part_set_clusters(pirls_part *, pirls_array)
     pirls_status pirls_part_serve(pirls_part *, pirls_message, pirls_message *, pirls_error *)
     void pirls_fit_destroy(pirls_fit *)
     int pirls_fit_outcome(const pirls_fit *)
@@ -298,9 +310,18 @@ cdef extern from "pirls.h" nogil:
                                     pirls_diagnostic, double *, pirls_error *)
     pirls_status pirls_fit_compare(const pirls_fit *, const pirls_fit *, double *, double *,
                                    pirls_error *)
-    pirls_status pirls_fit_sandwich(pirls_context *, const pirls_fit *, const pirls_data *,
-                                    const pirls_family *, pirls_backend, const pirls_response *,
-                                    int, pirls_array, double *, pirls_error *)
+    pirls_status pirls_fit_sandwich_with(pirls_context *, const pirls_fit *, const pirls_data *,
+                                         const pirls_family *, pirls_backend,
+                                         const pirls_response *, const pirls_sandwich_options *,
+                                         double *, pirls_error *)
+    pirls_status pirls_fit_sandwich_from_source(pirls_context *, const pirls_fit *, pirls_source_fn,
+                                                void *, const pirls_family *, pirls_backend,
+                                                const pirls_sandwich_options *, double *,
+                                                pirls_error *)
+    pirls_status pirls_fit_sandwich_from_parts(pirls_context *, const pirls_fit *, int64_t,
+                                               pirls_exchange_fn, void *, const pirls_family *,
+                                               const pirls_sandwich_options *, double *,
+                                               pirls_error *)
 
     pirls_status pirls_path_create(pirls_context *, const pirls_data *, const pirls_family *,
                                    const pirls_response *, const pirls_path_options *,

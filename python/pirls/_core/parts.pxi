@@ -5,16 +5,17 @@ cdef class Part:
     cdef tuple borrowed
 
     def __cinit__(self, Context context not None, Data data, Family family not None,
-                  tuple response, int backend):
+                  tuple response, int backend, Tensor clusters=None):
         cdef pirls_error error
         cdef const pirls_data *rows = NULL
         cdef pirls_response arrays
         if data is not None:
             rows, arrays = data.handle, response_of(response[0], response[1], response[2])
-        self.borrowed = context, data, family, response
+        self.borrowed = context, data, family, response, clusters
         with nogil:
             check(pirls_part_create(context.handle, rows, family.handle, &arrays, backend,
                                     &self.handle, &error), &error)
+        pirls_part_set_clusters(self.handle, array_of(clusters))
 
     def __dealloc__(self):
         pirls_part_destroy(self.handle)

@@ -1,5 +1,5 @@
 cdef class Source:
-    """Feeds the core from `rewind()`, which iterates over each batch's data and response."""
+    """Feeds the core from `rewind()`, which gives each batch's data, response and clusters."""
 
     cdef object rewind, batches, current
     cdef Watcher watcher
@@ -11,8 +11,9 @@ cdef class Source:
         PyErr_CheckSignals()
         self.current = next(self.batches, None)
         if self.current is not None:
-            data, (y, weights, offset) = self.current
+            data, (y, weights, offset), clusters = self.current
             batch.data, batch.response = (<Data?>data).handle, response_of(y, weights, offset)
+            batch.clusters = array_of(clusters)
         return 0
 
 

@@ -9,10 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pirls import _core
-from pirls._data.arrays import Block, packed
+from pirls._data.arrays import Block
+from pirls._data.coding import Coded
+from pirls._data.groups import coded, miscounted, no_column, without_gaps
 from pirls._data.labels import check_labels_agree, check_together, index_of
 from pirls._data.snapshot import Snapshot, snapshot_of
-from pirls._data.tables import Table, as_series, is_frame, is_series
+from pirls._data.tables import Table
 from pirls._errors import ArgumentError, DataError, Error, choose
 from pirls._runtime import Handle, Lease
 
@@ -28,21 +30,6 @@ Batch: TypeAlias = "tuple[Design, _core.Response]"
 
 def column_names(names: Sequence[str] | None, columns: int) -> Sequence[str]:
     return names or [f"x{j}" for j in range(columns)]
-
-
-def _codes(labels: Any, name: str) -> NDArray[np.intp]:
-    is_several = is_frame(labels) or len(getattr(labels, "shape", ())) > 1
-    try:
-        if not is_several and np.iterable(labels):
-            is_plain = not is_series(labels) and hasattr(labels, "__array__")
-            column = np.asanyarray(labels) if is_plain else labels
-            return pd.factorize(column if isinstance(column, pd.Index) else as_series(column))[0]
-    except TypeError:  # its members are arrays or lists
-        pass
-    raise ArgumentError(
-        f"`{name}` is a {type(labels).__name__} that is not one label for each row. Fix: give one "
-        "column; data.groupby(columns).ngroup() labels the combinations of several."
-    )
 
 
 @dataclass(slots=True)
@@ -120,34 +107,35 @@ class Design:
     def label(self, row: int) -> Hashable:
         return self.labels([row])[0]
 
-    def groups(self, labels: Any, name: str) -> _core.Tensor:
-        """Numbers for any labels: a column's name, or one for each row given or each row used."""
+    def groups(self, labels: Any, name: str) -> Coded:
+        """Codes for any labels: a column's name, or one for each row given or each row used.
+
+        There are no more levels than rows.
+        """
         if isinstance(labels, str):
             if self.source is None or labels not in self.source:
-                raise ArgumentError(
-                    f"`{name}` is {labels!r}, which is no column of the data. "
-                    "Fix: name one, or give a label for each row."
-                )
-            column, labels = labels, self.source[labels]
+                raise no_column(labels, name)
             if self.snapshot:
-                self.snapshot.check_column(column)
-        elif (own := index_of(labels)) is not None:
-            used = None if self.kept is None else self.row_labels
+                self.snapshot.check_column(labels)
+            try:
+                codes, levels = self.source.codes(labels)
+            except DataError:
+                codes, levels = coded(self.source[labels], name)
+        else:
+            used = None if self.kept is None or index_of(labels) is None else self.row_labels
             for index in self.index, used, *self.given_labels:
-                check_labels_agree(own, index, name)
-        codes = _codes(labels, name)
+                check_labels_agree(index_of(labels), index, name)
+            codes, levels = coded(labels, name)
         if self.kept is not None and len(codes) == len(self.kept):
             codes = codes[self.kept]
         if len(codes) != self.rows:
-            raise ArgumentError(
-                f"`{name}` has {len(codes)} labels for {self.rows} rows. Fix: give one a row."
-            )
+            raise miscounted(len(codes), self.rows, name)
         if codes.min() < 0:
             raise DataError(
                 f"its label in `{name}` is missing. Fix: give it one, or drop the row first.",
                 row=self.label(int(codes.argmin())),
             )
-        return packed(pd.factorize(codes)[0])
+        return without_gaps(codes, levels) if len(levels) > self.rows else (codes, levels)
 
     def relabel(self, error: Error) -> None:
         """Put the caller's labels in place of the core's positions."""

@@ -1,8 +1,7 @@
 """A finished fit. Its statistics come from the core, and their tail probabilities from SciPy."""
 
 import contextlib
-import functools
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, overload
 
 import numpy as np
@@ -11,7 +10,8 @@ import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 
 from pirls import _core
-from pirls._data.arrays import Floats, host_array, sparse_block
+from pirls._batches.streams import Stream
+from pirls._data.arrays import Floats, host_array, packed, sparse_block
 from pirls._data.design import Call, Design, column_names
 from pirls._errors import ArgumentError, choose
 from pirls._format import FORMAT, check_format
@@ -126,12 +126,18 @@ class Fit(_core.Fit, Described):
             raise ArgumentError('"cluster" and `groups` go together. Fix: give both, or neither.')
         chosen = chosen_columns(columns, self._names)
         self._check_covariance(chosen)
-        if kind == "model":
-            with room_for(chosen):
+        with room_for(chosen):
+            if kind == "model" or not len(chosen):
                 return self._covariance(chosen)
-        clusters = None if groups is None else self._trained_on()[0].groups(groups, "groups")
-        whole = functools.reduce(np.add, self._by_batch(self._sandwich, sandwich, clusters))
-        return whole[np.ix_(chosen, chosen)]
+            asked = _core.Sandwich(self, self.family._handle, sandwich, chosen)
+        design, response = self._trained_on()
+        if isinstance(design, Stream):
+            design.sandwich(asked, groups)
+            return asked.matrix
+        clusters = None if groups is None else packed(design.groups(groups, "groups")[0])
+        with self._rows(design, response) as (call, data):
+            asked.from_data(call.context, data, call.backend, response, clusters)
+        return asked.matrix
 
     def conf_int(
         self, level: float = 0.95, *, cov: Covariance = None, columns: Any = None
@@ -259,8 +265,9 @@ class Fit(_core.Fit, Described):
             raise ArgumentError("`offset` was given without data. Fix: pass the data too.")
         parts, undetermined = [], Undetermined()
         for design, (part, marks) in self._predictions(new, offset, which, se, backend):
-            part[:, marks] = np.nan
-            undetermined.add(design, marks)
+            if marks.any():
+                part[:, marks] = np.nan
+                undetermined.add(design, marks)
             parts.append(part if new is None else with_gaps(part, design))
         undetermined.warn()
         values = joined(parts)
@@ -307,15 +314,13 @@ class Fit(_core.Fit, Described):
         return self._by_row(_core.DIAGNOSTICS.index("weight"))
 
     def _by_row(self, what: int) -> Floats:
-        return joined([*self._by_batch(self._diagnose, what)])
-
-    def _by_batch(self, method: Callable[..., Floats], *arguments: Any) -> Iterator[Floats]:
         whole, response = self._trained_on()
+        parts = []
         for design, arrays in whole.batches(response):
             with self._rows(design, arrays) as (call, data):
                 model = call.context, data, self.family._handle, call.backend
-                values = method(*model, arrays, *arguments)
-            yield values
+                parts.append(self._diagnose(*model, arrays, what))
+        return joined(parts)
 
     @contextlib.contextmanager
     def _rows(

@@ -1,0 +1,51 @@
+cdef class Sandwich:
+    """A sandwich covariance of some columns, which any one of the methods writes to `matrix`."""
+
+    cdef Fit fit
+    cdef Family family
+    cdef const int64_t[::1] columns
+    cdef pirls_sandwich_options options
+    cdef double *out
+    cdef readonly object matrix
+
+    def __cinit__(self, Fit fit not None, Family family not None, int kind,
+                  const int64_t[::1] columns not None):
+        self.fit, self.family, self.columns = fit, family, columns
+        self.matrix = np.empty((columns.shape[0],) * 2)
+        cdef double[:, ::1] out = self.matrix
+        self.out = &out[0, 0]
+        self.options.size, self.options.kind = sizeof(self.options), <pirls_sandwich>kind
+        self.options.columns, self.options.column_count = &columns[0], columns.shape[0]
+
+    def from_data(self, Context context not None, Data data not None, int backend, tuple response,
+                  Tensor clusters):
+        cdef pirls_error error
+        cdef pirls_response arrays = response_of(response[0], response[1], response[2])
+        cdef pirls_sandwich_options options = self.options
+        options.clusters = array_of(clusters)
+        with nogil:
+            check(pirls_fit_sandwich_with(context.handle, self.fit.handle, data.handle,
+                                          self.family.handle, backend, &arrays, &options, self.out,
+                                          &error), &error)
+
+    def from_source(self, Context context not None, rewind, int backend):
+        cdef pirls_error error
+        cdef pirls_status status
+        cdef Source source = Source()
+        source.rewind, source.watcher = rewind, Watcher(None)
+        with nogil:
+            status = pirls_fit_sandwich_from_source(context.handle, self.fit.handle, next_batch,
+                                                    <void *>source, self.family.handle, backend,
+                                                    &self.options, self.out, &error)
+        source.watcher.finish(status, &error)
+
+    def from_parts(self, Context context not None, int64_t count, ask):
+        cdef pirls_error error
+        cdef pirls_status status
+        cdef Exchange exchange = Exchange()
+        exchange.ask, exchange.watcher = ask, Watcher(None)
+        with nogil:
+            status = pirls_fit_sandwich_from_parts(context.handle, self.fit.handle, count,
+                                                   next_reply, <void *>exchange, self.family.handle,
+                                                   &self.options, self.out, &error)
+        exchange.watcher.finish(status, &error)
