@@ -9,6 +9,7 @@
 
 enum {
     SMALL_TABLE = 1 << 15,
+    CACHED_TABLE = 1 << 20,
     BUCKET_RUN = 64,                  /* values, so that threads seldom write to one cache line */
     LEADING = 1 + PIRLS_CELL_PRODUCTS /* values of a record before the dense products */
 };
@@ -35,10 +36,19 @@ static int find_runs(const pirls_lineup *lineup, bool products, pirls_ledger_run
     return (int)(last - runs) + 1;
 }
 
-/* The values in a tile's records, with a spare head for the rows past its count. */
-static int64_t records_length(const pirls_levels *levels, int64_t rows, int64_t entries) {
-    int64_t pairs = levels->cells ? rows * levels->lineup->factor_count + entries : 0;
-    return (rows + 1) * levels->ledger.head + 2 * pairs;
+/* The most bytes in a tile's parcel, with a spare head for the rows past its count. */
+static size_t parcel_bytes(const pirls_levels *levels) {
+    const pirls_lineup *lineup = levels->lineup;
+    int64_t rows = PIRLS_TILE_ROWS, sparse = rows * (lineup->cells - lineup->factor_cells);
+    int64_t pairs = levels->cells ? rows * lineup->factor_count + MIN(sparse, lineup->entries) : 0;
+    return sizeof(pirls_parcel) + ((rows + 1) * levels->ledger.head + 2 * pairs) * sizeof(double);
+}
+
+/* A copy for each chunk spares the records a journey between cores, if the rows outweigh it. */
+static bool is_copied(int64_t length, const pirls_sweep *sweep) {
+    double seconds =
+        (double)(sweep->end - sweep->first) / (double)sweep->stride * sweep->row_seconds;
+    return length <= SMALL_TABLE || (length <= CACHED_TABLE && seconds > 8e-9 * (double)length);
 }
 
 bool pirls_levels_begin(pirls_levels *levels, pirls_context *context, pirls_sweep *sweep,
@@ -60,17 +70,14 @@ bool pirls_levels_begin(pirls_levels *levels, pirls_context *context, pirls_swee
                              .scratch = (sweep->scratch + 63) / 64 * 64};
     levels->cells = cells;
     levels->gradient = gradient;
-    sweep->scratch = levels->scratch + workspace_bytes(levels);
     sweep->row_seconds += pirls_cpu_level_seconds(lineup, width, cells);
-    if (levels->length <= SMALL_TABLE) {
-        int64_t sparse = (int64_t)PIRLS_TILE_ROWS * (lineup->cells - lineup->factor_cells);
-        int64_t most = records_length(levels, PIRLS_TILE_ROWS, MIN(sparse, lineup->entries));
+    sweep->relay = levels->relay = is_copied(levels->length, sweep) ? NULL : &storage->relay;
+    sweep->scratch = levels->scratch + workspace_bytes(levels) + parcel_bytes(levels);
+    if (!levels->relay) {
         sweep->sums += levels->length;
-        sweep->scratch += sizeof(pirls_parcel) + most * sizeof(double);
         return true;
     }
     while (pitch << levels->shift < BUCKET_RUN) levels->shift++;
-    sweep->relay = levels->relay = &storage->relay;
     levels->relay->kernels = sweep->kernels;
     levels->relay->ledger = &levels->ledger;
     levels->relay->table = cells ? cells : gradient;
@@ -165,11 +172,6 @@ void pirls_levels_add(const pirls_levels *levels, const pirls_tile *tile, const 
                       const double *g, const double *w, pirls_partial *partial) {
     workspace *space = (workspace *)((char *)tile->scratch + levels->scratch);
     pirls_parcel *parcel = (pirls_parcel *)((char *)space + workspace_bytes(levels));
-    int64_t entries = levels->lineup->sparse_count ? tile->entries.start[tile->count] : 0;
-    if (levels->relay)
-        parcel = pirls_relay_parcel(levels->relay, tile->index,
-                                    records_length(levels, tile->count, entries));
-    if (!parcel) return;
     const uint32_t *cell = pirls_tile_apart(tile);
     for (int i = 0; levels->lines && i < tile->count; i++) space->lines[i] = levels->lines[cell[i]];
     if (levels->lines) cell = space->lines;
@@ -182,10 +184,12 @@ void pirls_levels_add(const pirls_levels *levels, const pirls_tile *tile, const 
     } else {
         write_gradients(levels, tile, cell, space, g, parcel->records);
     }
-    if (levels->relay) return;
     const pirls_span all = {(const char *)parcel->records,
                             (const char *)(parcel->records + parcel->starts[1])};
-    tile->kernels->deposit(&levels->ledger, &all, 1, partial->sum + levels->sums);
+    if (levels->relay)
+        pirls_relay_post(levels->relay, tile->index, parcel);
+    else
+        tile->kernels->deposit(&levels->ledger, &all, 1, partial->sum + levels->sums);
 }
 
 bool pirls_levels_end(const pirls_levels *levels, pirls_context *context,

@@ -1,5 +1,6 @@
 #include "cpu/relay.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/team.h"
@@ -24,11 +25,13 @@ static pirls_buffer *buffer_of(const pirls_relay *relay, int64_t tile) {
     return (pirls_buffer *)relay->parcels.memory + tile % relay->ring;
 }
 
-pirls_parcel *pirls_relay_parcel(pirls_relay *relay, int64_t tile, int64_t length) {
-    pirls_parcel *parcel =
-        pirls_buffer_reserve(buffer_of(relay, tile), 1, sizeof *parcel + length * sizeof(double));
-    if (!parcel) relay->starved = true;
-    return parcel;
+void pirls_relay_post(pirls_relay *relay, int64_t tile, const pirls_parcel *parcel) {
+    size_t bytes = sizeof *parcel + parcel->starts[relay->buckets] * sizeof(double);
+    void *copy = pirls_buffer_reserve(buffer_of(relay, tile), 1, bytes);
+    if (copy)
+        memcpy(copy, parcel, bytes);
+    else
+        relay->starved = true;
 }
 
 static void deliver(pirls_relay *relay, int bucket, int64_t end) {

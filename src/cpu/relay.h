@@ -43,10 +43,10 @@ bool pirls_relay_begin(pirls_relay *relay, int64_t tiles, int64_t share, int thr
 /* Around the tiles of each chunk. */
 void pirls_relay_enter(pirls_relay *relay, int64_t chunk);
 void pirls_relay_leave(pirls_relay *relay, int64_t chunk);
-/* A tile's parcel, with room for `length` values. NULL if there is no memory. */
-pirls_parcel *pirls_relay_parcel(pirls_relay *relay, int64_t tile, int64_t length);
+/* Copies a tile's parcel. Written in place, each record would wait for lines in another core. */
+void pirls_relay_post(pirls_relay *relay, int64_t tile, const pirls_parcel *parcel);
 
-/* Delivers the rest, after the sweep. False if some tile had no parcel. */
+/* Delivers the rest, after the sweep. False if there was no memory for some parcel. */
 bool pirls_relay_end(pirls_relay *relay, pirls_context *context);
 
 void pirls_relay_free(pirls_relay *relay);

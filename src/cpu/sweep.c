@@ -286,7 +286,8 @@ static void run_chunk(const void *argument, int64_t chunk, void *scratch, pirls_
 
 /* A chunk must outweigh clearing and adding its sums, and finding its place in CSC columns. With
  * about as many chunks as tiles in each, rounding grows as slowly as two levels allow. A relay
- * wants small chunks, whose parcels stay in the cache. */
+ * wants small chunks, whose parcels stay in the cache. Without one, the sums of a factor apart are
+ * worth clearing a few more times so that threads can share the rows. */
 static int64_t count_chunks(const schedule *schedule) {
     const pirls_sweep *sweep = schedule->sweep;
     double overhead = 1e-9 * sweep->sums + 5e-8 * sweep->lineup->searched_columns;
@@ -294,6 +295,8 @@ static int64_t count_chunks(const schedule *schedule) {
     double wanted = fmax(sqrt(tiles), fmin(fmax(tiles / 16, 32), 512));
     if (sweep->relay) wanted = 64 * sqrt(tiles);
     double chunks = fmin(wanted, seconds / fmax(CHUNK_SECONDS, 16 * overhead));
+    if (sweep->apart)
+        chunks = fmax(chunks, fmin(fmin(sqrt(seconds / overhead), seconds / CHUNK_SECONDS), 8));
     int64_t power = 1; /* of two, to share out evenly among the usual numbers of threads */
     while (2.0 * power <= fmin(chunks, tiles)) power *= 2;
     return power;
