@@ -16,12 +16,27 @@ static pirls_joint_system *system_of(const pirls_model *model) {
     return (pirls_joint_system *)model;
 }
 
+static double pivot(const pirls_cholesky *factor, size_t j) {
+    return factor->scale[j] == 0 ? 0 : pow(factor->r[j * factor->p + j] / factor->scale[j], 2);
+}
+
 void pirls_joint_set_floors(pirls_joint_system *system, double part) {
-    const pirls_cholesky *factor = &system->dense.factor;
-    for (size_t j = 0, p = factor->p; j < p; j++)
-        system->floors[j] =
-            factor->scale[j] == 0 ? 0 : part * pow(factor->r[j * p + j] / factor->scale[j], 2);
+    for (int j = 0; j < system->dense.model.p; j++)
+        system->floors[j] = part * pivot(&system->dense.factor, j);
     system->has_floors = true;
+}
+
+void pirls_joint_hold_steepest(pirls_joint_system *system) {
+    const pirls_cholesky *factor = &system->dense.factor;
+    pirls_model *model = &system->dense.model;
+    double *y = model->work;
+    int steepest = 0;
+    for (int j = 0; j < model->p; j++)
+        y[j] = factor->scale[j] == 0 ? 0 : system->dense.turned[j] / factor->scale[j];
+    pirls_upper_times(model->p, factor->r, y);
+    for (int j = 0; j < model->p; j++)
+        if (fabs(y[j]) > fabs(y[steepest])) steepest = j;
+    if (y[steepest] != 0) system->floors[steepest] = 2 * pivot(factor, steepest);
 }
 
 void pirls_joint_clear_floors(pirls_joint_system *system) {
@@ -179,7 +194,8 @@ static pirls_status find_step(pirls_model *model, pirls_step *step) {
                                     : pirls_dense_solve(model, false);
     pirls_secant_leave(&system->dense.secant, model->sums.gradient);
     step->partial |= whole && step->plan == PIRLS_NEXT_GRADIENT;
-    step->may_grow = !model->bounds;
+    /* After an exact step, a far longer one gains only in a tail, and leaps past all its weight. */
+    step->may_grow = !model->bounds && !step->exact;
     model->whitened = system->dense.transform;
     return PIRLS_OK;
 }

@@ -33,6 +33,8 @@ void pirls_joint_system_init(pirls_joint_system *system, pirls_run *run, int p,
 
 /* Sets the floors to this part of the pivots of the present factor. */
 void pirls_joint_set_floors(pirls_joint_system *system, double part);
+/* Raises the floor of the column that adds most to the latest decrement above its pivot. */
+void pirls_joint_hold_steepest(pirls_joint_system *system);
 /* Takes the floors away, and gives the flat columns back. */
 void pirls_joint_clear_floors(pirls_joint_system *system);
 

@@ -14,10 +14,16 @@
 /* The decrement from which a drift is watched for, and the part of its pivot at which a column is
  * flat. Their product is about the most that the deviance can be above its limit. A likelihood that
  * is lost in rounding before then gets the coarse part. */
-static const double WATCH = 1e-3, FLAT = 1e-7, COARSELY_FLAT = 1e-2;
+static const double WATCH = 1e-3, FLAT = 1e-7, COARSELY_FLAT = 1e-1;
+/* The most rounding that a push may go on to, as a part of that decrement. */
+static const double BLURRED = 1e-3;
 
 /* In a tail, each length of Newton's step takes a factor of e off what is left to gain. */
 static const double LENGTHS[PIRLS_LADDER_RUNGS] = {0, 1, 2, 4, 8, 16, 24, 32};
+
+static bool is_typed(const pirls_run *run) {
+    return strcmp(pirls_family_name(run->family), "custom") == 0;
+}
 
 static double room_for_step(const pirls_model *model) {
     double room = INFINITY;
@@ -29,8 +35,20 @@ static double room_for_step(const pirls_model *model) {
     return room;
 }
 
-/* Goes along the step for as long as the gains go on shrinking, but for rounding. */
-static pirls_status push(pirls_model *model) {
+/* The rounding of the objective after this length of the step: what moves of no consequence do. */
+static pirls_status measure_blur(pirls_model *model, double length, double *blur) {
+    pirls_ladder ladder = {.direction = model->step, .count = 4};
+    for (int k = 0; k < ladder.count; k++) ladder.step[k] = length + 1e-7 * k;
+    PIRLS_TRY(pirls_model_ladder(model, model->beta, &ladder));
+    *blur = 0;
+    for (int k = 1; k < ladder.count; k++) *blur += fabs(ladder.deviance[k] - ladder.deviance[0]);
+    return PIRLS_OK;
+}
+
+/* Goes along the step for as long as the gains go on shrinking, but for rounding. A likelihood that
+ * was typed may lose its digits on the way, as a difference of two lgammas does. It then stops
+ * short, and sets the model's `blur`. */
+static pirls_status push(pirls_model *model, double watch) {
     pirls_ladder ladder = {.direction = model->step, .count = PIRLS_LADDER_RUNGS};
     double room = room_for_step(model);
     for (int k = 0; k < ladder.count; k++) ladder.step[k] = fmin(LENGTHS[k], fmax(room, 1));
@@ -43,6 +61,11 @@ static pirls_status push(pirls_model *model) {
         if (!(next >= -slack && next <= gain + slack)) break;
         gain = fmax(next, 0);
     }
+    for (double blur = 0; is_typed(model->run) && best > 0; best--) {
+        PIRLS_TRY(measure_blur(model, ladder.step[best] + 1, &blur));
+        if (blur > 100 * slack) model->blur = BLURRED * watch * 10;
+        if (blur <= fmax(BLURRED * watch, 100 * slack)) break;
+    }
     for (; best >= 0; best--) {
         model->system->move(model, ladder.step[best], model->trial);
         PIRLS_TRY(pirls_model_evaluate(model, model->trial, true));
@@ -52,19 +75,23 @@ static pirls_status push(pirls_model *model) {
     return PIRLS_OK;
 }
 
+static bool coarsen(pirls_joint_system *system) {
+    for (int j = 0; j < system->dense.model.p; j++) system->floors[j] *= COARSELY_FLAT / FLAT;
+    return true;
+}
+
 static pirls_status follow(pirls_solver *solver) {
     pirls_joint_system *system = &solver->joint->system;
     pirls_model *model = solver->model;
     pirls_newton *newton = &solver->newton;
-    double noted = INFINITY; /* the objective when the floors were set */
+    double noted = system->has_floors ? model->objective : INFINITY; /* when those were set */
     bool coarse = false;
     newton->watch = WATCH * pirls_model_unit(model);
     for (;;) {
         newton->drift = PIRLS_DRIFT_REPORT;
         PIRLS_TRY(pirls_newton_run(model, newton));
         if (newton->ending == PIRLS_END_STALLED && system->has_floors && !coarse) {
-            for (int j = 0; j < model->p; j++) system->floors[j] *= COARSELY_FLAT / FLAT;
-            coarse = true;
+            coarse = coarsen(system);
             PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
             continue;
         }
@@ -77,9 +104,70 @@ static pirls_status follow(pirls_solver *solver) {
             pirls_joint_set_floors(system, FLAT);
             pirls_copy(model->p, model->beta, solver->joint->origin);
             noted = model->objective;
+            coarse = false;
+        } else if (newton->decrement < FLAT * FLAT * newton->watch / WATCH) {
+            pirls_joint_hold_steepest(system); /* its pivot had gone before it was noted */
         }
-        PIRLS_TRY(push(model));
+        PIRLS_TRY(push(model, newton->watch));
+        if (model->blur > 0 && !coarse) coarse = coarsen(system);
     }
+}
+
+/* The coefficients with zeros for each predictor that has several, and has run to a limit of the
+ * family. Returns whether there is one. */
+static bool pull_back(const pirls_solver *solver, double *beta) {
+    const pirls_joint *joint = solver->joint->joint;
+    const int *limit = pirls_family_likelihood(solver->run->family)->limit;
+    bool typed = is_typed(solver->run);
+    bool any = false;
+    pirls_copy(solver->model->p, solver->model->beta, beta);
+    for (int k = 0; joint->shape == PIRLS_SHAPE_PLAIN && k < joint->count; k++) {
+        bool flat = false;
+        for (int64_t j = joint->first[k]; j < joint->first[k + 1]; j++)
+            flat |= solver->joint->system.flat[j];
+        if (!flat) continue;
+        bool limited = limit[k] || (typed && k > 0);
+        for (int64_t j = joint->first[k]; j < joint->first[k + 1]; j++)
+            beta[j] = limited ? 0 : solver->joint->start[j];
+        any |= limited && pirls_joint_width(joint, k) > 1;
+    }
+    return any;
+}
+
+/* Such a limit is a plateau, which can lie just below a better optimum. `room` has four values a
+ * coefficient, in which the first fit is kept. */
+static pirls_status try_again(pirls_solver *solver, double *room) {
+    pirls_joint_solver *own = solver->joint;
+    pirls_model *model = solver->model;
+    size_t p = model->p;
+    double *kept[] = {model->beta, own->origin, own->system.floors}, first = model->objective;
+    if (!pull_back(solver, room + 3 * p)) return PIRLS_OK;
+    for (size_t k = 0; k < 3; k++) pirls_copy(p, kept[k], room + k * p);
+    pirls_joint_clear_floors(&own->system);
+    pirls_copy(p, room + 3 * p, model->beta);
+    model->system->reset(model);
+    PIRLS_TRY(pirls_guess_evaluate(model));
+    if (model->finite) PIRLS_TRY(follow(solver));
+    if (model->finite && solver->newton.ending == PIRLS_END_CONVERGED &&
+        model->objective < first + 1e-8 * pirls_model_unit(model))
+        return PIRLS_OK;
+    pirls_joint_clear_floors(&own->system);
+    for (size_t k = 0; k < 3; k++) pirls_copy(p, room + k * p, kept[k]);
+    own->system.has_floors = true;
+    solver->newton.limit += *solver->newton.taken;
+    model->system->reset(model);
+    PIRLS_TRY(pirls_guess_evaluate(model));
+    return follow(solver);
+}
+
+static pirls_status follow_twice(pirls_solver *solver) {
+    PIRLS_TRY(follow(solver));
+    if (solver->newton.ending != PIRLS_END_CONVERGED || !solver->joint->system.has_floors)
+        return PIRLS_OK;
+    double *room = pirls_alloc(solver->model->p, 4 * sizeof *room);
+    pirls_status status = room ? try_again(solver, room) : PIRLS_FAIL_MEMORY(solver->run->error);
+    pirls_free(room);
+    return status;
 }
 
 pirls_status pirls_joint_descend(pirls_solver *solver, const double *given) {
@@ -88,8 +176,8 @@ pirls_status pirls_joint_descend(pirls_solver *solver, const double *given) {
     if (!resumes) pirls_joint_clear_floors(&solver->joint->system);
     if (model->bounds || !given) model->system->reset(model);
     PIRLS_TRY(pirls_start_find(model, given, &solver->baseline, solver->newton.tolerance));
-    if (model->finite)
-        return solver->is_finite ? pirls_newton_run(model, &solver->newton) : follow(solver);
+    if (model->finite && solver->is_finite) return pirls_newton_run(model, &solver->newton);
+    if (model->finite) return resumes ? follow(solver) : follow_twice(solver);
     PIRLS_TRY(pirls_inspect_design(solver->run));
     PIRLS_TRY(pirls_model_measure(model));
     return PIRLS_FAIL(

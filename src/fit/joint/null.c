@@ -8,8 +8,9 @@
 
 enum { ITERATIONS = 100, SAMPLE_ROWS = 1 << 14 };
 
-/* A constant whose last step is this long is on its way to infinity. */
-static const double ADRIFT = 0.02;
+/* A constant is on its way to infinity if its last step is this long, or if it has come this far on
+ * a scale without units. */
+static const double ADRIFT = 0.02, FAR_GONE = 12;
 
 static const pirls_penalty no_penalty;
 
@@ -117,6 +118,11 @@ static pirls_status guess(constants *c) {
     return c->joint->shape == PIRLS_SHAPE_PLAIN ? guess_plain(c, &sums) : guess_classes(c, weights);
 }
 
+static bool is_scale_free(const constants *c, int k) {
+    return c->joint->shape == PIRLS_SHAPE_PLAIN &&
+           strcmp(pirls_family_predictor_link(c->run->family, k), "identity") != 0;
+}
+
 /* Only the deviance is wanted, and the last step leaves that an error of the third order. A limit
  * of this model need not be one of the whole, and is no place to start from. */
 static pirls_status descend(constants *c, pirls_model *model, const bool *held) {
@@ -136,7 +142,8 @@ static pirls_status descend(constants *c, pirls_model *model, const bool *held) 
     c->deviance = model->finite ? model->sums.deviance : NAN;
     if (!converged && !(newton.decrement < 1e-6 * c->run->survey.weight)) c->deviance = NAN;
     for (int k = 0; k < c->count; k++) {
-        bool adrift = fabs(model->step[k]) > ADRIFT * (1 + fabs(c->guess[k]) / 100);
+        bool adrift = fabs(model->step[k]) > ADRIFT * (1 + fabs(c->guess[k]) / 100) ||
+                      (k > 0 && fabs(model->beta[k] - start[k]) > FAR_GONE && is_scale_free(c, k));
         c->fitted[k] = isnan(c->deviance) || adrift ? start[k] : model->beta[k];
     }
     return PIRLS_OK;

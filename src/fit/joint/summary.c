@@ -14,13 +14,14 @@ static const double SWAMPED = 1e-2;
 
 /* A generic mix of the directions that the flat columns stand for. Each has the size of the
  * standard error that it would have at its floor, which is huge beside any that is real. */
-static void find_sway(pirls_joint_system *system, double *sway) {
+static void find_sway(pirls_joint_solver *own, double *sway) {
+    pirls_joint_system *system = &own->system;
     pirls_model *model = &system->dense.model;
     for (size_t j = 0, p = model->p; j < p; j++) {
         double rounding = PIRLS_LOST_PIVOT * fabs(system->dense.gram[j * p + j]);
         double curvature = fmax(system->floors[j], rounding);
-        sway[j] =
-            !system->flat[j] ? 0 : pirls_generic((int)j) / sqrt(curvature > 0 ? curvature : 1e-30);
+        double outwards = copysign(pirls_generic((int)j), model->beta[j] - own->start[j]);
+        sway[j] = system->flat[j] ? outwards / sqrt(curvature > 0 ? curvature : 1e-30) : 0;
     }
     model->system->cancel(model, sway);
 }
@@ -53,7 +54,12 @@ static void make_public(const pirls_joint *joint, pirls_fit *fit) {
     for (int64_t j = first; j < p; j++) fit->tied[j] = fit->tied[first];
 }
 
-/* Without the rows' products at hand, a coefficient runs away if it has grown by a hundredth. */
+/* Without the rows' products at hand, a coefficient is on its way if it has grown by a hundredth.
+ */
+static bool has_moved(const pirls_fit *fit, int j) {
+    return fabs(fit->direction[j]) > 0.01 * fabs(fit->finite[j]);
+}
+
 static void set_coefficients(const pirls_solver *solver, pirls_fit *fit) {
     const pirls_bounds *bounds = solver->bounds;
     int64_t p = fit->columns;
@@ -61,7 +67,7 @@ static void set_coefficients(const pirls_solver *solver, pirls_fit *fit) {
         for (int64_t i = 0; i <= j; i++) fit->se[i] += fit->root[j * p + i] * fit->root[j * p + i];
     for (int j = 0; j < p; j++) {
         bool undetermined = fabs(fit->sway[j]) > PIRLS_UNDETERMINED * sqrt(fit->se[j]);
-        bool runs = undetermined && fabs(fit->direction[j]) > 0.01 * fabs(fit->finite[j]) &&
+        bool runs = undetermined && has_moved(fit, j) &&
                     (!bounds || isinf(pirls_bounds_ahead(bounds, j, fit->direction[j])));
         if (bounds && bounds->held[j])
             fit->at_bound[j] = fit->finite[j] <= bounds->lower[j] ? -1 : 1;
@@ -95,7 +101,27 @@ static pirls_status find_runaways(pirls_solver *solver, pirls_fit *fit) {
     return PIRLS_OK;
 }
 
-static pirls_outcome outcome_of(const pirls_solver *solver, const pirls_fit *fit, bool swamped) {
+/* Looks far along the sway, either way. If the deviance stays as it is in both, the data say
+ * nothing of those coefficients, as with a hurdle's mu in a level that has only zeros. If it does
+ * so only ahead, the fit has reached a limit that way, however it got there. */
+static pirls_status look_along(pirls_model *model, pirls_fit *fit, bool *idle) {
+    pirls_ladder ladder = {.direction = fit->sway, .count = 1};
+    pirls_point origin = {.beta = model->trial, .params = model->run->params, .skip_offset = true};
+    pirls_clear(model->p, model->trial);
+    PIRLS_TRY(pirls_run_ladder(model->run, &origin, &PIRLS_DESIGN_STAGE, &ladder));
+    double reach = ladder.movement > 0 ? FAR_GONE / ladder.movement : 0;
+    ladder = (pirls_ladder){.direction = fit->sway, .count = 3, .step = {0, reach, -reach}};
+    PIRLS_TRY(pirls_model_ladder(model, model->beta, &ladder));
+    const double *value = ladder.deviance;
+    bool ahead = fabs(value[1] - value[0]) < 1e-12 * fabs(value[0]), moved = false;
+    *idle = ahead && fabs(value[2] - value[0]) < 1e-12 * fabs(value[0]);
+    for (int j = 0; j < model->p; j++) moved |= has_moved(fit, j);
+    if (ahead && !*idle && !moved) pirls_axpy(model->p, reach, fit->sway, fit->direction);
+    return PIRLS_OK;
+}
+
+static pirls_outcome outcome_of(const pirls_solver *solver, const pirls_fit *fit, bool swamped,
+                                bool idle) {
     const pirls_joint_solver *own = solver->joint;
     if (solver->newton.ending == PIRLS_END_LIMIT) return PIRLS_ITERATION_LIMIT;
     if (solver->newton.ending != PIRLS_END_CONVERGED || swamped) return PIRLS_STALLED;
@@ -107,7 +133,9 @@ static pirls_outcome outcome_of(const pirls_solver *solver, const pirls_fit *fit
         constant &= pirls_joint_width(own->joint, (int)pirls_fit_predictor(fit, j)) == 1;
     }
     if (!flat) return PIRLS_CONVERGED;
-    return !infinite ? PIRLS_STALLED : constant ? PIRLS_BOUNDARY : PIRLS_SEPARATION;
+    return !infinite  ? (idle ? PIRLS_CONVERGED : PIRLS_STALLED)
+           : constant ? PIRLS_BOUNDARY
+                      : PIRLS_SEPARATION;
 }
 
 /* Those that diverge, or if none does, those with a coefficient that a flat column leaves open. */
@@ -143,6 +171,10 @@ static void advise(const pirls_family *family, pirls_fit *fit) {
         before = "The likelihood is greatest with ";
         after = " at infinity in some rows, and the fit holds the limits. Drop or pool the columns "
                 "with infinite coefficients, or use a penalty.";
+    } else if (fit->outcome == PIRLS_CONVERGED) {
+        before =
+            "The optimality conditions hold, but the data say nothing of some coefficients of ";
+        after = ", which are NaN. Drop or pool their columns.";
     } else if (!diverges) {
         before = "The likelihood does not determine some coefficients of ";
         after = " where the fit ended. Use fewer terms there, or other starting values.";
@@ -156,7 +188,7 @@ static void invert(pirls_solver *solver, pirls_fit *fit) {
     pirls_model *model = solver->model;
     bool flat = false;
     model->system->invert(model, fit->root);
-    find_sway(system, fit->sway);
+    find_sway(solver->joint, fit->sway);
     for (int j = 0; j < model->p; j++) {
         bool held = solver->bounds && solver->bounds->held[j];
         bool aliased = model->dropped[j] && !system->flat[j] && !held;
@@ -188,10 +220,15 @@ static pirls_status fill(pirls_solver *solver, pirls_fit *fit) {
     fit->objective = model->objective;
     pirls_summary_fingerprint(&solver->fingerprint, fit);
     invert(solver, fit);
+    int flat = 0;
+    bool idle = false;
+    for (int j = 0; j < model->p; j++) flat += solver->joint->system.flat[j];
+    if (flat > 0) PIRLS_TRY(look_along(model, fit, &idle));
     PIRLS_TRY(pirls_aliases_find(model, solver->bounds, fit));
     make_public(solver->joint->joint, fit);
     set_coefficients(solver, fit);
-    fit->outcome = outcome_of(solver, fit, swamped);
+    fit->outcome = outcome_of(solver, fit, swamped, idle);
+    if (fit->outcome == PIRLS_CONVERGED) fit->rank -= flat, fit->edf -= flat;
     if (fit->outcome >= PIRLS_ITERATION_LIMIT) PIRLS_TRY(find_runaways(solver, fit));
     advise(run->family, fit);
 

@@ -107,3 +107,45 @@ BACKEND_TEST(a_scale_that_collapses_is_never_converged) {
     ck_assert_int_ge(pirls_fit_outcome(fit), PIRLS_ITERATION_LIMIT);
     assert_limit(fit, pirls_fit_outcome(fit), 1, "`sigma`");
 }
+
+/* Level 2 has only zeros, which a hurdle's mu does not see. */
+BACKEND_TEST(a_coefficient_that_no_row_informs_is_nan) {
+    double *x = DOUBLES(3 * N), *y = DOUBLES(N);
+    for (int i = 0; i < N; i++) {
+        x[i] = x[i % 3 * N + i] = 1;
+        y[i] = i % 3 == 2 ? 0 : gsl_ran_poisson(rng, 2);
+    }
+    pirls_family *family = make_likelihood("hurdle_poisson", 0, NULL);
+    pirls_response response = {.y = doubles(y, N)};
+    const pirls_fit *fit =
+        make_fit(join_two(family, N, make_dense(x, N, 3), NULL), family, response, NULL);
+    const pirls_fit *simpler =
+        make_fit(join_two(family, N, make_dense(x, N, 2), NULL), family, response, NULL);
+    ck_assert_int_eq(pirls_fit_outcome(fit), PIRLS_CONVERGED);
+    ck_assert(isnan(pirls_fit_coef(fit)[2]) && strstr(pirls_fit_advice(fit), "`mu`"));
+    assert_same_coefficient(fit, 1, simpler, 1);
+    ASSERT_NEAR(pirls_fit_aic(fit), pirls_fit_aic(simpler), 1e-9);
+}
+
+static void release_family(void *family) { pirls_family_destroy(family); }
+
+CPU_TEST(a_typed_likelihood_stops_on_its_way_to_a_limit_before_it_loses_its_digits) {
+    pirls_likelihood_spec spec = PIRLS_LIKELIHOOD_SPEC_INIT;
+    pirls_family *family = NULL;
+    spec.loglik = "lgamma(y + theta) - lgamma(theta) - lgamma(y + 1) + theta * log(theta / (theta "
+                  "+ mu)) + y * log(mu / (theta + mu))";
+    spec.predictor_count = 2;
+    spec.predictor_names = (const char *[]){"mu", "theta"};
+    spec.predictor_links = (const char *[]){"log", "log"};
+    ASSERT_OK(pirls_family_create_likelihood(&spec, &family, &error));
+    defer(release_family, family);
+    mix m = make_mix(N, "1 C1");
+    double *y = DOUBLES(N);
+    for (int i = 0; i < N; i++) y[i] = gsl_ran_binomial(rng, 0.3, 10);
+    pirls_response response = {.y = doubles(y, N)};
+    const pirls_fit *fit = make_fit(join_two(family, N, m.data, NULL), family, response, NULL);
+    const pirls_fit *simpler = make_fit(m.data, make_family("poisson", NULL), response, NULL);
+    assert_limit(fit, PIRLS_BOUNDARY, 1, "`theta`");
+    ASSERT_NEAR(pirls_fit_loglik(fit), pirls_fit_loglik(simpler), 1e-4);
+    assert_same_coefficient(fit, 1, simpler, 1);
+}
