@@ -224,6 +224,14 @@ PIRLS_API pirls_status pirls_data_add_interaction(pirls_data *data, const pirls_
                                                   int64_t count, pirls_array number, double scale,
                                                   pirls_error *error);
 
+/* The same with contrasts in place of indicators. `contrasts` has an array for each factor: absent,
+ * or host doubles, which are copied, with a column of `levels` values after another. Such a factor
+ * has no reference. The design has the contrasts' columns, but passes run on the codes. */
+PIRLS_API pirls_status pirls_data_add_contrasts(pirls_data *data, const pirls_factor *factors,
+                                                const pirls_array *contrasts, int64_t count,
+                                                pirls_array number, double scale,
+                                                pirls_error *error);
+
 /* A sparse matrix in host memory: CSR if row-major, CSC if column-major. `starts` and `indices` are
  * int32 or int64, with indices strictly increasing along each row or column; `values` are float64
  * or float32. */

@@ -36,6 +36,7 @@ static void forget(pirls_data_notes *notes) {
     pirls_detach(&notes->split);
     pirls_detach(&notes->others);
     pirls_detach(&notes->base);
+    pirls_detach(&notes->indicators);
     notes->constant_known = false;
 }
 
@@ -134,6 +135,7 @@ pirls_status pirls_data_append(pirls_data *data, pirls_block block, pirls_error 
     blocks[data->block_count++] = block;
     data->blocks = blocks;
     data->columns += block.width;
+    data->has_contrasts |= block.kind == PIRLS_BLOCK_CONTRASTS;
     data->on_device |= block.values.memory == PIRLS_DEVICE;
     return PIRLS_OK;
 }

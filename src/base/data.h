@@ -14,8 +14,11 @@ typedef enum pirls_block_kind {
     PIRLS_BLOCK_MATRIX, /* values, layout, leading */
     PIRLS_BLOCK_COLUMN, /* values, scale */
     PIRLS_BLOCK_FACTOR, /* factors, and values with scale if present: one non-zero a row at most */
-    PIRLS_BLOCK_SPARSE  /* starts, indices, values, layout; starts[0] is 0 */
+    PIRLS_BLOCK_SPARSE, /* starts, indices, values, layout; starts[0] is 0 */
+    PIRLS_BLOCK_CONTRASTS /* a factor block, times the columns of `contrasts` after `skipped` */
 } pirls_block_kind;
+
+typedef struct pirls_contrasts pirls_contrasts;
 
 typedef struct pirls_block {
     pirls_block_kind kind;
@@ -27,6 +30,8 @@ typedef struct pirls_block {
     pirls_array starts, indices;
     int factor_count;
     pirls_factor factors[PIRLS_MAX_FACTORS];
+    const pirls_contrasts *contrasts; /* in a block of another kind, those that it was made from */
+    int64_t skipped;
 } pirls_block;
 
 /* Something a backend keeps with a handle, released when the handle changes or is destroyed. */
@@ -47,10 +52,11 @@ enum { PIRLS_BACKEND_SLOTS = PIRLS_BACKEND_REFERENCE + 1 };
 typedef struct pirls_data_notes {
     pthread_mutex_t lock;
     pirls_attachment attached[PIRLS_BACKEND_SLOTS]; /* by pirls_backend */
-    pirls_attachment divided; /* the GPU's, for rows that are not all on one device */
-    pirls_attachment split;   /* see pass/split.c */
-    pirls_attachment others;  /* see widest.h */
-    pirls_attachment base;    /* the base of a joint design, if that had to be made */
+    pirls_attachment divided;    /* the GPU's, for rows that are not all on one device */
+    pirls_attachment split;      /* see pass/split.c */
+    pirls_attachment others;     /* see widest.h */
+    pirls_attachment base;       /* the base of a joint design, if that had to be made */
+    pirls_attachment indicators; /* see contrasts.h */
     bool constant_known;
     int64_t constant_column; /* the first that is constant and not zero, or -1 */
     double constant_value;
@@ -64,6 +70,7 @@ struct pirls_data {
     pirls_block *blocks;
     pirls_buffer storage; /* of `blocks` */
     bool on_device;       /* some block is in device memory */
+    bool has_contrasts;
     pirls_data_notes *notes;
     void *owned;        /* the latest from pirls_data_own */
     pirls_joint *joint; /* NULL unless it joins several predictors: see pass/joint.h */
@@ -106,12 +113,12 @@ pirls_status pirls_data_check_factors(const pirls_data *data, pirls_block *block
 /* Adds a block that has been checked, unless it has no columns. */
 pirls_status pirls_data_append(pirls_data *data, pirls_block block, pirls_error *error);
 
-/* `count` columns of a block, from its column `from` on. Only a matrix can be divided: of any other
- * block, take all or none. */
+/* `count` columns of a block, from its column `from` on. Only a matrix or contrasts can be divided:
+ * of any other block, take all or none. */
 pirls_block pirls_block_part(const pirls_block *block, int64_t from, int64_t count);
 /* The first entry of a sparse row or column whose index is `index` or more. */
 int64_t pirls_block_seek(const pirls_block *block, int64_t line, int64_t index);
-/* One entry of a factor or sparse block. */
+/* One entry of a block of a factor, of contrasts, or that is sparse. */
 double pirls_block_value(const pirls_block *block, int64_t row, int64_t column);
 /* Whether that entry is stored or implied, and so may be other than zero. */
 bool pirls_block_stores(const pirls_block *block, int64_t row, int64_t column);

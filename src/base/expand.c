@@ -1,7 +1,7 @@
 /* Blocks written out densely, for the paths that put plainness before speed. */
 #include <string.h>
 
-#include "base/data.h"
+#include "base/contrasts.h"
 
 static void expand_matrix(const pirls_block *block, int64_t first, int64_t count, double *out,
                           int64_t leading) {
@@ -22,6 +22,16 @@ static void expand_factor(const pirls_block *block, int64_t first, int64_t count
     for (int64_t i = 0; i < count; i++) {
         int64_t cell = pirls_block_cell(block, first + i);
         if (cell >= 0) out[cell * leading + i] = factor_value(block, first + i);
+    }
+}
+
+static void expand_contrasts(const pirls_block *block, int64_t first, int64_t count, double *out,
+                             int64_t leading) {
+    for (int64_t i = 0; i < count; i++) {
+        int64_t cell = pirls_block_cell(block, first + i);
+        double number = factor_value(block, first + i);
+        for (int64_t j = 0; j < block->width; j++)
+            out[j * leading + i] = number * pirls_contrast_value(block, cell, j);
     }
 }
 
@@ -78,6 +88,9 @@ bool pirls_block_stores(const pirls_block *block, int64_t row, int64_t column) {
 double pirls_block_value(const pirls_block *block, int64_t row, int64_t column) {
     if (block->kind == PIRLS_BLOCK_FACTOR)
         return pirls_block_cell(block, row) == column ? factor_value(block, row) : 0;
+    if (block->kind == PIRLS_BLOCK_CONTRASTS)
+        return factor_value(block, row) *
+               pirls_contrast_value(block, pirls_block_cell(block, row), column);
     int64_t k = find_entry(block, row, column);
     return k < 0 ? 0 : pirls_array_value(&block->values, k);
 }
@@ -91,6 +104,15 @@ void pirls_block_visit(const pirls_block *block, int64_t first, int64_t count,
             int64_t cell = pirls_block_cell(block, row);
             if (cell >= 0) visit(state, row, block->first + cell, factor_value(block, row));
         }
+        return;
+    }
+    if (block->kind == PIRLS_BLOCK_CONTRASTS) {
+        for (int64_t row = first; row < end; row++)
+            for (int64_t j = 0, cell = pirls_block_cell(block, row); j < block->width; j++) {
+                double value = pirls_contrast_value(block, cell, j);
+                if (value != 0)
+                    visit(state, row, block->first + j, value * factor_value(block, row));
+            }
         return;
     }
     bool by_rows = block->layout == PIRLS_ROW_MAJOR;
@@ -110,6 +132,7 @@ pirls_block pirls_block_part(const pirls_block *block, int64_t from, int64_t cou
     pirls_block part = *block;
     part.first += from;
     part.width = count;
+    if (block->kind == PIRLS_BLOCK_CONTRASTS) part.skipped += from;
     if (block->kind != PIRLS_BLOCK_MATRIX || count == 0) return part;
     int64_t across = block->layout == PIRLS_ROW_MAJOR ? 1 : block->leading;
     part.values.values =
@@ -131,6 +154,7 @@ void pirls_block_expand(const pirls_block *block, int64_t first, int64_t count, 
         break;
     case PIRLS_BLOCK_MATRIX: expand_matrix(block, first, count, out, leading); break;
     case PIRLS_BLOCK_FACTOR: expand_factor(block, first, count, out, leading); break;
+    case PIRLS_BLOCK_CONTRASTS: expand_contrasts(block, first, count, out, leading); break;
     case PIRLS_BLOCK_SPARSE:
         (block->layout == PIRLS_ROW_MAJOR ? expand_csr : expand_csc)(block, first, count, out,
                                                                      leading);

@@ -7,9 +7,10 @@
 
 #include "base/data.h"
 
-/* Of factors that are as wide, one without a number ranks higher. */
+/* Of factors that are as wide, one without a number ranks higher. The indicators of contrasts rank
+ * last, so a design has the same widest block with those in their place. */
 static inline int64_t pirls_widest_rank(const pirls_block *block) {
-    return 2 * block->width + !block->values.values;
+    return block->contrasts ? 0 : 2 * block->width + !block->values.values;
 }
 
 /* The last of the highest rank, or NULL if the design has no factor. */

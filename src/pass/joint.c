@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/contrasts.h"
 #include "base/error.h"
 
 static bool same_array(const pirls_array *a, const pirls_array *b) {
@@ -79,8 +80,12 @@ static pirls_status add_blocks(pirls_data *data, const pirls_data *design, pirls
                           "the predictors together have more than %d coefficients. Fix: drop "
                           "columns, or pool rare levels or classes.",
                           PIRLS_MAX_COLUMNS);
-    for (int64_t b = 0; b < design->block_count; b++)
-        PIRLS_TRY(pirls_data_append(data, design->blocks[b], error));
+    for (int64_t b = 0; b < design->block_count; b++) {
+        pirls_block block = design->blocks[b];
+        if (block.kind == PIRLS_BLOCK_CONTRASTS)
+            PIRLS_TRY(pirls_contrasts_write_out(data, &block, error));
+        PIRLS_TRY(pirls_data_append(data, block, error));
+    }
     return PIRLS_OK;
 }
 

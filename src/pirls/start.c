@@ -18,7 +18,8 @@ static bool steady_levels(pirls_model *model, double worth) {
     bool any = false;
     for (int64_t b = 0; b < data->block_count && !model->point.intercept_only; b++) {
         const pirls_block *block = &data->blocks[b];
-        if (block->kind != PIRLS_BLOCK_FACTOR || block->values.values) continue;
+        if ((block->kind != PIRLS_BLOCK_FACTOR && !block->contrasts) || block->values.values)
+            continue;
         for (int64_t j = 0; j < block->width; j++)
             model->ridge[block->first + j] = worth * pirls_model_mean_weight(model);
         any = true;

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "families/callback.h"
+#include "rows/recoded.h"
 
 const char *pirls_backend_name(pirls_backend backend) {
     static const char *const names[] = {"auto", "cpu", "gpu", "reference"};
@@ -61,9 +62,10 @@ static double expected_seconds(const pirls_backend_table *table, const pirls_pro
 static pirls_status open_fastest(pirls_problem *problem, double passes,
                                  const pirls_backend_table **table, char *reason,
                                  pirls_error *error) {
-    *table = &pirls_gpu_backend;
-    double cpu = expected_seconds(&pirls_cpu_backend, problem, passes);
-    double gpu = expected_seconds(&pirls_gpu_backend, problem, passes);
+    const pirls_backend_table *host = pirls_backend_for(&pirls_cpu_backend, problem->data);
+    *table = pirls_backend_for(&pirls_gpu_backend, problem->data);
+    double cpu = expected_seconds(host, problem, passes);
+    double gpu = expected_seconds(*table, problem, passes);
     pirls_error refusal;
     pirls_status status = PIRLS_OK;
     /* Only a device that has been started can say whether the rows must be streamed. */
@@ -85,7 +87,7 @@ static pirls_status open_fastest(pirls_problem *problem, double passes,
         (void)snprintf(reason, PIRLS_REASON_SIZE, "the GPU is not usable: %.*s",
                        length < 200 ? length : 200, refusal.message);
     }
-    *table = &pirls_cpu_backend;
+    *table = host;
     return (*table)->open(problem, error);
 }
 
@@ -108,6 +110,7 @@ pirls_status pirls_backend_open(pirls_backend backend, pirls_problem *problem,
                    free_to_choose ? "the data are in device memory"
                    : automatic    ? "the family runs through its own functions"
                                   : "it was asked for");
+    *table = pirls_backend_for(*table, problem->data);
     return (*table)->open(problem, error);
 }
 
@@ -128,8 +131,9 @@ pirls_status pirls_data_upload(pirls_context *context, const pirls_data *data, p
     if (data->columns == 0) return pirls_context_probe(context, PIRLS_BACKEND_GPU, error);
     pirls_problem problem = {.context = context, .data = data};
     pthread_mutex_lock(&context->lock);
-    pirls_status status = pirls_gpu_backend.open(&problem, error);
-    if (status == PIRLS_OK) pirls_gpu_backend.close(&problem);
+    const pirls_backend_table *table = pirls_backend_for(&pirls_gpu_backend, data);
+    pirls_status status = table->open(&problem, error);
+    if (status == PIRLS_OK) table->close(&problem);
     pthread_mutex_unlock(&context->lock);
     return status;
 }

@@ -2,7 +2,7 @@
  * checked and where the core looks up a row's level. */
 #include <inttypes.h>
 
-#include "base/data.h"
+#include "base/contrasts.h"
 #include "base/error.h"
 
 static pirls_status bring_home(pirls_data *data, pirls_array *array, const char *name,
@@ -44,6 +44,16 @@ pirls_status pirls_data_add_interaction(pirls_data *data, const pirls_factor *fa
                                         pirls_error *error) {
     pirls_block block;
     PIRLS_TRY(make_block(data, factors, count, number, scale, &block, error));
+    return pirls_data_append(data, block, error);
+}
+
+pirls_status pirls_data_add_contrasts(pirls_data *data, const pirls_factor *factors,
+                                      const pirls_array *contrasts, int64_t count,
+                                      pirls_array number, double scale, pirls_error *error) {
+    PIRLS_REQUIRE(contrasts, error);
+    pirls_block block;
+    PIRLS_TRY(make_block(data, factors, count, number, scale, &block, error));
+    PIRLS_TRY(pirls_contrasts_make(data, contrasts, &block, error));
     return pirls_data_append(data, block, error);
 }
 

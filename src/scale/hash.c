@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/contrasts.h"
 #include "families/family.h"
 #include "pass/joint.h"
 
@@ -63,6 +64,9 @@ static uint64_t hash_matrix(uint64_t hash, const pirls_block *block, int64_t row
 static uint64_t hash_block(uint64_t hash, const pirls_block *block, int64_t rows) {
     hash = pirls_hash_bytes(mix(hash, block->width), &block->scale, sizeof block->scale);
     if (block->kind == PIRLS_BLOCK_MATRIX) return hash_matrix(hash, block, rows);
+    if (block->contrasts)
+        hash = pirls_hash_bytes(hash, block->contrasts->entries,
+                                block->contrasts->starts[block->width] * sizeof(pirls_multiple));
     for (int k = 0; k < block->factor_count; k++) {
         const pirls_factor *factor = &block->factors[k];
         hash = hash_whole(mix(mix(hash, factor->reference), factor->first_code), &factor->codes);

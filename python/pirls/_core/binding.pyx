@@ -146,14 +146,19 @@ cdef class Data:
         check(pirls_data_add_column(self.handle, self.borrow(values), 1, &error), &error)
 
     def add_factors(self, factors, Tensor number):
-        """Each factor is its codes, its number of levels and its reference level or -1."""
+        """Each factor is its codes, levels, reference level or -1, and contrasts or None."""
         cdef pirls_error error
-        storage = bytearray(len(factors) * sizeof(pirls_factor))
+        cdef int64_t count = len(factors)
+        storage = bytearray(count * (sizeof(pirls_factor) + sizeof(pirls_array)))
         cdef pirls_factor *each = <pirls_factor *><char *>storage
-        for k, (codes, levels, reference) in enumerate(factors):
+        cdef pirls_array *matrices = <pirls_array *>(each + count)
+        for k, (codes, levels, reference, contrasts) in enumerate(factors):
             each[k] = pirls_factor(self.borrow(codes), levels, reference, 0)
-        check(pirls_data_add_interaction(self.handle, each, len(factors), self.borrow(number), 1,
-                                         &error), &error)
+            matrices[k] = array_of(contrasts)
+        cdef pirls_array values = self.borrow(number)
+        with nogil:
+            check(pirls_data_add_contrasts(self.handle, each, matrices, count, values, 1, &error),
+                  &error)
 
     def add_sparse(self, Tensor starts, Tensor indices, Tensor values, int64_t columns,
                    bint row_major):

@@ -197,8 +197,8 @@ cdef extern from "pirls.h" nogil:
     pirls_status pirls_data_add_matrix(pirls_data *, pirls_array, int64_t, pirls_layout, int64_t,
                                        pirls_error *)
     pirls_status pirls_data_add_column(pirls_data *, pirls_array, double, pirls_error *)
-    pirls_status pirls_data_add_interaction(pirls_data *, const pirls_factor *, int64_t,
-                                            pirls_array, double, pirls_error *)
+    pirls_status pirls_data_add_contrasts(pirls_data *, const pirls_factor *, const pirls_array *,
+                                          int64_t, pirls_array, double, pirls_error *)
     pirls_status pirls_data_add_sparse(pirls_data *, pirls_array, pirls_array, pirls_array, int64_t,
                                        pirls_layout, pirls_error *)
     int64_t pirls_data_rows(const pirls_data *)

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from operator import methodcaller
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 from formulaic.transforms.contrasts import CustomContrasts, TreatmentContrasts
 from numpy.typing import NDArray
 
+from pirls import _core
 from pirls._data.arrays import INTERCEPT, Block, column_blocks, packed, sparse_block
 from pirls._data.levels import Levels
 from pirls._data.names import Labels, Names, TermNames
@@ -18,6 +20,7 @@ from pirls._expressions.values import Factor, Mask, Numbers, Smooth, Values
 from pirls._formulas.limits import Size, check_sizes
 from pirls._formulas.rank import Term
 
+_MOST_CELLS = 8192  # of a block with contrasts, which the core holds as a matrix
 _ONE = Levels([""])
 _INTERCEPT = TermNames("Intercept", [Labels(_ONE, "Intercept")])
 
@@ -117,17 +120,42 @@ def _smooth(smooth: _Part, is_alone: bool) -> Block:
     return sparse_block(smooth.values.spline.basis(smooth.values.x, smooth.reduced))
 
 
+def _coded(parts: list[_Part]) -> list[_Part]:
+    """The factors that stay as codes, in the order in which their columns vary.
+
+    Contrasts are written out if they have few columns for their levels, and so are any after those
+    or after several columns of numbers.
+    """
+    coded = [part for part in parts if part.reference is not None]
+    cells = math.prod([len(part.labels.fields) for part in coded])
+    for part in parts:
+        width = len(part.labels.fields)
+        if part.reference is not None or (isinstance(part.values, Numbers) and width == 1):
+            continue
+        if not isinstance(part.values, Factor) or len(coded) == _core.MAX_FACTORS:
+            break
+        cells *= (levels := len(part.values.levels))
+        if levels > 4 * width or cells > _MOST_CELLS:
+            break
+        coded.append(part)
+    return coded
+
+
+def _factor(part: _Part) -> tuple[_core.Tensor, int, int, _core.Tensor | None]:
+    codes, levels = packed(part.values.codes), len(part.values.levels)
+    if part.reference is None:
+        return codes, levels, -1, packed(part.coding().T)
+    return codes, levels, part.reference, None
+
+
 def _pieces(parts: list[_Part], scale: float, rows: int) -> Iterator[Block | NDArray[Any]]:
     """The blocks of one term, with plain numeric columns left as arrays."""
-    factors, others = [], []
-    for part in parts:
-        if isinstance(part.values, Smooth):
-            yield _smooth(part, len(parts) == 1 and scale == 1)
-            return
-        if part.reference is None:
-            others.append(part.columns())
-        else:
-            factors.append((packed(part.values.codes), len(part.values.levels), part.reference))
+    if smooths := [part for part in parts if isinstance(part.values, Smooth)]:
+        yield _smooth(smooths[0], len(parts) == 1 and scale == 1)
+        return
+    coded = _coded(parts)
+    factors = [*map(_factor, coded)]
+    others = [part.columns() for part in parts if not any(part is each for each in coded)]
     for columns in itertools.product(*others[::-1]):
         number = _product(columns[::-1], scale, rows)
         if factors:

@@ -69,7 +69,7 @@ static pirls_status build(subset *s, pirls_columns *columns) {
         if (count == block->width)
             PIRLS_TRY(pirls_data_append(s->data, *block, error));
         else if (count > 0)
-            PIRLS_TRY(block->kind == PIRLS_BLOCK_MATRIX
+            PIRLS_TRY(!pirls_block_has_zeros(block)
                           ? add_dense(s, block, error)
                           : add_compressed(s, columns, block, count, &s->copies[b]));
     }
