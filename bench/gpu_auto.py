@@ -5,11 +5,10 @@ on each backend. Every fit has a new design, so the GPU always pays for the uplo
 """
 
 import argparse
-import multiprocessing
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,25 +17,13 @@ import numpy as np
 
 import native
 import workloads
-from timing import Result, Timing, median_seconds, save
+from timing import Result, Timing, in_child, median_seconds, save
 
 BACKENDS = ("auto", "cpu", "gpu")
 ROWS = (1000, 10_000, 100_000, 1_000_000, 10_000_000)
 
 # Seconds, and the last fit.
 Outcome = tuple[float, native.Fit]
-
-
-def in_child(work: Callable[[], Any]) -> Any:
-    """A forked child shares the data, and leaves this process without CUDA."""
-    forking = multiprocessing.get_context("fork")
-    answers = forking.SimpleQueue()
-    child = forking.Process(target=lambda: answers.put(work()))
-    child.start()
-    child.join()
-    if child.exitcode:
-        raise RuntimeError("a fit failed")
-    return answers.get()
 
 
 def fit(context: native.Context, X: Any, y: Any) -> native.Fit:

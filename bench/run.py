@@ -13,8 +13,10 @@ from pathlib import Path
 
 ON_GPU = ["--backends", "gpu"]
 SUITES: dict[str, dict[str, list[str]]] = {
-    "cpu": {"cpu": [], "path": [], "smooth": [], "many": [], "years": []},
+    "cpu": {"whole": [], "cpu": [], "path": [], "smooth": [], "many": [], "years": []},
     "gpu": {
+        "whole": ON_GPU,
+        "whole_auto": [],
         "gpu": [],
         "gpu_flights": [],
         "gpu_auto": [],

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import multiprocessing
 import os
 import re
 import statistics
@@ -35,6 +36,18 @@ def median_seconds(run: Callable[[], object], runs: int) -> float:
             run()
         samples.append((time.perf_counter() - start) / batch)
     return statistics.median(samples)
+
+
+def in_child(work: Callable[[], Any]) -> Any:
+    """A forked child shares the data, and leaves this process without CUDA."""
+    forking = multiprocessing.get_context("fork")
+    answers = forking.SimpleQueue()
+    child = forking.Process(target=lambda: answers.put(work()))
+    child.start()
+    child.join()
+    if child.exitcode:
+        raise RuntimeError("a fit failed")
+    return answers.get()
 
 
 @dataclass
@@ -80,7 +93,7 @@ def speed_up(name: str, ours: Timing, others: list[Timing], target: float | None
     return Result(name, f"speed-up over {fastest.name}", ratio, target, timings=[ours, *others])
 
 
-def slow_down(name: str, ours: Timing, base: Timing, target: float) -> Result:
+def slow_down(name: str, ours: Timing, base: Timing, target: float | None) -> Result:
     ratio = ours.seconds / base.seconds
     return Result(name, "ratio of times", ratio, target, is_cost=True, timings=[ours, base])
 

@@ -16,7 +16,7 @@ import pirls
 from beside_r import parser_for, publish
 from timing import Result, Timing, median_seconds, slow_down
 
-ROWS, TARGET = 2_000_000, 2
+ROWS, TARGET = 2_000_000, 1.5
 MODELS = [
     ("y ~ x + year + I(year**2)", 1),
     ("y ~ g + year + I(year**2)", 300),
