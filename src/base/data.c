@@ -6,7 +6,6 @@
 #include <sys/param.h>
 
 #include "base/error.h"
-#include "base/widest.h"
 
 pirls_status pirls_data_create(int64_t rows, pirls_data **data, pirls_error *error) {
     PIRLS_REQUIRE(data, error);
@@ -89,8 +88,10 @@ static pirls_status check_width(const pirls_data *data, int64_t width, bool fact
                           "a factor or interaction has %" PRId64 " columns, past the limit of %d. "
                           "Fix: pool rare levels.",
                           width, PIRLS_MAX_LEVELS);
-    const pirls_block *widest = pirls_data_widest(data);
-    int64_t exempt = MAX(widest ? widest->width : 0, factor ? width : 0);
+    int64_t exempt = factor ? width : 0;
+    for (int64_t b = 0; b < data->block_count; b++)
+        if (data->blocks[b].kind == PIRLS_BLOCK_FACTOR && !data->blocks[b].contrasts)
+            exempt = MAX(exempt, data->blocks[b].width);
     if (width - exempt <= PIRLS_MAX_COLUMNS - data->columns) return PIRLS_OK;
     return PIRLS_FAIL(error, PIRLS_ERROR_LIMIT,
                       "the design would pass the limit of %d columns, from which only its widest "

@@ -1,6 +1,4 @@
 /* The CPU backend: each kind of request is a sweep, with what to do on one tile. */
-#include "cpu/backend.h"
-
 #include <string.h>
 
 #include "base/error.h"
@@ -51,6 +49,10 @@ static pirls_cpu *attach(pirls_context *context) {
 static pirls_status cpu_probe(pirls_context *context, pirls_error *error) {
     (void)context, (void)error;
     return PIRLS_OK;
+}
+
+static pirls_cost cpu_cost(const pirls_problem *problem) {
+    return problem->data->joint ? pirls_joint_cpu_cost(problem) : pirls_cpu_cost(problem);
 }
 
 static pirls_status cpu_open(pirls_problem *problem, pirls_error *error) {
@@ -225,7 +227,7 @@ static pirls_status cpu_predict(pirls_problem *problem, const double *beta, cons
     const pirls_request request = {.point.beta = beta};
     pirls_sweep sweep = prepare(problem, &request, 0, &task);
     sweep.response = (pirls_response){0};
-    sweep.unmasked = true;
+    sweep.masking = (pirls_masking){0};
     sweep.first = first;
     sweep.end = first + count;
     sweep.visit = visit_predict;
@@ -253,7 +255,7 @@ const pirls_backend_table pirls_cpu_backend = {
     .id = PIRLS_BACKEND_CPU,
     .takes_hunches = true,
     .probe = cpu_probe,
-    .cost = pirls_cpu_cost,
+    .cost = cpu_cost,
     .open = cpu_open,
     .close = cpu_close,
     .answer = cpu_answer,

@@ -2,7 +2,6 @@
 
 #include "base/team.h"
 #include "base/widest.h"
-#include "cpu/joint/pass.h"
 #include "cpu/sweep.h"
 #include "jit/module.h"
 
@@ -64,7 +63,6 @@ double pirls_cpu_level_seconds(const pirls_lineup *others, int64_t width, bool p
 /* The product of two numbers of single precision is exact in a double, so the ratio of the two pass
  * costs is the same to the bit whatever `share` is. */
 pirls_cost pirls_cpu_cost(const pirls_problem *problem) {
-    if (problem->data->joint) return pirls_joint_cpu_cost(problem);
     const pirls_family *family = problem->family;
     const pirls_block *apart = problem->eliminates ? pirls_data_widest(problem->data) : NULL;
     pirls_lineup lineup = pirls_lineup_measure(problem->data, apart);

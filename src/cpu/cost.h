@@ -22,7 +22,7 @@ static inline bool pirls_cpu_is_large(const pirls_block *factor) {
     return factor && factor->width > 8192;
 }
 
-/* The `cost` of the backend's table. */
+/* The `cost` of the backend's table, for one predictor. */
 pirls_cost pirls_cpu_cost(const pirls_problem *problem);
 
 #endif

@@ -3,8 +3,8 @@
 #include <stdatomic.h>
 
 #include "base/error.h"
-#include "cpu/backend.h"
 #include "cpu/cost.h"
+#include "cpu/state.h"
 #include "pass/stretch.h"
 
 typedef struct inquiry {
@@ -127,7 +127,6 @@ static pirls_status inquire(pirls_problem *problem, const pirls_request *request
     const pirls_sweep sweep = {.lineup = lineup,
                                .kernels = cpu->kernels,
                                .response = problem->response,
-                               .unmasked = true,
                                .end = problem->data->rows,
                                .stride = 1,
                                .row_seconds = pirls_cpu_gradient_seconds(lineup),

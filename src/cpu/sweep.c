@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/team.h"
-#include "cpu/backend.h"
 
 static const double CHUNK_SECONDS = 50e-6;
 /* Below this the design stays in cache from pass to pass. */
@@ -19,7 +18,6 @@ typedef struct schedule {
     int rows;             /* of a full tile */
     int64_t tiles, share; /* in all, and in a chunk */
     bool prefetches;
-    pirls_masking masking;
 } schedule;
 
 /* A tile with the memory behind it. */
@@ -211,8 +209,8 @@ static void load_factor(loader *in, int64_t f, const pirls_lineup_part *part) {
 
 static void apply_mask(loader *in) {
     pirls_tile *tile = &in->tile;
-    const double census = in->schedule->masking.census, *y = tile->y, *wp = tile->wp;
-    const uint8_t *marks = in->schedule->masking.marks;
+    const double census = in->schedule->sweep->masking.census, *y = tile->y, *wp = tile->wp;
+    const uint8_t *marks = in->schedule->sweep->masking.marks;
     bool marked = marks && pirls_any_marked(marks += tile->first, tile->count);
     if (!marked && census == 0) return;
     double *weights = in->response + tile->pitch;
@@ -325,7 +323,6 @@ pirls_status pirls_sweep_run(const pirls_sweep *sweep, const pirls_problem *prob
                              const pirls_partial **total, pirls_error *error) {
     int64_t rows = sweep->end - sweep->first;
     schedule schedule = shape_tiles(sweep);
-    if (!sweep->unmasked) schedule.masking = ((const pirls_cpu *)problem->state)->masking;
     schedule.tiles = (rows - 1) / schedule.rows / sweep->stride + 1;
     int64_t chunks = count_chunks(&schedule);
     schedule.share = (schedule.tiles + chunks - 1) / chunks;

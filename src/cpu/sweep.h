@@ -2,6 +2,8 @@
 #ifndef PIRLS_SWEEP_H
 #define PIRLS_SWEEP_H
 
+#include <string.h>
+
 #include "cpu/lineup.h"
 #include "cpu/relay.h"
 #include "pass/backend.h"
@@ -39,16 +41,26 @@ typedef struct pirls_tile {
     void *scratch; /* the visitor's */
 } pirls_tile;
 
+/* The mask of which the backend last had notice. */
+typedef struct pirls_masking {
+    uint8_t *marks; /* one a row, or NULL */
+    double census;
+} pirls_masking;
+
+static inline bool pirls_any_marked(const uint8_t *marks, int count) {
+    return marks[0] || memcmp(marks, marks + 1, count - 1) != 0;
+}
+
 typedef struct pirls_sweep {
     const pirls_lineup *lineup;
     const pirls_block *apart; /* NULL, or a factor that is read too but is not in the lineup */
     const pirls_tile_kernels *kernels;
     pirls_response response;
-    int64_t first, end; /* rows; `first` is a multiple of PIRLS_TILE_STEP */
-    int64_t stride;     /* in tiles, at least 1 */
-    bool rereads;       /* the visitor goes over the dense columns many times */
-    bool unmasked;      /* the weights are the response's own, whatever the problem's mask */
-    double row_seconds; /* expected */
+    pirls_masking masking; /* zeros leave the response its own weights */
+    int64_t first, end;    /* rows; `first` is a multiple of PIRLS_TILE_STEP */
+    int64_t stride;        /* in tiles, at least 1 */
+    bool rereads;          /* the visitor goes over the dense columns many times */
+    double row_seconds;    /* expected */
 
     void (*visit)(const void *task, pirls_tile *tile, pirls_partial *partial);
     const void *task;

@@ -2,8 +2,8 @@
 #ifndef PIRLS_CPU_VISIT_H
 #define PIRLS_CPU_VISIT_H
 
-#include "cpu/backend.h"
 #include "cpu/cost.h"
+#include "cpu/state.h"
 #include "jit/module.h"
 
 /* The start of every visitor's scratch. */
@@ -22,8 +22,10 @@ static inline const pirls_lineup *pirls_cpu_lineup(const pirls_cpu *cpu, const p
 /* A sweep over the rows of a point that runs the family `evaluations` times on each. */
 static inline pirls_sweep pirls_cpu_sweep(const pirls_problem *problem, const pirls_point *point,
                                           const pirls_lineup *lineup, int evaluations) {
+    const pirls_cpu *cpu = problem->state;
     pirls_sweep sweep = {.lineup = lineup,
-                         .kernels = ((const pirls_cpu *)problem->state)->kernels,
+                         .kernels = cpu->kernels,
+                         .masking = cpu->masking,
                          .response = problem->response,
                          .end = problem->data->rows,
                          .stride = point->stride > 1 ? point->stride : 1,

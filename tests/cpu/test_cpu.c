@@ -11,7 +11,7 @@
 
 #include "base/error.h"
 #include "base/threads.h"
-#include "cpu/backend.h"
+#include "cpu/state.h"
 #include "support/passes.h"
 
 extern const pirls_tile_kernels wide_kernels;

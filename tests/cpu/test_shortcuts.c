@@ -1,7 +1,7 @@
 /* Work that the CPU backend skips on long designs must not change an answer. */
 #include <gsl/gsl_randist.h>
 
-#include "cpu/backend.h"
+#include "cpu/state.h"
 #include "pirls/rare.h"
 #include "support/passes.h"
 

@@ -1,22 +1,10 @@
 /* What the CPU backend keeps with a context. An open problem's `state` points here. */
-#ifndef PIRLS_CPU_BACKEND_H
-#define PIRLS_CPU_BACKEND_H
-
-#include <string.h>
+#ifndef PIRLS_CPU_STATE_H
+#define PIRLS_CPU_STATE_H
 
 #include "cpu/histogram.h"
 #include "cpu/levels.h"
 #include "families/host.h"
-
-/* The mask of which the backend last had notice. */
-typedef struct pirls_masking {
-    uint8_t *marks; /* one a row, or NULL */
-    double census;
-} pirls_masking;
-
-static inline bool pirls_any_marked(const uint8_t *marks, int count) {
-    return marks[0] || memcmp(marks, marks + 1, count - 1) != 0;
-}
 
 typedef struct pirls_cpu {
     pirls_buffer lineup_storage, others_storage, arranged, turn_storage[2], mark_storage,
