@@ -119,8 +119,9 @@ pirls_status pirls_fit_inner(pirls_run *run, const pirls_options *options, pirls
     pirls_solver solver = {.run = run};
     pirls_status status = read_penalties(&solver, options);
     if (status == PIRLS_OK)
-        status = run->problem.data->joint ? pirls_joint_solve(&solver, options, inner, fit)
-                                          : solve(&solver, &dense, options, inner, fit);
+        status = run->problem.data->joint
+                     ? pirls_joint_solve(&solver, options, inner->linear, &inner->stage, fit)
+                     : solve(&solver, &dense, options, inner, fit);
     run->fingerprint = NULL;
     pirls_separation_free(&solver.separation);
     pirls_buffer_free(&solver.boundary.rows.storage);

@@ -1,7 +1,6 @@
 #include "fit/solver.h"
 
 #include "fit/firth.h"
-#include "fit/joint/joint.h"
 #include "pirls/start.h"
 #include "rows/inspect.h"
 
@@ -15,7 +14,7 @@ static pirls_status fail_to_start(pirls_solver *solver) {
 }
 
 pirls_status pirls_solver_descend(pirls_solver *solver, const double *given) {
-    if (solver->joint) return pirls_joint_descend(solver, given);
+    if (solver->descend) return solver->descend(solver, given);
     pirls_model *model = solver->model;
     if (model->bounds || !given) model->system->reset(model);
     model->stage.barrier = 0;

@@ -27,6 +27,8 @@ typedef struct pirls_solver {
     double theta_se;
     double criterion;          /* without the constants of the likelihood */
     pirls_joint_solver *joint; /* NULL unless there are several predictors */
+    pirls_status (*descend)(struct pirls_solver *solver,
+                            const double *given); /* then its way down */
 } pirls_solver;
 
 /* Finds a start, from `given` unless that is NULL, and goes on to the optimum over the

@@ -1,5 +1,5 @@
 #include "results/results.h"
-#include "results/joint/joint.h"
+#include "results/joint/record.h"
 
 #include <string.h>
 

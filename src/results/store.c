@@ -18,7 +18,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "results/joint/joint.h"
+#include "results/joint/record.h"
 #include "results/results.h"
 
 enum { FORMAT = 2, WORD = 8, HEADER_WORDS = 5, ELIMINATED = 1 << 16, JOINT = 1 << 17 };

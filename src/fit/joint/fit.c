@@ -71,7 +71,7 @@ static pirls_status estimate(pirls_solver *solver, const pirls_options *options)
 }
 
 pirls_status pirls_joint_solve(pirls_solver *solver, const pirls_options *options,
-                               pirls_inner *inner, pirls_fit **fit) {
+                               const double *linear, pirls_stage *stage, pirls_fit **fit) {
     pirls_run *run = solver->run;
     int p = (int)run->problem.data->columns;
     double *memory = pirls_buffer_reserve(&run->problem.context->workspace,
@@ -81,9 +81,10 @@ pirls_status pirls_joint_solve(pirls_solver *solver, const pirls_options *option
                               .start = memory + PIRLS_JOINT_SIZE(p)};
     own.origin = own.start + p;
     pirls_joint_system_init(&own.system, run, p, &solver->penalty, memory);
-    own.system.dense.linear = inner->linear;
-    solver->is_finite = inner->linear;
+    own.system.dense.linear = linear;
+    solver->is_finite = linear;
     solver->joint = &own;
+    solver->descend = pirls_joint_descend;
     solver->model = &own.system.dense.model;
     solver->criterion = NAN;
     solver->fingerprint.beta = own.origin + p;
@@ -95,7 +96,7 @@ pirls_status pirls_joint_solve(pirls_solver *solver, const pirls_options *option
                        .taken = &run->progress.iterations,
                        .limit = pirls_newton_limit(run, options->max_iterations)};
     pirls_status status = estimate(solver, options);
-    inner->stage = solver->model->stage;
+    *stage = solver->model->stage;
     if (status == PIRLS_OK) status = pirls_joint_summarize(solver, fit);
     pirls_dense_free(&own.system.dense);
     solver->joint = NULL;

@@ -2,7 +2,6 @@
 #ifndef PIRLS_FIT_JOINT_H
 #define PIRLS_FIT_JOINT_H
 
-#include "fit/fit.h"
 #include "fit/solver.h"
 #include "pass/joint.h"
 #include "results/results.h"
@@ -20,9 +19,10 @@ struct pirls_joint_solver {
 /* Refuses the options that do not combine with a joint design. */
 pirls_status pirls_joint_check_options(const pirls_run *run, const pirls_options *options);
 
-/* Fits the rows, for a solver that has its penalties and bounds. */
+/* Fits the rows, for a solver that has its penalties and bounds. `linear` and `stage` are those of
+ * a pirls_inner. */
 pirls_status pirls_joint_solve(pirls_solver *solver, const pirls_options *options,
-                               pirls_inner *inner, pirls_fit **fit);
+                               const double *linear, pirls_stage *stage, pirls_fit **fit);
 
 /* Checks the rows and fits the null model, from which it sets the start and the baseline. */
 pirls_status pirls_joint_begin(pirls_solver *solver, pirls_null_model null_model);
