@@ -101,7 +101,9 @@ void pirls_host_means(const pirls_host_code *code, const double *params, int64_t
                       const double *eta, double *mu, double *slope) {
     padding room;
     double means[PIRLS_BLOCK], slopes[PIRLS_BLOCK];
-    for (int64_t first = 0; first < count; first += PIRLS_BLOCK) {
+    bool known = code && code->means;
+    for (int64_t i = 0; !known && i < count; i++) slope[i] = NAN;
+    for (int64_t first = 0; known && first < count; first += PIRLS_BLOCK) {
         int rows = rows_from(first, count);
         pirls_inputs in = block_at(&(pirls_inputs){params, eta, eta, eta}, first, rows, &room);
         code->means(code, &in, means, slopes);

@@ -49,6 +49,14 @@ static pirls_id or_nan(pirls_graph *graph, pirls_id condition, pirls_id value) {
     return condition ? pirls_sym_select(graph, condition, value, nan) : value;
 }
 
+/* A shape that a fit may follow to its limit stops where the likelihood has long since reached it,
+ * and before any power of it overflows. Derivatives are by the result, so the stop does not show in
+ * them. */
+static pirls_id held_in_range(pirls_graph *graph, pirls_id eta) {
+    eta = pirls_sym_call(graph, OP_FMIN, eta, pirls_graph_number(graph, 200));
+    return pirls_sym_call(graph, OP_FMAX, eta, pirls_graph_number(graph, -200));
+}
+
 /* The names of everything but y, which a mean may not use. */
 static void declare_all(pirls_draft *d) {
     pirls_graph *graph = d->out.graph;
@@ -64,6 +72,7 @@ static void declare_all(pirls_draft *d) {
                                          : declare(d, "eta", INPUT_ETA, k, varies);
     for (int k = 0; own->traits.shape == PIRLS_SHAPE_PLAIN && k < own->traits.width; k++) {
         const pirls_linked *p = &own->predictors[k];
+        if (own->traits.limit[k] > 0) d->eta[k] = held_in_range(graph, d->eta[k]);
         pirls_scope inner = {2,
                              {{"eta", d->eta[k]}, {"k", pirls_graph_number(graph, p->exponent)}},
                              .internal = true};

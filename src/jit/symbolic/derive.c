@@ -44,7 +44,6 @@ static pirls_id slope_of(pirls_graph *graph, pirls_id id, change a, change b) {
     pirls_node node = pirls_node_at(graph, id);
     pirls_id by_a = a.slope, by_b = b.slope;
     switch (node.op) {
-    case OP_VARIABLE: return NODE_ONE;
     case OP_LOG: return a.rate;
     case OP_LOG_CDF: return chain(graph, a.slope, pirls_graph_op(graph, OP_HAZARD, node.a, 0));
     case OP_LOG_SHARE: return chain(graph, a.rate, pirls_graph_op(graph, OP_SHARE_RATE, node.a, 0));
@@ -92,6 +91,8 @@ static change derive_node(pirls_graph *graph, pirls_id id, pirls_id variable,
     bool depends = id == variable || a.depends || b.depends || changes[node.c].depends;
     if (!depends || pirls_op_is_condition(node.op))
         return (change){NODE_ZERO, NODE_ZERO, true, depends};
+    if (id == variable)
+        return (change){NODE_ONE, pirls_sym_divide(graph, NODE_ONE, id), false, true};
     switch (node.op) {
     case OP_SCALE:
         return (change){pirls_sym_scale(graph, node.value, a.slope), a.rate, a.by_rate, true};

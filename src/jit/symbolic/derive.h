@@ -4,7 +4,7 @@
 
 #include "jit/symbolic/graph.h"
 
-/* The derivative by a variable that has TRAIT_VARIES. Each node adds a bounded number of new ones.
+/* The derivative by a node that has TRAIT_VARIES. Each node adds a bounded number of new ones.
  */
 pirls_id pirls_derive(pirls_graph *graph, pirls_id root, pirls_id variable);
 
