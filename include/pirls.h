@@ -489,6 +489,20 @@ PIRLS_API pirls_status pirls_family_rows(pirls_context *context, const pirls_fam
                                          const double *weights, const pirls_rows *out,
                                          pirls_error *error);
 
+/* The etas in one row of a family that is given by its log-likelihood, and 0 for any other. That is
+ * one for each predictor, but an ordinal row has mu and the thresholds below and above its class.
+ */
+PIRLS_API int64_t pirls_family_eta_count(const pirls_family *family);
+
+/* Such a family on `count` rows of host memory: each row's weighted log-likelihood, its K slopes by
+ * eta, and its K by K curvatures, which are minus the second derivatives. Value k of row i is at
+ * [k * count + i]. A row that the family refuses gets NaN. `weights` and any output may be NULL. */
+PIRLS_API pirls_status pirls_family_terms(pirls_context *context, const pirls_family *family,
+                                          pirls_backend backend, int64_t count, const double *eta,
+                                          const double *y, const double *weights,
+                                          const double *columns, double *loglik, double *slopes,
+                                          double *curvatures, pirls_error *error);
+
 /* ---- Validation of a family ------------------------------------------------------------------ */
 
 /* Start from PIRLS_VALIDATION_INIT. */
@@ -500,10 +514,11 @@ typedef struct pirls_validation {
     const pirls_family *against; /* optional: a family that this one should equal */
     int64_t count;               /* the caller's own rows; 0 means a grid that includes the tails */
     const double *eta, *y, *weights;
+    const double *columns; /* of a likelihood; these and its etas are as for pirls_family_terms */
 } pirls_validation;
 
 #define PIRLS_VALIDATION_INIT                                                                      \
-    { sizeof(pirls_validation), PIRLS_BACKEND_AUTO, NULL, 0, NULL, NULL, NULL }
+    { sizeof(pirls_validation), PIRLS_BACKEND_AUTO, NULL, 0, NULL, NULL, NULL, NULL }
 
 typedef struct pirls_report pirls_report;
 

@@ -1,5 +1,6 @@
 #include "families/family.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -77,6 +78,19 @@ pirls_status pirls_family_check_params(const pirls_family *family, bool estimati
                               "`%s` of the %s family is not set. Fix: give it a value.",
                               family->param_names[k], pirls_family_name(family));
     return PIRLS_OK;
+}
+
+pirls_status pirls_family_check_rows(const pirls_family *family, int64_t count,
+                                     const double *weights, pirls_error *error) {
+    if (count < 0 || count > PIRLS_MAX_ROWS)
+        return PIRLS_FAIL(error, count < 0 ? PIRLS_ERROR_ARGUMENT : PIRLS_ERROR_LIMIT,
+                          "`count` is %" PRId64 ". Fix: pass from 0 to 2^40 rows.", count);
+    for (int64_t i = 0; weights && i < count; i++)
+        if (!(weights[i] >= 0 && isfinite(weights[i])))
+            return PIRLS_FAIL_AT(error, PIRLS_ERROR_DATA, i, -1,
+                                 "the weight is %g. Fix: give finite weights of 0 or more.",
+                                 weights[i]);
+    return pirls_family_check_params(family, false, error);
 }
 
 pirls_status pirls_family_custom_traits(bool estimates_dispersion, double eta_lower,

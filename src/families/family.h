@@ -11,6 +11,9 @@ const double *pirls_family_params(const pirls_family *family);
 /* Fails, naming it, if a parameter is unset; `theta` may be if `estimating`. */
 pirls_status pirls_family_check_params(const pirls_family *family, bool estimating,
                                        pirls_error *error);
+/* The same, with the count and the weights of rows that it is to be run on. */
+pirls_status pirls_family_check_rows(const pirls_family *family, int64_t count,
+                                     const double *weights, pirls_error *error);
 
 /* The traits of a family that is not built in, with a variance and no log-likelihood. Equal ends
  * of eta mean the whole line. */

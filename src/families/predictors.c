@@ -33,6 +33,10 @@ const char *pirls_family_predictor_link(const pirls_family *family, int64_t inde
                                                      : pirls_family_link(family);
 }
 
+int64_t pirls_family_eta_count(const pirls_family *family) {
+    return family && family->loglik ? family->loglik->traits.width : 0;
+}
+
 int64_t pirls_family_column_count(const pirls_family *family) {
     return family && family->loglik ? family->loglik->traits.columns : 0;
 }

@@ -1,28 +1,9 @@
 /* pirls_family_rows: a family's row kernel, run on a backend. */
-#include <inttypes.h>
-#include <math.h>
-
 #include "base/error.h"
 #include "families/family.h"
+#include "families/likelihood.h"
 #include "jit/module.h"
 #include "rows/backends.h"
-
-static pirls_status check_rows(const pirls_family *family, pirls_curvature curvature, int64_t count,
-                               const double *weights, pirls_error *error) {
-    if ((unsigned)curvature > PIRLS_OBSERVED)
-        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "there is no curvature %d. Fix: use auto, fisher or observed.",
-                          (int)curvature);
-    if (count < 0 || count > PIRLS_MAX_ROWS)
-        return PIRLS_FAIL(error, count < 0 ? PIRLS_ERROR_ARGUMENT : PIRLS_ERROR_LIMIT,
-                          "`count` is %" PRId64 ". Fix: pass from 0 to 2^40 rows.", count);
-    for (int64_t i = 0; weights && i < count; i++)
-        if (!(weights[i] >= 0 && isfinite(weights[i])))
-            return PIRLS_FAIL_AT(error, PIRLS_ERROR_DATA, i, -1,
-                                 "the weight is %g. Fix: give finite weights of 0 or more.",
-                                 weights[i]);
-    return pirls_family_check_params(family, false, error);
-}
 
 pirls_status pirls_family_rows(pirls_context *context, const pirls_family *family,
                                pirls_backend backend, pirls_curvature curvature, int64_t count,
@@ -31,7 +12,15 @@ pirls_status pirls_family_rows(pirls_context *context, const pirls_family *famil
     PIRLS_REQUIRE(context, error);
     PIRLS_REQUIRE(family, error);
     PIRLS_REQUIRE(out, error);
-    PIRLS_TRY(check_rows(family, curvature, count, weights, error));
+    if ((unsigned)curvature > PIRLS_OBSERVED)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "there is no curvature %d. Fix: use auto, fisher or observed.",
+                          (int)curvature);
+    PIRLS_TRY(pirls_family_check_rows(family, count, weights, error));
+    if (pirls_family_likelihood(family) && !pirls_family_likelihood(family)->ordinary)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "the family has the contract of several predictors. Fix: ask for its "
+                          "terms, not its rows.");
     const pirls_backend_table *table = NULL;
     PIRLS_TRY(pirls_backend_suit(family, &backend, error));
     PIRLS_TRY(pirls_backend_find(backend, &table, error));

@@ -5,16 +5,17 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "base/text.h"
 
 /* A comparison that could not show an error of this relative size decides nothing. */
 #define DECISIVE 0.01
 
-enum { MESSAGE_SIZE = 768 };
+enum { MESSAGE_SIZE = 1024, PLACE_SIZE = 640 };
 
-static const struct {
+typedef struct kind {
     const char *name, *source, *fix;
-} kinds[CHECKS] = {
+} kind;
+
+static const kind row_kinds[CHECKS] = {
     {"outputs", NULL, "set every output on every path through the body"},
     {"gradient", "the numerical derivative of dev", "set grad_eta to -(d dev / d eta) / 2"},
     {"observed_weight", "the numerical second derivative of dev",
@@ -32,42 +33,55 @@ static const struct {
     {"gpu", "the CPU", "remove what C and CUDA C treat differently, such as an unset variable"},
     {"against", "the other family", "correct the family, or compare it with the one it restates"}};
 
+static const kind likelihood_kinds[CHECKS] = {
+    {"outputs", NULL, "set every output on every path, or validate on rows that suit the family"},
+    {"slopes", "the numerical derivative of loglik", "set slope[k] to d loglik / d eta[k]"},
+    {"curvatures", "the numerical derivative of the slope",
+     "set curvature(j, k) to -d2 loglik / (d eta[j] d eta[k])"},
+    [CHECK_GPU] = {"gpu", "the CPU",
+                   "remove what C and CUDA C treat differently, such as an unset variable"},
+    {"against", "the other family",
+     "correct the family, constants included, or compare it with the one it restates"}};
+
 typedef struct tally {
     pirls_check check;
     double worst; /* discrepancy / tolerance */
     bool set_aside;
-    char message[MESSAGE_SIZE];
+    char message[MESSAGE_SIZE], place[PLACE_SIZE], field[160];
 } tally;
 
 struct pirls_report {
+    const kind *kinds; /* those without a name are left out */
     tally tallies[CHECKS];
     unsigned missing; /* a bit for each field */
+    bool failed;      /* for want of memory */
     char *text;
 };
 
-static tally empty_tally(int check) {
-    return (tally){.check = {kinds[check].name, PIRLS_SKIPPED, "", -1, NAN, NAN, NAN, NAN, NAN, NAN,
-                             NAN, NULL},
+static tally empty_tally(const pirls_report *report, int check) {
+    return (tally){.check = {report->kinds[check].name, PIRLS_SKIPPED, "", -1, NAN, NAN, NAN, NAN,
+                             NAN, NAN, NAN, NULL},
                    .worst = -1};
 }
 
-pirls_report *pirls_report_create(void) {
+pirls_report *pirls_report_create(bool of_likelihood) {
     pirls_report *report = pirls_alloc_zeros(1, sizeof *report);
-    for (int k = 0; report && k < CHECKS; k++) report->tallies[k] = empty_tally(k);
+    if (report) report->kinds = of_likelihood ? likelihood_kinds : row_kinds;
+    for (int k = 0; report && k < CHECKS; k++) report->tallies[k] = empty_tally(report, k);
     return report;
 }
 
-void pirls_report_add(pirls_report *report, int check, const pirls_site *site,
+bool pirls_report_add(pirls_report *report, int check, const pirls_site *site,
                       pirls_finding finding) {
     tally *t = &report->tallies[check];
     double gap = finding.value == finding.expected ? 0 : fabs(finding.value - finding.expected);
     double badness = gap == 0 ? 0 : isnan(gap) ? INFINITY : gap / finding.allowed;
     bool decisive = finding.allowed <= DECISIVE * finding.scale;
-    if (t->set_aside || !isfinite(finding.allowed) || !(decisive || badness > 1)) return;
-    if (badness <= t->worst) return;
+    if (t->set_aside || !isfinite(finding.allowed) || !(decisive || badness > 1)) return false;
+    if (badness <= t->worst) return false;
     double scale = finding.scale > 0 ? finding.scale : 1;
     t->worst = badness;
-    t->check = (pirls_check){.name = kinds[check].name,
+    t->check = (pirls_check){.name = report->kinds[check].name,
                              .verdict = badness > 1 ? PIRLS_FAILED : PIRLS_PASSED,
                              .field = finding.field,
                              .row = site->row,
@@ -78,6 +92,18 @@ void pirls_report_add(pirls_report *report, int check, const pirls_site *site,
                              .expected = finding.expected,
                              .discrepancy = isnan(gap) ? INFINITY : gap / scale,
                              .tolerance = finding.allowed / scale};
+    return true;
+}
+
+void pirls_report_place(pirls_report *report, int check, pirls_text *place, size_t field_length) {
+    tally *t = &report->tallies[check];
+    char *text = pirls_text_finish(place);
+    report->failed |= !text;
+    if (!text) return;
+    (void)snprintf(t->place, sizeof t->place, "%s", text);
+    (void)snprintf(t->field, sizeof t->field, "%.*s", (int)field_length, text);
+    t->check.field = t->field;
+    pirls_free(text);
 }
 
 void pirls_report_add_output(pirls_report *report, const pirls_site *site, int field, double value,
@@ -89,13 +115,13 @@ void pirls_report_add_output(pirls_report *report, const pirls_site *site, int f
 
 void pirls_report_skip(pirls_report *report, int check, const char *reason) {
     tally *t = &report->tallies[check];
-    *t = empty_tally(check);
+    *t = empty_tally(report, check);
     t->set_aside = true;
     (void)snprintf(t->message, sizeof t->message, "%s", reason);
 }
 
 static void describe_outputs(const pirls_report *report, pirls_text *text, const char *place) {
-    if (!report->missing) {
+    if (report->tallies[CHECK_OUTPUTS].check.verdict == PIRLS_PASSED) {
         pirls_text_append(text, "every output is set.");
         return;
     }
@@ -107,15 +133,18 @@ static void describe_outputs(const pirls_report *report, pirls_text *text, const
     for (int field = 0, listed = 0; field < FIELDS; field++)
         if (report->missing & 1U << field)
             pirls_text_format(text, "%s%s", listed++ ? ", " : "", pirls_field_names[field]);
-    pirls_text_format(text, ": unset or not finite, first %s. Fix: %s.", place,
-                      kinds[CHECK_OUTPUTS].fix);
+    pirls_text_format(text,
+                      report->missing ? ": unset or not finite, first %s. Fix: %s."
+                                      : "%s is unset or not finite. Fix: %s.",
+                      place, report->kinds[CHECK_OUTPUTS].fix);
 }
 
 static char *describe(const pirls_report *report, int k) {
     const tally *t = &report->tallies[k];
     const pirls_check *check = &t->check;
-    char place[160];
-    (void)snprintf(place, sizeof place, "%s in row %" PRId64 " (eta %g, y %g, weight %g)",
+    char usual[160];
+    const char *place = *t->place ? t->place : usual;
+    (void)snprintf(usual, sizeof usual, "%s in row %" PRId64 " (eta %g, y %g, weight %g)",
                    check->field, check->row, check->eta, check->y, check->weight);
     pirls_text text = {0};
     if (check->verdict == PIRLS_SKIPPED)
@@ -124,7 +153,7 @@ static char *describe(const pirls_report *report, int k) {
         describe_outputs(report, &text, place);
     else if (check->verdict == PIRLS_FAILED)
         pirls_text_format(&text, "%s is %.12g, but %s gives %.12g. Fix: %s.", place, check->value,
-                          kinds[k].source, check->expected, kinds[k].fix);
+                          report->kinds[k].source, check->expected, report->kinds[k].fix);
     else if (check->discrepancy == 0)
         pirls_text_append(&text, "no difference.");
     else
@@ -135,8 +164,9 @@ static char *describe(const pirls_report *report, int k) {
 
 pirls_status pirls_report_finish(pirls_report *report, pirls_error *error) {
     static const char *const verdicts[] = {"passed", "FAILED", "skipped"};
-    pirls_text text = {0};
+    pirls_text text = {.failed = report->failed};
     for (int k = 0; k < CHECKS; k++) {
+        if (!report->kinds[k].name) continue;
         tally *t = &report->tallies[k];
         char *message = describe(report, k);
         if (message) (void)snprintf(t->message, sizeof t->message, "%s", message);
@@ -161,10 +191,16 @@ int pirls_report_ok(const pirls_report *report) {
     return report != NULL;
 }
 
-int64_t pirls_report_count(const pirls_report *report) { return report ? CHECKS : 0; }
+int64_t pirls_report_count(const pirls_report *report) {
+    int64_t count = 0;
+    while (pirls_report_check(report, count)) count++;
+    return count;
+}
 
 const pirls_check *pirls_report_check(const pirls_report *report, int64_t index) {
-    return index >= 0 && index < pirls_report_count(report) ? &report->tallies[index].check : NULL;
+    for (int k = 0; report && k < CHECKS; k++)
+        if (report->kinds[k].name && index-- == 0) return &report->tallies[k].check;
+    return NULL;
 }
 
 const char *pirls_report_text(const pirls_report *report) { return report ? report->text : NULL; }

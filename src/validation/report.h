@@ -2,6 +2,7 @@
 #ifndef PIRLS_REPORT_H
 #define PIRLS_REPORT_H
 
+#include "base/text.h"
 #include "validation/sample.h"
 
 enum {
@@ -18,7 +19,8 @@ enum {
     CHECKS
 };
 
-pirls_report *pirls_report_create(void);
+/* A likelihood has only the outputs, the two derivatives, the GPU and the other family. */
+pirls_report *pirls_report_create(bool of_likelihood);
 
 /* One comparison. It fails if the values differ by more than `allowed`; `scale` is what the
  * difference is reported relative to. */
@@ -27,8 +29,12 @@ typedef struct pirls_finding {
     double value, expected, scale, allowed;
 } pirls_finding;
 
-void pirls_report_add(pirls_report *report, int check, const pirls_site *site,
+/* True if it is the check's worst so far. */
+bool pirls_report_add(pirls_report *report, int check, const pirls_site *site,
                       pirls_finding finding);
+/* Says where that was, in place of the usual words, and frees the text. Its first `field_length`
+ * bytes name the field. */
+void pirls_report_place(pirls_report *report, int check, pirls_text *place, size_t field_length);
 /* Notes an output that is not finite, or with `finite` one that is. */
 void pirls_report_add_output(pirls_report *report, const pirls_site *site, int field, double value,
                              bool finite);

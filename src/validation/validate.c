@@ -7,6 +7,7 @@
 #include "base/sized.h"
 #include "families/family.h"
 #include "validation/checks.h"
+#include "validation/likelihood.h"
 
 enum { BLOCK = PIRLS_GRID_LIMIT };
 
@@ -138,8 +139,7 @@ static pirls_status find_gpu(run *r) {
     return backend == PIRLS_BACKEND_GPU ? status : PIRLS_OK;
 }
 
-static pirls_status run_all(run *r) {
-    PIRLS_TRY(find_gpu(r));
+static pirls_status run_rows(run *r) {
     if (r->options.count > 0) {
         PIRLS_TRY(run_own_rows(r));
     } else {
@@ -150,6 +150,15 @@ static pirls_status run_all(run *r) {
         pirls_report_add_output(r->report, &r->sites[0], DEV, r->samples[0].at.value[DEV], false);
     if (!has_fisher(r->subject.family))
         pirls_report_skip(r->report, CHECK_FISHER, "the family has no expected curvature.");
+    return PIRLS_OK;
+}
+
+static pirls_status run_all(run *r) {
+    PIRLS_TRY(find_gpu(r));
+    PIRLS_TRY(
+        pirls_family_eta_count(r->subject.family)
+            ? pirls_validate_likelihood(r->subject, &r->options, r->with_gpu, r->report, r->error)
+            : run_rows(r));
     if (!r->options.against)
         pirls_report_skip(r->report, CHECK_AGAINST, "no other family was given.");
     return pirls_report_finish(r->report, r->error);
@@ -185,7 +194,7 @@ pirls_status pirls_family_validate(pirls_context *context, const pirls_family *f
     PIRLS_TRY(check_options(&own, error));
 
     run *r = pirls_alloc_zeros(1, sizeof *r);
-    pirls_report *made = pirls_report_create();
+    pirls_report *made = pirls_report_create(pirls_family_eta_count(family) > 0);
     pirls_status status = r && made ? PIRLS_OK : PIRLS_FAIL_MEMORY(error);
     if (status == PIRLS_OK) {
         bool plain = own.backend == PIRLS_BACKEND_REFERENCE;
