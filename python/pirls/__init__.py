@@ -26,7 +26,7 @@ from pirls._errors import (
     StalledWarning,
     StartError,
 )
-from pirls._family import Check, Family, Report, Rows
+from pirls._family import Family
 from pirls._fitting import fit, glm
 from pirls._inputs.arguments import Progress
 from pirls._inputs.data import Data
@@ -35,6 +35,7 @@ from pirls._path import Path, fit_path, glm_path
 from pirls._results.compare import Comparison, compare
 from pirls._results.fit import Fit, Prediction
 from pirls._results.summary import Summary
+from pirls._rows import Check, Report, Rows, Terms
 from pirls._runtime import Settings, configure, probe
 
 __version__: str = _core.VERSION
@@ -71,6 +72,7 @@ __all__ = [
     "StalledWarning",
     "StartError",
     "Summary",
+    "Terms",
     "compare",
     "configure",
     "fit",

@@ -1,66 +1,18 @@
-"""Families: built in, or written by the caller as C statements or as expressions."""
+"""Families: built in, or written by the caller as a log-likelihood, a deviance or C statements."""
 
 import functools
 import math
 import reprlib
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from pirls import _core
-from pirls._data.arrays import host_array
 from pirls._errors import ArgumentError, choose, listing
 from pirls._format import FORMAT, check_format
+from pirls._rows import Check, Report, Rows, Terms, stack_rows
 from pirls._runtime import Lease
-
-
-class Rows(NamedTuple):
-    """The outputs of the row contract, one value a row."""
-
-    mu: NDArray[np.float64]
-    grad_eta: NDArray[np.float64]
-    w_fisher: NDArray[np.float64]
-    w_hessian: NDArray[np.float64]
-    w_solver: NDArray[np.float64]
-    z_f: NDArray[np.float64]
-    z_h: NDArray[np.float64]
-    dev: NDArray[np.float64]
-    flags: NDArray[np.uint32]
-
-
-class Check(NamedTuple):
-    """One comparison of a validation, at the row and field where it did worst."""
-
-    name: str
-    verdict: str  # passed, failed or skipped
-    field: str
-    row: int
-    eta: float
-    y: float
-    weight: float
-    value: float
-    expected: float
-    discrepancy: float
-    tolerance: float
-    message: str
-
-
-@dataclass(frozen=True, repr=False)
-class Report:
-    """The result of `Family.validate`. It is true if no check failed, and prints a line a check."""
-
-    ok: bool
-    text: str
-    checks: tuple[Check, ...]
-
-    def __bool__(self) -> bool:
-        return self.ok
-
-    def __repr__(self) -> str:
-        return self.text.rstrip()
 
 
 class Family:
@@ -68,11 +20,13 @@ class Family:
 
     Args:
         name: gaussian, binomial, poisson, gamma, inverse_gaussian, negative_binomial, tweedie,
-            quasibinomial, quasipoisson, beta or student_t.
+            quasibinomial, quasipoisson, beta or student_t; multinomial or ordinal; tobit, weibull
+            or lognormal; beta_binomial; or poisson or negative_binomial after zero_inflated_,
+            hurdle_ or zero_truncated_.
         link: identity, log, logit, probit, cloglog, loglog, cauchit, inverse, inverse_squared,
             sqrt, or any other power of the mean, as in "power(1/3)". None means the usual one.
-        params, **named: `theta` for negative_binomial and beta, which a fit estimates if it is
-            left out; `power` for tweedie; `nu` and `sigma` for student_t.
+        params, **named: Fixed values of the parameters beside the mean, such as `theta`, `power`
+            for tweedie, or `nu` and `sigma` for student_t. A fit estimates those left out.
     """
 
     def __init__(
@@ -95,12 +49,39 @@ class Family:
         )
 
     @classmethod
+    def from_loglik(
+        cls,
+        loglik: str,
+        predictors: Mapping[str, str],
+        *,
+        columns: Iterable[str] = (),
+        mean: str | None = None,
+        params: Mapping[str, float] | None = None,
+        start: Mapping[str, float] | None = None,
+    ) -> "Family":
+        """A family from the log-likelihood of one row, which pirls differentiates.
+
+        Args:
+            loglik: In `y` and the names below. A fit multiplies it by the row's weight.
+            predictors: Each unknown parameter with its link. The first takes a fit's formula, and
+                the others its `formulas`; one without a formula is an estimated constant.
+            columns: Further values that each row has. A fit's `columns` says where they are.
+            mean: What `predict` gives, in the same names but `y`.
+            params: Named values that are the same in every row.
+            start: Values of predictors' parameters to start from, if pirls's own do not serve.
+        """
+        return cls._likelihood(params, predictors, columns, start, loglik=loglik, mean=mean)
+
+    @classmethod
     def from_body(
         cls,
         body: str,
         *,
+        predictors: Mapping[str, str] | None = None,
+        columns: Iterable[str] = (),
+        mean: str | None = None,
         params: Mapping[str, float] | None = None,
-        start: str | None = None,
+        start: str | Mapping[str, float] | None = None,
         loglik: str | None = None,
         estimate_dispersion: bool = False,
         eta_range: tuple[float, float] | None = None,
@@ -108,8 +89,20 @@ class Family:
     ) -> "Family":
         """A family from C statements under the row contract. They run with your privileges.
 
-        The keywords are those of `from_expressions`.
+        With `predictors` the contract and the keywords are those of a likelihood, as in
+        `from_loglik`. Without, they are those of `from_expressions`.
         """
+        if (
+            (loglik or estimate_dispersion or eta_range or spec_id)
+            if predictors
+            else columns or mean
+        ):
+            raise ArgumentError(
+                "the keywords mix the two contracts of a body. Fix: give `columns` and `mean` with "
+                "`predictors`, and `loglik`, `estimate_dispersion`, `eta_range` or `spec_id` without."
+            )
+        if predictors is not None:
+            return cls._likelihood(params, predictors, columns, start, body=body, mean=mean)
         return cls._custom(
             params, body=body, start=start, loglik=loglik,
             estimate_dispersion=estimate_dispersion, eta_range=eta_range, spec_id=spec_id,
@@ -153,6 +146,49 @@ class Family:
         return cls._from({"builtin": None, "custom": spec, "params": params or {}})
 
     @classmethod
+    def _likelihood(
+        cls,
+        params: Mapping[str, float] | None,
+        predictors: Mapping[str, str],
+        columns: Iterable[str],
+        start: str | Mapping[str, float] | None,
+        **spec: Any,
+    ) -> "Family":
+        if not isinstance(predictors, Mapping):
+            raise ArgumentError(
+                f"`predictors` is {reprlib.repr(predictors)}. "
+                'Fix: map each name to its link, as in {"mu": "identity", "sigma": "log"}.'
+            )
+        start = {} if start is None else start
+        if not isinstance(start, Mapping) or set(start) - set(predictors):
+            raise ArgumentError(
+                f"`start` is {reprlib.repr(start)}. Fix: map some of the predictors "
+                f"({listing(list(predictors))}) to values of their parameters."
+            )
+        spec |= {
+            "predictors": dict(predictors),
+            "columns": (columns,) if isinstance(columns, str) else tuple(columns),
+            "start": [_number(name, start.get(name)) for name in predictors],
+        }
+        return cls._custom(params, **spec)
+
+    def _for_fit(
+        self, predictors: Iterable[str] = (), columns: Iterable[str] = (), classes: int = 0
+    ) -> "Family":
+        """A built-in in the form that has these further predictors, columns and classes.
+
+        Every parameter that is not fixed is then a predictor. A custom family is as it is.
+        """
+        if self._state["custom"] is not None:
+            return self
+        joint = {"columns": tuple(columns), "classes": classes}
+        unset = any(math.isnan(value) for name, value in self.params.items() if name != "theta")
+        further = set(predictors) - set(self.predictors)
+        if not (unset or further or joint["columns"] or classes):
+            return self
+        return self._from(self._state | {"joint": self._state.get("joint", {}) | joint})
+
+    @classmethod
     def _from(cls, state: dict[str, Any]) -> "Family":
         family = cls.__new__(cls)
         family._open(state)
@@ -170,10 +206,17 @@ class Family:
         params = {name: _number(name, value) for name, value in state["params"].items()}
         self._state: dict[str, Any] = state | {"params": params}
         if state["builtin"] is None:
-            self._handle = _core.custom_family(params, **state["custom"])
+            typed = "predictors" in state["custom"]
+            create = _core.likelihood_family if typed else _core.custom_family
+            self._handle = create(params, **state["custom"])
             return
         name, link = state["builtin"]
-        self._handle = _core.builtin_family(name, link, params)
+        if "joint" in state or (params and _named(name, link)._handle.eta_count()):
+            fixed = {key: value for key, value in params.items() if not math.isnan(value)}
+            joint = state.get("joint", {})
+            self._handle = _core.likelihood_family(fixed, builtin=name, link=link, **joint)
+        else:
+            self._handle = _core.builtin_family(name, link, params)
         if state["custom"] is not None:
             self._handle = _core.custom_family({}, builtin=self._handle, **state["custom"])
 
@@ -183,10 +226,11 @@ class Family:
         return self._from(self._state | {"params": self._state["params"] | params})
 
     def _check_names(self, params: Mapping[str, Any]) -> None:
-        if unknown := [name for name in params if name not in self.params]:
+        own = [*self.params, *(list(self.predictors)[1:] if self._state["custom"] is None else ())]
+        if unknown := [name for name in params if name not in own]:
             raise ArgumentError(
                 f"the family has no parameter {listing(unknown)}. "
-                f"Fix: use its own ({listing(list(self.params)) or 'it has none'})."
+                f"Fix: use its own ({listing(own) or 'it has none'})."
             )
 
     @property
@@ -203,6 +247,16 @@ class Family:
     def params(self) -> dict[str, float]:
         """The parameters, with NaN for one that is not set."""
         return self._handle.params()
+
+    @property
+    def predictors(self) -> dict[str, str]:
+        """The link of each linear predictor, by the name of its parameter."""
+        return self._handle.predictors()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of the values that a row has beside `y`."""
+        return tuple(self._handle.columns())
 
     @property
     def spec_id(self) -> str:
@@ -233,8 +287,26 @@ class Family:
         """Run the row kernel on host arrays, which are broadcast against one another."""
         where = choose("backend", backend, _core.BACKENDS)
         mode = choose("curvature", curvature, _core.CURVATURES)
+        rows = stack_rows(self._handle, eta, y, weights)
         with Lease(backend in ("auto", "gpu")) as context:
-            return Rows(*self._handle.rows(context, where, mode, _stack(eta, y, weights)))
+            return Rows(*self._handle.rows(context, where, mode, rows))
+
+    def terms(
+        self,
+        eta: ArrayLike,
+        y: ArrayLike,
+        weights: ArrayLike | None = None,
+        *,
+        columns: Mapping[str, ArrayLike] | None = None,
+        backend: str = "cpu",
+    ) -> Terms:
+        """The same for a likelihood. `eta` has a column for each predictor."""
+        where = choose("backend", backend, _core.BACKENDS)
+        handle = self._for_fit(columns=columns or ())._handle
+        rows = stack_rows(handle, eta, y, weights, columns)
+        with Lease(backend == "gpu") as context:
+            loglik, slopes, curvatures = handle.terms(context, where, rows)
+        return Terms(loglik, slopes.T, curvatures.T)
 
     def validate(
         self,
@@ -243,21 +315,28 @@ class Family:
         eta: ArrayLike | None = None,
         y: ArrayLike | None = None,
         weights: ArrayLike | None = None,
+        columns: Mapping[str, ArrayLike] | None = None,
         backend: str = "auto",
     ) -> Report:
         """Check the derivatives, the row contract, and the GPU against the CPU if there is one.
 
         Args:
             against: A family that this one should equal.
-            eta, y, weights: Rows to check, in place of a grid that includes the tails.
+            eta, y, weights, columns: Rows to check, in place of a grid that includes the tails.
             backend: "gpu" insists on a GPU, and "cpu" leaves it alone.
         """
         rows = None
         if eta is not None and y is not None:
-            rows = _stack(eta, y, weights)
-        elif eta is not None or y is not None or weights is not None:
+            rows = stack_rows(self._handle, eta, y, weights, columns)
+        elif eta is not None or y is not None or weights is not None or columns:
             raise ArgumentError("rows need both `eta` and `y`. Fix: give both, or neither.")
-        other = None if against is None else as_family(against)._handle
+        other = None
+        if against is not None:
+            like, count = as_family(against), self._handle.eta_count()
+            if count > 1 or self.columns:
+                classes = count + 1 if like._handle.classes() == 0 else 0
+                like = like._for_fit(["any"], self.columns, classes)
+            other = like._handle
         where = choose("backend", backend, _core.BACKENDS)
         with Lease(backend in ("auto", "gpu")) as context:
             ok, text, checks = self._handle.validate(context, where, other, rows)
@@ -278,17 +357,6 @@ def _number(name: str, value: Any) -> float:
             f"the parameter `{name}` is {reprlib.repr(value)}. Fix: give one number; "
             "a parameter is the same in every row."
         ) from None
-
-
-def _stack(eta: ArrayLike, y: ArrayLike, weights: ArrayLike | None) -> NDArray[np.float64]:
-    given = {"eta": eta, "y": y, "weights": 1.0 if weights is None else weights}
-    arrays = [np.atleast_1d(host_array(values, name)) for name, values in given.items()]
-    if any(array.ndim > 1 for array in arrays) or len({len(each) for each in arrays} - {1}) > 1:
-        raise ArgumentError(
-            f"`eta`, `y` and `weights` have the shapes {listing([each.shape for each in arrays])}. "
-            "Fix: give vectors of one length, or scalars."
-        )
-    return np.array(np.broadcast_arrays(*arrays), np.float64)
 
 
 _named = functools.lru_cache(maxsize=128)(Family)

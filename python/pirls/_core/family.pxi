@@ -1,5 +1,5 @@
 cdef class Family:
-    """A pirls_family, made by `builtin_family` or `custom_family`."""
+    """A pirls_family, made by `builtin_family`, `custom_family` or `likelihood_family`."""
 
     cdef pirls_family *handle
 
@@ -20,6 +20,42 @@ cdef class Family:
             text(pirls_family_param_name(self.handle, k)): pirls_family_param_value(self.handle, k)
             for k in range(pirls_family_param_count(self.handle))
         }
+
+    def predictors(self):
+        return {
+            text(pirls_family_predictor_name(self.handle, k)):
+            text(pirls_family_predictor_link(self.handle, k))
+            for k in range(pirls_family_predictor_count(self.handle))
+        }
+
+    def columns(self):
+        """For each, whether NaN has a meaning in it, and is no missing value."""
+        return {
+            text(pirls_family_column_name(self.handle, k)):
+            pirls_family_column_takes_gaps(self.handle, k) != 0
+            for k in range(pirls_family_column_count(self.handle))
+        }
+
+    def classes(self):
+        return pirls_family_classes(self.handle)
+
+    def eta_count(self):
+        return pirls_family_eta_count(self.handle)
+
+    def terms(self, Context context not None, int backend, const double[:, ::1] rows):
+        """`rows` holds the etas, y, the weights and the columns. Rows are the last axis."""
+        cdef pirls_error error
+        cdef int64_t n = rows.shape[1], k = max(self.eta_count(), 1)
+        results = np.empty(n), np.empty((k, n)), np.empty((k, k, n))
+        cdef double[::1] loglik = results[0]
+        cdef double[:, ::1] slopes = results[1]
+        cdef double[:, :, ::1] curvatures = results[2]
+        cdef const double *y = &rows[k, 0]
+        with nogil:
+            check(pirls_family_terms(context.handle, self.handle, backend, n, &rows[0, 0], y, y + n,
+                                     y + 2 * n, &loglik[0], &slopes[0, 0], &curvatures[0, 0, 0],
+                                     &error), &error)
+        return results
 
     def mean_range(self):
         cdef double lower, upper
@@ -59,13 +95,16 @@ cdef class Family:
         cdef pirls_error error
         cdef pirls_report *report = NULL
         cdef pirls_validation validation
+        cdef int64_t etas = max(self.eta_count(), 1)
         memset(&validation, 0, sizeof(validation))
         validation.size, validation.backend = sizeof(validation), backend
         if against is not None:
             validation.against = against.handle
         if rows is not None:
             validation.count = rows.shape[1]
-            validation.eta, validation.y, validation.weights = &rows[0, 0], &rows[1, 0], &rows[2, 0]
+            validation.eta, validation.y = &rows[0, 0], &rows[etas, 0]
+            validation.weights = validation.y + validation.count
+            validation.columns = validation.weights + validation.count
         with nogil:
             check(pirls_family_validate(context.handle, self.handle, &validation, &report, &error),
                   &error)
@@ -104,6 +143,33 @@ def builtin_family(name, link, dict params):
     return family
 
 
+cdef const char **names_of(names, Strings strings) except NULL:
+    """An array that lives as long as `strings`."""
+    cdef size_t[::1] array = np.array([<size_t>strings.add(name) for name in names] + [0], np.uintp)
+    strings.append(array)
+    return <const char **>&array[0]
+
+
+def likelihood_family(dict params, *, builtin=None, link=None, classes=0, loglik=None, body=None,
+                      dict predictors=None, start=None, mean=None, columns=()):
+    cdef pirls_error error
+    cdef Family family = Family()
+    cdef Strings strings = Strings()
+    cdef double[::1] values = np.array([*params.values(), 0], np.float64)
+    cdef double[::1] starts = np.array([*(start or ()), 0], np.float64)
+    predictors = predictors or {}
+    cdef pirls_likelihood_spec spec = pirls_likelihood_spec(
+        sizeof(pirls_likelihood_spec), strings.add(builtin), strings.add(link), classes,
+        strings.add(loglik), strings.add(body), len(predictors), names_of(predictors, strings),
+        names_of(predictors.values(), strings), NULL, strings.add(mean),
+        len(columns), names_of(columns, strings), len(params), names_of(params, strings),
+        &values[0])
+    if start:
+        spec.predictor_starts = &starts[0]
+    check(pirls_family_create_likelihood(&spec, &family.handle, &error), &error)
+    return family
+
+
 def custom_family(dict params, *, Family builtin=None, body=None, mean=None, deviance=None,
                   variance=None, start=None, loglik=None, estimate_dispersion=False,
                   eta_range=None, spec_id=None):
@@ -111,11 +177,10 @@ def custom_family(dict params, *, Family builtin=None, body=None, mean=None, dev
     cdef Family family = Family()
     cdef Strings strings = Strings()
     cdef double[::1] values = np.array([*params.values(), 0], np.float64)
-    cdef size_t[::1] names = np.array([<size_t>strings.add(key) for key in params] + [0], np.uintp)
     lower, upper = (0, 0) if eta_range is None else eta_range
     cdef pirls_spec spec = pirls_spec(
         sizeof(pirls_spec), strings.add(spec_id), NULL, strings.add(body), strings.add(mean),
-        strings.add(deviance), strings.add(variance), len(params), <const char **>&names[0],
+        strings.add(deviance), strings.add(variance), len(params), names_of(params, strings),
         &values[0], strings.add(start), strings.add(loglik), 1 if estimate_dispersion else 0,
         lower, upper)
     if builtin is not None:

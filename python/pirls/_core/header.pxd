@@ -68,6 +68,24 @@ cdef extern from "pirls.h" nogil:
         int estimate_dispersion
         double eta_lower, eta_upper
 
+    ctypedef struct pirls_likelihood_spec:
+        size_t size
+        const char *builtin
+        const char *link
+        int64_t classes
+        const char *loglik
+        const char *body
+        int64_t predictor_count
+        const char *const *predictor_names
+        const char *const *predictor_links
+        const double *predictor_starts
+        const char *mean
+        int64_t column_count
+        const char *const *column_names
+        int64_t param_count
+        const char *const *param_names
+        const double *param_values
+
     ctypedef struct pirls_rows:
         double *mu
         double *grad_eta
@@ -86,6 +104,7 @@ cdef extern from "pirls.h" nogil:
         const double *eta
         const double *y
         const double *weights
+        const double *columns
         pirls_backend backend
 
     ctypedef struct pirls_check:
@@ -215,6 +234,19 @@ cdef extern from "pirls.h" nogil:
 
     pirls_status pirls_family_create(const char *, const char *, pirls_family **, pirls_error *)
     pirls_status pirls_family_create_custom(const pirls_spec *, pirls_family **, pirls_error *)
+    pirls_status pirls_family_create_likelihood(const pirls_likelihood_spec *, pirls_family **,
+                                                pirls_error *)
+    int64_t pirls_family_predictor_count(const pirls_family *)
+    const char *pirls_family_predictor_name(const pirls_family *, int64_t)
+    const char *pirls_family_predictor_link(const pirls_family *, int64_t)
+    int64_t pirls_family_column_count(const pirls_family *)
+    const char *pirls_family_column_name(const pirls_family *, int64_t)
+    int pirls_family_column_takes_gaps(const pirls_family *, int64_t)
+    int64_t pirls_family_classes(const pirls_family *)
+    int64_t pirls_family_eta_count(const pirls_family *)
+    pirls_status pirls_family_terms(pirls_context *, const pirls_family *, pirls_backend, int64_t,
+                                    const double *, const double *, const double *, const double *,
+                                    double *, double *, double *, pirls_error *)
     void pirls_family_destroy(pirls_family *)
     pirls_status pirls_family_set_param(pirls_family *, const char *, double, pirls_error *)
     int64_t pirls_family_param_count(const pirls_family *)
