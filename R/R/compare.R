@@ -8,19 +8,17 @@ ratio <- function(smaller, larger) {
     inputs <- inputs_of(fit)
     design <- inputs$design
     c(inputs$response, list(
-      fit = core_of(fit)$bytes, rows = design$rows, blocks = core_blocks(design)
+      fit = core_of(fit)$bytes, rows = design$rows, blocks = core_blocks(design),
+      joined = design$joined, family = core_of(fit)$spec
     ))
   }
-  core <- core_of(larger)
-  call_core(
-    "compare",
-    smaller = side(smaller), larger = side(larger), family = core$spec, backend = row_backend(core)
-  )
+  backend <- row_backend(core_of(larger))
+  call_core("compare", smaller = side(smaller), larger = side(larger), backend = backend)
 }
 
 # A fit by glm() or glm.nb(), fitted again so that the core can check it.
 as_pirls <- function(fit) {
-  if (inherits(fit, "pirls")) return(fit)
+  if (inherits(fit, c("pirls", "pirls_joint"))) return(fit)
   if (!class(fit)[[1L]] %in% c("glm", "negbin")) {
     refuse(
       sprintf("a model of class %s cannot be checked for this test", class(fit)[[1L]]),
@@ -98,6 +96,7 @@ check_test <- function(columns, fit) {
 
 anova.pirls <- function(object, ..., dispersion = NULL, test = NULL) {
   fits <- list(object, ...)
+  if (any(vapply(fits, is_joint, NA))) return(anova.pirls_joint(object, ..., test = test))
   for (k in which(!vapply(fits, inherits, NA, "glm"))) {
     name <- c(names(fits), character(length(fits)))[[k]]
     refuse(
@@ -208,7 +207,7 @@ lrtest_pirls <- function(object, ..., name = NULL) {
   } else {
     lmtest::lrtest.default(with_own_data(object), null_formula(object), name = keeping)
   }
-  if (!all(vapply(fits, inherits, NA, "glm"))) return(table)
+  if (!all(vapply(fits, inherits, NA, c("glm", "pirls_joint")))) return(table)
   ratios <- ratios_between(fits)
   rows <- seq_along(fits)[-1L]
   if (!is_firth(object)) {

@@ -171,7 +171,8 @@ dim.pirls_design <- function(x) c(x$rows, length(x$names))
   kept <- unique(owner[columns])
   stopifnot(missing(i), identical(columns, which(owner %in% kept)))
   assign <- attr(x, "assign")[columns]
-  part <- new_design(x$blocks[kept], x$rows, x$row_names, x$names[columns], assign)
-  part$kept <- columns
+  part <- new_design(x$blocks[kept], x$rows, x$row_names, x$names[columns], assign,
+                     attr(x, "contrasts"))
+  part[c("kept", "labels")] <- list(columns, x$labels)
   part
 }

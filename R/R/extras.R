@@ -5,30 +5,37 @@ row_backend <- function(core) {
   enum(sub("gpu", "auto", core$settings$backend, fixed = TRUE), backends, "backend")
 }
 
-predict_rows <- function(fit, design, offset, scale, se = FALSE) {
+predict_rows <- function(fit, design, offset, scale, se = FALSE, predictor = NULL) {
   core <- core_of(fit)
   call_core(
     "predict",
     design = design, fit = core$bytes, family = core$spec, backend = row_backend(core),
-    offset = offset, scale = enum(scale, scales, "type"), se = se
+    offset = offset, scale = enum(scale, scales, "type"), se = se, predictor = predictor
   )
 }
 
 by_row <- function(values, inputs) stats::setNames(values, inputs$design$row_names)
 
-diagnose <- function(fit, what, inputs = inputs_of(fit)) {
+# A routine of the core on the fitted rows.
+on_rows <- function(routine, fit, inputs, ...) {
   core <- core_of(fit)
   response <- inputs$response
-  by_row(inputs = inputs, call_core(
-    "diagnose",
+  call_core(
+    routine, ...,
     design = inputs$design, fit = core$bytes, family = core$spec, backend = row_backend(core),
-    y = response$y, weights = response$weights, offset = response$offset,
-    what = enum(what, diagnostics, "type")
-  ))
+    y = response$y, weights = response$weights, offset = response$offset
+  )
+}
+
+diagnose <- function(fit, what, inputs = inputs_of(fit)) {
+  by_row(on_rows("diagnose", fit, inputs, what = enum(what, diagnostics, "type")), inputs)
 }
 
 fitted_on <- function(fit, scale, inputs = inputs_of(fit)) {
-  by_row(predict_rows(fit, inputs$design, inputs$response$offset, scale)$fit, inputs)
+  values <- predict_rows(fit, inputs$design, inputs$response$offset, scale)$fit
+  classes <- .subset2(fit, "classes")
+  if (is.null(classes)) return(by_row(values, inputs))
+  matrix(values, ncol = length(classes), dimnames = list(inputs$design$row_names, classes))
 }
 
 prior_weights <- function(fit, inputs = inputs_of(fit)) {

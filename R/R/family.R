@@ -11,19 +11,20 @@ spelled <- function(name, table) if (name %in% names(table)) table[[name]] else 
 pirls_family <- function(name = NULL, link = NULL, ..., params = list(), builtin = NULL,
                          body = NULL, mean = NULL, deviance = NULL, variance = NULL, start = NULL,
                          loglik = NULL, estimate_dispersion = FALSE, eta_range = c(-Inf, Inf),
-                         spec_id = NULL) {
+                         spec_id = NULL, predictors = NULL, columns = NULL) {
   params <- as_params(c(as.list(params), list(...)))
   code <- Filter(Negate(is.null), list(
     body = body, mean = mean, deviance = deviance, variance = variance, start = start,
     loglik = loglik
   ))
-  custom <- length(code) || !missing(estimate_dispersion) || !missing(eta_range)
-  if (sum(!is.null(name) || !is.null(link), !is.null(builtin), custom) != 1L) {
-    refuse(
-      "the arguments do not describe one family",
-      "give `name` and `link`, or `builtin`, or `body`, or `mean` and `deviance`"
-    )
+  shaped <- !missing(estimate_dispersion) || !missing(eta_range)
+  if (!is.null(c(predictors, columns))) {
+    check_one_family(!any(shaped, length(c(name, link, builtin, spec_id))))
+    code$start <- NULL
+    return(new_family(typed_spec(code, predictors, columns, start, params)))
   }
+  custom <- length(code) || shaped
+  check_one_family(sum(length(c(name, link)) > 0L, !is.null(builtin), custom) == 1L)
   spec <- if (custom) {
     custom_spec(code, params, estimate_dispersion, eta_range)
   } else if (is.null(builtin)) {
@@ -33,6 +34,15 @@ pirls_family <- function(name = NULL, link = NULL, ..., params = list(), builtin
   }
   spec$spec_id <- if (!is.null(spec_id)) as_string(spec_id, "spec_id")
   new_family(spec)
+}
+
+check_one_family <- function(one) {
+  if (!one) {
+    refuse("the arguments do not describe one family", paste(
+      "give `name` and `link`, or `builtin`, or `body`, or `mean` and `deviance`,",
+      "or `loglik` and `predictors`"
+    ))
+  }
 }
 
 as_string <- function(x, name) {
@@ -55,14 +65,17 @@ builtin_spec <- function(name, link, params) {
     link <- recognise_link(link) %||%
       refuse("`link` is not built into pirls", "give it to an R family, as in binomial(link)")
   }
-  own <- function(given, table) c(names(table)[table == given], given)[[1L]]
-  list(
-    name = own(as_string(name, "name"), family_names),
-    link = if (!is.null(link)) own(as_string(link, "link"), link_names), params = params
+  spec <- list(
+    name = core_name(as_string(name, "name"), family_names),
+    link = if (!is.null(link)) core_name(as_string(link, "link"), link_names), params = params
   )
+  if (spec$name %in% likelihood_names) c(spec, joint = TRUE) else spec
 }
 
+core_name <- function(given, table) c(names(table)[table == given], given)[[1L]]
+
 generated_spec <- function(spec, params) {
+  if (isTRUE(spec$joint)) check_ordinary(spec, "`builtin`")
   if (is.null(spec$name)) refuse("`builtin` is a custom family", "give one such as poisson()")
   spec$params[names(params)] <- params
   spec$generated <- TRUE
@@ -98,6 +111,7 @@ family_rows <- function(spec, eta, y, weights = 1) {
 
 # An R family, with the functions that methods and other packages call on a finished fit.
 new_family <- function(spec) {
+  if (isTRUE(spec$joint)) return(joint_family(spec))
   about <- call_core("describe", family = spec)
   if (is.null(spec$name)) {
     parts <- list(family = "custom", link = "custom")
@@ -159,12 +173,16 @@ custom_functions <- function(spec) {
 
 print.pirls_family <- function(x, ...) {
   spec <- core_of(x)$spec
-  unset <- setdiff(names(call_core("describe", family = spec)$params), names(spec$params))
-  lines <- c(
-    Family = x$family, "Link function" = if (!is.null(spec$name)) x$link,
-    unlist(spec[intersect(c("mean", "deviance", "variance", "start", "loglik"), names(spec))]),
-    vapply(spec$params, format, ""), theta = if ("theta" %in% unset) "to be estimated"
-  )
+  lines <- if (isTRUE(spec$joint)) joint_lines(spec) else family_lines(x, spec)
   writeLines(c(paste0(names(lines), ": ", lines), spec$body))
   invisible(x)
+}
+
+family_lines <- function(x, spec) {
+  unset <- setdiff(names(call_core("describe", family = spec)$params), names(spec$params))
+  c(
+    Family = x$family, "Link function" = if (!is.null(spec$name)) x$link,
+    unlist(spec[intersect(c("mean", "deviance", "variance", "start", "loglik"), names(spec))]),
+    vapply(spec$params, format, ""), vapply(unset, function(name) "to be estimated", "")
+  )
 }

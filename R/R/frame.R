@@ -26,27 +26,32 @@ build_frame <- function(formula, data, extras, action, knots = NULL) {
 
 # The `frame`, and the record of its `variables` that checked_frame() needs.
 build_model <- function(formula, data, extras, action, knots = NULL, contrasts = NULL) {
-  given_action <- action
-  action <- chosen_action(action, data)
+  chosen <- chosen_action(action, data)
   data <- as_data(data, "data")
-  if (!inherits(formula, "terms")) {
-    formula <- evaluated(quote(formula), stats::as.formula(formula, globalenv()))
-    check_expansion(formula, data, contrasts, function(formula) {
-      build_frame(stats::terms(formula), data, extras, given_action, knots)
-    })
-    check_algebra(formula, data)
-  }
-  terms <- evaluated(formula, stats::terms(formula, data = data))
-  plain <- function(terms, given = list()) {
-    model <- evaluate_terms(terms, data, extras, given)
-    check_lengths(terms, c(model$values, model$extras))
-    list(frame = drop_levels(coded_frame(model, data, action)), variables = model$variables)
-  }
-  model <- if (has_smooths(terms)) smooth_model(terms, data, knots, plain) else plain(terms)
-  check_knots(knots, attr(model$frame, "terms"))
-  # The terms hold the predictors' expressions, which may be large.
-  model$variables$predictors <- lapply(model$variables$predictors, replace, "expr", NULL)
-  model
+  terms <- checked_terms(formula, data, extras, action, knots, contrasts)
+  smooths <- if (has_smooths(terms)) read_smooths(terms, data) else list()
+  model <- evaluate_terms(terms, data, extras, smooths)
+  check_lengths(terms, c(model$values, model$extras))
+  frame <- with_bases(drop_levels(coded_frame(model, data, chosen)), smooths, knots)
+  check_knots(knots, list(attr(frame, "terms")))
+  list(frame = frame, variables = without_expressions(model$variables))
+}
+
+# A dot stands for the columns of `dot`.
+checked_terms <- function(formula, data, extras, action, knots, contrasts, dot = data) {
+  if (inherits(formula, "terms")) return(formula)
+  formula <- evaluated(quote(formula), stats::as.formula(formula, globalenv()))
+  check_expansion(formula, dot, contrasts, function(formula) {
+    build_frame(stats::terms(formula), data, extras, action, knots)
+  })
+  check_algebra(formula, data)
+  evaluated(formula, stats::terms(formula, data = dot))
+}
+
+# The terms hold the predictors' expressions, which may be large.
+without_expressions <- function(variables) {
+  variables$predictors <- lapply(variables$predictors, replace, "expr", NULL)
+  variables
 }
 
 # `values` are those of the variables, and then the named ones of the call's arguments.

@@ -13,13 +13,7 @@ influence_rows <- function(values, fit, inputs, fill = NA) {
 
 # The leverages, and the first `further` of sigma and the coefficients' changes.
 core_influence <- function(fit, inputs, further) {
-  core <- core_of(fit)
-  response <- inputs$response
-  call_core(
-    "influence",
-    design = inputs$design, fit = core$bytes, family = core$spec, backend = row_backend(core),
-    y = response$y, weights = response$weights, offset = response$offset, further = further
-  )
+  on_rows("influence", fit, inputs, further = further)
 }
 
 hatvalues.pirls <- function(model, infl = NULL, ...) {

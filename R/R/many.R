@@ -28,6 +28,7 @@ pirls_many.default <- function(x, y, family = gaussian, weights = NULL, offset =
   design <- matrix_design(x, intercept)
   family <- as_family(family, parent.frame())
   spec <- family_spec(family)
+  if (isTRUE(spec$joint)) check_ordinary(spec, "pirls_many()")
   if (isTRUE(spec$pearson)) {
     refuse(
       "the dispersion that glm() gives negative.binomial() is not defined for many models",

@@ -92,7 +92,9 @@ add_blocks <- function(penalty, blocks, multipliers, names) {
   penalty
 }
 
-is_intercept <- function(design) seq_along(design$names) == constant_column(design)
+is_intercept <- function(design) {
+  design[["constant"]] %||% (seq_along(design$names) == constant_column(design))
+}
 
 # A list of numbers, or one row or column of a matrix, keeps its labels.
 as_named_vector <- function(x) {

@@ -4,24 +4,33 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
                   etastart, mustart, offset, control = list(), model = TRUE, method = "pirls_fit",
                   x = FALSE, y = TRUE, singular.ok = TRUE, contrasts = NULL, ..., penalty = NULL,
                   penalties = NULL, knots = NULL, lower = NULL, upper = NULL, select = "reml",
-                  firth = FALSE, backend = "auto") {
+                  firth = FALSE, backend = "auto", formulas = NULL, columns = NULL) {
   call <- match.call()
   family <- as_family(family, parent.frame())
   formula <- as_formula(formula, parent.frame())
   data <- if (!missing(data)) data else if (is.data.frame(formula)) formula
-  built <- build_model(
-    formula, data, row_arguments(call), if (!missing(na.action)) list(na.action), knots, contrasts
-  )
+  action <- if (!missing(na.action)) list(na.action)
+  spec <- family_spec(family)
+  chosen <- function() {
+    named <- mget(intersect(c("select", "firth", "backend"), names(call)), inherits = TRUE)
+    as_settings(c(control, list(...), named))
+  }
+  joint <- joint_spec(spec, formulas, call$columns)
+  if (!is.null(joint)) {
+    given <- mget(c(
+      "formula", "formulas", "action", "knots", "contrasts", "method", "model", "start", "penalty",
+      "penalties", "lower", "upper", "singular.ok"
+    ))
+    return(fit_joint(call, family, joint, data, given, chosen(), parent.frame()))
+  }
+  built <- build_model(formula, data, row_arguments(call), action, knots, contrasts)
   if (identical(method, "model.frame")) return(with_text(built$frame))
   check_method(method)
   check_complete(built$frame)
   kept <- list(model = as_flag(model, "model"), x = as_flag(x, "x"), y = as_flag(y, "y"))
   frame <- if (kept$model) own_frame(built$frame, data) else built$frame
 
-  spec <- family_spec(family)
-  settings <- as_settings(c(
-    control, list(...), mget(intersect(c("select", "firth", "backend"), names(call)))
-  ))
+  settings <- chosen()
   terms <- attr(frame, "terms")
   plain <- plain_predictors(frame, terms)
   inputs <- frame_inputs(plain, spec, contrasts)

@@ -82,7 +82,8 @@ excluded_columns <- function(fit, exclude) {
 }
 
 term_columns <- function(fit) {
-  owners <- c("(Intercept)", term_labels(fit))[attr(design_for(fit), "assign") + 1L]
+  design <- design_for(fit)
+  owners <- c("(Intercept)", design$labels)[attr(design, "assign") + 1L]
   c(split(seq_along(owners), owners), lapply(core_of(fit)$bases, function(basis) basis$columns))
 }
 
@@ -104,8 +105,8 @@ without_columns <- function(design, columns) {
   design
 }
 
-predict_means <- function(fit, design, offset, excluded, scale, se) {
-  result <- predict_rows(fit, without_columns(design, excluded), offset, scale, se)
+predict_means <- function(fit, design, offset, excluded, scale, se, predictor = NULL) {
+  result <- predict_rows(fit, without_columns(design, excluded), offset, scale, se, predictor)
   rows <- as.character(design$row_names[attr(result, "undetermined")])
   if (length(rows)) {
     warning(warningCondition(

@@ -30,9 +30,9 @@ profile.pirls <- function(fitted, which = seq_along(fitted$coefficients), ...) {
 coefficient_positions <- function(chosen, fit, argument) {
   names <- names(fit$coefficients)
   at <- if (is.character(chosen)) match(chosen, names) else seq_along(names)[chosen]
-  if (anyNA(at) && all(chosen[is.na(at)] %in% term_labels(fit))) {
-    at <- unlist(replace(as.list(at), is.na(at), term_columns(fit)[chosen[is.na(at)]]))
-  }
+  terms <- if (anyNA(at) && is.character(chosen) && !is.null(fit$terms)) term_columns(fit)
+  whole <- if (length(terms)) which(is.na(at) & chosen %in% names(terms))
+  if (length(whole)) at <- unlist(replace(as.list(at), whole, terms[chosen[whole]]))
   if (anyNA(at)) {
     refuse(
       sprintf("`%s` asks for a coefficient that the fit does not have", argument),
@@ -109,7 +109,7 @@ confint.pirls <- function(object, parm, level = 0.95, trace = FALSE, ..., type =
   object <- with_covariance(object, type, cluster, dispersion)
   parm <- coefficient_positions(if (missing(parm)) TRUE else parm, object, "parm")
   reach <- wald_reach(object, level)
-  profiled <- !is_restrained(object) && is.null(core_of(object)$sandwich)
+  profiled <- !any(is_restrained(object), is_joint(object), !is.null(core_of(object)$sandwich))
   if (profiled && !is_firth(object) && !has_large_term(object)) {
     return(profile_method("confint")(object, parm, level, trace))
   }

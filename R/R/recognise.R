@@ -161,10 +161,11 @@ from_extended <- function(family) {
   )
 }
 
-# What the `family` argument stands for. Two of the core's names are also functions of base R.
+# What the `family` argument stands for. Some of the core's names are also functions elsewhere.
 as_family <- function(family, home) {
   if (is_string(family)) {
-    found <- if (!family %in% c("beta", "gamma")) get0(family, home, mode = "function")
+    own <- family %in% c("beta", "gamma", likelihood_names)
+    found <- if (!own) get0(family, home, mode = "function")
     family <- found %||% pirls_family(family)
   }
   if (is.data.frame(family)) refuse("`family` is a data frame", "name it, as in data = ...")

@@ -7,13 +7,10 @@
 refitter <- function(fit) {
   settings <- core_of(fit)$settings
   settings$trace <- FALSE
-  penalty <- fit[["penalty"]]
-  bounds <- list(lower = fit[["lower"]], upper = fit[["upper"]])
+  restraints <- .subset(fit, intersect(c("penalty", "lower", "upper"), names(fit)))
   function(x, y, weights = NULL, offset = NULL, family = NULL, intercept = TRUE, ...) {
     design <- as_design(x)
-    kept <- design$kept %||% TRUE
-    part <- lapply(bounds, `[`, kept)
-    part$penalty <- if (is.matrix(penalty)) penalty[kept, kept, drop = FALSE] else penalty[kept]
+    part <- kept_restraints(restraints, design$kept %||% TRUE)
     # Score tests regress working residuals by least squares, and give no family. The residuals
     # hold no offset, although add1() passes one.
     if (is.null(family)) {
@@ -27,6 +24,14 @@ refitter <- function(fit) {
     result$rank <- result$edf
     result
   }
+}
+
+kept_restraints <- function(fit, kept) {
+  penalty <- fit[["penalty"]]
+  list(
+    penalty = if (is.matrix(penalty)) penalty[kept, kept, drop = FALSE] else penalty[kept],
+    lower = fit[["lower"]][kept], upper = fit[["upper"]][kept]
+  )
 }
 
 optima <- c("converged", "boundary", "separation")

@@ -35,6 +35,7 @@ as_response <- function(y, weights, offset, spec, design) {
   numbers <- function(x, name) as_numbers(x, name, rows, design$row_names)
   response <- list(weights = numbers(weights, "`weights`"), offset = numbers(offset, "`offset`"))
   if (is.null(y)) refuse("the model has no response", "put one on the left of the formula")
+  if (inherits(y, "Surv")) refuse_censored()
   if (is.factor(y)) check_text(y, NULL, design$row_names, least = 2L)
   if (is.character(y)) {
     check_numbers(y, NULL, design$row_names)

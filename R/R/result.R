@@ -3,6 +3,7 @@
 # `inputs` holds a design and a response; `spec` is the core's description of `family`.
 fit_inputs <- function(inputs, family, spec, settings, intercept, start = NULL, restraints = NULL) {
   design <- inputs$design
+  check_ordinary(spec, "glm()")
   if (!length(design$names)) restraints <- NULL
   spec <- spec_for_rows(
     spec, family, inputs$response$y, inputs$response$weights,
@@ -41,7 +42,7 @@ core_fit <- function(design, response, spec, settings, intercept, start, restrai
 tied_names <- function(tied, design) {
   tied <- which(tied[seq_along(design$names)])
   if (!length(tied)) return(NULL)
-  tied <- setdiff(tied[is_numeric_column(design, tied)], constant_column(design))
+  tied <- tied[is_numeric_column(design, tied) & !is_intercept(design)[tied]]
   if (length(tied)) design$names[tied]
 }
 

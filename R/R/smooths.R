@@ -19,17 +19,17 @@ has_smooths <- function(formula) {
     any(smooth_makers %in% all.names(formula))
 }
 
-# A basis depends on the rows that are fitted. So `plain` first builds a frame in which a smooth is
-# its row numbers, missing where a covariate is, and those that remain then choose the rows.
-smooth_model <- function(terms, data, knots, plain) {
-  variables <- as.list(attr(terms, "variables"))[-1L]
-  smooths <- lapply(seq_along(variables), function(k) read_smooth(terms, k, data))
-  model <- plain(terms, smooths)
-  frame <- model$frame
-  smooths <- Filter(Negate(is.null), smooths)
-  if (!length(smooths)) return(model)
+# A basis depends on the rows that are fitted. So a frame is first built in which a smooth is its row
+# numbers, missing where a covariate is, and those that remain then choose the rows.
+read_smooths <- function(terms, data) {
+  lapply(seq_len(length(attr(terms, "variables")) - 1L), function(k) read_smooth(terms, k, data))
+}
+
+with_bases <- function(frame, smooths, knots) {
+  smooths <- smooths[lengths(smooths) > 0L]
+  if (!length(smooths)) return(frame)
   at <- vapply(smooths, function(smooth) smooth$variable, 0L)
-  check_complete(frame)
+  check_complete(frame[!startsWith(names(frame), "(column ")])
 
   terms <- attr(frame, "terms")
   covariates <- lapply(smooths, function(smooth) take_covariates(smooth, frame))
@@ -41,13 +41,13 @@ smooth_model <- function(terms, data, knots, plain) {
       own_call("smooth_columns", recipe, smooths[[k]]$record$expr)
   }
   classes <- replace(attr(terms, "dataClasses"), at, vapply(frame[at], stats::.MFclass, ""))
-  model$frame <- structure(frame, terms = structure(terms, dataClasses = classes))
-  model
+  `attr<-`(frame, "terms", structure(terms, dataClasses = classes))
 }
 
+# `terms` is a list of them.
 check_knots <- function(knots, terms) {
   if (!length(knots)) return(invisible())
-  recipes <- lapply(as.list(attr(terms, "predvars"))[-1L], recipe_in)
+  recipes <- lapply(do.call(c, lapply(terms, function(x) as.list(attr(x, "predvars")))), recipe_in)
   covariates <- unlist(lapply(recipes, function(recipe) names(recipe$extent)))
   if (is.null(names(knots)) || !any(names(knots) %in% covariates)) {
     refuse("`knots` names no variable of a smooth term", "name one, or leave it out")

@@ -133,7 +133,7 @@ notes <- function(fit) {
       listing("column", fit[["tied"]])
     ),
     sprintf("Standard errors are from the %s sandwich.", core_of(fit)$sandwich$kind),
-    if (core_of(fit)$observed) "Standard errors use the observed curvature.",
+    if (core_of(fit)$observed && !is_joint(fit)) "Standard errors use the observed curvature.",
     if (fit$outcome != "converged") paste("Outcome:", outcome_text(fit))
   )
 }

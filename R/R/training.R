@@ -31,7 +31,7 @@ lazy_data <- function(data, fit) {
   columns <- .subset(data, seq_along(data))
   if (inherits(data, "data.table") && prod(dim(data)) <= 2^22) columns <- copy(columns)
   held <- with_columns(data, columns, names(data))
-  rows <- state_of(fit$model)
+  rows <- if (!is_joint(fit)) state_of(fit$model)
   spared <- watched_columns(fit, rows$source$model)[names(held)]
   live <- as_source(held = held, spared = spared, marks = marks(held, spared), rows = rows)
   expression <- fit$call$data
@@ -43,7 +43,9 @@ lazy_data <- function(data, fit) {
 
 # The numbers in a frame that need no marks, since the core sees any change in them.
 watched_columns <- function(fit, frame) {
-  if (anyNA(fit$coefficients) || fit$core$observations < nrow(frame)) return(list())
+  if (is.null(frame) || anyNA(fit$coefficients) || fit$core$observations < nrow(frame)) {
+    return(list())
+  }
   factors <- attr(fit$terms, "factors")
   Filter(is.double, .subset(frame, if (length(factors)) which(rowSums(factors) > 0) else 0L))
 }
@@ -146,6 +148,7 @@ frame_again <- function(fit, data, changes = list()) {
   # Fitted bases are not defined on the rows that `subset` left out, so those are built again.
   rebuilt <- !is.null(.subset2(fit, "core")$bases) && !is.null(request$subset)
   request$formula <- if (rebuilt && !length(changes)) stats::formula(fit$terms) else fit$terms
+  for (name in if (is_joint(fit)) c("formula", "family", "formulas")) request[[name]] <- fit[[name]]
   request$method <- "model.frame"
   eval(request, environment(fit$terms))
 }
@@ -163,14 +166,13 @@ checked_inputs <- function(fit, frame, held = FALSE) {
   core <- core_of(fit)
   names <- names(core$coefficients) %||% character()
   tryCatch(pirls_error_argument = function(e) changed(), pirls_error_data = function(e) changed(), {
-    inputs <- frame_inputs(frame, core$spec, fit$contrasts, if (held) names)
+    inputs <- if (is_joint(fit)) {
+      joint_inputs(core$layout, frame)
+    } else {
+      frame_inputs(frame, core$spec, fit$contrasts, if (held) names)
+    }
     if (!identical(inputs$design$names, names)) changed()
-    response <- inputs$response
-    call_core(
-      "check_rows",
-      design = inputs$design, fit = core$bytes, family = core$spec, backend = row_backend(core),
-      y = response$y, weights = response$weights, offset = response$offset
-    )
+    on_rows("check_rows", fit, inputs)
   })
   if (!is.null(core$order_mark)) check_order_mark(fit, inputs)
   inputs

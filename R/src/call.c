@@ -23,8 +23,9 @@ const char *r_string(SEXP list, const char *name) {
     return Rf_isNull(value) ? NULL : Rf_translateCharUTF8(STRING_ELT(value, 0));
 }
 
-pirls_array r_array(SEXP list, const char *name) {
-    SEXP value = r_field(list, name);
+pirls_array r_array(SEXP list, const char *name) { return r_values(r_field(list, name)); }
+
+pirls_array r_values(SEXP value) {
     if (Rf_isNull(value)) return (pirls_array){0};
     if (TYPEOF(value) == REALSXP)
         return (pirls_array){.values = REAL_RO(value), .length = XLENGTH(value)};
@@ -168,6 +169,7 @@ static void end(void *argument) {
     pirls_family_destroy(call->builtin);
     pirls_data_destroy(call->data);
     pirls_data_destroy(call->smaller_data);
+    for (int k = 0; k < call->part_count; k++) pirls_data_destroy(call->parts[k]);
     r_release();
     idle_context = call->context;
 }

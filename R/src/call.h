@@ -17,6 +17,8 @@ typedef struct r_call {
     bool jumped;
     pirls_context *context;
     pirls_data *data, *smaller_data;
+    pirls_data *parts[2 * PIRLS_MAX_CLASSES]; /* that those two join */
+    int part_count;
     pirls_family *family, *against, *builtin;
     pirls_fit *fit, *larger;
     pirls_path *path;
@@ -29,7 +31,7 @@ typedef struct r_call {
 typedef SEXP r_routine(r_call *call);
 r_routine r_fit, r_covariance, r_estimates, r_predict, r_diagnose, r_sandwich, r_compare;
 r_routine r_path, r_predict_several, r_many, r_predict_limits;
-r_routine r_influence, r_check_rows, r_constant;
+r_routine r_influence, r_quantile_residuals, r_scores, r_check_rows, r_constant;
 r_routine r_take, r_gaps, r_distinct, r_used, r_marks;
 r_routine r_describe, r_apply, r_from_counts, r_rows, r_validate, r_probe;
 
@@ -50,6 +52,7 @@ int r_integer(SEXP list, const char *name);
 double r_double(SEXP list, const char *name);
 const char *r_string(SEXP list, const char *name);
 pirls_array r_array(SEXP list, const char *name);
+pirls_array r_values(SEXP value);
 
 /* Puts `value` under `name` in the next free place of a list from r_list, and returns it. */
 SEXP r_list(int length);
@@ -60,12 +63,16 @@ SEXP r_vector(SEXPTYPE type, int64_t length);
 /* A copy of the values; empty if they are NULL. */
 SEXP r_doubles(const double *values, int64_t count);
 
-/* Makes the family that the request's element `name` describes. */
-pirls_status r_family(r_call *call, const char *name, pirls_family **family);
+/* Makes the family of a spec. */
+pirls_status r_family(r_call *call, SEXP from, pirls_family **family);
 /* Makes the design of a list that has `rows` and `blocks`. */
 pirls_status r_data(SEXP from, pirls_data **data, pirls_error *error);
+/* Makes the `family` of such a list and its design, which may be `joined`. */
+pirls_status r_model_of(r_call *call, SEXP from, pirls_family **family, pirls_data **data);
 /* Makes the call's `data` and `family`. */
 pirls_status r_model(r_call *call);
+/* A value for each row of those, or for each row and class. */
+int64_t r_prediction_length(const r_call *call, pirls_scale scale);
 pirls_response r_response(SEXP request);
 
 /* Calls `work` on the context's threads, for ranges that cover the length. They are the same at any

@@ -3,12 +3,36 @@
 
 #include "call.h"
 
+static const char **strings_of(SEXP x) {
+    const char **strings = (const char **)R_alloc(Rf_length(x), sizeof *strings);
+    for (int k = 0; k < Rf_length(x); k++) strings[k] = Rf_translateCharUTF8(STRING_ELT(x, k));
+    return strings;
+}
+
 static const char **param_names(SEXP params) {
-    SEXP labels = Rf_getAttrib(params, R_NamesSymbol);
-    const char **names = (const char **)R_alloc(Rf_length(params), sizeof *names);
-    for (int k = 0; k < Rf_length(params); k++)
-        names[k] = Rf_translateCharUTF8(STRING_ELT(labels, k));
-    return names;
+    return strings_of(Rf_getAttrib(params, R_NamesSymbol));
+}
+
+static pirls_status make_joint(SEXP from, pirls_family **family, pirls_error *error) {
+    SEXP predictors = r_field(from, "predictors"), columns = r_field(from, "columns");
+    SEXP params = r_field(from, "params");
+    pirls_likelihood_spec spec = PIRLS_LIKELIHOOD_SPEC_INIT;
+    spec.builtin = r_string(from, "name");
+    spec.link = r_string(from, "link");
+    spec.classes = Rf_isNull(r_field(from, "classes")) ? 0 : r_integer(from, "classes");
+    spec.loglik = r_string(from, "loglik");
+    spec.body = r_string(from, "body");
+    spec.mean = r_string(from, "mean");
+    spec.predictor_count = Rf_length(predictors);
+    spec.predictor_names = param_names(predictors);
+    spec.predictor_links = strings_of(predictors);
+    spec.predictor_starts = r_array(from, "starts").values;
+    spec.column_count = Rf_length(columns);
+    spec.column_names = strings_of(columns);
+    spec.param_count = Rf_length(params);
+    spec.param_names = param_names(params);
+    spec.param_values = REAL(params);
+    return pirls_family_create_likelihood(&spec, family, error);
 }
 
 static pirls_status make_builtin(SEXP from, pirls_family **family, pirls_error *error) {
@@ -74,8 +98,8 @@ static pirls_status make_own(r_call *call, SEXP from, pirls_family **family) {
     return pirls_family_create_callback(&callback, family, &call->error);
 }
 
-pirls_status r_family(r_call *call, const char *name, pirls_family **family) {
-    SEXP from = r_field(call->request, name);
+pirls_status r_family(r_call *call, SEXP from, pirls_family **family) {
+    if (r_integer(from, "joint") == TRUE) return make_joint(from, family, &call->error);
     if (!Rf_isNull(r_field(from, "own"))) return make_own(call, from, family);
     pirls_spec spec = PIRLS_SPEC_INIT;
     spec.spec_id = r_string(from, "spec_id");
@@ -104,9 +128,19 @@ pirls_status r_family(r_call *call, const char *name, pirls_family **family) {
 }
 
 SEXP r_describe(r_call *call) {
-    R_TRY(r_family(call, "family", &call->family));
-    SEXP result = PROTECT(r_list(5));
-    int count = (int)pirls_family_param_count(call->family);
+    R_TRY(r_family(call, r_field(call->request, "family"), &call->family));
+    SEXP result = PROTECT(r_list(7));
+    int count = (int)pirls_family_predictor_count(call->family);
+    SEXP links = r_put(result, "links", r_list(count));
+    for (int k = 0; k < count; k++)
+        r_put(links, pirls_family_predictor_name(call->family, k),
+              r_text(pirls_family_predictor_link(call->family, k)));
+    count = (int)pirls_family_column_count(call->family);
+    SEXP gaps = r_put(result, "gaps", r_list(count));
+    for (int k = 0; k < count; k++)
+        r_put(gaps, pirls_family_column_name(call->family, k),
+              Rf_ScalarLogical(pirls_family_column_takes_gaps(call->family, k)));
+    count = (int)pirls_family_param_count(call->family);
     SEXP params = r_put(result, "params", r_list(count));
     for (int k = 0; k < count; k++)
         r_put(params, pirls_family_param_name(call->family, k),
@@ -120,7 +154,7 @@ SEXP r_describe(r_call *call) {
 }
 
 SEXP r_apply(r_call *call) {
-    R_TRY(r_family(call, "family", &call->family));
+    R_TRY(r_family(call, r_field(call->request, "family"), &call->family));
     pirls_array x = r_array(call->request, "x");
     SEXP result = r_doubles(x.values, x.length);
     R_TRY(pirls_family_apply(call->family, r_integer(call->request, "mapping"), x.length,
@@ -142,7 +176,7 @@ SEXP r_from_counts(r_call *call) {
 }
 
 SEXP r_rows(r_call *call) {
-    R_TRY(r_family(call, "family", &call->family));
+    R_TRY(r_family(call, r_field(call->request, "family"), &call->family));
     SEXP request = call->request, result = PROTECT(r_list(2));
     pirls_array eta = r_array(request, "eta");
     pirls_rows out = {.mu = REAL(r_put(result, "mu", Rf_allocVector(REALSXP, eta.length)))};
@@ -175,8 +209,8 @@ static SEXP check_as_list(const pirls_check *check) {
 
 SEXP r_validate(r_call *call) {
     SEXP request = call->request;
-    R_TRY(r_family(call, "family", &call->family));
-    if (!Rf_isNull(r_field(request, "against"))) R_TRY(r_family(call, "against", &call->against));
+    R_TRY(r_family(call, r_field(call->request, "family"), &call->family));
+    if (!Rf_isNull(r_field(request, "against"))) R_TRY(r_family(call, r_field(call->request, "against"), &call->against));
     pirls_validation validation = PIRLS_VALIDATION_INIT;
     validation.against = call->against;
     validation.count = r_array(request, "eta").length;

@@ -21,8 +21,8 @@ static const struct {
                {"df_test", pirls_fit_df_test}};
 enum { NUMBERS = sizeof numbers / sizeof *numbers };
 
-static SEXP fit_as_list(const pirls_fit *fit) {
-    SEXP result = PROTECT(r_list(NUMBERS + 17));
+static SEXP fit_as_list(const pirls_fit *fit, int64_t predictors) {
+    SEXP result = PROTECT(r_list(NUMBERS + 18));
     for (int k = 0; k < NUMBERS; k++)
         r_put(result, numbers[k].name, Rf_ScalarReal(numbers[k].get(fit)));
     r_put(result, "observations", Rf_ScalarInteger((int)pirls_fit_observations(fit)));
@@ -48,6 +48,9 @@ static SEXP fit_as_list(const pirls_fit *fit) {
     for (int64_t j = 0; j < count; j++) at_bound[j] = pirls_fit_at_bound(fit, j);
     int *tied = LOGICAL(r_put(result, "tied", Rf_allocVector(LGLSXP, count)));
     for (int64_t j = 0; j < count; j++) tied[j] = pirls_fit_tied(fit, j);
+
+    int *diverges = LOGICAL(r_put(result, "diverges", Rf_allocVector(LGLSXP, predictors)));
+    for (int64_t k = 0; k < predictors; k++) diverges[k] = pirls_fit_diverges(fit, k);
 
     const double *smoothing = pirls_fit_smoothing(fit, &count);
     r_put(result, "smoothing", r_doubles(smoothing, count));
@@ -97,7 +100,7 @@ SEXP r_fit(r_call *call) {
     options.user = call;
     R_TRY(pirls_fit_create(call->context, call->data, call->family, &response, &options, &call->fit,
                            &call->error));
-    return fit_as_list(call->fit);
+    return fit_as_list(call->fit, pirls_family_predictor_count(call->family));
 }
 
 /* A column of predictions for each column of the matrix `coef`. */

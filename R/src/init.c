@@ -9,7 +9,7 @@
 #define FAMILIES(X) X(describe) X(apply) X(from_counts) X(rows) X(validate)
 #define SEVERAL(X) X(path) X(predict_several) X(many) X(predict_limits)
 #define COLUMNS(X) X(take) X(gaps) X(distinct) X(used) X(marks)
-#define OTHERS(X) X(influence) X(check_rows) X(constant) X(probe)
+#define OTHERS(X) X(influence) X(quantile_residuals) X(scores) X(check_rows) X(constant) X(probe)
 #define ROUTINES(X) FITS(X) FAMILIES(X) SEVERAL(X) COLUMNS(X) OTHERS(X)
 
 #define DEFINE(name)                                                                               \

@@ -45,24 +45,58 @@ static SEXP marked(const uint8_t *marks, int64_t rows) {
     return result;
 }
 
+/* Of the mean, or of the `predictor`, which counts from 1, if the request has one. */
 SEXP r_predict(r_call *call) {
     SEXP request = call->request;
     R_TRY(load(call->request, &call->fit, &call->error));
     R_TRY(r_model(call));
+    int predictor = r_integer(request, "predictor"), scale = r_integer(request, "scale");
+    int backend = r_integer(request, "backend");
     int64_t rows = pirls_data_rows(call->data);
+    int64_t length = predictor > 0 ? rows : r_prediction_length(call, scale);
     bool with_se = r_integer(request, "se");
     SEXP result = PROTECT(r_list(1 + with_se));
-    double *values = REAL(r_put(result, "fit", r_vector(REALSXP, rows)));
-    double *se = with_se ? REAL(r_put(result, "se.fit", r_vector(REALSXP, rows))) : NULL;
+    double *values = REAL(r_put(result, "fit", r_vector(REALSXP, length)));
+    double *se = with_se ? REAL(r_put(result, "se.fit", r_vector(REALSXP, length))) : NULL;
     uint8_t *marks = RAW(PROTECT(r_vector(RAWSXP, rows)));
-    pirls_status status = pirls_fit_predict_marked(
-        call->context, call->fit, call->data, call->family, r_integer(request, "backend"),
-        r_array(request, "offset"), r_integer(request, "scale"), values, se, marks, &call->error);
+    pirls_array offset = r_array(request, "offset");
+    pirls_status status =
+        predictor > 0
+            ? pirls_fit_predict_parameter(call->context, call->fit, call->data, call->family,
+                                          backend, offset, predictor - 1, scale, values, se, marks,
+                                          &call->error)
+            : pirls_fit_predict_marked(call->context, call->fit, call->data, call->family, backend,
+                                       offset, scale, values, se, marks, &call->error);
     if (status == PIRLS_OK) {
         SEXP name = Rf_install("undetermined");
         Rf_setAttrib(result, name, marked(marks, rows));
     }
     UNPROTECT(2);
+    return status == PIRLS_OK ? result : NULL;
+}
+
+SEXP r_quantile_residuals(r_call *call) {
+    R_TRY(load(call->request, &call->fit, &call->error));
+    R_TRY(r_model(call));
+    pirls_response response = r_response(call->request);
+    SEXP result = PROTECT(r_vector(REALSXP, pirls_data_rows(call->data)));
+    pirls_status status = pirls_fit_quantile_residuals(
+        call->context, call->fit, call->data, call->family, r_integer(call->request, "backend"),
+        &response, r_integer(call->request, "seed"), REAL(result), &call->error);
+    UNPROTECT(1);
+    return status == PIRLS_OK ? result : NULL;
+}
+
+SEXP r_scores(r_call *call) {
+    R_TRY(load(call->request, &call->fit, &call->error));
+    R_TRY(r_model(call));
+    pirls_response response = r_response(call->request);
+    int rows = (int)pirls_data_rows(call->data), columns = (int)pirls_fit_columns(call->fit);
+    SEXP result = PROTECT(Rf_allocMatrix(REALSXP, rows, columns));
+    pirls_status status = pirls_fit_scores(call->context, call->fit, call->data, call->family,
+                                           r_integer(call->request, "backend"), &response, NULL,
+                                           REAL(result), &call->error);
+    UNPROTECT(1);
     return status == PIRLS_OK ? result : NULL;
 }
 
@@ -122,9 +156,8 @@ SEXP r_compare(r_call *call) {
     SEXP first = r_field(call->request, "smaller"), second = r_field(call->request, "larger");
     R_TRY(load(first, &call->fit, &call->error));
     R_TRY(load(second, &call->larger, &call->error));
-    R_TRY(r_data(first, &call->smaller_data, &call->error));
-    R_TRY(r_data(second, &call->data, &call->error));
-    R_TRY(r_family(call, "family", &call->family));
+    R_TRY(r_model_of(call, first, &call->against, &call->smaller_data));
+    R_TRY(r_model_of(call, second, &call->family, &call->data));
     pirls_fitted smaller = {call->fit, call->smaller_data, r_response(first)};
     pirls_fitted larger = {call->larger, call->data, r_response(second)};
     R_TRY(pirls_fit_compare_nested(call->context, &smaller, &larger, call->family,

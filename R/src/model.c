@@ -42,9 +42,39 @@ pirls_status r_data(SEXP from, pirls_data **data, pirls_error *error) {
     return PIRLS_OK;
 }
 
+/* The fields are those that joined_design() in R/joint-inputs.R gives. */
+static pirls_status join(r_call *call, SEXP from, const pirls_family *family, pirls_data **data) {
+    SEXP joined = r_field(from, "joined"), designs = r_field(joined, "designs");
+    SEXP uses = r_field(joined, "uses"), given = r_field(joined, "columns");
+    pirls_data **parts = call->parts + call->part_count;
+    for (int k = 0; k < Rf_length(designs) && k < PIRLS_MAX_CLASSES; k++)
+        R_PASS(r_data(VECTOR_ELT(designs, k), call->parts + call->part_count++, &call->error));
+    pirls_predictor predictors[PIRLS_MAX_CLASSES] = {0};
+    for (int k = 0; k < pirls_family_predictor_count(family); k++) {
+        int part = INTEGER_ELT(uses, k);
+        predictors[k].design = part ? parts[part - 1] : NULL;
+        predictors[k].offset = r_values(VECTOR_ELT(r_field(joined, "offsets"), k));
+    }
+    pirls_array columns[PIRLS_MAX_PREDICTORS] = {0};
+    for (int k = 0; k < pirls_family_column_count(family); k++)
+        columns[k] = r_array(given, pirls_family_column_name(family, k));
+    return pirls_data_join(family, r_integer(from, "rows"), predictors, columns, data,
+                           &call->error);
+}
+
+pirls_status r_model_of(r_call *call, SEXP from, pirls_family **family, pirls_data **data) {
+    R_PASS(r_family(call, r_field(from, "family"), family));
+    if (Rf_isNull(r_field(from, "joined"))) return r_data(from, data, &call->error);
+    return join(call, from, *family, data);
+}
+
 pirls_status r_model(r_call *call) {
-    R_PASS(r_data(call->request, &call->data, &call->error));
-    return r_family(call, "family", &call->family);
+    return r_model_of(call, call->request, &call->family, &call->data);
+}
+
+int64_t r_prediction_length(const r_call *call, pirls_scale scale) {
+    int64_t classes = scale == PIRLS_SCALE_RESPONSE ? pirls_family_classes(call->family) : 0;
+    return pirls_data_rows(call->data) * (classes > 0 ? classes : 1);
 }
 
 pirls_response r_response(SEXP request) {
