@@ -115,7 +115,7 @@ by_rows <- c(extras, list(
   row_names = function(fit) row.names(.subset2(fit, "model")),
   used_row_names = function(fit) padded(names(which(prior_weights(fit) > 0)), fit),
   effect_names = effect_names,
-  whole_penalty = function(fit) selected_penalty(fit$restraints, fit$smoothing, fit$names),
+  whole_penalty = function(fit) whole_penalty(fit$parts, fit$names),
   covariance = function(fit) {
     fit$dispersion * unscaled_covariance(fit, which(!is.na(fit$coefficients)))
   }

@@ -65,7 +65,7 @@ has_restraint_rows <- function(fit) !is.null(fit[["penalty"]]) || any(fit[["at_b
 restraint_rows <- function(fit) {
   if (!has_restraint_rows(fit)) return(NULL)
   size <- length(fit$coefficients)
-  penalty <- whole_penalty(fit[["penalty"]] %||% numeric(size))
+  penalty <- whole_penalty(penalty_of(fit) %||% list(), character(size))
   scale <- sqrt(diag(penalty))
   inverse <- ifelse(scale > 0, 1 / scale, 0)
   parts <- eigen(penalty * tcrossprod(inverse), symmetric = TRUE)

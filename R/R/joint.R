@@ -73,7 +73,7 @@ fit_joint <- function(call, family, spec, data, given, settings, home) {
   design <- made$inputs$design
   restraints <- as_restraints(design, given$penalty, given$penalties, given$lower, given$upper)
   bases <- joint_bases(made$layout, design)
-  restraints <- add_basis_penalties(restraints, bases, design)
+  restraints <- add_basis_penalties(restraints, bases)
   fit <- fit_joined(made$inputs, made$layout, family, settings, given$start, restraints)
   check_singular(fit, given$singular.ok)
 

@@ -48,7 +48,7 @@ pirls_many.default <- function(x, y, family = gaussian, weights = NULL, offset =
     design = design, models = models, family = spec,
     y = y, weights = weights,
     offset = by_model(offset, "`offset`", design, models),
-    params = params, penalty = whole_penalty(as_restraints(design, penalty)$penalty),
+    params = params, penalty = whole_penalty(as_restraints(design, penalty)$penalty, design$names),
     backend = enum(settings$backend, backends, "backend"),
     curvature = enum(settings$curvature, curvatures, "curvature"),
     maxit = settings$maxit, tolerance = settings$tolerance

@@ -1,7 +1,7 @@
 # Quadratic penalties and bounds, from the arguments that give them by coefficient. Together they
 # make a list of `restraints`:
 #
-#   penalty        a matrix over all the columns, or its diagonal
+#   penalty        the sum of a `diagonal` and of a `matrix` on some `columns`; either may be NULL
 #   smooths        penalties with a multiplier to select, each a `matrix` on the columns that follow
 #                  the first `skip`
 #   lower, upper   a number for each column
@@ -10,12 +10,12 @@ as_restraints <- function(design, penalty = NULL, smooths = NULL, lower = NULL, 
   if (!is.null(smooths) && !is.list(smooths)) smooths <- list(smooths)
   labels <- sprintf("penalties[[%d]]", seq_along(smooths))
   named <- nzchar(names(smooths))
-  smooths <- Map(as_block, smooths, labels, list(design$names))
+  smooths <- lapply(Map(as_square, smooths, labels, list(design$names)), as_block)
   names(smooths) <- replace(labels, named, names(smooths)[named])
   if (!is.null(penalty) && length(dim(penalty)) < 2L) {
-    penalty <- by_coefficient(by_term(penalty, design), "penalty", design, 0)
+    penalty <- list(diagonal = by_coefficient(by_term(penalty, design), "penalty", design, 0))
   } else if (!is.null(penalty)) {
-    penalty <- add_blocks(NULL, list(as_block(penalty, "penalty", design$names)), 1, design$names)
+    penalty <- as_square(penalty, "penalty", design$names)
   }
   list(
     penalty = penalty, smooths = smooths,
@@ -39,7 +39,8 @@ positions_of <- function(given, argument, names) {
 }
 
 # A matrix over all the columns, or over those that it names.
-as_block <- function(x, argument, names) {
+as_square <- function(x, argument, names) {
+  check_penalty_size(NCOL(x))
   if (length(dim(x)) == 2L) x <- as.matrix(x)
   labels <- colnames(x) %||% rownames(x) %||% names
   size <- length(labels)
@@ -54,10 +55,27 @@ as_block <- function(x, argument, names) {
   }
   at <- positions_of(labels, argument, names)
   if (!is.null(rownames(x))) x <- x[order(positions_of(rownames(x), argument, labels)), ]
-  skip <- min(at - 1L, length(names))
-  block <- diag(0, max(at, skip) - skip)
-  block[at - skip, at - skip] <- x
-  list(matrix = block, skip = skip)
+  list(matrix = matrix(as.double(x), size)[order(at), order(at), drop = FALSE], columns = sort(at))
+}
+
+check_penalty_size <- function(size) {
+  if (size > max_columns / 2) {
+    refuse_matrix("a penalty", size, size, "give a large factor only a vector as `penalty`")
+  }
+}
+
+# Its matrix on these `columns`, which include its own.
+spread_square <- function(square, columns) {
+  check_penalty_size(length(columns))
+  at <- match(square$columns, columns)
+  result <- diag(0, length(columns))
+  if (length(at)) result[at, at] <- square$matrix
+  result
+}
+
+as_block <- function(square) {
+  span <- if (length(square$columns)) seq(min(square$columns), max(square$columns))
+  list(matrix = spread_square(square, span), skip = c(span, 1L)[[1L]] - 1L)
 }
 
 # Numbers by name, in which that of a term stands for all its columns.
@@ -70,26 +88,40 @@ by_term <- function(x, design) {
   c(x[-whole], spread[!names(spread) %in% names(x)[-whole]])
 }
 
-whole_penalty <- function(penalty) {
-  if (is.null(penalty) || is.matrix(penalty)) return(penalty)
-  size <- length(penalty)
-  if (size > max_columns / 2) {
-    refuse_matrix("the penalty", size, size, "give a vector, which is its diagonal")
-  }
-  structure(diag(penalty, size), dimnames = list(names(penalty), names(penalty)))
+whole_penalty <- function(penalty, names) {
+  if (is.null(penalty)) return(NULL)
+  whole <- spread_square(penalty, seq_along(names))
+  diag(whole) <- diag(whole) + (penalty$diagonal %||% 0)
+  `dimnames<-`(whole, list(names, names))
 }
 
-selected_penalty <- function(restraints, smoothing, names) {
-  add_blocks(restraints$penalty, restraints$smooths, smoothing, names)
+# The penalty of a fit, at the selected multipliers.
+penalty_of <- function(fit) {
+  shown <- .subset2(fit, "penalty")
+  if (!is.matrix(shown)) return(if (!is.null(shown)) list(diagonal = shown))
+  .subset2(fit, "core")$penalty %||% list(matrix = shown, columns = seq_len(ncol(shown)))
 }
 
-add_blocks <- function(penalty, blocks, multipliers, names) {
-  penalty <- whole_penalty(penalty %||% stats::setNames(numeric(length(names)), names))
+# `kept` are increasing positions.
+kept_restraints <- function(fit, kept) {
+  penalty <- penalty_of(fit)
+  stay <- penalty$columns %in% kept
+  list(lower = fit[["lower"]][kept], upper = fit[["upper"]][kept], penalty = list(
+    diagonal = penalty$diagonal[kept],
+    matrix = if (any(stay)) penalty$matrix[stay, stay, drop = FALSE],
+    columns = if (any(stay)) match(penalty$columns[stay], kept)
+  ))
+}
+
+add_blocks <- function(penalty, blocks, multipliers) {
+  spans <- lapply(blocks, function(block) block$skip + seq_len(ncol(block$matrix)))
+  columns <- sort(unique(c(penalty$columns, unlist(spans, use.names = FALSE))))
+  sum <- spread_square(penalty, columns)
   for (k in seq_along(blocks)) {
-    at <- blocks[[k]]$skip + seq_len(ncol(blocks[[k]]$matrix))
-    penalty[at, at] <- penalty[at, at] + multipliers[[k]] * blocks[[k]]$matrix
+    at <- match(spans[[k]], columns)
+    sum[at, at] <- sum[at, at] + multipliers[[k]] * blocks[[k]]$matrix
   }
-  penalty
+  list(diagonal = penalty$diagonal, matrix = sum, columns = columns)
 }
 
 is_intercept <- function(design) {
@@ -128,16 +160,19 @@ with_restraints <- function(fit, result, restraints) {
   names <- names(fit$coefficients)
   by_column <- function(values) stats::setNames(values[seq_along(names)], names)
   fit <- unclass(fit)
-  fit$penalty <- restraints$penalty
+  penalty <- restraints$penalty
   if (length(restraints$smooths)) {
     fit$smoothing <- stats::setNames(result$smoothing, names(restraints$smooths))
     fit$criterion <- stats::setNames(result$criterion, toupper(fit$core$settings$select))
-    fit$penalty <- if (has_large_term(fit)) {
-      lazy_square("whole_penalty", names, restraints = restraints, smoothing = result$smoothing,
-                  names = names)
-    } else {
-      selected_penalty(restraints, result$smoothing, names)
-    }
+    penalty <- add_blocks(penalty, restraints$smooths, result$smoothing)
+  }
+  if (is.null(penalty$matrix)) {
+    fit$penalty <- penalty$diagonal
+  } else if (has_large_term(fit)) {
+    fit$core$penalty <- penalty
+    fit$penalty <- lazy_square("whole_penalty", names, parts = penalty, names = names)
+  } else {
+    fit$penalty <- whole_penalty(penalty, names)
   }
   fit$lower <- restraints$lower
   fit$upper <- restraints$upper

@@ -37,7 +37,7 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
   inputs$guess <- list(eta = frame[["(etastart)"]], mu = frame[["(mustart)"]])
   restraints <- as_restraints(inputs$design, penalty, penalties, lower, upper)
   bases <- placed_bases(terms, inputs$design)
-  restraints <- add_basis_penalties(restraints, bases, inputs$design)
+  restraints <- add_basis_penalties(restraints, bases)
   fit <- fit_inputs(inputs, family, spec, settings, attr(terms, "intercept"), start, restraints)
   check_singular(fit, singular.ok)
   fit$term_edf <- term_edf(fit, inputs$design)

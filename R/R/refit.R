@@ -8,9 +8,11 @@ refitter <- function(fit) {
   settings <- core_of(fit)$settings
   settings$trace <- FALSE
   restraints <- .subset(fit, intersect(c("penalty", "lower", "upper"), names(fit)))
+  restraints$core <- list(penalty = core_of(fit)$penalty)
+  all <- seq_along(fit$coefficients)
   function(x, y, weights = NULL, offset = NULL, family = NULL, intercept = TRUE, ...) {
     design <- as_design(x)
-    part <- kept_restraints(restraints, design$kept %||% TRUE)
+    part <- kept_restraints(restraints, design$kept %||% all)
     # Score tests regress working residuals by least squares, and give no family. The residuals
     # hold no offset, although add1() passes one.
     if (is.null(family)) {
@@ -24,14 +26,6 @@ refitter <- function(fit) {
     result$rank <- result$edf
     result
   }
-}
-
-kept_restraints <- function(fit, kept) {
-  penalty <- fit[["penalty"]]
-  list(
-    penalty = if (is.matrix(penalty)) penalty[kept, kept, drop = FALSE] else penalty[kept],
-    lower = fit[["lower"]][kept], upper = fit[["upper"]][kept]
-  )
 }
 
 optima <- c("converged", "boundary", "separation")

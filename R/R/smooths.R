@@ -226,7 +226,7 @@ unsmoothed_design <- function(frame, contrasts, what) {
 }
 
 # A multiplier that `sp` gives is fixed; a negative one, like an absent one, is selected.
-add_basis_penalties <- function(restraints, bases, design) {
+add_basis_penalties <- function(restraints, bases) {
   for (label in names(bases)) {
     basis <- bases[[label]]
     blocks <- lapply(basis$S, function(x) list(matrix = x, skip = basis$columns[[1L]] - 1L))
@@ -235,10 +235,7 @@ add_basis_penalties <- function(restraints, bases, design) {
     given <- basis[["sp"]] %||% rep(-1, length(blocks))
     fixed <- given >= 0
     restraints$smooths <- c(restraints$smooths, blocks[!fixed])
-    if (any(fixed)) {
-      restraints$penalty <-
-        add_blocks(restraints$penalty, blocks[fixed], given[fixed], design$names)
-    }
+    if (any(fixed)) restraints$penalty <- add_blocks(restraints$penalty, blocks[fixed], given[fixed])
   }
   restraints
 }

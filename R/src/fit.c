@@ -89,6 +89,7 @@ SEXP r_fit(r_call *call) {
     options.start = r_array(request, "start");
     options.penalty = r_array(request, "penalty");
     options.diagonal_penalty = r_array(request, "diagonal_penalty");
+    options.penalty_columns = r_array(request, "penalty_columns");
     options.smooths = smooths_of(r_field(request, "smooths"));
     options.smooth_count = Rf_length(r_field(request, "smooths"));
     options.select = r_integer(request, "select");
