@@ -35,6 +35,15 @@ pirls_path.default <- function(x, y, family = gaussian, weights = NULL, offset =
   design <- matrix_design(x, intercept)
   family <- as_family(family, parent.frame())
   spec <- family_spec(family)
+  classes <- NULL
+  if (identical(spec$name, "multinomial")) {
+    coded <- class_response(y, spec$name, design$row_names)
+    classes <- coded$classes
+    y <- coded$y
+    spec$classes <- length(classes)
+  } else if (isTRUE(spec$joint)) {
+    check_ordinary(spec, "a path, unless it is multinomial,")
+  }
   response <- as_response(y, weights, offset, spec, design)
   spec <- spec_for_rows(spec, family, response$y, response$weights)
   settings <- as_settings(list(...), c("backend", "maxit", "tolerance", "trace"))
@@ -59,14 +68,18 @@ pirls_path.default <- function(x, y, family = gaussian, weights = NULL, offset =
     tolerance = settings$tolerance, trace = if (settings$trace) tracer()
   )
   path <- Filter(length, result)
-  path$coefficients <- matrix(path$coefficients, length(design$names), dimnames = list(
-    design$names, sprintf("%.4g", path$lambdas)
+  names <- design$names
+  if (!is.null(classes)) names <- paste(rep(classes, each = length(names)), names, sep = ":")
+  path$coefficients <- matrix(path$coefficients, length(names), dimnames = list(
+    names, sprintf("%.4g", path$lambdas)
   ))
+  path$classes <- classes
   warn_of_outcomes(path$outcome, "lambda", colnames(path$coefficients))
   path$family <- family
   path$call <- replace(match.call(), 1L, list(quote(pirls_path)))
   path$core <- several_core(design, intercept, spec, settings, response$offset)
   path$core$constant <- constant
+  if (!is.null(classes)) path$core$names <- design$names
   path$core$limits <- path$limits
   path$limits <- NULL
   if (!inherits(x, "pirls_design")) {
@@ -111,16 +124,49 @@ check_validated <- function(path) {
 
 coef.pirls_path <- function(object, lambda = NULL, ...) {
   check_no_more(object, ...)
-  one_or_all(object$coefficients[, path_places(object, lambda), drop = FALSE], lambda)
+  values <- object$coefficients[, path_places(object, lambda), drop = FALSE]
+  if (is.null(object$classes)) return(one_or_all(values, lambda))
+  by_class(values, list(object$core$names, object$classes, colnames(values)), lambda)
 }
 
-predict.pirls_path <- function(object, newdata = NULL, lambda = NULL, type = c("link", "response"),
-                               offset = NULL, ...) {
+# An array with these `labels`, without its last dimension if one lambda was asked for.
+by_class <- function(values, labels, asked) {
+  if (length(asked) == 1L) labels <- labels[1:2]
+  array(values, lengths(labels), labels)
+}
+
+predict.pirls_path <- function(object, newdata = NULL, lambda = NULL,
+                               type = c("link", "response", "class"), offset = NULL, ...) {
   check_no_more(object, ...)
   type <- one_of(type, "type")
   new <- several_inputs(object, newdata, offset)
+  if (!is.null(object$classes)) {
+    return(predict_classes(object, new, lambda, type, if (is.null(newdata)) object$na.action))
+  }
   values <- predict_several(object, new, path_places(object, lambda), type)
   one_or_all(stats::napredict(if (is.null(newdata)) object$na.action, values), lambda)
+}
+
+# Rows by classes by lambdas, or the likeliest class of each row at each lambda.
+predict_classes <- function(path, new, lambda, type, omitted) {
+  core <- core_of(path)
+  coef <- path$coefficients[, path_places(path, lambda), drop = FALSE]
+  link <- type == "link"
+  values <- if (length(new$rows)) {
+    call_core(
+      "predict_several",
+      design = new$design, family = if (link) builtin_spec("gaussian", NULL, numeric()) else core$spec,
+      coef = if (link) matrix(coef, length(core$names)) else coef, backend = row_backend(core),
+      scale = enum("response", scales, "type")
+    )
+  }
+  new$names <- new$names %||% seq_len(new$count)
+  values <- stats::napredict(omitted, over_rows(values, new, rep(path$classes, ncol(coef))))
+  values <- by_class(values, list(rownames(values), path$classes, colnames(coef)), lambda)
+  if (type != "class") return(values)
+  if (length(lambda) == 1L) return(likeliest(values))
+  labels <- apply(values, 3L, function(x) path$classes[max.col(x, "first")])
+  matrix(labels, nrow(values), dimnames = dimnames(values)[-2L])
 }
 
 summary.pirls_path <- function(object, ...) {

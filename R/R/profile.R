@@ -30,6 +30,7 @@ profile.pirls <- function(fitted, which = seq_along(fitted$coefficients), ...) {
 coefficient_positions <- function(chosen, fit, argument) {
   names <- names(fit$coefficients)
   at <- if (is.character(chosen)) match(chosen, names) else seq_along(names)[chosen]
+  if (isTRUE(chosen)) return(seq_along(names))
   terms <- if (anyNA(at) && is.character(chosen) && !is.null(fit$terms)) term_columns(fit)
   whole <- if (length(terms)) which(is.na(at) & chosen %in% names(terms))
   if (length(whole)) at <- unlist(replace(as.list(at), whole, terms[chosen[whole]]))

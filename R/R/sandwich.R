@@ -28,24 +28,27 @@ with_dispersion <- function(fit, dispersion) {
   fit
 }
 
-covered_columns <- function(fit) seq_along(fit$coefficients)
+# The `columns` that get standard errors. A sandwich has none for thousands of levels, as it cannot
+# give them without their covariances.
+covered_columns <- function(fit, columns) {
+  large <- columns %in% large_columns(fit)
+  if (is.null(core_of(fit)$sandwich) || sum(large) <= 1000L) columns else columns[!large]
+}
 
 # NULL unless with_covariance() has asked for one.
 sandwich_covariance <- function(fit, columns) {
   core <- core_of(fit)
   if (is.null(core$sandwich)) return(NULL)
+  if (!length(columns)) return(unscaled_covariance(fit, columns))
+  check_covariance_size(fit, columns)
   labels <- core$sandwich$labels
   inputs <- inputs_of(fit)
-  response <- inputs$response
-  covariance <- call_core(
-    "sandwich",
-    design = inputs$design, fit = core$bytes, family = core$spec, backend = row_backend(core),
-    y = response$y, weights = response$weights, offset = response$offset,
+  covariance <- on_rows(
+    "sandwich", fit, inputs,
     kind = enum(core$sandwich$kind, sandwiches, "type"), finite = isTRUE(core$finite),
-    clusters = if (!is.null(labels)) as_groups(labels, "cluster", inputs$design)
+    clusters = if (!is.null(labels)) as_groups(labels, "cluster", inputs$design), columns = columns
   )
-  names <- names(core$coefficients)[columns]
-  structure(covariance[columns, columns, drop = FALSE], dimnames = list(names, names))
+  `dimnames<-`(covariance, rep(list(names(core$coefficients)[columns]), 2L))
 }
 
 # The values for the rows of these names, or NULL if the values are not labelled by rows. Names that

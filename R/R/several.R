@@ -61,7 +61,8 @@ several_inputs <- function(object, newdata, offset) {
     )
   }
   if (is.null(newdata)) check_kept_rows(object, core)
-  if (by_matrix) return(matrix_inputs(core, rownames(object$coefficients), newdata, offset))
+  names <- core[["names"]] %||% rownames(object$coefficients)
+  if (by_matrix) return(matrix_inputs(core, names, newdata, offset))
   frame <- if (is.null(newdata)) plain_frame(object$model) else checked_frame(object, newdata)
   c(new_inputs(frame, object$contrasts), list(count = nrow(frame), names = row.names(frame)))
 }

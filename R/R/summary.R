@@ -27,12 +27,13 @@ chosen_covariance <- function(fit, columns) {
   sandwich_covariance(fit, columns) %||% (fit$dispersion * unscaled_covariance(fit, columns))
 }
 
-# The roots of its diagonal. A sandwich has none for a large factor.
+# The roots of its diagonal.
 standard_errors <- function(fit, columns = seq_along(fit$coefficients)) {
-  large <- columns %in% large_columns(fit)
-  if (!any(large)) return(sqrt(diag(chosen_covariance(fit, columns), names = FALSE)))
-  if (is.null(core_of(fit)$sandwich)) return(rescale_se(estimates(fit)$se[columns], fit))
-  replace(rep(NA_real_, length(columns)), !large, standard_errors(fit, columns[!large]))
+  if (has_large_term(fit) && is.null(core_of(fit)$sandwich)) {
+    return(rescale_se(estimates(fit)$se[columns], fit))
+  }
+  covered <- covered_columns(fit, columns)
+  sqrt(diag(chosen_covariance(fit, covered), names = FALSE))[match(columns, covered)]
 }
 
 vcov.pirls <- function(object, complete = TRUE, dispersion = NULL, type = NULL, cluster = NULL,
@@ -40,11 +41,7 @@ vcov.pirls <- function(object, complete = TRUE, dispersion = NULL, type = NULL, 
   check_arguments()
   complete <- as_flag(complete, "complete")
   object <- with_covariance(object, type, cluster, dispersion)
-  at <- if (is.null(columns)) {
-    covered_columns(object)
-  } else {
-    coefficient_positions(columns, object, "columns")
-  }
+  at <- coefficient_positions(columns %||% TRUE, object, "columns")
   aliased <- is.na(object$coefficients[at])
   covariance <- chosen_covariance(object, if (complete) at else at[!aliased])
   if (complete && any(aliased)) covariance[aliased, ] <- covariance[, aliased] <- NA
@@ -80,7 +77,7 @@ summary.pirls <- function(object, dispersion = NULL, correlation = FALSE, symbol
   dispersion <- object$dispersion
   aliased <- is.na(object$coefficients)
   known <- which(!unname(aliased))
-  covered <- intersect(covered_columns(object), known)
+  covered <- covered_columns(object, known)
   robust <- sandwich_covariance(object, covered)
   if (has_large_term(object)) {
     unscaled <- deferred_covariance(object, known, 1)
@@ -133,6 +130,9 @@ notes <- function(fit) {
       listing("column", fit[["tied"]])
     ),
     sprintf("Standard errors are from the %s sandwich.", core_of(fit)$sandwich$kind),
+    if (has_large_term(fit) && !length(covered_columns(fit, large_columns(fit)))) {
+      "For those of the large factor, name some in vcov(fit, columns = ...)."
+    },
     if (core_of(fit)$observed && !is_joint(fit)) "Standard errors use the observed curvature.",
     if (fit$outcome != "converged") paste("Outcome:", outcome_text(fit))
   )

@@ -108,7 +108,7 @@ SEXP r_fit(r_call *call) {
 SEXP r_predict_several(r_call *call) {
     SEXP request = call->request, coef = r_field(request, "coef");
     R_TRY(r_model(call));
-    int64_t rows = pirls_data_rows(call->data), columns = Rf_nrows(coef);
+    int64_t rows = r_prediction_length(call, r_integer(request, "scale")), columns = Rf_nrows(coef);
     SEXP result = PROTECT(Rf_allocMatrix(REALSXP, (int)rows, Rf_ncols(coef)));
     pirls_status status = PIRLS_OK;
     for (int64_t k = 0; k < Rf_ncols(coef) && status == PIRLS_OK; k++) {

@@ -140,13 +140,17 @@ SEXP r_sandwich(r_call *call) {
     R_TRY(load(call->request, &call->fit, &call->error));
     R_TRY(r_model(call));
     pirls_response response = r_response(request);
-    int columns = (int)pirls_fit_columns(call->fit);
-    SEXP result = PROTECT(Rf_allocMatrix(REALSXP, columns, columns));
-    pirls_status status =
-        (r_integer(request, "finite") ? pirls_fit_finite_sandwich : pirls_fit_sandwich)(
-            call->context, call->fit, call->data, call->family, r_integer(request, "backend"),
-            &response, r_integer(request, "kind"), r_array(request, "clusters"), REAL(result),
-            &call->error);
+    int count = 0;
+    pirls_sandwich_options options = {.size = sizeof options,
+                                      .kind = r_integer(request, "kind"),
+                                      .finite = r_integer(request, "finite"),
+                                      .clusters = r_array(request, "clusters"),
+                                      .columns = listed_columns(request, &count)};
+    options.column_count = count;
+    SEXP result = PROTECT(Rf_allocMatrix(REALSXP, count, count));
+    pirls_status status = pirls_fit_sandwich_with(call->context, call->fit, call->data,
+                                                  call->family, r_integer(request, "backend"),
+                                                  &response, &options, REAL(result), &call->error);
     UNPROTECT(1);
     return status == PIRLS_OK ? result : NULL;
 }

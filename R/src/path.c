@@ -55,5 +55,6 @@ SEXP r_path(r_call *call) {
     options.user = call;
     R_TRY(pirls_path_create(call->context, call->data, call->family, &response, &options,
                             &call->path, &call->error));
-    return path_as_list(call->path, pirls_data_columns(call->data));
+    int64_t classes = pirls_family_classes(call->family);
+    return path_as_list(call->path, pirls_data_columns(call->data) * (classes > 0 ? classes : 1));
 }
