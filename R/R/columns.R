@@ -12,11 +12,19 @@ taken <- function(x, rows, spent = FALSE) {
   plain <- is_plain_factor(x) || is_bare(x, "class") && all(oldClass(x) == "AsIs") &&
     (is.numeric(x) || is.logical(x))
   if (!plain) return(rows_of(x, rows))
-  on_threads("take", x = x, rows = rows, spent = spent)
+  remembered(list("take", x, rows), on_threads("take", x = x, rows = rows, spent = spent))
 }
 
 # The rows that are `kept` and `gone` if those with a missing value go, or NULL if none does.
-gaps <- function(frame) on_threads("gaps", columns = frame, rows = nrow(frame))
+gaps <- function(frame) {
+  of <- function(columns) {
+    remembered(list("gaps", columns), on_threads("gaps", columns = columns, rows = nrow(frame)))
+  }
+  if (is.null(session$store)) return(of(frame))
+  # The formulas on a table then share their rows if they share the columns with gaps.
+  holed <- Filter(function(x) !is.null(of(list(x))), unname(as.list(frame)))
+  if (length(holed)) of(holed[order(addresses(holed))])
+}
 
 # The `rows` at which each combination of the columns' values comes first, `among` some or all.
 # `spread` may be called once, with a value for each of those, and gives one for every row. Strings
@@ -32,9 +40,11 @@ distinct <- function(columns, among = NULL) {
   })
 }
 
+tall_rows <- 2000L
+
 # Whether distinct() can take `x`, and it is long enough for that to pay.
 is_tall <- function(x) {
-  length(x) >= 2000L && (is_plain_factor(x) || is_bare(x, "class") && all(oldClass(x) == "AsIs")) &&
+  length(x) >= tall_rows && (is_plain_factor(x) || is_bare(x, "class") && all(oldClass(x) == "AsIs")) &&
     typeof(x) %in% c("logical", "integer", "double", "character")
 }
 
@@ -58,14 +68,16 @@ text_factor <- function(x, among = NULL) {
   })
 }
 
-used_levels <- function(x) on_threads("used", codes = x, levels = nlevels(x))
+used_levels <- function(x) {
+  remembered(list("used", x), on_threads("used", codes = x, levels = nlevels(x)))
+}
 
 drop_unused <- function(x, used, name) {
   if (!is.null(attr(x, "contrasts"))) {
     warning(sprintf("factor %s has unused levels, so its contrasts are dropped", name),
             call. = FALSE)
   }
-  recoded(x, cumsum(used), levels(x)[used])
+  remembered(list("relevel", x), recoded(x, cumsum(used), levels(x)[used]))
 }
 
 # The factor with these `levels`, in which each of its own has the place that `codes` gives.

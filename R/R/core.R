@@ -84,7 +84,7 @@ call_core <- function(routine, ..., design = NULL, models = NULL) {
   request <- list(
     ...,
     rows = design$rows, blocks = core_blocks(design), joined = design$joined,
-    models = length(models), context = context
+    mirrors = design$mirrors, models = length(models), context = context
   )
   result <- .Call(routine, request, PACKAGE = "pirls")
   if (inherits(result, "pirls_failure")) raise_failure(result, design, models)

@@ -173,6 +173,6 @@ dim.pirls_design <- function(x) c(x$rows, length(x$names))
   assign <- attr(x, "assign")[columns]
   part <- new_design(x$blocks[kept], x$rows, x$row_names, x$names[columns], assign,
                      attr(x, "contrasts"))
-  part[c("kept", "labels")] <- list(columns, x$labels)
+  part[c("kept", "labels", "mirrors")] <- list(columns, x$labels, x$mirrors)
   part
 }

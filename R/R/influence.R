@@ -25,6 +25,10 @@ hatvalues.pirls <- function(model, infl = NULL, ...) {
 
 influence.pirls <- function(model, do.coef = TRUE, ...) {
   check_arguments()
+  if (do.coef) {
+    check_matrix_size(model, "the coefficients' changes, a matrix", core_of(model)$rows,
+                      length(model$coefficients), "use influence() with do.coef = FALSE")
+  }
   inputs <- inputs_of(model)
   spread <- function(values, fill = NA) influence_rows(values, model, inputs, fill)
   parts <- core_influence(model, inputs, if (do.coef) 2L else 1L)

@@ -70,6 +70,7 @@ fit_joint <- function(call, family, spec, data, given, settings, home) {
   keeps <- as_flag(given$model, "model")
   frame <- if (keeps) own_frame(model$frame, data) else model$frame
   made <- with_designs(new_layout(model, spec, names(given$formulas)), frame, given$contrasts)
+  made$inputs$design$mirrors <- mirrors_of(frame, settings$backend)
   design <- made$inputs$design
   restraints <- as_restraints(design, given$penalty, given$penalties, given$lower, given$upper)
   bases <- joint_bases(made$layout, design)

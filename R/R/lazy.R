@@ -24,6 +24,7 @@ state_value <- function(state) {
   switch(state$name,
     bytes = state$source$bytes,
     data = held_data(state),
+    store = 0,
     by_rows[[state$name]](source_fit(state))
   )
 }

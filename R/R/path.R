@@ -7,7 +7,7 @@ pirls_path.formula <- function(formula, family = gaussian, data, weights, subset
   call <- match.call()
   family <- as_family(family, parent.frame())
   formula <- as_formula(formula, parent.frame())
-  if (missing(data)) data <- NULL
+  data <- if (!missing(data)) opened(data)
   check_no_intercept(...)
   folds <- evaluate(call$folds, new_scope(as_data(data, "data"), environment(formula)))$value
   if (length(folds) > 1L) folds <- as_labels(folds)

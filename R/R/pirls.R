@@ -8,7 +8,7 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
   call <- match.call()
   family <- as_family(family, parent.frame())
   formula <- as_formula(formula, parent.frame())
-  data <- if (!missing(data)) data else if (is.data.frame(formula)) formula
+  data <- if (!missing(data)) opened(data) else if (is.data.frame(formula)) formula
   action <- if (!missing(na.action)) list(na.action)
   spec <- family_spec(family)
   chosen <- function() {
@@ -34,6 +34,7 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
   terms <- attr(frame, "terms")
   plain <- plain_predictors(frame, terms)
   inputs <- frame_inputs(plain, spec, contrasts)
+  inputs$design$mirrors <- mirrors_of(frame, settings$backend)
   inputs$guess <- list(eta = frame[["(etastart)"]], mu = frame[["(mustart)"]])
   restraints <- as_restraints(inputs$design, penalty, penalties, lower, upper)
   bases <- placed_bases(terms, inputs$design)
@@ -55,6 +56,8 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
     contrasts = attr(inputs$design, "contrasts"), xlevels = factor_levels(plain)
   ))
   fit <- as_glm(with_rows(fit, frame, data, !is.null(inputs$response$offset), kept))
+  live <- state_of(.subset2(fit, "model"))$live
+  if (!is.null(live)) live$mirrors <- inputs$design$mirrors
   warn_of_outcome(fit)
   warn_of_ties(fit)
   fit

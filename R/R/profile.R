@@ -53,10 +53,11 @@ held_path <- function(fit, j) {
   kept <- !(aliased & is_firth(fit))
   if (!all(kept)) inputs$design <- as_design(dense_design(fit)[, kept, drop = FALSE])
   spec <- family_spec(fit$family)
+  start <- as_finite(fit)$coefficients
   function(value) {
     holding <- function(others) replace(ifelse(aliased, 0, others), j, value)[kept]
     bounds <- list(lower = holding(-Inf), upper = holding(Inf))
-    held <- fit_inputs(inputs, fit$family, spec, settings, TRUE, holding(fit$coefficients), bounds)
+    held <- fit_inputs(inputs, fit$family, spec, settings, TRUE, holding(start), bounds)
     warn_of_outcome(held, c("converged", fit$outcome))
     z <- sign(value - fit$coefficients[[j]]) * sqrt(max(held$objective - fit$objective, 0))
     list(z = z, coefficients = replace(fit$coefficients, kept, held$coefficients))
@@ -67,12 +68,13 @@ held_path <- function(fit, j) {
 held_limits <- function(fit, j, z) {
   if (!is.finite(fit$coefficients[[j]])) return(z * NA)
   path <- held_path(fit, j)
+  tolerance <- if (is_firth(fit)) 1e-9 else 1e-5 * sqrt(fit$dispersion)
   at <- function(steps) fit$coefficients[[j]] + steps * se
   se <- sqrt(unscaled_covariance(fit, j)[[1L]])
   vapply(z, FUN.VALUE = 0, function(target) {
     if (target == 0) return(at(0))
     miss <- function(steps) (if (steps == 0) 0 else path(at(steps))$z) - target
-    at(stats::uniroot(miss, sort(c(0, target)), extendInt = "upX", tol = 1e-9)$root)
+    at(stats::uniroot(miss, sort(c(0, target)), extendInt = "upX", tol = tolerance)$root)
   })
 }
 

@@ -50,6 +50,7 @@ nan_to_na <- function(x) replace(x, is.nan(x), NA)
 tidy_count <- function(x) if (isTRUE(x == trunc(x))) as.integer(x) else x
 
 new_fit <- function(result, design, family, spec, settings) {
+  note_backend(result$backend)
   coefficients <- stats::setNames(nan_to_na(result$coef[seq_along(design$names)]), design$names)
   core <- new_core(
     bytes = result$bytes, spec = spec, settings = settings,

@@ -4,7 +4,7 @@
 max_columns <- 32768
 max_levels <- 16777216
 
-counted <- function(x) format(x, big.mark = ",", scientific = x >= 1e15, trim = TRUE, digits = 3L)
+counted <- function(x) format(x, big.mark = ",", scientific = any(x >= 1e15), trim = TRUE, digits = 3L)
 
 abridged <- function(text) {
   if (nchar(text) <= 60L) return(text)

@@ -32,8 +32,9 @@ lazy_data <- function(data, fit) {
   if (inherits(data, "data.table") && prod(dim(data)) <= 2^22) columns <- copy(columns)
   held <- with_columns(data, columns, names(data))
   rows <- if (!is_joint(fit)) state_of(fit$model)
-  spared <- watched_columns(fit, rows$source$model)[names(held)]
-  live <- as_source(held = held, spared = spared, marks = marks(held, spared), rows = rows)
+  spared <- if (is.null(session$store)) watched_columns(fit, rows$source$model)[names(held)]
+  known <- remembered(list("marks", columns), marks(held, spared))
+  live <- as_source(held = held, spared = spared, marks = known, rows = rows)
   expression <- fit$call$data
   source <- as_source(
     home = environment(fit$terms), expression = if (is.language(expression)) expression
@@ -80,7 +81,7 @@ mark_in_full <- function(state) {
 }
 
 find_data <- function(expression, home) {
-  tryCatch(eval(expression, home), error = function(e) {
+  tryCatch(frame_of(eval(expression, home)), error = function(e) {
     refuse(
       sprintf("the data of this fit are not to be found (%s)", conditionMessage(e)),
       "load them under the name that they had, or fit again", "data"
@@ -106,7 +107,7 @@ named_data <- function(fit) {
 
 # What the data's name means now, if anything.
 data_now <- function(fit, home = environment(fit$terms)) {
-  tryCatch(on_trial(eval(fit$call$data, home)), error = function(e) NULL)
+  tryCatch(on_trial(frame_of(eval(fit$call$data, home))), error = function(e) NULL)
 }
 
 gives_fitted_rows <- function(data, fit) {
@@ -172,6 +173,7 @@ checked_inputs <- function(fit, frame, held = FALSE) {
       frame_inputs(frame, core$spec, fit$contrasts, if (held) names)
     }
     if (!identical(inputs$design$names, names)) changed()
+    inputs$design$mirrors <- state_of(.subset2(fit, "model"))$live$mirrors
     on_rows("check_rows", fit, inputs)
   })
   if (!is.null(core$order_mark)) check_order_mark(fit, inputs)

@@ -8,10 +8,11 @@ evaluate_terms <- function(terms, data, extras, given = list()) {
   given <- given[seq_along(exprs)]
   scope <- new_scope(data, environment(terms))
   scope$rows <- count_rows(exprs, scope)
-  nodes <- Map(function(expr, node) node %||% evaluate_variable(expr, scope), exprs, given)
+  node_of <- function(expr) remembered_variable(expr, scope, evaluate_variable(expr, scope))
+  nodes <- Map(function(expr, node) node %||% node_of(expr), exprs, given)
   values <- lapply(nodes, `[[`, "value")
   scope$rows <- if (length(values)) NROW(values[[1L]]) else scope$rows
-  more <- lapply(extras, evaluate_variable, scope)
+  more <- lapply(extras, node_of)
 
   predictors <- seq_along(nodes) > attr(terms, "response")
   record <- function(node, written) node$record %||% variable_record(node, written, scope)

@@ -131,6 +131,7 @@ static pirls_status take_context(r_call *call) {
     R_PASS(pirls_context_set_devices(call->context, devices, XLENGTH(named), error));
     double bytes = Rf_asReal(r_field(settings, "device_memory"));
     R_PASS(pirls_context_set_device_memory(call->context, (int64_t)bytes, error));
+    R_PASS(r_use_mirrors(call));
     const char *cache = Rf_translateChar(STRING_ELT(r_field(settings, "cache"), 0));
     return pirls_context_set_cache(call->context, cache, error);
 }
@@ -170,6 +171,7 @@ static void end(void *argument) {
     pirls_data_destroy(call->data);
     pirls_data_destroy(call->smaller_data);
     for (int k = 0; k < call->part_count; k++) pirls_data_destroy(call->parts[k]);
+    if (call->context) (void)pirls_context_set_mirrors(call->context, NULL, 0, NULL);
     r_release();
     idle_context = call->context;
 }

@@ -32,7 +32,7 @@ typedef SEXP r_routine(r_call *call);
 r_routine r_fit, r_covariance, r_estimates, r_predict, r_diagnose, r_sandwich, r_compare;
 r_routine r_path, r_predict_several, r_many, r_predict_limits;
 r_routine r_influence, r_quantile_residuals, r_scores, r_check_rows, r_constant;
-r_routine r_take, r_gaps, r_distinct, r_used, r_marks;
+r_routine r_take, r_gaps, r_distinct, r_used, r_marks, r_mirror;
 r_routine r_describe, r_apply, r_from_counts, r_rows, r_validate, r_probe;
 
 /* The routine's result, or the core's error as a list of class "pirls_failure". */
@@ -63,6 +63,8 @@ SEXP r_vector(SEXPTYPE type, int64_t length);
 /* A copy of the values; empty if they are NULL. */
 SEXP r_doubles(const double *values, int64_t count);
 
+/* Lets the call upload from the request's `mirrors`. */
+pirls_status r_use_mirrors(r_call *call);
 /* Makes the family of a spec. */
 pirls_status r_family(r_call *call, SEXP from, pirls_family **family);
 /* Makes the design of a list that has `rows` and `blocks`. */

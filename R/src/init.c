@@ -8,7 +8,7 @@
 #define FITS(X) X(fit) X(covariance) X(estimates) X(predict) X(diagnose) X(sandwich) X(compare)
 #define FAMILIES(X) X(describe) X(apply) X(from_counts) X(rows) X(validate)
 #define SEVERAL(X) X(path) X(predict_several) X(many) X(predict_limits)
-#define COLUMNS(X) X(take) X(gaps) X(distinct) X(used) X(marks)
+#define COLUMNS(X) X(take) X(gaps) X(distinct) X(used) X(marks) X(mirror)
 #define OTHERS(X) X(influence) X(quantile_residuals) X(scores) X(check_rows) X(constant) X(probe)
 #define ROUTINES(X) FITS(X) FAMILIES(X) SEVERAL(X) COLUMNS(X) OTHERS(X)
 
@@ -24,7 +24,7 @@ static SEXP release(void) {
 #define PLAIN(name, function, count) {name, (DL_FUNC)(void (*)(void))(function), count},
 #define ENTRY(name) PLAIN(#name, call_##name, 1)
 #define VALUE(name, count) PLAIN(#name, r_##name, count)
-#define VALUES VALUE(lazy, 5) VALUE(stand_in, 2) VALUE(state_of, 1) VALUE(copy, 1)
+#define VALUES VALUE(lazy, 5) VALUE(stand_in, 2) VALUE(state_of, 1) VALUE(copy, 1) VALUE(addresses, 1)
 static const R_CallMethodDef routines[] = {PLAIN("release", release, 0)
                                                VALUES ROUTINES(ENTRY){NULL, NULL, 0}};
 

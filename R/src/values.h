@@ -15,5 +15,7 @@ SEXP r_stand_in(SEXP x, SEXP state);
 SEXP r_state_of(SEXP x);
 
 SEXP r_copy(SEXP x);
+/* Where the values of each element of a list are, as text. */
+SEXP r_addresses(SEXP columns);
 
 #endif
