@@ -2,6 +2,8 @@
 
 is_bare <- function(x, also = NULL) all(names(attributes(x)) %in% also)
 
+is_classless <- function(x) is_bare(x, "class") && all(oldClass(x) == "AsIs")
+
 is_plain_factor <- function(x) {
   is_bare(x, c("levels", "class", "contrasts")) && is.factor(x) &&
     all(class(x) %in% c("ordered", "factor"))
@@ -9,8 +11,7 @@ is_plain_factor <- function(x) {
 
 # `rows` are positions in `x`, or missing. If they are `spent`, no one else has them.
 taken <- function(x, rows, spent = FALSE) {
-  plain <- is_plain_factor(x) || is_bare(x, "class") && all(oldClass(x) == "AsIs") &&
-    (is.numeric(x) || is.logical(x))
+  plain <- is_plain_factor(x) || is_classless(x) && (is.numeric(x) || is.logical(x))
   if (!plain) return(rows_of(x, rows))
   remembered(list("take", x, rows), on_threads("take", x = x, rows = rows, spent = spent))
 }
@@ -44,7 +45,7 @@ tall_rows <- 2000L
 
 # Whether distinct() can take `x`, and it is long enough for that to pay.
 is_tall <- function(x) {
-  length(x) >= tall_rows && (is_plain_factor(x) || is_bare(x, "class") && all(oldClass(x) == "AsIs")) &&
+  length(x) >= tall_rows && (is_plain_factor(x) || is_classless(x)) &&
     typeof(x) %in% c("logical", "integer", "double", "character")
 }
 

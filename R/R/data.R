@@ -101,7 +101,8 @@ remembered_variable <- function(expr, scope, node) {
 
 # Copies on the card of a frame's columns, once a table is known to be fitted there.
 mirrors_of <- function(frame, backend, store = session$store) {
-  if (is.null(store) || !(backend == "gpu" || backend == "auto" && isTRUE(store$on_card))) return(NULL)
+  on_card <- backend == "gpu" || backend == "auto" && isTRUE(store$on_card)
+  if (is.null(store) || !on_card) return(NULL)
   columns <- Filter(Negate(is.character), tall_parts(frame))
   mirrors <- lapply(columns[is_owned(as.list(columns), store)], function(x) {
     remembered(list("mirror", getOption("pirls.device"), x), list(x, tryCatch(

@@ -68,38 +68,24 @@ check_lengths <- function(terms, values) {
   }
 }
 
-# Strings are coded as late as can be, and so as rows are dropped if the na.action is one of ours.
+# Our own na.actions run outside model.frame(), which would copy what they give. They code strings
+# as they drop rows.
 coded_frame <- function(model, data, action) {
   extras <- model$extras
   text <- which(vapply(model$values, function(x) is.character(x) && is_bare(x), NA))
   text <- text[text > attr(model$terms, "response")]
   class <- attr(action, "drops")
-  if (!is.null(class)) {
-    subset <- if (is_plain_subset(extras[["subset"]], model$values)) extras[["subset"]]
-    if (!is.null(subset)) extras$subset <- NULL
-    action <- function(frame) drop_incomplete(frame, class, text, subset)
-  }
-  with_codes(assemble_frame(model$terms, model$values, extras, data, action), text)
+  subset <- if (!is.null(class) && is_plain_subset(extras[["subset"]], model$values)) extras$subset
+  if (!is.null(subset)) extras$subset <- NULL
+  frame <- assemble_frame(model$terms, model$values, extras, data, if (is.null(class)) action)
+  if (!is.null(class)) frame <- drop_incomplete(frame, class, text, subset)
+  for (k in text) if (is.character(.subset2(frame, k))) frame[[k]] <- text_factor(frame[[k]])
+  frame
 }
 
 is_plain_subset <- function(subset, values) {
   rows <- NROW(values[1L][[1L]])
   is_tall(subset) && is.logical(subset) && length(subset) == rows && !anyNA(subset)
-}
-
-# model.frame() stops a column from being an object if it was none before the na.action.
-with_codes <- function(frame, text) {
-  if (!length(text)) return(frame)
-  shape <- attributes(frame)
-  shape$row.names <- .row_names_info(frame, 0L)
-  shape$terms <- `attr<-`(
-    shape$terms, "dataClasses", replace(attr(shape$terms, "dataClasses"), text, "character")
-  )
-  frame <- unclass(frame)
-  frame[text] <- lapply(frame[text], function(x) {
-    if (is.character(x)) text_factor(x) else `class<-`(x, oldClass(x))
-  })
-  `attributes<-`(frame, shape)
 }
 
 with_text <- function(frame, text = as.character) {
@@ -153,9 +139,20 @@ take_rows <- function(frame, rows, text = NULL) {
   shape <- attributes(frame)
   shape$row.names <- if (.row_names_info(frame) < 0L) rows else taken(shape$row.names, rows)
   columns <- lapply(seq_along(frame), function(k) {
-    (if (k %in% text) text_factor else taken)(.subset2(frame, k), rows)
+    x <- .subset2(frame, k)
+    if (k %in% text) text_factor(x, rows) else with_attributes_of(x, taken(x, rows))
   })
   `attributes<-`(columns, shape)
+}
+
+# As after an na.action in model.frame(), `part` has those that do not go by row.
+with_attributes_of <- function(x, part) {
+  for (name in setdiff(names(attributes(x)), c("names", "dim", "dimnames", "tsp"))) {
+    value <- attr(x, name)
+    if (name == "class") value <- setdiff(value, "ts")
+    if (!identical(attr(part, name), value)) attr(part, name) <- value
+  }
+  part
 }
 
 drop_incomplete <- function(frame, class, text = NULL, subset = NULL) {

@@ -5,7 +5,7 @@
 # The formulas by predictor, with the response on the left of each. Constants are left out.
 part_formulas <- function(formula, formulas, home) {
   formula <- evaluated(quote(formula), stats::as.formula(formula, home))
-  if (length(formula) < 3L) refuse("the model has no response", "put one on the left of the formula")
+  if (length(formula) < 3L) refuse_no_response()
   formulas <- as_formulas(formulas, environment(formula))
   varying <- Filter(function(own) !identical(own[[2L]], 1), formulas)
   c(list(formula), lapply(varying, function(own) {
@@ -37,7 +37,8 @@ column_expressions <- function(written, data, home) {
   lapply(exprs, function(expr) {
     outside <- is.symbol(expr) && !as.character(expr) %in% names(data)
     if (outside && is_string(get0(as.character(expr), home))) expr <- eval(expr, home)
-    if (operator_of(expr) == "~") expr[[length(expr)]] else if (is_string(expr)) as.name(expr) else expr
+    if (is_string(expr)) return(as.name(expr))
+    if (operator_of(expr) == "~") expr[[length(expr)]] else expr
   })
 }
 
@@ -50,7 +51,8 @@ pooled <- function(lists) {
   at <- lapply(lists, function(columns) {
     vapply(seq_along(columns), FUN.VALUE = 0L, function(k) {
       own <- .subset(columns, k)
-      same <- Find(function(j) identical(values[[j]], own[[1L]]), which(names(values) == names(own)))
+      namesakes <- which(names(values) == names(own))
+      same <- Find(function(j) identical(values[[j]], own[[1L]]), namesakes)
       if (is.null(same)) values <<- c(values, own)
       same %||% length(values)
     })
@@ -125,7 +127,8 @@ finished_parts <- function(frame, parts, at, knots) {
     labels <- c(names(part$values), if (k == 1L) names(frame)[rest])
     at <- c(at, if (k == 1L) rest)
     terms <- `attr<-`(part$terms, "dataClasses", stats::setNames(classes[at], labels))
-    with_bases(part_frame(frame, list(at = at, labels = labels, terms = terms)), part$smooths, knots)
+    own <- part_frame(frame, list(at = at, labels = labels, terms = terms))
+    with_bases(own, part$smooths, knots)
   })
   terms <- lapply(frames, attr, "terms")
   check_knots(knots, terms)

@@ -25,7 +25,8 @@ joint_response <- function(y, spec, row_names) {
 
 class_response <- function(y, name, row_names) {
   if (NCOL(y) != 1L) {
-    refuse("the response has several columns", "give one of classes, with counts as `weights`", "data")
+    refuse("the response has several columns", "give one of classes, with counts as `weights`",
+           "data")
   }
   if (is.character(y) && name == "ordinal") {
     check_numbers(y, NULL, row_names)
@@ -74,8 +75,8 @@ spec_for_response <- function(spec, response, given) {
   if (!is.null(spec$name)) return(replace(spec, "columns", list(given)))
   if (!setequal(given, spec$columns)) {
     refuse(
-      sprintf("the family reads %s, but is given %s",
-              listing("column", spec$columns) %||% "no column", listing("column", given) %||% "none"),
+      sprintf("the family reads %s, but is given %s", listing("column", spec$columns) %||% "none",
+              listing("column", given) %||% "none"),
       "name each in `columns`, as in list(n = insects)"
     )
   }
@@ -124,7 +125,8 @@ constant_design <- function(names) {
 threshold_names <- function(classes) paste(classes[-length(classes)], classes[-1L], sep = "|")
 
 # The design of all the predictors, from those of the parts and the family's `columns`. Its blocks
-# only describe it. Each column has its `predictor` and its `own` name there, and may be a `constant`.
+# only describe it. Each column has its `predictor` and its `own` name there, and may be a
+# `constant`.
 joined_design <- function(layout, designs, columns, rows, row_names) {
   uses <- layout$uses
   ordinal <- identical(layout$spec$name, "ordinal")
@@ -141,8 +143,9 @@ joined_design <- function(layout, designs, columns, rows, row_names) {
     assign + (assign > 0L) * rep(cumsum(counts) - counts, widths)
   )
   labels <- unlist(lapply(each, `[[`, "labels"))
-  design$labels <- if (length(uses) > 1L) paste(rep(names(uses), counts), labels, sep = ":") else labels
-  design[c("predictor", "own", "constant", "designs")] <- list(predictor, own, assign == 0L, designs)
+  if (length(uses) > 1L) labels <- paste(rep(names(uses), counts), labels, sep = ":")
+  design[c("labels", "predictor", "own", "constant", "designs")] <-
+    list(labels, predictor, own, assign == 0L, designs)
   design$joined <- list(
     designs = lapply(unname(designs), function(x) list(rows = rows, blocks = x$blocks)),
     uses = unname(uses), offsets = c(list(NULL), lapply(each[-1L], `[[`, "offset")),

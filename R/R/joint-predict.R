@@ -37,8 +37,9 @@ new_joint_inputs <- function(layout, newdata, wanted = seq_along(layout$parts), 
   designs[wanted] <- Map(frames, layout$parts[wanted], f = function(frame, part) {
     part_design(if (length(rows) < nrow(like)) take_rows(frame, rows) else frame, part, layout$spec)
   })
+  read <- lapply(read, `[`, rows)
   c(result, list(
-    design = joined_design(layout, designs, lapply(read, `[`, rows), length(rows), result$names[rows]),
+    design = joined_design(layout, designs, read, length(rows), result$names[rows]),
     offset = first_offset(layout, designs)
   ))
 }
@@ -56,7 +57,7 @@ fitted_inputs <- function(fit) {
   )
 }
 
-# Values of the complete rows of `new`, a vector or a column for each of `labels`, over all its rows.
+# Values of the complete rows of `new`, a vector or a column for each of `labels`, over all rows.
 over_rows <- function(values, new, labels = NULL) {
   if (is.null(labels)) {
     if (length(values) < new$count) values <- `[<-`(rep(NA_real_, new$count), new$rows, values)
@@ -83,7 +84,10 @@ check_joint_prediction <- function(fit, type, predictor, se) {
     refuse("the coefficients have been edited", "predict from the fit as it was made")
   }
   if (type %in% c("probs", "class") && any(is.null(layout$classes), !is.null(predictor))) {
-    refuse(sprintf("type \"%s\" is for a response of classes", type), "use \"response\" or \"link\"")
+    refuse(sprintf("type \"%s\" is for a response of classes", type), "use \"response\"")
+  }
+  if (identical(layout$spec$name, "ordinal") && identical(predictor, "threshold")) {
+    refuse("the thresholds are the same in every row", "use coef(fit, \"threshold\")")
   }
   if (type == "class" && se) refuse("a class has no standard error", "use type = \"response\"")
 }
@@ -117,7 +121,8 @@ predict.pirls_joint <- function(object, newdata = NULL,
 
 likeliest <- function(probabilities) {
   classes <- colnames(probabilities)
-  stats::setNames(factor(classes[max.col(probabilities, "first")], classes), rownames(probabilities))
+  chosen <- factor(classes[max.col(probabilities, "first")], classes)
+  stats::setNames(chosen, rownames(probabilities))
 }
 
 # The predictors that are estimated constants, as the parameters that they stand for.

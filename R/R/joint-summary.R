@@ -97,12 +97,13 @@ model.matrix.pirls_joint <- function(object, predictor = NULL, ...) {
   number <- layout$uses[[predictor_number(layout, predictor) %||% 1L]]
   if (!number) return(stats::model.matrix(~1, frame))
   part <- layout$parts[[number]]
-  stats::model.matrix(part$terms, part_frame(frame, part), part$contrasts)[, part$names, drop = FALSE]
+  x <- stats::model.matrix(part$terms, part_frame(frame, part), part$contrasts)
+  x[, part$names, drop = FALSE]
 }
 
 extractAIC.pirls_joint <- function(fit, scale = 0, k = 2, ...) {
   check_arguments()
-  c(fit$edf, fit$deviance + k * fit$edf)
+  c(fit$edf, fit$aic + (k - 2) * fit$edf)
 }
 
 check_ratio_test <- function(test) {

@@ -55,6 +55,10 @@ fit_joined <- function(inputs, layout, family, settings, start, restraints) {
   fit$tied <- tied_names(result$tied, design)
   fit$predictor <- design$predictor
   fit$classes <- layout$classes
+  # The core knows classes by their numbers.
+  named <- gregexpr("(?<=class `)[0-9]+(?=`)", fit$advice, perl = TRUE)
+  numbers <- as.integer(regmatches(fit$advice, named)[[1L]])
+  if (length(numbers)) regmatches(fit$advice, named) <- list(layout$classes[numbers + 1L])
   fit$diverging <- names(layout$uses)[result$diverges]
   fit$core[c("layout", "own")] <- list(layout, design$own)
   structure(Filter(Negate(is.null), fit), class = "pirls_joint")

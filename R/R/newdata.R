@@ -41,7 +41,9 @@ checked_frame <- function(fit, newdata, action = na.pass, offset = TRUE) {
 # What model.frame() does with `xlev`. A variable of another type is left to the check of types.
 with_fitted_levels <- function(x, levels, name) {
   if (!is_text(x)) return(x)
-  if (is.character(x)) x <- text_factor(x)
+  if (is.character(x)) {
+    return(by_distinct(x, function(x) with_fitted_levels(factor(x, unique(x)), levels, name)))
+  }
   codes <- if (identical(levels(x), levels)) seq_along(levels) else match(levels(x), levels)
   new <- levels(x)[is.na(codes) & used_levels(x)]
   if (length(new)) stop("factor ", name, " has new ", listing("level", new))

@@ -155,7 +155,8 @@ predict_classes <- function(path, new, lambda, type, omitted) {
   values <- if (length(new$rows)) {
     call_core(
       "predict_several",
-      design = new$design, family = if (link) builtin_spec("gaussian", NULL, numeric()) else core$spec,
+      design = new$design,
+      family = if (link) builtin_spec("gaussian", NULL, numeric()) else core$spec,
       coef = if (link) matrix(coef, length(core$names)) else coef, backend = row_backend(core),
       scale = enum("response", scales, "type")
     )

@@ -26,7 +26,7 @@ as_numbers <- function(x, name, rows, row_names = NULL, whole = FALSE) {
   if (length(x) != rows) {
     refuse(sprintf("%s has %d values for %d rows", name, length(x), rows), "give one for each row")
   }
-  if (whole & all(oldClass(x) == "AsIs")) `attributes<-`(x, NULL) else as.double(x)
+  if (whole && all(oldClass(x) == "AsIs")) `attributes<-`(x, NULL) else as.double(x)
 }
 
 # A list of `y`, `weights` and `offset`. A two-column response with weights also has `trials`.
@@ -34,7 +34,7 @@ as_response <- function(y, weights, offset, spec, design) {
   rows <- design$rows
   numbers <- function(x, name) as_numbers(x, name, rows, design$row_names)
   response <- list(weights = numbers(weights, "`weights`"), offset = numbers(offset, "`offset`"))
-  if (is.null(y)) refuse("the model has no response", "put one on the left of the formula")
+  if (is.null(y)) refuse_no_response()
   if (inherits(y, "Surv")) refuse_censored()
   if (is.factor(y)) check_text(y, NULL, design$row_names, least = 2L)
   if (is.character(y)) {
@@ -80,4 +80,8 @@ frame_inputs <- function(frame, spec, contrasts, names = NULL) {
     design = design,
     response = as_response(y, stats::model.weights(frame), stats::model.offset(frame), spec, design)
   )
+}
+
+refuse_no_response <- function() {
+  refuse("the model has no response", "put one on the left of the formula")
 }

@@ -4,7 +4,9 @@
 max_columns <- 32768
 max_levels <- 16777216
 
-counted <- function(x) format(x, big.mark = ",", scientific = any(x >= 1e15), trim = TRUE, digits = 3L)
+counted <- function(x) {
+  format(x, big.mark = ",", scientific = any(x >= 1e15), trim = TRUE, digits = 3L)
+}
 
 abridged <- function(text) {
   if (nchar(text) <= 60L) return(text)
@@ -63,8 +65,6 @@ large_columns <- function(fit) {
 
 has_large_term <- function(fit) length(large_columns(fit)) > 0L
 
-# Nothing else in a fit with a large factor grows faster than its levels, so a matrix that would
-# take gigabytes comes as a surprise.
 # Nothing else in a fit with a large factor grows faster than its levels, so a matrix that would
 # take gigabytes comes as a surprise.
 is_outsize <- function(fit, rows, columns) has_large_term(fit) && 8 * rows * columns > 2^31

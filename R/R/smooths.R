@@ -19,8 +19,8 @@ has_smooths <- function(formula) {
     any(smooth_makers %in% all.names(formula))
 }
 
-# A basis depends on the rows that are fitted. So a frame is first built in which a smooth is its row
-# numbers, missing where a covariate is, and those that remain then choose the rows.
+# A basis depends on the rows that are fitted. So a frame is first built in which a smooth is its
+# row numbers, missing where a covariate is, and those that remain then choose the rows.
 read_smooths <- function(terms, data) {
   lapply(seq_len(length(attr(terms, "variables")) - 1L), function(k) read_smooth(terms, k, data))
 }
@@ -235,7 +235,8 @@ add_basis_penalties <- function(restraints, bases) {
     given <- basis[["sp"]] %||% rep(-1, length(blocks))
     fixed <- given >= 0
     restraints$smooths <- c(restraints$smooths, blocks[!fixed])
-    if (any(fixed)) restraints$penalty <- add_blocks(restraints$penalty, blocks[fixed], given[fixed])
+    if (!any(fixed)) next
+    restraints$penalty <- add_blocks(restraints$penalty, blocks[fixed], given[fixed])
   }
   restraints
 }

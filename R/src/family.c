@@ -210,7 +210,8 @@ static SEXP check_as_list(const pirls_check *check) {
 SEXP r_validate(r_call *call) {
     SEXP request = call->request;
     R_TRY(r_family(call, r_field(call->request, "family"), &call->family));
-    if (!Rf_isNull(r_field(request, "against"))) R_TRY(r_family(call, r_field(call->request, "against"), &call->against));
+    if (!Rf_isNull(r_field(request, "against")))
+        R_TRY(r_family(call, r_field(call->request, "against"), &call->against));
     pirls_validation validation = PIRLS_VALIDATION_INIT;
     validation.against = call->against;
     validation.count = r_array(request, "eta").length;

@@ -24,7 +24,8 @@ static SEXP release(void) {
 #define PLAIN(name, function, count) {name, (DL_FUNC)(void (*)(void))(function), count},
 #define ENTRY(name) PLAIN(#name, call_##name, 1)
 #define VALUE(name, count) PLAIN(#name, r_##name, count)
-#define VALUES VALUE(lazy, 5) VALUE(stand_in, 2) VALUE(state_of, 1) VALUE(copy, 1) VALUE(addresses, 1)
+#define VALUES                                                                                     \
+    VALUE(lazy, 5) VALUE(stand_in, 2) VALUE(state_of, 1) VALUE(copy, 1) VALUE(addresses, 1)
 static const R_CallMethodDef routines[] = {PLAIN("release", release, 0)
                                                VALUES ROUTINES(ENTRY){NULL, NULL, 0}};
 

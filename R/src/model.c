@@ -46,6 +46,7 @@ pirls_status r_data(SEXP from, pirls_data **data, pirls_error *error) {
 static pirls_status join(r_call *call, SEXP from, const pirls_family *family, pirls_data **data) {
     SEXP joined = r_field(from, "joined"), designs = r_field(joined, "designs");
     SEXP uses = r_field(joined, "uses"), given = r_field(joined, "columns");
+    if (!pirls_family_needs_join(family)) return r_data(VECTOR_ELT(designs, 0), data, &call->error);
     pirls_data **parts = call->parts + call->part_count;
     for (int k = 0; k < Rf_length(designs) && k < PIRLS_MAX_CLASSES; k++)
         R_PASS(r_data(VECTOR_ELT(designs, k), call->parts + call->part_count++, &call->error));

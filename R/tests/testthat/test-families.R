@@ -97,7 +97,7 @@ test_that("a family that cannot be compiled says why", {
   expect_error(pirls_family("poisson", body = "mu = 1;"), "one family")
   expect_error(pirls_family("poison"), "poison", class = "pirls_error_argument")
   expect_error(pirls_family("tweedie", power = "a"), "parameter")
-  expect_error(pirls(y ~ x, pirls_family("tweedie"), mixed), "power")
+  expect_error(pirls_path(y ~ x, pirls_family("tweedie"), mixed), "power")
 })
 
 test_that("validation passes a right family and finds a planted fault", {
@@ -119,7 +119,11 @@ test_that("compiled code goes to the chosen cache, by default R's", {
   folder <- tempfile()
   old <- options(pirls.cache = folder)
   on.exit(options(old))
-  pirls(time ~ x, pirls_family(mean = ~ 3 * eta, deviance = ~ (y - mu)^2), mixed, backend = "cpu")
+  squares <- pirls_family(body = c(
+    "mu = eta_i; dev = wp * (y_i - mu) * (y_i - mu); grad_eta = wp * (y_i - mu);",
+    "w_fisher = w_hessian = w_solver = wp; z_f = z_h = y_i;"
+  ))
+  pirls(time ~ x, squares, mixed, backend = "cpu")
   expect_gt(length(list.files(folder)), 0L)
 
   skip_if_not_installed("callr")

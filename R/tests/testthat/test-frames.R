@@ -63,3 +63,19 @@ test_that("formulas are expanded to the terms that R gives them", {
     expect_identical(nrow(expanded(formula[[2L]], new.env())), length(labels(terms(formula))))
   }
 })
+
+test_that("fits on a table share all that is made from its columns, and equal those on the frame", {
+  data <- tall[1:3000, ]
+  table <- pirls_data(data)
+  cut <- 2
+  first <- pirls(y > cut ~ x + s + factor(k), binomial, table)
+  expect_identical(coef(first), coef(update(first, data = data)))
+  held <- function(fit) addresses(unchecked_frame(fit)[c("x", "s", "factor(k)")])
+  expect_identical(held(pirls(y ~ factor(k) + s + x, poisson, table)), held(first))
+  cut <- 1
+  expect_identical(coef(update(first)), coef(update(first, data = data)))
+  expect_identical(vcov(update(first), cluster = ~id), vcov(update(first), cluster = data$id))
+  saved <- unserialize(serialize(table, NULL))
+  expect_identical(coef(update(first, data = saved)), coef(update(first)))
+  expect_null(session$store)
+})

@@ -45,3 +45,12 @@ test_that("the options for devices are checked", {
   expect_error(fit_with(pirls.device_memory = "8GB"), "pirls.device_memory")
   expect_equal(coef(fit_with(pirls.device = 0:1, pirls.device_memory = 8e9)), coef(fit_with()))
 })
+
+test_that("a table stays on the GPU from formula to formula", {
+  skip_if_not(has_gpu, "there is no GPU")
+  table <- pirls_data(holed[rep(seq_len(nrow(holed)), 6L), ])
+  fits <- lapply(c(y ~ x + a, y ~ a + x + b), pirls, poisson, table, backend = "gpu")
+  mirrors <- lapply(fits, function(fit) state_of(.subset2(fit, "model"))$live$mirrors)
+  expect_identical(mirrors[[2L]][c(1L, 3L, 2L)], mirrors[[1L]])
+  expect_equal(fitted(fits[[2L]]), fitted(pirls(y ~ a + x + b, poisson, table, backend = "cpu")))
+})

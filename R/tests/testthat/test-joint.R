@@ -1,0 +1,91 @@
+counts <- transform(holed, y = y * z)
+inflated <- pirls(
+  y ~ x + a + offset(log(time)), "zero_inflated_poisson", counts, weights = w,
+  na.action = na.exclude, formulas = list(zero = ~ I(x - mean(x, na.rm = TRUE)) + b + offset(k / 9))
+)
+
+test_that("each predictor has its formula and offset, on the rows that all of them have", {
+  skip_if_not_installed("pscl")
+  theirs <- pscl::zeroinfl(
+    y ~ x + a + offset(log(time)) | centred + b + offset(k / 9),
+    transform(counts, centred = x - mean(x, na.rm = TRUE)), weights = w, reltol = 1e-15
+  )
+  same <- function(a, b) expect_equal(a, b, tolerance = 1e-4, ignore_attr = TRUE)
+  same(coef(inflated), coef(theirs))
+  same(vcov(inflated, "zero"), vcov(theirs, "zero"))
+  same(logLik(inflated), logLik(theirs))
+  same(na.omit(fitted(inflated)), fitted(theirs))
+  expect_named(coef(inflated, "mu"), c("(Intercept)", "x", "aq", "ar"))
+  expect_identical(predict(inflated, counts[1:9, ], "response"), fitted(inflated)[1:9])
+  zero <- predict(inflated, counts[4:6, c("x", "b", "k")], "response", TRUE, predictor = "zero")
+  same(zero$fit, predict(theirs, type = "zero")[3:5])
+  expect_true(all(zero$se.fit > 0))
+})
+
+test_that("the usual methods work, on a saved fit too", {
+  saved <- unserialize(serialize(inflated, NULL))
+  expect_identical(residuals(saved, "pearson"), residuals(inflated, "pearson"))
+  expect_equal(residuals(update(inflated, model = FALSE)), counts$y - fitted(inflated))
+  expect_output(print(summary(saved)), "mu [(]log link.*zero [(]logit link.*bv .*AIC")
+  smaller <- update(inflated, formulas = list(zero = ~ . - b))
+  rise <- 2 * c(logLik(inflated) - logLik(smaller))
+  expect_equal(anova(smaller, inflated)$LRT[[2L]], rise)
+  expect_equal(drop1(inflated, "zero:b")$LRT[[2L]], rise)
+  expect_equal(anova(inflated)["zero:b", "LRT"], rise)
+  skip_if_not_installed("sandwich")
+  plain <- update(inflated, na.action = na.omit)
+  expect_equal(sandwich::vcovCL(plain, ~k), vcov(inflated, cluster = ~k))
+})
+
+test_that("a censored response may be a Surv or columns with gaps", {
+  skip_if_not_installed("survival")
+  data <- transform(
+    mixed, lower = ifelse(k < 3L, NA, time), upper = ifelse(k > 7L, NA, time + k %% 2L)
+  )
+  formula <- survival::Surv(lower, upper, type = "interval2") ~ x + a
+  theirs <- survival::survreg(formula, data)
+  fit <- pirls(formula, "weibull", data)
+  expect_equal(coef(fit, "mu"), coef(theirs), tolerance = 1e-6)
+  expect_equal(c(logLik(fit)), c(logLik(theirs)))
+  bounded <- pirls(lower ~ x + a, "weibull", data, columns = list(lower = lower, upper = "upper"))
+  expect_equal(coef(bounded), coef(fit))
+  for (type in c("right", "left")) {
+    formula <- survival::Surv(time, flag, type = type) ~ x
+    expected <- survival::survreg(formula, data, dist = "gaussian")
+    expect_equal(coef(pirls(formula, "tobit", data), "mu"), coef(expected), tolerance = 1e-6)
+  }
+  expect_error(pirls(formula, binomial, data), "censored", class = "pirls_error_data")
+})
+
+test_that("classes keep their labels, in fits and in paths", {
+  skip_if_not_installed("MASS")
+  ordinal <- pirls(o ~ x + b, pirls_family("ordinal", "probit"), mixed)
+  theirs <- MASS::polr(o ~ x + b, mixed, method = "probit", control = list(reltol = 1e-14))
+  expect_equal(coef(ordinal, "threshold"), theirs$zeta, tolerance = 1e-5)
+  expect_equal(fitted(ordinal), fitted(theirs), tolerance = 1e-5)
+  two <- pirls(b ~ x + a, "multinomial", mixed)
+  expect_equal(coef(two), coef(glm(b == "v" ~ x + a, binomial, mixed)), tolerance = 1e-6)
+  fit <- pirls(a ~ x + b, "multinomial", mixed)
+  path <- pirls_path(a ~ x + b, "multinomial", mixed, lambdas = c(0.01, 1e-9), l1_ratio = 0)
+  expect_equal(predict(path, mixed, 1e-9, "response"), fitted(fit), tolerance = 1e-5)
+  expect_identical(predict(path, mixed, 1e-9, "class"), predict(fit, type = "class"))
+  expect_identical(dimnames(coef(path))[1:2], list(c("(Intercept)", "x", "bv"), levels(mixed$a)))
+  expect_warning(pirls(a ~ I(mixed$a == "r"), "multinomial", data.frame(a = mixed$a)), "class `r`")
+})
+
+test_that("a typed likelihood reads its columns, and equals the built-in one", {
+  typed <- pirls_family(
+    loglik = ~ lchoose(n, y) + lbeta(y + p * size, n - y + (1 - p) * size) -
+      lbeta(p * size, (1 - p) * size),
+    predictors = c(p = "logit", size = "log"), columns = "n", mean = ~ n * p
+  )
+  fit <- pirls(y ~ x, typed, mixed, columns = list(n = y + k), formulas = list(size = ~flag))
+  builtin <- pirls(cbind(y, k) ~ x, "beta_binomial", mixed, formulas = list(theta = ~flag))
+  expect_equal(unname(coef(summary(fit))), unname(coef(summary(builtin))), tolerance = 1e-6)
+  expect_equal(predict(fit, mixed, "response"), fitted(builtin) * (mixed$y + mixed$k))
+  refused <- function(call, pattern) expect_error(call, pattern, class = "pirls_error_argument")
+  refused(update(fit, columns = NULL), "reads column n")
+  refused(update(builtin, formulas = list(size = ~x)), "choose from theta")
+  refused(pirls(y ~ x, poisson, mixed, formulas = list(zero = ~x)), "one predictor")
+  refused(pirls_many(cbind(y, k) ~ x, "hurdle_poisson", mixed), "several predictors")
+})
