@@ -100,7 +100,7 @@ PIRLS_STAGE_FN double pirls_rule_further(double far, double mu, double dev, doub
     if (size == 640)
         return isfinite(dev) && fabs(pull) < 1e-15 * fabs(dev) ? far : copysign(1e300, far);
     if (!isnan(mu) && !isnan(dev)) return far;
-    return copysign(size > 700 ? 700 : size > 30 ? 30 : size > 8 ? 8 : 3, far);
+    return copysign(size > 700 ? 700.0 : size > 30 ? 30.0 : size > 8 ? 8.0 : 3.0, far);
 }
 
 PIRLS_STAGE_FN void pirls_rule_limits(const pirls_rule *rule, const pirls_case *row,

@@ -23,7 +23,7 @@ LIMIT_TEST(too_many_rows_are_refused) {
     ASSERT_FAILS(pirls_family_rows(context, s.family, backend, PIRLS_FISHER, rows, s.x, s.y, NULL,
                                    &(pirls_rows){0}, &error),
                  PIRLS_ERROR_LIMIT, "rows");
-    pirls_validation validation = {sizeof validation, backend, NULL, rows, s.x, s.y, NULL};
+    pirls_validation validation = {sizeof validation, backend, NULL, rows, s.x, s.y, NULL, NULL};
     pirls_report *report = NULL;
     ASSERT_FAILS(pirls_family_validate(context, s.family, &validation, &report, &error),
                  PIRLS_ERROR_LIMIT, "rows");
