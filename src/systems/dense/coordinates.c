@@ -1,44 +1,39 @@
 #include "systems/dense/coordinates.h"
 
-#include <string.h>
-
 #include "systems/eliminated/centres.h"
 
-/* The levels explain a column if they leave less than the first part of its square, and it is
- * centred if they leave more than the second. */
-static const double EXPLAINED = 1.0 / 16, CENTRED = 1 - 1e-9;
+/* The parts of its square that the levels must leave of a column: for it to need no centres, and
+ * for the complement to tell what other columns explain it. */
+static const double ENOUGH = 1.0 / 16, LEGIBLE = 1e-4;
 
 /* What is left of an aliased column is rounding, which must be no source. */
-static pirls_status whiten_others(pirls_model *model, pirls_whitening job, pirls_basis *basis,
-                                  const pirls_transform **transform, bool *changed) {
+static pirls_whitening job_for(pirls_model *model, pirls_kin nearest, pirls_kin furthest,
+                               const bool *apart) {
+    return (pirls_whitening){&pirls_dense_of(model)->factor,
+                             nearest,
+                             furthest,
+                             pirls_dense_gather(model, model->dropped, sizeof(bool), 1),
+                             pirls_dense_gather(model, apart, sizeof(bool), 2),
+                             pirls_dense_floors(model, PIRLS_ALIASED)};
+}
+
+/* Puts the complement in the factor. Levels that are apart are no sources, so they stay out. */
+static void complement(pirls_model *model, const bool *apart) {
     pirls_dense_assemble(model);
-    job.dropped = pirls_dense_gather(model, model->dropped, sizeof(bool), 0);
-    job.apart = pirls_dense_gather(model, job.apart, sizeof(bool), 1);
-    job.floors = pirls_dense_floors(model, PIRLS_ALIASED);
-    return pirls_whiten(&job, basis, transform, changed, model->run->error);
+    bool *left_out = (bool *)model->work;
+    for (int j = 0; j < model->p; j++) left_out[j] = model->dropped[j] || (apart && apart[j]);
+    (void)pirls_dense_eliminate(model, left_out, 0);
 }
 
-/* The round that is about to be added to the transform, by itself, changes the centres. */
-static pirls_status move_centres(pirls_model *model, pirls_whitening job, pirls_levels *levels) {
-    pirls_basis basis = {0};
-    const pirls_transform *change = NULL;
-    bool changed = false;
-    pirls_status status = whiten_others(model, job, &basis, &change, &changed);
-    if (status == PIRLS_OK && changed && !pirls_centres_follow(levels, change))
-        status = PIRLS_FAIL_MEMORY(model->run->error);
-    pirls_buffer_free(&basis.storage);
-    return status;
-}
-
-/* Chooses the others of which the complement has less than `part`. */
-static bool choose(pirls_model *model, double part, bool *chosen) {
-    const pirls_cholesky *factor = &pirls_dense_of(model)->factor;
-    const double *floors = pirls_dense_floors(model, PIRLS_ALIASED);
-    bool any = false;
+/* Marks the columns that need centres, and has the job pass over those that are not legible. */
+static bool find_explained(const pirls_whitening *job, bool *chosen) {
+    const pirls_cholesky *factor = job->factor;
+    bool *dropped = (bool *)job->dropped, any = false;
     for (size_t k = 0, q = factor->p; k < q; k++) {
-        double whole = factor->diagonal[k];
-        any |= chosen[k] = !model->dropped[pirls_model_column(model, (int)k)] &&
-                           whole > (floors ? floors[k] : 0) && factor->r[k * q + k] < part * whole;
+        double whole = factor->diagonal[k], left = factor->r[k * q + k];
+        bool counts = !dropped[k] && whole > (job->floors ? job->floors[k] : 0);
+        any |= chosen[k] = counts && left < ENOUGH * whole;
+        dropped[k] |= left < LEGIBLE * whole;
     }
     return any;
 }
@@ -47,36 +42,49 @@ static bool start_transform(pirls_dense *dense) {
     int64_t q = dense->levels.q;
     int64_t *starts = pirls_buffer_reserve(&dense->basis.storage, q + 1, sizeof *starts);
     if (!starts) return false;
-    memset(starts, 0, (q + 1) * sizeof *starts);
+    for (int64_t k = 0; k <= q; k++) starts[k] = 0;
     dense->basis.transform = (pirls_transform){q, starts, (const pirls_multiple *)starts};
     dense->transform = &dense->basis.transform;
     return true;
 }
 
-/* If the levels explain no single column, centring them all shows any such mix to pirls_whiten. */
-static pirls_status centre(pirls_model *model, const bool *apart, bool *changed) {
+/* Whitens the complement, and centres each column that this changes or the levels explain. The
+ * centres need this round's change by itself, so it is found twice. */
+static pirls_status whiten_within_levels(pirls_model *model, pirls_kin nearest, const bool *apart,
+                                         pirls_basis *round, bool *changed) {
     pirls_dense *dense = pirls_dense_of(model);
-    pirls_dense_assemble(model);
-    bool *left_out = (bool *)model->work, *chosen = (bool *)dense->slots;
-    for (int j = 0; j < model->p; j++) left_out[j] = model->dropped[j] || (apart && apart[j]);
-    (void)pirls_dense_eliminate(model, left_out, 0);
-    *changed = choose(model, EXPLAINED, chosen) || choose(model, CENTRED, chosen);
-    if (*changed && !((dense->transform || start_transform(dense)) &&
-                      pirls_centres_add(&dense->levels, chosen)))
-        return PIRLS_FAIL_MEMORY(model->run->error);
-    return PIRLS_OK;
+    pirls_error *error = model->run->error;
+    const pirls_transform *change = NULL;
+    bool *chosen = (bool *)(dense->slots + 3 * (size_t)dense->levels.q), mended = false;
+    complement(model, apart);
+    const pirls_whitening job = job_for(model, nearest, PIRLS_KIN_ALL, apart);
+    *changed = find_explained(&job, chosen);
+    PIRLS_TRY(pirls_whiten(&job, round, &change, &mended, error));
+    *changed |= mended;
+    if (*changed && !pirls_centres_add(&dense->levels, chosen, change)) return PIRLS_FAIL_MEMORY(error);
+    if (change) {
+        complement(model, apart);
+        return pirls_whiten(&job, &dense->basis, &dense->transform, &mended, error);
+    }
+    return !*changed || dense->transform || start_transform(dense) ? PIRLS_OK : PIRLS_FAIL_MEMORY(error);
 }
 
+/* Raw years and their like come first, since they need no centres. */
 pirls_status pirls_dense_whiten(pirls_model *model, pirls_kin nearest, pirls_kin furthest,
                                 const bool *apart, bool *changed) {
     pirls_dense *dense = pirls_dense_of(model);
-    const pirls_whitening job = {&dense->factor, nearest, furthest, .apart = apart};
     model->contraction = 1;
-    if (!dense->transform) dense->levels.request.centred = 0;
-    if (dense->levels.request.centred > 0) PIRLS_TRY(move_centres(model, job, &dense->levels));
-    PIRLS_TRY(whiten_others(model, job, &dense->basis, &dense->transform, changed));
-    if (*changed || model->levels == 0 || furthest != PIRLS_KIN_ALL) return PIRLS_OK;
-    return centre(model, apart, changed);
+    if (model->levels == 0 || !dense->transform) {
+        pirls_dense_assemble(model);
+        dense->levels.request.centred = 0;
+        const pirls_whitening job = job_for(model, nearest, model->levels ? nearest : furthest, apart);
+        PIRLS_TRY(pirls_whiten(&job, &dense->basis, &dense->transform, changed, model->run->error));
+        if (*changed || model->levels == 0 || furthest != PIRLS_KIN_ALL) return PIRLS_OK;
+    }
+    pirls_basis round = {0};
+    pirls_status status = whiten_within_levels(model, nearest, apart, &round, changed);
+    pirls_buffer_free(&round.storage);
+    return status;
 }
 
 bool pirls_dense_has_dropped_source(const pirls_model *model) {

@@ -4,8 +4,8 @@
 
 #include "systems/dense/matrix.h"
 
-/* A round of pirls_whiten on the matrix, which spoils the factor. Eliminated levels are the
- * furthest kin of all. The columns `apart`, which may be NULL, keep their coefficients. Evaluate
+/* A round of pirls_whiten on the matrix, which spoils the factor. Eliminated levels are
+ * among all the kin. The columns `apart`, which may be NULL, keep their coefficients. Evaluate
  * again if the transform has `changed`. */
 pirls_status pirls_dense_whiten(pirls_model *model, pirls_kin nearest, pirls_kin furthest,
                                 const bool *apart, bool *changed);

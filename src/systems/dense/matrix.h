@@ -16,7 +16,7 @@
 /* A column is aliased if the others leave no more than this part of its length. */
 #define PIRLS_ALIASED 1e-11
 
-enum { PIRLS_DENSE_SLOTS = 3 };
+enum { PIRLS_DENSE_SLOTS = 4 };
 
 typedef struct pirls_dense {
     pirls_model model; /* whose gradient includes the penalty */

@@ -8,11 +8,9 @@
 
 #include "systems/eliminated/levels.h"
 
-/* Centres the `chosen` columns too, or better, by their means in the factor. False if there is no
- * memory, as for the next. */
-bool pirls_centres_add(pirls_levels *levels, const bool *chosen);
-/* Keeps up with a further change of the other columns. */
-bool pirls_centres_follow(pirls_levels *levels, const pirls_transform *change);
+/* Centres by their means in the factor the columns that have centres, are `chosen`, or take a
+ * further `change`, which may be NULL. It adds those to the chosen. False if there is no memory. */
+bool pirls_centres_add(pirls_levels *levels, bool *chosen, const pirls_transform *change);
 
 /* From centred coefficients to the design's, and from the design's gradient to the centred one. */
 void pirls_centres_times(const pirls_levels *levels, double *own, const double *others);
