@@ -39,8 +39,8 @@ typedef struct pirls_outlook {
 
 typedef struct pirls_system {
     /* The objective. `evaluate` sets the model's sums, objective and `finite` at `beta`, and
-     * measures the curvature there if `gram`, which ends the use of a factor with eliminated
-     * levels. `penalty` is the objective less the deviance. */
+     * measures the curvature there if `gram`, which ends a factor with eliminated levels unless
+     * the plan was PIRLS_NEXT_LAST. `penalty` is the objective less the deviance. */
     pirls_status (*evaluate)(pirls_model *model, const double *beta, bool gram);
     pirls_status (*penalty)(pirls_model *model, const double *beta, double *value);
 

@@ -110,11 +110,10 @@ static double slope(const pirls_model *model) {
     return pirls_dot(model->p, model->sums.gradient, pirls_dense_of(model)->turned);
 }
 
-/* Eliminated levels have no room for an old factor beside a new Gram matrix. */
 static pirls_next_pass plan_next(pirls_model *model, const pirls_outlook *outlook) {
-    pirls_outlook own = *outlook;
-    own.wants_fisher &= model->levels == 0;
-    return pirls_schedule_next(model, &own);
+    pirls_next_pass plan = pirls_schedule_next(model, outlook);
+    if (plan == PIRLS_NEXT_LAST) pirls_levels_keep_factor(&pirls_dense_of(model)->levels);
+    return plan;
 }
 
 static void arrive(pirls_model *model, pirls_next_pass plan, double length) {

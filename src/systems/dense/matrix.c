@@ -19,7 +19,7 @@ pirls_status pirls_dense_pass(pirls_model *model, bool gram) {
     pirls_sums *sums = &model->sums;
     if (!dense->transform) levels->request.centred = 0;
     sums->gram = gram ? dense->gram : NULL;
-    sums->cells = levels->cells;
+    sums->cells = levels->latest;
     const pirls_request request = {.point = model->point,
                                    .stage = model->stage,
                                    .transform = dense->transform,

@@ -50,7 +50,7 @@ void pirls_centres_transposed_times(const pirls_levels *levels, const double *ow
 void pirls_centres_penalize(pirls_levels *levels, const double *own, double *gram) {
     const pirls_elimination *request = &levels->request;
     for (int64_t l = 0; l < request->width; l++) {
-        double *cell = pirls_levels_cell(levels, l);
+        double *cell = pirls_levels_latest(levels, l);
         cell[PIRLS_CELL_DIAGONAL] += own[l];
         for (int64_t k = 0; k < request->centred; k++) {
             const double *centres = centres_of(request, l);

@@ -26,7 +26,8 @@ static int64_t room_length(int q) {
 
 int64_t pirls_levels_size(int64_t count, int q) {
     if (count == 0) return 0;
-    return (count + 1) * (PIRLS_CELL_PRODUCTS + q) + count + tasks_for(count, q) * room_length(q);
+    return 2 * (count + 1) * (PIRLS_CELL_PRODUCTS + q) + count +
+           tasks_for(count, q) * room_length(q);
 }
 
 void pirls_levels_init(pirls_levels *levels, int64_t first, int64_t count, int q,
@@ -35,9 +36,16 @@ void pirls_levels_init(pirls_levels *levels, int64_t first, int64_t count, int q
     if (count == 0) return;
     levels->request = (pirls_elimination){.first = first, .width = count};
     levels->tasks = tasks_for(count, q);
-    levels->cells = memory;
-    levels->inverse = pirls_levels_cell(levels, count + 1);
+    levels->cells = levels->latest = memory;
+    levels->spare = pirls_levels_cell(levels, count + 1);
+    levels->inverse = pirls_levels_cell(levels, 2 * (count + 1));
     levels->rooms = levels->inverse + count;
+}
+
+void pirls_levels_keep_factor(pirls_levels *levels) {
+    if (levels->latest != levels->cells) return;
+    levels->latest = levels->spare;
+    levels->spare = levels->cells;
 }
 
 /* Work on the levels from `first` to `end`, with the members that it needs. */
@@ -89,7 +97,7 @@ static void add_rooms(const pirls_levels *levels, double factor, double *others)
 static void copy_diagonal(const sweep *s, int64_t first, int64_t end, double *room) {
     (void)room;
     for (int64_t l = first; l < end; l++)
-        s->out[l] = pirls_levels_cell(s->levels, l)[PIRLS_CELL_DIAGONAL];
+        s->out[l] = pirls_levels_latest(s->levels, l)[PIRLS_CELL_DIAGONAL];
 }
 
 void pirls_levels_diagonal(const pirls_levels *levels, double *own) {
@@ -177,6 +185,7 @@ static void add_squares(const sweep *s, int64_t first, int64_t end, double *room
 void pirls_levels_eliminate(pirls_levels *levels, pirls_pivots *pivots, double *matrix) {
     if (levels->tasks == 0) return;
     int64_t q = levels->q, length = pirls_packed_length(q);
+    levels->cells = levels->latest;
     run((sweep){add_squares, levels, .pivots = pivots}, (double)(q * q) / 2);
     double *total = room_of(levels, 0);
     for (int task = 1; task < levels->tasks; task++)
@@ -220,9 +229,10 @@ static void multiply(const sweep *s, int64_t first, int64_t end, double *room) {
     const pirls_levels *levels = s->levels;
     pirls_clear(levels->q, room);
     for (int64_t l = first; l < end; l++) {
-        s->out[l] += pirls_levels_cell(levels, l)[PIRLS_CELL_DIAGONAL] * s->own[l] +
-                     pirls_dot(levels->q, products_of(levels, l), s->others);
-        add(levels->q, s->own[l], products_of(levels, l), room);
+        const double *cell = pirls_levels_latest(levels, l), *products = cell + PIRLS_CELL_PRODUCTS;
+        s->out[l] +=
+            cell[PIRLS_CELL_DIAGONAL] * s->own[l] + pirls_dot(levels->q, products, s->others);
+        add(levels->q, s->own[l], products, room);
     }
 }
 

@@ -15,9 +15,9 @@ typedef struct pirls_levels {
     pirls_elimination request; /* which columns they are, and the centres of the others */
     int q;
     pirls_context *context;
-    /* D and C, as a reply has them. A factor reads them in place, so it lasts only until the next
-     * pass for a Gram matrix. */
-    double *cells;
+    /* D and C, as a reply has them: those that the factor reads in place, and those of the latest
+     * pass for a Gram matrix. That pass ends the factor, unless it was sent to the `spare` room. */
+    double *cells, *latest, *spare;
     double *inverse; /* of each pivot, or 0 for a level that is left out */
     double gain;     /* the multiple of this factor's inverse that stands for more rows */
 
@@ -35,7 +35,14 @@ static inline double *pirls_levels_cell(const pirls_levels *levels, int64_t l) {
     return levels->cells + l * (PIRLS_CELL_PRODUCTS + levels->q);
 }
 
-/* Copies D. */
+static inline double *pirls_levels_latest(const pirls_levels *levels, int64_t l) {
+    return levels->latest + l * (PIRLS_CELL_PRODUCTS + levels->q);
+}
+
+/* Has the next pass leave the factor as it is. */
+void pirls_levels_keep_factor(pirls_levels *levels);
+
+/* Copies the latest D. */
 void pirls_levels_diagonal(const pirls_levels *levels, double *own);
 
 /* The pivots are (D + brace + damping metric) (1 + shift). The arrays have a value a level. */
@@ -58,7 +65,7 @@ void pirls_levels_eliminate(pirls_levels *levels, pirls_pivots *pivots, double *
 void pirls_levels_forward(const pirls_levels *levels, const double *own, double *others);
 void pirls_levels_back(const pirls_levels *levels, double times, double *own, const double *others);
 
-/* Adds the product with v of all the matrix but G. */
+/* Adds the product with v of all the latest matrix but G. */
 void pirls_levels_times(const pirls_levels *levels, const double *v_own, const double *v_others,
                         double *own, double *others);
 
