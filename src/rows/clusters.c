@@ -60,38 +60,50 @@ static void add_entry(void *state, int64_t row, int64_t column, double value) {
         add_level(t, line, level, t->scores[row] * value);
 }
 
-static void add_numbers(run_of_rows *r, const pirls_block *block) {
-    const pirls_root *root = &r->tally->asked->root;
+/* A matrix, a column or the intercept. */
+static void add_numbers(run_of_rows *r, const pirls_block *block, bool apart) {
     const pirls_array values = block->values;
-    const double *scores = r->tally->scores + r->first;
     bool by_rows = block->kind == PIRLS_BLOCK_MATRIX && block->layout == PIRLS_ROW_MAJOR;
     int64_t down = by_rows ? block->leading : 1, across = by_rows ? 1 : block->leading;
+    int64_t at = 1 + pirls_root_other(&r->tally->asked->root, block->first), width = block->width;
     double scale = block->kind == PIRLS_BLOCK_MATRIX ? 1 : block->scale;
     for (int k = 0; k < r->count; k++) {
-        int i = r->own[k];
-        for (int64_t j = 0, column = block->first; j < block->width; j++, column++) {
-            double x = scale * pirls_array_value_or(&values, (r->first + i) * down + j * across, 1);
-            if (pirls_root_level(root, column) < 0)
-                add(r->line[i] + 1 + pirls_root_other(root, column), scores[i] * x);
-            else
-                add_entry(r, r->first + i, column, x);
-        }
+        int64_t row = r->first + r->own[k];
+        sum *to = r->line[r->own[k]] + at;
+        double score = r->tally->scores[row];
+        for (int64_t j = 0; apart && j < width; j++)
+            add(to + j,
+                score * (scale * pirls_array_value_or(&values, row * down + j * across, 1)));
+        for (int64_t j = 0; !apart && j < width; j++)
+            add_entry(r, row, block->first + j,
+                      scale * pirls_array_value_or(&values, row * down + j * across, 1));
     }
 }
 
-/* For a whole run, and a block that has none of the root's levels. */
-static void add_factor(const run_of_rows *r, const pirls_block *block) {
-    uint32_t cell[RUN];
+/* A factor, a column or the intercept, for a whole run. Reference rows add 0. */
+static void add_single(const run_of_rows *r, const pirls_block *block) {
+    uint32_t cell[RUN] = {0};
+    double number[RUN], term[RUN];
+    sum *to[RUN];
+    const pirls_tile_kernels *kernels = r->tally->kernels;
     const double *scores = r->tally->scores + r->first;
-    const pirls_array values = block->values;
-    int64_t at = 1 + pirls_root_other(&r->tally->asked->root, block->first);
-    r->tally->kernels->decode(block, r->first, RUN, 0, cell);
-    for (int k = 0; k < r->count; k++) {
-        int i = r->own[k];
-        double x = values.values ? block->scale * pirls_array_value(&values, r->first + i) : 1;
-        bool counts = cell[i] < block->width;
-        add(r->line[i] + (counts ? at + cell[i] : 0), counts ? scores[i] * x : 0);
+    int64_t at = 1 + pirls_root_other(&r->tally->asked->root, block->first), width = block->width;
+    int count = r->count;
+    if (block->kind == PIRLS_BLOCK_FACTOR) kernels->decode(block, r->first, RUN, 0, cell);
+    if (block->values.values) {
+        kernels->widen(&block->values, r->first, RUN, block->scale, number);
+        kernels->multiply(number, scores, RUN, number);
+        scores = number;
     }
+    for (int k = 0; k < count; k++) {
+        int i = r->own[k];
+        int64_t counts = cell[i] < width;
+        const double terms[] = {0, scores[i]};
+        to[k] = r->line[i] + counts * (at + cell[i]);
+        term[k] = terms[counts];
+        __builtin_prefetch(to[k], 1, 2);
+    }
+    for (int k = 0; k < count; k++) add(to[k], term[k]);
 }
 
 static void add_run(run_of_rows *r) {
@@ -101,10 +113,11 @@ static void add_run(run_of_rows *r) {
          block++) {
         bool apart = block->first + block->width <= root->first ||
                      block->first >= root->first + root->levels;
-        if (block->kind <= PIRLS_BLOCK_COLUMN)
-            add_numbers(r, block);
-        else if (block->kind == PIRLS_BLOCK_FACTOR && apart && r->rows == RUN)
-            add_factor(r, block);
+        if (apart && r->rows == RUN && block->kind != PIRLS_BLOCK_MATRIX &&
+            block->kind <= PIRLS_BLOCK_FACTOR)
+            add_single(r, block);
+        else if (block->kind <= PIRLS_BLOCK_COLUMN)
+            add_numbers(r, block, apart);
         else
             pirls_block_visit(block, r->first, r->rows, add_entry, r);
     }
@@ -135,8 +148,9 @@ static void add_share(const void *argument, int64_t task, void *scratch, pirls_p
             if (isnan(t->scores[first + i])) continue;
             r->own[r->count++] = i;
             r->line[i] = table + (pirls_array_integer(&labels, first + i) - least) * t->width;
-            r->line[i]->value = 1;
+            __builtin_prefetch(r->line[i], 1, 2);
         }
+        for (int j = 0; j < r->count; j++) r->line[r->own[j]]->value = 1;
         if (r->count) add_run(r);
     }
 }
