@@ -31,7 +31,8 @@ static pirls_status propose(pirls_model *model, pirls_separation *s, guess g, ve
     pirls_answer slopes;
     *out = (verdict){.stop = -1, .room = INFINITY};
     for (int j = 0; j < model->p; j++) {
-        bool freed = model->dropped[j] && !s->was_dropped[j];
+        /* Columns that were dropped earlier keep their part in the coefficients' eta. */
+        bool freed = model->dropped[j] && !(model->bounds ? s->was_dropped : s->aliased)[j];
         double v = g.sign * g.v[j];
         s->proposal[j] =
             freed && (g.may_stop || isinf(pirls_bounds_ahead(model->bounds, j, v))) ? v : 0;

@@ -164,15 +164,15 @@ BACKEND_TEST(a_pure_level_takes_its_slope_and_ignores_rows_of_no_weight) {
 }
 
 BACKEND_TEST(a_pure_level_is_not_separated_if_it_is_penalized_or_bounded) {
-    enum { P = 6 };
+    enum { P = 6, SQUARE = P * P };
     table t = draw("1 a b", "poisson", "log", 200);
     set_cell(&t, 1, -1, -1, 0);
     set_cell(&t, -1, 2, -1, 0);
-    double penalty[P * P] = {[P + 1] = 1e-3}, lower[P];
+    double penalty[SQUARE] = {[P + 1] = 1e-3}, lower[P];
     for (int j = 0; j < P; j++) lower[j] = j == 1 ? -9 : -INFINITY;
     for (int k = 0; k < 2; k++) {
         pirls_options options = make_options();
-        *(k ? &options.lower : &options.penalty) = k ? doubles(lower, P) : doubles(penalty, P * P);
+        *(k ? &options.lower : &options.penalty) = k ? doubles(lower, P) : doubles(penalty, SQUARE);
         pirls_fit *fit = fit_codes(&t, &options);
         (void)assert_as_numbers(&t, fit, &options, true);
         ck_assert(isfinite(pirls_fit_coef(fit)[1]));
@@ -205,7 +205,7 @@ TEST_IN(long_tables_keep_their_subsample_start, PART_CPU | PART_GPU, 3) {
     table t = draw("1 x a b", "binomial", "logit", 70001);
     const pirls_fit *ordinary = fit_codes(&t, NULL);
     t.levels[0] = 12;
-    for (int i = 0; i < 8 * 40; i++) t.codes[0][199 * i] = 4 + i % 8;
+    for (int64_t i = 0; i < 320; i++) t.codes[0][199 * i] = (int32_t)(4 + i % 8);
     if (_i > 0) set_cell(&t, _i == 1 ? 7 : 0, -1, -1, 0);
     const pirls_fit *fit = fit_codes(&t, NULL);
     ASSERT_OUTCOME(fit, _i > 0 ? "separation" : "converged");
@@ -213,5 +213,5 @@ TEST_IN(long_tables_keep_their_subsample_start, PART_CPU | PART_GPU, 3) {
     for (int k = 0; k < 2; k++)
         whole[k] = pirls_fit_passes(k ? fit : ordinary, PIRLS_PASS_GRAM) +
                    pirls_fit_passes(k ? fit : ordinary, PIRLS_PASS_GRADIENT);
-    ck_assert_int_le(whole[1], whole[0] + 1 + 2 * _i);
+    ck_assert_int_le(whole[1], whole[0] + 1 + _i + _i);
 }
