@@ -29,27 +29,33 @@ static pirls_status product(void *state, int64_t vector, double *out) {
     return PIRLS_OK;
 }
 
-/* The weights of all the rows come from the vector code, and the rest from runs of the rows that
- * are wanted. */
+/* Flags take scalar code. They are wanted only at the limits, where rows differ in little, so the
+ * latest row on each side is remembered. */
 static pirls_status evaluate(void *state, const double *eta, const double *wp, pirls_rows out) {
     const visit *at = state;
     const pirls_tile *tile = at->tile;
     const pirls_host_code *code = at->job->cpu->code;
     const double *params = at->job->request->point.params;
-    double unused[PIRLS_TILE_ROWS];
-    if (out.w_fisher) {
-        pirls_host_terms(code, params, &(pirls_stage){.weight = PIRLS_WEIGHT_FISHER}, tile->count,
-                         eta, tile->y, wp, unused, out.w_fisher, &(pirls_totals){0});
+    if (!out.flags) {
+        pirls_host_counted_rows(code, params, tile->count, eta, tile->y, wp, &out);
         return PIRLS_OK;
     }
-    for (int first = 0, end = 0; first < tile->count; first = ++end) {
-        while (end < tile->count && wp[end] > 0) end++;
-        if (end == first) continue;
-        pirls_host_rows(code, params, end - first, eta + first, tile->y + first, wp + first,
-                        &(pirls_rows){.mu = out.mu ? out.mu + first : NULL,
-                                      .grad_eta = out.grad_eta + first,
-                                      .dev = out.dev + first,
-                                      .flags = out.flags ? out.flags + first : NULL});
+    int latest[2] = {-1, -1};
+    for (int i = 0; i < tile->count; i++) {
+        if (!(wp[i] > 0)) continue;
+        int k = latest[eta[i] > 0];
+        if (k < 0 || eta[k] != eta[i] || tile->y[k] != tile->y[i] || wp[k] != wp[i]) {
+            k = latest[eta[i] > 0] = i;
+            pirls_host_rows(code, params, 1, eta + i, tile->y + i, wp + i,
+                            &(pirls_rows){.mu = out.mu + i,
+                                          .grad_eta = out.grad_eta + i,
+                                          .dev = out.dev + i,
+                                          .flags = out.flags + i});
+        }
+        out.mu[i] = out.mu[k];
+        out.grad_eta[i] = out.grad_eta[k];
+        out.dev[i] = out.dev[k];
+        out.flags[i] = out.flags[k];
     }
     return PIRLS_OK;
 }

@@ -145,7 +145,7 @@ static pirls_sweep plan_sweep(const pirls_problem *problem, task *task) {
         task->marks = ((const pirls_cpu *)problem->state)->marks;
     task->moments = pirls_moments_lay_out(task->turns ? &task->turn.lineup : sweep.lineup, gram);
     if (gram) take_up_hunch(&problem->hunch, task);
-    sweep.visit = task->request->mask.census > 0 ? visit_census : visit;
+    sweep.visit = task->request->mask.census > 2 ? visit_census : visit;
     sweep.task = task;
     sweep.apart = task->apart;
     sweep.rereads = gram || task->turns;

@@ -45,9 +45,9 @@ typedef struct pirls_mask {
     const double *step, *beta;
     double largest, relative; /* the step's, as PIRLS_QUERY_SLOPES gives them */
     double decrement;
-    /* If positive, a whole number up to 2^30. The other rows of positive weight then weigh 1 if
-     * their response is not 0, plus this if it is not 1. The only request is then for the sums
-     * whose gradient is X'wp: at eta = 0, of the interval [1, 1]. Nothing else of them holds. */
+    /* If positive, a whole number under 2^30 that replaces the other positive weights: its lowest
+     * bit if the response is not 0, plus the rest of it if that is not 1. If it has both parts, the
+     * only request is for sums at eta = 0 of the interval [1, 1], and only their X'wp holds. */
     double census;
 } pirls_mask;
 

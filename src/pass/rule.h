@@ -76,10 +76,11 @@ PIRLS_STAGE_FN int pirls_rule_suspects(const pirls_rule *rule, double slope, dou
            fabs(curvature) * size * size <= rule->decrement + 1e-12 * wp;
 }
 
-/* A row's prior weight under a mask. */
+/* A row's prior weight under a mask, whose `census` request.h describes. */
 PIRLS_STAGE_FN double pirls_rule_weight(int mark, double census, double y, double wp) {
     if (mark != PIRLS_UNMARKED) return 0;
-    return census > 0 ? (wp > 0) * ((y != 0) + (y != 1) * (int)census) : wp;
+    return census > 0 ? (wp > 0) * ((y != 0) * ((int)census & 1) + (y != 1) * ((int)census & ~1))
+                      : wp;
 }
 
 PIRLS_STAGE_FN int pirls_rule_evaluates(const pirls_rule *rule, int kind, int mark, double xv) {

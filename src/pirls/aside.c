@@ -104,7 +104,7 @@ pirls_status pirls_aside_set(pirls_model *model, pirls_separation *s, bool early
 
 pirls_status pirls_aside_resume(pirls_model *model, pirls_separation *s, const double *way,
                                 double length, double objective) {
-    pirls_axpy(model->p, FAR / length, way, s->beta);
+    if (way) pirls_axpy(model->p, FAR / length, way, s->beta);
     for (int j = 0; j < model->p; j++) model->beta[j] = s->beta[j] + s->step[j];
     PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
     if (model->finite && model->objective <= objective + 1e-11 * fabs(objective)) return PIRLS_OK;

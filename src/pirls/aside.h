@@ -33,8 +33,9 @@ pirls_status pirls_aside_prove(pirls_model *model, const pirls_separation *s, pi
 pirls_status pirls_aside_set(pirls_model *model, pirls_separation *s, bool early,
                              pirls_proof *proof);
 
-/* Evaluates without those rows, which go far along `way` to stand in for their limit; it moves
- * them by up to `length`. The noted step is taken too, unless that raises the `objective`. */
+/* Evaluates again. Rows that were just set aside go far along `way`, to stand in for their limit;
+ * it moves them by up to `length`, or is NULL. The noted step is taken too, unless that raises the
+ * `objective`. */
 pirls_status pirls_aside_resume(pirls_model *model, pirls_separation *s, const double *way,
                                 double length, double objective);
 

@@ -39,8 +39,8 @@ void pirls_census_fill(const pirls_census *census, int p, double value, double *
 typedef struct tally {
     pirls_model *model;
     pirls_crossings all;
-    int sides[2];  /* of the infinite eta at which the mean is 0, and 1; or 0 for none */
-    double scale;  /* the mask's `census` */
+    int sides[2];
+    double scale;  /* the weight of a response that is not 1 */
     double *cells; /* the latest sums, or amounts */
     /* For each cell: 0, or the round in which it was found, negative if its responses are 0. */
     int32_t *rounds;
@@ -50,7 +50,9 @@ typedef struct tally {
 } tally;
 
 /* A custom body may give NaN too far out. */
-static pirls_status find_sides(pirls_run *run, int sides[2]) {
+pirls_status pirls_census_sides(pirls_run *run, int sides[2]) {
+    sides[0] = sides[1] = 0;
+    if (run->survey.zeros + run->survey.ones == 0) return PIRLS_OK;
     const pirls_family_traits *traits = run->traits;
     double eta[] = {-1e300, -700, 1e300, 700}, mu[4] = {NAN, NAN, NAN, NAN}, slope = 0;
     const double y[] = {0, 0, 0, 0}, wp[] = {1, 1, 1, 1};
@@ -69,6 +71,8 @@ static pirls_status find_sides(pirls_run *run, int sides[2]) {
         for (int end = 0; end < 2; end++)
             if (fabs(limit - end) < 1e-15 && !sides[end]) sides[end] = k - 1;
     }
+    sides[0] *= run->survey.zeros > 0;
+    sides[1] *= run->survey.ones > 0;
     return PIRLS_OK;
 }
 
@@ -121,7 +125,7 @@ static pirls_status take(tally *c, pirls_pure_levels *found) {
     found->direction[model->p] = 0.5;
     PIRLS_TRY(pirls_mask_apply(
         model->run,
-        (pirls_mask){.cuts = found->direction, .cut_count = c->round > 0, .census = c->scale}));
+        (pirls_mask){.cuts = found->direction, .cut_count = c->round > 0, .census = c->scale + 1}));
     PIRLS_TRY(
         pirls_run_pass(model->run, &origin, &ones, NULL, &(pirls_sums){.gradient = found->own}));
     pirls_crossings_total(&c->all, found->own, c->cells);
@@ -225,9 +229,7 @@ pirls_status pirls_census_find(const pirls_census *census, pirls_model *model,
     /* No sum reaches 2^53, so all are exact. */
     tally c = {.model = model, .scale = exp2(fmin(26, 51 - logb((double)survey->positive)))};
     found->longest = 0;
-    PIRLS_TRY(find_sides(model->run, c.sides));
-    c.sides[0] *= survey->zeros > 0;
-    c.sides[1] *= survey->ones > 0;
+    PIRLS_TRY(pirls_census_sides(model->run, c.sides));
     if (!c.sides[0] && !c.sides[1]) return PIRLS_OK;
     c.all.list = pirls_alloc(census->count + 1, sizeof *c.all.list + sizeof(pirls_grouping));
     if (!c.all.list) return PIRLS_FAIL_MEMORY(model->run->error);

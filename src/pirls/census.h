@@ -21,6 +21,10 @@ double pirls_census_pace(const pirls_census *census, const pirls_model *model);
 /* Sets their entries of `v`. */
 void pirls_census_fill(const pirls_census *census, int p, double value, double *v);
 
+/* The sign of the infinite eta at which the mean is 0, and 1. Either is 0 if there is no such eta
+ * or no such response. */
+pirls_status pirls_census_sides(pirls_run *run, int sides[2]);
+
 /* Each array has room for a value a column, and `direction` for one more. */
 typedef struct pirls_pure_levels {
     /* It moves the rows of those cells towards their responses, by 1 or more, and leaves the other

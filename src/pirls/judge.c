@@ -6,8 +6,8 @@
 /* A step that changes eta, or each coefficient, by less than this part of its size is at rest.
  * Under separation every link moves by a hundred times more. */
 static const double AT_REST = 1e-4;
-/* So many times the step is still downhill only if the rows that stay finite are nearly at rest. */
-static const double FAR_STEP = 256;
+/* Multiples of the step, for a look along it. */
+static const double ONWARD_STEP = 3, FAR_STEP = 256;
 static const int64_t SMALL_LEVEL = 200; /* rows */
 
 double pirls_judge_target(const pirls_model *model, const pirls_newton *newton) {
@@ -66,16 +66,22 @@ static bool levels_drift(const pirls_model *model, const pirls_newton *newton,
 /* A crawl that still has much to gain is more likely from a poor start, until it has lasted. */
 static pirls_status is_drifting(pirls_model *model, pirls_newton *newton, pirls_history *past,
                                 bool *drifts) {
-    newton->movement = 0;
+    newton->sign = PIRLS_SIGN_LEVEL;
     *drifts = levels_drift(model, newton, past);
+    bool settles = newton->decrement <= 0.01 * fabs(model->objective);
     if (*drifts || !newton->look || past->crawl < newton->look || !newton->factored ||
-        (past->crawl < 4 && newton->decrement > 0.01 * fabs(model->objective)))
+        (past->crawl < 4 && !settles))
         return PIRLS_OK;
     newton->look = 2 * past->crawl;
-    pirls_ladder ladder = {.direction = model->step, .count = 1, .step = {FAR_STEP}};
+    pirls_ladder ladder = {.direction = model->step,
+                           .count = 1 + (settles && newton->looks_onward),
+                           .step = {FAR_STEP, ONWARD_STEP}};
     PIRLS_TRY(pirls_model_ladder(model, model->beta, &ladder));
     newton->movement = ladder.movement;
-    *drifts = ladder.deviance[0] < model->objective && ladder.movement > AT_REST;
+    bool far = ladder.deviance[0] < model->objective;
+    bool onward = ladder.count > 1 && ladder.deviance[1] < model->objective - newton->decrement;
+    newton->sign = far ? PIRLS_SIGN_FAR : PIRLS_SIGN_ONWARD;
+    *drifts = (far || onward) && ladder.movement > AT_REST;
     return PIRLS_OK;
 }
 

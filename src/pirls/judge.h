@@ -21,6 +21,13 @@ typedef enum pirls_drift {
     PIRLS_DRIFT_FOLLOW  /* the optimum is known to be finite, so go on to it */
 } pirls_drift;
 
+/* Why a run ended as drifting. */
+typedef enum pirls_sign {
+    PIRLS_SIGN_LEVEL,  /* the steps of some level do not shrink */
+    PIRLS_SIGN_ONWARD, /* a few times the step gains more than it predicts */
+    PIRLS_SIGN_FAR     /* so many times the step still gain that the other rows are at rest */
+} pirls_sign;
+
 typedef struct pirls_newton {
     double tolerance;  /* on the step, in standard errors */
     double enough;     /* or a decrement that is small enough whatever the tolerance */
@@ -30,17 +37,19 @@ typedef struct pirls_newton {
     bool wants_fisher; /* the covariance comes next, so a last pass may as well serve it */
     pirls_drift drift; /* a report from rows too far out to steer turns this into following */
     double watch;
-    /* Two ways to end as drifting, each optional: if the steps of some level do not shrink, and if
-     * after so many steps of a crawl one leads far downhill. Each look doubles that number. */
+    /* Optional signs of drift: in these levels, and in a look along the step after so many steps of
+     * a crawl. Each look doubles that number. */
     const pirls_census *census;
     int look;
+    bool looks_onward; /* and not only far */
 
     /* Outputs. */
     pirls_ending ending;
     double decrement; /* the fall in the objective that the last step predicts */
     double previous;  /* that of the step before; infinite if there was none */
-    double movement;  /* the ladder's, if a look ended it as drifting; 0 if a level did */
     bool factored;    /* the factor is that of the latest evaluation, undamped */
+    pirls_sign sign;
+    double movement; /* of the latest look, as in its ladder */
 } pirls_newton;
 
 /* What the steps so far have shown. */

@@ -52,9 +52,10 @@ static pirls_status examine(pirls_model *model, pirls_newton *newton,
     newton->census = NULL;
     PIRLS_TRY(pirls_aside_begin(model, s, early));
     if (has_levels) PIRLS_TRY(try_levels(model, newton, baseline, s, found));
-    if (!*found && !(early && newton->movement == 0))
-        PIRLS_TRY(pirls_suspects_try(model, newton, s, found));
-    *newton->taken += *found && early && *newton->taken < newton->limit;
+    bool goes_on = !*found && !(early && newton->sign == PIRLS_SIGN_LEVEL);
+    if (goes_on) PIRLS_TRY(pirls_suspects_try(model, newton, s, found));
+    if (goes_on && early && newton->sign == PIRLS_SIGN_ONWARD) newton->looks_onward = *found;
+    *newton->taken += early && (*found || goes_on) && *newton->taken < newton->limit;
     return PIRLS_OK;
 }
 
@@ -68,6 +69,7 @@ pirls_status pirls_separation_descend(pirls_model *model, pirls_newton *newton,
     if (counts) PIRLS_TRY(pirls_census_list(model, &separation->census));
     newton->census = counts && separation->census.count > 0 ? &separation->census : NULL;
     newton->look = !model->bounds;
+    newton->looks_onward = model->run->survey.zeros + model->run->survey.ones > 0;
     newton->watch = boundary->watch = first_watch;
     for (;;) {
         newton->drift = newton->watch > 0 ? PIRLS_DRIFT_REPORT : PIRLS_DRIFT_FOLLOW;
@@ -84,6 +86,8 @@ pirls_status pirls_separation_descend(pirls_model *model, pirls_newton *newton,
             bool lowers = newton->drift == PIRLS_DRIFT_REPORT && lower > 1e-25 * first_watch;
             newton->watch = lowers ? lower : 0;
             newton->look = 0;
+        } else {
+            newton->look = (newton->look + 1) / 2; /* the crawl is counted afresh */
         }
     }
     newton->census = NULL;

@@ -65,38 +65,61 @@ static pirls_status go_to_bound(pirls_model *model, pirls_separation *s, const v
     return PIRLS_OK;
 }
 
-/* Masks the suspects, and drops the columns that the other rows do not determine. An early step is
- * known to go far, and no row is spent yet. */
-static pirls_status suspect(pirls_model *model, const pirls_newton *newton,
-                            const pirls_separation *s, bool early) {
+/* The rows that the step moves. An early one is known to go far, and no row is spent yet. */
+static pirls_status find_moving(pirls_model *model, const pirls_newton *newton,
+                                const pirls_separation *s, bool early, pirls_mask *suspects) {
     pirls_answer slopes = {.largest = 1, .relative = newton->movement};
     if (!early) PIRLS_TRY(find_slopes(model, s->step, &slopes));
-    pirls_mask suspects = pirls_aside_mask(s);
-    suspects.step = s->step;
-    suspects.beta = s->beta;
-    suspects.largest = slopes.largest;
-    suspects.relative = slopes.relative;
-    suspects.decrement = early ? 0 : newton->decrement;
-    PIRLS_TRY(pirls_aside_use(model, suspects));
-    return model->system->settle_rank(model);
+    suspects->step = s->step;
+    suspects->beta = s->beta;
+    suspects->largest = slopes.largest;
+    suspects->relative = slopes.relative;
+    suspects->decrement = early ? 0 : newton->decrement;
+    return PIRLS_OK;
+}
+
+static int count_freed(const pirls_model *model, const pirls_separation *s) {
+    int count = 0;
+    for (int j = 0; j < model->p; j++) count += model->dropped[j] && !s->was_dropped[j];
+    return count;
 }
 
 /* The step shows where the nearest rows are going, and the coefficients where all have gone. If a
  * bound took them so far that the step is only rounding, the way back is worth a try too. */
-static pirls_status find_way(pirls_model *model, pirls_separation *s, verdict *way) {
+static pirls_status find_way(pirls_model *model, pirls_separation *s, pirls_mask suspects,
+                             verdict *way) {
+    memcpy(model->dropped, s->was_dropped, model->p * sizeof(bool));
+    PIRLS_TRY(pirls_aside_use(model, suspects));
+    PIRLS_TRY(model->system->settle_rank(model));
     const guess guesses[] = {{s->step, 1, false},
                              {model->beta, 1, false},
                              {s->step, 1, true},
                              {model->beta, 1, true},
                              {model->beta, -1, true}};
-    bool freed = memcmp(s->was_dropped, model->dropped, model->p * sizeof(bool)) != 0;
-    for (size_t k = 0; freed && !way->proof.holds && k < sizeof guesses / sizeof *guesses; k++)
+    for (size_t k = 0;
+         count_freed(model, s) > 0 && !way->proof.holds && k < sizeof guesses / sizeof *guesses;
+         k++)
         if (model->bounds || !guesses[k].may_stop) PIRLS_TRY(propose(model, s, guesses[k], way));
     return PIRLS_OK;
 }
 
+/* Most separation is of responses that are all at one end. Those are suspects long before the step
+ * can tell which of them move. */
+static pirls_status find_one_sided(pirls_model *model, pirls_separation *s, verdict *way) {
+    const pirls_survey *survey = &model->run->survey;
+    pirls_mask suspects = pirls_aside_mask(s);
+    int sides[2];
+    PIRLS_TRY(pirls_census_sides(model->run, sides));
+    for (int k = 0, end = survey->ones > survey->zeros; k < 2 && !way->proof.holds;
+         k++, end = !end) {
+        suspects.census = end + 1;
+        if (sides[end]) PIRLS_TRY(find_way(model, s, suspects, way));
+    }
+    return PIRLS_OK;
+}
+
 /* Joins the proposal to the direction, so that rows separated earlier still go the same way. */
-static pirls_status accept(pirls_model *model, pirls_separation *s, bool early,
+static pirls_status accept(pirls_model *model, pirls_separation *s, bool early, bool one_sided,
                            pirls_proof *proof) {
     pirls_query query = {.kind = PIRLS_QUERY_SEPARATED, .v = s->direction, .w = s->proposal};
     pirls_answer lead = {0};
@@ -105,20 +128,28 @@ static pirls_status accept(pirls_model *model, pirls_separation *s, bool early,
     if (!proof->holds) return PIRLS_OK;
     double times = fmax(1, 2 * lead.relative);
     for (int j = 0; j < model->p; j++) s->direction[j] = times * s->direction[j] + s->proposal[j];
-    if (proof->moved.surprises == 0) return PIRLS_OK;
+    if (proof->moved.surprises == 0 || (one_sided && count_freed(model, s) == 1)) return PIRLS_OK;
     memcpy(model->dropped, s->was_dropped, model->p * sizeof(bool));
-    return model->system->settle_rank(model);
+    model->rank_known = false;
+    return early ? PIRLS_OK : model->system->settle_rank(model);
 }
 
 pirls_status pirls_suspects_try(pirls_model *model, const pirls_newton *newton, pirls_separation *s,
                                 bool *found) {
     bool early = newton->ending == PIRLS_END_DRIFTING;
     double objective = model->objective;
+    bool one_sided = early && newton->sign == PIRLS_SIGN_ONWARD;
+    pirls_mask moving = pirls_aside_mask(s);
     verdict way = {0};
     PIRLS_TRY(pirls_aside_measure(model, s));
-    PIRLS_TRY(suspect(model, newton, s, early));
-    PIRLS_TRY(find_way(model, s, &way));
-    if (way.proof.holds && way.stop < 0) PIRLS_TRY(accept(model, s, early, &way.proof));
+    if (!one_sided) {
+        PIRLS_TRY(find_moving(model, newton, s, early, &moving));
+        PIRLS_TRY(find_way(model, s, moving, &way));
+    }
+    /* It is also the last resort, where rows are too far out for the step to tell. */
+    one_sided |= !way.proof.holds && newton->drift == PIRLS_DRIFT_FOLLOW && !model->bounds;
+    if (one_sided) PIRLS_TRY(find_one_sided(model, s, &way));
+    if (way.proof.holds && way.stop < 0) PIRLS_TRY(accept(model, s, early, one_sided, &way.proof));
     *found = way.proof.holds;
     if (*found && early)
         return pirls_aside_resume(model, s, s->proposal, way.proof.cut / UNMOVED,
@@ -128,5 +159,6 @@ pirls_status pirls_suspects_try(pirls_model *model, const pirls_newton *newton, 
         PIRLS_TRY(pirls_aside_use(model, pirls_aside_mask(s)));
     }
     if (*found && way.stop >= 0) PIRLS_TRY(go_to_bound(model, s, &way, objective, found));
-    return pirls_model_evaluate(model, model->beta, true);
+    return early ? pirls_aside_resume(model, s, NULL, 0, objective)
+                 : pirls_model_evaluate(model, model->beta, true);
 }

@@ -1,5 +1,5 @@
-/* Separation along any direction. The rows that the step still moves are suspects, and the
- * direction is one that the other rows leave free. */
+/* Separation along any direction. Some rows are suspects, such as those that the step still moves,
+ * and the direction is one that the other rows leave free. */
 #ifndef PIRLS_SUSPECTS_H
 #define PIRLS_SUSPECTS_H
 

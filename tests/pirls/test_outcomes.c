@@ -71,6 +71,23 @@ BACKEND_TEST(separation_is_found_from_a_start_already_far_out) {
     }
 }
 
+/* By a flag, by an amount, and by the difference of two columns. */
+BACKEND_LOOP(separation_by_numbers_costs_a_few_more_passes, 3) {
+    sample s = sample_draw(sample_pair(_i ? "poisson" : "binomial", _i ? "log" : "logit"), 500, 4);
+    int64_t ordinary = pirls_fit_passes(sample_fit(&s, NULL), PIRLS_PASS_ALL);
+    double *last = s.x + 3 * s.n;
+    for (int64_t i = 0; i < s.n; i++) {
+        last[i] = (i % 10 == 0) * (_i == 1 ? gsl_ran_flat(rng, 0, 3) : 1);
+        if (_i == 2) last[i] += s.x[s.n + i];
+        s.y[i] *= i % 10 != 0;
+    }
+    pirls_fit *fit = sample_fit(&s, NULL);
+    ASSERT_OUTCOME(fit, "separation");
+    ck_assert_int_eq(flagged(fit), 50);
+    ASSERT_NEAR(pirls_fit_coef(fit)[3], -INFINITY, 0);
+    ck_assert_int_le(pirls_fit_passes(fit, PIRLS_PASS_ALL), ordinary + (_i == 2 ? 12 : 8));
+}
+
 BACKEND_TEST(a_constant_response_at_the_limit_is_separation) {
     sample s = sample_draw(sample_pair("poisson", "log"), 40, 4);
     memset(s.y, 0, s.n * sizeof *s.y);
