@@ -57,6 +57,7 @@ class _Pool:
                 f"`device` is {settings.device!r}. Fix: give a CUDA ordinal, or a list of them."
             )
         self.latest: Callable[[], Handle | None] = lambda: None
+        self.work = 0
         first = self.create(self.devices)
         self.idle = {self.devices[0]: [first]}
 
@@ -98,6 +99,12 @@ def configure(
 
 def default_device() -> int:
     return int(_pool.devices[0])
+
+
+def count_work(work: int) -> int:
+    """Adds to the work that `auto` has been given, and returns all of it."""
+    _pool.work += work
+    return _pool.work
 
 
 def serial_context() -> _core.Context:

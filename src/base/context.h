@@ -15,6 +15,8 @@ struct pirls_context {
     pirls_attachment attached[PIRLS_BACKEND_SLOTS]; /* by pirls_backend */
     pirls_pool *pool;                               /* NULL until pirls_team_pool */
     bool eliminates_any;                            /* a factor however small, as tests ask */
+    const struct pirls_backend_table *card;         /* for auto, in the GPU's place, likewise */
+    double forgone;                                 /* towards starting it: see rows/choice.h */
     const pirls_mirror *const *mirrors;             /* the caller's */
     int64_t mirror_count;
     pirls_buffer workspace; /* the solver's */

@@ -57,6 +57,7 @@ typedef struct pirls_data_notes {
     pirls_attachment others;     /* see widest.h */
     pirls_attachment base;       /* the base of a joint design, if that had to be made */
     pirls_attachment indicators; /* see contrasts.h */
+    double forgone;              /* towards its upload: see rows/choice.h */
     bool constant_known;
     int64_t constant_column; /* the first that is constant and not zero, or -1 */
     double constant_value;

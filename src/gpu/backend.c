@@ -72,8 +72,10 @@ static pirls_cost gpu_cost(const pirls_problem *problem) {
     const pirls_response *response = &problem->response;
     double bytes =
         host_bytes(&response->y) + host_bytes(&response->weights) + host_bytes(&response->offset);
-    cost.setup += pirls_gpu_dense_cost(0, 0, 0, bytes).setup + compilation(device, problem) +
-                  (problem->family ? BOOKKEEPING : 0) + (device ? 0 : START_UP);
+    cost.upload = cost.setup;
+    cost.start = compilation(device, problem) + (device ? 0 : START_UP);
+    cost.setup += pirls_gpu_dense_cost(0, 0, 0, bytes).setup + cost.start +
+                  (problem->family ? BOOKKEEPING : 0);
     return cost;
 }
 

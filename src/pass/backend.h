@@ -75,6 +75,7 @@ typedef struct pirls_scan {
 typedef struct pirls_cost {
     double setup; /* once: start-up, compilation, upload */
     double gram_pass, gradient_pass;
+    double start, upload; /* the parts of `setup` that last for any design, and for this one */
     double factor; /* what a Gram pass adds on the host, however few its rows; 0 if negligible */
 } pirls_cost;
 

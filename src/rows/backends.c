@@ -1,8 +1,6 @@
 #include "rows/backends.h"
 
-#include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "families/callback.h"
@@ -52,47 +50,8 @@ pirls_status pirls_backend_suit(const pirls_family *family, pirls_backend *backe
                       "use the cpu backend, or write its mean and deviance as expressions.");
 }
 
-static double expected_seconds(const pirls_backend_table *table, const pirls_problem *problem,
-                               double passes) {
-    pirls_cost cost = table->cost(problem);
-    double pass = problem->family ? cost.gram_pass : cost.gradient_pass;
-    return cost.setup + passes * pass;
-}
-
-static pirls_status open_fastest(pirls_problem *problem, double passes,
-                                 const pirls_backend_table **table, char *reason,
-                                 pirls_error *error) {
-    const pirls_backend_table *host = pirls_backend_for(&pirls_cpu_backend, problem->data);
-    *table = pirls_backend_for(&pirls_gpu_backend, problem->data);
-    double cpu = expected_seconds(host, problem, passes);
-    double gpu = expected_seconds(*table, problem, passes);
-    pirls_error refusal;
-    pirls_status status = PIRLS_OK;
-    /* Only a device that has been started can say whether the rows must be streamed. */
-    if (gpu < cpu && !problem->context->attached[PIRLS_BACKEND_GPU].state) {
-        status = (*table)->probe(problem->context, &refusal);
-        if (status == PIRLS_OK) gpu = fmax(gpu, expected_seconds(*table, problem, passes));
-    }
-    (void)snprintf(reason, PIRLS_REASON_SIZE,
-                   "expected to take %.2g s on the CPU and %.2g s on a GPU", cpu, gpu);
-    if (gpu < cpu) {
-        if (status == PIRLS_OK) status = (*table)->open(problem, &refusal);
-        if (status == PIRLS_OK) return status;
-        if (!pirls_backend_gives_way(status)) {
-            if (error) *error = refusal;
-            return status;
-        }
-        const char *fix = strstr(refusal.message, ". Fix: ");
-        int length = fix ? (int)(fix - refusal.message) : PIRLS_REASON_SIZE;
-        (void)snprintf(reason, PIRLS_REASON_SIZE, "the GPU is not usable: %.*s",
-                       length < 200 ? length : 200, refusal.message);
-    }
-    *table = host;
-    return (*table)->open(problem, error);
-}
-
 pirls_status pirls_backend_open(pirls_backend backend, pirls_problem *problem,
-                                const pirls_response *response, double passes,
+                                const pirls_response *response, double passes, pirls_choice *choice,
                                 const pirls_backend_table **table, char reason[PIRLS_REASON_SIZE],
                                 pirls_error *error) {
     bool automatic = backend == PIRLS_BACKEND_AUTO,
@@ -103,7 +62,8 @@ pirls_status pirls_backend_open(pirls_backend backend, pirls_problem *problem,
                           "the GPU has no pass for several predictors. Fix: use the cpu backend.");
     if (problem->data->joint && automatic) backend = PIRLS_BACKEND_CPU;
     bool free_to_choose = backend == PIRLS_BACKEND_AUTO;
-    if (free_to_choose && !on_device) return open_fastest(problem, passes, table, reason, error);
+    if (free_to_choose && !on_device)
+        return pirls_choice_open(choice, problem, passes, table, reason, error);
     PIRLS_TRY(pirls_backend_find(free_to_choose ? PIRLS_BACKEND_GPU : backend, table, error));
     if (on_device) PIRLS_TRY(pirls_backend_check_device(*table, error));
     (void)snprintf(reason, PIRLS_REASON_SIZE, "%s",

@@ -2,9 +2,7 @@
 #ifndef PIRLS_BACKENDS_H
 #define PIRLS_BACKENDS_H
 
-#include "pass/backend.h"
-
-enum { PIRLS_REASON_SIZE = 256 };
+#include "rows/choice.h"
 
 /* The table of a backend; for auto, that of the one which is always there. */
 pirls_status pirls_backend_find(pirls_backend backend, const pirls_backend_table **table,
@@ -24,16 +22,10 @@ pirls_status pirls_backend_rows(const pirls_backend_table *table, pirls_context 
 pirls_status pirls_backend_suit(const pirls_family *family, pirls_backend *backend,
                                 pirls_error *error);
 
-/* Whether auto goes on with the CPU after this failure of the GPU. */
-static inline bool pirls_backend_gives_way(pirls_status status) {
-    return status == PIRLS_ERROR_NO_GPU || status == PIRLS_ERROR_MEMORY ||
-           status == PIRLS_ERROR_GPU;
-}
-
 /* Opens the problem on `backend`, or under auto on the one expected to finish `passes` passes
  * first, and writes why to `reason`. The backend must also be able to fetch `response`. */
 pirls_status pirls_backend_open(pirls_backend backend, pirls_problem *problem,
-                                const pirls_response *response, double passes,
+                                const pirls_response *response, double passes, pirls_choice *choice,
                                 const pirls_backend_table **table, char reason[PIRLS_REASON_SIZE],
                                 pirls_error *error);
 

@@ -21,7 +21,7 @@ pirls_status pirls_run_open(pirls_run *run, pirls_backend backend, double expect
     if (run->problem.family) run->problem.response = run->response;
     if (run->open) return PIRLS_OK;
     PIRLS_TRY(pirls_backend_open(backend, &run->problem, &run->response, expected_passes,
-                                 &run->table, run->reason, run->error));
+                                 &run->choice, &run->table, run->reason, run->error));
     run->open = true;
     return PIRLS_OK;
 }

@@ -95,7 +95,8 @@ static pirls_pass_kind kind_of(const pirls_request *request) {
 }
 
 static pirls_status answer(pirls_run *run, const pirls_request *request, pirls_reply *reply) {
-    return run->table->answer(&run->problem, request, reply, run->error);
+    return pirls_choice_answer(&run->choice, &run->problem, request, reply, &run->table, &run->open,
+                               run->reason, run->error);
 }
 
 static pirls_status answer_and_list(pirls_run *run, const pirls_request *request,

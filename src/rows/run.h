@@ -49,7 +49,8 @@ typedef struct pirls_run {
     const pirls_grouping *groupings; /* optional: for a design that is only an outline */
     int64_t grouping_count;
 
-    const pirls_backend_table *table;
+    const pirls_backend_table *table; /* under auto, any request may change it */
+    pirls_choice choice;
     const pirls_family_traits *traits;
     bool open;
     bool design_finite;

@@ -61,12 +61,14 @@ static pirls_status whiten_within_levels(pirls_model *model, pirls_kin nearest, 
     *changed = find_explained(&job, chosen);
     PIRLS_TRY(pirls_whiten(&job, round, &change, &mended, error));
     *changed |= mended;
-    if (*changed && !pirls_centres_add(&dense->levels, chosen, change)) return PIRLS_FAIL_MEMORY(error);
+    if (*changed && !pirls_centres_add(&dense->levels, chosen, change))
+        return PIRLS_FAIL_MEMORY(error);
     if (change) {
         complement(model, apart);
         return pirls_whiten(&job, &dense->basis, &dense->transform, &mended, error);
     }
-    return !*changed || dense->transform || start_transform(dense) ? PIRLS_OK : PIRLS_FAIL_MEMORY(error);
+    return !*changed || dense->transform || start_transform(dense) ? PIRLS_OK
+                                                                   : PIRLS_FAIL_MEMORY(error);
 }
 
 /* Raw years and their like come first, since they need no centres. */
@@ -77,7 +79,8 @@ pirls_status pirls_dense_whiten(pirls_model *model, pirls_kin nearest, pirls_kin
     if (model->levels == 0 || !dense->transform) {
         pirls_dense_assemble(model);
         dense->levels.request.centred = 0;
-        const pirls_whitening job = job_for(model, nearest, model->levels ? nearest : furthest, apart);
+        const pirls_whitening job =
+            job_for(model, nearest, model->levels ? nearest : furthest, apart);
         PIRLS_TRY(pirls_whiten(&job, &dense->basis, &dense->transform, changed, model->run->error));
         if (*changed || model->levels == 0 || furthest != PIRLS_KIN_ALL) return PIRLS_OK;
     }
