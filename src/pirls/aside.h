@@ -2,7 +2,30 @@
 #ifndef PIRLS_ASIDE_H
 #define PIRLS_ASIDE_H
 
-#include "pirls/separation.h"
+#include "pirls/newton.h"
+
+/* All zero is no separation. */
+typedef struct pirls_separation {
+    int64_t count;     /* of separated rows */
+    double deviance;   /* theirs in the limit */
+    double *direction; /* d */
+    double *alias;     /* pirls_model_guess_alias on all the rows, or zeros */
+    /* Set by pirls_separation_finish. */
+    double gain;   /* their deviance at the model's coefficients, less that; 0 if not needed */
+    double cut;    /* a row goes to infinity if |x d| is above this */
+    double *sway;  /* a generic move of d, too small to change the side of any separated row */
+    bool *runaway; /* the coefficients that the other rows do not determine */
+    pirls_row_list rows;
+
+    pirls_census census;
+    double limit;      /* `deviance` with any term in y alone */
+    pirls_buffer cuts; /* as in pirls_mask */
+    int64_t cut_count;
+    bool *aliased, *was_dropped;
+    bool has_lengths;                     /* from before any row was far out */
+    double *lengths;                      /* of the columns over all the rows */
+    double *proposal, *step, *beta, *own; /* p each */
+} pirls_separation;
 
 /* What the rows say of the proposal. */
 typedef struct pirls_proof {

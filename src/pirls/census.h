@@ -4,7 +4,8 @@
 #define PIRLS_CENSUS_H
 
 #include "base/grouping.h"
-#include "pirls/guess.h"
+#include "pirls/baseline.h"
+#include "systems/model.h"
 
 typedef struct pirls_census {
     const pirls_grouping *groupings;

@@ -3,19 +3,11 @@
 #ifndef PIRLS_GUESS_H
 #define PIRLS_GUESS_H
 
+#include "pirls/baseline.h"
 #include "systems/model.h"
 
 /* Fewer rows are not subsampled. */
 enum { PIRLS_LONG_ROWS = 50000 };
-
-/* The intercept-only fit, which is the start when nothing better is found. */
-typedef struct pirls_baseline {
-    int64_t column; /* a constant column of the design, or -1 */
-    double value;   /* its value */
-    double eta;     /* NaN if there is no such fit */
-    double deviance;
-    const double *start; /* with several predictors, its coefficients in place of the first three */
-} pirls_baseline;
 
 /* The coefficients in hand, brought within the bounds. */
 pirls_status pirls_guess_evaluate(pirls_model *model);
