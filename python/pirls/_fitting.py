@@ -9,15 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pirls import _core
-from pirls._batches.dask import DaskArray, DaskTable, is_dask, name_response
-from pirls._batches.streams import ArrayStream, TableStream
+from pirls._batches.dask import DaskArray, DaskTable, distinct, is_dask, name_response
+from pirls._batches.streams import ArrayStream, TableStream, batch_size_of
 from pirls._data.arrays import packed
 from pirls._data.design import Call, Design, column_names
+from pirls._data.groups import as_labels
 from pirls._data.labels import check_together
 from pirls._data.parquet import Dataset, is_dataset
 from pirls._data.snapshot import snapshot_of
-from pirls._errors import LISTED, OUTCOMES, choose, listing, warn
+from pirls._errors import LISTED, OUTCOMES, ArgumentError, choose, listing, warn
 from pirls._family import Family, as_family
+from pirls._formulas.layout import Layout
 from pirls._inputs.about import About, warn_of_tied
 from pirls._inputs.arguments import (
     Watcher,
@@ -28,10 +30,13 @@ from pirls._inputs.arguments import (
     reporting,
     response_of,
 )
+from pirls._inputs.classes import coded_classes, has_classes
 from pirls._inputs.data import as_design, in_memory, is_table, refuse_formula
-from pirls._inputs.inspection import numeric_among, trials_term
+from pirls._inputs.inspection import intercepts_of, numeric_among, trials_term
+from pirls._inputs.joint import joint_form, with_predictors
 from pirls._inputs.penalties import fixed_penalty, smooths_of
 from pirls._inputs.plan import Plan, planner
+from pirls._inputs.predictors import Further
 from pirls._results.fit import Fit, Notes
 
 
@@ -61,6 +66,8 @@ def fit(
     *,
     weights: Any = None,
     offset: Any = None,
+    designs: Mapping[str, Any] | None = None,
+    columns: Mapping[str, Any] | None = None,
     batch_rows: int | None = None,
     **options: Unpack[Options],
 ) -> Fit:
@@ -76,7 +83,11 @@ def fit(
         family: A name, or a `pirls.Family`.
         link: For a named family; None means its usual link.
         weights: Prior weights.
-        offset: Added to the linear predictor.
+        offset: Added to the linear predictor, or to the first of several.
+        designs: A matrix for each further predictor, as in {"zero": Z}. One that is left out is
+            an estimated constant, except that `X` serves every class of a multinomial.
+        columns: The values that the family reads beside `y`, as in {"event": status}. They are
+            names of columns if `y` is.
         batch_rows: The most rows in a batch; by default, about four million values' worth.
 
     Keyword Args:
@@ -100,27 +111,63 @@ def fit(
         FitWarning: A subclass for each outcome but "converged".
         AliasWarning: If a numeric column's coefficient is tied to an aliased column.
     """
-    chosen = as_family(family, link)
+    chosen, further = as_family(family, link), Further.of(designs, columns)
     if type(X) is not np.ndarray:
         refuse_formula(X, y, "glm")
         if is_dask(X, "array", "Array"):
-            spread = DaskArray(X, y, weights, offset, chosen)
-            return solve(spread, About(chosen, None, None, offset is not None), (), **options)
+            if has_classes(chosen) and (seen := distinct(y)) is not None:
+                _, about = _about_arrays(X, seen, chosen, further, offset)
+            else:
+                y, about = _about_arrays(X, y, chosen, further, offset)
+            spread = DaskArray(
+                X, y, weights, offset, about.family, about.layout, further.unshared(X)
+            )
+            return solve(spread, about._replace(names=spread.names), (), **options)
         if is_spread := is_dask(X, "dataframe", "DataFrame"):
             X, y = name_response(X, y)
         if is_spread or is_dataset(X) or (isinstance(y, str) and is_table(X)):
+            if further.designs:
+                raise ArgumentError(
+                    "`designs` are matrices, but `y` names a column of a table. Fix: give each "
+                    "predictor its columns in the `formulas` of pirls.glm."
+                )
             plan = partial(Plan.of_frame, y=y, family=chosen, weights=weights, offset=offset)
-            return solve(*_from_table(X, plan, chosen, batch_rows), **options)
-        # Firth's penalty needs all the rows at once.
-        is_mapped = isinstance(X, np.memmap) and not options.get("firth")
-        if is_mapped and (stream := ArrayStream.of(X, y, weights, offset, batch_rows)):
-            check_together({"y": y, "weights": weights, "offset": offset})
-            return solve(stream, About(chosen, None, None, offset is not None), (), **options)
+            planned = with_predictors(plan, chosen, None, columns)
+            return solve(*_from_table(X, planned, batch_rows), **options)
+    # Firth's penalty needs all the rows at once.
+    if (
+        isinstance(X, np.memmap)
+        and not options.get("firth")
+        and (size := batch_size_of(X, batch_rows))
+    ):
+        check_together({"y": y, "weights": weights, "offset": offset} | further.columns)
+        y, about = _about_arrays(X, y, chosen, further, offset)
+        stream = ArrayStream(X, y, weights, offset, size)
+        if about.layout:
+            stream.join(about.layout, further.unshared(X))
+        return solve(stream, about._replace(names=stream.names), (), **options)
     design, recipe = as_design(X)
     design.watch()
     design = design.beside(y=y, weights=weights, offset=offset)
-    about = About(chosen, design.names, recipe, offset is not None)
+    y, about = _about_arrays(X, y, chosen, further, offset, design)
+    if about.layout:
+        design = further.unshared(X).join(about.layout, design)
+    about = about._replace(names=design.names, recipe=recipe)
     return solve(design, about, response_of(design, y, weights, offset), **options)
+
+
+def _about_arrays(
+    X: Any, y: Any, family: Family, further: Further, offset: Any, design: Design | None = None
+) -> tuple[Any, About]:
+    """`y`, as codes if it holds classes, and the model as yet without its names."""
+    about = About(family, None, None, offset is not None)
+    if (joint := joint_form(family, *further)) is None:
+        return y, about
+    classes: Sequence[Any] = ()
+    if has_classes(joint):
+        y, classes = coded_classes(y, joint, design or Design(len(as_labels(y, "y")), 0, []))
+    layout = further.layout(joint, classes, X, offset is not None)
+    return y, about._replace(family=layout.family, layout=layout)
 
 
 def glm(
@@ -131,6 +178,8 @@ def glm(
     *,
     weights: Any = None,
     offset: Any = None,
+    formulas: Mapping[str, str] | None = None,
+    columns: Mapping[str, Any] | None = None,
     context: Mapping[str, Any] | None = None,
     batch_rows: int | None = None,
     **options: Unpack[Options],
@@ -144,35 +193,40 @@ def glm(
             data set; or a Dask data frame.
         weights: A column name, an expression, or one value a row.
         offset: Likewise. Predictions evaluate a name or an expression on the new data.
+        formulas: The terms of each further predictor, as in {"zero": "~ z"}. One that is left out
+            is an estimated constant, except that `formula` serves every class of a multinomial.
+        columns: Where the values are that the family reads, as in {"event": "status"}. Each is
+            given as `weights` is.
         context: The names that the formula may use besides columns; by default, the caller's.
 
     The other arguments are those of `fit`.
     """
     chosen = as_family(family, link)
     plan = planner(formula, context, chosen, weights, offset)
-    return solve(*_from_table(data, plan, chosen, batch_rows), **options)
+    plan = with_predictors(plan, chosen, formulas, columns)
+    return solve(*_from_table(data, plan, batch_rows), **options)
 
 
 def _from_table(
-    data: Any, plan_for: Callable[[Sequence[Any]], Plan], family: Family, batch_rows: int | None
+    data: Any, plan_for: Callable[[Sequence[Any]], Plan], batch_rows: int | None
 ) -> tuple[Design, About, Any]:
     """The design, what the fit will know of it, and the response unless the design holds that."""
     if is_dask(data, "dataframe", "DataFrame"):
         plan = plan_for(list(data.columns))
-        spread = DaskTable(data, plan, family)
+        spread = DaskTable(data, plan)
         return _with_trials(spread, plan), spread.about(), ()
     if is_dataset(data):
         dataset = Dataset(data)
         plan = plan_for(dataset.names)
         stream = TableStream(dataset, plan, batch_rows)
-        return _with_trials(stream, plan), stream.about(family), ()
+        return _with_trials(stream, plan), stream.about(), ()
     table = in_memory(data)
     plan = plan_for(table.names)
     check_together({"weights": plan.weights, "offset": plan.offset}, table.index)
     snapshot = snapshot_of(table)
     model = plan.whole(table)
     model.design.snapshot = snapshot
-    about = plan.about(family, model.design.names, table.rows - model.design.rows)
+    about = plan.about(model.design.names, table.rows - model.design.rows)
     return model.design, about, response_of(*model)
 
 
@@ -206,8 +260,12 @@ def solve(
 ) -> Fit:
     """Run the solver, and warn of any outcome but "converged"."""
     if unknown:
-        known = ", ".join(["weights", "offset", *Options.__annotations__])
+        known = ", ".join(
+            ["weights", "offset", "formulas", "designs", "columns", *Options.__annotations__]
+        )
         raise TypeError(f"there is no keyword {listing([*unknown])}. Fix: use one of {known}.")
+    if about.layout and about.layout.is_ordinal and about.formula is None:
+        _refuse_intercept(design, about.layout)
     settings: dict[str, Any] = {
         "curvature": choose("curvature", curvature, _core.CURVATURES),
         "null_model": choose("null_model", null_model, _core.NULL_MODELS),
@@ -235,6 +293,15 @@ def solve(
         warn(_explain(result, design, separation_advice), OUTCOMES[result.outcome])
     warn_of_tied(result.tied)
     return result
+
+
+def _refuse_intercept(design: Design, layout: Layout) -> None:
+    if len(found := intercepts_of(design)) >= len(layout.classes):
+        raise ArgumentError(
+            "it is constant, but an ordinal model's thresholds stand in for the intercept. "
+            "Fix: leave it out.",
+            column=column_names(design.names, design.columns)[found[0]],
+        )
 
 
 def _tied(result: _core.Fit, design: Design) -> list[str]:

@@ -17,11 +17,12 @@ from pirls._data.design import Call, Design
 from pirls._data.labels import check_labels_agree, check_together
 from pirls._errors import ArgumentError, Error, choose
 from pirls._expressions.scope import Scope
-from pirls._family import Family, as_family
+from pirls._family import Family
 from pirls._inputs.about import About, warn_of_tied
 from pirls._inputs.arguments import Watcher, iteration_limit, number, reporting, warn_of
 from pirls._inputs.data import as_design, in_memory, refuse_formula
 from pirls._inputs.inspection import numeric_among
+from pirls._inputs.joint import one_predictor
 from pirls._inputs.penalties import whole_penalty
 from pirls._inputs.plan import planner
 from pirls._inputs.responses import Labelled, as_matrix, labels_of, responses, rows_of
@@ -101,7 +102,9 @@ def fit_many(
     """
     refuse_formula(X, Y, "glm_many")
     design, recipe = as_design(X)
-    about = About(as_family(family, link), design.names, recipe, offset is not None)
+    about = About(
+        one_predictor(family, link, "many responses"), design.names, recipe, offset is not None
+    )
     given = {"weights": weights, "offset": offset}
     check_together({"Y": Y} | given, design.index)
     matrix = as_matrix(Y, "Y")
@@ -190,7 +193,7 @@ def glm_many(
     The other named arguments are those of `glm`, for data in memory, and the other keywords those
     of `fit_many`.
     """
-    chosen, table = as_family(family, link), in_memory(data)
+    chosen, table = one_predictor(family, link, "many responses"), in_memory(data)
     given = {"weights": weights, "offset": offset}
     wide = {k: rows_of(table, v, k) for k, v in given.items() if len(getattr(v, "shape", ())) == 2}
     check_together(given, table.index)
@@ -200,7 +203,7 @@ def glm_many(
     _check_models(given, options.get("params"), models)
     lacking = np.any([np.isnan(each).any(axis=1) for each in wide.values()], axis=0)
     plan.response = [np.where(lacking, np.nan, 0)]
-    (design, _, weights, offset), about = plan.unsmoothed(table, chosen, "many models")
+    (design, _, weights, offset), about = plan.unsmoothed(table, "many models")
     if design.kept is not None:
         wide = {name: values[design.kept] for name, values in wide.items()}
     if "offset" in wide:

@@ -13,7 +13,9 @@ from pirls._data.arrays import Floats, host_array, packed
 from pirls._data.design import Call, Design
 from pirls._data.labels import check_together
 from pirls._errors import ArgumentError
+from pirls._expressions.values import C
 from pirls._family import Family, as_family
+from pirls._formulas.layout import Layout
 from pirls._inputs.about import About
 from pirls._inputs.arguments import (
     Watcher,
@@ -25,8 +27,11 @@ from pirls._inputs.arguments import (
     reporting,
     response_of,
     warn_of,
+    whole_seed,
 )
+from pirls._inputs.classes import coded_classes, has_classes
 from pirls._inputs.data import as_design, in_memory, refuse_formula
+from pirls._inputs.joint import one_predictor
 from pirls._inputs.plan import planner
 from pirls._results.several import Several
 
@@ -57,7 +62,13 @@ class Path(Several):
         """The penalized coefficients against lambda."""
         from pirls._results.plots import path_plot
 
-        return path_plot(self.lambdas, self.coef, self.names, (self.index_min, self.index_1se))
+        names = [*map(":".join, zip(self.predictor, self.names, strict=True))]
+        return path_plot(
+            self.lambdas,
+            self.coef,
+            names if self.classes else self.names,
+            (self.index_min, self.index_1se),
+        )
 
     def plot_cv(self) -> "Figure":
         """The held-out deviance against lambda."""
@@ -102,7 +113,8 @@ def fit_path(
     """Fit the lasso or elastic net at a sequence of lambdas. No intercept is added.
 
     At each it minimizes deviance / (2 sum(weights)) plus lambda times the sum over the columns of
-    penalty_factor (l1_ratio |coef| + (1 - l1_ratio) coef^2 / 2).
+    penalty_factor (l1_ratio |coef| + (1 - l1_ratio) coef^2 / 2). In a multinomial, every class has
+    a coefficient for each column.
 
     Args:
         lambdas: Without them, `lambda_count` values fall geometrically from the least that zeroes
@@ -118,10 +130,12 @@ def fit_path(
     refuse_formula(X, y, "glm_path")
     design, recipe = as_design(X)
     design = design.beside(y=y, weights=weights, offset=offset)
-    about = About(as_family(family, link), design.names, recipe, offset is not None)
+    about = About(_family(family, link), design.names, recipe, offset is not None)
+    if has_classes(about.family):
+        y, classes = coded_classes(y, about.family, design)
+        layout = Layout.of(about.family._for_fit(classes=len(classes)), classes, (), "")
+        about = about._replace(family=layout.family, layout=layout)
     response = response_of(design, y, weights, offset)
-    if not isinstance(seed, int | np.integer):
-        raise ArgumentError(f"`seed` is {seed!r:.40}. Fix: give a whole number.")
     dealt = isinstance(folds, int | np.integer)
     with Call(design, backend, *response) as call, reporting(progress) as report:
         results = _core.solve_path(
@@ -144,7 +158,7 @@ def fit_path(
             tolerance=0.0 if tolerance is None else number(tolerance, "tolerance"),
             folds=None if folds is None or dealt else _numbered(design, folds),
             fold_count=folds if dealt else 0,
-            seed=int(seed) % 2**64,
+            seed=whole_seed(seed),
             progress=report,
         )
     path = Path(about, **results)
@@ -168,12 +182,21 @@ def glm_path(
     The named arguments are those of `glm`, for data in memory, and the other keywords those of
     `fit_path`. `folds` may name a column.
     """
-    chosen = as_family(family, link)
-    plan, table = planner(formula, context, chosen, weights, offset), in_memory(data)
+    chosen = _family(family, link)
+    plan_for, table = planner(formula, context, chosen, weights, offset), in_memory(data)
     check_together({"weights": weights, "offset": offset}, table.index)
-    (design, y, weights, offset), about = plan(table.names).unsmoothed(table, chosen, "a path")
-    path = fit_path(design, y, chosen, weights=weights, offset=offset, **options)
-    return replace(path, _about=about)
+    plan = plan_for(table.names)
+    (design, y, weights, offset), about = plan.unsmoothed(table, "a path")
+    response: Any = y
+    if has_classes(chosen) and plan.classes:
+        response = C(pd.Categorical.from_codes(y, plan.classes.as_index()), levels=plan.classes)
+    path = fit_path(design, response, chosen, weights=weights, offset=offset, **options)
+    return replace(path, _about=about._replace(layout=path._about.layout))
+
+
+def _family(family: str | Family, link: str | None) -> Family:
+    chosen = as_family(family, link)
+    return chosen if chosen.name == "multinomial" else one_predictor(chosen, None, "paths")
 
 
 def _lambdas(lambdas: ArrayLike) -> _core.Tensor:

@@ -20,12 +20,13 @@ from pirls._data.arrays import INTERCEPT, Floats, host_vector
 from pirls._data.design import Design
 from pirls._data.labels import check_order, index_of, is_shuffled
 from pirls._errors import ArgumentError, DataError, warn
-from pirls._family import Family, as_family
+from pirls._family import Family
 from pirls._fitting import solve
 from pirls._inputs.about import About, Undetermined
 from pirls._inputs.arguments import number, response_of
 from pirls._inputs.data import as_design
-from pirls._inputs.inspection import constant_of
+from pirls._inputs.inspection import intercepts_of
+from pirls._inputs.joint import one_predictor
 from pirls._path import Path, fit_path
 from pirls._results.fit import Fit
 
@@ -72,8 +73,11 @@ class _GLM(BaseEstimator):
         if not 0 <= number(self.l1_ratio, "l1_ratio") <= 1:
             raise ArgumentError(f"`l1_ratio` is {self.l1_ratio}. Fix: give one from 0 to 1.")
         intercept = bool(self.fit_intercept)
-        design, family = self._design(X, intercept), as_family(self.family, self.link)
-        factors = np.arange(design.columns) != constant_of(design)
+        design, family = (
+            self._design(X, intercept),
+            one_predictor(self.family, self.link, "the estimators"),
+        )
+        factors = ~np.isin(np.arange(design.columns), intercepts_of(design))
         options: dict[str, Any] = {"max_iterations": self.max_iter, "backend": self.backend}
         self.result_: Fit | Path
         if self.alpha > 0 and self.l1_ratio > 0:

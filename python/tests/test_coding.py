@@ -113,7 +113,7 @@ def test_many_levels_match_as_a_few_do(many):
 def designed(formula, data):
     table, family = Table(data), as_family("gaussian", None)
     plan = Plan.of_formula(formula, table.names, {}, family, None, None)
-    model, about = plan.unsmoothed(table, family, "this test")
+    model, about = plan.unsmoothed(table, "this test")
     return model.design, about
 
 

@@ -23,7 +23,7 @@ WRONG_CALLS = {
     "family type": (lambda X, y: pirls.fit(X, y, 3), "`family`"),
     "link": (lambda X, y: pirls.fit(X, y, "poisson", "lag"), "lag"),
     "two links": (lambda X, y: pirls.fit(X, y, pirls.Family("poisson"), "sqrt"), "`link`"),
-    "no power": (lambda X, y: pirls.fit(X, y, "tweedie"), "power"),
+    "no power": (lambda X, y: pirls.fit_path(X, y, "tweedie"), "power"),
     "backend": (lambda X, y: pirls.fit(X, y, backend="cuda"), "'gpu'"),
     "start": (lambda X, y: pirls.fit(X, y, start=[0]), r"\(4,\)"),
     "penalty shape": (lambda X, y: pirls.fit(X, y, penalty=np.ones((16, 1))), r"\(4, 4\)"),

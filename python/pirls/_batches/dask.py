@@ -21,14 +21,16 @@ from pirls._batches.cluster import current_client, map_beside, submit_beside
 from pirls._batches.streams import Stream, TableStream
 from pirls._batches.survey import survey
 from pirls._data.arrays import check_matrix, check_rows_of, host_array
-from pirls._data.design import Batch, Call
+from pirls._data.design import Batch, Call, Design
 from pirls._data.groups import Numbering
 from pirls._data.labels import check_together
 from pirls._errors import ArgumentError, SourceError
 from pirls._expressions.variable import Variable
 from pirls._family import Family
+from pirls._formulas.layout import Layout
 from pirls._inputs.about import About
 from pirls._inputs.plan import Plan
+from pirls._inputs.predictors import Further
 
 
 def is_dask(value: Any, module: str, kind: str) -> bool:
@@ -166,7 +168,7 @@ class Partitioned(Stream):
 class DaskTable(Partitioned):
     """A model of a data frame. Its rows are labelled by the frame's index."""
 
-    def __init__(self, frame: Any, plan: Plan, family: Family) -> None:
+    def __init__(self, frame: Any, plan: Plan) -> None:
         for role in "weights", "offset":
             if is_dask(values := getattr(plan, role), "dataframe", "Series"):
                 name = f"({role})"
@@ -174,8 +176,9 @@ class DaskTable(Partitioned):
                 plan = replace(plan, columns=[*plan.columns, name])
                 setattr(plan, role, Variable(name))
         self._plan = plan = plan.for_batches()
-        super().__init__(frame[plan.columns].to_delayed(), family)
+        super().__init__(frame[plan.columns].to_delayed(), plan.family)
         found = survey(plan, self._map_tables)
+        self._family = plan.family  # which now knows its classes
         self._dropped, self._checksums = found.dropped, found.checksums
         self._frame, self._given = frame, found.rows
         self._declare(partial(worker.build_table, plan), found.kept, len(found.names), found.names)
@@ -197,7 +200,7 @@ class DaskTable(Partitioned):
         return [each[columns] for each in both], [each[groups] for each in both]
 
     def about(self) -> About:
-        return self._plan.about(self._family, self.names, self._dropped)
+        return self._plan.about(self.names, self._dropped)
 
     row_labels = TableStream.row_labels
 
@@ -216,6 +219,15 @@ class DaskTable(Partitioned):
 def name_response(frame: Any, y: Any) -> tuple[Any, Any]:
     """The frame, with `y` as the name of one of its columns if it is a Dask series."""
     return (_with_column(frame, y, "y"), "(y)") if is_dask(y, "dataframe", "Series") else (frame, y)
+
+
+def distinct(y: Any) -> Any:
+    """The values that occur in a Dask array or series, and for anything else None."""
+    if is_dask(y, "dataframe", "Series"):
+        return y.dropna().unique().compute()
+    if is_dask(y, "array", "Array"):
+        return pd.Series(sys.modules["dask.array"].unique(_sized(y)).compute()).dropna()
+    return None
 
 
 def _sized(array: Any) -> Any:
@@ -240,15 +252,38 @@ def _pieces(values: Any, name: str, counts: tuple[int, ...]) -> Any:
 class DaskArray(Partitioned):
     """A matrix, of which a partition is a chunk of rows with all its columns."""
 
-    def __init__(self, X: Any, y: Any, weights: Any, offset: Any, family: Family) -> None:
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        weights: Any,
+        offset: Any,
+        family: Family,
+        layout: Layout | None,
+        further: Further,
+    ) -> None:
         from dask import delayed
+        from dask.array import asarray
 
         check_matrix(X.shape)
         X = _sized(X).rechunk({1: -1})
         counts, given = X.chunks[0], {"y": y, "weights": weights, "offset": offset}
+        sized = {k: _sized(v) for k, v in further.designs.items() if is_dask(v, "array", "Array")}
+        further = further._replace(designs=further.designs | sized)
+        outline = Design(sum(counts), X.shape[1], [])
+        if layout:
+            outline = further.outline(layout, outline.rows, outline.columns)
+        given |= {f"columns[{name!r}]": values for name, values in further.columns.items()}
         firsts = np.cumsum([0, *counts[:-1]]).tolist()
         vectors = [_pieces(values, name, counts) for name, values in _checked(given).items()]
-        pieces = zip(firsts, X.to_delayed().ravel(), *vectors, strict=True)
+        matrices = [X, *(asarray(each).rechunk((counts, -1)) for each in further.designs.values())]
+        first, *others = (each.to_delayed().ravel() for each in matrices)
+        pieces = zip(firsts, first, *vectors[:3], *others, *vectors[3:], strict=True)
         super().__init__([delayed(list(each)) for each in pieces], family)
         self._checksums = [*map_beside(worker.checksum_of, self._futures, "pirls-survey")]
-        self._declare(worker.build_arrays, counts, X.shape[1])
+        is_spread = is_dask(y, "array", "Array") or is_dask(y, "dataframe", "Series")
+        classes = layout.classes if layout and is_spread else []  # any other `y` holds codes
+        build = partial(
+            worker.build_arrays, layout, classes, further.having(itertools.repeat(None))
+        )
+        self._declare(build, counts, outline.columns, outline.names)

@@ -17,10 +17,11 @@ from pirls._data.design import Batch, Call, Design
 from pirls._data.groups import Numbering, as_labels, miscounted, no_column
 from pirls._data.parquet import Dataset, batch_size
 from pirls._errors import Error, SourceError
-from pirls._family import Family
+from pirls._formulas.layout import Layout
 from pirls._inputs.about import About
 from pirls._inputs.arguments import response_of
 from pirls._inputs.plan import Plan
+from pirls._inputs.predictors import Further
 
 _CHANGED = (
     "the rows of the data set have changed since they were first read. "
@@ -97,8 +98,8 @@ class TableStream(Stream):
     def _tables(self) -> Iterator[Any]:
         return self._dataset.tables(self._plan.columns, self._size)
 
-    def about(self, family: Family) -> About:
-        return self._plan.about(family, self.names, self._survey.dropped)
+    def about(self) -> About:
+        return self._plan.about(self.names, self._survey.dropped)
 
     def _sizes(self) -> tuple[Sequence[int], Sequence[int]]:
         return self._survey.rows, self._survey.kept
@@ -153,6 +154,13 @@ def _release(array: Any) -> None:
             array.madvise(mmap.MADV_DONTNEED)
 
 
+def batch_size_of(X: Any, batch_rows: int | None) -> int | None:
+    """None if the matrix is no more than one batch."""
+    check_matrix(X.shape)
+    size = batch_size(batch_rows, X.shape[1])
+    return size if len(X) > size else None
+
+
 class ArrayStream(Stream):
     """A memory-mapped matrix, of which only a batch is ever resident or converted."""
 
@@ -161,16 +169,16 @@ class ArrayStream(Stream):
         self._X, self._size = X, size
         self._checksums: dict[int, int] = {}  # by a batch's first row
         self._vectors = [check_vector(values, name, len(X)) for name, values in given.items()]
+        self._layout: Layout | None = None
+        self._further = Further({}, {})
         super().__init__(X.shape[0], X.shape[1], [])
 
-    @classmethod
-    def of(
-        cls, X: Any, y: Any, weights: Any, offset: Any, batch_rows: int | None
-    ) -> "ArrayStream | None":
-        """None if the matrix is no more than one batch."""
-        check_matrix(X.shape)
-        size = batch_size(batch_rows, X.shape[1])
-        return cls(X, y, weights, offset, size) if len(X) > size else None
+    def join(self, layout: Layout, further: Further) -> None:
+        """Gives it further predictors and columns, which are read in the same batches."""
+        columns = {k: check_vector(v, k, self.rows) for k, v in further.columns.items()}
+        self._layout, self._further = layout, further._replace(columns=columns)
+        outline = further.outline(layout, self.rows, self.columns)
+        self.columns, self.names = outline.columns, outline.names
 
     def _sizes(self) -> tuple[Sequence[int], Sequence[int]]:
         sizes = [min(self._size, self.rows - first) for first in range(0, self.rows, self._size)]
@@ -181,11 +189,14 @@ class ArrayStream(Stream):
             rows = slice(first, min(first + self._size, self.rows))
             (count, columns), blocks, _ = dense_blocks(self._X[rows])
             design = Design(count, columns, blocks, index=np.arange(rows.start, rows.stop))
-            y, weights, offset = (each[rows] if np.ndim(each) else each for each in self._vectors)
+            arrays = *self._vectors, *self._further.arrays
+            y, weights, offset, *others = (each[rows] if np.ndim(each) else each for each in arrays)
             if self.is_fitted or first not in self._checksums:
-                now = checksum([self._X[rows], y, weights, offset])
+                now = checksum([self._X[rows], y, weights, offset, *others])
                 if self._checksums.setdefault(first, now) != now:
                     raise SourceError(_CHANGED)
+            if self._layout:
+                design = self._further.having(others).join(self._layout, design)
             yield design, response_of(design, y, weights, offset)
-            for each in (self._X, *self._vectors):
+            for each in (self._X, *arrays):
                 _release(each)

@@ -17,9 +17,12 @@ from pirls._data.levels import Levels
 from pirls._data.tables import Table
 from pirls._errors import ArgumentError, NoGPUError, SourceError
 from pirls._family import Family
+from pirls._formulas.layout import Layout
 from pirls._inputs.arguments import response_of
+from pirls._inputs.classes import coded_classes
 from pirls._inputs.data import as_design
 from pirls._inputs.plan import Plan
+from pirls._inputs.predictors import Further
 from pirls._runtime import probe, serial_context
 
 # Makes a partition into a design and its response, or None if it has no rows to fit.
@@ -34,12 +37,18 @@ def build_table(plan: Plan, frame: Any) -> "Batch | None":
     return model and (model.design, response_of(*model))
 
 
-def build_arrays(partition: Sequence[Any]) -> "Batch | None":
-    first, X, y, weights, offset = partition
+def build_arrays(
+    layout: Layout | None, classes: list[Any], further: Further, partition: Sequence[Any]
+) -> "Batch | None":
+    first, X, y, weights, offset, *others = partition
     if X.shape[0] == 0:
         return None
     design, _ = as_design(X)
     design.index = pd.RangeIndex(first, first + design.rows)
+    if layout and classes:
+        y, _ = coded_classes(y, layout.family, design, Levels(classes))
+    if layout:
+        design = further.having(others).join(layout, design)
     return design, response_of(design, y, weights, offset)
 
 

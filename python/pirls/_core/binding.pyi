@@ -54,9 +54,16 @@ class Data:
     def add_sparse(
         self, starts: Tensor, indices: Tensor, values: Tensor, columns: int, row_major: bool
     ) -> None: ...
+    def join(
+        self,
+        family: Family,
+        predictors: list[tuple[Data | None, Tensor | None]],
+        columns: list[Tensor | None],
+    ) -> None: ...
     def constants(self, context: Context) -> Floats: ...
     def upload(self, context: Context) -> None: ...
 
+def needs_join(family: Family) -> bool: ...
 def spread(context: Context, function: Callable[[int], None], tasks: int) -> None: ...
 def thread_count(context: Context) -> int: ...
 def digests(context: Context, columns: list[NDArray[Any]]) -> list[int]: ...
@@ -279,7 +286,17 @@ class Fit:
         offset: Tensor | None,
         scale: int,
         with_se: bool,
+        predictor: int = -1,
     ) -> tuple[Floats, Mask]: ...
+    def _quantile_residuals(
+        self,
+        context: Context,
+        data: Data,
+        family: Family,
+        backend: int,
+        response: Response,
+        seed: int,
+    ) -> Floats: ...
     def _diagnose(
         self,
         context: Context,

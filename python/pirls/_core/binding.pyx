@@ -110,6 +110,10 @@ cdef class Mirror:
         pirls_mirror_destroy(self.handle)
 
 
+def needs_join(Family family not None):
+    return pirls_family_needs_join(family.handle) != 0
+
+
 cdef class Data:
     """A pirls_data, and the arrays that it borrows."""
 
@@ -166,6 +170,26 @@ cdef class Data:
         cdef pirls_array s = self.borrow(starts), i = self.borrow(indices), v = self.borrow(values)
         with nogil:
             check(pirls_data_add_sparse(self.handle, s, i, v, columns, row_major, &error), &error)
+
+    def join(self, Family family not None, list predictors, list columns):
+        """Becomes the join of each predictor's design and offset. Any of them may be None."""
+        cdef pirls_error error
+        cdef pirls_data *joined = NULL
+        storage = bytearray(len(predictors) * sizeof(pirls_predictor)
+                            + len(columns) * sizeof(pirls_array))
+        cdef pirls_predictor *each = <pirls_predictor *><char *>storage
+        cdef pirls_array *arrays = <pirls_array *>(each + <int64_t>len(predictors))
+        for k, (design, offset) in enumerate(predictors):
+            each[k].offset = self.borrow(offset)
+            if design is not None:
+                each[k].design = (<Data?>design).handle
+        for k, column in enumerate(columns):
+            arrays[k] = self.borrow(column)
+        self.borrowed += {design for design, _ in predictors}
+        check(pirls_data_join(family.handle, pirls_data_rows(self.handle), each, arrays, &joined,
+                              &error), &error)
+        pirls_data_destroy(self.handle)
+        self.handle = joined
 
     def constants(self, Context context not None):
         """For each column its value if it has only one, and otherwise 0."""

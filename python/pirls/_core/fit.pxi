@@ -223,19 +223,26 @@ cdef class Fit:
         return bytes(saved)
 
     def _predict(self, Context context not None, Data data not None, Family family not None,
-                 int backend, Tensor offset, int scale, bint with_se):
-        """Returns a row of values, with one of errors if asked for, and which are undetermined."""
+                 int backend, Tensor offset, int scale, bint with_se, int64_t predictor=-1):
+        """Returns the values, with their errors if asked for, and which rows are undetermined.
+
+        They are of a predictor, or for -1 of the mean or of each class. Rows are the last axis.
+        """
         cdef pirls_error error
         cdef pirls_array shift = array_of(offset)
-        values = np.empty((1 + with_se, pirls_data_rows(data.handle)))
-        undetermined = np.zeros(values.shape[1], np.uint8)
-        cdef double[:, ::1] out = values
+        classes = pirls_family_classes(family.handle) if predictor < 0 and scale == 0 else -1
+        undetermined = np.zeros(pirls_data_rows(data.handle), np.uint8)
+        values = np.empty((1 + with_se, *([classes] if classes > 0 else []), len(undetermined)))
+        cdef double[:, ::1] out = values.reshape(1 + with_se, -1)
+        cdef double *se = &out[1, 0] if with_se else NULL
         cdef uint8_t[::1] marks = undetermined
         with nogil:
             check(pirls_fit_predict_marked(context.handle, self.handle, data.handle, family.handle,
-                                           backend, shift, scale, &out[0, 0],
-                                           &out[1, 0] if with_se else NULL, &marks[0], &error),
-                  &error)
+                                           backend, shift, scale, &out[0, 0], se, &marks[0], &error)
+                  if predictor < 0 else
+                  pirls_fit_predict_parameter(context.handle, self.handle, data.handle,
+                                              family.handle, backend, shift, predictor, scale,
+                                              &out[0, 0], se, &marks[0], &error), &error)
         return values, undetermined.view(bool)
 
     def _diagnose(self, Context context not None, Data data not None, Family family not None,
@@ -247,6 +254,18 @@ cdef class Fit:
         with nogil:
             check(pirls_fit_diagnose(context.handle, self.handle, data.handle, family.handle,
                                      backend, &arrays, what, &out[0], &error), &error)
+        return values
+
+    def _quantile_residuals(self, Context context not None, Data data not None,
+                            Family family not None, int backend, tuple response, uint64_t seed):
+        cdef pirls_error error
+        cdef pirls_response arrays = response_of(response[0], response[1], response[2])
+        values = np.empty(pirls_data_rows(data.handle))
+        cdef double[::1] out = values
+        with nogil:
+            check(pirls_fit_quantile_residuals(context.handle, self.handle, data.handle,
+                                               family.handle, backend, &arrays, seed, &out[0],
+                                               &error), &error)
         return values
 
 

@@ -43,6 +43,10 @@ cdef extern from "pirls.h" nogil:
     ctypedef struct pirls_response:
         pirls_array y, weights, offset
 
+    ctypedef struct pirls_predictor:
+        const pirls_data *design
+        pirls_array offset
+
     ctypedef struct pirls_fitted:
         const pirls_fit *fit
         const pirls_data *data
@@ -354,6 +358,18 @@ cdef extern from "pirls.h" nogil:
                                                pirls_exchange_fn, void *, const pirls_family *,
                                                const pirls_sandwich_options *, double *,
                                                pirls_error *)
+
+    int pirls_family_needs_join(const pirls_family *)
+    pirls_status pirls_data_join(const pirls_family *, int64_t, const pirls_predictor *,
+                                 const pirls_array *, pirls_data **, pirls_error *)
+    pirls_status pirls_fit_predict_parameter(pirls_context *, const pirls_fit *, const pirls_data *,
+                                             const pirls_family *, pirls_backend, pirls_array,
+                                             int64_t, pirls_scale, double *, double *, uint8_t *,
+                                             pirls_error *)
+    pirls_status pirls_fit_quantile_residuals(pirls_context *, const pirls_fit *,
+                                              const pirls_data *, const pirls_family *,
+                                              pirls_backend, const pirls_response *, uint64_t,
+                                              double *, pirls_error *)
 
     pirls_status pirls_path_create(pirls_context *, const pirls_data *, const pirls_family *,
                                    const pirls_response *, const pirls_path_options *,

@@ -54,7 +54,7 @@ def predict_limits(Context context not None, Data data not None, Family family n
     """Returns which of the values are undetermined."""
     cdef pirls_error error
     cdef pirls_array shift = array_of(offset)
-    undetermined = np.zeros(len(out), np.uint8)
+    undetermined = np.zeros(pirls_data_rows(data.handle), np.uint8)
     cdef uint8_t[::1] marks = undetermined
     with nogil:
         check(pirls_data_predict_limits(context.handle, data.handle, family.handle, backend,

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pirls._data.names import Names
+from pirls._data.names import JointNames, Names
 from pirls._errors import ArgumentError, listing, quote
 
 
@@ -80,12 +80,13 @@ def check_together(given: Mapping[Any, Any], index: Any = None) -> list[pd.Index
 
 def places(labels: Sequence[Any], names: Sequence[str], name: str) -> list[int]:
     """Where each of an argument's labels is among the design's columns."""
-    wanted = [str(label) for label in labels]
+    is_joint = isinstance(names, JointNames)  # whose tables are labelled by predictor and name
+    wanted = [":".join(map(str, x)) if is_joint and type(x) is tuple else str(x) for x in labels]
     if len(wanted) == len(names) and wanted == list(names):
         return list(range(len(names)))
     known = Names.of(names)
     found = {each: known.find(each) for each in wanted}
-    if unknown := [label for label in labels if not found[str(label)]]:
+    if unknown := [label for label, x in zip(labels, wanted, strict=True) if not found[x]]:
         raise ArgumentError(
             f"`{name}` names {listing(unknown)}. Fix: use the columns' names: {listing(names)}."
         )
@@ -102,8 +103,11 @@ def named_columns(
 ) -> list[NDArray[np.int64]]:
     """The same where a label may also be a term's, which stands for all its columns."""
     known = Names.of(names)
-    terms = {term: span for term, span in known.spans if term and term in labels}
+    terms: dict[str, Sequence[int]] = {}
+    if isinstance(known, JointNames):
+        terms |= {x: span for x in labels if isinstance(x, str) and (span := known.covered(x))}
+    terms |= {term: span for term, span in known.spans if term and term in labels}
     terms = {term: span for term, span in terms.items() if term not in known}
     single = iter(places([label for label in labels if label not in terms], known, name))
     spans = [terms[x] if x in terms else range(j := next(single), j + 1) for x in labels]
-    return [np.arange(span.start, span.stop) for span in spans]
+    return [np.arange(x.start, x.stop) if isinstance(x, range) else np.array(x) for x in spans]

@@ -4,7 +4,7 @@ import bisect
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pirls._data.levels import Levels
@@ -109,3 +109,46 @@ class Names(Sequence[str]):
         if name not in self:
             raise ValueError(f"{name!r} is not the name of a column")
         return self.find(name)[0]
+
+
+def _prefixed(prefix: str, names: TermNames) -> TermNames:
+    first, *others = names.variables
+    first = first._replace(before=prefix + first.before)
+    return TermNames(names.term and prefix + names.term, [first, *others], names.order)
+
+
+class JointNames(Names):
+    """Those of each predictor in turn. If there are several, "x" of "zero" is called "zero:x"."""
+
+    def __init__(self, parts: Mapping[str, Names]) -> None:
+        self.parts = parts
+        ends = itertools.accumulate(map(len, parts.values()), initial=0)
+        self.ranges = dict(
+            zip(parts, itertools.starmap(range, itertools.pairwise(ends)), strict=True)
+        )
+        super().__init__(
+            [_prefixed(self.prefix(key), each) for key, own in parts.items() for each in own.terms]
+        )
+
+    def prefix(self, predictor: str) -> str:
+        return f"{predictor}:" if len(self.parts) > 1 else ""
+
+    @property
+    def predictors(self) -> list[str]:
+        """That of each column."""
+        return [predictor for predictor, span in self.ranges.items() for _ in span]
+
+    @property
+    def own(self) -> list[str]:
+        """The name of each column within its predictor."""
+        return [name for each in self.parts.values() for name in each]
+
+    def covered(self, label: str) -> list[int]:
+        """A predictor's columns, or else those of a column or term in each that has it."""
+        if label in self.ranges:
+            return [*self.ranges[label]]
+        return [
+            self.ranges[predictor][j]
+            for predictor, own in self.parts.items()
+            for j in own.find(label) or [*dict(own.spans).get(label, ())]
+        ]

@@ -66,6 +66,10 @@ class Numbers(_ByRow):
         return replace(self, columns={name: next(arrays) for name in self.columns})
 
 
+class Bounds(Numbers):
+    """Numbers among which NaN has a meaning, and is no missing value."""
+
+
 @dataclass(eq=False)
 class Factor(_ByRow):
     """Each row's position among the levels, or -1. `declared` levels are the formula's own."""
@@ -144,7 +148,7 @@ def gaps(*values: _ByRow) -> Mask | None:
         array
         for each in values
         for array in each.arrays
-        if array.dtype.kind == "f" or isinstance(each, Factor)
+        if (array.dtype.kind == "f" and not isinstance(each, Bounds)) or isinstance(each, Factor)
     ]
     return threaded(_core.gaps, arrays) if arrays else None
 

@@ -96,6 +96,11 @@ class Recipe:
         terms = [(1, ((k, False),)) for k in range(len(names))]
         return cls([Variable(name) for name in names], terms=terms, columns=set(names))
 
+    @property
+    def form(self) -> Hashable:
+        """Recipes of one form make the same design of the same values."""
+        return tuple(self.terms)
+
     def learn(self, values: Sequence[Values]) -> list[Values]:
         """Take levels and the ranges of smooths from the complete rows, and give those anew."""
         self.levels, learned = [], []

@@ -8,16 +8,20 @@ from numpy.typing import NDArray
 
 from pirls import _core
 from pirls._data.arrays import Floats, packed, vector
-from pirls._data.design import Design
+from pirls._data.design import Design, column_names
 from pirls._data.labels import check_order
+from pirls._data.names import JointNames
 from pirls._data.parquet import Dataset, batch_size, is_dataset
 from pirls._data.tables import is_frame
 from pirls._errors import LISTED, AliasWarning, ArgumentError, listing, warn
 from pirls._expressions.splines import Spline
 from pirls._expressions.variable import argument
 from pirls._family import Family
+from pirls._formulas.joint import JointRecipe
+from pirls._formulas.layout import Layout
 from pirls._formulas.recipe import Recipe
 from pirls._inputs.data import Data, as_design, in_memory
+from pirls._inputs.predictors import Further
 
 
 class About(NamedTuple):
@@ -27,6 +31,7 @@ class About(NamedTuple):
     needs_offset: bool  # it had an offset that cannot be worked out from new data
     dropped: int = 0
     event: str | None = None
+    layout: Layout | None = None  # if there are several predictors, or columns of the family's
 
     @property
     def formula(self) -> str | None:
@@ -34,7 +39,49 @@ class About(NamedTuple):
 
     @property
     def splines(self) -> dict[str, Spline]:
-        return self.recipe.splines if self.recipe else {}
+        """By the names of their terms."""
+        splines, names = self.recipe.splines if self.recipe else {}, self.names
+        if not isinstance(names, JointNames):
+            return splines
+        terms = [(key, term) for key, own in names.parts.items() for term, _ in own.spans]
+        return {names.prefix(key) + term: splines[term] for key, term in terms if term in splines}
+
+    def predictors(self, columns: int) -> list[str]:
+        """That of each coefficient."""
+        if isinstance(self.names, JointNames):
+            return self.names.predictors
+        return [*self.family.predictors] * columns
+
+    def own_names(self, columns: int) -> list[str]:
+        """The name of each coefficient within its predictor."""
+        names = column_names(self.names, columns)
+        return names.own if isinstance(names, JointNames) else [*names]
+
+    def new_designs(
+        self, new: Any, offset: Any, predictor: str | None, further: Further
+    ) -> Iterator[tuple[Design, _core.Tensor | None]]:
+        """As `designs_for`, joined. They have what a predictor reads, or for None the mean."""
+        layout, names, recipe = self.layout, self.names, self.recipe
+        if further.arrays and (layout is None or isinstance(recipe, JointRecipe)):
+            raise ArgumentError(
+                "`designs` and `columns` are for a fit that was given such arrays. Fix: leave them "
+                "out, and give the new data the columns that the model reads."
+            )
+        if layout is None or not isinstance(names, JointNames):
+            yield from self.designs_for(new, offset)
+            return
+        is_first = predictor in (None, layout.by_row[0])
+        own = self._replace(names=None, needs_offset=self.needs_offset and is_first)
+        if isinstance(recipe, JointRecipe):
+            yield from own._replace(
+                names=names, recipe=recipe.narrowed(predictor, names)
+            ).designs_for(new, offset)
+            return
+        for design, shift in own.designs_for(new, offset):
+            yield (
+                further.join_new(layout, design, names, predictor) if design.rows else design,
+                shift,
+            )
 
     def designs_for(self, new: Any, offset: Any) -> Iterator[tuple[Design, _core.Tensor | None]]:
         """The design and offset of new data, less a frame's incomplete rows, in batches."""
@@ -59,7 +106,9 @@ class About(NamedTuple):
                 "the model was fitted with an offset. Fix: pass `offset` for the new rows, "
                 "or offset=0 for none."
             )
-        if self.recipe is not None and (self.recipe.formula is not None or is_frame(new)):
+        if self.recipe is not None and (
+            self.formula or isinstance(self.recipe, JointRecipe) or is_frame(new)
+        ):
             design, total = self.recipe.rebuild(in_memory(new), offset)
             shift = None if total is None else packed(total)
         else:
@@ -89,6 +138,12 @@ class Described:
         return self._about.formula
 
     @property
+    def classes(self) -> list[Any] | None:
+        """Those of a multinomial or ordinal response, in the order of the predictions' columns."""
+        layout = self._about.layout
+        return [*layout.classes] if layout and layout.classes else None
+
+    @property
     def dropped(self) -> int:
         """How many rows were left out for missing values."""
         return self._about.dropped
@@ -98,8 +153,8 @@ def with_gaps(values: Floats, design: Design) -> Floats:
     """Spread the last axis over all the caller's rows, with NaN for those that were left out."""
     if design.kept is None:
         return values
-    spread = np.full((len(values), len(design.kept)), np.nan)
-    spread[:, design.kept] = values
+    spread = np.full((*values.shape[:-1], len(design.kept)), np.nan)
+    spread[..., design.kept] = values
     return spread
 
 

@@ -17,7 +17,7 @@ from pirls._data.labels import is_default, named_columns, places
 from pirls._data.names import Names
 from pirls._data.tables import Table, is_frame
 from pirls._errors import OUTCOMES, ArgumentError, listing, warn
-from pirls._inputs.inspection import constant_of
+from pirls._inputs.inspection import intercepts_of
 
 
 class Progress(NamedTuple):
@@ -53,6 +53,12 @@ def number(value: Any, name: str) -> float:
     if not isinstance(value, Real):
         raise ArgumentError(f"`{name}` is {value!r:.40}. Fix: give one number.")
     return float(value)
+
+
+def whole_seed(seed: Any) -> int:
+    if not isinstance(seed, int | np.integer):
+        raise ArgumentError(f"`seed` is {seed!r:.40}. Fix: give a whole number.")
+    return int(seed) % 2**64
 
 
 def flag(value: Any, name: str) -> bool:
@@ -128,8 +134,8 @@ def column_values(
     given = list(values.items()) if by_name else [(None, values)]
     numbers = doubles([value for _, value in given], name, (len(given),))
     found = np.full(design.columns, default if by_name else numbers[0], np.float64)
-    if (intercept is not None or not by_name) and (constant := constant_of(design)) is not None:
-        found[constant] = default if intercept is None else intercept
+    if intercept is not None or not by_name:
+        found[intercepts_of(design)] = default if intercept is None else intercept
     if by_name:
         spans = named_columns([label for label, _ in given], names, name)
         for k in sorted(range(len(spans)), key=lambda k: -len(spans[k])):  # a term, then its own

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from pirls._data.arrays import Floats
 from pirls._data.design import Batch, Call, Design
+from pirls._data.names import JointNames
 from pirls._family import Family
 
 
@@ -16,18 +17,27 @@ def _constants(batch: Batch) -> Floats:
         return design.open().constants(call.context)
 
 
-def constant_of(design: Design) -> int | None:
-    """The model's intercept: the first column with one value, other than zero, in all the rows."""
+def intercepts_of(design: Design) -> list[int]:
+    """Each predictor's first column with one value, other than zero, in all the rows.
+
+    All of an ordinal model's thresholds are such.
+    """
     values = reduce(lambda a, b: np.where(a == b, a, 0), design.map(_constants))
-    return int(np.flatnonzero(values)[0]) if values.any() else None
+    names, found = design.names, []
+    for name, span in (
+        names.ranges.items() if isinstance(names, JointNames) else [("", range(len(values)))]
+    ):
+        constant = (np.flatnonzero(values[span.start : span.stop]) + span.start).tolist()
+        found += constant if name == "threshold" else constant[:1]
+    return found
 
 
 def numeric_among(design: Design, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Those of the chosen columns that are neither the intercept nor made of factors."""
     if chosen.any() and (numeric := next(iter(design.batches(None)))[0].numeric) is not None:
         chosen = chosen & numeric
-    if chosen.any() and (constant := constant_of(design)) is not None:
-        chosen = chosen & (np.arange(design.columns) != constant)
+    if chosen.any():
+        chosen = chosen & ~np.isin(np.arange(design.columns), intercepts_of(design))
     return chosen
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections import ChainMap
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -37,6 +37,7 @@ from pirls._formulas.recipe import (
 )
 from pirls._formulas.roles import check_roles, hidden_responses, terms_of
 from pirls._inputs.about import About
+from pirls._inputs.classes import as_classes, classes_of, events_of, has_classes
 
 
 class Model(NamedTuple):
@@ -78,7 +79,7 @@ class Plan:
     outer: Mapping[str, Any]
     columns: list[Hashable]  # of the table: all that it may read
     doubts: Doubts = ()
-    classes: Levels | None = None  # the two levels of a response that is a factor
+    classes: Levels | None = None  # of a response that is a factor
     in_batches: bool = False  # then no one table holds the training rows
     is_taught: bool = False
 
@@ -91,10 +92,12 @@ class Plan:
         family: Family,
         weights: Any,
         offset: Any,
+        hidden: Set[Hashable] = frozenset(),
     ) -> "Plan":
+        """`.` leaves out the `hidden` columns."""
         labels = {str(name): name for name in columns}  # `.` covers those that are not strings too
         parsed, names = parse(formula, tuple(labels)), list(labels.values())
-        if hidden := hidden_responses(parsed.response, labels, outer):
+        if hidden := hidden | hidden_responses(parsed.response, labels, outer):
             parsed = parse(formula, tuple(name for name in labels if name not in hidden))
         check_roles(parsed.response, parsed.variables, labels, outer)
         variables, response = (
@@ -109,9 +112,15 @@ class Plan:
 
     @classmethod
     def of_frame(
-        cls, columns: Iterable[Hashable], y: Any, family: Family, weights: Any, offset: Any
+        cls,
+        columns: Iterable[Hashable],
+        y: Any,
+        family: Family,
+        weights: Any,
+        offset: Any,
+        hidden: Set[Hashable] = frozenset(),
     ) -> "Plan":
-        """Every column as it is, but those that `y`, `weights` and `offset` name."""
+        """Every column as it is, but those `hidden` or named by `y`, `weights` and `offset`."""
         names = list(columns)
         named = [each for each in (y, weights, offset) if isinstance(each, str)]
         if not isinstance(y, str):
@@ -124,7 +133,7 @@ class Plan:
                 f"`y`, `weights` or `offset` names no column of the data, which has "
                 f"{listing(names)}. Fix: give the names of columns."
             )
-        recipe = Recipe.of_frame([name for name in names if name not in named])
+        recipe = Recipe.of_frame([name for name in names if name not in {*named, *hidden}])
         recipe.offset_argument = argument(offset, names)
         weights, offset = argument(weights, names) or weights, recipe.offset_argument or offset
         return cls(recipe, None, [Variable(y)], weights, offset, family, {}, names)
@@ -185,6 +194,7 @@ class Plan:
             [values(rest, each) for each in self.response],
             [] if self.weights is None else [values(rest, self.weights, "weights")],
         )
+        self._before_dropping(groups[0], groups[2])
         kept = None
         if self.shape is None:
             names = [each.text for each in (*self.recipe.variables, *self.response)]
@@ -205,6 +215,11 @@ class Plan:
             bool(scope.unproven | rest.unproven),
         )
 
+    def _before_dropping(self, variables: list[Values], response: list[Values]) -> None:
+        """Puts other values in place of those that were evaluated."""
+        if has_classes(self.family):
+            response[:] = map(as_classes, response)
+
     def learn(self, rows: Rows) -> Rows:
         recipe = self.recipe
         recipe.columns, recipe.constants, recipe.types = rows.columns, rows.constants, rows.types
@@ -220,8 +235,11 @@ class Plan:
                 f"the formula has {count} responses. Fix: give one, with any arithmetic inside "
                 "I(), or `successes + failures` for the binomial family."
             )
-        if count == 1 and isinstance(rows.response[0], Factor):
-            self.classes = _classes(rows.response[0], self.response[0].text, self.family)
+        if has_classes(self.family):
+            self.classes = classes_of(rows.response[0], self.response[0].text, self.family)
+            self.family = self.family._for_fit(classes=len(self.classes))
+        elif count == 1 and isinstance(rows.response[0], Factor):
+            self.classes = events_of(rows.response[0], self.response[0].text, self.family)
         self.is_taught = True
         return rows
 
@@ -232,7 +250,7 @@ class Plan:
         learned = rows if self.is_taught else self.learn(rows)
         design = self.recipe.design(table, learned.variables, rows.kept)
         if table.store:
-            _share(design, table.store, rows, learned, tuple(self.recipe.terms))
+            _share(design, table.store, rows, learned, self.recipe.form)
         weights = one_column(rows.weights[0], "weights") if rows.weights else None
         first = rows.response[0]
         if len(rows.response) == 2:
@@ -250,7 +268,7 @@ class Plan:
             raise nothing_complete()
         return model
 
-    def unsmoothed(self, table: Table, family: Family, what: str) -> tuple[Model, About]:
+    def unsmoothed(self, table: Table, what: str) -> tuple[Model, About]:
         """`whole` and `about`, for `what` that cannot select multipliers."""
         model = self.whole(table)
         if self.recipe.splines:
@@ -258,17 +276,19 @@ class Plan:
                 f"smooth terms are not defined for {what}. Fix: use pirls.glm, or a fixed basis "
                 "such as bs(x, df=5)."
             )
-        return model, self.about(family, model.design.names, table.rows - model.design.rows)
+        return model, self.about(model.design.names, table.rows - model.design.rows)
 
-    def about(self, family: Family, names: Sequence[str] | None, dropped: int) -> About:
+    def about(self, names: Sequence[str] | None, dropped: int) -> About:
         needs_offset = self.offset is not None and self.recipe.offset_argument is None
-        event = f"{self.response[0].text} = {quote(self.classes[1])}" if self.classes else None
-        return About(family, names, self.recipe, needs_offset, dropped, event)
+        event = None
+        if self.classes and not has_classes(self.family):
+            event = f"{self.response[0].text} = {quote(self.classes[1])}"
+        return About(self.family, names, self.recipe, needs_offset, dropped, event)
 
 
 def planner(
     formula: str, context: Mapping[str, Any] | None, family: Family, weights: Any, offset: Any
-) -> Callable[[Iterable[Hashable]], Plan]:
+) -> Callable[..., Plan]:
     """Plans a formula for a table's columns. The default context is the caller's caller's names."""
     if not isinstance(formula, str):
         raise ArgumentError(
@@ -290,20 +310,6 @@ def _share(design: Design, store: Store, rows: Rows, learned: Rows, terms: Hasha
     design.mirrors = store.mirrors(
         {kept: map(packed, used.arrays) for kept, used in pairs if not isinstance(used, Smooth)}
     )
-
-
-def _classes(factor: Factor, name: str, family: Family) -> Levels:
-    """As in R, the second of two levels is the event."""
-    levels = factor.declared or factor.levels
-    if len(levels) != 2:
-        levels = factor.pruned().levels
-    if len(levels) != 2 or not (family._handle.takes_trials() or family.name == "custom"):
-        raise DataError(
-            f"the response is a factor with the levels {listing(levels)}. Fix: give numbers, or "
-            "two levels and the binomial family.",
-            column=name,
-        )
-    return levels
 
 
 def _proportions(

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from pirls._data.arrays import Floats
 from pirls._data.labels import named_columns
-from pirls._data.names import Names
+from pirls._data.names import JointNames, Names
 from pirls._data.tables import is_frame
 from pirls._errors import ArgumentError, OutOfMemoryError, listing
 from pirls._inputs.arguments import doubles, square
@@ -56,6 +57,17 @@ def names_at(names: Sequence[str], columns: Columns) -> list[str]:
     """Making them all is faster than making many one by one."""
     source = list(names) if 10 * len(columns) > len(names) else names
     return [source[j] for j in columns.tolist()]
+
+
+def table_index(names: Sequence[str], columns: Columns) -> Any:
+    """The names, or with several predictors an index of the predictor and the name."""
+    if not (isinstance(names, JointNames) and len(names.parts) > 1):
+        return names_at(names, columns)
+    # Levels in their order of appearance keep the index sorted by predictor.
+    (outer, predictors), (inner, own) = (
+        pd.factorize(pd.Index(x)) for x in (names.predictors, names.own)
+    )
+    return pd.MultiIndex([predictors, own], [outer, inner], names=["predictor", "name"])[columns]
 
 
 def variances(cov: Any, names: Sequence[str] | None, count: int, columns: Columns) -> Floats:

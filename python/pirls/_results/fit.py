@@ -1,6 +1,7 @@
 """A finished fit. Its statistics come from the core, and their tail probabilities from SciPy."""
 
 import contextlib
+import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, overload
 
@@ -11,19 +12,22 @@ from numpy.typing import ArrayLike, NDArray
 
 from pirls import _core
 from pirls._batches.streams import Stream
-from pirls._data.arrays import Floats, host_array, packed, sparse_block
+from pirls._data.arrays import Floats, host_array, packed
 from pirls._data.design import Call, Design, column_names
+from pirls._data.names import JointNames
 from pirls._errors import ArgumentError, choose
 from pirls._format import FORMAT, check_format
+from pirls._formulas.layout import class_names, sparse_design
 from pirls._inputs.about import About, Described, Undetermined, joined, with_gaps
-from pirls._inputs.arguments import count
+from pirls._inputs.arguments import count, whole_seed
+from pirls._inputs.predictors import Further
 from pirls._results import tails
 from pirls._results.columns import (
     Columns,
     chosen_columns,
     large_terms,
-    names_at,
     room_for,
+    table_index,
     variances,
 )
 from pirls._results.nesting import sampled
@@ -39,7 +43,8 @@ Covariance: TypeAlias = ArrayLike | str | None
 # Predictions at which aliased columns count as zero, and those of them that depend on that.
 _Marked: TypeAlias = tuple[Floats, NDArray[np.bool_]]
 
-_RESIDUALS = _core.DIAGNOSTICS[:4]
+_RESIDUALS = (*_core.DIAGNOSTICS[:4], "quantile")
+_RESPONSE, _LINK = map(_core.SCALES.index, ["response", "link"])
 
 
 class Prediction(NamedTuple):
@@ -77,7 +82,44 @@ class Fit(_core.Fit, Described):
     @property
     def names(self) -> list[str]:
         """The names of the coefficients: x0, x1 and so on for an array."""
-        return list(self._names)
+        return self._about.own_names(len(self.coef))
+
+    @property
+    def predictor(self) -> list[str]:
+        """The predictor that each coefficient belongs to: "mu" in an ordinary model."""
+        return self._about.predictors(len(self.coef))
+
+    @property
+    def advice(self) -> str:
+        """What the outcome means for this fit, and what to do about it."""
+        classes = class_names(self.classes or ())
+        return re.sub(r"class `(\d+)`", lambda k: f"class `{classes[int(k[1])]}`", super().advice)
+
+    @property
+    def constants(self) -> dict[str, tuple[float, float]]:
+        """The value and the standard error of each parameter that was estimated as a constant."""
+        if not (layout := self._about.layout):
+            return {}
+        design = self._design_of(scipy.sparse.csr_array((1, len(self.coef))))
+        found = {}
+        for k, name in enumerate(layout.by_row):
+            if layout.uses[name] is None:
+                values, marks = self._predict_design(design, None, _RESPONSE, True, "cpu", k)
+                value, se = np.where(marks, np.nan, values).ravel().tolist()
+                found[name] = value, se
+        return found
+
+    @property
+    def theta(self) -> float:
+        """As given or estimated; NaN for a family without one, or if it has a formula."""
+        if not self._about.layout:
+            return super().theta
+        return self.constants.get("theta", [self.family.params.get("theta", np.nan)])[0]
+
+    @property
+    def theta_se(self) -> float:
+        """NaN unless theta was estimated."""
+        return self.constants.get("theta", [super().theta_se])[-1]
 
     @property
     def row_labels(self) -> NDArray[Any]:
@@ -159,7 +201,7 @@ class Fit(_core.Fit, Described):
         """
         chosen = chosen_columns(columns, names := self._names)
         values = self.coef[chosen], self._errors(cov, chosen)
-        return tails.table(*values, self.df_test, level, names_at(names, chosen))
+        return tails.table(*values, self.df_test, level, table_index(names, chosen))
 
     def smooth_table(self) -> pd.DataFrame:
         """The effective degrees of freedom and the multiplier of each smooth of the formula."""
@@ -194,13 +236,28 @@ class Fit(_core.Fit, Described):
             (basis.data, basis.indices + columns.start, basis.indptr),
             (len(at), len(self.coef)),
         )
-        design = Design(*shape, [sparse_block(scipy.sparse.csr_array(arrays, shape))])
-        (effect, se), _ = self._predict_design(
-            design, None, _core.SCALES.index("link"), True, "cpu"
-        )
+        design = self._design_of(scipy.sparse.csr_array(arrays, shape))
+        k = self._by_row_names.index(self.predictor[columns.start])
+        (effect, se), _ = self._predict_design(design, None, _LINK, True, "cpu", k)
         margin = tails.quantile(level, self.df_test) * se
         band = {"lower": effect - margin, "upper": effect + margin}
         return pd.DataFrame({"x": at, "effect": effect, "se": se} | band)
+
+    def _design_of(self, matrix: scipy.sparse.csr_array) -> Design:
+        """From a column for each coefficient. Those of estimated constants are ones instead."""
+        layout, names = self._about.layout, self._names
+        if not (layout and isinstance(names, JointNames)):
+            return sparse_design(matrix)
+        spans = {name: names.ranges[name] for name, k in layout.uses.items() if k is not None}
+        designs = {
+            k: sparse_design(matrix[:, x.start : x.stop]) for k, x in enumerate(spans.values())
+        }
+        apart = layout._replace(uses=layout.uses | {name: k for k, name in enumerate(spans)})
+        return apart.join(designs[0], designs)
+
+    @property
+    def _by_row_names(self) -> tuple[str, ...]:
+        return self._about.layout.by_row if self._about.layout else tuple(self.family.predictors)
 
     def summary(self, *, cov: Covariance = None, columns: Any = None) -> Summary:
         """The coefficient table and the measures of fit, as text or, in a notebook, as HTML.
@@ -215,16 +272,29 @@ class Fit(_core.Fit, Described):
                 columns[span.start : span.stop] = False
         chosen = chosen_columns(columns, self._names)
         table = self.coef_table(cov=cov, columns=chosen)
-        return Summary(self, self._about, self.tied, table, chosen, large, self.smooth_table(), cov)
+        return Summary(
+            self,
+            self._about,
+            self.tied,
+            table,
+            chosen,
+            large,
+            self.smooth_table(),
+            cov,
+            self.constants,
+        )
 
     @overload
     def predict(
         self,
         new: Any = None,
         *,
+        predictor: str | None = None,
         scale: str = "response",
         se: Literal[False] = False,
         offset: Any = None,
+        designs: Mapping[str, Any] | None = None,
+        columns: Mapping[str, Any] | None = None,
         backend: str = "auto",
     ) -> Floats: ...
 
@@ -233,9 +303,12 @@ class Fit(_core.Fit, Described):
         self,
         new: Any = None,
         *,
+        predictor: str | None = None,
         scale: str = "response",
         se: Literal[True],
         offset: Any = None,
+        designs: Mapping[str, Any] | None = None,
+        columns: Mapping[str, Any] | None = None,
         backend: str = "auto",
     ) -> Prediction: ...
 
@@ -243,62 +316,102 @@ class Fit(_core.Fit, Described):
         self,
         new: Any = None,
         *,
+        predictor: str | None = None,
         scale: str = "response",
         se: bool = False,
         offset: Any = None,
+        designs: Mapping[str, Any] | None = None,
+        columns: Mapping[str, Any] | None = None,
         backend: str = "auto",
     ) -> Floats | Prediction:
         """Predict for new data, or without any give the fitted values.
 
         Args:
             new: Data of the kind that was fitted. A frame's row with a missing value gets NaN.
-            scale: "response" for the mean, or "link" for the linear predictor.
+            predictor: One of the family's, whose parameter is then given in place of the mean.
+            scale: "response" for the mean, or "link" for the linear predictor: by default the
+                first, or for a multinomial those of all the classes after the first.
             se: Whether to return standard errors too.
             offset: In place of the fit's `offset` argument; needed if that was an array.
+            designs, columns: Those of the new rows, if `pirls.fit` was given such arrays.
             backend: As for `pirls.fit`.
+
+        Returns:
+            A value for each row, or for a response of classes the probabilities, rows by `classes`.
 
         Warns:
             AliasWarning: If the training data do not determine a row's mean, which is then NaN.
         """
-        which = choose("scale", scale, _core.SCALES)
-        if new is None and offset is not None:
-            raise ArgumentError("`offset` was given without data. Fix: pass the data too.")
+        which, further = choose("scale", scale, _core.SCALES), Further.of(designs, columns)
+        if new is None and (offset is not None or further.arrays):
+            raise ArgumentError(
+                "`offset`, `designs` or `columns` was given without data. Fix: pass the data too."
+            )
+        names = self._by_row_names
+        if predictor is None and which == _LINK and self.family.name == "multinomial":
+            given: dict[str, Any] = {
+                "se": se,
+                "offset": offset,
+                "designs": designs,
+                "backend": backend,
+            }
+            each = [self.predict(new, predictor=k, scale=scale, **given) for k in names]
+            return Prediction(*np.stack(each, axis=-1)) if se else np.stack(each, axis=-1)
+        predictor = names[0] if predictor is None and which == _LINK else predictor
+        k = -1 if predictor is None else choose("predictor", class_names([predictor])[0], names)
+        batches = self._fitted(which, se, backend, k)
+        if new is not None:
+            rows = self._about.new_designs(new, offset, None if k < 0 else names[k], further)
+            batches = (
+                (x, self._predict_design(x, shift, which, se, backend, k)) for x, shift in rows
+            )
         parts, undetermined = [], Undetermined()
-        for design, (part, marks) in self._predictions(new, offset, which, se, backend):
+        for design, (part, marks) in batches:
             if marks.any():
-                part[:, marks] = np.nan
+                part[..., marks] = np.nan
                 undetermined.add(design, marks)
             parts.append(part if new is None else with_gaps(part, design))
         undetermined.warn()
-        values = joined(parts)
+        values = [each.T for each in joined(parts)]
         return Prediction(*values) if se else values[0]
 
-    def _predictions(
-        self, new: Any, offset: Any, scale: int, se: bool, backend: str
+    def _fitted(
+        self, scale: int, se: bool, backend: str, predictor: int
     ) -> Iterator[tuple[Design, _Marked]]:
-        if new is not None:
-            for design, shift in self._about.designs_for(new, offset):
-                yield design, self._predict_design(design, shift, scale, se, backend)
-            return
         whole, response = self._trained_on()
         for design, arrays in whole.batches(response):
             with self._rows(design, arrays, backend) as (call, data):
                 model = call.context, data, self.family._handle, call.backend
-                marked = self._predict(*model, arrays[2], scale, se)
+                marked = self._predict(*model, arrays[2], scale, se, predictor)
             yield design, marked
 
     def _predict_design(
-        self, design: Design, offset: _core.Tensor | None, scale: int, se: bool, backend: str
+        self,
+        design: Design,
+        offset: _core.Tensor | None,
+        scale: int,
+        se: bool,
+        backend: str,
+        predictor: int = -1,
     ) -> _Marked:
         if design.rows == 0:
-            return np.empty((1 + se, 0)), np.empty(0, bool)
+            classes = [len(self.classes)] if self.classes and predictor < 0 else []
+            return np.empty((1 + se, *classes, 0)), np.empty(0, bool)
         with Call(design, backend, offset) as call:
-            data, family = design.open(), self.family._handle
-            return self._predict(call.context, data, family, call.backend, offset, scale, se)
+            model = call.context, design.open(), self.family._handle, call.backend
+            return self._predict(*model, offset, scale, se, predictor)
 
-    def residuals(self, kind: str = "deviance") -> Floats:
-        """The "deviance", "pearson", "working" or "response" residuals of the rows used."""
-        values = self._by_row(choose("kind", kind, _RESIDUALS))
+    def residuals(self, kind: str | None = None, *, seed: int = 0) -> Floats:
+        """The residuals of the rows used.
+
+        Args:
+            kind: "deviance", "pearson", "working" or "response". With several predictors it is
+                "quantile", "pearson" or "response". The first is the default.
+            seed: For the quantile residuals of discrete or censored rows, which are drawn.
+        """
+        kind = ("quantile" if self._about.layout else "deviance") if kind is None else kind
+        what = choose("kind", kind, _RESIDUALS)
+        values = self._by_row(None if kind == "quantile" else what, whole_seed(seed))
         # Only a row of no weight can have a mean that is not determined.
         may_lack_mean = self.rank < len(self.coef) and self.observations < len(values)
         if may_lack_mean and kind in ("working", "response"):
@@ -313,13 +426,18 @@ class Fit(_core.Fit, Described):
         """The W of the covariance."""
         return self._by_row(_core.DIAGNOSTICS.index("weight"))
 
-    def _by_row(self, what: int) -> Floats:
+    def _by_row(self, what: int | None, seed: int = 0) -> Floats:
+        """A diagnostic, or for None the quantile residuals. Each batch has draws of its own."""
         whole, response = self._trained_on()
-        parts = []
+        parts: list[Floats] = []
         for design, arrays in whole.batches(response):
             with self._rows(design, arrays) as (call, data):
                 model = call.context, data, self.family._handle, call.backend
-                parts.append(self._diagnose(*model, arrays, what))
+                if what is None:
+                    own = (seed + (len(parts) << 32)) % 2**64
+                    parts.append(self._quantile_residuals(*model, arrays, own))
+                else:
+                    parts.append(self._diagnose(*model, arrays, what))
         return joined(parts)
 
     @contextlib.contextmanager
@@ -349,13 +467,14 @@ class Fit(_core.Fit, Described):
         return self._training
 
     def plot(self, max_points: int = 5000) -> "Figure":
-        """Four diagnostic plots, of at most about `max_points` rows that include the extremes."""
-        from pirls._results.plots import diagnostics
+        """Diagnostic plots, of at most about `max_points` rows that include the extremes."""
+        from pirls._results.plots import diagnostics, quantile_plots
 
-        residuals = self.residuals(), self.residuals("pearson")
-        fitted = self._predictions(None, None, _core.SCALES.index("link"), False, "auto")
-        eta = joined([values[0] for _, (values, _) in fitted])
-        rows = eta, *residuals, self.leverage(), self.row_labels
+        residuals = self.residuals()
+        eta = joined([values[0] for _, (values, _) in self._fitted(_LINK, False, "auto", -1)])
+        if self._about.layout:
+            return quantile_plots(eta, residuals, self.row_labels, count(max_points, "max_points"))
+        rows = eta, residuals, self.residuals("pearson"), self.leverage(), self.row_labels
         return diagnostics(*rows, self.dispersion, count(max_points, "max_points"))
 
     def plot_terms(self, level: float = 0.95) -> "Figure":

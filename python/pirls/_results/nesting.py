@@ -13,6 +13,7 @@ from pirls._data.checksum import words
 from pirls._data.design import Design
 from pirls._data.snapshot import SAMPLE
 from pirls._errors import ArgumentError, listing, quote
+from pirls._formulas.joint import JointRecipe
 from pirls._formulas.recipe import Recipe
 from pirls._inputs.about import About
 
@@ -46,6 +47,21 @@ def _offsets(recipe: Recipe) -> list[str]:
     return sorted(re.sub(r"^offset\((.*)\)$", r"\1", str(text)).replace(" ", "") for text in texts)
 
 
+def _parts(about: About, recipe: Recipe) -> dict[str, Recipe]:
+    """That of each predictor."""
+    if not (about.layout and isinstance(recipe, JointRecipe)):
+        return {"mu": recipe}
+    constant = Recipe([], terms=[(1, ())])
+    return {
+        name: constant if k is None else recipe.parts[k] for name, k in about.layout.uses.items()
+    }
+
+
+def _reads(about: About) -> tuple[list[Any], dict[str, Any]]:
+    reads = about.recipe.reads if isinstance(about.recipe, JointRecipe) else {}
+    return about.layout.classes if about.layout else [], reads
+
+
 def _is_same(a: Any, b: Any) -> bool:
     if isinstance(a, Mapping) and isinstance(b, Mapping):
         return a.keys() == b.keys() and all(_is_same(a[key], b[key]) for key in a)
@@ -54,7 +70,8 @@ def _is_same(a: Any, b: Any) -> bool:
 
 def check_nested(smaller: About, larger: About) -> None:
     small, large = smaller.recipe, larger.recipe
-    if small is None or large is None:
+    has_arrays = any(x.layout and not isinstance(x.recipe, JointRecipe) for x in (smaller, larger))
+    if small is None or large is None or has_arrays:
         raise ArgumentError(
             "without its rows in memory, nothing shows what the columns of a fit to an array span. "
             f"Fix: fit formulas or frames, {_IN_MEMORY}"
@@ -65,8 +82,15 @@ def check_nested(smaller: About, larger: About) -> None:
             f"the fits have different responses, {listing(sorted(sides))}. Fix: give both the "
             f"same, {_IN_MEMORY}"
         )
-    if lacking := _effects(small) - _effects(large):
-        terms = [":".join(sorted(str(text) for text, _ in each)) or "1" for each in lacking]
+    own, theirs = _parts(smaller, small), _parts(larger, large)
+    if smaller.layout is None or smaller.family.name == "custom":  # whose names say nothing
+        own = dict(zip(theirs, own.values(), strict=False))
+    terms = [
+        f"{name}:" * (len(theirs) > 1) + (":".join(sorted(str(text) for text, _ in each)) or "1")
+        for name, part in own.items()
+        for each in _effects(part) - _effects(theirs.get(name, Recipe([])))
+    ]
+    if terms:
         raise ArgumentError(
             f"the larger fit lacks the smaller's terms {listing(sorted(terms))}, so they are not "
             f"nested. Fix: add those to it, {_IN_MEMORY}"
@@ -77,12 +101,18 @@ def check_nested(smaller: About, larger: About) -> None:
                 f"{quote(name)} had different values in the two formulas, so they are not nested. "
                 f"Fix: give it one, {_IN_MEMORY}"
             )
-    # Offsets that were arrays are known only by their values.
-    if not (smaller.needs_offset or larger.needs_offset) and _offsets(small) != _offsets(large):
+    if _reads(smaller) != _reads(larger):
         raise ArgumentError(
-            f"the fits have different offsets, {_offsets(small) or 'none'} and "
-            f"{_offsets(large) or 'none'}. Fix: give both the same, {_IN_MEMORY}"
+            f"the fits have different classes or `columns`. Fix: give both the same, {_IN_MEMORY}"
         )
+    pairs = [(own[name], theirs[name]) for name in [*own][1:] if name in theirs]
+    # Offsets that were arrays are known only by their values.
+    for a, b in pairs + [(small, large)] * (not (smaller.needs_offset or larger.needs_offset)):
+        if _offsets(a) != _offsets(b):
+            raise ArgumentError(
+                f"the fits have different offsets, {_offsets(a) or 'none'} and "
+                f"{_offsets(b) or 'none'}. Fix: give both the same, {_IN_MEMORY}"
+            )
 
 
 def _column_sum(values: Any, before: int = 0) -> int:

@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 
 from pirls._data.levels import Levels
-from pirls._data.names import Labels, Names, TermNames
+from pirls._data.names import JointNames, Labels, Names, TermNames
 from pirls._expressions.calls import Memory
 from pirls._expressions.splines import Spline
 from pirls._expressions.types import Type
 from pirls._expressions.variable import Variable
+from pirls._formulas.joint import JointRecipe
+from pirls._formulas.layout import Layout
 from pirls._formulas.recipe import Recipe
 from pirls._inputs.about import About
 
@@ -53,7 +55,9 @@ def _levels_from(saved: Any) -> Levels | None:
 
 
 def _plain_names(names: Sequence[str] | None) -> Any:
-    """A list of them, or else a tuple of each term's parts."""
+    """A list of them, a tuple of each term's parts, or a dict of such tuples by predictor."""
+    if isinstance(names, JointNames):
+        return {predictor: _plain_names(each) for predictor, each in names.parts.items()}
     if not isinstance(names, Names):
         return names
     return tuple(
@@ -66,6 +70,8 @@ def _names_from(saved: Any) -> Any:
     def labels(fields: Any, before: str, after: str) -> Labels:
         return Labels(_levels_from(fields) or Levels([]), before, after)
 
+    if isinstance(saved, dict):
+        return JointNames({predictor: _names_from(each) for predictor, each in saved.items()})
     if not isinstance(saved, tuple):
         return saved
     return Names(
@@ -97,7 +103,13 @@ def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
 def _plain_recipe(recipe: Recipe) -> dict[str, Any]:
     """A module among the constants is saved by name."""
     modules = {k: v.__name__ for k, v in recipe.constants.items() if isinstance(v, ModuleType)}
-    return {
+    joint = {}
+    if isinstance(recipe, JointRecipe):
+        joint = {
+            "parts": [*map(_plain_recipe, recipe.parts.values())],
+            "reads": {name: _plain_variable(each) for name, each in recipe.reads.items()},
+        }
+    return joint | {
         "formula": recipe.formula,
         "variables": list(map(_plain_variable, recipe.variables)),
         "offsets": list(map(_plain_variable, recipe.offsets)),
@@ -116,10 +128,10 @@ def _plain_recipe(recipe: Recipe) -> dict[str, Any]:
     }
 
 
-def _recipe_from(saved: dict[str, Any]) -> Recipe:
+def _recipe_from(saved: dict[str, Any], layout: Layout | None = None) -> Recipe:
     saved = _from_format_1(saved) if "states" in saved else saved
     modules = {name: importlib.import_module(path) for name, path in saved["modules"].items()}
-    return Recipe(
+    recipe = Recipe(
         formula=saved["formula"],
         variables=[Variable(*each) for each in saved["variables"]],
         offsets=[Variable(*each) for each in saved["offsets"]],
@@ -132,9 +144,15 @@ def _recipe_from(saved: dict[str, Any]) -> Recipe:
         columns=saved["columns"],
         constants=saved["constants"] | modules,
     )
+    if "parts" not in saved:
+        return recipe
+    parts = dict(enumerate(map(_recipe_from, saved["parts"])))
+    reads = {name: Variable(*each) for name, each in saved["reads"].items()}
+    return JointRecipe(**vars(recipe), parts=parts, reads=reads, layout=layout)
 
 
 def plain_about(about: About) -> dict[str, Any]:
+    layout = about.layout
     return {
         "family": about.family,
         "names": _plain_names(about.names),
@@ -142,15 +160,21 @@ def plain_about(about: About) -> dict[str, Any]:
         "needs_offset": about.needs_offset,
         "dropped": about.dropped,
         "event": about.event,
+        "layout": layout and ([*map(_plain_level, layout.classes)], layout.uses),
     }
 
 
 def about_from(saved: dict[str, Any]) -> About:
+    layout = None
+    if saved.get("layout"):
+        classes, uses = saved["layout"]
+        layout = Layout(saved["family"], [*map(_level_from, classes)], uses)
     return About(
         family=saved["family"],
         names=_names_from(saved["names"]),
-        recipe=saved["recipe"] and _recipe_from(saved["recipe"]),
+        recipe=saved["recipe"] and _recipe_from(saved["recipe"], layout),
         needs_offset=saved["needs_offset"],
         dropped=saved["dropped"],
         event=saved["event"],
+        layout=layout,
     )

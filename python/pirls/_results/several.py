@@ -13,6 +13,7 @@ from pirls._data.design import Call, Design, column_names
 from pirls._errors import ArgumentError, choose
 from pirls._family import Family
 from pirls._format import FORMAT, check_format
+from pirls._formulas.layout import class_names
 from pirls._inputs.about import About, Described, Undetermined, joined, with_gaps
 from pirls._results.saved import about_from, plain_about
 
@@ -32,7 +33,14 @@ class Several(Described):
 
     @property
     def names(self) -> list[str]:
-        return list(column_names(self._about.names, self.coef.shape[1]))
+        copies = len(self.classes or [None])  # each class of a path has coefficients of its own
+        return list(column_names(self._about.names, self.coef.shape[1] // copies)) * copies
+
+    @property
+    def predictor(self) -> list[str]:
+        """That of each coefficient: its class, or else the family's only one."""
+        names = class_names(self.classes) if self.classes else [*self.family.predictors]
+        return [name for name in names for _ in range(self.coef.shape[1] // len(names))]
 
     def predict(
         self,
@@ -43,7 +51,10 @@ class Several(Described):
         offset: Any = None,
         backend: str = "auto",
     ) -> Floats:
-        """Predict from that row of `coef`, or without an index from each: a row for each."""
+        """Predict from that row of `coef`, or without an index from each: a row for each.
+
+        A multinomial gives rows by classes in place of each row.
+        """
         count = len(self.coef)
         if not (index is None or (isinstance(index, int | np.integer) and -count <= index < count)):
             raise ArgumentError(f"`index` is {index!r}. Fix: give one from 0 to {count - 1}.")
@@ -54,13 +65,18 @@ class Several(Described):
             undetermined.add(design, marks)
             parts.append(with_gaps(values, design))
         undetermined.warn("They are NaN in the models concerned.")
-        return joined(parts) if index is None else joined(parts)[0]
+        values = np.moveaxis(joined(parts), -1, 1)
+        return values if index is None else values[0]
 
     def _predict_design(
         self, chosen: Sequence[int], design: Design, offset: Any, scale: str, backend: str
     ) -> tuple[Floats, NDArray[np.bool_]]:
         """A row of predictions for each chosen model, and the rows that any leaves undetermined."""
-        which, values = choose("scale", scale, _core.SCALES), np.empty((len(chosen), design.rows))
+        which, classes = (
+            choose("scale", scale, _core.SCALES),
+            [len(self.classes)] if self.classes else [],
+        )
+        values = np.empty((len(chosen), *classes, design.rows))
         undetermined = np.zeros(design.rows, bool)
         if design.rows == 0:
             return values, undetermined
@@ -69,10 +85,10 @@ class Several(Described):
             for k, out in zip(chosen, values, strict=True):
                 model = call.context, data, self._family_of(k)._handle, call.backend
                 if (limits := self._limits.get(k)) is None:
-                    _core.predict(*model, packed(self.coef[k]), offset, which, out)
+                    _core.predict(*model, packed(self.coef[k]), offset, which, out.ravel())
                 else:
-                    marks = _core.predict_limits(*model, packed(limits), offset, which, out)
-                    out[marks] = np.nan
+                    marks = _core.predict_limits(*model, packed(limits), offset, which, out.ravel())
+                    out[..., marks] = np.nan
                     undetermined |= marks
         return values, undetermined
 

@@ -1,6 +1,7 @@
 """The summary of a fit, laid out as R users know it."""
 
 import html
+import itertools
 import math
 from collections.abc import Mapping
 
@@ -9,6 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pirls._core import Fit
+from pirls._formulas.joint import JointRecipe
+from pirls._formulas.layout import Layout, class_names
 from pirls._inputs.about import About
 from pirls._results.columns import Columns
 
@@ -43,7 +46,7 @@ def _table(fit: Fit, about: About, table: pd.DataFrame, columns: Columns) -> lis
         shown[spline.place(name, about.names or ())[0]] = False
     table = table[shown[columns]]
     rows = zip(
-        table.index,
+        table.index.get_level_values(-1),
         _aligned(table.coef.to_numpy()),
         _aligned(table.se.to_numpy()),
         (_cell(value, ".3f" if abs(value) < 1e6 else ".3e") for value in table.statistic),
@@ -51,7 +54,22 @@ def _table(fit: Fit, about: About, table: pd.DataFrame, columns: Columns) -> lis
         (next((mark for mark, limit in _STARS.items() if p < limit), "") for p in table.p_value),
         strict=True,
     )
-    return [("", "Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)", ""), *rows]
+    head = "", "Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)", ""
+    if table.index.nlevels == 1 or about.layout is None:
+        return [head, *rows]
+    lines: list[tuple[str, ...]] = [head]
+    pairs = zip(table.index.get_level_values(0), rows, strict=True)
+    for predictor, run in itertools.groupby(pairs, lambda pair: pair[0]):
+        lines.append((_title(about.layout, predictor), *[""] * 5))
+        lines += [(f"  {name}", *cells) for _, (name, *cells) in run]
+    return lines
+
+
+def _title(layout: Layout, predictor: str) -> str:
+    if layout.family.name == "multinomial":
+        return f"{predictor} against {class_names(layout.classes)[0]}:"
+    link = layout.family.predictors[predictor]
+    return f"{predictor}:" if link == "identity" else f"{predictor} ({link} link):"
 
 
 def _large_terms(fit: Fit, terms: Mapping[str, range]) -> list[str]:
@@ -67,7 +85,7 @@ def _large_terms(fit: Fit, terms: Mapping[str, range]) -> list[str]:
     return ["Large terms, which coef_table() lists:", *lines, ""] if lines else []
 
 
-def _penalties(fit: Fit, names: pd.Index, columns: Columns, smooths: pd.DataFrame) -> list[str]:
+def _penalties(fit: Fit, names: list[str], columns: Columns, smooths: pd.DataFrame) -> list[str]:
     lines = []
     if len(smooths):
         table = smooths.to_string(formatters=["{:.2f}".format, "{:.4g}".format])
@@ -85,13 +103,34 @@ def _heading(about: About) -> list[str]:
     is_custom = family.name == "custom"
     title = f"custom ({family.spec_id})" if is_custom else f"{family.name}, {family.link} link"
     lines = [f"Formula: {about.formula}"] if about.formula else []
+    if about.layout and isinstance(recipe := about.recipe, JointRecipe):
+        lines += [
+            f"  {name} {recipe.parts[k].formula}" for name, k in about.layout.uses.items() if k
+        ]
     lines.append(f"Family: {', '.join([title, *params])}")
+    if about.layout and about.layout.classes:
+        between = " < " if about.layout.is_ordinal else ", "
+        lines.append(f"Classes: {between.join(class_names(about.layout.classes))}")
     if about.event:
         lines.append(f"Event: {about.event}")
     return lines
 
 
-def _measures(fit: Fit, about: About) -> list[str]:
+def _likelihood(fit: Fit, constants: Mapping[str, tuple[float, float]]) -> list[str]:
+    lines = [
+        f"{name}: {_cell(value, '.5g')} (std. error {_cell(se, '.4g')})"
+        for name, (value, se) in constants.items()
+    ]
+    freedom, null = f"{fit.df_loglik:.2f}".removesuffix(".00"), -fit.null_deviance / 2
+    return [
+        *lines,
+        *[""] * bool(lines),
+        f"Log-likelihood: {_cell(fit.loglik, '.7g')} with {freedom} parameters, on "
+        f"{_count(fit.observations, 'row', 'rows')} (null model {_cell(null, '.7g')})",
+    ]
+
+
+def _deviances(fit: Fit) -> list[str]:
     source = "fixed at" if math.isinf(fit.df_test) else "estimated as"
     lines = [f"(Dispersion {source} {_cell(fit.dispersion, '.6g')})", ""]
     deviances = [_cell(value, ".7g") for value in (fit.null_deviance, fit.deviance)]
@@ -101,6 +140,11 @@ def _measures(fit: Fit, about: About) -> list[str]:
     ):
         freedom = f"{df:.2f}".removesuffix(".00")
         lines.append(f"{label:>8} deviance: {deviance:>{width}} on {freedom} degrees of freedom")
+    return lines
+
+
+def _measures(fit: Fit, about: About, constants: Mapping[str, tuple[float, float]]) -> list[str]:
+    lines = _likelihood(fit, constants) if about.layout else _deviances(fit)
     if about.dropped:
         lines.append(f"  ({_count(about.dropped, 'row', 'rows')} dropped for missing values)")
     lines.append(f"AIC: {_cell(fit.aic, '.7g')}")
@@ -134,9 +178,11 @@ class Summary:
         large: Mapping[str, range],
         smooths: pd.DataFrame,
         cov: object,
+        constants: Mapping[str, tuple[float, float]],
     ) -> None:
         aliased = int(np.isnan(fit.coef).sum())
-        note = f" ({aliased} aliased with earlier columns)" if aliased else ""
+        why = "aliased or undetermined" if about.layout else "aliased with earlier columns"
+        note = f" ({aliased} {why})" if aliased else ""
         if cov is not None:
             note += (
                 f" (standard errors from {cov if isinstance(cov, str) else 'the covariance given'})"
@@ -149,8 +195,13 @@ class Summary:
             "",
             *_large_terms(fit, large),
             *([_TIED + ", ".join(tied), ""] if tied else []),
-            *_penalties(fit, table.index, columns, smooths),
-            *_measures(fit, about),
+            *_penalties(
+                fit,
+                [x if isinstance(x, str) else ":".join(x) for x in table.index],
+                columns,
+                smooths,
+            ),
+            *_measures(fit, about, constants),
         ]
 
     def __repr__(self) -> str:
