@@ -61,7 +61,7 @@ bool pirls_terms_weight(const pirls_terms *terms, int j, int k, double *w) {
     const double *a = terms->slopes + j * rows->stride, *b = terms->slopes + k * rows->stride;
     bool measures = terms->stage->mode == PIRLS_STAGE_INTERVAL,
          solves = terms->stage->weight == PIRLS_WEIGHT_SOLVER;
-    if ((measures || solves) && j != k) return false;
+    if (pirls_stage_is_by_blocks(terms->stage) && j != k) return false;
     if (measures)
         pirls_copy(rows->count, rows->wp, w);
     else if (terms->stage->weight == PIRLS_WEIGHT_FISHER)

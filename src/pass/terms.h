@@ -27,7 +27,12 @@ static inline int pirls_joint_owner(const pirls_joint *joint, int eta) {
 /* Which of the thresholds' coefficients is eta 1 or 2 of an ordinal row, or -1 if none is. */
 static inline int pirls_joint_threshold(const pirls_joint *joint, int eta, double y) {
     double index = y + eta - 3;
-    return index >= 0 && index < joint->constants - 1 ? (int)index : -1;
+    return (int)((index >= 0) & (index < joint->constants - 1) ? index : -1);
+}
+
+/* Whether the Gram matrix has nothing between the etas. */
+static inline bool pirls_stage_is_by_blocks(const pirls_stage *stage) {
+    return stage->mode == PIRLS_STAGE_INTERVAL || stage->weight == PIRLS_WEIGHT_SOLVER;
 }
 
 /* Sets the values, and with `slopes` all the rest. */

@@ -100,6 +100,32 @@ static inline int64_t pirls_packed_length(int64_t columns) {
     return columns ? pirls_packed_index(columns, (columns - 1) & ~(int64_t)3, columns) : 0;
 }
 
+typedef struct pirls_several {
+    const double *values;
+    int count;
+    int64_t spacing; /* from one vector to the next */
+} pirls_several;
+
+/* Row i has the entries from start[i] to start[i + 1], in increasing order of place. */
+typedef struct pirls_listed {
+    const int *start;
+    const uint32_t *place;
+    const double *value;
+} pirls_listed;
+
+/* X'WX under many weights. Each row has `width` of those side by side, a multiple of the step, and
+ * each pair of places has a line of as many sums. */
+enum { PIRLS_BUNDLE_STEP = 8, PIRLS_BUNDLE_WIDTH = 48 /* at most */ };
+
+typedef struct pirls_bundle {
+    const double *w;
+    int width;
+    double *lines;
+} pirls_bundle;
+
+/* The line of the places a <= b. */
+static inline int64_t pirls_bundle_line(int64_t a, int64_t b) { return b * (b + 1) / 2 + a; }
+
 enum { PIRLS_SURVEY_SUMS = 8 }; /* the last two are spare */
 
 typedef struct pirls_tile_kernels {
@@ -117,9 +143,16 @@ typedef struct pirls_tile_kernels {
     /* Four such sums from zero, with coefficients `spacing` apart and results `pitch` apart. */
     void (*combine_four)(const double *const *x, const double *coefficient, int spacing,
                          int columns, int rows, double *out, int pitch);
+    /* Any number of them. */
+    void (*combine_several)(const double *const *x, int columns, int rows,
+                            const pirls_several *coefficients, double *out, int pitch,
+                            pirls_ahead *ahead);
     /* out[j] += x[j] . v */
     void (*dots)(const double *const *x, int columns, int rows, const double *v, double *out,
                  pirls_ahead *ahead);
+    /* The same for several v, with results `spacing` apart. */
+    void (*dots_several)(const double *const *x, int columns, int rows, const pirls_several *v,
+                         double *out, int64_t spacing, pirls_ahead *ahead);
     /* out += X coefficient, and out += X'v. */
     void (*row_products)(const pirls_strip *x, int rows, const double *coefficient, double *out,
                          pirls_ahead *ahead);
@@ -128,6 +161,15 @@ typedef struct pirls_tile_kernels {
     /* Adds X'WX to the packed triangle. `panel` is scratch for PIRLS_PANEL columns. */
     void (*gram)(const double *const *x, int columns, int rows, const double *w, double *panel,
                  double *packed, pirls_ahead *ahead);
+    /* Writes four columns of weights, `pitch` apart, as the start of rows that are `width` apart.
+     */
+    void (*bundle_weights)(const double *w, int pitch, int rows, double *out, int width);
+    /* Adds the products of the dense columns, and zeros up to a multiple of four lines. */
+    void (*bundle_dense)(const double *const *x, int columns, int rows, const double *zeros,
+                         const pirls_bundle *bundle, pirls_ahead *ahead);
+    /* Adds those of the cells with the dense columns and each other, for any number of rows. */
+    void (*bundle_cells)(const double *const *x, int columns, int rows, const pirls_listed *cells,
+                         const pirls_bundle *bundle);
     /* out -= A'B, for column-major matrices with one leading dimension. A is `depth`, a multiple of
      * 8, by `height`, a multiple of 4. B is `depth` by `width`. */
     void (*subtract_products)(const double *a, int height, const double *b, int width, int depth,

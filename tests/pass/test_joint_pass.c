@@ -27,7 +27,7 @@ static void compare_sums(const pair *both, const pirls_point *point, pirls_stage
     double worst = 0;
     for (int64_t j = 0; j < p; j++) {
         worst += fabs(own.gradient[j] - expected.gradient[j]);
-        for (int64_t i = 0; own.gram && i <= j; i++)
+        for (int64_t i = 0; own.gram && expected.gram && i <= j; i++)
             worst += fabs(own.gram[j * p + i] - expected.gram[j * p + i]);
     }
     ASSERT_NEAR(worst, 0, 1e-12 * size * (double)p);
@@ -77,6 +77,29 @@ TEST_IN(joint_passes_agree_with_the_reference, PART_CPU | PART_GPU, 2 * JOINT_KI
     for (int k = 0; k < 3; k++)
         ASSERT_NEAR(own.deviance[k], expected.deviance[k], 1e-12 * fabs(expected.deviance[k]));
     ASSERT_NEAR(own.movement, expected.movement, 1e-12);
+}
+
+/* Twelve classes have more pairs than one bundle holds, and three have few. */
+TEST_IN(classes_that_share_a_table_agree_with_the_reference, PART_CPU | PART_GPU, 2) {
+    enum { N = 300 };
+    int classes = _i ? 12 : 3;
+    mix table = make_mix(N, "1 C2 F4 S5 N3");
+    pirls_family *family = make_likelihood("multinomial", classes, NULL);
+    pirls_predictor predictors[11] = {0};
+    for (int k = 0; k < classes - 1; k++) predictors[k].design = table.data;
+    const pirls_data *data = make_joined(family, N, predictors, NULL);
+    double *y = DOUBLES(N), *beta = DOUBLES(data->columns);
+    for (int i = 0; i < N; i++) y[i] = (double)gsl_rng_uniform_int(rng, classes);
+    for (int64_t j = 0; j < data->columns; j++) beta[j] = gsl_ran_gaussian(rng, 0.2);
+    const pirls_response response = {.y = doubles(y, N)};
+    pair both = {
+        open_on(backend, context, data, family, PIRLS_OBSERVED, response),
+        open_on(PIRLS_BACKEND_REFERENCE, make_context(1), data, family, PIRLS_OBSERVED, response),
+        {.beta = beta, .params = pirls_family_params(family)},
+        N,
+        data->columns};
+    compare_sums(&both, &both.point, (pirls_stage){.weight = PIRLS_WEIGHT_HESSIAN}, NULL);
+    compare_sums(&both, &both.point, (pirls_stage){.weight = PIRLS_WEIGHT_FISHER}, NULL);
 }
 
 TEST(a_block_that_predictors_share_is_held_once) {

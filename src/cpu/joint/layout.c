@@ -67,6 +67,8 @@ static void make_parts(pirls_joint_layout *layout, const pirls_data *data, bool 
                 add_block(layout, part, block, source < 0 ? -1 : position[source], &from);
             }
         }
+        part->single =
+            part->width > 0 && (thresholds || (part->run_count == 1 && part->runs->factor >= 0));
         place_columns(layout, part, first, end, transform);
         int alike = null ? 0 : joint->alike[k];
         bool own = thresholds || part->dense > part->plain ||
@@ -193,17 +195,21 @@ void pirls_joint_arrange(const pirls_joint_layout *layout, const double *beta, d
     for (int j = 0; j < layout->columns; j++) arranged[layout->place[j]] = beta[j];
 }
 
+/* A row without a threshold, or at a factor's reference, has an entry of 0 all the same, so that
+ * loops over a row's entries have one length. */
 static void list_thresholds(const pirls_joint *joint, const pirls_tile *tile, int eta,
                             const pirls_joint_view *view) {
-    for (int i = 0, count = view->start[0] = 0; i < tile->count; i++) {
+    const pirls_joint_view own = *view;
+    int count = tile->count, width = view->part->width;
+    for (int i = 0; i <= count; i++) own.start[i] = width ? i : 0;
+    for (int i = 0; i < count; i++) {
         int threshold = pirls_joint_threshold(joint, eta, tile->y[i]);
-        view->place[count] = threshold;
-        view->value[count] = 1;
-        view->start[i + 1] = count += threshold >= 0;
+        own.place[i] = threshold & -(threshold >= 0);
+        own.value[i] = threshold >= 0;
     }
 }
 
-/* An entry is written in any case, and kept only if its cell is among those of the run. */
+/* An entry is written in any case, and kept only if it is a factor's or among those of the run. */
 static void list_cells(const pirls_tile *tile, const pirls_joint_view *view) {
     const pirls_joint_part *part = view->part;
     const pirls_entries *sparse = &tile->entries;
@@ -212,11 +218,11 @@ static void list_cells(const pirls_tile *tile, const pirls_joint_view *view) {
             int f = run->factor, end = f < 0 ? sparse->start[i + 1] : 1;
             for (int k = f < 0 ? sparse->start[i] : 0; k < end; k++) {
                 uint32_t cell = (f < 0 ? sparse->cell[k] : tile->cell[f][i]) - run->at;
-                view->place[count] = part->dense + run->place + cell;
-                view->value[count] = f < 0             ? sparse->value[k]
-                                     : tile->number[f] ? tile->number[f][i]
-                                                       : 1;
-                count += cell < run->width;
+                bool inside = cell < run->width;
+                double value = f < 0 ? sparse->value[k] : tile->number[f] ? tile->number[f][i] : 1;
+                view->place[count] = part->dense + run->place + cell * inside;
+                view->value[count] = value * (double)inside;
+                count += f < 0 ? inside : run->width > 0;
             }
         }
         view->start[i + 1] = count;
@@ -226,9 +232,14 @@ static void list_cells(const pirls_tile *tile, const pirls_joint_view *view) {
 /* `coefficients` are by the part's own places. */
 static void add_cells(const pirls_joint_view *view, int count, const double *coefficients,
                       double *out) {
-    for (int i = 0; view->start && i < count; i++)
-        for (int k = view->start[i]; k < view->start[i + 1]; k++)
-            out[i] += view->value[k] * coefficients[view->place[k]];
+    const pirls_joint_view own = *view;
+    if (!own.start) return;
+    if (own.part->single)
+        for (int i = 0; i < count; i++) out[i] += own.value[i] * coefficients[own.place[i]];
+    else
+        for (int i = 0; i < count; i++)
+            for (int k = own.start[i]; k < own.start[i + 1]; k++)
+                out[i] += own.value[k] * coefficients[own.place[k]];
 }
 
 static void multiply(pirls_tile *tile, const pirls_joint_view *view, const double *coefficients,
@@ -277,12 +288,11 @@ pirls_joint_tile pirls_joint_load(const pirls_joint_layout *layout, pirls_tile *
     return in;
 }
 
-/* Whether four etas from this one on have the same columns, and so can share their loads. */
-static bool has_four_alike(const pirls_joint_layout *layout, int k) {
-    for (int next = k + 1; next < k + 4; next++)
-        if (next >= layout->joint->count || layout->parts[next].alike != layout->parts[k].alike)
-            return false;
-    return true;
+int pirls_joint_alike_run(const pirls_joint_layout *layout, int eta) {
+    int end = eta + 1;
+    while (end < layout->joint->count && layout->parts[end].alike == layout->parts[eta].alike)
+        end++;
+    return end - eta;
 }
 
 void pirls_joint_product(const pirls_joint_tile *in, const double *arranged, bool offsets,
@@ -291,10 +301,12 @@ void pirls_joint_product(const pirls_joint_tile *in, const double *arranged, boo
     for (int k = 0, done = 0; k < in->layout->etas; k++, out += tile->pitch) {
         const pirls_joint_view *view = &in->views[k];
         const double *own = arranged + view->part->first;
-        if (k >= done && has_four_alike(in->layout, k)) {
-            tile->kernels->combine_four(view->x, own, view->part->width, view->part->plain,
-                                        tile->rows, out, tile->pitch);
-            done = k + 4;
+        int run = k < done ? 0 : pirls_joint_alike_run(in->layout, k);
+        if (run > 1) {
+            tile->kernels->combine_several(view->x, view->part->plain, tile->rows,
+                                           &(pirls_several){own, run, view->part->width}, out,
+                                           tile->pitch, &tile->ahead);
+            done = k + run;
         }
         if (k < done)
             add_cells(view, tile->count, own, out);
@@ -304,4 +316,9 @@ void pirls_joint_product(const pirls_joint_tile *in, const double *arranged, boo
             tile->kernels->combine(&in->offsets[k], &(double){1}, 1, tile->rows, out, out,
                                    &tile->ahead);
     }
+}
+
+bool pirls_joint_weight(const pirls_joint_tile *in, int j, int k, double *w) {
+    pirls_clear(in->tile->rows - in->tile->count, w + in->tile->count);
+    return pirls_terms_weight(&in->terms, j, k, w);
 }

@@ -22,6 +22,7 @@ typedef struct pirls_joint_part {
     int run_count;
     const pirls_cell_run *runs;
     int64_t entries; /* the most that a tile can have */
+    bool single;     /* each row has exactly one */
     double *changes; /* for each changed column, its multiples of the places */
 } pirls_joint_part;
 
@@ -45,6 +46,9 @@ bool pirls_joint_lay_out(const pirls_data *data, const pirls_family *family,
                          pirls_joint_layout *layout);
 void pirls_joint_layout_free(pirls_joint_layout *layout);
 void pirls_joint_arrange(const pirls_joint_layout *layout, const double *beta, double *arranged);
+
+/* The number of etas, from this one on, that have the same columns. */
+int pirls_joint_alike_run(const pirls_joint_layout *layout, int eta);
 
 /* The columns behind one eta. Row i has the entries from start[i] to start[i + 1]. */
 typedef struct pirls_joint_view {
@@ -71,5 +75,7 @@ pirls_joint_tile pirls_joint_load(const pirls_joint_layout *layout, pirls_tile *
 /* Every eta for the arranged coefficients, with the offsets if asked. */
 void pirls_joint_product(const pirls_joint_tile *in, const double *arranged, bool offsets,
                          double *out);
+/* As pirls_terms_weight, with zeros past the count. */
+bool pirls_joint_weight(const pirls_joint_tile *in, int j, int k, double *w);
 
 #endif

@@ -134,7 +134,7 @@ static pirls_sweep prepare(const pirls_problem *problem, task *task) {
         sweep.scratch += 2 * sizeof(double) * layout->etas * PIRLS_MAX_PITCH;
         return sweep;
     }
-    task->sums = pirls_joint_sums_lay_out(layout, request->gram);
+    task->sums = pirls_joint_sums_lay_out(layout, request);
     sweep.visit = request->stage.mode == PIRLS_STAGE_START ? visit_check : visit_sums;
     sweep.sums += task->sums.length;
     sweep.scratch += task->sums.scratch;

@@ -83,6 +83,7 @@ INLINE void add_lanes(const vec v[4], double *out) {
 #include "simd/kernels/load.h"
 #include "simd/kernels/records.h"
 #include "simd/kernels/scatter.h"
+#include "simd/kernels/several.h"
 
 const pirls_tile_kernels KERNELS = {
     .widen = widen,
@@ -90,10 +91,15 @@ const pirls_tile_kernels KERNELS = {
     .decode = decode,
     .combine = combine,
     .combine_four = combine_four,
+    .combine_several = combine_several,
     .dots = dots,
+    .dots_several = dots_several,
     .row_products = row_products,
     .row_sums = row_sums,
     .gram = gram,
+    .bundle_weights = bundle_weights,
+    .bundle_dense = bundle_dense,
+    .bundle_cells = bundle_cells,
     .subtract_products = subtract_products,
     .multiply = multiply,
     .survey = survey,

@@ -28,22 +28,6 @@ static TARGET void combine(const double *const *x, const double *coefficient, in
     *ahead = own;
 }
 
-static TARGET void combine_four(const double *const *x, const double *coefficient, int spacing,
-                                int columns, int rows, double *out, int pitch) {
-    for (int i = 0; i < rows; i += 2 * LANES) {
-        vec sum[4][2];
-        EACH (k, 4) sum[k][0] = sum[k][1] = (vec){0};
-        for (int j = 0; j < columns; j++)
-            EACH (k, 4) {
-                vec factor = SPLAT(coefficient[(int64_t)k * spacing + j]);
-                EACH (half, 2)
-                    sum[k][half] = MADD(VEC(x[j] + i + half * LANES), factor, sum[k][half]);
-            }
-        EACH (k, 4)
-            EACH (half, 2) VEC(out + (int64_t)k * pitch + i + half * LANES) = sum[k][half];
-    }
-}
-
 INLINE void dots_some(int count, const double *const *x, int rows, const double *v, double *out,
                       pirls_ahead *ahead) {
     vec sum[2][4];
