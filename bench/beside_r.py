@@ -27,12 +27,12 @@ def parser_for(name: str, description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def run_r(script: str, columns: Any, runs: int) -> Floats:
-    """Runs `Rscript script INPUT ROWS COLUMNS RUNS OUTPUT`, whose files hold doubles."""
+def run_r(script: str, columns: Any, runs: int, *more: str) -> Floats:
+    """Runs `Rscript script INPUT ROWS COLUMNS RUNS OUTPUT MORE...`, whose files hold doubles."""
     with tempfile.TemporaryDirectory() as folder:
         given, result = Path(folder, "input"), Path(folder, "output")
         np.asarray(columns, np.float64).T.tofile(given)
-        arguments = Path(__file__).with_name(script), given, *columns.shape, runs, result
+        arguments = Path(__file__).with_name(script), given, *columns.shape, runs, result, *more
         # mgcv runs threads of its own, which a threaded BLAS would compete with.
         serial = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
         subprocess.run(["Rscript", *map(str, arguments)], check=True, env=serial)

@@ -51,6 +51,10 @@ Spec = structure(
     eta_lower=c_double,
     eta_upper=c_double,
 )
+Likelihood = structure(
+    "Likelihood", size=c_size_t, builtin=c_char_p, link=c_char_p, classes=c_int64, rest=c_char * 224
+)
+Predictor = structure("Predictor", design=c_void_p, offset=Array)
 
 
 @functools.cache
@@ -103,6 +107,11 @@ def custom(**texts: str) -> Handle:
     return Handle("family", "create_custom", byref(spec))
 
 
+def likelihood(name: str, classes: int = 0) -> Handle:
+    spec = Likelihood(ctypes.sizeof(Likelihood), name.encode(), None, classes)
+    return Handle("family", "create_likelihood", byref(spec))
+
+
 class Data(Handle):
     """A design, to which each method adds a block. It keeps their arrays alive."""
 
@@ -127,6 +136,17 @@ class Data(Handle):
 
     def factor(self, codes: Any, levels: int, reference: int = 0) -> "Data":
         return self.add("factor", codes, byref(Factor(array(codes), levels, reference, 0)))
+
+
+class Joined(Data):
+    """The designs of all the family's predictors, with None for a constant."""
+
+    def __init__(self, family: Handle, rows: int, designs: list[Data | None]) -> None:
+        predictors = (Predictor * len(designs))(
+            *(Predictor(d and d._as_parameter_) for d in designs)
+        )
+        Handle.__init__(self, "data", "join", family, c_int64(rows), predictors, None)
+        self.arrays = designs
 
 
 @dataclass

@@ -13,7 +13,15 @@ from pathlib import Path
 
 ON_GPU = ["--backends", "gpu"]
 SUITES: dict[str, dict[str, list[str]]] = {
-    "cpu": {"whole": [], "cpu": [], "path": [], "smooth": [], "many": [], "years": []},
+    "cpu": {
+        "whole": [],
+        "cpu": [],
+        "path": [],
+        "smooth": [],
+        "many": [],
+        "years": [],
+        "several": [],
+    },
     "gpu": {
         "whole": ON_GPU,
         "whole_auto": [],
@@ -21,6 +29,7 @@ SUITES: dict[str, dict[str, list[str]]] = {
         "gpu_flights": [],
         "gpu_auto": [],
         "gpu_scale": [],
+        "gpu_several": [],
         "many": ON_GPU,
         "years": ON_GPU,
         "path": [*ON_GPU, "--no-peer"],
