@@ -99,7 +99,8 @@ class Family:
         ):
             raise ArgumentError(
                 "the keywords mix the two contracts of a body. Fix: give `columns` and `mean` with "
-                "`predictors`, and `loglik`, `estimate_dispersion`, `eta_range` or `spec_id` without."
+                "`predictors`, and `loglik`, `estimate_dispersion`, `eta_range` or `spec_id` "
+                "without."
             )
         if predictors is not None:
             return cls._likelihood(params, predictors, columns, start, body=body, mean=mean)

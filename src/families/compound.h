@@ -71,4 +71,41 @@ PIRLS_FN pirls_series pirls_compound(double s, double t) {
     return pirls_compound_series(s, t, true);
 }
 
+/* For many values at one shape. Term j is x^j / (j! gamma(j a)), with x = m (a m)^a, so the first
+ * terms are a polynomial whose coefficients all rows share. A GPU's rows share nothing. */
+#ifdef __CUDACC__
+enum { PIRLS_COMPOUND_TERMS = 1 };
+#else
+enum { PIRLS_COMPOUND_TERMS = 48 };
+#endif
+typedef struct pirls_compound_table {
+    double a, log_a, log_first;
+    double ratios[PIRLS_COMPOUND_TERMS]; /* of coefficient j + 1 to coefficient j */
+} pirls_compound_table;
+
+PIRLS_FN pirls_compound_table pirls_compound_tabulate(double a) {
+    pirls_compound_table table = {a, log(a), 0, {0}};
+    double logs[PIRLS_COMPOUND_TERMS + 1];
+    logs[0] = 0;
+    for (int j = 1; j <= PIRLS_COMPOUND_TERMS; j++)
+        logs[j] = pirls_factorial_rest(j * a) + ((j * a - 1) * log(j * a) - j * a);
+    for (int j = 0; j < PIRLS_COMPOUND_TERMS; j++)
+        table.ratios[j] = exp(logs[j] - logs[j + 1]) / (j + 1);
+    table.log_first = -logs[1];
+    return table;
+}
+
+/* The first part of pirls_compound. Bernstein's bound on the gap gives the last term that counts.
+ * Where the variables are countless, their sum is normal to rounding. */
+PIRLS_FN double pirls_compound_value(double s, const pirls_compound_table *table) {
+    double a = table->a, m = exp(s), reach = 12 / (1 + a), peak = pirls_at_least(m, 1);
+    double last = peak + 1 + reach + sqrt(reach * (reach + 6 * peak));
+    if (m * a / (1 + a) > 1e13) return 0.5 * (s + table->log_a - log1p(a) - PIRLS_LOG_2PI);
+    if (!(last < PIRLS_COMPOUND_TERMS && a < 30 && (1 + a) * m < 500))
+        return pirls_compound_series(s, table->log_a, false).part[0];
+    double log_x = s + a * (s + table->log_a), x = exp(log_x), sum = 1;
+    for (int j = (int)last; j > 0; j--) sum = pirls_fma(x * table->ratios[j], sum, 1);
+    return log(sum) + log_x + table->log_first - (1 + a) * m;
+}
+
 #endif

@@ -32,10 +32,9 @@ typedef struct pirls_definition {
         const char *start; /* the parameter, from the `mean` and `variance` of the locations */
         int limit;         /* as in pirls_likelihood_traits */
     } predictors[PIRLS_DEFINED_PREDICTORS];
-    int support; /* the PIRLS_MEAN_ range of the first parameter */
-    bool fixed_link;
     const char *columns[PIRLS_DEFINED_COLUMNS];
-    bool takes_gaps, mean_is_of_location;
+    int support; /* the PIRLS_MEAN_ range of the first parameter */
+    bool fixed_link, takes_gaps, mean_is_of_location;
 
     const char *loglik; /* it may use `wp`, and is multiplied by it */
     const char *mean, *variance;

@@ -69,8 +69,8 @@ pirls_status pirls_family_check_params(const pirls_family *family, bool estimati
                                        pirls_error *error) {
     if (pirls_family_classes(family) == 0)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "the %s family does not know its number of classes. Fix: give `classes` "
-                          "to pirls_family_create_likelihood.",
+                          "the %s family does not know its number of classes. Fix: take the "
+                          "family of a fit, or in C give it `classes`.",
                           pirls_family_name(family));
     for (int k = 0; k < family->param_count; k++)
         if (isnan(family->params[k]) && !(estimating && k == family->traits.theta_index))

@@ -35,16 +35,6 @@ static bool calls(const char *body, const char *name, const char *role) {
     return strstr(body, function) != NULL;
 }
 
-/* Appends a link or a distribution, after the one that it builds on, if any. */
-static void append_builtin(pirls_text *text, const char *folder, const char *name) {
-    char path[2 * PIRLS_NAME_SIZE], base[sizeof path];
-    (void)snprintf(path, sizeof path, "families/%s/%s.h", folder, name);
-    const char *include = strstr(pirls_embedded(path), "#include \"") + strlen("#include \"");
-    (void)snprintf(base, sizeof base, "%.*s", (int)strcspn(include, "\""), include);
-    if (strstr(base, folder)) pirls_source_append_file(text, base);
-    pirls_source_append_file(text, path);
-}
-
 /* A built-in pair needs only the first of these. */
 enum { PAIR_FILES = 5 };
 static const char *const library[] = {"base/stage.h",          "families/numeric.h",
@@ -55,6 +45,22 @@ static const char *const library[] = {"base/stage.h",          "families/numeric
 
 void pirls_source_append_library(pirls_text *text) {
     for (int k = 0; library[k]; k++) pirls_source_append_file(text, library[k]);
+}
+
+/* Appends a link or a distribution, after what else it includes. */
+static void append_builtin(pirls_text *text, const char *folder, const char *name) {
+    char path[2 * PIRLS_NAME_SIZE], base[sizeof path];
+    (void)snprintf(path, sizeof path, "families/%s/%s.h", folder, name);
+    const char *code = pirls_embedded(path);
+    for (int k = PAIR_FILES; library[k]; k++)
+        if (strstr(code, library[k])) pirls_source_append_file(text, library[k]);
+    (void)snprintf(base, sizeof base, "families/%s/", folder);
+    const char *include = strstr(code, base);
+    if (include) {
+        (void)snprintf(base, sizeof base, "%.*s", (int)strcspn(include, "\""), include);
+        pirls_source_append_file(text, base);
+    }
+    pirls_source_append_file(text, path);
 }
 
 /* The built-in code that a body calls comes with it, so a built-in's body works as a custom one. */

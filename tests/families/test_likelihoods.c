@@ -66,6 +66,26 @@ HOST_TEST(log_likelihoods_match_the_densities) {
     }
 }
 
+static double compound_density(double y, double mu, double phi, double power) {
+    double count = pow(mu, 2 - power) / (phi * (2 - power)), shape = (2 - power) / (power - 1),
+           sum = 0;
+    for (unsigned j = 1; j < 30 + 3 * count; j++)
+        sum += gsl_ran_poisson_pdf(j, count) * gsl_ran_gamma_pdf(y, j * shape, mu / count / shape);
+    return sum;
+}
+
+HOST_TEST(tweedie_is_a_poisson_sum_of_gammas) {
+    static const double powers[] = {1.02, 1.1, 1.5, 1.8, 1.99}, phis[] = {30, 1, 0.25, 0.1, 0.01};
+    for (int k = 0; k < 75; k++) {
+        double power = powers[k % 5], phi = phis[k / 5 % 5], y = k < 25 ? 0 : k < 50 ? 1.3 : 2.1;
+        double expected = y > 0 ? log(compound_density(y, 1.5, phi, power))
+                                : -pow(1.5, 2 - power) / (phi * (2 - power));
+        check_density("tweedie", power, 0, phi, 1.5, y, 2, 2 * expected);
+    }
+    check_density("tweedie", 1.5, 0, 1e-30, 1, 1, 1, log(gsl_ran_gaussian_pdf(0, 1e-15)));
+    ck_assert(isnan(loglik(with_params("tweedie", "identity", 2.5, 0), 1, 1, 1, 1)));
+}
+
 /* The saturated beta fit is the best mu, so the deviance is positive and its minimum zero. */
 HOST_TEST(beta_deviance_reaches_zero) {
     static const double thetas[] = {0.01, 1, 8, 1e4}, ys[] = {1e-200, 1e-4, 0.3, 0.5, 1 - 1e-12};

@@ -2,7 +2,9 @@
 #ifndef PIRLS_TWEEDIE_H
 #define PIRLS_TWEEDIE_H
 
+#include "families/compound.h"
 #include "families/distributions/gaussian.h"
+#include "families/stirling.h"
 
 PIRLS_FN int pirls_tweedie_support(const double *shape) {
     return shape[0] == 0 ? PIRLS_MEAN_REAL : PIRLS_MEAN_POSITIVE;
@@ -44,6 +46,27 @@ PIRLS_FN pirls_unit pirls_tweedie_unit(pirls_mean m, double y, bool binary, cons
     return unit;
 }
 
+/* There is a log-likelihood for a power between 1 and 2, where y is a Poisson sum of gammas. */
+typedef struct pirls_tweedie_shared {
+    double dispersion;
+    pirls_compound_table table;
+} pirls_tweedie_shared;
+
+PIRLS_FN pirls_tweedie_shared pirls_tweedie_constant(double dispersion, const double *shape) {
+    pirls_tweedie_shared shared = {dispersion,
+                                   pirls_compound_tabulate((2 - shape[0]) / (shape[0] - 1))};
+    return shared;
+}
+
+PIRLS_FN double pirls_tweedie_saturated(double y, double wp, const pirls_tweedie_shared shared,
+                                        const double *shape) {
+    double q = 2 - shape[0];
+    if (!(q > 0 && q < 1)) return PIRLS_NAN;
+    if (!(y > 0)) return 0;
+    double log_y = log(y), s = q * log_y - log(shared.dispersion * q);
+    return wp * (pirls_compound_value(s, &shared.table) - log_y);
+}
+
 PIRLS_FN double pirls_tweedie_variance(double mu, const double *shape) {
     return shape[0] == 2 ? mu * mu : pow(mu, shape[0]);
 }
@@ -59,7 +82,7 @@ PIRLS_FN const char *pirls_tweedie_range(const double *shape) {
 #define PIRLS_ABOUT_tweedie                                                                        \
     .link = PIRLS_LINK_log, .range_at = pirls_tweedie_range,                                       \
     .params = {{"power", pirls_tweedie_allows, "0, or a finite number of at least 1"}},            \
-    .estimates_dispersion = true, .mean_is_null_fit = true, .row_seconds = 12e-9
-#define PIRLS_LOOPS_tweedie(LOGLIK, THETA, FAST)
+    .estimates_dispersion = true, .scale_rule = PIRLS_SCALE_BY_WEIGHT, .mean_is_null_fit = true, .row_seconds = 12e-9
+#define PIRLS_LOOPS_tweedie(LOGLIK, THETA, FAST) LOGLIK(tweedie)
 
 #endif

@@ -195,9 +195,9 @@ static pirls_status describe(const pirls_likelihood_spec *spec, pirls_family *fa
     const pirls_definition *d = own->definition;
     traits->columns = d ? !!d->columns[0] + !!d->columns[1] : (int)spec->column_count;
     for (int k = 0; k < traits->columns; k++) {
-        const char *name = spec->column_count ? spec->column_names[k] : d->columns[k];
+        const char *name = d && !spec->column_count ? d->columns[k] : spec->column_names[k];
         (void)snprintf(own->columns[k].name, PIRLS_NAME_SIZE, "%s", name);
-        own->columns[k].place = d && strcmp(name, d->columns[0]) != 0;
+        own->columns[k].place = d && d->columns[1] && strcmp(name, d->columns[1]) == 0;
         own->columns[k].takes_gaps = d ? d->takes_gaps : spec->body != NULL;
     }
     bool softmax = traits->shape == PIRLS_SHAPE_MULTINOMIAL;

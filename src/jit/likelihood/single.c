@@ -36,7 +36,7 @@ pirls_status pirls_likelihood_refuse(const pirls_likelihood_code *code,
                 broken = own->definition->checks[k];
     }
     char values[PIRLS_MAX_PREDICTORS * (PIRLS_NAME_SIZE + 32)] = "";
-    for (int k = 0, length = 0; k < own->traits.columns; k++) {
+    for (int k = 0, length = 0; one.columns && k < own->traits.columns; k++) {
         double value = one.columns[k * one.stride];
         length += snprintf(values + length, sizeof values - (size_t)length, ", %s = %.10g",
                            own->columns[k].name, isnan(value) ? NAN : value);
