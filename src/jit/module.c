@@ -11,17 +11,9 @@
 
 #include "base/error.h"
 #include "base/isa.h"
-#include "base/team.h"
-#include "families/callback.h"
-#include "families/handle.h"
 #include "jit/cache.h"
 #include "jit/compiler.h"
-#include "jit/interpreter/family.h"
 #include "jit/source.h"
-
-/* About what a compilation takes, and the passes that a fit makes. */
-#define COMPILE_SECONDS 0.3
-enum { USUAL_PASSES = 6 };
 
 typedef struct module {
     struct module *next;
@@ -34,7 +26,7 @@ typedef struct module {
  * each load their own copy. */
 static _Atomic(module *) modules;
 
-static const void *find_loaded(const char *text, bool vector) {
+const void *pirls_module_loaded(const char *text, bool vector) {
     for (const module *known = atomic_load(&modules); known; known = known->next)
         if (known->vector == vector && strcmp(known->text, text) == 0) return known->code;
     return NULL;
@@ -77,6 +69,7 @@ typedef struct job {
     const pirls_context *context;
     const pirls_family *family;
     const char *source, *options;
+    bool may_compile;
     pirls_workshop shop;
     pirls_digest key;
     const void *code;
@@ -130,7 +123,7 @@ static pirls_status produce(job *work, pirls_error *error) {
     (void)uname(&host);
     const char *parts[] = {work->source, work->options, host.sysname, host.machine};
     work->key = pirls_cache_key(parts, sizeof parts / sizeof *parts);
-    if (load_cached(work)) return PIRLS_OK;
+    if (load_cached(work) || !work->may_compile) return PIRLS_OK;
 
     PIRLS_TRY(pirls_file_write(work->shop.source, work->source, strlen(work->source), error));
     PIRLS_TRY(pirls_compiler_build(&work->shop, work->options, work->family, error));
@@ -143,15 +136,18 @@ static pirls_status produce(job *work, pirls_error *error) {
 }
 
 pirls_status pirls_module_get(const pirls_context *context, const pirls_family *family,
-                              const char *text, const char *shell, bool vector, const void **code,
-                              pirls_error *error) {
-    *code = find_loaded(text, vector);
+                              const char *text, const char *shell, bool vector, bool may_compile,
+                              const void **code, pirls_error *error) {
+    *code = pirls_module_loaded(text, vector);
     if (*code) return PIRLS_OK;
     size_t size = strlen(text) + 1;
     module *made = pirls_alloc(1, sizeof *made + size);
     char *source = source_of(family, text, shell, vector);
-    job work = {
-        .context = context, .family = family, .source = source, .options = options_for(vector)};
+    job work = {.context = context,
+                .family = family,
+                .source = source,
+                .options = options_for(vector),
+                .may_compile = may_compile};
     pirls_status status =
         made && source ? pirls_workshop_open(&work.shop, error) : PIRLS_FAIL_MEMORY(error);
     if (status == PIRLS_OK) {
@@ -159,7 +155,7 @@ pirls_status pirls_module_get(const pirls_context *context, const pirls_family *
         pirls_workshop_close(&work.shop);
     }
     pirls_free(source);
-    if (status != PIRLS_OK) {
+    if (!work.code) {
         pirls_free(made);
         return status;
     }
@@ -169,56 +165,6 @@ pirls_status pirls_module_get(const pirls_context *context, const pirls_family *
     made->next = atomic_load(&modules);
     while (!atomic_compare_exchange_weak(&modules, &made->next, made)) continue;
     return PIRLS_OK;
-}
-
-bool pirls_compiling_pays(const pirls_context *context, const pirls_program *program,
-                          int64_t rows) {
-    double saved = (double)rows * USUAL_PASSES * program->overhead /
-                   (double)pirls_team_threads(context, INFINITY);
-    return saved > COMPILE_SECONDS + 1e-3 * program->count;
-}
-
-void pirls_host_expect(const pirls_family *family, int64_t rows) {
-    if (family->interpreted) atomic_fetch_add(&family->interpreted->rows, rows);
-}
-
-pirls_status pirls_host_code_get(const pirls_context *context, const pirls_family *family,
-                                 pirls_curvature curvature, bool vector,
-                                 const pirls_host_code **code, pirls_error *error) {
-    if (family->loglik && !family->loglik->traits.ordinary)
-        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "this call takes a family with one predictor and no columns, and the %s "
-                          "family has more. Fix: use another family, or an ordinary fit.",
-                          pirls_family_name(family));
-    *code = family->traits.by_callback ? &pirls_given_terms
-            : family->custom           ? NULL
-                                       : pirls_host_builtin(family, curvature, vector);
-    if (*code) return PIRLS_OK;
-    pirls_interpreted *interpreted = family->interpreted;
-    if (interpreted) *code = &interpreted->forms[curvature != PIRLS_FISHER][vector].code;
-    if (interpreted &&
-        !(vector && pirls_compiling_pays(context, family->programs[PIRLS_PROGRAM_BODY],
-                                         atomic_load(&interpreted->rows))))
-        return PIRLS_OK;
-    const void *module = NULL;
-    pirls_status status =
-        pirls_module_get(context, family, pirls_family_device_code(family, curvature),
-                         "jit/shells/module.inc", vector, &module, interpreted ? NULL : error);
-    if (module) *code = module;
-    /* Without a compiler, it takes as much work again before the next try. */
-    if (interpreted && !module) atomic_store(&interpreted->rows, 0);
-    return interpreted ? PIRLS_OK : status;
-}
-
-double pirls_host_setup_cost(const pirls_family *family) {
-    bool ready = !pirls_family_needs_compiler(family) || find_loaded(family->code[0], true) ||
-                 find_loaded(family->code[1], true);
-    return ready ? 0 : COMPILE_SECONDS;
-}
-
-bool pirls_family_needs_compiler(const pirls_family *family) {
-    return family->custom && !family->programs[PIRLS_PROGRAM_BODY] &&
-           !family->programs[PIRLS_PROGRAM_TERMS];
 }
 
 bool pirls_module_can_compile(void) {

@@ -18,14 +18,22 @@ double pirls_host_setup_cost(const pirls_family *family);
 void pirls_host_expect(const pirls_family *family, int64_t rows);
 
 /* The `pirls_module_code` of `text` followed by the embedded file `shell`: from memory, from the
- * context's disk cache or from the compiler. */
+ * context's disk cache or from the compiler. Unless it `may_compile`, that may be NULL. */
 pirls_status pirls_module_get(const pirls_context *context, const pirls_family *family,
-                              const char *text, const char *shell, bool vector, const void **code,
-                              pirls_error *error);
+                              const char *text, const char *shell, bool vector, bool may_compile,
+                              const void **code, pirls_error *error);
+/* From memory, or NULL. */
+const void *pirls_module_loaded(const char *text, bool vector);
+
 struct pirls_program;
-/* Whether that would save fits of so many rows more than it costs. */
-bool pirls_compiling_pays(const pirls_context *context, const struct pirls_program *program,
-                          int64_t rows);
+/* Counts so many rows through the family's program towards compiling it. */
+void pirls_module_count(const pirls_family *family, const struct pirls_program *program,
+                        double rows);
+/* The tuned module, once the rows counted in this process have lost more time in the interpreter
+ * than it takes to get it. Otherwise NULL. */
+const void *pirls_module_if_it_pays(const pirls_context *context, const pirls_family *family,
+                                    const struct pirls_program *program, const char *text,
+                                    const char *shell);
 
 /* Whether its host code can only be compiled, as a body's. */
 bool pirls_family_needs_compiler(const pirls_family *family);

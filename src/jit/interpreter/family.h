@@ -31,7 +31,6 @@ typedef struct pirls_interpreted {
     pirls_interval domain;
     double start; /* if it has no program */
     bool has_variance;
-    _Atomic int64_t rows; /* that fits have been opened on so far */
 } pirls_interpreted;
 
 /* Sets the family's `interpreted` from its programs and traits. */

@@ -3,9 +3,14 @@
 #include "jit/symbolic/functions.h"
 
 /* Measured with AVX-512. A costly step is one that calls a function. */
-#define CHEAP_SECONDS 0.06e-9
-#define COSTLY_SECONDS 0.8e-9
-#define SERIES_SECONDS 150e-9
+#define CHEAP_SECONDS 0.1e-9
+#define COSTLY_SECONDS 1.3e-9
+#define SERIES_SECONDS 300e-9
+
+/* The share of that time which compiled code saves, up to a length at which it stops being run in
+ * vectors. So does a call of a function that has no vector form. */
+#define SAVED 0.4
+enum { MOST_COMPILED_STEPS = 1000 };
 
 enum { SERIES_REGISTERS = 6 };
 
@@ -28,6 +33,7 @@ typedef struct builder {
     pirls_id *stack;
     pirls_program *program;
     int guard_count, idle_count;
+    bool scalar; /* a step has no vector form */
     guard guards[PIRLS_MAX_GUARDS];
     int16_t idle[PIRLS_MAX_REGISTERS];
 } builder;
@@ -143,10 +149,10 @@ static bool emit(builder *b, pirls_id id) {
     append(b, step);
     release(b, node.a), release(b, node.b), release(b, node.c);
 
-    double seconds = seconds_of(node.op);
-    program->seconds += seconds;
-    /* Compiled code skips nothing, and does a cheap step in about a third of the time. */
-    program->overhead += step.guard ? -seconds / 3 : seconds == CHEAP_SECONDS ? 2 * seconds / 3 : 0;
+    program->seconds += seconds_of(node.op);
+    b->scalar |= node.op == OP_COMPOUND ||
+                 (node.op >= OP_EXP &&
+                  (pirls_function_at(node.op)->of_one || pirls_function_at(node.op)->of_two));
     return true;
 }
 
@@ -175,6 +181,8 @@ static bool emit_all(builder *b, const pirls_id *roots, int count) {
         append(b, (pirls_step){STEP_STORE, .a = held(b, roots[k]), .index = (int16_t)k});
         release(b, roots[k]);
     }
+    if (!b->scalar && b->program->count <= MOST_COMPILED_STEPS)
+        b->program->overhead = SAVED * b->program->seconds;
     return true;
 }
 

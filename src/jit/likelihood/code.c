@@ -27,13 +27,16 @@ pirls_status pirls_likelihood_open(const pirls_context *context, const pirls_fam
     *code = (pirls_likelihood_code){
         family, NULL, vector, terms ? terms->seconds : BODY_SECONDS * width * width,
         terms ? family->programs[PIRLS_PROGRAM_VALUE]->seconds : BODY_SECONDS * width};
-    if (terms && !(vector && pirls_compiling_pays(context, terms, rows))) return PIRLS_OK;
+    const char *text = family->loglik->code, *shell = "jit/shells/likelihood.inc";
     const void *module = NULL;
-    pirls_status status =
-        pirls_module_get(context, family, family->loglik->code, "jit/shells/likelihood.inc", vector,
-                         &module, terms ? NULL : error);
+    if (!terms) {
+        PIRLS_TRY(pirls_module_get(context, family, text, shell, vector, true, &module, error));
+    } else if (vector && rows > 0) {
+        pirls_module_count(family, terms, (double)rows);
+        module = pirls_module_if_it_pays(context, family, terms, text, shell);
+    }
     code->module = module;
-    return terms ? PIRLS_OK : status;
+    return PIRLS_OK;
 }
 
 static void run(const pirls_likelihood_code *code, int program, const pirls_likelihood_rows *rows,
