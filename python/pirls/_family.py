@@ -182,12 +182,11 @@ class Family:
         """
         if self._state["custom"] is not None:
             return self
-        joint = {"columns": tuple(columns), "classes": classes}
         unset = any(math.isnan(value) for name, value in self.params.items() if name != "theta")
-        further = set(predictors) - set(self.predictors)
-        if not (unset or further or joint["columns"] or classes):
+        columns = tuple(columns)
+        if not (unset or set(predictors) - set(self.predictors) or columns or classes):
             return self
-        return self._from(self._state | {"joint": self._state.get("joint", {}) | joint})
+        return _joint(self, columns, classes or max(self._handle.classes(), 0))
 
     @classmethod
     def _from(cls, state: dict[str, Any]) -> "Family":
@@ -361,6 +360,11 @@ def _number(name: str, value: Any) -> float:
 
 
 _named = functools.lru_cache(maxsize=128)(Family)
+
+
+@functools.lru_cache(maxsize=32)
+def _joint(family: Family, columns: tuple[str, ...], classes: int) -> Family:
+    return family._from(family._state | {"joint": {"columns": columns, "classes": classes}})
 
 
 def as_family(family: str | Family, link: str | None = None) -> Family:

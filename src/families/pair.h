@@ -17,7 +17,8 @@
  *   double pirls_D_variance(double mu, const double *shape);       at unit weight and dispersion
  *
  * where `binary` promises that y is 0 or 1. It may add the saturated log-likelihood, with the part
- * that all rows share worked out first, in any type, and the unit score by log theta, given pirls_psi(theta):
+ * that all rows share worked out first, in any type, and the unit score by log theta, given
+ * pirls_psi(theta):
  *
  *   double pirls_D_constant(double dispersion, const double *shape);
  *   double pirls_D_saturated(double y, double wp, double constant, const double *shape);

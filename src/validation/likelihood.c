@@ -117,6 +117,7 @@ static pirls_status check_derivatives(run *r, int along) {
     for (int field = 0; field <= r->width; field++) {
         pirls_estimate slope = pirls_stencil_derivative(r->stencils + (ptrdiff_t)field * POINTS,
                                                         r->eta[along], 1, r->site.weight);
+        if (r->site.in_tail) slope.doubt += r->noise[field];
         if (field == 0)
             compare(r, CHECK_GRADIENT, 1 + along, slope.value, slope.doubt);
         else
@@ -138,6 +139,9 @@ static pirls_status check_row(run *r) {
             add(r, CHECK_OUTPUTS, field,
                 (pirls_finding){"", value, isfinite(value) ? value : NAN, 1, 0});
     }
+    /* Digits that a tail costs may show along one eta only, and yet spoil the differences in all.
+     */
+    for (int k = 0; r->site.in_tail && k < walked; k++) PIRLS_TRY(walk(r, r->subject.family, k));
     for (int k = 0; k < walked; k++) PIRLS_TRY(check_derivatives(r, k));
     if (r->with_gpu) PIRLS_TRY(evaluate(r, r->subject.family, PIRLS_BACKEND_GPU, 0, 1, r->others));
     for (int field = 0; r->with_gpu && field < r->fields; field++)

@@ -82,7 +82,8 @@ PIRLS_FN const char *pirls_tweedie_range(const double *shape) {
 #define PIRLS_ABOUT_tweedie                                                                        \
     .link = PIRLS_LINK_log, .range_at = pirls_tweedie_range,                                       \
     .params = {{"power", pirls_tweedie_allows, "0, or a finite number of at least 1"}},            \
-    .estimates_dispersion = true, .scale_rule = PIRLS_SCALE_BY_WEIGHT, .mean_is_null_fit = true, .row_seconds = 12e-9
+    .estimates_dispersion = true, .scale_rule = PIRLS_SCALE_BY_WEIGHT, .mean_is_null_fit = true,   \
+    .row_seconds = 12e-9
 #define PIRLS_LOOPS_tweedie(LOGLIK, THETA, FAST) LOGLIK(tweedie)
 
 #endif

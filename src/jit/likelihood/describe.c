@@ -197,7 +197,8 @@ static pirls_status describe(const pirls_likelihood_spec *spec, pirls_family *fa
     for (int k = 0; k < traits->columns; k++) {
         const char *name = d && !spec->column_count ? d->columns[k] : spec->column_names[k];
         (void)snprintf(own->columns[k].name, PIRLS_NAME_SIZE, "%s", name);
-        own->columns[k].place = d && d->columns[1] && strcmp(name, d->columns[1]) == 0;
+        own->columns[k].place =
+            d && d->columns[1] && strcmp(own->columns[k].name, d->columns[1]) == 0;
         own->columns[k].takes_gaps = d ? d->takes_gaps : spec->body != NULL;
     }
     bool softmax = traits->shape == PIRLS_SHAPE_MULTINOMIAL;

@@ -11,6 +11,7 @@
 
 /* The derivatives of several predictors outgrow the limit on what a user writes. */
 enum { MOST_CODE = 16 * PIRLS_MAX_SOURCE };
+enum { MOST_REWRITES = 64 };
 
 #define INVERSE_OF(link) [PIRLS_LINK_##link] = PIRLS_INVERSE_##link,
 static const char *const inverses[] = {PIRLS_LINKS(INVERSE_OF)[PIRLS_LINK_POWER] = "eta^(1 / k)"};
@@ -57,6 +58,14 @@ static pirls_id held_in_range(pirls_graph *graph, pirls_id eta) {
     return pirls_sym_call(graph, OP_FMAX, eta, pirls_graph_number(graph, -200));
 }
 
+static pirls_id parameter_at(pirls_graph *graph, const pirls_linked *p, pirls_id eta) {
+    pirls_scope scope = {
+        2, {{"eta", eta}, {"k", pirls_graph_number(graph, p->exponent)}}, .internal = true};
+    pirls_id value = NODE_ZERO;
+    (void)pirls_parse(graph, &scope, "link", inverses[p->link], &value, NULL);
+    return pirls_sym_add(graph, pirls_graph_number(graph, p->shift), value);
+}
+
 /* The names of everything but y, which a mean may not use. */
 static void declare_all(pirls_draft *d) {
     pirls_graph *graph = d->out.graph;
@@ -65,21 +74,16 @@ static void declare_all(pirls_draft *d) {
     const unsigned varies = TRAIT_VARIES | TRAIT_BY_ROW;
     scope->internal = own->definition != NULL;
     scope->switches = !scope->internal;
+    graph->rewrites = scope->internal ? 0 : MOST_REWRITES;
     d->y = pirls_graph_input(graph, "y_i", INPUT_Y, 0, TRAIT_BY_ROW);
     d->wp = pirls_graph_input(graph, "wp", INPUT_WP, 0, TRAIT_BY_ROW);
     for (int k = 0; k < own->traits.width; k++)
         d->eta[k] = own->traits.ordinary ? pirls_graph_input(graph, "eta_i", INPUT_ETA, 0, varies)
                                          : declare(d, "eta", INPUT_ETA, k, varies);
     for (int k = 0; own->traits.shape == PIRLS_SHAPE_PLAIN && k < own->traits.width; k++) {
-        const pirls_linked *p = &own->predictors[k];
         if (own->traits.limit[k] > 0) d->eta[k] = held_in_range(graph, d->eta[k]);
-        pirls_scope inner = {2,
-                             {{"eta", d->eta[k]}, {"k", pirls_graph_number(graph, p->exponent)}},
-                             .internal = true};
-        (void)pirls_parse(graph, &inner, "link", inverses[p->link], &d->parameters[k], NULL);
-        d->parameters[k] = pirls_scope_let(
-            scope, p->name,
-            pirls_sym_add(graph, pirls_graph_number(graph, p->shift), d->parameters[k]));
+        d->parameters[k] = pirls_scope_let(scope, own->predictors[k].name,
+                                           parameter_at(graph, &own->predictors[k], d->eta[k]));
     }
     static const char *const ordinal[] = {"mu", "below", "above"};
     for (int k = 0; own->traits.shape == PIRLS_SHAPE_ORDINAL && k < 3; k++)
@@ -112,8 +116,11 @@ static void write_others(pirls_draft *d, pirls_id variance, pirls_id *starts) {
     if (traits->has_variance) add_program(d, PIRLS_PROGRAM_VARIANCE, &variance, 1);
     if (d->family->loglik->definition) add_program(d, PIRLS_PROGRAM_STARTS, starts, traits->width);
     for (int k = 0; k < traits->width; k++) {
-        roots[k] = d->parameters[k];
-        roots[traits->width + k] = pirls_derive(d->out.graph, d->parameters[k], d->eta[k]);
+        /* Here eta is not held in range, so that a limit is reported as one. */
+        pirls_id eta =
+            pirls_graph_input(d->out.graph, "eta", INPUT_ETA, k, TRAIT_VARIES | TRAIT_BY_ROW);
+        roots[k] = parameter_at(d->out.graph, &d->family->loglik->predictors[k], eta);
+        roots[traits->width + k] = pirls_derive(d->out.graph, roots[k], eta);
     }
     add_program(d, PIRLS_PROGRAM_PARAMETERS, roots, 2 * traits->width);
 }

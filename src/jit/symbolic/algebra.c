@@ -100,15 +100,33 @@ pirls_id pirls_sym_product(pirls_graph *graph, const list *factors) {
     return product;
 }
 
-/* x / x is 1, exp(x) logistic(-x) is logistic(x), and pdf(x) / cdf(x) is the hazard. */
+/* The two shares of a sum have one difference, so that they are worked out together. */
+pirls_id pirls_sym_share(pirls_graph *graph, pirls_id a, pirls_id b) {
+    pirls_id gap = pirls_graph_op(graph, OP_ADD, a > b ? a : b, negate(graph, a > b ? b : a));
+    return pirls_graph_op(graph, OP_LOGISTIC, a > b ? gap : negate(graph, gap), NODE_ZERO);
+}
+
+/* For `sum` = exp(a) + exp(b), where `part` is the first: b. Otherwise NODE_ZERO. */
+static pirls_id other_exponent(const pirls_graph *graph, pirls_id part, pirls_node sum) {
+    if (graph->rewrites == 0 || sum.op != OP_ADD || (sum.a != part && sum.b != part))
+        return NODE_ZERO;
+    pirls_node other = pirls_node_at(graph, sum.a == part ? sum.b : sum.a);
+    return other.op == OP_EXP ? other.a : NODE_ZERO;
+}
+
+/* x / x is 1, exp(x) logistic(-x) is logistic(x), exp(a) / (exp(a) + exp(b)) is logistic(a - b),
+ * and pdf(x) / cdf(x) is the hazard. */
 static bool cancel_factors(pirls_graph *graph, item *one, item *other) {
     if (one->weight == 0 || other->weight == 0) return false;
     pirls_node first = pirls_node_at(graph, one->id), second = pirls_node_at(graph, other->id);
+    pirls_id rival = other_exponent(graph, one->id, second);
     if (one->id == other->id && one->weight == -other->weight)
         other->weight = 0;
     else if (first.op == OP_EXP && second.op == OP_LOGISTIC && one->weight == other->weight &&
              second.a == negate(graph, first.a))
         other->id = pirls_graph_op(graph, OP_LOGISTIC, first.a, NODE_ZERO);
+    else if (first.op == OP_EXP && one->weight == -other->weight && rival)
+        *other = (item){pirls_sym_share(graph, first.a, rival), one->weight};
     else if (first.op == OP_CDF && second.op == OP_PDF && one->weight == -other->weight &&
              (second.a == first.a || second.a == negate(graph, first.a)))
         other->id = pirls_graph_op(graph, OP_HAZARD, first.a, NODE_ZERO);
@@ -261,6 +279,10 @@ pirls_id pirls_sym_add(pirls_graph *graph, pirls_id a, pirls_id b) {
     if (varies(graph, a) || varies(graph, b)) {
         list terms = pirls_sym_flatten(graph, OP_ADD, (list){2, {{a, 1}, {b, 1}}});
         bool cancelled = collect(&terms);
+        if (!graph->deriving && pirls_sym_pair_gammas(graph, &terms)) {
+            drop_zeros(&terms);
+            return build_sum(graph, &terms);
+        }
         pirls_id folded = fold(graph, &terms);
         if (folded) return folded;
         if (cancelled) return build_sum(graph, &terms);

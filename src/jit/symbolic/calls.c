@@ -94,6 +94,20 @@ static pirls_id log_of_sum(pirls_graph *graph, pirls_id sum) {
     return pirls_sym_select(graph, no_a, log_b, with_a);
 }
 
+/* A sum of positive terms, as in a mixture, from their logarithms. NODE_ZERO for any other. */
+static pirls_id log_of_mixture(pirls_graph *graph, pirls_node sum) {
+    if (graph->rewrites == 0 || !(sum.traits & TRAIT_POSITIVE) || !varies(graph, sum.a) ||
+        !varies(graph, sum.b))
+        return NODE_ZERO;
+    graph->rewrites--;
+    pirls_node a = pirls_node_at(graph, sum.a), b = pirls_node_at(graph, sum.b);
+    if (a.op == OP_EXP && b.op == OP_EXP)
+        return pirls_sym_subtract(graph, b.a,
+                                  apply(graph, OP_LOG, pirls_sym_share(graph, b.a, a.a)));
+    pirls_id first = logarithm(graph, sum.a);
+    return pirls_sym_call(graph, OP_LOGADDEXP, first, logarithm(graph, sum.b));
+}
+
 /* The logarithm of `id` over `multiple`, or NODE_ZERO to leave it in the product. A factor that
  * might be negative is left there, unless it is the only one and has the sign `sole`. */
 static pirls_id log_of_factor(pirls_graph *graph, pirls_id id, double sole, double *multiple) {
@@ -126,7 +140,10 @@ static pirls_id log_of_factor(pirls_graph *graph, pirls_id id, double sole, doub
         if (base.op != OP_CDF && base.op != OP_LOGISTIC) return NODE_ZERO;
         return pirls_sym_gate(graph, node.b, log_of_tail(graph, base.op, base.a));
     }
-    case OP_ADD: return sole > 0 ? log_of_sum(graph, id) : NODE_ZERO;
+    case OP_ADD: {
+        pirls_id mixture = log_of_mixture(graph, node);
+        return mixture || sole <= 0 ? mixture : log_of_sum(graph, id);
+    }
     case OP_SELECT: {
         if (sole <= 0) return NODE_ZERO;
         pirls_id taken = logarithm(graph, node.a);
@@ -163,7 +180,6 @@ static pirls_id logarithm(pirls_graph *graph, pirls_id a) {
     if (any) a = pirls_sym_scale(graph, factor, pirls_sym_product(graph, &factors));
     return pirls_sym_add(graph, log_of_whole(graph, a), taken);
 }
-/* NOLINTEND(misc-no-recursion) */
 
 static pirls_id log_one_plus(pirls_graph *graph, pirls_id a) {
     pirls_id sum = pirls_sym_add(graph, NODE_ONE, a);
@@ -182,6 +198,8 @@ static pirls_id power(pirls_graph *graph, pirls_id a, pirls_id b) {
         for (int k = 0; k < (int)size; k++) result = pirls_sym_multiply(graph, result, a);
     else if (base.op == OP_EXP)
         return apply(graph, OP_EXP, pirls_sym_multiply(graph, b, base.a));
+    else if (graph->rewrites > 0 && (base.traits & TRAIT_POSITIVE) && varies(graph, a))
+        return apply(graph, OP_EXP, pirls_sym_multiply(graph, b, logarithm(graph, a)));
     else
         return pirls_graph_op(graph, OP_POW, a, b);
     return exponent.value < 0 ? pirls_sym_divide(graph, NODE_ONE, result) : result;
@@ -197,6 +215,7 @@ pirls_id pirls_sym_call(pirls_graph *graph, int op, pirls_id a, pirls_id b) {
     case OP_LOGADDEXP:
         return pirls_graph_add(
             graph, (pirls_node){.op = op, .a = a, .b = b, .c = pirls_sym_subtract(graph, a, b)});
+    case OP_LBETA: return pirls_sym_lbeta(graph, a, b);
     case OP_COMPOUND: return apply(graph, OP_PART, pirls_graph_op(graph, op, a, b));
     case OP_FMIN: return pirls_sym_select(graph, pirls_graph_op(graph, OP_LESS, b, a), b, a);
     case OP_FMAX: return pirls_sym_select(graph, pirls_graph_op(graph, OP_LESS, a, b), b, a);
@@ -209,3 +228,4 @@ pirls_id pirls_sym_call(pirls_graph *graph, int op, pirls_id a, pirls_id b) {
     default: return pirls_graph_op(graph, op, a, b);
     }
 }
+/* NOLINTEND(misc-no-recursion) */

@@ -54,6 +54,14 @@ static pirls_id slope_of(pirls_graph *graph, pirls_id id, change a, change b) {
     case OP_COMPOUND: return NODE_ZERO;
     case OP_SELECT: return pirls_sym_select(graph, node.c, a.slope, b.slope);
     case OP_ADD: break;
+    case OP_POW:
+        /* A rate saves a power of one less. */
+        if (by_a && a.by_rate && graph->rewrites > 0)
+            by_a = chain(graph, pirls_sym_multiply(graph, node.b, a.rate), id);
+        else if (by_a)
+            by_a = chain(graph, by_a, partial(graph, id, false));
+        if (by_b) by_b = chain(graph, by_b, partial(graph, id, true));
+        break;
     case OP_GATE:
         by_a = pirls_sym_gate(graph, a.slope, node.b);
         by_b = pirls_sym_gate(graph, node.a, b.slope);
@@ -96,6 +104,7 @@ static change derive_node(pirls_graph *graph, pirls_id id, pirls_id variable,
     switch (node.op) {
     case OP_SCALE:
         return (change){pirls_sym_scale(graph, node.value, a.slope), a.rate, a.by_rate, true};
+    case OP_LBETA: return changes[node.c];
     case OP_MULTIPLY: return derive_product(graph, id, a, b);
     case OP_INVERSE: return from_rate(graph, id, pirls_sym_scale(graph, -1, a.rate));
     case OP_EXP: return from_rate(graph, id, a.slope);

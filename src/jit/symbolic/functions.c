@@ -14,10 +14,6 @@
     "691/210)))))) "                                                                               \
     ": sqrt(-1)"
 
-#define LBETA                                                                                      \
-    "pirls_stirling(a) + pirls_stirling(b) - pirls_stirling(a + b) - "                             \
-    "(a - 0.5) * log1p(b / a) - b * log1p(a / b) - 0.5 * log(b) + 0.9189385332046728"
-
 /* lgamma(a + b) - lgamma(a) - b log a, which falls as 1 / a. */
 #define RISING                                                                                     \
     "u = b / a; b * (pirls_log1p_over(u) - 1) + (b - 0.5) * log1p(u) + "                           \
@@ -59,6 +55,7 @@ static const pirls_function functions[] = {
     [OP_XLOGY] = {"xlogy", .arity = 2},
     [OP_XLOG1PY] = {"xlog1py", .arity = 2},
     [OP_LOGADDEXP] = {"logaddexp", .arity = 2, .by_a = "plogis(a - b)", .by_b = "plogis(-(a - b))"},
+    [OP_LBETA] = {"lbeta", .arity = 2},
     [OP_LGAMMA] = {"lgamma", .arity = 1, .by_a = "digamma(a)"},
     [OP_DIGAMMA] = {"digamma", .arity = 1, .by_a = "trigamma(a)"},
     [OP_TRIGAMMA] = {"trigamma", .arity = 1, .by_a = TETRAGAMMA},
@@ -115,7 +112,6 @@ static const pirls_function functions[] = {
     {"log_plogis", 1, .alias = "log_logistic", .expansion = "log(plogis(a))"},
     {"log1pexp", 1, .alias = "softplus", .expansion = "-log(plogis(-a))"},
     {"log1mexp", 1, .expansion = "log(1 - exp(-fabs(a)))"},
-    {"lbeta", 2, .expansion = LBETA},
     {"lchoose", 2, .expansion = "b == 0 || b == a ? 0 : -log1p(a) - lbeta(a - b + 1, b + 1)"},
     {"log_tweedie", 4, .expansion = TWEEDIE},
     {"pirls_log1p_over", 1, .expansion = "pirls_chord(a, log1p(a))"},
@@ -137,6 +133,6 @@ int pirls_function_find(const char *name, size_t length, bool internal) {
 
 bool pirls_function_is_named(const char *name) {
     int op = pirls_function_find(name, strlen(name), false);
-    return op >= 0 && op != OP_LOGADDEXP && !functions[op].expansion &&
+    return op >= 0 && op != OP_LOGADDEXP && op != OP_LBETA && !functions[op].expansion &&
            strcmp(name, functions[op].name) == 0;
 }

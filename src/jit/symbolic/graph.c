@@ -49,6 +49,22 @@ static unsigned deduce_traits(const pirls_graph *graph, pirls_node node) {
     }
 }
 
+static bool is_positive(const pirls_graph *graph, pirls_node node) {
+    if (node.op == OP_NUMBER) return node.value > 0;
+    bool a = pirls_node_has(graph, node.a, TRAIT_POSITIVE);
+    switch (node.op) {
+    case OP_SCALE: return a && node.value > 0;
+    case OP_INVERSE:
+    case OP_SQRT: return a;
+    case OP_ADD:
+    case OP_MULTIPLY:
+    case OP_DIVIDE: return a && pirls_node_has(graph, node.b, TRAIT_POSITIVE);
+    default:
+        return node.op == OP_EXP || node.op == OP_CDF || node.op == OP_PDF ||
+               node.op == OP_LOGISTIC;
+    }
+}
+
 static pirls_id *bucket_of(pirls_graph *graph, pirls_node node) {
     uint64_t hash;
     memcpy(&hash, &node.value, sizeof hash);
@@ -75,7 +91,7 @@ pirls_id pirls_graph_add(pirls_graph *graph, pirls_node node) {
         graph->status = nodes ? PIRLS_ERROR_LIMIT : PIRLS_ERROR_MEMORY;
         return NODE_ZERO;
     }
-    node.traits = deduce_traits(graph, node);
+    node.traits = deduce_traits(graph, node) | (is_positive(graph, node) ? TRAIT_POSITIVE : 0);
     node.next = *bucket;
     nodes[graph->count] = node;
     return *bucket = graph->count++;

@@ -49,6 +49,7 @@ enum {
     OP_XLOGY,
     OP_XLOG1PY,
     OP_LOGADDEXP, /* c is a - b */
+    OP_LBETA,     /* c is its value */
     OP_LGAMMA,
     OP_DIGAMMA,
     OP_TRIGAMMA,
@@ -83,7 +84,8 @@ enum {
     TRAIT_DIVIDES = 4,      /* by something that varies */
     TRAIT_NOT_NEGATIVE = 8, /* or NaN */
     TRAIT_BOUNDED = 16,     /* finite wherever its arguments are numbers */
-    TRAIT_OPEN = 32         /* it depends on a column, which may be infinite, or on `inf` */
+    TRAIT_OPEN = 32,        /* it depends on a column, which may be infinite, or on `inf` */
+    TRAIT_POSITIVE = 64     /* or NaN, unless it has underflowed */
 };
 
 /* The arrays from which a variable may come. The last two have the same value in every row. */
@@ -106,6 +108,9 @@ typedef struct pirls_graph {
     pirls_id count;
     pirls_status status;
     bool deriving; /* the user's expressions are done, and derivatives are being built */
+    /* A typed likelihood has sums, powers and gamma functions of its parameters rewritten, up to so
+     * many more times. That bounds the depth and the time of the recursions among them. */
+    int rewrites;
     pirls_id buckets[1 << 14];
 } pirls_graph;
 

@@ -23,5 +23,11 @@ list pirls_sym_flatten(const pirls_graph *graph, int join, list open);
 pirls_id pirls_sym_product(pirls_graph *graph, const list *factors);
 /* For 1 + x gives x, and otherwise NODE_ZERO. */
 pirls_id pirls_sym_beyond_one(const pirls_graph *graph, pirls_id a);
+/* exp(a) / (exp(a) + exp(b)) */
+pirls_id pirls_sym_share(pirls_graph *graph, pirls_id a, pirls_id b);
+
+pirls_id pirls_sym_lbeta(pirls_graph *graph, pirls_id a, pirls_id b);
+/* Joins each lgamma(a + u) - lgamma(a), and its like for lbeta, into one term. True if any was. */
+bool pirls_sym_pair_gammas(pirls_graph *graph, list *terms);
 
 #endif

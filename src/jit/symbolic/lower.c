@@ -80,6 +80,7 @@ static pirls_id lower_node(pirls_graph *graph, pirls_node node, const entry *tab
     node.b = table[node.b].lowered;
     node.c = table[node.c].lowered;
     if (node.op == OP_SCALE && !shared) return lower_scale(graph, node.value, node.a);
+    if (node.op == OP_LBETA) return node.c;
     if (node.op == OP_CDF) return lower_cdf(graph, fold_argument(graph, node.a));
     if (node.op == OP_LOGISTIC) return lower_logistic(graph, fold_argument(graph, node.a), false);
     if (node.op == OP_LOG && inner.op == OP_LOGISTIC)
