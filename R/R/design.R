@@ -118,13 +118,21 @@ term_block <- function(term, width) {
   if (any(vapply(numbers, NCOL, 0L) != 1L)) {
     return(if (length(term) == 1L) matrix_block(numbers[[1L]]))
   }
-  if (sum(factors) > max_factors || !all(vapply(term, stays_coded, NA))) return(NULL)
+  if (sum(factors) > max_factors || !stays_coded(term[factors])) return(NULL)
   values <- if (length(numbers)) Reduce(function(a, b) as.double(a) * as.double(b), numbers)
   if (!any(factors)) return(list(kind = "column", width = 1L, values = values))
   list(kind = "factors", width = width, factors = unname(term[factors]), values = values)
 }
 
-stays_coded <- function(variable) is.null(variable$matrix)
+# The core holds contrasts as a matrix over the term's cells. That does not pay if they have few
+# columns for their levels.
+stays_coded <- function(factors) {
+  contrasted <- !vapply(factors, function(variable) is.null(variable$matrix), NA)
+  if (!any(contrasted)) return(TRUE)
+  widths <- vapply(factors, `[[`, 0, "width")
+  cells <- ifelse(contrasted, vapply(factors, `[[`, 0, "levels"), widths)
+  all(cells <= 4 * widths) && prod(cells) <= 8192
+}
 
 # model.matrix() for the `chosen` terms alone, coded as they are in the whole model.
 expanded_blocks <- function(terms, frame, contrasts, coding, chosen) {

@@ -7,14 +7,17 @@ static pirls_status add_factors(pirls_data *data, SEXP block, pirls_error *error
     SEXP from = r_field(block, "factors");
     int count = Rf_length(from);
     pirls_factor *factors = (pirls_factor *)R_alloc(count, sizeof *factors);
+    pirls_array *contrasts = (pirls_array *)R_alloc(count, sizeof *contrasts);
     for (int k = 0; k < count; k++) {
         SEXP factor = VECTOR_ELT(from, k);
+        contrasts[k] = r_array(factor, "matrix");
         factors[k] = (pirls_factor){.codes = r_array(factor, "values"),
                                     .levels = r_integer(factor, "levels"),
                                     .reference = r_integer(factor, "reference") - 1,
                                     .first_code = Rf_isLogical(r_field(factor, "values")) ? 0 : 1};
     }
-    return pirls_data_add_interaction(data, factors, count, r_array(block, "values"), 1, error);
+    return pirls_data_add_contrasts(data, factors, contrasts, count, r_array(block, "values"), 1,
+                                    error);
 }
 
 /* The kinds of block are described in R/design.R. */

@@ -112,8 +112,9 @@ test_that("every kind of term gets R's columns", {
   expect_as_glm(glm(y ~ a * flag + o, poisson, mixed))
 })
 
-test_that("treatment-coded terms reach the core as codes, beside expanded ones", {
-  fit <- pirls(y ~ x + a * b + flag:x + o, poisson, mixed, contrasts = list(a = "contr.SAS"))
+test_that("factors reach the core as codes, unless their contrasts have few columns", {
+  fit <- pirls(y ~ x + a * o + flag:x + C(factor(k), poly, 1), poisson, mixed,
+               contrasts = list(a = "contr.SAS"))
   kinds <- vapply(inputs_of(fit)$design$blocks, `[[`, "", "kind")
   expect_identical(
     kinds, c("intercept", "column", "factors", "factors", "matrix", "factors", "factors")
