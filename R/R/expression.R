@@ -32,6 +32,8 @@ renamed <- c(
 # The text of `x`, in brackets if it binds less tightly than `least`.
 translate <- function(x, name, least = 0L) {
   if (!is.call(x)) return(translate_leaf(x, name))
+  plain <- spelled_out(x, name)
+  if (!is.null(plain)) return(translate(plain, name, least))
   if (!is.name(x[[1L]]) || any(nzchar(names(x)))) untranslatable(x, name)
   head <- as.character(x[[1L]])
   if (head %in% names(renamed)) head <- renamed[[head]]
@@ -75,8 +77,8 @@ untranslatable <- function(x, name) {
   refuse(
     sprintf("`%s` holds %s, which pirls cannot compile", name, deparse1(x)),
     paste(
-      "use numbers, names without dots, arithmetic, comparisons, ifelse(), and mathematical",
-      "functions with unnamed arguments"
+      "use numbers, names without dots, arithmetic, comparisons, ifelse(), and the functions",
+      "that ?pirls_family lists"
     ),
     "compile"
   )

@@ -89,7 +89,7 @@ test_that("R expressions keep their meaning when compiled", {
 test_that("a family that cannot be compiled says why", {
   attempt <- function(mean) pirls_family(mean = mean, deviance = ~ (y - mu)^2)
   expect_error(attempt(~ exp(beta)), "unknown name `beta`", class = "pirls_error_compile")
-  expect_error(attempt(~ pnorm(eta, log.p = TRUE)), "log.p", class = "pirls_error_compile")
+  expect_error(attempt(~ dt(eta, 3, ncp = 1)), "ncp", class = "pirls_error_compile")
   expect_error(attempt(~ eta %% 2), class = "pirls_error_compile")
   expect_error(attempt(~ `eta + 1`), class = "pirls_error_compile")
   expect_error(attempt(exp), class = "pirls_error_argument")
@@ -133,4 +133,19 @@ test_that("compiled code goes to the chosen cache, by default R's", {
   skip_if(nzchar(Sys.getenv("PIRLS_CACHE_DIR")))
   expect_identical(default("_R_CHECK_PACKAGE_NAME_" = ""), "/c/R/pirls")
   expect_match(default("_R_CHECK_PACKAGE_NAME_" = "pirls"), "Rtmp")
+})
+
+test_that("R's densities and distribution functions keep their meaning in an expression", {
+  calls <- expression(
+    dnorm(eta, 1, sd = 2), dlogis(eta, scale = 3, log = TRUE), dlnorm(eta, 0.5, 2), dt(eta, 3),
+    dexp(2, eta), dgamma(2, eta, 3), dgamma(eta, 2, scale = 3), dweibull(eta, 1.5, 2),
+    dbeta(eta, 2, 3), dpois(3, eta, TRUE), dbinom(2, 5, eta), dnbinom(3, 2.5, mu = eta),
+    dnbinom(0, eta, mu = 2), pnorm(eta, 1, 2, lower.tail = FALSE, log.p = TRUE),
+    plogis(eta, 2) * lfactorial(eta)
+  )
+  for (mean in calls) {
+    family <- pirls_family(mean = mean, deviance = ~ (y - mu)^2)
+    eta <- c(0.2, 0.7)
+    expect_equal(family$linkinv(eta), eval(mean), tolerance = 1e-12, label = deparse1(mean))
+  }
 })
