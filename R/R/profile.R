@@ -53,11 +53,12 @@ held_path <- function(fit, j) {
   kept <- !(aliased & is_firth(fit))
   if (!all(kept)) inputs$design <- as_design(dense_design(fit)[, kept, drop = FALSE])
   spec <- family_spec(fit$family)
-  start <- as_finite(fit)$coefficients
+  start <- if (!is_separated(fit)) fit$coefficients
   function(value) {
     holding <- function(others) replace(ifelse(aliased, 0, others), j, value)[kept]
     bounds <- list(lower = holding(-Inf), upper = holding(Inf))
-    held <- fit_inputs(inputs, fit$family, spec, settings, TRUE, holding(start), bounds)
+    from <- if (!is.null(start)) holding(start)
+    held <- fit_inputs(inputs, fit$family, spec, settings, TRUE, from, bounds)
     warn_of_outcome(held, c("converged", fit$outcome))
     z <- sign(value - fit$coefficients[[j]]) * sqrt(max(held$objective - fit$objective, 0))
     list(z = z, coefficients = replace(fit$coefficients, kept, held$coefficients))
@@ -73,8 +74,16 @@ held_limits <- function(fit, j, z) {
   se <- sqrt(unscaled_covariance(fit, j)[[1L]])
   vapply(z, FUN.VALUE = 0, function(target) {
     if (target == 0) return(at(0))
-    miss <- function(steps) (if (steps == 0) 0 else path(at(steps))$z) - target
-    at(stats::uniroot(miss, sort(c(0, target)), extendInt = "upX", tol = tolerance)$root)
+    # Each value takes a fit. A miss of exactly zero ends the search, which then asks for it again.
+    root <- NA
+    miss <- function(steps) {
+      if (identical(steps, root)) return(0)
+      value <- (if (steps == 0) 0 else path(at(steps))$z) - target
+      if (abs(value) > tolerance) return(value)
+      root <<- steps
+      0
+    }
+    at(stats::uniroot(miss, sort(c(0, 1.2 * target)), extendInt = "upX", tol = tolerance)$root)
   })
 }
 
