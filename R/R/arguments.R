@@ -53,7 +53,7 @@ inherited <- function(generic, fit, package = "stats") {
   }
 }
 
-peer_classes <- function(fit) setdiff(class(fit), c("pirls", "pirls_theta"))
+peer_classes <- function(fit) setdiff(class(fit), c("pirls", "pirls_joint", "pirls_theta"))
 
 # The fit as a plain glm or negbin object, for code that looks at the first class alone. That has
 # no method to compute the components which the fit does not hold.

@@ -27,10 +27,35 @@ as_formulas <- function(formulas, home) {
   })
 }
 
+# What other packages' formulas mean by these would be taken for plain variables.
+check_spellings <- function(formulas, spec) {
+  right <- formulas[[1L]][[3L]]
+  if (operator_of(right) == "|" && grepl("^(zero_inflated|hurdle)_", c(spec$name, "")[[1L]])) {
+    refuse(
+      "the formula has two parts",
+      sprintf("give the second as formulas = list(zero = ~ %s)", deparse1(right[[3L]]))
+    )
+  }
+  fixes <- c(
+    strata = "give it a scale by formulas = list(sigma = ~ factor(%s))",
+    cluster = "give summary() or vcov() cluster = ~ %s", pspline = "write s(%s)",
+    frailty = "write s(%s, bs = \"re\") of a factor", ridge = "write %s, and give `penalty`"
+  )
+  for (formula in formulas) {
+    for (term in operands_of(formula[[3L]], formula_operators)) {
+      head <- if (is.call(term)) sub("^(survival::)?([^.]*).*", "\\2", deparse1(term[[1L]]))
+      if (!isTRUE(head %in% names(fixes)) || length(term) < 2L) next
+      refuse(sprintf("%s has its meaning only in survival's own models", deparse1(term)),
+             sprintf(fixes[[head]], deparse1(term[[2L]])))
+    }
+  }
+}
+
 # An expression for each column, from the argument as it was written. A string is a column's name.
 column_expressions <- function(written, data, home) {
   exprs <- if (operator_of(written) %in% c("list", "c")) written[-1L] else eval(written, home)
-  exprs <- if (is.language(exprs) || is.vector(exprs) || is.null(exprs)) as.list(exprs) else list(1)
+  listed <- any(is.language(exprs), is.vector(exprs), is.null(exprs))
+  exprs <- if (listed) as.list(exprs) else list(1)
   if (length(setdiff(names(exprs), "")) != length(exprs)) {
     refuse("`columns` does not name each column once", "write it like list(event = status)")
   }

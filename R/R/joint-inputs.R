@@ -148,7 +148,7 @@ joined_design <- function(layout, designs, columns, rows, row_names) {
     list(labels, predictor, own, assign == 0L, designs)
   design$joined <- list(
     designs = lapply(unname(designs), function(x) list(rows = rows, blocks = x$blocks)),
-    uses = unname(uses), offsets = c(list(NULL), lapply(each[-1L], `[[`, "offset")),
+    uses = uses, offsets = c(list(NULL), lapply(each[-1L], `[[`, "offset")),
     columns = columns
   )
   design

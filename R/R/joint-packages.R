@@ -34,6 +34,31 @@ lmtest_joint <- function(x, ..., df = Inf, cluster = NULL) {
   method(with_covariance(x, cluster = cluster), ..., df = df)
 }
 
+# car's default would match the terms of the first formula to the wrong coefficients.
+anova_car_joint <- function(mod, type = "II", test.statistic = "LR", ...) {
+  check_arguments()
+  enum(test.statistic, "LR", "test.statistic")
+  second <- enum(as.character(type), c("II", "2", "III", "3"), "type") < 2L
+  terms <- joint_terms(mod)
+  parts <- core_of(mod)$layout$parts
+  refit <- refitter_without(mod, terms)
+  tests <- vapply(seq_len(nrow(terms)), FUN.VALUE = c(0, 0), function(row) {
+    part <- terms$part[[row]]
+    relatives <- if (second) relatives_of(parts[[part]], terms$number[[row]])
+    left_out <- which(terms$part == part & terms$number %in% relatives)
+    ratio(refit(c(row, left_out)), if (length(left_out)) refit(left_out) else mod)
+  })
+  as_anova(
+    c(sprintf("Likelihood ratio tests of type %s\n", if (second) "II" else "III"), model_text(mod)),
+    "LR Chisq" = tests[1L, ], Df = tests[2L, ], "Pr(>Chisq)" = chi_squared_tail(tests),
+    labels = terms$label
+  )
+}
+
+vif_joint <- function(mod, ...) {
+  refuse("variance inflation is not defined for this family", "take it from lm() on the same terms")
+}
+
 tidy_joint <- function(x, conf.int = FALSE, conf.level = 0.95, exponentiate = FALSE, ...,
                        type = NULL, cluster = NULL) {
   check_arguments()

@@ -12,6 +12,38 @@ idle_design <- function(part, rows) {
   new_design(blocks, rows, NULL, part$names, integer(width))
 }
 
+# Each predictor gets a design of its own, since classes share theirs.
+without_joined <- function(design, columns) {
+  joined <- design$joined
+  used <- which(joined$uses > 0L)
+  design$joined$designs <- lapply(used, function(k) {
+    own <- which(design$predictor == names(joined$uses)[[k]])
+    without_columns(joined$designs[[joined$uses[[k]]]], which(own %in% columns))
+  })
+  design$joined$uses[used] <- seq_along(used)
+  design
+}
+
+# The `known` columns of the first formula's terms, by their labels without a predictor.
+first_terms <- function(fit, known) {
+  uses <- core_of(fit)$layout$uses
+  owner <- vapply(known, function(columns) fit$predictor[[columns[[1L]]]], "")
+  first <- length(uses) > 1L & uses[owner] == 1L & names(known) != "(Intercept)"
+  labels <- substring(names(known), nchar(owner) + 2L)[first]
+  lapply(split(known[first], labels), function(columns) unique(unlist(columns, use.names = FALSE)))
+}
+
+# As contribution(), within the predictor that has the columns.
+joint_contribution <- function(fit, blocks_for, columns, rows, se) {
+  layout <- core_of(fit)$layout
+  name <- fit$predictor[[columns[[1L]]]]
+  own <- which(fit$predictor == name)
+  designs <- lapply(layout$parts, idle_design, rows)
+  designs[[layout$uses[[name]]]]$blocks <- blocks_for(match(columns, own), length(own))
+  design <- joined_design(layout, designs, NULL, rows, NULL)
+  predict_rows(fit, design, NULL, "link", se, match(name, names(layout$uses)))
+}
+
 # The family's columns that `newdata` can give.
 new_columns <- function(layout, newdata) {
   scope <- new_scope(newdata, environment(layout$parts[[1L]]$terms))
@@ -69,10 +101,10 @@ over_rows <- function(values, new, labels = NULL) {
 }
 
 # The mean, or the `predictors` of these numbers side by side.
-joint_values <- function(fit, new, predictors, scale, se) {
+joint_values <- function(fit, new, predictors, excluded, scale, se) {
   if (!length(new$rows)) return(list(fit = numeric(), se.fit = numeric()))
   each <- lapply(predictors %||% list(NULL), function(k) {
-    predict_means(fit, new$design, new$offset, integer(), scale, se, k)
+    predict_means(fit, new$design, new$offset, excluded, scale, se, k)
   })
   if (length(each) == 1L) return(each[[1L]])
   sapply(names(each[[1L]]), function(name) unlist(lapply(each, `[[`, name)), simplify = FALSE)
@@ -94,7 +126,7 @@ check_joint_prediction <- function(fit, type, predictor, se) {
 
 predict.pirls_joint <- function(object, newdata = NULL,
                                 type = c("link", "response", "probs", "class"), se.fit = FALSE,
-                                predictor = NULL, ...) {
+                                predictor = NULL, ..., exclude = NULL) {
   check_arguments()
   type <- one_of(type, "type")
   se.fit <- as_flag(se.fit, "se.fit")
@@ -112,11 +144,19 @@ predict.pirls_joint <- function(object, newdata = NULL,
   } else {
     new_joint_inputs(layout, as_data(newdata, "newdata"), wanted, is.null(chosen))
   }
-  result <- joint_values(object, new, chosen, if (type == "link") type else "response", se.fit)
+  scale <- if (type == "link") type else "response"
+  excluded <- excluded_columns(object, exclude)
+  excluded <- excluded[layout$uses[object$predictor[excluded]] %in% wanted]
+  result <- joint_values(object, new, chosen, excluded, scale, se.fit)
   result <- lapply(result, function(values) {
     stats::napredict(if (is.null(newdata)) object$na.action, over_rows(values, new, labels))
   })
   if (se.fit) result else if (type == "class") likeliest(result$fit) else result$fit
+}
+
+fitted.pirls_joint <- function(object, predictor = NULL, ...) {
+  check_arguments()
+  predict(object, type = "response", predictor = predictor)
 }
 
 likeliest <- function(probabilities) {
@@ -133,6 +173,16 @@ constant_parameters <- function(fit) {
   vapply(constants, FUN.VALUE = 0, function(k) {
     predict_rows(fit, design, NULL, "response", FALSE, k)$fit
   })
+}
+
+# R's default would take the deviance for a sum of squares.
+sigma.pirls_joint <- function(object, ...) {
+  check_arguments()
+  constants <- c(constant_parameters(object), core_of(object)$spec$params)
+  if (!"sigma" %in% names(constants)) {
+    refuse("this fit has no constant `sigma`", "use predict() with `predictor` for a parameter")
+  }
+  constants[["sigma"]]
 }
 
 residuals.pirls_joint <- function(object, type = c("response", "pearson", "quantile"), ...) {

@@ -156,7 +156,9 @@ anova.pirls_joint <- function(object, ..., test = NULL) {
     refuse("an argument is not a model by pirls()", "give such fits, and name `test` in full")
   }
   if (length(fits) > 1L) {
-    models <- sprintf("Model %d: %s", seq_along(fits), vapply(fits, model_text, ""))
+    families <- vapply(fits, function(fit) sprintf(" (%s)", fit$family$family), "")
+    if (length(unique(families)) == 1L) families <- ""
+    models <- sprintf("Model %d: %s%s", seq_along(fits), vapply(fits, model_text, ""), families)
     return(ratio_table(fits, c("Likelihood ratio tests\n", models)))
   }
   terms <- joint_terms(object)

@@ -5,6 +5,7 @@ is_joint <- function(fit) inherits(fit, "pirls_joint")
 # `given` has the values of pirls()'s other arguments.
 joint_rows <- function(call, spec, data, given, home) {
   formulas <- part_formulas(given$formula, given$formulas, home)
+  check_spellings(formulas, spec)
   columns <- column_expressions(call$columns, data, home)
   if (!is.null(spec$name)) spec$columns <- names(columns)
   gaps <- if (length(columns)) intersect(names(columns), described(spec)$gaps)

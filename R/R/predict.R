@@ -84,13 +84,15 @@ excluded_columns <- function(fit, exclude) {
 term_columns <- function(fit) {
   design <- design_for(fit)
   owners <- c("(Intercept)", design$labels)[attr(design, "assign") + 1L]
-  c(split(seq_along(owners), owners), lapply(core_of(fit)$bases, function(basis) basis$columns))
+  known <- c(split(seq_along(owners), owners), lapply(core_of(fit)$bases, `[[`, "columns"))
+  if (is_joint(fit)) c(known, first_terms(fit, known)) else known
 }
 
 zero_block <- function(width) sparse_block(integer(width + 1L), integer(), numeric())
 
 # The design with zeros in `columns`. Only a smooth's matrix can be excluded in part.
 without_columns <- function(design, columns) {
+  if (!is.null(design$joined) && length(columns)) return(without_joined(design, columns))
   last <- 0L
   for (k in if (length(columns)) seq_along(design$blocks)) {
     block <- design$blocks[[k]]

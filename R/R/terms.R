@@ -17,7 +17,11 @@ smooth_table <- function(fit) {
 contribution <- function(fit, x, columns, se) {
   zeros <- function(width) if (width) list(zero_block(width))
   names <- names(fit$coefficients)
-  blocks <- c(zeros(min(columns) - 1L), list(matrix_block(x)), zeros(length(names) - max(columns)))
+  blocks_for <- function(columns, count) {
+    c(zeros(min(columns) - 1L), list(matrix_block(x)), zeros(count - max(columns)))
+  }
+  if (is_joint(fit)) return(joint_contribution(fit, blocks_for, columns, nrow(x), se))
+  blocks <- blocks_for(columns, length(names))
   predict_rows(fit, new_design(blocks, nrow(x), rownames(x), names), NULL, "link", se)
 }
 
@@ -61,7 +65,7 @@ predict_terms <- function(fit, frame, chosen, excluded, se) {
 }
 
 pirls_plot_terms <- function(fit, terms = NULL, level = 0.95, points = 100L, plot = TRUE, ...) {
-  bases <- if (inherits(fit, "pirls")) core_of(fit)$bases
+  bases <- if (inherits(fit, c("pirls", "pirls_joint"))) core_of(fit)$bases
   if (is.null(bases)) refuse("`fit` has no smooth terms", "use termplot() for other terms")
   chosen <- bases[terms %||% vapply(bases, is_drawable, NA)]
   if (!length(chosen) || !all(vapply(chosen, is_drawable, NA))) {

@@ -129,7 +129,8 @@ pirls_status r_family(r_call *call, SEXP from, pirls_family **family) {
 
 SEXP r_describe(r_call *call) {
     R_TRY(r_family(call, r_field(call->request, "family"), &call->family));
-    SEXP result = PROTECT(r_list(7));
+    SEXP result = PROTECT(r_list(8));
+    r_put(result, "etas", Rf_ScalarInteger((int)pirls_family_eta_count(call->family)));
     int count = (int)pirls_family_predictor_count(call->family);
     SEXP links = r_put(result, "links", r_list(count));
     for (int k = 0; k < count; k++)
@@ -214,10 +215,11 @@ SEXP r_validate(r_call *call) {
         R_TRY(r_family(call, r_field(call->request, "against"), &call->against));
     pirls_validation validation = PIRLS_VALIDATION_INIT;
     validation.against = call->against;
-    validation.count = r_array(request, "eta").length;
+    validation.count = r_array(request, "y").length;
     validation.eta = r_array(request, "eta").values;
     validation.y = r_array(request, "y").values;
     validation.weights = r_array(request, "weights").values;
+    validation.columns = r_array(request, "columns").values;
     validation.backend = r_integer(request, "backend");
     R_TRY(pirls_family_validate(call->context, call->family, &validation, &call->report,
                                 &call->error));

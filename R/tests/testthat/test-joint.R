@@ -32,6 +32,10 @@ test_that("the usual methods work, on a saved fit too", {
   expect_equal(anova(smaller, inflated)$LRT[[2L]], rise)
   expect_equal(drop1(inflated, "zero:b")$LRT[[2L]], rise)
   expect_equal(anova(inflated)["zero:b", "LRT"], rise)
+  expect_identical(fitted(saved, "zero"), predict(saved, type = "response", predictor = "zero"))
+  expect_error(sigma(saved), "no constant")
+  skip_if_not_installed("car")
+  expect_equal(car::Anova(inflated)[["LR Chisq"]], drop1(inflated)$LRT[-1L])
   skip_if_not_installed("sandwich")
   plain <- update(inflated, na.action = na.omit)
   expect_equal(sandwich::vcovCL(plain, ~k), vcov(inflated, cluster = ~k))
@@ -54,6 +58,7 @@ test_that("a censored response may be a Surv or columns with gaps", {
     expected <- survival::survreg(formula, data, dist = "gaussian")
     expect_equal(coef(pirls(formula, "tobit", data), "mu"), coef(expected), tolerance = 1e-6)
   }
+  expect_error(pirls(update(formula, ~ . + survival::strata(a)), "weibull", data), "sigma = ~")
   expect_error(pirls(formula, binomial, data), "censored", class = "pirls_error_data")
 })
 
@@ -83,9 +88,43 @@ test_that("a typed likelihood reads its columns, and equals the built-in one", {
   builtin <- pirls(cbind(y, k) ~ x, "beta_binomial", mixed, formulas = list(theta = ~flag))
   expect_equal(unname(coef(summary(fit))), unname(coef(summary(builtin))), tolerance = 1e-6)
   expect_equal(predict(fit, mixed, "response"), fitted(builtin) * (mixed$y + mixed$k))
+  rows <- list(eta = cbind(-1:1, 2), y = 0:2, columns = list(n = 3:5))
+  expect_true(do.call(pirls_validate, c(list(typed, backend = "cpu"), rows))$ok)
   refused <- function(call, pattern) expect_error(call, pattern, class = "pirls_error_argument")
   refused(update(fit, columns = NULL), "reads column n")
   refused(update(builtin, formulas = list(size = ~x)), "choose from theta")
   refused(pirls(y ~ x, poisson, mixed, formulas = list(zero = ~x)), "one predictor")
+  refused(pirls(y ~ x | k, "hurdle_poisson", mixed), "zero = ~ k")
   refused(pirls_many(cbind(y, k) ~ x, "hurdle_poisson", mixed), "several predictors")
+})
+
+test_that("any predictor may have smooths, which can be drawn and excluded", {
+  skip_if_not_installed("mgcv")
+  fit <- pirls(y ~ s(x, k = 5), gaussian, mixed, formulas = c(sigma = "s(x, k = 4)"))
+  theirs <- mgcv::gam(list(formula(fit), ~ s(x, k = 4)), mgcv::gaulss(b = 0), mixed)
+  expect_equal(fitted(fit, "sigma"), 1 / fitted(theirs)[, 2L], tolerance = 1e-3, ignore_attr = TRUE)
+  curve <- pirls_plot_terms(fit, points = 3L, plot = FALSE)[["sigma:s(x)"]]
+  at <- function(...) unname(predict(fit, curve, predictor = "sigma", ...))
+  expect_equal(at() - at(exclude = "sigma:s(x)"), curve$fit)
+  expect_equal(at(exclude = "s(x)"), at())
+})
+
+test_that("simulated responses have the fitted distribution", {
+  data <- transform(mixed, share = time / 4, amount = y * time)
+  varying <- list(sigma = ~x)
+  fits <- list(
+    update(inflated, weights = NULL, na.action = na.omit),
+    pirls(y * z ~ x, "hurdle_negative_binomial", data), pirls(amount ~ x, "tweedie", data),
+    pirls(cbind(y, k) ~ x, "beta_binomial", data), pirls(time ~ x, "weibull", data),
+    pirls(y ~ x, gaussian, data, weights = w, formulas = varying), pirls(o ~ x, "ordinal", data),
+    pirls(share ~ x, "beta", data, formulas = list(theta = ~x)), pirls(a ~ x, "multinomial", data)
+  )
+  for (fit in fits) {
+    inputs <- inputs_of(fit)
+    scores <- vapply(simulate(fit, 5L, seed = 1L), FUN.VALUE = inputs$response$y, function(y) {
+      inputs$response$y <- as.double(y) - is.factor(y)
+      on_rows("quantile_residuals", fit, inputs, seed = sum(rank(y)[1:9]))
+    })
+    expect_lt(max(abs(c(mean(scores), sd(scores) - 1))), 0.08, label = fit$family$family)
+  }
 })
