@@ -30,6 +30,11 @@
       \code{emmeans} takes it too.}
   }
 }
+\section{Large factors}{
+  \code{vcov} takes \code{columns}: the coefficients or terms to cover, by name or position. Under a
+  sandwich, \code{summary} gives no errors for a factor of over 1,000 levels. \code{confint} profiles
+  up to 100 levels, and gives Wald intervals if more are asked for.
+}
 \section{Aliased columns}{
   Predictions count them as zero. A warning of class \code{pirls_warning_undetermined} names the
   rows whose means the data do not determine, and holds them as \code{rows}.

@@ -11,11 +11,13 @@ pirls(formula, family = gaussian, data, weights, subset, na.action,
       model = TRUE, method = "pirls_fit", x = FALSE, y = TRUE,
       singular.ok = TRUE, contrasts = NULL, ..., penalty = NULL,
       penalties = NULL, knots = NULL, lower = NULL, upper = NULL,
-      select = "reml", firth = FALSE, backend = "auto")
+      select = "reml", firth = FALSE, backend = "auto",
+      formulas = NULL, columns = NULL)
 }
 \arguments{
   \item{formula, data, weights, subset, na.action, offset, contrasts, singular.ok}{as for
-    \code{\link{glm}}. The formula may have smooth terms: see \sQuote{Smooths}.}
+    \code{\link{glm}}. The formula may have smooth terms: see \sQuote{Smooths}. The data may be a
+    \code{\link{pirls_data}}.}
   \item{family}{an R \code{\link{family}}, a function that returns one, a
     \code{\link{pirls_family}}, or the name of either. See \sQuote{Families}.}
   \item{start}{coefficients to start from, in order or by name. Any that are not finite count as
@@ -30,7 +32,8 @@ pirls(formula, family = gaussian, data, weights, subset, na.action,
   \item{x, y}{whether the fit has the model matrix, and the response.}
   \item{penalty}{a symmetric positive semi-definite matrix \eqn{S} with a row and a column for each
     coefficient, or for those that its names give. The fit minimizes the deviance plus
-    \eqn{\beta' S \beta}{b' S b}.}
+    \eqn{\beta' S \beta}{b' S b}. A vector is its diagonal, given as a bound is, or by the names of
+    whole terms.}
   \item{penalties}{a list of such matrices, whose multipliers are selected.}
   \item{knots}{a list of knots by variable, as for \code{mgcv::gam}.}
   \item{lower, upper}{bounds: one for each coefficient, some by name, or one for all but the
@@ -40,11 +43,19 @@ pirls(formula, family = gaussian, data, weights, subset, na.action,
     under separation. It needs a fixed dispersion and theta, and no other penalty or bounds.}
   \item{backend}{\code{"cpu"}, \code{"gpu"}, \code{"reference"} (slow, for checking the others) or
     \code{"auto"}, the one expected to finish first. \code{"gpu"} without a usable one is an error.}
+  \item{formulas, columns}{for a family with several predictors, the formulas of the further ones and
+    the other values that it reads from each row. See \link{pirls-joint}.}
 }
 \details{
-  Factors with treatment contrasts, and their interactions with each other and with numeric
-  variables, are never expanded into columns. Other terms go through \code{\link{model.matrix}}.
-  The names and order of the coefficients are R's in either case.
+  Factors, and their interactions with each other and with numeric variables, are not expanded into
+  columns, whatever their contrasts. The names and order of the coefficients are R's.
+}
+\section{Large factors}{
+  One factor or interaction with treatment contrasts may have 16,777,216 columns, and the other
+  terms 32,768 together. A large one is eliminated, which changes no result but keeps the time and
+  the size of the fit linear in its levels. Printed output then shows only its first coefficients.
+  A matrix of over 2 GB, such as the whole covariance or the model matrix, is refused with its size:
+  \code{vcov} takes \code{columns}, which names coefficients or terms.
 }
 \section{Formulas}{
   A term has the value that R gives it, except that integers do not overflow, \pkg{bit64}'s
@@ -72,11 +83,12 @@ pirls(formula, family = gaussian, data, weights, subset, na.action,
 \section{Families}{
   An R family is recognised by what its functions compute, whatever its name. That covers those of
   \pkg{stats}, \code{\link{quasi}} included, \code{MASS::negative.binomial} and Tweedie families,
-  with any link of \code{\link{make.link}} or the log-log link. Any other is an error: write it with
-  \code{\link{pirls_family}}.
+  with any link of \code{\link{make.link}} or the log-log link. Any other runs on the CPU through
+  its own functions.
 
   \code{family = "negative_binomial"} estimates theta, as \code{MASS::glm.nb} does, and
-  \code{family = "beta"} fits a beta regression with its precision.
+  \code{family = "beta"} fits a beta regression with its precision. \link{pirls-joint} lists the
+  families for classes, excess zeros and censored responses.
 }
 \section{Smooths}{
   \code{s}, \code{te} and \code{ti} in a formula build their bases and penalties with \pkg{mgcv},
@@ -108,6 +120,7 @@ pirls(formula, family = gaussian, data, weights, subset, na.action,
 \value{
   An object of classes \code{"pirls"}, \code{"glm"} and \code{"lm"}, with the components of
   \code{\link{glm}}. A negative binomial fit with an estimated theta is also a \code{"negbin"}.
+  A fit with several predictors is a \code{"\link[=pirls-joint]{pirls_joint}"} instead.
 
   The components with a value for each row, and \code{qr} and \code{R}, take no time or memory until
   they are read, although \code{object.size} counts them. A saved fit holds the model frame, but

@@ -25,7 +25,7 @@ pirls_path(x, ...)
 \method{coef}{pirls_path}(object, lambda = NULL, ...)
 
 \method{predict}{pirls_path}(object, newdata = NULL, lambda = NULL,
-        type = c("link", "response"), offset = NULL, ...)
+        type = c("link", "response", "class"), offset = NULL, ...)
 
 \method{plot}{pirls_path}(x, what = c("coefficients", "cv"), ...)
 }
@@ -34,7 +34,8 @@ pirls_path(x, ...)
     path.}
   \item{y}{the response.}
   \item{formula, family, data, weights, subset, na.action, contrasts, lower, upper}{as for
-    \code{\link{pirls}}. Smooth terms and an estimated theta are refused.}
+    \code{\link{pirls}}. Smooth terms and an estimated theta are refused, and so are families with
+    several predictors, apart from \code{"multinomial"}.}
   \item{offset}{added to the linear predictor. \code{predict} takes one only with a new matrix.}
   \item{intercept}{whether to add an unpenalized intercept to \code{x}.}
   \item{folds}{for cross-validation: a number of random folds, which follow \code{\link{set.seed}},
@@ -53,7 +54,7 @@ pirls_path(x, ...)
   \item{lambda}{some of the path's lambdas; \code{"min"}, that of the least held-out deviance; or
     \code{"1se"}, the largest within one standard error of it. The default is all of them.}
   \item{newdata}{a data frame for a path from a formula, and otherwise a matrix like \code{x}.}
-  \item{type}{the scale of the predictions.}
+  \item{type}{the scale of the predictions, or the likeliest class of a multinomial path.}
   \item{what}{whether to draw the coefficients or the held-out deviance.}
 }
 \details{
@@ -75,6 +76,7 @@ pirls_path(x, ...)
   \item{null.deviance, backend, passes}{as for \code{\link{pirls}}.}
 
   \code{coef} and \code{predict} give a column for each lambda, or a vector if one was asked for.
+  A multinomial path has coefficients for every class, and they give an array by class and lambda.
 }
 \examples{
 set.seed(1)
