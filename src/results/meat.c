@@ -205,8 +205,30 @@ static pirls_status add_squares(squares *s) {
     return PIRLS_OK;
 }
 
+/* With several predictors, whoever has the rows multiplies by the root. */
+static pirls_status add_joint_squares(const pirls_meat *meat, int power) {
+    const pirls_asker *asker = &meat->asker;
+    if (power)
+        return PIRLS_FAIL(asker->run->error, PIRLS_ERROR_ARGUMENT,
+                          "HC2 and HC3 need leverages, which a fit with several predictors does "
+                          "not have. Fix: use HC0, HC1 or clusters.");
+    pirls_request request = meat->request;
+    pirls_reply reply = pirls_reply_empty();
+    request.kind = PIRLS_ASK_SUMS;
+    request.gram = true;
+    request.stage.weight = PIRLS_WEIGHT_SQUARED_SCORE;
+    request.scoring.root.others = meat->fit->root;
+    reply.sums.gram = meat->matrix;
+    reply.sums.gradient = pirls_alloc_zeros(meat->side, sizeof(double));
+    if (!reply.sums.gradient) return PIRLS_FAIL_MEMORY(asker->run->error);
+    pirls_status status = asker->ask(asker->state, &request, &reply);
+    pirls_free(reply.sums.gradient);
+    return status;
+}
+
 pirls_status pirls_meat_by_rows(pirls_meat *meat, int power) {
     const pirls_fit *fit = meat->fit;
+    if (fit->joint) return add_joint_squares(meat, power);
     int64_t q = pirls_fit_others(fit);
     squares s = {.meat = meat, .q = q, .levels = fit->levels, .request = meat->request};
     s.request.kind = PIRLS_ASK_SUMS;

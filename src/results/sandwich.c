@@ -122,9 +122,7 @@ static pirls_status assemble(sandwich *s, int64_t labels, double *covariance) {
     s->outer = s->inner + q * q;
     s->pulls = s->outer + q * q;
     s->cross = s->pulls + (side - q) * q;
-    PIRLS_TRY(s->meat.fit->joint ? pirls_joint_meat(s->meat.asker.state, kind, s->options->clusters,
-                                                    s->meat.matrix)
-              : kind == PIRLS_CLUSTERED
+    PIRLS_TRY(kind == PIRLS_CLUSTERED
                   ? pirls_meat_by_clusters(&s->meat, labels)
                   : pirls_meat_by_rows(&s->meat, kind == PIRLS_HC3 ? 2 : kind == PIRLS_HC2));
     wrap(s);
@@ -168,6 +166,27 @@ pirls_status pirls_sandwich_read(const pirls_sandwich_options *given, const pirl
 
 static pirls_status ask_scorer(void *scorer, const pirls_request *request, pirls_reply *reply) {
     return pirls_scorer_answer(scorer, request, reply);
+}
+
+typedef struct joint_rows {
+    pirls_scorer scorer;
+    pirls_backend backend;
+} joint_rows;
+
+static pirls_status ask_joint(void *state, const pirls_request *request, pirls_reply *reply) {
+    const joint_rows *rows = state;
+    return pirls_joint_score(&rows->scorer, rows->backend, request, reply);
+}
+
+static pirls_status write_joint(const pirls_joint_call *call, const pirls_sandwich_options *options,
+                                double *covariance) {
+    pirls_run run;
+    joint_rows rows = {{.run = &run}, call->backend};
+    PIRLS_TRY(pirls_joint_call_check(call, &run));
+    if (options->kind == PIRLS_CLUSTERED)
+        PIRLS_TRY(pirls_joint_label(&rows.scorer, options->clusters, call->data->rows));
+    return pirls_sandwich_write(call->fit, options, (pirls_asker){ask_joint, &rows, &run},
+                                rows.scorer.clusters, covariance);
 }
 
 /* Gaps among many labels would cost passes, so they are closed. `numbers` is for pirls_free. */
@@ -224,11 +243,7 @@ pirls_status pirls_fit_sandwich_with(pirls_context *context, const pirls_fit *fi
     PIRLS_TRY(check_factor(data, fit, error));
     PIRLS_TRY(pirls_sandwich_read(options, fit, &settings, error));
     pirls_joint_call call = {context, fit, data, family, backend, response, error};
-    if (pirls_joint_takes(&call)) {
-        PIRLS_TRY(pirls_joint_call_check(&call, &run));
-        return pirls_sandwich_write(fit, &settings, (pirls_asker){NULL, &call, &run}, 0,
-                                    covariance);
-    }
+    if (pirls_joint_takes(&call)) return write_joint(&call, &settings, covariance);
     pirls_scorer scorer = {.run = &run};
     pirls_status status = pirls_run_open(&run, backend, 2);
     if (status == PIRLS_OK) status = write_here(&scorer, fit, &settings, covariance);

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/widest.h"
+#include "results/joint/joint.h"
 #include "rows/inspect.h"
 #include "rows/scorer.h"
 #include "scale/hash.h"
@@ -131,13 +132,16 @@ static pirls_status score(const pirls_part *part, service *s, pirls_scorer *scor
     pirls_request *request = &s->in->request;
     pirls_scoring *asked = &request->scoring;
     pirls_reply *reply = &s->out.reply;
+    bool joint = part->data->joint;
     if (request->kind == PIRLS_ASK_CLUSTERS) {
-        PIRLS_TRY(pirls_scorer_label(scorer, part->clusters, PIRLS_MAX_ROWS));
+        PIRLS_TRY((joint ? pirls_joint_label : pirls_scorer_label)(scorer, part->clusters,
+                                                                   PIRLS_MAX_ROWS));
         asked->count = MAX(0, MIN(asked->count, scorer->clusters - asked->first));
     }
     PIRLS_TRY(place_reply(s));
     double *room = reply->clusters.lines;
-    PIRLS_TRY(pirls_scorer_answer(scorer, request, reply));
+    PIRLS_TRY(joint ? pirls_joint_score(scorer, part->backend, request, reply)
+                    : pirls_scorer_answer(scorer, request, reply));
     if (request->kind != PIRLS_ASK_CLUSTERS) return PIRLS_OK;
     int64_t width = pirls_cluster_width(asked, s->in->columns);
     s->out.length = 0;
@@ -187,6 +191,8 @@ static pirls_status answer(pirls_part *part, service *s, pirls_error *error) {
                           "the part's factors are not those of the request. Fix: send it the "
                           "requests of its own fit.");
     PIRLS_TRY(pirls_run_make(run, part->context, part->data, part->family, &part->response, error));
+    if (part->data->joint && pirls_request_is_scored(request))
+        return score(part, s, &(pirls_scorer){.run = run});
     run->problem.curvature = (pirls_curvature)s->in->curvature;
     run->problem.eliminates =
         cut->width || (request->kind == PIRLS_ASK_SURVEY && pirls_data_large(part->data));

@@ -39,11 +39,6 @@ static pirls_status from_parts(pirls_context *context, const pirls_fit *fit, pir
     PIRLS_REQUIRE(covariance, error);
     pirls_sandwich_options settings;
     PIRLS_TRY(pirls_sandwich_read(options, fit, &settings, error));
-    if (fit->joint)
-        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "a sandwich for several predictors needs the rows in one design. Fix: "
-                          "load them into memory, or add up the HC0 of each %s.",
-                          parts->noun);
     if (pirls_array_given(settings.clusters))
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "clusters are given in the options. Fix: give each %s its own.",

@@ -4,6 +4,7 @@
 
 #include "results/joint/record.h"
 #include "results/results.h"
+#include "rows/scorer.h"
 
 /* The arguments that the calls by row share. The fit may be a view of bare coefficients. */
 typedef struct pirls_joint_call {
@@ -34,8 +35,10 @@ pirls_status pirls_joint_predict_classes(const pirls_joint_call *call, pirls_sca
                                          double *values, uint8_t *undetermined);
 pirls_status pirls_joint_diagnose(const pirls_joint_call *call, pirls_diagnostic what,
                                   double *values);
-/* Writes the upper triangle of a meat, as results/meat.h defines it. */
-pirls_status pirls_joint_meat(const pirls_joint_call *call, pirls_sandwich kind,
-                              pirls_array clusters, double *meat);
+/* As pirls_scorer_label and pirls_scorer_answer, for a run that is made but not open. The Gram
+ * matrix of squared scores is that of g F'x, for the F in the request's root. */
+pirls_status pirls_joint_label(pirls_scorer *scorer, pirls_array labels, int64_t limit);
+pirls_status pirls_joint_score(const pirls_scorer *scorer, pirls_backend backend,
+                               const pirls_request *request, pirls_reply *reply);
 
 #endif

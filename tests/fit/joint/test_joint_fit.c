@@ -95,6 +95,16 @@ BACKEND_LOOP(raw_years_and_aliased_columns_change_no_joint_fit, JOINT_KINDS) {
     double se = pirls_fit_se(centred)[square];
     ASSERT_NEAR(pirls_fit_coef(raw)[square + 1], pirls_fit_coef(centred)[square], 1e-5 * se);
     ASSERT_NEAR(pirls_fit_se(raw)[square + 1], se, 1e-6 * se);
+
+    double robust[2];
+    for (int k = 0; k < 2; k++) {
+        const pirls_sandwich_options options = {
+            .size = sizeof options, .columns = &(int64_t){square + k}, .column_count = 1};
+        ASSERT_OK(pirls_fit_sandwich_with(context, k ? raw : centred,
+                                          join_years(&s, s.mixes[0].x, 20000 * k, k), s.family,
+                                          backend, &s.response, &options, &robust[k], &error));
+    }
+    ASSERT_NEAR(robust[1], robust[0], 1e-5 * robust[0]);
 }
 
 BACKEND_TEST(each_predictor_takes_penalties_smooths_and_bounds) {
@@ -169,6 +179,25 @@ BACKEND_LOOP(batches_and_parts_give_the_joint_fit_of_all_their_rows, JOINT_KINDS
         ASSERT_NEAR(pirls_fit_coef(fit)[j], pirls_fit_coef(whole)[j], 1e-9);
         ASSERT_NEAR(pirls_fit_se(fit)[j], pirls_fit_se(whole)[j], 1e-9);
         ck_assert_int_eq(pirls_fit_predictor(fit, j), pirls_fit_predictor(whole, j));
+    }
+
+    int64_t *labels = scratch(s.rows, sizeof *labels), size = s.columns * s.columns;
+    double *own = DOUBLES(size), *expected = DOUBLES(size);
+    batches *all = cut_joint(&s);
+    for (int64_t i = 0; i < s.rows; i++) labels[i] = i % 31;
+    for (int k = 0; k < BATCHES; k++)
+        all->batch[k].clusters = (pirls_array){labels + batch_start(s.rows, k),
+                                               batch_start(s.rows, k + 1) - batch_start(s.rows, k),
+                                               PIRLS_INT64, PIRLS_HOST};
+    for (pirls_sandwich kind = PIRLS_HC1; kind <= PIRLS_CLUSTERED; kind += 3) {
+        pirls_sandwich_options options = {.size = sizeof options, .kind = kind};
+        ASSERT_OK(pirls_fit_sandwich_from_source(context, whole, read_batch, all, s.family, backend,
+                                                 &options, own, &error));
+        if (kind == PIRLS_CLUSTERED)
+            options.clusters = (pirls_array){labels, s.rows, PIRLS_INT64, PIRLS_HOST};
+        ASSERT_OK(pirls_fit_sandwich_with(context, whole, s.data, s.family, backend, &s.response,
+                                          &options, expected, &error));
+        for (int64_t k = 0; k < size; k++) ASSERT_NEAR(own[k], expected[k], 1e-12);
     }
 
     s.y[333] = -1;
