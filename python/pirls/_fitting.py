@@ -9,17 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pirls import _core
-from pirls._batches.dask import DaskArray, DaskTable, distinct, is_dask, name_response
+from pirls._batches.dask import DaskArray, DaskTable, is_dask, name_response
 from pirls._batches.streams import ArrayStream, TableStream, batch_size_of
 from pirls._data.arrays import packed
 from pirls._data.design import Call, Design, column_names
-from pirls._data.groups import as_labels
 from pirls._data.labels import check_together
 from pirls._data.parquet import Dataset, is_dataset
 from pirls._data.snapshot import snapshot_of
 from pirls._errors import LISTED, OUTCOMES, ArgumentError, choose, listing, warn
 from pirls._family import Family, as_family
-from pirls._formulas.layout import Layout
 from pirls._inputs.about import About, warn_of_tied
 from pirls._inputs.arguments import (
     Watcher,
@@ -30,10 +28,9 @@ from pirls._inputs.arguments import (
     reporting,
     response_of,
 )
-from pirls._inputs.classes import coded_classes, has_classes
 from pirls._inputs.data import as_design, in_memory, is_table, refuse_formula
-from pirls._inputs.inspection import intercepts_of, numeric_among, trials_term
-from pirls._inputs.joint import joint_form, with_predictors
+from pirls._inputs.inspection import numeric_among, trials_term
+from pirls._inputs.joint import with_predictors
 from pirls._inputs.penalties import fixed_penalty, smooths_of
 from pirls._inputs.plan import Plan, planner
 from pirls._inputs.predictors import Further
@@ -112,17 +109,14 @@ def fit(
         AliasWarning: If a numeric column's coefficient is tied to an aliased column.
     """
     chosen, further = as_family(family, link), Further.of(designs, columns)
+    design: Design
     if type(X) is not np.ndarray:
         refuse_formula(X, y, "glm")
         if is_dask(X, "array", "Array"):
-            if has_classes(chosen) and (seen := distinct(y)) is not None:
-                _, about = _about_arrays(X, seen, chosen, further, offset)
-            else:
-                y, about = _about_arrays(X, y, chosen, further, offset)
-            spread = DaskArray(
-                X, y, weights, offset, about.family, about.layout, further.unshared(X)
+            design = spread = DaskArray(X, y, weights, offset, chosen, further)
+            return solve(
+                design, About.of_arrays(chosen, design, offset, spread.layout), (), **options
             )
-            return solve(spread, about._replace(names=spread.names), (), **options)
         if is_spread := is_dask(X, "dataframe", "DataFrame"):
             X, y = name_response(X, y)
         if is_spread or is_dataset(X) or (isinstance(y, str) and is_table(X)):
@@ -134,40 +128,21 @@ def fit(
             plan = partial(Plan.of_frame, y=y, family=chosen, weights=weights, offset=offset)
             planned = with_predictors(plan, chosen, None, columns)
             return solve(*_from_table(X, planned, batch_rows), **options)
-    # Firth's penalty needs all the rows at once.
-    if (
-        isinstance(X, np.memmap)
-        and not options.get("firth")
-        and (size := batch_size_of(X, batch_rows))
-    ):
-        check_together({"y": y, "weights": weights, "offset": offset} | further.columns)
-        y, about = _about_arrays(X, y, chosen, further, offset)
-        stream = ArrayStream(X, y, weights, offset, size)
-        if about.layout:
-            stream.join(about.layout, further.unshared(X))
-        return solve(stream, about._replace(names=stream.names), (), **options)
+        # Firth's penalty needs all the rows at once.
+        is_mapped = isinstance(X, np.memmap) and not options.get("firth")
+        if is_mapped and (size := batch_size_of(X, batch_rows)):
+            check_together({"y": y, "weights": weights, "offset": offset} | further.columns)
+            layout, y = further.layout(chosen, X, y, offset)
+            design = ArrayStream(X, y, weights, offset, size, layout, further.unshared(X))
+            return solve(design, About.of_arrays(chosen, design, offset, layout), (), **options)
     design, recipe = as_design(X)
     design.watch()
     design = design.beside(y=y, weights=weights, offset=offset)
-    y, about = _about_arrays(X, y, chosen, further, offset, design)
-    if about.layout:
-        design = further.unshared(X).join(about.layout, design)
-    about = about._replace(names=design.names, recipe=recipe)
+    layout, y = further.layout(chosen, X, y, offset, design)
+    if layout:
+        design = further.unshared(X).join(layout, design)
+    about = About.of_arrays(chosen, design, offset, layout, recipe)
     return solve(design, about, response_of(design, y, weights, offset), **options)
-
-
-def _about_arrays(
-    X: Any, y: Any, family: Family, further: Further, offset: Any, design: Design | None = None
-) -> tuple[Any, About]:
-    """`y`, as codes if it holds classes, and the model as yet without its names."""
-    about = About(family, None, None, offset is not None)
-    if (joint := joint_form(family, *further)) is None:
-        return y, about
-    classes: Sequence[Any] = ()
-    if has_classes(joint):
-        y, classes = coded_classes(y, joint, design or Design(len(as_labels(y, "y")), 0, []))
-    layout = further.layout(joint, classes, X, offset is not None)
-    return y, about._replace(family=layout.family, layout=layout)
 
 
 def glm(
@@ -260,12 +235,9 @@ def solve(
 ) -> Fit:
     """Run the solver, and warn of any outcome but "converged"."""
     if unknown:
-        known = ", ".join(
-            ["weights", "offset", "formulas", "designs", "columns", *Options.__annotations__]
-        )
+        known = ", ".join(["weights", "offset", "columns", *Options.__annotations__])
+        known += "; or `formulas` in pirls.glm, and `designs` in pirls.fit"
         raise TypeError(f"there is no keyword {listing([*unknown])}. Fix: use one of {known}.")
-    if about.layout and about.layout.is_ordinal and about.formula is None:
-        _refuse_intercept(design, about.layout)
     settings: dict[str, Any] = {
         "curvature": choose("curvature", curvature, _core.CURVATURES),
         "null_model": choose("null_model", null_model, _core.NULL_MODELS),
@@ -293,15 +265,6 @@ def solve(
         warn(_explain(result, design, separation_advice), OUTCOMES[result.outcome])
     warn_of_tied(result.tied)
     return result
-
-
-def _refuse_intercept(design: Design, layout: Layout) -> None:
-    if len(found := intercepts_of(design)) >= len(layout.classes):
-        raise ArgumentError(
-            "it is constant, but an ordinal model's thresholds stand in for the intercept. "
-            "Fix: leave it out.",
-            column=column_names(design.names, design.columns)[found[0]],
-        )
 
 
 def _tied(result: _core.Fit, design: Design) -> list[str]:

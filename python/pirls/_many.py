@@ -18,11 +18,11 @@ from pirls._data.labels import check_labels_agree, check_together
 from pirls._errors import ArgumentError, Error, choose
 from pirls._expressions.scope import Scope
 from pirls._family import Family
+from pirls._formulas.layout import one_predictor
 from pirls._inputs.about import About, warn_of_tied
 from pirls._inputs.arguments import Watcher, iteration_limit, number, reporting, warn_of
 from pirls._inputs.data import as_design, in_memory, refuse_formula
 from pirls._inputs.inspection import numeric_among
-from pirls._inputs.joint import one_predictor
 from pirls._inputs.penalties import whole_penalty
 from pirls._inputs.plan import planner
 from pirls._inputs.responses import Labelled, as_matrix, labels_of, responses, rows_of

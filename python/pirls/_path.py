@@ -15,7 +15,7 @@ from pirls._data.labels import check_together
 from pirls._errors import ArgumentError
 from pirls._expressions.values import C
 from pirls._family import Family, as_family
-from pirls._formulas.layout import Layout
+from pirls._formulas.layout import Layout, one_predictor
 from pirls._inputs.about import About
 from pirls._inputs.arguments import (
     Watcher,
@@ -31,7 +31,6 @@ from pirls._inputs.arguments import (
 )
 from pirls._inputs.classes import coded_classes, has_classes
 from pirls._inputs.data import as_design, in_memory, refuse_formula
-from pirls._inputs.joint import one_predictor
 from pirls._inputs.plan import planner
 from pirls._results.several import Several
 

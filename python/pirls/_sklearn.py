@@ -22,11 +22,11 @@ from pirls._data.labels import check_order, index_of, is_shuffled
 from pirls._errors import ArgumentError, DataError, warn
 from pirls._family import Family
 from pirls._fitting import solve
+from pirls._formulas.layout import one_predictor
 from pirls._inputs.about import About, Undetermined
 from pirls._inputs.arguments import number, response_of
 from pirls._inputs.data import as_design
 from pirls._inputs.inspection import intercepts_of
-from pirls._inputs.joint import one_predictor
 from pirls._path import Path, fit_path
 from pirls._results.fit import Fit
 

@@ -48,3 +48,14 @@ def frame():
     }
     columns["y"] = rng.poisson(np.exp(1.5 + 0.3 * columns["x"] + 0.2 * columns["flag"]))
     return pd.DataFrame(columns, index=[f"r{i}" for i in range(rows)])
+
+
+@pytest.fixture
+def outcomes(frame):
+    """With counts that have many zeros, times and ordered classes."""
+    rng = np.random.default_rng(3)
+    grade = pd.cut(
+        frame.x + rng.logistic(size=400), [-99, -1, 0.5, 99], labels=["poor", "fair", "good"]
+    )
+    n = frame.y * (rng.logistic(size=400) > frame.z - 3)
+    return frame.assign(n=n, t=rng.weibull(2, 400) * np.exp(frame.x / 2), grade=grade)

@@ -18,6 +18,17 @@ z_h = z_f;
 dev = 2 * wp * ((y_i > 0 ? y_i * log(y_i / mu) : 0) - y_i + mu);
 """
 
+# Of the fixture `outcomes`: a formula, a family and keywords.
+JOINT_MODELS = {
+    "multinomial": ("b ~ scale(x) + z", "multinomial", {"formulas": {"n": "c + offset(x)"}}),
+    "ordinal": ("grade ~ b + z", "ordinal", {"weights": "k"}),
+    "weibull": (
+        "t ~ x + b",
+        "weibull",
+        {"formulas": {"sigma": "z + b"}, "columns": {"event": "flag"}},
+    ),
+}
+
 
 def assert_same_fit(actual, expected):
     assert actual.outcome == expected.outcome

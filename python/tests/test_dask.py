@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose
-from support import POISSON, SCALED_POISSON_BODY, run_python
+from support import JOINT_MODELS, POISSON, SCALED_POISSON_BODY, assert_same_fit, run_python
 
 import pirls
 
@@ -308,3 +308,30 @@ def test_a_worker_that_dies_inside_a_task(frame, tmp_path):
     fit = pirls.glm("y ~ fatal_once(x)", dd.from_pandas(frame, 4, sort=False), "poisson")
     assert (tmp_path / "died").exists()
     assert_equal_fits(fit, pirls.glm("y ~ fatal_once(x)", frame, "poisson"))
+
+
+@pytest.mark.parametrize("model", JOINT_MODELS)
+def test_several_predictors_of_a_frame(outcomes, model):
+    formula, family, options = JOINT_MODELS[model]
+    data = outcomes.sort_values("b").reset_index(drop=True)
+    fit = pirls.glm(formula, dd.from_pandas(data, 2), family, **options)
+    assert_same_fit(fit, expected := pirls.glm(formula, data, family, **options))
+    assert_allclose(fit.predict(), expected.predict(), rtol=1e-8)
+
+
+def test_several_predictors_of_arrays(outcomes):
+    X = np.column_stack([np.ones(400), outcomes.x])
+    Z, event = X[::-1], outcomes.flag.to_numpy()
+    fit = pirls.fit(
+        da.from_array(X, 250),
+        outcomes.t,
+        "weibull",
+        designs={"sigma": da.from_array(Z, 90)},
+        columns={"event": event},
+    )
+    assert_same_fit(
+        fit, pirls.fit(X, outcomes.t, "weibull", designs={"sigma": Z}, columns={"event": event})
+    )
+    for y in outcomes.b.to_numpy(), da.from_array(np.sort(outcomes.k), 70):
+        fit = pirls.fit(da.from_array(X, 250), y, "multinomial")
+        assert_same_fit(fit, pirls.fit(X, np.asarray(y), "multinomial"))

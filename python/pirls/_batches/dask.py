@@ -21,14 +21,14 @@ from pirls._batches.cluster import current_client, map_beside, submit_beside
 from pirls._batches.streams import Stream, TableStream
 from pirls._batches.survey import survey
 from pirls._data.arrays import check_matrix, check_rows_of, host_array
-from pirls._data.design import Batch, Call, Design
+from pirls._data.design import Batch, Call
 from pirls._data.groups import Numbering
 from pirls._data.labels import check_together
 from pirls._errors import ArgumentError, SourceError
 from pirls._expressions.variable import Variable
 from pirls._family import Family
-from pirls._formulas.layout import Layout
 from pirls._inputs.about import About
+from pirls._inputs.classes import has_classes
 from pirls._inputs.plan import Plan
 from pirls._inputs.predictors import Further
 
@@ -221,13 +221,13 @@ def name_response(frame: Any, y: Any) -> tuple[Any, Any]:
     return (_with_column(frame, y, "y"), "(y)") if is_dask(y, "dataframe", "Series") else (frame, y)
 
 
-def distinct(y: Any) -> Any:
-    """The values that occur in a Dask array or series, and for anything else None."""
+def _distinct(y: Any) -> Any:
+    """The values that occur in a Dask array or series."""
+    from dask.array import unique
+
     if is_dask(y, "dataframe", "Series"):
         return y.dropna().unique().compute()
-    if is_dask(y, "array", "Array"):
-        return pd.Series(sys.modules["dask.array"].unique(_sized(y)).compute()).dropna()
-    return None
+    return pd.Series(unique(_sized(y)).compute()).dropna()
 
 
 def _sized(array: Any) -> Any:
@@ -253,36 +253,34 @@ class DaskArray(Partitioned):
     """A matrix, of which a partition is a chunk of rows with all its columns."""
 
     def __init__(
-        self,
-        X: Any,
-        y: Any,
-        weights: Any,
-        offset: Any,
-        family: Family,
-        layout: Layout | None,
-        further: Further,
+        self, X: Any, y: Any, weights: Any, offset: Any, family: Family, further: Further
     ) -> None:
         from dask import delayed
         from dask.array import asarray
 
         check_matrix(X.shape)
+        given = {"y": y, "weights": weights, "offset": offset}
+        given = _checked(given | {f"columns[{k!r}]": each for k, each in further.columns.items()})
+        is_spread = is_dask(y, "array", "Array") or is_dask(y, "dataframe", "Series")
+        if is_spread and has_classes(family):  # which each partition then codes
+            layout, _ = further.layout(family, X, _distinct(y), offset)
+        else:
+            layout, given["y"] = further.layout(family, X, given["y"], offset)
+        self.layout, further = layout, further.unshared(X)
         X = _sized(X).rechunk({1: -1})
-        counts, given = X.chunks[0], {"y": y, "weights": weights, "offset": offset}
         sized = {k: _sized(v) for k, v in further.designs.items() if is_dask(v, "array", "Array")}
         further = further._replace(designs=further.designs | sized)
-        outline = Design(sum(counts), X.shape[1], [])
-        if layout:
-            outline = further.outline(layout, outline.rows, outline.columns)
-        given |= {f"columns[{name!r}]": values for name, values in further.columns.items()}
+        counts, outline = X.chunks[0], further.outline(layout, *X.shape)
         firsts = np.cumsum([0, *counts[:-1]]).tolist()
-        vectors = [_pieces(values, name, counts) for name, values in _checked(given).items()]
+        vectors = [_pieces(values, name, counts) for name, values in given.items()]
         matrices = [X, *(asarray(each).rechunk((counts, -1)) for each in further.designs.values())]
         first, *others = (each.to_delayed().ravel() for each in matrices)
         pieces = zip(firsts, first, *vectors[:3], *others, *vectors[3:], strict=True)
-        super().__init__([delayed(list(each)) for each in pieces], family)
+        super().__init__(
+            [delayed(list(each)) for each in pieces], layout.family if layout else family
+        )
         self._checksums = [*map_beside(worker.checksum_of, self._futures, "pirls-survey")]
-        is_spread = is_dask(y, "array", "Array") or is_dask(y, "dataframe", "Series")
-        classes = layout.classes if layout and is_spread else []  # any other `y` holds codes
+        classes = layout.classes if layout and is_spread else []
         build = partial(
             worker.build_arrays, layout, classes, further.having(itertools.repeat(None))
         )

@@ -164,21 +164,24 @@ def batch_size_of(X: Any, batch_rows: int | None) -> int | None:
 class ArrayStream(Stream):
     """A memory-mapped matrix, of which only a batch is ever resident or converted."""
 
-    def __init__(self, X: Any, y: Any, weights: Any, offset: Any, size: int) -> None:
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        weights: Any,
+        offset: Any,
+        size: int,
+        layout: Layout | None,
+        further: Further,
+    ) -> None:
         given = {"y": y, "weights": weights, "offset": offset}
-        self._X, self._size = X, size
+        self._X, self._size, self._layout = X, size, layout
         self._checksums: dict[int, int] = {}  # by a batch's first row
         self._vectors = [check_vector(values, name, len(X)) for name, values in given.items()]
-        self._layout: Layout | None = None
-        self._further = Further({}, {})
-        super().__init__(X.shape[0], X.shape[1], [])
-
-    def join(self, layout: Layout, further: Further) -> None:
-        """Gives it further predictors and columns, which are read in the same batches."""
-        columns = {k: check_vector(v, k, self.rows) for k, v in further.columns.items()}
-        self._layout, self._further = layout, further._replace(columns=columns)
-        outline = further.outline(layout, self.rows, self.columns)
-        self.columns, self.names = outline.columns, outline.names
+        columns = {name: check_vector(each, name, len(X)) for name, each in further.columns.items()}
+        self._further = further._replace(columns=columns)
+        outline = further.outline(layout, *X.shape)
+        super().__init__(outline.rows, outline.columns, [], names=outline.names)
 
     def _sizes(self) -> tuple[Sequence[int], Sequence[int]]:
         sizes = [min(self._size, self.rows - first) for first in range(0, self.rows, self._size)]

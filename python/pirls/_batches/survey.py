@@ -70,7 +70,9 @@ def _both_factors(a: Factor, b: Factor) -> Factor:
     used = np.zeros(len(union), bool)
     for each in a, b:
         used[each.levels.among(union)[each.codes]] = True
-    return replace(a, codes=np.flatnonzero(used), levels=union, stray=a.stray or b.stray)
+    is_ordered = a.is_ordered and b.is_ordered and a.levels == b.levels
+    codes, stray = np.flatnonzero(used), a.stray or b.stray
+    return replace(a, codes=codes, levels=union, stray=stray, is_ordered=is_ordered)
 
 
 def _both(a: Values, b: Values, variable: Variable) -> Values:

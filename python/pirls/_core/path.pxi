@@ -24,7 +24,8 @@ def solve_path(Context context not None, Data data not None, Family family not N
                                    &path, &error)
     try:
         watcher.finish(status, &error)
-        return results_of_path(path, pirls_data_columns(data.handle))
+        copies = max(pirls_family_classes(family.handle), 1)
+        return results_of_path(path, copies * pirls_data_columns(data.handle))
     finally:
         pirls_path_destroy(path)
 

@@ -81,6 +81,7 @@ class Factor(_ByRow):
     declared: Levels | None = None
     is_text: bool = False  # it is a factor only because it holds strings
     stray: Stray | None = None  # the first of those that is no number
+    is_ordered: bool = False  # it comes from an ordered categorical
 
     @property
     def arrays(self) -> list[NDArray[Any]]:
@@ -178,9 +179,10 @@ def C(
 ) -> Factor:
     """formulaic's `C`, giving codes where that gives indicator columns."""
     if isinstance(data, Factor):
-        codes, found = data.codes, data.levels
+        codes, found, is_ordered = data.codes, data.levels, data.is_ordered
     else:
-        codes, found = factorize(as_series(getattr(data, "__wrapped__", data)))
+        codes, found = factorize(column := as_series(getattr(data, "__wrapped__", data)))
+        is_ordered = getattr(getattr(column.dtype, "pyarrow_dtype", column.dtype), "ordered", False)
     if contrasts is None:
         contrasts = _TREATMENT
     elif isinstance(contrasts, type):
@@ -188,7 +190,7 @@ def C(
     elif not isinstance(contrasts, Contrasts):
         contrasts = CustomContrasts(contrasts)
     declared = None if levels is None else Levels([*levels])
-    return Factor(codes, found, contrasts, spans_intercept, declared)
+    return Factor(codes, found, contrasts, spans_intercept, declared, is_ordered=is_ordered)
 
 
 def _columns_of(value: Any, names: Any) -> Mapping[Any, Any] | None:
@@ -205,7 +207,9 @@ def as_stored(array: Any, name: str, as_factor: bool | None) -> Values | None:
     if type(array) is np.ndarray and array.dtype.kind in "fiub" and not as_factor:
         return Numbers({name: host_array(array, name)})
     if type(array) is pd.Categorical and as_factor is not False and array.categories.name is None:
-        return Factor(array.codes, Levels(array.categories), _TREATMENT)
+        return Factor(
+            array.codes, Levels(array.categories), _TREATMENT, is_ordered=bool(array.ordered)
+        )
     return None
 
 

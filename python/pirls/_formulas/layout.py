@@ -2,19 +2,19 @@
 
 import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
+from scipy.sparse import csc_array
 
 from pirls import _core
 from pirls._data.arrays import sparse_block
 from pirls._data.design import Design, column_names
 from pirls._data.names import JointNames, Names
 from pirls._errors import ArgumentError, listing, quote
-from pirls._family import Family
+from pirls._family import Family, as_family
 from pirls._runtime import Handle
 
 _CONSTANT = Names.of(["Intercept"])
@@ -128,16 +128,33 @@ class Layout(NamedTuple):
         self, designs: Mapping[int, Design], rows: int, names: JointNames
     ) -> dict[int, Design]:
         """The designs of new rows, with zeros for those that a prediction does not read."""
-        widths = {k: len(names.parts[name]) for name, k in self.uses.items() if k is not None}
+        fitted = {k: names.parts[name] for name, k in self.uses.items() if k is not None}
         return {
-            k: designs.get(k) or sparse_design(scipy.sparse.csc_array((rows, width)))
-            for k, width in widths.items()
+            k: designs.get(k) or replace(sparse_design(csc_array((rows, len(own)))), names=own)
+            for k, own in fitted.items()
         }
 
     def needs(self, predictor: str | None) -> set[int]:
         """The designs that a prediction of a predictor reads, or for None of the mean."""
         uses = self.uses.values() if predictor is None else [self.uses[predictor]]
         return {k for k in uses if k is not None}
+
+
+def joint_form(family: Family, named: Iterable[str], columns: Iterable[str]) -> Family | None:
+    """The family for these further predictors and columns, or None for an ordinary fit."""
+    named, columns = [*named], [*columns]
+    joint = family._for_fit(named, columns)
+    return joint if named or columns or _core.needs_join(joint._handle) else None
+
+
+def one_predictor(family: str | Family, link: str | None, what: str) -> Family:
+    """The family, for `what` that cannot have several predictors."""
+    if _core.needs_join((chosen := as_family(family, link))._handle):
+        raise ArgumentError(
+            f"{chosen!r} has several predictors or reads columns, which is not available for "
+            f"{what}. Fix: use pirls.glm or pirls.fit."
+        )
+    return chosen
 
 
 def by_name(given: Any, argument: str, example: str) -> dict[str, Any]:

@@ -33,6 +33,18 @@ class About(NamedTuple):
     event: str | None = None
     layout: Layout | None = None  # if there are several predictors, or columns of the family's
 
+    @classmethod
+    def of_arrays(
+        cls,
+        family: Family,
+        design: Design,
+        offset: Any,
+        layout: Layout | None,
+        recipe: Recipe | None = None,
+    ) -> "About":
+        family = layout.family if layout else family
+        return cls(family, design.names, recipe, offset is not None, layout=layout)
+
     @property
     def formula(self) -> str | None:
         return self.recipe.formula if self.recipe else None

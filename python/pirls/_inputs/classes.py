@@ -39,6 +39,14 @@ def events_of(factor: Factor, name: str, family: Family) -> Levels:
     return levels
 
 
+def _has_order(factor: Factor) -> bool:
+    """That of the alphabet is an accident, and so is that of batches whose levels differ."""
+    is_rising = (
+        not isinstance(factor.levels[0], str) and factor.levels.as_index().is_monotonic_increasing
+    )
+    return bool(factor.declared or factor.is_ordered or is_rising)
+
+
 def classes_of(values: Values, name: Hashable, family: Family) -> Levels:
     """Those that occur or that a formula declares, in their own order or else sorted."""
     if not isinstance(values, Factor):
@@ -48,9 +56,9 @@ def classes_of(values: Values, name: Hashable, family: Family) -> Levels:
             column=name,
         )
     levels = values.declared or values.pruned().levels
-    if family.name == "ordinal" and values.is_text:
+    if family.name == "ordinal" and not _has_order(values):
         raise DataError(
-            f"the response holds strings ({listing(levels)}), which have no order. Fix: make it an "
+            f"the response has the classes {listing(levels)}, which have no order. Fix: make it an "
             "ordered categorical, or in a formula write C(y, levels=[...]).",
             column=name,
         )

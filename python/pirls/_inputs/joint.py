@@ -2,43 +2,25 @@
 
 import re
 from collections import ChainMap
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from pirls import _core
 from pirls._errors import ArgumentError, FormulaError
 from pirls._expressions.values import Bounds, Numbers, Values
 from pirls._expressions.variable import Variable, argument
-from pirls._family import Family, as_family
+from pirls._family import Family
 from pirls._formulas.formula import Doubts
 from pirls._formulas.joint import JointRecipe, given_as_array, pooled
-from pirls._formulas.layout import Layout, by_name, check_columns
+from pirls._formulas.layout import Layout, by_name, check_columns, joint_form
 from pirls._formulas.rank import Shape
 from pirls._formulas.recipe import Recipe, one_column
 from pirls._formulas.roles import check_roles, terms_of
 from pirls._inputs.about import About
 from pirls._inputs.classes import has_classes
 from pirls._inputs.plan import Plan, Rows
-
-
-def joint_form(family: Family, named: Iterable[str], columns: Iterable[str]) -> Family | None:
-    """The family for these further predictors and columns, or None for an ordinary fit."""
-    named, columns = [*named], [*columns]
-    joint = family._for_fit(named, columns)
-    return joint if named or columns or _core.needs_join(joint._handle) else None
-
-
-def one_predictor(family: str | Family, link: str | None, what: str) -> Family:
-    """The family, for `what` that cannot have several predictors."""
-    if _core.needs_join((chosen := as_family(family, link))._handle):
-        raise ArgumentError(
-            f"{chosen!r} has several predictors or reads columns, which is not available for "
-            f"{what}. Fix: use pirls.glm or pirls.fit."
-        )
-    return chosen
 
 
 def _right_side(name: str, formula: Any) -> str:
@@ -140,6 +122,9 @@ class JointPlan(Plan):
                 _set_terms(
                     part, shape, doubts, [known[x] for x in part.variables], layout.is_ordinal
                 )
+        for k, name in enumerate(() if classes else self.named, 1):
+            if recipe.parts[k].terms == [(1, ())] and not recipe.parts[k].offsets:
+                layout.uses[name] = None  # as if it had been left out
         leading = recipe.parts[layout.uses[layout.by_row[0]] or 0]
         rows.offsets.extend(known[each] for each in leading.offsets)
         recipe.offsets, leading.offsets = recipe.offsets + leading.offsets, []

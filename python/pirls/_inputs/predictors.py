@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 from pirls import _core
 from pirls._data.arrays import vector
 from pirls._data.design import Design
+from pirls._data.groups import as_labels
 from pirls._data.labels import check_labels_agree, check_order
 from pirls._data.names import JointNames
 from pirls._errors import ArgumentError, listing, quote
 from pirls._family import Family
-from pirls._formulas.layout import Layout, by_name, check_columns
+from pirls._formulas.layout import Layout, by_name, check_columns, joint_form
+from pirls._inputs.classes import coded_classes, has_classes
 from pirls._inputs.data import as_design
 
 
@@ -27,14 +29,26 @@ class Further(NamedTuple):
             by_name(columns, "columns", "{'event': status}"),
         )
 
-    def layout(self, family: Family, classes: Sequence[Any], X: Any, has_offset: bool) -> Layout:
-        """A predictor whose design is `X` itself shares it, also in predictions."""
-        check_columns(family, [*self.columns])
-        family = family._for_fit(self.designs, self.columns, len(classes))
-        layout = Layout.of(family, classes, [*self.designs], "designs")
-        if has_offset:
+    def layout(
+        self, family: Family, X: Any, y: Any, offset: Any, design: Design | None = None
+    ) -> tuple[Layout | None, Any]:
+        """None for an ordinary fit; and `y`, as codes if it holds classes.
+
+        A predictor whose design is `X` itself shares it, also in predictions.
+        """
+        if (joint := joint_form(family, *self)) is None:
+            return None, y
+        check_columns(joint, [*self.columns])
+        classes: Sequence[Any] = ()
+        if has_classes(joint):
+            y, classes = coded_classes(y, joint, design or Design(len(as_labels(y, "y")), 0, []))
+        layout = Layout.of(
+            joint._for_fit(classes=len(classes)), classes, [*self.designs], "designs"
+        )
+        if offset is not None:
             layout.refuse_offset(True)
-        return layout._replace(uses=layout.uses | {k: 0 for k, v in self.designs.items() if v is X})
+        layout.uses.update({name: 0 for name, each in self.designs.items() if each is X})
+        return layout, y
 
     def unshared(self, X: Any) -> "Further":
         return self._replace(designs={k: v for k, v in self.designs.items() if v is not X})
@@ -64,8 +78,10 @@ class Further(NamedTuple):
     def join(self, layout: Layout, first: Design) -> Design:
         return layout.join(first, self._designs(layout, first), {}, self._tensors(first))
 
-    def outline(self, layout: Layout, rows: int, columns: int) -> Design:
+    def outline(self, layout: Layout | None, rows: int, columns: int) -> Design:
         """The joint design's columns, for matrices that are read in batches."""
+        if layout is None:
+            return Design(rows, columns, [])
         for name, matrix in self.designs.items():
             is_dense = hasattr(matrix, "__array_function__") and len(matrix.shape) == 2
             if not is_dense or matrix.shape[0] != rows:

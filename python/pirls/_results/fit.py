@@ -406,10 +406,12 @@ class Fit(_core.Fit, Described):
 
         Args:
             kind: "deviance", "pearson", "working" or "response". With several predictors it is
-                "quantile", "pearson" or "response". The first is the default.
+                "quantile", "response" or "pearson". The default is the first that the family has.
             seed: For the quantile residuals of discrete or censored rows, which are drawn.
         """
-        kind = ("quantile" if self._about.layout else "deviance") if kind is None else kind
+        if kind is None:
+            joint = "response" if self.family.name == "custom" else "quantile"
+            kind = joint if self._about.layout else "deviance"
         what = choose("kind", kind, _RESIDUALS)
         values = self._by_row(None if kind == "quantile" else what, whole_seed(seed))
         # Only a row of no weight can have a mean that is not determined.
@@ -470,7 +472,7 @@ class Fit(_core.Fit, Described):
         """Diagnostic plots, of at most about `max_points` rows that include the extremes."""
         from pirls._results.plots import diagnostics, quantile_plots
 
-        residuals = self.residuals()
+        residuals = self.residuals("quantile" if self._about.layout else "deviance")
         eta = joined([values[0] for _, (values, _) in self._fitted(_LINK, False, "auto", -1)])
         if self._about.layout:
             return quantile_plots(eta, residuals, self.row_labels, count(max_points, "max_points"))
