@@ -67,3 +67,72 @@ def test_a_fixed_parameter_is_no_predictor() -> None:
 def test_mistakes(keywords: dict[str, object], message: str) -> None:
     with pytest.raises(pirls.Error, match=message):
         Family.from_loglik("y * log(mu) - mu", **keywords)  # type: ignore[arg-type]
+
+
+@pytest.mark.parametrize("name", ["int", "eta", "wp", "loglik", "exp", "threadIdx"])
+def test_names_never_reach_the_source(name: str) -> None:
+    plain = Family.from_loglik("-n * (y - a)^2", {"a": "log"}, columns="n")
+    assert Family.from_loglik(f"-n * (y - {name})^2", {name: "log"}, columns="n").body == plain.body
+    assert Family.from_loglik(f"-{name} * (y - a)^2", {"a": "log"}, columns=name).body == plain.body
+
+
+@pytest.mark.parametrize("name", ["a b", "a; loglik = 0", "a*/", "1a", "", "é", "a\n", "a" * 65])
+def test_a_name_is_a_word(name: str) -> None:
+    for keywords in {"predictors": {name: "log"}}, {"predictors": {"a": "log"}, "columns": [name]}:
+        with pytest.raises(pirls.ArgumentError, match="cannot name"):
+            Family.from_body("loglik = 0;", **keywords)  # type: ignore[arg-type]
+
+
+def test_a_body_is_fitted_and_its_mistakes_are_found() -> None:
+    body = """
+    double z = (y_i - mu) / sigma;
+    if (y_i > 100) flags |= 0x8;
+    loglik = -z * z / 2 - eta[1] - log(2 * M_PI) / 2;
+    slope[0] = z / sigma, slope[1] = z * z - 1;
+    curvature(0, 0) = 1 / (sigma * sigma), curvature(1, 1) = 2 * z * z;
+    curvature(0, 1) = twice * z / sigma;
+    """
+    family = Family.from_body(body, predictors=MU_AND_SIGMA, params={"twice": 2}, mean="mu")
+    assert family.validate("gaussian", backend="cpu")
+    report = family.with_params(twice=1).validate(backend="cpu")
+    (failed,) = (check for check in report.checks if check.verdict == "failed")
+    assert failed.field in ("curvature(mu, sigma)", "curvature(sigma, mu)")
+
+    x = np.linspace(0, 1, 200)
+    data = {"x": x, "y": x + np.exp(x) * np.random.default_rng(0).normal(size=200)}
+    fit, want = (pirls.glm("y ~ x", data, f, formulas={"sigma": "x"}) for f in (family, "gaussian"))
+    assert np.r_[fit.coef, fit.se, fit.loglik] == pytest.approx(
+        np.r_[want.coef, want.se, want.loglik]
+    )
+    data["y"][7] = 101
+    with pytest.raises(pirls.DataError, match="row 7"):
+        pirls.glm("y ~ x", data, family)
+
+
+# The value, the slope and the curvature, by mpmath at 400 digits.
+TAILS = [
+    ("log_pnorm(a)", -10000, [-50000010.1292789, 10000.0001, 0.999999990000001]),
+    ("log_pnorm(a)", -30, [-454.321243956343, 30.0332596674337, 0.99889622848811]),
+    ("log_pnorm(a)", 20, [-2.75362411860623e-89, 5.52094836215976e-88, 1.10418967243195e-86]),
+    ("log_plogis(a)", -600, [-600, 1, 2.65039655300431e-261]),
+    ("log_plogis(a)", 600, [-2.65039655300431e-261, 2.65039655300431e-261, 2.65039655300431e-261]),
+    ("log1mexp(exp(a))", -600, [-600, 1, 1.32519827650216e-261]),
+    ("log1mexp(exp(a))", 6, [-6.21013648656607e-176, 2.50534787020056e-173, 1.00822412068441e-170]),
+    ("log1mexp(a)", 1e-12, [-27.631021115929, 999999999999.5, 1e24]),
+    ("log1mexp(a)", 500, [-7.12457640674129e-218, 7.12457640674129e-218, 7.12457640674129e-218]),
+    ("logaddexp(a, 900)", 500, [900, 1.91516959671401e-174, -1.91516959671401e-174]),
+    ("logaddexp(a, 900)", 1300, [1300, 1, -1.91516959671401e-174]),
+    ("lbeta(exp(a), 3)", -5, [4.98992134028875, -1.01005051255079, 0.00999444440569468]),
+    ("lbeta(exp(a), 3)", 2, [-5.67332559670491, -2.66778312013948, 0.272632597007928]),
+    ("lbeta(a, 3)", 1e-09, [20.7232658354464, -1000000001.5, -1e18]),
+    ("lbeta(a, 3)", 1e15, [-102.923182004172, -3e-15, -2.99999999999999e-30]),
+    ("lbeta(3, a)", 1e15, [-102.923182004172, -3e-15, -2.99999999999999e-30]),
+    ("lchoose(a, 2)", 1e12, [54.5688950512962, 2.000000000001e-12, 2.000000000002e-24]),
+]
+
+
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+@pytest.mark.parametrize(("text", "a", "expected"), TAILS)
+def test_tails(text: str, a: float, expected: list[float], backend: str) -> None:
+    terms = Family.from_loglik(text, {"a": "identity"}).terms(a, 1, backend=backend)
+    assert [each.item() for each in terms] == pytest.approx(expected, rel=2e-13, abs=0)

@@ -3,9 +3,12 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from test_models import CASES, data_of, of_kind
 
+import pirls
 from pirls import Family
 
 
@@ -55,6 +58,12 @@ TYPED = {
     ),
     "truncated": Typed("zero_truncated_poisson", POISSON + "f - log(1 - none)", COUNT),
     "nb": Typed("negative_binomial", NEGATIVE_BINOMIAL + "f", COUNT | THETA),
+    "nb_apart": Typed(
+        "negative_binomial",
+        "lgamma(y + theta) - lgamma(theta) - lgamma(y + 1)"
+        " + theta * log(theta) + y * log(mu) - (y + theta) * log(mu + theta)",
+        COUNT | THETA,
+    ),
     "gaussian": Typed("gaussian", "log(dnorm((y - mu) / sigma) / sigma)", SCALED),
     "gamma": Typed(
         "gamma",
@@ -111,7 +120,9 @@ def test_rows_are_the_builtins(name: str) -> None:
     assert [check.name for check in report.checks if check.verdict == "skipped"] == ["gpu"]
 
 
-@pytest.mark.parametrize("name", ["nb", "zinb", "hurdle_nb", "beta_binomial", "student_t"])
+@pytest.mark.parametrize(
+    "name", ["nb", "nb_apart", "zinb", "hurdle_nb", "beta_binomial", "student_t"]
+)
 def test_a_vast_shape_costs_no_digits(name: str) -> None:
     typed = TYPED[name]
     eta = np.full((12, len(typed.predictors)), 0.4)
@@ -121,3 +132,113 @@ def test_a_vast_shape_costs_no_digits(name: str) -> None:
     ours, theirs = (f.terms(*rows, columns=columns) for f in (typed.family(), builtin_of(typed)))
     for got, want in zip(ours, theirs, strict=True):
         assert_allclose(got, want, rtol=1e-11, atol=1e-12)
+
+
+def typed_ordinal(classes: int, link: str) -> Family:
+    """The first threshold is 0, and mu has an intercept in its place."""
+    cdf = {"logit": "plogis", "probit": "pnorm"}[link]
+    cuts = ["0", *(f"t{k}" for k in range(1, classes - 1))]
+    below = ["0", *(f"{cdf}({cut} - mu)" for cut in cuts), "1"]
+    text = "".join(f"y == {k + 1} ? log({below[k + 1]} - {below[k]}) : " for k in range(classes))
+    return Family.from_loglik(text + "-inf", dict.fromkeys(["mu", *cuts[1:]], "identity"))
+
+
+def check_fits(name: str, link: str | None, formula: str, data: pd.DataFrame, **given: Any) -> None:
+    want = pirls.glm(formula, data, name, link, **given)
+    response, _, terms = (part.strip() for part in formula.partition("~"))
+    kept = np.ones(len(want.coef), bool)
+    if name == "ordinal":
+        family, kept = typed_ordinal(len(want.classes), link), np.equal(want.predictor, "mu")
+    else:
+        columns = set(given.get("columns", ()))
+        family = next(
+            t.family() for t in TYPED.values() if (t.builtin, set(t.columns)) == (name, columns)
+        )
+    if name == "multinomial":
+        data = data.assign(**{response: pd.Categorical(data[response], want.classes).codes})
+        given["formulas"] = {"b": terms}
+    fit = pirls.glm(formula, data, family, **given)
+    own = slice(1, 1 + kept.sum()) if name == "ordinal" else slice(None)
+    assert (fit.outcome, want.outcome) == ("converged", "converged")
+    assert_allclose(fit.loglik, want.loglik, rtol=1e-11)
+    assert_allclose((fit.coef[own] - want.coef[kept]) / want.se[kept], 0, atol=1e-6)
+    assert_allclose(fit.se[own], want.se[kept], rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", of_kind("A"))
+def test_the_fit_is_the_builtins_on_public_data(name: str) -> None:
+    case = CASES[name]
+    given = {key: case[key] for key in ("formulas", "columns", "weights", "offset")}
+    check_fits(case["family"], case["links"].get("mu"), case["formula"], data_of(name), **given)
+
+
+@pytest.fixture(scope="module")
+def sample() -> pd.DataFrame:
+    rng = np.random.default_rng(4)
+    x = rng.normal(size=800)
+    mu, latent = np.exp(0.8 + 0.4 * x), 0.5 * x + rng.logistic(size=800)
+    share, time = rng.beta(2 * mu, 4), mu * rng.weibull(1.5, 800)
+    count = rng.poisson(mu * rng.gamma(3, 1 / 3, 800)) * (rng.random(800) < 0.7)
+    return pd.DataFrame(
+        {
+            "x": x, "latent": latent, "share": share, "time": time, "count": count,
+            "positive": 1 + count, "amount": rng.gamma(count, 1.5), "even": np.round(mu),
+            "rating": 1 + np.digitize(latent, [-1, 0.5, 2]), "choice": np.minimum(count, 2),
+            "trials": 12, "hits": rng.binomial(12, share), "event": 1.0 * (time < 3),
+            "lower": np.where(time < 1, np.nan, np.floor(time)),
+            "upper": np.where(time > 6, np.nan, np.floor(time) + (x > 0) + (time < 1)),
+        }
+    )  # fmt: skip
+
+
+RESPONSES = {
+    "truncated": "positive", "gaussian": "latent", "student_t": "latent", "gamma": "time",
+    "beta": "share", "beta_binomial": "hits", "tweedie": "amount", "multinomial": "choice",
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", [*TYPED, "logit", "probit"])
+def test_the_fit_is_the_builtins(sample: pd.DataFrame, name: str) -> None:
+    if name not in TYPED:
+        return check_fits("ordinal", name, "rating ~ x", sample)
+    typed = TYPED[name]
+    response = RESPONSES.get(name, "time" if typed.columns else "count")
+    further = [] if name == "multinomial" else list(typed.predictors)[1:2]
+    check_fits(
+        typed.builtin, typed.predictors.get("mu"), f"{response} ~ x", sample,
+        formulas=dict.fromkeys(further, "x"), columns={key: key for key in typed.columns},
+    )  # fmt: skip
+
+
+@pytest.mark.parametrize("name", ["nb", "nb_apart", "zinb"])
+def test_a_limit_is_reached(sample: pd.DataFrame, name: str) -> None:
+    with pytest.warns(pirls.BoundaryWarning, match="theta"):
+        fit = pirls.glm("even ~ x", sample, TYPED[name].family())
+    assert_allclose(fit.loglik, pirls.glm("even ~ x", sample, "poisson").loglik, rtol=1e-9)
+
+
+def test_the_units_of_the_response_do_not_matter(sample: pd.DataFrame) -> None:
+    check_fits("student_t", None, "latent ~ x", sample.assign(latent=1e-8 * sample.latent))
+
+
+@pytest.mark.parametrize("typed", [False, True])
+@pytest.mark.parametrize(
+    ("name", "response", "spoilt"),
+    [
+        ("zinb", "count", {"count": -1}),
+        ("nb", "count", {"count": -1}),
+        ("gamma", "time", {"time": 0}),
+        ("beta_binomial", "hits", {"hits": 13}),
+        ("weibull_event", "time", {"time": -1}),
+        ("weibull", "time", {"lower": 3, "upper": 2}),
+        ("tobit", "time", {"lower": 3, "upper": 2}),
+    ],
+)
+def test_a_bad_row_is_named(
+    sample: pd.DataFrame, name: str, response: str, spoilt: dict[str, int], typed: bool
+) -> None:
+    data = sample.copy()
+    data.loc[637, list(spoilt)] = list(spoilt.values())
+    family = TYPED[name].family() if typed else builtin_of(TYPED[name])
+    with pytest.raises(pirls.DataError, match="row 637"):
+        pirls.glm(f"{response} ~ x", data, family, columns={key: key for key in family.columns})

@@ -86,7 +86,7 @@ pirls_status pirls_likelihood_refuse(const pirls_likelihood_code *code,
 
 /* For the plain shape: candidates for the same `width` etas in every row, from the weighted mean
  * and variance of the locations. Returns their number, from 1 up; take the most likely. */
-enum { PIRLS_MAX_STARTS = 8 };
+enum { PIRLS_MAX_STARTS = 9 };
 int pirls_likelihood_starts(const pirls_likelihood_code *code, double mean, double variance,
                             double etas[PIRLS_MAX_STARTS][PIRLS_MAX_PREDICTORS]);
 /* For the ordinal shape: the threshold below which this share of the rows lies when mu is 0. */

@@ -17,6 +17,8 @@ pirls_status pirls_inspect_response(pirls_run *run);
 pirls_status pirls_inspect_design(pirls_run *run);
 /* Fails at the first row of a joint design that has a bad offset, or that its family refuses. */
 pirls_status pirls_inspect_joint(pirls_run *run);
+/* The same, and for a fit that found no start, a row whose likelihood is finite at none. */
+pirls_status pirls_inspect_undefined(pirls_run *run);
 /* The pass of PIRLS_STAGE_START over a joint design, which fails likewise. */
 pirls_status pirls_inspect_locations(pirls_run *run, pirls_sums *sums);
 /* Fails if the flags of a pass come from the input, rather than from where it was evaluated. */

@@ -180,6 +180,7 @@ pirls_status pirls_joint_descend(pirls_solver *solver, const double *given) {
     if (model->finite) return resumes ? follow(solver) : follow_twice(solver);
     PIRLS_TRY(pirls_inspect_design(solver->run));
     PIRLS_TRY(pirls_model_measure(model));
+    PIRLS_TRY(pirls_inspect_undefined(solver->run));
     return PIRLS_FAIL(
         solver->run->error, PIRLS_ERROR_START,
         "no coefficients were found that give every row a finite log-likelihood. Fix: "

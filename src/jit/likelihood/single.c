@@ -23,7 +23,7 @@ pirls_status pirls_likelihood_refuse(const pirls_likelihood_code *code,
     const pirls_loglik *own = family->loglik;
     pirls_likelihood_rows one = rows_from(rows, i, 1);
     pirls_check_of_rows broken = {NULL, "the log-likelihood is not defined for these values",
-                                  "correct the row or the formula"};
+                                  "correct the row or the formula, or give a start at which it is"};
     if (own->definition) {
         double holds[PIRLS_DEFINED_CHECKS], *outputs[PIRLS_DEFINED_CHECKS];
         for (int k = 0; k < PIRLS_DEFINED_CHECKS; k++) outputs[k] = &holds[k];

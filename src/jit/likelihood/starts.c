@@ -16,17 +16,17 @@ static double eta_near(const pirls_linked *p, double value) {
 /* Nothing is known of a typed parameter but its link, so these are the usual roles of one. */
 enum { MEAN, LOG_MEAN, RATE, SPREAD, HALF, ONE, ZERO, RISING };
 static const struct {
-    int first, others;
-} guesses[PIRLS_MAX_STARTS] = {{MEAN, ONE},     {MEAN, SPREAD}, {ZERO, ONE}, {ZERO, ZERO},
-                               {LOG_MEAN, ONE}, {MEAN, HALF},   {RATE, ONE}, {ZERO, RISING}};
+    int first, second, others;
+} guesses[PIRLS_MAX_STARTS] = {{MEAN, ONE, ONE},   {MEAN, SPREAD, SPREAD}, {MEAN, SPREAD, ONE},
+                               {ZERO, ONE, ONE},   {ZERO, ZERO, ZERO},     {LOG_MEAN, ONE, ONE},
+                               {MEAN, HALF, HALF}, {RATE, ONE, ONE},       {ZERO, RISING, RISING}};
 
-static double guess(const pirls_linked *p, int role, int k, int width, double mean,
-                    double variance) {
+static double guess(const pirls_linked *p, int role, int k, double mean, double variance) {
     if (!isnan(p->start)) return pirls_linked_eta(p, p->start);
     const double values[] = {mean, log(mean), 1 / mean, sqrt(variance), 0.5, 1};
     bool unit = p->link != PIRLS_LINK_POWER && isnan(pirls_links[p->link].power);
     if (role >= ZERO && (unit || p->link == PIRLS_LINK_identity || p->link == PIRLS_LINK_log))
-        return role == ZERO ? 0 : k - 0.5 * width;
+        return role == ZERO ? 0 : k;
     double value = role >= ZERO ? 1 : values[role];
     return eta_near(p, unit && !(value - p->shift > 0 && value - p->shift < 1) ? p->shift + 0.5
                                                                                : value);
@@ -46,8 +46,11 @@ int pirls_likelihood_starts(const pirls_likelihood_code *code, double mean, doub
     }
     for (int g = 0; g < PIRLS_MAX_STARTS; g++) {
         for (int k = 0; k < width; k++)
-            etas[count][k] = guess(&own->predictors[k], k ? guesses[g].others : guesses[g].first, k,
-                                   width, mean, variance);
+            etas[count][k] = guess(&own->predictors[k],
+                                   k > 1 ? guesses[g].others
+                                   : k   ? guesses[g].second
+                                         : guesses[g].first,
+                                   k, mean, variance);
         int same = 0;
         while (memcmp(etas[same], etas[count], (size_t)width * sizeof **etas) != 0) same++;
         count += same == count;

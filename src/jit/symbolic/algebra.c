@@ -196,11 +196,12 @@ static bool collect(list *terms) {
     return cancelled && finite;
 }
 
-static pirls_id build_sum(pirls_graph *graph, const list *terms) {
+pirls_id pirls_sym_sum(pirls_graph *graph, const list *terms) {
     pirls_id sum = NODE_ZERO;
     for (int k = 0; k < terms->count; k++) {
+        if (terms->items[k].weight == 0) continue;
         pirls_id term = pirls_sym_scale(graph, terms->items[k].weight, terms->items[k].id);
-        sum = k == 0 ? term : pirls_graph_op(graph, OP_ADD, sum, term);
+        sum = sum == NODE_ZERO ? term : pirls_graph_op(graph, OP_ADD, sum, term);
     }
     return sum;
 }
@@ -255,7 +256,7 @@ static pirls_id fold_ratio(pirls_graph *graph, double constant, item term) {
     list terms =
         pirls_sym_flatten(graph, OP_ADD, (list){2, {{node.a, constant}, {above, term.weight}}});
     if (!collect(&terms)) return NODE_ZERO;
-    return pirls_sym_multiply(graph, build_sum(graph, &terms), inverse);
+    return pirls_sym_multiply(graph, pirls_sym_sum(graph, &terms), inverse);
 }
 
 /* The sum without its subtraction, or NODE_ZERO if no such form is known. */
@@ -279,13 +280,11 @@ pirls_id pirls_sym_add(pirls_graph *graph, pirls_id a, pirls_id b) {
     if (varies(graph, a) || varies(graph, b)) {
         list terms = pirls_sym_flatten(graph, OP_ADD, (list){2, {{a, 1}, {b, 1}}});
         bool cancelled = collect(&terms);
-        if (!graph->deriving && pirls_sym_pair_gammas(graph, &terms)) {
-            drop_zeros(&terms);
-            return build_sum(graph, &terms);
-        }
+        if (!graph->deriving && pirls_sym_pair_shapes(graph, &terms))
+            return pirls_sym_sum(graph, &terms);
         pirls_id folded = fold(graph, &terms);
         if (folded) return folded;
-        if (cancelled) return build_sum(graph, &terms);
+        if (cancelled) return pirls_sym_sum(graph, &terms);
     }
     return pirls_graph_op(graph, OP_ADD, a, b);
 }

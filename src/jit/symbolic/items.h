@@ -19,7 +19,8 @@ typedef struct list {
 
 /* Opens every item that is a `join` (OP_ADD or OP_MULTIPLY), in order, while there is room. */
 list pirls_sym_flatten(const pirls_graph *graph, int join, list open);
-/* The product of the factors whose weight is not 0. */
+/* The sum or the product of the items whose weight is not 0. */
+pirls_id pirls_sym_sum(pirls_graph *graph, const list *terms);
 pirls_id pirls_sym_product(pirls_graph *graph, const list *factors);
 /* For 1 + x gives x, and otherwise NODE_ZERO. */
 pirls_id pirls_sym_beyond_one(const pirls_graph *graph, pirls_id a);
@@ -27,7 +28,7 @@ pirls_id pirls_sym_beyond_one(const pirls_graph *graph, pirls_id a);
 pirls_id pirls_sym_share(pirls_graph *graph, pirls_id a, pirls_id b);
 
 pirls_id pirls_sym_lbeta(pirls_graph *graph, pirls_id a, pirls_id b);
-/* Joins each lgamma(a + u) - lgamma(a), and its like for lbeta, into one term. True if any was. */
-bool pirls_sym_pair_gammas(pirls_graph *graph, list *terms);
+/* Joins pairs of terms such as lgamma(a + u) - lgamma(a) into one. True if there was any. */
+bool pirls_sym_pair_shapes(pirls_graph *graph, list *terms);
 
 #endif

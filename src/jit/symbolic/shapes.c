@@ -1,5 +1,5 @@
-/* Differences of log gamma and log beta functions, in forms that keep their digits as a shape
- * grows. As written, lgamma(y + theta) - lgamma(theta) has none left once theta is 1e15. */
+/* Terms that cancel as a shape grows, joined into forms that keep their digits. As written,
+ * lgamma(y + theta) - lgamma(theta) has none left once theta is 1e15. */
 #include "jit/symbolic/algebra.h"
 #include "jit/symbolic/items.h"
 #include "jit/symbolic/parse.h"
@@ -39,7 +39,7 @@ static bool steps(pirls_graph *graph, pirls_id from, pirls_id to, pirls_id *step
     return !pirls_node_has(graph, *step, TRAIT_VARIES);
 }
 
-static bool pair(pirls_graph *graph, item *low, item *high) {
+static bool pair_gammas(pirls_graph *graph, item *low, item *high) {
     pirls_node from = pirls_node_at(graph, low->id), to = pirls_node_at(graph, high->id);
     if (low->weight == 0 || low->weight != -high->weight || from.op != to.op ||
         (from.op != OP_LGAMMA && from.op != OP_LBETA) || !(from.traits & TRAIT_VARIES))
@@ -56,7 +56,44 @@ static bool pair(pirls_graph *graph, item *low, item *high) {
     return true;
 }
 
-bool pirls_sym_pair_gammas(pirls_graph *graph, list *terms) {
+static list terms_of(const pirls_graph *graph, pirls_id sum) {
+    return pirls_sym_flatten(graph, OP_ADD, (list){1, {{sum, 1}}});
+}
+
+/* Takes `term` out of the sum, and gives its weight there. */
+static double take_out(list *terms, pirls_id term) {
+    for (item *at = terms->items; at < terms->items + terms->count; at++)
+        if (at->id == term) {
+            double weight = at->weight;
+            at->weight = 0;
+            return weight;
+        }
+    return 0;
+}
+
+/* (a + u) (b + v) - a b is u (b + v) + a v, as in (theta + y) log(theta + mu) - theta log(theta).
+ */
+static bool pair_products(pirls_graph *graph, item *low, item *high) {
+    pirls_node part = pirls_node_at(graph, low->id), whole = pirls_node_at(graph, high->id);
+    if (low == high || low->weight == 0 || part.op != OP_MULTIPLY || whole.op != OP_MULTIPLY ||
+        !pirls_node_has(graph, part.a, TRAIT_VARIES) ||
+        !pirls_node_has(graph, part.b, TRAIT_VARIES))
+        return false;
+    for (int k = 0; k < 2; k++) {
+        pirls_id a = k ? part.b : part.a;
+        list u = terms_of(graph, whole.a), v = terms_of(graph, whole.b);
+        double of_a = take_out(&u, a), of_b = take_out(&v, k ? part.a : part.b);
+        if (high->weight * of_a * of_b != -low->weight) continue;
+        pirls_id first = pirls_sym_multiply(graph, pirls_sym_sum(graph, &u), whole.b);
+        pirls_id second = pirls_sym_multiply(graph, a, pirls_sym_sum(graph, &v));
+        high->id = pirls_sym_add(graph, first, pirls_sym_scale(graph, of_a, second));
+        low->weight = 0;
+        return true;
+    }
+    return false;
+}
+
+bool pirls_sym_pair_shapes(pirls_graph *graph, list *terms) {
     bool paired = false;
     for (item *low = terms->items; low < terms->items + terms->count; low++)
         for (item *high = terms->items; high < terms->items + terms->count; high++)
@@ -64,7 +101,7 @@ bool pirls_sym_pair_gammas(pirls_graph *graph, list *terms) {
                 /* The arguments are left alone meanwhile, so this never recurses. */
                 int left = graph->rewrites;
                 graph->rewrites = 0;
-                bool found = pair(graph, low, high);
+                bool found = pair_gammas(graph, low, high) || pair_products(graph, low, high);
                 graph->rewrites = left - found;
                 paired |= found;
             }
