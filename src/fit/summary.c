@@ -98,7 +98,8 @@ static void set_coefficients(const pirls_solver *solver, pirls_fit *fit) {
         if (!separated || !separation->runaway[j]) continue;
         fit->direction[j] = separation->direction[j];
         fit->sway[j] = separation->sway[j];
-        double limit = copysign(INFINITY, fit->direction[j]);
+        /* Where either sign would do, d may hold only rounding, and the sway decides. */
+        double limit = copysign(INFINITY, fit->direction[j] + (bounded ? 0 : fit->sway[j]));
         if (!bounded || limit == solver->bounds->lower[j] || limit == solver->bounds->upper[j])
             fit->coef[j] = limit;
         fit->se[j] = NAN;

@@ -34,7 +34,7 @@ static bool is_undetermined(const pirls_fit *fit, const pirls_chunk *chunk, int6
     return (x[ALIAS] && fabs(x[ALIAS][i]) > fit->alias_cut &&
             fabs(x[ALIAS][i]) > fit->alias_cut * fabs(x[ALIAS_SIZE][i])) ||
            (x[SWAY] && fabs(x[SWAY][i]) > fit->cut &&
-            fabs(x[SWAY][i]) > fabs(x[PIRLS_PRODUCT_CUT][i]));
+            fabs(x[PIRLS_PRODUCT_CUT][i]) <= fit->cut);
 }
 
 static pirls_status predict_chunk(pirls_run *run, pirls_chunk *chunk, void *state) {
