@@ -115,3 +115,38 @@ def test_what_cannot_eliminate_is_refused_with_its_size(table):
         pirls.fit_path(table[["x", "zip"]], table.y)
     with pytest.raises(pirls.LimitError, match="with many responses"):
         pirls.fit_many(table[["x", "zip"]], table[["y"]])
+
+
+@pytest.mark.filterwarnings("ignore::pirls.SeparationWarning")
+def test_rounding_does_not_choose_the_sign_of_an_infinite_coefficient():
+    """A fleet's last aircraft is aliased. If it is never late, its like may go either way."""
+    random = np.random.default_rng(0)
+    plane = np.repeat(np.arange(300), 6)
+    late = (random.random(len(plane)) < 0.3) & (plane % 30 != 29)
+    flights = pd.DataFrame(
+        {"late": late, "x": random.normal(size=len(plane)), "fleet": plane // 30, "plane": plane}
+    )
+    fits = [
+        pirls.glm(
+            "late ~ x + C(fleet) + C(plane)", flights.sample(frac=1, random_state=k), "binomial"
+        )
+        for k in range(3)
+    ]
+    assert np.isinf(fits[0].coef).sum() > 250
+    for other in fits[1:]:
+        assert_allclose(other.coef, fits[0].coef, rtol=1e-6)
+
+
+@pytest.mark.parametrize("level", [int, "{}]:h[".format, lambda k: k / 4])
+def test_a_column_of_a_wide_term_is_found_by_its_name(level):
+    random = np.random.default_rng(0)
+    g = pd.Categorical([level(k // 4) for k in range(4 * 2100)])
+    frame = pd.DataFrame({"y": random.normal(size=len(g)), "g": g, "h": ["a", "b:"] * 4200})
+    for formula in "y ~ g", "y ~ 0 + g:h":
+        fit = pirls.glm(formula, frame)
+        chosen = [len(fit.coef) - 1, 1, 1234]
+        names = [fit.names[j] for j in chosen]
+        assert_array_equal(fit.conf_int(columns=names), fit.conf_int()[chosen])
+        for wrong in names[0][:-1], names[0].replace("[", "[0", 1), names[1].replace("]", " ]", 1):
+            with pytest.raises(pirls.ArgumentError, match="`columns`"):
+                fit.cov(columns=wrong)

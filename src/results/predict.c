@@ -33,8 +33,7 @@ static bool is_undetermined(const pirls_fit *fit, const pirls_chunk *chunk, int6
     const double *const *x = chunk->product;
     return (x[ALIAS] && fabs(x[ALIAS][i]) > fit->alias_cut &&
             fabs(x[ALIAS][i]) > fit->alias_cut * fabs(x[ALIAS_SIZE][i])) ||
-           (x[SWAY] && fabs(x[SWAY][i]) > fit->cut &&
-            fabs(x[PIRLS_PRODUCT_CUT][i]) <= fit->cut);
+           (x[SWAY] && fabs(x[SWAY][i]) > fit->cut && fabs(x[PIRLS_PRODUCT_CUT][i]) <= fit->cut);
 }
 
 static pirls_status predict_chunk(pirls_run *run, pirls_chunk *chunk, void *state) {

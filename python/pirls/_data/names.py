@@ -4,10 +4,10 @@ import bisect
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from pirls._data.levels import Levels
+from pirls._data.levels import FEW, Levels
 
 
 class Labels(NamedTuple):
@@ -47,11 +47,53 @@ class TermNames(NamedTuple):
         return (":".join([each[k] for k in places]) for each in chosen)
 
 
+def _finder(fields: Levels) -> Callable[[str], list[int]]:
+    """The positions of the fields that are written as a text."""
+    index = fields.values
+    kind = getattr(index, "inferred_type", None)
+    if kind not in ("integer", "string") or not index.is_unique:
+        places: dict[str, list[int]] = {}
+        for j, each in enumerate(fields):
+            places.setdefault(f"{each}", []).append(j)
+        return lambda text: places.get(text, [])
+
+    def find(text: str) -> list[int]:
+        try:
+            value = int(text) if kind == "integer" else text
+            return [index.get_loc(value)] if str(value) == text else []
+        except (KeyError, ValueError, OverflowError):
+            return []
+
+    return find
+
+
+class _Reader:
+    """Finds the columns of a wide term by taking a name apart, so that no others are made."""
+
+    def __init__(self, term: TermNames) -> None:
+        self._labels, self._finders = term.variables, [_finder(x.fields) for x in term.variables]
+        widths = [len(term.variables[k].fields) for k in term.order]
+        self._strides = {k: math.prod(widths[:at]) for at, k in enumerate(term.order)}
+
+    def columns(self, text: str, k: int = 0) -> Iterator[int]:
+        """From the labels of variable `k` on. A field may itself hold what ends a label."""
+        _, before, after = self._labels[k]
+        if not text.startswith(before):
+            return
+        text, is_last = text[len(before) :], k == len(self._labels) - 1
+        ends = [len(text)] if is_last else [at for at, x in enumerate(text) if x == ":"]
+        for end in ends:
+            if text.endswith(after, 0, end):
+                for field in self._finders[k](text[: end - len(after)]):
+                    rest = [0] if is_last else self.columns(text[end + 1 :], k + 1)
+                    yield from (field * self._strides[k] + each for each in rest)
+
+
 class Names(Sequence[str]):
     def __init__(self, terms: Sequence[TermNames]) -> None:
         self.terms = terms
         self._starts = [0, *itertools.accumulate(each.width for each in terms)]
-        self._read: dict[str, dict[str, list[int]]] = {}
+        self._read: dict[str, tuple[dict[str, list[int]], dict[int, _Reader]]] = {}
 
     @classmethod
     def of(cls, names: Sequence[str]) -> "Names":
@@ -88,19 +130,27 @@ class Names(Sequence[str]):
             terms.setdefault(each.variables[0].before, []).append(k)
         return terms
 
-    def _columns(self, start: str) -> dict[str, list[int]]:
+    def _columns(self, start: str, name: str) -> Iterator[int]:
         if start not in self._read:
             columns: dict[str, list[int]] = {}
+            wide = {
+                k: _Reader(x) for k in self._by_start[start] if (x := self.terms[k]).width > FEW
+            }
             for k in self._by_start[start]:
-                for j, name in enumerate(self.terms[k].names(), self._starts[k]):
-                    columns.setdefault(name, []).append(j)
-            self._read[start] = columns
-        return self._read[start]
+                for j, each in enumerate(
+                    () if k in wide else self.terms[k].names(), self._starts[k]
+                ):
+                    columns.setdefault(each, []).append(j)
+            self._read[start] = columns, wide
+        columns, wide = self._read[start]
+        yield from columns.get(name, ())
+        for k, reader in wide.items():
+            yield from (self._starts[k] + j for j in reader.columns(name))
 
     def find(self, name: str) -> list[int]:
-        """The columns of that name. Only the terms that it could belong to have theirs made."""
+        """The columns of that name. Only the terms that it could belong to are looked at."""
         starts = [name[:k] for k in range(len(name) + 1) if name[:k] in self._by_start]
-        return sorted(j for start in starts for j in self._columns(start).get(name, ()))
+        return sorted(j for start in starts for j in self._columns(start, name))
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and bool(self.find(name))
