@@ -1,6 +1,8 @@
 #include "base/widest.h"
 
-enum { LEAST_LEVELS = 256 };
+/* Between these numbers of levels, the rows decide. Elimination saves factoring the whole matrix,
+ * and adds to each entry of each row about as much as ENTRY_WORK of the columns' cube. */
+enum { LEAST_LEVELS = 256, SURE_LEVELS = 2048, ENTRY_WORK = 100 };
 
 const pirls_block *pirls_data_widest(const pirls_data *data) {
     const pirls_block *widest = NULL;
@@ -13,10 +15,17 @@ const pirls_block *pirls_data_widest(const pirls_data *data) {
     return widest;
 }
 
+static bool pays(const pirls_data *data, int64_t levels) {
+    double p = (double)data->columns, q = p - (double)levels;
+    if (levels < LEAST_LEVELS || 3 * levels < data->columns) return false;
+    return levels >= SURE_LEVELS ||
+           p * p * p - q * q * q >= ENTRY_WORK * (double)data->rows * pirls_data_row_entries(data);
+}
+
 const pirls_block *pirls_data_large(const pirls_data *data) {
     const pirls_block *widest = pirls_data_widest(data);
-    bool pays = widest && widest->width >= LEAST_LEVELS && 3 * widest->width >= data->columns;
-    return pays || data->columns > PIRLS_MAX_COLUMNS ? widest : NULL;
+    if (!widest) return NULL;
+    return data->columns > PIRLS_MAX_COLUMNS || pays(data, widest->width) ? widest : NULL;
 }
 
 static void release(void *others) { pirls_data_destroy(others); }
