@@ -85,11 +85,15 @@ computes_alike <- function(family, spec) {
 
 # TRUE if the family has the core's likelihood, FALSE if it has none, and NULL if it has another.
 has_likelihood <- function(family, spec) {
-  if (spec$name == "tweedie") return(FALSE)
   rows <- probe_rows(spec)
   aic <- function(of) of$aic(rows$y, rep(1, 4L), rows$mu, rows$weights, 5)
   actual <- aic(family)
   if (is.na(actual)) return(FALSE)
+  if (spec$name == "tweedie") {
+    power <- spec$params[[1L]]
+    known <- power < 2 && isNamespaceLoaded("mgcv")
+    return(known && agree(actual, aic(mgcv::Tweedie(power)), 1e-5))
+  }
   expected <- if (spec$name == "negative_binomial") {
     -2 * sum(rows$weights * stats::dnbinom(rows$y, spec$params[[1L]], mu = rows$mu, log = TRUE))
   } else {

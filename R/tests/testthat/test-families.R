@@ -21,6 +21,7 @@ test_that("the families that R lacks agree with mgcv", {
   skip_if_not_installed("mgcv")
   fits <- both(glm(y ~ x + a, mgcv::Tweedie(1.4, "log"), mixed))
   expect_same(fits, function(fit) coef(summary(fit)))
+  expect_same(fits, AIC)
   own <- pirls(y ~ x + a, pirls_family("tweedie", power = 1.4), mixed)
   expect_equal(coef(summary(own)), coef(summary(fits$ours)))
 
