@@ -51,6 +51,7 @@ session <- new.env(parent = emptyenv())
 
 # CRAN lets a package keep a bounded cache under R_user_dir(), but a check must leave nothing there.
 .onLoad <- function(libname, pkgname) { # nolint: object_name_linter.
+  list2env(.Call("limits", PACKAGE = "pirls"), topenv())
   checking <- nzchar(Sys.getenv("_R_CHECK_PACKAGE_NAME_"))
   session$cache <-
     if (checking) file.path(tempdir(), "pirls") else tools::R_user_dir("pirls", "cache")

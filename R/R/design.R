@@ -10,8 +10,6 @@
 #
 # The block of a term also says whether that has a `numeric` variable.
 
-max_factors <- 4L
-
 new_design <- function(blocks, rows, row_names, names, assign = NULL, contrasts = NULL) {
   structure(
     list(blocks = blocks, rows = rows, row_names = row_names, names = names),

@@ -1,8 +1,7 @@
 # Models and matrices that are too large are refused before any time goes into them.
 
-# Those of pirls.h. The widest term of factors has the second to itself.
-max_columns <- 32768
-max_levels <- 16777216
+# Those of pirls.h, which .onLoad() reads. The widest term of factors has the second to itself.
+max_columns <- max_levels <- max_factors <- NULL
 
 counted <- function(x) {
   format(x, big.mark = ",", scientific = any(x >= 1e15), trim = TRUE, digits = 3L)

@@ -21,12 +21,21 @@ static SEXP release(void) {
     return R_NilValue;
 }
 
+static SEXP limits(void) {
+    SEXP result = PROTECT(r_list(3));
+    r_put(result, "max_columns", Rf_ScalarReal(PIRLS_MAX_COLUMNS));
+    r_put(result, "max_levels", Rf_ScalarReal(PIRLS_MAX_LEVELS));
+    r_put(result, "max_factors", Rf_ScalarInteger(PIRLS_MAX_FACTORS));
+    UNPROTECT(1);
+    return result;
+}
+
 #define PLAIN(name, function, count) {name, (DL_FUNC)(void (*)(void))(function), count},
 #define ENTRY(name) PLAIN(#name, call_##name, 1)
 #define VALUE(name, count) PLAIN(#name, r_##name, count)
 #define VALUES                                                                                     \
     VALUE(lazy, 5) VALUE(stand_in, 2) VALUE(state_of, 1) VALUE(copy, 1) VALUE(addresses, 1)
-static const R_CallMethodDef routines[] = {PLAIN("release", release, 0)
+static const R_CallMethodDef routines[] = {PLAIN("release", release, 0) PLAIN("limits", limits, 0)
                                                VALUES ROUTINES(ENTRY){NULL, NULL, 0}};
 
 attribute_visible void R_init_pirls(DllInfo *library) {
