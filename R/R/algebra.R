@@ -33,8 +33,14 @@ has_powers <- function(value) {
   if (is.numeric(value)) !all(value %in% c(0, 1, NA)) else !is.logical(value) && !is_text(value)
 }
 
+is_plain_sum <- function(expr) {
+  names <- all.names(expr)
+  sum(names != "+") == length(all.vars(expr, unique = FALSE))
+}
+
 # `removals` says whether to refuse the removal of a term that is not there.
 check_algebra <- function(formula, data = NULL, removals = TRUE) {
+  if (is_plain_sum(formula[[length(formula)]])) return(invisible())
   value_of <- function(expr) {
     tryCatch(on_trial(eval(expr, data, environment(formula))), error = function(e) NULL)
   }

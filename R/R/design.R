@@ -11,10 +11,10 @@
 # The block of a term also says whether that has a `numeric` variable.
 
 new_design <- function(blocks, rows, row_names, names, assign = NULL, contrasts = NULL) {
-  structure(
-    list(blocks = blocks, rows = rows, row_names = row_names, names = names),
-    assign = assign, contrasts = contrasts, class = "pirls_design"
-  )
+  `attributes<-`(list(blocks, rows, row_names, names), list(
+    names = c("blocks", "rows", "row_names", "names"), assign = assign, contrasts = contrasts,
+    class = "pirls_design"
+  ))
 }
 
 # The core wants a column even of a model that has none. One of zeros is aliased, and drops out.

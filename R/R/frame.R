@@ -7,7 +7,7 @@ as_formula <- function(x, home) {
 
 # The arguments of a call that are looked up in the data.
 row_arguments <- function(call) {
-  as.list(call)[intersect(c("subset", "weights", "etastart", "mustart", "offset"), names(call))]
+  as.list(call)[match(c("subset", "weights", "etastart", "mustart", "offset"), names(call), 0L)]
 }
 
 as_data <- function(data, name) {
@@ -79,8 +79,14 @@ coded_frame <- function(model, data, action) {
   if (!is.null(subset)) extras$subset <- NULL
   frame <- assemble_frame(model$terms, model$values, extras, data, if (is.null(class)) action)
   if (!is.null(class)) frame <- drop_incomplete(frame, class, text, subset)
-  for (k in text) if (is.character(.subset2(frame, k))) frame[[k]] <- text_factor(frame[[k]])
-  frame
+  recast(frame, text, is.character, text_factor)
+}
+
+# The frame with change() made to those of the columns `at` that pass a `test`.
+recast <- function(frame, at, test, change) {
+  columns <- unclass(frame)
+  for (k in at) if (test(columns[[k]])) columns[[k]] <- change(columns[[k]])
+  `class<-`(columns, oldClass(frame))
 }
 
 is_plain_subset <- function(subset, values) {
@@ -90,10 +96,7 @@ is_plain_subset <- function(subset, values) {
 
 with_text <- function(frame, text = as.character) {
   classes <- attr(attr(frame, "terms"), "dataClasses")
-  for (k in which(names(frame) %in% names(classes)[classes == "character"])) {
-    if (is.factor(.subset2(frame, k))) frame[[k]] <- text(.subset2(frame, k))
-  }
-  frame
+  recast(frame, which(names(frame) %in% names(classes)[classes == "character"]), is.factor, text)
 }
 
 # model.frame() on values that are already there.
@@ -102,9 +105,9 @@ assemble_frame <- function(terms, values, extras, data, action) {
   symbols <- lapply(keys, as.name)
   source <- stats::setNames(c(values, extras), keys)
   if (is.data.frame(data)) attr(source, "row.names") <- .row_names_info(data, 0L)
-  lookup <- structure(terms, predvars = as.call(c(quote(list), symbols[seq_along(values)])))
+  lookup <- `attr<-`(terms, "predvars", as.call(c(quote(list), symbols[seq_along(values)])))
   frame <- eval(as.call(c(
-    quote(stats::model.frame), alist(lookup, source, na.action = action),
+    quote(stats::model.frame.default), expression(lookup, source, na.action = action),
     stats::setNames(symbols[length(values) + seq_along(extras)], names(extras))
   )))
   attr(attr(frame, "terms"), "predvars") <- attr(terms, "predvars")
@@ -183,16 +186,13 @@ check_complete <- function(frame) {
 
 # The frame with its predictors as the core reads them: strings as factors.
 plain_predictors <- function(frame, terms) {
-  for (k in predictor_positions(terms)) {
-    if (is.character(.subset2(frame, k))) frame[[k]] <- text_factor(frame[[k]])
-  }
-  frame
+  recast(frame, predictor_positions(terms), is.character, text_factor)
 }
 
 # The component `xlevels`, from such a frame.
 factor_levels <- function(frame) {
   predictors <- .subset(frame, predictor_positions(attr(frame, "terms")))
-  if (length(predictors)) lapply(Filter(is.factor, predictors), levels)
+  if (length(predictors)) lapply(predictors[vapply(predictors, is.factor, NA)], levels)
 }
 
 predictor_positions <- function(terms) {

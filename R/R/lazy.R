@@ -99,7 +99,8 @@ with_lazy_rows <- function(fit, frame, has_offset) {
 }
 
 lazy_decomposition <- function(fit, state) {
-  pivot <- order(is.na(fit$coefficients))
+  aliased <- unname(is.na(fit$coefficients))
+  pivot <- c(which(!aliased), which(aliased))
   columns <- names(fit$coefficients)[pivot]
   size <- c(qr_height(fit), length(columns))
   used <- lazy("character", size[[1L]], state("used_row_names"))

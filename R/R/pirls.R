@@ -12,7 +12,7 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
   action <- if (!missing(na.action)) list(na.action)
   spec <- family_spec(family)
   chosen <- function() {
-    named <- mget(intersect(c("select", "firth", "backend"), names(call)), inherits = TRUE)
+    named <- mget(names(call)[names(call) %in% c("select", "firth", "backend")], inherits = TRUE)
     as_settings(c(control, list(...), named))
   }
   joint <- joint_spec(spec, formulas, call$columns)
@@ -39,7 +39,8 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
   restraints <- as_restraints(inputs$design, penalty, penalties, lower, upper)
   bases <- placed_bases(terms, inputs$design)
   restraints <- add_basis_penalties(restraints, bases)
-  fit <- fit_inputs(inputs, family, spec, settings, attr(terms, "intercept"), start, restraints)
+  intercept <- attr(terms, "intercept")
+  fit <- unclass(fit_inputs(inputs, family, spec, settings, intercept, start, restraints))
   check_singular(fit, singular.ok)
   fit$term_edf <- term_edf(fit, inputs$design)
   if (length(bases)) fit$core$bases <- bases
@@ -50,17 +51,17 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
     fit$x <- stats::model.matrix(terms, plain, contrasts)
   }
   fit$na.action <- attr(frame, "na.action")
-  fit <- c(unclass(fit), list(
+  fit <- c(fit, list(
     call = call, formula = formula, terms = terms, method = "pirls_fit",
     control = stats::glm.control(settings$epsilon, settings$maxit, settings$trace),
     contrasts = attr(inputs$design, "contrasts"), xlevels = factor_levels(plain)
   ))
-  fit <- as_glm(with_rows(fit, frame, data, !is.null(inputs$response$offset), kept))
+  fit <- with_rows(fit, frame, data, !is.null(inputs$response$offset), kept)
   live <- state_of(.subset2(fit, "model"))$live
   if (!is.null(live)) live$mirrors <- inputs$design$mirrors
   warn_of_outcome(fit)
   warn_of_ties(fit)
-  fit
+  as_glm(fit)
 }
 
 # With `model = FALSE` a fit holds nothing by row, not even lazily, since that would hold the frame.
@@ -89,7 +90,8 @@ own_classes <- function(fit) {
 }
 
 as_glm <- function(fit) {
-  structure(fit[order(match(names(fit), glm_components))], class = c(own_classes(fit), "glm", "lm"))
+  at <- c(match(glm_components, names(fit), 0L), which(!names(fit) %in% glm_components))
+  `class<-`(fit[at], c(own_classes(fit), "glm", "lm"))
 }
 
 check_method <- function(method) {

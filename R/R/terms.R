@@ -3,7 +3,7 @@
 term_edf <- function(fit, design) {
   assign <- attr(design, "assign")
   labels <- c("(Intercept)", design$labels)[unique(assign) + 1L]
-  stats::setNames(c(rowsum(unname(fit$column_edf), assign)), labels)
+  stats::setNames(c(rowsum.default(unname(fit$column_edf), assign, FALSE)), labels)
 }
 
 smooth_table <- function(fit) {

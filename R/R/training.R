@@ -47,8 +47,8 @@ watched_columns <- function(fit, frame) {
   if (is.null(frame) || anyNA(fit$coefficients) || fit$core$observations < nrow(frame)) {
     return(list())
   }
-  factors <- attr(fit$terms, "factors")
-  Filter(is.double, .subset(frame, if (length(factors)) which(rowSums(factors) > 0) else 0L))
+  used <- .subset(frame, which(is_used(fit$terms)))
+  used[vapply(used, is.double, NA)]
 }
 
 live_data <- function(live, at = seq_along(live$held)) {

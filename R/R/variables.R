@@ -23,7 +23,7 @@ evaluate_terms <- function(terms, data, extras, given = list()) {
   outside <- lapply(c(variables$predictors, variables$offset), `[[`, "mark")
   if (any(lengths(outside) > 0L)) variables$marks <- marks(data)
   if (is.null(attr(terms, "predvars"))) check_variables(terms, nodes, variables$predictors, scope)
-  for (name in setdiff(names(more), "subset")) {
+  for (name in names(more)[names(more) != "subset"]) {
     check_row_order(names(more[[name]]$value), attr(data, "row.names"), sprintf("`%s`", name))
   }
   kept <- c(Map(response_expression, nodes[!predictors], exprs[!predictors]),
@@ -44,13 +44,20 @@ count_rows <- function(exprs, scope) {
 }
 
 is_column <- function(expr) {
+  if (is.symbol(expr)) return(TRUE)
   all(setdiff(all.names(expr), all.vars(expr)) %in% c("$", "[", "[[", "I", "get"))
+}
+
+# Whether each variable is in some term.
+is_used <- function(terms) {
+  factors <- attr(terms, "factors")
+  if (length(factors)) .rowSums(factors, nrow(factors), ncol(factors)) > 0 else FALSE
 }
 
 check_variables <- function(terms, nodes, records, scope) {
   values <- lapply(nodes, `[[`, "value")
   written <- as.list(attr(terms, "variables"))[-1L]
-  used <- if (length(attr(terms, "factors"))) rowSums(attr(terms, "factors")) > 0 else FALSE
+  used <- is_used(terms)
   for (k in which(used & vapply(written, is_column, NA))) {
     check_row_order(names(values[[k]]), attr(scope$data, "row.names"), deparse1(written[[k]]))
     check_text(values[[k]], deparse1(written[[k]]), attr(scope$data, "row.names"))
@@ -70,6 +77,8 @@ check_variables <- function(terms, nodes, records, scope) {
 own_predictors <- function(nodes, records, used, scope) {
   response <- nodes[[1L]]
   predictors <- nodes[-1L]
+  columns <- vapply(nodes, function(x) if (is.symbol(x$expr)) as.character(x$expr) else "", "")
+  if (!anyDuplicated(columns) && all(columns %in% names(scope$data))) return(FALSE)
   if (approximates(response, records[used], scope)) return(logical(length(used)))
   sole <- vapply(seq_along(records), FUN.VALUE = "", function(k) {
     reads <- records[[k]]$reads
