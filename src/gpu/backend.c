@@ -9,6 +9,8 @@
 #include "gpu/apart.h"
 #include "gpu/dense/factor.h"
 #include "gpu/entries.h"
+#include "gpu/joint/pass.h"
+#include "gpu/joint/plan.h"
 #include "gpu/query.h"
 #include "gpu/resident.h"
 #include "gpu/rowwise.h"
@@ -44,26 +46,30 @@ static double host_bytes(const pirls_array *array) {
 
 static double compilation(const pirls_gpu_device *device, const pirls_problem *problem) {
     if (!problem->family) return 0;
-    const char *code =
-        device ? pirls_family_device_code(problem->family, problem->curvature) : NULL;
-    return code && pirls_gpu_has_family(device, code) ? 0 : COMPILATION;
+    bool joint = problem->data->joint;
+    const char *code = !device ? NULL
+                       : joint ? pirls_likelihood_device_code(problem->family)
+                               : pirls_family_device_code(problem->family, problem->curvature);
+    return code && pirls_gpu_has_family(device, code) ? 0 : joint ? 3 * COMPILATION : COMPILATION;
 }
 
 static pirls_cost gpu_cost(const pirls_problem *problem) {
     const pirls_data *data = problem->data;
     const pirls_gpu_design *design = pirls_gpu_design_of(problem);
-    pirls_cost cost = design->cost(data);
+    pirls_cost cost = data->joint ? pirls_gpu_joint_cost(data, design) : design->cost(data);
     pirls_cuda_state state = pirls_cuda_status();
     if (state == PIRLS_CUDA_ABSENT || state == PIRLS_CUDA_FORKED) {
         cost.setup = INFINITY;
         return cost;
     }
     const pirls_gpu_device *device = pirls_gpu_device_find(problem->context->device);
-    if (device && pirls_gpu_is_resident(device, data, design)) cost.setup = 0;
+    if (device && pirls_gpu_is_resident(device, pirls_data_base(data), design)) cost.setup = 0;
     if (device && !device->target.tensor) {
         /* Both by one power of two, which keeps their ratio to the bit. */
         double entries = pirls_data_row_entries(data);
-        double seconds = (double)data->rows * (entries * entries + 400) / SLOW_RATE;
+        double seconds = (double)data->rows *
+                         (entries * entries + 400 * (data->joint ? data->joint->count : 1)) /
+                         SLOW_RATE;
         double slower = exp2(round(log2(fmax(seconds / cost.gram_pass, 1))));
         cost.gram_pass *= slower;
         cost.gradient_pass *= slower;
@@ -72,6 +78,10 @@ static pirls_cost gpu_cost(const pirls_problem *problem) {
     const pirls_response *response = &problem->response;
     double bytes =
         host_bytes(&response->y) + host_bytes(&response->weights) + host_bytes(&response->offset);
+    for (int k = 0; k < pirls_gpu_joint_arrays(data->joint); k++) {
+        const pirls_array array = pirls_gpu_joint_array(data->joint, k);
+        bytes += host_bytes(&array);
+    }
     cost.upload = cost.setup;
     cost.start = compilation(device, problem) + (device ? 0 : START_UP);
     cost.setup += pirls_gpu_dense_cost(0, 0, 0, bytes).setup + cost.start +
@@ -88,7 +98,7 @@ static pirls_status open_problem(pirls_gpu *gpu, pirls_problem *problem,
     if (!state->division)
         PIRLS_TRY(pirls_gpu_settle(gpu, problem->data, design, &problem->response, state, error));
     problem->state = state;
-    if (problem->family)
+    if (problem->family && !problem->data->joint)
         state->family = pirls_family_device_code(problem->family, problem->curvature);
     return state->division ? pirls_gpu_divided_open(problem, error) : PIRLS_OK;
 }
@@ -115,7 +125,10 @@ static void gpu_close(pirls_problem *problem) { problem->state = NULL; }
 static pirls_gpu_rows rows_of(const pirls_gpu_problem *problem, const pirls_request *request) {
     const pirls_point *point = &request->point;
     pirls_gpu_call call = {.stage = request->stage, .dispersion = request->dispersion};
-    if (point->params) memcpy(call.params, point->params, sizeof call.params);
+    const double *params = problem->whole->joint && problem->gpu->family
+                               ? pirls_family_params(problem->gpu->family)
+                               : point->params;
+    if (params) memcpy(call.params, params, sizeof call.params);
     memcpy(call.step, request->step, sizeof call.step);
     call.skipped = point->events_only ? point->usual : NAN;
     call.origin = problem->origin;
@@ -168,10 +181,27 @@ static void read_sums(pirls_context *context, const double *result, int64_t p, p
     if (sums->gram) pirls_team_copy_upper(context, (int)p, result + p, sums->gram);
 }
 
+/* Runs the sums or the ladder of a joint design, whose result has `size` values. */
+static pirls_status run_joint(const pirls_gpu_problem *problem, const pirls_request *request,
+                              int64_t size, const double **result, pirls_error *error) {
+    void *outbox = NULL;
+    PIRLS_TRY(pirls_gpu_outbox(problem->gpu, size * sizeof(double), &outbox, error));
+    *result = outbox;
+    PIRLS_TRY(pirls_gpu_joint_pass(problem, request, rows_of(problem, request), outbox, error));
+    return pirls_gpu_run(problem->gpu, error);
+}
+
 static pirls_status pass(pirls_gpu_problem *problem, const pirls_request *request,
                          pirls_reply *reply, pirls_error *error) {
+    const double *result = NULL;
+    if (problem->whole->joint) {
+        int64_t p = pirls_request_width(request, problem->whole->columns);
+        PIRLS_TRY(run_joint(problem, request, PIRLS_GPU_TOTALS + p + (request->gram ? p * p : 0),
+                            &result, error));
+        read_sums(problem->gpu->context, result, p, &reply->sums);
+        return PIRLS_OK;
+    }
     if (request->point.intercept_only) {
-        const double *result = NULL;
         PIRLS_TRY(run_sum(problem, PIRLS_GPU_TERMS, request, &result, error));
         read_sums(NULL, result, 1, &reply->sums);
         return PIRLS_OK;
@@ -202,7 +232,9 @@ static pirls_status pass(pirls_gpu_problem *problem, const pirls_request *reques
 static pirls_status ladder(pirls_gpu_problem *problem, const pirls_request *request,
                            pirls_reply *reply, pirls_error *error) {
     const double *result = NULL;
-    PIRLS_TRY(run_sum(problem, PIRLS_GPU_LADDER, request, &result, error));
+    PIRLS_TRY(problem->whole->joint
+                  ? run_joint(problem, request, PIRLS_GPU_LADDER_TOTALS, &result, error)
+                  : run_sum(problem, PIRLS_GPU_LADDER, request, &result, error));
     for (int k = 0; k < request->rungs; k++) {
         reply->ladder.deviance[k] = result[k];
         reply->ladder.flags[k] = (unsigned)result[PIRLS_GPU_RUNG_FLAGS + k];

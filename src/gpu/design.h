@@ -6,10 +6,11 @@
 #define PIRLS_GPU_DESIGN_H
 
 #include "gpu/driver/session.h"
+#include "pass/joint.h"
 
 typedef struct pirls_gpu_design pirls_gpu_design;
 
-/* An open problem. */
+/* An open problem. For a joint design, `data` is the base and `whole` is that design. */
 typedef struct pirls_gpu_problem {
     pirls_gpu *gpu;
     const pirls_data *data;
@@ -17,6 +18,7 @@ typedef struct pirls_gpu_problem {
     const void *resident; /* from the design's `upload` */
     const char *family;   /* device code in the problem's curvature, or NULL */
     pirls_gpu_array y, weights, offset;
+    pirls_gpu_array arrays[PIRLS_MAX_ETAS + PIRLS_MAX_PREDICTORS]; /* see pirls_gpu_joint_array */
     /* From pirls_gpu_mask: each row's mark, or NULL, and the weights that passes then read. */
     unsigned char *marks;
     pirls_gpu_array masked;
@@ -51,6 +53,7 @@ typedef struct pirls_gpu_pass {
 typedef struct pirls_gpu_columns {
     pirls_gpu_matrix x;
     const char *generated, *loader;
+    const int *ranks; /* on the host: NULL, or each column's place in the working order */
 } pirls_gpu_columns;
 
 struct pirls_gpu_design {
@@ -73,6 +76,14 @@ struct pirls_gpu_design {
     /* X beta, without the offset. */
     pirls_status (*product)(const pirls_gpu_problem *problem, pirls_gpu_span span,
                             const double *beta, double *eta, pirls_error *error);
+    /* The gradient of `result` and, unless `weight` is NULL, its Gram matrix, from given terms.
+     * There is no factor apart, and the span is one that any `panel` has returned. */
+    pirls_status (*cross)(const pirls_gpu_problem *problem, pirls_gpu_span span,
+                          const double *gradient, const double *weight, double *result,
+                          pirls_error *error);
+    /* Optional. The part of `whole` that starts where the `wanted` one does. */
+    pirls_gpu_span (*panel)(const pirls_gpu_problem *problem, pirls_gpu_span whole,
+                            pirls_gpu_span wanted);
     /* The rows as column-major doubles. */
     pirls_status (*expand)(const pirls_gpu_problem *problem, pirls_gpu_span span, double *out,
                            int64_t leading, pirls_error *error);
@@ -104,6 +115,9 @@ pirls_status pirls_gpu_terms(const pirls_gpu_problem *problem, const pirls_gpu_r
 pirls_status pirls_gpu_queue_parts(pirls_gpu *gpu, pirls_cu_function kernel, pirls_gpu_shape shape,
                                    pirls_gpu_tile_args arguments, pirls_gpu_gather_args gather,
                                    int panels, pirls_error *error);
+
+/* How many blocks should share the rows of each of some panels, if so many run at once. */
+int64_t pirls_gpu_slices(int64_t processors, int64_t panels, int64_t rows);
 
 /* Whether the columns are few enough for pirls_gpu_fused. */
 bool pirls_gpu_fuses(const pirls_gpu *gpu, const pirls_gpu_columns *columns);

@@ -18,7 +18,7 @@ static pirls_status launch(pirls_gpu *gpu, const pirls_family *family, const cha
     pirls_cu_function kernel = NULL;
     void *memory = NULL;
     gpu->family = family;
-    PIRLS_TRY(pirls_gpu_kernel(gpu, &(pirls_gpu_source){.family = source},
+    PIRLS_TRY(pirls_gpu_kernel(gpu, &(pirls_gpu_source){.likelihood = source},
                                pirls_family_kernel_name(family), &kernel, error));
     PIRLS_TRY(pirls_gpu_scratch(
         gpu, PIRLS_GPU_PER_ROW,

@@ -12,9 +12,10 @@ typedef struct copy {
 } copy;
 
 const pirls_gpu_design *pirls_gpu_design_of(const pirls_problem *problem) {
-    const pirls_data *data = problem->data;
+    const pirls_data *data = pirls_data_base(problem->data);
     if (data->block_count == 1 && data->blocks->kind == PIRLS_BLOCK_MATRIX)
         return &pirls_gpu_dense_design;
+    if (problem->data->joint) return &pirls_gpu_table_design;
     if (problem->eliminates || data->columns > PIRLS_MAX_COLUMNS) return &pirls_gpu_apart_design;
     if (problem->keeps_all) return &pirls_gpu_table_design;
     pthread_mutex_lock(&data->notes->lock);
@@ -90,11 +91,42 @@ pirls_status pirls_gpu_settle_response(pirls_gpu *gpu, const pirls_response *res
     return settle_array(gpu, &response->offset, "offset", PIRLS_GPU_OFFSET, &out->offset, error);
 }
 
-pirls_status pirls_gpu_settle(pirls_gpu *gpu, const pirls_data *data,
+static size_t room_for(pirls_array array, int64_t rows) {
+    if (!array.values || array.memory == PIRLS_DEVICE) return 0;
+    return (pirls_type_bytes(array.type, rows) + 255) / 256 * 256;
+}
+
+pirls_status pirls_gpu_settle_arrays(pirls_gpu *gpu, const pirls_joint *joint, int64_t first,
+                                     int64_t rows, pirls_gpu_problem *out, pirls_error *error) {
+    size_t bytes = 0;
+    void *memory = NULL;
+    for (int k = 0; k < pirls_gpu_joint_arrays(joint); k++)
+        bytes += room_for(pirls_gpu_joint_array(joint, k), rows);
+    if (bytes) PIRLS_TRY(pirls_gpu_scratch(gpu, PIRLS_GPU_ARRAYS, bytes, &memory, error));
+    for (int k = 0; k < pirls_gpu_joint_arrays(joint); k++) {
+        const pirls_array array = pirls_gpu_joint_array(joint, k);
+        out->arrays[k] = (pirls_gpu_array){array.values, array.type};
+        if (!array.values) continue;
+        if (array.memory == PIRLS_DEVICE) {
+            PIRLS_TRY(pirls_gpu_check_array(gpu->device, &array,
+                                            k < joint->count ? "offset" : "column", error));
+            continue;
+        }
+        out->arrays[k].values = memory;
+        PIRLS_TRY(pirls_gpu_upload(gpu, memory,
+                                   (const char *)array.values + pirls_type_bytes(array.type, first),
+                                   pirls_type_bytes(array.type, rows), error));
+        memory = (char *)memory + room_for(array, rows);
+    }
+    return PIRLS_OK;
+}
+
+pirls_status pirls_gpu_settle(pirls_gpu *gpu, const pirls_data *whole,
                               const pirls_gpu_design *design, const pirls_response *response,
                               pirls_gpu_problem *out, pirls_error *error) {
+    const pirls_data *data = pirls_data_base(whole);
     /* The caller's device arrays may still be being written on the legacy default stream. */
-    if (pirls_needs_device(data, response))
+    if (pirls_needs_device(whole, response))
         PIRLS_TRY(pirls_gpu_check(gpu->device, gpu->device->driver->cuStreamSynchronize(NULL),
                                   "finishing earlier work", error));
     pthread_mutex_lock(&data->notes->lock);
@@ -104,9 +136,10 @@ pirls_status pirls_gpu_settle(pirls_gpu *gpu, const pirls_data *data,
     PIRLS_TRY(status);
     *out = (pirls_gpu_problem){.gpu = gpu,
                                .data = data,
-                               .whole = data,
+                               .whole = whole,
                                .design = known->design,
                                .resident = known->resident};
+    PIRLS_TRY(pirls_gpu_settle_arrays(gpu, whole->joint, 0, data->rows, out, error));
     return pirls_gpu_settle_response(gpu, response, out, error);
 }
 

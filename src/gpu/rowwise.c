@@ -141,7 +141,7 @@ static void finish_scan(const double *maxima, unsigned shares, pirls_scan *scan)
 pirls_status pirls_gpu_scan(const pirls_gpu_problem *problem, pirls_scan *scan,
                             pirls_error *error) {
     pirls_gpu *gpu = problem->gpu;
-    const pirls_block *block = &problem->data->blocks[scan->block];
+    const pirls_block *block = &problem->whole->blocks[scan->block];
     pirls_cu_function kernel = NULL;
     PIRLS_TRY(pirls_gpu_plain_kernel(gpu, PIRLS_GPU_BASICS, "pirls_scan", &kernel, error));
     pirls_gpu_shape shape = pirls_gpu_spread(gpu, scan->rows);

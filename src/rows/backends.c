@@ -57,10 +57,6 @@ pirls_status pirls_backend_open(pirls_backend backend, pirls_problem *problem,
     bool automatic = backend == PIRLS_BACKEND_AUTO,
          on_device = pirls_needs_device(problem->data, response);
     PIRLS_TRY(pirls_backend_suit(problem->family, &backend, error));
-    if (problem->data->joint && (backend == PIRLS_BACKEND_GPU || (automatic && on_device)))
-        return PIRLS_FAIL(error, PIRLS_ERROR_NO_GPU,
-                          "the GPU has no pass for several predictors. Fix: use the cpu backend.");
-    if (problem->data->joint && automatic) backend = PIRLS_BACKEND_CPU;
     bool free_to_choose = backend == PIRLS_BACKEND_AUTO;
     if (free_to_choose && !on_device)
         return pirls_choice_open(choice, problem, passes, table, reason, error);

@@ -3,9 +3,12 @@
 #include "fit/many/device.h"
 #include "gpu/dense/factor.h"
 #include "gpu/dense/plan.h"
+#include "gpu/joint/plan.h"
 #include "gpu/query.h"
 #include "gpu/rowwise.h"
+#include "gpu/table/table.h"
 #include "support/gpu_support.h"
+#include "support/joints.h"
 
 enum { TARGETS = 4 };
 static const pirls_gpu_target targets[TARGETS] = {{75, 40, 64 << 10, false},
@@ -91,4 +94,52 @@ TEST_IN(the_kernel_for_many_models_compiles, PART_COMMON, TARGETS) {
         .estimates_theta = _i >= 2};
     pirls_gpu_many_plan plan;
     assert_compiles(nvrtc, pirls_gpu_many_source(&targets[_i], &call, &plan), &targets[_i]);
+}
+
+/* Each card meets one kind of likelihood, or in a thorough run all. */
+TEST_IN(joint_kernels_compile, PART_COMMON, TARGETS) {
+    static const char *const schemas[JOINT_KINDS] = {"r40", "C170", "1 V3 F4 S5", "C9"};
+    const pirls_gpu_target *target = &targets[_i];
+    const pirls_nvrtc *nvrtc = find_nvrtc(target);
+    for (int kind = 0; nvrtc && kind < JOINT_KINDS; kind++) {
+        if (kind != _i && !is_thorough()) continue;
+        const joint_sample s = joint_draw(kind, 40, schemas[kind], NULL);
+        pirls_gpu_columns columns = columns_of(0, kind == MULTINOMIAL ? 3 : 0);
+        if (kind == ZINB) {
+            pirls_table table = {
+                .schema = {.factors = 1, .cell_bytes = 1, .sparse = true, .types = 8}};
+            defer(pirls_free, table.source = pirls_table_source(&table.schema));
+            columns = pirls_table_columns(&table, NULL);
+        }
+        const pirls_gpu_route route = pirls_gpu_joint_route(
+            s.data, kind == ZINB ? &pirls_gpu_table_design : &pirls_gpu_dense_design,
+            &(pirls_request){.gram = true}, columns.x.single);
+        pirls_gpu_joint_plan plan;
+        ck_assert(route.tiled == (kind != ORDINAL));
+        for (int ladder = 0; ladder < 1 + (kind != ZINB || is_thorough()); ladder++)
+            assert_compiles(nvrtc,
+                            pirls_gpu_plan_rows(target, &route, &columns, s.family, ladder, &plan),
+                            target);
+        assert_compiles(nvrtc,
+                        route.tiled ? pirls_gpu_plan_products(target, &route, &columns, &plan)
+                                    : PIRLS_GPU_JOINT_SMALL,
+                        target);
+    }
+}
+
+TEST_IN(every_spread_that_is_tiled_has_a_plan_that_fits, PART_COMMON, TARGETS) {
+    const pirls_family *family = make_likelihood("multinomial", 3, NULL);
+    for (int width = 1; width <= PIRLS_GPU_WIDEST_PANEL; width++)
+        for (int etas = 1; etas <= PIRLS_MAX_ETAS; etas += etas < 12 ? 1 : 61) {
+            const pirls_gpu_columns columns = columns_of(width, etas % 4);
+            const pirls_gpu_route route = {.etas = etas,
+                                           .weights = etas * (etas + 1) / 2,
+                                           .tiled = true,
+                                           .extras.width = width};
+            pirls_gpu_joint_plan rows, products;
+            (void)pirls_gpu_plan_rows(&targets[_i], &route, &columns, family, false, &rows);
+            (void)pirls_gpu_plan_products(&targets[_i], &route, &columns, &products);
+            assert_fits(&rows.tiles, &targets[_i]);
+            assert_fits(&products.tiles, &targets[_i]);
+        }
 }

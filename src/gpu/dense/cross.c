@@ -30,7 +30,7 @@ pirls_status pirls_gpu_queue_parts(pirls_gpu *gpu, pirls_cu_function kernel, pir
 
 /* Blocks of equal work run in waves of one a multiprocessor. This is the number of slices that ends
  * soonest, given that a block costs about 8 tiles to start, store and add up. */
-static int64_t choose_slices(int64_t processors, int64_t panels, int64_t rows) {
+int64_t pirls_gpu_slices(int64_t processors, int64_t panels, int64_t rows) {
     int64_t best = 1, soonest = INT64_MAX, tiles = ceiling(rows, PIRLS_GPU_TILE_ROWS);
     for (int64_t waves = 1; waves <= MOST_WAVES; waves++) {
         int64_t slices = waves * processors / panels;
@@ -64,7 +64,7 @@ static pirls_status queue_tiles(tile_job *job, const pirls_gpu_plan *plan, bool 
     PIRLS_TRY(pirls_gpu_kernel(job->gpu, &source, pairs ? "pirls_rectangle" : "pirls_triangle",
                                &kernel, error));
     int64_t rows = job->arguments.rows.span.count;
-    int64_t slices = choose_slices(job->gpu->target.processors, panels, rows);
+    int64_t slices = pirls_gpu_slices(job->gpu->target.processors, panels, rows);
     if (plan->cluster > 1) PIRLS_TRY(count_clusters(job->gpu, kernel, plan, &slices, error));
     int64_t most = ceiling(rows, (int64_t)plan->slots * PIRLS_GPU_TILE_ROWS);
     if (slices > most) slices = most;

@@ -120,6 +120,13 @@ static pirls_status dense_product(const pirls_gpu_problem *problem, pirls_gpu_sp
     return pirls_gpu_algebra(problem->gpu, PIRLS_GPU_PRODUCT, arguments, error);
 }
 
+static pirls_status dense_cross(const pirls_gpu_problem *problem, pirls_gpu_span span,
+                                const double *gradient, const double *weight, double *result,
+                                pirls_error *error) {
+    return pirls_gpu_cross(problem->gpu, columns_of(problem), span, gradient, weight, result, false,
+                           error);
+}
+
 static pirls_status dense_expand(const pirls_gpu_problem *problem, pirls_gpu_span span, double *out,
                                  int64_t leading, pirls_error *error) {
     pirls_gpu_matrix_args arguments = {columns_of(problem)->x, span, NULL, out, leading};
@@ -137,6 +144,7 @@ const pirls_gpu_design pirls_gpu_dense_design = {
     .pass = dense_pass,
     .transformed = dense_transformed,
     .product = dense_product,
+    .cross = dense_cross,
     .expand = dense_expand,
     .entries = dense_entries,
 };

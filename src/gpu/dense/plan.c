@@ -26,7 +26,7 @@ static int pitch(const pirls_gpu_matrix *x, int groups) {
     return x->single ? 8 * (groups | 1) : 8 * groups + 4;
 }
 
-static int tile_bytes(const pirls_gpu_matrix *x, int groups) {
+int pirls_gpu_tile_bytes(const pirls_gpu_matrix *x, int groups) {
     return element_bytes(x) * pitch(x, groups) * (x->row_major ? PIRLS_GPU_TILE_ROWS : 8 * groups);
 }
 
@@ -44,8 +44,8 @@ static int define_matrix(const pirls_gpu_matrix *x, char *defines) {
         x->single ? "float" : "double", x->row_major, aligned);
 }
 
-static void complete(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
-                     pirls_gpu_plan *plan) {
+void pirls_gpu_plan_complete(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
+                             pirls_gpu_plan *plan) {
     plan->warps = plan->crew == 1 ? plan->slots : plan->crew + plan->slots;
     int used = define_matrix(x, plan->defines);
     (void)snprintf(
@@ -65,7 +65,7 @@ static int most_slots(int patches) {
 
 static bool plan_triangle(const pirls_gpu_target *target, const pirls_gpu_matrix *x, int groups,
                           int cluster, pirls_gpu_plan *plan) {
-    int patches = (groups + 1) * (groups + 1) / 4, tile = tile_bytes(x, groups);
+    int patches = (groups + 1) * (groups + 1) / 4, tile = pirls_gpu_tile_bytes(x, groups);
     int exchange = cluster > 1 ? 2 * 8 * (cluster * PIRLS_GPU_TILE_ROWS + 1) : 0;
     *plan = (pirls_gpu_plan){.file = "gpu/kernels/triangle.cu",
                              .groups = groups,
@@ -73,7 +73,7 @@ static bool plan_triangle(const pirls_gpu_target *target, const pirls_gpu_matrix
                              .cluster = cluster,
                              .slots = slots_that_fit(target, tile + exchange, most_slots(patches))};
     plan->shared_bytes = plan->slots * tile;
-    complete(target, x, plan);
+    pirls_gpu_plan_complete(target, x, plan);
     return plan->slots > 0;
 }
 
@@ -84,7 +84,7 @@ bool pirls_gpu_plan_whole(const pirls_gpu_target *target, const pirls_gpu_matrix
 }
 
 static int rectangle_slots(const pirls_gpu_target *target, const pirls_gpu_matrix *x, int groups) {
-    return slots_that_fit(target, 2 * tile_bytes(x, groups), 4);
+    return slots_that_fit(target, 2 * pirls_gpu_tile_bytes(x, groups), 4);
 }
 
 /* Wider panels reuse more of what they load, which is worth some padding at the last. */
@@ -111,8 +111,8 @@ void pirls_gpu_plan_panels(const pirls_gpu_target *target, const pirls_gpu_matri
                                   .crew = CREW,
                                   .cluster = 1,
                                   .slots = slots,
-                                  .shared_bytes = slots * 2 * tile_bytes(x, groups)};
-    complete(target, x, rectangle);
+                                  .shared_bytes = slots * 2 * pirls_gpu_tile_bytes(x, groups)};
+    pirls_gpu_plan_complete(target, x, rectangle);
 }
 
 bool pirls_gpu_plan_gradient(const pirls_gpu_target *target, const pirls_gpu_matrix *x,

@@ -7,7 +7,7 @@
 
 /* The most columns that one block's registers can hold the triangle of, and that a cluster takes.
  */
-enum { PIRLS_GPU_WIDEST_PANEL = 160, PIRLS_GPU_WIDEST_CLUSTER = 1024, PIRLS_GPU_DEFINES = 400 };
+enum { PIRLS_GPU_WIDEST_PANEL = 160, PIRLS_GPU_WIDEST_CLUSTER = 1024, PIRLS_GPU_DEFINES = 600 };
 
 typedef struct pirls_gpu_plan {
     const char *file;
@@ -19,6 +19,11 @@ typedef struct pirls_gpu_plan {
     int shared_bytes;
     char defines[PIRLS_GPU_DEFINES];
 } pirls_gpu_plan;
+
+int pirls_gpu_tile_bytes(const pirls_gpu_matrix *x, int groups);
+/* Sets the warps and the defines from the rest. */
+void pirls_gpu_plan_complete(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
+                             pirls_gpu_plan *plan);
 
 /* Plans pirls_triangle with all the columns in one panel. False if they do not fit. */
 bool pirls_gpu_plan_whole(const pirls_gpu_target *target, const pirls_gpu_matrix *x,

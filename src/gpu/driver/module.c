@@ -49,10 +49,10 @@ static void add_file(pieces *all, const char *path) {
 
 static pieces split(const pirls_gpu_source *source) {
     pieces all = {0};
-    add_text(&all, source->family);
+    add_text(&all, source->family ? source->family : source->likelihood);
     if (source->family)
         add_text(&all, "\n#define PIRLS_WITH_FAMILY\n");
-    else
+    else if (!source->likelihood)
         add_file(&all, "base/stage.h");
     add_file(&all, "gpu/kernels/arguments.h");
     add_file(&all, "gpu/kernels/common.cuh");

@@ -17,6 +17,7 @@ typedef enum pirls_gpu_slot {
     PIRLS_GPU_Y,
     PIRLS_GPU_WEIGHTS,
     PIRLS_GPU_OFFSET,
+    PIRLS_GPU_ARRAYS, /* the other offsets and the columns of a joint design */
     PIRLS_GPU_MASK,
     PIRLS_GPU_BETA, /* this and the next three, if they are too long for the inbox */
     PIRLS_GPU_DIRECTION,

@@ -8,8 +8,8 @@ PIRLS_DEVICE_FN void pirls_tile_load(pirls_element *tile, const pirls_gpu_matrix
                                      int rows, int column, int thread) {
     /* A line is a column of the tile, or a row if those are contiguous, and is copied in pieces. */
     constexpr int PIECE = PIRLS_ALIGNED ? 16 / sizeof(pirls_element) : 1;
-    constexpr int LINES = PIRLS_BY_ROWS ? (int)PIRLS_GPU_TILE_ROWS : (int)PIRLS_WIDTH;
-    constexpr int PIECES = PIRLS_GPU_TILE_ROWS * PIRLS_WIDTH / LINES / PIECE;
+    constexpr int LINES = PIRLS_BY_ROWS ? (int)PIRLS_GPU_TILE_ROWS : (int)PIRLS_PANEL;
+    constexpr int PIECES = PIRLS_GPU_TILE_ROWS * PIRLS_PANEL / LINES / PIECE;
     constexpr int ALONG = PIECES % 32 ? PIECES & -PIECES : 32, ABREAST = THREADS / ALONG;
     constexpr int ROUNDS = (LINES + ABREAST - 1) / ABREAST;
 
@@ -33,7 +33,7 @@ PIRLS_DEVICE_FN void pirls_tile_load(pirls_element *tile, const pirls_gpu_matrix
             to += ABREAST * PIRLS_PITCH;
         }
     };
-    rows == PIRLS_GPU_TILE_ROWS &&columns >= PIRLS_WIDTH ? copy(true) : copy(false);
+    rows == PIRLS_GPU_TILE_ROWS &&columns >= PIRLS_PANEL ? copy(true) : copy(false);
 }
 
 /* In the fused pass: what the rest of the design adds to the eta of a row, and a look at the term

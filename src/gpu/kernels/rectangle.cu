@@ -49,7 +49,7 @@ extern "C" __global__ void __launch_bounds__(32 * (PIRLS_CREW + PIRLS_SLOTS), 1)
             for (int side = 0; side < 2; side++)
                 pirls_tile_load<32>(tiles + (2 * slot + side) * PIRLS_TILE, args.x,
                                     pirls_span_row(span, index), rows,
-                                    (side ? right : left) * PIRLS_WIDTH, lane);
+                                    (side ? right : left) * PIRLS_PANEL, lane);
             weights[slot][lane] = lane < rows ? args.weight[index + lane] : 0;
             pirls_copy_wait();
         });

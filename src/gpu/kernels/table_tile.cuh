@@ -89,9 +89,9 @@ PIRLS_DEVICE_FN void table_copy_columns(pirls_element *out, const pirls_table_co
 template <int THREADS>
 PIRLS_DEVICE_FN void table_load_down(pirls_element *tile, const pirls_table_view &table,
                                      long long row, int rows, int column, int thread) {
-    constexpr int SHARE = (32 * PIRLS_WIDTH + THREADS - 1) / THREADS;
+    constexpr int SHARE = (32 * PIRLS_PANEL + THREADS - 1) / THREADS;
     constexpr int SIDE = SHARE <= 8 ? 8 : SHARE <= 16 ? 16 : 32; /* columns a turn; rows a lane */
-    int first = thread / 32 * SHARE, end = min(first + SHARE, (int)PIRLS_WIDTH);
+    int first = thread / 32 * SHARE, end = min(first + SHARE, (int)PIRLS_PANEL);
     int top = thread % 32 / SIDE * SIDE;
 #pragma unroll 1
     for (; first < end; first += SIDE) {
@@ -115,10 +115,10 @@ PIRLS_DEVICE_FN void table_load_down(pirls_element *tile, const pirls_table_view
 template <int THREADS>
 PIRLS_DEVICE_FN void table_load_across(pirls_element *tile, const pirls_table_view &table,
                                        long long row, int rows, int column, int thread) {
-    constexpr int ALONG = PIRLS_WIDTH % 32 ? PIRLS_WIDTH & -PIRLS_WIDTH : 32;
+    constexpr int ALONG = PIRLS_PANEL % 32 ? PIRLS_PANEL & -PIRLS_PANEL : 32;
     constexpr int ABREAST = THREADS / ALONG;
 #pragma unroll 1
-    for (int j = thread % ALONG; j < PIRLS_WIDTH; j += ALONG) {
+    for (int j = thread % ALONG; j < PIRLS_PANEL; j += ALONG) {
         pirls_table_column source = table_column(table, column + j);
         int valid = column + j < table.numeric ? rows : 0;
         if (table_is_plain(source)) {

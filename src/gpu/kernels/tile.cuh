@@ -6,10 +6,10 @@
 typedef PIRLS_ELEMENT pirls_element;
 
 enum {
-    PIRLS_WIDTH = 8 * PIRLS_GROUPS,
+    PIRLS_PANEL = 8 * PIRLS_GROUPS,
     PIRLS_STEPS = PIRLS_GPU_TILE_ROWS / 4,
-    PIRLS_TILE = PIRLS_PITCH * (PIRLS_BY_ROWS ? (int)PIRLS_GPU_TILE_ROWS : (int)PIRLS_WIDTH),
-    PIRLS_PART = PIRLS_GPU_TOTALS + PIRLS_WIDTH + PIRLS_WIDTH * PIRLS_WIDTH
+    PIRLS_TILE = PIRLS_PITCH * (PIRLS_BY_ROWS ? (int)PIRLS_GPU_TILE_ROWS : (int)PIRLS_PANEL),
+    PIRLS_PART = PIRLS_GPU_TOTALS + PIRLS_PANEL + PIRLS_PANEL * PIRLS_PANEL
 };
 
 extern __shared__ __align__(16) unsigned char pirls_shared[];
@@ -77,14 +77,14 @@ PIRLS_DEVICE_FN void pirls_mma(double *sums, const pirls_strip &top, const pirls
 
 /* Writes a patch, whose corner is at these groups, to the square of the block's part. */
 PIRLS_DEVICE_FN void pirls_patch_store(const double *sums, int top, int right, double *part) {
-    double *corner = part + PIRLS_GPU_TOTALS + PIRLS_WIDTH +
-                     (8 * right + threadIdx.x % 4 * 2) * PIRLS_WIDTH + 8 * top +
+    double *corner = part + PIRLS_GPU_TOTALS + PIRLS_PANEL +
+                     (8 * right + threadIdx.x % 4 * 2) * PIRLS_PANEL + 8 * top +
                      threadIdx.x % 32 / 4;
     corner[0] = sums[0];
-    corner[PIRLS_WIDTH] = sums[1];
+    corner[PIRLS_PANEL] = sums[1];
     if (top + 1 == PIRLS_GROUPS) return;
     corner[8] = sums[2];
-    corner[PIRLS_WIDTH + 8] = sums[3];
+    corner[PIRLS_PANEL + 8] = sums[3];
 }
 
 /* Through a shuffle, so that the compiler knows that the lanes agree. */

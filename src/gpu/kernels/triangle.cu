@@ -118,11 +118,11 @@ struct pirls_row_source : pirls_totals {
 
     __device__ __forceinline__ pirls_row_source(const pirls_gpu_tile_args &args) {
         __shared__ pirls_gpu_call shared_call;
-        __shared__ double shared_beta[PIRLS_WIDTH];
+        __shared__ double shared_beta[PIRLS_PANEL];
         for (int k = threadIdx.x; k < sizeof shared_call / 8; k += blockDim.x)
             ((long long *)&shared_call)[k] = ((const long long *)args.rows.call)[k];
-        const int first = blockIdx.y * PIRLS_WIDTH;
-        for (int k = threadIdx.x; k < PIRLS_WIDTH; k += blockDim.x)
+        const int first = blockIdx.y * PIRLS_PANEL;
+        for (int k = threadIdx.x; k < PIRLS_PANEL; k += blockDim.x)
             shared_beta[k] = first + k < args.x.columns ? args.beta[first + k] : 0;
 #if PIRLS_CLUSTER > 1
         __shared__ pirls_exchange exchanges[PIRLS_SLOTS];
@@ -220,7 +220,7 @@ extern "C" __global__ void PIRLS_IN_CLUSTERS(1, PIRLS_CLUSTER)
     auto fill = [&](int slot, long long index) {
         pirls_element *tile = tiles + slot * PIRLS_TILE;
         pirls_tile_load<32>(tile, args.x, pirls_span_row(span, index), pirls_tile_rows(span, index),
-                            blockIdx.y * PIRLS_WIDTH, lane);
+                            blockIdx.y * PIRLS_PANEL, lane);
         factors[slot][lane] = source.factors(args, index + lane, tile);
     };
     auto use = [&](int slot, int member) {

@@ -106,6 +106,8 @@ static pirls_status bring(const shift *work, pirls_gpu_segment *segment, member 
             !point->intercept_only || pirls_mask_has_marks(&work->request->mask), state, error);
     if (segment->streamed || work->request) return PIRLS_OK;
     const pirls_response part = pirls_response_slice(response, segment->first, segment->rows);
+    PIRLS_TRY(pirls_gpu_settle_arrays(state->gpu, state->whole->joint, segment->first,
+                                      segment->rows, &own->settled, error));
     return pirls_gpu_settle_response(state->gpu, &part, &own->settled, error);
 }
 
@@ -169,8 +171,10 @@ static shift begin(const pirls_problem *problem, const pirls_request *request, p
     const pirls_gpu_problem *whole = problem->state;
     lanes *all = whole->gpu->lanes.state;
     pthread_mutex_lock(&whole->division->lock);
-    for (int k = 0; k < all->count; k++)
-        all->members[k].served = whole->division->lanes[k].turns = 0;
+    for (int k = 0; k < all->count; k++) {
+        all->members[k].served = false;
+        whole->division->lanes[k].turns = 0;
+    }
     return (shift){.problem = problem,
                    .whole = whole,
                    .request = request,

@@ -22,12 +22,19 @@ static const double STREAM = 3.5e10;
 /* A problem, and the form that its design is to have. */
 typedef struct subject {
     const pirls_problem *problem;
+    const pirls_data *data; /* that passes read */
     const pirls_gpu_design *design;
     const pirls_block *apart;
+    int arrays;
 } subject;
 
 static subject subject_of(const pirls_problem *problem, const pirls_gpu_design *design) {
-    return (subject){problem, design, design->apart ? pirls_data_widest(problem->data) : NULL};
+    const pirls_joint *joint = problem->data->joint;
+    subject what = {problem, pirls_data_base(problem->data), design,
+                    design->apart ? pirls_data_widest(problem->data) : NULL, 0};
+    for (int k = 0; k < pirls_gpu_joint_arrays(joint); k++)
+        what.arrays += pirls_gpu_joint_array(joint, k).values != NULL;
+    return what;
 }
 
 static double others_of(const subject *what) {
@@ -44,8 +51,13 @@ static double level_bytes(const subject *what) {
     return PIRLS_GPU_LANES * sizeof(double) * levels * (others_of(what) + 8);
 }
 
+/* With the padding of each. */
+static double array_bytes(const subject *what, int64_t rows) {
+    return sizeof(double) * (double)what->arrays * (double)(rows + 32);
+}
+
 static double footprint(const subject *what, int64_t first, int64_t rows) {
-    return pirls_slice_bytes(what->problem->data, what->apart, first, rows) +
+    return pirls_slice_bytes(what->data, what->apart, first, rows) + array_bytes(what, rows) +
            PIRLS_GPU_RESPONSE_BYTES * (double)rows;
 }
 
@@ -53,7 +65,8 @@ static double whole_bytes(const subject *what) {
     const pirls_problem *problem = what->problem;
     const pirls_array *arrays[] = {&problem->response.y, &problem->response.weights,
                                    &problem->response.offset};
-    double bytes = pirls_slice_bytes(problem->data, what->apart, 0, problem->data->rows);
+    double bytes = pirls_slice_bytes(what->data, what->apart, 0, what->data->rows) +
+                   array_bytes(what, what->data->rows);
     for (int k = 0; k < 3; k++)
         bytes += (double)pirls_type_bytes(arrays[k]->type, arrays[k]->length);
     return bytes;
@@ -73,10 +86,9 @@ static double room_on(const pirls_gpu_device *device, const subject *what, doubl
 static pirls_gpu_division *find(const subject *what) {
     const pirls_problem *problem = what->problem;
     const pirls_context *context = problem->context;
-    for (pirls_gpu_division *known = problem->data->notes->divided.state; known;
-         known = known->next) {
+    for (pirls_gpu_division *known = what->data->notes->divided.state; known; known = known->next) {
         bool same = !known->abandoned && known->design == what->design &&
-                    known->limit == context->device_memory &&
+                    known->arrays == what->arrays && known->limit == context->device_memory &&
                     known->shards == context->device_count;
         for (int64_t s = 0; s < known->shards && same; s++)
             same = known->lanes[PIRLS_GPU_LANES * s].device->ordinal == context->devices[s];
@@ -89,9 +101,9 @@ static pirls_gpu_division *find(const subject *what) {
 static bool stays_whole(const subject *what, pirls_gpu_division **known) {
     const pirls_problem *problem = what->problem;
     const pirls_context *context = problem->context;
-    const pirls_data *data = problem->data;
+    const pirls_data *data = what->data;
     *known = NULL;
-    if (pirls_needs_device(data, &problem->response)) return true;
+    if (pirls_needs_device(problem->data, &problem->response)) return true;
     const pirls_gpu_device *device = pirls_gpu_device_find(context->device);
     double bytes = whole_bytes(what);
     bool allowed = context->device_count == 1 &&
@@ -175,7 +187,7 @@ static pirls_status cut_segments(const subject *what, pirls_gpu_division *divisi
                                  pirls_error *error) {
     const pirls_problem *problem = what->problem;
     const pirls_context *context = problem->context;
-    const pirls_data *data = problem->data;
+    const pirls_data *data = what->data;
     double even = ceil((double)data->rows / division->shards),
            bytes = footprint(what, 0, data->rows);
     int64_t each = even > PERIOD ? snap(even + PERIOD - 1) : snap(fmax(2 * even - 1, LEAST_ROWS));
@@ -248,7 +260,8 @@ static pirls_status add(const subject *what, pirls_gpu_division **added, pirls_e
     int shards = (int)problem->context->device_count, lanes = PIRLS_GPU_LANES * shards;
     pirls_gpu_division *fresh = pirls_alloc_zeros(1, sizeof *fresh + lanes * sizeof *fresh->lanes);
     if (!fresh) return PIRLS_FAIL_MEMORY(error);
-    fresh->data = problem->data;
+    fresh->data = what->data;
+    fresh->arrays = what->arrays;
     fresh->design = what->design;
     fresh->limit = problem->context->device_memory;
     fresh->shards = shards;
@@ -262,7 +275,7 @@ static pirls_status add(const subject *what, pirls_gpu_division **added, pirls_e
         release(fresh);
         return status;
     }
-    pirls_attachment *slot = &problem->data->notes->divided;
+    pirls_attachment *slot = &what->data->notes->divided;
     fresh->next = slot->state;
     *slot = (pirls_attachment){*added = fresh, release};
     return PIRLS_OK;
@@ -272,9 +285,9 @@ pirls_status pirls_gpu_divide(const pirls_problem *problem, const pirls_gpu_desi
                               pirls_gpu_division **division, pirls_error *error) {
     const subject what = subject_of(problem, design);
     if (stays_whole(&what, division) || *division) return PIRLS_OK;
-    pthread_mutex_lock(&problem->data->notes->lock);
+    pthread_mutex_lock(&what.data->notes->lock);
     pirls_status status = add(&what, division, error);
-    pthread_mutex_unlock(&problem->data->notes->lock);
+    pthread_mutex_unlock(&what.data->notes->lock);
     return status;
 }
 

@@ -48,6 +48,7 @@ typedef struct pirls_gpu_division {
     const pirls_data *data;
     const pirls_gpu_design *design;
     int64_t limit;
+    int arrays; /* of a joint design, which come with the response */
     atomic_bool abandoned;
     pthread_mutex_t lock;        /* held for each call */
     pirls_gpu_segment *segments; /* in the order of adding, which takes the lanes in turn */

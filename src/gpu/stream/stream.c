@@ -4,6 +4,7 @@
 #include "gpu/stream/stream.h"
 
 #include "base/error.h"
+#include "gpu/resident.h"
 #include "gpu/stream/slice.h"
 
 /* A walk through the slot, which lists the moves that fill it. */
@@ -87,16 +88,28 @@ static void move_response(filling *fill, pirls_response response, pirls_gpu_prob
         *to[k] = (pirls_gpu_array){move_array(fill, from[k], PIRLS_FLOAT64), from[k].type};
 }
 
-static pirls_status upload_to_slot(pirls_gpu *gpu, const pirls_gpu_design *design, filling fill,
+static void move_arrays(filling *fill, const pirls_gpu_segment *segment, pirls_gpu_problem *out) {
+    const pirls_joint *joint = out->whole->joint;
+    for (int k = 0; k < pirls_gpu_joint_arrays(joint); k++) {
+        const pirls_array array =
+            pirls_array_slice(pirls_gpu_joint_array(joint, k), segment->first, segment->rows);
+        out->arrays[k] = (pirls_gpu_array){
+            array.values ? move_array(fill, array, PIRLS_FLOAT64) : NULL, array.type};
+    }
+}
+
+static pirls_status upload_to_slot(pirls_gpu *gpu, const pirls_gpu_division *division, filling fill,
                                    pirls_data *slice, pirls_gpu_form *form, pirls_error *error) {
     pirls_gpu_lane *lane = fill.lane;
     if (!lane->slot) PIRLS_TRY(pirls_gpu_alloc(gpu->device, lane->slot_bytes, &lane->slot, error));
     lane->loaded = NULL;
     move_response(&fill, (pirls_response){0}, &(pirls_gpu_problem){0});
+    for (int k = 0; k < division->arrays; k++)
+        (void)move_array(&fill, (pirls_array){0}, PIRLS_FLOAT64);
     for (int64_t b = 0; b < slice->block_count; b++) move_block(&fill, &slice->blocks[b]);
     slice->on_device = true;
     gpu->loan = (pirls_gpu_loan){take(&fill, 0), lane->slot_bytes - fill.used, 0};
-    pirls_status status = design->upload(gpu, slice, &form->resident, error);
+    pirls_status status = division->design->upload(gpu, slice, &form->resident, error);
     pirls_gpu_loan loan = gpu->loan;
     gpu->loan = (pirls_gpu_loan){0};
     PIRLS_TRY(status);
@@ -123,7 +136,7 @@ pirls_status pirls_gpu_prepare(pirls_gpu *gpu, pirls_gpu_division *division,
         .lane = &division->lanes[segment->lane], .rows = slice.data.rows, .stride = stride};
     if (status == PIRLS_OK)
         status = segment->streamed
-                     ? upload_to_slot(gpu, division->design, fill, &slice.data, form, error)
+                     ? upload_to_slot(gpu, division, fill, &slice.data, form, error)
                      : division->design->upload(gpu, &slice.data, &form->resident, error);
     pirls_slice_free(&slice);
     if (status != PIRLS_OK) pirls_gpu_form_clear(division, gpu->device, form);
@@ -136,6 +149,7 @@ pirls_status pirls_gpu_stream(pirls_gpu_division *division, const pirls_gpu_segm
     pirls_gpu_lane *lane = &division->lanes[segment->lane];
     filling fill = {.lane = lane, .rows = form->shape.rows, .stride = form->stride};
     move_response(&fill, pirls_response_slice(response, segment->first, segment->rows), out);
+    move_arrays(&fill, segment, out);
     if (lane->loaded != form) lane->loaded = NULL;
     if (with_design && !lane->loaded) {
         for (int64_t b = 0; b < division->data->block_count; b++) {

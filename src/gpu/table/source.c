@@ -43,7 +43,8 @@ pirls_gpu_columns pirls_table_columns(const pirls_table *table, const pirls_tabl
                                      .single = table->schema.single,
                                      .row_major = table->schema.row_major},
                                .generated = table->source,
-                               .loader = "gpu/kernels/table_tile.cuh"};
+                               .loader = "gpu/kernels/table_tile.cuh",
+                               .ranks = table->ranks};
 }
 
 static pirls_status launch(pirls_gpu *gpu, pirls_gpu_source source, const char *name,

@@ -194,6 +194,19 @@ static pirls_status pass_panels(const pirls_table_pass *work, pirls_error *error
     return PIRLS_OK;
 }
 
+static pirls_status publish(const pirls_table_pass *work, pirls_error *error) {
+    const pirls_table *table = work->table;
+    pirls_table_publish_args args = {.table = table->others,
+                                     .numeric = work->numeric,
+                                     .sums = work->sums,
+                                     .pitch = work->pitch,
+                                     .result = work->pass->result};
+    pirls_gpu_shape shape = {1, 1, PIRLS_TABLE_THREADS, 0};
+    if (work->gram) shape.blocks += table->view.numeric + table->view.listed;
+    return pirls_table_launch(work->problem->gpu, table, "pirls_table_publish", shape, &args,
+                              sizeof args, error);
+}
+
 static pirls_status table_pass_run(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
                                    pirls_error *error) {
     pirls_gpu *gpu = problem->gpu;
@@ -214,14 +227,39 @@ static pirls_status table_pass_run(const pirls_gpu_problem *problem, const pirls
         PIRLS_TRY(
             pirls_table_launch(gpu, table, "pirls_table_pick", shape, &pick, sizeof pick, error));
     PIRLS_TRY(pass_panels(&work, error));
-    pirls_table_publish_args publish = {.table = table->others,
-                                        .numeric = work.numeric,
-                                        .sums = work.sums,
-                                        .pitch = work.pitch,
-                                        .result = pass->result};
-    if (pass->gram) shape.blocks += view->numeric + view->listed;
-    return pirls_table_launch(gpu, table, "pirls_table_publish", shape, &publish, sizeof publish,
-                              error);
+    return publish(&work, error);
+}
+
+static pirls_gpu_span table_panel(const pirls_gpu_problem *problem, pirls_gpu_span whole,
+                                  pirls_gpu_span wanted) {
+    const pirls_table *table = problem->resident;
+    if (pirls_table_is_numeric(table)) return wanted;
+    const pirls_table_pass work = {.table = table, .pass = &(pirls_gpu_pass){.rows.span = whole}};
+    return pirls_table_panel(&work, wanted.first * whole.stride / table->panel_rows);
+}
+
+static pirls_status table_cross(const pirls_gpu_problem *problem, pirls_gpu_span span,
+                                const double *gradient, const double *weight, double *result,
+                                pirls_error *error) {
+    const pirls_table *table = problem->resident;
+    const pirls_gpu_columns columns = table_entries(problem);
+    if (pirls_table_is_numeric(table))
+        return pirls_gpu_cross(problem->gpu, &columns, span, gradient, weight, result, false,
+                               error);
+    const pirls_gpu_pass pass = {.gram = weight != NULL, .result = result};
+    pirls_table_pass work;
+    PIRLS_TRY(pirls_table_pass_begin(problem, &pass, true, table->view.numeric, &work, error));
+    pirls_table_rows_args args = pirls_table_rows_of(&work, span);
+    args.gradient = gradient;
+    args.weight = weight ? weight : gradient;
+    PIRLS_TRY(launch_rows(problem, "pirls_table_record",
+                          pirls_table_blocks_for(args.leading, PIRLS_TABLE_STRETCH), &args, error));
+    if (table->view.numeric > 0)
+        PIRLS_TRY(pirls_gpu_cross(problem->gpu, &columns, span, gradient, weight, work.numeric,
+                                  false, error));
+    PIRLS_TRY(
+        pirls_table_pass_listed(&work, span.first * span.stride / table->panel_rows, span, error));
+    return publish(&work, error);
 }
 
 /* Seconds on an H100. To upload a factor's code and a sparse entry, and to list either: */
@@ -290,6 +328,8 @@ const pirls_gpu_design pirls_gpu_table_design = {
     .pass = table_pass_run,
     .transformed = pirls_table_transformed,
     .product = table_product,
+    .cross = table_cross,
+    .panel = table_panel,
     .expand = table_expand,
     .entries = table_entries,
 };

@@ -23,6 +23,7 @@ typedef struct pirls_table {
     char *source;                        /* from pirls_table_source */
     void *memory;                        /* on the device, with all that `view` points to */
     const pirls_table_rows_args *reader; /* on the device, holding `view` alone */
+    int *ranks;                          /* those of `view`, on the host */
     int64_t rows;
     pirls_gpu_loan loan; /* the session's, of which it may hold a part */
 

@@ -283,7 +283,10 @@ pirls_status pirls_table_upload(pirls_gpu *gpu, const pirls_data *data, const pi
     pirls_free(draft.columns);
     pirls_free(draft.factors);
     pirls_free(draft.places);
-    pirls_free(draft.ranks);
+    if (draft.table)
+        draft.table->ranks = draft.ranks;
+    else
+        pirls_free(draft.ranks);
     if (status == PIRLS_OK)
         *resident = draft.table;
     else if (draft.table)
@@ -298,6 +301,7 @@ void pirls_table_release(const pirls_gpu_device *device, void *resident) {
         if ((uintptr_t)parts[k] - (uintptr_t)table->loan.memory >= table->loan.size)
             pirls_gpu_free(device, parts[k]);
     pirls_free(table->first_pieces);
+    pirls_free(table->ranks);
     pirls_free(table->source);
     pirls_free(table);
 }
