@@ -12,6 +12,9 @@ static const double LEAST_RIDGE = 1e-9, FIRST_RIDGE = 1e-6, MOST_RIDGE = 1e3;
 /* A step on B that gains this much deviance for each unit of weight is far from any optimum. */
 static const double FAR = 0.1;
 
+/* A step that leaves this part of the decrement crawls. */
+static const double CRAWL = 0.25;
+
 static pirls_joint_system *system_of(const pirls_model *model) {
     return (pirls_joint_system *)model;
 }
@@ -34,16 +37,31 @@ void pirls_joint_hold_steepest(pirls_joint_system *system) {
     for (int j = 0; j < model->p; j++)
         y[j] = factor->scale[j] == 0 ? 0 : system->dense.turned[j] / factor->scale[j];
     pirls_upper_times(model->p, factor->r, y);
-    for (int j = 0; j < model->p; j++)
-        if (fabs(y[j]) > fabs(y[steepest])) steepest = j;
+    for (int j = 0; j < model->p; j++) {
+        y[j] = factor->scale[j] == 0 ? 0 : y[j] * y[j] * system->peaks[j] / pivot(factor, j);
+        if (y[j] > y[steepest]) steepest = j;
+    }
     if (y[steepest] != 0) system->floors[steepest] = 2 * pivot(factor, steepest);
 }
 
-void pirls_joint_clear_floors(pirls_joint_system *system) {
+static void give_back(pirls_joint_system *system) {
     for (int j = 0; j < system->dense.model.p; j++) {
         system->dense.model.dropped[j] &= !system->flat[j];
         system->flat[j] = false;
     }
+}
+
+bool pirls_joint_release(pirls_joint_system *system, double gain) {
+    const pirls_model *model = &system->dense.model;
+    bool steep = false;
+    for (int j = 0; j < model->p; j++)
+        steep |= system->flat[j] && system->floors[j] > 0 && pow(model->sums.gradient[j], 2) > gain * system->floors[j];
+    if (steep) give_back(system);
+    return steep;
+}
+
+void pirls_joint_clear_floors(pirls_joint_system *system) {
+    give_back(system);
     system->has_floors = false;
 }
 
@@ -189,6 +207,8 @@ static pirls_status find_step(pirls_model *model, pirls_step *step) {
         step->singular = singular && whole;
         step->damped |= step->singular || system->ridge > 0;
         step->exact = !step->damped;
+        for (int j = 0; j < model->p; j++)
+            system->peaks[j] = fmax(system->peaks[j], pivot(&system->dense.factor, j));
     }
     step->decrement = model->bounds ? pirls_projected_solve(model, &step->partial)
                                     : pirls_dense_solve(model, false);
@@ -200,16 +220,29 @@ static pirls_status find_step(pirls_model *model, pirls_step *step) {
     return PIRLS_OK;
 }
 
+/* Steps on old factors would hide the even pace that shows an optimum at infinity. */
+static pirls_next_pass plan_next(pirls_model *model, const pirls_outlook *outlook) {
+    pirls_joint_system *system = system_of(model);
+    double part = outlook->step->decrement / outlook->previous;
+    if (outlook->step->plan == PIRLS_NEXT_GRADIENT)
+        system->crawls = part > CRAWL && model->point.stride <= 1;
+    else
+        system->crawls &= part > CRAWL / 5;
+    pirls_next_pass plan = system->plain->plan(model, outlook);
+    return system->crawls ? PIRLS_NEXT_GRAM : plan;
+}
+
 void pirls_joint_system_init(pirls_joint_system *system, pirls_run *run, int p,
                              const pirls_penalty *penalty, double *memory) {
     double *own = memory + PIRLS_DENSE_SIZE(p);
     *system = (pirls_joint_system){
-        .floors = own, .flat = (bool *)(own + p), .other = own + 2 * (size_t)p};
-    pirls_clear(2 * (size_t)p, own);
+        .floors = own, .flat = (bool *)(own + p), .peaks = own + 2 * (size_t)p, .other = own + 3 * (size_t)p};
+    pirls_clear(3 * (size_t)p, own);
     pirls_dense_init(&system->dense, run, p, penalty, memory);
     system->plain = system->dense.model.system;
     system->table = *system->plain;
     system->table.step = find_step;
+    system->table.plan = plan_next;
     system->table.refresh = refresh;
     system->dense.model.system = &system->table;
 }

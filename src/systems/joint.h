@@ -17,15 +17,17 @@ typedef struct pirls_joint_system {
     double ridge;    /* the multiple of B in the latest factor; infinite if it is of B alone */
     double previous; /* the latest one that was needed */
     bool indefinite;
+    bool crawls; /* an old factor has failed, and new ones have gained little since */
 
     /* On the way to an optimum at infinity, a column whose pivot falls under its floor is flat. It
      * is dropped, with its coefficient where it has got to. */
     bool has_floors;
     double *floors;
     bool *flat;
+    double *peaks; /* the greatest that each pivot has been */
 } pirls_joint_system;
 
-#define PIRLS_JOINT_SIZE(p) (PIRLS_DENSE_SIZE(p) + ((int64_t)(p) + 2) * (p))
+#define PIRLS_JOINT_SIZE(p) (PIRLS_DENSE_SIZE(p) + ((int64_t)(p) + 3) * (p))
 
 /* As pirls_dense_init. pirls_dense_free frees it. */
 void pirls_joint_system_init(pirls_joint_system *system, pirls_run *run, int p,
@@ -33,8 +35,11 @@ void pirls_joint_system_init(pirls_joint_system *system, pirls_run *run, int p,
 
 /* Sets the floors to this part of the pivots of the present factor. */
 void pirls_joint_set_floors(pirls_joint_system *system, double part);
-/* Raises the floor of the column that adds most to the latest decrement above its pivot. */
+/* Raises above its pivot the floor of the column along which the latest step went furthest. */
 void pirls_joint_hold_steepest(pirls_joint_system *system);
+/* Gives back the flat columns if the latest gradient, at the curvature of their floors, would gain
+ * more than `gain`. Returns whether it did. */
+bool pirls_joint_release(pirls_joint_system *system, double gain);
 /* Takes the floors away, and gives the flat columns back. */
 void pirls_joint_clear_floors(pirls_joint_system *system);
 

@@ -15,6 +15,8 @@
  * flat. Their product is about the most that the deviance can be above its limit. A likelihood that
  * is lost in rounding before then gets the coarse part. */
 static const double WATCH = 1e-3, FLAT = 1e-7, COARSELY_FLAT = 1e-1;
+/* A multinomial's likelihood is concave, so it has no plateau to be pushed onto too soon. */
+static const double EARLY = 1e3;
 /* The most rounding that a push may go on to, as a part of that decrement. */
 static const double BLURRED = 1e-3;
 
@@ -86,12 +88,22 @@ static pirls_status follow(pirls_solver *solver) {
     pirls_newton *newton = &solver->newton;
     double noted = system->has_floors ? model->objective : INFINITY; /* when those were set */
     bool coarse = false;
-    newton->watch = WATCH * pirls_model_unit(model);
+    double unit = pirls_model_unit(model), released = INFINITY;
+    double early = solver->joint->joint->shape == PIRLS_SHAPE_MULTINOMIAL ? EARLY : 1;
+    newton->watch = early * WATCH * unit;
     for (;;) {
         newton->drift = PIRLS_DRIFT_REPORT;
         PIRLS_TRY(pirls_newton_run(model, newton));
         if (newton->ending == PIRLS_END_STALLED && system->has_floors && !coarse) {
             coarse = coarsen(system);
+            PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
+            continue;
+        }
+        /* The others may have moved so far since a column was held that it matters again. */
+        if (newton->ending == PIRLS_END_CONVERGED && !coarse &&
+            model->objective < released - WATCH * FLAT * unit &&
+            pirls_joint_release(system, WATCH * WATCH * unit)) {
+            released = model->objective;
             PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
             continue;
         }
@@ -101,11 +113,11 @@ static pirls_status follow(pirls_solver *solver) {
         ++*newton->taken;
         /* A large gain since then shows that the drift was off a plateau, and not onto one. */
         if (model->objective < noted - 1e3 * newton->watch) {
-            pirls_joint_set_floors(system, FLAT);
+            pirls_joint_set_floors(system, FLAT * fmin(1, WATCH * unit / newton->decrement));
             pirls_copy(model->p, model->beta, solver->joint->origin);
             noted = model->objective;
             coarse = false;
-        } else if (newton->decrement < FLAT * FLAT * newton->watch / WATCH) {
+        } else if (newton->decrement < FLAT * FLAT * unit) {
             pirls_joint_hold_steepest(system); /* its pivot had gone before it was noted */
         }
         PIRLS_TRY(push(model, newton->watch));
