@@ -51,7 +51,7 @@ def time_typed(frame: pd.DataFrame, runs: int, backend: str) -> Timing:
 
 
 def forgo_compiler() -> None:
-    os.environ.update(PIRLS_CC="false", PIRLS_CACHE_DIR="")
+    os.environ.update(PIRLS_CC="none", PIRLS_CACHE_DIR="")
 
 
 def run_sklearn(frame: pd.DataFrame, runs: int) -> Any:

@@ -12,6 +12,7 @@ static const double LEAST_RIDGE = 1e-9, FIRST_RIDGE = 1e-6, MOST_RIDGE = 1e3;
 /* A step on B that gains this much deviance for each unit of weight is far from any optimum. */
 static const double FAR = 0.1;
 
+static const double FADED = 1e-12;
 /* A step that leaves this part of the decrement crawls. */
 static const double CRAWL = 0.25;
 
@@ -44,6 +45,18 @@ void pirls_joint_hold_steepest(pirls_joint_system *system) {
     if (y[steepest] != 0) system->floors[steepest] = 2 * pivot(factor, steepest);
 }
 
+bool pirls_joint_hold_faded(pirls_joint_system *system, double times) {
+    bool any = false;
+    for (int j = 0; j < system->dense.model.p; j++) {
+        double own = pivot(&system->dense.factor, j);
+        if (!(own > 0 && own < times * system->floors[j] && own < FADED * system->peaks[j]))
+            continue;
+        system->floors[j] = 1e3 * own;
+        any = true;
+    }
+    return any;
+}
+
 static void give_back(pirls_joint_system *system) {
     for (int j = 0; j < system->dense.model.p; j++) {
         system->dense.model.dropped[j] &= !system->flat[j];
@@ -55,7 +68,8 @@ bool pirls_joint_release(pirls_joint_system *system, double gain) {
     const pirls_model *model = &system->dense.model;
     bool steep = false;
     for (int j = 0; j < model->p; j++)
-        steep |= system->flat[j] && system->floors[j] > 0 && pow(model->sums.gradient[j], 2) > gain * system->floors[j];
+        steep |= system->flat[j] && system->floors[j] > 0 &&
+                 pow(model->sums.gradient[j], 2) > gain * system->floors[j];
     if (steep) give_back(system);
     return steep;
 }
@@ -235,8 +249,10 @@ static pirls_next_pass plan_next(pirls_model *model, const pirls_outlook *outloo
 void pirls_joint_system_init(pirls_joint_system *system, pirls_run *run, int p,
                              const pirls_penalty *penalty, double *memory) {
     double *own = memory + PIRLS_DENSE_SIZE(p);
-    *system = (pirls_joint_system){
-        .floors = own, .flat = (bool *)(own + p), .peaks = own + 2 * (size_t)p, .other = own + 3 * (size_t)p};
+    *system = (pirls_joint_system){.floors = own,
+                                   .flat = (bool *)(own + p),
+                                   .peaks = own + 2 * (size_t)p,
+                                   .other = own + 3 * (size_t)p};
     pirls_clear(3 * (size_t)p, own);
     pirls_dense_init(&system->dense, run, p, penalty, memory);
     system->plain = system->dense.model.system;

@@ -37,6 +37,9 @@ void pirls_joint_system_init(pirls_joint_system *system, pirls_run *run, int p,
 void pirls_joint_set_floors(pirls_joint_system *system, double part);
 /* Raises above its pivot the floor of the column along which the latest step went furthest. */
 void pirls_joint_hold_steepest(pirls_joint_system *system);
+/* Does so for each column whose pivot is under `times` its floor and next to nothing beside its
+ * peak. Returns whether there is one. */
+bool pirls_joint_hold_faded(pirls_joint_system *system, double times);
 /* Gives back the flat columns if the latest gradient, at the curvature of their floors, would gain
  * more than `gain`. Returns whether it did. */
 bool pirls_joint_release(pirls_joint_system *system, double gain);

@@ -137,6 +137,13 @@ BACKEND_TEST(joint_fits_are_compared_predictor_by_predictor) {
     ASSERT_FAILS(pirls_fit_compare_nested(context, &sides[3], sides, s.family, backend, &statistic,
                                           &df, &error),
                  PIRLS_ERROR_ARGUMENT, "not nested");
+
+    /* Without a constant, the share of zeros cannot go to 0 in every row. */
+    sides[0].data = join_two(s.family, N, x, make_mix(N, "C2").data);
+    sides[0].fit = make_fit(sides[0].data, s.family, s.response, NULL);
+    ASSERT_FAILS(pirls_fit_compare_nested(context, &sides[2], sides, s.family, backend, &statistic,
+                                          &df, &error),
+                 PIRLS_ERROR_ARGUMENT, "not nested");
 }
 
 /* A fit and all that follows it. */

@@ -165,7 +165,9 @@ pirls_status pirls_joint_cpu_answer(const pirls_problem *problem, const pirls_li
                                     const pirls_request *request, pirls_reply *reply,
                                     pirls_error *error) {
     task task = {.request = request};
-    PIRLS_TRY(pirls_likelihood_open(problem->context, problem->family, true, problem->data->rows,
+    PIRLS_TRY(pirls_likelihood_open(problem->context, problem->family, true,
+                                    problem->data->rows /
+                                        (request->point.stride > 1 ? request->point.stride : 1),
                                     &task.code, error));
     if (pirls_joint_lay_out(problem->data, problem->family,
                             request->point.intercept_only ? NULL : lineup, request->transform,

@@ -82,13 +82,20 @@ static bool coarsen(pirls_joint_system *system) {
     return true;
 }
 
+/* A pivot may have sunk into its own rounding above its floor. And the others may have moved so far
+ * since a column was held that it matters again. Returns whether the fit should go on. */
+static bool review(pirls_joint_system *system, double unit) {
+    bool faded = pirls_joint_hold_faded(system, COARSELY_FLAT / FLAT);
+    return pirls_joint_release(system, WATCH * WATCH * unit) || faded;
+}
+
 static pirls_status follow(pirls_solver *solver) {
     pirls_joint_system *system = &solver->joint->system;
     pirls_model *model = solver->model;
     pirls_newton *newton = &solver->newton;
     double noted = system->has_floors ? model->objective : INFINITY; /* when those were set */
     bool coarse = false;
-    double unit = pirls_model_unit(model), released = INFINITY;
+    double unit = pirls_model_unit(model), reviewed = INFINITY;
     double early = solver->joint->joint->shape == PIRLS_SHAPE_MULTINOMIAL ? EARLY : 1;
     newton->watch = early * WATCH * unit;
     for (;;) {
@@ -99,11 +106,9 @@ static pirls_status follow(pirls_solver *solver) {
             PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
             continue;
         }
-        /* The others may have moved so far since a column was held that it matters again. */
-        if (newton->ending == PIRLS_END_CONVERGED && !coarse &&
-            model->objective < released - WATCH * FLAT * unit &&
-            pirls_joint_release(system, WATCH * WATCH * unit)) {
-            released = model->objective;
+        if (newton->ending == PIRLS_END_CONVERGED && system->has_floors && !coarse &&
+            model->objective < reviewed - WATCH * FLAT * unit && review(system, unit)) {
+            reviewed = model->objective;
             PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
             continue;
         }

@@ -100,6 +100,32 @@ static pirls_status check_pair(pirls_context *context, const pirls_fitted *small
     return status;
 }
 
+/* For a predictor that the smaller fit lacks. That has an estimated or given constant there, or
+ * else is a limit, in which the larger's offset does no harm. */
+static pirls_status check_constant(pirls_context *context, const pirls_fitted *smaller,
+                                   const pirls_fitted *larger, int64_t k, pirls_backend backend,
+                                   pirls_error *error) {
+    const pirls_fit *fit = smaller->fit;
+    bool has_constant = is(fit, larger->fit->family) || (is(fit, "gaussian") && k == 1) ||
+                        (is(fit, "negative_binomial") && k + 1 == count_of(larger->fit));
+    double zero = 0, one = 1;
+    const pirls_fit constant = {.columns = 1,
+                                .observations = fit->observations,
+                                .finite = &zero,
+                                .direction = &zero,
+                                .sway = &zero,
+                                .at_bound = &zero,
+                                .root = &one};
+    pirls_data *ones = NULL;
+    PIRLS_TRY(pirls_data_create(smaller->data->rows, &ones, error));
+    pirls_fitted own = {&constant, ones, smaller->response};
+    own.response.offset = has_constant ? (pirls_array){0} : larger->data->joint->offsets[k];
+    pirls_status status = pirls_data_add_intercept(ones, error);
+    if (status == PIRLS_OK) status = check_pair(context, &own, 0, larger, k, backend, error);
+    pirls_data_destroy(ones);
+    return status;
+}
+
 static bool repeats(const pirls_fitted *side, int64_t k) {
     const pirls_joint *joint = side->data->joint;
     bool held = false;
@@ -147,5 +173,8 @@ pirls_status pirls_joint_check_nesting(pirls_context *context, const pirls_fitte
         if (!repeats(smaller, j) || !repeats(larger, k))
             PIRLS_TRY(check_pair(context, smaller, j, larger, k, backend, error));
     }
+    int64_t shift = skips && count > 1;
+    for (int64_t k = count - shift; k < more - shift; k++)
+        PIRLS_TRY(check_constant(context, smaller, larger, k, backend, error));
     return PIRLS_OK;
 }

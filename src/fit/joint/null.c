@@ -189,6 +189,10 @@ pirls_status pirls_joint_begin(pirls_solver *solver, pirls_null_model null_model
     own->null_rank = 0;
     for (int k = 0; k < c.count; k++) {
         spread(&c, k, own->start);
+        /* A constant may start on a plateau, and so never show what a row could tell of it. */
+        if (is_scale_free(&c, k) && c.column[k] >= 0)
+            own->system.peaks[c.column[k]] =
+                pirls_model_unit(solver->model) * c.value[k] * c.value[k];
         held[k] = c.joint->shape != PIRLS_SHAPE_ORDINAL && null_model != PIRLS_NULL_INTERCEPT &&
                   (c.column[k] < 0 || (k == 0 && null_model == PIRLS_NULL_OFFSET));
         own->null_rank += !held[k];

@@ -101,10 +101,25 @@ static pirls_status find_runaways(pirls_solver *solver, pirls_fit *fit) {
     return PIRLS_OK;
 }
 
+/* One leap can land so far out that nothing near it changes the deviance from its `level`. Taking
+ * the flat columns back to their start does. */
+static pirls_status look_back(pirls_joint_solver *own, pirls_fit *fit, double level, bool *idle) {
+    pirls_model *model = &own->system.dense.model;
+    pirls_ladder ladder = {.direction = model->step, .count = 1, .step = {-1}};
+    for (int j = 0; j < model->p; j++)
+        model->step[j] = own->system.flat[j] ? model->beta[j] - own->start[j] : 0;
+    model->system->cancel(model, model->step);
+    PIRLS_TRY(pirls_model_ladder(model, model->beta, &ladder));
+    *idle = fabs(ladder.deviance[0] - level) < 1e-9 * fabs(level);
+    if (!*idle) pirls_copy(model->p, model->step, fit->direction);
+    return PIRLS_OK;
+}
+
 /* Looks far along the sway, either way. If the deviance stays as it is in both, the data say
  * nothing of those coefficients, as with a hurdle's mu in a level that has only zeros. If it does
  * so only ahead, the fit has reached a limit that way, however it got there. */
-static pirls_status look_along(pirls_model *model, pirls_fit *fit, bool *idle) {
+static pirls_status look_along(pirls_joint_solver *own, pirls_fit *fit, bool *idle) {
+    pirls_model *model = &own->system.dense.model;
     pirls_ladder ladder = {.direction = fit->sway, .count = 1};
     pirls_point origin = {.beta = model->trial, .params = model->run->params, .skip_offset = true};
     pirls_clear(model->p, model->trial);
@@ -112,9 +127,10 @@ static pirls_status look_along(pirls_model *model, pirls_fit *fit, bool *idle) {
     double reach = ladder.movement > 0 ? FAR_GONE / ladder.movement : 0;
     ladder = (pirls_ladder){.direction = fit->sway, .count = 3, .step = {0, reach, -reach}};
     PIRLS_TRY(pirls_model_ladder(model, model->beta, &ladder));
-    const double *value = ladder.deviance;
-    bool ahead = fabs(value[1] - value[0]) < 1e-12 * fabs(value[0]), moved = false;
-    *idle = ahead && fabs(value[2] - value[0]) < 1e-12 * fabs(value[0]);
+    double level = ladder.deviance[0], slack = 1e-12 * fabs(level);
+    bool ahead = fabs(ladder.deviance[1] - level) < slack, moved = false;
+    *idle = ahead && fabs(ladder.deviance[2] - level) < slack;
+    if (*idle) PIRLS_TRY(look_back(own, fit, level, idle));
     for (int j = 0; j < model->p; j++) moved |= has_moved(fit, j);
     if (ahead && !*idle && !moved) pirls_axpy(model->p, reach, fit->sway, fit->direction);
     return PIRLS_OK;
@@ -223,7 +239,7 @@ static pirls_status fill(pirls_solver *solver, pirls_fit *fit) {
     int flat = 0;
     bool idle = false;
     for (int j = 0; j < model->p; j++) flat += solver->joint->system.flat[j];
-    if (flat > 0) PIRLS_TRY(look_along(model, fit, &idle));
+    if (flat > 0) PIRLS_TRY(look_along(solver->joint, fit, &idle));
     PIRLS_TRY(pirls_aliases_find(model, solver->bounds, fit));
     make_public(solver->joint->joint, fit);
     set_coefficients(solver, fit);

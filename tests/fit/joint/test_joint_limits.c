@@ -96,6 +96,24 @@ BACKEND_LOOP(a_class_that_one_level_never_takes_is_separation, 4) {
         }
 }
 
+/* With this many rows most steps are on an old factor. */
+CPU_TEST(a_long_fit_finds_a_missing_class_in_few_passes) {
+    enum { ROWS = 60000, P = 12 };
+    double *x = DOUBLES((int64_t)ROWS * P), *y = DOUBLES(ROWS);
+    for (int i = 0; i < ROWS; i++) {
+        for (int j = 0; j < P; j++)
+            x[j * ROWS + i] = j > 1 ? gsl_ran_ugaussian(rng) : !j || i % 499 == 0;
+        y[i] = (double)gsl_rng_uniform_int(rng, x[ROWS + i] ? 4 : 5);
+    }
+    pirls_predictor shared = {.design = make_dense(x, ROWS, P)};
+    pirls_family *family = make_likelihood("multinomial", 5, NULL);
+    const pirls_data *data =
+        make_joined(family, ROWS, (pirls_predictor[]){shared, shared, shared, shared}, NULL);
+    const pirls_fit *fit = make_fit(data, family, (pirls_response){.y = doubles(y, ROWS)}, NULL);
+    assert_limit(fit, PIRLS_SEPARATION, 3, "class `4`");
+    ck_assert_int_le(pirls_fit_iterations(fit), 18);
+}
+
 /* A level of one row, with a mean and a sigma of its own, has a likelihood without bound. */
 BACKEND_TEST(a_scale_that_collapses_is_never_converged) {
     double *x = DOUBLES(2 * N), *y = DOUBLES(N);
