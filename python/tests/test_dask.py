@@ -316,7 +316,7 @@ def test_several_predictors_of_a_frame(outcomes, model):
     data = outcomes.sort_values("b").reset_index(drop=True)
     fit = pirls.glm(formula, dd.from_pandas(data, 2), family, **options)
     assert_same_fit(fit, expected := pirls.glm(formula, data, family, **options))
-    assert_allclose(fit.predict(), expected.predict(), rtol=1e-8)
+    assert_allclose(fit.cov("HC1"), expected.cov("HC1"), atol=1e-9)
 
 
 def test_several_predictors_of_arrays(outcomes):

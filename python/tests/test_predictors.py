@@ -132,6 +132,19 @@ def test_models_of_one_data_object(outcomes):
         assert_same_fit(*fits)
 
 
+@pytest.mark.parametrize("backend", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_a_data_object_serves_classes_and_columns(outcomes, backend):
+    gappy = outcomes.assign(z=outcomes.z.mask(outcomes.k == 1))
+    data = pirls.Data(gappy, backend=backend)
+    bounds = {"columns": {"lower": "t", "upper": "np.where(flag, t, np.nan)"}}
+    models = [*JOINT_MODELS.values(), ("t ~ C(b, Sum) + z", "lognormal", bounds)]
+    for formula, family, options in 2 * models:
+        fit = pirls.glm(formula, data, family, **options)
+        assert fit.backend == backend
+        assert_same_fit(fit, expected := pirls.glm(formula, gappy, family, **options))
+        assert_allclose(fit.predict(), expected.predict(), rtol=1e-8)
+
+
 def test_a_formula_for_the_other_parameter(outcomes):
     ordinary = pirls.glm("t ~ x", outcomes)
     joint = pirls.glm("t ~ x", outcomes, formulas={"sigma": "1"})
@@ -248,6 +261,8 @@ def test_compare(outcomes, fit, keep):
         other = pirls.glm(formula, outcomes, ZIP, formulas={"zero": zero})
         with pytest.raises(pirls.Error, match=r"nested|offset"):
             pirls.compare(keep(other), keep(fit))
+    free = pirls.glm("t ~ x", outcomes, formulas={"sigma": "z"})
+    assert pirls.compare(keep(pirls.glm("t ~ x", outcomes)), keep(free)).df == 1
 
 
 def test_a_pickle_keeps_its_predictors(outcomes):
@@ -312,6 +327,7 @@ def test_a_data_set_in_batches(outcomes, model, tmp_path):
     )
     assert_same_fit(fit, expected)
     assert_allclose(fit.predict(path), expected.predict(data), rtol=1e-8)
+    assert_allclose(fit.cov("cluster", groups="a"), expected.cov("cluster", groups="a"), atol=1e-9)
 
 
 def test_a_mapped_matrix_in_batches(outcomes, tmp_path):

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 # The values that stand for a vector that is not given.
 _RESPONSE = {"(y)": 0.0, "(weights)": 1.0, "(offset)": 0.0}
+_CONSTANT = Recipe([], terms=[(1, ())])
 _IN_MEMORY = "or fit both to data in memory, where any nesting is recognised."
 
 
@@ -51,9 +52,8 @@ def _parts(about: About, recipe: Recipe) -> dict[str, Recipe]:
     """That of each predictor."""
     if not (about.layout and isinstance(recipe, JointRecipe)):
         return {"mu": recipe}
-    constant = Recipe([], terms=[(1, ())])
     return {
-        name: constant if k is None else recipe.parts[k] for name, k in about.layout.uses.items()
+        name: _CONSTANT if k is None else recipe.parts[k] for name, k in about.layout.uses.items()
     }
 
 
@@ -85,6 +85,7 @@ def check_nested(smaller: About, larger: About) -> None:
     own, theirs = _parts(smaller, small), _parts(larger, large)
     if smaller.layout is None or smaller.family.name == "custom":  # whose names say nothing
         own = dict(zip(theirs, own.values(), strict=False))
+    own = dict.fromkeys(theirs, _CONSTANT) | own  # the smaller is at some constant of the rest
     terms = [
         f"{name}:" * (len(theirs) > 1) + (":".join(sorted(str(text) for text, _ in each)) or "1")
         for name, part in own.items()
