@@ -107,7 +107,7 @@ assemble_frame <- function(terms, values, extras, data, action) {
   if (is.data.frame(data)) attr(source, "row.names") <- .row_names_info(data, 0L)
   lookup <- `attr<-`(terms, "predvars", as.call(c(quote(list), symbols[seq_along(values)])))
   frame <- eval(as.call(c(
-    quote(stats::model.frame.default), expression(lookup, source, na.action = action),
+    quote(stats::model.frame.default), alist(lookup, source, na.action = action),
     stats::setNames(symbols[length(values) + seq_along(extras)], names(extras))
   )))
   attr(attr(frame, "terms"), "predvars") <- attr(terms, "predvars")

@@ -157,10 +157,10 @@ from_extended <- function(family) {
     )
   }
   made %||% refuse(
-    sprintf("the family %s has parameters that pirls cannot estimate", deparse1(family$family)),
+    sprintf("the family %s has parameters that only mgcv estimates", deparse1(family$family)),
     paste(
-      "give their values, as in pirls_family(\"tweedie\", power = 1.5), or write its mean and",
-      "deviance with pirls_family()"
+      "give their values, use the family \"tweedie\" or \"student_t\", which estimates them, or",
+      "write its likelihood with pirls_family()"
     )
   )
 }

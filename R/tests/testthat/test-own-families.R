@@ -120,6 +120,6 @@ test_that("mgcv's extended families are honoured or refused", {
   expect_equal(coef(pirls(y ~ x, mgcv::scat(c(4, 2)), mixed)),
                coef(pirls(y ~ x, pirls_family("student_t", nu = 4, sigma = 2), mixed)))
   for (family in list(mgcv::tw(), mgcv::tw(-1.3), mgcv::scat(), mgcv::ziP(), mgcv::gaulss())) {
-    expect_error(pirls(y ~ x, family, mixed), "cannot estimate", class = "pirls_error_argument")
+    expect_error(pirls(y ~ x, family, mixed), "only mgcv", class = "pirls_error_argument")
   }
 })
