@@ -151,6 +151,19 @@ constant_column <- function(design) {
   if (length(design$names)) call_core("constant", design = design) else 0L
 }
 
+# The positions of the columns of each term. With several predictors, a name without one stands for
+# that term or column in them all, and a predictor's name for all its columns.
+column_groups <- function(design) {
+  assign <- attr(design, "assign")
+  if (is.null(assign)) return(list())
+  terms <- split(seq_along(assign), c("(Intercept)", design$labels)[assign + 1L])
+  if (is.null(design$joined)) return(terms)
+  c(
+    terms[names(terms) != "(Intercept)"], split(seq_along(assign), design$predictor),
+    split(which(assign > 0L), design$term_names[assign]), split(seq_along(assign), design$own)
+  )
+}
+
 block_of_columns <- function(design) {
   rep(seq_along(design$blocks), vapply(design$blocks, function(block) block$width, 0))
 }

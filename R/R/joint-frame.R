@@ -67,6 +67,17 @@ column_expressions <- function(written, data, home) {
   })
 }
 
+# A custom family's column that is not `given` is the data's of that name, unless Surv() gives it.
+unnamed_columns <- function(spec, given, formula, data) {
+  wanted <- intersect(setdiff(spec$columns, given), names(data))
+  censoring <- c("event", "lower", "upper")
+  if (any(wanted %in% censoring)) {
+    response <- evaluate_variable(formula[[2L]], new_scope(data, environment(formula)))$value
+    if (inherits(response, "Surv")) wanted <- setdiff(wanted, censoring)
+  }
+  sapply(wanted, as.name, simplify = FALSE)
+}
+
 column_key <- function(names) sprintf("(column %s)", names)
 
 # Lists of columns as one, in which those of the same name and values come once, and where each

@@ -143,6 +143,7 @@ joined_design <- function(layout, designs, columns, rows, row_names) {
     assign + (assign > 0L) * rep(cumsum(counts) - counts, widths)
   )
   labels <- unlist(lapply(each, `[[`, "labels"))
+  design$term_names <- as.character(labels)
   if (length(uses) > 1L) labels <- paste(rep(names(uses), counts), labels, sep = ":")
   design[c("labels", "predictor", "own", "constant", "designs")] <-
     list(labels, predictor, own, assign == 0L, designs)

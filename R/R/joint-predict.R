@@ -24,15 +24,6 @@ without_joined <- function(design, columns) {
   design
 }
 
-# The `known` columns of the first formula's terms, by their labels without a predictor.
-first_terms <- function(fit, known) {
-  uses <- core_of(fit)$layout$uses
-  owner <- vapply(known, function(columns) fit$predictor[[columns[[1L]]]], "")
-  first <- length(uses) > 1L & uses[owner] == 1L & names(known) != "(Intercept)"
-  labels <- substring(names(known), nchar(owner) + 2L)[first]
-  lapply(split(known[first], labels), function(columns) unique(unlist(columns, use.names = FALSE)))
-}
-
 # As contribution(), within the predictor that has the columns.
 joint_contribution <- function(fit, blocks_for, columns, rows, se) {
   layout <- core_of(fit)$layout
@@ -146,6 +137,9 @@ predict.pirls_joint <- function(object, newdata = NULL,
   }
   scale <- if (type == "link") type else "response"
   excluded <- excluded_columns(object, exclude)
+  if (any(layout$uses[object$predictor[excluded]] == 0L)) {
+    refuse("`exclude` names a constant predictor", "name only terms, or give it a formula")
+  }
   excluded <- excluded[layout$uses[object$predictor[excluded]] %in% wanted]
   result <- joint_values(object, new, chosen, excluded, scale, se.fit)
   result <- lapply(result, function(values) {
@@ -178,7 +172,7 @@ constant_parameters <- function(fit) {
 # R's default would take the deviance for a sum of squares.
 sigma.pirls_joint <- function(object, ...) {
   check_arguments()
-  constants <- c(constant_parameters(object), core_of(object)$spec$params)
+  constants <- c(object$constants, core_of(object)$spec$params)
   if (!"sigma" %in% names(constants)) {
     refuse("this fit has no constant `sigma`", "use predict() with `predictor` for a parameter")
   }

@@ -34,7 +34,7 @@ summary.pirls_joint <- function(object, type = NULL, cluster = NULL, ...) {
     call = object$call, family = object$family,
     coefficients = coefficient_table(object$coefficients, se, Inf),
     predictor = object$predictor, names = core$own, links = core$layout$links,
-    parameters = constant_parameters(object), loglik = logLik(object), aic = object$aic,
+    parameters = object$constants, loglik = logLik(object), aic = object$aic,
     na.action = object$na.action, smooths = smooth_table(object), hidden = hidden_columns(object),
     notes = notes(object)
   ))

@@ -7,6 +7,7 @@ joint_rows <- function(call, spec, data, given, home) {
   formulas <- part_formulas(given$formula, given$formulas, home)
   check_spellings(formulas, spec)
   columns <- column_expressions(call$columns, data, home)
+  columns <- c(columns, unnamed_columns(spec, names(columns), formulas[[1L]], data))
   if (!is.null(spec$name)) spec$columns <- names(columns)
   gaps <- if (length(columns)) intersect(names(columns), described(spec)$gaps)
   joint_model(
@@ -84,6 +85,7 @@ fit_joint <- function(call, family, spec, data, given, settings, home) {
   check_singular(fit, given$singular.ok)
 
   first <- made$layout$parts[[1L]]
+  fit$constants <- constant_parameters(fit)
   if (length(bases)) fit$core$bases <- bases
   fit[c("call", "formula", "terms")] <- list(call, stats::formula(first$terms), first$terms)
   fit$formulas <- as_formulas(given$formulas, environment(first$terms))

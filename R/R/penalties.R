@@ -19,8 +19,8 @@ as_restraints <- function(design, penalty = NULL, smooths = NULL, lower = NULL, 
   }
   list(
     penalty = penalty, smooths = smooths,
-    lower = by_coefficient(lower, "lower", design, -Inf),
-    upper = by_coefficient(upper, "upper", design, Inf)
+    lower = by_coefficient(by_term(lower, design), "lower", design, -Inf),
+    upper = by_coefficient(by_term(upper, design), "upper", design, Inf)
   )
 }
 
@@ -78,14 +78,19 @@ as_block <- function(square) {
   list(matrix = spread_square(square, span), skip = c(span, 1L)[[1L]] - 1L)
 }
 
-# Numbers by name, in which that of a term stands for all its columns.
+# Numbers by name, in which that of a term or another group stands for all its columns. The
+# narrowest name counts.
 by_term <- function(x, design) {
-  terms <- match(names(x), design$labels)
-  whole <- which(!is.na(terms) & !duplicated(terms))
+  if (is.null(x)) return(NULL)
+  x <- as_named_vector(x)
+  groups <- if (!all(names(x) %in% design$names)) column_groups(design)
+  whole <- which(names(x) %in% setdiff(names(groups), design$names) & !duplicated(names(x)))
   if (!length(whole)) return(x)
-  columns <- which(attr(design, "assign") %in% terms[whole])
-  spread <- stats::setNames(x[match(attr(design, "assign")[columns], terms)], design$names[columns])
-  c(x[-whole], spread[!names(spread) %in% names(x)[-whole]])
+  whole <- whole[order(lengths(groups[names(x)[whole]]))]
+  columns <- groups[names(x)[whole]]
+  spread <- rep(x[whole], lengths(columns))
+  names(spread) <- design$names[unlist(columns, use.names = FALSE)]
+  c(x[-whole], spread[!duplicated(names(spread)) & !names(spread) %in% names(x)[-whole]])
 }
 
 whole_penalty <- function(penalty, names) {

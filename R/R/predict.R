@@ -82,10 +82,10 @@ excluded_columns <- function(fit, exclude) {
 }
 
 term_columns <- function(fit) {
-  design <- design_for(fit)
-  owners <- c("(Intercept)", design$labels)[attr(design, "assign") + 1L]
-  known <- c(split(seq_along(owners), owners), lapply(core_of(fit)$bases, `[[`, "columns"))
-  if (is_joint(fit)) c(known, first_terms(fit, known)) else known
+  bases <- core_of(fit)$bases
+  columns <- lapply(bases, `[[`, "columns")
+  own <- if (is_joint(fit)) split(unname(columns), vapply(bases, `[[`, "", "label"))
+  c(column_groups(design_for(fit)), columns, lapply(own, unlist))
 }
 
 zero_block <- function(width) sparse_block(integer(width + 1L), integer(), numeric())
@@ -101,6 +101,7 @@ without_columns <- function(design, columns) {
     if (length(hit) == block$width) {
       design$blocks[[k]] <- zero_block(block$width)
     } else if (length(hit)) {
+      if (block$kind != "matrix") refuse("`exclude` names a part of a term", "name the whole term")
       design$blocks[[k]]$values[, block$skip + hit] <- 0
     }
   }

@@ -42,12 +42,15 @@
     \item{\code{columns}}{a list of expressions or column names, which are looked up in the data. A
       censored family reads \code{event}, which is 0 where the value lies higher, or else
       \code{lower} and \code{upper}, which are \code{NA} for no bound. \code{beta_binomial} reads
-      \code{trials}. A \code{Surv} or two-column response gives these itself.}
+      \code{trials}. A \code{Surv} or two-column response gives these itself. A custom family
+      finds a column that is left out under its own name.}
     \item{\code{weights}}{multiply a row's log-likelihood, but divide a Gaussian variance.
       \code{nobs} and \code{BIC} count rows, as for \code{glm}.}
     \item{\code{offset}}{goes to the first predictor.}
     \item{\code{start}, \code{penalty}, \code{penalties}, \code{lower}, \code{upper}}{name
-      coefficients as \code{coef} does, as in \code{"zero:x"}.}
+      coefficients as \code{coef} does, as in \code{"zero:x"}. In a vector of penalties or bounds, and
+      in \code{exclude}, \code{parm} and \code{vcov}'s \code{columns}, \code{"zero"} stands for that whole
+      predictor and \code{"x"} for that term in every predictor.}
   }
   \code{firth}, \code{etastart}, \code{mustart} and \code{x} are refused.
 }
@@ -76,6 +79,7 @@
   An object of class \code{"pirls_joint"}, which is no \code{"glm"}. Its \code{deviance} is minus
   twice the log-likelihood. It has the further components that \code{\link{pirls}} lists, and
   \item{predictor}{the predictor of each coefficient.}
+  \item{constants}{the parameters without a formula, after their inverse links.}
   \item{classes}{the labels of the response, if it has classes.}
   \item{diverging}{the predictors that go to infinity, as \code{zero} does without excess zeros.}
 }

@@ -32,12 +32,11 @@ pirls(formula, family = gaussian, data, weights, subset, na.action,
   \item{x, y}{whether the fit has the model matrix, and the response.}
   \item{penalty}{a symmetric positive semi-definite matrix \eqn{S} with a row and a column for each
     coefficient, or for those that its names give. The fit minimizes the deviance plus
-    \eqn{\beta' S \beta}{b' S b}. A vector is its diagonal, given as a bound is, or by the names of
-    whole terms.}
+    \eqn{\beta' S \beta}{b' S b}. A vector is its diagonal, given as a bound is.}
   \item{penalties}{a list of such matrices, whose multipliers are selected.}
   \item{knots}{a list of knots by variable, as for \code{mgcv::gam}.}
-  \item{lower, upper}{bounds: one for each coefficient, some by name, or one for all but the
-    model's constant. They cannot go with multipliers to select.}
+  \item{lower, upper}{bounds: one for each coefficient, some by their names or their terms', or one
+    for all but the model's constant. They cannot go with multipliers to select.}
   \item{select}{the criterion that selects multipliers: \code{"reml"} or \code{"gcv"}.}
   \item{firth}{whether to use Firth's penalty, the Jeffreys prior, which keeps the estimates finite
     under separation. It needs a fixed dispersion and theta, and no other penalty or bounds.}

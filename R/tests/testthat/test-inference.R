@@ -49,7 +49,7 @@ test_that("bounds that make no sense are refused", {
   refused <- function(pattern, ...) {
     expect_error(pirls(y ~ x + a, poisson, mixed, ...), pattern, class = "pirls_error")
   }
-  refused("`a` in `lower`.*`aq`", lower = c(a = 0))
+  refused("`b` in `lower`.*`aq`", lower = c(b = 0))
   refused("not 4 numbers", lower = 1:2)
   refused("not 4 numbers", upper = NA)
   refused("column `x`", lower = c(x = 1), upper = c(x = 0))

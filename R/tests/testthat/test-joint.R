@@ -88,6 +88,8 @@ test_that("a typed likelihood reads its columns, and equals the built-in one", {
   builtin <- pirls(cbind(y, k) ~ x, "beta_binomial", mixed, formulas = list(theta = ~flag))
   expect_equal(unname(coef(summary(fit))), unname(coef(summary(builtin))), tolerance = 1e-6)
   expect_equal(predict(fit, mixed, "response"), fitted(builtin) * (mixed$y + mixed$k))
+  found <- update(fit, data = transform(mixed, n = y + k), columns = NULL)
+  expect_identical(coef(found), coef(fit))
   rows <- list(eta = cbind(-1:1, 2), y = 0:2, columns = list(n = 3:5))
   expect_true(do.call(pirls_validate, c(list(typed, backend = "cpu"), rows))$ok)
   refused <- function(call, pattern) expect_error(call, pattern, class = "pirls_error_argument")
@@ -106,7 +108,8 @@ test_that("any predictor may have smooths, which can be drawn and excluded", {
   curve <- pirls_plot_terms(fit, points = 3L, plot = FALSE)[["sigma:s(x)"]]
   at <- function(...) unname(predict(fit, curve, predictor = "sigma", ...))
   expect_equal(at() - at(exclude = "sigma:s(x)"), curve$fit)
-  expect_equal(at(exclude = "s(x)"), at())
+  expect_equal(at(exclude = "mu:s(x)"), at())
+  expect_equal(at(exclude = "s(x)"), rep(coef(fit, "sigma")[[1L]], 3L))
 })
 
 test_that("simulated responses have the fitted distribution", {
@@ -127,4 +130,12 @@ test_that("simulated responses have the fitted distribution", {
     })
     expect_lt(max(abs(c(mean(scores), sd(scores) - 1))), 0.08, label = fit$family$family)
   }
+})
+
+test_that("a name stands for a predictor, or for a term in every predictor", {
+  fit <- pirls(y ~ x + a, gaussian, mixed, formulas = list(sigma = ~ a + k),
+               penalty = c(sigma = 1, x = 2, "sigma:a" = 2, "sigma:ar" = 3), upper = c(x = 0))
+  expect_equal(unname(fit$penalty), c(0, 2, 0, 0, 1, 2, 3, 1))
+  expect_identical(coef(fit)[["mu:x"]], 0)
+  expect_identical(rownames(confint(fit, "a")), c("mu:aq", "mu:ar", "sigma:aq", "sigma:ar"))
 })
