@@ -13,7 +13,7 @@ static const double CURSOR = 80e-9;    /* a CSC column, in a tile where it has a
 static const double GRAM_ENTRY = 3e-9; /* cleared, added and written out, once a pass */
 /* A row's record for a factor apart: sorting it, each of its values, and each cache line of a table
  * that is larger than the cache. */
-static const double RECORD = 5e-9, VALUE = 0.35e-9, MISS = 3e-9;
+static const double RECORD = 5e-9, VALUE = 0.35e-9, MISS = 12e-9;
 /* Each of the sums of its cells: cleared, and read twice to be eliminated. */
 static const double CELL_ENTRY = 1.2e-9;
 /* Bytes a second, shared by all the cores. */
