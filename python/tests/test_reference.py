@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -105,3 +106,15 @@ def test_reference_case(name, backend):
         if key in case:
             groups = read_table(folder / "cluster.csv") if kind == "cluster" else None
             assert_allclose(np.sqrt(np.diag(fit.cov(kind, groups=groups))), given(key), rtol=t)
+
+
+@pytest.mark.filterwarnings("ignore::pirls.SeparationWarning", "ignore::pirls.AliasWarning")
+@pytest.mark.parametrize("backend", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_the_separated_rows_of_ppmlhdfes_tables_are_flagged(backend):
+    paths = sorted(Path(FOLDER).parent.glob("separation/*.csv"))
+    assert paths
+    for path in paths:
+        table = pd.read_csv(path)
+        terms = [*table.filter(regex="^x"), *(f"C({name})" for name in table.filter(regex="^id"))]
+        fit = pirls.glm(f"y ~ {' + '.join(['1', *terms])}", table, "poisson", backend=backend)
+        assert_array_equal(fit.flagged_rows, np.flatnonzero(table.separated), path.name)

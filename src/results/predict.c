@@ -151,6 +151,8 @@ static pirls_status predict(pirls_context *context, const pirls_data *data,
                             const pirls_family *family, pirls_backend backend, pirls_array offset,
                             request r, pirls_error *error) {
     PIRLS_REQUIRE(data, error);
+    const pirls_fit *fit = r.fit;
+    PIRLS_REQUIRE(fit, error);
     if (!r.values)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "`values` is NULL. Fix: give an array with room for each row.");
@@ -159,8 +161,8 @@ static pirls_status predict(pirls_context *context, const pirls_data *data,
     if (pirls_array_given(offset))
         PIRLS_TRY(pirls_array_check(offset, "offset", data->rows, error));
     const pirls_response response = {.offset = offset};
-    const pirls_joint_call call = {context, r.fit, data, family, backend, &response, error};
-    if (r.fit && !*r.fit->family && classes_of(data, family) > 1)
+    const pirls_joint_call call = {context, fit, data, family, backend, &response, error};
+    if (!*fit->family && classes_of(data, family) > 1)
         return pirls_joint_predict_classes(&call, r.scale, r.values, r.undetermined);
     if (pirls_joint_takes(&call))
         return pirls_joint_predict(&call, r.scale == PIRLS_SCALE_LINK ? 0 : -1, r.scale, r.values,
@@ -226,6 +228,7 @@ pirls_status pirls_fit_diagnose(pirls_context *context, const pirls_fit *fit,
     PIRLS_REQUIRE(data, error);
     PIRLS_REQUIRE(response, error);
     PIRLS_REQUIRE(values, error);
+    PIRLS_REQUIRE(fit, error);
     if ((unsigned)what > PIRLS_LEVERAGE)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "unknown diagnostic. Fix: use a pirls_diagnostic.");

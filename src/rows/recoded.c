@@ -119,7 +119,7 @@ static pirls_status ask(pirls_problem *problem, pirls_request request, pirls_rep
     r->declined = false;
     pirls_status status = send_vectors(&basis, &request) ? PIRLS_OK : PIRLS_FAIL_MEMORY(error);
     if (status == PIRLS_OK)
-        status = request.kind == PIRLS_ASK_SUMS && !request.point.intercept_only
+        status = reply && request.kind == PIRLS_ASK_SUMS && !request.point.intercept_only
                      ? ask_sums(r, &basis, &request, reply, error)
                      : r->table->answer(&r->problem, &request, reply, error);
     pirls_basis_free(&basis);

@@ -31,6 +31,7 @@ static bool find_explained(const pirls_whitening *job, bool *chosen) {
     bool *dropped = (bool *)job->dropped, any = false;
     for (size_t k = 0, q = factor->p; k < q; k++) {
         double whole = factor->diagonal[k], left = factor->r[k * q + k];
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a model always has its `dropped` */
         bool counts = !dropped[k] && whole > (job->floors ? job->floors[k] : 0);
         any |= chosen[k] = counts && left < ENOUGH * whole;
         dropped[k] |= left < LEGIBLE * whole;
