@@ -34,12 +34,14 @@ static pirls_status add_term(const zips *z, char term, int64_t first, int64_t ro
 
 pirls_data *zips_design(const zips *z, int64_t first, int64_t rows) {
     pirls_data *data = make_data(rows);
-    for (const char *term = z->terms; *term; term++) ASSERT_OK(add_term(z, *term, first, rows, data));
+    for (const char *term = z->terms; *term; term++)
+        ASSERT_OK(add_term(z, *term, first, rows, data));
     return data;
 }
 
 zips zips_draw(const char *terms, int pair, int64_t rows, bool gaps) {
-    zips z = {terms, sample_draw(pair, rows, 3), .reference = (int64_t)gsl_rng_uniform_int(rng, ZIP_CODES)};
+    zips z = {terms, sample_draw(pair, rows, 3),
+              .reference = (int64_t)gsl_rng_uniform_int(rng, ZIP_CODES)};
     z.s.x = memcpy(DOUBLES(rows * (int64_t)strlen(NUMBERS)), z.s.x, 3 * rows * sizeof(double));
     z.s.weights = DOUBLES(rows);
     int32_t **codes[] = {&z.zip, &z.state, &z.group, z.cell, z.cell + 1}, state[ZIP_CODES];
@@ -111,7 +113,8 @@ void assert_same_results(const pirls_fit *fit, const pirls_fit *expected, double
     assert_all_near(p, coef[0], coef[1], se, tolerance, "coefficient");
     assert_all_near(p, pirls_fit_se(fit), se, se, tolerance, "error");
     assert_all_near(p * p, covariances[0], covariances[1], sizes, tolerance, "covariance");
-    assert_all_near(p, pirls_fit_column_edf(fit), pirls_fit_column_edf(expected), NULL, tolerance, "edf");
+    assert_all_near(p, pirls_fit_column_edf(fit), pirls_fit_column_edf(expected), NULL, tolerance,
+                    "edf");
     assert_all_near(8 + p, results[0], results[1], NULL, tolerance, "result");
 }
 
