@@ -183,7 +183,7 @@ static pirls_status pass(pirls_problem *problem, const pirls_request *request, p
     pirls_reply_clear(reply, request, problem->data->columns);
     for (int64_t first = 0; first < n; first += advance(point)) {
         PIRLS_TRY(load(problem, point, first, n, error));
-        double gradient[RUN], weight[RUN] = {0}, deviance = 0, pearson = 0;
+        double gradient[RUN] = {0}, weight[RUN] = {0}, deviance = 0, pearson = 0;
         for (int i = 0; i < state->count; i++) {
             pirls_term term = term_at(state, point, &request->stage, i, state->eta[i]);
             gradient[i] = term.gradient;
