@@ -161,6 +161,14 @@ static pirls_status fail_damaged(pirls_error *error) {
                       "the bytes are not a whole saved fit. Fix: save the fit again.");
 }
 
+static bool has_sound_predictors(const pirls_fit *fit) {
+    const pirls_fit_joint *joint = fit->joint;
+    bool sound = !joint || (joint->first[0] == 0 && joint->first[joint->count] == fit->columns);
+    for (int64_t k = 0; joint && k < joint->count; k++)
+        sound &= joint->first[k] <= joint->first[k + 1];
+    return sound;
+}
+
 pirls_status pirls_fit_load(const void *bytes, int64_t length, pirls_fit **fit,
                             pirls_error *error) {
     PIRLS_REQUIRE(fit, error);
@@ -198,7 +206,7 @@ pirls_status pirls_fit_load(const void *bytes, int64_t length, pirls_fit **fit,
     c.version = version;
     transfer_body(&c, result);
     if (version == 1) result->firth = has_firth_penalty(result);
-    if ((uint64_t)result->outcome > PIRLS_STALLED ||
+    if ((uint64_t)result->outcome > PIRLS_STALLED || !has_sound_predictors(result) ||
         (uint64_t)result->first_level > (uint64_t)(columns - levels) ||
         (uint64_t)result->backend >= PIRLS_BACKEND_SLOTS ||
         (uint64_t)result->covariance_curvature > PIRLS_OBSERVED) {

@@ -160,10 +160,12 @@ static void add_ridge(pirls_joint_system *system, double ridge) {
  * No ridge helps the `weak` columns that B leaves out. */
 static void grow_ridge(pirls_joint_system *system, int weak, double least) {
     const pirls_cholesky *cholesky = &system->dense.factor;
-    for (double ridge = least; ridge < MOST_RIDGE; ridge *= 3) {
+    double ridge = least;
+    while (ridge < MOST_RIDGE) {
         add_ridge(system, ridge);
         (void)factor(system, false);
         if (!cholesky->indefinite && cholesky->weak <= weak) break;
+        ridge *= 3;
     }
     add_ridge(system, 2 * system->ridge);
     (void)factor(system, false);

@@ -1,6 +1,8 @@
 /* What follows a fit with several predictors, against differences of likelihoods written apart. */
 #include <gsl/gsl_statistics_double.h>
 
+#include "results/joint/record.h"
+#include "results/results.h"
 #include "support/faults.h"
 #include "support/joints.h"
 
@@ -38,7 +40,7 @@ BACKEND_LOOP(joint_predictions_have_the_errors_of_the_delta_method, ZINB + 1) {
     joint_sample s = draw(_i);
     int64_t p = s.columns, i = N - 1;
     const pirls_fit *fit = make_fit(s.data, s.family, s.response, NULL);
-    double *values = DOUBLES(JOINT_CLASSES * N), *se = DOUBLES(JOINT_CLASSES * N),
+    double *values = DOUBLES((int64_t)JOINT_CLASSES * N), *se = DOUBLES((int64_t)JOINT_CLASSES * N),
            *covariance = covariance_of(fit);
     ASSERT_OK(pirls_fit_predict(context, fit, s.data, s.family, backend, s.response.offset,
                                 PIRLS_SCALE_RESPONSE, values, se, &error));
@@ -52,8 +54,8 @@ BACKEND_LOOP(joint_predictions_have_the_errors_of_the_delta_method, ZINB + 1) {
         }
         for (int64_t k = 0; k < p * p; k++)
             variance += slopes[k / p] * covariance[k] * slopes[k % p];
-        ASSERT_NEAR(values[c * N + i], value, 1e-10);
-        ASSERT_NEAR(se[c * N + i], sqrt(variance), 1e-7);
+        ASSERT_NEAR(values[(int64_t)c * N + i], value, 1e-10);
+        ASSERT_NEAR(se[(int64_t)c * N + i], sqrt(variance), 1e-7);
     }
     if (_i != ZINB) return;
     ASSERT_OK(pirls_fit_predict_parameter(context, fit, s.data, s.family, backend,
@@ -79,7 +81,7 @@ BACKEND_LOOP(joint_sandwiches_wrap_the_scores, JOINT_KINDS) {
             ASSERT_NEAR(scores[j * N + i], s.weights[i] * slopes[j], 1e-7);
     }
     for (int groups = 20; groups <= N; groups += N - 20) {
-        double *sums = DOUBLES(2 * groups), expected = 0;
+        double *sums = DOUBLES((int64_t)2 * groups), expected = 0;
         for (int64_t i = 0; i < N; i++) labels[i] = i % groups;
         for (int64_t k = 0; k < N * p; k++) {
             sums[labels[k % N]] += bread[k / N] * scores[k];
@@ -159,9 +161,9 @@ static pirls_status use_whole(const joint_sample *s, double *values) {
         status = pirls_fit_sandwich(context, loaded, s->data, s->family, backend, &s->response,
                                     PIRLS_HC1, (pirls_array){0}, values, &error);
     if (status == PIRLS_OK)
-        status =
-            pirls_fit_predict(context, loaded, s->data, s->family, backend, s->response.offset,
-                              PIRLS_SCALE_RESPONSE, values, values + JOINT_CLASSES * N, &error);
+        status = pirls_fit_predict(context, loaded, s->data, s->family, backend, s->response.offset,
+                                   PIRLS_SCALE_RESPONSE, values,
+                                   values + (int64_t)JOINT_CLASSES * N, &error);
     if (status == PIRLS_OK) {
         ck_assert_mem_eq(pirls_fit_se(loaded), pirls_fit_se(fit), s->columns * sizeof(double));
         ck_assert_int_eq(pirls_fit_predictor(loaded, s->columns - 1), 1);
@@ -173,7 +175,7 @@ static pirls_status use_whole(const joint_sample *s, double *values) {
 
 CPU_TEST(a_joint_fit_is_saved_and_survives_any_failed_allocation) {
     joint_sample s = draw(ORDINAL);
-    double *values = DOUBLES(2 * JOINT_CLASSES * N);
+    double *values = DOUBLES((int64_t)2 * JOINT_CLASSES * N);
     ASSERT_OK(use_whole(&s, values));
     watch_host_memory();
     meter_arm(&host_memory, 0, 0);
@@ -181,6 +183,74 @@ CPU_TEST(a_joint_fit_is_saved_and_survives_any_failed_allocation) {
     for (int64_t k = host_memory.requests, held = host_memory.held; k > 0; k--) {
         meter_arm(&host_memory, k, k);
         ck_assert_int_eq(use_whole(&s, values), PIRLS_ERROR_MEMORY);
+        ck_assert_int_eq(host_memory.held, held);
+    }
+}
+
+CPU_TEST(a_saved_fit_whose_predictors_do_not_cover_its_columns_is_refused) {
+    joint_sample s = draw(ZINB);
+    pirls_fit *fit = (pirls_fit *)make_fit(s.data, s.family, s.response, NULL), *loaded = NULL;
+    int64_t length = pirls_fit_save(fit, NULL, 0);
+    void *bytes = scratch(length, 1);
+    for (int k = 0; k <= 3; k++) {
+        fit->joint->first[k] += 1000;
+        (void)pirls_fit_save(fit, bytes, length);
+        fit->joint->first[k] -= 1000;
+        ASSERT_FAILS(pirls_fit_load(bytes, length, &loaded, &error), PIRLS_ERROR_DATA, "whole");
+    }
+}
+
+static int count_down(const pirls_progress *progress, void *left) {
+    (void)progress;
+    return --*(int64_t *)left < 0;
+}
+
+/* A fit that goes to a limit, twice, or else a multinomial path. */
+static pirls_status fit_or_trace(const joint_sample *s, int64_t *polls, double *deviance) {
+    pirls_status status = PIRLS_OK;
+    if (s->kind == MULTINOMIAL) {
+        pirls_path_options options = {sizeof options,
+                                      1,
+                                      backend,
+                                      .lambda_count = 2,
+                                      .lambda_min_ratio = 0.5,
+                                      .progress = count_down,
+                                      .user = polls};
+        pirls_path *path = NULL;
+        status = pirls_path_create(context, s->mixes[0].data, s->family,
+                                   &(pirls_response){.y = s->response.y}, &options, &path, &error);
+        if (path) *deviance = pirls_path_deviance(path)[1];
+        pirls_path_destroy(path);
+        return status;
+    }
+    pirls_options options = {sizeof options, backend, .progress = count_down, .user = polls};
+    pirls_fit *fit = NULL;
+    status = pirls_fit_create(context, s->data, s->family, &s->response, &options, &fit, &error);
+    if (fit) *deviance = pirls_fit_deviance(fit);
+    ck_assert(!fit || pirls_fit_outcome(fit) == PIRLS_SEPARATION);
+    pirls_fit_destroy(fit);
+    return status;
+}
+
+TEST_IN(limits_and_paths_can_be_cancelled_or_run_out_of_memory_anywhere, PART_CPU, 2) {
+    joint_sample s = joint_draw(_i ? ZINB : MULTINOMIAL, 60, "1 C1", _i ? "1 C1" : NULL);
+    for (int i = 0; _i && i < 60; i++) s.y[i] = 2 + i % 3;
+    int64_t polls = INT64_MAX;
+    double expected = NAN, deviance = NAN;
+    ASSERT_OK(fit_or_trace(&s, &polls, &expected));
+    watch_host_memory();
+    meter_arm(&host_memory, 0, 0);
+    polls = INT64_MAX;
+    ASSERT_OK(fit_or_trace(&s, &polls, &expected));
+    int64_t held = host_memory.held, requests = host_memory.requests;
+    for (int64_t k = INT64_MAX - polls - 1; k >= 0; k--) {
+        ck_assert_int_eq(fit_or_trace(&s, &(int64_t){k}, &deviance), PIRLS_ERROR_CANCELLED);
+        ck_assert_int_eq(host_memory.held, held);
+    }
+    for (int64_t k = requests; k > 0; k--) {
+        meter_arm(&host_memory, k, k);
+        pirls_status status = fit_or_trace(&s, &polls, &deviance);
+        ck_assert(status == PIRLS_OK ? deviance == expected : status == PIRLS_ERROR_MEMORY);
         ck_assert_int_eq(host_memory.held, held);
     }
 }

@@ -163,7 +163,8 @@ static bool name_predictors(const pirls_family *family, const pirls_fit *fit, ch
         named[pirls_fit_predictor(fit, j)] |= fit->sway[j] != 0;
     const char *class =
         pirls_family_likelihood(family)->shape == PIRLS_SHAPE_MULTINOMIAL ? "class " : "";
-    size_t used = names[0] = 0;
+    size_t used = 0;
+    names[0] = 0;
     for (int k = 0; k < fit->joint->count && used < size; k++)
         if (named[k])
             used += snprintf(names + used, size - used, "%s%s`%s`", used ? ", " : "", class,

@@ -232,10 +232,12 @@ pirls_status pirls_net_init(pirls_net *net, pirls_run *run) {
     pirls_cost cost = run->table->cost(&run->problem);
     bool narrow = is_narrow(data);
     int64_t p = data->columns, n = data->rows;
+    /* In passes. Only a joint design is narrow with so few rows that this counts. */
+    double solving = data->joint ? 50.0 * (double)p / (double)n : 0;
     *net = (pirls_net){
         .columns = {.run = run},
         .q = {.run = run, .p = (int)p, .columns = &net->columns, .length = narrow ? p : n},
-        .gram_cost = cost.gram_pass / cost.gradient_pass};
+        .gram_cost = (cost.gram_pass / cost.gradient_pass + solving) / (1 + solving)};
     double **vectors[] = {&q->origin, &q->gradient, &q->l1,      &q->l2,
                           &q->lower,  &q->upper,    &q->target,  &q->slope,
                           &q->step,   &q->work[0],  &q->work[1], &q->work[2]};

@@ -116,7 +116,7 @@ CPU_TEST(a_long_fit_finds_a_missing_class_in_few_passes) {
 
 /* A level of one row, with a mean and a sigma of its own, has a likelihood without bound. */
 BACKEND_TEST(a_scale_that_collapses_is_never_converged) {
-    double *x = DOUBLES(2 * N), *y = DOUBLES(N);
+    double *x = DOUBLES((int64_t)2 * N), *y = DOUBLES(N);
     for (int i = 0; i < N; i++) x[i] = 1, x[N + i] = i == 7, y[i] = gsl_ran_ugaussian(rng);
     pirls_data *design = make_dense(x, N, 2);
     pirls_family *family = make_likelihood("gaussian", 0, NULL);
@@ -128,7 +128,7 @@ BACKEND_TEST(a_scale_that_collapses_is_never_converged) {
 
 /* Level 2 has only zeros, which a hurdle's mu does not see. */
 BACKEND_TEST(a_coefficient_that_no_row_informs_is_nan) {
-    double *x = DOUBLES(3 * N), *y = DOUBLES(N);
+    double *x = DOUBLES((int64_t)3 * N), *y = DOUBLES(N);
     for (int i = 0; i < N; i++) {
         x[i] = x[i % 3 * N + i] = 1;
         y[i] = i % 3 == 2 ? 0 : gsl_ran_poisson(rng, 2);

@@ -20,9 +20,9 @@ BACKEND_TEST(a_timestamp_changes_only_the_intercepts_of_a_multinomial_path) {
         defer(release_path, path);
         coef[k] = pirls_path_coef(path);
     }
-    for (int c = 0; c < 2 * C; c++) {
+    for (int64_t c = 0; c < (int64_t)2 * C; c++) {
         /* A lasso leaves open where the middle two of an even number of classes lie about zero. */
-        int first = c / C * C;
+        int64_t first = c / C * C;
         double slope = coef[0][2 * c + 1] - coef[0][2 * first + 1];
         ASSERT_NEAR(coef[1][2 * c + 1] - coef[1][2 * first + 1], slope, 1e-9);
         ASSERT_NEAR((coef[1][2 * c] - coef[1][2 * first]) / -1.7e9, slope, 1e-8);
@@ -49,7 +49,7 @@ BACKEND_LOOP(a_multinomial_path_penalizes_every_class_alike, 3) {
     if (_i == 2)
         ck_assert(pirls_path_cv_deviance(path)[LAMBDAS - 1] >
                   pirls_path_deviance(path)[LAMBDAS - 1] / total);
-    for (int k = 0; k < LAMBDAS; k++) {
+    for (int64_t k = 0; k < LAMBDAS; k++) {
         const double *coef = pirls_path_coef(path) + k * C * q;
         double lambda = pirls_path_lambdas(path)[k], intercepts = 0;
         ck_assert_int_eq(pirls_path_outcome(path, k), PIRLS_CONVERGED);
