@@ -37,13 +37,16 @@ extern "C" {
 #define PIRLS_VERSION "0.1.0"
 
 #define PIRLS_MAX_ROWS ((int64_t)1 << 40)
-#define PIRLS_MAX_COLUMNS 32768   /* apart from those of the widest factor or interaction */
-#define PIRLS_MAX_LEVELS 16777216 /* columns of that one */
-#define PIRLS_MAX_FACTORS 4       /* in one interaction */
-#define PIRLS_MAX_PARAMS 16       /* of one family */
-#define PIRLS_MAX_SOURCE 65536    /* bytes in a body or an expression */
-#define PIRLS_MAX_NESTING 64      /* brackets and operators, one inside another */
-#define PIRLS_MAX_PREDICTORS 16   /* of a custom likelihood, and also its named columns */
+#define PIRLS_MAX_COLUMNS 32768      /* apart from those of the widest factor or interaction */
+#define PIRLS_MAX_LEVELS 16777216    /* columns of that one */
+#define PIRLS_MAX_FACTORS 4          /* in one interaction */
+#define PIRLS_MAX_ABSORBED 32        /* absorbed factors */
+#define PIRLS_MAX_EFFECTS 1073741824 /* levels of all those */
+#define PIRLS_MAX_WAYS 8             /* of clustering at once */
+#define PIRLS_MAX_PARAMS 16          /* of one family */
+#define PIRLS_MAX_SOURCE 65536       /* bytes in a body or an expression */
+#define PIRLS_MAX_NESTING 64         /* brackets and operators, one inside another */
+#define PIRLS_MAX_PREDICTORS 16      /* of a custom likelihood, and also its named columns */
 #define PIRLS_MAX_CLASSES 256
 #define PIRLS_MAX_SMOOTHS 256
 #define PIRLS_MAX_THREADS 1024
@@ -869,6 +872,37 @@ typedef struct pirls_fitted {
     pirls_response response;
 } pirls_fitted;
 
+/* The factors for small samples in a sandwich, with n rows, K parameters and G clusters. */
+typedef enum pirls_adjustment {
+    PIRLS_ADJUST_AUTO = 0,  /* full for a fit with absorbed effects, and otherwise plain */
+    PIRLS_ADJUST_PLAIN = 1, /* those of pirls_sandwich, each way of clustering with its own G */
+    PIRLS_ADJUST_NONE = 2,
+    /* As in fixest: n / (n - K) for HC1, and G / (G - 1) (n - 1) / (n - K) for clusters, with the
+     * least G of any way. With absorbed effects, n and G count the kept rows alone. K is then the
+     * regressors that are estimated, 1, and 1 less than the levels that have kept rows for each
+     * factor that is not nested in a way of clustering. */
+    PIRLS_ADJUST_FULL = 3
+} pirls_adjustment;
+
+typedef struct pirls_adjusted {
+    pirls_adjustment adjustment; /* never auto */
+    int indefinite;              /* some combination of the coefficients has a negative variance */
+    double factor;               /* without any plain G / (G - 1) */
+    double df;                   /* as pirls_fit_df_test, but G - 1 or n - K if that is finite and
+                                    the adjustment is full */
+    double clusters, parameters; /* G, or NaN if it was not counted; and K */
+} pirls_adjusted;
+
+/* pirls_fit_sandwich_with, clustered in `count` ways at once. That is the sum over the ways, less
+ * that over their intersections in pairs, plus that in threes, and so on. The options have no
+ * `clusters` of their own, and `count` is 0 for the other kinds. `adjusted` may be NULL. */
+PIRLS_API pirls_status pirls_fit_sandwich_ways(pirls_context *context, const pirls_fitted *fitted,
+                                               const pirls_family *family, pirls_backend backend,
+                                               const pirls_sandwich_options *options,
+                                               const pirls_array *ways, int64_t count,
+                                               pirls_adjustment adjustment, double *covariance,
+                                               pirls_adjusted *adjusted, pirls_error *error);
+
 /* The likelihood-ratio test of `smaller` within `larger`, whose family is given. `statistic` is
  * chi-squared on `df`. Where pirls_fit_df_test(larger) is finite, statistic / df is F on `df` and
  * that. Fits with Firth's penalty get the penalized ratio, under the larger one's penalty.
@@ -889,6 +923,44 @@ PIRLS_API pirls_status pirls_fit_compare_nested(pirls_context *context, const pi
  * responses, weights or offsets. */
 PIRLS_API pirls_status pirls_fit_compare(const pirls_fit *smaller, const pirls_fit *larger,
                                          double *statistic, double *df, pirls_error *error);
+
+/* ---- Absorbed effects ------------------------------------------------------------------------
+ * An absorbed factor gives each of its levels an effect, and the design no columns. The fit is that
+ * of the same model with indicators, placed before the columns, so a column that they explain is
+ * aliased, as an intercept always is. The rank and the edf count the effects.
+ *
+ * Such a fit runs on the CPU, on a sorted copy of the rows, for any family with one predictor that
+ * is not a callback. It takes no penalty, bounds or start. The effects have no covariance, so there
+ * are no leverages and no standard errors of predictions. Paths, many models, batches, parts and
+ * pirls_fit_compare_nested refuse the design. */
+
+/* The factor's `reference` must be -1. For an interaction, number the combinations that occur. In a
+ * prediction, levels past those that were fitted are new, and their rows are not determined. */
+PIRLS_API pirls_status pirls_data_add_absorbed(pirls_data *data, const pirls_factor *factor,
+                                               pirls_error *error);
+
+typedef struct pirls_absorption {
+    int64_t factors;
+    int64_t rank; /* of the indicators */
+    /* If 0, the rank is an upper bound. That takes three or more very large factors, whose levels
+     * have few rows and meet at random. */
+    int64_t rank_is_exact;
+    int64_t components; /* of the levels, as the rows that are not separated connect them */
+    int64_t singletons; /* rows that are alone in some level, once earlier singletons are gone */
+    int64_t kept_rows;  /* of positive weight, and neither separated nor singletons */
+    /* What fixest multiplies the covariance by: (n - 1) / (n - K) as in PIRLS_ADJUST_FULL, or 1 if
+     * the dispersion is estimated. */
+    double small_sample;
+} pirls_absorption;
+
+/* NULL for a fit without absorbed effects. */
+PIRLS_API const pirls_absorption *pirls_fit_absorption(const pirls_fit *fit);
+
+/* The effect of each level, or NULL if there is no such factor. In each component, the first level
+ * of every factor but the first has the effect 0. If the rank leaves more than that open, these are
+ * one of the solutions. An effect is infinite if separation sends it there, and NaN if its level
+ * has no rows that determine it. */
+PIRLS_API const double *pirls_fit_effects(const pirls_fit *fit, int64_t factor, int64_t *count);
 
 /* ---- Several predictors ----------------------------------------------------------------------
  * A likelihood with several predictors, or with columns of its own, is fitted to a joined design by

@@ -19,6 +19,7 @@ from pirls._data.snapshot import snapshot_of
 from pirls._errors import LISTED, OUTCOMES, ArgumentError, choose, listing, warn
 from pirls._family import Family, as_family
 from pirls._inputs.about import About, warn_of_tied
+from pirls._inputs.absorbed import absorbing, absorbs
 from pirls._inputs.arguments import (
     Watcher,
     by_column,
@@ -34,6 +35,7 @@ from pirls._inputs.joint import with_predictors
 from pirls._inputs.penalties import fixed_penalty, smooths_of
 from pirls._inputs.plan import Plan, planner
 from pirls._inputs.predictors import Further
+from pirls._results.absorbed import warn_of_absorbed
 from pirls._results.fit import Fit, Notes
 
 
@@ -163,6 +165,7 @@ def glm(
 
     Args:
         formula: In formulaic's language, such as "claims ~ log(age) + region * sex". It is code.
+            Factors after a bar, as in "y ~ x | firm + year", are absorbed.
         data: A pandas or Polars data frame, an Arrow table or a dict of columns, or a
             `pirls.Data` of one; or, to be read in batches, a path to Parquet files or a pyarrow
             data set; or a Dask data frame.
@@ -178,7 +181,10 @@ def glm(
     """
     chosen = as_family(family, link)
     plan = planner(formula, context, chosen, weights, offset)
-    plan = with_predictors(plan, chosen, formulas, columns)
+    if absorbs(formula):
+        plan = absorbing(plan, chosen, formulas, columns)
+    else:
+        plan = with_predictors(plan, chosen, formulas, columns)
     return solve(*_from_table(data, plan, batch_rows), **options)
 
 
@@ -264,13 +270,17 @@ def solve(
     if result.outcome != "converged":
         warn(_explain(result, design, separation_advice), OUTCOMES[result.outcome])
     warn_of_tied(result.tied)
+    warn_of_absorbed(result, about)
     return result
 
 
 def _tied(result: _core.Fit, design: Design) -> list[str]:
-    if result.rank == design.columns:
+    if result._absorption():
+        tied = result._tied() & (True if design.numeric is None else design.numeric)
+    elif result.rank == design.columns:
         return []
-    tied = numeric_among(design, result._tied() & ~np.isnan(result.coef))
+    else:
+        tied = numeric_among(design, result._tied() & ~np.isnan(result.coef))
     names = column_names(design.names, design.columns)
     return [names[j] for j in np.flatnonzero(tied).tolist()]
 

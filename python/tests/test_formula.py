@@ -276,7 +276,7 @@ def test_prediction_names_what_it_cannot_use(frame):
         ("y ~ x +", "does not parse"),
         ("y ~ log(x", "does not parse"),
         ("x + z", "y ~ a"),
-        ("y ~ x | a", "y ~ a"),
+        ("y | a ~ x", "y ~ a"),
         ("y ~ 0", "columns"),
         ("y ~ nowhere", "no column 'nowhere'"),
         ("y ~ log(nowhere)", "nowhere"),

@@ -135,7 +135,7 @@ def test_new_columns_go_by_name(data):
 
 def test_arguments_of_the_wrong_kind_get_our_errors(data):
     fit = pirls.glm("y ~ b", data)
-    wrong_groups = data[["a", "b"]], (data.a, data.b), ["a", "b"], np.ones((400, 2)), 3, {1, 2}
+    wrong_groups = ["a", "absent"], [data.a] * 9, [], np.ones((400, 2)), 3, {1, 2}
     for call in (
         *(lambda each=each: fit.cov("cluster", groups=each) for each in wrong_groups),
         lambda: fit.term("b"),

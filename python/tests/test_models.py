@@ -58,3 +58,49 @@ def test_likelihood(name, backend):
     check_estimates(fit, expected)
     for fitted in fit.predict()[:5], fit.predict(data[:5], backend=backend):
         assert_allclose(fitted, expected["fitted"], rtol=expected["tolerances"]["fitted"])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("backend", BACKENDS[:2])
+@pytest.mark.parametrize("name", of_kind("B"))
+def test_absorbed_effects(name, backend):
+    case, data = CASES[name], data_of(name)
+    expected, tolerances = case["expected"], case["expected"]["tolerances"]
+    formula = f"{case['formula']} | {' + '.join(case['absorb'])}"
+    given = {key: case[key] for key in ("weights", "offset")}
+    fit = pirls.glm(formula, data, case["family"], **given, backend=backend)
+    assert fit.outcome == ("separation" if expected["dropped_rows"] else "converged")
+    assert list(fit.flagged_rows + 1) == expected["dropped_rows"]
+    assert (fit.absorbed.kept_rows, fit.absorbed.singletons) == (expected["n_kept"], 0)
+    assert list(np.compress(~np.isfinite(fit.coef), fit.names)) == expected["dropped_columns"]
+    fitted = fit.predict(data)[np.subtract(expected["fitted_rows"], 1)]
+    assert_allclose(fitted, expected["fitted"], rtol=tolerances["fitted"])
+    if case["family"] == "negative_binomial":  # its standard errors take theta as known
+        assert np.log(fit.theta) == pytest.approx(expected["coef"]["theta"]["Intercept"], abs=1e-8)
+        assert_allclose(fit.coef, [*expected["coef"]["mu"].values()], atol=1e-8)
+        assert fit.loglik == pytest.approx(expected["loglik"], rel=tolerances["loglik"])
+        return
+    check_estimates(fit, expected)
+    one, two = case["cluster"][0], case["cluster"]
+    for key, groups, small_sample in [
+        ("se_iid", None, "fixest"),
+        ("se_oneway", one, "auto"),
+        ("se_twoway", two, "auto"),
+        ("se_oneway_unadjusted", one, "none"),
+        ("se_twoway_unadjusted", two, "none"),
+    ]:
+        se = listed(expected[key])["mu"]
+        table = fit.coef_table(groups=groups, small_sample=small_sample)
+        assert_allclose(table.se[se.index], se, rtol=tolerances["se"])
+    flagged = "indefinite" in str(fit.summary(groups=two))
+    assert flagged != expected["twoway_positive_definite"]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("number", range(1, 19))
+def test_separation_with_absorbed_effects(number):
+    data = pd.read_csv(FOLDER.parent / "separation" / f"{number:02}.csv").assign(constant=1)
+    terms, factors = (" + ".join(data.filter(regex=f"^{start}")) for start in ("x", "id"))
+    fit = pirls.glm(f"y ~ {terms or 1} | {factors or 'constant'}", data, "poisson")
+    assert fit.outcome == ("separation" if data.separated.any() else "converged")
+    assert list(fit.flagged_rows) == list(np.flatnonzero(data.separated))

@@ -222,26 +222,29 @@ static int64_t first_stray(const pirls_array *codes, int32_t low, int32_t high) 
     return -1;
 }
 
-static pirls_status check_factor(const pirls_data *data, const pirls_factor *factor,
-                                 pirls_error *error) {
+pirls_status pirls_data_check_codes(const pirls_data *data, const pirls_factor *factor,
+                                    int64_t column, pirls_error *error) {
     PIRLS_TRY(check_host(factor->codes, "codes", data->rows, PIRLS_INT32, PIRLS_INT8, error));
     if (factor->levels < 1 || factor->reference < -1 || factor->reference >= factor->levels)
-        return PIRLS_FAIL_AT(error, PIRLS_ERROR_ARGUMENT, -1, data->columns,
+        return PIRLS_FAIL_AT(error, PIRLS_ERROR_ARGUMENT, -1, column,
                              "a factor has %" PRId64 " levels and the reference %" PRId64
                              ". Fix: give at least one level, and one of them or -1 as reference.",
                              factor->levels, factor->reference);
-    PIRLS_TRY(check_width(data, factor->levels - (factor->reference >= 0), true, error));
+    if (column >= 0)
+        PIRLS_TRY(check_width(data, factor->levels - (factor->reference >= 0), true, error));
     if (factor->first_code < INT32_MIN || factor->first_code > INT32_MAX - factor->levels + 1)
-        return PIRLS_FAIL_AT(error, PIRLS_ERROR_ARGUMENT, -1, data->columns,
+        return PIRLS_FAIL_AT(error, PIRLS_ERROR_ARGUMENT, -1, column,
                              "a factor's first code is %" PRId64
                              ". Fix: give the code of its first level, usually 0 or 1.",
                              factor->first_code);
     int32_t low = (int32_t)factor->first_code, high = (int32_t)(low + factor->levels - 1);
     int64_t row = first_stray(&factor->codes, low, high);
     if (row < 0) return PIRLS_OK;
-    return PIRLS_FAIL_AT(error, PIRLS_ERROR_DATA, row, data->columns,
-                         "the factor that starts at this column has the code %" PRId64
+    return PIRLS_FAIL_AT(error, PIRLS_ERROR_DATA, row, column,
+                         "%s has the code %" PRId64
                          ", outside %d to %d. Fix: correct the code or the number of levels.",
+                         column < 0 ? "an absorbed factor"
+                                    : "the factor that starts at this column",
                          pirls_array_integer(&factor->codes, row), low, high);
 }
 
@@ -277,7 +280,7 @@ pirls_status pirls_data_check_factors(const pirls_data *data, pirls_block *block
     block->width = 1;
     for (int k = 0; k < block->factor_count; k++) {
         const pirls_factor *factor = &block->factors[k];
-        PIRLS_TRY(check_factor(data, factor, error));
+        PIRLS_TRY(pirls_data_check_codes(data, factor, data->columns, error));
         block->width *= factor->levels - (factor->reference >= 0);
         PIRLS_TRY(check_width(data, block->width, true, error));
     }

@@ -75,7 +75,20 @@ struct pirls_data {
     pirls_data_notes *notes;
     void *owned;        /* the latest from pirls_data_own */
     pirls_joint *joint; /* NULL unless it joins several predictors: see pass/joint.h */
+    int absorbed_count;
+    pirls_factor absorbed[PIRLS_MAX_ABSORBED]; /* which have no blocks or columns */
 };
+
+/* The design without its absorbed factors. It shares the handle's memory. */
+static inline pirls_data pirls_data_regressors(const pirls_data *data) {
+    pirls_data regressors = *data;
+    regressors.absorbed_count = 0;
+    return regressors;
+}
+
+static inline int64_t pirls_factor_level(const pirls_factor *factor, int64_t row) {
+    return pirls_array_integer(&factor->codes, row) - factor->first_code;
+}
 
 /* Whether any of the arrays is in device memory. */
 static inline bool pirls_needs_device(const pirls_data *data, const pirls_response *response) {
@@ -106,6 +119,10 @@ double pirls_data_row_entries(const pirls_data *data);
 
 /* Memory that lasts as long as the handle, or NULL if there is none. */
 void *pirls_data_own(pirls_data *data, size_t bytes);
+
+/* Checks the codes of a factor, and names `column` in any error. */
+pirls_status pirls_data_check_codes(const pirls_data *data, const pirls_factor *factor,
+                                    int64_t column, pirls_error *error);
 
 /* Checks a factor block that is to be added, and sets its width. */
 pirls_status pirls_data_check_factors(const pirls_data *data, pirls_block *block,

@@ -5,6 +5,7 @@
 
 #include "base/sized.h"
 #include "base/widest.h"
+#include "fit/absorbed/fit.h"
 #include "fit/elimination.h"
 #include "fit/estimate.h"
 #include "fit/firth.h"
@@ -168,8 +169,13 @@ pirls_status pirls_fit_create(pirls_context *context, const pirls_data *data,
     *fit = NULL;
     pirls_run run;
     pirls_options settings;
-    PIRLS_TRY(pirls_run_make(&run, context, data, family, response, error));
     PIRLS_TRY(pirls_options_read(options, &settings, error));
+    PIRLS_REQUIRE(data, error);
+    if (data->absorbed_count > 0) {
+        PIRLS_TRY(pirls_options_check(&settings, data->columns, error));
+        return pirls_absorbed_fit(context, data, family, response, &settings, fit, error);
+    }
+    PIRLS_TRY(pirls_run_make(&run, context, data, family, response, error));
     PIRLS_TRY(pirls_inspect_arrays(response, data->rows, error));
     return pirls_fit_run(&run, &settings, fit);
 }

@@ -120,6 +120,12 @@ static pirls_status find_null_deviance(pirls_solver *solver, pirls_null_model nu
     return PIRLS_OK;
 }
 
+double pirls_summary_scale(const pirls_run *run, const pirls_fit *fit) {
+    if (run->traits->scale_rule == PIRLS_SCALE_ONE) return 1;
+    bool by_rows = run->traits->scale_rule == PIRLS_SCALE_BY_ROWS;
+    return fit->deviance / (by_rows ? (double)fit->observations : run->survey.weight);
+}
+
 static pirls_status find_loglik(pirls_solver *solver, const double *trials, pirls_fit *fit) {
     pirls_run *run = solver->run;
     const pirls_family_traits *traits = run->traits;
@@ -127,15 +133,15 @@ static pirls_status find_loglik(pirls_solver *solver, const double *trials, pirl
     fit->df_loglik = fit->edf + (traits->scale_rule != PIRLS_SCALE_ONE) + solver->estimates_theta;
     if (!traits->has_loglik || (run->least.unbounded && traits->scale_rule != PIRLS_SCALE_ONE))
         return PIRLS_OK;
-    double scale = traits->scale_rule == PIRLS_SCALE_ONE       ? 1
-                   : traits->scale_rule == PIRLS_SCALE_BY_ROWS ? fit->deviance / fit->observations
-                                                               : fit->deviance / run->survey.weight;
+    double scale = pirls_summary_scale(run, fit);
     if (scale == 0) {
         fit->loglik = INFINITY;
         return PIRLS_OK;
     }
     bool saturated = traits->loglik_part == PIRLS_LIKELIHOOD_SATURATED;
-    pirls_point point = {.beta = fit->finite, .params = run->params, .intercept_only = saturated};
+    pirls_point point = {.beta = fit->absorbed ? solver->model->beta : fit->finite,
+                         .params = run->params,
+                         .intercept_only = saturated};
     pirls_likelihood sums;
     PIRLS_TRY(trials ? pirls_trials_saturated(run, trials, &sums.loglik)
                      : pirls_run_likelihood(run, &point, traits->loglik_part, scale, &sums));
@@ -189,9 +195,28 @@ void pirls_summary_keep(const pirls_solver *solver, pirls_fit *fit) {
     fit->criterion = solver->criterion;
 }
 
+pirls_status pirls_summary_measure(pirls_solver *solver, const pirls_options *options,
+                                   double pearson, pirls_fit *fit) {
+    const pirls_run *run = solver->run;
+    fit->observations = run->survey.positive;
+    fit->estimates_dispersion = run->traits->estimates_dispersion;
+    double df = pirls_fit_df_residual(fit);
+    fit->pearson_dispersion = df > 0 ? pearson / df : NAN;
+    fit->dispersion = fit->estimates_dispersion ? fit->pearson_dispersion : 1;
+    for (int j = 0; j < fit->columns; j++) fit->se[j] *= sqrt(fit->dispersion);
+    fit->covariance_curvature = run->traits->has_fisher ? PIRLS_FISHER : PIRLS_OBSERVED;
+    fit->theta = run->traits->theta_index >= 0 ? run->params[run->traits->theta_index] : NAN;
+    fit->theta_se = solver->theta_se;
+    fit->estimated_theta = solver->estimates_theta;
+    fit->outcome = outcome_of(solver, fit->theta);
+    PIRLS_TRY(find_null_deviance(solver, options->null_model, fit));
+    PIRLS_TRY(find_loglik(solver, options->trials.values, fit));
+    fit->loglik += options->trials_term;
+    return PIRLS_OK;
+}
+
 static pirls_status fill(pirls_solver *solver, const pirls_options *options, pirls_fit *fit) {
     pirls_model *model = solver->model;
-    pirls_run *run = solver->run;
     pirls_separation *separation = &solver->separation;
     PIRLS_TRY(factor_fisher(solver));
     invert(model, fit);
@@ -211,24 +236,11 @@ static pirls_status fill(pirls_solver *solver, const pirls_options *options, pir
     const pirls_row_list *rows = separation->count > 0 ? &separation->rows : &solver->boundary.rows;
     if (rows->count > 0) memcpy(fit->flagged, rows->storage.memory, rows->count * sizeof(int64_t));
 
-    fit->observations = run->survey.positive;
     charge_penalty(solver, fit);
     for (int j = 0; j < model->p; j++) fit->edf += fit->column_edf[j];
-    fit->estimates_dispersion = run->traits->estimates_dispersion;
-    double df = pirls_fit_df_residual(fit);
-    fit->pearson_dispersion = df > 0 ? pearson / df : NAN;
-    fit->dispersion = fit->estimates_dispersion ? fit->pearson_dispersion : 1;
-    for (int j = 0; j < model->p; j++) fit->se[j] *= sqrt(fit->dispersion);
-    fit->covariance_curvature = run->traits->has_fisher ? PIRLS_FISHER : PIRLS_OBSERVED;
-    fit->theta = run->traits->theta_index >= 0 ? run->params[run->traits->theta_index] : NAN;
-    fit->theta_se = solver->theta_se;
-    fit->estimated_theta = solver->estimates_theta;
-    fit->outcome = outcome_of(solver, fit->theta);
     pirls_summary_fingerprint(&solver->fingerprint, fit);
     PIRLS_TRY(pirls_aliases_find(model, solver->bounds, fit));
-    PIRLS_TRY(find_null_deviance(solver, options->null_model, fit));
-    PIRLS_TRY(find_loglik(solver, options->trials.values, fit));
-    fit->loglik += options->trials_term;
+    PIRLS_TRY(pirls_summary_measure(solver, options, pearson, fit));
     pirls_summary_keep(solver, fit);
     complete_criterion(solver, fit);
     return PIRLS_OK;

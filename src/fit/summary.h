@@ -7,7 +7,14 @@
 
 pirls_status pirls_summarize(pirls_solver *solver, const pirls_options *options, pirls_fit **fit);
 
-/* Two parts of that: copying the fingerprint, and last of all what the run and the smooths say. */
+/* A part of that, for a fit with its deviance, edf and unscaled `se`: the dispersion from Pearson's
+ * statistic, theta, the outcome, the null deviance, and the log-likelihood at the model's
+ * coefficients. That is taken at the dispersion which the second function gives. */
+pirls_status pirls_summary_measure(pirls_solver *solver, const pirls_options *options,
+                                   double pearson, pirls_fit *fit);
+double pirls_summary_scale(const pirls_run *run, const pirls_fit *fit);
+
+/* Two more parts: copying the fingerprint, and last of all what the run and the smooths say. */
 void pirls_summary_fingerprint(const pirls_fingerprint *print, pirls_fit *fit);
 void pirls_summary_keep(const pirls_solver *solver, pirls_fit *fit);
 

@@ -1,6 +1,7 @@
 /* Results by row: predictions, residuals and leverages. */
 #include "base/algebra.h"
 #include "families/host.h"
+#include "results/absorbed/view.h"
 #include "results/byrow.h"
 #include "results/joint/joint.h"
 #include "rows/inspect.h"
@@ -139,6 +140,25 @@ static pirls_status walk(pirls_context *context, const pirls_data *data, const p
     return status;
 }
 
+static pirls_status walk_absorbed(const pirls_joint_call *call, pirls_visitor visit, request r) {
+    if (r.se) return pirls_view_refuse("standard errors of predictions", call->error);
+    if (r.what == PIRLS_LEVERAGE) return pirls_view_refuse("leverages", call->error);
+    pirls_view view;
+    pirls_status status = pirls_view_means(&view, call->context, r.fit, call->data, call->error);
+    r.fit = &view.fit;
+    if (status == PIRLS_OK)
+        status = walk(call->context, view.data, call->family, call->backend, call->response, visit,
+                      &r, call->error);
+    bool needs_mean = visit == predict_chunk || r.what == PIRLS_RESIDUAL_WORKING ||
+                      r.what == PIRLS_RESIDUAL_RESPONSE;
+    for (int64_t i = 0; status == PIRLS_OK && needs_mean && i < call->data->rows; i++) {
+        if (r.undetermined) r.undetermined[i] = view.rows.undetermined[i];
+        if (view.rows.undetermined[i]) r.values[i] = NAN;
+    }
+    pirls_view_free(&view);
+    return status;
+}
+
 /* The sets of bare coefficients that go with a design: a multinomial path has one for each class.
  */
 static int64_t classes_of(const pirls_data *data, const pirls_family *family) {
@@ -162,6 +182,7 @@ static pirls_status predict(pirls_context *context, const pirls_data *data,
         PIRLS_TRY(pirls_array_check(offset, "offset", data->rows, error));
     const pirls_response response = {.offset = offset};
     const pirls_joint_call call = {context, fit, data, family, backend, &response, error};
+    if (pirls_absorbed_takes(fit, data)) return walk_absorbed(&call, predict_chunk, r);
     if (!*fit->family && classes_of(data, family) > 1)
         return pirls_joint_predict_classes(&call, r.scale, r.values, r.undetermined);
     if (pirls_joint_takes(&call))
@@ -234,7 +255,8 @@ pirls_status pirls_fit_diagnose(pirls_context *context, const pirls_fit *fit,
                           "unknown diagnostic. Fix: use a pirls_diagnostic.");
     PIRLS_TRY(pirls_inspect_arrays(response, data->rows, error));
     const pirls_joint_call call = {context, fit, data, family, backend, response, error};
+    request r = {.fit = fit, .what = what, .values = values};
+    if (pirls_absorbed_takes(fit, data)) return walk_absorbed(&call, diagnose_chunk, r);
     if (pirls_joint_takes(&call)) return pirls_joint_diagnose(&call, what, values);
-    return walk(context, data, family, backend, response, diagnose_chunk,
-                &(request){.fit = fit, .what = what, .values = values}, error);
+    return walk(context, data, family, backend, response, diagnose_chunk, &r, error);
 }

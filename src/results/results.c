@@ -36,7 +36,7 @@ pirls_fit *pirls_fit_allocate(int64_t columns, int64_t levels, int64_t smooth_co
 }
 
 void pirls_fit_destroy(pirls_fit *fit) {
-    if (fit) pirls_free(fit->joint);
+    if (fit) pirls_free(fit->joint), pirls_free(fit->absorbed);
     pirls_free(fit);
 }
 
@@ -96,6 +96,9 @@ const char *pirls_fit_advice(const pirls_fit *fit) {
         return "The optimum puts some means on the edge of their range, where standard errors and "
                "tests do not hold. Use a link that cannot reach the edge, such as logit or log.";
     case PIRLS_SEPARATION:
+        if (fit->absorbed)
+            return "Some rows can be fitted perfectly, so the fit holds the limits for them. The "
+                   "finite coefficients are those of the other rows alone.";
         return "Some rows can be fitted perfectly, so the optimum is at infinity and the fit holds "
                "the limits. Use Firth's penalty, or drop or pool the columns with infinite "
                "coefficients.";

@@ -7,6 +7,7 @@
 enum { PIRLS_LABEL_SIZE = 32 };
 
 typedef struct pirls_fit_joint pirls_fit_joint;
+typedef struct pirls_fit_absorbed pirls_fit_absorbed;
 
 struct pirls_fit {
     int64_t columns;
@@ -48,7 +49,8 @@ struct pirls_fit {
     double *smoothing;
     int64_t flagged_count;
     int64_t *flagged;
-    pirls_fit_joint *joint; /* NULL unless there are several predictors: see joint/joint.h */
+    pirls_fit_absorbed *absorbed; /* NULL without absorbed effects: see absorbed/record.h */
+    pirls_fit_joint *joint;       /* NULL unless there are several predictors: see joint/joint.h */
 };
 
 /* The covariance and `flagged` hold anything, and the other values are zero. NULL if there is no

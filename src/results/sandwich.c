@@ -7,6 +7,7 @@
 #include "base/sized.h"
 #include "base/widest.h"
 #include "linalg/blas.h"
+#include "results/absorbed/rows.h"
 #include "results/joint/joint.h"
 #include "rows/inspect.h"
 #include "rows/scorer.h"
@@ -237,6 +238,14 @@ pirls_status pirls_fit_sandwich_with(pirls_context *context, const pirls_fit *fi
     pirls_run run;
     pirls_sandwich_options settings;
     PIRLS_REQUIRE(covariance, error);
+    if (response && pirls_absorbed_takes(fit, data)) {
+        PIRLS_TRY(pirls_sandwich_read(options, fit, &settings, error));
+        const pirls_array clusters = settings.clusters;
+        settings.clusters = (pirls_array){0};
+        return pirls_fit_sandwich_ways(
+            context, &(pirls_fitted){fit, data, *response}, family, backend, &settings, &clusters,
+            settings.kind == PIRLS_CLUSTERED, PIRLS_ADJUST_AUTO, covariance, NULL, error);
+    }
     PIRLS_TRY(pirls_run_make(&run, context, data, family, response, error));
     PIRLS_TRY(pirls_inspect_arrays(response, data->rows, error));
     PIRLS_TRY(pirls_byrow_check(&run, fit));

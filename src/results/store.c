@@ -14,16 +14,28 @@
  * One with several predictors has the mark JOINT, and their number K after k. Their K + 1 first
  * columns, whether each diverges, and the advice (512 bytes) come last.
  *
+ * One with absorbed effects has the mark ABSORBED, and the words of their record after k. That
+ * record, as absorbed/record.h lays it out, comes last.
+ *
  * A later version may only append to this, and must go on reading every earlier one. */
 #include <inttypes.h>
 #include <string.h>
 
+#include "results/absorbed/record.h"
 #include "results/joint/record.h"
 #include "results/results.h"
 
-enum { FORMAT = 2, WORD = 8, HEADER_WORDS = 5, ELIMINATED = 1 << 16, JOINT = 1 << 17 };
+enum {
+    FORMAT = 2,
+    WORD = 8,
+    HEADER_WORDS = 5,
+    ELIMINATED = 1 << 16,
+    JOINT = 1 << 17,
+    ABSORBED = 1 << 18
+};
 
 _Static_assert(PIRLS_PASS_KINDS == 6 && PIRLS_REASON_SIZE == 256, "the format has these sizes");
+_Static_assert(sizeof(pirls_fit_absorbed) == (size_t)45 * WORD, "the format has this size");
 static const char MAGIC[WORD] = {'p', 'i', 'r', 'l', 's', 'f', 'i', 't'};
 
 #define AT(field) offsetof(pirls_fit, field)
@@ -87,6 +99,7 @@ static void transfer_body(cursor *c, pirls_fit *fit) {
     int64_t p = fit->columns, q = pirls_fit_others(fit);
     if (fit->levels > 0) transfer(c, &fit->levels, 1);
     if (fit->joint) transfer(c, &fit->joint->count, 1);
+    if (fit->absorbed) transfer(c, &(int64_t){fit->absorbed->words}, 1);
     for (size_t k = 0; k < sizeof scalars / sizeof *scalars; k++)
         transfer(c, (char *)fit + scalars[k], 1);
     transfer(c, fit->tally.passes, PIRLS_PASS_KINDS);
@@ -113,6 +126,7 @@ static void transfer_body(cursor *c, pirls_fit *fit) {
         transfer(c, fit->joint->diverges, fit->joint->count);
         transfer_text(c, fit->joint->advice, sizeof fit->joint->advice);
     }
+    if (fit->absorbed) transfer(c, fit->absorbed, fit->absorbed->words);
     if (fit->levels == 0) return;
     transfer(c, &fit->first_level, 1);
     transfer(c, fit->level_root, fit->levels * q);
@@ -142,12 +156,14 @@ static int64_t stored_size(int64_t version, int64_t columns, int64_t levels, int
 
 int64_t pirls_fit_save(const pirls_fit *fit, void *bytes, int64_t capacity) {
     int64_t size = stored_size(FORMAT, fit->columns, fit->levels, fit->smooth_count,
-                               fit->flagged_count, fit->joint ? fit->joint->count : 0);
+                               fit->flagged_count, fit->joint ? fit->joint->count : 0) +
+                   (fit->absorbed ? (fit->absorbed->words + 1) * WORD : 0);
     if (!bytes || size > capacity) return size;
     memcpy(bytes, MAGIC, WORD);
     cursor c = {.out = bytes, .position = WORD, .version = FORMAT};
     int64_t header[] = {FORMAT + (fit->levels > 0 ? ELIMINATED
                                   : fit->joint    ? JOINT
+                                  : fit->absorbed ? ABSORBED
                                                   : 0),
                         fit->columns, fit->smooth_count, fit->flagged_count};
     pirls_fit copy = *fit;
@@ -180,10 +196,11 @@ pirls_status pirls_fit_load(const void *bytes, int64_t length, pirls_fit **fit,
     int64_t header[HEADER_WORDS] = {0};
     transfer(&c, header, HEADER_WORDS);
     c.position -= WORD;
-    int64_t version = header[0] & ~(int64_t)(ELIMINATED | JOINT), columns = header[1],
+    int64_t version = header[0] & ~(int64_t)(ELIMINATED | JOINT | ABSORBED), columns = header[1],
             smooth_count = header[2], flagged_count = header[3],
             levels = header[0] & ELIMINATED ? header[4] : 0,
-            predictors = header[0] & JOINT ? header[4] : 0;
+            predictors = header[0] & JOINT ? header[4] : 0,
+            words = header[0] & ABSORBED ? header[4] : 0;
     if (version > FORMAT)
         return PIRLS_FAIL(error, PIRLS_ERROR_DATA,
                           "the fit was saved in format %" PRId64 ", and pirls " PIRLS_VERSION
@@ -193,20 +210,26 @@ pirls_status pirls_fit_load(const void *bytes, int64_t length, pirls_fit **fit,
         levels > columns || columns - levels > PIRLS_MAX_COLUMNS || smooth_count < 0 ||
         smooth_count > PIRLS_MAX_SMOOTHS || flagged_count < 0 || flagged_count > PIRLS_MAX_ROWS ||
         (uint64_t)predictors > (version > 1 && !levels ? PIRLS_MAX_ETAS : 0) ||
-        stored_size(version, columns, levels, smooth_count, flagged_count, predictors) != length)
+        (uint64_t)words > (uint64_t)(version > 1 && !levels && !predictors ? length / WORD : 0) ||
+        stored_size(version, columns, levels, smooth_count, flagged_count, predictors) +
+                (words ? (words + 1) * WORD : 0) !=
+            length)
         return fail_damaged(error);
 
     pirls_fit *result = pirls_fit_allocate(columns, levels, smooth_count, flagged_count);
     if (result && predictors) result->joint = pirls_alloc_zeros(1, sizeof *result->joint);
-    if (!result || (predictors && !result->joint)) {
+    if (result && words) result->absorbed = pirls_alloc(words, WORD);
+    if (!result || (predictors && !result->joint) || (words && !result->absorbed)) {
         pirls_fit_destroy(result);
         return PIRLS_FAIL_MEMORY(error);
     }
     memset(result->root, 0, (columns - levels) * (columns - levels) * sizeof *result->root);
+    if (words) memcpy(result->absorbed, &words, WORD);
     c.version = version;
     transfer_body(&c, result);
     if (version == 1) result->firth = has_firth_penalty(result);
-    if ((uint64_t)result->outcome > PIRLS_STALLED || !has_sound_predictors(result) ||
+    if ((words && !pirls_absorbed_is_whole(result->absorbed, columns, words)) ||
+        (uint64_t)result->outcome > PIRLS_STALLED || !has_sound_predictors(result) ||
         (uint64_t)result->first_level > (uint64_t)(columns - levels) ||
         (uint64_t)result->backend >= PIRLS_BACKEND_SLOTS ||
         (uint64_t)result->covariance_curvature > PIRLS_OBSERVED) {

@@ -1,5 +1,6 @@
 /* pirls_fit_check_rows: takes the pass of the fit's fingerprint again. */
 #include "base/algebra.h"
+#include "results/absorbed/rows.h"
 #include "results/byrow.h"
 #include "rows/inspect.h"
 
@@ -86,13 +87,21 @@ pirls_status pirls_fit_check_rows(pirls_context *context, const pirls_fit *fit,
                                   const pirls_data *data, const pirls_family *family,
                                   pirls_backend backend, const pirls_response *response,
                                   pirls_error *error) {
+    PIRLS_REQUIRE(data, error);
+    const pirls_data regressors = pirls_data_regressors(data);
     pirls_run run;
-    PIRLS_TRY(pirls_run_make(&run, context, data, family, response, error));
+    PIRLS_TRY(pirls_run_make(&run, context, &regressors, family, response, error));
     PIRLS_TRY(pirls_inspect_arrays(response, data->rows, error));
-    PIRLS_TRY(pirls_byrow_check(&run, fit));
     bool same = false;
-    pirls_status status = compare(&run, fit, backend, &same);
-    pirls_run_close(&run);
+    pirls_status status = PIRLS_OK;
+    if (pirls_absorbed_takes(fit, data)) {
+        status = pirls_absorbed_recognise(context, fit, data, response, &same, error);
+    } else {
+        run.problem.data = data;
+        PIRLS_TRY(pirls_byrow_check(&run, fit));
+        status = compare(&run, fit, backend, &same);
+        pirls_run_close(&run);
+    }
     if (same || (status != PIRLS_OK && status != PIRLS_ERROR_DATA)) return status;
     return PIRLS_FAIL(error, PIRLS_ERROR_DATA,
                       "the data have changed since the fit, in their values or in the order of "

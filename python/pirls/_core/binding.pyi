@@ -12,6 +12,7 @@ VERSION: str
 MAX_COLUMNS: int
 MAX_LEVELS: int
 MAX_FACTORS: int
+MAX_WAYS: int
 BACKENDS: tuple[str, ...]
 CURVATURES: tuple[str, ...]
 NULL_MODELS: tuple[str, ...]
@@ -51,6 +52,7 @@ class Data:
     def add_factors(
         self, factors: Sequence[tuple[Tensor, int, int, Tensor | None]], number: Tensor | None
     ) -> None: ...
+    def add_absorbed(self, codes: Tensor, levels: int) -> None: ...
     def add_sparse(
         self, starts: Tensor, indices: Tensor, values: Tensor, columns: int, row_major: bool
     ) -> None: ...
@@ -184,6 +186,7 @@ class Part:
     def serve(self, request: bytes) -> bytes: ...
 
 class Sandwich:
+    adjusted: dict[str, Any]
     matrix: Floats
     def __init__(self, fit: Fit, family: Family, kind: int, columns: NDArray[np.int64]) -> None: ...
     def from_data(
@@ -192,7 +195,8 @@ class Sandwich:
         data: Data,
         backend: int,
         response: Response,
-        clusters: Tensor | None,
+        ways: list[Tensor],
+        adjustment: int,
     ) -> None: ...
     def from_source(
         self,
@@ -268,6 +272,8 @@ class Fit:
     def column_edf(self) -> Floats: ...
     @property
     def at_bound(self) -> NDArray[np.int64]: ...
+    def _absorption(self) -> dict[str, Any]: ...
+    def _effects(self, factor: int) -> Floats: ...
     def _tied(self) -> Mask: ...
     def _check_rows(
         self, context: Context, data: Data, family: Family, backend: int, response: Response

@@ -13,6 +13,7 @@ from pirls._errors import STATUSES, ArgumentError
 
 VERSION = text(pirls_version())
 MAX_COLUMNS, MAX_LEVELS, MAX_FACTORS = PIRLS_MAX_COLUMNS, PIRLS_MAX_LEVELS, PIRLS_MAX_FACTORS
+MAX_WAYS = PIRLS_MAX_WAYS
 
 # The names of the header's enumerations, in order.
 BACKENDS = ("auto", "cpu", "gpu", "reference")
@@ -163,6 +164,12 @@ cdef class Data:
         with nogil:
             check(pirls_data_add_contrasts(self.handle, each, matrices, count, values, 1, &error),
                   &error)
+
+    def add_absorbed(self, Tensor codes not None, int64_t levels):
+        cdef pirls_error error
+        cdef pirls_factor factor = pirls_factor(self.borrow(codes), levels, -1, 0)
+        with nogil:
+            check(pirls_data_add_absorbed(self.handle, &factor, &error), &error)
 
     def add_sparse(self, Tensor starts, Tensor indices, Tensor values, int64_t columns,
                    bint row_major):

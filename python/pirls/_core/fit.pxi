@@ -190,6 +190,18 @@ cdef class Fit:
         """The steps that the solver took."""
         return pirls_fit_iterations(self.handle)
 
+    def _absorption(self):
+        """The members of its pirls_absorption, or none."""
+        cdef const pirls_absorption *found = pirls_fit_absorption(self.handle)
+        if found == NULL:
+            return {}
+        return found[0]
+
+    def _effects(self, int64_t factor):
+        cdef int64_t count = 0
+        cdef const double *values = pirls_fit_effects(self.handle, factor, &count)
+        return copy_of(values, count, np.float64)
+
     def _tied(self):
         return self._each(pirls_fit_tied).astype(bool)
 

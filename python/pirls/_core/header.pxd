@@ -170,6 +170,16 @@ cdef extern from "pirls.h" nogil:
     ctypedef enum pirls_sandwich:
         pass
 
+    enum: PIRLS_MAX_WAYS
+
+    ctypedef struct pirls_adjusted:
+        int adjustment, indefinite
+        double factor, df, clusters, parameters
+
+    ctypedef struct pirls_absorption:
+        int64_t rank, rank_is_exact, components, singletons, kept_rows
+        double small_sample
+
     ctypedef struct pirls_sandwich_options:
         size_t size
         pirls_sandwich kind
@@ -222,6 +232,7 @@ cdef extern from "pirls.h" nogil:
     pirls_status pirls_data_add_column(pirls_data *, pirls_array, double, pirls_error *)
     pirls_status pirls_data_add_contrasts(pirls_data *, const pirls_factor *, const pirls_array *,
                                           int64_t, pirls_array, double, pirls_error *)
+    pirls_status pirls_data_add_absorbed(pirls_data *, const pirls_factor *, pirls_error *)
     pirls_status pirls_data_add_sparse(pirls_data *, pirls_array, pirls_array, pirls_array, int64_t,
                                        pirls_layout, pirls_error *)
     int64_t pirls_data_rows(const pirls_data *)
@@ -346,10 +357,12 @@ cdef extern from "pirls.h" nogil:
                                     pirls_diagnostic, double *, pirls_error *)
     pirls_status pirls_fit_compare(const pirls_fit *, const pirls_fit *, double *, double *,
                                    pirls_error *)
-    pirls_status pirls_fit_sandwich_with(pirls_context *, const pirls_fit *, const pirls_data *,
+    const pirls_absorption *pirls_fit_absorption(const pirls_fit *)
+    const double *pirls_fit_effects(const pirls_fit *, int64_t, int64_t *)
+    pirls_status pirls_fit_sandwich_ways(pirls_context *, const pirls_fitted *,
                                          const pirls_family *, pirls_backend,
-                                         const pirls_response *, const pirls_sandwich_options *,
-                                         double *, pirls_error *)
+                                         const pirls_sandwich_options *, const pirls_array *,
+                                         int64_t, int, double *, pirls_adjusted *, pirls_error *)
     pirls_status pirls_fit_sandwich_from_source(pirls_context *, const pirls_fit *, pirls_source_fn,
                                                 void *, const pirls_family *, pirls_backend,
                                                 const pirls_sandwich_options *, double *,

@@ -6,7 +6,7 @@ cdef class Sandwich:
     cdef const int64_t[::1] columns
     cdef pirls_sandwich_options options
     cdef double *out
-    cdef readonly object matrix
+    cdef readonly object matrix, adjusted
 
     def __cinit__(self, Fit fit not None, Family family not None, int kind,
                   const int64_t[::1] columns not None):
@@ -18,15 +18,21 @@ cdef class Sandwich:
         self.options.columns, self.options.column_count = &columns[0], columns.shape[0]
 
     def from_data(self, Context context not None, Data data not None, int backend, tuple response,
-                  Tensor clusters):
+                  list ways, int adjustment):
+        """Each of the `ways` is a tensor of labels. It sets `adjusted` too."""
         cdef pirls_error error
-        cdef pirls_response arrays = response_of(response[0], response[1], response[2])
-        cdef pirls_sandwich_options options = self.options
-        options.clusters = array_of(clusters)
+        cdef pirls_adjusted adjusted
+        cdef pirls_fitted fitted = fitted_of(self.fit, data, response)
+        cdef int64_t count = len(ways)
+        storage = bytearray(count * sizeof(pirls_array))
+        cdef pirls_array *each = <pirls_array *><char *>storage
+        for k, labels in enumerate(ways):
+            each[k] = array_of(labels)
         with nogil:
-            check(pirls_fit_sandwich_with(context.handle, self.fit.handle, data.handle,
-                                          self.family.handle, backend, &arrays, &options, self.out,
-                                          &error), &error)
+            check(pirls_fit_sandwich_ways(context.handle, &fitted, self.family.handle, backend,
+                                          &self.options, each, count, adjustment, self.out,
+                                          &adjusted, &error), &error)
+        self.adjusted = adjusted
 
     def from_source(self, Context context not None, rewind, int backend):
         cdef pirls_error error

@@ -49,6 +49,11 @@ def _parse(formula: str, columns: tuple[str, ...]) -> Parsed:
     text = re.sub("`([^`]*)`", lambda quoted: f"`{_marked(quoted[1], formula)}`", formula)
     tree: Any = _PARSER.get_ast(text)
     is_sided = _is_structure(tree) and tree.operator.symbol == "~" and len(tree.args) == 2
+    if is_sided and _is_structure(tree.args[1]) and tree.args[1].operator.symbol == "|":
+        raise FormulaError(
+            f"the formula {formula!r} has absorbed effects, which only the first formula of "
+            "pirls.glm takes. Fix: write the factors as ordinary terms."
+        )
     if not is_sided or any(map(_is_structure, tree.args)):
         raise FormulaError(
             f"the formula {formula!r} is not one response and one set of terms. "

@@ -101,6 +101,10 @@ class Recipe:
         """Recipes of one form make the same design of the same values."""
         return tuple(self.terms)
 
+    def is_factor(self, position: int) -> bool:
+        """Whether a variable is a factor whatever its type."""
+        return False
+
     def learn(self, values: Sequence[Values]) -> list[Values]:
         """Take levels and the ranges of smooths from the complete rows, and give those anew."""
         self.levels, learned = [], []

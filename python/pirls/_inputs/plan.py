@@ -2,7 +2,7 @@
 
 import sys
 from collections import ChainMap
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -175,10 +175,12 @@ class Plan:
         """Expressions learn here from a whole table. A batch `is_checked` to need no other."""
         memories, is_training = self.memories(), not self.in_batches
 
-        def values(scope: Scope, each: Any, role: str | None = None) -> Values:
+        def values(
+            scope: Scope, each: Any, role: str | None = None, as_factor: bool = False
+        ) -> Values:
             if not isinstance(each, Variable):
                 return scope.numbers(each, role or "")
-            found = scope.recall(each, memories.get(each), False if role else None)
+            found = scope.recall(each, memories.get(each), False if role else as_factor or None)
             is_asked = is_checked or (is_training and scope is not rest)
             if each.is_code and is_asked and not is_local(scope, each, memories[each], found):
                 if is_checked:
@@ -189,7 +191,10 @@ class Plan:
         scope, rest = (Scope(table, self.outer, is_training) for _ in range(2))
         shifts = [*self.recipe.offsets, *([] if self.offset is None else [self.offset])]
         groups: Sequence[list[Values]] = (
-            [values(scope, each) for each in self.recipe.variables],
+            [
+                values(scope, each, None, self.recipe.is_factor(k))
+                for k, each in enumerate(self.recipe.variables)
+            ],
             [values(scope, each, "offset") for each in shifts],
             [values(rest, each) for each in self.response],
             [] if self.weights is None else [values(rest, self.weights, "weights")],
@@ -288,7 +293,7 @@ class Plan:
 
 def planner(
     formula: str, context: Mapping[str, Any] | None, family: Family, weights: Any, offset: Any
-) -> Callable[..., Plan]:
+) -> partial[Plan]:
     """Plans a formula for a table's columns. The default context is the caller's caller's names."""
     if not isinstance(formula, str):
         raise ArgumentError(

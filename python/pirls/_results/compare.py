@@ -44,7 +44,8 @@ def compare(smaller: Fit, larger: Fit) -> Comparison:
     """
     if not (isinstance(smaller, Fit) and isinstance(larger, Fit)):
         raise ArgumentError("only two fits can be compared. Fix: pass results of `fit` or `glm`.")
-    if all(fit._training and fit._training[0].in_memory for fit in (smaller, larger)):
+    fits = smaller, larger
+    if all(fit._training and fit._training[0].in_memory and not fit._absorption() for fit in fits):
         statistic, df = _by_rows(smaller, larger)
     else:
         statistic, df = _core.compare(smaller, larger)

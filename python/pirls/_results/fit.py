@@ -22,6 +22,7 @@ from pirls._inputs.about import About, Described, Undetermined, joined, with_gap
 from pirls._inputs.arguments import count, whole_seed
 from pirls._inputs.predictors import Further
 from pirls._results import tails
+from pirls._results.absorbed import Absorption, absorption, fixed_effects
 from pirls._results.columns import (
     Columns,
     chosen_columns,
@@ -30,6 +31,7 @@ from pirls._results.columns import (
     table_index,
     variances,
 )
+from pirls._results.covariance import ADJUSTMENTS, Errors, described, model_errors, ways_of
 from pirls._results.nesting import sampled
 from pirls._results.saved import about_from, plain_about
 from pirls._results.summary import Summary
@@ -148,60 +150,121 @@ class Fit(_core.Fit, Described):
     def _names(self) -> Sequence[str]:
         return column_names(self._about.names, len(self.coef))
 
-    def _errors(self, cov: Covariance, columns: Columns) -> Floats:
-        if cov is None:
-            return self.se[columns]
-        if isinstance(cov, str):
-            return np.sqrt(self.cov(cov, columns=columns).diagonal())
-        return np.sqrt(variances(cov, self._about.names, len(self.coef), columns))
+    @property
+    def absorbed(self) -> Absorption | None:
+        """The counts of the absorbed effects, or None without any."""
+        return absorption(self, self._about)
 
-    def cov(self, kind: str = "model", *, groups: Any = None, columns: Any = None) -> Floats:
+    def fixed_effects(self) -> dict[str, pd.Series]:
+        """The absorbed effects on the link scale, by term and level.
+
+        In each connected component, the first level of every term but the first has the effect 0.
+        A separated level has an infinite one, and a level that no rows determine has NaN.
+        """
+        return fixed_effects(self, self._about)
+
+    def _errors(self, cov: Covariance, groups: Any, small_sample: str, columns: Columns) -> Errors:
+        if cov is None and groups is None and small_sample == "auto":
+            return Errors(self.se[columns], self.df_test)
+        if cov is None or isinstance(cov, str):
+            kind = cov or ("model" if groups is None else "cluster")
+            found = self._cov(kind, groups, small_sample, columns)
+            with np.errstate(invalid="ignore"):  # an indefinite covariance has had its warning
+                return found._replace(values=np.sqrt(found.values.diagonal()))
+        if groups is not None or small_sample != "auto":
+            raise ArgumentError(
+                "`cov` is a matrix, which `groups` and `small_sample` cannot change. Fix: leave "
+                "out either."
+            )
+        errors = np.sqrt(variances(cov, self._about.names, len(self.coef), columns))
+        return Errors(errors, self.df_test)
+
+    def cov(
+        self,
+        kind: str = "model",
+        *,
+        groups: Any = None,
+        small_sample: str = "auto",
+        columns: Any = None,
+    ) -> Floats:
         """The covariance of the coefficients, which is formed on each call.
 
         Args:
             kind: "model" for dispersion (X'WX + S)^-1, or a sandwich: "HC0" to "HC3", or "cluster".
-            groups: For "cluster": a column's name, or labels of any kind, one a row.
+            groups: For "cluster": a column's name, or labels of any kind, one a row. A list of
+                those clusters in several ways.
+            small_sample: The factor of a sandwich: "plain", "fixest" or "none". "auto" is
+                "fixest" with absorbed effects, and otherwise "plain".
             columns: Only these, in their order: names of columns or terms, positions, or a mask.
+
+        Warns:
+            UserWarning: If clustering in several ways gives an indefinite matrix.
         """
+        return self._cov(kind, groups, small_sample, chosen_columns(columns, self._names)).values
+
+    def _cov(self, kind: str, groups: Any, small_sample: str, chosen: Columns) -> Errors:
         sandwich = choose("kind", kind, ("model", *_core.SANDWICHES)) - 1
+        adjustment = choose("small_sample", small_sample, ADJUSTMENTS)
         if (kind == "cluster") != (groups is not None):
             raise ArgumentError('"cluster" and `groups` go together. Fix: give both, or neither.')
-        chosen = chosen_columns(columns, self._names)
         self._check_covariance(chosen)
         with room_for(chosen):
             if kind == "model" or not len(chosen):
-                return self._covariance(chosen)
+                return model_errors(self, self._covariance(chosen), small_sample)
             asked = _core.Sandwich(self, self.family._handle, sandwich, chosen)
         design, response = self._trained_on()
+        ways = ways_of(groups, design)
         if isinstance(design, Stream):
-            design.sandwich(asked, groups)
-            return asked.matrix
-        clusters = None if groups is None else packed(design.groups(groups, "groups")[0])
+            if len(ways) > 1 or small_sample not in ("auto", "plain"):
+                raise ArgumentError(
+                    "rows in batches are clustered in one way, with the plain small-sample factor. "
+                    "Fix: fit to data in memory."
+                )
+            design.sandwich(asked, *ways or [None])
+            return Errors(asked.matrix, self.df_test)
+        coded = [design.groups(each, "groups")[0] for each in ways]
         with self._rows(design, response) as (call, data):
-            asked.from_data(call.context, data, call.backend, response, clusters)
-        return asked.matrix
+            labels = [*map(packed, coded)]
+            asked.from_data(call.context, data, call.backend, response, labels, adjustment)
+        return described(asked, kind, ways)
 
     def conf_int(
-        self, level: float = 0.95, *, cov: Covariance = None, columns: Any = None
+        self,
+        level: float = 0.95,
+        *,
+        cov: Covariance = None,
+        groups: Any = None,
+        small_sample: str = "auto",
+        columns: Any = None,
     ) -> Floats:
         """Wald intervals, a row for each coefficient. The arguments are those of `coef_table`."""
         chosen = chosen_columns(columns, self._names)
-        table = tails.table(self.coef[chosen], self._errors(cov, chosen), self.df_test, level, None)
+        errors, df, _ = self._errors(cov, groups, small_sample, chosen)
+        table = tails.table(self.coef[chosen], errors, df, level, None)
         return table[["lower", "upper"]].to_numpy(copy=True)
 
     def coef_table(
-        self, level: float = 0.95, *, cov: Covariance = None, columns: Any = None
+        self,
+        level: float = 0.95,
+        *,
+        cov: Covariance = None,
+        groups: Any = None,
+        small_sample: str = "auto",
+        columns: Any = None,
     ) -> pd.DataFrame:
         """The coefficients by name, with their tests and intervals.
 
         Args:
             cov: In place of the model's covariance: a kind of `cov`, or a matrix of all the
-                columns or of those chosen.
-            columns: As for `cov`.
+                columns or of those chosen. With `groups` it is "cluster".
+            groups, small_sample, columns: As for `cov`.
         """
-        chosen = chosen_columns(columns, names := self._names)
-        values = self.coef[chosen], self._errors(cov, chosen)
-        return tails.table(*values, self.df_test, level, table_index(names, chosen))
+        chosen = chosen_columns(columns, self._names)
+        return self._table(chosen, self._errors(cov, groups, small_sample, chosen), level)
+
+    def _table(self, chosen: Columns, errors: Errors, level: float) -> pd.DataFrame:
+        index = table_index(self._names, chosen)
+        return tails.table(self.coef[chosen], errors.values, errors.df, level, index)
 
     def smooth_table(self) -> pd.DataFrame:
         """The effective degrees of freedom and the multiplier of each smooth of the formula."""
@@ -259,7 +322,14 @@ class Fit(_core.Fit, Described):
     def _by_row_names(self) -> tuple[str, ...]:
         return self._about.layout.by_row if self._about.layout else tuple(self.family.predictors)
 
-    def summary(self, *, cov: Covariance = None, columns: Any = None) -> Summary:
+    def summary(
+        self,
+        *,
+        cov: Covariance = None,
+        groups: Any = None,
+        small_sample: str = "auto",
+        columns: Any = None,
+    ) -> Summary:
         """The coefficient table and the measures of fit, as text or, in a notebook, as HTML.
 
         A term of very many columns gets one line, unless `columns` chooses the rows of the table.
@@ -271,16 +341,17 @@ class Fit(_core.Fit, Described):
             for span in large.values():
                 columns[span.start : span.stop] = False
         chosen = chosen_columns(columns, self._names)
-        table = self.coef_table(cov=cov, columns=chosen)
+        errors = self._errors(cov, groups, small_sample, chosen)
         return Summary(
             self,
             self._about,
             self.tied,
-            table,
+            self._table(chosen, errors, 0.95),
             chosen,
             large,
             self.smooth_table(),
-            cov,
+            "cluster" if groups is not None else cov,
+            errors.notes,
             self.constants,
         )
 

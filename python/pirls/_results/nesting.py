@@ -13,6 +13,7 @@ from pirls._data.checksum import words
 from pirls._data.design import Design
 from pirls._data.snapshot import SAMPLE
 from pirls._errors import ArgumentError, listing, quote
+from pirls._formulas.absorbed import AbsorbedRecipe
 from pirls._formulas.joint import JointRecipe
 from pirls._formulas.recipe import Recipe
 from pirls._inputs.about import About
@@ -39,6 +40,9 @@ def _effects(recipe: Recipe) -> set[frozenset[tuple[Hashable, bool]]]:
                 choices.append([(text, True)] if reduced else [(text, True), None])
             else:
                 choices.append([(text, reduced)])
+        effects |= {frozenset(each) - {None} for each in itertools.product(*choices)}
+    for effect in recipe.effects if isinstance(recipe, AbsorbedRecipe) else ():
+        choices = [[(recipe.variables[k].text, True), None] for k in effect.members]
         effects |= {frozenset(each) - {None} for each in itertools.product(*choices)}
     return effects
 

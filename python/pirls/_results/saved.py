@@ -15,6 +15,7 @@ from pirls._expressions.calls import Memory
 from pirls._expressions.splines import Spline
 from pirls._expressions.types import Type
 from pirls._expressions.variable import Variable
+from pirls._formulas.absorbed import AbsorbedRecipe, Effect
 from pirls._formulas.joint import JointRecipe
 from pirls._formulas.layout import Layout
 from pirls._formulas.recipe import Recipe
@@ -109,23 +110,30 @@ def _plain_recipe(recipe: Recipe) -> dict[str, Any]:
             "parts": [*map(_plain_recipe, recipe.parts.values())],
             "reads": {name: _plain_variable(each) for name, each in recipe.reads.items()},
         }
-    return joint | {
-        "formula": recipe.formula,
-        "variables": list(map(_plain_variable, recipe.variables)),
-        "offsets": list(map(_plain_variable, recipe.offsets)),
-        "offset_argument": recipe.offset_argument and _plain_variable(recipe.offset_argument),
-        "terms": recipe.terms,
-        "levels": list(map(_plain_levels, recipe.levels)),
-        "memories": {
-            text: (each.transforms, each.summaries, each.reads_others, each.in_own_types)
-            for text, each in recipe.memories.items()
-        },
-        "types": {name: _plain_type(each) for name, each in recipe.types.items() if each},
-        "splines": {k: (v.low, v.high, v.size, v.means) for k, v in recipe.splines.items()},
-        "columns": recipe.columns,
-        "constants": {k: v for k, v in recipe.constants.items() if k not in modules},
-        "modules": modules,
-    }
+    effects = {}
+    if isinstance(recipe, AbsorbedRecipe):
+        effects = {"effects": [(each.members, each.cells) for each in recipe.effects]}
+    return (
+        joint
+        | effects
+        | {
+            "formula": recipe.formula,
+            "variables": list(map(_plain_variable, recipe.variables)),
+            "offsets": list(map(_plain_variable, recipe.offsets)),
+            "offset_argument": recipe.offset_argument and _plain_variable(recipe.offset_argument),
+            "terms": recipe.terms,
+            "levels": list(map(_plain_levels, recipe.levels)),
+            "memories": {
+                text: (each.transforms, each.summaries, each.reads_others, each.in_own_types)
+                for text, each in recipe.memories.items()
+            },
+            "types": {name: _plain_type(each) for name, each in recipe.types.items() if each},
+            "splines": {k: (v.low, v.high, v.size, v.means) for k, v in recipe.splines.items()},
+            "columns": recipe.columns,
+            "constants": {k: v for k, v in recipe.constants.items() if k not in modules},
+            "modules": modules,
+        }
+    )
 
 
 def _recipe_from(saved: dict[str, Any], layout: Layout | None = None) -> Recipe:
@@ -144,6 +152,8 @@ def _recipe_from(saved: dict[str, Any], layout: Layout | None = None) -> Recipe:
         columns=saved["columns"],
         constants=saved["constants"] | modules,
     )
+    if "effects" in saved:
+        return AbsorbedRecipe(**vars(recipe), effects=[Effect(*each) for each in saved["effects"]])
     if "parts" not in saved:
         return recipe
     parts = dict(enumerate(map(_recipe_from, saved["parts"])))

@@ -3,7 +3,7 @@
 import html
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from pirls._core import Fit
 from pirls._formulas.joint import JointRecipe
 from pirls._formulas.layout import Layout, class_names
 from pirls._inputs.about import About
+from pirls._results.absorbed import summary_lines
 from pirls._results.columns import Columns
 
 _STARS = {"***": 0.001, "**": 0.01, "*": 0.05, ".": 0.1}
@@ -178,10 +179,12 @@ class Summary:
         large: Mapping[str, range],
         smooths: pd.DataFrame,
         cov: object,
+        notes: Sequence[str],
         constants: Mapping[str, tuple[float, float]],
     ) -> None:
         aliased = int(np.isnan(fit.coef).sum())
         why = "aliased or undetermined" if about.layout else "aliased with earlier columns"
+        why += " or absorbed" * bool(fit._absorption())
         note = f" ({aliased} {why})" if aliased else ""
         if cov is not None:
             note += (
@@ -193,6 +196,8 @@ class Summary:
             "---",
             _LEGEND,
             "",
+            *([*notes, ""] if notes else []),
+            *summary_lines(fit, about),
             *_large_terms(fit, large),
             *([_TIED + ", ".join(tied), ""] if tied else []),
             *_penalties(

@@ -1,0 +1,143 @@
+"""Absorbed effects, against the same models with ordinary factors."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import pirls
+
+pytestmark = pytest.mark.filterwarnings("ignore::pirls.SeparationWarning")
+
+
+@pytest.fixture(scope="module")
+def panel():
+    rng = np.random.default_rng(3)
+    n = 600
+    data = pd.DataFrame({"x": rng.normal(size=n), "z": rng.normal(size=n)})
+    data["firm"] = rng.integers(100, 160, n)
+    data["year"] = rng.integers(2001, 2006, n).astype(float)
+    data["region"] = rng.choice(["north", "south", "east"], n)
+    data["kind"] = pd.Categorical(rng.choice(["b", "a"], n), ["b", "unused", "a"])
+    data["y"] = rng.poisson(np.exp(0.3 * data.x + np.sin(data.firm) - 0.5))
+    data.loc[3, "year"] = data.loc[7, "region"] = np.nan
+    return data
+
+
+@pytest.mark.parametrize("family", ["gaussian", "quasipoisson", "negative_binomial"])
+def test_the_fit_is_that_of_ordinary_factors(panel, family):
+    fit = pirls.glm("y ~ x + kind + offset(0.1 * z) | firm + year:region", panel, family)
+    terms = "C(firm) + C(year):region + x + kind + offset(0.1 * z)"
+    expected = pirls.glm(f"y ~ {terms}", panel, family)
+    assert (fit.names, fit.dropped, fit.outcome) == (["x", "kind[T.a]"], 2, expected.outcome)
+    assert_allclose(fit.coef_table(), expected.coef_table().loc[fit.names], rtol=1e-6)
+    for name in "deviance", "null_deviance", "df_residual", "aic", "dispersion", "theta":
+        assert_allclose(getattr(fit, name), getattr(expected, name), rtol=1e-8)
+    assert_array_equal(fit.flagged_rows, expected.flagged_rows)
+    assert_allclose(fit.predict(panel), expected.predict(panel), atol=1e-7)
+    assert_allclose(fit.residuals(), expected.residuals(), atol=1e-7)
+    for kind, groups in ("HC0", None), ("HC1", None), ("cluster", ["firm", "year"]):
+        small = "none" if groups else "plain"
+        own, other = (
+            each.cov(kind, groups=groups, small_sample=small, columns=["x"])
+            for each in (fit, expected)
+        )
+        assert_allclose(own, other, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ 0 + x | firm + year^region",
+        "y~x|C(firm)+`year`:region + firm",
+        "y ~ . - z - kind | firm + region:year",
+    ],
+)
+def test_spellings(panel, formula):
+    expected = pirls.glm("y ~ x | firm + year:region", panel)
+    for data in panel, pirls.Data(panel):
+        assert_allclose(pirls.glm(formula, data).coef, expected.coef)
+
+
+def test_effects_add_up_to_predictions_also_from_a_pickle(panel):
+    fit = pirls.glm("y ~ x | firm + year:region:kind", panel.dropna(), "poisson")
+    fit = pickle.loads(pickle.dumps(fit))
+    firm, cell = fit.fixed_effects().values()
+    assert fit.absorbed.levels == {"firm": 60, "year:region:kind": 30}
+    assert (cell.index[0], cell.iloc[0]) == ((2001, "east", "b"), 0)
+    new = panel.dropna()[::-7].reset_index(drop=True)
+    cells = pd.MultiIndex.from_frame(new[["year", "region", "kind"]])
+    expected = fit.coef[0] * new.x + firm[new.firm].to_numpy() + cell[cells].to_numpy()
+    assert_allclose(fit.predict(new, scale="link"), expected)
+
+    new.loc[0, "firm"], new.loc[1, "region"], new.loc[2, "year"] = 7, "west", np.nan
+    with pytest.warns(pirls.AliasWarning, match="do not determine the means.*0.*1"):
+        predicted = fit.predict(new, scale="link")
+    assert_allclose(predicted, np.where(new.index < 3, np.nan, expected))
+
+
+def test_an_absorbed_regressor_is_named(panel):
+    with pytest.warns(pirls.AliasWarning, match="'year' are NaN"):
+        fit = pirls.glm("y ~ year + x | firm + year", panel)
+    assert_allclose(fit.coef, [np.nan, *pirls.glm("y ~ x | firm + year", panel).coef])
+
+
+def test_nested_fits_are_compared(panel):
+    data = panel.dropna()
+    absorbed = [pirls.glm(f"y ~ {x}", data) for x in ("1 | firm", "x | firm + year")]
+    ordinary = [pirls.glm(f"y ~ {x}", data) for x in ("C(firm)", "x + C(firm) + C(year)")]
+    assert_allclose(pirls.compare(*absorbed)[1:], pirls.compare(*ordinary)[1:])
+    with pytest.raises(pirls.ArgumentError, match="not nested"):
+        pirls.compare(pirls.glm("y ~ 1 | region", data), absorbed[1])
+
+
+def test_the_summary_says_what_was_used(panel):
+    fit = pirls.glm("y ~ x | firm + year", panel.dropna())
+    text = str(fit.summary(groups=["firm", "year"]))
+    for part in "Clustered by firm, year", "(K = 2, G = 5), t tests on 4 df", "firm (60), year (5)":
+        assert part in text
+    table = fit.coef_table(groups=["firm", "year"])
+    assert_allclose((table.upper - table.coef) / table.se, 2.776445, rtol=1e-6)
+
+
+def test_any_fit_is_clustered_in_several_ways(panel):
+    data = panel.dropna()
+    fit = pirls.glm("y ~ x + z + region + kind", data, "poisson")
+    both = data.groupby(["firm", "region"]).ngroup()
+    a, b, c = (fit.cov("cluster", groups=each) for each in ("firm", "region", both))
+    assert np.linalg.eigvalsh(a + b - c)[0] < 0
+    for groups in ["firm", "region"], (data.firm, "region"), data[["firm", "region"]]:
+        with pytest.warns(UserWarning, match="indefinite"):
+            assert_allclose(fit.cov("cluster", groups=groups), a + b - c)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "message"),
+    [
+        ("y ~ x | firm[z]", {}, "varying slopes"),
+        ("y ~ x | firm * year", {}, "no factor to absorb"),
+        ("y ~ x | ", {}, "no factor to absorb"),
+        ("y ~ x | firm | year", {}, "2 bars"),
+        ("y ~ x | y", {}, "its own predictor"),
+        ("y ~ x | s(z)", {}, "cannot be absorbed"),
+        ("y ~ x | frim", {}, "frim"),
+        ("y ~ s(x) | firm", {}, "a penalty or a smooth"),
+        ("y ~ x | firm", {"lower": 0}, "bounds"),
+        ("y ~ x | firm", {"family": "zero_inflated_poisson"}, "one predictor"),
+    ],
+)
+def test_refusals(panel, formula, options, message):
+    with pytest.raises(pirls.Error, match=message):
+        pirls.glm(formula, panel, **options)
+
+
+def test_other_routes_refuse(panel, tmp_path):
+    panel.to_parquet(tmp_path / "panel.parquet")
+    with pytest.raises(pirls.ArgumentError, match="in memory"):
+        pirls.glm("y ~ x | firm", tmp_path / "panel.parquet")
+    with pytest.raises(pirls.FormulaError, match="has absorbed effects"):
+        pirls.glm_path("y ~ x | firm", panel)
+    with pytest.raises(pirls.ArgumentError, match="covariance of the absorbed effects"):
+        pirls.glm("y ~ x | firm", panel).leverage()

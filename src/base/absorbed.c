@@ -1,0 +1,23 @@
+/* pirls_data_add_absorbed. */
+#include "base/data.h"
+#include "base/error.h"
+
+pirls_status pirls_data_add_absorbed(pirls_data *data, const pirls_factor *factor,
+                                     pirls_error *error) {
+    PIRLS_REQUIRE(data, error);
+    PIRLS_REQUIRE(factor, error);
+    if (data->joint || factor->reference != -1)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "an absorbed factor has no reference, and its design is not joined. Fix: "
+                          "give -1 as the reference, and a design with one predictor.");
+    int64_t room = PIRLS_MAX_EFFECTS;
+    for (int k = 0; k < data->absorbed_count; k++) room -= data->absorbed[k].levels;
+    if (data->absorbed_count == PIRLS_MAX_ABSORBED || factor->levels > room)
+        return PIRLS_FAIL(error, PIRLS_ERROR_LIMIT,
+                          "at most %d factors can be absorbed, with %d levels in all. Fix: absorb "
+                          "fewer.",
+                          PIRLS_MAX_ABSORBED, PIRLS_MAX_EFFECTS);
+    PIRLS_TRY(pirls_data_check_codes(data, factor, -1, error));
+    data->absorbed[data->absorbed_count++] = *factor;
+    return PIRLS_OK;
+}

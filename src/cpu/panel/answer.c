@@ -1,0 +1,74 @@
+/* The requests that a panel answers. */
+#include "base/error.h"
+#include "cpu/panel/panel.h"
+
+static void visit_ladder(const pirls_panel *panel, const void *task, const pirls_slab *slab,
+                         void *scratch, pirls_partial *partial) {
+    const pirls_request *request = task;
+    int64_t count = slab->count;
+    const double *wp = panel->wp + slab->first;
+    double *eta = scratch, *slope = eta + count, *trial = slope + count;
+    pirls_panel_eta(panel, slab, request->point.beta, !request->point.skip_offset, eta);
+    pirls_panel_eta(panel, slab, request->direction, false, slope);
+    for (int64_t i = 0; i < count; i++)
+        if (fabs(slope[i]) > partial->peak * (1 + fabs(eta[i])) && wp[i] > 0)
+            partial->peak = fabs(slope[i]) / (1 + fabs(eta[i]));
+    for (int k = 0; k < request->rungs; k++) {
+        pirls_totals totals = {0};
+        for (int64_t i = 0; i < count; i++) trial[i] = eta[i] + request->step[k] * slope[i];
+        pirls_host_terms(panel->code, request->point.params, &request->stage, count, trial,
+                         panel->y + slab->first, wp, trial + count, trial + 2 * count, &totals);
+        partial->sum[k] += totals.deviance;
+        partial->flags[k] |= totals.flags;
+    }
+}
+
+static void visit_likelihood(const pirls_panel *panel, const void *task, const pirls_slab *slab,
+                             void *scratch, pirls_partial *partial) {
+    const pirls_request *request = task;
+    pirls_panel_eta(panel, slab, request->point.beta, true, scratch);
+    pirls_host_likelihood(panel->code, request->point.params, (int)request->part,
+                          request->dispersion, slab->count, scratch, panel->y + slab->first,
+                          panel->wp + slab->first, partial->sum);
+}
+
+static void visit_edge(const pirls_panel *panel, const void *task, const pirls_slab *slab,
+                       void *scratch, pirls_partial *partial) {
+    const pirls_request *request = task;
+    const pirls_rule rule = pirls_problem_rule(panel->problem, request);
+    double *eta = scratch, *before = eta + slab->count;
+    pirls_panel_eta(panel, slab, request->query.beta, true, eta);
+    pirls_panel_eta(panel, slab, request->query.v, true, before);
+    for (int64_t i = 0; i < slab->count; i++) {
+        int64_t row = panel->order[slab->first + i];
+        if (panel->wp[slab->first + i] > 0 &&
+            pirls_rule_add(&rule, PIRLS_QUERY_EDGE, &(pirls_case){.eta = eta[i], .xv = before[i]},
+                           partial->sum))
+            __atomic_fetch_or(&request->query.listed[row / 8], 1 << row % 8, __ATOMIC_RELAXED);
+    }
+}
+
+pirls_status pirls_panel_answer(pirls_panel *panel, const pirls_request *request,
+                                pirls_reply *reply, pirls_error *error) {
+    double limit = request->stage.mode == PIRLS_STAGE_INTERVAL ? 0 : panel->limit;
+    if (request->kind == PIRLS_ASK_SUMS) {
+        PIRLS_TRY(pirls_panel_add_up(panel, request, &reply->sums, error));
+        reply->sums.deviance += limit;
+        return PIRLS_OK;
+    }
+    const pirls_partial *total = NULL;
+    const pirls_panel_pass pass = {request->kind == PIRLS_ASK_LADDER       ? visit_ladder
+                                   : request->kind == PIRLS_ASK_LIKELIHOOD ? visit_likelihood
+                                                                           : visit_edge,
+                                   request, PIRLS_LADDER_RUNGS, 5};
+    PIRLS_TRY(pirls_panel_run(panel, pass, &total, error));
+    for (int k = 0; k < request->rungs; k++) {
+        reply->ladder.deviance[k] = total->sum[k] + limit;
+        reply->ladder.flags[k] = total->flags[k];
+    }
+    reply->ladder.movement = total->peak;
+    if (request->kind == PIRLS_ASK_LIKELIHOOD)
+        reply->likelihood = (pirls_likelihood){total->sum[0], total->sum[1], total->sum[2]};
+    if (request->kind == PIRLS_ASK_QUERY) reply->query = pirls_answer_of(total->sum);
+    return PIRLS_OK;
+}

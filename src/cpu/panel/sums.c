@@ -1,0 +1,284 @@
+/* The passes over a panel that eliminate its groups. */
+#include "cpu/panel/panel.h"
+
+#include "base/algebra.h"
+#include "base/error.h"
+#include "base/isa.h"
+
+enum { DEVIANCE, PEARSON, PRIOR_WEIGHT, SCALARS = PIRLS_QUAD };
+
+enum { AHEAD = 24 }; /* rows whose levels are fetched early */
+
+/* The lanes of a level's own sums. */
+enum { WEIGHT, GRADIENT, SIZE };
+
+/* A visitor is compiled again for registers that hold a whole quad. The arithmetic is the same. */
+#if PIRLS_X86
+#define DEFINE_WIDE(visit)                                                                         \
+    __attribute__((target("avx2"), flatten)) static void visit##_wide(                             \
+        const pirls_panel *panel, const void *task, const pirls_slab *slab, void *scratch,         \
+        pirls_partial *partial) {                                                                  \
+        visit(panel, task, slab, scratch, partial);                                                \
+    }
+#define WIDEST(visit) (pirls_isa_get() >= PIRLS_ISA_AVX2 && !panel->plain ? visit##_wide : (visit))
+#else
+#define DEFINE_WIDE(visit)
+#define WIDEST(visit) (visit)
+#endif
+
+static double inverse_of(double weight) { return weight > 1e-290 ? 1 / weight : 0; }
+
+/* Where things are in a partial. `products` has, for the gradient and then each regressor, its
+ * blocks of products with Z. */
+typedef struct totals {
+    pirls_quad *own, *pulls, *products;
+    double *squares; /* of X, and then X'g */
+} totals;
+
+static totals totals_of(const pirls_panel *panel, double *sum) {
+    pirls_quad *own = (pirls_quad *)(sum + SCALARS), *pulls = own + panel->rest;
+    pirls_quad *products = pulls + panel->blocks * panel->rest;
+    return (totals){own, pulls, products,
+                    (double *)(products + (int64_t)(panel->q + 1) * panel->blocks)};
+}
+
+/* Writes one block of X T - D C. */
+static void load_block(const pirls_panel *panel, const pirls_slab *slab, int block,
+                       pirls_quad *restrict z) {
+    int64_t count = slab->count, q = panel->q;
+    const pirls_quad *centres = panel->sums.centres + block * panel->rest;
+    const double *x[PIRLS_QUAD];
+    pirls_quad used = {0};
+    for (int64_t lane = 0, j = block * PIRLS_QUAD - 1; lane < PIRLS_QUAD; lane++, j++) {
+        used[lane] = j >= 0 && j < q;
+        x[lane] = panel->x + (used[lane] != 0 ? j : 0) * panel->rows + slab->first;
+    }
+    for (int64_t i = 0; i < count; i++)
+        z[i] = used * (pirls_quad){x[0][i], x[1][i], x[2][i], x[3][i]};
+    for (int64_t lane = 0, j = block * PIRLS_QUAD - 1; lane < PIRLS_QUAD && j < q; lane++, j++)
+        for (int64_t k = 0; k < j; k++) {
+            const double *earlier = panel->x + k * panel->rows + slab->first;
+            double times = panel->sums.transform[j * q + k];
+            for (int64_t i = 0; times != 0 && i < count; i++)
+                ((double *)z)[i * PIRLS_QUAD + lane] += times * earlier[i];
+        }
+    for (int k = 0; k < panel->others; k++) {
+        const int32_t *codes = pirls_panel_codes(panel, k) + slab->first;
+        for (int64_t i = 0; i < count; i++) z[i] -= centres[codes[i]];
+    }
+}
+
+/* Takes the groups' means off a block, and writes it times the weights. In the first block the
+ * gradient's lane comes as zeros, and leaves as minus the group's own step. */
+static void centre_block(const pirls_panel *panel, const pirls_slab *slab, int block,
+                         const double *g, double *gradient, pirls_quad *restrict z,
+                         pirls_quad *restrict weighted) {
+    const double *w = panel->w + slab->first;
+    double *diagonal = panel->sums.diagonal + panel->q;
+    for (int64_t group = slab->group, from = 0, end; group < slab->end; group++, from = end) {
+        pirls_quad mean = {0};
+        double weight = 0, pull = 0;
+        end = panel->starts[group + 1] - slab->first;
+        for (int64_t i = from; i < end; i++) mean += w[i] * z[i], weight += w[i], pull += g[i];
+        if (block == 0)
+            mean += (pirls_quad){pull}, gradient[group] = pull, diagonal[group] = weight;
+        mean *= inverse_of(weight);
+        panel->sums.means[block * panel->groups + group] = mean;
+        for (int64_t i = from; i < end; i++) {
+            z[i] -= mean;
+            weighted[i] = w[i] * z[i] + (pirls_quad){block == 0 ? g[i] : 0};
+        }
+    }
+}
+
+static void scatter(const pirls_panel *panel, const pirls_slab *slab, const pirls_quad *values,
+                    pirls_quad *restrict sums) {
+    for (int64_t k = 0, count = slab->count; k < panel->others; k++) {
+        const int32_t *codes = pirls_panel_codes(panel, (int)k) + slab->first;
+        for (int64_t i = 0; i < count; i++) sums[codes[i]] += values[i];
+    }
+}
+
+/* Adds the products of the lanes of `weighted` with a block of Z. */
+static void multiply(int64_t count, const pirls_quad *weighted, const pirls_quad *z, int lanes,
+                     int64_t stride, pirls_quad *products) {
+    pirls_quad a = {0}, b = {0}, c = {0}, d = {0};
+    for (int64_t i = 0; i < count; i++) {
+        const double *u = (const double *)&weighted[i];
+        a += u[0] * z[i], b += u[1] * z[i], c += u[2] * z[i], d += u[3] * z[i];
+    }
+    const pirls_quad sums[] = {a, b, c, d};
+    for (int k = 0; k < lanes && k < PIRLS_QUAD; k++) products[k * stride] += sums[k];
+}
+
+/* Conjugate gradients need positive weights, and a level with a pull needs some to be moved at all.
+ * Where the deviance is convex, an observed weight that is not positive is that of a straight line,
+ * and a little of the safe one is enough. `work` has two doubles a row. */
+static void mend_weights(const pirls_panel *panel, const pirls_request *request,
+                         const pirls_slab *slab, const double *eta, double *work) {
+    const double *wp = panel->wp + slab->first;
+    double *w = panel->w + slab->first;
+    pirls_stage stage = request->stage;
+    bool lacks = false;
+    if (stage.mode == PIRLS_STAGE_FIT && stage.weight == PIRLS_WEIGHT_HESSIAN)
+        for (int64_t i = 0; i < slab->count; i++) lacks |= w[i] <= 0 && wp[i] > 0;
+    if (lacks) {
+        double part = pirls_family_describe(panel->problem->family)->convex ? 1e-4 : 1;
+        stage.weight = PIRLS_WEIGHT_SOLVER;
+        pirls_host_terms(panel->code, request->point.params, &stage, slab->count, eta,
+                         panel->y + slab->first, wp, work + slab->count, work, &(pirls_totals){0});
+        for (int64_t i = 0; i < slab->count; i++) w[i] = w[i] > 0 ? w[i] : part * work[i];
+    }
+    for (int64_t i = 0; panel->sums.damping > 0 && i < slab->count; i++)
+        w[i] += panel->sums.damping * wp[i];
+}
+
+typedef struct adding {
+    const pirls_request *request;
+    double *gradient;
+} adding;
+
+static void visit_sums(const pirls_panel *panel, const void *task, const pirls_slab *slab,
+                       void *scratch, pirls_partial *partial) {
+    const pirls_request *request = ((const adding *)task)->request;
+    int64_t first = slab->first, count = slab->count, blocks = panel->blocks;
+    pirls_quad *z = scratch, *weighted = z + blocks * count;
+    double *eta = (double *)(weighted + count), *g = eta + count, *w = panel->w + first;
+    const totals t = totals_of(panel, partial->sum);
+    pirls_totals rows = {0};
+    pirls_panel_eta(panel, slab, request->point.beta, !request->point.skip_offset, eta);
+    pirls_host_terms(panel->code, request->point.params, &request->stage, count, eta,
+                     panel->y + first, panel->wp + first, g, request->gram ? w : g + count, &rows);
+    partial->sum[DEVIANCE] += rows.deviance;
+    partial->sum[PEARSON] += rows.pearson;
+    partial->sum[PRIOR_WEIGHT] += rows.prior_weight;
+    partial->flags[0] |= rows.flags;
+    if (request->gram) mend_weights(panel, request, slab, eta, g + count);
+
+    for (int64_t i = 0; i < count; i++) weighted[i] = (pirls_quad){w[i], g[i], fabs(g[i])};
+    scatter(panel, slab, weighted, t.own);
+    for (int64_t j = 0; j < panel->q; j++) {
+        const double *x = panel->x + j * panel->rows + first;
+        for (int64_t i = 0; i < count; i++) eta[i] = w[i] * x[i];
+        t.squares[j] += pirls_dot((int)count, eta, x);
+        t.squares[panel->q + j] += pirls_dot((int)count, g, x);
+    }
+    for (int b = panel->blocks - 1; b >= 0; b--) {
+        load_block(panel, slab, b, z + b * count);
+        centre_block(panel, slab, b, g, ((const adding *)task)->gradient + panel->q, z + b * count,
+                     weighted);
+        scatter(panel, slab, weighted, t.pulls + b * panel->rest);
+        for (int64_t later = b; later < blocks; later++)
+            multiply(count, weighted, z + later * count, panel->q + 1 - b * PIRLS_QUAD, blocks,
+                     t.products + (int64_t)b * PIRLS_QUAD * blocks + later);
+    }
+}
+
+DEFINE_WIDE(visit_sums)
+
+pirls_status pirls_panel_add_up(pirls_panel *panel, const pirls_request *request, pirls_sums *sums,
+                                pirls_error *error) {
+    int64_t q = panel->q, blocks = panel->blocks, rest = panel->rest;
+    pirls_panel_sums *own = &panel->sums;
+    const pirls_partial *total = NULL;
+    const pirls_panel_pass pass = {WIDEST(visit_sums), &(adding){request, sums->gradient},
+                                   SCALARS + PIRLS_QUAD * (rest + blocks * (rest + q + 1)) + 2 * q,
+                                   PIRLS_QUAD * (blocks + 1) + 4};
+    PIRLS_TRY(pirls_panel_run(panel, pass, &total, error));
+    const totals t = totals_of(panel, (double *)total->sum);
+    sums->deviance = total->sum[DEVIANCE];
+    sums->pearson = total->sum[PEARSON];
+    sums->prior_weight = total->sum[PRIOR_WEIGHT];
+    sums->flags = total->flags[0];
+    memcpy(own->pulls, t.pulls, blocks * rest * sizeof *own->pulls);
+    pirls_copy(q, t.squares, own->diagonal);
+    for (int j = 0; j < q; j++) {
+        sums->gradient[j] = t.squares[q + j];
+        own->gradient[j] = *pirls_panel_lane(t.products, 1, 0, j);
+        for (int k = 0; k <= j; k++)
+            own->gram[j * q + k] = *pirls_panel_lane(t.products + (k + 1) * blocks, 1, 0, j);
+    }
+    own->noise = 0;
+    for (int64_t l = 0, at = q + panel->groups; l < rest; l++, at++) {
+        own->diagonal[at] = t.own[l][WEIGHT];
+        sums->gradient[at] = t.own[l][GRADIENT];
+        own->noise += t.own[l][SIZE] * (t.own[l][SIZE] * inverse_of(t.own[l][WEIGHT]));
+    }
+    return PIRLS_OK;
+}
+
+static inline void multiply_groups(const pirls_panel *panel, int others, const pirls_quad *v,
+                                   const pirls_slab *slab, pirls_quad *restrict t,
+                                   pirls_quad *restrict out) {
+    const double *w = panel->w, *diagonal = panel->sums.diagonal + panel->q;
+    const int32_t *codes = panel->codes;
+    const int64_t *starts = panel->starts, rows = panel->rows, last = slab->end;
+    for (int64_t group = slab->group; group < last; group++) {
+        int64_t from = starts[group], end = starts[group + 1];
+        pirls_quad mean = {0};
+        for (int64_t i = from; i < end; i++) {
+            int32_t ahead = codes[i + AHEAD < rows ? i + AHEAD : i];
+            __builtin_prefetch(v + ahead);
+            __builtin_prefetch(out + ahead, 1);
+            pirls_quad sum = v[codes[i]];
+            for (int k = 1; k < others; k++) sum += v[codes[k * rows + i]];
+            mean += w[i] * (t[i - from] = sum);
+        }
+        mean *= inverse_of(diagonal[group]);
+        for (int64_t i = from; i < end; i++) {
+            pirls_quad pull = w[i] * (t[i - from] - mean);
+            for (int k = 0; k < others; k++) out[codes[k * rows + i]] += pull;
+        }
+    }
+}
+
+/* The usual numbers of factors get loops of their own. */
+static void visit_product(const pirls_panel *panel, const void *task, const pirls_slab *slab,
+                          void *scratch, pirls_partial *partial) {
+    pirls_quad *out = (pirls_quad *)partial->sum;
+    if (panel->others == 1)
+        multiply_groups(panel, 1, task, slab, scratch, out);
+    else if (panel->others == 2)
+        multiply_groups(panel, 2, task, slab, scratch, out);
+    else
+        multiply_groups(panel, panel->others, task, slab, scratch, out);
+}
+
+DEFINE_WIDE(visit_product)
+
+pirls_status pirls_panel_product(const pirls_panel *panel, const pirls_quad *v, pirls_quad *out,
+                                 pirls_error *error) {
+    const pirls_partial *total = NULL;
+    PIRLS_TRY(pirls_panel_run(
+        panel, (pirls_panel_pass){WIDEST(visit_product), v, PIRLS_QUAD * panel->rest, PIRLS_QUAD},
+        &total, error));
+    memcpy(out, total->sum, panel->rest * sizeof *out);
+    return PIRLS_OK;
+}
+
+typedef struct substitution {
+    const double *v;
+    int64_t stride;
+    double *out;
+} substitution;
+
+static void visit_groups(const pirls_panel *panel, const void *task, const pirls_slab *slab,
+                         void *scratch, pirls_partial *partial) {
+    (void)scratch, (void)partial;
+    const substitution *s = task;
+    for (int64_t group = slab->group; group < slab->end; group++) {
+        double sum = 0;
+        for (int k = 0; k < panel->others; k++) {
+            const int32_t *codes = pirls_panel_codes(panel, k);
+            for (int64_t i = panel->starts[group]; i < panel->starts[group + 1]; i++)
+                sum += panel->w[i] * s->v[codes[i]];
+        }
+        s->out[group * s->stride] -= sum * inverse_of(panel->sums.diagonal[panel->q + group]);
+    }
+}
+
+pirls_status pirls_panel_substitute(const pirls_panel *panel, const double *v, int stride,
+                                    double *out, pirls_error *error) {
+    const pirls_panel_pass pass = {visit_groups, &(substitution){v, stride, out}, 0, 0};
+    return panel->others ? pirls_panel_run(panel, pass, NULL, error) : PIRLS_OK;
+}

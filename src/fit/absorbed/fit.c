@@ -1,0 +1,185 @@
+#include "fit/absorbed/fit.h"
+
+#include <stdio.h>
+
+#include "base/algebra.h"
+#include "fit/absorbed/summary.h"
+#include "fit/estimate.h"
+#include "fit/trials.h"
+#include "pirls/newton.h"
+#include "pirls/tolerance.h"
+#include "rows/inspect.h"
+
+/* A solve has so many iterations for each that Newton's method has. */
+enum { INNER_ITERATIONS = 10 };
+
+typedef struct work {
+    pirls_run run; /* first, so that a request can find the rest */
+    pirls_backend_table table;
+    const pirls_backend_table *host;
+    pirls_panel panel;
+    pirls_iterative system;
+    pirls_limits limits;
+    pirls_solver solver;
+} work;
+
+static pirls_status answer(pirls_problem *problem, const pirls_request *request, pirls_reply *reply,
+                           pirls_error *error) {
+    work *w = (work *)problem;
+    return request->point.intercept_only ? w->host->answer(problem, request, reply, error)
+                                         : pirls_panel_answer(&w->panel, request, reply, error);
+}
+
+/* Under a link such as the log, the rounding of a mean is a change in eta however small eta is.
+ * That limits an exact fit, which has no standard errors to go by. */
+static double least_decrement(const work *w) {
+    double (*link)(double) = w->run.traits->link, weight = 0;
+    for (int64_t g = 0; link && link(0) == -INFINITY && g < w->panel.groups; g++)
+        weight += w->system.model.diagonal[w->panel.q + g];
+    return PIRLS_ROUNDING * weight;
+}
+
+/* As pirls_separation_descend. A look at a fit that has converged leaves it so, unless it finds
+ * something. */
+static pirls_status follow(work *w) {
+    pirls_model *model = &w->system.model;
+    pirls_newton *newton = &w->solver.newton;
+    double first_watch = fmax(1e-5 * pirls_model_mean_weight(model), 1e-8 * fabs(model->objective));
+    newton->watch = w->solver.boundary.watch = w->limits.sides ? first_watch : 0;
+    newton->look = w->limits.sides != NULL;
+    for (;;) {
+        newton->drift = newton->watch > 0 ? PIRLS_DRIFT_REPORT : PIRLS_DRIFT_FOLLOW;
+        newton->enough = least_decrement(w);
+        PIRLS_TRY(pirls_boundary_descend(model, newton, &w->solver.boundary));
+        bool converged = newton->ending == PIRLS_END_CONVERGED, looked = false, found = false;
+        if (!converged && newton->ending != PIRLS_END_DIVERGING &&
+            newton->ending != PIRLS_END_DRIFTING)
+            return PIRLS_OK;
+        PIRLS_TRY(pirls_limits_examine(&w->limits, newton, &looked, &found));
+        if (found) {
+            PIRLS_TRY(model->system->settle_rank(model));
+            newton->look = 1;
+            newton->watch = first_watch;
+        } else if (converged) {
+            return PIRLS_OK;
+        } else if (newton->ending == PIRLS_END_DIVERGING) {
+            double lower = 1e-3 * fmin(newton->watch, newton->decrement);
+            bool lowers = newton->drift == PIRLS_DRIFT_REPORT && lower > 1e-25 * first_watch;
+            newton->watch = w->solver.boundary.watch = lowers ? lower : 0;
+            newton->look = 0;
+        }
+        PIRLS_TRY(pirls_guess_evaluate(model));
+    }
+}
+
+static pirls_status descend(pirls_solver *solver, const double *given) {
+    work *w = (work *)solver->run;
+    pirls_model *model = solver->model;
+    solver->baseline.column = -1;
+    solver->boundary.followed = false;
+    solver->boundary.rows.count = 0;
+    model->stage.barrier = 0;
+    model->finite = false;
+    if (!w->limits.system) {
+        PIRLS_TRY(pirls_limits_begin(&w->limits, &w->system));
+        PIRLS_TRY(model->system->settle_rank(model));
+    }
+    if (given) {
+        pirls_copy(model->p, given, model->beta);
+        PIRLS_TRY(pirls_guess_evaluate(model));
+    }
+    if (!given || !model->finite) PIRLS_TRY(pirls_guess_afresh(model, &solver->baseline));
+    if (model->finite) return follow(w);
+    return PIRLS_FAIL(solver->run->error, PIRLS_ERROR_START,
+                      "no coefficients were found that give every row a valid mean and a finite "
+                      "deviance. Fix: choose a link without a restricted domain.");
+}
+
+static pirls_status solve(work *w, const pirls_data *data, const pirls_options *options,
+                          pirls_fit **fit) {
+    pirls_run *run = &w->run;
+    bool finite = true;
+    PIRLS_TRY(pirls_inspect_response(run));
+    PIRLS_TRY(pirls_panel_make(&w->panel, &run->problem, data,
+                               run->table->id == PIRLS_BACKEND_REFERENCE, &finite, run->error));
+    if (!finite) PIRLS_TRY(pirls_inspect_design(run));
+    w->host = run->table;
+    w->table = *run->table;
+    w->table.answer = answer;
+    run->table = &w->table;
+
+    int64_t limit = pirls_newton_limit(run, options->max_iterations);
+    PIRLS_TRY(pirls_iterative_init(&w->system, run, &w->panel, INNER_ITERATIONS * limit));
+    double tolerance = pirls_default_tolerance((double)run->survey.positive);
+    int theta = run->traits->theta_index;
+    w->solver = (pirls_solver){
+        .run = run,
+        .model = &w->system.model,
+        .descend = descend,
+        .estimates_theta = theta >= 0 && isnan(run->params[theta]),
+        .newton = {.tolerance = options->tolerance > 0 ? options->tolerance : tolerance,
+                   .taken = &run->progress.iterations,
+                   .limit = limit}};
+    PIRLS_TRY(pirls_estimate_all(&w->solver, NULL));
+    return pirls_absorbed_summarize(&w->solver, &w->limits, data, options, fit);
+}
+
+/* What rules out absorbed effects, or NULL. */
+static const char *obstacle(const pirls_run *run, const pirls_options *options) {
+    if (pirls_array_given(options->penalty) || pirls_array_given(options->diagonal_penalty) ||
+        options->smooth_count != 0)
+        return "a penalty or a smooth";
+    if (options->firth) return "Firth's penalty";
+    if (pirls_array_given(options->lower) || pirls_array_given(options->upper)) return "bounds";
+    if (pirls_array_given(options->start)) return "starting values";
+    return pirls_family_describe(run->family)->by_callback
+               ? "a family that runs through its own functions"
+               : NULL;
+}
+
+static pirls_status check(const pirls_run *run, const pirls_options *options) {
+    const char *what = obstacle(run, options);
+    if (what)
+        return PIRLS_FAIL(run->error, PIRLS_ERROR_ARGUMENT,
+                          "absorbed effects cannot be fitted with %s. Fix: do without that, or "
+                          "give the factors as ordinary terms.",
+                          what);
+    if (options->backend == PIRLS_BACKEND_GPU ||
+        pirls_needs_device(run->problem.data, &run->response))
+        return PIRLS_FAIL(run->error, PIRLS_ERROR_ARGUMENT,
+                          "absorbed effects are fitted on the CPU alone. Fix: use the cpu or auto "
+                          "backend with data on the host. A single large factor also runs on a GPU "
+                          "as an ordinary term.");
+    PIRLS_TRY(pirls_family_check_params(run->family, true, run->error));
+    return pirls_trials_check(run, options);
+}
+
+pirls_status pirls_absorbed_fit(pirls_context *context, const pirls_data *data,
+                                const pirls_family *family, const pirls_response *response,
+                                const pirls_options *options, pirls_fit **fit, pirls_error *error) {
+    const pirls_data regressors = pirls_data_regressors(data);
+    work w = {0};
+    pirls_run *run = &w.run;
+    if (family && pirls_family_needs_join(family))
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "absorbed effects need a family with one predictor and no columns of its "
+                          "own. Fix: give the factors as ordinary terms.");
+    PIRLS_TRY(pirls_run_make(run, context, &regressors, family, response, error));
+    PIRLS_TRY(pirls_inspect_arrays(response, data->rows, error));
+    PIRLS_TRY(check(run, options));
+    run->report = options->progress;
+    run->user = options->user;
+    run->curvature = options->curvature;
+    if (run->curvature == PIRLS_FISHER) run->problem.curvature = PIRLS_FISHER;
+    bool chooses = options->backend == PIRLS_BACKEND_AUTO;
+    pirls_status status = pirls_run_open(run, chooses ? PIRLS_BACKEND_CPU : options->backend, 1);
+    if (chooses)
+        (void)snprintf(run->reason, sizeof run->reason, "absorbed effects run on the CPU alone");
+    if (status == PIRLS_OK) status = solve(&w, data, options, fit);
+    pirls_buffer_free(&w.solver.boundary.rows.storage);
+    pirls_limits_free(&w.limits);
+    pirls_iterative_free(&w.system);
+    pirls_panel_free(&w.panel);
+    pirls_run_close(run);
+    return status;
+}

@@ -1,0 +1,40 @@
+/* Separation among absorbed effects, in the sense of pirls/separation.h. A row has a side if its
+ * deviance is least with eta at that infinity. It is separated if some direction moves it that way,
+ * and moves no row any other way. Such rows get a weight of zero in the panel. */
+#ifndef PIRLS_ABSORBED_LIMITS_H
+#define PIRLS_ABSORBED_LIMITS_H
+
+#include "pirls/judge.h"
+#include "systems/iterative/iterative.h"
+
+typedef struct pirls_lost_row {
+    int64_t row, group; /* in the panel */
+    double wp, limit;   /* its weight, and its deviance in the limit */
+} pirls_lost_row;
+
+typedef struct pirls_limits {
+    pirls_iterative *system;
+    int8_t *sides; /* -1, 0 or 1; NULL if no row has any */
+    pirls_buffer rows;
+    int64_t count;
+    double *direction, *proposal; /* the first separates all those rows */
+    double *slopes, *held;        /* by row, once a proposal has been tried */
+} pirls_limits;
+
+/* Finds the sides, and sets aside the levels whose rows all have the same one, again and again. It
+ * starts as zeros, and is to be freed whatever this returns. */
+pirls_status pirls_limits_begin(pirls_limits *limits, pirls_iterative *system);
+void pirls_limits_free(pirls_limits *limits);
+
+/* After Newton's method has ended, looks for a direction among the rows that were still on the move
+ * or that it could not see, and sets aside those that the direction is proved to separate. If it
+ * `looked`, the model has to be evaluated again. */
+pirls_status pirls_limits_examine(pirls_limits *limits, const pirls_newton *newton, bool *looked,
+                                  bool *found);
+
+/* x v for one of those rows. */
+double pirls_limits_slope(const pirls_panel *panel, const pirls_lost_row *row, const double *v);
+/* Gives them their weights back, or takes those away again. */
+void pirls_limits_weigh(const pirls_limits *limits, bool restored);
+
+#endif

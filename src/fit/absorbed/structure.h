@@ -1,0 +1,22 @@
+/* How the rows of positive weight in a panel connect its levels. Arrays have a value a level. */
+#ifndef PIRLS_STRUCTURE_H
+#define PIRLS_STRUCTURE_H
+
+#include "cpu/panel/panel.h"
+
+/* The rank of the levels' indicators, and a generic combination of them that is zero in every row
+ * modulo PIRLS_PRIME. Where that would take too long, `exact` is false, the rank is an upper bound
+ * and there is no combination. */
+pirls_status pirls_structure_rank(const pirls_panel *panel, int64_t *rank, bool *exact,
+                                  double *null, pirls_error *error);
+
+/* Labels each level with one of its connected component, or -1 if it has no rows. Returns the
+ * number of components. */
+int64_t pirls_structure_components(const pirls_panel *panel, int32_t *labels);
+
+/* Counts the singletons: rows that are alone in some level, once earlier singletons are gone.
+ * `kept` gets 1 for each level that has other rows. */
+pirls_status pirls_structure_singletons(const pirls_panel *panel, int64_t *count, double *kept,
+                                        pirls_error *error);
+
+#endif

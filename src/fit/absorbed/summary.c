@@ -1,0 +1,260 @@
+#include "fit/absorbed/summary.h"
+
+#include <stdlib.h>
+
+#include "base/algebra.h"
+#include "fit/absorbed/structure.h"
+#include "fit/summary.h"
+#include "pirls/newton.h"
+#include "results/absorbed/record.h"
+#include "results/absorbed/rows.h"
+
+/* A term of a null vector or a direction counts from this size, in a row. */
+static const double NEGLIGIBLE = 1e-7;
+
+typedef struct summary {
+    pirls_solver *solver;
+    const pirls_limits *limits;
+    pirls_iterative *system;
+    pirls_panel *panel;
+    pirls_model *model;
+    pirls_fit *fit;
+    pirls_fit_absorbed *record;
+} summary;
+
+/* Copies a value for each level, from the panel's order to the design's. */
+static void write_levels(const summary *s, const double *values, double *out) {
+    for (int k = 0; k < s->record->about.factors; out += s->record->sizes[k++])
+        pirls_copy(s->record->sizes[k], values + s->panel->places[k], out);
+}
+
+static void write_vector(const summary *s, const double *v, int which) {
+    double *out = pirls_absorbed_vector(s->record, which);
+    pirls_copy(s->panel->q, v, out);
+    write_levels(s, v + s->panel->q, out + s->panel->q);
+}
+
+static pirls_status write_covariance(const summary *s) {
+    pirls_model *model = s->model;
+    pirls_panel *panel = s->panel;
+    model->stage.barrier = 0;
+    model->stage.weight = PIRLS_WEIGHT_FISHER;
+    PIRLS_TRY(s->solver->newton.ending == PIRLS_END_CONVERGED
+                  ? pirls_boundary_reevaluate(model, true)
+                  : pirls_model_evaluate(model, model->beta, true));
+    if (model->sums.flags & PIRLS_FLAG_NEEDS_VARIANCE)
+        return PIRLS_FAIL(
+            model->run->error, PIRLS_ERROR_ARGUMENT,
+            "the family's deviance implies no variance, so it has no dispersion. Fix: "
+            "give `variance`, or fix the dispersion and use a sandwich covariance.");
+    s->fit->deviance = s->fit->objective = model->sums.deviance;
+    s->fit->pearson_dispersion = model->sums.pearson;
+    PIRLS_TRY(pirls_iterative_invert(s->system, s->fit->root));
+    for (int j = 0; j < panel->q; j++) {
+        for (int64_t g = 0; g < panel->groups; g++)
+            model->work[g] = *pirls_panel_lane(panel->sums.means, panel->groups, g, j);
+        for (int64_t l = 0; l < panel->rest; l++)
+            model->work[panel->groups + l] =
+                *pirls_panel_lane(panel->sums.centres, panel->rest, l, j);
+        write_levels(s, model->work, pirls_absorbed_levels(s->record, PIRLS_LEVELS_CENTRES + j));
+    }
+    return PIRLS_OK;
+}
+
+/* Without an exact null vector of the levels, a generic vector is projected to one. */
+static pirls_status guess_null(const summary *s, double *v) {
+    pirls_model *model = s->model;
+    void *dropped = memcpy(s->limits->proposal, model->dropped, s->panel->q * sizeof(bool));
+    for (int j = 0; j < model->p; j++) v[j] = j < s->panel->q ? 0 : pirls_generic(j);
+    memset(model->dropped, true, s->panel->q * sizeof(bool));
+    pirls_status status = pirls_newton_project(model, 0, 0, false, v);
+    memcpy(model->dropped, dropped, s->panel->q * sizeof(bool));
+    return status;
+}
+
+/* Writes what the rows of positive weight leave undetermined. Afterwards the model's dropped
+ * columns are those that they alias, and `sizes` has their null vector in units of a row. */
+static pirls_status write_nulls(const summary *s, bool all, int64_t *rank, double *sizes) {
+    pirls_model *model = s->model;
+    double *v = model->spare;
+    int q = s->panel->q;
+    bool exact = true, aliased = memchr(model->dropped, true, q);
+    PIRLS_TRY(pirls_structure_rank(s->panel, rank, &exact, v + q, model->run->error));
+    if (!exact) PIRLS_TRY(guess_null(s, v));
+    s->record->exact[all] = exact;
+    write_levels(s, v + q, pirls_absorbed_levels(s->record, PIRLS_LEVELS_NULL + all));
+    pirls_clear(q, sizes);
+    if (!aliased) return PIRLS_OK;
+    if (all) memset(model->dropped, false, q * sizeof(bool));
+    PIRLS_TRY(model->system->settle_rank(model));
+    PIRLS_TRY(pirls_iterative_alias(s->system, v));
+    write_vector(s, v, PIRLS_VECTOR_ALIAS + all);
+    for (int j = 0; j < q; j++)
+        sizes[j] =
+            model->dropped[j] ? 1 : fabs(v[j]) * model->lengths[j] / sqrt(model->sums.prior_weight);
+    return PIRLS_OK;
+}
+
+/* A coefficient runs away if the kept rows leave it open, and the direction moves it. One that they
+ * leave open in another way is not determined at all. */
+static pirls_status write_coefficients(const summary *s) {
+    pirls_model *model = s->model;
+    pirls_fit *fit = s->fit;
+    pirls_absorption *about = &s->record->about;
+    int q = s->panel->q;
+    double *open = fit->sway, *tied = fit->tied;
+    PIRLS_TRY(write_nulls(s, false, &about->rank, open));
+    for (int j = 0; j < q; j++) fit->coef[j] = model->dropped[j] ? NAN : model->beta[j];
+    pirls_limits_weigh(s->limits, true);
+    if (s->limits->count > 0) {
+        PIRLS_TRY(write_nulls(s, true, &about->rank, tied));
+    } else {
+        pirls_copy(q, open, tied);
+        pirls_absorbed_copy_nulls(s->record);
+    }
+    pirls_limits_weigh(s->limits, false);
+    about->rank_is_exact = s->record->exact[1];
+    fit->rank = about->rank;
+    for (int j = 0; j < q; j++) {
+        double slope = s->limits->direction[j];
+        bool moves = fabs(slope) * model->lengths[j] >
+                     NEGLIGIBLE * sqrt(model->sums.prior_weight) / sqrt((double)s->panel->rows);
+        if (!model->dropped[j] && open[j] > NEGLIGIBLE && moves)
+            fit->coef[j] = copysign(INFINITY, slope);
+        else if (!model->dropped[j] && open[j] > NEGLIGIBLE && tied[j] <= NEGLIGIBLE)
+            fit->coef[j] = NAN;
+        fit->finite[j] = model->beta[j];
+        fit->column_edf[j] = !model->dropped[j];
+        fit->rank += !model->dropped[j];
+        tied[j] = !model->dropped[j] && tied[j] > NEGLIGIBLE;
+        open[j] = 0;
+    }
+    return PIRLS_OK;
+}
+
+/* In each component, moves the effect of a later factor's first level to the first factor. */
+static void normalise(const summary *s, const int32_t *labels, double *shifts, double *effects) {
+    const pirls_fit_absorbed *record = s->record;
+    const int64_t *places = s->panel->places;
+    for (int k = 1; k < record->about.factors; k++) {
+        for (int64_t l = 0; l < record->levels; l++) shifts[l] = NAN;
+        for (int64_t l = places[k]; l < places[k] + record->sizes[k]; l++) {
+            if (labels[l] < 0) continue;
+            if (isnan(shifts[labels[l]])) shifts[labels[l]] = effects[l];
+            effects[l] -= shifts[labels[l]];
+        }
+        for (int64_t l = places[0]; l < places[0] + record->sizes[0]; l++)
+            if (labels[l] >= 0) effects[l] += shifts[labels[l]];
+    }
+}
+
+/* A level with no kept rows has the limit that its separated rows call for, or else no value. */
+static pirls_status write_effects(const summary *s) {
+    pirls_model *model = s->model;
+    pirls_fit_absorbed *record = s->record;
+    pirls_absorption *about = &record->about;
+    int q = s->panel->q;
+    int32_t *labels = (int32_t *)model->trial;
+    double *effects = model->spare + q;
+    about->components = pirls_structure_components(s->panel, labels);
+    pirls_copy(model->p, model->beta, model->spare);
+    normalise(s, labels, model->work, effects);
+    write_vector(s, model->spare, PIRLS_VECTOR_FINITE);
+    write_vector(s, s->limits->direction, PIRLS_VECTOR_DIRECTION);
+    for (int64_t l = 0; l < record->levels; l++) {
+        double slope = s->limits->direction[q + l];
+        if (labels[l] < 0) effects[l] = fabs(slope) > NEGLIGIBLE ? copysign(INFINITY, slope) : NAN;
+    }
+    write_levels(s, effects, pirls_absorbed_levels(record, PIRLS_LEVELS_EFFECTS));
+
+    PIRLS_TRY(
+        pirls_structure_singletons(s->panel, &about->singletons, model->work, model->run->error));
+    write_levels(s, model->work, pirls_absorbed_levels(record, PIRLS_LEVELS_KEPT));
+    about->kept_rows = model->run->survey.positive - s->limits->count - about->singletons;
+    return PIRLS_OK;
+}
+
+static int by_row(const void *one, const void *other) {
+    int64_t a = *(const int64_t *)one, b = *(const int64_t *)other;
+    return (a > b) - (a < b);
+}
+
+static void write_rows(const summary *s) {
+    const pirls_lost_row *rows = s->limits->rows.memory;
+    pirls_fit *fit = s->fit;
+    s->record->cut = s->limits->count > 0 ? INFINITY : 0;
+    for (int64_t k = 0; k < s->limits->count; k++) {
+        double slope = pirls_limits_slope(s->panel, &rows[k], s->limits->direction);
+        s->record->cut = fmin(s->record->cut, fabs(slope) / 2);
+        fit->flagged[k] = s->panel->order[rows[k].row];
+    }
+    if (s->limits->count == 0 && fit->flagged_count > 0)
+        memcpy(fit->flagged, s->solver->boundary.rows.storage.memory,
+               fit->flagged_count * sizeof *fit->flagged);
+    qsort(fit->flagged, fit->flagged_count, sizeof *fit->flagged, by_row);
+}
+
+/* What the separated rows add to a log-likelihood that is summed at eta, which the panel leaves
+ * out. It is taken at their starts, and then they are moved to their limits. */
+static double lost_loglik(const summary *s, double scale) {
+    const pirls_lost_row *rows = s->limits->rows.memory;
+    const pirls_host_code *code = s->panel->code;
+    const double *params = s->model->run->params;
+    double sums[3] = {0};
+    for (const pirls_lost_row *row = rows; row < rows + s->limits->count; row++) {
+        double eta = 0, dev = 0, y = s->panel->y[row->row];
+        pirls_host_start(code, params, 1, &y, &row->wp, &eta);
+        pirls_host_rows(code, params, 1, &eta, &y, &row->wp, &(pirls_rows){.dev = &dev});
+        pirls_host_likelihood(code, params, PIRLS_LIKELIHOOD_WHOLE, scale, 1, &eta, &y, &row->wp,
+                              sums);
+        sums[0] += (dev - row->limit) / (2 * scale);
+    }
+    return sums[0];
+}
+
+static pirls_status fill(const summary *s, const pirls_data *data, const pirls_options *options) {
+    pirls_solver *solver = s->solver;
+    pirls_run *run = solver->run;
+    pirls_fit *fit = s->fit;
+    PIRLS_TRY(write_covariance(s));
+    PIRLS_TRY(write_coefficients(s));
+    PIRLS_TRY(write_effects(s));
+    write_rows(s);
+    if (s->system->unsure && solver->newton.ending == PIRLS_END_CONVERGED)
+        solver->newton.ending = PIRLS_END_STALLED;
+    fit->edf = (double)fit->rank;
+    for (int j = 0; j < s->panel->q; j++)
+        fit->se[j] = pirls_fit_has_variance(fit, j) ? sqrt(pirls_fit_variance(fit, j)) : NAN;
+
+    pirls_options own = *options;
+    if (own.null_model == PIRLS_NULL_AUTO) own.null_model = PIRLS_NULL_INTERCEPT;
+    solver->separation.count = s->limits->count;
+    PIRLS_TRY(pirls_summary_measure(solver, &own, fit->pearson_dispersion, fit));
+    if (run->traits->loglik_part == PIRLS_LIKELIHOOD_WHOLE && isfinite(fit->loglik))
+        fit->loglik += lost_loglik(s, pirls_summary_scale(run, fit));
+    pirls_summary_keep(solver, fit);
+    double rows = (double)s->record->about.kept_rows;
+    s->record->about.small_sample =
+        fit->estimates_dispersion ? 1 : (rows - 1) / (rows - pirls_absorbed_parameters(fit, NULL));
+    return pirls_absorbed_mark(run->problem.context, data, &run->response,
+                               pirls_absorbed_marks(s->record), run->error);
+}
+
+pirls_status pirls_absorbed_summarize(pirls_solver *solver, const pirls_limits *limits,
+                                      const pirls_data *data, const pirls_options *options,
+                                      pirls_fit **fit) {
+    pirls_iterative *system = limits->system;
+    pirls_fit *result = pirls_fit_allocate(
+        data->columns, 0, 0, limits->count ? limits->count : solver->boundary.rows.count);
+    if (result) result->absorbed = pirls_absorbed_allocate(data);
+    pirls_status status = result && result->absorbed
+                              ? fill(&(summary){solver, limits, system, system->panel,
+                                                &system->model, result, result->absorbed},
+                                     data, options)
+                              : PIRLS_FAIL_MEMORY(solver->run->error);
+    if (status == PIRLS_OK)
+        *fit = result;
+    else
+        pirls_fit_destroy(result);
+    return status;
+}

@@ -1,0 +1,59 @@
+/* What a fit with absorbed effects has beyond any other. It is one run of 64-bit words, and is
+ * stored as such. Its levels are those of each factor in turn. The kept rows are those of positive
+ * weight that are not separated. */
+#ifndef PIRLS_ABSORBED_RECORD_H
+#define PIRLS_ABSORBED_RECORD_H
+
+#include "results/results.h"
+
+struct pirls_fit_absorbed {
+    int64_t words; /* of all this */
+    pirls_absorption about;
+    int64_t columns, levels, sizes[PIRLS_MAX_ABSORBED];
+    int64_t exact[2]; /* each null vector is one modulo PIRLS_PRIME, and not one of real numbers */
+    double cut;       /* as a fit's, for the direction here */
+    double values[];
+};
+
+/* Vectors of the regressors and then the levels. The aliases are generic combinations, with some
+ * regressor in them, that are zero in the kept rows and in all the rows. */
+enum {
+    PIRLS_VECTOR_FINITE,
+    PIRLS_VECTOR_DIRECTION,
+    PIRLS_VECTOR_ALIAS,
+    PIRLS_ABSORBED_VECTORS = 4
+};
+
+/* Values by level. The nulls are like the aliases, of the levels alone. A level is kept if it has
+ * kept rows that are not singletons. The centres are each regressor's regression on the levels,
+ * under the weights of the covariance. */
+enum { PIRLS_LEVELS_EFFECTS, PIRLS_LEVELS_KEPT, PIRLS_LEVELS_NULL, PIRLS_LEVELS_CENTRES = 4 };
+
+static inline double *pirls_absorbed_vector(const pirls_fit_absorbed *record, int which) {
+    return (double *)record->values + which * (record->columns + record->levels);
+}
+
+static inline double *pirls_absorbed_levels(const pirls_fit_absorbed *record, int64_t which) {
+    return pirls_absorbed_vector(record, PIRLS_ABSORBED_VECTORS) + which * record->levels;
+}
+
+/* Two sums of each regressor, factor and array of the response, by which to know the rows again. */
+static inline double *pirls_absorbed_marks(const pirls_fit_absorbed *record) {
+    return pirls_absorbed_levels(record, PIRLS_LEVELS_CENTRES + record->columns);
+}
+
+static inline int64_t pirls_absorbed_mark_count(int64_t columns, int64_t factors) {
+    return 2 * (columns + factors + 3);
+}
+
+/* One of zeros for the design, to be freed with pirls_free, or NULL. */
+pirls_fit_absorbed *pirls_absorbed_allocate(const pirls_data *data);
+/* Whether a record that was loaded has the sizes that it claims, in `words`. */
+bool pirls_absorbed_is_whole(const pirls_fit_absorbed *record, int64_t columns, int64_t words);
+/* Makes the nulls and aliases of all the rows those of the kept ones. */
+void pirls_absorbed_copy_nulls(pirls_fit_absorbed *record);
+
+/* The parameters of PIRLS_ADJUST_FULL, without the factors that are `nested`, which may be NULL. */
+double pirls_absorbed_parameters(const pirls_fit *fit, const bool *nested);
+
+#endif

@@ -1,0 +1,182 @@
+#include "systems/iterative/conjugate.h"
+
+#include <string.h>
+
+#include "base/algebra.h"
+#include "base/clock.h"
+#include "base/team.h"
+
+/* The iterations that the diagonal is given, and the levels of a factor that it always serves. */
+enum { PATIENCE = 24, FEW_LEVELS = 8 };
+
+pirls_status pirls_conjugate_init(pirls_conjugate *solver, pirls_run *run, const pirls_panel *panel,
+                                  int64_t limit) {
+    *solver = (pirls_conjugate){.run = run, .panel = panel, .limit = limit, .gain = 1};
+    solver->direction = pirls_alloc(3 * panel->rest, sizeof(pirls_quad));
+    solver->pairs = pirls_alloc((int64_t)panel->others * panel->others, sizeof *solver->pairs);
+    if (!solver->direction || !solver->pairs) return PIRLS_FAIL_MEMORY(run->error);
+    solver->image = solver->direction + panel->rest;
+    solver->work = solver->image + panel->rest;
+    return PIRLS_OK;
+}
+
+static void drop_pairs(pirls_conjugate *solver) {
+    while (solver->pair_count > 0)
+        pirls_laplacian_destroy(solver->pairs[--solver->pair_count].graph);
+}
+
+void pirls_conjugate_free(pirls_conjugate *solver) {
+    drop_pairs(solver);
+    pirls_free(solver->pairs);
+    pirls_free(solver->direction);
+}
+
+static int32_t levels_of(const pirls_panel *panel, int k) {
+    return panel->firsts[k + 1] - panel->firsts[k];
+}
+
+static const double *diagonal_of(const pirls_panel *panel) {
+    return panel->sums.diagonal + panel->q + panel->groups;
+}
+
+static void precondition(const pirls_conjugate *solver, const pirls_quad *r, pirls_quad *z) {
+    const pirls_panel *panel = solver->panel;
+    const double *diagonal = diagonal_of(panel);
+    for (int k = 0; k < panel->others; k++) {
+        bool alone = !solver->slow || levels_of(panel, k) <= FEW_LEVELS;
+        for (int32_t l = panel->firsts[k]; l < panel->firsts[k + 1]; l++)
+            z[l] = r[l] * (alone && diagonal[l] > 1e-290 ? 1 / diagonal[l] : 0);
+    }
+    for (const pirls_pair_factor *p = solver->pairs; p < solver->pairs + solver->pair_count; p++) {
+        int32_t one = panel->firsts[p->one], other = panel->firsts[p->other];
+        int32_t ones = levels_of(panel, p->one);
+        int32_t others = p->one == p->other ? 0 : levels_of(panel, p->other);
+        pirls_quad *x = memcpy(solver->work, r + one, ones * sizeof *r);
+        for (int32_t l = 0; l < others; l++) x[ones + l] = -r[other + l];
+        pirls_laplacian_solve(p->graph, x);
+        for (int32_t l = 0; l < ones; l++) z[one + l] += x[l];
+        for (int32_t l = 0; l < others; l++) z[other + l] -= x[ones + l];
+    }
+}
+
+static void dot(int64_t count, const pirls_quad *a, const pirls_quad *b, pirls_quad *out) {
+    pirls_quad sum = {0};
+    for (int64_t l = 0; l < count; l++) sum += a[l] * b[l];
+    *out = sum;
+}
+
+static bool factor_pair(const pirls_panel *panel, pirls_pair_factor *pair) {
+    const int32_t *one = pirls_panel_codes(panel, pair->one);
+    const int32_t *other = pirls_panel_codes(panel, pair->other);
+    int32_t first = panel->firsts[pair->one], ones = levels_of(panel, pair->one);
+    bool grouped = pair->one == pair->other;
+    pair->graph = pirls_laplacian_create(ones + (grouped ? 0 : levels_of(panel, pair->other)));
+    if (!pair->graph) return false;
+    for (int64_t g = 0; grouped && g < panel->groups; g++) {
+        int64_t start = panel->starts[g];
+        pirls_laplacian_star(pair->graph, panel->starts[g + 1] - start, one + start, first,
+                             panel->w + start);
+    }
+    for (int64_t i = 0; !grouped && i < panel->rows; i++)
+        pirls_laplacian_link(pair->graph, one[i] - first,
+                             ones + other[i] - panel->firsts[pair->other], fabs(panel->w[i]));
+    return pirls_laplacian_factor(pair->graph);
+}
+
+static void factor_task(void *argument, int task) {
+    const pirls_conjugate *solver = argument;
+    pirls_pair_factor *pair = &solver->pairs[task];
+    if (factor_pair(solver->panel, pair)) return;
+    pirls_laplacian_destroy(pair->graph);
+    pair->graph = NULL;
+}
+
+static pirls_status factor_pairs(pirls_conjugate *solver) {
+    const pirls_panel *panel = solver->panel;
+    drop_pairs(solver);
+    for (int one = 0; one < panel->others; one++)
+        for (int other = one; other < panel->others; other++) {
+            int32_t fewest = one == other ? FEW_LEVELS : FEW_LEVELS * FEW_LEVELS;
+            if (levels_of(panel, one) > fewest && levels_of(panel, other) > fewest)
+                solver->pairs[solver->pair_count++] = (pirls_pair_factor){one, other, NULL};
+        }
+    pirls_team_run(panel->plain ? NULL : panel->problem->context, 2e-8 * (double)panel->rows,
+                   solver->pair_count, factor_task, solver);
+    for (int k = 0; k < solver->pair_count; k++)
+        if (!solver->pairs[k].graph) return PIRLS_FAIL_MEMORY(solver->run->error);
+    solver->slow = solver->current = true;
+
+    pirls_quad *noise = solver->direction, size;
+    for (int l = 0; l < panel->rest; l++)
+        noise[l] = (pirls_quad){pirls_generic(l) * sqrt(fabs(diagonal_of(panel)[l]))};
+    precondition(solver, noise, solver->image);
+    dot(panel->rest, noise, solver->image, &size);
+    solver->gain = fmax(1, size[0] / (double)panel->rest);
+    return PIRLS_OK;
+}
+
+static pirls_status multiply(pirls_conjugate *solver) {
+    PIRLS_TRY(pirls_run_poll(solver->run));
+    double start = pirls_now();
+    return pirls_run_count(
+        solver->run, start, PIRLS_PASS_OTHER,
+        pirls_panel_product(solver->panel, solver->direction, solver->image, solver->run->error));
+}
+
+/* At most so many iterations from x, towards a `part` of the residual that it has. */
+static pirls_status iterate(pirls_conjugate *solver, int64_t most, pirls_quad *r, pirls_quad *x,
+                            pirls_accuracy *accuracy) {
+    int64_t count = solver->panel->rest;
+    pirls_quad *direction = solver->direction, *image = solver->image, size, goal = {0};
+    const double *diagonal = diagonal_of(solver->panel);
+    pirls_quad going = {0};
+    precondition(solver, r, direction);
+    dot(count, r, direction, &size);
+    const pirls_quad first = size;
+    for (int k = 0; k < PIRLS_QUAD; k++) {
+        goal[k] = fmax(fmax(accuracy->part * size[k], accuracy->enough[k]),
+                       solver->gain * accuracy->noise[k]);
+        going[k] = size[k] > goal[k];
+    }
+    for (int64_t taken = 0; taken < most && going[0] + going[1] + going[2] + going[3] > 0;
+         taken++) {
+        pirls_quad curvature, length = {0}, turn = {0}, terms = {0}, before = size;
+        PIRLS_TRY(multiply(solver));
+        dot(count, direction, image, &curvature);
+        for (int k = 0; k < PIRLS_QUAD; k++) {
+            going[k] = going[k] > 0 && curvature[k] > 0;
+            if (going[k] > 0) length[k] = size[k] / curvature[k];
+        }
+        for (int64_t l = 0; l < count; l++) {
+            x[l] += length * direction[l];
+            r[l] -= length * image[l];
+            terms += diagonal[l] * x[l] * x[l];
+        }
+        precondition(solver, r, image);
+        dot(count, r, image, &size);
+        for (int k = 0; k < PIRLS_QUAD; k++) {
+            /* What rounding adds to the residual is partly in the null space, and so stays. */
+            goal[k] =
+                fmax(goal[k], fmin(solver->gain * PIRLS_ROUNDING * terms[k], 1e-6 * first[k]));
+            going[k] = going[k] > 0 && size[k] > goal[k];
+            if (going[k] > 0) turn[k] = size[k] / before[k];
+        }
+        for (int64_t l = 0; l < count; l++) direction[l] = image[l] + turn * direction[l];
+    }
+    accuracy->left = goal[0];
+    accuracy->reached = true;
+    for (int k = 0; k < PIRLS_QUAD; k++) accuracy->reached &= size[k] <= goal[k];
+    return PIRLS_OK;
+}
+
+pirls_status pirls_conjugate_solve(pirls_conjugate *solver, pirls_quad *r, pirls_quad *x,
+                                   pirls_accuracy *accuracy) {
+    memset(x, 0, solver->panel->rest * sizeof *x);
+    if (!solver->slow) {
+        PIRLS_TRY(
+            iterate(solver, solver->limit < PATIENCE ? solver->limit : PATIENCE, r, x, accuracy));
+        if (accuracy->reached) return PIRLS_OK;
+    }
+    if (!solver->current) PIRLS_TRY(factor_pairs(solver));
+    return iterate(solver, solver->limit, r, x, accuracy);
+}
