@@ -108,7 +108,10 @@ static pirls_status answer_and_list(pirls_run *run, const pirls_request *request
     int64_t bytes = (run->problem.data->rows + 7) / 8;
     pirls_request listing = *request;
     uint8_t *bits = listing.query.listed = pirls_alloc_zeros(bytes, 1);
+    pirls_row_list *rows = reply->rows;
+    reply->rows = NULL; /* the backend sets bits in their place */
     pirls_status status = bits ? answer(run, &listing, reply) : PIRLS_FAIL_MEMORY(run->error);
+    reply->rows = rows;
     for (int64_t k = 0; status == PIRLS_OK && k < bytes; k++)
         for (unsigned left = bits[k]; left && status == PIRLS_OK; left &= left - 1)
             status = pirls_row_list_add(reply->rows, 8 * k + __builtin_ctz(left), run->error);
