@@ -19,7 +19,7 @@ struct pirls_many {
     double *coef, *se, *deviance, *dispersion, *theta, *df_test;
     pirls_outcome *outcomes;
     int64_t columns;
-    double **limits; /* of each model, or NULL where its coefficients are finite */
+    double **limits; /* NULL, or each model's: NULL where its coefficients are finite */
 };
 
 /* With every model unfitted. NULL if there is no memory. */

@@ -116,6 +116,9 @@ static void take_part(pirls_crew *crew, void *scratch) {
 
 static pirls_status run(rest *work) {
     pirls_many_call *call = work->crew.call;
+    pirls_many *many = call->many;
+    if (!many->limits) many->limits = (double **)pirls_alloc_zeros(many->count, sizeof(double *));
+    if (!many->limits) return PIRLS_FAIL_MEMORY(call->error);
     int64_t count = call->models - call->done;
     double seconds = pirls_many_seconds(call);
     work->crew.threads = pirls_many_threads(call, count < MOST_THREADS ? count : MOST_THREADS,

@@ -4,9 +4,7 @@
 pirls_many *pirls_many_allocate(int64_t count, int64_t columns) {
     pirls_many *many = pirls_alloc(1, sizeof *many);
     double *memory = pirls_alloc(count, (2 * columns + 5) * sizeof *memory);
-    double **limits = (double **)pirls_alloc_zeros(count, sizeof *limits);
-    if (!many || !memory || !limits) {
-        pirls_free((void *)limits);
+    if (!many || !memory) {
         pirls_free(many);
         pirls_free(memory);
         return NULL;
@@ -20,24 +18,26 @@ pirls_many *pirls_many_allocate(int64_t count, int64_t columns) {
                          .theta = scalars + 2 * count,
                          .df_test = scalars + 3 * count,
                          .outcomes = (pirls_outcome *)(scalars + 4 * count),
-                         .columns = columns,
-                         .limits = limits};
+                         .columns = columns};
     pirls_many_clear(many);
     return many;
 }
 
-void pirls_many_clear(pirls_many *many) {
-    for (int64_t model = 0; model < many->count; model++) {
-        many->outcomes[model] = PIRLS_UNFITTED;
+static void drop_limits(pirls_many *many) {
+    for (int64_t model = 0; many->limits && model < many->count; model++)
         pirls_free(many->limits[model]);
-        many->limits[model] = NULL;
-    }
+    pirls_free((void *)many->limits);
+    many->limits = NULL;
+}
+
+void pirls_many_clear(pirls_many *many) {
+    for (int64_t model = 0; model < many->count; model++) many->outcomes[model] = PIRLS_UNFITTED;
+    drop_limits(many);
 }
 
 void pirls_many_destroy(pirls_many *many) {
     if (!many) return;
-    pirls_many_clear(many);
-    pirls_free((void *)many->limits);
+    drop_limits(many);
     pirls_free(many->coef);
     pirls_free(many);
 }
@@ -62,7 +62,7 @@ pirls_backend pirls_many_backend(const pirls_many *many) {
 
 const double *pirls_many_limits(const pirls_many *many, int64_t index, int64_t *length) {
     const double *limits =
-        index >= 0 && index < pirls_many_count(many) ? many->limits[index] : NULL;
+        index >= 0 && index < pirls_many_count(many) && many->limits ? many->limits[index] : NULL;
     if (length) *length = limits ? PIRLS_LIMITS_LENGTH(many->columns) : 0;
     return limits;
 }
