@@ -141,7 +141,7 @@ static pirls_sweep plan_sweep(const pirls_problem *problem, task *task) {
     const pirls_point *point = &task->request->point;
     bool gram = task->request->gram;
     pirls_sweep sweep = pirls_cpu_sweep(problem, point, &task->lineup, 1);
-    if (point->stride <= 1 && !point->intercept_only)
+    if (!task->request->unordered && !point->intercept_only)
         task->marks = ((const pirls_cpu *)problem->state)->marks;
     task->moments = pirls_moments_lay_out(task->turns ? &task->turn.lineup : sweep.lineup, gram);
     if (gram) take_up_hunch(&problem->hunch, task);

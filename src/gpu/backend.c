@@ -131,7 +131,7 @@ static pirls_gpu_rows rows_of(const pirls_gpu_problem *problem, const pirls_requ
     if (params) memcpy(call.params, params, sizeof call.params);
     memcpy(call.step, request->step, sizeof call.step);
     call.skipped = point->events_only ? point->usual : NAN;
-    call.origin = problem->origin;
+    call.origin = request->unordered ? -1 : problem->origin;
     int64_t n = problem->data->rows, stride = point->stride > 1 ? point->stride : 1;
     int64_t period = PIRLS_GPU_RUN * stride, rest = n % period;
     int64_t count = n / period * PIRLS_GPU_RUN + (rest < PIRLS_GPU_RUN ? rest : PIRLS_GPU_RUN);

@@ -157,6 +157,7 @@ typedef struct pirls_request {
     const pirls_transform *transform;
     pirls_elimination eliminated;
     uint64_t gram;
+    uint64_t unordered; /* the reply's `order` is not wanted */
 
     /* A ladder: the deviance at beta + step * direction, for several steps at once. */
     const double *direction;

@@ -150,7 +150,8 @@ pirls_status pirls_run_survey(pirls_run *run) {
     return PIRLS_OK;
 }
 
-/* Any pass of the family over all the rows as they were given will do. */
+/* Any pass of the family over all the rows as they were given will do. One from a subsample's start
+ * is near enough to the optimum to stand, which spares later passes the sum of the order. */
 static void take_fingerprint(const pirls_run *run, const pirls_request *request,
                              const pirls_sums *sums) {
     const pirls_point *point = &request->point;
@@ -160,7 +161,14 @@ static void take_fingerprint(const pirls_run *run, const pirls_request *request,
         !isfinite(sums->deviance) || sums->flags & PIRLS_FLAG_OUTSIDE_DOMAIN)
         return;
     pirls_fingerprint *print = run->fingerprint;
+    if (request->unordered) {
+        print->settled = fabs(sums->deviance - print->deviance) <= 0.01 * fabs(sums->deviance);
+        return;
+    }
     int64_t p = run->problem.data->columns;
+    print->deviance = sums->deviance;
+    print->settled = run->tally.passes[PIRLS_PASS_SUBSAMPLE] > 0;
+    for (int64_t j = 0; j < p; j++) print->settled &= point->beta[j] != 0;
     print->rows = run->problem.data->rows;
     print->theta = run->traits->theta_index >= 0 ? point->params[run->traits->theta_index] : NAN;
     print->order = sums->order;
@@ -207,6 +215,7 @@ pirls_status pirls_run_sums(pirls_run *run, pirls_request request, pirls_sums *s
     const pirls_stage *stage = &request.stage;
     request.kind = PIRLS_ASK_SUMS;
     request.gram = sums->gram != NULL;
+    request.unordered = is_partial(point) || (run->fingerprint && run->fingerprint->settled);
     if (point->intercept_only || point->events_only) request.eliminated = (pirls_elimination){0};
     pirls_reply reply = pirls_reply_empty();
     double *cells = sums->cells;

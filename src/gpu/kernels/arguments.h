@@ -60,8 +60,9 @@ typedef struct pirls_gpu_call {
     double params[PIRLS_GPU_PARAMS];
     double step[PIRLS_GPU_RUNGS];
     double dispersion;
-    double skipped;   /* rows with this response count for nothing; NaN for none */
-    long long origin; /* the first row's place in the whole problem */
+    double skipped; /* rows with this response count for nothing; NaN for none */
+    long long
+        origin; /* the first row's place in the whole problem; -1 if the order is not wanted */
 } pirls_gpu_call;
 
 /* All that a row's term needs besides X beta. */

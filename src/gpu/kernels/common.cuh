@@ -112,6 +112,7 @@ PIRLS_DEVICE_FN pirls_term pirls_row_term(const pirls_gpu_call &call, double eta
 PIRLS_DEVICE_FN double pirls_row_order(const pirls_gpu_call &call, const pirls_gpu_span &span,
                                        long long index, double eta, const pirls_observation &row,
                                        const pirls_term &term) {
+    if (call.origin < 0) return 0;
     double order =
         pirls_order_term(call.origin + span.first + index, eta, row.wp > 0 ? term.gradient : row.y);
     return index < span.count ? order : 0;
