@@ -9,6 +9,8 @@
 
 /* A predictor that has moved this far from its start, on a scale without units, is running away. */
 static const double FAR_GONE = 20;
+/* A pivot does not fade while its eta moves by less than this. */
+static const double SLIGHT = 4;
 /* Rounding alone moves the fit by this many standard errors only if some scale has collapsed. */
 static const double SWAMPED = 1e-2;
 
@@ -60,6 +62,24 @@ static bool has_moved(const pirls_fit *fit, int j) {
     return fabs(fit->direction[j]) > 0.01 * fabs(fit->finite[j]);
 }
 
+static bool is_indicator(const pirls_block *block) {
+    return block->kind == PIRLS_BLOCK_INTERCEPT ||
+           (block->kind == PIRLS_BLOCK_FACTOR && !block->values.values);
+}
+
+/* Rows go down a tail at slightly different rates. A level that has moved only by that difference
+ * is left open by the limit, and not sent anywhere. */
+static void drop_slight_moves(const pirls_data *data, double *direction) {
+    const pirls_block *end = data->blocks + data->block_count;
+    double most = 0;
+    for (const pirls_block *block = data->blocks; block < end; block++)
+        for (int64_t j = block->first; is_indicator(block) && j < block->first + block->width; j++)
+            most = fmax(most, fabs(direction[j]));
+    for (const pirls_block *block = data->blocks; block < end; block++)
+        for (int64_t j = block->first; is_indicator(block) && j < block->first + block->width; j++)
+            if (fabs(direction[j]) < fmin(most / 10, SLIGHT)) direction[j] = 0;
+}
+
 static void set_coefficients(const pirls_solver *solver, pirls_fit *fit) {
     const pirls_bounds *bounds = solver->bounds;
     int64_t p = fit->columns;
@@ -103,7 +123,7 @@ static pirls_status find_runaways(pirls_solver *solver, pirls_fit *fit) {
 
 /* One leap can land so far out that nothing near it changes the deviance from its `level`. Taking
  * the flat columns back to their start does. */
-static pirls_status look_back(pirls_joint_solver *own, pirls_fit *fit, double level, bool *idle) {
+static pirls_status look_back(pirls_joint_solver *own, double level, bool *idle) {
     pirls_model *model = &own->system.dense.model;
     pirls_ladder ladder = {.direction = model->step, .count = 1, .step = {-1}};
     for (int j = 0; j < model->p; j++)
@@ -111,7 +131,6 @@ static pirls_status look_back(pirls_joint_solver *own, pirls_fit *fit, double le
     model->system->cancel(model, model->step);
     PIRLS_TRY(pirls_model_ladder(model, model->beta, &ladder));
     *idle = fabs(ladder.deviance[0] - level) < 1e-9 * fabs(level);
-    if (!*idle) pirls_copy(model->p, model->step, fit->direction);
     return PIRLS_OK;
 }
 
@@ -130,9 +149,11 @@ static pirls_status look_along(pirls_joint_solver *own, pirls_fit *fit, bool *id
     double level = ladder.deviance[0], slack = 1e-12 * fabs(level);
     bool ahead = fabs(ladder.deviance[1] - level) < slack, moved = false;
     *idle = ahead && fabs(ladder.deviance[2] - level) < slack;
-    if (*idle) PIRLS_TRY(look_back(own, fit, level, idle));
+    bool leapt = *idle;
+    if (leapt) PIRLS_TRY(look_back(own, level, idle));
     for (int j = 0; j < model->p; j++) moved |= has_moved(fit, j);
-    if (ahead && !*idle && !moved) pirls_axpy(model->p, reach, fit->sway, fit->direction);
+    for (int j = 0; ahead && !*idle && !moved && j < model->p; j++)
+        fit->direction[j] += leapt ? model->beta[j] - own->start[j] : reach * fit->sway[j];
     return PIRLS_OK;
 }
 
@@ -243,6 +264,7 @@ static pirls_status fill(pirls_solver *solver, pirls_fit *fit) {
     if (flat > 0) PIRLS_TRY(look_along(solver->joint, fit, &idle));
     PIRLS_TRY(pirls_aliases_find(model, solver->bounds, fit));
     make_public(solver->joint->joint, fit);
+    drop_slight_moves(run->problem.data, fit->direction);
     set_coefficients(solver, fit);
     fit->outcome = outcome_of(solver, fit, swamped, idle);
     if (fit->outcome == PIRLS_CONVERGED) fit->rank -= flat, fit->edf -= flat;

@@ -143,6 +143,10 @@ static void mark_aliased(const workspace *w, uint8_t *marks) {
                 reads(w, k, i) && fabs(w->u[at] - shared) > cut * fmax(1, fabs(w->size[at]));
 }
 
+static bool is_open(const workspace *w, int64_t at) {
+    return fabs(w->change[at]) > PIRLS_UNDETERMINED * (1 + fabs(w->values[at]));
+}
+
 /* A predictor that the limit leaves open is infinite if it was on its way. A mean has all but
  * reached its own limit, unless it too is left open by more than its size. */
 static void apply_limits(const workspace *w, uint8_t *marks) {
@@ -155,13 +159,22 @@ static void apply_limits(const workspace *w, uint8_t *marks) {
             w->variance[at] = NAN;
             double moved = k < 0 ? 0 : w->u[k * w->pitch + i], limit = copysign(INFINITY, moved);
             if (fabs(moved) <= GONE)
-                marks[i] |=
-                    k >= 0 || fabs(w->change[at]) > PIRLS_UNDETERMINED * (1 + fabs(w->values[at]));
+                marks[i] |= k >= 0 || is_open(w, at);
             else if (w->asked->scale == PIRLS_SCALE_LINK)
                 w->values[at] = limit;
             else
                 pirls_likelihood_parameter(&w->reader->code, k, 1, &limit, &w->values[at], NULL);
         }
+}
+
+/* Without errors, a mean needs its variance only if the limit may leave it open. */
+static bool needs_limits(const workspace *w) {
+    if (w->asked->se || w->asked->predictor >= 0) return true;
+    find_change(w, SWAY);
+    for (int64_t top = 0; top < w->asked->outputs * w->pitch; top += w->pitch)
+        for (int64_t at = top; at < top + w->count; at++)
+            if (is_open(w, at)) return true;
+    return false;
 }
 
 static void visit(const pirls_joint_reader *reader, const pirls_joint_tile *in, void *state) {
@@ -182,9 +195,10 @@ static void visit(const pirls_joint_reader *reader, const pirls_joint_tile *in, 
                          room + 6 * outputs + 2 * etas};
     uint8_t marks[PIRLS_TILE_ROWS] = {0};
     find_values(&w);
-    if (asked->se || asked->sways) find_variance(&w);
+    bool sways = asked->sways && needs_limits(&w);
+    if (asked->se || sways) find_variance(&w);
     if (reader->fit->alias_cut > 0) mark_aliased(&w, marks);
-    if (asked->sways) apply_limits(&w, marks);
+    if (sways) apply_limits(&w, marks);
     if (asked->undetermined) memcpy(asked->undetermined + in->tile->first, marks, w.count);
     for (int64_t c = 0; c < asked->outputs; c++)
         for (int64_t i = 0, to = c * reader->joint->base->rows + in->tile->first; i < w.count;

@@ -96,6 +96,34 @@ BACKEND_LOOP(a_class_that_one_level_never_takes_is_separation, 4) {
         }
 }
 
+/* The first level never takes the last class, and the second never takes the reference. Or else no
+ * row takes the reference, which leaves the second level's coefficients open. */
+BACKEND_LOOP(infinite_coefficients_have_the_signs_of_their_limits, 2) {
+    static const double counts[] = {5, 16, 13, 2, 0, 0, 6, 13, 10, 7};
+    int32_t codes[10];
+    double y[10], weights[10];
+    for (int i = 0; i < 10; i++) {
+        codes[i] = i / 5;
+        y[i] = i % 5;
+        weights[i] = _i ? (counts[i] + 1) * (y[i] > 0) : counts[i];
+    }
+    pirls_data *design = make_data(10);
+    ASSERT_OK(pirls_data_add_intercept(design, &error));
+    ASSERT_OK(pirls_data_add_factor(
+        design, &(pirls_factor){{codes, 10, PIRLS_INT32, PIRLS_HOST}, 2, 0, 0}, &error));
+    pirls_predictor shared = {.design = design};
+    pirls_family *family = make_likelihood("multinomial", 5, NULL);
+    const pirls_fit *fit = make_fit(
+        make_joined(family, 10, (pirls_predictor[]){shared, shared, shared, shared}, NULL), family,
+        (pirls_response){.y = doubles(y, 10), .weights = doubles(weights, 10)}, NULL);
+    const double *coef = pirls_fit_coef(fit);
+    ck_assert_int_eq(pirls_fit_outcome(fit), PIRLS_SEPARATION);
+    for (int j = 0; j < 8; j += 2) {
+        ck_assert(_i ? isnan(coef[j + 1]) : coef[j + 1] == INFINITY);
+        ASSERT_NEAR(coef[j], _i ? INFINITY : log(counts[j / 2 + 1] / 5), 1e-8);
+    }
+}
+
 /* With this many rows most steps are on an old factor. */
 CPU_TEST(a_long_fit_finds_a_missing_class_in_few_passes) {
     enum { ROWS = 60000, P = 12 };
