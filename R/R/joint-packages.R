@@ -82,4 +82,15 @@ glance_joint <- function(x, ...) {
   ))
 }
 
+# `.fitted` is the mean, or the likeliest class.
+augment_joint <- function(x, newdata = NULL, ...) {
+  check_arguments()
+  if (is.null(newdata)) x$na.action <- NULL
+  classes <- !is.null(x[["classes"]])
+  table <- as.data.frame(newdata %||% model.frame(x))
+  table$.fitted <- unname(predict(x, newdata, if (classes) "class" else "response"))
+  if (is.null(newdata) && !classes) table$.resid <- unname(residuals(x))
+  as_tibble(`row.names<-`(table, NULL))
+}
+
 as_tibble <- function(table) structure(table, class = c("tbl_df", "tbl", "data.frame"))

@@ -73,7 +73,7 @@
     \item{\code{simulate}}{draws from a built-in family, without censoring.}
   }
   \code{logLik}, \code{AIC}, \code{step} and \code{\link{pirls_plot_terms}} work too, as do
-  \pkg{sandwich}, \pkg{lmtest}, and \code{tidy} and \code{glance} of \pkg{broom}. There are no leverages.
+  \pkg{sandwich}, \pkg{lmtest} and \pkg{broom}. There are no leverages.
 }
 \value{
   An object of class \code{"pirls_joint"}, which is no \code{"glm"}. Its \code{deviance} is minus

@@ -139,3 +139,13 @@ test_that("a name stands for a predictor, or for a term in every predictor", {
   expect_identical(coef(fit)[["mu:x"]], 0)
   expect_identical(rownames(confint(fit, "a")), c("mu:aq", "mu:ar", "sigma:aq", "sigma:ar"))
 })
+
+test_that("broom gives a row for each coefficient, and for each fitted row", {
+  skip_if_not_installed("broom")
+  table <- broom::tidy(inflated, conf.int = TRUE)
+  expect_identical(paste(table$predictor, table$term, sep = ":"), names(coef(inflated)))
+  expect_equal(table$conf.low, unname(confint(inflated)[, 1L]))
+  rows <- broom::augment(inflated)
+  expect_equal(rows$.fitted + rows$.resid, rows$y)
+  expect_identical(broom::augment(inflated, counts)$.fitted, unname(fitted(inflated)))
+})
