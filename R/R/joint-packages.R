@@ -89,7 +89,7 @@ augment_joint <- function(x, newdata = NULL, ...) {
   classes <- !is.null(x[["classes"]])
   table <- as.data.frame(newdata %||% model.frame(x))
   table$.fitted <- unname(predict(x, newdata, if (classes) "class" else "response"))
-  if (is.null(newdata) && !classes) table$.resid <- unname(residuals(x))
+  if (is.null(newdata) && !classes) table$.resid <- unname(residuals(x, "response"))
   as_tibble(`row.names<-`(table, NULL))
 }
 

@@ -119,6 +119,11 @@ predict.pirls_joint <- function(object, newdata = NULL,
                                 type = c("link", "response", "probs", "class"), se.fit = FALSE,
                                 predictor = NULL, ..., exclude = NULL) {
   check_arguments()
+  if (isTRUE(type %in% c("count", "zero"))) {
+    name <- if (type == "zero") type else "mu"
+    refuse(sprintf("`type` is \"%s\"", type),
+           sprintf("use type = \"response\" with predictor = \"%s\"", name))
+  }
   type <- one_of(type, "type")
   se.fit <- as_flag(se.fit, "se.fit")
   check_joint_prediction(object, type, predictor, se.fit)
@@ -181,8 +186,10 @@ sigma.pirls_joint <- function(object, ...) {
 
 residuals.pirls_joint <- function(object, type = c("response", "pearson", "quantile"), ...) {
   check_arguments()
-  type <- one_of(type, "type")
   inputs <- inputs_of(object)
+  censored <- censored_rows(inputs$columns)
+  built_in <- !is.null(core_of(object)$spec$name)
+  type <- if (missing(type) && built_in && length(censored)) "quantile" else one_of(type, "type")
   values <- if (type == "quantile") {
     seed <- sample.int(.Machine$integer.max, 1L)
     by_row(on_rows("quantile_residuals", object, inputs, seed = seed), inputs)
@@ -190,7 +197,38 @@ residuals.pirls_joint <- function(object, type = c("response", "pearson", "quant
     probabilities <- fitted_on(object, "response", inputs)
     (col(probabilities) == inputs$response$y + 1) - probabilities
   } else {
-    diagnose(object, type, inputs)
+    replace(diagnose(object, type, inputs), censored, NA)
   }
   stats::naresid(object$na.action, values)
+}
+
+# The rows whose response is only a bound.
+censored_rows <- function(columns) {
+  bounded <- all(c("lower", "upper") %in% names(columns))
+  exact <- if (bounded) columns$lower == columns$upper else columns[["event"]] != 0
+  which(is.na(exact) | !exact)
+}
+
+# Residuals against the first predictor, and against the quantiles of the normal distribution.
+plot.pirls_joint <- function(x, which = 1:2, ...) {
+  if (!is.numeric(which) || !all(which %in% 1:2)) refuse("`which` is no plot", "give 1, 2 or both")
+  type <- if (is.null(core_of(x)$spec$name)) "response" else "quantile"
+  values <- residuals(x, type)
+  first <- names(core_of(x)$layout$uses)[[1L]]
+  label <- paste(type, "residual")
+  if (length(which) > 1L && all(graphics::par("mfrow") == 1L)) {
+    before <- graphics::par(mfrow = 1:2)
+    on.exit(graphics::par(before))
+  }
+  if (1L %in% which) {
+    eta <- predict(x, predictor = first)
+    ours <- list(x = eta, y = values, xlab = paste("linear predictor of", first), ylab = label)
+    draw_with(graphics::plot.default, ours, list(...))
+    graphics::abline(h = 0, lty = 3L)
+  }
+  if (2L %in% which) {
+    draw_with(stats::qqnorm, list(y = values[is.finite(values)], ylab = label), list(...))
+    if (type == "quantile") graphics::abline(0, 1, lty = 3L)
+  }
+  invisible(x)
 }

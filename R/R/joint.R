@@ -85,6 +85,8 @@ fit_joint <- function(call, family, spec, data, given, settings, home) {
   check_singular(fit, given$singular.ok)
 
   first <- made$layout$parts[[1L]]
+  terms <- Filter(length, column_groups(design)[design$labels])
+  fit$term_edf <- vapply(terms, function(columns) sum(fit$column_edf[columns]), 0)
   fit$constants <- constant_parameters(fit)
   if (length(bases)) fit$core$bases <- bases
   fit[c("call", "formula", "terms")] <- list(call, stats::formula(first$terms), first$terms)

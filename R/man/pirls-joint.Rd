@@ -2,6 +2,7 @@
 \alias{pirls-joint}
 \alias{anova.pirls_joint}
 \alias{coef.pirls_joint}
+\alias{plot.pirls_joint}
 \alias{predict.pirls_joint}
 \alias{residuals.pirls_joint}
 \alias{simulate.pirls_joint}
@@ -66,7 +67,8 @@
       \code{se.fit} and \code{exclude}.}
     \item{\code{residuals}}{has the \code{type}s \code{"response"}, \code{"pearson"} and
       \code{"quantile"}. The last are standard normal under a built-in model, follow
-      \code{\link{set.seed}}, and are the only ones that allow for censoring.}
+      \code{\link{set.seed}}, and are the default if any row is censored. The others are \code{NA} in
+      such a row. \code{plot} draws them against the first predictor and as a normal Q-Q plot.}
     \item{\code{anova}, \code{drop1}, \code{car::Anova}}{give likelihood-ratio tests. A term of a
       further predictor is named as in \code{"zero:x"}.}
     \item{\code{update}}{takes \code{formulas} with dots, and keeps those that are not named.}

@@ -53,6 +53,12 @@ test_that("a censored response may be a Surv or columns with gaps", {
   expect_equal(c(logLik(fit)), c(logLik(theirs)))
   bounded <- pirls(lower ~ x + a, "weibull", data, columns = list(lower = lower, upper = "upper"))
   expect_equal(coef(bounded), coef(fit))
+  exact <- with(data, lower == upper) %in% TRUE
+  expect_identical(unname(!is.na(residuals(fit, "response"))), exact)
+  expect_equal(residuals(fit)[exact], residuals(fit, "quantile")[exact])
+  grDevices::pdf(NULL)
+  on.exit(grDevices::dev.off())
+  expect_silent(plot(fit))
   for (type in c("right", "left")) {
     formula <- survival::Surv(time, flag, type = type) ~ x
     expected <- survival::survreg(formula, data, dist = "gaussian")
@@ -105,6 +111,7 @@ test_that("any predictor may have smooths, which can be drawn and excluded", {
   fit <- pirls(y ~ s(x, k = 5), gaussian, mixed, formulas = c(sigma = "s(x, k = 4)"))
   theirs <- mgcv::gam(list(formula(fit), ~ s(x, k = 4)), mgcv::gaulss(b = 0), mixed)
   expect_equal(fitted(fit, "sigma"), 1 / fitted(theirs)[, 2L], tolerance = 1e-3, ignore_attr = TRUE)
+  expect_equal(unname(fit$term_edf), summary(fit)$smooths$edf)
   curve <- pirls_plot_terms(fit, points = 3L, plot = FALSE)[["sigma:s(x)"]]
   at <- function(...) unname(predict(fit, curve, predictor = "sigma", ...))
   expect_equal(at() - at(exclude = "sigma:s(x)"), curve$fit)
