@@ -173,6 +173,11 @@ class Family:
         }
         return cls._custom(params, **spec)
 
+    @functools.cached_property
+    def _is_ordinary(self) -> bool:
+        """Whether it has one predictor and reads no columns, unless a fit gives it more."""
+        return not _core.needs_join(self._for_fit()._handle)
+
     def _for_fit(
         self, predictors: Iterable[str] = (), columns: Iterable[str] = (), classes: int = 0
     ) -> "Family":

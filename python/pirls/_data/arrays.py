@@ -127,6 +127,8 @@ def host_vector(values: Any, name: str, rows: int) -> NDArray[Any]:
 
 def vector(values: Any, name: str, rows: int) -> _core.Tensor:
     """One value a row, from the host or a device."""
+    if type(values) is np.ndarray and values.shape == (rows,) and values.dtype in _READABLE:
+        return packed(values)
     if not on_device(values):
         return packed(host_vector(values, name, rows))
     values = _detached(values)

@@ -55,8 +55,11 @@ class Design:
 
     def beside(self, **given: Any) -> "Design":
         """The design, for a response whose row labels must be its own and each other's."""
-        found = check_together(given, self.index)
-        return replace(self, given_labels=found) if found else self
+        for values in given.values():
+            if values is not None and type(values) is not np.ndarray:
+                found = check_together(given, self.index)
+                return replace(self, given_labels=found) if found else self
+        return self
 
     def watch(self) -> None:
         """Note what the source holds, for the columns that are looked up after the fit."""

@@ -143,6 +143,8 @@ class Layout(NamedTuple):
 def joint_form(family: Family, named: Iterable[str], columns: Iterable[str]) -> Family | None:
     """The family for these further predictors and columns, or None for an ordinary fit."""
     named, columns = [*named], [*columns]
+    if family._is_ordinary and not (named or columns):
+        return None
     joint = family._for_fit(named, columns)
     return joint if named or columns or _core.needs_join(joint._handle) else None
 
@@ -159,11 +161,13 @@ def one_predictor(family: str | Family, link: str | None, what: str) -> Family:
 
 def by_name(given: Any, argument: str, example: str) -> dict[str, Any]:
     """An argument with an entry for some predictors or columns."""
-    if not (given is None or isinstance(given, Mapping)):
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
         raise ArgumentError(
             f"`{argument}` is a {type(given).__name__}. Fix: give a dict, such as {example}."
         )
-    return {class_names([key])[0]: value for key, value in (given or {}).items()}
+    return {class_names([key])[0]: value for key, value in given.items()}
 
 
 def check_columns(family: Family, given: Sequence[str]) -> None:

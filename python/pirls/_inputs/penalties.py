@@ -92,7 +92,9 @@ def smooths_of(
     design: Design, about: About, penalties: Sequence[Any]
 ) -> list[tuple[_core.Tensor, int]]:
     """Each penalty to select, cut down to the columns that it covers, and where they start."""
-    smooths = []
+    smooths: list[tuple[_core.Tensor, int]] = []
+    if about.recipe is None and type(penalties) is tuple and not penalties:
+        return smooths
     for name, spline in about.splines.items():
         columns, kept = spline.place(name, design.names or ())
         smooths.append((packed(spline.penalty(kept)), columns.start))
