@@ -180,7 +180,7 @@ def glm(
     The other arguments are those of `fit`.
     """
     chosen = as_family(family, link)
-    plan = planner(formula, context, chosen, weights, offset)
+    plan: Callable[..., Plan] = planner(formula, context, chosen, weights, offset)
     if absorbs(formula):
         plan = absorbing(plan, chosen, formulas, columns)
     else:
