@@ -9,6 +9,7 @@
 
 #include "base/memory.h"
 #include "jit/compiler.h"
+#include "support/mock_cuda.h"
 #include "support/pairs.h"
 
 enum { ROWS = 200 };
@@ -123,6 +124,25 @@ TEST(a_second_process_finds_the_module_on_disk) {
     size_t compilations = 0;
     pirls_free(pirls_file_read(shop->log, &compilations));
     ck_assert_uint_eq(compilations, 2);
+}
+
+TEST(a_warm_cache_needs_no_compiler_and_no_folder_that_may_run_programs) {
+    double mu = 0;
+    for (int value = 106; value < 108; value++) {
+        pid_t child = fork();
+        folders_are_noexec = child == 0;
+        if (child == 0) _exit(evaluate(context, constant_family(value), &mu, NULL));
+        int status = -1;
+        ck_assert(waitpid(child, &status, 0) == child && status == 0);
+    }
+    set_variable("PIRLS_CC", "false");
+    for (int value = 106; value < 108; value++) {
+        folders_are_noexec = true;
+        pirls_status status = evaluate(context, constant_family(value), &mu, &error);
+        folders_are_noexec = false;
+        ASSERT_OK(status);
+        ck_assert(mu == value);
+    }
 }
 
 typedef struct racer {

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "gpu/driver/api.h"
@@ -132,7 +133,11 @@ static function find(const char *symbol) {
 void *__real_dlopen(const char *path, int flags);
 void *__real_dlsym(void *handle, const char *symbol);
 
+bool folders_are_noexec;
+
 void *__wrap_dlopen(const char *path, int flags) {
+    struct stat about;
+    if (folders_are_noexec && path && lstat(path, &about) == 0 && S_ISREG(about.st_mode)) return NULL;
     if (library && strstr(path, "libcuda.so")) return mock.driver ? library : NULL;
     if (library && strstr(path, "libnvrtc")) return mock.nvrtc ? library : NULL;
     return __real_dlopen(path, flags);

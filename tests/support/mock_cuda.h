@@ -21,4 +21,7 @@ typedef struct mock_cuda {
  * ones. The caller may change them. */
 mock_cuda *mock_cuda_install(void);
 
+/* While this is set, the same wrap refuses to load a plain file, as a noexec mount does. */
+extern bool folders_are_noexec;
+
 #endif
