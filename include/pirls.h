@@ -291,11 +291,11 @@ typedef struct pirls_spec {
     size_t size;
     const char *spec_id; /* letters, digits and _; NULL derives one from the source */
 
-    const pirls_family *builtin; /* level A: this built-in pair, generated as a custom family */
-    const char *body;            /* level B: statements under the row contract */
-    const char *mean;            /* level C: an expression in eta */
-    const char *deviance;        /* level C: the unit deviance, in y and mu or eta */
-    const char *variance;        /* level C, optional: in mu */
+    const pirls_family *builtin; /* this built-in pair, generated as a custom family */
+    const char *body;            /* statements under the row contract */
+    const char *mean;            /* an expression in eta */
+    const char *deviance;        /* the unit deviance, in y and mu or eta */
+    const char *variance;        /* optional: an expression in mu */
 
     int64_t param_count;
     const char *const *param_names;
@@ -422,7 +422,7 @@ PIRLS_API int64_t pirls_family_param_count(const pirls_family *family);
 PIRLS_API const char *pirls_family_param_name(const pirls_family *family, int64_t index);
 PIRLS_API double pirls_family_param_value(const pirls_family *family, int64_t index);
 
-/* Both are "custom" for levels B and C, and for a callback. */
+/* Both are "custom" for a body, for expressions and for a callback. */
 PIRLS_API const char *pirls_family_name(const pirls_family *family);
 PIRLS_API const char *pirls_family_link(const pirls_family *family);
 

@@ -67,7 +67,10 @@ PIRLS_FN pirls_series pirls_compound_series(double s, double t, const bool deriv
     return series;
 }
 
+/* A y of zero has no series, and often most rows are such. */
 PIRLS_FN pirls_series pirls_compound(double s, double t) {
+    pirls_series none = {{0}};
+    if (s == -PIRLS_INFINITY) return none;
     return pirls_compound_series(s, t, true);
 }
 

@@ -51,7 +51,7 @@ enum {
 };
 
 struct pirls_family {
-    pirls_pair pair; /* its distribution is NULL for levels B and C */
+    pirls_pair pair; /* its distribution is NULL for a body or expressions */
     char link_name[32];
     bool custom; /* its host code is not in the library */
     pirls_family_traits traits;

@@ -7,10 +7,10 @@
 /* The parts of a family's likelihood function. */
 enum {
     /* The row's saturated log-likelihood at `dispersion`. It reads no eta, and the log-likelihood
-     * is its sum minus deviance / (2 dispersion). For levels B and C it is minus half the row's
+     * is its sum minus deviance / (2 dispersion). For a custom family it is minus half the row's
      * least deviance, and infinite if there is none. */
     PIRLS_LIKELIHOOD_SATURATED,
-    /* Levels B and C: the user's expression. */
+    /* For a custom family: the user's expression. */
     PIRLS_LIKELIHOOD_WHOLE,
     /* Families with a theta: the log-likelihood's two derivatives by log theta, at eta. */
     PIRLS_LIKELIHOOD_THETA
@@ -29,7 +29,7 @@ typedef struct pirls_family_traits {
     bool canonical;  /* the observed weight equals w_fisher in every row */
     bool convex;     /* the deviance is known to be convex in eta */
     bool has_loglik;
-    bool raw_deviance;     /* the rows' `dev` may hold a term in y alone, as at levels B and C */
+    bool raw_deviance;     /* the rows' `dev` may hold a term in y alone, as a custom one */
     bool by_callback;      /* the caller's function stands in for row code */
     bool mean_is_null_fit; /* without an offset, the best constant mean is the weighted mean of y */
     int loglik_part;       /* PIRLS_LIKELIHOOD_SATURATED or _WHOLE */
@@ -38,7 +38,7 @@ typedef struct pirls_family_traits {
     bool theta_may_diverge;      /* theta = infinity is a valid family */
     double eta_lower, eta_upper; /* the open interval of valid eta; infinite where it has no end */
     const char *response_range;  /* for messages: "between 0 and 1" */
-    /* NULL for levels B and C, and for a power link. `inverse_link` also takes an infinite eta. */
+    /* NULL for a custom family, and for a power link. `inverse_link` also takes an infinite eta. */
     double (*link)(double mu);
     double (*inverse_link)(double eta, double *dmu_deta);
 } pirls_family_traits;

@@ -8,7 +8,7 @@
 #include "jit/interpreter/program.h"
 #include "jit/symbolic/parse.h"
 
-/* The level C body for the spec's `mean`, `deviance`, `variance` and parameter names. It needs
+/* The body for the spec's `mean`, `deviance`, `variance` and parameter names. It needs
  * only the row contract, and sets every output. */
 pirls_status pirls_expression_body(const pirls_spec *spec, char **body, pirls_program **programs,
                                    pirls_error *error);

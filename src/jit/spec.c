@@ -86,7 +86,7 @@ static pirls_status check_spec(const pirls_spec *spec, pirls_error *error) {
     return PIRLS_OK;
 }
 
-/* Levels B and C. */
+/* A body, or expressions. */
 static pirls_status define(pirls_family *family, const pirls_spec *spec, pirls_error *error) {
     PIRLS_TRY(pirls_family_custom_traits(spec->estimate_dispersion, spec->eta_lower,
                                          spec->eta_upper, &family->traits, error));
@@ -133,7 +133,7 @@ static pirls_status define(pirls_family *family, const pirls_spec *spec, pirls_e
     return status;
 }
 
-/* Level A. The spec's parameters, if it has any, replace the built-in's. */
+/* A built-in, generated as a custom family. The spec's parameters, if it has any, replace the built-in's. */
 static pirls_status restate(pirls_family *family, const pirls_spec *spec, pirls_error *error) {
     const pirls_family *builtin = spec->builtin;
     PIRLS_TRY(pirls_family_adopt(family, builtin->pair, builtin->params[PIRLS_EXPONENT], error));

@@ -56,7 +56,7 @@ static void assert_same_fit(const pirls_fit *fit, const pirls_fit *expected, dou
     ASSERT_NEAR(pirls_fit_null_deviance(fit), size, tolerance * size);
 }
 
-/* ---- Level A ---- */
+/* ---- Generated built-ins ---- */
 
 static pirls_family *regenerate(const pirls_family *builtin) {
     pirls_spec spec = PIRLS_SPEC_INIT;
@@ -94,25 +94,25 @@ static void assert_same_rows(const pirls_family *builtin, pirls_curvature curvat
     ck_assert_mem_eq(got.flags, want.flags, ROWS * sizeof *got.flags);
 }
 
-TEST_IN(level_a_rows_are_identical_for_every_pair, PART_GPU, BUILTIN_PAIRS) {
+TEST_IN(generated_rows_are_identical_for_every_pair, PART_GPU, BUILTIN_PAIRS) {
     assert_same_rows(make_builtin_pair(_i), PIRLS_FISHER);
     assert_same_rows(make_builtin_pair(_i), PIRLS_OBSERVED);
 }
 
 /* Each family once and each link at least once, as compiling for the host is slow. */
-TEST_IN(level_a_rows_are_identical_for_a_sample, PART_CPU, 11) {
+TEST_IN(generated_rows_are_identical_for_a_sample, PART_CPU, 11) {
     assert_same_rows(make_builtin_pair(10 * _i + (_i + 1) % 10),
                      _i % 2 ? PIRLS_FISHER : PIRLS_OBSERVED);
 }
 
-BACKEND_LOOP(level_a_fits_are_identical, 3) {
+BACKEND_LOOP(generated_fits_are_identical, 3) {
     restatement model = restate(_i);
     const pirls_family *builtin = make_family(model.family, model.link);
     const sample *s = simulate(draws[_i]);
     assert_same_fit(fit_sample(s, regenerate(builtin)), fit_sample(s, builtin), 0);
 }
 
-/* ---- Levels B and C ---- */
+/* ---- Bodies and expressions ---- */
 
 BACKEND_LOOP(restatements_match_the_builtin, RESTATEMENTS) {
     restatement model = restate(_i);

@@ -86,7 +86,7 @@ TEST_IN(compiling_changes_no_bit, PART_CPU, 2) {
         y[i] = i < 130 ? 0 : (double)gsl_rng_uniform_int(rng, 7), wp[i] = i % 5;
         for (int k = 0; k < 3; k++) eta[k * ROWS + i] = k + gsl_ran_cauchy(rng, 0.3);
     }
-    const pirls_likelihood_rows rows = {ROWS, ROWS, eta, y, wp};
+    const pirls_likelihood_rows rows = {ROWS, ROWS, eta, y, wp, NULL};
     int width = pirls_family_likelihood(family)->width;
     for (int k = 0; k < 2; k++) {
         pirls_likelihood_code code = open_for(family, k ? VAST : 0);
@@ -115,7 +115,7 @@ CPU_TEST(a_compiler_is_run_only_once_it_pays_and_is_never_needed) {
 
 TEST(each_allocation_of_a_likelihood_may_fail) {
     const pirls_likelihood_spec specs[] = {
-        typed(MIXTURE), {sizeof *specs, "zero_truncated_poisson"}, {sizeof *specs, "weibull"}};
+        typed(MIXTURE), {sizeof *specs, .builtin = "zero_truncated_poisson"}, {sizeof *specs, .builtin = "weibull"}};
     watch_host_memory();
     for (int s = 0; s < 3; s++)
         for (int64_t k = 1, requests = 1; k <= requests; k++) {
@@ -138,6 +138,6 @@ TEST(the_source_is_cuda_c) {
         char *source = pirls_source_canonical(pirls_likelihood_device_code(family),
                                               "jit/shells/likelihood.cuh", "row");
         defer(pirls_free, source);
-        assert_compiles(nvrtc, (pirls_gpu_source){.family = source}, &target);
+        assert_compiles(nvrtc, (pirls_gpu_source){.likelihood = source}, &target);
     }
 }

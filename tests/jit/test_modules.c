@@ -31,7 +31,7 @@ static double *all_outputs(const pirls_family *family, const row_set *rows) {
     return all[0];
 }
 
-TEST_IN(level_a_has_the_bits_of_the_builtin, PART_CPU, 4) {
+TEST_IN(a_generated_builtin_has_the_bits_of_the_builtin, PART_CPU, 4) {
     static const int pairs[][2] = {{2, 2}, {8, 1}, {4, 5}, {14, 9}};
     const pirls_family *builtin = make_pair(pairs[_i][0], pairs[_i][1]);
     row_set rows = draw_rows(builtin, ROWS);
@@ -42,7 +42,7 @@ TEST_IN(level_a_has_the_bits_of_the_builtin, PART_CPU, 4) {
         if (values[k] != expected[k]) ASSERT_NEAR(values[k], expected[k], 0);
 }
 
-BACKEND_TEST(the_body_of_a_builtin_works_as_level_b) {
+BACKEND_TEST(the_body_of_a_builtin_works_as_a_custom_one) {
     const pirls_family *builtin = make_pair(1, 5);
     const pirls_family *restated =
         make_spec_family((pirls_spec){.body = pirls_family_body(builtin),

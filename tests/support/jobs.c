@@ -137,9 +137,9 @@ static const struct {
     {"path of a table", "gaussian", "identity", ROWS, COLUMNS, trace_path, use_table},
     {"more columns than rows", "gaussian", "identity", 20, 40, just_fit, NULL},
     {"large table", "binomial", "logit", 50000, COLUMNS, just_fit, use_table},
-    {"level A", "poisson", "log", ROWS, COLUMNS, just_fit, use_builtin},
-    {"level B", "poisson", "log", ROWS, COLUMNS, just_fit, use_body},
-    {"level C", "poisson", "log", ROWS, COLUMNS, just_fit, use_expressions},
+    {"generated built-in", "poisson", "log", ROWS, COLUMNS, just_fit, use_builtin},
+    {"body", "poisson", "log", ROWS, COLUMNS, just_fit, use_body},
+    {"expressions", "poisson", "log", ROWS, COLUMNS, just_fit, use_expressions},
     {"validation", "poisson", "log", ROWS, COLUMNS, validate, use_expressions}};
 
 const job *job_make(int index) {

@@ -1,5 +1,6 @@
 #include "jit/interpreter/program.h"
 
+#include "jit/interpreter/fuse.h"
 #include "jit/symbolic/functions.h"
 
 /* Measured with AVX-512. A costly step is one that calls a function. */
@@ -41,10 +42,12 @@ typedef struct builder {
 static double seconds_of(int op) {
     if (op == OP_NUMBER || op == OP_VARIABLE) return 0;
     if (op == OP_COMPOUND) return SERIES_SECONDS;
-    return op < OP_EXP || op == OP_FABS || op == OP_TIMES ? CHEAP_SECONDS : COSTLY_SECONDS;
+    return op < OP_EXP || op >= FUSED_SELECT || op == OP_FABS || op == OP_TIMES ? CHEAP_SECONDS : COSTLY_SECONDS;
 }
 
 static int operand_count(int op) {
+    if (op >= FUSED_SELECT)
+        return op == FUSED_SUM || op == FUSED_PRODUCT || op == FUSED_SCALE_ADD || op == FUSED_SCALE_TIMES ? 2 : 3;
     if (op >= OP_EXP) return pirls_function_at(op)->arity;
     if (op == OP_NUMBER || op == OP_VARIABLE) return 0;
     if (op == OP_SCALE || op == OP_INVERSE || op == OP_NOT || op == OP_PART) return 1;
@@ -80,7 +83,7 @@ static void find_guards(builder *b, const pirls_id *roots, int count) {
         if (!b->uses[id]) continue;
         pirls_node node = pirls_node_at(b->graph, id);
         int own = b->places[id].guard - 1;
-        bool choice = node.op == OP_SELECT;
+        bool choice = node.op == OP_SELECT || node.op == FUSED_SELECT;
         need(b, node.a, choice ? narrow(b, own, node.c, true) : own);
         need(b, node.b, choice ? narrow(b, own, node.c, false) : own);
         need(b, node.c, own);
@@ -151,7 +154,7 @@ static bool emit(builder *b, pirls_id id) {
 
     program->seconds += seconds_of(node.op);
     b->scalar |= node.op == OP_COMPOUND ||
-                 (node.op >= OP_EXP &&
+                 (node.op >= OP_EXP && node.op < FUSED_SELECT &&
                   (pirls_function_at(node.op)->of_one || pirls_function_at(node.op)->of_two));
     return true;
 }
@@ -186,7 +189,8 @@ static bool emit_all(builder *b, const pirls_id *roots, int count) {
     return true;
 }
 
-pirls_program *pirls_program_create(pirls_graph *graph, const pirls_id *roots, int count) {
+pirls_program *pirls_program_create(pirls_graph *graph, const pirls_id *lowered, int count) {
+    pirls_id *roots = pirls_fuse(graph, lowered, count);
     builder b = {graph,
                  pirls_graph_uses(graph, roots, count),
                  pirls_graph_table(graph, sizeof *b.places),
@@ -201,6 +205,7 @@ pirls_program *pirls_program_create(pirls_graph *graph, const pirls_id *roots, i
         pirls_free(b.program);
         b.program = NULL;
     }
+    pirls_free(roots);
     pirls_free(b.uses);
     pirls_free(b.places);
     pirls_free(b.stack);

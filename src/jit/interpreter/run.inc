@@ -2,6 +2,7 @@
  * kernels.h, and KERNEL, which begins a function for its instruction set. */
 #include "jit/shells/host_math.h"
 
+#include "jit/interpreter/fuse.h"
 #include "jit/interpreter/kernels.h"
 #include "jit/shells/limits.h"
 #include "jit/shells/tails.h"
@@ -54,6 +55,10 @@ typedef struct block {
 #define STEPS(X) \
     X(OP_SCALE, k * a) X(OP_ADD, a + b) X(OP_MULTIPLY, a * b) X(OP_DIVIDE, a / b) \
     X(OP_INVERSE, 1 / a) X(OP_SELECT, c != 0 ? a : b) X(OP_PART, a) \
+    X(FUSED_SELECT, k * (c != 0 ? a : b)) X(FUSED_SUM, k * (a + b)) X(FUSED_PRODUCT, k * (a * b)) \
+    X(FUSED_SCALE_ADD, k * a + b) X(FUSED_SUM_ADD, k * (a + b) + c) \
+    X(FUSED_PRODUCT_ADD, k * (a * b) + c) X(FUSED_SCALE_TIMES, k * a * b) \
+    X(FUSED_SUM_TIMES, k * (a + b) * c) X(FUSED_PRODUCT_TIMES, k * (a * b) * c) \
     X(OP_LESS, a < b ? 1.0 : 0.0) X(OP_AT_MOST, a <= b ? 1.0 : 0.0) \
     X(OP_EQUAL, a == b ? 1.0 : 0.0) X(OP_UNEQUAL, a != b ? 1.0 : 0.0) \
     X(OP_AND, a * b) X(OP_OR, a > b ? a : b) X(OP_NOT, 1 - a) \
@@ -69,8 +74,8 @@ typedef struct block {
     X(OP_CHORD_BEND, pirls_chord_bend(a, b)) X(OP_DECAY, pirls_decay(a)) \
     X(OP_DECAY_SLOPE, pirls_decay_slope(a)) X(OP_DECAY_BEND, pirls_decay_bend(a)) \
     X(OP_LOG_CDF, pirls_log_cdf(a)) X(OP_HAZARD, pirls_hazard(a)) \
-    X(OP_HAZARD_EXCESS, pirls_hazard_excess(a)) X(OP_LOG_SHARE, pirls_log_share(a, b)) \
-    X(OP_SHARE_RATE, pirls_share_rate(a)) X(OP_SHARE_BEND, pirls_share_bend(a))
+    X(OP_HAZARD_EXCESS, pirls_hazard_excess(a, b)) X(OP_LOG_SHARE, pirls_log_share(a, b)) \
+    X(OP_SHARE_RATE, pirls_share_rate(a)) X(OP_SHARE_BEND, pirls_share_bend(a, b))
 /* clang-format on */
 
 #define DEFINE_STEP(op, expression) STEP(do_##op, expression)
@@ -83,7 +88,7 @@ static void (*const steps[])(double *, const double *, const operand *,
 static double value_at(operand x, int i) { return x.at[x.step ? i : 0]; }
 
 /* The functions that have no vector form. */
-KERNEL void do_singly(const block *b, double *out, int count, const pirls_step *step) {
+KERNEL __attribute__((noinline)) void do_singly(const block *b, double *out, int count, const pirls_step *step) {
     const pirls_function *function = pirls_function_at(step->op);
     for (int i = 0; i < count; i++) {
         double x = value_at(b->registers[step->a], i), y = value_at(b->registers[step->b], i);
@@ -102,7 +107,7 @@ KERNEL operand spread(double value, double *out) {
 }
 
 /* An input is read where it lies, unless the block ends inside a chunk. */
-KERNEL operand load(const block *b, int kind, int index, double *out) {
+KERNEL __attribute__((noinline)) operand load(const block *b, int kind, int index, double *out) {
     if (kind >= INPUT_PARAM) return spread(b->rows->inputs[kind][index], out);
     const double *in = b->rows->inputs[kind] + index * b->rows->stride + b->first;
     int count = b->count;
@@ -115,18 +120,24 @@ KERNEL operand load(const block *b, int kind, int index, double *out) {
     return (operand){out, CHUNK};
 }
 
-KERNEL void store(const block *b, operand x, int index) {
+PIRLS_FN double weigh(double wp, double value) { return wp > 0 ? wp * value : 0; }
+
+KERNEL __attribute__((noinline)) void store(const block *b, operand x, int index) {
     if (!b->rows->outputs[index]) return;
     double *restrict out = b->rows->outputs[index] + b->first;
     const double *restrict in = x.at, same = in[0];
     int count = b->count;
-    if (x.step)
+    if (index < b->rows->weighted) {
+        const double *restrict wp = b->rows->inputs[INPUT_WP] + b->first;
+        if (x.step)
+            for (int i = 0; i < count; i++) out[i] = weigh(wp[i], in[i]);
+        else
+            for (int i = 0; i < count; i++) out[i] = weigh(wp[i], same);
+    } else if (x.step) {
         for (int i = 0; i < count; i++) out[i] = in[i];
-    else
+    } else {
         for (int i = 0; i < count; i++) out[i] = same;
-    if (index >= b->rows->weighted) return;
-    const double *restrict wp = b->rows->inputs[INPUT_WP] + b->first;
-    for (int i = 0; i < count; i++) out[i] = wp[i] > 0 ? wp[i] * out[i] : 0;
+    }
 }
 
 KERNEL bool any_is(const block *b, operand condition, double value) {
@@ -152,11 +163,12 @@ KERNEL void run_block(const pirls_program *program, const block *b) {
             ptrdiff_t stride =
                 registers[step->a].step | registers[step->b].step | registers[step->c].step;
             int count = stride ? b->padded : CHUNK;
-            if (step->op < (int)(sizeof steps / sizeof *steps) && steps[step->op])
-                steps[step->op](out, out + count, registers, step);
-            else
-                do_singly(b, out, count, step);
             registers[step->out] = (operand){out, stride};
+            if (steps[step->op]) {
+                steps[step->op](out, out + count, registers, step);
+                continue;
+            }
+            do_singly(b, out, count, step);
             for (int k = 1; step->op == OP_COMPOUND && k < PIRLS_SERIES_PARTS; k++)
                 registers[step->out + k] = (operand){out + (ptrdiff_t)k * b->pitch, stride};
         } else if (step->op == STEP_STORE) {

@@ -19,9 +19,9 @@ PIRLS_FN double pirls_hazard(double x) {
     return x > 0 ? upper : lower;
 }
 
-/* x + pdf(x) / cdf(x), whose terms cancel in the lower tail. */
-PIRLS_FN double pirls_hazard_excess(double x) {
-    double inverse = 1 / pirls_at_least(fabs(x), 20), direct = x + pirls_hazard(x);
+/* x + pdf(x) / cdf(x), given the second term. They cancel in the lower tail. */
+PIRLS_FN double pirls_hazard_excess(double x, double hazard) {
+    double inverse = 1 / pirls_at_least(fabs(x), 20), direct = x + hazard;
     double series = pirls_septic(inverse * inverse, 1, -2, 10, -74, 706, -8162, 110410, -1708394);
     return x < -20 ? inverse * series : direct;
 }
@@ -40,8 +40,8 @@ PIRLS_FN double pirls_share_rate(double t) {
 }
 
 /* The derivative of that in turn by log t. */
-PIRLS_FN double pirls_share_bend(double t) {
-    double rate = pirls_share_rate(t), direct = rate * ((1 - rate) - pirls_at_most(t, 750));
+PIRLS_FN double pirls_share_bend(double t, double rate) {
+    double direct = rate * ((1 - rate) - pirls_at_most(t, 750));
     double series =
         t * (t * pirls_cubic(t * t, 1.0 / 6, -1.0 / 180, 1.0 / 5040, -1.0 / 151200) - 0.5);
     return fabs(t) < 0.05 ? series : direct;

@@ -48,7 +48,7 @@ static pirls_id slope_of(pirls_graph *graph, pirls_id id, change a, change b) {
     case OP_LOG_CDF: return chain(graph, a.slope, pirls_graph_op(graph, OP_HAZARD, node.a, 0));
     case OP_LOG_SHARE: return chain(graph, a.rate, pirls_graph_op(graph, OP_SHARE_RATE, node.a, 0));
     case OP_SHARE_RATE:
-        return chain(graph, a.rate, pirls_graph_op(graph, OP_SHARE_BEND, node.a, 0));
+        return chain(graph, a.rate, pirls_graph_op(graph, OP_SHARE_BEND, node.a, id));
     case OP_STIRLING:
     case OP_STIRLING_RATE: return chain(graph, a.rate, partial(graph, id, false));
     case OP_COMPOUND: return NODE_ZERO;
@@ -111,7 +111,7 @@ static change derive_node(pirls_graph *graph, pirls_id id, pirls_id variable,
     case OP_PDF:
         return from_rate(graph, id, chain(graph, a.slope, pirls_sym_scale(graph, -1, node.a)));
     case OP_HAZARD: {
-        pirls_id excess = pirls_graph_op(graph, OP_HAZARD_EXCESS, node.a, NODE_ZERO);
+        pirls_id excess = pirls_graph_op(graph, OP_HAZARD_EXCESS, node.a, id);
         return from_rate(graph, id, chain(graph, a.slope, pirls_sym_scale(graph, -1, excess)));
     }
     case OP_LOGISTIC:

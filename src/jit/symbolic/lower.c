@@ -87,6 +87,12 @@ static pirls_id lower_node(pirls_graph *graph, pirls_node node, const entry *tab
         return lower_logistic(graph, fold_argument(graph, table[inner.a].lowered), true);
     if (node.op == OP_LOGADDEXP)
         return lower_logaddexp(graph, node.a, node.b, fold_argument(graph, node.c));
+    if (node.op == OP_LOG_SHARE && pirls_node_at(graph, node.b).op == OP_LOG &&
+        pirls_node_at(graph, node.b).a == node.a) {
+        /* Behind a choice, the logarithm is left out of most blocks. */
+        pirls_id tiny = pirls_graph_op(graph, OP_LESS, node.a, pirls_graph_number(graph, 1e-100));
+        node.b = pirls_sym_select(graph, tiny, node.b, NODE_ZERO);
+    }
     if (node.op == OP_GATE) {
         pirls_id closed = pirls_graph_op(graph, OP_EQUAL, node.a, NODE_ZERO);
         pirls_id product = pirls_graph_op(graph, OP_MULTIPLY, node.a, node.b);
