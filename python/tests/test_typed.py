@@ -49,6 +49,11 @@ def bounded(name: str, scale: str, density: str, cdf: str) -> Typed:
 
 TYPED = {
     "zip": Typed("zero_inflated_poisson", POISSON + INFLATED, COUNT | ZERO),
+    "zip_in_one": Typed(
+        "zero_inflated_poisson",
+        POISSON + "log((y == 0) * zero + (1 - zero) * exp(f))",
+        COUNT | ZERO,
+    ),
     "zinb": Typed(
         "zero_inflated_negative_binomial", NEGATIVE_BINOMIAL + INFLATED, COUNT | ZERO | THETA
     ),
@@ -215,6 +220,12 @@ def test_a_limit_is_reached(sample: pd.DataFrame, name: str) -> None:
     with pytest.warns(pirls.BoundaryWarning, match="theta"):
         fit = pirls.glm("even ~ x", sample, TYPED[name].family())
     assert_allclose(fit.loglik, pirls.glm("even ~ x", sample, "poisson").loglik, rtol=1e-9)
+
+
+def test_a_mixture_does_not_underflow() -> None:
+    typed, rows = TYPED["zip_in_one"], ([[0, 1], [8, -900]], [900, 0])
+    for got, want in zip(typed.family().terms(*rows), builtin_of(typed).terms(*rows), strict=True):
+        assert_allclose(got, want, rtol=1e-12, atol=1e-300)
 
 
 def test_the_units_of_the_response_do_not_matter(sample: pd.DataFrame) -> None:

@@ -155,7 +155,8 @@ PIRLS_DISTRIBUTIONS(DISTRIBUTION_KERNELS)
         READ_INPUTS;                                                                               \
         (void)code, (void)eta;                                                                     \
         if (ABOUT(name, takes_trials) && pirls_block_is_binary(y)) return;                         \
-        __auto_type constant = pirls_##name##_constant(dispersion, shape);                         \
+        __typeof__(pirls_##name##_constant(0, shape)) constant =                                   \
+            pirls_##name##_constant(dispersion, shape);                                            \
         PIRLS_EACH_ROW out[i] +=                                                                   \
             pirls_if_counted(wp[i], pirls_##name##_saturated(y[i], wp[i], constant, shape));       \
     }

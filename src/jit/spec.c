@@ -133,7 +133,8 @@ static pirls_status define(pirls_family *family, const pirls_spec *spec, pirls_e
     return status;
 }
 
-/* A built-in, generated as a custom family. The spec's parameters, if it has any, replace the built-in's. */
+/* A built-in, generated as a custom family. The spec's parameters, if it has any, replace the
+ * built-in's. */
 static pirls_status restate(pirls_family *family, const pirls_spec *spec, pirls_error *error) {
     const pirls_family *builtin = spec->builtin;
     PIRLS_TRY(pirls_family_adopt(family, builtin->pair, builtin->params[PIRLS_EXPONENT], error));

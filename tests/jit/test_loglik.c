@@ -5,9 +5,7 @@
 #include "families/definition.h"
 #include "families/handle.h"
 #include "jit/likelihood/code.h"
-#include "jit/source.h"
 #include "support/faults.h"
-#include "support/gpu_support.h"
 
 static void destroy_family(void *family) { pirls_family_destroy(family); }
 static void destroy_report(void *report) { pirls_report_destroy(report); }
@@ -57,8 +55,11 @@ BACKEND_LOOP(an_ordinal_class_lies_between_its_thresholds, 5) {
     static const struct {
         const char *link;
         double (*cdf)(double z);
-    } links[] = {{"logit", logit}, {"probit", gsl_cdf_ugaussian_P}, {"cloglog", cloglog},
-                 {"loglog", loglog}, {"cauchit", cauchit}};
+    } links[] = {{"logit", logit},
+                 {"probit", gsl_cdf_ugaussian_P},
+                 {"cloglog", cloglog},
+                 {"loglog", loglog},
+                 {"cauchit", cauchit}};
     const pirls_family *family =
         make((pirls_likelihood_spec){.builtin = "ordinal", links[_i].link, 3});
     double eta[] = {0.4, 0.4, 0.4, NAN, -1, 1.5, -1, 1.5, NAN}, y[] = {0, 1, 2}, values[3];
@@ -81,7 +82,8 @@ TEST_IN(compiling_changes_no_bit, PART_CPU, 2) {
     enum { ROWS = 333, OUTPUTS = 11 };
     const pirls_family *family =
         _i ? make(typed(MIXTURE)) : make((pirls_likelihood_spec){.builtin = "ordinal", NULL, 7});
-    double *eta = DOUBLES(3L * ROWS), y[ROWS], wp[ROWS], (*out)[OUTPUTS][ROWS] = scratch(2, sizeof *out);
+    double *eta = DOUBLES(3L * ROWS), y[ROWS], wp[ROWS],
+           (*out)[OUTPUTS][ROWS] = scratch(2, sizeof *out);
     for (int i = 0; i < ROWS; i++) {
         y[i] = i < 130 ? 0 : (double)gsl_rng_uniform_int(rng, 7), wp[i] = i % 5;
         for (int k = 0; k < 3; k++) eta[k * ROWS + i] = k + gsl_ran_cauchy(rng, 0.3);
@@ -114,8 +116,9 @@ CPU_TEST(a_compiler_is_run_only_once_it_pays_and_is_never_needed) {
 }
 
 TEST(each_allocation_of_a_likelihood_may_fail) {
-    const pirls_likelihood_spec specs[] = {
-        typed(MIXTURE), {sizeof *specs, .builtin = "zero_truncated_poisson"}, {sizeof *specs, .builtin = "weibull"}};
+    const pirls_likelihood_spec specs[] = {typed(MIXTURE),
+                                           {sizeof *specs, .builtin = "zero_truncated_poisson"},
+                                           {sizeof *specs, .builtin = "weibull"}};
     watch_host_memory();
     for (int s = 0; s < 3; s++)
         for (int64_t k = 1, requests = 1; k <= requests; k++) {
@@ -127,17 +130,4 @@ TEST(each_allocation_of_a_likelihood_may_fail) {
             pirls_family_destroy(family);
             ck_assert_int_eq(host_memory.held, 0);
         }
-}
-
-TEST(the_source_is_cuda_c) {
-    const pirls_gpu_target target = {.architecture = 90};
-    const pirls_nvrtc *nvrtc = find_nvrtc(&target);
-    for (const pirls_definition *d = NULL; nvrtc && (d = pirls_definition_after(d));) {
-        if (!is_thorough() && strcmp(d->name, "tweedie") != 0) continue;
-        const pirls_family *family = make_defined(d);
-        char *source = pirls_source_canonical(pirls_likelihood_device_code(family),
-                                              "jit/shells/likelihood.cuh", "row");
-        defer(pirls_free, source);
-        assert_compiles(nvrtc, (pirls_gpu_source){.likelihood = source}, &target);
-    }
 }

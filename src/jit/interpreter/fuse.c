@@ -31,7 +31,8 @@ static pirls_node fuse_node(const fuser *f, pirls_id id) {
                  : inner.op == OP_MULTIPLY ? FUSED_PRODUCT
                                            : 0;
         if (op)
-            return (pirls_node){op, f->fused[inner.a], f->fused[inner.b], f->fused[inner.c], .value = old.value};
+            return (pirls_node){op, f->fused[inner.a], f->fused[inner.b], f->fused[inner.c],
+                                .value = old.value};
     }
     if (old.op != OP_ADD && old.op != OP_MULTIPLY) return node;
     pirls_node first = take_apart(f, old.a, f->uses[old.a] == 1),
@@ -39,14 +40,15 @@ static pirls_node fuse_node(const fuser *f, pirls_id id) {
     pirls_node part = worth(first) >= worth(second) ? first : second;
     if (worth(part) == 0) return node;
     *(part.op == OP_SCALE ? &part.b : &part.c) = worth(first) >= worth(second) ? node.b : node.a;
-    part.op = (old.op == OP_ADD ? FUSED_SCALE_ADD : FUSED_SCALE_TIMES) +
-              (part.op == OP_ADD) + 2 * (part.op == OP_MULTIPLY);
+    part.op = (old.op == OP_ADD ? FUSED_SCALE_ADD : FUSED_SCALE_TIMES) + (part.op == OP_ADD) +
+              2 * (part.op == OP_MULTIPLY);
     return part;
 }
 
 pirls_id *pirls_fuse(pirls_graph *graph, const pirls_id *roots, int count) {
     pirls_id total = graph->count;
-    fuser f = {graph, pirls_graph_uses(graph, roots, count), pirls_graph_table(graph, sizeof *f.fused)};
+    fuser f = {graph, pirls_graph_uses(graph, roots, count),
+               pirls_graph_table(graph, sizeof *f.fused)};
     pirls_id *made = f.fused ? pirls_alloc(count, sizeof *made) : NULL;
     if (f.fused && !made) graph->status = PIRLS_ERROR_MEMORY;
     for (pirls_id id = 0; made && id < total; id++)

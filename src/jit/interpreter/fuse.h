@@ -4,7 +4,8 @@
 
 #include "jit/symbolic/graph.h"
 
-/* Beside the ops of the graph and its functions. Each rounds as its parts would, and k is `value`. */
+/* Beside the ops of the graph and its functions. Each rounds as its parts would, and k is `value`.
+ */
 enum {
     FUSED_SELECT = 128, /* k (c ? a : b) */
     FUSED_SUM,          /* k (a + b) */

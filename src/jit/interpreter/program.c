@@ -42,12 +42,16 @@ typedef struct builder {
 static double seconds_of(int op) {
     if (op == OP_NUMBER || op == OP_VARIABLE) return 0;
     if (op == OP_COMPOUND) return SERIES_SECONDS;
-    return op < OP_EXP || op >= FUSED_SELECT || op == OP_FABS || op == OP_TIMES ? CHEAP_SECONDS : COSTLY_SECONDS;
+    return op < OP_EXP || op >= FUSED_SELECT || op == OP_FABS || op == OP_TIMES ? CHEAP_SECONDS
+                                                                                : COSTLY_SECONDS;
 }
 
 static int operand_count(int op) {
     if (op >= FUSED_SELECT)
-        return op == FUSED_SUM || op == FUSED_PRODUCT || op == FUSED_SCALE_ADD || op == FUSED_SCALE_TIMES ? 2 : 3;
+        return op == FUSED_SUM || op == FUSED_PRODUCT || op == FUSED_SCALE_ADD ||
+                       op == FUSED_SCALE_TIMES
+                   ? 2
+                   : 3;
     if (op >= OP_EXP) return pirls_function_at(op)->arity;
     if (op == OP_NUMBER || op == OP_VARIABLE) return 0;
     if (op == OP_SCALE || op == OP_INVERSE || op == OP_NOT || op == OP_PART) return 1;

@@ -88,7 +88,8 @@ static void (*const steps[])(double *, const double *, const operand *,
 static double value_at(operand x, int i) { return x.at[x.step ? i : 0]; }
 
 /* The functions that have no vector form. */
-KERNEL __attribute__((noinline)) void do_singly(const block *b, double *out, int count, const pirls_step *step) {
+KERNEL __attribute__((noinline)) void do_singly(const block *b, double *out, int count,
+                                                const pirls_step *step) {
     const pirls_function *function = pirls_function_at(step->op);
     for (int i = 0; i < count; i++) {
         double x = value_at(b->registers[step->a], i), y = value_at(b->registers[step->b], i);

@@ -94,13 +94,24 @@ static pirls_id log_of_sum(pirls_graph *graph, pirls_id sum) {
     return pirls_sym_select(graph, no_a, log_b, with_a);
 }
 
+/* A term that is 0 unless the data meet a condition. */
+static bool is_switch(const pirls_graph *graph, pirls_node node) {
+    return node.op == OP_SELECT && node.b == NODE_ZERO && !varies(graph, node.c);
+}
+
 /* A sum of positive terms, as in a mixture, from their logarithms. NODE_ZERO for any other. */
-static pirls_id log_of_mixture(pirls_graph *graph, pirls_node sum) {
-    if (graph->rewrites == 0 || !(sum.traits & TRAIT_POSITIVE) || !varies(graph, sum.a) ||
-        !varies(graph, sum.b))
-        return NODE_ZERO;
-    graph->rewrites--;
+static pirls_id log_of_mixture(pirls_graph *graph, pirls_node sum, double sole) {
+    if (graph->rewrites == 0 || !varies(graph, sum.a) || !varies(graph, sum.b)) return NODE_ZERO;
     pirls_node a = pirls_node_at(graph, sum.a), b = pirls_node_at(graph, sum.b);
+    if (sole > 0 && is_switch(graph, a) != is_switch(graph, b)) {
+        graph->rewrites--;
+        pirls_node choice = is_switch(graph, a) ? a : b;
+        pirls_id rest = is_switch(graph, a) ? sum.b : sum.a;
+        pirls_id taken = logarithm(graph, pirls_sym_add(graph, choice.a, rest));
+        return pirls_sym_select(graph, choice.c, taken, logarithm(graph, rest));
+    }
+    if (!(sum.traits & TRAIT_POSITIVE)) return NODE_ZERO;
+    graph->rewrites--;
     if (a.op == OP_EXP && b.op == OP_EXP)
         return pirls_sym_subtract(graph, b.a,
                                   apply(graph, OP_LOG, pirls_sym_share(graph, b.a, a.a)));
@@ -141,7 +152,7 @@ static pirls_id log_of_factor(pirls_graph *graph, pirls_id id, double sole, doub
         return pirls_sym_gate(graph, node.b, log_of_tail(graph, base.op, base.a));
     }
     case OP_ADD: {
-        pirls_id mixture = log_of_mixture(graph, node);
+        pirls_id mixture = log_of_mixture(graph, node, sole);
         return mixture || sole <= 0 ? mixture : log_of_sum(graph, id);
     }
     case OP_SELECT: {
