@@ -161,7 +161,7 @@ static unsigned block_terms(const pirls_host_code *code, const pirls_stage *stag
                             weight, lanes);
         if (squares) PIRLS_EACH_ROW weight[i] = gradient[i] * gradient[i];
         if (!(stage->barrier > 0)) return flags;
-    } else if (stage->mode == PIRLS_STAGE_START) {
+    } else if (uses_family) {
         pirls_host_start(code, in->params, PIRLS_BLOCK, in->y, in->wp, starts);
         at.eta = starts;
         flags = code->terms(code, &at, PIRLS_WEIGHT_FISHER, gradient, weight, lanes) &

@@ -5,7 +5,9 @@
 #include "families/definition.h"
 #include "families/handle.h"
 #include "jit/likelihood/code.h"
+#include "jit/source.h"
 #include "support/faults.h"
+#include "support/gpu_support.h"
 
 static void destroy_family(void *family) { pirls_family_destroy(family); }
 static void destroy_report(void *report) { pirls_report_destroy(report); }
@@ -130,4 +132,19 @@ TEST(each_allocation_of_a_likelihood_may_fail) {
             pirls_family_destroy(family);
             ck_assert_int_eq(host_memory.held, 0);
         }
+}
+
+TEST(the_source_is_cuda_c) {
+    const pirls_gpu_target target = {.architecture = 90};
+    const pirls_nvrtc *nvrtc = find_nvrtc(&target);
+    for (const pirls_definition *d = NULL; nvrtc && (d = pirls_definition_after(d));) {
+        if (!is_thorough() && strcmp(d->name, "tweedie") != 0) continue;
+        const pirls_family *family = make_defined(d);
+        char *source = pirls_source_canonical(pirls_likelihood_device_code(family),
+                                              "jit/shells/likelihood.cuh", "row");
+        defer(pirls_free, source);
+        assert_compiles(nvrtc, (pirls_gpu_source){.likelihood = source}, &target);
+    }
+    const char *pair = pirls_family_device_code(make_family("tweedie", NULL), PIRLS_OBSERVED);
+    if (nvrtc) assert_compiles(nvrtc, (pirls_gpu_source){.family = pair}, &target);
 }

@@ -137,8 +137,7 @@ bool folders_are_noexec;
 
 void *__wrap_dlopen(const char *path, int flags) {
     struct stat about;
-    if (folders_are_noexec && lstat(path, &about) == 0 && S_ISREG(about.st_mode))
-        return NULL;
+    if (folders_are_noexec && lstat(path, &about) == 0 && S_ISREG(about.st_mode)) return NULL;
     if (library && strstr(path, "libcuda.so")) return mock.driver ? library : NULL;
     if (library && strstr(path, "libnvrtc")) return mock.nvrtc ? library : NULL;
     return __real_dlopen(path, flags);
