@@ -9,6 +9,7 @@ scales <- c("response", "link")
 diagnostics <- c("deviance", "pearson", "working", "response", "weight", "leverage")
 covariances <- c("scaled", "unscaled", "finite")
 criteria <- c("reml", "gcv")
+adjustments <- c("auto", "plain", "none", "fixest")
 sandwiches <- c("HC0", "HC1", "HC2", "HC3", "clustered")
 
 enum <- function(value, choices, name) {

@@ -7,6 +7,7 @@
 #   sparse     compressed columns: their `starts`, row `indices` from 0, and `values`
 #   factors    the interaction of `factors`, times `values` if there are any; each factor has
 #              what coded_variable() gives
+#   absorbed   a factor of so many `levels`, whose codes from 1 are `values`; its width is 0
 #
 # The block of a term also says whether that has a `numeric` variable.
 

@@ -23,6 +23,10 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
     ))
     return(fit_joint(call, family, joint, data, given, chosen(), parent.frame()))
   }
+  if (absorbs(formula)) {
+    given <- mget(c("formula", "action", "contrasts", "singular.ok"))
+    return(fit_absorbed(call, family, spec, data, given, chosen()))
+  }
   built <- build_model(formula, data, row_arguments(call), action, knots, contrasts)
   if (identical(method, "model.frame")) return(with_text(built$frame))
   check_method(method)

@@ -13,7 +13,7 @@ with_covariance <- function(fit, type = NULL, cluster = NULL, dispersion = NULL)
   fit$core$sandwich <- if (is.null(cluster)) {
     list(kind = type)
   } else {
-    list(kind = "clustered", labels = cluster_of(fit, cluster))
+    list(kind = "clustered", labels = lapply(ways_of(cluster), cluster_of, fit = fit))
   }
   fit
 }
@@ -41,14 +41,42 @@ sandwich_covariance <- function(fit, columns) {
   if (is.null(core$sandwich)) return(NULL)
   if (!length(columns)) return(unscaled_covariance(fit, columns))
   check_covariance_size(fit, columns)
-  labels <- core$sandwich$labels
   inputs <- inputs_of(fit)
-  covariance <- on_rows(
+  ways <- lapply(core$sandwich$labels, as_groups, "cluster", inputs$design)
+  core_sandwich(fit, inputs, core$sandwich$kind, ways, "auto", columns)$matrix
+}
+
+# The `matrix`, with the `df`, `factor` and `parameters` of its adjustment. `ways` holds codes.
+core_sandwich <- function(fit, inputs, kind, ways, adjustment, columns) {
+  core <- core_of(fit)
+  found <- on_rows(
     "sandwich", fit, inputs,
-    kind = enum(core$sandwich$kind, sandwiches, "type"), finite = isTRUE(core$finite),
-    clusters = if (!is.null(labels)) as_groups(labels, "cluster", inputs$design), columns = columns
+    kind = enum(kind, sandwiches, "type"), finite = isTRUE(core$finite), ways = ways,
+    adjustment = enum(adjustment, adjustments, "small_sample"), columns = columns
   )
-  `dimnames<-`(covariance, rep(list(names(core$coefficients)[columns]), 2L))
+  dimnames(found$matrix) <- rep(list(names(core$coefficients)[columns]), 2L)
+  if (found$indefinite) {
+    warning(warningCondition(
+      paste(
+        "the covariance is indefinite, as it can be with few clusters.",
+        "Fix: cluster in fewer ways, or take the largest of the one-way standard errors."
+      ),
+      class = c("pirls_warning_indefinite", "pirls_warning")
+    ))
+  }
+  found
+}
+
+# Each term of a formula, or each member of a list, is one way of clustering.
+ways_of <- function(cluster) {
+  if (inherits(cluster, "formula")) {
+    terms <- operands(cluster[[length(cluster)]], "+")
+    lapply(terms, function(term) stats::as.formula(call("~", term), environment(cluster)))
+  } else if (is.list(cluster) && length(cluster) %in% 2:8) {
+    lapply(seq_along(cluster), function(k) cluster[k])
+  } else {
+    list(cluster)
+  }
 }
 
 # The values for the rows of these names, or NULL if the values are not labelled by rows. Names that

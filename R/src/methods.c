@@ -135,22 +135,30 @@ SEXP r_influence(r_call *call) {
     return status == PIRLS_OK ? result : NULL;
 }
 
+/* The `matrix`, with the members of its pirls_adjusted. */
 SEXP r_sandwich(r_call *call) {
-    SEXP request = call->request;
+    SEXP request = call->request, given = r_field(request, "ways");
     R_TRY(load(call->request, &call->fit, &call->error));
     R_TRY(r_model(call));
-    pirls_response response = r_response(request);
+    const pirls_fitted fitted = {call->fit, call->data, r_response(request)};
+    pirls_array *ways = (pirls_array *)R_alloc(Rf_length(given) + 1, sizeof *ways);
+    for (int k = 0; k < Rf_length(given); k++) ways[k] = r_values(VECTOR_ELT(given, k));
     int count = 0;
     pirls_sandwich_options options = {.size = sizeof options,
                                       .kind = r_integer(request, "kind"),
                                       .finite = r_integer(request, "finite"),
-                                      .clusters = r_array(request, "clusters"),
                                       .columns = listed_columns(request, &count)};
     options.column_count = count;
-    SEXP result = PROTECT(Rf_allocMatrix(REALSXP, count, count));
-    pirls_status status = pirls_fit_sandwich_with(call->context, call->fit, call->data,
-                                                  call->family, r_integer(request, "backend"),
-                                                  &response, &options, REAL(result), &call->error);
+    pirls_adjusted adjusted = {0};
+    SEXP result = PROTECT(r_list(5));
+    double *matrix = REAL(r_put(result, "matrix", Rf_allocMatrix(REALSXP, count, count)));
+    pirls_status status = pirls_fit_sandwich_ways(
+        call->context, &fitted, call->family, r_integer(request, "backend"), &options, ways,
+        Rf_length(given), r_integer(request, "adjustment"), matrix, &adjusted, &call->error);
+    r_put(result, "df", Rf_ScalarReal(adjusted.df));
+    r_put(result, "factor", Rf_ScalarReal(adjusted.factor));
+    r_put(result, "parameters", Rf_ScalarReal(adjusted.parameters));
+    r_put(result, "indefinite", Rf_ScalarLogical(adjusted.indefinite));
     UNPROTECT(1);
     return status == PIRLS_OK ? result : NULL;
 }

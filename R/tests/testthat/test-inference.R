@@ -101,7 +101,7 @@ test_that("sandwiches that make no sense are refused", {
   refused("`type`, `cluster`", groups = holed$k)
   refused("`complete`", "HC3")
   expect_error(confint(fit, level = 95, type = "HC0"), "`level`", class = "pirls_error")
-  refused("one variable", cluster = ~ k + b)
+  refused("one variable", cluster = ~ k:b)
   refused("does not match", cluster = 1:5)
 })
 

@@ -1,0 +1,181 @@
+# Fits with absorbed effects. They are no glm objects, whose methods would overlook the effects.
+
+absorbs <- function(formula) {
+  inherits(formula, "formula") && length(formula) == 3L && operator_of(formula[[3L]]) == "|"
+}
+
+operands <- function(expr, operators) {
+  if (!operator_of(expr) %in% operators || length(expr) != 3L) return(list(expr))
+  c(operands(expr[[2L]], operators), operands(expr[[3L]], operators))
+}
+
+absorbed_name <- function(expr) {
+  if (operator_of(expr) %in% c("factor", "as.factor") && length(expr) == 2L) expr <- expr[[2L]]
+  if (is.name(expr) && !identical(expr, quote(.))) return(as.character(expr))
+  if (operator_of(expr) %in% c("[", "[[")) {
+    refuse(
+      sprintf("`%s` asks for varying slopes, which cannot be absorbed", deparse1(expr)),
+      "write the interaction among the other terms, as in y ~ x + a:z | a"
+    )
+  }
+  refuse(
+    sprintf("`%s` is no variable to absorb", deparse1(expr)),
+    "after one `|`, name variables and their interactions, as in y ~ x | a + b + c^d"
+  )
+}
+
+# The names of the variables in each term after the bar.
+absorbed_terms <- function(formula) {
+  terms <- lapply(operands(formula[[3L]][[3L]], "+"), function(term) {
+    unique(vapply(operands(term, c(":", "^")), absorbed_name, ""))
+  })
+  if (absorbs(`[[<-`(formula, 3L, formula[[3L]][[2L]]))) absorbed_name(formula[[3L]][[2L]])
+  if (all(all.vars(formula[[2L]]) %in% unlist(terms))) {
+    refuse("the response would be absorbed", "leave it out after the `|`")
+  }
+  terms <- terms[!duplicated(lapply(terms, sort))]
+  stats::setNames(terms, vapply(terms, paste, "", collapse = "^"))
+}
+
+# Numbers are matched as numbers, since their labels depend on their type.
+as_levels <- function(x, name) {
+  if (!is.atomic(x) || NCOL(x) != 1L) {
+    refuse("it is not one column of labels", "put it before the `|`", "data", column = name)
+  }
+  x <- as_labels(x)
+  if (is.character(x)) text_factor(x) else x
+}
+
+occurring <- function(x) if (is.factor(x)) levels(x)[used_levels(x)] else sort(unique(x))
+
+position_among <- function(x, levels) {
+  if (is.factor(x)) match(levels(x), levels)[x] else match(x, levels)
+}
+
+# A term's `codes`, which are NA for a new combination. Each variable after the first multiplies
+# the codes so far by its count of levels and adds its own. `cells` has the results that occur.
+coded_effect <- function(codes, sizes, cells = list()) {
+  numbers <- codes[[1L]]
+  for (k in seq_along(codes)[-1L]) {
+    keys <- (numbers - 1) * sizes[[k]] + codes[[k]] - 1
+    if (length(cells) < k - 1L) cells[[k - 1L]] <- sort(unique(keys))
+    numbers <- match(keys, cells[[k - 1L]])
+  }
+  list(codes = numbers, cells = cells, levels = c(sizes[[1L]], lengths(cells))[[length(codes)]])
+}
+
+# The effects of a list of variables, with the `levels` and `cells` of an earlier fit or their own.
+coded_effects <- function(variables, terms, known = NULL) {
+  variables <- Map(as_levels, variables, names(variables))
+  levels <- known$levels %||% lapply(variables, occurring)
+  codes <- Map(position_among, variables, levels)
+  effects <- lapply(stats::setNames(nm = names(terms)), function(name) {
+    term <- terms[[name]]
+    coded_effect(codes[term], lengths(levels[term]), known$cells[[name]] %||% list())
+  })
+  blocks <- lapply(effects, function(effect) {
+    count <- effect$levels + anyNA(effect$codes)
+    if (count > effect$levels) effect$codes[is.na(effect$codes)] <- count
+    list(kind = "absorbed", width = 0L, values = effect$codes, levels = count)
+  })
+  list(terms = terms, levels = levels, cells = lapply(effects, `[[`, "cells"), blocks = blocks)
+}
+
+# The effects take the place of the design's intercept.
+with_effects <- function(design, blocks) {
+  design$blocks <- design$blocks[-1L]
+  design$names <- design$names[-1L]
+  attr(design, "assign") <- attr(design, "assign")[-1L]
+  design$blocks <- c(core_blocks(design), unname(blocks))
+  design
+}
+
+absorbed_frame <- function(call, formula, data, given, names) {
+  plain <- `[[<-`(formula, 3L, formula[[3L]][[2L]])
+  extras <- stats::setNames(lapply(names, as.name), paste0("absorbed", seq_along(names)))
+  data <- as_data(data, "data")
+  rows <- NROW(evaluated(extras[[1L]], eval(extras[[1L]], data, environment(formula))))
+  extras <- c(row_arguments(call), extras, row = call("seq_len", rows))
+  dot <- if (is.list(data)) .subset(data, setdiff(names(data), names)) else data
+  terms <- checked_terms(plain, data, extras, given$action, NULL, given$contrasts, dot)
+  if (has_smooths(terms)) refuse_with_effects("smooths")
+  attr(terms, "intercept") <- 1L
+  built <- build_model(terms, data, extras, given$action, NULL, given$contrasts)
+  check_complete(built$frame)
+  built$rows <- rows
+  built$absorbed <- .subset(built$frame, sprintf("(absorbed%d)", seq_along(names)))
+  names(built$absorbed) <- names
+  sides <- c(.subset(built$frame, predictor_positions(terms)), built$absorbed)
+  if (length(sides) == 2L && all(vapply(sides, is.logical, NA))) {
+    refuse(
+      sprintf("`%s` may be a logical or", deparse1(formula[[3L]])),
+      "put it in I() for that, or make a factor of the variable to absorb"
+    )
+  }
+  built
+}
+
+refuse_with_effects <- function(what) {
+  refuse(
+    paste("absorbed effects cannot be fitted with", what),
+    "do without that, or give the factors as ordinary terms"
+  )
+}
+
+fit_absorbed <- function(call, family, spec, data, given, settings) {
+  unsuited <- c(
+    "start", "etastart", "mustart", "method", "model", "x", "y", "penalty", "penalties", "knots",
+    "lower", "upper"
+  )
+  for (name in intersect(unsuited, names(call))) refuse_with_effects(sprintf("`%s`", name))
+  # Clusters are looked up later, and a data.table can be sorted in place.
+  if (inherits(data, "data.table")) data <- list2DF(lapply(data, copy))
+  terms <- absorbed_terms(given$formula)
+  built <- absorbed_frame(call, given$formula, data, given, unique(unlist(terms)))
+  effects <- coded_effects(built$absorbed, terms)
+  plain <- plain_predictors(built$frame, attr(built$frame, "terms"))
+  inputs <- frame_inputs(plain, spec, given$contrasts)
+  inputs$design <- with_effects(inputs$design, effects$blocks)
+
+  fit <- unclass(fit_inputs(inputs, family, spec, settings, TRUE))
+  check_singular(fit, given$singular.ok)
+  fit$core$variables <- built$variables
+  fit$core$effects <- effects[c("terms", "levels", "cells")]
+  fit$core$inputs <- inputs
+  fit$core$positions <- plain[["(row)"]]
+  fit$core$data_rows <- built$rows
+  found <- call_core("effects", fit = fit$core$bytes)
+  fit$core$small_sample <- found$small_sample
+  fit$absorbed <- c(
+    list(levels = stats::setNames(lengths(found$effects), names(terms))),
+    found[c("rank", "rank_is_exact", "components", "singletons", "kept_rows")]
+  )
+  fit <- structure(class = "pirls_absorbed", c(fit, list(
+    call = call, formula = given$formula, terms = attr(plain, "terms"), data = data,
+    contrasts = attr(inputs$design, "contrasts"), xlevels = factor_levels(plain),
+    na.action = attr(built$frame, "na.action")
+  )))
+  warn_of_outcome(fit)
+  warn_of_absorbed(fit)
+  warn_of_ties(fit)
+  fit
+}
+
+warn_of_absorbed <- function(fit) {
+  lost <- names(which(is.na(fit$coefficients)))
+  if (length(lost)) {
+    warning(warningCondition(
+      sprintf(
+        "the absorbed effects and earlier columns explain %s, so %s. Fix: leave out such columns.",
+        listing("column", sprintf("`%s`", lost)), "there is no coefficient"
+      ),
+      columns = lost, class = c("pirls_warning_aliased", "pirls_warning")
+    ))
+  }
+  if (!fit$absorbed$rank_is_exact) {
+    warning(warningCondition(
+      "the degrees of freedom use an upper bound on the rank of the absorbed effects",
+      class = "pirls_warning"
+    ))
+  }
+}

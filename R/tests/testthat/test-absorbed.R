@@ -1,0 +1,87 @@
+panel <- local({
+  set.seed(4)
+  n <- 400L
+  data <- data.frame(
+    x = rnorm(n), z = runif(n), firm = sample(99990:100029, n, TRUE),
+    year = sample(5L, n, TRUE) + 0,
+    region = sample(c("north", "south", "east"), n, TRUE), kind = gl(2L, 1L, n), w = runif(n, 1, 2)
+  )
+  data$y <- rpois(n, exp(1 + 0.3 * data$x + sin(data$firm)))
+  data$year[3L] <- data$region[7L] <- NA
+  data
+})
+
+test_that("absorbed effects give what glm() gives with factors", {
+  fit <- pirls(
+    y ~ x + kind + offset(z) | firm + year^region, quasipoisson, panel, w, x > -2, na.exclude
+  )
+  theirs <- glm(
+    y ~ factor(firm) + interaction(year, region) + x + kind + offset(z), quasipoisson, panel, w,
+    x > -2, na.exclude, epsilon = 1e-13
+  )
+  expect_equal(coef(summary(fit)), coef(summary(theirs))[c("x", "kind2"), ], tolerance = 1e-6)
+  for (of in list(deviance, df.residual, nobs, sigma, fitted, residuals, weights)) {
+    expect_equal(of(fit), of(theirs), tolerance = 1e-7)
+  }
+  expect_equal(predict(fit, panel), predict(theirs, panel), tolerance = 1e-7)
+  skip_if_not_installed("sandwich")
+  ours <- vcov(fit, cluster = ~ firm + year^region, small_sample = "plain")
+  ways <- with(panel[rownames(theirs$model), ], list(firm, interaction(year, region, drop = TRUE)))
+  theirs$na.action <- NULL
+  expected <- sandwich::vcovCL(theirs, as.data.frame(ways), type = "HC0")
+  expect_equal(ours, expected[rownames(ours), colnames(ours)], tolerance = 1e-6)
+})
+
+test_that("the effects add up to predictions, and new levels get none", {
+  fit <- unserialize(serialize(pirls(y ~ x | firm + year:region, poisson, panel), NULL))
+  effects <- pirls_effects(fit)
+  expect_identical(effects[["year^region"]][1L], c("1_east" = 0))
+  new <- panel[11:20, ]
+  cells <- paste(new$year, new$region, sep = "_")
+  expected <- coef(fit) * new$x + effects$firm[as.character(new$firm)] + effects[[2L]][cells]
+  new$firm <- as.double(new$firm)
+  new$firm[1L] <- 7
+  new$year[2L] <- NA
+  expect_warning(values <- predict(fit, new), "row 11,", class = "pirls_warning_undetermined")
+  expect_equal(unname(values), unname(replace(expected, 1:2, NA)))
+})
+
+test_that("clustered tests are those of fixest", {
+  fit <- pirls(y ~ x | firm + year, data = panel)
+  found <- summary(fit, cluster = ~ firm + year)
+  expect_identical(found$df, 4)
+  bare <- vcov(fit, cluster = panel[c("firm", "year")], small_sample = "none")
+  expect_equal(coef(found)[[2L]]^2, c(bare) * 5 / 4 * 398 / 397)
+  expect_output(print(found), "clustered by firm, year")
+  limits <- confint(fit, cluster = ~ firm + year)
+  expect_equal(diff(c(limits)), 2 * qt(0.975, 4) * coef(found)[[2L]])
+})
+
+test_that("an ordinary fit is clustered in several ways", {
+  skip_if_not_installed("sandwich")
+  data <- na.omit(panel)
+  fit <- pirls(y ~ x, poisson, data)
+  expected <- sandwich::vcovCL(glm(y ~ x, poisson, data, epsilon = 1e-13), data[c("firm", "year")])
+  for (cluster in list(~ firm + year, data[c("firm", "year")])) {
+    expect_equal(vcov(fit, cluster = cluster), expected, tolerance = 1e-6)
+  }
+})
+
+test_that("formulas with a bar are updated, and their mistakes refused", {
+  fit <- pirls(y ~ 1 | firm, poisson, panel)
+  expect_equal(logLik(fit), logLik(glm(y ~ factor(firm), poisson, panel)))
+  expect_equal(formula(update(fit, . ~ . + x | . + year)), y ~ x | firm + year, ignore_attr = TRUE)
+  expect_warning(wider <- update(fit, ~ x + sin(firm), family = gaussian), "`sin\\(firm\\)`")
+  expect_identical(is.na(coef(wider)), c(x = FALSE, "sin(firm)" = TRUE))
+  refused <- function(formula, message, ...) {
+    expect_error(pirls(formula, poisson, panel, ...), message, class = "pirls_error")
+  }
+  refused(y ~ x | firm[z], "varying slopes")
+  refused(y ~ x | firm * year, "no variable to absorb")
+  refused(y ~ x | firm | year, "no variable to absorb")
+  refused(y ~ x | frim, "frim")
+  refused(y ~ x | y, "response")
+  refused(y ~ x | firm, "`lower`", lower = 0)
+  refused(y ~ x | firm, "Firth", firth = TRUE)
+  expect_error(drop1(fit), "absorbed", class = "pirls_error")
+})
