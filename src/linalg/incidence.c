@@ -19,7 +19,7 @@ typedef struct plan {
     int64_t *starts, *uses; /* the equations of each unknown */
     int64_t *degrees;       /* those of them that are not spent */
     int64_t *below;         /* in the stack of the equations that have had so many unknowns left */
-    int64_t tops[2 * PIRLS_MAX_ABSORBED];
+    int64_t tops[PIRLS_MAX_ABSORBED];
     uint8_t *left; /* each equation's unknowns that are not known, or SPENT */
     bool *known;
     pivot *order;
@@ -36,12 +36,12 @@ static const int32_t *terms_of(const pirls_incidence *system, int64_t equation) 
 static void list_uses(plan *p) {
     const pirls_incidence *system = p->system;
     int64_t total = system->count * system->width;
-    for (int64_t k = 0; k < total; k++)
-        if (system->terms[k] >= 0) p->degrees[system->terms[k]]++, p->left[k / system->width]++;
+    memset(p->left, system->width, system->count);
+    for (int64_t k = 0; k < total; k++) p->degrees[system->terms[k]]++;
     for (int32_t v = 1; v < system->unknowns; v++)
         p->starts[v + 1] = p->starts[v] + p->degrees[v - 1];
-    for (int64_t k = 0; k < total; k++)
-        if (system->terms[k] >= 0) p->uses[p->starts[system->terms[k] + 1]++] = k / system->width;
+    for (int64_t e = 0, k = 0; e < system->count; e++)
+        for (int t = 0; t < system->width; t++) p->uses[p->starts[system->terms[k++] + 1]++] = e;
 }
 
 /* An unknown in one equation alone can satisfy it, after all the others have their values. */
@@ -59,7 +59,7 @@ static void peel(plan *p) {
             p->left[own->equation] = SPENT;
             for (int k = 0; k < p->system->width; k++) {
                 int32_t v = terms_of(p->system, own->equation)[k];
-                if (v < 0 || p->known[v] || --p->degrees[v] != 1) continue;
+                if (p->known[v] || --p->degrees[v] != 1) continue;
                 p->known[v] = true;
                 p->order[--p->late].unknown = v;
             }
@@ -98,7 +98,7 @@ static void propagate(plan *p) {
         int32_t best = -1;
         for (int k = 0; equation >= 0 && k < p->system->width; k++) {
             int32_t v = terms_of(p->system, equation)[k];
-            if (v >= 0 && !p->known[v] && (best < 0 || p->degrees[v] > p->degrees[best])) best = v;
+            if (!p->known[v] && (best < 0 || p->degrees[v] > p->degrees[best])) best = v;
         }
         while (best < 0 && p->known[next]) next++;
         learn(p, best < 0 ? next : best, best >= 0 && p->left[equation] == 1 ? equation : -1);
@@ -112,10 +112,9 @@ static void add_terms(const int32_t *terms, int width, const uint32_t *values, i
                       int64_t count, uint32_t *restrict sums) {
     memset(sums, 0, count * sizeof *sums);
     for (int k = 0; k < width; k++) {
-        if (terms[k] < 0) continue;
-        const uint32_t *own = values + terms[k] * choices, flip = k % 2 ? PIRLS_PRIME : 0;
+        const uint32_t *own = values + terms[k] * choices;
         for (int64_t t = 0; t < count; t++) {
-            uint32_t sum = sums[t] + (own[t] ^ flip);
+            uint32_t sum = sums[t] + own[t];
             sums[t] = sum >= PIRLS_PRIME ? sum - PIRLS_PRIME : sum;
         }
     }
@@ -136,16 +135,15 @@ static int64_t constrain(const plan *p, int64_t choices, uint32_t *values, uint3
     const pirls_incidence *system = p->system;
     uint32_t *sums = values + system->unknowns * choices, *mixes = sums + choices;
     for (const pivot *own = p->order; own < p->order + system->unknowns; own++) {
-        uint32_t *value = values + own->unknown * choices, flip = PIRLS_PRIME;
+        uint32_t *value = values + own->unknown * choices;
         if (own->equation < 0) {
             for (int64_t t = 0; t < choices; t++)
                 value[t] = pirls_residue(own->unknown * choices + t);
             continue;
         }
         const int32_t *terms = terms_of(system, own->equation);
-        for (int k = 1; k < system->width; k += 2) flip = terms[k] == own->unknown ? 0 : flip;
         add_terms(terms, system->width, values, choices, choices, sums);
-        for (int64_t t = 0; t < choices; t++) value[t] = sums[t] ^ flip;
+        for (int64_t t = 0; t < choices; t++) value[t] = PIRLS_PRIME - sums[t];
     }
     int64_t rank = 0;
     for (int64_t t = 0; t < choices; t++) mixes[t * (choices + 1)] = 1;

@@ -1,4 +1,4 @@
-/* The exact null space of sparse equations whose coefficients are 1 and -1, modulo a prime.
+/* The exact null space of sparse equations whose coefficients are all 1, modulo a prime.
  *
  * An equation with one unknown left gives that unknown, and where there is none, an unknown is
  * declared free. The equations that this does not use constrain the free ones. Their rank is found
@@ -17,8 +17,7 @@ static inline uint32_t pirls_residue(uint64_t seed) {
     return (uint32_t)(pirls_mix(seed) % (PIRLS_PRIME - 1)) + 1;
 }
 
-/* An equation has `width` terms, which alternate in sign. Each is an unknown, or -1 for none, and
- * no unknown comes twice. */
+/* An equation says that `width` different unknowns add up to zero. */
 typedef struct pirls_incidence {
     const int32_t *terms;
     int64_t count;

@@ -59,64 +59,67 @@ typedef struct classes {
     const pirls_panel *panel;
     int32_t *parents;
     int64_t count;
-    int64_t equations; /* those of the latest sweep that said more */
-    int32_t *terms;    /* if given, they are written here, and no classes are joined */
+    bool open; /* some equation of the latest sweep said more */
 } classes;
 
 static void compare_rows(classes *c, int64_t one, int64_t other) {
-    int32_t terms[2 * PIRLS_MAX_ABSORBED], *pair = terms, *last = terms;
-    int differences = 0;
-    for (int k = 0; k < c->panel->others; k++, pair += 2) {
+    int32_t low = -1, high = -1;
+    for (int k = 0; k < c->panel->others; k++) {
         const int32_t *codes = pirls_panel_codes(c->panel, k);
-        pair[0] = root_of(c->parents, codes[one]);
-        pair[1] = root_of(c->parents, codes[other]);
-        if (pair[0] == pair[1])
-            pair[0] = pair[1] = -1;
-        else
-            differences++, last = pair;
+        int32_t a = root_of(c->parents, codes[one]), b = root_of(c->parents, codes[other]);
+        if (a == b) continue;
+        if (low >= 0) {
+            c->open = true;
+            return;
+        }
+        low = a < b ? a : b, high = a < b ? b : a;
     }
-    if (differences == 1 && !c->terms) {
-        c->parents[last[last[0] < last[1]]] = last[last[0] > last[1]];
-        c->count--;
-    } else if (differences > 0) {
-        for (int k = 0; c->terms && k < pair - terms; k++)
-            c->terms[c->equations * (pair - terms) + k] = terms[k];
-        c->equations++;
-    }
+    if (low >= 0) c->parents[high] = low, c->count--;
 }
 
 static void sweep(classes *c) {
     const pirls_panel *panel = c->panel;
-    c->equations = 0;
+    c->open = false;
     for (int64_t g = 0; g < panel->groups && c->count > panel->others; g++)
         for (int64_t i = next_row(panel, g, panel->starts[g]), next; i >= 0; i = next)
             if ((next = next_row(panel, g, i + 1)) >= 0) compare_rows(c, i, next);
-    if (c->count <= panel->others) c->equations = 0;
+    c->open &= c->count > panel->others;
 }
 
-/* The rank of the equations between the classes, with a solution for their roots. */
+/* The rank of the equations between the classes, or -1, with a solution for their roots. If any are
+ * left, each row is one in its classes and its group, which takes up one of the rank. */
 static pirls_status solve_classes(classes *c, int64_t *rank, uint32_t *solution,
                                   pirls_error *error) {
     const pirls_panel *panel = c->panel;
-    for (int64_t k = 0, before = -1; k < MOST_SWEEPS && before != c->count; k++) {
+    c->open = true;
+    for (int64_t k = 0, before = -1; c->open && k < MOST_SWEEPS && before != c->count; k++) {
         before = c->count;
         sweep(c);
-        if (c->equations == 0) break;
     }
-    pirls_incidence system = {.width = 2 * panel->others, .unknowns = (int32_t)panel->rest};
-    system.terms = c->terms = pirls_alloc(c->equations * system.width, sizeof *c->terms);
-    if (!c->terms) return PIRLS_FAIL_MEMORY(error);
-    if (c->equations > 0) sweep(c);
-    system.count = c->equations;
+    for (int64_t l = 0; l < panel->rest; l++) solution[l] = pirls_residue(l);
+    if (!c->open) return PIRLS_OK;
+    int32_t *terms = pirls_alloc(panel->rows * (panel->others + 1), sizeof *terms), *term = terms;
+    if (!terms) return PIRLS_FAIL_MEMORY(error);
+    pirls_incidence system = {terms, 0, panel->others + 1, (int32_t)pirls_panel_levels(panel)};
+    int64_t groups = 0;
+    for (int64_t g = 0; g < panel->groups; g++) {
+        int64_t i = next_row(panel, g, panel->starts[g]);
+        for (groups += i >= 0; i >= 0; i = next_row(panel, g, i + 1), system.count++) {
+            for (int k = 0; k < panel->others; k++)
+                *term++ = root_of(c->parents, pirls_panel_codes(panel, k)[i]);
+            *term++ = (int32_t)(panel->rest + g);
+        }
+    }
     pirls_status status = pirls_incidence_solve(
         &system, MOST_STEPS + STEPS_A_ROW * (double)panel->rows, rank, solution, error);
-    pirls_free(c->terms);
+    if (*rank >= 0) *rank -= groups;
+    pirls_free(terms);
     return status;
 }
 
 pirls_status pirls_structure_rank(const pirls_panel *panel, int64_t *rank, bool *exact,
                                   double *null, pirls_error *error) {
-    int32_t *parents = pirls_alloc_zeros(pirls_panel_levels(panel) + panel->rest, sizeof *parents);
+    int32_t *parents = pirls_alloc_zeros(2 * pirls_panel_levels(panel), sizeof *parents);
     if (!parents) return PIRLS_FAIL_MEMORY(error);
     uint32_t *solution = (uint32_t *)parents + pirls_panel_levels(panel);
     int64_t present = find_present(panel, parents), between = 0;
