@@ -9,7 +9,7 @@
 
 /* The most neighbours whose clique is kept whole: of a star, and of a node of the graph. Whole
  * cliques stop once the edges have grown by a factor of FILL. */
-enum { WHOLE_STAR = 3, WHOLE_NODE = 32, FILL = 4, FIRST_SLOTS = 1024 };
+enum { WHOLE_STAR = 3, WHOLE_NODE = 32, FILL = 3, FIRST_SLOTS = 1024 };
 
 typedef struct edge {
     int32_t ends[2], next[2]; /* in the list of each end */

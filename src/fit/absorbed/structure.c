@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "linalg/incidence.h"
 
-/* The work that an exact rank may take: some seconds, and more with the rows. */
-static const double MOST_STEPS = 4e9, STEPS_A_ROW = 1e3;
+/* The work that an exact rank may take: about a second, and more with the rows. */
+static const double MOST_STEPS = 1e9, STEPS_A_ROW = 200;
 
 enum { MOST_SWEEPS = 3 };
 
@@ -117,8 +117,8 @@ static pirls_status solve_classes(classes *c, int64_t *rank, uint32_t *solution,
     return status;
 }
 
-pirls_status pirls_structure_rank(const pirls_panel *panel, int64_t *rank, bool *exact,
-                                  double *null, pirls_error *error) {
+pirls_status pirls_structure_rank(const pirls_panel *panel, int64_t *rank, double *null,
+                                  pirls_error *error) {
     int32_t *parents = pirls_alloc_zeros(2 * pirls_panel_levels(panel), sizeof *parents);
     if (!parents) return PIRLS_FAIL_MEMORY(error);
     uint32_t *solution = (uint32_t *)parents + pirls_panel_levels(panel);
@@ -127,12 +127,10 @@ pirls_status pirls_structure_rank(const pirls_panel *panel, int64_t *rank, bool 
     pirls_status status = solve_classes(&c, &between, solution, error);
     for (int32_t l = 0; l < panel->rest; l++)
         null[panel->groups + l] = solution[parents[l] < 0 ? l : root_of(parents, l)];
-    *exact = between >= 0;
-    *rank = *exact ? present - c.count + between
-                   : present - panel->others * pirls_structure_components(panel, parents);
+    *rank = between < 0 ? -1 : present - c.count + between;
     for (int64_t g = 0; g < panel->groups; g++) {
         int64_t row = next_row(panel, g, panel->starts[g]);
-        *rank += row >= 0;
+        *rank += row >= 0 && between >= 0;
         null[g] = row >= 0 ? 0 : pirls_residue(~(uint64_t)g);
         for (int k = 0; row >= 0 && k < panel->others; k++)
             null[g] -= null[panel->groups + pirls_panel_codes(panel, k)[row]];
@@ -175,4 +173,32 @@ pirls_status pirls_structure_singletons(const pirls_panel *panel, int64_t *count
     for (int64_t l = 0; l < levels; l++) kept[l] = tallies[l].count > 0;
     pirls_free(tallies);
     return PIRLS_OK;
+}
+
+/* Each singleton adds 1. Among the levels that are left, a constant can be moved from any factor of
+ * the rest to the groups, in each component. The bound is tight if nothing else can be done. */
+pirls_status pirls_structure_bound(const pirls_panel *panel, const double *null, int64_t *rank,
+                                   bool *tight, pirls_error *error) {
+    int64_t levels = pirls_panel_levels(panel);
+    double *kept = pirls_alloc(levels, 2 * sizeof *kept + sizeof(int32_t));
+    if (!kept) return PIRLS_FAIL_MEMORY(error);
+    double *constants = kept + levels;
+    int32_t *labels = (int32_t *)(constants + levels);
+    pirls_status status = pirls_structure_singletons(panel, rank, kept, error);
+    (void)pirls_structure_components(panel, labels);
+    *tight = true;
+    for (int64_t g = 0; status == PIRLS_OK && g < panel->groups; g++) *rank += kept[g] > 0;
+    for (int k = 0; status == PIRLS_OK && k < panel->others; k++) {
+        for (int64_t c = 0; c < levels; c++) constants[c] = NAN;
+        for (int64_t l = panel->groups + panel->firsts[k]; l < panel->groups + panel->firsts[k + 1];
+             l++) {
+            if (kept[l] == 0) continue;
+            double *constant = &constants[labels[l]];
+            *rank += !isnan(*constant);
+            if (isnan(*constant)) *constant = null[l];
+            *tight &= fabs(null[l] - *constant) <= 1e-8;
+        }
+    }
+    pirls_free(kept);
+    return status;
 }

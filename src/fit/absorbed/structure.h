@@ -5,10 +5,15 @@
 #include "cpu/panel/panel.h"
 
 /* The rank of the levels' indicators, and a generic combination of them that is zero in every row
- * modulo PIRLS_PRIME. Where that would take too long, `exact` is false, the rank is an upper bound
- * and there is no combination. */
-pirls_status pirls_structure_rank(const pirls_panel *panel, int64_t *rank, bool *exact,
-                                  double *null, pirls_error *error);
+ * modulo PIRLS_PRIME. Where that would take too long, the rank is -1 and there is no combination.
+ */
+pirls_status pirls_structure_rank(const pirls_panel *panel, int64_t *rank, double *null,
+                                  pirls_error *error);
+
+/* An upper bound on the rank, from the singletons and the components. Given a generic combination
+ * of real numbers near 1 that is zero in every row, it also tells whether the bound is `tight`. */
+pirls_status pirls_structure_bound(const pirls_panel *panel, const double *null, int64_t *rank,
+                                   bool *tight, pirls_error *error);
 
 /* Labels each level with one of its connected component, or -1 if it has no rows. Returns the
  * number of components. */

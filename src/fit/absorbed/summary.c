@@ -74,14 +74,19 @@ static pirls_status guess_null(const summary *s, double *v) {
 
 /* Writes what the rows of positive weight leave undetermined. Afterwards the model's dropped
  * columns are those that they alias, and `sizes` has their null vector in units of a row. */
-static pirls_status write_nulls(const summary *s, bool all, int64_t *rank, double *sizes) {
+static pirls_status write_nulls(const summary *s, bool all, double *sizes) {
     pirls_model *model = s->model;
     double *v = model->spare;
     int q = s->panel->q;
-    bool exact = true, aliased = memchr(model->dropped, true, q);
-    PIRLS_TRY(pirls_structure_rank(s->panel, rank, &exact, v + q, model->run->error));
-    if (!exact) PIRLS_TRY(guess_null(s, v));
-    s->record->exact[all] = exact;
+    pirls_absorption *about = &s->record->about;
+    bool tight = true, aliased = memchr(model->dropped, true, q);
+    PIRLS_TRY(pirls_structure_rank(s->panel, &about->rank, v + q, model->run->error));
+    s->record->exact[all] = about->rank >= 0;
+    if (about->rank < 0) {
+        PIRLS_TRY(guess_null(s, v));
+        PIRLS_TRY(pirls_structure_bound(s->panel, v + q, &about->rank, &tight, model->run->error));
+    }
+    about->rank_is_exact = tight;
     write_levels(s, v + q, pirls_absorbed_levels(s->record, PIRLS_LEVELS_NULL + all));
     pirls_clear(q, sizes);
     if (!aliased) return PIRLS_OK;
@@ -103,17 +108,16 @@ static pirls_status write_coefficients(const summary *s) {
     pirls_absorption *about = &s->record->about;
     int q = s->panel->q;
     double *open = fit->sway, *tied = fit->tied;
-    PIRLS_TRY(write_nulls(s, false, &about->rank, open));
+    PIRLS_TRY(write_nulls(s, false, open));
     for (int j = 0; j < q; j++) fit->coef[j] = model->dropped[j] ? NAN : model->beta[j];
     pirls_limits_weigh(s->limits, true);
     if (s->limits->count > 0) {
-        PIRLS_TRY(write_nulls(s, true, &about->rank, tied));
+        PIRLS_TRY(write_nulls(s, true, tied));
     } else {
         pirls_copy(q, open, tied);
         pirls_absorbed_copy_nulls(s->record);
     }
     pirls_limits_weigh(s->limits, false);
-    about->rank_is_exact = s->record->exact[1];
     fit->rank = about->rank;
     for (int j = 0; j < q; j++) {
         double slope = s->limits->direction[j];

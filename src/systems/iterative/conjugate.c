@@ -6,8 +6,10 @@
 #include "base/clock.h"
 #include "base/team.h"
 
-/* The iterations that the diagonal is given, and the levels of a factor that it always serves. */
-enum { PATIENCE = 24, FEW_LEVELS = 8 };
+/* The diagonal is slow once a WINDOW of iterations, after the first, leaves more than SLOW of some
+ * residual. It always serves a factor of FEW_LEVELS. */
+enum { WINDOW = 10, FEW_LEVELS = 8 };
+static const double SLOW = 0.1;
 
 pirls_status pirls_conjugate_init(pirls_conjugate *solver, pirls_run *run, const pirls_panel *panel,
                                   int64_t limit) {
@@ -123,8 +125,8 @@ static pirls_status multiply(pirls_conjugate *solver) {
         pirls_panel_product(solver->panel, solver->direction, solver->image, solver->run->error));
 }
 
-/* At most so many iterations from x, towards a `part` of the residual that it has. */
-static pirls_status iterate(pirls_conjugate *solver, int64_t most, pirls_quad *r, pirls_quad *x,
+/* Iterates from x, towards a `part` of the residual that it has. */
+static pirls_status iterate(pirls_conjugate *solver, pirls_quad *r, pirls_quad *x,
                             pirls_accuracy *accuracy) {
     int64_t count = solver->panel->rest;
     pirls_quad *direction = solver->direction, *image = solver->image, size, goal = {0};
@@ -133,12 +135,13 @@ static pirls_status iterate(pirls_conjugate *solver, int64_t most, pirls_quad *r
     precondition(solver, r, direction);
     dot(count, r, direction, &size);
     const pirls_quad first = size;
+    pirls_quad earlier = size;
     for (int k = 0; k < PIRLS_QUAD; k++) {
         goal[k] = fmax(fmax(accuracy->part * size[k], accuracy->enough[k]),
                        solver->gain * accuracy->noise[k]);
         going[k] = size[k] > goal[k];
     }
-    for (int64_t taken = 0; taken < most && going[0] + going[1] + going[2] + going[3] > 0;
+    for (int64_t taken = 0; taken < solver->limit && going[0] + going[1] + going[2] + going[3] > 0;
          taken++) {
         pirls_quad curvature, length = {0}, turn = {0}, terms = {0}, before = size;
         PIRLS_TRY(multiply(solver));
@@ -162,6 +165,11 @@ static pirls_status iterate(pirls_conjugate *solver, int64_t most, pirls_quad *r
             if (going[k] > 0) turn[k] = size[k] / before[k];
         }
         for (int64_t l = 0; l < count; l++) direction[l] = image[l] + turn * direction[l];
+        if (solver->slow || (taken + 1) % WINDOW) continue;
+        bool lags = false;
+        for (int k = 0; k < PIRLS_QUAD; k++) lags |= going[k] > 0 && size[k] > SLOW * earlier[k];
+        if (lags && taken >= WINDOW) break;
+        earlier = size;
     }
     accuracy->left = goal[0];
     accuracy->reached = true;
@@ -173,10 +181,9 @@ pirls_status pirls_conjugate_solve(pirls_conjugate *solver, pirls_quad *r, pirls
                                    pirls_accuracy *accuracy) {
     memset(x, 0, solver->panel->rest * sizeof *x);
     if (!solver->slow) {
-        PIRLS_TRY(
-            iterate(solver, solver->limit < PATIENCE ? solver->limit : PATIENCE, r, x, accuracy));
+        PIRLS_TRY(iterate(solver, r, x, accuracy));
         if (accuracy->reached) return PIRLS_OK;
     }
     if (!solver->current) PIRLS_TRY(factor_pairs(solver));
-    return iterate(solver, solver->limit, r, x, accuracy);
+    return iterate(solver, r, x, accuracy);
 }
