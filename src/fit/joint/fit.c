@@ -5,6 +5,10 @@
 #include "pirls/tolerance.h"
 #include "systems/bounds.h"
 
+/* What is added to the logarithm of a multiplier to leave a smooth its null space, and how far
+ * that must be too small to be raised. */
+static const double STIFF = 20, LOOSE = 3;
+
 static pirls_status refuse(const pirls_run *run, const char *what, const char *fix) {
     return PIRLS_FAIL(run->error, PIRLS_ERROR_ARGUMENT,
                       "%s is not available with several predictors. Fix: %s.", what, fix);
@@ -48,6 +52,36 @@ static pirls_status descend_from(pirls_solver *solver, const double *given) {
     return (solver->smooths.count > 0 ? pirls_select_descend : pirls_solver_descend)(solver, given);
 }
 
+static pirls_status balance_smooths(pirls_solver *solver) {
+    solver->model->system->reset(solver->model);
+    solver->model->stage.weight = PIRLS_WEIGHT_SOLVER;
+    return pirls_select_begin(solver);
+}
+
+/* The first multipliers match the weights of the rows. Under the constants alone a scale may be far
+ * too large, and its weights too small. A smooth that is held so loosely runs through single rows,
+ * where the scale then collapses. So they are raised to the weights of a fit with stiff smooths. */
+static pirls_status begin_smooths(pirls_solver *solver) {
+    pirls_smooths *s = &solver->smooths;
+    double least[PIRLS_MAX_SMOOTHS] = {0};
+    pirls_copy(solver->model->p, solver->joint->start, solver->model->beta);
+    PIRLS_TRY(balance_smooths(solver));
+    if (solver->joint->joint->shape != PIRLS_SHAPE_PLAIN) return PIRLS_OK;
+    for (int k = 0; k < s->count; k++) least[k] = s->rho[k], s->rho[k] += STIFF;
+    pirls_smooths_apply(s, &solver->penalty);
+    int64_t taken = *solver->newton.taken;
+    PIRLS_TRY(pirls_solver_descend(solver, NULL));
+    *solver->newton.taken = taken;
+    pirls_joint_clear_floors(&solver->joint->system);
+    bool converged = solver->newton.ending == PIRLS_END_CONVERGED;
+    if (converged) PIRLS_TRY(balance_smooths(solver));
+    for (int k = 0; k < s->count; k++)
+        s->rho[k] = s->first_rho[k] =
+            converged && s->rho[k] > least[k] + LOOSE ? s->rho[k] : least[k];
+    pirls_smooths_apply(s, &solver->penalty);
+    return PIRLS_OK;
+}
+
 static pirls_status estimate(pirls_solver *solver, const pirls_options *options) {
     pirls_model *model = solver->model;
     double *given = options->start.values ? model->spare : NULL;
@@ -56,11 +90,7 @@ static pirls_status estimate(pirls_solver *solver, const pirls_options *options)
     PIRLS_TRY(pirls_joint_begin(solver, options->null_model));
     model->bounds = solver->bounds;
     if (model->bounds) PIRLS_TRY(pirls_bounds_settle(model));
-    if (solver->smooths.count > 0) {
-        pirls_copy(model->p, solver->joint->start, model->beta);
-        model->stage.weight = PIRLS_WEIGHT_SOLVER;
-        PIRLS_TRY(pirls_select_begin(solver));
-    }
+    if (solver->smooths.count > 0) PIRLS_TRY(begin_smooths(solver));
     if (given) {
         pirls_copy(model->p, options->start.values, given);
         pirls_joint_convert(solver->joint->joint, given);
