@@ -82,7 +82,8 @@ def fit(
         family: A name, or a `pirls.Family`.
         link: For a named family; None means its usual link.
         weights: Prior weights.
-        offset: Added to the linear predictor, or to the first of several.
+        offset: Added to the linear predictor, or to the first of several. A dict has one for
+            each predictor that it names, as in {"mu": exposure, "zero": shift}.
         designs: A matrix for each further predictor, as in {"zero": Z}. One that is left out is
             an estimated constant, except that `X` serves every class of a multinomial.
         columns: The values that the family reads beside `y`, as in {"event": status}. They are
@@ -110,22 +111,22 @@ def fit(
         FitWarning: A subclass for each outcome but "converged".
         AliasWarning: If a numeric column's coefficient is tied to an aliased column.
     """
-    chosen, further = as_family(family, link), Further.of(designs, columns)
+    chosen = as_family(family, link)
+    further, offset = Further.of(designs, columns, offset)
     design: Design
     if type(X) is not np.ndarray:
         refuse_formula(X, y, "glm")
         if is_dask(X, "array", "Array"):
             design = spread = DaskArray(X, y, weights, offset, chosen, further)
-            return solve(
-                design, About.of_arrays(chosen, design, offset, spread.layout), (), **options
-            )
+            about = About.of_arrays(chosen, design, spread.has_offset, spread.layout)
+            return solve(design, about, (), **options)
         if is_spread := is_dask(X, "dataframe", "DataFrame"):
             X, y = name_response(X, y)
         if is_spread or is_dataset(X) or (isinstance(y, str) and is_table(X)):
-            if further.designs:
+            if further.designs or further.offsets:
                 raise ArgumentError(
-                    "`designs` are matrices, but `y` names a column of a table. Fix: give each "
-                    "predictor its columns in the `formulas` of pirls.glm."
+                    "`designs` and a dict of offsets are arrays, but `y` names a column of a "
+                    "table. Fix: give each predictor its terms in the `formulas` of pirls.glm."
                 )
             plan = partial(Plan.of_frame, y=y, family=chosen, weights=weights, offset=offset)
             planned = with_predictors(plan, chosen, None, columns)
@@ -133,17 +134,20 @@ def fit(
         # Firth's penalty needs all the rows at once.
         is_mapped = isinstance(X, np.memmap) and not options.get("firth")
         if is_mapped and (size := batch_size_of(X, batch_rows)):
-            check_together({"y": y, "weights": weights, "offset": offset} | further.columns)
+            check_together({"y": y, "weights": weights, "offset": offset} | further.vectors)
             layout, y = further.layout(chosen, X, y, offset)
-            design = ArrayStream(X, y, weights, offset, size, layout, further.unshared(X))
-            return solve(design, About.of_arrays(chosen, design, offset, layout), (), **options)
+            further, offset = further.apart(layout, X, offset)
+            design = ArrayStream(X, y, weights, offset, size, layout, further)
+            about = About.of_arrays(chosen, design, offset is not None, layout)
+            return solve(design, about, (), **options)
     design, recipe = as_design(X)
     design.watch()
-    design = design.beside(y=y, weights=weights, offset=offset)
+    design = design.beside(y=y, weights=weights, offset=offset, **further.vectors)
     layout, y = further.layout(chosen, X, y, offset, design)
+    further, offset = further.apart(layout, X, offset)
     if layout:
-        design = further.unshared(X).join(layout, design)
-    about = About.of_arrays(chosen, design, offset, layout, recipe)
+        design = further.join(layout, design)
+    about = About.of_arrays(chosen, design, offset is not None, layout, recipe)
     return solve(design, about, response_of(design, y, weights, offset), **options)
 
 
@@ -179,6 +183,11 @@ def glm(
 
     The other arguments are those of `fit`.
     """
+    if isinstance(offset, Mapping):
+        raise ArgumentError(
+            "`offset` is a dict, but here it is the first predictor's. Fix: put offset() terms in "
+            "the `formulas` of the others."
+        )
     chosen = as_family(family, link)
     plan: Callable[..., Plan] = planner(formula, context, chosen, weights, offset)
     if absorbs(formula):

@@ -322,16 +322,10 @@ def test_several_predictors_of_a_frame(outcomes, model):
 def test_several_predictors_of_arrays(outcomes):
     X = np.column_stack([np.ones(400), outcomes.x])
     Z, event = X[::-1], outcomes.flag.to_numpy()
-    fit = pirls.fit(
-        da.from_array(X, 250),
-        outcomes.t,
-        "weibull",
-        designs={"sigma": da.from_array(Z, 90)},
-        columns={"event": event},
-    )
-    assert_same_fit(
-        fit, pirls.fit(X, outcomes.t, "weibull", designs={"sigma": Z}, columns={"event": event})
-    )
+    given = {"columns": {"event": event}, "offset": {"sigma": X[:, 1] / 9, "mu": Z[:, 1]}}
+    spread = {"sigma": da.from_array(Z, 90)}
+    fit = pirls.fit(da.from_array(X, 250), outcomes.t, "weibull", designs=spread, **given)
+    assert_same_fit(fit, pirls.fit(X, outcomes.t, "weibull", designs={"sigma": Z}, **given))
     for y in outcomes.b.to_numpy(), da.from_array(np.sort(outcomes.k), 70):
         fit = pirls.fit(da.from_array(X, 250), y, "multinomial")
         assert_same_fit(fit, pirls.fit(X, np.asarray(y), "multinomial"))

@@ -117,6 +117,34 @@ def test_arrays_give_the_same(outcomes, fit):
     )
 
 
+def test_arrays_take_an_offset_for_each_predictor(outcomes, tmp_path):
+    X, Z = matrices(outcomes)
+    np.save(tmp_path / "X.npy", X)
+    offset = {"zero": outcomes.z**2, "mu": outcomes.x**2}
+    expected = pirls.glm(
+        "n ~ x + offset(x**2)", outcomes, ZIP, formulas={"zero": "z + I(1.0 * (c == 'q')) + offset(z**2)"}
+    )
+    for first in X, np.load(tmp_path / "X.npy", mmap_mode="r"):
+        fit = pirls.fit(first, outcomes.n, ZIP, designs={"zero": Z}, offset=offset, batch_rows=150)
+        assert_same_fit(fit, expected)
+        assert_allclose(fit.predict(), expected.predict(), rtol=1e-8)
+        fit = pickle.loads(pickle.dumps(fit))
+        assert_allclose(fit.predict(X, designs={"zero": Z}, offset=offset), expected.predict())
+        with pytest.raises(pirls.ArgumentError, match="'zero' was fitted with an offset"):
+            fit.predict(X, designs={"zero": Z}, offset=offset["mu"])
+
+
+def test_classes_that_share_a_matrix_have_their_own_offsets(outcomes):
+    X, _ = matrices(outcomes)
+    plain = pirls.fit(X, outcomes.b, "multinomial")
+    for k, name in enumerate(plain.classes[1:]):
+        moved = pirls.fit(X, outcomes.b, "multinomial", offset=(offset := {name: X[:, 1]}))
+        assert_allclose(plain.coef - moved.coef, np.eye(len(plain.coef))[2 * k + 1], atol=1e-8)
+        for scale in "link", "response":
+            found = moved.predict(X, offset=offset, scale=scale)
+            assert_allclose(found, plain.predict(scale=scale), atol=1e-8)
+
+
 def test_models_of_one_data_object(outcomes):
     data = pirls.Data(outcomes)
     for family, formulas in [
@@ -303,6 +331,9 @@ WRONG = {
     "`predictor` is 'theta'": lambda d: pirls.glm("n ~ x", d, ZIP).predict(predictor="theta"),
     "for paths": lambda d: pirls.glm_path("n ~ x", d, ZIP),
     "for many responses": lambda d: pirls.glm_many("n + k ~ x", d, ZIP),
+    "'zero', which has no design": lambda d: pirls.fit(d[["x"]], d.n, ZIP, offset={"zero": d.z}),
+    "`offset` names 'nil'": lambda d: pirls.fit(d[["x"]], d.n, ZIP, offset={"nil": d.z}),
+    "`offset` is a dict": lambda d: pirls.glm("n ~ x", d, ZIP, offset={"zero": d.z}),
     "has 9 rows": lambda d: pirls.fit(d[["x"]], d.n, ZIP, designs={"zero": np.ones((9, 1))}),
 }
 

@@ -259,14 +259,16 @@ class DaskArray(Partitioned):
         from dask.array import asarray
 
         check_matrix(X.shape)
-        given = {"y": y, "weights": weights, "offset": offset}
-        given = _checked(given | {f"columns[{k!r}]": each for k, each in further.columns.items()})
+        given = _checked({"y": y, "weights": weights, "offset": offset} | further.vectors)
+        further = further.having([*further.designs.values(), *[*given.values()][3:]])
         is_spread = is_dask(y, "array", "Array") or is_dask(y, "dataframe", "Series")
         if is_spread and has_classes(family):  # which each partition then codes
             layout, _ = further.layout(family, X, _distinct(y), offset)
         else:
             layout, given["y"] = further.layout(family, X, given["y"], offset)
-        self.layout, further = layout, further.unshared(X)
+        further, offset = further.apart(layout, X, given["offset"])
+        given = {"y": given["y"], "weights": given["weights"], "offset": offset} | further.vectors
+        self.layout, self.has_offset = layout, offset is not None
         X = _sized(X).rechunk({1: -1})
         sized = {k: _sized(v) for k, v in further.designs.items() if is_dask(v, "array", "Array")}
         further = further._replace(designs=further.designs | sized)

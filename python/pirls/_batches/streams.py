@@ -178,8 +178,8 @@ class ArrayStream(Stream):
         self._X, self._size, self._layout = X, size, layout
         self._checksums: dict[int, int] = {}  # by a batch's first row
         self._vectors = [check_vector(values, name, len(X)) for name, values in given.items()]
-        columns = {name: check_vector(each, name, len(X)) for name, each in further.columns.items()}
-        self._further = further._replace(columns=columns)
+        vectors = [check_vector(each, name, len(X)) for name, each in further.vectors.items()]
+        self._further = further.having([*further.designs.values(), *vectors])
         outline = further.outline(layout, *X.shape)
         super().__init__(outline.rows, outline.columns, [], names=outline.names)
 

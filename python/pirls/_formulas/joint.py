@@ -62,7 +62,11 @@ class JointRecipe(Recipe):
         shifts = {
             k: total_offset([known[x] for x in each.offsets]) for k, each in self.parts.items()
         }
-        offsets = {k: packed(each) for k, each in shifts.items() if each is not None}
+        offsets = {
+            name: packed(each)
+            for name, k in self.layout.uses.items()
+            if k is not None and (each := shifts.get(k)) is not None
+        }
         columns = {
             name: packed(one_column(known[each], f"column `{name}`"))
             for name, each in self.reads.items()

@@ -38,6 +38,7 @@ class Layout(NamedTuple):
     family: Family
     classes: list[Any]  # of the response, if it has any
     uses: dict[str, int | None]  # None for an estimated constant, and for thresholds
+    shifted: tuple[str, ...] = ()  # the further predictors whose offsets were arrays
 
     @classmethod
     def of(
@@ -76,7 +77,7 @@ class Layout(NamedTuple):
         if self.family.name == "multinomial" and (len(uses) > 1 or not (is_argument or 0 in uses)):
             raise ArgumentError(
                 "the offset does not say which class it is for. Fix: put offset() terms in the "
-                "`formulas` of the classes concerned."
+                "`formulas` of the classes concerned, or give pirls.fit a dict of offsets by class."
             )
 
     def _names(self, design: Design | None) -> Names:
@@ -89,10 +90,10 @@ class Layout(NamedTuple):
         self,
         like: Design,
         designs: Mapping[int, Design],
-        offsets: Mapping[Any, _core.Tensor] = {},
+        offsets: Mapping[str, _core.Tensor] = {},
         columns: Mapping[str, _core.Tensor] = {},
     ) -> Design:
-        """The joint design, whose rows are labelled `like` another. `offsets` go with `designs`."""
+        """The joint design, whose rows are labelled `like` another."""
         chosen = {name: None if k is None else designs[k] for name, k in self.uses.items()}
         names = JointNames({name: self._names(each) for name, each in chosen.items()})
         numeric = [
@@ -101,7 +102,7 @@ class Layout(NamedTuple):
             else each.numeric
             for name, each in chosen.items()
         ]
-        shifts = [None, *map(offsets.get, [*self.uses.values()][1:])]
+        shifts = [None, *map(offsets.get, [*self.uses][1:])]
         arrays = [columns.get(name) for name in self.family.columns]
         placed: list[Any] = [like, *designs.values(), *offsets.values(), *columns.values()]
         devices = {each.device for each in placed} - {None}

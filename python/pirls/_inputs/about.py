@@ -38,12 +38,12 @@ class About(NamedTuple):
         cls,
         family: Family,
         design: Design,
-        offset: Any,
+        has_offset: bool,
         layout: Layout | None,
         recipe: Recipe | None = None,
     ) -> "About":
         family = layout.family if layout else family
-        return cls(family, design.names, recipe, offset is not None, layout=layout)
+        return cls(family, design.names, recipe, has_offset, layout=layout)
 
     @property
     def formula(self) -> str | None:
@@ -76,8 +76,8 @@ class About(NamedTuple):
         layout, names, recipe = self.layout, self.names, self.recipe
         if further.arrays and (layout is None or isinstance(recipe, JointRecipe)):
             raise ArgumentError(
-                "`designs` and `columns` are for a fit that was given such arrays. Fix: leave them "
-                "out, and give the new data the columns that the model reads."
+                "`designs`, `columns` and a dict of offsets are for a fit that was given such "
+                "arrays. Fix: leave them out, and give new data the columns that the model reads."
             )
         if layout is None or not isinstance(names, JointNames):
             yield from self.designs_for(new, offset)
@@ -89,6 +89,7 @@ class About(NamedTuple):
                 names=names, recipe=recipe.narrowed(predictor, names)
             ).designs_for(new, offset)
             return
+        further, offset = further.apart(layout, None, offset)
         for design, shift in own.designs_for(new, offset):
             yield (
                 further.join_new(layout, design, names, predictor) if design.rows else design,

@@ -1,6 +1,6 @@
-"""The designs of further predictors and the family's columns, where those are given as arrays."""
+"""The designs and offsets of further predictors, and the family's columns, given as arrays."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pirls import _core
@@ -17,17 +17,22 @@ from pirls._inputs.data import as_design
 
 
 class Further(NamedTuple):
-    """What comes beside `X`: matrices by predictor, and vectors by the family's names for them."""
+    """What comes beside `X`: matrices and offsets by predictor, and the family's columns."""
 
     designs: dict[str, Any]
     columns: dict[str, Any]
+    offsets: dict[str, Any]
 
     @classmethod
-    def of(cls, designs: Any, columns: Any) -> "Further":
-        return cls(
+    def of(cls, designs: Any, columns: Any, offset: Any) -> tuple["Further", Any]:
+        """And the `offset`, unless it is a dict by predictor."""
+        offsets, offset = (offset, None) if isinstance(offset, Mapping) else (None, offset)
+        further = cls(
             by_name(designs, "designs", "{'zero': Z}"),
             by_name(columns, "columns", "{'event': status}"),
+            {k: v for k, v in by_name(offsets, "offset", "").items() if v is not None},
         )
+        return further, offset
 
     def layout(
         self, family: Family, X: Any, y: Any, offset: Any, design: Design | None = None
@@ -36,7 +41,7 @@ class Further(NamedTuple):
 
         A predictor whose design is `X` itself shares it, also in predictions.
         """
-        if (joint := joint_form(family, *self)) is None:
+        if (joint := joint_form(family, self.designs, self.columns)) is None:
             return None, y
         check_columns(joint, [*self.columns])
         classes: Sequence[Any] = ()
@@ -48,10 +53,32 @@ class Further(NamedTuple):
         if offset is not None:
             layout.refuse_offset(True)
         layout.uses.update({name: 0 for name, each in self.designs.items() if each is X})
-        return layout, y
+        further = layout.by_row[1:]
+        if constant := [k for k in further if k in self.offsets and layout.uses[k] is None]:
+            raise ArgumentError(
+                f"`offset` names {listing(constant)}, which has no design. Fix: give it one in "
+                "`designs`, such as a column of ones."
+            )
+        return layout._replace(shifted=tuple(k for k in further if k in self.offsets)), y
 
-    def unshared(self, X: Any) -> "Further":
-        return self._replace(designs={k: v for k, v in self.designs.items() if v is not X})
+    def apart(self, layout: Layout | None, X: Any, offset: Any) -> tuple["Further", Any]:
+        """Without what is the first predictor's; and its offset, which goes with the response."""
+        names = layout.by_row if layout else ()
+        if unknown := [name for name in self.offsets if name not in names]:
+            raise ArgumentError(
+                f"`offset` names {listing(unknown)}, which is none of several predictors. Fix: "
+                f"{f'choose from {listing(names)}' if names else 'give one value a row'}."
+            )
+        designs = {k: v for k, v in self.designs.items() if v is not X}
+        offsets = dict(self.offsets)
+        first = offsets.pop(names[0], offset) if names else offset
+        return Further(designs, self.columns, offsets), first
+
+    @property
+    def vectors(self) -> dict[str, Any]:
+        """By their names in messages."""
+        named = {f"columns[{name!r}]": each for name, each in self.columns.items()}
+        return named | {f"offset[{name!r}]": each for name, each in self.offsets.items()}
 
     def _designs(self, layout: Layout, first: Design) -> dict[int, Design]:
         designs = {0: first}
@@ -70,13 +97,16 @@ class Further(NamedTuple):
                 )
         return designs
 
-    def _tensors(self, first: Design) -> dict[str, _core.Tensor]:
-        for name, values in self.columns.items():
+    def _tensors(self, first: Design) -> tuple[dict[str, _core.Tensor], dict[str, _core.Tensor]]:
+        """The offsets and the columns."""
+        for name, values in self.vectors.items():
             check_order(values, first.index, name)
-        return {name: vector(values, name, first.rows) for name, values in self.columns.items()}
+        tensors = [vector(values, name, first.rows) for name, values in self.vectors.items()]
+        converted = self.having([*self.designs.values(), *tensors])
+        return converted.offsets, converted.columns
 
     def join(self, layout: Layout, first: Design) -> Design:
-        return layout.join(first, self._designs(layout, first), {}, self._tensors(first))
+        return layout.join(first, self._designs(layout, first), *self._tensors(first))
 
     def outline(self, layout: Layout | None, rows: int, columns: int) -> Design:
         """The joint design's columns, for matrices that are read in batches."""
@@ -101,14 +131,20 @@ class Further(NamedTuple):
         for name, k in layout.uses.items():
             if k in needed:
                 _check_new(name, designs.get(k), names.parts[name])
+        for name in layout.shifted:
+            if predictor in (None, name) and name not in self.offsets:
+                raise ArgumentError(
+                    f"{quote(name)} was fitted with an offset. Fix: pass that of the new rows, or "
+                    f"0 for none, as in offset={{{name!r}: 0}}."
+                )
         designs = layout.filled({k: designs[k] for k in needed}, first.rows, names)
-        joint = layout.join(first, designs, {}, self._tensors(first))
+        joint = layout.join(first, designs, *self._tensors(first))
         joint.names = names
         return joint
 
     @property
     def arrays(self) -> list[Any]:
-        return [*self.designs.values(), *self.columns.values()]
+        return [*self.designs.values(), *self.vectors.values()]
 
     def having(self, arrays: Iterable[Any]) -> "Further":
         """With these in place of its arrays."""

@@ -403,7 +403,8 @@ class Fit(_core.Fit, Described):
             scale: "response" for the mean, or "link" for the linear predictor: by default the
                 first, or for a multinomial those of all the classes after the first.
             se: Whether to return standard errors too.
-            offset: In place of the fit's `offset` argument; needed if that was an array.
+            offset: In place of the fit's `offset` argument; needed if that was an array, or a
+                dict of them.
             designs, columns: Those of the new rows, if `pirls.fit` was given such arrays.
             backend: As for `pirls.fit`.
 
@@ -413,8 +414,9 @@ class Fit(_core.Fit, Described):
         Warns:
             AliasWarning: If the training data do not determine a row's mean, which is then NaN.
         """
-        which, further = choose("scale", scale, _core.SCALES), Further.of(designs, columns)
-        if new is None and (offset is not None or further.arrays):
+        which = choose("scale", scale, _core.SCALES)
+        further, plain = Further.of(designs, columns, offset)
+        if new is None and (plain is not None or further.arrays):
             raise ArgumentError(
                 "`offset`, `designs` or `columns` was given without data. Fix: pass the data too."
             )
@@ -432,7 +434,7 @@ class Fit(_core.Fit, Described):
         k = -1 if predictor is None else choose("predictor", class_names([predictor])[0], names)
         batches = self._fitted(which, se, backend, k)
         if new is not None:
-            rows = self._about.new_designs(new, offset, None if k < 0 else names[k], further)
+            rows = self._about.new_designs(new, plain, None if k < 0 else names[k], further)
             batches = (
                 (x, self._predict_design(x, shift, which, se, backend, k)) for x, shift in rows
             )

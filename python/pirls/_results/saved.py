@@ -170,15 +170,15 @@ def plain_about(about: About) -> dict[str, Any]:
         "needs_offset": about.needs_offset,
         "dropped": about.dropped,
         "event": about.event,
-        "layout": layout and ([*map(_plain_level, layout.classes)], layout.uses),
+        "layout": layout and ([*map(_plain_level, layout.classes)], *layout[2:]),
     }
 
 
 def about_from(saved: dict[str, Any]) -> About:
     layout = None
     if saved.get("layout"):
-        classes, uses = saved["layout"]
-        layout = Layout(saved["family"], [*map(_level_from, classes)], uses)
+        classes, *rest = saved["layout"]
+        layout = Layout(saved["family"], [*map(_level_from, classes)], *rest)
     return About(
         family=saved["family"],
         names=_names_from(saved["names"]),
