@@ -122,7 +122,10 @@ def test_arrays_take_an_offset_for_each_predictor(outcomes, tmp_path):
     np.save(tmp_path / "X.npy", X)
     offset = {"zero": outcomes.z**2, "mu": outcomes.x**2}
     expected = pirls.glm(
-        "n ~ x + offset(x**2)", outcomes, ZIP, formulas={"zero": "z + I(1.0 * (c == 'q')) + offset(z**2)"}
+        "n ~ x + offset(x**2)",
+        outcomes,
+        ZIP,
+        formulas={"zero": "z + I(1.0 * (c == 'q')) + offset(z**2)"},
     )
     for first in X, np.load(tmp_path / "X.npy", mmap_mode="r"):
         fit = pirls.fit(first, outcomes.n, ZIP, designs={"zero": Z}, offset=offset, batch_rows=150)
@@ -359,6 +362,20 @@ def test_a_data_set_in_batches(outcomes, model, tmp_path):
     assert_same_fit(fit, expected)
     assert_allclose(fit.predict(path), expected.predict(data), rtol=1e-8)
     assert_allclose(fit.cov("cluster", groups="a"), expected.cov("cluster", groups="a"), atol=1e-9)
+
+
+def test_bounds_that_only_some_batches_lack(outcomes, tmp_path):
+    data = outcomes.assign(high=outcomes.t.mask(outcomes.flag == 0)).sort_values("flag")
+    data.to_parquet(path := tmp_path / "rows.parquet")
+    bounds = {"lower": "t", "upper": "high"}
+    fit = pirls.glm("high ~ x", path, "weibull", columns=bounds, batch_rows=130)
+    assert_same_fit(fit, pirls.glm("t ~ x", data, "weibull", columns={"event": "flag"}))
+
+
+def test_a_typed_likelihood_plots_its_response_residuals(outcomes):
+    links = {"mu": "identity", "s": "log"}
+    normal = pirls.Family.from_loglik("log(dnorm((y - mu) / s) / s)", links, mean="mu")
+    assert pirls.glm("t ~ x", outcomes, normal).plot().axes[0].get_ylabel() == "Response residual"
 
 
 def test_a_mapped_matrix_in_batches(outcomes, tmp_path):

@@ -103,12 +103,13 @@ class JointPlan(Plan):
             if takes_gaps:
                 k = recipe.variables.index(variable := recipe.reads[name])
                 bounds[name] = one_column(variables[k], f"column `{name}`")
-                if variable not in others and variables[k].has_gaps:
-                    variables[k] = Bounds({name: bounds[name]})
+                own = variables[k]
+                if variable not in others and isinstance(own, Numbers) and own.has_gaps:
+                    variables[k] = Bounds(own.columns)
         if bounds and self.family.name != "custom" and response[0].has_gaps:
             y, lower = one_column(response[0], "response"), bounds["lower"]
             bound = np.where(np.isfinite(lower), lower, bounds["upper"])
-            response[0] = Numbers({"y": np.where(np.isnan(y), bound, y)})
+            response[0] = response[0].having(iter([np.where(np.isnan(y), bound, y)]))
 
     def learn(self, rows: Rows) -> Rows:
         rows, recipe = super().learn(rows), self.recipe

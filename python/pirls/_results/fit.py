@@ -482,9 +482,7 @@ class Fit(_core.Fit, Described):
                 "quantile", "response" or "pearson". The default is the first that the family has.
             seed: For the quantile residuals of discrete or censored rows, which are drawn.
         """
-        if kind is None:
-            joint = "response" if self.family.name == "custom" else "quantile"
-            kind = joint if self._about.layout else "deviance"
+        kind = self._usual_residuals if kind is None else kind
         what = choose("kind", kind, _RESIDUALS)
         values = self._by_row(None if kind == "quantile" else what, whole_seed(seed))
         # Only a row of no weight can have a mean that is not determined.
@@ -492,6 +490,12 @@ class Fit(_core.Fit, Described):
         if may_lack_mean and kind in ("working", "response"):
             values[np.isnan(self.predict(scale="link"))] = np.nan
         return values
+
+    @property
+    def _usual_residuals(self) -> str:
+        if not self._about.layout:
+            return "deviance"
+        return "response" if self.family.name == "custom" else "quantile"
 
     def leverage(self) -> Floats:
         """The diagonal of the hat matrix."""
@@ -543,12 +547,14 @@ class Fit(_core.Fit, Described):
 
     def plot(self, max_points: int = 5000) -> "Figure":
         """Diagnostic plots, of at most about `max_points` rows that include the extremes."""
-        from pirls._results.plots import diagnostics, quantile_plots
+        from pirls._results.plots import diagnostics, joint_plots
 
-        residuals = self.residuals("quantile" if self._about.layout else "deviance")
+        residuals = self.residuals(kind := self._usual_residuals)
         eta = joined([values[0] for _, (values, _) in self._fitted(_LINK, False, "auto", -1)])
         if self._about.layout:
-            return quantile_plots(eta, residuals, self.row_labels, count(max_points, "max_points"))
+            return joint_plots(
+                eta, residuals, self.row_labels, kind, count(max_points, "max_points")
+            )
         rows = eta, residuals, self.residuals("pearson"), self.leverage(), self.row_labels
         return diagnostics(*rows, self.dispersion, count(max_points, "max_points"))
 

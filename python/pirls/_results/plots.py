@@ -108,17 +108,19 @@ def diagnostics(
     return figure
 
 
-def quantile_plots(eta: Floats, residuals: Floats, labels: NDArray[Any], max_points: int) -> Figure:
+def joint_plots(
+    eta: Floats, residuals: Floats, labels: NDArray[Any], kind: str, max_points: int
+) -> Figure:
     used = np.isfinite(eta + residuals)
     eta, residuals, labels = eta[used], residuals[used], labels[used]
     quantiles = special.ndtri((np.argsort(np.argsort(residuals)) + 0.5) / max(len(eta), 1))
     figure, grid = pyplot.subplots(1, 2, figsize=(9, 3.7), layout="constrained")
     panels = [
         ("Residuals and fit", "First linear predictor", eta, 0),
-        ("Normal Q-Q", "Normal quantile", quantiles, 1),
+        ("Normal Q-Q", "Normal quantile", quantiles, 1 if kind == "quantile" else residuals.std()),
     ]
     for axes, (title, across, x, slope) in zip(grid, panels, strict=True):
-        axes.set(title=title, xlabel=across, ylabel="Quantile residual")
+        axes.set(title=title, xlabel=across, ylabel=f"{kind.capitalize()} residual")
         _scatter(axes, x, residuals, np.abs(residuals), labels, max_points)
         axes.set_xlim(axes.get_xlim())
         axes.axline((0, 0), slope=slope, color="gray", linestyle=":", linewidth=1)
