@@ -4,8 +4,8 @@
 #include <sys/param.h>
 
 #include "base/algebra.h"
+#include "base/spread.h"
 #include "cpu/cost.h"
-#include "pass/cells.h"
 
 enum {
     SMALL_TABLE = 1 << 15,
@@ -81,7 +81,7 @@ bool pirls_levels_begin(pirls_levels *levels, pirls_context *context, pirls_swee
     levels->relay->kernels = sweep->kernels;
     levels->relay->ledger = &levels->ledger;
     levels->relay->table = cells ? cells : gradient;
-    pirls_cells_clear(context, levels->length, levels->relay->table);
+    pirls_spread_clear(context, levels->length, levels->relay->table);
     return true;
 }
 
@@ -201,6 +201,7 @@ bool pirls_levels_end(const pirls_levels *levels, pirls_context *context,
     else if (!pirls_relay_end(levels->relay, context))
         return false;
     if (levels->cells)
-        pirls_cells_gradient(context, levels->cells, width, levels->ledger.pitch, levels->gradient);
+        pirls_spread_pick(context, width, levels->cells + PIRLS_CELL_GRADIENT, levels->ledger.pitch,
+                          levels->gradient);
     return true;
 }

@@ -16,7 +16,7 @@ static const double CLOSE_IN_LEVELS = 1e-10;
 static pirls_status largest_product(pirls_model *model, const double *v, double *largest) {
     pirls_point point = {.beta = model->trial, .params = model->run->params, .skip_offset = true};
     pirls_ladder ladder = {.direction = v, .count = 1};
-    pirls_clear(model->p, model->trial);
+    pirls_model_clear(model, model->trial);
     PIRLS_TRY(pirls_run_ladder(model->run, &point, &PIRLS_DESIGN_STAGE, &ladder));
     *largest = ladder.movement;
     return PIRLS_OK;
@@ -75,7 +75,7 @@ pirls_status pirls_aliases_find(pirls_model *model, const pirls_bounds *bounds, 
         aliased++;
     }
     if (aliased == 0) {
-        pirls_clear(model->p, fit->alias);
+        pirls_model_clear(model, fit->alias);
         return PIRLS_OK;
     }
 

@@ -37,6 +37,15 @@ static pirls_status factor_fisher(pirls_solver *solver) {
     return solver->bounds && model->whitened ? leave_out_aliased(model) : PIRLS_OK;
 }
 
+static double take_roots(const void *argument, int64_t first, int64_t end) {
+    const pirls_fit *fit = argument;
+    for (int64_t j = first; j < end; j++) {
+        if (pirls_fit_is_level(fit, j)) fit->se[j] = pirls_fit_variance(fit, j);
+        fit->se[j] = pirls_fit_leaves_out(fit, j) ? NAN : sqrt(fit->se[j]);
+    }
+    return 0;
+}
+
 /* Sets the root of the covariance and the standard errors, both at unit dispersion. */
 static void invert(const pirls_model *model, pirls_fit *fit) {
     size_t q = pirls_model_others(model);
@@ -47,10 +56,8 @@ static void invert(const pirls_model *model, pirls_fit *fit) {
     for (size_t j = 0; j < q; j++)
         for (size_t i = 0; i <= j; i++) variances[i] += fit->root[j * q + i] * fit->root[j * q + i];
     pirls_model_scatter(model, variances, fit->se);
-    for (int j = 0; j < model->p; j++) {
-        if (pirls_fit_is_level(fit, j)) fit->se[j] = pirls_fit_variance(fit, j);
-        fit->se[j] = pirls_fit_leaves_out(fit, j) ? NAN : sqrt(fit->se[j]);
-    }
+    (void)pirls_spread(pirls_model_context(model), model->p, 1e-9 * (double)(4 + q), take_roots,
+                       fit);
 }
 
 /* Takes what the penalty costs from each column's edf. */
@@ -77,21 +84,29 @@ static pirls_status clear_aliased(pirls_solver *solver) {
         any |= null[j] != 0;
     }
     if (any) PIRLS_TRY(pirls_newton_project(model, 0, 0, false, null));
-    pirls_axpy(model->p, -1, null, model->beta);
+    pirls_model_add(model, model->beta, -1, null, model->beta);
     return PIRLS_OK;
 }
 
-static void set_coefficients(const pirls_solver *solver, pirls_fit *fit) {
+typedef struct writing {
+    const pirls_solver *solver;
+    const pirls_fit *fit;
+} writing;
+
+/* Returns how many of them count towards the rank. */
+static double set_coefficients(const void *argument, int64_t first, int64_t end) {
+    const pirls_solver *solver = ((const writing *)argument)->solver;
+    const pirls_fit *fit = ((const writing *)argument)->fit;
     const pirls_model *model = solver->model;
     const pirls_separation *separation = &solver->separation;
     bool separated = separation->count > 0;
-    fit->cut = separation->cut;
-    for (int j = 0; j < model->p; j++) {
+    int rank = 0;
+    for (int j = (int)first; j < end; j++) {
         fit->finite[j] = model->beta[j];
         bool bounded = pirls_bounds_limit(solver->bounds, j),
              aliased = model->dropped[j] && !bounded;
         fit->coef[j] = aliased ? NAN : model->beta[j];
-        fit->rank += !aliased;
+        rank += !aliased;
         if (bounded && solver->bounds->held[j])
             fit->at_bound[j] = model->beta[j] <= solver->bounds->lower[j] ? -1 : 1;
         fit->column_edf[j] = !aliased && fit->at_bound[j] == 0;
@@ -104,6 +119,7 @@ static void set_coefficients(const pirls_solver *solver, pirls_fit *fit) {
             fit->coef[j] = limit;
         fit->se[j] = NAN;
     }
+    return rank;
 }
 
 static pirls_status find_null_deviance(pirls_solver *solver, pirls_null_model null_model,
@@ -226,13 +242,15 @@ static pirls_status fill(pirls_solver *solver, const pirls_options *options, pir
     fit->objective =
         solver->firth ? solver->firth_objective : model->objective + separation->deviance;
     if (separation->count > 0)
-        pirls_copy(model->p, separation->alias, fit->alias);
+        pirls_model_copy(model, separation->alias, fit->alias);
     else
         pirls_model_guess_alias(model, fit->alias);
 
     PIRLS_TRY(pirls_separation_finish(model, separation));
     PIRLS_TRY(clear_aliased(solver));
-    set_coefficients(solver, fit);
+    fit->cut = separation->cut;
+    fit->rank = (int64_t)pirls_spread(pirls_model_context(model), model->p, 5e-9, set_coefficients,
+                                      &(writing){solver, fit});
     const pirls_row_list *rows = separation->count > 0 ? &separation->rows : &solver->boundary.rows;
     if (rows->count > 0) memcpy(fit->flagged, rows->storage.memory, rows->count * sizeof(int64_t));
 
@@ -248,9 +266,9 @@ static pirls_status fill(pirls_solver *solver, const pirls_options *options, pir
 
 pirls_status pirls_summarize(pirls_solver *solver, const pirls_options *options, pirls_fit **fit) {
     int64_t separated = solver->separation.count;
-    pirls_fit *result =
-        pirls_fit_allocate(solver->model->p, solver->model->levels, solver->smooths.count,
-                           separated ? separated : solver->boundary.rows.count);
+    pirls_fit *result = pirls_fit_allocate(pirls_model_context(solver->model), solver->model->p,
+                                           solver->model->levels, solver->smooths.count,
+                                           separated ? separated : solver->boundary.rows.count);
     if (!result) return PIRLS_FAIL_MEMORY(solver->run->error);
     result->first_level = solver->model->first_level;
     pirls_status status = fill(solver, options, result);

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/spread.h"
 #include "base/widest.h"
-#include "pass/cells.h"
 
 const pirls_block *pirls_gpu_apart(const pirls_gpu_problem *problem, const pirls_request *request) {
     bool reads = request->kind == PIRLS_ASK_SUMS && !request->point.intercept_only;
@@ -47,6 +47,7 @@ pirls_status pirls_gpu_apart_collect(pirls_gpu *gpu, const pirls_data *data,
     PIRLS_TRY((add ? pirls_gpu_download_sum
                    : pirls_gpu_download)(gpu, sums->cells ? sums->cells : gradient,
                                          gpu->scratch[PIRLS_GPU_LEVELS].memory, bytes, error));
-    if (sums->cells) pirls_cells_gradient(gpu->context, sums->cells, width, pitch, gradient);
+    if (sums->cells)
+        pirls_spread_pick(gpu->context, width, sums->cells + PIRLS_CELL_GRADIENT, pitch, gradient);
     return PIRLS_OK;
 }

@@ -3,13 +3,16 @@
 #ifndef PIRLS_SECANT_H
 #define PIRLS_SECANT_H
 
+#include "base/context.h"
+
 enum { PIRLS_SECANT_PAIRS = 10, PIRLS_SECANT_VECTORS = 2 * PIRLS_SECANT_PAIRS + 1 };
 
 typedef struct pirls_secant {
     int p;
     int pairs;      /* set it to 0 to forget them */
     double *memory; /* PIRLS_SECANT_VECTORS by p */
-    double parts[PIRLS_SECANT_PAIRS];
+    double curvatures[PIRLS_SECANT_PAIRS], parts[PIRLS_SECANT_PAIRS];
+    pirls_context *context; /* or NULL */
 } pirls_secant;
 
 /* Call these two around each step, with the direction of descent before and after it. */

@@ -8,9 +8,10 @@ static const double FAR = 16;
 static const double SOUND_EIGENVALUE = 1e-7;
 
 static pirls_status allocate(pirls_model *model, pirls_separation *s) {
-    int64_t p = model->p;
-    s->direction = pirls_alloc_zeros(7 * p + 3 * p / 8 + 2, sizeof(double));
+    int64_t p = model->p, size = 7 * p + 3 * p / 8 + 2;
+    s->direction = pirls_alloc(size, sizeof(double));
     if (!s->direction) return PIRLS_FAIL_MEMORY(model->run->error);
+    pirls_spread_clear(pirls_model_context(model), size, s->direction);
     s->lengths = s->direction + p;
     s->proposal = s->lengths + p;
     s->step = s->proposal + p + 1;
@@ -27,12 +28,12 @@ static pirls_status allocate(pirls_model *model, pirls_separation *s) {
 pirls_status pirls_aside_begin(pirls_model *model, pirls_separation *s, bool early) {
     if (!s->direction) PIRLS_TRY(allocate(model, s));
     if (early && !s->has_lengths) {
-        pirls_copy(model->p, model->lengths, s->lengths);
+        pirls_model_copy(model, model->lengths, s->lengths);
         pirls_model_guess_alias(model, s->alias);
     }
     s->has_lengths |= early;
-    pirls_copy(model->p, model->step, s->step);
-    pirls_copy(model->p, model->beta, s->beta);
+    pirls_model_copy(model, model->step, s->step);
+    pirls_model_copy(model, model->beta, s->beta);
     memcpy(s->was_dropped, model->dropped, model->p * sizeof(bool));
     return PIRLS_OK;
 }
@@ -84,7 +85,7 @@ pirls_status pirls_aside_set(pirls_model *model, pirls_separation *s, bool early
     double *cuts = pirls_buffer_reserve(&s->cuts, (s->cut_count + 1) * (p + 1), sizeof *cuts);
     if (!cuts) return PIRLS_FAIL_MEMORY(run->error);
     cuts += s->cut_count++ * (p + 1);
-    pirls_copy(p, s->proposal, cuts);
+    pirls_model_copy(model, s->proposal, cuts);
     cuts[p] = proof->cut;
     PIRLS_TRY(pirls_aside_use(model, pirls_aside_mask(s)));
     PIRLS_TRY(pirls_run_find_least(run));
@@ -104,10 +105,10 @@ pirls_status pirls_aside_set(pirls_model *model, pirls_separation *s, bool early
 
 pirls_status pirls_aside_resume(pirls_model *model, pirls_separation *s, const double *way,
                                 double length, double objective) {
-    if (way) pirls_axpy(model->p, FAR / length, way, s->beta);
-    for (int j = 0; j < model->p; j++) model->beta[j] = s->beta[j] + s->step[j];
+    if (way) pirls_model_add(model, s->beta, FAR / length, way, s->beta);
+    pirls_model_add(model, s->beta, 1, s->step, model->beta);
     PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
     if (model->finite && model->objective <= objective + 1e-11 * fabs(objective)) return PIRLS_OK;
-    pirls_copy(model->p, s->beta, model->beta);
+    pirls_model_copy(model, s->beta, model->beta);
     return pirls_model_evaluate(model, model->beta, true);
 }

@@ -80,7 +80,7 @@ pirls_status pirls_census_sides(pirls_run *run, int sides[2]) {
 static pirls_status is_free(pirls_model *model, int64_t first, int64_t width, double *v,
                             bool *result) {
     double penalty = 0;
-    pirls_clear(model->p, v);
+    pirls_model_clear(model, v);
     for (int64_t j = first; j < first + width; j++) v[j] = pirls_generic((int)j);
     PIRLS_TRY(model->system->penalty(model, v, &penalty));
     *result = penalty == 0 && width > 0;
@@ -121,7 +121,7 @@ static pirls_status take(tally *c, pirls_pure_levels *found) {
     pirls_model *model = c->model;
     const pirls_point origin = {.beta = model->trial, .skip_offset = true};
     const pirls_stage ones = {.mode = PIRLS_STAGE_INTERVAL, .lower = 1, .upper = 1};
-    pirls_clear(model->p, model->trial);
+    pirls_model_clear(model, model->trial);
     found->direction[model->p] = 0.5;
     PIRLS_TRY(pirls_mask_apply(
         model->run,
@@ -190,7 +190,7 @@ static void express(tally *c, int64_t crossings, bool own, double *v) {
                           ? round != 0
                           : c->sides[round > 0] * distance(crossings, c->round - abs(round));
     }
-    pirls_clear(c->model->p, v);
+    pirls_model_clear(c->model, v);
     pirls_crossings_express(&c->all, c->cells, own, v);
 }
 

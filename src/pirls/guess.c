@@ -43,7 +43,7 @@ pirls_status pirls_guess_constant(pirls_model *model, const pirls_baseline *base
 
 /* The first step of classical IRLS, from each row's own starting mean. */
 static pirls_status start_from_responses(pirls_model *model) {
-    pirls_clear(model->p, model->beta);
+    pirls_model_clear(model, model->beta);
     pirls_bounds_clip(model->bounds, model->p, model->beta);
     model->stage.mode = PIRLS_STAGE_START;
     pirls_status status = pirls_model_evaluate(model, model->beta, true);
@@ -51,7 +51,7 @@ static pirls_status start_from_responses(pirls_model *model) {
     model->stage.mode = PIRLS_STAGE_FIT;
     if (status != PIRLS_OK || !model->finite) return status;
     PIRLS_TRY(model->system->step(model, &(pirls_step){.plan = PIRLS_NEXT_GRADIENT}));
-    pirls_axpy(model->p, 1, model->step, model->beta);
+    pirls_model_add(model, model->beta, 1, model->step, model->beta);
     return pirls_guess_evaluate(model);
 }
 
@@ -72,7 +72,7 @@ static pirls_status start_feasible(pirls_model *model, const pirls_baseline *bas
                     : isfinite(upper)         ? upper - reach
                     : isfinite(baseline->eta) ? baseline->eta
                                               : 1;
-    pirls_clear(model->p, model->beta);
+    pirls_model_clear(model, model->beta);
     PIRLS_TRY(pirls_newton_project(model, centre, centre, true, model->beta));
     PIRLS_TRY(pirls_guess_evaluate(model));
     for (int k = 0; k < 4 && !model->finite && (isfinite(lower) || isfinite(upper)); k++) {

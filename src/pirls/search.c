@@ -103,7 +103,7 @@ pirls_status pirls_search_line(pirls_model *model, const pirls_step *step, pirls
     }
     if (search->length != 1) search->plan = PIRLS_NEXT_GRAM;
     if (search->length == 0) return pirls_model_evaluate(model, model->beta, true);
-    pirls_copy(model->p, model->trial, model->beta);
+    pirls_model_copy(model, model->trial, model->beta);
     return PIRLS_OK;
 }
 
@@ -132,6 +132,6 @@ pirls_status pirls_search_flat(pirls_model *model, const pirls_step *step, pirls
     }
     *search = (pirls_search){.plan = PIRLS_NEXT_GRAM, .length = low};
     PIRLS_TRY(try_length(model, low, true));
-    pirls_copy(model->p, model->trial, model->beta);
+    pirls_model_copy(model, model->trial, model->beta);
     return PIRLS_OK;
 }

@@ -19,7 +19,7 @@ static pirls_status spare_aliased(pirls_model *model, pirls_separation *s, bool 
     for (int j = 0; j < model->p; j++)
         any |= (s->direction[j] = model->dropped[j] * s->proposal[j]) != 0;
     if (any) PIRLS_TRY(pirls_aside_cancel(model, factored, s->direction));
-    for (int j = 0; j < model->p; j++) s->direction[j] = s->proposal[j] - s->direction[j];
+    pirls_model_add(model, s->proposal, -1, s->direction, s->direction);
     return PIRLS_OK;
 }
 
@@ -37,7 +37,7 @@ static pirls_status try_levels(pirls_model *model, const pirls_newton *newton,
     PIRLS_TRY(pirls_aside_set(model, s, true, &proof));
     *found = proof.holds;
     if (!*found) {
-        pirls_clear(model->p, s->direction);
+        pirls_model_clear(model, s->direction);
         return pirls_model_evaluate(model, model->beta, true);
     }
     for (int j = 0; j < model->p; j++) model->dropped[j] |= pure.own[j] != 0;
@@ -115,7 +115,7 @@ pirls_status pirls_separation_finish(pirls_model *model, pirls_separation *separ
     if (separation->count == 0) return PIRLS_OK;
     PIRLS_TRY(find_runaways(model, separation));
     memcpy(model->dropped, separation->aliased, model->p * sizeof(bool));
-    pirls_copy(model->p, separation->lengths, model->lengths);
+    pirls_model_copy(model, separation->lengths, model->lengths);
     bool needs_gain = model->run->traits->loglik_part != PIRLS_LIKELIHOOD_SATURATED;
     const pirls_query query = {.kind = PIRLS_QUERY_SEPARATED,
                                .beta = needs_gain ? model->beta : NULL,

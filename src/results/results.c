@@ -3,13 +3,16 @@
 
 #include <string.h>
 
-pirls_fit *pirls_fit_allocate(int64_t columns, int64_t levels, int64_t smooth_count,
-                              int64_t flagged_count) {
+#include "base/spread.h"
+
+pirls_fit *pirls_fit_allocate(pirls_context *context, int64_t columns, int64_t levels,
+                              int64_t smooth_count, int64_t flagged_count) {
     size_t p = columns, q = columns - levels;
     size_t head = sizeof(pirls_fit) + (11 * p + smooth_count) * sizeof(double);
     pirls_fit *fit = pirls_alloc(1, head + (p * q + levels + flagged_count) * sizeof(double));
     if (!fit) return NULL;
-    memset(fit, 0, head);
+    memset(fit, 0, sizeof *fit);
+    pirls_spread_clear(context, 11 * columns + smooth_count, (double *)(fit + 1));
     fit->columns = columns;
     fit->levels = levels;
     double **vectors[] = {&fit->coef,

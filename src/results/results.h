@@ -55,8 +55,8 @@ struct pirls_fit {
 
 /* The covariance and `flagged` hold anything, and the other values are zero. NULL if there is no
  * memory. */
-pirls_fit *pirls_fit_allocate(int64_t columns, int64_t levels, int64_t smooth_count,
-                              int64_t flagged_count);
+pirls_fit *pirls_fit_allocate(pirls_context *context, int64_t columns, int64_t levels,
+                              int64_t smooth_count, int64_t flagged_count);
 
 /* The vectors and cuts for prediction, as plain doubles. A view of them has no covariance. */
 #define PIRLS_LIMITS_LENGTH(columns) (4 * (columns) + 2)

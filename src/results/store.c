@@ -216,7 +216,7 @@ pirls_status pirls_fit_load(const void *bytes, int64_t length, pirls_fit **fit,
             length)
         return fail_damaged(error);
 
-    pirls_fit *result = pirls_fit_allocate(columns, levels, smooth_count, flagged_count);
+    pirls_fit *result = pirls_fit_allocate(NULL, columns, levels, smooth_count, flagged_count);
     if (result && predictors) result->joint = pirls_alloc_zeros(1, sizeof *result->joint);
     if (result && words) result->absorbed = pirls_alloc(words, WORD);
     if (!result || (predictors && !result->joint) || (words && !result->absorbed)) {

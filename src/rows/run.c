@@ -4,6 +4,7 @@
 
 #include "base/algebra.h"
 #include "base/clock.h"
+#include "base/spread.h"
 #include "pass/joint.h"
 
 enum { CHUNK_ROWS = 1 << 17, CHUNK_ARRAYS = 10 };
@@ -172,8 +173,8 @@ static void take_fingerprint(const pirls_run *run, const pirls_request *request,
     print->rows = run->problem.data->rows;
     print->theta = run->traits->theta_index >= 0 ? point->params[run->traits->theta_index] : NAN;
     print->order = sums->order;
-    pirls_copy(p, point->beta, print->beta);
-    pirls_copy(p, sums->gradient, print->gradient);
+    pirls_spread_copy(run->problem.context, p, point->beta, print->beta);
+    pirls_spread_copy(run->problem.context, p, sums->gradient, print->gradient);
     const pirls_elimination *eliminated = &request->eliminated;
     for (int64_t j = 0; request->transform && j < request->transform->columns; j++)
         if (pirls_transform_changes(request->transform, j))

@@ -106,6 +106,6 @@ bool pirls_bounds_unpin(pirls_model *model, double decrement) {
 }
 
 void pirls_bounds_move(const pirls_model *model, double length, double *out) {
-    for (int j = 0; j < model->p; j++) out[j] = model->beta[j] + length * model->step[j];
+    pirls_model_add(model, model->beta, length, model->step, out);
     pirls_bounds_clip(model->bounds, model->p, out);
 }

@@ -19,7 +19,7 @@ void pirls_model_init(pirls_model *model, const pirls_system *system, pirls_run 
                           &model->trial, &model->work,          &model->spare,
                           &model->ridge, &model->tilt.whole,    &model->tilt.part};
     size_t count = sizeof vectors / sizeof *vectors;
-    pirls_clear(PIRLS_MODEL_SIZE(p), memory);
+    pirls_spread_clear(run->problem.context, PIRLS_MODEL_SIZE(p), memory);
     for (size_t k = 0; k < count; k++) *vectors[k] = memory + k * p;
     model->dropped = (bool *)(memory + count * p);
     model->point.params = run->params;
@@ -68,7 +68,7 @@ pirls_status pirls_model_evaluate(pirls_model *model, const double *beta, bool g
 pirls_status pirls_model_evaluate_design(pirls_model *model) {
     pirls_stage stage = model->stage;
     model->stage = PIRLS_DESIGN_STAGE;
-    pirls_clear(model->p, model->trial);
+    pirls_model_clear(model, model->trial);
     pirls_status status = pirls_model_evaluate(model, model->trial, true);
     model->stage = stage;
     return status;
@@ -83,7 +83,7 @@ pirls_status pirls_model_overflow(const pirls_model *model, int column) {
 pirls_status pirls_model_measure(pirls_model *model) {
     model->system->reset(model);
     PIRLS_TRY(pirls_model_evaluate_design(model));
-    pirls_copy(model->p, model->diagonal, model->metric);
+    pirls_model_copy(model, model->diagonal, model->metric);
     model->has_metric = true;
     for (int j = 0; j < model->p; j++)
         if (!isfinite(model->metric[j])) return pirls_model_overflow(model, j);
@@ -95,8 +95,7 @@ pirls_status pirls_model_ladder(pirls_model *model, const double *beta, pirls_la
     PIRLS_TRY(pirls_run_ladder(model->run, &model->point, &model->stage, ladder));
     for (int k = 0; k < ladder->count; k++) {
         double penalty = INFINITY;
-        pirls_copy(model->p, beta, model->work);
-        pirls_axpy(model->p, ladder->step[k], ladder->direction, model->work);
+        pirls_model_add(model, beta, ladder->step[k], ladder->direction, model->work);
         if (pirls_model_is_valid(ladder->deviance[k], ladder->flags[k]))
             PIRLS_TRY(model->system->penalty(model, model->work, &penalty));
         ladder->deviance[k] += penalty;
@@ -115,11 +114,18 @@ void pirls_model_guess_alias(pirls_model *model, double *v) {
     if (any) model->system->cancel(model, v);
 }
 
+static double add_sizes(const void *argument, int64_t first, int64_t end) {
+    const double *const *both = argument, *v = both[0], *lengths = both[1];
+    double size = 0;
+    for (int64_t j = first; j < end; j++) size += fabs(v[j]) * lengths[j];
+    return size;
+}
+
 /* Eta is rounded relative to the sum of its terms' sizes. */
 double pirls_model_rounding(const pirls_model *model, const double *v) {
-    double size = 0;
-    for (int j = 0; j < model->p; j++) size += fabs(v[j]) * model->lengths[j];
-    return DBL_EPSILON * size;
+    const double *const both[] = {v, model->lengths};
+    return DBL_EPSILON *
+           pirls_spread(pirls_model_context(model), model->p, 1e-9, add_sizes, (const void *)both);
 }
 
 double pirls_model_noise(const pirls_model *model) {

@@ -3,6 +3,7 @@
 #ifndef PIRLS_MODEL_H
 #define PIRLS_MODEL_H
 
+#include "base/spread.h"
 #include "rows/run.h"
 #include "systems/system.h"
 
@@ -71,6 +72,28 @@ static inline int pirls_model_others(const pirls_model *model) { return model->p
 /* The column that is number k among the others. */
 static inline int pirls_model_column(const pirls_model *model, int k) {
     return k < model->first_level ? k : k + model->levels;
+}
+
+/* The work of base/spread.h, on vectors with a value for each column. */
+static inline pirls_context *pirls_model_context(const pirls_model *model) {
+    return model->run->problem.context;
+}
+
+static inline void pirls_model_copy(const pirls_model *model, const double *from, double *to) {
+    pirls_spread_copy(pirls_model_context(model), model->p, from, to);
+}
+
+static inline void pirls_model_clear(const pirls_model *model, double *x) {
+    pirls_spread_clear(pirls_model_context(model), model->p, x);
+}
+
+static inline void pirls_model_add(const pirls_model *model, const double *y, double alpha,
+                                   const double *x, double *out) {
+    pirls_spread_add(pirls_model_context(model), model->p, y, alpha, x, out);
+}
+
+static inline double pirls_model_dot(const pirls_model *model, const double *x, const double *y) {
+    return pirls_spread_dot(pirls_model_context(model), model->p, x, y);
 }
 
 /* Whether it has eliminated levels, whose coefficients add to eta as they are. */

@@ -21,7 +21,7 @@ static void use(const pirls_fit *fit) {
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     if (size < 6) return 0;
     pirls_fit *fit =
-        pirls_fit_allocate(1 + bytes[0] % 4, bytes[0] / 4 % 2, bytes[1] % 3, bytes[2] % 3);
+        pirls_fit_allocate(NULL, 1 + bytes[0] % 4, bytes[0] / 4 % 2, bytes[1] % 3, bytes[2] % 3);
     size_t length = pirls_fit_save(fit, NULL, 0), at = (256U * bytes[3] + bytes[4]) % length;
     char *saved = malloc(length);
     if (!saved) abort();

@@ -249,7 +249,7 @@ pirls_status pirls_absorbed_summarize(pirls_solver *solver, const pirls_limits *
                                       pirls_fit **fit) {
     pirls_iterative *system = limits->system;
     pirls_fit *result = pirls_fit_allocate(
-        data->columns, 0, 0, limits->count ? limits->count : solver->boundary.rows.count);
+        NULL, data->columns, 0, 0, limits->count ? limits->count : solver->boundary.rows.count);
     if (result) result->absorbed = pirls_absorbed_allocate(data);
     pirls_status status = result && result->absorbed
                               ? fill(&(summary){solver, limits, system, system->panel,

@@ -283,7 +283,7 @@ static pirls_status fill(pirls_solver *solver, pirls_fit *fit) {
 }
 
 pirls_status pirls_joint_summarize(pirls_solver *solver, pirls_fit **fit) {
-    pirls_fit *result = pirls_fit_allocate(solver->model->p, 0, solver->smooths.count, 0);
+    pirls_fit *result = pirls_fit_allocate(NULL, solver->model->p, 0, solver->smooths.count, 0);
     if (result) result->joint = pirls_alloc_zeros(1, sizeof *result->joint);
     pirls_status status =
         result && result->joint ? fill(solver, result) : PIRLS_FAIL_MEMORY(solver->run->error);

@@ -17,8 +17,8 @@ static double penalty_at(const pirls_model *model, const double *beta, double *s
     }
     const double *linear = pirls_dense_of(model)->linear;
     if (!linear || model->stage.mode == PIRLS_STAGE_INTERVAL) return value;
-    if (slope) pirls_axpy(model->p, model->share, linear, slope);
-    return value + 2 * model->share * pirls_dot(model->p, linear, beta);
+    if (slope) pirls_model_add(model, slope, model->share, linear, slope);
+    return value + 2 * model->share * pirls_model_dot(model, linear, beta);
 }
 
 static pirls_status penalty(pirls_model *model, const double *beta, double *value) {
@@ -39,10 +39,20 @@ static void set_share(pirls_model *model, double share) {
     model->share = share;
 }
 
+static double count_not_finite(const void *argument, int64_t first, int64_t end) {
+    const double *v = argument;
+    int count = 0;
+    for (int64_t j = first; j < end; j++) count += !isfinite(v[j]);
+    return count;
+}
+
+static bool is_finite(const pirls_model *model, const double *v) {
+    return pirls_spread(pirls_model_context(model), model->p, 1e-9, count_not_finite, v) == 0;
+}
+
 static pirls_status evaluate(pirls_model *model, const double *beta, bool gram) {
     pirls_dense *dense = pirls_dense_of(model);
     pirls_sums *sums = &model->sums;
-    size_t p = model->p;
     PIRLS_TRY(pirls_dense_pass(model, gram));
     PIRLS_TRY(pirls_inspect_flags(model->run, sums->flags));
     dense->damping = 0;
@@ -51,10 +61,10 @@ static pirls_status evaluate(pirls_model *model, const double *beta, bool gram) 
     if (gram) pirls_dense_penalize_levels(model);
     model->objective = sums->deviance + penalty_at(model, beta, model->work);
     pirls_dense_turn_gradient(model, model->work);
-    pirls_axpy(model->p, -1, model->work, sums->gradient);
-    model->finite = pirls_model_is_valid(model->objective, sums->flags);
-    for (size_t j = 0; j < p; j++)
-        model->finite &= isfinite(sums->gradient[j]) && (!gram || isfinite(model->diagonal[j]));
+    pirls_model_add(model, sums->gradient, -1, model->work, sums->gradient);
+    model->finite = pirls_model_is_valid(model->objective, sums->flags) &&
+                    is_finite(model, sums->gradient) &&
+                    (!gram || is_finite(model, model->diagonal));
     return PIRLS_OK;
 }
 
@@ -107,7 +117,7 @@ static pirls_status find_step(pirls_model *model, pirls_step *step) {
 }
 
 static double slope(const pirls_model *model) {
-    return pirls_dot(model->p, model->sums.gradient, pirls_dense_of(model)->turned);
+    return pirls_model_dot(model, model->sums.gradient, pirls_dense_of(model)->turned);
 }
 
 static pirls_next_pass plan_next(pirls_model *model, const pirls_outlook *outlook) {
@@ -166,7 +176,7 @@ static void invert_levels(const pirls_model *model, double *work, double *level_
 static void cancel(pirls_model *model, double *v) {
     pirls_dense_times(model, v, model->trial);
     pirls_dense_divide(model, model->trial);
-    pirls_axpy(model->p, -1, model->trial, v);
+    pirls_model_add(model, v, -1, model->trial, v);
     pirls_dense_turn(model, v);
 }
 
@@ -197,20 +207,21 @@ void pirls_dense_init(pirls_dense *dense, pirls_run *run, int p, const pirls_pen
     size_t q = p - penalty->levels;
     double *others = memory + 2 * q * q, *vectors = memory + PIRLS_DENSE_MATRICES(q);
     bool whole = penalty->levels == 0;
-    pirls_clear((4 + PIRLS_DENSE_SLOTS) * q + p, others);
-    *dense = (pirls_dense){.penalty = penalty,
-                           .gram = memory,
-                           .slots = others + 4 * q,
-                           .factor = {.p = (int)q,
-                                      .r = memory + q * q,
-                                      .scale = others,
-                                      .work = others + q,
-                                      .diagonal = whole ? NULL : others + 2 * q,
-                                      .context = run->problem.context,
-                                      .table = whole ? run->table : NULL},
-                           .turned = vectors,
-                           .first_diagonal = others + 3 * q,
-                           .secant = {.p = p, .memory = vectors + p}};
+    pirls_spread_clear(run->problem.context, (int64_t)((4 + PIRLS_DENSE_SLOTS) * q + p), others);
+    *dense =
+        (pirls_dense){.penalty = penalty,
+                      .gram = memory,
+                      .slots = others + 4 * q,
+                      .factor = {.p = (int)q,
+                                 .r = memory + q * q,
+                                 .scale = others,
+                                 .work = others + q,
+                                 .diagonal = whole ? NULL : others + 2 * q,
+                                 .context = run->problem.context,
+                                 .table = whole ? run->table : NULL},
+                      .turned = vectors,
+                      .first_diagonal = others + 3 * q,
+                      .secant = {.p = p, .memory = vectors + p, .context = run->problem.context}};
     pirls_model_init(&dense->model, &dense_system, run, p,
                      dense->secant.memory + PIRLS_SECANT_VECTORS * (size_t)p);
     dense->model.first_level = penalty->first_level;

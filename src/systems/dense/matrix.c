@@ -68,7 +68,7 @@ double pirls_dense_quadratic(const pirls_model *model, const double *beta, doubl
     double value = others_quadratic(model, gather(model, beta, 0), others);
     scatter(model, others, slope);
     int first = model->first_level, count = penalizes_levels(model) ? model->levels : 0;
-    if (slope) pirls_clear(model->levels, slope + first);
+    if (slope) pirls_spread_clear(pirls_model_context(model), model->levels, slope + first);
     for (int l = 0; l < count; l++) {
         double weight = level_penalty(model, l);
         value += weight * beta[first + l] * beta[first + l];
@@ -211,14 +211,14 @@ void pirls_dense_explain(const pirls_model *model, const double *mix, double *x)
 
 double pirls_dense_solve(pirls_model *model, bool grows) {
     pirls_dense *dense = pirls_dense_of(model);
-    pirls_copy(model->p, model->sums.gradient, dense->turned);
+    pirls_model_copy(model, model->sums.gradient, dense->turned);
     pirls_secant_before(&dense->secant, dense->turned);
     double *own = dense->turned + model->first_level;
-    if (grows) pirls_copy(model->levels, own, model->step);
+    if (grows) pirls_spread_copy(pirls_model_context(model), model->levels, own, model->step);
     pirls_dense_divide(model, dense->turned);
     if (grows) pirls_growth_correct(&dense->growth, &dense->levels, model->run, model->step, own);
     pirls_secant_after(&dense->secant, dense->turned);
-    pirls_copy(model->p, dense->turned, model->step);
+    pirls_model_copy(model, dense->turned, model->step);
     pirls_dense_turn(model, model->step);
-    return fabs(pirls_dot(model->p, model->sums.gradient, dense->turned));
+    return fabs(pirls_model_dot(model, model->sums.gradient, dense->turned));
 }

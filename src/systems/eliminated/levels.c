@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/algebra.h"
+#include "base/spread.h"
 #include "base/team.h"
 #include "simd/kernels.h"
 
@@ -94,14 +95,10 @@ static void add_rooms(const pirls_levels *levels, double factor, double *others)
 }
 
 /* NOLINTBEGIN(readability-non-const-parameter): tasks write through a sweep, or have no sums */
-static void copy_diagonal(const sweep *s, int64_t first, int64_t end, double *room) {
-    (void)room;
-    for (int64_t l = first; l < end; l++)
-        s->out[l] = pirls_levels_latest(s->levels, l)[PIRLS_CELL_DIAGONAL];
-}
-
 void pirls_levels_diagonal(const pirls_levels *levels, double *own) {
-    run((sweep){copy_diagonal, levels, .out = own}, 0);
+    if (levels->tasks == 0) return;
+    pirls_spread_pick(levels->context, levels->request.width, levels->latest + PIRLS_CELL_DIAGONAL,
+                      PIRLS_CELL_PRODUCTS + levels->q, own);
 }
 
 /* Counts the weak levels and the negative ones. */
