@@ -81,7 +81,7 @@ static pirls_status clear_aliased(pirls_solver *solver) {
         bool bounded = pirls_bounds_limit(solver->bounds, j);
         null[j] = model->dropped[j] && !bounded ? model->beta[j] : 0;
         model->dropped[j] |= bounded;
-        any |= null[j] != 0;
+        any |= null[j] != 0 && model->lengths[j] > 0;
     }
     if (any) PIRLS_TRY(pirls_newton_project(model, 0, 0, false, null));
     pirls_model_add(model, model->beta, -1, null, model->beta);

@@ -11,6 +11,9 @@ enum { STRIDE = 16, WIDEST_STRIDE = 256, SAMPLE_ITERATIONS = 10 };
 /* An eliminated level learns from its own rows alone, and needs this many times a column's. */
 enum { LEVEL_ROWS = 10 };
 
+/* A level is thin in a subsample if its curvature there is under this many times its ridge. */
+static const double THIN = 10;
+
 /* A few rows' worth of ridge keeps a factor's rare levels from separating in a subsample. Returns
  * whether there are any factors. */
 static bool steady_levels(pirls_model *model, double worth) {
@@ -32,6 +35,32 @@ static double thin_part(const pirls_model *model, double times) {
     size_t p = model->p, thin = 0;
     for (size_t j = 0; j < p; j++) thin += model->diagonal[j] < times * model->ridge[j];
     return (double)thin / (double)p;
+}
+
+/* The ridge draws a thin level towards the reference, which may be far from the rest or separated.
+ * This draws it towards their mean instead, unless a penalty or a bound has a say. */
+static pirls_status centre_thin_levels(pirls_model *model) {
+    const pirls_data *data = model->run->problem.data;
+    const double *diagonal = model->diagonal, *ridge = model->ridge;
+    double *shift = model->trial, penalty = 0;
+    if (model->bounds || thin_part(model, THIN) == 0) return PIRLS_OK;
+    pirls_model_clear(model, shift);
+    for (const pirls_block *block = data->blocks; block < data->blocks + data->block_count;
+         block++) {
+        if (block->kind != PIRLS_BLOCK_FACTOR || block->factor_count != 1 || block->contrasts ||
+            block->values.values)
+            continue;
+        int64_t first = block->first, end = first + block->width;
+        double sum = 0, weight = 0;
+        for (int64_t j = first; j < end; j++)
+            sum += fabs(diagonal[j]) * model->beta[j], weight += fabs(diagonal[j]);
+        for (int64_t j = first; j < end && weight > 0; j++)
+            if (diagonal[j] < THIN * ridge[j] && !model->dropped[j])
+                shift[j] = sum / weight * ridge[j] / (fabs(diagonal[j]) + ridge[j]);
+    }
+    PIRLS_TRY(model->system->penalty(model, shift, &penalty));
+    if (penalty == 0) pirls_model_add(model, model->beta, 1, shift, model->beta);
+    return PIRLS_OK;
 }
 
 typedef struct sampling {
@@ -100,7 +129,7 @@ static pirls_status fit_sample(sampling *s, int64_t stride) {
         s->good = pirls_rare_assess(model, first - model->objective);
     model->point.stride = 0;
 
-    bool sound = s->good && thin_part(model, 10) == 0 && model->system->least(model) > 1e-9;
+    bool sound = s->good && thin_part(model, THIN) == 0 && model->system->least(model) > 1e-9;
     double moved = sqrt(newton.decrement / pirls_model_unit(model));
     double aged = newton.factored ? 0 : model->contraction;
     model->contraction =
@@ -179,6 +208,7 @@ static pirls_status start_from_sample(pirls_model *model, const pirls_baseline *
     model->finite = false;
     if (!s.good) return PIRLS_OK;
 
+    if (fitted && s.levels) PIRLS_TRY(centre_thin_levels(model));
     bool gram = fitted && pirls_schedule_first(model, tolerance) == PIRLS_NEXT_GRAM;
     PIRLS_TRY(evaluate_more(model, gram));
     if (model->finite && !fitted) return leave_null_model(model);

@@ -215,3 +215,17 @@ TEST_IN(long_tables_keep_their_subsample_start, PART_CPU | PART_GPU, 3) {
                    pirls_fit_passes(k ? fit : ordinary, PIRLS_PASS_GRADIENT);
     ck_assert_int_le(whole[1], whole[0] + 1 + _i + _i);
 }
+
+/* Were they to start beside the reference, the first steps would be too long to take whole. */
+TEST_IN(thin_levels_start_among_the_others, PART_CPU, 2) {
+    table t = draw("1 x a b", "binomial", "logit", 70001);
+    t.levels[0] = 12 + _i; /* the last may be empty, which a ladder confirms */
+    for (int64_t i = 0; i < 320; i++) t.codes[0][199 * i] = (int32_t)(4 + i % 8);
+    for (int64_t i = 0; i < t.s.n; i++) t.s.y[i] *= t.codes[0][i] != 0 || i % 100 == 0;
+    const pirls_fit *fit = fit_codes(&t, NULL);
+    ASSERT_OUTCOME(fit, "converged");
+    ck_assert_int_eq(pirls_fit_passes(fit, PIRLS_PASS_LADDER), _i);
+    pirls_options options = make_options();
+    options.start = doubles(DOUBLES(15 + _i), 15 + _i);
+    assert_same_fit(fit, fit_codes(&t, &options), 1e-7);
+}
