@@ -170,10 +170,10 @@ class Bench:
         written = pirls.Family.from_expressions(
             *EXPRESSIONS[model], estimate_dispersion=model == "gamma"
         )
-        families = {"built in": FAMILIES[model], "level C": written}
+        families = {"built in": FAMILIES[model], "expressions": written}
         if model in BODIES:
-            families["level B"] = pirls.Family.from_body(BODIES[model])
-        fits = {f"pirls, {level}": (problem, family) for level, family in families.items()}
+            families["body"] = pirls.Family.from_body(BODIES[model])
+        fits = {f"pirls, {kind}": (problem, family) for kind, family in families.items()}
         builtin, *others = self.time_in_turns(fits)
         for own in others:
             yield slow_down(name + own.name.removeprefix("pirls"), own, builtin, 1.25)

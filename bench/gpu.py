@@ -41,7 +41,7 @@ SIZES = {
 
 # The logistic model, restated.
 CUSTOM = {
-    "B": {
+    "body": {
         "body": """
             double tail = exp(-fabs(eta_c)), share = 1 / (1 + tail);
             mu = eta_c > 0 ? share : tail * share;
@@ -51,7 +51,7 @@ CUSTOM = {
             dev = 2 * wp * (log1p(tail) + fmax(eta_c, 0.0) - y_i * eta_c);
         """
     },
-    "C": {
+    "expressions": {
         "mean": "1 / (1 + exp(-eta))",
         "deviance": "2 * (xlogy(y, y / mu) + xlogy(1 - y, (1 - y) / (1 - mu)))",
         "variance": "mu * (1 - mu)",
@@ -147,9 +147,9 @@ class Bench:
         X, y, truth = self.problem(size, "logistic", "plain")
         builtin = self.time_resident(X, native.builtin("binomial"), y, truth).fit
         builtin.name = "pirls, built in"
-        for level, texts in CUSTOM.items():
+        for kind, texts in CUSTOM.items():
             own = self.time_resident(X, native.custom(**texts), y, truth).fit
-            yield slow_down(f"{name}, level {level}", own, builtin, 1.1)
+            yield slow_down(f"{name}, {kind}", own, builtin, 1.1)
 
     def first_use(self, name: str, columns: int) -> Iterator[Result]:
         command = [sys.executable, str(Path(__file__).with_name("gpu_first_use.py")), str(columns)]
