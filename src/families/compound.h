@@ -98,17 +98,28 @@ PIRLS_FN pirls_compound_table pirls_compound_tabulate(double a) {
     return table;
 }
 
-/* The first part of pirls_compound. Bernstein's bound on the gap gives the last term that counts.
- * Where the variables are countless, their sum is normal to rounding. */
-PIRLS_FN double pirls_compound_value(double s, const pirls_compound_table *table) {
-    double a = table->a, m = exp(s), reach = 12 / (1 + a), peak = pirls_at_least(m, 1);
-    double last = peak + 1 + reach + sqrt(reach * (reach + 6 * peak));
-    if (m * a / (1 + a) > 1e13) return 0.5 * (s + table->log_a - log1p(a) - PIRLS_LOG_2PI);
-    if (!(last < PIRLS_COMPOUND_TERMS && a < 30 && (1 + a) * m < 500))
-        return pirls_compound_series(s, table->log_a, false).part[0];
+/* The first part of pirls_compound, without a branch. It is NaN where terms beyond the table count,
+ * which Bernstein's bound on the gap tells. */
+PIRLS_FN double pirls_compound_tabled(double s, const pirls_compound_table *table) {
+    double a = table->a, m = exp(s), room = PIRLS_COMPOUND_TERMS - 1 - pirls_at_least(m, 1);
     double log_x = s + a * (s + table->log_a), x = exp(log_x), sum = 1;
-    for (int j = (int)last; j > 0; j--) sum = pirls_fma(x * table->ratios[j], sum, 1);
-    return log(sum) + log_x + table->log_first - (1 + a) * m;
+#ifndef __CUDACC__
+#pragma GCC unroll 48
+#endif
+    for (int j = PIRLS_COMPOUND_TERMS - 1; j > 0; j--)
+        sum = pirls_fma(x * table->ratios[j], sum, 1);
+    double value = log(sum) + log_x + table->log_first - (1 + a) * m;
+    value = (1 + a) * pirls_at_least(m, 16) < 500 ? value : PIRLS_NAN;
+    return (1 + a) * room * fabs(room) > 72 * (pirls_at_least(m, 1) + fabs(room) / 3) ? value
+                                                                                      : PIRLS_NAN;
+}
+
+/* The same for any s. Where the variables are countless, their sum is normal to rounding. */
+PIRLS_FN double pirls_compound_value(double s, const pirls_compound_table *table) {
+    double a = table->a, value = pirls_compound_tabled(s, table);
+    if (value == value) return value;
+    if (exp(s) * a / (1 + a) > 1e13) return 0.5 * (s + table->log_a - log1p(a) - PIRLS_LOG_2PI);
+    return pirls_compound_series(s, table->log_a, false).part[0];
 }
 
 #endif

@@ -149,6 +149,12 @@ PIRLS_DISTRIBUTIONS(DISTRIBUTION_KERNELS)
 
 /* ---- Likelihoods ----------------------------------------------------------------------------- */
 
+/* A series is summed in vectors where a table of its terms will do, and then for the other rows. */
+#define USUAL(name, constant)                                                                      \
+    _Generic(constant, pirls_tweedie_shared                                                        \
+             : pirls_tweedie_usual, default                                                        \
+             : pirls_##name##_saturated)
+
 #define LOGLIK_KERNEL(name)                                                                        \
     KERNEL void name##_loglik(const pirls_host_code *code, const pirls_inputs *in,                 \
                               double dispersion, double *restrict out) {                           \
@@ -157,8 +163,13 @@ PIRLS_DISTRIBUTIONS(DISTRIBUTION_KERNELS)
         if (ABOUT(name, takes_trials) && pirls_block_is_binary(y)) return;                         \
         __typeof__(pirls_##name##_constant(0, shape)) constant =                                   \
             pirls_##name##_constant(dispersion, shape);                                            \
-        PIRLS_EACH_ROW out[i] +=                                                                   \
-            pirls_if_counted(wp[i], pirls_##name##_saturated(y[i], wp[i], constant, shape));       \
+        double values[PIRLS_BLOCK];                                                                \
+        PIRLS_EACH_ROW values[i] = USUAL(name, constant)(y[i], wp[i], constant, shape);            \
+        if (sizeof constant > sizeof(double)) PIRLS_EACH_ROW {                                     \
+                if (isnan(values[i]))                                                              \
+                    values[i] = pirls_##name##_saturated(y[i], wp[i], constant, shape);            \
+            }                                                                                      \
+        PIRLS_EACH_ROW out[i] += pirls_if_counted(wp[i], values[i]);                               \
     }
 
 #define THETA_KERNEL(name)                                                                         \
