@@ -42,7 +42,7 @@ refuse_columns <- function(total, share, part, least = "") {
       "the model has %s%s columns, %s of them from %s, and the limit is %s beside one large factor",
       least, counted(total), counted(share), abridged(part), counted(max_columns)
     ),
-    "use fewer terms or interactions, or pool rare levels", "limit"
+    "use fewer terms or interactions, pool rare levels, or absorb factors after a `|`", "limit"
   )
 }
 

@@ -133,6 +133,13 @@ def test_refusals(panel, formula, options, message):
         pirls.glm(formula, panel, **options)
 
 
+def test_a_large_factor_before_the_bar_is_refused_at_once():
+    rows = np.arange(60_000)
+    data = pd.DataFrame({"y": rows % 7, "a": rows // 2, "b": rows % 11})
+    with pytest.raises(pirls.LimitError, match="absorb the other large factors"):
+        pirls.glm("y ~ C(a) | b", data)
+
+
 def test_other_routes_refuse(panel, tmp_path):
     panel.to_parquet(tmp_path / "panel.parquet")
     with pytest.raises(pirls.ArgumentError, match="in memory"):

@@ -70,6 +70,6 @@ def check_sizes(sizes: Sequence[Size]) -> None:
     raise LimitError(
         f"it has {columns:,} columns, so {size}. Fix: leave the term out, pool its rare levels, or "
         "convert it to numbers if that is what it holds. Only one factor may be large, and only "
-        "with treatment contrasts.",
+        "with treatment contrasts, unless they are absorbed, as in y ~ x | a + b.",
         column=term,
     )

@@ -11,7 +11,7 @@
 enum { SLAB_ROWS = 512, TILE_ROWS = 1024, CHUNK_ROWS = 16384, MOST_CHUNKS = 256 };
 
 /* A chunk clears and adds its own sums, so it has at least so many rows for each. */
-enum { ROWS_A_SUM = 4 };
+enum { ROWS_A_SUM = 2 };
 
 static const double ROW_SECONDS = 5e-9;
 

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/isa.h"
 
-enum { DEVIANCE, PEARSON, PRIOR_WEIGHT, SCALARS = PIRLS_QUAD };
+enum { DEVIANCE, PEARSON, PRIOR_WEIGHT, SCALARS = 2 * PIRLS_QUAD };
 
 enum { AHEAD = 24 }; /* rows whose levels are fetched early */
 
@@ -28,17 +28,18 @@ enum { WEIGHT, GRADIENT, SIZE };
 
 static double inverse_of(double weight) { return weight > 1e-290 ? 1 / weight : 0; }
 
-/* Where things are in a partial. `products` has, for the gradient and then each regressor, its
- * blocks of products with Z. */
+/* Where things are in a partial. A level of the rest has its own sums and then its blocks of pulls
+ * together, so that a row touches few cache lines. `products` has, for the gradient and then each
+ * regressor, its blocks of products with Z. */
 typedef struct totals {
-    pirls_quad *own, *pulls, *products;
+    pirls_quad *levels, *products;
     double *squares; /* of X, and then X'g */
 } totals;
 
 static totals totals_of(const pirls_panel *panel, double *sum) {
-    pirls_quad *own = (pirls_quad *)(sum + SCALARS), *pulls = own + panel->rest;
-    pirls_quad *products = pulls + panel->blocks * panel->rest;
-    return (totals){own, pulls, products,
+    pirls_quad *levels = (pirls_quad *)(sum + SCALARS);
+    pirls_quad *products = levels + (1 + panel->blocks) * panel->rest;
+    return (totals){levels, products,
                     (double *)(products + (int64_t)(panel->q + 1) * panel->blocks)};
 }
 
@@ -64,7 +65,10 @@ static void load_block(const pirls_panel *panel, const pirls_slab *slab, int blo
         }
     for (int k = 0; k < panel->others; k++) {
         const int32_t *codes = pirls_panel_codes(panel, k) + slab->first;
-        for (int64_t i = 0; i < count; i++) z[i] -= centres[codes[i]];
+        for (int64_t i = 0; i < count; i++) {
+            __builtin_prefetch(centres + codes[i + AHEAD < count ? i + AHEAD : i]);
+            z[i] -= centres[codes[i]];
+        }
     }
 }
 
@@ -91,11 +95,20 @@ static void centre_block(const pirls_panel *panel, const pirls_slab *slab, int b
     }
 }
 
-static void scatter(const pirls_panel *panel, const pirls_slab *slab, const pirls_quad *values,
-                    pirls_quad *restrict sums) {
-    for (int64_t k = 0, count = slab->count; k < panel->others; k++) {
-        const int32_t *codes = pirls_panel_codes(panel, (int)k) + slab->first;
-        for (int64_t i = 0; i < count; i++) sums[codes[i]] += values[i];
+/* Adds a block to the levels' pulls, and with the first their own sums. */
+static void scatter(const pirls_panel *panel, const pirls_slab *slab, int block, const double *g,
+                    const pirls_quad *weighted, pirls_quad *restrict levels) {
+    const double *w = panel->w + slab->first;
+    int64_t count = slab->count, stride = 1 + panel->blocks;
+    for (int k = 0; k < panel->others; k++) {
+        const int32_t *codes = pirls_panel_codes(panel, k) + slab->first;
+        for (int64_t i = 0; i < count; i++) {
+            pirls_quad *level = levels + codes[i] * stride;
+            __builtin_prefetch(levels + codes[i + AHEAD < count ? i + AHEAD : i] * stride + block,
+                               1);
+            if (block == 0) *level += (pirls_quad){w[i], g[i], fabs(g[i])};
+            level[1 + block] += weighted[i];
+        }
     }
 }
 
@@ -155,19 +168,22 @@ static void visit_sums(const pirls_panel *panel, const void *task, const pirls_s
     partial->flags[0] |= rows.flags;
     if (request->gram) mend_weights(panel, request, slab, eta, g + count);
 
-    for (int64_t i = 0; i < count; i++) weighted[i] = (pirls_quad){w[i], g[i], fabs(g[i])};
-    scatter(panel, slab, weighted, t.own);
     for (int64_t j = 0; j < panel->q; j++) {
         const double *x = panel->x + j * panel->rows + first;
-        for (int64_t i = 0; i < count; i++) eta[i] = w[i] * x[i];
-        t.squares[j] += pirls_dot((int)count, eta, x);
-        t.squares[panel->q + j] += pirls_dot((int)count, g, x);
+        double squares[PIRLS_QUAD] = {0}, pulls[PIRLS_QUAD] = {0};
+        int64_t i = 0;
+        for (; i + PIRLS_QUAD <= count; i += PIRLS_QUAD)
+            for (int k = 0; k < PIRLS_QUAD; k++)
+                squares[k] += w[i + k] * x[i + k] * x[i + k], pulls[k] += g[i + k] * x[i + k];
+        for (; i < count; i++) squares[0] += w[i] * x[i] * x[i], pulls[0] += g[i] * x[i];
+        for (int k = 0; k < PIRLS_QUAD; k++)
+            t.squares[j] += squares[k], t.squares[panel->q + j] += pulls[k];
     }
     for (int b = panel->blocks - 1; b >= 0; b--) {
         load_block(panel, slab, b, z + b * count);
         centre_block(panel, slab, b, g, ((const adding *)task)->gradient + panel->q, z + b * count,
                      weighted);
-        scatter(panel, slab, weighted, t.pulls + b * panel->rest);
+        scatter(panel, slab, b, g, weighted, t.levels);
         for (int64_t later = b; later < blocks; later++)
             multiply(count, weighted, z + later * count, panel->q + 1 - b * PIRLS_QUAD, blocks,
                      t.products + (int64_t)b * PIRLS_QUAD * blocks + later);
@@ -190,7 +206,6 @@ pirls_status pirls_panel_add_up(pirls_panel *panel, const pirls_request *request
     sums->pearson = total->sum[PEARSON];
     sums->prior_weight = total->sum[PRIOR_WEIGHT];
     sums->flags = total->flags[0];
-    memcpy(own->pulls, t.pulls, blocks * rest * sizeof *own->pulls);
     pirls_copy(q, t.squares, own->diagonal);
     for (int j = 0; j < q; j++) {
         sums->gradient[j] = t.squares[q + j];
@@ -200,9 +215,11 @@ pirls_status pirls_panel_add_up(pirls_panel *panel, const pirls_request *request
     }
     own->noise = 0;
     for (int64_t l = 0, at = q + panel->groups; l < rest; l++, at++) {
-        own->diagonal[at] = t.own[l][WEIGHT];
-        sums->gradient[at] = t.own[l][GRADIENT];
-        own->noise += t.own[l][SIZE] * (t.own[l][SIZE] * inverse_of(t.own[l][WEIGHT]));
+        const pirls_quad *level = t.levels + l * (1 + blocks);
+        for (int64_t b = 0; b < blocks; b++) own->pulls[b * rest + l] = level[1 + b];
+        own->diagonal[at] = level[0][WEIGHT];
+        sums->gradient[at] = level[0][GRADIENT];
+        own->noise += level[0][SIZE] * (level[0][SIZE] * inverse_of(level[0][WEIGHT]));
     }
     return PIRLS_OK;
 }

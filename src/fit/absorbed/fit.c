@@ -1,5 +1,6 @@
 #include "fit/absorbed/fit.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/algebra.h"
@@ -12,6 +13,9 @@
 
 /* A solve has so many iterations for each that Newton's method has. */
 enum { INNER_ITERATIONS = 10 };
+
+/* Of the regressors' factors and sparse blocks, which the panel writes out. */
+static const double MOST_ZEROS = 1e9;
 
 typedef struct work {
     pirls_run run; /* first, so that a request can find the rest */
@@ -150,6 +154,14 @@ static pirls_status check(const pirls_run *run, const pirls_options *options) {
                           "absorbed effects are fitted on the CPU alone. Fix: use the cpu or auto "
                           "backend with data on the host. A single large factor also runs on a GPU "
                           "as an ordinary term.");
+    const pirls_data *data = run->problem.data;
+    double zeros = (double)data->rows * ((double)data->columns - pirls_data_row_entries(data));
+    if (zeros > MOST_ZEROS || data->columns > PIRLS_MAX_COLUMNS - 2)
+        return PIRLS_FAIL(run->error, PIRLS_ERROR_LIMIT,
+                          "beside absorbed effects every column is written out, and these %" PRId64
+                          " would take %.1f GB. Fix: absorb the other large factors too, or use "
+                          "fewer columns.",
+                          data->columns, 8e-9 * (double)data->rows * (double)data->columns);
     PIRLS_TRY(pirls_family_check_params(run->family, true, run->error));
     return pirls_trials_check(run, options);
 }
