@@ -18,6 +18,7 @@ void pirls_family_destroy(pirls_family *family) {
     }
     for (int k = 0; k < PIRLS_PROGRAMS; k++) pirls_free(family->programs[k]);
     if (family->loglik) pirls_free(family->loglik->code);
+    if (family->loglik) pirls_free(family->loglik->parted.statements);
     pirls_free(family->loglik);
     pirls_free(family->interpreted);
     pirls_free(family);

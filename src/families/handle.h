@@ -29,6 +29,7 @@ typedef struct pirls_loglik {
     } columns[PIRLS_MAX_PREDICTORS];
     char class_names[PIRLS_MAX_CLASSES][4];
     char *code;
+    pirls_parted parted;
 } pirls_loglik;
 
 /* The expressions that a family can interpret: five for the one-predictor row contract, and the

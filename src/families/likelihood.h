@@ -50,6 +50,17 @@ const pirls_likelihood_traits *pirls_family_likelihood(const pirls_family *famil
  */
 const char *pirls_likelihood_device_code(const pirls_family *family);
 
+/* The terms at unit weight again, so that what many rows share can be found once. The statements
+ * set `loglik`, `slope` and `curvature` as a body does. Each value that may be shared is written as
+ * PIRLS_KEPT(number, inputs, value), where `inputs` has bit k if it depends on eta k, and
+ * PIRLS_READS_Y if on the response. Only expressions of the plain shape have them. */
+enum { PIRLS_READS_Y = 1 << PIRLS_MAX_PREDICTORS };
+typedef struct pirls_parted {
+    char *statements; /* or NULL */
+    int kept;         /* the numbers are below this */
+} pirls_parted;
+pirls_parted pirls_likelihood_parted(const pirls_family *family);
+
 /* Any number of rows on the host. Value k of row i is at [k * stride + i], in every array of
  * several values a row, outputs included. A function reads only the members that it needs. */
 typedef struct pirls_likelihood_rows {

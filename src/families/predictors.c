@@ -5,6 +5,8 @@ const pirls_likelihood_traits *pirls_family_likelihood(const pirls_family *famil
     return family && family->loglik ? &family->loglik->traits : NULL;
 }
 
+pirls_parted pirls_likelihood_parted(const pirls_family *family) { return family->loglik->parted; }
+
 const char *pirls_likelihood_device_code(const pirls_family *family) {
     return family->loglik->code;
 }

@@ -11,6 +11,7 @@
 #include "gpu/entries.h"
 #include "gpu/joint/pass.h"
 #include "gpu/joint/plan.h"
+#include "gpu/joint/tally.h"
 #include "gpu/query.h"
 #include "gpu/resident.h"
 #include "gpu/rowwise.h"
@@ -97,6 +98,7 @@ static pirls_status open_problem(pirls_gpu *gpu, pirls_problem *problem,
     PIRLS_TRY(pirls_gpu_divide(problem, design, &state->division, error));
     if (!state->division)
         PIRLS_TRY(pirls_gpu_settle(gpu, problem->data, design, &problem->response, state, error));
+    if (problem->data->joint && state->y.values) PIRLS_TRY(pirls_gpu_tally(state, error));
     problem->state = state;
     if (problem->family && !problem->data->joint)
         state->family = pirls_family_device_code(problem->family, problem->curvature);

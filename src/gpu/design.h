@@ -24,6 +24,10 @@ typedef struct pirls_gpu_problem {
     pirls_gpu_array masked;
     /* From the survey, if the rows differ only by a response of 0 or 1 and both occur; else 0. */
     int64_t ones;
+    /* From pirls_gpu_tally: if every response is a whole number below this, which is small, how
+     * many rows have each. Otherwise it is 0. */
+    int64_t counted;
+    pirls_gpu_array counts, numbers;
     /* For a segment, the design of which it is a part and its first row's place there. */
     const pirls_data *whole;
     int64_t origin;

@@ -64,6 +64,25 @@ TEST_IN(divided_joint_passes_match_the_reference, PART_GPU, 6) {
     compare_joint_passes(&both);
 }
 
+/* Without weights or offsets, so that theta is constant and the null model needs only the tally.
+ * One response is past those that a block counts by itself, and in the second case no whole number.
+ */
+TEST_IN(what_rows_share_is_found_once_with_the_same_sums, PART_GPU, 2) {
+    enum { ROWS = 4500, LARGEST = 1100 };
+    const mix m = make_mix(ROWS, "1 C2");
+    const pirls_family *family =
+        make_likelihood(_i ? "student_t" : "zero_inflated_negative_binomial", 0, NULL);
+    const pirls_data *data = join_two(family, ROWS, m.data, m.data);
+    double *y = DOUBLES(ROWS), *beta = DOUBLES(data->columns);
+    for (int i = 0; i < ROWS; i++) y[i] = gsl_ran_poisson(rng, 2);
+    y[77] = LARGEST + 0.5 * _i;
+    for (int j = 0; j < data->columns; j++) beta[j] = gsl_ran_gaussian(rng, 0.3);
+    const pair both = open_joint_pair(data, family, (pirls_response){.y = doubles(y, ROWS)}, beta);
+    const pirls_gpu_problem *state = both.own->problem.state;
+    ck_assert_int_eq(state->counted, _i ? 0 : LARGEST + 1);
+    compare_joint_passes(&both);
+}
+
 /* Every class has the one design. If it is `symmetric`, class 0 has it too. */
 static pair open_classes(const char *name, int classes, bool symmetric, int64_t rows,
                          const char *schema) {

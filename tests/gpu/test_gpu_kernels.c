@@ -111,10 +111,11 @@ TEST_IN(joint_kernels_compile, PART_COMMON, TARGETS) {
             defer(pirls_free, table.source = pirls_table_source(&table.schema));
             columns = pirls_table_columns(&table, NULL);
         }
-        const pirls_gpu_route route = pirls_gpu_joint_route(
+        pirls_gpu_route route = pirls_gpu_joint_route(
             s.data, kind == ZINB ? &pirls_gpu_table_design : &pirls_gpu_dense_design,
             &(pirls_request){.gram = true}, columns.x.single);
         pirls_gpu_joint_plan plan;
+        route.shared = kind == ZINB ? PIRLS_READS_Y | 1U << 2 : 0;
         ck_assert(route.tiled == (kind != ORDINAL));
         for (int ladder = 0; ladder < 1 + (kind != ZINB || is_thorough()); ladder++)
             assert_compiles(nvrtc,

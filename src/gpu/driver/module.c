@@ -10,7 +10,7 @@
 #include "jit/diagnostics.h"
 #include "jit/embedded.h"
 
-enum { MAX_PIECES = 4 + 4 * (PIRLS_GPU_SOURCE_FILES + 3), OPTION_COUNT = 3 };
+enum { MAX_PIECES = 7 + 4 * (PIRLS_GPU_SOURCE_FILES + 4), OPTION_COUNT = 3 };
 
 /* A module's text, not yet joined. */
 typedef struct pieces {
@@ -58,6 +58,12 @@ static pieces split(const pirls_gpu_source *source) {
     add_file(&all, "gpu/kernels/common.cuh");
     add_text(&all, source->defines);
     add_text(&all, source->generated);
+    if (source->parted) {
+        add_file(&all, "gpu/kernels/joint_parted.cuh");
+        add_text(&all, "PIRLS_PARTED_BEGIN\n");
+        add_text(&all, source->parted);
+        add_text(&all, "PIRLS_PARTED_END\n");
+    }
     for (int k = 0; k < PIRLS_GPU_SOURCE_FILES; k++) add_file(&all, source->files[k]);
     return all;
 }

@@ -7,12 +7,13 @@
 enum { PIRLS_GPU_SOURCE_FILES = 8 };
 
 /* A module is, in this order: `family`, `likelihood` or else base/stage.h, kernels/arguments.h,
- * kernels/common.cuh, `defines`, `generated`, and the files. Any member may be NULL, and so may any
- * file. */
+ * kernels/common.cuh, `defines`, `generated`, `parted` as a function, and the files. Any member may
+ * be NULL, and so may any file. */
 typedef struct pirls_gpu_source {
     const char *family;                        /* from pirls_family_device_code */
     const char *likelihood;                    /* from pirls_likelihood_device_code */
     const char *defines, *generated;           /* any text */
+    const char *parted;                        /* the statements of a pirls_parted */
     const char *files[PIRLS_GPU_SOURCE_FILES]; /* embedded, such as "gpu/kernels/tile.cuh" */
 } pirls_gpu_source;
 

@@ -18,6 +18,8 @@ typedef enum pirls_gpu_slot {
     PIRLS_GPU_WEIGHTS,
     PIRLS_GPU_OFFSET,
     PIRLS_GPU_ARRAYS, /* the other offsets and the columns of a joint design */
+    PIRLS_GPU_TALLY,  /* of its responses */
+    PIRLS_GPU_KEPT,   /* the values that its rows share */
     PIRLS_GPU_MASK,
     PIRLS_GPU_BETA, /* this and the next three, if they are too long for the inbox */
     PIRLS_GPU_DIRECTION,

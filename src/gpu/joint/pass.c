@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "gpu/joint/singly.h"
+#include "gpu/joint/tally.h"
 #include "gpu/rowwise.h"
 
 /* The doubles that a chunk should keep for its rows, and the fewest and the most of a row's values
@@ -239,6 +240,31 @@ static void send_arrays(work *w) {
         if (problem->arrays[k].values) w->args.offsets = sent;
 }
 
+/* Queues the finding of what the rows share. */
+static pirls_status keep_shared(work *w, const pirls_gpu_source *source) {
+    pirls_gpu *gpu = w->problem->gpu;
+    const pirls_request *request = w->request;
+    int etas = w->route.etas;
+    double constants[2 * PIRLS_MAX_PREDICTORS] = {0};
+    for (int k = 0; k < etas; k++) {
+        const pirls_gpu_range range = pirls_gpu_eta_range(w->problem->whole->joint, request, k);
+        for (int j = range.first; j < range.end; j++) {
+            constants[k] += request->point.beta[j];
+            constants[etas + k] += is_ladder(w) ? request->direction[j] : 0;
+        }
+    }
+    w->args.constants = pirls_gpu_send(gpu, constants, sizeof constants);
+    w->args.responses = w->route.shared & PIRLS_READS_Y ? w->problem->counted : 1;
+    int64_t pitch = MAX(request->rungs, 1) * w->args.responses;
+    PIRLS_TRY(reserve(w, PIRLS_GPU_KEPT, pitch * pirls_likelihood_parted(gpu->family).kept,
+                      &w->args.kept));
+    pirls_cu_function kernel = NULL;
+    PIRLS_TRY(pirls_gpu_kernel(gpu, source, "pirls_joint_keep", &kernel, w->error));
+    if (request->stage.mode == PIRLS_STAGE_FIT)
+        pirls_gpu_launch(gpu, kernel, pirls_gpu_spread(gpu, pitch), &w->args, sizeof w->args);
+    return PIRLS_OK;
+}
+
 static pirls_status run(work *w, pirls_gpu_rows rows, double *result) {
     pirls_gpu *gpu = w->problem->gpu;
     const pirls_gpu_route *route = &w->route;
@@ -259,6 +285,7 @@ static pirls_status run(work *w, pirls_gpu_rows rows, double *result) {
                                      .diagonal = route->diagonal,
                                      .rungs = (int)w->request->rungs};
     send_arrays(w);
+    if (route->shared) PIRLS_TRY(keep_shared(w, &source));
     w->part = is_ladder(w) ? PIRLS_GPU_LADDER_TOTALS
                            : PIRLS_GPU_TOTALS + padded * 8 * w->plan.tiles.groups;
     int64_t p = w->seating.p;
@@ -277,7 +304,8 @@ pirls_status pirls_gpu_joint_pass(const pirls_gpu_problem *problem, const pirls_
     work w = {.problem = problem, .request = request, .error = error};
     if (!request->point.intercept_only) w.columns = problem->design->entries(problem);
     w.route = pirls_gpu_joint_route(problem->whole, problem->design, request, w.columns.x.single);
-    pirls_status status = run(&w, rows, result);
+    w.route.shared = pirls_gpu_shared_inputs(problem, request);
+    pirls_status status = run(&w, pirls_gpu_tallied_rows(problem, request, rows), result);
     pirls_free(w.seating.seats);
     return status;
 }

@@ -16,7 +16,7 @@ enum {
 
 /* Seconds of an H100: for an eta's share of a row's terms, in a multinomial and in any other; for a
  * value that is written and read back; and for forming a product, and adding it with a weight. */
-static const double CLASS = 12e-12, TERM = 25e-12, VALUE = 6e-12, PRODUCT = 0.6e-12,
+static const double CLASS = 12e-12, TERM = 30e-12, VALUE = 6e-12, PRODUCT = 0.6e-12,
                     WEIGHTED = 0.045e-12;
 
 static int ceiling(int count, int unit) { return (count + unit - 1) / unit; }
@@ -186,6 +186,12 @@ pirls_gpu_source pirls_gpu_plan_rows(const pirls_gpu_target *target, const pirls
                    "#define JOINT_INVALID_RESPONSE %u\n",
                    route->etas, pirls_family_likelihood(family)->shape == PIRLS_SHAPE_ORDINAL,
                    route->tiled, plan->lines, ladder, (unsigned)PIRLS_FLAG_INVALID_RESPONSE);
+    used = strlen(defines);
+    if (route->shared) {
+        (void)snprintf(defines + used, PIRLS_GPU_DEFINES - used, "#define JOINT_VARYING %#xU\n",
+                       ~route->shared);
+        source.parted = pirls_likelihood_parted(family).statements;
+    }
     source.likelihood = pirls_likelihood_device_code(family);
     source.files[OWN_FILE] = "gpu/kernels/joint_terms.cuh";
     source.files[OWN_FILE + 1] = "gpu/kernels/joint_rows.cu";

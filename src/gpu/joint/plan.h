@@ -20,6 +20,9 @@ typedef struct pirls_gpu_route {
     bool singly;
     pirls_gpu_extras extras; /* without turns */
     int64_t intercept;       /* the base's column that serves as ones, or -1 */
+    /* The inputs of a pirls_parted that are the same in all rows, or for the response that take few
+     * values. The pass sets it, and 0 keeps nothing. */
+    unsigned shared;
     /* For a card like an H100 and all the rows: to evaluate them, and then for the Gram matrix. */
     double row_seconds, gram_seconds;
 } pirls_gpu_route;

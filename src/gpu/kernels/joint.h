@@ -35,6 +35,11 @@ typedef struct pirls_gpu_joint_args {
     long long leading;      /* of both, a multiple of a tile's rows */
     double *parts;
     int low, high, diagonal, rungs;
+    /* What pirls_joint_keep finds for them: each kept value, for each rung, for each of so many
+     * responses. It reads the etas that are constant, and then their slopes, from `constants`. */
+    double *kept;
+    long long responses;
+    const double *constants;
 } pirls_gpu_joint_args;
 
 /* pirls_joint_products. A part has, for each weight, the packed upper triangle of the spread. */
@@ -56,6 +61,15 @@ typedef struct pirls_gpu_fill_args {
     double *out;
     long long leading;
 } pirls_gpu_fill_args;
+
+/* pirls_tally adds to zeros: the rows that have each response, and in `top` 1 more than the
+ * largest. That passes PIRLS_GPU_TALLIED if a response is no whole number from 0 up to it. */
+enum { PIRLS_GPU_TALLIED = 1 << 16 };
+typedef struct pirls_gpu_tally_args {
+    pirls_gpu_rows rows;
+    unsigned long long *counts, *top;
+    int *numbers; /* each is set to its own place */
+} pirls_gpu_tally_args;
 
 typedef struct pirls_gpu_times_args {
     const double *left, *right;

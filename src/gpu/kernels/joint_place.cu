@@ -12,6 +12,28 @@ PIRLS_KERNEL pirls_joint_fill(const pirls_gpu_fill_args args) {
     });
 }
 
+/* Integers add up the same in any order. A block counts the common responses by itself. */
+PIRLS_KERNEL pirls_tally(const pirls_gpu_tally_args args) {
+    constexpr int COMMON = 1024;
+    __shared__ unsigned counts[COMMON + 1]; /* and then the top */
+    for (int k = threadIdx.x; k <= COMMON; k += blockDim.x) counts[k] = 0;
+    PIRLS_FOR_EACH(k, PIRLS_GPU_TALLIED) args.numbers[k] = k;
+    __syncthreads();
+    unsigned top = 0;
+    pirls_for_rows(args.rows, [&](long long, pirls_observation row) {
+        const bool whole = row.y >= 0 && row.y < PIRLS_GPU_TALLIED && row.y == floor(row.y);
+        const unsigned y = whole ? (unsigned)row.y : PIRLS_GPU_TALLIED;
+        top = max(top, y + 1);
+        if (y < COMMON) atomicAdd(counts + y, 1U);
+        if (y >= COMMON && top <= PIRLS_GPU_TALLIED) atomicAdd(args.counts + y, 1ULL);
+    });
+    atomicMax(counts + COMMON, top);
+    __syncthreads();
+    for (int k = threadIdx.x; k < COMMON; k += blockDim.x)
+        if (counts[k]) atomicAdd(args.counts + k, (unsigned long long)counts[k]);
+    if (threadIdx.x == 0) atomicMax(args.top, (unsigned long long)counts[COMMON]);
+}
+
 PIRLS_KERNEL pirls_times(const pirls_gpu_times_args args) {
     PIRLS_FOR_EACH(k, args.count) args.out[k] = args.left[k] * args.right[k];
 }

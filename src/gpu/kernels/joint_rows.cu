@@ -193,7 +193,7 @@ extern "C" __global__ void __launch_bounds__(32 * JOINT_WARPS, 1)
         if (call.stage.mode == PIRLS_STAGE_START) {
             row.check(call, totals, flags);
         } else {
-            totals[PIRLS_GPU_DEVIANCE] += row.evaluate(call, eta, flags);
+            totals[PIRLS_GPU_DEVIANCE] += row.evaluate(args, 0, eta, flags);
             if (args.high > JOINT_ETAS)
                 row.each_weight(
                     args, [&](int k) { return source.keeps(k); },
@@ -227,7 +227,7 @@ extern "C" __global__ void __launch_bounds__(32 * JOINT_WARPS, 1)
             unsigned raised = 0;
             JOINT_EACH(k)
             eta[k] = origin[k] + call.step[rung] * slope[k];
-            double sum = pirls_warp_sum(row.evaluate(call, eta, raised));
+            double sum = pirls_warp_sum(row.evaluate(args, rung, eta, raised));
             raised = pirls_warp_or(raised);
             if (lane == rung) deviance += sum, flags |= raised;
         }

@@ -27,9 +27,28 @@ struct joint_row : pirls_observation {
         if (k > 0) eta[k] += pirls_load(args.offsets[k], row, 0);
     }
 
+    /* pirls_likelihood_terms. */
+    __device__ __forceinline__ double find_terms(const pirls_gpu_joint_args &args, int rung,
+                                                 const double *eta) {
+        const double *params = args.rows.call->params;
+#ifdef JOINT_VARYING
+        const int responses = args.responses, own = min((unsigned)y, responses - 1U);
+        const double value =
+            joint_parted<false>(eta, y, wp, columns, params, slopes, curvatures,
+                                args.kept + rung * responses + own, max(args.rungs, 1) * responses);
+        PIRLS_EACH(PIRLS_WIDTH) slopes[k] = wp > 0 ? wp * slopes[k] : 0;
+        PIRLS_EACH(PIRLS_CURVATURES) curvatures[k] = wp > 0 ? wp * curvatures[k] : 0;
+        return wp > 0 ? wp * value : 0;
+#else
+        return pirls_likelihood_terms(eta + JOINT_SYMMETRIC, y, wp, columns, params,
+                                      slopes + JOINT_SYMMETRIC, curvatures + JOINT_SYMMETRIC);
+#endif
+    }
+
     /* Sets the slopes and the curvatures, and returns the deviance. It may change `eta`. */
-    __device__ __forceinline__ double evaluate(const pirls_gpu_call &call, double *eta,
-                                               unsigned &flags) {
+    __device__ __forceinline__ double evaluate(const pirls_gpu_joint_args &args, int rung,
+                                               double *eta, unsigned &flags) {
+        const pirls_gpu_call &call = *args.rows.call;
         double deviance = 0;
         JOINT_EACH(k)
         flags |= isfinite(eta[k]) ? 0 : PIRLS_STAGE_BAD_ETA;
@@ -42,9 +61,7 @@ struct joint_row : pirls_observation {
         }
         JOINT_EACH(k)
         if (JOINT_SYMMETRIC && k > 0) eta[k] -= eta[0];
-        deviance =
-            -2 * pirls_likelihood_terms(eta + JOINT_SYMMETRIC, y, wp, columns, call.params,
-                                        slopes + JOINT_SYMMETRIC, curvatures + JOINT_SYMMETRIC);
+        deviance = -2 * find_terms(args, rung, eta);
         if (!JOINT_SYMMETRIC) return deviance;
         slopes[0] = 0, curvatures[0] = 1;
         JOINT_EACH(k)
@@ -93,3 +110,19 @@ struct joint_row : pirls_observation {
         }
     }
 };
+
+#ifdef JOINT_VARYING
+PIRLS_KERNEL pirls_joint_keep(const pirls_gpu_joint_args args) {
+    const pirls_gpu_call &call = *args.rows.call;
+    const int responses = args.responses, pitch = max(args.rungs, 1) * responses;
+    PIRLS_FOR_EACH(at, pitch) {
+        double eta[JOINT_ETAS], columns[PIRLS_COLUMNS + 1] = {};
+        double slopes[JOINT_ETAS], curvatures[PIRLS_CURVATURES];
+        JOINT_EACH(k)
+        eta[k] =
+            args.constants[k] + call.step[(int)at / responses] * args.constants[JOINT_ETAS + k];
+        joint_parted<true>(eta, (int)at % responses, 1, columns, call.params, slopes, curvatures,
+                           args.kept + at, pitch);
+    }
+}
+#endif

@@ -74,6 +74,7 @@ PIRLS_DEVICE_FN void table_copy_columns(pirls_element *out, const pirls_table_co
     if (!copied) return;
 #pragma unroll
     for (int first = 0; first < COUNT; first += PIECE) {
+        if (first % 8 == 0 && !(copied >> first)) break;
         int j = first + lane * PIECE / 32;
         long long from = __shfl_sync(PIRLS_ALL_LANES, (long long)table_element(own, row), j);
         long long step = PIRLS_TABLE_ALIGNED ? 1 : __shfl_sync(PIRLS_ALL_LANES, own.step, j);
@@ -84,15 +85,15 @@ PIRLS_DEVICE_FN void table_copy_columns(pirls_element *out, const pirls_table_co
 }
 
 /* For a tile whose columns are contiguous. Each warp takes its share of them, and each lane reads
- * the descriptor of one. The warp copies plain columns together. Any other is left to its own
- * lanes, as is the intercept: copying that, all the card would queue for one address. */
+ * the descriptor of one. The warp copies plain columns together. It writes the intercept, as
+ * to copy that all the card would queue for one address. Any other is left to its own lanes. */
 template <int THREADS>
 PIRLS_DEVICE_FN void table_load_down(pirls_element *tile, const pirls_table_view &table,
                                      long long row, int rows, int column, int thread) {
     constexpr int SHARE = (32 * PIRLS_PANEL + THREADS - 1) / THREADS;
     constexpr int SIDE = SHARE <= 8 ? 8 : SHARE <= 16 ? 16 : 32; /* columns a turn; rows a lane */
     int first = thread / 32 * SHARE, end = min(first + SHARE, (int)PIRLS_PANEL);
-    int top = thread % 32 / SIDE * SIDE;
+    int lane = thread % 32, top = lane / SIDE * SIDE;
 #pragma unroll 1
     for (; first < end; first += SIDE) {
         int j = first + thread % SIDE;
@@ -100,11 +101,14 @@ PIRLS_DEVICE_FN void table_load_down(pirls_element *tile, const pirls_table_view
         bool inside = j < end && column + j < table.numeric, stored = inside && own.step != 0;
         table_copy_columns<SIDE>(tile + pirls_tile_index(0, first), own,
                                  stored && table_is_plain(own), row, rows);
-        pirls_element *out = tile + pirls_tile_index(top, j);
-        if (j < end && !stored) {
-#pragma unroll
-            for (int i = 0; i < SIDE; i++) out[i] = inside && top + i < rows;
+        const unsigned ones = __ballot_sync(PIRLS_ALL_LANES, inside);
+        unsigned blanks = __ballot_sync(PIRLS_ALL_LANES, lane < SIDE && j < end && !stored);
+        for (; blanks; blanks &= blanks - 1) {
+            const int k = __ffs(blanks) - 1;
+            tile[pirls_tile_index(lane, first + k)] =
+                ones >> k & 1 && lane < rows ? (pirls_element)1 : (pirls_element)0;
         }
+        pirls_element *out = tile + pirls_tile_index(top, j);
         if constexpr (!PIRLS_TABLE_PLAIN)
             if (stored && !own.plain)
                 table_widen_rows<SIDE>((double *)out, own, row + top, rows - top);

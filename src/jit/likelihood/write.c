@@ -168,6 +168,15 @@ static void differentiate(pirls_draft *d, pirls_id *terms) {
     terms[0] = or_nan(graph, inside, d->value);
 }
 
+static void write_parted(pirls_draft *d, const pirls_id *terms, int count, const char *pattern) {
+    pirls_parted *parted = &d->family->loglik->parted;
+    pirls_text text = {0};
+    parted->kept = pirls_print_parted(d->out.graph, &d->out.scope, terms, count, pattern,
+                                      PIRLS_READS_Y, &text);
+    parted->statements = pirls_text_finish(&text);
+    d->out.code.failed |= !parted->statements;
+}
+
 static void write_terms(pirls_draft *d) {
     const pirls_likelihood_traits *traits = &d->family->loglik->traits;
     bool softmax = traits->shape == PIRLS_SHAPE_MULTINOMIAL;
@@ -190,6 +199,8 @@ static void write_terms(pirls_draft *d) {
     }
     char *pattern = pirls_text_finish(&lines);
     if (pattern) pirls_print(d->out.graph, &d->out.scope, terms, count, pattern, &d->out.code);
+    if (pattern && traits->shape == PIRLS_SHAPE_PLAIN && !traits->ordinary)
+        write_parted(d, terms, count, pattern);
     d->out.code.failed |= !pattern;
     pirls_free(pattern);
 }

@@ -1,5 +1,6 @@
 #include "jit/symbolic/print.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,7 +17,8 @@ enum { CHOICE, LOGIC, COMPARISON, SUM, PRODUCT, ATOM };
 typedef struct phrase {
     char *text;
     int binding;
-    bool in_branch;
+    bool in_branch, kept;
+    unsigned inputs;
 } phrase;
 
 typedef struct printer {
@@ -26,6 +28,8 @@ typedef struct printer {
     phrase *phrases;
     pirls_text *code;
     int temporaries;
+    unsigned y_bit; /* 0 unless the code is parted */
+    int kept;
 } printer;
 
 pirls_numeral pirls_print_number(double value) {
@@ -152,7 +156,11 @@ static void define(printer *p, phrase *it, int op) {
     const char *type = op == OP_COMPOUND           ? "pirls_series"
                        : pirls_op_is_condition(op) ? "int"
                                                    : "double";
-    pirls_text_format(p->code, "const %s %s = %s;\n", type, name, it->text);
+    if (it->kept)
+        pirls_text_format(p->code, "const %s %s = PIRLS_KEPT(%d, %#xU, %s);\n", type, name,
+                          p->kept++, it->inputs, it->text);
+    else
+        pirls_text_format(p->code, "const %s %s = %s;\n", type, name, it->text);
     pirls_free(it->text);
     *it = (phrase){.text = pirls_copy_string(name), .binding = ATOM};
 }
@@ -166,9 +174,31 @@ static bool phrase_node(printer *p, pirls_id id) {
     it->text = pirls_text_finish(&text);
     if (!it->text) return false;
     bool leaf = node.op == OP_NUMBER || node.op == OP_VARIABLE;
-    if (!leaf && (p->uses[id] > 1 || it->in_branch || strlen(it->text) > LONGEST_PHRASE))
+    if (!leaf &&
+        (p->uses[id] > 1 || it->in_branch || it->kept || strlen(it->text) > LONGEST_PHRASE))
         define(p, it, node.op);
     return it->text != NULL;
+}
+
+static unsigned inputs_of(const printer *p, pirls_node node) {
+    if (node.op != OP_VARIABLE || node.value == 0)
+        return p->phrases[node.a].inputs | p->phrases[node.b].inputs | p->phrases[node.c].inputs;
+    int kind = ((int)node.value - 1) % INPUT_KINDS, index = ((int)node.value - 1) / INPUT_KINDS;
+    if (kind == INPUT_ETA) return 1U << index;
+    return kind == INPUT_Y ? p->y_bit : kind < INPUT_PARAM ? UINT_MAX : 0;
+}
+
+static void mark_kept(printer *p, const pirls_id *roots, int count) {
+    for (pirls_id id = 0; id < p->graph->count; id++) {
+        if (!p->uses[id]) continue;
+        pirls_node node = pirls_node_at(p->graph, id);
+        const pirls_id operands[] = {node.a, node.b, node.c};
+        unsigned inputs = p->phrases[id].inputs = inputs_of(p, node);
+        for (int k = 0; k < 3; k++)
+            p->phrases[operands[k]].kept |= p->phrases[operands[k]].inputs != inputs;
+    }
+    for (int k = 0; k < count; k++)
+        p->phrases[roots[k]].kept = p->phrases[roots[k]].inputs != UINT_MAX;
 }
 
 static bool phrase_all(printer *p) {
@@ -183,11 +213,12 @@ static bool phrase_all(printer *p) {
     return true;
 }
 
-void pirls_print(pirls_graph *graph, const pirls_scope *scope, const pirls_id *roots, int count,
-                 const char *pattern, pirls_text *code) {
-    printer p = {graph, scope, .code = code};
+int pirls_print_parted(pirls_graph *graph, const pirls_scope *scope, const pirls_id *roots,
+                       int count, const char *pattern, unsigned y_bit, pirls_text *code) {
+    printer p = {graph, scope, .code = code, .y_bit = y_bit};
     p.uses = pirls_graph_uses(graph, roots, count);
     p.phrases = pirls_graph_table(graph, sizeof *p.phrases);
+    if (p.uses && p.phrases && y_bit) mark_kept(&p, roots, count);
     if (!p.uses || !p.phrases || !phrase_all(&p)) code->failed = true;
     while (!code->failed) {
         size_t plain = strcspn(pattern, "$@");
@@ -202,4 +233,10 @@ void pirls_print(pirls_graph *graph, const pirls_scope *scope, const pirls_id *r
     for (pirls_id id = 0; p.phrases && id < graph->count; id++) pirls_free(p.phrases[id].text);
     pirls_free(p.phrases);
     pirls_free(p.uses);
+    return p.kept;
+}
+
+void pirls_print(pirls_graph *graph, const pirls_scope *scope, const pirls_id *roots, int count,
+                 const char *pattern, pirls_text *code) {
+    (void)pirls_print_parted(graph, scope, roots, count, pattern, 0, code);
 }

@@ -11,6 +11,12 @@
 void pirls_print(pirls_graph *graph, const pirls_scope *scope, const pirls_id *roots, int count,
                  const char *pattern, pirls_text *code);
 
+/* The same, but a value that is used with inputs beyond its own is written as
+ * PIRLS_KEPT(number, inputs, value), unless it reads a weight or a column. Its `inputs` has bit k
+ * for eta k, and `y_bit` for the response. Returns how many such numbers there are. */
+int pirls_print_parted(pirls_graph *graph, const pirls_scope *scope, const pirls_id *roots,
+                       int count, const char *pattern, unsigned y_bit, pirls_text *code);
+
 typedef struct pirls_numeral {
     char text[72];
 } pirls_numeral;
