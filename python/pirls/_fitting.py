@@ -189,11 +189,8 @@ def glm(
             "the `formulas` of the others."
         )
     chosen = as_family(family, link)
-    plan: Callable[..., Plan] = planner(formula, context, chosen, weights, offset)
-    if absorbs(formula):
-        plan = absorbing(plan, chosen, formulas, columns)
-    else:
-        plan = with_predictors(plan, chosen, formulas, columns)
+    plain = planner(formula, context, chosen, weights, offset)
+    plan = (absorbing if absorbs(formula) else with_predictors)(plain, chosen, formulas, columns)
     return solve(*_from_table(data, plan, batch_rows), **options)
 
 
