@@ -106,6 +106,19 @@ pirls_status pirls_choice_open(pirls_choice *choice, pirls_problem *problem, dou
     return (*table)->open(problem, error);
 }
 
+pirls_status pirls_choice_reopen(pirls_choice *choice, pirls_problem *problem,
+                                 const pirls_backend_table **table, char reason[PIRLS_REASON_SIZE],
+                                 pirls_error *error) {
+    if (!choice->on_card) return (*table)->open(problem, error);
+    pirls_error refusal;
+    pirls_status status = (*table)->open(problem, &refusal);
+    if (status == PIRLS_OK) return status;
+    PIRLS_TRY(give_way(status, &refusal, reason, error));
+    choice->on_card = false;
+    *table = host_of(problem);
+    return (*table)->open(problem, error);
+}
+
 /* The members of pirls_choice_answer. */
 typedef struct call {
     pirls_problem *problem;

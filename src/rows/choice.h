@@ -31,6 +31,12 @@ pirls_status pirls_choice_open(pirls_choice *choice, pirls_problem *problem, dou
                                const pirls_backend_table **table, char reason[PIRLS_REASON_SIZE],
                                pirls_error *error);
 
+/* Opens a problem that was closed, and may have another design or response now, on the backend that
+ * it had. The host takes over from a card that was chosen and refuses. */
+pirls_status pirls_choice_reopen(pirls_choice *choice, pirls_problem *problem,
+                                 const pirls_backend_table **table, char reason[PIRLS_REASON_SIZE],
+                                 pirls_error *error);
+
 /* The table's `answer`, around which the problem may move to the other backend. After a failure,
  * `open` says whether the problem is still open on `table`. */
 pirls_status pirls_choice_answer(pirls_choice *choice, pirls_problem *problem,

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/spread.h"
 #include "pass/joint.h"
+#include "rows/recoded.h"
 
 enum { CHUNK_ROWS = 1 << 17, CHUNK_ARRAYS = 10 };
 
@@ -56,9 +57,12 @@ void pirls_run_close(pirls_run *run) {
 static pirls_status reopen(pirls_run *run, const pirls_data *data, pirls_response response) {
     run->table->close(&run->problem);
     run->open = false;
+    /* The run may have moved to this table while its design had no contrasts. */
+    if (data != run->problem.data) run->table = pirls_backend_for(run->table, data);
     run->problem.data = data;
     run->problem.response = response;
-    PIRLS_TRY(run->table->open(&run->problem, run->error));
+    PIRLS_TRY(
+        pirls_choice_reopen(&run->choice, &run->problem, &run->table, run->reason, run->error));
     run->open = true;
     return PIRLS_OK;
 }

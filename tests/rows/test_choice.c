@@ -2,7 +2,8 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "pass/backend.h"
+#include "rows/run.h"
+#include "support/paths.h"
 #include "support/simulate.h"
 
 /* Its prices are in Gram passes of the CPU. */
@@ -10,8 +11,9 @@ static struct {
     double start, upload, each;
     bool started;
     const pirls_data *resident;
-    int probes, answers;
-    int fails_at; /* the answer that finds no memory, from 1; or -1 for the opening */
+    int probes, opens, answers;
+    int refuses_at; /* the opening that finds no memory, from 1 */
+    int fails_at;   /* the answer that finds no memory, from 1 */
 } card;
 
 static pirls_cost card_cost(const pirls_problem *problem) {
@@ -31,7 +33,7 @@ static pirls_status card_probe(pirls_context *unused, pirls_error *failure) {
 }
 
 static pirls_status card_open(pirls_problem *problem, pirls_error *failure) {
-    if (card.fails_at < 0) return PIRLS_FAIL_MEMORY(failure);
+    if (++card.opens == card.refuses_at) return PIRLS_FAIL_MEMORY(failure);
     card.started = true;
     card.resident = problem->data;
     return pirls_reference_backend.open(problem, failure);
@@ -142,10 +144,49 @@ TEST_IN(the_cpu_ends_a_fit_that_the_card_cannot, PART_COMMON, 2) {
     ck_assert(on_card(fit_on(PIRLS_BACKEND_AUTO, NULL, &s)));
     for (int k = card.answers; k >= 0; k--) {
         install(8 * _i, 0, 0);
-        card.fails_at = k ? k : -1;
+        card.fails_at = k, card.refuses_at = k == 0;
         const pirls_fit *fit = fit_on(PIRLS_BACKEND_AUTO, NULL, &s);
         assert_same_fit(fit, expected, 1e-8);
         ck_assert(!on_card(fit));
         ck_assert_ptr_nonnull(strstr(pirls_fit_backend_reason(fit), "not usable"));
     }
+}
+
+TEST(the_cpu_ends_a_path_whose_columns_the_card_refuses) {
+    sample s = sample_draw(sample_pair("poisson", "log"), 300, 4);
+    pirls_path_options options = PIRLS_PATH_OPTIONS_INIT;
+    options.lambdas = doubles((double[]){0.01, 0}, 2);
+    install(0, 0, 0);
+    const pirls_path *expected = sample_path(&s, &options);
+    ck_assert(pirls_path_backend(expected) != PIRLS_BACKEND_CPU && card.opens > 1);
+    for (int k = card.opens; k > 0; k--) {
+        install(0, 0, 0);
+        card.refuses_at = k;
+        const pirls_path *path = sample_path(&s, &options);
+        ck_assert_int_eq(pirls_path_backend(path), PIRLS_BACKEND_CPU);
+        for (int j = 0; j < 2 * s.p; j++)
+            ASSERT_NEAR(pirls_path_coef(path)[j], pirls_path_coef(expected)[j], 1e-7);
+    }
+}
+
+/* As a path does, if it leaves the card while it fits some of its columns. */
+TEST(a_run_goes_on_to_a_design_with_contrasts) {
+    const double y[] = {1, 2, 4, 8}, contrast[] = {1, -3};
+    const pirls_factor factor = {{(int32_t[]){0, 1, 1, 0}, 4, PIRLS_INT32, PIRLS_HOST}, 2, -1, 0};
+    pirls_data *coded = make_data(4);
+    ASSERT_OK(pirls_data_add_contrasts(coded, &factor,
+                                       &(pirls_array){.values = contrast, .length = 2}, 1,
+                                       (pirls_array){0}, 1, &error));
+    pirls_run run;
+    double gradient = 0, gram = 0;
+    ASSERT_OK(pirls_run_make(&run, context, make_dense(y, 4, 1), make_family("gaussian", NULL),
+                             &(pirls_response){.y = doubles(y, 4)}, &error));
+    ASSERT_OK(pirls_run_open(&run, PIRLS_BACKEND_AUTO, 1));
+    ASSERT_OK(pirls_run_redesign(&run, coded));
+    ASSERT_OK(pirls_run_pass(&run, &(pirls_point){.beta = &(double){0}},
+                             &(pirls_stage){.mode = PIRLS_STAGE_FIT}, NULL,
+                             &(pirls_sums){.gradient = &gradient, .gram = &gram}));
+    pirls_run_close(&run);
+    ASSERT_NEAR(gradient, 1 + 8 - 3 * (2 + 4), 0);
+    ASSERT_NEAR(gram, 20, 0);
 }
