@@ -65,6 +65,14 @@ lazy_square <- function(what, labels, ...) {
        dimnames = list(labels, labels))
 }
 
+decomposed <- c("qr", "R", "effects")
+
+# str() reads every component, and decomposing the model matrix of a large factor takes minutes.
+str.pirls <- function(object, ...) { # nolint: object_name_linter.
+  if (has_large_term(object)) object[decomposed] <- NULL
+  utils::getS3method("str", "default")(object, ...)
+}
+
 # The fit with its model frame, and the components that are computed from that.
 with_lazy_rows <- function(fit, frame, has_offset) {
   bytes <- fit$core$bytes
@@ -88,7 +96,6 @@ with_lazy_rows <- function(fit, frame, has_offset) {
   fit["offset"] <- list(if (has_offset) lazy("double", rows, state("offset")))
   text <- function(x) lazy("character", rows, state("model"))
   fit$model <- stand_in(with_text(frame, text), state("model"))
-  decomposed <- c("qr", "R", "effects")
   size <- length(fit$coefficients)
   if (is_outsize(fit, max(qr_height(fit), size), size)) {
     fit$core$absent <- decomposed

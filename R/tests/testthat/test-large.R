@@ -24,6 +24,14 @@ test_that("an eliminated factor changes no result", {
   expect_same(fits, function(fit) sandwich::vcovHC(fit, "HC1"))
 })
 
+test_that("str() does not decompose the model matrix of a large factor", {
+  fit <- pirls(y ~ x + zip + a, data = levelled)
+  expect_output(str(fit), "linear.predictors")
+  expect_null(state_of(fit$effects)$live$qr)
+  expect_null(state_of(fit$effects)$live$effects)
+  expect_identical(dim(fit$qr$qr), c(780L, 262L))
+})
+
 test_that("nothing is of levels squared, and what would be is refused with its size", {
   rows <- 80000L
   data <- data.frame(x = sin(seq_len(rows)), id = seq_len(rows) %% 40000L, y = cos(seq_len(rows)^2))
