@@ -150,3 +150,13 @@ def test_a_column_of_a_wide_term_is_found_by_its_name(level):
         for wrong in names[0][:-1], names[0].replace("[", "[0", 1), names[1].replace("]", " ]", 1):
             with pytest.raises(pirls.ArgumentError, match="`columns`"):
                 fit.cov(columns=wrong)
+
+
+@pytest.mark.parametrize("terms", ["zip * g", "g * zip", "g:zip"])
+def test_a_large_factor_beside_its_interaction_is_refused_with_a_spelling_that_works(terms):
+    k = np.arange(160_000)
+    data = {"zip": pd.Categorical(k // 4), "g": pd.Categorical(k % 2), "y": np.sin(k)}
+    with pytest.raises(pirls.LimitError, match="write `zip:g` in that order and without `zip`"):
+        pirls.glm(f"y ~ {terms}", data)
+    means = data["y"].reshape(-1, 2, 2).mean(axis=1).repeat(2, axis=0).ravel()
+    np.testing.assert_allclose(pirls.glm("y ~ zip:g", data).predict(), means, atol=1e-9)

@@ -16,6 +16,7 @@ class Size(NamedTuple):
     term: str
     columns: int
     cells: int  # of them, those that are one factor or interaction to the core
+    factors: tuple[str, ...]  # if it has nothing but indicators, their variables, widest first
 
 
 def too_many_terms(text: str, count: int, is_exact: bool) -> LimitError:
@@ -67,9 +68,16 @@ def check_sizes(sizes: Sequence[Size]) -> None:
             f"{size}. They come from {len(sizes):,} terms, such as `{term}` with {columns:,}. "
             "Fix: give fewer variables or interactions."
         )
-    raise LimitError(
-        f"it has {columns:,} columns, so {size}. Fix: leave the term out, pool its rare levels, or "
-        "convert it to numbers if that is what it holds. Only one factor may be large, and only "
-        "with treatment contrasts, unless they are absorbed, as in y ~ x | a + b.",
-        column=term,
+    fix = (
+        "leave the term out, pool its rare levels, or convert it to numbers if that is what it "
+        "holds. Only one factor may be large, and only with treatment contrasts, unless they are "
+        "absorbed, as in y ~ x | a + b"
     )
+    second = next(each for each in sizes if each.term == term)
+    part, whole = sorted([second, widest], key=lambda each: len(each.factors))
+    if part.factors and {*part.factors} < {*whole.factors}:
+        fix = (
+            f"write `{':'.join(whole.factors)}` in that order and without `{part.term}`, which "
+            "gives the same fitted values"
+        )
+    raise LimitError(f"it has {columns:,} columns, so {size}. Fix: {fix}.", column=term)
