@@ -6,6 +6,8 @@
 #include "base/contrasts.h"
 #include "base/error.h"
 
+enum { MOST_COEFFICIENTS = PIRLS_MAX_COLUMNS / 2 };
+
 static bool same_array(const pirls_array *a, const pirls_array *b) {
     return a->values == b->values && a->type == b->type && a->memory == b->memory;
 }
@@ -75,11 +77,6 @@ static pirls_status add_blocks(pirls_data *data, const pirls_data *design, pirls
                           "a predictor's design has %" PRId64 " rows, and not %" PRId64
                           ". Fix: give every predictor the same rows.",
                           design->rows, data->rows);
-    if (data->columns + design->columns > PIRLS_MAX_COLUMNS)
-        return PIRLS_FAIL(error, PIRLS_ERROR_LIMIT,
-                          "the predictors together have more than %d coefficients. Fix: drop "
-                          "columns, or pool rare levels or classes.",
-                          PIRLS_MAX_COLUMNS);
     for (int64_t b = 0; b < design->block_count; b++) {
         pirls_block block = design->blocks[b];
         if (block.kind == PIRLS_BLOCK_CONTRASTS)
@@ -175,7 +172,32 @@ static pirls_status fill(pirls_data *data, const pirls_family *family, int count
     return pirls_joint_attach(data, family, count, starts, predictors, columns, error);
 }
 
-static pirls_status join(const pirls_family *family, int64_t rows, int64_t count,
+/* A fit holds four matrices of all the coefficients. A path holds less, and so allows `most` to be
+ * greater. */
+static pirls_status check_size(const pirls_family *family, int64_t count, int most,
+                               const pirls_predictor *predictors, pirls_error *error) {
+    const pirls_likelihood_traits *likelihood = pirls_family_likelihood(family);
+    bool ordinal = likelihood->shape == PIRLS_SHAPE_ORDINAL;
+    int64_t total = ordinal ? likelihood->classes - 1 : 0, widest = 0;
+    for (int64_t k = 0; k < count; k++) {
+        const pirls_data *design = predictors[k].design;
+        total += design ? design->columns : !ordinal;
+        for (int64_t b = 0; design && b < design->block_count; b++)
+            if (design->blocks[b].width > widest) widest = design->blocks[b].width;
+    }
+    if (total <= most) return PIRLS_OK;
+    return PIRLS_FAIL(error, PIRLS_ERROR_LIMIT,
+                      "the %s family's %" PRId64
+                      " predictors and estimated parameters have %" PRId64
+                      " coefficients together, and may have %d. A fit would take %.1f GB, since no "
+                      "factor is eliminated here, and the widest term has %" PRId64
+                      " columns. Fix: drop columns, pool rare levels or classes, or give the "
+                      "family's parameters so as to leave one predictor.",
+                      pirls_family_name(family), count, total, most,
+                      32e-9 * (double)total * (double)total, widest);
+}
+
+static pirls_status join(const pirls_family *family, int64_t rows, int64_t count, int most,
                          const pirls_predictor *predictors, const pirls_array *columns,
                          pirls_data **data, pirls_error *error) {
     if (pirls_family_classes(family) == 0)
@@ -187,6 +209,7 @@ static pirls_status join(const pirls_family *family, int64_t rows, int64_t count
             return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                               "absorbed effects need a family with one predictor and no columns of "
                               "its own. Fix: give the factors as ordinary terms.");
+    PIRLS_TRY(check_size(family, count, most, predictors, error));
     PIRLS_TRY(pirls_data_create(rows, data, error));
     pirls_status status = fill(*data, family, (int)count, predictors, columns, error);
     if (status == PIRLS_OK) return status;
@@ -199,7 +222,7 @@ pirls_status pirls_joint_share(const pirls_family *family, const pirls_data *des
                                pirls_data **data, pirls_error *error) {
     pirls_predictor predictors[PIRLS_MAX_ETAS];
     for (int k = 0; k < count; k++) predictors[k] = (pirls_predictor){.design = design};
-    return join(family, design->rows, count, predictors, NULL, data, error);
+    return join(family, design->rows, count, PIRLS_MAX_COLUMNS, predictors, NULL, data, error);
 }
 
 pirls_status pirls_data_join(const pirls_family *family, int64_t rows,
@@ -213,8 +236,8 @@ pirls_status pirls_data_join(const pirls_family *family, int64_t rows,
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "the family has one predictor and no columns. Fix: pass its design as it "
                           "is, or make it with pirls_family_create_likelihood.");
-    return join(family, rows, pirls_family_predictor_count(family), predictors, columns, data,
-                error);
+    return join(family, rows, pirls_family_predictor_count(family), MOST_COEFFICIENTS, predictors,
+                columns, data, error);
 }
 
 int pirls_family_needs_join(const pirls_family *family) {

@@ -22,6 +22,7 @@ typedef struct pirls_joint_system {
     /* On the way to an optimum at infinity, a column whose pivot falls under its floor is flat. It
      * is dropped, with its coefficient where it has got to. */
     bool has_floors;
+    bool coarsened; /* they have had to be raised above some rounding */
     double *floors;
     bool *flat;
     double *peaks; /* the greatest that each pivot has been */

@@ -12,6 +12,7 @@ struct pirls_joint_solver {
     const pirls_joint *joint;
     double *start;  /* the coefficients of the constants alone */
     double *origin; /* those from which the fit set out for infinity, if the system has floors */
+    int64_t constant[PIRLS_MAX_ETAS]; /* the column that carries each constant, or -1 */
     double null_deviance;
     int null_rank;
 };

@@ -79,7 +79,7 @@ static pirls_status push(pirls_model *model, double watch) {
 
 static bool coarsen(pirls_joint_system *system) {
     for (int j = 0; j < system->dense.model.p; j++) system->floors[j] *= COARSELY_FLAT / FLAT;
-    return true;
+    return system->coarsened = true;
 }
 
 /* A pivot may have sunk into its own rounding above its floor. And the others may have moved so far

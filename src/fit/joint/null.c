@@ -189,6 +189,7 @@ pirls_status pirls_joint_begin(pirls_solver *solver, pirls_null_model null_model
     own->null_rank = 0;
     for (int k = 0; k < c.count; k++) {
         spread(&c, k, own->start);
+        own->constant[k] = c.column[k];
         /* A constant may start on a plateau, and so never show what a row could tell of it. */
         if (is_scale_free(&c, k) && c.column[k] >= 0)
             own->system.peaks[c.column[k]] =

@@ -2,15 +2,16 @@
 
 #include "base/algebra.h"
 #include "fit/aliases.h"
-#include "fit/joint/joint.h"
+#include "fit/joint/direction.h"
 #include "fit/summary.h"
 #include "results/joint/joint.h"
 #include "systems/bounds.h"
 
 /* A predictor that has moved this far from its start, on a scale without units, is running away. */
 static const double FAR_GONE = 20;
-/* A pivot does not fade while its eta moves by less than this. */
-static const double SLIGHT = 4;
+/* Where the floors are fine, the sway of a coefficient that the data determine is under 1e-4 of its
+ * standard error. That of an intercept beside a column far from zero can be short of 1. */
+static const double FINELY_OPEN = 1e-2;
 /* Rounding alone moves the fit by this many standard errors only if some scale has collapsed. */
 static const double SWAMPED = 1e-2;
 
@@ -56,38 +57,15 @@ static void make_public(const pirls_joint *joint, pirls_fit *fit) {
     for (int64_t j = first; j < p; j++) fit->tied[j] = fit->tied[first];
 }
 
-/* Without the rows' products at hand, a coefficient is on its way if it has grown by a hundredth.
- */
-static bool has_moved(const pirls_fit *fit, int j) {
-    return fabs(fit->direction[j]) > 0.01 * fabs(fit->finite[j]);
-}
-
-static bool is_indicator(const pirls_block *block) {
-    return block->kind == PIRLS_BLOCK_INTERCEPT ||
-           (block->kind == PIRLS_BLOCK_FACTOR && !block->values.values);
-}
-
-/* Rows go down a tail at slightly different rates. A level that has moved only by that difference
- * is left open by the limit, and not sent anywhere. */
-static void drop_slight_moves(const pirls_data *data, double *direction) {
-    const pirls_block *end = data->blocks + data->block_count;
-    double most = 0;
-    for (const pirls_block *block = data->blocks; block < end; block++)
-        for (int64_t j = block->first; is_indicator(block) && j < block->first + block->width; j++)
-            most = fmax(most, fabs(direction[j]));
-    for (const pirls_block *block = data->blocks; block < end; block++)
-        for (int64_t j = block->first; is_indicator(block) && j < block->first + block->width; j++)
-            if (fabs(direction[j]) < fmin(most / 10, SLIGHT)) direction[j] = 0;
-}
-
-static void set_coefficients(const pirls_solver *solver, pirls_fit *fit) {
+/* A coefficient is undetermined if its sway is more than `open` standard errors. */
+static void set_coefficients(const pirls_solver *solver, double open, pirls_fit *fit) {
     const pirls_bounds *bounds = solver->bounds;
     int64_t p = fit->columns;
     for (int64_t j = 0; j < p; j++)
         for (int64_t i = 0; i <= j; i++) fit->se[i] += fit->root[j * p + i] * fit->root[j * p + i];
     for (int j = 0; j < p; j++) {
-        bool undetermined = fabs(fit->sway[j]) > PIRLS_UNDETERMINED * sqrt(fit->se[j]);
-        bool runs = undetermined && has_moved(fit, j) &&
+        bool undetermined = fabs(fit->sway[j]) > open * sqrt(fit->se[j]);
+        bool runs = undetermined && pirls_direction_moves(fit, j) &&
                     (!bounds || isinf(pirls_bounds_ahead(bounds, j, fit->direction[j])));
         if (bounds && bounds->held[j])
             fit->at_bound[j] = fit->finite[j] <= bounds->lower[j] ? -1 : 1;
@@ -139,6 +117,7 @@ static pirls_status look_back(pirls_joint_solver *own, double level, bool *idle)
  * so only ahead, the fit has reached a limit that way, however it got there. */
 static pirls_status look_along(pirls_joint_solver *own, pirls_fit *fit, bool *idle) {
     pirls_model *model = &own->system.dense.model;
+    pirls_direction_keep_flat(&own->system, fit->direction);
     pirls_ladder ladder = {.direction = fit->sway, .count = 1};
     pirls_point origin = {.beta = model->trial, .params = model->run->params, .skip_offset = true};
     pirls_clear(model->p, model->trial);
@@ -151,9 +130,10 @@ static pirls_status look_along(pirls_joint_solver *own, pirls_fit *fit, bool *id
     *idle = ahead && fabs(ladder.deviance[2] - level) < slack;
     bool leapt = *idle;
     if (leapt) PIRLS_TRY(look_back(own, level, idle));
-    for (int j = 0; j < model->p; j++) moved |= has_moved(fit, j);
+    for (int j = 0; j < model->p; j++) moved |= pirls_direction_moves(fit, j);
     for (int j = 0; ahead && !*idle && !moved && j < model->p; j++)
         fit->direction[j] += leapt ? model->beta[j] - own->start[j] : reach * fit->sway[j];
+    pirls_direction_keep_flat(&own->system, fit->direction);
     return PIRLS_OK;
 }
 
@@ -263,9 +243,12 @@ static pirls_status fill(pirls_solver *solver, pirls_fit *fit) {
     for (int j = 0; j < model->p; j++) flat += solver->joint->system.flat[j];
     if (flat > 0) PIRLS_TRY(look_along(solver->joint, fit, &idle));
     PIRLS_TRY(pirls_aliases_find(model, solver->bounds, fit));
+    bool arrived = solver->newton.ending == PIRLS_END_CONVERGED && !swamped;
+    if (flat > 0 && arrived) PIRLS_TRY(pirls_direction_drop_slopes(solver->joint, fit));
     make_public(solver->joint->joint, fit);
-    drop_slight_moves(run->problem.data, fit->direction);
-    set_coefficients(solver, fit);
+    pirls_direction_drop_slight(run->problem.data, fit->direction);
+    bool fine = arrived && !solver->joint->system.coarsened;
+    set_coefficients(solver, fine ? FINELY_OPEN : PIRLS_UNDETERMINED, fit);
     fit->outcome = outcome_of(solver, fit, swamped, idle);
     if (fit->outcome == PIRLS_CONVERGED) fit->rank -= flat, fit->edf -= flat;
     if (fit->outcome >= PIRLS_ITERATION_LIMIT) PIRLS_TRY(find_runaways(solver, fit));

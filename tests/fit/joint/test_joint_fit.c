@@ -242,3 +242,17 @@ BACKEND_TEST(what_does_not_combine_with_several_predictors_is_refused) {
     ASSERT_FAILS(try_fit(make_joined(s.family, 60, predictors, &event), s.family, s.response, NULL),
                  PIRLS_ERROR_DATA, "row 17");
 }
+
+CPU_TEST(too_many_coefficients_are_refused_with_their_size) {
+    const int32_t codes[] = {0, 1};
+    pirls_data *design = make_data(2), *joined = NULL;
+    ASSERT_OK(pirls_data_add_factor(
+        design, &(pirls_factor){{codes, 2, PIRLS_INT32, PIRLS_HOST}, 15000, -1, 0}, &error));
+    const pirls_predictor both[] = {{.design = design}, {.design = design}};
+    ck_assert_int_eq(
+        pirls_data_join(make_likelihood("hurdle_poisson", 0, NULL), 2, both, NULL, &joined, &error),
+        PIRLS_ERROR_LIMIT);
+    ck_assert_msg(strstr(error.message, "30000 coefficients") && strstr(error.message, "28.8 GB") &&
+                      strstr(error.message, "15000 columns"),
+                  "%s", error.message);
+}

@@ -195,3 +195,47 @@ CPU_TEST(a_typed_likelihood_stops_on_its_way_to_a_limit_before_it_loses_its_digi
     ASSERT_NEAR(pirls_fit_loglik(fit), pirls_fit_loglik(simpler), 1e-4);
     assert_same_coefficient(fit, 1, simpler, 1);
 }
+
+static const double SHIFTS[] = {0, 2000, 1e6};
+
+static pirls_data *make_line(const double *x, double shift) {
+    double *columns = DOUBLES((int64_t)2 * N);
+    for (int i = 0; i < N; i++) columns[i] = 1, columns[N + i] = x[i] + shift;
+    return make_dense(columns, N, 2);
+}
+
+/* Ones and a long tail take mu and theta to 0 together, which leaves the log-series distribution.
+ */
+BACKEND_LOOP(an_intercept_diverges_beside_a_column_far_from_zero, 3) {
+    double *x = DOUBLES(N), *y = DOUBLES(N);
+    for (int i = 0; i < N; i++) x[i] = gsl_ran_ugaussian(rng), y[i] = i % 10 ? 1 : 2 + i / 50;
+    pirls_family *family = make_likelihood("zero_truncated_negative_binomial", 0, NULL);
+    pirls_response response = {.y = doubles(y, N)};
+    const pirls_fit *fit =
+        make_fit(join_two(family, N, make_line(x, SHIFTS[_i]), NULL), family, response, NULL);
+    const pirls_fit *centred =
+        make_fit(join_two(family, N, make_line(x, 0), NULL), family, response, NULL);
+    assert_limit(fit, PIRLS_SEPARATION, 0, "`mu`");
+    ck_assert(pirls_fit_coef(fit)[0] == -INFINITY && pirls_fit_coef(fit)[2] == -INFINITY);
+    ck_assert(isnan(pirls_fit_se(fit)[0]));
+    ASSERT_NEAR(pirls_fit_coef(fit)[1], pirls_fit_coef(centred)[1], 1e-6);
+}
+
+/* With no zeros any slope will do. With zeros at just the high values, it must be infinite. */
+BACKEND_LOOP(a_slope_is_infinite_only_if_the_limit_needs_it, 6) {
+    bool needed = _i >= 3;
+    double *x = DOUBLES(N), *y = DOUBLES(N);
+    for (int i = 0; i < N; i++) {
+        x[i] = gsl_ran_exponential(rng, 1);
+        y[i] = needed && x[i] > 1 ? 0 : 1 + gsl_ran_poisson(rng, 1);
+        x[i] += x[i] > 1;
+    }
+    pirls_family *family = make_likelihood("hurdle_poisson", 0, NULL);
+    pirls_data *design = make_line(x, SHIFTS[_i % 3]);
+    const pirls_fit *fit = make_fit(join_two(family, N, design, design), family,
+                                    (pirls_response){.y = doubles(y, N)}, NULL);
+    const double *coef = pirls_fit_coef(fit);
+    assert_limit(fit, PIRLS_SEPARATION, 1, "`zero`");
+    ck_assert(isfinite(coef[0]) && isfinite(coef[1]) && coef[2] == -INFINITY);
+    ck_assert(needed ? coef[3] == INFINITY : isnan(coef[3]));
+}
