@@ -86,6 +86,8 @@ static pirls_status solve(pirls_solver *solver, pirls_dense *dense, const pirls_
     int64_t size = pirls_dense_size(p, solver->penalty.levels);
     double *memory = pirls_buffer_reserve(&run->problem.context->workspace, size + 2 * (int64_t)p,
                                           sizeof *memory);
+    if (!memory && solver->penalty.levels > 0)
+        return pirls_elimination_lacks_memory(run->problem.data, size, run->error);
     if (!memory) return PIRLS_FAIL_MEMORY(run->error);
     pirls_dense_init(dense, run, p, &solver->penalty, memory);
     solver->model = &dense->model;
