@@ -19,11 +19,12 @@ pirls_status pirls_elimination_forgo(const pirls_data *data, const char *what, p
 pirls_status pirls_elimination_lacks_memory(const pirls_data *data, int64_t doubles,
                                             pirls_error *error) {
     const pirls_block *block = pirls_data_widest(data);
-    return PIRLS_FAIL_AT(error, PIRLS_ERROR_MEMORY, -1, block->first,
-                         "out of host memory: the products of this term's %" PRId64 " columns with the "
-                         "other %" PRId64 " take %.1f GB. Fix: pool rare levels, or make one factor "
-                         "of the combinations that occur.",
-                         block->width, data->columns - block->width, 8e-9 * (double)doubles);
+    return PIRLS_FAIL_AT(
+        error, PIRLS_ERROR_MEMORY, -1, block->first,
+        "out of host memory: the products of this term's %" PRId64 " columns with the "
+        "other %" PRId64 " take %.1f GB. Fix: pool rare levels, or make one factor "
+        "of the combinations that occur.",
+        block->width, data->columns - block->width, 8e-9 * (double)doubles);
 }
 
 /* What rules it out, or NULL. */

@@ -5,6 +5,8 @@
 
 /* The most that the sway changes x d by in a separated row, as a part of it. */
 static const double SWAY = 1e-3;
+/* The part of a direction's longest term under which another is not its own. */
+static const double ROUNDING = 1e-7;
 
 void pirls_separation_free(pirls_separation *separation) {
     pirls_free(separation->direction);
@@ -41,6 +43,11 @@ static pirls_status try_levels(pirls_model *model, const pirls_newton *newton,
         return pirls_model_evaluate(model, model->beta, true);
     }
     for (int j = 0; j < model->p; j++) model->dropped[j] |= pure.own[j] != 0;
+    /* Without a reference level the intercept is the one to go. In place of a level's column it
+     * would have to carry that level, whose curvature may be lost in the others' rounding. */
+    int64_t constant = baseline->column;
+    if (constant >= 0 && fabs(s->direction[constant] * baseline->value) > 0.5)
+        model->dropped[constant] = true;
     model->rank_known = false;
     return pirls_aside_resume(model, s, s->direction, pure.longest, objective - proof.lost);
 }
@@ -95,6 +102,18 @@ pirls_status pirls_separation_descend(pirls_model *model, pirls_newton *newton,
     return PIRLS_OK;
 }
 
+/* Marks the columns whose term in `v` is longer than `least`, and leaves the rest of it in `rest`.
+ * Returns whether there is any. */
+static bool mark_runaways(const pirls_model *model, pirls_separation *s, const double *v,
+                          double least, double *rest) {
+    bool any = false;
+    for (int j = 0; j < model->p; j++) {
+        s->runaway[j] = model->dropped[j] ? v[j] != 0 : fabs(v[j]) * s->lengths[j] > least;
+        any |= (rest[j] = s->runaway[j] ? 0 : v[j]) != 0;
+    }
+    return any;
+}
+
 /* A generic direction among the free ones is non-zero in every coefficient that any of them is.
  * Its terms are of a size in any row, even that of a small level beside a large one. */
 static pirls_status find_runaways(pirls_model *model, pirls_separation *s) {
@@ -106,8 +125,16 @@ static pirls_status find_runaways(pirls_model *model, pirls_separation *s) {
         largest = pirls_greater(largest, fabs(v[j]) * s->lengths[j]);
     }
     PIRLS_TRY(pirls_aside_cancel(model, true, v));
-    for (int j = 0; j < model->p; j++)
-        s->runaway[j] = model->dropped[j] ? v[j] != 0 : fabs(v[j]) * s->lengths[j] > 1e-7 * largest;
+    if (!mark_runaways(model, s, v, ROUNDING * largest, s->step)) return PIRLS_OK;
+
+    /* Under working weights, a column looks short if its rows were already far out. */
+    const pirls_query query = {.kind = PIRLS_QUERY_SLOPES, .beta = model->beta, .v = s->step};
+    pirls_answer rest;
+    PIRLS_TRY(pirls_query_ask(model->run, &query, &rest));
+    if (rest.largest * sqrt(model->run->survey.weight) <= ROUNDING * largest) return PIRLS_OK;
+    PIRLS_TRY(pirls_model_measure(model));
+    for (int j = 0; j < model->p; j++) s->lengths[j] = fmax(s->lengths[j], sqrt(model->metric[j]));
+    (void)mark_runaways(model, s, v, ROUNDING * largest, s->step);
     return PIRLS_OK;
 }
 

@@ -229,3 +229,24 @@ TEST_IN(thin_levels_start_among_the_others, PART_CPU, 2) {
     options.start = doubles(DOUBLES(15 + _i), 15 + _i);
     assert_same_fit(fit, fit_codes(&t, &options), 1e-7);
 }
+
+/* The last level has a 0 and a 1 so far apart that it has next to no curvature. It comes as a
+ * factor, and as numbers. */
+BACKEND_LOOP(a_flat_level_is_infinite_beside_a_separated_reference, 2) {
+    table t = draw("1 x a", "binomial", "probit", 10);
+    const double far = _i ? 12 : 20, x[] = {0, 1, -2, -1, -0.5, 0.5, 1, 2, -far, far};
+    double *numbers = DOUBLES(40);
+    t.levels[0] = 3;
+    for (int i = 0; i < 10; i++) {
+        t.codes[0][i] = (i > 1) + (i > 7);
+        t.s.x[10 + i] = numbers[10 + i] = x[i];
+        numbers[i] = 1, numbers[20 + i] = i > 7, numbers[30 + i] = t.codes[0][i] == 1;
+        t.s.y[i] = "0000101101"[i] - '0';
+    }
+    const pirls_fit *fit =
+        _i ? make_fit(make_dense(numbers, 10, 4), t.s.family, sample_response(&t.s), NULL)
+           : fit_codes(&t, NULL);
+    ASSERT_OUTCOME(fit, "separation");
+    const double expected[] = {-INFINITY, 0.85000109, INFINITY, INFINITY};
+    for (int j = 0; j < 4; j++) ASSERT_NEAR(pirls_fit_coef(fit)[j], expected[j], 1e-7);
+}
