@@ -108,7 +108,7 @@ static const struct {
     bool symmetric;
     const char *schema;
 } many_classes[] = {{"multinomial", 2, false, "1 C3"},
-                    {"multinomial", 10, false, "1 R30"},
+                    {"multinomial", 10, false, "1 R23"},
                     {"multinomial", 10, true, "1 C5 F4"},
                     {"multinomial", 11, false, "C100"},
                     {"multinomial", 19, true, "1 F170"},

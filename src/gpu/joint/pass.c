@@ -98,14 +98,13 @@ static pirls_status add_products(const work *w) {
     const pirls_gpu_source source =
         pirls_gpu_plan_products(&gpu->target, &w->route, &w->columns, &plan);
     PIRLS_TRY(pirls_gpu_kernel(gpu, &source, "pirls_joint_products", &kernel, w->error));
-    pirls_gpu_products_args args = {
-        .x = w->args.x,
-        .extras = w->args.extras,
-        .rows = w->args.rows,
-        .weights = w->args.values,
-        .leading = w->args.leading,
-        .weight_count = w->route.weights,
-        .shares = (int)ceiling(products_of(w), 16LL * plan.tops * plan.tiles.crew)};
+    pirls_gpu_products_args args = {.x = w->args.x,
+                                    .extras = w->args.extras,
+                                    .rows = w->args.rows,
+                                    .weights = w->args.values,
+                                    .leading = w->args.leading,
+                                    .weight_count = w->route.weights,
+                                    .shares = plan.shares};
     int64_t blocks = args.shares * ceiling(args.weight_count, 8LL * plan.rights);
     int64_t slices =
         MIN(pirls_gpu_slices((int64_t)gpu->target.processors * plan.blocks, blocks, span.count),

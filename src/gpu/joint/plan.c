@@ -9,6 +9,7 @@
 
 enum {
     CREW = 8,
+    LARGE_CREW = 12, /* keeps the tensor cores busier, where it leaves no more warps idle */
     MOST_RIGHTS = 6,
     FIXED_BYTES = 4608, /* of shared memory: a ladder's totals, or the signals */
     LINE_BYTES = PIRLS_GPU_LINE * sizeof(double)
@@ -165,7 +166,7 @@ enum { OWN_FILE = 5 };
 /* As many warps as leave each the registers for its gradient and its row. */
 static int most_warps(const pirls_gpu_route *route, int lines) {
     int values = ceiling(route->extras.width, 16) * lines / 2 + 4 * route->etas;
-    return values <= 24 ? 16 : values <= 48 ? 12 : 8;
+    return values <= 16 ? 16 : values <= 48 ? 12 : 8;
 }
 
 pirls_gpu_source pirls_gpu_plan_rows(const pirls_gpu_target *target, const pirls_gpu_route *route,
@@ -198,17 +199,29 @@ pirls_gpu_source pirls_gpu_plan_rows(const pirls_gpu_target *target, const pirls
     return source;
 }
 
+static int runs_of(const pirls_gpu_route *route, int tops) {
+    int runs = 0;
+    for (int left = route->extras.width; left > 0; left -= 2 * tops) runs += left;
+    return runs;
+}
+
 pirls_gpu_source pirls_gpu_plan_products(const pirls_gpu_target *target,
                                          const pirls_gpu_route *route,
                                          const pirls_gpu_columns *columns,
                                          pirls_gpu_joint_plan *plan) {
     int eights = ceiling(route->weights, 8), rights = ceiling(eights, ceiling(eights, MOST_RIGHTS));
-    int tops = MIN(rights > 3 ? 2 : 4, ceiling(products_of(&route->extras), 16 * CREW));
+    int tops = 1;
+    while (tops < (rights > 3 ? 2 : 4) && runs_of(route, tops) > 8 * CREW) tops *= 2;
+    int runs = runs_of(route, tops), crew = CREW;
+    if (target->tensor && rights > 3 &&
+        LARGE_CREW * ceiling(runs, 8 * LARGE_CREW) <= CREW * ceiling(runs, 8 * CREW))
+        crew = LARGE_CREW;
     bool light = tops * rights <= 2;
-    *plan = (pirls_gpu_joint_plan){.tiles.crew = CREW, .tops = tops, .rights = rights};
+    *plan = (pirls_gpu_joint_plan){.tiles.crew = crew, .tops = tops, .rights = rights};
     pirls_gpu_source source = plan_slots(target, route, columns, 8 * rights, light ? 7 : 4, plan);
     plan->blocks =
         light && 2 * (plan->tiles.shared_bytes + FIXED_BYTES) <= target->shared_bytes ? 2 : 1;
+    plan->shares = ceiling(runs, 8 * crew);
     size_t used = strlen(plan->tiles.defines);
     (void)snprintf(plan->tiles.defines + used, PIRLS_GPU_DEFINES - used,
                    "#define JOINT_TOPS %d\n#define JOINT_RIGHTS %d\n#define JOINT_BLOCKS %d\n",

@@ -42,6 +42,7 @@ typedef struct pirls_gpu_joint_plan {
     pirls_gpu_plan tiles;
     int lines;        /* for the rows: the etas whose gradient a block keeps */
     int tops, rights; /* for the products: a warp's patches */
+    int shares;       /* and the blocks among which a weight's are divided */
     int blocks;       /* that a multiprocessor runs at once */
 } pirls_gpu_joint_plan;
 

@@ -5,25 +5,36 @@
  * memory, and it then serves all the block's weights. No entry is found twice, and nothing is spent
  * on the corners of a triangle.
  *
- * A warp of the crew has JOINT_TOPS patches' height of products, by JOINT_RIGHTS patches' width of
- * weights. Blocks that run together read the same rows, as in rectangle.cu. */
-enum { JOINT_WEIGHTS = 8 * JOINT_RIGHTS, JOINT_SLOT = PIRLS_SHARED_BYTES / PIRLS_SLOTS };
-
-/* Where a lane finds the two columns of a product. */
-struct joint_pair {
-    int a, b;
+ * Each four lanes of the crew have a run of products: those of one column b with JOINT_RUN columns
+ * from a on. Runs are numbered by a and then by b. A warp so has JOINT_TOPS patches' height of
+ * products, by JOINT_RIGHTS patches' width of weights. Blocks that run together read the same rows,
+ * as in rectangle.cu. */
+enum {
+    JOINT_RUN = 2 * JOINT_TOPS,
+    JOINT_WEIGHTS = 8 * JOINT_RIGHTS,
+    JOINT_SLOT = PIRLS_SHARED_BYTES / PIRLS_SLOTS
 };
 
-PIRLS_DEVICE_FN void joint_add_tile(const pirls_element *tile, const double *weights,
-                                    const joint_pair (&pairs)[2 * JOINT_TOPS],
+/* Past the last, `a` is past the width. */
+struct joint_run {
+    int a = 0, b;
+
+    __device__ __forceinline__ joint_run(int number, int width) {
+        for (; a < width && number >= width - a; a += JOINT_RUN) number -= width - a;
+        b = a + number;
+    }
+};
+
+PIRLS_DEVICE_FN void joint_add_tile(const pirls_element *first, const pirls_element *second,
+                                    const double *weights,
                                     double (&sums)[JOINT_TOPS][JOINT_RIGHTS][4]) {
 #pragma unroll 1
     for (int step = 0; step < PIRLS_STEPS; step += PIRLS_DEPTH) {
-        pirls_strip products[2 * JOINT_TOPS];
+        const pirls_strip b = pirls_strip_at(second, step, 0);
+        pirls_strip products[JOINT_RUN];
 #pragma unroll
-        for (int i = 0; i < 2 * JOINT_TOPS; i++)
-            products[i] = pirls_strip_at(tile + pairs[i].a, step, 0) *
-                          pirls_strip_at(tile + pairs[i].b, step, 0);
+        for (int i = 0; i < JOINT_RUN; i++)
+            products[i] = pirls_strip_at(first + pirls_tile_index(0, i), step, 0) * b;
 #pragma unroll
         for (int j = 0; j < JOINT_RIGHTS; j++) {
             pirls_strip right;
@@ -66,29 +77,27 @@ extern "C" __global__ void __launch_bounds__(32 * (PIRLS_CREW + PIRLS_SLOTS), JO
         });
     }
 
-    const int count = args.extras.width * (args.extras.width + 1) / 2;
-    const int first = (blockIdx.x % args.shares * PIRLS_CREW + warp) * 16 * JOINT_TOPS;
-    joint_pair pairs[2 * JOINT_TOPS];
-#pragma unroll
-    for (int i = 0; i < 2 * JOINT_TOPS; i++) {
-        int a, after;
-        pirls_panel_pair(min(first + 8 * i + lane / 4, count - 1), a, after);
-        pairs[i] = {pirls_tile_index(lane % 4, a), pirls_tile_index(lane % 4, after - 1)};
-    }
+    const int width = args.extras.width, first = (blockIdx.x % args.shares * PIRLS_CREW + warp) * 8;
+    const joint_run run(first + lane / 4, width);
+    const bool busy = joint_run(first, width).a < width;
+    const int a = pirls_tile_index(lane % 4, run.a < width ? run.a : 0),
+              b = pirls_tile_index(lane % 4, run.a < width ? run.b : 0);
     double sums[JOINT_TOPS][JOINT_RIGHTS][4] = {};
     pipeline.consume([&](int slot) {
         const pirls_element *tile = tile_of(slot);
         const double *weights = (const double *)(tile + PIRLS_TILE);
-        if (first < count)
-            joint_add_tile(tile, weights + lane / 4 * PIRLS_GPU_LINE + lane % 4, pairs, sums);
+        if (busy)
+            joint_add_tile(tile + a, tile + b, weights + lane / 4 * PIRLS_GPU_LINE + lane % 4,
+                           sums);
     });
-    double *part = args.parts + (long long)blockIdx.y * args.weight_count * count;
+    const int count = width * (width + 1) / 2;
+    double *part = args.parts + (long long)blockIdx.y * args.weight_count * count +
+                   run.b * (run.b + 1) / 2 + run.a;
 #pragma unroll
     for (int k = 0; k < JOINT_TOPS * JOINT_RIGHTS * 4; k++) {
-        const int i = k / 4 / JOINT_RIGHTS, j = k / 4 % JOINT_RIGHTS;
-        const int product = first + 16 * i + k % 4 / 2 * 8 + lane / 4;
+        const int i = k / 4 / JOINT_RIGHTS, j = k / 4 % JOINT_RIGHTS, place = 2 * i + k % 4 / 2;
         const int weight = first_weight + 8 * j + lane % 4 * 2 + k % 2;
-        if (product < count && weight < args.weight_count)
-            part[weight * count + product] = sums[i][j][k % 4];
+        if (run.a < width && run.a + place <= run.b && weight < args.weight_count)
+            part[weight * count + place] = sums[i][j][k % 4];
     }
 }
