@@ -56,8 +56,10 @@ static void check_likelihood(const pirls_family *family, const pirls_host_code *
             pirls_host_likelihood(k ? code : host_code(family, PIRLS_FISHER, false),
                                   pirls_family_params(family), part, 0.7, ROWS, rows->eta, rows->y,
                                   rows->wp, sums[k]);
+    double power = pirls_family_params(family)[0];
+    bool has_none = strcmp(pirls_family_name(family), "tweedie") == 0 && !(power > 1 && power < 2);
     for (int k = 0; k < 3; k++) {
-        ck_assert(isfinite(sums[0][k]));
+        ck_assert(has_none && k == 0 ? isnan(sums[0][k]) : isfinite(sums[0][k]));
         check_near(sums[1][k], sums[0][k]);
     }
 }
