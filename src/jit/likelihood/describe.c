@@ -140,7 +140,7 @@ static pirls_status count_classes(const pirls_likelihood_spec *spec, pirls_logli
             spec->classes, PIRLS_MAX_CLASSES);
     own->traits.classes = (int)spec->classes;
     for (int k = 0; k < spec->classes; k++)
-        (void)snprintf(own->class_names[k], sizeof *own->class_names, "%d", k % 1000);
+        (void)snprintf(own->class_names[k], sizeof *own->class_names, "%u", (unsigned)k % 1000);
     return PIRLS_OK;
 }
 
