@@ -43,7 +43,7 @@ static void order_blocks(const pirls_data *data, draft *draft) {
     pirls_table_schema *schema = &draft->table->schema;
     blocks->factors = blocks->sparse = blocks->end = blocks->numeric;
     for (int64_t b = 0; b < data->block_count; b++)
-        if (&data->blocks[b] != blocks->apart) *blocks->end++ = &data->blocks[b];
+        if (!blocks->apart || &data->blocks[b] != blocks->apart) *blocks->end++ = &data->blocks[b];
     qsort(blocks->numeric, blocks->end - blocks->numeric, sizeof(pirls_block *), working_order);
     schema->apart = blocks->apart != NULL;
     schema->numbered = blocks->apart && blocks->apart->values.values;
