@@ -293,7 +293,7 @@ class Family:
         where = choose("backend", backend, _core.BACKENDS)
         mode = choose("curvature", curvature, _core.CURVATURES)
         rows = stack_rows(self._handle, eta, y, weights)
-        with Lease(backend in ("auto", "gpu")) as context:
+        with Lease() as context:
             return Rows(*self._handle.rows(context, where, mode, rows))
 
     def terms(
@@ -309,7 +309,7 @@ class Family:
         where = choose("backend", backend, _core.BACKENDS)
         handle = self._for_fit(columns=columns or ())._handle
         rows = stack_rows(handle, eta, y, weights, columns)
-        with Lease(backend == "gpu") as context:
+        with Lease() as context:
             loglik, slopes, curvatures = handle.terms(context, where, rows)
         return Terms(loglik, slopes.T, curvatures.T)
 
@@ -343,7 +343,7 @@ class Family:
                 like = like._for_fit(["any"], self.columns, classes)
             other = like._handle
         where = choose("backend", backend, _core.BACKENDS)
-        with Lease(backend in ("auto", "gpu")) as context:
+        with Lease() as context:
             ok, text, checks = self._handle.validate(context, where, other, rows)
         return Report(ok, text, tuple(Check(*fields) for fields in checks))
 

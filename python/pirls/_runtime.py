@@ -57,7 +57,6 @@ class _Pool:
                 f"`device` is {settings.device!r}. Fix: give a CUDA ordinal, or a list of them."
             )
         self.latest: Callable[[], Handle | None] = lambda: None
-        self.work = 0
         first = self.create(self.devices)
         self.idle = {self.devices[0]: [first]}
 
@@ -101,12 +100,6 @@ def default_device() -> int:
     return int(_pool.devices[0])
 
 
-def count_work(work: int) -> int:
-    """Adds to the work that `auto` has been given, and returns all of it."""
-    _pool.work += work
-    return _pool.work
-
-
 def serial_context() -> _core.Context:
     """A context of the caller's own, with one thread."""
     return _Pool(_pool.settings._replace(threads=1)).create(_pool.devices)
@@ -117,9 +110,7 @@ class Lease:
 
     __slots__ = ("_context", "_idle")
 
-    def __init__(self, may_use_gpu: bool, device: int | None = None) -> None:
-        if may_use_gpu:
-            _find_nvrtc()
+    def __init__(self, device: int | None = None) -> None:
         pool = _pool
         device = pool.devices[0] if device is None else device
         self._idle = pool.idle.setdefault(device, [])
@@ -136,21 +127,23 @@ class Lease:
 
 
 @functools.cache
-def _find_nvrtc() -> None:
-    """Tell the core where cuda-pathfinder finds NVRTC. Failing that, it tries the usual places."""
+def _find_nvrtc() -> str | None:
+    """Where cuda-pathfinder finds NVRTC. Failing that, the core tries the usual places."""
     if os.environ.get("PIRLS_NVRTC"):
-        return
+        return None
     try:
         from cuda.pathfinder import load_nvidia_dynamic_lib
 
-        path = load_nvidia_dynamic_lib("nvrtc").abs_path
+        path: str | None = load_nvidia_dynamic_lib("nvrtc").abs_path
     except (ImportError, RuntimeError):
-        return
-    if path:
-        _core.set_nvrtc_path(path)
+        return None
+    return path
+
+
+_core.set_nvrtc_finder(_find_nvrtc)
 
 
 def probe(backend: str = "gpu") -> None:
     """Raise the error that says why `backend` cannot run, if it cannot. "gpu" starts CUDA."""
-    with Lease(backend == "gpu") as context:
+    with Lease() as context:
         context.probe(choose("backend", backend, _core.BACKENDS))

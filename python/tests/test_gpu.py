@@ -253,3 +253,24 @@ def test_a_child_of_a_cuda_process_is_told_why_it_has_no_gpu():
     assert (before, cpu, auto, after) == ("gpu", "cpu", "cpu", "gpu")
     assert "fork" in refusal
     assert "Fix: " in refusal
+
+
+def test_nvrtc_is_sought_once_when_the_card_starts_and_an_interrupt_meanwhile_is_kept():
+    code = """
+        import os, signal, sys, time, types, pirls
+        asked, path = [], os.environ.pop("PIRLS_NVRTC", None) or pirls._runtime._find_nvrtc()
+        pirls._runtime._find_nvrtc.cache_clear()
+
+        def load(name):
+            asked.append(name)
+            os.kill(os.getpid(), signal.SIGINT)
+            return types.SimpleNamespace(abs_path=path)
+
+        sys.modules["cuda.pathfinder"] = types.SimpleNamespace(load_nvidia_dynamic_lib=load)
+        try:
+            pirls.probe()
+            time.sleep(10)
+        except KeyboardInterrupt:
+            print(asked, pirls.fit([[1.0], [1.0]], [1.0, 2.0], backend="gpu").backend, asked)
+    """
+    assert run_python(code) == "['nvrtc'] gpu ['nvrtc']"

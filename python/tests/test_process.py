@@ -21,9 +21,10 @@ def large():
     return X, rng.random(len(X)) < 1 / (1 + np.exp(-X[:, 0]))
 
 
-def test_importing_and_a_small_fit_load_nothing_of_cuda():
+def test_importing_and_fits_that_stay_on_the_cpu_load_nothing_of_cuda():
     code = """
-        import sys, pirls
+        import sys, numpy, pirls
+        pirls.fit(numpy.ones((10**6, 1)), numpy.arange(10.0**6))
         pirls.fit([[1.0], [1.0]], [1.0, 2.0]).predict()
         maps = open("/proc/self/maps").read()
         print([name for name in ("libcuda", "nvrtc") if name in maps],

@@ -57,10 +57,25 @@ include "blas.pxi"
 include "tensor.pxi"
 
 
-def set_nvrtc_path(path):
+cdef extern from "gpu/driver/finder.h":
+    void pirls_nvrtc_set_finder(void *(*find)(void *) noexcept nogil)
+
+cdef object nvrtc_finder
+
+
+cdef void *find_nvrtc(void *unused) noexcept with gil:
     cdef pirls_error error
     cdef Strings strings = Strings()
-    check(pirls_nvrtc_set_path(strings.add(path), &error), &error)
+    if path := nvrtc_finder():
+        check(pirls_nvrtc_set_path(strings.add(path), &error), &error)
+    return NULL
+
+
+def set_nvrtc_finder(function):
+    """The core asks it for a path, or None, when it is about to load NVRTC."""
+    global nvrtc_finder
+    nvrtc_finder = function
+    pirls_nvrtc_set_finder(find_nvrtc)
 
 
 cdef class Context:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from pirls import _core
 from pirls._data.tables import as_series, is_series, numbers
 from pirls._errors import ArgumentError
-from pirls._runtime import Lease
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -106,8 +105,7 @@ def downloaded(values: Any, name: str) -> NDArray[Any]:
     """A host copy of a vector on a device."""
     rows = int(values.shape[0]) if len(values.shape) else 1
     tensor = vector(values, name, rows)
-    with Lease(True, tensor.device):
-        array = tensor.download() if rows else np.empty(0)
+    array = tensor.download() if rows else np.empty(0)
     return array.view(bool) if "bool" in str(values.dtype) else array
 
 

@@ -16,10 +16,10 @@ from pirls._data.labels import check_labels_agree, check_together, index_of
 from pirls._data.snapshot import Snapshot, snapshot_of
 from pirls._data.tables import Table
 from pirls._errors import ArgumentError, DataError, Error, choose
-from pirls._runtime import Handle, Lease, count_work
+from pirls._runtime import Handle, Lease
 
-# Under this many rows times (columns + 10)^2, `auto` finishes on the CPU long before CUDA could
-# start, so there is no reason to look for NVRTC until many such calls have added up.
+# Under this many rows times (columns + 10)^2, a call under `auto` needs so little of a device that
+# the design of an earlier fit may stay there.
 _SMALL_WORK = 10**8
 
 # A larger design does not stay on the device after its fit, unless a `pirls.Data` asks for that.
@@ -172,12 +172,11 @@ class Call:
         work = models * design.rows * (design.columns + 10) ** 2
         large = device is not None or work >= _SMALL_WORK
         self._design = design
-        if may_use_gpu := backend == "gpu" or (backend == "auto" and large):
+        if backend == "gpu" or (backend == "auto" and large):
             design.handle.make_room()
         elif not design.handle.is_lasting:  # the CPU reads the caller's codes, so checks them again
             design.handle.data = None
-        adds_up = backend == "auto" and count_work(work) >= 10 * _SMALL_WORK
-        self._lease = Lease(may_use_gpu or adds_up, device)
+        self._lease = Lease(device)
 
     def __enter__(self) -> "Call":
         self.context = self._lease.__enter__()

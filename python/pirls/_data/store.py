@@ -46,7 +46,7 @@ class Store:
         """Copies the arrays of some values to the device, and lists the copies while they last."""
         for values, arrays in tensors.items() if self.device is not None else ():
             if self.keeps(values) and self._kept[values] is None:
-                with contextlib.suppress(OutOfMemoryError), Lease(True, self.device) as context:
+                with contextlib.suppress(OutOfMemoryError), Lease(self.device) as context:
                     self._kept[values] = [_core.Mirror(context, each) for each in arrays]
         owners, kept = [*map(weakref.ref, tensors)], self._kept
         return lambda: [m for each in owners if each() for m in kept.get(each()) or ()]

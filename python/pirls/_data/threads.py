@@ -19,7 +19,7 @@ def threaded(
     **options: _Arguments.kwargs,
 ) -> _Result:
     """Call one of the binding's loops over rows."""
-    with Lease(False) as context:
+    with Lease() as context:
         return function(context, *args, **options)
 
 

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "gpu/driver/finder.h"
 
 enum { PATH_SIZE = 4096, OLDEST_CUDA = 12, NEWEST_CUDA = 13 };
 
@@ -20,6 +21,7 @@ static pirls_nvrtc the_nvrtc;
 static char nvrtc_path[PATH_SIZE];
 static _Atomic pid_t starter; /* the process that started the driver, or is starting it */
 static atomic_bool absent;
+static pirls_nvrtc_finder *_Atomic finder;
 
 pirls_cuda_state pirls_cuda_status(void) {
     pid_t process = starter;
@@ -92,6 +94,18 @@ static pirls_status open_driver(pirls_error *error) {
     return PIRLS_OK;
 }
 
+void pirls_nvrtc_set_finder(pirls_nvrtc_finder *find) { finder = find; }
+
+static void ask_finder(void) {
+    pirls_nvrtc_finder *find = finder;
+    pthread_t thread;
+    if (!find) return;
+    if (pthread_create(&thread, NULL, find, NULL) == 0)
+        pthread_join(thread, NULL);
+    else
+        find(NULL);
+}
+
 pirls_status pirls_driver_load(const pirls_driver **driver, pirls_error *error) {
     PIRLS_TRY(pirls_cuda_check_fork(error));
     pirls_status status = PIRLS_OK;
@@ -102,7 +116,9 @@ pirls_status pirls_driver_load(const pirls_driver **driver, pirls_error *error) 
         absent = status != PIRLS_OK;
         if (status != PIRLS_OK) starter = 0;
     }
+    bool needs_nvrtc = status == PIRLS_OK && !the_nvrtc.major;
     pthread_mutex_unlock(&lock);
+    if (needs_nvrtc) ask_finder();
     *driver = &the_driver;
     return status;
 }
