@@ -53,12 +53,14 @@ static pirls_status is_moving(pirls_model *model, const pirls_step *step, const 
 }
 
 /* Newton's steps towards a finite optimum soon shrink, and those of a separated level stay near 1,
- * or shrink slowly. A large factor of small levels nearly always has one. */
+ * or shrink slowly. A step on an old factor can fall far short, so it is no measure for the next.
+ * A large factor of small levels nearly always has a separated one. */
 static bool levels_drift(const pirls_model *model, const pirls_newton *newton,
                          pirls_history *past) {
-    if (!newton->census) return false;
-    double before = past->pace, pace = past->pace = pirls_census_pace(newton->census, model);
-    if (!newton->factored || pace <= 0.05) return false;
+    if (!newton->census || !newton->factored) return false;
+    double before = past->pace > 0 ? past->pace : INFINITY;
+    double pace = past->pace = pirls_census_pace(newton->census, model);
+    if (pace <= 0.05) return false;
     return isinf(newton->previous) ? model->run->survey.positive < SMALL_LEVEL * model->levels
                                    : pace > fmin(0.9, 0.5 * before);
 }

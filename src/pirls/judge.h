@@ -55,7 +55,7 @@ typedef struct pirls_newton {
 /* What the steps so far have shown. */
 typedef struct pirls_history {
     double least, objective; /* the least decrement, and the latest objective */
-    double pace;             /* of the levels in the latest step */
+    double pace;             /* of the levels in the latest step on its own factor, or 0 */
     int slow;                /* successive steps that converged only linearly */
     int crawl;               /* those that gained about as little as under separation */
     int idle;                /* steps since either of those two fell */
