@@ -112,7 +112,10 @@ static const pirls_function functions[] = {
     {"log_plogis", 1, .alias = "log_logistic", .expansion = "log(plogis(a))"},
     {"log1pexp", 1, .alias = "softplus", .expansion = "-log(plogis(-a))"},
     {"log1mexp", 1, .expansion = "log(1 - exp(-fabs(a)))"},
-    {"lchoose", 2, .expansion = "b == 0 || b == a ? 0 : -log1p(a) - lbeta(a - b + 1, b + 1)"},
+    /* The ends are exactly 0, unless that would hide a slope. */
+    {"lchoose", 2,
+     .expansion = "b_is_fixed && (b == 0 || a_is_fixed && b == a) ? 0"
+                  " : -log1p(a) - lbeta(a - b + 1, b + 1)"},
     {"log_tweedie", 4, .expansion = TWEEDIE},
     {"pirls_log1p_over", 1, .expansion = "pirls_chord(a, log1p(a))"},
     {"pirls_rising", 2, .expansion = RISING}};

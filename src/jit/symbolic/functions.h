@@ -14,7 +14,8 @@ typedef struct pirls_function {
     const char *alias;
     /* The interpreter calls one of these for a function that has no name in graph.h. */
     double (*of_one)(double), (*of_two)(double, double);
-    /* If not NULL, a call stands for this expression in the arguments `a`, `b`, `c` and `d`. */
+    /* If not NULL, a call stands for this expression in the arguments `a`, `b`, `c` and `d`.
+     * `a_is_fixed` and `b_is_fixed` say whether those two are free of the predictors. */
     const char *expansion;
 } pirls_function;
 

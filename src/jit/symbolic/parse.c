@@ -273,6 +273,10 @@ static pirls_status expand(parser *p, const pirls_function *function) {
                          {{.name = "a"}, {.name = "b"}, {.name = "c"}, {.name = "d"}},
                          .internal = true};
     for (int k = function->arity; k-- > 0;) scope.names[k].id = pop(p, false);
+    for (int k = 0; k < function->arity && k < 2; k++) {
+        bool varies = pirls_node_has(p->graph, scope.names[k].id, TRAIT_VARIES);
+        pirls_scope_let(&scope, k ? "b_is_fixed" : "a_is_fixed", varies ? NODE_ZERO : NODE_ONE);
+    }
     pirls_id result = NODE_ZERO;
     PIRLS_TRY(
         pirls_parse(p->graph, &scope, function->name, function->expansion, &result, p->error));
