@@ -1,5 +1,6 @@
 """Likelihoods typed as a textbook has them, against the built-ins that they restate."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -253,3 +254,26 @@ def test_a_bad_row_is_named(
     family = TYPED[name].family() if typed else builtin_of(TYPED[name])
     with pytest.raises(pirls.DataError, match="row 637"):
         pirls.glm(f"{response} ~ x", data, family, columns={key: key for key in family.columns})
+
+
+@pytest.mark.parametrize(
+    "loglik",
+    [
+        "p = 1 / (1 + mu / theta); lgamma(y + theta) - lgamma(theta) - lgamma(y + 1)"
+        " + theta * log(p) + y * log(1 - p)",
+        "lchoose(y + theta - 1, y) - theta * log1p(mu / theta) + y * log(mu / (mu + theta))",
+    ],
+)
+def test_no_step_leaps_to_where_rounding_raises_the_likelihood(loglik: str) -> None:
+    """Binomial counts take theta to infinity, and past 1e16 the first spelling's p is 1."""
+    family = Family.from_loglik(loglik, COUNT | THETA)
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=200)
+        data = {"x": x, "y": rng.binomial([4, 50, 1000][seed % 3], 1 / (1 + np.exp(1 - 0.3 * x)))}
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            fit = pirls.glm("y ~ x", data, family)
+        limit = pirls.glm("y ~ x", data, "poisson")
+        assert fit.outcome != "converged"
+        assert fit.loglik == pytest.approx(limit.loglik, abs=0.05)

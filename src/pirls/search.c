@@ -5,6 +5,9 @@
 
 enum { MAX_LADDERS = 6, MAX_BISECTIONS = 8, MAX_FLAT_TRIALS = 24 };
 
+/* A fall that is this many times as steep as the one before it is sudden. */
+static const double SUDDEN = 4;
+
 /* A rise in the objective that rounding may explain: of the sum, of eta, and of a row's deviance,
  * which can be a difference of terms as large as its weight. */
 static double slack(const pirls_model *model) {
@@ -22,14 +25,26 @@ static pirls_status try_length(pirls_model *model, double length, bool gram) {
     return pirls_model_evaluate(model, model->trial, gram);
 }
 
+/* The first of the rungs, which grow shorter, that is reached without a rise or a sudden fall. */
+static int first_credible(const pirls_ladder *ladder, double objective, double decrement) {
+    double length = 0, rate = 2 * decrement;
+    for (int k = ladder->count - 1; k >= 0; k--) {
+        double next = (objective - ladder->deviance[k]) / (ladder->step[k] - length);
+        if (!(next > 0 && next < SUDDEN * rate)) return k + 1;
+        objective = ladder->deviance[k], length = ladder->step[k], rate = next;
+    }
+    return 0;
+}
+
 /* Sets `length` to the lowest rung, from `top` down, that falls enough below `objective`. */
-static pirls_status try_ladder(pirls_model *model, double objective, double decrement, double top,
-                               double ratio, double *length, double *movement) {
+static pirls_status try_ladder(pirls_model *model, double objective, const pirls_step *step,
+                               double top, double ratio, double *length, double *movement) {
     pirls_ladder ladder = {.direction = model->step, .count = PIRLS_LADDER_RUNGS};
     for (int k = 0; k < ladder.count; k++) ladder.step[k] = top * pow(ratio, k);
     PIRLS_TRY(pirls_model_ladder(model, model->beta, &ladder));
-    double best = objective;
-    for (int k = 0; k < ladder.count; k++) {
+    double best = objective, decrement = step->decrement;
+    for (int k = step->wary ? first_credible(&ladder, objective, decrement) : 0; k < ladder.count;
+         k++) {
         double value = ladder.deviance[k];
         if (value < best && value <= objective - 1e-4 * ladder.step[k] * decrement) {
             best = value;
@@ -41,13 +56,13 @@ static pirls_status try_ladder(pirls_model *model, double objective, double decr
 }
 
 /* The best of ever shorter steps, or 0. */
-static pirls_status shorten(pirls_model *model, double objective, double decrement,
+static pirls_status shorten(pirls_model *model, double objective, const pirls_step *step,
                             double *length) {
     double top = 0.5, movement = 1;
     *length = 0;
     for (int round = 0; round < MAX_LADDERS && *length == 0 && top * movement > 1e-17; round++) {
         double ratio = round == 0 ? 0.5 : 0.25;
-        PIRLS_TRY(try_ladder(model, objective, decrement, top, ratio, length, &movement));
+        PIRLS_TRY(try_ladder(model, objective, step, top, ratio, length, &movement));
         /* Where the weights have all but vanished, the step is too long by many powers of ten. */
         top = fmin(top * pow(ratio, PIRLS_LADDER_RUNGS), 16 / movement);
     }
@@ -57,6 +72,11 @@ static pirls_status shorten(pirls_model *model, double objective, double decreme
 /* A point can be lower and yet hard against a wall, such as a barrier, that is slow to leave. */
 static bool is_usable(const pirls_model *model, double decrement) {
     return model->finite && model->system->slope(model) >= -100 * decrement;
+}
+
+/* A convex objective falls by twice the decrement at most. */
+static bool is_too_good(const pirls_step *step, double fall) {
+    return step->wary && fall > (step->damped ? 2 * SUDDEN : 2) * step->decrement;
 }
 
 /* Finds where the slope vanishes, after a whole step that left it at `slope`, and is evaluated
@@ -88,11 +108,10 @@ pirls_status pirls_search_line(pirls_model *model, const pirls_step *step, pirls
     if (blurred) {
         if (overshot) PIRLS_TRY(follow_slope(model, decrement, slope, &search->length));
         if (!model->finite) search->length = 0;
-    } else if (!is_usable(model, decrement) || fall < 0.1 * decrement) {
-        PIRLS_TRY(shorten(model, objective, decrement, &search->length));
+    } else if (!is_usable(model, decrement) || fall < 0.1 * decrement || is_too_good(step, fall)) {
+        PIRLS_TRY(shorten(model, objective, step, &search->length));
     } else if (slope > 0.7 * decrement && step->may_grow) { /* the curvature was overstated */
-        PIRLS_TRY(
-            try_ladder(model, model->objective, decrement, 256, 0.5, &search->length, &movement));
+        PIRLS_TRY(try_ladder(model, model->objective, step, 256, 0.5, &search->length, &movement));
     }
 
     /* The ladder sees only the deviance, which can be finite where the weights are not. */

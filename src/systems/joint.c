@@ -20,6 +20,10 @@ static pirls_joint_system *system_of(const pirls_model *model) {
     return (pirls_joint_system *)model;
 }
 
+bool pirls_joint_is_typed(const pirls_run *run) {
+    return strcmp(pirls_family_name(run->family), "custom") == 0;
+}
+
 static double pivot(const pirls_cholesky *factor, size_t j) {
     return factor->scale[j] == 0 ? 0 : pow(factor->r[j * factor->p + j] / factor->scale[j], 2);
 }
@@ -55,6 +59,14 @@ bool pirls_joint_hold_faded(pirls_joint_system *system, double times) {
         any = true;
     }
     return any;
+}
+
+bool pirls_joint_hold_if_lost(pirls_joint_system *system, int j) {
+    double own = pivot(&system->dense.factor, j);
+    if (!(own > 0 && own < FADED * system->peaks[j])) return false;
+    if (!system->has_floors) pirls_clear(system->dense.model.p, system->floors);
+    system->floors[j] = 1e3 * own;
+    return system->has_floors = true;
 }
 
 static void give_back(pirls_joint_system *system) {
@@ -232,6 +244,7 @@ static pirls_status find_step(pirls_model *model, pirls_step *step) {
     step->partial |= whole && step->plan == PIRLS_NEXT_GRADIENT;
     /* After an exact step, a far longer one gains only in a tail, and leaps past all its weight. */
     step->may_grow = !model->bounds && !step->exact;
+    step->wary = pirls_joint_is_typed(model->run);
     model->whitened = system->dense.transform;
     return PIRLS_OK;
 }

@@ -34,6 +34,9 @@ typedef struct pirls_joint_system {
 void pirls_joint_system_init(pirls_joint_system *system, pirls_run *run, int p,
                              const pirls_penalty *penalty, double *memory);
 
+/* A likelihood that a user wrote may lose its digits far out, as a difference of lgammas does. */
+bool pirls_joint_is_typed(const pirls_run *run);
+
 /* Sets the floors to this part of the pivots of the present factor. */
 void pirls_joint_set_floors(pirls_joint_system *system, double part);
 /* Raises above its pivot the floor of the column along which the latest step went furthest. */
@@ -41,6 +44,8 @@ void pirls_joint_hold_steepest(pirls_joint_system *system);
 /* Does so for each column whose pivot is under `times` its floor and next to nothing beside its
  * peak. Returns whether there is one. */
 bool pirls_joint_hold_faded(pirls_joint_system *system, double times);
+/* Does so for column j, with or without floors, if its pivot is next to nothing beside its peak. */
+bool pirls_joint_hold_if_lost(pirls_joint_system *system, int j);
 /* Gives back the flat columns if the latest gradient, at the curvature of their floors, would gain
  * more than `gain`. Returns whether it did. */
 bool pirls_joint_release(pirls_joint_system *system, double gain);

@@ -27,6 +27,7 @@ typedef struct pirls_step {
     bool singular;     /* the curvature left some direction undetermined */
     bool partial;      /* however short it is, the fit cannot end on it */
     bool may_grow;     /* a longer one may be tried */
+    bool wary;         /* far along it, the objective may be lost in rounding and seem low */
     bool lost;         /* the system cannot resolve this problem */
 } pirls_step;
 

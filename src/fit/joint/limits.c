@@ -19,13 +19,11 @@ static const double WATCH = 1e-3, FLAT = 1e-7, COARSELY_FLAT = 1e-1;
 static const double EARLY = 1e3;
 /* The most rounding that a push may go on to, as a part of that decrement. */
 static const double BLURRED = 1e-3;
+/* A constant that has come this far, on a scale without units, may be on a plateau. */
+static const double FAR_GONE = 12;
 
 /* In a tail, each length of Newton's step takes a factor of e off what is left to gain. */
 static const double LENGTHS[PIRLS_LADDER_RUNGS] = {0, 1, 2, 4, 8, 16, 24, 32};
-
-static bool is_typed(const pirls_run *run) {
-    return strcmp(pirls_family_name(run->family), "custom") == 0;
-}
 
 static double room_for_step(const pirls_model *model) {
     double room = INFINITY;
@@ -63,7 +61,7 @@ static pirls_status push(pirls_model *model, double watch) {
         if (!(next >= -slack && next <= gain + slack)) break;
         gain = fmax(next, 0);
     }
-    for (double blur = 0; is_typed(model->run) && best > 0; best--) {
+    for (double blur = 0; pirls_joint_is_typed(model->run) && best > 0; best--) {
         PIRLS_TRY(measure_blur(model, ladder.step[best] + 1, &blur));
         if (blur > 100 * slack) model->blur = BLURRED * watch * 10;
         if (blur <= fmax(BLURRED * watch, 100 * slack)) break;
@@ -89,12 +87,29 @@ static bool review(pirls_joint_system *system, double unit) {
     return pirls_joint_release(system, WATCH * WATCH * unit) || faded;
 }
 
+/* A constant that has leapt onto a plateau never shows a drift. Returns whether there is one. */
+static bool hold_lost_constants(pirls_solver *solver) {
+    pirls_joint_solver *own = solver->joint;
+    bool any = false, had_floors = own->system.has_floors;
+    for (int k = 0; own->joint->shape == PIRLS_SHAPE_PLAIN && k < own->joint->count; k++) {
+        int j = (int)own->constant[k];
+        const char *link = pirls_family_predictor_link(solver->run->family, k);
+        if (j >= 0 && pirls_joint_width(own->joint, k) == 1 &&
+            (strcmp(link, "log") == 0 || strcmp(link, "logit") == 0) &&
+            fabs(solver->model->beta[j] - own->start[j]) > FAR_GONE)
+            any |= pirls_joint_hold_if_lost(&own->system, j);
+    }
+    if (any && !had_floors) pirls_copy(solver->model->p, own->start, own->origin);
+    return any;
+}
+
 static pirls_status follow(pirls_solver *solver) {
     pirls_joint_system *system = &solver->joint->system;
     pirls_model *model = solver->model;
     pirls_newton *newton = &solver->newton;
     double noted = system->has_floors ? model->objective : INFINITY; /* when those were set */
     bool coarse = false;
+    int holds = 0;
     double unit = pirls_model_unit(model), reviewed = INFINITY;
     double early = solver->joint->joint->shape == PIRLS_SHAPE_MULTINOMIAL ? EARLY : 1;
     newton->watch = early * WATCH * unit;
@@ -109,6 +124,11 @@ static pirls_status follow(pirls_solver *solver) {
         if (newton->ending == PIRLS_END_CONVERGED && system->has_floors && !coarse &&
             model->objective < reviewed - WATCH * FLAT * unit && review(system, unit)) {
             reviewed = model->objective;
+            PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
+            continue;
+        }
+        if (newton->ending == PIRLS_END_CONVERGED && holds++ < PIRLS_MAX_PREDICTORS &&
+            hold_lost_constants(solver)) {
             PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
             continue;
         }
@@ -135,7 +155,7 @@ static pirls_status follow(pirls_solver *solver) {
 static bool pull_back(const pirls_solver *solver, double *beta) {
     const pirls_joint *joint = solver->joint->joint;
     const int *limit = pirls_family_likelihood(solver->run->family)->limit;
-    bool typed = is_typed(solver->run);
+    bool typed = pirls_joint_is_typed(solver->run);
     bool any = false;
     pirls_copy(solver->model->p, solver->model->beta, beta);
     for (int k = 0; joint->shape == PIRLS_SHAPE_PLAIN && k < joint->count; k++) {
