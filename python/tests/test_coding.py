@@ -10,10 +10,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import pirls
+from pirls import _core
 from pirls._data.coding import factorize
 from pirls._data.levels import FEW, Levels
 from pirls._data.tables import Table, as_series
-from pirls._data.threads import LONG
+from pirls._data.threads import LONG, threaded
 from pirls._expressions.values import C, Numbers, gaps, without
 from pirls._family import as_family
 from pirls._inputs.plan import Plan
@@ -98,6 +99,16 @@ def test_gaps_are_found_and_left_out():
             assert_array_equal(after, before[~missing], strict=True)
     assert list(values[1].take(~missing).pruned().levels) == sorted(WORDS)
     assert "last" in list(values[1].pruned().levels)
+
+
+@pytest.mark.parametrize("kind", ["i1", "i2", "i4", "i8"])
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_missing_code_is_found_anywhere_in_a_word(kind, step):
+    for row in range(19):
+        codes = np.full(19 * step, 127, kind)[::step]
+        assert threaded(_core.gaps, [codes]) is None
+        codes[row] = -1
+        assert np.flatnonzero(threaded(_core.gaps, [codes])).tolist() == [row]
 
 
 @pytest.mark.parametrize("many", [np.arange(2 * FEW), [f"k{k}" for k in range(2 * FEW)]])

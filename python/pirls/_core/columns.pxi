@@ -158,10 +158,30 @@ cdef inline bint is_gap(Gappy value) noexcept nogil:
         return value < 0
 
 
+@cython.cdivision(True)
+cdef Py_ssize_t clear_rows(const Word *values, Column piece) noexcept nogil:
+    """So many of the first rows have no gap. Adjacent codes show that a word at a time."""
+    cdef Py_ssize_t i, each = 8 // sizeof(Word), words = piece.rows // each
+    cdef uint64_t word = 0, seen = 0
+    cdef Word lanes[8]
+    if piece.step != piece.size:
+        return 0
+    for i in range(words):
+        memcpy(&word, values + i * each, 8)
+        seen |= word
+    memcpy(lanes, &seen, 8)
+    for i in range(each):
+        if lanes[i] < 0:
+            return 0
+    return words * each
+
+
 cdef bint mark_gaps(const Gappy *values, Column piece, uint8_t *gaps) noexcept nogil:
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, first = 0
     cdef bint found = False
-    for i in range(piece.rows):
+    if Gappy is not double and Gappy is not float:
+        first = clear_rows(values, piece)
+    for i in range(first, piece.rows):
         if is_gap((<const Gappy *>(<const char *>values + i * piece.step))[0]):
             gaps[i] = found = True
     return found
