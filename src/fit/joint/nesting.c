@@ -39,6 +39,12 @@ static bool has_within(const pirls_fit *larger, const pirls_fit *smaller) {
 pirls_status pirls_joint_check_families(const pirls_fit *smaller, const pirls_fit *larger,
                                         pirls_error *error) {
     if (has_within(larger, smaller) && count_of(smaller) <= count_of(larger)) return PIRLS_OK;
+    if (!smaller->joint && smaller->estimates_dispersion && is(smaller, larger->family) &&
+        strcmp(smaller->link, larger->link) == 0)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "the smaller %s fit's dispersion does not maximize its likelihood. Fix: "
+                          "fit it with a constant predictor for the dispersion.",
+                          smaller->family);
     return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                       "a %s fit with the %s link is not known to be nested in a %s fit with the %s "
                       "link and its predictors. Fix: give the nested fit first, fit both with the "

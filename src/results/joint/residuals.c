@@ -71,7 +71,8 @@ static pirls_status check(const pirls_joint_reader *reader, pirls_joint_visitor 
     if (what != PIRLS_RESIDUAL_RESPONSE && what != PIRLS_RESIDUAL_PEARSON)
         return lacks(reader, "such diagnostic, as it has several predictors",
                      "use quantile, response or Pearson residuals");
-    if (!plain || !likelihood->has_mean)
+    if (!plain) return lacks(reader, "mean, as its response is a class", "use quantile residuals");
+    if (!likelihood->has_mean)
         return lacks(reader, "mean", "use quantile residuals, or give it a mean");
     if (what == PIRLS_RESIDUAL_PEARSON && !likelihood->has_variance)
         return lacks(reader, "variance", "use quantile or response residuals");
