@@ -81,7 +81,7 @@ pirls_cost pirls_cpu_cost(const pirls_problem *problem) {
     double share = (float)fmax((1 + fmin(CROWDING * (threads - 1), 1)) / threads,
                                rows * lineup.row_bytes / MEMORY_RATE / gram);
     return (pirls_cost){.setup = family ? pirls_host_setup_cost(family) : 0,
-                        .gram_pass = share * (float)gram,
-                        .gradient_pass = share * (float)gradient,
-                        .factor = share * (float)factor};
+                        .gram_pass = share * pirls_cost_round(gram),
+                        .gradient_pass = share * pirls_cost_round(gradient),
+                        .factor = share * pirls_cost_round(factor)};
 }

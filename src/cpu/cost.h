@@ -22,6 +22,12 @@ static inline bool pirls_cpu_is_large(const pirls_block *factor) {
     return factor && factor->width > 8192;
 }
 
+/* Rounds to single precision. GCC 12's vectorizer drops a pair of plain casts. */
+static inline double pirls_cost_round(double x) {
+    volatile float rounded = (float)x;
+    return rounded;
+}
+
 /* The `cost` of the backend's table, for one predictor. */
 pirls_cost pirls_cpu_cost(const pirls_problem *problem);
 

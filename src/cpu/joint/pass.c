@@ -107,9 +107,10 @@ pirls_cost pirls_joint_cpu_cost(const pirls_problem *problem) {
     pirls_lineup lineup = pirls_lineup_measure(problem->data->joint->base, false);
     pirls_cost row = row_cost(problem->data, &lineup);
     double rows = (double)problem->data->rows, p = (double)problem->data->columns;
-    double share = (float)(1.0 / pirls_team_threads(problem->context, rows * row.gram_pass));
-    return (pirls_cost){.gram_pass = share * (float)(rows * row.gram_pass + CELL * p * p),
-                        .gradient_pass = share * (float)(rows * row.gradient_pass)};
+    double share =
+        pirls_cost_round(1.0 / pirls_team_threads(problem->context, rows * row.gram_pass));
+    return (pirls_cost){.gram_pass = share * pirls_cost_round(rows * row.gram_pass + CELL * p * p),
+                        .gradient_pass = share * pirls_cost_round(rows * row.gradient_pass)};
 }
 
 static pirls_sweep prepare(const pirls_problem *problem, task *task) {

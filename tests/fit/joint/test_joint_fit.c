@@ -1,4 +1,5 @@
 /* Fits with several predictors reach the optimum of likelihoods that are written out apart. */
+#include "cpu/joint/pass.h"
 #include "support/batches.h"
 #include "support/joints.h"
 #include "support/passes.h"
@@ -255,4 +256,17 @@ CPU_TEST(too_many_coefficients_are_refused_with_their_size) {
     ck_assert_msg(strstr(error.message, "30000 coefficients") && strstr(error.message, "28.8 GB") &&
                       strstr(error.message, "15000 columns"),
                   "%s", error.message);
+}
+
+/* The choice of passes has ties, which the last bit of that ratio would break. */
+CPU_TEST(the_ratio_of_pass_costs_is_the_same_at_any_number_of_threads) {
+    joint_sample s = joint_draw(WEIBULL, 40000, "1 C3", "1 C2");
+    const pirls_problem problem = {.context = context, .data = s.data, .family = s.family};
+    double first = 0;
+    for (int threads = 1; threads <= 12; threads++) {
+        ASSERT_OK(pirls_context_set_threads(context, threads, &error));
+        pirls_cost cost = pirls_joint_cpu_cost(&problem);
+        if (threads == 1) first = cost.gram_pass / cost.gradient_pass;
+        ck_assert(cost.gram_pass / cost.gradient_pass == first);
+    }
 }
