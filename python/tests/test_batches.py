@@ -325,3 +325,20 @@ def test_batches_get_the_curvature_and_count_their_passes(counts, tmp_path):
         fit = pirls.fit(given, *model, batch_rows=70, progress=seen.append, **options)
     assert_allclose(fit.coef, expected.coef, 1e-10)
     assert [each.passes for each in seen] == sorted(each.passes for each in seen)
+
+
+@pytest.mark.parametrize(
+    "kind", [pa.string(), pa.large_string(), pa.dictionary(pa.int32(), pa.string())]
+)
+@pytest.mark.parametrize("count", [7, 2100])
+def test_strings_are_looked_up_in_each_pass(tmp_path, kind, count):
+    rng = np.random.default_rng(5)
+    levels = sorted(["", "é", "a\0b", *(f"{'x' * (k % 19)}{k}" for k in range(count))])
+    labels = [*levels, *rng.choice(np.array([*levels, None]), 3 * count), "only beside a gap"]
+    x = np.append(rng.normal(size=len(labels) - 1), np.nan)
+    columns = {"g": pa.array(labels).cast(kind), "x": x, "y": 1 + rng.poisson(3, len(x))}
+    pq.write_table(table := pa.table(columns), tmp_path / "t.parquet", row_group_size=count)
+    streamed = pirls.glm("y ~ x + g", tmp_path, "poisson", batch_rows=2 * count)
+    whole = pirls.glm("y ~ x + g", table, "poisson")
+    assert_equal_fits(streamed, whole)
+    assert_allclose(streamed.predict(), whole.predict())

@@ -15,6 +15,7 @@ from pirls._data.checksum import checksum
 from pirls._data.coding import looked_up
 from pirls._data.design import Batch, Call, Design
 from pirls._data.groups import Numbering, as_labels, miscounted, no_column
+from pirls._data.lookup import Lookup
 from pirls._data.parquet import Dataset, batch_size
 from pirls._errors import Error, SourceError
 from pirls._formulas.layout import Layout
@@ -89,14 +90,21 @@ class TableStream(Stream):
     def __init__(self, dataset: Dataset, plan: Plan, batch_rows: int | None) -> None:
         self._dataset, self._plan = dataset, plan.for_batches()
         self._size = batch_size(batch_rows, len(self._plan.columns))
+        self._lookups: dict[Hashable, Lookup] = {}
         self._survey = survey(self._plan, lambda function: map(function, self._tables()))
+        recipe = self._plan.recipe
+        for variable, levels in zip(recipe.variables, recipe.levels, strict=True):
+            if levels and not variable.is_code:
+                self._lookups[variable.text] = Lookup(levels)
         names, self._was_read = self._survey.names, False
         super().__init__(
             sum(self._survey.kept), len(names), [], names=names, numeric=self._survey.numeric
         )
 
     def _tables(self) -> Iterator[Any]:
-        return self._dataset.tables(self._plan.columns, self._size)
+        for table in self._dataset.tables(self._plan.columns, self._size):
+            table.lookups = self._lookups
+            yield table
 
     def about(self) -> About:
         return self._plan.about(self.names, self._survey.dropped)

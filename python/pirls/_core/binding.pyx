@@ -229,6 +229,7 @@ cdef class Data:
 
 
 include "columns.pxi"
+include "strings.pxi"
 include "family.pxi"
 include "solve.pxi"
 include "fit.pxi"

@@ -29,6 +29,13 @@ def listed(values: Any) -> list[Any]:
     return values.tolist() if hasattr(values, "tolist") else list(values)
 
 
+def _among_strings(own: Any, known: Any) -> NDArray[np.intp]:
+    """pandas would first make Python objects of them all."""
+    from pyarrow import compute
+
+    return np.array(compute.index_in(own._pa_array, known._pa_array).fill_null(-1), np.intp)
+
+
 class Levels(Sequence[Any]):
     """`values` is a list of a few, or else a pandas index."""
 
@@ -77,6 +84,9 @@ class Levels(Sequence[Any]):
     def among(self, others: "Levels") -> NDArray[np.intp]:
         """The position of each of these among the others, or -1."""
         own, known = self._like(others), others._like(self)
+        arrays = [getattr(each, "_values", None) for each in (own, known)]
+        if all(isinstance(each, pd.arrays.ArrowStringArray) for each in arrays):
+            return _among_strings(*arrays)
         if _family(own) and _family(own) == _family(known):
             return np.asarray(known.get_indexer(own))
         positions = {level: position for position, level in enumerate(others)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from numbers import Number
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from pirls import _core
 from pirls._data.coding import Coded, factorize
 from pirls._data.labels import check_together, index_of
 from pirls._data.levels import listed
+from pirls._data.lookup import Lookup
 from pirls._data.store import Store
 from pirls._data.strays import Stray, check_strays, first_stray, mixed
 from pirls._data.threads import LONG, shares, spread, threaded
@@ -137,6 +139,7 @@ class Table(Mapping[Hashable, pd.Series]):
     """The columns of a pandas, Polars or Arrow frame, or of a dict. `index` labels the rows."""
 
     store: Store | None = None  # only in a `pirls.Data`
+    lookups: Mapping[Hashable, Lookup] = MappingProxyType({})  # for batches of a surveyed data set
 
     def __init__(self, frame: Any, first: int = 0) -> None:
         """The rows of a frame without an index count from `first`."""
@@ -189,6 +192,8 @@ class Table(Mapping[Hashable, pd.Series]):
 
     def stored(self, name: Hashable) -> Any:
         """pandas's own array for a column, without the time that a series takes, or None."""
+        if name in self.lookups:
+            return self.lookups[name].coded(self._frame[name])
         is_at_hand = isinstance(self._frame, pd.DataFrame) and len(self.places) == len(self.names)
         j = self.places.get(name) if is_at_hand else None
         return None if j is None else self._frame._get_column_array(j)
