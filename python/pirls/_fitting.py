@@ -16,7 +16,8 @@ from pirls._data.design import Call, Design, column_names
 from pirls._data.labels import check_together
 from pirls._data.parquet import Dataset, is_dataset
 from pirls._data.snapshot import snapshot_of
-from pirls._errors import LISTED, OUTCOMES, ArgumentError, choose, listing, warn
+from pirls._errors import LISTED, OUTCOMES, ArgumentError, DataError, Error, choose, listing, warn
+from pirls._expressions.values import gaps
 from pirls._family import Family, as_family
 from pirls._inputs.about import About, warn_of_tied
 from pirls._inputs.absorbed import absorbing, absorbs
@@ -191,6 +192,18 @@ def glm(
     chosen = as_family(family, link)
     plain = planner(formula, context, chosen, weights, offset)
     plan = (absorbing if absorbs(formula) else with_predictors)(plain, chosen, formulas, columns)
+    tried: list[Plan] = []
+
+    def hopeful(names: Sequence[Any]) -> Plan:
+        tried.append(replace(plan(names), is_hopeful=not options.get("progress")))
+        return tried[0]
+
+    try:
+        return solve(*_from_table(data, hopeful, batch_rows), **options)
+    except Error as error:  # any refusal may be due to rows that should have been dropped
+        unsearched = tried.pop().unsearched if tried else ()
+        if not unsearched or (not isinstance(error, DataError) and gaps(*unsearched) is None):
+            raise
     return solve(*_from_table(data, plan, batch_rows), **options)
 
 

@@ -95,6 +95,34 @@ static void scan_host(const pirls_block *block, pirls_scan *scan) {
     }
 }
 
+typedef struct column_scans {
+    const pirls_block *block;
+    pirls_scan each[GROUP];
+} column_scans;
+
+static void scan_column(void *argument, int task) {
+    column_scans *scans = argument;
+    scan_host(scans->block, &scans->each[task]);
+}
+
+static void scan_on_threads(pirls_context *context, const pirls_block *block, pirls_scan *scan) {
+    column_scans scans = {.block = block};
+    for (int64_t k = 0; k < scan->columns; k++)
+        scans.each[k] = (pirls_scan){.rows = scan->rows,
+                                     .first_column = scan->first_column + k,
+                                     .columns = 1,
+                                     .low = scan->low + k,
+                                     .high = scan->high + k};
+    pirls_team_run(context, 2e-9 * (double)(scan->rows * scan->columns), (int)scan->columns,
+                   scan_column, &scans);
+    scan->bad_row = scan->bad_column = -1;
+    for (const pirls_scan *own = scans.each; own < scans.each + scan->columns; own++) {
+        if (own->bad_row < 0 || (scan->bad_row >= 0 && scan->bad_row <= own->bad_row)) continue;
+        scan->bad_row = own->bad_row;
+        scan->bad_column = own->bad_column;
+    }
+}
+
 /* Scans up to GROUP columns of a matrix or a numeric column, from `scan->first_column` on. */
 static pirls_status scan_group(pirls_run *run, pirls_scan *scan, int64_t columns) {
     const pirls_block *block = &run->problem.data->blocks[scan->block];
@@ -102,7 +130,10 @@ static pirls_status scan_group(pirls_run *run, pirls_scan *scan, int64_t columns
     scan->columns = left < columns ? left : columns;
     if (block->values.memory == PIRLS_DEVICE)
         return run->table->scan(&run->problem, scan, run->error);
-    scan_host(block, scan);
+    if (scan->rows > TOP_ROWS)
+        scan_on_threads(run->problem.context, block, scan);
+    else
+        scan_host(block, scan);
     return PIRLS_OK;
 }
 

@@ -38,6 +38,7 @@ from pirls._formulas.recipe import (
 from pirls._formulas.roles import check_roles, hidden_responses, terms_of
 from pirls._inputs.about import About
 from pirls._inputs.classes import as_classes, classes_of, events_of, has_classes
+from pirls._inputs.gaps import may_wait
 
 
 class Model(NamedTuple):
@@ -82,6 +83,8 @@ class Plan:
     classes: Levels | None = None  # of a response that is a factor
     in_batches: bool = False  # then no one table holds the training rows
     is_taught: bool = False
+    is_hopeful: bool = False  # the caller tries again if the core meets a NaN
+    unsearched: Sequence[Values] = ()  # the variables in which it then might
 
     @classmethod
     def of_formula(
@@ -169,7 +172,7 @@ class Plan:
                 f"the data has no column {quote(missing[0])}; it has {listing(self.columns)}. "
                 "Fix: add the column, or correct its name."
             )
-        return replace(self, columns=columns, outer=outer, in_batches=True)
+        return replace(self, columns=columns, outer=outer, in_batches=True, is_hopeful=False)
 
     def evaluate(self, table: Table, is_checked: bool = False) -> Rows:
         """Expressions learn here from a whole table. A batch `is_checked` to need no other."""
@@ -204,7 +207,7 @@ class Plan:
         if self.shape is None:
             names = [each.text for each in (*self.recipe.variables, *self.response)]
             refuse_missing(table, names, groups[0] + groups[2])
-        else:
+        elif not self._puts_off_gaps(table, *groups):
             groups, kept = drop_missing(*groups, store=table.store)
         total = table.rows if kept is None else int(np.count_nonzero(kept))
         variables, offsets, response, weights = groups
@@ -219,6 +222,20 @@ class Plan:
             *read,
             bool(scope.unproven | rest.unproven),
         )
+
+    def _puts_off_gaps(
+        self,
+        table: Table,
+        variables: list[Values],
+        offsets: list[Values],
+        response: list[Values],
+        weights: list[Values],
+    ) -> bool:
+        """Weights, trials and offsets can take rows out of a pass, and a store remembers gaps."""
+        is_plain = type(self) is Plan and not (offsets or weights or response[1:] or table.store)
+        if self.is_hopeful and is_plain and self.shape:
+            self.unsearched = may_wait(self.shape, variables, response)
+        return bool(self.unsearched)
 
     def _before_dropping(self, variables: list[Values], response: list[Values]) -> None:
         """Puts other values in place of those that were evaluated."""
