@@ -229,3 +229,5 @@ update.pirls_absorbed <- function(object, formula., ...) { # nolint: object_name
 unsuited_absorbed <- function(object, ...) {
   refuse("this method does not take absorbed effects", "give the factors as ordinary terms")
 }
+
+model.frame.pirls_absorbed <- function(formula, ...) unsuited_absorbed(formula)
