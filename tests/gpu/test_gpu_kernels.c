@@ -11,10 +11,12 @@
 #include "support/joints.h"
 
 enum { TARGETS = 4 };
-static const pirls_gpu_target targets[TARGETS] = {{75, 40, 64 << 10, false},
-                                                  {80, 108, 163 << 10, true},
-                                                  {90, 132, 227 << 10, true},
-                                                  {120, 170, 99 << 10, false}};
+static const pirls_gpu_target targets[TARGETS] = {
+    /* A T4, an A100, an H100 and an RTX 5090. */
+    {75, 40, 64 << 10, false, false, false, 1, 1.59e9, 3.2e11, 8.1e12, 32},
+    {80, 108, 163 << 10, true, false, false, 1, 1.41e9, 1.56e12, 1.95e13, 2},
+    {90, 132, 227 << 10, true, false, false, 8, 1.98e9, 3.35e12, 6.7e13, 2},
+    {120, 170, 99 << 10, false, false, true, 8, 2.41e9, 1.79e12, 1.05e14, 64}};
 
 /* Bits of `form`: row-major, float32, misaligned. */
 static pirls_gpu_columns columns_of(int count, int form) {

@@ -198,7 +198,8 @@ BACKEND_TEST(without_a_least_value_what_needs_it_is_refused) {
 }
 
 TEST(the_search_compiles_for_the_gpu) {
-    static const pirls_gpu_target target = {90, 132, 227 << 10, true};
+    static const pirls_gpu_target target = {
+        .architecture = 90, .processors = 132, .shared_bytes = 227 << 10, .tensor = true};
     const pirls_nvrtc *nvrtc = find_nvrtc(&target);
     if (!nvrtc) return;
     const pirls_family *family = make_spec_family(shifted(2).spec);

@@ -77,7 +77,8 @@ BACKEND_LOOP(far_tails_are_exact, FORMS) {
 }
 
 TEST(the_tails_compile_for_the_gpu) {
-    static const pirls_gpu_target target = {90, 132, 227 << 10, true};
+    static const pirls_gpu_target target = {
+        .architecture = 90, .processors = 132, .shared_bytes = 227 << 10, .tensor = true};
     const pirls_nvrtc *nvrtc = find_nvrtc(&target);
     if (!nvrtc) return;
     const char *deviance = "xlogy(y, y / pnorm(eta)) + xlogy(1 - y, (1 - y) / (1 - mu)) + log(mu)";

@@ -41,6 +41,7 @@ static unsigned give_room(size_t *room, size_t *total) { return *room = *total =
 static unsigned give_attribute(int *value, unsigned attribute) {
     *value = attribute == PIRLS_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR   ? 9
              : attribute == PIRLS_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? 0
+             : attribute == PIRLS_CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT      ? 0
              : attribute == PIRLS_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT     ? 2
                                                                                : 200000;
     return 0;

@@ -50,7 +50,8 @@ pirls_gpu_source pirls_gpu_many_source(const pirls_gpu_target *target, const pir
 double pirls_gpu_many_seconds(const pirls_many_call *call) {
     const pirls_gpu_device *device = pirls_gpu_device_find(call->problem.context->device);
     const pirls_gpu_target target =
-        device ? device->target : (pirls_gpu_target){80, 100, 163 << 10, true};
+        device ? device->target
+               : (pirls_gpu_target){.processors = 100, .shared_bytes = 163 << 10, .tensor = true};
     double waves = ceil((double)call->models / (target.processors * most_warps(&target, call->p)));
     double row = (target.tensor ? 1 : 16) * (4e-8 + 1e-10 * call->p * call->p);
     return 2e-4 + waves * pirls_many_passes(call) * ((double)call->rows * row + 3e-7 * call->p);

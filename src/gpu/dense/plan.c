@@ -97,9 +97,8 @@ static int panel_groups(const pirls_gpu_target *target, const pirls_gpu_matrix *
 bool pirls_gpu_plan_cluster(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
                             pirls_gpu_plan *triangle) {
     int groups = panel_groups(target, x), panels = ceiling((int)x->columns, 8 * groups);
-    return target->architecture >= 90 && target->tensor && panels > 1 &&
-           panels <= MOST_IN_CLUSTER && plan_triangle(target, x, groups, panels, triangle) &&
-           triangle->crew > 1;
+    return target->tensor && panels > 1 && panels <= target->cluster &&
+           plan_triangle(target, x, groups, panels, triangle) && triangle->crew > 1;
 }
 
 void pirls_gpu_plan_panels(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
@@ -118,7 +117,7 @@ void pirls_gpu_plan_panels(const pirls_gpu_target *target, const pirls_gpu_matri
 bool pirls_gpu_plan_gradient(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
                              pirls_gpu_gradient_plan *plan) {
     enum { BLOCKS = 3, LINE = 128, FEWEST_ROWS = 4 };
-    int most = !x->row_major && target->architecture >= 90 ? MOST_IN_CLUSTER : 1;
+    int most = x->row_major ? 1 : target->cluster;
     int rows = LINE / element_bytes(x), columns = 0, cluster = 1;
     for (;;) {
         columns = ceiling((int)x->columns, 32 * cluster) * 32;

@@ -9,6 +9,8 @@
 #include "base/array.h"
 #include "base/error.h"
 
+enum { PORTABLE_CLUSTER = 8 };
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pirls_gpu_device devices[PIRLS_MAX_DEVICES];
 static atomic_bool started[PIRLS_MAX_DEVICES];
@@ -46,13 +48,20 @@ pirls_status pirls_gpu_check(const pirls_gpu_device *device, unsigned result, co
 }
 
 static unsigned read_target(const pirls_driver *driver, int handle, pirls_gpu_target *target) {
-    int major = 0, minor = 0;
+    int major = 0, minor = 0, watchdog = 0, clusters = 0, kilohertz = 0, memory_kilohertz = 0,
+        bus_bits = 0;
     const struct {
         int *value;
         unsigned attribute;
     } wanted[] = {
         {&major, PIRLS_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},
         {&minor, PIRLS_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR},
+        {&watchdog, PIRLS_CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT},
+        {&clusters, PIRLS_CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH},
+        {&kilohertz, PIRLS_CU_DEVICE_ATTRIBUTE_CLOCK_RATE},
+        {&memory_kilohertz, PIRLS_CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE},
+        {&bus_bits, PIRLS_CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH},
+        {&target->double_ratio, PIRLS_CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO},
         {&target->processors, PIRLS_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT},
         {&target->shared_bytes, PIRLS_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN}};
     unsigned result = 0;
@@ -61,6 +70,13 @@ static unsigned read_target(const pirls_driver *driver, int handle, pirls_gpu_ta
     target->architecture = 10 * major + minor;
     /* Other cards accept the instruction, but have no FP64 hardware behind it to speak of. */
     target->tensor = major >= 8 && major <= 10 && minor == 0;
+    target->watchdog = watchdog;
+    target->cluster = clusters && major >= 9 ? PORTABLE_CLUSTER : 1;
+    target->clock = 1e3 * kilohertz;
+    /* Memory moves a bit on each edge of its clock, and a fused multiply-add counts as two. */
+    target->bandwidth = 2e3 * memory_kilohertz * bus_bits / 8;
+    target->single_rate =
+        2 * target->clock * target->processors * (target->architecture > 80 ? 128 : 64);
     return result;
 }
 

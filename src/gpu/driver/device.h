@@ -6,12 +6,19 @@
 
 #include "gpu/driver/api.h"
 
-/* What decides the shape of a kernel. */
+/* What decides the shape of a kernel, and its price. Rates are the card's peaks. */
 typedef struct pirls_gpu_target {
-    int architecture; /* 90 for sm_90 */
+    int architecture; /* that kernels are compiled for: 90 for sm_90 */
     int processors;
-    int shared_bytes; /* the most that a block may have */
-    bool tensor;      /* FP64 tensor cores are there, and wanted */
+    int shared_bytes;   /* the most that a block may have */
+    bool tensor;        /* FP64 tensor cores are there, and wanted */
+    bool ptx;           /* the card is newer than NVRTC, so the driver finishes the compilation */
+    bool watchdog;      /* a kernel that runs for seconds is killed */
+    int cluster;        /* the most blocks that a cluster may have: 1 if there can be none */
+    double clock;       /* cycles a second */
+    double bandwidth;   /* bytes a second from its memory */
+    double single_rate; /* FP32 operations a second, without tensor cores */
+    int double_ratio;   /* how many times slower FP64 is than that */
 } pirls_gpu_target;
 
 typedef struct pirls_gpu_device {
