@@ -48,14 +48,10 @@ static void visit_edge(const pirls_panel *panel, const void *task, const pirls_s
     }
 }
 
-pirls_status pirls_panel_answer(pirls_panel *panel, const pirls_request *request,
-                                pirls_reply *reply, pirls_error *error) {
-    double limit = request->stage.mode == PIRLS_STAGE_INTERVAL ? 0 : panel->limit;
-    if (request->kind == PIRLS_ASK_SUMS) {
-        PIRLS_TRY(pirls_panel_add_up(panel, request, &reply->sums, error));
-        reply->sums.deviance += limit;
-        return PIRLS_OK;
-    }
+pirls_status pirls_cpu_panel_answer(pirls_panel *panel, const pirls_request *request,
+                                    pirls_reply *reply, pirls_error *error) {
+    if (request->kind == PIRLS_ASK_SUMS)
+        return pirls_panel_add_up(panel, request, &reply->sums, error);
     const pirls_partial *total = NULL;
     const pirls_panel_pass pass = {request->kind == PIRLS_ASK_LADDER       ? visit_ladder
                                    : request->kind == PIRLS_ASK_LIKELIHOOD ? visit_likelihood
@@ -63,7 +59,7 @@ pirls_status pirls_panel_answer(pirls_panel *panel, const pirls_request *request
                                    request, PIRLS_LADDER_RUNGS, 5};
     PIRLS_TRY(pirls_panel_run(panel, pass, &total, error));
     for (int k = 0; k < request->rungs; k++) {
-        reply->ladder.deviance[k] = total->sum[k] + limit;
+        reply->ladder.deviance[k] = total->sum[k];
         reply->ladder.flags[k] = total->flags[k];
     }
     reply->ladder.movement = total->peak;

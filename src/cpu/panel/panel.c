@@ -6,7 +6,6 @@
 #include "base/algebra.h"
 #include "base/error.h"
 #include "base/team.h"
-#include "jit/module.h"
 
 enum { SLAB_ROWS = 512, TILE_ROWS = 1024, CHUNK_ROWS = 16384, MOST_CHUNKS = 256 };
 
@@ -14,6 +13,14 @@ enum { SLAB_ROWS = 512, TILE_ROWS = 1024, CHUNK_ROWS = 16384, MOST_CHUNKS = 256 
 enum { ROWS_A_SUM = 2 };
 
 static const double ROW_SECONDS = 5e-9;
+
+/* The panel's state. */
+typedef struct slabs {
+    int64_t count, longest;
+    pirls_slab each[];
+} slabs;
+
+static slabs *slabs_of(const pirls_panel *panel) { return panel->state; }
 
 typedef struct division {
     const pirls_panel *panel;
@@ -23,9 +30,9 @@ typedef struct division {
 
 static void run_chunk(const void *argument, int64_t chunk, void *scratch, pirls_partial *partial) {
     const division *d = argument;
-    int64_t count = d->panel->slab_count;
+    int64_t count = slabs_of(d->panel)->count;
     for (int64_t b = count * chunk / d->chunks; b < count * (chunk + 1) / d->chunks; b++)
-        d->pass.visit(d->panel, d->pass.task, &d->panel->slabs[b], scratch, partial);
+        d->pass.visit(d->panel, d->pass.task, &slabs_of(d->panel)->each[b], scratch, partial);
 }
 
 static pirls_status run_job(const pirls_panel *panel, pirls_job job, const pirls_partial **total,
@@ -50,7 +57,7 @@ pirls_status pirls_panel_run(const pirls_panel *panel, pirls_panel_pass pass,
     return run_job(panel,
                    (pirls_job){.chunks = chunks,
                                .sums = pass.sums,
-                               .scratch = pass.scratch * panel->longest * sizeof(double),
+                               .scratch = pass.scratch * slabs_of(panel)->longest * sizeof(double),
                                .run = run_chunk,
                                .argument = &(division){panel, pass, chunks}},
                    total, error);
@@ -93,8 +100,8 @@ static void visit_predict(const pirls_panel *panel, const void *task, const pirl
     pirls_panel_eta(panel, slab, p->beta, p->offset, p->eta + slab->first);
 }
 
-pirls_status pirls_panel_predict(const pirls_panel *panel, const double *beta, bool offset,
-                                 double *eta, pirls_error *error) {
+static pirls_status predict(const pirls_panel *panel, const double *beta, bool offset, double *eta,
+                            pirls_error *error) {
     return pirls_panel_run(
         panel, (pirls_panel_pass){visit_predict, &(prediction){beta, offset, eta}, 0, 0}, NULL,
         error);
@@ -102,6 +109,7 @@ pirls_status pirls_panel_predict(const pirls_panel *panel, const double *beta, b
 
 /* Sets the starts and the slabs, and writes where each of the design's rows goes. */
 static void sort_rows(pirls_panel *panel, const pirls_factor *factor, int64_t *places) {
+    slabs *all = slabs_of(panel);
     int64_t *next = panel->starts + 1;
     for (int64_t i = 0; i < panel->rows; i++) next[pirls_factor_level(factor, i)]++;
     for (int64_t g = 0, total = 0; g < panel->groups; g++) {
@@ -112,14 +120,13 @@ static void sort_rows(pirls_panel *panel, const pirls_factor *factor, int64_t *p
     for (int64_t g = 0, end = 0; g < panel->groups; g = end) {
         int64_t first = panel->starts[g];
         while (end < panel->groups && panel->starts[end] - first < SLAB_ROWS) end++;
-        panel->slabs[panel->slab_count++] = (pirls_slab){g, end, first, panel->starts[end] - first};
-        panel->longest = MAX(panel->longest, panel->starts[end] - first);
+        all->each[all->count++] = (pirls_slab){g, end, first, panel->starts[end] - first};
+        all->longest = MAX(all->longest, panel->starts[end] - first);
     }
 }
 
 typedef struct copying {
     const pirls_panel *panel;
-    const pirls_factor *others[PIRLS_MAX_ABSORBED];
     const int64_t *places;
 } copying;
 
@@ -143,7 +150,7 @@ static void copy_chunk(const void *argument, int64_t chunk, void *scratch, pirls
         for (int k = 0; k < panel->others; k++)
             for (int64_t i = 0; i < count; i++)
                 panel->codes[k * panel->rows + places[i]] =
-                    panel->firsts[k] + (int32_t)pirls_factor_level(c->others[k], first + i);
+                    panel->firsts[k] + (int32_t)pirls_factor_level(panel->factors[k], first + i);
         for (int k = 0; k < 3 && copies[k]; k++) {
             pirls_array_widen(arrays[k], first, count, 1, values);
             (void)place(values, places, count, copies[k]);
@@ -156,73 +163,47 @@ static void copy_chunk(const void *argument, int64_t chunk, void *scratch, pirls
 }
 
 static bool allocate(pirls_panel *panel) {
-    int64_t n = panel->rows, q = panel->q, levels = pirls_panel_levels(panel);
+    int64_t n = panel->rows, q = panel->q;
     bool has_offset = panel->problem->response.offset.values;
-    pirls_panel_sums *sums = &panel->sums;
     panel->starts = pirls_alloc_zeros(panel->groups + 1, sizeof *panel->starts);
-    panel->slabs = pirls_alloc(n / SLAB_ROWS + 1, sizeof *panel->slabs);
+    panel->state = pirls_alloc_zeros(sizeof(slabs) + (n / SLAB_ROWS + 1) * sizeof(pirls_slab), 1);
     panel->order = pirls_alloc(n, sizeof *panel->order);
     panel->codes = pirls_alloc(n * panel->others, sizeof *panel->codes);
     panel->x = pirls_alloc(n * (q + 3 + has_offset), sizeof *panel->x);
-    sums->transform = pirls_alloc_zeros(2 * q * (q + 1) + levels, sizeof *sums->transform);
-    sums->centres = pirls_alloc_zeros(panel->blocks * (levels + panel->rest), sizeof(pirls_quad));
-    if (!panel->starts || !panel->slabs || !panel->order || !panel->codes || !panel->x ||
-        !sums->transform || !sums->centres)
+    if (!panel->starts || !panel->state || !panel->order || !panel->codes || !panel->x)
         return false;
     panel->y = panel->x + n * q;
     panel->wp = panel->y + n;
     panel->w = panel->wp + n;
     panel->offset = has_offset ? panel->w + n : NULL;
-    sums->gram = sums->transform + q * q;
-    sums->gradient = sums->gram + q * q;
-    sums->diagonal = sums->gradient + q;
-    sums->pulls = sums->centres + panel->blocks * panel->rest;
-    sums->means = sums->pulls + panel->blocks * panel->rest;
     return true;
 }
 
-pirls_status pirls_panel_make(pirls_panel *panel, const pirls_problem *problem,
-                              const pirls_data *data, bool plain, bool *finite,
-                              pirls_error *error) {
-    const pirls_factor *largest = data->absorbed;
-    for (int k = 1; k < data->absorbed_count; k++)
-        if (data->absorbed[k].levels > largest->levels) largest = &data->absorbed[k];
-    *panel = (pirls_panel){.problem = problem,
-                           .plain = plain,
-                           .q = (int)data->columns,
-                           .blocks = (int)data->columns / PIRLS_QUAD + 1,
-                           .rows = data->rows,
-                           .groups = largest->levels};
-    copying c = {.panel = panel};
-    for (int k = 0; k < data->absorbed_count; k++) {
-        if (&data->absorbed[k] == largest) continue;
-        panel->places[k] = pirls_panel_levels(panel);
-        panel->rest += data->absorbed[k].levels;
-        c.others[panel->others++] = &data->absorbed[k];
-        panel->firsts[panel->others] = (int32_t)panel->rest;
-    }
-    PIRLS_TRY(pirls_host_code_get(problem->context, problem->family, problem->curvature, !plain,
-                                  &panel->code, error));
+static pirls_status make(pirls_panel *panel, bool *finite, pirls_error *error) {
     if (!allocate(panel)) return PIRLS_FAIL_MEMORY(error);
-    c.places = (int64_t *)panel->w;
-    sort_rows(panel, largest, (int64_t *)panel->w);
+    sort_rows(panel, panel->grouped, (int64_t *)panel->w);
     const pirls_partial *total = NULL;
     PIRLS_TRY(run_job(panel,
                       (pirls_job){.chunks = (panel->rows + CHUNK_ROWS - 1) / CHUNK_ROWS,
                                   .scratch = (size_t)TILE_ROWS * panel->q * sizeof(double),
                                   .run = copy_chunk,
-                                  .argument = &c},
+                                  .argument = &(copying){panel, (int64_t *)panel->w}},
                       &total, error));
     *finite = !total->flags[0];
     return PIRLS_OK;
 }
 
-void pirls_panel_free(pirls_panel *panel) {
+static void release(pirls_panel *panel) {
     pirls_free(panel->starts);
-    pirls_free(panel->slabs);
+    pirls_free(panel->state);
     pirls_free(panel->order);
     pirls_free(panel->codes);
     pirls_free(panel->x);
-    pirls_free(panel->sums.transform);
-    pirls_free(panel->sums.centres);
 }
+
+const pirls_panel_table pirls_cpu_panel = {.make = make,
+                                           .free = release,
+                                           .answer = pirls_cpu_panel_answer,
+                                           .product = pirls_cpu_panel_product,
+                                           .substitute = pirls_cpu_panel_substitute,
+                                           .predict = predict};

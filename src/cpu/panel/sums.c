@@ -263,8 +263,8 @@ static void visit_product(const pirls_panel *panel, const void *task, const pirl
 
 DEFINE_WIDE(visit_product)
 
-pirls_status pirls_panel_product(const pirls_panel *panel, const pirls_quad *v, pirls_quad *out,
-                                 pirls_error *error) {
+pirls_status pirls_cpu_panel_product(const pirls_panel *panel, const pirls_quad *v, pirls_quad *out,
+                                     pirls_error *error) {
     const pirls_partial *total = NULL;
     PIRLS_TRY(pirls_panel_run(
         panel, (pirls_panel_pass){WIDEST(visit_product), v, PIRLS_QUAD * panel->rest, PIRLS_QUAD},
@@ -294,8 +294,8 @@ static void visit_groups(const pirls_panel *panel, const void *task, const pirls
     }
 }
 
-pirls_status pirls_panel_substitute(const pirls_panel *panel, const double *v, int stride,
-                                    double *out, pirls_error *error) {
+pirls_status pirls_cpu_panel_substitute(const pirls_panel *panel, const double *v, int stride,
+                                        double *out, pirls_error *error) {
     const pirls_panel_pass pass = {visit_groups, &(substitution){v, stride, out}, 0, 0};
-    return panel->others ? pirls_panel_run(panel, pass, NULL, error) : PIRLS_OK;
+    return pirls_panel_run(panel, pass, NULL, error);
 }

@@ -104,7 +104,7 @@ static pirls_status solve(work *w, const pirls_data *data, const pirls_options *
     pirls_run *run = &w->run;
     bool finite = true;
     PIRLS_TRY(pirls_inspect_response(run));
-    PIRLS_TRY(pirls_panel_make(&w->panel, &run->problem, data,
+    PIRLS_TRY(pirls_panel_make(&w->panel, &pirls_cpu_panel, &run->problem, data,
                                run->table->id == PIRLS_BACKEND_REFERENCE, &finite, run->error));
     if (!finite) PIRLS_TRY(pirls_inspect_design(run));
     w->host = run->table;

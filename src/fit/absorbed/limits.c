@@ -95,6 +95,7 @@ static pirls_status set_aside(pirls_limits *limits, int64_t group, int64_t row) 
     rows[limits->count++] = (pirls_lost_row){row, group, panel->wp[row], limit};
     panel->limit += limit;
     panel->wp[row] = 0;
+    pirls_panel_reweigh(panel);
     return PIRLS_OK;
 }
 
@@ -102,6 +103,7 @@ void pirls_limits_weigh(const pirls_limits *limits, bool restored) {
     const pirls_lost_row *rows = limits->rows.memory;
     for (int64_t k = 0; k < limits->count; k++)
         limits->system->panel->wp[rows[k].row] = restored ? rows[k].wp : 0;
+    if (limits->count > 0) pirls_panel_reweigh(limits->system->panel);
 }
 
 /* Proposes the levels whose rows all have one side. `marks` gets a bit for each side. Returns
@@ -154,6 +156,8 @@ pirls_status pirls_limits_begin(pirls_limits *limits, pirls_iterative *system) {
     limits->direction = pirls_alloc_zeros(2 * p, sizeof *limits->direction);
     if (!limits->sides || !limits->direction) return PIRLS_FAIL_MEMORY(system->model.run->error);
     limits->proposal = limits->direction + p;
+    PIRLS_TRY(pirls_panel_show(system->panel, PIRLS_PANEL_ALL & ~PIRLS_PANEL_WEIGHTS,
+                               system->model.run->error));
     if (find_sides(limits)) return prune_levels(limits, (uint8_t *)system->model.work);
     pirls_free(limits->sides);
     limits->sides = NULL;
@@ -238,9 +242,11 @@ static pirls_status rectify(pirls_limits *limits, double *largest) {
     PIRLS_TRY(measure(limits, &first, &stray));
     for (int round = 0, wrong = 1; wrong; round++) {
         panel->wp = limits->held;
+        pirls_panel_reweigh(panel);
         pirls_status status =
             pirls_newton_project(&limits->system->model, 0, 0, false, limits->proposal);
         panel->wp = wp;
+        pirls_panel_reweigh(panel);
         PIRLS_TRY(status);
         PIRLS_TRY(measure(limits, largest, &stray));
         if (!(*largest > 1e-4 * first && stray <= UNMOVED * *largest) || round == MOST_ROUNDS) {
@@ -262,7 +268,9 @@ pirls_status pirls_limits_examine(pirls_limits *limits, const pirls_newton *newt
     const pirls_panel *panel = limits->system->panel;
     bool converged = newton->ending == PIRLS_END_CONVERGED;
     *looked = *found = false;
-    if (!limits->sides || (converged && !any_unseen(limits))) return PIRLS_OK;
+    if (!limits->sides) return PIRLS_OK;
+    PIRLS_TRY(pirls_panel_show(limits->system->panel, PIRLS_PANEL_ALL, model->run->error));
+    if (converged && !any_unseen(limits)) return PIRLS_OK;
     if (!limits->slopes && !(limits->slopes = pirls_alloc(2 * panel->rows, sizeof(double))))
         return PIRLS_FAIL_MEMORY(model->run->error);
     limits->held = limits->slopes + panel->rows;

@@ -1,8 +1,9 @@
-/* How the rows of positive weight in a panel connect its levels. Arrays have a value a level. */
+/* How the rows of positive weight in a panel connect its levels. Arrays have a value a level.
+ * The panel shows its levels and its response. */
 #ifndef PIRLS_STRUCTURE_H
 #define PIRLS_STRUCTURE_H
 
-#include "cpu/panel/panel.h"
+#include "pass/panel.h"
 
 /* The rank of the levels' indicators, and a generic combination of them that is zero in every row
  * modulo PIRLS_PRIME. Where that would take too long, the rank is -1 and there is no combination.

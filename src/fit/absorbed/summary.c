@@ -221,6 +221,7 @@ static pirls_status fill(const summary *s, const pirls_data *data, const pirls_o
     pirls_run *run = solver->run;
     pirls_fit *fit = s->fit;
     PIRLS_TRY(write_covariance(s));
+    PIRLS_TRY(pirls_panel_show(s->panel, PIRLS_PANEL_ALL & ~PIRLS_PANEL_WEIGHTS, run->error));
     PIRLS_TRY(write_coefficients(s));
     PIRLS_TRY(write_effects(s));
     write_rows(s);

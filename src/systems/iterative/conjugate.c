@@ -11,7 +11,7 @@
 enum { WINDOW = 10, FEW_LEVELS = 8 };
 static const double SLOW = 0.1;
 
-pirls_status pirls_conjugate_init(pirls_conjugate *solver, pirls_run *run, const pirls_panel *panel,
+pirls_status pirls_conjugate_init(pirls_conjugate *solver, pirls_run *run, pirls_panel *panel,
                                   int64_t limit) {
     *solver = (pirls_conjugate){.run = run, .panel = panel, .limit = limit, .gain = 1};
     solver->direction = pirls_alloc(3 * panel->rest, sizeof(pirls_quad));
@@ -96,6 +96,8 @@ static void factor_task(void *argument, int task) {
 static pirls_status factor_pairs(pirls_conjugate *solver) {
     const pirls_panel *panel = solver->panel;
     drop_pairs(solver);
+    PIRLS_TRY(pirls_panel_show(solver->panel, PIRLS_PANEL_LEVELS | PIRLS_PANEL_WEIGHTS,
+                               solver->run->error));
     for (int one = 0; one < panel->others; one++)
         for (int other = one; other < panel->others; other++) {
             int32_t fewest = one == other ? FEW_LEVELS : FEW_LEVELS * FEW_LEVELS;

@@ -8,8 +8,8 @@
 
 #include <float.h>
 
-#include "cpu/panel/panel.h"
 #include "linalg/laplacian.h"
+#include "pass/panel.h"
 #include "rows/run.h"
 
 /* Two of the other factors, or one of them with the groups if both are the same. */
@@ -20,7 +20,7 @@ typedef struct pirls_pair_factor {
 
 typedef struct pirls_conjugate {
     pirls_run *run;
-    const pirls_panel *panel;
+    pirls_panel *panel;
     int64_t limit; /* on the iterations of a solve */
     bool slow;     /* the diagonal has been */
     bool current;  /* the pairs' factors serve for the panel's weights */
@@ -31,7 +31,7 @@ typedef struct pirls_conjugate {
 } pirls_conjugate;
 
 /* It starts as zeros, and is to be freed whatever this returns. */
-pirls_status pirls_conjugate_init(pirls_conjugate *solver, pirls_run *run, const pirls_panel *panel,
+pirls_status pirls_conjugate_init(pirls_conjugate *solver, pirls_run *run, pirls_panel *panel,
                                   int64_t limit);
 void pirls_conjugate_free(pirls_conjugate *solver);
 
