@@ -32,8 +32,9 @@ from pirls._inputs.arguments import Progress
 from pirls._inputs.data import Data
 from pirls._many import ManyFits, fit_many, glm_many
 from pirls._path import Path, fit_path, glm_path
+from pirls._results.byrow import Prediction
 from pirls._results.compare import Comparison, compare
-from pirls._results.fit import Fit, Prediction
+from pirls._results.fit import Fit
 from pirls._results.summary import Summary
 from pirls._rows import Check, Report, Rows, Terms
 from pirls._runtime import Settings, configure, probe

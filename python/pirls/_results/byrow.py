@@ -1,0 +1,214 @@
+"""A fit's results by row: predictions, residuals and leverages."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, NamedTuple, TypeAlias, overload
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+
+from pirls import _core
+from pirls._data.arrays import Floats
+from pirls._data.design import Call, Design
+from pirls._data.names import JointNames
+from pirls._errors import ArgumentError, choose
+from pirls._formulas.layout import class_names, sparse_design
+from pirls._inputs.about import Undetermined, joined, with_gaps
+from pirls._inputs.arguments import whole_seed
+from pirls._inputs.predictors import Further
+from pirls._results.coefficients import Coefficients
+
+# Predictions at which aliased columns count as zero, and those of them that depend on that.
+_Marked: TypeAlias = tuple[Floats, NDArray[np.bool_]]
+
+_RESIDUALS = (*_core.DIAGNOSTICS[:4], "quantile")
+RESPONSE, LINK = map(_core.SCALES.index, ["response", "link"])
+
+
+class Prediction(NamedTuple):
+    """Predictions with their standard errors."""
+
+    values: Floats
+    se: Floats
+
+
+class ByRow(Coefficients):
+    @overload
+    def predict(
+        self,
+        new: Any = None,
+        *,
+        predictor: str | None = None,
+        scale: str = "response",
+        se: Literal[False] = False,
+        offset: Any = None,
+        designs: Mapping[str, Any] | None = None,
+        columns: Mapping[str, Any] | None = None,
+        backend: str = "auto",
+    ) -> Floats: ...
+
+    @overload
+    def predict(
+        self,
+        new: Any = None,
+        *,
+        predictor: str | None = None,
+        scale: str = "response",
+        se: Literal[True],
+        offset: Any = None,
+        designs: Mapping[str, Any] | None = None,
+        columns: Mapping[str, Any] | None = None,
+        backend: str = "auto",
+    ) -> Prediction: ...
+
+    def predict(
+        self,
+        new: Any = None,
+        *,
+        predictor: str | None = None,
+        scale: str = "response",
+        se: bool = False,
+        offset: Any = None,
+        designs: Mapping[str, Any] | None = None,
+        columns: Mapping[str, Any] | None = None,
+        backend: str = "auto",
+    ) -> Floats | Prediction:
+        """Predict for new data, or without any give the fitted values.
+
+        Args:
+            new: Data of the kind that was fitted. A frame's row with a missing value gets NaN.
+            predictor: One of the family's, whose parameter is then given in place of the mean.
+            scale: "response" for the mean, or "link" for the linear predictor: by default the
+                first, or for a multinomial those of all the classes after the first.
+            se: Whether to return standard errors too.
+            offset: In place of the fit's `offset` argument; needed if that was an array, or a
+                dict of them.
+            designs, columns: Those of the new rows, if `pirls.fit` was given such arrays.
+            backend: As for `pirls.fit`.
+
+        Returns:
+            A value for each row, or for a response of classes the probabilities, rows by `classes`.
+
+        Warns:
+            AliasWarning: If the training data do not determine a row's mean, which is then NaN.
+        """
+        which = choose("scale", scale, _core.SCALES)
+        further, plain = Further.of(designs, columns, offset)
+        if new is None and (plain is not None or further.arrays):
+            raise ArgumentError(
+                "`offset`, `designs` or `columns` was given without data. Fix: pass the data too."
+            )
+        names = self._by_row_names
+        if predictor is None and which == LINK and self.family.name == "multinomial":
+            given: dict[str, Any] = {
+                "se": se,
+                "offset": offset,
+                "designs": designs,
+                "backend": backend,
+            }
+            each = [self.predict(new, predictor=k, scale=scale, **given) for k in names]
+            return Prediction(*np.stack(each, axis=-1)) if se else np.stack(each, axis=-1)
+        predictor = names[0] if predictor is None and which == LINK else predictor
+        k = -1 if predictor is None else choose("predictor", class_names([predictor])[0], names)
+        batches = self._fitted(which, se, backend, k)
+        if new is not None:
+            rows = self._about.new_designs(new, plain, None if k < 0 else names[k], further)
+            batches = (
+                (x, self._predict_design(x, shift, which, se, backend, k)) for x, shift in rows
+            )
+        parts, undetermined = [], Undetermined()
+        for design, (part, marks) in batches:
+            if marks.any():
+                part[..., marks] = np.nan
+                undetermined.add(design, marks)
+            parts.append(part if new is None else with_gaps(part, design))
+        undetermined.warn()
+        values = [each.T for each in joined(parts)]
+        return Prediction(*values) if se else values[0]
+
+    def _fitted(
+        self, scale: int, se: bool, backend: str, predictor: int
+    ) -> Iterator[tuple[Design, _Marked]]:
+        whole, response = self._trained_on()
+        for design, arrays in whole.batches(response):
+            with self._rows(design, arrays, backend) as (call, data):
+                model = call.context, data, self.family._handle, call.backend
+                marked = self._predict(*model, arrays[2], scale, se, predictor)
+            yield design, marked
+
+    def _predict_design(
+        self,
+        design: Design,
+        offset: _core.Tensor | None,
+        scale: int,
+        se: bool,
+        backend: str,
+        predictor: int = -1,
+    ) -> _Marked:
+        if design.rows == 0:
+            classes = [len(self.classes)] if self.classes and predictor < 0 else []
+            return np.empty((1 + se, *classes, 0)), np.empty(0, bool)
+        with Call(design, backend, offset) as call:
+            model = call.context, design.open(), self.family._handle, call.backend
+            return self._predict(*model, offset, scale, se, predictor)
+
+    def residuals(self, kind: str | None = None, *, seed: int = 0) -> Floats:
+        """The residuals of the rows used.
+
+        Args:
+            kind: "deviance", "pearson", "working" or "response". With several predictors it is
+                "quantile", "response" or "pearson". The default is the first that the family has.
+            seed: For the quantile residuals of discrete or censored rows, which are drawn.
+        """
+        kind = self._usual_residuals if kind is None else kind
+        what = choose("kind", kind, _RESIDUALS)
+        values = self._by_row(None if kind == "quantile" else what, whole_seed(seed))
+        # Only a row of no weight can have a mean that is not determined.
+        may_lack_mean = self.rank < len(self.coef) and self.observations < len(values)
+        if may_lack_mean and kind in ("working", "response"):
+            values[np.isnan(self.predict(scale="link"))] = np.nan
+        return values
+
+    @property
+    def _usual_residuals(self) -> str:
+        if not self._about.layout:
+            return "deviance"
+        return "response" if self.family.name == "custom" else "quantile"
+
+    def leverage(self) -> Floats:
+        """The diagonal of the hat matrix."""
+        return self._by_row(_core.DIAGNOSTICS.index("leverage"))
+
+    def working_weights(self) -> Floats:
+        """The W of the covariance."""
+        return self._by_row(_core.DIAGNOSTICS.index("weight"))
+
+    def _by_row(self, what: int | None, seed: int = 0) -> Floats:
+        """A diagnostic, or for None the quantile residuals. Each batch has draws of its own."""
+        whole, response = self._trained_on()
+        parts: list[Floats] = []
+        for design, arrays in whole.batches(response):
+            with self._rows(design, arrays) as (call, data):
+                model = call.context, data, self.family._handle, call.backend
+                if what is None:
+                    own = (seed + (len(parts) << 32)) % 2**64
+                    parts.append(self._quantile_residuals(*model, arrays, own))
+                else:
+                    parts.append(self._diagnose(*model, arrays, what))
+        return joined(parts)
+
+    def _design_of(self, matrix: scipy.sparse.csr_array) -> Design:
+        """From a column for each coefficient. Those of estimated constants are ones instead."""
+        layout, names = self._about.layout, self._names
+        if not (layout and isinstance(names, JointNames)):
+            return sparse_design(matrix)
+        spans = {name: names.ranges[name] for name, k in layout.uses.items() if k is not None}
+        designs = {
+            k: sparse_design(matrix[:, x.start : x.stop]) for k, x in enumerate(spans.values())
+        }
+        apart = layout._replace(uses=layout.uses | {name: k for k, name in enumerate(spans)})
+        return apart.join(designs[0], designs)
+
+    @property
+    def _by_row_names(self) -> tuple[str, ...]:
+        return self._about.layout.by_row if self._about.layout else tuple(self.family.predictors)

@@ -1,0 +1,49 @@
+"""What the parts of a `Fit` share: its model, and the way to its training rows."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pirls import _core
+from pirls._data.design import Call, Design, column_names
+from pirls._errors import ArgumentError
+from pirls._inputs.about import Described
+
+
+class Trained(_core.Fit, Described):
+    _training: tuple[Design, Any] | None
+
+    @property
+    def _names(self) -> Sequence[str]:
+        return column_names(self._about.names, len(self.coef))
+
+    @property
+    def row_labels(self) -> NDArray[Any]:
+        """The label, or else the position, of each row that the fit used."""
+        design, _ = self._trained_on()
+        if design.snapshot:
+            design.snapshot.check_labels()
+        return np.asarray(design.row_labels).copy()
+
+    @contextlib.contextmanager
+    def _rows(
+        self, design: Design, arrays: "_core.Response", backend: str = "auto"
+    ) -> Iterator[tuple[Call, _core.Data]]:
+        """The only way to a batch of the training rows, which must be as they were fitted."""
+        whole, _ = self._trained_on()
+        with Call(design, whole.backend if backend == "auto" else backend, *arrays) as call:
+            data = design.open()
+            if whole.in_memory:  # other designs check each batch as they read it
+                self._check_rows(call.context, data, self.family._handle, call.backend, arrays)
+            yield call, data
+
+    def _trained_on(self) -> tuple[Design, Any]:
+        if self._training is None:
+            raise ArgumentError(
+                "this fit no longer has its training data, which pickles and estimators leave "
+                "out. Fix: pass data to predict(), and take residuals from the original fit."
+            )
+        return self._training
