@@ -2,27 +2,23 @@
 
 #include "base/algebra.h"
 #include "fit/criterion.h"
-#include "linalg/minimize.h"
+#include "fit/outer.h"
 
-enum { ROUNDS = 60 };
+/* How far log multipliers may go from where they began. At either end a smooth is, to a thousandth
+ * of a degree of freedom, unpenalized or its null space. */
+static const double RANGE = 22;
 
-/* In log multipliers: the first trust region, and how far they may go from where they began. At
- * either end a smooth is, to a thousandth of a degree of freedom, unpenalized or its null space. */
-static const double FIRST_RADIUS = 7, RANGE = 22;
-
-typedef struct search {
+typedef struct selection {
     pirls_solver *solver;
+    const double *given;
     pirls_criterion criterion;
-    double value; /* at the centre */
-    double radius, enough;
+    bool visited;
+    int64_t taken; /* iterations before the latest descent */
+    double value;  /* at the centre */
+    double enough;
     bool drifts; /* the criterion's model includes the change in the weights */
     double drift_at[PIRLS_MAX_SMOOTHS], drift_size;
-    /* The model lacks some curvature when the rows are few. `bend` makes that up by rank-one
-     * updates from the gradient that the model expected after its move. */
-    double *bend;
-    double move[PIRLS_MAX_SMOOTHS], expected[PIRLS_MAX_SMOOTHS];
-    double longest; /* of the move; infinite if the model that chose it had no drift */
-} search;
+} selection;
 
 pirls_status pirls_select_begin(pirls_solver *solver) {
     pirls_model *model = solver->model;
@@ -63,7 +59,7 @@ static pirls_status factor_in(pirls_solver *solver, int weight) {
     return model->system->refresh(model);
 }
 
-static pirls_status centre(search *s) {
+static pirls_status centre(selection *s) {
     PIRLS_TRY(factor_in(s->solver, PIRLS_WEIGHT_HESSIAN));
     pirls_criterion_centre(&s->criterion, s->solver->model);
     if (s->criterion.select == PIRLS_GCV) {
@@ -75,7 +71,7 @@ static pirls_status centre(search *s) {
 }
 
 /* The part of the criterion that depends on the weights, from the model's factor. */
-static double weighted_part(search *s) {
+static double weighted_part(selection *s) {
     pirls_model *model = s->solver->model;
     if (s->criterion.select != PIRLS_GCV) return model->system->log_det(model);
     model->system->invert(model, s->criterion.square);
@@ -98,7 +94,7 @@ static double orthonormal_tangent(pirls_criterion *c, int k) {
 
 /* By differences of about 1e-5 in eta along the tangents: a pass a smooth, and no third derivative
  * of the family. */
-static pirls_status find_drift(search *s) {
+static pirls_status find_drift(selection *s) {
     pirls_model *model = s->solver->model;
     pirls_criterion *c = &s->criterion;
     double base = weighted_part(s), reach = 1e-5 * sqrt(c->observations * pirls_model_unit(model));
@@ -124,120 +120,76 @@ static pirls_status find_drift(search *s) {
 }
 
 /* The drift changes by about its own size over a unit of rho. */
-static bool drift_is_stale(const search *s) {
+static bool drift_is_stale(const selection *s) {
     double moved = 0;
     for (int k = 0; k < s->criterion.smooths->count; k++)
         moved = fmax(moved, fabs(s->criterion.rho[k] - s->drift_at[k]));
     return moved > 1 || pow(moved * s->drift_size, 2) > s->enough;
 }
 
-static double model_value(void *state, const double *x, double *gradient) {
-    search *s = state;
-    int count = s->criterion.smooths->count;
-    double rho[PIRLS_MAX_SMOOTHS + 1] = {0}, move[PIRLS_MAX_SMOOTHS];
-    pirls_copy(count, x, rho);
-    double value = pirls_criterion_value(&s->criterion, rho, gradient);
-    for (int k = 0; k < count; k++) move[k] = x[k] - s->criterion.rho[k];
-    for (int k = 0; k < count && isfinite(value); k++) {
-        double slope = pirls_dot(count, s->bend + (size_t)k * count, move);
-        value += slope * move[k] / 2;
-        if (gradient) gradient[k] += slope;
-    }
-    return value;
+static pirls_status sharpen(void *state, double *gradient, double *curvature) {
+    (void)gradient, (void)curvature;
+    selection *s = state;
+    return !s->drifts || drift_is_stale(s) ? find_drift(s) : PIRLS_OK;
 }
 
-static void update_bend(search *s) {
-    int count = s->criterion.smooths->count;
-    double miss[PIRLS_MAX_SMOOTHS];
-    if (s->longest > 2 || !isfinite(model_value(s, s->criterion.rho, miss))) {
-        pirls_clear((size_t)count * count, s->bend);
-        return;
-    }
-    pirls_axpy(count, -1, s->expected, miss);
-    double along = pirls_dot(count, miss, s->move), square = pirls_dot(count, miss, miss);
-    if (!(along * along > 0.01 * square * pirls_dot(count, s->move, s->move))) return;
-    for (int k = 0; k < count; k++)
-        pirls_axpy(count, miss[k] / along, miss, s->bend + (size_t)k * count);
+static double local_value(void *state, const double *x, double *gradient) {
+    selection *s = state;
+    double rho[PIRLS_MAX_SMOOTHS + 1] = {0};
+    pirls_copy(s->criterion.smooths->count, x, rho);
+    return pirls_criterion_value(&s->criterion, rho, gradient);
 }
 
-/* Sets the smooths' rho to the minimum of the criterion's model. */
-static pirls_status propose(search *s, double *fall) {
-    pirls_smooths *smooths = s->criterion.smooths;
-    double lower[PIRLS_MAX_SMOOTHS], upper[PIRLS_MAX_SMOOTHS];
-    for (int k = 0; k < smooths->count; k++) {
-        double rho = smooths->rho[k] = s->criterion.rho[k];
-        lower[k] = fmax(rho - s->radius, smooths->first_rho[k] - RANGE);
-        upper[k] = fmin(rho + s->radius, smooths->first_rho[k] + RANGE);
-    }
-    pirls_minimize problem = {model_value, s, smooths->count, lower, upper, s->enough};
-    return pirls_minimize_run(&problem, smooths->rho, fall, s->solver->run->error);
-}
-
-static pirls_status refit(search *s) {
+/* Each descent has the whole limit, also where a search for theta has selected before. */
+static pirls_status visit(void *state, const double *x, double *value) {
+    selection *s = state;
     pirls_solver *solver = s->solver;
-    s->longest = s->drifts ? 0 : INFINITY;
-    for (int k = 0; k < solver->smooths.count; k++) {
-        s->move[k] = solver->smooths.rho[k] - s->criterion.rho[k];
-        s->longest = fmax(s->longest, fabs(s->move[k]));
+    const double *start = s->given;
+    if (s->visited) {
+        (void)local_value(s, x, NULL);
+        pirls_criterion_beta(&s->criterion, solver->model->spare);
+        pirls_copy(solver->smooths.count, x, solver->smooths.rho);
+        pirls_smooths_apply(&solver->smooths, &solver->penalty);
+        start = solver->model->spare;
     }
-    (void)model_value(s, solver->smooths.rho, s->expected);
-    pirls_criterion_beta(&s->criterion, solver->model->spare);
-    pirls_smooths_apply(&solver->smooths, &solver->penalty);
+    s->visited = true;
+    s->taken += *solver->newton.taken;
     *solver->newton.taken = 0;
-    return pirls_solver_descend(solver, solver->model->spare);
-}
-
-/* From a new centre to the next multipliers. If the centre is worse than the one before, the trust
- * region shrinks and the proposal comes back. The drift is worth its passes only near the end. */
-static pirls_status advance(search *s, double before, bool late, bool *done) {
-    bool rose =
-        s->value > before + 1e-7 + 1e-12 * (fabs(before) + fabs(s->solver->run->least.total));
-    double fall = 0;
-    if (s->drifts) {
-        s->radius = rose ? s->longest / 2 : fmin(FIRST_RADIUS, fmax(s->radius, 1.5 * s->longest));
-        if (drift_is_stale(s)) PIRLS_TRY(find_drift(s));
-        update_bend(s);
-    } else {
-        PIRLS_TRY(propose(s, &fall));
-        if (fall < 1e-3 || rose || late) PIRLS_TRY(find_drift(s));
-    }
-    if (s->drifts) PIRLS_TRY(propose(s, &fall));
-    *done = s->drifts && fall <= s->enough;
-    return PIRLS_OK;
-}
-
-static pirls_status iterate(search *s, const double *given) {
-    pirls_newton *newton = &s->solver->newton;
-    /* Each descent has the whole limit, also where a search for theta has selected before. */
-    int64_t taken = *newton->taken;
-    bool done = false;
-    *newton->taken = 0;
-    PIRLS_TRY(pirls_solver_descend(s->solver, given));
-    for (int round = 0; newton->ending == PIRLS_END_CONVERGED; round++) {
-        double before = s->value;
-        PIRLS_TRY(centre(s));
-        if (!done && round == ROUNDS) newton->ending = PIRLS_END_LIMIT;
-        if (done || round == ROUNDS || !isfinite(s->value)) break;
-        taken += *newton->taken;
-        /* A long search is in a flat valley, where the drift's rounding is all that leads on. */
-        if (round > 12) s->enough = fmin(1e-6, 10 * s->enough);
-        PIRLS_TRY(advance(s, before, round >= 4, &done));
-        PIRLS_TRY(refit(s));
-    }
-    *newton->taken += taken;
+    PIRLS_TRY(pirls_solver_descend(solver, start));
+    *value = NAN;
+    if (solver->newton.ending != PIRLS_END_CONVERGED) return PIRLS_OK;
+    PIRLS_TRY(centre(s));
+    if (isfinite(s->value)) *value = s->value;
     return PIRLS_OK;
 }
 
 pirls_status pirls_select_descend(pirls_solver *solver, const double *given) {
+    pirls_smooths *smooths = &solver->smooths;
     double rows = (double)solver->run->survey.positive;
-    search s = {.solver = solver,
-                .value = INFINITY,
-                .radius = FIRST_RADIUS,
-                .enough = fmin(1e-7, fmax(1e-12, 1e-12 * rows / 100))};
-    PIRLS_TRY(pirls_criterion_init(&s.criterion, &solver->smooths, solver->select, solver->model));
-    s.bend = pirls_alloc_zeros(solver->smooths.count, solver->smooths.count * sizeof *s.bend);
-    pirls_status status = s.bend ? iterate(&s, given) : PIRLS_FAIL_MEMORY(solver->run->error);
-    pirls_free(s.bend);
+    double x[PIRLS_MAX_SMOOTHS], lower[PIRLS_MAX_SMOOTHS], upper[PIRLS_MAX_SMOOTHS];
+    selection s = {.solver = solver,
+                   .given = given,
+                   .value = INFINITY,
+                   .enough = fmin(1e-7, fmax(1e-12, 1e-12 * rows / 100))};
+    for (int k = 0; k < smooths->count; k++) {
+        x[k] = smooths->rho[k];
+        lower[k] = smooths->first_rho[k] - RANGE;
+        upper[k] = smooths->first_rho[k] + RANGE;
+    }
+    PIRLS_TRY(pirls_criterion_init(&s.criterion, smooths, solver->select, solver->model));
+    pirls_outer search = {.state = &s,
+                          .count = smooths->count,
+                          .x = x,
+                          .lower = lower,
+                          .upper = upper,
+                          .enough = s.enough,
+                          .slack = 1e-12 * fabs(solver->run->least.total),
+                          .visit = visit,
+                          .slopes = sharpen,
+                          .local = local_value};
+    pirls_status status = pirls_outer_run(&search, solver->run->error);
+    if (isfinite(search.value) && !search.converged) solver->newton.ending = PIRLS_END_LIMIT;
+    *solver->newton.taken += s.taken;
     solver->criterion = solver->select == PIRLS_GCV ? exp(2 * s.value / rows) : s.value;
     pirls_criterion_free(&s.criterion);
     return status;

@@ -17,15 +17,17 @@ typedef struct room {
     pirls_cholesky factor;
 } room;
 
-static void find_hessian(const pirls_minimize *problem, const double *x, room *r) {
+void pirls_minimize_curvature(const pirls_minimize *problem, const double *x,
+                              const double *gradient, double *work, double *hessian) {
     size_t n = problem->count;
-    for (size_t j = 0; j < n; j++) {
-        double *column = r->hessian + j * n;
-        pirls_copy(n, x, r->trial);
-        r->trial[j] += DIFFERENCE;
-        if (r->held[j] || !isfinite(problem->function(problem->state, r->trial, column)))
-            pirls_copy(n, r->gradient, column);
-        for (size_t i = 0; i < n; i++) column[i] = (column[i] - r->gradient[i]) / DIFFERENCE;
+    if (problem->curvature) problem->curvature(problem->state, x, hessian);
+    for (size_t j = 0; !problem->curvature && j < n; j++) {
+        double *column = hessian + j * n;
+        pirls_copy(n, x, work);
+        work[j] += DIFFERENCE;
+        if (!isfinite(problem->function(problem->state, work, column)))
+            pirls_copy(n, gradient, column);
+        for (size_t i = 0; i < n; i++) column[i] = (column[i] - gradient[i]) / DIFFERENCE;
     }
 }
 
@@ -91,7 +93,7 @@ pirls_status pirls_minimize_run(const pirls_minimize *problem, double *x, double
         if (!isfinite(value)) break;
         for (int j = 0; j < n; j++)
             r.held[j] = r.gradient[j] > 0 ? x[j] <= problem->lower[j] : x[j] >= problem->upper[j];
-        find_hessian(problem, x, &r);
+        pirls_minimize_curvature(problem, x, r.gradient, r.trial, r.hessian);
         find_step(problem->count, &r);
         *fall += last = take_step(problem, x, value, &r);
     }
