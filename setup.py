@@ -32,7 +32,8 @@ core = Extension(
     ],
     include_dirs=["include", "src"],
     # Hidden symbols keep this copy of the core apart from any libpirls in the same process.
-    define_macros=[("PIRLS_API", "")],
+    # Without C's line numbers, Cython's tracebacks confuse the same line of two included files.
+    define_macros=[("PIRLS_API", ""), ("CYTHON_CLINE_IN_TRACEBACK", "1")],
     extra_compile_args=["-O2", "-g0", "-fvisibility=hidden", "-pthread"],
     extra_link_args=["-pthread"],
     libraries=["m", "dl"],

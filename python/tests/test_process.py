@@ -84,7 +84,7 @@ def test_ctrl_c_stops_a_fit_which_lets_other_threads_run(large):
         sys.setswitchinterval(interval)
         signal.signal(signal.SIGINT, handler)
         thread.join()
-    assert caught.traceback[-1].name.startswith("pirls._core.binding.")
+    assert "notify" in caught.traceback[-1].name
 
 
 def test_a_callback_sees_every_pass_and_may_fit_or_stop(counts):
