@@ -389,3 +389,15 @@ def test_a_mapped_matrix_in_batches(outcomes, tmp_path):
         fit = pirls.fit(mapped, y, family, batch_rows=150, **given)
         assert_same_fit(fit, expected := pirls.fit(X, y, family, **given))
         assert_allclose(fit.predict(), expected.predict(), rtol=1e-8)
+
+
+@pytest.mark.parametrize("seed", [6, 29, 55])
+def test_a_local_optimum_gives_way_to_zeros_at_the_edge_of_the_data(seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"z": rng.exponential(size=200), "y": rng.negative_binomial(2, 0.5, 200)})
+    with pytest.warns(pirls.SeparationWarning):
+        fit = pirls.glm("y ~ 1", data, "zero_inflated_negative_binomial", formulas={"zero": "z"})
+    counted = data.z[data.y > 0]
+    inner = data[data.z <= counted.max()], data[data.z >= counted.min()]
+    limit = max(pirls.glm("y ~ 1", rows, "negative_binomial").loglik for rows in inner)
+    assert fit.loglik == pytest.approx(limit, abs=1e-6)

@@ -28,6 +28,10 @@ static double pivot(const pirls_cholesky *factor, size_t j) {
     return factor->scale[j] == 0 ? 0 : pow(factor->r[j * factor->p + j] / factor->scale[j], 2);
 }
 
+double pirls_joint_pivot(const pirls_joint_system *system, int j) {
+    return pivot(&system->dense.factor, j);
+}
+
 void pirls_joint_set_floors(pirls_joint_system *system, double part) {
     for (int j = 0; j < system->dense.model.p; j++)
         system->floors[j] = part * pivot(&system->dense.factor, j);

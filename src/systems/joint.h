@@ -37,6 +37,8 @@ void pirls_joint_system_init(pirls_joint_system *system, pirls_run *run, int p,
 /* A likelihood that a user wrote may lose its digits far out, as a difference of lgammas does. */
 bool pirls_joint_is_typed(const pirls_run *run);
 
+/* The curvature along column j that the columns before it leave, in the present factor. */
+double pirls_joint_pivot(const pirls_joint_system *system, int j);
 /* Sets the floors to this part of the pivots of the present factor. */
 void pirls_joint_set_floors(pirls_joint_system *system, double part);
 /* Raises above its pivot the floor of the column along which the latest step went furthest. */

@@ -28,6 +28,9 @@ pirls_status pirls_joint_solve(pirls_solver *solver, const pirls_options *option
 /* Checks the rows and fits the null model, from which it sets the start and the baseline. */
 pirls_status pirls_joint_begin(pirls_solver *solver, pirls_null_model null_model);
 
+/* Iterates from an evaluated point, to a limit at infinity if need be. */
+pirls_status pirls_joint_follow(pirls_solver *solver);
+
 /* As pirls_solver_descend. Where the optimum is at infinity it converges with flat columns. */
 pirls_status pirls_joint_descend(pirls_solver *solver, const double *given);
 

@@ -7,8 +7,6 @@
 #include "base/algebra.h"
 #include "fit/joint/joint.h"
 #include "pirls/newton.h"
-#include "pirls/start.h"
-#include "rows/inspect.h"
 #include "systems/bounds.h"
 
 /* The decrement from which a drift is watched for, and the part of its pivot at which a column is
@@ -103,7 +101,7 @@ static bool hold_lost_constants(pirls_solver *solver) {
     return any;
 }
 
-static pirls_status follow(pirls_solver *solver) {
+pirls_status pirls_joint_follow(pirls_solver *solver) {
     pirls_joint_system *system = &solver->joint->system;
     pirls_model *model = solver->model;
     pirls_newton *newton = &solver->newton;
@@ -148,78 +146,4 @@ static pirls_status follow(pirls_solver *solver) {
         PIRLS_TRY(push(model, newton->watch));
         if (model->blur > 0 && !coarse) coarse = coarsen(system);
     }
-}
-
-/* The coefficients with zeros for each predictor that has several, and has run to a limit of the
- * family. Returns whether there is one. */
-static bool pull_back(const pirls_solver *solver, double *beta) {
-    const pirls_joint *joint = solver->joint->joint;
-    const int *limit = pirls_family_likelihood(solver->run->family)->limit;
-    bool typed = pirls_joint_is_typed(solver->run);
-    bool any = false;
-    pirls_copy(solver->model->p, solver->model->beta, beta);
-    for (int k = 0; joint->shape == PIRLS_SHAPE_PLAIN && k < joint->count; k++) {
-        bool flat = false;
-        for (int64_t j = joint->first[k]; j < joint->first[k + 1]; j++)
-            flat |= solver->joint->system.flat[j];
-        if (!flat) continue;
-        bool limited = limit[k] || (typed && k > 0);
-        for (int64_t j = joint->first[k]; j < joint->first[k + 1]; j++)
-            beta[j] = limited ? 0 : solver->joint->start[j];
-        any |= limited && pirls_joint_width(joint, k) > 1;
-    }
-    return any;
-}
-
-/* Such a limit is a plateau, which can lie just below a better optimum. `room` has four values a
- * coefficient, in which the first fit is kept. */
-static pirls_status try_again(pirls_solver *solver, double *room) {
-    pirls_joint_solver *own = solver->joint;
-    pirls_model *model = solver->model;
-    size_t p = model->p;
-    double *kept[] = {model->beta, own->origin, own->system.floors}, first = model->objective;
-    if (!pull_back(solver, room + 3 * p)) return PIRLS_OK;
-    for (size_t k = 0; k < 3; k++) pirls_copy(p, kept[k], room + k * p);
-    pirls_joint_clear_floors(&own->system);
-    pirls_copy(p, room + 3 * p, model->beta);
-    model->system->reset(model);
-    PIRLS_TRY(pirls_guess_evaluate(model));
-    if (model->finite) PIRLS_TRY(follow(solver));
-    if (model->finite && solver->newton.ending == PIRLS_END_CONVERGED &&
-        model->objective < first + 1e-8 * pirls_model_unit(model))
-        return PIRLS_OK;
-    pirls_joint_clear_floors(&own->system);
-    for (size_t k = 0; k < 3; k++) pirls_copy(p, room + k * p, kept[k]);
-    own->system.has_floors = true;
-    solver->newton.limit += *solver->newton.taken;
-    model->system->reset(model);
-    PIRLS_TRY(pirls_guess_evaluate(model));
-    return follow(solver);
-}
-
-static pirls_status follow_twice(pirls_solver *solver) {
-    PIRLS_TRY(follow(solver));
-    if (solver->newton.ending != PIRLS_END_CONVERGED || !solver->joint->system.has_floors)
-        return PIRLS_OK;
-    double *room = pirls_alloc(solver->model->p, 4 * sizeof *room);
-    pirls_status status = room ? try_again(solver, room) : PIRLS_FAIL_MEMORY(solver->run->error);
-    pirls_free(room);
-    return status;
-}
-
-pirls_status pirls_joint_descend(pirls_solver *solver, const double *given) {
-    pirls_model *model = solver->model;
-    bool resumes = given && solver->smooths.count > 0; /* so a limit that was found still holds */
-    if (!resumes) pirls_joint_clear_floors(&solver->joint->system);
-    if (model->bounds || !given) model->system->reset(model);
-    PIRLS_TRY(pirls_start_find(model, given, &solver->baseline, solver->newton.tolerance));
-    if (model->finite && solver->is_finite) return pirls_newton_run(model, &solver->newton);
-    if (model->finite) return resumes ? follow(solver) : follow_twice(solver);
-    PIRLS_TRY(pirls_inspect_design(solver->run));
-    PIRLS_TRY(pirls_model_measure(model));
-    PIRLS_TRY(pirls_inspect_undefined(solver->run));
-    return PIRLS_FAIL(
-        solver->run->error, PIRLS_ERROR_START,
-        "no coefficients were found that give every row a finite log-likelihood. Fix: "
-        "give each predictor an intercept, or give starting values.");
 }
