@@ -42,6 +42,7 @@ extern "C" {
 #define PIRLS_MAX_FACTORS 4          /* in one interaction */
 #define PIRLS_MAX_ABSORBED 32        /* absorbed factors */
 #define PIRLS_MAX_EFFECTS 1073741824 /* levels of all those */
+#define PIRLS_MAX_RANDOM 32          /* terms of random effects */
 #define PIRLS_MAX_WAYS 8             /* of clustering at once */
 #define PIRLS_MAX_PARAMS 16          /* of one family */
 #define PIRLS_MAX_SOURCE 65536       /* bytes in a body or an expression */
@@ -575,8 +576,9 @@ typedef struct pirls_smooth {
     int64_t first, columns;
 } pirls_smooth;
 
-/* The criterion that selects multipliers. docs/penalties.md gives the formulas. */
-typedef enum pirls_select { PIRLS_REML = 0, PIRLS_GCV = 1 } pirls_select;
+/* The criterion that selects multipliers. docs/penalties.md gives the formulas. PIRLS_ML is only
+ * for random effects, where a Gaussian model has REML by default. */
+typedef enum pirls_select { PIRLS_REML = 0, PIRLS_GCV = 1, PIRLS_ML = 2 } pirls_select;
 
 /* Start from PIRLS_OPTIONS_INIT. Zero is the default of every field. */
 typedef struct pirls_options {
@@ -961,6 +963,49 @@ PIRLS_API const pirls_absorption *pirls_fit_absorption(const pirls_fit *fit);
  * one of the solutions. An effect is infinite if separation sends it there, and NaN if its level
  * has no rows that determine it. */
 PIRLS_API const double *pirls_fit_effects(const pirls_fit *fit, int64_t factor, int64_t *count);
+
+/* ---- Random effects --------------------------------------------------------------------------
+ * A random term gives each level of a factor an effect, and the design no columns. The effects are
+ * independent and normal, with a standard deviation for each term. A fit maximizes Laplace's
+ * approximation to the likelihood over those, the coefficients, and any theta or dispersion. A
+ * Gaussian model with the identity link has REML instead, as has any model with smooths.
+ *
+ * It takes a family with one predictor that is not a callback, and is built in if it has a
+ * dispersion. It takes no absorbed effects, fixed penalty or bounds. The covariance is that of the
+ * coefficients, the deviance is at the effects' modes, and the edf count the effects.
+ *
+ * Predictions include the effects if the design has the fit's terms, and are for the population if
+ * it has none. Only the latter have standard errors. There are no leverages or sandwiches. */
+
+/* The effects multiply the host array `slope`, or are intercepts if that is absent. The factor's
+ * `reference` must be -1, and terms of one factor should share its codes. For nested factors,
+ * number the combinations that occur. In a prediction, levels past those that were fitted are new,
+ * and have the effect 0. */
+PIRLS_API pirls_status pirls_data_add_random(pirls_data *data, const pirls_factor *factor,
+                                             pirls_array slope, pirls_error *error);
+
+typedef struct pirls_random_term {
+    int64_t levels;
+    int64_t observed; /* levels that have rows of positive weight */
+    double sd;        /* which may be 0 */
+    double se_log_sd; /* NaN if that is 0, or is not determined */
+    double edf;
+} pirls_random_term;
+
+typedef struct pirls_mixture {
+    int64_t terms;
+    int64_t restricted;  /* the log-likelihood is that of REML */
+    double se_log_sigma; /* of the root of the dispersion; NaN unless that is estimated */
+    pirls_random_term term[PIRLS_MAX_RANDOM];
+} pirls_mixture;
+
+/* NULL for a fit without random effects. */
+PIRLS_API const pirls_mixture *pirls_fit_mixture(const pirls_fit *fit);
+
+/* The conditional mode of each level's effect, and its standard deviation given the data and the
+ * other estimates. NULL if there is no such term. */
+PIRLS_API const double *pirls_fit_modes(const pirls_fit *fit, int64_t term);
+PIRLS_API const double *pirls_fit_modes_se(const pirls_fit *fit, int64_t term);
 
 /* ---- Several predictors ----------------------------------------------------------------------
  * A likelihood with several predictors, or with columns of its own, is fitted to a joined design by

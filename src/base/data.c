@@ -243,7 +243,7 @@ pirls_status pirls_data_check_codes(const pirls_data *data, const pirls_factor *
     return PIRLS_FAIL_AT(error, PIRLS_ERROR_DATA, row, column,
                          "%s has the code %" PRId64
                          ", outside %d to %d. Fix: correct the code or the number of levels.",
-                         column < 0 ? "an absorbed factor"
+                         column < 0 ? "a factor of effects"
                                     : "the factor that starts at this column",
                          pirls_array_integer(&factor->codes, row), low, high);
 }

@@ -65,6 +65,11 @@ typedef struct pirls_data_notes {
 
 typedef struct pirls_joint pirls_joint;
 
+typedef struct pirls_random {
+    pirls_factor factor;
+    pirls_array slope; /* absent for intercepts */
+} pirls_random;
+
 struct pirls_data {
     int64_t rows, columns;
     int64_t block_count;
@@ -77,12 +82,14 @@ struct pirls_data {
     pirls_joint *joint; /* NULL unless it joins several predictors: see pass/joint.h */
     int absorbed_count;
     pirls_factor absorbed[PIRLS_MAX_ABSORBED]; /* which have no blocks or columns */
+    int random_count;
+    const pirls_random *random; /* nor have these */
 };
 
-/* The design without its absorbed factors. It shares the handle's memory. */
+/* The design without its absorbed factors and random terms. It shares the handle's memory. */
 static inline pirls_data pirls_data_regressors(const pirls_data *data) {
     pirls_data regressors = *data;
-    regressors.absorbed_count = 0;
+    regressors.absorbed_count = regressors.random_count = 0;
     return regressors;
 }
 

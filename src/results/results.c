@@ -39,7 +39,7 @@ pirls_fit *pirls_fit_allocate(pirls_context *context, int64_t columns, int64_t l
 }
 
 void pirls_fit_destroy(pirls_fit *fit) {
-    if (fit) pirls_free(fit->joint), pirls_free(fit->absorbed);
+    if (fit) pirls_free(fit->joint), pirls_free(fit->absorbed), pirls_free(fit->mixed);
     pirls_free(fit);
 }
 

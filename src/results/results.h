@@ -8,6 +8,7 @@ enum { PIRLS_LABEL_SIZE = 32 };
 
 typedef struct pirls_fit_joint pirls_fit_joint;
 typedef struct pirls_fit_absorbed pirls_fit_absorbed;
+typedef struct pirls_fit_mixed pirls_fit_mixed;
 
 struct pirls_fit {
     int64_t columns;
@@ -50,6 +51,7 @@ struct pirls_fit {
     int64_t flagged_count;
     int64_t *flagged;
     pirls_fit_absorbed *absorbed; /* NULL without absorbed effects: see absorbed/record.h */
+    pirls_fit_mixed *mixed;       /* NULL without random effects: see mixed/record.h */
     pirls_fit_joint *joint;       /* NULL unless there are several predictors: see joint/joint.h */
 };
 

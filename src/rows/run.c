@@ -26,10 +26,11 @@ pirls_status pirls_run_make(pirls_run *run, pirls_context *context, const pirls_
     PIRLS_REQUIRE(data, error);
     PIRLS_REQUIRE(family, error);
     PIRLS_REQUIRE(response, error);
-    if (data->absorbed_count > 0)
+    if (data->absorbed_count > 0 || data->random_count > 0)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "this call does not take absorbed effects. Fix: give the factors as "
-                          "ordinary terms.");
+                          "this call does not take %s effects. Fix: give the factors as ordinary "
+                          "terms.",
+                          data->random_count > 0 ? "random" : "absorbed");
     if (data->columns == 0)
         return PIRLS_FAIL(
             error, PIRLS_ERROR_ARGUMENT,
