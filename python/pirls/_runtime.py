@@ -127,10 +127,19 @@ class Lease:
 
 
 @functools.cache
-def _find_nvrtc() -> str | None:
-    """Where cuda-pathfinder finds NVRTC. Failing that, the core tries the usual places."""
+def _find_nvrtc(release: int) -> str | None:
+    """An NVRTC for a driver of that release of CUDA. Failing this, the core tries the usual places.
+
+    cuda-pathfinder takes the newest that is installed, whose code an older driver cannot run.
+    """
     if os.environ.get("PIRLS_NVRTC"):
         return None
+    from importlib import metadata
+
+    for wheel in metadata.distributions(name=f"nvidia-cuda-nvrtc-cu{release}"):
+        for file in wheel.files or ():
+            if file.name == f"libnvrtc.so.{release}":
+                return str(file.locate())
     try:
         from cuda.pathfinder import load_nvidia_dynamic_lib
 

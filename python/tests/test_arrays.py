@@ -1,7 +1,11 @@
 """What `pirls.fit` takes as X, y, weights and offset."""
 
+import contextlib
+import ctypes
 import gc
+import sys
 import tracemalloc
+import types
 import weakref
 
 import numpy as np
@@ -200,6 +204,71 @@ def test_dlpack_is_asked_for_the_legacy_default_stream(counts, producer, form):
     fit = pirls.fit(given[0], given[1], "poisson", weights=given[2])
     assert_same_fit(fit, pirls.fit(X, y, "poisson", weights=y + 1))
     assert [each.streams for each in given] == [[1], [1], [1]]
+
+
+class UnsignedProducer(Producer):
+    """It divides strides by the size of a value as unsigned numbers, as CuPy 13 does."""
+
+    def __dlpack__(self, *, stream=None):
+        capsule = self.array.__dlpack__()
+        pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        tensor = pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+        strides = ctypes.POINTER(ctypes.c_int64).from_address(tensor + 32)
+        for axis, stride in enumerate(self.array.strides if strides else ()):
+            strides[axis] = stride % 2**64 // self.array.itemsize
+        return capsule
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_negative_strides_may_be_exported_as_unsigned(counts, order, dtype):
+    X, y = counts[0].astype(dtype, order=order), counts[1]
+    for given in X[::-1], X[:, ::-1]:
+        fit = pirls.fit(UnsignedProducer(given), UnsignedProducer(y[::-1]), "poisson")
+        assert_same_fit(fit, pirls.fit(given, y[::-1], "poisson"))
+
+
+def test_an_array_on_several_devices_is_gathered(counts):
+    class Sharded(Producer):
+        def __dlpack_device__(self):
+            raise BufferError("__dlpack__ only supported for unsharded arrays.")
+
+        def __array__(self, dtype=None, copy=None):
+            return self.array
+
+    assert_same_fit(pirls.fit(*map(Sharded, counts)), pirls.fit(*counts))
+
+
+@pytest.mark.parametrize("library", ["cupy", "torch"])
+def test_an_array_is_exported_and_copied_with_its_own_device_current(counts, library, monkeypatch):
+    current = []
+
+    @contextlib.contextmanager
+    def device_of(array):
+        current.append(array)
+        yield
+        current.pop()
+
+    class Elsewhere(Producer):
+        device = property(device_of) if library == "cupy" else None
+
+        def __dlpack__(self, **options):
+            if not current:
+                raise BufferError("Can't export tensors on a different CUDA device index.")
+            return super().__dlpack__(**options)
+
+        def __mul__(self, other):
+            assert current
+            return super().__mul__(other)
+
+    if library == "torch":
+        cuda = types.SimpleNamespace(device_of=device_of)
+        monkeypatch.setitem(
+            sys.modules, "torch", types.SimpleNamespace(Tensor=Elsewhere, cuda=cuda)
+        )
+    X, y = counts
+    assert_same_fit(pirls.fit(Elsewhere(X[::-1]), Elsewhere(y[::-1])), pirls.fit(X, y))
+    assert not current
 
 
 def test_host_dlpack_is_asked_for_no_stream(counts):

@@ -56,6 +56,17 @@ def test_a_device_matrix(counts, send, form):
     assert_same_fit(fit, on_cpu(X, y))
 
 
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("steps", [(-1, 1), (1, -1), (-1, -1)])
+def test_a_reversed_cupy_matrix(counts, steps, order, dtype):
+    cupy = library("cupy")
+    X, y = counts[0].astype(dtype, order=order), counts[1]
+    down, across = (slice(None, None, step) for step in steps)
+    fit = pirls.fit(cupy.asarray(X)[down, across], cupy.asarray(y)[down], "poisson")
+    assert_same_fit(fit, on_cpu(X[down, across], y[down]))
+
+
 def test_results_by_row_from_device_arrays(counts, send):
     X, y = counts
     weights, offset = 1 + X[:, 1], np.linspace(0, 1, len(y))
@@ -257,8 +268,9 @@ def test_a_child_of_a_cuda_process_is_told_why_it_has_no_gpu():
 
 def test_nvrtc_is_sought_once_when_the_card_starts_and_an_interrupt_meanwhile_is_kept():
     code = """
-        import os, signal, sys, time, types, pirls
-        asked, path = [], os.environ.pop("PIRLS_NVRTC", None) or pirls._runtime._find_nvrtc()
+        import importlib.metadata, os, signal, sys, time, types, pirls
+        asked, path = [], os.environ.pop("PIRLS_NVRTC", None) or pirls._runtime._find_nvrtc(13)
+        importlib.metadata.distributions = lambda name: []
         pirls._runtime._find_nvrtc.cache_clear()
 
         def load(name):

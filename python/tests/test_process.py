@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -118,3 +119,18 @@ def test_a_forked_child_fits_on_the_cpu():
             print((pool.apply_async(fit).get(60).coef == parent.coef).all())
     """
     assert run_python(code) == "True"
+
+
+def test_nvrtc_comes_from_the_wheel_for_the_drivers_release(tmp_path, monkeypatch):
+    record = tmp_path / "nvidia_cuda_nvrtc_cu12-12.0.76.dist-info" / "RECORD"
+    library = tmp_path / "nvidia" / "libnvrtc.so.12"
+    for file, text in (record, "nvidia/libnvrtc.so.12,,\n"), (library, ""):
+        file.parent.mkdir()
+        file.write_text(text)
+    newest = types.SimpleNamespace(abs_path="libnvrtc.so.13")
+    pathfinder = types.SimpleNamespace(load_nvidia_dynamic_lib=lambda name: newest)
+    monkeypatch.setitem(sys.modules, "cuda.pathfinder", pathfinder)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delenv("PIRLS_NVRTC", raising=False)
+    find = pirls._runtime._find_nvrtc.__wrapped__
+    assert [find(12), find(13)] == [str(library), "libnvrtc.so.13"]

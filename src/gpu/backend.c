@@ -15,6 +15,7 @@
 #include "gpu/query.h"
 #include "gpu/resident.h"
 #include "gpu/rowwise.h"
+#include "gpu/spans.h"
 #include "gpu/stream/divided.h"
 
 _Static_assert(PIRLS_GPU_PARAMS == PIRLS_MAX_PARAMS && (int)PIRLS_GPU_RUNGS == PIRLS_LADDER_RUNGS,
@@ -221,9 +222,7 @@ static pirls_status pass(pirls_gpu_problem *problem, const pirls_request *reques
     PIRLS_TRY(pirls_gpu_send_values(problem, PIRLS_GPU_BETA, request->point.beta,
                                     problem->data->columns, &work.beta, error));
     if (apart) PIRLS_TRY(pirls_gpu_apart_begin(problem, &work, error));
-    PIRLS_TRY(request->transform || request->eliminated.centred
-                  ? problem->design->transformed(problem, &work, request->transform, error)
-                  : problem->design->pass(problem, &work, error));
+    PIRLS_TRY(pirls_gpu_pass_in_spans(problem, request, &work, error));
     PIRLS_TRY(pirls_gpu_run(problem->gpu, error));
     read_sums(problem->gpu->context, outbox, p, &reply->sums);
     if (!apart || problem->data != problem->whole) return PIRLS_OK;

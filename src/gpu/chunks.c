@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "gpu/dense/algebra.h"
+#include "gpu/driver/watchdog.h"
 #include "gpu/rowwise.h"
 
 enum { CHUNK_VALUES = 1 << 24, CHUNK_LEAST_ROWS = 4096 };
@@ -104,7 +105,9 @@ pirls_status pirls_gpu_pass_expanded(const pirls_gpu_problem *problem, const pir
     pirls_status status = upload_transform(problem, &triangle, error);
     pirls_free(written);
     PIRLS_TRY(status);
-    return pass_in_chunks(problem, pass, NULL, triangle, pirls_gpu_chunk_rows(p), error);
+    int64_t rows =
+        pirls_gpu_launch_rows(problem->gpu, 3.0 * (double)(p * p), pirls_gpu_chunk_rows(p));
+    return pass_in_chunks(problem, pass, NULL, triangle, rows, error);
 }
 
 pirls_status pirls_gpu_pass_transformed(const pirls_gpu_problem *problem,

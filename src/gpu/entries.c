@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "gpu/chunks.h"
+#include "gpu/driver/watchdog.h"
 #include "gpu/kernels/entries.h"
 #include "gpu/rowwise.h"
 
@@ -60,6 +61,9 @@ pirls_status pirls_gpu_predict(const pirls_gpu_problem *problem, const double *b
     int64_t p = problem->data->columns;
     bool expands = root && !root->levels && 3 * pirls_data_row_entries(problem->whole) > (double)p;
     int64_t rows = expands ? pirls_gpu_chunk_rows(p) : PIRLS_GPU_CHUNK_ROWS;
+    double entries = expands ? (double)p : pirls_data_row_entries(problem->whole) + 1;
+    rows = pirls_gpu_launch_rows(gpu, 2 * entries * (root ? (double)MIN(p, PIRLS_MAX_COLUMNS) : 1),
+                                 rows);
     const void *sent[PARCELS] = {beta};
     pirls_gpu_squares_args args = {.x = problem->design->entries(problem).x};
     PIRLS_TRY(send_parcels(problem, root ? root : &(pirls_root){0}, sent, &args.root, error));
@@ -134,9 +138,13 @@ pirls_status pirls_gpu_add_clusters(const pirls_gpu_problem *problem, pirls_gpu_
     args.exponents = (int *)(args.limbs + 2 * args.copies * size);
     pirls_gpu_copy(gpu, args.lines, NULL, size + EXTRA);
     const pirls_gpu_span whole = rows.span;
-    for (int64_t first = 0; first < whole.count; first += PIRLS_GPU_CHUNK_ROWS) {
-        rows.span = pirls_gpu_chunk(whole, first, PIRLS_GPU_CHUNK_ROWS);
+    double operations = PIRLS_GPU_ROW_OPERATIONS + 8 * pirls_data_row_entries(problem->whole) *
+                                                       (double)(asked->picks ? width : 1);
+    int64_t step = pirls_gpu_launch_rows(gpu, operations, PIRLS_GPU_CHUNK_ROWS);
+    for (int64_t first = 0; first < whole.count; first += step) {
+        rows.span = pirls_gpu_chunk(whole, first, step);
         PIRLS_TRY(add_chunk(problem, &rows, sent, args, args.lines + size + TOTALS, error));
+        PIRLS_TRY(pirls_gpu_pause(gpu, error));
     }
     double extra[EXTRA];
     PIRLS_TRY(pirls_gpu_download(gpu, extra, args.lines + size, sizeof extra, error));

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "gpu/driver/watchdog.h"
 #include "gpu/kernels/query.h"
 #include "gpu/rowwise.h"
 
@@ -65,6 +66,7 @@ static pirls_status sweep(const pirls_gpu_problem *problem, const char *name,
     }
     args.parts = parts;
     for (int64_t done = 0; done < whole.count; done += CHUNK_ROWS) {
+        if (done > 0) PIRLS_TRY(pirls_gpu_pause(gpu, error));
         pirls_gpu_span span = args.rows.span = pirls_gpu_chunk(whole, done, CHUNK_ROWS);
         for (int k = 0; k < VECTORS; k++)
             if (host[k])

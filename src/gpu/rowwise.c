@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "families/family.h"
+#include "gpu/driver/watchdog.h"
 
 _Static_assert((int)PIRLS_GPU_SATURATED == PIRLS_LIKELIHOOD_SATURATED &&
                    (int)PIRLS_GPU_WHOLE == PIRLS_LIKELIHOOD_WHOLE &&
@@ -78,10 +79,24 @@ pirls_status pirls_gpu_terms(const pirls_gpu_problem *problem, const pirls_gpu_r
     return queue_sum(problem, PIRLS_GPU_TERMS, arguments, result, add, error);
 }
 
+/* The rows of one launch. A ladder evaluates the family at each rung, and a likelihood has
+ * logarithms of gamma functions. */
+static int64_t sum_rows(const pirls_gpu_problem *problem, pirls_gpu_sum sum, int64_t most) {
+    int times = sum == PIRLS_GPU_LADDER ? PIRLS_GPU_RUNGS : sum < PIRLS_GPU_TERMS ? 4 : 1;
+    return pirls_gpu_launch_rows(problem->gpu, times * PIRLS_GPU_ROW_OPERATIONS, most);
+}
+
 pirls_status pirls_gpu_sum_constant(const pirls_gpu_problem *problem, pirls_gpu_sum sum,
                                     pirls_gpu_rowwise_args arguments, double *result,
                                     pirls_error *error) {
-    return queue_sum(problem, sum, arguments, result, false, error);
+    const pirls_gpu_span whole = arguments.rows.span;
+    int64_t rows = sum_rows(problem, sum, whole.count), done = 0;
+    do {
+        if (done > 0) PIRLS_TRY(pirls_gpu_pause(problem->gpu, error));
+        arguments.rows.span = pirls_gpu_chunk(whole, done, rows);
+        PIRLS_TRY(queue_sum(problem, sum, arguments, result, done > 0, error));
+    } while ((done += rows) < whole.count);
+    return PIRLS_OK;
 }
 
 pirls_status pirls_gpu_sum_binary(const pirls_gpu_problem *problem, pirls_gpu_sum sum,
@@ -108,9 +123,10 @@ pirls_status pirls_gpu_sum_design(const pirls_gpu_problem *problem, pirls_gpu_su
                                   pirls_gpu_rowwise_args arguments, const double *beta,
                                   const double *direction, double *result, pirls_error *error) {
     const pirls_gpu_span whole = arguments.rows.span;
-    for (int64_t done = 0; done < whole.count; done += PIRLS_GPU_CHUNK_ROWS) {
-        pirls_gpu_span span = arguments.rows.span =
-            pirls_gpu_chunk(whole, done, PIRLS_GPU_CHUNK_ROWS);
+    int64_t rows = sum_rows(problem, sum, PIRLS_GPU_CHUNK_ROWS);
+    for (int64_t done = 0; done < whole.count; done += rows) {
+        if (done > 0) PIRLS_TRY(pirls_gpu_pause(problem->gpu, error));
+        pirls_gpu_span span = arguments.rows.span = pirls_gpu_chunk(whole, done, rows);
         double *arrays[2] = {NULL, NULL};
         PIRLS_TRY(pirls_gpu_row_arrays(problem->gpu, span, direction ? 2 : 1, arrays, error));
         PIRLS_TRY(problem->design->product(problem, span, beta, arrays[0], error));

@@ -4,6 +4,7 @@
 
 #include "base/algebra.h"
 #include "pirls/cells.h"
+#include "rows/calls.h"
 
 /* Earlier cells must outweigh later ones, and past this ratio the rest are left for later. */
 static const double LONGEST = 0x1p30;
@@ -59,9 +60,7 @@ pirls_status pirls_census_sides(pirls_run *run, int sides[2]) {
     for (int k = 0; traits->inverse_link && k < 4; k++)
         mu[k] = traits->inverse_link(copysign(INFINITY, eta[k]), &slope);
     if (!traits->inverse_link && !traits->by_callback)
-        PIRLS_TRY(pirls_backend_rows(run->table, run->problem.context, run->family,
-                                     run->problem.curvature, run->params, 4, eta, y, wp,
-                                     &(pirls_rows){.mu = mu}, run->error));
+        PIRLS_TRY(pirls_run_rows(run, 4, eta, y, wp, &(pirls_rows){.mu = mu}));
     /* A callback takes no rows but the fit's own, so its mean is supposed to be the usual one. */
     if (traits->by_callback)
         mu[0] = 0, mu[2] = run->survey.zeros + run->survey.ones == run->survey.positive ? 1 : NAN;

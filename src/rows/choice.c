@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "jit/module.h"
 #include "rows/recoded.h"
 
 static const pirls_backend_table *host_of(const pirls_problem *problem) {
@@ -51,6 +52,13 @@ static double pass_seconds(const pirls_cost *cost, bool gram) {
     return gram ? cost->gram_pass : cost->gradient_pass;
 }
 
+/* A body that NVRTC rejects may still be good C, which takes a compiler to find out. */
+bool pirls_backend_gives_way(pirls_status status) {
+    if (status == PIRLS_ERROR_COMPILE) return pirls_module_can_compile();
+    return status == PIRLS_ERROR_NO_GPU || status == PIRLS_ERROR_MEMORY ||
+           status == PIRLS_ERROR_GPU;
+}
+
 /* Says why the card is given up, or passes on a failure that the host would not mend. */
 static pirls_status give_way(pirls_status status, const pirls_error *refusal, char *reason,
                              pirls_error *error) {
@@ -58,10 +66,12 @@ static pirls_status give_way(pirls_status status, const pirls_error *refusal, ch
         if (error) *error = *refusal;
         return status;
     }
-    const char *fix = strstr(refusal->message, ". Fix: ");
+    const char *fix = strstr(refusal->message, "Fix: ");
     int length = fix ? (int)(fix - refusal->message) : PIRLS_REASON_SIZE;
-    (void)snprintf(reason, PIRLS_REASON_SIZE, "the GPU is not usable: %.*s",
-                   length < 200 ? length : 200, refusal->message);
+    while (fix && length > 0 && strchr(". \n", refusal->message[length - 1])) length--;
+    (void)snprintf(reason, PIRLS_REASON_SIZE, PIRLS_GIVEN_UP "%.*s", length < 200 ? length : 200,
+                   refusal->message);
+    for (char *end; (end = strchr(reason, '\n'));) *end = ' ';
     return PIRLS_OK;
 }
 
@@ -76,6 +86,10 @@ static pirls_status start(const pirls_problem *problem, pirls_cost *card, pirls_
 pirls_status pirls_choice_open(pirls_choice *choice, pirls_problem *problem, double passes,
                                const pirls_backend_table **table, char reason[PIRLS_REASON_SIZE],
                                pirls_error *error) {
+    if (choice->on_card) {
+        *table = card_of(problem);
+        return pirls_choice_reopen(choice, problem, table, reason, error);
+    }
     bool gram = problem->family;
     pirls_cost host = host_of(problem)->cost(problem), card = card_of(problem)->cost(problem);
     double cpu = host.setup + passes * pass_seconds(&host, gram);
@@ -158,15 +172,23 @@ static pirls_status move_to_card(pirls_choice *choice, const call *c, pirls_erro
     return move_to(host_of(problem), c, error);
 }
 
+pirls_status pirls_choice_retreat(pirls_choice *choice, pirls_problem *problem, pirls_status status,
+                                  const pirls_error *refusal, const pirls_request *notice,
+                                  const pirls_backend_table **table, bool *open,
+                                  char reason[PIRLS_REASON_SIZE], pirls_error *error) {
+    PIRLS_TRY(give_way(status, refusal, reason, error));
+    choice->on_card = false;
+    return move_to(host_of(problem), &(call){problem, notice, table, open, reason}, error);
+}
+
 static pirls_status answer_on_card(pirls_choice *choice, const call *c, pirls_reply *reply,
                                    pirls_error *error) {
     const pirls_reply empty = reply ? *reply : (pirls_reply){0};
     pirls_error refusal;
     pirls_status status = (*c->table)->answer(c->problem, c->request, reply, &refusal);
     if (status == PIRLS_OK) return status;
-    PIRLS_TRY(give_way(status, &refusal, c->reason, error));
-    choice->on_card = false;
-    PIRLS_TRY(move_to(host_of(c->problem), c, error));
+    PIRLS_TRY(pirls_choice_retreat(choice, c->problem, status, &refusal, c->request, c->table,
+                                   c->open, c->reason, error));
     if (reply) *reply = empty;
     return (*c->table)->answer(c->problem, c->request, reply, error);
 }

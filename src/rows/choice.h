@@ -11,6 +11,9 @@
 
 enum { PIRLS_REASON_SIZE = 256 };
 
+/* How a reason starts if auto has given up a card. */
+#define PIRLS_GIVEN_UP "the GPU is not usable: "
+
 /* One call's. All zeros is a backend that was not chosen, and stays. */
 typedef struct pirls_choice {
     const pirls_data *design; /* while it is on the host and the card's passes are faster */
@@ -21,12 +24,10 @@ typedef struct pirls_choice {
 } pirls_choice;
 
 /* Whether auto goes on with the CPU after this failure of the GPU. */
-static inline bool pirls_backend_gives_way(pirls_status status) {
-    return status == PIRLS_ERROR_NO_GPU || status == PIRLS_ERROR_MEMORY ||
-           status == PIRLS_ERROR_GPU;
-}
+bool pirls_backend_gives_way(pirls_status status);
 
-/* Opens a problem of host data on the backend that is expected to finish `passes` passes first. */
+/* Opens a problem of host data on the backend that is expected to finish `passes` passes first.
+ * If the choice is `on_card` already, that is the card. */
 pirls_status pirls_choice_open(pirls_choice *choice, pirls_problem *problem, double passes,
                                const pirls_backend_table **table, char reason[PIRLS_REASON_SIZE],
                                pirls_error *error);
@@ -43,5 +44,12 @@ pirls_status pirls_choice_answer(pirls_choice *choice, pirls_problem *problem,
                                  const pirls_request *request, pirls_reply *reply,
                                  const pirls_backend_table **table, bool *open,
                                  char reason[PIRLS_REASON_SIZE], pirls_error *error);
+
+/* Follows the failure of any other call to a card that was chosen. It moves the problem to the
+ * host, which is given the `notice` of a mask, or else passes the failure on. */
+pirls_status pirls_choice_retreat(pirls_choice *choice, pirls_problem *problem, pirls_status status,
+                                  const pirls_error *refusal, const pirls_request *notice,
+                                  const pirls_backend_table **table, bool *open,
+                                  char reason[PIRLS_REASON_SIZE], pirls_error *error);
 
 #endif

@@ -3,12 +3,11 @@
 
 #include "families/host.h"
 #include "families/numeric.h"
-#include "rows/run.h"
+#include "rows/calls.h"
 
 pirls_status pirls_chunk_product(pirls_run *run, const pirls_chunk *chunk, const double *beta,
                                  double *out) {
-    return run->table->predict(&run->problem, beta, NULL, chunk->first, chunk->count, out, NULL,
-                               run->error);
+    return pirls_run_predict(run, beta, NULL, chunk->first, chunk->count, out, NULL);
 }
 
 pirls_status pirls_chunk_eta(pirls_run *run, pirls_chunk *chunk, const double *beta) {
@@ -24,9 +23,7 @@ pirls_status pirls_chunk_rows(pirls_run *run, const pirls_chunk *chunk, const do
                                 &out);
         return PIRLS_OK;
     }
-    return pirls_backend_rows(run->table, run->problem.context, run->family, run->problem.curvature,
-                              run->params, chunk->count, eta, chunk->y, chunk->wp, &out,
-                              run->error);
+    return pirls_run_rows(run, chunk->count, eta, chunk->y, chunk->wp, &out);
 }
 
 /* Far enough out, terms in eta that cancel would swallow a term in y alone. So a row whose raw

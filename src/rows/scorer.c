@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/team.h"
+#include "rows/calls.h"
 #include "rows/clusters.h"
 #include "rows/fitted.h"
 #include "rows/inspect.h"
@@ -121,9 +122,7 @@ static pirls_status add_clusters(pirls_scorer *scorer, const pirls_request *requ
     sums->labels = scorer->clusters;
     sums->rows = run->problem.data->rows;
     if (sums->count == 0) return PIRLS_OK;
-    if (run->table->clusters)
-        PIRLS_TRY(run->table->clusters(&run->problem, request, scorer->labels, sums->lines, &done,
-                                       run->error));
+    PIRLS_TRY(pirls_run_clusters(run, request, scorer->labels, sums->lines, &done));
     if (done) return PIRLS_OK;
     PIRLS_TRY(find_scores(scorer, request));
     if (run->problem.data->on_device)

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/team.h"
 #include "jit/module.h"
+#include "rows/calls.h"
 #include "simd/kernels.h"
 
 enum {
@@ -78,6 +79,7 @@ static void run_task(const void *argument, int64_t task, void *scratch, pirls_pa
     pirls_error error;
     pirls_run run = *s->run;
     run.error = &error;
+    run.choice = (pirls_choice){0}; /* only the run itself may move */
     for (int64_t at = task * s->task_rows, end = MIN(at + s->task_rows, s->count); at < end;
          at += s->chunk_rows) {
         pirls_chunk chunk = load_chunk(s, at, scratch);
@@ -98,9 +100,8 @@ static pirls_status multiply(const stretch *s) {
     pirls_run *run = s->run;
     for (int k = 0; k < PIRLS_CHUNK_PRODUCTS; k++)
         if (s->product[k])
-            PIRLS_TRY(run->table->predict(&run->problem, s->walk->vectors[k],
-                                          k == 0 ? s->walk->root : NULL, s->first, s->count,
-                                          s->product[k], s->square, run->error));
+            PIRLS_TRY(pirls_run_predict(run, s->walk->vectors[k], k == 0 ? s->walk->root : NULL,
+                                        s->first, s->count, s->product[k], s->square));
     for (int k = 0; k < RESPONSE_ARRAYS; k++) {
         const pirls_array *array = response_array(run, k);
         if (s->fetched[k])
@@ -172,10 +173,8 @@ static pirls_status walk_all(stretch *s, double *sum) {
     double **arrays[PIRLS_CHUNK_PRODUCTS + 1 + RESPONSE_ARRAYS];
     int64_t count = list_arrays(s, arrays);
     void *room = NULL, *own = NULL;
-    if (run->table->room)
-        PIRLS_TRY(run->table->room(run->problem.context, count * size * sizeof(double), &room,
-                                   run->error));
-    else if (!(room = own = pirls_alloc(count * size, sizeof(double))))
+    PIRLS_TRY(pirls_run_room(run, count * size * sizeof(double), &room));
+    if (!room && !(room = own = pirls_alloc(count * size, sizeof(double))))
         return PIRLS_FAIL_MEMORY(run->error);
     for (int64_t k = 0; k < count; k++) *arrays[k] = (double *)room + k * size;
     pirls_status status = visit_stretches(s, size, sum);

@@ -4,14 +4,25 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "jit/module.h"
+
+/* If any part has left its card, the fit says so. */
+static void note_retreat(pirls_whole *whole, pirls_run *run) {
+    if (!*whole->parts->retreat) return;
+    whole->table.id = PIRLS_BACKEND_CPU;
+    memcpy(run->reason, whole->parts->retreat, sizeof run->reason);
+}
+
 /* The survey was taken at the start, and each request brings its mask to the parts. */
 static pirls_status whole_answer(pirls_problem *problem, const pirls_request *request,
                                  pirls_reply *reply, pirls_error *error) {
     (void)error;
-    const pirls_whole *whole = problem->state;
+    pirls_whole *whole = problem->state;
     if (request->kind == PIRLS_ASK_SURVEY) reply->survey = whole->survey;
     if (request->kind == PIRLS_ASK_SURVEY || request->kind == PIRLS_ASK_MASK) return PIRLS_OK;
-    return pirls_gather((pirls_run *)problem, whole->parts, request, reply, NULL);
+    PIRLS_TRY(pirls_gather((pirls_run *)problem, whole->parts, request, reply, NULL));
+    note_retreat(whole, (pirls_run *)problem);
+    return PIRLS_OK;
 }
 
 static void whole_close(pirls_problem *problem) { (void)problem; }
@@ -132,16 +143,18 @@ pirls_status pirls_whole_attach(pirls_whole *whole, pirls_run *run) {
     draw_outline(whole);
     PIRLS_TRY(join_outline(whole, run));
 
-    /* Single rows that the solver makes up are run here, unless that would need a device. */
+    /* Single rows that the solver makes up are run on the host, if it can. */
     const pirls_backend_table *first = NULL;
     PIRLS_TRY(pirls_backend_find((pirls_backend)whole->description.backend, &first, run->error));
+    bool on_host = first->reads_device &&
+                   (!pirls_family_needs_compiler(run->family) || pirls_module_can_compile());
     whole->table = (pirls_backend_table){.id = first->id,
                                          .reads_device = first->reads_device,
                                          .remote = true,
                                          .cost = whole_cost,
                                          .close = whole_close,
                                          .answer = whole_answer,
-                                         .rows = first->rows};
+                                         .rows = (on_host ? &pirls_cpu_backend : first)->rows};
     run->table = &whole->table;
     run->groupings = whole->groupings.memory;
     run->grouping_count = whole->description.groupings;
@@ -152,5 +165,6 @@ pirls_status pirls_whole_attach(pirls_whole *whole, pirls_run *run) {
     if (whole->description.has_offset) run->response.offset.values = &some_offset;
     (void)snprintf(run->reason, sizeof run->reason, "it ran the first %s with rows, of %" PRId64,
                    parts->noun, parts->count);
+    note_retreat(whole, run);
     return PIRLS_OK;
 }

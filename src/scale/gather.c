@@ -125,6 +125,7 @@ pirls_status pirls_gather(pirls_run *run, pirls_parts *parts, const pirls_reques
         PIRLS_TRY(pirls_reply_read(received, sent, &parts->reply, &reply, at.error));
         PIRLS_TRY(check_reply(&at, reply, length));
         if (reply->rows == 0) continue;
+        if (*reply->retreat) memcpy(parts->retreat, reply->retreat, sizeof parts->retreat - 1);
         if (watch) PIRLS_TRY(watch(run->problem.state, reply, at.first, at.error));
         PIRLS_TRY(add(&at, request, columns, reply, total));
         at.first += reply->rows;

@@ -17,6 +17,7 @@ typedef struct pirls_parts {
     bool known;            /* the first pass is over */
     pirls_buffer contents; /* each part's pirls_hash_rows in the first pass */
     pirls_buffer request, reply;
+    char retreat[PIRLS_REASON_SIZE]; /* the latest that a part has sent, or empty */
 } pirls_parts;
 
 /* Checks the caller's arguments, and makes parts of them. */

@@ -1,6 +1,7 @@
 #include "scale/part.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -156,8 +157,8 @@ static pirls_status score(const pirls_part *part, service *s, pirls_scorer *scor
 static pirls_status open_and_answer(pirls_part *part, service *s) {
     pirls_run *run = &s->run;
     bool survey = s->in->request.kind == PIRLS_ASK_SURVEY;
+    run->choice.on_card = part->on_card && !pirls_needs_device(part->data, &part->response);
     PIRLS_TRY(pirls_run_open(run, part->backend, part->expected_passes));
-    part->backend = run->table->id;
     if (pirls_request_is_scored(&s->in->request)) {
         pirls_scorer scorer = {.run = run};
         pirls_status status = score(part, s, &scorer);
@@ -170,6 +171,15 @@ static pirls_status open_and_answer(pirls_part *part, service *s) {
         part->offset_finite = !run->finite_offset.memory;
     }
     return survey ? describe(s) : ask(s);
+}
+
+/* Later requests stay where this one ended. */
+static void keep_backend(pirls_part *part, service *s) {
+    const pirls_run *run = &s->run;
+    part->on_card = run->choice.on_card;
+    if (!part->on_card) part->backend = run->table->id;
+    if (strncmp(run->reason, PIRLS_GIVEN_UP, strlen(PIRLS_GIVEN_UP)) == 0)
+        (void)snprintf(s->out.retreat, sizeof s->out.retreat, "%s", run->reason);
 }
 
 static pirls_status answer(pirls_part *part, service *s, pirls_error *error) {
@@ -200,6 +210,7 @@ static pirls_status answer(pirls_part *part, service *s, pirls_error *error) {
     run->design_finite = part->design_finite;
     if (request->point.params) memcpy(run->params, request->point.params, sizeof run->params);
     pirls_status status = open_and_answer(part, s);
+    if (run->open) keep_backend(part, s);
     pirls_run_close(run);
     pirls_buffer_free(&s->rows.storage);
     part->design_finite = run->design_finite;

@@ -8,7 +8,8 @@
 struct pirls_part {
     pirls_context *context;
     const pirls_family *family;
-    pirls_backend backend;  /* auto until it first runs */
+    pirls_backend backend;  /* auto until it first runs, and for as long as that is on a card */
+    bool on_card;           /* which auto chose */
     double expected_passes; /* over the same data handle */
 
     /* Set by pirls_part_load. */

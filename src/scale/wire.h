@@ -5,6 +5,7 @@
 
 #include "pass/joint.h"
 #include "pass/request.h"
+#include "rows/choice.h"
 
 /* In the message, each pointer is 1 if its array follows, and otherwise 0. */
 typedef struct pirls_sent_request {
@@ -37,6 +38,7 @@ typedef struct pirls_sent_reply {
     int64_t rows, length;
     int64_t narrowed; /* see narrow.h */
     int64_t status, row, column;
+    char retreat[PIRLS_REASON_SIZE]; /* why the part has just given up its card, or empty */
     pirls_description description;
     pirls_reply reply; /* without its pointers */
 } pirls_sent_reply;

@@ -10,13 +10,19 @@
 #include "support/gpu_support.h"
 #include "support/joints.h"
 
-enum { TARGETS = 4 };
+/* NVRTC 12.0 can compile for the first few. */
+enum { OLD_TARGETS = 3, H100 = 3, RTX_5090, TARGETS };
 static const pirls_gpu_target targets[TARGETS] = {
-    /* A T4, an A100, an H100 and an RTX 5090. */
-    {75, 40, 64 << 10, false, false, false, 1, 1.59e9, 3.2e11, 8.1e12, 32},
-    {80, 108, 163 << 10, true, false, false, 1, 1.41e9, 1.56e12, 1.95e13, 2},
-    {90, 132, 227 << 10, true, false, false, 8, 1.98e9, 3.35e12, 6.7e13, 2},
-    {120, 170, 99 << 10, false, false, true, 8, 2.41e9, 1.79e12, 1.05e14, 64}};
+    /* A T4, an A100, an H100 without clusters and with them, and an RTX 5090. */
+    {75, 40, 64 << 10, false, false, false, 1, 32, 1.59e9, 3.2e11, 8.1e12},
+    {80, 108, 163 << 10, true, false, false, 1, 2, 1.41e9, 1.56e12, 1.95e13},
+    {90, 132, 227 << 10, true, false, false, 1, 2, 1.98e9, 3.35e12, 6.7e13},
+    {90, 132, 227 << 10, true, false, false, 8, 2, 1.98e9, 3.35e12, 6.7e13},
+    {120, 170, 99 << 10, false, false, true, 8, 64, 2.41e9, 1.79e12, 1.05e14}};
+
+/* Whether the target compiles a test's kernel `k`. Those of the oldest NVRTC take turns, and in a
+ * thorough run every target compiles every kernel. */
+static bool has_turn(int target, int k) { return is_thorough() || target == k % OLD_TARGETS; }
 
 /* Bits of `form`: row-major, float32, misaligned. */
 static pirls_gpu_columns columns_of(int count, int form) {
@@ -47,14 +53,17 @@ TEST_IN(every_width_has_a_plan_that_fits, PART_COMMON, TARGETS) {
         }
 }
 
-/* Each card meets every other width, or in a thorough run all, with the forms in turn. */
+/* The forms come in turn. Newer cards add their clusters, and one kernel each besides. */
 TEST_IN(tile_kernels_compile, PART_COMMON, TARGETS) {
     static const int widths[] = {5, 64, 83, 128, 160, 280, 512, 700, 1000};
     const pirls_gpu_target *target = &targets[_i];
     const pirls_nvrtc *nvrtc = find_nvrtc(target);
     const char *family = pirls_family_device_code(make_family("binomial", NULL), PIRLS_FISHER);
     for (int k = 0; nvrtc && k < (int)(sizeof widths / sizeof *widths); k++) {
-        if ((k + _i) % 2 && !is_thorough()) continue;
+        bool extra = widths[k] == (_i == H100 ? 700 : _i == RTX_5090 ? 5 : 0);
+        if (!extra &&
+            !(has_turn(_i, k) && ((widths[k] <= 280 && widths[k] != 128) || is_thorough())))
+            continue;
         pirls_gpu_columns columns = columns_of(widths[k], (k + 3 * _i) % 8);
         pirls_gpu_plan triangle, rectangle;
         bool whole = pirls_gpu_plan_whole(target, &columns.x, &triangle);
@@ -78,17 +87,28 @@ TEST_IN(other_kernels_compile, PART_COMMON, TARGETS) {
     const char *family =
         pirls_family_device_code(make_family("negative_binomial", NULL), PIRLS_OBSERVED);
     for (int sum = 0; sum <= PIRLS_GPU_SURVEY; sum++)
-        assert_compiles(nvrtc, pirls_gpu_sum_source(sum, family), &targets[_i]);
-    assert_compiles(nvrtc, (pirls_gpu_source){.files = {PIRLS_GPU_FACTOR}}, &targets[_i]);
-    assert_compiles(nvrtc, pirls_gpu_query_source(_i % 2 ? family : NULL), &targets[_i]);
-    assert_compiles(nvrtc, pirls_gpu_events_source(family), &targets[_i]);
-    assert_compiles(nvrtc, (pirls_gpu_source){.files = {PIRLS_GPU_ALGEBRA}}, &targets[_i]);
+        if (has_turn(_i, sum))
+            assert_compiles(nvrtc, pirls_gpu_sum_source(sum, family), &targets[_i]);
+    const pirls_gpu_source others[] = {{.files = {PIRLS_GPU_FACTOR}},
+                                       pirls_gpu_query_source(NULL),
+                                       pirls_gpu_query_source(family),
+                                       pirls_gpu_events_source(family),
+                                       {.files = {PIRLS_GPU_ALGEBRA}}};
+    for (int k = 0; k < (int)(sizeof others / sizeof *others); k++)
+        if (has_turn(_i, k)) assert_compiles(nvrtc, others[k], &targets[_i]);
+}
+
+TEST(a_card_that_nvrtc_does_not_know_gets_ptx) {
+    pirls_gpu_target target = targets[RTX_5090];
+    target.architecture = 90, target.ptx = true, target.cluster = 1;
+    const pirls_nvrtc *nvrtc = find_nvrtc(&target);
+    if (nvrtc) assert_compiles(nvrtc, (pirls_gpu_source){.files = {PIRLS_GPU_BASICS}}, &target);
 }
 
 TEST_IN(the_kernel_for_many_models_compiles, PART_COMMON, TARGETS) {
-    static const int widths[TARGETS] = {32, 1, 10, 17};
+    static const int widths[TARGETS] = {1, 32, 10, 24, 17};
     const pirls_nvrtc *nvrtc = find_nvrtc(&targets[_i]);
-    if (!nvrtc) return;
+    if (!nvrtc || !(has_turn(_i, 0) || has_turn(_i, 2))) return;
     pirls_many_call call = {
         .problem = {.family = make_family("negative_binomial", NULL), .curvature = PIRLS_OBSERVED},
         .p = widths[_i],
@@ -98,13 +118,12 @@ TEST_IN(the_kernel_for_many_models_compiles, PART_COMMON, TARGETS) {
     assert_compiles(nvrtc, pirls_gpu_many_source(&targets[_i], &call, &plan), &targets[_i]);
 }
 
-/* Each card meets one kind of likelihood, or in a thorough run all. */
 TEST_IN(joint_kernels_compile, PART_COMMON, TARGETS) {
     static const char *const schemas[JOINT_KINDS] = {"r40", "C170", "1 V3 F4 S5", "C9"};
     const pirls_gpu_target *target = &targets[_i];
     const pirls_nvrtc *nvrtc = find_nvrtc(target);
     for (int kind = 0; nvrtc && kind < JOINT_KINDS; kind++) {
-        if (kind != _i && !is_thorough()) continue;
+        if (!has_turn(_i, kind)) continue;
         const joint_sample s = joint_draw(kind, 40, schemas[kind], NULL);
         pirls_gpu_columns columns = columns_of(0, kind == MULTINOMIAL ? 3 : 0);
         if (kind == ZINB) {

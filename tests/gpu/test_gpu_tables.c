@@ -16,12 +16,16 @@ static const struct {
     int numeric;
     pirls_table_schema schema;
 } builds[] = {
-    {{75, 40, 65536, false}, 20, {3, 2, true, true, 127, .aligned = true, .apart = true}},
-    {{80, 108, 166912, true}, 9, {0, 1, .types = 3, .row_major = true}},
-    {{90, 132, 232448, true}, 3, {5, 1, .types = 1, .plain = true, .aligned = true}},
-    {{120, 170, 101376, false}, 2000, {1, 1, .types = 1U << PIRLS_INT4}},
+    {{75, 40, .shared_bytes = 65536}, 20, {3, 2, true, true, 127, .aligned = true, .apart = true}},
+    {{80, 108, .shared_bytes = 166912, .tensor = true}, 9, {0, 1, .types = 3, .row_major = true}},
+    {{90, 132, .shared_bytes = 232448, .tensor = true},
+     3,
+     {5, 1, .types = 1, .plain = true, .aligned = true}},
+    {{120, 170, .shared_bytes = 101376}, 2000, {1, 1, .types = 1U << PIRLS_INT4}},
 };
 
+/* The first schema has every kind of block, so a quick run compiles the listed kernels for it
+ * alone. */
 TEST_IN(table_kernels_compile_for_every_card, PART_COMMON, COUNT(builds)) {
     const pirls_gpu_target *target = &builds[_i].target;
     const pirls_nvrtc *nvrtc = find_nvrtc(target);
@@ -30,8 +34,10 @@ TEST_IN(table_kernels_compile_for_every_card, PART_COMMON, COUNT(builds)) {
                          .schema = builds[_i].schema,
                          .source = pirls_table_source(&builds[_i].schema)};
     defer(pirls_free, table.source);
-    assert_compiles(nvrtc, pirls_table_module(table.source), target);
-    assert_compiles(nvrtc, pirls_table_turned_module(table.source), target);
+    if (_i == 0 || is_thorough()) {
+        assert_compiles(nvrtc, pirls_table_module(table.source), target);
+        assert_compiles(nvrtc, pirls_table_turned_module(table.source), target);
+    }
 
     pirls_gpu_columns columns = pirls_table_columns(&table, NULL);
     pirls_gpu_plan plan, diagonal;

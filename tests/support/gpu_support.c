@@ -55,21 +55,27 @@ const pirls_nvrtc *find_nvrtc(const pirls_gpu_target *target) {
         return NULL;
     }
 #endif
+    static pirls_nvrtc oldest;
+    const char *path = getenv("PIRLS_OLDEST_NVRTC");
+    if (path && target->architecture <= 90 && target->cluster <= 1) {
+        ck_assert_msg(oldest.major || pirls_nvrtc_open(path, &oldest), "no NVRTC at %s", path);
+        return &oldest;
+    }
     const pirls_nvrtc *nvrtc = NULL;
     bool found = pirls_nvrtc_load(INT32_MAX, &nvrtc, &error) == PIRLS_OK;
-    if (found && (target->architecture < 120 || nvrtc->major > 12 || nvrtc->minor >= 8))
-        return nvrtc;
+    int least = target->architecture >= 120 ? 8 : target->cluster > 1; /* minor release of 12 */
+    if (found && (nvrtc->major > 12 || nvrtc->minor >= least)) return nvrtc;
     ck_assert_msg(!getenv("PIRLS_REQUIRE_NVRTC"), "no NVRTC for sm_%d", target->architecture);
-    skip(found ? "this NVRTC is older than sm_120" : "no NVRTC");
+    skip(found ? "this NVRTC is too old for the card" : "no NVRTC");
     return NULL;
 }
 
 void assert_compiles(const pirls_nvrtc *nvrtc, pirls_gpu_source source,
                      const pirls_gpu_target *target) {
-    void *cubin = NULL;
+    void *image = NULL;
     size_t size = 0;
-    ASSERT_OK(pirls_gpu_compile(nvrtc, &source, target->architecture, &cubin, &size, &error));
-    defer(pirls_free, cubin);
+    ASSERT_OK(pirls_gpu_compile(nvrtc, &source, target, &image, &size, &error));
+    defer(pirls_free, image);
     ck_assert(size > 4);
-    ck_assert_mem_eq(cubin, "\177ELF", 4);
+    ck_assert(target->ptx ? strstr(image, ".entry") != NULL : memcmp(image, "\177ELF", 4) == 0);
 }

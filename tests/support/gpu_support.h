@@ -15,8 +15,8 @@ pirls_data *matrix_on_device(const pirls_data *host, int shift);
 /* A context whose GPU session was started with the environment variable set to 0. */
 pirls_context *context_without(const char *variable);
 
-/* An NVRTC that knows the card. Without one it skips the test and gives NULL, or fails the test if
- * PIRLS_REQUIRE_NVRTC is set. */
+/* An NVRTC that knows the card: that at PIRLS_OLDEST_NVRTC, if it will do. Without one it skips the
+ * test and gives NULL, or fails the test if PIRLS_REQUIRE_NVRTC is set. */
 const pirls_nvrtc *find_nvrtc(const pirls_gpu_target *target);
 void assert_compiles(const pirls_nvrtc *nvrtc, pirls_gpu_source source,
                      const pirls_gpu_target *target);

@@ -2,6 +2,7 @@
 #include "support/mock_cuda.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -35,15 +36,71 @@ static unsigned give_one(int *value) { return (*value = 1) - 1; }
 static unsigned give_size(void *program, size_t *size) { return (void)program, (*size = 1) - 1; }
 static unsigned give_bytes(void *program, char *bytes) { return (void)program, *bytes = 0; }
 static unsigned give_driver(int *version) { return *version = 1000 * mock.driver, 0; }
-static unsigned give_nvrtc(int *major, int *minor) { return *major = mock.nvrtc, *minor = 0; }
+static unsigned give_nvrtc(int *major, int *minor) {
+    return *major = mock.nvrtc, *minor = mock.nvrtc_minor, 0;
+}
 static unsigned give_room(size_t *room, size_t *total) { return *room = *total = 1 << 30, 0; }
 
 static unsigned give_attribute(int *value, unsigned attribute) {
-    *value = attribute == PIRLS_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR   ? 9
-             : attribute == PIRLS_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? 0
-             : attribute == PIRLS_CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT      ? 0
-             : attribute == PIRLS_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT     ? 2
-                                                                               : 200000;
+    const mock_card *card = &mock.card;
+    switch (attribute) {
+    case PIRLS_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
+        return *value = card->architecture / 10, 0;
+    case PIRLS_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
+        return *value = card->architecture % 10, 0;
+    case PIRLS_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return *value = card->processors, 0;
+    case PIRLS_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
+        return *value = card->shared_bytes, 0;
+    case PIRLS_CU_DEVICE_ATTRIBUTE_CLOCK_RATE: return *value = card->kilohertz, 0;
+    case PIRLS_CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: return *value = card->memory_kilohertz, 0;
+    case PIRLS_CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH: return *value = card->bus_bits, 0;
+    case PIRLS_CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO:
+        return *value = card->double_ratio, 0;
+    case PIRLS_CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT: return *value = card->watchdog, 0;
+    case PIRLS_CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH: return *value = card->architecture >= 90, 0;
+    default: return UNKNOWN_ERROR;
+    }
+}
+
+static unsigned give_cluster(int *size) { return *size = mock.card.cluster, 0; }
+
+static const int architectures[] = {50, 60, 70, 75, 80, 86, 87, 89, 90, 100, 101, 120};
+
+static unsigned count_architectures(int *count) {
+    for (*count = 1; architectures[*count - 1] < mock.newest;) ++*count;
+    return 0;
+}
+
+static unsigned give_architectures(int *list) {
+    int count = 0;
+    count_architectures(&count);
+    memcpy(list, architectures, count * sizeof *list);
+    return 0;
+}
+
+static unsigned compile(void *program, int count, const char *const *options) {
+    (void)program, (void)count;
+    (void)snprintf(mock.option, sizeof mock.option, "%s", options[0]);
+    return 0;
+}
+
+static unsigned give_ptx(void *program, char *bytes) { return (void)program, *bytes = '/', 0; }
+static unsigned load(void *module, const char *image) {
+    return (void)module, mock.loaded_ptx = *image == '/', 0;
+}
+
+/* A kernel's handle is its name, which the library keeps. */
+static unsigned give_kernel(const char **kernel, void *module, const char *name) {
+    return (void)module, *kernel = name, 0;
+}
+
+static unsigned launch(const char *kernel, unsigned x, unsigned y, unsigned z, unsigned threads_x,
+                       unsigned threads_y, unsigned threads_z, unsigned shared, void *stream,
+                       void **arguments) {
+    (void)x, (void)y, (void)z, (void)threads_x, (void)threads_y, (void)threads_z, (void)shared,
+        (void)stream;
+    MAY_FAIL();
+    if (mock.launched) mock.launched(kernel, *arguments);
     return 0;
 }
 
@@ -113,8 +170,10 @@ static function find(const char *symbol) {
                  {"cuStreamCreate", (function)create},
                  {"cuStreamDestroy", (function)release},
                  {"cuStreamSynchronize", (function)act},
-                 {"cuModuleGetFunction", (function)give_handle},
-                 {"cuLaunchKernel", (function)act},
+                 {"cuModuleLoadData", (function)load},
+                 {"cuModuleGetFunction", (function)give_kernel},
+                 {"cuOccupancyMaxPotentialClusterSize", (function)give_cluster},
+                 {"cuLaunchKernel", (function)launch},
                  {"cuGraphCreate", (function)create},
                  {"cuGraphAddKernelNode", (function)act},
                  {"cuGraphInstantiate", (function)create},
@@ -122,6 +181,11 @@ static function find(const char *symbol) {
                  {"cuGraphExecDestroy", (function)release},
                  {"cuGraphDestroy", (function)release},
                  {"nvrtcVersion", (function)give_nvrtc},
+                 {"nvrtcGetNumSupportedArchs", (function)count_architectures},
+                 {"nvrtcGetSupportedArchs", (function)give_architectures},
+                 {"nvrtcCompileProgram", (function)compile},
+                 {"nvrtcGetPTXSize", (function)give_size},
+                 {"nvrtcGetPTX", (function)give_ptx},
                  {"nvrtcGetCUBINSize", (function)give_size},
                  {"nvrtcGetCUBIN", (function)give_bytes}};
     if (mock.lacks && strcmp(symbol, mock.lacks) == 0) return NULL;
@@ -140,7 +204,9 @@ void *__wrap_dlopen(const char *path, int flags) {
     struct stat about;
     if (folders_are_noexec && lstat(path, &about) == 0 && S_ISREG(about.st_mode)) return NULL;
     if (library && strstr(path, "libcuda.so")) return mock.driver ? library : NULL;
-    if (library && strstr(path, "libnvrtc")) return mock.nvrtc ? library : NULL;
+    if (library && strstr(path, "libnvrtc"))
+        return mock.nvrtc && (!mock.nvrtc_path || strcmp(path, mock.nvrtc_path) == 0) ? library
+                                                                                      : NULL;
     return __real_dlopen(path, flags);
 }
 
@@ -158,6 +224,10 @@ __attribute__((no_sanitize("address", "thread"))) void *__wrap_dlsym(void *handl
 mock_cuda *mock_cuda_install(void) {
     library = __real_dlopen(NULL, RTLD_NOW);
     mock.driver = mock.nvrtc = 12;
+    mock.nvrtc_minor = 1;
+    mock.newest = 90;
+    mock.card = (mock_card){90, 2, 200000, 1980000, 2619000, 5120, 2, 8, false};
+    ck_assert_int_eq(unsetenv("PIRLS_NVRTC"), 0);
     /* Its kernels must not reach the cache that real ones are read from. */
     ck_assert_int_eq(setenv("PIRLS_CACHE_DIR", "", 1), 0);
     return &mock;

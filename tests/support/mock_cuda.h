@@ -7,7 +7,22 @@
 
 enum { UNKNOWN_ERROR = 999 }; /* a result that the library has no special message for */
 
+/* What the driver says of its one device. */
+typedef struct mock_card {
+    int architecture, processors, shared_bytes;
+    int kilohertz, memory_kilohertz, bus_bits, double_ratio;
+    int cluster; /* the largest */
+    bool watchdog;
+} mock_card;
+
 typedef struct mock_cuda {
+    mock_card card;
+    int nvrtc_minor, newest; /* the last architecture that NVRTC knows */
+    const char *nvrtc_path;  /* the only place where it is, or NULL for any */
+    char option[40];         /* the first of its latest compilation */
+    bool loaded_ptx;         /* the latest module was PTX */
+    /* Optional. It hears of each launch that is not in a graph. */
+    void (*launched)(const char *kernel, const void *arguments);
     int driver, nvrtc;   /* the major release of each; 0 if it is not installed */
     const char *lacks;   /* a symbol that the driver does not have, or NULL */
     const char *failing; /* a function that always fails, or NULL */

@@ -22,7 +22,7 @@ SCALES: tuple[str, ...]
 DIAGNOSTICS: tuple[str, ...]
 CUDA_DEVICE_TYPES: tuple[int, ...]
 
-def set_nvrtc_finder(function: Callable[[], str | None]) -> None: ...
+def set_nvrtc_finder(function: Callable[[int], str | None]) -> None: ...
 
 class Tensor:
     shape: tuple[int, ...]

@@ -63,16 +63,16 @@ cdef extern from "gpu/driver/finder.h":
 cdef object nvrtc_finder
 
 
-cdef void *find_nvrtc(void *unused) noexcept with gil:
+cdef void *find_nvrtc(void *release) noexcept with gil:
     cdef pirls_error error
     cdef Strings strings = Strings()
-    if path := nvrtc_finder():
+    if path := nvrtc_finder((<int *>release)[0]):
         check(pirls_nvrtc_set_path(strings.add(path), &error), &error)
     return NULL
 
 
 def set_nvrtc_finder(function):
-    """The core asks it for a path, or None, when it is about to load NVRTC."""
+    """About to load NVRTC, the core gives it the driver's release of CUDA, and takes any path."""
     global nvrtc_finder
     nvrtc_finder = function
     pirls_nvrtc_set_finder(find_nvrtc)

@@ -48,6 +48,15 @@ cdef DLTensor *unwrap(capsule) except NULL:
     return &managed.tensor
 
 
+cdef int64_t signed_stride(const DLTensor *tensor, int axis) noexcept:
+    """Some releases of CuPy divide a negative stride in bytes as if it were unsigned.
+
+    Multiplying it back wraps around to the true number, and leaves a sound stride as it is.
+    """
+    cdef int64_t size = tensor.bits // 8
+    return <int64_t>(<uint64_t>tensor.strides[axis] * <uint64_t>size) // size
+
+
 cdef class Tensor:
     """The memory of a DLPack capsule. It stays unconsumed, so its own destructor releases it."""
 
@@ -66,7 +75,7 @@ cdef class Tensor:
         cdef int axis
         self.shape = self.strides = ()
         for axis in reversed(range(tensor.ndim)):
-            stride = tensor.strides[axis] if tensor.strides else packed
+            stride = signed_stride(tensor, axis) if tensor.strides else packed
             self.shape = (tensor.shape[axis], *self.shape)
             self.strides = (stride, *self.strides)
             packed *= tensor.shape[axis]

@@ -1,6 +1,8 @@
 """Arrays of any library, as the core reads them: in place wherever it can."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from operator import methodcaller
 from typing import Any, TypeAlias
 
@@ -25,12 +27,22 @@ _LEGACY_DEFAULT_STREAM = 1
 
 
 def on_device(values: Any) -> bool:
-    return (
-        not isinstance(values, np.ndarray)
-        and hasattr(values, "__dlpack_device__")
-        and not is_series(values)
-        and values.__dlpack_device__()[0] in _core.CUDA_DEVICE_TYPES
-    )
+    """Whether it lies on one CUDA device. An array that is spread over several is gathered."""
+    if isinstance(values, np.ndarray) or not hasattr(values, "__dlpack_device__"):
+        return False
+    try:
+        return not is_series(values) and values.__dlpack_device__()[0] in _core.CUDA_DEVICE_TYPES
+    except BufferError:
+        return False
+
+
+def _its_device(values: Any) -> AbstractContextManager[Any]:
+    """Makes an array's device the current one, which PyTorch and CuPy need to export or copy it."""
+    torch = sys.modules.get("torch")
+    if torch and isinstance(values, torch.Tensor):
+        return torch.cuda.device_of(values)
+    device = getattr(values, "device", None)
+    return device if isinstance(device, AbstractContextManager) else nullcontext()
 
 
 def _detached(values: Any) -> Any:
@@ -48,7 +60,7 @@ def _as_numpy(values: Any, name: str) -> NDArray[Any]:
         return np.from_dlpack(values)
     try:
         return np.asarray(values)
-    except (TypeError, ValueError) as error:
+    except (RuntimeError, TypeError, ValueError) as error:
         raise ArgumentError(
             f"`{name}` is not an array of numbers ({error}). Fix: pass one."
         ) from error
@@ -81,24 +93,29 @@ def packed(array: NDArray[Any]) -> _core.Tensor:
     return host_tensor(np.ascontiguousarray(array) if array.flags.aligned else array.copy())
 
 
-def _device_tensor(values: Any, name: str) -> _core.Tensor:
+def _exported(values: Any) -> Any:
     """The producer makes the legacy default stream wait for the values, and the core follows it."""
     try:
-        try:
-            capsule = values.__dlpack__(stream=_LEGACY_DEFAULT_STREAM, max_version=_DLPACK_VERSION)
-        except TypeError:  # a producer from before DLPack 1.0
-            capsule = values.__dlpack__(stream=_LEGACY_DEFAULT_STREAM)
-        return _core.Tensor(capsule)
+        return values.__dlpack__(stream=_LEGACY_DEFAULT_STREAM, max_version=_DLPACK_VERSION)
+    except TypeError:  # a producer from before DLPack 1.0
+        return values.__dlpack__(stream=_LEGACY_DEFAULT_STREAM)
+
+
+def _device_tensor(values: Any, name: str) -> _core.Tensor:
+    try:
+        with _its_device(values):
+            return _core.Tensor(_exported(values))
     except BufferError as error:
         raise ArgumentError(
             f"`{name}` cannot be read on its device: {error}. Fix: pass a dense float64 or float32 "
-            "array on the current device."
+            "array."
         ) from error
 
 
 def _compacted(values: Any, name: str) -> _core.Tensor:
     """A packed copy, made on the device by the one operation that every array library shares."""
-    return _device_tensor(values * 1, name)
+    with _its_device(values):
+        return _device_tensor(values * 1, name)
 
 
 def downloaded(values: Any, name: str) -> NDArray[Any]:
@@ -157,7 +174,7 @@ def is_column_major(matrix: Any, name: str) -> bool:
     if isinstance(matrix, np.ndarray):
         return abs(matrix.strides[0]) < abs(matrix.strides[1])
     down, across = _device_tensor(_detached(matrix), name).strides
-    return down < across
+    return abs(down) < abs(across)
 
 
 def _shape_error(name: str, shape: tuple[int, ...], rows: int) -> ArgumentError:

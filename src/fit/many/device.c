@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/team.h"
 #include "gpu/resident.h"
@@ -15,6 +16,9 @@ enum { BATCH = 64, LOOKS_PER_QUERY = 1 << 16 };
 
 /* Seconds to file a value, and the work for which the team wakes four threads. */
 static const double FILING = 2e-9, FOUR_THREADS = 4.5e-4;
+
+/* Under a watchdog. A hard model takes a few times the passes that are expected. */
+static const double LAUNCH_SECONDS = 0.15;
 
 /* As many as can have the registers that they need. */
 static int most_warps(const pirls_gpu_target *target, int p) {
@@ -47,14 +51,33 @@ pirls_gpu_source pirls_gpu_many_source(const pirls_gpu_target *target, const pir
                   "fit/many/kernels/many_gram.cuh", "fit/many/kernels/many.cu"}};
 }
 
+/* The seconds in which every warp fits one model. Prices are an H100's, by each multiprocessor's
+ * rate in doubles. */
+static double wave_seconds(const pirls_gpu_target *target, const pirls_many_call *call) {
+    double slower =
+        fmax(pirls_gpu_slowness(target) * target->processors / pirls_gpu_h100.processors, 1);
+    double row = 4e-8 + (target->tensor ? 1e-10 : 2e-10) * call->p * call->p;
+    return slower * pirls_many_passes(call) * ((double)call->rows * row + 3e-7 * call->p);
+}
+
+static int64_t wave_models(const pirls_gpu_target *target, const pirls_many_call *call) {
+    return (int64_t)target->processors * most_warps(target, call->p);
+}
+
+/* The most models that a watchdog allows in one launch, which may be none. */
+static int64_t launch_models(const pirls_gpu_target *target, const pirls_many_call *call) {
+    if (!target->watchdog) return call->models;
+    int64_t models =
+        (int64_t)(LAUNCH_SECONDS / wave_seconds(target, call)) * wave_models(target, call);
+    return models >= call->models || pirls_gpu_many_can_cut(call) ? models : 0;
+}
+
 double pirls_gpu_many_seconds(const pirls_many_call *call) {
     const pirls_gpu_device *device = pirls_gpu_device_find(call->problem.context->device);
-    const pirls_gpu_target target =
-        device ? device->target
-               : (pirls_gpu_target){.processors = 100, .shared_bytes = 163 << 10, .tensor = true};
-    double waves = ceil((double)call->models / (target.processors * most_warps(&target, call->p)));
-    double row = (target.tensor ? 1 : 16) * (4e-8 + 1e-10 * call->p * call->p);
-    return 2e-4 + waves * pirls_many_passes(call) * ((double)call->rows * row + 3e-7 * call->p);
+    const pirls_gpu_target *target = device ? &device->target : &pirls_gpu_h100;
+    if (launch_models(target, call) == 0) return INFINITY;
+    double waves = ceil((double)call->models / (double)wave_models(target, call));
+    return 2e-4 + waves * wave_seconds(target, call);
 }
 
 static int64_t record_length(const pirls_many_call *call) {
@@ -156,8 +179,8 @@ static pirls_status poll(void *call, pirls_error *error) {
 }
 
 static pirls_status launch_rounds(pirls_gpu *gpu, pirls_many_call *call) {
-    for (int64_t first = 0, most = pirls_gpu_many_round(call); first < call->models;
-         first += most) {
+    int64_t most = MIN(pirls_gpu_many_round(call), launch_models(&gpu->device->target, call));
+    for (int64_t first = 0; first < call->models; first += most) {
         pirls_gpu_many_args args = {
             .rules = call->rules,
             .models = call->models - first < most ? call->models - first : most,

@@ -8,13 +8,18 @@ enum { TILE = 32, FRAGMENT = 4, LINE = 128 };
 /* The most of a host response that is on the device at once, unless the context allows less. */
 static const int64_t ROUND_BYTES = 1 << 30;
 
-/* Packed values cannot be cut between models. */
+bool pirls_gpu_many_can_cut(const pirls_many_call *call) {
+    for (int k = 0; k < PIRLS_MANY_ARRAYS; k++)
+        if (call->arrays[k].across && call->arrays[k].array.type == PIRLS_INT4) return false;
+    return true;
+}
+
 int64_t pirls_gpu_many_round(const pirls_many_call *call) {
+    if (!pirls_gpu_many_can_cut(call)) return call->models;
     int64_t limit = call->problem.context->device_memory, each = 0;
     if (limit == 0 || limit > ROUND_BYTES) limit = ROUND_BYTES;
     for (int k = 0; k < PIRLS_MANY_ARRAYS; k++) {
         const pirls_many_input *input = &call->arrays[k];
-        if (input->across && input->array.type == PIRLS_INT4) return call->models;
         if (!input->array.values || input->array.memory == PIRLS_DEVICE) continue;
         int64_t bytes = (int64_t)pirls_type_bytes(input->array.type, call->rows);
         each += input->across ? bytes : 0;

@@ -28,13 +28,19 @@ static pirls_status fit_on_host(pirls_many_call *call) {
  * whole card on one after another. */
 static double gpu_seconds(const pirls_many_call *call, bool *by_warps) {
     pthread_mutex_lock(&call->problem.context->lock);
-    pirls_cost cost = pirls_gpu_backend.cost(&call->problem);
+    const pirls_backend_table *stand_in = call->problem.context->card;
+    pirls_cost cost = (stand_in ? stand_in : &pirls_gpu_backend)->cost(&call->problem);
     double in_turn = (double)call->models * (pirls_many_passes(call) + 3) * cost.gram_pass;
     *by_warps = is_small(call) && call->p <= PIRLS_GPU_MANY_COLUMNS;
     double at_once = *by_warps ? pirls_gpu_many_seconds(call) : INFINITY;
     pthread_mutex_unlock(&call->problem.context->lock);
-    *by_warps &= call->rows <= FEW_ROWS || at_once < in_turn;
+    *by_warps = isfinite(at_once) && (call->rows <= FEW_ROWS || at_once < in_turn);
     return cost.setup + (*by_warps ? at_once : in_turn);
+}
+
+/* Until the card has been started, its prices are those of a fast one. */
+static pirls_status start_card(const pirls_many_call *call) {
+    return pirls_context_probe(call->problem.context, PIRLS_BACKEND_GPU, call->error);
 }
 
 /* A small model that is hard takes many short passes, which the host's threads do sooner. */
@@ -55,7 +61,9 @@ static pirls_status fit_on_faster(pirls_many_call *call) {
               pirls_host_setup_cost(call->problem.family);
     bool by_warps = false;
     if (seconds <= gpu_seconds(call, &by_warps)) return fit_on_host(call);
-    pirls_status status = fit_on_device(call);
+    pirls_status status = start_card(call);
+    if (status == PIRLS_OK && seconds <= gpu_seconds(call, &by_warps)) return fit_on_host(call);
+    if (status == PIRLS_OK) status = fit_on_device(call);
     if (!pirls_backend_gives_way(status)) return status;
     call->done = 0;
     pirls_many_clear(call->many);
@@ -76,7 +84,7 @@ static pirls_status fit(pirls_many_call *call) {
     switch (backend) {
     case PIRLS_BACKEND_AUTO: return fit_on_faster(call);
     case PIRLS_BACKEND_CPU: return fit_on_host(call);
-    case PIRLS_BACKEND_GPU: return fit_on_device(call);
+    case PIRLS_BACKEND_GPU: PIRLS_TRY(start_card(call)); return fit_on_device(call);
     default: call->many->backend = backend; return pirls_many_fit_rest(call, backend);
     }
 }

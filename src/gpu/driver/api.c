@@ -99,11 +99,12 @@ void pirls_nvrtc_set_finder(pirls_nvrtc_finder *find) { finder = find; }
 static void ask_finder(void) {
     pirls_nvrtc_finder *find = finder;
     pthread_t thread;
+    int release = the_driver.version / 1000;
     if (!find) return;
-    if (pthread_create(&thread, NULL, find, NULL) == 0)
+    if (pthread_create(&thread, NULL, find, &release) == 0)
         pthread_join(thread, NULL);
     else
-        find(NULL);
+        find(&release);
 }
 
 pirls_status pirls_driver_load(const pirls_driver **driver, pirls_error *error) {
@@ -135,14 +136,33 @@ static void open_builtins(void *library, const pirls_nvrtc *nvrtc) {
     (void)dlopen(path, RTLD_NOW | RTLD_LOCAL);
 }
 
-/* Takes the library at `path` if it will do. `newer` notes one that is too new. */
-static bool try_nvrtc(const char *path, int major, int *newer) {
-    void *library = path && *path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
-    if (!library) return false;
+/* Returns the library, or NULL if there is no NVRTC at `path`. */
+static void *bind_nvrtc(const char *path, pirls_nvrtc *nvrtc) {
+    void *library = *path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+    if (!library) return NULL;
     pirls_nvrtc table = {0};
     const char *missing = NULL;
     PIRLS_NVRTC_FUNCTIONS(BIND)
-    if (!missing) table.nvrtcVersion(&table.major, &table.minor);
+    if (missing) {
+        dlclose(library);
+        return NULL;
+    }
+    table.nvrtcVersion(&table.major, &table.minor);
+    *nvrtc = table;
+    return library;
+}
+
+bool pirls_nvrtc_open(const char *path, pirls_nvrtc *nvrtc) {
+    void *library = bind_nvrtc(path, nvrtc);
+    if (library) open_builtins(library, nvrtc);
+    return library;
+}
+
+/* Takes the library at `path` if it will do. `newer` notes one that is too new. */
+static bool try_nvrtc(const char *path, int major, int *newer) {
+    pirls_nvrtc table;
+    void *library = bind_nvrtc(path, &table);
+    if (!library) return false;
     if (table.major > major) *newer = table.major;
     if (table.major < OLDEST_CUDA || table.major > major) {
         dlclose(library);
@@ -153,18 +173,36 @@ static bool try_nvrtc(const char *path, int major, int *newer) {
     return true;
 }
 
-static pirls_status open_nvrtc(int major, pirls_error *error) {
-    int newer = 0;
-    if (try_nvrtc(nvrtc_path, major, &newer) || try_nvrtc(getenv("PIRLS_NVRTC"), major, &newer))
-        return PIRLS_OK;
+static bool search_nvrtc(int major, int *newer) {
+    static const char *const folders[] = {"/lib64/", "/lib/"};
     const char *toolkits[] = {"", getenv("CUDA_HOME"), getenv("CUDA_PATH"), "/usr/local/cuda"};
     for (size_t k = 0; k < sizeof toolkits / sizeof *toolkits; k++)
-        for (int release = NEWEST_CUDA; toolkits[k] && release >= OLDEST_CUDA; release--) {
-            char path[PATH_SIZE];
-            (void)snprintf(path, sizeof path, "%s%slibnvrtc.so.%d", toolkits[k],
-                           *toolkits[k] ? "/lib64/" : "", release);
-            if (try_nvrtc(path, major, &newer)) return PIRLS_OK;
-        }
+        for (int f = 0; toolkits[k] && f < (*toolkits[k] ? 2 : 1); f++)
+            for (int release = NEWEST_CUDA; release >= OLDEST_CUDA; release--) {
+                char path[PATH_SIZE];
+                (void)snprintf(path, sizeof path, "%s%slibnvrtc.so.%d", toolkits[k],
+                               *toolkits[k] ? folders[f] : "", release);
+                if (try_nvrtc(path, major, newer)) return true;
+            }
+    return false;
+}
+
+static pirls_status open_nvrtc(int major, pirls_error *error) {
+    int newer = 0;
+    if (try_nvrtc(nvrtc_path, major, &newer)) return PIRLS_OK;
+    const char *named = getenv("PIRLS_NVRTC");
+    if (named && *named) {
+        newer = 0;
+        if (try_nvrtc(named, major, &newer)) return PIRLS_OK;
+        if (!newer)
+            return PIRLS_FAIL(
+                error, PIRLS_ERROR_NO_GPU,
+                "PIRLS_NVRTC is \"%.200s\", which does not load as NVRTC 12 or later. "
+                "Fix: set it to the path of the file libnvrtc.so.%d, or unset it.",
+                named, major < NEWEST_CUDA ? major : NEWEST_CUDA);
+    } else if (search_nvrtc(major, &newer)) {
+        return PIRLS_OK;
+    }
     if (newer)
         return PIRLS_FAIL(error, PIRLS_ERROR_NO_GPU,
                           "NVRTC %d is too new for the driver, which runs CUDA %d. Fix: update the "

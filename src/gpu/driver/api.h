@@ -3,6 +3,8 @@
 #ifndef PIRLS_GPU_API_H
 #define PIRLS_GPU_API_H
 
+#include <stdbool.h>
+
 #include "pirls.h"
 
 typedef struct CUctx_st *pirls_cu_context;
@@ -52,8 +54,10 @@ typedef struct pirls_cu_copy {
     X(CUDA_ERROR_NO_DEVICE, 100)                                                                   \
     X(CUDA_ERROR_NOT_READY, 600)                                                                   \
     X(CUDA_ERROR_ILLEGAL_ADDRESS, 700)                                                             \
-    X(CUDA_ERROR_LAUNCH_FAILED, 719)                                                               \
     X(CUDA_ERROR_LAUNCH_TIMEOUT, 702)                                                              \
+    X(CUDA_ERROR_ASSERT, 710)                                                                      \
+    X(CUDA_ERROR_HARDWARE_STACK_ERROR, 714)                                                        \
+    X(CUDA_ERROR_LAUNCH_FAILED, 719)                                                               \
     X(CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 13)                                                          \
     X(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT, 17)                                                 \
     X(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 36)                                                   \
@@ -110,6 +114,8 @@ enum { PIRLS_CUDA_CONSTANTS(PIRLS_DECLARE_CONSTANT) };
     X(cuFuncSetAttribute, "", pirls_cu_function, unsigned, int)                                    \
     X(cuOccupancyMaxActiveClusters, "", int *, pirls_cu_function,                                  \
       const struct CUlaunchConfig_st *)                                                            \
+    X(cuOccupancyMaxPotentialClusterSize, "", int *, pirls_cu_function,                            \
+      const struct CUlaunchConfig_st *)                                                            \
     X(cuLaunchKernel, "", pirls_cu_function, unsigned, unsigned, unsigned, unsigned, unsigned,     \
       unsigned, unsigned, pirls_cu_stream, void **, void **)                                       \
     X(cuGraphCreate, "", pirls_cu_graph *, unsigned)                                               \
@@ -128,6 +134,10 @@ enum { PIRLS_CUDA_CONSTANTS(PIRLS_DECLARE_CONSTANT) };
     X(nvrtcCompileProgram, "", pirls_nvrtc_program, int, const char *const *)                      \
     X(nvrtcGetProgramLogSize, "", pirls_nvrtc_program, size_t *)                                   \
     X(nvrtcGetProgramLog, "", pirls_nvrtc_program, char *)                                         \
+    X(nvrtcGetNumSupportedArchs, "", int *)                                                        \
+    X(nvrtcGetSupportedArchs, "", int *)                                                           \
+    X(nvrtcGetPTXSize, "", pirls_nvrtc_program, size_t *)                                          \
+    X(nvrtcGetPTX, "", pirls_nvrtc_program, char *)                                                \
     X(nvrtcGetCUBINSize, "", pirls_nvrtc_program, size_t *)                                        \
     X(nvrtcGetCUBIN, "", pirls_nvrtc_program, char *)
 
@@ -149,6 +159,10 @@ typedef struct pirls_nvrtc {
  * The driver is started too. An NVRTC of a CUDA release past `major` is passed over. */
 pirls_status pirls_driver_load(const pirls_driver **driver, pirls_error *error);
 pirls_status pirls_nvrtc_load(int major, const pirls_nvrtc **nvrtc, pirls_error *error);
+
+/* Loads the NVRTC at `path`, whatever its release, apart from the process's own. False if there is
+ * none. */
+bool pirls_nvrtc_open(const char *path, pirls_nvrtc *nvrtc);
 
 typedef enum pirls_cuda_state {
     PIRLS_CUDA_UNTRIED,

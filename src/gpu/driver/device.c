@@ -8,8 +8,19 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "base/memory.h"
 
-enum { PORTABLE_CLUSTER = 8 };
+enum { TURING = 75, PORTABLE_CLUSTER = 8 };
+
+const pirls_gpu_target pirls_gpu_h100 = {.architecture = 90,
+                                         .processors = 132,
+                                         .shared_bytes = 227 << 10,
+                                         .tensor = true,
+                                         .cluster = PORTABLE_CLUSTER,
+                                         .clock = 1.98e9,
+                                         .bandwidth = 3.35e12,
+                                         .single_rate = 6.69e13,
+                                         .double_ratio = 2};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pirls_gpu_device devices[PIRLS_MAX_DEVICES];
@@ -26,6 +37,13 @@ static const char *describe(const pirls_gpu_device *device, unsigned result) {
     return reason ? reason : "no reason given";
 }
 
+/* The codes between these are of calls that were refused, which leave CUDA sound. */
+static bool is_fault(unsigned result) {
+    return result == PIRLS_CUDA_ERROR_ILLEGAL_ADDRESS || result == PIRLS_CUDA_ERROR_ASSERT ||
+           (result >= PIRLS_CUDA_ERROR_HARDWARE_STACK_ERROR &&
+            result <= PIRLS_CUDA_ERROR_LAUNCH_FAILED);
+}
+
 pirls_status pirls_gpu_check(const pirls_gpu_device *device, unsigned result, const char *doing,
                              pirls_error *error) {
     if (!result) return PIRLS_OK;
@@ -34,7 +52,14 @@ pirls_status pirls_gpu_check(const pirls_gpu_device *device, unsigned result, co
                           "out of device memory while %s. Fix: free some memory on the GPU, or use "
                           "the cpu backend.",
                           doing);
-    if (result >= PIRLS_CUDA_ERROR_ILLEGAL_ADDRESS && result <= PIRLS_CUDA_ERROR_LAUNCH_FAILED)
+    if (result == PIRLS_CUDA_ERROR_LAUNCH_TIMEOUT)
+        return PIRLS_FAIL(
+            error, PIRLS_ERROR_GPU,
+            "the display's watchdog killed a kernel that ran too long (error %u), and "
+            "CUDA is unusable for the rest of this process. Fix: restart, and use a "
+            "card that drives no display, or go on with the cpu backend.",
+            result);
+    if (is_fault(result))
         return PIRLS_FAIL(
             error, PIRLS_ERROR_GPU,
             "a kernel faulted (%s, error %u), and CUDA is unusable for the rest of "
@@ -80,14 +105,39 @@ static unsigned read_target(const pirls_driver *driver, int handle, pirls_gpu_ta
     return result;
 }
 
+/* A card that NVRTC does not know gets PTX for the newest generation that it does know. */
+static pirls_status suit_compiler(const pirls_nvrtc *nvrtc, pirls_gpu_target *target,
+                                  pirls_error *error) {
+    /* Clusters exchange values by st.async, which came with CUDA 12.1. */
+    if (nvrtc->major == 12 && nvrtc->minor == 0) target->cluster = 1;
+    int count = 0, best = 0;
+    nvrtc->nvrtcGetNumSupportedArchs(&count);
+    int *known = pirls_alloc_zeros(count + 1, sizeof *known);
+    if (!known) return PIRLS_FAIL_MEMORY(error);
+    nvrtc->nvrtcGetSupportedArchs(known);
+    for (int k = 0; k < count && known[k] <= target->architecture; k++)
+        if (known[k] == target->architecture || known[k] % 10 == 0) best = known[k];
+    pirls_free(known);
+    target->ptx = best >= TURING && best < target->architecture;
+    if (target->ptx) target->architecture = best;
+    return PIRLS_OK;
+}
+
 static pirls_status start(pirls_gpu_device *device, pirls_error *error) {
     const pirls_driver *driver = device->driver;
-    PIRLS_TRY(pirls_nvrtc_load(driver->version / 1000, &device->nvrtc, error));
     int handle = 0;
     unsigned result = driver->cuDeviceGet(&handle, device->ordinal);
     if (!result) result = read_target(driver, handle, &device->target);
-    if (!result) result = driver->cuDevicePrimaryCtxRetain(&device->context, handle);
-    return pirls_gpu_check(device, result, "starting", error);
+    PIRLS_TRY(pirls_gpu_check(device, result, "starting", error));
+    if (device->target.architecture < TURING)
+        return PIRLS_FAIL(error, PIRLS_ERROR_NO_GPU,
+                          "CUDA device %d is an sm_%d, which is older than Turing (sm_%d). Fix: "
+                          "choose a newer card, or use the cpu backend.",
+                          device->ordinal, device->target.architecture, TURING);
+    PIRLS_TRY(pirls_nvrtc_load(driver->version / 1000, &device->nvrtc, error));
+    PIRLS_TRY(suit_compiler(device->nvrtc, &device->target, error));
+    return pirls_gpu_check(device, driver->cuDevicePrimaryCtxRetain(&device->context, handle),
+                           "starting", error);
 }
 
 pirls_status pirls_gpu_device_get(int64_t ordinal, const pirls_gpu_device **device,

@@ -15,11 +15,24 @@ typedef struct pirls_gpu_target {
     bool ptx;           /* the card is newer than NVRTC, so the driver finishes the compilation */
     bool watchdog;      /* a kernel that runs for seconds is killed */
     int cluster;        /* the most blocks that a cluster may have: 1 if there can be none */
+    int double_ratio;   /* how many times slower FP64 is than FP32 */
     double clock;       /* cycles a second */
     double bandwidth;   /* bytes a second from its memory */
     double single_rate; /* FP32 operations a second, without tensor cores */
-    int double_ratio;   /* how many times slower FP64 is than that */
 } pirls_gpu_target;
+
+/* The card on which prices were measured. It stands for any that has not been started. */
+extern const pirls_gpu_target pirls_gpu_h100;
+
+/* FP64 operations a second, without tensor cores. */
+static inline double pirls_gpu_double_rate(const pirls_gpu_target *target) {
+    return target->single_rate / target->double_ratio;
+}
+
+/* How many times longer than on the H100 that makes arithmetic in doubles take. */
+static inline double pirls_gpu_slowness(const pirls_gpu_target *target) {
+    return pirls_gpu_double_rate(&pirls_gpu_h100) / pirls_gpu_double_rate(target);
+}
 
 typedef struct pirls_gpu_device {
     const pirls_driver *driver;

@@ -21,12 +21,28 @@ static void destroy(void *state) {
     pirls_free(gpu);
 }
 
+/* A small MIG slice has too few multiprocessors for a cluster of eight. The driver tells that only
+ * for a kernel, so it is asked about one whose blocks take a multiprocessor each. */
+static pirls_status measure_clusters(pirls_gpu *gpu, pirls_error *error) {
+    pirls_gpu_target *target = &gpu->target;
+    if (target->cluster == 1) return PIRLS_OK;
+    const pirls_cu_launch launch = {.grid = {target->cluster, 1, 1},
+                                    .block = {PIRLS_GPU_THREADS, 1, 1},
+                                    .shared_bytes = target->shared_bytes};
+    int most = 0;
+    unsigned result = gpu->device->driver->cuOccupancyMaxPotentialClusterSize(
+        &most, gpu->copy, (const void *)&launch);
+    if (most < target->cluster) target->cluster = most > 1 ? most : 1;
+    return pirls_gpu_check(gpu->device, result, "starting", error);
+}
+
 static pirls_status furnish(pirls_gpu *gpu, pirls_error *error) {
     unsigned result =
         gpu->device->driver->cuStreamCreate(&gpu->stream, PIRLS_CU_STREAM_NON_BLOCKING);
     PIRLS_TRY(pirls_gpu_check(gpu->device, result, "creating a stream", error));
     PIRLS_TRY(pirls_gpu_plain_kernel(gpu, PIRLS_GPU_BASICS, "pirls_copy", &gpu->copy, error));
     PIRLS_TRY(pirls_gpu_plain_kernel(gpu, PIRLS_GPU_BASICS, "pirls_gather", &gpu->gather, error));
+    PIRLS_TRY(measure_clusters(gpu, error));
     return pirls_gpu_queue_create(gpu, error);
 }
 

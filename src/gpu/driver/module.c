@@ -9,6 +9,7 @@
 #include "jit/cache.h"
 #include "jit/diagnostics.h"
 #include "jit/embedded.h"
+#include "jit/module.h"
 
 enum { MAX_PIECES = 7 + 4 * (PIRLS_GPU_SOURCE_FILES + 4), OPTION_COUNT = 3 };
 
@@ -104,8 +105,9 @@ typedef struct options {
 } options;
 
 /* Without warnings, the log starts with what went wrong. */
-static void set_options(options *chosen, int architecture) {
-    (void)snprintf(chosen->target, sizeof chosen->target, "--gpu-architecture=sm_%d", architecture);
+static void set_options(options *chosen, const pirls_gpu_target *target) {
+    (void)snprintf(chosen->target, sizeof chosen->target, "--gpu-architecture=%s_%d",
+                   target->ptx ? "compute" : "sm", target->architecture);
     chosen->list[0] = chosen->target;
     chosen->list[1] = "--std=c++17";
     chosen->list[2] = "--disable-warnings";
@@ -113,59 +115,67 @@ static void set_options(options *chosen, int architecture) {
 
 /* `family` is the one in the text, if it is known. */
 static pirls_status explain(const pirls_nvrtc *nvrtc, pirls_nvrtc_program program, unsigned result,
-                            int architecture, const pirls_family *family, pirls_error *error) {
+                            const pirls_gpu_target *target, const pirls_family *family,
+                            pirls_error *error) {
     if (result == PIRLS_NVRTC_ERROR_OUT_OF_MEMORY) return PIRLS_FAIL_MEMORY(error);
     if (result == PIRLS_NVRTC_ERROR_INVALID_OPTION)
         return PIRLS_FAIL(
             error, PIRLS_ERROR_NO_GPU,
             "NVRTC %d.%d cannot compile for this card, an sm_%d. Fix: set PIRLS_NVRTC "
             "to a release that can, or use the cpu backend.",
-            nvrtc->major, nvrtc->minor, architecture);
+            nvrtc->major, nvrtc->minor, target->architecture);
     size_t size = 0;
     if (program) nvrtc->nvrtcGetProgramLogSize(program, &size);
     char *log = pirls_alloc_zeros(1, size + 1);
     if (!log) return PIRLS_FAIL_MEMORY(error);
     if (size) nvrtc->nvrtcGetProgramLog(program, log);
-    pirls_status status = family && result == PIRLS_NVRTC_ERROR_COMPILATION
-                              ? pirls_compile_error(family, "NVRTC", log, error)
-                              : PIRLS_FAIL(error, PIRLS_ERROR_NO_GPU,
-                                           "NVRTC failed:\n%s\nFix: reinstall it, with its "
-                                           "builtins library beside it, or use the cpu backend.",
-                                           log);
+    /* Only a body is the user's own code, and it has no instruction for ptxas to refuse. */
+    bool of_body = family && result == PIRLS_NVRTC_ERROR_COMPILATION &&
+                   pirls_family_needs_compiler(family) && !strstr(log, "ptxas");
+    pirls_status status =
+        of_body
+            ? pirls_compile_error(family, "NVRTC", log, error)
+            : PIRLS_FAIL(error, PIRLS_ERROR_NO_GPU,
+                         "NVRTC %d.%d failed on a kernel of pirls:\n%.600s\nFix: install a "
+                         "newer one, with its builtins library beside it, or use the cpu backend.",
+                         nvrtc->major, nvrtc->minor, log);
     pirls_free(log);
     return status;
 }
 
-static pirls_status compile_text(const pirls_nvrtc *nvrtc, const char *text, int architecture,
-                                 const pirls_family *family, void **cubin, size_t *size,
-                                 pirls_error *error) {
+static pirls_status compile_text(const pirls_nvrtc *nvrtc, const char *text,
+                                 const pirls_gpu_target *target, const pirls_family *family,
+                                 void **image, size_t *size, pirls_error *error) {
     options chosen;
-    set_options(&chosen, architecture);
+    set_options(&chosen, target);
     pirls_nvrtc_program program = NULL;
-    *cubin = NULL;
+    *image = NULL;
     unsigned result = nvrtc->nvrtcCreateProgram(&program, text, "pirls.cu", 0, NULL, NULL);
     if (!result) result = nvrtc->nvrtcCompileProgram(program, OPTION_COUNT, chosen.list);
-    if (!result) result = nvrtc->nvrtcGetCUBINSize(program, size);
+    if (!result)
+        result = (target->ptx ? nvrtc->nvrtcGetPTXSize : nvrtc->nvrtcGetCUBINSize)(program, size);
     if (!result) {
-        *cubin = pirls_alloc(1, *size);
-        result = *cubin ? nvrtc->nvrtcGetCUBIN(program, *cubin) : PIRLS_NVRTC_ERROR_OUT_OF_MEMORY;
+        *image = pirls_alloc(1, *size);
+        result = *image ? (target->ptx ? nvrtc->nvrtcGetPTX : nvrtc->nvrtcGetCUBIN)(program, *image)
+                        : PIRLS_NVRTC_ERROR_OUT_OF_MEMORY;
     }
     pirls_status status =
-        result ? explain(nvrtc, program, result, architecture, family, error) : PIRLS_OK;
+        result ? explain(nvrtc, program, result, target, family, error) : PIRLS_OK;
     if (program) nvrtc->nvrtcDestroyProgram(&program);
     if (result) {
-        pirls_free(*cubin);
-        *cubin = NULL;
+        pirls_free(*image);
+        *image = NULL;
     }
     return status;
 }
 
 pirls_status pirls_gpu_compile(const pirls_nvrtc *nvrtc, const pirls_gpu_source *source,
-                               int architecture, void **cubin, size_t *size, pirls_error *error) {
+                               const pirls_gpu_target *target, void **image, size_t *size,
+                               pirls_error *error) {
     pieces all = split(source);
     char *text = join(&all);
     if (!text) return PIRLS_FAIL_MEMORY(error);
-    pirls_status status = compile_text(nvrtc, text, architecture, NULL, cubin, size, error);
+    pirls_status status = compile_text(nvrtc, text, target, NULL, image, size, error);
     pirls_free(text);
     return status;
 }
@@ -173,9 +183,9 @@ pirls_status pirls_gpu_compile(const pirls_nvrtc *nvrtc, const pirls_gpu_source 
 static pirls_status load_module(const pirls_gpu *gpu, const char *text, pirls_cu_module *module,
                                 pirls_error *error) {
     const pirls_gpu_device *device = gpu->device;
-    int architecture = device->target.architecture;
+    const pirls_gpu_target *target = &device->target;
     options chosen;
-    set_options(&chosen, architecture);
+    set_options(&chosen, target);
     char compiler[40];
     (void)snprintf(compiler, sizeof compiler, "nvrtc %d.%d", device->nvrtc->major,
                    device->nvrtc->minor);
@@ -184,14 +194,13 @@ static pirls_status load_module(const pirls_gpu *gpu, const char *text, pirls_cu
     pirls_digest key = pirls_cache_key(parts, 2 + OPTION_COUNT);
 
     size_t size = 0;
-    void *cubin = pirls_cache_load(gpu->context, &key, &size);
-    if (!cubin) {
-        PIRLS_TRY(
-            compile_text(device->nvrtc, text, architecture, gpu->family, &cubin, &size, error));
-        pirls_cache_store(gpu->context, &key, cubin, size);
+    void *image = pirls_cache_load(gpu->context, &key, &size);
+    if (!image) {
+        PIRLS_TRY(compile_text(device->nvrtc, text, target, gpu->family, &image, &size, error));
+        pirls_cache_store(gpu->context, &key, image, size);
     }
-    unsigned result = device->driver->cuModuleLoadData(module, cubin);
-    pirls_free(cubin);
+    unsigned result = device->driver->cuModuleLoadData(module, image);
+    pirls_free(image);
     return pirls_gpu_check(device, result, "loading a kernel", error);
 }
 

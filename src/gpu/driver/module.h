@@ -35,8 +35,10 @@ static inline pirls_status pirls_gpu_plain_kernel(pirls_gpu *gpu, const char *fi
 /* Whether the device has a module with this family code. */
 bool pirls_gpu_has_family(const pirls_gpu_device *device, const char *family);
 
-/* Compiles to a cubin, for pirls_free, with no device and no cache. */
+/* Compiles to a cubin, or to PTX if the target says so, for pirls_free, with no device and no
+ * cache. */
 pirls_status pirls_gpu_compile(const pirls_nvrtc *nvrtc, const pirls_gpu_source *source,
-                               int architecture, void **cubin, size_t *size, pirls_error *error);
+                               const pirls_gpu_target *target, void **image, size_t *size,
+                               pirls_error *error);
 
 #endif

@@ -31,6 +31,7 @@ typedef enum pirls_gpu_slot {
     PIRLS_GPU_TRANSFORM,
     PIRLS_GPU_INVERSE,  /* the latest factor and its inverse */
     PIRLS_GPU_RESULT,   /* a result that adds up over chunks */
+    PIRLS_GPU_SPANS,    /* the same around a whole pass, under a watchdog */
     PIRLS_GPU_PARTIALS, /* dead once the launch that adds them up is queued, so free for any use */
     PIRLS_GPU_DESIGN,   /* this and the next three are the design's own */
     PIRLS_GPU_SLOTS = PIRLS_GPU_DESIGN + 4
@@ -44,7 +45,7 @@ typedef struct pirls_gpu_loan {
 
 typedef struct pirls_gpu {
     const pirls_gpu_device *device;
-    pirls_gpu_target target; /* the device's, less what PIRLS_TENSOR turns off */
+    pirls_gpu_target target; /* the device's, with its clusters measured and PIRLS_TENSOR heeded */
     pirls_context *context;
     const pirls_problem *problem; /* whose `poll` is called, or NULL */
     double polled;                /* when it last was */

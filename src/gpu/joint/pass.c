@@ -185,8 +185,9 @@ static pirls_status add_chunk(work *w, pirls_gpu_span span) {
 static pirls_status add_chunks(work *w, pirls_gpu_span whole) {
     const pirls_gpu_problem *problem = w->problem;
     const pirls_gpu_route *route = &w->route;
+    const pirls_gpu_target *target = &problem->gpu->target;
     double seconds = (route->row_seconds + route->gram_seconds) / (double)problem->whole->rows *
-                     (problem->gpu->target.tensor ? 1 : 32);
+                     (target->tensor ? 1 : 2 * pirls_gpu_slowness(target));
     int arrays =
         fixed_arrays(w) + (route->singly ? MIN(value_arrays(w), MOST_KEPT) : route->weights);
     double most = fmin(CHUNK_SECONDS / seconds * (route->singly ? value_arrays(w) : 1),

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "gpu/driver/watchdog.h"
 #include "gpu/table/table.h"
 
 /* Work is counted in products. */
@@ -70,11 +71,13 @@ static void plan_columns(lister *lister, const pirls_table_blocks *blocks) {
 }
 
 /* A panel bounds the scratch memory: its records, and the partial sums, which follow its work. */
-static int64_t panel_rows(const pirls_table *table, int64_t sparse_entries) {
+static int64_t panel_rows(const pirls_gpu *gpu, const pirls_table *table, int64_t sparse_entries) {
     double visits = table->schema.factors + (double)sparse_entries / table->rows;
     double work = 1 + visits * (VISIT_WORK + table->view.numbers + visits);
     double rows = fmin(PANEL_ROWS, PANEL_WORK / work);
     rows = fmin(rows, (double)PANEL_RECORDS / pirls_table_record_length(&table->view));
+    double operations = PIRLS_GPU_ROW_OPERATIONS + work + pow(table->view.numeric, 2);
+    rows = fmin(rows, (double)pirls_gpu_launch_rows(gpu, operations, PANEL_ROWS));
     double even = (double)table->rows / ceil((double)table->rows / rows);
     return PIRLS_GPU_RUN * (int64_t)ceil(even / PIRLS_GPU_RUN);
 }
@@ -194,7 +197,7 @@ pirls_status pirls_table_list(pirls_gpu *gpu, pirls_table *table, const pirls_ta
                               pirls_error *error) {
     int listed = table->view.listed;
     if (pirls_table_is_numeric(table)) return PIRLS_OK;
-    table->panel_rows = panel_rows(table, blocks->sparse_entries);
+    table->panel_rows = panel_rows(gpu, table, blocks->sparse_entries);
     table->panels = pirls_table_blocks_for(table->rows, table->panel_rows);
     table->first_pieces = pirls_alloc_zeros(table->panels + 1, sizeof *table->first_pieces);
     if (!table->first_pieces) return PIRLS_FAIL_MEMORY(error);

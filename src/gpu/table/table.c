@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/widest.h"
 #include "gpu/dense/factor.h"
+#include "gpu/driver/watchdog.h"
 
 static pirls_status launch_rows(const pirls_gpu_problem *problem, const char *name, int64_t deep,
                                 const pirls_table_rows_args *args, pirls_error *error) {
@@ -187,6 +188,7 @@ static pirls_status pass_panels(const pirls_table_pass *work, pirls_error *error
     for (int64_t panel = 0; panel < work->table->panels; panel++) {
         pirls_gpu_span span = pirls_table_panel(work, panel);
         if (span.count <= 0) continue;
+        if (panel > 0) PIRLS_TRY(pirls_gpu_pause(work->problem->gpu, error));
         PIRLS_TRY(pass_numeric(work, span, error));
         PIRLS_TRY(pirls_table_pass_listed(work, panel, span, error));
         PIRLS_TRY(pirls_table_pass_levels(work, panel, span, NULL, error));

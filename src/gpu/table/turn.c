@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/widest.h"
+#include "gpu/driver/watchdog.h"
 #include "gpu/rowwise.h"
 #include "gpu/table/table.h"
 #include "pass/split.h"
@@ -171,7 +172,10 @@ static pirls_status pass_turned(turning *t, const pirls_gpu_problem *problem,
     PIRLS_TRY(pirls_table_pass_begin(problem, pass, false, table->view.numeric + t->extra, &t->work,
                                      error));
     PIRLS_TRY(reserve(t, error));
-    for (int64_t panel = 0; panel < table->panels; panel++) PIRLS_TRY(pass_panel(t, panel, error));
+    for (int64_t panel = 0; panel < table->panels; panel++) {
+        if (panel > 0) PIRLS_TRY(pirls_gpu_pause(problem->gpu, error));
+        PIRLS_TRY(pass_panel(t, panel, error));
+    }
     const pirls_table_publish_args publish = {table->others, t->work.numeric, t->work.sums,
                                               t->work.pitch, pass->result,    t->args.which,
                                               t->pulls,      t->work.width};
