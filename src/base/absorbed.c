@@ -18,6 +18,7 @@ pirls_status pirls_data_add_absorbed(pirls_data *data, const pirls_factor *facto
                           "fewer.",
                           PIRLS_MAX_ABSORBED, PIRLS_MAX_EFFECTS);
     PIRLS_TRY(pirls_data_check_codes(data, factor, -1, error));
+    pirls_detach(&data->notes->sorted);
     data->absorbed[data->absorbed_count++] = *factor;
     return PIRLS_OK;
 }

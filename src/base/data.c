@@ -32,6 +32,7 @@ pirls_status pirls_data_create(int64_t rows, pirls_data **data, pirls_error *err
 static void forget(pirls_data_notes *notes) {
     for (int k = 0; k < PIRLS_BACKEND_SLOTS; k++) pirls_detach(&notes->attached[k]);
     pirls_detach(&notes->divided);
+    pirls_detach(&notes->sorted);
     pirls_detach(&notes->split);
     pirls_detach(&notes->others);
     pirls_detach(&notes->base);

@@ -53,6 +53,7 @@ typedef struct pirls_data_notes {
     pthread_mutex_t lock;
     pirls_attachment attached[PIRLS_BACKEND_SLOTS]; /* by pirls_backend */
     pirls_attachment divided;    /* the GPU's, for rows that are not all on one device */
+    pirls_attachment sorted;     /* the GPU's, for absorbed factors */
     pirls_attachment split;      /* see pass/split.c */
     pirls_attachment others;     /* see widest.h */
     pirls_attachment base;       /* the base of a joint design, if that had to be made */

@@ -1,17 +1,20 @@
 #include "pass/panel.h"
 
+#include "base/algebra.h"
 #include "base/error.h"
 #include "jit/module.h"
 
 static bool allocate(pirls_panel *panel) {
     int64_t q = panel->q, levels = pirls_panel_levels(panel);
     pirls_panel_sums *sums = &panel->sums;
-    sums->transform = pirls_alloc_zeros(2 * q * (q + 1) + levels, sizeof *sums->transform);
-    sums->centres = pirls_alloc_zeros(panel->blocks * (levels + panel->rest), sizeof(pirls_quad));
+    sums->transform = pirls_alloc(q * (2 * q + 3) + levels, sizeof *sums->transform);
+    sums->centres = pirls_alloc(panel->blocks * (levels + panel->rest), sizeof(pirls_quad));
     if (!sums->transform || !sums->centres) return false;
+    pirls_clear(2 * q * q, sums->transform);
     sums->gram = sums->transform + q * q;
     sums->gradient = sums->gram + q * q;
-    sums->diagonal = sums->gradient + q;
+    sums->shifts = sums->gradient + q;
+    sums->diagonal = sums->shifts + q;
     sums->pulls = sums->centres + panel->blocks * panel->rest;
     sums->means = sums->pulls + panel->blocks * panel->rest;
     return true;
@@ -49,8 +52,32 @@ void pirls_panel_free(pirls_panel *panel) {
     pirls_free(panel->sums.centres);
 }
 
+/* `eta` has room for two values a row. */
+static pirls_status list_edge(pirls_panel *panel, const pirls_request *request, double *eta,
+                              pirls_answer *answer, pirls_error *error) {
+    const pirls_rule rule = pirls_problem_rule(panel->problem, request);
+    double *before = eta + panel->rows, totals[PIRLS_RULE_TOTALS] = {0};
+    PIRLS_TRY(pirls_panel_show(panel, PIRLS_PANEL_RESPONSE | PIRLS_PANEL_DESIGN, error));
+    PIRLS_TRY(pirls_panel_predict(panel, request->query.beta, true, eta, error));
+    PIRLS_TRY(pirls_panel_predict(panel, request->query.v, true, before, error));
+    for (int64_t i = 0; i < panel->rows; i++) {
+        const pirls_case row = {.eta = eta[i], .xv = before[i]};
+        if (panel->wp[i] > 0 && pirls_rule_add(&rule, PIRLS_QUERY_EDGE, &row, totals))
+            request->query.listed[panel->order[i] / 8] |= 1 << panel->order[i] % 8;
+    }
+    *answer = pirls_answer_of(totals);
+    return PIRLS_OK;
+}
+
 pirls_status pirls_panel_answer(pirls_panel *panel, const pirls_request *request,
                                 pirls_reply *reply, pirls_error *error) {
+    if (request->kind == PIRLS_ASK_QUERY) {
+        double *eta = pirls_alloc(2 * panel->rows, sizeof *eta);
+        pirls_status status =
+            eta ? list_edge(panel, request, eta, &reply->query, error) : PIRLS_FAIL_MEMORY(error);
+        pirls_free(eta);
+        return status;
+    }
     double limit = request->stage.mode == PIRLS_STAGE_INTERVAL ? 0 : panel->limit;
     PIRLS_TRY(panel->table->answer(panel, request, reply, error));
     if (request->kind == PIRLS_ASK_SUMS) reply->sums.deviance += limit;

@@ -25,6 +25,7 @@ typedef struct pirls_panel_sums {
     double *gram;      /* Z'WZ, of which the upper triangle counts */
     pirls_quad *pulls; /* D'WZ, after D'g with the groups eliminated */
     pirls_quad *means; /* by group: those that Z lost, after the group's own Newton step */
+    double *shifts;    /* for each of Z, the sum of the groups' means times their gradients */
     double *diagonal;  /* of the whole curvature, for X as it is */
     double noise;      /* the square of each level's sum of |g|, over its diagonal, in total */
 } pirls_panel_sums;
@@ -62,8 +63,21 @@ enum {
     PIRLS_PANEL_RESPONSE = 2, /* y and wp */
     PIRLS_PANEL_WEIGHTS = 4,  /* w, until the next request for a Gram matrix */
     PIRLS_PANEL_DESIGN = 8,   /* x and order */
-    PIRLS_PANEL_ALL = 15
+    PIRLS_PANEL_ALL = 15,
+    PIRLS_PANEL_MEANS = 16 /* of the sums, until the next request for those */
 };
+enum { PIRLS_PANEL_PARTS = 5 };
+
+/* The groups' part of a step. It is their own steps, less their means of Z times the `slopes` and
+ * their weighted means of D times the `rest`. */
+typedef struct pirls_panel_step {
+    const double *slopes, *rest;
+    bool moves;  /* otherwise their own steps are left out */
+    bool closed; /* those go to each group's optimum: the curvature is the mean, and eta its log */
+    /* Outputs. */
+    double *groups;
+    double gain; /* their own steps times their gradients */
+} pirls_panel_step;
 
 /* What a backend does with a panel. The functions of the same names below describe the entries. */
 struct pirls_panel_table {
@@ -76,6 +90,7 @@ struct pirls_panel_table {
                             pirls_error *error);
     pirls_status (*substitute)(const pirls_panel *panel, const double *v, int stride, double *out,
                                pirls_error *error);
+    pirls_status (*complete)(const pirls_panel *panel, pirls_panel_step *step, pirls_error *error);
     pirls_status (*predict)(const pirls_panel *panel, const double *beta, bool offset, double *eta,
                             pirls_error *error);
 
@@ -84,7 +99,7 @@ struct pirls_panel_table {
     void (*reweigh)(pirls_panel *panel);
 };
 
-extern const pirls_panel_table pirls_cpu_panel;
+extern const pirls_panel_table pirls_cpu_panel, pirls_gpu_panel_table;
 
 /* Copies the rows of an open problem, with the absorbed factors of `data`. `finite` says whether
  * the regressors are. The panel starts as zeros, and is to be freed whatever this returns. */
@@ -104,6 +119,13 @@ static inline const int32_t *pirls_panel_codes(const pirls_panel *panel, int oth
 /* Regressor j's lane at one of `count` levels. */
 static inline double *pirls_panel_lane(pirls_quad *quads, int64_t count, int64_t level, int j) {
     return (double *)&quads[(j + 1) / PIRLS_QUAD * count + level] + (j + 1) % PIRLS_QUAD;
+}
+
+/* Conjugate gradients need positive weights, and a level with a pull needs some to be moved at all.
+ * So an observed weight that is not positive becomes this part of the safe one. Where the deviance
+ * is convex, such a weight is that of a straight line, and a little is enough. */
+static inline double pirls_panel_safe_part(const pirls_panel *panel) {
+    return pirls_family_describe(panel->problem->family)->convex ? 1e-4 : 1;
 }
 
 /* Answers a request for sums, a ladder, a likelihood or the rows at an edge. Sums without a Gram

@@ -120,6 +120,14 @@ pirls_status pirls_choice_open(pirls_choice *choice, pirls_problem *problem, dou
     return (*table)->open(problem, error);
 }
 
+void pirls_choice_keep(pirls_choice *choice, const pirls_problem *problem, double passes) {
+    if (choice->design) {
+        pirls_cost host = host_of(problem)->cost(problem), card = card_of(problem)->cost(problem);
+        (void)forgo(choice, problem, &card, passes * (host.gram_pass - card.gram_pass));
+    }
+    *choice = (pirls_choice){0};
+}
+
 pirls_status pirls_choice_reopen(pirls_choice *choice, pirls_problem *problem,
                                  const pirls_backend_table **table, char reason[PIRLS_REASON_SIZE],
                                  pirls_error *error) {

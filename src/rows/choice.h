@@ -32,6 +32,10 @@ pirls_status pirls_choice_open(pirls_choice *choice, pirls_problem *problem, dou
                                const pirls_backend_table **table, char reason[PIRLS_REASON_SIZE],
                                pirls_error *error);
 
+/* Keeps a problem that was just opened on its backend, for work that cannot move. On the host, all
+ * its `passes` are counted as forgone. */
+void pirls_choice_keep(pirls_choice *choice, const pirls_problem *problem, double passes);
+
 /* Opens a problem that was closed, and may have another design or response now, on the backend that
  * it had. The host takes over from a card that was chosen and refuses. */
 pirls_status pirls_choice_reopen(pirls_choice *choice, pirls_problem *problem,

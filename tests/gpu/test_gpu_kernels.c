@@ -4,7 +4,9 @@
 #include "gpu/dense/factor.h"
 #include "gpu/dense/plan.h"
 #include "gpu/joint/plan.h"
+#include "gpu/panel/panel.h"
 #include "gpu/query.h"
+#include "gpu/sort.h"
 #include "gpu/rowwise.h"
 #include "gpu/table/table.h"
 #include "support/gpu_support.h"
@@ -93,6 +95,8 @@ TEST_IN(other_kernels_compile, PART_COMMON, TARGETS) {
                                        pirls_gpu_query_source(NULL),
                                        pirls_gpu_query_source(family),
                                        pirls_gpu_events_source(family),
+                                       pirls_gpu_sort_source(),
+                                       pirls_gpu_panel_source(),
                                        {.files = {PIRLS_GPU_ALGEBRA}}};
     for (int k = 0; k < (int)(sizeof others / sizeof *others); k++)
         if (has_turn(_i, k)) assert_compiles(nvrtc, others[k], &targets[_i]);

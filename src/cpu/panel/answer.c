@@ -32,31 +32,12 @@ static void visit_likelihood(const pirls_panel *panel, const void *task, const p
                           panel->wp + slab->first, partial->sum);
 }
 
-static void visit_edge(const pirls_panel *panel, const void *task, const pirls_slab *slab,
-                       void *scratch, pirls_partial *partial) {
-    const pirls_request *request = task;
-    const pirls_rule rule = pirls_problem_rule(panel->problem, request);
-    double *eta = scratch, *before = eta + slab->count;
-    pirls_panel_eta(panel, slab, request->query.beta, true, eta);
-    pirls_panel_eta(panel, slab, request->query.v, true, before);
-    for (int64_t i = 0; i < slab->count; i++) {
-        int64_t row = panel->order[slab->first + i];
-        if (panel->wp[slab->first + i] > 0 &&
-            pirls_rule_add(&rule, PIRLS_QUERY_EDGE, &(pirls_case){.eta = eta[i], .xv = before[i]},
-                           partial->sum))
-            __atomic_fetch_or(&request->query.listed[row / 8], 1 << row % 8, __ATOMIC_RELAXED);
-    }
-}
-
 pirls_status pirls_cpu_panel_answer(pirls_panel *panel, const pirls_request *request,
                                     pirls_reply *reply, pirls_error *error) {
     if (request->kind == PIRLS_ASK_SUMS)
         return pirls_panel_add_up(panel, request, &reply->sums, error);
     const pirls_partial *total = NULL;
-    const pirls_panel_pass pass = {request->kind == PIRLS_ASK_LADDER       ? visit_ladder
-                                   : request->kind == PIRLS_ASK_LIKELIHOOD ? visit_likelihood
-                                                                           : visit_edge,
-                                   request, PIRLS_LADDER_RUNGS, 5};
+    const pirls_panel_pass pass = {request->kind == PIRLS_ASK_LADDER ? visit_ladder : visit_likelihood, request, PIRLS_LADDER_RUNGS, 5};
     PIRLS_TRY(pirls_panel_run(panel, pass, &total, error));
     for (int k = 0; k < request->rungs; k++) {
         reply->ladder.deviance[k] = total->sum[k];
@@ -65,6 +46,5 @@ pirls_status pirls_cpu_panel_answer(pirls_panel *panel, const pirls_request *req
     reply->ladder.movement = total->peak;
     if (request->kind == PIRLS_ASK_LIKELIHOOD)
         reply->likelihood = (pirls_likelihood){total->sum[0], total->sum[1], total->sum[2]};
-    if (request->kind == PIRLS_ASK_QUERY) reply->query = pirls_answer_of(total->sum);
     return PIRLS_OK;
 }

@@ -206,4 +206,5 @@ const pirls_panel_table pirls_cpu_panel = {.make = make,
                                            .answer = pirls_cpu_panel_answer,
                                            .product = pirls_cpu_panel_product,
                                            .substitute = pirls_cpu_panel_substitute,
-                                           .predict = predict};
+                                           .complete = pirls_cpu_panel_complete,
+.predict = predict};

@@ -32,14 +32,14 @@ static double inverse_of(double weight) { return weight > 1e-290 ? 1 / weight : 
  * together, so that a row touches few cache lines. `products` has, for the gradient and then each
  * regressor, its blocks of products with Z. */
 typedef struct totals {
-    pirls_quad *levels, *products;
+    pirls_quad *levels, *shifts, *products;
     double *squares; /* of X, and then X'g */
 } totals;
 
 static totals totals_of(const pirls_panel *panel, double *sum) {
     pirls_quad *levels = (pirls_quad *)(sum + SCALARS);
-    pirls_quad *products = levels + (1 + panel->blocks) * panel->rest;
-    return (totals){levels, products,
+    pirls_quad *shifts = levels + (1 + panel->blocks) * panel->rest, *products = shifts + panel->blocks;
+    return (totals){levels, shifts, products,
                     (double *)(products + (int64_t)(panel->q + 1) * panel->blocks)};
 }
 
@@ -76,7 +76,7 @@ static void load_block(const pirls_panel *panel, const pirls_slab *slab, int blo
  * gradient's lane comes as zeros, and leaves as minus the group's own step. */
 static void centre_block(const pirls_panel *panel, const pirls_slab *slab, int block,
                          const double *g, double *gradient, pirls_quad *restrict z,
-                         pirls_quad *restrict weighted) {
+                         pirls_quad *restrict weighted, pirls_quad *restrict shifts) {
     const double *w = panel->w + slab->first;
     double *diagonal = panel->sums.diagonal + panel->q;
     for (int64_t group = slab->group, from = 0, end; group < slab->end; group++, from = end) {
@@ -88,6 +88,7 @@ static void centre_block(const pirls_panel *panel, const pirls_slab *slab, int b
             mean += (pirls_quad){pull}, gradient[group] = pull, diagonal[group] = weight;
         mean *= inverse_of(weight);
         panel->sums.means[block * panel->groups + group] = mean;
+        *shifts += pull * mean;
         for (int64_t i = from; i < end; i++) {
             z[i] -= mean;
             weighted[i] = w[i] * z[i] + (pirls_quad){block == 0 ? g[i] : 0};
@@ -124,9 +125,7 @@ static void multiply(int64_t count, const pirls_quad *weighted, const pirls_quad
     for (int k = 0; k < lanes && k < PIRLS_QUAD; k++) products[k * stride] += sums[k];
 }
 
-/* Conjugate gradients need positive weights, and a level with a pull needs some to be moved at all.
- * Where the deviance is convex, an observed weight that is not positive is that of a straight line,
- * and a little of the safe one is enough. `work` has two doubles a row. */
+/* See pirls_panel_safe_part. `work` has two doubles a row. */
 static void mend_weights(const pirls_panel *panel, const pirls_request *request,
                          const pirls_slab *slab, const double *eta, double *work) {
     const double *wp = panel->wp + slab->first;
@@ -136,7 +135,7 @@ static void mend_weights(const pirls_panel *panel, const pirls_request *request,
     if (stage.mode == PIRLS_STAGE_FIT && stage.weight == PIRLS_WEIGHT_HESSIAN)
         for (int64_t i = 0; i < slab->count; i++) lacks |= w[i] <= 0 && wp[i] > 0;
     if (lacks) {
-        double part = pirls_family_describe(panel->problem->family)->convex ? 1e-4 : 1;
+        double part = pirls_panel_safe_part(panel);
         stage.weight = PIRLS_WEIGHT_SOLVER;
         pirls_host_terms(panel->code, request->point.params, &stage, slab->count, eta,
                          panel->y + slab->first, wp, work + slab->count, work, &(pirls_totals){0});
@@ -182,7 +181,7 @@ static void visit_sums(const pirls_panel *panel, const void *task, const pirls_s
     for (int b = panel->blocks - 1; b >= 0; b--) {
         load_block(panel, slab, b, z + b * count);
         centre_block(panel, slab, b, g, ((const adding *)task)->gradient + panel->q, z + b * count,
-                     weighted);
+weighted, t.shifts + b);
         scatter(panel, slab, b, g, weighted, t.levels);
         for (int64_t later = b; later < blocks; later++)
             multiply(count, weighted, z + later * count, panel->q + 1 - b * PIRLS_QUAD, blocks,
@@ -198,7 +197,7 @@ pirls_status pirls_panel_add_up(pirls_panel *panel, const pirls_request *request
     pirls_panel_sums *own = &panel->sums;
     const pirls_partial *total = NULL;
     const pirls_panel_pass pass = {WIDEST(visit_sums), &(adding){request, sums->gradient},
-                                   SCALARS + PIRLS_QUAD * (rest + blocks * (rest + q + 1)) + 2 * q,
+                                   SCALARS + PIRLS_QUAD * (rest + blocks * (rest + q + 2)) + 2 * q,
                                    PIRLS_QUAD * (blocks + 1) + 4};
     PIRLS_TRY(pirls_panel_run(panel, pass, &total, error));
     const totals t = totals_of(panel, (double *)total->sum);
@@ -209,6 +208,7 @@ pirls_status pirls_panel_add_up(pirls_panel *panel, const pirls_request *request
     pirls_copy(q, t.squares, own->diagonal);
     for (int j = 0; j < q; j++) {
         sums->gradient[j] = t.squares[q + j];
+        own->shifts[j] = *pirls_panel_lane(t.shifts, 1, 0, j);
         own->gradient[j] = *pirls_panel_lane(t.products, 1, 0, j);
         for (int k = 0; k <= j; k++)
             own->gram[j * q + k] = *pirls_panel_lane(t.products + (k + 1) * blocks, 1, 0, j);
@@ -298,4 +298,28 @@ pirls_status pirls_cpu_panel_substitute(const pirls_panel *panel, const double *
                                         double *out, pirls_error *error) {
     const pirls_panel_pass pass = {visit_groups, &(substitution){v, stride, out}, 0, 0};
     return pirls_panel_run(panel, pass, NULL, error);
+}
+
+static void visit_step(const pirls_panel *panel, const void *task, const pirls_slab *slab,
+                       void *scratch, pirls_partial *partial) {
+    const pirls_panel_step *step = task;
+    for (int64_t g = slab->group; g < slab->end; g++) {
+        double move = step->moves ? panel->sums.means[g][0] : 0;
+        step->groups[g] = step->closed && move > -0.999 ? log1p(move) : move;
+        partial->sum[0] += move * panel->sums.diagonal[panel->q + g] * step->groups[g];
+        for (int j = 0; j < panel->q; j++)
+            if (step->slopes[j] != 0)
+                step->groups[g] -=
+                    step->slopes[j] * *pirls_panel_lane(panel->sums.means, panel->groups, g, j);
+    }
+    if (panel->others)
+        visit_groups(panel, &(substitution){step->rest, 1, step->groups}, slab, scratch, partial);
+}
+
+pirls_status pirls_cpu_panel_complete(const pirls_panel *panel, pirls_panel_step *step,
+                                      pirls_error *error) {
+    const pirls_partial *total = NULL;
+    PIRLS_TRY(pirls_panel_run(panel, (pirls_panel_pass){visit_step, step, 1, 0}, &total, error));
+    step->gain = total->sum[0];
+    return PIRLS_OK;
 }

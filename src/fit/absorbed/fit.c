@@ -104,7 +104,7 @@ static pirls_status solve(work *w, const pirls_data *data, const pirls_options *
     pirls_run *run = &w->run;
     bool finite = true;
     PIRLS_TRY(pirls_inspect_response(run));
-    PIRLS_TRY(pirls_panel_make(&w->panel, &pirls_cpu_panel, &run->problem, data,
+    PIRLS_TRY(pirls_panel_make(&w->panel, run->table->id == PIRLS_BACKEND_GPU ? &pirls_gpu_panel_table : &pirls_cpu_panel, &run->problem, data,
                                run->table->id == PIRLS_BACKEND_REFERENCE, &finite, run->error));
     if (!finite) PIRLS_TRY(pirls_inspect_design(run));
     w->host = run->table;
@@ -148,12 +148,6 @@ static pirls_status check(const pirls_run *run, const pirls_options *options) {
                           "absorbed effects cannot be fitted with %s. Fix: do without that, or "
                           "give the factors as ordinary terms.",
                           what);
-    if (options->backend == PIRLS_BACKEND_GPU ||
-        pirls_needs_device(run->problem.data, &run->response))
-        return PIRLS_FAIL(run->error, PIRLS_ERROR_ARGUMENT,
-                          "absorbed effects are fitted on the CPU alone. Fix: use the cpu or auto "
-                          "backend with data on the host. A single large factor also runs on a GPU "
-                          "as an ordinary term.");
     const pirls_data *data = run->problem.data;
     double zeros = (double)data->rows * ((double)data->columns - pirls_data_row_entries(data));
     if (zeros > MOST_ZEROS || data->columns > PIRLS_MAX_COLUMNS - 2)
@@ -166,9 +160,16 @@ static pirls_status check(const pirls_run *run, const pirls_options *options) {
     return pirls_trials_check(run, options);
 }
 
-pirls_status pirls_absorbed_fit(pirls_context *context, const pirls_data *data,
-                                const pirls_family *family, const pirls_response *response,
-                                const pirls_options *options, pirls_fit **fit, pirls_error *error) {
+/* The work of a usual fit, in passes over the regressors alone. */
+static double expected_passes(const pirls_data *data) {
+    return 40 + 160.0 * data->absorbed_count / ((double)data->columns + 2);
+}
+
+/* If auto chose the card and that failed, `reason` says so, and the host can start afresh. */
+static pirls_status attempt(pirls_context *context, const pirls_data *data,
+                            const pirls_family *family, const pirls_response *response,
+                            const pirls_options *options, char reason[PIRLS_REASON_SIZE],
+                            pirls_fit **fit, pirls_error *error) {
     const pirls_data regressors = pirls_data_regressors(data);
     work w = {0};
     pirls_run *run = &w.run;
@@ -183,15 +184,28 @@ pirls_status pirls_absorbed_fit(pirls_context *context, const pirls_data *data,
     run->user = options->user;
     run->curvature = options->curvature;
     if (run->curvature == PIRLS_FISHER) run->problem.curvature = PIRLS_FISHER;
-    bool chooses = options->backend == PIRLS_BACKEND_AUTO;
-    pirls_status status = pirls_run_open(run, chooses ? PIRLS_BACKEND_CPU : options->backend, 1);
-    if (chooses)
-        (void)snprintf(run->reason, sizeof run->reason, "absorbed effects run on the CPU alone");
+    bool again = *reason;
+    pirls_status status =
+        pirls_run_open(run, again ? PIRLS_BACKEND_CPU : options->backend, expected_passes(data));
+    bool chosen = run->choice.on_card;
+    pirls_choice_keep(&run->choice, &run->problem, expected_passes(data));
+    if (again) memcpy(run->reason, reason, PIRLS_REASON_SIZE);
     if (status == PIRLS_OK) status = solve(&w, data, options, fit);
+    if (chosen && pirls_backend_gives_way(status))
+        (void)snprintf(reason, PIRLS_REASON_SIZE, "the GPU %s",
+                       status == PIRLS_ERROR_MEMORY ? "has too little memory" : "failed");
     pirls_buffer_free(&w.solver.boundary.rows.storage);
     pirls_limits_free(&w.limits);
     pirls_iterative_free(&w.system);
     pirls_panel_free(&w.panel);
     pirls_run_close(run);
     return status;
+}
+
+pirls_status pirls_absorbed_fit(pirls_context *context, const pirls_data *data,
+                                const pirls_family *family, const pirls_response *response,
+                                const pirls_options *options, pirls_fit **fit, pirls_error *error) {
+    char reason[PIRLS_REASON_SIZE] = "";
+    pirls_status status = attempt(context, data, family, response, options, reason, fit, error);
+    return *reason ? attempt(context, data, family, response, options, reason, fit, error) : status;
 }

@@ -87,10 +87,7 @@ enum {
     PIRLS_TABLE_CROSS_WARPS = 2,
     PIRLS_TABLE_ROWS_AT_ONCE = 4,
     PIRLS_TABLE_COLLECT_THREADS = 512,
-    PIRLS_TABLE_SPILL_THREADS = 128,
-    PIRLS_TABLE_SORT_CHAPTER = 1024,
-    PIRLS_TABLE_DIGIT_BITS = 8,
-    PIRLS_TABLE_DIGITS = 1 << PIRLS_TABLE_DIGIT_BITS
+    PIRLS_TABLE_SPILL_THREADS = 128
 };
 
 /* ---- The arguments of the kernels ---- */
@@ -109,14 +106,6 @@ typedef struct pirls_table_walk_args {
     long long *cursors;             /* by chapter, then listed column */
     long long write;
 } pirls_table_walk_args;
-
-typedef struct pirls_table_sort_args {
-    const unsigned *cells;     /* of the panel */
-    const unsigned *from;      /* its rows in the order so far, or NULL for their own */
-    unsigned *to;              /* NULL to count */
-    unsigned *totals, *counts; /* by digit, and by digit and then chapter */
-    unsigned rows, shift;
-} pirls_table_sort_args;
 
 /* The tile kernels find one of these behind their matrix's `values`. */
 typedef struct pirls_table_rows_args {

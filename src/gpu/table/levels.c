@@ -2,6 +2,7 @@
 #include <sys/param.h>
 
 #include "base/error.h"
+#include "gpu/sort.h"
 #include "gpu/table/table.h"
 
 _Static_assert((int)PIRLS_LEVEL_GRADIENT == PIRLS_CELL_GRADIENT &&
@@ -16,44 +17,12 @@ static int64_t rows_of(const pirls_table *table, int64_t panel) {
     return MIN(table->panel_rows, table->rows - panel * table->panel_rows);
 }
 
-/* The passes go to and fro between `spare` and the table's own order, where they end. */
-static pirls_status sort_panel(pirls_gpu *gpu, const pirls_table *table, int64_t panel,
-                               unsigned *memory, pirls_error *error) {
-    const pirls_table_apart *apart = &table->view.apart;
-    int64_t first = panel * table->panel_rows;
-    unsigned *spare = memory + PIRLS_TABLE_DIGITS;
-    pirls_table_sort_args args = {.cells = apart->cells + first,
-                                  .totals = memory,
-                                  .counts = spare + table->panel_rows,
-                                  .rows = (unsigned)rows_of(table, panel)};
-    const pirls_gpu_shape walk = {pirls_table_blocks_for(args.rows, PIRLS_TABLE_SORT_CHAPTER), 1,
-                                  32, 0};
-    const pirls_gpu_shape scan = {PIRLS_TABLE_DIGITS, 1, 32, 0};
-    int passes = 1;
-    while ((int64_t)apart->width >> passes * PIRLS_TABLE_DIGIT_BITS) passes++;
-    for (; passes > 0; passes--, args.shift += PIRLS_TABLE_DIGIT_BITS) {
-        args.from = args.to;
-        args.to = NULL;
-        pirls_gpu_copy(gpu, (double *)args.totals, NULL, PIRLS_TABLE_DIGITS / 2);
-        PIRLS_TRY(
-            pirls_table_launch(gpu, table, "pirls_table_sort", walk, &args, sizeof args, error));
-        PIRLS_TRY(
-            pirls_table_launch(gpu, table, "pirls_table_place", scan, &args, sizeof args, error));
-        args.to = passes % 2 ? apart->order + first : spare;
-        PIRLS_TRY(
-            pirls_table_launch(gpu, table, "pirls_table_sort", walk, &args, sizeof args, error));
-    }
-    return PIRLS_OK;
-}
-
 pirls_status pirls_table_sort(pirls_gpu *gpu, const pirls_table *table, pirls_error *error) {
+    const pirls_table_apart *apart = &table->view.apart;
     if (!table->schema.apart) return PIRLS_OK;
-    int64_t chapters = pirls_table_blocks_for(table->panel_rows, PIRLS_TABLE_SORT_CHAPTER);
-    int64_t words = table->panel_rows + (chapters + 1) * PIRLS_TABLE_DIGITS;
-    void *memory = NULL;
-    PIRLS_TRY(pirls_gpu_scratch(gpu, PIRLS_GPU_PARTIALS, words * sizeof(unsigned), &memory, error));
-    for (int64_t panel = 0; panel < table->panels; panel++)
-        PIRLS_TRY(sort_panel(gpu, table, panel, memory, error));
+    for (int64_t panel = 0, first = 0; panel < table->panels; panel++, first += table->panel_rows)
+        PIRLS_TRY(pirls_gpu_sort(gpu, apart->cells + first, rows_of(table, panel), apart->width,
+                                 apart->order + first, error));
     return pirls_gpu_flush(gpu, error);
 }
 

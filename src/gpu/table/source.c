@@ -25,7 +25,7 @@ char *pirls_table_source(const pirls_table_schema *schema) {
 pirls_gpu_source pirls_table_module(const char *source) {
     return (pirls_gpu_source){.generated = source,
                               .files = {"gpu/kernels/table_rows.cu", "gpu/kernels/table_lists.cu",
-                                        "gpu/kernels/table_cross.cu", "gpu/kernels/table_sort.cu",
+                                        "gpu/kernels/table_cross.cu",
                                         "gpu/kernels/table_levels.cu"}};
 }
 

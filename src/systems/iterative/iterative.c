@@ -16,6 +16,18 @@ enum { MOST_ROUNDS = 12, MOST_FAILURES = 3, LOOSE_STEPS = 4 };
 
 static pirls_iterative *own(const pirls_model *model) { return (pirls_iterative *)model; }
 
+/* Counts the stranded levels, or gives NaN if some sum is not finite. */
+static double find_lengths(const void *argument, int64_t first, int64_t end) {
+    const pirls_model *model = argument;
+    double count = 0;
+    for (int64_t j = first, q = own(model)->panel->q; j < end; j++) {
+        double diagonal = model->diagonal[j], pull = fabs(model->sums.gradient[j]);
+        model->lengths[j] = sqrt(fabs(diagonal));
+        count += (j >= q && diagonal <= 1e-290 && pull > 1e-100) + 0 * (diagonal + pull);
+    }
+    return count;
+}
+
 static pirls_status evaluate(pirls_model *model, const double *beta, bool gram) {
     (void)beta;
     pirls_iterative *system = own(model);
@@ -27,13 +39,9 @@ static pirls_status evaluate(pirls_model *model, const double *beta, bool gram) 
     system->mode = model->stage.mode;
     model->objective = model->sums.deviance;
     model->finite = pirls_model_is_valid(model->objective, model->sums.flags);
-    double total = 0;
-    for (int j = 0; j < model->p; j++) {
-        model->diagonal[j] = sums->diagonal[j];
-        model->lengths[j] = sqrt(fabs(sums->diagonal[j]));
-        total += model->lengths[j] + fabs(model->sums.gradient[j]);
-    }
-    model->finite &= isfinite(total);
+    double stranded = pirls_spread(pirls_model_context(model), model->p, 3e-9, find_lengths, model);
+    system->stranded = stranded > 0;
+    model->finite &= isfinite(stranded);
     return PIRLS_OK;
 }
 
@@ -190,15 +198,17 @@ static void add_lanes(const pirls_iterative *system, pirls_quad *quads, int64_t 
     }
 }
 
-/* Completes a `v` that holds the levels' own steps with the `slopes` of Z. */
-static pirls_status complete(const pirls_iterative *system, double *v) {
+/* Completes a `v` that holds the rest's own step with the `slopes` of Z and the groups' part. */
+static pirls_status complete(const pirls_iterative *system, double *v, pirls_panel_step *step) {
     const pirls_panel *panel = system->panel;
-    double *groups = v + panel->q, *rest = groups + panel->groups;
+    double *rest = v + panel->q + panel->groups;
     pirls_copy(panel->q, system->slopes, v);
     pirls_upper_times(panel->q, panel->sums.transform, v);
-    add_lanes(system, panel->sums.means, panel->groups, -1, groups);
     add_lanes(system, system->moves, panel->rest, -1, rest);
-    PIRLS_TRY(pirls_panel_substitute(panel, rest, 1, groups, system->model.run->error));
+    step->slopes = system->slopes;
+    step->rest = rest;
+    step->groups = v + panel->q;
+    PIRLS_TRY(panel->table->complete(panel, step, system->model.run->error));
     add_lanes(system, system->moves, panel->rest, 1, rest);
     add_lanes(system, panel->sums.centres, panel->rest, -1, rest);
     return PIRLS_OK;
@@ -239,17 +249,13 @@ static pirls_status take_step(pirls_model *model, pirls_step *step) {
     for (int j = q - 1; j > 0; j--)
         pirls_axpy(j, -slopes[j], system->upper + (size_t)j * q, slopes);
 
-    /* Where the curvature is the mean and eta its log, a group's own optimum has a closed form. */
     const char *link = pirls_family_link(model->run->family);
-    bool closed = fits && traits->canonical && !strcmp(link, "log");
-    for (int64_t g = 0; g < panel->groups; g++) {
-        double move = panel->sums.means[g][0];
-        model->step[q + g] = closed && move > -0.999 ? log1p(move) : move;
-        decrement += model->sums.gradient[q + g] * model->step[q + g];
-    }
+    pirls_panel_step groups = {.moves = true,
+                               .closed = fits && traits->canonical && !strcmp(link, "log")};
     for (int64_t l = 0; l < panel->rest; l++)
         model->step[q + panel->groups + l] = system->moves[l][0];
-    PIRLS_TRY(complete(system, model->step));
+    PIRLS_TRY(complete(system, model->step, &groups));
+    decrement += groups.gain;
 
     system->failures = system->reached ? 0 : system->failures + 1;
     step->decrement = system->decrement = fmax(decrement, 0);
@@ -258,7 +264,7 @@ static pirls_status take_step(pirls_model *model, pirls_step *step) {
                   (!fits || traits->canonical ||
                    (traits->convex && model->stage.weight != PIRLS_WEIGHT_FISHER));
     step->may_grow = !step->exact;
-    step->partial = !system->reached || system->part > ROUGH;
+    step->partial = !system->reached || system->part > ROUGH || system->stranded;
     /* The next decrement is about the square of this one, as parts of the deviance. */
     double near = system->decrement / (fabs(model->objective) + system->decrement);
     bool curved = system->mode != PIRLS_STAGE_INTERVAL && model->stage.barrier == 0 &&
@@ -267,28 +273,25 @@ static pirls_status take_step(pirls_model *model, pirls_step *step) {
     system->part =
         curved && early && near > 1e-4 && !step->damped ? fmin(0.1 * near * near, LOOSE) : 0;
     system->part = fmax(system->part, ROUGH);
-    /* A level whose weights have underflowed cannot follow its pull. */
-    for (int j = q; j < model->p; j++)
-        step->partial |= model->diagonal[j] <= 1e-290 && fabs(model->sums.gradient[j]) > 1e-100;
     step->lost = system->failures >= MOST_FAILURES;
     return PIRLS_OK;
 }
 
 static void move(const pirls_model *model, double length, double *out) {
-    for (int j = 0; j < model->p; j++) out[j] = model->beta[j] + length * model->step[j];
+    pirls_model_add(model, model->beta, length, model->step, out);
 }
 
 /* In the coordinates of Z, where its terms do not cancel. */
 static double slope(const pirls_model *model) {
     const pirls_iterative *system = own(model);
     const pirls_panel *panel = system->panel;
-    int q = panel->q, levels = model->p - q;
-    double *step = model->work;
-    pirls_copy(levels, model->step + q, step);
-    add_lanes(system, panel->sums.means, panel->groups, 1, step);
-    add_lanes(system, panel->sums.centres, panel->rest, 1, step + panel->groups);
-    return pirls_dot(q, panel->sums.gradient, system->slopes) +
-           pirls_dot(levels, model->sums.gradient + q, step);
+    const double *gradient = model->sums.gradient + panel->q, *step = model->step + panel->q;
+    pirls_copy(panel->rest, step + panel->groups, model->work);
+    add_lanes(system, panel->sums.centres, panel->rest, 1, model->work);
+    return pirls_dot(panel->q, panel->sums.gradient, system->slopes) +
+           (pirls_spread_dot(pirls_model_context(model), panel->groups, gradient, step) +
+            pirls_dot(panel->q, panel->sums.shifts, system->slopes)) +
+           pirls_dot((int)panel->rest, gradient + panel->groups, model->work);
 }
 
 static pirls_next_pass plan(pirls_model *model, const pirls_outlook *outlook) {
@@ -341,7 +344,7 @@ pirls_status pirls_iterative_alias(pirls_iterative *system, double *v) {
         system->slopes[j] = model->dropped[j] ? pirls_generic(j) * scale : 0;
     }
     pirls_clear(model->p, v);
-    return complete(system, v);
+    return complete(system, v, &(pirls_panel_step){0});
 }
 
 pirls_status pirls_iterative_invert(pirls_iterative *system, double *root) {
@@ -350,6 +353,7 @@ pirls_status pirls_iterative_invert(pirls_iterative *system, double *root) {
     for (int64_t l = 0; l < panel->rest; l++) panel->sums.pulls[l][0] = 0;
     PIRLS_TRY(solve(system, system->model.beta, FINE));
     system->unsure |= !system->reached;
+    PIRLS_TRY(pirls_panel_show(panel, PIRLS_PANEL_MEANS, system->model.run->error));
     pirls_copy(q * q, panel->sums.transform, root);
     divide(system, root);
     for (int j = 0; j < (int)q; j++) {
@@ -393,6 +397,7 @@ pirls_status pirls_iterative_init(pirls_iterative *system, pirls_run *run, pirls
     system->slopes = system->gradient + q;
     system->sizes = system->slopes + q;
     pirls_model_init(&system->model, &table, run, (int)p, system->memory);
+    system->model.diagonal = panel->sums.diagonal;
     reset(&system->model);
     return pirls_conjugate_init(&system->conjugate, run, panel, limit);
 }

@@ -18,6 +18,7 @@ typedef struct pirls_iterative {
 
     /* From the latest evaluation, once it is `solved`. */
     bool solved, reached; /* whether the solves reached their accuracy */
+    bool stranded;        /* some level has a pull, and weights that have underflowed */
     int mode;             /* its PIRLS_STAGE_ */
     double left;          /* of the gradient, as in pirls_accuracy */
     double gain;          /* what the rest's own step takes off the objective */

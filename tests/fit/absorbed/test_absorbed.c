@@ -5,8 +5,6 @@
 #include "support/faults.h"
 #include "support/graphs.h"
 
-#define HOST_LOOP(name, repeats) TEST_IN(name, PART_REFERENCE | PART_CPU, repeats)
-
 static double *predict(const pirls_fit *fit, const pirls_data *data, const sample *s) {
     double *values = DOUBLES(s->n);
     ASSERT_OK(pirls_fit_predict(context, fit, data, s->family, backend, doubles(s->offset, s->n),
@@ -50,13 +48,13 @@ static pirls_fit *assert_as_indicators(const graph *g, double tolerance) {
     return fit;
 }
 
-HOST_LOOP(every_family_is_fitted_as_with_indicators, SAMPLE_PAIRS) {
+BACKEND_LOOP(every_family_is_fitted_as_with_indicators, SAMPLE_PAIRS) {
     sample s = sample_draw(_i, 600, 3 + _i % 4);
     assert_as_indicators((graph[]){graph_draw(s, (int[GRAPH_FACTORS]){6, 12, 4}, 1 + _i % 2)},
                          1e-7);
 }
 
-HOST_LOOP(sparse_and_disconnected_graphs_are_too, 24) {
+BACKEND_LOOP(sparse_and_disconnected_graphs_are_too, 24) {
     static const char *const pairs[][2] = {
         {"gaussian", "identity"}, {"quasipoisson", "log"}, {"binomial", "logit"}};
     static const int levels[][GRAPH_FACTORS] = {{60}, {24, 60}, {36, 30, 12}, {12, 24, 30, 9}};
@@ -70,14 +68,14 @@ HOST_LOOP(sparse_and_disconnected_graphs_are_too, 24) {
     assert_as_indicators((graph[]){graph_draw(s, levels[_i % 4], 1 + _i / 8)}, 1e-7);
 }
 
-CPU_TEST(theta_is_estimated) {
+BACKEND_TEST(theta_is_estimated) {
     sample s = sample_draw(sample_pair("negative_binomial", "log"), 500, 3);
     s.family = make_family("negative_binomial", NULL);
     assert_as_indicators((graph[]){graph_draw(s, (int[GRAPH_FACTORS]){20, 8}, 1)}, 1e-7);
 }
 
 /* Exporters by years, importers by years, and pairs. */
-CPU_TEST(the_rank_of_a_gravity_model_is_exact) {
+BACKEND_TEST(the_rank_of_a_gravity_model_is_exact) {
     enum { N = 7, T = 4 };
     sample s = sample_draw(sample_pair("gamma", "log"), (int64_t)N * N * T, 3);
     graph g = graph_blank(s, (int[GRAPH_FACTORS]){N * T, N * T, N * N});
@@ -102,7 +100,7 @@ CPU_TEST(the_rank_of_large_factors_that_meet_at_random_is_exact_too) {
     for (int i = 0; i < 1000; i++) ck_assert(!isnan(mu[i]) == (i > 0));
 }
 
-HOST_LOOP(columns_that_the_effects_explain_are_aliased, 1) {
+BACKEND_LOOP(columns_that_the_effects_explain_are_aliased, 1) {
     sample s = sample_draw(sample_pair("poisson", "log"), 400, 8);
     graph g = graph_draw(s, (int[GRAPH_FACTORS]){30, 14}, 2);
     for (int64_t i = 0, n = s.n; i < n; i++) {
@@ -117,7 +115,7 @@ HOST_LOOP(columns_that_the_effects_explain_are_aliased, 1) {
     ck_assert(pirls_fit_tied(fit, 0) && !pirls_fit_tied(fit, 4));
 }
 
-HOST_LOOP(a_regressor_separates_together_with_the_effects, 1) {
+BACKEND_LOOP(a_regressor_separates_together_with_the_effects, 1) {
     sample s = sample_draw(sample_pair("poisson", "log"), 300, 3);
     graph g = graph_draw(s, (int[GRAPH_FACTORS]){15, 10}, 1);
     for (int64_t i = 0; i < s.n; i++) {
@@ -128,7 +126,7 @@ HOST_LOOP(a_regressor_separates_together_with_the_effects, 1) {
     ck_assert(pirls_fit_coef(fit)[1] == -INFINITY);
 }
 
-CPU_TEST(singletons_and_components_are_counted_and_the_effects_normalised) {
+BACKEND_TEST(singletons_and_components_are_counted_and_the_effects_normalised) {
     static const int32_t codes[][11] = {{0, 0, 1, 1, 2, 2, 3, 4, 4, 4, 4},
                                         {0, 1, 0, 1, 1, 2, 2, 4, 4, 5, 5}};
     graph g = graph_blank(sample_draw(0, 11, 2), (int[GRAPH_FACTORS]){5, 6});
@@ -149,7 +147,7 @@ CPU_TEST(singletons_and_components_are_counted_and_the_effects_normalised) {
     }
 }
 
-CPU_TEST(a_ring_takes_hardly_more_passes_as_it_grows) {
+BACKEND_TEST(a_ring_takes_hardly_more_passes_as_it_grows) {
     graph small = graph_ring(150), large = graph_ring(3000);
     int64_t few = pirls_fit_passes(assert_as_indicators(&small, 1e-8), PIRLS_PASS_ALL);
     const pirls_fit *fit = graph_fit(&large, NULL);
@@ -166,7 +164,7 @@ CPU_TEST(a_ring_takes_hardly_more_passes_as_it_grows) {
 }
 
 /* So loose a tolerance is met at once, but a solve has only twenty iterations. */
-CPU_TEST(a_solve_that_falls_short_is_not_convergence) {
+BACKEND_TEST(a_solve_that_falls_short_is_not_convergence) {
     graph g = graph_draw(sample_draw(0, 200, 2), (int[GRAPH_FACTORS]){50, 40, 30, 20}, 1);
     pirls_options options = make_options();
     options.tolerance = 1;
@@ -180,7 +178,7 @@ static graph small_graph(void) {
                       (int[GRAPH_FACTORS]){30, 12, 9}, 1);
 }
 
-CPU_TEST(sandwiches_are_those_of_indicators) {
+BACKEND_TEST(sandwiches_are_those_of_indicators) {
     graph g = small_graph();
     const pirls_fitted fitted[] = {
         {graph_fit(&g, NULL), graph_absorbed(&g), sample_response(&g.s)},
@@ -202,7 +200,7 @@ CPU_TEST(sandwiches_are_those_of_indicators) {
 
 static void destroy(void *fit) { pirls_fit_destroy(fit); }
 
-CPU_TEST(a_saved_fit_predicts_and_knows_its_rows) {
+BACKEND_TEST(a_saved_fit_predicts_and_knows_its_rows) {
     graph g = small_graph();
     pirls_fit *fit = graph_fit(&g, NULL), *loaded = NULL;
     const pirls_data *data = graph_absorbed(&g);
@@ -221,7 +219,7 @@ CPU_TEST(a_saved_fit_predicts_and_knows_its_rows) {
         PIRLS_ERROR_DATA, "have changed");
 }
 
-CPU_TEST(what_absorbed_effects_cannot_do_is_refused) {
+BACKEND_TEST(what_absorbed_effects_cannot_do_is_refused) {
     graph g = small_graph();
     pirls_data *data = graph_absorbed(&g);
     const pirls_response response = sample_response(&g.s);
@@ -231,9 +229,6 @@ CPU_TEST(what_absorbed_effects_cannot_do_is_refused) {
     pirls_options options = make_options();
     options.diagonal_penalty = doubles((double[]){1, 1}, 2);
     ASSERT_FAILS(try_fit(data, family, response, &options), PIRLS_ERROR_ARGUMENT, "a penalty");
-    options = make_options();
-    options.backend = PIRLS_BACKEND_GPU;
-    ASSERT_FAILS(try_fit(data, family, response, &options), PIRLS_ERROR_ARGUMENT, "CPU alone");
     pirls_path *path = NULL;
     ASSERT_FAILS(pirls_path_create(context, data, family, &response, NULL, &path, &error),
                  PIRLS_ERROR_ARGUMENT, "absorbed");

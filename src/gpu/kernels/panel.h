@@ -1,0 +1,104 @@
+/* A panel on the device, as both the host and the kernels see it. pass/panel.h has its terms. */
+#ifndef PIRLS_GPU_KERNELS_PANEL_H
+#define PIRLS_GPU_KERNELS_PANEL_H
+
+#ifndef __CUDACC__
+#include "gpu/kernels/arguments.h"
+#endif
+
+enum {
+    PIRLS_PANEL_LANES = 4,   /* PIRLS_QUAD */
+    PIRLS_PANEL_PIECE = 512, /* the entries of a list that one warp adds up */
+    PIRLS_PANEL_MATED = 3,   /* the most other factors whose lists have each other's codes */
+    PIRLS_PANEL_RECORD = 8   /* doubles: a row's block of pulls, its weight and its gradient */
+};
+
+/* The sums of a level in a pass, for one block. */
+enum { PIRLS_PANEL_WEIGHT = PIRLS_PANEL_LANES, PIRLS_PANEL_GRADIENT, PIRLS_PANEL_SIZE };
+enum { PIRLS_PANEL_GROUP_SUMS = PIRLS_PANEL_GRADIENT, PIRLS_PANEL_REST_SUMS = PIRLS_PANEL_SIZE + 1 };
+
+/* Entries in the order of their levels. */
+typedef struct pirls_panel_list {
+    unsigned *keys;    /* each entry's level */
+    long long *starts; /* each level's first entry, and the end */
+    long long count, levels;
+} pirls_panel_list;
+
+/* What the absorbed factors alone decide. The rows are the entries of `groups`. Each has an entry
+ * in `rest` for each of the others. */
+typedef struct pirls_panel_layout {
+    pirls_panel_list groups, rest;
+    long long others;
+    unsigned *order, *codes;
+    unsigned *entry_rows, *entry_groups;
+    unsigned *mates; /* if there are few others: an entry's levels in the rest of them */
+} pirls_panel_layout;
+
+typedef struct pirls_panel_view {
+    pirls_panel_layout layout;
+    long long q, leading; /* of `x` and `z` */
+    double *x, *z, *y, *wp, *offset;
+    double *w, *entry_w, *g, *records;
+    double *transform, *centres, *pulls, *means; /* as in pirls_panel_sums */
+    double *gradient, *diagonal;                 /* of the levels */
+    double *sums;                                /* of the levels of a list, while they are needed */
+    double *heads; /* each piece's sums of a level that began before it */
+} pirls_panel_view;
+
+/* ---- The argument of each kernel ---- */
+
+/* For the kernels that make a layout. `cells` has one factor's levels, in the order in which its
+ * rows are to be sorted. */
+typedef struct pirls_panel_sort_args {
+    pirls_panel_layout layout;
+    pirls_gpu_array codes;
+    const unsigned *order; /* NULL for the design's own */
+    unsigned *cells;
+    double *unsorted;      /* becomes 1 if they do not rise */
+    long long first_code, other, first_level;
+} pirls_panel_sort_args;
+
+/* Row i of the panel gets `scale` times value order[i] * step. */
+typedef struct pirls_panel_place_args {
+    pirls_gpu_array values;
+    const unsigned *order;
+    double *out;
+    double *unclean; /* becomes 1 if a value is not finite */
+    long long rows, step;
+    double scale;
+} pirls_panel_place_args;
+
+/* Completes the sums of the levels that go on past a piece, and clears those with no entries. */
+typedef struct pirls_panel_finish_args {
+    pirls_panel_list list;
+    double *sums;
+    const double *heads;
+    long long width;
+} pirls_panel_finish_args;
+
+/* One block of a request for sums. */
+typedef struct pirls_panel_sums_args {
+    pirls_panel_view view;
+    double *parts;
+    const double *safe; /* if given, `part` of these replaces the weights that are not positive */
+    double part, damping;
+    long long block, turned; /* the transform is not the identity */
+} pirls_panel_sums_args;
+
+/* out = A v, for a linear map A. */
+typedef struct pirls_panel_map_args {
+    pirls_panel_view view;
+    const double *v;
+    double *out;
+    pirls_gpu_span span; /* for eta */
+} pirls_panel_map_args;
+
+/* pirls_panel_complete, once `out` has the groups' weighted means of D v. */
+typedef struct pirls_panel_step_args {
+    pirls_panel_view view;
+    const double *slopes;
+    double *out, *parts;
+    long long moves, closed;
+} pirls_panel_step_args;
+
+#endif
