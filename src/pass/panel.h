@@ -52,7 +52,8 @@ typedef struct pirls_panel {
     double *y, *wp, *offset;
     double *w; /* of the latest request for a Gram matrix */
 
-    double limit; /* the deviance of the rows that have been given a weight of zero */
+    double limit;  /* the deviance of the rows that have been given a weight of zero */
+    double *marks; /* those of results/absorbed/record.h, if the backend has found them */
     pirls_panel_sums sums;
     void *state; /* the backend's */
 } pirls_panel;

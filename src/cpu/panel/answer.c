@@ -37,7 +37,9 @@ pirls_status pirls_cpu_panel_answer(pirls_panel *panel, const pirls_request *req
     if (request->kind == PIRLS_ASK_SUMS)
         return pirls_panel_add_up(panel, request, &reply->sums, error);
     const pirls_partial *total = NULL;
-    const pirls_panel_pass pass = {request->kind == PIRLS_ASK_LADDER ? visit_ladder : visit_likelihood, request, PIRLS_LADDER_RUNGS, 5};
+    const pirls_panel_pass pass = {request->kind == PIRLS_ASK_LADDER ? visit_ladder
+                                                                     : visit_likelihood,
+                                   request, PIRLS_LADDER_RUNGS, 5};
     PIRLS_TRY(pirls_panel_run(panel, pass, &total, error));
     for (int k = 0; k < request->rungs; k++) {
         reply->ladder.deviance[k] = total->sum[k];

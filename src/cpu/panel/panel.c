@@ -207,4 +207,4 @@ const pirls_panel_table pirls_cpu_panel = {.make = make,
                                            .product = pirls_cpu_panel_product,
                                            .substitute = pirls_cpu_panel_substitute,
                                            .complete = pirls_cpu_panel_complete,
-.predict = predict};
+                                           .predict = predict};

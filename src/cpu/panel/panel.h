@@ -36,6 +36,7 @@ pirls_status pirls_cpu_panel_product(const pirls_panel *panel, const pirls_quad 
                                      pirls_error *error);
 pirls_status pirls_cpu_panel_substitute(const pirls_panel *panel, const double *v, int stride,
                                         double *out, pirls_error *error);
-pirls_status pirls_cpu_panel_complete(const pirls_panel *panel, pirls_panel_step *step, pirls_error *error);
+pirls_status pirls_cpu_panel_complete(const pirls_panel *panel, pirls_panel_step *step,
+                                      pirls_error *error);
 
 #endif

@@ -38,7 +38,8 @@ typedef struct totals {
 
 static totals totals_of(const pirls_panel *panel, double *sum) {
     pirls_quad *levels = (pirls_quad *)(sum + SCALARS);
-    pirls_quad *shifts = levels + (1 + panel->blocks) * panel->rest, *products = shifts + panel->blocks;
+    pirls_quad *shifts = levels + (1 + panel->blocks) * panel->rest,
+               *products = shifts + panel->blocks;
     return (totals){levels, shifts, products,
                     (double *)(products + (int64_t)(panel->q + 1) * panel->blocks)};
 }
@@ -181,7 +182,7 @@ static void visit_sums(const pirls_panel *panel, const void *task, const pirls_s
     for (int b = panel->blocks - 1; b >= 0; b--) {
         load_block(panel, slab, b, z + b * count);
         centre_block(panel, slab, b, g, ((const adding *)task)->gradient + panel->q, z + b * count,
-weighted, t.shifts + b);
+                     weighted, t.shifts + b);
         scatter(panel, slab, b, g, weighted, t.levels);
         for (int64_t later = b; later < blocks; later++)
             multiply(count, weighted, z + later * count, panel->q + 1 - b * PIRLS_QUAD, blocks,

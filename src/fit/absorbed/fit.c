@@ -104,8 +104,9 @@ static pirls_status solve(work *w, const pirls_data *data, const pirls_options *
     pirls_run *run = &w->run;
     bool finite = true;
     PIRLS_TRY(pirls_inspect_response(run));
-    PIRLS_TRY(pirls_panel_make(&w->panel, run->table->id == PIRLS_BACKEND_GPU ? &pirls_gpu_panel_table : &pirls_cpu_panel, &run->problem, data,
-                               run->table->id == PIRLS_BACKEND_REFERENCE, &finite, run->error));
+    PIRLS_TRY(pirls_panel_make(
+        &w->panel, run->table->id == PIRLS_BACKEND_GPU ? &pirls_gpu_panel_table : &pirls_cpu_panel,
+        &run->problem, data, run->table->id == PIRLS_BACKEND_REFERENCE, &finite, run->error));
     if (!finite) PIRLS_TRY(pirls_inspect_design(run));
     w->host = run->table;
     w->table = *run->table;

@@ -241,8 +241,12 @@ static pirls_status fill(const summary *s, const pirls_data *data, const pirls_o
     double rows = (double)s->record->about.kept_rows;
     s->record->about.small_sample =
         fit->estimates_dispersion ? 1 : (rows - 1) / (rows - pirls_absorbed_parameters(fit, NULL));
-    return pirls_absorbed_mark(run->problem.context, data, &run->response,
-                               pirls_absorbed_marks(s->record), run->error);
+    double *marks = pirls_absorbed_marks(s->record);
+    if (!s->panel->marks)
+        return pirls_absorbed_mark(run->problem.context, data, &run->response, marks, run->error);
+    pirls_copy(pirls_absorbed_mark_count(data->columns, data->absorbed_count), s->panel->marks,
+               marks);
+    return PIRLS_OK;
 }
 
 pirls_status pirls_absorbed_summarize(pirls_solver *solver, const pirls_limits *limits,

@@ -59,8 +59,8 @@ PIRLS_DEVICE_FN panel_values<WIDTH> panel_row(const pirls_panel_view &view, cons
     return sum;
 }
 
-/* Adds up value(entry, level) for each level of the list, with a warp for each piece. `scale(level)`
- * multiplies the sums. pirls_panel_finish must follow. */
+/* Adds up value(entry, level) for each level of the list, with a warp for each piece.
+ * `scale(level)` multiplies the sums. pirls_panel_finish must follow. */
 template <int WIDTH, typename Value, typename Scale>
 PIRLS_DEVICE_FN void panel_add_up(const pirls_panel_list &list, double *sums, double *heads,
                                   Value value, Scale scale) {
@@ -122,8 +122,8 @@ PIRLS_KERNEL pirls_panel_finish(const pirls_panel_finish_args args) {
     const pirls_panel_list &list = args.list;
     const int width = (int)args.width, lane = threadIdx.x % 32;
     PIRLS_FOR_EACH(level, list.levels)
-        for (int k = 0; k < width && list.starts[level] == list.starts[level + 1]; k++)
-            args.sums[level * width + k] = 0;
+    for (int k = 0; k < width && list.starts[level] == list.starts[level + 1]; k++)
+        args.sums[level * width + k] = 0;
 
     const long long piece = (long long)blockIdx.x * blockDim.x + threadIdx.x;
     long long level = 0, more = 0;

@@ -15,7 +15,10 @@ enum {
 
 /* The sums of a level in a pass, for one block. */
 enum { PIRLS_PANEL_WEIGHT = PIRLS_PANEL_LANES, PIRLS_PANEL_GRADIENT, PIRLS_PANEL_SIZE };
-enum { PIRLS_PANEL_GROUP_SUMS = PIRLS_PANEL_GRADIENT, PIRLS_PANEL_REST_SUMS = PIRLS_PANEL_SIZE + 1 };
+enum {
+    PIRLS_PANEL_GROUP_SUMS = PIRLS_PANEL_GRADIENT,
+    PIRLS_PANEL_REST_SUMS = PIRLS_PANEL_SIZE + 1
+};
 
 /* Entries in the order of their levels. */
 typedef struct pirls_panel_list {
@@ -41,7 +44,7 @@ typedef struct pirls_panel_view {
     double *w, *entry_w, *g, *records;
     double *transform, *centres, *pulls, *means; /* as in pirls_panel_sums */
     double *gradient, *diagonal;                 /* of the levels */
-    double *sums;                                /* of the levels of a list, while they are needed */
+    double *sums;  /* of the levels of a list, while they are needed */
     double *heads; /* each piece's sums of a level that began before it */
 } pirls_panel_view;
 
@@ -54,7 +57,7 @@ typedef struct pirls_panel_sort_args {
     pirls_gpu_array codes;
     const unsigned *order; /* NULL for the design's own */
     unsigned *cells;
-    double *unsorted;      /* becomes 1 if they do not rise */
+    double *unsorted; /* becomes 1 if they do not rise */
     long long first_code, other, first_level;
 } pirls_panel_sort_args;
 
@@ -67,6 +70,14 @@ typedef struct pirls_panel_place_args {
     long long rows, step;
     double scale;
 } pirls_panel_place_args;
+
+/* The marks of a column, of a factor, or of their product. */
+typedef struct pirls_panel_mark_args {
+    const double *values;
+    const unsigned *codes, *order;
+    double *parts;
+    long long rows, first_level;
+} pirls_panel_mark_args;
 
 /* Completes the sums of the levels that go on past a piece, and clears those with no entries. */
 typedef struct pirls_panel_finish_args {

@@ -7,7 +7,8 @@ PIRLS_KERNEL pirls_panel_eta(const pirls_panel_map_args args) {
     const double *effects = args.v + view.q;
     PIRLS_FOR_EACH(index, args.span.count) {
         const long long row = args.span.first + index;
-        double eta = effects[groups.keys[row]] + panel_row<1>(view, effects + groups.levels, row)[0];
+        double eta =
+            effects[groups.keys[row]] + panel_row<1>(view, effects + groups.levels, row)[0];
 #pragma unroll 4
         for (int j = 0; j < (int)view.q; j++) eta += args.v[j] * view.x[j * view.leading + row];
         args.out[index] = view.offset ? eta + view.offset[row] : eta;

@@ -11,8 +11,7 @@ PIRLS_DEVICE_FN long long panel_regressor(const pirls_panel_sums_args &args, int
 PIRLS_DEVICE_FN panel_quad panel_block(const pirls_panel_sums_args &args, long long row,
                                        panel_quad &x) {
     const pirls_panel_view &view = args.view;
-    const double *centres =
-        view.centres + args.block * view.layout.rest.levels * PIRLS_PANEL_LANES;
+    const double *centres = view.centres + args.block * view.layout.rest.levels * PIRLS_PANEL_LANES;
 #pragma unroll
     for (int lane = 0; lane < PIRLS_PANEL_LANES; lane++) {
         const long long j = panel_regressor(args, lane);

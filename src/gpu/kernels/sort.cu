@@ -1,5 +1,5 @@
-/* A radix sort, which is stable: for each digit, a count by chapter, a scan, and the same walk again
- * to place. */
+/* A radix sort, which is stable: for each digit, a count by chapter, a scan, and the same walk
+ * again to place. */
 
 /* A warp takes a chapter, 32 entries at a time. Those that share a digit go in the order of lanes.
  */
@@ -13,8 +13,8 @@ extern "C" __global__ void __launch_bounds__(32) pirls_sort_walk(pirls_sort_args
     const unsigned end = min(first + PIRLS_SORT_CHAPTER, args.rows);
     for (unsigned at = first + lane; at - lane < end; at += 32) {
         const unsigned row = at < end && args.from ? args.from[at] : at;
-        const unsigned digit = at < end ? args.cells[row] >> args.shift & (PIRLS_SORT_DIGITS - 1)
-                                        : PIRLS_SORT_DIGITS;
+        const unsigned digit =
+            at < end ? args.cells[row] >> args.shift & (PIRLS_SORT_DIGITS - 1) : PIRLS_SORT_DIGITS;
         const unsigned peers = __match_any_sync(PIRLS_ALL_LANES, digit);
         const unsigned before = __popc(peers & ((1U << lane) - 1));
         if (at < end && args.to) args.to[next[digit] + before] = row;

@@ -117,12 +117,14 @@ static pirls_status add_up(pirls_panel *panel, pirls_gpu_panel *state, const pir
            levels = pirls_panel_levels(panel) * sizeof(double);
     pirls_panel_sums_args args = {.view = *view, .turned = is_turned(panel)};
     void *outbox = NULL;
-    PIRLS_TRY(pirls_gpu_outbox(gpu, (size + (int64_t)panel->blocks * TOTALS) * sizeof(double), &outbox, error));
+    PIRLS_TRY(pirls_gpu_outbox(gpu, (size + (int64_t)panel->blocks * TOTALS) * sizeof(double),
+                               &outbox, error));
     double *result = outbox, *blocks = result + size;
     state->shown &= ~(PIRLS_PANEL_MEANS | (request->gram ? PIRLS_PANEL_WEIGHTS : 0));
     PIRLS_TRY(pirls_gpu_upload(gpu, view->centres, own->centres, quads, error));
     if (args.turned)
-        PIRLS_TRY(pirls_gpu_upload(gpu, view->transform, own->transform, q * q * sizeof(double), error));
+        PIRLS_TRY(
+            pirls_gpu_upload(gpu, view->transform, own->transform, q * q * sizeof(double), error));
     PIRLS_TRY(find_terms(panel, state, request, result, error));
     for (; args.block < panel->blocks; args.block++)
         PIRLS_TRY(add_block(state, args, blocks + args.block * TOTALS, error));

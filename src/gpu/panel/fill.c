@@ -25,10 +25,10 @@ static pirls_status send_block(const pirls_gpu_panel *state, const pirls_block *
     for (int64_t first = 0; first < n && status == PIRLS_OK; first += size) {
         int64_t count = n - first < size ? n - first : size;
         pirls_block_expand(block, first, count, values, count);
-        status = pirls_gpu_upload_lines(state->gpu, view->z + block->first * view->leading + first,
-                                        view->leading * sizeof *values, values,
-                                        count * sizeof *values, count * sizeof *values,
-                                        block->width, error);
+        status =
+            pirls_gpu_upload_lines(state->gpu, view->z + block->first * view->leading + first,
+                                   view->leading * sizeof *values, values, count * sizeof *values,
+                                   count * sizeof *values, block->width, error);
     }
     pirls_free(values);
     return status;
@@ -39,9 +39,10 @@ static pirls_panel_place_args device_column(const pirls_block *block, int64_t j,
     bool matrix = block->kind == PIRLS_BLOCK_MATRIX,
          by_rows = matrix && block->layout == PIRLS_ROW_MAJOR;
     pirls_type type = block->values.type;
-    pirls_panel_place_args args = plain(
-        (const char *)block->values.values + pirls_type_bytes(type, by_rows ? j : j * block->leading),
-        type, out);
+    pirls_panel_place_args args =
+        plain((const char *)block->values.values +
+                  pirls_type_bytes(type, by_rows ? j : j * block->leading),
+              type, out);
     if (by_rows) args.step = block->leading;
     if (!matrix) args.scale = block->scale;
     return args;

@@ -83,15 +83,16 @@ static pirls_status complete(const pirls_panel *panel, const pirls_gpu_panel *st
     void *gain = NULL;
     PIRLS_TRY(pirls_gpu_outbox(gpu, sizeof(double), &gain, error));
     if (panel->others) PIRLS_TRY(average(panel, state, step->rest, error));
-    pirls_panel_step_args args = {
-        .view = state->view,
-        .slopes = pirls_gpu_send(gpu, step->slopes, panel->q * sizeof(double)),
-        .out = state->view.sums,
-        .moves = step->moves,
-        .closed = step->closed};
+    pirls_panel_step_args args = {.view = state->view,
+                                  .slopes =
+                                      pirls_gpu_send(gpu, step->slopes, panel->q * sizeof(double)),
+                                  .out = state->view.sums,
+                                  .moves = step->moves,
+                                  .closed = step->closed};
     PIRLS_TRY(pirls_gpu_panel_total(gpu, "pirls_panel_complete", panel->groups, &args, sizeof args,
                                     (pirls_gpu_panel_totals){&args.parts, gain, 1}, error));
-    PIRLS_TRY(pirls_gpu_download(gpu, step->groups, args.out, panel->groups * sizeof(double), error));
+    PIRLS_TRY(
+        pirls_gpu_download(gpu, step->groups, args.out, panel->groups * sizeof(double), error));
     step->gain = *(double *)gain;
     return PIRLS_OK;
 }

@@ -13,28 +13,28 @@ static size_t place(const pirls_panel *panel, char *base, pirls_gpu_panel *state
     const struct {
         double **array;
         int64_t count;
-    } all[] = {
-        {&view->x, n * q},
-        {&view->z, n * (q + 1)},
-        {&view->y, n},
-        {&view->wp, n},
-        {&view->offset, panel->problem->response.offset.values ? n : 0},
-        {&view->w, n},
-        {&view->entry_w, n * panel->others},
-        {&view->g, n},
-        {&view->records, panel->others ? n * PIRLS_PANEL_RECORD : 0},
-        {&view->transform, q * q},
-        {&view->centres, lanes * panel->rest},
-        {&view->pulls, lanes * panel->rest},
-        {&view->means, lanes * panel->groups},
-        {&view->gradient, levels},
-        {&view->diagonal, levels},
-        {&view->sums, MAX(panel->groups * PIRLS_PANEL_GROUP_SUMS, panel->rest * PIRLS_PANEL_REST_SUMS)},
-        {&view->heads, pieces * PIRLS_PANEL_REST_SUMS},
-        {&state->beta, q + levels},
-        {&state->direction, q + levels},
-        {&state->quads[0], PIRLS_QUAD * panel->rest},
-        {&state->quads[1], PIRLS_QUAD * panel->rest}};
+    } all[] = {{&view->x, n * q},
+               {&view->z, n * (q + 1)},
+               {&view->y, n},
+               {&view->wp, n},
+               {&view->offset, panel->problem->response.offset.values ? n : 0},
+               {&view->w, n},
+               {&view->entry_w, n * panel->others},
+               {&view->g, n},
+               {&view->records, panel->others ? n * PIRLS_PANEL_RECORD : 0},
+               {&view->transform, q * q},
+               {&view->centres, lanes * panel->rest},
+               {&view->pulls, lanes * panel->rest},
+               {&view->means, lanes * panel->groups},
+               {&view->gradient, levels},
+               {&view->diagonal, levels},
+               {&view->sums,
+                MAX(panel->groups * PIRLS_PANEL_GROUP_SUMS, panel->rest * PIRLS_PANEL_REST_SUMS)},
+               {&view->heads, pieces * PIRLS_PANEL_REST_SUMS},
+               {&state->beta, q + levels},
+               {&state->direction, q + levels},
+               {&state->quads[0], PIRLS_QUAD * panel->rest},
+               {&state->quads[1], PIRLS_QUAD * panel->rest}};
     size_t used = 0;
     for (size_t k = 0; k < sizeof all / sizeof *all; k++)
         *all[k].array =
@@ -42,13 +42,14 @@ static size_t place(const pirls_panel *panel, char *base, pirls_gpu_panel *state
     return used;
 }
 
-static pirls_status furnish(const pirls_panel *panel, pirls_gpu_panel *state, bool *finite,
+static pirls_status furnish(pirls_panel *panel, pirls_gpu_panel *state, bool *finite,
                             pirls_error *error) {
     PIRLS_TRY(
         pirls_gpu_alloc(state->gpu->device, place(panel, NULL, state), &state->memory, error));
     (void)place(panel, state->memory, state);
     PIRLS_TRY(pirls_gpu_panel_lay_out(state->gpu, panel, &state->view.layout, error));
-    return pirls_gpu_panel_fill(panel, state, finite, error);
+    PIRLS_TRY(pirls_gpu_panel_fill(panel, state, finite, error));
+    return pirls_gpu_panel_mark(panel, state, error);
 }
 
 static pirls_status make(pirls_panel *panel, bool *finite, pirls_error *error) {
@@ -66,6 +67,7 @@ static void release(pirls_panel *panel) {
     if (!state) return;
     if (state->memory) pirls_gpu_free(state->gpu->device, state->memory);
     for (int k = 0; k < PIRLS_PANEL_PARTS; k++) pirls_free(state->copies[k]);
+    pirls_free(panel->marks);
     pirls_free(state);
 }
 
@@ -76,7 +78,8 @@ static pirls_status show_design(pirls_panel *panel, const pirls_gpu_panel *state
     int64_t n = panel->rows;
     panel->order = room;
     panel->x = (double *)(panel->order + n);
-    PIRLS_TRY(pirls_gpu_download(state->gpu, panel->x, view->layout.order, n * sizeof(uint32_t), error));
+    PIRLS_TRY(
+        pirls_gpu_download(state->gpu, panel->x, view->layout.order, n * sizeof(uint32_t), error));
     for (int64_t i = 0; i < n; i++) panel->order[i] = ((const uint32_t *)panel->x)[i];
     for (int64_t j = 0; j < panel->q; j++)
         PIRLS_TRY(pirls_gpu_download(state->gpu, panel->x + j * n, view->x + j * view->leading,
@@ -138,11 +141,11 @@ pirls_status pirls_gpu_panel_weigh(const pirls_panel *panel, pirls_gpu_panel *st
 }
 
 const pirls_panel_table pirls_gpu_panel_table = {.make = make,
-                                           .free = release,
-                                           .answer = pirls_gpu_panel_answer,
-                                           .product = pirls_gpu_panel_product,
-                                           .substitute = pirls_gpu_panel_substitute,
-                                           .complete = pirls_gpu_panel_complete,
-                                           .predict = pirls_gpu_panel_predict,
-                                           .show = show,
-                                           .reweigh = reweigh};
+                                                 .free = release,
+                                                 .answer = pirls_gpu_panel_answer,
+                                                 .product = pirls_gpu_panel_product,
+                                                 .substitute = pirls_gpu_panel_substitute,
+                                                 .complete = pirls_gpu_panel_complete,
+                                                 .predict = pirls_gpu_panel_predict,
+                                                 .show = show,
+                                                 .reweigh = reweigh};

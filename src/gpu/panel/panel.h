@@ -3,8 +3,8 @@
 #define PIRLS_GPU_PANEL_H
 
 #include "base/error.h"
-#include "gpu/driver/module.h"
 #include "gpu/design.h"
+#include "gpu/driver/module.h"
 #include "gpu/kernels/panel.h"
 #include "pass/panel.h"
 
@@ -24,7 +24,8 @@ typedef struct pirls_gpu_panel {
 #define PIRLS_RETURN_FROM_PANEL(panel, work)                                                       \
     do {                                                                                           \
         pirls_gpu_panel *state = (panel)->state;                                                   \
-        PIRLS_TRY(pirls_gpu_enter((panel)->problem->context, (panel)->problem, &state->gpu, error)); \
+        PIRLS_TRY(                                                                                 \
+            pirls_gpu_enter((panel)->problem->context, (panel)->problem, &state->gpu, error));     \
         pirls_status status = (work);                                                              \
         pirls_gpu_leave(state->gpu);                                                               \
         return status;                                                                             \
@@ -67,6 +68,10 @@ pirls_status pirls_gpu_panel_lay_out(pirls_gpu *gpu, const pirls_panel *panel,
                                      pirls_panel_layout *layout, pirls_error *error);
 /* Fills the view's x, y, wp and offset. */
 pirls_status pirls_gpu_panel_fill(const pirls_panel *panel, pirls_gpu_panel *state, bool *finite,
+                                  pirls_error *error);
+
+/* Sets the panel's marks. */
+pirls_status pirls_gpu_panel_mark(pirls_panel *panel, const pirls_gpu_panel *state,
                                   pirls_error *error);
 
 /* Brings the device's wp up to date. */
