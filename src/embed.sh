@@ -9,7 +9,7 @@ echo '#include <string.h>'
 index=0
 entries=
 for file in $(find -L base/stage.h families gpu/kernels jit/shells fit/many/kernels \
-    fit/many/rules.h fit/many/small.h fit/theta.h pass/rule.h pirls/tolerance.h \
+    fit/many/rules.h fit/many/small.h fit/theta.h pass/gap.h pass/rule.h pirls/tolerance.h \
     -type f \( -name '*.h' -o -name '*.inc' -o -name '*.cu' -o -name '*.cuh' \) | sort); do
     echo "static const unsigned char file${index}[] = {"
     od -An -v -tu1 "$file" | sed 's/\([0-9][0-9]*\)/\1,/g; s/ //g'

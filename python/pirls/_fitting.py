@@ -36,6 +36,7 @@ from pirls._inputs.joint import with_predictors
 from pirls._inputs.penalties import fixed_penalty, smooths_of
 from pirls._inputs.plan import Plan, planner
 from pirls._inputs.predictors import Further
+from pirls._inputs.random import has_random, with_random
 from pirls._results.absorbed import warn_of_absorbed
 from pirls._results.fit import Fit, Notes
 
@@ -95,7 +96,8 @@ def fit(
         penalty: A symmetric, positive semi-definite S, which adds beta' S beta to the deviance.
             For a diagonal one, give its diagonal in any of the ways that `lower` takes.
         penalties: Several such matrices, whose multipliers are selected.
-        select: The criterion for them and for a formula's smooths: "reml" or "gcv".
+        select: The criterion for them and for a formula's smooths: "reml" or "gcv". With "ml", a
+            Gaussian model with random effects has the likelihood in place of REML.
         firth: Whether to add Firth's penalty, which keeps the optimum finite under separation.
         lower, upper: Bounds: one for each column, a dict by the name of a column or term, or one
             for all but the intercept, which is the first constant column.
@@ -170,7 +172,8 @@ def glm(
 
     Args:
         formula: In formulaic's language, such as "claims ~ log(age) + region * sex". It is code.
-            Factors after a bar, as in "y ~ x | firm + year", are absorbed.
+            Factors after a bar, as in "y ~ x | firm + year", are absorbed. Terms such as
+            "(1 | school)" are random effects.
         data: A pandas or Polars data frame, an Arrow table or a dict of columns, or a
             `pirls.Data` of one; or, to be read in batches, a path to Parquet files or a pyarrow
             data set; or a Dask data frame.
@@ -191,7 +194,8 @@ def glm(
         )
     chosen = as_family(family, link)
     plain = planner(formula, context, chosen, weights, offset)
-    plan = (absorbing if absorbs(formula) else with_predictors)(plain, chosen, formulas, columns)
+    kind = with_random if has_random(formula) else absorbing if absorbs(formula) else None
+    plan = (kind or with_predictors)(plain, chosen, formulas, columns)
     tried: list[Plan] = []
 
     def hopeful(names: Sequence[Any]) -> Plan:

@@ -96,6 +96,35 @@ def test_absorbed_effects(name, backend):
     assert flagged != expected["twoway_positive_definite"]
 
 
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("name", of_kind("C"))
+def test_random_effects(name, backend):
+    case, data = CASES[name], data_of(name)
+    expected, tolerances = case["expected"], case["expected"]["tolerances"]
+    formula = case["formula"] + "".join(f" + (1 | {each})" for each in case["random"])
+    if trials := case["columns"].get("trials"):
+        successes = formula.partition("~")[0].strip()
+        formula = formula.replace("~", f"+ I({trials} - {successes}) ~")
+    given = {key: case[key] for key in ("weights", "offset")}
+    fit = pirls.glm(formula, data, case["family"], case["links"]["mu"], **given, backend=backend)
+    assert (fit.outcome, fit.backend) == ("converged", backend)
+    check_estimates(fit, expected)
+    table, effects = fit.random_table(), fit.random_effects()
+    for term in case["random"]:
+        sd, modes = expected["sd"][term], pd.Series(expected["modes"][term])
+        assert table.sd[term] == pytest.approx(sd, rel=tolerances["sd"])
+        if expected["se_log_sd"]:
+            se = expected["se_log_sd"][term]
+            assert table.se_log_sd[term] == pytest.approx(se, rel=tolerances["se"])
+        found = effects[term]["mode"]
+        found.index = found.index.map(":".join) if ":" in term else found.index
+        assert_allclose(found[modes.index], modes, rtol=0, atol=tolerances["modes"] * sd)
+    if case["method"] == "reml":
+        assert table.sd["Residual"] == pytest.approx(expected["sigma"], rel=tolerances["sd"])
+    for fitted in fit.predict()[:5], fit.predict(data[:5], backend=backend):
+        assert_allclose(fitted, expected["fitted"], rtol=tolerances["fitted"])
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("number", range(1, 19))
 def test_separation_with_absorbed_effects(number):

@@ -6,6 +6,7 @@
 #include "fit/joint/nesting.h"
 #include "fit/nesting.h"
 #include "results/byrow.h"
+#include "results/mixed/view.h"
 #include "rows/inspect.h"
 
 static bool is(const pirls_fit *fit, const char *family) {
@@ -14,7 +15,7 @@ static bool is(const pirls_fit *fit, const char *family) {
 
 /* Deviances at different thetas are on different scales, but likelihoods are not. */
 static bool by_loglik(const pirls_fit *a, const pirls_fit *b) {
-    return a->estimated_theta || b->estimated_theta || a->joint || b->joint;
+    return a->estimated_theta || b->estimated_theta || a->joint || b->joint || a->mixed || b->mixed;
 }
 
 static pirls_status check_rows(const pirls_fit *a, const pirls_fit *b, pirls_error *error) {
@@ -70,6 +71,7 @@ static pirls_status check_fits(const pirls_fit *smaller, const pirls_fit *larger
     PIRLS_REQUIRE(df, error);
     PIRLS_TRY(check_rows(smaller, larger, error));
     PIRLS_TRY(check_families(smaller, larger, error));
+    PIRLS_TRY(pirls_mixed_check_nesting(smaller, larger, error));
     if (smaller->outcome >= PIRLS_ITERATION_LIMIT || larger->outcome >= PIRLS_ITERATION_LIMIT)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "the %s fit did not reach its optimum. Fix: follow its advice, and "
@@ -221,6 +223,21 @@ static pirls_status check_side(const pirls_fitted *side, pirls_error *error) {
     return pirls_inspect_arrays(&side->response, side->data->rows, error);
 }
 
+/* Random terms have been matched, which leaves the columns. */
+static pirls_status check_columns(const comparison *c) {
+    const pirls_fitted *sides[] = {c->smaller, c->larger};
+    pirls_fit fits[2];
+    pirls_data designs[2];
+    pirls_fitted fixed[2];
+    for (int k = 0; k < 2; k++) {
+        fits[k] = pirls_mixed_fixed(sides[k]->fit);
+        designs[k] = *sides[k]->data;
+        designs[k].random_count = 0;
+        fixed[k] = (pirls_fitted){&fits[k], &designs[k], sides[k]->response};
+    }
+    return pirls_nesting_check(c->context, fixed, fixed + 1, c->family, c->backend, c->error);
+}
+
 pirls_status pirls_fit_compare_nested(pirls_context *context, const pirls_fitted *smaller,
                                       const pirls_fitted *larger, const pirls_family *family,
                                       pirls_backend backend, double *statistic, double *df,
@@ -229,10 +246,10 @@ pirls_status pirls_fit_compare_nested(pirls_context *context, const pirls_fitted
     PIRLS_TRY(check_side(smaller, error));
     PIRLS_TRY(check_side(larger, error));
     PIRLS_TRY(check_fits(smaller->fit, larger->fit, df, error));
+    comparison c = {context, smaller, larger, family, backend, error};
     PIRLS_TRY(smaller->data->joint || larger->data->joint || larger->fit->joint
                   ? pirls_joint_check_nesting(context, smaller, larger, backend, error)
-                  : pirls_nesting_check(context, smaller, larger, family, backend, error));
-    comparison c = {context, smaller, larger, family, backend, error};
+                  : check_columns(&c));
     PIRLS_TRY(check_restated(&c));
     return larger->fit->firth ? firth_ratio(&c, statistic)
                               : plain_ratio(smaller->fit, larger->fit, statistic, error);

@@ -1,11 +1,10 @@
-/* pirls_fit_create: checks the call, runs the solver and hands its optimum to the summary. */
+/* An ordinary fit: checks the call, runs the solver and hands its optimum to the summary. */
 #include "fit/fit.h"
 
 #include <inttypes.h>
 
 #include "base/sized.h"
 #include "base/widest.h"
-#include "fit/absorbed/fit.h"
 #include "fit/elimination.h"
 #include "fit/estimate.h"
 #include "fit/firth.h"
@@ -30,8 +29,9 @@ pirls_status pirls_options_check(const pirls_options *options, int64_t columns,
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "unknown null model. Fix: use a pirls_null_model.");
     if ((unsigned)options->select > PIRLS_GCV)
-        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "unknown criterion. Fix: select by REML or GCV.");
+        return PIRLS_FAIL(
+            error, PIRLS_ERROR_ARGUMENT,
+            "unknown criterion. Fix: select by REML or GCV, or with random effects by ML.");
     if (options->max_iterations < 0)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "max_iterations is %" PRId64 ". Fix: make it positive.",
@@ -162,22 +162,4 @@ pirls_status pirls_fit_run(const pirls_run *run, const pirls_options *options, p
     if (status == PIRLS_OK) status = pirls_fit_inner(&own, options, &(pirls_inner){0}, fit);
     pirls_run_close(&own);
     return status;
-}
-
-pirls_status pirls_fit_create(pirls_context *context, const pirls_data *data,
-                              const pirls_family *family, const pirls_response *response,
-                              const pirls_options *options, pirls_fit **fit, pirls_error *error) {
-    PIRLS_REQUIRE(fit, error);
-    *fit = NULL;
-    pirls_run run;
-    pirls_options settings;
-    PIRLS_TRY(pirls_options_read(options, &settings, error));
-    PIRLS_REQUIRE(data, error);
-    if (data->absorbed_count > 0) {
-        PIRLS_TRY(pirls_options_check(&settings, data->columns, error));
-        return pirls_absorbed_fit(context, data, family, response, &settings, fit, error);
-    }
-    PIRLS_TRY(pirls_run_make(&run, context, data, family, response, error));
-    PIRLS_TRY(pirls_inspect_arrays(response, data->rows, error));
-    return pirls_fit_run(&run, &settings, fit);
 }

@@ -205,6 +205,11 @@ static pirls_status join(const pirls_family *family, int64_t rows, int64_t count
                           "the family does not know its number of classes. Fix: give that to "
                           "pirls_family_create_likelihood.");
     for (int64_t k = 0; k < count; k++)
+        if (predictors[k].design && predictors[k].design->random_count > 0)
+            return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                              "random effects need a family with one predictor and no columns of "
+                              "its own. Fix: give the factors as ordinary terms.");
+    for (int64_t k = 0; k < count; k++)
         if (predictors[k].design && predictors[k].design->absorbed_count > 0)
             return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                               "absorbed effects need a family with one predictor and no columns of "

@@ -26,10 +26,11 @@ pirls_status pirls_byrow_check_columns(const pirls_data *data, const pirls_fit *
 
 pirls_status pirls_byrow_check(pirls_run *run, const pirls_fit *fit) {
     PIRLS_REQUIRE(fit, run->error);
-    if (fit->absorbed)
+    if (fit->absorbed || fit->mixed)
         return PIRLS_FAIL(run->error, PIRLS_ERROR_ARGUMENT,
-                          "the fit has absorbed effects, which this call does not take. Fix: give "
-                          "the factors as ordinary terms.");
+                          "the fit has %s effects, which this call does not take. Fix: give the "
+                          "factors as ordinary terms.",
+                          fit->mixed ? "random" : "absorbed");
     PIRLS_TRY(pirls_byrow_check_columns(run->problem.data, fit, run->error));
     PIRLS_TRY(check_family(run, fit));
     PIRLS_TRY(pirls_family_check_params(run->family, !isnan(fit->theta), run->error));

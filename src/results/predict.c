@@ -4,6 +4,7 @@
 #include "results/absorbed/view.h"
 #include "results/byrow.h"
 #include "results/joint/joint.h"
+#include "results/mixed/view.h"
 #include "rows/inspect.h"
 
 /* The products that tell the rows whose mean the fit does not determine. */
@@ -159,6 +160,24 @@ static pirls_status walk_absorbed(const pirls_joint_call *call, pirls_visitor vi
     return status;
 }
 
+static pirls_status walk_mixed(const pirls_joint_call *call, pirls_visitor visit, request r) {
+    if (r.what == PIRLS_LEVERAGE || (r.se && call->data->random_count > 0))
+        return PIRLS_FAIL(call->error, PIRLS_ERROR_ARGUMENT,
+                          "%s would need the covariance of the random effects, which the fit does "
+                          "not keep. Fix: %s.",
+                          r.se ? "standard errors of predictions" : "leverages",
+                          r.se ? "predict for the population, without the effects" : "do without");
+    pirls_mixed_view view;
+    pirls_status status =
+        pirls_mixed_view_make(&view, r.fit, call->data, call->response, call->error);
+    r.fit = &view.fit;
+    if (status == PIRLS_OK)
+        status = walk(call->context, &view.data, call->family, call->backend, &view.response, visit,
+                      &r, call->error);
+    pirls_free(view.offset);
+    return status;
+}
+
 /* The sets of bare coefficients that go with a design: a multinomial path has one for each class.
  */
 static int64_t classes_of(const pirls_data *data, const pirls_family *family) {
@@ -182,6 +201,7 @@ static pirls_status predict(pirls_context *context, const pirls_data *data,
         PIRLS_TRY(pirls_array_check(offset, "offset", data->rows, error));
     const pirls_response response = {.offset = offset};
     const pirls_joint_call call = {context, fit, data, family, backend, &response, error};
+    if (pirls_mixed_takes(fit, data)) return walk_mixed(&call, predict_chunk, r);
     if (pirls_absorbed_takes(fit, data)) return walk_absorbed(&call, predict_chunk, r);
     if (!*fit->family && classes_of(data, family) > 1)
         return pirls_joint_predict_classes(&call, r.scale, r.values, r.undetermined);
@@ -256,6 +276,7 @@ pirls_status pirls_fit_diagnose(pirls_context *context, const pirls_fit *fit,
     PIRLS_TRY(pirls_inspect_arrays(response, data->rows, error));
     const pirls_joint_call call = {context, fit, data, family, backend, response, error};
     request r = {.fit = fit, .what = what, .values = values};
+    if (pirls_mixed_takes(fit, data)) return walk_mixed(&call, diagnose_chunk, r);
     if (pirls_absorbed_takes(fit, data)) return walk_absorbed(&call, diagnose_chunk, r);
     if (pirls_joint_takes(&call)) return pirls_joint_diagnose(&call, what, values);
     return walk(context, data, family, backend, response, diagnose_chunk, &r, error);

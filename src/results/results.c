@@ -91,7 +91,13 @@ const char *pirls_outcome_name(pirls_outcome outcome) {
 const char *pirls_fit_advice(const pirls_fit *fit) {
     if (fit->joint && *fit->joint->advice) return fit->joint->advice;
     switch (fit->outcome) {
-    case PIRLS_CONVERGED: return "The optimality conditions hold.";
+    case PIRLS_CONVERGED:
+        for (int k = 0; fit->mixed && k < pirls_fit_mixture(fit)->terms; k++)
+            if (pirls_fit_mixture(fit)->term[k].sd == 0)
+                return "The optimality conditions hold. A random term has a variance of zero, "
+                       "which "
+                       "is a normal outcome: its levels differ no more than chance explains.";
+        return "The optimality conditions hold.";
     case PIRLS_BOUNDARY:
         if (fit->flagged_count == 0)
             return "Theta is infinite: the counts vary no more than Poisson counts do, and this is "
@@ -102,6 +108,9 @@ const char *pirls_fit_advice(const pirls_fit *fit) {
         if (fit->absorbed)
             return "Some rows can be fitted perfectly, so the fit holds the limits for them. The "
                    "finite coefficients are those of the other rows alone.";
+        if (fit->mixed)
+            return "The fixed terms fit some rows perfectly, so the fit holds the limits for them. "
+                   "Drop or pool the columns with infinite coefficients, or make them random.";
         return "Some rows can be fitted perfectly, so the optimum is at infinity and the fit holds "
                "the limits. Use Firth's penalty, or drop or pool the columns with infinite "
                "coefficients.";
@@ -166,7 +175,7 @@ const char *pirls_fit_backend_reason(const pirls_fit *fit) { return fit->reason;
 int64_t pirls_fit_iterations(const pirls_fit *fit) { return fit->iterations; }
 
 double pirls_fit_df_test(const pirls_fit *fit) {
-    return fit->estimates_dispersion ? pirls_fit_df_residual(fit) : INFINITY;
+    return fit->estimates_dispersion && !fit->mixed ? pirls_fit_df_residual(fit) : INFINITY;
 }
 
 pirls_curvature pirls_fit_covariance_curvature(const pirls_fit *fit) {

@@ -17,18 +17,23 @@
  * One with absorbed effects has the mark ABSORBED, and the words of their record after k. That
  * record, as absorbed/record.h lays it out, comes last.
  *
+ * One with random effects has the mark MIXED. The words of their record follow the version, and
+ * then that record, as mixed/record.h lays it out, and the bytes of the fit without it.
+ *
  * A later version may only append to this, and must go on reading every earlier one. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "results/absorbed/record.h"
 #include "results/joint/record.h"
+#include "results/mixed/record.h"
 #include "results/results.h"
 
 enum {
     FORMAT = 2,
     WORD = 8,
     HEADER_WORDS = 5,
+    MIXED = 1 << 15,
     ELIMINATED = 1 << 16,
     JOINT = 1 << 17,
     ABSORBED = 1 << 18
@@ -154,7 +159,7 @@ static int64_t stored_size(int64_t version, int64_t columns, int64_t levels, int
     return c.position;
 }
 
-int64_t pirls_fit_save(const pirls_fit *fit, void *bytes, int64_t capacity) {
+static int64_t save_plain(const pirls_fit *fit, void *bytes, int64_t capacity) {
     int64_t size = stored_size(FORMAT, fit->columns, fit->levels, fit->smooth_count,
                                fit->flagged_count, fit->joint ? fit->joint->count : 0) +
                    (fit->absorbed ? (fit->absorbed->words + 1) * WORD : 0);
@@ -172,6 +177,16 @@ int64_t pirls_fit_save(const pirls_fit *fit, void *bytes, int64_t capacity) {
     return size;
 }
 
+int64_t pirls_fit_save(const pirls_fit *fit, void *bytes, int64_t capacity) {
+    if (!fit->mixed) return save_plain(fit, bytes, capacity);
+    int64_t head = (3 + fit->mixed->words) * WORD, size = head + save_plain(fit, NULL, 0);
+    if (!bytes || size > capacity) return size;
+    cursor c = {.out = memcpy(bytes, MAGIC, WORD), .position = WORD};
+    transfer(&c, (int64_t[]){FORMAT + MIXED, fit->mixed->words}, 2);
+    transfer(&c, fit->mixed, fit->mixed->words);
+    return head + save_plain(fit, c.out + head, capacity - head);
+}
+
 static pirls_status fail_damaged(pirls_error *error) {
     return PIRLS_FAIL(error, PIRLS_ERROR_DATA,
                       "the bytes are not a whole saved fit. Fix: save the fit again.");
@@ -185,11 +200,8 @@ static bool has_sound_predictors(const pirls_fit *fit) {
     return sound;
 }
 
-pirls_status pirls_fit_load(const void *bytes, int64_t length, pirls_fit **fit,
-                            pirls_error *error) {
-    PIRLS_REQUIRE(fit, error);
-    *fit = NULL;
-    PIRLS_REQUIRE(bytes, error);
+static pirls_status load_plain(const void *bytes, int64_t length, pirls_fit **fit,
+                               pirls_error *error) {
     if (length <= (int64_t)(HEADER_WORDS + 1) * WORD || memcmp(bytes, MAGIC, WORD) != 0)
         return fail_damaged(error);
     cursor c = {.in = bytes, .position = WORD};
@@ -238,4 +250,28 @@ pirls_status pirls_fit_load(const void *bytes, int64_t length, pirls_fit **fit,
     }
     *fit = result;
     return PIRLS_OK;
+}
+
+pirls_status pirls_fit_load(const void *bytes, int64_t length, pirls_fit **fit,
+                            pirls_error *error) {
+    PIRLS_REQUIRE(fit, error);
+    *fit = NULL;
+    PIRLS_REQUIRE(bytes, error);
+    cursor c = {.in = bytes, .position = WORD};
+    int64_t header[2] = {0};
+    if (length / WORD > 3 && memcmp(bytes, MAGIC, WORD) == 0) transfer(&c, header, 2);
+    if (header[0] != FORMAT + MIXED) return load_plain(bytes, length, fit, error);
+    int64_t words = header[1];
+    if (words < 1 || words > length / WORD - 3) return fail_damaged(error);
+    pirls_fit_mixed *record = pirls_alloc(words, WORD);
+    if (!record) return PIRLS_FAIL_MEMORY(error);
+    transfer(&c, record, words);
+    pirls_status status = pirls_mixed_is_whole(record, words)
+                              ? load_plain(c.in + c.position, length - c.position, fit, error)
+                              : fail_damaged(error);
+    if (status == PIRLS_OK)
+        (*fit)->mixed = record;
+    else
+        pirls_free(record);
+    return status;
 }

@@ -2,6 +2,7 @@
 #include "base/algebra.h"
 #include "results/absorbed/rows.h"
 #include "results/byrow.h"
+#include "results/mixed/view.h"
 #include "rows/inspect.h"
 
 /* Backends round differently, so a sum may differ by as much as it does when the coefficients move
@@ -96,10 +97,12 @@ pirls_status pirls_fit_check_rows(pirls_context *context, const pirls_fit *fit,
     pirls_status status = PIRLS_OK;
     if (pirls_absorbed_takes(fit, data)) {
         status = pirls_absorbed_recognise(context, fit, data, response, &same, error);
-    } else {
-        run.problem.data = data;
-        PIRLS_TRY(pirls_byrow_check(&run, fit));
-        status = compare(&run, fit, backend, &same);
+    } else if (!pirls_mixed_takes(fit, data) || pirls_mixed_recognise(fit, data)) {
+        PIRLS_REQUIRE(fit, error);
+        const pirls_fit fixed = pirls_mixed_fixed(fit);
+        run.problem.data = fit->mixed ? &regressors : data;
+        PIRLS_TRY(pirls_byrow_check(&run, &fixed));
+        status = compare(&run, &fixed, backend, &same);
         pirls_run_close(&run);
     }
     if (same || (status != PIRLS_OK && status != PIRLS_ERROR_DATA)) return status;

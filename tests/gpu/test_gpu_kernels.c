@@ -6,6 +6,7 @@
 #include "gpu/joint/plan.h"
 #include "gpu/panel/panel.h"
 #include "gpu/query.h"
+#include "gpu/roster/resident.h"
 #include "gpu/rowwise.h"
 #include "gpu/sort.h"
 #include "gpu/table/table.h"
@@ -91,13 +92,11 @@ TEST_IN(other_kernels_compile, PART_COMMON, TARGETS) {
     for (int sum = 0; sum <= PIRLS_GPU_SURVEY; sum++)
         if (has_turn(_i, sum))
             assert_compiles(nvrtc, pirls_gpu_sum_source(sum, family), &targets[_i]);
-    const pirls_gpu_source others[] = {{.files = {PIRLS_GPU_FACTOR}},
-                                       pirls_gpu_query_source(NULL),
-                                       pirls_gpu_query_source(family),
-                                       pirls_gpu_events_source(family),
-                                       pirls_gpu_sort_source(),
-                                       pirls_gpu_panel_source(),
-                                       {.files = {PIRLS_GPU_ALGEBRA}}};
+    const pirls_gpu_source others[] = {
+        {.files = {PIRLS_GPU_FACTOR}},   pirls_gpu_query_source(NULL),
+        pirls_gpu_query_source(family),  pirls_gpu_events_source(family),
+        pirls_gpu_sort_source(),         pirls_gpu_panel_source(),
+        pirls_gpu_roster_source(family), {.files = {PIRLS_GPU_ALGEBRA}}};
     for (int k = 0; k < (int)(sizeof others / sizeof *others); k++)
         if (has_turn(_i, k)) assert_compiles(nvrtc, others[k], &targets[_i]);
 }

@@ -19,7 +19,7 @@ MAX_WAYS = PIRLS_MAX_WAYS
 BACKENDS = ("auto", "cpu", "gpu", "reference")
 CURVATURES = ("auto", "fisher", "observed")
 NULL_MODELS = ("auto", "intercept", "offset")
-CRITERIA = ("reml", "gcv")
+CRITERIA = ("reml", "gcv", "ml")
 SANDWICHES = ("HC0", "HC1", "HC2", "HC3", "cluster")
 SCALES = ("response", "link")
 DIAGNOSTICS = ("deviance", "pearson", "working", "response", "weight", "leverage")
@@ -185,6 +185,13 @@ cdef class Data:
         cdef pirls_factor factor = pirls_factor(self.borrow(codes), levels, -1, 0)
         with nogil:
             check(pirls_data_add_absorbed(self.handle, &factor, &error), &error)
+
+    def add_random(self, Tensor codes not None, int64_t levels, Tensor slope):
+        cdef pirls_error error
+        cdef pirls_factor factor = pirls_factor(self.borrow(codes), levels, -1, 0)
+        cdef pirls_array values = self.borrow(slope)
+        with nogil:
+            check(pirls_data_add_random(self.handle, &factor, values, &error), &error)
 
     def add_sparse(self, Tensor starts, Tensor indices, Tensor values, int64_t columns,
                    bint row_major):

@@ -190,6 +190,19 @@ cdef class Fit:
         """The steps that the solver took."""
         return pirls_fit_iterations(self.handle)
 
+    def _mixture(self):
+        """The members of its pirls_mixture, or none."""
+        cdef const pirls_mixture *found = pirls_fit_mixture(self.handle)
+        if found == NULL:
+            return {}
+        return found[0]
+
+    def _modes(self, int64_t term):
+        cdef const double *modes = pirls_fit_modes(self.handle, term)
+        cdef int64_t count = pirls_fit_mixture(self.handle).term[term].levels if modes else 0
+        errors = copy_of(pirls_fit_modes_se(self.handle, term), count, np.float64)
+        return copy_of(modes, count, np.float64), errors
+
     def _absorption(self):
         """The members of its pirls_absorption, or none."""
         cdef const pirls_absorption *found = pirls_fit_absorption(self.handle)

@@ -176,6 +176,17 @@ cdef extern from "pirls.h" nogil:
         int adjustment, indefinite
         double factor, df, clusters, parameters
 
+    enum: PIRLS_MAX_RANDOM
+
+    ctypedef struct pirls_random_term:
+        int64_t levels, observed
+        double sd, se_log_sd, edf
+
+    ctypedef struct pirls_mixture:
+        int64_t terms, restricted
+        double se_log_sigma
+        pirls_random_term term[PIRLS_MAX_RANDOM]
+
     ctypedef struct pirls_absorption:
         int64_t rank, rank_is_exact, components, singletons, kept_rows
         double small_sample
@@ -357,6 +368,11 @@ cdef extern from "pirls.h" nogil:
                                     pirls_diagnostic, double *, pirls_error *)
     pirls_status pirls_fit_compare(const pirls_fit *, const pirls_fit *, double *, double *,
                                    pirls_error *)
+    pirls_status pirls_data_add_random(pirls_data *, const pirls_factor *, pirls_array,
+                                       pirls_error *)
+    const pirls_mixture *pirls_fit_mixture(const pirls_fit *)
+    const double *pirls_fit_modes(const pirls_fit *, int64_t)
+    const double *pirls_fit_modes_se(const pirls_fit *, int64_t)
     const pirls_absorption *pirls_fit_absorption(const pirls_fit *)
     const double *pirls_fit_effects(const pirls_fit *, int64_t, int64_t *)
     pirls_status pirls_fit_sandwich_ways(pirls_context *, const pirls_fitted *,

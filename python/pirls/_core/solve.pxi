@@ -86,7 +86,8 @@ cdef class Options:
         for k, (matrix, first) in enumerate(smooths):
             each[k] = pirls_smooth(array_of(matrix), first, matrix.shape[0])
         if smooths:
-            options.smooths, options.smooth_count, options.select = each, len(smooths), select
+            options.smooths, options.smooth_count = each, len(smooths)
+        options.select = select
         options.firth, options.lower, options.upper = firth, array_of(lower), array_of(upper)
         options.trials, options.trials_term = array_of(trials), trials_term
         self.watcher = Watcher(progress)

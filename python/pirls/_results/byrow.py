@@ -14,9 +14,10 @@ from pirls._data.names import JointNames
 from pirls._errors import ArgumentError, choose
 from pirls._formulas.layout import class_names, sparse_design
 from pirls._inputs.about import Undetermined, joined, with_gaps
-from pirls._inputs.arguments import whole_seed
+from pirls._inputs.arguments import flag, whole_seed
 from pirls._inputs.predictors import Further
 from pirls._results.coefficients import Coefficients
+from pirls._results.random import population_design, population_model
 
 # Predictions at which aliased columns count as zero, and those of them that depend on that.
 _Marked: TypeAlias = tuple[Floats, NDArray[np.bool_]]
@@ -44,6 +45,7 @@ class ByRow(Coefficients):
         offset: Any = None,
         designs: Mapping[str, Any] | None = None,
         columns: Mapping[str, Any] | None = None,
+        random_effects: bool = True,
         backend: str = "auto",
     ) -> Floats: ...
 
@@ -58,6 +60,7 @@ class ByRow(Coefficients):
         offset: Any = None,
         designs: Mapping[str, Any] | None = None,
         columns: Mapping[str, Any] | None = None,
+        random_effects: bool = True,
         backend: str = "auto",
     ) -> Prediction: ...
 
@@ -71,6 +74,7 @@ class ByRow(Coefficients):
         offset: Any = None,
         designs: Mapping[str, Any] | None = None,
         columns: Mapping[str, Any] | None = None,
+        random_effects: bool = True,
         backend: str = "auto",
     ) -> Floats | Prediction:
         """Predict for new data, or without any give the fitted values.
@@ -84,6 +88,8 @@ class ByRow(Coefficients):
             offset: In place of the fit's `offset` argument; needed if that was an array, or a
                 dict of them.
             designs, columns: Those of the new rows, if `pirls.fit` was given such arrays.
+            random_effects: Whether to add those of each row's levels. A new level has none.
+                Without them the predictions are the population's, and have standard errors.
             backend: As for `pirls.fit`.
 
         Returns:
@@ -110,9 +116,16 @@ class ByRow(Coefficients):
             return Prediction(*np.stack(each, axis=-1)) if se else np.stack(each, axis=-1)
         predictor = names[0] if predictor is None and which == LINK else predictor
         k = -1 if predictor is None else choose("predictor", class_names([predictor])[0], names)
-        batches = self._fitted(which, se, backend, k)
+        is_whole = flag(random_effects, "random_effects") or not self._mixture()
+        if se and is_whole and self._mixture():
+            raise ArgumentError(
+                "standard errors of predictions would need the covariance of the random effects, "
+                "which the fit does not keep. Fix: pass random_effects=False, for the population's."
+            )
+        batches = (self._fitted if is_whole else self._fitted_population)(which, se, backend, k)
         if new is not None:
-            rows = self._about.new_designs(new, plain, None if k < 0 else names[k], further)
+            about = self._about if is_whole else population_model(self._about)
+            rows = about.new_designs(new, plain, None if k < 0 else names[k], further)
             batches = (
                 (x, self._predict_design(x, shift, which, se, backend, k)) for x, shift in rows
             )
@@ -135,6 +148,14 @@ class ByRow(Coefficients):
                 model = call.context, data, self.family._handle, call.backend
                 marked = self._predict(*model, arrays[2], scale, se, predictor)
             yield design, marked
+
+    def _fitted_population(
+        self, scale: int, se: bool, backend: str, predictor: int
+    ) -> Iterator[tuple[Design, _Marked]]:
+        design, response = self._trained_on()
+        with self._rows(design, response, backend):
+            design = population_design(design, self._about)
+        yield design, self._predict_design(design, response[2], scale, se, backend, predictor)
 
     def _predict_design(
         self,

@@ -26,6 +26,7 @@ from pirls._results.columns import (
     large_terms,
 )
 from pirls._results.nesting import sampled
+from pirls._results.random import random_effects, random_table
 from pirls._results.saved import about_from, plain_about
 from pirls._results.summary import Summary
 
@@ -128,6 +129,17 @@ class Fit(ByRow):
         """
         return fixed_effects(self, self._about)
 
+    def random_table(self, level: float = 0.95) -> pd.DataFrame:
+        """The standard deviation of each random term, and of a Gaussian model's residuals.
+
+        The interval is Wald's for the logarithm. A standard deviation of zero has no upper end.
+        """
+        return random_table(self, self._about, level)
+
+    def random_effects(self) -> dict[str, pd.DataFrame]:
+        """The conditional `mode` of each level's effect on the link scale, and its `se`."""
+        return random_effects(self, self._about)
+
     def smooth_table(self) -> pd.DataFrame:
         """The effective degrees of freedom and the multiplier of each smooth of the formula."""
         splines, names = self._about.splines, self._about.names or ()
@@ -213,7 +225,7 @@ class Fit(ByRow):
 
         residuals = self.residuals(kind := self._usual_residuals)
         eta = joined([values[0] for _, (values, _) in self._fitted(LINK, False, "auto", -1)])
-        if self._about.layout:
+        if self._about.layout or self._mixture():
             return joint_plots(
                 eta, residuals, self.row_labels, kind, count(max_points, "max_points")
             )

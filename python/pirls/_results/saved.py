@@ -18,6 +18,7 @@ from pirls._expressions.variable import Variable
 from pirls._formulas.absorbed import AbsorbedRecipe, Effect
 from pirls._formulas.joint import JointRecipe
 from pirls._formulas.layout import Layout
+from pirls._formulas.random import MixedRecipe, RandomTerm
 from pirls._formulas.recipe import Recipe
 from pirls._inputs.about import About
 
@@ -110,9 +111,12 @@ def _plain_recipe(recipe: Recipe) -> dict[str, Any]:
             "parts": [*map(_plain_recipe, recipe.parts.values())],
             "reads": {name: _plain_variable(each) for name, each in recipe.reads.items()},
         }
-    effects = {}
+    effects: dict[str, Any] = {}
     if isinstance(recipe, AbsorbedRecipe):
         effects = {"effects": [(each.members, each.cells) for each in recipe.effects]}
+    if isinstance(recipe, MixedRecipe):
+        factors = [(each.members, each.cells) for each in recipe.factors]
+        effects = {"random": (recipe.fixed, factors, [*map(tuple, recipe.random)])}
     return (
         joint
         | effects
@@ -152,6 +156,10 @@ def _recipe_from(saved: dict[str, Any], layout: Layout | None = None) -> Recipe:
         columns=saved["columns"],
         constants=saved["constants"] | modules,
     )
+    if "random" in saved:
+        fixed, factors, random = saved["random"]
+        factors, random = [Effect(*each) for each in factors], [RandomTerm(*x) for x in random]
+        return MixedRecipe(**vars(recipe), fixed=fixed, factors=factors, random=random)
     if "effects" in saved:
         return AbsorbedRecipe(**vars(recipe), effects=[Effect(*each) for each in saved["effects"]])
     if "parts" not in saved:

@@ -15,6 +15,7 @@ from pirls._formulas.layout import Layout, class_names
 from pirls._inputs.about import About
 from pirls._results.absorbed import summary_lines
 from pirls._results.columns import Columns
+from pirls._results.random import random_lines
 
 _STARS = {"***": 0.001, "**": 0.01, "*": 0.05, ".": 0.1}
 _LEGEND = "Signif. codes:  " + "  ".join(f"{mark} p < {p}" for mark, p in _STARS.items())
@@ -132,7 +133,8 @@ def _likelihood(fit: Fit, constants: Mapping[str, tuple[float, float]]) -> list[
 
 
 def _deviances(fit: Fit) -> list[str]:
-    source = "fixed at" if math.isinf(fit.df_test) else "estimated as"
+    is_fixed = math.isinf(fit.df_test) and not (fit._mixture() and fit.dispersion != 1)
+    source = "fixed at" if is_fixed else "estimated as"
     lines = [f"(Dispersion {source} {_cell(fit.dispersion, '.6g')})", ""]
     deviances = [_cell(value, ".7g") for value in (fit.null_deviance, fit.deviance)]
     width = max(map(len, deviances))
@@ -151,7 +153,7 @@ def _measures(fit: Fit, about: About, constants: Mapping[str, tuple[float, float
     lines.append(f"AIC: {_cell(fit.aic, '.7g')}")
     if "theta" in about.family.params and math.isnan(about.family.params["theta"]):
         lines.append(f"Theta: {_cell(fit.theta, '.5g')} (std. error {_cell(fit.theta_se, '.4g')})")
-    if fit.edf != fit.rank:
+    if fit.edf != fit.rank and not fit._mixture():
         lines.append(f"Effective degrees of freedom: {fit.edf:.2f} of {fit.rank}")
     if fit.cov_curvature == "observed":
         lines.append("Standard errors use the observed curvature.")
@@ -198,6 +200,7 @@ class Summary:
             "",
             *([*notes, ""] if notes else []),
             *summary_lines(fit, about),
+            *random_lines(fit, about),
             *_large_terms(fit, large),
             *([_TIED + ", ".join(tied), ""] if tied else []),
             *_penalties(
