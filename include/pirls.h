@@ -839,6 +839,12 @@ PIRLS_API pirls_status pirls_fit_finite_sandwich(pirls_context *context, const p
                                                  pirls_sandwich kind, pirls_array clusters,
                                                  double *covariance, pirls_error *error);
 
+/* What the factors for small samples need to know of one way of clustering. */
+typedef struct pirls_clustering {
+    int64_t clusters; /* with rows of positive weight, or with absorbed effects kept rows */
+    uint64_t nested;  /* bit k: each level of absorbed factor k lies in one cluster */
+} pirls_clustering;
+
 /* Start from PIRLS_SANDWICH_OPTIONS_INIT. Zero is the default of every field. */
 typedef struct pirls_sandwich_options {
     size_t size;
@@ -849,6 +855,8 @@ typedef struct pirls_sandwich_options {
      * PIRLS_MAX_COLUMNS are refused, with their size. */
     const int64_t *columns;
     int64_t column_count;
+    /* An optional output, for pirls_fit_sandwich_combine. With it the sandwich has no factor. */
+    pirls_clustering *clustering;
 } pirls_sandwich_options;
 
 #ifdef __cplusplus
@@ -905,6 +913,15 @@ PIRLS_API pirls_status pirls_fit_sandwich_ways(pirls_context *context, const pir
                                                pirls_adjustment adjustment, double *covariance,
                                                pirls_adjusted *adjusted, pirls_error *error);
 
+/* The same result from sandwiches that were made one at a time, as those of batches and parts are.
+ * There are 2^count - 1 `terms`, or one if `count` is 0, each `side` by `side` and made with its
+ * `clustering`. Term m - 1 has for clusters the combinations of the ways whose bits are in m. */
+PIRLS_API pirls_status pirls_fit_sandwich_combine(const pirls_fit *fit, pirls_sandwich kind,
+                                                  int64_t count, int64_t side, const double *terms,
+                                                  const pirls_clustering *clusterings,
+                                                  pirls_adjustment adjustment, double *covariance,
+                                                  pirls_adjusted *adjusted, pirls_error *error);
+
 /* The likelihood-ratio test of `smaller` within `larger`, whose family is given. `statistic` is
  * chi-squared on `df`. Where pirls_fit_df_test(larger) is finite, statistic / df is F on `df` and
  * that. Fits with Firth's penalty get the penalized ratio, under the larger one's penalty.
@@ -933,20 +950,23 @@ PIRLS_API pirls_status pirls_fit_compare(const pirls_fit *smaller, const pirls_f
  *
  * Such a fit runs on the CPU, on a sorted copy of the rows, for any family with one predictor that
  * is not a callback. It takes no penalty, bounds or start. The effects have no covariance, so there
- * are no leverages and no standard errors of predictions. Paths, many models, batches, parts and
- * pirls_fit_compare_nested refuse the design. */
+ * are no leverages and no standard errors of predictions. Batches and parts may have one absorbed
+ * factor and no slopes. Paths, many models and pirls_fit_compare_nested refuse the design. */
 
 /* The factor's `reference` must be -1. For an interaction, number the combinations that occur. In a
  * prediction, levels past those that were fitted are new, and their rows are not determined. */
 PIRLS_API pirls_status pirls_data_add_absorbed(pirls_data *data, const pirls_factor *factor,
                                                pirls_error *error);
 
+/* Gives each level its own slope in `values`, which are in host memory. In the results that counts
+ * as one more factor. The design needs a factor without slopes too, which need not be this one. Give
+ * the same `codes` for all the terms of one factor, so that they are solved for together. */
+PIRLS_API pirls_status pirls_data_add_absorbed_slope(pirls_data *data, const pirls_factor *factor,
+                                                     pirls_array values, pirls_error *error);
+
 typedef struct pirls_absorption {
     int64_t factors;
-    int64_t rank; /* of the indicators */
-    /* If 0, the rank is an upper bound. That takes three or more very large factors, whose levels
-     * have few rows and meet at random. */
-    int64_t rank_is_exact;
+    int64_t rank;       /* of the indicators, and of their products with any slopes' values */
     int64_t components; /* of the levels, as the rows that are not separated connect them */
     int64_t singletons; /* rows that are alone in some level, once earlier singletons are gone */
     int64_t kept_rows;  /* of positive weight, and neither separated nor singletons */
@@ -959,9 +979,9 @@ typedef struct pirls_absorption {
 PIRLS_API const pirls_absorption *pirls_fit_absorption(const pirls_fit *fit);
 
 /* The effect of each level, or NULL if there is no such factor. In each component, the first level
- * of every factor but the first has the effect 0. If the rank leaves more than that open, these are
- * one of the solutions. An effect is infinite if separation sends it there, and NaN if its level
- * has no rows that determine it. */
+ * of every factor but the first has the effect 0, slopes apart. If the rank leaves more than that
+ * open, these are one of the solutions. An effect is infinite if separation sends it there, and NaN
+ * if its level has no rows that determine it. */
 PIRLS_API const double *pirls_fit_effects(const pirls_fit *fit, int64_t factor, int64_t *count);
 
 /* ---- Random effects --------------------------------------------------------------------------

@@ -113,8 +113,8 @@ print_absorbed <- function(fit, digits, show, notes = NULL) {
     "", notes,
     paste("Absorbed effects:", toString(sprintf("%s (%d)", names(about$levels), about$levels))),
     sprintf(
-      "Their rank: %s%.0f, connected components: %.0f, singletons: %.0f",
-      if (about$rank_is_exact) "" else "at most ", about$rank, about$components, about$singletons
+      "Their rank: %.0f, connected components: %.0f, singletons: %.0f",
+      about$rank, about$components, about$singletons
     ),
     sprintf(
       "Residual deviance: %s on %.0f degrees of freedom, dispersion: %s, AIC: %s",
@@ -149,10 +149,11 @@ predict.pirls_absorbed <- function(object, newdata = NULL, type = c("link", "res
     return(stats::napredict(object$na.action, by_row(nan_to_na(values), inputs)))
   }
   newdata <- as_data(newdata, "newdata")
-  for (name in setdiff(names(core$effects$levels), names(newdata))) {
+  read <- absorbed_variables(core$effects$terms)
+  for (name in setdiff(read, names(newdata))) {
     refuse("`newdata` lacks this absorbed variable", "add it", "data", column = name)
   }
-  variables <- as.list(newdata)[names(core$effects$levels)]
+  variables <- as.list(newdata)[read]
   frame <- checked_frame(object, if (is.list(newdata)) as.data.frame(newdata, optional = TRUE))
   values <- stats::setNames(rep(NA_real_, nrow(frame)), attr(frame, "row.names"))
   new <- new_inputs(frame, object$contrasts)

@@ -9,32 +9,58 @@ operands <- function(expr, operators) {
   c(operands(expr[[2L]], operators), operands(expr[[3L]], operators))
 }
 
-absorbed_name <- function(expr) {
-  if (operator_of(expr) %in% c("factor", "as.factor") && length(expr) == 2L) expr <- expr[[2L]]
-  if (is.name(expr) && !identical(expr, quote(.))) return(as.character(expr))
-  if (operator_of(expr) %in% c("[", "[[")) {
-    refuse(
-      sprintf("`%s` asks for varying slopes, which cannot be absorbed", deparse1(expr)),
-      "write the interaction among the other terms, as in y ~ x + a:z | a"
-    )
-  }
+absorbed_name <- function(expr, slope = FALSE) {
+  is_factor <- operator_of(expr) %in% c("factor", "as.factor") && length(expr) == 2L
+  if (is_factor && !slope) expr <- expr[[2L]]
+  if (is.name(expr) && !as.character(expr) %in% c(".", "")) return(as.character(expr))
   refuse(
     sprintf("`%s` is no variable to absorb", deparse1(expr)),
-    "after one `|`, name variables and their interactions, as in y ~ x | a + b + c^d"
+    "after one `|`, name variables and their interactions, as in y ~ x | a + b[z] + c^d"
   )
 }
 
-# The names of the variables in each term after the bar.
+# The terms of a, a[x, z] or a[[x]]. Brackets bind to the last variable of an interaction.
+sloped_terms <- function(term) {
+  parts <- operands(term, c(":", "^"))
+  last <- parts[[length(parts)]]
+  bracket <- operator_of(last)
+  slopes <- NULL
+  if (bracket %in% c("[", "[[")) {
+    parts[[length(parts)]] <- last[[2L]]
+    slopes <- vapply(as.list(last)[-1:-2], absorbed_name, "", slope = TRUE)
+  }
+  names <- unique(vapply(parts, absorbed_name, ""))
+  c(if (bracket != "[[") list(names), lapply(slopes, function(x) structure(names, slope = x)))
+}
+
+slope_names <- function(terms) unique(unlist(lapply(terms, attr, "slope"), use.names = FALSE))
+
+absorbed_variables <- function(terms) union(unlist(terms), slope_names(terms))
+
+# The names of the factors in each term after the bar, with that of any `slope`.
 absorbed_terms <- function(formula) {
-  terms <- lapply(operands(formula[[3L]][[3L]], "+"), function(term) {
-    unique(vapply(operands(term, c(":", "^")), absorbed_name, ""))
-  })
+  terms <- do.call(c, lapply(operands(formula[[3L]][[3L]], "+"), sloped_terms))
   if (absorbs(`[[<-`(formula, 3L, formula[[3L]][[2L]]))) absorbed_name(formula[[3L]][[2L]])
-  if (all(all.vars(formula[[2L]]) %in% unlist(terms))) {
+  if (all(all.vars(formula[[2L]]) %in% absorbed_variables(terms))) {
     refuse("the response would be absorbed", "leave it out after the `|`")
   }
-  terms <- terms[!duplicated(lapply(terms, sort))]
-  stats::setNames(terms, vapply(terms, paste, "", collapse = "^"))
+  sets <- lapply(terms, function(term) sort(c(term)))
+  terms <- unique(Map(terms, terms[match(sets, sets)], f = function(term, first) {
+    structure(c(first), slope = attr(term, "slope"))
+  }))
+  stats::setNames(terms, vapply(terms, function(term) {
+    paste0(paste(term, collapse = "^"), sprintf("[[%s]]", attr(term, "slope")))
+  }, ""))
+}
+
+as_slope <- function(x, name) {
+  if (!(is.numeric(x) || is.logical(x)) || NCOL(x) != 1L) {
+    refuse(
+      "it is not one column of numbers, so it has no slope",
+      "give numbers in the brackets, or absorb an interaction of factors", "data", column = name
+    )
+  }
+  as.double(x)
 }
 
 # Numbers are matched as numbers, since their labels depend on their type.
@@ -66,17 +92,30 @@ coded_effect <- function(codes, sizes, cells = list()) {
 
 # The effects of a list of variables, with the `levels` and `cells` of an earlier fit or their own.
 coded_effects <- function(variables, terms, known = NULL) {
-  variables <- Map(as_levels, variables, names(variables))
-  levels <- known$levels %||% lapply(variables, occurring)
-  codes <- Map(position_among, variables, levels)
-  effects <- lapply(stats::setNames(nm = names(terms)), function(name) {
-    term <- terms[[name]]
-    coded_effect(codes[term], lengths(levels[term]), known$cells[[name]] %||% list())
+  factors <- variables[unique(unlist(terms))]
+  factors <- Map(as_levels, factors, names(factors))
+  levels <- known$levels %||% lapply(factors, occurring)
+  codes <- Map(position_among, factors, levels)
+  numbers <- Map(as_slope, variables[slope_names(terms)], as.character(slope_names(terms)))
+  # The core knows a factor's terms by their one vector of codes.
+  plain <- lapply(terms, c)
+  firsts <- match(plain, plain)
+  effects <- lapply(seq_along(terms), function(k) {
+    if (firsts[[k]] < k) return(NULL)
+    effect <- coded_effect(codes[plain[[k]]], lengths(levels[plain[[k]]]), known$cells[[k]] %||% list())
+    for (number in numbers) effect$codes[is.na(number)] <- NA
+    if (anyNA(effect$codes)) {
+      effect$levels <- effect$levels + 1L
+      effect$codes[is.na(effect$codes)] <- effect$levels
+    }
+    effect
   })
-  blocks <- lapply(effects, function(effect) {
-    count <- effect$levels + anyNA(effect$codes)
-    if (count > effect$levels) effect$codes[is.na(effect$codes)] <- count
-    list(kind = "absorbed", width = 0L, values = effect$codes, levels = count)
+  effects <- stats::setNames(effects[firsts], names(terms))
+  blocks <- Map(effects, lapply(terms, attr, "slope"), f = function(effect, slope) {
+    block <- list(kind = "absorbed", width = 0L, values = effect$codes, levels = effect$levels)
+    if (is.null(slope)) return(block)
+    number <- numbers[[slope]]
+    utils::modifyList(block, list(kind = "slopes", number = replace(number, is.na(number), 0)))
   })
   list(terms = terms, levels = levels, cells = lapply(effects, `[[`, "cells"), blocks = blocks)
 }
@@ -131,7 +170,7 @@ fit_absorbed <- function(call, family, spec, data, given, settings) {
   # Clusters are looked up later, and a data.table can be sorted in place.
   if (inherits(data, "data.table")) data <- list2DF(lapply(data, copy))
   terms <- absorbed_terms(given$formula)
-  built <- absorbed_frame(call, given$formula, data, given, unique(unlist(terms)))
+  built <- absorbed_frame(call, given$formula, data, given, absorbed_variables(terms))
   effects <- coded_effects(built$absorbed, terms)
   plain <- plain_predictors(built$frame, attr(built$frame, "terms"))
   inputs <- frame_inputs(plain, spec, given$contrasts)
@@ -148,7 +187,7 @@ fit_absorbed <- function(call, family, spec, data, given, settings) {
   fit$core$small_sample <- found$small_sample
   fit$absorbed <- c(
     list(levels = stats::setNames(lengths(found$effects), names(terms))),
-    found[c("rank", "rank_is_exact", "components", "singletons", "kept_rows")]
+    found[c("rank", "components", "singletons", "kept_rows")]
   )
   fit <- structure(class = "pirls_absorbed", c(fit, list(
     call = call, formula = given$formula, terms = attr(plain, "terms"), data = data,
@@ -170,12 +209,6 @@ warn_of_absorbed <- function(fit) {
         listing("column", sprintf("`%s`", lost)), "there is no coefficient"
       ),
       columns = lost, class = c("pirls_warning_aliased", "pirls_warning")
-    ))
-  }
-  if (!fit$absorbed$rank_is_exact) {
-    warning(warningCondition(
-      "the degrees of freedom use an upper bound on the rank of the absorbed effects",
-      class = "pirls_warning"
     ))
   }
 }

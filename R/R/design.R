@@ -8,6 +8,7 @@
 #   factors    the interaction of `factors`, times `values` if there are any; each factor has
 #              what coded_variable() gives
 #   absorbed   a factor of so many `levels`, whose codes from 1 are `values`; its width is 0
+#   slopes     the same, with effects that multiply `number`
 #
 # The block of a term also says whether that has a `numeric` variable.
 

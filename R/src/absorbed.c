@@ -6,9 +6,8 @@ SEXP r_effects(r_call *call) {
     R_TRY(pirls_fit_load(RAW(bytes), XLENGTH(bytes), &call->fit, &call->error));
     const pirls_absorption *found = pirls_fit_absorption(call->fit);
     if (!found) return R_NilValue;
-    SEXP result = PROTECT(r_list(7));
+    SEXP result = PROTECT(r_list(6));
     r_put(result, "rank", Rf_ScalarReal((double)found->rank));
-    r_put(result, "rank_is_exact", Rf_ScalarLogical(found->rank_is_exact != 0));
     r_put(result, "components", Rf_ScalarReal((double)found->components));
     r_put(result, "singletons", Rf_ScalarReal((double)found->singletons));
     r_put(result, "kept_rows", Rf_ScalarReal((double)found->kept_rows));

@@ -30,6 +30,10 @@ static pirls_status add_block(pirls_data *data, SEXP block, pirls_error *error) 
     if (strcmp(kind, "absorbed") == 0)
         return pirls_data_add_absorbed(
             data, &(pirls_factor){values, r_integer(block, "levels"), -1, 1}, error);
+    if (strcmp(kind, "slopes") == 0)
+        return pirls_data_add_absorbed_slope(
+            data, &(pirls_factor){values, r_integer(block, "levels"), -1, 1},
+            r_array(block, "number"), error);
     if (strcmp(kind, "sparse") == 0)
         return pirls_data_add_sparse(data, r_array(block, "starts"), r_array(block, "indices"),
                                      values, r_integer(block, "width"), PIRLS_COLUMN_MAJOR, error);

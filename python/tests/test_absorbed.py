@@ -78,6 +78,68 @@ def test_effects_add_up_to_predictions_also_from_a_pickle(panel):
     assert_allclose(predicted, np.where(new.index < 3, np.nan, expected))
 
 
+@pytest.mark.parametrize(
+    ("family", "absorbed", "ordinary"),
+    [
+        ("gaussian", "firm[z]", "C(firm) + C(firm):z"),
+        ("gaussian", "firm[year, z] + year", "C(firm) + C(year) + C(firm):year + C(firm):z"),
+        ("quasipoisson", "firm + kind^region[[z]]", "C(firm) + kind:region:z"),
+        ("poisson", "firm[z] + region[z]", "C(firm) + region + C(firm):z + region:z"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::pirls.AliasWarning")
+def test_slopes_are_those_of_ordinary_interactions(panel, family, absorbed, ordinary):
+    panel = panel.dropna().assign(t=panel.year)
+    fit = pirls.glm(f"y ~ x | {absorbed}", panel, family)
+    expected = pirls.glm(f"y ~ {ordinary.replace(':year', ':t')} + x", panel, family)
+    assert (fit.outcome, fit.df_residual) == (expected.outcome, expected.df_residual)
+    assert_allclose(fit.coef_table(), expected.coef_table().loc[["x"]], rtol=1e-6)
+    assert_array_equal(fit.flagged_rows, expected.flagged_rows)
+    predicted = pickle.loads(pickle.dumps(fit)).predict(panel)
+    assert_allclose(predicted, expected.predict(panel), atol=1e-6)
+    own, other = (each.cov("HC0", columns=["x"]) for each in (fit, expected))
+    assert_allclose(own, other, rtol=1e-6)
+
+
+def test_slopes_add_up_to_predictions(panel):
+    data = panel.dropna().assign(t=lambda x: x.year.where(x.firm != 100, 2003))
+    fit = pirls.glm("y ~ x | region + firm[t]", data)
+    region, firm, slope = fit.fixed_effects().values()
+    assert (slope.name, firm[100], [*slope.index[slope.isna()]]) == ("firm[[t]]", 0, [100])
+    new = data.assign(t=2003.0 + (data.x > 0))
+    by_firm = firm[new.firm].to_numpy() + slope.fillna(0)[new.firm].to_numpy() * new.t
+    expected = fit.coef[0] * new.x + region[new.region].to_numpy() + by_firm
+    with pytest.warns(pirls.AliasWarning, match="do not determine"):
+        assert_allclose(fit.predict(new), expected.mask((new.firm == 100) & (new.x > 0)))
+    assert pirls.compare(pirls.glm("y ~ x + t | region + firm", data), fit).df == 58
+
+
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [
+        ("y ~ x + kind + w | firm:year", "poisson"),
+        ("y ~ x + C(firm) | region", "gaussian"),
+        ("y ~ 1 | firm", "negative_binomial"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::pirls.AliasWarning", "ignore:The covariance is indefinite")
+def test_one_term_is_absorbed_in_batches(panel, tmp_path, formula, family):
+    data = panel.assign(w=(panel.y == 0) * (panel.z > 1.5) * 1.0).dropna(subset="region")
+    data = data.dropna(subset="year").reset_index(drop=True)
+    data.to_parquet(tmp_path / "panel.parquet")
+    fit = pirls.glm(formula, tmp_path / "panel.parquet", family, batch_rows=250)
+    expected = pirls.glm(formula, data, family)
+    assert (fit.absorbed, fit.outcome, fit.names) == (expected.absorbed, expected.outcome, expected.names)
+    for name in "coef", "se", "deviance", "null_deviance", "df_residual", "aic", "flagged_rows":
+        assert_allclose(getattr(fit, name), getattr(expected, name), rtol=1e-6)
+    for own, other in zip(*(x.fixed_effects().values() for x in (fit, expected)), strict=True):
+        pd.testing.assert_series_equal(own, other, atol=1e-6)
+    assert_allclose(fit.residuals(), expected.residuals(), atol=1e-6)
+    assert_allclose(pickle.loads(pickle.dumps(fit)).predict(data), expected.predict(), atol=1e-6)
+    for asked in {"cov": "HC1"}, {"groups": data.index}, {"groups": ["firm", data.z > 0]}:
+        assert_allclose(fit.coef_table(**asked), expected.coef_table(**asked), rtol=1e-6)
+
+
 def test_an_absorbed_regressor_is_named(panel):
     with pytest.warns(pirls.AliasWarning, match="'year' are NaN"):
         fit = pirls.glm("y ~ year + x | firm + year", panel)
@@ -116,7 +178,9 @@ def test_any_fit_is_clustered_in_several_ways(panel):
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
-        ("y ~ x | firm[z]", {}, "varying slopes"),
+        ("y ~ x | firm[[z]]", {}, "only slopes"),
+        ("y ~ x | firm[region]", {}, "no slope"),
+        ("y ~ x | firm[I(1 / (z > 0))]", {}, "not finite"),
         ("y ~ x | firm * year", {}, "no factor to absorb"),
         ("y ~ x | ", {}, "no factor to absorb"),
         ("y ~ x | firm | year", {}, "2 bars"),
@@ -142,8 +206,11 @@ def test_a_large_factor_before_the_bar_is_refused_at_once():
 
 def test_other_routes_refuse(panel, tmp_path):
     panel.to_parquet(tmp_path / "panel.parquet")
-    with pytest.raises(pirls.ArgumentError, match="in memory"):
-        pirls.glm("y ~ x | firm", tmp_path / "panel.parquet")
+    for terms in "firm + year", "firm[z]":
+        with pytest.raises(pirls.ArgumentError, match="one term, without slopes"):
+            pirls.glm(f"y ~ x | {terms}", tmp_path / "panel.parquet")
+    with pytest.raises(pirls.ArgumentError, match="takes no penalty"):
+        pirls.glm("y ~ x | firm", tmp_path / "panel.parquet", lower=0)
     with pytest.raises(pirls.FormulaError, match="has absorbed effects"):
         pirls.glm_path("y ~ x | firm", panel)
     with pytest.raises(pirls.ArgumentError, match="covariance of the absorbed effects"):

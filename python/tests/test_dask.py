@@ -74,6 +74,17 @@ def test_clusters_span_partitions_that_depend_on_the_columns_read(frame, tmp_pat
     assert_allclose(fit.cov("cluster", groups="firm"), expected, rtol=1e-9)
 
 
+def test_one_term_is_absorbed_and_any_fit_is_clustered_in_two_ways(frame):
+    frame = frame[["y", "x", "b"]].reset_index(drop=True).dropna()
+    frame = frame.assign(firm=frame.index % 13, day=frame.index // 20)
+    spread = dd.from_pandas(frame, npartitions=2)
+    for formula in "y ~ x | firm:b", "y ~ x":
+        fit, expected = (pirls.glm(formula, data, "quasipoisson") for data in (spread, frame))
+        assert fit.absorbed == expected.absorbed
+        table = fit.coef_table(groups=["firm", frame.day.to_numpy()])
+        assert_allclose(table, expected.coef_table(groups=["firm", "day"]), rtol=1e-7)
+
+
 def test_sparse_chunks_of_unknown_size(counts):
     X, y = counts
     kept = da.from_array(X[:, 1] > 0, 100)

@@ -1,4 +1,4 @@
-/* pirls_data_add_absorbed. */
+/* pirls_data_add_absorbed and pirls_data_add_absorbed_slope. */
 #include "base/data.h"
 #include "base/error.h"
 
@@ -20,5 +20,17 @@ pirls_status pirls_data_add_absorbed(pirls_data *data, const pirls_factor *facto
     PIRLS_TRY(pirls_data_check_codes(data, factor, -1, error));
     pirls_detach(&data->notes->sorted);
     data->absorbed[data->absorbed_count++] = *factor;
+    return PIRLS_OK;
+}
+
+pirls_status pirls_data_add_absorbed_slope(pirls_data *data, const pirls_factor *factor,
+                                           pirls_array values, pirls_error *error) {
+    PIRLS_REQUIRE(data, error);
+    PIRLS_TRY(pirls_array_check(values, "the variable of a slope", data->rows, error));
+    if (values.memory != PIRLS_HOST)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "the variable of a slope is in device memory. Fix: copy it to the host.");
+    PIRLS_TRY(pirls_data_add_absorbed(data, factor, error));
+    data->slopes[data->absorbed_count - 1] = values;
     return PIRLS_OK;
 }

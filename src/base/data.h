@@ -83,9 +83,18 @@ struct pirls_data {
     pirls_joint *joint; /* NULL unless it joins several predictors: see pass/joint.h */
     int absorbed_count;
     pirls_factor absorbed[PIRLS_MAX_ABSORBED]; /* which have no blocks or columns */
+    pirls_array slopes[PIRLS_MAX_ABSORBED];    /* what each one's effects multiply, or absent */
     int random_count;
     const pirls_random *random; /* nor have these */
 };
+
+/* A bit for each absorbed factor whose effects are slopes. */
+static inline uint64_t pirls_data_sloped(const pirls_data *data) {
+    uint64_t bits = 0;
+    for (int k = 0; k < data->absorbed_count; k++)
+        bits |= (uint64_t)(data->slopes[k].values != NULL) << k;
+    return bits;
+}
 
 /* The design without its absorbed factors and random terms. It shares the handle's memory. */
 static inline pirls_data pirls_data_regressors(const pirls_data *data) {

@@ -20,12 +20,27 @@ static bool allocate(pirls_panel *panel) {
     return true;
 }
 
+static void add_term(pirls_panel *panel, const pirls_data *data, int k) {
+    int term = pirls_panel_terms(panel);
+    panel->places[k] = pirls_panel_levels(panel);
+    panel->rest += data->absorbed[k].levels;
+    panel->factors[term] = &data->absorbed[k];
+    panel->slopes[term] = &data->slopes[k];
+    panel->firsts[term + 1] = (int32_t)panel->rest;
+    ++*(data->slopes[k].values ? &panel->sloped : &panel->others);
+}
+
 pirls_status pirls_panel_make(pirls_panel *panel, const pirls_panel_table *table,
                               const pirls_problem *problem, const pirls_data *data, bool plain,
                               bool *finite, pirls_error *error) {
-    const pirls_factor *largest = data->absorbed;
-    for (int k = 1; k < data->absorbed_count; k++)
-        if (data->absorbed[k].levels > largest->levels) largest = &data->absorbed[k];
+    const pirls_factor *largest = NULL;
+    for (int k = 0; k < data->absorbed_count; k++)
+        if (!data->slopes[k].values && (!largest || data->absorbed[k].levels > largest->levels))
+            largest = &data->absorbed[k];
+    if (!largest)
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "only slopes are absorbed. Fix: absorb some factor's own effects too, or "
+                          "give the slopes as an ordinary interaction.");
     *panel = (pirls_panel){.table = table,
                            .problem = problem,
                            .plain = plain,
@@ -34,13 +49,10 @@ pirls_status pirls_panel_make(pirls_panel *panel, const pirls_panel_table *table
                            .rows = data->rows,
                            .groups = largest->levels,
                            .grouped = largest};
-    for (int k = 0; k < data->absorbed_count; k++) {
-        if (&data->absorbed[k] == largest) continue;
-        panel->places[k] = pirls_panel_levels(panel);
-        panel->rest += data->absorbed[k].levels;
-        panel->factors[panel->others++] = &data->absorbed[k];
-        panel->firsts[panel->others] = (int32_t)panel->rest;
-    }
+    for (int k = 0; k < data->absorbed_count; k++)
+        if (&data->absorbed[k] != largest && !data->slopes[k].values) add_term(panel, data, k);
+    for (int k = 0; k < data->absorbed_count; k++)
+        if (data->slopes[k].values) add_term(panel, data, k);
     PIRLS_TRY(pirls_host_code_get(problem->context, problem->family, problem->curvature, !plain,
                                   &panel->code, error));
     return allocate(panel) ? table->make(panel, finite, error) : PIRLS_FAIL_MEMORY(error);

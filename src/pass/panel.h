@@ -3,7 +3,7 @@
  * That factor's levels are the groups, and those of the other factors, one after another, are the
  * rest. A vector of coefficients has the q regressors, then the groups, then the rest. Since a
  * group's rows lie together, a pass can take their weighted mean off any column as it goes, which
- * eliminates the groups exactly. */
+ * eliminates the groups exactly. Terms with slopes come last in the rest, and D has their values. */
 #ifndef PIRLS_PANEL_H
 #define PIRLS_PANEL_H
 
@@ -38,16 +38,18 @@ typedef struct pirls_panel {
     const pirls_host_code *code;
     bool plain; /* one thread and scalar code */
     int q, blocks;
-    int others; /* the factors of the rest */
+    int others, sloped; /* the terms of the rest: factors, and after them slopes */
     int64_t rows, groups, rest;
     int64_t places[PIRLS_MAX_ABSORBED]; /* of each of the design's factors among the levels */
     int32_t firsts[PIRLS_MAX_ABSORBED]; /* of each of the others within the rest, and the end */
     const pirls_factor *grouped, *factors[PIRLS_MAX_ABSORBED]; /* the design's, and the others */
+    const pirls_array *slopes[PIRLS_MAX_ABSORBED]; /* the variable of each of those that has one */
 
     /* The rows in host memory. Outside a backend, read them only after pirls_panel_show. */
     int64_t *starts; /* each group's first row, and the end */
     int64_t *order;  /* each row's number in the design */
-    int32_t *codes;  /* for each of the others, each row's level within the rest */
+    int32_t *codes;  /* for each term of the rest, each row's level within that */
+    double *values;  /* for each of the sloped, what that level's effect multiplies */
     double *x;       /* column-major */
     double *y, *wp, *offset;
     double *w; /* of the latest request for a Gram matrix */
@@ -113,6 +115,15 @@ static inline int64_t pirls_panel_levels(const pirls_panel *panel) {
     return panel->groups + panel->rest;
 }
 
+static inline int pirls_panel_terms(const pirls_panel *panel) {
+    return panel->others + panel->sloped;
+}
+
+/* NULL for a term without slopes. */
+static inline double *pirls_panel_values(const pirls_panel *panel, int other) {
+    return other < panel->others ? NULL : panel->values + (other - panel->others) * panel->rows;
+}
+
 static inline const int32_t *pirls_panel_codes(const pirls_panel *panel, int other) {
     return panel->codes + other * panel->rows;
 }
@@ -143,7 +154,7 @@ static inline pirls_status pirls_panel_product(const pirls_panel *panel, const p
 /* Takes each group's weighted mean of D v off `out`, whose values are `stride` apart. */
 static inline pirls_status pirls_panel_substitute(const pirls_panel *panel, const double *v,
                                                   int stride, double *out, pirls_error *error) {
-    return panel->others ? panel->table->substitute(panel, v, stride, out, error) : PIRLS_OK;
+    return panel->rest ? panel->table->substitute(panel, v, stride, out, error) : PIRLS_OK;
 }
 
 /* Writes every row's eta, with the offset if that is wanted. */

@@ -310,8 +310,7 @@ static pirls_status add_windows(pirls_meat *meat, pirls_request request, int64_t
     if (clusters < 2)
         return PIRLS_FAIL(asker->run->error, PIRLS_ERROR_DATA,
                           "all the rows are in one cluster. Fix: give at least two.");
-    for (int64_t k = 0; k < meat->side * meat->side; k++)
-        meat->matrix[k] *= (double)clusters / (double)(clusters - 1);
+    meat->clusters = clusters;
     return PIRLS_OK;
 }
 

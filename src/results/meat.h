@@ -20,13 +20,14 @@ typedef struct pirls_meat {
     pirls_asker asker;
     pirls_request request; /* with the point, the mask, the root and the picks */
     int64_t side;          /* the fit's other columns, and the picked levels */
+    int64_t clusters;      /* an output: those that have weight */
     double *matrix;        /* side by side, and zeros at first */
 } pirls_meat;
 
 /* Each writes the upper triangle. `power` is that of 1 - leverage, which divides a squared score.
  */
 pirls_status pirls_meat_by_rows(pirls_meat *meat, int power);
-/* `labels` is one more than the largest, or 0 if that is not known. */
+/* `labels` is one more than the largest, or 0 if that is not known. The meat has no factor. */
 pirls_status pirls_meat_by_clusters(pirls_meat *meat, int64_t labels);
 
 /* M = A'M A, for the upper triangle of a symmetric M and an upper triangular A. It writes all of M.

@@ -1,11 +1,10 @@
-/* pirls_fit_sandwich_ways: sums of one-way sandwiches, with their factors for small samples. */
+/* pirls_fit_sandwich_ways: a sandwich for each intersection of the ways, of rows that are here. */
 #include <inttypes.h>
-#include <sys/param.h>
+#include <string.h>
 
-#include "base/algebra.h"
 #include "base/sized.h"
-#include "results/absorbed/record.h"
 #include "results/absorbed/view.h"
+#include "results/adjust.h"
 #include "rows/inspect.h"
 
 typedef struct multiway {
@@ -18,13 +17,13 @@ typedef struct multiway {
     pirls_sandwich_options options;
     const pirls_array *ways;
     int count;
-    pirls_adjusted adjusted;
+    pirls_combination sum;
     pirls_error *error;
 
-    int64_t rows, side;
+    int64_t rows;
     int64_t *work;   /* three for each row, and one more */
     int64_t *labels; /* of an intersection at each depth */
-    double *term, *total;
+    double *term;
 } multiway;
 
 static bool counts(const multiway *m, int64_t row) {
@@ -39,15 +38,6 @@ static pirls_status check_labels(const multiway *m, pirls_array labels) {
                                  "the cluster is %" PRId64 ". Fix: number the clusters from 0.",
                                  pirls_array_integer(&labels, i));
     return PIRLS_OK;
-}
-
-/* Those with a row of positive weight. */
-static double count_clusters(const multiway *m, const pirls_array *labels) {
-    uint8_t *seen = memset(m->work, 0, m->rows);
-    int64_t count = 0;
-    for (int64_t i = 0; i < m->rows; i++) seen[pirls_array_integer(labels, i)] |= counts(m, i);
-    for (int64_t c = 0; c < m->rows; c++) count += seen[c];
-    return (double)count;
 }
 
 /* Numbers the pairs that occur, by way of the rows sorted by their first label. */
@@ -66,10 +56,13 @@ static void intersect(const multiway *m, const pirls_array *one, const pirls_arr
         }
 }
 
-static pirls_status add_term(multiway *m, double times) {
+static pirls_status add_term(multiway *m, int ways) {
+    pirls_sandwich_options options = m->options;
+    pirls_clustering clustering = {0};
+    options.clustering = &clustering;
     PIRLS_TRY(pirls_fit_sandwich_with(m->context, m->fit, m->data, m->family, m->backend,
-                                      m->response, &m->options, m->term, m->error));
-    for (int64_t k = 0; k < m->side * m->side; k++) m->total[k] += times * m->term[k];
+                                      m->response, &options, m->term, m->error));
+    pirls_combination_add(&m->sum, ways, m->term, clustering);
     return PIRLS_OK;
 }
 
@@ -85,13 +78,7 @@ static pirls_status add_subsets(multiway *m) {
             labels[depth] = (pirls_array){out, m->rows, PIRLS_INT64, PIRLS_HOST};
         }
         m->options.clusters = labels[depth];
-        double times = depth % 2 ? -1 : 1;
-        if (m->adjusted.adjustment != PIRLS_ADJUST_PLAIN) {
-            double clusters = count_clusters(m, &labels[depth]);
-            m->adjusted.clusters = fmin(m->adjusted.clusters, clusters);
-            times *= (clusters - 1) / clusters;
-        }
-        PIRLS_TRY(add_term(m, times));
+        PIRLS_TRY(add_term(m, depth + 1));
         if (chosen[depth] + 1 < m->count)
             chosen[depth + 1] = chosen[depth] + 1, depth++;
         else if (--depth >= 0)
@@ -117,83 +104,38 @@ static pirls_status is_nested(const multiway *m, const pirls_factor *factor,
     return PIRLS_OK;
 }
 
-/* `fit` and `data` are the caller's own. */
-static pirls_status find_factor(multiway *m, const pirls_fit *fit, const pirls_data *data,
-                                pirls_sandwich kind) {
-    pirls_adjusted *a = &m->adjusted;
-    bool nested[PIRLS_MAX_ABSORBED] = {0}, full = a->adjustment == PIRLS_ADJUST_FULL;
-    for (int k = 0; full && k < data->absorbed_count; k++)
-        for (int w = 0; w < m->count && !nested[k]; w++)
-            PIRLS_TRY(is_nested(m, &data->absorbed[k], &m->ways[w], &nested[k]));
-    bool trims = full && fit->absorbed;
-    double n = (double)(trims ? fit->absorbed->about.kept_rows : fit->observations);
-    a->parameters = trims ? pirls_absorbed_parameters(fit, nested) : fit->edf;
-    double df = n > a->parameters ? n - a->parameters : NAN;
-    if (kind == PIRLS_HC1 && a->adjustment != PIRLS_ADJUST_NONE) a->factor = n / df;
-    if (kind == PIRLS_CLUSTERED && full) a->factor = a->clusters / (a->clusters - 1) * (n - 1) / df;
-    if (full && fit->estimates_dispersion) a->df = kind == PIRLS_CLUSTERED ? a->clusters - 1 : df;
-    return PIRLS_OK;
-}
-
-/* By a Cholesky factor, with a little added to the diagonal, of the entries that are defined. */
-static bool is_indefinite(int64_t side, const double *matrix, double *upper) {
-    for (int64_t j = 0; j < side; j++) {
-        double *column = upper + j * side, own = matrix[j * (side + 1)];
-        for (int64_t k = 0; k < j; k++) {
-            double pivot = upper[k * (side + 1)];
-            column[k] =
-                isnan(own) || !(pivot > 0)
-                    ? 0
-                    : (matrix[j * side + k] - pirls_dot((int)k, upper + k * side, column)) / pivot;
-        }
-        double square = own * (1 + 1e-8) - pirls_dot((int)j, column, column);
-        if (square < 0) return true;
-        column[j] = sqrt(square);
-    }
-    return false;
-}
-
-static pirls_status combine(multiway *m, const pirls_fit *fit, const pirls_data *data) {
-    pirls_sandwich kind = m->options.kind;
-    bool needs_work = m->count > 1 || (m->count && m->adjusted.adjustment != PIRLS_ADJUST_PLAIN);
-    for (int w = 0; needs_work && w < m->count; w++) PIRLS_TRY(check_labels(m, m->ways[w]));
-    m->work =
-        pirls_alloc(m->count > 1 ? (m->count + 2) * m->rows + 1 : m->rows / 8 + 1, sizeof *m->work);
-    m->term = pirls_alloc(m->side * m->side, sizeof *m->term);
+/* `data` is the caller's own. */
+static pirls_status combine(multiway *m, const pirls_data *data) {
+    for (int w = 0; m->count > 1 && w < m->count; w++) PIRLS_TRY(check_labels(m, m->ways[w]));
+    m->work = pirls_alloc(m->count > 1 ? (m->count + 2) * m->rows + 1 : 1, sizeof *m->work);
+    m->term = pirls_alloc(m->sum.side * m->sum.side, sizeof *m->term);
     if (!m->work || !m->term) return PIRLS_FAIL_MEMORY(m->error);
     if (m->count > 1) m->labels = m->work + 3 * m->rows + 1;
-    pirls_clear(m->side * m->side, m->total);
-    if (kind == PIRLS_HC1) m->options.kind = PIRLS_HC0;
-    PIRLS_TRY(m->count ? add_subsets(m) : add_term(m, 1));
-    PIRLS_TRY(find_factor(m, fit, data, kind));
-    for (int64_t k = 0; k < m->side * m->side; k++) m->total[k] *= m->adjusted.factor;
-    m->adjusted.indefinite = m->count > 1 && is_indefinite(m->side, m->total, m->term);
-    return PIRLS_OK;
+    PIRLS_TRY(m->count ? add_subsets(m) : add_term(m, 0));
+    for (int k = 0; k < data->absorbed_count; k++) {
+        bool nested = false;
+        for (int w = 0; w < m->count && !nested; w++)
+            PIRLS_TRY(is_nested(m, &data->absorbed[k], &m->ways[w], &nested));
+        m->sum.nested |= (uint64_t)nested << k;
+    }
+    return pirls_combination_finish(&m->sum, m->error);
 }
 
-static pirls_status check(const multiway *m, int64_t count, pirls_adjustment adjustment) {
-    pirls_error *error = m->error;
-    pirls_sandwich kind = m->options.kind;
-    if ((unsigned)adjustment > PIRLS_ADJUST_FULL)
-        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "unknown adjustment. Fix: use a pirls_adjustment.");
-    if (count > PIRLS_MAX_WAYS)
-        return PIRLS_FAIL(error, PIRLS_ERROR_LIMIT,
-                          "clusters are given in %" PRId64 " ways. Fix: give %d at most.", count,
-                          PIRLS_MAX_WAYS);
-    if (count < 0 || (count > 0) != (kind == PIRLS_CLUSTERED) || (count > 0 && !m->ways) ||
-        pirls_array_given(m->options.clusters))
-        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "the clusters do not suit the sandwich. Fix: give a clustered one at "
-                          "least one way of clustering, and any other none.");
-    if (m->fit->absorbed && (kind == PIRLS_HC2 || kind == PIRLS_HC3))
-        return pirls_view_refuse("the leverages of HC2 and HC3", error);
-    if (count > 0 && adjustment > PIRLS_ADJUST_PLAIN && m->response->weights.memory == PIRLS_DEVICE)
-        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "this adjustment counts the clusters that have weight, and the weights "
-                          "are in device memory. Fix: copy them to the host.");
-    PIRLS_TRY(pirls_inspect_arrays(m->response, m->rows, error));
-    return pirls_fit_check_columns(m->fit, m->options.columns, m->side, error);
+static pirls_status check(multiway *m, int64_t count, pirls_adjustment adjustment) {
+    const pirls_sandwich_options *options = &m->options;
+    if (pirls_array_given(options->clusters))
+        return PIRLS_FAIL(m->error, PIRLS_ERROR_ARGUMENT,
+                          "clusters are given in the options. Fix: give them among the ways.");
+    m->sum.kind = options->kind;
+    m->sum.ways = m->ways ? count : 0;
+    m->sum.side =
+        options->columns || options->column_count ? options->column_count : m->fit->columns;
+    PIRLS_TRY(pirls_inspect_arrays(m->response, m->rows, m->error));
+    PIRLS_TRY(pirls_fit_check_columns(m->fit, options->columns, m->sum.side, m->error));
+    PIRLS_TRY(pirls_combination_begin(&m->sum, options->clustering ? PIRLS_ADJUST_NONE : adjustment,
+                                      m->error));
+    m->count = (int)m->sum.ways;
+    return PIRLS_OK;
 }
 
 pirls_status pirls_fit_sandwich_ways(pirls_context *context, const pirls_fitted *fitted,
@@ -215,17 +157,12 @@ pirls_status pirls_fit_sandwich_ways(pirls_context *context, const pirls_fitted 
                   .response = &fitted->response,
                   .options = PIRLS_SANDWICH_OPTIONS_INIT,
                   .ways = ways,
-                  .count = (int)count,
-                  .adjusted = {adjustment, 0, 1, pirls_fit_df_test(fit), NAN, NAN},
+                  .sum = {.fit = fit, .total = covariance},
                   .error = error,
-                  .rows = data->rows,
-                  .total = covariance};
-    PIRLS_TRY(pirls_sized_read(options, &m.options, sizeof m.options, sizeof m.options,
+                  .rows = data->rows};
+    PIRLS_TRY(pirls_sized_read(options, &m.options, sizeof m.options, offsetof(pirls_sandwich_options, clustering),
                                "PIRLS_SANDWICH_OPTIONS_INIT", error));
-    m.side = m.options.columns || m.options.column_count ? m.options.column_count : fit->columns;
     PIRLS_TRY(check(&m, count, adjustment));
-    if (adjustment == PIRLS_ADJUST_AUTO)
-        m.adjusted.adjustment = fit->absorbed ? PIRLS_ADJUST_FULL : PIRLS_ADJUST_PLAIN;
     pirls_view view = {0};
     pirls_status status = PIRLS_OK;
     if (pirls_absorbed_takes(fit, data)) {
@@ -233,8 +170,11 @@ pirls_status pirls_fit_sandwich_ways(pirls_context *context, const pirls_fitted 
         m.fit = &view.fit, m.data = view.data, m.response = &view.response;
         if (backend == PIRLS_BACKEND_AUTO) m.backend = PIRLS_BACKEND_CPU;
     }
-    if (status == PIRLS_OK) status = combine(&m, fit, data);
-    if (status == PIRLS_OK && adjusted) *adjusted = m.adjusted;
+    if (status == PIRLS_OK) status = combine(&m, data);
+    if (status == PIRLS_OK && adjusted) *adjusted = m.sum.adjusted;
+    if (status == PIRLS_OK && m.options.clustering)
+        *m.options.clustering =
+            (pirls_clustering){m.count ? (int64_t)m.sum.adjusted.clusters : 0, m.sum.nested};
     pirls_view_free(&view);
     pirls_free(m.work);
     pirls_free(m.term);

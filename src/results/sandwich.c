@@ -82,6 +82,11 @@ static void write_entries(const sandwich *s, double *covariance) {
     const pirls_fit *fit = s->meat.fit;
     double df = pirls_fit_df_residual(fit), factor = 1;
     if (s->options->kind == PIRLS_HC1) factor = df > 0 ? (double)fit->observations / df : NAN;
+    if (s->meat.clusters) factor = (double)s->meat.clusters / (double)(s->meat.clusters - 1);
+    if (s->options->clustering) {
+        *s->options->clustering = (pirls_clustering){.clusters = s->meat.clusters};
+        factor = 1;
+    }
     for (int64_t j = 0, count = s->options->column_count; j < count; j++)
         for (int64_t i = 0; i <= j; i++) {
             int64_t row = MIN(column_at(s, i), column_at(s, j));
@@ -150,7 +155,7 @@ pirls_status pirls_sandwich_read(const pirls_sandwich_options *given, const pirl
                                  pirls_sandwich_options *options, pirls_error *error) {
     PIRLS_REQUIRE(fit, error);
     *options = (pirls_sandwich_options)PIRLS_SANDWICH_OPTIONS_INIT;
-    PIRLS_TRY(pirls_sized_read(given, options, sizeof *options, sizeof *options,
+    PIRLS_TRY(pirls_sized_read(given, options, sizeof *options, offsetof(pirls_sandwich_options, clustering),
                                "PIRLS_SANDWICH_OPTIONS_INIT", error));
     if ((unsigned)options->kind > PIRLS_CLUSTERED)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
@@ -266,7 +271,7 @@ pirls_status pirls_fit_finite_sandwich(pirls_context *context, const pirls_fit *
                                        pirls_backend backend, const pirls_response *response,
                                        pirls_sandwich kind, pirls_array clusters,
                                        double *covariance, pirls_error *error) {
-    const pirls_sandwich_options options = {sizeof options, kind, true, clusters, NULL, 0};
+    const pirls_sandwich_options options = {sizeof options, kind, true, clusters, NULL, 0, NULL};
     return pirls_fit_sandwich_with(context, fit, data, family, backend, response, &options,
                                    covariance, error);
 }
@@ -276,7 +281,7 @@ pirls_status pirls_fit_sandwich(pirls_context *context, const pirls_fit *fit,
                                 pirls_backend backend, const pirls_response *response,
                                 pirls_sandwich kind, pirls_array clusters, double *covariance,
                                 pirls_error *error) {
-    const pirls_sandwich_options options = {sizeof options, kind, false, clusters, NULL, 0};
+    const pirls_sandwich_options options = {sizeof options, kind, false, clusters, NULL, 0, NULL};
     return pirls_fit_sandwich_with(context, fit, data, family, backend, response, &options,
                                    covariance, error);
 }

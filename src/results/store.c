@@ -40,7 +40,7 @@ enum {
 };
 
 _Static_assert(PIRLS_PASS_KINDS == 6 && PIRLS_REASON_SIZE == 256, "the format has these sizes");
-_Static_assert(sizeof(pirls_fit_absorbed) == (size_t)45 * WORD, "the format has this size");
+_Static_assert(sizeof(pirls_fit_absorbed) == (size_t)43 * WORD, "the format has this size");
 static const char MAGIC[WORD] = {'p', 'i', 'r', 'l', 's', 'f', 'i', 't'};
 
 #define AT(field) offsetof(pirls_fit, field)

@@ -69,7 +69,12 @@ static pirls_status add_description(void *state, const pirls_sent_reply *reply, 
                              "the %s that starts here has %" PRId64 " columns, and the first has "
                              "%" PRId64 ". Fix: give each the same columns and factor levels.",
                              whole->parts->noun, columns, whole->columns);
-    if (first == 0) all->predictors = part->predictors;
+    if (first == 0) all->predictors = part->predictors, all->absorbed = part->absorbed;
+    if (part->absorbed != all->absorbed)
+        return PIRLS_FAIL_AT(error, PIRLS_ERROR_ARGUMENT, first, -1,
+                             "the %s that starts here absorbs other levels than the first. Fix: "
+                             "give each the same ones.",
+                             whole->parts->noun);
     if (memcmp(&all->predictors, &part->predictors, sizeof all->predictors) != 0)
         return PIRLS_FAIL_AT(error, PIRLS_ERROR_ARGUMENT, first, -1,
                              "the %s that starts here has other columns in its predictors than the "

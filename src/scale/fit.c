@@ -1,6 +1,6 @@
 /* pirls_fit_from_parts and pirls_fit_from_source. */
 #include "fit/fit.h"
-#include "scale/backend.h"
+#include "scale/absorbed.h"
 #include "scale/reader.h"
 
 static pirls_status solve(pirls_context *own, pirls_whole *whole, const pirls_family *family,
@@ -13,6 +13,7 @@ static pirls_status solve(pirls_context *own, pirls_whole *whole, const pirls_fa
     run.user = options->user;
     run.progress.objective = NAN;
     PIRLS_TRY(pirls_whole_attach(whole, &run));
+    if (whole->description.absorbed) return pirls_whole_absorb(whole, &run, options, fit);
     return pirls_fit_run(&run, options, fit);
 }
 

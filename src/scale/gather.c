@@ -114,7 +114,8 @@ pirls_status pirls_gather(pirls_run *run, pirls_parts *parts, const pirls_reques
     const pirls_sent_request asked = {.family = pirls_hash_family(run->family),
                                       .columns = columns,
                                       .curvature = run->problem.curvature,
-                                      .request = *request};
+                                      .tally = parts->tally,
+ .request = *request};
     PIRLS_TRY(pirls_request_write(asked, &parts->request, &sent, at.error));
     for (; parts->ended || at.index < parts->count; at.index++) {
         pirls_message received = {0};

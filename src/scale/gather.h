@@ -14,6 +14,7 @@ typedef struct pirls_parts {
     int64_t count;     /* for a source, found by the first pass */
     const char *noun;  /* for messages: "batch" or "part" */
 
+    int64_t tally;         /* of the request that is being sent */
     bool known;            /* the first pass is over */
     pirls_buffer contents; /* each part's pirls_hash_rows in the first pass */
     pirls_buffer request, reply;

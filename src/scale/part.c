@@ -6,20 +6,30 @@
 #include <sys/param.h>
 
 #include "base/widest.h"
+#include "results/absorbed/spelled.h"
 #include "results/joint/joint.h"
 #include "rows/inspect.h"
 #include "rows/scorer.h"
 #include "scale/hash.h"
 #include "scale/narrow.h"
+#include "scale/tally.h"
 
 enum { EXPECTED_PASSES = 8 };
 
 pirls_status pirls_part_load(pirls_part *part, const pirls_data *data,
                              const pirls_response *response, pirls_error *error) {
+    pirls_data_destroy(part->spelled);
+    part->spelled = NULL;
+    part->data = NULL;
+    part->given = data;
     if (data) {
         PIRLS_REQUIRE(response, error);
         PIRLS_TRY(pirls_inspect_arrays(response, data->rows, error));
         part->response = *response;
+        if (data->absorbed_count > 0) {
+            PIRLS_TRY(pirls_spelled_design(data, response, &part->spelled, error));
+            data = part->spelled;
+        }
     }
     part->data = data;
     part->content = pirls_hash_rows(data, response);
@@ -42,7 +52,10 @@ pirls_status pirls_part_create(pirls_context *context, const pirls_data *data,
                        .expected_passes = EXPECTED_PASSES};
     PIRLS_TRY(pirls_part_load(&made, data, response, error));
     *part = pirls_alloc(1, sizeof made);
-    if (!*part) return PIRLS_FAIL_MEMORY(error);
+    if (!*part) {
+        pirls_data_destroy(made.spelled);
+        return PIRLS_FAIL_MEMORY(error);
+    }
     **part = made;
     return PIRLS_OK;
 }
@@ -55,6 +68,7 @@ void pirls_part_destroy(pirls_part *part) {
     if (!part) return;
     pirls_buffer_free(&part->request);
     pirls_buffer_free(&part->reply);
+    pirls_data_destroy(part->spelled);
     pirls_free(part);
 }
 
@@ -189,11 +203,12 @@ static pirls_status answer(pirls_part *part, service *s, pirls_error *error) {
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "a part has another family or link than the fit. Fix: make the same "
                           "family on every worker.");
-    if (request->kind != PIRLS_ASK_SURVEY && s->in->columns != part->data->columns)
+    if ((request->kind != PIRLS_ASK_SURVEY || s->in->tally) && s->in->columns != part->data->columns)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "the part has %" PRId64 " columns and the request %" PRId64
                           ". Fix: send it the requests of its own fit.",
                           part->data->columns, s->in->columns);
+    if (s->in->tally) return pirls_tally_serve(part, s->in, &s->out.length, error);
     const pirls_block *widest = pirls_data_widest(part->data);
     const pirls_elimination *cut = &request->eliminated;
     if (cut->width && !(widest && widest->first == cut->first && widest->width == cut->width))
@@ -229,6 +244,7 @@ pirls_status pirls_part_serve(pirls_part *part, pirls_message request, pirls_mes
     s.out.rows = part->data ? part->data->rows : 0;
     pirls_error failure;
     s.out.status = part->data ? answer(part, &s, &failure) : PIRLS_OK;
+    if (part->spelled) s.out.description.absorbed = part->given->absorbed->levels;
     if (s.out.status != PIRLS_OK) {
         size_t size = strlen(failure.message + failure.cause) + 1;
         char *text = reserve(&s, (int64_t)(size / sizeof(double) + 1));
@@ -236,6 +252,8 @@ pirls_status pirls_part_serve(pirls_part *part, pirls_message request, pirls_mes
         memcpy(text, failure.message + failure.cause, size);
         s.out.row = failure.row;
         s.out.column = failure.column;
+        if (part->spelled)
+            s.out.column = MAX(-1, failure.column - (part->data->columns - part->given->columns));
     }
     pirls_free((void *)s.in->request.eliminated.lines);
     pirls_buffer_free(&part->request);

@@ -13,7 +13,8 @@ struct pirls_part {
     double expected_passes; /* over the same data handle */
 
     /* Set by pirls_part_load. */
-    const pirls_data *data;
+    const pirls_data *data, *given; /* which differ if the first is `spelled` */
+    pirls_data *spelled;
     pirls_response response;
     uint64_t content;
     bool design_finite, offset_finite;

@@ -1,12 +1,17 @@
 /* Sandwich covariances for rows that come in batches, or are held by workers. */
 #include "results/sandwich.h"
 
+#include "results/absorbed/record.h"
+#include "results/absorbed/spelled.h"
+#include "results/adjust.h"
 #include "scale/reader.h"
+#include "scale/tally.h"
 
 typedef struct driver {
     pirls_run run;
     pirls_parts *parts;
     const pirls_fit *fit;
+    pirls_data outline;
 } driver;
 
 static pirls_status ask_parts(void *state, const pirls_request *request, pirls_reply *reply) {
@@ -25,11 +30,48 @@ static pirls_status ask_parts(void *state, const pirls_request *request, pirls_r
 static pirls_status drive(pirls_context *own, driver *d, const pirls_family *family,
                           const pirls_sandwich_options *options, double *covariance,
                           pirls_error *error) {
-    const pirls_data outline = {.columns = d->fit->columns};
-    PIRLS_TRY(pirls_run_make(&d->run, own, &outline, family, &(pirls_response){0}, error));
+    d->outline.columns = d->fit->columns;
+    PIRLS_TRY(pirls_run_make(&d->run, own, &d->outline, family, &(pirls_response){0}, error));
     PIRLS_TRY(pirls_byrow_check(&d->run, d->fit));
     return pirls_sandwich_write(d->fit, options, (pirls_asker){ask_parts, d, &d->run}, 0,
                                 covariance);
+}
+
+/* The driver's fit has its effects spelled out. `work` has a matrix and then its columns. */
+static pirls_status drive_spelled(pirls_context *own, driver *d, const pirls_family *family,
+                                  pirls_sandwich_options options, double *work,
+                                  pirls_combination *sum, pirls_error *error) {
+    pirls_clustering found = {0}, *wanted = options.clustering;
+    int64_t *columns = (int64_t *)(work + sum->side * sum->side);
+    PIRLS_TRY(pirls_combination_begin(sum, wanted ? PIRLS_ADJUST_NONE : PIRLS_ADJUST_AUTO, error));
+    for (int64_t k = 0; k < sum->side; k++)
+        columns[k] = d->fit->levels + (options.columns ? options.columns[k] : k);
+    options.columns = columns;
+    options.clustering = &found;
+    PIRLS_TRY(drive(own, d, family, &options, work, error));
+    if (sum->ways) PIRLS_TRY(pirls_tally_clusters(&d->run, d->parts, d->fit, &found));
+    if (wanted) *wanted = found;
+    pirls_combination_add(sum, (int)sum->ways, work, found);
+    return pirls_combination_finish(sum, error);
+}
+
+static pirls_status drive_absorbed(pirls_context *own, driver *d, const pirls_family *family,
+                                   const pirls_sandwich_options *options, double *covariance,
+                                   pirls_error *error) {
+    pirls_combination sum = {.fit = d->fit,
+                             .kind = options->kind,
+                             .ways = options->kind == PIRLS_CLUSTERED,
+                             .side = options->column_count,
+                             .total = covariance};
+    PIRLS_TRY(pirls_spelled_check(d->fit->absorbed->about.factors, error));
+    pirls_fit *view = pirls_spelled_view(d->fit);
+    double *work = pirls_alloc(sum.side * (sum.side + 1), sizeof *work);
+    d->fit = view;
+    pirls_status status = view && work ? drive_spelled(own, d, family, *options, work, &sum, error)
+                                       : PIRLS_FAIL_MEMORY(error);
+    pirls_free(work);
+    pirls_fit_destroy(view);
+    return status;
 }
 
 static pirls_status from_parts(pirls_context *context, const pirls_fit *fit, pirls_parts *parts,
@@ -49,7 +91,7 @@ static pirls_status from_parts(pirls_context *context, const pirls_fit *fit, pir
     own->threads = context->threads;
     pthread_mutex_unlock(&context->lock);
     pirls_status status =
-        drive(own, &(driver){.parts = parts, .fit = fit}, family, &settings, covariance, error);
+        (fit->absorbed ? drive_absorbed : drive)(own, &(driver){.parts = parts, .fit = fit}, family, &settings, covariance, error);
     pirls_parts_free(parts);
     pirls_context_destroy(own);
     return status;

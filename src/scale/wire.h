@@ -12,6 +12,7 @@ typedef struct pirls_sent_request {
     uint64_t seal;
     uint64_t family; /* pirls_hash_family */
     int64_t columns, curvature, source_count;
+    int64_t tally; /* a PIRLS_TALLY_ of tally.h, with which a survey asks for that instead */
     pirls_transform transform; /* the request's */
     pirls_request request;
 } pirls_sent_request;
@@ -19,6 +20,7 @@ typedef struct pirls_sent_request {
 /* What a part says of itself with its survey. */
 typedef struct pirls_description {
     int64_t backend, has_offset, groupings;
+    int64_t absorbed; /* the levels of its absorbed factor, or 0 */
     struct {
         int64_t first, width, numbered;
     } widest;                       /* factor block, or zeros */

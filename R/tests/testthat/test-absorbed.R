@@ -46,6 +46,20 @@ test_that("the effects add up to predictions, and new levels get none", {
   expect_equal(unname(values), unname(replace(expected, 1:2, NA)))
 })
 
+test_that("slopes are those of ordinary interactions", {
+  fit <- pirls(y ~ x | firm[year] + year + kind^region[[z, w]], data = panel)
+  theirs <- glm(
+    y ~ factor(firm) * year + factor(year) + interaction(kind, region):(z + w) + x, data = panel
+  )
+  expect_equal(df.residual(fit), df.residual(theirs))
+  expect_equal(deviance(fit), deviance(theirs))
+  expect_equal(coef(summary(fit))[1L, ], coef(summary(theirs))["x", ])
+  expect_identical(names(pirls_effects(fit))[c(2L, 5L)], c("firm[[year]]", "kind^region[[w]]"))
+  new <- panel[11:20, ]
+  new$z <- c(NA, 2:10)
+  expect_equal(predict(fit, new), suppressWarnings(predict(theirs, new)))
+})
+
 test_that("clustered tests are those of fixest", {
   fit <- pirls(y ~ x | firm + year, data = panel)
   found <- summary(fit, cluster = ~ firm + year)
@@ -76,7 +90,9 @@ test_that("formulas with a bar are updated, and their mistakes refused", {
   refused <- function(formula, message, ...) {
     expect_error(pirls(formula, poisson, panel, ...), message, class = "pirls_error")
   }
-  refused(y ~ x | firm[z], "varying slopes")
+  refused(y ~ x | firm[[z]], "only slopes")
+  refused(y ~ x | firm[region], "no slope")
+  refused(y ~ x | firm[log(z)], "no variable to absorb")
   refused(y ~ x | firm * year, "no variable to absorb")
   refused(y ~ x | firm | year, "no variable to absorb")
   refused(y ~ x | frim, "frim")

@@ -115,16 +115,16 @@ class Partitioned(Stream):
         with _asking(parts) as ask:
             return _core.solve_parts(call.context, len(parts), ask, family, options)
 
-    def sandwich(self, sandwich: _core.Sandwich, groups: Any) -> None:
+    def sandwich(self, sandwich: _core.Sandwich, ways: Sequence[Any]) -> None:
         """Once the cluster is gone, the partitions come to this process one at a time."""
         try:
             client = current_client()
         except ArgumentError:
-            return super().sandwich(sandwich, groups)
-        futures = client.compute(self._with_labels(groups))
+            return super().sandwich(sandwich, ways)
+        futures = client.compute(self._with_labels(ways))
         build = partial(worker.checked, self._build)
         settle = partial(worker.Resident, build, self._family, self.backend)
-        if groups is None:
+        if not ways:
             parts, _ = submit_beside(settle, futures, "pirls-part", strictly=False)
         else:
             levels = map_beside(partial(worker.levels_of, self._build), futures, "pirls-survey")
@@ -133,25 +133,28 @@ class Partitioned(Stream):
         with _asking(parts) as ask, Call(self, "cpu") as call:
             return sandwich.from_parts(call.context, len(parts), ask)
 
-    def _labelled(self, groups: Any) -> Iterator[tuple[Batch, Any]]:
-        for each in self._with_labels(groups):
+    def _labelled(self, ways: Sequence[Any]) -> Iterator[tuple[Batch, Sequence[Any]]]:
+        for each in self._with_labels(ways):
             labelled = each.compute()
             if batch := worker.checked(self._build, labelled):
                 yield batch, labelled[-1]
 
-    def _with_labels(self, groups: Any) -> list[Any]:
+    def _with_labels(self, ways: Sequence[Any]) -> list[Any]:
         """The partitions, each to be computed as a `worker.Labelled`."""
         from dask import delayed
 
-        unlabelled = self._partitions, [None] * len(self._counts)
-        partitions, labels = unlabelled if groups is None else self._beside(groups)
-        pieces = zip(partitions, self._counts, self._checksums, labels, strict=True)
-        return [delayed(list(each)) for each in pieces]
+        partitions, labels = self._beside(ways)
+        pieces = zip(partitions, self._counts, self._checksums, *labels, strict=True)
+        return [delayed([*each[:3], [*each[3:]]]) for each in pieces]
 
-    def _beside(self, groups: Any) -> tuple[Sequence[Any], Any]:
+    def _beside(self, ways: Sequence[Any]) -> tuple[Sequence[Any], list[Any]]:
+        """The partitions, and for each way the labels of each."""
+        return self._partitions, [*map(self._labels_of, ways)]
+
+    def _labels_of(self, groups: Any) -> Any:
         if is_dask(groups, "array", "Array") or is_dask(groups, "dataframe", "Series"):
-            return self._partitions, _pieces(groups, "groups", tuple(self._sizes()[0]))
-        return self._partitions, self._cut(groups)
+            return _pieces(groups, "groups", tuple(self._sizes()[0]))
+        return self._cut(groups)
 
     def _sizes(self) -> tuple[Sequence[int], Sequence[int]]:
         return self._counts, self._counts
@@ -162,7 +165,7 @@ class Partitioned(Stream):
         return itertools.chain.from_iterable(map_beside(ask, futures, "pirls-survey"))
 
     def batches(self, response: Any) -> Iterator[Batch]:
-        return (batch for batch, _ in self._labelled(None))
+        return (batch for batch, _ in self._labelled(()))
 
 
 class DaskTable(Partitioned):
@@ -189,15 +192,22 @@ class DaskTable(Partitioned):
     def _sizes(self) -> tuple[Sequence[int], Sequence[int]]:
         return self._given, self._counts
 
-    def _beside(self, groups: Any) -> tuple[Sequence[Any], Any]:
+    def _beside(self, ways: Sequence[Any]) -> tuple[Sequence[Any], list[Any]]:
         """A column is computed with the fit's own, whose checksums then vouch for its order."""
-        frame, columns = self._frame, self._plan.columns
-        if is_dask(groups, "dataframe", "Series"):
-            frame, groups = _with_column(frame, groups, "groups"), "(groups)"
-        if not (isinstance(groups, str) and groups in frame.columns):
-            return super()._beside(groups)
-        both = _recut(frame[[*dict.fromkeys([*columns, groups])]], self._given)
-        return [each[columns] for each in both], [each[groups] for each in both]
+        frame, columns, named = self._frame, self._plan.columns, {}
+        for k, groups in enumerate(ways):
+            if is_dask(groups, "dataframe", "Series"):
+                name = f"groups[{k}]" if k else "groups"
+                frame, named[k] = _with_column(frame, groups, name), f"({name})"
+            elif isinstance(groups, str) and groups in frame.columns:
+                named[k] = groups
+        if not named:
+            return super()._beside(ways)
+        both = _recut(frame[[*dict.fromkeys([*columns, *named.values()])]], self._given)
+        return [each[columns] for each in both], [
+            [each[named[k]] for each in both] if k in named else self._labels_of(groups)
+            for k, groups in enumerate(ways)
+        ]
 
     def about(self) -> About:
         return self._plan.about(self.names, self._dropped)

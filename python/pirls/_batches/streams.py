@@ -14,7 +14,7 @@ from pirls._data.arrays import check_matrix, check_vector, dense_blocks, packed
 from pirls._data.checksum import checksum
 from pirls._data.coding import looked_up
 from pirls._data.design import Batch, Call, Design
-from pirls._data.groups import Numbering, as_labels, miscounted, no_column
+from pirls._data.groups import Numbering, as_labels, crossed, miscounted, no_column
 from pirls._data.lookup import Lookup
 from pirls._data.parquet import Dataset, batch_size
 from pirls._errors import Error, SourceError
@@ -45,28 +45,29 @@ class Stream(Design):
         self.is_fitted = True
         return solution
 
-    def sandwich(self, sandwich: _core.Sandwich, groups: Any) -> None:
+    def sandwich(self, sandwich: _core.Sandwich, ways: Sequence[Any]) -> None:
+        """Its clusters, if any, are the intersections of the ways."""
         numbering = Numbering()
 
-        def numbered(design: Design, labels: Any) -> _core.Tensor | None:
-            if labels is None:
+        def numbered(design: Design, labels: Sequence[Any]) -> _core.Tensor | None:
+            if not labels:
                 return None
-            codes, levels = design.groups(labels, "groups")
+            codes, levels = crossed([design.groups(each, "groups") for each in labels])
             return packed(looked_up(numbering(levels), codes))
 
         def rewind() -> Iterator[tuple[_core.Data, "_core.Response", _core.Tensor | None]]:
-            for (design, arrays), labels in self._labelled(groups):
+            for (design, arrays), labels in self._labelled(ways):
                 yield design.open(), arrays, numbered(design, labels)
 
         with Call(self, "auto") as call:
             sandwich.from_source(call.context, rewind, call.backend)
 
-    def _labelled(self, groups: Any) -> Iterator[tuple[Batch, Any]]:
-        """Each batch with its part of the labels, or with None."""
-        if groups is None:
-            return zip(self.batches(None), repeat(None))
-        _, kept = self._sizes()
-        return zip(self.batches(None), compress(self._cut(groups), kept), strict=False)
+    def _labelled(self, ways: Sequence[Any]) -> Iterator[tuple[Batch, Sequence[Any]]]:
+        """Each batch with its part of the labels of each way."""
+        if not ways:
+            return zip(self.batches(None), repeat(()))
+        labels = zip(*map(self._cut, ways), strict=True)
+        return zip(self.batches(None), compress(labels, self._sizes()[1]), strict=False)
 
     def _sizes(self) -> tuple[Sequence[int], Sequence[int]]:
         """The rows given and the rows used in each batch, empty ones included."""

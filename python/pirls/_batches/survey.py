@@ -186,4 +186,5 @@ def _survey(plan: Plan, map_batches: MapBatches) -> Survey:
         for name, spline in recipe.splines.items():
             means = np.sum([each[name] for each in sums], axis=0) / sum(kept)
             recipe.splines[name] = spline._replace(means=means.tolist())
+    plan.learn_more(map_batches)
     return Survey(*recipe.describe(terms), counts, kept, checksums)

@@ -2,7 +2,7 @@
 
 import functools
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -11,7 +11,8 @@ from pirls import _core
 from pirls._data.arrays import packed
 from pirls._data.checksum import checksum
 from pirls._data.coding import looked_up
-from pirls._data.design import Batch, Call
+from pirls._data.design import Batch, Call, Design
+from pirls._data.groups import crossed
 from pirls._data.labels import check_order
 from pirls._data.levels import Levels
 from pirls._data.tables import Table
@@ -28,7 +29,7 @@ from pirls._runtime import probe, serial_context
 # Makes a partition into a design and its response, or None if it has no rows to fit.
 Build: TypeAlias = Callable[[Any], "Batch | None"]
 
-# A partition, the count of its rows and its checksum as they were fitted, and labels or None.
+# A partition, the count of its rows and its checksum as they were fitted, and labels for each way.
 Labelled: TypeAlias = Sequence[Any]
 
 
@@ -86,9 +87,13 @@ def checked(build: Build, labelled: Labelled) -> "Batch | None":
     return batch
 
 
-def levels_of(build: Build, labelled: Labelled) -> Levels:
+def _clusters(design: Design, labelled: Labelled) -> tuple[Any, Collection[Hashable] | Levels]:
+    return crossed([design.groups(each, "groups") for each in labelled[-1]])
+
+
+def levels_of(build: Build, labelled: Labelled) -> Collection[Hashable] | Levels:
     batch = checked(build, labelled)
-    return batch[0].groups(labelled[-1], "groups")[1] if batch else Levels([])
+    return _clusters(batch[0], labelled)[1] if batch else ()
 
 
 def spliced(frames: Sequence[pd.DataFrame], first: int, count: int) -> pd.DataFrame:
@@ -141,7 +146,7 @@ class Resident:
             return _core.Part(serial_context(), None, family._handle, None, 0)
         (design, response), clusters = batch, None
         if numbers is not None:
-            clusters = packed(looked_up(numbers, design.groups(partition[-1], "groups")[0]))
+            clusters = packed(looked_up(numbers, _clusters(design, partition)[0]))
         backend = _best_backend() if backend == "auto" else backend
         with Call(design, backend, *response) as call:
             # Partitions take turns on a GPU. On the CPU, the worker's threads each run one.

@@ -193,6 +193,13 @@ cdef class Data:
         with nogil:
             check(pirls_data_add_random(self.handle, &factor, values, &error), &error)
 
+    def add_absorbed_slope(self, Tensor codes not None, int64_t levels, Tensor number not None):
+        cdef pirls_error error
+        cdef pirls_factor factor = pirls_factor(self.borrow(codes), levels, -1, 0)
+        cdef pirls_array values = self.borrow(number)
+        with nogil:
+            check(pirls_data_add_absorbed_slope(self.handle, &factor, values, &error), &error)
+
     def add_sparse(self, Tensor starts, Tensor indices, Tensor values, int64_t columns,
                    bint row_major):
         cdef pirls_error error

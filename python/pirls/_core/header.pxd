@@ -188,8 +188,11 @@ cdef extern from "pirls.h" nogil:
         pirls_random_term term[PIRLS_MAX_RANDOM]
 
     ctypedef struct pirls_absorption:
-        int64_t rank, rank_is_exact, components, singletons, kept_rows
+        int64_t rank, components, singletons, kept_rows
         double small_sample
+
+    ctypedef struct pirls_clustering:
+        int64_t clusters
 
     ctypedef struct pirls_sandwich_options:
         size_t size
@@ -197,6 +200,7 @@ cdef extern from "pirls.h" nogil:
         pirls_array clusters
         const int64_t *columns
         int64_t column_count
+        pirls_clustering *clustering
 
     ctypedef struct pirls_batch:
         const pirls_data *data
@@ -243,6 +247,8 @@ cdef extern from "pirls.h" nogil:
     pirls_status pirls_data_add_column(pirls_data *, pirls_array, double, pirls_error *)
     pirls_status pirls_data_add_contrasts(pirls_data *, const pirls_factor *, const pirls_array *,
                                           int64_t, pirls_array, double, pirls_error *)
+    pirls_status pirls_data_add_absorbed_slope(
+        pirls_data *, const pirls_factor *, pirls_array, pirls_error *)
     pirls_status pirls_data_add_absorbed(pirls_data *, const pirls_factor *, pirls_error *)
     pirls_status pirls_data_add_sparse(pirls_data *, pirls_array, pirls_array, pirls_array, int64_t,
                                        pirls_layout, pirls_error *)
@@ -373,6 +379,9 @@ cdef extern from "pirls.h" nogil:
     const pirls_mixture *pirls_fit_mixture(const pirls_fit *)
     const double *pirls_fit_modes(const pirls_fit *, int64_t)
     const double *pirls_fit_modes_se(const pirls_fit *, int64_t)
+    pirls_status pirls_fit_sandwich_combine(
+        const pirls_fit *, pirls_sandwich, int64_t, int64_t, const double *,
+        const pirls_clustering *, int, double *, pirls_adjusted *, pirls_error *)
     const pirls_absorption *pirls_fit_absorption(const pirls_fit *)
     const double *pirls_fit_effects(const pirls_fit *, int64_t, int64_t *)
     pirls_status pirls_fit_sandwich_ways(pirls_context *, const pirls_fitted *,

@@ -34,6 +34,28 @@ cdef class Sandwich:
                                           &adjusted, &error), &error)
         self.adjusted = adjusted
 
+    def by_terms(self, int ways, int adjustment, write):
+        """As `from_data`. `write` gets a bit for each of the ways whose intersections are the
+        clusters of a term, and calls one of the methods below."""
+        cdef pirls_error error
+        cdef pirls_adjusted adjusted
+        cdef int64_t side = self.options.column_count, k
+        cdef int64_t count = (1 << ways) - 1 if 0 < ways <= PIRLS_MAX_WAYS else 1
+        cdef double[:, :, ::1] terms = np.empty((count, side, side))
+        storage = bytearray(count * sizeof(pirls_clustering))
+        cdef pirls_clustering *found = <pirls_clustering *><char *>storage
+        cdef double *total = self.out
+        try:
+            for k in range(count if ways <= PIRLS_MAX_WAYS else 0):
+                self.out, self.options.clustering = &terms[k, 0, 0], found + k
+                write(k + 1)
+        finally:
+            self.out, self.options.clustering = total, NULL
+        check(pirls_fit_sandwich_combine(self.fit.handle, self.options.kind, ways, side,
+                                         &terms[0, 0, 0], found, adjustment, total, &adjusted,
+                                         &error), &error)
+        self.adjusted = adjusted
+
     def from_source(self, Context context not None, rewind, int backend):
         cdef pirls_error error
         cdef pirls_status status

@@ -1,6 +1,6 @@
 """Numbers for the labels that put rows in clusters or folds."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -66,13 +66,25 @@ def without_gaps(codes: NDArray[Any], levels: Levels) -> Coded:
     return looked_up(ranks, codes), levels.take(np.flatnonzero(seen))
 
 
+def crossed(ways: Sequence[Coded]) -> tuple[NDArray[Any], Collection[Hashable] | Levels]:
+    """Codes for the combinations that occur, and their labels."""
+    if len(ways) == 1:
+        return ways[0]
+    codes = ways[0][0]
+    for own, levels in ways[1:]:
+        keys = codes.astype(np.int64) * len(levels) + own
+        _, firsts, codes = np.unique(keys, return_index=True, return_inverse=True)
+    labels = (levels.as_index().take(own[firsts]) for own, levels in ways)
+    return codes, [*zip(*labels, strict=True)]
+
+
 class Numbering:
     """Gives a label the same number in every batch, counting from 0 as they come."""
 
     def __init__(self) -> None:
         self._known: dict[Hashable, int] = {}
 
-    def __call__(self, levels: Levels) -> NDArray[np.int64]:
+    def __call__(self, levels: Collection[Hashable] | Levels) -> NDArray[np.int64]:
         known = self._known
         numbers = (known.setdefault(each, len(known)) for each in levels)
         return np.fromiter(numbers, np.int64, len(levels))

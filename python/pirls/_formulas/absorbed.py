@@ -15,7 +15,7 @@ from pirls._data.coding import code_type, factorize, looked_up
 from pirls._data.levels import Levels
 from pirls._data.names import Names
 from pirls._errors import FormulaError
-from pirls._expressions.values import Factor, Mask, Values
+from pirls._expressions.values import Factor, Mask, Numbers, Values
 from pirls._expressions.variable import Variable
 from pirls._formulas.formula import parse
 from pirls._formulas.recipe import Recipe
@@ -36,28 +36,35 @@ def split(text: str, separators: str) -> list[str]:
 
 
 def _variable(text: str) -> Variable:
-    if re.fullmatch(r"(\w+|`[^`]*`)\s*\[[^'\"]*\]", text):
-        raise FormulaError(
-            f"`{text}` asks for varying slopes, which cannot be absorbed. Fix: write the "
-            "interaction among the other terms, as in y ~ x + a:z | a."
-        )
     is_single = len(split(text, "*/-~")) == 1 and text[:1] not in ("", "(") and text != "."
     variables = parse(f"_ ~ 0 + {text}", ()).variables if is_single else ()
     if len(variables) != 1:
         raise FormulaError(
             f"`{text}` is no factor to absorb. Fix: after the `|`, list factors and their "
-            "interactions, as in y ~ x | a + b + c:d."
+            "interactions, with any slopes in brackets, as in y ~ x | a + b[z] + c:d."
         )
     return variables[0]
 
 
-def absorbed_terms(text: str) -> list[tuple[Variable, ...]]:
-    """In the order in which they are written. fixest's `^` is taken for `:`."""
-    terms: dict[frozenset[Variable], tuple[Variable, ...]] = {}
-    for term in split(text, "+"):
+def _slopes(term: str) -> tuple[str, list[Variable | None]]:
+    """A term without its brackets, and what its effects multiply: None for its own effects."""
+    found = re.fullmatch(r"(.*?(?:\w|`|\)))\s*\[\s*([^'\"\s].*)\]", term, re.S)
+    if not found or found[1].count("(") != found[1].count(")") or found[1].count("`") % 2:
+        return term, [None]
+    inner = re.fullmatch(r"\[(.*)\]\s*", found[2], re.S)
+    slopes = [_variable(each) for each in split(inner[1] if inner else found[2], ",")]
+    return found[1], [*slopes] if inner else [None, *slopes]
+
+
+def absorbed_terms(text: str) -> list[tuple[tuple[Variable, ...], Variable | None]]:
+    """Their factors and any slope, in the order in which they are written. fixest's `^` is taken
+    for `:`."""
+    orders: dict[frozenset[Variable], tuple[Variable, ...]] = {}
+    terms = []
+    for term, slopes in map(_slopes, split(text, "+")):
         variables = (*dict.fromkeys(map(_variable, split(term, ":^"))),)
-        terms.setdefault(frozenset(variables), variables)
-    return [*terms.values()]
+        terms += [(orders.setdefault(frozenset(variables), variables), each) for each in slopes]
+    return [*dict.fromkeys(terms)]
 
 
 @dataclass
@@ -70,6 +77,7 @@ class Effect:
 
     members: tuple[int, ...]  # among the recipe's variables
     cells: list[NDArray[np.int64]] = field(default_factory=list)
+    slope: int | None = None  # the variable that its effects multiply
 
     def coded(self, codes: Sequence[NDArray[Any]], sizes: Sequence[int]) -> tuple[Any, int]:
         """Each row's level and their number. A code of -1, or a new cell, gets one more level."""
@@ -99,7 +107,7 @@ class Effect:
 
 @dataclass
 class AbsorbedRecipe(Recipe):
-    """The variables of its effects come last, and are factors whatever their type."""
+    """The variables of its effects come last: factors, whatever their type, and then slopes."""
 
     effects: list[Effect] = field(default_factory=list)
 
@@ -108,7 +116,7 @@ class AbsorbedRecipe(Recipe):
 
     @property
     def form(self) -> Hashable:
-        return (*self.terms, "|", *(each.members for each in self.effects))
+        return (*self.terms, "|", *((each.members, each.slope) for each in self.effects))
 
     def _names(self, effect: Effect) -> list[str]:
         return [str(self.variables[k].text) for k in effect.members]
@@ -118,7 +126,11 @@ class AbsorbedRecipe(Recipe):
 
     @property
     def effect_names(self) -> list[str]:
-        return [":".join(self._names(each)) for each in self.effects]
+        return [
+            ":".join(self._names(each))
+            + ("" if each.slope is None else f"[[{self.variables[each.slope].text}]]")
+            for each in self.effects
+        ]
 
     def indexes(self) -> Iterator[pd.Index]:
         """The levels of each effect."""
@@ -135,6 +147,21 @@ class AbsorbedRecipe(Recipe):
             return values.codes
         return looked_up(values.levels.among(levels).astype(code_type(len(levels))), values.codes)
 
+    def codes(self, effect: Effect, values: Sequence[Values]) -> list[NDArray[Any]]:
+        return [self._codes(k, values[k]) for k in effect.members]
+
+    def sizes(self, effect: Effect) -> list[int]:
+        return [*map(len, self._levels(effect))]
+
+    def _number(self, position: int, values: Values) -> NDArray[Any]:
+        if not isinstance(values, Numbers) or len(values.columns) != 1:
+            raise FormulaError(
+                "it is not one column of numbers, so it has no slope. Fix: give numbers in the "
+                "brackets, or absorb an interaction of factors, as in a:b.",
+                column=self.variables[position].text,
+            )
+        return values.arrays[0]
+
     def _build(
         self, values: Sequence[Values], rows: int, label_row: Callable[[int], Hashable]
     ) -> tuple[list[Block], Names, Mask]:
@@ -142,8 +169,15 @@ class AbsorbedRecipe(Recipe):
         own = Recipe(self.variables[:count], terms=self.terms, levels=self.levels[:count])
         own.splines = self.splines
         blocks, names, numeric = own._build(values[:count], rows, label_row)
+        coded = {}  # the core knows a factor's terms by their one array of codes
         for effect in self.effects:
-            codes = [self._codes(k, values[k]) for k in effect.members]
-            numbers, levels = effect.coded(codes, [*map(len, self._levels(effect))])
-            blocks.append(methodcaller("add_absorbed", packed(numbers), levels))
+            if effect.members not in coded:
+                numbers, levels = effect.coded(self.codes(effect, values), self.sizes(effect))
+                coded[effect.members] = effect.cells, packed(numbers), levels
+            effect.cells, *factor = coded[effect.members]
+            if effect.slope is None:
+                blocks.append(methodcaller("add_absorbed", *factor))
+            else:
+                number = packed(self._number(effect.slope, values[effect.slope]))
+                blocks.append(methodcaller("add_absorbed_slope", *factor, number))
         return blocks, names, numeric

@@ -2,7 +2,7 @@
 
 import sys
 from collections import ChainMap
-from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -264,6 +264,9 @@ class Plan:
             self.classes = events_of(rows.response[0], self.response[0].text, self.family)
         self.is_taught = True
         return rows
+
+    def learn_more(self, map_batches: Callable[[Callable[[Table], Any]], Iterable[Any]]) -> None:
+        """After `learn` from a few rows of each batch: whatever those cannot teach."""
 
     def model(self, table: Table) -> Model | None:
         """The model of the complete rows, or None without any. An untaught plan learns first."""

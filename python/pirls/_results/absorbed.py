@@ -16,7 +16,6 @@ class Absorption(NamedTuple):
 
     levels: dict[str, int]
     rank: int
-    rank_is_exact: bool
     components: int
     singletons: int
     kept_rows: int  # of positive weight, and neither separated nor singletons
@@ -26,8 +25,7 @@ def absorption(fit: _core.Fit, about: About) -> Absorption | None:
     if not isinstance(recipe := about.recipe, AbsorbedRecipe):
         return None
     levels = {name: len(fit._effects(k)) for k, name in enumerate(recipe.effect_names)}
-    found = fit._absorption()
-    found.update(levels=levels, rank_is_exact=bool(found["rank_is_exact"]))
+    found = fit._absorption() | {"levels": levels}
     return Absorption(*(found[name] for name in Absorption._fields))
 
 
@@ -48,9 +46,8 @@ def summary_lines(fit: _core.Fit, about: About) -> list[str]:
     separated = len(fit.flagged_rows) if fit.outcome == "separation" else 0
     return [
         f"Absorbed effects, with their levels: {effects}",
-        f"Their rank: {'' if found.rank_is_exact else 'at most '}{found.rank}, connected "
-        f"components: {found.components}, singletons: {found.singletons}, separated rows: "
-        f"{separated}",
+        f"Their rank: {found.rank}, connected components: {found.components}, singletons: "
+        f"{found.singletons}, separated rows: {separated}",
         "",
     ]
 
@@ -64,10 +61,4 @@ def warn_of_absorbed(fit: _core.Fit, about: About) -> None:
             f"The coefficients of {listing(lost)} are NaN, since the absorbed effects and earlier "
             "columns explain those columns. Fix: leave them out, or absorb less.",
             AliasWarning,
-        )
-    if not fit._absorption()["rank_is_exact"]:
-        warn(
-            "The rank of the absorbed effects would take too long to find, so the degrees of "
-            "freedom use an upper bound on it, and an estimated dispersion may be slightly large.",
-            UserWarning,
         )

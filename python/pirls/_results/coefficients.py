@@ -1,5 +1,6 @@
 """The covariances, intervals and table of a fit's coefficients."""
 
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,6 +24,10 @@ from pirls._results.trained import Trained
 
 # In place of the model's: a matrix, or a kind of `Fit.cov` that needs no groups.
 Covariance: TypeAlias = ArrayLike | str | None
+
+
+def _write_term(design: Stream, asked: _core.Sandwich, ways: list[Any], bits: int) -> None:
+    design.sandwich(asked, [each for k, each in enumerate(ways) if bits >> k & 1])
 
 
 class Coefficients(Trained):
@@ -78,13 +83,8 @@ class Coefficients(Trained):
         design, response = self._trained_on()
         ways = ways_of(groups, design)
         if isinstance(design, Stream):
-            if len(ways) > 1 or small_sample not in ("auto", "plain"):
-                raise ArgumentError(
-                    "rows in batches are clustered in one way, with the plain small-sample factor. "
-                    "Fix: fit to data in memory."
-                )
-            design.sandwich(asked, *ways or [None])
-            return Errors(asked.matrix, self.df_test)
+            asked.by_terms(len(ways), adjustment, partial(_write_term, design, asked, ways))
+            return described(asked, kind, ways)
         coded = [design.groups(each, "groups")[0] for each in ways]
         with self._rows(design, response) as (call, data):
             labels = [*map(packed, coded)]

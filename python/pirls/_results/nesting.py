@@ -43,6 +43,7 @@ def _effects(recipe: Recipe) -> set[frozenset[tuple[Hashable, bool]]]:
         effects |= {frozenset(each) - {None} for each in itertools.product(*choices)}
     for effect in recipe.effects if isinstance(recipe, AbsorbedRecipe) else ():
         choices = [[(recipe.variables[k].text, True), None] for k in effect.members]
+        choices += [] if effect.slope is None else [[(recipe.variables[effect.slope].text, False)]]
         effects |= {frozenset(each) - {None} for each in itertools.product(*choices)}
     return effects
 

@@ -113,7 +113,7 @@ def _plain_recipe(recipe: Recipe) -> dict[str, Any]:
         }
     effects: dict[str, Any] = {}
     if isinstance(recipe, AbsorbedRecipe):
-        effects = {"effects": [(each.members, each.cells) for each in recipe.effects]}
+        effects = {"effects": [(x.members, x.cells, x.slope) for x in recipe.effects]}
     if isinstance(recipe, MixedRecipe):
         factors = [(each.members, each.cells) for each in recipe.factors]
         effects = {"random": (recipe.fixed, factors, [*map(tuple, recipe.random)])}

@@ -82,6 +82,11 @@ void pirls_panel_eta(const pirls_panel *panel, const pirls_slab *slab, const dou
         const int32_t *codes = pirls_panel_codes(panel, k) + first;
         for (int64_t i = 0; i < count; i++) eta[i] += rest[codes[i]];
     }
+    for (int k = panel->others; k < pirls_panel_terms(panel); k++) {
+        const int32_t *codes = pirls_panel_codes(panel, k) + first;
+        const double *values = pirls_panel_values(panel, k) + first;
+        for (int64_t i = 0; i < count; i++) eta[i] += values[i] * rest[codes[i]];
+    }
     for (int j = 0; j < panel->q; j++)
         if (beta[j] != 0) add_column(count, beta[j], panel->x + j * panel->rows + first, eta);
     if (offset && panel->offset) add_column(count, 1, panel->offset + first, eta);
@@ -147,10 +152,14 @@ static void copy_chunk(const void *argument, int64_t chunk, void *scratch, pirls
         int64_t count = MIN(TILE_ROWS, end - first);
         const int64_t *places = c->places + first;
         for (int64_t i = 0; i < count; i++) panel->order[places[i]] = first + i;
-        for (int k = 0; k < panel->others; k++)
+        for (int k = 0; k < pirls_panel_terms(panel); k++)
             for (int64_t i = 0; i < count; i++)
                 panel->codes[k * panel->rows + places[i]] =
                     panel->firsts[k] + (int32_t)pirls_factor_level(panel->factors[k], first + i);
+        for (int k = panel->others; k < pirls_panel_terms(panel); k++) {
+            pirls_array_widen(panel->slopes[k], first, count, 1, values);
+            (void)place(values, places, count, pirls_panel_values(panel, k));
+        }
         for (int k = 0; k < 3 && copies[k]; k++) {
             pirls_array_widen(arrays[k], first, count, 1, values);
             (void)place(values, places, count, copies[k]);
@@ -168,14 +177,15 @@ static bool allocate(pirls_panel *panel) {
     panel->starts = pirls_alloc_zeros(panel->groups + 1, sizeof *panel->starts);
     panel->state = pirls_alloc_zeros(sizeof(slabs) + (n / SLAB_ROWS + 1) * sizeof(pirls_slab), 1);
     panel->order = pirls_alloc(n, sizeof *panel->order);
-    panel->codes = pirls_alloc(n * panel->others, sizeof *panel->codes);
-    panel->x = pirls_alloc(n * (q + 3 + has_offset), sizeof *panel->x);
+    panel->codes = pirls_alloc(n * pirls_panel_terms(panel), sizeof *panel->codes);
+    panel->x = pirls_alloc(n * (q + 3 + has_offset + panel->sloped), sizeof *panel->x);
     if (!panel->starts || !panel->state || !panel->order || !panel->codes || !panel->x)
         return false;
     panel->y = panel->x + n * q;
     panel->wp = panel->y + n;
     panel->w = panel->wp + n;
     panel->offset = has_offset ? panel->w + n : NULL;
+    panel->values = panel->w + n * (1 + has_offset);
     return true;
 }
 

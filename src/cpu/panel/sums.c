@@ -71,6 +71,11 @@ static void load_block(const pirls_panel *panel, const pirls_slab *slab, int blo
             z[i] -= centres[codes[i]];
         }
     }
+    for (int k = panel->others; k < pirls_panel_terms(panel); k++) {
+        const int32_t *codes = pirls_panel_codes(panel, k) + slab->first;
+        const double *values = pirls_panel_values(panel, k) + slab->first;
+        for (int64_t i = 0; i < count; i++) z[i] -= values[i] * centres[codes[i]];
+    }
 }
 
 /* Takes the groups' means off a block, and writes it times the weights. In the first block the
@@ -110,6 +115,15 @@ static void scatter(const pirls_panel *panel, const pirls_slab *slab, int block,
                                1);
             if (block == 0) *level += (pirls_quad){w[i], g[i], fabs(g[i])};
             level[1 + block] += weighted[i];
+        }
+    }
+    for (int k = panel->others; k < pirls_panel_terms(panel); k++) {
+        const int32_t *codes = pirls_panel_codes(panel, k) + slab->first;
+        const double *v = pirls_panel_values(panel, k) + slab->first;
+        for (int64_t i = 0; i < count; i++) {
+            pirls_quad *level = levels + codes[i] * stride;
+            if (block == 0) *level += (pirls_quad){w[i] * v[i] * v[i], g[i] * v[i], fabs(g[i] * v[i])};
+            level[1 + block] += v[i] * weighted[i];
         }
     }
 }
@@ -225,7 +239,7 @@ pirls_status pirls_panel_add_up(pirls_panel *panel, const pirls_request *request
     return PIRLS_OK;
 }
 
-static inline void multiply_groups(const pirls_panel *panel, int others, const pirls_quad *v,
+static inline void multiply_groups(const pirls_panel *panel, int others, int sloped, const pirls_quad *v,
                                    const pirls_slab *slab, pirls_quad *restrict t,
                                    pirls_quad *restrict out) {
     const double *w = panel->w, *diagonal = panel->sums.diagonal + panel->q;
@@ -238,14 +252,18 @@ static inline void multiply_groups(const pirls_panel *panel, int others, const p
             int32_t ahead = codes[i + AHEAD < rows ? i + AHEAD : i];
             __builtin_prefetch(v + ahead);
             __builtin_prefetch(out + ahead, 1);
-            pirls_quad sum = v[codes[i]];
+            pirls_quad sum = others ? v[codes[i]] : (pirls_quad){0};
             for (int k = 1; k < others; k++) sum += v[codes[k * rows + i]];
+            for (int k = 0; k < sloped; k++)
+ sum += panel->values[k * rows + i] * v[codes[(others + k) * rows + i]];
             mean += w[i] * (t[i - from] = sum);
         }
         mean *= inverse_of(diagonal[group]);
         for (int64_t i = from; i < end; i++) {
             pirls_quad pull = w[i] * (t[i - from] - mean);
             for (int k = 0; k < others; k++) out[codes[k * rows + i]] += pull;
+            for (int k = 0; k < sloped; k++)
+ out[codes[(others + k) * rows + i]] += panel->values[k * rows + i] * pull;
         }
     }
 }
@@ -254,12 +272,12 @@ static inline void multiply_groups(const pirls_panel *panel, int others, const p
 static void visit_product(const pirls_panel *panel, const void *task, const pirls_slab *slab,
                           void *scratch, pirls_partial *partial) {
     pirls_quad *out = (pirls_quad *)partial->sum;
-    if (panel->others == 1)
-        multiply_groups(panel, 1, task, slab, scratch, out);
-    else if (panel->others == 2)
-        multiply_groups(panel, 2, task, slab, scratch, out);
+    if (panel->others == 1 && !panel->sloped)
+        multiply_groups(panel, 1, 0, task, slab, scratch, out);
+    else if (panel->others == 2 && !panel->sloped)
+        multiply_groups(panel, 2, 0, task, slab, scratch, out);
     else
-        multiply_groups(panel, panel->others, task, slab, scratch, out);
+        multiply_groups(panel, panel->others, panel->sloped, task, slab, scratch, out);
 }
 
 DEFINE_WIDE(visit_product)
@@ -286,10 +304,11 @@ static void visit_groups(const pirls_panel *panel, const void *task, const pirls
     const substitution *s = task;
     for (int64_t group = slab->group; group < slab->end; group++) {
         double sum = 0;
-        for (int k = 0; k < panel->others; k++) {
+        for (int k = 0; k < pirls_panel_terms(panel); k++) {
             const int32_t *codes = pirls_panel_codes(panel, k);
+            const double *values = pirls_panel_values(panel, k);
             for (int64_t i = panel->starts[group]; i < panel->starts[group + 1]; i++)
-                sum += panel->w[i] * s->v[codes[i]];
+                sum += panel->w[i] * s->v[codes[i]] * (values ? values[i] : 1);
         }
         s->out[group * s->stride] -= sum * inverse_of(panel->sums.diagonal[panel->q + group]);
     }

@@ -72,6 +72,9 @@ double pirls_limits_slope(const pirls_panel *panel, const pirls_lost_row *row, c
     for (int j = 0; j < panel->q; j++) sum += v[j] * panel->x[j * panel->rows + row->row];
     for (int k = 0; k < panel->others; k++)
         sum += v[panel->q + panel->groups + pirls_panel_codes(panel, k)[row->row]];
+    for (int k = panel->others; k < pirls_panel_terms(panel); k++)
+        sum += v[panel->q + panel->groups + pirls_panel_codes(panel, k)[row->row]] *
+               pirls_panel_values(panel, k)[row->row];
     return sum;
 }
 
@@ -176,7 +179,7 @@ static bool is_unseen(const pirls_iterative *system, int64_t group, int64_t row)
     const pirls_panel *panel = system->panel;
     const double *diagonal = panel->sums.diagonal + panel->q;
     double w = fabs(panel->w[row]), largest = 0;
-    for (int k = 0; k < panel->others; k++)
+    for (int k = 0; k < pirls_panel_terms(panel); k++)
         largest =
             pirls_greater(largest, diagonal[panel->groups + pirls_panel_codes(panel, k)[row]]);
     return w * w <= 100 * system->left * largest || w <= 1e-12 * (panel->wp[row] + diagonal[group]);

@@ -3,9 +3,6 @@
 #include "base/error.h"
 #include "linalg/incidence.h"
 
-/* The work that an exact rank may take: about a second, and more with the rows. */
-static const double MOST_STEPS = 1e9, STEPS_A_ROW = 200;
-
 enum { MOST_SWEEPS = 3 };
 
 static int32_t root_of(int32_t *parents, int32_t level) {
@@ -88,7 +85,7 @@ static void sweep(classes *c) {
 
 /* The rank of the equations between the classes, or -1, with a solution for their roots. If any are
  * left, each row is one in its classes and its group, which takes up one of the rank. */
-static pirls_status solve_classes(classes *c, int64_t *rank, uint32_t *solution,
+static pirls_status solve_classes(classes *c, double most, int64_t *rank, uint32_t *solution,
                                   pirls_error *error) {
     const pirls_panel *panel = c->panel;
     c->open = true;
@@ -111,20 +108,22 @@ static pirls_status solve_classes(classes *c, int64_t *rank, uint32_t *solution,
         }
     }
     pirls_status status = pirls_incidence_solve(
-        &system, MOST_STEPS + STEPS_A_ROW * (double)panel->rows, rank, solution, error);
+        &system, most, rank, solution, error);
     if (*rank >= 0) *rank -= groups;
     pirls_free(terms);
     return status;
 }
 
-pirls_status pirls_structure_rank(const pirls_panel *panel, int64_t *rank, double *null,
+pirls_status pirls_structure_rank(const pirls_panel *panel, const int32_t *equal, double most, int64_t *rank, double *null,
                                   pirls_error *error) {
     int32_t *parents = pirls_alloc_zeros(2 * pirls_panel_levels(panel), sizeof *parents);
     if (!parents) return PIRLS_FAIL_MEMORY(error);
     uint32_t *solution = (uint32_t *)parents + pirls_panel_levels(panel);
     int64_t present = find_present(panel, parents), between = 0;
     classes c = {.panel = panel, .parents = parents, .count = present};
-    pirls_status status = solve_classes(&c, &between, solution, error);
+    for (int32_t l = 0; equal && l < panel->rest; l++)
+        if (parents[l] >= 0 && parents[equal[l]] >= 0) c.count -= (parents[l] = equal[l]) != l;
+    pirls_status status = solve_classes(&c, most, &between, solution, error);
     for (int32_t l = 0; l < panel->rest; l++)
         null[panel->groups + l] = solution[parents[l] < 0 ? l : root_of(parents, l)];
     *rank = between < 0 ? -1 : present - c.count + between;
@@ -143,6 +142,19 @@ pirls_status pirls_structure_rank(const pirls_panel *panel, int64_t *rank, doubl
 typedef struct tally {
     int64_t count, rows, groups;
 } tally;
+
+static void keep_slopes(const pirls_panel *panel, double *kept) {
+    double *rest = kept + panel->groups;
+    for (int64_t g = 0; g < panel->groups; g++)
+        for (int64_t i = panel->starts[g]; kept[g] > 0 && i < panel->starts[g + 1]; i++) {
+            bool counts = panel->wp[i] > 0;
+            for (int k = 0; counts && k < pirls_panel_terms(panel); k++)
+                if (k < panel->others)
+                    counts = rest[pirls_panel_codes(panel, k)[i]] > 0;
+                else
+                    rest[pirls_panel_codes(panel, k)[i]] = 1;
+        }
+}
 
 pirls_status pirls_structure_singletons(const pirls_panel *panel, int64_t *count, double *kept,
                                         pirls_error *error) {
@@ -171,34 +183,7 @@ pirls_status pirls_structure_singletons(const pirls_panel *panel, int64_t *count
         }
     }
     for (int64_t l = 0; l < levels; l++) kept[l] = tallies[l].count > 0;
+    if (panel->sloped) keep_slopes(panel, kept);
     pirls_free(tallies);
     return PIRLS_OK;
-}
-
-/* Each singleton adds 1. Among the levels that are left, a constant can be moved from any factor of
- * the rest to the groups, in each component. The bound is tight if nothing else can be done. */
-pirls_status pirls_structure_bound(const pirls_panel *panel, const double *null, int64_t *rank,
-                                   bool *tight, pirls_error *error) {
-    int64_t levels = pirls_panel_levels(panel);
-    double *kept = pirls_alloc(levels, 2 * sizeof *kept + sizeof(int32_t));
-    if (!kept) return PIRLS_FAIL_MEMORY(error);
-    double *constants = kept + levels;
-    int32_t *labels = (int32_t *)(constants + levels);
-    pirls_status status = pirls_structure_singletons(panel, rank, kept, error);
-    (void)pirls_structure_components(panel, labels);
-    *tight = true;
-    for (int64_t g = 0; status == PIRLS_OK && g < panel->groups; g++) *rank += kept[g] > 0;
-    for (int k = 0; status == PIRLS_OK && k < panel->others; k++) {
-        for (int64_t c = 0; c < levels; c++) constants[c] = NAN;
-        for (int64_t l = panel->groups + panel->firsts[k]; l < panel->groups + panel->firsts[k + 1];
-             l++) {
-            if (kept[l] == 0) continue;
-            double *constant = &constants[labels[l]];
-            *rank += !isnan(*constant);
-            if (isnan(*constant)) *constant = null[l];
-            *tight &= fabs(null[l] - *constant) <= 1e-8;
-        }
-    }
-    pirls_free(kept);
-    return status;
 }

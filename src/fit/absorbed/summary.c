@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "base/algebra.h"
+#include "fit/absorbed/rank.h"
 #include "fit/absorbed/structure.h"
 #include "fit/summary.h"
-#include "pirls/newton.h"
 #include "results/absorbed/record.h"
 #include "results/absorbed/rows.h"
 
@@ -28,10 +28,16 @@ static void write_levels(const summary *s, const double *values, double *out) {
         pirls_copy(s->record->sizes[k], values + s->panel->places[k], out);
 }
 
-static void write_vector(const summary *s, const double *v, int which) {
+/* The same for coefficients, which it first makes those of the design's own slopes. */
+static void write_restored(const summary *s, double *values, double *out) {
+    pirls_slopes_restore(&s->system->conjugate.slopes, values);
+    write_levels(s, values, out);
+}
+
+static void write_vector(const summary *s, double *v, int which) {
     double *out = pirls_absorbed_vector(s->record, which);
     pirls_copy(s->panel->q, v, out);
-    write_levels(s, v + s->panel->q, out + s->panel->q);
+    write_restored(s, v + s->panel->q, out + s->panel->q);
 }
 
 static pirls_status write_covariance(const summary *s) {
@@ -56,20 +62,9 @@ static pirls_status write_covariance(const summary *s) {
         for (int64_t l = 0; l < panel->rest; l++)
             model->work[panel->groups + l] =
                 *pirls_panel_lane(panel->sums.centres, panel->rest, l, j);
-        write_levels(s, model->work, pirls_absorbed_levels(s->record, PIRLS_LEVELS_CENTRES + j));
+        write_restored(s, model->work, pirls_absorbed_levels(s->record, PIRLS_LEVELS_CENTRES + j));
     }
     return PIRLS_OK;
-}
-
-/* Without an exact null vector of the levels, a generic vector is projected to one. */
-static pirls_status guess_null(const summary *s, double *v) {
-    pirls_model *model = s->model;
-    void *dropped = memcpy(s->limits->proposal, model->dropped, s->panel->q * sizeof(bool));
-    for (int j = 0; j < model->p; j++) v[j] = j < s->panel->q ? 0 : pirls_generic(j);
-    memset(model->dropped, true, s->panel->q * sizeof(bool));
-    pirls_status status = pirls_newton_project(model, 0, 0, false, v);
-    memcpy(model->dropped, dropped, s->panel->q * sizeof(bool));
-    return status;
 }
 
 /* Writes what the rows of positive weight leave undetermined. Afterwards the model's dropped
@@ -78,16 +73,9 @@ static pirls_status write_nulls(const summary *s, bool all, double *sizes) {
     pirls_model *model = s->model;
     double *v = model->spare;
     int q = s->panel->q;
-    pirls_absorption *about = &s->record->about;
-    bool tight = true, aliased = memchr(model->dropped, true, q);
-    PIRLS_TRY(pirls_structure_rank(s->panel, &about->rank, v + q, model->run->error));
-    s->record->exact[all] = about->rank >= 0;
-    if (about->rank < 0) {
-        PIRLS_TRY(guess_null(s, v));
-        PIRLS_TRY(pirls_structure_bound(s->panel, v + q, &about->rank, &tight, model->run->error));
-    }
-    about->rank_is_exact = tight;
-    write_levels(s, v + q, pirls_absorbed_levels(s->record, PIRLS_LEVELS_NULL + all));
+    bool aliased = memchr(model->dropped, true, q), counts = all || s->limits->count == 0;
+    PIRLS_TRY(pirls_absorbed_rank(s->system, counts ? &s->record->about.rank : NULL, v + q));
+    write_restored(s, v + q, pirls_absorbed_levels(s->record, PIRLS_LEVELS_NULL + all));
     pirls_clear(q, sizes);
     if (!aliased) return PIRLS_OK;
     if (all) memset(model->dropped, false, q * sizeof(bool));
@@ -140,19 +128,48 @@ static pirls_status write_coefficients(const summary *s) {
 static void normalise(const summary *s, const int32_t *labels, double *shifts, double *effects) {
     const pirls_fit_absorbed *record = s->record;
     const int64_t *places = s->panel->places;
-    for (int k = 1; k < record->about.factors; k++) {
+    int first = __builtin_ctzll(~record->sloped);
+    for (int k = first + 1; k < record->about.factors; k++) {
+        if (record->sloped >> k & 1) continue;
         for (int64_t l = 0; l < record->levels; l++) shifts[l] = NAN;
         for (int64_t l = places[k]; l < places[k] + record->sizes[k]; l++) {
             if (labels[l] < 0) continue;
             if (isnan(shifts[labels[l]])) shifts[labels[l]] = effects[l];
             effects[l] -= shifts[labels[l]];
         }
-        for (int64_t l = places[0]; l < places[0] + record->sizes[0]; l++)
+        for (int64_t l = places[first]; l < places[first] + record->sizes[first]; l++)
             if (labels[l] >= 0) effects[l] += shifts[labels[l]];
     }
 }
 
-/* A level with no kept rows has the limit that its separated rows call for, or else no value. */
+/* An effect that the kept rows leave open has the limit that separation calls for, or no value. */
+static double limit_of(double size, double direction) {
+    return fabs(size) > NEGLIGIBLE ? copysign(INFINITY, direction) : NAN;
+}
+
+/* For slopes that their own level's kept rows leave open. One that runs away takes its kin along.
+ */
+static void open_slopes(const summary *s, const double *direction, double *effects) {
+    const pirls_panel *panel = s->panel;
+    const pirls_slopes *slopes = &s->system->conjugate.slopes;
+    const double *sizes = s->limits->direction + panel->q;
+    pirls_slopes_factor(slopes);
+    for (int k = panel->others; k < pirls_panel_terms(panel); k++) {
+        const pirls_slope *term = pirls_slopes_term(slopes, k);
+        int64_t count = panel->firsts[k + 1] - panel->firsts[k];
+        for (int64_t l = 0, at = panel->groups + panel->firsts[k]; l < count; l++, at++) {
+            if (term->factor[term->count * count + l] != 0) continue;
+            double limit = limit_of(sizes[at], direction[at]);
+            if (isinf(limit) || effects[at] == 0 || panel->sums.diagonal[panel->q + at] == 0)
+                effects[at] = limit;
+            for (int j = 0; isinf(limit) && j < term->count; j++) {
+                int64_t kin = l + (term->kin[j] < 0 ? 0 : panel->groups + panel->firsts[term->kin[j]]);
+                if (fabs(direction[kin]) > NEGLIGIBLE) effects[kin] = copysign(INFINITY, direction[kin]);
+            }
+        }
+    }
+}
+
 static pirls_status write_effects(const summary *s) {
     pirls_model *model = s->model;
     pirls_fit_absorbed *record = s->record;
@@ -160,15 +177,19 @@ static pirls_status write_effects(const summary *s) {
     int q = s->panel->q;
     int32_t *labels = (int32_t *)model->trial;
     double *effects = model->spare + q;
+    if (s->panel->sloped) PIRLS_TRY(pirls_model_measure(model));
     about->components = pirls_structure_components(s->panel, labels);
     pirls_copy(model->p, model->beta, model->spare);
+    pirls_slopes_restore(&s->system->conjugate.slopes, effects);
     normalise(s, labels, model->work, effects);
-    write_vector(s, model->spare, PIRLS_VECTOR_FINITE);
-    write_vector(s, s->limits->direction, PIRLS_VECTOR_DIRECTION);
-    for (int64_t l = 0; l < record->levels; l++) {
-        double slope = s->limits->direction[q + l];
-        if (labels[l] < 0) effects[l] = fabs(slope) > NEGLIGIBLE ? copysign(INFINITY, slope) : NAN;
-    }
+    double *finite = pirls_absorbed_vector(record, PIRLS_VECTOR_FINITE), *direction = model->work;
+    pirls_copy(q, model->beta, finite);
+    write_levels(s, effects, finite + q);
+    pirls_copy(model->p, s->limits->direction, direction);
+    write_vector(s, direction, PIRLS_VECTOR_DIRECTION);
+    for (int64_t l = 0; l < s->panel->groups + s->panel->firsts[s->panel->others]; l++)
+        if (labels[l] < 0) effects[l] = limit_of(direction[q + l], direction[q + l]);
+    if (s->panel->sloped) open_slopes(s, direction + q, effects);
     write_levels(s, effects, pirls_absorbed_levels(record, PIRLS_LEVELS_EFFECTS));
 
     PIRLS_TRY(
@@ -238,9 +259,7 @@ static pirls_status fill(const summary *s, const pirls_data *data, const pirls_o
     if (run->traits->loglik_part == PIRLS_LIKELIHOOD_WHOLE && isfinite(fit->loglik))
         fit->loglik += lost_loglik(s, pirls_summary_scale(run, fit));
     pirls_summary_keep(solver, fit);
-    double rows = (double)s->record->about.kept_rows;
-    s->record->about.small_sample =
-        fit->estimates_dispersion ? 1 : (rows - 1) / (rows - pirls_absorbed_parameters(fit, NULL));
+    s->record->about.small_sample = pirls_absorbed_small_sample(fit);
     double *marks = pirls_absorbed_marks(s->record);
     if (!s->panel->marks)
         return pirls_absorbed_mark(run->problem.context, data, &run->response, marks, run->error);

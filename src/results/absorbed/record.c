@@ -9,7 +9,7 @@ static int64_t words_of(int64_t columns, int64_t factors, int64_t levels) {
 }
 
 pirls_fit_absorbed *pirls_absorbed_allocate(const pirls_data *data) {
-    pirls_fit_absorbed head = {.about.factors = data->absorbed_count, .columns = data->columns};
+    pirls_fit_absorbed head = {.about.factors = data->absorbed_count, .columns = data->columns, .sloped = pirls_data_sloped(data)};
     for (int k = 0; k < data->absorbed_count; k++)
         head.levels += head.sizes[k] = data->absorbed[k].levels;
     head.words = words_of(head.columns, head.about.factors, head.levels);
@@ -31,24 +31,29 @@ bool pirls_absorbed_is_whole(const pirls_fit_absorbed *record, int64_t columns, 
 }
 
 void pirls_absorbed_copy_nulls(pirls_fit_absorbed *record) {
-    record->exact[1] = record->exact[0];
     pirls_copy(record->levels, pirls_absorbed_levels(record, PIRLS_LEVELS_NULL),
                pirls_absorbed_levels(record, PIRLS_LEVELS_NULL + 1));
     pirls_copy(record->columns + record->levels, pirls_absorbed_vector(record, PIRLS_VECTOR_ALIAS),
                pirls_absorbed_vector(record, PIRLS_VECTOR_ALIAS + 1));
 }
 
-double pirls_absorbed_parameters(const pirls_fit *fit, const bool *nested) {
+double pirls_absorbed_parameters(const pirls_fit *fit, uint64_t nested) {
     const pirls_fit_absorbed *record = fit->absorbed;
     const double *kept = pirls_absorbed_levels(record, PIRLS_LEVELS_KEPT);
     double count = 1;
     for (int64_t j = 0; j < fit->columns; j++) count += !pirls_fit_leaves_out(fit, j);
     for (int k = 0; k < record->about.factors; kept += record->sizes[k++]) {
-        if (nested && nested[k]) continue;
+        bool slopes = record->sloped >> k & 1;
+        if (!slopes && nested >> k & 1) continue;
         for (int64_t l = 0; l < record->sizes[k]; l++) count += kept[l];
-        count--;
+        count -= !slopes;
     }
     return count;
+}
+
+double pirls_absorbed_small_sample(const pirls_fit *fit) {
+    double rows = (double)fit->absorbed->about.kept_rows;
+    return fit->estimates_dispersion ? 1 : (rows - 1) / (rows - pirls_absorbed_parameters(fit, 0));
 }
 
 const pirls_absorption *pirls_fit_absorption(const pirls_fit *fit) {

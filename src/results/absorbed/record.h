@@ -10,8 +10,8 @@ struct pirls_fit_absorbed {
     int64_t words; /* of all this */
     pirls_absorption about;
     int64_t columns, levels, sizes[PIRLS_MAX_ABSORBED];
-    int64_t exact[2]; /* each null vector is one modulo PIRLS_PRIME, and not one of real numbers */
-    double cut;       /* as a fit's, for the direction here */
+    uint64_t sloped; /* as pirls_data_sloped; if 0, the null vectors are modulo PIRLS_PRIME */
+    double cut;      /* as a fit's, for the direction here */
     double values[];
 };
 
@@ -37,7 +37,8 @@ static inline double *pirls_absorbed_levels(const pirls_fit_absorbed *record, in
     return pirls_absorbed_vector(record, PIRLS_ABSORBED_VECTORS) + which * record->levels;
 }
 
-/* Two sums of each regressor, factor and array of the response, by which to know the rows again. */
+/* Two sums of each regressor, factor and array of the response, by which to know the rows again.
+ * A fit to batches or parts has NaN for the first. */
 static inline double *pirls_absorbed_marks(const pirls_fit_absorbed *record) {
     return pirls_absorbed_levels(record, PIRLS_LEVELS_CENTRES + record->columns);
 }
@@ -53,7 +54,9 @@ bool pirls_absorbed_is_whole(const pirls_fit_absorbed *record, int64_t columns, 
 /* Makes the nulls and aliases of all the rows those of the kept ones. */
 void pirls_absorbed_copy_nulls(pirls_fit_absorbed *record);
 
-/* The parameters of PIRLS_ADJUST_FULL, without the factors that are `nested`, which may be NULL. */
-double pirls_absorbed_parameters(const pirls_fit *fit, const bool *nested);
+/* The parameters of PIRLS_ADJUST_FULL, without the factors whose bits are in `nested`. */
+double pirls_absorbed_parameters(const pirls_fit *fit, uint64_t nested);
+/* The `small_sample` of a fit that has all else. */
+double pirls_absorbed_small_sample(const pirls_fit *fit);
 
 #endif

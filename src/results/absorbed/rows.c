@@ -11,8 +11,9 @@
 
 enum { TILE = 512, CHUNK = 32 * TILE };
 
-/* The part of its terms from which a null vector's sum is not zero. */
-static const double NOT_ZERO = 1e-7;
+/* The part of its terms from which a null vector's sum is not zero. A slope's terms cancel those of
+ * its level where the variable is far from zero, so they count for less. */
+static const double NOT_ZERO = 1e-7, CANCELLING = 1e-4;
 
 static pirls_status run_tiles(pirls_context *context, const pirls_data *data, pirls_job job,
                               const pirls_partial **total, pirls_error *error) {
@@ -24,17 +25,20 @@ static pirls_status run_tiles(pirls_context *context, const pirls_data *data, pi
     return pirls_pool_run(pool, &job, total, error);
 }
 
-/* A row: its regressors, which are TILE apart, and its levels. */
+/* A row: its regressors, which are TILE apart, its levels, and what their effects multiply. */
 typedef struct row {
     const pirls_fit_absorbed *record;
     const double *x;
     int64_t levels[PIRLS_MAX_ABSORBED];
+    double times[PIRLS_MAX_ABSORBED];
 } row;
 
 static double add_levels(const row *r, const double *values, double *size) {
     double sum = 0;
-    for (int k = 0; k < r->record->about.factors; k++)
-        sum += values[r->levels[k]], *size += fabs(values[r->levels[k]]);
+    for (int k = 0; k < r->record->about.factors; k++) {
+        double term = r->times[k] * values[r->levels[k]];
+        sum += term, *size += fabs(term);
+    }
     return sum;
 }
 
@@ -50,8 +54,8 @@ static double add_all(const row *r, int vector, double *size) {
 static bool is_determined(const row *r, bool all) {
     double size = 0, terms = 1;
     double sum = add_levels(r, pirls_absorbed_levels(r->record, PIRLS_LEVELS_NULL + all), &size);
-    bool spanned = r->record->exact[all] ? sum == PIRLS_PRIME * rint(sum / PIRLS_PRIME)
-                                         : fabs(sum) <= NOT_ZERO * (1 + size);
+    bool spanned = r->record->sloped ? fabs(sum) <= NOT_ZERO * (1 + CANCELLING * size)
+ : sum == PIRLS_PRIME * rint(sum / PIRLS_PRIME);
     sum = spanned ? add_all(r, PIRLS_VECTOR_ALIAS + all, &terms) : 0;
     return spanned && fabs(sum) <= NOT_ZERO * terms;
 }
@@ -70,8 +74,9 @@ static void describe(const row *r, int64_t rows, int64_t i, const pirls_effect_r
         return;
     }
     out->effects[i] = add_all(r, PIRLS_VECTOR_FINITE, &size);
-    out->kept[i] = finite && add_levels(r, pirls_absorbed_levels(record, PIRLS_LEVELS_KEPT),
-                                        &size) == (double)record->about.factors;
+    out->kept[i] = finite;
+    for (int k = 0; k < record->about.factors; k++)
+        out->kept[i] &= pirls_absorbed_levels(record, PIRLS_LEVELS_KEPT)[r->levels[k]] > 0;
     for (int64_t j = 0; j < record->columns; j++)
         out->centred[j * rows + i] =
             r->x[j * TILE] -
@@ -98,6 +103,7 @@ static void describe_chunk(const void *argument, int64_t chunk, void *scratch,
             int64_t level = pirls_factor_level(&data->absorbed[k], i);
             known &= level < w->record->sizes[k];
             r.levels[k] = first + (known ? level : 0);
+            r.times[k] = pirls_array_value_or(&data->slopes[k], i, 1);
         }
         describe(&r, data->rows, i, w->out);
         if (known) continue;
@@ -115,6 +121,10 @@ static pirls_status check(const pirls_fit *fit, const pirls_data *data,
                           "the design has %d absorbed factors and the fit %" PRId64
                           ". Fix: give those that were fitted, in the same order.",
                           data->absorbed_count, factors);
+    if (factors && fit->absorbed->sloped != pirls_data_sloped(data))
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "the design's absorbed slopes are not the fit's. Fix: give the factors "
+                          "and slopes that were fitted, in the same order.");
     if (pirls_needs_device(data, response))
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "absorbed effects are worked out on the CPU alone. Fix: copy the data to "
@@ -175,8 +185,9 @@ static void mark_chunk(const void *argument, int64_t chunk, void *scratch, pirls
         for (int64_t j = 0; j < data->columns; j++, marks += 2)
             add_marks(count, weights, values + j * TILE, marks);
         for (int k = 0; k < data->absorbed_count; k++, marks += 2) {
+            pirls_array_widen(&data->slopes[k], first, count, 1, values);
             for (int64_t i = 0; i < count; i++)
-                values[i] = pirls_order_of_place(pirls_factor_level(&data->absorbed[k], first + i));
+                values[i] *= pirls_order_of_place(pirls_factor_level(&data->absorbed[k], first + i));
             add_marks(count, weights, values, marks);
         }
         for (int k = 0; k < 3; k++, marks += 2) {
@@ -202,6 +213,10 @@ pirls_status pirls_absorbed_recognise(pirls_context *context, const pirls_fit *f
                                       const pirls_data *data, const pirls_response *response,
                                       bool *same, pirls_error *error) {
     PIRLS_TRY(check(fit, data, response, error));
+    if (isnan(*pirls_absorbed_marks(fit->absorbed)))
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "a fit with effects that were absorbed in batches or parts cannot know "
+                          "its rows again. Fix: fit them as one design, or do not check them.");
     int64_t count = pirls_absorbed_mark_count(data->columns, data->absorbed_count);
     double *marks = pirls_alloc(count, sizeof *marks);
     if (!marks) return PIRLS_FAIL_MEMORY(error);

@@ -19,7 +19,7 @@ pirls_status pirls_conjugate_init(pirls_conjugate *solver, pirls_run *run, pirls
     if (!solver->direction || !solver->pairs) return PIRLS_FAIL_MEMORY(run->error);
     solver->image = solver->direction + panel->rest;
     solver->work = solver->image + panel->rest;
-    return PIRLS_OK;
+    return pirls_slopes_init(&solver->slopes, panel, run->error);
 }
 
 static void drop_pairs(pirls_conjugate *solver) {
@@ -29,6 +29,7 @@ static void drop_pairs(pirls_conjugate *solver) {
 
 void pirls_conjugate_free(pirls_conjugate *solver) {
     drop_pairs(solver);
+    pirls_slopes_free(&solver->slopes);
     pirls_free(solver->pairs);
     pirls_free(solver->direction);
 }
@@ -59,12 +60,23 @@ static void precondition(const pirls_conjugate *solver, const pirls_quad *r, pir
         for (int32_t l = 0; l < ones; l++) z[one + l] += x[l];
         for (int32_t l = 0; l < others; l++) z[other + l] -= x[ones + l];
     }
+    pirls_slopes_precondition(&solver->slopes, r, z);
 }
 
 static void dot(int64_t count, const pirls_quad *a, const pirls_quad *b, pirls_quad *out) {
     pirls_quad sum = {0};
     for (int64_t l = 0; l < count; l++) sum += a[l] * b[l];
     *out = sum;
+}
+
+static void measure_gain(pirls_conjugate *solver) {
+    const pirls_panel *panel = solver->panel;
+    pirls_quad *noise = solver->direction, size;
+    for (int l = 0; l < panel->rest; l++)
+        noise[l] = (pirls_quad){pirls_generic(l) * sqrt(fabs(diagonal_of(panel)[l]))};
+    precondition(solver, noise, solver->image);
+    dot(panel->rest, noise, solver->image, &size);
+    solver->gain = fmax(1, size[0] / (double)panel->rest);
 }
 
 static bool factor_pair(const pirls_panel *panel, pirls_pair_factor *pair) {
@@ -109,13 +121,7 @@ static pirls_status factor_pairs(pirls_conjugate *solver) {
     for (int k = 0; k < solver->pair_count; k++)
         if (!solver->pairs[k].graph) return PIRLS_FAIL_MEMORY(solver->run->error);
     solver->slow = solver->current = true;
-
-    pirls_quad *noise = solver->direction, size;
-    for (int l = 0; l < panel->rest; l++)
-        noise[l] = (pirls_quad){pirls_generic(l) * sqrt(fabs(diagonal_of(panel)[l]))};
-    precondition(solver, noise, solver->image);
-    dot(panel->rest, noise, solver->image, &size);
-    solver->gain = fmax(1, size[0] / (double)panel->rest);
+    measure_gain(solver);
     return PIRLS_OK;
 }
 
@@ -182,6 +188,7 @@ static pirls_status iterate(pirls_conjugate *solver, pirls_quad *r, pirls_quad *
 pirls_status pirls_conjugate_solve(pirls_conjugate *solver, pirls_quad *r, pirls_quad *x,
                                    pirls_accuracy *accuracy) {
     memset(x, 0, solver->panel->rest * sizeof *x);
+    if (solver->panel->sloped) pirls_slopes_factor(&solver->slopes), measure_gain(solver);
     if (!solver->slow) {
         PIRLS_TRY(iterate(solver, r, x, accuracy));
         if (accuracy->reached) return PIRLS_OK;

@@ -2,7 +2,7 @@
  *
  * The preconditioner is the diagonal until that proves slow, as it is where few rows connect the
  * levels. From then on it is a sum of approximate inverses, one for each pair of factors, whose
- * curvature is the Laplacian of a bipartite graph but for signs. */
+ * curvature is the Laplacian of a bipartite graph but for signs. Slopes add a small block for each level. */
 #ifndef PIRLS_CONJUGATE_H
 #define PIRLS_CONJUGATE_H
 
@@ -11,6 +11,7 @@
 #include "linalg/laplacian.h"
 #include "pass/panel.h"
 #include "rows/run.h"
+#include "systems/iterative/slopes.h"
 
 /* Two of the other factors, or one of them with the groups if both are the same. */
 typedef struct pirls_pair_factor {
@@ -26,6 +27,7 @@ typedef struct pirls_conjugate {
     bool current;  /* the pairs' factors serve for the panel's weights */
     pirls_pair_factor *pairs;
     int pair_count;
+    pirls_slopes slopes;
     double gain; /* of the preconditioner on noise, over the diagonal's */
     pirls_quad *direction, *image, *work;
 } pirls_conjugate;

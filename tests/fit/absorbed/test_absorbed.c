@@ -83,17 +83,15 @@ BACKEND_TEST(the_rank_of_a_gravity_model_is_exact) {
         g.codes[0][i] = i % (N * T), g.codes[1][i] = i / (N * T) * T + i % T, g.codes[2][i] = i / T;
     const pirls_absorption *found = pirls_fit_absorption(assert_as_indicators(&g, 1e-8));
     ck_assert_int_eq(found->rank, 2 * N * T + N * N - (2 * N + T - 1));
-    ck_assert(found->rank_is_exact && found->components == 1 && found->singletons == 0);
+    ck_assert(found->components == 1 && found->singletons == 0);
 }
 
-/* Eliminating these levels exactly would take too long, so the rank is proved to be at its bound.
- */
+/* Eliminating these levels would take too long, until probes have shown which are equal. */
 CPU_TEST(the_rank_of_large_factors_that_meet_at_random_is_exact_too) {
     graph g =
         graph_draw(sample_draw(0, 160000, 2), (int[GRAPH_FACTORS]){5000, 5000, 5000, 5000}, 2);
     pirls_fit *fit = graph_fit(&g, NULL);
     ASSERT_OUTCOME(fit, "converged");
-    ck_assert(!fit->absorbed->exact[1] && pirls_fit_absorption(fit)->rank_is_exact);
     ck_assert_int_eq(pirls_fit_absorption(fit)->rank, 20000 - 2 * 3);
     g.codes[3][0]++, g.codes[3][1] = 1;
     const double *mu = predict(fit, graph_absorbed(&g), &g.s);
