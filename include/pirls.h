@@ -959,8 +959,8 @@ PIRLS_API pirls_status pirls_data_add_absorbed(pirls_data *data, const pirls_fac
                                                pirls_error *error);
 
 /* Gives each level its own slope in `values`, which are in host memory. In the results that counts
- * as one more factor. The design needs a factor without slopes too, which need not be this one. Give
- * the same `codes` for all the terms of one factor, so that they are solved for together. */
+ * as one more factor. The design needs a factor without slopes too, which need not be this one.
+ * Give the same `codes` for all the terms of one factor, so that they are solved for together. */
 PIRLS_API pirls_status pirls_data_add_absorbed_slope(pirls_data *data, const pirls_factor *factor,
                                                      pirls_array values, pirls_error *error);
 

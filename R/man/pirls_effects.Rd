@@ -16,6 +16,9 @@ pirls_effects(object, ...)
   \item{\dots}{not used.}
 }
 \details{
+  \code{a[x]} gives each level an effect and a slope in \code{x}, \code{a[x, z]} two slopes, and
+  \code{a[[x]]} the slope alone.
+
   The fit has the class \code{"pirls_absorbed"}, and is no \code{glm} object. It has methods for
   \code{summary}, \code{vcov}, \code{confint}, \code{predict}, \code{fitted}, \code{residuals},
   \code{weights}, \code{logLik}, \code{nobs} and \code{update}. Its component \code{absorbed} counts

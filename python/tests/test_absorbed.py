@@ -129,7 +129,11 @@ def test_one_term_is_absorbed_in_batches(panel, tmp_path, formula, family):
     data.to_parquet(tmp_path / "panel.parquet")
     fit = pirls.glm(formula, tmp_path / "panel.parquet", family, batch_rows=250)
     expected = pirls.glm(formula, data, family)
-    assert (fit.absorbed, fit.outcome, fit.names) == (expected.absorbed, expected.outcome, expected.names)
+    assert (fit.absorbed, fit.outcome, fit.names) == (
+        expected.absorbed,
+        expected.outcome,
+        expected.names,
+    )
     for name in "coef", "se", "deviance", "null_deviance", "df_residual", "aic", "flagged_rows":
         assert_allclose(getattr(fit, name), getattr(expected, name), rtol=1e-6)
     for own, other in zip(*(x.fixed_effects().values() for x in (fit, expected)), strict=True):

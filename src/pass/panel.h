@@ -3,7 +3,8 @@
  * That factor's levels are the groups, and those of the other factors, one after another, are the
  * rest. A vector of coefficients has the q regressors, then the groups, then the rest. Since a
  * group's rows lie together, a pass can take their weighted mean off any column as it goes, which
- * eliminates the groups exactly. Terms with slopes come last in the rest, and D has their values. */
+ * eliminates the groups exactly. Terms with slopes come last in the rest, and D has their values.
+ */
 #ifndef PIRLS_PANEL_H
 #define PIRLS_PANEL_H
 

@@ -160,7 +160,8 @@ pirls_status pirls_fit_sandwich_ways(pirls_context *context, const pirls_fitted 
                   .sum = {.fit = fit, .total = covariance},
                   .error = error,
                   .rows = data->rows};
-    PIRLS_TRY(pirls_sized_read(options, &m.options, sizeof m.options, offsetof(pirls_sandwich_options, clustering),
+    PIRLS_TRY(pirls_sized_read(options, &m.options, sizeof m.options,
+                               offsetof(pirls_sandwich_options, clustering),
                                "PIRLS_SANDWICH_OPTIONS_INIT", error));
     PIRLS_TRY(check(&m, count, adjustment));
     pirls_view view = {0};

@@ -155,7 +155,8 @@ pirls_status pirls_sandwich_read(const pirls_sandwich_options *given, const pirl
                                  pirls_sandwich_options *options, pirls_error *error) {
     PIRLS_REQUIRE(fit, error);
     *options = (pirls_sandwich_options)PIRLS_SANDWICH_OPTIONS_INIT;
-    PIRLS_TRY(pirls_sized_read(given, options, sizeof *options, offsetof(pirls_sandwich_options, clustering),
+    PIRLS_TRY(pirls_sized_read(given, options, sizeof *options,
+                               offsetof(pirls_sandwich_options, clustering),
                                "PIRLS_SANDWICH_OPTIONS_INIT", error));
     if ((unsigned)options->kind > PIRLS_CLUSTERED)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,

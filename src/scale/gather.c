@@ -115,7 +115,7 @@ pirls_status pirls_gather(pirls_run *run, pirls_parts *parts, const pirls_reques
                                       .columns = columns,
                                       .curvature = run->problem.curvature,
                                       .tally = parts->tally,
- .request = *request};
+                                      .request = *request};
     PIRLS_TRY(pirls_request_write(asked, &parts->request, &sent, at.error));
     for (; parts->ended || at.index < parts->count; at.index++) {
         pirls_message received = {0};

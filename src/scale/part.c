@@ -203,12 +203,13 @@ static pirls_status answer(pirls_part *part, service *s, pirls_error *error) {
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "a part has another family or link than the fit. Fix: make the same "
                           "family on every worker.");
-    if ((request->kind != PIRLS_ASK_SURVEY || s->in->tally) && s->in->columns != part->data->columns)
+    if ((request->kind != PIRLS_ASK_SURVEY || s->in->tally) &&
+        s->in->columns != part->data->columns)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "the part has %" PRId64 " columns and the request %" PRId64
                           ". Fix: send it the requests of its own fit.",
                           part->data->columns, s->in->columns);
-    if (s->in->tally) return pirls_tally_serve(part, s->in, &s->out.length, error);
+    if (s->in->tally) return pirls_tally_serve(&(pirls_batch){part->given, part->response, 0, part->clusters}, s->in, s->buffer, &s->out.length, error);
     const pirls_block *widest = pirls_data_widest(part->data);
     const pirls_elimination *cut = &request->eliminated;
     if (cut->width && !(widest && widest->first == cut->first && widest->width == cut->width))

@@ -90,8 +90,8 @@ static pirls_status from_parts(pirls_context *context, const pirls_fit *fit, pir
     pthread_mutex_lock(&context->lock);
     own->threads = context->threads;
     pthread_mutex_unlock(&context->lock);
-    pirls_status status =
-        (fit->absorbed ? drive_absorbed : drive)(own, &(driver){.parts = parts, .fit = fit}, family, &settings, covariance, error);
+    pirls_status status = (fit->absorbed ? drive_absorbed : drive)(
+        own, &(driver){.parts = parts, .fit = fit}, family, &settings, covariance, error);
     pirls_parts_free(parts);
     pirls_context_destroy(own);
     return status;

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/algebra.h"
+#include "results/absorbed/spelled.h"
 
 enum { TILE = 256, MIXED = -1 };
 
@@ -21,10 +22,10 @@ static void add_entry(entry *total, entry more) {
 }
 
 /* `cut` is a mask's, and `x` has room for a tile of the regressors. */
-static void add_rows(const pirls_part *part, const double *cut, double *x, entry *entries,
+static void add_rows(const pirls_batch *rows, const double *cut, double *x, entry *entries,
                      uint64_t *clusters) {
-    const pirls_data *data = part->given;
-    const double *slopes = cut + part->data->columns - data->columns;
+    const pirls_data *data = rows->data;
+    const double *slopes = cut + pirls_spelled_width(data->absorbed->levels, data->columns);
     bool moves = false;
     for (int64_t j = 0; j < data->columns; j++) moves |= slopes[j] != 0;
     for (int64_t i = 0; i < data->rows; i++) {
@@ -34,30 +35,31 @@ static void add_rows(const pirls_part *part, const double *cut, double *x, entry
         for (int64_t j = 0; moves && j < data->columns; j++)
             slope += slopes[j] * x[j * TILE + i % TILE];
         if (fabs(slope) > slopes[data->columns] ||
-            !(pirls_array_value_or(&part->response.weights, i, 1) > 0))
+            !(pirls_array_value_or(&rows->response.weights, i, 1) > 0))
             continue;
-        int64_t cluster = clusters ? pirls_array_integer(&part->clusters, i) : 0;
+        int64_t cluster = clusters ? pirls_array_integer(&rows->clusters, i) : 0;
         add_entry(entries + level, (entry){level, 1, cluster});
         if (clusters) clusters[cluster / 64] |= (uint64_t)1 << cluster % 64;
     }
 }
 
-pirls_status pirls_tally_serve(pirls_part *part, const pirls_sent_request *sent, int64_t *length,
+pirls_status pirls_tally_serve(const pirls_batch *rows, const pirls_sent_request *sent, pirls_buffer *reply, int64_t *length,
                                pirls_error *error) {
-    const pirls_data *data = part->given;
+    const pirls_data *data = rows->data;
     const pirls_mask *mask = &sent->request.mask;
-    if (!part->spelled || mask->cut_count != 1 || !mask->cuts)
+    if (!data->absorbed_count || mask->cut_count != 1 || !mask->cuts)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "the part has no absorbed factor. Fix: give it the rows that were "
                           "fitted, and send it the requests of its own fit.");
     int64_t levels = data->absorbed->levels, words = 0, count = 0;
     if (sent->tally == PIRLS_TALLY_CLUSTERS) {
-        PIRLS_TRY(pirls_array_check_integers(part->clusters, "clusters", data->rows, error));
+        PIRLS_TRY(pirls_array_check_integers(rows->clusters, "clusters", data->rows, error));
         for (int64_t i = 0; i < data->rows; i++)
-            words = MAX(words, (int64_t)((uint64_t)pirls_array_integer(&part->clusters, i) / 64 + 1));
+            words =
+                MAX(words, (int64_t)((uint64_t)pirls_array_integer(&rows->clusters, i) / 64 + 1));
     }
-    int64_t *room = pirls_reply_reserve(&part->reply,
-                                        1 + ENTRY_WORDS * levels + words + TILE * data->columns);
+    int64_t *room =
+        pirls_reply_reserve(reply, 1 + ENTRY_WORDS * levels + words + TILE * data->columns);
     if (!room) return PIRLS_FAIL_MEMORY(error);
     entry *entries = (entry *)(room + 1);
     uint64_t *clusters = (uint64_t *)(entries + levels);
@@ -80,7 +82,8 @@ static pirls_status add_reply(void *state, const pirls_sent_reply *sent, int64_t
     totals *t = state;
     const int64_t *values = (const int64_t *)(sent + 1);
     const entry *entries = (const entry *)(values + 1);
-    bool sound = sent->length > 0 && (uint64_t)*values <= (uint64_t)(sent->length - 1) / ENTRY_WORDS;
+    bool sound =
+        sent->length > 0 && (uint64_t)*values <= (uint64_t)(sent->length - 1) / ENTRY_WORDS;
     for (int64_t k = 0; sound && k < *values; k++)
         if ((sound = (uint64_t)entries[k].level < (uint64_t)t->levels))
             add_entry(t->entries + entries[k].level, entries[k]);

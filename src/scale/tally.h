@@ -5,7 +5,6 @@
 
 #include "results/results.h"
 #include "scale/gather.h"
-#include "scale/part.h"
 
 enum { PIRLS_TALLY_ROWS = 1, PIRLS_TALLY_CLUSTERS };
 
@@ -16,8 +15,8 @@ pirls_status pirls_tally_rows(pirls_run *run, pirls_parts *parts, const pirls_fi
 pirls_status pirls_tally_clusters(pirls_run *run, pirls_parts *parts, const pirls_fit *fit,
                                   pirls_clustering *found);
 
-/* The part's end, which writes `length` values of its reply. */
-pirls_status pirls_tally_serve(pirls_part *part, const pirls_sent_request *sent, int64_t *length,
+/* A part's end, for its rows as they were given. It writes `length` values of its reply. */
+pirls_status pirls_tally_serve(const pirls_batch *rows, const pirls_sent_request *sent, pirls_buffer *reply, int64_t *length,
                                pirls_error *error);
 
 #endif

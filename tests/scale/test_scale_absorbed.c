@@ -32,15 +32,16 @@ TEST_IN(one_absorbed_factor_gives_the_fit_of_one_design, PART_CPU, WAYS) {
                      sizeof(pirls_absorption));
     ck_assert_int_gt(pirls_fit_absorption(fit)->singletons, 0);
     for (int l = 0; l < 70; l++)
-        ASSERT_NEAR(pirls_fit_effects(fit, 0, NULL)[l], pirls_fit_effects(expected, 0, NULL)[l], 1e-7);
+        ASSERT_NEAR(pirls_fit_effects(fit, 0, NULL)[l], pirls_fit_effects(expected, 0, NULL)[l],
+                    1e-7);
 
     const pirls_sandwich_options options = {.size = sizeof options, .kind = PIRLS_CLUSTERED};
     const pirls_response response = sample_response(&s);
     double v[2][4];
     ASSERT_OK(pirls_fit_sandwich_from_source(context, fit, read_batch, all, s.family, backend,
                                              &options, v[0], &error));
-    ASSERT_OK(pirls_fit_sandwich(context, expected, graph_absorbed(&g), s.family, backend, &response,
-                                 PIRLS_CLUSTERED, g.factor[0].codes, v[1], &error));
+    ASSERT_OK(pirls_fit_sandwich(context, expected, graph_absorbed(&g), s.family, backend,
+                                 &response, PIRLS_CLUSTERED, g.factor[0].codes, v[1], &error));
     for (int k = 0; k < 4; k++) ASSERT_NEAR(v[0][k], v[1][k], 1e-7 * v[1][0]);
 }
 

@@ -122,7 +122,8 @@ static void scatter(const pirls_panel *panel, const pirls_slab *slab, int block,
         const double *v = pirls_panel_values(panel, k) + slab->first;
         for (int64_t i = 0; i < count; i++) {
             pirls_quad *level = levels + codes[i] * stride;
-            if (block == 0) *level += (pirls_quad){w[i] * v[i] * v[i], g[i] * v[i], fabs(g[i] * v[i])};
+            if (block == 0)
+                *level += (pirls_quad){w[i] * v[i] * v[i], g[i] * v[i], fabs(g[i] * v[i])};
             level[1 + block] += v[i] * weighted[i];
         }
     }
@@ -239,9 +240,9 @@ pirls_status pirls_panel_add_up(pirls_panel *panel, const pirls_request *request
     return PIRLS_OK;
 }
 
-static inline void multiply_groups(const pirls_panel *panel, int others, int sloped, const pirls_quad *v,
-                                   const pirls_slab *slab, pirls_quad *restrict t,
-                                   pirls_quad *restrict out) {
+static inline void multiply_groups(const pirls_panel *panel, int others, int sloped,
+                                   const pirls_quad *v, const pirls_slab *slab,
+                                   pirls_quad *restrict t, pirls_quad *restrict out) {
     const double *w = panel->w, *diagonal = panel->sums.diagonal + panel->q;
     const int32_t *codes = panel->codes;
     const int64_t *starts = panel->starts, rows = panel->rows, last = slab->end;
@@ -255,7 +256,7 @@ static inline void multiply_groups(const pirls_panel *panel, int others, int slo
             pirls_quad sum = others ? v[codes[i]] : (pirls_quad){0};
             for (int k = 1; k < others; k++) sum += v[codes[k * rows + i]];
             for (int k = 0; k < sloped; k++)
- sum += panel->values[k * rows + i] * v[codes[(others + k) * rows + i]];
+                sum += panel->values[k * rows + i] * v[codes[(others + k) * rows + i]];
             mean += w[i] * (t[i - from] = sum);
         }
         mean *= inverse_of(diagonal[group]);
@@ -263,7 +264,7 @@ static inline void multiply_groups(const pirls_panel *panel, int others, int slo
             pirls_quad pull = w[i] * (t[i - from] - mean);
             for (int k = 0; k < others; k++) out[codes[k * rows + i]] += pull;
             for (int k = 0; k < sloped; k++)
- out[codes[(others + k) * rows + i]] += panel->values[k * rows + i] * pull;
+                out[codes[(others + k) * rows + i]] += panel->values[k * rows + i] * pull;
         }
     }
 }

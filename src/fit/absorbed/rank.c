@@ -68,7 +68,8 @@ static pirls_status eliminate_classes(const pirls_probes *probes, int64_t *rank,
 static pirls_status complete_probe(const pirls_probes *probes, double *null) {
     const pirls_panel *panel = probes->system->panel;
     const double *diagonal = panel->sums.diagonal + panel->q;
-    for (int64_t g = 0; g < panel->groups; g++) null[g] = diagonal[g] > 0 ? 0 : pirls_generic((int)g);
+    for (int64_t g = 0; g < panel->groups; g++)
+        null[g] = diagonal[g] > 0 ? 0 : pirls_generic((int)g);
     for (int64_t l = 0; l < panel->rest; l++) null[panel->groups + l] = probes->values[l][0];
     return pirls_panel_substitute(panel, null + panel->groups, 1, null,
                                   probes->system->model.run->error);
@@ -84,8 +85,8 @@ pirls_status pirls_absorbed_rank(pirls_iterative *system, int64_t *rank, double 
                                        &found, null, error));
     pirls_status status = found < 0 ? pirls_probes_begin(&probes, system) : PIRLS_OK;
     if (status == PIRLS_OK && found < 0)
-        status =
-            panel->sloped ? complete_probe(&probes, null) : eliminate_classes(&probes, &found, null);
+        status = panel->sloped ? complete_probe(&probes, null)
+                               : eliminate_classes(&probes, &found, null);
     if (status == PIRLS_OK && panel->sloped && probes.reached) {
         found = 0;
         if (rank) status = pirls_nullity_rank(&probes, &found);
@@ -93,8 +94,9 @@ pirls_status pirls_absorbed_rank(pirls_iterative *system, int64_t *rank, double 
     pirls_free(probes.values);
     if (rank) *rank = found;
     if (status != PIRLS_OK || found >= 0) return status;
-    return PIRLS_FAIL(error, PIRLS_ERROR_LIMIT,
-                      "the rows determine so few of the absorbed effects that their rank, and so the "
-                      "degrees of freedom, cannot be found. Fix: absorb fewer terms, or drop the "
-                      "levels that have very few rows.");
+    return PIRLS_FAIL(
+        error, PIRLS_ERROR_LIMIT,
+        "the rows determine so few of the absorbed effects that their rank, and so the "
+        "degrees of freedom, cannot be found. Fix: absorb fewer terms, or drop the "
+        "levels that have very few rows.");
 }

@@ -107,15 +107,14 @@ static pirls_status solve_classes(classes *c, double most, int64_t *rank, uint32
             *term++ = (int32_t)(panel->rest + g);
         }
     }
-    pirls_status status = pirls_incidence_solve(
-        &system, most, rank, solution, error);
+    pirls_status status = pirls_incidence_solve(&system, most, rank, solution, error);
     if (*rank >= 0) *rank -= groups;
     pirls_free(terms);
     return status;
 }
 
-pirls_status pirls_structure_rank(const pirls_panel *panel, const int32_t *equal, double most, int64_t *rank, double *null,
-                                  pirls_error *error) {
+pirls_status pirls_structure_rank(const pirls_panel *panel, const int32_t *equal, double most,
+                                  int64_t *rank, double *null, pirls_error *error) {
     int32_t *parents = pirls_alloc_zeros(2 * pirls_panel_levels(panel), sizeof *parents);
     if (!parents) return PIRLS_FAIL_MEMORY(error);
     uint32_t *solution = (uint32_t *)parents + pirls_panel_levels(panel);

@@ -163,8 +163,10 @@ static void open_slopes(const summary *s, const double *direction, double *effec
             if (isinf(limit) || effects[at] == 0 || panel->sums.diagonal[panel->q + at] == 0)
                 effects[at] = limit;
             for (int j = 0; isinf(limit) && j < term->count; j++) {
-                int64_t kin = l + (term->kin[j] < 0 ? 0 : panel->groups + panel->firsts[term->kin[j]]);
-                if (fabs(direction[kin]) > NEGLIGIBLE) effects[kin] = copysign(INFINITY, direction[kin]);
+                int64_t kin =
+                    l + (term->kin[j] < 0 ? 0 : panel->groups + panel->firsts[term->kin[j]]);
+                if (fabs(direction[kin]) > NEGLIGIBLE)
+                    effects[kin] = copysign(INFINITY, direction[kin]);
             }
         }
     }

@@ -9,7 +9,9 @@ static int64_t words_of(int64_t columns, int64_t factors, int64_t levels) {
 }
 
 pirls_fit_absorbed *pirls_absorbed_allocate(const pirls_data *data) {
-    pirls_fit_absorbed head = {.about.factors = data->absorbed_count, .columns = data->columns, .sloped = pirls_data_sloped(data)};
+    pirls_fit_absorbed head = {.about.factors = data->absorbed_count,
+                               .columns = data->columns,
+                               .sloped = pirls_data_sloped(data)};
     for (int k = 0; k < data->absorbed_count; k++)
         head.levels += head.sizes[k] = data->absorbed[k].levels;
     head.words = words_of(head.columns, head.about.factors, head.levels);

@@ -55,7 +55,7 @@ static bool is_determined(const row *r, bool all) {
     double size = 0, terms = 1;
     double sum = add_levels(r, pirls_absorbed_levels(r->record, PIRLS_LEVELS_NULL + all), &size);
     bool spanned = r->record->sloped ? fabs(sum) <= NOT_ZERO * (1 + CANCELLING * size)
- : sum == PIRLS_PRIME * rint(sum / PIRLS_PRIME);
+                                     : sum == PIRLS_PRIME * rint(sum / PIRLS_PRIME);
     sum = spanned ? add_all(r, PIRLS_VECTOR_ALIAS + all, &terms) : 0;
     return spanned && fabs(sum) <= NOT_ZERO * terms;
 }
@@ -187,7 +187,8 @@ static void mark_chunk(const void *argument, int64_t chunk, void *scratch, pirls
         for (int k = 0; k < data->absorbed_count; k++, marks += 2) {
             pirls_array_widen(&data->slopes[k], first, count, 1, values);
             for (int64_t i = 0; i < count; i++)
-                values[i] *= pirls_order_of_place(pirls_factor_level(&data->absorbed[k], first + i));
+                values[i] *=
+                    pirls_order_of_place(pirls_factor_level(&data->absorbed[k], first + i));
             add_marks(count, weights, values, marks);
         }
         for (int k = 0; k < 3; k++, marks += 2) {

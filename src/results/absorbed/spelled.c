@@ -9,7 +9,8 @@ static const double FAR = 1e100;
 pirls_status pirls_spelled_check(int64_t factors, pirls_error *error) {
     if (factors == 1) return PIRLS_OK;
     return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                      "batches and parts can absorb one factor, with no slopes or random effects. Fix: load the rows "
+                      "batches and parts can absorb one factor, with no slopes or random effects. "
+                      "Fix: load the rows "
                       "into one design, or give the other terms as ordinary ones.");
 }
 
@@ -87,8 +88,9 @@ static void write_levels(const pirls_fit *spelled, const int64_t *counts,
     pirls_absorption *about = &record->about;
     for (int64_t l = 0; l < record->levels; l++) {
         bool empty = counts[l] == 0 && !isinf(spelled->coef[l]);
-        pirls_absorbed_levels(record, PIRLS_LEVELS_EFFECTS)[l] =
-            counts[l] > 0 ? spelled->finite[l] : empty ? NAN : spelled->coef[l];
+        pirls_absorbed_levels(record, PIRLS_LEVELS_EFFECTS)[l] = counts[l] > 0 ? spelled->finite[l]
+                                                                 : empty       ? NAN
+                                                                               : spelled->coef[l];
         pirls_absorbed_levels(record, PIRLS_LEVELS_KEPT)[l] = counts[l] > 1;
         pirls_absorbed_levels(record, PIRLS_LEVELS_NULL)[l] = counts[l] == 0;
         pirls_absorbed_levels(record, PIRLS_LEVELS_NULL + 1)[l] = empty;
@@ -100,8 +102,9 @@ static void write_levels(const pirls_fit *spelled, const int64_t *counts,
 }
 
 pirls_fit *pirls_spelled_absorb(const pirls_fit *spelled, int64_t levels, const int64_t *counts) {
-    const pirls_data outline = {
-        .columns = pirls_fit_others(spelled), .absorbed_count = 1, .absorbed = {{.levels = levels}}};
+    const pirls_data outline = {.columns = pirls_fit_others(spelled),
+                                .absorbed_count = 1,
+                                .absorbed = {{.levels = levels}}};
     pirls_fit *fit = copy_regressors(spelled, 0, spelled->flagged_count);
     if (!fit || !(fit->absorbed = pirls_absorbed_allocate(&outline))) {
         pirls_fit_destroy(fit);

@@ -2,7 +2,8 @@
  *
  * The preconditioner is the diagonal until that proves slow, as it is where few rows connect the
  * levels. From then on it is a sum of approximate inverses, one for each pair of factors, whose
- * curvature is the Laplacian of a bipartite graph but for signs. Slopes add a small block for each level. */
+ * curvature is the Laplacian of a bipartite graph but for signs. Slopes add a small block for each
+ * level. */
 #ifndef PIRLS_CONJUGATE_H
 #define PIRLS_CONJUGATE_H
 

@@ -1,7 +1,8 @@
 /* The rank of absorbed effects where it is hard to find, and slopes. */
 #include "support/graphs.h"
 
-/* Three more factors: a coarse form of the second, a year, and an age that adds the third's cohort. */
+/* Three more factors: a coarse form of the second, a year, and an age that adds the third's cohort.
+ */
 CPU_TEST(large_factors_that_meet_at_random_and_are_redundant_have_an_exact_rank) {
     enum { N = 60000, LEVELS = 3000, COARSE = 500 };
     graph g = graph_draw(sample_draw(0, N, 2), (int[GRAPH_FACTORS]){LEVELS, LEVELS, LEVELS}, 1);
@@ -62,8 +63,8 @@ TEST_IN(slopes_are_fitted_as_interactions, PART_CPU, 12) {
     ASSERT_NEAR(*pirls_fit_se(fits[0]), se, 1e-6 * se);
     for (int k = 0; k < 2; k++)
         ASSERT_OK(pirls_fit_predict(context, fits[k], data[k], s.family, backend,
-                                    doubles(s.offset, s.n), PIRLS_SCALE_RESPONSE, mu + k * s.n, NULL,
-                                    &error));
+                                    doubles(s.offset, s.n), PIRLS_SCALE_RESPONSE, mu + k * s.n,
+                                    NULL, &error));
     for (int64_t i = 0; i < s.n; i++)
         if (s.weights[i] > 0) ASSERT_NEAR(mu[i], mu[s.n + i], 1e-6 * (1 + fabs(mu[i])));
 }
