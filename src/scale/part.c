@@ -209,7 +209,9 @@ static pirls_status answer(pirls_part *part, service *s, pirls_error *error) {
                           "the part has %" PRId64 " columns and the request %" PRId64
                           ". Fix: send it the requests of its own fit.",
                           part->data->columns, s->in->columns);
-    if (s->in->tally) return pirls_tally_serve(&(pirls_batch){part->given, part->response, 0, part->clusters}, s->in, s->buffer, &s->out.length, error);
+    if (s->in->tally)
+        return pirls_tally_serve(&(pirls_batch){part->given, part->response, 0, part->clusters},
+                                 s->in, s->buffer, &s->out.length, error);
     const pirls_block *widest = pirls_data_widest(part->data);
     const pirls_elimination *cut = &request->eliminated;
     if (cut->width && !(widest && widest->first == cut->first && widest->width == cut->width))

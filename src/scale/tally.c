@@ -43,8 +43,8 @@ static void add_rows(const pirls_batch *rows, const double *cut, double *x, entr
     }
 }
 
-pirls_status pirls_tally_serve(const pirls_batch *rows, const pirls_sent_request *sent, pirls_buffer *reply, int64_t *length,
-                               pirls_error *error) {
+pirls_status pirls_tally_serve(const pirls_batch *rows, const pirls_sent_request *sent,
+                               pirls_buffer *reply, int64_t *length, pirls_error *error) {
     const pirls_data *data = rows->data;
     const pirls_mask *mask = &sent->request.mask;
     if (!data->absorbed_count || mask->cut_count != 1 || !mask->cuts)
@@ -63,7 +63,7 @@ pirls_status pirls_tally_serve(const pirls_batch *rows, const pirls_sent_request
     if (!room) return PIRLS_FAIL_MEMORY(error);
     entry *entries = (entry *)(room + 1);
     uint64_t *clusters = (uint64_t *)(entries + levels);
-    add_rows(part, mask->cuts, (double *)(clusters + words), entries, words ? clusters : NULL);
+    add_rows(rows, mask->cuts, (double *)(clusters + words), entries, words ? clusters : NULL);
     for (int64_t l = 0; l < levels; l++)
         if (entries[l].rows > 0) entries[count++] = entries[l];
     memmove(entries + count, clusters, words * sizeof *clusters);

@@ -16,7 +16,7 @@ pirls_status pirls_tally_clusters(pirls_run *run, pirls_parts *parts, const pirl
                                   pirls_clustering *found);
 
 /* A part's end, for its rows as they were given. It writes `length` values of its reply. */
-pirls_status pirls_tally_serve(const pirls_batch *rows, const pirls_sent_request *sent, pirls_buffer *reply, int64_t *length,
-                               pirls_error *error);
+pirls_status pirls_tally_serve(const pirls_batch *rows, const pirls_sent_request *sent,
+                               pirls_buffer *reply, int64_t *length, pirls_error *error);
 
 #endif

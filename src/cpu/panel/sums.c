@@ -333,7 +333,7 @@ static void visit_step(const pirls_panel *panel, const void *task, const pirls_s
                 step->groups[g] -=
                     step->slopes[j] * *pirls_panel_lane(panel->sums.means, panel->groups, g, j);
     }
-    if (panel->others)
+    if (panel->rest)
         visit_groups(panel, &(substitution){step->rest, 1, step->groups}, slab, scratch, partial);
 }
 
