@@ -28,7 +28,7 @@ EXTRA_PROGRAMS =
 EXTRA_DIST = .ci .clang-format .clang-tidy .gitignore .lintr CHANGELOG.md LICENSE MANIFEST.in R \
 	bench docs pyproject.toml python scripts setup.py src/embed.sh \
 	src/simd/kernels/.clang-format src/simd/kernels/.clang-tidy src/families/distributions \
-	src/families/links tests/bindings tests/fuzz tests/manual.py
+	src/families/links tests/bindings tests/fuzz tests/installed.py tests/manual.py
 CLEANFILES = embedded.c $(EXTRA_PROGRAMS)
 
 # Whole folders bring along what was built in them.

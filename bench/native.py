@@ -7,6 +7,7 @@ PyTorch tensors, which are read where they lie.
 import ctypes
 import functools
 import os
+import sys
 from collections.abc import Callable
 from ctypes import POINTER, byref, c_char, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
 from dataclasses import dataclass
@@ -59,7 +60,8 @@ Predictor = structure("Predictor", design=c_void_p, offset=Array)
 
 @functools.cache
 def library() -> ctypes.CDLL:
-    built = Path(__file__).parents[1] / "build" / ".libs" / "libpirls.so"
+    name = "libpirls.dylib" if sys.platform == "darwin" else "libpirls.so"
+    built = Path(__file__).parents[1] / "build" / ".libs" / name
     return ctypes.CDLL(os.environ.get("PIRLS_LIBRARY", str(built)))
 
 

@@ -55,13 +55,15 @@ SEXP r_text(const char *text) {
 
 /* Faults on small pages would take longer than most passes that fill a vector. */
 SEXP r_vector(SEXPTYPE type, int64_t length) {
-    enum { HUGE_PAGE = 2 << 20 };
     SEXP x = Rf_allocVector(type, length);
+#ifdef MADV_HUGEPAGE
+    enum { HUGE_PAGE = 2 << 20 };
     char *begin = (char *)DATAPTR_RO(x);
     int64_t skipped = (int64_t)(-(uintptr_t)begin % HUGE_PAGE);
     int64_t bytes = length * (type == REALSXP ? 8 : type == RAWSXP ? 1 : 4) - skipped;
     if (bytes >= HUGE_PAGE)
         (void)madvise(begin + skipped, bytes - bytes % HUGE_PAGE, MADV_HUGEPAGE);
+#endif
     return x;
 }
 

@@ -18,8 +18,10 @@ void *pirls_alloc(int64_t count, size_t size) {
     if (!fits(count, size)) return NULL;
     size_t bytes = (size_t)count * size, unit = bytes / 2 < HUGE_PAGE ? ALIGNMENT : HUGE_PAGE;
     void *memory = aligned_alloc(unit, (bytes / unit + 1) * unit);
+#ifdef MADV_HUGEPAGE
     /* Faulting a large matrix in by small pages takes as long as factoring it on many cores. */
     if (memory && unit == HUGE_PAGE) (void)madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
     return memory;
 }
 

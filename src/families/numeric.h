@@ -56,7 +56,7 @@ PIRLS_FN double pirls_from_bits(pirls_word bits) {
 
 /* a b + c, rounded once where the hardware can. */
 PIRLS_FN double pirls_fma(double a, double b, double c) {
-#if defined(__CUDACC__) || defined(__FP_FAST_FMA) || defined(PIRLS_HAS_FMA)
+#if defined(__CUDACC__) || defined(__FP_FAST_FMA) || defined(__aarch64__) || defined(PIRLS_HAS_FMA)
     return fma(a, b, c);
 #else
     return a * b + c;

@@ -2,6 +2,7 @@
  * contents. It is written under a name of its own and renamed, so readers need no lock; one torn by
  * a power cut fails its digest. The time of modification is that of the last use. */
 #define _POSIX_C_SOURCE 200809L
+#define _DARWIN_C_SOURCE
 #include "jit/cache.h"
 
 #include <dirent.h>
@@ -17,6 +18,10 @@
 
 #include "base/context.h"
 #include "base/text.h"
+
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#endif
 
 #define ENTRY ".pirls"
 #define DRAFT ".pirls-draft-"

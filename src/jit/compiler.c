@@ -1,4 +1,5 @@
 #define _XOPEN_SOURCE 700
+#define _DARWIN_C_SOURCE
 #include "jit/compiler.h"
 
 #include <errno.h>
@@ -16,7 +17,15 @@
 #include "base/text.h"
 #include "jit/diagnostics.h"
 
+/* A library for macOS has no `environ` of its own. */
+#ifdef __APPLE__
+#include <crt_externs.h>
+#define environ (*_NSGetEnviron())
+#define MODULE "family.dylib"
+#else
 extern char **environ;
+#define MODULE "family.so"
+#endif
 
 static pirls_status refuse_folder(const char *path, int cause, pirls_error *error) {
     char reason[128] = "";
@@ -35,7 +44,7 @@ pirls_status pirls_workshop_open(pirls_workshop *shop, pirls_error *error) {
         return refuse_folder(root, ENAMETOOLONG, error);
     if (!mkdtemp(shop->folder)) return refuse_folder(root, errno, error);
     (void)snprintf(shop->source, sizeof shop->source, "%s/family.c", shop->folder);
-    (void)snprintf(shop->module, sizeof shop->module, "%s/family.so", shop->folder);
+    (void)snprintf(shop->module, sizeof shop->module, "%s/" MODULE, shop->folder);
     (void)snprintf(shop->log, sizeof shop->log, "%s/log", shop->folder);
     return PIRLS_OK;
 }

@@ -15,7 +15,7 @@ PIRLS_FN double pirls_nearest(double x) {
 /* What rounding a b to `product` lost. Without a fused multiply-add, the factors are cut in halves
  * whose products are exact or negligible. */
 PIRLS_FN double pirls_product_error(double a, double b, double product) {
-#if defined(__FP_FAST_FMA) || defined(PIRLS_HAS_FMA)
+#if defined(__FP_FAST_FMA) || defined(__aarch64__) || defined(PIRLS_HAS_FMA)
     return fma(a, b, -product);
 #else
     double a_high = pirls_from_bits(pirls_bits(a) >> 27 << 27),

@@ -8,5 +8,10 @@
 #else
 #define WIDE 4
 #endif
+#ifdef __aarch64__
+#include <arm_neon.h>
+#define MADD(a, b, c) vfmaq_f64(c, a, b)
+#else
 #define MADD(a, b, c) ((a) * (b) + (c))
+#endif
 #include "simd/kernels/all.h"
