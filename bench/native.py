@@ -139,6 +139,9 @@ class Data(Handle):
     def factor(self, codes: Any, levels: int, reference: int = 0) -> "Data":
         return self.add("factor", codes, byref(Factor(array(codes), levels, reference, 0)))
 
+    def absorbed(self, codes: Any, levels: int) -> "Data":
+        return self.add("absorbed", codes, byref(Factor(array(codes), levels, -1, 0)))
+
 
 class Joined(Data):
     """The designs of all the family's predictors, with None for a constant."""

@@ -30,6 +30,7 @@ SUITES: dict[str, dict[str, list[str]]] = {
         "gpu_auto": [],
         "gpu_scale": [],
         "gpu_several": [],
+        "gpu_absorbed": [],
         "many": ON_GPU,
         "years": ON_GPU,
         "path": [*ON_GPU, "--no-peer"],

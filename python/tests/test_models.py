@@ -61,7 +61,7 @@ def test_likelihood(name, backend):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("backend", BACKENDS[:2])
+@pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("name", of_kind("B"))
 def test_absorbed_effects(name, backend):
     case, data = CASES[name], data_of(name)
@@ -126,10 +126,12 @@ def test_random_effects(name, backend):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("number", range(1, 19))
-def test_separation_with_absorbed_effects(number):
+def test_separation_with_absorbed_effects(number, backend):
     data = pd.read_csv(FOLDER.parent / "separation" / f"{number:02}.csv").assign(constant=1)
     terms, factors = (" + ".join(data.filter(regex=f"^{start}")) for start in ("x", "id"))
-    fit = pirls.glm(f"y ~ {terms or 1} | {factors or 'constant'}", data, "poisson")
+    formula = f"y ~ {terms or 1} | {factors or 'constant'}"
+    fit = pirls.glm(formula, data, "poisson", backend=backend)
     assert fit.outcome == ("separation" if data.separated.any() else "converged")
     assert list(fit.flagged_rows) == list(np.flatnonzero(data.separated))

@@ -32,9 +32,13 @@ typedef struct pirls_panel_sums {
 } pirls_panel_sums;
 
 typedef struct pirls_panel_table pirls_panel_table;
+typedef struct pirls_panel_scans pirls_panel_scans;
+typedef struct pirls_panel_solver pirls_panel_solver;
 
 typedef struct pirls_panel {
     const pirls_panel_table *table;
+    const pirls_panel_scans *scans; /* these two are optional: see scans.h */
+    const pirls_panel_solver *solver;
     const pirls_problem *problem;
     const pirls_host_code *code;
     bool plain; /* one thread and scalar code */
@@ -61,7 +65,8 @@ typedef struct pirls_panel {
     void *state; /* the backend's */
 } pirls_panel;
 
-/* Parts of the rows. */
+/* Parts of the rows. A panel with slopes shows all but w from the start, and their values may be
+ * changed until its first request. */
 enum {
     PIRLS_PANEL_LEVELS = 1,   /* starts and codes */
     PIRLS_PANEL_RESPONSE = 2, /* y and wp */

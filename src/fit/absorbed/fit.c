@@ -49,8 +49,8 @@ static pirls_status follow(work *w) {
     pirls_model *model = &w->system.model;
     pirls_newton *newton = &w->solver.newton;
     double first_watch = fmax(1e-5 * pirls_model_mean_weight(model), 1e-8 * fabs(model->objective));
-    newton->watch = w->solver.boundary.watch = w->limits.sides ? first_watch : 0;
-    newton->look = w->limits.sides != NULL;
+    newton->watch = w->solver.boundary.watch = w->limits.sides.any ? first_watch : 0;
+    newton->look = w->limits.sides.any;
     for (;;) {
         newton->drift = newton->watch > 0 ? PIRLS_DRIFT_REPORT : PIRLS_DRIFT_FOLLOW;
         newton->enough = least_decrement(w);
@@ -185,24 +185,16 @@ static pirls_status attempt(pirls_context *context, const pirls_data *data,
     run->user = options->user;
     run->curvature = options->curvature;
     if (run->curvature == PIRLS_FISHER) run->problem.curvature = PIRLS_FISHER;
-    if (pirls_data_sloped(data) &&
-        (options->backend == PIRLS_BACKEND_GPU || pirls_needs_device(data, response)))
-        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "absorbed slopes are fitted on the CPU alone. Fix: use the cpu or auto "
-                          "backend, with data on the host.");
-    if (pirls_data_sloped(data) && options->backend == PIRLS_BACKEND_AUTO)
-        (void)snprintf(reason, PIRLS_REASON_SIZE, "absorbed slopes run on the CPU alone");
     bool again = *reason;
     pirls_status status =
         pirls_run_open(run, again ? PIRLS_BACKEND_CPU : options->backend, expected_passes(data));
     bool chosen = run->choice.on_card;
     pirls_choice_keep(&run->choice, &run->problem, expected_passes(data));
     if (again) memcpy(run->reason, reason, PIRLS_REASON_SIZE);
-    *reason = '\0';
     if (status == PIRLS_OK) status = solve(&w, data, options, fit);
     if (chosen && pirls_backend_gives_way(status))
-        (void)snprintf(reason, PIRLS_REASON_SIZE, "the GPU %s",
-                       status == PIRLS_ERROR_MEMORY ? "has too little memory" : "failed");
+        (void)snprintf(reason, PIRLS_REASON_SIZE, PIRLS_GIVEN_UP "%s",
+                       status == PIRLS_ERROR_MEMORY ? "there is too little memory" : "it failed");
     pirls_buffer_free(&w.solver.boundary.rows.storage);
     pirls_limits_free(&w.limits);
     pirls_iterative_free(&w.system);

@@ -1,73 +1,15 @@
 #include "fit/absorbed/limits.h"
 
 #include "base/algebra.h"
-#include "base/mix.h"
 #include "pirls/newton.h"
 
 /* Parts of a direction's largest move: under the first a row is at rest, and over the second it
  * is separated. Any between them are left for a later direction. */
 static const double UNMOVED = 1e-9, MOVED = 1e-6;
 
-enum { MOST_ROUNDS = 64, REMEMBERED = 256 };
+enum { MOST_ROUNDS = 64 };
 
-static pirls_row row_at(const pirls_iterative *system, double eta, double y, double wp) {
-    pirls_row row = {0};
-    pirls_host_rows(
-        system->panel->code, system->model.run->params, 1, &eta, &y, &wp,
-        &(pirls_rows){
-            .mu = &row.mu, .grad_eta = &row.grad_eta, .dev = &row.dev, .flags = &row.flags});
-    return row;
-}
-
-/* A row's deviance at one infinity, or NaN if that is outside the domain. */
-static double limit_of(const pirls_iterative *system, double y, double wp, int side) {
-    const pirls_rule rule = {.raw = system->model.run->traits->raw_deviance};
-    for (double far = pirls_rule_far(&rule, side);;) {
-        pirls_row row = row_at(system, far, y, wp);
-        double further = pirls_rule_further(far, row.mu, row.dev, row.grad_eta);
-        if (further == far) return row.flags & PIRLS_FLAG_OUTSIDE_DOMAIN ? NAN : row.dev;
-        far = further;
-    }
-}
-
-/* The deviance must fall all the way from the row's start. */
-static int8_t side_of(const pirls_iterative *system, double y) {
-    double start = 0;
-    pirls_host_start(system->panel->code, system->model.run->params, 1, &y, &(double){1}, &start);
-    const pirls_row there = row_at(system, start, y, 1);
-    int8_t side = there.grad_eta > 0 ? 1 : -1;
-    double limit = limit_of(system, y, 1, side);
-    if (!(limit < there.dev)) return 0;
-    for (int k = 0; k < 8; k++)
-        if (side * row_at(system, start + side * ldexp(0.25, k), y, 1).grad_eta <
-            -1e-14 * (1 + fabs(y)))
-            return 0;
-    return side;
-}
-
-/* A built-in family's deviance is 0 at any response inside the range of its means. */
-static bool find_sides(pirls_limits *limits) {
-    const pirls_panel *panel = limits->system->panel;
-    const pirls_run *run = limits->system->model.run;
-    double seen[REMEMBERED], top = 1;
-    int8_t sides[REMEMBERED] = {0};
-    bool any = false, custom = run->traits->raw_deviance;
-    if (!custom && strcmp(pirls_family_link(run->family), "identity") == 0) return false;
-    if (!run->traits->link || isfinite(run->traits->link(2))) top = INFINITY;
-    for (int k = 0; k < REMEMBERED; k++) seen[k] = NAN;
-    for (int64_t i = 0; i < panel->rows; i++) {
-        double y = panel->y[i];
-        uint64_t bits = 0;
-        memcpy(&bits, &y, sizeof bits);
-        size_t slot = pirls_mix(bits) % REMEMBERED;
-        bool may = panel->wp[i] > 0 && (custom || y <= 0 || y >= top);
-        if (may && seen[slot] != y) sides[slot] = side_of(limits->system, seen[slot] = y);
-        any |= (limits->sides[i] = (int8_t)(may * sides[slot])) != 0;
-    }
-    return any;
-}
-
-double pirls_limits_slope(const pirls_panel *panel, const pirls_lost_row *row, const double *v) {
+static double slope_of(const pirls_panel *panel, const pirls_lost_row *row, const double *v) {
     double sum = v[panel->q + row->group];
     for (int j = 0; j < panel->q; j++) sum += v[j] * panel->x[j * panel->rows + row->row];
     for (int k = 0; k < panel->others; k++)
@@ -78,76 +20,130 @@ double pirls_limits_slope(const pirls_panel *panel, const pirls_lost_row *row, c
     return sum;
 }
 
-/* Adds the proposal to the direction, so that the rows separated so far still go the same way. */
-static void join(pirls_limits *limits) {
+/* Whether the lost rows are the business of the panel's scans. */
+static bool is_away(const pirls_limits *limits) {
+    return limits->sides.scanned && !limits->system->panel->wp;
+}
+
+pirls_status pirls_limits_slopes(const pirls_limits *limits, const double *v, double *out) {
     const pirls_panel *panel = limits->system->panel;
     const pirls_lost_row *rows = limits->rows.memory;
-    double times = 1;
-    for (int64_t k = 0; k < limits->count; k++)
-        times = pirls_greater(times, -2 * pirls_limits_slope(panel, rows + k, limits->proposal) /
-                                         pirls_limits_slope(panel, rows + k, limits->direction));
-    for (int j = 0; j < limits->system->model.p; j++)
-        limits->direction[j] = times * limits->direction[j] + limits->proposal[j];
+    if (limits->sides.scanned && limits->count > 0)
+        return panel->scans->slopes(panel, rows, limits->count, v, out,
+                                    limits->system->model.run->error);
+    for (int64_t k = 0; k < limits->count; k++) out[k] = slope_of(panel, rows + k, v);
+    return PIRLS_OK;
+}
+
+/* Adds the proposal to the direction, so that the rows separated so far still go the same way. */
+static pirls_status join(pirls_limits *limits) {
+    const pirls_model *model = &limits->system->model;
+    double times = 1, *proposed = pirls_alloc(2 * limits->count, sizeof *proposed);
+    if (!proposed) return PIRLS_FAIL_MEMORY(model->run->error);
+    double *taken = proposed + limits->count;
+    pirls_status status = pirls_limits_slopes(limits, limits->proposal, proposed);
+    if (status == PIRLS_OK) status = pirls_limits_slopes(limits, limits->direction, taken);
+    for (int64_t k = 0; status == PIRLS_OK && k < limits->count; k++)
+        times = pirls_greater(times, -2 * proposed[k] / taken[k]);
+    pirls_free(proposed);
+    pirls_model_add(model, limits->proposal, times, limits->direction, limits->direction);
+    return status;
+}
+
+/* Lost rows are mostly alike. */
+static void find_limit(pirls_limits *limits, int64_t k, int side) {
+    pirls_lost_row *row = (pirls_lost_row *)limits->rows.memory + k;
+    row->limit = k > 0 && row[-1].y == row->y && row[-1].wp == row->wp
+                     ? row[-1].limit
+                     : pirls_side_limit(limits->system, row->y, row->wp, side);
+    limits->system->panel->limit += row->limit;
 }
 
 static pirls_status set_aside(pirls_limits *limits, int64_t group, int64_t row) {
     pirls_panel *panel = limits->system->panel;
     pirls_lost_row *rows = pirls_buffer_reserve(&limits->rows, limits->count + 1, sizeof *rows);
     if (!rows) return PIRLS_FAIL_MEMORY(limits->system->model.run->error);
-    double limit = limit_of(limits->system, panel->y[row], panel->wp[row], limits->sides[row]);
-    rows[limits->count++] = (pirls_lost_row){row, group, panel->wp[row], limit};
-    panel->limit += limit;
+    rows[limits->count] = (pirls_lost_row){row, group, panel->order[row], panel->y[row], panel->wp[row], 0};
+    find_limit(limits, limits->count++, limits->sides.of_row[row]);
     panel->wp[row] = 0;
     pirls_panel_reweigh(panel);
     return PIRLS_OK;
 }
 
-void pirls_limits_weigh(const pirls_limits *limits, bool restored) {
+pirls_status pirls_limits_weigh(const pirls_limits *limits, bool restored) {
+    pirls_panel *panel = limits->system->panel;
     const pirls_lost_row *rows = limits->rows.memory;
-    for (int64_t k = 0; k < limits->count; k++)
-        limits->system->panel->wp[rows[k].row] = restored ? rows[k].wp : 0;
-    if (limits->count > 0) pirls_panel_reweigh(limits->system->panel);
+    if (limits->count == 0) return PIRLS_OK;
+    if (is_away(limits))
+        return panel->scans->weigh(panel, rows, limits->count, restored,
+                                   limits->system->model.run->error);
+    for (int64_t k = 0; k < limits->count; k++) panel->wp[rows[k].row] = restored ? rows[k].wp : 0;
+    pirls_panel_reweigh(panel);
+    return PIRLS_OK;
 }
 
-/* Proposes the levels whose rows all have one side. `marks` gets a bit for each side. Returns
- * whether there are any. */
-static bool propose_levels(pirls_limits *limits, uint8_t *marks) {
+/* As the scans' entries of the same names. */
+static pirls_status find_pure(const pirls_limits *limits, uint8_t *marks) {
     const pirls_panel *panel = limits->system->panel;
+    if (is_away(limits)) return panel->scans->find_pure(panel, marks, limits->system->model.run->error);
     uint8_t *rest = marks + panel->groups;
-    int proposed = 0;
     memset(marks, 0, pirls_panel_levels(panel));
     for (int64_t g = 0; g < panel->groups; g++) {
         uint8_t all = 0;
         for (int64_t i = panel->starts[g]; i < panel->starts[g + 1]; i++) {
-            uint8_t mark = (uint8_t)((panel->wp[i] > 0) << (limits->sides[i] + 1));
+            uint8_t mark = (uint8_t)((panel->wp[i] > 0) << (limits->sides.of_row[i] + 1));
             all |= mark;
             for (int k = 0; k < panel->others; k++) rest[pirls_panel_codes(panel, k)[i]] |= mark;
         }
         marks[g] = all;
     }
-    pirls_clear(panel->q, limits->proposal);
-    for (int64_t l = 0; l < pirls_panel_levels(panel); l++) {
-        proposed |= marks[l] = marks[l] == 1 || marks[l] == 4 ? marks[l] : 0;
-        limits->proposal[panel->q + l] = (marks[l] == 4) - (marks[l] == 1);
+    for (int64_t l = 0; l < pirls_panel_levels(panel); l++)
+        marks[l] = marks[l] == 1 || marks[l] == 4 ? marks[l] : 0;
+    return PIRLS_OK;
+}
+
+static pirls_status lose_pure(pirls_limits *limits, const uint8_t *marks) {
+    const pirls_panel *panel = limits->system->panel;
+    if (is_away(limits)) {
+        int64_t k = limits->count;
+        PIRLS_TRY(panel->scans->lose_pure(panel, &limits->rows, &limits->count, limits->system->model.run->error));
+        for (const pirls_lost_row *rows = limits->rows.memory; k < limits->count; k++)
+            find_limit(limits, k, limits->sides.of_count[rows[k].y == 1]);
+        return PIRLS_OK;
     }
-    return proposed;
+    for (int64_t g = 0; g < panel->groups; g++)
+        for (int64_t i = panel->starts[g]; i < panel->starts[g + 1]; i++) {
+            int pure = marks[g];
+            for (int k = 0; k < panel->others; k++)
+                pure |= marks[panel->groups + pirls_panel_codes(panel, k)[i]];
+            if (pure && panel->wp[i] > 0) PIRLS_TRY(set_aside(limits, g, i));
+        }
+    return PIRLS_OK;
+}
+
+/* Proposes the levels that are marked in the model's `work`, and counts them. */
+static double propose_levels(const void *argument, int64_t first, int64_t end) {
+    const pirls_limits *limits = argument;
+    const uint8_t *marks = (const uint8_t *)limits->system->model.work;
+    double *proposal = limits->proposal + limits->system->panel->q;
+    int64_t count = 0;
+    for (int64_t l = first; l < end; l++) {
+        proposal[l] = (marks[l] == 4) - (marks[l] == 1);
+        count += marks[l] != 0;
+    }
+    return (double)count;
 }
 
 /* A level can only become pure by losing rows of another side. */
-static pirls_status prune_levels(pirls_limits *limits, uint8_t *marks) {
-    const pirls_panel *panel = limits->system->panel;
-    bool both = memchr(limits->sides, 1, panel->rows) && memchr(limits->sides, -1, panel->rows);
-    for (int round = 0; round < (both ? MOST_ROUNDS : 1) && propose_levels(limits, marks);
-         round++) {
-        join(limits);
-        for (int64_t g = 0; g < panel->groups; g++)
-            for (int64_t i = panel->starts[g]; i < panel->starts[g + 1]; i++) {
-                int pure = marks[g];
-                for (int k = 0; k < panel->others; k++)
-                    pure |= marks[panel->groups + pirls_panel_codes(panel, k)[i]];
-                if (pure && panel->wp[i] > 0) PIRLS_TRY(set_aside(limits, g, i));
-            }
-        PIRLS_TRY(pirls_run_poll(limits->system->model.run));
+static pirls_status prune_levels(pirls_limits *limits) {
+    const pirls_model *model = &limits->system->model;
+    int64_t levels = pirls_panel_levels(limits->system->panel);
+    for (int round = 0; round < (limits->sides.both ? MOST_ROUNDS : 1); round++) {
+        PIRLS_TRY(find_pure(limits, (uint8_t *)model->work));
+        if (pirls_spread(pirls_model_context(model), levels, 1e-9, propose_levels, limits) == 0) break;
+        PIRLS_TRY(join(limits));
+        PIRLS_TRY(lose_pure(limits, (uint8_t *)model->work));
+        PIRLS_TRY(pirls_run_poll(model->run));
     }
     return PIRLS_OK;
 }
@@ -155,20 +151,16 @@ static pirls_status prune_levels(pirls_limits *limits, uint8_t *marks) {
 pirls_status pirls_limits_begin(pirls_limits *limits, pirls_iterative *system) {
     int64_t p = system->model.p;
     limits->system = system;
-    limits->sides = pirls_alloc(system->panel->rows, sizeof *limits->sides);
-    limits->direction = pirls_alloc_zeros(2 * p, sizeof *limits->direction);
-    if (!limits->sides || !limits->direction) return PIRLS_FAIL_MEMORY(system->model.run->error);
+    limits->direction = pirls_alloc(2 * p, sizeof *limits->direction);
+    if (!limits->direction) return PIRLS_FAIL_MEMORY(system->model.run->error);
+    pirls_spread_clear(pirls_model_context(&system->model), 2 * p, limits->direction);
     limits->proposal = limits->direction + p;
-    PIRLS_TRY(pirls_panel_show(system->panel, PIRLS_PANEL_ALL & ~PIRLS_PANEL_WEIGHTS,
-                               system->model.run->error));
-    if (find_sides(limits)) return prune_levels(limits, (uint8_t *)system->model.work);
-    pirls_free(limits->sides);
-    limits->sides = NULL;
-    return PIRLS_OK;
+    PIRLS_TRY(pirls_sides_find(&limits->sides, system));
+    return limits->sides.any ? prune_levels(limits) : PIRLS_OK;
 }
 
 void pirls_limits_free(pirls_limits *limits) {
-    pirls_free(limits->sides);
+    pirls_free(limits->sides.of_row);
     pirls_free(limits->direction);
     pirls_free(limits->slopes);
     pirls_buffer_free(&limits->rows);
@@ -185,18 +177,22 @@ static bool is_unseen(const pirls_iterative *system, int64_t group, int64_t row)
     return w * w <= 100 * system->left * largest || w <= 1e-12 * (panel->wp[row] + diagonal[group]);
 }
 
-static bool any_unseen(const pirls_limits *limits) {
-    const pirls_panel *panel = limits->system->panel;
+/* No row is unseen whose w is above this plus 1e-12 wp. */
+static double unseen_bound(const pirls_iterative *system) {
+    const pirls_panel *panel = system->panel;
     double largest = 0, heaviest = 0;
-    for (int64_t l = 0; l < pirls_panel_levels(panel); l++) {
-        double *most = l < panel->groups ? &heaviest : &largest;
-        *most = pirls_greater(*most, panel->sums.diagonal[panel->q + l]);
-    }
-    double bound = fmax(sqrt(100 * limits->system->left * largest), 1e-12 * heaviest);
+    const double *diagonal = panel->sums.diagonal + panel->q;
+    for (int64_t g = 0; g < panel->groups; g++) heaviest = pirls_greater(heaviest, diagonal[g]);
+    for (int64_t l = 0; l < panel->rest; l++) largest = pirls_greater(largest, diagonal[panel->groups + l]);
+    return fmax(sqrt(100 * system->left * largest), 1e-12 * heaviest);
+}
+
+static bool any_unseen(const pirls_limits *limits, double bound) {
+    const pirls_panel *panel = limits->system->panel;
     for (int64_t g = 0; g < panel->groups; g++)
         for (int64_t i = panel->starts[g]; i < panel->starts[g + 1]; i++)
             if (panel->w[i] <= bound + 1e-12 * panel->wp[i] && panel->wp[i] > 0 &&
-                limits->sides[i] && is_unseen(limits->system, g, i))
+                limits->sides.of_row[i] && is_unseen(limits->system, g, i))
                 return true;
     return false;
 }
@@ -215,8 +211,8 @@ static pirls_status suspect(pirls_limits *limits, const pirls_newton *newton) {
     double least = newton->ending == PIRLS_END_CONVERGED ? INFINITY : 0.01 * fmin(1, largest);
     for (int64_t g = 0; g < panel->groups; g++)
         for (int64_t i = panel->starts[g]; i < panel->starts[g + 1]; i++) {
-            bool goes = limits->sides[i] &&
-                        (limits->sides[i] * slopes[i] > least || is_unseen(system, g, i) ||
+            bool goes = limits->sides.of_row[i] &&
+                        (limits->sides.of_row[i] * slopes[i] > least || is_unseen(system, g, i) ||
                          (spent && fabs(panel->w[i]) <= newton->decrement));
             limits->held[i] = !(panel->wp[i] > 0) ? 0 : goes ? -1 : 1;
         }
@@ -231,7 +227,7 @@ static pirls_status measure(pirls_limits *limits, double *largest, double *stray
     *largest = *stray = 0;
     for (int64_t i = 0; i < panel->rows; i++) {
         if (limits->held[i] < 0)
-            *largest = pirls_greater(*largest, limits->sides[i] * limits->slopes[i]);
+            *largest = pirls_greater(*largest, limits->sides.of_row[i] * limits->slopes[i]);
         if (limits->held[i] > 0) *stray = pirls_greater(*stray, fabs(limits->slopes[i]));
     }
     return PIRLS_OK;
@@ -258,7 +254,7 @@ static pirls_status rectify(pirls_limits *limits, double *largest) {
         }
         wrong = 0;
         for (int64_t i = 0; i < panel->rows; i++)
-            if (limits->held[i] < 0 && limits->sides[i] * limits->slopes[i] < -UNMOVED * *largest)
+            if (limits->held[i] < 0 && limits->sides.of_row[i] * limits->slopes[i] < -UNMOVED * *largest)
                 limits->held[i] = 2, wrong = 1;
     }
     return PIRLS_OK;
@@ -271,9 +267,15 @@ pirls_status pirls_limits_examine(pirls_limits *limits, const pirls_newton *newt
     const pirls_panel *panel = limits->system->panel;
     bool converged = newton->ending == PIRLS_END_CONVERGED;
     *looked = *found = false;
-    if (!limits->sides) return PIRLS_OK;
-    PIRLS_TRY(pirls_panel_show(limits->system->panel, PIRLS_PANEL_ALL, model->run->error));
-    if (converged && !any_unseen(limits)) return PIRLS_OK;
+    if (!limits->sides.any) return PIRLS_OK;
+    double bound = unseen_bound(limits->system);
+    bool none = false;
+    if (converged && limits->sides.scanned)
+        PIRLS_TRY(panel->scans->none_light(panel, bound, &none, model->run->error));
+    if (none) return PIRLS_OK;
+    PIRLS_TRY(pirls_sides_show(&limits->sides, limits->system));
+    PIRLS_TRY(pirls_panel_show(limits->system->panel, PIRLS_PANEL_WEIGHTS, model->run->error));
+    if (converged && !any_unseen(limits, bound)) return PIRLS_OK;
     if (!limits->slopes && !(limits->slopes = pirls_alloc(2 * panel->rows, sizeof(double))))
         return PIRLS_FAIL_MEMORY(model->run->error);
     limits->held = limits->slopes + panel->rows;
@@ -289,10 +291,10 @@ pirls_status pirls_limits_examine(pirls_limits *limits, const pirls_newton *newt
     if (largest == 0) return PIRLS_OK;
     *found = true;
     for (int j = 0; j < model->p; j++) limits->proposal[j] /= largest;
-    join(limits);
+    PIRLS_TRY(join(limits));
     for (int64_t g = 0; g < panel->groups; g++)
         for (int64_t i = panel->starts[g]; i < panel->starts[g + 1]; i++)
-            if (limits->held[i] < 0 && limits->sides[i] * limits->slopes[i] > MOVED * largest)
+            if (limits->held[i] < 0 && limits->sides.of_row[i] * limits->slopes[i] > MOVED * largest)
                 PIRLS_TRY(set_aside(limits, g, i));
     return PIRLS_OK;
 }

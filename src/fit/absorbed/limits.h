@@ -4,17 +4,13 @@
 #ifndef PIRLS_ABSORBED_LIMITS_H
 #define PIRLS_ABSORBED_LIMITS_H
 
+#include "fit/absorbed/sides.h"
+#include "pass/scans.h"
 #include "pirls/judge.h"
-#include "systems/iterative/iterative.h"
-
-typedef struct pirls_lost_row {
-    int64_t row, group; /* in the panel */
-    double wp, limit;   /* its weight, and its deviance in the limit */
-} pirls_lost_row;
 
 typedef struct pirls_limits {
     pirls_iterative *system;
-    int8_t *sides; /* -1, 0 or 1; NULL if no row has any */
+    pirls_sides sides;
     pirls_buffer rows;
     int64_t count;
     double *direction, *proposal; /* the first separates all those rows */
@@ -32,9 +28,9 @@ void pirls_limits_free(pirls_limits *limits);
 pirls_status pirls_limits_examine(pirls_limits *limits, const pirls_newton *newton, bool *looked,
                                   bool *found);
 
-/* x v for one of those rows. */
-double pirls_limits_slope(const pirls_panel *panel, const pirls_lost_row *row, const double *v);
+/* Writes x v for each of those rows. */
+pirls_status pirls_limits_slopes(const pirls_limits *limits, const double *v, double *out);
 /* Gives them their weights back, or takes those away again. */
-void pirls_limits_weigh(const pirls_limits *limits, bool restored);
+pirls_status pirls_limits_weigh(const pirls_limits *limits, bool restored);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "base/algebra.h"
 #include "fit/absorbed/nullity.h"
+#include "fit/absorbed/outline.h"
 #include "fit/absorbed/structure.h"
 
 /* The work that an elimination may take, and more for each row: before the probes, and after. */
@@ -81,7 +82,7 @@ pirls_status pirls_absorbed_rank(pirls_iterative *system, int64_t *rank, double 
     int64_t found = -1;
     pirls_probes probes = {0};
     if (!panel->sloped)
-        PIRLS_TRY(pirls_structure_rank(panel, NULL, FIRST_STEPS + FIRST_A_ROW * (double)panel->rows,
+        PIRLS_TRY(pirls_outline_rank(system->panel, FIRST_STEPS + FIRST_A_ROW * (double)panel->rows,
                                        &found, null, error));
     pirls_status status = found < 0 ? pirls_probes_begin(&probes, system) : PIRLS_OK;
     if (status == PIRLS_OK && found < 0)

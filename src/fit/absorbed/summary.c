@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/algebra.h"
+#include "fit/absorbed/outline.h"
 #include "fit/absorbed/rank.h"
-#include "fit/absorbed/structure.h"
 #include "fit/summary.h"
 #include "results/absorbed/record.h"
 #include "results/absorbed/rows.h"
@@ -98,14 +98,14 @@ static pirls_status write_coefficients(const summary *s) {
     double *open = fit->sway, *tied = fit->tied;
     PIRLS_TRY(write_nulls(s, false, open));
     for (int j = 0; j < q; j++) fit->coef[j] = model->dropped[j] ? NAN : model->beta[j];
-    pirls_limits_weigh(s->limits, true);
+    PIRLS_TRY(pirls_limits_weigh(s->limits, true));
     if (s->limits->count > 0) {
         PIRLS_TRY(write_nulls(s, true, tied));
     } else {
         pirls_copy(q, open, tied);
         pirls_absorbed_copy_nulls(s->record);
     }
-    pirls_limits_weigh(s->limits, false);
+    PIRLS_TRY(pirls_limits_weigh(s->limits, false));
     fit->rank = about->rank;
     for (int j = 0; j < q; j++) {
         double slope = s->limits->direction[j];
@@ -179,8 +179,11 @@ static pirls_status write_effects(const summary *s) {
     int q = s->panel->q;
     int32_t *labels = (int32_t *)model->trial;
     double *effects = model->spare + q;
-    if (s->panel->sloped) PIRLS_TRY(pirls_model_measure(model));
-    about->components = pirls_structure_components(s->panel, labels);
+    if (s->panel->sloped) {
+        PIRLS_TRY(pirls_model_measure(model));
+        PIRLS_TRY(pirls_panel_show(s->panel, PIRLS_PANEL_WEIGHTS, model->run->error));
+    }
+    PIRLS_TRY(pirls_outline_components(s->panel, &about->components, labels, model->work, model->run->error));
     pirls_copy(model->p, model->beta, model->spare);
     pirls_slopes_restore(&s->system->conjugate.slopes, effects);
     normalise(s, labels, model->work, effects);
@@ -195,7 +198,7 @@ static pirls_status write_effects(const summary *s) {
     write_levels(s, effects, pirls_absorbed_levels(record, PIRLS_LEVELS_EFFECTS));
 
     PIRLS_TRY(
-        pirls_structure_singletons(s->panel, &about->singletons, model->work, model->run->error));
+        pirls_outline_singletons(s->panel, &about->singletons, model->work, model->run->error));
     write_levels(s, model->work, pirls_absorbed_levels(record, PIRLS_LEVELS_KEPT));
     about->kept_rows = model->run->survey.positive - s->limits->count - about->singletons;
     return PIRLS_OK;
@@ -206,19 +209,24 @@ static int by_row(const void *one, const void *other) {
     return (a > b) - (a < b);
 }
 
-static void write_rows(const summary *s) {
+static pirls_status write_rows(const summary *s) {
     const pirls_lost_row *rows = s->limits->rows.memory;
     pirls_fit *fit = s->fit;
+    double *slopes = pirls_alloc(s->limits->count, sizeof *slopes);
+    if (!slopes) return PIRLS_FAIL_MEMORY(s->model->run->error);
+    pirls_status status = pirls_limits_slopes(s->limits, s->limits->direction, slopes);
     s->record->cut = s->limits->count > 0 ? INFINITY : 0;
-    for (int64_t k = 0; k < s->limits->count; k++) {
-        double slope = pirls_limits_slope(s->panel, &rows[k], s->limits->direction);
-        s->record->cut = fmin(s->record->cut, fabs(slope) / 2);
-        fit->flagged[k] = s->panel->order[rows[k].row];
+    for (int64_t k = 0; status == PIRLS_OK && k < s->limits->count; k++) {
+        s->record->cut = fmin(s->record->cut, fabs(slopes[k]) / 2);
+        fit->flagged[k] = rows[k].number;
     }
+    pirls_free(slopes);
+    PIRLS_TRY(status);
     if (s->limits->count == 0 && fit->flagged_count > 0)
         memcpy(fit->flagged, s->solver->boundary.rows.storage.memory,
                fit->flagged_count * sizeof *fit->flagged);
     qsort(fit->flagged, fit->flagged_count, sizeof *fit->flagged, by_row);
+    return PIRLS_OK;
 }
 
 /* What the separated rows add to a log-likelihood that is summed at eta, which the panel leaves
@@ -229,7 +237,7 @@ static double lost_loglik(const summary *s, double scale) {
     const double *params = s->model->run->params;
     double sums[3] = {0};
     for (const pirls_lost_row *row = rows; row < rows + s->limits->count; row++) {
-        double eta = 0, dev = 0, y = s->panel->y[row->row];
+        double eta = 0, dev = 0, y = row->y;
         pirls_host_start(code, params, 1, &y, &row->wp, &eta);
         pirls_host_rows(code, params, 1, &eta, &y, &row->wp, &(pirls_rows){.dev = &dev});
         pirls_host_likelihood(code, params, PIRLS_LIKELIHOOD_WHOLE, scale, 1, &eta, &y, &row->wp,
@@ -244,10 +252,9 @@ static pirls_status fill(const summary *s, const pirls_data *data, const pirls_o
     pirls_run *run = solver->run;
     pirls_fit *fit = s->fit;
     PIRLS_TRY(write_covariance(s));
-    PIRLS_TRY(pirls_panel_show(s->panel, PIRLS_PANEL_ALL & ~PIRLS_PANEL_WEIGHTS, run->error));
     PIRLS_TRY(write_coefficients(s));
     PIRLS_TRY(write_effects(s));
-    write_rows(s);
+    PIRLS_TRY(write_rows(s));
     if (s->system->unsure && solver->newton.ending == PIRLS_END_CONVERGED)
         solver->newton.ending = PIRLS_END_STALLED;
     fit->edf = (double)fit->rank;

@@ -54,9 +54,23 @@ PIRLS_DEVICE_FN panel_values<WIDTH> panel_row(const pirls_panel_view &view, cons
     const pirls_panel_layout &layout = view.layout;
     panel_values<WIDTH> sum = {};
 #pragma unroll 2
-    for (int k = 0; k < (int)layout.others; k++)
+    for (int k = 0; k < (int)layout.plain; k++)
         sum.add(panel_read<WIDTH>(v, layout.codes[k * layout.groups.count + row]));
+#pragma unroll 1
+    for (int k = (int)layout.plain; k < (int)layout.others; k++)
+        sum.add(panel_read<WIDTH>(v, layout.codes[k * layout.groups.count + row]),
+                view.values[(k - layout.plain) * layout.groups.count + row]);
     return sum;
+}
+
+/* What D has for an entry of the rest. */
+PIRLS_DEVICE_FN double panel_times(const pirls_panel_view &view, long long entry) {
+    const long long rows = view.layout.groups.count;
+    long long first = view.layout.plain * rows;
+    if (entry < first) return 1;
+    const double *values = view.values;
+    for (first += rows; entry >= first; first += rows) values += rows;
+    return values[view.layout.entry_rows[entry]];
 }
 
 /* Adds up value(entry, level) for each level of the list, with a warp for each piece.

@@ -20,6 +20,8 @@ enum {
     PIRLS_PANEL_REST_SUMS = PIRLS_PANEL_SIZE + 1
 };
 
+enum { PIRLS_PANEL_STATES = 3 }; /* of a row of positive weight */
+
 /* Entries in the order of their levels. */
 typedef struct pirls_panel_list {
     unsigned *keys;    /* each entry's level */
@@ -31,21 +33,23 @@ typedef struct pirls_panel_list {
  * in `rest` for each of the others. */
 typedef struct pirls_panel_layout {
     pirls_panel_list groups, rest;
-    long long others;
+    long long others, plain; /* the terms of the rest, and the first ones, which have no slopes */
     unsigned *order, *codes;
     unsigned *entry_rows, *entry_groups;
-    unsigned *mates; /* if there are few others: an entry's levels in the rest of them */
+    unsigned *mates; /* if they are few and plain: an entry's levels in the rest of them */
 } pirls_panel_layout;
 
 typedef struct pirls_panel_view {
     pirls_panel_layout layout;
     long long q, leading; /* of `x` and `z` */
-    double *x, *z, *y, *wp, *offset;
+    double *x, *z, *y, *wp, *offset, *values;
     double *w, *entry_w, *g, *records;
     double *transform, *centres, *pulls, *means; /* as in pirls_panel_sums */
     double *gradient, *diagonal;                 /* of the levels */
     double *sums;  /* of the levels of a list, while they are needed */
     double *heads; /* each piece's sums of a level that began before it */
+    unsigned char *states; /* by row: 0 if it does not count, and else 1 << (its side + 1) */
+    unsigned char *marks;  /* by level */
 } pirls_panel_view;
 
 /* ---- The argument of each kernel ---- */
@@ -111,5 +115,39 @@ typedef struct pirls_panel_step_args {
     double *out, *parts;
     long long moves, closed;
 } pirls_panel_step_args;
+
+/* A pirls_lost_row. */
+typedef struct pirls_panel_lost {
+    long long row, group, number;
+    double y, wp, limit;
+} pirls_panel_lost;
+
+/* The kernels of panel_scans.cu, each of which uses a few members. */
+typedef struct pirls_panel_scan_args {
+    pirls_panel_view view;
+    pirls_panel_lost *lost;
+    long long count; /* of those */
+    const double *v;
+    double *out, *parts;
+    unsigned *cells;
+    double bound;
+    int sides[2]; /* of a response of 0, and of 1 */
+    long long of_rest, singles, restored;
+} pirls_panel_scan_args;
+
+typedef struct pirls_panel_unite_args {
+    pirls_panel_view view;
+    int *parents, *roots;
+    double *parts;
+    long long classes; /* and not components */
+} pirls_panel_unite_args;
+
+/* Each vector has `count` values, in quads. */
+typedef struct pirls_panel_solver_args {
+    double *r, *x, *direction, *image, *parts;
+    const double *diagonal;
+    long long count;
+    double times[PIRLS_PANEL_LANES];
+} pirls_panel_solver_args;
 
 #endif

@@ -1,16 +1,20 @@
 /* A panel's linear maps: eta, the product with the reduced matrix, and the groups' part of a step.
  */
 
+PIRLS_DEVICE_FN double panel_eta(const pirls_panel_view &view, const double *beta, long long row) {
+    const pirls_panel_list &groups = view.layout.groups;
+    const double *effects = beta + view.q;
+    double eta = effects[groups.keys[row]] + panel_row<1>(view, effects + groups.levels, row)[0];
+#pragma unroll 4
+    for (int j = 0; j < (int)view.q; j++) eta += beta[j] * view.x[j * view.leading + row];
+    return eta;
+}
+
 PIRLS_KERNEL pirls_panel_eta(const pirls_panel_map_args args) {
     const pirls_panel_view &view = args.view;
-    const pirls_panel_list &groups = view.layout.groups;
-    const double *effects = args.v + view.q;
     PIRLS_FOR_EACH(index, args.span.count) {
         const long long row = args.span.first + index;
-        double eta =
-            effects[groups.keys[row]] + panel_row<1>(view, effects + groups.levels, row)[0];
-#pragma unroll 4
-        for (int j = 0; j < (int)view.q; j++) eta += args.v[j] * view.x[j * view.leading + row];
+        const double eta = panel_eta(view, args.v, row);
         args.out[index] = view.offset ? eta + view.offset[row] : eta;
     }
 }
@@ -41,7 +45,7 @@ PIRLS_KERNEL pirls_panel_pull(const pirls_panel_map_args args) {
         const double w = view.entry_w[entry];
         const panel_quad mean = panel_read<LANES>(view.sums, layout.entry_groups[entry]);
         panel_quad sum;
-        if (layout.others <= PIRLS_PANEL_MATED) {
+        if (layout.mates || layout.others * layout.plain == 1) {
             sum = panel_read<LANES>(args.v, level);
 #pragma unroll
             for (int k = 0; k < PIRLS_PANEL_MATED - 1; k++)
@@ -51,7 +55,7 @@ PIRLS_KERNEL pirls_panel_pull(const pirls_panel_map_args args) {
             sum = panel_row<LANES>(view, args.v, layout.entry_rows[entry]);
         }
         sum.add(mean, -1);
-        return sum.scaled(w);
+        return sum.scaled(w * panel_times(view, entry));
     });
 }
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/algebra.h"
+#include "gpu/driver/watchdog.h"
 #include "gpu/panel/panel.h"
 #include "gpu/rowwise.h"
 
@@ -126,8 +127,10 @@ static pirls_status add_up(pirls_panel *panel, pirls_gpu_panel *state, const pir
         PIRLS_TRY(
             pirls_gpu_upload(gpu, view->transform, own->transform, q * q * sizeof(double), error));
     PIRLS_TRY(find_terms(panel, state, request, result, error));
-    for (; args.block < panel->blocks; args.block++)
+    for (; args.block < panel->blocks; args.block++) {
         PIRLS_TRY(add_block(state, args, blocks + args.block * TOTALS, error));
+        PIRLS_TRY(pirls_gpu_pause(gpu, error));
+    }
     const pirls_gpu_columns z = {.x = {.values = view->z, .leading = view->leading, .columns = q}};
     PIRLS_TRY(pirls_gpu_cross(gpu, &z, (pirls_gpu_span){0, panel->rows, 1},
                               view->z + q * view->leading, view->w, result, false, error));

@@ -71,23 +71,28 @@ static pirls_status fill_design(const pirls_panel *panel, const pirls_gpu_panel 
     return PIRLS_OK;
 }
 
-static pirls_status fill_response(const pirls_panel *panel, const pirls_gpu_panel *state,
-                                  const pirls_gpu_problem *open, pirls_error *error) {
+/* An absent array gives ones. Unless it is NULL, `there` has the array's values on the device. */
+static pirls_status fill_array(const pirls_gpu_panel *state, const pirls_array *array,
+                               const void *there, double *out, pirls_error *error) {
+    const void *values = there ? there : array->values;
+    if (!there && values && array->memory == PIRLS_HOST) {
+        PIRLS_TRY(pirls_gpu_upload(state->gpu, state->view.z, values,
+                                   pirls_type_bytes(array->type, array->length), error));
+        values = state->view.z;
+    }
+    return place(state, plain(values, array->type, out), error);
+}
+
+static pirls_status fill_arrays(const pirls_panel *panel, const pirls_gpu_panel *state,
+                                const pirls_gpu_problem *open, pirls_error *error) {
     const pirls_response *response = &panel->problem->response;
     const pirls_panel_view *view = &state->view;
-    const pirls_array arrays[] = {response->y, response->weights, response->offset};
-    double *copies[] = {view->y, view->wp, view->offset};
-    for (int k = 0; k < 3 && copies[k]; k++) {
-        const void *values = arrays[k].values;
-        if (open) {
-            values = (k == 0 ? open->y : k == 1 ? open->weights : open->offset).values;
-        } else if (values && arrays[k].memory == PIRLS_HOST) {
-            PIRLS_TRY(pirls_gpu_upload(state->gpu, view->z, values,
-                                       pirls_type_bytes(arrays[k].type, panel->rows), error));
-            values = view->z;
-        }
-        PIRLS_TRY(place(state, plain(values, arrays[k].type, copies[k]), error));
-    }
+    PIRLS_TRY(fill_array(state, &response->y, open ? open->y.values : NULL, view->y, error));
+    PIRLS_TRY(fill_array(state, &response->weights, open ? open->weights.values : NULL, view->wp, error));
+    if (view->offset)
+        PIRLS_TRY(fill_array(state, &response->offset, open ? open->offset.values : NULL, view->offset, error));
+    for (int k = 0; k < panel->sloped; k++)
+        PIRLS_TRY(fill_array(state, panel->slopes[panel->others + k], NULL, view->values + k * panel->rows, error));
     return PIRLS_OK;
 }
 
@@ -101,7 +106,7 @@ pirls_status pirls_gpu_panel_fill(const pirls_panel *panel, pirls_gpu_panel *sta
     PIRLS_TRY(pirls_gpu_outbox(state->gpu, sizeof(double), &unclean, error));
     *(double *)unclean = 0;
     PIRLS_TRY(fill_design(panel, state, open, unclean, error));
-    PIRLS_TRY(fill_response(panel, state, open, error));
+    PIRLS_TRY(fill_arrays(panel, state, open, error));
     PIRLS_TRY(pirls_gpu_flush(state->gpu, error));
     *finite = *(double *)unclean == 0;
     return PIRLS_OK;

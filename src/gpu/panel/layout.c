@@ -21,11 +21,11 @@ static void release(void *state) {
 }
 
 static size_t place(const pirls_panel *panel, char *base, pirls_panel_layout *layout) {
-    int64_t n = panel->rows, entries = n * panel->others;
+    int64_t n = panel->rows, entries = n * pirls_panel_terms(panel);
     size_t used = 0;
     *layout = (pirls_panel_layout){.groups = {.count = n, .levels = panel->groups},
                                    .rest = {.count = entries, .levels = panel->rest},
-                                   .others = panel->others};
+                                   .others = pirls_panel_terms(panel), .plain = panel->others};
     layout->groups.starts = pirls_gpu_panel_take(base, &used, panel->groups + 1, sizeof(int64_t));
     layout->rest.starts = pirls_gpu_panel_take(base, &used, panel->rest + 1, sizeof(int64_t));
     layout->groups.keys = pirls_gpu_panel_take(base, &used, n, sizeof(unsigned));
@@ -34,7 +34,7 @@ static size_t place(const pirls_panel *panel, char *base, pirls_panel_layout *la
                            &layout->entry_groups};
     for (size_t k = 0; k < sizeof arrays / sizeof *arrays; k++)
         *arrays[k] = pirls_gpu_panel_take(base, &used, entries, sizeof(unsigned));
-    if (panel->others > 1 && panel->others <= PIRLS_PANEL_MATED)
+    if (!panel->sloped && panel->others > 1 && panel->others <= PIRLS_PANEL_MATED)
         layout->mates =
             pirls_gpu_panel_take(base, &used, entries * (panel->others - 1), sizeof(unsigned));
     return used;
@@ -68,7 +68,7 @@ static pirls_status sort(pirls_gpu *gpu, const pirls_panel *panel, const pirls_p
     }
     PIRLS_TRY(PIRLS_PANEL_EACH(gpu, "pirls_panel_group_keys", n, args));
     args.order = layout->order;
-    for (; args.other < panel->others; args.other++) {
+    for (; args.other < layout->others; args.other++) {
         const pirls_factor *factor = panel->factors[args.other];
         args.first_level = panel->firsts[args.other];
         PIRLS_TRY(find_cells(gpu, factor, &args, error));
@@ -101,6 +101,10 @@ static pirls_status find(pirls_gpu *gpu, const pirls_panel *panel, pirls_attachm
     }
     *layout = known->layout;
     return PIRLS_OK;
+}
+
+size_t pirls_gpu_panel_layout_bytes(const pirls_panel *panel) {
+    return place(panel, NULL, &(pirls_panel_layout){0});
 }
 
 pirls_status pirls_gpu_panel_lay_out(pirls_gpu *gpu, const pirls_panel *panel,

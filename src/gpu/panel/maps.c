@@ -10,8 +10,9 @@ pirls_status pirls_gpu_panel_eta(const pirls_gpu_panel *state, pirls_gpu_span sp
     return PIRLS_PANEL_EACH(state->gpu, "pirls_panel_eta", span.count, args);
 }
 
-static pirls_status predict(const pirls_panel *panel, const pirls_gpu_panel *state,
+static pirls_status predict(const pirls_panel *panel, pirls_gpu_panel *state,
                             const double *beta, bool offset, double *eta, pirls_error *error) {
+    PIRLS_TRY(pirls_gpu_panel_weigh(panel, state, error));
     PIRLS_TRY(pirls_gpu_upload(state->gpu, state->beta, beta,
                                (panel->q + pirls_panel_levels(panel)) * sizeof *beta, error));
     PIRLS_TRY(pirls_gpu_panel_eta(state, (pirls_gpu_span){0, panel->rows, 1}, state->beta, offset,
@@ -42,9 +43,10 @@ pirls_status pirls_gpu_panel_multiply(const pirls_gpu_panel *state, const double
 static pirls_status product(const pirls_panel *panel, const pirls_gpu_panel *state,
                             const pirls_quad *v, pirls_quad *out, pirls_error *error) {
     size_t bytes = panel->rest * sizeof *v;
-    PIRLS_TRY(pirls_gpu_upload(state->gpu, state->quads[0], v, bytes, error));
-    PIRLS_TRY(pirls_gpu_panel_multiply(state, state->quads[0], state->quads[1], error));
-    return pirls_gpu_download(state->gpu, out, state->quads[1], bytes, error);
+    double *image = state->vectors + PIRLS_QUAD * panel->rest;
+    PIRLS_TRY(pirls_gpu_upload(state->gpu, state->vectors, v, bytes, error));
+    PIRLS_TRY(pirls_gpu_panel_multiply(state, state->vectors, image, error));
+    return pirls_gpu_download(state->gpu, out, image, bytes, error);
 }
 
 pirls_status pirls_gpu_panel_product(const pirls_panel *panel, const pirls_quad *v, pirls_quad *out,
@@ -55,8 +57,8 @@ pirls_status pirls_gpu_panel_product(const pirls_panel *panel, const pirls_quad 
 /* Leaves each group's weighted mean of D v in the view's `sums`. */
 static pirls_status average(const pirls_panel *panel, const pirls_gpu_panel *state, const double *v,
                             pirls_error *error) {
-    PIRLS_TRY(pirls_gpu_upload(state->gpu, state->quads[0], v, panel->rest * sizeof *v, error));
-    return add_up(state, "pirls_panel_average", state->view.layout.groups, 1, state->quads[0],
+    PIRLS_TRY(pirls_gpu_upload(state->gpu, state->vectors, v, panel->rest * sizeof *v, error));
+    return add_up(state, "pirls_panel_average", state->view.layout.groups, 1, state->vectors,
                   state->view.sums, error);
 }
 
@@ -82,7 +84,7 @@ static pirls_status complete(const pirls_panel *panel, const pirls_gpu_panel *st
     pirls_gpu *gpu = state->gpu;
     void *gain = NULL;
     PIRLS_TRY(pirls_gpu_outbox(gpu, sizeof(double), &gain, error));
-    if (panel->others) PIRLS_TRY(average(panel, state, step->rest, error));
+    if (panel->rest) PIRLS_TRY(average(panel, state, step->rest, error));
     pirls_panel_step_args args = {.view = state->view,
                                   .slopes =
                                       pirls_gpu_send(gpu, step->slopes, panel->q * sizeof(double)),

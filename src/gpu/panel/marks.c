@@ -13,7 +13,7 @@ static pirls_status add(const pirls_gpu_panel *state, pirls_panel_mark_args args
 pirls_status pirls_gpu_panel_mark(pirls_panel *panel, const pirls_gpu_panel *state,
                                   pirls_error *error) {
     const pirls_panel_view *view = &state->view;
-    int64_t q = panel->q, factors = 1 + panel->others, count = 2 * (q + factors + 3);
+    int64_t q = panel->q, factors = 1 + pirls_panel_terms(panel), count = 2 * (q + factors + 3);
     void *outbox = NULL;
     PIRLS_TRY(pirls_gpu_outbox(state->gpu, count * sizeof(double), &outbox, error));
     double *marks = outbox;
@@ -25,7 +25,7 @@ pirls_status pirls_gpu_panel_mark(pirls_panel *panel, const pirls_gpu_panel *sta
         pirls_panel_mark_args args = {.codes = view->layout.groups.keys};
         for (int other = 0; other < factors - 1; other++)
             if (panel->places[k] == panel->groups + panel->firsts[other])
-                args = (pirls_panel_mark_args){.codes = view->layout.codes + other * panel->rows,
+                args = (pirls_panel_mark_args){.values = other < panel->others ? NULL : view->values + (other - panel->others) * panel->rows, .codes = view->layout.codes + other * panel->rows,
                                                .first_level = panel->firsts[other]};
         PIRLS_TRY(add(state, args, marks, error));
     }

@@ -9,7 +9,8 @@ static size_t place(const pirls_panel *panel, char *base, pirls_gpu_panel *state
     pirls_panel_view *view = &state->view;
     int64_t q = view->q = panel->q, n = view->leading = roundup(panel->rows, 32);
     int64_t levels = pirls_panel_levels(panel), lanes = (int64_t)panel->blocks * PIRLS_QUAD;
-    int64_t pieces = howmany(n * MAX(panel->others, 1), PIRLS_PANEL_PIECE);
+    int64_t terms = pirls_panel_terms(panel);
+    int64_t pieces = howmany(n * MAX(terms, 1), PIRLS_PANEL_PIECE);
     const struct {
         double **array;
         int64_t count;
@@ -19,9 +20,10 @@ static size_t place(const pirls_panel *panel, char *base, pirls_gpu_panel *state
                {&view->wp, n},
                {&view->offset, panel->problem->response.offset.values ? n : 0},
                {&view->w, n},
-               {&view->entry_w, n * panel->others},
+               {&view->entry_w, n * terms},
+{&view->values, n * panel->sloped},
                {&view->g, n},
-               {&view->records, panel->others ? n * PIRLS_PANEL_RECORD : 0},
+               {&view->records, terms ? n * PIRLS_PANEL_RECORD : 0},
                {&view->transform, q * q},
                {&view->centres, lanes * panel->rest},
                {&view->pulls, lanes * panel->rest},
@@ -33,42 +35,14 @@ static size_t place(const pirls_panel *panel, char *base, pirls_gpu_panel *state
                {&view->heads, pieces * PIRLS_PANEL_REST_SUMS},
                {&state->beta, q + levels},
                {&state->direction, q + levels},
-               {&state->quads[0], PIRLS_QUAD * panel->rest},
-               {&state->quads[1], PIRLS_QUAD * panel->rest}};
+               {&state->vectors, panel->rest * 4 * PIRLS_QUAD}};
     size_t used = 0;
     for (size_t k = 0; k < sizeof all / sizeof *all; k++)
         *all[k].array =
             pirls_gpu_panel_take(all[k].count ? base : NULL, &used, all[k].count, sizeof(double));
+    view->states = pirls_gpu_panel_take(base, &used, n, 1);
+    view->marks = pirls_gpu_panel_take(base, &used, levels, 1);
     return used;
-}
-
-static pirls_status furnish(pirls_panel *panel, pirls_gpu_panel *state, bool *finite,
-                            pirls_error *error) {
-    PIRLS_TRY(
-        pirls_gpu_alloc(state->gpu->device, place(panel, NULL, state), &state->memory, error));
-    (void)place(panel, state->memory, state);
-    PIRLS_TRY(pirls_gpu_panel_lay_out(state->gpu, panel, &state->view.layout, error));
-    PIRLS_TRY(pirls_gpu_panel_fill(panel, state, finite, error));
-    return pirls_gpu_panel_mark(panel, state, error);
-}
-
-static pirls_status make(pirls_panel *panel, bool *finite, pirls_error *error) {
-    if (panel->rows > INT32_MAX)
-        return PIRLS_FAIL(error, PIRLS_ERROR_MEMORY,
-                          "a GPU absorbs effects in %d rows at most. Fix: use the cpu backend.",
-                          INT32_MAX);
-    if (!(panel->state = pirls_alloc_zeros(1, sizeof(pirls_gpu_panel))))
-        return PIRLS_FAIL_MEMORY(error);
-    PIRLS_RETURN_FROM_PANEL(panel, furnish(panel, state, finite, error));
-}
-
-static void release(pirls_panel *panel) {
-    pirls_gpu_panel *state = panel->state;
-    if (!state) return;
-    if (state->memory) pirls_gpu_free(state->gpu->device, state->memory);
-    for (int k = 0; k < PIRLS_PANEL_PARTS; k++) pirls_free(state->copies[k]);
-    pirls_free(panel->marks);
-    pirls_free(state);
 }
 
 /* The order comes as narrow numbers, and is widened where it lies. */
@@ -96,8 +70,10 @@ static pirls_status show_part(pirls_panel *panel, const pirls_gpu_panel *state, 
     case PIRLS_PANEL_LEVELS:
         PIRLS_TRY(pirls_gpu_download(gpu, panel->starts = room, view->layout.groups.starts, starts,
                                      error));
-        return pirls_gpu_download(gpu, panel->codes = (int32_t *)((char *)room + starts),
-                                  view->layout.codes, n * panel->others * sizeof(int32_t), error);
+        panel->values = (double *)((char *)room + starts);
+        PIRLS_TRY(pirls_gpu_download(gpu, panel->values, view->values, n * panel->sloped * sizeof(double), error));
+        panel->codes = (int32_t *)(panel->values + n * panel->sloped);
+        return pirls_gpu_download(gpu, panel->codes, view->layout.codes, view->layout.rest.count * sizeof(int32_t), error);
     case PIRLS_PANEL_RESPONSE:
         PIRLS_TRY(pirls_gpu_download(gpu, panel->y = room, view->y, n * sizeof(double), error));
         return pirls_gpu_download(gpu, panel->wp = panel->y + n, view->wp, n * sizeof(double),
@@ -114,7 +90,7 @@ static pirls_status show_part(pirls_panel *panel, const pirls_gpu_panel *state, 
 static pirls_status show_parts(pirls_panel *panel, pirls_gpu_panel *state, unsigned parts,
                                pirls_error *error) {
     int64_t n = panel->rows;
-    const int64_t words[PIRLS_PANEL_PARTS] = {panel->groups + 2 + n * panel->others / 2, 2 * n, n,
+    const int64_t words[PIRLS_PANEL_PARTS] = {panel->groups + 2 + n * panel->sloped + n * pirls_panel_terms(panel) / 2, 2 * n, n,
                                               n * (panel->q + 1), 0};
     for (int k = 0; k < PIRLS_PANEL_PARTS; k++) {
         if (!((parts & ~state->shown) >> k & 1)) continue;
@@ -126,6 +102,48 @@ static pirls_status show_parts(pirls_panel *panel, pirls_gpu_panel *state, unsig
     return PIRLS_OK;
 }
 
+static pirls_status furnish(pirls_panel *panel, pirls_gpu_panel *state, bool *finite,
+                            pirls_error *error) {
+    size_t bytes = place(panel, NULL, state), all = bytes + pirls_gpu_panel_layout_bytes(panel);
+    size_t limit = panel->problem->context->device_memory;
+    if (limit > 0 && all > limit)
+        return PIRLS_FAIL(error, PIRLS_ERROR_MEMORY,
+                          "absorbed effects need %zu bytes of device memory, and cannot be "
+                          "streamed within the limit of %zu. Fix: raise that, or use the cpu "
+                          "backend.", all, limit);
+    PIRLS_TRY(pirls_gpu_alloc(state->gpu->device, bytes, &state->memory, error));
+    (void)place(panel, state->memory, state);
+    PIRLS_TRY(pirls_gpu_panel_lay_out(state->gpu, panel, &state->view.layout, error));
+    PIRLS_TRY(pirls_gpu_panel_fill(panel, state, finite, error));
+    PIRLS_TRY(pirls_gpu_panel_mark(panel, state, error));
+    if (panel->sloped) {
+        state->revalued = true;
+        return show_parts(panel, state, PIRLS_PANEL_ALL & ~PIRLS_PANEL_WEIGHTS, error);
+    }
+    panel->scans = &pirls_gpu_panel_scans;
+    panel->solver = &pirls_gpu_panel_solver;
+    return PIRLS_OK;
+}
+
+static pirls_status make(pirls_panel *panel, bool *finite, pirls_error *error) {
+    if (panel->rows > INT32_MAX)
+        return PIRLS_FAIL(error, PIRLS_ERROR_MEMORY,
+                          "a GPU absorbs effects in %d rows at most. Fix: use the cpu backend.",
+                          INT32_MAX);
+    if (!(panel->state = pirls_alloc_zeros(1, sizeof(pirls_gpu_panel))))
+        return PIRLS_FAIL_MEMORY(error);
+    PIRLS_RETURN_FROM_PANEL(panel, furnish(panel, state, finite, error));
+}
+
+static void release(pirls_panel *panel) {
+    pirls_gpu_panel *state = panel->state;
+    if (!state) return;
+    if (state->memory) pirls_gpu_free(state->gpu->device, state->memory);
+    for (int k = 0; k < PIRLS_PANEL_PARTS; k++) pirls_free(state->copies[k]);
+    pirls_free(panel->marks);
+    pirls_free(state);
+}
+
 static pirls_status show(pirls_panel *panel, unsigned parts, pirls_error *error) {
     PIRLS_RETURN_FROM_PANEL(panel, show_parts(panel, state, parts, error));
 }
@@ -134,6 +152,9 @@ static void reweigh(pirls_panel *panel) { ((pirls_gpu_panel *)panel->state)->rew
 
 pirls_status pirls_gpu_panel_weigh(const pirls_panel *panel, pirls_gpu_panel *state,
                                    pirls_error *error) {
+    if (state->revalued)
+        PIRLS_TRY(pirls_gpu_upload(state->gpu, state->view.values, panel->values, panel->rows * panel->sloped * sizeof(double), error));
+    state->revalued = false;
     if (!state->reweighed) return PIRLS_OK;
     state->reweighed = false;
     return pirls_gpu_upload(state->gpu, state->view.wp, panel->wp, panel->rows * sizeof(double),

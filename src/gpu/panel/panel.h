@@ -6,7 +6,7 @@
 #include "gpu/design.h"
 #include "gpu/driver/module.h"
 #include "gpu/kernels/panel.h"
-#include "pass/panel.h"
+#include "pass/scans.h"
 
 /* The panel's state. */
 typedef struct pirls_gpu_panel {
@@ -14,9 +14,11 @@ typedef struct pirls_gpu_panel {
     pirls_panel_view view;
     void *memory;
     double *beta, *direction; /* a vector of coefficients each */
-    double *quads[2];         /* by level of the rest */
+    double *vectors; /* four of quads by level of the rest */
+    int8_t sides[2];
     unsigned shown;           /* the parts that the host has as they are now */
     bool reweighed;           /* the host's wp is the newer */
+    bool revalued; /* so are its values */
     void *copies[PIRLS_PANEL_PARTS];
 } pirls_gpu_panel;
 
@@ -66,7 +68,8 @@ static inline void *pirls_gpu_panel_take(char *base, size_t *used, int64_t count
 /* The layout of a design's absorbed factors. It is made once, and stays with the handle. */
 pirls_status pirls_gpu_panel_lay_out(pirls_gpu *gpu, const pirls_panel *panel,
                                      pirls_panel_layout *layout, pirls_error *error);
-/* Fills the view's x, y, wp and offset. */
+size_t pirls_gpu_panel_layout_bytes(const pirls_panel *panel);
+/* Fills the view's x, y, wp, offset and values. */
 pirls_status pirls_gpu_panel_fill(const pirls_panel *panel, pirls_gpu_panel *state, bool *finite,
                                   pirls_error *error);
 
@@ -74,7 +77,7 @@ pirls_status pirls_gpu_panel_fill(const pirls_panel *panel, pirls_gpu_panel *sta
 pirls_status pirls_gpu_panel_mark(pirls_panel *panel, const pirls_gpu_panel *state,
                                   pirls_error *error);
 
-/* Brings the device's wp up to date. */
+/* Brings the device's wp and values up to date. */
 pirls_status pirls_gpu_panel_weigh(const pirls_panel *panel, pirls_gpu_panel *state,
                                    pirls_error *error);
 /* Eta for the span's rows, from a `beta` on the device. */
@@ -85,6 +88,8 @@ pirls_status pirls_gpu_panel_multiply(const pirls_gpu_panel *state, const double
                                       pirls_error *error);
 
 /* Entries of the table. */
+extern const pirls_panel_scans pirls_gpu_panel_scans;
+extern const pirls_panel_solver pirls_gpu_panel_solver;
 pirls_status pirls_gpu_panel_answer(pirls_panel *panel, const pirls_request *request,
                                     pirls_reply *reply, pirls_error *error);
 pirls_status pirls_gpu_panel_product(const pirls_panel *panel, const pirls_quad *v, pirls_quad *out,

@@ -5,6 +5,7 @@
 #include "base/algebra.h"
 #include "base/clock.h"
 #include "base/team.h"
+#include "pass/scans.h"
 
 /* The diagonal is slow once a WINDOW of iterations, after the first, leaves more than SLOW of some
  * residual. It always serves a factor of FEW_LEVELS. */
@@ -125,23 +126,54 @@ static pirls_status factor_pairs(pirls_conjugate *solver) {
     return PIRLS_OK;
 }
 
-static pirls_status multiply(pirls_conjugate *solver) {
-    PIRLS_TRY(pirls_run_poll(solver->run));
-    double start = pirls_now();
-    return pirls_run_count(
-        solver->run, start, PIRLS_PASS_OTHER,
-        pirls_panel_product(solver->panel, solver->direction, solver->image, solver->run->error));
+/* The backend's functions for the vectors, if it has some and they serve. The next three are the
+ * host's. Between calls, its `image` is the preconditioned residual. */
+static const pirls_panel_solver *elsewhere(const pirls_conjugate *solver) {
+    return solver->slow ? NULL : solver->panel->solver;
+}
+
+static pirls_status start(pirls_conjugate *solver, const pirls_quad *r, pirls_quad *size) {
+    const pirls_panel *panel = solver->panel;
+    if (elsewhere(solver)) return panel->solver->start(panel, r, size, solver->run->error);
+    memset(solver->direction, 0, panel->rest * sizeof *r);
+    precondition(solver, r, solver->image);
+    dot(panel->rest, r, solver->image, size);
+    return PIRLS_OK;
+}
+
+static pirls_status turn_to(pirls_conjugate *solver, const pirls_quad *turn, pirls_quad *curvature) {
+    const pirls_panel *panel = solver->panel;
+    pirls_quad *direction = solver->direction, *image = solver->image;
+    const pirls_quad times = *turn;
+    if (elsewhere(solver)) return panel->solver->turn(panel, turn, curvature, solver->run->error);
+    for (int64_t l = 0; l < panel->rest; l++) direction[l] = image[l] + times * direction[l];
+    PIRLS_TRY(pirls_panel_product(panel, direction, image, solver->run->error));
+    dot(panel->rest, direction, image, curvature);
+    return PIRLS_OK;
+}
+
+static pirls_status advance(pirls_conjugate *solver, const pirls_quad *length, pirls_quad *r,
+                            pirls_quad *x, pirls_quad *terms, pirls_quad *size) {
+    const pirls_panel *panel = solver->panel;
+    const double *diagonal = diagonal_of(panel);
+    pirls_quad times = *length, sum = {0};
+    if (elsewhere(solver)) return panel->solver->advance(panel, length, terms, size, solver->run->error);
+    for (int64_t l = 0; l < panel->rest; l++) {
+        x[l] += times * solver->direction[l];
+        r[l] -= times * solver->image[l];
+        sum += diagonal[l] * x[l] * x[l];
+    }
+    *terms = sum;
+    precondition(solver, r, solver->image);
+    dot(panel->rest, r, solver->image, size);
+    return PIRLS_OK;
 }
 
 /* Iterates from x, towards a `part` of the residual that it has. */
 static pirls_status iterate(pirls_conjugate *solver, pirls_quad *r, pirls_quad *x,
                             pirls_accuracy *accuracy) {
-    int64_t count = solver->panel->rest;
-    pirls_quad *direction = solver->direction, *image = solver->image, size, goal = {0};
-    const double *diagonal = diagonal_of(solver->panel);
-    pirls_quad going = {0};
-    precondition(solver, r, direction);
-    dot(count, r, direction, &size);
+    pirls_quad size = {0}, goal = {0}, going = {0}, turn = {0};
+    PIRLS_TRY(start(solver, r, &size));
     const pirls_quad first = size;
     pirls_quad earlier = size;
     for (int k = 0; k < PIRLS_QUAD; k++) {
@@ -151,28 +183,22 @@ static pirls_status iterate(pirls_conjugate *solver, pirls_quad *r, pirls_quad *
     }
     for (int64_t taken = 0; taken < solver->limit && going[0] + going[1] + going[2] + going[3] > 0;
          taken++) {
-        pirls_quad curvature, length = {0}, turn = {0}, terms = {0}, before = size;
-        PIRLS_TRY(multiply(solver));
-        dot(count, direction, image, &curvature);
+        pirls_quad curvature = {0}, length = {0}, terms = {0}, before = size;
+        PIRLS_TRY(pirls_run_poll(solver->run));
+        double began = pirls_now();
+        PIRLS_TRY(pirls_run_count(solver->run, began, PIRLS_PASS_OTHER, turn_to(solver, &turn, &curvature)));
         for (int k = 0; k < PIRLS_QUAD; k++) {
             going[k] = going[k] > 0 && curvature[k] > 0;
             if (going[k] > 0) length[k] = size[k] / curvature[k];
         }
-        for (int64_t l = 0; l < count; l++) {
-            x[l] += length * direction[l];
-            r[l] -= length * image[l];
-            terms += diagonal[l] * x[l] * x[l];
-        }
-        precondition(solver, r, image);
-        dot(count, r, image, &size);
+        PIRLS_TRY(advance(solver, &length, r, x, &terms, &size));
         for (int k = 0; k < PIRLS_QUAD; k++) {
             /* What rounding adds to the residual is partly in the null space, and so stays. */
             goal[k] =
                 fmax(goal[k], fmin(solver->gain * PIRLS_ROUNDING * terms[k], 1e-6 * first[k]));
             going[k] = going[k] > 0 && size[k] > goal[k];
-            if (going[k] > 0) turn[k] = size[k] / before[k];
+            turn[k] = going[k] > 0 ? size[k] / before[k] : 0;
         }
-        for (int64_t l = 0; l < count; l++) direction[l] = image[l] + turn * direction[l];
         if (solver->slow || (taken + 1) % WINDOW) continue;
         bool lags = false;
         for (int k = 0; k < PIRLS_QUAD; k++) lags |= going[k] > 0 && size[k] > SLOW * earlier[k];
@@ -182,13 +208,17 @@ static pirls_status iterate(pirls_conjugate *solver, pirls_quad *r, pirls_quad *
     accuracy->left = goal[0];
     accuracy->reached = true;
     for (int k = 0; k < PIRLS_QUAD; k++) accuracy->reached &= size[k] <= goal[k];
-    return PIRLS_OK;
+    return elsewhere(solver) ? elsewhere(solver)->finish(solver->panel, r, x, solver->run->error) : PIRLS_OK;
 }
 
 pirls_status pirls_conjugate_solve(pirls_conjugate *solver, pirls_quad *r, pirls_quad *x,
                                    pirls_accuracy *accuracy) {
     memset(x, 0, solver->panel->rest * sizeof *x);
-    if (solver->panel->sloped) pirls_slopes_factor(&solver->slopes), measure_gain(solver);
+    if (solver->panel->sloped) {
+        PIRLS_TRY(pirls_panel_show(solver->panel, PIRLS_PANEL_WEIGHTS, solver->run->error));
+        pirls_slopes_factor(&solver->slopes);
+        measure_gain(solver);
+    }
     if (!solver->slow) {
         PIRLS_TRY(iterate(solver, r, x, accuracy));
         if (accuracy->reached) return PIRLS_OK;
