@@ -30,7 +30,7 @@ pirls_effects(object, ...)
   \code{"none"}.
 
   A prediction is \code{NA}, with a warning, for a new level or a combination that the data do not
-  determine. Absorbed effects run on the CPU, for a family with one predictor, and take no penalty,
+  determine. Absorbed effects need a family with one predictor, and take no penalty,
   smooth, bound or start.
 }
 \value{

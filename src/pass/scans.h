@@ -32,7 +32,7 @@ struct pirls_panel_scans {
                            const double *v, double *out, pirls_error *error);
     /* Whether no row with a side has a w of at most `bound` + 1e-12 wp. */
     pirls_status (*none_light)(const pirls_panel *panel, double bound, bool *none,
-                              pirls_error *error);
+                               pirls_error *error);
 
     /* For fit/absorbed/structure.h. Writes for each level of the rest the least one of its
      * component, or of its class, or -1 if it has no rows. It declines classes that leave some

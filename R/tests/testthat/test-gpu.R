@@ -16,6 +16,14 @@ test_that("built-in and custom families agree with glm on the GPU", {
   expect_true(pirls_validate(poisson_by_expressions(), poisson, backend = "gpu")$ok)
 })
 
+test_that("absorbed effects on the GPU agree with the CPU", {
+  skip_if_not(has_gpu, "there is no GPU")
+  fit <- pirls(y ~ x + o | k + a^b, poisson, mixed, weights = w, backend = "gpu")
+  expected <- update(fit, backend = "cpu")
+  expect_equal(fit$backend, "gpu")
+  for (of in list(coef, vcov, fitted, pirls_effects)) expect_equal(of(fit), of(expected))
+})
+
 test_that("penalties, sandwiches, paths and many models on the GPU agree with the CPU", {
   skip_if_not(has_gpu, "there is no GPU")
   on_both <- function(call, of = coef) {

@@ -63,7 +63,8 @@ static pirls_status set_aside(pirls_limits *limits, int64_t group, int64_t row) 
     pirls_panel *panel = limits->system->panel;
     pirls_lost_row *rows = pirls_buffer_reserve(&limits->rows, limits->count + 1, sizeof *rows);
     if (!rows) return PIRLS_FAIL_MEMORY(limits->system->model.run->error);
-    rows[limits->count] = (pirls_lost_row){row, group, panel->order[row], panel->y[row], panel->wp[row], 0};
+    rows[limits->count] =
+        (pirls_lost_row){row, group, panel->order[row], panel->y[row], panel->wp[row], 0};
     find_limit(limits, limits->count++, limits->sides.of_row[row]);
     panel->wp[row] = 0;
     pirls_panel_reweigh(panel);
@@ -85,7 +86,8 @@ pirls_status pirls_limits_weigh(const pirls_limits *limits, bool restored) {
 /* As the scans' entries of the same names. */
 static pirls_status find_pure(const pirls_limits *limits, uint8_t *marks) {
     const pirls_panel *panel = limits->system->panel;
-    if (is_away(limits)) return panel->scans->find_pure(panel, marks, limits->system->model.run->error);
+    if (is_away(limits))
+        return panel->scans->find_pure(panel, marks, limits->system->model.run->error);
     uint8_t *rest = marks + panel->groups;
     memset(marks, 0, pirls_panel_levels(panel));
     for (int64_t g = 0; g < panel->groups; g++) {
@@ -106,7 +108,8 @@ static pirls_status lose_pure(pirls_limits *limits, const uint8_t *marks) {
     const pirls_panel *panel = limits->system->panel;
     if (is_away(limits)) {
         int64_t k = limits->count;
-        PIRLS_TRY(panel->scans->lose_pure(panel, &limits->rows, &limits->count, limits->system->model.run->error));
+        PIRLS_TRY(panel->scans->lose_pure(panel, &limits->rows, &limits->count,
+                                          limits->system->model.run->error));
         for (const pirls_lost_row *rows = limits->rows.memory; k < limits->count; k++)
             find_limit(limits, k, limits->sides.of_count[rows[k].y == 1]);
         return PIRLS_OK;
@@ -140,7 +143,8 @@ static pirls_status prune_levels(pirls_limits *limits) {
     int64_t levels = pirls_panel_levels(limits->system->panel);
     for (int round = 0; round < (limits->sides.both ? MOST_ROUNDS : 1); round++) {
         PIRLS_TRY(find_pure(limits, (uint8_t *)model->work));
-        if (pirls_spread(pirls_model_context(model), levels, 1e-9, propose_levels, limits) == 0) break;
+        if (pirls_spread(pirls_model_context(model), levels, 1e-9, propose_levels, limits) == 0)
+            break;
         PIRLS_TRY(join(limits));
         PIRLS_TRY(lose_pure(limits, (uint8_t *)model->work));
         PIRLS_TRY(pirls_run_poll(model->run));
@@ -183,7 +187,8 @@ static double unseen_bound(const pirls_iterative *system) {
     double largest = 0, heaviest = 0;
     const double *diagonal = panel->sums.diagonal + panel->q;
     for (int64_t g = 0; g < panel->groups; g++) heaviest = pirls_greater(heaviest, diagonal[g]);
-    for (int64_t l = 0; l < panel->rest; l++) largest = pirls_greater(largest, diagonal[panel->groups + l]);
+    for (int64_t l = 0; l < panel->rest; l++)
+        largest = pirls_greater(largest, diagonal[panel->groups + l]);
     return fmax(sqrt(100 * system->left * largest), 1e-12 * heaviest);
 }
 
@@ -254,7 +259,8 @@ static pirls_status rectify(pirls_limits *limits, double *largest) {
         }
         wrong = 0;
         for (int64_t i = 0; i < panel->rows; i++)
-            if (limits->held[i] < 0 && limits->sides.of_row[i] * limits->slopes[i] < -UNMOVED * *largest)
+            if (limits->held[i] < 0 &&
+                limits->sides.of_row[i] * limits->slopes[i] < -UNMOVED * *largest)
                 limits->held[i] = 2, wrong = 1;
     }
     return PIRLS_OK;
@@ -294,7 +300,8 @@ pirls_status pirls_limits_examine(pirls_limits *limits, const pirls_newton *newt
     PIRLS_TRY(join(limits));
     for (int64_t g = 0; g < panel->groups; g++)
         for (int64_t i = panel->starts[g]; i < panel->starts[g + 1]; i++)
-            if (limits->held[i] < 0 && limits->sides.of_row[i] * limits->slopes[i] > MOVED * largest)
+            if (limits->held[i] < 0 &&
+                limits->sides.of_row[i] * limits->slopes[i] > MOVED * largest)
                 PIRLS_TRY(set_aside(limits, g, i));
     return PIRLS_OK;
 }

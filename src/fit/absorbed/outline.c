@@ -22,8 +22,8 @@ static double complete_null(const void *argument, int64_t first, int64_t end) {
 }
 
 /* With no equation open, a null vector is free in each class. */
-static pirls_status scan_rank(const pirls_panel *panel, int32_t *roots, int64_t *rank, double *null, bool *done,
-                              pirls_error *error) {
+static pirls_status scan_rank(const pirls_panel *panel, int32_t *roots, int64_t *rank, double *null,
+                              bool *done, pirls_error *error) {
     double *rest = null + panel->groups;
     PIRLS_TRY(panel->scans->unite(panel, true, roots, done, error));
     if (!*done) return PIRLS_OK;
@@ -33,7 +33,8 @@ static pirls_status scan_rank(const pirls_panel *panel, int32_t *roots, int64_t 
         rest[l] = pirls_residue(roots[l] < 0 ? l : roots[l]);
     }
     PIRLS_TRY(panel->scans->lead(panel, rest, null, error));
-    *rank += (int64_t)pirls_spread(panel->problem->context, panel->groups, 2e-9, complete_null, null);
+    *rank +=
+        (int64_t)pirls_spread(panel->problem->context, panel->groups, 2e-9, complete_null, null);
     return PIRLS_OK;
 }
 

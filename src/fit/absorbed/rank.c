@@ -83,7 +83,7 @@ pirls_status pirls_absorbed_rank(pirls_iterative *system, int64_t *rank, double 
     pirls_probes probes = {0};
     if (!panel->sloped)
         PIRLS_TRY(pirls_outline_rank(system->panel, FIRST_STEPS + FIRST_A_ROW * (double)panel->rows,
-                                       &found, null, error));
+                                     &found, null, error));
     pirls_status status = found < 0 ? pirls_probes_begin(&probes, system) : PIRLS_OK;
     if (status == PIRLS_OK && found < 0)
         status = panel->sloped ? complete_probe(&probes, null)

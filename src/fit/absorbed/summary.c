@@ -183,7 +183,8 @@ static pirls_status write_effects(const summary *s) {
         PIRLS_TRY(pirls_model_measure(model));
         PIRLS_TRY(pirls_panel_show(s->panel, PIRLS_PANEL_WEIGHTS, model->run->error));
     }
-    PIRLS_TRY(pirls_outline_components(s->panel, &about->components, labels, model->work, model->run->error));
+    PIRLS_TRY(pirls_outline_components(s->panel, &about->components, labels, model->work,
+                                       model->run->error));
     pirls_copy(model->p, model->beta, model->spare);
     pirls_slopes_restore(&s->system->conjugate.slopes, effects);
     normalise(s, labels, model->work, effects);

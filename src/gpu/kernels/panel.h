@@ -46,8 +46,8 @@ typedef struct pirls_panel_view {
     double *w, *entry_w, *g, *records;
     double *transform, *centres, *pulls, *means; /* as in pirls_panel_sums */
     double *gradient, *diagonal;                 /* of the levels */
-    double *sums;  /* of the levels of a list, while they are needed */
-    double *heads; /* each piece's sums of a level that began before it */
+    double *sums;          /* of the levels of a list, while they are needed */
+    double *heads;         /* each piece's sums of a level that began before it */
     unsigned char *states; /* by row: 0 if it does not count, and else 1 << (its side + 1) */
     unsigned char *marks;  /* by level */
 } pirls_panel_view;

@@ -88,13 +88,15 @@ PIRLS_KERNEL pirls_panel_lose(const pirls_panel_scan_args args) {
     const pirls_panel_view &view = args.view;
     PIRLS_FOR_EACH(k, args.count) {
         const long long i = args.cells[k];
-        args.lost[k] = {i, view.layout.groups.keys[i], view.layout.order[i], view.y[i], view.wp[i], 0};
+        args.lost[k] = {i, view.layout.groups.keys[i], view.layout.order[i], view.y[i], view.wp[i],
+                        0};
         view.wp[i] = 0;
     }
 }
 
 PIRLS_KERNEL pirls_panel_weigh(const pirls_panel_scan_args args) {
-    PIRLS_FOR_EACH(k, args.count) args.view.wp[args.lost[k].row] = args.restored ? args.lost[k].wp : 0;
+    PIRLS_FOR_EACH(k, args.count)
+    args.view.wp[args.lost[k].row] = args.restored ? args.lost[k].wp : 0;
 }
 
 PIRLS_KERNEL pirls_panel_lost_slopes(const pirls_panel_scan_args args) {

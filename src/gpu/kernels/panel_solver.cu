@@ -14,8 +14,8 @@ PIRLS_DEVICE_FN void panel_merge_lanes(const double (&sums)[COUNT], double *part
 PIRLS_KERNEL pirls_panel_turn(const pirls_panel_solver_args args) {
     const double turn = args.times[threadIdx.x % PIRLS_PANEL_LANES];
     PIRLS_FOR_EACH(k, args.count)
-        args.direction[k] = args.r[k] * panel_inverse(args.diagonal[k / PIRLS_PANEL_LANES]) +
-                            turn * args.direction[k];
+    args.direction[k] =
+        args.r[k] * panel_inverse(args.diagonal[k / PIRLS_PANEL_LANES]) + turn * args.direction[k];
 }
 
 PIRLS_KERNEL pirls_panel_curvature(const pirls_panel_solver_args args) {

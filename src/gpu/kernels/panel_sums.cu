@@ -117,8 +117,8 @@ PIRLS_KERNEL pirls_panel_add_rest(const pirls_panel_sums_args args) {
                 view.records + (long long)view.layout.entry_rows[entry] * PIRLS_PANEL_RECORD, 0);
             if (args.block == 0) view.entry_w[entry] = r[PIRLS_PANEL_WEIGHT];
             const double t = panel_times(view, entry), g = t * r[PIRLS_PANEL_GRADIENT];
-            return panel_values<PIRLS_PANEL_REST_SUMS>{
-                {t * r[0], t * r[1], t * r[2], t * r[3], r[PIRLS_PANEL_WEIGHT] * t * t, g, fabs(g)}};
+            return panel_values<PIRLS_PANEL_REST_SUMS>{{t * r[0], t * r[1], t * r[2], t * r[3],
+                                                        r[PIRLS_PANEL_WEIGHT] * t * t, g, fabs(g)}};
         });
 }
 

@@ -1,6 +1,6 @@
 /* Sets of the levels of a panel's rest, as trees whose roots are their least members. Threads join
- * them in any order, but choose what to join from the `roots` of the sweep before. So the sets after
- * each sweep are the same in every run. */
+ * them in any order, but choose what to join from the `roots` of the sweep before. So the sets
+ * after each sweep are the same in every run. */
 
 PIRLS_DEVICE_FN int panel_root(volatile int *parents, int level) {
     for (int parent; (parent = parents[level]) != level;) {
@@ -11,7 +11,8 @@ PIRLS_DEVICE_FN int panel_root(volatile int *parents, int level) {
     return level;
 }
 
-/* Plain reads may be out of date, but a parent that two levels once shared still proves them one. */
+/* Plain reads may be out of date, but a parent that two levels once shared still proves them one.
+ */
 PIRLS_DEVICE_FN void panel_join(int *parents, int a, int b) {
     if (parents[a] == parents[b]) return;
     for (a = panel_root(parents, a), b = panel_root(parents, b); a != b;) {
@@ -31,7 +32,7 @@ PIRLS_KERNEL pirls_panel_plant(const pirls_panel_unite_args args) {
 
 PIRLS_KERNEL pirls_panel_flatten(const pirls_panel_unite_args args) {
     PIRLS_FOR_EACH(level, args.view.layout.rest.levels)
-        if (args.roots[level] >= 0) args.roots[level] = panel_root(args.parents, (int)level);
+    if (args.roots[level] >= 0) args.roots[level] = panel_root(args.parents, (int)level);
 }
 
 /* Compares each row with the one before it in its group, as compare_rows in
@@ -51,7 +52,9 @@ PIRLS_KERNEL pirls_panel_unite(const pirls_panel_unite_args args) {
         int differ = 0, one = 0, other = 0;
         for (long long k = 0; k < layout.others; k++) {
             const int a = args.roots[layout.codes[k * rows + i]];
-            const int b = args.roots[layout.codes[args.classes ? k * rows + before : k ? i : before]];
+            const int b = args.roots[layout.codes[args.classes ? k * rows + before
+                                                  : k          ? i
+                                                               : before]];
             if (a == b) continue;
             differ++, one = a, other = b;
             if (!args.classes) panel_join(args.parents, a, b);

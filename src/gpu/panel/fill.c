@@ -88,11 +88,14 @@ static pirls_status fill_arrays(const pirls_panel *panel, const pirls_gpu_panel 
     const pirls_response *response = &panel->problem->response;
     const pirls_panel_view *view = &state->view;
     PIRLS_TRY(fill_array(state, &response->y, open ? open->y.values : NULL, view->y, error));
-    PIRLS_TRY(fill_array(state, &response->weights, open ? open->weights.values : NULL, view->wp, error));
+    PIRLS_TRY(
+        fill_array(state, &response->weights, open ? open->weights.values : NULL, view->wp, error));
     if (view->offset)
-        PIRLS_TRY(fill_array(state, &response->offset, open ? open->offset.values : NULL, view->offset, error));
+        PIRLS_TRY(fill_array(state, &response->offset, open ? open->offset.values : NULL,
+                             view->offset, error));
     for (int k = 0; k < panel->sloped; k++)
-        PIRLS_TRY(fill_array(state, panel->slopes[panel->others + k], NULL, view->values + k * panel->rows, error));
+        PIRLS_TRY(fill_array(state, panel->slopes[panel->others + k], NULL,
+                             view->values + k * panel->rows, error));
     return PIRLS_OK;
 }
 

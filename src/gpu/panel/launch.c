@@ -6,7 +6,9 @@
 pirls_gpu_source pirls_gpu_panel_source(void) {
     return (pirls_gpu_source){.files = {"gpu/kernels/panel.h", "gpu/kernels/panel.cuh",
                                         "gpu/kernels/panel_layout.cu", "gpu/kernels/panel_sums.cu",
-                                        "gpu/kernels/panel_maps.cu", "gpu/kernels/panel_scans.cu", "gpu/kernels/panel_unite.cu", "gpu/kernels/panel_solver.cu"}};
+                                        "gpu/kernels/panel_maps.cu", "gpu/kernels/panel_scans.cu",
+                                        "gpu/kernels/panel_unite.cu",
+                                        "gpu/kernels/panel_solver.cu"}};
 }
 
 pirls_status pirls_gpu_panel_launch(pirls_gpu *gpu, const char *name, pirls_gpu_shape shape,

@@ -25,7 +25,8 @@ static size_t place(const pirls_panel *panel, char *base, pirls_panel_layout *la
     size_t used = 0;
     *layout = (pirls_panel_layout){.groups = {.count = n, .levels = panel->groups},
                                    .rest = {.count = entries, .levels = panel->rest},
-                                   .others = pirls_panel_terms(panel), .plain = panel->others};
+                                   .others = pirls_panel_terms(panel),
+                                   .plain = panel->others};
     layout->groups.starts = pirls_gpu_panel_take(base, &used, panel->groups + 1, sizeof(int64_t));
     layout->rest.starts = pirls_gpu_panel_take(base, &used, panel->rest + 1, sizeof(int64_t));
     layout->groups.keys = pirls_gpu_panel_take(base, &used, n, sizeof(unsigned));

@@ -10,8 +10,8 @@ pirls_status pirls_gpu_panel_eta(const pirls_gpu_panel *state, pirls_gpu_span sp
     return PIRLS_PANEL_EACH(state->gpu, "pirls_panel_eta", span.count, args);
 }
 
-static pirls_status predict(const pirls_panel *panel, pirls_gpu_panel *state,
-                            const double *beta, bool offset, double *eta, pirls_error *error) {
+static pirls_status predict(const pirls_panel *panel, pirls_gpu_panel *state, const double *beta,
+                            bool offset, double *eta, pirls_error *error) {
     PIRLS_TRY(pirls_gpu_panel_weigh(panel, state, error));
     PIRLS_TRY(pirls_gpu_upload(state->gpu, state->beta, beta,
                                (panel->q + pirls_panel_levels(panel)) * sizeof *beta, error));

@@ -25,8 +25,12 @@ pirls_status pirls_gpu_panel_mark(pirls_panel *panel, const pirls_gpu_panel *sta
         pirls_panel_mark_args args = {.codes = view->layout.groups.keys};
         for (int other = 0; other < factors - 1; other++)
             if (panel->places[k] == panel->groups + panel->firsts[other])
-                args = (pirls_panel_mark_args){.values = other < panel->others ? NULL : view->values + (other - panel->others) * panel->rows, .codes = view->layout.codes + other * panel->rows,
-                                               .first_level = panel->firsts[other]};
+                args = (pirls_panel_mark_args){
+                    .values = other < panel->others
+                                  ? NULL
+                                  : view->values + (other - panel->others) * panel->rows,
+                    .codes = view->layout.codes + other * panel->rows,
+                    .first_level = panel->firsts[other]};
         PIRLS_TRY(add(state, args, marks, error));
     }
     const double *arrays[] = {view->y, view->wp, view->offset};

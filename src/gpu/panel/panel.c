@@ -21,7 +21,7 @@ static size_t place(const pirls_panel *panel, char *base, pirls_gpu_panel *state
                {&view->offset, panel->problem->response.offset.values ? n : 0},
                {&view->w, n},
                {&view->entry_w, n * terms},
-{&view->values, n * panel->sloped},
+               {&view->values, n * panel->sloped},
                {&view->g, n},
                {&view->records, terms ? n * PIRLS_PANEL_RECORD : 0},
                {&view->transform, q * q},
@@ -71,9 +71,11 @@ static pirls_status show_part(pirls_panel *panel, const pirls_gpu_panel *state, 
         PIRLS_TRY(pirls_gpu_download(gpu, panel->starts = room, view->layout.groups.starts, starts,
                                      error));
         panel->values = (double *)((char *)room + starts);
-        PIRLS_TRY(pirls_gpu_download(gpu, panel->values, view->values, n * panel->sloped * sizeof(double), error));
+        PIRLS_TRY(pirls_gpu_download(gpu, panel->values, view->values,
+                                     n * panel->sloped * sizeof(double), error));
         panel->codes = (int32_t *)(panel->values + n * panel->sloped);
-        return pirls_gpu_download(gpu, panel->codes, view->layout.codes, view->layout.rest.count * sizeof(int32_t), error);
+        return pirls_gpu_download(gpu, panel->codes, view->layout.codes,
+                                  view->layout.rest.count * sizeof(int32_t), error);
     case PIRLS_PANEL_RESPONSE:
         PIRLS_TRY(pirls_gpu_download(gpu, panel->y = room, view->y, n * sizeof(double), error));
         return pirls_gpu_download(gpu, panel->wp = panel->y + n, view->wp, n * sizeof(double),
@@ -90,8 +92,9 @@ static pirls_status show_part(pirls_panel *panel, const pirls_gpu_panel *state, 
 static pirls_status show_parts(pirls_panel *panel, pirls_gpu_panel *state, unsigned parts,
                                pirls_error *error) {
     int64_t n = panel->rows;
-    const int64_t words[PIRLS_PANEL_PARTS] = {panel->groups + 2 + n * panel->sloped + n * pirls_panel_terms(panel) / 2, 2 * n, n,
-                                              n * (panel->q + 1), 0};
+    const int64_t words[PIRLS_PANEL_PARTS] = {panel->groups + 2 + n * panel->sloped +
+                                                  n * pirls_panel_terms(panel) / 2,
+                                              2 * n, n, n * (panel->q + 1), 0};
     for (int k = 0; k < PIRLS_PANEL_PARTS; k++) {
         if (!((parts & ~state->shown) >> k & 1)) continue;
         if (!state->copies[k] && !(state->copies[k] = pirls_alloc(words[k], sizeof(double))))
@@ -110,7 +113,8 @@ static pirls_status furnish(pirls_panel *panel, pirls_gpu_panel *state, bool *fi
         return PIRLS_FAIL(error, PIRLS_ERROR_MEMORY,
                           "absorbed effects need %zu bytes of device memory, and cannot be "
                           "streamed within the limit of %zu. Fix: raise that, or use the cpu "
-                          "backend.", all, limit);
+                          "backend.",
+                          all, limit);
     PIRLS_TRY(pirls_gpu_alloc(state->gpu->device, bytes, &state->memory, error));
     (void)place(panel, state->memory, state);
     PIRLS_TRY(pirls_gpu_panel_lay_out(state->gpu, panel, &state->view.layout, error));
@@ -153,7 +157,8 @@ static void reweigh(pirls_panel *panel) { ((pirls_gpu_panel *)panel->state)->rew
 pirls_status pirls_gpu_panel_weigh(const pirls_panel *panel, pirls_gpu_panel *state,
                                    pirls_error *error) {
     if (state->revalued)
-        PIRLS_TRY(pirls_gpu_upload(state->gpu, state->view.values, panel->values, panel->rows * panel->sloped * sizeof(double), error));
+        PIRLS_TRY(pirls_gpu_upload(state->gpu, state->view.values, panel->values,
+                                   panel->rows * panel->sloped * sizeof(double), error));
     state->revalued = false;
     if (!state->reweighed) return PIRLS_OK;
     state->reweighed = false;

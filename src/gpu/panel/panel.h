@@ -14,11 +14,11 @@ typedef struct pirls_gpu_panel {
     pirls_panel_view view;
     void *memory;
     double *beta, *direction; /* a vector of coefficients each */
-    double *vectors; /* four of quads by level of the rest */
+    double *vectors;          /* four of quads by level of the rest */
     int8_t sides[2];
-    unsigned shown;           /* the parts that the host has as they are now */
-    bool reweighed;           /* the host's wp is the newer */
-    bool revalued; /* so are its values */
+    unsigned shown; /* the parts that the host has as they are now */
+    bool reweighed; /* the host's wp is the newer */
+    bool revalued;  /* so are its values */
     void *copies[PIRLS_PANEL_PARTS];
 } pirls_gpu_panel;
 

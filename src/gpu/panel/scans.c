@@ -79,8 +79,8 @@ static pirls_status mark_levels(const pirls_panel *panel, const pirls_gpu_panel 
     args.singles = singles;
     for (*marked = 0; args.of_rest < 2; args.of_rest++) {
         PIRLS_TRY(tally(state, args.of_rest, error));
-        PIRLS_TRY(count_in(state->gpu, "pirls_panel_judge", args.of_rest ? panel->rest : panel->groups,
-                           args, marked, error));
+        PIRLS_TRY(count_in(state->gpu, "pirls_panel_judge",
+                           args.of_rest ? panel->rest : panel->groups, args, marked, error));
     }
     return PIRLS_OK;
 }
@@ -88,7 +88,8 @@ static pirls_status mark_levels(const pirls_panel *panel, const pirls_gpu_panel 
 static pirls_status find_pure_in(const pirls_panel *panel, const pirls_gpu_panel *state,
                                  uint8_t *marks, pirls_error *error) {
     PIRLS_TRY(mark_levels(panel, state, false, &(int64_t){0}, error));
-    return pirls_gpu_download(state->gpu, marks, state->view.marks, pirls_panel_levels(panel), error);
+    return pirls_gpu_download(state->gpu, marks, state->view.marks, pirls_panel_levels(panel),
+                              error);
 }
 
 static pirls_status find_pure(const pirls_panel *panel, uint8_t *marks, pirls_error *error) {
@@ -148,7 +149,8 @@ static pirls_status slopes_in(const pirls_panel *panel, const pirls_gpu_panel *s
     pirls_panel_scan_args args = {
         .view = state->view, .count = count, .v = state->beta, .out = state->view.g};
     PIRLS_TRY(place_lost(gpu, rows, &args, error));
-    PIRLS_TRY(pirls_gpu_upload(gpu, state->beta, v, (panel->q + pirls_panel_levels(panel)) * sizeof *v, error));
+    PIRLS_TRY(pirls_gpu_upload(gpu, state->beta, v,
+                               (panel->q + pirls_panel_levels(panel)) * sizeof *v, error));
     PIRLS_TRY(PIRLS_PANEL_EACH(gpu, "pirls_panel_lost_slopes", count, args));
     return pirls_gpu_download(gpu, out, args.out, count * sizeof *out, error);
 }
@@ -190,7 +192,8 @@ static pirls_status unite(const pirls_panel *panel, bool classes, int32_t *roots
 static pirls_status lead_in(const pirls_panel *panel, pirls_gpu_panel *state, const double *v,
                             double *out, pirls_error *error) {
     pirls_gpu *gpu = state->gpu;
-    const pirls_panel_scan_args args = {.view = state->view, .v = state->beta, .out = state->direction};
+    const pirls_panel_scan_args args = {
+        .view = state->view, .v = state->beta, .out = state->direction};
     PIRLS_TRY(pirls_gpu_panel_weigh(panel, state, error));
     PIRLS_TRY(pirls_gpu_upload(gpu, state->beta, v, panel->rest * sizeof *v, error));
     PIRLS_TRY(PIRLS_PANEL_EACH(gpu, "pirls_panel_lead", panel->groups, args));

@@ -68,7 +68,8 @@ static pirls_status turn_in(const pirls_gpu_panel *state, pirls_panel_solver_arg
 
 static pirls_status turn(const pirls_panel *panel, const pirls_quad *times, pirls_quad *curvature,
                          pirls_error *error) {
-    PIRLS_RETURN_FROM_PANEL(panel, turn_in(state, arguments(panel, state, times), curvature, error));
+    PIRLS_RETURN_FROM_PANEL(panel,
+                            turn_in(state, arguments(panel, state, times), curvature, error));
 }
 
 static pirls_status finish_in(const pirls_panel *panel, const pirls_gpu_panel *state, pirls_quad *r,

@@ -141,7 +141,8 @@ static pirls_status start(pirls_conjugate *solver, const pirls_quad *r, pirls_qu
     return PIRLS_OK;
 }
 
-static pirls_status turn_to(pirls_conjugate *solver, const pirls_quad *turn, pirls_quad *curvature) {
+static pirls_status turn_to(pirls_conjugate *solver, const pirls_quad *turn,
+                            pirls_quad *curvature) {
     const pirls_panel *panel = solver->panel;
     pirls_quad *direction = solver->direction, *image = solver->image;
     const pirls_quad times = *turn;
@@ -157,7 +158,8 @@ static pirls_status advance(pirls_conjugate *solver, const pirls_quad *length, p
     const pirls_panel *panel = solver->panel;
     const double *diagonal = diagonal_of(panel);
     pirls_quad times = *length, sum = {0};
-    if (elsewhere(solver)) return panel->solver->advance(panel, length, terms, size, solver->run->error);
+    if (elsewhere(solver))
+        return panel->solver->advance(panel, length, terms, size, solver->run->error);
     for (int64_t l = 0; l < panel->rest; l++) {
         x[l] += times * solver->direction[l];
         r[l] -= times * solver->image[l];
@@ -186,7 +188,8 @@ static pirls_status iterate(pirls_conjugate *solver, pirls_quad *r, pirls_quad *
         pirls_quad curvature = {0}, length = {0}, terms = {0}, before = size;
         PIRLS_TRY(pirls_run_poll(solver->run));
         double began = pirls_now();
-        PIRLS_TRY(pirls_run_count(solver->run, began, PIRLS_PASS_OTHER, turn_to(solver, &turn, &curvature)));
+        PIRLS_TRY(pirls_run_count(solver->run, began, PIRLS_PASS_OTHER,
+                                  turn_to(solver, &turn, &curvature)));
         for (int k = 0; k < PIRLS_QUAD; k++) {
             going[k] = going[k] > 0 && curvature[k] > 0;
             if (going[k] > 0) length[k] = size[k] / curvature[k];
@@ -208,7 +211,8 @@ static pirls_status iterate(pirls_conjugate *solver, pirls_quad *r, pirls_quad *
     accuracy->left = goal[0];
     accuracy->reached = true;
     for (int k = 0; k < PIRLS_QUAD; k++) accuracy->reached &= size[k] <= goal[k];
-    return elsewhere(solver) ? elsewhere(solver)->finish(solver->panel, r, x, solver->run->error) : PIRLS_OK;
+    return elsewhere(solver) ? elsewhere(solver)->finish(solver->panel, r, x, solver->run->error)
+                             : PIRLS_OK;
 }
 
 pirls_status pirls_conjugate_solve(pirls_conjugate *solver, pirls_quad *r, pirls_quad *x,

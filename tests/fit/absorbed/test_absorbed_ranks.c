@@ -41,7 +41,7 @@ static pirls_fit *fit_slopes(const graph *g, bool absorbs, pirls_data **made) {
     return make_fit(data, g->s.family, sample_response(&g->s), &options);
 }
 
-TEST_IN(slopes_are_fitted_as_interactions, PART_CPU, 12) {
+TEST_IN(slopes_are_fitted_as_interactions, PART_CPU | PART_GPU, 12) {
     static const char *const pairs[][2] = {
         {"gaussian", "identity"}, {"quasipoisson", "log"}, {"gamma", "log"}};
     static const int levels[][GRAPH_FACTORS] = {{40, 12}, {12, 40, 6}};
@@ -70,7 +70,7 @@ TEST_IN(slopes_are_fitted_as_interactions, PART_CPU, 12) {
 }
 
 /* Exporters by years, importers by years, and pairs with their trends. */
-CPU_TEST(the_rank_of_a_gravity_model_with_trends_is_exact) {
+TEST_IN(the_rank_of_a_gravity_model_with_trends_is_exact, PART_CPU | PART_GPU, 1) {
     enum { N = 20, T = 5 };
     sample s = sample_draw(0, (int64_t)N * N * T, 2);
     graph g = graph_blank(s, (int[GRAPH_FACTORS]){N * T, N * T, N * N});
