@@ -37,8 +37,9 @@ extern "C" {
 #define PIRLS_VERSION "0.1.0"
 
 #define PIRLS_MAX_ROWS ((int64_t)1 << 40)
-#define PIRLS_MAX_COLUMNS 32768      /* apart from those of the widest factor or interaction */
-#define PIRLS_MAX_LEVELS 16777216    /* columns of that one */
+#define PIRLS_MAX_WIDTH 134217728    /* columns of a design */
+#define PIRLS_MAX_COLUMNS 32768      /* of a Gram matrix, a covariance or a penalty matrix */
+#define PIRLS_MAX_LEVELS 16777216    /* columns of one factor or interaction */
 #define PIRLS_MAX_FACTORS 4          /* in one interaction */
 #define PIRLS_MAX_ABSORBED 32        /* absorbed factors */
 #define PIRLS_MAX_EFFECTS 1073741824 /* levels of all those */
@@ -580,6 +581,15 @@ typedef struct pirls_smooth {
  * for random effects, where a Gaussian model has REML by default. */
 typedef enum pirls_select { PIRLS_REML = 0, PIRLS_GCV = 1, PIRLS_ML = 2 } pirls_select;
 
+/* How a Newton step is solved for. docs/wide-designs.md has the rules of auto. */
+typedef enum pirls_method {
+    PIRLS_METHOD_AUTO = 0,
+    PIRLS_METHOD_DIRECT = 1, /* by a factor of the Gram matrix, which gives every standard error */
+    /* By conjugate gradients, in memory that is linear in the design. The only penalty is
+     * `diagonal_penalty`, there are no bounds, and the design is on the host, in one piece. */
+    PIRLS_METHOD_ITERATIVE = 2
+} pirls_method;
+
 /* Start from PIRLS_OPTIONS_INIT. Zero is the default of every field. */
 typedef struct pirls_options {
     size_t size;
@@ -614,6 +624,7 @@ typedef struct pirls_options {
     pirls_array diagonal_penalty;
     /* Host integers, increasing: if given, `penalty` has rows and columns for these alone. */
     pirls_array penalty_columns;
+    int64_t method; /* a pirls_method */
 } pirls_options;
 
 #ifdef __cplusplus
@@ -881,6 +892,20 @@ typedef struct pirls_fitted {
     const pirls_data *data;
     pirls_response response;
 } pirls_fitted;
+
+/* 1 if PIRLS_METHOD_ITERATIVE made the fit, which then holds no covariance. Its standard errors and
+ * the edf of its penalized columns are NaN, and under a penalty its total edf is an estimate. The
+ * next call and the sandwiches other than HC2 and HC3 solve for the columns that they are given.
+ * Leverages and the standard errors of predictions are refused. */
+PIRLS_API int pirls_fit_is_iterative(const pirls_fit *fit);
+
+/* pirls_fit_covariance_of for any fit. For such a one, each column takes a solve on the rows. */
+PIRLS_API pirls_status pirls_fit_solve_covariance(pirls_context *context,
+                                                  const pirls_fitted *fitted,
+                                                  const pirls_family *family, pirls_backend backend,
+                                                  pirls_covariance kind, const int64_t *columns,
+                                                  int64_t count, double *covariance,
+                                                  pirls_error *error);
 
 /* The factors for small samples in a sandwich, with n rows, K parameters and G clusters. */
 typedef enum pirls_adjustment {

@@ -3,7 +3,7 @@
 # The core iterates to the optimum, which meets any `epsilon` of glm.control().
 default_settings <- list(
   backend = "auto", curvature = "auto", maxit = 200L, tolerance = 0, trace = FALSE, firth = FALSE,
-  select = "reml", epsilon = 1e-8
+  select = "reml", solver = "auto", epsilon = 1e-8
 )
 
 as_settings <- function(control, allowed = names(default_settings)) {
@@ -20,6 +20,7 @@ as_settings <- function(control, allowed = names(default_settings)) {
   if (is_string(settings$select)) settings$select <- tolower(settings$select)
   settings$firth <- as_flag(settings$firth, "firth")
   enum(settings$backend, backends, "backend")
+  enum(settings$solver, solvers, "solver")
   settings$tolerance <- as_number(settings$tolerance, "tolerance")
   if (as_number(settings$epsilon, "epsilon") <= 0) {
     refuse("`epsilon` is not positive", "give a positive number, or leave it out")

@@ -4,7 +4,8 @@
 #   intercept
 #   column     `values`, a vector of doubles or integers
 #   matrix     the columns of the double matrix `values` that follow the first `skip`
-#   sparse     compressed columns: their `starts`, row `indices` from 0, and `values`
+#   sparse     compressed columns: their `starts`, row `indices` from 0, and `values`; or
+#              compressed rows, if it is `by_rows`
 #   factors    the interaction of `factors`, times `values` if there are any; each factor has
 #              what coded_variable() gives
 #   absorbed   a factor of so many `levels`, whose codes from 1 are `values`; its width is 0
@@ -37,12 +38,18 @@ sparse_block <- function(starts, indices, values) {
 
 plain_matrix <- function(x) as.matrix(if (is.data.frame(x)) plain_frame(x) else as_plain(x))
 
+sparse_design <- function(x) {
+  if (inherits(x, "dgRMatrix")) {
+    block <- replace(sparse_block(x@p, x@j, x@x), c("width", "by_rows"), list(ncol(x), TRUE))
+    return(block_design(x, block))
+  }
+  x <- Reduce(methods::as, c("dMatrix", "generalMatrix", "CsparseMatrix"), x)
+  block_design(x, sparse_block(x@p, x@i, x@x))
+}
+
 as_design <- function(x, sparse = FALSE) {
   if (inherits(x, "pirls_design")) return(x)
-  if (sparse && inherits(x, "sparseMatrix")) {
-    x <- Reduce(methods::as, c("dMatrix", "generalMatrix", "CsparseMatrix"), x)
-    return(block_design(x, sparse_block(x@p, x@i, x@x)))
-  }
+  if (sparse && inherits(x, "sparseMatrix")) return(sparse_design(x))
   x <- plain_matrix(x)
   if (!is.numeric(x) && !is.logical(x)) {
     for (k in seq_len(ncol(x))) check_numbers(x[, k], label_at(k, colnames(x)), rownames(x))

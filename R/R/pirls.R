@@ -110,7 +110,16 @@ check_method <- function(method) {
 
 pirls_fit <- function(x, y, weights = NULL, start = NULL, etastart = NULL, mustart = NULL,
                       offset = NULL, family = gaussian(), control = list(), intercept = TRUE,
-                      singular.ok = TRUE) {
+                      singular.ok = TRUE, penalty = NULL) {
+  if (inherits(x, "sparseMatrix")) {
+    return(fit_sparse(
+      match.call(), x, y, weights, start, offset, family, control, intercept, singular.ok, penalty,
+      parent.frame()
+    ))
+  }
+  if (!is.null(penalty)) {
+    refuse("`penalty` is for a sparse `x`", "give it to pirls(), with the matrix in the formula")
+  }
   fit_for_glm(
     x, y, weights, start, offset, family, control, intercept, singular.ok, parent.frame(),
     list(eta = etastart, mu = mustart)

@@ -121,7 +121,8 @@ confint.pirls <- function(object, parm, level = 0.95, trace = FALSE, ..., type =
   object <- with_covariance(object, type, cluster, dispersion)
   parm <- coefficient_positions(if (missing(parm)) TRUE else parm, object, "parm")
   reach <- wald_reach(object, level)
-  profiled <- !any(is_restrained(object), is_joint(object), !is.null(core_of(object)$sandwich))
+  profiled <- !any(is_restrained(object), is_joint(object), !is.null(core_of(object)$sandwich)) &&
+    !is_iterative(object)
   if (profiled && !is_firth(object) && !has_large_term(object)) {
     return(profile_method("confint")(object, parm, level, trace))
   }

@@ -32,7 +32,7 @@ core_fit <- function(design, response, spec, settings, intercept, start, restrai
     maxit = settings$maxit, tolerance = settings$tolerance,
     backend = enum(settings$backend, backends, "backend"),
     curvature = enum(settings$curvature, curvatures, "curvature"),
-    trials = response$trials,
+    method = enum(settings$solver %||% "auto", solvers, "solver"), trials = response$trials,
     trace = if (settings$trace) tracer()
   )
 }
@@ -58,6 +58,7 @@ new_fit <- function(result, design, family, spec, settings) {
     loglik = nan_to_na(result$loglik), df_loglik = result$df_loglik, df_test = result$df_test,
     dispersion = result$dispersion, observed = result$observed, eliminated = result$eliminated
   )
+  if (isTRUE(result$iterative)) core$wide <- wide_columns(design)
   structure(class = "pirls", list(
     coefficients = coefficients, rank = result$rank, family = family, deviance = result$deviance,
     aic = nan_to_na(result$aic), null.deviance = result$null_deviance, iter = result$iterations,

@@ -31,6 +31,7 @@ with_dispersion <- function(fit, dispersion) {
 # The `columns` that get standard errors. A sandwich has none for thousands of levels, as it cannot
 # give them without their covariances.
 covered_columns <- function(fit, columns) {
+  if (is_iterative(fit)) return(solved_columns(fit, columns))
   large <- columns %in% large_columns(fit)
   if (is.null(core_of(fit)$sandwich) || sum(large) <= 1000L) columns else columns[!large]
 }

@@ -1,7 +1,7 @@
 # Models and matrices that are too large are refused before any time goes into them.
 
-# Those of pirls.h, which .onLoad() reads. The widest term of factors has the second to itself.
-max_columns <- max_levels <- max_factors <- NULL
+# Those of pirls.h, which .onLoad() reads. Terms of factors do not count towards the second.
+max_width <- max_columns <- max_levels <- max_factors <- NULL
 
 counted <- function(x) {
   format(x, big.mark = ",", scientific = any(x >= 1e15), trim = TRUE, digits = 3L)
@@ -27,7 +27,16 @@ check_widths <- function(widths, coded, label, intercept, owner = NULL) {
       "pool its levels, or use interaction(drop = TRUE) for only the cells that have rows", "limit"
     )
   }
-  others <- replace(widths, widest, 0)
+  if (intercept + sum(widths) > max_width) {
+    refuse(
+      sprintf(
+        "the model has %s%s columns, and the limit is %s",
+        least, counted(intercept + sum(widths)), counted(max_width)
+      ),
+      "use fewer interactions, pool rare levels, or absorb factors after a `|`", "limit"
+    )
+  }
+  others <- replace(widths, coded, 0)
   if (intercept + sum(others) <= max_columns) return(invisible())
   owner <- owner %||% seq_along(others)
   shares <- rowsum(others, owner, reorder = FALSE)
@@ -39,7 +48,7 @@ check_widths <- function(widths, coded, label, intercept, owner = NULL) {
 refuse_columns <- function(total, share, part, least = "") {
   refuse(
     sprintf(
-      "the model has %s%s columns, %s of them from %s, and the limit is %s beside one large factor",
+      "the model has %s%s columns, %s of them from %s, and the limit is %s beside factors' levels",
       least, counted(total), counted(share), abridged(part), counted(max_columns)
     ),
     "use fewer terms or interactions, pool rare levels, or absorb factors after a `|`", "limit"
@@ -56,13 +65,15 @@ check_contrast_size <- function(x, name) {
   }
 }
 
-# The columns of the factor that the core eliminated, which it does only to a large one.
+# The columns of the factor that the core eliminated, which it does only to a large one, or those
+# of an iterative fit's wide terms.
 large_columns <- function(fit) {
+  if (is_iterative(fit)) return(.subset2(fit, "core")$wide)
   span <- .subset2(fit, "core")$eliminated %||% c(0L, 0L)
   if (span[[2L]]) seq.int(span[[1L]] + 1L, span[[1L]] + span[[2L]]) else integer()
 }
 
-has_large_term <- function(fit) length(large_columns(fit)) > 0L
+has_large_term <- function(fit) is_iterative(fit) || length(large_columns(fit)) > 0L
 
 # Nothing else in a fit with a large factor grows faster than its levels, so a matrix that would
 # take gigabytes comes as a surprise.

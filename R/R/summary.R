@@ -9,13 +9,18 @@ unscaled_covariance <- function(fit, columns = seq_along(core$coefficients)) {
   inverse <- matrix(0, 0L, 0L)
   if (length(columns)) {
     kind <- enum(if (finite) "finite" else "unscaled", covariances, "kind")
-    inverse <- call_core("covariance", fit = core$bytes, kind = kind, columns = columns)
+    inverse <- if (is_iterative(fit)) {
+      on_rows("covariance", fit, inputs_of(fit), kind = kind, columns = columns)
+    } else {
+      call_core("covariance", fit = core$bytes, kind = kind, columns = columns)
+    }
   }
   dimnames(inverse) <- list(names, names)
   if (finite) held_as_known(inverse, fit) else inverse
 }
 
 check_covariance_size <- function(fit, columns) {
+  if (is_iterative(fit)) check_named(fit, columns)
   size <- length(columns)
   check_matrix_size(fit, "a covariance", size, size, "name some in vcov(fit, columns = ...)")
 }
@@ -29,7 +34,7 @@ chosen_covariance <- function(fit, columns) {
 
 # The roots of its diagonal.
 standard_errors <- function(fit, columns = seq_along(fit$coefficients)) {
-  if (has_large_term(fit) && is.null(core_of(fit)$sandwich)) {
+  if (has_large_term(fit) && !is_iterative(fit) && is.null(core_of(fit)$sandwich)) {
     return(rescale_se(estimates(fit)$se[columns], fit))
   }
   covered <- covered_columns(fit, columns)
@@ -79,7 +84,11 @@ summary.pirls <- function(object, dispersion = NULL, correlation = FALSE, symbol
   known <- which(!unname(aliased))
   covered <- covered_columns(object, known)
   robust <- sandwich_covariance(object, covered)
-  if (has_large_term(object)) {
+  if (is_iterative(object)) {
+    unscaled <- unscaled_covariance(object, covered)
+    scaled <- robust %||% (dispersion * unscaled)
+    se <- sqrt(diag(scaled, names = FALSE))[match(known, covered)]
+  } else if (has_large_term(object)) {
     unscaled <- deferred_covariance(object, known, 1)
     scaled <- robust %||% deferred_covariance(object, known, dispersion)
     se <- sqrt(diag(robust %||% diag(0)))[match(known, covered)]
@@ -119,7 +128,7 @@ deferred_covariance <- function(fit, known, dispersion) {
 # What glm's printed output has no place for.
 notes <- function(fit) {
   c(
-    large_note(fit),
+    large_note(fit), iterative_note(fit),
     sprintf("Theta: %.5g, with standard error %.3g", fit$theta, fit$SE.theta),
     if (!is.null(fit$penalty)) sprintf("Effective degrees of freedom: %.4g", fit$edf),
     sprintf("%s criterion: %.7g", names(fit$criterion), fit$criterion),
@@ -130,7 +139,8 @@ notes <- function(fit) {
       listing("column", fit[["tied"]])
     ),
     sprintf("Standard errors are from the %s sandwich.", core_of(fit)$sandwich$kind),
-    if (has_large_term(fit) && !length(covered_columns(fit, large_columns(fit)))) {
+    if (has_large_term(fit) && !is_iterative(fit) &&
+          !length(covered_columns(fit, large_columns(fit)))) {
       "For those of the large factor, name some in vcov(fit, columns = ...)."
     },
     if (core_of(fit)$observed && !is_joint(fit)) "Standard errors use the observed curvature.",

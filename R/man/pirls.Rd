@@ -103,6 +103,9 @@ pirls(formula, family = gaussian, data, weights, subset, na.action,
     \item{\code{curvature}}{\code{"auto"}, \code{"fisher"} or \code{"observed"}: the weights of the
       iterations. It does not change the answer.}
     \item{\code{trace}}{whether to give a message at each iteration.}
+    \item{\code{solver}}{\code{"direct"}, \code{"iterative"} for conjugate gradients, or
+      \code{"auto"}, which takes those for two or more large factors. Their standard errors are
+      computed for the columns that \code{vcov} or \code{confint} is given.}
     \item{\code{epsilon}}{that of \code{\link{glm.control}}. A fit goes on to the optimum, which
       meets any.}
   }

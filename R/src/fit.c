@@ -22,7 +22,7 @@ static const struct {
 enum { NUMBERS = sizeof numbers / sizeof *numbers };
 
 static SEXP fit_as_list(const pirls_fit *fit, int64_t predictors) {
-    SEXP result = PROTECT(r_list(NUMBERS + 18));
+    SEXP result = PROTECT(r_list(NUMBERS + 19));
     for (int k = 0; k < NUMBERS; k++)
         r_put(result, numbers[k].name, Rf_ScalarReal(numbers[k].get(fit)));
     r_put(result, "observations", Rf_ScalarInteger((int)pirls_fit_observations(fit)));
@@ -36,6 +36,7 @@ static SEXP fit_as_list(const pirls_fit *fit, int64_t predictors) {
     r_put(result, "observed",
           Rf_ScalarLogical(pirls_fit_covariance_curvature(fit) == PIRLS_OBSERVED));
 
+    r_put(result, "iterative", Rf_ScalarLogical(pirls_fit_is_iterative(fit)));
     int64_t first = 0, count = pirls_fit_eliminated(fit, &first);
     int *span = INTEGER(r_put(result, "eliminated", Rf_allocVector(INTSXP, 2)));
     span[0] = (int)first;
@@ -93,6 +94,7 @@ SEXP r_fit(r_call *call) {
     options.smooths = smooths_of(r_field(request, "smooths"));
     options.smooth_count = Rf_length(r_field(request, "smooths"));
     options.select = r_integer(request, "select");
+    options.method = r_integer(request, "method");
     options.firth = r_integer(request, "firth");
     options.lower = r_array(request, "lower");
     options.upper = r_array(request, "upper");

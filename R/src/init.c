@@ -22,7 +22,8 @@ static SEXP release(void) {
 }
 
 static SEXP limits(void) {
-    SEXP result = PROTECT(r_list(3));
+    SEXP result = PROTECT(r_list(4));
+    r_put(result, "max_width", Rf_ScalarReal(PIRLS_MAX_WIDTH));
     r_put(result, "max_columns", Rf_ScalarReal(PIRLS_MAX_COLUMNS));
     r_put(result, "max_levels", Rf_ScalarReal(PIRLS_MAX_LEVELS));
     r_put(result, "max_factors", Rf_ScalarInteger(PIRLS_MAX_FACTORS));

@@ -19,9 +19,19 @@ SEXP r_covariance(r_call *call) {
     R_TRY(load(call->request, &call->fit, &call->error));
     int count = 0, kind = r_integer(call->request, "kind");
     const int64_t *columns = listed_columns(call->request, &count);
-    SEXP result = Rf_allocMatrix(REALSXP, count, count);
-    R_TRY(pirls_fit_covariance_of(call->fit, kind, columns, count, REAL(result), &call->error));
-    return result;
+    /* Only a fit that holds no covariance comes with its rows. */
+    int solves = !Rf_isNull(r_field(call->request, "y"));
+    if (solves) R_TRY(r_model(call));
+    const pirls_fitted fitted = {call->fit, call->data, r_response(call->request)};
+    SEXP result = PROTECT(Rf_allocMatrix(REALSXP, count, count));
+    pirls_status status =
+        solves
+            ? pirls_fit_solve_covariance(call->context, &fitted, call->family,
+                                         r_integer(call->request, "backend"), kind, columns, count,
+                                         REAL(result), &call->error)
+            : pirls_fit_covariance_of(call->fit, kind, columns, count, REAL(result), &call->error);
+    UNPROTECT(1);
+    return status == PIRLS_OK ? result : NULL;
 }
 
 /* The finite stand-ins of the coefficients, and the standard errors. */

@@ -35,8 +35,10 @@ static pirls_status add_block(pirls_data *data, SEXP block, pirls_error *error) 
             data, &(pirls_factor){values, r_integer(block, "levels"), -1, 1},
             r_array(block, "number"), error);
     if (strcmp(kind, "sparse") == 0)
-        return pirls_data_add_sparse(data, r_array(block, "starts"), r_array(block, "indices"),
-                                     values, r_integer(block, "width"), PIRLS_COLUMN_MAJOR, error);
+        return pirls_data_add_sparse(
+            data, r_array(block, "starts"), r_array(block, "indices"), values,
+            r_integer(block, "width"),
+            !Rf_isNull(r_field(block, "by_rows")) ? PIRLS_ROW_MAJOR : PIRLS_COLUMN_MAJOR, error);
     int64_t skipped = r_integer(block, "skip") * pirls_data_rows(data);
     values.values = (const double *)values.values + skipped;
     values.length -= skipped;

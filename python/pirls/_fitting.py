@@ -51,6 +51,7 @@ class Options(TypedDict, total=False):
     lower: Any
     upper: Any
     start: ArrayLike | None
+    solver: str
     backend: str
     curvature: str
     null_model: str
@@ -102,6 +103,8 @@ def fit(
         lower, upper: Bounds: one for each column, a dict by the name of a column or term, or one
             for all but the intercept, which is the first constant column.
         start: Coefficients to start from. pirls finds its own by default.
+        solver: "direct", "iterative" for conjugate gradients, or "auto", which takes those for
+            wide sparse designs. Their standard errors are computed on request.
         backend: "auto", "cpu", "gpu" or "reference".
         curvature: "auto", "fisher" or "observed".
         null_model: "intercept", "offset", or "auto": an intercept if a column is constant.
@@ -254,6 +257,7 @@ def solve(
     lower: Any = None,
     upper: Any = None,
     start: ArrayLike | None = None,
+    solver: str = "auto",
     backend: str = "auto",
     curvature: str = "auto",
     null_model: str = "auto",
@@ -269,6 +273,7 @@ def solve(
         raise TypeError(f"there is no keyword {listing([*unknown])}. Fix: use one of {known}.")
     settings: dict[str, Any] = {
         "curvature": choose("curvature", curvature, _core.CURVATURES),
+        "method": choose("solver", solver, _core.SOLVERS),
         "null_model": choose("null_model", null_model, _core.NULL_MODELS),
         "max_iterations": iteration_limit(max_iterations),
         "tolerance": 0.0 if tolerance is None else number(tolerance, "tolerance"),

@@ -111,8 +111,6 @@ def test_a_number_or_a_vector_is_a_diagonal(table):
 def test_what_cannot_eliminate_is_refused_with_its_size(table):
     with pytest.raises(pirls.LimitError, match=r"zip.*with Firth's penalty.*12\.8 GB"):
         pirls.glm("I(y > 0) ~ zip", table, "binomial", firth=True)
-    with pytest.raises(pirls.LimitError, match="with a path"):
-        pirls.fit_path(table[["x", "zip"]], table.y)
     with pytest.raises(pirls.LimitError, match="with many responses"):
         pirls.fit_many(table[["x", "zip"]], table[["y"]])
 
@@ -152,11 +150,9 @@ def test_a_column_of_a_wide_term_is_found_by_its_name(level):
                 fit.cov(columns=wrong)
 
 
-@pytest.mark.parametrize("terms", ["zip * g", "g * zip", "g:zip"])
-def test_a_large_factor_beside_its_interaction_is_refused_with_a_spelling_that_works(terms):
+@pytest.mark.parametrize("terms", ["zip * g", "zip:g"])
+def test_a_large_factor_beside_its_interaction_fits_the_means_of_the_cells(terms):
     k = np.arange(160_000)
     data = {"zip": pd.Categorical(k // 4), "g": pd.Categorical(k % 2), "y": np.sin(k)}
-    with pytest.raises(pirls.LimitError, match="write `zip:g` in that order and without `zip`"):
-        pirls.glm(f"y ~ {terms}", data)
     means = data["y"].reshape(-1, 2, 2).mean(axis=1).repeat(2, axis=0).ravel()
-    np.testing.assert_allclose(pirls.glm("y ~ zip:g", data).predict(), means, atol=1e-9)
+    np.testing.assert_allclose(pirls.glm(f"y ~ {terms}", data).predict(), means, atol=1e-9)

@@ -83,21 +83,16 @@ static pirls_status check_width(const pirls_data *data, int64_t width, bool fact
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "a block has %" PRId64 " columns. Fix: give its number of columns.",
                           width);
-    if (width <= PIRLS_MAX_COLUMNS - data->columns) return PIRLS_OK;
     if (factor && width > PIRLS_MAX_LEVELS)
         return PIRLS_FAIL(error, PIRLS_ERROR_LIMIT,
                           "a factor or interaction has %" PRId64 " columns, past the limit of %d. "
                           "Fix: pool rare levels.",
                           width, PIRLS_MAX_LEVELS);
-    int64_t exempt = factor ? width : 0;
-    for (int64_t b = 0; b < data->block_count; b++)
-        if (data->blocks[b].kind == PIRLS_BLOCK_FACTOR && !data->blocks[b].contrasts)
-            exempt = MAX(exempt, data->blocks[b].width);
-    if (width - exempt <= PIRLS_MAX_COLUMNS - data->columns) return PIRLS_OK;
+    if (width <= PIRLS_MAX_WIDTH - data->columns) return PIRLS_OK;
     return PIRLS_FAIL(error, PIRLS_ERROR_LIMIT,
-                      "the design would pass the limit of %d columns, from which only its widest "
-                      "factor is exempt. Fix: drop columns, or pool the levels of other factors.",
-                      PIRLS_MAX_COLUMNS);
+                      "the design would pass the limit of %d columns. Fix: drop columns, or hash "
+                      "them to fewer.",
+                      PIRLS_MAX_WIDTH);
 }
 
 /* Checks an array that must be in host memory, with a type from `first` to `last`. */

@@ -28,6 +28,12 @@ const pirls_block *pirls_data_large(const pirls_data *data) {
     return data->columns > PIRLS_MAX_COLUMNS || pays(data, widest->width) ? widest : NULL;
 }
 
+bool pirls_data_is_wide(const pirls_data *data) {
+    if (data->columns <= PIRLS_MAX_COLUMNS) return false;
+    const pirls_block *widest = pirls_data_widest(data);
+    return data->columns - (widest && !widest->contrasts ? widest->width : 0) > PIRLS_MAX_COLUMNS;
+}
+
 static void release(void *others) { pirls_data_destroy(others); }
 
 static pirls_data *make_others(const pirls_data *data) {

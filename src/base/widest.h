@@ -18,6 +18,9 @@ const pirls_block *pirls_data_widest(const pirls_data *data);
 /* The same if it is wide enough to be worth eliminating, and otherwise NULL. */
 const pirls_block *pirls_data_large(const pirls_data *data);
 
+/* Whether the other columns are too many for a Gram matrix. */
+bool pirls_data_is_wide(const pirls_data *data);
+
 /* The design without that block, which may leave it no columns. It lasts until `data` changes.
  * NULL if there is no memory. */
 const pirls_data *pirls_data_others(const pirls_data *data);

@@ -8,6 +8,7 @@
 #include "cpu/query.h"
 #include "cpu/squares.h"
 #include "cpu/visit.h"
+#include "cpu/wide/backend.h"
 #include "jit/module.h"
 #include "pass/joint.h"
 
@@ -52,10 +53,12 @@ static pirls_status cpu_probe(pirls_context *context, pirls_error *error) {
 }
 
 static pirls_cost cpu_cost(const pirls_problem *problem) {
+    if (pirls_problem_is_wide(problem)) return pirls_cpu_wide_cost(problem);
     return problem->data->joint ? pirls_joint_cpu_cost(problem) : pirls_cpu_cost(problem);
 }
 
 static pirls_status cpu_open(pirls_problem *problem, pirls_error *error) {
+    if (pirls_problem_is_wide(problem)) return pirls_cpu_wide_open(problem, false, error);
     pirls_cpu *cpu = attach(problem->context);
     if (!cpu ||
         !pirls_lineup_build(pirls_data_base(problem->data), &cpu->lineup_storage, &cpu->lineup) ||
@@ -76,7 +79,10 @@ static pirls_status cpu_open(pirls_problem *problem, pirls_error *error) {
 }
 
 static void cpu_close(pirls_problem *problem) {
-    pirls_relay_free(&((pirls_cpu *)problem->state)->levels.relay);
+    if (pirls_problem_is_wide(problem))
+        pirls_cpu_wide_close(problem);
+    else
+        pirls_relay_free(&((pirls_cpu *)problem->state)->levels.relay);
     problem->state = NULL;
 }
 
@@ -199,6 +205,8 @@ static pirls_status cpu_answer(pirls_problem *problem, const pirls_request *requ
     static pirls_status (*const kinds[])(pirls_problem *, const pirls_request *, pirls_reply *,
                                          pirls_error *) = {
         survey, pirls_cpu_sums, ladder, likelihood, pirls_cpu_query, pirls_cpu_mask};
+    if (pirls_problem_is_wide(problem))
+        return pirls_cpu_wide_answer(problem, request, reply, error);
     if (pirls_goes_by_rows(problem, request)) return problem->by_rows(problem, request, reply);
     if (problem->data->joint && request->kind != PIRLS_ASK_SURVEY)
         return pirls_joint_cpu_answer(problem, &((pirls_cpu *)problem->state)->lineup, request,
@@ -222,6 +230,8 @@ static pirls_status cpu_predict(pirls_problem *problem, const double *beta, cons
                                 int64_t first, int64_t count, double *eta, double *square,
                                 pirls_error *error) {
     if (count == 0) return PIRLS_OK;
+    if (pirls_problem_is_wide(problem))
+        return pirls_cpu_wide_predict(problem, beta, root, first, count, eta, error);
     pirls_squares squares = {0};
     task task = {.squares = root ? &squares : NULL, .first = first, .eta = eta, .square = square};
     const pirls_request request = {.point.beta = beta};

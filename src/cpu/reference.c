@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/widest.h"
 #include "cpu/joint/pass.h"
+#include "cpu/wide/backend.h"
 #include "jit/module.h"
 #include "linalg/blas.h"
 #include "pass/backend.h"
@@ -36,6 +37,7 @@ static pirls_cost reference_cost(const pirls_problem *problem) {
 }
 
 static pirls_status reference_open(pirls_problem *problem, pirls_error *error) {
+    if (pirls_problem_is_wide(problem)) return pirls_cpu_wide_open(problem, true, error);
     const pirls_host_code *code = NULL;
     if (problem->family && !problem->data->joint)
         PIRLS_TRY(pirls_host_code_get(problem->context, problem->family, problem->curvature, false,
@@ -48,6 +50,10 @@ static pirls_status reference_open(pirls_problem *problem, pirls_error *error) {
 }
 
 static void reference_close(pirls_problem *problem) {
+    if (pirls_problem_is_wide(problem)) {
+        pirls_cpu_wide_close(problem);
+        return;
+    }
     reference *state = problem->state;
     pirls_buffer_free(&state->room);
     pirls_free(state);
@@ -272,6 +278,8 @@ static pirls_status reference_answer(pirls_problem *problem, const pirls_request
                                      pirls_reply *reply, pirls_error *error) {
     static pirls_status (*const kinds[])(pirls_problem *, const pirls_request *, pirls_reply *,
                                          pirls_error *) = {survey, pass, ladder, likelihood};
+    if (pirls_problem_is_wide(problem))
+        return pirls_cpu_wide_answer(problem, request, reply, error);
     if (request->kind >= PIRLS_ASK_QUERY || pirls_goes_by_rows(problem, request))
         return problem->by_rows(problem, request, reply);
     if (problem->data->joint && request->kind != PIRLS_ASK_SURVEY)
@@ -322,6 +330,8 @@ static void write_squares(reference *state, const pirls_root *root, int64_t q, d
 static pirls_status reference_predict(pirls_problem *problem, const double *beta,
                                       const pirls_root *root, int64_t first, int64_t count,
                                       double *eta, double *square, pirls_error *error) {
+    if (pirls_problem_is_wide(problem))
+        return pirls_cpu_wide_predict(problem, beta, root, first, count, eta, error);
     reference *state = problem->state;
     const pirls_point point = {.beta = beta, .skip_offset = true};
     PIRLS_TRY(begin(problem, &point, root && !root->levels, error));

@@ -2,6 +2,7 @@
 #include "fit/absorbed/fit.h"
 #include "fit/fit.h"
 #include "fit/mixed/fit.h"
+#include "fit/wide/route.h"
 #include "rows/inspect.h"
 
 pirls_status pirls_fit_create(pirls_context *context, const pirls_data *data,
@@ -13,6 +14,8 @@ pirls_status pirls_fit_create(pirls_context *context, const pirls_data *data,
     pirls_options settings;
     PIRLS_TRY(pirls_options_read(options, &settings, error));
     PIRLS_REQUIRE(data, error);
+    if (data->random_count > 0 || data->absorbed_count > 0)
+        PIRLS_TRY(pirls_wide_forgo(data, &settings, "absorbed or random effects", error));
     if (data->random_count > 0)
         return pirls_mixed_fit(context, data, family, response, &settings, fit, error);
     if (data->absorbed_count > 0) {

@@ -9,6 +9,12 @@ pirls_status pirls_elimination_forgo(const pirls_data *data, const char *what, p
     if (data->columns <= PIRLS_MAX_COLUMNS) return PIRLS_OK;
     const pirls_block *block = pirls_data_widest(data);
     double p = (double)data->columns;
+    if (pirls_data_is_wide(data))
+        return PIRLS_FAIL(error, PIRLS_ERROR_LIMIT,
+                          "with %s, a design may have %d columns beside its widest factor, and the "
+                          "matrix of all these %" PRId64 " would take %.1f GB. Fix: do without "
+                          "that, or use fewer columns.",
+                          what, PIRLS_MAX_COLUMNS, data->columns, 8e-9 * p * p);
     return PIRLS_FAIL_AT(error, PIRLS_ERROR_LIMIT, -1, block->first,
                          "a factor of %" PRId64 " columns cannot be eliminated with %s, and the "
                          "matrix of all %" PRId64 " would take %.1f GB. Fix: do without one of "

@@ -3,14 +3,17 @@
 
 #include <inttypes.h>
 
+#include "base/compress.h"
 #include "base/sized.h"
-#include "base/widest.h"
 #include "fit/elimination.h"
 #include "fit/estimate.h"
 #include "fit/firth.h"
 #include "fit/joint/joint.h"
 #include "fit/summary.h"
 #include "fit/trials.h"
+#include "fit/wide/fit.h"
+#include "fit/wide/route.h"
+#include "pass/wide.h"
 #include "pirls/tolerance.h"
 #include "rows/inspect.h"
 #include "systems/bounds.h"
@@ -118,6 +121,8 @@ static pirls_status solve(pirls_solver *solver, pirls_dense *dense, const pirls_
 
 pirls_status pirls_fit_inner(pirls_run *run, const pirls_options *options, pirls_inner *inner,
                              pirls_fit **fit) {
+    if (pirls_problem_is_wide(&run->problem))
+        return pirls_wide_fit(run, options, inner->ignores_dispersion, &inner->stage, fit);
     pirls_dense dense = {0};
     pirls_solver solver = {.run = run};
     pirls_status status = read_penalties(&solver, options);
@@ -143,6 +148,33 @@ pirls_status pirls_options_read(const pirls_options *options, pirls_options *set
                             "PIRLS_OPTIONS_INIT", error);
 }
 
+/* `own` is a copy of the run, whose route has been chosen. */
+static pirls_status open_and_fit(pirls_run own, const pirls_options *options, pirls_fit **fit) {
+    int passes = own.problem.data->rows < PIRLS_LONG_ROWS ? SHORT_PASSES : LONG_PASSES;
+    pirls_status status =
+        pirls_run_open(&own, options->backend, own.problem.iterates ? SHORT_PASSES : passes);
+    if (status == PIRLS_OK) status = pirls_inspect_response(&own);
+    if (status == PIRLS_OK) status = pirls_fit_inner(&own, options, &(pirls_inner){0}, fit);
+    pirls_run_close(&own);
+    return status;
+}
+
+static pirls_status iterate(pirls_run own, const pirls_options *options, pirls_fit **fit) {
+    pirls_data *plain = NULL;
+    pirls_status status = pirls_data_write_out(own.problem.data, &plain, own.error);
+    if (plain) own.problem.data = plain;
+    if (status == PIRLS_OK) status = open_and_fit(own, options, fit);
+    /* A solve cannot leave a card that fails, as a request can. */
+    if (status == PIRLS_ERROR_GPU && options->backend == PIRLS_BACKEND_AUTO &&
+        !pirls_needs_device(own.problem.data, &own.response)) {
+        pirls_options on_host = *options;
+        on_host.backend = PIRLS_BACKEND_CPU;
+        status = open_and_fit(own, &on_host, fit);
+    }
+    pirls_data_destroy(plain);
+    return status;
+}
+
 pirls_status pirls_fit_run(const pirls_run *run, const pirls_options *options, pirls_fit **fit) {
     PIRLS_TRY(pirls_options_check(options, run->problem.data->columns, run->error));
     PIRLS_TRY(pirls_family_check_params(run->family, true, run->error));
@@ -155,11 +187,14 @@ pirls_status pirls_fit_run(const pirls_run *run, const pirls_options *options, p
     /* The criteria need the observed weights, whichever the steps use. */
     if (own.curvature == PIRLS_FISHER && options->smooth_count == 0)
         own.problem.curvature = PIRLS_FISHER;
+    PIRLS_TRY(pirls_wide_choose(&own, options));
+    if (own.problem.iterates) {
+        pirls_status status = iterate(own, options, fit);
+        if (!pirls_wide_gives_way(own.problem.data, options, status, *fit)) return status;
+        pirls_fit_destroy(*fit);
+        *fit = NULL;
+        own.problem.iterates = false;
+    }
     PIRLS_TRY(pirls_elimination_choose(&own, options));
-    int passes = own.problem.data->rows < PIRLS_LONG_ROWS ? SHORT_PASSES : LONG_PASSES;
-    pirls_status status = pirls_run_open(&own, options->backend, passes);
-    if (status == PIRLS_OK) status = pirls_inspect_response(&own);
-    if (status == PIRLS_OK) status = pirls_fit_inner(&own, options, &(pirls_inner){0}, fit);
-    pirls_run_close(&own);
-    return status;
+    return open_and_fit(own, options, fit);
 }

@@ -5,6 +5,7 @@
 #include "base/algebra.h"
 #include "fit/aliases.h"
 #include "fit/trials.h"
+#include "fit/wide/describe.h"
 #include "pirls/null.h"
 #include "rows/inspect.h"
 #include "systems/bounds.h"
@@ -109,7 +110,8 @@ static double set_coefficients(const void *argument, int64_t first, int64_t end)
         rank += !aliased;
         if (bounded && solver->bounds->held[j])
             fit->at_bound[j] = model->beta[j] <= solver->bounds->lower[j] ? -1 : 1;
-        fit->column_edf[j] = !aliased && fit->at_bound[j] == 0;
+        fit->column_edf[j] =
+            fit->ridge && fit->ridge[j] > 0 ? NAN : !aliased && fit->at_bound[j] == 0;
         if (!separated || !separation->runaway[j]) continue;
         fit->direction[j] = separation->direction[j];
         fit->sway[j] = separation->sway[j];
@@ -231,11 +233,18 @@ pirls_status pirls_summary_measure(pirls_solver *solver, const pirls_options *op
     return PIRLS_OK;
 }
 
+/* Whether the system has no factor to invert. */
+static bool iterates(const pirls_model *model) { return !model->system->invert; }
+
 static pirls_status fill(pirls_solver *solver, const pirls_options *options, pirls_fit *fit) {
     pirls_model *model = solver->model;
     pirls_separation *separation = &solver->separation;
     PIRLS_TRY(factor_fisher(solver));
-    invert(model, fit);
+    double cost = 0;
+    if (iterates(model))
+        PIRLS_TRY(pirls_wide_describe(model, fit, &cost));
+    else
+        invert(model, fit);
     double pearson = model->sums.pearson;
     fit->deviance = model->sums.deviance + separation->deviance;
     fit->firth = solver->firth;
@@ -254,8 +263,9 @@ static pirls_status fill(pirls_solver *solver, const pirls_options *options, pir
     const pirls_row_list *rows = separation->count > 0 ? &separation->rows : &solver->boundary.rows;
     if (rows->count > 0) memcpy(fit->flagged, rows->storage.memory, rows->count * sizeof(int64_t));
 
-    charge_penalty(solver, fit);
-    for (int j = 0; j < model->p; j++) fit->edf += fit->column_edf[j];
+    if (!fit->ridge) charge_penalty(solver, fit);
+    for (int j = 0; !fit->ridge && j < model->p; j++) fit->edf += fit->column_edf[j];
+    if (fit->ridge) fit->edf = (double)fit->rank - cost;
     pirls_summary_fingerprint(&solver->fingerprint, fit);
     PIRLS_TRY(pirls_aliases_find(model, solver->bounds, fit));
     PIRLS_TRY(pirls_summary_measure(solver, options, pearson, fit));
@@ -266,9 +276,10 @@ static pirls_status fill(pirls_solver *solver, const pirls_options *options, pir
 
 pirls_status pirls_summarize(pirls_solver *solver, const pirls_options *options, pirls_fit **fit) {
     int64_t separated = solver->separation.count;
-    pirls_fit *result = pirls_fit_allocate(pirls_model_context(solver->model), solver->model->p,
-                                           solver->model->levels, solver->smooths.count,
-                                           separated ? separated : solver->boundary.rows.count);
+    pirls_fit *result = pirls_fit_allocate(
+        pirls_model_context(solver->model), solver->model->p,
+        iterates(solver->model) ? solver->model->p : solver->model->levels, solver->smooths.count,
+        separated ? separated : solver->boundary.rows.count);
     if (!result) return PIRLS_FAIL_MEMORY(solver->run->error);
     result->first_level = solver->model->first_level;
     pirls_status status = fill(solver, options, result);

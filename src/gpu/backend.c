@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/spread.h"
 #include "base/team.h"
 #include "families/family.h"
 #include "gpu/apart.h"
@@ -17,6 +18,7 @@
 #include "gpu/rowwise.h"
 #include "gpu/spans.h"
 #include "gpu/stream/divided.h"
+#include "pass/wide.h"
 
 _Static_assert(PIRLS_GPU_PARAMS == PIRLS_MAX_PARAMS && (int)PIRLS_GPU_RUNGS == PIRLS_LADDER_RUNGS,
                "the kernels' sizes are the library's");
@@ -66,7 +68,7 @@ static pirls_cost gpu_cost(const pirls_problem *problem) {
     }
     const pirls_gpu_device *device = pirls_gpu_device_find(problem->context->device);
     if (device && pirls_gpu_is_resident(device, pirls_data_base(data), design)) cost.setup = 0;
-    if (device && !device->target.tensor) {
+    if (device && !device->target.tensor && !pirls_problem_is_wide(problem)) {
         /* Both by one power of two, which keeps their ratio to the bit. */
         double entries = pirls_data_row_entries(data);
         double seconds = (double)data->rows *
@@ -76,7 +78,8 @@ static pirls_cost gpu_cost(const pirls_problem *problem) {
         cost.gram_pass *= slower;
         cost.gradient_pass *= slower;
     }
-    pirls_gpu_divide_cost(problem, design, &cost);
+    if (problem->iterates) cost.gram_pass *= PIRLS_WIDE_STEP_PASSES;
+    if (!pirls_problem_is_wide(problem)) pirls_gpu_divide_cost(problem, design, &cost);
     const pirls_response *response = &problem->response;
     double bytes =
         host_bytes(&response->y) + host_bytes(&response->weights) + host_bytes(&response->offset);
@@ -96,7 +99,8 @@ static pirls_status open_problem(pirls_gpu *gpu, pirls_problem *problem,
     pirls_gpu_problem *state = pirls_buffer_reserve(&gpu->open, 1, sizeof *state);
     if (!state) return PIRLS_FAIL_MEMORY(error);
     *state = (pirls_gpu_problem){.gpu = gpu, .design = design, .whole = problem->data};
-    PIRLS_TRY(pirls_gpu_divide(problem, design, &state->division, error));
+    if (!pirls_problem_is_wide(problem))
+        PIRLS_TRY(pirls_gpu_divide(problem, design, &state->division, error));
     if (!state->division)
         PIRLS_TRY(pirls_gpu_settle(gpu, problem->data, design, &problem->response, state, error));
     if (problem->data->joint && state->y.values) PIRLS_TRY(pirls_gpu_tally(state, error));
@@ -114,6 +118,7 @@ static pirls_status gpu_open(pirls_problem *problem, pirls_error *error) {
 /* Opens the problem again if its table has not the form that the request needs. */
 static pirls_status suit_design(pirls_problem *problem, const pirls_request *request,
                                 pirls_error *error) {
+    if (pirls_problem_is_wide(problem)) return pirls_wide_check(request, NULL, error);
     bool apart = ((const pirls_gpu_problem *)problem->state)->design->apart;
     if (request->point.intercept_only ||
         (apart ? !pirls_request_is_whole(request) : request->eliminated.width == 0))
@@ -180,7 +185,7 @@ static void read_sums(pirls_context *context, const double *result, int64_t p, p
     sums->order = result[PIRLS_GPU_ORDER];
     sums->flags = (unsigned)result[PIRLS_GPU_FLAGS];
     result += PIRLS_GPU_TOTALS;
-    memcpy(sums->gradient, result, p * sizeof *result);
+    pirls_spread_copy(context, p, result, sums->gradient);
     if (sums->gram) pirls_team_copy_upper(context, (int)p, result + p, sums->gram);
 }
 
@@ -295,6 +300,8 @@ static pirls_status gpu_answer(pirls_problem *problem, const pirls_request *requ
 static pirls_status gpu_predict(pirls_problem *problem, const double *beta, const pirls_root *root,
                                 int64_t first, int64_t count, double *eta, double *square,
                                 pirls_error *error) {
+    if (pirls_problem_is_wide(problem))
+        PIRLS_TRY(pirls_wide_check(&(pirls_request){0}, root, error));
     if (pirls_gpu_is_divided(problem))
         return pirls_gpu_divided_predict(problem, beta, root, first, count, eta, square, error);
     const pirls_gpu_span span = {first, count, 1};

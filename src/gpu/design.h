@@ -28,6 +28,9 @@ typedef struct pirls_gpu_problem {
      * many rows have each. Otherwise it is 0. */
     int64_t counted;
     pirls_gpu_array counts, numbers;
+    /* Of a wide one: whether it has kept weights, and the host's ridge of which it has a copy. */
+    bool holds_weights;
+    const double *ridge;
     /* For a segment, the design of which it is a part and its first row's place there. */
     const pirls_data *whole;
     int64_t origin;
@@ -97,6 +100,10 @@ struct pirls_gpu_design {
 
 extern const pirls_gpu_design pirls_gpu_dense_design, pirls_gpu_table_design,
     pirls_gpu_apart_design;
+/* For a problem that pass/wide.h calls wide. It has only `product`, and a `pass` with no Gram
+ * matrix.
+ */
+extern const pirls_gpu_design pirls_gpu_wide_design;
 
 /* Points `device` at a copy of `count` host values for the call in hand, or at NULL for none. Many
  * go to the slot, which runs what is queued. */

@@ -65,7 +65,8 @@ pirls_status pirls_gpu_predict(const pirls_gpu_problem *problem, const double *b
     rows = pirls_gpu_launch_rows(gpu, 2 * entries * (root ? (double)MIN(p, PIRLS_MAX_COLUMNS) : 1),
                                  rows);
     const void *sent[PARCELS] = {beta};
-    pirls_gpu_squares_args args = {.x = problem->design->entries(problem).x};
+    pirls_gpu_squares_args args = {0};
+    if (root) args.x = problem->design->entries(problem).x;
     PIRLS_TRY(send_parcels(problem, root ? root : &(pirls_root){0}, sent, &args.root, error));
     for (int64_t done = 0; done < span.count; done += rows) {
         args.span = pirls_gpu_chunk(span, done, rows);

@@ -1,7 +1,7 @@
 #include "gpu/resident.h"
 
 #include "base/error.h"
-#include "base/widest.h"
+#include "pass/wide.h"
 
 /* A design has one of these for each device that has used it, and form that it has had there. */
 typedef struct copy {
@@ -13,6 +13,7 @@ typedef struct copy {
 
 const pirls_gpu_design *pirls_gpu_design_of(const pirls_problem *problem) {
     const pirls_data *data = pirls_data_base(problem->data);
+    if (pirls_problem_is_wide(problem)) return &pirls_gpu_wide_design;
     if (data->block_count == 1 && data->blocks->kind == PIRLS_BLOCK_MATRIX)
         return &pirls_gpu_dense_design;
     if (problem->data->joint) return &pirls_gpu_table_design;
@@ -21,7 +22,7 @@ const pirls_gpu_design *pirls_gpu_design_of(const pirls_problem *problem) {
     pthread_mutex_lock(&data->notes->lock);
     const copy *latest = data->notes->attached[PIRLS_BACKEND_GPU].state;
     pthread_mutex_unlock(&data->notes->lock);
-    if (latest) return latest->design;
+    if (latest && latest->design != &pirls_gpu_wide_design) return latest->design;
     return pirls_data_large(data) ? &pirls_gpu_apart_design : &pirls_gpu_table_design;
 }
 

@@ -36,6 +36,7 @@ typedef struct pirls_problem {
     bool calls_back; /* the family is a callback */
     /* If it is known: its Gram matrices will eliminate the widest factor, or will not. */
     bool eliminates, keeps_all;
+    bool iterates; /* it wants products in place of Gram matrices: see wide.h */
     pirls_hunch hunch;
     void *state; /* the backend's */
 } pirls_problem;

@@ -33,6 +33,7 @@ pirls_status pirls_byrow_check(pirls_run *run, const pirls_fit *fit) {
                           fit->mixed ? "random" : "absorbed");
     PIRLS_TRY(pirls_byrow_check_columns(run->problem.data, fit, run->error));
     PIRLS_TRY(check_family(run, fit));
+    run->problem.iterates = fit->ridge && !run->problem.data->on_device;
     PIRLS_TRY(pirls_family_check_params(run->family, !isnan(fit->theta), run->error));
     int theta = pirls_family_describe(run->family)->theta_index;
     if (theta >= 0 && !isnan(fit->theta)) run->params[theta] = fit->theta;

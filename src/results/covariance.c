@@ -4,7 +4,7 @@
 
 #include "base/algebra.h"
 #include "linalg/blas.h"
-#include "results/results.h"
+#include "results/wide.h"
 
 /* The rows of the root that are multiplied at once, and their length. */
 enum { TILE = 32, DEPTH = 64 };
@@ -80,6 +80,7 @@ static bool has_covariance(const pirls_fit *fit, int64_t column) {
 
 static void write_covariance(selection s, pirls_covariance kind, double *out) {
     double scale = kind == PIRLS_COVARIANCE_SCALED ? s.fit->dispersion : 1;
+    if (s.fit->ridge) scale = NAN;
     multiply(&s, out);
     for (int64_t j = 0; j < s.count; j++)
         for (int64_t i = 0; i <= j; i++) {
@@ -120,6 +121,7 @@ pirls_status pirls_fit_covariance_of(const pirls_fit *fit, pirls_covariance kind
     if ((unsigned)kind > PIRLS_COVARIANCE_FINITE)
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "unknown kind of covariance. Fix: use a pirls_covariance.");
+    if (covariance && fit->ridge) return pirls_wide_refuse("covariance without its rows", error);
     if (covariance) write_covariance((selection){fit, columns, count}, kind, covariance);
     return PIRLS_OK;
 }

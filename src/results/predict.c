@@ -5,6 +5,7 @@
 #include "results/byrow.h"
 #include "results/joint/joint.h"
 #include "results/mixed/view.h"
+#include "results/wide.h"
 #include "rows/inspect.h"
 
 /* The products that tell the rows whose mean the fit does not determine. */
@@ -134,6 +135,8 @@ static pirls_status walk(pirls_context *context, const pirls_data *data, const p
     pirls_run run;
     PIRLS_TRY(pirls_run_make(&run, context, data, family, response, error));
     PIRLS_TRY(pirls_byrow_check(&run, r->fit));
+    if (r->fit->ridge && (r->se || r->what == PIRLS_LEVERAGE))
+        return pirls_wide_refuse(r->se ? "standard errors of predictions" : "leverages", error);
     run.problem.family = NULL;
     pirls_status status = pirls_run_open(&run, backend, 1);
     if (status == PIRLS_OK) status = walk_open(&run, visit, r);

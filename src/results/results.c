@@ -40,6 +40,7 @@ pirls_fit *pirls_fit_allocate(pirls_context *context, int64_t columns, int64_t l
 
 void pirls_fit_destroy(pirls_fit *fit) {
     if (fit) pirls_free(fit->joint), pirls_free(fit->absorbed), pirls_free(fit->mixed);
+    if (fit) pirls_free(fit->ridge);
     pirls_free(fit);
 }
 
@@ -145,8 +146,10 @@ int pirls_fit_tied(const pirls_fit *fit, int64_t column) {
 
 int64_t pirls_fit_eliminated(const pirls_fit *fit, int64_t *first) {
     if (first) *first = fit->first_level;
-    return fit->levels;
+    return fit->ridge ? 0 : fit->levels;
 }
+
+int pirls_fit_is_iterative(const pirls_fit *fit) { return fit->ridge != NULL; }
 
 pirls_outcome pirls_fit_outcome(const pirls_fit *fit) { return (pirls_outcome)fit->outcome; }
 int64_t pirls_fit_columns(const pirls_fit *fit) { return fit->columns; }

@@ -46,6 +46,10 @@ struct pirls_fit {
     double *level_root;     /* the levels' rows of F, one after another */
     double *level_variance; /* V for the levels; 0, as is their row of F, for those left out */
 
+    /* NULL, or the diagonal penalty of an iterative fit, which has no covariance. All its columns
+     * count as levels, and their V is only a scale: the inverse diagonal of the curvature. */
+    double *ridge;
+
     int64_t smooth_count;
     double *smoothing;
     int64_t flagged_count;

@@ -9,6 +9,7 @@
 #include "linalg/blas.h"
 #include "results/absorbed/rows.h"
 #include "results/joint/joint.h"
+#include "results/wide.h"
 #include "rows/inspect.h"
 #include "rows/scorer.h"
 
@@ -138,6 +139,7 @@ static pirls_status assemble(sandwich *s, int64_t labels, double *covariance) {
 
 pirls_status pirls_sandwich_write(const pirls_fit *fit, const pirls_sandwich_options *options,
                                   pirls_asker asker, int64_t labels, double *covariance) {
+    if (fit->ridge) return pirls_wide_refuse("sandwich from rows in batches", asker.run->error);
     double *cut = pirls_alloc(fit->columns + 1 + fit->levels, sizeof *cut);
     if (!cut) return PIRLS_FAIL_MEMORY(asker.run->error);
     sandwich s = {.options = options,
@@ -255,8 +257,11 @@ pirls_status pirls_fit_sandwich_with(pirls_context *context, const pirls_fit *fi
     PIRLS_TRY(pirls_run_make(&run, context, data, family, response, error));
     PIRLS_TRY(pirls_inspect_arrays(response, data->rows, error));
     PIRLS_TRY(pirls_byrow_check(&run, fit));
-    PIRLS_TRY(check_factor(data, fit, error));
     PIRLS_TRY(pirls_sandwich_read(options, fit, &settings, error));
+    if (fit->ridge)
+        return pirls_wide_sandwich(context, &(pirls_fitted){fit, data, run.response}, family,
+                                   backend, &settings, covariance, error);
+    PIRLS_TRY(check_factor(data, fit, error));
     pirls_joint_call call = {context, fit, data, family, backend, response, error};
     if (pirls_joint_takes(&call)) return write_joint(&call, &settings, covariance);
     pirls_scorer scorer = {.run = &run};

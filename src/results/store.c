@@ -11,6 +11,8 @@
  * A fit that eliminated l levels has the mark ELIMINATED in its version, and l after k. Its root
  * lacks their columns, and first_level, level_root and level_variance come last.
  *
+ * An iterative fit is stored so too, with the further mark ITERATIVE, and its ridge after those.
+ *
  * One with several predictors has the mark JOINT, and their number K after k. Their K + 1 first
  * columns, whether each diverges, and the advice (512 bytes) come last.
  *
@@ -36,6 +38,7 @@ enum {
     MIXED = 1 << 15,
     ELIMINATED = 1 << 16,
     JOINT = 1 << 17,
+    ITERATIVE = 1 << 24,
     ABSORBED = 1 << 18
 };
 
@@ -136,6 +139,7 @@ static void transfer_body(cursor *c, pirls_fit *fit) {
     transfer(c, &fit->first_level, 1);
     transfer(c, fit->level_root, fit->levels * q);
     transfer(c, fit->level_variance, fit->levels);
+    if (fit->ridge) transfer(c, fit->ridge, p);
 }
 
 /* In version 1 it shows as a penalty that takes nothing from the degrees of freedom. */
@@ -163,6 +167,7 @@ static int64_t save_plain(const pirls_fit *fit, void *bytes, int64_t capacity) {
     int64_t size = stored_size(FORMAT, fit->columns, fit->levels, fit->smooth_count,
                                fit->flagged_count, fit->joint ? fit->joint->count : 0) +
                    (fit->absorbed ? (fit->absorbed->words + 1) * WORD : 0);
+    if (fit->ridge) size += fit->columns * WORD;
     if (!bytes || size > capacity) return size;
     memcpy(bytes, MAGIC, WORD);
     cursor c = {.out = bytes, .position = WORD, .version = FORMAT};
@@ -171,6 +176,7 @@ static int64_t save_plain(const pirls_fit *fit, void *bytes, int64_t capacity) {
                                   : fit->absorbed ? ABSORBED
                                                   : 0),
                         fit->columns, fit->smooth_count, fit->flagged_count};
+    if (fit->ridge) header[0] += ITERATIVE;
     pirls_fit copy = *fit;
     transfer(&c, header, HEADER_WORDS - 1);
     transfer_body(&c, &copy);
@@ -208,6 +214,8 @@ static pirls_status load_plain(const void *bytes, int64_t length, pirls_fit **fi
     int64_t header[HEADER_WORDS] = {0};
     transfer(&c, header, HEADER_WORDS);
     c.position -= WORD;
+    bool iterative = header[0] & ITERATIVE;
+    header[0] &= ~(int64_t)ITERATIVE;
     int64_t version = header[0] & ~(int64_t)(ELIMINATED | JOINT | ABSORBED), columns = header[1],
             smooth_count = header[2], flagged_count = header[3],
             levels = header[0] & ELIMINATED ? header[4] : 0,
@@ -218,20 +226,23 @@ static pirls_status load_plain(const void *bytes, int64_t length, pirls_fit **fi
                           "the fit was saved in format %" PRId64 ", and pirls " PIRLS_VERSION
                           " reads up to %d. Fix: upgrade pirls.",
                           version, FORMAT);
-    if (version < 1 || columns < 1 || levels < 0 || levels > (version > 1 ? PIRLS_MAX_LEVELS : 0) ||
-        levels > columns || columns - levels > PIRLS_MAX_COLUMNS || smooth_count < 0 ||
+    if (version < 1 || columns < 1 || levels < 0 || levels > (version > 1 ? PIRLS_MAX_WIDTH : 0) ||
+        (iterative && levels != columns) || levels > columns ||
+        columns - levels > PIRLS_MAX_COLUMNS || smooth_count < 0 ||
         smooth_count > PIRLS_MAX_SMOOTHS || flagged_count < 0 || flagged_count > PIRLS_MAX_ROWS ||
         (uint64_t)predictors > (version > 1 && !levels ? PIRLS_MAX_ETAS : 0) ||
         (uint64_t)words > (uint64_t)(version > 1 && !levels && !predictors ? length / WORD : 0) ||
         stored_size(version, columns, levels, smooth_count, flagged_count, predictors) +
-                (words ? (words + 1) * WORD : 0) !=
+                (iterative ? columns * WORD : 0) + (words ? (words + 1) * WORD : 0) !=
             length)
         return fail_damaged(error);
 
     pirls_fit *result = pirls_fit_allocate(NULL, columns, levels, smooth_count, flagged_count);
     if (result && predictors) result->joint = pirls_alloc_zeros(1, sizeof *result->joint);
     if (result && words) result->absorbed = pirls_alloc(words, WORD);
-    if (!result || (predictors && !result->joint) || (words && !result->absorbed)) {
+    if (result && iterative) result->ridge = pirls_alloc(columns, WORD);
+    if (!result || (iterative && !result->ridge) || (predictors && !result->joint) ||
+        (words && !result->absorbed)) {
         pirls_fit_destroy(result);
         return PIRLS_FAIL_MEMORY(error);
     }

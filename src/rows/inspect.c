@@ -302,6 +302,18 @@ static double constant_value(const pirls_data *data, const pirls_block *block, i
     return first;
 }
 
+/* The first column from j on that the top row may have, or the width. */
+static int64_t next_stored(const pirls_block *block, int64_t j) {
+    if (block->kind == PIRLS_BLOCK_FACTOR) {
+        int64_t cell = pirls_block_cell(block, 0);
+        return cell >= j ? cell : block->width;
+    }
+    if (block->kind != PIRLS_BLOCK_SPARSE || block->layout != PIRLS_ROW_MAJOR) return j;
+    int64_t k = pirls_block_seek(block, 0, j);
+    return k < pirls_array_integer(&block->starts, 1) ? pirls_array_integer(&block->indices, k)
+                                                      : block->width;
+}
+
 static pirls_status find_constant(pirls_run *run, int64_t from, bool guessing, int64_t *column,
                                   double *value) {
     const pirls_data *data = run->problem.data;
@@ -311,6 +323,7 @@ static pirls_status find_constant(pirls_run *run, int64_t from, bool guessing, i
         int64_t j = from > block->first ? from - block->first : 0;
         if (is_numeric(block)) PIRLS_TRY(constant_in_numbers(run, b, j, guessing, column, value));
         for (; !is_numeric(block) && j < block->width && *column < 0; j++) {
+            if ((j = next_stored(block, j)) == block->width) break;
             *value = block->kind == PIRLS_BLOCK_INTERCEPT ? 1 : constant_value(data, block, j);
             if (*value != 0) *column = block->first + j;
         }

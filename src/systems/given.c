@@ -78,8 +78,8 @@ static void add_up(const pirls_options *options, int64_t p, int64_t first, int64
     }
 }
 
-static pirls_status check_diagonal(const double *diagonal, int64_t count, int64_t first,
-                                   pirls_error *error) {
+pirls_status pirls_given_check_diagonal(const double *diagonal, int64_t count, int64_t first,
+                                        pirls_error *error) {
     for (int64_t j = 0; diagonal && j < count; j++)
         if (!(diagonal[j] >= 0 && isfinite(diagonal[j])))
             return PIRLS_FAIL_AT(error, PIRLS_ERROR_DATA, -1, first + j,
@@ -92,7 +92,7 @@ static pirls_status check_diagonal(const double *diagonal, int64_t count, int64_
 static pirls_status read_sum(const pirls_options *options, int p, int first, int levels,
                              pirls_penalty *penalty, pirls_error *error) {
     int64_t q = p - levels;
-    PIRLS_TRY(check_diagonal(options->diagonal_penalty.values, p, 0, error));
+    PIRLS_TRY(pirls_given_check_diagonal(options->diagonal_penalty.values, p, 0, error));
     double *sum = pirls_alloc_zeros(q * q + levels, sizeof *sum);
     if (!sum) return PIRLS_FAIL_MEMORY(error);
     add_up(options, p, first, levels, sum);
@@ -105,7 +105,7 @@ static pirls_status read_sum(const pirls_options *options, int p, int first, int
                              "%s", inner.message + inner.cause);
     for (int64_t l = 0; l < levels; l++)
         if (sum[q * q + l] != 0) penalty->level_diagonal = sum + q * q;
-    return check_diagonal(penalty->level_diagonal, levels, first, error);
+    return pirls_given_check_diagonal(penalty->level_diagonal, levels, first, error);
 }
 
 pirls_status pirls_given_read(const pirls_options *options, int p, int first, int levels,

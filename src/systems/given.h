@@ -8,6 +8,10 @@
 /* Checks the types and lengths for a design of p columns. The others need that. */
 pirls_status pirls_given_check(const pirls_options *options, int64_t p, pirls_error *error);
 
+/* Checks `count` values of a diagonal, which may be NULL, for the columns from `first` on. */
+pirls_status pirls_given_check_diagonal(const double *diagonal, int64_t count, int64_t first,
+                                        pirls_error *error);
+
 /* How far it reaches into the `levels` columns from `first` on. */
 typedef enum pirls_reach { PIRLS_REACH_NONE, PIRLS_REACH_DIAGONAL, PIRLS_REACH_MORE } pirls_reach;
 pirls_reach pirls_given_reach(const pirls_options *options, int64_t p, int64_t first,

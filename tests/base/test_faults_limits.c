@@ -32,7 +32,7 @@ LIMIT_TEST(too_many_rows_are_refused) {
 LIMIT_TEST(too_many_columns_are_refused_in_every_kind_of_block) {
     cap_memory();
     pirls_data *data = make_data(1);
-    int64_t columns = PAST(PIRLS_MAX_COLUMNS);
+    int64_t columns = PAST(PIRLS_MAX_WIDTH);
     pirls_array one = doubles(DOUBLES(1), 1), none = {0};
     pirls_array codes = {scratch(1, sizeof(int32_t)), 1, PIRLS_INT32, PIRLS_HOST};
     pirls_factor wide = {codes, PAST(PIRLS_MAX_LEVELS), -1, 0},
@@ -49,12 +49,12 @@ LIMIT_TEST(too_many_columns_are_refused_in_every_kind_of_block) {
     ASSERT_FAILS(pirls_data_add_interaction(data, many, PAST(PIRLS_MAX_FACTORS), none, 1, &error),
                  PIRLS_ERROR_LIMIT, "factors");
     pirls_factor widest = {codes, PIRLS_MAX_LEVELS, -1, 0};
-    ASSERT_OK(pirls_data_add_factor(data, &full, &error));
-    ASSERT_OK(pirls_data_add_factor(data, &widest, &error));
+    for (int k = 0; k < PIRLS_MAX_WIDTH / PIRLS_MAX_LEVELS; k++)
+        ASSERT_OK(pirls_data_add_factor(data, &widest, &error));
     ASSERT_FAILS(pirls_data_add_factor(data, &widest, &error), PIRLS_ERROR_LIMIT, "columns");
     ASSERT_FAILS(pirls_data_add_intercept(data, &error), PIRLS_ERROR_LIMIT, "columns");
     ASSERT_FAILS(pirls_data_add_column(data, one, 1, &error), PIRLS_ERROR_LIMIT, "columns");
-    ck_assert_int_eq(pirls_data_columns(data), PIRLS_MAX_COLUMNS + PIRLS_MAX_LEVELS);
+    ck_assert_int_eq(pirls_data_columns(data), PIRLS_MAX_WIDTH);
 }
 
 LIMIT_TEST(too_many_threads_devices_or_smooths_are_refused) {

@@ -10,6 +10,7 @@
 #include "gpu/rowwise.h"
 #include "gpu/sort.h"
 #include "gpu/table/table.h"
+#include "gpu/wide/wide.h"
 #include "support/gpu_support.h"
 #include "support/joints.h"
 
@@ -96,7 +97,8 @@ TEST_IN(other_kernels_compile, PART_COMMON, TARGETS) {
         {.files = {PIRLS_GPU_FACTOR}},   pirls_gpu_query_source(NULL),
         pirls_gpu_query_source(family),  pirls_gpu_events_source(family),
         pirls_gpu_sort_source(),         pirls_gpu_panel_source(),
-        pirls_gpu_roster_source(family), {.files = {PIRLS_GPU_ALGEBRA}}};
+        pirls_gpu_roster_source(family), pirls_gpu_wide_source(),
+        {.files = {PIRLS_GPU_ALGEBRA}}};
     for (int k = 0; k < (int)(sizeof others / sizeof *others); k++)
         if (has_turn(_i, k)) assert_compiles(nvrtc, others[k], &targets[_i]);
 }

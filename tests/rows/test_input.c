@@ -136,7 +136,7 @@ TEST(sizes_past_the_limits_are_refused) {
     data = make_data(PIRLS_MAX_ROWS);
     pirls_array values = doubles(DOUBLES(1), INT64_MAX / 8);
     ASSERT_FAILS(
-        pirls_data_add_matrix(data, values, PIRLS_MAX_COLUMNS + 1, PIRLS_ROW_MAJOR, 0, &error),
+        pirls_data_add_matrix(data, values, PIRLS_MAX_WIDTH + 1, PIRLS_ROW_MAJOR, 0, &error),
         PIRLS_ERROR_LIMIT, "columns");
     ASSERT_FAILS(pirls_data_add_matrix(data, values, 9, PIRLS_ROW_MAJOR, INT64_MAX, &error),
                  PIRLS_ERROR_ARGUMENT, "too few");

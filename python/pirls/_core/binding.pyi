@@ -9,6 +9,8 @@ Mask: TypeAlias = NDArray[np.bool_]
 Response: TypeAlias = tuple[Tensor, Tensor | None, Tensor | None]
 
 VERSION: str
+MAX_WIDTH: int
+SOLVERS: tuple[str, ...]
 MAX_COLUMNS: int
 MAX_LEVELS: int
 MAX_FACTORS: int
@@ -160,6 +162,7 @@ class Options:
         upper: Tensor | None = None,
         trials: Tensor | None = None,
         trials_term: float = 0,
+        method: int = 0,
         progress: Callable[[int, int, float], object] | None = None,
     ) -> None: ...
 
@@ -293,6 +296,17 @@ class Fit:
     def eliminated(self) -> range: ...
     def _check_covariance(self, columns: NDArray[np.int64]) -> None: ...
     def _covariance(self, columns: NDArray[np.int64]) -> Floats: ...
+    @property
+    def solver(self) -> str: ...
+    def _solve_covariance(
+        self,
+        context: Context,
+        data: Data,
+        family: Family,
+        backend: int,
+        response: Response,
+        columns: NDArray[np.int64],
+    ) -> Floats: ...
     def _save(self) -> bytes: ...
     def _predict(
         self,

@@ -12,6 +12,8 @@ import numpy as np
 from pirls._errors import STATUSES, ArgumentError
 
 VERSION = text(pirls_version())
+MAX_WIDTH = PIRLS_MAX_WIDTH
+SOLVERS = ("auto", "direct", "iterative")
 MAX_COLUMNS, MAX_LEVELS, MAX_FACTORS = PIRLS_MAX_COLUMNS, PIRLS_MAX_LEVELS, PIRLS_MAX_FACTORS
 MAX_WAYS = PIRLS_MAX_WAYS
 

@@ -69,6 +69,11 @@ cdef class Fit:
         return range(first, first + count)
 
     @property
+    def solver(self):
+        """Direct, or iterative: then standard errors are computed on request."""
+        return SOLVERS[1 + pirls_fit_is_iterative(self.handle)]
+
+    @property
     def outcome(self):
         """One of converged, boundary, separation, iteration_limit and stalled."""
         return text(pirls_outcome_name(pirls_fit_outcome(self.handle)))
@@ -240,6 +245,19 @@ cdef class Fit:
             with nogil:
                 check(pirls_fit_covariance_of(self.handle, 0, &columns[0], columns.shape[0],
                                               &out[0, 0], &error), &error)
+        return covariance
+
+    def _solve_covariance(self, Context context not None, Data data not None,
+                          Family family not None, int backend, tuple response,
+                          const int64_t[::1] columns not None):
+        cdef pirls_error error
+        cdef pirls_fitted fitted = fitted_of(self, data, response)
+        covariance = np.empty((columns.shape[0],) * 2)
+        cdef double[:, ::1] out = covariance
+        with nogil:
+            check(pirls_fit_solve_covariance(context.handle, &fitted, family.handle, backend, 0,
+                                             &columns[0], columns.shape[0], &out[0, 0], &error),
+                  &error)
         return covariance
 
     def _save(self):

@@ -13,7 +13,7 @@ cdef extern from "pirls.h" nogil:
     ctypedef int pirls_diagnostic
 
     enum: PIRLS_ERROR_SOURCE
-    enum: PIRLS_MAX_COLUMNS, PIRLS_MAX_LEVELS, PIRLS_MAX_FACTORS
+    enum: PIRLS_MAX_WIDTH, PIRLS_MAX_COLUMNS, PIRLS_MAX_LEVELS, PIRLS_MAX_FACTORS
 
     ctypedef enum pirls_type:
         PIRLS_FLOAT64, PIRLS_FLOAT32, PIRLS_INT64, PIRLS_INT32, PIRLS_INT16, PIRLS_INT8
@@ -144,6 +144,7 @@ cdef extern from "pirls.h" nogil:
         int select, firth
         pirls_array lower, upper, trials, diagonal_penalty, penalty_columns
         double trials_term
+        int64_t method
 
     ctypedef struct pirls_path_options:
         size_t size
@@ -441,3 +442,7 @@ cdef extern from "pirls.h" nogil:
     const double *pirls_many_limits(const pirls_many *, int64_t, int64_t *)
     int pirls_many_outcome(const pirls_many *, int64_t)
     pirls_backend pirls_many_backend(const pirls_many *)
+    int pirls_fit_is_iterative(const pirls_fit *)
+    pirls_status pirls_fit_solve_covariance(pirls_context *, const pirls_fitted *,
+                                            const pirls_family *, int, int, const int64_t *,
+                                            int64_t, double *, pirls_error *)

@@ -72,7 +72,7 @@ cdef class Options:
                   Tensor penalty=None, Tensor penalty_columns=None, Tensor diagonal_penalty=None,
                   smooths=(), int select=0, bint firth=False,
                   Tensor lower=None, Tensor upper=None, Tensor trials=None,
-                  double trials_term=0, progress=None):
+                  double trials_term=0, int method=0, progress=None):
         """Each smooth is its matrix and its first column."""
         cdef pirls_options *options = &self.options
         options.size = sizeof(pirls_options)
@@ -90,6 +90,7 @@ cdef class Options:
         options.select = select
         options.firth, options.lower, options.upper = firth, array_of(lower), array_of(upper)
         options.trials, options.trials_term = array_of(trials), trials_term
+        options.method = method
         self.watcher = Watcher(progress)
         options.progress, options.user = watch, <void *>self.watcher
         self.borrowed = (start, penalty, penalty_columns, diagonal_penalty, smooths, storage, lower,

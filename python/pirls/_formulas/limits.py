@@ -16,7 +16,6 @@ class Size(NamedTuple):
     term: str
     columns: int
     cells: int  # of them, those that are one factor or interaction to the core
-    factors: tuple[str, ...]  # if it has nothing but indicators, their variables, widest first
 
 
 def too_many_terms(text: str, count: int, is_exact: bool) -> LimitError:
@@ -45,7 +44,7 @@ def check_factors(shape: Shape, variables: Sequence[Variable], values: Sequence[
 
 
 def check_sizes(sizes: Sequence[Size]) -> None:
-    """The widest factor or interaction has a limit of its own, and the rest share one."""
+    """Factors and interactions have a limit each. Other columns are written out, and share one."""
     total = sum(each.columns for each in sizes)
     if total <= _core.MAX_COLUMNS:
         return
@@ -57,27 +56,27 @@ def check_sizes(sizes: Sequence[Size]) -> None:
             "make a factor of those, as data.groupby(columns).ngroup() does.",
             column=widest.term,
         )
-    if (excess := total - widest.cells - _core.MAX_COLUMNS) <= 0:
-        return
-    rest = [(each.columns - each.cells * (each is widest), each.term) for each in sizes]
-    columns, term = max(rest, key=lambda each: each[0])
-    size = f"the design has {total:,} columns, and the limit is {_core.MAX_COLUMNS:,}"
-    size += f" beside those of its widest factor, `{widest.term}`" if widest.cells else ""
-    if columns < max(excess, _core.MAX_COLUMNS // 8):
+    if total > _core.MAX_WIDTH:
         raise LimitError(
-            f"{size}. They come from {len(sizes):,} terms, such as `{term}` with {columns:,}. "
-            "Fix: give fewer variables or interactions."
+            f"the design has {total:,} columns, and the limit is {_core.MAX_WIDTH:,}. Fix: pool "
+            "rare levels, or absorb the large factors, as in y ~ x | a + b."
         )
-    fix = (
-        "leave the term out, pool its rare levels, or convert it to numbers if that is what it "
-        "holds. Only one factor may be large, and only with treatment contrasts, unless they are "
-        "absorbed, as in y ~ x | a + b"
+    written = total - sum(each.cells for each in sizes)
+    if written <= _core.MAX_COLUMNS:
+        return
+    most = max(sizes, key=lambda each: each.columns - each.cells)
+    columns = most.columns - most.cells
+    size = (
+        f"the design has {written:,} columns that are not the levels of factors, and the limit is "
+        f"{_core.MAX_COLUMNS:,}"
     )
-    second = next(each for each in sizes if each.term == term)
-    part, whole = sorted([second, widest], key=lambda each: len(each.factors))
-    if part.factors and {*part.factors} < {*whole.factors}:
-        fix = (
-            f"write `{':'.join(whole.factors)}` in that order and without `{part.term}`, which "
-            "gives the same fitted values"
+    if columns < max(written - _core.MAX_COLUMNS, _core.MAX_COLUMNS // 8):
+        raise LimitError(
+            f"{size}. They come from {len(sizes):,} terms, such as `{most.term}` with "
+            f"{columns:,}. Fix: give fewer variables or interactions."
         )
-    raise LimitError(f"it has {columns:,} columns, so {size}. Fix: {fix}.", column=term)
+    raise LimitError(
+        f"it has {columns:,} columns, so {size}. Fix: leave the term out, pool its rare levels, or "
+        "convert it to numbers if that is what it holds. A large factor needs treatment contrasts.",
+        column=most.term,
+    )

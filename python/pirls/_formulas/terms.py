@@ -93,10 +93,7 @@ def _size(parts: list[_Part]) -> Size:
         columns *= (width := len(part.labels.fields))
         if part.reference is not None:
             cells, is_cells = cells * width, True
-    factors: tuple[str, ...] = ()
-    if is_cells and all(part.reference is not None for part in parts):
-        factors = tuple(x.name for x in sorted(parts, key=lambda x: -len(x.labels.fields)))
-    return Size(":".join([part.name for part in parts]), columns, cells if is_cells else 0, factors)
+    return Size(":".join([part.name for part in parts]), columns, cells if is_cells else 0)
 
 
 def _names(term: str, parts: list[_Part]) -> TermNames:

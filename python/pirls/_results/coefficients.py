@@ -11,7 +11,7 @@ from pirls import _core
 from pirls._batches.streams import Stream
 from pirls._data.arrays import Floats, packed
 from pirls._errors import ArgumentError, choose
-from pirls._results import tails
+from pirls._results import iterative, tails
 from pirls._results.columns import (
     Columns,
     chosen_columns,
@@ -31,9 +31,15 @@ def _write_term(design: Stream, asked: _core.Sandwich, ways: list[Any], bits: in
 
 
 class Coefficients(Trained):
-    def _errors(self, cov: Covariance, groups: Any, small_sample: str, columns: Columns) -> Errors:
-        if cov is None and groups is None and small_sample == "auto":
+    def _errors(
+        self, cov: Covariance, groups: Any, small_sample: str, columns: Columns, named: bool
+    ) -> Errors:
+        few = len(columns) <= iterative.FEW and self._training is not None
+        solves = self.solver == "iterative" and (named or few)
+        if cov is None and groups is None and small_sample == "auto" and not solves:
             return Errors(self.se[columns], self.df_test)
+        if not solves and (cov is None or isinstance(cov, str)):
+            iterative.check_named(self, len(columns))
         if cov is None or isinstance(cov, str):
             kind = cov or ("model" if groups is None else "cluster")
             found = self._cov(kind, groups, small_sample, columns)
@@ -68,7 +74,18 @@ class Coefficients(Trained):
         Warns:
             UserWarning: If clustering in several ways gives an indefinite matrix.
         """
-        return self._cov(kind, groups, small_sample, chosen_columns(columns, self._names)).values
+        chosen = chosen_columns(columns, self._names)
+        if columns is None:
+            iterative.check_named(self, len(chosen))
+        return self._cov(kind, groups, small_sample, chosen).values
+
+    def _model_covariance(self, chosen: Columns) -> Floats:
+        if self.solver == "direct" or not len(chosen):
+            return self._covariance(chosen)
+        design, response = self._trained_on()
+        with self._rows(design, response) as (call, data):
+            model = call.context, data, self.family._handle, call.backend
+            return self._solve_covariance(*model, response, chosen)
 
     def _cov(self, kind: str, groups: Any, small_sample: str, chosen: Columns) -> Errors:
         sandwich = choose("kind", kind, ("model", *_core.SANDWICHES)) - 1
@@ -78,7 +95,7 @@ class Coefficients(Trained):
         self._check_covariance(chosen)
         with room_for(chosen):
             if kind == "model" or not len(chosen):
-                return model_errors(self, self._covariance(chosen), small_sample)
+                return model_errors(self, self._model_covariance(chosen), small_sample)
             asked = _core.Sandwich(self, self.family._handle, sandwich, chosen)
         design, response = self._trained_on()
         ways = ways_of(groups, design)
@@ -102,7 +119,7 @@ class Coefficients(Trained):
     ) -> Floats:
         """Wald intervals, a row for each coefficient. The arguments are those of `coef_table`."""
         chosen = chosen_columns(columns, self._names)
-        errors, df, _ = self._errors(cov, groups, small_sample, chosen)
+        errors, df, _ = self._errors(cov, groups, small_sample, chosen, columns is not None)
         table = tails.table(self.coef[chosen], errors, df, level, None)
         return table[["lower", "upper"]].to_numpy(copy=True)
 
@@ -123,7 +140,8 @@ class Coefficients(Trained):
             groups, small_sample, columns: As for `cov`.
         """
         chosen = chosen_columns(columns, self._names)
-        return self._table(chosen, self._errors(cov, groups, small_sample, chosen), level)
+        errors = self._errors(cov, groups, small_sample, chosen, columns is not None)
+        return self._table(chosen, errors, level)
 
     def _table(self, chosen: Columns, errors: Errors, level: float) -> pd.DataFrame:
         index = table_index(self._names, chosen)

@@ -17,7 +17,7 @@ from pirls._format import FORMAT, check_format
 from pirls._formulas.layout import class_names
 from pirls._inputs.about import About, joined
 from pirls._inputs.arguments import count
-from pirls._results import tails
+from pirls._results import iterative, tails
 from pirls._results.absorbed import Absorption, absorption, fixed_effects
 from pirls._results.byrow import LINK, RESPONSE, ByRow
 from pirls._results.coefficients import Covariance
@@ -193,13 +193,16 @@ class Fit(ByRow):
         A term of very many columns gets one line, unless `columns` chooses the rows of the table.
         The arguments are those of `coef_table`.
         """
-        large = large_terms(self._names, self.eliminated) if columns is None else {}
+        named = columns is not None
+        large = {} if named else large_terms(self._names, self.eliminated)
+        if self.solver == "iterative" and not named:
+            large = iterative.long_run(self._names, large)
         if large:
             columns = np.ones(len(self.coef), bool)
             for span in large.values():
                 columns[span.start : span.stop] = False
         chosen = chosen_columns(columns, self._names)
-        errors = self._errors(cov, groups, small_sample, chosen)
+        errors = self._errors(cov, groups, small_sample, chosen, named)
         return Summary(
             self,
             self._about,
@@ -209,7 +212,7 @@ class Fit(ByRow):
             large,
             self.smooth_table(),
             "cluster" if groups is not None else cov,
-            errors.notes,
+            (*errors.notes, *iterative.notes(self)),
             self.constants,
         )
 

@@ -64,6 +64,7 @@ static pirls_status fit_model(const rest *work, pirls_context *context, int64_t 
     pirls_options options = PIRLS_OPTIONS_INIT;
     options.backend = work->backend;
     options.curvature = call->options.curvature;
+    options.method = PIRLS_METHOD_DIRECT;
     options.max_iterations = call->options.max_iterations;
     options.tolerance = call->options.tolerance;
     options.penalty = call->options.penalty;

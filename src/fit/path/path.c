@@ -154,13 +154,14 @@ pirls_status pirls_path_create(pirls_context *context, const pirls_data *data,
     PIRLS_REQUIRE(data, error);
     PIRLS_REQUIRE(family, error);
     PIRLS_REQUIRE(response, error);
-    PIRLS_TRY(pirls_elimination_forgo(data, "a path", error));
     pirls_path_options settings = PIRLS_PATH_OPTIONS_INIT;
     PIRLS_TRY(pirls_sized_read(options, &settings, sizeof settings,
                                offsetof(pirls_path_options, user) + sizeof settings.user,
                                "PIRLS_PATH_OPTIONS_INIT", error));
-    if (data->joint || pirls_family_needs_join(family))
+    if (data->joint || pirls_family_needs_join(family)) {
+        PIRLS_TRY(pirls_elimination_forgo(data, "several predictors", error));
         return pirls_path_of_classes(context, data, family, response, &settings, path, error);
+    }
     PIRLS_TRY(pirls_path_check_options(&settings, data, error));
     return pirls_path_run(context, data, family, response, &settings, path, error);
 }

@@ -1,8 +1,12 @@
 /* Ordinary fits to some columns of a path's design. */
+#include <inttypes.h>
+
 #include "base/algebra.h"
 #include "fit/fit.h"
 #include "fit/path/trace.h"
+#include "fit/wide/route.h"
 #include "pass/joint.h"
+#include "pass/wide.h"
 
 /* The chosen columns as a design. Dense ones are read in place, and the others copied. */
 typedef struct subset {
@@ -76,7 +80,7 @@ static pirls_status build(subset *s, pirls_columns *columns) {
     return whole->joint ? join(s, columns->run) : PIRLS_OK;
 }
 
-/* `room` is zeros: four a column, and if `penalized` one for each pair of columns. */
+/* `room` has five values a column. */
 static pirls_status fit_design(pirls_trace *trace, const double *side, bool penalized, double *room,
                                pirls_fit **fit) {
     const pirls_quadratic *q = &trace->net.q;
@@ -91,7 +95,7 @@ static pirls_status fit_design(pirls_trace *trace, const double *side, bool pena
         if (penalized) {
             from[k] = trace->beta[j];
             linear[k] = copysign(q->l1[j], side[j]);
-            ridge[k * count + k] = q->l2[j];
+            ridge[k] = q->l2[j];
         }
         k++;
     }
@@ -101,8 +105,16 @@ static pirls_status fit_design(pirls_trace *trace, const double *side, bool pena
                              .upper = {.values = upper, .length = count}};
     if (penalized) {
         options.start = (pirls_array){.values = from, .length = count};
-        options.penalty = (pirls_array){.values = ridge, .length = count * count};
+        options.diagonal_penalty = (pirls_array){.values = ridge, .length = count};
     }
+    if (pirls_problem_is_wide(&q->run->problem) &&
+        (penalized || pirls_wide_has_bounds(&options) || q->run->problem.data->has_contrasts))
+        return PIRLS_FAIL(q->run->error, PIRLS_ERROR_LIMIT,
+                          "the path needs a direct fit to %" PRId64
+                          " columns, of which there may be "
+                          "%d. Fix: end it at a larger lambda, or do without bounds, contrasts and "
+                          "links that have an edge.",
+                          count, PIRLS_MAX_COLUMNS);
     pirls_inner inner = {.linear = penalized ? linear : NULL, .ignores_dispersion = true};
     PIRLS_TRY(pirls_fit_inner(q->run, &options, &inner, fit));
     pirls_trace_spread(trace->p, side, (*fit)->finite, trace->beta);
@@ -131,7 +143,7 @@ pirls_status pirls_trace_fit(pirls_trace *trace, const pirls_data *data, const d
     int64_t count = 0;
     for (int j = 0; j < trace->p; j++) count += !isnan(side[j]);
     subset s = {.side = side};
-    double *room = pirls_alloc_zeros((4 + (penalized ? count : 0)) * count, sizeof *room);
+    double *room = pirls_alloc_zeros(5 * count, sizeof *room);
     pirls_status status = room ? PIRLS_OK : PIRLS_FAIL_MEMORY(run->error);
     if (status == PIRLS_OK && count < whole->columns) status = build(&s, &trace->net.columns);
     if (status == PIRLS_OK) status = pirls_run_redesign(run, s.data ? s.data : data);

@@ -127,7 +127,7 @@ static pirls_status leave_top(pirls_trace *trace, const pirls_fit *fit, const do
     PIRLS_TRY(note_limits(trace, fit, side, false));
     for (int64_t j = 0, k = 0; j < trace->p; j++) {
         if (isnan(side[j])) continue;
-        trace->pinned[j] = !isfinite(fit->coef[k]) && fit->root[k * fit->columns + k] == 0;
+        trace->pinned[j] = !isfinite(fit->coef[k]) && pirls_fit_leaves_out(fit, k);
         k++;
     }
     trace->is_hard = trace->whitened && pirls_net_is_wide(&trace->net);
