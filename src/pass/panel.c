@@ -4,19 +4,39 @@
 #include "base/error.h"
 #include "jit/module.h"
 
+/* What a fit takes of the room beside the sums: vectors of coefficients, and for the rest arrays of
+ * blocks and single ones. */
+enum { VECTORS = 15, BLOCKS = 2, QUADS = 4, LINE = 64 };
+
+void *pirls_panel_alloc(pirls_panel *panel, int64_t count, size_t size) {
+    size_t bytes = (count * size / LINE + 1) * LINE;
+    if (!panel->room || bytes > panel->room_bytes - panel->taken) return pirls_alloc(count, size);
+    panel->taken += bytes;
+    return panel->room + panel->taken - bytes;
+}
+
+void pirls_panel_release(const pirls_panel *panel, void *memory) {
+    if (!memory || (uintptr_t)memory - (uintptr_t)panel->room >= panel->taken) pirls_free(memory);
+}
+
 static bool allocate(pirls_panel *panel) {
     int64_t q = panel->q, levels = pirls_panel_levels(panel);
     pirls_panel_sums *sums = &panel->sums;
-    sums->transform = pirls_alloc(q * (2 * q + 3) + levels, sizeof *sums->transform);
-    sums->centres = pirls_alloc(panel->blocks * (levels + panel->rest), sizeof(pirls_quad));
-    if (!sums->transform || !sums->centres) return false;
+    int64_t doubles = (VECTORS + 1) * (q + levels) + 3 * q * (q + 2) + 2 * LINE;
+    int64_t quads = ((BLOCKS + 2) * (int64_t)panel->blocks + QUADS) * panel->rest;
+    panel->room_bytes = doubles * sizeof(double) + quads * sizeof(pirls_quad);
+    if (panel->table->room) panel->room = panel->table->room(panel->problem, panel->room_bytes);
+    sums->transform = pirls_panel_alloc(panel, q * (2 * q + 3) + levels, sizeof *sums->transform);
+    sums->centres = pirls_panel_alloc(panel, panel->rest * 2 * panel->blocks, sizeof(pirls_quad));
+    sums->means =
+        pirls_alloc(panel->table->show ? 0 : panel->blocks * panel->groups, sizeof(pirls_quad));
+    if (!sums->transform || !sums->centres || !sums->means) return false;
     pirls_clear(2 * q * q, sums->transform);
     sums->gram = sums->transform + q * q;
     sums->gradient = sums->gram + q * q;
     sums->shifts = sums->gradient + q;
     sums->diagonal = sums->shifts + q;
     sums->pulls = sums->centres + panel->blocks * panel->rest;
-    sums->means = sums->pulls + panel->blocks * panel->rest;
     return true;
 }
 
@@ -60,8 +80,9 @@ pirls_status pirls_panel_make(pirls_panel *panel, const pirls_panel_table *table
 
 void pirls_panel_free(pirls_panel *panel) {
     if (panel->table) panel->table->free(panel);
-    pirls_free(panel->sums.transform);
-    pirls_free(panel->sums.centres);
+    pirls_panel_release(panel, panel->sums.transform);
+    pirls_panel_release(panel, panel->sums.centres);
+    pirls_free(panel->sums.means);
 }
 
 /* `eta` has room for two values a row. */

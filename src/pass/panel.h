@@ -25,7 +25,7 @@ typedef struct pirls_panel_sums {
     double *gradient;  /* Z'g */
     double *gram;      /* Z'WZ, of which the upper triangle counts */
     pirls_quad *pulls; /* D'WZ, after D'g with the groups eliminated */
-    pirls_quad *means; /* by group: those that Z lost, after the group's own Newton step */
+    pirls_quad *means; /* the host's own, by group: the group's Newton step, then what Z lost */
     double *shifts;    /* for each of Z, the sum of the groups' means times their gradients */
     double *diagonal;  /* of the whole curvature, for X as it is */
     double noise;      /* the square of each level's sum of |g|, over its diagonal, in total */
@@ -62,6 +62,8 @@ typedef struct pirls_panel {
     double limit;  /* the deviance of the rows that have been given a weight of zero */
     double *marks; /* those of results/absorbed/record.h, if the backend has found them */
     pirls_panel_sums sums;
+    char *room; /* from the table, of which so many bytes are `taken` */
+    size_t room_bytes, taken;
     void *state; /* the backend's */
 } pirls_panel;
 
@@ -72,10 +74,9 @@ enum {
     PIRLS_PANEL_RESPONSE = 2, /* y and wp */
     PIRLS_PANEL_WEIGHTS = 4,  /* w, until the next request for a Gram matrix */
     PIRLS_PANEL_DESIGN = 8,   /* x and order */
-    PIRLS_PANEL_ALL = 15,
-    PIRLS_PANEL_MEANS = 16 /* of the sums, until the next request for those */
+    PIRLS_PANEL_ALL = 15
 };
-enum { PIRLS_PANEL_PARTS = 5 };
+enum { PIRLS_PANEL_PARTS = 4 };
 
 /* The groups' part of a step. It is their own steps, less their means of Z times the `slopes` and
  * their weighted means of D times the `rest`. */
@@ -103,7 +104,9 @@ struct pirls_panel_table {
     pirls_status (*predict)(const pirls_panel *panel, const double *beta, bool offset, double *eta,
                             pirls_error *error);
 
-    /* Only if the rows are not in host memory. */
+    /* Only if the rows are not in host memory. `room` gives host memory that the backend reads and
+     * writes fastest, which lasts as long as the panel, or NULL. */
+    void *(*room)(const pirls_problem *problem, size_t bytes);
     pirls_status (*show)(pirls_panel *panel, unsigned parts, pirls_error *error);
     void (*reweigh)(pirls_panel *panel);
 };
@@ -116,6 +119,10 @@ pirls_status pirls_panel_make(pirls_panel *panel, const pirls_panel_table *table
                               const pirls_problem *problem, const pirls_data *data, bool plain,
                               bool *finite, pirls_error *error);
 void pirls_panel_free(pirls_panel *panel);
+
+/* Memory for vectors that go to or from the backend, to be released before the panel is freed. */
+void *pirls_panel_alloc(pirls_panel *panel, int64_t count, size_t size);
+void pirls_panel_release(const pirls_panel *panel, void *memory);
 
 static inline int64_t pirls_panel_levels(const pirls_panel *panel) {
     return panel->groups + panel->rest;

@@ -35,16 +35,21 @@ static bool is_small(const pirls_model *model, const pirls_newton *newton, const
     return step->decrement * left <= fmax(newton->enough, pirls_judge_target(model, &finer));
 }
 
+/* Of very many levels, some are always next to zero. */
+static double count_moving(const void *argument, int64_t from, int64_t to) {
+    const pirls_model *model = argument;
+    int64_t first = model->first_level, count = 0,
+            end = pirls_model_has_plain_levels(model) ? first + model->levels : 0;
+    for (int64_t j = from; j < to; j++)
+        count += fabs(model->step[j]) > AT_REST * (fabs(model->beta[j]) + (j >= first && j < end));
+    return (double)count;
+}
+
 /* Asks the rows, unless convergence was fast and no coefficient is on the move. */
 static pirls_status is_moving(pirls_model *model, const pirls_step *step, const pirls_history *past,
                               bool *moving) {
-    *moving = past->slow > 0 || step->singular || model->whitened;
-    /* Of very many levels, some are always next to zero. */
-    int first = model->first_level,
-        end = pirls_model_has_plain_levels(model) ? first + model->levels : 0;
-    for (int j = 0; j < model->p; j++)
-        *moving |=
-            fabs(model->step[j]) > AT_REST * (fabs(model->beta[j]) + (j >= first && j < end));
+    *moving = past->slow > 0 || step->singular || model->whitened ||
+              pirls_spread(pirls_model_context(model), model->p, 2e-9, count_moving, model) > 0;
     if (!*moving) return PIRLS_OK;
     pirls_ladder ladder = {.direction = model->step, .count = 1};
     PIRLS_TRY(pirls_model_ladder(model, model->beta, &ladder));

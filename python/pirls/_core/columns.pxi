@@ -306,6 +306,44 @@ def occurring(Context context not None, column, int64_t low, Py_ssize_t count):
     return seen
 
 
+cdef void rank_values(const Word *values, Column piece, const int32_t *ranks, int64_t low,
+                      Column out) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef int32_t rank
+    for i in range(piece.rows):
+        rank = ranks[(<const Word *>(<const char *>values + i * piece.step))[0] - low]
+        if out.size == 4:
+            (<int32_t *>out.values)[i] = rank
+        elif out.size == 2:
+            (<int16_t *>out.values)[i] = <int16_t>rank
+        else:
+            (<int8_t *>out.values)[i] = <int8_t>rank
+
+
+cdef void rank_piece(void *argument, int task) noexcept nogil:
+    cdef Job *job = <Job *>argument
+    cdef Column piece = piece_of(job, 0, task), out = piece_of(job, 1, task)
+    cdef int64_t low = (<int64_t *>job.given)[0]
+    if piece.size == 8:
+        rank_values(<const int64_t *>piece.values, piece, <int32_t *>job.out, low, out)
+    elif piece.size == 4:
+        rank_values(<const int32_t *>piece.values, piece, <int32_t *>job.out, low, out)
+    elif piece.size == 2:
+        rank_values(<const int16_t *>piece.values, piece, <int32_t *>job.out, low, out)
+    else:
+        rank_values(<const int8_t *>piece.values, piece, <int32_t *>job.out, low, out)
+
+
+def ranked(Context context not None, column, int64_t low, int32_t[::1] ranks, dtype):
+    """`ranks[column - low]` in a type of at most 32 bits, for a column as in `occurring`."""
+    cdef Job job
+    codes = np.empty(len(column), dtype)
+    storage = describe([column, codes], &job)
+    job.given, job.out = &low, &ranks[0]
+    run_job(context, &job, rank_piece)
+    return codes
+
+
 # ---- Python's strings ----
 
 cdef inline PyObject *object_at(Column column, Py_ssize_t row) noexcept nogil:

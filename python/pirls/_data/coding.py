@@ -26,14 +26,12 @@ def _filled(runs: Sequence[slice], dtype: Any, values: Callable[[int], Any]) -> 
     return out
 
 
-def looked_up(table: NDArray[Any], codes: NDArray[Any], first: int = 0) -> NDArray[Any]:
-    """table[codes - first]"""
-    if len(codes) < LONG and not first:
+def looked_up(table: NDArray[Any], codes: NDArray[Any]) -> NDArray[Any]:
+    """table[codes]"""
+    if len(codes) < LONG:
         return table.take(codes)
     runs = [slice(k, min(k + 2 * LONG, len(codes))) for k in range(0, len(codes), 2 * LONG)]
-    return _filled(
-        runs, table.dtype, lambda k: table.take(np.subtract(codes[runs[k]], first, dtype=np.intp))
-    )
+    return _filled(runs, table.dtype, lambda k: table.take(codes[runs[k]]))
 
 
 def used(codes: NDArray[Any], levels: int) -> NDArray[np.bool_]:
@@ -51,9 +49,9 @@ def _ranked(values: NDArray[Any]) -> Coded | None:
     if high - low > 4 * len(values):
         return None
     found = np.flatnonzero(threaded(_core.occurring, values, low, high - low + 1))
-    ranks = np.zeros(high - low + 1, code_type(len(found)))
+    ranks = np.zeros(high - low + 1, np.int32)
     ranks[found] = np.arange(len(found))
-    return looked_up(ranks, values, low), Levels(found + low)
+    return threaded(_core.ranked, values, low, ranks, code_type(len(found))), Levels(found + low)
 
 
 def _values(column: pd.Series) -> Any:

@@ -14,6 +14,7 @@ from pirls._data.arrays import Block, packed
 from pirls._data.coding import code_type, factorize, looked_up
 from pirls._data.levels import Levels
 from pirls._data.names import Names
+from pirls._data.threads import shares, spread
 from pirls._errors import FormulaError
 from pirls._expressions.values import Factor, Mask, Numbers, Values
 from pirls._expressions.variable import Variable
@@ -90,7 +91,7 @@ class Effect:
                 numbers, cells = factorize(pd.Series(keys, copy=False))
                 self.cells.append(np.asarray(cells.values, np.int64))
             count = len(self.cells[k])
-        if numbers.min() < 0:
+        if min(spread(lambda rows: numbers[rows].min(), shares(len(numbers)))) < 0:
             numbers, count = np.where(numbers < 0, np.int64(count), numbers), count + 1
         return numbers.astype(code_type(count), copy=False), count
 

@@ -34,13 +34,19 @@ static pirls_status answer(pirls_problem *problem, const pirls_request *request,
                                          : pirls_panel_answer(&w->panel, request, reply, error);
 }
 
+static double add_weights(const void *weights, int64_t first, int64_t end) {
+    double sum = 0;
+    for (int64_t g = first; g < end; g++) sum += ((const double *)weights)[g];
+    return sum;
+}
+
 /* Under a link such as the log, the rounding of a mean is a change in eta however small eta is.
  * That limits an exact fit, which has no standard errors to go by. */
 static double least_decrement(const work *w) {
-    double (*link)(double) = w->run.traits->link, weight = 0;
-    for (int64_t g = 0; link && link(0) == -INFINITY && g < w->panel.groups; g++)
-        weight += w->system.model.diagonal[w->panel.q + g];
-    return PIRLS_ROUNDING * weight;
+    double (*link)(double) = w->run.traits->link;
+    if (!link || link(0) != -INFINITY) return 0;
+    return PIRLS_ROUNDING * pirls_spread(w->run.problem.context, w->panel.groups, 1e-9, add_weights,
+                                         w->system.model.diagonal + w->panel.q);
 }
 
 /* As pirls_separation_descend. A look at a fit that has converged leaves it so, unless it finds

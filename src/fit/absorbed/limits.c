@@ -155,7 +155,7 @@ static pirls_status prune_levels(pirls_limits *limits) {
 pirls_status pirls_limits_begin(pirls_limits *limits, pirls_iterative *system) {
     int64_t p = system->model.p;
     limits->system = system;
-    limits->direction = pirls_alloc(2 * p, sizeof *limits->direction);
+    limits->direction = pirls_panel_alloc(system->panel, 2 * p, sizeof *limits->direction);
     if (!limits->direction) return PIRLS_FAIL_MEMORY(system->model.run->error);
     pirls_spread_clear(pirls_model_context(&system->model), 2 * p, limits->direction);
     limits->proposal = limits->direction + p;
@@ -165,7 +165,7 @@ pirls_status pirls_limits_begin(pirls_limits *limits, pirls_iterative *system) {
 
 void pirls_limits_free(pirls_limits *limits) {
     pirls_free(limits->sides.of_row);
-    pirls_free(limits->direction);
+    if (limits->system) pirls_panel_release(limits->system->panel, limits->direction);
     pirls_free(limits->slopes);
     pirls_buffer_free(&limits->rows);
 }

@@ -53,6 +53,24 @@ pirls_status pirls_outline_rank(pirls_panel *panel, double most, int64_t *rank, 
     return pirls_structure_rank(panel, NULL, most, rank, null, error);
 }
 
+typedef struct labelling {
+    const double *leads;
+    int32_t *labels;
+    bool alone; /* there is no other factor, so each group that has rows counts as a component */
+} labelling;
+
+static double label_groups(const void *argument, int64_t first, int64_t end) {
+    const labelling *own = argument;
+    int64_t count = 0;
+    for (int64_t g = first; g < end; g++) {
+        own->labels[g] = isnan(own->leads[g]) ? -1
+                         : own->alone         ? (int32_t)g
+                                              : (int32_t)own->leads[g];
+        count += own->alone && own->labels[g] >= 0;
+    }
+    return (double)count;
+}
+
 pirls_status pirls_outline_components(pirls_panel *panel, int64_t *count, int32_t *labels,
                                       double *work, pirls_error *error) {
     if (!panel->scans) {
@@ -69,11 +87,9 @@ pirls_status pirls_outline_components(pirls_panel *panel, int64_t *count, int32_
         rest[l] = l < panel->firsts[1] ? roots[l] : 0;
     }
     PIRLS_TRY(panel->scans->lead(panel, rest, work, error));
-    for (int32_t g = 0; g < panel->groups; g++) {
-        labels[g] = isnan(work[g]) ? -1 : panel->others ? (int32_t)work[g] : g;
-        found += !panel->others && labels[g] >= 0;
-    }
-    *count = found;
+    *count =
+        found + (int64_t)pirls_spread(panel->problem->context, panel->groups, 2e-9, label_groups,
+                                      &(labelling){work, labels, !panel->others});
     return PIRLS_OK;
 }
 

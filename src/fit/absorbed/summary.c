@@ -25,7 +25,8 @@ typedef struct summary {
 /* Copies a value for each level, from the panel's order to the design's. */
 static void write_levels(const summary *s, const double *values, double *out) {
     for (int k = 0; k < s->record->about.factors; out += s->record->sizes[k++])
-        pirls_copy(s->record->sizes[k], values + s->panel->places[k], out);
+        pirls_spread_copy(pirls_model_context(s->model), s->record->sizes[k],
+                          values + s->panel->places[k], out);
 }
 
 /* The same for coefficients, which it first makes those of the design's own slopes. */
@@ -57,12 +58,9 @@ static pirls_status write_covariance(const summary *s) {
     s->fit->pearson_dispersion = model->sums.pearson;
     PIRLS_TRY(pirls_iterative_invert(s->system, s->fit->root));
     for (int j = 0; j < panel->q; j++) {
-        for (int64_t g = 0; g < panel->groups; g++)
-            model->work[g] = *pirls_panel_lane(panel->sums.means, panel->groups, g, j);
-        for (int64_t l = 0; l < panel->rest; l++)
-            model->work[panel->groups + l] =
-                *pirls_panel_lane(panel->sums.centres, panel->rest, l, j);
-        write_restored(s, model->work, pirls_absorbed_levels(s->record, PIRLS_LEVELS_CENTRES + j));
+        PIRLS_TRY(pirls_iterative_centres(s->system, j, model->work));
+        write_restored(s, model->work + panel->q,
+                       pirls_absorbed_levels(s->record, PIRLS_LEVELS_CENTRES + j));
     }
     return PIRLS_OK;
 }
@@ -103,7 +101,7 @@ static pirls_status write_coefficients(const summary *s) {
         PIRLS_TRY(write_nulls(s, true, tied));
     } else {
         pirls_copy(q, open, tied);
-        pirls_absorbed_copy_nulls(s->record);
+        pirls_absorbed_copy_nulls(pirls_model_context(model), s->record);
     }
     PIRLS_TRY(pirls_limits_weigh(s->limits, false));
     fit->rank = about->rank;
@@ -124,6 +122,20 @@ static pirls_status write_coefficients(const summary *s) {
     return PIRLS_OK;
 }
 
+/* Some levels' effects and labels, and a value for each component or each of those levels. */
+typedef struct labelled {
+    double *effects;
+    const int32_t *labels;
+    const double *values;
+} labelled;
+
+static double shift_effects(const void *argument, int64_t first, int64_t end) {
+    const labelled *own = argument;
+    for (int64_t l = first; l < end; l++)
+        if (own->labels[l] >= 0) own->effects[l] += own->values[own->labels[l]];
+    return 0;
+}
+
 /* In each component, moves the effect of a later factor's first level to the first factor. */
 static void normalise(const summary *s, const int32_t *labels, double *shifts, double *effects) {
     const pirls_fit_absorbed *record = s->record;
@@ -131,20 +143,27 @@ static void normalise(const summary *s, const int32_t *labels, double *shifts, d
     int first = __builtin_ctzll(~record->sloped);
     for (int k = first + 1; k < record->about.factors; k++) {
         if (record->sloped >> k & 1) continue;
-        for (int64_t l = 0; l < record->levels; l++) shifts[l] = NAN;
+        for (int64_t l = 0; l < s->panel->rest; l++) shifts[l] = NAN;
         for (int64_t l = places[k]; l < places[k] + record->sizes[k]; l++) {
             if (labels[l] < 0) continue;
             if (isnan(shifts[labels[l]])) shifts[labels[l]] = effects[l];
             effects[l] -= shifts[labels[l]];
         }
-        for (int64_t l = places[first]; l < places[first] + record->sizes[first]; l++)
-            if (labels[l] >= 0) effects[l] += shifts[labels[l]];
+        pirls_spread(pirls_model_context(s->model), record->sizes[first], 2e-9, shift_effects,
+                     &(labelled){effects + places[first], labels + places[first], shifts});
     }
 }
 
 /* An effect that the kept rows leave open has the limit that separation calls for, or no value. */
 static double limit_of(double size, double direction) {
     return fabs(size) > NEGLIGIBLE ? copysign(INFINITY, direction) : NAN;
+}
+
+static double open_effects(const void *argument, int64_t first, int64_t end) {
+    const labelled *own = argument;
+    for (int64_t l = first; l < end; l++)
+        if (own->labels[l] < 0) own->effects[l] = limit_of(own->values[l], own->values[l]);
+    return 0;
 }
 
 /* For slopes that their own level's kept rows leave open. One that runs away takes its kin along.
@@ -185,16 +204,16 @@ static pirls_status write_effects(const summary *s) {
     }
     PIRLS_TRY(pirls_outline_components(s->panel, &about->components, labels, model->work,
                                        model->run->error));
-    pirls_copy(model->p, model->beta, model->spare);
+    pirls_model_copy(model, model->beta, model->spare);
     pirls_slopes_restore(&s->system->conjugate.slopes, effects);
     normalise(s, labels, model->work, effects);
     double *finite = pirls_absorbed_vector(record, PIRLS_VECTOR_FINITE), *direction = model->work;
     pirls_copy(q, model->beta, finite);
     write_levels(s, effects, finite + q);
-    pirls_copy(model->p, s->limits->direction, direction);
+    pirls_model_copy(model, s->limits->direction, direction);
     write_vector(s, direction, PIRLS_VECTOR_DIRECTION);
-    for (int64_t l = 0; l < s->panel->groups + s->panel->firsts[s->panel->others]; l++)
-        if (labels[l] < 0) effects[l] = limit_of(direction[q + l], direction[q + l]);
+    pirls_spread(pirls_model_context(model), s->panel->groups + s->panel->firsts[s->panel->others],
+                 1e-9, open_effects, &(labelled){effects, labels, direction + q});
     if (s->panel->sloped) open_slopes(s, direction + q, effects);
     write_levels(s, effects, pirls_absorbed_levels(record, PIRLS_LEVELS_EFFECTS));
 
@@ -284,7 +303,7 @@ pirls_status pirls_absorbed_summarize(pirls_solver *solver, const pirls_limits *
     pirls_iterative *system = limits->system;
     pirls_fit *result = pirls_fit_allocate(
         NULL, data->columns, 0, 0, limits->count ? limits->count : solver->boundary.rows.count);
-    if (result) result->absorbed = pirls_absorbed_allocate(data);
+    if (result) result->absorbed = pirls_absorbed_allocate(solver->run->problem.context, data);
     pirls_status status = result && result->absorbed
                               ? fill(&(summary){solver, limits, system, system->panel,
                                                 &system->model, result, result->absorbed},

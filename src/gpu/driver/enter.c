@@ -14,6 +14,7 @@ static void destroy(void *state) {
         for (int k = 0; k < PIRLS_GPU_SLOTS; k++)
             pirls_gpu_free(gpu->device, gpu->scratch[k].memory);
         if (gpu->outbox.memory) driver->cuMemFreeHost(gpu->outbox.memory);
+        if (gpu->vectors.memory) driver->cuMemFreeHost(gpu->vectors.memory);
         if (gpu->stream) driver->cuStreamDestroy(gpu->stream);
         pirls_gpu_pop(gpu->device);
     }

@@ -7,7 +7,7 @@ static pirls_status reserve(pirls_gpu *gpu, pirls_buffer *buffer, size_t bytes, 
                             pirls_error *error) {
     enum { GRAIN = 1 << 16 };
     if (!buffer->memory || bytes > buffer->capacity) {
-        bool pinned = buffer == &gpu->outbox;
+        bool pinned = buffer == &gpu->outbox || buffer == &gpu->vectors;
         if (buffer->memory) {
             PIRLS_TRY(pirls_gpu_flush(gpu, error));
             if (pinned)
@@ -30,6 +30,10 @@ pirls_status pirls_gpu_scratch(pirls_gpu *gpu, pirls_gpu_slot slot, size_t bytes
 
 pirls_status pirls_gpu_outbox(pirls_gpu *gpu, size_t bytes, void **memory, pirls_error *error) {
     return reserve(gpu, &gpu->outbox, bytes, memory, error);
+}
+
+pirls_status pirls_gpu_vectors(pirls_gpu *gpu, size_t bytes, void **memory, pirls_error *error) {
+    return reserve(gpu, &gpu->vectors, bytes, memory, error);
 }
 
 pirls_status pirls_gpu_take(pirls_gpu *gpu, size_t bytes, void **memory, pirls_error *error) {

@@ -53,7 +53,7 @@ typedef struct pirls_gpu {
     pirls_cu_stream stream;
     pirls_cu_function copy, gather;
     pirls_buffer scratch[PIRLS_GPU_SLOTS];
-    pirls_buffer outbox;
+    pirls_buffer outbox, vectors;
     pirls_buffer open; /* host memory for the problem that is open */
     struct pirls_gpu_queue *queue;
     struct pirls_gpu_staging *staging;
@@ -72,6 +72,9 @@ pirls_status pirls_gpu_scratch(pirls_gpu *gpu, pirls_gpu_slot slot, size_t bytes
                                pirls_error *error);
 /* The same for host memory that kernels write to directly and the host reads after the run. */
 pirls_status pirls_gpu_outbox(pirls_gpu *gpu, size_t bytes, void **memory, pirls_error *error);
+
+/* The same for host memory that transfers need not stage. */
+pirls_status pirls_gpu_vectors(pirls_gpu *gpu, size_t bytes, void **memory, pirls_error *error);
 
 /* Memory for a design's `upload`: from the loan if that has room, and else by pirls_gpu_alloc. */
 pirls_status pirls_gpu_take(pirls_gpu *gpu, size_t bytes, void **memory, pirls_error *error);

@@ -176,6 +176,11 @@ static pirls_status finish(pirls_gpu *gpu, unsigned result, const char *doing, p
     return pirls_gpu_check(gpu->device, result, doing, error);
 }
 
+static bool is_pinned(const pirls_gpu *gpu, const void *host) {
+    return gpu->vectors.memory &&
+           (uintptr_t)host - (uintptr_t)gpu->vectors.memory < gpu->vectors.capacity;
+}
+
 pirls_status pirls_gpu_upload_moves(pirls_gpu *gpu, const pirls_gpu_move *moves, int64_t count,
                                     pthread_mutex_t *bus, pirls_error *error) {
     PIRLS_TRY(pirls_gpu_flush(gpu, error));
@@ -187,7 +192,8 @@ pirls_status pirls_gpu_upload_moves(pirls_gpu *gpu, const pirls_gpu_move *moves,
     if (total == 0) return PIRLS_OK;
     if (count == 1 && pirls_gpu_is_mirrored(gpu, moves))
         return pirls_gpu_move_mirrored(gpu, moves, error);
-    if (pieces > 1 || count > 1 || pirls_gpu_piece(*moves, 0).lines > 1)
+    bool direct = count == 1 && moves->lines == 1 && is_pinned(gpu, moves->host);
+    if (!direct && (pieces > 1 || count > 1 || pirls_gpu_piece(*moves, 0).lines > 1))
         return upload_staged(&(upload){.gpu = gpu, .moves = moves}, total, pieces, bus, error);
     return finish(gpu,
                   gpu->device->driver->cuMemcpyHtoDAsync((uintptr_t)moves->device, moves->host,
@@ -269,7 +275,7 @@ pirls_status pirls_gpu_download_sum(pirls_gpu *gpu, void *host, const void *devi
 
 pirls_status pirls_gpu_download(pirls_gpu *gpu, void *host, const void *device, size_t bytes,
                                 pirls_error *error) {
-    if (bytes > 2 * (size_t)DOWNLOAD_PIECE)
+    if (bytes > 2 * (size_t)DOWNLOAD_PIECE && !is_pinned(gpu, host))
         return download_staged(
             &(download){.gpu = gpu, .host = host, .device = (uintptr_t)device, .bytes = bytes},
             error);

@@ -121,7 +121,7 @@ static pirls_status add_up(pirls_panel *panel, pirls_gpu_panel *state, const pir
     PIRLS_TRY(pirls_gpu_outbox(gpu, (size + (int64_t)panel->blocks * TOTALS) * sizeof(double),
                                &outbox, error));
     double *result = outbox, *blocks = result + size;
-    state->shown &= ~(PIRLS_PANEL_MEANS | (request->gram ? PIRLS_PANEL_WEIGHTS : 0));
+    if (request->gram) state->shown &= ~PIRLS_PANEL_WEIGHTS;
     PIRLS_TRY(pirls_gpu_upload(gpu, view->centres, own->centres, quads, error));
     if (args.turned)
         PIRLS_TRY(

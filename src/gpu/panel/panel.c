@@ -5,6 +5,8 @@
 
 _Static_assert((int)PIRLS_PANEL_LANES == PIRLS_QUAD, "the kernels' quads are the library's");
 
+enum { MOST_PINNED = 512 << 20 };
+
 static size_t place(const pirls_panel *panel, char *base, pirls_gpu_panel *state) {
     pirls_panel_view *view = &state->view;
     int64_t q = view->q = panel->q, n = view->leading = roundup(panel->rows, 32);
@@ -82,10 +84,7 @@ static pirls_status show_part(pirls_panel *panel, const pirls_gpu_panel *state, 
                                   error);
     case PIRLS_PANEL_WEIGHTS:
         return pirls_gpu_download(gpu, panel->w = room, view->w, n * sizeof(double), error);
-    case PIRLS_PANEL_DESIGN: return show_design(panel, state, room, error);
-    default:
-        return pirls_gpu_download(gpu, panel->sums.means, view->means,
-                                  panel->blocks * panel->groups * sizeof(pirls_quad), error);
+    default: return show_design(panel, state, room, error);
     }
 }
 
@@ -94,7 +93,7 @@ static pirls_status show_parts(pirls_panel *panel, pirls_gpu_panel *state, unsig
     int64_t n = panel->rows;
     const int64_t words[PIRLS_PANEL_PARTS] = {panel->groups + 2 + n * panel->sloped +
                                                   n * pirls_panel_terms(panel) / 2,
-                                              2 * n, n, n * (panel->q + 1), 0};
+                                              2 * n, n, n * (panel->q + 1)};
     for (int k = 0; k < PIRLS_PANEL_PARTS; k++) {
         if (!((parts & ~state->shown) >> k & 1)) continue;
         if (!state->copies[k] && !(state->copies[k] = pirls_alloc(words[k], sizeof(double))))
@@ -152,6 +151,17 @@ static pirls_status show(pirls_panel *panel, unsigned parts, pirls_error *error)
     PIRLS_RETURN_FROM_PANEL(panel, show_parts(panel, state, parts, error));
 }
 
+/* Pinned memory cannot be paged out, and the context keeps it. */
+static void *room(const pirls_problem *problem, size_t bytes) {
+    pirls_gpu *gpu = NULL;
+    void *memory = NULL;
+    if (bytes > MOST_PINNED || pirls_gpu_enter(problem->context, problem, &gpu, NULL) != PIRLS_OK)
+        return NULL;
+    pirls_status status = pirls_gpu_vectors(gpu, bytes, &memory, NULL);
+    pirls_gpu_leave(gpu);
+    return status == PIRLS_OK ? memory : NULL;
+}
+
 static void reweigh(pirls_panel *panel) { ((pirls_gpu_panel *)panel->state)->reweighed = true; }
 
 pirls_status pirls_gpu_panel_weigh(const pirls_panel *panel, pirls_gpu_panel *state,
@@ -173,5 +183,6 @@ const pirls_panel_table pirls_gpu_panel_table = {.make = make,
                                                  .substitute = pirls_gpu_panel_substitute,
                                                  .complete = pirls_gpu_panel_complete,
                                                  .predict = pirls_gpu_panel_predict,
+                                                 .room = room,
                                                  .show = show,
                                                  .reweigh = reweigh};

@@ -1,6 +1,6 @@
 #include "results/absorbed/record.h"
 
-#include "base/algebra.h"
+#include "base/spread.h"
 
 static int64_t words_of(int64_t columns, int64_t factors, int64_t levels) {
     return (int64_t)(sizeof(pirls_fit_absorbed) / sizeof(double)) +
@@ -8,15 +8,18 @@ static int64_t words_of(int64_t columns, int64_t factors, int64_t levels) {
            pirls_absorbed_mark_count(columns, factors);
 }
 
-pirls_fit_absorbed *pirls_absorbed_allocate(const pirls_data *data) {
+pirls_fit_absorbed *pirls_absorbed_allocate(pirls_context *context, const pirls_data *data) {
     pirls_fit_absorbed head = {.about.factors = data->absorbed_count,
                                .columns = data->columns,
                                .sloped = pirls_data_sloped(data)};
     for (int k = 0; k < data->absorbed_count; k++)
         head.levels += head.sizes[k] = data->absorbed[k].levels;
     head.words = words_of(head.columns, head.about.factors, head.levels);
-    pirls_fit_absorbed *record = pirls_alloc_zeros(head.words, sizeof(double));
-    if (record) *record = head;
+    pirls_fit_absorbed *record = pirls_alloc(head.words, sizeof(double));
+    if (!record) return NULL;
+    pirls_spread_clear(context, head.words - (int64_t)(sizeof head / sizeof(double)),
+                       record->values);
+    *record = head;
     return record;
 }
 
@@ -32,11 +35,12 @@ bool pirls_absorbed_is_whole(const pirls_fit_absorbed *record, int64_t columns, 
     return record->levels == levels && words == words_of(columns, record->about.factors, levels);
 }
 
-void pirls_absorbed_copy_nulls(pirls_fit_absorbed *record) {
-    pirls_copy(record->levels, pirls_absorbed_levels(record, PIRLS_LEVELS_NULL),
-               pirls_absorbed_levels(record, PIRLS_LEVELS_NULL + 1));
-    pirls_copy(record->columns + record->levels, pirls_absorbed_vector(record, PIRLS_VECTOR_ALIAS),
-               pirls_absorbed_vector(record, PIRLS_VECTOR_ALIAS + 1));
+void pirls_absorbed_copy_nulls(pirls_context *context, pirls_fit_absorbed *record) {
+    pirls_spread_copy(context, record->levels, pirls_absorbed_levels(record, PIRLS_LEVELS_NULL),
+                      pirls_absorbed_levels(record, PIRLS_LEVELS_NULL + 1));
+    pirls_spread_copy(context, record->columns + record->levels,
+                      pirls_absorbed_vector(record, PIRLS_VECTOR_ALIAS),
+                      pirls_absorbed_vector(record, PIRLS_VECTOR_ALIAS + 1));
 }
 
 double pirls_absorbed_parameters(const pirls_fit *fit, uint64_t nested) {

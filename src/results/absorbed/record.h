@@ -47,12 +47,13 @@ static inline int64_t pirls_absorbed_mark_count(int64_t columns, int64_t factors
     return 2 * (columns + factors + 3);
 }
 
-/* One of zeros for the design, to be freed with pirls_free, or NULL. */
-pirls_fit_absorbed *pirls_absorbed_allocate(const pirls_data *data);
+/* One of zeros for the design, to be freed with pirls_free, or NULL. A context, if given, lends
+ * its threads. */
+pirls_fit_absorbed *pirls_absorbed_allocate(pirls_context *context, const pirls_data *data);
 /* Whether a record that was loaded has the sizes that it claims, in `words`. */
 bool pirls_absorbed_is_whole(const pirls_fit_absorbed *record, int64_t columns, int64_t words);
 /* Makes the nulls and aliases of all the rows those of the kept ones. */
-void pirls_absorbed_copy_nulls(pirls_fit_absorbed *record);
+void pirls_absorbed_copy_nulls(pirls_context *context, pirls_fit_absorbed *record);
 
 /* The parameters of PIRLS_ADJUST_FULL, without the factors whose bits are in `nested`. */
 double pirls_absorbed_parameters(const pirls_fit *fit, uint64_t nested);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/team.h"
 #include "pass/scans.h"
+#include "systems/iterative/cliques.h"
 
 /* The diagonal is slow once a WINDOW of iterations, after the first, leaves more than SLOW of some
  * residual. It always serves a factor of FEW_LEVELS. */
@@ -15,7 +16,7 @@ static const double SLOW = 0.1;
 pirls_status pirls_conjugate_init(pirls_conjugate *solver, pirls_run *run, pirls_panel *panel,
                                   int64_t limit) {
     *solver = (pirls_conjugate){.run = run, .panel = panel, .limit = limit, .gain = 1};
-    solver->direction = pirls_alloc(3 * panel->rest, sizeof(pirls_quad));
+    solver->direction = pirls_panel_alloc(panel, 3 * panel->rest, sizeof(pirls_quad));
     solver->pairs = pirls_alloc((int64_t)panel->others * panel->others, sizeof *solver->pairs);
     if (!solver->direction || !solver->pairs) return PIRLS_FAIL_MEMORY(run->error);
     solver->image = solver->direction + panel->rest;
@@ -32,7 +33,7 @@ void pirls_conjugate_free(pirls_conjugate *solver) {
     drop_pairs(solver);
     pirls_slopes_free(&solver->slopes);
     pirls_free(solver->pairs);
-    pirls_free(solver->direction);
+    pirls_panel_release(solver->panel, solver->direction);
 }
 
 static int32_t levels_of(const pirls_panel *panel, int k) {
@@ -80,14 +81,24 @@ static void measure_gain(pirls_conjugate *solver) {
     solver->gain = fmax(1, size[0] / (double)panel->rest);
 }
 
+static bool has_cliques(const pirls_panel *panel, const pirls_pair_factor *pair) {
+    return pair->one == pair->other && levels_of(panel, pair->one) <= PIRLS_CLIQUE_LEVELS;
+}
+
+/* Makes the graph, with any edges that take all the threads. */
+static bool begin_pair(const pirls_panel *panel, pirls_pair_factor *pair) {
+    int32_t others = pair->one == pair->other ? 0 : levels_of(panel, pair->other);
+    pair->graph = pirls_laplacian_create(levels_of(panel, pair->one) + others);
+    return pair->graph &&
+           (!has_cliques(panel, pair) || pirls_cliques_add(panel, pair->one, pair->graph));
+}
+
 static bool factor_pair(const pirls_panel *panel, pirls_pair_factor *pair) {
     const int32_t *one = pirls_panel_codes(panel, pair->one);
     const int32_t *other = pirls_panel_codes(panel, pair->other);
     int32_t first = panel->firsts[pair->one], ones = levels_of(panel, pair->one);
-    bool grouped = pair->one == pair->other;
-    pair->graph = pirls_laplacian_create(ones + (grouped ? 0 : levels_of(panel, pair->other)));
-    if (!pair->graph) return false;
-    for (int64_t g = 0; grouped && g < panel->groups; g++) {
+    bool grouped = pair->one == pair->other, stars = grouped && !has_cliques(panel, pair);
+    for (int64_t g = 0; stars && g < panel->groups; g++) {
         int64_t start = panel->starts[g];
         pirls_laplacian_star(pair->graph, panel->starts[g + 1] - start, one + start, first,
                              panel->w + start);
@@ -117,6 +128,8 @@ static pirls_status factor_pairs(pirls_conjugate *solver) {
             if (levels_of(panel, one) > fewest && levels_of(panel, other) > fewest)
                 solver->pairs[solver->pair_count++] = (pirls_pair_factor){one, other, NULL};
         }
+    for (int k = 0; k < solver->pair_count; k++)
+        if (!begin_pair(panel, &solver->pairs[k])) return PIRLS_FAIL_MEMORY(solver->run->error);
     pirls_team_run(panel->plain ? NULL : panel->problem->context, 2e-8 * (double)panel->rows,
                    solver->pair_count, factor_task, solver);
     for (int k = 0; k < solver->pair_count; k++)
@@ -217,7 +230,7 @@ static pirls_status iterate(pirls_conjugate *solver, pirls_quad *r, pirls_quad *
 
 pirls_status pirls_conjugate_solve(pirls_conjugate *solver, pirls_quad *r, pirls_quad *x,
                                    pirls_accuracy *accuracy) {
-    memset(x, 0, solver->panel->rest * sizeof *x);
+    if (!elsewhere(solver)) memset(x, 0, solver->panel->rest * sizeof *x);
     if (solver->panel->sloped) {
         PIRLS_TRY(pirls_panel_show(solver->panel, PIRLS_PANEL_WEIGHTS, solver->run->error));
         pirls_slopes_factor(&solver->slopes);

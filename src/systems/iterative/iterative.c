@@ -1,6 +1,7 @@
 #include "systems/iterative/iterative.h"
 
 #include "base/algebra.h"
+#include "systems/iterative/lanes.h"
 
 /* Parts of a squared length. A solve for a step leaves from LOOSE to ROUGH of its residual, less
  * as Newton's method gets nearer, and one for the covariance leaves FINE. The centres need not come
@@ -92,36 +93,23 @@ static pirls_status solve_levels(pirls_iterative *system, double part) {
     return PIRLS_OK;
 }
 
-/* The product of two lanes over the rest, where -1 is the gradient's. */
-static double lane_dot(const pirls_panel *panel, pirls_quad *a, int j, pirls_quad *b, int k) {
-    const double *x = pirls_panel_lane(a, panel->rest, 0, j);
-    const double *y = pirls_panel_lane(b, panel->rest, 0, k);
-    double sum = 0;
-    for (int64_t l = 0; l < panel->rest; l++) sum += x[l * PIRLS_QUAD] * y[l * PIRLS_QUAD];
-    return sum;
-}
-
-/* What the moves take off the product of two columns, however inexact they are. */
-static double explained(const pirls_iterative *system, int j, int k) {
-    const pirls_panel *panel = system->panel;
-    return lane_dot(panel, panel->sums.pulls, j, system->moves, k) +
-           lane_dot(panel, system->moves, j, system->residuals, k);
-}
-
 /* Moves the centres, and factors what that leaves of Z. Returns whether every pivot is sound. */
 static bool factor_regressors(pirls_iterative *system) {
     const pirls_model *model = &system->model;
     pirls_panel *panel = system->panel;
     int64_t q = panel->q, rest = panel->rest;
     bool sound = true;
-    for (int64_t l = 0; l < panel->blocks * rest; l++) panel->sums.centres[l] += system->moves[l];
-    for (int64_t l = 0; l < rest; l++) panel->sums.centres[l][0] = 0;
-    system->gain = lane_dot(panel, panel->sums.pulls, -1, system->moves, -1);
+    for (int64_t l = 0; l < panel->blocks * rest; l++) {
+        panel->sums.centres[l] += system->moves[l];
+        if (l < rest) panel->sums.centres[l][0] = 0;
+    }
+    system->gain = pirls_lanes_explain(panel, system->moves, system->residuals, system->gradient,
+                                       system->upper);
     for (int j = 0; j < q; j++) {
         double *column = system->upper + j * q, measured = panel->sums.gram[j * (q + 1)];
-        system->gradient[j] = panel->sums.gradient[j] - explained(system, -1, j);
+        system->gradient[j] = panel->sums.gradient[j] - system->gradient[j];
         for (int k = 0; k <= j; k++)
-            column[k] = panel->sums.gram[j * q + k] - explained(system, k, j) -
+            column[k] = panel->sums.gram[j * q + k] - column[k] -
                         pirls_dot(k < j ? k : 0, system->upper + k * q, column);
         double pivot = column[j], size = system->sizes[j];
         for (int k = 0; k < j; k++) {
@@ -189,28 +177,19 @@ static pirls_status refresh(pirls_model *model) {
 /* The next step solves. */
 static bool factor(pirls_model *model) { return model->finite; }
 
-/* Adds the regressors' lanes, times `slopes` and `sign`, to a value for each of `count` levels. */
-static void add_lanes(const pirls_iterative *system, pirls_quad *quads, int64_t count, double sign,
-                      double *out) {
-    for (int j = 0; j < system->panel->q; j++) {
-        const double *lane = pirls_panel_lane(quads, count, 0, j), times = sign * system->slopes[j];
-        for (int64_t l = 0; times != 0 && l < count; l++) out[l] += times * lane[l * PIRLS_QUAD];
-    }
-}
-
 /* Completes a `v` that holds the rest's own step with the `slopes` of Z and the groups' part. */
 static pirls_status complete(const pirls_iterative *system, double *v, pirls_panel_step *step) {
     const pirls_panel *panel = system->panel;
     double *rest = v + panel->q + panel->groups;
     pirls_copy(panel->q, system->slopes, v);
     pirls_upper_times(panel->q, panel->sums.transform, v);
-    add_lanes(system, system->moves, panel->rest, -1, rest);
+    pirls_lanes_add(panel, system->moves, system->slopes, -1, rest);
     step->slopes = system->slopes;
     step->rest = rest;
     step->groups = v + panel->q;
     PIRLS_TRY(panel->table->complete(panel, step, system->model.run->error));
-    add_lanes(system, system->moves, panel->rest, 1, rest);
-    add_lanes(system, panel->sums.centres, panel->rest, -1, rest);
+    pirls_lanes_add(panel, system->moves, system->slopes, 1, rest);
+    pirls_lanes_add(panel, panel->sums.centres, system->slopes, -1, rest);
     return PIRLS_OK;
 }
 
@@ -287,7 +266,7 @@ static double slope(const pirls_model *model) {
     const pirls_panel *panel = system->panel;
     const double *gradient = model->sums.gradient + panel->q, *step = model->step + panel->q;
     pirls_copy(panel->rest, step + panel->groups, model->work);
-    add_lanes(system, panel->sums.centres, panel->rest, 1, model->work);
+    pirls_lanes_add(panel, panel->sums.centres, system->slopes, 1, model->work);
     return pirls_dot(panel->q, panel->sums.gradient, system->slopes) +
            (pirls_spread_dot(pirls_model_context(model), panel->groups, gradient, step) +
             pirls_dot(panel->q, panel->sums.shifts, system->slopes)) +
@@ -353,22 +332,25 @@ pirls_status pirls_iterative_invert(pirls_iterative *system, double *root) {
     for (int64_t l = 0; l < panel->rest; l++) panel->sums.pulls[l][0] = 0;
     PIRLS_TRY(solve(system, system->model.beta, FINE));
     system->unsure |= !system->reached;
-    PIRLS_TRY(pirls_panel_show(panel, PIRLS_PANEL_MEANS, system->model.run->error));
     pirls_copy(q * q, panel->sums.transform, root);
     divide(system, root);
     for (int j = 0; j < (int)q; j++) {
         double scale = system->pivots[j] > 0 ? 1 / sqrt(system->pivots[j]) : 0;
         for (int k = 0; k <= j; k++) root[j * q + k] *= scale;
-        double *moved = system->model.work;
-        for (int64_t l = 0; l < panel->rest; l++)
-            moved[l] = *pirls_panel_lane(system->moves, panel->rest, l, j);
-        PIRLS_TRY(pirls_panel_substitute(panel, moved, PIRLS_QUAD,
-                                         pirls_panel_lane(panel->sums.means, panel->groups, 0, j),
-                                         system->model.run->error));
     }
-    divide_lanes(panel->sums.transform, panel->q, panel->sums.centres, panel->rest);
-    divide_lanes(panel->sums.transform, panel->q, panel->sums.means, panel->groups);
     return PIRLS_OK;
+}
+
+/* They are the levels' part of a step whose slopes are -1 for that column of X. */
+pirls_status pirls_iterative_centres(pirls_iterative *system, int j, double *v) {
+    const pirls_panel *panel = system->panel;
+    pirls_clear(panel->q, system->slopes);
+    system->slopes[j] = -1;
+    for (int k = j; k > 0; k--)
+        pirls_axpy(k, -system->slopes[k], panel->sums.transform + (size_t)k * panel->q,
+                   system->slopes);
+    pirls_clear(panel->rest, v + panel->q + panel->groups);
+    return complete(system, v, &(pirls_panel_step){0});
 }
 
 static const pirls_system table = {.evaluate = evaluate,
@@ -387,8 +369,9 @@ pirls_status pirls_iterative_init(pirls_iterative *system, pirls_run *run, pirls
                                   int64_t limit) {
     int64_t q = panel->q, p = q + pirls_panel_levels(panel), quads = panel->blocks * panel->rest;
     system->panel = panel;
-    system->memory = pirls_alloc(PIRLS_MODEL_SIZE(p) + q * (q + 4), sizeof *system->memory);
-    system->moves = pirls_alloc(2 * quads, sizeof *system->moves);
+    system->memory =
+        pirls_panel_alloc(panel, PIRLS_MODEL_SIZE(p) + q * (q + 4), sizeof *system->memory);
+    system->moves = pirls_panel_alloc(panel, 2 * quads, sizeof *system->moves);
     if (!system->memory || !system->moves) return PIRLS_FAIL_MEMORY(run->error);
     system->residuals = system->moves + quads;
     system->upper = system->memory + PIRLS_MODEL_SIZE(p);
@@ -404,6 +387,6 @@ pirls_status pirls_iterative_init(pirls_iterative *system, pirls_run *run, pirls
 
 void pirls_iterative_free(pirls_iterative *system) {
     pirls_conjugate_free(&system->conjugate);
-    pirls_free(system->moves);
-    pirls_free(system->memory);
+    pirls_panel_release(system->panel, system->moves);
+    pirls_panel_release(system->panel, system->memory);
 }

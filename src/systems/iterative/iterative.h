@@ -43,9 +43,10 @@ pirls_status pirls_iterative_init(pirls_iterative *system, pirls_run *run, pirls
 void pirls_iterative_free(pirls_iterative *system);
 
 /* Solves the latest evaluation closely, and writes the upper triangular L for which the regressors'
- * part of the inverse curvature is L L'. The panel's centres and means are then those of X itself,
- * and not of X T, so reset the system before any other use. */
+ * part of the inverse curvature is L L'. */
 pirls_status pirls_iterative_invert(pirls_iterative *system, double *root);
+/* After that: writes regressor j's regression on the levels to their part of a vector. */
+pirls_status pirls_iterative_centres(pirls_iterative *system, int j, double *v);
 
 /* After `settle_rank`: a generic v with X v = 0 that is not zero in the dropped regressors, whose
  * terms are near 1 in a row. */
