@@ -8,7 +8,7 @@ curvatures <- c("auto", "fisher", "observed")
 scales <- c("response", "link")
 diagnostics <- c("deviance", "pearson", "working", "response", "weight", "leverage")
 covariances <- c("scaled", "unscaled", "finite")
-criteria <- c("reml", "gcv")
+criteria <- c("reml", "gcv", "ml")
 adjustments <- c("auto", "plain", "none", "fixest")
 sandwiches <- c("HC0", "HC1", "HC2", "HC3", "clustered")
 

@@ -10,6 +10,7 @@
 #              what coded_variable() gives
 #   absorbed   a factor of so many `levels`, whose codes from 1 are `values`; its width is 0
 #   slopes     the same, with effects that multiply `number`
+#   random     likewise, with effects that multiply any `number`
 #
 # The block of a term also says whether that has a `numeric` variable.
 

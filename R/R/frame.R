@@ -41,6 +41,9 @@ build_model <- function(formula, data, extras, action, knots = NULL, contrasts =
 checked_terms <- function(formula, data, extras, action, knots, contrasts, dot = data) {
   if (inherits(formula, "terms")) return(formula)
   formula <- evaluated(quote(formula), stats::as.formula(formula, globalenv()))
+  if (!is.null(random_parts(formula, data))) {
+    refuse("only the first formula of pirls() takes random effects", "write ordinary terms")
+  }
   check_expansion(formula, dot, contrasts, function(formula) {
     build_frame(stats::terms(formula), data, extras, action, knots)
   })

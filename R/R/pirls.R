@@ -15,6 +15,14 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
     named <- mget(names(call)[names(call) %in% c("select", "firth", "backend")], inherits = TRUE)
     as_settings(c(control, list(...), named))
   }
+  random <- random_parts(formula, data)
+  if (!is.null(random)) {
+    given <- mget(c(
+      "formula", "action", "knots", "contrasts", "start", "penalty", "penalties", "lower", "upper",
+      "singular.ok"
+    ))
+    return(fit_random(call, family, spec, data, given, random, chosen()))
+  }
   joint <- joint_spec(spec, formulas, call$columns)
   if (!is.null(joint)) {
     given <- mget(c(

@@ -34,6 +34,9 @@ static pirls_status add_block(pirls_data *data, SEXP block, pirls_error *error) 
         return pirls_data_add_absorbed_slope(
             data, &(pirls_factor){values, r_integer(block, "levels"), -1, 1},
             r_array(block, "number"), error);
+    if (strcmp(kind, "random") == 0)
+        return pirls_data_add_random(data, &(pirls_factor){values, r_integer(block, "levels"), -1, 1},
+                                     r_array(block, "number"), error);
     if (strcmp(kind, "sparse") == 0)
         return pirls_data_add_sparse(
             data, r_array(block, "starts"), r_array(block, "indices"), values,
