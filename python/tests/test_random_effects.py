@@ -188,6 +188,22 @@ def test_separation_and_aliasing_among_the_fixed_terms():
     assert_allclose(fit.predict(), np.r_[np.zeros(9), rest.predict()], rtol=1e-6)
 
 
+def test_a_term_that_the_columns_explain_has_no_variance():
+    fit, without = (pirls.glm(f"normal ~ C(h) + (1 | g){x}", DATA) for x in (" + (1 | h)", ""))
+    assert (fit.outcome, fit.random_table().sd["h"]) == ("converged", 0)
+    assert_allclose(fit.se, without.se, rtol=1e-6)
+
+
+def test_a_column_that_varies_between_levels_alone_beside_large_counts():
+    """The levels' effects are then as good as observed, which leaves a regression on them."""
+    rng, g = np.random.default_rng(0), np.arange(200) // 10
+    between, effects, within = rng.normal(size=20), rng.normal(size=20), rng.normal(size=200)
+    data = {"y": 1e7 * np.exp(effects[g]), "g": g, "x": within + between[g], "z": within}
+    fit = pirls.glm("y ~ x + z + (1 | g)", data, "poisson")
+    plain = pirls.fit(np.c_[np.ones(20), between], effects)
+    assert_allclose(fit.se, plain.se[[0, 1, 1]] * np.sqrt(18 / 20), rtol=1e-3)
+
+
 def test_predictions_with_and_without_the_effects():
     data = DATA.assign(name=DATA.h.map("abcdef".__getitem__))
     fit = pirls.glm("count ~ x + (x || g) + (1 | town:name)", data, "poisson")
@@ -252,6 +268,7 @@ def test_spellings(terms, same):
         ("(1 | 1)", {}, "no random term"),
         ("(1 | g) | h", {}, "absorbed"),
         ("(1 | I(0 * g))", {}, "1 level"),
+        ("(1 | g) + (1 | town:g)", {}, "told apart"),
         ("(1 | x)", {"family": "gaussian"}, "a level for each"),
         ("(1 | g)", {"family": "quasipoisson"}, "need a likelihood"),
         ("(1 | g)", {"family": "zero_inflated_poisson"}, "one predictor"),

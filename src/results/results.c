@@ -119,6 +119,9 @@ const char *pirls_fit_advice(const pirls_fit *fit) {
         return "The iteration limit came before the optimum, so the coefficients are not the "
                "estimates. Allow more iterations, or use observed curvature.";
     default:
+        if (fit->mixed)
+            return "The search for the variances found no maximum, so these are not the estimates. "
+                   "The effects may fit the response exactly. Drop a random term.";
         return "No step lowers the objective, yet its gradient is not zero, so the coefficients "
                "may not be the estimates. Try other starting values or a penalty, and validate a "
                "custom family.";

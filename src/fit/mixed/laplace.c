@@ -71,9 +71,11 @@ static void predict(pirls_laplace *l, const double *x) {
         if (k < l->penalties && change != 0) add_pull(l, k, -change, pull);
         if (k == l->theta && change != 0) pirls_model_add(model, pull, change, turn_of(l), pull);
     }
-    for (int k = l->columns; k >= 0 && k < l->count; k++)
-        s->line[k - l->columns] = (l->at[k] - x[k]) * l->limits[k];
-    if (l->columns >= 0) pirls_mixed_scatter(s, s->line, pull + s->roster->width);
+    if (l->columns >= 0) {
+        for (int k = l->columns; k < l->count; k++) s->line[k - l->columns] = l->at[k] - x[k];
+        pirls_upper_times(s->roster->width, l->basis, s->line);
+        pirls_mixed_scatter(s, s->line, pull + s->roster->width);
+    }
     pirls_mixed_solve(s, pull);
     pirls_model_add(model, model->beta, 1, pull, model->beta);
 }
@@ -93,8 +95,10 @@ pirls_status pirls_laplace_set(pirls_laplace *l, const double *x) {
     if (l->theta >= 0)
         model->run->params[model->run->traits->theta_index] =
             has_finite_theta(l) ? pirls_laplace_lambda(l, x, l->theta) : INFINITY;
-    for (int k = l->columns; !s->joint && k < l->count; k++)
-        model->beta[k - l->columns] = x[k] * l->limits[k];
+    if (!s->joint) {
+        pirls_copy(s->roster->columns, x + l->columns, model->beta);
+        pirls_upper_times(s->roster->width, l->basis, model->beta);
+    }
     s->factored = false;
     model->stage.weight = pirls_model_weight(model);
     return pirls_model_evaluate(model, model->beta, true);
@@ -218,8 +222,8 @@ static void find_column_slopes(pirls_laplace *l, const double *drift, const doub
     pirls_model_add(model, solved, -2 / scale, model->step, model->trial);
     for (int j = 0; j < width; j++) s->line[j] = drift[j] / 2 - model->sums.gradient[j] / scale;
     pirls_mixed_gather(s, -0.5, model->trial + width, s->line);
-    for (int k = l->columns; k < l->count; k++)
-        l->gradient[k] = s->line[k - l->columns] * l->limits[k];
+    pirls_upper_transposed_times(width, l->basis, s->line);
+    pirls_copy(s->roster->columns, s->line, l->gradient + l->columns);
 }
 
 static pirls_status find_theta_slope(pirls_laplace *l, const double *solved) {
@@ -315,10 +319,28 @@ static void guess_penalties(const pirls_laplace *l, double *curvature) {
     }
 }
 
+static void guess_columns(pirls_laplace *l, double *curvature) {
+    pirls_mixed *s = &l->system;
+    int64_t width = s->roster->width, columns = s->roster->columns;
+    double scale = pirls_laplace_scale(l);
+    if (s->roster->wants_gram) (void)pirls_mixed_reduce(s);
+    for (int64_t k = 0; k < columns; k++) {
+        const double *along = l->basis + k * width;
+        pirls_clear(width, s->line);
+        for (int j = 0; j <= k; j++) {
+            const double *column = s->schur + j * width;
+            pirls_axpy(j, along[j] / scale, column, s->line);
+            s->line[j] += pirls_dot(j + 1, column, along) / scale;
+        }
+        pirls_upper_transposed_times((int)width, l->basis, s->line);
+        pirls_copy(k + 1, s->line, curvature + (l->columns + k) * l->count + l->columns);
+    }
+}
+
 pirls_status pirls_laplace_slopes(void *state, double *gradient, double *curvature) {
     pirls_laplace *l = state;
     pirls_mixed *s = &l->system;
-    int64_t n = l->count, width = s->roster->width;
+    int64_t n = l->count;
     double scale = pirls_laplace_scale(l);
     pirls_copy(n, l->gradient, gradient);
     guess_penalties(l, curvature);
@@ -329,11 +351,7 @@ pirls_status pirls_laplace_slopes(void *state, double *gradient, double *curvatu
     if (l->dispersion >= 0)
         curvature[l->dispersion * (n + 1)] =
             s->model.objective / (2 * scale) - l->saturated.curvature;
-    if (l->columns >= 0 && s->roster->wants_gram) (void)pirls_mixed_reduce(s);
-    for (int64_t k = l->columns; k >= 0 && k < n; k++)
-        for (int64_t j = l->columns; j <= k; j++)
-            curvature[k * n + j] = s->schur[(k - l->columns) * width + j - l->columns] / scale *
-                                   l->limits[j] * l->limits[k];
+    if (l->columns >= 0) guess_columns(l, curvature);
     for (int64_t k = 0; k < n; k++) {
         for (int64_t j = 0; j < k; j++) curvature[j * n + k] = curvature[k * n + j];
         l->stiffness[k] = fabs(curvature[k * n + k]);

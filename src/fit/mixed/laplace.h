@@ -31,7 +31,10 @@ typedef struct pirls_laplace {
     int penalties, multipliers;     /* the second counts theta too */
     int theta, dispersion, columns; /* their places in x, or -1 */
     int count;
-    double *limits;              /* for a coefficient, its change for a unit of x */
+    double *limits;
+    /* The columns' coefficients are this upper triangle times their x. Its columns are about
+     * uncorrelated, and each moves the rows that it moves most by about a unit of eta. */
+    double *basis;
     int64_t visits, most_visits; /* after those, a visit gives NaN */
     int64_t most_steps;          /* of an inner fit, or 0 */
     bool wants_guess;            /* the next visits are followed by a guess */

@@ -1,5 +1,7 @@
 #include "fit/mixed/optimum.h"
 
+#include <float.h>
+
 #include "fit/outer.h"
 
 enum { ROUNDS = 6 };
@@ -7,7 +9,9 @@ enum { ROUNDS = 6 };
 /* In x. A variance that ends on its lower bound is zero. */
 static const double LEAST_VARIANCE = 1e-7, LEAST_SMOOTH = 1e-4, MOST_VARIANCE = 40;
 /* The gap for differences of the gradient, and how near to the optimum they are to be taken. */
-static const double GAP = 2e-6, NEAR = 1e-5;
+static const double GAP = 2e-6, NEAR = 1e-5, MOST_NOISE = 1e-4;
+/* A term that the columns explain has under this part of the edf that a level would have alone. */
+static const double EXPLAINED = 1e-7;
 
 pirls_status pirls_optimum_init(pirls_optimum *o, bool estimates_theta) {
     pirls_laplace *l = &o->laplace;
@@ -18,7 +22,7 @@ pirls_status pirls_optimum_init(pirls_optimum *o, bool estimates_theta) {
     l->dispersion = run->traits->estimates_dispersion ? l->count++ : -1;
     l->columns = l->restricted || l->system.linear ? -1 : l->count;
     if (l->columns >= 0) l->count += l->system.roster->columns;
-    int64_t n = l->count;
+    int64_t n = l->count, square = l->system.roster->width * (int64_t)l->system.roster->width;
     double **vectors[] = {&o->x,
                           &o->lower,
                           &o->upper,
@@ -33,13 +37,14 @@ pirls_status pirls_optimum_init(pirls_optimum *o, bool estimates_theta) {
                           &o->information.scale,
                           &o->information.work};
     int64_t count = sizeof vectors / sizeof *vectors;
-    o->hessian = pirls_alloc_zeros(n * (3 * n + count + 1), sizeof(double));
+    o->hessian = pirls_alloc_zeros(n * (3 * n + count + 1) + square, sizeof(double));
     if (!o->hessian) return PIRLS_FAIL_MEMORY(run->error);
     o->information.p = l->count;
     o->information.r = o->hessian + n * n;
     o->root = o->hessian + 2 * n * n;
     for (int64_t k = 0; k < count; k++) *vectors[k] = o->root + n * (n + k);
-    o->held = (bool *)(o->root + n * (n + count));
+    l->basis = o->root + n * (n + count);
+    o->held = (bool *)(l->basis + square);
     for (int k = 0; k < n; k++) {
         bool smooth = k >= l->system.roster->terms && k < l->penalties;
         o->lower[k] = k >= l->multipliers ? -INFINITY : smooth ? LEAST_SMOOTH : LEAST_VARIANCE;
@@ -51,6 +56,14 @@ pirls_status pirls_optimum_init(pirls_optimum *o, bool estimates_theta) {
 void pirls_optimum_free(pirls_optimum *o) {
     pirls_mixed_free(&o->laplace.system);
     pirls_free(o->hessian);
+}
+
+/* Where the effects explain nearly all of a column, its curvature is a small difference of large
+ * sums. This is the rounding that a gradient then has. */
+static double find_noise(const pirls_optimum *o) {
+    double most = 0;
+    for (int k = 0; k < o->laplace.system.roster->terms; k++) most = fmax(most, o->x[k]);
+    return fmin(DBL_EPSILON * exp(most), MOST_NOISE);
 }
 
 static pirls_status slopes(void *state, double *gradient, double *curvature) {
@@ -66,7 +79,7 @@ static pirls_status slopes(void *state, double *gradient, double *curvature) {
 
 static pirls_status search(pirls_optimum *o, bool *converged) {
     pirls_laplace *l = &o->laplace;
-    double least = INFINITY;
+    double least = INFINITY, noise = find_noise(o), near = fmax(NEAR, 10 * noise);
     for (int k = 0; k < l->count; k++) {
         o->x[k] = fmin(fmax(o->x[k], o->lower[k]), o->upper[k]);
         least = fmin(least, l->stiffness[k]);
@@ -76,8 +89,8 @@ static pirls_status search(pirls_optimum *o, bool *converged) {
                          .x = o->x,
                          .lower = o->lower,
                          .upper = o->upper,
-                         .enough = 0.1 * NEAR * NEAR * fmax(least, o->informed ? 0.01 : 1),
-                         .slack = 1e-13 * fabs(l->system.model.objective),
+                         .enough = 0.1 * near * near * fmax(least, o->informed ? 0.01 : 1),
+                         .slack = 1e-13 * fabs(l->system.model.objective) + 100 * noise,
                          .visit = pirls_laplace_visit,
                          .slopes = slopes};
     l->wants_guess = true;
@@ -96,7 +109,8 @@ static pirls_status differentiate(pirls_optimum *o) {
     for (int k = 0; k < n; k++) {
         bool vanishes = o->lower[k] == LEAST_VARIANCE &&
                         (k != l->theta || l->system.model.run->traits->theta_may_diverge);
-        o->held[k] = o->x[k] <= o->lower[k] && l->gradient[k] >= 0;
+        o->held[k] = (o->x[k] <= o->lower[k] && l->gradient[k] >= 0) ||
+                     (k < l->system.roster->terms && l->edf[k] < -EXPLAINED * expm1(-o->x[k]));
         if (o->held[k] && vanishes) o->x[k] = PIRLS_LAPLACE_ZERO;
     }
     PIRLS_TRY(pirls_laplace_visit(l, o->x, &value));
@@ -104,7 +118,7 @@ static pirls_status differentiate(pirls_optimum *o) {
     pirls_clear(n * n, o->hessian);
     for (int64_t k = 0; k < n && l->sound; k++) {
         if (o->held[k]) continue;
-        double centre = o->x[k], gap = (o->x[k] += GAP) - centre;
+        double centre = o->x[k], gap = (o->x[k] += fmax(GAP, sqrt(find_noise(o)))) - centre;
         PIRLS_TRY(pirls_laplace_visit(l, o->x, &value));
         o->x[k] = centre;
         for (int64_t j = 0; j < n; j++) {
@@ -127,10 +141,10 @@ static bool polish(pirls_optimum *o) {
     pirls_cholesky_factor(&o->information, o->held, 0, 1e-5, NULL);
     pirls_copy(n, o->gradient, step);
     pirls_cholesky_solve(&o->information, step);
-    bool near = true, sure = true;
+    bool near = true, sure = find_noise(o) < MOST_NOISE;
     for (int k = 0; k < n; k++) {
         bool weak = o->information.scale[k] == 0 && !o->held[k];
-        near &= fabs(step[k]) <= NEAR;
+        near &= fabs(step[k]) <= fmax(NEAR, 10 * find_noise(o));
         sure &= !weak || fabs(o->gradient[k]) <= 1e-4 * sqrt(1 + l->stiffness[k]);
         sure &= o->x[k] < o->upper[k];
     }

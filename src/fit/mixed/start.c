@@ -26,6 +26,23 @@ static pirls_status check_levels(const pirls_laplace *l, int k, int64_t observed
     return PIRLS_OK;
 }
 
+/* Two terms of intercepts whose levels go one to one have only the sum of their variances. */
+static pirls_status check_twins(const pirls_laplace *l, const int64_t *observed) {
+    const pirls_roster *roster = l->system.roster;
+    for (const pirls_pairing *q = roster->pairing; q < roster->pairing + roster->pairings; q++) {
+        const pirls_roster_term *one = &roster->term[q->one], *other = &roster->term[q->other];
+        int64_t levels = observed[one->given], cells = 0;
+        if (one == other || one->slope || other->slope || levels != observed[other->given]) continue;
+        for (int64_t c = 0; c < q->count; c++) cells += roster->products[q->first + c] > 0;
+        if (cells == levels)
+            return PIRLS_FAIL(l->system.model.run->error, PIRLS_ERROR_DATA,
+                              "two random terms divide the rows into the same %" PRId64
+                              " levels, so their variances cannot be told apart. Fix: drop one.",
+                              levels);
+    }
+    return PIRLS_OK;
+}
+
 /* A term's limit is the information in a level. Its variance starts from the spread of the levels'
  * scores, which a link such as the log overstates. */
 static pirls_status start_term(pirls_optimum *o, int k, double scale, int64_t *observed) {
@@ -99,8 +116,24 @@ static pirls_status fail_to_start(const pirls_laplace *l) {
                       "domain, such as log or logit.");
 }
 
-/* The first fit has the columns too. A unit of their x moves the rows that it moves most by about
- * a unit of eta. */
+/* From the root of the columns' covariance. Fourth moments tell how far a column's rows reach. */
+static void choose_basis(pirls_optimum *o, const pirls_roster_plan *plan) {
+    pirls_laplace *l = &o->laplace;
+    int64_t width = l->system.roster->width;
+    double *x = o->x + l->columns;
+    pirls_copy(plan->columns, l->system.model.beta, x);
+    for (int k = plan->columns - 1; k >= 0; k--) {
+        const double *root = l->system.root + k * width;
+        double *column = l->basis + k * width, reach = 0;
+        for (int64_t j = 0; j <= k; j++)
+            reach += root[j] * root[j] * plan->moments[2 * j + 1] / plan->moments[2 * j];
+        pirls_axpy(k + 1, l->unit / sqrt(reach), root, column);
+        x[k] /= column[k];
+        pirls_axpy(k, -x[k], column, x);
+    }
+}
+
+/* The first fit has the columns too. */
 static pirls_status find_modes(pirls_optimum *o, const pirls_roster_plan *plan) {
     pirls_laplace *l = &o->laplace;
     pirls_mixed *s = &l->system;
@@ -109,10 +142,7 @@ static pirls_status find_modes(pirls_optimum *o, const pirls_roster_plan *plan) 
     PIRLS_TRY(pirls_laplace_descend(l, 0.1));
     if (l->newton.ending != PIRLS_END_CONVERGED) return fail_to_start(l);
     s->joint = l->columns < 0;
-    for (int64_t k = l->columns, j = 0; !s->joint && k < l->count; k++, j++) {
-        l->limits[k] = l->unit * sqrt(plan->moments[2 * j] / plan->moments[2 * j + 1]);
-        o->x[k] = model->beta[j] / l->limits[k];
-    }
+    if (!s->joint) choose_basis(o, plan);
     if (l->dispersion >= 0) {
         const pirls_survey *survey = &model->run->survey;
         bool by_rows = model->run->traits->scale_rule == PIRLS_SCALE_BY_ROWS;
@@ -144,6 +174,7 @@ pirls_status pirls_mixed_start(pirls_optimum *o, const pirls_fit *fixed,
     *shift = fixed->outcome == PIRLS_SEPARATION ? fixed->deviance - model->sums.deviance : 0;
     for (int k = 0; k < s->roster->terms; k++)
         PIRLS_TRY(start_term(o, k, scale, &observed[s->roster->term[k].given]));
+    PIRLS_TRY(check_twins(l, observed));
     if (l->smooths->count > 0) start_smooths(o, fixed, plan);
     if (l->theta >= 0) start_theta(o, fixed);
     return find_modes(o, plan);

@@ -43,10 +43,11 @@ static void take_information(const pirls_optimum *o, double scale) {
     int64_t n = l->count, width = l->system.roster->width, first = l->columns;
     bool whole = first >= 0 && o->informed;
     for (int64_t k = first; whole && k < n; k++) whole = o->root[k * (n + 1)] != 0;
-    for (int64_t k = first; whole && k < n; k++)
-        for (int64_t j = first; j <= k; j++)
-            l->system.root[(k - first) * width + j - first] =
-                o->root[k * n + j] * l->limits[j] / sqrt(scale);
+    for (int64_t k = first; whole && k < n; k++) {
+        double *column = l->system.root + (k - first) * width;
+        for (int64_t j = first; j <= k; j++) column[j - first] = o->root[k * n + j] / sqrt(scale);
+        pirls_upper_times((int)width, l->basis, column);
+    }
 }
 
 static void write_coefficients(const pirls_mixed *s, const pirls_roster_plan *plan,
