@@ -18,6 +18,7 @@ SUITES: dict[str, dict[str, list[str]]] = {
         "cpu": [],
         "path": [],
         "smooth": [],
+        "mixed": [],
         "many": [],
         "years": [],
         "several": [],
@@ -35,6 +36,7 @@ SUITES: dict[str, dict[str, list[str]]] = {
         "years": ON_GPU,
         "path": [*ON_GPU, "--no-peer"],
         "smooth": [*ON_GPU, "--no-peer"],
+        "mixed": [*ON_GPU, "--no-peer"],
     },
 }
 

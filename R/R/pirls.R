@@ -69,11 +69,15 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
     contrasts = attr(inputs$design, "contrasts"), xlevels = factor_levels(plain)
   ))
   fit <- with_rows(fit, frame, data, !is.null(inputs$response$offset), kept)
-  live <- state_of(.subset2(fit, "model"))$live
-  if (!is.null(live)) live$mirrors <- inputs$design$mirrors
+  keep_mirrors(fit, inputs$design$mirrors)
   warn_of_outcome(fit)
   warn_of_ties(fit)
   as_glm(fit)
+}
+
+keep_mirrors <- function(fit, mirrors) {
+  live <- state_of(.subset2(fit, "model"))$live
+  if (!is.null(live)) live$mirrors <- mirrors
 }
 
 # With `model = FALSE` a fit holds nothing by row, not even lazily, since that would hold the frame.

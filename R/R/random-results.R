@@ -79,7 +79,7 @@ as.data.frame.pirls_VarCorr <- function(x, ...) { # nolint: object_name_linter.
   )
 }
 
-print.pirls_VarCorr <- function(x, digits = max(3L, getOption("digits") - 2L), ...) { # nolint: object_name_linter.
+print.pirls_VarCorr <- function(x, digits = 5L, ...) { # nolint: object_name_linter.
   table <- as.data.frame(x)
   print_spreads(table$grp, table$var1, cbind(Std.Dev. = table$sdcor), digits)
   invisible(x)
@@ -147,7 +147,8 @@ print_mixed <- function(fit, digits, show) {
     "",
     sprintf(
       "%s%s: %s, AIC: %s, rows: %.0f", kind, if (is_linear(fit)) "" else " (Laplace)",
-      format(fit$core$loglik, digits = digits + 2L), format(fit$aic, digits = digits + 2L), nobs(fit)
+      format(fit$core$loglik, digits = digits + 2L), format(fit$aic, digits = digits + 2L),
+      nobs(fit)
     ),
     if (fit$dispersion != 1 && fit$family$family != "gaussian") {
       paste("Dispersion:", format(fit$dispersion, digits = digits))

@@ -1,12 +1,16 @@
 # The random terms of a formula, such as (1 | g), and their blocks in a design.
 
-# As in glm(), (a | b) is a logical or if its left side is logical.
+# As in glm(), (a | b) is a logical or if both sides are logical, or hold only 0 and 1.
 is_random_term <- function(expr, data, home) {
   if (operator_of(expr) != "(") return(FALSE)
   if (!operator_of(expr[[2L]]) %in% c("|", "||")) return(is_random_term(expr[[2L]], data, home))
-  left <- expr[[2L]][[2L]]
-  operator_of(left) %in% c("+", "-") ||
-    !is.logical(tryCatch(suppressWarnings(eval(left, data, home)), error = function(e) NULL))
+  sides <- as.list(expr[[2L]])[-1L]
+  is_indicator <- function(side) {
+    if (!is.language(side) || operator_of(side) %in% c("+", "-", ":", "/")) return(FALSE)
+    x <- tryCatch(suppressWarnings(eval(side, data, home)), error = function(e) NULL)
+    is.logical(x) || is.numeric(x) && all(x %in% c(0, 1, NA))
+  }
+  !all(vapply(sides, is_indicator, NA))
 }
 
 # The right side without its random terms, which is NULL if it has no other, and their `bars`.
@@ -20,6 +24,14 @@ take_bars <- function(expr, data, home) {
   sides <- lapply(as.list(expr)[-1L], take_bars, data, home)
   bars <- do.call(c, lapply(sides, `[[`, "bars"))
   if (!length(bars)) return(list(fixed = expr))
+  check_bar_operator(expr, sides)
+  fixed <- Filter(Negate(is.null), lapply(sides, `[[`, "fixed"))
+  is_kept <- length(fixed) == 2L || operator == "-"
+  list(fixed = if (is_kept) as.call(c(expr[[1L]], fixed)) else fixed[1L][[1L]], bars = bars)
+}
+
+check_bar_operator <- function(expr, sides) {
+  operator <- operator_of(expr)
   if (operator == "|") refuse_with_random("absorbed effects")
   if (!operator %in% c("+", "(") && (operator != "-" || length(sides[[length(sides)]]$bars))) {
     refuse(
@@ -27,9 +39,6 @@ take_bars <- function(expr, data, home) {
       "add each on its own, as in y ~ x + (1 | g) + (0 + x | g)"
     )
   }
-  fixed <- do.call(c, lapply(sides, function(side) if (!is.null(side$fixed)) list(side$fixed)))
-  is_kept <- length(fixed) == 2L || operator == "-"
-  list(fixed = if (is_kept) as.call(c(expr[[1L]], fixed)) else fixed[[1L]], bars = bars)
 }
 
 # NULL for a formula without random terms.
@@ -54,12 +63,16 @@ refuse_bar <- function(bar) {
   )
 }
 
+is_wrapper <- function(expr) {
+  operator <- operator_of(expr)
+  is_factor <- operator %in% c("factor", "as.factor") && length(expr) == 2L
+  operator == "(" || is_factor && is.name(expr[[2L]])
+}
+
 # The variables of each factor. As in lme4, a/b is a and b:a.
 bar_factors <- function(expr, bar) {
   operator <- operator_of(expr)
-  if (operator %in% c("(", "factor", "as.factor") && length(expr) == 2L) {
-    if (operator == "(" || is.name(expr[[2L]])) return(bar_factors(expr[[2L]], bar))
-  }
+  if (is_wrapper(expr)) return(bar_factors(expr[[2L]], bar))
   if (operator %in% c("+", "/", ":") && length(expr) == 3L) {
     outer <- bar_factors(expr[[2L]], bar)
     inner <- bar_factors(expr[[3L]], bar)
@@ -84,10 +97,11 @@ bar_slopes <- function(bar) {
   }
   if (length(slopes) == 1L || operator_of(bar) == "||") return(slopes)
   sides <- vapply(as.list(bar)[-1L], deparse1, "")
-  apart <- sprintf("(%s | %s)", c(if (attr(terms, "intercept")) 1, paste("0 +", labels)), sides[[2L]])
+  lefts <- c(if (attr(terms, "intercept")) 1, paste("0 +", labels))
+  apart <- paste0("(", lefts, " | ", sides[[2L]], ")", collapse = " + ")
   refuse(
-    sprintf("`(%s)` asks for correlated random effects, and pirls fits independent ones", deparse1(bar)),
-    sprintf("write (%s || %s), which is %s", sides[[1L]], sides[[2L]], paste(apart, collapse = " + "))
+    sprintf("`(%s)` asks for correlated effects, and pirls fits independent ones", deparse1(bar)),
+    sprintf("write (%s || %s), which is %s", sides[[1L]], sides[[2L]], apart)
   )
 }
 
@@ -101,7 +115,7 @@ random_terms <- function(bars) {
   }
   for (bar in bars) {
     for (factor in lapply(bar_factors(bar[[3L]], bar), named)) {
-      factor <- Find(function(x) setequal(x, factor), c(lapply(terms, `[[`, "factor"), list(factor)))
+      factor <- Find(function(x) setequal(x, factor), lapply(terms, `[[`, "factor")) %||% factor
       for (slope in lapply(bar_slopes(bar), named)) {
         terms <- c(terms, list(list(slope = slope, factor = factor)))
       }
@@ -112,7 +126,10 @@ random_terms <- function(bars) {
 }
 
 group_of <- function(term) paste(term$factor, collapse = ":")
-slope_of <- function(term) if (length(term$slope)) paste(term$slope, collapse = ":") else "(Intercept)"
+
+slope_of <- function(term) {
+  if (length(term$slope)) paste(term$slope, collapse = ":") else "(Intercept)"
+}
 
 random_slope <- function(x, name) {
   if (!is.numeric(x) || NCOL(x) != 1L) {

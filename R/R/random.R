@@ -165,7 +165,8 @@ weights.pirls_mixed <- function(object, ...) {
 
 # REML is fitted again by ML, from the fit's own rows.
 by_ml <- function(fit) {
-  if (!inherits(fit, "pirls_mixed") || !mixture_of(fit)$restricted) return(fit)
+  if (!inherits(fit, "pirls_mixed")) return(as_pirls(fit))
+  if (!mixture_of(fit)$restricted) return(fit)
   settings <- replace(fit$core$settings, "select", "ml")
   new <- fit_inputs(fit$inputs, fit$family, fit$core$spec, settings, attr(fit$terms, "intercept"))
   fit$core[c("bytes", "loglik")] <- new$core[c("bytes", "loglik")]
@@ -178,7 +179,7 @@ anova.pirls_mixed <- function(object, ..., test = "Chisq") {
     refuse("random effects have likelihood-ratio tests between fits", "give two fits or more")
   }
   labels <- vapply(as.list(substitute(list(object, ...)))[-1L], deparse1, "")
-  fits <- lapply(fits, function(fit) if (inherits(fit, "pirls_mixed")) by_ml(fit) else as_pirls(fit))
+  fits <- lapply(fits, by_ml)
   sizes <- vapply(fits, function(fit) core_of(fit)$df_loglik, 0)
   loglik <- vapply(fits, function(fit) core_of(fit)$loglik, 0)
   at <- order(sizes)
@@ -210,7 +211,8 @@ recover_data_mixed <- function(object, ..., data = NULL) {
   if (is.null(data) && is.data.frame(object$data) && all(all.vars(terms) %in% names(object$data))) {
     data <- object$data[object$core$frame[["(row)"]], , drop = FALSE]
   }
-  emmeans::recover_data(object$call, stats::delete.response(terms), object$na.action, data = data, ...)
+  terms <- stats::delete.response(terms)
+  emmeans::recover_data(object$call, terms, object$na.action, data = data, ...)
 }
 
 emm_basis_mixed <- function(object, trms, xlev, grid, ...) {

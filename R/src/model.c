@@ -35,7 +35,8 @@ static pirls_status add_block(pirls_data *data, SEXP block, pirls_error *error) 
             data, &(pirls_factor){values, r_integer(block, "levels"), -1, 1},
             r_array(block, "number"), error);
     if (strcmp(kind, "random") == 0)
-        return pirls_data_add_random(data, &(pirls_factor){values, r_integer(block, "levels"), -1, 1},
+        return pirls_data_add_random(data,
+                                     &(pirls_factor){values, r_integer(block, "levels"), -1, 1},
                                      r_array(block, "number"), error);
     if (strcmp(kind, "sparse") == 0)
         return pirls_data_add_sparse(

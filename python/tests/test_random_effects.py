@@ -218,6 +218,8 @@ def test_predictions_with_and_without_the_effects():
         assert_allclose(values, population)
         assert_allclose(se**2, [1, 2] @ fit.cov() @ [1, 2])
         assert str(each.summary()) == str(fit.summary())
+    with pytest.raises(pirls.DataError, match="type that was fitted"):
+        fit.predict(new.assign(g="3"))
     assert_array_equal(fit.predict(), fit.predict(data))
     assert_array_equal(fit.predict(random_effects=False), fit.predict(data, random_effects=False))
     assert np.sum(fit.residuals() ** 2) == pytest.approx(fit.deviance)

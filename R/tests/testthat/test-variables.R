@@ -98,7 +98,7 @@ test_that("arithmetic that term algebra would swallow is refused with its spelli
   expect_error(pirls_path(y ~ x + x^2, poisson, mixed), "I(x^2)", fixed = TRUE)
   expect_error(pirls_many(cbind(y, k) ~ x * x, poisson, mixed), "I(x * x)", fixed = TRUE)
   expect_error(pirls(y ~ x - offset(time), poisson, mixed), "offset(-time)", fixed = TRUE)
-  expect_error(pirls(y ~ x + (1 | k), poisson, mixed), "logical", class = "pirls_error")
+  expect_error(pirls(y ~ x + (time | k), poisson, mixed), "correlated", class = "pirls_error")
   expect_error(pirls(y ~ x * offset(time), poisson, mixed), class = "pirls_error")
   for (formula in c(
     y ~ (x + k)^2, y ~ (x + k + w)^3 - x:k:w, y ~ a / x - 1, y ~ z / x, y ~ x * k - k, y ~ (a)^2,

@@ -91,7 +91,7 @@ def parse(formula: str, columns: tuple[str, ...]) -> Parsed:
         return _parse(formula, columns)
     except (FormulaicError, SyntaxError) as error:
         reason = str(error).partition("\n")[0].rstrip(".")
-        if reason.startswith("Operator `|") and re.search(r"[~+]\s*\([^|]*\|", formula):
+        if reason.startswith("Operator `|") and re.search(r"[~+]\s*\([^|]*\|.*\)", formula):
             raise FormulaError(
                 f"the formula {formula!r} has random effects, which only the first formula of "
                 "pirls.glm takes. Fix: write the factors as ordinary terms."

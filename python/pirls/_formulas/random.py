@@ -15,7 +15,7 @@ from pirls._data.arrays import Block, packed
 from pirls._data.coding import code_type, looked_up
 from pirls._data.levels import Levels
 from pirls._data.names import Names
-from pirls._errors import FormulaError
+from pirls._errors import DataError, FormulaError, quote
 from pirls._expressions.values import Factor, Mask, Numbers, Values
 from pirls._expressions.variable import Variable
 from pirls._formulas.absorbed import Effect, split
@@ -145,7 +145,15 @@ class MixedRecipe(Recipe):
             )
         if levels == values.levels:
             return values.codes
-        return looked_up(values.levels.among(levels).astype(code_type(len(levels))), values.codes)
+        places = values.levels.among(levels).astype(code_type(len(levels)))
+        is_text = [isinstance(each[0], str) for each in (levels, values.levels) if len(each)]
+        if places.max(initial=-1) < 0 and len({*is_text}) > 1:
+            raise DataError(
+                f"the model's levels are like {quote(levels[0])}, and these like "
+                f"{quote(values.levels[0])}. Fix: give the type that was fitted.",
+                column=self.variables[position].text,
+            )
+        return looked_up(places, values.codes)
 
     def _slope(self, position: int, values: Values) -> NDArray[Any]:
         if isinstance(values, Numbers) and len(values.columns) == 1:

@@ -32,7 +32,8 @@ static pirls_status check_twins(const pirls_laplace *l, const int64_t *observed)
     for (const pirls_pairing *q = roster->pairing; q < roster->pairing + roster->pairings; q++) {
         const pirls_roster_term *one = &roster->term[q->one], *other = &roster->term[q->other];
         int64_t levels = observed[one->given], cells = 0;
-        if (one == other || one->slope || other->slope || levels != observed[other->given]) continue;
+        if (one == other || one->slope || other->slope || levels != observed[other->given])
+            continue;
         for (int64_t c = 0; c < q->count; c++) cells += roster->products[q->first + c] > 0;
         if (cells == levels)
             return PIRLS_FAIL(l->system.model.run->error, PIRLS_ERROR_DATA,
