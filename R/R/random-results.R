@@ -30,7 +30,7 @@ as.data.frame.pirls_ranef <- function(x, ...) {
       grpvar = group, term = rep(names(table), each = nrow(table)), grp = row.names(table),
       condval = unlist(table, use.names = FALSE)
     )
-    variances <- unlist(attr(table, "postVar"), use.names = FALSE)
+    variances <- c(unlist(attr(table, "postVar"), use.names = FALSE))
     if (length(variances)) part$condsd <- sqrt(variances)
     part
   })

@@ -33,6 +33,7 @@ test_that("predictions have the effects of the levels that are known", {
     subset = conc > 95
   )
   expect_named(ranef(fit), c("Type", "Plant:Type", "Treatment"))
+  expect_equal(nrow(as.data.frame(ranef(fit))), 16L)
   file <- tempfile()
   saveRDS(fit, file)
   expect_equal(predict(readRDS(file), plants[2:4, ]), predict(fit)[1:3])
