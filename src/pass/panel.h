@@ -28,6 +28,7 @@ typedef struct pirls_panel_sums {
     pirls_quad *means; /* the host's own, by group: the group's Newton step, then what Z lost */
     double *shifts;    /* for each of Z, the sum of the groups' means times their gradients */
     double *diagonal;  /* of the whole curvature, for X as it is */
+    double *reduced;   /* optional: nearer that of the rest once the groups are eliminated */
     double noise;      /* the square of each level's sum of |g|, over its diagonal, in total */
 } pirls_panel_sums;
 

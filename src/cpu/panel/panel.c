@@ -178,7 +178,8 @@ static bool allocate(pirls_panel *panel) {
     panel->state = pirls_alloc_zeros(sizeof(slabs) + (n / SLAB_ROWS + 1) * sizeof(pirls_slab), 1);
     panel->order = pirls_alloc(n, sizeof *panel->order);
     panel->codes = pirls_alloc(n * pirls_panel_terms(panel), sizeof *panel->codes);
-    panel->x = pirls_alloc(n * (q + 3 + has_offset + panel->sloped), sizeof *panel->x);
+    panel->x =
+        pirls_alloc(n * (q + 3 + has_offset + panel->sloped) + panel->rest, sizeof *panel->x);
     if (!panel->starts || !panel->state || !panel->order || !panel->codes || !panel->x)
         return false;
     panel->y = panel->x + n * q;
@@ -186,6 +187,7 @@ static bool allocate(pirls_panel *panel) {
     panel->w = panel->wp + n;
     panel->offset = has_offset ? panel->w + n : NULL;
     panel->values = panel->w + n * (1 + has_offset);
+    panel->sums.reduced = panel->values + n * panel->sloped;
     return true;
 }
 

@@ -1,16 +1,37 @@
 /* The passes over a panel that eliminate its groups. */
 #include "cpu/panel/panel.h"
 
+#include <sys/param.h>
+
 #include "base/algebra.h"
 #include "base/error.h"
 #include "base/isa.h"
 
 enum { DEVIANCE, PEARSON, PRIOR_WEIGHT, SCALARS = 2 * PIRLS_QUAD };
 
-enum { AHEAD = 24 }; /* rows whose levels are fetched early */
+/* Rows whose levels are fetched early, and those whose own values are. The processor would fetch
+ * those by itself, but not while it waits for levels. */
+enum { AHEAD = 24, FAR_AHEAD = 256, LINE_ROWS = 8 };
+
+/* GCC drops calls to a function that only fetches, unless it is inlined first. */
+#define FETCHING __attribute__((always_inline)) static inline void
+
+FETCHING fetch(const void *address) { __builtin_prefetch(address, 0, 2); }
+
+/* For the loops that read only weights and codes. */
+FETCHING fetch_group(const pirls_panel *panel, int terms, int64_t group) {
+    int64_t end = MIN(panel->starts[group + 1] + FAR_AHEAD, panel->rows);
+    int64_t later = MIN(group + FAR_AHEAD / 4, panel->groups - 1);
+    for (int64_t i = panel->starts[group] + FAR_AHEAD; i < end; i += LINE_ROWS) {
+        fetch(panel->w + i);
+        for (int k = 0; k < terms; k++) fetch(pirls_panel_codes(panel, k) + i);
+    }
+    fetch(panel->starts + later);
+    fetch(panel->sums.diagonal + panel->q + later);
+}
 
 /* The lanes of a level's own sums. */
-enum { WEIGHT, GRADIENT, SIZE };
+enum { WEIGHT, GRADIENT, SIZE, REDUCED };
 
 /* A visitor is compiled again for registers that hold a whole quad. The arithmetic is the same. */
 #if PIRLS_X86
@@ -78,13 +99,36 @@ static void load_block(const pirls_panel *panel, const pirls_slab *slab, int blo
     }
 }
 
+/* Fetches the levels of the largest of the others, during a loop that has no need of memory. */
+typedef struct errand {
+    const int32_t *codes;
+    const pirls_quad *levels;
+    int64_t stride;
+} errand;
+
+static errand errand_for(const pirls_panel *panel, int64_t first, const pirls_quad *levels,
+                         int64_t stride) {
+    const int32_t *firsts = panel->firsts;
+    int largest = 0;
+    for (int k = 1; k < panel->others; k++)
+        if (firsts[k + 1] - firsts[k] > firsts[largest + 1] - firsts[largest]) largest = k;
+    return (errand){panel->rest ? pirls_panel_codes(panel, largest) + first : NULL, levels, stride};
+}
+
+FETCHING run_errand(errand e, int64_t row) {
+    if (e.codes) fetch(e.levels + e.codes[row] * e.stride);
+}
+
 /* Takes the groups' means off a block, and writes it times the weights. In the first block the
- * gradient's lane comes as zeros, and leaves as minus the group's own step. */
+ * gradient's lane comes as zeros, and leaves as minus the group's own step. `own` gets what each
+ * row adds to its levels' own sums. */
 static void centre_block(const pirls_panel *panel, const pirls_slab *slab, int block,
                          const double *g, double *gradient, pirls_quad *restrict z,
-                         pirls_quad *restrict weighted, pirls_quad *restrict shifts) {
+                         pirls_quad *restrict weighted, pirls_quad *restrict own, totals t) {
     const double *w = panel->w + slab->first;
     double *diagonal = panel->sums.diagonal + panel->q;
+    const errand levels = errand_for(panel, slab->first, t.levels + block, 1 + panel->blocks);
+    pirls_quad shift = {0};
     for (int64_t group = slab->group, from = 0, end; group < slab->end; group++, from = end) {
         pirls_quad mean = {0};
         double weight = 0, pull = 0;
@@ -92,20 +136,25 @@ static void centre_block(const pirls_panel *panel, const pirls_slab *slab, int b
         for (int64_t i = from; i < end; i++) mean += w[i] * z[i], weight += w[i], pull += g[i];
         if (block == 0)
             mean += (pirls_quad){pull}, gradient[group] = pull, diagonal[group] = weight;
-        mean *= inverse_of(weight);
+        double inverse = inverse_of(weight);
+        mean *= inverse;
         panel->sums.means[block * panel->groups + group] = mean;
-        *shifts += pull * mean;
+        shift += pull * mean;
         for (int64_t i = from; i < end; i++) {
             z[i] -= mean;
             weighted[i] = w[i] * z[i] + (pirls_quad){block == 0 ? g[i] : 0};
+            if (block == 0)
+                own[i] = (pirls_quad){w[i], g[i], fabs(g[i]), w[i] * (1 - w[i] * inverse)};
+            run_errand(levels, i);
         }
     }
+    t.shifts[block] += shift;
 }
 
 /* Adds a block to the levels' pulls, and with the first their own sums. */
-static void scatter(const pirls_panel *panel, const pirls_slab *slab, int block, const double *g,
-                    const pirls_quad *weighted, pirls_quad *restrict levels) {
-    const double *w = panel->w + slab->first;
+static void scatter(const pirls_panel *panel, const pirls_slab *slab, int block,
+                    const pirls_quad *own, const pirls_quad *weighted,
+                    pirls_quad *restrict levels) {
     int64_t count = slab->count, stride = 1 + panel->blocks;
     for (int k = 0; k < panel->others; k++) {
         const int32_t *codes = pirls_panel_codes(panel, k) + slab->first;
@@ -113,7 +162,7 @@ static void scatter(const pirls_panel *panel, const pirls_slab *slab, int block,
             pirls_quad *level = levels + codes[i] * stride;
             __builtin_prefetch(levels + codes[i + AHEAD < count ? i + AHEAD : i] * stride + block,
                                1);
-            if (block == 0) *level += (pirls_quad){w[i], g[i], fabs(g[i])};
+            if (block == 0) *level += own[i];
             level[1 + block] += weighted[i];
         }
     }
@@ -122,8 +171,7 @@ static void scatter(const pirls_panel *panel, const pirls_slab *slab, int block,
         const double *v = pirls_panel_values(panel, k) + slab->first;
         for (int64_t i = 0; i < count; i++) {
             pirls_quad *level = levels + codes[i] * stride;
-            if (block == 0)
-                *level += (pirls_quad){w[i] * v[i] * v[i], g[i] * v[i], fabs(g[i] * v[i])};
+            if (block == 0) *level += own[i] * (pirls_quad){v[i] * v[i], v[i], fabs(v[i])};
             level[1 + block] += v[i] * weighted[i];
         }
     }
@@ -131,11 +179,12 @@ static void scatter(const pirls_panel *panel, const pirls_slab *slab, int block,
 
 /* Adds the products of the lanes of `weighted` with a block of Z. */
 static void multiply(int64_t count, const pirls_quad *weighted, const pirls_quad *z, int lanes,
-                     int64_t stride, pirls_quad *products) {
+                     int64_t stride, pirls_quad *products, errand next) {
     pirls_quad a = {0}, b = {0}, c = {0}, d = {0};
     for (int64_t i = 0; i < count; i++) {
         const double *u = (const double *)&weighted[i];
         a += u[0] * z[i], b += u[1] * z[i], c += u[2] * z[i], d += u[3] * z[i];
+        run_errand(next, i);
     }
     const pirls_quad sums[] = {a, b, c, d};
     for (int k = 0; k < lanes && k < PIRLS_QUAD; k++) products[k * stride] += sums[k];
@@ -161,6 +210,14 @@ static void mend_weights(const pirls_panel *panel, const pirls_request *request,
         w[i] += panel->sums.damping * wp[i];
 }
 
+FETCHING fetch_rows(const pirls_panel *panel, int64_t first, int64_t count) {
+    for (int64_t i = first; i < first + MIN(count, 2 * FAR_AHEAD); i += LINE_ROWS) {
+        fetch(panel->y + i), fetch(panel->wp + i), fetch(panel->w + i);
+        for (int j = 0; j < MIN(panel->q, PIRLS_QUAD); j++) fetch(panel->x + j * panel->rows + i);
+        for (int k = 0; k < panel->others; k++) fetch(pirls_panel_codes(panel, k) + i);
+    }
+}
+
 typedef struct adding {
     const pirls_request *request;
     double *gradient;
@@ -170,8 +227,8 @@ static void visit_sums(const pirls_panel *panel, const void *task, const pirls_s
                        void *scratch, pirls_partial *partial) {
     const pirls_request *request = ((const adding *)task)->request;
     int64_t first = slab->first, count = slab->count, blocks = panel->blocks;
-    pirls_quad *z = scratch, *weighted = z + blocks * count;
-    double *eta = (double *)(weighted + count), *g = eta + count, *w = panel->w + first;
+    pirls_quad *z = scratch, *weighted = z + blocks * count, *own = weighted + count;
+    double *eta = (double *)(own + count), *g = eta + count, *w = panel->w + first;
     const totals t = totals_of(panel, partial->sum);
     pirls_totals rows = {0};
     pirls_panel_eta(panel, slab, request->point.beta, !request->point.skip_offset, eta);
@@ -194,14 +251,21 @@ static void visit_sums(const pirls_panel *panel, const void *task, const pirls_s
         for (int k = 0; k < PIRLS_QUAD; k++)
             t.squares[j] += squares[k], t.squares[panel->q + j] += pulls[k];
     }
+    errand next = {0};
+    if (first + 2 * count <= panel->rows) {
+        next =
+            errand_for(panel, first + count, panel->sums.centres + (blocks - 1) * panel->rest, 1);
+        fetch_rows(panel, first + count, count);
+    }
     for (int b = panel->blocks - 1; b >= 0; b--) {
         load_block(panel, slab, b, z + b * count);
         centre_block(panel, slab, b, g, ((const adding *)task)->gradient + panel->q, z + b * count,
-                     weighted, t.shifts + b);
-        scatter(panel, slab, b, g, weighted, t.levels);
+                     weighted, own, t);
+        scatter(panel, slab, b, own, weighted, t.levels);
         for (int64_t later = b; later < blocks; later++)
             multiply(count, weighted, z + later * count, panel->q + 1 - b * PIRLS_QUAD, blocks,
-                     t.products + (int64_t)b * PIRLS_QUAD * blocks + later);
+                     t.products + (int64_t)b * PIRLS_QUAD * blocks + later,
+                     later == 0 ? next : (errand){0});
     }
 }
 
@@ -214,7 +278,7 @@ pirls_status pirls_panel_add_up(pirls_panel *panel, const pirls_request *request
     const pirls_partial *total = NULL;
     const pirls_panel_pass pass = {WIDEST(visit_sums), &(adding){request, sums->gradient},
                                    SCALARS + PIRLS_QUAD * (rest + blocks * (rest + q + 2)) + 2 * q,
-                                   PIRLS_QUAD * (blocks + 1) + 4};
+                                   PIRLS_QUAD * (blocks + 2) + 4};
     PIRLS_TRY(pirls_panel_run(panel, pass, &total, error));
     const totals t = totals_of(panel, (double *)total->sum);
     sums->deviance = total->sum[DEVIANCE];
@@ -234,6 +298,7 @@ pirls_status pirls_panel_add_up(pirls_panel *panel, const pirls_request *request
         const pirls_quad *level = t.levels + l * (1 + blocks);
         for (int64_t b = 0; b < blocks; b++) own->pulls[b * rest + l] = level[1 + b];
         own->diagonal[at] = level[0][WEIGHT];
+        own->reduced[l] = pirls_greater(level[0][REDUCED], level[0][WEIGHT] / 2);
         sums->gradient[at] = level[0][GRADIENT];
         own->noise += level[0][SIZE] * (level[0][SIZE] * inverse_of(level[0][WEIGHT]));
     }
@@ -248,6 +313,7 @@ static inline void multiply_groups(const pirls_panel *panel, int others, int slo
     const int64_t *starts = panel->starts, rows = panel->rows, last = slab->end;
     for (int64_t group = slab->group; group < last; group++) {
         int64_t from = starts[group], end = starts[group + 1];
+        fetch_group(panel, others + sloped, group);
         pirls_quad mean = {0};
         for (int64_t i = from; i < end; i++) {
             int32_t ahead = codes[i + AHEAD < rows ? i + AHEAD : i];
@@ -305,6 +371,7 @@ static void visit_groups(const pirls_panel *panel, const void *task, const pirls
     const substitution *s = task;
     for (int64_t group = slab->group; group < slab->end; group++) {
         double sum = 0;
+        fetch_group(panel, pirls_panel_terms(panel), group);
         for (int k = 0; k < pirls_panel_terms(panel); k++) {
             const int32_t *codes = pirls_panel_codes(panel, k);
             const double *values = pirls_panel_values(panel, k);

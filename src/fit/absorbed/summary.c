@@ -44,11 +44,18 @@ static void write_vector(const summary *s, double *v, int which) {
 static pirls_status write_covariance(const summary *s) {
     pirls_model *model = s->model;
     pirls_panel *panel = s->panel;
+    const pirls_solver *solver = s->solver;
+    bool converged = solver->newton.ending == PIRLS_END_CONVERGED;
+    /* As in any fit, the weights from before the last step serve. */
+    bool current = converged && solver->newton.factored && s->system->solved &&
+                   s->system->mode == PIRLS_STAGE_FIT && model->stage.barrier == 0 &&
+                   model->stage.weight == PIRLS_WEIGHT_FISHER && !solver->estimates_theta &&
+                   solver->smooths.count == 0;
     model->stage.barrier = 0;
     model->stage.weight = PIRLS_WEIGHT_FISHER;
-    PIRLS_TRY(s->solver->newton.ending == PIRLS_END_CONVERGED
-                  ? pirls_boundary_reevaluate(model, true)
-                  : pirls_model_evaluate(model, model->beta, true));
+    if (!current)
+        PIRLS_TRY(converged ? pirls_boundary_reevaluate(model, true)
+                            : pirls_model_evaluate(model, model->beta, true));
     if (model->sums.flags & PIRLS_FLAG_NEEDS_VARIANCE)
         return PIRLS_FAIL(
             model->run->error, PIRLS_ERROR_ARGUMENT,

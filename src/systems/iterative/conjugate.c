@@ -46,7 +46,7 @@ static const double *diagonal_of(const pirls_panel *panel) {
 
 static void precondition(const pirls_conjugate *solver, const pirls_quad *r, pirls_quad *z) {
     const pirls_panel *panel = solver->panel;
-    const double *diagonal = diagonal_of(panel);
+    const double *diagonal = panel->sums.reduced ? panel->sums.reduced : diagonal_of(panel);
     for (int k = 0; k < panel->others; k++) {
         bool alone = !solver->slow || levels_of(panel, k) <= FEW_LEVELS;
         for (int32_t l = panel->firsts[k]; l < panel->firsts[k + 1]; l++)

@@ -64,6 +64,7 @@ static void reset(pirls_model *model) {
     system->part = ROUGH;
 }
 
+/* If the evaluation is solved already, this goes on from there. */
 static pirls_status solve_levels(pirls_iterative *system, double part) {
     const pirls_panel *panel = system->panel;
     int64_t q = panel->q, rest = panel->rest;
@@ -72,7 +73,8 @@ static pirls_status solve_levels(pirls_iterative *system, double part) {
         for (int k = 0; k <= j; k++)
             system->sizes[j] += fabs(panel->sums.transform[j * q + k]) * system->model.lengths[k];
     }
-    memcpy(system->residuals, panel->sums.pulls, panel->blocks * rest * sizeof(pirls_quad));
+    if (!system->solved)
+        memcpy(system->residuals, panel->sums.pulls, panel->blocks * rest * sizeof(pirls_quad));
     system->reached = true;
     for (int b = 0; b < panel->blocks; b++) {
         pirls_accuracy accuracy = {.part = part, .noise = {PIRLS_ROUNDING * panel->sums.noise}};
@@ -85,8 +87,12 @@ static pirls_status solve_levels(pirls_iterative *system, double part) {
                     ? INFINITY
                     : fmax(0.01 * part * square, pow(0.01 * ALIASED * system->sizes[j], 2));
         }
+        pirls_quad *moves = system->moves + b * rest,
+                   *more = system->residuals + panel->blocks * rest;
         PIRLS_TRY(pirls_conjugate_solve(&system->conjugate, system->residuals + b * rest,
-                                        system->moves + b * rest, &accuracy));
+                                        system->solved ? more : moves, &accuracy));
+        for (int64_t l = 0; system->solved && l < rest; l++)
+            panel->sums.centres[b * rest + l] -= moves[l], moves[l] += more[l];
         system->reached &= accuracy.reached;
         if (b == 0) system->left = accuracy.left;
     }
@@ -329,7 +335,7 @@ pirls_status pirls_iterative_alias(pirls_iterative *system, double *v) {
 pirls_status pirls_iterative_invert(pirls_iterative *system, double *root) {
     pirls_panel *panel = system->panel;
     size_t q = panel->q;
-    for (int64_t l = 0; l < panel->rest; l++) panel->sums.pulls[l][0] = 0;
+    for (int64_t l = 0; l < panel->rest; l++) panel->sums.pulls[l][0] = system->residuals[l][0] = 0;
     PIRLS_TRY(solve(system, system->model.beta, FINE));
     system->unsure |= !system->reached;
     pirls_copy(q * q, panel->sums.transform, root);
@@ -371,7 +377,7 @@ pirls_status pirls_iterative_init(pirls_iterative *system, pirls_run *run, pirls
     system->panel = panel;
     system->memory =
         pirls_panel_alloc(panel, PIRLS_MODEL_SIZE(p) + q * (q + 4), sizeof *system->memory);
-    system->moves = pirls_panel_alloc(panel, 2 * quads, sizeof *system->moves);
+    system->moves = pirls_panel_alloc(panel, 2 * quads + panel->rest, sizeof *system->moves);
     if (!system->memory || !system->moves) return PIRLS_FAIL_MEMORY(run->error);
     system->residuals = system->moves + quads;
     system->upper = system->memory + PIRLS_MODEL_SIZE(p);
