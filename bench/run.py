@@ -22,6 +22,7 @@ SUITES: dict[str, dict[str, list[str]]] = {
         "many": [],
         "years": [],
         "several": [],
+        "absorbed": [],
     },
     "gpu": {
         "whole": ON_GPU,

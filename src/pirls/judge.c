@@ -36,20 +36,28 @@ static bool is_small(const pirls_model *model, const pirls_newton *newton, const
 }
 
 /* Of very many levels, some are always next to zero. */
+typedef struct motion {
+    const pirls_model *model;
+    int64_t first, end;
+} motion;
+
 static double count_moving(const void *argument, int64_t from, int64_t to) {
-    const pirls_model *model = argument;
-    int64_t first = model->first_level, count = 0,
-            end = pirls_model_has_plain_levels(model) ? first + model->levels : 0;
+    const motion *levels = argument;
+    const pirls_model *model = levels->model;
+    int64_t first = levels->first, end = levels->end, count = 0;
     for (int64_t j = from; j < to; j++)
         count += fabs(model->step[j]) > AT_REST * (fabs(model->beta[j]) + (j >= first && j < end));
     return (double)count;
 }
 
 /* Asks the rows, unless convergence was fast and no coefficient is on the move. */
-static pirls_status is_moving(pirls_model *model, const pirls_step *step, const pirls_history *past,
+static pirls_status is_moving(pirls_model *model, const pirls_newton *newton, const pirls_step *step, const pirls_history *past,
                               bool *moving) {
+    motion levels = {model, model->first_level, model->first_level};
+    if (pirls_model_has_plain_levels(model)) levels.end += model->levels;
+    if (newton->effects) levels = (motion){model, model->p - newton->effects, model->p};
     *moving = past->slow > 0 || step->singular || model->whitened ||
-              pirls_spread(pirls_model_context(model), model->p, 2e-9, count_moving, model) > 0;
+              pirls_spread(pirls_model_context(model), model->p, 2e-9, count_moving, &levels) > 0;
     if (!*moving) return PIRLS_OK;
     pirls_ladder ladder = {.direction = model->step, .count = 1};
     PIRLS_TRY(pirls_model_ladder(model, model->beta, &ladder));
@@ -129,7 +137,7 @@ pirls_status pirls_judge_step(pirls_model *model, pirls_newton *newton, const pi
     bool small = is_small(model, newton, step, past), moving = false;
     bool watched = reports && step->decrement <= newton->watch;
     if ((reports || follows) && (small || (watched && past->slow > 0 && past->slow % 3 == 0)))
-        PIRLS_TRY(is_moving(model, step, past, &moving));
+        PIRLS_TRY(is_moving(model, newton, step, past, &moving));
     /* Rows can also be so far out that they no longer steer the step. */
     bool saturated = model->sums.flags & (PIRLS_FLAG_ETA_CLAMPED | PIRLS_FLAG_MU_FLOORED);
     bool far_out = small && (step->singular || saturated);

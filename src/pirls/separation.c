@@ -52,13 +52,24 @@ static pirls_status try_levels(pirls_model *model, const pirls_newton *newton,
     return pirls_aside_resume(model, s, s->direction, pure.longest, objective - proof.lost);
 }
 
+typedef struct descent {
+    pirls_model *model;
+    pirls_newton *newton;
+    const pirls_baseline *baseline;
+    pirls_separation *separation;
+} descent;
+
 /* Levels are counted once, before anything else is tried. */
-static pirls_status examine(pirls_model *model, pirls_newton *newton,
-                            const pirls_baseline *baseline, pirls_separation *s, bool *found) {
+static pirls_status examine(void *state, bool *found) {
+    const descent *d = state;
+    pirls_model *model = d->model;
+    pirls_newton *newton = d->newton;
+    pirls_separation *s = d->separation;
+    if (newton->ending == PIRLS_END_CONVERGED) return PIRLS_OK;
     bool early = newton->ending == PIRLS_END_DRIFTING, has_levels = newton->census;
     newton->census = NULL;
     PIRLS_TRY(pirls_aside_begin(model, s, early));
-    if (has_levels) PIRLS_TRY(try_levels(model, newton, baseline, s, found));
+    if (has_levels) PIRLS_TRY(try_levels(model, newton, d->baseline, s, found));
     bool goes_on = !*found && !(early && newton->sign == PIRLS_SIGN_LEVEL);
     if (goes_on) PIRLS_TRY(pirls_suspects_try(model, newton, s, found));
     if (goes_on && early && newton->sign == PIRLS_SIGN_ONWARD) newton->looks_onward = *found;
@@ -66,28 +77,28 @@ static pirls_status examine(pirls_model *model, pirls_newton *newton,
     return PIRLS_OK;
 }
 
-pirls_status pirls_separation_descend(pirls_model *model, pirls_newton *newton,
-                                      pirls_boundary *boundary, pirls_separation *separation) {
+pirls_status pirls_separation_watch(pirls_model *model, pirls_newton *newton,
+                                    pirls_boundary *boundary, pirls_examiner examine_rows,
+                                    void *state) {
     /* Early enough that the Gram matrix is still sound, late enough that other rows are at rest. */
     double first_watch = fmax(1e-5 * pirls_model_mean_weight(model), 1e-8 * fabs(model->objective));
     double bend = model->bend;
-    /* A bounded column cannot be dropped before it has come to rest. */
-    bool counts = !model->bounds && !separation->direction;
-    if (counts) PIRLS_TRY(pirls_census_list(model, &separation->census));
-    newton->census = counts && separation->census.count > 0 ? &separation->census : NULL;
-    newton->look = !model->bounds;
-    newton->looks_onward = model->run->survey.zeros + model->run->survey.ones > 0;
-    newton->watch = boundary->watch = first_watch;
+    newton->look = examine_rows && !model->bounds;
+    newton->watch = boundary->watch = examine_rows ? first_watch : 0;
     for (;;) {
         newton->drift = newton->watch > 0 ? PIRLS_DRIFT_REPORT : PIRLS_DRIFT_FOLLOW;
         PIRLS_TRY(pirls_boundary_descend(model, newton, boundary));
-        if (newton->ending != PIRLS_END_DIVERGING && newton->ending != PIRLS_END_DRIFTING) break;
-        bool found = false;
-        PIRLS_TRY(examine(model, newton, boundary->baseline, separation, &found));
+        bool converged = newton->ending == PIRLS_END_CONVERGED, found = false;
+        if (!converged && newton->ending != PIRLS_END_DIVERGING &&
+            newton->ending != PIRLS_END_DRIFTING)
+            break;
+        if (examine_rows) PIRLS_TRY(examine_rows(state, &found));
         if (found) {
             model->bend = bend;
             newton->look = !model->bounds;
             newton->watch = first_watch;
+        } else if (converged) {
+            break;
         } else if (newton->ending == PIRLS_END_DIVERGING) {
             double lower = 1e-3 * fmin(newton->watch, newton->decrement);
             bool lowers = newton->drift == PIRLS_DRIFT_REPORT && lower > 1e-25 * first_watch;
@@ -97,8 +108,20 @@ pirls_status pirls_separation_descend(pirls_model *model, pirls_newton *newton,
             newton->look = (newton->look + 1) / 2; /* the crawl is counted afresh */
         }
     }
-    newton->census = NULL;
     newton->look = 0;
+    return PIRLS_OK;
+}
+
+pirls_status pirls_separation_descend(pirls_model *model, pirls_newton *newton,
+                                      pirls_boundary *boundary, pirls_separation *separation) {
+    /* A bounded column cannot be dropped before it has come to rest. */
+    bool counts = !model->bounds && !separation->direction;
+    if (counts) PIRLS_TRY(pirls_census_list(model, &separation->census));
+    newton->census = counts && separation->census.count > 0 ? &separation->census : NULL;
+    newton->looks_onward = model->run->survey.zeros + model->run->survey.ones > 0;
+    PIRLS_TRY(pirls_separation_watch(model, newton, boundary, examine,
+                                     &(descent){model, newton, boundary->baseline, separation}));
+    newton->census = NULL;
     return PIRLS_OK;
 }
 

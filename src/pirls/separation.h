@@ -9,7 +9,17 @@
 #include "pirls/aside.h"
 #include "pirls/boundary.h"
 
-/* As pirls_boundary_descend, but never ends diverging or drifting. */
+/* After Newton's method has ended diverging, drifting or converged, it sets aside any rows that it
+ * can prove separated. It leaves the model evaluated, unless that converged and none is `found`. */
+typedef pirls_status (*pirls_examiner)(void *state, bool *found);
+
+/* As pirls_boundary_descend, but never ends diverging or drifting. The examiner is NULL if no row
+ * can be separated. */
+pirls_status pirls_separation_watch(pirls_model *model, pirls_newton *newton,
+                                    pirls_boundary *boundary, pirls_examiner examine_rows,
+                                    void *state);
+
+/* The same, with the examiner for any design whose columns are written out. */
 pirls_status pirls_separation_descend(pirls_model *model, pirls_newton *newton,
                                       pirls_boundary *boundary, pirls_separation *separation);
 

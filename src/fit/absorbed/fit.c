@@ -49,37 +49,24 @@ static double least_decrement(const work *w) {
                                          w->system.model.diagonal + w->panel.q);
 }
 
-/* As pirls_separation_descend. A look at a fit that has converged leaves it so, unless it finds
- * something. */
-static pirls_status follow(work *w) {
+/* A look at a fit that has converged leaves it so, unless it finds something. */
+static pirls_status examine(void *state, bool *found) {
+    work *w = state;
     pirls_model *model = &w->system.model;
     pirls_newton *newton = &w->solver.newton;
-    double first_watch = fmax(1e-5 * pirls_model_mean_weight(model), 1e-8 * fabs(model->objective));
-    newton->watch = w->solver.boundary.watch = w->limits.sides.any ? first_watch : 0;
-    newton->look = w->limits.sides.any;
-    for (;;) {
-        newton->drift = newton->watch > 0 ? PIRLS_DRIFT_REPORT : PIRLS_DRIFT_FOLLOW;
-        newton->enough = least_decrement(w);
-        PIRLS_TRY(pirls_boundary_descend(model, newton, &w->solver.boundary));
-        bool converged = newton->ending == PIRLS_END_CONVERGED, looked = false, found = false;
-        if (!converged && newton->ending != PIRLS_END_DIVERGING &&
-            newton->ending != PIRLS_END_DRIFTING)
-            return PIRLS_OK;
-        PIRLS_TRY(pirls_limits_examine(&w->limits, newton, &looked, &found));
-        if (found) {
-            PIRLS_TRY(model->system->settle_rank(model));
-            newton->look = 1;
-            newton->watch = first_watch;
-        } else if (converged) {
-            return PIRLS_OK;
-        } else if (newton->ending == PIRLS_END_DIVERGING) {
-            double lower = 1e-3 * fmin(newton->watch, newton->decrement);
-            bool lowers = newton->drift == PIRLS_DRIFT_REPORT && lower > 1e-25 * first_watch;
-            newton->watch = w->solver.boundary.watch = lowers ? lower : 0;
-            newton->look = 0;
-        }
-        PIRLS_TRY(pirls_guess_evaluate(model));
-    }
+    PIRLS_TRY(pirls_limits_examine(&w->limits, newton, &(bool){false}, found));
+    if (*found) PIRLS_TRY(model->system->settle_rank(model));
+    if (!*found && newton->ending == PIRLS_END_CONVERGED) return PIRLS_OK;
+    PIRLS_TRY(pirls_guess_evaluate(model));
+    newton->enough = least_decrement(w);
+    return PIRLS_OK;
+}
+
+static pirls_status follow(work *w) {
+    w->solver.newton.enough = least_decrement(w);
+    w->solver.newton.effects = pirls_panel_levels(&w->panel);
+    return pirls_separation_watch(&w->system.model, &w->solver.newton, &w->solver.boundary,
+                                  w->limits.sides.any ? examine : NULL, w);
 }
 
 static pirls_status descend(pirls_solver *solver, const double *given) {
