@@ -148,11 +148,10 @@ static inline double *pirls_panel_lane(pirls_quad *quads, int64_t count, int64_t
 }
 
 /* Conjugate gradients need positive weights, and a level with a pull needs some to be moved at all.
- * So an observed weight that is not positive becomes this part of the safe one. Where the deviance
- * is convex, such a weight is that of a straight line, and a little is enough. */
-static inline double pirls_panel_safe_part(const pirls_panel *panel) {
-    return pirls_family_describe(panel->problem->family)->convex ? 1e-4 : 1;
-}
+ * So the safe weight replaces an observed one that is not positive. If that is within this part of
+ * the safe one from zero, even with a barrier's, the row's deviance is a straight line, and it gets
+ * this part. */
+#define PIRLS_PANEL_STRAIGHT 1e-4
 
 /* Answers a request for sums, a ladder, a likelihood or the rows at an edge. Sums without a Gram
  * matrix keep the weights of the last that had one. */

@@ -190,7 +190,7 @@ static void multiply(int64_t count, const pirls_quad *weighted, const pirls_quad
     for (int k = 0; k < lanes && k < PIRLS_QUAD; k++) products[k * stride] += sums[k];
 }
 
-/* See pirls_panel_safe_part. `work` has two doubles a row. */
+/* See PIRLS_PANEL_STRAIGHT. `work` has two doubles a row. */
 static void mend_weights(const pirls_panel *panel, const pirls_request *request,
                          const pirls_slab *slab, const double *eta, double *work) {
     const double *wp = panel->wp + slab->first;
@@ -198,13 +198,13 @@ static void mend_weights(const pirls_panel *panel, const pirls_request *request,
     pirls_stage stage = request->stage;
     bool lacks = false;
     if (stage.mode == PIRLS_STAGE_FIT && stage.weight == PIRLS_WEIGHT_HESSIAN)
-        for (int64_t i = 0; i < slab->count; i++) lacks |= w[i] <= 0 && wp[i] > 0;
+        for (int64_t i = 0; i < slab->count; i++) lacks |= (w[i] <= 0 || stage.barrier > 0) && wp[i] > 0;
     if (lacks) {
-        double part = pirls_panel_safe_part(panel);
+        const double part = PIRLS_PANEL_STRAIGHT;
         stage.weight = PIRLS_WEIGHT_SOLVER;
         pirls_host_terms(panel->code, request->point.params, &stage, slab->count, eta,
                          panel->y + slab->first, wp, work + slab->count, work, &(pirls_totals){0});
-        for (int64_t i = 0; i < slab->count; i++) w[i] = w[i] > 0 ? w[i] : part * work[i];
+        for (int64_t i = 0; i < slab->count; i++) if (w[i] <= part * work[i]) w[i] = (w[i] > -part * work[i] ? part : 1) * work[i];
     }
     for (int64_t i = 0; panel->sums.damping > 0 && i < slab->count; i++)
         w[i] += panel->sums.damping * wp[i];

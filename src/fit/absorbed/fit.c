@@ -54,7 +54,7 @@ static pirls_status examine(void *state, bool *found) {
     work *w = state;
     pirls_model *model = &w->system.model;
     pirls_newton *newton = &w->solver.newton;
-    PIRLS_TRY(pirls_limits_examine(&w->limits, newton, &(bool){false}, found));
+    PIRLS_TRY(pirls_limits_examine(&w->limits, newton, found));
     if (*found) PIRLS_TRY(model->system->settle_rank(model));
     if (!*found && newton->ending == PIRLS_END_CONVERGED) return PIRLS_OK;
     PIRLS_TRY(pirls_guess_evaluate(model));

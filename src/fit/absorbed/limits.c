@@ -267,12 +267,12 @@ static pirls_status rectify(pirls_limits *limits, double *largest) {
 }
 
 /* The step shows where the nearest rows are going, and the coefficients where all have gone. */
-pirls_status pirls_limits_examine(pirls_limits *limits, const pirls_newton *newton, bool *looked,
+pirls_status pirls_limits_examine(pirls_limits *limits, const pirls_newton *newton, 
                                   bool *found) {
     pirls_model *model = &limits->system->model;
     const pirls_panel *panel = limits->system->panel;
     bool converged = newton->ending == PIRLS_END_CONVERGED;
-    *looked = *found = false;
+    *found = false;
     if (!limits->sides.any) return PIRLS_OK;
     double bound = unseen_bound(limits->system);
     bool none = false;
@@ -286,7 +286,6 @@ pirls_status pirls_limits_examine(pirls_limits *limits, const pirls_newton *newt
         return PIRLS_FAIL_MEMORY(model->run->error);
     limits->held = limits->slopes + panel->rows;
     PIRLS_TRY(suspect(limits, newton));
-    *looked = true;
     double largest = 0;
     for (int guess = converged; guess < 2 && largest == 0; guess++) {
         for (int64_t i = 0; i < panel->rows; i++)

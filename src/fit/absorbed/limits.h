@@ -23,9 +23,9 @@ pirls_status pirls_limits_begin(pirls_limits *limits, pirls_iterative *system);
 void pirls_limits_free(pirls_limits *limits);
 
 /* After Newton's method has ended, looks for a direction among the rows that were still on the move
- * or that it could not see, and sets aside those that the direction is proved to separate. If it
- * `looked`, the model has to be evaluated again. */
-pirls_status pirls_limits_examine(pirls_limits *limits, const pirls_newton *newton, bool *looked,
+ * or that it could not see, and sets aside those that the direction is proved to separate. It may
+ * spoil the model's evaluation. */
+pirls_status pirls_limits_examine(pirls_limits *limits, const pirls_newton *newton, 
                                   bool *found);
 
 /* Writes x v for each of those rows. */

@@ -95,7 +95,7 @@ typedef struct pirls_panel_finish_args {
 typedef struct pirls_panel_sums_args {
     pirls_panel_view view;
     double *parts;
-    const double *safe; /* if given, `part` of these replaces the weights that are not positive */
+    const double *safe; /* if given, these or their `part` replace weights that are not positive */
     double part, damping;
     long long block, turned; /* the transform is not the identity */
 } pirls_panel_sums_args;

@@ -50,7 +50,7 @@ static pirls_status find_terms(const pirls_panel *panel, const pirls_gpu_panel *
         const pirls_gpu_rows safely = rows_of(state, &other);
         PIRLS_TRY(pirls_gpu_terms(&problem, &safely, eta, NULL, safe, result, false, error));
         args.safe = safe;
-        args.part = pirls_panel_safe_part(panel);
+        args.part = PIRLS_PANEL_STRAIGHT;
     }
     PIRLS_TRY(pirls_gpu_terms(&problem, &rows, eta, view->g, request->gram ? view->w : NULL, result,
                               false, error));

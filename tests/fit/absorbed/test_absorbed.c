@@ -74,6 +74,21 @@ BACKEND_TEST(theta_is_estimated) {
     assert_as_indicators((graph[]){graph_draw(s, (int[GRAPH_FACTORS]){20, 8}, 1)}, 1e-7);
 }
 
+/* A count of zero has no curvature, and some of them lie on the edge. */
+CPU_TEST(an_identity_link_reaches_its_boundary_in_few_steps) {
+    int64_t steps = 0, expected = 0;
+    for (int seed = 0; seed < 8; seed++) {
+        gsl_rng_set(rng, seed + 1);
+        sample s = sample_draw(sample_pair("poisson", "identity"), 330, 3);
+        graph g = graph_draw(s, (int[GRAPH_FACTORS]){36, 30, 12}, 1);
+        for (int64_t i = 0; i < s.n; i++)
+            s.y[i] = gsl_ran_poisson(rng, exp(2 + 2 * sin(g.codes[0][i])));
+        steps += pirls_fit_iterations(assert_as_indicators(&g, 1e-6));
+        expected += pirls_fit_iterations(fit_indicators(&g));
+    }
+    ck_assert_int_lt(steps, 1.25 * expected);
+}
+
 /* Exporters by years, importers by years, and pairs. */
 BACKEND_TEST(the_rank_of_a_gravity_model_is_exact) {
     enum { N = 7, T = 4 };
