@@ -81,6 +81,7 @@ def test_effects_add_up_to_predictions_also_from_a_pickle(panel):
 @pytest.mark.parametrize(
     ("family", "absorbed", "ordinary"),
     [
+        ("quasipoisson", "region[z] + kind", "region + kind + region:z"),
         ("gaussian", "firm[z]", "C(firm) + C(firm):z"),
         ("gaussian", "firm[year, z] + year", "C(firm) + C(year) + C(firm):year + C(firm):z"),
         ("quasipoisson", "firm + kind^region[[z]]", "C(firm) + kind:region:z"),

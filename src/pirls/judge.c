@@ -51,8 +51,8 @@ static double count_moving(const void *argument, int64_t from, int64_t to) {
 }
 
 /* Asks the rows, unless convergence was fast and no coefficient is on the move. */
-static pirls_status is_moving(pirls_model *model, const pirls_newton *newton, const pirls_step *step, const pirls_history *past,
-                              bool *moving) {
+static pirls_status is_moving(pirls_model *model, const pirls_newton *newton,
+                              const pirls_step *step, const pirls_history *past, bool *moving) {
     motion levels = {model, model->first_level, model->first_level};
     if (pirls_model_has_plain_levels(model)) levels.end += model->levels;
     if (newton->effects) levels = (motion){model, model->p - newton->effects, model->p};

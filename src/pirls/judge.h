@@ -35,7 +35,7 @@ typedef struct pirls_newton {
     int64_t limit;     /* on that count */
     int patience;      /* blocked steps that end the run; 0 for no limit */
     bool wants_fisher; /* the covariance comes next, so a last pass may as well serve it */
-    int64_t effects; /* so many of the last coefficients add to eta as they are */
+    int64_t effects;   /* so many of the last coefficients add to eta as they are */
     pirls_drift drift; /* a report from rows too far out to steer turns this into following */
     double watch;
     /* Optional signs of drift: in these levels, and in a look along the step after so many steps of

@@ -198,13 +198,15 @@ static void mend_weights(const pirls_panel *panel, const pirls_request *request,
     pirls_stage stage = request->stage;
     bool lacks = false;
     if (stage.mode == PIRLS_STAGE_FIT && stage.weight == PIRLS_WEIGHT_HESSIAN)
-        for (int64_t i = 0; i < slab->count; i++) lacks |= (w[i] <= 0 || stage.barrier > 0) && wp[i] > 0;
+        for (int64_t i = 0; i < slab->count; i++)
+            lacks |= (w[i] <= 0 || stage.barrier > 0) && wp[i] > 0;
     if (lacks) {
         const double part = PIRLS_PANEL_STRAIGHT;
         stage.weight = PIRLS_WEIGHT_SOLVER;
         pirls_host_terms(panel->code, request->point.params, &stage, slab->count, eta,
                          panel->y + slab->first, wp, work + slab->count, work, &(pirls_totals){0});
-        for (int64_t i = 0; i < slab->count; i++) if (w[i] <= part * work[i]) w[i] = (w[i] > -part * work[i] ? part : 1) * work[i];
+        for (int64_t i = 0; i < slab->count; i++)
+            if (w[i] <= part * work[i]) w[i] = (w[i] > -part * work[i] ? part : 1) * work[i];
     }
     for (int64_t i = 0; panel->sums.damping > 0 && i < slab->count; i++)
         w[i] += panel->sums.damping * wp[i];

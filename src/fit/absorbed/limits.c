@@ -267,8 +267,7 @@ static pirls_status rectify(pirls_limits *limits, double *largest) {
 }
 
 /* The step shows where the nearest rows are going, and the coefficients where all have gone. */
-pirls_status pirls_limits_examine(pirls_limits *limits, const pirls_newton *newton, 
-                                  bool *found) {
+pirls_status pirls_limits_examine(pirls_limits *limits, const pirls_newton *newton, bool *found) {
     pirls_model *model = &limits->system->model;
     const pirls_panel *panel = limits->system->panel;
     bool converged = newton->ending == PIRLS_END_CONVERGED;

@@ -25,8 +25,7 @@ void pirls_limits_free(pirls_limits *limits);
 /* After Newton's method has ended, looks for a direction among the rows that were still on the move
  * or that it could not see, and sets aside those that the direction is proved to separate. It may
  * spoil the model's evaluation. */
-pirls_status pirls_limits_examine(pirls_limits *limits, const pirls_newton *newton, 
-                                  bool *found);
+pirls_status pirls_limits_examine(pirls_limits *limits, const pirls_newton *newton, bool *found);
 
 /* Writes x v for each of those rows. */
 pirls_status pirls_limits_slopes(const pirls_limits *limits, const double *v, double *out);

@@ -25,11 +25,18 @@ pirls_status pirls_probes_draw(pirls_probes *probes) {
     for (int64_t l = 0; l < panel->rest; l++)
         for (int k = 0; k < PIRLS_QUAD; k++)
             v[l][k] = 0x1p-62 * (double)(int64_t)pirls_mix(pirls_mix(probes->drawn++));
+    /* The rounding of a sum grows with its rows, and fastest in a group's mean of equal values. */
+    double row = pirls_model_mean_weight(&system->model), heaviest = 0;
+    for (int64_t g = 0; g < panel->groups; g++)
+        heaviest = pirls_greater(heaviest, panel->sums.diagonal[panel->q + g]);
+    double group = heaviest / row;
     for (int round = 0; round < 2; round++) {
         pirls_accuracy accuracy = {.part = 1e-15};
         for (int64_t l = 0; l < panel->rest; l++)
             for (int k = 0; k < PIRLS_QUAD; k++)
-                accuracy.noise[k] += PIRLS_ROUNDING * diagonal[l] * (v[l][k] * v[l][k] + 1e-2);
+                accuracy.noise[k] +=
+                    PIRLS_ROUNDING * diagonal[l] *
+                    (v[l][k] * v[l][k] * (16 + group * group / 64 + diagonal[l] / row) + 1e-2);
         PIRLS_TRY(pirls_panel_product(panel, v, r, system->model.run->error));
         PIRLS_TRY(pirls_conjugate_solve(&system->conjugate, r, x, &accuracy));
         for (int64_t l = 0; l < panel->rest; l++) v[l] -= x[l];

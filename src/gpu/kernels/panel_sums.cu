@@ -36,7 +36,8 @@ PIRLS_KERNEL pirls_panel_mend(const pirls_panel_sums_args args) {
     const pirls_panel_view &view = args.view;
     PIRLS_FOR_EACH(i, view.layout.groups.count) {
         double w = view.w[i];
-        if (args.safe && w <= args.part * args.safe[i]) w = (w > -args.part * args.safe[i] ? args.part : 1) * args.safe[i];
+        if (args.safe && w <= args.part * args.safe[i])
+            w = (w > -args.part * args.safe[i] ? args.part : 1) * args.safe[i];
         view.w[i] = w + args.damping * view.wp[i];
     }
 }
