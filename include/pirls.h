@@ -1116,6 +1116,114 @@ PIRLS_API pirls_status pirls_fit_scores(pirls_context *context, const pirls_fit 
                                         pirls_backend backend, const pirls_response *response,
                                         double *logliks, double *scores, pirls_error *error);
 
+/* ---- Tests, intervals and margins ------------------------------------------------------------
+ * A `covariance` here stands in for the model's. It is host doubles, or absent for the model's own.
+ * It may hold anything for a coefficient that is aliased or held at a bound. */
+
+/* As the AIC, with log(observations) in place of 2. */
+PIRLS_API double pirls_fit_bic(const pirls_fit *fit);
+
+/* Linear combinations of some coefficients. Set `size`; zero is the default of the other fields. */
+typedef struct pirls_combinations {
+    size_t size;
+    const int64_t *columns; /* all different, or NULL for all */
+    int64_t column_count;
+    /* Host doubles: a multiple of each of those columns, for one combination after another. If it
+     * is absent, each column is a combination. */
+    pirls_array matrix;
+    pirls_array covariance; /* of those columns */
+} pirls_combinations;
+
+/* Their values and standard errors, which are NaN for one that the data do not determine. */
+PIRLS_API pirls_status pirls_fit_combine(const pirls_fit *fit,
+                                         const pirls_combinations *combinations, double *values,
+                                         double *se, pirls_error *error);
+
+/* The Wald test that they equal the host doubles `values`, or 0 if those are absent. `statistic` is
+ * chi-squared on `df`, or F once divided by that. A combination that follows from earlier ones does
+ * not count, and without a matrix nor does an aliased column. It fails if the data do not determine
+ * them, or their covariance is singular or indefinite. */
+PIRLS_API pirls_status pirls_fit_wald(const pirls_fit *fit, const pirls_combinations *combinations,
+                                      pirls_array values, double *statistic, double *df,
+                                      pirls_error *error);
+
+/* As pirls_fit_predict_parameter, or for a `predictor` of -1 as pirls_fit_predict_marked, with the
+ * errors from a covariance of all the columns. */
+PIRLS_API pirls_status pirls_fit_predict_with(pirls_context *context, const pirls_fit *fit,
+                                              const pirls_data *data, const pirls_family *family,
+                                              pirls_backend backend, pirls_array offset,
+                                              int64_t predictor, pirls_scale scale,
+                                              pirls_array covariance, double *values, double *se,
+                                              uint8_t *undetermined, pirls_error *error);
+
+/* The weighted sum of those predictions over host rows, or one for each class, and after one
+ * another the derivatives of each by the coefficients. `response.y` is not read. Marginal effects
+ * are differences of such sums, and pirls_fit_combine of their derivatives gives their errors.
+ *
+ * A sum of means is NaN if a row of positive weight is undetermined. A sum of linear predictors
+ * takes the finite stand-ins, and leaves out absorbed effects; with those, no other is defined. */
+PIRLS_API pirls_status pirls_fit_total(pirls_context *context, const pirls_fitted *rows,
+                                       const pirls_family *family, int64_t predictor,
+                                       pirls_scale scale, double *totals, double *gradients,
+                                       pirls_error *error);
+
+/* Each row's weighted deviance, for any rows. It is NaN if the row's mean is undetermined, and
+ * infinite if that is invalid or rules out the response. */
+PIRLS_API pirls_status pirls_fit_deviances(pirls_context *context, const pirls_fitted *rows,
+                                           const pirls_family *family, pirls_backend backend,
+                                           double *deviances, pirls_error *error);
+/* The same from host predictions, such as a path's: linear predictors with their offset, or the
+ * probabilities of classes as pirls_fit_predict gives them. `response.offset` is not read. */
+PIRLS_API pirls_status pirls_family_deviances(pirls_context *context, const pirls_family *family,
+                                              const pirls_response *response,
+                                              const double *predictions, double *deviances,
+                                              pirls_error *error);
+
+/* Fits the same rows and family with these options, as pirls_fit_from_source might. */
+typedef pirls_status (*pirls_refit_fn)(const pirls_options *options, pirls_fit **fit, void *user,
+                                       pirls_error *error);
+
+/* How to make a fit again with some coefficients held. Selected multipliers stay as they are, and a
+ * theta that `family` leaves open is estimated each time. The calls first check that this gives the
+ * fit itself. Set `size`; zero is the default of the other fields. */
+typedef struct pirls_refit {
+    size_t size;
+    pirls_fitted fitted;
+    const pirls_family *family;
+    const pirls_options *options; /* as they were */
+    pirls_refit_fn call;          /* optional: in place of the family, data and response */
+    void *user;
+} pirls_refit;
+
+/* A fit with a set of coefficients at 0. The test is that of pirls_fit_compare_nested, but that
+ * `statistic` is never negative. It is NaN if the smaller fit did not reach its optimum. */
+typedef struct pirls_dropped {
+    double df; /* the fall in the effective degrees of freedom, or 0 */
+    double deviance, aic;
+    double statistic, df_test; /* the latter is at least 1, unless `df` is 0 */
+} pirls_dropped;
+
+/* Drops `count` sets in turn. Set k is the `columns` from starts[k] up to starts[k + 1]. */
+PIRLS_API pirls_status pirls_fit_drop(pirls_context *context, const pirls_refit *refit,
+                                      const int64_t *starts, const int64_t *columns, int64_t count,
+                                      pirls_dropped *dropped, pirls_error *error);
+
+/* For each of `count` pairs of a column and a z, the value of the coefficient at which z is the
+ * signed root of the rise in the objective over the dispersion. Normal or t quantiles give the
+ * limits of profile intervals. One that is never reached is the coefficient's bound, or infinite.
+ * It is NaN for an aliased column or a threshold, and where a fit did not reach its optimum.
+ * Unless NULL, `coef` gets all the coefficients at one limit after another. */
+PIRLS_API pirls_status pirls_fit_profile(pirls_context *context, const pirls_refit *refit,
+                                         const int64_t *columns, const double *z, int64_t count,
+                                         double *limits, double *coef, pirls_error *error);
+
+/* Writes a design in host memory as a matrix, column-major. */
+PIRLS_API pirls_status pirls_data_write(const pirls_data *data, double *matrix, pirls_error *error);
+/* The same as the `count` entries that are not zero, in no order. If `values` is NULL they are only
+ * counted. */
+PIRLS_API pirls_status pirls_data_entries(const pirls_data *data, int64_t *count, int64_t *rows,
+                                          int64_t *columns, double *values, pirls_error *error);
+
 /* ---- Elastic-net paths -----------------------------------------------------------------------
  * At each lambda, with D the deviance, w the prior weights and f the penalty factors, minimizes
  *

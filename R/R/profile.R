@@ -43,48 +43,18 @@ coefficient_positions <- function(chosen, fit, argument) {
   at
 }
 
-# A function that holds coefficient `j` at a value, and gives the signed root `z` of the rise in the
-# objective, with the `coefficients` there. Aliased columns are held at zero, except that they would
-# then stay in Firth's penalty.
-held_path <- function(fit, j) {
-  inputs <- inputs_of(fit)
-  settings <- replace(core_of(fit)$settings, "trace", FALSE)
-  aliased <- is.na(fit$coefficients)
-  kept <- !(aliased & is_firth(fit))
-  if (!all(kept)) inputs$design <- as_design(dense_design(fit)[, kept, drop = FALSE])
-  spec <- family_spec(fit$family)
-  start <- if (!is_separated(fit)) fit$coefficients
-  function(value) {
-    holding <- function(others) replace(ifelse(aliased, 0, others), j, value)[kept]
-    bounds <- list(lower = holding(-Inf), upper = holding(Inf))
-    from <- if (!is.null(start)) holding(start)
-    held <- fit_inputs(inputs, fit$family, spec, settings, TRUE, from, bounds)
-    warn_of_outcome(held, c("converged", fit$outcome))
-    z <- sign(value - fit$coefficients[[j]]) * sqrt(max(held$objective - fit$objective, 0))
-    list(z = z, coefficients = replace(fit$coefficients, kept, held$coefficients))
-  }
-}
-
-# The values of coefficient `j` at which that root is each of `z`.
+# The `limits` of coefficient `j` at which the signed root of the rise in the objective is each of
+# `z`, with a column of `coef` for each.
 held_limits <- function(fit, j, z) {
-  if (!is.finite(fit$coefficients[[j]])) return(z * NA)
-  path <- held_path(fit, j)
-  tolerance <- if (is_firth(fit)) 1e-9 else 1e-5 * sqrt(fit$dispersion)
-  at <- function(steps) fit$coefficients[[j]] + steps * se
-  se <- sqrt(unscaled_covariance(fit, j)[[1L]])
-  vapply(z, FUN.VALUE = 0, function(target) {
-    if (target == 0) return(at(0))
-    # Each value takes a fit. A miss of exactly zero ends the search, which then asks for it again.
-    root <- NA
-    miss <- function(steps) {
-      if (identical(steps, root)) return(0)
-      value <- (if (steps == 0) 0 else path(at(steps))$z) - target
-      if (abs(value) > tolerance) return(value)
-      root <<- steps
-      0
-    }
-    at(stats::uniroot(miss, sort(c(0, 1.2 * target)), extendInt = "upX", tol = tolerance)$root)
-  })
+  inputs <- inputs_of(fit)
+  core <- core_of(fit)
+  spec <- spec_for_rows(
+    family_spec(fit$family), fit$family, inputs$response$y, inputs$response$weights
+  )
+  core_fit(
+    inputs$design, inputs$response, spec, replace(core$settings, "trace", FALSE), TRUE, NULL, NULL,
+    "profile", fit = core$bytes, column = as.integer(j), z = z / sqrt(core$dispersion)
+  )
 }
 
 # glm's profile object. Its points are even in z, since such profiles are far from quadratic.
@@ -96,9 +66,9 @@ firth_profile <- function(fit, which, alpha = 0.01, maxsteps = 10, del = reach /
   profiles <- lapply(stats::setNames(which, names(fit$coefficients)[which]), function(j) {
     if (is.na(fit$coefficients[[j]])) return(NULL)
     if (trace) message("Parameter: ", names(fit$coefficients)[[j]])
-    points <- lapply(held_limits(fit, j, z), held_path(fit, j))
     profile <- data.frame(z = z)
-    profile$par.vals <- do.call(rbind, lapply(points, function(point) point$coefficients))
+    profile$par.vals <- t(nan_to_na(held_limits(fit, j, z)$coef))
+    colnames(profile$par.vals) <- names(fit$coefficients)
     profile
   })
   structure(
@@ -129,7 +99,7 @@ confint.pirls <- function(object, parm, level = 0.95, trace = FALSE, ..., type =
   limits <- object$coefficients[parm] + outer(standard_errors(object, parm), c(-1, 1) * reach)
   z <- stats::qnorm((1 + c(-1, 1) * level) / 2) * sqrt(object$dispersion)
   for (k in if (profiled) worth_profiling(object, parm)) {
-    limits[k, ] <- held_limits(object, parm[[k]], z)
+    limits[k, ] <- nan_to_na(held_limits(object, parm[[k]], z)$limits)
   }
   tails <- paste(format(100 * (1 + c(-1, 1) * level) / 2, trim = TRUE, digits = 3L), "%")
   drop(structure(limits, dimnames = list(names(object$coefficients)[parm], tails)))

@@ -19,9 +19,11 @@ fit_inputs <- function(inputs, family, spec, settings, intercept, start = NULL, 
   if (is.null(spec$own)) follow_r_conventions(fit) else with_own_results(fit, inputs, intercept)
 }
 
-core_fit <- function(design, response, spec, settings, intercept, start, restraints) {
+# Another `routine` takes the same model, and what else it needs in the dots.
+core_fit <- function(design, response, spec, settings, intercept, start, restraints,
+                     routine = "fit", ...) {
   call_core(
-    "fit",
+    routine, ...,
     design = design, family = spec, y = response$y, weights = response$weights,
     offset = response$offset, intercept = intercept, start = start,
     penalty = restraints$penalty$matrix, diagonal_penalty = restraints$penalty$diagonal,

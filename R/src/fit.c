@@ -77,10 +77,8 @@ static const pirls_smooth *smooths_of(SEXP from) {
     return smooths;
 }
 
-SEXP r_fit(r_call *call) {
+static pirls_options options_of(r_call *call) {
     SEXP request = call->request;
-    R_TRY(r_model(call));
-    pirls_response response = r_response(request);
     pirls_options options = PIRLS_OPTIONS_INIT;
     options.backend = r_integer(request, "backend");
     options.curvature = r_integer(request, "curvature");
@@ -101,9 +99,38 @@ SEXP r_fit(r_call *call) {
     if (pirls_family_takes_trials(call->family)) options.trials = r_array(request, "trials");
     options.progress = r_progress;
     options.user = call;
+    return options;
+}
+
+SEXP r_fit(r_call *call) {
+    R_TRY(r_model(call));
+    pirls_response response = r_response(call->request);
+    pirls_options options = options_of(call);
     R_TRY(pirls_fit_create(call->context, call->data, call->family, &response, &options, &call->fit,
                            &call->error));
     return fit_as_list(call->fit, pirls_family_predictor_count(call->family));
+}
+
+/* The coefficients at each of `z` in the profile of `column`, which counts from 1. */
+SEXP r_profile(r_call *call) {
+    SEXP request = call->request, bytes = r_field(request, "fit"), z = r_field(request, "z");
+    R_TRY(pirls_fit_load(RAW(bytes), XLENGTH(bytes), &call->fit, &call->error));
+    R_TRY(r_model(call));
+    const pirls_options options = options_of(call);
+    const pirls_refit refit = {.size = sizeof refit,
+                               .fitted = {call->fit, call->data, r_response(request)},
+                               .family = call->family,
+                               .options = &options};
+    int count = Rf_length(z), width = (int)pirls_fit_columns(call->fit);
+    int64_t *columns = (int64_t *)R_alloc(count, sizeof *columns);
+    for (int k = 0; k < count; k++) columns[k] = r_integer(request, "column") - 1;
+    SEXP result = PROTECT(r_list(2));
+    double *limits = REAL(r_put(result, "limits", r_vector(REALSXP, count)));
+    double *coef = REAL(r_put(result, "coef", Rf_allocMatrix(REALSXP, width, count)));
+    pirls_status status = pirls_fit_profile(call->context, &refit, columns, REAL_RO(z), count,
+                                            limits, coef, &call->error);
+    UNPROTECT(1);
+    return status == PIRLS_OK ? result : NULL;
 }
 
 /* A column of predictions for each column of the matrix `coef`. */

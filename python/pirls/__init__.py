@@ -31,11 +31,14 @@ from pirls._fitting import fit, glm
 from pirls._inputs.arguments import Progress
 from pirls._inputs.data import Data
 from pirls._many import ManyFits, fit_many, glm_many
-from pirls._path import Path, fit_path, glm_path
+from pirls._path import fit_path, glm_path
+from pirls._results.beside import side_by_side
 from pirls._results.byrow import Prediction
-from pirls._results.compare import Comparison, compare
+from pirls._results.compare import compare
 from pirls._results.fit import Fit
+from pirls._results.path import Path
 from pirls._results.summary import Summary
+from pirls._results.tails import Comparison
 from pirls._rows import Check, Report, Rows, Terms
 from pirls._runtime import Settings, configure, probe
 
@@ -83,6 +86,7 @@ __all__ = [
     "glm_many",
     "glm_path",
     "probe",
+    "side_by_side",
 ]
 
 # Tracebacks and pickles then use the public names.

@@ -18,7 +18,7 @@ from pirls._data.parquet import Dataset, is_dataset
 from pirls._data.snapshot import snapshot_of
 from pirls._errors import LISTED, OUTCOMES, ArgumentError, DataError, Error, choose, listing, warn
 from pirls._expressions.values import gaps
-from pirls._family import Family, as_family
+from pirls._family import Family
 from pirls._inputs.about import About, warn_of_tied
 from pirls._inputs.absorbed import absorbing, absorbs
 from pirls._inputs.arguments import (
@@ -33,6 +33,7 @@ from pirls._inputs.arguments import (
 from pirls._inputs.data import as_design, in_memory, is_table, refuse_formula
 from pirls._inputs.inspection import numeric_among, trials_term
 from pirls._inputs.joint import with_predictors
+from pirls._inputs.keywords import family_of, with_exposure, with_missing
 from pirls._inputs.penalties import fixed_penalty, smooths_of
 from pirls._inputs.plan import Plan, planner
 from pirls._inputs.predictors import Further
@@ -60,6 +61,15 @@ class Options(TypedDict, total=False):
     progress: Watcher
 
 
+class Keywords(Options, total=False):
+    """Those, and a built-in family's parameters."""
+
+    theta: float | None
+    power: float | None
+    nu: float | None
+    sigma: float | None
+
+
 def fit(
     X: Any,
     y: Any,
@@ -68,10 +78,11 @@ def fit(
     *,
     weights: Any = None,
     offset: Any = None,
+    exposure: Any = None,
     designs: Mapping[str, Any] | None = None,
     columns: Mapping[str, Any] | None = None,
     batch_rows: int | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[Keywords],
 ) -> Fit:
     """Fit a generalized linear model to a design as it is given: no intercept is added.
 
@@ -87,6 +98,7 @@ def fit(
         weights: Prior weights.
         offset: Added to the linear predictor, or to the first of several. A dict has one for
             each predictor that it names, as in {"mu": exposure, "zero": shift}.
+        exposure: In place of `offset` under the log link: what the mean is proportional to.
         designs: A matrix for each further predictor, as in {"zero": Z}. One that is left out is
             an estimated constant, except that `X` serves every class of a multinomial.
         columns: The values that the family reads beside `y`, as in {"event": status}. They are
@@ -94,6 +106,7 @@ def fit(
         batch_rows: The most rows in a batch; by default, about four million values' worth.
 
     Keyword Args:
+        theta, power, nu, sigma: Fixed values of a built-in family's parameters.
         penalty: A symmetric, positive semi-definite S, which adds beta' S beta to the deviance.
             For a diagonal one, give its diagonal in any of the ways that `lower` takes.
         penalties: Several such matrices, whose multipliers are selected.
@@ -117,8 +130,8 @@ def fit(
         FitWarning: A subclass for each outcome but "converged".
         AliasWarning: If a numeric column's coefficient is tied to an aliased column.
     """
-    chosen = as_family(family, link)
-    further, offset = Further.of(designs, columns, offset)
+    chosen = family_of(family, link, options)
+    further, offset = Further.of(designs, columns, with_exposure(offset, exposure, chosen))
     design: Design
     if type(X) is not np.ndarray:
         refuse_formula(X, y, "glm")
@@ -165,11 +178,13 @@ def glm(
     *,
     weights: Any = None,
     offset: Any = None,
+    exposure: Any = None,
+    missing: str = "drop",
     formulas: Mapping[str, str] | None = None,
     columns: Mapping[str, Any] | None = None,
     context: Mapping[str, Any] | None = None,
     batch_rows: int | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[Keywords],
 ) -> Fit:
     """Fit a generalized linear model to a formula. Rows with a missing value are dropped.
 
@@ -181,7 +196,8 @@ def glm(
             `pirls.Data` of one; or, to be read in batches, a path to Parquet files or a pyarrow
             data set; or a Dask data frame.
         weights: A column name, an expression, or one value a row.
-        offset: Likewise. Predictions evaluate a name or an expression on the new data.
+        offset, exposure: Likewise. Predictions evaluate a name or an expression on the new data.
+        missing: With "level", a factor's missing values are a level of their own, "(missing)".
         formulas: The terms of each further predictor, as in {"zero": "~ z"}. One that is left out
             is an estimated constant, except that `formula` serves every class of a multinomial.
         columns: Where the values are that the family reads, as in {"event": "status"}. Each is
@@ -195,10 +211,10 @@ def glm(
             "`offset` is a dict, but here it is the first predictor's. Fix: put offset() terms in "
             "the `formulas` of the others."
         )
-    chosen = as_family(family, link)
-    plain = planner(formula, context, chosen, weights, offset)
+    chosen = family_of(family, link, options)
+    plain = planner(formula, context, chosen, weights, with_exposure(offset, exposure, chosen))
     kind = with_random if has_random(formula) else absorbing if absorbs(formula) else None
-    plan = (kind or with_predictors)(plain, chosen, formulas, columns)
+    plan = with_missing((kind or with_predictors)(plain, chosen, formulas, columns), missing)
     tried: list[Plan] = []
 
     def hopeful(names: Sequence[Any]) -> Plan:
@@ -268,8 +284,8 @@ def solve(
 ) -> Fit:
     """Run the solver, and warn of any outcome but "converged"."""
     if unknown:
-        known = ", ".join(["weights", "offset", "columns", *Options.__annotations__])
-        known += "; or `formulas` in pirls.glm, and `designs` in pirls.fit"
+        known = ", ".join(["weights", "offset", "exposure", "columns", *Keywords.__annotations__])
+        known += "; or `formulas` and `missing` in pirls.glm, and `designs` in pirls.fit"
         raise TypeError(f"there is no keyword {listing([*unknown])}. Fix: use one of {known}.")
     settings: dict[str, Any] = {
         "curvature": choose("curvature", curvature, _core.CURVATURES),
@@ -295,6 +311,7 @@ def solve(
         design.backend = backend
     notes = Notes(_tied(_core.Fit(solution), design))
     result = Fit(solution, about, notes, (design, response))
+    result._settings = settings | {"backend": call.backend}
     if result.outcome != "converged":
         warn(_explain(result, design, separation_advice), OUTCOMES[result.outcome])
     warn_of_tied(result.tied)

@@ -23,6 +23,7 @@ from pirls._inputs.about import About, warn_of_tied
 from pirls._inputs.arguments import Watcher, iteration_limit, number, reporting, warn_of
 from pirls._inputs.data import as_design, in_memory, refuse_formula
 from pirls._inputs.inspection import numeric_among
+from pirls._inputs.keywords import family_of, refuse_unknown, with_exposure, with_missing
 from pirls._inputs.penalties import whole_penalty
 from pirls._inputs.plan import planner
 from pirls._inputs.responses import Labelled, as_matrix, labels_of, responses, rows_of
@@ -79,6 +80,7 @@ def fit_many(
     *,
     weights: Any = None,
     offset: Any = None,
+    exposure: Any = None,
     params: Mapping[str, ArrayLike] | None = None,
     penalty: Any = None,
     backend: str = "auto",
@@ -86,12 +88,13 @@ def fit_many(
     max_iterations: int | None = None,
     tolerance: float | None = None,
     progress: Watcher = False,
+    **parameters: float | None,
 ) -> ManyFits:
     """Fit one model to each column of `Y`, all on the design `X`. No intercept is added.
 
     Args:
         Y: Rows by models: a host or device array of any layout, a sparse matrix or a data frame.
-        weights, offset: Of the same shape, or one value a row for all the models.
+        weights, offset, exposure: Of the same shape, or one value a row for all the models.
         params: By name, one value a model in place of the family's. A NaN theta is estimated.
         progress: As for `fit`, but `iterations` counts the models that are done.
 
@@ -101,10 +104,11 @@ def fit_many(
         FitWarning: Once for each outcome but "converged", with the models concerned.
     """
     refuse_formula(X, Y, "glm_many")
+    chosen = one_predictor(family_of(family, link, parameters), None, "many responses")
+    refuse_unknown(parameters, "fit_many")
+    offset = with_exposure(offset, exposure, chosen)
     design, recipe = as_design(X)
-    about = About(
-        one_predictor(family, link, "many responses"), design.names, recipe, offset is not None
-    )
+    about = About(chosen, design.names, recipe, offset is not None)
     given = {"weights": weights, "offset": offset}
     check_together({"Y": Y} | given, design.index)
     matrix = as_matrix(Y, "Y")
@@ -180,6 +184,8 @@ def glm_many(
     *,
     weights: Any = None,
     offset: Any = None,
+    exposure: Any = None,
+    missing: str = "drop",
     context: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> ManyFits:
@@ -188,17 +194,18 @@ def glm_many(
     Args:
         formula: Its left side is columns joined by +, or the name of a matrix or a data frame that
             has a column for each model, as in "counts ~ group + offset(log(depth))".
-        weights, offset: As for `glm`, or matrices of the shape of the responses.
+        weights, offset, exposure: As for `glm`, or matrices of the shape of the responses.
 
     The other named arguments are those of `glm`, for data in memory, and the other keywords those
     of `fit_many`.
     """
-    chosen, table = one_predictor(family, link, "many responses"), in_memory(data)
+    chosen = one_predictor(family_of(family, link, options), None, "many responses")
+    table, offset = in_memory(data), with_exposure(offset, exposure, chosen)
     given = {"weights": weights, "offset": offset}
     wide = {k: rows_of(table, v, k) for k, v in given.items() if len(getattr(v, "shape", ())) == 2}
     check_together(given, table.index)
     shared = (None if name in wide else values for name, values in given.items())
-    plan = planner(formula, context, chosen, *shared)(table.names)
+    plan = with_missing(planner(formula, context, chosen, *shared), missing)(table.names)
     wide["Y"], models = responses(Scope(table, plan.outer), plan.response)
     _check_models(given, options.get("params"), models)
     lacking = np.any([np.isnan(each).any(axis=1) for each in wide.values()], axis=0)

@@ -10,6 +10,11 @@ pirls_status pirls_byrow_check_columns(const pirls_data *data, const pirls_fit *
 /* Checks that the run, from pirls_run_make, goes with the fit, and gives it the fit's theta. */
 pirls_status pirls_byrow_check(pirls_run *run, const pirls_fit *fit);
 
+/* The predicted means of a fit with one predictor, and their derivatives by eta. */
+pirls_status pirls_byrow_slopes(pirls_context *context, const pirls_fitted *rows,
+                                const pirls_family *family, double *means, double *slopes,
+                                pirls_error *error);
+
 /* The covariance without the dispersion. */
 static inline pirls_root pirls_byrow_root(const pirls_fit *fit) {
     return (pirls_root){fit->first_level, fit->levels, fit->root, fit->level_root,

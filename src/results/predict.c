@@ -16,6 +16,7 @@ typedef struct request {
     pirls_scale scale;
     pirls_diagnostic what;
     double *values, *se;
+    double *slopes;        /* optional: of the means by eta */
     uint8_t *undetermined; /* if NULL, such rows get NaN */
 } request;
 
@@ -44,9 +45,10 @@ static pirls_status predict_chunk(pirls_run *run, pirls_chunk *chunk, void *stat
     double *values = r->values + chunk->first, *se = r->se ? r->se + chunk->first : NULL;
     double *slope = r->scale == PIRLS_SCALE_LINK ? NULL : chunk->spare[3];
     if (slope)
-        PIRLS_TRY(find_means(run, chunk, values, slope, se));
+        PIRLS_TRY(find_means(run, chunk, values, slope, se || r->slopes));
     else
         pirls_copy(chunk->count, chunk->eta, values);
+    if (slope && r->slopes) pirls_copy(chunk->count, slope, r->slopes + chunk->first);
     for (int64_t i = 0; se && i < chunk->count; i++)
         se[i] = sqrt(r->fit->dispersion * chunk->square[i]) * (slope ? fabs(slope[i]) : 1);
     if (r->undetermined) memset(r->undetermined + chunk->first, 0, chunk->count);
@@ -231,6 +233,13 @@ pirls_status pirls_fit_predict_marked(pirls_context *context, const pirls_fit *f
     request r = {
         .fit = fit, .scale = scale, .values = values, .se = se, .undetermined = undetermined};
     return predict(context, data, family, backend, offset, r, error);
+}
+
+pirls_status pirls_byrow_slopes(pirls_context *context, const pirls_fitted *rows,
+                                const pirls_family *family, double *means, double *slopes,
+                                pirls_error *error) {
+    return predict(context, rows->data, family, PIRLS_BACKEND_CPU, rows->response.offset,
+                   (request){.fit = rows->fit, .values = means, .slopes = slopes}, error);
 }
 
 pirls_status pirls_data_predict_limits(pirls_context *context, const pirls_data *data,

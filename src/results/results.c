@@ -180,6 +180,10 @@ pirls_backend pirls_fit_backend(const pirls_fit *fit) { return (pirls_backend)fi
 const char *pirls_fit_backend_reason(const pirls_fit *fit) { return fit->reason; }
 int64_t pirls_fit_iterations(const pirls_fit *fit) { return fit->iterations; }
 
+double pirls_fit_bic(const pirls_fit *fit) {
+    return log((double)fit->observations) * fit->df_loglik - 2 * fit->loglik;
+}
+
 double pirls_fit_df_test(const pirls_fit *fit) {
     return fit->estimates_dispersion && !fit->mixed ? pirls_fit_df_residual(fit) : INFINITY;
 }

@@ -110,6 +110,7 @@ class Partitioned(Stream):
         self, call: Call, family: _core.Family, response: Any, options: _core.Options
     ) -> _core.Solution:
         settle = partial(worker.Resident, self._build, self._family, _core.BACKENDS[call.backend])
+        self._futures = self._futures or current_client().compute(self._partitions)
         parts, _ = submit_beside(settle, self._futures, "pirls-part", strictly=False)
         self._futures = []
         with _asking(parts) as ask:

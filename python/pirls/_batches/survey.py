@@ -14,6 +14,7 @@ import pandas as pd
 
 from pirls._batches.states import MapBatches, teach
 from pirls._data.checksum import checksum
+from pirls._data.levels import Levels
 from pirls._data.names import Names
 from pirls._data.tables import Table, check_text
 from pirls._errors import DataError
@@ -23,6 +24,7 @@ from pirls._expressions.scope import reads_others
 from pirls._expressions.types import Type, common_type
 from pirls._expressions.values import Factor, Mask, Numbers, Smooth, Values
 from pirls._expressions.variable import Variable
+from pirls._formulas.levels import MISSING, place_of_missing
 from pirls._formulas.recipe import check_rows
 from pirls._inputs.plan import Plan, Rows, nothing_complete
 
@@ -64,15 +66,25 @@ def _digest(values: Values) -> Values:
 
 def _both_factors(a: Factor, b: Factor) -> Factor:
     """Levels that are sorted in each batch stay so, and others come in order of appearance."""
-    union = a.levels.union(b.levels)
-    if all(each.levels.as_index().is_monotonic_increasing for each in (a, b)):
+    has_missing = [bool(x.levels) and place_of_missing(x.levels[-1:]) == 0 for x in (a, b)]
+    first, second = (
+        x.levels[:-1] if has else x.levels for x, has in zip((a, b), has_missing, strict=True)
+    )
+    union = first.union(second)
+    if all(each.as_index().is_monotonic_increasing for each in (first, second)):
         union = union.take(union.as_index().argsort())
+    declared = a.declared
+    if any(has_missing):  # which is the last level
+        union = union.union(Levels([MISSING]))
+        declared = (a if has_missing[0] else b).declared
     used = np.zeros(len(union), bool)
     for each in a, b:
         used[each.levels.among(union)[each.codes]] = True
-    is_ordered = a.is_ordered and b.is_ordered and a.levels == b.levels
+    is_ordered = a.is_ordered and b.is_ordered and first == second
     codes, stray = np.flatnonzero(used), a.stray or b.stray
-    return replace(a, codes=codes, levels=union, stray=stray, is_ordered=is_ordered)
+    return replace(
+        a, codes=codes, levels=union, declared=declared, stray=stray, is_ordered=is_ordered
+    )
 
 
 def _both(a: Values, b: Values, variable: Variable) -> Values:

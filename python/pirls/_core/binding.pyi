@@ -202,7 +202,9 @@ class Part:
 class Sandwich:
     adjusted: dict[str, Any]
     matrix: Floats
-    def __init__(self, fit: Fit, family: Family, kind: int, columns: NDArray[np.int64]) -> None: ...
+    def __init__(
+        self, fit: Fit, family: Family, kind: int, columns: NDArray[np.int64], finite: bool = False
+    ) -> None: ...
     def from_data(
         self,
         context: Context,
@@ -259,6 +261,8 @@ class Fit:
     def loglik(self) -> float: ...
     @property
     def aic(self) -> float: ...
+    @property
+    def bic(self) -> float: ...
     @property
     def df_loglik(self) -> float: ...
     @property
@@ -321,6 +325,7 @@ class Fit:
         scale: int,
         with_se: bool,
         predictor: int = -1,
+        covariance: Tensor | None = None,
     ) -> tuple[Floats, Mask]: ...
     def _quantile_residuals(
         self,
@@ -375,3 +380,44 @@ def predict_limits(
     scale: int,
     out: Floats,
 ) -> Mask: ...
+def combine(
+    fit: Fit, columns: NDArray[np.int64], matrix: Tensor, covariance: Tensor | None
+) -> Floats: ...
+def wald(
+    fit: Fit,
+    columns: NDArray[np.int64],
+    matrix: Tensor | None,
+    covariance: Tensor | None,
+    values: Tensor | None,
+) -> tuple[float, float]: ...
+def total(
+    context: Context,
+    fit: Fit,
+    data: Data,
+    family: Family,
+    response: tuple[Tensor | None, ...],
+    predictor: int,
+    scale: int,
+) -> Floats: ...
+def deviances(
+    context: Context, fit: Fit, data: Data, family: Family, backend: int, response: Response
+) -> Floats: ...
+def deviances_of(
+    context: Context, family: Family, response: Response, predictions: Floats
+) -> Floats: ...
+def dense_matrix(data: Data) -> Floats: ...
+def entries(data: Data) -> tuple[Floats, NDArray[np.int64]]: ...
+
+class Refit:
+    def __init__(
+        self,
+        context: Context,
+        fit: Fit,
+        family: Family,
+        options: Options,
+        data: Data | None,
+        response: Any,
+        solve: Callable[[Options], Solution],
+    ) -> None: ...
+    def drop(self, starts: NDArray[np.int64], columns: NDArray[np.int64]) -> Floats: ...
+    def profile(self, columns: NDArray[np.int64], z: Floats) -> Floats: ...

@@ -3,13 +3,13 @@
 
 from cpython.bytearray cimport PyByteArray_FromStringAndSize
 from libc.stdint cimport int64_t, uint32_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from pirls._core.header cimport *
 
 import numpy as np
 
-from pirls._errors import STATUSES, ArgumentError
+from pirls._errors import STATUSES, ArgumentError, StartError
 
 VERSION = text(pirls_version())
 MAX_WIDTH = PIRLS_MAX_WIDTH
@@ -254,3 +254,4 @@ include "many.pxi"
 include "source.pxi"
 include "parts.pxi"
 include "sandwich.pxi"
+include "inference.pxi"

@@ -146,6 +146,11 @@ cdef class Fit:
         return pirls_fit_aic(self.handle)
 
     @property
+    def bic(self):
+        """As the AIC, with log(observations) in place of 2."""
+        return pirls_fit_bic(self.handle)
+
+    @property
     def df_loglik(self):
         """The parameters that the AIC counts: the edf, and an estimated theta or scale."""
         return pirls_fit_df_loglik(self.handle)
@@ -266,13 +271,14 @@ cdef class Fit:
         return bytes(saved)
 
     def _predict(self, Context context not None, Data data not None, Family family not None,
-                 int backend, Tensor offset, int scale, bint with_se, int64_t predictor=-1):
+                 int backend, Tensor offset, int scale, bint with_se, int64_t predictor=-1,
+                 Tensor covariance=None):
         """Returns the values, with their errors if asked for, and which rows are undetermined.
 
         They are of a predictor, or for -1 of the mean or of each class. Rows are the last axis.
         """
         cdef pirls_error error
-        cdef pirls_array shift = array_of(offset)
+        cdef pirls_array shift = array_of(offset), matrix = array_of(covariance)
         classes = pirls_family_classes(family.handle) if predictor < 0 and scale == 0 else -1
         undetermined = np.zeros(pirls_data_rows(data.handle), np.uint8)
         values = np.empty((1 + with_se, *([classes] if classes > 0 else []), len(undetermined)))
@@ -280,12 +286,9 @@ cdef class Fit:
         cdef double *se = &out[1, 0] if with_se else NULL
         cdef uint8_t[::1] marks = undetermined
         with nogil:
-            check(pirls_fit_predict_marked(context.handle, self.handle, data.handle, family.handle,
-                                           backend, shift, scale, &out[0, 0], se, &marks[0], &error)
-                  if predictor < 0 else
-                  pirls_fit_predict_parameter(context.handle, self.handle, data.handle,
-                                              family.handle, backend, shift, predictor, scale,
-                                              &out[0, 0], se, &marks[0], &error), &error)
+            check(pirls_fit_predict_with(context.handle, self.handle, data.handle, family.handle,
+                                         backend, shift, predictor, scale, matrix, &out[0, 0], se,
+                                         &marks[0], &error), &error)
         return values, undetermined.view(bool)
 
     def _diagnose(self, Context context not None, Data data not None, Family family not None,

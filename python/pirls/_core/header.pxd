@@ -12,7 +12,7 @@ cdef extern from "pirls.h" nogil:
     ctypedef int pirls_scale
     ctypedef int pirls_diagnostic
 
-    enum: PIRLS_ERROR_SOURCE
+    enum: PIRLS_ERROR_START, PIRLS_ERROR_SOURCE
     enum: PIRLS_MAX_WIDTH, PIRLS_MAX_COLUMNS, PIRLS_MAX_LEVELS, PIRLS_MAX_FACTORS
 
     ctypedef enum pirls_type:
@@ -198,6 +198,7 @@ cdef extern from "pirls.h" nogil:
     ctypedef struct pirls_sandwich_options:
         size_t size
         pirls_sandwich kind
+        int finite
         pirls_array clusters
         const int64_t *columns
         int64_t column_count
@@ -361,9 +362,6 @@ cdef extern from "pirls.h" nogil:
     double pirls_fit_pass_seconds(const pirls_fit *, pirls_pass_kind)
     int64_t pirls_fit_save(const pirls_fit *, void *, int64_t)
     pirls_status pirls_fit_load(const void *, int64_t, pirls_fit **, pirls_error *)
-    pirls_status pirls_fit_predict_marked(pirls_context *, const pirls_fit *, const pirls_data *,
-                                          const pirls_family *, pirls_backend, pirls_array,
-                                          pirls_scale, double *, double *, uint8_t *, pirls_error *)
     pirls_status pirls_fit_check_rows(pirls_context *, const pirls_fit *, const pirls_data *,
                                       const pirls_family *, pirls_backend, const pirls_response *,
                                       pirls_error *)
@@ -401,10 +399,6 @@ cdef extern from "pirls.h" nogil:
     int pirls_family_needs_join(const pirls_family *)
     pirls_status pirls_data_join(const pirls_family *, int64_t, const pirls_predictor *,
                                  const pirls_array *, pirls_data **, pirls_error *)
-    pirls_status pirls_fit_predict_parameter(pirls_context *, const pirls_fit *, const pirls_data *,
-                                             const pirls_family *, pirls_backend, pirls_array,
-                                             int64_t, pirls_scale, double *, double *, uint8_t *,
-                                             pirls_error *)
     pirls_status pirls_fit_quantile_residuals(pirls_context *, const pirls_fit *,
                                               const pirls_data *, const pirls_family *,
                                               pirls_backend, const pirls_response *, uint64_t,
@@ -446,3 +440,47 @@ cdef extern from "pirls.h" nogil:
     pirls_status pirls_fit_solve_covariance(pirls_context *, const pirls_fitted *,
                                             const pirls_family *, int, int, const int64_t *,
                                             int64_t, double *, pirls_error *)
+
+    ctypedef struct pirls_combinations:
+        size_t size
+        const int64_t *columns
+        int64_t column_count
+        pirls_array matrix, covariance
+
+    ctypedef pirls_status (*pirls_refit_fn)(const pirls_options *, pirls_fit **, void *,
+                                            pirls_error *) noexcept
+
+    ctypedef struct pirls_refit:
+        size_t size
+        pirls_fitted fitted
+        const pirls_family *family
+        const pirls_options *options
+        pirls_refit_fn call
+        void *user
+
+    ctypedef struct pirls_dropped:
+        double df, deviance, aic, statistic, df_test
+
+    double pirls_fit_bic(const pirls_fit *)
+    pirls_status pirls_fit_combine(const pirls_fit *, const pirls_combinations *, double *,
+                                   double *, pirls_error *)
+    pirls_status pirls_fit_wald(const pirls_fit *, const pirls_combinations *, pirls_array,
+                                double *, double *, pirls_error *)
+    pirls_status pirls_fit_predict_with(pirls_context *, const pirls_fit *, const pirls_data *,
+                                        const pirls_family *, pirls_backend, pirls_array, int64_t,
+                                        pirls_scale, pirls_array, double *, double *, uint8_t *,
+                                        pirls_error *)
+    pirls_status pirls_fit_total(pirls_context *, const pirls_fitted *, const pirls_family *,
+                                 int64_t, pirls_scale, double *, double *, pirls_error *)
+    pirls_status pirls_fit_deviances(pirls_context *, const pirls_fitted *, const pirls_family *,
+                                     pirls_backend, double *, pirls_error *)
+    pirls_status pirls_family_deviances(pirls_context *, const pirls_family *,
+                                        const pirls_response *, const double *, double *,
+                                        pirls_error *)
+    pirls_status pirls_fit_drop(pirls_context *, const pirls_refit *, const int64_t *,
+                                const int64_t *, int64_t, pirls_dropped *, pirls_error *)
+    pirls_status pirls_fit_profile(pirls_context *, const pirls_refit *, const int64_t *,
+                                   const double *, int64_t, double *, double *, pirls_error *)
+    pirls_status pirls_data_write(const pirls_data *, double *, pirls_error *)
+    pirls_status pirls_data_entries(const pirls_data *, int64_t *, int64_t *, int64_t *, double *,
+                                    pirls_error *)

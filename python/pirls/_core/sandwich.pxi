@@ -9,12 +9,13 @@ cdef class Sandwich:
     cdef readonly object matrix, adjusted
 
     def __cinit__(self, Fit fit not None, Family family not None, int kind,
-                  const int64_t[::1] columns not None):
+                  const int64_t[::1] columns not None, bint finite=False):
         self.fit, self.family, self.columns = fit, family, columns
         self.matrix = np.empty((columns.shape[0],) * 2)
         cdef double[:, ::1] out = self.matrix
         self.out = &out[0, 0]
         self.options.size, self.options.kind = sizeof(self.options), <pirls_sandwich>kind
+        self.options.finite = finite
         self.options.columns, self.options.column_count = &columns[0], columns.shape[0]
 
     def from_data(self, Context context not None, Data data not None, int backend, tuple response,

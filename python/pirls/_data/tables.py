@@ -34,8 +34,11 @@ def _kind(value: Any) -> tuple[str, str]:
 
 
 def is_frame(value: Any) -> bool:
+    if isinstance(value, list | tuple):  # of records
+        return len(value) > 0 and isinstance(value[0], Mapping)
     return isinstance(value, pd.DataFrame | Mapping) or _kind(value) in (
         ("polars", "DataFrame"),
+        ("polars", "LazyFrame"),
         ("pyarrow", "Table"),
         ("pyarrow", "RecordBatch"),
     )
@@ -151,8 +154,13 @@ class Table(Mapping[Hashable, pd.Series]):
         if not is_frame(frame):
             raise ArgumentError(
                 f"the data is a {type(frame).__name__}. Fix: pass a pandas or Polars data frame, "
-                "an Arrow table, a dict of columns, a path to Parquet files or a pyarrow data set."
+                "an Arrow table, a dict of columns, a list of records, a path to Parquet files or "
+                "a pyarrow data set."
             )
+        if _kind(frame) == ("polars", "LazyFrame"):
+            frame = frame.collect()
+        if isinstance(frame, list | tuple):
+            frame = _from_records(frame)
         if isinstance(frame, Mapping):
             frame = _from_mapping(frame)
         if isinstance(frame, pd.DataFrame):
@@ -197,6 +205,17 @@ class Table(Mapping[Hashable, pd.Series]):
         is_at_hand = isinstance(self._frame, pd.DataFrame) and len(self.places) == len(self.names)
         j = self.places.get(name) if is_at_hand else None
         return None if j is None else self._frame._get_column_array(j)
+
+
+def _from_records(records: Any) -> dict[Hashable, list[Any]]:
+    """A key that a record lacks is a missing value."""
+    for row, each in enumerate(records):
+        if not isinstance(each, Mapping):
+            raise ArgumentError(
+                f"the record is a {type(each).__name__}. Fix: give a dict for each row.", row=row
+            )
+    names = dict.fromkeys(name for each in records for name in each)
+    return {name: [each.get(name) for each in records] for name in names}
 
 
 def _from_mapping(columns: Mapping[Hashable, Any]) -> pd.DataFrame:

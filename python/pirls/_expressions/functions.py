@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from formulaic import transforms as standard
 
+from pirls._expressions.exposure import log_exposure
 from pirls._expressions.values import C, Factor, s
 
 STANDARD: dict[str, Any] = standard.TRANSFORMS
@@ -26,6 +27,7 @@ TRANSFORMS: dict[str, Any] = {
     "s": s,
     "exp10": functools.partial(np.power, 10.0),  # formulaic's is x to the tenth
     "hashed": _hashed,
+    "log_exposure": log_exposure,
     "offset": STANDARD["I"],
 }
 
@@ -49,7 +51,7 @@ def qcut(x: Any, q: Any, labels: Any = None, *, _state: dict[str, Any], **option
 
 # Functions and methods whose result for a row comes from that row's entries alone. The later
 # arguments of a look-up are tables, and not rows.
-BY_ROW = (np.clip, np.round, np.around, round)
+BY_ROW = (np.clip, np.round, np.around, round, log_exposure)
 LOOK_UPS = (pd.cut, np.isin, np.digitize, np.interp, _hashed)
 BY_ROW_METHODS = {"astype", "between", "clip", "copy", "round", "fillna", "where", "mask"}
 LOOK_UP_METHODS = {"isin", "map", "replace"}

@@ -82,6 +82,7 @@ class Factor(_ByRow):
     is_text: bool = False  # it is a factor only because it holds strings
     stray: Stray | None = None  # the first of those that is no number
     is_ordered: bool = False  # it comes from an ordered categorical
+    has_blank: bool = False  # a code past the last level stands for none of them
 
     @property
     def arrays(self) -> list[NDArray[Any]]:
@@ -116,7 +117,8 @@ class Factor(_ByRow):
             row = int(codes.argmin())
             raise DataError(
                 f"the level {quote(self.levels[self.codes[row]])} is not one of the model's "
-                f"({listing(levels)}). Fix: drop such rows, or recode them to a known level.",
+                f"({listing(levels)}). Fix: drop such rows, recode them to a known level, or "
+                'predict with unseen="nan" or "reference".',
                 row=label(row),
                 column=name,
             )

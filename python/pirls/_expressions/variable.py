@@ -8,6 +8,8 @@ import re
 from collections.abc import Container, Hashable, Iterator
 from typing import Any, NamedTuple
 
+from pirls._expressions.exposure import Exposure
+
 _QUOTED = re.compile(
     r""" "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*'  # strings, which are left alone
        | `(?P<name>[^`]*)` """,
@@ -109,4 +111,6 @@ def parts_read(variable: Variable, skipped: Container[str | None] = ()) -> set[t
 
 def argument(value: Any, columns: Container[Hashable]) -> Variable | None:
     """A string is a column if there is one of that name, and an expression if not."""
+    if isinstance(value, Exposure):
+        return Variable(f"log_exposure({f'Q({value!r})' if value in columns else value})", True)
     return Variable(value, value not in columns) if isinstance(value, str) else None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pirls._data.arrays import Block, packed
 from pirls._data.design import Design
 from pirls._data.names import JointNames, Names
-from pirls._expressions.values import Mask, Values
+from pirls._expressions.values import Bounds, Mask, Numbers, Values
 from pirls._expressions.variable import Variable
 from pirls._formulas.layout import Layout
 from pirls._formulas.recipe import Recipe, one_column, total_offset
@@ -76,17 +76,34 @@ class JointRecipe(Recipe):
         assert joint.numeric is not None
         return joint.blocks, joint.names, joint.numeric
 
-    def narrowed(self, predictor: str | None, names: JointNames) -> "JointRecipe":
-        """With only what the prediction of a predictor reads, or for None that of the mean."""
+    def _of_new(self, position: int, values: Values) -> Values:
+        """A bound that is absent is no missing value."""
+        assert self.layout
+        variable, takes_gaps = self.variables[position], self.layout.family._handle.columns()
+        is_bound = any(takes_gaps[name] and x == variable for name, x in self.reads.items())
+        if (
+            is_bound
+            and isinstance(values, Numbers)
+            and variable not in pooled([*self.parts.values()], [])
+        ):
+            return Bounds(values.columns)
+        return super()._of_new(position, values)
+
+    def reads_of_new(self) -> dict[str, Variable]:
+        """A column that was an array comes from new data under the family's name for it."""
+        return {k: Variable(k) if v == given_as_array(k) else v for k, v in self.reads.items()}
+
+    def narrowed(
+        self, predictor: str | None, names: JointNames, reads_all: bool = False
+    ) -> "JointRecipe":
+        """With only what the prediction of a predictor reads, or for None that of the mean.
+
+        The likelihood `reads_all` of the family's columns.
+        """
         assert self.layout
         parts = {k: self.parts[k] for k in sorted(self.layout.needs(predictor))}
         read = self.layout.read_by_mean if predictor is None else ()
-        # A column that was given as an array comes from new data under the family's name for it.
-        reads = {
-            k: Variable(k) if v == given_as_array(k) else v
-            for k, v in self.reads.items()
-            if k in read
-        }
+        reads = {k: v for k, v in self.reads_of_new().items() if reads_all or k in read}
         variables = pooled([*parts.values()], [*reads.values()])
         levels = dict(zip(self.variables, self.levels, strict=True))
         own = replace(self, variables=variables, parts=parts, reads=reads, fitted=names)

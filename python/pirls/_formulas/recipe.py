@@ -22,6 +22,7 @@ from pirls._expressions.splines import Spline
 from pirls._expressions.types import Type
 from pirls._expressions.values import Factor, Mask, Numbers, Smooth, Values, gaps, without
 from pirls._expressions.variable import Variable, argument
+from pirls._formulas.levels import missing_as_level, place_of_missing, without_unseen
 from pirls._formulas.rank import Term
 from pirls._formulas.terms import build
 
@@ -89,6 +90,8 @@ class Recipe:
     splines: dict[str, Spline] = field(default_factory=dict)
     columns: set[Hashable] = field(default_factory=set)
     constants: dict[str, Any] = field(default_factory=dict)
+    missing_is_level: bool = False
+    unseen: str = "error"  # what a new row's level becomes if the model lacks it
 
     @classmethod
     def of_frame(cls, names: Sequence[Hashable]) -> "Recipe":
@@ -144,6 +147,19 @@ class Recipe:
             design.backend, design.device = table.store.backend, table.store.device
         return design
 
+    def _of_new(self, position: int, values: Values) -> Values:
+        """A variable's values in new data, before incomplete rows are dropped."""
+        if not (isinstance(values, Factor) and (levels := self.levels[position])):
+            return values
+        is_level = self.missing_is_level and values.has_gaps
+        if is_level and (self.unseen == "reference" or place_of_missing(levels) >= 0):
+            values = missing_as_level(values)
+        if self.unseen == "error" or self.is_factor(position):
+            return values
+        assert isinstance(values, Factor)
+        has_all = not (self.formula and values.spans_intercept)
+        return without_unseen(values, levels, self.unseen, has_all)
+
     def rebuild(self, table: Table, offset: Any) -> tuple[Design, NDArray[Any] | None]:
         """The design and offset of the complete rows of new data."""
         if table.rows == 0:
@@ -159,6 +175,7 @@ class Recipe:
 
         pairs = zip(self.variables, self.levels, strict=True)
         values = [evaluate(variable, levels is not None) for variable, levels in pairs]
+        values = [self._of_new(k, each) for k, each in enumerate(values)]
         offsets = [evaluate(variable) for variable in self.offsets]
         if (given := argument(offset, table)) is not None:
             offsets.append(evaluate(given, scope=Scope(table, self.constants, False)))

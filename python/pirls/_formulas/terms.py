@@ -145,7 +145,20 @@ def _factor(part: _Part) -> tuple[_core.Tensor, int, int, _core.Tensor | None]:
     codes, levels = packed(part.values.codes), len(part.values.levels)
     if part.reference is None:
         return codes, levels, -1, packed(part.coding().T)
+    if part.reference < 0 and part.values.has_blank:
+        return codes, levels + 1, levels, None
     return codes, levels, part.reference, None
+
+
+def coding_of(name: str, factor: Factor, reduced: bool) -> NDArray[Any]:
+    """Levels by columns, or for indicators the column of each level, which is -1 for none."""
+    if (part := _part(name, factor, reduced)).reference is None:
+        return part.coding()
+    columns = np.arange(len(factor.levels))
+    if part.reference >= 0:
+        columns[part.reference :] -= 1
+        columns[part.reference] = -1
+    return columns
 
 
 def _pieces(parts: list[_Part], scale: float, rows: int) -> Iterator[Block | NDArray[Any]]:

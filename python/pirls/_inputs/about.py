@@ -1,6 +1,7 @@
 """What a result knows of its model besides the numbers: enough to take new data."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,14 +14,17 @@ from pirls._data.labels import check_order
 from pirls._data.names import JointNames
 from pirls._data.parquet import Dataset, batch_size, is_dataset
 from pirls._data.tables import is_frame
-from pirls._errors import LISTED, AliasWarning, ArgumentError, listing, warn
+from pirls._errors import LISTED, AliasWarning, ArgumentError, choose, listing, warn
 from pirls._expressions.splines import Spline
 from pirls._expressions.variable import argument
 from pirls._family import Family
 from pirls._formulas.joint import JointRecipe
 from pirls._formulas.layout import Layout
+from pirls._formulas.levels import UNSEEN
 from pirls._formulas.recipe import Recipe
 from pirls._inputs.data import Data, as_design, in_memory
+from pirls._inputs.keywords import with_exposure
+from pirls._inputs.observed import Observed
 from pirls._inputs.predictors import Further
 
 
@@ -32,6 +36,7 @@ class About(NamedTuple):
     dropped: int = 0
     event: str | None = None
     layout: Layout | None = None  # if there are several predictors, or columns of the family's
+    observed: Observed = Observed()
 
     @classmethod
     def of_arrays(
@@ -69,8 +74,33 @@ class About(NamedTuple):
         names = column_names(self.names, columns)
         return names.own if isinstance(names, JointNames) else [*names]
 
+    def taking(self, unseen: str) -> "About":
+        """With this rule for the levels of new data that the model lacks."""
+        if not choose("unseen", unseen, UNSEEN) or self.recipe is None:
+            return self
+        return self._replace(recipe=replace(self.recipe, unseen=unseen))
+
+    def offset_of(self, offset: Any, exposure: Any) -> Any:
+        """The `offset` of new data."""
+        recipe = self.recipe or Recipe([])
+        if (
+            exposure is not None
+            and recipe.offsets
+            and not (recipe.offset_argument or self.needs_offset)
+        ):
+            raise ArgumentError(
+                "the formula has its own offset, which `exposure` would be added to. Fix: change "
+                "that column of the new data, or fit with `exposure`."
+            )
+        return with_exposure(offset, exposure, self.family)
+
     def new_designs(
-        self, new: Any, offset: Any, predictor: str | None, further: Further
+        self,
+        new: Any,
+        offset: Any,
+        predictor: str | None,
+        further: Further,
+        reads_all: bool = False,
     ) -> Iterator[tuple[Design, _core.Tensor | None]]:
         """As `designs_for`, joined. They have what a predictor reads, or for None the mean."""
         layout, names, recipe = self.layout, self.names, self.recipe
@@ -86,7 +116,7 @@ class About(NamedTuple):
         own = self._replace(names=None, needs_offset=self.needs_offset and is_first)
         if isinstance(recipe, JointRecipe):
             yield from own._replace(
-                names=names, recipe=recipe.narrowed(predictor, names)
+                names=names, recipe=recipe.narrowed(predictor, names, reads_all)
             ).designs_for(new, offset)
             return
         further, offset = further.apart(layout, None, offset)
@@ -116,8 +146,8 @@ class About(NamedTuple):
     def _design_for(self, new: Any, offset: Any) -> tuple[Design, _core.Tensor | None]:
         if offset is None and self.needs_offset:
             raise ArgumentError(
-                "the model was fitted with an offset. Fix: pass `offset` for the new rows, "
-                "or offset=0 for none."
+                "the model was fitted with an offset. Fix: pass `offset` or `exposure` for the new "
+                "rows, or offset=0 for none."
             )
         if self.recipe is not None and (
             self.formula or isinstance(self.recipe, JointRecipe) or is_frame(new)
@@ -191,6 +221,20 @@ class Undetermined:
                 "leave out or penalize the aliased columns, or train on such rows too.",
                 AliasWarning,
             )
+
+
+def warn_of_range(means: Floats, family: Family) -> None:
+    """A mean on the boundary may be past it by rounding."""
+    lowest, highest = family._handle.mean_range()
+    if lowest == -np.inf or family.link == ("logit" if highest == 1 else "log"):
+        return
+    if outside := np.count_nonzero((means < lowest - 1e-8) | (means > highest + 1e-8)):
+        warn(
+            f"The {family.link} link takes {outside} of the {means.size} predicted means outside "
+            f"the range of the {family.name} family. Fix: use "
+            f"link={'logit' if highest == 1 else 'log'!r}.",
+            UserWarning,
+        )
 
 
 def warn_of_tied(names: Sequence[str]) -> None:

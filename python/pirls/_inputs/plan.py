@@ -26,6 +26,7 @@ from pirls._expressions.values import Factor, Mask, Smooth, Values
 from pirls._expressions.variable import Variable, argument
 from pirls._family import Family
 from pirls._formulas.formula import Doubts, parse
+from pirls._formulas.levels import missing_as_level
 from pirls._formulas.rank import Shape
 from pirls._formulas.recipe import (
     Recipe,
@@ -39,6 +40,7 @@ from pirls._formulas.roles import check_roles, hidden_responses, terms_of
 from pirls._inputs.about import About
 from pirls._inputs.classes import as_classes, classes_of, events_of, has_classes
 from pirls._inputs.gaps import may_wait
+from pirls._inputs.observed import Observed
 
 
 class Model(NamedTuple):
@@ -239,6 +241,8 @@ class Plan:
 
     def _before_dropping(self, variables: list[Values], response: list[Values]) -> None:
         """Puts other values in place of those that were evaluated."""
+        if self.recipe.missing_is_level:
+            variables[:] = map(missing_as_level, variables)
         if has_classes(self.family):
             response[:] = map(as_classes, response)
 
@@ -308,7 +312,12 @@ class Plan:
         event = None
         if self.classes and not has_classes(self.family):
             event = f"{self.response[0].text} = {quote(self.classes[1])}"
-        return About(self.family, names, self.recipe, needs_offset, dropped, event)
+        observed = Observed.of(
+            self.response, self.weights, self.classes if event else None, self.outer
+        )
+        return About(
+            self.family, names, self.recipe, needs_offset, dropped, event, observed=observed
+        )
 
 
 def planner(

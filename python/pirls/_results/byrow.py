@@ -1,6 +1,7 @@
 """A fit's results by row: predictions, residuals and leverages."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple, TypeAlias, overload
 
 import numpy as np
@@ -13,10 +14,11 @@ from pirls._data.design import Call, Design
 from pirls._data.names import JointNames
 from pirls._errors import ArgumentError, choose
 from pirls._formulas.layout import class_names, sparse_design
-from pirls._inputs.about import Undetermined, joined, with_gaps
+from pirls._inputs.about import Undetermined, joined, warn_of_range, with_gaps
 from pirls._inputs.arguments import flag, whole_seed
 from pirls._inputs.predictors import Further
-from pirls._results.coefficients import Coefficients
+from pirls._results.coefficients import Coefficients, Covariance
+from pirls._results.matrices import written
 from pirls._results.random import population_design, population_model
 
 # Predictions at which aliased columns count as zero, and those of them that depend on that.
@@ -43,6 +45,11 @@ class ByRow(Coefficients):
         scale: str = "response",
         se: Literal[False] = False,
         offset: Any = None,
+        exposure: Any = None,
+        unseen: str = "error",
+        cov: Covariance = None,
+        groups: Any = None,
+        small_sample: str = "auto",
         designs: Mapping[str, Any] | None = None,
         columns: Mapping[str, Any] | None = None,
         random_effects: bool = True,
@@ -58,6 +65,11 @@ class ByRow(Coefficients):
         scale: str = "response",
         se: Literal[True],
         offset: Any = None,
+        exposure: Any = None,
+        unseen: str = "error",
+        cov: Covariance = None,
+        groups: Any = None,
+        small_sample: str = "auto",
         designs: Mapping[str, Any] | None = None,
         columns: Mapping[str, Any] | None = None,
         random_effects: bool = True,
@@ -72,6 +84,11 @@ class ByRow(Coefficients):
         scale: str = "response",
         se: bool = False,
         offset: Any = None,
+        exposure: Any = None,
+        unseen: str = "error",
+        cov: Covariance = None,
+        groups: Any = None,
+        small_sample: str = "auto",
         designs: Mapping[str, Any] | None = None,
         columns: Mapping[str, Any] | None = None,
         random_effects: bool = True,
@@ -87,6 +104,10 @@ class ByRow(Coefficients):
             se: Whether to return standard errors too.
             offset: In place of the fit's `offset` argument; needed if that was an array, or a
                 dict of them.
+            exposure: The same as its log; 1 gives rates.
+            unseen: What a level that the fit lacks gives: an "error", "nan", or the prediction for
+                the "reference" level.
+            cov, groups, small_sample: For the standard errors, as in `coef_table`.
             designs, columns: Those of the new rows, if `pirls.fit` was given such arrays.
             random_effects: Whether to add those of each row's levels. A new level has none.
                 Without them the predictions are the population's, and have standard errors.
@@ -98,64 +119,117 @@ class ByRow(Coefficients):
         Warns:
             AliasWarning: If the training data do not determine a row's mean, which is then NaN.
         """
-        which = choose("scale", scale, _core.SCALES)
-        further, plain = Further.of(designs, columns, offset)
+        which, about = choose("scale", scale, _core.SCALES), self._about.taking(unseen)
+        further, plain = Further.of(designs, columns, about.offset_of(offset, exposure))
         if new is None and (plain is not None or further.arrays):
             raise ArgumentError(
-                "`offset`, `designs` or `columns` was given without data. Fix: pass the data too."
+                "`offset`, `exposure`, `designs` or `columns` was given without data. Fix: pass "
+                "the data too."
             )
-        names = self._by_row_names
-        if predictor is None and which == LINK and self.family.name == "multinomial":
-            given: dict[str, Any] = {
-                "se": se,
-                "offset": offset,
-                "designs": designs,
-                "backend": backend,
-            }
-            each = [self.predict(new, predictor=k, scale=scale, **given) for k in names]
-            return Prediction(*np.stack(each, axis=-1)) if se else np.stack(each, axis=-1)
-        predictor = names[0] if predictor is None and which == LINK else predictor
-        k = -1 if predictor is None else choose("predictor", class_names([predictor])[0], names)
+        if not se and not (cov is None and groups is None):
+            raise ArgumentError("`cov` and `groups` are for standard errors. Fix: pass se=True.")
         is_whole = flag(random_effects, "random_effects") or not self._mixture()
         if se and is_whole and self._mixture():
             raise ArgumentError(
                 "standard errors of predictions would need the covariance of the random effects, "
                 "which the fit does not keep. Fix: pass random_effects=False, for the population's."
             )
-        batches = (self._fitted if is_whole else self._fitted_population)(which, se, backend, k)
-        if new is not None:
-            about = self._about if is_whole else population_model(self._about)
-            rows = about.new_designs(new, plain, None if k < 0 else names[k], further)
-            batches = (
-                (x, self._predict_design(x, shift, which, se, backend, k)) for x, shift in rows
-            )
-        parts, undetermined = [], Undetermined()
-        for design, (part, marks) in batches:
-            if marks.any():
-                part[..., marks] = np.nan
-                undetermined.add(design, marks)
-            parts.append(part if new is None else with_gaps(part, design))
-        undetermined.warn()
-        values = [each.T for each in joined(parts)]
+        about = about if is_whole else population_model(about)
+        fitted = self._fitted if is_whole else self._fitted_population
+        matrix = (
+            self._given(cov, groups, small_sample, np.arange(len(self.coef)))[0] if se else None
+        )
+
+        def predicted(predictor: str | None) -> list[Floats]:
+            name, k = self._predictor_of(predictor, which)
+            batches = fitted(which, se, backend, k, matrix)
+            if new is not None:
+                batches = (
+                    (x, self._predict_design(x, shift, which, se, backend, k, matrix))
+                    for x, shift in about.new_designs(new, plain, name, further)
+                )
+            parts, undetermined = [], Undetermined()
+            for design, (part, marks) in batches:
+                if marks.any():
+                    part[..., marks] = np.nan
+                    undetermined.add(design, marks)
+                parts.append(part if new is None else with_gaps(part, design))
+            if not (unseen == "nan" and self._absorption()):  # whose new levels are undetermined
+                undetermined.warn()
+            return [each.T for each in joined(parts)]
+
+        if predictor is None and which == LINK and self.family.name == "multinomial":
+            values = [*np.stack([*map(predicted, self._by_row_names)], axis=-1)]
+        else:
+            values = predicted(predictor)
+        if new is not None and predictor is None and which == RESPONSE:
+            warn_of_range(values[0], self.family)
         return Prediction(*values) if se else values[0]
 
+    def _predictor_of(self, predictor: str | None, scale: int) -> tuple[str | None, int]:
+        """Its name and number, or None and -1 for the mean."""
+        names = self._by_row_names
+        predictor = names[0] if predictor is None and scale == LINK else predictor
+        k = -1 if predictor is None else choose("predictor", class_names([predictor])[0], names)
+        return None if k < 0 else names[k], k
+
+    def design(
+        self,
+        new: Any = None,
+        *,
+        predictor: str | None = None,
+        sparse: bool = False,
+        unseen: str = "error",
+    ) -> Any:
+        """The design matrix of new data, or of the rows used, as a frame with the fit's names.
+
+        A new row with a missing value holds NaN. Absorbed and random effects have no columns.
+
+        Args:
+            predictor: Whose columns to give, if there are several; by default, the first's.
+            sparse: Whether to give a SciPy CSR array instead.
+            unseen: As for `predict`.
+        """
+        about, names = population_model(self._about).taking(unseen), self._names
+        name, _ = self._predictor_of(predictor, LINK)
+        span = names.ranges[name] if isinstance(names, JointNames) and name else range(len(names))
+        if new is None:
+            designs = (design for design, _ in self._training_batches())
+        else:
+            about = about._replace(needs_offset=False)
+            if about.recipe:
+                about = about._replace(
+                    recipe=replace(about.recipe, offsets=[], offset_argument=None)
+                )
+            designs = (x for x, _ in about.new_designs(new, None, name, Further({}, {}, {})))
+        own = about.own_names(len(names))[span.start : span.stop] if not sparse else ()
+        return written(designs, span, own, flag(sparse, "sparse"), new is not None)
+
     def _fitted(
-        self, scale: int, se: bool, backend: str, predictor: int
+        self,
+        scale: int,
+        se: bool,
+        backend: str,
+        predictor: int,
+        covariance: _core.Tensor | None = None,
     ) -> Iterator[tuple[Design, _Marked]]:
         whole, response = self._trained_on()
         for design, arrays in whole.batches(response):
             with self._rows(design, arrays, backend) as (call, data):
                 model = call.context, data, self.family._handle, call.backend
-                marked = self._predict(*model, arrays[2], scale, se, predictor)
+                marked = self._predict(*model, arrays[2], scale, se, predictor, covariance)
             yield design, marked
 
     def _fitted_population(
-        self, scale: int, se: bool, backend: str, predictor: int
+        self, scale: int, se: bool, backend: str, predictor: int, covariance: _core.Tensor | None
     ) -> Iterator[tuple[Design, _Marked]]:
         design, response = self._trained_on()
         with self._rows(design, response, backend):
             design = population_design(design, self._about)
-        yield design, self._predict_design(design, response[2], scale, se, backend, predictor)
+        yield (
+            design,
+            self._predict_design(design, response[2], scale, se, backend, predictor, covariance),
+        )
 
     def _predict_design(
         self,
@@ -165,13 +239,14 @@ class ByRow(Coefficients):
         se: bool,
         backend: str,
         predictor: int = -1,
+        covariance: _core.Tensor | None = None,
     ) -> _Marked:
         if design.rows == 0:
             classes = [len(self.classes)] if self.classes and predictor < 0 else []
             return np.empty((1 + se, *classes, 0)), np.empty(0, bool)
         with Call(design, backend, offset) as call:
             model = call.context, design.open(), self.family._handle, call.backend
-            return self._predict(*model, offset, scale, se, predictor)
+            return self._predict(*model, offset, scale, se, predictor, covariance)
 
     def residuals(self, kind: str | None = None, *, seed: int = 0) -> Floats:
         """The residuals of the rows used.

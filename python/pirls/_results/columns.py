@@ -70,18 +70,19 @@ def table_index(names: Sequence[str], columns: Columns) -> Any:
     return pd.MultiIndex([predictors, own], [outer, inner], names=["predictor", "name"])[columns]
 
 
-def variances(cov: Any, names: Sequence[str] | None, count: int, columns: Columns) -> Floats:
+def covariances(cov: Any, names: Sequence[str] | None, count: int, columns: Columns) -> Floats:
     """Those of the chosen columns, from a covariance of them or of more."""
     shape = (len(columns),) * 2
     if len(columns) != count and np.shape(cov) == shape and not is_frame(cov):
-        return doubles(cov, "cov", shape).diagonal()
+        return doubles(cov, "cov", shape)
     given = square(cov, "cov", names, count)
     if len(missing := np.setdiff1d(columns, given.columns)):
         raise ArgumentError(
             f"`cov` leaves out {listing(names_at(names, missing) if names else missing.tolist())}. "
             "Fix: label it with all the columns of the design, or choose some by `columns`."
         )
-    return given.matrix.diagonal()[np.searchsorted(given.columns, columns)]
+    at = np.searchsorted(given.columns, columns)
+    return given.matrix if np.array_equal(at, np.arange(count)) else given.matrix[np.ix_(at, at)]
 
 
 def large_terms(names: Sequence[str], eliminated: range) -> dict[str, range]:

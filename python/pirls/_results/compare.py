@@ -1,24 +1,10 @@
 """The likelihood-ratio test of two fits."""
 
-import math
-from typing import NamedTuple
-
-from scipy import special
-
 from pirls import _core
 from pirls._errors import ArgumentError
 from pirls._results.fit import Fit
 from pirls._results.nesting import check_nested, check_same_columns
-
-
-class Comparison(NamedTuple):
-    """A likelihood-ratio test: "chi2" on `df`, or "F" on `df` and `df_residual`."""
-
-    test: str
-    statistic: float
-    df: float
-    df_residual: float
-    p_value: float
+from pirls._results.tails import Comparison, comparison
 
 
 def _by_rows(smaller: Fit, larger: Fit) -> tuple[float, float]:
@@ -51,8 +37,4 @@ def compare(smaller: Fit, larger: Fit) -> Comparison:
         statistic, df = _core.compare(smaller, larger)
         check_nested(smaller._about, larger._about)
         check_same_columns(smaller, larger)
-    if math.isinf(larger.df_test):
-        p_value = special.chdtrc(df, max(statistic, 0))
-        return Comparison("chi2", statistic, df, larger.df_residual, float(p_value))
-    p_value = special.fdtrc(df, larger.df_test, max(statistic / df, 0))
-    return Comparison("F", statistic / df, df, larger.df_residual, float(p_value))
+    return comparison(statistic, df, larger.df_test, larger.df_residual)

@@ -2,32 +2,36 @@
 
 import re
 from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy.sparse
-from numpy.typing import ArrayLike
 
 from pirls import _core
 from pirls._data.arrays import Floats, host_array
 from pirls._data.design import Design
-from pirls._errors import ArgumentError, choose
+from pirls._errors import ArgumentError
 from pirls._format import FORMAT, check_format
 from pirls._formulas.layout import class_names
 from pirls._inputs.about import About, joined
 from pirls._inputs.arguments import count
 from pirls._results import iterative, tails
 from pirls._results.absorbed import Absorption, absorption, fixed_effects
-from pirls._results.byrow import LINK, RESPONSE, ByRow
+from pirls._results.byrow import LINK, RESPONSE
 from pirls._results.coefficients import Covariance
 from pirls._results.columns import (
     chosen_columns,
     large_terms,
 )
+from pirls._results.factors import factor_terms
+from pirls._results.inference import Inference
 from pirls._results.nesting import sampled
 from pirls._results.random import random_effects, random_table
+from pirls._results.relativities import factor_table, no_term, plotted_factors
 from pirls._results.saved import about_from, plain_about
+from pirls._results.scoring import Scoring
 from pirls._results.summary import Summary
 
 if TYPE_CHECKING:
@@ -41,7 +45,7 @@ class Notes(NamedTuple):
     sampled: Mapping[Hashable, int] = {}  # in a pickle, checksums of a sample of its columns
 
 
-class Fit(ByRow):
+class Fit(Inference, Scoring):
     """The result of `pirls.fit` or `pirls.glm`.
 
     It refers to the training data, without a copy, for fitted values and residuals, and refuses
@@ -146,22 +150,42 @@ class Fit(ByRow):
         edf = [self.column_edf[each.place(name, names)[0]].sum() for name, each in splines.items()]
         return pd.DataFrame({"edf": edf, "smoothing": self.smoothing[: len(edf)]}, list(splines))
 
-    def _need_smooths(self) -> None:
-        if not self._about.splines:
-            raise ArgumentError(
-                "the fit has no smooths. Fix: put s(x) in a formula, or see coef_table() for the "
-                "effects of other terms."
-            )
+    def term(
+        self,
+        name: str,
+        x: Any = None,
+        level: float = 0.95,
+        *,
+        exponentiate: bool = False,
+        cov: Covariance = None,
+        groups: Any = None,
+        small_sample: str = "auto",
+    ) -> pd.DataFrame:
+        """A factor or a smooth on the link scale, with its intervals.
 
-    def term(self, name: str, x: ArrayLike | None = None, level: float = 0.95) -> pd.DataFrame:
-        """A smooth on the link scale, centred on the training rows, with its pointwise band.
+        A factor has a row for each level, the base included, with its training rows' exposure:
+        their weights, under the log link times exp(offset). A smooth is centred on those rows.
 
         Args:
-            name: As in `smooth_table`, such as "s(age)".
-            x: Where to evaluate it; by default, 200 points across the training range.
+            name: As in the formula, such as "region" or "s(age)".
+            x: Where to evaluate a smooth; by default, 200 points across the training range.
+            exponentiate: Whether to give exp(effect), such as relativities.
+            cov, groups, small_sample: For a factor, as in `coef_table`.
         """
-        self._need_smooths()
-        choose("name", name, tuple(self._about.splines))
+        factors = factor_terms(self._about)
+        if name not in factors and name not in self._about.splines:
+            raise no_term(
+                f"{name!r:.60} is no factor or smooth of the fit.", [*factors, *self._about.splines]
+            )
+        if (x is not None) if name in factors else not (cov is None and groups is None):
+            raise ArgumentError("`x` is for a smooth, and `cov` for a factor. Fix: leave it out.")
+        if name in factors:
+            table = factor_table(self, name, level, (cov, groups, small_sample))
+        else:
+            table = self._smooth(name, x, level)
+        return tails.exponentiated(table, "effect") if exponentiate else table
+
+    def _smooth(self, name: str, x: Any, level: float) -> pd.DataFrame:
         spline = self._about.splines[name]
         at = np.linspace(spline.low, spline.high, 200) if x is None else host_array(x, "x").ravel()
         if not np.isfinite(at).all():
@@ -235,13 +259,32 @@ class Fit(ByRow):
         rows = eta, residuals, self.residuals("pearson"), self.leverage(), self.row_labels
         return diagnostics(*rows, self.dispersion, count(max_points, "max_points"))
 
-    def plot_terms(self, level: float = 0.95) -> "Figure":
-        """Each smooth of the formula, with its pointwise band."""
-        from pirls._results.plots import term_plots
+    def plot_terms(
+        self, level: float = 0.95, *, terms: Any = None, exponentiate: bool = False, **given: Any
+    ) -> "Figure":
+        """A panel for each factor and smooth, with its intervals. The arguments are `term`'s.
 
-        self._need_smooths()
-        edf = dict(self.smooth_table().edf)
-        return term_plots([(name, edf[name], self.term(name, level=level)) for name in edf])
+        Args:
+            terms: Their names; by default, all but factors that are in interactions.
+        """
+        from pirls._results.plots import draw_factor, draw_smooth, term_plots
+
+        names = [terms] if isinstance(terms, str) else terms
+        names = [*plotted_factors(self), *self._about.splines] if names is None else [*names]
+        if not names:
+            raise no_term(
+                "the fit has no smooth, and no factor outside an interaction.",
+                [*factor_terms(self._about)],
+            )
+        panels = []
+        for name in names:
+            table = self.term(name, level=level, exponentiate=exponentiate, **given)
+            if name in self._about.splines:
+                title = f"{name}, edf {self.smooth_table().edf[name]:.1f}"
+                panels.append(partial(draw_smooth, title, table, exponentiate))
+            else:
+                panels.append(partial(draw_factor, name, table, exponentiate))
+        return term_plots(panels)
 
     def __repr__(self) -> str:
         return (

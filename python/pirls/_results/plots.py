@@ -1,6 +1,6 @@
 """Plots of diagnostics, smooths and paths."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +14,7 @@ try:
     from matplotlib import pyplot
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
 except ImportError as error:
     raise ImportError("plots need matplotlib. Fix: pip install matplotlib") from error
 
@@ -21,6 +22,7 @@ except ImportError as error:
 _Choices: TypeAlias = tuple[int | None, int | None]
 
 _LABELLED = 3
+_MOST_LEVELS = 30  # in one panel
 
 
 def _trend(axes: Axes, x: Floats, y: Floats) -> None:
@@ -128,19 +130,20 @@ def joint_plots(
     return figure
 
 
-def term_plots(smooths: Sequence[tuple[str, float, pd.DataFrame]]) -> Figure:
-    """Each smooth is its name, its edf and its curve."""
-    across = min(len(smooths), 2 if len(smooths) <= 4 else 3)
-    down = -(-len(smooths) // across)
-    figure = pyplot.figure(figsize=(4.5 * across, 3.5 * down), layout="constrained")
-    for k, (name, edf, term) in enumerate(smooths, 1):
-        axes = figure.add_subplot(down, across, k)
-        axes.fill_between(term.x, term.lower, term.upper, alpha=0.25, linewidth=0)
-        axes.plot(term.x, term.effect)
-        axes.axhline(0, color="gray", linestyle=":", linewidth=1)
-        axes.set_title(f"{name}, edf {edf:.1f}", parse_math=False)
-        axes.set_ylabel("Effect on the linear predictor")
+def term_plots(panels: Sequence[Callable[[Axes], None]]) -> Figure:
+    """Each of them draws one panel."""
+    figure, each = _panels(len(panels))
+    for axes, draw in zip(each, panels, strict=True):
+        draw(axes)
     return figure
+
+
+def draw_smooth(title: str, term: pd.DataFrame, exponentiate: bool, axes: Axes) -> None:
+    axes.fill_between(term.x, term.lower, term.upper, alpha=0.25, linewidth=0)
+    axes.plot(term.x, term.effect)
+    axes.axhline(float(exponentiate), color="gray", linestyle=":", linewidth=1)
+    axes.set_title(title, parse_math=False)
+    axes.set_ylabel("exp(effect)" if exponentiate else "Effect on the linear predictor")
 
 
 def _against_lambda(
@@ -178,4 +181,88 @@ def cv_plot(lambdas: Floats, cv_deviance: Floats, cv_se: Floats, choices: _Choic
     points = lambdas[order], cv_deviance[order], cv_se[order]
     axes.errorbar(*points, fmt=".", color="C3", ecolor="lightgray")
     axes.legend()
+    return figure
+
+
+def _text(value: Any) -> str:
+    return str(value).replace("$", r"\$")
+
+
+def _exposure_bars(axes: Axes, x: Any, exposure: Any, width: float = 0.7) -> None:
+    """In the lower part of the panel, behind it, on an axis of their own."""
+    bars = axes.twinx()
+    bars.bar(x, exposure, width, color="0.88", linewidth=0)
+    top = float(np.max(exposure)) or 1.0
+    bars.set_ylim(0, 3 * top)
+    bars.set_yticks([t for t in MaxNLocator(3).tick_values(0, top) if t <= 1.2 * top])
+    bars.set_ylabel("Exposure", color="0.4", loc="bottom")
+    bars.tick_params(axis="y", colors="0.4")
+    axes.set_zorder(bars.get_zorder() + 1)
+    axes.patch.set_visible(False)
+
+
+def draw_factor(name: str, term: pd.DataFrame, exponentiate: bool, axes: Axes) -> None:
+    """A base level is hollow, and one without a finite effect says so."""
+    suffix, neutral = "", float(exponentiate)
+    if len(term) > _MOST_LEVELS:
+        suffix = f", {_MOST_LEVELS} of {len(term):,} levels"
+        size = term.get("exposure", -term.se).mask(term.se == 0, np.inf)
+        term = term.iloc[np.sort(np.argsort(-size.to_numpy(), kind="stable")[:_MOST_LEVELS])]
+    x, is_base = np.arange(len(term)), (term.se == 0).to_numpy()
+    is_finite = (
+        np.isfinite(term.effect.to_numpy()) & ~(exponentiate & (term.effect == 0)).to_numpy()
+    )
+    axes.axhline(neutral, color="gray", linestyle=":", linewidth=1)
+    axes.vlines(x[is_finite], term.lower[is_finite], term.upper[is_finite], color="C0")
+    for chosen, face in (is_finite & ~is_base, "C0"), (is_finite & is_base, "white"):
+        axes.plot(
+            x[chosen], term.effect[chosen], "o", color="C0", markerfacecolor=face, markersize=5
+        )
+    for k, value in zip(x[~is_finite], term.effect[~is_finite], strict=True):
+        word = "NA" if np.isnan(value) else "+inf" if value > 0 else "0" if exponentiate else "-inf"
+        axes.annotate(word, (k, neutral), ha="center", va="bottom", color="C3", fontsize="small")
+    labels = [*map(_text, term.index)]
+    slant: dict[str, Any] = {}
+    if len(labels) * (1 + max(map(len, labels))) > 42:
+        slant = (
+            {"rotation": 90, "fontsize": "x-small"}
+            if len(labels) > 14
+            else {"rotation": 40, "ha": "right"}
+        )
+    axes.set_xticks(x, labels, **slant)
+    axes.set_xlim(-0.6, len(x) - 0.4)
+    axes.set_title(name + suffix, parse_math=False)
+    axes.set_ylabel("exp(effect)" if exponentiate else "Effect on the linear predictor")
+    if "exposure" in term:
+        _exposure_bars(axes, x, term.exposure)
+
+
+def _panels(count: int) -> tuple[Figure, list[Axes]]:
+    across = min(count, 2 if count <= 4 else 3)
+    down = -(-count // across)
+    size = (6.5, 4.2) if count == 1 else (4.8 * across, 3.5 * down)
+    figure = pyplot.figure(figsize=size, layout="constrained")
+    return figure, [figure.add_subplot(down, across, k + 1) for k in range(count)]
+
+
+def calibration_plot(table: pd.DataFrame) -> Figure:
+    """A table of classes gets a panel for each."""
+    parts = (
+        [(f"Class {k}", x.droplevel(0)) for k, x in table.groupby(level=0, sort=False)]
+        if table.index.nlevels > 1
+        else [("Actual against expected", table)]
+    )
+    figure, each = _panels(len(parts))
+    for axes, (title, bands) in zip(each, parts, strict=True):
+        axes.plot(bands.index, bands.expected, "-s", color="C1", markersize=4, label="expected")
+        errors = bands.upper - bands.actual
+        axes.errorbar(bands.index, bands.actual, errors, fmt="o", markersize=5, label="actual")
+        axes.set(xlabel="Band of prediction", ylabel="Response per unit of exposure")
+        axes.xaxis.set_major_locator(
+            MaxNLocator(min(len(bands), 10) + 1, integer=True, min_n_ticks=1)
+        )
+        axes.set_xlim(0.4, len(bands) + 0.6)
+        axes.set_title(title, parse_math=False)
+        _exposure_bars(axes, bands.index, bands.exposure)
+    each[0].legend(loc="upper left")
     return figure

@@ -2,6 +2,7 @@
 
 import importlib
 import re
+import sys
 from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
@@ -21,6 +22,7 @@ from pirls._formulas.layout import Layout
 from pirls._formulas.random import MixedRecipe, RandomTerm
 from pirls._formulas.recipe import Recipe
 from pirls._inputs.about import About
+from pirls._inputs.observed import Observed
 
 
 def _plain_level(level: Any) -> Any:
@@ -136,6 +138,7 @@ def _plain_recipe(recipe: Recipe) -> dict[str, Any]:
             "columns": recipe.columns,
             "constants": {k: v for k, v in recipe.constants.items() if k not in modules},
             "modules": modules,
+            "missing_is_level": recipe.missing_is_level,
         }
     )
 
@@ -155,6 +158,7 @@ def _recipe_from(saved: dict[str, Any], layout: Layout | None = None) -> Recipe:
         splines={name: Spline(*each) for name, each in saved["splines"].items()},
         columns=saved["columns"],
         constants=saved["constants"] | modules,
+        missing_is_level=saved.get("missing_is_level", False),
     )
     if "random" in saved:
         fixed, factors, random = saved["random"]
@@ -169,6 +173,28 @@ def _recipe_from(saved: dict[str, Any], layout: Layout | None = None) -> Recipe:
     return JointRecipe(**vars(recipe), parts=parts, reads=reads, layout=layout)
 
 
+def _plain_observed(observed: Observed) -> tuple[Any, ...]:
+    """Without the caller's functions, which a prediction does not need and may not pickle."""
+    response, weights, events, constants = observed
+    return (
+        [*map(_plain_variable, response)],
+        weights and _plain_variable(weights),
+        _plain_levels(events),
+        {name: each for name, each in constants.items() if np.isscalar(each)},
+        {name: x.__name__ for name, x in constants.items() if isinstance(x, ModuleType)},
+    )
+
+
+def _observed_from(
+    response: Any, weights: Any, events: Any, scalars: Any, modules: Any
+) -> Observed:
+    loaded = {name: sys.modules[path] for name, path in modules.items() if path in sys.modules}
+    variables = [Variable(*each) for each in response]
+    return Observed(
+        variables, weights and Variable(*weights), _levels_from(events), scalars | loaded
+    )
+
+
 def plain_about(about: About) -> dict[str, Any]:
     layout = about.layout
     return {
@@ -178,6 +204,7 @@ def plain_about(about: About) -> dict[str, Any]:
         "needs_offset": about.needs_offset,
         "dropped": about.dropped,
         "event": about.event,
+        "observed": _plain_observed(about.observed),
         "layout": layout and ([*map(_plain_level, layout.classes)], *layout[2:]),
     }
 
@@ -195,4 +222,5 @@ def about_from(saved: dict[str, Any]) -> About:
         dropped=saved["dropped"],
         event=saved["event"],
         layout=layout,
+        observed=_observed_from(*saved["observed"]) if "observed" in saved else Observed(),
     )

@@ -14,7 +14,7 @@ from pirls._errors import ArgumentError, choose
 from pirls._family import Family
 from pirls._format import FORMAT, check_format
 from pirls._formulas.layout import class_names
-from pirls._inputs.about import About, Described, Undetermined, joined, with_gaps
+from pirls._inputs.about import About, Described, Undetermined, joined, warn_of_range, with_gaps
 from pirls._results.saved import about_from, plain_about
 
 
@@ -45,28 +45,35 @@ class Several(Described):
     def predict(
         self,
         new: Any,
-        index: int | None = None,
+        index: int | str | None = None,
         *,
         scale: str = "response",
         offset: Any = None,
+        exposure: Any = None,
+        unseen: str = "error",
         backend: str = "auto",
     ) -> Floats:
         """Predict from that row of `coef`, or without an index from each: a row for each.
 
-        A multinomial gives rows by classes in place of each row.
+        A multinomial gives rows by classes in place of each row. The keywords are as for a `Fit`.
         """
-        count = len(self.coef)
-        if not (index is None or (isinstance(index, int | np.integer) and -count <= index < count)):
-            raise ArgumentError(f"`index` is {index!r}. Fix: give one from 0 to {count - 1}.")
-        chosen = range(count) if index is None else [int(index) % count]
+        chosen, about = self._chosen(index), self._about.taking(unseen)
         parts, undetermined = [], Undetermined()
-        for design, shift in self._about.designs_for(new, offset):
+        for design, shift in about.designs_for(new, about.offset_of(offset, exposure)):
             values, marks = self._predict_design(chosen, design, shift, scale, backend)
             undetermined.add(design, marks)
             parts.append(with_gaps(values, design))
         undetermined.warn("They are NaN in the models concerned.")
         values = np.moveaxis(joined(parts), -1, 1)
+        if scale == "response":
+            warn_of_range(values, self.family)
         return values if index is None else values[0]
+
+    def _chosen(self, index: int | str | None) -> Sequence[int]:
+        count = len(self.coef)
+        if not (index is None or (isinstance(index, int | np.integer) and -count <= index < count)):
+            raise ArgumentError(f"`index` is {index!r}. Fix: give one from 0 to {count - 1}.")
+        return range(count) if index is None else [int(index) % count]
 
     def _predict_design(
         self, chosen: Sequence[int], design: Design, offset: Any, scale: str, backend: str

@@ -36,6 +36,10 @@ def _cell(value: float, style: str) -> str:
     return "NA" if math.isnan(value) else format(value, style).replace("inf", "Inf")
 
 
+def stars(p: float) -> str:
+    return next((mark for mark, limit in _STARS.items() if p < limit), "")
+
+
 def _p_value(p: float) -> str:
     return "<2e-16" if p < 2e-16 else _cell(p, ".2e" if p < 1e-4 else "#.3g")
 
@@ -53,7 +57,7 @@ def _table(fit: Fit, about: About, table: pd.DataFrame, columns: Columns) -> lis
         _aligned(table.se.to_numpy()),
         (_cell(value, ".3f" if abs(value) < 1e6 else ".3e") for value in table.statistic),
         map(_p_value, table.p_value),
-        (next((mark for mark, limit in _STARS.items() if p < limit), "") for p in table.p_value),
+        map(stars, table.p_value),
         strict=True,
     )
     head = "", "Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)", ""
@@ -99,7 +103,7 @@ def _penalties(fit: Fit, names: list[str], columns: Columns, smooths: pd.DataFra
     return lines
 
 
-def _heading(about: About) -> list[str]:
+def heading(about: About) -> list[str]:
     family = about.family
     params = [f"{name} = {value:g}" for name, value in family.params.items() if value == value]
     is_custom = family.name == "custom"
@@ -192,7 +196,7 @@ class Summary:
             note += (
                 f" (standard errors from {cov if isinstance(cov, str) else 'the covariance given'})"
             )
-        self._above = [*_heading(about), "", f"Coefficients:{note}"]
+        self._above = [*heading(about), "", f"Coefficients:{note}"]
         self._table = _table(fit, about, table, columns)
         self._below = [
             "---",
@@ -222,7 +226,7 @@ class Summary:
 
     def _repr_html_(self) -> str:
         def row(cells: tuple[str, ...], tag: str) -> str:
-            sides = ("left", "right", "right", "right", "right", "left")
+            sides = ("left", *["right"] * (len(cells) - 2), "left")
             return "".join(
                 f'<{tag} style="text-align:{side};padding:0.15em 0.6em">{html.escape(cell)}</{tag}>'
                 for cell, side in zip(cells, sides, strict=True)

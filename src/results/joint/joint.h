@@ -29,6 +29,9 @@ pirls_status pirls_joint_call_check(const pirls_joint_call *call, pirls_run *run
 /* Of a `predictor`, or for -1 of the mean. */
 pirls_status pirls_joint_predict(const pirls_joint_call *call, int64_t predictor, pirls_scale scale,
                                  double *values, double *se, uint8_t *undetermined);
+/* As pirls_fit_total. It adds to the outputs. */
+pirls_status pirls_joint_total(const pirls_joint_call *call, pirls_array weights, int64_t predictor,
+                               pirls_scale scale, double *totals, double *gradients);
 /* The probabilities from a design that is not joined, and a view of coefficients for every class.
  */
 pirls_status pirls_joint_predict_classes(const pirls_joint_call *call, pirls_scale scale,

@@ -18,6 +18,8 @@ typedef struct prediction {
     uint8_t *undetermined;
     bool sways; /* the fit is at a limit */
     double *vectors;
+    pirls_array weights; /* with `gradients`, `values` has only the totals under these */
+    double *gradients;
 } prediction;
 
 /* Columns of a tile, its pitch apart. */
@@ -177,6 +179,42 @@ static bool needs_limits(const workspace *w) {
     return false;
 }
 
+/* Sets `u` to the weighted derivatives of output c by the etas. */
+static void weigh_slopes(const workspace *w, const double *weights, int64_t c) {
+    pirls_shape shape = w->reader->joint->shape;
+    int own = w->asked->predictor;
+    const double *slopes = w->slopes + 3 * c * w->pitch, *values = w->values;
+    for (int k = 0; k < w->reader->layout.etas; k++)
+        for (int64_t i = 0, at = k * w->pitch; i < w->count; i++, at++) {
+            double slope = own >= 0 ? (k == own ? slopes[i] : 0)
+                           : shape == PIRLS_SHAPE_MULTINOMIAL
+                               ? values[c * w->pitch + i] * ((c == k + 1) - values[w->pitch + at])
+                               : slopes[at];
+            w->u[at] = weights[i] == 0 ? 0 : weights[i] * slope;
+        }
+}
+
+/* An output's derivatives by the coefficients are the scores of a row that has its slopes. */
+static void add_totals(const workspace *w, const uint8_t *marks) {
+    const prediction *asked = w->asked;
+    double weights[PIRLS_TILE_ROWS];
+    pirls_array_widen(&asked->weights, w->in->tile->first, w->count, 1, weights);
+    pirls_tile tile = *w->in->tile;
+    pirls_joint_tile in = *w->in;
+    tile.y = w->change, in.tile = &tile;
+    in.terms.slopes = w->u, in.terms.rows.stride = w->pitch;
+    for (int64_t c = 0; c < asked->outputs; c++) {
+        double sum = 0, *gradient = asked->gradients + c * w->reader->fit->columns;
+        weigh_slopes(w, weights, c);
+        for (int i = 0; i < w->count; i++) {
+            if (weights[i] != 0) sum += marks[i] ? NAN : weights[i] * w->values[c * w->pitch + i];
+            w->change[i] = (double)c;
+            pirls_joint_reader_add_scores(w->reader, &in, i, gradient, 1);
+        }
+        asked->values[c] += sum;
+    }
+}
+
 static void visit(const pirls_joint_reader *reader, const pirls_joint_tile *in, void *state) {
     const prediction *asked = state;
     int64_t pitch = in->tile->pitch, outputs = asked->outputs * pitch,
@@ -199,6 +237,10 @@ static void visit(const pirls_joint_reader *reader, const pirls_joint_tile *in, 
     if (asked->se || sways) find_variance(&w);
     if (reader->fit->alias_cut > 0) mark_aliased(&w, marks);
     if (sways) apply_limits(&w, marks);
+    if (asked->gradients) {
+        add_totals(&w, marks);
+        return;
+    }
     if (asked->undetermined) memcpy(asked->undetermined + in->tile->first, marks, w.count);
     for (int64_t c = 0; c < asked->outputs; c++)
         for (int64_t i = 0, to = c * reader->joint->base->rows + in->tile->first; i < w.count;
@@ -245,21 +287,34 @@ static pirls_status run(pirls_joint_reader *reader, prediction *asked) {
     for (int64_t k = 0; k < vectors; k++)
         pirls_joint_reader_arrange(reader, k < ROOT ? first[k] : fit->root + (k - ROOT) * p,
                                    asked->vectors + k * length);
-    double seconds = 20e-9 * asked->outputs + 0.1e-9 * (double)(vectors * p);
+    double seconds = asked->gradients ? 0 : 20e-9 * asked->outputs + 0.1e-9 * (double)(vectors * p);
     return pirls_joint_reader_visit(reader, 0, reader->joint->base->rows,
                                     scratch_columns(reader, asked), seconds, visit, asked);
 }
 
-pirls_status pirls_joint_predict(const pirls_joint_call *call, int64_t predictor, pirls_scale scale,
-                                 double *values, double *se, uint8_t *undetermined) {
+static pirls_status answer(const pirls_joint_call *call, int64_t predictor, prediction asked) {
     pirls_joint_reader reader;
-    prediction asked = {(int)predictor, scale, 1, values, se, undetermined, false, NULL};
+    asked.predictor = (int)predictor, asked.outputs = 1;
     pirls_status status = pirls_joint_reader_open(&reader, call);
     if (status == PIRLS_OK) status = check(&reader, predictor);
     if (status == PIRLS_OK) status = run(&reader, &asked);
     pirls_free(asked.vectors);
     pirls_joint_reader_close(&reader);
     return status;
+}
+
+pirls_status pirls_joint_predict(const pirls_joint_call *call, int64_t predictor, pirls_scale scale,
+                                 double *values, double *se, uint8_t *undetermined) {
+    return answer(
+        call, predictor,
+        (prediction){.scale = scale, .values = values, .se = se, .undetermined = undetermined});
+}
+
+pirls_status pirls_joint_total(const pirls_joint_call *call, pirls_array weights, int64_t predictor,
+                               pirls_scale scale, double *totals, double *gradients) {
+    return answer(
+        call, predictor,
+        (prediction){.scale = scale, .values = totals, .weights = weights, .gradients = gradients});
 }
 
 pirls_status pirls_fit_predict_parameter(pirls_context *context, const pirls_fit *fit,
