@@ -95,11 +95,13 @@ for _name in __all__:
 
 if TYPE_CHECKING:
     from pirls._sklearn import GLMClassifier as GLMClassifier
+    from pirls._sklearn import GLMClassifierCV as GLMClassifierCV
     from pirls._sklearn import GLMRegressor as GLMRegressor
+    from pirls._sklearn import GLMRegressorCV as GLMRegressorCV
 else:
 
     def __getattr__(name: str) -> type:
-        if name in ("GLMClassifier", "GLMRegressor"):
+        if name in ("GLMClassifier", "GLMClassifierCV", "GLMRegressor", "GLMRegressorCV"):
             from pirls import _sklearn
 
             return getattr(_sklearn, name)

@@ -20,7 +20,6 @@ from pirls._errors import LISTED, OUTCOMES, ArgumentError, DataError, Error, cho
 from pirls._expressions.values import gaps
 from pirls._family import Family
 from pirls._inputs.about import About, warn_of_tied
-from pirls._inputs.absorbed import absorbing, absorbs
 from pirls._inputs.arguments import (
     Watcher,
     by_column,
@@ -34,10 +33,10 @@ from pirls._inputs.data import as_design, in_memory, is_table, refuse_formula
 from pirls._inputs.inspection import numeric_among, trials_term
 from pirls._inputs.joint import with_predictors
 from pirls._inputs.keywords import family_of, with_exposure, with_missing
+from pirls._inputs.kinds import of_its_kind
 from pirls._inputs.penalties import fixed_penalty, smooths_of
 from pirls._inputs.plan import Plan, planner
 from pirls._inputs.predictors import Further
-from pirls._inputs.random import has_random, with_random
 from pirls._results.absorbed import warn_of_absorbed
 from pirls._results.fit import Fit, Notes
 
@@ -161,11 +160,14 @@ def fit(
             return solve(design, about, (), **options)
     design, recipe = as_design(X)
     design.watch()
-    design = design.beside(y=y, weights=weights, offset=offset, **further.vectors)
-    layout, y = further.layout(chosen, X, y, offset, design)
-    further, offset = further.apart(layout, X, offset)
-    if layout:
-        design = further.join(layout, design)
+    layout = None
+    if chosen._is_ordinary and not any(further):
+        design = design.beside(y=y, weights=weights, offset=offset)
+    else:
+        design = design.beside(y=y, weights=weights, offset=offset, **further.vectors)
+        layout, y = further.layout(chosen, X, y, offset, design)
+        further, offset = further.apart(layout, X, offset)
+        design = further.join(layout, design) if layout else design
     about = About.of_arrays(chosen, design, offset is not None, layout, recipe)
     return solve(design, about, response_of(design, y, weights, offset), **options)
 
@@ -213,8 +215,7 @@ def glm(
         )
     chosen = family_of(family, link, options)
     plain = planner(formula, context, chosen, weights, with_exposure(offset, exposure, chosen))
-    kind = with_random if has_random(formula) else absorbing if absorbs(formula) else None
-    plan = with_missing((kind or with_predictors)(plain, chosen, formulas, columns), missing)
+    plan = with_missing(of_its_kind(plain, formula, chosen, formulas, columns), missing)
     tried: list[Plan] = []
 
     def hopeful(names: Sequence[Any]) -> Plan:

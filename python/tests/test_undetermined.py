@@ -71,8 +71,9 @@ def test_an_estimator_does_not_guess(frame):
         assert np.isnan(classifier.fit(X, frame.flag).predict_proba(new)[:, 0]).tolist() == [0, 1]
     for common in False, True:
         classifier.fit(X, frame.flag, np.where(frame.flag == common, 9.0, 1))
-        with pytest.warns(pirls.AliasWarning, match="commoner"):
+        with pytest.warns(pirls.AliasWarning) as caught:
             assert classifier.predict(new)[1] == common
+        assert "commoner" in str(caught[-1].message)
 
 
 def test_a_tied_coefficient_is_named(frame, tmp_path):
@@ -142,7 +143,7 @@ def test_the_estimators_speak_of_separation_in_their_own_terms():
 
 
 def test_an_estimators_mean_outside_the_familys_range_is_not_silent(frame):
-    model = pirls.GLMRegressor("gamma").fit(frame[["x"]].to_numpy(), frame.y + 1)
+    model = pirls.GLMRegressor("gamma", "inverse").fit(frame[["x"]].to_numpy(), frame.y + 1)
     with pytest.warns(UserWarning, match="1 of the 2 predicted means outside.*link='log'"):
         model.predict([[0], [50]])
 

@@ -45,7 +45,7 @@ def with_exposure(offset: Any, exposure: Any, family: Family) -> Any:
 def family_of(family: str | Family, link: str | None, keywords: Any) -> Family:
     """With the parameters that are among the keywords, which lose them."""
     chosen = as_family(family, link)
-    given = {name: keywords.pop(name) for name in PARAMETERS if name in keywords}
+    given = keywords and {name: keywords.pop(name) for name in PARAMETERS if name in keywords}
     return chosen.with_params(**given) if given else chosen
 
 

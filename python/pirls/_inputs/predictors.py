@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from pirls import _core
 from pirls._data.arrays import vector
 from pirls._data.design import Design
@@ -26,6 +28,8 @@ class Further(NamedTuple):
     @classmethod
     def of(cls, designs: Any, columns: Any, offset: Any) -> tuple["Further", Any]:
         """And the `offset`, unless it is a dict by predictor."""
+        if designs is None and columns is None and (offset is None or type(offset) is np.ndarray):
+            return _NONE, offset
         offsets, offset = (offset, None) if isinstance(offset, Mapping) else (None, offset)
         further = cls(
             by_name(designs, "designs", "{'zero': Z}"),
@@ -164,3 +168,6 @@ def _check_new(name: str, design: Design | None, fitted: Sequence[str]) -> None:
             f"the new design of {quote(name)} has {design.columns} columns, where the fit has "
             f"{listing(fitted)}. Fix: pass one with the same columns and types."
         )
+
+
+_NONE = Further({}, {}, {})
