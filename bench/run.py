@@ -23,6 +23,7 @@ SUITES: dict[str, dict[str, list[str]]] = {
         "years": [],
         "several": [],
         "absorbed": [],
+        "wide": [],
     },
     "gpu": {
         "whole": ON_GPU,
@@ -32,6 +33,7 @@ SUITES: dict[str, dict[str, list[str]]] = {
         "gpu_auto": [],
         "gpu_scale": [],
         "gpu_several": [],
+        "wide": [*ON_GPU, "--fits", "ridge"],
         "gpu_absorbed": [],
         "many": ON_GPU,
         "years": ON_GPU,

@@ -17,13 +17,13 @@ def words(rows: int, columns: int, each: int) -> scipy.sparse.csr_array:
     return scipy.sparse.csr_array((rng.random(rows * each), where), (rows, columns))
 
 
-@pytest.mark.parametrize("form", ["csr", "csc", "int64", "float32"])
+@pytest.mark.parametrize("form", ["csr", "csc"])
 def test_a_ridge_past_any_gram_matrix_is_that_of_the_dual(form: str) -> None:
     X = words(300, 48_000, 30).astype(np.float32).astype(np.float64)
     y = np.random.default_rng(1).normal(size=300)
-    given = X.tocsc() if form == "csc" else X.astype(np.float32 if form == "float32" else float)
-    if form == "int64":
-        given.indptr, given.indices = given.indptr.astype(form), given.indices.astype(form)
+    given = X.tocsc() if form == "csc" else X.astype(np.float32)
+    if form == "csr":
+        given.indptr, given.indices = given.indptr.astype(np.int64), given.indices.astype(np.int64)
     fit = pirls.fit(given, y, penalty=0.5)
     inverse = np.linalg.inv((X @ X.T).toarray() + 0.5 * np.eye(300))
     assert (fit.solver, fit.outcome) == ("iterative", "converged")
@@ -73,3 +73,21 @@ def test_two_large_factors_agree_with_their_absorbed_effects() -> None:
     assert f"{absorbed.se[0]:.4g}" in str(fit.summary())
     smaller = pirls.glm("y ~ C(a) + C(b)", data, "poisson")
     assert_allclose(pirls.compare(smaller, fit).statistic, smaller.deviance - fit.deviance)
+
+
+@pytest.mark.parametrize("family", ["binomial", "gamma"])
+def test_a_cross_validated_path_is_that_of_the_columns_in_use(family: str) -> None:
+    """Empty columns take the first design past any Gram matrix, and change nothing else."""
+    rng = np.random.default_rng(3)
+    X = scipy.sparse.hstack([np.ones((400, 1)), words(400, 150, 8)], "csr")
+    mean = np.exp(X @ rng.normal(0, 0.5, 151))
+    y = rng.gamma(4, mean / 4) if family == "gamma" else rng.random(400) < mean / (1 + mean)
+    padded = scipy.sparse.csr_array((X.data, X.indices, X.indptr), (400, 40_000))
+    link, lambdas = "log" if family == "gamma" else None, [0.1, 0.05, 0.02]
+    wide, narrow = (
+        pirls.fit_path(each, y, family, link, lambdas=lambdas, folds=3, standardize=True)
+        for each in (padded, X)
+    )
+    assert_allclose(wide.coef[:, :151], narrow.coef, atol=1e-6)
+    assert_allclose(wide.cv_deviance, narrow.cv_deviance, rtol=1e-7)
+    assert_allclose(wide.predict(padded), narrow.predict(X), rtol=1e-6)

@@ -9,8 +9,8 @@
 #include "base/team.h"
 
 typedef struct copying {
-    const pirls_block *blocks;
-    int64_t rows, count;
+    const pirls_data *data;
+    const int32_t *places;
     bool by_rows;
     int tasks;
     int64_t *cuts; /* the lines of each task */
@@ -22,7 +22,8 @@ typedef struct copying {
 /* What a task has of a block: these rows, and these of its own columns. */
 typedef struct window {
     int64_t top, bottom, left, right;
-    int64_t shift; /* the block's first column in the copy */
+    int64_t shift; /* the block's first column */
+    const int32_t *places;
     bool by_rows, weighted;
     int64_t *next;
     uint32_t *indices; /* NULL while counting */
@@ -30,9 +31,11 @@ typedef struct window {
 } window;
 
 static inline void put(window *w, int64_t row, int64_t column, double value) {
-    int64_t at = w->next[w->by_rows ? row : w->shift + column]++;
+    column += w->shift;
+    if (w->places && (column = w->places[column]) < 0) return;
+    int64_t at = w->next[w->by_rows ? row : column]++;
     w->weighted |= value != 1;
-    if (w->indices) w->indices[at] = (uint32_t)(w->by_rows ? w->shift + column : row);
+    if (w->indices) w->indices[at] = (uint32_t)(w->by_rows ? column : row);
     if (w->values) w->values[at] = value;
 }
 
@@ -70,13 +73,15 @@ static void read_other(const pirls_block *block, window *w) {
 static void run_task(void *argument, int task) {
     copying *c = argument;
     int64_t low = c->cuts[task], high = c->cuts[task + 1];
-    for (const pirls_block *block = c->blocks; block < c->blocks + c->count; block++) {
-        int64_t shift = block->first - c->blocks->first;
+    for (const pirls_block *block = c->data->blocks; block < c->data->blocks + c->data->block_count;
+         block++) {
+        int64_t shift = block->first;
         window w = {.top = c->by_rows ? low : 0,
-                    .bottom = c->by_rows ? high : c->rows,
+                    .bottom = c->by_rows ? high : c->data->rows,
                     .left = c->by_rows ? 0 : MAX(low - shift, 0),
                     .right = c->by_rows ? block->width : MIN(high - shift, block->width),
                     .shift = shift,
+                    .places = c->places,
                     .by_rows = c->by_rows,
                     .next = c->next,
                     .indices = c->out->indices,
@@ -87,27 +92,23 @@ static void run_task(void *argument, int task) {
     }
 }
 
-pirls_status pirls_compress(pirls_context *context, int64_t rows, const pirls_block *blocks,
-                            int64_t count, pirls_layout layout, pirls_compressed *out,
-                            pirls_error *error) {
-    const pirls_block *last = blocks + count - 1;
+pirls_status pirls_compress(pirls_context *context, const pirls_data *data, pirls_layout layout,
+                            const int32_t *places, pirls_compressed *out, pirls_error *error) {
     bool by_rows = layout == PIRLS_ROW_MAJOR;
-    int64_t lines = by_rows ? rows : last->first + last->width - blocks->first;
+    int64_t rows = data->rows, lines = by_rows ? rows : data->columns;
     *out = (pirls_compressed){.lines = lines};
     if (!by_rows && rows > UINT32_MAX)
         return PIRLS_FAIL(error, PIRLS_ERROR_LIMIT,
                           "this needs a copy of the sparse columns, which may have 2^32 rows and "
                           "not %" PRId64 ". Fix: use fewer rows.",
                           rows);
-    double seconds = 0;
-    for (int64_t b = 0; b < count; b++)
-        seconds += 4e-9 * (double)MAX(rows, blocks[b].values.length);
+    double seconds = 4e-9 * (double)rows * pirls_data_row_entries(data);
     int64_t cuts[PIRLS_MAX_THREADS + 1];
     if (!(out->starts = pirls_alloc_zeros(lines + 2, sizeof *out->starts)))
         return PIRLS_FAIL_MEMORY(error);
     /* Placing a line moves the start of the next from this one's start to its end. */
-    copying c = {blocks,          rows,  count, by_rows, pirls_team_threads(context, seconds), cuts,
-                 out->starts + 2, false, out};
+    copying c = {data, places,          by_rows, pirls_team_threads(context, seconds),
+                 cuts, out->starts + 2, false,   out};
     for (int k = 0; k <= c.tasks; k++) cuts[k] = lines * k / c.tasks;
     pirls_team_run(context, seconds, c.tasks, run_task, &c);
     for (int64_t line = 0; line < lines; line++) c.next[line] += c.next[line - 1];

@@ -12,11 +12,11 @@ typedef struct pirls_compressed {
     double *values; /* NULL if all are 1 */
 } pirls_compressed;
 
-/* Copies `count` consecutive host blocks, none of contrasts, whose first column becomes column 0.
- * It is to be freed whatever this returns. */
-pirls_status pirls_compress(pirls_context *context, int64_t rows, const pirls_block *blocks,
-                            int64_t count, pirls_layout layout, pirls_compressed *out,
-                            pirls_error *error);
+/* Copies a host design without contrasts. A copy by rows may be of only some columns: `places` then
+ * has each one's number there, in increasing order, or -1. It is to be freed whatever this returns.
+ */
+pirls_status pirls_compress(pirls_context *context, const pirls_data *data, pirls_layout layout,
+                            const int32_t *places, pirls_compressed *out, pirls_error *error);
 void pirls_compressed_free(pirls_compressed *matrix);
 
 /* The design with its contrasts written out as matrices, or NULL if it has none. */

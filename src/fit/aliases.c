@@ -66,7 +66,8 @@ static void find_tied(const pirls_model *model, pirls_fit *fit) {
 
 pirls_status pirls_aliases_find(pirls_model *model, const pirls_bounds *bounds, pirls_fit *fit) {
     bool any = false, guessed = !bounds && fit->outcome != PIRLS_BOUNDARY;
-    for (int j = 0; j < model->p; j++) any |= !pirls_fit_has_variance(fit, j);
+    for (int j = 0; j < model->p && !any && (bounds || fit->rank < model->p); j++)
+        any = !pirls_fit_has_variance(fit, j);
     if (any && bounds) PIRLS_TRY(free_bounded(model, bounds));
     int aliased = 0;
     for (int j = 0; j < model->p && any; j++) {

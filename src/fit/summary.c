@@ -77,6 +77,7 @@ static pirls_status clear_aliased(pirls_solver *solver) {
     pirls_model *model = solver->model;
     double *null = model->spare;
     bool any = false;
+    if (!solver->bounds && !memchr(model->dropped, true, model->p)) return PIRLS_OK;
     for (int j = 0; j < model->p; j++) {
         /* Nor may a bounded one take any over. */
         bool bounded = pirls_bounds_limit(solver->bounds, j);

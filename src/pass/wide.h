@@ -35,7 +35,8 @@ typedef struct pirls_residual {
 #define PIRLS_WIDE_DOUBT 1e6
 
 typedef struct pirls_wide_table {
-    /* Takes the weights of the latest sums over the design as W, and writes the diagonal of X'WX.
+    /* Takes the weights of the latest sums over the design as W, and writes the diagonal of X'WX
+     * unless that is NULL.
      */
     pirls_status (*keep)(pirls_problem *problem, double *diagonal, pirls_error *error);
     /* Whether it has a W, which lasts until the problem is closed. The rest need one. */

@@ -232,7 +232,7 @@ static pirls_status keep(pirls_problem *problem, double *diagonal, pirls_error *
     own->w = own->kept;
     own->kept = latest;
     own->holds = true;
-    pirls_products_across(&own->products, own->kept, true, diagonal);
+    if (diagonal) pirls_products_across(&own->products, own->kept, true, diagonal);
     return PIRLS_OK;
 }
 

@@ -190,10 +190,41 @@ INLINE double row_value(const pirls_block *block, int64_t row) {
 }
 
 INLINE int64_t row_cell(const pirls_block *block, int64_t row) {
-    if (block->kind != PIRLS_BLOCK_FACTOR) return 0;
-    if (block->factor_count > 1) return pirls_block_cell(block, row);
-    int64_t level = pirls_factor_level(block->factors, row), skipped = block->factors->reference;
-    return level == skipped ? -1 : level - ((uint64_t)level > (uint64_t)skipped);
+    return block->kind == PIRLS_BLOCK_FACTOR ? pirls_block_cell(block, row) : 0;
+}
+
+/* The usual factor, alone and with no number, has loops of its own. */
+static bool is_plain(const pirls_block *block) {
+    return block->kind == PIRLS_BLOCK_FACTOR && block->factor_count == 1 && !block->values.values;
+}
+
+INLINE void plain_as(const pirls_factor *factor, pirls_type type, int64_t first, int64_t end,
+                     bool gathers, const double *in, double *out) {
+    const pirls_array codes = {.values = factor->codes.values, .type = type};
+    const int64_t origin = factor->first_code, skipped = factor->reference;
+    for (int64_t i = first; i < end; i++) {
+        int64_t level = pirls_array_integer(&codes, i) - origin;
+        if (level == skipped) continue;
+        level -= (uint64_t)level > (uint64_t)skipped;
+        if (gathers)
+            out[i - first] += in[level];
+        else
+            out[level] += in[i];
+    }
+}
+
+INLINE void run_plain(const pirls_factor *factor, int64_t first, int64_t end, bool gathers,
+                      const double *in, double *out) {
+    if (factor->codes.type == PIRLS_INT32)
+        plain_as(factor, PIRLS_INT32, first, end, gathers, in, out);
+    else if (factor->codes.type == PIRLS_INT16)
+        plain_as(factor, PIRLS_INT16, first, end, gathers, in, out);
+    else
+        plain_as(factor, PIRLS_INT8, first, end, gathers, in, out);
+}
+
+static bool has_ones(const pirls_products *products, int64_t block) {
+    return products->ones && products->ones[block];
 }
 
 typedef struct call {
@@ -215,13 +246,17 @@ static void times_task(void *argument, int task) {
     for (int64_t b = 0; b < data->block_count; b++) {
         const pirls_block block = data->blocks[b];
         const double *v = c->in + block.first;
-        bool ones = c->products->ones[b];
+        bool ones = has_ones(c->products, b);
         if (has_lines(&block) && block.layout == PIRLS_ROW_MAJOR)
             run_lines(&(lines){&block, ones, false, true, first, end, 0, block.width, v, out},
                       block.width);
         else if (has_lines(&block))
             run_lines(&(lines){&block, ones, false, false, 0, block.width, first, end, v, out},
                       data->rows);
+        else if (is_plain(&block))
+            run_plain(block.factors, first, end, true, v, out);
+        else if (block.kind == PIRLS_BLOCK_INTERCEPT)
+            for (int64_t i = 0; i < end - first; i++) out[i] += *v;
         else
             for (int64_t i = first; i < end; i++) {
                 int64_t cell = row_cell(&block, i);
@@ -244,7 +279,8 @@ static void across_task(void *argument, int task) {
     const pirls_share *share = &c->products->shares[task];
     const pirls_block block = *share->block;
     int64_t rows = c->products->data->rows, low = share->low, high = share->high;
-    bool ones = c->products->ones[share->block - c->products->data->blocks], squares = c->squares;
+    bool ones = has_ones(c->products, share->block - c->products->data->blocks),
+         squares = c->squares;
     double *out = c->out + block.first + low;
     pirls_clear(high - low, out);
     if (has_lines(&block) && block.layout == PIRLS_ROW_MAJOR) {
@@ -252,6 +288,8 @@ static void across_task(void *argument, int task) {
                   block.width);
     } else if (has_lines(&block)) {
         run_lines(&(lines){&block, ones, squares, true, low, high, 0, rows, c->in, out}, rows);
+    } else if (is_plain(&block)) {
+        run_plain(block.factors, 0, rows, false, c->in, out);
     } else if (block.kind == PIRLS_BLOCK_FACTOR) {
         for (int64_t i = 0; i < rows; i++) {
             int64_t cell = row_cell(&block, i);
@@ -322,14 +360,31 @@ static double find_other(const void *values, int64_t first, int64_t end) {
     return first < end;
 }
 
+/* The design keeps the answer. */
+static const bool *find_ones(pirls_context *context, const pirls_data *data) {
+    pirls_attachment *slot = &data->notes->attached[PIRLS_BACKEND_CPU];
+    pthread_mutex_lock(&data->notes->lock);
+    bool *ones = slot->state, known = ones;
+    if (!known) ones = pirls_alloc(data->block_count, sizeof *ones);
+    for (int64_t b = 0; ones && !known && b < data->block_count; b++) {
+        const pirls_block *block = &data->blocks[b];
+        ones[b] =
+            block->kind == PIRLS_BLOCK_SPARSE &&
+            pirls_spread(context, block->values.length, 1e-9, find_other, &block->values) == 0;
+    }
+    *slot = (pirls_attachment){ones, pirls_free};
+    pthread_mutex_unlock(&data->notes->lock);
+    return ones;
+}
+
 bool pirls_products_init(pirls_products *products, pirls_context *context, const pirls_data *data,
                          bool repeated) {
     double seconds = pirls_products_seconds(data);
     int threads = context ? pirls_team_threads(context, seconds) : 1;
     *products = (pirls_products){context, data, seconds, threads, false, NULL, NULL, 0};
-    products->ones = pirls_alloc_zeros(data->block_count, sizeof *products->ones);
+    if (repeated) products->ones = find_ones(context, data);
     products->shares = pirls_alloc(data->block_count + threads, sizeof *products->shares);
-    if (!products->ones || !products->shares) return false;
+    if ((repeated && !products->ones) || !products->shares) return false;
     for (int64_t b = 0; b < data->block_count; b++) {
         const pirls_block *block = &data->blocks[b];
         bool sparse = block->kind == PIRLS_BLOCK_SPARSE, by_rows = block->layout == PIRLS_ROW_MAJOR;
@@ -337,14 +392,8 @@ bool pirls_products_init(pirls_products *products, pirls_context *context, const
         count = MIN(count + (count < threads), sparse && by_rows ? MOST_SHARES : threads);
         divide(products, block, has_lines(block) ? count : 1);
         products->searches |= sparse && !by_rows;
-        products->ones[b] =
-            sparse && repeated &&
-            pirls_spread(context, block->values.length, 1e-9, find_other, &block->values) == 0;
     }
     return true;
 }
 
-void pirls_products_free(pirls_products *products) {
-    pirls_free(products->ones);
-    pirls_free(products->shares);
-}
+void pirls_products_free(pirls_products *products) { pirls_free(products->shares); }

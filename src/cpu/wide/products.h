@@ -16,10 +16,10 @@ typedef struct pirls_share {
 typedef struct pirls_products {
     pirls_context *context; /* NULL for one thread */
     const pirls_data *data;
-    double seconds; /* that one thread takes for a product */
-    int threads;    /* that those are worth */
-    bool searches;  /* some block is CSC, so each range of rows costs a search of its columns */
-    bool *ones;     /* by block: it is sparse, and all its entries are 1 */
+    double seconds;   /* that one thread takes for a product */
+    int threads;      /* that those are worth */
+    bool searches;    /* some block is CSC, so each range of rows costs a search of its columns */
+    const bool *ones; /* NULL, or by block: it is sparse, and all its entries are 1 */
     pirls_share *shares;
     int share_count;
 } pirls_products;

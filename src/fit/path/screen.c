@@ -10,6 +10,10 @@
 /* The set grows by this many columns at a time, or doubles if that is more. */
 enum { LEAST_GROWTH = 64, MOST_ROUNDS = 100 };
 
+/* A working set that is made anew takes the columns past this part of their l1 penalty, so that it
+ * serves for a few lambdas. */
+static const double FORESIGHT = 0.6;
+
 static const double TIGHT = 1e-9, LOOSE = 1e-3;
 
 typedef struct candidate {
@@ -71,7 +75,7 @@ static pirls_status grow(pirls_trace *trace, double *side, double share, bool tu
         bool outside = isnan(side[j]);
         members += !outside;
         if (!outside && !(turns && trace->beta[j] == 0 && side[j] != 0)) continue;
-        if (pirls_trace_pull(trace, j) > share * q->l1[j])
+        if (fabs(trace->gradient[j]) > share * q->l1[j] && pirls_trace_pull(trace, j) > 0)
             list[count++] = (candidate){pirls_trace_pull(trace, j) / q->l1[j], j};
     }
     qsort(list, count, sizeof *list, by_score);
@@ -102,13 +106,14 @@ static pirls_newton goal_of(const pirls_trace *trace) {
 }
 
 /* Keeps the net's coefficients, unless it did not get to the end of its iterations inside the
- * domain. */
-static pirls_status descend(pirls_trace *trace, pirls_newton *newton, bool *done) {
-    pirls_model *model = &trace->net.model;
+ * domain. Its columns are those listed, or without a list all. */
+static pirls_status run_net(pirls_trace *trace, pirls_net *net, const int32_t *columns,
+                            pirls_newton *newton, bool *done) {
+    pirls_model *model = &net->model;
     if (trace->resumes) {
-        pirls_net_resume(&trace->net);
+        pirls_net_resume(net);
     } else {
-        pirls_copy(trace->p, trace->beta, model->beta);
+        for (int k = 0; k < model->p; k++) model->beta[k] = trace->beta[columns ? columns[k] : k];
         PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
     }
     *done = trace->resumes = false;
@@ -118,10 +123,69 @@ static pirls_status descend(pirls_trace *trace, pirls_newton *newton, bool *done
         newton->ending == PIRLS_END_CONVERGED ? PIRLS_CONVERGED : PIRLS_ITERATION_LIMIT;
     trace->deviance = model->sums.deviance;
     trace->stage.barrier = 0;
-    pirls_copy(trace->p, model->beta, trace->beta);
-    if (pirls_net_is_wide(&trace->net)) return pirls_trace_evaluate(trace);
-    pirls_copy(trace->p, model->sums.gradient, trace->gradient);
-    trace->resumes = true;
+    for (int k = 0; k < model->p; k++) trace->beta[columns ? columns[k] : k] = model->beta[k];
+    trace->resumes = !pirls_net_is_wide(net);
+    return PIRLS_OK;
+}
+
+static pirls_status descend(pirls_trace *trace, pirls_newton *newton, bool *done) {
+    PIRLS_TRY(run_net(trace, &trace->net, NULL, newton, done));
+    if (*done && pirls_net_is_wide(&trace->net)) return pirls_trace_evaluate(trace);
+    if (*done) pirls_copy(trace->p, trace->net.model.sums.gradient, trace->gradient);
+    return PIRLS_OK;
+}
+
+static pirls_status descend_apart(pirls_trace *trace, pirls_newton *newton, bool *done) {
+    pirls_working *working = &trace->working;
+    pirls_run *run = trace->run;
+    const pirls_data *whole = run->problem.data;
+    pirls_status status = pirls_working_enter(working, &trace->net);
+    working->net.tolerance = newton->tolerance;
+    if (status == PIRLS_OK) status = run_net(trace, &working->net, working->columns, newton, done);
+    if (status != PIRLS_OK && run->error && run->error->column >= 0) {
+        const pirls_error found = *run->error;
+        (void)PIRLS_FAIL_AT(run->error, status, found.row, working->columns[found.column], "%s",
+                            found.message + found.cause);
+    }
+    pirls_status back = run->open ? pirls_run_redesign(run, whole) : status;
+    run->problem.data = whole;
+    PIRLS_TRY(status == PIRLS_OK ? back : status);
+    return *done ? pirls_trace_evaluate(trace) : PIRLS_OK;
+}
+
+/* Whether the working set lacks a column that is not zero, or is pulled past `share`. */
+static bool lacks_any(const pirls_trace *trace, double share) {
+    const int32_t *places = trace->working.places;
+    const double *l1 = trace->net.q.l1;
+    for (int j = 0; places && j < trace->p; j++) {
+        bool pulled = fabs(trace->gradient[j]) > share * l1[j];
+        if ((trace->beta[j] != 0 || (pulled && pirls_trace_pull(trace, j) > 0)) && places[j] < 0)
+            return true;
+    }
+    return !places;
+}
+
+/* It leaves the work to the whole design's net if the set grows to a large part of that. */
+static pirls_status settle_apart(pirls_trace *trace, double share, pirls_newton *newton, bool *done,
+                                 bool *served) {
+    pirls_working *working = &trace->working;
+    bool lacks = lacks_any(trace, share);
+    for (int round = 0; round == 0 || lacks; round++) {
+        if (lacks) {
+            double *side = begin_set(trace);
+            for (int k = 0; round > 0 && k < working->data->columns; k++)
+                if (isnan(side[working->columns[k]])) admit(trace, side, working->columns[k], 0);
+            PIRLS_TRY(grow(trace, side, fmin(share, FORESIGHT), false, &(int){0}));
+            trace->resumes = false;
+            *served = trace->net.q.count > 0 && trace->net.q.count <= trace->p / 2;
+            if (!*served) break;
+            PIRLS_TRY(pirls_working_make(working, &trace->net));
+        }
+        *served = true;
+        PIRLS_TRY(descend_apart(trace, newton, done));
+        lacks = *done && trace->outcome == PIRLS_CONVERGED && lacks_any(trace, 1);
+    }
+    if (!*served) pirls_working_free(working);
     return PIRLS_OK;
 }
 
@@ -129,6 +193,10 @@ static pirls_status settle_by_net(pirls_trace *trace, double share, bool *done) 
     pirls_quadratic *q = &trace->net.q;
     pirls_newton newton = goal_of(trace);
     if (!pirls_net_is_wide(&trace->net)) return descend(trace, &newton, done);
+    bool served = false;
+    if (pirls_working_suits(&trace->net))
+        PIRLS_TRY(settle_apart(trace, share, &newton, done, &served));
+    if (served) return PIRLS_OK;
     double *side = begin_set(trace);
     int grown = 0;
     PIRLS_TRY(grow(trace, side, share, false, &grown));

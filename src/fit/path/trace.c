@@ -38,6 +38,7 @@ pirls_status pirls_trace_init(pirls_trace *trace, pirls_run *run, const pirls_pa
 }
 
 void pirls_trace_free(pirls_trace *trace) {
+    pirls_working_free(&trace->working);
     pirls_net_free(&trace->net);
     pirls_buffer_free(&trace->weights);
     pirls_free(trace->factor);
@@ -50,8 +51,8 @@ static void set_lambda(pirls_trace *trace, double lambda) {
     double ratio = trace->options->l1_ratio, weight = trace->run->survey.weight;
     for (int j = 0; j < trace->p; j++) {
         double size = isinf(lambda) ? 0 : lambda * trace->factor[j] * trace->scale[j];
-        q->l1[j] = fmin(ratio * size * weight, DBL_MAX);
-        q->l2[j] = fmin((1 - ratio) * size * weight * trace->scale[j], DBL_MAX);
+        q->l1[j] = pirls_lesser(DBL_MAX, ratio * size * weight);
+        q->l2[j] = pirls_lesser(DBL_MAX, (1 - ratio) * size * weight * trace->scale[j]);
         q->lower[j] = pirls_array_value_or(&trace->options->lower, j, -INFINITY);
         q->upper[j] = pirls_array_value_or(&trace->options->upper, j, INFINITY);
         if (isinf(lambda) && trace->factor[j] > 0)
@@ -103,6 +104,7 @@ pirls_status pirls_trace_end(pirls_trace *trace) {
     pirls_clear(trace->p, trace->push);
     trace->separated = trace->diverges = trace->resumes = false;
     trace->limit = trace->alias_cut = 0;
+    pirls_working_free(&trace->working);
     return separated ? pirls_run_reweight(trace->run, trace->all_weights) : PIRLS_OK;
 }
 

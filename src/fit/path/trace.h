@@ -8,8 +8,8 @@
 #define PIRLS_FIT_PATH_TRACE_H
 
 #include "fit/path/centre.h"
+#include "fit/path/working.h"
 #include "results/results.h"
-#include "systems/net/net.h"
 
 typedef struct pirls_trace {
     pirls_run *run;
@@ -17,6 +17,7 @@ typedef struct pirls_trace {
     const pirls_centring *centring;
     int p;
     pirls_net net;
+    pirls_working working;
     double *factor; /* of each column's penalty */
     double *scale;  /* its standard deviation, or 1 */
     double top, null_deviance;
@@ -26,7 +27,7 @@ typedef struct pirls_trace {
     pirls_outcome outcome;
     pirls_stage stage; /* with the barrier that it ended under, whose pull is in the gradient */
     bool whitened;     /* it came from a fit that had to whiten its columns */
-    bool resumes;      /* the net's latest evaluation is beside it */
+    bool resumes;      /* the latest evaluation of the net, or the working set's, is beside it */
     bool is_hard;      /* the unpenalized columns alone are beyond the net */
 
     /* Only unpenalized columns can separate, and then do at every lambda. The path goes on without

@@ -80,8 +80,9 @@ static pirls_status launch(call *c, const char *name, bool adds) {
 
 static pirls_status run_keep(call *c) {
     pirls_gpu_copy(c->problem->gpu, c->room.kept, c->room.latest, c->problem->data->rows);
-    PIRLS_TRY(queue_across(c, c->room.kept, true));
     c->problem->holds_weights = true;
+    if (!c->out) return pirls_gpu_flush(c->problem->gpu, c->error);
+    PIRLS_TRY(queue_across(c, c->room.kept, true));
     return fetch(c, c->room.vectors.image);
 }
 

@@ -91,8 +91,8 @@ static pirls_status upload(pirls_gpu *gpu, const pirls_data *data, void **reside
     pirls_status status = PIRLS_OK;
     for (int k = 0; k < 2 && status == PIRLS_OK; k++) {
         pirls_compressed matrix;
-        status = pirls_compress(gpu->context, data->rows, data->blocks, data->block_count,
-                                k ? PIRLS_COLUMN_MAJOR : PIRLS_ROW_MAJOR, &matrix, error);
+        status = pirls_compress(gpu->context, data, k ? PIRLS_COLUMN_MAJOR : PIRLS_ROW_MAJOR, NULL,
+                                &matrix, error);
         if (status == PIRLS_OK)
             status = cut_and_send(gpu, &matrix, k ? &wide->columns : &wide->rows, &wide->memory[k],
                                   error);

@@ -78,6 +78,7 @@ pirls_status pirls_columns_fetch(pirls_columns *columns, int j) {
     const pirls_data *data = run->problem.data;
     if (!columns->column) columns->column = pirls_alloc_zeros(data->columns, sizeof(pirls_column));
     if (!columns->column) return PIRLS_FAIL_MEMORY(run->error);
+    columns->count = data->columns;
     if (columns->column[j].values) return PIRLS_OK;
     const pirls_block *block = data->blocks;
     while (j >= block->first + block->width) block++;
@@ -112,7 +113,7 @@ pirls_status pirls_columns_read_response(pirls_columns *columns) {
 }
 
 void pirls_columns_free(pirls_columns *columns) {
-    for (int64_t j = 0; columns->column && j < columns->run->problem.data->columns; j++)
+    for (int64_t j = 0; columns->column && j < columns->count; j++)
         pirls_free(columns->column[j].storage);
     pirls_free(columns->column);
     pirls_free(columns->response.y);
@@ -128,9 +129,15 @@ pirls_status pirls_columns_sum(pirls_run *run, double *work, pirls_sums *sums) {
 
 double pirls_column_dot(const pirls_column *x, const double *v) {
     if (!x->rows) return pirls_dot((int)x->count, x->values, v);
-    double sum = 0;
-    for (int64_t k = 0; k < x->count; k++) sum += x->values[k] * v[x->rows[k]];
-    return sum;
+    const double *values = x->values;
+    const int64_t *rows = x->rows;
+    double sum[4] = {0};
+    int64_t k = 0;
+    for (; k + 4 <= x->count; k += 4)
+#pragma GCC unroll 4
+        for (int m = 0; m < 4; m++) sum[m] += values[k + m] * v[rows[k + m]];
+    for (; k < x->count; k++) sum[0] += values[k] * v[rows[k]];
+    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
 }
 
 double pirls_column_square(const pirls_column *x, const double *w) {
@@ -176,6 +183,10 @@ static void add_dense(int64_t n, double factor, const double *restrict x, const 
 
 void pirls_column_add(const pirls_column *x, double factor, const double *w, double *v) {
     if (!x->rows) add_dense(x->count, factor, x->values, w, v);
-    for (int64_t k = 0; x->rows && k < x->count; k++)
-        v[x->rows[k]] += factor * (w ? w[x->rows[k]] : 1) * x->values[k];
+    const double *values = x->values;
+    const int64_t *rows = x->rows, count = rows ? x->count : 0;
+    if (w)
+        for (int64_t k = 0; k < count; k++) v[rows[k]] += factor * w[rows[k]] * values[k];
+    else
+        for (int64_t k = 0; k < count; k++) v[rows[k]] += factor * values[k];
 }

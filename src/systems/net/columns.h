@@ -15,6 +15,7 @@ typedef struct pirls_column {
 typedef struct pirls_columns {
     pirls_run *run;
     pirls_column *column;
+    int64_t count; /* of those */
     /* The run's response in every row, after pirls_columns_read_response. */
     pirls_chunk response;
 } pirls_columns;

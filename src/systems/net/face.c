@@ -21,8 +21,18 @@ static void list_face(pirls_quadratic *q) {
     }
 }
 
+static bool multiply_by_rows(const pirls_quadratic *q, const double *v, double *out) {
+    pirls_clear(q->p, q->work[3]);
+    for (int k = 0; k < q->size; k++) q->work[3][q->face[k]] = v[k];
+    const double *all =
+        pirls_rows_multiply(q->run->problem.context, q->rows, q->p, q->weight, q->work[3]);
+    for (int k = 0; all && k < q->size; k++) out[k] = all[q->face[k]] + q->l2[q->face[k]] * v[k];
+    return all;
+}
+
 /* The face's second derivatives times v. */
 static void multiply(const pirls_quadratic *q, const double *v, double *out) {
+    if (q->rows && multiply_by_rows(q, v, out)) return;
     pirls_clear(q->length, q->spare);
     for (int k = 0; k < q->size; k++) pirls_quadratic_add(q, q->face[k], v[k], q->spare);
     for (int k = 0; k < q->size; k++) {
@@ -96,7 +106,11 @@ static pirls_status factor_and_solve(pirls_quadratic *q, double accuracy) {
     double *memory = pirls_buffer_reserve(&q->block, size * (size + 1), sizeof *memory);
     if (!memory) return PIRLS_FAIL_MEMORY(q->run->error);
     const bool *none = memset(memory + size * size, 0, size * sizeof *none);
-    pirls_cholesky factor = {.p = q->size, .r = memory, .scale = q->work[0], .work = q->work[1]};
+    pirls_cholesky factor = {.p = q->size,
+                             .r = memory,
+                             .scale = q->work[0],
+                             .work = q->work[1],
+                             .context = q->run->problem.context};
     for (int shifted = 0; shifted < 2; shifted++) {
         assemble(q, memory);
         pirls_cholesky_factor(&factor, none, shifted * 100 * WEAK_PIVOT, WEAK_PIVOT, NULL);

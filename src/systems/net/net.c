@@ -121,7 +121,9 @@ static pirls_status solve(pirls_net *net) {
     net->deviance = model->sums.deviance;
     pirls_copy(model->p, model->beta, net->q.origin);
     pirls_copy(model->p, model->sums.gradient, net->q.gradient);
-    return pirls_quadratic_solve(&net->q, fmax(1e-12 * se, noise));
+    /* The tolerance is on all the coefficients together, and the accuracy on each. */
+    double part = net->q.rows ? 0.1 * net->tolerance / sqrt(model->p) : 0;
+    return pirls_quadratic_solve(&net->q, fmax(fmax(part, 1e-12) * se, noise));
 }
 
 static pirls_status find_step(pirls_model *model, pirls_step *step) {
@@ -223,7 +225,7 @@ void pirls_net_resume(pirls_net *net) {
 static bool is_narrow(const pirls_data *data) {
     double p = (double)data->columns;
     return data->joint || p <= ALWAYS_NARROW ||
-           p * p <= (double)data->rows * pirls_data_row_entries(data);
+           (p <= PIRLS_MAX_COLUMNS && p * p <= (double)data->rows * pirls_data_row_entries(data));
 }
 
 pirls_status pirls_net_init(pirls_net *net, pirls_run *run) {
@@ -238,9 +240,9 @@ pirls_status pirls_net_init(pirls_net *net, pirls_run *run) {
         .columns = {.run = run},
         .q = {.run = run, .p = (int)p, .columns = &net->columns, .length = narrow ? p : n},
         .gram_cost = (cost.gram_pass / cost.gradient_pass + solving) / (1 + solving)};
-    double **vectors[] = {&q->origin, &q->gradient, &q->l1,      &q->l2,
-                          &q->lower,  &q->upper,    &q->target,  &q->slope,
-                          &q->step,   &q->work[0],  &q->work[1], &q->work[2]};
+    double **vectors[] = {&q->origin,  &q->gradient, &q->l1,     &q->l2,   &q->lower,
+                          &q->upper,   &q->target,   &q->slope,  &q->step, &q->work[0],
+                          &q->work[1], &q->work[2],  &q->work[3]};
     int64_t count = sizeof vectors / sizeof *vectors;
     double *next = net->memory =
         pirls_alloc_zeros(PIRLS_MODEL_SIZE(p) + (count + 1) * p + 2 * q->length +

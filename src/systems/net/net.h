@@ -19,6 +19,7 @@ typedef struct pirls_net {
     double deviance;   /* at the origin of the latest step */
     double gram_cost;  /* in passes without a Gram matrix */
     double waste;      /* the passes that an ageing Gram matrix has cost */
+    double tolerance;  /* Newton's, if `q` has its rows */
     double *rows;      /* scratch of a wide design */
     void *memory;
 } pirls_net;

@@ -6,7 +6,8 @@
 
 enum { ROUNDS = 200, SWEEPS = 2 };
 
-static const double FORCING = 1e-3;
+/* The second is for a large set, whose first steps are spent on finding the face. */
+static const double FORCING = 1e-3, LOOSE_FORCING = 2e-2;
 
 /* The best value of coefficient j with the others held. */
 static double best_value(const pirls_quadratic *q, int j) {
@@ -44,8 +45,9 @@ pirls_status pirls_quadratic_solve(pirls_quadratic *q, double accuracy) {
     const pirls_problem *problem = &q->run->problem;
     pirls_copy(q->p, q->origin, q->target);
     pirls_clear(q->length, q->image);
+    double forcing = q->rows ? LOOSE_FORCING : FORCING;
     for (int k = 0; k < q->count && !q->gram; k++)
-        accuracy = fmax(accuracy, FORCING * move_length(q, q->set[k], best_value(q, q->set[k])));
+        accuracy = fmax(accuracy, forcing * move_length(q, q->set[k], best_value(q, q->set[k])));
     q->solved = q->unbounded = q->unresolved = false;
     for (int round = 0; round < ROUNDS && !q->solved && !q->unbounded; round++) {
         bool whole = false;

@@ -8,6 +8,7 @@
 
 #include "families/numeric.h"
 #include "systems/net/columns.h"
+#include "systems/net/rows.h"
 
 typedef struct pirls_quadratic {
     pirls_run *run;
@@ -17,6 +18,8 @@ typedef struct pirls_quadratic {
     double *gram;
     const pirls_columns *columns;
     double *weight;
+    /* Optional without `gram`: the same design by rows, which is faster for products. */
+    const pirls_compressed *rows;
     double *diagonal; /* of H */
     bool blurred;     /* rounding could hide the slope along columns that are nearly aliased */
     bool doubtful;    /* W may have negative entries */
@@ -35,7 +38,7 @@ typedef struct pirls_quadratic {
     int64_t length;
     /* The columns that are off zero and their bounds, and vectors with an entry for each. */
     int *face, size;
-    double *slope, *step, *work[3];
+    double *slope, *step, *work[4];
     pirls_buffer block;
 } pirls_quadratic;
 

@@ -4,9 +4,10 @@
 #include "base/spread.h"
 #include "base/team.h"
 
-/* The diagonal is slow once a WINDOW of iterations leaves more than SLOW of the residual. */
-enum { WINDOW = 25, STRETCH = 1 << 14 };
-static const double SLOW = 0.01;
+/* The diagonal is slow once a WINDOW of iterations leaves more than SLOW of the residual. A few
+ * small eigenvalues can stall half of one, and a well connected graph costs one to factor. */
+enum { WINDOW = 80, STRETCH = 1 << 14 };
+static const double SLOW = 1e-5;
 /* The part of a residual's size under which nothing is left to gain. */
 static const double SPENT = 1e-32;
 

@@ -6,6 +6,9 @@
  * projection does. */
 static const double LOOSE = 1e-2, FINE = 1e-12;
 
+/* A step that takes less than this part off the objective hardly changes the weights. */
+static const double SETTLED = 2e-3;
+
 enum { MOST_FAILURES = 3 };
 
 static pirls_wide *own(const pirls_model *model) { return (pirls_wide *)model; }
@@ -13,7 +16,7 @@ static pirls_wide *own(const pirls_model *model) { return (pirls_wide *)model; }
 typedef struct at {
     const pirls_wide *wide;
     const double *beta;
-    bool gram;
+    bool has_diagonal;
 } at;
 
 static double add_penalty(const void *argument, int64_t first, int64_t end) {
@@ -39,9 +42,9 @@ static double penalize(const void *argument, int64_t first, int64_t end) {
     double *gradient = model->sums.gradient, sum = 0;
     for (int64_t j = first; j < end; j++) {
         gradient[j] -= ridge[j] * beta[j];
-        if (point->gram) model->lengths[j] = sqrt(fabs(model->diagonal[j]) + ridge[j]);
+        if (point->has_diagonal) model->lengths[j] = sqrt(fabs(model->diagonal[j]) + ridge[j]);
         sum += ridge[j] * beta[j] * beta[j] + 0 * gradient[j] +
-               (point->gram ? 0 * model->lengths[j] : 0);
+               (point->has_diagonal ? 0 * model->lengths[j] : 0);
     }
     return sum;
 }
@@ -51,12 +54,16 @@ static pirls_status evaluate(pirls_model *model, const double *beta, bool gram) 
     pirls_run *run = model->run;
     PIRLS_TRY(wide->status);
     PIRLS_TRY(pirls_run_pass(run, &model->point, &model->stage, NULL, &model->sums));
-    if (gram) PIRLS_TRY(pirls_wide_table_of(run)->keep(&run->problem, model->diagonal, run->error));
+    bool measures = gram && !wide->settled;
+    if (gram)
+        PIRLS_TRY(pirls_wide_table_of(run)->keep(&run->problem, measures ? model->diagonal : NULL,
+                                                 run->error));
     PIRLS_TRY(pirls_inspect_flags(run, model->sums.flags));
     wide->solver.m.current &= !gram;
     wide->mode = model->stage.mode;
-    model->objective = model->sums.deviance + pirls_spread(pirls_model_context(model), model->p,
-                                                           4e-9, penalize, &(at){wide, beta, gram});
+    model->objective =
+        model->sums.deviance + pirls_spread(pirls_model_context(model), model->p, 4e-9, penalize,
+                                            &(at){wide, beta, measures});
     model->finite = pirls_model_is_valid(model->objective, model->sums.flags);
     return PIRLS_OK;
 }
@@ -158,14 +165,22 @@ static double slope(const pirls_model *model) {
     return pirls_model_dot(model, model->sums.gradient, model->step);
 }
 
+/* An old diagonal serves where the ridge bounds the errors, as it does not for a column that may
+ * separate. */
 static pirls_next_pass plan(pirls_model *model, const pirls_outlook *outlook) {
-    (void)outlook;
+    pirls_wide *wide = own(model);
+    bool intercept = model->run->problem.data->blocks->kind == PIRLS_BLOCK_INTERCEPT;
+    wide->settled = wide->unpenalized == (intercept && wide->ridge[0] == 0) &&
+                    wide->mode == PIRLS_STAGE_FIT && model->stage.barrier == 0 &&
+                    model->run->traits->canonical &&
+                    outlook->step->decrement < SETTLED * fabs(model->objective);
     model->stage.weight = pirls_model_weight(model);
     return PIRLS_NEXT_GRAM;
 }
 
 static void arrive(pirls_model *model, pirls_next_pass next, double length) {
     (void)next;
+    own(model)->settled = false;
     if (length == 0) own(model)->size = own(model)->failures = 0;
 }
 

@@ -16,6 +16,7 @@ typedef struct pirls_wide {
     bool *held;          /* scratch */
     int mode;            /* the PIRLS_STAGE_ of the latest evaluation */
     double size;         /* of the gradient at the latest step, or 0 */
+    bool settled;        /* the evaluations of this search keep the diagonal as it is */
     int failures;        /* successive steps whose solves fell short */
     pirls_status status; /* of a call that cannot return one, for the next that can */
 } pirls_wide;

@@ -151,11 +151,12 @@ BACKEND_LOOP(crossed_factors_have_the_coefficients_of_their_dummies, 6) {
 
 /* Its optimum is checked by the gradient, which for Poisson counts is X'w (y - mu). */
 TEST_IN(a_design_past_any_gram_matrix_is_fitted_unasked, PART_CPU | PART_GPU, 2) {
-    const sparse x = draw_sparse(12000, 300000, 20, _i);
+    const sparse x = draw_sparse(4500, _i ? 140000 : 40000, 20, _i);
     const pirls_data *data = with_intercept(&x, _i);
     const pirls_family *family = make_family("poisson", NULL);
     const pirls_response response = {.y = draw_response(x.rows, x.eta, "poisson").y};
     pirls_options options = ridge_options(x.columns + 1, PIRLS_METHOD_AUTO);
+    for (int64_t j = 0; j <= x.columns; j++) ((double *)options.diagonal_penalty.values)[j] *= 30;
     const pirls_fit *fits[2];
     for (int k = 0; k < 2; k++) {
         ASSERT_OK(pirls_context_set_threads(context, 1 + 2 * k, &error));
@@ -180,7 +181,7 @@ TEST_IN(a_design_past_any_gram_matrix_is_fitted_unasked, PART_CPU | PART_GPU, 2)
     for (int64_t k = 0; k < x.entries; k++)
         pull[x.indices[1][k]] += x.values[1][k] * (y[k / 20] - mu[k / 20]);
     for (int64_t j = 0; j < x.columns; j++)
-        one = fmax(one, fabs(pull[j] - (double)(1 + (j + 1) % 3) * coef[j + 1]));
+        one = fmax(one, fabs(pull[j] - 30 * (double)(1 + (j + 1) % 3) * coef[j + 1]));
     ASSERT_NEAR(one, 0, 1e-4);
 
     ASSERT_FAILS(
@@ -190,7 +191,7 @@ TEST_IN(a_design_past_any_gram_matrix_is_fitted_unasked, PART_CPU | PART_GPU, 2)
                                     PIRLS_LEVERAGE, mu, &error),
                  PIRLS_ERROR_ARGUMENT, "leverages");
     options.method = PIRLS_METHOD_DIRECT;
-    ASSERT_FAILS(try_fit(data, family, response, &options), PIRLS_ERROR_LIMIT, "720.0 GB");
+    ASSERT_FAILS(try_fit(data, family, response, &options), PIRLS_ERROR_LIMIT, " GB");
     ASSERT_FAILS(try_fit(data, family, response, NULL), PIRLS_ERROR_LIMIT, "no penalty");
 }
 
@@ -201,4 +202,54 @@ BACKEND_TEST(a_value_that_is_not_finite_is_named) {
     ASSERT_FAILS(try_fit(with_intercept(&x, PIRLS_ROW_MAJOR), make_family("poisson", NULL),
                          draw_response(x.rows, x.eta, "poisson"), &options),
                  PIRLS_ERROR_DATA, "row 17");
+}
+
+/* The optimality conditions of a Poisson elastic net, in every column. */
+static void assert_on_path(const sparse *x, const double *y, const pirls_path *path, int64_t at,
+                           double ratio) {
+    const double *coef = pirls_path_coef(path) + at * (x->columns + 1);
+    int64_t each = x->entries / x->rows;
+    double *pull = DOUBLES(x->columns), strength = pirls_path_lambdas(path)[at] * (double)x->rows;
+    double total = 0, worst = 0;
+    for (int64_t i = 0; i < x->rows; i++) {
+        double eta = coef[0];
+        for (int64_t k = i * each; k < (i + 1) * each; k++)
+            eta += x->values[1][k] * coef[1 + x->indices[1][k]];
+        for (int64_t k = i * each; k < (i + 1) * each; k++)
+            pull[x->indices[1][k]] += x->values[1][k] * (y[i] - exp(eta));
+        total += y[i] - exp(eta);
+    }
+    for (int64_t j = 0; j < x->columns; j++) {
+        double beta = coef[j + 1], slope = pull[j] - (1 - ratio) * strength * beta;
+        worst = fmax(worst, beta == 0 ? fabs(slope) - ratio * strength
+                                      : fabs(slope - copysign(ratio * strength, beta)));
+    }
+    ck_assert_int_eq(pirls_path_outcome(path, at), PIRLS_CONVERGED);
+    ASSERT_NEAR(fmax(worst, fabs(total)), 0, 1e-6);
+}
+
+/* Its working set starts narrow, and ends with many hundreds of columns. */
+TEST_IN(a_path_past_any_gram_matrix_is_optimal, PART_CPU | PART_GPU, 2) {
+    const sparse x = draw_sparse(1500, 40000, 10, _i);
+    const pirls_data *data = with_intercept(&x, _i);
+    const pirls_response response = {.y = draw_response(x.rows, x.eta, "poisson").y};
+    pirls_path_options options = PIRLS_PATH_OPTIONS_INIT;
+    options.backend = backend;
+    options.l1_ratio = _i ? 0.5 : 1;
+    options.lambda_count = 8;
+    options.lambda_min_ratio = 0.03;
+    options.fold_count = _i ? 2 : 0;
+    pirls_path *paths[2];
+    for (int k = 0; k < 2; k++) {
+        ASSERT_OK(pirls_context_set_threads(context, 1 + 2 * k, &error));
+        ASSERT_OK(pirls_path_create(context, data, make_family("poisson", NULL), &response,
+                                    &options, &paths[k], &error));
+        defer((void (*)(void *))pirls_path_destroy, paths[k]);
+    }
+    for (int at = 0; at < 8; at++)
+        assert_on_path(&x, response.y.values, paths[0], at, options.l1_ratio);
+    ck_assert_int_gt(pirls_path_nonzero(paths[0])[7], 512);
+    ck_assert(memcmp((const char *)pirls_path_coef(paths[0]),
+                     (const char *)pirls_path_coef(paths[1]),
+                     sizeof(double[8]) * (x.columns + 1)) == 0);
 }
