@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "linalg/incidence.h"
 
-enum { MOST_SWEEPS = 3 };
+enum { MOST_SWEEPS = 3, ROWS_A_CLASS = 24 };
 
 static int32_t root_of(int32_t *parents, int32_t level) {
     while (parents[level] != level) level = parents[level] = parents[parents[level]];
@@ -83,8 +83,49 @@ static void sweep(classes *c) {
     c->open &= c->count > panel->others;
 }
 
-/* The rank of the equations between the classes, or -1, with a solution for their roots. If any are
- * left, each row is one in its classes and its group, which takes up one of the rank. */
+/* The rank of the equations between the classes, or -1, with a solution for their roots. Each row
+ * of a `chosen` group is one in its classes and its group, which takes up one of the rank. */
+static pirls_status solve_groups(const classes *c, const bool *chosen, double most, int64_t *rank,
+                                 uint32_t *solution, pirls_error *error) {
+    const pirls_panel *panel = c->panel;
+    int64_t rows = 0, groups = 0;
+    for (int64_t g = 0; g < panel->groups; g++)
+        rows += chosen[g] * (panel->starts[g + 1] - panel->starts[g]);
+    int32_t *terms = pirls_alloc(rows * (panel->others + 1), sizeof *terms), *term = terms;
+    if (!terms) return PIRLS_FAIL_MEMORY(error);
+    pirls_incidence system = {terms, 0, panel->others + 1, 0};
+    for (int64_t g = 0; g < panel->groups; g++) {
+        int64_t i = chosen[g] ? next_row(panel, g, panel->starts[g]) : -1;
+        for (groups += i >= 0; i >= 0; i = next_row(panel, g, i + 1), system.count++) {
+            for (int k = 0; k < panel->others; k++)
+                *term++ = root_of(c->parents, pirls_panel_codes(panel, k)[i]);
+            *term++ = (int32_t)(panel->rest + groups - 1);
+        }
+    }
+    system.unknowns = (int32_t)(panel->rest + groups);
+    pirls_status status = pirls_incidence_solve(&system, most, rank, solution, error);
+    if (*rank >= 0) *rank -= groups;
+    pirls_free(terms);
+    return status;
+}
+
+/* Whether a generic solution of some groups gives all the rows of this one the same sum. If so,
+ * this one says nothing new. */
+static bool is_implied(const classes *c, int64_t group, const uint32_t *solution) {
+    const pirls_panel *panel = c->panel;
+    int64_t before = -1;
+    for (int64_t i = next_row(panel, group, panel->starts[group]); i >= 0;
+         i = next_row(panel, group, i + 1)) {
+        int64_t sum = 0;
+        for (int k = 0; k < panel->others; k++)
+            sum += solution[root_of(c->parents, pirls_panel_codes(panel, k)[i])];
+        if (before >= 0 && (sum - before) % PIRLS_PRIME != 0) return false;
+        before = sum;
+    }
+    return true;
+}
+
+/* The same for all the groups. Where the rows are many, a sample of them implies most. */
 static pirls_status solve_classes(classes *c, double most, int64_t *rank, uint32_t *solution,
                                   pirls_error *error) {
     const pirls_panel *panel = c->panel;
@@ -95,21 +136,15 @@ static pirls_status solve_classes(classes *c, double most, int64_t *rank, uint32
     }
     for (int64_t l = 0; l < panel->rest; l++) solution[l] = pirls_residue(l);
     if (!c->open) return PIRLS_OK;
-    int32_t *terms = pirls_alloc(panel->rows * (panel->others + 1), sizeof *terms), *term = terms;
-    if (!terms) return PIRLS_FAIL_MEMORY(error);
-    pirls_incidence system = {terms, 0, panel->others + 1, (int32_t)pirls_panel_levels(panel)};
-    int64_t groups = 0;
-    for (int64_t g = 0; g < panel->groups; g++) {
-        int64_t i = next_row(panel, g, panel->starts[g]);
-        for (groups += i >= 0; i >= 0; i = next_row(panel, g, i + 1), system.count++) {
-            for (int k = 0; k < panel->others; k++)
-                *term++ = root_of(c->parents, pirls_panel_codes(panel, k)[i]);
-            *term++ = (int32_t)(panel->rest + g);
-        }
-    }
-    pirls_status status = pirls_incidence_solve(&system, most, rank, solution, error);
-    if (*rank >= 0) *rank -= groups;
-    pirls_free(terms);
+    bool *chosen = pirls_alloc(panel->groups, sizeof *chosen), more = false;
+    if (!chosen) return PIRLS_FAIL_MEMORY(error);
+    uint64_t every = 1 + (uint64_t)(panel->rows / (ROWS_A_CLASS * c->count));
+    for (int64_t g = 0; g < panel->groups; g++) chosen[g] = pirls_mix(g) % every == 0;
+    pirls_status status = solve_groups(c, chosen, most, rank, solution, error);
+    for (int64_t g = 0; status == PIRLS_OK && g < panel->groups; g++)
+        if (!chosen[g] && (*rank < 0 || !is_implied(c, g, solution))) more = chosen[g] = true;
+    if (more) status = solve_groups(c, chosen, most, rank, solution, error);
+    pirls_free(chosen);
     return status;
 }
 
