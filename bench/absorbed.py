@@ -7,6 +7,7 @@ seconds runs once.
 """
 
 import argparse
+import ctypes
 import sys
 import time
 import warnings
@@ -49,6 +50,7 @@ def run_peer(peer: str, frame: pd.DataFrame, runs: int) -> Any:
 
 def added_bytes(frame: pd.DataFrame) -> float:
     """What a fit adds to the resident memory of its process, at the most."""
+    ctypes.CDLL(None).malloc_trim(0)  # or the fit would reuse what earlier work has freed
     Path("/proc/self/clear_refs").write_text("5")
     before = read_field("/proc/self/status", "VmRSS")
     pirls.glm(FORMULA, frame, "poisson", backend="cpu")
