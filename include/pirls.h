@@ -625,6 +625,8 @@ typedef struct pirls_options {
     /* Host integers, increasing: if given, `penalty` has rows and columns for these alone. */
     pirls_array penalty_columns;
     int64_t method; /* a pirls_method */
+    /* Under REML, adds the uncertainty of the multipliers to the AIC's degrees of freedom. */
+    int64_t counts_selection;
 } pirls_options;
 
 #ifdef __cplusplus
@@ -724,6 +726,32 @@ PIRLS_API const double *pirls_fit_smoothing(const pirls_fit *fit, int64_t *count
 PIRLS_API double pirls_fit_criterion(const pirls_fit *fit);
 /* Each column's part of the edf. Add them up for a term's. */
 PIRLS_API const double *pirls_fit_column_edf(const pirls_fit *fit);
+
+typedef enum pirls_smooth_kind {
+    PIRLS_SMOOTH_FREE = 0,      /* its penalties leave some function free, or it has none */
+    PIRLS_SMOOTH_PENALIZED = 1, /* they leave none, as for a cyclic smooth */
+    PIRLS_SMOOTH_RANDOM = 2     /* nor do they, and it is drawn anew with every sample */
+} pirls_smooth_kind;
+
+/* A smooth term: `columns` coefficients from `first` on. Unless its columns are centred, give their
+ * `means` in the rows, and in `constant` the fit's coefficients of the function that is 1. */
+typedef struct pirls_smooth_term {
+    int64_t first, columns;
+    pirls_smooth_kind kind;
+    const double *means, *constant;
+} pirls_smooth_term;
+
+/* The statistic is about chi-squared on `df`, or `df` times F with an estimated dispersion. */
+typedef struct pirls_smooth_test {
+    double edf, df, statistic, p_value;
+} pirls_smooth_test;
+
+/* Tests that each of the terms is zero, as docs/smooths.md describes. All but the edf are NaN for a
+ * term with infinite or eliminated coefficients. */
+PIRLS_API pirls_status pirls_fit_test_smooths(const pirls_fit *fit, const pirls_smooth_term *terms,
+                                              int64_t count, pirls_smooth_test *tests,
+                                              pirls_error *error);
+
 /* -1 or 1 for a coefficient held at its lower or upper bound, and otherwise 0. A held one has no
  * standard error, and the others' treat it as known. */
 PIRLS_API int pirls_fit_at_bound(const pirls_fit *fit, int64_t column);

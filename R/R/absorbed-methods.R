@@ -89,7 +89,10 @@ summary.pirls_absorbed <- function(object, type = NULL, cluster = NULL, small_sa
   letter <- if (is.finite(found$df)) "t" else "z"
   colnames(table) <- c("Estimate", "Std. Error", sprintf(c("%s value", "Pr(>|%s|)"), letter))
   structure(
-    list(coefficients = table, df = found$df, notes = found$notes, fit = object),
+    list(
+      coefficients = table, df = found$df, notes = found$notes, fit = object,
+      smooths = (if (is.null(type) && is.null(cluster)) smooth_tests else smooth_table)(object)
+    ),
     class = "summary.pirls_absorbed"
   )
 }
@@ -105,10 +108,12 @@ confint.pirls_absorbed <- function(object, parm, level = 0.95, ...) {
   `dimnames<-`(limits, list(rownames(table), paste(format(100 * tails, trim = TRUE), "%")))
 }
 
-print_absorbed <- function(fit, digits, show, notes = NULL) {
+print_absorbed <- function(fit, digits, show, notes = NULL, smooths = smooth_table(fit)) {
   about <- fit$absorbed
   cat("\nCall:  ", deparse1(fit$call, "\n"), "\n\nCoefficients:\n", sep = "")
-  if (length(fit$coefficients)) show() else cat("(none)\n")
+  shown <- which(!hidden_columns(fit) %||% logical(length(fit$coefficients)))
+  if (length(shown)) show(shown) else cat("(none)\n")
+  print_additions(smooths, character())
   writeLines(c(
     "", notes,
     paste("Absorbed effects:", toString(sprintf("%s (%d)", names(about$levels), about$levels))),
@@ -128,14 +133,16 @@ print_absorbed <- function(fit, digits, show, notes = NULL) {
 }
 
 print.pirls_absorbed <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
-  print_absorbed(x, digits, function() print(x$coefficients, digits = digits))
+  print_absorbed(x, digits, function(shown) print(x$coefficients[shown], digits = digits))
   invisible(x)
 }
 
 print.summary.pirls_absorbed <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
-  show <- function() stats::printCoefmat(x$coefficients, digits = digits, ...)
+  show <- function(shown) {
+    stats::printCoefmat(x$coefficients[shown, , drop = FALSE], digits = digits, ...)
+  }
   tests <- if (is.finite(x$df)) sprintf("t tests on %.0f degrees of freedom", x$df)
-  print_absorbed(x$fit, digits, show, c(x$notes, tests))
+  print_absorbed(x$fit, digits, show, c(x$notes, tests), x$smooths)
   invisible(x)
 }
 

@@ -136,10 +136,9 @@ absorbed_frame <- function(call, formula, data, given, names) {
   rows <- NROW(evaluated(extras[[1L]], eval(extras[[1L]], data, environment(formula))))
   extras <- c(row_arguments(call), extras, row = call("seq_len", rows))
   dot <- if (is.list(data)) .subset(data, setdiff(names(data), names)) else data
-  terms <- checked_terms(plain, data, extras, given$action, NULL, given$contrasts, dot)
-  if (has_smooths(terms)) refuse_with_effects("smooths")
+  terms <- checked_terms(plain, data, extras, given$action, given$knots, given$contrasts, dot)
   attr(terms, "intercept") <- 1L
-  built <- build_model(terms, data, extras, given$action, NULL, given$contrasts)
+  built <- build_model(terms, data, extras, given$action, given$knots, given$contrasts)
   check_complete(built$frame)
   built$rows <- rows
   built$absorbed <- .subset(built$frame, sprintf("(absorbed%d)", seq_along(names)))
@@ -162,10 +161,7 @@ refuse_with_effects <- function(what) {
 }
 
 fit_absorbed <- function(call, family, spec, data, given, settings) {
-  unsuited <- c(
-    "start", "etastart", "mustart", "method", "model", "x", "y", "penalty", "penalties", "knots",
-    "lower", "upper"
-  )
+  unsuited <- c("start", "etastart", "mustart", "method", "model", "x", "y", "lower", "upper")
   for (name in intersect(unsuited, names(call))) refuse_with_effects(sprintf("`%s`", name))
   # Clusters are looked up later, and a data.table can be sorted in place.
   if (inherits(data, "data.table")) data <- list2DF(lapply(data, copy))
@@ -176,7 +172,11 @@ fit_absorbed <- function(call, family, spec, data, given, settings) {
   inputs <- frame_inputs(plain, spec, given$contrasts)
   inputs$design <- with_effects(inputs$design, effects$blocks)
 
-  fit <- unclass(fit_inputs(inputs, family, spec, settings, TRUE))
+  bases <- placed_bases(attr(plain, "terms"), inputs$design)
+  restraints <- as_restraints(inputs$design, given$penalty, given$penalties)
+  restraints <- add_basis_penalties(restraints, bases)
+  fit <- unclass(fit_inputs(inputs, family, spec, settings, TRUE, NULL, restraints))
+  if (length(bases)) fit$core$bases <- bases
   check_singular(fit, given$singular.ok)
   fit$core$variables <- built$variables
   fit$core$effects <- effects[c("terms", "levels", "cells")]

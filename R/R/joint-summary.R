@@ -35,7 +35,7 @@ summary.pirls_joint <- function(object, type = NULL, cluster = NULL, ...) {
     coefficients = coefficient_table(object$coefficients, se, Inf),
     predictor = object$predictor, names = core$own, links = core$layout$links,
     parameters = object$constants, loglik = logLik(object), aic = object$aic,
-    na.action = object$na.action, smooths = smooth_table(object), hidden = hidden_columns(object),
+    na.action = object$na.action, smooths = smooth_tests(object), hidden = hidden_columns(object),
     notes = notes(object)
   ))
 }

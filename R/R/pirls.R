@@ -32,7 +32,9 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
     return(fit_joint(call, family, joint, data, given, chosen(), parent.frame()))
   }
   if (absorbs(formula)) {
-    given <- mget(c("formula", "action", "contrasts", "singular.ok"))
+    given <- mget(c(
+      "formula", "action", "contrasts", "singular.ok", "knots", "penalty", "penalties"
+    ))
     return(fit_absorbed(call, family, spec, data, given, chosen()))
   }
   built <- build_model(formula, data, row_arguments(call), action, knots, contrasts)

@@ -10,6 +10,8 @@ refitter <- function(fit) {
   restraints <- .subset(fit, intersect(c("penalty", "lower", "upper"), names(fit)))
   restraints$core <- list(penalty = core_of(fit)$penalty)
   all <- seq_along(fit$coefficients)
+  shares <- if (!is.null(fit[["penalty"]])) unname(fit$column_edf)
+  whole <- fit$edf
   function(x, y, weights = NULL, offset = NULL, family = NULL, intercept = TRUE, ...) {
     design <- as_design(x)
     part <- kept_restraints(restraints, design$kept %||% all)
@@ -24,8 +26,18 @@ refitter <- function(fit) {
     result <- fit_design(design, y, weights, offset, family, settings, intercept, restraints = part)
     warn_of_outcome(result, expected = optima)
     result$rank <- result$edf
-    result
+    if (is.null(shares) || is.null(part)) return(result)
+    with_shares(result, whole, shares, design$kept)
   }
+}
+
+# Under a penalty, the weights of a smaller model can give its other terms more degrees of freedom
+# than it has lost. So it counts those that its columns have in the whole fit.
+with_shares <- function(result, whole, shares, kept) {
+  if (is.null(kept)) return(result)
+  result$rank <- whole - max(sum(shares[setdiff(seq_along(shares), kept)]), 0)
+  result$df.residual <- result$df.residual + result$edf - result$rank
+  result
 }
 
 optima <- c("converged", "boundary", "separation")
@@ -164,22 +176,25 @@ add1.pirls <- function(object, ...) {
   add_terms(glm_method("add1"), object, ...)
 }
 
-# MASS's default methods go through update(), which estimates theta for each model.
+# MASS's default methods go through update(), which estimates theta for each model. It would select
+# the multipliers anew too, and the smaller model might then have more degrees of freedom.
+holds_theta <- function(fit) is.null(fit[["theta"]]) || !is.null(fit[["smoothing"]])
+
 mass_method <- function(generic, fit) {
-  class <- if (is.null(fit[["theta"]])) "glm" else "default"
+  class <- if (holds_theta(fit)) "glm" else "default"
   utils::getS3method(generic, class, envir = asNamespace("MASS"))
 }
 
 dropterm_pirls <- function(object, ...) {
   method <- mass_method("dropterm", object)
   check_arguments(method)
-  if (is.null(object[["theta"]])) return(drop_terms(method, object, ...))
+  if (holds_theta(object)) return(drop_terms(method, object, ...))
   never_negative(tested(method(with_own_data(object), ...), object), "LRT")
 }
 
 addterm_pirls <- function(object, ...) {
   method <- mass_method("addterm", object)
   check_arguments(method)
-  if (is.null(object[["theta"]])) return(add_terms(method, object, ...))
+  if (holds_theta(object)) return(add_terms(method, object, ...))
   never_negative(tested(method(with_own_data(check_unpenalized(object)), ...), object), "LRT")
 }

@@ -30,6 +30,7 @@ core_fit <- function(design, response, spec, settings, intercept, start, restrai
     penalty_columns = if (length(restraints$penalty$columns)) restraints$penalty$columns - 1L,
     smooths = restraints$smooths, lower = restraints$lower,
     upper = restraints$upper, select = enum(settings$select, criteria, "select"),
+    counts_selection = isTRUE(restraints$counts_selection),
     firth = settings$firth && length(design$names),
     maxit = settings$maxit, tolerance = settings$tolerance,
     backend = enum(settings$backend, backends, "backend"),

@@ -229,6 +229,7 @@ unsmoothed_design <- function(frame, contrasts, what) {
 add_basis_penalties <- function(restraints, bases) {
   for (label in names(bases)) {
     basis <- bases[[label]]
+    restraints$counts_selection <- TRUE
     blocks <- lapply(basis$S, function(x) list(matrix = x, skip = basis$columns[[1L]] - 1L))
     if (!length(blocks)) next
     names(blocks) <- paste0(label, if (length(blocks) > 1L) seq_along(blocks))

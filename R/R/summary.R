@@ -109,7 +109,7 @@ summary.pirls <- function(object, dispersion = NULL, correlation = FALSE, symbol
     df = c(object$rank, object$df.residual, length(aliased)),
     cov.unscaled = unscaled, cov.scaled = scaled, notes = notes(object)
   ))
-  result$smooths <- smooth_table(object)
+  result$smooths <- smooth_tests(object)
   result$hidden <- hidden_columns(object)
   if (correlation && object$rank > 0L) {
     basis <- robust %||% unscaled
@@ -172,6 +172,7 @@ large_note <- function(fit) {
 print_additions <- function(smooths, notes) {
   if (!is.null(smooths)) {
     writeLines("Smooth terms:")
+    for (p in intersect("p-value", names(smooths))) smooths[[p]] <- format.pval(smooths[[p]], 3L)
     print(smooths, digits = 4L)
   }
   writeLines(strwrap(notes, exdent = 2L))

@@ -13,6 +13,28 @@ smooth_table <- function(fit) {
   data.frame(columns = vapply(bases, function(basis) basis$width, 0L), edf = edf)
 }
 
+# The same with the core's test of each, which is for the fit's own dispersion and covariance. As in
+# mgcv, the statistic is F where the dispersion is estimated.
+smooth_tests <- function(fit) {
+  table <- smooth_table(fit)
+  core <- core_of(fit)
+  if (is.null(table) || !is.null(core$sandwich) || !identical(fit$dispersion, core$dispersion)) {
+    return(table)
+  }
+  kinds <- vapply(core$bases, function(basis) {
+    if (!length(basis$S) || basis$null.space.dim > 0L) 0L else 1L + isTRUE(basis$random)
+  }, 0L)
+  firsts <- vapply(core$bases, function(basis) basis$columns[[1L]], 0L)
+  tests <- nan_to_na(call_core(
+    "test_smooths",
+    fit = core$bytes, columns = firsts, widths = table$columns, kinds = kinds
+  ))
+  by_f <- is.finite(core$df_test)
+  table[c("Ref.df", if (by_f) "F" else "Chi.sq", "p-value")] <-
+    list(tests[2L, ], tests[3L, ] / if (by_f) tests[2L, ] else 1, tests[4L, ])
+  table
+}
+
 # The part of eta that the adjacent `columns` give where their values are `x`.
 contribution <- function(fit, x, columns, se) {
   zeros <- function(width) if (width) list(zero_block(width))
@@ -21,8 +43,20 @@ contribution <- function(fit, x, columns, se) {
     c(zeros(min(columns) - 1L), list(matrix_block(x)), zeros(count - max(columns)))
   }
   if (is_joint(fit)) return(joint_contribution(fit, blocks_for, columns, nrow(x), se))
+  if (inherits(fit, "pirls_absorbed")) return(beside_effects(fit, x, columns))
   blocks <- blocks_for(columns, length(names))
   predict_rows(fit, new_design(blocks, nrow(x), rownames(x), names), NULL, "link", se)
+}
+
+# The core predicts whole rows of such a fit, and without errors.
+beside_effects <- function(fit, x, columns) {
+  known <- !is.na(fit$coefficients[columns])
+  x <- x[, known, drop = FALSE]
+  covariance <- fit$core$dispersion * unscaled_covariance(fit, columns[known])
+  list(
+    fit = drop(x %*% fit$coefficients[columns[known]]),
+    se.fit = sqrt(pmax(rowSums(x %*% covariance * x), 0))
+  )
 }
 
 # As for glm, a model with an intercept has its terms centred on the fitted rows. A term with an
@@ -65,7 +99,7 @@ predict_terms <- function(fit, frame, chosen, excluded, se) {
 }
 
 pirls_plot_terms <- function(fit, terms = NULL, level = 0.95, points = 100L, plot = TRUE, ...) {
-  bases <- if (inherits(fit, c("pirls", "pirls_joint"))) core_of(fit)$bases
+  bases <- if (inherits(fit, c("pirls", "pirls_joint", "pirls_absorbed"))) core_of(fit)$bases
   if (is.null(bases)) refuse("`fit` has no smooth terms", "use termplot() for other terms")
   chosen <- bases[terms %||% vapply(bases, is_drawable, NA)]
   if (!length(chosen) || !all(vapply(chosen, is_drawable, NA))) {

@@ -30,8 +30,7 @@ pirls_effects(object, ...)
   \code{"none"}.
 
   A prediction is \code{NA}, with a warning, for a new level or a combination that the data do not
-  determine. Absorbed effects need a family with one predictor, and take no penalty,
-  smooth, bound or start.
+  determine. Absorbed effects need a family with one predictor, and take no bound or start.
 }
 \value{
   A list with a named vector for each term, on the link scale. In each connected component, the

@@ -32,6 +32,7 @@ typedef SEXP r_routine(r_call *call);
 r_routine r_fit, r_covariance, r_estimates, r_predict, r_diagnose, r_sandwich, r_compare;
 r_routine r_profile;
 r_routine r_path, r_predict_several, r_many, r_predict_limits, r_effects;
+r_routine r_test_smooths;
 r_routine r_influence, r_quantile_residuals, r_scores, r_check_rows, r_constant;
 r_routine r_mixture;
 r_routine r_take, r_gaps, r_distinct, r_used, r_marks, r_mirror;

@@ -93,6 +93,7 @@ static pirls_options options_of(r_call *call) {
     options.smooth_count = Rf_length(r_field(request, "smooths"));
     options.select = r_integer(request, "select");
     options.method = r_integer(request, "method");
+    options.counts_selection = r_integer(request, "counts_selection");
     options.firth = r_integer(request, "firth");
     options.lower = r_array(request, "lower");
     options.upper = r_array(request, "upper");

@@ -10,7 +10,7 @@
 #define SEVERAL(X) X(path) X(predict_several) X(many) X(predict_limits) X(profile) X(effects)
 #define COLUMNS(X) X(take) X(gaps) X(distinct) X(used) X(marks) X(mirror)
 #define OTHERS(X) X(influence) X(quantile_residuals) X(scores) X(check_rows) X(constant) X(probe)
-#define ROUTINES(X) FITS(X) FAMILIES(X) SEVERAL(X) COLUMNS(X) OTHERS(X) X(mixture)
+#define ROUTINES(X) FITS(X) FAMILIES(X) SEVERAL(X) COLUMNS(X) OTHERS(X) X(mixture) X(test_smooths)
 
 #define DEFINE(name)                                                                               \
     static SEXP call_##name(SEXP request) { return r_run(r_##name, request); }

@@ -45,6 +45,23 @@ SEXP r_estimates(r_call *call) {
     return result;
 }
 
+/* `columns` has the first of each term, and `widths` and `kinds` the rest. Gives a test a column.
+ */
+SEXP r_test_smooths(r_call *call) {
+    R_TRY(load(call->request, &call->fit, &call->error));
+    int count = 0;
+    const int64_t *firsts = listed_columns(call->request, &count);
+    SEXP widths = r_field(call->request, "widths"), kinds = r_field(call->request, "kinds");
+    pirls_smooth_term *terms = (pirls_smooth_term *)R_alloc(count + 1, sizeof *terms);
+    for (int k = 0; k < count; k++)
+        terms[k] = (pirls_smooth_term){
+            .first = firsts[k], .columns = INTEGER_ELT(widths, k), .kind = INTEGER_ELT(kinds, k)};
+    SEXP result = Rf_allocMatrix(REALSXP, sizeof(pirls_smooth_test) / sizeof(double), count);
+    R_TRY(pirls_fit_test_smooths(call->fit, terms, count, (pirls_smooth_test *)REAL(result),
+                                 &call->error));
+    return result;
+}
+
 /* The positions, from 1, of the marks that are set. */
 static SEXP marked(const uint8_t *marks, int64_t rows) {
     R_xlen_t count = 0;

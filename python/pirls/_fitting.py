@@ -298,6 +298,7 @@ def solve(
         **fixed_penalty(penalty, design),
         "smooths": smooths_of(design, about, penalties),
         "select": choose("select", select, _core.CRITERIA),
+        "counts_selection": bool(about.splines),
         "firth": flag(firth, "firth"),
         "lower": by_column(lower, "lower", design, -np.inf),
         "upper": by_column(upper, "upper", design, np.inf),

@@ -192,7 +192,6 @@ def test_any_fit_is_clustered_in_several_ways(panel):
         ("y ~ x | y", {}, "its own predictor"),
         ("y ~ x | s(z)", {}, "cannot be absorbed"),
         ("y ~ x | frim", {}, "frim"),
-        ("y ~ s(x) | firm", {}, "a penalty or a smooth"),
         ("y ~ x | firm", {"lower": 0}, "bounds"),
         ("y ~ x | firm", {"family": "zero_inflated_poisson"}, "one predictor"),
     ],

@@ -135,3 +135,24 @@ def test_separation_with_absorbed_effects(number, backend):
     fit = pirls.glm(formula, data, "poisson", backend=backend)
     assert fit.outcome == ("separation" if data.separated.any() else "converged")
     assert list(fit.flagged_rows) == list(np.flatnonzero(data.separated))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("name", of_kind("D"))
+def test_smooths(name, backend):
+    case, data = CASES[name], data_of(name)
+    expected, tolerances = case["expected"], case["expected"]["tolerances"]["same_basis"]
+    formula, link = case["formula"].replace("FALSE", "False"), case["links"]["mu"]
+    for variable, period in case["periods"].items():
+        formula = formula.replace(f"s({variable},", f"s({variable}, period={period},")
+    fit = pirls.glm(formula, data, case["family"], link, backend=backend)
+    assert (fit.outcome, fit.backend) == ("converged", backend)
+    eta = np.log(expected["fitted"]) if link == "log" else expected["fitted"]
+    errors = (fit.predict(data, scale="link", backend=backend) - eta) / expected["spread"]
+    assert np.sqrt(np.mean(errors**2)) <= tolerances["fitted_rms"]
+    assert np.abs(errors).max() <= tolerances["fitted_max"]
+    assert fit.edf == pytest.approx(expected["edf"], abs=tolerances["edf"])
+    by_term = [each["edf"] for each in expected["smooths"].values()]
+    assert_allclose(fit.smooth_table().edf, by_term, atol=tolerances["edf"])
+    scale = "theta" if expected["theta"] else "dispersion"
+    assert getattr(fit, scale) == pytest.approx(expected[scale], rel=tolerances["scale"])

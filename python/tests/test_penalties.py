@@ -20,7 +20,7 @@ def wavy(frame):
 
 def centred_basis(x, k):
     """The usual form of a P-spline: dense, and constrained to add up to zero over the rows."""
-    knots = x.min() + np.ptp(x) / (k - 3) * np.arange(-3, k + 1)
+    knots = x.min() - np.ptp(x) / 1000 + 1.002 * np.ptp(x) / (k - 3) * np.arange(-3, k + 1)
     basis = interpolate.BSpline.design_matrix(x, knots, 3, extrapolate=True).toarray()
     free = linalg.null_space(basis.mean(axis=0)[None])
     differences = np.diff(np.eye(k), 2, axis=0) @ free
@@ -46,7 +46,7 @@ def test_smooths_equal_their_centred_form(wavy, select, backend):
 def test_a_smooth_goes_on_along_its_tangent(wavy):
     fit = pickle.loads(pickle.dumps(pirls.glm("y ~ s(z)", wavy)))
     for edge, outwards in (wavy.z.max(), 1), (wavy.z.min(), -1):
-        z = edge + outwards * np.array([-1e-6, 0, 1, 5])
+        z = edge + outwards * (np.ptp(wavy.z) / 1000 + np.array([-1e-6, 0, 1, 5]))
         slopes = np.diff(fit.predict({"z": z})) / np.diff(z)
         assert_allclose(slopes, slopes[0], rtol=1e-4)
 

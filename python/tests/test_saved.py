@@ -7,6 +7,7 @@ import pickle
 import pickletools
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -114,7 +115,9 @@ def assert_results(model, expected, tolerance):
 
 @pytest.fixture(scope="module")
 def fresh():
-    return models()
+    """The saved smooth has knots that end with the range."""
+    with mock.patch("pirls._expressions.margins._SPARE", 0):
+        return models()
 
 
 @pytest.fixture(scope="module", params=[1, 2])
@@ -127,7 +130,11 @@ def test_an_old_pickle_answers_as_it_did_and_as_a_new_fit_does(saved, fresh):
     assert {*saved} == {*fresh, "estimator"}
     for name, model in fresh.items():
         assert_results(*saved[name], 1e-12)
-        assert_results(model, saved[name][1], 1e-4)
+        expected = {**saved[name][1]}
+        if name == "smooth":  # its AIC took the multiplier as known
+            added = model.df_loglik - model.edf
+            expected |= {"aic": expected["aic"] + 2 * added, "df_loglik": expected["edf"] + added}
+        assert_results(model, expected, 1e-4)
 
 
 def test_an_old_pickle_has_its_inference(saved, fresh):

@@ -85,6 +85,41 @@ static void place_csc(const pirls_tile *tile, const pirls_lineup_part *part, cur
     }
 }
 
+/* Whether the block is CSR of the usual types, with a multiple of four entries in each row. If so
+ * it adds those to `count`. */
+static bool count_bands(const pirls_tile *tile, const pirls_block *block, int *restrict count) {
+    if (block->layout != PIRLS_ROW_MAJOR || block->starts.type != PIRLS_INT32 ||
+        block->indices.type != PIRLS_INT32 || block->values.type != PIRLS_FLOAT64)
+        return false;
+    const int32_t *starts = (const int32_t *)block->starts.values + tile->first;
+    int odd = starts[1] - starts[0];
+    for (int i = 0, rows = odd % 4 ? 0 : tile->count; i < rows; i++) {
+        count[i] += starts[i + 1] - starts[i];
+        odd |= starts[i + 1] - starts[i];
+    }
+    return odd % 4 == 0;
+}
+
+/* Places such a block, and returns whether each four are neighbours. */
+static bool place_bands(const pirls_tile *tile, const pirls_lineup_part *part, int *restrict next) {
+    typedef uint32_t four __attribute__((vector_size(16), aligned(4), may_alias));
+    const int32_t *starts = (const int32_t *)part->block->starts.values + tile->first;
+    const uint32_t *indices = part->block->indices.values, shift = part->at;
+    const double *values = part->block->values.values;
+    uint32_t *cell = tile->entries.cell, gaps = 0;
+    double *value = tile->entries.value;
+    for (int64_t i = 0, rows = tile->count, k = starts[0]; i < rows; i++) {
+        int64_t at = next[i];
+        for (int64_t end = starts[i + 1]; k < end; k += 4, at += 4) {
+            gaps |= indices[k + 3] - indices[k] - 3;
+            *(four *)(cell + at) = *(const four *)(indices + k) + shift;
+            memcpy(value + at, values + k, 4 * sizeof *value);
+        }
+        next[i] = (int)at;
+    }
+    return gaps == 0;
+}
+
 /* Adds up each row's entries in `by_row`, or places them from there on. */
 static void walk(const pirls_tile *tile, bool placing, int *by_row) {
     cursors own = {tile->entries.cursor, tile->entries.cursor_row, tile->entries.active};
@@ -106,8 +141,15 @@ void pirls_entries_rewind(pirls_tile *tile) {
 
 /* Placing row i moves start[i + 1] from that row's start to its end. */
 void pirls_entries_load(pirls_tile *tile) {
+    const pirls_lineup *lineup = tile->lineup;
     int *start = memset(tile->entries.start, 0, (tile->count + 2) * sizeof(int));
-    walk(tile, false, start + 2);
+    bool in_fours = true;
+    for (int k = 0; k < lineup->sparse_count && in_fours; k++)
+        in_fours = count_bands(tile, lineup->sparse_parts[k].block, start + 2);
+    if (!in_fours) walk(tile, false, memset(start + 2, 0, tile->count * sizeof(int)));
     for (int i = 2; i <= tile->count; i++) start[i] += start[i - 1];
-    walk(tile, true, start + 1);
+    if (!in_fours) walk(tile, true, start + 1);
+    tile->entries.banded = in_fours;
+    for (int k = 0; k < lineup->sparse_count && in_fours; k++)
+        tile->entries.banded &= place_bands(tile, &lineup->sparse_parts[k], start + 1);
 }

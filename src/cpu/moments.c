@@ -32,6 +32,7 @@ pirls_moments pirls_moments_lay_out(const pirls_lineup *lineup, bool has_gram) {
     moments.triangle = moments.vectors + whole_lines((int64_t)4 * moments.quads * lineup->cells);
     moments.tables = moments.triangle + (has_gram ? pirls_packed_length(lineup->dense) : 0);
     moments.length = moments.tables + (has_gram ? lineup->tables_length : 0);
+    if (lineup->sparse_count) moments.length += 3; /* which the kernel for bands adds zeros to */
     return moments;
 }
 
@@ -70,7 +71,9 @@ static const double *make_quads(const adder *adder, int quad, const double *numb
 
 static void add_sparse_quads(const pirls_tile *tile, const double *quads, double *table) {
     const pirls_entries *entries = &tile->entries;
-    for (int64_t i = 0; i < tile->count; i++) {
+    const pirls_listed listed = pirls_entries_listed(entries);
+    if (entries->banded) tile->kernels->band_quads(&listed, tile->count, quads, table);
+    for (int64_t i = 0; !entries->banded && i < tile->count; i++) {
         double item[4];
         memcpy(item, quads + 4 * i, sizeof item);
         for (int k = entries->start[i]; k < entries->start[i + 1]; k++) {
@@ -157,14 +160,19 @@ static void add_sparse_tables(const adder *adder) {
     const pirls_lineup *lineup = tile->lineup;
     const uint32_t *cell = tile->entries.cell;
     const double *value = tile->entries.value;
-    for (int i = 0; i < tile->count; i++)
+    const pirls_listed listed = pirls_entries_listed(&tile->entries);
+    bool banded = tile->entries.banded;
+    if (banded)
+        tile->kernels->band_gram(&listed, tile->count, adder->w, adder->table,
+                                 pirls_lineup_sparse_line(lineup, 0));
+    for (int i = 0; i < tile->count && (!banded || lineup->factor_count); i++)
         for (int first = tile->entries.start[i], k = first; k < tile->entries.start[i + 1]; k++) {
             double *line = adder->table + pirls_lineup_sparse_line(lineup, cell[k]);
             double weighted = adder->w[i] * value[k];
             for (int f = 0; f < lineup->factor_count; f++)
                 line[tile->cell[f][i]] +=
                     tile->number[f] ? weighted * tile->number[f][i] : weighted;
-            for (int other = first; other <= k; other++)
+            for (int other = first; other <= k && !banded; other++)
                 line[cell[other]] += weighted * value[other];
         }
 }

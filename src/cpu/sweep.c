@@ -352,7 +352,9 @@ void pirls_tile_add_cells(const pirls_tile *tile, const double *arranged, double
     for (int f = lineup->plain_count; f < lineup->factor_count; f++)
         for (int i = 0; i < tile->count; i++)
             out[i] += tile->number[f][i] * coefficient[tile->cell[f][i]];
-    for (int i = 0; lineup->sparse_count && i < tile->count; i++) {
+    const pirls_listed listed = pirls_entries_listed(entries);
+    if (entries->banded) tile->kernels->band_products(&listed, tile->count, coefficient, out);
+    for (int i = 0; lineup->sparse_count && !entries->banded && i < tile->count; i++) {
         double sum = out[i];
         for (int k = entries->start[i]; k < entries->start[i + 1]; k++)
             sum += entries->value[k] * coefficient[entries->cell[k]];

@@ -14,10 +14,15 @@ typedef struct pirls_entries {
     int *start; /* of each row, and the end of the last */
     uint32_t *cell;
     double *value;
+    bool banded; /* they all come in runs of four neighbouring cells */
     /* For each column of a CSC block: its first entry not yet read, and that entry's row. */
     int64_t *cursor, *cursor_row;
     int *active; /* scratch: the columns with an entry in this tile */
 } pirls_entries;
+
+static inline pirls_listed pirls_entries_listed(const pirls_entries *entries) {
+    return (pirls_listed){entries->start, entries->cell, entries->value};
+}
 
 /* Columns have `rows` values. Those past `count` are finite, and have a prior weight of zero. */
 typedef struct pirls_tile {

@@ -152,7 +152,8 @@ PIRLS_DISTRIBUTIONS(DISTRIBUTION_KERNELS)
 /* A series is summed in vectors where a table of its terms will do, and then for the other rows. */
 #define USUAL(name, constant)                                                                      \
     _Generic(constant, pirls_tweedie_shared                                                        \
-             : pirls_tweedie_usual, default                                                        \
+             : pirls_tweedie_usual, pirls_gamma_shared                                             \
+             : pirls_gamma_usual, default                                                          \
              : pirls_##name##_saturated)
 
 #define LOGLIK_KERNEL(name)                                                                        \

@@ -8,7 +8,9 @@
 enum {
     /* The row's saturated log-likelihood at `dispersion`. It reads no eta, and the log-likelihood
      * is its sum minus deviance / (2 dispersion). For a custom family it is minus half the row's
-     * least deviance, and infinite if there is none. */
+     * least deviance, and infinite if there is none. For a gamma or a Tweedie, a negative
+     * dispersion counts each row once, at minus that over its weight; for an inverse Gaussian it
+     * gives NaN. */
     PIRLS_LIKELIHOOD_SATURATED,
     /* For a custom family: the user's expression. */
     PIRLS_LIKELIHOOD_WHOLE,

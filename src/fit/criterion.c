@@ -5,15 +5,19 @@
 #include "linalg/blas.h"
 
 pirls_status pirls_criterion_init(pirls_criterion *c, pirls_smooths *smooths, pirls_select select,
-                                  const pirls_model *model) {
+                                  const pirls_model *model, double absorbed_rank) {
     const pirls_run *run = model->run;
     int64_t p = smooths->p, rows = smooths->rows, count = smooths->count + 1,
             levels = model->levels;
+    /* Many penalties on the same columns would make their overlaps too large a matrix. */
+    int64_t room = select == PIRLS_REML && rows <= 4 * p ? rows * (rows + p) + 2 * count * p : 0;
     *c = (pirls_criterion){.smooths = smooths,
                            .model = model,
                            .select = select,
                            .profiles_scale = run->traits->estimates_dispersion,
                            .observations = (double)run->survey.positive,
+                           .absorbed_rank = absorbed_rank,
+                           .dispersion = pirls_dispersion_begin(run),
                            .factor.p = smooths->p};
     const struct {
         double **array;
@@ -35,13 +39,16 @@ pirls_status pirls_criterion_init(pirls_criterion *c, pirls_smooths *smooths, pi
                  {&c->turned_mean, rows * p},
                  {&c->work, rows * p},
                  {&c->level_root, levels * p},
-                 {&c->level_variance, levels}};
+                 {&c->level_variance, levels},
+                 {&c->diagonal, count},
+                 {&c->room, room}};
     int64_t total = 0;
     for (size_t k = 0; k < sizeof parts / sizeof *parts; k++) total += parts[k].size;
     double *memory = pirls_alloc_zeros(total, sizeof *memory);
     if (!memory) return PIRLS_FAIL_MEMORY(run->error);
     for (size_t k = 0; k < sizeof parts / sizeof *parts; memory += parts[k++].size)
         *parts[k].array = memory;
+    if (room == 0) c->room = NULL;
     return PIRLS_OK;
 }
 
@@ -52,19 +59,27 @@ static void turn(const pirls_smooths *s, const double *roots, const double *root
     pirls_dtrmm(s->rows, s->p, root, s->p, out, s->rows);
 }
 
-void pirls_criterion_centre(pirls_criterion *c, const pirls_model *model) {
+static double null_space(const pirls_criterion *c) {
+    return c->rank - c->smooths->rank - c->smooths->level_rank;
+}
+
+pirls_status pirls_criterion_centre(pirls_criterion *c, const pirls_model *model) {
     const pirls_smooths *s = c->smooths;
+    bool absorbs = c->absorbed_rank >= 0;
     pirls_copy(s->count + 1, s->rho, c->rho);
     pirls_copy(model->p, model->beta, c->beta);
-    const double *others = pirls_model_gather(model, c->beta, sizeof(double), c->pull);
+    const double *others =
+        absorbs ? c->beta : pirls_model_gather(model, c->beta, sizeof(double), c->pull);
     pirls_dgemv(false, s->rows, s->p, 1, s->roots, s->rows, others, 0, c->image);
     c->objective = model->objective;
     c->log_det = model->system->log_det(model);
-    c->rank = 0;
-    for (int j = 0; j < model->p; j++) c->rank += !model->dropped[j];
-    model->system->invert_levels(model, c->root, c->level_root, c->level_variance);
+    c->rank = absorbs ? c->absorbed_rank : 0;
+    for (int j = 0; j < (absorbs ? s->p : model->p); j++) c->rank += !model->dropped[j];
+    if (!absorbs) model->system->invert_levels(model, c->root, c->level_root, c->level_variance);
     model->system->invert(model, c->root);
     turn(s, s->roots, c->root, c->turned);
+    if (!c->profiles_scale || c->select != PIRLS_REML) return PIRLS_OK;
+    return pirls_dispersion_centre(&c->dispersion, model->run, c->objective, null_space(c));
 }
 
 void pirls_criterion_centre_fisher(pirls_criterion *c, const pirls_model *model) {
@@ -143,21 +158,57 @@ static double drifted(pirls_criterion *c, const double *rho, double *slopes) {
 
 static double reml(pirls_criterion *c, const double *rho, double objective, double *gradient) {
     pirls_smooths *s = c->smooths;
-    double null_space = c->rank - s->rank - s->level_rank, df = c->observations - null_space;
-    double scale = c->profiles_scale ? objective / df : 1;
+    c->profile = c->profiles_scale
+                     ? pirls_dispersion_profile(&c->dispersion, objective, null_space(c))
+                     : (pirls_profile){1, objective - null_space(c) * PIRLS_LOG_2PI, 0};
     double drift[PIRLS_MAX_SMOOTHS];
     double log_det =
         c->log_det + pirls_cholesky_log_det(&c->factor) + drifted(c, rho, gradient ? drift : NULL);
-    double twice = log_det - pirls_smooths_log_pdet(s, rho, gradient) +
-                   (c->profiles_scale ? df * (1 + PIRLS_LOG_2PI + log(scale))
-                                      : objective - null_space * PIRLS_LOG_2PI);
+    double twice = log_det - pirls_smooths_log_pdet(s, rho, gradient) + c->profile.twice;
     if (gradient) whiten(c, c->turned);
     for (int k = 0; gradient && k < s->count; k++) {
-        double own = dot_rows(s, k, c->residual, c->residual) / scale +
+        double own = dot_rows(s, k, c->residual, c->residual) / c->profile.dispersion +
                      pirls_smooths_sum_of_squares(s, k, c->work, s->p);
-        gradient[k] = (exp(rho[k]) * own + drift[k] - gradient[k]) / 2;
+        c->diagonal[k] = gradient[k] = (exp(rho[k]) * own + drift[k] - gradient[k]) / 2;
     }
     return twice / 2;
+}
+
+/* out = lambda_k W_k' v_k, for the whitened W in `work`. */
+static void pull_back(const pirls_criterion *c, const double *rho, int k, const double *v,
+                      double *out) {
+    const pirls_smooths *s = c->smooths;
+    int first = s->starts[k];
+    pirls_dgemv(true, s->starts[k + 1] - first, s->p, exp(rho[k]), c->work + first, s->rows,
+                v + first, 0, out);
+}
+
+/* In the whitened coordinates, minus `moves` are the derivatives of the coefficients, and `turns`
+ * those of the drift. */
+void pirls_criterion_curvature(pirls_criterion *c, const double *rho, double *hessian) {
+    const pirls_smooths *s = c->smooths;
+    size_t count = s->count, p = s->p;
+    double *moves = c->room, *turns = moves + count * p, *rest = turns + count * p;
+    double rises[PIRLS_MAX_SMOOTHS];
+    pirls_copy(p, c->drift, c->pull);
+    pirls_upper_transposed_times(s->p, c->factor.r, c->pull);
+    pirls_dgemv(false, s->rows, s->p, 1, c->work, s->rows, c->pull, 0, rest);
+    for (int k = 0; k < s->count; k++) {
+        pull_back(c, rho, k, c->residual, moves + k * p);
+        pull_back(c, rho, k, rest, turns + k * p);
+        rises[k] = exp(rho[k]) * dot_rows(s, k, c->residual, c->residual);
+    }
+    for (size_t k = 0; k < count; k++)
+        for (size_t j = 0; j < count; j++) {
+            const double *one = moves + j * p, *other = moves + k * p;
+            double drift =
+                pirls_dot(s->p, turns + j * p, other) + pirls_dot(s->p, turns + k * p, one);
+            hessian[k * count + j] = (j == k ? c->diagonal[k] : 0) -
+                                     pirls_dot(s->p, one, other) / c->profile.dispersion +
+                                     (c->profile.curvature * rises[j] * rises[k] + drift) / 2;
+        }
+    pirls_smooths_add_overlaps(s, rho, -0.5, c->work, s->p, rest, hessian);
+    pirls_smooths_add_overlaps(s, rho, 0.5, s->work, s->rank, rest, hessian);
 }
 
 /* d edf / d rho_k = lambda_k (tr(H^-1 S_k H^-1 S) - tr(H^-1 S_k)), from `work`. */
@@ -206,14 +257,18 @@ double pirls_criterion_value(pirls_criterion *c, const double *rho, double *grad
     return isfinite(value) ? value : INFINITY;
 }
 
-void pirls_criterion_beta(const pirls_criterion *c, double *beta) {
+void pirls_criterion_step(const pirls_criterion *c, double *step) {
     int p = c->smooths->p;
     pirls_copy(p, c->gamma, c->pull);
     pirls_upper_times(p, c->root, c->pull);
-    pirls_model_scatter(c->model, c->pull, beta);
+    if (c->absorbed_rank >= 0) {
+        pirls_model_clear(c->model, step);
+        pirls_copy(p, c->pull, step);
+        return;
+    }
+    pirls_model_scatter(c->model, c->pull, step);
     for (int64_t l = 0; l < c->model->levels; l++)
-        beta[c->model->first_level + l] = pirls_dot(p, c->level_root + l * p, c->gamma);
-    pirls_axpy(c->model->p, 1, c->beta, beta);
+        step[c->model->first_level + l] = pirls_dot(p, c->level_root + l * p, c->gamma);
 }
 
 void pirls_criterion_tangent(const pirls_criterion *c, int k, double *tangent) {

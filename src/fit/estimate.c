@@ -7,6 +7,8 @@
 #include "rows/inspect.h"
 #include "systems/bounds.h"
 
+static const double SMOOTHING_GAIN = 20;
+
 static pirls_status descend_from(pirls_solver *solver, const double *given) {
     return (solver->smooths.count > 0 ? pirls_select_descend : pirls_solver_descend)(solver, given);
 }
@@ -31,16 +33,28 @@ static pirls_theta_search begin_search(const pirls_solver *solver) {
                              run->traits->theta_may_diverge, solver->newton.tolerance);
 }
 
-/* From the fit in hand to the nearest maximum over theta. */
+static bool is_restricted(const pirls_solver *solver) {
+    return solver->smooths.count > 0 && solver->select == PIRLS_REML;
+}
+
+/* From the fit in hand to the nearest maximum over theta. The restricted likelihood's determinant
+ * adds to the score. That part is kept once the moves are short, so that its rounding is too. */
 static pirls_status climb(pirls_solver *solver, pirls_theta_search search) {
     pirls_model *model = solver->model;
+    double pull = 0, pull_at = NAN;
     while (has_converged(solver) && !search.done) {
         pirls_likelihood slopes;
         double theta = *theta_of(solver);
         model->point.beta = model->beta;
         PIRLS_TRY(
             pirls_run_likelihood(solver->run, &model->point, PIRLS_LIKELIHOOD_THETA, 1, &slopes));
-        if (!pirls_theta_advance(&search, slopes.theta_score, slopes.theta_curvature, &theta)) {
+        double stale = fabs(log(theta / pull_at)) * fabs(pull / slopes.theta_curvature);
+        if (is_restricted(solver) && !(stale < 3e-6 && fabs(log(theta / pull_at)) < 0.1)) {
+            PIRLS_TRY(pirls_select_theta_slope(solver, &pull));
+            pull_at = theta;
+        }
+        if (!pirls_theta_advance(&search, slopes.theta_score - pull, slopes.theta_curvature,
+                                 &theta)) {
             solver->newton.ending = PIRLS_END_STALLED;
             break;
         }
@@ -57,8 +71,8 @@ static pirls_status find_loss(pirls_solver *solver, double *loss) {
     pirls_point point = {.beta = &(double){0}, .params = run->params, .intercept_only = true};
     pirls_likelihood saturated;
     PIRLS_TRY(pirls_run_likelihood(run, &point, PIRLS_LIKELIHOOD_SATURATED, 1, &saturated));
-    bool restricted = solver->smooths.count > 0 && solver->select == PIRLS_REML;
-    *loss = (restricted ? 2 * solver->criterion : solver->model->objective) - 2 * saturated.loglik;
+    *loss = (is_restricted(solver) ? 2 * solver->criterion : solver->model->objective) -
+            2 * saturated.loglik;
     return PIRLS_OK;
 }
 
@@ -67,12 +81,16 @@ static pirls_status find_loss(pirls_solver *solver, double *loss) {
 static pirls_status rule_out_limit(pirls_solver *solver, double loss, bool *ruled_out) {
     pirls_model *model = solver->model;
     *ruled_out = false;
-    if (solver->smooths.count > 0 || model->stage.barrier > 0 || solver->bounds) return PIRLS_OK;
+    if (model->stage.barrier > 0 || solver->bounds) return PIRLS_OK;
     double estimate = *theta_of(solver), objective = model->objective, there = 0;
     *theta_of(solver) = INFINITY;
     model->stage.weight = PIRLS_WEIGHT_FISHER;
     PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
     PIRLS_TRY(find_loss(solver, &there));
+    if (is_restricted(solver)) there += model->objective - objective;
+    /* Other multipliers gain about a row's deviance for each column that they set free. */
+    there -= SMOOTHING_GAIN * solver->smooths.p *
+             (1 + model->objective / (double)solver->run->survey.positive);
     if (model->finite && model->system->factor(model)) {
         pirls_step step = {.plan = PIRLS_NEXT_GRADIENT};
         PIRLS_TRY(model->system->step(model, &step));

@@ -67,6 +67,8 @@ static pirls_status read_penalties(pirls_solver *solver, const pirls_options *op
     if (solver->run->problem.eliminates) block = *pirls_data_widest(solver->run->problem.data);
     solver->firth = options->firth;
     solver->select = options->select;
+    solver->counts_selection = options->counts_selection;
+    solver->keeps_penalty = options->smooth_count > 0 || options->penalty.values;
     PIRLS_TRY(
         pirls_given_read(options, p, (int)block.first, (int)block.width, &solver->penalty, error));
     PIRLS_TRY(pirls_smooths_init(&solver->smooths, options->smooths, options->smooth_count,

@@ -3,10 +3,12 @@
 #include "base/algebra.h"
 #include "fit/criterion.h"
 #include "fit/outer.h"
+#include "fit/uncertainty.h"
 
 /* How far log multipliers may go from where they began. At either end a smooth is, to a thousandth
  * of a degree of freedom, unpenalized or its null space. */
 static const double RANGE = 22;
+static const double THETA_DIFFERENCE = 5e-5;
 
 typedef struct selection {
     pirls_solver *solver;
@@ -52,7 +54,8 @@ pirls_status pirls_select_begin(pirls_solver *solver) {
 static pirls_status factor_in(pirls_solver *solver, int weight) {
     pirls_model *model = solver->model;
     if (solver->run->traits->canonical) weight = PIRLS_WEIGHT_FISHER;
-    if (solver->newton.factored && model->stage.weight == weight) return PIRLS_OK;
+    if (solver->newton.factored && model->stage.weight == weight && !solver->follow)
+        return PIRLS_OK;
     model->stage.weight = weight;
     PIRLS_TRY(pirls_boundary_reevaluate(model, true));
     solver->newton.factored = true;
@@ -61,13 +64,31 @@ static pirls_status factor_in(pirls_solver *solver, int weight) {
 
 static pirls_status centre(selection *s) {
     PIRLS_TRY(factor_in(s->solver, PIRLS_WEIGHT_HESSIAN));
-    pirls_criterion_centre(&s->criterion, s->solver->model);
+    PIRLS_TRY(pirls_criterion_centre(&s->criterion, s->solver->model));
     if (s->criterion.select == PIRLS_GCV) {
         PIRLS_TRY(factor_in(s->solver, PIRLS_WEIGHT_FISHER));
         pirls_criterion_centre_fisher(&s->criterion, s->solver->model);
     }
     s->value = pirls_criterion_value(&s->criterion, s->criterion.rho, NULL);
     return PIRLS_OK;
+}
+
+/* The coefficients expected at the criterion's latest gamma. */
+static pirls_status expect(const selection *s, double *beta) {
+    pirls_model *model = s->solver->model;
+    pirls_criterion_step(&s->criterion, beta);
+    if (s->solver->follow) PIRLS_TRY(s->solver->follow(model, beta));
+    pirls_model_add(model, s->criterion.beta, 1, beta, beta);
+    return PIRLS_OK;
+}
+
+/* Evaluates at `beta` and factors that as it stands. The iterative system solves only if asked. */
+static pirls_status probe(pirls_solver *solver, const double *beta, bool *usable) {
+    pirls_model *model = solver->model;
+    solver->newton.factored = false;
+    PIRLS_TRY(pirls_model_evaluate(model, beta, true));
+    *usable = model->system->factor(model) && model->finite;
+    return *usable && solver->follow ? model->system->refresh(model) : PIRLS_OK;
 }
 
 /* The part of the criterion that depends on the weights, from the model's factor. */
@@ -98,20 +119,23 @@ static pirls_status find_drift(selection *s) {
     pirls_model *model = s->solver->model;
     pirls_criterion *c = &s->criterion;
     double base = weighted_part(s), reach = 1e-5 * sqrt(c->observations * pirls_model_unit(model));
-    s->solver->newton.factored = false;
     s->drifts = true;
     s->drift_size = 0;
     pirls_copy(c->smooths->count, c->rho, s->drift_at);
     int p = c->smooths->p;
     pirls_clear(p, c->drift);
+    const pirls_run *run = model->run;
+    if (run->traits->canonical && !strcmp(pirls_family_link(run->family), "identity"))
+        return PIRLS_OK;
     for (int k = 0; k < c->smooths->count && reach > 0; k++) {
         const double *tangent = c->tangents + (size_t)k * p;
         double length = orthonormal_tangent(c, k);
         if (length == 0) continue;
         for (int j = 0; j < p; j++) c->gamma[j] = reach * tangent[j];
-        pirls_criterion_beta(c, model->trial);
-        PIRLS_TRY(pirls_model_evaluate(model, model->trial, true));
-        if (!model->system->factor(model) || !model->finite) continue;
+        bool usable = false;
+        PIRLS_TRY(expect(s, model->trial));
+        PIRLS_TRY(probe(s->solver, model->trial, &usable));
+        if (!usable) continue;
         double slope = (weighted_part(s) - base) / reach;
         pirls_axpy(p, slope, tangent, c->drift);
         s->drift_size = fmax(s->drift_size, fabs(slope) * length);
@@ -140,6 +164,10 @@ static double local_value(void *state, const double *x, double *gradient) {
     return pirls_criterion_value(&s->criterion, rho, gradient);
 }
 
+static void local_curvature(void *state, const double *x, double *hessian) {
+    pirls_criterion_curvature(&((selection *)state)->criterion, x, hessian);
+}
+
 /* Each descent has the whole limit, also where a search for theta has selected before. */
 static pirls_status visit(void *state, const double *x, double *value) {
     selection *s = state;
@@ -147,7 +175,7 @@ static pirls_status visit(void *state, const double *x, double *value) {
     const double *start = s->given;
     if (s->visited) {
         (void)local_value(s, x, NULL);
-        pirls_criterion_beta(&s->criterion, solver->model->spare);
+        PIRLS_TRY(expect(s, solver->model->spare));
         pirls_copy(solver->smooths.count, x, solver->smooths.rho);
         pirls_smooths_apply(&solver->smooths, &solver->penalty);
         start = solver->model->spare;
@@ -163,6 +191,23 @@ static pirls_status visit(void *state, const double *x, double *value) {
     return PIRLS_OK;
 }
 
+/* Hands the solver what REML says besides the multipliers. */
+static pirls_status conclude(selection *s, double *hessian) {
+    pirls_solver *solver = s->solver;
+    pirls_criterion *c = &s->criterion;
+    const pirls_family_traits *traits = solver->run->traits;
+    (void)pirls_criterion_value(c, c->rho, NULL);
+    solver->criterion_is_whole = c->dispersion.measured;
+    if (c->profiles_scale && traits->has_loglik && traits->scale_rule == PIRLS_SCALE_BY_WEIGHT &&
+        traits->loglik_part == PIRLS_LIKELIHOOD_SATURATED)
+        solver->dispersion = c->profile.dispersion;
+    if (!solver->counts_selection) return PIRLS_OK;
+    const double *others =
+        solver->follow ? c->beta : pirls_model_gather(c->model, c->beta, sizeof(double), c->pull);
+    return pirls_uncertainty_df(c->smooths, c->root, others, c->profile.dispersion, hessian,
+                                &solver->selection_df, solver->run->error);
+}
+
 pirls_status pirls_select_descend(pirls_solver *solver, const double *given) {
     pirls_smooths *smooths = &solver->smooths;
     double rows = (double)solver->run->survey.positive;
@@ -176,7 +221,8 @@ pirls_status pirls_select_descend(pirls_solver *solver, const double *given) {
         lower[k] = smooths->first_rho[k] - RANGE;
         upper[k] = smooths->first_rho[k] + RANGE;
     }
-    PIRLS_TRY(pirls_criterion_init(&s.criterion, smooths, solver->select, solver->model));
+    PIRLS_TRY(pirls_criterion_init(&s.criterion, smooths, solver->select, solver->model,
+                                   solver->follow ? solver->absorbed_rank : -1));
     pirls_outer search = {.state = &s,
                           .count = smooths->count,
                           .x = x,
@@ -186,11 +232,46 @@ pirls_status pirls_select_descend(pirls_solver *solver, const double *given) {
                           .slack = 1e-12 * fabs(solver->run->least.total),
                           .visit = visit,
                           .slopes = sharpen,
-                          .local = local_value};
-    pirls_status status = pirls_outer_run(&search, solver->run->error);
+                          .local = local_value,
+                          .local_curvature = s.criterion.room ? local_curvature : NULL};
+    search.hessian = pirls_alloc(smooths->count, smooths->count * sizeof *search.hessian);
+    pirls_status status = search.hessian ? pirls_outer_run(&search, solver->run->error)
+                                         : PIRLS_FAIL_MEMORY(solver->run->error);
+    solver->dispersion = solver->selection_df = 0;
+    solver->criterion_is_whole = false;
+    if (status == PIRLS_OK && search.converged && solver->select == PIRLS_REML)
+        status = conclude(&s, search.hessian);
+    pirls_free(search.hessian);
     if (isfinite(search.value) && !search.converged) solver->newton.ending = PIRLS_END_LIMIT;
     *solver->newton.taken += s.taken;
     solver->criterion = solver->select == PIRLS_GCV ? exp(2 * s.value / rows) : s.value;
     pirls_criterion_free(&s.criterion);
+    return status;
+}
+
+/* By a difference in 1 / theta, which still moves the weights where theta is huge. */
+pirls_status pirls_select_theta_slope(pirls_solver *solver, double *slope) {
+    pirls_model *model = solver->model;
+    pirls_run *run = solver->run;
+    double *theta = &run->params[run->traits->theta_index], at = *theta, alpha = 1 / at;
+    double mean = fabs(run->survey.weighted_y / run->survey.weight);
+    double move =
+        THETA_DIFFERENCE * (alpha + (run->traits->theta_may_diverge ? 1 / (1 + mean) : 0));
+    PIRLS_TRY(factor_in(solver, PIRLS_WEIGHT_HESSIAN));
+    double base = model->system->log_det(model);
+    bool usable = false;
+    *slope = 0;
+    *theta = 1 / (alpha + move);
+    pirls_status status = probe(solver, model->beta, &usable);
+    if (status == PIRLS_OK && usable)
+        status = model->system->step(model, &(pirls_step){.plan = PIRLS_NEXT_GRADIENT});
+    if (status == PIRLS_OK && usable) {
+        model->system->move(model, 1, model->trial);
+        status = probe(solver, model->trial, &usable);
+    }
+    if (status == PIRLS_OK && usable)
+        *slope = -alpha * (model->system->log_det(model) - base) / (2 * move);
+    *theta = at;
+    pirls_model_clear(model, model->step);
     return status;
 }

@@ -10,6 +10,8 @@
 
 /* A direction in which the sum of the normalized penalties is under this is unpenalized. */
 static const double NULL_PIVOT = 1e-11;
+/* A pivot of their sum under this has lost too many digits. */
+static const double DROWNED = 1e-5;
 
 static pirls_status read_smooth(const pirls_smooth *smooth, int p, pirls_penalty *part,
                                 pirls_error *error) {
@@ -46,6 +48,26 @@ double pirls_smooths_sum_of_squares(const pirls_smooths *s, int k, const double 
         sum += pirls_dot(s->starts[k + 1] - s->starts[k], part, part);
     }
     return sum;
+}
+
+void pirls_smooths_add_overlaps(const pirls_smooths *s, const double *rho, double factor,
+                                const double *roots, int columns, double *work, double *sums) {
+    size_t rows = s->starts[s->count], count = s->count;
+    double *products = work + rows * columns;
+    for (size_t j = 0; j < (size_t)columns; j++)
+        for (size_t i = 0; i < rows; i++) work[i * columns + j] = roots[j * s->rows + i];
+    pirls_dsyrk((int)rows, columns, 1, work, columns, 0, products, (int)rows);
+    for (size_t k = 0; k < count; k++)
+        for (size_t j = 0; j <= k; j++) {
+            double sum = 0;
+            for (int i = s->starts[k]; i < s->starts[k + 1]; i++) {
+                const double *column = products + i * rows, *part = column + s->starts[j];
+                sum += pirls_dot((j < k ? s->starts[j + 1] : i) - s->starts[j], part, part);
+                if (j == k) sum += column[i] * column[i] / 2;
+            }
+            sums[k * count + j] += factor * exp(rho[j] + rho[k]) * sum;
+            sums[j * count + k] += factor * exp(rho[j] + rho[k]) * sum;
+        }
 }
 
 static double log_det(const pirls_cholesky *factor) {
@@ -156,17 +178,38 @@ void pirls_smooths_apply(const pirls_smooths *s, pirls_penalty *penalty) {
     pirls_dsyrk(s->p, s->rows, 1, penalty->root, s->rows, 0, s->matrix, s->p);
 }
 
-double pirls_smooths_log_pdet(pirls_smooths *s, const double *rho, double *gradient) {
+/* Factors S on these columns of the roots, and returns its least squared pivot. */
+static double factor_sum(pirls_smooths *s, const double *rho, const double *roots, double shift) {
     pirls_cholesky *factor = &s->pivot_factor;
-    pirls_clear((size_t)s->rank * s->rank, factor->r);
+    size_t rank = s->rank;
+    pirls_clear(rank * rank, factor->r);
     for (int k = 0; k <= s->count; k++)
-        pirls_smooths_add_square(s, k, exp(rho[k]), s->pivot_roots, s->rank, factor->r);
-    pirls_cholesky_factor(factor, s->none_dropped, 0, 0, NULL);
-    double value = log_det(factor) + s->log_constant;
+        pirls_smooths_add_square(s, k, exp(rho[k]), roots, s->rank, factor->r);
+    pirls_cholesky_factor(factor, s->none_dropped, shift, 0, NULL);
+    double least = factor->weak == 0;
+    for (size_t j = 0; j < rank; j++) least = fmin(least, pow(factor->r[j * rank + j], 2));
+    return least;
+}
+
+static void whiten(pirls_smooths *s) {
+    pirls_cholesky_root(&s->pivot_factor, s->pivot_factor.r);
+    pirls_dtrmm(s->rows, s->rank, s->pivot_factor.r, s->rank, s->work, s->rows);
+}
+
+/* Where penalties overlap, a heavy one drowns the digits of a light one in their sum. The roots
+ * keep them, so the sum is then formed again from whitened ones. */
+double pirls_smooths_log_pdet(pirls_smooths *s, const double *rho, double *gradient) {
+    double value = s->log_constant, least = factor_sum(s, rho, s->pivot_roots, 0);
+    if (gradient || least < DROWNED) pirls_copy((size_t)s->rows * s->rank, s->pivot_roots, s->work);
+    if (least < DROWNED) {
+        if (least < NULL_PIVOT) (void)factor_sum(s, rho, s->pivot_roots, NULL_PIVOT);
+        value += log_det(&s->pivot_factor);
+        whiten(s);
+        (void)factor_sum(s, rho, s->work, 0);
+    }
+    value += log_det(&s->pivot_factor);
     if (!gradient) return value;
-    pirls_cholesky_root(factor, factor->r);
-    pirls_copy((size_t)s->rows * s->rank, s->pivot_roots, s->work);
-    pirls_dtrmm(s->rows, s->rank, factor->r, s->rank, s->work, s->rows);
+    whiten(s);
     for (int k = 0; k < s->count; k++)
         gradient[k] = exp(rho[k]) * pirls_smooths_sum_of_squares(s, k, s->work, s->rank);
     return value;

@@ -39,9 +39,15 @@ void pirls_smooths_add_square(const pirls_smooths *smooths, int k, double factor
 double pirls_smooths_sum_of_squares(const pirls_smooths *smooths, int k, const double *roots,
                                     int columns);
 
+/* Adds `factor` lambda_j lambda_k |A_j A_k'|^2 to entry (j, k) of a whole matrix, for the same.
+ * `work` has room for rows (rows + columns) values. */
+void pirls_smooths_add_overlaps(const pirls_smooths *smooths, const double *rho, double factor,
+                                const double *roots, int columns, double *work, double *sums);
+
 /* Sets `penalty` to S at the smooths' `rho`. */
 void pirls_smooths_apply(const pirls_smooths *smooths, pirls_penalty *penalty);
-/* log pdet S at `rho`. Writes its derivatives by them to `gradient` unless that is NULL. */
+/* log pdet S at `rho`. Writes its derivatives by them to `gradient` unless that is NULL, and
+ * then leaves in `work` the `rank` columns whose overlaps give the second derivatives. */
 double pirls_smooths_log_pdet(pirls_smooths *smooths, const double *rho, double *gradient);
 
 #endif

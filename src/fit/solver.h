@@ -13,6 +13,8 @@ typedef struct pirls_solver {
     pirls_penalty penalty;
     pirls_smooths smooths;
     pirls_select select;
+    bool counts_selection;
+    bool keeps_penalty; /* the fit does, for tests of smooths */
     bool firth;
     bool is_finite; /* the optimum is known to be, so separation is not looked for */
     pirls_bounds *bounds;
@@ -25,7 +27,16 @@ typedef struct pirls_solver {
     double firth_objective;
     bool estimates_theta;
     double theta_se;
-    double criterion;          /* without the constants of the likelihood */
+    double criterion; /* without the constants of the likelihood */
+    /* From REML: its dispersion if the family's likelihood has one to offer, or 0; whether the
+     * criterion has that likelihood's constants after all; and what it adds to an AIC's df. */
+    double dispersion;
+    bool criterion_is_whole;
+    double selection_df;
+    /* With absorbed effects: their rank, and what completes a step of the regressors with theirs.
+     */
+    double absorbed_rank;
+    pirls_status (*follow)(pirls_model *model, double *step);
     pirls_joint_solver *joint; /* NULL unless there are several predictors */
     pirls_status (*descend)(struct pirls_solver *solver,
                             const double *given); /* then its way down */

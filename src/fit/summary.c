@@ -152,7 +152,11 @@ static pirls_status find_loglik(pirls_solver *solver, const double *trials, pirl
     fit->df_loglik = fit->edf + (traits->scale_rule != PIRLS_SCALE_ONE) + solver->estimates_theta;
     if (!traits->has_loglik || (run->least.unbounded && traits->scale_rule != PIRLS_SCALE_ONE))
         return PIRLS_OK;
-    double scale = pirls_summary_scale(run, fit);
+    /* Here a weight repeats its row, where in the restricted likelihood it divides the dispersion.
+     */
+    double scale = solver->dispersion > 0
+                       ? solver->dispersion * (double)fit->observations / run->survey.weight
+                       : pirls_summary_scale(run, fit);
     if (scale == 0) {
         fit->loglik = INFINITY;
         return PIRLS_OK;
@@ -173,12 +177,20 @@ static pirls_status find_loglik(pirls_solver *solver, const double *trials, pirl
  * Gaussian the sum of log w / 2. */
 static void complete_criterion(const pirls_solver *solver, pirls_fit *fit) {
     const pirls_family_traits *traits = solver->run->traits;
-    if (solver->select != PIRLS_REML || !isfinite(fit->loglik)) return;
+    if (solver->select != PIRLS_REML || !isfinite(fit->loglik) || solver->criterion_is_whole)
+        return;
     double n = (double)fit->observations;
     if (!traits->estimates_dispersion)
         fit->criterion -= fit->loglik + fit->deviance / 2;
     else if (traits->scale_rule == PIRLS_SCALE_BY_ROWS)
         fit->criterion -= fit->loglik + n / 2 * (1 + log(8 * atan(1) * fit->deviance / n));
+}
+
+pirls_status pirls_summary_smooths(const pirls_solver *solver, pirls_fit *fit) {
+    if (!solver->joint) complete_criterion(solver, fit);
+    fit->df_loglik += solver->selection_df;
+    if (solver->penalty.rank == 0 || !solver->keeps_penalty) return PIRLS_OK;
+    return pirls_fit_keep_penalty(fit, solver->penalty.matrix, solver->run->error);
 }
 
 static pirls_outcome outcome_of(const pirls_solver *solver, double theta) {
@@ -222,6 +234,7 @@ pirls_status pirls_summary_measure(pirls_solver *solver, const pirls_options *op
     double df = pirls_fit_df_residual(fit);
     fit->pearson_dispersion = df > 0 ? pearson / df : NAN;
     fit->dispersion = fit->estimates_dispersion ? fit->pearson_dispersion : 1;
+    if (solver->dispersion > 0) fit->dispersion = solver->dispersion;
     for (int j = 0; j < fit->columns; j++) fit->se[j] *= sqrt(fit->dispersion);
     fit->covariance_curvature = run->traits->has_fisher ? PIRLS_FISHER : PIRLS_OBSERVED;
     fit->theta = run->traits->theta_index >= 0 ? run->params[run->traits->theta_index] : NAN;
@@ -271,8 +284,7 @@ static pirls_status fill(pirls_solver *solver, const pirls_options *options, pir
     PIRLS_TRY(pirls_aliases_find(model, solver->bounds, fit));
     PIRLS_TRY(pirls_summary_measure(solver, options, pearson, fit));
     pirls_summary_keep(solver, fit);
-    complete_criterion(solver, fit);
-    return PIRLS_OK;
+    return pirls_summary_smooths(solver, fit);
 }
 
 pirls_status pirls_summarize(pirls_solver *solver, const pirls_options *options, pirls_fit **fit) {

@@ -17,5 +17,8 @@ double pirls_summary_scale(const pirls_run *run, const pirls_fit *fit);
 /* Two more parts: copying the fingerprint, and last of all what the run and the smooths say. */
 void pirls_summary_fingerprint(const pirls_fingerprint *print, pirls_fit *fit);
 void pirls_summary_keep(const pirls_solver *solver, pirls_fit *fit);
+/* After those: the criterion's constants, the cost of selection, and the penalty that tests of
+ * smooths need. */
+pirls_status pirls_summary_smooths(const pirls_solver *solver, pirls_fit *fit);
 
 #endif

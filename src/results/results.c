@@ -38,9 +38,21 @@ pirls_fit *pirls_fit_allocate(pirls_context *context, int64_t columns, int64_t l
     return fit;
 }
 
+pirls_status pirls_fit_keep_penalty(pirls_fit *fit, const double *upper, pirls_error *error) {
+    int64_t q = pirls_fit_others(fit);
+    pirls_free(fit->penalty);
+    fit->penalty = pirls_alloc_zeros(q * q, sizeof *fit->penalty);
+    if (!fit->penalty) return PIRLS_FAIL_MEMORY(error);
+    for (int64_t j = 0; upper && j < q; j++)
+        for (int64_t i = 0; i <= j; i++)
+            fit->penalty[j * q + i] = fit->penalty[i * q + j] = upper[j * q + i];
+    return PIRLS_OK;
+}
+
 void pirls_fit_destroy(pirls_fit *fit) {
     if (fit) pirls_free(fit->joint), pirls_free(fit->absorbed), pirls_free(fit->mixed);
     if (fit) pirls_free(fit->ridge);
+    if (fit) pirls_free(fit->penalty);
     pirls_free(fit);
 }
 

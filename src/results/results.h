@@ -52,6 +52,7 @@ struct pirls_fit {
 
     int64_t smooth_count;
     double *smoothing;
+    double *penalty; /* S on the q others, whole; NULL unless a matrix or smooths gave it */
     int64_t flagged_count;
     int64_t *flagged;
     pirls_fit_absorbed *absorbed; /* NULL without absorbed effects: see absorbed/record.h */
@@ -63,6 +64,9 @@ struct pirls_fit {
  * memory. */
 pirls_fit *pirls_fit_allocate(pirls_context *context, int64_t columns, int64_t levels,
                               int64_t smooth_count, int64_t flagged_count);
+
+/* Sets `penalty` from an upper triangle, or to zeros if that is NULL. */
+pirls_status pirls_fit_keep_penalty(pirls_fit *fit, const double *upper, pirls_error *error);
 
 /* The vectors and cuts for prediction, as plain doubles. A view of them has no covariance. */
 #define PIRLS_LIMITS_LENGTH(columns) (4 * (columns) + 2)

@@ -19,6 +19,8 @@
  * One with absorbed effects has the mark ABSORBED, and the words of their record after k. That
  * record, as absorbed/record.h lays it out, comes last.
  *
+ * One that keeps its penalty has the mark PENALIZED too. That matrix follows everything else.
+ *
  * One with random effects has the mark MIXED. The words of their record follow the version, and
  * then that record, as mixed/record.h lays it out, and the bytes of the fit without it.
  *
@@ -38,8 +40,9 @@ enum {
     MIXED = 1 << 15,
     ELIMINATED = 1 << 16,
     JOINT = 1 << 17,
+    ABSORBED = 1 << 18,
     ITERATIVE = 1 << 24,
-    ABSORBED = 1 << 18
+    PENALIZED = 1 << 25
 };
 
 _Static_assert(PIRLS_PASS_KINDS == 6 && PIRLS_REASON_SIZE == 256, "the format has these sizes");
@@ -168,6 +171,8 @@ static int64_t save_plain(const pirls_fit *fit, void *bytes, int64_t capacity) {
                                fit->flagged_count, fit->joint ? fit->joint->count : 0) +
                    (fit->absorbed ? (fit->absorbed->words + 1) * WORD : 0);
     if (fit->ridge) size += fit->columns * WORD;
+    int64_t cells = fit->penalty ? pirls_fit_others(fit) * pirls_fit_others(fit) : 0;
+    size += cells * WORD;
     if (!bytes || size > capacity) return size;
     memcpy(bytes, MAGIC, WORD);
     cursor c = {.out = bytes, .position = WORD, .version = FORMAT};
@@ -178,8 +183,10 @@ static int64_t save_plain(const pirls_fit *fit, void *bytes, int64_t capacity) {
                         fit->columns, fit->smooth_count, fit->flagged_count};
     if (fit->ridge) header[0] += ITERATIVE;
     pirls_fit copy = *fit;
+    if (fit->penalty) header[0] |= PENALIZED;
     transfer(&c, header, HEADER_WORDS - 1);
     transfer_body(&c, &copy);
+    transfer(&c, fit->penalty, cells);
     return size;
 }
 
@@ -216,6 +223,8 @@ static pirls_status load_plain(const void *bytes, int64_t length, pirls_fit **fi
     c.position -= WORD;
     bool iterative = header[0] & ITERATIVE;
     header[0] &= ~(int64_t)ITERATIVE;
+    bool penalized = header[0] & PENALIZED;
+    header[0] &= ~(int64_t)PENALIZED;
     int64_t version = header[0] & ~(int64_t)(ELIMINATED | JOINT | ABSORBED), columns = header[1],
             smooth_count = header[2], flagged_count = header[3],
             levels = header[0] & ELIMINATED ? header[4] : 0,
@@ -233,7 +242,8 @@ static pirls_status load_plain(const void *bytes, int64_t length, pirls_fit **fi
         (uint64_t)predictors > (version > 1 && !levels ? PIRLS_MAX_ETAS : 0) ||
         (uint64_t)words > (uint64_t)(version > 1 && !levels && !predictors ? length / WORD : 0) ||
         stored_size(version, columns, levels, smooth_count, flagged_count, predictors) +
-                (iterative ? columns * WORD : 0) + (words ? (words + 1) * WORD : 0) !=
+                (iterative ? columns * WORD : 0) + (words ? (words + 1) * WORD : 0) +
+                (penalized ? (columns - levels) * (columns - levels) * WORD : 0) !=
             length)
         return fail_damaged(error);
 
@@ -242,7 +252,8 @@ static pirls_status load_plain(const void *bytes, int64_t length, pirls_fit **fi
     if (result && words) result->absorbed = pirls_alloc(words, WORD);
     if (result && iterative) result->ridge = pirls_alloc(columns, WORD);
     if (!result || (iterative && !result->ridge) || (predictors && !result->joint) ||
-        (words && !result->absorbed)) {
+        (words && !result->absorbed) ||
+        (penalized && pirls_fit_keep_penalty(result, NULL, error) != PIRLS_OK)) {
         pirls_fit_destroy(result);
         return PIRLS_FAIL_MEMORY(error);
     }
@@ -250,6 +261,7 @@ static pirls_status load_plain(const void *bytes, int64_t length, pirls_fit **fi
     if (words) memcpy(result->absorbed, &words, WORD);
     c.version = version;
     transfer_body(&c, result);
+    if (penalized) transfer(&c, result->penalty, (columns - levels) * (columns - levels));
     if (version == 1) result->firth = has_firth_penalty(result);
     if ((words && !pirls_absorbed_is_whole(result->absorbed, columns, words)) ||
         (uint64_t)result->outcome > PIRLS_STALLED || !has_sound_predictors(result) ||

@@ -196,6 +196,14 @@ typedef struct pirls_tile_kernels {
     void (*scatter)(const pirls_scatters *scatters, int rows, double *table);
     void (*scatter_quads)(const pirls_scatters *scatters, int rows, double *table);
 
+    /* For entries in runs of four neighbouring places. The first adds X coefficient to `out`, and
+     * the second each row's quad times its entries to the quads of their places. The third adds
+     * X'WX at `shift` plus pirls_bundle_line, and zeros up to three values past that. */
+    void (*band_products)(const pirls_listed *x, int rows, const double *coefficient, double *out);
+    void (*band_quads)(const pirls_listed *x, int rows, const double *quads, double *table);
+    void (*band_gram)(const pirls_listed *x, int rows, const double *w, double *table,
+                      int64_t shift);
+
     /* Writes row i of 4 `quads` columns at out + at[i], with all but the first three times w. */
     void (*deal)(const double *const *columns, int quads, const double *w, int rows,
                  const uint32_t *at, double *out);

@@ -191,8 +191,15 @@ BACKEND_LOOP(reml_converges_for_every_family, SAMPLE_PAIRS) {
     pirls_options options = ridge_smooths(PIRLS_REML);
     pirls_fit *fit = sample_fit(&s, &options), *fixed = NULL;
     ASSERT_OUTCOME(fit, "converged");
+    (void)pirls_family_set_param(s.family, "theta", pirls_fit_theta(fit), NULL);
     (void)gcv_at(s, pirls_fit_smoothing(fit, NULL), &fixed);
-    assert_same_fit(fit, fixed, 1e-7);
+    double ratio = sqrt(pirls_fit_dispersion(fit) / pirls_fit_dispersion(fixed));
+    for (int j = 0; j < 11; j++) {
+        double coef = pirls_fit_coef(fixed)[j], se = pirls_fit_se(fixed)[j];
+        ASSERT_NEAR(pirls_fit_coef(fit)[j], coef, 1e-7 * fmax(fabs(coef), se));
+        ASSERT_NEAR(pirls_fit_se(fit)[j], ratio * se, 1e-7 * se);
+    }
+    ASSERT_NEAR(pirls_fit_deviance(fit), pirls_fit_deviance(fixed), 1e-7 * pirls_fit_deviance(fit));
 }
 
 /* For a balanced one-way layout, REML is the analysis of variance. */

@@ -117,6 +117,9 @@ static pirls_options smoothed(pirls_select select) {
 BACKEND_LOOP(the_smoothing_is_the_builtins, 2 * MODELS) {
     sample s = draw(_i / 2, ROWS), custom = as_custom(s, _i / 2);
     pirls_options options = smoothed(_i % 2 ? PIRLS_GCV : PIRLS_REML);
+    /* The gamma's deviance without its likelihood, which REML would use. */
+    if (_i == 6) s.family = make_family("tweedie", "log");
+    if (_i == 6) ASSERT_OK(pirls_family_set_param(s.family, "power", 2, &error));
     ASSERT_NEAR(pirls_fit_edf(sample_fit(&custom, &options)),
                 pirls_fit_edf(sample_fit(&s, &options)), 1e-5);
 }

@@ -75,6 +75,11 @@ test_that("objects saved in format version 1 answer as new ones do", {
   for (name in names(fresh$fits)) {
     fits <- list(ours = saved$fits[[name]], theirs = fresh$fits[[name]])
     expect_identical(fits$ours$core$version, 1L)
+    if (name == "smooth") {
+      # It has Pearson's dispersion, and took its multiplier as known.
+      fits$theirs$dispersion <- fits$theirs$pearson_dispersion
+      fits$theirs$core[c("loglik", "df_loglik")] <- list(fits$ours$core$loglik, fits$theirs$edf + 1)
+    }
     for (of in c(vcov, residuals, AIC, hatvalues, function(fit) coef(summary(fit)))) {
       expect_same(fits, of, 1e-5)
     }

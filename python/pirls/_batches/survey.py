@@ -26,6 +26,7 @@ from pirls._expressions.values import Factor, Mask, Numbers, Smooth, Values
 from pirls._expressions.variable import Variable
 from pirls._formulas.levels import MISSING, place_of_missing
 from pirls._formulas.recipe import check_rows
+from pirls._formulas.smooths import spline_sums
 from pirls._inputs.plan import Plan, Rows, nothing_complete
 
 
@@ -56,7 +57,8 @@ def _digest(values: Values) -> Values:
     if isinstance(values, Factor):
         return replace(values, codes=np.flatnonzero(np.bincount(values.codes)))
     if isinstance(values, Smooth):
-        return replace(values, x=np.array([values.x.min(), values.x.max()], np.float64))
+        parts: list[Any] = [*map(_digest, values.parts)]
+        return replace(values, parts=parts)
     if len(values.columns) != 1:
         return values.take([0])
     (column,) = values.columns.values()  # enough to tell a constant or a flag
@@ -91,7 +93,8 @@ def _both(a: Values, b: Values, variable: Variable) -> Values:
     if isinstance(a, Factor) and isinstance(b, Factor):
         return _both_factors(a, b)
     if isinstance(a, Smooth) and isinstance(b, Smooth):
-        return _digest(replace(a, x=np.concatenate([a.x, b.x])))
+        parts: list[Any] = [_both(*each, variable) for each in zip(a.parts, b.parts, strict=True)]
+        return replace(a, parts=parts)
     if isinstance(a, Numbers) and isinstance(b, Numbers) and [*a.columns] == [*b.columns]:
         columns = {name: np.append(each, b.columns[name]) for name, each in a.columns.items()}
         return _digest(replace(a, columns=columns))
@@ -136,7 +139,9 @@ def _spline_sums(plan: Plan, table: Table) -> dict[str, Any]:
     pairs = zip(plan.recipe.variables, rows.variables, strict=True)
     splines = plan.recipe.splines
     return {
-        text: splines[text].sums(each.x) for (text, _), each in pairs if isinstance(each, Smooth)
+        text: spline_sums(splines[text], each)
+        for (text, _), each in pairs
+        if isinstance(each, Smooth)
     }
 
 
@@ -197,6 +202,6 @@ def _survey(plan: Plan, map_batches: MapBatches) -> Survey:
         sums = [each for each in map_batches(partial(_spline_sums, plan)) if each]
         for name, spline in recipe.splines.items():
             means = np.sum([each[name] for each in sums], axis=0) / sum(kept)
-            recipe.splines[name] = spline._replace(means=means.tolist())
+            recipe.splines[name] = replace(spline, means=means.tolist())
     plan.learn_more(map_batches)
     return Survey(*recipe.describe(terms), counts, kept, checksums)

@@ -12,6 +12,7 @@ VERSION: str
 MAX_WIDTH: int
 SOLVERS: tuple[str, ...]
 MAX_COLUMNS: int
+MAX_SMOOTHS: int
 MAX_LEVELS: int
 MAX_FACTORS: int
 MAX_WAYS: int
@@ -77,6 +78,15 @@ class Data:
 
 def needs_join(family: Family) -> bool: ...
 def spread(context: Context, function: Callable[[int], None], tasks: int) -> None: ...
+def spline_sums(context: Context, columns: list[Floats], margins: list[Any]) -> Floats: ...
+def spline_rows(
+    context: Context,
+    columns: list[Floats],
+    margins: list[Any],
+    bands: Any,
+    levels: NDArray[np.int32] | None,
+    numbers: Floats | None,
+) -> tuple[Floats, NDArray[np.int32], NDArray[Any]]: ...
 def thread_count(context: Context) -> int: ...
 def digests(context: Context, columns: list[NDArray[Any]]) -> list[int]: ...
 def continue_digest(before: int, words: NDArray[np.uint64]) -> int: ...
@@ -160,6 +170,7 @@ class Options:
         diagonal_penalty: Tensor | None = None,
         smooths: Sequence[tuple[Tensor, int]] = (),
         select: int = 0,
+        counts_selection: bool = False,
         firth: bool = False,
         lower: Tensor | None = None,
         upper: Tensor | None = None,
@@ -295,6 +306,7 @@ class Fit:
     def _modes(self, term: int) -> tuple[Floats, Floats]: ...
     def _absorption(self) -> dict[str, Any]: ...
     def _effects(self, factor: int) -> Floats: ...
+    def _test_smooths(self, terms: list[Any]) -> Floats: ...
     def _tied(self) -> Mask: ...
     def _check_rows(
         self, context: Context, data: Data, family: Family, backend: int, response: Response

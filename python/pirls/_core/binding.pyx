@@ -15,6 +15,7 @@ VERSION = text(pirls_version())
 MAX_WIDTH = PIRLS_MAX_WIDTH
 SOLVERS = ("auto", "direct", "iterative")
 MAX_COLUMNS, MAX_LEVELS, MAX_FACTORS = PIRLS_MAX_COLUMNS, PIRLS_MAX_LEVELS, PIRLS_MAX_FACTORS
+MAX_SMOOTHS = PIRLS_MAX_SMOOTHS
 MAX_WAYS = PIRLS_MAX_WAYS
 
 # The names of the header's enumerations, in order.
@@ -245,6 +246,7 @@ cdef class Data:
 
 
 include "columns.pxi"
+include "splines.pxi"
 include "strings.pxi"
 include "family.pxi"
 include "solve.pxi"

@@ -56,6 +56,20 @@ cdef class Fit:
         return copy_of(pirls_fit_column_edf(self.handle), pirls_fit_columns(self.handle),
                        np.float64)
 
+    def _test_smooths(self, list terms):
+        """A term is its first column, their count, its kind, and any means and constant."""
+        cdef pirls_error error
+        cdef int64_t count = len(terms)
+        storage, tests = bytearray(count * sizeof(pirls_smooth_term)), np.empty((count, 4))
+        cdef pirls_smooth_term *each = <pirls_smooth_term *><char *>storage
+        for k, (first, columns, kind, means, constant) in enumerate(terms):
+            each[k] = pirls_smooth_term(first, columns, kind, <double *>address_of(means),
+                                        <double *>address_of(constant))
+        cdef pirls_smooth_test *out = <pirls_smooth_test *>address_of(tests.reshape(-1))
+        with nogil:
+            check(pirls_fit_test_smooths(self.handle, each, count, out, &error), &error)
+        return tests
+
     @property
     def at_bound(self):
         """-1 or 1 for a coefficient held at its lower or upper bound, and otherwise 0."""

@@ -14,6 +14,7 @@ cdef extern from "pirls.h" nogil:
 
     enum: PIRLS_ERROR_START, PIRLS_ERROR_SOURCE
     enum: PIRLS_MAX_WIDTH, PIRLS_MAX_COLUMNS, PIRLS_MAX_LEVELS, PIRLS_MAX_FACTORS
+    enum: PIRLS_MAX_SMOOTHS
 
     ctypedef enum pirls_type:
         PIRLS_FLOAT64, PIRLS_FLOAT32, PIRLS_INT64, PIRLS_INT32, PIRLS_INT16, PIRLS_INT8
@@ -129,6 +130,18 @@ cdef extern from "pirls.h" nogil:
         pirls_array matrix
         int64_t first, columns
 
+    ctypedef enum pirls_smooth_kind:
+        pass
+
+    ctypedef struct pirls_smooth_term:
+        int64_t first, columns
+        pirls_smooth_kind kind
+        const double *means
+        const double *constant
+
+    ctypedef struct pirls_smooth_test:
+        double edf, df, statistic, p_value
+
     ctypedef struct pirls_options:
         size_t size
         pirls_backend backend
@@ -144,7 +157,7 @@ cdef extern from "pirls.h" nogil:
         int select, firth
         pirls_array lower, upper, trials, diagonal_penalty, penalty_columns
         double trials_term
-        int64_t method
+        int64_t method, counts_selection
 
     ctypedef struct pirls_path_options:
         size_t size
@@ -347,6 +360,8 @@ cdef extern from "pirls.h" nogil:
     const double *pirls_fit_smoothing(const pirls_fit *, int64_t *)
     double pirls_fit_criterion(const pirls_fit *)
     const double *pirls_fit_column_edf(const pirls_fit *)
+    pirls_status pirls_fit_test_smooths(const pirls_fit *, const pirls_smooth_term *, int64_t,
+                                        pirls_smooth_test *, pirls_error *)
     int pirls_fit_at_bound(const pirls_fit *, int64_t)
     int pirls_fit_tied(const pirls_fit *, int64_t)
     int64_t pirls_fit_observations(const pirls_fit *)

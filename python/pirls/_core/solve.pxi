@@ -70,7 +70,7 @@ cdef class Options:
     def __cinit__(self, int backend, *, int curvature=0, int null_model=0,
                   int64_t max_iterations=0, double tolerance=0, Tensor start=None,
                   Tensor penalty=None, Tensor penalty_columns=None, Tensor diagonal_penalty=None,
-                  smooths=(), int select=0, bint firth=False,
+                  smooths=(), int select=0, bint counts_selection=False, bint firth=False,
                   Tensor lower=None, Tensor upper=None, Tensor trials=None,
                   double trials_term=0, int method=0, progress=None):
         """Each smooth is its matrix and its first column."""
@@ -87,7 +87,7 @@ cdef class Options:
             each[k] = pirls_smooth(array_of(matrix), first, matrix.shape[0])
         if smooths:
             options.smooths, options.smooth_count = each, len(smooths)
-        options.select = select
+        options.select, options.counts_selection = select, counts_selection
         options.firth, options.lower, options.upper = firth, array_of(lower), array_of(upper)
         options.trials, options.trials_term = array_of(trials), trials_term
         options.method = method

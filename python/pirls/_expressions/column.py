@@ -64,7 +64,8 @@ class Column:
     def missing(self) -> Mask:
         values = self.values
         if isinstance(values, Factor | Smooth):
-            return values.codes < 0 if isinstance(values, Factor) else np.isnan(values.x)
+            each = [np.isnan(x) if x.dtype.kind == "f" else x < 0 for x in values.arrays]
+            return np.asarray(np.logical_or.reduce(each))
         if isinstance(values, dict):
             return np.logical_or.reduce([pd.isna(each) for each in values.values()])
         gaps = np.asarray(pd.isna(values) if self.kind == "other" else np.isnan(values))
@@ -94,7 +95,9 @@ class Column:
         elif isinstance(values, Factor):
             values = replace(values, codes=np.where(gaps, -1, values.codes))
         elif isinstance(values, Smooth):
-            values = replace(values, x=np.where(gaps, np.nan, values.x))
+            values = values.having(
+                np.where(gaps, np.nan if x.dtype.kind == "f" else -1, x) for x in values.arrays
+            )
         elif isinstance(values, pd.DataFrame):
             values = values.mask(np.broadcast_to(gaps[:, None], values.shape))
         else:

@@ -233,9 +233,27 @@ class Expression:
             return self._is_callers(node.value) and _is_constant(self._visit(node))
         return isinstance(node, ast.Name) and _is_constant(self._visit(node))
 
+    def _smooth(self, function: Any, node: ast.Call) -> Any:
+        """Its variables and its `by` have an entry a row."""
+
+        def operand(value: Any) -> Any:
+            return value if value is None or np.isscalar(value) else self._do.operand(value, True)
+
+        options: dict[str, Any] = {}
+        for each in node.keywords:
+            is_variable = each.arg in ("x", "by")
+            (value,) = (self._all if is_variable else self._settings)([each.value])
+            options |= {each.arg: operand(value) if is_variable else value} if each.arg else value
+        args = self._all(node.args)
+        count = 1 if function is known.SMOOTHS[0] else len(args)
+        args[:count] = map(operand, args[:count])
+        return self._do.by_row(function, args, options, True, "codes")
+
     def _function(self, function: Any, node: ast.Call) -> Any:
         do, is_learner = self._do, getattr(function, "__is_stateful_transform__", False)
-        is_coding = known.is_among(function, (known.TRANSFORMS["C"], known.TRANSFORMS["s"]))
+        if known.is_among(function, known.SMOOTHS):
+            return self._smooth(function, node)
+        is_coding = function is known.TRANSFORMS["C"]
         has_settings = is_coding or known.is_among(function, (*_LEARNERS, *known.LOOK_UPS, pd.qcut))
         args, options = self._arguments(node, 1 if has_settings else None)
         if function is known.TRANSFORMS["Q"]:

@@ -10,7 +10,8 @@ import pandas as pd
 from formulaic import transforms as standard
 
 from pirls._expressions.exposure import log_exposure
-from pirls._expressions.values import C, Factor, s
+from pirls._expressions.smooths import s, te, ti
+from pirls._expressions.values import C, Factor
 
 STANDARD: dict[str, Any] = standard.TRANSFORMS
 
@@ -25,11 +26,15 @@ TRANSFORMS: dict[str, Any] = {
     **STANDARD,
     "C": C,
     "s": s,
+    "te": te,
+    "ti": ti,
     "exp10": functools.partial(np.power, 10.0),  # formulaic's is x to the tenth
     "hashed": _hashed,
     "log_exposure": log_exposure,
     "offset": STANDARD["I"],
 }
+
+SMOOTHS = s, te, ti
 
 # The transforms that learn from the training rows, and then read only a row's own value.
 LEARNERS = ("center", "scale", "standardize", "poly", "bs", "cr", "cs", "cc")

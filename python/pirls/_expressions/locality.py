@@ -21,7 +21,7 @@ from pirls._expressions.calls import Memory
 from pirls._expressions.column import Column, adopt
 from pirls._expressions.scope import Scope
 from pirls._expressions.types import IDS, WHOLE
-from pirls._expressions.values import Factor, Numbers, Values, gaps
+from pirls._expressions.values import Factor, Numbers, Smooth, Values, gaps
 from pirls._expressions.variable import Variable
 
 _SPREAD = 16
@@ -38,6 +38,9 @@ def notable_rows(columns: Iterable[Column], rows: int) -> NDArray[np.intp]:
 
 
 def _agree(whole: Values, rows: NDArray[np.intp], part: Values, slack: list[float]) -> bool:
+    if isinstance(whole, Smooth) and isinstance(part, Smooth):
+        triples = zip(whole.parts, part.parts, slack, strict=True)
+        return all(_agree(a, rows, b, [room]) for a, b, room in triples)
     whole, part = whole.take(rows), part.take(slice(len(rows)))
     if isinstance(whole, Factor) and isinstance(part, Factor):
         places = part.levels.among(whole.levels)
@@ -48,8 +51,8 @@ def _agree(whole: Values, rows: NDArray[np.intp], part: Values, slack: list[floa
     ]
     if type(whole) is not type(part) or not is_named_alike:  # missing values alone are of no kind
         return all(np.all(gaps(each)) for each in (whole, part))
-    triples = zip(whole.arrays, part.arrays, slack, strict=True)
-    return all(np.allclose(a, b, 1e-12, room, equal_nan=True) for a, b, room in triples)
+    arrays = zip(whole.arrays, part.arrays, slack, strict=True)
+    return all(np.allclose(a, b, 1e-12, room, equal_nan=True) for a, b, room in arrays)
 
 
 def _slack(array: NDArray[Any]) -> float:
@@ -130,6 +133,9 @@ def _put(whole: Values, rows: NDArray[np.intp], part: Values) -> Values:
         array[rows] = new
         return array
 
+    if isinstance(whole, Smooth) and isinstance(part, Smooth):
+        parts: list[Any] = [_put(a, rows, b) for a, b in zip(whole.parts, part.parts, strict=True)]
+        return replace(whole, parts=parts)
     if isinstance(whole, Factor) and isinstance(part, Factor):
         codes = np.where(part.codes < 0, -1, part.codes.astype(np.int32) + len(whole.levels))
         return replace(whole, codes=merged(whole.codes, codes), levels=whole.levels + part.levels)

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -125,21 +125,42 @@ class Factor(_ByRow):
         return replace(self, codes=codes, levels=levels)
 
 
+class SmoothKind(NamedTuple):
+    """What a formula says of each margin of a spline. A random effect has none."""
+
+    sizes: tuple[int, ...] = ()
+    cyclic: tuple[bool, ...] = ()
+    periods: tuple[tuple[float, float] | None, ...] = ()
+    is_interaction: bool = False
+    on_values: bool = False
+
+
 @dataclass(eq=False)
 class Smooth(_ByRow):
-    """A number that enters through a P-spline of `size` columns, once that has been learned."""
+    """The numbers of a spline or the groups of a random effect, and then any `by`."""
 
-    x: NDArray[Any]
-    size: int
-    spline: Spline | None = None
-    spans_intercept = True
+    parts: list[Numbers | Factor]
+    kind: SmoothKind
+    spline: Spline | None = None  # once that has been learned
+
+    @property
+    def xs(self) -> list[NDArray[Any]]:
+        return self.arrays[: len(self.kind.sizes)]
+
+    @property
+    def by(self) -> Numbers | Factor | None:
+        return self.parts[-1] if len(self.parts) > max(len(self.kind.sizes), 1) else None
+
+    @property
+    def spans_intercept(self) -> bool:
+        return bool(self.kind.sizes) and self.by is None and not self.kind.is_interaction
 
     @property
     def arrays(self) -> list[NDArray[Any]]:
-        return [self.x]
+        return [each.arrays[0] for each in self.parts]
 
     def having(self, arrays: Iterator[NDArray[Any]]) -> Self:
-        return replace(self, x=next(arrays))
+        return replace(self, parts=[each.having(arrays) for each in self.parts])
 
 
 Values: TypeAlias = Numbers | Factor | Smooth
@@ -151,7 +172,8 @@ def gaps(*values: _ByRow) -> Mask | None:
         array
         for each in values
         for array in each.arrays
-        if (array.dtype.kind == "f" and not isinstance(each, Bounds)) or isinstance(each, Factor)
+        if (array.dtype.kind == "f" and not isinstance(each, Bounds))
+        or isinstance(each, Factor | Smooth)
     ]
     return threaded(_core.gaps, arrays) if arrays else None
 
@@ -160,16 +182,6 @@ def without(missing: Mask, *values: Values) -> list[Values]:
     """Less those rows."""
     arrays = iter(threaded(_core.without, [x for each in values for x in each.arrays], missing))
     return [each.having(arrays) for each in values]
-
-
-def s(x: Any, k: int = 10, *others: Any, **options: Any) -> Smooth:
-    """A smooth function of x: a P-spline of k coefficients, whose penalty the fit selects."""
-    if others or options or not isinstance(k, int | np.integer) or not 4 <= k <= 1000:
-        raise FormulaError(
-            "s() takes one variable and `k`, from 4 to 1000. Fix: write s(x) or s(x, k=20); for "
-            "other smooths, pass their columns and `penalties`."
-        )
-    return Smooth(host_vector(x, str(getattr(x, "name", "x")), len(x)), int(k))
 
 
 def C(

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from pirls._expressions.values import Factor, Mask, Numbers, Smooth, Values, gap
 from pirls._expressions.variable import Variable, argument
 from pirls._formulas.levels import missing_as_level, place_of_missing, without_unseen
 from pirls._formulas.rank import Term
+from pirls._formulas.smooths import coded_smooth, learn_spline
 from pirls._formulas.terms import build
 
 
@@ -116,7 +117,7 @@ class Recipe:
                 each.check_text(text)
                 each = each if each.declared else each.pruned()
             elif isinstance(each, Smooth):
-                self.splines[text] = Spline.learn(each.x, each.size, text)
+                self.splines[text] = learn_spline(each, text)
             self.levels.append((each.declared or each.levels) if isinstance(each, Factor) else None)
             learned.append(each)
         return learned
@@ -130,7 +131,7 @@ class Recipe:
             if isinstance(each, Factor) and levels is not None:
                 each = each.recode(levels, label, label_row)
             elif isinstance(each, Smooth):
-                each = replace(each, spline=self.splines[label])
+                each = coded_smooth(each, self.splines[label], label, label_row)
             coded.append(each)
         return build(self.terms, labels, coded, rows)
 

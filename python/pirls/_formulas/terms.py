@@ -12,13 +12,14 @@ from formulaic.transforms.contrasts import CustomContrasts, TreatmentContrasts
 from numpy.typing import NDArray
 
 from pirls import _core
-from pirls._data.arrays import INTERCEPT, Block, column_blocks, packed, sparse_block
+from pirls._data.arrays import INTERCEPT, Block, column_blocks, packed
 from pirls._data.levels import Levels
 from pirls._data.names import Labels, Names, TermNames
-from pirls._errors import DataError, FormulaError, listing
+from pirls._errors import FormulaError, listing
 from pirls._expressions.values import Factor, Mask, Numbers, Smooth, Values
 from pirls._formulas.limits import Size, check_sizes
 from pirls._formulas.rank import Term
+from pirls._formulas.smooths import smooth_block
 
 _MOST_CELLS = 8192  # of a block with contrasts, which the core holds as a matrix
 _ONE = Levels([""])
@@ -75,8 +76,7 @@ def _factor_part(name: str, factor: Factor, reduced: bool) -> _Part:
 def _part(name: str, values: Values, reduced: bool) -> _Part:
     if isinstance(values, Smooth):
         assert values.spline
-        fields = Levels(values.spline.kept(reduced))
-        return _Part(name, Labels(fields, f"{name}[", "]"), values, reduced)
+        return _Part(name, Labels(values.spline.fields(reduced), f"{name}[", "]"), values, reduced)
     if isinstance(values, Numbers):
         names = [each for each in values.columns if not (reduced and each == values.redundant)]
         labels = Labels(_ONE, names[0]) if len(names) == 1 else Labels(Levels(names))
@@ -113,11 +113,9 @@ def _product(columns: Sequence[NDArray[Any]], scale: float, rows: int) -> NDArra
 def _smooth(smooth: _Part, is_alone: bool) -> Block:
     if not is_alone:
         raise FormulaError(
-            "a smooth cannot be multiplied. Fix: add it on its own.", column=smooth.name
+            "a smooth cannot be multiplied. Fix: write s(x, by=z), or te(x, z).", column=smooth.name
         )
-    if np.isinf(smooth.values.x).any():
-        raise DataError("a value is infinite. Fix: drop such rows.", column=smooth.name)
-    return sparse_block(smooth.values.spline.basis(smooth.values.x, smooth.reduced))
+    return smooth_block(smooth.values, smooth.reduced, smooth.name)
 
 
 def _coded(parts: list[_Part]) -> list[_Part]:

@@ -96,8 +96,10 @@ def smooths_of(
     if about.recipe is None and type(penalties) is tuple and not penalties:
         return smooths
     for name, spline in about.splines.items():
-        columns, kept = spline.place(name, design.names or ())
-        smooths.append((packed(spline.penalty(kept)), columns.start))
+        columns, reduced = spline.place(name, design.names or ())
+        matrices = spline.penalties(reduced)
+        firsts = range(columns.start, columns.stop, len(matrices[0]))
+        smooths += [(packed(each), first) for first in firsts for each in matrices]
     if is_frame(penalties) or not np.iterable(penalties):
         raise ArgumentError(
             f"`penalties` is a {type(penalties).__name__}. Fix: give a list of matrices."

@@ -10,7 +10,7 @@ import pandas as pd
 import scipy.sparse
 
 from pirls import _core
-from pirls._data.arrays import Floats, host_array
+from pirls._data.arrays import Floats
 from pirls._data.design import Design
 from pirls._errors import ArgumentError
 from pirls._format import FORMAT, check_format
@@ -32,6 +32,7 @@ from pirls._results.random import random_effects, random_table
 from pirls._results.relativities import factor_table, no_term, plotted_factors
 from pirls._results.saved import about_from, plain_about
 from pirls._results.scoring import Scoring
+from pirls._results.smooths import smooth_names, smooth_table, smooth_term, smooth_tests
 from pirls._results.summary import Summary
 
 if TYPE_CHECKING:
@@ -145,10 +146,12 @@ class Fit(Inference, Scoring):
         return random_effects(self, self._about)
 
     def smooth_table(self) -> pd.DataFrame:
-        """The effective degrees of freedom and the multiplier of each smooth of the formula."""
-        splines, names = self._about.splines, self._about.names or ()
-        edf = [self.column_edf[each.place(name, names)[0]].sum() for name, each in splines.items()]
-        return pd.DataFrame({"edf": edf, "smoothing": self.smoothing[: len(edf)]}, list(splines))
+        """The edf and the multiplier of each smooth of the formula; a tensor's are a tuple."""
+        return smooth_table(self)
+
+    def smooth_tests(self) -> pd.DataFrame:
+        """The test that each smooth is zero: F with an estimated dispersion, else chi-squared."""
+        return smooth_tests(self)
 
     def term(
         self,
@@ -168,41 +171,21 @@ class Fit(Inference, Scoring):
 
         Args:
             name: As in the formula, such as "region" or "s(age)".
-            x: Where to evaluate a smooth; by default, 200 points across the training range.
+            x: Where to evaluate a smooth; by default, a grid across the training range. For a
+                tensor, a frame or a dict of its variables, or an array with a column for each.
             exponentiate: Whether to give exp(effect), such as relativities.
             cov, groups, small_sample: For a factor, as in `coef_table`.
         """
-        factors = factor_terms(self._about)
-        if name not in factors and name not in self._about.splines:
-            raise no_term(
-                f"{name!r:.60} is no factor or smooth of the fit.", [*factors, *self._about.splines]
-            )
+        factors, smooths = factor_terms(self._about), smooth_names(self._about)
+        if name not in factors and name not in smooths:
+            raise no_term(f"{name!r:.60} is no factor or smooth of the fit.", [*factors, *smooths])
         if (x is not None) if name in factors else not (cov is None and groups is None):
             raise ArgumentError("`x` is for a smooth, and `cov` for a factor. Fix: leave it out.")
         if name in factors:
             table = factor_table(self, name, level, (cov, groups, small_sample))
         else:
-            table = self._smooth(name, x, level)
+            table = smooth_term(self, name, x, level)
         return tails.exponentiated(table, "effect") if exponentiate else table
-
-    def _smooth(self, name: str, x: Any, level: float) -> pd.DataFrame:
-        spline = self._about.splines[name]
-        at = np.linspace(spline.low, spline.high, 200) if x is None else host_array(x, "x").ravel()
-        if not np.isfinite(at).all():
-            raise ArgumentError("`x` holds NaN or an infinity. Fix: give finite values.")
-        columns, kept = spline.place(name, self._names)
-        # The core predicts from a design of the centred basis, with zeros in the other columns.
-        basis = scipy.sparse.csr_array((spline.basis(at, False).toarray() - spline.means)[:, kept])
-        arrays, shape = (
-            (basis.data, basis.indices + columns.start, basis.indptr),
-            (len(at), len(self.coef)),
-        )
-        design = self._design_of(scipy.sparse.csr_array(arrays, shape))
-        k = self._by_row_names.index(self.predictor[columns.start])
-        (effect, se), _ = self._predict_design(design, None, LINK, True, "cpu", k)
-        margin = tails.quantile(level, self.df_test) * se
-        band = {"lower": effect - margin, "upper": effect + margin}
-        return pd.DataFrame({"x": at, "effect": effect, "se": se} | band)
 
     def summary(
         self,
@@ -234,7 +217,7 @@ class Fit(Inference, Scoring):
             self._table(chosen, errors, 0.95),
             chosen,
             large,
-            self.smooth_table(),
+            self.smooth_tests(),
             "cluster" if groups is not None else cov,
             (*errors.notes, *iterative.notes(self)),
             self.constants,
@@ -267,7 +250,8 @@ class Fit(Inference, Scoring):
         Args:
             terms: Their names; by default, all but factors that are in interactions.
         """
-        from pirls._results.plots import draw_factor, draw_smooth, term_plots
+        from pirls._results.plots import draw_factor, term_plots
+        from pirls._results.smooth_plots import Drawing, smooth_panels
 
         names = [terms] if isinstance(terms, str) else terms
         names = [*plotted_factors(self), *self._about.splines] if names is None else [*names]
@@ -276,12 +260,11 @@ class Fit(Inference, Scoring):
                 "the fit has no smooth, and no factor outside an interaction.",
                 [*factor_terms(self._about)],
             )
-        panels = []
+        panels: list[Any] = []
         for name in names:
             table = self.term(name, level=level, exponentiate=exponentiate, **given)
-            if name in self._about.splines:
-                title = f"{name}, edf {self.smooth_table().edf[name]:.1f}"
-                panels.append(partial(draw_smooth, title, table, exponentiate))
+            if name in smooth_names(self._about):
+                panels += smooth_panels(Drawing(self, level, exponentiate), name)
             else:
                 panels.append(partial(draw_factor, name, table, exponentiate))
         return term_plots(panels)

@@ -36,7 +36,7 @@ def _effects(recipe: Recipe) -> set[frozenset[tuple[Hashable, bool]]]:
             text, is_code = recipe.variables[k]
             # Contrasts that are given may have too few columns.
             is_factor = recipe.levels[k] is not None and not (is_code and "," in text)
-            if is_factor or text in recipe.splines:
+            if is_factor or (text in recipe.splines and recipe.splines[text].centring == "middle"):
                 choices.append([(text, True)] if reduced else [(text, True), None])
             else:
                 choices.append([(text, reduced)])

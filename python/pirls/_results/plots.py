@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
@@ -136,14 +135,6 @@ def term_plots(panels: Sequence[Callable[[Axes], None]]) -> Figure:
     for axes, draw in zip(each, panels, strict=True):
         draw(axes)
     return figure
-
-
-def draw_smooth(title: str, term: pd.DataFrame, exponentiate: bool, axes: Axes) -> None:
-    axes.fill_between(term.x, term.lower, term.upper, alpha=0.25, linewidth=0)
-    axes.plot(term.x, term.effect)
-    axes.axhline(float(exponentiate), color="gray", linestyle=":", linewidth=1)
-    axes.set_title(title, parse_math=False)
-    axes.set_ylabel("exp(effect)" if exponentiate else "Effect on the linear predictor")
 
 
 def _against_lambda(

@@ -13,6 +13,7 @@ import pandas as pd
 from pirls._data.levels import Levels
 from pirls._data.names import JointNames, Labels, Names, TermNames
 from pirls._expressions.calls import Memory
+from pirls._expressions.margins import Margin
 from pirls._expressions.splines import Spline
 from pirls._expressions.types import Type
 from pirls._expressions.variable import Variable
@@ -104,6 +105,26 @@ def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
     return saved | {"memories": memories, "types": {}}
 
 
+def _plain_spline(spline: Spline) -> dict[str, Any]:
+    return {
+        "margins": [*map(tuple, spline.margins)],
+        "centring": spline.centring,
+        "means": spline.means,
+        "by": _plain_levels(spline.by),
+        "groups": _plain_levels(spline.groups),
+        "on_values": spline.on_values,
+    }
+
+
+def _spline_from(saved: Any) -> Spline:
+    if not isinstance(saved, dict):  # the knots then ended with the range
+        low, high, size, means = saved
+        return Spline([Margin(low, high, low, high, size)], "middle", means)
+    margins = [Margin(*each) for each in saved["margins"]]
+    by, groups = _levels_from(saved["by"]), _levels_from(saved["groups"])
+    return Spline(margins, saved["centring"], saved["means"], by, groups, saved["on_values"])
+
+
 def _plain_recipe(recipe: Recipe) -> dict[str, Any]:
     """A module among the constants is saved by name."""
     modules = {k: v.__name__ for k, v in recipe.constants.items() if isinstance(v, ModuleType)}
@@ -134,7 +155,7 @@ def _plain_recipe(recipe: Recipe) -> dict[str, Any]:
                 for text, each in recipe.memories.items()
             },
             "types": {name: _plain_type(each) for name, each in recipe.types.items() if each},
-            "splines": {k: (v.low, v.high, v.size, v.means) for k, v in recipe.splines.items()},
+            "splines": {name: _plain_spline(each) for name, each in recipe.splines.items()},
             "columns": recipe.columns,
             "constants": {k: v for k, v in recipe.constants.items() if k not in modules},
             "modules": modules,
@@ -155,7 +176,7 @@ def _recipe_from(saved: dict[str, Any], layout: Layout | None = None) -> Recipe:
         levels=list(map(_levels_from, saved["levels"])),
         memories={text: Memory(*each) for text, each in saved["memories"].items()},
         types={name: _type_from(*each) for name, each in saved["types"].items()},
-        splines={name: Spline(*each) for name, each in saved["splines"].items()},
+        splines={name: _spline_from(each) for name, each in saved["splines"].items()},
         columns=saved["columns"],
         constants=saved["constants"] | modules,
         missing_is_level=saved.get("missing_is_level", False),

@@ -44,6 +44,14 @@ def _p_value(p: float) -> str:
     return "<2e-16" if p < 2e-16 else _cell(p, ".2e" if p < 1e-4 else "#.3g")
 
 
+def _text_rows(rows: Sequence[tuple[str, ...]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        " ".join([name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:]), stars]).rstrip()
+        for name, *numbers, stars in rows
+    ]
+
+
 def _table(fit: Fit, about: About, table: pd.DataFrame, columns: Columns) -> list[tuple[str, ...]]:
     """A row for each coefficient but those of smooths."""
     letter = "z" if math.isinf(fit.df_test) else "t"
@@ -91,12 +99,18 @@ def _large_terms(fit: Fit, terms: Mapping[str, range]) -> list[str]:
     return ["Large terms, which coef_table() lists:", *lines, ""] if lines else []
 
 
-def _penalties(fit: Fit, names: list[str], columns: Columns, smooths: pd.DataFrame) -> list[str]:
+def _smooths(fit: Fit, tests: pd.DataFrame) -> list[str]:
+    rows = [("", "edf", "Ref.df", "Chi.sq" if math.isinf(fit.df_test) else "F", "p-value", "")]
+    for name, (edf, df, statistic, p) in zip(tests.index, tests.to_numpy(), strict=True):
+        numbers = _cell(edf, ".2f"), _cell(df, ".2f"), _cell(statistic, ".2f"), _p_value(p)
+        rows.append((name, *numbers, stars(p)))
+    return ["Smooth terms:", *_text_rows(rows), ""] if len(tests) else []
+
+
+def _penalties(fit: Fit, about: About, names: list[str], columns: Columns) -> list[str]:
     lines = []
-    if len(smooths):
-        table = smooths.to_string(formatters=["{:.2f}".format, "{:.4g}".format])
-        lines += ["Smooth terms:", *table.splitlines(), ""]
-    if len(others := fit.smoothing[len(smooths) :]):
+    own = sum(each.copies * each.penalty_count for each in about.splines.values())
+    if len(others := fit.smoothing[own:]):
         lines += ["Selected multipliers: " + ", ".join(f"{each:.4g}" for each in others), ""]
     if held := [name for name, side in zip(names, fit.at_bound[columns], strict=True) if side]:
         lines += ["Held at a bound: " + ", ".join(held), ""]
@@ -207,22 +221,15 @@ class Summary:
             *random_lines(fit, about),
             *_large_terms(fit, large),
             *([_TIED + ", ".join(tied), ""] if tied else []),
+            *_smooths(fit, smooths),
             *_penalties(
-                fit,
-                [x if isinstance(x, str) else ":".join(x) for x in table.index],
-                columns,
-                smooths,
+                fit, about, [x if isinstance(x, str) else ":".join(x) for x in table.index], columns
             ),
             *_measures(fit, about, constants),
         ]
 
     def __repr__(self) -> str:
-        widths = [max(map(len, column)) for column in zip(*self._table, strict=True)]
-        lines = [
-            " ".join([name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:]), stars]).rstrip()
-            for name, *numbers, stars in self._table
-        ]
-        return "\n".join([*self._above, *lines, *self._below])
+        return "\n".join([*self._above, *_text_rows(self._table), *self._below])
 
     def _repr_html_(self) -> str:
         def row(cells: tuple[str, ...], tag: str) -> str:

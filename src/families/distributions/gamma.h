@@ -21,15 +21,30 @@ PIRLS_FN pirls_unit pirls_gamma_unit(pirls_mean m, double y, bool binary, const 
     return pirls_unit_by_log_mean(m, score - ratio, score, 1, y * inverse, pirls_is_positive(y));
 }
 
-PIRLS_FN double pirls_gamma_constant(double dispersion, const double *shape) {
+typedef struct pirls_gamma_shared {
+    double value, dispersion;
+} pirls_gamma_shared;
+
+PIRLS_FN pirls_gamma_shared pirls_gamma_constant(double dispersion, const double *shape) {
     (void)shape;
-    return dispersion > 0 ? -log(dispersion) - pirls_factorial_rest(1 / dispersion)
-                          : PIRLS_INFINITY;
+    double size = fabs(dispersion);
+    pirls_gamma_shared shared = {
+        size > 0 ? -log(size) - pirls_factorial_rest(1 / size) : PIRLS_INFINITY, dispersion};
+    return shared;
 }
 
-PIRLS_FN double pirls_gamma_saturated(double y, double wp, double constant, const double *shape) {
+/* The next function in a form that vectorises, or NaN. */
+PIRLS_FN double pirls_gamma_usual(double y, double wp, pirls_gamma_shared shared,
+                                  const double *shape) {
     (void)shape;
-    return wp * (constant - log(y));
+    return pirls_pick((shared.dispersion >= 0) | (wp == 1), wp * (shared.value - log(y)),
+                      PIRLS_NAN);
+}
+
+PIRLS_FN double pirls_gamma_saturated(double y, double wp, pirls_gamma_shared shared,
+                                      const double *shape) {
+    if (!(shared.dispersion < 0)) return wp * (shared.value - log(y));
+    return wp > 0 ? pirls_gamma_constant(shared.dispersion / wp, shape).value - log(y) : 0;
 }
 
 PIRLS_FN double pirls_gamma_variance(double mu, const double *shape) {

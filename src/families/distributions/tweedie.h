@@ -48,12 +48,12 @@ PIRLS_FN pirls_unit pirls_tweedie_unit(pirls_mean m, double y, bool binary, cons
 
 /* There is a log-likelihood for a power between 1 and 2, where y is a Poisson sum of gammas. */
 typedef struct pirls_tweedie_shared {
-    double log_scale;
+    double log_scale, dispersion;
     pirls_compound_table table;
 } pirls_tweedie_shared;
 
 PIRLS_FN pirls_tweedie_shared pirls_tweedie_constant(double dispersion, const double *shape) {
-    pirls_tweedie_shared shared = {log(dispersion * (2 - shape[0])),
+    pirls_tweedie_shared shared = {log(fabs(dispersion) * (2 - shape[0])), dispersion,
                                    pirls_compound_tabulate((2 - shape[0]) / (shape[0] - 1))};
     return shared;
 }
@@ -63,6 +63,7 @@ PIRLS_FN double pirls_tweedie_saturated(double y, double wp, const pirls_tweedie
     if (!(shape[0] > 1 && shape[0] < 2)) return PIRLS_NAN;
     if (!(y > 0)) return 0;
     double log_y = log(y), s = (2 - shape[0]) * log_y - shared.log_scale;
+    if (shared.dispersion < 0 && wp > 0) s += log(wp), wp = 1;
     return wp * (pirls_compound_value(s, &shared.table) - log_y);
 }
 
@@ -71,7 +72,8 @@ PIRLS_FN double pirls_tweedie_usual(double y, double wp, const pirls_tweedie_sha
                                     const double *shape) {
     double log_y = log(y > 0 ? y : 1), s = (2 - shape[0]) * log_y - shared.log_scale;
     double value = wp * (pirls_compound_tabled(s, &shared.table) - log_y);
-    return pirls_pick((shape[0] > 1) & (shape[0] < 2), y > 0 ? value : 0, PIRLS_NAN);
+    bool plain = (shared.dispersion >= 0) | (wp == 1);
+    return pirls_pick((shape[0] > 1) & (shape[0] < 2) & plain, y > 0 ? value : 0, PIRLS_NAN);
 }
 
 PIRLS_FN double pirls_tweedie_variance(double mu, const double *shape) {

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/algebra.h"
+#include "fit/absorbed/smooths.h"
 #include "fit/absorbed/summary.h"
 #include "fit/estimate.h"
 #include "fit/trials.h"
@@ -118,15 +119,13 @@ static pirls_status solve(work *w, const pirls_data *data, const pirls_options *
         .newton = {.tolerance = options->tolerance > 0 ? options->tolerance : tolerance,
                    .taken = &run->progress.iterations,
                    .limit = limit}};
+    PIRLS_TRY(pirls_absorbed_penalize(&w->solver, &w->system, options));
     PIRLS_TRY(pirls_estimate_all(&w->solver, NULL));
     return pirls_absorbed_summarize(&w->solver, &w->limits, data, options, fit);
 }
 
 /* What rules out absorbed effects, or NULL. */
 static const char *obstacle(const pirls_run *run, const pirls_options *options) {
-    if (pirls_array_given(options->penalty) || pirls_array_given(options->diagonal_penalty) ||
-        options->smooth_count != 0)
-        return "a penalty or a smooth";
     if (options->firth) return "Firth's penalty";
     if (pirls_array_given(options->lower) || pirls_array_given(options->upper)) return "bounds";
     if (pirls_array_given(options->start)) return "starting values";
@@ -177,7 +176,8 @@ static pirls_status attempt(pirls_context *context, const pirls_data *data,
     run->report = options->progress;
     run->user = options->user;
     run->curvature = options->curvature;
-    if (run->curvature == PIRLS_FISHER) run->problem.curvature = PIRLS_FISHER;
+    if (run->curvature == PIRLS_FISHER && options->smooth_count == 0)
+        run->problem.curvature = PIRLS_FISHER;
     bool again = *reason;
     pirls_status status =
         pirls_run_open(run, again ? PIRLS_BACKEND_CPU : options->backend, expected_passes(data));
@@ -189,6 +189,8 @@ static pirls_status attempt(pirls_context *context, const pirls_data *data,
         (void)snprintf(reason, PIRLS_REASON_SIZE, PIRLS_GIVEN_UP "%s",
                        status == PIRLS_ERROR_MEMORY ? "there is too little memory" : "it failed");
     pirls_buffer_free(&w.solver.boundary.rows.storage);
+    pirls_smooths_free(&w.solver.smooths);
+    pirls_penalty_free(&w.solver.penalty);
     pirls_limits_free(&w.limits);
     pirls_iterative_free(&w.system);
     pirls_panel_free(&w.panel);

@@ -61,7 +61,8 @@ static pirls_status write_covariance(const summary *s) {
             model->run->error, PIRLS_ERROR_ARGUMENT,
             "the family's deviance implies no variance, so it has no dispersion. Fix: "
             "give `variance`, or fix the dispersion and use a sandwich covariance.");
-    s->fit->deviance = s->fit->objective = model->sums.deviance;
+    s->fit->deviance = model->sums.deviance;
+    s->fit->objective = model->objective;
     s->fit->pearson_dispersion = model->sums.pearson;
     PIRLS_TRY(pirls_iterative_invert(s->system, s->fit->root));
     for (int j = 0; j < panel->q; j++) {
@@ -285,6 +286,9 @@ static pirls_status fill(const summary *s, const pirls_data *data, const pirls_o
     if (s->system->unsure && solver->newton.ending == PIRLS_END_CONVERGED)
         solver->newton.ending = PIRLS_END_STALLED;
     fit->edf = (double)fit->rank;
+    for (int j = 0; j < s->panel->q; j++) fit->edf -= fit->column_edf[j];
+    pirls_penalty_charge(&solver->penalty, fit->root, fit->column_edf);
+    for (int j = 0; j < s->panel->q; j++) fit->edf += fit->column_edf[j];
     for (int j = 0; j < s->panel->q; j++)
         fit->se[j] = pirls_fit_has_variance(fit, j) ? sqrt(pirls_fit_variance(fit, j)) : NAN;
 
@@ -295,6 +299,7 @@ static pirls_status fill(const summary *s, const pirls_data *data, const pirls_o
     if (run->traits->loglik_part == PIRLS_LIKELIHOOD_WHOLE && isfinite(fit->loglik))
         fit->loglik += lost_loglik(s, pirls_summary_scale(run, fit));
     pirls_summary_keep(solver, fit);
+    PIRLS_TRY(pirls_summary_smooths(solver, fit));
     s->record->about.small_sample = pirls_absorbed_small_sample(fit);
     double *marks = pirls_absorbed_marks(s->record);
     if (!s->panel->marks)
@@ -308,8 +313,9 @@ pirls_status pirls_absorbed_summarize(pirls_solver *solver, const pirls_limits *
                                       const pirls_data *data, const pirls_options *options,
                                       pirls_fit **fit) {
     pirls_iterative *system = limits->system;
-    pirls_fit *result = pirls_fit_allocate(
-        NULL, data->columns, 0, 0, limits->count ? limits->count : solver->boundary.rows.count);
+    pirls_fit *result =
+        pirls_fit_allocate(NULL, data->columns, 0, solver->smooths.count,
+                           limits->count ? limits->count : solver->boundary.rows.count);
     if (result) result->absorbed = pirls_absorbed_allocate(solver->run->problem.context, data);
     pirls_status status = result && result->absorbed
                               ? fill(&(summary){solver, limits, system, system->panel,

@@ -262,7 +262,7 @@ static pirls_status fill(pirls_solver *solver, pirls_fit *fit) {
     fit->dispersion = 1;
     fit->pearson_dispersion = fit->theta = fit->theta_se = NAN;
     fit->covariance_curvature = PIRLS_OBSERVED;
-    return PIRLS_OK;
+    return pirls_summary_smooths(solver, fit);
 }
 
 pirls_status pirls_joint_summarize(pirls_solver *solver, pirls_fit **fit) {

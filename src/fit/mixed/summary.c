@@ -106,6 +106,7 @@ pirls_status pirls_mixed_summarize(pirls_optimum *o, const pirls_roster_plan *pl
     if (l->smooths->count > 0) {
         pirls_smooths_apply(l->smooths, penalty);
         pirls_penalty_charge(penalty, fit->root, fit->column_edf);
+        PIRLS_TRY(pirls_fit_keep_penalty(fit, penalty->matrix, run->error));
     }
     for (int k = 0; k < l->smooths->count; k++) fit->smoothing[k] = exp(l->smooths->rho[k]);
     double columns = 0;

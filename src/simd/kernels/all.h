@@ -78,6 +78,7 @@ INLINE void add_lanes(const vec v[4], double *out) {
 #endif
 }
 
+#include "simd/kernels/bands.h"
 #include "simd/kernels/dense.h"
 #include "simd/kernels/gram.h"
 #include "simd/kernels/load.h"
@@ -110,6 +111,9 @@ const pirls_tile_kernels KERNELS = {
     .cross = cross,
     .scatter = scatter,
     .scatter_quads = scatter_quads,
+    .band_products = band_products,
+    .band_quads = band_quads,
+    .band_gram = band_gram,
     .deal = deal,
     .deposit = deposit,
 };

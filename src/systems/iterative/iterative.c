@@ -1,6 +1,7 @@
 #include "systems/iterative/iterative.h"
 
 #include "base/algebra.h"
+#include "linalg/blas.h"
 #include "systems/iterative/lanes.h"
 
 /* Parts of a squared length. A solve for a step leaves from LOOSE to ROUGH of its residual, less
@@ -29,8 +30,25 @@ static double find_lengths(const void *argument, int64_t first, int64_t end) {
     return count;
 }
 
+/* Adds the penalty to an evaluation. */
+static void penalize(pirls_iterative *system, const double *beta, bool gram) {
+    pirls_model *model = &system->model;
+    const pirls_penalty *penalty = system->penalty;
+    pirls_panel_sums *sums = &system->panel->sums;
+    int q = penalty->p, rank = penalty->rank;
+    model->objective += pirls_penalty_value(penalty, beta, system->pull);
+    pirls_axpy(q, -1, system->pull, model->sums.gradient);
+    pirls_upper_transposed_times(q, sums->transform, system->pull);
+    pirls_axpy(q, -1, system->pull, sums->gradient);
+    for (size_t j = 0; j < (size_t)q; j++)
+        model->lengths[j] = sqrt(fabs(sums->diagonal[j]) + penalty->matrix[j * (q + 1)]);
+    if (!gram) return;
+    pirls_copy((size_t)rank * q, penalty->root, penalty->work);
+    pirls_dtrmm(rank, q, sums->transform, q, penalty->work, rank);
+    pirls_dsyrk(q, rank, 1, penalty->work, rank, 1, sums->gram, q);
+}
+
 static pirls_status evaluate(pirls_model *model, const double *beta, bool gram) {
-    (void)beta;
     pirls_iterative *system = own(model);
     pirls_panel_sums *sums = &system->panel->sums;
     model->sums.gram = gram ? sums->gram : NULL;
@@ -42,13 +60,13 @@ static pirls_status evaluate(pirls_model *model, const double *beta, bool gram) 
     model->finite = pirls_model_is_valid(model->objective, model->sums.flags);
     double stranded = pirls_spread(pirls_model_context(model), model->p, 3e-9, find_lengths, model);
     system->stranded = stranded > 0;
-    model->finite &= isfinite(stranded);
+    if (system->penalty) penalize(system, beta, gram);
+    model->finite &= isfinite(stranded + model->objective);
     return PIRLS_OK;
 }
 
 static pirls_status penalty(pirls_model *model, const double *beta, double *value) {
-    (void)model, (void)beta;
-    *value = 0;
+    *value = own(model)->penalty ? pirls_penalty_value(own(model)->penalty, beta, NULL) : 0;
     return PIRLS_OK;
 }
 
@@ -332,18 +350,46 @@ pirls_status pirls_iterative_alias(pirls_iterative *system, double *v) {
     return complete(system, v, &(pirls_panel_step){0});
 }
 
+/* The levels count by their diagonal, which is exact for one factor. For more, what it leaves out
+ * moves with the weights alone, and little. */
+static double log_det(const pirls_model *model) {
+    const pirls_iterative *system = own(model);
+    double sum = 0;
+    for (int j = 0; j < model->p; j++) {
+        double pivot = j < system->panel->q ? system->pivots[j] : model->diagonal[j];
+        if (pivot > 0) sum += log(pivot);
+    }
+    return sum;
+}
+
+/* Of the regressors' part. */
+static void invert(const pirls_model *model, double *root) {
+    const pirls_iterative *system = own(model);
+    size_t q = system->panel->q;
+    pirls_copy(q * q, system->panel->sums.transform, root);
+    divide(system, root);
+    for (size_t j = 0; j < q; j++) {
+        double scale = system->pivots[j] > 0 ? 1 / sqrt(system->pivots[j]) : 0;
+        for (size_t k = 0; k <= j; k++) root[j * q + k] *= scale;
+    }
+}
+
+pirls_status pirls_iterative_follow(pirls_model *model, double *step) {
+    pirls_iterative *system = own(model);
+    size_t q = system->panel->q;
+    pirls_copy(q, step, system->slopes);
+    for (size_t j = q; j-- > 1;)
+        pirls_axpy((int)j, -system->slopes[j], system->panel->sums.transform + j * q,
+                   system->slopes);
+    return complete(system, step, &(pirls_panel_step){0});
+}
+
 pirls_status pirls_iterative_invert(pirls_iterative *system, double *root) {
     pirls_panel *panel = system->panel;
-    size_t q = panel->q;
     for (int64_t l = 0; l < panel->rest; l++) panel->sums.pulls[l][0] = system->residuals[l][0] = 0;
     PIRLS_TRY(solve(system, system->model.beta, FINE));
     system->unsure |= !system->reached;
-    pirls_copy(q * q, panel->sums.transform, root);
-    divide(system, root);
-    for (int j = 0; j < (int)q; j++) {
-        double scale = system->pivots[j] > 0 ? 1 / sqrt(system->pivots[j]) : 0;
-        for (int k = 0; k <= j; k++) root[j * q + k] *= scale;
-    }
+    invert(&system->model, root);
     return PIRLS_OK;
 }
 
@@ -369,14 +415,16 @@ static const pirls_system table = {.evaluate = evaluate,
                                    .refresh = refresh,
                                    .factor = factor,
                                    .reset = reset,
-                                   .settle_rank = settle_rank};
+                                   .settle_rank = settle_rank,
+                                   .log_det = log_det,
+                                   .invert = invert};
 
 pirls_status pirls_iterative_init(pirls_iterative *system, pirls_run *run, pirls_panel *panel,
                                   int64_t limit) {
     int64_t q = panel->q, p = q + pirls_panel_levels(panel), quads = panel->blocks * panel->rest;
     system->panel = panel;
     system->memory =
-        pirls_panel_alloc(panel, PIRLS_MODEL_SIZE(p) + q * (q + 4), sizeof *system->memory);
+        pirls_panel_alloc(panel, PIRLS_MODEL_SIZE(p) + q * (q + 5), sizeof *system->memory);
     system->moves = pirls_panel_alloc(panel, 2 * quads + panel->rest, sizeof *system->moves);
     if (!system->memory || !system->moves) return PIRLS_FAIL_MEMORY(run->error);
     system->residuals = system->moves + quads;
@@ -385,6 +433,7 @@ pirls_status pirls_iterative_init(pirls_iterative *system, pirls_run *run, pirls
     system->gradient = system->pivots + q;
     system->slopes = system->gradient + q;
     system->sizes = system->slopes + q;
+    system->pull = system->sizes + q;
     pirls_model_init(&system->model, &table, run, (int)p, system->memory);
     system->model.diagonal = panel->sums.diagonal;
     reset(&system->model);

@@ -10,11 +10,14 @@
 
 #include "systems/iterative/conjugate.h"
 #include "systems/model.h"
+#include "systems/penalty.h"
 
 typedef struct pirls_iterative {
     pirls_model model;
     pirls_panel *panel;
     pirls_conjugate conjugate;
+    const pirls_penalty *penalty; /* on the regressors, or NULL */
+    double *pull;                 /* its gradient */
 
     /* From the latest evaluation, once it is `solved`. */
     bool solved, reached; /* whether the solves reached their accuracy */
@@ -47,6 +50,9 @@ void pirls_iterative_free(pirls_iterative *system);
 pirls_status pirls_iterative_invert(pirls_iterative *system, double *root);
 /* After that: writes regressor j's regression on the levels to their part of a vector. */
 pirls_status pirls_iterative_centres(pirls_iterative *system, int j, double *v);
+
+/* After `refresh`: completes a step of the regressors alone with the best one of the levels. */
+pirls_status pirls_iterative_follow(pirls_model *model, double *step);
 
 /* After `settle_rank`: a generic v with X v = 0 that is not zero in the dropped regressors, whose
  * terms are near 1 in a row. */

@@ -240,8 +240,8 @@ BACKEND_TEST(what_absorbed_effects_cannot_do_is_refused) {
     const pirls_family *family = g.s.family;
     double *out = DOUBLES(g.s.n);
     pirls_options options = make_options();
-    options.diagonal_penalty = doubles((double[]){1, 1}, 2);
-    ASSERT_FAILS(try_fit(data, family, response, &options), PIRLS_ERROR_ARGUMENT, "a penalty");
+    options.lower = doubles((double[]){1, 1}, 2);
+    ASSERT_FAILS(try_fit(data, family, response, &options), PIRLS_ERROR_ARGUMENT, "bounds");
     pirls_path *path = NULL;
     ASSERT_FAILS(pirls_path_create(context, data, family, &response, NULL, &path, &error),
                  PIRLS_ERROR_ARGUMENT, "absorbed");
