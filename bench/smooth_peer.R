@@ -3,9 +3,16 @@
 suppressMessages(library(mgcv))
 arguments <- commandArgs(trailingOnly = TRUE)
 rows <- as.numeric(arguments[2])
-values <- matrix(readBin(arguments[1], "double", rows * 5), rows)
-frame <- setNames(as.data.frame(values), c("y", "a", "b", "c", "d"))
-formula <- reformulate(sprintf("s(%s, bs = 'ps', k = 20)", letters[1:4]), "y")
+count <- as.integer(arguments[3])
+values <- matrix(readBin(arguments[1], "double", rows * count), rows)
+frame <- setNames(as.data.frame(values), c("y", letters[seq_len(count - 1)]))
+terms <- sprintf("s(%s, bs = 'ps', k = 20)", letters[1:4])
+if (!is.null(frame$g)) {
+  frame$g <- factor(frame$g)
+  terms <- c("g", sub(")", ", by = g)", terms[1], fixed = TRUE), terms[-1])
+  terms <- c(terms, "te(e, f, bs = 'ps', np = FALSE)")
+}
+formula <- reformulate(terms, "y")
 
 fit <- function(threads) {
   bam(formula, poisson(), frame, discrete = TRUE, nthreads = threads)

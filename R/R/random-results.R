@@ -138,10 +138,8 @@ print_mixed <- function(fit, digits, show) {
   cat("\nCoefficients:\n")
   shown <- setdiff(seq_along(fit$coefficients), unlist(lapply(fit$core$bases, `[[`, "columns")))
   if (length(shown)) show(shown) else cat("(none)\n")
-  if (!is.null(fit$core$bases)) {
-    cat("\nSmooth terms:\n")
-    print(smooth_table(fit), digits = digits)
-  }
+  if (!is.null(fit$core$bases)) cat("\n")
+  print_additions(smooth_tests(fit), character())
   kind <- if (mixture_of(fit)$restricted) "Restricted log-likelihood" else "Log-likelihood"
   writeLines(c(
     "",

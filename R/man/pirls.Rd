@@ -93,7 +93,9 @@ pirls(formula, family = gaussian, data, weights, subset, na.action,
   \code{s}, \code{te} and \code{ti} in a formula build their bases and penalties with \pkg{mgcv},
   which must be installed but need not be attached. Its arguments \code{bs}, \code{k}, \code{m},
   \code{by}, \code{fx} and \code{sp} work; \code{t2} and \code{id} are refused. The covariance is the
-  Bayesian one. \code{\link{pirls_plot_terms}} draws the smooths.
+  Bayesian one. \code{\link{pirls_plot_terms}} draws the smooths, and \code{summary} tests each as
+  \pkg{mgcv} does. Under REML, theta and the dispersion are part of the criterion, and the AIC counts
+  the uncertainty of the multipliers.
 }
 \section{Settings}{
   \describe{

@@ -83,12 +83,17 @@ static pirls_status expect(const selection *s, double *beta) {
 }
 
 /* Evaluates at `beta` and factors that as it stands. The iterative system solves only if asked. */
-static pirls_status probe(pirls_solver *solver, const double *beta, bool *usable) {
+static pirls_status probe(pirls_solver *solver, double *beta, bool *usable) {
     pirls_model *model = solver->model;
     solver->newton.factored = false;
     PIRLS_TRY(pirls_model_evaluate(model, beta, true));
     *usable = model->system->factor(model) && model->finite;
-    return *usable && solver->follow ? model->system->refresh(model) : PIRLS_OK;
+    if (!*usable || !solver->follow) return PIRLS_OK;
+    double *own = model->beta; /* where a solve evaluates again */
+    model->beta = beta;
+    pirls_status status = model->system->refresh(model);
+    model->beta = own;
+    return status;
 }
 
 /* The part of the criterion that depends on the weights, from the model's factor. */

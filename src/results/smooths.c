@@ -135,7 +135,8 @@ static void test_smooth(const tester *t, const pirls_smooth_term *term, size_t f
         t->work[usable] = 1;
     }
     if (usable == 0) return;
-    test->df = fmin(fmax(reference_df(t, first, n), 1), usable);
+    bool has_constant = term->means && term->constant && term->constant[term->first] != 0;
+    test->df = fmin(fmax(reference_df(t, first, n) - has_constant, 1), usable);
     int whole = (int)test->df, count = (int)ceil(test->df);
     double part = test->df - whole, sum = pirls_dot(whole, t->z, t->z), cross = 0;
     if (part > 0) {

@@ -153,3 +153,47 @@ test_that("a user's own s() stays theirs, and smooths that cannot be fitted are 
   s <- function(x) x^2
   expect_as_glm(glm(t ~ s(u), data = wavy))
 })
+
+test_that("tests of smooths and AICs are mgcv's", {
+  for (fits in list(
+    with_gam(t ~ s(u) + s(x) + s(w, k = 3, fx = TRUE) + s(g, bs = "re") + s(a, bs = "re")),
+    with_gam(z ~ a + s(v, by = a, bs = "ps") + s(u, bs = "cc"), binomial)
+  )) {
+    ours <- unname(as.matrix(summary(fits$ours)$smooths[-1L]))
+    theirs <- unname(summary(fits$theirs)$s.table)
+    expect_equal(ours[, 1:2], theirs[, 1:2], tolerance = 1e-3)
+    # mgcv scales the statistic of a random effect otherwise where there are several.
+    expect_equal(ours[1:3, 3L], theirs[1:3, 3L], tolerance = 1e-3)
+    expect_lt(max(abs(ours[, 4L] - theirs[, 4L])), 2e-3)
+    expect_lt(abs(AIC(fits$ours) - AIC(fits$theirs)), 0.2)
+    expect_gt(attr(logLik(fits$ours), "df"), fits$ours$edf + 0.3)
+  }
+})
+
+test_that("theta and a gamma's dispersion are part of the criterion", {
+  fits <- with_gam(y ~ s(u, bs = "ps"), mgcv::nb())
+  expect_equal(fits$ours$theta, fits$theirs$family$getTheta(TRUE), tolerance = 1e-5)
+  expect_equal(unname(fitted(fits$ours)), as.vector(fitted(fits$theirs)), tolerance = 1e-5)
+  ours <- pirls(exp(t) ~ s(u), Gamma("log"), wavy, weights = w)
+  theirs <- mgcv::gam(exp(t) ~ s(u), Gamma("log"), wavy, weights = w, method = "REML")
+  expect_equal(ours$dispersion, theirs$reml.scale, tolerance = 1e-5)
+  expect_equal(ours$edf, sum(theirs$edf), tolerance = 1e-4)
+})
+
+test_that("a dropped term has the degrees of freedom that it had in the fit", {
+  fit <- pirls(y ~ x + s(u) + s(v) + s(a, bs = "re"), "negative_binomial", wavy)
+  expect_equal(drop1(fit, test = "LRT")$Df[-1L], unname(fit$term_edf[-1L]))
+  expect_equal(anova(fit)$Df[-1L], unname(fit$term_edf[-1L]))
+})
+
+test_that("smooths beside absorbed effects are those beside dummies", {
+  absorbed <- pirls(y ~ x + s(u) | g, poisson, wavy)
+  dummies <- pirls(y ~ x + g + s(u), poisson, wavy)
+  expect_equal(predict(absorbed, wavy), predict(dummies, wavy), tolerance = 1e-5)
+  expect_equal(AIC(absorbed), AIC(dummies), tolerance = 1e-6)
+  curves <- lapply(list(absorbed, dummies), pirls_plot_terms, plot = FALSE)
+  expect_equal(curves[[1L]], curves[[2L]], tolerance = 1e-5, ignore_attr = TRUE)
+  printed <- capture.output(summary(absorbed))
+  expect_match(printed, "^s\\(u\\) +9 .*<2e-16", all = FALSE)
+  expect_no_match(printed, "s(u).1", fixed = TRUE)
+})

@@ -57,7 +57,7 @@ class Inference(ByRow):
             if any(((columns >= x.start) & (columns < x.stop)).any() for x in smooths):
                 raise ArgumentError(
                     "a smooth has fewer degrees of freedom than columns, so this test does not "
-                    "hold for it. Fix: use drop1()."
+                    "hold for it. Fix: use smooth_tests() or drop1()."
                 )
         rows, values = len(columns if matrix is None else matrix), host_array(value, "value")
         if values.shape not in ((), (rows,)):

@@ -95,6 +95,9 @@ double pirls_holder_rise(const pirls_holder *h, const pirls_fit *fit, bool penal
 
 static pirls_status check_same(const pirls_holder *h) {
     double own = cost(h, h->fit, true), gap = fabs(cost(h, h->free, true) - own);
+    /* REML's determinant pulls on log theta by up to half the edf, and a refit is free of that. */
+    if (h->fit->smooth_count > 0 && !h->fit->mixed && isfinite(h->fit->theta_se))
+        gap -= pow(h->fit->edf * h->fit->theta_se / h->fit->theta, 2) / 2;
     if (gap <=
         1e-7 * fabs(own) + 1e-4 * pirls_holder_scale(h->fit) + 1e-12 * fabs(h->fit->null_deviance))
         return PIRLS_OK;
