@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import torch
 from torch import Tensor
@@ -34,10 +35,12 @@ SIZES = {
     "20Mx32": (20_000_000, 32, 0.85, 7),
     "10Mx64": (10_000_000, 64, 0.85, 7),
     "9999991x37": (9_999_991, 37, 0.65, None),
-    "5Mx128": (5_000_000, 128, 0.65, 5),
-    "2Mx512": (2_000_000, 512, 0.65, 2.5),
-    "500kx2048": (500_000, 2048, None, 2.5),
+    "5Mx128": (5_000_000, 128, 0.88, 6.5),
+    "2Mx512": (2_000_000, 512, 0.88, 5),
+    "500kx2048": (500_000, 2048, 0.88, 5.5),
 }
+
+RTX_3060 = "360,12740,64"  # as PIRLS_RATES
 
 # The logistic model, restated.
 CUSTOM = {
@@ -151,6 +154,19 @@ class Bench:
             own = self.time_resident(X, native.custom(**texts), y, truth).fit
             yield slow_down(f"{name}, {kind}", own, builtin, 1.1)
 
+    def slow_doubles(self, name: str, size: str) -> Iterator[Result]:
+        """The route of a card with slow doubles. Only its passes are counted, not its time."""
+        X, y, truth = self.problem(size, "logistic", "plain")
+        data, columns = native.Data(len(y)).matrix(X), X.shape[1]
+        work, timings = [], []
+        for label, rough in ("pirls", "1"), ("pirls, in doubles", "0"):
+            with mock.patch.dict(os.environ, PIRLS_RATES=RTX_3060, PIRLS_ROUGH=rough):
+                fit = native.Context("gpu").fit(data, native.builtin("binomial"), y)
+            gram, gradient = fit.passes["gram"], fit.passes["gradient"]
+            work.append(gram * columns**2 + (gram + gradient) * (4 * columns + 400))
+            timings.append(Timing(label, 0, truth.error(fit.coef), f"{gram} + {gradient} passes"))
+        yield Result(name, "share of the work in doubles", work[0] / work[1], None, True, timings)
+
     def first_use(self, name: str, columns: int) -> Iterator[Result]:
         command = [sys.executable, str(Path(__file__).with_name("gpu_first_use.py")), str(columns)]
         with tempfile.TemporaryDirectory() as cache:
@@ -172,6 +188,8 @@ class Bench:
         table["from-host"] = self.from_host
         for size in "40Mx16", "10Mx64":
             table[f"custom-{SIZES[size][1]}"] = partial(self.custom, size=size)
+        for size in "10Mx64", "5Mx128", "2Mx512", "500kx2048":
+            table[f"slow-doubles-{SIZES[size][1]}"] = partial(self.slow_doubles, size=size)
         for columns in 64, 128:
             table[f"first-use-{columns}"] = partial(self.first_use, columns=columns)
         return table

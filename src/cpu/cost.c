@@ -4,10 +4,14 @@
 #include "base/widest.h"
 #include "cpu/sweep.h"
 #include "jit/module.h"
+#include <float.h>
 
 static const double ROW = 0.5e-9;
 static const double BYTE = 0.08e-9, WIDEN = 0.6e-9; /* the slower of these two sets the pace */
 static const double PRODUCT = 0.048e-9;             /* in the Gram kernel */
+/* The part of that which singles save, the price of making one, and the least gain worth the risk
+ * of a pass more. */
+static const double SINGLES_SAVE = 0.45, NARROW = 0.2e-9, WORTHWHILE = 1.15;
 static const double LOOKUP = 0.4e-9, FACTOR = 1.6e-9, ENTRY = 5e-9;
 static const double CURSOR = 80e-9;    /* a CSC column, in a tile where it has an entry */
 static const double GRAM_ENTRY = 3e-9; /* cleared, added and written out, once a pass */
@@ -71,7 +75,9 @@ pirls_cost pirls_cpu_cost(const pirls_problem *problem) {
     double gradient =
         rows * (pirls_cpu_gradient_seconds(&lineup) + (family ? pirls_host_row_cost(family) : 0));
     double gram = gradient + rows * pirls_cpu_gram_seconds(&lineup) + GRAM_ENTRY * entries;
-    double factor = 0;
+    double factor = 0, dense = lineup.dense;
+    double rough = gram - rows * dense * (SINGLES_SAVE * PRODUCT * (dense + 1) / 2 - NARROW);
+    if (apart || WORTHWHILE * rough > gram) rough = 0;
     if (apart) {
         factor = (double)apart->width * (CELL_ENTRY * lineup.columns + PRODUCT * entries);
         gradient += rows * pirls_cpu_level_seconds(&lineup, apart->width, false);
@@ -83,5 +89,7 @@ pirls_cost pirls_cpu_cost(const pirls_problem *problem) {
     return (pirls_cost){.setup = family ? pirls_host_setup_cost(family) : 0,
                         .gram_pass = share * pirls_cost_round(gram),
                         .gradient_pass = share * pirls_cost_round(gradient),
-                        .factor = share * pirls_cost_round(factor)};
+                        .factor = share * pirls_cost_round(factor),
+                        .rough_pass = share * pirls_cost_round(rough),
+                        .rounding = FLT_EPSILON / 4};
 }

@@ -36,6 +36,11 @@ pirls_moments pirls_moments_lay_out(const pirls_lineup *lineup, bool has_gram) {
     return moments;
 }
 
+void pirls_moments_roughen(pirls_moments *moments) {
+    moments->rough = true;
+    moments->scratch += sizeof(float[PIRLS_SINGLES_PITCH]) * (moments->lineup->dense + 4);
+}
+
 static void flush(const adder *adder) {
     pirls_ahead_turn(&adder->tile->ahead, 8);
     adder->scatter(&adder->space->scatters, adder->tile->count, adder->table);
@@ -183,7 +188,10 @@ void pirls_moments_add(const pirls_moments *moments, pirls_tile *tile, const dou
     const pirls_tile_kernels *kernels = tile->kernels;
     workspace *space = scratch;
     pirls_tile_dots(tile, g, sums);
-    if (moments->has_gram)
+    if (moments->rough)
+        kernels->rough_gram(tile->x, lineup->dense, tile->rows, w, (float *)(space + 1),
+                            sums + moments->triangle, &tile->ahead);
+    else if (moments->has_gram)
         kernels->gram(tile->x, lineup->dense, tile->rows, w, space->panel, sums + moments->triangle,
                       &tile->ahead);
     if (lineup->cells == 0) return;

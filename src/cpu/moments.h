@@ -9,6 +9,7 @@
 typedef struct pirls_moments {
     const pirls_lineup *lineup;
     bool has_gram;
+    bool rough; /* the dense columns are multiplied in singles */
     /* Each cell has a short vector: its gradient, then its products with the dense columns. These
      * are kept four entries at a time: a quad for every cell, then the next. */
     int quads;
@@ -18,6 +19,8 @@ typedef struct pirls_moments {
 } pirls_moments;
 
 pirls_moments pirls_moments_lay_out(const pirls_lineup *lineup, bool has_gram);
+
+void pirls_moments_roughen(pirls_moments *moments);
 
 /* Adds the rows of a tile. `g` and `w` are zero past its count. */
 void pirls_moments_add(const pirls_moments *moments, pirls_tile *tile, const double *g,

@@ -144,6 +144,7 @@ static pirls_sweep plan_sweep(const pirls_problem *problem, task *task) {
     if (!task->request->unordered && !point->intercept_only)
         task->marks = ((const pirls_cpu *)problem->state)->marks;
     task->moments = pirls_moments_lay_out(task->turns ? &task->turn.lineup : sweep.lineup, gram);
+    if (gram && task->request->rough) pirls_moments_roughen(&task->moments);
     if (gram) take_up_hunch(&problem->hunch, task);
     sweep.visit = task->request->mask.census > 2 ? visit_census : visit;
     sweep.task = task;

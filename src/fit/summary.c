@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/algebra.h"
+#include "base/team.h"
 #include "fit/aliases.h"
 #include "fit/trials.h"
 #include "fit/wide/describe.h"
@@ -47,6 +48,22 @@ static double take_roots(const void *argument, int64_t first, int64_t end) {
     return 0;
 }
 
+enum { VARIANCE_ROWS = 128 };
+
+typedef struct squaring {
+    size_t q;
+    const double *root;
+    double *variances;
+} squaring;
+
+static void add_squares(void *argument, int task) {
+    const squaring *s = argument;
+    size_t first = (size_t)task * VARIANCE_ROWS;
+    for (size_t j = first; j < s->q; j++)
+        for (size_t i = first; i <= j && i < first + VARIANCE_ROWS; i++)
+            s->variances[i] += s->root[j * s->q + i] * s->root[j * s->q + i];
+}
+
 /* Sets the root of the covariance and the standard errors, both at unit dispersion. */
 static void invert(const pirls_model *model, pirls_fit *fit) {
     size_t q = pirls_model_others(model);
@@ -54,8 +71,9 @@ static void invert(const pirls_model *model, pirls_fit *fit) {
     model->system->invert_levels(model, fit->root, fit->level_root, fit->level_variance);
     model->system->invert(model, fit->root);
     pirls_clear(q, variances);
-    for (size_t j = 0; j < q; j++)
-        for (size_t i = 0; i <= j; i++) variances[i] += fit->root[j * q + i] * fit->root[j * q + i];
+    pirls_team_run(pirls_model_context(model), 0.5e-9 * (double)(q * q),
+                   (int)((q + VARIANCE_ROWS - 1) / VARIANCE_ROWS), add_squares,
+                   &(squaring){q, fit->root, variances});
     pirls_model_scatter(model, variances, fit->se);
     (void)pirls_spread(pirls_model_context(model), model->p, 1e-9 * (double)(4 + q), take_roots,
                        fit);

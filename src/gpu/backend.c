@@ -9,6 +9,7 @@
 #include "families/family.h"
 #include "gpu/apart.h"
 #include "gpu/dense/factor.h"
+#include "gpu/dense/price.h"
 #include "gpu/entries.h"
 #include "gpu/joint/pass.h"
 #include "gpu/joint/plan.h"
@@ -23,9 +24,9 @@
 _Static_assert(PIRLS_GPU_PARAMS == PIRLS_MAX_PARAMS && (int)PIRLS_GPU_RUNGS == PIRLS_LADDER_RUNGS,
                "the kernels' sizes are the library's");
 
-/* Seconds to start CUDA, to allocate and record a fit's graphs, and to compile a family's kernels,
- * and the FP64 operations a second of a card without FP64 tensor cores. */
-static const double START_UP = 0.6, BOOKKEEPING = 4e-4, COMPILATION = 1.0, SLOW_RATE = 5e11;
+/* Seconds to start CUDA, to allocate and record a fit's graphs, and to compile a family's kernels.
+ */
+static const double START_UP = 0.6, BOOKKEEPING = 4e-4, COMPILATION = 1.0;
 
 /* Returns from the enclosing function what `work` gives, with the session `gpu` entered. */
 #define RETURN_FROM_SESSION(context, problem, work)                                                \
@@ -60,24 +61,25 @@ static double compilation(const pirls_gpu_device *device, const pirls_problem *p
 static pirls_cost gpu_cost(const pirls_problem *problem) {
     const pirls_data *data = problem->data;
     const pirls_gpu_design *design = pirls_gpu_design_of(problem);
-    pirls_cost cost = data->joint ? pirls_gpu_joint_cost(data, design) : design->cost(data);
+    const pirls_gpu_device *device = pirls_gpu_device_find(problem->context->device);
+    const pirls_gpu *gpu = problem->context->attached[PIRLS_BACKEND_GPU].state;
+    const pirls_gpu_target *target = gpu      ? &gpu->target
+                                     : device ? &device->target
+                                              : &pirls_gpu_h100;
+    bool matrix = !data->joint && design == &pirls_gpu_dense_design;
+    pirls_cost cost = matrix        ? pirls_gpu_matrix_cost(target, data)
+                      : data->joint ? pirls_gpu_joint_cost(data, design)
+                                    : design->cost(data);
+    if (!matrix && !pirls_problem_is_wide(problem)) pirls_gpu_reprice(target, data, &cost);
     pirls_cuda_state state = pirls_cuda_status();
     if (state == PIRLS_CUDA_ABSENT || state == PIRLS_CUDA_FORKED) {
         cost.setup = INFINITY;
         return cost;
     }
-    const pirls_gpu_device *device = pirls_gpu_device_find(problem->context->device);
     if (device && pirls_gpu_is_resident(device, pirls_data_base(data), design)) cost.setup = 0;
-    if (device && !device->target.tensor && !pirls_problem_is_wide(problem)) {
-        /* Both by one power of two, which keeps their ratio to the bit. */
-        double entries = pirls_data_row_entries(data);
-        double seconds = (double)data->rows *
-                         (entries * entries + 400 * (data->joint ? data->joint->count : 1)) /
-                         SLOW_RATE;
-        double slower = exp2(round(log2(fmax(seconds / cost.gram_pass, 1))));
-        cost.gram_pass *= slower;
-        cost.gradient_pass *= slower;
-    }
+    /* A limit on the card's memory leaves none for packed rows. */
+    if (problem->context->device_memory && data->columns > PIRLS_GPU_WIDEST_PANEL)
+        cost.rough_pass = 0;
     if (problem->iterates) cost.gram_pass *= PIRLS_WIDE_STEP_PASSES;
     if (!pirls_problem_is_wide(problem)) pirls_gpu_divide_cost(problem, design, &cost);
     const pirls_response *response = &problem->response;
@@ -178,7 +180,8 @@ static pirls_status run_sum(const pirls_gpu_problem *problem, pirls_gpu_sum sum,
     return pirls_gpu_run(problem->gpu, error);
 }
 
-static void read_sums(pirls_context *context, const double *result, int64_t p, pirls_sums *sums) {
+static void read_sums(pirls_context *context, const double *result, int64_t p, bool diagonal,
+                      pirls_sums *sums) {
     sums->deviance = result[PIRLS_GPU_DEVIANCE];
     sums->pearson = result[PIRLS_GPU_PEARSON];
     sums->prior_weight = result[PIRLS_GPU_PRIOR_WEIGHT];
@@ -186,7 +189,8 @@ static void read_sums(pirls_context *context, const double *result, int64_t p, p
     sums->flags = (unsigned)result[PIRLS_GPU_FLAGS];
     result += PIRLS_GPU_TOTALS;
     pirls_spread_copy(context, p, result, sums->gradient);
-    if (sums->gram) pirls_team_copy_upper(context, (int)p, result + p, sums->gram);
+    for (int64_t j = 0; diagonal && j < p; j++) sums->gram[j * (p + 1)] = result[p + j];
+    if (sums->gram && !diagonal) pirls_team_copy_upper(context, (int)p, result + p, sums->gram);
 }
 
 /* Runs the sums or the ladder of a joint design, whose result has `size` values. */
@@ -206,12 +210,12 @@ static pirls_status pass(pirls_gpu_problem *problem, const pirls_request *reques
         int64_t p = pirls_request_width(request, problem->whole->columns);
         PIRLS_TRY(run_joint(problem, request, PIRLS_GPU_TOTALS + p + (request->gram ? p * p : 0),
                             &result, error));
-        read_sums(problem->gpu->context, result, p, &reply->sums);
+        read_sums(problem->gpu->context, result, p, false, &reply->sums);
         return PIRLS_OK;
     }
     if (request->point.intercept_only) {
         PIRLS_TRY(run_sum(problem, PIRLS_GPU_TERMS, request, &result, error));
-        read_sums(NULL, result, 1, &reply->sums);
+        read_sums(NULL, result, 1, false, &reply->sums);
         return PIRLS_OK;
     }
     const pirls_block *apart = pirls_gpu_apart(problem, request);
@@ -221,15 +225,21 @@ static pirls_status pass(pirls_gpu_problem *problem, const pirls_request *reques
     PIRLS_TRY(pirls_gpu_outbox(problem->gpu, size * sizeof(double), &outbox, error));
     pirls_gpu_pass work = {.rows = rows_of(problem, request),
                            .gram = request->gram,
+                           .rough = request->rough,
                            .sparing = request->point.events_only,
                            .result = outbox,
                            .eliminated = request->eliminated};
     PIRLS_TRY(pirls_gpu_send_values(problem, PIRLS_GPU_BETA, request->point.beta,
                                     problem->data->columns, &work.beta, error));
+    bool keeps = request->gram && request->keeps && !request->transform &&
+                 problem->data == problem->whole && problem->design == &pirls_gpu_dense_design &&
+                 pirls_gpu_keep(problem->gpu, (int)p, &work.result);
     if (apart) PIRLS_TRY(pirls_gpu_apart_begin(problem, &work, error));
     PIRLS_TRY(pirls_gpu_pass_in_spans(problem, request, &work, error));
+    if (keeps) PIRLS_TRY(pirls_gpu_send_kept(problem->gpu, (int)p, request->rough, outbox, error));
     PIRLS_TRY(pirls_gpu_run(problem->gpu, error));
-    read_sums(problem->gpu->context, outbox, p, &reply->sums);
+    read_sums(problem->gpu->context, outbox, p, keeps && request->rough, &reply->sums);
+    reply->sums.ticket = keeps ? problem->gpu->ticket : 0;
     if (!apart || problem->data != problem->whole) return PIRLS_OK;
     return pirls_gpu_apart_collect(problem->gpu, problem->data, request, false, &reply->sums,
                                    error);
@@ -354,6 +364,7 @@ const pirls_backend_table pirls_gpu_backend = {
     .predict = gpu_predict,
     .rows = gpu_rows,
     .factor = pirls_gpu_factor,
+    .factor_kept = pirls_gpu_factor_kept,
     .solve = pirls_gpu_solve,
     .root = pirls_gpu_root,
     .room = gpu_room,

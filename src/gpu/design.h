@@ -5,7 +5,7 @@
 #ifndef PIRLS_GPU_DESIGN_H
 #define PIRLS_GPU_DESIGN_H
 
-#include "gpu/driver/session.h"
+#include "gpu/driver/module.h"
 #include "pass/joint.h"
 
 typedef struct pirls_gpu_design pirls_gpu_design;
@@ -43,6 +43,7 @@ typedef struct pirls_gpu_pass {
     pirls_gpu_rows rows; /* the span starts at 0 and covers the design */
     const double *beta;
     bool gram;
+    bool rough;     /* as in a request */
     bool sparing;   /* the call skips nearly all the rows, and only the gradient is wanted */
     double *result; /* the outbox, laid out as kernels/arguments.h says; slow to read or add to */
     const pirls_gpu_turn *turns; /* only for pirls_gpu_fused */
@@ -111,7 +112,7 @@ pirls_status pirls_gpu_send_values(const pirls_gpu_problem *problem, pirls_gpu_s
                                    const double *host, int64_t count, const double **device,
                                    pirls_error *error);
 
-/* The `cost` of dense columns, of which `uploaded` bytes are in host memory. */
+/* That `cost` for dense columns, of which `uploaded` bytes are in host memory. */
 pirls_cost pirls_gpu_dense_cost(double rows, double columns, double row_bytes, double uploaded);
 
 /* ---- Parts for a design to build its pass from. They use only PIRLS_GPU_PARTIALS. ---- */
@@ -126,6 +127,13 @@ pirls_status pirls_gpu_terms(const pirls_gpu_problem *problem, const pirls_gpu_r
 pirls_status pirls_gpu_queue_parts(pirls_gpu *gpu, pirls_cu_function kernel, pirls_gpu_shape shape,
                                    pirls_gpu_tile_args arguments, pirls_gpu_gather_args gather,
                                    int panels, pirls_error *error);
+
+/* Queues a kernel of which each of `parts` blocks, or clusters, writes totals and a gradient for
+ * all the columns. */
+pirls_status pirls_gpu_queue_gradient(pirls_gpu *gpu, const pirls_gpu_source *source,
+                                      const char *name, pirls_gpu_shape shape,
+                                      pirls_gpu_tile_args arguments, int parts, double *result,
+                                      bool add, pirls_error *error);
 
 /* How many blocks should share the rows of each of some panels, if so many run at once. */
 int64_t pirls_gpu_slices(int64_t processors, int64_t panels, int64_t rows);

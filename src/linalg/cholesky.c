@@ -128,10 +128,9 @@ static void factor_block(void *argument, int task) {
     }
 }
 
-void pirls_cholesky_factor(pirls_cholesky *factor, const bool *dropped, double shift, double least,
-                           const double *floors) {
+static void equilibrate(pirls_cholesky *factor, const bool *dropped, double shift) {
     factor->weak = 0;
-    factor->indefinite = false;
+    factor->indefinite = factor->offloaded = factor->kept = false;
     factor->shift = shift;
     for (int j = 0; j < factor->p; j++) {
         double diagonal = factor->diagonal ? factor->diagonal[j] : column_of(factor, j)[j];
@@ -141,6 +140,29 @@ void pirls_cholesky_factor(pirls_cholesky *factor, const bool *dropped, double s
         factor->indefinite |= diagonal < 0 && !dropped[j];
         factor->work[j] = factor->scale[j] = usable ? 1 / sqrt(diagonal) : 0;
     }
+}
+
+bool pirls_cholesky_factor_kept(pirls_cholesky *factor, const pirls_kept *kept, const bool *dropped,
+                                double shift, double least) {
+    equilibrate(factor, dropped, shift);
+    factor->kept = factor->offloaded =
+        factor->weak == 0 && factor->table->factor_kept &&
+        factor->table->factor_kept(factor->context, factor->p, kept, factor->scale, shift, least,
+                                   factor->work);
+    for (int j = 0; factor->kept && j < factor->p; j++) column_of(factor, j)[j] = factor->work[j];
+    return factor->kept;
+}
+
+/* Brings to the host a factor that is not there, and returns whether it was not. */
+static bool bring_back(const pirls_cholesky *factor) {
+    bool kept = factor->kept;
+    if (kept) factor->remake(factor->owner);
+    return kept;
+}
+
+void pirls_cholesky_factor(pirls_cholesky *factor, const bool *dropped, double shift, double least,
+                           const double *floors) {
+    equilibrate(factor, dropped, shift);
     const pirls_backend_table *table = factor->table;
     double strictest = least;
     for (int j = 0; floors && j < factor->p; j++)
@@ -202,20 +224,24 @@ static void solve_block(void *argument, int task) {
     job->finished = task + 1;
 }
 
-static void solve_scaled(const pirls_cholesky *factor, double *x) {
-    if (factor->offloaded && factor->table->solve(factor->context, factor->p, x)) return;
+/* False, with nothing done, if the factor was kept and has been lost. */
+static bool solve_scaled(const pirls_cholesky *factor, double *x) {
+    if (factor->offloaded && factor->table->solve(factor->context, factor->p, x)) return true;
+    if (factor->kept) return false;
     int blocks = (factor->p + SOLVE_BLOCK - 1) / SOLVE_BLOCK;
     pirls_team_run(factor->context, 0.4e-9 * factor->p * factor->p, 2 * blocks, solve_block,
                    &(solving){factor, x, blocks, 0});
+    return true;
 }
 
 void pirls_cholesky_solve(const pirls_cholesky *factor, double *x) {
     for (int j = 0; j < factor->p; j++) x[j] *= factor->scale[j];
-    solve_scaled(factor, x);
+    if (!solve_scaled(factor, x) && bring_back(factor)) (void)solve_scaled(factor, x);
     for (int j = 0; j < factor->p; j++) x[j] *= factor->scale[j];
 }
 
 void pirls_cholesky_explain(const pirls_cholesky *factor, const double *mix, double *x) {
+    (void)bring_back(factor);
     pirls_clear(factor->p, x);
     for (int i = 0; i < factor->p; i++)
         for (int j = i + 1; j < factor->p; j++)
@@ -228,14 +254,20 @@ void pirls_cholesky_explain(const pirls_cholesky *factor, const double *mix, dou
 }
 
 /* Two steps of inverse iteration. */
-double pirls_cholesky_least(const pirls_cholesky *factor) {
+static bool find_least(const pirls_cholesky *factor, double *least) {
     double *x = factor->work;
-    if (factor->p == 0) return 1;
     for (int j = 0; j < factor->p; j++) x[j] = pirls_generic(j);
-    solve_scaled(factor, x);
+    if (!solve_scaled(factor, x)) return false;
     double before = pirls_dot(factor->p, x, x);
-    solve_scaled(factor, x);
-    double least = sqrt(before / pirls_dot(factor->p, x, x));
+    if (!solve_scaled(factor, x)) return false;
+    *least = sqrt(before / pirls_dot(factor->p, x, x));
+    return true;
+}
+
+double pirls_cholesky_least(const pirls_cholesky *factor) {
+    double least = 1;
+    if (factor->p > 0 && !find_least(factor, &least) && bring_back(factor))
+        (void)find_least(factor, &least);
     return isnan(least) ? 0 : least;
 }
 
@@ -285,6 +317,7 @@ static void turn_block(void *argument, int task) {
 void pirls_cholesky_root(const pirls_cholesky *factor, double *root) {
     if (factor->offloaded && factor->table->root(factor->context, factor->p, factor->scale, root))
         return;
+    (void)bring_back(factor);
     inverting job = {factor, root};
     run_blocks(factor, invert_block, &job, root == factor->r ? NULL : factor->context);
     run_blocks(factor, turn_block, &job, factor->context);

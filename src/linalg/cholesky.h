@@ -24,12 +24,21 @@ typedef struct pirls_cholesky {
     pirls_context *context;           /* whose threads share the work, or NULL; it changes no bit */
     const pirls_backend_table *table; /* which is offered the work, or NULL */
     bool offloaded;                   /* it made the latest factor */
+    /* It alone has that factor, of which `r` has the diagonal. Should it lose it, or the host need
+     * the rest, `remake` factors the matrix again without it. */
+    bool kept;
+    void (*remake)(void *owner);
+    void *owner;
 } pirls_cholesky;
 
 /* Factors D H D + shift I without the `dropped` columns. A column is weak if its squared pivot is
  * at most `least`, or if its unscaled one is at most its entry of `floors`, which may be NULL. */
 void pirls_cholesky_factor(pirls_cholesky *factor, const bool *dropped, double shift, double least,
                            const double *floors);
+/* The same for a matrix that the table keeps, whose diagonal is that of `r`. False if a column is
+ * weak, or the table cannot do it. */
+bool pirls_cholesky_factor_kept(pirls_cholesky *factor, const pirls_kept *kept, const bool *dropped,
+                                double shift, double least);
 /* x = H^-1 x, with 0 for the columns left out. */
 void pirls_cholesky_solve(const pirls_cholesky *factor, double *x);
 /* The coefficients x that best explain a `mix` of the weak columns, each by the kept ones before

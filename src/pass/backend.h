@@ -78,7 +78,19 @@ typedef struct pirls_cost {
     double gram_pass, gradient_pass;
     double start, upload; /* the parts of `setup` that last for any design, and for this one */
     double factor; /* what a Gram pass adds on the host, however few its rows; 0 if negligible */
+    /* A pass with a rough Gram matrix, or 0 if that saves nothing. At a unit diagonal, rounding
+     * adds about `rounding` squared to that, and random errors of `rounding` over the root of the
+     * rows to every entry. */
+    double rough_pass, rounding;
 } pirls_cost;
+
+/* The matrix of the pass with that ticket, plus `share` times any penalty. */
+typedef struct pirls_kept {
+    int64_t ticket;
+    const double *penalty;
+    double share;
+    bool same_penalty; /* it has not changed since a `factor_kept` with it returned true */
+} pirls_kept;
 
 typedef struct pirls_backend_table {
     pirls_backend id;
@@ -119,6 +131,9 @@ typedef struct pirls_backend_table {
      * true: `solve` replaces x by (R'R)^-1 x, and `root` writes all of D R^-1. */
     bool (*factor)(pirls_context *context, int p, double *matrix, const double *scale, double shift,
                    double least);
+    /* As `factor`, for a matrix that the backend has kept. It writes only the diagonal of R. */
+    bool (*factor_kept)(pirls_context *context, int p, const pirls_kept *kept, const double *scale,
+                        double shift, double least, double *pivots);
     bool (*solve)(pirls_context *context, int p, double *x);
     bool (*root)(pirls_context *context, int p, const double *scale, double *root);
 

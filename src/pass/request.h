@@ -158,6 +158,13 @@ typedef struct pirls_request {
     pirls_elimination eliminated;
     uint64_t gram;
     uint64_t unordered; /* the reply's `order` is not wanted */
+    /* The Gram matrix, and nothing else, may be as far off as the cost's `rounding` says. Where
+     * that cannot be, as with a negative weight or a column beyond the range of singles, its
+     * diagonal is not finite, or is tiny. */
+    uint64_t rough;
+    /* Only for a backend that has `factor_kept`: it may keep the Gram matrix for that. Of a rough
+     * one that it keeps, it writes only the diagonal. */
+    uint64_t keeps;
 
     /* A ladder: the deviance at beta + step * direction, for several steps at once. */
     const double *direction;
@@ -199,6 +206,7 @@ typedef struct pirls_sums {
     /* The sum of pirls_order_term over rows of any weight, which changes if they change places. It
      * holds for PIRLS_STAGE_FIT on all the rows of one design. */
     double order;
+    int64_t ticket; /* names the Gram matrix if the backend has kept it, and is otherwise 0 */
 } pirls_sums;
 
 typedef struct pirls_rungs {

@@ -114,7 +114,7 @@ static pirls_status take_last_step(pirls_model *model, double decrement) {
 static void remember(pirls_model *model, pirls_newton *newton, const pirls_step *step,
                      pirls_history *past) {
     bool fell = model->objective < past->objective - 1e-9 * fabs(model->objective);
-    newton->factored = step->plan == PIRLS_NEXT_GRAM && !step->damped;
+    newton->factored = step->plan == PIRLS_NEXT_GRAM && !step->damped && !step->rough;
     newton->previous = newton->decrement;
     newton->decrement = step->decrement;
     if (past->whole) pirls_schedule_observe(model, step->decrement, newton->previous);

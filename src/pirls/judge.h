@@ -48,7 +48,7 @@ typedef struct pirls_newton {
     pirls_ending ending;
     double decrement; /* the fall in the objective that the last step predicts */
     double previous;  /* that of the step before; infinite if there was none */
-    bool factored;    /* the factor is that of the latest evaluation, undamped */
+    bool factored;    /* the factor is that of the latest evaluation, undamped and in doubles */
     pirls_sign sign;
     double movement; /* of the latest look, as in its ladder */
 } pirls_newton;

@@ -209,6 +209,7 @@ static pirls_status start_from_sample(pirls_model *model, const pirls_baseline *
     if (!s.good) return PIRLS_OK;
 
     if (fitted && s.levels) PIRLS_TRY(centre_thin_levels(model));
+    model->wants_rough = !fitted;
     bool gram = fitted && pirls_schedule_first(model, tolerance) == PIRLS_NEXT_GRAM;
     PIRLS_TRY(evaluate_more(model, gram));
     if (model->finite && !fitted) return leave_null_model(model);
@@ -227,5 +228,6 @@ pirls_status pirls_start_find(pirls_model *model, const double *given,
         if (model->finite && !hopeless) return PIRLS_OK;
     }
     PIRLS_TRY(start_from_sample(model, baseline, tolerance));
+    model->wants_rough = false;
     return model->finite ? PIRLS_OK : pirls_guess_afresh(model, baseline);
 }

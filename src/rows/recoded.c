@@ -216,6 +216,7 @@ static pirls_backend_table tables[PIRLS_BACKEND_SLOTS];
 static void recode(pirls_backend_table table, pirls_cost (*cost)(const pirls_problem *),
                    pirls_status (*open)(pirls_problem *, pirls_error *)) {
     table.takes_hunches = false;
+    table.factor_kept = NULL;
     table.cost = cost;
     table.open = open;
     table.close = recoded_close;

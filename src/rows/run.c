@@ -101,7 +101,8 @@ static pirls_pass_kind kind_of(const pirls_request *request) {
     if (request->point.intercept_only || !(ladder || request->kind == PIRLS_ASK_SUMS))
         return PIRLS_PASS_OTHER;
     if (is_partial(&request->point)) return PIRLS_PASS_SUBSAMPLE;
-    return ladder ? PIRLS_PASS_LADDER : request->gram ? PIRLS_PASS_GRAM : PIRLS_PASS_GRADIENT;
+    if (ladder) return PIRLS_PASS_LADDER;
+    return request->gram && !request->rough ? PIRLS_PASS_GRAM : PIRLS_PASS_GRADIENT;
 }
 
 static pirls_status answer(pirls_run *run, const pirls_request *request, pirls_reply *reply) {

@@ -12,8 +12,9 @@ enum {
     PIRLS_TILE_STEP = 16,
     PIRLS_TILE_ROWS = 512, /* at most */
     PIRLS_PANEL = 4,       /* the weighted columns that the Gram kernel keeps */
-    PIRLS_SCATTERS = 8,    /* the most that run side by side */
-    PIRLS_CROSSED = 7,     /* the most factors that are crossed in one loop */
+    PIRLS_SINGLES_PITCH = PIRLS_TILE_ROWS + PIRLS_TILE_STEP,
+    PIRLS_SCATTERS = 8, /* the most that run side by side */
+    PIRLS_CROSSED = 7,  /* the most factors that are crossed in one loop */
     PIRLS_CACHE_LINE = 64
 };
 
@@ -161,6 +162,10 @@ typedef struct pirls_tile_kernels {
     /* Adds X'WX to the packed triangle. `panel` is scratch for PIRLS_PANEL columns. */
     void (*gram)(const double *const *x, int columns, int rows, const double *w, double *panel,
                  double *packed, pirls_ahead *ahead);
+    /* The same in singles, from sqrt(w) x. `singles` is scratch for four more columns than that,
+     * each PIRLS_SINGLES_PITCH long. */
+    void (*rough_gram)(const double *const *x, int columns, int rows, const double *w,
+                       float *singles, double *packed, pirls_ahead *ahead);
     /* Writes four columns of weights, `pitch` apart, as the start of rows that are `width` apart.
      */
     void (*bundle_weights)(const double *w, int pitch, int rows, double *out, int width);

@@ -54,7 +54,14 @@ struct pirls_model {
 
     /* What a step on the old factor is expected to leave of the error; 1 if it is of no use. */
     double contraction;
-    double bend; /* how far the objective is from quadratic; see schedule.c */
+    double bend;  /* how far the objective is from quadratic; see schedule.c */
+    bool renewed; /* the latest step was on a Gram matrix of its own */
+
+    /* Rough Gram matrices: whether the latest is one, and whether those of all the rows are to be
+     * until the step ends. `roughness` is what a step on one leaves of the error: 0 until that is
+     * known, and 1 once they have been given up. */
+    bool rough, wants_rough;
+    double roughness;
 
     double *trial, *work;
     double *spare; /* for the layers above Newton's method */

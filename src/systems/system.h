@@ -24,6 +24,7 @@ typedef struct pirls_step {
     double decrement;  /* the fall in the objective that it predicts */
     double least_left; /* the part of the error that it leaves, however short it is in all */
     bool exact;        /* its curvature is good enough for its length to be the error */
+    bool rough;        /* that was not formed in doubles, so it tells nothing but the step */
     bool singular;     /* the curvature left some direction undetermined */
     bool partial;      /* however short it is, the fit cannot end on it */
     bool may_grow;     /* a longer one may be tried */

@@ -58,7 +58,7 @@ TEST_IN(kernels_suit_both_the_card_and_nvrtc, PART_COMMON, sizeof pairings / siz
         pirls_gpu_plan gram;
         pirls_gpu_gradient_plan gradient;
         if (pirls_gpu_plan_cluster(target, &x, &gram)) largest = MAX(largest, gram.cluster);
-        if (pirls_gpu_plan_gradient(target, &x, &gradient))
+        if (pirls_gpu_plan_gradient(target, &x, false, &gradient))
             largest = MAX(largest, gradient.cluster);
     }
     ck_assert_int_eq(largest, pairings[_i].most_in_cluster);

@@ -73,7 +73,7 @@ TEST_IN(tile_kernels_compile, PART_COMMON, TARGETS) {
         bool whole = pirls_gpu_plan_whole(target, &columns.x, &triangle);
         if (!whole) {
             pirls_gpu_gradient_plan gradient;
-            if (pirls_gpu_plan_gradient(target, &columns.x, &gradient))
+            if (pirls_gpu_plan_gradient(target, &columns.x, false, &gradient))
                 assert_compiles(nvrtc, pirls_gpu_gradient_source(&gradient, family), target);
             if (pirls_gpu_plan_cluster(target, &columns.x, &triangle))
                 assert_compiles(nvrtc, pirls_gpu_plan_source(&triangle, &columns, family), target);
@@ -169,4 +169,33 @@ TEST_IN(every_spread_that_is_tiled_has_a_plan_that_fits, PART_COMMON, TARGETS) {
             assert_fits(&rows.tiles, &targets[_i]);
             assert_fits(&products.tiles, &targets[_i]);
         }
+}
+
+TEST_IN(rough_kernels_and_bulk_copies_compile, PART_COMMON, TARGETS) {
+    static const int widths[TARGETS] = {37, 128, 8, 160, 83};
+    const pirls_gpu_target *target = &targets[_i];
+    const char *family = pirls_family_device_code(make_family("binomial", NULL), PIRLS_FISHER);
+    const pirls_gpu_columns narrow = columns_of(widths[_i], 3 * _i % 8),
+                            wide = columns_of(280, _i != H100), packed = columns_of(512, 1);
+    pirls_gpu_plan whole, pairs;
+    pirls_gpu_gradient_plan gradient;
+    ck_assert(pirls_gpu_plan_rough_whole(target, &narrow.x, &whole));
+    ck_assert(pirls_gpu_plan_gradient(target, &wide.x, true, &gradient));
+    pirls_gpu_plan_rough_pairs(target, &packed.x, &pairs);
+    assert_fits(&whole, target);
+    assert_fits(&pairs, target);
+    const pirls_gpu_source sources[] = {pirls_gpu_plan_source(&pairs, &packed, NULL),
+                                        pirls_gpu_plan_source(&whole, &narrow, family),
+                                        pirls_gpu_gradient_source(&gradient, family),
+                                        pirls_gpu_pack_source(),
+                                        pirls_gpu_plan_source(&pairs, &packed, NULL)};
+    const pirls_nvrtc *nvrtc = find_nvrtc(target);
+    if (nvrtc && _i == H100) {
+        pirls_gpu_plan triangle, rectangle;
+        pirls_gpu_plan_panels(target, &packed.x, &triangle, &rectangle);
+        ck_assert(rectangle.bulk);
+        assert_compiles(nvrtc, pirls_gpu_plan_source(&rectangle, &packed, NULL), target);
+    }
+    for (int k = 0; nvrtc && k < (int)(sizeof sources / sizeof *sources); k++)
+        if (has_turn(_i, k)) assert_compiles(nvrtc, sources[k], target);
 }

@@ -4,4 +4,5 @@
 #define LANES 8
 #define WIDE 6
 #define MADD(a, b, c) ((a) * (b) + (c))
+#define MADD_SINGLES MADD
 #include "simd/kernels/all.h"

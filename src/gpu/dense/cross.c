@@ -28,6 +28,21 @@ pirls_status pirls_gpu_queue_parts(pirls_gpu *gpu, pirls_cu_function kernel, pir
     return PIRLS_OK;
 }
 
+pirls_status pirls_gpu_queue_gradient(pirls_gpu *gpu, const pirls_gpu_source *source,
+                                      const char *name, pirls_gpu_shape shape,
+                                      pirls_gpu_tile_args arguments, int parts, double *result,
+                                      bool add, pirls_error *error) {
+    pirls_gpu_gather_args gather = {.count = parts,
+                                    .totals = PIRLS_GPU_TOTALS + (int)arguments.x.columns,
+                                    .with_totals = true,
+                                    .add = add,
+                                    .flag_totals = 1U << PIRLS_GPU_FLAGS};
+    gather.result = result;
+    pirls_cu_function kernel = NULL;
+    PIRLS_TRY(pirls_gpu_kernel(gpu, source, name, &kernel, error));
+    return pirls_gpu_queue_parts(gpu, kernel, shape, arguments, gather, 1, error);
+}
+
 /* Blocks of equal work run in waves of one a multiprocessor. This is the number of slices that ends
  * soonest, given that a block costs about 8 tiles to start, store and add up. */
 int64_t pirls_gpu_slices(int64_t processors, int64_t panels, int64_t rows) {

@@ -1,36 +1,17 @@
 /* A design that is one matrix. */
-#include <math.h>
-
 #include "base/error.h"
 #include "gpu/dense/algebra.h"
-#include "gpu/dense/factor.h"
 #include "gpu/dense/plan.h"
-
-/* An H100's: bytes a second from its memory and from the host's, FP64 operations a second, and the
- * seconds of a call that does nothing. */
-static const double BANDWIDTH = 2.8e12, UPLOAD = 2e10, RATE = 4.8e13, LATENCY = 3e-5;
+#include "gpu/dense/price.h"
+#include "gpu/dense/rough.h"
 
 typedef struct dense {
     pirls_gpu_columns columns;
     void *copy; /* NULL if the matrix is the caller's own */
 } dense;
 
-pirls_cost pirls_gpu_dense_cost(double rows, double columns, double row_bytes, double uploaded) {
-    double read = rows * (row_bytes + sizeof(double)) / BANDWIDTH;
-    double products = rows * columns * (columns + 48) / RATE;
-    /* Past one cluster of panels, eta takes a reading of its own. */
-    double eta = columns > PIRLS_GPU_WIDEST_CLUSTER ? read : 0;
-    return (pirls_cost){.setup = uploaded / UPLOAD,
-                        .gram_pass = LATENCY + eta + fmax(read, products),
-                        .gradient_pass = LATENCY + read,
-                        .factor = pirls_gpu_factor_cost(columns)};
-}
-
 static pirls_cost dense_cost(const pirls_data *data) {
-    double rows = (double)data->rows;
-    double row_bytes = (double)pirls_type_bytes(data->blocks->values.type, data->columns);
-    return pirls_gpu_dense_cost(rows, (double)data->columns, row_bytes,
-                                data->on_device ? 0 : rows * row_bytes);
+    return pirls_gpu_matrix_cost(&pirls_gpu_h100, data);
 }
 
 static void dense_release(const pirls_gpu_device *device, void *resident) {
@@ -75,38 +56,26 @@ static const pirls_gpu_columns *columns_of(const pirls_gpu_problem *problem) {
     return &((const dense *)problem->resident)->columns;
 }
 
-/* Queues a kernel of which each of `parts` blocks, or clusters, writes totals and a gradient. */
-static pirls_status queue_gradient(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
-                                   pirls_gpu_source source, const char *name, pirls_gpu_shape shape,
-                                   int parts, pirls_error *error) {
-    pirls_gpu_tile_args arguments = {
-        .x = columns_of(problem)->x, .rows = pass->rows, .beta = pass->beta};
-    pirls_gpu_gather_args gather = {.result = pass->result,
-                                    .count = parts,
-                                    .totals = PIRLS_GPU_TOTALS + (int)arguments.x.columns,
-                                    .with_totals = true,
-                                    .flag_totals = 1U << PIRLS_GPU_FLAGS};
-    pirls_cu_function kernel = NULL;
-    PIRLS_TRY(pirls_gpu_kernel(problem->gpu, &source, name, &kernel, error));
-    return pirls_gpu_queue_parts(problem->gpu, kernel, shape, arguments, gather, 1, error);
-}
-
 static pirls_status dense_pass(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,
                                pirls_error *error) {
+    pirls_gpu *gpu = problem->gpu;
     const pirls_gpu_columns *columns = columns_of(problem);
+    const pirls_gpu_tile_args arguments = {.x = columns->x, .rows = pass->rows, .beta = pass->beta};
     if (pass->sparing) {
-        pirls_gpu_shape shape = pirls_gpu_spread(problem->gpu, pass->rows.span.count);
-        return queue_gradient(problem, pass, pirls_gpu_events_source(problem->family),
-                              "pirls_events", shape, (int)shape.blocks, error);
+        const pirls_gpu_source source = pirls_gpu_events_source(problem->family);
+        pirls_gpu_shape shape = pirls_gpu_spread(gpu, pass->rows.span.count);
+        return pirls_gpu_queue_gradient(gpu, &source, "pirls_events", shape, arguments,
+                                        (int)shape.blocks, pass->result, false, error);
     }
-    if (pirls_gpu_fuses(problem->gpu, columns))
-        return pirls_gpu_fused(problem, columns, pass, false, error);
+    if (pass->gram && pass->rough && pirls_gpu_rough_has_room(gpu, &columns->x, pass->rows.span))
+        return pirls_gpu_pass_rough(problem, pass, columns, error);
+    if (pirls_gpu_fuses(gpu, columns)) return pirls_gpu_fused(problem, columns, pass, false, error);
     pirls_gpu_gradient_plan plan;
-    if (pass->gram || !pirls_gpu_plan_gradient(&problem->gpu->target, &columns->x, &plan))
+    if (pass->gram || !pirls_gpu_plan_gradient(&gpu->target, &columns->x, false, &plan))
         return pirls_gpu_pass_wide(problem, pass, columns, error);
-    pirls_gpu_shape shape = {plan.parts * plan.cluster, 1, PIRLS_GPU_THREADS, plan.shared_bytes};
-    return queue_gradient(problem, pass, pirls_gpu_gradient_source(&plan, problem->family),
-                          "pirls_gradient", shape, plan.parts, error);
+    const pirls_gpu_source source = pirls_gpu_gradient_source(&plan, problem->family);
+    return pirls_gpu_queue_gradient(gpu, &source, "pirls_gradient", pirls_gpu_gradient_shape(&plan),
+                                    arguments, plan.parts, pass->result, false, error);
 }
 
 static pirls_status dense_transformed(const pirls_gpu_problem *problem, const pirls_gpu_pass *pass,

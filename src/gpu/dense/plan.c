@@ -9,7 +9,7 @@ enum {
     CREW = 8,
     MOST_IN_CLUSTER = 8,
     MOST_SLOTS = 7,     /* of a pipeline: each may take two of a block's 16 barriers */
-    FIXED_BYTES = 3344, /* of shared memory: the call, beta, the totals and the signals */
+    FIXED_BYTES = 3600, /* of shared memory: the call, beta, the totals and the signals */
     SLOT_BYTES = 2 * 8 * PIRLS_GPU_TILE_ROWS /* besides its tiles */
 };
 
@@ -35,19 +35,28 @@ static int slots_that_fit(const pirls_gpu_target *target, int bytes, int most) {
     return slots < most ? slots : most;
 }
 
+static bool is_aligned(const pirls_gpu_matrix *x) {
+    return (uintptr_t)x->values % 16 == 0 && x->leading * element_bytes(x) % 16 == 0;
+}
+
+/* The copy engine is slow on lines as short as a tile's columns. It came with clusters. */
+static bool copies_in_bulk(const pirls_gpu_target *target, const pirls_gpu_matrix *x) {
+    return target->cluster > 1 && x->row_major && !x->single && is_aligned(x);
+}
+
 /* Writes the settings of every kernel that reads the matrix, and returns their length. */
-static int define_matrix(const pirls_gpu_matrix *x, char *defines) {
-    bool aligned = (uintptr_t)x->values % 16 == 0 && x->leading * element_bytes(x) % 16 == 0;
-    return snprintf(
-        defines, PIRLS_GPU_DEFINES,
-        "#define PIRLS_ELEMENT %s\n#define PIRLS_BY_ROWS %d\n#define PIRLS_ALIGNED %d\n",
-        x->single ? "float" : "double", x->row_major, aligned);
+static int define_matrix(const pirls_gpu_target *target, const pirls_gpu_matrix *x, char *defines) {
+    return snprintf(defines, PIRLS_GPU_DEFINES,
+                    "#define PIRLS_ELEMENT %s\n#define PIRLS_BY_ROWS %d\n#define PIRLS_ALIGNED %d\n"
+                    "#define PIRLS_NARROW_TENSOR %d\n",
+                    x->single ? "float" : "double", x->row_major, is_aligned(x),
+                    target->architecture >= 80);
 }
 
 void pirls_gpu_plan_complete(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
                              pirls_gpu_plan *plan) {
     plan->warps = plan->crew == 1 ? plan->slots : plan->crew + plan->slots;
-    int used = define_matrix(x, plan->defines);
+    int used = define_matrix(target, x, plan->defines);
     (void)snprintf(
         plan->defines + used, sizeof plan->defines - used,
         "#define PIRLS_GROUPS %d\n#define PIRLS_PITCH %d\n#define PIRLS_CREW %d\n"
@@ -73,6 +82,7 @@ static bool plan_triangle(const pirls_gpu_target *target, const pirls_gpu_matrix
                              .cluster = cluster,
                              .slots = slots_that_fit(target, tile + exchange, most_slots(patches))};
     plan->shared_bytes = plan->slots * tile;
+    plan->bulk = plan->crew > 1 && copies_in_bulk(target, x);
     pirls_gpu_plan_complete(target, x, plan);
     return plan->slots > 0;
 }
@@ -110,11 +120,38 @@ void pirls_gpu_plan_panels(const pirls_gpu_target *target, const pirls_gpu_matri
                                   .crew = CREW,
                                   .cluster = 1,
                                   .slots = slots,
+                                  .bulk = copies_in_bulk(target, x),
                                   .shared_bytes = slots * 2 * pirls_gpu_tile_bytes(x, groups)};
     pirls_gpu_plan_complete(target, x, rectangle);
 }
 
-bool pirls_gpu_plan_gradient(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
+bool pirls_gpu_plan_rough_whole(const pirls_gpu_target *target, const pirls_gpu_matrix *x,
+                                pirls_gpu_plan *plan) {
+    if (x->columns > PIRLS_GPU_WIDEST_PANEL) return false;
+    int groups = ceiling((int)x->columns, 8), tile = pirls_gpu_tile_bytes(x, groups);
+    *plan = (pirls_gpu_plan){.file = "gpu/kernels/rough_triangle.cu",
+                             .groups = groups,
+                             .crew = groups > 8 ? CREW : CREW / 2,
+                             .cluster = 1,
+                             .slots = slots_that_fit(target, tile, MOST_SLOTS)};
+    plan->shared_bytes = plan->slots * tile;
+    pirls_gpu_plan_complete(target, x, plan);
+    return plan->slots > 0;
+}
+
+void pirls_gpu_plan_rough_pairs(const pirls_gpu_target *target, const pirls_gpu_matrix *packed,
+                                pirls_gpu_plan *plan) {
+    int groups = rectangle_slots(target, packed, 16) < 2 ? 8 : panel_groups(target, packed);
+    *plan = (pirls_gpu_plan){.file = "gpu/kernels/rough_rectangle.cu",
+                             .groups = groups,
+                             .crew = groups > 8 ? CREW : CREW / 2,
+                             .cluster = 1,
+                             .slots = rectangle_slots(target, packed, groups)};
+    plan->shared_bytes = plan->slots * 2 * pirls_gpu_tile_bytes(packed, groups);
+    pirls_gpu_plan_complete(target, packed, plan);
+}
+
+bool pirls_gpu_plan_gradient(const pirls_gpu_target *target, const pirls_gpu_matrix *x, bool packs,
                              pirls_gpu_gradient_plan *plan) {
     enum { BLOCKS = 3, LINE = 128, FEWEST_ROWS = 4 };
     int most = x->row_major ? 1 : target->cluster;
@@ -134,20 +171,20 @@ bool pirls_gpu_plan_gradient(const pirls_gpu_target *target, const pirls_gpu_mat
     plan->cluster = cluster;
     /* Clusters do not fill the card evenly, so they come in waves, of which the last is short. */
     plan->parts = BLOCKS * target->processors * (cluster > 1 ? MOST_IN_CLUSTER : 1) / cluster;
-    int used = define_matrix(x, plan->defines);
+    int used = define_matrix(target, x, plan->defines);
     (void)snprintf(plan->defines + used, sizeof plan->defines - used,
                    "#define PIRLS_COLUMNS %d\n#define PIRLS_ROWS %d\n#define PIRLS_BLOCKS "
-                   "%d\n#define PIRLS_CLUSTER %d\n",
-                   columns, rows, BLOCKS, cluster);
+                   "%d\n#define PIRLS_CLUSTER %d\n#define PIRLS_PACKS %d\n",
+                   columns, rows, BLOCKS, cluster, packs);
     return true;
 }
 
 pirls_gpu_source pirls_gpu_gradient_source(const pirls_gpu_gradient_plan *plan,
                                            const char *family) {
-    return (pirls_gpu_source){
-        .family = family,
-        .defines = plan->defines,
-        .files = {"gpu/kernels/ptx.cuh", "gpu/kernels/cluster.cuh", "gpu/kernels/gradient.cu"}};
+    return (pirls_gpu_source){.family = family,
+                              .defines = plan->defines,
+                              .files = {"gpu/kernels/ptx.cuh", "gpu/kernels/cluster.cuh",
+                                        "gpu/kernels/rough.cuh", "gpu/kernels/gradient.cu"}};
 }
 
 pirls_gpu_source pirls_gpu_plan_source(const pirls_gpu_plan *plan, const pirls_gpu_columns *columns,
@@ -155,7 +192,10 @@ pirls_gpu_source pirls_gpu_plan_source(const pirls_gpu_plan *plan, const pirls_g
     const char *loader = columns->loader ? columns->loader : "gpu/kernels/matrix.cuh";
     return (pirls_gpu_source){.family = family,
                               .defines = plan->defines,
-                              .generated = columns->generated,
+                              .generated = columns->loader ? columns->generated
+                                           : plan->bulk    ? "#define PIRLS_BULK 1\n"
+                                                           : NULL,
                               .files = {"gpu/kernels/ptx.cuh", "gpu/kernels/cluster.cuh",
-                                        "gpu/kernels/tile.cuh", loader, plan->file}};
+                                        "gpu/kernels/tile.cuh", loader, "gpu/kernels/patches.cuh",
+                                        "gpu/kernels/rough.cuh", plan->file}};
 }

@@ -1,6 +1,7 @@
 /* Starting, entering and ending a session. */
 #include "base/clock.h"
 #include "base/error.h"
+#include "gpu/dense/price.h"
 #include "gpu/driver/module.h"
 
 static void destroy(void *state) {
@@ -54,6 +55,7 @@ static pirls_status create(pirls_context *context, pirls_attachment *slot, pirls
     if (!gpu) return PIRLS_FAIL_MEMORY(error);
     *gpu = (pirls_gpu){.device = device, .target = device->target, .context = context};
     if (pirls_gpu_switched_off("PIRLS_TENSOR")) gpu->target.tensor = false;
+    pirls_gpu_assume_rates(&gpu->target);
     pirls_status status = pirls_gpu_push(device, error);
     if (status == PIRLS_OK) {
         status = furnish(gpu, error);

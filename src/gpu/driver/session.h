@@ -30,6 +30,8 @@ typedef enum pirls_gpu_slot {
     PIRLS_GPU_CHUNK,   /* a chunk's expanded rows */
     PIRLS_GPU_TRANSFORM,
     PIRLS_GPU_INVERSE,  /* the latest factor and its inverse */
+    PIRLS_GPU_GRAM,     /* the result of a pass whose Gram matrix is kept */
+    PIRLS_GPU_PENALTY,  /* that was last added to such a matrix */
     PIRLS_GPU_RESULT,   /* a result that adds up over chunks */
     PIRLS_GPU_SPANS,    /* the same around a whole pass, under a watchdog */
     PIRLS_GPU_PARTIALS, /* dead once the launch that adds them up is queued, so free for any use */
@@ -59,6 +61,8 @@ typedef struct pirls_gpu {
     struct pirls_gpu_staging *staging;
     pirls_gpu_loan loan;
     pirls_attachment lanes; /* for divided problems */
+    int64_t ticket;         /* of the matrix in PIRLS_GPU_GRAM */
+    const double *penalty;  /* on the host: the one in PIRLS_GPU_PENALTY, or NULL */
 } pirls_gpu;
 
 /* Starts the context's session if need be, and makes its device current until pirls_gpu_leave,

@@ -76,8 +76,9 @@ typedef struct pirls_gpu_rows {
 
 enum {
     PIRLS_GPU_TILE_ROWS = 32,
-    PIRLS_GPU_THREADS = 256, /* in a block of every kernel but the tile kernels */
-    PIRLS_GPU_SQUARE = 64    /* rows and columns that a block of pirls_multiply writes */
+    PIRLS_GPU_PACKED_STEP = 16, /* the lines of a packed matrix are filled out to a multiple */
+    PIRLS_GPU_THREADS = 256,    /* in a block of every kernel but the tile kernels */
+    PIRLS_GPU_SQUARE = 64       /* rows and columns that a block of pirls_multiply writes */
 };
 
 /* pirls_triangle and pirls_rectangle. With a family, the terms come from `rows` and `beta`; without
@@ -88,11 +89,12 @@ typedef struct pirls_gpu_tile_args {
     pirls_gpu_rows rows;
     const double *beta;
     const double *gradient, *weight;
-    double *kept; /* where a cluster of panels leaves the weights */
+    double *kept; /* where a cluster of panels leaves the weights, or a packed matrix goes */
     double *parts;
     long long gram;
     const pirls_gpu_turn *turns; /* made in a tile of doubles, once it has given eta */
     long long turn_count;
+    long long continues; /* pirls_rough_rectangle adds to the parts */
 } pirls_gpu_tile_args;
 
 /* pirls_gather adds up `count` parts for each panel, or pair of panels, into `result`. A part is
@@ -101,7 +103,9 @@ typedef struct pirls_gpu_gather_args {
     const double *parts;
     double *result;
     int count, totals, width, columns;
-    int with_totals, with_gram, pairs, add;
+    int with_totals, with_gram;
+    int pairs; /* 1 for the pairs of different panels, and 2 if each is paired with itself too */
+    int add;
     unsigned flag_totals, largest_totals; /* bit k: total k is an OR, or a maximum */
 } pirls_gpu_gather_args;
 
@@ -153,8 +157,13 @@ typedef struct pirls_gpu_matrix_args {
 /* The kernels of factor.cu. Device matrices are filled out to a `side` of whole bands. */
 enum { PIRLS_GPU_BAND = 32 };
 typedef struct pirls_gpu_factor_args {
-    double *host; /* p by p, coming and going; then a value that a weak pivot makes 1 */
+    double *host; /* p by p, coming and going */
+    double *weak; /* a value on the host that a weak pivot makes 1 */
     double *rest, *done, *corners;
+    /* If H is not in `host`, it is `gram` plus `share` times any `penalty`, both p by p. Only the
+     * diagonal of R then goes to the host. */
+    const double *gram, *penalty;
+    double share;
     const double *vector; /* the scale, or what is solved for */
     double shift, least;
     int p, side;

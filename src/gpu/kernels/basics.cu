@@ -11,6 +11,7 @@ PIRLS_DEVICE_FN long long pirls_destination(const pirls_gpu_gather_args &args, i
     if (entry >= args.width * (args.with_gram ? args.width + 1 : 1)) return -1;
     int left = blockIdx.y, right = blockIdx.y;
     if (args.pairs) pirls_panel_pair(blockIdx.y, left, right);
+    right -= args.pairs == 2;
     long long i = left * args.width + entry % args.width;
     if (entry < args.width) return !args.pairs && i < args.columns ? args.totals + i : -1;
     long long j = right * args.width + entry / args.width - 1;

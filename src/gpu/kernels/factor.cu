@@ -15,60 +15,52 @@ PIRLS_KERNEL pirls_factor_load(const pirls_gpu_factor_args args) {
     const int i = blockIdx.x * PIRLS_GPU_THREADS + threadIdx.x, j = blockIdx.y;
     const double *scale = args.vector;
     double value = i == j;
-    if (i <= j && j < args.p && scale[i] != 0 && scale[j] != 0)
-        value =
-            i == j ? 1 + args.shift : args.host[(long long)j * args.p + i] * scale[i] * scale[j];
+    if (i <= j && j < args.p && scale[i] != 0 && scale[j] != 0) {
+        const long long at = (long long)j * args.p + i;
+        value = (args.gram ? args.gram : args.host)[at];
+        if (args.penalty) value += args.share * args.penalty[at];
+        value = i == j ? 1 + args.shift : value * scale[i] * scale[j];
+    }
     if (i < args.side) pirls_at(args, args.rest, i, j) = value;
 }
 
-/* By one warp, with a column in each lane. */
-PIRLS_DEVICE_FN bool pirls_factor_corner(double (*corner)[PIRLS_GPU_BAND + 1], double least) {
-    const int lane = threadIdx.x;
-    double column[PIRLS_GPU_BAND];
-    bool weak = false;
-#pragma unroll
-    for (int i = 0; i < PIRLS_GPU_BAND; i++) column[i] = corner[i][lane];
-#pragma unroll
-    for (int k = 0; k < PIRLS_GPU_BAND; k++) {
-        const double pivot = __shfl_sync(PIRLS_ALL_LANES, column[k], k);
-        const double own = corner[k][lane] = column[k] * rsqrt(pivot);
-        weak |= !(pivot > least);
-        __syncwarp();
-#pragma unroll
-        for (int i = k + 1; i < PIRLS_GPU_BAND; i++) column[i] -= corner[k][i] * own;
-    }
-    return weak;
-}
-
-/* A thread has a column. Every block factors the corner for itself. */
+/* A block has as many columns as the band has rows, and factors the corner for itself on the way. A
+ * lane has a row, of a few columns of each. The rows are divided by their pivots' roots last. */
 PIRLS_KERNEL pirls_factor_band(const pirls_gpu_factor_args args) {
-    __shared__ double corner[PIRLS_GPU_BAND][PIRLS_GPU_BAND + 1], inverse[PIRLS_GPU_BAND];
-    for (int k = threadIdx.x; k < PIRLS_GPU_BAND * PIRLS_GPU_BAND; k += PIRLS_GPU_THREADS) {
-        const int i = k % PIRLS_GPU_BAND, j = k / PIRLS_GPU_BAND;
-        corner[i][j] = pirls_at(args, args.rest, args.first + i, args.first + j);
-    }
-    __syncthreads();
-    if (threadIdx.x < PIRLS_GPU_BAND) {
-        if (pirls_factor_corner(corner, args.least) && blockIdx.x + threadIdx.x == 0)
-            args.host[(long long)args.p * args.p] = 1;
-        inverse[threadIdx.x] = 1 / corner[threadIdx.x][threadIdx.x];
-    }
-    __syncthreads();
-
-    const int j = blockIdx.x * PIRLS_GPU_THREADS + threadIdx.x, within = j - args.first;
-    const bool in_corner = within >= 0 && within < PIRLS_GPU_BAND;
-    if (j >= args.side) return;
-    double z[PIRLS_GPU_BAND];
+    constexpr int OWN = PIRLS_GPU_BAND * 32 / PIRLS_GPU_THREADS;
+    static_assert(PIRLS_GPU_BAND == 32, "a lane has a row");
+    __shared__ double rows[PIRLS_GPU_BAND]
+                          [PIRLS_GPU_BAND + 1]; /* of the corner, once they are final */
+    const int lane = threadIdx.x % 32, left = threadIdx.x / 32 * OWN, i = args.first + lane;
+    const int start = blockIdx.x * PIRLS_GPU_BAND + left;
+    const bool in_corner = blockIdx.x * PIRLS_GPU_BAND == args.first;
+    double corner[OWN], z[OWN]; /* the first is transposed */
 #pragma unroll
-    for (int i = 0; i < PIRLS_GPU_BAND; i++) {
-        z[i] = in_corner ? i == within : pirls_at(args, args.rest, args.first + i, j);
-        if (in_corner) args.corners[j * PIRLS_GPU_BAND + i] = corner[i][within];
+    for (int c = 0; c < OWN; c++) {
+        corner[c] = pirls_at(args, args.rest, args.first + left + c, i);
+        z[c] = in_corner ? lane == left + c : pirls_at(args, args.rest, i, start + c);
     }
+#pragma unroll 1
+    for (int top = 0; top < PIRLS_GPU_BAND; top += OWN)
 #pragma unroll
-    for (int k = 0; k < PIRLS_GPU_BAND; k++) {
-        pirls_at(args, args.done, args.first + k, j) = z[k] *= inverse[k];
+        for (int own = 0; own < OWN; own++) {
+            const int k = top + own;
+            if (top == left) rows[k][lane] = corner[own];
+            __syncthreads();
+            const double inverse = 1 / rows[k][k], part = lane > k ? rows[k][lane] * inverse : 0;
 #pragma unroll
-        for (int i = k + 1; i < PIRLS_GPU_BAND; i++) z[i] -= corner[k][i] * z[k];
+            for (int c = 0; c < OWN; c++) {
+                corner[c] -= part * rows[k][left + c];
+                z[c] -= part * __shfl_sync(PIRLS_ALL_LANES, z[c], k);
+            }
+        }
+    const double pivot = rows[lane][lane], scale = rsqrt(pivot);
+    if (in_corner && left == 0 && !(pivot > args.least)) *args.weak = 1;
+#pragma unroll
+    for (int c = 0; c < OWN; c++) {
+        pirls_at(args, args.done, i, start + c) = z[c] * scale;
+        if (in_corner)
+            args.corners[(start + c) * PIRLS_GPU_BAND + lane] = rows[lane][left + c] * scale;
     }
 }
 
@@ -110,6 +102,22 @@ PIRLS_KERNEL pirls_factor_store(const pirls_gpu_factor_args args) {
         : i / PIRLS_GPU_BAND == j / PIRLS_GPU_BAND
             ? args.corners[j * PIRLS_GPU_BAND + i % PIRLS_GPU_BAND]
             : pirls_at(args, args.done, i, j);
+}
+
+/* The diagonal of R. */
+PIRLS_KERNEL pirls_factor_pivots(const pirls_gpu_factor_args args) {
+    PIRLS_FOR_EACH(j, args.p) args.host[j] = args.corners[j * PIRLS_GPU_BAND + j % PIRLS_GPU_BAND];
+}
+
+/* Column blockIdx.y of the upper triangle of `gram`. */
+PIRLS_KERNEL pirls_factor_send(const pirls_gpu_factor_args args) {
+    const long long i = blockIdx.x * PIRLS_GPU_THREADS + threadIdx.x, j = blockIdx.y;
+    if (i <= j) args.host[j * args.p + i] = args.gram[j * args.p + i];
+}
+
+/* The diagonal of `gram`. */
+PIRLS_KERNEL pirls_factor_diagonal(const pirls_gpu_factor_args args) {
+    PIRLS_FOR_EACH(j, args.p) args.host[j] = args.gram[j * (args.p + 1)];
 }
 
 /* rest = Z vector. A block has a band, and each of its warps a share of the columns. */

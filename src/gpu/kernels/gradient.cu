@@ -7,7 +7,9 @@
  * eta.
  *
  * Each lane goes through the rows in an order of its own: at step k, row k XOR its `turn`. That
- * spreads a warp over the banks, and lines its sums up for adding by exchanges. */
+ * spreads a warp over the banks, and lines its sums up for adding by exchanges.
+ *
+ * If PIRLS_PACKS, it writes the packed matrix of rough.cuh too. */
 typedef PIRLS_ELEMENT pirls_element;
 
 enum {
@@ -66,6 +68,42 @@ PIRLS_DEVICE_FN double pirls_warp_eta(const pirls_element *tile, int turn, const
     return eta[0];
 }
 
+/* Adds this thread's values to the gradient, and packs those of its first `columns` at `out`. */
+PIRLS_DEVICE_FN void pirls_pack_rows(const pirls_element *tile, int columns, int turn,
+                                     const double *factors, const float *roots, double *sums,
+                                     pirls_words *out, long long leading) {
+#pragma unroll 1
+    for (int quad = 0; quad < PIRLS_ROWS / 4; quad++) {
+        double factor[4];
+        float root[4];
+#pragma unroll
+        for (int k = 0; k < 4; k++)
+            factor[k] = factors[(4 * quad + k) ^ turn], root[k] = roots[(4 * quad + k) ^ turn];
+#pragma unroll
+        for (int own = 0; own < PIRLS_OWN; own++) {
+            const int column = own * PIRLS_GPU_THREADS + threadIdx.x;
+            if ((own + 1) * PIRLS_GPU_THREADS > PIRLS_COLUMNS && column >= PIRLS_COLUMNS) break;
+            float scaled[4];
+#pragma unroll
+            for (int k = 0; k < 4; k++) {
+                const int row = (4 * quad + k) ^ turn;
+                const pirls_element x =
+                    tile[PIRLS_BY_ROWS ? row * PIRLS_COLUMNS + column : column * PIRLS_ROWS + row];
+                sums[own] += x * factor[k];
+                scaled[k] = (float)x * root[k];
+            }
+            /* Back in the rows' own order. */
+            const unsigned a = pirls_bf16_pair(scaled[0], scaled[1]),
+                           b = pirls_bf16_pair(scaled[2], scaled[3]);
+            pirls_words words = {{turn & 2 ? b : a, turn & 2 ? a : b}};
+#pragma unroll
+            for (int k = 0; k < 2; k++)
+                if (turn & 1) words.at[k] = words.at[k] << 16 | words.at[k] >> 16;
+            if (column < columns) out[(quad ^ turn / 4) * leading + column] = words;
+        }
+    }
+}
+
 /* Each cluster writes one part: totals, then the gradient. */
 extern "C" __global__ void PIRLS_IN_CLUSTERS(PIRLS_CLUSTER, 1)
     __launch_bounds__(PIRLS_GPU_THREADS, PIRLS_BLOCKS)
@@ -73,6 +111,7 @@ extern "C" __global__ void PIRLS_IN_CLUSTERS(PIRLS_CLUSTER, 1)
     constexpr int WARPS = PIRLS_GPU_THREADS / 32;
     /* Two sets, as one block may be a tile ahead of another. */
     __shared__ double shares[2][PIRLS_CLUSTER * WARPS][PIRLS_ROWS], factors[PIRLS_ROWS];
+    __shared__ float roots[PIRLS_ROWS];
     pirls_element *tile = (pirls_element *)pirls_shared;
     const pirls_gpu_span &span = args.rows.span;
     const int lane = threadIdx.x % 32, turn = lane / PIRLS_SPREAD % PIRLS_ROWS;
@@ -110,11 +149,18 @@ extern "C" __global__ void PIRLS_IN_CLUSTERS(PIRLS_CLUSTER, 1)
             totals.add(term, row.wp);
             totals.order += pirls_row_order(*args.rows.call, span, index + lane, eta, row, term);
             factors[lane] = term.gradient;
+            if (PIRLS_PACKS) roots[lane] = pirls_root_weight(term.weight);
         }
         __syncthreads();
-        pirls_for_values(tile, turn, [&](int own, int k, double value) {
-            sums[own] += value * factors[k ^ turn];
-        });
+        if constexpr (PIRLS_PACKS) {
+            const long long leading = pirls_packed_leading(args.x.columns);
+            pirls_words *out = (pirls_words *)args.kept + index / 4 * leading + first;
+            pirls_pack_rows(tile, (int)x.columns, turn, factors, roots, sums, out, leading);
+        } else {
+            pirls_for_values(tile, turn, [&](int own, int k, double value) {
+                sums[own] += value * factors[k ^ turn];
+            });
+        }
         __syncthreads();
     }
 

@@ -13,6 +13,14 @@ PIRLS_DEVICE_FN void pirls_tile_load(pirls_element *tile, const pirls_gpu_matrix
     constexpr int ALONG = PIECES % 32 ? PIECES & -PIECES : 32, ABREAST = THREADS / ALONG;
     constexpr int ROUNDS = (LINES + ABREAST - 1) / ABREAST;
 
+#if PIRLS_BULK
+    if (rows == PIRLS_GPU_TILE_ROWS && x.columns - column >= PIRLS_PANEL)
+        return pirls_copy_bulk<PIECES * 16, LINES>(
+            tile, PIRLS_PITCH,
+            (const pirls_element *)x.values +
+                (PIRLS_BY_ROWS ? row * x.leading + column : column * x.leading + row),
+            x.leading);
+#endif
     int line = thread / ALONG, start = thread % ALONG * PIECE, columns = (int)x.columns - column;
     int lines = (PIRLS_BY_ROWS ? rows : columns) - line;
     int length = (PIRLS_BY_ROWS ? columns : rows) - start;
@@ -33,7 +41,11 @@ PIRLS_DEVICE_FN void pirls_tile_load(pirls_element *tile, const pirls_gpu_matrix
             to += ABREAST * PIRLS_PITCH;
         }
     };
+#if PIRLS_BULK
+    copy(false);
+#else
     rows == PIRLS_GPU_TILE_ROWS &&columns >= PIRLS_PANEL ? copy(true) : copy(false);
+#endif
 }
 
 /* In the fused pass: what the rest of the design adds to the eta of a row, and a look at the term

@@ -17,8 +17,57 @@ PIRLS_DEVICE_FN void pirls_copy_async(T *to, const T *from, int valid) {
 #endif
 }
 
+#if PIRLS_BULK
+/* From sm_90, the copy engine can fill the tiles of a pirls_pipeline. */
+
+/* The barrier that counts the bytes of this warp's bulk copies. */
+PIRLS_DEVICE_FN unsigned pirls_bulk_barrier() {
+    __shared__ unsigned long long barriers[32];
+    return (unsigned)__cvta_generic_to_shared(barriers + threadIdx.x / 32);
+}
+
+/* By every warp, before the block synchronizes and any copy starts. */
+PIRLS_DEVICE_FN void pirls_bulk_open() {
+    if (threadIdx.x % 32 == 0)
+        asm volatile("mbarrier.init.shared.b64 [%0], 32;" ::"r"(pirls_bulk_barrier()) : "memory");
+}
+
+/* Has the copy engine fill `count` lines of BYTES, a multiple of 16, which are so many values
+ * apart. */
+template <int BYTES, int COUNT, typename T>
+PIRLS_DEVICE_FN void pirls_copy_bulk(T *to, int to_step, const T *from, long long from_step) {
+    const unsigned barrier = pirls_bulk_barrier();
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+    if (threadIdx.x % 32 == 0)
+        asm volatile("mbarrier.expect_tx.relaxed.cta.shared.b64 [%0], %1;" ::"r"(barrier),
+                     "n"(COUNT * BYTES)
+                     : "memory");
+    __syncwarp();
+#pragma unroll 1
+    for (int line = threadIdx.x % 32; line < COUNT; line += 32)
+        asm volatile(
+            "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, "
+            "[%3];" ::"r"((unsigned)__cvta_generic_to_shared(to + line * to_step)),
+            "l"(from + line * from_step), "n"(BYTES), "r"(barrier)
+            : "memory");
+}
+#endif
+
 /* Waits for the copies of the whole warp. */
 PIRLS_DEVICE_FN void pirls_copy_wait() {
+#if PIRLS_BULK
+    unsigned long long state;
+    asm volatile("mbarrier.arrive.shared.b64 %0, [%1];"
+                 : "=l"(state)
+                 : "r"(pirls_bulk_barrier())
+                 : "memory");
+    for (int given = 0; !given;)
+        asm volatile(
+            "{ .reg .pred p; mbarrier.try_wait.shared.b64 p, [%1], %2; selp.b32 %0, 1, 0, p; }"
+            : "=r"(given)
+            : "r"(pirls_bulk_barrier()), "l"(state)
+            : "memory");
+#endif
 #if __CUDA_ARCH__ >= 800
     asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
@@ -110,5 +159,23 @@ PIRLS_DEVICE_FN void pirls_tensor_steps(double *sums, const double *top, const d
     else
 #pragma unroll
         for (int k = 0; k < DEPTH; k++) pirls_tensor_mma(sums, top[k], bottom[k], right[k]);
+}
+#endif
+
+#if PIRLS_NARROW_TENSOR
+/* Adds a product of 16 by 8 to `sums`. Each word is one TF32 value, or if HALVES two of BF16. */
+template <bool HALVES>
+PIRLS_DEVICE_FN void pirls_tensor_words(float *sums, const unsigned *top, const unsigned *bottom,
+                                        const unsigned *right) {
+#define PIRLS_OPERANDS                                                                             \
+    " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" : "+f"(sums[0]),            \
+                                                                         "+f"(sums[1]),            \
+                                                                         "+f"(sums[2]),            \
+                                                                         "+f"(sums[3])             \
+        : "r"(top[0]), "r"(bottom[0]), "r"(top[1]), "r"(bottom[1]), "r"(right[0]), "r"(right[1])
+    if constexpr (HALVES)
+        asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32" PIRLS_OPERANDS);
+    else
+        asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32" PIRLS_OPERANDS);
 }
 #endif

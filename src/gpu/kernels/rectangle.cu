@@ -2,17 +2,17 @@
  * together so read the same rows, and all but the first find them in the L2 cache. The weights are
  * multiplied in as fragments leave shared memory.
  *
- * The crew of eight covers the square in strips as narrow as can be, since each warp weights the
- * columns of its own. */
+ * The crew of eight covers the square two by four. Narrower strips would weight fewer columns, but
+ * read half as much again from shared memory. */
 enum {
-    PIRLS_ACROSS = PIRLS_GROUPS % 8 ? 4 : 8,
+    PIRLS_ACROSS = 4,
     PIRLS_LEFT_GROUPS = PIRLS_GROUPS * PIRLS_ACROSS / PIRLS_CREW,
     PIRLS_RIGHT_GROUPS = PIRLS_GROUPS / PIRLS_ACROSS,
-    PIRLS_PATCHES = PIRLS_LEFT_GROUPS / 2 * PIRLS_RIGHT_GROUPS
+    PIRLS_OWN = PIRLS_LEFT_GROUPS / 2 * PIRLS_RIGHT_GROUPS
 };
 
 PIRLS_DEVICE_FN void pirls_add_tiles(const pirls_element *left, const pirls_element *right,
-                                     const double *weights, double (&sums)[PIRLS_PATCHES][4]) {
+                                     const double *weights, double (&sums)[PIRLS_OWN][4]) {
 #pragma unroll 1
     for (int step = 0; step < PIRLS_STEPS; step += PIRLS_DEPTH) {
         pirls_strip weight, weighted[PIRLS_RIGHT_GROUPS];
@@ -57,7 +57,7 @@ extern "C" __global__ void __launch_bounds__(32 * (PIRLS_CREW + PIRLS_SLOTS), 1)
 
     const int top = warp / PIRLS_ACROSS * PIRLS_LEFT_GROUPS,
               right = warp % PIRLS_ACROSS * PIRLS_RIGHT_GROUPS;
-    double sums[PIRLS_PATCHES][4] = {};
+    double sums[PIRLS_OWN][4] = {};
     pipeline.consume([&](int slot) {
         const pirls_element *view = pirls_lane_view(tiles + 2 * slot * PIRLS_TILE);
         pirls_add_tiles(view + pirls_tile_index(0, 8 * top),
@@ -66,7 +66,7 @@ extern "C" __global__ void __launch_bounds__(32 * (PIRLS_CREW + PIRLS_SLOTS), 1)
     });
     double *part = args.parts + ((long long)blockIdx.x * gridDim.y + blockIdx.y) * PIRLS_PART;
 #pragma unroll
-    for (int k = 0; k < PIRLS_PATCHES; k++)
+    for (int k = 0; k < PIRLS_OWN; k++)
         pirls_patch_store(sums[k], top + k / PIRLS_RIGHT_GROUPS * 2, right + k % PIRLS_RIGHT_GROUPS,
                           part);
 }

@@ -102,6 +102,9 @@ struct pirls_pipeline {
         __shared__ pirls_signal signals[2][PIRLS_SLOTS];
         full = signals[0];
         empty = signals[1];
+#if PIRLS_BULK
+        pirls_bulk_open();
+#endif
         if (threadIdx.x < PIRLS_SLOTS) {
             pirls_signal_init(full + threadIdx.x, 1);
             pirls_signal_init(empty + threadIdx.x, PIRLS_CREW);

@@ -310,4 +310,6 @@ void pirls_gpu_divide_cost(const pirls_problem *problem, const pirls_gpu_design 
     cost->setup = known ? 0 : cost->setup / ways;
     cost->gram_pass = fmax(cost->gram_pass / ways, share * bytes / STREAM);
     cost->gradient_pass = fmax(cost->gradient_pass / ways, share * bytes / STREAM);
+    if (cost->rough_pass > 0) cost->rough_pass = fmax(cost->rough_pass / ways, cost->gradient_pass);
+    if (cost->rough_pass >= cost->gram_pass) cost->rough_pass = 0;
 }

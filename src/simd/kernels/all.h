@@ -5,8 +5,10 @@
  *   LANES           the doubles in a vector: 2, 4 or 8
  *   WIDE            the columns, at most 6, of a Gram block: it needs 5 WIDE + 1 registers
  *   MADD(a, b, c)   a b + c on vectors
+ *   MADD_SINGLES    the same on vectors of singles
  *
  * Vectors go between functions by pointer, since by value their ABI depends on the target. */
+#include <math.h>
 #include <string.h>
 
 #include "simd/kernels.h"
@@ -83,6 +85,7 @@ INLINE void add_lanes(const vec v[4], double *out) {
 #include "simd/kernels/gram.h"
 #include "simd/kernels/load.h"
 #include "simd/kernels/records.h"
+#include "simd/kernels/rough.h"
 #include "simd/kernels/scatter.h"
 #include "simd/kernels/several.h"
 
@@ -98,6 +101,7 @@ const pirls_tile_kernels KERNELS = {
     .row_products = row_products,
     .row_sums = row_sums,
     .gram = gram,
+    .rough_gram = rough_gram,
     .bundle_weights = bundle_weights,
     .bundle_dense = bundle_dense,
     .bundle_cells = bundle_cells,

@@ -8,5 +8,6 @@
 #define LANES 4
 #define WIDE 3
 #define MADD _mm256_fmadd_pd
+#define MADD_SINGLES _mm256_fmadd_ps
 #include "simd/kernels/all.h"
 #endif

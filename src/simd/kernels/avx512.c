@@ -8,5 +8,6 @@
 #define LANES 8
 #define WIDE 6
 #define MADD _mm512_fmadd_pd
+#define MADD_SINGLES _mm512_fmadd_ps
 #include "simd/kernels/all.h"
 #endif

@@ -14,4 +14,5 @@
 #else
 #define MADD(a, b, c) ((a) * (b) + (c))
 #endif
+#define MADD_SINGLES(a, b, c) ((a) * (b) + (c))
 #include "simd/kernels/all.h"

@@ -1,8 +1,10 @@
 #include "systems/dense/curvature.h"
 
 #include "systems/dense/coordinates.h"
+#include "systems/dense/factor.h"
 #include "systems/dense/projected.h"
 #include "systems/dense/rank.h"
+#include "systems/dense/rough.h"
 
 /* The least eigenvalue that is factored as it stands: standard errors are good to about 1e-16 over
  * it. Under bounds the covariance has a factor of its own, and only Newton's method is at risk. */
@@ -115,9 +117,14 @@ static pirls_status whiten(pirls_model *model, int *rounds, sequel *next) {
     return PIRLS_OK;
 }
 
-pirls_status pirls_curvature_factor(pirls_model *model) {
+pirls_status pirls_curvature_factor(pirls_model *model, bool for_step) {
     pirls_dense *dense = pirls_dense_of(model);
-    if (transform_is_stale(model)) {
+    if (model->rough && (for_step || model->point.stride > 1) && pirls_rough_factor(model))
+        return PIRLS_OK;
+    /* The remedies need doubles. */
+    model->wants_rough = false;
+    if (model->point.stride > 1) pirls_rough_give_up(model);
+    if (model->rough || transform_is_stale(model)) {
         dense->transform = NULL;
         PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
     }
@@ -155,6 +162,7 @@ pirls_status pirls_curvature_damp(pirls_model *model) {
     pirls_dense *dense = pirls_dense_of(model);
     size_t p = model->p;
     dense->transform = NULL;
+    pirls_rough_give_up(model);
     if (!model->has_metric) PIRLS_TRY(pirls_model_measure(model));
     if (may_be_indefinite(model)) model->stage.weight = safe_weight(model);
     PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));

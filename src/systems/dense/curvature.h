@@ -6,8 +6,9 @@
 
 /* Factors the latest evaluation, which has a Gram matrix. On the way it may settle the rank, pass
  * to a transform, and replace observed weights that are not positive definite by safe ones, each
- * with a new evaluation at the same coefficients. Columns that stay weak are left out. */
-pirls_status pirls_curvature_factor(pirls_model *model);
+ * with a new evaluation at the same coefficients. Columns that stay weak are left out. A rough
+ * matrix of all the rows stands only `for_step`. */
+pirls_status pirls_curvature_factor(pirls_model *model, bool for_step);
 
 /* Evaluates again and factors with Levenberg-Marquardt damping, enough that the step changes eta by
  * about its own size at most. */

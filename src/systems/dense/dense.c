@@ -3,8 +3,10 @@
 #include "base/algebra.h"
 #include "rows/inspect.h"
 #include "systems/dense/curvature.h"
+#include "systems/dense/factor.h"
 #include "systems/dense/projected.h"
 #include "systems/dense/rank.h"
+#include "systems/dense/rough.h"
 #include "systems/schedule.h"
 
 /* The penalty for the rows that count. Writes half its gradient unless `slope` is NULL. */
@@ -53,7 +55,7 @@ static bool is_finite(const pirls_model *model, const double *v) {
 static pirls_status evaluate(pirls_model *model, const double *beta, bool gram) {
     pirls_dense *dense = pirls_dense_of(model);
     pirls_sums *sums = &model->sums;
-    PIRLS_TRY(pirls_dense_pass(model, gram));
+    PIRLS_TRY(pirls_rough_pass(model, gram));
     PIRLS_TRY(pirls_inspect_flags(model->run, sums->flags));
     dense->damping = 0;
     model->whitened = dense->transform;
@@ -68,10 +70,12 @@ static pirls_status evaluate(pirls_model *model, const double *beta, bool gram) 
     return PIRLS_OK;
 }
 
-static pirls_status refresh(pirls_model *model) {
+static pirls_status renew(pirls_model *model, bool for_step) {
     if (model->bounds) pirls_projected_hold(model);
-    return pirls_curvature_factor(model);
+    return pirls_curvature_factor(model, for_step);
 }
+
+static pirls_status refresh(pirls_model *model) { return renew(model, false); }
 
 /* Where weights have all but vanished, a transform can resolve a step so long that its terms cancel
  * on the other rows only to worse than it would gain. */
@@ -94,10 +98,11 @@ static pirls_status find_step(pirls_model *model, pirls_step *step) {
     pirls_dense *dense = pirls_dense_of(model);
     bool whole = model->point.stride <= 1;
     if (step->plan == PIRLS_NEXT_GRAM) {
-        PIRLS_TRY(refresh(model));
+        PIRLS_TRY(renew(model, true));
         step->singular = (dense->factor.weak > 0 || step_is_rounding(model)) && whole;
         step->damped |= step->singular;
         if (step->damped) PIRLS_TRY(pirls_curvature_damp(model));
+        step->rough = model->rough && whole;
         step->exact = !step->damped &&
                       (model->stage.mode != PIRLS_STAGE_FIT || model->run->traits->canonical ||
                        model->stage.weight == PIRLS_WEIGHT_HESSIAN);
@@ -107,10 +112,13 @@ static pirls_status find_step(pirls_model *model, pirls_step *step) {
     dense->growth.fresh = step->plan == PIRLS_NEXT_GRAM;
     step->decrement = model->bounds ? pirls_projected_solve(model, &step->partial)
                                     : pirls_dense_solve(model, grows);
-    step->least_left = dense->growth.known ? 0.1 * dense->growth.longest : 0;
+    step->least_left = dense->growth.known ? 0.1 * dense->growth.longest
+                       : step->rough       ? model->roughness
+                                           : 0;
     pirls_secant_leave(&dense->secant, model->sums.gradient);
     /* Only a subsample needs no covariance, and so no Gram matrix at its end. */
-    step->partial |= whole && (step->plan == PIRLS_NEXT_GRADIENT || ignores_gradient(model));
+    step->partial |=
+        whole && (step->plan == PIRLS_NEXT_GRADIENT || step->rough || ignores_gradient(model));
     step->may_grow = !model->bounds;
     model->whitened = dense->transform;
     return PIRLS_OK;
@@ -128,6 +136,10 @@ static pirls_next_pass plan_next(pirls_model *model, const pirls_outlook *outloo
 
 static void arrive(pirls_model *model, pirls_next_pass plan, double length) {
     pirls_dense *dense = pirls_dense_of(model);
+    model->wants_rough = false;
+    model->renewed &= length > 0;
+    /* A penalty changes only between runs of the loop. */
+    dense->kept.same_penalty = length > 0 && dense->sent_penalty;
     dense->growth.known &= length == 1;
     /* The levels' growth has allowed for all that the first step would teach, and better. */
     if (plan == PIRLS_NEXT_GRAM || (dense->growth.known && dense->growth.fresh))

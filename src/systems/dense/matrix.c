@@ -13,6 +13,12 @@ static void scatter(const pirls_model *model, const double *others, double *x) {
     if (others != x) pirls_model_scatter(model, others, x);
 }
 
+/* Whether the backend could factor the matrix of the next pass. */
+static bool may_keep(const pirls_model *model) {
+    return model->run->table->factor_kept && model->levels == 0 &&
+           !model->run->problem.data->joint && !pirls_dense_of(model)->transform;
+}
+
 pirls_status pirls_dense_pass(pirls_model *model, bool gram) {
     pirls_dense *dense = pirls_dense_of(model);
     pirls_levels *levels = &dense->levels;
@@ -23,9 +29,12 @@ pirls_status pirls_dense_pass(pirls_model *model, bool gram) {
     const pirls_request request = {.point = model->point,
                                    .stage = model->stage,
                                    .transform = dense->transform,
-                                   .eliminated = levels->request};
+                                   .eliminated = levels->request,
+                                   .rough = gram && model->rough,
+                                   .keeps = gram && may_keep(model)};
     PIRLS_TRY(pirls_run_sums(model->run, request, sums));
     if (!gram) return PIRLS_OK;
+    dense->kept.ticket = sums->ticket;
     pirls_levels_diagonal(levels, model->diagonal + model->first_level);
     for (size_t k = 0, q = levels->q; k < q; k++)
         model->diagonal[pirls_model_column(model, (int)k)] = dense->gram[k * q + k];
@@ -96,14 +105,14 @@ void pirls_dense_turn_gradient(const pirls_model *model, double *x) {
 }
 
 /* Being no part of the objective, that of a level can stay in the system's coordinates. */
-static const double *brace_of(const pirls_model *model) {
+const double *pirls_dense_brace(const pirls_model *model) {
     return model->bounds && model->bounds->any_surplus ? model->bounds->brace : NULL;
 }
 
 void pirls_dense_times(const pirls_model *model, const double *v, double *out) {
     const pirls_dense *dense = pirls_dense_of(model);
     int q = pirls_model_others(model), first = model->first_level;
-    const double *x = gather(model, v, 0), *brace = gather(model, brace_of(model), 2);
+    const double *x = gather(model, v, 0), *brace = gather(model, pirls_dense_brace(model), 2);
     double *others = gather(model, out, 1);
     pirls_copy(q, x, model->work);
     pirls_transform_times(dense->transform, model->work);
@@ -118,7 +127,8 @@ void pirls_dense_times(const pirls_model *model, const double *v, double *out) {
         pirls_axpy(k, x[k], column, others);
     }
     for (int j = first; j < first + model->levels; j++)
-        out[j] = (dense->damping * model->metric[j] + (brace ? brace_of(model)[j] : 0)) * v[j];
+        out[j] =
+            (dense->damping * model->metric[j] + (brace ? pirls_dense_brace(model)[j] : 0)) * v[j];
     pirls_levels_times(&dense->levels, v + first, x, out + first, others);
     scatter(model, others, out);
 }
@@ -148,7 +158,7 @@ void pirls_dense_assemble(pirls_model *model) {
     pirls_team_copy_upper(dense->factor.context, (int)q, dense->gram, hessian);
     pirls_penalty_add(dense->penalty, model->share, dense->transform, hessian);
     if (model->point.stride > 1) add_ridge(model, model->ridge, hessian);
-    if (brace_of(model)) add_ridge(model, brace_of(model), hessian);
+    if (pirls_dense_brace(model)) add_ridge(model, pirls_dense_brace(model), hessian);
     for (size_t k = 0; k < q && !dense->transform; k++) {
         int j = pirls_model_column(model, (int)k);
         model->lengths[j] = sqrt(fabs(hessian[k * q + k]));
@@ -161,7 +171,8 @@ pirls_pivots pirls_dense_eliminate(pirls_model *model, const bool *dropped, doub
     pirls_dense *dense = pirls_dense_of(model);
     int first = model->first_level;
     pirls_pivots pivots = {.dropped = dropped + first,
-                           .brace = brace_of(model) ? brace_of(model) + first : NULL,
+                           .brace =
+                               pirls_dense_brace(model) ? pirls_dense_brace(model) + first : NULL,
                            .metric = model->metric + first,
                            .damping = dense->damping,
                            .shift = shift,
@@ -177,16 +188,6 @@ const double *pirls_dense_floors(pirls_model *model, double part) {
     for (int k = 0; k < pirls_model_others(model); k++)
         model->step[k] = pow(part * model->lengths[pirls_model_column(model, k)], 2);
     return model->step;
-}
-
-void pirls_dense_factor(pirls_model *model, double shift, double least, double part) {
-    pirls_cholesky *factor = &pirls_dense_of(model)->factor;
-    pirls_dense_assemble(model);
-    pirls_pivots pivots = pirls_dense_eliminate(model, model->dropped, shift);
-    pirls_cholesky_factor(factor, pirls_dense_gather(model, model->dropped, sizeof(bool), 0), shift,
-                          least, pirls_dense_floors(model, part));
-    factor->weak += pivots.weak;
-    factor->indefinite |= pivots.indefinite;
 }
 
 void pirls_dense_divide(const pirls_model *model, double *x) {

@@ -23,7 +23,9 @@ typedef struct pirls_dense {
     const pirls_penalty *penalty;
     const double *linear; /* optional: the family's objective gains 2 linear'beta too */
     double *gram;         /* without the others' penalty */
-    double damping;       /* the multiple of the metric that counts as part of the matrix */
+    pirls_kept kept;   /* its ticket is that of `gram`, which if rough then has only a diagonal */
+    bool sent_penalty; /* the latest factor was of a kept matrix */
+    double damping;    /* the multiple of the metric that counts as part of the matrix */
     pirls_levels levels;
     pirls_growth growth;
     double *slots; /* for the others' part of some vectors */
@@ -50,7 +52,8 @@ static inline void *pirls_dense_gather(const pirls_model *model, const void *x, 
     return pirls_model_gather(model, x, size, room);
 }
 
-/* Sets the model's sums and diagonal from a pass, before any penalty. */
+/* Sets the model's sums and diagonal from a pass, before any penalty. The model says whether the
+ * Gram matrix is rough. */
 pirls_status pirls_dense_pass(pirls_model *model, bool gram);
 /* Adds the levels' penalty to the matrix of that pass, once its share is known. */
 void pirls_dense_penalize_levels(pirls_model *model);
@@ -60,6 +63,8 @@ double pirls_dense_quadratic(const pirls_model *model, const double *beta, doubl
 /* Takes coefficients to the design's coordinates, and a gradient from them. */
 void pirls_dense_turn(const pirls_model *model, double *x);
 void pirls_dense_turn_gradient(const pirls_model *model, double *x);
+/* The diagonal that braces aliased columns under bounds, or NULL. */
+const double *pirls_dense_brace(const pirls_model *model);
 /* out = the matrix times v. */
 void pirls_dense_times(const pirls_model *model, const double *v, double *out);
 
@@ -69,8 +74,6 @@ pirls_pivots pirls_dense_eliminate(pirls_model *model, const bool *dropped, doub
 /* Under a transform, the square of the `part` of each of the others' lengths, and otherwise NULL.
  * They take the place of the step. */
 const double *pirls_dense_floors(pirls_model *model, double part);
-/* All those three, and then pirls_cholesky_factor. */
-void pirls_dense_factor(pirls_model *model, double shift, double least, double part);
 /* Whether the factor left the column out. */
 static inline bool pirls_dense_leaves_out(const pirls_model *model, int j) {
     const pirls_dense *dense = pirls_dense_of(model);

@@ -1,6 +1,7 @@
 #include "systems/dense/projected.h"
 
 #include "base/algebra.h"
+#include "systems/dense/factor.h"
 
 /* A brace, as a part of its column's own curvature. */
 static const double BRACE = 1e-9;

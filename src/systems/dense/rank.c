@@ -3,6 +3,7 @@
 #include "base/algebra.h"
 #include "systems/bounds.h"
 #include "systems/dense/coordinates.h"
+#include "systems/dense/factor.h"
 #include "systems/eliminated/order.h"
 
 /* The Gram matrix says nothing about rank if the kept columns are worse conditioned than this. */
