@@ -102,7 +102,8 @@ coded_effects <- function(variables, terms, known = NULL) {
   firsts <- match(plain, plain)
   effects <- lapply(seq_along(terms), function(k) {
     if (firsts[[k]] < k) return(NULL)
-    effect <- coded_effect(codes[plain[[k]]], lengths(levels[plain[[k]]]), known$cells[[k]] %||% list())
+    term <- plain[[k]]
+    effect <- coded_effect(codes[term], lengths(levels[term]), known$cells[[k]] %||% list())
     for (number in numbers) effect$codes[is.na(number)] <- NA
     if (anyNA(effect$codes)) {
       effect$levels <- effect$levels + 1L

@@ -25,8 +25,8 @@ def absorption(fit: _core.Fit, about: About) -> Absorption | None:
     if not isinstance(recipe := about.recipe, AbsorbedRecipe):
         return None
     levels = {name: len(fit._effects(k)) for k, name in enumerate(recipe.effect_names)}
-    found = fit._absorption() | {"levels": levels}
-    return Absorption(*(found[name] for name in Absorption._fields))
+    found = fit._absorption()
+    return Absorption(levels, *(found[name] for name in Absorption._fields[1:]))
 
 
 def fixed_effects(fit: _core.Fit, about: About) -> dict[str, pd.Series]:

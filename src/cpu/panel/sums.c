@@ -213,7 +213,7 @@ static void mend_weights(const pirls_panel *panel, const pirls_request *request,
 }
 
 FETCHING fetch_rows(const pirls_panel *panel, int64_t first, int64_t count) {
-    for (int64_t i = first; i < first + MIN(count, 2 * FAR_AHEAD); i += LINE_ROWS) {
+    for (int64_t i = first; i < first + MIN(count, 2 * (int64_t)FAR_AHEAD); i += LINE_ROWS) {
         fetch(panel->y + i), fetch(panel->wp + i), fetch(panel->w + i);
         for (int j = 0; j < MIN(panel->q, PIRLS_QUAD); j++) fetch(panel->x + j * panel->rows + i);
         for (int k = 0; k < panel->others; k++) fetch(pirls_panel_codes(panel, k) + i);
