@@ -137,6 +137,12 @@ pirls_status pirls_holder_open(pirls_holder *h, pirls_context *context, const pi
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "a restricted likelihood depends on the columns, so it gives no "
                           "likelihood ratio. Fix: fit by ML in place of REML.");
+    if (fit->mixed && fit->smooth_count > 0)
+        return PIRLS_FAIL(
+            error, PIRLS_ERROR_ARGUMENT,
+            "smooths beside random effects are fitted by REML, which gives no "
+            "likelihood ratio. Fix: use the tests in the summary, or write the random "
+            "effects as s(g, bs=\"re\").");
     if (!(fit->dispersion > 0))
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "the fit is exact, and so has no dispersion to test against. Fix: fit "
@@ -191,6 +197,45 @@ static pirls_status divide(const pirls_holder *h, const pirls_block *block, pirl
     return PIRLS_OK;
 }
 
+/* Gives `options` the penalty on the free columns, as `rest` numbers them, in memory of its. */
+static pirls_status penalize_rest(const pirls_holder *h, pirls_data *rest, pirls_options *options) {
+    const pirls_options *whole = &h->options;
+    int64_t p = h->fit->columns, count = 0, side = 0;
+    int64_t given = whole->penalty_columns.values ? whole->penalty_columns.length
+                    : whole->penalty.values       ? p
+                                                  : 0;
+    if (given == 0 && !whole->diagonal_penalty.values) return PIRLS_OK;
+    double *diagonal = pirls_data_own(rest, (2 * p + given * (given + 2)) * sizeof *diagonal);
+    if (!diagonal) return PIRLS_FAIL_MEMORY(h->error);
+    double *matrix = diagonal + p;
+    int64_t *places = (int64_t *)(matrix + given * given), *columns = places + p;
+    int64_t *sources = columns + given;
+    bool pulls = false;
+    diagonal[0] = 0; /* for the column that stands in where none is free */
+    for (int64_t j = 0; j < p; j++) {
+        double own = pirls_array_value_or(&whole->diagonal_penalty, j, 0);
+        places[j] = isnan(h->held[j]) ? count : -1;
+        if (places[j] >= 0) diagonal[count++] = own;
+        pulls |= own * fabs(h->held[j]) > 0;
+    }
+    for (int64_t k = 0; k < given; k++) {
+        int64_t j = penalized_column(whole, k);
+        pulls |= pirls_array_value(&whole->penalty, k * (given + 1)) * fabs(h->held[j]) > 0;
+        if (places[j] >= 0) sources[side] = k, columns[side++] = places[j];
+    }
+    if (pulls)
+        return PIRLS_FAIL(h->error, PIRLS_ERROR_ARGUMENT,
+                          "beside absorbed effects, a penalized coefficient can be held only at "
+                          "zero. Fix: use its Wald interval.");
+    for (int64_t k = 0; k < side * side; k++)
+        matrix[k] =
+            pirls_array_value(&whole->penalty, sources[k / side] * given + sources[k % side]);
+    options->diagonal_penalty = (pirls_array){.values = diagonal, .length = rest->columns};
+    options->penalty = (pirls_array){.values = side ? matrix : NULL, .length = side * side};
+    options->penalty_columns = (pirls_array){side ? columns : NULL, side, PIRLS_INT64, PIRLS_HOST};
+    return PIRLS_OK;
+}
+
 static pirls_status fit_rest(const pirls_holder *h, pirls_data *rest, pirls_fit **fit) {
     const pirls_data *data = h->refit.fitted.data;
     pirls_response response = h->refit.fitted.response;
@@ -217,8 +262,9 @@ static pirls_status fit_rest(const pirls_holder *h, pirls_data *rest, pirls_fit 
             data->slopes[k].values
                 ? pirls_data_add_absorbed_slope(rest, &data->absorbed[k], data->slopes[k], h->error)
                 : pirls_data_add_absorbed(rest, &data->absorbed[k], h->error));
-    return pirls_fit_create(h->context, rest, h->refit.family, &response, &h->options, fit,
-                            h->error);
+    pirls_options options = h->options;
+    PIRLS_TRY(penalize_rest(h, rest, &options));
+    return pirls_fit_create(h->context, rest, h->refit.family, &response, &options, fit, h->error);
 }
 
 pirls_status pirls_holder_fit(const pirls_holder *h, const pirls_fit *near, pirls_fit **fit) {
