@@ -160,24 +160,47 @@ static void add_factor_tables(const adder *adder) {
     flush(adder);
 }
 
+/* The products of factor f with entries in runs of four. Each line is one longer than the last. */
+static void add_band_factor(const adder *adder, int f, double *table) {
+    const pirls_tile *tile = adder->tile;
+    const pirls_listed x = pirls_entries_listed(&tile->entries);
+    const double *number = tile->number[f] ? tile->number[f] : tile->ones;
+    for (int64_t i = 0, rows = tile->count, shift = pirls_lineup_sparse_line(tile->lineup, 0);
+         i < rows; i++) {
+        double weighted = adder->w[i] * number[i];
+        int64_t own = shift + tile->cell[f][i];
+        for (int64_t k = x.start[i], end = x.start[i + 1]; k < end; k += 4) {
+            int64_t cell = x.place[k];
+            double *target = table + (own + pirls_bundle_line(0, cell));
+            target[0] += weighted * x.value[k];
+            target[cell + 1] += weighted * x.value[k + 1];
+            target[2 * cell + 3] += weighted * x.value[k + 2];
+            target[3 * cell + 6] += weighted * x.value[k + 3];
+        }
+    }
+}
+
+static void add_band_tables(const adder *adder) {
+    const pirls_tile *tile = adder->tile;
+    const pirls_listed listed = pirls_entries_listed(&tile->entries);
+    tile->kernels->band_gram(&listed, tile->count, adder->w, adder->table,
+                             pirls_lineup_sparse_line(tile->lineup, 0));
+    for (int f = 0; f < tile->lineup->factor_count; f++) add_band_factor(adder, f, adder->table);
+}
+
 static void add_sparse_tables(const adder *adder) {
     const pirls_tile *tile = adder->tile;
     const pirls_lineup *lineup = tile->lineup;
     const uint32_t *cell = tile->entries.cell;
     const double *value = tile->entries.value;
-    const pirls_listed listed = pirls_entries_listed(&tile->entries);
-    bool banded = tile->entries.banded;
-    if (banded)
-        tile->kernels->band_gram(&listed, tile->count, adder->w, adder->table,
-                                 pirls_lineup_sparse_line(lineup, 0));
-    for (int i = 0; i < tile->count && (!banded || lineup->factor_count); i++)
+    for (int i = 0; i < tile->count; i++)
         for (int first = tile->entries.start[i], k = first; k < tile->entries.start[i + 1]; k++) {
             double *line = adder->table + pirls_lineup_sparse_line(lineup, cell[k]);
             double weighted = adder->w[i] * value[k];
             for (int f = 0; f < lineup->factor_count; f++)
                 line[tile->cell[f][i]] +=
                     tile->number[f] ? weighted * tile->number[f][i] : weighted;
-            for (int other = first; other <= k && !banded; other++)
+            for (int other = first; other <= k; other++)
                 line[cell[other]] += weighted * value[other];
         }
 }
@@ -204,7 +227,7 @@ void pirls_moments_add(const pirls_moments *moments, pirls_tile *tile, const dou
     adder.scatter = kernels->scatter;
     adder.table = sums + moments->tables;
     add_factor_tables(&adder);
-    if (lineup->sparse_count) add_sparse_tables(&adder);
+    if (lineup->sparse_count) (tile->entries.banded ? add_band_tables : add_sparse_tables)(&adder);
 }
 
 /* Sets the entry of the lineup's columns j and k, unless one of them is spare. */
