@@ -12,7 +12,7 @@ from sklearn.linear_model import (
     LogisticRegression,
     PoissonRegressor,
 )
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -136,7 +136,7 @@ def test_gaps_and_new_levels_are_errors_unless_asked_for(frame):
     holed, model = X.assign(a=X.a.mask(np.arange(len(X)) % 7 == 3)), GLMRegressor().fit(X, frame.y)
     for call in lambda: GLMRegressor().fit(holed, frame.y), lambda: model.predict(holed):
         with pytest.raises(
-            pirls.DataError, match=f"{X.index[3]}': a feature or the offset is missing"
+            pirls.DataError, match=f"{X.index[3]}', column 'a': a feature or the offset is missing"
         ):
             call()
     with pytest.raises(pirls.DataError, match="not one of the model's"):
@@ -180,3 +180,20 @@ def test_rows_between_separated_classes_have_probabilities():
     assert_array_equal(model.predict(X), y)
     assert_allclose(model.predict_proba(new).sum(axis=1), 1)
     assert_array_equal(model.decision_function(new).argmax(axis=1), model.predict(new))
+
+
+def test_a_familys_parameters_are_the_estimators(frame):
+    X = frame[["x", "a"]]
+    fit = pirls.glm("y ~ x + a", frame, "tweedie", power=1.4)
+    assert_allclose(GLMRegressor("tweedie", power=1.4).fit(X, frame.y).predict(X), fit.predict())
+    for model in GLMRegressor("tweedie"), GLMRegressor("student_t"), GLMClassifier("poisson"):
+        with pytest.raises(pirls.ArgumentError, match=f"the {model.family} family"):
+            model.fit(X, frame.flag)
+
+
+def test_groups_reach_the_splitter_and_labels_the_result(frame):
+    X, y, groups = frame[["x", "z"]], frame.b.astype(str), np.arange(len(frame)) % 5
+    model = GLMClassifierCV(alphas=[0.1, 0.01], cv=GroupKFold(5)).fit(X, y, groups=groups)
+    path = pirls.glm_path("b ~ x + z", frame, "multinomial", lambdas=[0.1, 0.01], folds=groups)
+    assert_allclose(model.result_.cv_deviance, path.cv_deviance, 1e-6)
+    assert model.result_.classes == [*model.classes_] == sorted({*y})

@@ -2,7 +2,7 @@
 
 import itertools
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from pirls._data.arrays import Floats, host_vector
 from pirls._data.design import Design
 from pirls._data.labels import check_order, index_of, is_shuffled
+from pirls._data.tables import is_frame
 from pirls._errors import ArgumentError, DataError, choose
 from pirls._family import Family
 from pirls._fitting import solve
@@ -87,6 +88,9 @@ class Estimator(BaseEstimator):
     def _is_penalized(self) -> bool:
         raise NotImplementedError
 
+    def _train(self, X: Any, y: Any, sample_weight: Any, offset: Any, groups: Any) -> None:
+        raise NotImplementedError
+
     def _estimate(self, features: Features, y: Any, family: Family, weights: Any) -> None:
         """Sets `result_`."""
         raise NotImplementedError
@@ -118,7 +122,7 @@ class Estimator(BaseEstimator):
         return features, y
 
     def _path(self, features: Features, y: Any, family: Family, **options: Any) -> Path:
-        design, about, offset, _ = features
+        design, about, offset, *_ = features
         if about.splines:
             raise ArgumentError(
                 "smooth terms are not defined for a path. Fix: use an estimator without "
@@ -132,7 +136,7 @@ class Estimator(BaseEstimator):
     def _single(
         self, features: Features, y: Any, family: Family, weights: Any, alpha: float
     ) -> Fit:
-        design, about, offset, _ = features
+        design, about, offset, *_ = features
         penalty = None
         if alpha > 0:
             total = design.rows if weights is None else weights.sum(dtype=np.float64)
@@ -174,6 +178,16 @@ class Estimator(BaseEstimator):
             X = validate_data(self, X, reset=False, **_INPUT)
             intercept = getattr(self, "_has_intercept", result.coef.shape[-1] > X.shape[1])
             X = matrix_design(X, getattr(self, "feature_names_in_", None), intercept)
+        elif not is_frame(X):
+            raise ArgumentError(
+                f"`X` is a {type(X).__name__}, but the estimator reads columns by name. Fix: give a "
+                "data frame, as fit() got."
+            )
+        if self.offset is not None and offset is not None:
+            raise ArgumentError(
+                f"the estimator has its own `offset`, {self.offset!r}. Fix: leave out the other, "
+                "and change that column of `X`."
+            )
         # A model that was fitted on a GPU may have been unpickled where there is none.
         options: dict[str, Any] = {"backend": "auto" if self.backend == "gpu" else self.backend}
         options |= {"offset": by_position(offset, "offset"), "unseen": self.unseen}
@@ -192,7 +206,7 @@ class Estimator(BaseEstimator):
         about = self.result_._about._replace(names=None).taking(self.unseen)
         ((design, shift),) = about.designs_for(new, options["offset"])
         if self.unseen != "nan":
-            refuse_gaps(design)
+            refuse_gaps(design, about.recipe, new)
         return design, shift
 
 
@@ -204,6 +218,17 @@ def _within(value: Any, name: str, top: float, advice: str) -> float:
 
 class OneAlpha(Estimator):
     alpha: float
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> Self:
+        check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
+        self._train(X, y, sample_weight, offset, None)
+        return self
 
     @property
     def _is_penalized(self) -> bool:
@@ -224,6 +249,19 @@ class CrossValidated(Estimator):
     cv: Any
     choice: str
 
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """`groups` are for a splitter such as GroupKFold."""
+        check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset, groups=groups)
+        self._train(X, y, sample_weight, offset, groups)
+        return self
+
     @property
     def _is_penalized(self) -> bool:
         return True
@@ -231,10 +269,10 @@ class CrossValidated(Estimator):
     def _estimate(self, features: Features, y: Any, family: Family, weights: Any) -> None:
         is_careful = choose("choice", self.choice, ("min", "1se"))
         grid = "lambda_count" if isinstance(self.alphas, int | np.integer) else "lambdas"
-        splitter = check_cv(self.cv, y, classifier=is_classifier(self))
-        folds = [*splitter.split(np.empty((len(y), 0)), y)]
+        folds = check_cv(self.cv, np.asarray(y), classifier=is_classifier(self))
+        labels = None if features.groups is None else np.asarray(features.groups)
         options = {grid: self.alphas, "l1_ratio": self.l1_ratio, "weights": weights}
-        path = self.result_ = self._path(features, y, family, folds=folds, **options)
+        path = self.result_ = self._path(features, y, family, folds=folds, groups=labels, **options)
         self._index = int((path.index_1se if is_careful else path.index_min) or 0)
         self.alphas_, self.alpha_ = path.lambdas, float(path.lambdas[self._index])
         self.l1_ratio_ = path.l1_ratio

@@ -19,6 +19,8 @@ class GLMRegressor(Regressor, OneAlpha):
         family: A name, or a `pirls.Family`.
         link: For a named family. None means the log link if its means are positive, and otherwise
             its usual link.
+        power, theta: Of a Tweedie or negative binomial family. A single fit without an L1 penalty
+            estimates a `theta` that is left out.
         alpha: The strength of the penalty, which spares the intercept, also if that is a
             constant column of `X`.
         l1_ratio: From 0, for ridge, to 1, for the lasso.
@@ -47,6 +49,8 @@ class GLMRegressor(Regressor, OneAlpha):
         family: str | Family = "gaussian",
         link: str | None = None,
         *,
+        power: float | None = None,
+        theta: float | None = None,
         alpha: float = 0.0,
         l1_ratio: float = 0.0,
         formula: str | None = None,
@@ -111,6 +115,8 @@ class GLMRegressorCV(Regressor, CrossValidated):
         family: str | Family = "gaussian",
         link: str | None = None,
         *,
+        power: float | None = None,
+        theta: float | None = None,
         alphas: int | ArrayLike = 100,
         l1_ratio: float | ArrayLike = 1.0,
         cv: Any = None,

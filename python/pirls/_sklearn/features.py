@@ -4,6 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pirls._data.arrays import INTERCEPT
 from pirls._data.design import Design
@@ -27,6 +28,7 @@ class Features(NamedTuple):
     about: About
     offset: Any
     has_intercept: bool  # as the first column
+    groups: Any = None  # for a splitter
 
 
 def has_factors(X: Any) -> bool:
@@ -79,12 +81,15 @@ def _frame_plan(
     return kind(recipe, shape, response, None, shift or offset, family, outer, table.names)
 
 
-def refuse_gaps(design: Design) -> None:
-    if design.kept is not None:
+def refuse_gaps(design: Design, recipe: Recipe | None, X: Any) -> None:
+    if design.kept is not None and recipe is not None:
+        table, row = Table(X), int(design.kept.argmin())
+        read = (name for name in table.names if name in recipe.columns)
         raise DataError(
             "a feature or the offset is missing, or NaN. Fix: impute it, or for a factor use "
             'missing="level".',
-            row=design.index[~design.kept][:1].tolist()[0],
+            row=table.index[[row]].tolist()[0],
+            column=next((name for name in read if pd.isna(table[name].iloc[row])), None),
         )
 
 
@@ -112,7 +117,7 @@ def table_features(
         plan = _formula_plan(formula, table, outer, family, offset, intercept)
     plan.recipe.missing_is_level = bool(choose("missing", missing, ("error", "level")))
     design, _, _, total = plan.whole(table)
-    refuse_gaps(design)
+    refuse_gaps(design, plan.recipe, X)
     has_intercept = bool(plan.recipe.terms) and not plan.recipe.terms[0][1]
     return Features(
         design, plan.about(design.names, 0)._replace(observed=Observed()), total, has_intercept

@@ -1,9 +1,10 @@
 """Regression and classification: what each makes of a response, and gives back."""
 
 import warnings
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score
@@ -30,26 +31,31 @@ _LEAST = np.finfo(np.float64).tiny
 
 
 class Regressor(RegressorMixin, Estimator):
+    # Pickles of format 1 lack these.
+    power: float | None = None
+    theta: float | None = None
+
     def _family(self) -> Family:
         chosen = one_predictor(self.family, self.link, "the estimators")
         is_open = isinstance(self.family, str) and self.link is None
         is_positive = chosen._handle.mean_range() == (0, np.inf)
-        return as_family(self.family, "log") if is_open and is_positive else chosen
+        chosen = as_family(self.family, "log") if is_open and is_positive else chosen
+        given = {k: v for k, v in [("power", self.power), ("theta", self.theta)] if v is not None}
+        chosen = chosen.with_params(**given) if given else chosen
+        if not chosen._is_ordinary:
+            unset = listing([name for name, value in chosen.params.items() if np.isnan(value)])
+            raise ArgumentError(
+                f"the {chosen.name} family has no value for {unset}. Fix: give `power`, or a "
+                "pirls.Family with its parameters; pirls.glm can estimate them."
+            )
+        return chosen
 
-    def fit(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        offset: ArrayLike | None = None,
-    ) -> Self:
-        check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
+    def _train(self, X: Any, y: Any, sample_weight: Any, offset: Any, groups: Any) -> None:
         family = self._family()
         features, response = self._read(X, y, offset, family, y_numeric=True)
         weights = checked_weights(sample_weight, len(response))
-        coef, intercept = self._fit(features, response, family, weights)
+        coef, intercept = self._fit(features._replace(groups=groups), response, family, weights)
         self.coef_, self.intercept_ = coef[0], float(intercept[0])
-        return self
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Floats:
         """The means. `offset` is needed if `fit` was given one."""
@@ -99,6 +105,11 @@ class Classifier(ClassifierMixin, Estimator):
             chosen = as_family("binomial", self.link)
         else:
             chosen = one_predictor(self.family, self.link, "the estimators")
+        if chosen.name != "custom" and chosen._handle.mean_range() != (0, 1):
+            raise ArgumentError(
+                f"the means of the {chosen.name} family are no probabilities. Fix: leave `family` "
+                "at its default, or use GLMRegressor."
+            )
         if classes > 2 and (chosen.name, chosen.link) != ("binomial", "logit"):
             raise ArgumentError(
                 f"Only binary classification is supported by {chosen!r}. `y` has {classes} "
@@ -123,14 +134,7 @@ class Classifier(ClassifierMixin, Estimator):
             ) from error
         return checked_weights(own[codes] * (1 if weights is None else weights), len(codes))
 
-    def fit(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        offset: ArrayLike | None = None,
-    ) -> Self:
-        check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
+    def _train(self, X: Any, y: Any, sample_weight: Any, offset: Any, groups: Any) -> None:
         features, labels = self._read(X, y, offset, self._family(2))
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
@@ -139,9 +143,9 @@ class Classifier(ClassifierMixin, Estimator):
         if np.count_nonzero(totals) < 2:
             raise DataError("`y` has only one class. Fix: give rows of two classes some weight.")
         self._commoner, family = int(totals.argmax()), self._family(len(totals))
-        features = features._replace(about=features.about._replace(family=family))
-        self.coef_, self.intercept_ = self._fit(features, codes, family, weights)
-        return self
+        features = features._replace(about=features.about._replace(family=family), groups=groups)
+        response = codes if len(totals) == 2 else pd.Categorical.from_codes(codes, self.classes_)
+        self.coef_, self.intercept_ = self._fit(features, response, family, weights)
 
     @property
     def _is_separated(self) -> bool:
