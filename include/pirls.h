@@ -1001,7 +1001,7 @@ PIRLS_API pirls_status pirls_fit_compare(const pirls_fit *smaller, const pirls_f
  * of the same model with indicators, placed before the columns, so a column that they explain is
  * aliased, as an intercept always is. The rank and the edf count the effects.
  *
- * Such a fit runs on the CPU, on a sorted copy of the rows, for any family with one predictor that
+ * Such a fit runs in memory, on a sorted copy of the rows, for any family with one predictor that
  * is not a callback. It takes no bounds and no start. The effects have no covariance, so there
  * are no leverages and no standard errors of predictions. Batches and parts may have one absorbed
  * factor and no slopes. Paths, many models and pirls_fit_compare_nested refuse the design. */

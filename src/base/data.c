@@ -202,24 +202,29 @@ DEFINE_RUN_STRAYS(strays32, int32_t, INT32_MAX)
 DEFINE_RUN_STRAYS(strays16, int16_t, INT16_MAX)
 DEFINE_RUN_STRAYS(strays8, int8_t, INT8_MAX)
 
-static int64_t first_stray(const pirls_array *codes, int32_t low, int32_t high) {
-    int64_t row = 0;
-    for (; row + RUN <= codes->length; row += RUN) {
+static int64_t first_stray(const pirls_array *codes, int32_t low, int32_t high, int64_t row,
+                           int64_t end) {
+    for (; row + RUN <= end; row += RUN) {
         const void *run = (const char *)codes->values + pirls_type_bytes(codes->type, row);
         if (codes->type == PIRLS_INT32   ? strays32(run, low, high)
             : codes->type == PIRLS_INT16 ? strays16(run, low, high)
                                          : strays8(run, low, high))
             break;
     }
-    for (; row < codes->length; row++) {
+    for (; row < end; row++) {
         int64_t code = pirls_array_integer(codes, row);
         if (code < low || code > high) return row;
     }
     return -1;
 }
 
-pirls_status pirls_data_check_codes(const pirls_data *data, const pirls_factor *factor,
-                                    int64_t column, pirls_error *error) {
+int64_t pirls_factor_stray(const pirls_factor *factor, int64_t first, int64_t end) {
+    int32_t low = (int32_t)factor->first_code;
+    return first_stray(&factor->codes, low, (int32_t)(low + factor->levels - 1), first, end);
+}
+
+pirls_status pirls_data_check_levels(const pirls_data *data, const pirls_factor *factor,
+                                     int64_t column, pirls_error *error) {
     PIRLS_TRY(check_host(factor->codes, "codes", data->rows, PIRLS_INT32, PIRLS_INT8, error));
     if (factor->levels < 1 || factor->reference < -1 || factor->reference >= factor->levels)
         return PIRLS_FAIL_AT(error, PIRLS_ERROR_ARGUMENT, -1, column,
@@ -233,8 +238,14 @@ pirls_status pirls_data_check_codes(const pirls_data *data, const pirls_factor *
                              "a factor's first code is %" PRId64
                              ". Fix: give the code of its first level, usually 0 or 1.",
                              factor->first_code);
+    return PIRLS_OK;
+}
+
+pirls_status pirls_data_check_codes(const pirls_data *data, const pirls_factor *factor,
+                                    int64_t column, pirls_error *error) {
+    PIRLS_TRY(pirls_data_check_levels(data, factor, column, error));
     int32_t low = (int32_t)factor->first_code, high = (int32_t)(low + factor->levels - 1);
-    int64_t row = first_stray(&factor->codes, low, high);
+    int64_t row = pirls_factor_stray(factor, 0, data->rows);
     if (row < 0) return PIRLS_OK;
     return PIRLS_FAIL_AT(error, PIRLS_ERROR_DATA, row, column,
                          "%s has the code %" PRId64

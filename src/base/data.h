@@ -140,6 +140,15 @@ void *pirls_data_own(pirls_data *data, size_t bytes);
 /* Checks the codes of a factor, and names `column` in any error. */
 pirls_status pirls_data_check_codes(const pirls_data *data, const pirls_factor *factor,
                                     int64_t column, pirls_error *error);
+/* Its two parts: all but the codes' values, and the first of some rows whose code is of no level,
+ * or -1. */
+pirls_status pirls_data_check_levels(const pirls_data *data, const pirls_factor *factor,
+                                     int64_t column, pirls_error *error);
+int64_t pirls_factor_stray(const pirls_factor *factor, int64_t first, int64_t end);
+
+/* pirls_data_add_absorbed, on the threads of a context unless that is NULL. */
+pirls_status pirls_data_absorb(pirls_context *context, pirls_data *data, const pirls_factor *factor,
+                               pirls_error *error);
 
 /* Checks a factor block that is to be added, and sets its width. */
 pirls_status pirls_data_check_factors(const pirls_data *data, pirls_block *block,

@@ -167,6 +167,9 @@ static double join(pirls_laplacian *graph, int32_t count, bool whole) {
 void pirls_laplacian_star(pirls_laplacian *graph, int64_t count, const int32_t *nodes,
                           int32_t first, const double *weights) {
     int32_t distinct = 0;
+    for (int64_t i = 1; i < count; i++) distinct |= nodes[i] ^ nodes[0];
+    if (!distinct) return;
+    distinct = 0;
     for (int64_t i = 0; i < count; i++) {
         if (weights[i] == 0) continue;
         int32_t *place = &graph->nodes[nodes[i] - first].place;

@@ -22,7 +22,7 @@ void pirls_panel_release(const pirls_panel *panel, void *memory) {
 static bool allocate(pirls_panel *panel) {
     int64_t q = panel->q, levels = pirls_panel_levels(panel);
     pirls_panel_sums *sums = &panel->sums;
-    int64_t doubles = (VECTORS + 1) * (q + levels) + 3 * q * (q + 2) + 2 * LINE;
+    int64_t doubles = (VECTORS + 1) * (q + levels) + 3 * q * (q + 2) + 2 * (int64_t)LINE;
     int64_t quads = ((BLOCKS + 2) * (int64_t)panel->blocks + QUADS) * panel->rest;
     panel->room_bytes = doubles * sizeof(double) + quads * sizeof(pirls_quad);
     if (panel->table->room) panel->room = panel->table->room(panel->problem, panel->room_bytes);

@@ -30,7 +30,8 @@ struct pirls_panel_scans {
     /* x v for each of some lost rows. */
     pirls_status (*slopes)(const pirls_panel *panel, const pirls_lost_row *rows, int64_t count,
                            const double *v, double *out, pirls_error *error);
-    /* Whether no row with a side has a w of at most `bound` + 1e-12 wp. */
+    /* Whether no row with a side has a w of at most `bound`, plus 1e-12 of its wp and of its
+     * group's diagonal. */
     pirls_status (*none_light)(const pirls_panel *panel, double bound, bool *none,
                                pirls_error *error);
 
@@ -47,8 +48,8 @@ struct pirls_panel_scans {
                          pirls_error *error);
 };
 
-/* Conjugate gradients on S with the diagonal for the preconditioner M, whose vectors stay with the
- * backend. Each output is a sum over the rest. */
+/* Conjugate gradients on S with the reduced diagonal for the preconditioner M, whose vectors stay
+ * with the backend. Each output is a sum over the rest. */
 struct pirls_panel_solver {
     /* From x = 0. The size is r'M^-1 r. */
     pirls_status (*start)(const pirls_panel *panel, const pirls_quad *r, pirls_quad *size,
@@ -56,7 +57,7 @@ struct pirls_panel_solver {
     /* The direction d becomes M^-1 r + turn d, and the curvature is d'S d. */
     pirls_status (*turn)(const pirls_panel *panel, const pirls_quad *turn, pirls_quad *curvature,
                          pirls_error *error);
-    /* x gains length d. The terms are x'M x. */
+    /* x gains length d. The terms are its squares times the whole diagonal. */
     pirls_status (*advance)(const pirls_panel *panel, const pirls_quad *length, pirls_quad *terms,
                             pirls_quad *size, pirls_error *error);
     pirls_status (*finish)(const pirls_panel *panel, pirls_quad *r, pirls_quad *x,

@@ -183,11 +183,11 @@ cdef class Data:
             check(pirls_data_add_contrasts(self.handle, each, matrices, count, values, 1, &error),
                   &error)
 
-    def add_absorbed(self, Tensor codes not None, int64_t levels):
+    def add_absorbed(self, Context context not None, Tensor codes not None, int64_t levels):
         cdef pirls_error error
         cdef pirls_factor factor = pirls_factor(self.borrow(codes), levels, -1, 0)
         with nogil:
-            check(pirls_data_add_absorbed(self.handle, &factor, &error), &error)
+            check(pirls_data_absorb(context.handle, self.handle, &factor, &error), &error)
 
     def add_random(self, Tensor codes not None, int64_t levels, Tensor slope):
         cdef pirls_error error

@@ -12,6 +12,9 @@ cdef extern from "base/team.h" nogil:
     int pirls_team_threads(const pirls_context *context, double seconds)
     void pirls_team_run(pirls_context *context, double seconds, int tasks, Work work, void *argument)
 
+cdef extern from "base/data.h" nogil:
+    pirls_status pirls_data_absorb(pirls_context *, pirls_data *, const pirls_factor *, pirls_error *)
+
 cdef extern from "scale/hash.h" nogil:
     uint64_t pirls_hash_bytes(uint64_t seed, const void *bytes, size_t length)
     uint64_t pirls_hash_words(uint64_t seed, const uint64_t *words, size_t count)
@@ -272,6 +275,41 @@ def without(Context context not None, list columns, gaps):
 
 
 # ---- Levels ----
+
+cdef void span_values(const Word *values, Column piece, int64_t *ends) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef Word value, low = values[0], high = values[0]
+    for i in range(piece.rows):
+        value = (<const Word *>(<const char *>values + i * piece.step))[0]
+        low = min(low, value)
+        high = max(high, value)
+    ends[0] = low
+    ends[1] = high
+
+
+cdef void span_piece(void *argument, int task) noexcept nogil:
+    cdef Job *job = <Job *>argument
+    cdef Column piece = piece_of(job, 0, task)
+    cdef int64_t *ends = <int64_t *>job.out + 2 * <Py_ssize_t>task
+    if piece.size == 8:
+        span_values(<const int64_t *>piece.values, piece, ends)
+    elif piece.size == 4:
+        span_values(<const int32_t *>piece.values, piece, ends)
+    elif piece.size == 2:
+        span_values(<const int16_t *>piece.values, piece, ends)
+    else:
+        span_values(<const int8_t *>piece.values, piece, ends)
+
+
+def extent(Context context not None, column):
+    """The least and the greatest of some signed whole numbers."""
+    cdef Job job
+    storage = describe([column], &job)
+    ends = np.empty(2 * pieces_of(&job), np.int64)
+    job.out = column_of(ends).values
+    run_job(context, &job, span_piece)
+    return int(ends.min()), int(ends.max())
+
 
 cdef void mark_values(const Word *values, Column piece, uint8_t *seen, int64_t low) noexcept nogil:
     cdef Py_ssize_t i

@@ -264,7 +264,6 @@ cdef extern from "pirls.h" nogil:
                                           int64_t, pirls_array, double, pirls_error *)
     pirls_status pirls_data_add_absorbed_slope(
         pirls_data *, const pirls_factor *, pirls_array, pirls_error *)
-    pirls_status pirls_data_add_absorbed(pirls_data *, const pirls_factor *, pirls_error *)
     pirls_status pirls_data_add_sparse(pirls_data *, pirls_array, pirls_array, pirls_array, int64_t,
                                        pirls_layout, pirls_error *)
     int64_t pirls_data_rows(const pirls_data *)

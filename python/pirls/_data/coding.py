@@ -44,8 +44,7 @@ def used(codes: NDArray[Any], levels: int) -> NDArray[np.bool_]:
 
 def _ranked(values: NDArray[Any]) -> Coded | None:
     """Whole numbers that lie close together need no hashing or sorting."""
-    ends = spread(lambda rows: [values[rows].min(), values[rows].max()], shares(len(values)))
-    low, high = int(np.min(ends)), int(np.max(ends))
+    low, high = threaded(_core.extent, values)
     if high - low > 4 * len(values):
         return None
     found = np.flatnonzero(threaded(_core.occurring, values, low, high - low + 1))

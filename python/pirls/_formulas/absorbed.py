@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from operator import methodcaller
 from typing import Any
 
@@ -10,11 +11,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pirls import _core
 from pirls._data.arrays import Block, packed
 from pirls._data.coding import code_type, factorize, looked_up
 from pirls._data.levels import Levels
 from pirls._data.names import Names
-from pirls._data.threads import shares, spread
+from pirls._data.threads import LONG, threaded
 from pirls._errors import FormulaError
 from pirls._expressions.values import Factor, Mask, Numbers, Values
 from pirls._expressions.variable import Variable
@@ -91,7 +93,7 @@ class Effect:
                 numbers, cells = factorize(pd.Series(keys, copy=False))
                 self.cells.append(np.asarray(cells.values, np.int64))
             count = len(self.cells[k])
-        if min(spread(lambda rows: numbers[rows].min(), shares(len(numbers)))) < 0:
+        if (numbers.min() if len(numbers) < LONG else threaded(_core.extent, numbers)[0]) < 0:
             numbers, count = np.where(numbers < 0, np.int64(count), numbers), count + 1
         return numbers.astype(code_type(count), copy=False), count
 
@@ -104,6 +106,10 @@ class Effect:
             codes.append(code)
         indexes = [each.as_index() for each in levels]
         return pd.MultiIndex(indexes, [numbers, *codes[::-1]], names=names)
+
+
+def _absorb(codes: _core.Tensor, levels: int, data: _core.Data) -> None:
+    threaded(data.add_absorbed, codes, levels)
 
 
 @dataclass
@@ -177,7 +183,7 @@ class AbsorbedRecipe(Recipe):
                 coded[effect.members] = effect.cells, packed(numbers), levels
             effect.cells, *factor = coded[effect.members]
             if effect.slope is None:
-                blocks.append(methodcaller("add_absorbed", *factor))
+                blocks.append(partial(_absorb, *factor))
             else:
                 number = packed(self._number(effect.slope, values[effect.slope]))
                 blocks.append(methodcaller("add_absorbed_slope", *factor, number))

@@ -181,19 +181,18 @@ static bool is_unseen(const pirls_iterative *system, int64_t group, int64_t row)
     return w * w <= 100 * system->left * largest || w <= 1e-12 * (panel->wp[row] + diagonal[group]);
 }
 
-/* No row is unseen whose w is above this plus 1e-12 wp. */
-static double unseen_bound(const pirls_iterative *system) {
-    const pirls_panel *panel = system->panel;
-    double largest = 0, heaviest = 0;
-    const double *diagonal = panel->sums.diagonal + panel->q;
-    for (int64_t g = 0; g < panel->groups; g++) heaviest = pirls_greater(heaviest, diagonal[g]);
-    for (int64_t l = 0; l < panel->rest; l++)
-        largest = pirls_greater(largest, diagonal[panel->groups + l]);
-    return fmax(sqrt(100 * system->left * largest), 1e-12 * heaviest);
+/* The largest diagonal of some levels. */
+static double heaviest(const pirls_panel *panel, int64_t first, int64_t count) {
+    double most = 0;
+    for (int64_t l = first; l < first + count; l++)
+        most = pirls_greater(most, panel->sums.diagonal[panel->q + l]);
+    return most;
 }
 
+/* No row whose w is above `bound` is unseen by the rest. */
 static bool any_unseen(const pirls_limits *limits, double bound) {
     const pirls_panel *panel = limits->system->panel;
+    bound = fmax(bound, 1e-12 * heaviest(panel, 0, panel->groups));
     for (int64_t g = 0; g < panel->groups; g++)
         for (int64_t i = panel->starts[g]; i < panel->starts[g + 1]; i++)
             if (panel->w[i] <= bound + 1e-12 * panel->wp[i] && panel->wp[i] > 0 &&
@@ -273,7 +272,7 @@ pirls_status pirls_limits_examine(pirls_limits *limits, const pirls_newton *newt
     bool converged = newton->ending == PIRLS_END_CONVERGED;
     *found = false;
     if (!limits->sides.any) return PIRLS_OK;
-    double bound = unseen_bound(limits->system);
+    double bound = sqrt(100 * limits->system->left * heaviest(panel, panel->groups, panel->rest));
     bool none = false;
     if (converged && limits->sides.scanned)
         PIRLS_TRY(panel->scans->none_light(panel, bound, &none, model->run->error));

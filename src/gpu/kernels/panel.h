@@ -9,16 +9,19 @@
 enum {
     PIRLS_PANEL_LANES = 4,   /* PIRLS_QUAD */
     PIRLS_PANEL_PIECE = 512, /* the entries of a list that one warp adds up */
-    PIRLS_PANEL_MATED = 3,   /* the most other factors whose lists have each other's codes */
-    PIRLS_PANEL_RECORD = 8   /* doubles: a row's block of pulls, its weight and its gradient */
+    PIRLS_PANEL_MATED = 3    /* the most other factors whose lists have each other's codes */
 };
 
-/* The sums of a level in a pass, for one block. */
-enum { PIRLS_PANEL_WEIGHT = PIRLS_PANEL_LANES, PIRLS_PANEL_GRADIENT, PIRLS_PANEL_SIZE };
+/* The sums of a level in a pass: a block of pulls, and then these, of which a group has the first.
+ * A row's record has its terms of them. */
 enum {
-    PIRLS_PANEL_GROUP_SUMS = PIRLS_PANEL_GRADIENT,
-    PIRLS_PANEL_REST_SUMS = PIRLS_PANEL_SIZE + 1
+    PIRLS_PANEL_WEIGHT = PIRLS_PANEL_LANES,
+    PIRLS_PANEL_GRADIENT,
+    PIRLS_PANEL_SIZE,
+    PIRLS_PANEL_REDUCED,
+    PIRLS_PANEL_REST_SUMS
 };
+enum { PIRLS_PANEL_GROUP_SUMS = PIRLS_PANEL_WEIGHT + 1 };
 
 enum { PIRLS_PANEL_STATES = 3 }; /* of a row of positive weight */
 
@@ -44,8 +47,8 @@ typedef struct pirls_panel_view {
     long long q, leading; /* of `x` and `z` */
     double *x, *z, *y, *wp, *offset, *values;
     double *w, *entry_w, *g, *records;
-    double *transform, *centres, *pulls, *means; /* as in pirls_panel_sums */
-    double *gradient, *diagonal;                 /* of the levels */
+    double *transform, *centres, *pulls, *means, *reduced; /* as in pirls_panel_sums */
+    double *gradient, *diagonal;                           /* of the levels */
     double *sums;          /* of the levels of a list, while they are needed */
     double *heads;         /* each piece's sums of a level that began before it */
     unsigned char *states; /* by row: 0 if it does not count, and else 1 << (its side + 1) */
@@ -145,7 +148,7 @@ typedef struct pirls_panel_unite_args {
 /* Each vector has `count` values, in quads. */
 typedef struct pirls_panel_solver_args {
     double *r, *x, *direction, *image, *parts;
-    const double *diagonal;
+    const double *diagonal, *reduced;
     long long count;
     double times[PIRLS_PANEL_LANES];
 } pirls_panel_solver_args;

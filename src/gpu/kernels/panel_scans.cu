@@ -40,7 +40,8 @@ PIRLS_KERNEL pirls_panel_find_light(const pirls_panel_scan_args args) {
     const pirls_panel_view &view = args.view;
     panel_count(args, view.layout.groups.count, [&](long long i) {
         const double wp = view.wp[i];
-        return view.w[i] <= args.bound + 1e-12 * wp && wp > 0 && panel_side(args, view.y[i]) != 0;
+        return view.w[i] <= args.bound + 1e-12 * (wp + view.diagonal[view.layout.groups.keys[i]]) &&
+               wp > 0 && panel_side(args, view.y[i]) != 0;
     });
 }
 

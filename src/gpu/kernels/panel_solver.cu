@@ -15,7 +15,7 @@ PIRLS_KERNEL pirls_panel_turn(const pirls_panel_solver_args args) {
     const double turn = args.times[threadIdx.x % PIRLS_PANEL_LANES];
     PIRLS_FOR_EACH(k, args.count)
     args.direction[k] =
-        args.r[k] * panel_inverse(args.diagonal[k / PIRLS_PANEL_LANES]) + turn * args.direction[k];
+        args.r[k] * panel_inverse(args.reduced[k / PIRLS_PANEL_LANES]) + turn * args.direction[k];
 }
 
 PIRLS_KERNEL pirls_panel_curvature(const pirls_panel_solver_args args) {
@@ -33,7 +33,7 @@ PIRLS_KERNEL pirls_panel_advance(const pirls_panel_solver_args args) {
         const double x = args.x[k] += length * args.direction[k];
         const double r = args.r[k] -= length * args.image[k];
         sums[0] += diagonal * x * x;
-        sums[1] += r * (r * panel_inverse(diagonal));
+        sums[1] += r * (r * panel_inverse(args.reduced[k / PIRLS_PANEL_LANES]));
     }
     panel_merge_lanes(sums, args.parts);
 }

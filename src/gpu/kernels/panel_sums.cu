@@ -76,12 +76,12 @@ PIRLS_KERNEL pirls_panel_find_means(const pirls_panel_sums_args args) {
  * leave. The totals are the block's squares of X, and then its X'g. A warp's records go by way of
  * shared memory, so that its stores lie side by side. */
 PIRLS_KERNEL pirls_panel_centre(const pirls_panel_sums_args args) {
-    constexpr int LANES = PIRLS_PANEL_LANES, PAIRS = PIRLS_PANEL_RECORD / 2, USED = 3;
-    __shared__ double2 staged[PIRLS_GPU_THREADS * USED];
+    constexpr int LANES = PIRLS_PANEL_LANES, PAIRS = PIRLS_PANEL_REST_SUMS / 2, PITCH = PAIRS + 1;
+    __shared__ double2 staged[PIRLS_GPU_THREADS * PITCH];
     const pirls_panel_view &view = args.view;
     const pirls_panel_list &groups = view.layout.groups;
     const int lane = threadIdx.x % 32;
-    double2 *own = staged + (threadIdx.x - lane) * USED;
+    double2 *own = staged + (threadIdx.x - lane) * PITCH;
     double totals[2 * LANES] = {};
     PIRLS_FOR_EACH(row, (groups.count + 31) / 32 * 32) {
         if (row < groups.count) {
@@ -97,15 +97,17 @@ PIRLS_KERNEL pirls_panel_centre(const pirls_panel_sums_args args) {
                 totals[k] += w * x[k] * x[k];
                 totals[LANES + k] += g * x[k];
             }
-            own[lane * USED] = make_double2(pull[0], pull[1]);
-            own[lane * USED + 1] = make_double2(pull[2], pull[3]);
-            own[lane * USED + 2] = make_double2(w, g);
+            own[lane * PITCH] = make_double2(pull[0], pull[1]);
+            own[lane * PITCH + 1] = make_double2(pull[2], pull[3]);
+            own[lane * PITCH + 2] = make_double2(w, g);
+            own[lane * PITCH + 3] =
+                make_double2(fabs(g), w * (1 - w * panel_inverse(view.diagonal[groups.keys[row]])));
         }
         if (view.layout.others == 0) continue;
         __syncwarp();
         for (int k = lane; k < 32 * PAIRS && row - lane + k / PAIRS < groups.count; k += 32)
             ((double2 *)view.records)[(row - lane) * PAIRS + k] =
-                own[k / PAIRS * USED + min(k % PAIRS, USED - 1)];
+                own[k / PAIRS * PITCH + k % PAIRS];
         __syncwarp();
     }
     pirls_block_merge<2 * LANES, 0, 0>(totals, args.parts + blockIdx.x * 2 * LANES);
@@ -115,12 +117,14 @@ PIRLS_KERNEL pirls_panel_add_rest(const pirls_panel_sums_args args) {
     const pirls_panel_view &view = args.view;
     panel_add_up<PIRLS_PANEL_REST_SUMS>(
         view.layout.rest, view.sums, view.heads, [&](long long entry, unsigned) {
-            const auto r = panel_read<PIRLS_PANEL_SIZE>(
-                view.records + (long long)view.layout.entry_rows[entry] * PIRLS_PANEL_RECORD, 0);
-            if (args.block == 0) view.entry_w[entry] = r[PIRLS_PANEL_WEIGHT];
-            const double t = panel_times(view, entry), g = t * r[PIRLS_PANEL_GRADIENT];
-            return panel_values<PIRLS_PANEL_REST_SUMS>{{t * r[0], t * r[1], t * r[2], t * r[3],
-                                                        r[PIRLS_PANEL_WEIGHT] * t * t, g, fabs(g)}};
+            auto terms =
+                panel_read<PIRLS_PANEL_REST_SUMS>(view.records, view.layout.entry_rows[entry]);
+            if (args.block == 0) view.entry_w[entry] = terms[PIRLS_PANEL_WEIGHT];
+            const double times = panel_times(view, entry);
+            terms[PIRLS_PANEL_WEIGHT] *= times;
+            terms[PIRLS_PANEL_REDUCED] *= times;
+            terms[PIRLS_PANEL_SIZE] *= copysign(1.0, times);
+            return terms.scaled(times);
         });
 }
 
@@ -136,6 +140,7 @@ PIRLS_KERNEL pirls_panel_find_pulls(const pirls_panel_sums_args args) {
                     panel_quad{{sums[0], sums[1], sums[2], sums[3]}});
         view.gradient[groups + level] = sums[PIRLS_PANEL_GRADIENT];
         view.diagonal[groups + level] = weight;
+        view.reduced[level] = fmax(sums[PIRLS_PANEL_REDUCED], weight / 2);
         noise[0] += size * (size * panel_inverse(weight));
     }
     pirls_block_merge<1, 0, 0>(noise, args.parts + blockIdx.x);

@@ -11,6 +11,7 @@ static pirls_panel_solver_args arguments(const pirls_panel *panel, const pirls_g
                                     .direction = state->vectors + 2 * count,
                                     .image = state->vectors + 3 * count,
                                     .diagonal = state->view.diagonal + panel->groups,
+                                    .reduced = state->view.reduced,
                                     .count = count};
     memcpy(args.times, times, sizeof args.times);
     return args;

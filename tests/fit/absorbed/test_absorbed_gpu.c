@@ -1,4 +1,6 @@
 /* Absorbed effects on the GPU give what they do on the CPU. */
+#include <string.h>
+
 #include "results/absorbed/record.h"
 #include "support/gpu_support.h"
 #include "support/graphs.h"
@@ -111,4 +113,25 @@ GPU_TEST(the_first_of_several_devices_serves_and_a_limit_on_memory_holds) {
     ASSERT_OK(pirls_context_set_device_memory(context, 200000, &error));
     ASSERT_FAILS(try_fit(data, g.s.family, sample_response(&g.s), NULL), PIRLS_ERROR_MEMORY,
                  "cannot be streamed");
+}
+
+static pirls_cost no_cost(const pirls_problem *problem) {
+    (void)problem;
+    return (pirls_cost){0};
+}
+
+GPU_TEST(auto_starts_again_on_the_cpu_if_the_rows_do_not_fit) {
+    static pirls_backend_table card;
+    card = pirls_gpu_backend;
+    card.cost = no_cost;
+    context->card = &card;
+    graph g = graph_draw(sample_draw(0, 3000, 3), (int[GRAPH_FACTORS]){40, 90}, 2);
+    const pirls_options options = PIRLS_OPTIONS_INIT;
+    const pirls_fit *expected = graph_fit(&g, &options);
+    ck_assert_int_eq(pirls_fit_backend(expected), PIRLS_BACKEND_GPU);
+    ASSERT_OK(pirls_context_set_device_memory(context, 200000, &error));
+    const pirls_fit *fit = graph_fit(&g, &options);
+    ck_assert_int_eq(pirls_fit_backend(fit), PIRLS_BACKEND_CPU);
+    ck_assert_ptr_nonnull(strstr(pirls_fit_backend_reason(fit), "too little memory"));
+    ASSERT_NEAR(*fit->coef, *expected->coef, 1e-10);
 }
