@@ -219,3 +219,13 @@ def test_other_routes_refuse(panel, tmp_path):
         pirls.glm_path("y ~ x | firm", panel)
     with pytest.raises(pirls.ArgumentError, match="covariance of the absorbed effects"):
         pirls.glm("y ~ x | firm", panel).leverage()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("effects", ["firm + year", "firm:kind + year:region + firm:year"])
+def test_a_smooth_beside_effects_on_the_gpu(panel, effects):
+    formula = f"y ~ s(x, k=5) | {effects}"
+    fit, expected = (pirls.glm(formula, panel, "poisson", backend=b) for b in ("gpu", "cpu"))
+    assert (fit.backend, fit.outcome) == ("gpu", expected.outcome)
+    assert_allclose(fit.coef, expected.coef, atol=1e-6)
+    assert_array_equal(fit.flagged_rows, expected.flagged_rows)

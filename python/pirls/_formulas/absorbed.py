@@ -181,10 +181,10 @@ class AbsorbedRecipe(Recipe):
             if effect.members not in coded:
                 numbers, levels = effect.coded(self.codes(effect, values), self.sizes(effect))
                 coded[effect.members] = effect.cells, packed(numbers), levels
-            effect.cells, *factor = coded[effect.members]
+            effect.cells, codes, levels = coded[effect.members]
             if effect.slope is None:
-                blocks.append(partial(_absorb, *factor))
+                blocks.append(partial(_absorb, codes, levels))
             else:
                 number = packed(self._number(effect.slope, values[effect.slope]))
-                blocks.append(methodcaller("add_absorbed_slope", *factor, number))
+                blocks.append(methodcaller("add_absorbed_slope", codes, levels, number))
         return blocks, names, numeric

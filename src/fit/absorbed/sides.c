@@ -74,7 +74,7 @@ pirls_status pirls_sides_find(pirls_sides *sides, const pirls_iterative *system)
     const pirls_run *run = system->model.run;
     bool custom = run->traits->raw_deviance;
     if (!custom && strcmp(pirls_family_link(run->family), "identity") == 0) return PIRLS_OK;
-    if (!custom && panel->scans) {
+    if (!custom && panel->scans && !panel->wp) {
         if (run->survey.zeros > 0) sides->of_count[0] = side_of(system, 0);
         if (run->survey.ones > 0 && top_of(run) == 1) sides->of_count[1] = side_of(system, 1);
         PIRLS_TRY(panel->scans->take_sides(panel, sides->of_count, top_of(run), &sides->scanned,

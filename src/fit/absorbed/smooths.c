@@ -14,11 +14,8 @@ pirls_status pirls_absorbed_penalize(pirls_solver *solver, pirls_iterative *syst
     solver->keeps_penalty = options->smooth_count > 0 || options->penalty.values;
     solver->follow = pirls_iterative_follow;
     int64_t rank = 0;
-    if (solver->smooths.count > 0) {
-        PIRLS_TRY(
-            pirls_panel_show(system->panel, PIRLS_PANEL_LEVELS | PIRLS_PANEL_RESPONSE, error));
+    if (solver->smooths.count > 0)
         PIRLS_TRY(pirls_absorbed_rank(system, &rank, solver->model->spare));
-    }
     solver->absorbed_rank = (double)rank;
     if (solver->penalty.rank > 0) system->penalty = &solver->penalty;
     return PIRLS_OK;
