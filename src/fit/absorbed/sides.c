@@ -80,7 +80,8 @@ pirls_status pirls_sides_find(pirls_sides *sides, const pirls_iterative *system)
         PIRLS_TRY(panel->scans->take_sides(panel, sides->of_count, top_of(run), &sides->scanned,
                                            run->error));
     }
-    if (!sides->scanned) PIRLS_TRY(pirls_sides_show(sides, system));
+    /* Once the host has the weights, it sets rows aside itself. */
+    if (!sides->scanned || panel->wp) PIRLS_TRY(pirls_sides_show(sides, system));
     const int8_t *all = sides->scanned ? sides->of_count : sides->of_row;
     size_t count = sides->scanned ? 2 : panel->rows;
     bool up = memchr(all, 1, count), down = memchr(all, -1, count);
