@@ -40,7 +40,7 @@ SIZES = {
     "500kx2048": (500_000, 2048, 0.88, 5.5),
 }
 
-RTX_3060 = "360,12740,64"  # as PIRLS_RATES
+RTX_3060, H100 = "360,12740,64", "3350,66900,2"  # as PIRLS_RATES
 
 # The logistic model, restated.
 CUSTOM = {
@@ -155,12 +155,12 @@ class Bench:
             yield slow_down(f"{name}, {kind}", own, builtin, 1.1)
 
     def slow_doubles(self, name: str, size: str) -> Iterator[Result]:
-        """The route of a card with slow doubles. Only its passes are counted, not its time."""
+        """The full passes of an RTX 3060's route, beside an H100's in doubles. Nothing is timed."""
         X, y, truth = self.problem(size, "logistic", "plain")
         data, columns = native.Data(len(y)).matrix(X), X.shape[1]
         work, timings = [], []
-        for label, rough in ("pirls", "1"), ("pirls, in doubles", "0"):
-            with mock.patch.dict(os.environ, PIRLS_RATES=RTX_3060, PIRLS_ROUGH=rough):
+        for label, rates, rough in ("pirls", RTX_3060, "1"), ("pirls, in doubles", H100, "0"):
+            with mock.patch.dict(os.environ, PIRLS_RATES=rates, PIRLS_ROUGH=rough):
                 fit = native.Context("gpu").fit(data, native.builtin("binomial"), y)
             gram, gradient = fit.passes["gram"], fit.passes["gradient"]
             work.append(gram * columns**2 + (gram + gradient) * (4 * columns + 400))

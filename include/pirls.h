@@ -774,7 +774,7 @@ PIRLS_API int64_t pirls_fit_iterations(const pirls_fit *fit);
 typedef enum pirls_pass_kind {
     PIRLS_PASS_ALL = 0,
     PIRLS_PASS_GRAM = 1,      /* every row, with the Gram matrix */
-    PIRLS_PASS_GRADIENT = 2,  /* every row, without it */
+    PIRLS_PASS_GRADIENT = 2,  /* every row, without it or with a rough one */
     PIRLS_PASS_LADDER = 3,    /* several step lengths at once */
     PIRLS_PASS_SUBSAMPLE = 4, /* some of the rows */
     PIRLS_PASS_OTHER = 5      /* the null model, the log-likelihood, searches for rows */
