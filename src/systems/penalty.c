@@ -144,8 +144,14 @@ void pirls_penalty_charge(const pirls_penalty *penalty, const double *triangle, 
     size_t rank = penalty->rank, p = penalty->p;
     if (rank == 0) return;
     const double *turned = turned_root(penalty, triangle);
-    for (size_t k = 0; k < p; k++)
-        for (size_t j = 0; j <= k; j++)
+    for (size_t j = 0; j < p; j++) {
+        /* A column of a diagonal penalty's root has one entry, and that of a smooth's has few. */
+        const double *column = penalty->root + j * rank;
+        size_t first = 0, end = rank;
+        while (first < end && column[first] == 0) first++;
+        while (first < end && column[end - 1] == 0) end--;
+        for (size_t k = j; k < p && first < end; k++)
             edf[j] -= triangle[k * p + j] *
-                      pirls_dot(penalty->rank, turned + k * rank, penalty->root + j * rank);
+                      pirls_dot((int)(end - first), turned + k * rank + first, column + first);
+    }
 }

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import check_cv
@@ -33,6 +34,7 @@ from pirls._sklearn.features import (
 )
 
 _INPUT = {"accept_sparse": ("csr", "csc"), "dtype": (np.float64, np.float32)}
+_MANY_COLUMNS = 1000  # of a sparse ridge, whose covariance would take most of the time
 _SEPARATED = "The optimum is at infinity. Set `alpha` above zero to keep it finite."
 
 
@@ -67,6 +69,7 @@ class Estimator(BaseEstimator):
     max_iter: int
     backend: str
     result_: Fit | Path
+    coef_: Floats
 
     # Pickles of format 1 lack these.
     formula: str | None = None
@@ -105,9 +108,9 @@ class Estimator(BaseEstimator):
         offset, intercept = by_position(offset, "offset"), bool(self.fit_intercept)
         if self.formula is None and self.offset is None and not has_factors(X):
             X, y = validate_data(self, X, y, **_INPUT, **checks)
-            design = matrix_design(X, getattr(self, "feature_names_in_", None), intercept)
+            design = matrix_design(X, [*getattr(self, "feature_names_in_", ())] or None, intercept)
             about = About(family, design.names, None, offset is not None)
-            return Features(design, about, offset, intercept), y
+            return Features(design, about, offset, intercept, scipy.sparse.issparse(X)), y
         y = validate_data(self, y=y, **checks)
         offset = self.offset or offset
         features = table_features(
@@ -148,6 +151,8 @@ class Estimator(BaseEstimator):
             about = about._replace(family=layout.family, names=design.names, layout=layout)
         response = response_of(design, y, weights, offset)
         options: dict[str, Any] = {"max_iterations": self.max_iter, "backend": self.backend}
+        if alpha > 0 and features.is_sparse and design.columns > _MANY_COLUMNS:
+            options["solver"] = "iterative"
         result = solve(design, about, response, _SEPARATED, penalty=penalty, **options)
         result._training = None
         return result
@@ -167,8 +172,12 @@ class Estimator(BaseEstimator):
         if len(coef) < len(result.classes or ()):  # the first class is the reference
             coef = np.vstack([np.zeros(columns), coef])
         self._has_intercept = features.has_intercept
-        self.coef_names_ = np.array((features.design.names or [])[first:], object)
         return coef[:, first:], coef[:, 0] if first else np.zeros(len(coef))
+
+    @property
+    def coef_names_(self) -> NDArray[Any]:
+        names = self.result_.names
+        return np.array(names[len(names) - self.coef_.shape[-1] :], object)
 
     def _new(self, X: Any, offset: Any) -> tuple[Any, dict[str, Any]]:
         """New data as the result takes them, and the keywords that go with them."""
@@ -177,7 +186,7 @@ class Estimator(BaseEstimator):
         if result._about.recipe is None:
             X = validate_data(self, X, reset=False, **_INPUT)
             intercept = getattr(self, "_has_intercept", result.coef.shape[-1] > X.shape[1])
-            X = matrix_design(X, getattr(self, "feature_names_in_", None), intercept)
+            X = replace(matrix_design(X, None, intercept), names=None)
         elif not is_frame(X):
             raise ArgumentError(
                 f"`X` is a {type(X).__name__}, but the estimator reads columns by name. Fix: give a "

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from pirls._data.arrays import INTERCEPT
-from pirls._data.design import Design
+from pirls._data.design import Design, column_names
+from pirls._data.levels import FEW, Levels
+from pirls._data.names import Labels, Names, TermNames
 from pirls._data.tables import Table, is_categorical, is_frame
 from pirls._errors import ArgumentError, DataError, FormulaError, choose
 from pirls._expressions.variable import Variable, argument
@@ -28,6 +30,7 @@ class Features(NamedTuple):
     about: About
     offset: Any
     has_intercept: bool  # as the first column
+    is_sparse: bool = False
     groups: Any = None  # for a splitter
 
 
@@ -35,10 +38,16 @@ def has_factors(X: Any) -> bool:
     return is_frame(X) and any(map(is_categorical, Table(X).values()))
 
 
-def matrix_design(X: Any, names: Any, intercept: bool) -> Design:
+def matrix_design(X: Any, names: list[str] | None, intercept: bool) -> Design:
+    """The names of very many columns are made only when they are read."""
     design, _ = as_design(X)
-    own = [f"x{j}" for j in range(design.columns)] if names is None else [*names]
-    design.names = ["Intercept"] * intercept + own
+    numbered = Labels(Levels(pd.RangeIndex(design.columns)), "x")
+    labels = [Labels(Levels(["Intercept"]))] * intercept
+    design.names = (
+        Names([TermNames("", [each]) for each in (*labels, numbered)])
+        if names is None and design.columns > FEW
+        else ["Intercept"] * intercept + [*column_names(names, design.columns)]
+    )
     design.blocks = [INTERCEPT] * intercept + design.blocks
     design.columns += intercept
     return design
