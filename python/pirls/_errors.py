@@ -1,8 +1,28 @@
 """Exceptions and warnings."""
 
+import contextlib
 import sys
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
+
+_WORDING: ContextVar[tuple[tuple[str, str], ...]] = ContextVar("wording", default=())
+
+
+@contextlib.contextmanager
+def worded(phrases: Mapping[str, str]) -> Iterator[None]:
+    """Replace those phrases in messages, for a caller whose arguments have other names."""
+    token = _WORDING.set(tuple(phrases.items()))
+    try:
+        yield
+    finally:
+        _WORDING.reset(token)
+
+
+def _reworded(message: str) -> str:
+    for phrase, own in _WORDING.get():
+        message = message.replace(phrase, own)
+    return message
 
 
 class Error(Exception):
@@ -15,8 +35,8 @@ class Error(Exception):
     has_positions = False  # the core raised it, and its row and column are not labels yet
 
     def __init__(self, cause: str, *, row: Hashable = None, column: Hashable = None) -> None:
-        super().__init__(cause)
-        self.cause = cause
+        self.cause = _reworded(cause)
+        super().__init__(self.cause)
         self.row = row
         self.column = column
 
@@ -117,7 +137,7 @@ def warn(message: str, category: type[Warning]) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back and str(frame.f_globals.get("__package__")).partition(".")[0] == "pirls":
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(_reworded(message), category, stacklevel=level)
 
 
 def quote(label: object) -> str:
@@ -132,6 +152,12 @@ def listing(labels: Sequence[object], total: int | None = None) -> str:
     """The first few labels, and a count of the rest, or of the rest of `total`."""
     shown, rest = ", ".join(map(quote, labels[:LISTED])), (total or len(labels)) - LISTED
     return f"{shown} and {rest} more" if rest > 0 else shown
+
+
+def require(is_right: object, argument: str, value: object, fix: str) -> None:
+    """Refuse an argument that is not of the kind that `fix` asks for."""
+    if not is_right:
+        raise ArgumentError(f"`{argument}` is {value!r:.60}. Fix: give {fix}.")
 
 
 def choose(argument: str, value: str, options: tuple[str, ...]) -> int:

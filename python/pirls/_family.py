@@ -4,12 +4,13 @@ import functools
 import math
 import reprlib
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from pirls import _core
-from pirls._errors import ArgumentError, choose, listing
+from pirls._errors import ArgumentError, choose, listing, require
 from pirls._format import FORMAT, check_format
 from pirls._rows import Check, Report, Rows, Terms, stack_rows
 from pirls._runtime import Lease
@@ -37,7 +38,9 @@ class Family:
         params: Mapping[str, float | None] | None = None,
         **named: float | None,
     ) -> None:
-        self._open({"builtin": (name, link), "custom": None, "params": {**(params or {}), **named}})
+        require(isinstance(name, str), "name", name, 'that of a family, such as "poisson"')
+        _check_link(link)
+        self._open({"builtin": (name, link), "custom": None, "params": _params(params) | named})
 
     @classmethod
     def from_builtin(
@@ -144,7 +147,12 @@ class Family:
 
     @classmethod
     def _custom(cls, params: Mapping[str, float] | None, **spec: Any) -> "Family":
-        return cls._from({"builtin": None, "custom": spec, "params": params or {}})
+        if (ends := spec.get("eta_range")) is not None:
+            is_pair = (
+                isinstance(ends, Iterable) and [isinstance(x, Real) for x in ends] == [True] * 2
+            )
+            require(is_pair, "eta_range", ends, "the lower and upper end, such as (0, math.inf)")
+        return cls._from({"builtin": None, "custom": spec, "params": _params(params)})
 
     @classmethod
     def _likelihood(
@@ -166,6 +174,7 @@ class Family:
                 f"`start` is {reprlib.repr(start)}. Fix: map some of the predictors "
                 f"({listing(list(predictors))}) to values of their parameters."
             )
+        require(isinstance(columns, Iterable), "columns", columns, "a list of names")
         spec |= {
             "predictors": dict(predictors),
             "columns": (columns,) if isinstance(columns, str) else tuple(columns),
@@ -235,7 +244,7 @@ class Family:
         if unknown := [name for name in params if name not in own]:
             raise ArgumentError(
                 f"the family has no parameter {listing(unknown)}. "
-                f"Fix: use its own ({listing(own) or 'it has none'})."
+                f"Fix: {f'use its own, {listing(own)}' if own else 'leave it out'}."
             )
 
     @property
@@ -364,6 +373,16 @@ def _number(name: str, value: Any) -> float:
         ) from None
 
 
+def _params(params: Any) -> dict[str, Any]:
+    is_mapping = params is None or hasattr(params, "keys")
+    require(is_mapping, "params", params, "a dict of numbers by name")
+    return {} if params is None else dict(params)
+
+
+def _check_link(link: Any) -> None:
+    require(isinstance(link, str | None), "link", link, 'its name, such as "log"')
+
+
 _named = functools.lru_cache(maxsize=128)(Family)
 
 
@@ -373,11 +392,12 @@ def _joint(family: Family, columns: tuple[str, ...], classes: int) -> Family:
 
 
 def as_family(family: str | Family, link: str | None = None) -> Family:
+    _check_link(link)
     if isinstance(family, str):
         return _named(family, link)
     if not isinstance(family, Family):
         raise ArgumentError(
-            f"`family` is a {type(family).__name__}. Fix: give a name or a pirls.Family."
+            f'`family` is {family!r:.60}. Fix: give a name, such as "poisson", or a pirls.Family.'
         )
     if link not in (None, family.link) and _named("gaussian", link).link != family.link:
         raise ArgumentError(

@@ -5,13 +5,13 @@ import math
 import os
 import weakref
 from collections.abc import Callable, Sequence
-from numbers import Real
+from numbers import Integral, Real
 from typing import NamedTuple
 
 import numpy as np
 
 from pirls import _core
-from pirls._errors import ArgumentError, choose
+from pirls._errors import ArgumentError, choose, require
 
 
 class Settings(NamedTuple):
@@ -45,7 +45,9 @@ class _Pool:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        limit = settings.device_memory
+        threads, _, cache, limit = settings
+        require(isinstance(threads, Integral | None), "threads", threads, "a whole number, or None")
+        require(isinstance(cache, str | os.PathLike | None), "cache", cache, "a folder, or None")
         if limit is not None and not (isinstance(limit, Real) and limit > 0):
             raise ArgumentError(
                 f"`device_memory` is {limit!r}. Fix: give a positive number of bytes, or None."

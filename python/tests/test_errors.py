@@ -67,6 +67,44 @@ def test_a_wrong_call_names_its_cause_and_a_fix(counts, name):
     assert pirls.fit(*counts).outcome == "converged"
 
 
+def _margins(frame, *variables, **keywords):
+    return pirls.glm("y ~ x + b", frame).margins(*variables, **keywords)
+
+
+def _expressions(**keywords):
+    return pirls.Family.from_expressions(mean="eta", deviance="(y - mu)^2", **keywords)
+
+
+WRONG_KINDS = {
+    "`link` is": lambda frame: pirls.glm("y ~ x", frame, link=["log"]),
+    "`context` is": lambda frame: pirls.glm("y ~ x", frame, context=1),
+    "no column 'years'": lambda frame: pirls.glm("y ~ x", frame, "poisson", exposure="years"),
+    "`weights` is 'w'": lambda frame: pirls.fit([[1], [1]], [1, 2], weights="w"),
+    "`name` is": lambda frame: pirls.Family(None),
+    "`params` is 1.5": lambda frame: pirls.Family("tweedie", params=1.5),
+    "`params` is 'a'": lambda frame: _expressions(params="a"),
+    "`eta_range` is": lambda frame: _expressions(eta_range=0),
+    "`columns` is 2": lambda frame: pirls.Family.from_loglik("-mu", {"mu": "log"}, columns=2),
+    "`threads` is": lambda frame: pirls.configure(threads="4"),
+    "`cache` is": lambda frame: pirls.configure(cache=False),
+    "`hypothesis` names": lambda frame: pirls.glm("y ~ x", frame).wald_test("x = 1"),
+    "`terms` is": lambda frame: pirls.glm("y ~ x", frame).drop1(1),
+    "`terms` names": lambda frame: pirls.glm("y ~ x", frame).drop1("z"),
+    "no factor": lambda frame: pirls.glm("y ~ b", frame).term(["b"]),
+    "no fit has": lambda frame: pirls.side_by_side([pirls.glm("y ~ x", frame)], columns=2.5),
+    "`at` is": lambda frame: _margins(frame, at="mean"),
+    "is 'mean'": lambda frame: _margins(frame, at={"x": "mean"}),
+    "give one value,": lambda frame: _margins(frame, at={"x": [0, 1]}),
+    "`variables` is": lambda frame: _margins(frame, [["x", "b"]]),
+}
+
+
+@pytest.mark.parametrize("cause", WRONG_KINDS)
+def test_an_argument_of_the_wrong_kind_is_named(frame, cause):
+    with pytest.raises(pirls.ArgumentError, match=cause):
+        WRONG_KINDS[cause](frame)
+
+
 def test_a_misspelt_keyword_is_not_ignored(counts):
     with pytest.raises(TypeError, match=r"'weight'.*weights"):
         pirls.fit(*counts, weight=counts[1])

@@ -78,10 +78,10 @@ def host_array(values: Any, name: str) -> NDArray[Any]:
     if array.dtype.kind == "O":
         return numbers(as_series(array.ravel()), name).reshape(array.shape)
     if array.dtype.kind not in "fiu":
-        raise ArgumentError(
-            f"`{name}` holds {array.dtype} values. Fix: convert it to real numbers, or use "
-            "pirls.glm for factors."
-        )
+        held = "text" if array.dtype.kind in "SUT" else f"{array.dtype} values"
+        cause = f"is {values!r:.40}" if isinstance(values, str) else f"holds {held}"
+        other = ", or use pirls.glm for factors and columns by name" * (name in ("X", "y"))
+        raise ArgumentError(f"`{name}` {cause}. Fix: give real numbers{other}.")
     return array.astype(np.int16 if array.dtype == np.uint8 else np.float64)
 
 

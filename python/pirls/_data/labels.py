@@ -78,6 +78,9 @@ def check_together(given: Mapping[Any, Any], index: Any = None) -> list[pd.Index
     return list(found.values())
 
 
+_HINTS = {"hypothesis": ' A term\'s name will do too, and a = b is written {"a": 1, "b": -1}.'}
+
+
 def places(labels: Sequence[Any], names: Sequence[str], name: str) -> list[int]:
     """Where each of an argument's labels is among the design's columns."""
     is_joint = isinstance(names, JointNames)  # whose tables are labelled by predictor and name
@@ -88,7 +91,8 @@ def places(labels: Sequence[Any], names: Sequence[str], name: str) -> list[int]:
     found = {each: known.find(each) for each in wanted}
     if unknown := [label for label, x in zip(labels, wanted, strict=True) if not found[x]]:
         raise ArgumentError(
-            f"`{name}` names {listing(unknown)}. Fix: use the columns' names: {listing(names)}."
+            f"`{name}` names {listing(unknown)}, which the design lacks. Fix: use the columns' "
+            f"names: {listing(names)}.{_HINTS.get(name, '')}"
         )
     if repeated := [each for each, n in Counter(wanted).items() if n * len(found[each]) > 1]:
         raise ArgumentError(

@@ -26,6 +26,13 @@ def snapshot(value: Any) -> Any:
 Reading: TypeAlias = tuple[set[Hashable], dict[str, Any], dict[Hashable, Type | None]]
 
 
+def no_column(name: Hashable, names: list[Any]) -> FormulaError:
+    return FormulaError(
+        f"the data has no column {quote(name)}; it has {listing(names)}. "
+        "Fix: add the column, or correct its name."
+    )
+
+
 class Names:
     """The table's come first, then the caller's, then the transforms.
 
@@ -60,10 +67,7 @@ class Names:
 
     def series(self, name: Hashable) -> pd.Series:
         if name not in self.table:
-            raise FormulaError(
-                f"the data has no column {quote(name)}; it has {listing(self.table.names)}. "
-                "Fix: add the column, or correct its name."
-            )
+            raise no_column(name, self.table.names)
         self.columns.add(name)
         return self.table[name]
 

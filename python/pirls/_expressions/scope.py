@@ -12,7 +12,7 @@ from pirls._errors import Error, FormulaError
 from pirls._expressions.calls import Memory, Misspelt, Unlearned
 from pirls._expressions.column import Column, Reach, has_rows
 from pirls._expressions.expression import Expression
-from pirls._expressions.names import Names, Reading
+from pirls._expressions.names import Names, Reading, no_column
 from pirls._expressions.operations import Operations
 from pirls._expressions.types import TEXT, Type
 from pirls._expressions.values import Values, as_stored, classify
@@ -65,6 +65,9 @@ class Scope:
             if name in self.table and name in self.names.read:
                 check_text(self.table[name], name, self.table.index)
         fix = "make the expression suit the data"
+        lacking = error.name if isinstance(error, NameError) else None
+        if variable.text in (lacking, f"log_exposure({lacking})") and lacking not in self.table:
+            return no_column(lacking, self.table.names)
         if isinstance(error, NameError | SyntaxError):
             fix = "correct it; a column name that is not a Python name goes in backticks"
             fix = _FROM_R.get(getattr(error, "name", ""), fix)

@@ -16,7 +16,7 @@ from pirls._data.design import Design
 from pirls._data.levels import Levels
 from pirls._data.store import Store
 from pirls._data.tables import Table
-from pirls._errors import ArgumentError, DataError, FormulaError, listing, quote
+from pirls._errors import ArgumentError, DataError, FormulaError, listing, quote, require
 from pirls._expressions.calls import Memory
 from pirls._expressions.locality import is_local
 from pirls._expressions.names import snapshot
@@ -331,6 +331,7 @@ def planner(
         )
     if context is None:
         context = ChainMap(sys._getframe(2).f_locals, sys._getframe(2).f_globals)
+    require(hasattr(context, "__getitem__"), "context", context, "a dict of values by name")
     arguments = {"outer": context, "family": family, "weights": weights, "offset": offset}
     return partial(Plan.of_formula, formula, **arguments)
 

@@ -27,7 +27,7 @@ def _number(value: float, digits: int) -> str:
 def _shown(fit: Fit, columns: Any) -> tuple[Any, list[str]]:
     """The columns that get rows, and the terms that are only marked as present."""
     if columns is not None:
-        wanted = [columns] if isinstance(columns, str) else [*columns]
+        wanted = [*columns] if np.iterable(columns) and not isinstance(columns, str) else [columns]
         found = [np.arange(0)]
         for name in wanted:
             try:
@@ -98,7 +98,9 @@ def side_by_side(
             for key, text in own.items():
                 section.setdefault(key, {})[heading] = text
     if not sections[0] and columns is not None:
-        raise ArgumentError(f"no fit has `columns`, {columns!r:.60}. Fix: name columns or terms.")
+        raise ArgumentError(
+            f"`columns` is {columns!r:.60}, which no fit has. Fix: name columns or terms."
+        )
     rows = [each for section in sections for each in section.items()]
     return pd.DataFrame(
         [[texts.get(heading, "") for heading in named] for _, texts in rows],

@@ -21,7 +21,7 @@ Columns: TypeAlias = NDArray[np.int64]
 _LARGE = 256
 
 
-def chosen_columns(columns: Any, names: Sequence[str]) -> Columns:
+def chosen_columns(columns: Any, names: Sequence[str], argument: str = "columns") -> Columns:
     """From the names of columns or terms, positions, a slice or a mask. None is all."""
     if columns is None or isinstance(columns, slice):
         return np.arange(len(names))[columns or slice(None)]
@@ -29,15 +29,15 @@ def chosen_columns(columns: Any, names: Sequence[str]) -> Columns:
         columns if np.iterable(columns) and not isinstance(columns, str) else [columns]
     )
     if given.ndim == 1 and given.dtype.kind in "OUT" and all(isinstance(x, str) for x in given):
-        return np.concatenate([np.arange(0), *named_columns(given.tolist(), names, "columns")])
+        return np.concatenate([np.arange(0), *named_columns(given.tolist(), names, argument)])
     try:
         if given.ndim == 1:
             return np.arange(len(names))[given if given.size else []]
     except IndexError:
         pass
     raise ArgumentError(
-        f"`columns` is {columns!r:.60}. Fix: give the names of columns or terms, positions from 0 "
-        f"to {len(names) - 1}, or a mask of {len(names)} values."
+        f"`{argument}` is {columns!r:.60}. Fix: give the names of columns or terms, positions "
+        f"from 0 to {len(names) - 1}, or a mask of {len(names)} values."
     )
 
 

@@ -177,7 +177,7 @@ class Fit(Inference, Scoring):
             cov, groups, small_sample: For a factor, as in `coef_table`.
         """
         factors, smooths = factor_terms(self._about), smooth_names(self._about)
-        if name not in factors and name not in smooths:
+        if not isinstance(name, str) or (name not in factors and name not in smooths):
             raise no_term(f"{name!r:.60} is no factor or smooth of the fit.", [*factors, *smooths])
         if (x is not None) if name in factors else not (cov is None and groups is None):
             raise ArgumentError("`x` is for a smooth, and `cov` for a factor. Fix: leave it out.")
@@ -259,6 +259,7 @@ class Fit(Inference, Scoring):
             raise no_term(
                 "the fit has no smooth, and no factor outside an interaction.",
                 [*factor_terms(self._about)],
+                "name in `terms` some of",
             )
         panels: list[Any] = []
         for name in names:

@@ -13,7 +13,7 @@ from pirls import _core
 from pirls._data.arrays import Floats, host_array, packed
 from pirls._data.design import Batch, Call, Design
 from pirls._data.labels import places
-from pirls._errors import AliasWarning, ArgumentError, Error, choose, listing, quote, warn
+from pirls._errors import AliasWarning, ArgumentError, Error, choose, listing, quote, require, warn
 from pirls._inputs.about import About
 from pirls._inputs.inspection import intercepts_of
 from pirls._inputs.predictors import Further
@@ -84,7 +84,7 @@ class Inference(ByRow):
         given = given.to_frame().T if isinstance(given, pd.Series) else given
         if isinstance(given, list | tuple | pd.Index) and len(given):
             if all(isinstance(each, str) for each in given):
-                return pd.unique(chosen_columns([*given], self._names)), None
+                return pd.unique(chosen_columns([*given], self._names, "hypothesis")), None
             if all(isinstance(each, Mapping) for each in given):
                 keys = [*{key: None for each in given for key in each}]
                 given = pd.DataFrame(
@@ -128,8 +128,11 @@ class Inference(ByRow):
             sets = self._droppable()
         else:
             terms = [terms] if isinstance(terms, str) else terms
+            require(np.iterable(terms), "terms", terms, "the names of terms or columns")
             named = terms.items() if isinstance(terms, Mapping) else ((x, x) for x in terms)
-            sets = {name: pd.unique(chosen_columns(each, self._names)) for name, each in named}
+            sets = {
+                name: pd.unique(chosen_columns(each, self._names, "terms")) for name, each in named
+            }
         if not sets or not all(map(len, sets.values())):
             raise ArgumentError("there is no term to drop. Fix: name some, or fit a larger model.")
         starts = np.cumsum([0, *map(len, sets.values())])
@@ -199,7 +202,9 @@ class Inference(ByRow):
             predictor, scale, offset: As for `predict`.
             level, cov, groups, small_sample: As for `coef_table`.
         """
-        about, at = population_model(self._about), {**(at or {})}
+        is_mapping = at is None or hasattr(at, "keys")
+        require(is_mapping, "at", at, 'a dict of values by column, such as {"age": 40}')
+        about, at = population_model(self._about), {} if at is None else {**at}
         which = choose("scale", scale, _core.SCALES)
         predictor, k = self._predictor_of(predictor, which)
         if new is None and not (weights is None and offset is None):
@@ -224,10 +229,14 @@ class Inference(ByRow):
             constant = intercepts_of(next(batches()).design({})[0])
             variables = [name for j, name in enumerate(self._names) if j not in constant]
         read = {*known, *(recipe.columns if recipe else ())}
-        if unknown := [name for name, value in at.items() if name not in read or np.ndim(value)]:
+        if unknown := [name for name in at if name not in read]:
             raise ArgumentError(
-                f"`at` has {quote(unknown[0])}, which the model does not read, or several values "
-                f"for it. Fix: give one value each to some of {listing([*known])}."
+                f"`at` has {quote(unknown[0])}, which the model does not read. Fix: give one value "
+                f"each to some of {listing([*known])}."
+            )
+        for name, value in at.items():
+            require(
+                not np.ndim(value), f"at[{name!r}]", value, "one value, and call again for more"
             )
         effects = margins.effects_of(variables, known, recipe, batches)
 

@@ -13,12 +13,13 @@ import scipy.sparse
 from pirls._data.arrays import Floats
 from pirls._data.design import Design
 from pirls._data.tables import Table, is_categorical, numbers
-from pirls._errors import ArgumentError, DataError, LimitError, listing, quote
+from pirls._errors import ArgumentError, DataError, LimitError, listing, quote, require
 from pirls._expressions.variable import Variable, called_name
 from pirls._formulas.absorbed import AbsorbedRecipe
 from pirls._formulas.levels import MISSING, base_level
 from pirls._formulas.recipe import Recipe
 from pirls._inputs.about import About
+from pirls._inputs.arguments import number
 from pirls._inputs.data import as_design
 from pirls._inputs.predictors import Further
 from pirls._results.factors import factor_in, source_of
@@ -198,7 +199,10 @@ def effects_of(
     batches: Callable[[], Iterator[Any]],
 ) -> list[Effect]:
     """From a name, several, or a dict of their values. None is all but the large factors."""
-    names = [*known] if asked is None else [asked] if isinstance(asked, str | int) else [*asked]
+    is_one = isinstance(asked, str) or not np.iterable(asked)
+    names = [*known] if asked is None else [asked] if is_one else [*asked]
+    is_named = all(isinstance(name, Hashable) for name in names)
+    require(is_named, "variables", asked, "the names of the data's columns")
     if unknown := [name for name in names if name not in known]:
         raise ArgumentError(
             f"no term of the model reads {listing(unknown)}, or an absorbed one does. Fix: name "
@@ -246,7 +250,8 @@ def _slope(
 ) -> Floats:
     """By central differences. A transform is never taken outside the range of the values."""
     x = _numbers(rows, effect.name)
-    x = np.full(len(x), at[effect.name], float) if effect.name in at else x
+    if effect.name in at:
+        x = np.full(len(x), number(at[effect.name], f"at[{effect.name!r}]"))
     low, high, spread = min(limits[0], x.min()), max(limits[1], x.max()), limits[2]
     spread = spread or high - low or abs(high) or 1.0
     step = times * _STEP * spread

@@ -19,8 +19,8 @@ def plotted_factors(fit: Coefficients) -> list[str]:
     return [name for name, each in factor_terms(fit._about).items() if is_outermost(each, terms)]
 
 
-def no_term(name: Any, known: list[str]) -> ArgumentError:
-    choices = f"choose from {listing(known)}, or " * bool(known)
+def no_term(name: Any, known: list[str], how: str = "choose from") -> ArgumentError:
+    choices = f"{how} {listing(known)}, or " * bool(known)
     return ArgumentError(
         f"{name} Fix: {choices}see coef_table() and margins() for other terms, and fixed_effects() "
         "for absorbed ones."

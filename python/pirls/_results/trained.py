@@ -71,6 +71,7 @@ class Trained(_core.Fit, Described):
         if self._training is None:
             raise ArgumentError(
                 "this fit no longer has its training data, which pickles and estimators leave "
-                "out. Fix: pass data to predict(), and take residuals from the original fit."
+                "out. Fix: pass new data where the call takes them, or else use a fit that "
+                "pirls.glm or pirls.fit has just made."
             )
         return self._training
