@@ -4,7 +4,6 @@ import pickle
 
 import matplotlib as mpl
 import numpy as np
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import model_selection
@@ -137,6 +136,7 @@ def test_exposure_and_parameters_are_keywords(frame):
 
 
 def test_records_and_lazy_frames_are_data(frame):
+    pl = pytest.importorskip("polars")
     frame = frame[["y", "x", "b"]]
     fit = pirls.glm("y ~ x + b", frame, "poisson")
     for data in frame.to_dict("records"), pl.from_pandas(frame).lazy():
