@@ -197,3 +197,24 @@ def test_groups_reach_the_splitter_and_labels_the_result(frame):
     path = pirls.glm_path("b ~ x + z", frame, "multinomial", lambdas=[0.1, 0.01], folds=groups)
     assert_allclose(model.result_.cv_deviance, path.cv_deviance, 1e-6)
     assert model.result_.classes == [*model.classes_] == sorted({*y})
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"alphas": []}, r"`alphas` is \[\]\. Fix: give a list of values, or their number\."),
+        ({"alphas": 0}, "`alphas` is 0"),
+        ({"alphas": [-1]}, "an alpha is -1. Fix: give finite alphas"),
+        ({"cv": [([0, 1], [2])]}, "`cv` does not .* GridSearchCV"),
+        ({"max_iter": 0}, "`max_iter` is 0"),
+        ({"max_iter": 1}, "Alphas with .* Raise `max_iter`"),
+        ({"formula": "x +"}, r"the formula 'x \+' does"),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_messages_name_the_estimators_own_parameters(frame, options, words):
+    model = pirls.GLMRegressorCV(**{"family": "poisson", "alphas": 3} | options)
+    with pytest.raises((pirls.Error, pirls.FitWarning), match=words):
+        model.fit(frame[["x", "b"]], frame.y)
+    with pytest.raises(pirls.Error, match="`lambdas`"):
+        pirls.glm_path("y ~ x", frame, lambdas=[])

@@ -15,7 +15,7 @@ from pirls._data.arrays import Floats, host_vector
 from pirls._data.design import Design
 from pirls._data.labels import check_order, index_of, is_shuffled
 from pirls._data.tables import is_frame
-from pirls._errors import ArgumentError, DataError, choose
+from pirls._errors import ArgumentError, DataError, choose, worded
 from pirls._family import Family
 from pirls._fitting import solve
 from pirls._inputs.about import About
@@ -32,6 +32,7 @@ from pirls._sklearn.features import (
     refuse_gaps,
     table_features,
 )
+from pirls._sklearn.wording import WORDING
 
 _INPUT = {"accept_sparse": ("csr", "csc"), "dtype": (np.float64, np.float32)}
 _MANY_COLUMNS = 1000  # of a sparse ridge, whose covariance would take most of the time
@@ -161,7 +162,8 @@ class Estimator(BaseEstimator):
         self, features: Features, y: Any, family: Family, weights: Any
     ) -> tuple[Floats, Floats]:
         """The coefficients and the intercepts, with a row and an entry for each predictor."""
-        self._estimate(features, y, family, weights)
+        with worded(WORDING):
+            self._estimate(features, y, family, weights)
         result, columns = self.result_, features.design.columns
         if isinstance(result, Path):
             coef, self.n_iter_ = result.coef[self._index].copy(), result.passes
@@ -205,7 +207,8 @@ class Estimator(BaseEstimator):
     def _predict(self, X: Any, offset: Any, scale: str = "response") -> Floats:
         check_row_order(X=X, offset=offset)
         new, options = self._new(X, offset)
-        values = self.result_.predict(new, scale=scale, **options)
+        with worded(WORDING):
+            values = self.result_.predict(new, scale=scale, **options)
         if np.isnan(values).any():
             self._rows(new, options)
         return values

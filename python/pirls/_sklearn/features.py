@@ -11,7 +11,7 @@ from pirls._data.design import Design, column_names
 from pirls._data.levels import FEW, Levels
 from pirls._data.names import Labels, Names, TermNames
 from pirls._data.tables import Table, is_categorical, is_frame
-from pirls._errors import ArgumentError, DataError, FormulaError, choose
+from pirls._errors import ArgumentError, DataError, FormulaError, choose, worded
 from pirls._expressions.variable import Variable, argument
 from pirls._family import Family
 from pirls._formulas.rank import Shape
@@ -63,7 +63,8 @@ def _formula_plan(
         )
     terms = formula.strip().removeprefix("~")
     whole = f"`{_RESPONSE}` ~ {'' if intercept else '0 + '}{terms}"
-    return of_its_kind(planner(whole, outer, family, None, offset), whole, family)(table.names)
+    with worded({repr(whole): repr(formula)}):
+        return of_its_kind(planner(whole, outer, family, None, offset), whole, family)(table.names)
 
 
 class _AllLevels(Plan):
