@@ -138,7 +138,7 @@ def test_arguments_of_the_wrong_kind_get_our_errors(data):
     wrong_groups = ["a", "absent"], [data.a] * 9, [], np.ones((400, 2)), 3, {1, 2}
     for call in (
         *(lambda each=each: fit.cov("cluster", groups=each) for each in wrong_groups),
-        lambda: fit.term("b"),
+        lambda: fit.term("absent"),
         lambda: fit.conf_int("95%"),
         lambda: pirls.glm("y ~ x", data, tolerance="small"),
         lambda: pirls.glm("y ~ x", data, penalties=1),
