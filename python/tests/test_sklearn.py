@@ -218,3 +218,10 @@ def test_messages_name_the_estimators_own_parameters(frame, options, words):
         model.fit(frame[["x", "b"]], frame.y)
     with pytest.raises(pirls.Error, match="`lambdas`"):
         pirls.glm_path("y ~ x", frame, lambdas=[])
+
+
+@pytest.mark.parametrize("method", ["predict", "decision_function"])
+def test_a_new_level_points_to_the_estimators_unseen(frame, method):
+    model = GLMClassifier(alpha=0.1).fit(frame[["x", "a"]], frame.b)
+    with pytest.raises(pirls.DataError, match="give the estimator unseen="):
+        getattr(model, method)(frame[["x"]].assign(a="new"))

@@ -191,8 +191,8 @@ class Estimator(BaseEstimator):
             X = replace(matrix_design(X, None, intercept), names=None)
         elif not is_frame(X):
             raise ArgumentError(
-                f"`X` is a {type(X).__name__}, but the estimator reads columns by name. Fix: give a "
-                "data frame, as fit() got."
+                f"`X` is a {type(X).__name__}, but the estimator reads columns by name. Fix: give "
+                "a data frame, as fit() got."
             )
         if self.offset is not None and offset is not None:
             raise ArgumentError(
@@ -216,7 +216,8 @@ class Estimator(BaseEstimator):
     def _rows(self, new: Any, options: dict[str, Any]) -> tuple[Design, Any]:
         """The design and the offset of the rows that can be predicted. Gaps are an error."""
         about = self.result_._about._replace(names=None).taking(self.unseen)
-        ((design, shift),) = about.designs_for(new, options["offset"])
+        with worded(WORDING):
+            ((design, shift),) = about.designs_for(new, options["offset"])
         if self.unseen != "nan":
             refuse_gaps(design, about.recipe, new)
         return design, shift
