@@ -74,9 +74,18 @@ static pirls_status queue_sum(const pirls_gpu_problem *problem, pirls_gpu_sum su
 pirls_status pirls_gpu_terms(const pirls_gpu_problem *problem, const pirls_gpu_rows *rows,
                              const double *eta, double *gradient, double *weight, double *result,
                              bool add, pirls_error *error) {
-    pirls_gpu_rowwise_args arguments = {
-        .rows = *rows, .eta = eta, .gradient = gradient, .weight = weight};
-    return queue_sum(problem, PIRLS_GPU_TERMS, arguments, result, add, error);
+    pirls_gpu_rowwise_args arguments = {.rows = *rows};
+    int64_t most = pirls_gpu_launch_rows(problem->gpu, PIRLS_GPU_ROW_OPERATIONS, rows->span.count);
+    int64_t done = 0;
+    do {
+        if (done > 0) PIRLS_TRY(pirls_gpu_pause(problem->gpu, error));
+        arguments.rows.span = pirls_gpu_chunk(rows->span, done, most);
+        arguments.eta = eta + done;
+        arguments.gradient = gradient ? gradient + done : NULL;
+        arguments.weight = weight ? weight + done : NULL;
+        PIRLS_TRY(queue_sum(problem, PIRLS_GPU_TERMS, arguments, result, add || done > 0, error));
+    } while ((done += most) < rows->span.count);
+    return PIRLS_OK;
 }
 
 /* The rows of one launch. A ladder evaluates the family at each rung, and a likelihood has

@@ -135,9 +135,7 @@ TEST_IN(launches_are_short_under_a_watchdog_and_whole_without, PART_COMMON, 2 * 
 static const char *const real_schemas[] = {"C9", "r100", "C300", "1 V3 c4", "1 C3 F6 S4"};
 
 TEST_IN(short_launches_match_the_reference, PART_GPU, 5) {
-    pirls_gpu_target *target = &session(context)->target;
-    target->watchdog = true;
-    target->single_rate = 1;
+    assume_watchdog();
     mix mix = make_mix(1500, real_schemas[_i]);
     pair pair = open_logistic(&mix, random_response(mix.rows));
     compare_all(&pair);

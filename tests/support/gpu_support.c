@@ -79,3 +79,10 @@ void assert_compiles(const pirls_nvrtc *nvrtc, pirls_gpu_source source,
     ck_assert(size > 4);
     ck_assert(target->ptx ? strstr(image, ".entry") != NULL : memcmp(image, "\177ELF", 4) == 0);
 }
+
+void assume_watchdog(void) {
+    ASSERT_OK(pirls_context_probe(context, PIRLS_BACKEND_GPU, &error));
+    pirls_gpu *gpu = context->attached[PIRLS_BACKEND_GPU].state;
+    gpu->target.watchdog = true;
+    gpu->target.single_rate = 1;
+}

@@ -21,4 +21,7 @@ const pirls_nvrtc *find_nvrtc(const pirls_gpu_target *target);
 void assert_compiles(const pirls_nvrtc *nvrtc, pirls_gpu_source source,
                      const pirls_gpu_target *target);
 
+/* Gives the context's card a watchdog, and so slow a rate that each launch has one run of rows. */
+void assume_watchdog(void);
+
 #endif

@@ -36,7 +36,8 @@ PIRLS_KERNEL pirls_roster_rows(const pirls_gpu_roster_args args) {
     double totals[PIRLS_ROSTER_TOTALS] = {};
     unsigned flags = 0;
     const bool drifts = args.kind == PIRLS_ROSTER_DRIFT, by_eta = drifts && args.param < 0;
-    PIRLS_FOR_EACH(row, args.rows) {
+    PIRLS_FOR_EACH(index, args.rows) {
+        const long long row = args.first + index;
         const double y = args.y[row], wp = args.wp[row];
         double eta = pirls_roster_product(args, args.beta, row) + args.offset[row];
         if (args.kind == PIRLS_ROSTER_THETA) {

@@ -20,7 +20,7 @@ enum { PIRLS_ROSTER_SUMS, PIRLS_ROSTER_RUNG, PIRLS_ROSTER_THETA, PIRLS_ROSTER_DR
 enum { PIRLS_ROSTER_FLAGS = 3, PIRLS_ROSTER_MOVEMENT, PIRLS_ROSTER_TOTALS };
 
 typedef struct pirls_gpu_roster_args {
-    long long rows;
+    long long first, rows; /* of this launch */
     int kind, width, terms, pairings;
     const double *x, *y, *wp, *offset;
     const pirls_gpu_link *links; /* the terms, and then the pairings */

@@ -82,6 +82,23 @@ static pirls_status add_block(const pirls_gpu_panel *state, pirls_panel_sums_arg
                                  (pirls_gpu_panel_totals){&args.parts, totals + NOISE, 1}, error);
 }
 
+/* The gradient and the Gram matrix of the centred columns. */
+static pirls_status add_products(const pirls_panel *panel, const pirls_gpu_panel *state,
+                                 double *result, pirls_error *error) {
+    const pirls_panel_view *view = &state->view;
+    const pirls_gpu_span whole = {0, panel->rows, 1};
+    int64_t q = panel->q, done = 0;
+    int64_t rows = pirls_gpu_launch_rows(state->gpu, (double)((q + 8) * (q + 8)), whole.count);
+    const pirls_gpu_columns z = {.x = {.values = view->z, .leading = view->leading, .columns = q}};
+    do {
+        if (done > 0) PIRLS_TRY(pirls_gpu_pause(state->gpu, error));
+        PIRLS_TRY(pirls_gpu_cross(state->gpu, &z, pirls_gpu_chunk(whole, done, rows),
+                                  view->z + q * view->leading + done, view->w + done, result,
+                                  done > 0, error));
+    } while ((done += rows) < whole.count);
+    return PIRLS_OK;
+}
+
 static bool is_turned(const pirls_panel *panel) {
     for (int64_t j = 0; j < panel->q; j++)
         for (int64_t k = 0; k < j; k++)
@@ -131,9 +148,7 @@ static pirls_status add_up(pirls_panel *panel, pirls_gpu_panel *state, const pir
         PIRLS_TRY(add_block(state, args, blocks + args.block * TOTALS, error));
         PIRLS_TRY(pirls_gpu_pause(gpu, error));
     }
-    const pirls_gpu_columns z = {.x = {.values = view->z, .leading = view->leading, .columns = q}};
-    PIRLS_TRY(pirls_gpu_cross(gpu, &z, (pirls_gpu_span){0, panel->rows, 1},
-                              view->z + q * view->leading, view->w, result, false, error));
+    PIRLS_TRY(add_products(panel, state, result, error));
     PIRLS_TRY(pirls_gpu_download(gpu, sums->gradient + q, view->gradient, levels, error));
     PIRLS_TRY(pirls_gpu_download(gpu, own->diagonal + q, view->diagonal, levels, error));
     read_totals(panel, result, blocks, sums);

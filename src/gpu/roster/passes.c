@@ -1,7 +1,9 @@
 /* The device's passes over a roster. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/error.h"
+#include "gpu/driver/watchdog.h"
 #include "gpu/roster/resident.h"
 
 _Static_assert(PIRLS_LIKELIHOOD_THETA == 2, "the kernel names that part by its number");
@@ -51,32 +53,52 @@ static pirls_status begin(pass *p, const double *beta, const double *params, pir
     return PIRLS_OK;
 }
 
+/* A drift evaluates the family twice, and may multiply each row by a triangle. */
 static pirls_status visit_rows(pass *p, double *totals) {
-    pirls_gpu_shape shape = pirls_gpu_spread(p->gpu, p->roster->rows);
+    int64_t n = p->roster->rows, width = p->roster->width;
+    int64_t operations = 4L * PIRLS_GPU_ROW_OPERATIONS + width * (p->rows.root ? width + 4 : 4);
+    int64_t rows = pirls_gpu_launch_rows(p->gpu, (double)operations, n);
+    pirls_gpu_shape shape = pirls_gpu_spread(p->gpu, rows);
     size_t bytes = sizeof(double[PIRLS_ROSTER_TOTALS]);
     void *parts = NULL, *result = NULL;
     PIRLS_TRY(pirls_gpu_outbox(p->gpu, bytes, &result, p->error));
     PIRLS_TRY(
         pirls_gpu_scratch(p->gpu, PIRLS_GPU_PARTIALS, bytes * shape.blocks, &parts, p->error));
     p->rows.parts = parts;
-    pirls_gpu_launch(p->gpu, p->rows_kernel, shape, &p->rows, sizeof p->rows);
-    pirls_gpu_gather(p->gpu,
-                     (pirls_gpu_gather_args){.parts = parts,
-                                             .result = result,
-                                             .count = (int)shape.blocks,
-                                             .totals = PIRLS_ROSTER_TOTALS,
-                                             .with_totals = true,
-                                             .flag_totals = 1U << PIRLS_ROSTER_FLAGS,
-                                             .largest_totals = 1U << PIRLS_ROSTER_MOVEMENT},
-                     1);
-    PIRLS_TRY(pirls_gpu_flush(p->gpu, p->error));
+    p->rows.first = 0;
+    do {
+        p->rows.rows = MIN(rows, n - p->rows.first);
+        pirls_gpu_launch(p->gpu, p->rows_kernel, shape, &p->rows, sizeof p->rows);
+        pirls_gpu_gather(p->gpu,
+                         (pirls_gpu_gather_args){.parts = parts,
+                                                 .result = result,
+                                                 .count = (int)shape.blocks,
+                                                 .totals = PIRLS_ROSTER_TOTALS,
+                                                 .with_totals = true,
+                                                 .add = p->rows.first > 0,
+                                                 .flag_totals = 1U << PIRLS_ROSTER_FLAGS,
+                                                 .largest_totals = 1U << PIRLS_ROSTER_MOVEMENT},
+                         1);
+        PIRLS_TRY(pirls_gpu_flush(p->gpu, p->error));
+    } while ((p->rows.first += rows) < n);
     memcpy(totals, result, bytes);
     return PIRLS_OK;
 }
 
-static void launch_segments(const pass *p, pirls_gpu_segment_args args) {
-    pirls_gpu_launch(p->gpu, p->segment_kernel,
-                     pirls_gpu_spread(p->gpu, args.segments * args.columns), &args, sizeof args);
+/* The segments have `rows` rows between them, and a launch takes its share of the segments. */
+static pirls_status launch_segments(const pass *p, int64_t rows, pirls_gpu_segment_args args) {
+    int64_t left = args.segments,
+            most = pirls_gpu_launch_rows(p->gpu, 4.0 * (double)args.columns, rows);
+    for (most = most < rows ? MAX(left * most / rows, 1) : left; left > 0; left -= most) {
+        args.segments = MIN(left, most);
+        pirls_gpu_launch(p->gpu, p->segment_kernel,
+                         pirls_gpu_spread(p->gpu, args.segments * args.columns), &args,
+                         sizeof args);
+        args.starts += args.segments;
+        args.out += args.segments * args.columns;
+        PIRLS_TRY(pirls_gpu_pause(p->gpu, p->error));
+    }
+    return PIRLS_OK;
 }
 
 /* Adds up each row's `factor` times its slopes, and times `degree` of its values in X. A `link` of
@@ -89,18 +111,19 @@ static pirls_status add_up(const pass *p, int link, const double *factor, int de
     if (l->joins)
         PIRLS_TRY(pirls_gpu_scratch(p->gpu, PIRLS_GPU_PARTIALS, l->pieces * columns * sizeof *out,
                                     &pieces, p->error));
-    launch_segments(p, (pirls_gpu_segment_args){l->pieces,
-                                                columns,
-                                                width,
-                                                l->starts,
-                                                l->order,
-                                                {factor, slopes.one, slopes.other},
-                                                degree > 0 ? p->rows.x : NULL,
-                                                pieces});
-    if (l->joins)
-        launch_segments(p, (pirls_gpu_segment_args){
+    const pirls_gpu_segment_args args = {l->pieces,
+                                         columns,
+                                         width,
+                                         l->starts,
+                                         l->order,
+                                         {factor, slopes.one, slopes.other},
+                                         degree > 0 ? p->rows.x : NULL,
+                                         pieces};
+    PIRLS_TRY(launch_segments(p, p->roster->rows, args));
+    if (!l->joins) return PIRLS_OK;
+    return launch_segments(p, l->pieces,
+                           (pirls_gpu_segment_args){
                                l->segments, columns, columns, l->joins, NULL, {NULL}, pieces, out});
-    return PIRLS_OK;
 }
 
 static pirls_status add_gradient(const pass *p, double *gradient) {

@@ -104,6 +104,13 @@ TEST_IN(regressors_and_responses_may_be_in_device_memory, PART_GPU, 2) {
     assert_as_on_cpu(&s, data[0], response, data[1]);
 }
 
+GPU_TEST(a_panel_goes_in_short_launches_under_a_watchdog) {
+    graph g = graph_draw(sample_draw(0, 1500, 4), (int[GRAPH_FACTORS]){40, 90}, 2);
+    const pirls_data *data = graph_absorbed(&g);
+    assume_watchdog();
+    assert_as_on_cpu(&g.s, data, sample_response(&g.s), data);
+}
+
 GPU_TEST(the_first_of_several_devices_serves_and_a_limit_on_memory_holds) {
     graph g = graph_draw(sample_draw(0, 3000, 3), (int[GRAPH_FACTORS]){40, 90}, 2);
     const pirls_data *data = graph_absorbed(&g);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "support/faults.h"
+#include "support/gpu_support.h"
 
 enum { FACTORS = 4 };
 
@@ -148,6 +149,16 @@ TEST_IN(backends_agree, PART_CPU | PART_GPU, 6) {
     const pirls_fit *fit = make_fit(data, s.family, response_of(&s), &options);
     ck_assert_int_eq(pirls_fit_backend(fit), backend);
     options.backend = PIRLS_BACKEND_REFERENCE;
+    assert_alike(fit, make_fit(data, s.family, response_of(&s), &options), 1e-7);
+}
+
+GPU_TEST(a_roster_goes_in_short_launches_under_a_watchdog) {
+    const study s = study_draw("poisson", NULL, 600, 40, 30);
+    const pirls_data *data = design_of(&s, "0a2");
+    pirls_options options = make_options();
+    assume_watchdog();
+    const pirls_fit *fit = make_fit(data, s.family, response_of(&s), &options);
+    options.backend = PIRLS_BACKEND_CPU;
     assert_alike(fit, make_fit(data, s.family, response_of(&s), &options), 1e-7);
 }
 
