@@ -2,6 +2,7 @@
 #include "fit/fit.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/compress.h"
 #include "base/sized.h"
@@ -16,6 +17,7 @@
 #include "pass/wide.h"
 #include "pirls/tolerance.h"
 #include "rows/inspect.h"
+#include "rows/refusal.h"
 #include "systems/bounds.h"
 #include "systems/dense/dense.h"
 #include "systems/given.h"
@@ -150,29 +152,30 @@ pirls_status pirls_options_read(const pirls_options *options, pirls_options *set
                             "PIRLS_OPTIONS_INIT", error);
 }
 
-/* `own` is a copy of the run, whose route has been chosen. */
-static pirls_status open_and_fit(pirls_run own, const pirls_options *options, pirls_fit **fit) {
-    int passes = own.problem.data->rows < PIRLS_LONG_ROWS ? SHORT_PASSES : LONG_PASSES;
-    pirls_status status =
-        pirls_run_open(&own, options->backend, own.problem.iterates ? SHORT_PASSES : passes);
+/* `own` is a copy of the run, whose route has been chosen. If a card that auto chose fails the fit,
+ * `reason` says so. With a reason, the fit is on the host. */
+static pirls_status attempt(pirls_run own, const pirls_options *options,
+                            char reason[PIRLS_REASON_SIZE], pirls_fit **fit) {
+    bool is_long = own.problem.data->rows >= PIRLS_LONG_ROWS && !own.problem.iterates;
+    pirls_status status = pirls_run_open(&own, *reason ? PIRLS_BACKEND_CPU : options->backend,
+                                         is_long ? LONG_PASSES : SHORT_PASSES);
+    if (*reason) memcpy(own.reason, reason, sizeof own.reason);
     if (status == PIRLS_OK) status = pirls_inspect_response(&own);
     if (status == PIRLS_OK) status = pirls_fit_inner(&own, options, &(pirls_inner){0}, fit);
+    if (own.choice.on_card && pirls_backend_gives_way(status))
+        pirls_refusal_quote(own.error, reason);
     pirls_run_close(&own);
     return status;
 }
 
 static pirls_status iterate(pirls_run own, const pirls_options *options, pirls_fit **fit) {
+    char reason[PIRLS_REASON_SIZE] = "";
     pirls_data *plain = NULL;
     pirls_status status = pirls_data_write_out(own.problem.data, &plain, own.error);
     if (plain) own.problem.data = plain;
-    if (status == PIRLS_OK) status = open_and_fit(own, options, fit);
+    if (status == PIRLS_OK) status = attempt(own, options, reason, fit);
     /* A solve cannot leave a card that fails, as a request can. */
-    if (status == PIRLS_ERROR_GPU && options->backend == PIRLS_BACKEND_AUTO &&
-        !pirls_needs_device(own.problem.data, &own.response)) {
-        pirls_options on_host = *options;
-        on_host.backend = PIRLS_BACKEND_CPU;
-        status = open_and_fit(own, &on_host, fit);
-    }
+    if (*reason) status = attempt(own, options, reason, fit);
     pirls_data_destroy(plain);
     return status;
 }
@@ -198,5 +201,5 @@ pirls_status pirls_fit_run(const pirls_run *run, const pirls_options *options, p
         own.problem.iterates = false;
     }
     PIRLS_TRY(pirls_elimination_choose(&own, options));
-    return open_and_fit(own, options, fit);
+    return attempt(own, options, (char[PIRLS_REASON_SIZE]){""}, fit);
 }

@@ -6,6 +6,7 @@
 
 #include "base/compress.h"
 #include "results/byrow.h"
+#include "rows/calls.h"
 #include "rows/inspect.h"
 
 enum { MOST_ITERATIONS = 20000 };
@@ -19,6 +20,11 @@ pirls_status pirls_wide_refuse(const char *what, pirls_error *error) {
                       "no %s. Fix: ask for the covariance of named columns, with the training data "
                       "at hand, or fit with the direct solver.",
                       what);
+}
+
+static pirls_status weigh(pirls_wide *wide) {
+    PIRLS_TRY(pirls_model_evaluate(&wide->model, wide->model.beta, true));
+    return pirls_wide_ready(wide, wide->model.dropped);
 }
 
 static pirls_status evaluate(pirls_inverse *inverse, const pirls_fit *fit) {
@@ -36,8 +42,10 @@ static pirls_status evaluate(pirls_inverse *inverse, const pirls_fit *fit) {
     for (int64_t j = 0; j < p; j++) model->dropped[j] = pirls_fit_leaves_out(fit, j);
     pirls_copy(p, fit->finite, model->beta);
     model->stage.weight = PIRLS_WEIGHT_FISHER;
-    PIRLS_TRY(pirls_model_evaluate(model, model->beta, true));
-    return pirls_wide_ready(&inverse->wide, model->dropped);
+    pirls_status status = weigh(&inverse->wide);
+    if (status == PIRLS_OK) return status;
+    PIRLS_TRY(pirls_run_retreat(run, status));
+    return weigh(&inverse->wide);
 }
 
 pirls_status pirls_inverse_open(pirls_inverse *inverse, pirls_context *context,
@@ -71,7 +79,12 @@ pirls_status pirls_inverse_apply(pirls_inverse *inverse, const double *r, double
     pirls_run *run = &inverse->run;
     if (!pirls_wide_table_of(run)->holds(&run->problem))
         PIRLS_TRY(pirls_wide_ready(&inverse->wide, inverse->wide.model.dropped));
-    PIRLS_TRY(pirls_wide_solve(&inverse->wide.solver, r, x, &goal));
+    pirls_status status = pirls_wide_solve(&inverse->wide.solver, r, x, &goal);
+    if (status != PIRLS_OK) {
+        PIRLS_TRY(pirls_run_retreat(run, status));
+        PIRLS_TRY(weigh(&inverse->wide));
+        PIRLS_TRY(pirls_wide_solve(&inverse->wide.solver, r, x, &goal));
+    }
     if (goal.reached) return PIRLS_OK;
     return PIRLS_FAIL(
         run->error, PIRLS_ERROR_DATA,

@@ -7,6 +7,12 @@ static pirls_status retreat(pirls_run *run, pirls_status status, const pirls_err
                                 &run->open, run->reason, run->error);
 }
 
+pirls_status pirls_run_retreat(pirls_run *run, pirls_status status) {
+    if (!run->choice.on_card) return status;
+    const pirls_error refusal = run->error ? *run->error : (pirls_error){.message = "it failed"};
+    return retreat(run, status, &refusal);
+}
+
 /* Returns from the enclosing function once `call`, which writes to `error`, has succeeded or has
  * failed for good. A run retreats once at most. */
 #define RETURN_FROM_EITHER(call)                                                                   \

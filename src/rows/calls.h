@@ -5,6 +5,10 @@
 
 #include "rows/run.h"
 
+/* After other work has failed with `status` and the run's error: moves the run to the host, where
+ * the work can be done again, or else passes the failure on. */
+pirls_status pirls_run_retreat(pirls_run *run, pirls_status status);
+
 pirls_status pirls_run_predict(pirls_run *run, const double *beta, const pirls_root *root,
                                int64_t first, int64_t count, double *eta, double *square);
 

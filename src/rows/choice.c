@@ -3,11 +3,11 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "jit/module.h"
 #include "rows/recoded.h"
+#include "rows/refusal.h"
 
 static const pirls_backend_table *host_of(const pirls_problem *problem) {
     return pirls_backend_for(&pirls_cpu_backend, problem->data);
@@ -66,12 +66,7 @@ static pirls_status give_way(pirls_status status, const pirls_error *refusal, ch
         if (error) *error = *refusal;
         return status;
     }
-    const char *fix = strstr(refusal->message, "Fix: ");
-    int length = fix ? (int)(fix - refusal->message) : PIRLS_REASON_SIZE;
-    while (fix && length > 0 && strchr(". \n", refusal->message[length - 1])) length--;
-    (void)snprintf(reason, PIRLS_REASON_SIZE, PIRLS_GIVEN_UP "%.*s", length < 200 ? length : 200,
-                   refusal->message);
-    for (char *end; (end = strchr(reason, '\n'));) *end = ' ';
+    pirls_refusal_quote(refusal, reason);
     return PIRLS_OK;
 }
 

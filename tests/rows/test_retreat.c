@@ -160,6 +160,31 @@ TEST_IN(the_cpu_takes_over_several_predictors_at_any_call, PART_COMMON, JOINT_KI
     }
 }
 
+/* The card answers requests, but its products with X'WX find no driver. */
+TEST(the_cpu_takes_over_conjugate_gradients) {
+    if (!in_own_process(_i)) return;
+    mock_cuda_install()->driver = 0;
+    sample s = sample_draw(sample_pair("poisson", "log"), 200, 3);
+    const pirls_fitted fitted = {.data = make_dense(s.x, s.n, s.p),
+                                 .response = sample_response(&s)};
+    pirls_options options = PIRLS_OPTIONS_INIT;
+    options.method = PIRLS_METHOD_ITERATIVE;
+    options.diagonal_penalty = doubles((double[]){1, 1, 1}, 3);
+    pirls_fitted on[] = {fitted, fitted};
+    double variance[2];
+    for (int k = 0; k < 2; k++) {
+        if (k) install_card(), context->card = &card;
+        on[k].fit = make_fit(fitted.data, s.family, fitted.response, &options);
+        ASSERT_OK(pirls_fit_solve_covariance(context, on + k, s.family, PIRLS_BACKEND_AUTO,
+                                             PIRLS_COVARIANCE_SCALED, (int64_t[]){1}, 1,
+                                             variance + k, &error));
+    }
+    ck_assert_int_eq(pirls_fit_backend(on[1].fit), PIRLS_BACKEND_CPU);
+    ck_assert_ptr_nonnull(strstr(pirls_fit_backend_reason(on[1].fit), "not usable"));
+    ck_assert(pirls_fit_coef(on[0].fit)[1] == pirls_fit_coef(on[1].fit)[1]);
+    ck_assert(variance[0] > 0 && variance[0] == variance[1]);
+}
+
 static pirls_status read_once(int64_t index, pirls_batch *batch, void *rows, pirls_error *failure) {
     (void)failure;
     if (index == 0) *batch = *(const pirls_batch *)rows;

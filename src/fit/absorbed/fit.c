@@ -1,7 +1,7 @@
 #include "fit/absorbed/fit.h"
 
 #include <inttypes.h>
-#include <stdio.h>
+#include <string.h>
 
 #include "base/algebra.h"
 #include "fit/absorbed/smooths.h"
@@ -11,6 +11,7 @@
 #include "pirls/newton.h"
 #include "pirls/tolerance.h"
 #include "rows/inspect.h"
+#include "rows/refusal.h"
 
 /* A solve has so many iterations for each that Newton's method has. */
 enum { INNER_ITERATIONS = 10 };
@@ -185,9 +186,7 @@ static pirls_status attempt(pirls_context *context, const pirls_data *data,
     pirls_choice_keep(&run->choice, &run->problem, expected_passes(data));
     if (again) memcpy(run->reason, reason, PIRLS_REASON_SIZE);
     if (status == PIRLS_OK) status = solve(&w, data, options, fit);
-    if (chosen && pirls_backend_gives_way(status))
-        (void)snprintf(reason, PIRLS_REASON_SIZE, PIRLS_GIVEN_UP "%s",
-                       status == PIRLS_ERROR_MEMORY ? "there is too little memory" : "it failed");
+    if (chosen && pirls_backend_gives_way(status)) pirls_refusal_quote(error, reason);
     pirls_buffer_free(&w.solver.boundary.rows.storage);
     pirls_smooths_free(&w.solver.smooths);
     pirls_penalty_free(&w.solver.penalty);

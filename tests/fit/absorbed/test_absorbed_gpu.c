@@ -139,6 +139,6 @@ GPU_TEST(auto_starts_again_on_the_cpu_if_the_rows_do_not_fit) {
     ASSERT_OK(pirls_context_set_device_memory(context, 200000, &error));
     const pirls_fit *fit = graph_fit(&g, &options);
     ck_assert_int_eq(pirls_fit_backend(fit), PIRLS_BACKEND_CPU);
-    ck_assert_ptr_nonnull(strstr(pirls_fit_backend_reason(fit), "too little memory"));
+    ck_assert_ptr_nonnull(strstr(pirls_fit_backend_reason(fit), "cannot be streamed"));
     ASSERT_NEAR(*fit->coef, *expected->coef, 1e-10);
 }
