@@ -125,24 +125,23 @@ check_method <- function(method) {
 pirls_fit <- function(x, y, weights = NULL, start = NULL, etastart = NULL, mustart = NULL,
                       offset = NULL, family = gaussian(), control = list(), intercept = TRUE,
                       singular.ok = TRUE, penalty = NULL) {
-  if (inherits(x, "sparseMatrix")) {
-    return(fit_sparse(
-      match.call(), x, y, weights, start, offset, family, control, intercept, singular.ok, penalty,
-      parent.frame()
-    ))
-  }
-  if (!is.null(penalty)) {
-    refuse("`penalty` is for a sparse `x`", "give it to pirls(), with the matrix in the formula")
-  }
   fit_for_glm(
     x, y, weights, start, offset, family, control, intercept, singular.ok, parent.frame(),
-    list(eta = etastart, mu = mustart)
+    list(eta = etastart, mu = mustart), penalty, match.call()
   )
 }
 
 # A saved fit of glm() holds pirls_fit(), and so calls this by name.
 fit_for_glm <- function(x, y, weights, start, offset, family, control, intercept, singular, home,
-                        guess = NULL) {
+                        guess = NULL, penalty = NULL, call = NULL) {
+  if (inherits(x, "sparseMatrix")) {
+    return(fit_sparse(
+      call, x, y, weights, start, offset, family, control, intercept, singular, penalty, home
+    ))
+  }
+  if (!is.null(penalty)) {
+    refuse("`penalty` is for a sparse `x`", "give it to pirls(), with the matrix in the formula")
+  }
   design <- as_design(x)
   check_stripped(design, list(weights = weights, offset = offset))
   row_names <- rownames(as.array(y))

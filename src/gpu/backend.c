@@ -117,10 +117,15 @@ static pirls_status gpu_open(pirls_problem *problem, pirls_error *error) {
                         open_problem(gpu, problem, pirls_gpu_design_of(problem), error));
 }
 
+/* Of an open problem. The data of a segment do not tell. */
+static bool is_wide(const pirls_problem *problem) {
+    return ((const pirls_gpu_problem *)problem->state)->design == &pirls_gpu_wide_design;
+}
+
 /* Opens the problem again if its table has not the form that the request needs. */
 static pirls_status suit_design(pirls_problem *problem, const pirls_request *request,
                                 pirls_error *error) {
-    if (pirls_problem_is_wide(problem)) return pirls_wide_check(request, NULL, error);
+    if (is_wide(problem)) return pirls_wide_check(request, NULL, error);
     bool apart = ((const pirls_gpu_problem *)problem->state)->design->apart;
     if (request->point.intercept_only ||
         (apart ? !pirls_request_is_whole(request) : request->eliminated.width == 0))
@@ -310,8 +315,7 @@ static pirls_status gpu_answer(pirls_problem *problem, const pirls_request *requ
 static pirls_status gpu_predict(pirls_problem *problem, const double *beta, const pirls_root *root,
                                 int64_t first, int64_t count, double *eta, double *square,
                                 pirls_error *error) {
-    if (pirls_problem_is_wide(problem))
-        PIRLS_TRY(pirls_wide_check(&(pirls_request){0}, root, error));
+    if (is_wide(problem)) PIRLS_TRY(pirls_wide_check(&(pirls_request){0}, root, error));
     if (pirls_gpu_is_divided(problem))
         return pirls_gpu_divided_predict(problem, beta, root, first, count, eta, square, error);
     const pirls_gpu_span span = {first, count, 1};

@@ -143,7 +143,7 @@ test_that("a penalty gives the ridge solution", {
 
   smaller <- pirls(time ~ x, gaussian, mixed, penalty = penalty[1:2, 1:2])
   expect_equal(unlist(drop1(fit)["a", 1:2]), ignore_attr = TRUE,
-               c(fit$edf - smaller$edf, deviance(smaller)))
+               c(sum(diag(inverse %*% crossprod(x))[3:4]), deviance(smaller)))
   expect_equal(anova(fit)["x", "Resid. Dev"], deviance(smaller))
   expect_error(add1(fit, ~ . + k), class = "pirls_error_argument")
 
