@@ -32,6 +32,7 @@ from pirls._inputs.arguments import (
 from pirls._inputs.classes import coded_classes, has_classes
 from pirls._inputs.data import as_design, in_memory, refuse_formula
 from pirls._inputs.folds import fold_numbers
+from pirls._inputs.inspection import intercepts_of
 from pirls._inputs.keywords import family_of, refuse_unknown, with_exposure, with_missing
 from pirls._inputs.plan import planner
 from pirls._results.heldout import on_host
@@ -114,12 +115,12 @@ def fit_path(
         "fold_count": folds if numbers is None and folds is not None else 0,
         "seed": whole_seed(seed),
     }
-    paths = {}
+    paths, intercepts = {}, intercepts_of(design)
     with Call(design, backend, *response) as call, reporting(progress) as report:
         model = call.context, design.open(), about.family._handle, response, call.backend
         for ratio in _ratios(l1_ratio, folds):
             results = _core.solve_path(*model, l1_ratio=ratio, progress=report, **settings)
-            paths[ratio] = Path(about, **results, l1_ratio=ratio)
+            paths[ratio] = Path(about, **results, l1_ratio=ratio, _intercepts=intercepts)
     path = min(paths.values(), key=lambda x: 0 if x.cv_deviance is None else x.cv_deviance.min())
     warn_of(path.outcome, "Lambdas", [float(f"{each:.4g}") for each in path.lambdas])
     return replace(path, alternatives=paths) if np.ndim(l1_ratio) else path

@@ -95,10 +95,11 @@ def test_the_errors_of_margins_follow_from_those_of_predictions(outcomes, family
 
 
 def test_margins_say_what_they_cannot_give(frame):
-    with pytest.raises(pirls.ArgumentError, match="no slope"):
-        pirls.glm("y ~ I(z > 2)", frame, "poisson").margins()
-    with pytest.raises(pirls.ArgumentError, match="no slope"):
-        pirls.glm("y ~ I(k * (k > 2))", frame, "poisson").margins()
+    for term in "I(z > 2)", "I(k * (k > 2))", "np.where(z > 2, 1, 0)", "z + np.floor(z)":
+        with pytest.raises(pirls.ArgumentError, match="no slope"):
+            pirls.glm(f"y ~ {term}", frame, "poisson").margins()
+    hinge = pirls.glm("y ~ I((z - 2) * (z > 2))", frame)
+    assert_allclose(hinge.margins().effect, hinge.coef[1] * np.mean(frame.z > 2))
     empty = pirls.glm("y ~ b * c + x", frame[(frame.b != "w") | (frame.c != "q")], "poisson")
     with pytest.warns(pirls.AliasWarning, match="'b', 'c'"):
         assert empty.margins().effect.isna().tolist() == [False, False, True, True, False]
@@ -107,6 +108,12 @@ def test_margins_say_what_they_cannot_give(frame):
         absorbed.margins()
     with pytest.raises(pirls.ArgumentError, match="absorbed"):
         pirls.glm("y ~ x:z | b[z]", frame).margins("z")
+    with pytest.warns(pirls.AliasWarning):
+        tied = pirls.glm("y ~ x + u + z | k", frame.assign(u=frame.x + frame.k))
+    with pytest.warns(pirls.AliasWarning, match="effects of 'x', 'u'"):
+        assert tied.margins().effect.isna().tolist() == [True, True, False]
+    with pytest.raises(pirls.ArgumentError, match="aliased"):
+        tied.wald_test({"x": 1})
     found = absorbed.margins(scale="link", groups="k")
     assert_allclose(found, absorbed.coef_table(groups="k"), 1e-8)
 

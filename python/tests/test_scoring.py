@@ -58,11 +58,36 @@ def test_an_impossible_row_is_not_silent(frame):
     with pytest.warns(pirls.SeparationWarning):
         fit = pirls.glm("I(y * (c == 'p')) ~ c", frame, "poisson")
     assert np.isfinite(fit.score(frame))
-    assert fit.score(frame, "y") == np.inf
+    with pytest.warns(UserWarning, match=f"rules out these rows: '{(frame.c == 'q').idxmax()}'"):
+        assert fit.score(frame, "y") == np.inf
     line = pirls.glm("z ~ k", frame.assign(z=frame.z + frame.k), "gamma", "identity")
     with pytest.warns(UserWarning, match="outside the range"):
         assert line.predict({"k": -9}) < 0
-    assert line.score({"k": -9, "z": 1}) == np.inf
+    with pytest.warns(UserWarning, match="infinite"):
+        assert line.score({"k": -9, "z": 1}) == np.inf
+
+
+def test_a_bad_record_is_named_or_costs_only_its_row(frame):
+    fit = pirls.glm("y ~ C(k)", frame, "poisson", exposure="z")
+    rows = [{"k": 2, "z": 1}, {"k": "2", "z": 1}]
+    assert_allclose(fit.predict(rows, unseen="nan"), [*fit.predict(rows[:1]), np.nan])
+    for unseen in "error", "reference":
+        with pytest.raises(pirls.DataError, match="row 1, column 'k': it holds the string '2'"):
+            fit.predict(rows, unseen=unseen)
+    for given in {}, {"exposure": [1, -1]}:
+        with pytest.raises(pirls.DataError, match="row 1: an exposure is -1"):
+            fit.predict({"k": [1, 2], "z": [1, -1]}, **given)
+
+
+def test_a_column_names_its_factor_in_every_predictor(outcomes):
+    fit = pirls.glm("y ~ C(k, Sum) * x", outcomes, "poisson")
+    assert fit.term("k").equals(fit.term("C(k, Sum)"))
+    assert fit.wald_test("k") == fit.wald_test("C(k, Sum)")
+    classes = pirls.glm("grade ~ C(k)", outcomes, "multinomial")
+    assert classes.term("k").loc["good"].equals(classes.term("good:C(k)"))
+    assert classes.wald_test("k").df == 6
+    panels = classes.plot_terms(terms="k").axes[:2]
+    assert [axes.get_title() for axes in panels] == ["fair:C(k)", "good:C(k)"]
 
 
 @pytest.mark.parametrize("term", ["b", "C(b, Treatment('s'))", "b:x + x", "a"])
@@ -184,6 +209,14 @@ def test_fits_stand_side_by_side(frame):
     assert [*table.index[:8]] == ["Intercept", "", "x", "", "z", "", "b", "Family"]
     assert [*table.within[2:4]] == [f"{errors.coef.x:#.4g}***", f"({errors.se.x:#.4g})"]
     assert table.loc[["b", "Observations"]].to_numpy().tolist() == [["", "yes"], ["400", "400"]]
+    assert table.plain[["Link", "Std. errors"]].tolist() == ["log", "by k"]
+    assert table.index[-1].endswith("*** p<0.001")
+
+
+def test_a_plot_of_a_path_has_the_coefficients_that_are_never_zero(frame):
+    path = pirls.glm_path("y ~ x + z", frame, "poisson", lambdas=[0.5, 0.001])
+    assert (path.coef != 0)[:, 1:].tolist() == [[True, False], [True, True]]
+    assert [line.get_label() for line in path.plot().axes[0].lines] == ["x", "z"]
 
 
 def test_a_path_takes_words_splitters_and_ratios(frame):

@@ -126,9 +126,11 @@ static bool ignores(const pirls_mix *mix, int64_t which, const double *v) {
 bool pirls_mix_is_determined(const pirls_mix *mix, int64_t which, double *work) {
     const pirls_fit *fit = mix->fit;
     if (!mix->matrix || fit->absorbed) {
-        for (int64_t k = first_of(mix, which); k < end_of(mix, which); k++)
-            if (multiple(mix, which, k) != 0 && !isfinite(fit->coef[pirls_mix_column(mix, k)]))
-                return false;
+        for (int64_t k = first_of(mix, which); k < end_of(mix, which); k++) {
+            int64_t column = pirls_mix_column(mix, k);
+            bool is_open = !isfinite(fit->coef[column]) || (mix->matrix && fit->tied[column]);
+            if (is_open && multiple(mix, which, k) != 0) return false;
+        }
         return true;
     }
     if (!ignores(mix, which, fit->alias)) return false;

@@ -1,7 +1,6 @@
 /* Weighted sums of predictions and their derivatives, of which marginal effects are made. */
 #include "base/algebra.h"
 #include "base/entries.h"
-#include "results/absorbed/view.h"
 #include "results/byrow.h"
 #include "results/joint/joint.h"
 
@@ -77,7 +76,11 @@ pirls_status pirls_fit_total(pirls_context *context, const pirls_fitted *rows,
     PIRLS_TRY(pirls_byrow_check_columns(data, fit, error));
     bool is_linear = scale == PIRLS_SCALE_LINK || strcmp(fit->link, "identity") == 0;
     if (fit->absorbed && !is_linear)
-        return pirls_view_refuse("the errors of margins on any scale but the link's", error);
+        return PIRLS_FAIL(
+            error, PIRLS_ERROR_ARGUMENT,
+            "margins of the mean would need the covariance of the absorbed effects, "
+            "which the fit does not have. Fix: ask for the scale \"link\", or give the "
+            "factors as ordinary terms, as in x + C(g).");
     if (data->random_count > 0)
         return PIRLS_FAIL(
             error, PIRLS_ERROR_ARGUMENT,

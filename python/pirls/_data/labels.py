@@ -112,6 +112,8 @@ def named_columns(
         terms |= {x: span for x in labels if isinstance(x, str) and (span := known.covered(x))}
     terms |= {term: span for term, span in known.spans if term and term in labels}
     terms = {term: span for term, span in terms.items() if term not in known}
+    others = (x for x in labels if isinstance(x, str) and x not in terms and x not in known)
+    terms |= {x: coded for x in others if (coded := known.coded(x))}
     single = iter(places([label for label in labels if label not in terms], known, name))
     spans = [terms[x] if x in terms else range(j := next(single), j + 1) for x in labels]
     return [np.arange(x.start, x.stop) if isinstance(x, range) else np.array(x) for x in spans]

@@ -89,6 +89,11 @@ class _Reader:
                     yield from (field * self._strides[k] + each for each in rest)
 
 
+def is_coding_of(term: str, column: str) -> bool:
+    """Whether a term of one variable is C(column), with any contrasts."""
+    return term.startswith(tuple(f"C({q}{column}{q}{end}" for q in ("", "`") for end in ",)"))
+
+
 class Names(Sequence[str]):
     def __init__(self, terms: Sequence[TermNames]) -> None:
         self.terms = terms
@@ -104,6 +109,15 @@ class Names(Sequence[str]):
         """Each term, and its columns."""
         ends = itertools.pairwise(self._starts)
         return [(each.term, range(*end)) for each, end in zip(self.terms, ends, strict=True)]
+
+    def coded(self, column: str) -> range:
+        """The columns of the term C(column), unless there is none or several."""
+        found = [
+            span
+            for each, (term, span) in zip(self.terms, self.spans, strict=True)
+            if len(each.variables) == 1 and is_coding_of(term, column)
+        ]
+        return found[0] if len(found) == 1 else range(0)
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -200,5 +214,5 @@ class JointNames(Names):
         return [
             self.ranges[predictor][j]
             for predictor, own in self.parts.items()
-            for j in own.find(label) or [*dict(own.spans).get(label, ())]
+            for j in own.find(label) or [*(dict(own.spans).get(label) or own.coded(label))]
         ]

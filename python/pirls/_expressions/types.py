@@ -64,8 +64,22 @@ def common_type(a: Type | None, b: Type | None, name: Hashable) -> Type | None:
     )
 
 
+def _refuse_strays(series: pd.Series, trained: Type, name: Hashable) -> None:
+    """Strings among other objects, as where one record has quoted its number."""
+    if series.dtype == object and not is_text(series):
+        for row, value in series.items():
+            if isinstance(value, str):
+                raise DataError(
+                    f"it holds the string {quote(value)}, where the training data held "
+                    f"{trained.name}. Fix: convert the column with pd.to_numeric.",
+                    row=row,
+                    column=name,
+                )
+
+
 def _as_numbers(column: Column, trained: Type, name: Hashable) -> Column | None:
     if column.kind == "other":
+        _refuse_strays(column.values, trained, name)
         column = adopt(pd.Series(numbers(column.values, name), column.index))
     values, kind = column.doubles(), column.kind
     known = values[~np.isnan(values)]

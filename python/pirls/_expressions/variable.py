@@ -114,3 +114,16 @@ def argument(value: Any, columns: Container[Hashable]) -> Variable | None:
     if isinstance(value, Exposure):
         return Variable(f"log_exposure({f'Q({value!r})' if value in columns else value})", True)
     return Variable(value, value not in columns) if isinstance(value, str) else None
+
+
+def source_of(variable: Variable) -> Hashable:
+    """The column whose values are the factor's levels, or None if an expression makes those."""
+    if not variable.is_code:
+        return variable.text  # type: ignore[no-any-return]
+    code = parse_code(variable.text)
+    match code.tree:
+        case ast.Call(args=[ast.Name(name), *_]) if called_name(code.tree) == "C":
+            return code.quoted.get(name, name)
+        case ast.Call(ast.Name("C"), [ast.Call(ast.Name("Q"), [ast.Constant(name)]), *_]):
+            return name
+    return None

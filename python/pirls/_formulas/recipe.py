@@ -19,9 +19,9 @@ from pirls._expressions.calls import Memory
 from pirls._expressions.locality import is_local, kept_whole
 from pirls._expressions.scope import Scope, reads_others
 from pirls._expressions.splines import Spline
-from pirls._expressions.types import Type
+from pirls._expressions.types import WHOLE, Type
 from pirls._expressions.values import Factor, Mask, Numbers, Smooth, Values, gaps, without
-from pirls._expressions.variable import Variable, argument
+from pirls._expressions.variable import Variable, argument, source_of
 from pirls._formulas.levels import missing_as_level, place_of_missing, without_unseen
 from pirls._formulas.rank import Term
 from pirls._formulas.smooths import coded_smooth, learn_spline
@@ -161,11 +161,23 @@ class Recipe:
         has_all = not (self.formula and values.spans_intercept)
         return without_unseen(values, levels, self.unseen, has_all)
 
+    def _held_types(self, table: Table) -> dict[Hashable, Type | None]:
+        """Under unseen="nan", a string among the numbers that name levels is only a new level."""
+        if self.unseen != "nan":
+            return self.types
+        read = (x for x in (*self.variables, *self.offsets, self.offset_argument) if x)
+        computed = {name for x in read if source_of(x) is None for name in x.mentions()}
+        return {
+            name: each
+            for name, each in self.types.items()
+            if each != WHOLE or name in computed or name not in table or table[name].dtype != object
+        }
+
     def rebuild(self, table: Table, offset: Any) -> tuple[Design, NDArray[Any] | None]:
         """The design and offset of the complete rows of new data."""
         if table.rows == 0:
             return Design(0, 0, []), None
-        scope = Scope(table, self.constants, False, self.columns, self.types)
+        scope = Scope(table, self.constants, False, self.columns, self._held_types(table))
 
         def evaluate(variable: Variable, as_factor: bool = False, scope: Scope = scope) -> Values:
             memory = self.memories.get(variable.text, Memory())

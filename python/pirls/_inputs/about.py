@@ -201,23 +201,30 @@ def with_gaps(values: Floats, design: Design) -> Floats:
     return spread
 
 
-class Undetermined:
-    """Collects the rows whose means the training data leave open, for one warning."""
+class SomeRows:
+    """Collects rows of any batches, to list them in one warning."""
 
     def __init__(self) -> None:
         self._labels: list[Hashable] = []
-        self._count = 0
+        self.count = 0
 
     def add(self, design: Design, marks: NDArray[np.bool_]) -> None:
         if len(rows := np.flatnonzero(marks)) and len(self._labels) < LISTED:
             self._labels += design.labels(rows[:LISTED].tolist())
-        self._count += len(rows)
+        self.count += len(rows)
+
+    def __str__(self) -> str:
+        return listing(self._labels, self.count)
+
+
+class Undetermined(SomeRows):
+    """The rows whose means the training data leave open."""
 
     def warn(self, result: str = "They are NaN.") -> None:
-        if self._count:
+        if self.count:
             warn(
                 "The training data do not determine the means of these rows, as for an empty cell "
-                f"or a level of no weight: {listing(self._labels, self._count)}. {result} Fix: "
+                f"or a level of no weight: {self}. {result} Fix: "
                 "leave out or penalize the aliased columns, or train on such rows too.",
                 AliasWarning,
             )

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
 from pirls._data.arrays import downloaded, host_array, on_device
 from pirls._data.labels import index_of
 from pirls._errors import ArgumentError, choose, listing
@@ -37,9 +39,9 @@ def with_exposure(offset: Any, exposure: Any, family: Family) -> Any:
         return log_exposure(downloaded(exposure, "exposure"))
     values = host_array(exposure, "exposure").astype(float)
     if (labels := index_of(exposure)) is None:
-        return log_exposure(values)
+        return log_exposure(values, np.arange(len(values)) if values.ndim else None)
     columns = [exposure.columns] if values.ndim == 2 else []
-    return type(exposure)(log_exposure(values), labels, *columns)
+    return type(exposure)(log_exposure(values, labels), labels, *columns)
 
 
 def family_of(family: str | Family, link: str | None, keywords: Any) -> Family:

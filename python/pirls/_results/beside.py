@@ -10,8 +10,22 @@ import pandas as pd
 from pirls._errors import ArgumentError
 from pirls._inputs.arguments import count
 from pirls._results.columns import chosen_columns, large_terms, names_at
+from pirls._results.covariance import ways_named, ways_of
 from pirls._results.fit import Fit
-from pirls._results.summary import stars
+
+# The dot of a summary would read as part of the number.
+_MARKS = {"***": 0.001, "**": 0.01, "*": 0.05, "+": 0.1}
+_LEGEND = ("+ p<0.1, * p<0.05", "** p<0.01, *** p<0.001")  # one row would widen the table
+
+
+def _mark(p: float) -> str:
+    return next((mark for mark, limit in _MARKS.items() if p < limit), "")
+
+
+def _errors_named(fit: Fit, cov: Any, groups: Any) -> str:
+    if groups is not None:
+        return f"by {ways_named(ways_of(groups, fit._trained_on()[0]))}"
+    return "model" if cov is None else cov if isinstance(cov, str) else "given"
 
 
 def _number(value: float, digits: int) -> str:
@@ -55,8 +69,9 @@ def side_by_side(
 ) -> pd.DataFrame:
     """A frame of text with a column for each fit, as papers print them.
 
-    Each coefficient has the stars of `summary`, and below it its standard error. Absorbed effects,
-    smooths and large factors are only marked. The frame's `to_latex` and `to_markdown` export it.
+    Each coefficient has stars, which the last rows explain, and below it its standard error.
+    Absorbed effects, smooths and large factors are only marked. The frame's `to_latex` and
+    `to_markdown` export it.
 
     Args:
         fits: A list, or a dict by heading.
@@ -84,7 +99,7 @@ def side_by_side(
         cells: list[dict[tuple[str, int], str]] = [{}, {(name, 0): "yes" for name in marked}]
         for name, row in zip(names_at(fit._names, chosen), table.itertuples(), strict=True):
             name = name.removeprefix("mu:") if fit._about.layout else name  # as in an ordinary fit
-            cells[0][name, 0] = _number(row.coef, digits) + stars(row.p_value)
+            cells[0][name, 0] = _number(row.coef, digits) + _mark(row.p_value)
             cells[0][name, 1] = f"({_number(row.se, digits)})"
         measures = {
             "Log-likelihood": fit.loglik,
@@ -92,7 +107,13 @@ def side_by_side(
             "BIC": fit.bic,
             "Deviance": fit.deviance,
         }
-        cells.append({("Family", 0): fit.family.name, ("Observations", 0): f"{fit.observations:,}"})
+        facts = {
+            "Family": fit.family.name,
+            "Link": fit.family.link,
+            "Std. errors": _errors_named(fit, cov, groups),
+            "Observations": f"{fit.observations:,}",
+        }
+        cells.append({(name, 0): text for name, text in facts.items()})
         cells[2] |= {(name, 0): f"{x:,.1f}" for name, x in measures.items() if not math.isnan(x)}
         for section, own in zip(sections, cells, strict=True):
             for key, text in own.items():
@@ -101,6 +122,7 @@ def side_by_side(
         raise ArgumentError(
             f"`columns` is {columns!r:.60}, which no fit has. Fix: name columns or terms."
         )
+    sections.append({(line, 0): {} for line in _LEGEND})
     rows = [each for section in sections for each in section.items()]
     return pd.DataFrame(
         [[texts.get(heading, "") for heading in named] for _, texts in rows],

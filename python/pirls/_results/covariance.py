@@ -33,6 +33,11 @@ def ways_of(groups: Any, design: Design) -> list[Any]:
     return [*groups] if are_ways and len(groups) not in rows else [groups]
 
 
+def ways_named(ways: list[Any]) -> str:
+    names = [x if isinstance(x, str) else getattr(x, "name", None) or "labels" for x in ways]
+    return ", ".join(map(str, names))
+
+
 def model_errors(fit: _core.Fit, matrix: Floats, small_sample: str) -> Errors:
     """The model's covariance has a factor only if fixest's is asked for."""
     if small_sample != "fixest":
@@ -50,8 +55,7 @@ def described(asked: _core.Sandwich, kind: str, ways: list[Any]) -> Errors:
     """Of a sandwich that has been written."""
     adjusted, notes = asked.adjusted, []
     if ways:
-        names = [x if isinstance(x, str) else getattr(x, "name", None) or "labels" for x in ways]
-        notes.append(f"Clustered by {', '.join(map(str, names))}")
+        notes.append(f"Clustered by {ways_named(ways)}")
     adjustment = ADJUSTMENTS[adjusted["adjustment"]]
     if adjustment == "fixest" and kind in ("HC1", "cluster"):
         terms = f"K = {adjusted['parameters']:.10g}"

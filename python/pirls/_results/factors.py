@@ -1,7 +1,6 @@
 """The factors of a model, level by level."""
 
-import ast
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,13 +11,13 @@ from numpy.typing import NDArray
 from pirls._data.arrays import Floats
 from pirls._data.design import Batch
 from pirls._data.levels import Levels
-from pirls._data.names import JointNames, Names
+from pirls._data.names import JointNames, Names, is_coding_of
 from pirls._data.tables import Table
 from pirls._errors import ArgumentError
 from pirls._expressions.calls import Memory
 from pirls._expressions.scope import Scope
 from pirls._expressions.values import Factor
-from pirls._expressions.variable import Variable, called_name, parse_code
+from pirls._expressions.variable import Variable, source_of
 from pirls._formulas.levels import missing_as_level
 from pirls._formulas.recipe import Recipe
 from pirls._formulas.terms import coding_of
@@ -77,17 +76,12 @@ def factor_terms(about: About) -> dict[str, Term]:
     }
 
 
-def source_of(variable: Variable) -> Hashable:
-    """The column whose values are the factor's levels, or None if an expression makes those."""
-    if not variable.is_code:
-        return variable.text  # type: ignore[no-any-return]
-    code = parse_code(variable.text)
-    match code.tree:
-        case ast.Call(args=[ast.Name(name), *_]) if called_name(code.tree) == "C":
-            return code.quoted.get(name, name)
-        case ast.Call(ast.Name("C"), [ast.Call(ast.Name("Q"), [ast.Constant(name)]), *_]):
-            return name
-    return None
+def factors_called(about: About, name: str) -> list[Term]:
+    """That of the name, or else each predictor's own, where "g" also stands for C(g)."""
+    factors = factor_terms(about).values()
+    found = [x for x in factors if x.name == name] or [x for x in factors if x.own_name == name]
+    found = found or [x for x in factors if is_coding_of(x.own_name, name)]
+    return found if len({x.predictor for x in found}) == len(found) else []
 
 
 def factor_in(recipe: Recipe, position: int, table: Table) -> Factor:

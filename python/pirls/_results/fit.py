@@ -25,7 +25,7 @@ from pirls._results.columns import (
     chosen_columns,
     large_terms,
 )
-from pirls._results.factors import factor_terms
+from pirls._results.factors import factor_terms, factors_called
 from pirls._results.inference import Inference
 from pirls._results.nesting import sampled
 from pirls._results.random import random_effects, random_table
@@ -170,19 +170,22 @@ class Fit(Inference, Scoring):
         their weights, under the log link times exp(offset). A smooth is centred on those rows.
 
         Args:
-            name: As in the formula, such as "region" or "s(age)".
+            name: As in the formula, such as "region" or "s(age)"; "g" also stands for C(g). A
+                factor of several predictors gets rows for each, unless named as in "zero:region".
             x: Where to evaluate a smooth; by default, a grid across the training range. For a
                 tensor, a frame or a dict of its variables, or an array with a column for each.
             exponentiate: Whether to give exp(effect), such as relativities.
             cov, groups, small_sample: For a factor, as in `coef_table`.
         """
-        factors, smooths = factor_terms(self._about), smooth_names(self._about)
-        if not isinstance(name, str) or (name not in factors and name not in smooths):
-            raise no_term(f"{name!r:.60} is no factor or smooth of the fit.", [*factors, *smooths])
-        if (x is not None) if name in factors else not (cov is None and groups is None):
+        factors = factors_called(self._about, name) if isinstance(name, str) else []
+        smooths = smooth_names(self._about)
+        if not (factors or (isinstance(name, str) and name in smooths)):
+            known = [*factor_terms(self._about), *smooths]
+            raise no_term(f"{name!r:.60} is no factor or smooth of the fit.", known)
+        if (x is not None) if factors else not (cov is None and groups is None):
             raise ArgumentError("`x` is for a smooth, and `cov` for a factor. Fix: leave it out.")
-        if name in factors:
-            table = factor_table(self, name, level, (cov, groups, small_sample))
+        if factors:
+            table = factor_table(self, factors, level, (cov, groups, small_sample))
         else:
             table = smooth_term(self, name, x, level)
         return tails.exponentiated(table, "effect") if exponentiate else table
@@ -266,8 +269,10 @@ class Fit(Inference, Scoring):
             table = self.term(name, level=level, exponentiate=exponentiate, **given)
             if name in smooth_names(self._about):
                 panels += smooth_panels(Drawing(self, level, exponentiate), name)
-            else:
-                panels.append(partial(draw_factor, name, table, exponentiate))
+                continue
+            for each in factors_called(self._about, name):
+                own = table.loc[each.predictor] if table.index.nlevels > 1 else table
+                panels.append(partial(draw_factor, each.name, own, exponentiate))
         return term_plots(panels)
 
     def __repr__(self) -> str:

@@ -13,14 +13,14 @@ from pirls._data.labels import check_order
 from pirls._data.levels import Levels
 from pirls._data.parquet import Dataset, batch_size, is_dataset
 from pirls._data.tables import Table
-from pirls._errors import ArgumentError, DataError, FormulaError
+from pirls._errors import ArgumentError, DataError, FormulaError, warn
 from pirls._expressions.calls import Memory
 from pirls._expressions.scope import Scope
 from pirls._expressions.values import Factor, Numbers, Values, classify
 from pirls._expressions.variable import Variable, argument
 from pirls._formulas.joint import JointRecipe
 from pirls._formulas.recipe import one_column
-from pirls._inputs.about import About, Undetermined
+from pirls._inputs.about import About, SomeRows, Undetermined
 from pirls._inputs.classes import as_classes
 from pirls._inputs.data import in_memory, is_table
 from pirls._inputs.predictors import Further
@@ -153,12 +153,13 @@ def mean_deviance(batches: Iterable[Batch], deviances: Callable[..., Floats], sk
     """Per unit of weight. Rows are the last axis of `deviances`. It `skips` undetermined ones."""
     total: Any = 0.0
     weight: Any = 0.0
-    undetermined = Undetermined()
+    undetermined, impossible = Undetermined(), SomeRows()
     for design, response in batches:
         values = deviances(design, response)
         is_open = np.isnan(values)
         if not skips:
             undetermined.add(design, np.asarray(is_open.reshape(-1, design.rows).any(axis=0)))
+        impossible.add(design, np.asarray(np.isinf(values).reshape(-1, design.rows).any(axis=0)))
         counts = ~(is_open & skips)
         total += values.sum(axis=-1, where=counts)
         weight += counts @ on_host(response[1], design.rows, 1)
@@ -168,4 +169,11 @@ def mean_deviance(batches: Iterable[Batch], deviances: Callable[..., Floats], sk
             "can predict, with their responses."
         )
     undetermined.warn('So the score is NaN, unless unseen="nan" leaves them out.')
+    if impossible.count:
+        warn(
+            f"The score is infinite, since the model rules out these rows: {impossible}. That "
+            "happens in a separated level, or where a mean leaves the family's range. Fix: fit "
+            "with a penalty or another link, or merge rare levels.",
+            UserWarning,
+        )
     return total / weight

@@ -14,7 +14,7 @@ from pirls._data.arrays import Floats
 from pirls._data.design import Design
 from pirls._data.tables import Table, is_categorical, numbers
 from pirls._errors import ArgumentError, DataError, LimitError, listing, quote, require
-from pirls._expressions.variable import Variable, called_name
+from pirls._expressions.variable import Variable, called_name, source_of
 from pirls._formulas.absorbed import AbsorbedRecipe
 from pirls._formulas.levels import MISSING, base_level
 from pirls._formulas.recipe import Recipe
@@ -22,8 +22,9 @@ from pirls._inputs.about import About
 from pirls._inputs.arguments import number
 from pirls._inputs.data import as_design
 from pirls._inputs.predictors import Further
-from pirls._results.factors import factor_in, source_of
+from pirls._results.factors import factor_in
 from pirls._results.heldout import on_host
+from pirls._results.jumps import jumps, may_jump
 
 SLOPE = "dy/dx"
 
@@ -182,6 +183,9 @@ def _usual_values(
         return seen.dropna().drop_duplicates().sort_values().tolist()
     if any(recipe.levels[k] or _is_step(recipe.variables[k]) for k in readers):
         raise _no_slope(name)
+    for variable in filter(may_jump, (recipe.variables[k] for k in readers)):
+        if jumps(recipe, variable, frame, name, _ranges([name], batches())[name]):
+            raise _no_slope(name)
     return ()
 
 

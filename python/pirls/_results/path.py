@@ -46,6 +46,7 @@ class Path(Several):
     index_1se: int | None = None
     l1_ratio: float = math.nan
     alternatives: dict[float, "Path"] | None = None  # the path of each l1_ratio of a list
+    _intercepts: Sequence[int] = (0,)  # among the design's columns; older pickles lack it
 
     def _chosen(self, index: int | str | None) -> Sequence[int]:
         if not isinstance(index, str):
@@ -126,13 +127,15 @@ class Path(Several):
         return scores if index is None else float(scores[0])
 
     def plot(self) -> "Figure":
-        """The penalized coefficients against lambda."""
+        """The coefficients against lambda, but for the intercept and those that stay zero."""
         from pirls._results.plots import path_plot
 
         names = [*map(":".join, zip(self.predictor, self.names, strict=True))]
+        width = self.coef.shape[1] // len(self.classes or [None])
+        is_intercept = np.isin(np.arange(len(names)) % width, self._intercepts)
         return path_plot(
             self.lambdas,
-            self.coef,
+            np.where(is_intercept, 0, self.coef),
             names if self.classes else self.names,
             (self.index_min, self.index_1se),
         )

@@ -155,9 +155,7 @@ def _against_lambda(
 def path_plot(lambdas: Floats, coef: Floats, names: Sequence[str], choices: _Choices) -> Figure:
     figure, axes, order = _against_lambda(lambdas, choices, "Coefficient")
     coef = coef[order]
-    # A coefficient that is never zero is unpenalized, unless that goes for all of them.
-    shrunk = (coef == 0).any(axis=0) | coef.all()
-    sizes = np.abs(coef).max(axis=0, initial=0) * shrunk
+    sizes = np.abs(coef).max(axis=0, initial=0)
     for rank, j in enumerate(np.argsort(-sizes)[: np.count_nonzero(sizes)]):
         named = {"label": names[j].replace("$", r"\$"), "zorder": 3}
         style: dict[str, Any] = named if rank < 10 else {"color": "lightgray", "linewidth": 0.8}

@@ -10,7 +10,7 @@ from pirls._data.arrays import packed
 from pirls._errors import ArgumentError, listing
 from pirls._results import tails
 from pirls._results.coefficients import Coefficients, Covariance
-from pirls._results.factors import coding, factor_terms, is_outermost, terms_of
+from pirls._results.factors import Term, coding, factor_terms, is_outermost, terms_of
 
 
 def plotted_factors(fit: Coefficients) -> list[str]:
@@ -28,9 +28,16 @@ def no_term(name: Any, known: list[str], how: str = "choose from") -> ArgumentEr
 
 
 def factor_table(
-    fit: Coefficients, name: str, level: float, asked: tuple[Covariance, Any, str]
+    fit: Coefficients, terms: list[Term], level: float, asked: tuple[Covariance, Any, str]
 ) -> pd.DataFrame:
-    term = factor_terms(fit._about)[name]
+    """The terms of several predictors follow one another."""
+    tables = {each.predictor: _table(fit, each, level, asked) for each in terms}
+    return pd.concat(tables, names=["predictor"]) if len(terms) > 1 else tables[terms[0].predictor]
+
+
+def _table(
+    fit: Coefficients, term: Term, level: float, asked: tuple[Covariance, Any, str]
+) -> pd.DataFrame:
     levels, matrix, exposure = coding(
         fit._about, term, fit._training_batches() if fit._training else ()
     )
