@@ -1080,6 +1080,21 @@ PIRLS_API const pirls_mixture *pirls_fit_mixture(const pirls_fit *fit);
 PIRLS_API const double *pirls_fit_modes(const pirls_fit *fit, int64_t term);
 PIRLS_API const double *pirls_fit_modes_se(const pirls_fit *fit, int64_t term);
 
+/* The two ends of Wald's interval for a term's standard deviation, or with -1 for the root of the
+ * dispersion. `reach` is in standard errors. The scale is log(1 + variance / that of a level's own
+ * estimate), so the lower end may be 0. An end that is not known is NaN. */
+PIRLS_API void pirls_fit_sd_interval(const pirls_fit *fit, int64_t term, double reach,
+                                     double *ends);
+
+/* As pirls_fit_predict_marked, for a design with the fit's random terms. The standard errors count
+ * the uncertainty of the effects too, and a new level's whole variance. The effects' covariance is
+ * found again from the rows that were fitted, on the CPU. */
+PIRLS_API pirls_status pirls_fit_predict_random(pirls_context *context, const pirls_fitted *fitted,
+                                                const pirls_data *data, const pirls_family *family,
+                                                pirls_array offset, pirls_scale scale,
+                                                double *values, double *se, uint8_t *undetermined,
+                                                pirls_error *error);
+
 /* ---- Several predictors ----------------------------------------------------------------------
  * A likelihood with several predictors, or with columns of its own, is fitted to a joined design by
  * the calls above and below. Its "columns" are the coefficients of the first predictor, then those

@@ -4,16 +4,11 @@ is_firth <- function(fit) inherits(fit, "pirls") && core_of(fit)$settings$firth
 
 # The statistic and its degrees of freedom, or an error if `smaller` is not nested in `larger`.
 ratio <- function(smaller, larger) {
-  side <- function(fit) {
-    inputs <- inputs_of(fit)
-    design <- inputs$design
-    c(inputs$response, list(
-      fit = core_of(fit)$bytes, rows = design$rows, blocks = core_blocks(design),
-      joined = design$joined, family = core_of(fit)$spec
-    ))
-  }
   backend <- row_backend(core_of(larger))
-  call_core("compare", smaller = side(smaller), larger = side(larger), backend = backend)
+  call_core(
+    "compare",
+    smaller = fit_and_rows(smaller), larger = fit_and_rows(larger), backend = backend
+  )
 }
 
 # A fit by glm() or glm.nb(), fitted again so that the core can check it.
@@ -97,6 +92,9 @@ check_test <- function(columns, fit) {
 anova.pirls <- function(object, ..., dispersion = NULL, test = NULL) {
   fits <- list(object, ...)
   if (any(vapply(fits, is_joint, NA))) return(anova.pirls_joint(object, ..., test = test))
+  if (any(vapply(fits, inherits, NA, "pirls_mixed"))) {
+    return(mixed_ratios(fits, substitute(list(object, ...)), test %||% "Chisq"))
+  }
   for (k in which(!vapply(fits, inherits, NA, "glm"))) {
     name <- c(names(fits), character(length(fits)))[[k]]
     refuse(

@@ -10,8 +10,19 @@ predict_rows <- function(fit, design, offset, scale, se = FALSE, predictor = NUL
   call_core(
     "predict",
     design = design, fit = core$bytes, family = core$spec, backend = row_backend(core),
-    offset = offset, scale = enum(scale, scales, "type"), se = se, predictor = predictor
+    offset = offset, scale = enum(scale, scales, "type"), se = se, predictor = predictor,
+    trained = if (se && any(vapply(design$blocks, is_random_block, NA))) fit_and_rows(fit)
   )
+}
+
+# A fit with its rows, for a request that has another design too.
+fit_and_rows <- function(fit) {
+  inputs <- inputs_of(fit)
+  design <- inputs$design
+  c(inputs$response, list(
+    fit = core_of(fit)$bytes, rows = design$rows, blocks = core_blocks(design),
+    joined = design$joined, family = core_of(fit)$spec
+  ))
 }
 
 by_row <- function(values, inputs) stats::setNames(values, inputs$design$row_names)

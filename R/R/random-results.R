@@ -38,21 +38,15 @@ as.data.frame.pirls_ranef <- function(x, ...) {
 }
 
 # A row for each term, and for a Gaussian model's residuals.
-spreads_of <- function(fit) {
+spreads_of <- function(fit, level = 0.95) {
   terms <- core_of(fit)$random$terms
-  found <- mixture_of(fit)
+  found <- mixture_of(fit, level = level)
   table <- data.frame(
-    group = vapply(terms, group_of, ""), slope = vapply(terms, slope_of, ""), sd = found$sd,
-    se_log_sd = nan_to_na(found$se_log_sd), levels = found$observed
+    group = c(vapply(terms, group_of, ""), "Residual"), slope = c(vapply(terms, slope_of, ""), NA),
+    sd = c(found$sd, sigma(fit)), lower = nan_to_na(found$ends[1L, ]),
+    upper = nan_to_na(found$ends[2L, ]), levels = c(found$observed, nobs(fit))
   )
-  if (fit$family$family != "gaussian") return(table)
-  rbind(table, list("Residual", NA, sigma(fit), nan_to_na(found$se_log_sigma), nobs(fit)))
-}
-
-# Wald's, for the logarithm.
-spread_limits <- function(table, level) {
-  margin <- exp(stats::qnorm((1 + level) / 2) * table$se_log_sd)
-  cbind(ifelse(table$sd > 0, table$sd / margin, 0), table$sd * margin)
+  if (fit$family$family == "gaussian") table else table[seq_along(terms), ]
 }
 
 VarCorr.pirls_mixed <- function(x, sigma = 1, ...) { # nolint: object_name_linter.
@@ -103,7 +97,10 @@ summary.pirls_mixed <- function(object, ...) {
   table <- cbind(object$coefficients, se, statistic, 2 * stats::pnorm(-abs(statistic)))
   colnames(table) <- c("Estimate", "Std. Error", "z value", "Pr(>|z|)")
   structure(
-    list(coefficients = table, varcor = VarCorr(object), sigma = sigma(object), fit = object),
+    list(
+      coefficients = table, varcor = VarCorr(object), sigma = sigma(object),
+      smooths = smooth_tests(object), fit = object
+    ),
     class = "summary.pirls_mixed"
   )
 }
@@ -113,10 +110,11 @@ confint.pirls_mixed <- function(object, parm, level = 0.95, ...) {
   if (!is_number(level) || level <= 0 || level >= 1) {
     refuse(sprintf("`level` is %s", deparse1(level)), "give a probability such as 0.95")
   }
-  spreads <- spreads_of(object)
+  spreads <- spreads_of(object, level)
   fixed <- summary(object)$coefficients
   tails <- (1 + c(-level, level)) / 2
-  limits <- rbind(fixed[, 1L] + fixed[, 2L] %o% stats::qnorm(tails), spread_limits(spreads, level))
+  limits <- fixed[, 1L] + fixed[, 2L] %o% stats::qnorm(tails)
+  limits <- rbind(limits, cbind(spreads$lower, spreads$upper))
   names <- ifelse(is.na(spreads$slope), "sigma", sprintf("sd_%s|%s", spreads$slope, spreads$group))
   dimnames(limits) <- list(c(rownames(fixed), names), paste(format(100 * tails, trim = TRUE), "%"))
   if (missing(parm)) limits else limits[parm, , drop = FALSE]
@@ -125,9 +123,8 @@ confint.pirls_mixed <- function(object, parm, level = 0.95, ...) {
 # `show` prints the coefficients at some positions.
 print_mixed <- function(fit, digits, show) {
   spreads <- spreads_of(fit)
-  limits <- spread_limits(spreads, 0.95)
   cat("\nCall:  ", deparse1(fit$call, "\n"), "\n\nRandom effects:\n", sep = "")
-  numbers <- list(spreads$sd, limits[, 1L], limits[, 2L], spreads$levels)
+  numbers <- as.list(spreads[c("sd", "lower", "upper", "levels")])
   names(numbers) <- c("Std.Dev.", "2.5 %", "97.5 %", "Levels")
   print_spreads(spreads$group, spreads$slope, list2DF(numbers), digits)
   if (any(spreads$sd == 0)) {

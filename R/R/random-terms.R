@@ -158,6 +158,8 @@ random_blocks <- function(terms, values, known = NULL) {
   list(blocks = blocks, coding = coded[c("terms", "levels", "cells")])
 }
 
+is_random_block <- function(block) identical(block$kind, "random")
+
 with_random <- function(design, blocks) {
   design$blocks <- c(core_blocks(design), blocks)
   design

@@ -70,13 +70,14 @@ fit_random <- function(call, family, spec, data, given, parts, settings) {
 }
 
 # The members of the core's pirls_mixture, with the `modes` and their `se` if they are wanted.
-mixture_of <- function(fit, modes = FALSE) {
-  call_core("mixture", fit = core_of(fit)$bytes, modes = modes)
+mixture_of <- function(fit, modes = FALSE, level = 0.95) {
+  reach <- stats::qnorm((1 + level) / 2)
+  call_core("mixture", fit = core_of(fit)$bytes, modes = modes, reach = reach)
 }
 
 population_design <- function(fit) {
   design <- fit$inputs$design
-  design$blocks <- Filter(function(block) block$kind != "random", design$blocks)
+  design$blocks <- Filter(Negate(is_random_block), design$blocks)
   design
 }
 
@@ -128,12 +129,6 @@ predict.pirls_mixed <- function(object, newdata = NULL, type = c("link", "respon
   if (!as_flag(allow.new.levels, "allow.new.levels")) {
     refuse("a new level always gets the population's value", "leave out `allow.new.levels`")
   }
-  if (se && whole) {
-    refuse(
-      "standard errors of predictions would need the covariance of the random effects",
-      "predict for the population, with re.form = NA"
-    )
-  }
   result <- if (is.null(newdata)) {
     inputs <- object$inputs
     design <- if (whole) inputs$design else population_design(object)
@@ -163,72 +158,24 @@ weights.pirls_mixed <- function(object, ...) {
   stats::naresid(object$na.action, by_row(prior, object$inputs))
 }
 
-# REML is fitted again by ML, from the fit's own rows.
-by_ml <- function(fit) {
-  if (!inherits(fit, "pirls_mixed")) return(as_pirls(fit))
-  if (!mixture_of(fit)$restricted) return(fit)
-  settings <- replace(fit$core$settings, "select", "ml")
-  new <- fit_inputs(fit$inputs, fit$family, fit$core$spec, settings, attr(fit$terms, "intercept"))
-  fit$core[c("bytes", "loglik")] <- new$core[c("bytes", "loglik")]
-  fit
-}
-
-anova.pirls_mixed <- function(object, ..., test = "Chisq") {
-  fits <- list(object, ...)
-  if (length(fits) == 1L || !test %in% c("Chisq", "LRT")) {
-    refuse("random effects have likelihood-ratio tests between fits", "give two fits or more")
-  }
-  labels <- vapply(as.list(substitute(list(object, ...)))[-1L], deparse1, "")
-  fits <- lapply(fits, by_ml)
-  sizes <- vapply(fits, function(fit) core_of(fit)$df_loglik, 0)
-  loglik <- vapply(fits, function(fit) core_of(fit)$loglik, 0)
-  at <- order(sizes)
-  ratios <- cbind(NA, mapply(ratio, fits[at[-length(at)]], fits[at[-1L]]))
-  table <- data.frame(
-    npar = sizes[at], AIC = 2 * (sizes - loglik)[at], logLik = loglik[at], Chisq = ratios[1L, ],
-    Df = ratios[2L, ], `Pr(>Chisq)` = chi_squared_tail(ratios),
-    row.names = make.unique(labels[at]), check.names = FALSE
-  )
-  structure(table, heading = "Likelihood-ratio tests\n", class = c("anova", "data.frame"))
+# As in lme4, Pearson residuals against fitted values.
+plot.pirls_mixed <- function(x, ...) {
+  draw_with(graphics::plot, users = list(...), list(
+    x = stats::fitted(x), y = stats::residuals(x, "pearson"), xlab = "Fitted value",
+    ylab = "Pearson residual", panel.first = quote(graphics::abline(h = 0, col = "grey60"))
+  ))
+  invisible(x)
 }
 
 sigma.pirls_mixed <- function(object, ...) sqrt(object$dispersion)
 
-# The default methods would take the fit for one without effects.
-unsuited_mixed <- function(object, ...) {
-  refuse("this method does not take random effects", "compare fits with anova()")
+# The default methods would take the fit for one without effects, or fail obscurely.
+unsuited_mixed <- function(...) {
+  refuse("this method does not take random effects", "use one that ?pirls_mixed lists")
 }
 
 model.frame.pirls_mixed <- function(formula, ...) unsuited_mixed(formula)
 
 model.matrix.pirls_mixed <- function(object, ...) {
   stats::model.matrix(object$terms, core_of(object)$frame, object$contrasts)
-}
-
-# emmeans sees the population's model.
-recover_data_mixed <- function(object, ..., data = NULL) {
-  terms <- if (is.null(core_of(object)$bases)) object$terms else unsmoothed_terms(object$terms)
-  if (is.null(data) && is.data.frame(object$data) && all(all.vars(terms) %in% names(object$data))) {
-    data <- object$data[object$core$frame[["(row)"]], , drop = FALSE]
-  }
-  terms <- stats::delete.response(terms)
-  emmeans::recover_data(object$call, terms, object$na.action, data = data, ...)
-}
-
-emm_basis_mixed <- function(object, trms, xlev, grid, ...) {
-  frame <- checked_frame(object, grid, offset = FALSE)
-  x <- stats::model.matrix(attr(frame, "terms"), frame, object$contrasts)
-  finite <- as_finite(object)
-  known <- !is.na(finite$coefficients)
-  covariance <- emmeans::.my.vcov(finite, ...)
-  basis <- list(
-    X = x, bhat = unname(finite$coefficients), nbasis = matrix(NA),
-    V = if (nrow(covariance) > sum(known)) covariance[known, known, drop = FALSE] else covariance,
-    dffun = function(k, dfargs) Inf, dfargs = list(),
-    misc = emmeans::.std.link.labels(object$family, list())
-  )
-  if (all(is.finite(object$coefficients))) return(basis)
-  effects <- Filter(function(block) block$kind == "random", object$inputs$design$blocks)
-  object$inputs$design$blocks <- c(list(matrix_block(model.matrix(object))), effects)
-  without_infinite_means(basis, object)
 }

@@ -176,14 +176,32 @@ smooth_recipe <- function(bases, covariates) {
 # The columns of a smooth at new values of its covariates. Saved fits call this by name.
 smooth_columns <- function(recipe, values) {
   covariates <- as_covariates(values, recipe$bases[[1L]]$label)
+  unseen <- unseen_groups(recipe, covariates)
+  for (name in names(unseen)) {
+    known <- as.character(recipe$extent[[name]][[1L]])
+    covariates[[name]] <- factor(replace(as.character(covariates[[name]]), unseen[[name]], known))
+  }
   covariates[] <- Map(as_fitted, covariates, recipe$extent, names(covariates))
   check_finite(covariates, NULL)
   rows <- which(stats::complete.cases(covariates))
   side_by_side(lapply(recipe$bases, function(basis) {
     x <- matrix(NA_real_, nrow(covariates), basis$width)
     if (length(rows)) x[rows, ] <- mgcv::PredictMat(basis, take_rows(covariates, rows))
+    x[intersect(unlist(unseen), rows), ] <- 0
     x
   }))
+}
+
+# For each factor of a random effect, the rows whose level is new. They get the population's value.
+unseen_groups <- function(recipe, covariates) {
+  basis <- recipe$bases[[1L]]
+  if (!inherits(basis, "random.effect")) return(list())
+  is_group <- function(name) is.factor(recipe$extent[[name]]) && is.factor(covariates[[name]])
+  groups <- Filter(is_group, basis$term)
+  rows <- lapply(stats::setNames(nm = groups), function(name) {
+    which(!is.na(covariates[[name]]) & !covariates[[name]] %in% recipe$extent[[name]])
+  })
+  rows[lengths(rows) > 0L]
 }
 
 as_fitted <- function(x, extent, name) {

@@ -29,7 +29,7 @@ smooth_tests <- function(fit) {
     "test_smooths",
     fit = core$bytes, columns = firsts, widths = table$columns, kinds = kinds
   ))
-  by_f <- is.finite(core$df_test)
+  by_f <- is.finite(core$df_test) || inherits(fit, "pirls_mixed") && core$dispersion != 1
   table[c("Ref.df", if (by_f) "F" else "Chi.sq", "p-value")] <-
     list(tests[2L, ], tests[3L, ] / if (by_f) tests[2L, ] else 1, tests[4L, ])
   table
@@ -99,7 +99,8 @@ predict_terms <- function(fit, frame, chosen, excluded, se) {
 }
 
 pirls_plot_terms <- function(fit, terms = NULL, level = 0.95, points = 100L, plot = TRUE, ...) {
-  bases <- if (inherits(fit, c("pirls", "pirls_joint", "pirls_absorbed"))) core_of(fit)$bases
+  kinds <- c("pirls", "pirls_joint", "pirls_absorbed", "pirls_mixed")
+  bases <- if (inherits(fit, kinds)) core_of(fit)$bases
   if (is.null(bases)) refuse("`fit` has no smooth terms", "use termplot() for other terms")
   chosen <- bases[terms %||% vapply(bases, is_drawable, NA)]
   if (!length(chosen) || !all(vapply(chosen, is_drawable, NA))) {

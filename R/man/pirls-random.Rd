@@ -26,7 +26,8 @@
   \item{object, x}{a fit with random effects.}
   \item{condVar}{whether to attach the modes' conditional variances, as \code{"postVar"}.}
   \item{newdata, type}{as for \code{\link{predict.glm}}.}
-  \item{se.fit}{whether to give standard errors, which only the population's predictions have.}
+  \item{se.fit}{whether to give standard errors, which count the uncertainty of any effects that
+    are included.}
   \item{re.form}{\code{NULL} to include the random effects, or \code{NA} for the population.}
   \item{allow.new.levels}{must be \code{TRUE}: a new level gets the population's value.}
   \item{sigma, \dots}{not used.}
@@ -38,10 +39,12 @@
 
   The fit has the class \code{"pirls_mixed"}, and is no \code{glm} object. It has methods for
   \code{summary}, \code{vcov}, \code{confint}, \code{fitted}, \code{residuals}, \code{weights},
-  \code{logLik}, \code{sigma}, \code{nobs}, \code{model.matrix} and \code{update}, and works with
-  \pkg{emmeans}. \code{confint} gives Wald intervals, which for a standard deviation are those of
-  its logarithm. \code{anova} compares fits by their likelihood ratio, and first fits any by ML that
-  had REML.
+  \code{logLik}, \code{sigma}, \code{nobs}, \code{model.matrix}, \code{plot} and \code{update}, and
+  works with \pkg{emmeans} and \code{\link{pirls_plot_terms}}.
+  \code{confint} gives Wald intervals, which for a standard deviation are on a scale that
+  is its logarithm when it is large, and reaches zero. \code{anova} and \code{drop1} compare
+  fits by their likelihood ratio, and first fit any by ML that had REML. \pkg{broom}'s \code{tidy} and
+  \code{glance} work too.
 }
 \value{
   \code{fixef} gives the coefficients. \code{ranef} gives a data frame of conditional modes for each

@@ -77,6 +77,8 @@ SEXP r_predict(r_call *call) {
     SEXP request = call->request;
     R_TRY(load(call->request, &call->fit, &call->error));
     R_TRY(r_model(call));
+    SEXP trained = r_field(request, "trained"); /* for errors that count random effects */
+    if (!Rf_isNull(trained)) R_TRY(r_model_of(call, trained, &call->against, &call->smaller_data));
     int predictor = r_integer(request, "predictor"), scale = r_integer(request, "scale");
     int backend = r_integer(request, "backend");
     int64_t rows = pirls_data_rows(call->data);
@@ -88,7 +90,12 @@ SEXP r_predict(r_call *call) {
     uint8_t *marks = RAW(PROTECT(r_vector(RAWSXP, rows)));
     pirls_array offset = r_array(request, "offset");
     pirls_status status =
-        predictor > 0
+        !Rf_isNull(trained)
+            ? pirls_fit_predict_random(
+                  call->context,
+                  &(pirls_fitted){call->fit, call->smaller_data, r_response(trained)}, call->data,
+                  call->family, offset, scale, values, se, marks, &call->error)
+        : predictor > 0
             ? pirls_fit_predict_parameter(call->context, call->fit, call->data, call->family,
                                           backend, offset, predictor - 1, scale, values, se, marks,
                                           &call->error)

@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
@@ -285,3 +286,13 @@ def test_the_iterative_solver_solves_for_what_is_tested(frame):
         assert_allclose(getattr(fit, method)(argument), getattr(direct, method)(argument), 1e-5)
     with pytest.raises(pirls.ArgumentError, match="iterative"):
         fit.drop1()
+
+
+@pytest.mark.parametrize("seed", [0, 1, 4])
+def test_drop1_holds_a_tensor_that_is_straight_in_one_variable(seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.uniform(size=(400, 3)), columns=[*"xzw"])
+    data["y"] = np.sin(9 * data.x) * (1 + data.z) + 0.02 * rng.normal(size=400)
+    fit = pirls.glm("y ~ w + te(x, z)", data)
+    assert fit.smoothing[1] > 1e14 * fit.smoothing[0]
+    assert fit.drop1("w").F["w"] == pytest.approx(fit.wald_test("w").statistic, abs=0.05)

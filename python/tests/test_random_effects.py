@@ -158,6 +158,19 @@ def test_a_variance_of_zero_is_a_normal_outcome(family):
     assert fit.loglik == pytest.approx(plain.loglik, abs=1e-9)
 
 
+@pytest.mark.parametrize("sd", [0.15, 0.4, 30])
+def test_intervals_of_a_balanced_layout_are_near_those_from_the_f_ratio(sd):
+    rng, g = np.random.default_rng(3), np.arange(600) // 6
+    y = rng.normal(size=(100, 6))
+    y = (y - y.mean(1, keepdims=True)).ravel()
+    y += np.sqrt(sd**2 + y.var() / 5) * stats.zscore(rng.normal(size=100), ddof=1)[g]
+    table = pirls.glm("y ~ (1 | g)", {"y": y, "g": g}).random_table()
+    within = table.sd["Residual"] ** 2
+    ratios = (1 + 6 * sd**2 / within) / stats.f.ppf([0.975, 0.025], 99, 500)
+    expected = np.sqrt((ratios - 1).clip(0) * within / 6)
+    assert_allclose(table.loc["g", ["lower", "upper"]], expected, rtol=0.08)
+
+
 def test_a_variance_of_zero_leaves_the_others_as_they_would_be():
     twice = pd.concat([DATA.assign(copy=0), DATA.assign(copy=1)])
     fit = pirls.glm("binary ~ x + (1 | copy) + (1 | g)", twice, "binomial")
@@ -204,6 +217,19 @@ def test_a_column_that_varies_between_levels_alone_beside_large_counts():
     assert_allclose(fit.se, plain.se[[0, 1, 1]] * np.sqrt(18 / 20), rtol=1e-3)
 
 
+def test_effects_that_dwarf_the_residuals_are_exact_or_said_to_stall():
+    effects = np.random.default_rng(0).normal(size=24)
+    within = pirls.glm("normal ~ x | g", DATA)
+    fit = pirls.glm("y ~ x + (1 | g)", DATA.assign(y=DATA.normal + 1e5 * effects[DATA.g]))
+    assert fit.outcome == "converged"
+    expected = 1e5 * effects.std(ddof=1), np.sqrt(within.dispersion)
+    assert_allclose(fit.random_table().sd, expected, rtol=1e-4)
+    assert_allclose([fit.coef[1], fit.se[1]], [*within.coef, *within.se], rtol=1e-5)
+    with pytest.warns(pirls.StalledWarning):
+        fit = pirls.glm("y ~ x + (1 | g)", DATA.assign(y=DATA.normal + 1e8 * effects[DATA.g]))
+    assert fit.outcome == "stalled"
+
+
 def test_predictions_with_and_without_the_effects():
     data = DATA.assign(name=DATA.h.map("abcdef".__getitem__))
     fit = pirls.glm("count ~ x + (x || g) + (1 | town:name)", data, "poisson")
@@ -223,6 +249,57 @@ def test_predictions_with_and_without_the_effects():
     assert_array_equal(fit.predict(), fit.predict(data))
     assert_array_equal(fit.predict(random_effects=False), fit.predict(data, random_effects=False))
     assert np.sum(fit.residuals() ** 2) == pytest.approx(fit.deviance)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [
+        ("normal ~ x + (x || g) + (1 | town) + (z || h)", "gaussian"),
+        ("count ~ x + (1 | pupil) + (1 | g) + (1 | h)", "poisson"),
+    ],
+)
+def test_errors_of_predictions_count_the_effects(formula, family):
+    """New rows join levels that never met, and have a level that is new."""
+    data = DATA.assign(pupil=3 * DATA.g + np.arange(len(DATA)) % 3)
+    fit = pirls.glm(formula, data, family, weights="w", offset="0.1 * z")
+    new = data[:40].assign(g=data.g[40:80].to_numpy(), h=[9, *data.h[1:40]])
+    both, table = pd.concat([data, new]), fit.random_table().drop("Residual", errors="ignore")
+    Z = np.hstack([indicators(both, name) * sd for name, sd in table.sd.items()])
+    X, n = np.c_[np.ones(len(both)), both.x], len(data)
+    W = data.w.to_numpy() * (fit.predict() if family == "poisson" else 1 / fit.dispersion)
+    K = np.linalg.inv(np.eye(Z.shape[1]) + Z[:n].T * W @ Z[:n])
+    rest = X - Z @ K @ (Z[:n].T * W @ X[:n])
+    se = np.sqrt(np.sum(Z @ K * Z, 1) + np.sum(rest @ fit.cov() * rest, 1))
+    assert_allclose(fit.predict(scale="link", se=True).se, se[:n], rtol=1e-7)
+    found = fit.predict(new, se=True)
+    assert_array_equal(found.values, fit.predict(new))
+    assert_allclose(found.se, se[n:] * (found.values if family == "poisson" else 1), rtol=1e-7)
+
+
+@pytest.mark.parametrize("family", ["gamma", "inverse_gaussian"])
+def test_weights_divide_the_dispersion_beside_a_smooth(family):
+    fit, ridge = (
+        pirls.glm(f"amount ~ s(x, k=6) + {term}", DATA, family, "log", weights="w")
+        for term in ("(1 | g)", "s(g, bs='re')")
+    )
+    assert_allclose(fit.predict(), ridge.predict(), rtol=2e-4)
+
+
+def test_smooths_have_f_tests_where_the_dispersion_is_estimated():
+    fit, ridge = (
+        pirls.glm(f"normal ~ s(z) + {term}", DATA[:90]) for term in ("(1 | g)", "s(g, bs='re')")
+    )
+    assert_allclose(fit.smooth_tests(), ridge.smooth_tests()[:1], rtol=2e-3)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_the_aic_counts_the_selection_of_smooths(family):
+    """A term whose variance is zero adds only itself."""
+    data = DATA.assign(y=np.round(DATA["count"] + 3 * np.sin(2 * DATA.z) ** 2))
+    twice = pd.concat([data.assign(copy=0), data.assign(copy=1)])
+    fit, plain = (pirls.glm(f"y ~ s(x) + s(z){x}", twice, family) for x in (" + (1 | copy)", ""))
+    assert plain.df_loglik > plain.edf + 1.1 - (family == "poisson")
+    assert fit.df_loglik == pytest.approx(plain.df_loglik + 1, abs=0.02)
 
 
 def test_likelihood_ratios():
@@ -287,9 +364,12 @@ def test_refusals(terms, options, message):
 
 def test_results_that_need_more_are_refused():
     fit = pirls.glm("count ~ x + (1 | g)", DATA, "poisson")
-    for call in fit.leverage, lambda: fit.cov("HC1"), lambda: fit.predict(se=True):
+    saved = pickle.loads(pickle.dumps(fit))
+    for call in fit.leverage, lambda: fit.cov("HC1"), lambda: saved.predict(DATA, se=True):
         with pytest.raises(pirls.ArgumentError, match="random effects"):
             call()
+    with pytest.raises(pirls.ArgumentError, match="cannot leave out"):
+        pirls.glm("count ~ s(g, bs='re')", DATA, "poisson").predict(random_effects=False)
     with pytest.raises(pirls.FormulaError, match="random"):
         pirls.glm("count ~ x", DATA, "zero_inflated_poisson", formulas={"zero": "~ (1 | g)"})
 

@@ -167,3 +167,15 @@ void pirls_arrow_invert(pirls_arrow *a) {
                     pirls_dot((int)q, side + j * q, a->explained + l * q);
         }
 }
+
+double pirls_arrow_covariance(const pirls_arrow *a, int64_t j, int64_t l) {
+    int64_t q = a->border, later = MAX(j, l), earlier = MIN(j, l);
+    int block = 0;
+    for (int end = a->count; earlier >= q && end - block > 1;) {
+        int middle = (block + end) / 2;
+        *(a->starts[middle] <= later ? &block : &end) = middle;
+    }
+    if (earlier < q || earlier >= a->starts[block])
+        return *pirls_arrow_at(a, &a->inverse, later, earlier);
+    return -pirls_dot((int)q, a->inverse.side + later * q, a->explained + earlier * q);
+}

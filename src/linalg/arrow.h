@@ -43,5 +43,7 @@ double pirls_arrow_factor(pirls_arrow *arrow);
 void pirls_arrow_solve(const pirls_arrow *arrow, double *x);
 /* Writes those entries of the inverse. */
 void pirls_arrow_invert(pirls_arrow *arrow);
+/* After that, any entry of the inverse. */
+double pirls_arrow_covariance(const pirls_arrow *arrow, int64_t j, int64_t l);
 
 #endif

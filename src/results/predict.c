@@ -171,7 +171,8 @@ static pirls_status walk_mixed(const pirls_joint_call *call, pirls_visitor visit
                           "%s would need the covariance of the random effects, which the fit does "
                           "not keep. Fix: %s.",
                           r.se ? "standard errors of predictions" : "leverages",
-                          r.se ? "predict for the population, without the effects" : "do without");
+                          r.se ? "call pirls_fit_predict_random, or leave the effects out"
+                               : "do without");
     pirls_mixed_view view;
     pirls_status status =
         pirls_mixed_view_make(&view, r.fit, call->data, call->response, call->error);

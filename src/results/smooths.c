@@ -22,6 +22,11 @@ typedef struct tester {
     int *pivots;
 } tester;
 
+/* Beside random effects too, though the coefficients then have z tests. */
+static double denominator_df(const pirls_fit *fit) {
+    return fit->estimates_dispersion ? pirls_fit_df_residual(fit) : INFINITY;
+}
+
 static void mirror(size_t n, double *a) {
     for (size_t j = 0; j < n; j++)
         for (size_t i = 0; i < j; i++) a[i * n + j] = a[j * n + i];
@@ -145,7 +150,7 @@ static void test_smooth(const tester *t, const pirls_smooth_term *term, size_t f
         t->work[0] = (1 + part + sqrt(1 - part * part)) / 2;
         t->work[whole] = 1 + part - t->work[0];
     }
-    double df = pirls_fit_df_test(t->fit);
+    double df = denominator_df(t->fit);
     test->statistic = sum + cross;
     test->p_value = (pirls_mixture_tail(count, t->work, sum + cross, df) +
                      pirls_mixture_tail(count, t->work, sum - cross, df)) /
@@ -197,8 +202,7 @@ static void test_penalized(const tester *t, const pirls_smooth_term *term, size_
     while (count < rank && t->values[count] > fmax(1e-12 * t->values[0], 1e-13)) count++;
     test->df = count;
     test->statistic = pirls_dot(rank, t->image, t->image) / t->fit->dispersion;
-    test->p_value =
-        pirls_mixture_tail(count, t->values, test->statistic, pirls_fit_df_test(t->fit));
+    test->p_value = pirls_mixture_tail(count, t->values, test->statistic, denominator_df(t->fit));
 }
 
 static bool can_test(const pirls_fit *fit, const pirls_smooth_term *term) {

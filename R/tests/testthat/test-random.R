@@ -15,8 +15,12 @@ test_that("a linear model agrees with lme", {
   modes <- as.matrix(ranef(fit)$Plant)
   expect_equal(modes, as.matrix(ranef(theirs))[rownames(modes), ], tolerance = 1e-4)
   expect_equal(residuals(fit), c(residuals(theirs)), tolerance = 1e-4, ignore_attr = TRUE)
-  limits <- unlist(nlme::intervals(theirs)$reStruct$Plant[1L, -2L])
-  expect_equal(confint(fit)["sd_(Intercept)|Plant", ], limits, tolerance = 1e-2, ignore_attr = TRUE)
+  limits <- nlme::intervals(theirs)
+  expect_equal(confint(fit)["sigma", ], limits$sigma[-2L], tolerance = 1e-2, ignore_attr = TRUE)
+  part <- 1 - mean(attr(ranef(fit)$Plant, "postVar")[[1L]]) / spreads[[1L]]^2
+  powers <- (unlist(limits$reStruct$Plant[1L, -2L]) / spreads[[1L]])^(2 * part)
+  ends <- spreads[[1L]] * sqrt(1 + (powers - 1) / part)
+  expect_equal(confint(fit)["sd_(Intercept)|Plant", ], ends, tolerance = 1e-2, ignore_attr = TRUE)
   expect_named(as.data.frame(ranef(fit)), c("grpvar", "term", "grp", "condval", "condsd"))
   expect_output(print(summary(fit)), "Restricted log-likelihood")
 
@@ -24,7 +28,15 @@ test_that("a linear model agrees with lme", {
   ratio <- anova(fit, smaller)
   logliks <- vapply(list(smaller, fit), function(x) c(logLik(update(x, select = "ml"))), 0)
   expect_equal(ratio$Chisq[[2L]], 2 * diff(logliks))
-  expect_equal(anova(fit, pirls(uptake ~ dose, data = plants))$Df[[2L]], 3)
+  plain <- pirls(uptake ~ dose, data = plants)
+  expect_equal(anova(fit, plain)$Df[[2L]], 3)
+  expect_equal(anova(plain, fit), anova(fit, plain))
+  dropped <- drop1(fit)
+  expected <- c(1, ratio$AIC[[1L]], ratio$Chisq[[2L]], ratio$`Pr(>Chisq)`[[2L]])
+  expect_equal(unname(unlist(dropped["Type", ])), expected, tolerance = 1e-6)
+  expect_equal(drop1(fit, ~dose), dropped[-2L, ], ignore_attr = TRUE)
+  expect_error(hatvalues(fit), "random effects", class = "pirls_error")
+  expect_equal(tidy_mixed(fit, conf.int = TRUE)$conf.low, unname(confint(fit)[, 1L]))
 })
 
 test_that("predictions have the effects of the levels that are known", {
@@ -46,6 +58,24 @@ test_that("predictions have the effects of the levels that are known", {
   expect_error(predict(fit, data.frame(dose = 1)), "re.form", class = "pirls_error")
 })
 
+test_that("beside a smooth, a random term is mgcv's random smooth", {
+  rows <- transform(plants, Plant = factor(Plant), w = rep(1:4, 21L))
+  for (family in list(gaussian(), Gamma("log"))) {
+    fit <- pirls(uptake ~ Type + s(dose, k = 5) + (1 | Plant), family, rows, weights = w)
+    ridge <- pirls(uptake ~ Type + s(dose, k = 5) + s(Plant, bs = "re"), family, rows, weights = w)
+    expect_equal(fitted(fit), fitted(ridge), tolerance = 1e-5)
+    new <- transform(rows[1:3, ], Plant = c("Qn1", "new", NA))
+    expect_equal(predict(fit, new), predict(ridge, new), tolerance = 1e-5)
+    expect_equal(summary(fit)$smooths, summary(ridge)$smooths[1L, ], tolerance = 0.05)
+    curves <- lapply(list(fit, ridge), function(x) pirls_plot_terms(x, plot = FALSE)[[1L]]$fit)
+    expect_equal(curves[[1L]], curves[[2L]], tolerance = 1e-3)
+    expect_equal(
+      predict(fit, rows[1:9, ], se.fit = TRUE), predict(ridge, rows[1:9, ], se.fit = TRUE)[1:2],
+      tolerance = if (family$family == "gaussian") 1e-4 else 0.05
+    )
+  }
+})
+
 test_that("emmeans gives the population's means", {
   skip_if_not_installed("emmeans")
   rows <- plants[plants$Type == "Quebec" | plants$Treatment == "chilled", ]
@@ -55,6 +85,19 @@ test_that("emmeans gives the population's means", {
   expected <- predict(fit, grid[-2L, ], "response", se.fit = TRUE, re.form = NA)
   expect_equal(means[[3L]], append(unname(expected$fit), NA, 1L))
   expect_equal(means$SE[-2L], unname(expected$se.fit))
+
+  formulas <- c(round(uptake) ~ Type + offset(log(conc)) + (1 | Plant), log(uptake) ~ (1 | Plant))
+  for (fit in list(
+    pirls(formulas[[1L]], poisson, plants),
+    pirls(round(uptake) ~ Type + (1 | Plant), poisson, plants, offset = log(conc))
+  )) {
+    means <- summary(emmeans::emmeans(fit, ~Type))
+    expect_equal(means$emmean, unname(cumsum(fixef(fit))) + mean(log(plants$conc)))
+  }
+  logged <- function(formula) pirls(update(formula, . ~ . + Type), data = plants)
+  fit <- logged(formulas[[2L]])
+  means <- summary(emmeans::emmeans(fit, ~Type, type = "response"))
+  expect_equal(means$response, unname(exp(cumsum(fixef(fit)))))
 })
 
 test_that("a variance of zero is a normal outcome", {
@@ -63,6 +106,9 @@ test_that("a variance of zero is a normal outcome", {
   expect_identical(c(VarCorr(fit)$g), 0)
   expect_equal(logLik(fit)[[1L]], 24 * log(0.5))
   expect_output(print(fit), "normal outcome")
+  grDevices::pdf(NULL)
+  on.exit(grDevices::dev.off())
+  expect_identical(plot(fit), fit)
 })
 
 test_that("a bar between logical values is still an or", {

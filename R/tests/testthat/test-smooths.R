@@ -76,7 +76,8 @@ test_that("a basis is built from the fitted rows, whatever the columns are calle
   again <- predict(fit, data[data$g != "c", ])[-fit$na.action]
   expect_equal(again, predict(clean), tolerance = 1e-6)
   expect_identical(unname(is.na(predict(fit, replace(data[3:4, ], "g", "a")))), c(FALSE, TRUE))
-  expect_error(predict(fit, data), "`c` is a new level", class = "pirls_error_data")
+  new <- replace(data[kept, ][c(1L, 1L), ], "g", c("a", "c"))
+  expect_equal(diff(unname(predict(fit, new))), -coef(clean)[[9L]], tolerance = 1e-5)
 })
 
 test_that("a list of penalties gives the fit of the smooths that they come from", {

@@ -221,6 +221,11 @@ cdef class Fit:
             return {}
         return found[0]
 
+    def _sd_interval(self, int64_t term, double reach):
+        cdef double ends[2]
+        pirls_fit_sd_interval(self.handle, term, reach, ends)
+        return ends[0], ends[1]
+
     def _modes(self, int64_t term):
         cdef const double *modes = pirls_fit_modes(self.handle, term)
         cdef int64_t count = pirls_fit_mixture(self.handle).term[term].levels if modes else 0
@@ -303,6 +308,22 @@ cdef class Fit:
             check(pirls_fit_predict_with(context.handle, self.handle, data.handle, family.handle,
                                          backend, shift, predictor, scale, matrix, &out[0, 0], se,
                                          &marks[0], &error), &error)
+        return values, undetermined.view(bool)
+
+    def _predict_random(self, Context context not None, Data trained not None, tuple response,
+                        Data data not None, Family family not None, Tensor offset, int scale):
+        """As `_predict`, with errors that count those of the random effects."""
+        cdef pirls_error error
+        cdef pirls_fitted fitted = fitted_of(self, trained, response)
+        cdef pirls_array shift = array_of(offset)
+        undetermined = np.zeros(pirls_data_rows(data.handle), np.uint8)
+        values = np.empty((2, len(undetermined)))
+        cdef double[:, ::1] out = values
+        cdef uint8_t[::1] marks = undetermined
+        with nogil:
+            check(pirls_fit_predict_random(context.handle, &fitted, data.handle, family.handle,
+                                           shift, scale, &out[0, 0], &out[1, 0], &marks[0], &error),
+                  &error)
         return values, undetermined.view(bool)
 
     def _diagnose(self, Context context not None, Data data not None, Family family not None,

@@ -392,6 +392,10 @@ cdef extern from "pirls.h" nogil:
     const pirls_mixture *pirls_fit_mixture(const pirls_fit *)
     const double *pirls_fit_modes(const pirls_fit *, int64_t)
     const double *pirls_fit_modes_se(const pirls_fit *, int64_t)
+    void pirls_fit_sd_interval(const pirls_fit *, int64_t, double, double *)
+    pirls_status pirls_fit_predict_random(pirls_context *, const pirls_fitted *, const pirls_data *,
+                                          const pirls_family *, pirls_array, pirls_scale, double *,
+                                          double *, uint8_t *, pirls_error *)
     pirls_status pirls_fit_sandwich_combine(
         const pirls_fit *, pirls_sandwich, int64_t, int64_t, const double *,
         const pirls_clustering *, int, double *, pirls_adjusted *, pirls_error *)

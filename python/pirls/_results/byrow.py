@@ -1,6 +1,6 @@
 """A fit's results by row: predictions, residuals and leverages."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple, TypeAlias, overload
 
@@ -110,7 +110,7 @@ class ByRow(Coefficients):
             cov, groups, small_sample: For the standard errors, as in `coef_table`.
             designs, columns: Those of the new rows, if `pirls.fit` was given such arrays.
             random_effects: Whether to add those of each row's levels. A new level has none.
-                Without them the predictions are the population's, and have standard errors.
+                Without them the predictions are the population's.
             backend: As for `pirls.fit`.
 
         Returns:
@@ -129,10 +129,17 @@ class ByRow(Coefficients):
         if not se and not (cov is None and groups is None):
             raise ArgumentError("`cov` and `groups` are for standard errors. Fix: pass se=True.")
         is_whole = flag(random_effects, "random_effects") or not self._mixture()
-        if se and is_whole and self._mixture():
+        if not random_effects and any(each.groups for each in about.splines.values()):
             raise ArgumentError(
-                "standard errors of predictions would need the covariance of the random effects, "
-                "which the fit does not keep. Fix: pass random_effects=False, for the population's."
+                "`random_effects=False` cannot leave out s(g, bs='re'). Fix: write (1 | g), or "
+                "predict for a new level, which gets the population's value."
+            )
+        counts_effects = se and is_whole and bool(self._mixture())
+        if counts_effects and (self._training is None or cov is not None or groups is not None):
+            raise ArgumentError(
+                "standard errors that count the random effects need the training data, which "
+                "pickles leave out, and take no `cov`. Fix: use the original fit and its own "
+                "covariance, or pass random_effects=False for the population's."
             )
         about = about if is_whole else population_model(about)
         fitted = self._fitted if is_whole else self._fitted_population
@@ -143,7 +150,10 @@ class ByRow(Coefficients):
         def predicted(predictor: str | None) -> list[Floats]:
             name, k = self._predictor_of(predictor, which)
             batches = fitted(which, se, backend, k, matrix)
-            if new is not None:
+            if counts_effects:
+                designs = None if new is None else about.new_designs(new, plain, name, further)
+                batches = self._with_random_errors(designs, which)
+            elif new is not None:
                 batches = (
                     (x, self._predict_design(x, shift, which, se, backend, k, matrix))
                     for x, shift in about.new_designs(new, plain, name, further)
@@ -230,6 +240,19 @@ class ByRow(Coefficients):
             design,
             self._predict_design(design, response[2], scale, se, backend, predictor, covariance),
         )
+
+    def _with_random_errors(
+        self, designs: Iterable[tuple[Design, _core.Tensor | None]] | None, scale: int
+    ) -> Iterator[tuple[Design, _Marked]]:
+        ((trained, response),) = self._training_batches()
+        for design, offset in [(trained, response[2])] if designs is None else designs:
+            if design.rows == 0:
+                yield design, (np.empty((2, 0)), np.empty(0, bool))
+                continue
+            with Call(design, "cpu", offset) as call:
+                rows = trained.open(), response, design.open(), self.family._handle
+                marked = self._predict_random(call.context, *rows, offset, scale)
+            yield design, marked
 
     def _predict_design(
         self,

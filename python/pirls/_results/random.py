@@ -3,7 +3,6 @@
 import math
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from pirls import _core
@@ -36,19 +35,17 @@ def population_design(design: Design, about: About) -> Design:
 
 def random_table(fit: _core.Fit, about: About, level: float) -> pd.DataFrame:
     recipe, mixture = _recipe(about), fit._mixture()
-    terms = mixture["term"][: mixture["terms"]]
-    rows = [(each["sd"], each["se_log_sd"], each["observed"], each["edf"]) for each in terms]
+    reach = tails.quantile(level, math.inf)
+    rows = [
+        (x["sd"], x["se_log_sd"], *fit._sd_interval(k, reach), x["observed"], x["edf"])
+        for k, x in enumerate(mixture["term"][: mixture["terms"]])
+    ]
     names = [*map(recipe.name_of, recipe.random)]
     if about.family.name == "gaussian":
-        sigma = math.sqrt(fit.dispersion)
-        rows.append((sigma, mixture["se_log_sigma"], fit.observations, fit.df_residual))
+        sigma = math.sqrt(fit.dispersion), mixture["se_log_sigma"], *fit._sd_interval(-1, reach)
+        rows.append((*sigma, fit.observations, fit.df_residual))
         names.append("Residual")
-    table = pd.DataFrame(rows, names, ["sd", "se_log_sd", "levels", "edf"])
-    with np.errstate(over="ignore"):
-        margin = np.exp(tails.quantile(level, math.inf) * table.se_log_sd)
-    table.insert(2, "lower", (table.sd / margin).where(table.sd > 0, 0))
-    table.insert(3, "upper", table.sd * margin)
-    return table
+    return pd.DataFrame(rows, names, ["sd", "se_log_sd", "lower", "upper", "levels", "edf"])
 
 
 def random_effects(fit: _core.Fit, about: About) -> dict[str, pd.DataFrame]:

@@ -101,6 +101,10 @@ def _constant(about: About, column: int) -> Floats | None:
     return None
 
 
+def has_estimated_dispersion(fit: ByRow) -> bool:
+    return bool(np.isfinite(fit.df_test) or (fit._mixture() and fit.dispersion != 1))
+
+
 def smooth_tests(fit: ByRow) -> pd.DataFrame:
     terms, names = [], []
     for each in pieces(fit._about):
@@ -113,7 +117,8 @@ def smooth_tests(fit: ByRow) -> pd.DataFrame:
         names.append(each.name)
     values = fit._test_smooths(terms) if terms else np.zeros((0, 4))
     table = pd.DataFrame(values, names, ["edf", "df", "statistic", "p_value"])
-    return table.assign(statistic=table.statistic / (1 if np.isinf(fit.df_test) else table.df))
+    scale = table.df if has_estimated_dispersion(fit) else 1
+    return table.assign(statistic=table.statistic / scale)
 
 
 def _points(spline: Spline, names: list[str], x: Any) -> list[Floats]:

@@ -16,6 +16,7 @@ from pirls._inputs.about import About
 from pirls._results.absorbed import summary_lines
 from pirls._results.columns import Columns
 from pirls._results.random import random_lines
+from pirls._results.smooths import has_estimated_dispersion
 
 _STARS = {"***": 0.001, "**": 0.01, "*": 0.05, ".": 0.1}
 _LEGEND = "Signif. codes:  " + "  ".join(f"{mark} p < {p}" for mark, p in _STARS.items())
@@ -100,7 +101,9 @@ def _large_terms(fit: Fit, terms: Mapping[str, range]) -> list[str]:
 
 
 def _smooths(fit: Fit, tests: pd.DataFrame) -> list[str]:
-    rows = [("", "edf", "Ref.df", "Chi.sq" if math.isinf(fit.df_test) else "F", "p-value", "")]
+    rows = [
+        ("", "edf", "Ref.df", "F" if has_estimated_dispersion(fit) else "Chi.sq", "p-value", "")
+    ]
     for name, (edf, df, statistic, p) in zip(tests.index, tests.to_numpy(), strict=True):
         numbers = _cell(edf, ".2f"), _cell(df, ".2f"), _cell(statistic, ".2f"), _p_value(p)
         rows.append((name, *numbers, stars(p)))
@@ -151,8 +154,7 @@ def _likelihood(fit: Fit, constants: Mapping[str, tuple[float, float]]) -> list[
 
 
 def _deviances(fit: Fit) -> list[str]:
-    is_fixed = math.isinf(fit.df_test) and not (fit._mixture() and fit.dispersion != 1)
-    source = "fixed at" if is_fixed else "estimated as"
+    source = "estimated as" if has_estimated_dispersion(fit) else "fixed at"
     lines = [f"(Dispersion {source} {_cell(fit.dispersion, '.6g')})", ""]
     deviances = [_cell(value, ".7g") for value in (fit.null_deviance, fit.deviance)]
     width = max(map(len, deviances))

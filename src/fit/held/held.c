@@ -31,6 +31,26 @@ static pirls_status check_smooths(const pirls_holder *h) {
                       "fitted.");
 }
 
+static double trace_of(const pirls_smooth *smooth) {
+    double sum = 0;
+    for (int64_t j = 0; j < smooth->columns; j++)
+        sum += pirls_array_value(&smooth->matrix, j * (smooth->columns + 1));
+    return sum;
+}
+
+/* A multiplier that is as good as infinite is lowered, so that the other penalties on its columns
+ * are not lost in the rounding of their sum. */
+static double held_multiplier(const pirls_holder *h, int64_t k) {
+    static const double MOST_RATIO = 1e10;
+    const pirls_smooth *smooths = h->options.smooths;
+    double most = h->fit->smoothing[k];
+    for (int64_t j = 0; j < h->options.smooth_count; j++)
+        if (smooths[j].first == smooths[k].first && smooths[j].columns == smooths[k].columns)
+            most = fmin(most, MOST_RATIO * h->fit->smoothing[j] * trace_of(&smooths[j]) /
+                                  trace_of(&smooths[k]));
+    return most;
+}
+
 /* Adds the smooths to the fixed penalty, at their multipliers. `places` has a zero a column. */
 static pirls_status fix_smooths(pirls_holder *h, int64_t *places) {
     pirls_options *options = &h->options;
@@ -55,7 +75,7 @@ static pirls_status fix_smooths(pirls_holder *h, int64_t *places) {
                 pirls_array_value(&options->penalty, j * given + i);
     for (int64_t k = 0; k < options->smooth_count; k++)
         for (int64_t j = 0, width = smooths[k].columns; j < width; j++)
-            pirls_axpy((int)width, h->fit->smoothing[k],
+            pirls_axpy((int)width, held_multiplier(h, k),
                        (const double *)smooths[k].matrix.values + j * width,
                        sum + places[smooths[k].first + j] * side + places[smooths[k].first]);
     options->penalty = (pirls_array){.values = sum, .length = side * side};
@@ -98,8 +118,10 @@ static pirls_status check_same(const pirls_holder *h) {
     /* REML's determinant pulls on log theta by up to half the edf, and a refit is free of that. */
     if (h->fit->smooth_count > 0 && !h->fit->mixed && isfinite(h->fit->theta_se))
         gap -= pow(h->fit->edf * h->fit->theta_se / h->fit->theta, 2) / 2;
+    /* A lowered multiplier frees a small part of a degree of freedom. */
+    double slack = h->fit->smooth_count > 1 ? 1e-2 : 1e-4;
     if (gap <=
-        1e-7 * fabs(own) + 1e-4 * pirls_holder_scale(h->fit) + 1e-12 * fabs(h->fit->null_deviance))
+        1e-7 * fabs(own) + slack * pirls_holder_scale(h->fit) + 1e-12 * fabs(h->fit->null_deviance))
         return PIRLS_OK;
     return PIRLS_FAIL(h->error, PIRLS_ERROR_DATA,
                       "fitting again gives another objective, so the data, penalties or bounds "

@@ -4,9 +4,9 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "fit/fit.h"
+#include "fit/mixed/rows.h"
 #include "fit/mixed/start.h"
 #include "fit/mixed/summary.h"
 #include "fit/trials.h"
@@ -21,59 +21,14 @@ static const double MOST_ZEROS = 1e9;
 enum { MOST_COLUMNS = 2048 };
 
 typedef struct work {
-    pirls_run run; /* first, so that a request can find the rest */
-    pirls_backend_table table;
-    const pirls_backend_table *host;
-    pirls_roster_plan plan;
-    pirls_roster roster;
-    bool open; /* the roster, on its backend */
+    pirls_mixed_rows rows;
     pirls_penalty penalty;
     pirls_smooths smooths;
     pirls_optimum optimum;
 } work;
 
-static pirls_status answer(pirls_problem *problem, const pirls_request *request, pirls_reply *reply,
-                           pirls_error *error) {
-    work *w = (work *)problem;
-    return request->point.intercept_only
-               ? w->host->answer(problem, request, reply, error)
-               : w->roster.table->answer(&w->roster, request, reply, error);
-}
-
-static bool is_linear(const pirls_family *family) {
-    return strcmp(pirls_family_name(family), "gaussian") == 0 &&
-           strcmp(pirls_family_link(family), "identity") == 0;
-}
-
-static pirls_status make_roster(work *w, const pirls_data *data, const pirls_fit *fixed) {
-    pirls_run *run = &w->run;
-    int64_t p = fixed->columns, kept = 0;
-    double *moments = pirls_alloc(p * (p + 2), sizeof *moments);
-    if (!moments) return PIRLS_FAIL_MEMORY(run->error);
-    double *transform = moments + 2 * p;
-    for (int64_t j = 0; j < p; j++) {
-        if (pirls_fit_leaves_out(fixed, j)) continue;
-        pirls_copy(p, fixed->root + j * p, transform + p * kept++);
-        w->optimum.laplace.log_det += 2 * log(fabs(fixed->root[j * p + j]));
-    }
-    w->plan = (pirls_roster_plan){.data = data,
-                                  .transform = transform,
-                                  .base = fixed->finite,
-                                  .columns = (int)kept,
-                                  .subtracts = is_linear(run->family),
-                                  .left_out = fixed->flagged,
-                                  .left_out_count =
-                                      fixed->outcome == PIRLS_SEPARATION ? fixed->flagged_count : 0,
-                                  .moments = moments};
-    w->roster = (pirls_roster){.problem = &run->problem,
-                               .table = run->table->id == PIRLS_BACKEND_GPU ? &pirls_gpu_roster
-                                                                            : &pirls_cpu_roster,
-                               .plain = run->table->id == PIRLS_BACKEND_REFERENCE};
-    return pirls_roster_make(&w->roster, &w->plan, run->error);
-}
-
 static pirls_status fit_fixed(work *w, const pirls_options *options, pirls_fit **fit) {
-    pirls_run *run = &w->run;
+    pirls_run *run = &w->rows.run;
     PIRLS_TRY(pirls_inspect_response(run));
     PIRLS_TRY(pirls_fit_inner(run, options, &(pirls_inner){0}, fit));
     if (run->traits->estimates_dispersion && isnan((*fit)->loglik))
@@ -92,36 +47,36 @@ static pirls_status fit_fixed(work *w, const pirls_options *options, pirls_fit *
 
 static pirls_status solve(work *w, const pirls_data *data, const pirls_options *options, bool by_ml,
                           pirls_fit **fit) {
-    pirls_run *run = &w->run;
+    pirls_run *run = &w->rows.run;
     pirls_laplace *l = &w->optimum.laplace;
     pirls_options fixed = *options;
     fixed.max_iterations = 0;
+    fixed.counts_selection = false;
     PIRLS_TRY(fit_fixed(w, &fixed, fit));
     PIRLS_TRY(pirls_given_read(options, (int)data->columns, 0, 0, &w->penalty, run->error));
     PIRLS_TRY(pirls_smooths_init(&w->smooths, options->smooths, options->smooth_count, &w->penalty,
                                  run->error));
-    PIRLS_TRY(make_roster(w, data, *fit));
+    PIRLS_TRY(pirls_mixed_rows_make(&w->rows, data, *fit));
+    for (int64_t j = 0, p = data->columns; j < p; j++)
+        if (!pirls_fit_leaves_out(*fit, j)) l->log_det += 2 * log(fabs((*fit)->root[j * p + j]));
     l->smooths = &w->smooths;
-    l->system.linear = w->plan.subtracts;
+    l->system.linear = w->rows.plan.subtracts;
     l->restricted = w->smooths.count > 0 || (l->system.linear && !by_ml);
+    l->divides = w->smooths.count > 0 && run->traits->scale_rule == PIRLS_SCALE_BY_WEIGHT;
     l->most_visits = options->max_iterations ? options->max_iterations : PIRLS_DEFAULT_ITERATIONS;
-    PIRLS_TRY(pirls_mixed_init(&l->system, run, &w->roster, w->smooths.rows));
+    PIRLS_TRY(pirls_mixed_init(&l->system, run, &w->rows.roster, w->smooths.rows));
     PIRLS_TRY(pirls_optimum_init(&w->optimum, (*fit)->estimated_theta));
-    w->open = w->roster.table->open;
-    if (w->open) PIRLS_TRY(w->roster.table->open(&w->roster, run->error));
-    w->host = run->table;
-    w->table = *run->table;
-    w->table.answer = answer;
-    run->table = &w->table;
+    PIRLS_TRY(pirls_mixed_rows_serve(&w->rows));
 
     int64_t observed[PIRLS_MAX_RANDOM];
     double shift = 0;
-    PIRLS_TRY(pirls_mixed_start(&w->optimum, *fit, &w->plan, observed, &shift));
+    PIRLS_TRY(pirls_mixed_start(&w->optimum, *fit, &w->rows.plan, observed, &shift));
     PIRLS_TRY(pirls_optimum_find(&w->optimum));
     if (!((*fit)->mixed = pirls_mixed_allocate(data))) return PIRLS_FAIL_MEMORY(run->error);
     for (int k = 0; k < data->random_count; k++)
         (*fit)->mixed->about.term[k].observed = observed[k];
-    return pirls_mixed_summarize(&w->optimum, &w->plan, &w->penalty, shift, *fit);
+    PIRLS_TRY(pirls_mixed_summarize(&w->optimum, &w->rows.plan, &w->penalty, shift, *fit));
+    return options->counts_selection ? pirls_mixed_count_selection(&w->optimum, *fit) : PIRLS_OK;
 }
 
 /* What rules out random effects, or NULL. */
@@ -164,13 +119,10 @@ static pirls_status check_size(const pirls_data *data, const pirls_response *res
 }
 
 static void release(work *w) {
-    if (w->open) w->roster.table->close(&w->roster);
     pirls_optimum_free(&w->optimum);
-    pirls_roster_free(&w->roster);
-    pirls_free(w->plan.moments);
     pirls_smooths_free(&w->smooths);
     pirls_penalty_free(&w->penalty);
-    pirls_run_close(&w->run);
+    pirls_mixed_rows_close(&w->rows);
 }
 
 pirls_status pirls_mixed_fit(pirls_context *context, const pirls_data *data,
@@ -187,7 +139,7 @@ pirls_status pirls_mixed_fit(pirls_context *context, const pirls_data *data,
     bool by_ml = own.select == PIRLS_ML, chooses = own.backend == PIRLS_BACKEND_AUTO;
     if (by_ml) own.select = PIRLS_REML;
     work w = {0};
-    pirls_run *run = &w.run;
+    pirls_run *run = &w.rows.run;
     PIRLS_TRY(pirls_run_make(run, context, &regressors, family, response, error));
     PIRLS_TRY(pirls_inspect_arrays(response, data->rows, error));
     PIRLS_TRY(check_size(data, response, error));

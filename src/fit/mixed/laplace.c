@@ -114,28 +114,32 @@ pirls_status pirls_laplace_descend(pirls_laplace *l, double tolerance) {
     return model->finite ? pirls_newton_run(model, &l->newton) : PIRLS_OK;
 }
 
+/* A `normal` family's is linear in the log dispersion. */
 static pirls_status saturate(pirls_laplace *l) {
     pirls_run *run = l->system.model.run;
     pirls_saturated *s = &l->saturated;
-    double scale = pirls_laplace_scale(l), values[3] = {0};
+    double scale = pirls_laplace_scale(l), values[3] = {0}, sign = 1;
     double theta = l->theta < 0 ? 1 : run->params[run->traits->theta_index];
     if ((l->theta < 0 && l->dispersion < 0) || (scale == s->dispersion && theta == s->theta))
         return PIRLS_OK;
-    if (l->system.linear && s->dispersion > 0) {
+    bool normal = l->system.linear ||
+                  (l->divides && strcmp(pirls_family_name(run->family), "inverse_gaussian") == 0);
+    if (l->divides && !normal) sign = -1;
+    if (normal && s->dispersion > 0) {
         s->value += s->slope * log(scale / s->dispersion);
         s->dispersion = scale;
         return PIRLS_OK;
     }
     for (int k = -1; k <= 1; k++) {
         pirls_likelihood sums = {0};
-        if (k == 0 || (l->dispersion >= 0 && !l->system.linear))
+        if (k == 0 || (l->dispersion >= 0 && !normal))
             PIRLS_TRY(pirls_run_likelihood(run, &l->system.model.point, PIRLS_LIKELIHOOD_SATURATED,
-                                           scale * exp(k * SCALE_GAP), &sums));
+                                           sign * scale * exp(k * SCALE_GAP), &sums));
         values[k + 1] = sums.loglik;
     }
     *s = (pirls_saturated){scale, theta, values[1], (values[2] - values[0]) / (2 * SCALE_GAP),
                            (values[2] - 2 * values[1] + values[0]) / (SCALE_GAP * SCALE_GAP)};
-    if (l->system.linear) s->slope = -0.5 * (double)run->survey.positive, s->curvature = 0;
+    if (normal) s->slope = -0.5 * (double)run->survey.positive, s->curvature = 0;
     return PIRLS_OK;
 }
 

@@ -25,6 +25,7 @@ typedef struct pirls_laplace {
     pirls_smooths *smooths;
     pirls_newton newton;
     bool restricted; /* the columns' coefficients are integrated out too */
+    bool divides;    /* a weight divides its row's dispersion, as in the criterion of smooths */
     double unit;     /* of eta */
     double log_det;  /* of the square of the transform from the columns to the design */
 

@@ -146,7 +146,7 @@ static pirls_status find_modes(pirls_optimum *o, const pirls_roster_plan *plan) 
     if (!s->joint) choose_basis(o, plan);
     if (l->dispersion >= 0) {
         const pirls_survey *survey = &model->run->survey;
-        bool by_rows = model->run->traits->scale_rule == PIRLS_SCALE_BY_ROWS;
+        bool by_rows = l->divides || model->run->traits->scale_rule == PIRLS_SCALE_BY_ROWS;
         double rows = by_rows ? (double)survey->positive : survey->weight;
         o->x[l->dispersion] = log(model->objective / rows);
     }

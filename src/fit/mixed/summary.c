@@ -1,5 +1,6 @@
 #include "fit/mixed/summary.h"
 
+#include "fit/uncertainty.h"
 #include "results/mixed/record.h"
 
 /* The standard error of a log lambda_k + b log dispersion, or NaN if either is not determined. */
@@ -72,7 +73,7 @@ static void write_coefficients(const pirls_mixed *s, const pirls_roster_plan *pl
 }
 
 /* Unless it is REML's own, the likelihood has only the effects integrated out. */
-static void write_likelihood(const pirls_laplace *l, double shift, pirls_fit *fit) {
+static pirls_status write_likelihood(const pirls_laplace *l, double shift, pirls_fit *fit) {
     const pirls_mixed *s = &l->system;
     const pirls_model *model = &s->model;
     bool constant = l->theta < 0 && l->dispersion < 0;
@@ -82,11 +83,18 @@ static void write_likelihood(const pirls_laplace *l, double shift, pirls_fit *fi
     fit->mixed->about.restricted = l->restricted && l->smooths->count == 0;
     if (l->smooths->count > 0) {
         double smooth = pirls_mixed_penalize(s, 0, s->penalty.rows, model->beta, 0, NULL);
-        fit->loglik = saturated + l->saturated.value -
-                      ((model->objective - smooth) / fit->dispersion + s->effects.log_det) / 2;
+        double scale = fit->dispersion;
+        pirls_likelihood sums = {.loglik = saturated + l->saturated.value};
+        if (l->divides) { /* here a weight repeats its row, as in any other log-likelihood */
+            scale *= (double)model->run->survey.positive / model->run->survey.weight;
+            PIRLS_TRY(pirls_run_likelihood(model->run, &model->point, PIRLS_LIKELIHOOD_SATURATED,
+                                           scale, &sums));
+        }
+        fit->loglik = sums.loglik - ((model->objective - smooth) / scale + s->effects.log_det) / 2;
     }
     fit->deviance = model->sums.deviance + shift;
     fit->objective = model->objective + shift;
+    return PIRLS_OK;
 }
 
 pirls_status pirls_mixed_summarize(pirls_optimum *o, const pirls_roster_plan *plan,
@@ -113,7 +121,7 @@ pirls_status pirls_mixed_summarize(pirls_optimum *o, const pirls_roster_plan *pl
     for (int64_t j = 0; j < fit->columns; j++) columns += fit->column_edf[j];
     fit->edf += columns;
     fit->df_loglik = columns + s->roster->terms + (l->theta >= 0) + (l->dispersion >= 0);
-    write_likelihood(l, shift, fit);
+    PIRLS_TRY(write_likelihood(l, shift, fit));
 
     double df = pirls_fit_df_residual(fit);
     fit->pearson_dispersion = df > 0 ? s->model.sums.pearson / df : NAN;
@@ -131,4 +139,35 @@ pirls_status pirls_mixed_summarize(pirls_optimum *o, const pirls_roster_plan *pl
     fit->iterations = run->progress.iterations;
     fit->tally = run->tally;
     return PIRLS_OK;
+}
+
+/* The criterion's curvature by the smooths' log multipliers, with the other parameters following.
+ */
+static void find_smooth_curvature(pirls_optimum *o, double *out) {
+    const pirls_laplace *l = &o->laplace;
+    int64_t n = l->count, first = l->system.roster->terms, count = l->smooths->count;
+    double *h = o->hessian;
+    for (int64_t k = 0; k < n; k++) {
+        if ((k >= first && k < first + count) || o->information.scale[k] == 0) continue;
+        for (int64_t j = 0; j < n; j++)
+            if (j != k) pirls_axpy((int)n, -h[k * n + j] / h[k * n + k], h + k * n, h + j * n);
+    }
+    for (int64_t k = first; k < first + count; k++)
+        for (int64_t j = first; j < first + count; j++)
+            *out++ =
+                o->held[k] || o->held[j] ? 0 : h[k * n + j] * expm1(-o->x[k]) * expm1(-o->x[j]);
+}
+
+pirls_status pirls_mixed_count_selection(pirls_optimum *o, pirls_fit *fit) {
+    const pirls_smooths *smooths = o->laplace.smooths;
+    pirls_error *error = o->laplace.system.model.run->error;
+    if (smooths->count == 0 || o->outcome != PIRLS_CONVERGED) return PIRLS_OK;
+    double *hessian = pirls_alloc(smooths->count, smooths->count * sizeof *hessian), df = 0;
+    if (!hessian) return PIRLS_FAIL_MEMORY(error);
+    find_smooth_curvature(o, hessian);
+    pirls_status status =
+        pirls_uncertainty_df(smooths, fit->root, fit->finite, fit->dispersion, hessian, &df, error);
+    fit->df_loglik += df;
+    pirls_free(hessian);
+    return status;
 }

@@ -10,5 +10,8 @@
  * smooths, and `shift` is added to the deviance. */
 pirls_status pirls_mixed_summarize(pirls_optimum *optimum, const pirls_roster_plan *plan,
                                    pirls_penalty *penalty, double shift, pirls_fit *fit);
+/* Then adds the uncertainty of any smooths' multipliers to the degrees of freedom of the AIC. It
+ * spoils the optimum's `hessian`. */
+pirls_status pirls_mixed_count_selection(pirls_optimum *optimum, pirls_fit *fit);
 
 #endif

@@ -1,5 +1,6 @@
 #include "results/mixed/record.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { HEAD_WORDS = sizeof(pirls_fit_mixed) / sizeof(double) };
@@ -63,4 +64,26 @@ const double *pirls_fit_modes(const pirls_fit *fit, int64_t term) {
 const double *pirls_fit_modes_se(const pirls_fit *fit, int64_t term) {
     const double *modes = pirls_fit_modes(fit, term);
     return modes ? modes + fit->mixed->about.term[term].levels : NULL;
+}
+
+/* The part of a level's variance that its rows explain, on average. */
+static double reliability(const pirls_fit *fit, int64_t term) {
+    const pirls_random_term *about = &fit->mixed->about.term[term];
+    const double *se = pirls_fit_modes_se(fit, term);
+    double sum = 0;
+    for (int64_t j = 0; j < about->levels; j++) sum += 1 - pow(se[j] / about->sd, 2);
+    return fmin(fmax(sum / (double)about->observed, 1e-12), 1 - 1e-12);
+}
+
+void pirls_fit_sd_interval(const pirls_fit *fit, int64_t term, double reach, double *ends) {
+    ends[0] = ends[1] = NAN;
+    if (!fit->mixed || term < -1 || term >= fit->mixed->about.terms) return;
+    const pirls_mixture *about = &fit->mixed->about;
+    double sd = term < 0 ? sqrt(fit->dispersion) : about->term[term].sd;
+    double se = term < 0 ? about->se_log_sigma : about->term[term].se_log_sd;
+    if (sd == 0) ends[0] = 0;
+    if (sd == 0 || isnan(se)) return;
+    double part = term < 0 ? 1 : reliability(fit, term);
+    for (int k = 0; k < 2; k++)
+        ends[k] = sd * sqrt(fmax(1 + expm1((k ? 2 : -2) * reach * se * part) / part, 0));
 }

@@ -1,5 +1,7 @@
 #include "systems/mixed/effects.h"
 
+#include <sys/param.h>
+
 #include "base/algebra.h"
 #include "base/error.h"
 #include "base/team.h"
@@ -303,6 +305,40 @@ void pirls_effects_invert(pirls_effects *e) {
     for (const pirls_pairing *q = roster->pairing; q < roster->pairing + roster->pairings; q++)
         for (int64_t c = 0; q->one >= roster->leading && c < q->count; c++)
             e->inverse[q->first + c] = *rest_at(e, &e->arrow.inverse, q, c);
+}
+
+/* How far a grouped effect moves with entry k of its group: an entry of -L'^-1 U. */
+static double response_to(const pirls_effects *e, int64_t effect, int64_t k) {
+    int r = e->roster->leading, t = (int)(effect / e->roster->groups);
+    const double *root = e->roots + effect % e->roster->groups * packed(r, 0);
+    double sum = 0;
+    for (int s = t; s < r; s++) sum -= root[packed(s, t)] * e->turned[k * r + s];
+    return sum;
+}
+
+static double covariance_with_line(const pirls_effects *e, int64_t effect, int64_t line) {
+    const pirls_pattern *p = &e->pattern;
+    if (effect >= p->grouped)
+        return pirls_arrow_covariance(&e->arrow, p->lines[effect - p->grouped], line);
+    double sum = 0;
+    for (int64_t g = effect % e->roster->groups, k = p->starts[g]; k < p->starts[g + 1]; k++)
+        sum +=
+            response_to(e, effect, k) * pirls_arrow_covariance(&e->arrow, p->entries[k].line, line);
+    return sum;
+}
+
+double pirls_effects_covariance(const pirls_effects *e, int64_t one, int64_t other) {
+    const pirls_pattern *p = &e->pattern;
+    int64_t groups = e->roster->groups, first = MIN(one, other), last = MAX(one, other);
+    int64_t g = last % groups;
+    if (last >= p->grouped) return covariance_with_line(e, first, p->lines[last - p->grouped]);
+    if (first % groups == g)
+        return e->inverse[own_place(e, e->roster->leading, (int)(first / groups),
+                                    (int)(last / groups), g)];
+    double sum = 0;
+    for (int64_t k = p->starts[g]; k < p->starts[g + 1]; k++)
+        sum += response_to(e, last, k) * covariance_with_line(e, first, p->entries[k].line);
+    return sum;
 }
 
 pirls_status pirls_effects_init(pirls_effects *e, const pirls_roster *roster,

@@ -32,6 +32,8 @@ bool pirls_effects_factor(pirls_effects *effects);
 /* Solves for `width` vectors that lie side by side, which are the roster's at most. */
 void pirls_effects_solve(const pirls_effects *effects, int width, double *x);
 void pirls_effects_invert(pirls_effects *effects);
+/* After that, the inverse's entry for any two effects, whether or not they met in a row. */
+double pirls_effects_covariance(const pirls_effects *effects, int64_t one, int64_t other);
 
 /* Where a term's own diagonal starts among the products. */
 int64_t pirls_effects_diagonal(const pirls_roster *roster, int term);

@@ -131,6 +131,14 @@ BACKEND_LOOP(beside_a_smooth_a_term_is_a_ridge_on_indicators, 2) {
         ASSERT_NEAR(pirls_fit_coef(fit)[j], pirls_fit_coef(expected)[j], 1e-5);
         ASSERT_NEAR(pirls_fit_se(fit)[j], pirls_fit_se(expected)[j], 1e-5);
     }
+    double *values = DOUBLES(2 * s.n), *se = DOUBLES(2 * s.n);
+    ASSERT_OK(pirls_fit_predict_random(context, &(pirls_fitted){fit, mixed, response_of(&s)}, mixed,
+                                       s.family, (pirls_array){0}, PIRLS_SCALE_RESPONSE, values, se,
+                                       scratch(s.n, 1), &error));
+    ASSERT_OK(pirls_fit_predict(context, expected, ridges, s.family, PIRLS_BACKEND_CPU,
+                                (pirls_array){0}, PIRLS_SCALE_RESPONSE, values + s.n, se + s.n,
+                                &error));
+    for (int64_t i = 0; i < s.n; i++) ASSERT_NEAR(se[i], se[s.n + i], 1e-4);
     for (int k = 1; k < FACTORS; k++)
         for (int l = 0; l < smooths[k].columns; l++)
             ASSERT_NEAR(pirls_fit_modes(fit, k - 1)[l],
