@@ -101,6 +101,8 @@ def test_margins_say_what_they_cannot_give(frame):
             pirls.glm(f"y ~ {term}", frame, "poisson").margins()
     hinge = pirls.glm("y ~ I((z - 2) * (z > 2))", frame)
     assert_allclose(hinge.margins().effect, hinge.coef[1] * np.mean(frame.z > 2))
+    filled = pirls.glm("y ~ x.fillna(0)", frame.assign(x=frame.x.where(frame.flag)))
+    assert_allclose(filled.margins().effect, filled.coef[1] * frame.flag.mean())
     empty = pirls.glm("y ~ b * c + x", frame[(frame.b != "w") | (frame.c != "q")], "poisson")
     with pytest.warns(pirls.AliasWarning, match="'b', 'c'"):
         assert empty.margins().effect.isna().tolist() == [False, False, True, True, False]

@@ -240,12 +240,14 @@ def _numbers(rows: Rows, name: Hashable) -> Floats:
     return numbers(rows.column(name), name).astype(np.float64)
 
 
+def _extent(x: Floats) -> tuple[float, float, float]:
+    x = x[~np.isnan(x)]  # which a term such as x.fillna(0) allows
+    return (-x.min(), x.max(), x.std()) if len(x) else (-np.inf, -np.inf, 0)
+
+
 def _ranges(names: Sequence[Hashable], batches: Iterator[Rows]) -> dict[Hashable, Floats]:
     """The least and greatest value of each, and its greatest standard deviation in a batch."""
-    found = [
-        [(-(x := _numbers(rows, name)).min(), x.max(), x.std()) for name in names]
-        for rows in (batches if names else ())
-    ]
+    found = [[_extent(_numbers(x, name)) for name in names] for x in (batches if names else ())]
     return dict(zip(names, np.max(found, axis=0) * [-1, 1, 1], strict=True)) if names else {}
 
 
@@ -256,15 +258,15 @@ def _slope(
     x = _numbers(rows, effect.name)
     if effect.name in at:
         x = np.full(len(x), number(at[effect.name], f"at[{effect.name!r}]"))
-    low, high, spread = min(limits[0], x.min()), max(limits[1], x.max()), limits[2]
-    spread = spread or high - low or abs(high) or 1.0
+    low, high = np.fmin.reduce(x, initial=limits[0]), np.fmax.reduce(x, initial=limits[1])
+    spread = limits[2] or high - low or abs(high) or 1.0
     step = times * _STEP * spread
     if effect.is_transformed and low > 0:  # as for a logarithm
         step = step * np.clip(x / spread, 1e-4, 1)
     below, above = x - step, x + step
     if effect.is_transformed and low < high:
         below, above = np.maximum(below, low), np.minimum(above, high)
-    weights = rows.weights / (above - below)
+    weights = np.where(np.isnan(x), 0, rows.weights / (above - below))
     first, second = (total(*rows.design({**at, effect.name: v}), weights) for v in (below, above))
     return second - first
 
