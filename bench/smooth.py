@@ -10,6 +10,7 @@ import argparse
 import sys
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -49,6 +50,7 @@ def p_spline(x: pd.Series, size: int) -> tuple[sparse.csr_array, Floats]:
 
 def error_of(fit: pirls.Fit, frame: pd.DataFrame) -> float:
     """The largest change in eta, over its error, of a Newton step on bases that SciPy builds."""
+    terms: list[tuple[Any, list[Any]]]
     terms = [(basis, [root]) for basis, root in (p_spline(frame[x], 20) for x in "abcd")]
     if "g" in frame:
         (e, root), (f, _), (basis, roots) = p_spline(frame.e, 5), p_spline(frame.f, 5), terms[0]

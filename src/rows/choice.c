@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "jit/module.h"
 #include "rows/recoded.h"
-#include "rows/refusal.h"
 
 static const pirls_backend_table *host_of(const pirls_problem *problem) {
     return pirls_backend_for(&pirls_cpu_backend, problem->data);

@@ -8,11 +8,7 @@
 #define PIRLS_CHOICE_H
 
 #include "pass/backend.h"
-
-enum { PIRLS_REASON_SIZE = 256 };
-
-/* How a reason starts if auto has given up a card. */
-#define PIRLS_GIVEN_UP "the GPU is not usable: "
+#include "rows/refusal.h"
 
 /* One call's. All zeros is a backend that was not chosen, and stays. */
 typedef struct pirls_choice {
