@@ -2,6 +2,16 @@
 
 is_firth <- function(fit) inherits(fit, "pirls") && core_of(fit)$settings$firth
 
+check_glms <- function(fits) {
+  for (k in which(!vapply(fits, inherits, NA, "glm"))) {
+    name <- c(names(fits), character(length(fits)))[[k]]
+    refuse(
+      sprintf("%s is not a model", if (nzchar(name)) sprintf("`%s`", name) else "an argument"),
+      "give fits by pirls() or glm(), and name `test` and `dispersion` in full"
+    )
+  }
+}
+
 # The statistic and its degrees of freedom, or an error if `smaller` is not nested in `larger`.
 ratio <- function(smaller, larger) {
   backend <- row_backend(core_of(larger))
@@ -95,13 +105,7 @@ anova.pirls <- function(object, ..., dispersion = NULL, test = NULL) {
   if (any(vapply(fits, inherits, NA, "pirls_mixed"))) {
     return(mixed_ratios(fits, substitute(list(object, ...)), test %||% "Chisq"))
   }
-  for (k in which(!vapply(fits, inherits, NA, "glm"))) {
-    name <- c(names(fits), character(length(fits)))[[k]]
-    refuse(
-      sprintf("%s is not a model", if (nzchar(name)) sprintf("`%s`", name) else "an argument"),
-      "give fits by pirls() or glm(), and name `test` and `dispersion` in full"
-    )
-  }
+  check_glms(fits)
   if (!is.null(dispersion) && any(vapply(fits, is_firth, NA))) {
     refuse("Firth's penalty is for a dispersion of 1", "leave out `dispersion`")
   }

@@ -48,7 +48,8 @@ tidy_mixed <- function(x, conf.int = FALSE, conf.level = 0.95, ...) { # nolint: 
   slopes <- ifelse(is.na(spreads$slope), "Observation", spreads$slope)
   table <- data.frame(
     effect = rep(c("fixed", "ran_pars"), c(nrow(fixed), nrow(spreads))),
-    group = c(rep(NA, nrow(fixed)), spreads$group), term = c(rownames(fixed), paste0("sd__", slopes))
+    group = c(rep(NA, nrow(fixed)), spreads$group),
+    term = c(rownames(fixed), paste0("sd__", slopes))
   )
   table[c("estimate", "std.error", "statistic", "p.value")] <-
     rbind(fixed, cbind(spreads$sd, NA, NA, NA))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pirls import _core
 from pirls._data.arrays import Floats, host_array
 from pirls._data.levels import Levels
 from pirls._data.names import JointNames, Names
@@ -101,7 +102,7 @@ def _constant(about: About, column: int) -> Floats | None:
     return None
 
 
-def has_estimated_dispersion(fit: ByRow) -> bool:
+def has_estimated_dispersion(fit: _core.Fit) -> bool:
     return bool(np.isfinite(fit.df_test) or (fit._mixture() and fit.dispersion != 1))
 
 
