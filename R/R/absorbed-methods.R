@@ -54,6 +54,9 @@ absorbed_covariance <- function(fit, type, cluster, small_sample) {
     factor <- if (small_sample == "fixest" && is.infinite(core$df_test)) core$small_sample else 1
     return(list(matrix = factor * fit$dispersion * unscaled_covariance(fit), df = core$df_test))
   }
+  if (is.character(cluster) && length(cluster) <= 8L && all(cluster %in% names(fit$data))) {
+    cluster <- stats::reformulate(sprintf("`%s`", cluster))
+  }
   ways <- if (!is.null(cluster)) cluster_ways(fit, cluster)
   codes <- lapply(ways, cluster_codes, core, inherits(cluster, "formula"))
   columns <- seq_along(fit$coefficients)
@@ -65,7 +68,9 @@ absorbed_covariance <- function(fit, type, cluster, small_sample) {
 sandwich_notes <- function(found, kind, adjustment) {
   if (kind == "HC0") adjustment <- "none"
   if (adjustment == "fixest") {
-    adjustment <- sprintf("%.5g, as in fixest (K = %.0f)", found$factor, found$parameters)
+    counts <- c(K = found$parameters, G = found$clusters)
+    counts <- sprintf("%s = %.0f", names(counts), counts)[is.finite(counts)]
+    adjustment <- sprintf("%.5g, as in fixest (%s)", found$factor, toString(counts))
   }
   c(
     paste("Standard errors:", kind), paste("Small-sample factor:", adjustment),
@@ -117,10 +122,14 @@ print_absorbed <- function(fit, digits, show, notes = NULL, smooths = smooth_tab
   writeLines(c(
     "", notes,
     paste("Absorbed effects:", toString(sprintf("%s (%d)", names(about$levels), about$levels))),
-    sprintf(
-      "Their rank: %.0f, connected components: %.0f, singletons: %.0f",
-      about$rank, about$components, about$singletons
-    ),
+    toString(c(
+      sprintf("Their rank: %.0f", about$rank),
+      if (sum(!endsWith(names(about$levels), "]]")) > 1L) {
+        sprintf("connected components: %.0f", about$components)
+      },
+      sprintf("singletons: %.0f", about$singletons)
+    )),
+    sprintf("Observations: %.0f, of which %.0f are kept", stats::nobs(fit), about$kept_rows),
     sprintf(
       "Residual deviance: %s on %.0f degrees of freedom, dispersion: %s, AIC: %s",
       format(fit$deviance, digits = digits + 1L), fit$df.residual,

@@ -4,6 +4,13 @@ absorbs <- function(formula) {
   inherits(formula, "formula") && length(formula) == 3L && operator_of(formula[[3L]]) == "|"
 }
 
+# fixest writes those as y ~ x | a | endogenous ~ instrument.
+check_no_instruments <- function(formula) {
+  if (inherits(formula, "formula") && length(formula) == 3L && operator_of(formula[[2L]]) == "~") {
+    refuse("the formula has a second `~`, as for instruments", "leave those out")
+  }
+}
+
 operands <- function(expr, operators) {
   if (!operator_of(expr) %in% operators || length(expr) != 3L) return(list(expr))
   c(operands(expr[[2L]], operators), operands(expr[[3L]], operators))

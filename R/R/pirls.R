@@ -31,6 +31,7 @@ pirls <- function(formula, family = gaussian, data, weights, subset, na.action, 
     ))
     return(fit_joint(call, family, joint, data, given, chosen(), parent.frame()))
   }
+  check_no_instruments(formula)
   if (absorbs(formula)) {
     given <- mget(c(
       "formula", "action", "contrasts", "singular.ok", "knots", "penalty", "penalties"

@@ -184,7 +184,7 @@ SEXP r_sandwich(r_call *call) {
                                       .columns = listed_columns(request, &count)};
     options.column_count = count;
     pirls_adjusted adjusted = {0};
-    SEXP result = PROTECT(r_list(5));
+    SEXP result = PROTECT(r_list(6));
     double *matrix = REAL(r_put(result, "matrix", Rf_allocMatrix(REALSXP, count, count)));
     pirls_status status = pirls_fit_sandwich_ways(
         call->context, &fitted, call->family, r_integer(request, "backend"), &options, ways,
@@ -192,6 +192,7 @@ SEXP r_sandwich(r_call *call) {
     r_put(result, "df", Rf_ScalarReal(adjusted.df));
     r_put(result, "factor", Rf_ScalarReal(adjusted.factor));
     r_put(result, "parameters", Rf_ScalarReal(adjusted.parameters));
+    r_put(result, "clusters", Rf_ScalarReal(adjusted.clusters));
     r_put(result, "indefinite", Rf_ScalarLogical(adjusted.indefinite));
     UNPROTECT(1);
     return status == PIRLS_OK ? result : NULL;

@@ -165,6 +165,9 @@ def test_the_summary_says_what_was_used(panel):
     text = str(fit.summary(groups=["firm", "year"]))
     for part in "Clustered by firm, year", "(K = 2, G = 5), t tests on 4 df", "firm (60), year (5)":
         assert part in text
+    assert f"Observations: {len(panel.dropna())}" in text
+    assert "components: 1" in text
+    assert "components" not in str(pirls.glm("y ~ x | firm", panel).summary())
     table = fit.coef_table(groups=["firm", "year"])
     assert_allclose((table.upper - table.coef) / table.se, 2.776445, rtol=1e-6)
 
@@ -229,3 +232,28 @@ def test_a_smooth_beside_effects_on_the_gpu(panel, effects):
     assert (fit.backend, fit.outcome) == ("gpu", expected.outcome)
     assert_allclose(fit.coef, expected.coef, atol=1e-6)
     assert_array_equal(fit.flagged_rows, expected.flagged_rows)
+
+
+@pytest.mark.filterwarnings("ignore::pirls.SeparationWarning")
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_separation_gives_no_limit_to_a_pair_that_it_leaves_open(family):
+    """The zeros put a below b, and a below c below d. They do not order b and d."""
+    data = pd.DataFrame({"w": [*"aabbccddaac"], "f": [*"AABBCCDDBCD"], "y": [0, 1] * 4 + [0] * 3})
+    fit = pickle.loads(pickle.dumps(pirls.glm("y ~ 1 | w + f", data, family)))
+    assert_allclose(fit.predict(data), [0.5] * 8 + [0] * 3)
+    with pytest.warns(pirls.AliasWarning, match="do not determine"):
+        assert np.isnan(fit.predict(pd.DataFrame({"w": [*"bd"], "f": [*"DB"]}))).all()
+
+
+@pytest.mark.filterwarnings("ignore::pirls.SeparationWarning")
+@pytest.mark.parametrize("seed", range(6))
+def test_no_infinite_effect_sends_a_row_the_wrong_way(seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.integers([30, 20, 4, 2], size=(110, 4)), columns=[*"abcy"])
+    fit = pirls.glm("y ~ 1 | a + b + c", data, "binomial")
+    rows = fit.flagged_rows
+    assert len(rows)
+    assert_allclose(fit.predict(data)[rows], data.y[rows])
+    with np.errstate(invalid="ignore"):
+        sums = sum(each[data[name]].to_numpy() for name, each in fit.fixed_effects().items())
+    assert_allclose(sums[np.isinf(sums)] > 0, data.y[np.isinf(sums)])

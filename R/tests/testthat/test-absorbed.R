@@ -101,3 +101,12 @@ test_that("formulas with a bar are updated, and their mistakes refused", {
   refused(y ~ x | firm, "Firth", firth = TRUE)
   expect_error(drop1(fit), "absorbed", class = "pirls_error")
 })
+
+test_that("the summary counts the rows and the clusters, which may be named", {
+  fit <- pirls(y ~ x | firm, poisson, na.omit(panel))
+  expect_equal(vcov(fit, cluster = c("firm", "year")), vcov(fit, cluster = ~ firm + year))
+  text <- paste(capture.output(summary(fit, cluster = "firm")), collapse = " ")
+  expect_match(text, "K = 2, G = 40.*Observations: 398")
+  expect_no_match(text, "components")
+  expect_error(pirls(y ~ 1 | firm | x ~ z, poisson, panel), "instruments", class = "pirls_error")
+})

@@ -223,9 +223,10 @@ class Undetermined(SomeRows):
     def warn(self, result: str = "They are NaN.") -> None:
         if self.count:
             warn(
-                "The training data do not determine the means of these rows, as for an empty cell "
-                f"or a level of no weight: {self}. {result} Fix: "
-                "leave out or penalize the aliased columns, or train on such rows too.",
+                "The training data do not determine the means of these rows, as for an empty cell, "
+                "a level of no weight or a new level of an absorbed factor: "
+                f"{self}. {result} Fix: train on such rows too, or "
+                "leave out or penalize any aliased columns.",
                 AliasWarning,
             )
 

@@ -44,10 +44,13 @@ def summary_lines(fit: _core.Fit, about: About) -> list[str]:
         return []
     effects = ", ".join(f"{name} ({count})" for name, count in found.levels.items())
     separated = len(fit.flagged_rows) if fit.outcome == "separation" else 0
+    factors = sum(not name.endswith("]]") for name in found.levels)
+    components = f"connected components: {found.components}, " * (factors > 1)
     return [
         f"Absorbed effects, with their levels: {effects}",
-        f"Their rank: {found.rank}, connected components: {found.components}, singletons: "
-        f"{found.singletons}, separated rows: {separated}",
+        f"Their rank: {found.rank}, {components}singletons: {found.singletons}, separated rows: "
+        f"{separated}",
+        f"Observations: {fit.observations}, of which {found.kept_rows} are kept",
         "",
     ]
 

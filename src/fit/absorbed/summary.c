@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/algebra.h"
+#include "fit/absorbed/lost.h"
 #include "fit/absorbed/outline.h"
 #include "fit/absorbed/rank.h"
 #include "fit/summary.h"
@@ -248,6 +249,7 @@ static pirls_status write_rows(const summary *s) {
         s->record->cut = fmin(s->record->cut, fabs(slopes[k]) / 2);
         fit->flagged[k] = rows[k].number;
     }
+    if (status == PIRLS_OK) status = pirls_lost_list(s->limits, slopes, s->record);
     pirls_free(slopes);
     PIRLS_TRY(status);
     if (s->limits->count == 0 && fit->flagged_count > 0)
@@ -316,7 +318,9 @@ pirls_status pirls_absorbed_summarize(pirls_solver *solver, const pirls_limits *
     pirls_fit *result =
         pirls_fit_allocate(NULL, data->columns, 0, solver->smooths.count,
                            limits->count ? limits->count : solver->boundary.rows.count);
-    if (result) result->absorbed = pirls_absorbed_allocate(solver->run->problem.context, data);
+    if (result)
+        result->absorbed =
+            pirls_absorbed_allocate(solver->run->problem.context, data, pirls_lost_count(limits));
     pirls_status status = result && result->absorbed
                               ? fill(&(summary){solver, limits, system, system->panel,
                                                 &system->model, result, result->absorbed},

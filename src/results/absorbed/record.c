@@ -1,5 +1,7 @@
 #include "results/absorbed/record.h"
 
+#include <stdlib.h>
+
 #include "base/spread.h"
 
 static int64_t words_of(int64_t columns, int64_t factors, int64_t levels) {
@@ -8,13 +10,14 @@ static int64_t words_of(int64_t columns, int64_t factors, int64_t levels) {
            pirls_absorbed_mark_count(columns, factors);
 }
 
-pirls_fit_absorbed *pirls_absorbed_allocate(pirls_context *context, const pirls_data *data) {
+pirls_fit_absorbed *pirls_absorbed_allocate(pirls_context *context, const pirls_data *data,
+                                            int64_t lost) {
     pirls_fit_absorbed head = {.about.factors = data->absorbed_count,
                                .columns = data->columns,
                                .sloped = pirls_data_sloped(data)};
     for (int k = 0; k < data->absorbed_count; k++)
         head.levels += head.sizes[k] = data->absorbed[k].levels;
-    head.words = words_of(head.columns, head.about.factors, head.levels);
+    head.words = words_of(head.columns, head.about.factors, head.levels) + lost;
     pirls_fit_absorbed *record = pirls_alloc(head.words, sizeof(double));
     if (!record) return NULL;
     pirls_spread_clear(context, head.words - (int64_t)(sizeof head / sizeof(double)),
@@ -32,7 +35,21 @@ bool pirls_absorbed_is_whole(const pirls_fit_absorbed *record, int64_t columns, 
         if (record->sizes[k] < 1 || record->sizes[k] > PIRLS_MAX_EFFECTS) return false;
         levels += record->sizes[k];
     }
-    return record->levels == levels && words == words_of(columns, record->about.factors, levels);
+    return record->levels == levels && words >= words_of(columns, record->about.factors, levels);
+}
+
+static int by_key(const void *one, const void *other) {
+    double a = *(const double *)one, b = *(const double *)other;
+    return (a > b) - (a < b);
+}
+
+void pirls_absorbed_sort_lost(pirls_fit_absorbed *record) {
+    qsort(pirls_absorbed_lost(record), pirls_absorbed_lost_count(record), sizeof(double), by_key);
+}
+
+bool pirls_absorbed_has_lost(const pirls_fit_absorbed *record, double key) {
+    return bsearch(&key, pirls_absorbed_lost(record), pirls_absorbed_lost_count(record), sizeof key,
+                   by_key) != NULL;
 }
 
 void pirls_absorbed_copy_nulls(pirls_context *context, pirls_fit_absorbed *record) {

@@ -4,6 +4,7 @@
 #ifndef PIRLS_ABSORBED_RECORD_H
 #define PIRLS_ABSORBED_RECORD_H
 
+#include "base/mix.h"
 #include "results/results.h"
 
 struct pirls_fit_absorbed {
@@ -47,9 +48,27 @@ static inline int64_t pirls_absorbed_mark_count(int64_t columns, int64_t factors
     return 2 * (columns + factors + 3);
 }
 
+/* The last words are keys for all the separated rows, or for none. A key comes from the sum of
+ * pirls_mix over the row's levels, slopes apart. */
+static inline double *pirls_absorbed_lost(const pirls_fit_absorbed *record) {
+    return pirls_absorbed_marks(record) +
+           pirls_absorbed_mark_count(record->columns, record->about.factors);
+}
+
+static inline int64_t pirls_absorbed_lost_count(const pirls_fit_absorbed *record) {
+    return record->words - (pirls_absorbed_lost(record) - (const double *)record);
+}
+
+static inline double pirls_absorbed_key(uint64_t sum) { return (double)(sum >> 11); }
+
+void pirls_absorbed_sort_lost(pirls_fit_absorbed *record);
+/* Whether a key is among those, once they are sorted. */
+bool pirls_absorbed_has_lost(const pirls_fit_absorbed *record, double key);
+
 /* One of zeros for the design, to be freed with pirls_free, or NULL. A context, if given, lends
  * its threads. */
-pirls_fit_absorbed *pirls_absorbed_allocate(pirls_context *context, const pirls_data *data);
+pirls_fit_absorbed *pirls_absorbed_allocate(pirls_context *context, const pirls_data *data,
+                                            int64_t lost);
 /* Whether a record that was loaded has the sizes that it claims, in `words`. */
 bool pirls_absorbed_is_whole(const pirls_fit_absorbed *record, int64_t columns, int64_t words);
 /* Makes the nulls and aliases of all the rows those of the kept ones. */

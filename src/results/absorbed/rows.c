@@ -50,14 +50,35 @@ static double add_all(const row *r, int vector, double *size) {
     return sum;
 }
 
-/* Whether the kept rows, or `all` of them, determine its eta. */
-static bool is_determined(const row *r, bool all) {
-    double size = 0, terms = 1;
+/* Whether the kept rows, or `all` of them, determine the sum of its effects. */
+static bool is_spanned(const row *r, bool all) {
+    double size = 0;
     double sum = add_levels(r, pirls_absorbed_levels(r->record, PIRLS_LEVELS_NULL + all), &size);
-    bool spanned = r->record->sloped ? fabs(sum) <= NOT_ZERO * (1 + CANCELLING * size)
-                                     : sum == PIRLS_PRIME * rint(sum / PIRLS_PRIME);
-    sum = spanned ? add_all(r, PIRLS_VECTOR_ALIAS + all, &terms) : 0;
-    return spanned && fabs(sum) <= NOT_ZERO * terms;
+    return r->record->sloped ? fabs(sum) <= NOT_ZERO * (1 + CANCELLING * size)
+                             : sum == PIRLS_PRIME * rint(sum / PIRLS_PRIME);
+}
+
+/* The same for its eta. */
+static bool is_determined(const row *r, bool all) {
+    double terms = 1;
+    if (!is_spanned(r, all)) return false;
+    double sum = add_all(r, PIRLS_VECTOR_ALIAS + all, &terms);
+    return fabs(sum) <= NOT_ZERO * terms;
+}
+
+/* Whether the direction's slope is more than its own choice: the effects have a finite sum, or an
+ * infinite one of that sign, or a separated row has these levels. */
+static bool is_sure(const row *r, double slope) {
+    const pirls_fit_absorbed *record = r->record;
+    if (pirls_absorbed_lost_count(record) == 0 || is_spanned(r, false)) return true;
+    uint64_t key = 0;
+    double sum = 0;
+    for (int k = 0; k < record->about.factors; k++) {
+        if (record->sloped >> k & 1) continue;
+        key += pirls_mix(r->levels[k]);
+        sum += pirls_absorbed_levels(record, PIRLS_LEVELS_EFFECTS)[r->levels[k]];
+    }
+    return sum * slope == INFINITY || pirls_absorbed_has_lost(record, pirls_absorbed_key(key));
 }
 
 static void describe(const row *r, int64_t rows, int64_t i, const pirls_effect_rows *out) {
@@ -66,6 +87,7 @@ static void describe(const row *r, int64_t rows, int64_t i, const pirls_effect_r
     bool finite = is_determined(r, false);
     double slope =
         finite || !is_determined(r, true) ? 0 : add_all(r, PIRLS_VECTOR_DIRECTION, &size);
+    if (slope != 0 && !is_sure(r, slope)) slope = 0;
     out->sides[i] = (int8_t)((slope > record->cut) - (slope < -record->cut));
     out->undetermined[i] = !finite && !out->sides[i];
     if (!out->kept) {

@@ -106,7 +106,7 @@ pirls_fit *pirls_spelled_absorb(const pirls_fit *spelled, int64_t levels, const 
                                 .absorbed_count = 1,
                                 .absorbed = {{.levels = levels}}};
     pirls_fit *fit = copy_regressors(spelled, 0, spelled->flagged_count);
-    if (!fit || !(fit->absorbed = pirls_absorbed_allocate(NULL, &outline))) {
+    if (!fit || !(fit->absorbed = pirls_absorbed_allocate(NULL, &outline, 0))) {
         pirls_fit_destroy(fit);
         return NULL;
     }
