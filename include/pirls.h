@@ -922,10 +922,19 @@ typedef struct pirls_fitted {
 } pirls_fitted;
 
 /* 1 if PIRLS_METHOD_ITERATIVE made the fit, which then holds no covariance. Its standard errors and
- * the edf of its penalized columns are NaN, and under a penalty its total edf is an estimate. The
- * next call and the sandwiches other than HC2 and HC3 solve for the columns that they are given.
- * Leverages and the standard errors of predictions are refused. */
+ * the edf of its penalized columns are NaN, and so is its total edf until that is solved for.
+ * pirls_fit_solve_covariance and the sandwiches other than HC2 and HC3 solve for the columns that
+ * they are given. Leverages and the standard errors of predictions are refused. */
 PIRLS_API int pirls_fit_is_iterative(const pirls_fit *fit);
+
+/* Gives such a fit its edf, from its rows, and with it the residual degrees of freedom, an
+ * estimated dispersion and the AIC. Any other fit is left alone. The edf is exact up to 8,192 rows
+ * or columns. Past that it is an estimate, and the AIC stays NaN. No other thread may use the fit
+ * meanwhile. */
+PIRLS_API pirls_status pirls_fit_solve_edf(pirls_context *context, pirls_fit *fit,
+                                           const pirls_data *data, const pirls_family *family,
+                                           pirls_backend backend, const pirls_response *response,
+                                           pirls_error *error);
 
 /* pirls_fit_covariance_of for any fit. For such a one, each column takes a solve on the rows. */
 PIRLS_API pirls_status pirls_fit_solve_covariance(pirls_context *context,

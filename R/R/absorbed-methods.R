@@ -45,6 +45,11 @@ cluster_codes <- function(labels, core, of_data) {
   as_groups(labels, "cluster", design)
 }
 
+names_as_formula <- function(cluster, data) {
+  are_names <- is.character(cluster) && length(cluster) <= 8L && all(cluster %in% names(data))
+  if (are_names) stats::reformulate(sprintf("`%s`", cluster)) else cluster
+}
+
 # The `matrix`, the `df` of its tests, and `notes` on how it was made.
 absorbed_covariance <- function(fit, type, cluster, small_sample) {
   core <- core_of(fit)
@@ -54,9 +59,7 @@ absorbed_covariance <- function(fit, type, cluster, small_sample) {
     factor <- if (small_sample == "fixest" && is.infinite(core$df_test)) core$small_sample else 1
     return(list(matrix = factor * fit$dispersion * unscaled_covariance(fit), df = core$df_test))
   }
-  if (is.character(cluster) && length(cluster) <= 8L && all(cluster %in% names(fit$data))) {
-    cluster <- stats::reformulate(sprintf("`%s`", cluster))
-  }
+  cluster <- names_as_formula(cluster, fit$data)
   ways <- if (!is.null(cluster)) cluster_ways(fit, cluster)
   codes <- lapply(ways, cluster_codes, core, inherits(cluster, "formula"))
   columns <- seq_along(fit$coefficients)

@@ -31,6 +31,7 @@ core_fit <- function(design, response, spec, settings, intercept, start, restrai
     smooths = restraints$smooths, lower = restraints$lower,
     upper = restraints$upper, select = enum(settings$select, criteria, "select"),
     counts_selection = isTRUE(restraints$counts_selection),
+    defers_edf = isTRUE(design$defers_edf) && is.null(spec$own),
     firth = settings$firth && length(design$names),
     maxit = settings$maxit, tolerance = settings$tolerance,
     backend = enum(settings$backend, backends, "backend"),

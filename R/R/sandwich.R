@@ -2,6 +2,7 @@
 
 # The fit with this covariance as its own, for every method that then gets it.
 with_covariance <- function(fit, type = NULL, cluster = NULL, dispersion = NULL) {
+  if (anyNA(fit[["dispersion"]]) || identical(type, "HC1")) fit <- with_edf(fit)
   if (is.null(type) && is.null(cluster)) return(with_dispersion(fit, dispersion))
   if (!is.null(dispersion)) {
     refuse("a sandwich does not depend on the dispersion", "leave out `dispersion`")

@@ -77,7 +77,7 @@ coefficient_table <- function(estimate, se, df) {
 summary.pirls <- function(object, dispersion = NULL, correlation = FALSE, symbolic.cor = FALSE,
                           type = NULL, cluster = NULL, ...) {
   check_arguments()
-  object <- with_covariance(object, type, cluster, dispersion)
+  object <- with_covariance(with_edf(object), type, cluster, dispersion)
   df <- core_of(object)$df_test
   dispersion <- object$dispersion
   aliased <- is.na(object$coefficients)
@@ -212,7 +212,7 @@ print.summary.pirls <- function(x, ...) {
 logLik.pirls <- function(object, ...) {
   check_arguments()
   check_od_test(object, parent.frame())
-  core <- core_of(object)
+  core <- core_of(with_edf(object))
   structure(core$loglik, nobs = core$rows, df = core$df_loglik, class = "logLik")
 }
 
@@ -224,6 +224,7 @@ nobs.pirls <- function(object, use.fallback = FALSE, ...) {
 # As for MASS::glm.nb(), an estimated theta is not counted here.
 extractAIC.pirls <- function(fit, scale = 0, k = 2, ...) {
   check_arguments()
+  fit <- with_edf(fit)
   uncounted <- fit$edf + !is.null(fit[["theta"]])
   c(fit$edf, fit$aic - 2 * uncounted + k * fit$edf)
 }

@@ -39,14 +39,36 @@ iterative_note <- function(fit) {
   paste0(
     "Fitted by conjugate gradients. Standard errors for every column would cost more than the ",
     "fit, so they are computed on request: name columns in vcov(fit, columns = ...) or confint().",
-    if (!is.null(fit$penalty)) " The effective degrees of freedom are an estimate."
+    if (is.na(fit$edf)) {
+      " So are the degrees of freedom, by summary()."
+    } else if (is.na(core_of(fit)$df_loglik)) {
+      " The effective degrees of freedom are an estimate, too rough for an AIC."
+    }
   )
+}
+
+# A fit to a sparse matrix leaves its degrees of freedom under a penalty until they are needed.
+with_edf <- function(fit) {
+  if (!is_iterative(fit) || !is.na(fit$edf)) return(fit)
+  result <- on_rows("edf", fit, inputs_of(fit))
+  shared <- c("edf", "dispersion", "pearson_dispersion")
+  fit[shared] <- result[shared]
+  fit[c("aic", "df.residual")] <- list(nan_to_na(result$aic), result$df_residual)
+  shared <- c("bytes", "df_loglik", "df_test", "dispersion")
+  fit$core[shared] <- result[shared]
+  follow_r_conventions(fit)
+}
+
+df.residual.pirls_sparse <- function(object, ...) {
+  check_arguments()
+  with_edf(object)$df.residual
 }
 
 # What pirls_fit() returns for a sparse matrix. It holds that, and nothing else by row.
 fit_sparse <- function(call, x, y, weights, start, offset, family, control, intercept, singular,
                        penalty, home) {
   design <- as_design(x, sparse = TRUE)
+  design$defers_edf <- TRUE
   design$named <- !is.null(colnames(x))
   check_row_order(rownames(as.array(y)), design$row_names, "the response")
   fit <- fit_design(

@@ -1,6 +1,7 @@
 \name{pirls_fit}
 \alias{pirls_fit}
 \alias{predict.pirls_sparse}
+\alias{df.residual.pirls_sparse}
 \title{Use pirls as the Fitter of glm, or on a Sparse Matrix}
 \description{
   Stands in for \code{\link{glm.fit}}, so that \code{glm(..., method = pirls_fit)} returns a

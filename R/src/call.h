@@ -29,6 +29,7 @@ typedef struct r_call {
 
 /* Returns its result, or NULL with `call->error` filled. */
 typedef SEXP r_routine(r_call *call);
+r_routine r_edf;
 r_routine r_fit, r_covariance, r_estimates, r_predict, r_diagnose, r_sandwich, r_compare;
 r_routine r_profile;
 r_routine r_path, r_predict_several, r_many, r_predict_limits, r_effects;

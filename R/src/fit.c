@@ -109,7 +109,21 @@ SEXP r_fit(r_call *call) {
     pirls_options options = options_of(call);
     R_TRY(pirls_fit_create(call->context, call->data, call->family, &response, &options, &call->fit,
                            &call->error));
+    if (!r_integer(call->request, "defers_edf"))
+        R_TRY(pirls_fit_solve_edf(call->context, call->fit, call->data, call->family,
+                                  options.backend, &response, &call->error));
     return fit_as_list(call->fit, pirls_family_predictor_count(call->family));
+}
+
+/* The fit again, with the degrees of freedom that were deferred. */
+SEXP r_edf(r_call *call) {
+    SEXP request = call->request, bytes = r_field(request, "fit");
+    R_TRY(pirls_fit_load(RAW(bytes), XLENGTH(bytes), &call->fit, &call->error));
+    R_TRY(r_model(call));
+    pirls_response response = r_response(request);
+    R_TRY(pirls_fit_solve_edf(call->context, call->fit, call->data, call->family,
+                              r_integer(request, "backend"), &response, &call->error));
+    return fit_as_list(call->fit, 1);
 }
 
 /* The coefficients at each of `z` in the profile of `column`, which counts from 1. */

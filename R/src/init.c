@@ -7,7 +7,7 @@
 
 #define FITS(X) X(fit) X(covariance) X(estimates) X(predict) X(diagnose) X(sandwich) X(compare)
 #define FAMILIES(X) X(describe) X(apply) X(from_counts) X(rows) X(validate)
-#define SEVERAL(X) X(path) X(predict_several) X(many) X(predict_limits) X(profile) X(effects)
+#define SEVERAL(X) X(path) X(predict_several) X(many) X(predict_limits) X(profile) X(effects) X(edf)
 #define COLUMNS(X) X(take) X(gaps) X(distinct) X(used) X(marks) X(mirror)
 #define OTHERS(X) X(influence) X(quantile_residuals) X(scores) X(check_rows) X(constant) X(probe)
 #define ROUTINES(X) FITS(X) FAMILIES(X) SEVERAL(X) COLUMNS(X) OTHERS(X) X(mixture) X(test_smooths)

@@ -166,10 +166,8 @@ NUMBERS, FACTORS = [f"x{j}" for j in range(400)], [f"g{j}" for j in range(20)]
         (sum_of(NUMBERS[:260]) + " ** 2", r"`\(x0 \+ ... \+ x259\) \*\* 2` makes 33,930 terms"),
         (sum_of(NUMBERS[:200]) + ":" + sum_of(NUMBERS[200:]), "makes 40,000 terms"),
         (" * ".join(NUMBERS[:30]), "makes 65,535 terms"),
-        (sum_of(FACTORS) + " ** 2", "has 68,971 columns.* 211 terms, such as `g0:g2` with 361"),
         (":".join(FACTORS), "'g0:g1:.*20 factors, past the limit of 4"),
         ("0 + C(x0):C(x1):C(x2)", r"'C\(x0\):C\(x1\):C\(x2\)': it has 27,000,000 columns"),
-        ("0 + C(x0):C(x1) + C(x2):C(x3)", r"'C\(x2\):C\(x3\)': it has 89,700 .* `C\(x0\):C\(x1\)`"),
     ],
 )
 def test_a_design_past_a_limit_is_refused_with_its_size_and_cause(terms, message):

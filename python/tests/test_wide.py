@@ -28,11 +28,66 @@ def test_a_ridge_past_any_gram_matrix_is_that_of_the_dual(form: str) -> None:
     inverse = np.linalg.inv((X @ X.T).toarray() + 0.5 * np.eye(300))
     assert (fit.solver, fit.outcome) == ("iterative", "converged")
     assert_allclose(fit.coef, X.T @ inverse @ y, atol=1e-7)
-    assert_allclose(fit.edf, 300 - 0.5 * inverse.trace(), rtol=0.01)
+    assert_allclose(fit.edf, 300 - 0.5 * inverse.trace(), rtol=1e-9)
     some = X[:, [0, 7]].toarray()
     unscaled = (np.eye(2) - some.T @ inverse @ some) / 0.5
     assert_allclose(fit.cov(columns=[0, 7]), fit.dispersion * unscaled, rtol=1e-7)
     assert_allclose(pickle.loads(pickle.dumps(fit)).predict(given), X @ fit.coef, atol=1e-12)
+
+
+@pytest.mark.parametrize("rows", [150, 900])
+def test_the_degrees_of_freedom_under_a_ridge_are_those_of_the_direct_fit(rows: int) -> None:
+    rng = np.random.default_rng(4)
+    X = scipy.sparse.hstack([rng.normal(size=(rows, 3)), words(rows, 300, 10)], "csr")
+    given = {"weights": np.arange(rows) % 5, "penalty": np.r_[0, 0, 0, rng.random(300)]}
+    y = rng.normal(size=rows)
+    direct = pirls.fit(X, y, **given, solver="direct")
+    for ask in (
+        lambda fit: [fit.aic, fit.bic, fit.edf, fit.df_residual, fit.dispersion],
+        lambda fit: fit.coef_table(columns=[0, 5]),
+        lambda fit: fit.coef_table(columns=[0, 5], cov="HC1"),
+        lambda fit: fit.wald_test(["x0", "x5"]).p_value,
+    ):
+        fit = pirls.fit(X, y, **given, solver="iterative")
+        assert "were not asked for" in str(pickle.loads(pickle.dumps(fit)).summary())
+        assert_allclose(ask(fit), ask(direct), rtol=1e-5, atol=1e-6)
+    assert pickle.loads(pickle.dumps(fit)).aic == fit.aic
+
+
+def test_an_estimate_of_the_degrees_of_freedom_is_close_and_gives_no_aic() -> None:
+    """Its blocks are the same, so one of them gives the exact value."""
+    block = words(100, 400, 10)
+    X = scipy.sparse.block_diag([block] * 100, "csr")
+    fit = pirls.fit(X, np.arange(10_000) % 7, penalty=1)
+    exact = 100 * pirls.fit(block, np.arange(100) % 7, penalty=1).edf
+    assert abs(fit.edf - exact) < 3 * 0.1 * np.sqrt(2 * min(exact, 10_000 - exact))
+    assert np.isnan(fit.aic)
+    assert "too rough for an AIC" in str(fit.summary())
+    with pytest.raises(pirls.ArgumentError, match="exact degrees of freedom"):
+        pirls.compare(pirls.fit(X, np.arange(10_000) % 7, penalty=5), fit)
+
+
+def test_the_aliased_levels_of_three_factors_take_no_solve_each() -> None:
+    index = pd.MultiIndex.from_product([range(30), range(30), range(4)], names=[*"abt"])
+    data = index.to_frame(index=False).assign(y=np.arange(3600) % 7)
+    formula = "y ~ C(a):C(t) + C(b):C(t) + C(a):C(b)"
+    fit, direct = (pirls.glm(formula, data, solver=each) for each in ("iterative", "direct"))
+    assert_allclose(fit.coef, direct.coef, atol=1e-6)
+    assert fit.passes < 1000
+
+
+@pytest.mark.filterwarnings("ignore::pirls.SeparationWarning")
+def test_three_badly_connected_factors_take_few_products() -> None:
+    rng = np.random.default_rng(5)
+    data = pd.DataFrame({"a": rng.integers(400, size=6000), "x": rng.normal(size=6000)})
+    data = data.assign(**{name: (data.a + rng.integers(3, size=6000)) % 400 for name in "bc"})
+    data["y"] = rng.poisson(np.exp(0.3 * data.x + np.sin(data.a) - 0.5))
+    fit = pirls.glm("y ~ x + C(a) + C(b) + C(c)", data, "poisson", solver="iterative")
+    absorbed = pirls.glm("y ~ x | a + b + c", data, "poisson")
+    assert (fit.outcome, fit.rank) == (absorbed.outcome, absorbed.rank)
+    assert_allclose(fit.predict(), absorbed.predict(), rtol=1e-6)
+    assert_allclose(fit.coef_table(columns="x").se, absorbed.se, rtol=1e-6)
+    assert fit.passes < 600
 
 
 def test_what_needs_the_whole_covariance_says_so() -> None:
@@ -91,3 +146,10 @@ def test_a_cross_validated_path_is_that_of_the_columns_in_use(family: str) -> No
     assert_allclose(wide.coef[:, :151], narrow.coef, atol=1e-6)
     assert_allclose(wide.cv_deviance, narrow.cv_deviance, rtol=1e-7)
     assert_allclose(wide.predict(padded), narrow.predict(X), rtol=1e-6)
+
+
+def test_two_interactions_past_any_gram_matrix_are_fitted() -> None:
+    data = dict.fromkeys("abcdy", np.arange(200))
+    fit = pirls.glm("y ~ 0 + C(a):C(b) + C(c):C(d)", data)
+    assert (fit.solver, fit.rank) == ("iterative", 200)
+    assert_allclose(fit.predict(), data["y"], atol=1e-8)

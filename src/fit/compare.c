@@ -81,6 +81,10 @@ static pirls_status check_fits(const pirls_fit *smaller, const pirls_fit *larger
         return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
                           "only one of the fits has Firth's penalty. Fix: give it to both, or to "
                           "neither.");
+    if (isnan(smaller->df_loglik + larger->df_loglik) && (smaller->ridge || larger->ridge))
+        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                          "the exact degrees of freedom of a penalized fit by the iterative solver "
+                          "are not known. Fix: use the direct one, or compare on held-out rows.");
     *df = by_loglik(smaller, larger) ? larger->df_loglik - smaller->df_loglik
                                      : larger->edf - smaller->edf;
     /* On a fraction of a degree of freedom, any statistic at all would be significant. */

@@ -8,6 +8,7 @@
 #include "fit/trials.h"
 #include "fit/wide/describe.h"
 #include "pirls/null.h"
+#include "results/freedom.h"
 #include "rows/inspect.h"
 #include "systems/bounds.h"
 
@@ -167,7 +168,6 @@ static pirls_status find_loglik(pirls_solver *solver, const double *trials, pirl
     pirls_run *run = solver->run;
     const pirls_family_traits *traits = run->traits;
     fit->loglik = NAN;
-    fit->df_loglik = fit->edf + (traits->scale_rule != PIRLS_SCALE_ONE) + solver->estimates_theta;
     if (!traits->has_loglik || (run->least.unbounded && traits->scale_rule != PIRLS_SCALE_ONE))
         return PIRLS_OK;
     /* Here a weight repeats its row, where in the restricted likelihood it divides the dispersion.
@@ -249,15 +249,13 @@ pirls_status pirls_summary_measure(pirls_solver *solver, const pirls_options *op
     const pirls_run *run = solver->run;
     fit->observations = run->survey.positive;
     fit->estimates_dispersion = run->traits->estimates_dispersion;
-    double df = pirls_fit_df_residual(fit);
-    fit->pearson_dispersion = df > 0 ? pearson / df : NAN;
-    fit->dispersion = fit->estimates_dispersion ? fit->pearson_dispersion : 1;
+    fit->estimated_theta = solver->estimates_theta;
+    pirls_fit_use_edf(fit, run->traits, pearson);
     if (solver->dispersion > 0) fit->dispersion = solver->dispersion;
     for (int j = 0; j < fit->columns; j++) fit->se[j] *= sqrt(fit->dispersion);
     fit->covariance_curvature = run->traits->has_fisher ? PIRLS_FISHER : PIRLS_OBSERVED;
     fit->theta = run->traits->theta_index >= 0 ? run->params[run->traits->theta_index] : NAN;
     fit->theta_se = solver->theta_se;
-    fit->estimated_theta = solver->estimates_theta;
     fit->outcome = outcome_of(solver, fit->theta);
     PIRLS_TRY(find_null_deviance(solver, options->null_model, fit));
     PIRLS_TRY(find_loglik(solver, options->trials.values, fit));
@@ -272,9 +270,8 @@ static pirls_status fill(pirls_solver *solver, const pirls_options *options, pir
     pirls_model *model = solver->model;
     pirls_separation *separation = &solver->separation;
     PIRLS_TRY(factor_fisher(solver));
-    double cost = 0;
     if (iterates(model))
-        PIRLS_TRY(pirls_wide_describe(model, fit, &cost));
+        PIRLS_TRY(pirls_wide_describe(model, fit));
     else
         invert(model, fit);
     double pearson = model->sums.pearson;
@@ -296,8 +293,7 @@ static pirls_status fill(pirls_solver *solver, const pirls_options *options, pir
     if (rows->count > 0) memcpy(fit->flagged, rows->storage.memory, rows->count * sizeof(int64_t));
 
     if (!fit->ridge) charge_penalty(solver, fit);
-    for (int j = 0; !fit->ridge && j < model->p; j++) fit->edf += fit->column_edf[j];
-    if (fit->ridge) fit->edf = (double)fit->rank - cost;
+    for (int j = 0; j < model->p; j++) fit->edf += fit->column_edf[j];
     pirls_summary_fingerprint(&solver->fingerprint, fit);
     PIRLS_TRY(pirls_aliases_find(model, solver->bounds, fit));
     PIRLS_TRY(pirls_summary_measure(solver, options, pearson, fit));

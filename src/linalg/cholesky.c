@@ -243,11 +243,11 @@ void pirls_cholesky_solve(const pirls_cholesky *factor, double *x) {
 void pirls_cholesky_explain(const pirls_cholesky *factor, const double *mix, double *x) {
     (void)bring_back(factor);
     pirls_clear(factor->p, x);
-    for (int i = 0; i < factor->p; i++)
-        for (int j = i + 1; j < factor->p; j++)
-            if (mix[j] != 0) x[i] += mix[j] * column_of(factor, i)[j];
+    for (int j = 1; j < factor->p; j++)
+        for (int i = 0; mix[j] != 0 && i < j; i++) x[i] += mix[j] * column_of(factor, i)[j];
     for (int j = factor->p - 1; j >= 0; j--) {
         const double *column = column_of(factor, j);
+        if (x[j] == 0) continue;
         subtract(j, x[j] / column[j], column, x);
         x[j] *= factor->scale[j] / column[j];
     }

@@ -6,6 +6,7 @@
 
 #include "base/compress.h"
 #include "results/byrow.h"
+#include "results/freedom.h"
 #include "rows/calls.h"
 #include "rows/inspect.h"
 
@@ -74,6 +75,12 @@ void pirls_inverse_close(pirls_inverse *inverse) {
     pirls_free(inverse->memory);
 }
 
+static pirls_status fail_singular(pirls_error *error) {
+    return PIRLS_FAIL(error, PIRLS_ERROR_DATA,
+                      "the curvature at this fit is too nearly singular to be solved with. Fix: "
+                      "give a larger penalty, or fit with the direct solver.");
+}
+
 pirls_status pirls_inverse_apply(pirls_inverse *inverse, const double *r, double *x) {
     pirls_wide_goal goal = {.part = PART};
     pirls_run *run = &inverse->run;
@@ -85,11 +92,40 @@ pirls_status pirls_inverse_apply(pirls_inverse *inverse, const double *r, double
         PIRLS_TRY(weigh(&inverse->wide));
         PIRLS_TRY(pirls_wide_solve(&inverse->wide.solver, r, x, &goal));
     }
-    if (goal.reached) return PIRLS_OK;
-    return PIRLS_FAIL(
-        run->error, PIRLS_ERROR_DATA,
-        "the curvature at this fit is too nearly singular to be solved with. Fix: give "
-        "a larger penalty, or fit with the direct solver.");
+    return goal.reached ? PIRLS_OK : fail_singular(run->error);
+}
+
+static pirls_status find_edf(pirls_inverse *inverse, pirls_fit *fit) {
+    double cost = NAN, pearson = inverse->wide.model.sums.pearson;
+    PIRLS_TRY(pirls_wide_charge(&inverse->wide, &cost));
+    bool exact = !isnan(cost);
+    if (!exact) PIRLS_TRY(pirls_wide_estimate_charge(&inverse->wide, &cost));
+    if (isnan(cost)) return fail_singular(inverse->run.error);
+    fit->edf = (double)fit->rank - cost;
+    pirls_fit_use_edf(fit, inverse->run.traits, pearson);
+    if (!exact) fit->df_loglik = NAN;
+    return PIRLS_OK;
+}
+
+pirls_status pirls_fit_solve_edf(pirls_context *context, pirls_fit *fit, const pirls_data *data,
+                                 const pirls_family *family, pirls_backend backend,
+                                 const pirls_response *response, pirls_error *error) {
+    PIRLS_REQUIRE(fit, error);
+    PIRLS_REQUIRE(response, error);
+    if (!fit->ridge || !isnan(fit->edf)) return PIRLS_OK;
+    pirls_inverse inverse = {0};
+    pirls_status status = pirls_inverse_open(
+        &inverse, context, &(pirls_fitted){fit, data, *response}, family, backend, 8, error);
+    if (status == PIRLS_OK) status = find_edf(&inverse, fit);
+    pirls_inverse_close(&inverse);
+    return status;
+}
+
+static pirls_status check_edf(const pirls_fit *fit, pirls_error *error) {
+    if (!isnan(fit->edf)) return PIRLS_OK;
+    return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
+                      "this needs the fit's degrees of freedom, which the iterative solver finds "
+                      "on request. Fix: call pirls_fit_solve_edf first.");
 }
 
 typedef struct request {
@@ -136,6 +172,8 @@ pirls_status pirls_fit_solve_covariance(pirls_context *context, const pirls_fitt
     const pirls_fit *fit = fitted->fit;
     PIRLS_TRY(pirls_fit_covariance_of(fit, kind, columns, count, NULL, error));
     if (!fit->ridge) return pirls_fit_covariance_of(fit, kind, columns, count, covariance, error);
+    if (kind == PIRLS_COVARIANCE_SCALED && fit->estimates_dispersion)
+        PIRLS_TRY(check_edf(fit, error));
     request r = {.fit = fit, .columns = columns, .count = count, .out = covariance};
     pirls_status status =
         pirls_inverse_open(&r.inverse, context, fitted, family, backend, (double)count, error);
@@ -217,6 +255,7 @@ pirls_status pirls_wide_sandwich(pirls_context *context, const pirls_fitted *fit
     const pirls_fit *fit = fitted->fit;
     if (options->kind == PIRLS_HC2 || options->kind == PIRLS_HC3)
         return pirls_wide_refuse("leverages for HC2 and HC3", error);
+    if (options->kind == PIRLS_HC1) PIRLS_TRY(check_edf(fit, error));
     if (options->kind == PIRLS_CLUSTERED)
         PIRLS_TRY(
             pirls_array_check_integers(options->clusters, "clusters", fitted->data->rows, error));

@@ -31,7 +31,12 @@ test_that("a sparse matrix past any Gram matrix takes a ridge, by columns or by 
   fit <- unserialize(serialize(fit, NULL))
   expect_equal(predict(fit, x[1:4, ]), as.vector(x[1:4, ] %*% expected), tolerance = 1e-7)
   expect_equal(unname(fitted(fit) + residuals(fit)), y)
-  expect_true(is.finite(vcov(fit, columns = 3L)))
+  inverse <- solve(as.matrix(Matrix::tcrossprod(x)) + diag(2, 300))
+  df <- 2 * sum(diag(inverse))
+  expect_equal(c(df.residual(fit), attr(logLik(fit), "df")), c(df, 301 - df))
+  expect_equal(summary(fit)$dispersion, deviance(fit) / df)
+  unscaled <- (1 - sum(x[, 3] * inverse %*% x[, 3])) / 2
+  expect_equal(c(vcov(fit, columns = 3L)), deviance(fit) / df * unscaled)
   expect_output(print(summary(fit)), "39,997 more coefficients")
   expect_output(print(fit), "conjugate gradients")
 })

@@ -328,6 +328,9 @@ class Fit:
         response: Response,
         columns: NDArray[np.int64],
     ) -> Floats: ...
+    def _solve_edf(
+        self, context: Context, data: Data, family: Family, backend: int, response: Response
+    ) -> None: ...
     def _save(self) -> bytes: ...
     def _predict(
         self,

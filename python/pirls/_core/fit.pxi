@@ -284,6 +284,14 @@ cdef class Fit:
                   &error)
         return covariance
 
+    def _solve_edf(self, Context context not None, Data data not None, Family family not None,
+                   int backend, tuple response):
+        cdef pirls_error error
+        cdef pirls_fitted fitted = fitted_of(self, data, response)
+        with nogil:
+            check(pirls_fit_solve_edf(context.handle, self.solution.handle, fitted.data,
+                                      family.handle, backend, &fitted.response, &error), &error)
+
     def _save(self):
         saved = bytearray(pirls_fit_save(self.handle, NULL, 0))
         pirls_fit_save(self.handle, <char *>saved, len(saved))

@@ -455,6 +455,9 @@ cdef extern from "pirls.h" nogil:
     int pirls_many_outcome(const pirls_many *, int64_t)
     pirls_backend pirls_many_backend(const pirls_many *)
     int pirls_fit_is_iterative(const pirls_fit *)
+    pirls_status pirls_fit_solve_edf(pirls_context *, pirls_fit *, const pirls_data *,
+                                     const pirls_family *, int, const pirls_response *,
+                                     pirls_error *)
     pirls_status pirls_fit_solve_covariance(pirls_context *, const pirls_fitted *,
                                             const pirls_family *, int, int, const int64_t *,
                                             int64_t, double *, pirls_error *)

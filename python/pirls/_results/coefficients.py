@@ -1,5 +1,6 @@
 """The covariances, intervals and table of a fit's coefficients."""
 
+import math
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -134,6 +135,8 @@ class Coefficients(Trained):
         if (kind == "cluster") != (groups is not None):
             raise ArgumentError('"cluster" and `groups` go together. Fix: give both, or neither.')
         self._check_covariance(chosen)
+        if kind == "HC1" or small_sample == "fixest" or not math.isinf(self.df_test):
+            self._find_edf()
         with room_for(chosen):
             if kind == "model" or not len(chosen):
                 return model_errors(self, self._model_covariance(chosen), small_sample)

@@ -31,6 +31,8 @@ def compare(smaller: Fit, larger: Fit) -> Comparison:
     if not (isinstance(smaller, Fit) and isinstance(larger, Fit)):
         raise ArgumentError("only two fits can be compared. Fix: pass results of `fit` or `glm`.")
     fits = smaller, larger
+    for fit in fits:
+        fit._find_edf()
     if all(fit._training and fit._training[0].in_memory and not fit._absorption() for fit in fits):
         statistic, df = _by_rows(smaller, larger)
     else:

@@ -1,5 +1,6 @@
 """Standard errors of a fit that holds no covariance. Each takes a solve on the training rows."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from pirls import _core
@@ -34,6 +35,8 @@ def notes(fit: _core.Fit) -> tuple[str, ...]:
         "Fitted by conjugate gradients. Standard errors for every column would cost more than the",
         "fit, so they are computed on request: name columns in summary(), coef_table() or cov().",
     )
-    return (*lines, "The effective degrees of freedom are an estimate.")[
-        : 2 + (fit.edf != fit.rank)
-    ]
+    if math.isnan(fit.edf):
+        return *lines, "The degrees of freedom were not asked for while it had its training data."
+    if math.isnan(fit.df_loglik):
+        return *lines, "The effective degrees of freedom are an estimate, too rough for an AIC."
+    return lines

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -14,9 +15,37 @@ from pirls._errors import ArgumentError
 from pirls._inputs.about import Described
 
 
+def _counted(name: str) -> Any:
+    """A number of the core's that may rest on the edf."""
+    own = getattr(_core.Fit, name)
+
+    def get(fit: "Trained") -> float:
+        if math.isnan(own.__get__(fit)):
+            fit._find_edf()
+        return float(own.__get__(fit))
+
+    return property(get, doc=own.__doc__)
+
+
 class Trained(_core.Fit, Described):
     _training: tuple[Design, Any] | None
     _settings: dict[str, Any]  # of the core's options, while it has the training data
+
+    edf = _counted("edf")
+    df_residual = _counted("df_residual")
+    df_loglik = _counted("df_loglik")
+    df_test = _counted("df_test")
+    dispersion = _counted("dispersion")
+    pearson_dispersion = _counted("pearson_dispersion")
+    aic = _counted("aic")
+    bic = _counted("bic")
+
+    def _find_edf(self) -> None:
+        """Under a penalty, the iterative solver leaves that until it is needed."""
+        if self.solver == "iterative" and math.isnan(super().edf) and self._training:
+            with self._rows(*self._training) as (call, data):
+                model = call.context, data, self.family._handle, call.backend
+                self._solve_edf(*model, self._training[1])
 
     @property
     def _names(self) -> Sequence[str]:

@@ -20,11 +20,11 @@ static double describe(const void *argument, int64_t first, int64_t end) {
     return 0;
 }
 
-pirls_status pirls_wide_describe(pirls_model *model, pirls_fit *fit, double *cost) {
+pirls_status pirls_wide_describe(pirls_model *model, pirls_fit *fit) {
     pirls_wide *wide = (pirls_wide *)model;
     if (!(fit->ridge = pirls_alloc(model->p, sizeof *fit->ridge)))
         return PIRLS_FAIL_MEMORY(model->run->error);
     (void)pirls_spread(pirls_model_context(model), model->p, 4e-9, describe,
                        &(description){wide, fit});
-    return pirls_wide_charge(wide, cost);
+    return PIRLS_OK;
 }

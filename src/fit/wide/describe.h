@@ -5,8 +5,8 @@
 #include "results/results.h"
 #include "systems/model.h"
 
-/* Gives the fit what is needed to solve for a covariance later. `cost` gets what
- * the penalty takes from the edf. The model is evaluated in the weights of the covariance. */
-pirls_status pirls_wide_describe(pirls_model *model, pirls_fit *fit, double *cost);
+/* Gives the fit its ridge, and what stands in for a covariance. The model is evaluated in the
+ * weights of that. */
+pirls_status pirls_wide_describe(pirls_model *model, pirls_fit *fit);
 
 #endif

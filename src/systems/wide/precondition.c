@@ -5,10 +5,10 @@
 #include "base/spread.h"
 #include "base/team.h"
 
-enum { TILE = 256, CHUNK = 32 * TILE, LEAST_LEVELS = 32 };
+enum { TILE = 256, CHUNK = 32 * TILE, LEAST_LEVELS = 32, MOST_OTHERS = 4096 };
 
 /* Parts of the diagonal that keep the two factors definite where columns are aliased. */
-static const double SHIFT = 1e-13, GROUND = 1e-12;
+static const double SHIFT = 1e-13, GROUND = 1e-12, COMPLEMENT_SHIFT = 1e-11;
 
 /* Those without a penalty come first, since nothing else bounds their errors. */
 static void choose_dense(pirls_preconditioner *m, const pirls_data *data) {
@@ -24,12 +24,15 @@ static void choose_dense(pirls_preconditioner *m, const pirls_data *data) {
     if (m->count < 2) m->count = 0;
 }
 
+static bool is_large(const pirls_block *block) {
+    return block->kind == PIRLS_BLOCK_FACTOR && !block->values.values &&
+           block->width >= LEAST_LEVELS;
+}
+
 static void choose_pair(pirls_preconditioner *m, const pirls_data *data) {
     for (const pirls_block *block = data->blocks; block < data->blocks + data->block_count;
          block++) {
-        if (block->kind != PIRLS_BLOCK_FACTOR || block->values.values ||
-            block->width < LEAST_LEVELS || (m->pair[1] && block->width <= m->pair[1]->width))
-            continue;
+        if (!is_large(block) || (m->pair[1] && block->width <= m->pair[1]->width)) continue;
         bool widest = !m->pair[0] || block->width > m->pair[0]->width;
         m->pair[1] = widest ? m->pair[0] : block;
         if (widest) m->pair[0] = block;
@@ -53,6 +56,7 @@ pirls_status pirls_preconditioner_init(pirls_preconditioner *m) {
 
 void pirls_preconditioner_free(pirls_preconditioner *m) {
     pirls_laplacian_destroy(m->graph);
+    pirls_complement_free(&m->complement);
     pirls_free(m->nodes);
     pirls_free(m->weights);
     pirls_free(m->gram);
@@ -145,6 +149,15 @@ static pirls_status factor_graph(pirls_preconditioner *m) {
     return pirls_laplacian_factor(m->graph) ? PIRLS_OK : PIRLS_FAIL_MEMORY(m->run->error);
 }
 
+static pirls_status factor_levels(pirls_preconditioner *m) {
+    pirls_complement *c = &m->complement;
+    for (int64_t i = 0; c->q > 0 && i < c->x.lines; i++) m->weights[i] = fabs(m->weights[i]);
+    if (c->q > 0 && !pirls_complement_factor(c, m->weights, m->ridge, m->scale, COMPLEMENT_SHIFT,
+                                             PIRLS_LOST_PIVOT))
+        c->q = 0;
+    return c->q > 0 ? PIRLS_OK : factor_graph(m);
+}
+
 typedef struct inversion {
     const pirls_preconditioner *m;
     const bool *held;
@@ -167,13 +180,18 @@ pirls_status pirls_preconditioner_build(pirls_preconditioner *m, const bool *hel
     if (pirls_preconditioner_is_diagonal(m)) return PIRLS_OK;
     PIRLS_TRY(read_weights(m));
     if (m->count > 0) factor_dense(m);
-    return m->slow ? factor_graph(m) : PIRLS_OK;
+    return m->slow ? factor_levels(m) : PIRLS_OK;
 }
 
 pirls_status pirls_preconditioner_strengthen(pirls_preconditioner *m) {
+    const pirls_data *data = m->run->problem.data;
+    int large = 0;
+    for (const pirls_block *block = data->blocks; block < data->blocks + data->block_count; block++)
+        large += is_large(block);
     m->slow = true;
     PIRLS_TRY(read_weights(m));
-    return factor_graph(m);
+    if (large > 2) PIRLS_TRY(pirls_complement_init(&m->complement, m->run, MOST_OTHERS));
+    return factor_levels(m);
 }
 
 /* Puts `value` in the place of a diagonal z. */
@@ -197,6 +215,11 @@ void pirls_preconditioner_complete(const pirls_preconditioner *m, const double *
     }
     if (doubtful) left->bound += size;
     if (!m->slow) return;
+    if (m->complement.q > 0) {
+        left->bound += pirls_complement_solve(&m->complement, r, z, &size);
+        left->size += size;
+        return;
+    }
     int32_t ground = ground_of(m);
     double total = size = 0;
     for (int32_t node = 0; node < ground; node++) {

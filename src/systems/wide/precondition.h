@@ -2,14 +2,15 @@
  *
  * It is the inverse diagonal, but for two sets of columns. A few dense ones, which may be nearly
  * collinear, have their own Gram matrix. The levels of the two widest factors are a graph, whose
- * approximate factor takes over once the diagonal proves slow, as where few rows connect them. */
+ * approximate factor takes over once the diagonal proves slow, as where few rows connect them.
+ * With three large factors or more, their complement does so instead if it is small. */
 #ifndef PIRLS_SYSTEMS_WIDE_PRECONDITION_H
 #define PIRLS_SYSTEMS_WIDE_PRECONDITION_H
 
 #include "linalg/cholesky.h"
 #include "linalg/laplacian.h"
 #include "pass/wide.h"
-#include "rows/run.h"
+#include "systems/wide/complement.h"
 
 enum { PIRLS_WIDE_DENSE = 128 };
 
@@ -28,6 +29,7 @@ typedef struct pirls_preconditioner {
     bool slow;
     pirls_laplacian *graph;
     pirls_quad *nodes;
+    pirls_complement complement; /* in place of the graph, unless its q is 0 */
 } pirls_preconditioner;
 
 static inline const pirls_wide_table *pirls_wide_table_of(const pirls_run *run) {
@@ -40,7 +42,7 @@ void pirls_preconditioner_free(pirls_preconditioner *m);
 
 /* Builds it for the backend's W, on the columns that are not `held`. */
 pirls_status pirls_preconditioner_build(pirls_preconditioner *m, const bool *held);
-/* Adds the graph to it, and to those built later. */
+/* Adds the graph or the complement to it, and to those built later. */
 pirls_status pirls_preconditioner_strengthen(pirls_preconditioner *m);
 
 static inline bool pirls_preconditioner_is_diagonal(const pirls_preconditioner *m) {

@@ -7,7 +7,8 @@
 
 #include "systems/wide/wide.h"
 
-enum { REFINEMENTS = 8, MOST_ROUNDS = 1024 };
+/* Two factors need no more than FEW_ROUNDS. */
+enum { REFINEMENTS = 8, FEW_ROUNDS = 4, MOST_ROUNDS = 1024 };
 
 /* Terms start with a length near 1, and are zero under the first of these. A residual is rounding
  * once its size is under the second, as a part of the square of the terms. */
@@ -136,7 +137,11 @@ static pirls_status drop_all(search *s) {
         pirls_wide_table_of(run)->weights(&run->problem, s->v + s->wide->model.p, run->error));
     PIRLS_TRY(drop_some(s, true, &found));
     if (!found) return PIRLS_OK;
-    while (found) PIRLS_TRY(drop_some(s, false, &found));
+    while (found) {
+        if (s->rounds == FEW_ROUNDS)
+            PIRLS_TRY(pirls_wide_drop_levels(s->wide, s->v + s->wide->model.p));
+        PIRLS_TRY(drop_some(s, false, &found));
+    }
     for (found = true; found;) PIRLS_TRY(drop_some(s, true, &found));
     return PIRLS_OK;
 }

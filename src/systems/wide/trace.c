@@ -7,10 +7,11 @@
 #include "base/mix.h"
 #include "systems/wide/wide.h"
 
-/* The vectors and the degrees of freedom have at least this product, up to a limit. */
-enum { WORTH = 4096, MOST_VECTORS = 16 };
+/* From a SAMPLE of vectors on, twice their own variance serves if it is less. That bound meets the
+ * aim with the most of them. */
+enum { SAMPLE = 8, MOST_VECTORS = 100 };
 
-/* What a solve may leave, as a part of the root of that variance. */
+/* What a solve may leave, as a part of the standard error. */
 static const double BIAS = 0.25;
 
 static double sign_at(int64_t index, int vector) {
@@ -45,16 +46,18 @@ static pirls_status draw_rows(pirls_wide *wide, int vector, double *out) {
     return pirls_wide_ready(wide, wide->model.dropped);
 }
 
-pirls_status pirls_wide_charge(pirls_wide *wide, double *cost) {
+/* The standard error that is aimed at. The least of the edf and the residual degrees of freedom is
+ * `df`, and the root of twice that is the standard error which sampling gives a dispersion's sum.
+ */
+static double allowed(double df) { return fmax(1e-3 * df, 0.1 * sqrt(2 * fmax(df, 1e-2))); }
+
+pirls_status pirls_wide_estimate_charge(pirls_wide *wide, double *cost) {
     pirls_model *model = &wide->model;
-    int64_t rank = model->p;
+    int64_t rank = model->p, rows = model->run->survey.positive;
     for (int j = 0; wide->unpenalized > 0 && j < model->p; j++) rank -= model->dropped[j];
-    *cost = 0;
-    if (wide->unpenalized == model->p) return PIRLS_OK;
-    PIRLS_TRY(pirls_wide_ready(wide, model->dropped));
-    bool by_rows = model->run->survey.positive < rank;
-    double side = (double)(by_rows ? model->run->survey.positive : model->p - wide->unpenalized);
-    double total = 0, variance = side / 2, *r = model->spare;
+    bool by_rows = rows < rank;
+    double side = (double)(by_rows ? rows : model->p - wide->unpenalized);
+    double mean = 0, squares = 0, error = allowed(side / 2), *r = model->spare;
     for (int count = 1; count <= MOST_VECTORS; count++) {
         if (by_rows)
             PIRLS_TRY(draw_rows(wide, count - 1, r));
@@ -62,14 +65,20 @@ pirls_status pirls_wide_charge(pirls_wide *wide, double *cost) {
             (void)pirls_spread(pirls_model_context(model), model->p, 4e-9, draw_columns,
                                &(probe){wide, count - 1, r});
         pirls_wide_goal goal = {.most = 1};
+        double next = 0, edf = 0;
         do {
-            goal.enough = BIAS * sqrt(variance / (variance < WORTH ? MOST_VECTORS : 1));
+            goal.enough = BIAS * error;
             PIRLS_TRY(pirls_wide_solve(&wide->solver, r, model->work, &goal));
-            variance = fmax(fmin(goal.gain, side - goal.gain), 1e-2);
-        } while (goal.reached && goal.enough > 4 * BIAS * sqrt(variance));
-        total += goal.reached ? goal.gain : NAN;
-        *cost = by_rows ? (double)rank - total / count : total / count;
-        if (!(count * ((double)rank - *cost) < WORTH)) break;
+            next = mean + (goal.gain - mean) / count;
+            edf = by_rows ? next : (double)rank - next;
+            error = allowed(fmin(edf, (double)rows - edf));
+        } while (goal.reached && goal.enough > 2 * BIAS * error);
+        squares += (goal.gain - mean) * (goal.gain - next);
+        mean = next;
+        *cost = goal.reached ? (double)rank - edf : NAN;
+        double variance = 2 * fmin(mean, side - mean);
+        if (count >= SAMPLE) variance = fmin(variance, 2 * squares / (count - 1));
+        if (!goal.reached || (variance >= 0 && variance <= count * error * error)) break;
     }
     return PIRLS_OK;
 }

@@ -38,8 +38,12 @@ pirls_status pirls_wide_ready(pirls_wide *wide, const bool *held);
 pirls_status pirls_wide_settle_rank(pirls_model *model);
 pirls_status pirls_wide_cancel(pirls_wide *wide, double *v);
 
-/* trace.c: an estimate of the trace of (X'WX + S)^-1 S at the latest evaluation. It is exactly 0
- * without a penalty, and NaN if a solve falls short. */
+/* levels.c: drops aliased levels of factors, on the rows of positive weight. It may leave some. */
+pirls_status pirls_wide_drop_levels(pirls_wide *wide, const double *weights);
+
+/* charge.c: the trace of (X'WX + S)^-1 S at the latest evaluation, or NaN if that is too dear. */
 pirls_status pirls_wide_charge(pirls_wide *wide, double *cost);
+/* trace.c: an estimate of the same, or NaN if a solve falls short. */
+pirls_status pirls_wide_estimate_charge(pirls_wide *wide, double *cost);
 
 #endif

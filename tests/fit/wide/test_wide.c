@@ -82,6 +82,9 @@ static void assert_like_direct(const pirls_data *data, const pirls_family *famil
         options.backend = k ? backend : PIRLS_BACKEND_CPU;
         fits[k] = make_fit(data, family, response, &options);
         ck_assert_int_eq(pirls_fit_is_iterative(fits[k]), k);
+        ck_assert_int_eq(!!isnan(pirls_fit_edf(fits[k])), k && options.diagonal_penalty.values);
+        ASSERT_OK(pirls_fit_solve_edf(context, (pirls_fit *)fits[k], data, family, options.backend,
+                                      &response, &error));
         ASSERT_OK(pirls_fit_check_rows(context, fits[k], data, family, options.backend, &response,
                                        &error));
         ASSERT_OK(pirls_fit_predict(context, fits[k], data, family, options.backend,
@@ -103,7 +106,9 @@ static void assert_like_direct(const pirls_data *data, const pirls_family *famil
     ASSERT_NEAR(pirls_fit_objective(fits[1]), pirls_fit_objective(fits[0]), 1e-7);
     ASSERT_NEAR(pirls_fit_null_deviance(fits[1]), pirls_fit_null_deviance(fits[0]), 1e-6);
     ASSERT_NEAR(pirls_fit_edf(fits[1]), pirls_fit_edf(fits[0]),
-                options.diagonal_penalty.values ? 0.05 * pirls_fit_edf(fits[0]) : 0);
+                options.diagonal_penalty.values ? 1e-5 : 0);
+    ASSERT_NEAR(pirls_fit_dispersion(fits[1]), pirls_fit_dispersion(fits[0]), 1e-6);
+    ASSERT_NEAR(pirls_fit_aic(fits[1]), pirls_fit_aic(fits[0]), 1e-4);
     for (int64_t j = 0; j < p; j++)
         ASSERT_NEAR(pirls_fit_coef(fits[1])[j], pirls_fit_coef(fits[0])[j], 1e-7);
     for (int64_t i = 0; i < n; i++)
@@ -149,6 +154,28 @@ BACKEND_LOOP(crossed_factors_have_the_coefficients_of_their_dummies, 6) {
                        make_options());
 }
 
+/* Exporters and importers by year, and their pairs, in each order. Some of the rows are missing. */
+BACKEND_LOOP(three_factors_lose_the_levels_that_their_dummies_do, 3) {
+    enum { PLACES = 9, YEARS = 4, ROWS = PLACES * PLACES * YEARS };
+    int32_t *codes = scratch(3L * ROWS, sizeof *codes);
+    double *eta = DOUBLES(ROWS);
+    for (int i = 0; i < ROWS; i++) {
+        int pair = codes[i] = i / YEARS;
+        codes[ROWS + i] = pair / PLACES * YEARS + i % YEARS;
+        codes[2 * ROWS + i] = pair % PLACES * YEARS + i % YEARS;
+        eta[i] = sin(pair);
+    }
+    pirls_data *data = make_data(ROWS);
+    ASSERT_OK(pirls_data_add_intercept(data, &error));
+    for (int64_t k = _i; k < _i + 3; k++) {
+        const pirls_array own = {codes + k % 3 * ROWS, ROWS, PIRLS_INT32, PIRLS_HOST};
+        ASSERT_OK(pirls_data_add_factor(
+            data, &(pirls_factor){own, k % 3 ? PLACES * YEARS : PLACES * PLACES, 0, 0}, &error));
+    }
+    assert_like_direct(data, make_family("gaussian", NULL), draw_response(ROWS, eta, "gaussian"),
+                       make_options());
+}
+
 /* Its optimum is checked by the gradient, which for Poisson counts is X'w (y - mu). */
 TEST_IN(a_design_past_any_gram_matrix_is_fitted_unasked, PART_CPU | PART_GPU, 2) {
     const sparse x = draw_sparse(4500, _i ? 140000 : 40000, 20, _i);
@@ -166,7 +193,7 @@ TEST_IN(a_design_past_any_gram_matrix_is_fitted_unasked, PART_CPU | PART_GPU, 2)
     ck_assert_int_eq(pirls_fit_outcome(fits[0]), PIRLS_CONVERGED);
     ck_assert(memcmp((const char *)coef, (const char *)pirls_fit_coef(fits[1]), 8 * x.columns) ==
               0);
-    ck_assert(pirls_fit_edf(fits[0]) == pirls_fit_edf(fits[1]) && isnan(pirls_fit_se(fits[0])[0]));
+    ck_assert(isnan(pirls_fit_aic(fits[0])) && isnan(pirls_fit_se(fits[0])[0]));
 
     int64_t size = pirls_fit_save(fits[0], NULL, 0);
     void *bytes = scratch(size, 1);
