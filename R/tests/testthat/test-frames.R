@@ -49,7 +49,7 @@ test_that("a model past a limit is refused with its size and its cause", {
   refused(y ~ .^3, wide, "2,929,551 columns")
   refused(y ~ .^2, data.frame(y = 1:6, matrix(c("a", "b", "c"), 6L, 130L)), "at least 33,801")
   ids <- data.frame(y = 1:40000, a = factor(1:40000), b = factor(1:40000 %% 33000L))
-  refused(y ~ a + b, ids, "72,999 columns, 32,999 of them from b")
+  expect_identical(pirls(y ~ a + b, data = ids)$rank, 40000L)
   refused(y ~ a:b, ids, "a:b has 1,320,000,000 columns")
   refused(y ~ C(a, "contr.sum"), ids, "40,000 by 40,000")
 })

@@ -25,9 +25,10 @@ static double longest_term(const pirls_model *model, const double *v, double *sq
     return sqrt(longest);
 }
 
+/* Not far under the rounding, where what is left of a singular system no longer falls. */
 static void aim(pirls_wide_goal *goal, double size, void *rounding) {
     double enough = *(const double *)rounding;
-    goal->part = size <= enough ? 1 : fmax(PART, 0.01 * enough / size);
+    goal->part = size <= enough ? 1 : fmax(PART, 0.25 * enough / size);
 }
 
 /* Moves the entries of v that are not held to make X v least, or until all its terms are under
