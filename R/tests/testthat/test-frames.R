@@ -47,7 +47,7 @@ test_that("a model past a limit is refused with its size and its cause", {
   refused(y ~ .^2, wide, "33,931 columns, 33,930 of them from [.].2")
   refused(y ~ X1 + .:. - X2:X3 - 1, wide, "33,929 columns, 33,928 of them from [.]:[.]")
   refused(y ~ .^3, wide, "2,929,551 columns")
-  refused(y ~ .^2, data.frame(y = 1:6, matrix(c("a", "b", "c"), 6L, 130L)), "at least 33,801")
+  refused(y ~ .^2, data.frame(y = 1:6, matrix(c("a", "b", "c"), 6L, 130L)), "are aliased")
   ids <- data.frame(y = 1:40000, a = factor(1:40000), b = factor(1:40000 %% 33000L))
   expect_identical(pirls(y ~ a + b, data = ids)$rank, 40000L)
   refused(y ~ a:b, ids, "a:b has 1,320,000,000 columns")
