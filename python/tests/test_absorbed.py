@@ -257,3 +257,19 @@ def test_no_infinite_effect_sends_a_row_the_wrong_way(seed):
     with np.errstate(invalid="ignore"):
         sums = sum(each[data[name]].to_numpy() for name, each in fit.fixed_effects().items())
     assert_allclose(sums[np.isinf(sums)] > 0, data.y[np.isinf(sums)])
+
+
+def test_a_clustered_matrix_keeps_the_degrees_of_freedom_of_its_tests(panel):
+    fit = pirls.glm("y ~ x + z | firm + year", panel)
+    matrix = fit.cov("cluster", groups="year")
+    for cov in matrix, matrix.copy(), pickle.loads(pickle.dumps(matrix)):
+        assert_allclose(fit.coef_table(cov=cov), fit.coef_table(groups="year"))
+        assert_allclose(fit.conf_int(cov=cov), fit.conf_int(groups="year"))
+        assert_allclose(
+            *(fit.wald_test("x", **how).p_value for how in ({"cov": cov}, {"groups": "year"}))
+        )
+        assert "t tests on 4 df" in str(fit.summary(cov=cov))
+    assert (type(2 * matrix), type(matrix.sum())) == (np.ndarray, np.float64)
+    assert_array_equal(pickle.loads(pickle.dumps(matrix[0])), matrix[0])
+    matrix *= 2
+    assert_allclose(fit.coef_table(cov=matrix), fit.coef_table(cov=np.array(matrix)))

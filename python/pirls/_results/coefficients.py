@@ -22,7 +22,15 @@ from pirls._results.columns import (
     room_for,
     table_index,
 )
-from pirls._results.covariance import ADJUSTMENTS, Errors, described, model_errors, ways_of
+from pirls._results.covariance import (
+    ADJUSTMENTS,
+    Clustered,
+    Errors,
+    described,
+    model_errors,
+    tests_of,
+    ways_of,
+)
 from pirls._results.trained import Trained
 
 # In place of the model's: a matrix, or a kind of `Fit.cov` that needs no groups.
@@ -58,7 +66,8 @@ class Coefficients(Trained):
                 "`cov` is a matrix, which `groups` and `small_sample` cannot change. Fix: leave "
                 "out either."
             )
-        return Errors(covariances(cov, self._about.names, len(self.coef), columns), self.df_test)
+        matrix = covariances(cov, self._about.names, len(self.coef), columns)
+        return Errors(matrix, *(tests_of(cov) or (self.df_test, ())))
 
     def _errors(
         self, cov: Covariance, groups: Any, small_sample: str, columns: Columns, named: bool
@@ -117,7 +126,10 @@ class Coefficients(Trained):
         chosen = chosen_columns(columns, self._names)
         if columns is None:
             iterative.check_named(self, len(chosen))
-        return self._cov(kind, groups, small_sample, chosen).values
+        found = self._cov(kind, groups, small_sample, chosen)
+        return (
+            Clustered.of(found) if kind == "cluster" and found.df != self.df_test else found.values
+        )
 
     def _model_covariance(self, chosen: Columns) -> Floats:
         if self.solver == "direct" or not len(chosen):

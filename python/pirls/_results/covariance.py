@@ -1,6 +1,7 @@
 """What a covariance is asked for with, and what is known of it afterwards."""
 
 import math
+import zlib
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,43 @@ class Errors(NamedTuple):
     values: Floats
     df: float
     notes: tuple[str, ...] = ()
+
+
+class Clustered(np.ndarray[Any, np.dtype[np.float64]]):
+    """A covariance whose tests have their own degrees of freedom, while it is unchanged."""
+
+    _made: tuple[int, float, tuple[str, ...]] | None  # a checksum, the df and the notes
+
+    @classmethod
+    def of(cls, errors: Errors) -> "Clustered":
+        matrix = errors.values.view(cls)
+        matrix._made = _checksum(matrix), errors.df, errors.notes
+        return matrix
+
+    def __array_finalize__(self, source: Any) -> None:
+        self._made = getattr(source, "_made", None)
+
+    def __array_wrap__(self, array: Any, context: Any = None, scalar: bool = False) -> Any:
+        return array if array.ndim else array[()]
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        plain = np.asarray(self)
+        tests = tests_of(self)
+        return (Clustered.of, (Errors(plain, *tests),)) if tests else plain.__reduce__()
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+
+def _checksum(matrix: Floats) -> int:
+    return zlib.crc32(matrix.tobytes())
+
+
+def tests_of(cov: Any) -> tuple[float, tuple[str, ...]] | None:
+    """The degrees of freedom and the notes that a matrix carries."""
+    if isinstance(cov, Clustered) and cov._made and cov._made[0] == _checksum(cov):
+        return cov._made[1:]
+    return None
 
 
 def ways_of(groups: Any, design: Design) -> list[Any]:
