@@ -99,6 +99,9 @@ def test_what_needs_the_whole_covariance_says_so() -> None:
     text = str(fit.summary())
     assert "x0 to x3999: 4000 coefficients" in text
     assert "computed on request" in text
+    for shown in text, fit.summary()._repr_html_():
+        assert "summary(columns=[0, 1])" in shown
+        assert "Estimate" not in shown
     for call in (fit.cov, fit.leverage, lambda: fit.predict(X, se=True)):
         with pytest.raises(pirls.ArgumentError, match="iterative solver"):
             call()
@@ -153,3 +156,13 @@ def test_two_interactions_past_any_gram_matrix_are_fitted() -> None:
     fit = pirls.glm("y ~ 0 + C(a):C(b) + C(c):C(d)", data)
     assert (fit.solver, fit.rank) == ("iterative", 200)
     assert_allclose(fit.predict(), data["y"], atol=1e-8)
+
+
+def test_a_wide_classifier_of_three_classes_is_told_what_works() -> None:
+    multiclass = pytest.importorskip("sklearn.multiclass")
+    X, y = words(60, 48_000, 10), np.arange(60) % 3
+    with pytest.raises(pirls.LimitError, match=r"more than two classes.*OneVsRestClassifier"):
+        pirls.GLMClassifier(alpha=0.01).fit(X, y)
+    assert (
+        multiclass.OneVsRestClassifier(pirls.GLMClassifier(alpha=0.01)).fit(X, y).score(X, y) > 0.9
+    )

@@ -20,6 +20,7 @@ from pirls._results.smooths import has_estimated_dispersion
 
 _STARS = {"***": 0.001, "**": 0.01, "*": 0.05, ".": 0.1}
 _LEGEND = "Signif. codes:  " + "  ".join(f"{mark} p < {p}" for mark, p in _STARS.items())
+_NO_ROWS = "Too many to list. Choose some, as in summary(columns=[0, 1]), or read them in `coef`."
 _TIED = "Tied to an aliased column, so not determined by the data: "
 
 
@@ -214,9 +215,11 @@ class Summary:
             )
         self._above = [*heading(about), "", f"Coefficients:{note}"]
         self._table = _table(fit, about, table, columns)
+        if large and len(self._table) == 1:
+            self._above.append(_NO_ROWS)
+            self._table = []
         self._below = [
-            "---",
-            _LEGEND,
+            *(["---", _LEGEND] if self._table else []),
             "",
             *([*notes, ""] if notes else []),
             *summary_lines(fit, about),
@@ -244,6 +247,8 @@ class Summary:
         def text(lines: list[str]) -> str:
             return '<pre style="white-space:pre-wrap">' + html.escape("\n".join(lines)) + "</pre>"
 
+        if not self._table:
+            return f'<div class="tex2jax_ignore mathjax_ignore">{text([repr(self)])}</div>'
         head, *rows = self._table
         body = "".join(f"<tr>{row(cells, 'td')}</tr>" for cells in rows)
         table = f"<table><thead><tr>{row(head, 'th')}</tr></thead><tbody>{body}</tbody></table>"

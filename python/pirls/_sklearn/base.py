@@ -32,7 +32,7 @@ from pirls._sklearn.features import (
     refuse_gaps,
     table_features,
 )
-from pirls._sklearn.wording import WORDING
+from pirls._sklearn.wording import CLASS_WORDING, WORDING
 
 _INPUT = {"accept_sparse": ("csr", "csc"), "dtype": (np.float64, np.float32)}
 _MANY_COLUMNS = 1000  # of a sparse ridge, whose covariance would take most of the time
@@ -162,7 +162,7 @@ class Estimator(BaseEstimator):
         self, features: Features, y: Any, family: Family, weights: Any
     ) -> tuple[Floats, Floats]:
         """The coefficients and the intercepts, with a row and an entry for each predictor."""
-        with worded(WORDING):
+        with worded(CLASS_WORDING if family.name == "multinomial" else WORDING):
             self._estimate(features, y, family, weights)
         result, columns = self.result_, features.design.columns
         if isinstance(result, Path):

@@ -17,3 +17,11 @@ WORDING = {
     "put offset() terms in the `formulas` of the classes concerned, or give pirls.fit a dict of "
     "offsets by class": "leave it out, or give pirls.fit a dict of offsets by class",
 }
+
+# For more than two classes, whose joint fit has a limit of width that two classes do not have.
+CLASS_WORDING = WORDING | {
+    "with several predictors": "with more than two classes",
+    "do without that, or": "wrap the estimator in sklearn.multiclass.OneVsRestClassifier, or",
+    "do without one of the two, or pool": "wrap the estimator in "
+    "sklearn.multiclass.OneVsRestClassifier, or pool",
+}
