@@ -83,7 +83,9 @@ sandwich_notes <- function(found, kind, adjustment) {
 
 vcov.pirls_absorbed <- function(object, type = NULL, cluster = NULL, small_sample = "auto", ...) {
   check_arguments(strict = FALSE)
-  nan_to_na(absorbed_covariance(object, type, cluster, small_sample)$matrix)
+  found <- absorbed_covariance(object, type, cluster, small_sample)
+  own_df <- if (!is.null(cluster) && !identical(found$df, core_of(object)$df_test)) found$df
+  structure(nan_to_na(found$matrix), df = own_df)
 }
 
 summary.pirls_absorbed <- function(object, type = NULL, cluster = NULL, small_sample = "auto",
@@ -106,7 +108,10 @@ summary.pirls_absorbed <- function(object, type = NULL, cluster = NULL, small_sa
 }
 
 confint.pirls_absorbed <- function(object, parm, level = 0.95, ...) {
-  found <- summary(object, ...)
+  absorbed_limits(summary(object, ...), parm, level)
+}
+
+absorbed_limits <- function(found, parm, level) {
   if (!is_number(level) || level <= 0 || level >= 1) {
     refuse(sprintf("`level` is %s", deparse1(level)), "give a probability such as 0.95")
   }
@@ -222,7 +227,24 @@ family.pirls_absorbed <- function(object, ...) object$family
 sigma.pirls_absorbed <- function(object, ...) sqrt(object$deviance / object$df.residual)
 
 coeftest_absorbed <- function(x, vcov. = NULL, df = NULL, ...) { # nolint: object_name_linter.
-  lmtest::coeftest.default(x, vcov., df %||% core_of(x)$df_test, ...)
+  given <- if (is.function(vcov.)) vcov.(x, ...) else vcov.
+  df <- df %||% attr(given, "df", exact = TRUE) %||% core_of(x)$df_test
+  lmtest::coeftest.default(x, given, df, ...)
+}
+
+# The dots choose the covariance, as in summary().
+# nolint start: object_name_linter.
+tidy_absorbed <- function(x, conf.int = FALSE, conf.level = 0.95, exponentiate = FALSE, ...) {
+  # nolint end
+  found <- summary(x, ...)
+  table <- data.frame(as.character(names(x$coefficients)), found$coefficients, row.names = NULL)
+  names(table) <- c("term", "estimate", "std.error", "statistic", "p.value")
+  if (as_flag(conf.int, "conf.int")) {
+    table[c("conf.low", "conf.high")] <- as.data.frame(absorbed_limits(found, level = conf.level))
+  }
+  scaled <- intersect(c("estimate", "conf.low", "conf.high"), names(table))
+  if (as_flag(exponentiate, "exponentiate")) table[scaled] <- exp(table[scaled])
+  as_tibble(table)
 }
 
 # The two sides of the bar are updated apart, and a new formula without one keeps the effects.

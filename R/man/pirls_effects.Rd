@@ -27,7 +27,12 @@ pirls_effects(object, ...)
   The first three methods take a sandwich's \code{type}, \code{"HC0"} or \code{"HC1"}, or a
   \code{cluster}, which is a formula or a list with a term or member for each way of clustering.
   \code{small_sample} chooses the factor: \code{"fixest"}, which is the default, \code{"plain"} or
-  \code{"none"}.
+  \code{"none"}. \pkg{broom}'s \code{tidy} takes the same, and \code{glance} works too. Where
+  clustered tests have their own degrees of freedom, \code{vcov} gives them as the attribute
+  \code{"df"}, which \code{lmtest::coeftest} uses.
+
+  \code{anova} tests two or more nested fits without penalties, by F where the dispersion is
+  estimated and otherwise by the likelihood ratio. It takes no account of clusters.
 
   A prediction is \code{NA}, with a warning, for a new level or a combination that the data do not
   determine. Absorbed effects need a family with one predictor, and take no bound or start.

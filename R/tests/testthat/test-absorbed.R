@@ -110,3 +110,35 @@ test_that("the summary counts the rows and the clusters, which may be named", {
   expect_no_match(text, "components")
   expect_error(pirls(y ~ 1 | firm | x ~ z, poisson, panel), "instruments", class = "pirls_error")
 })
+
+test_that("anova() of absorbed fits is that of ordinary factors", {
+  data <- na.omit(panel)
+  for (family in c("poisson", "quasipoisson")) {
+    small <- pirls(y ~ x | firm, family, data, w)
+    large <- pirls(y ~ x + z | firm + year, family, data, w)
+    theirs <- glm(y ~ x + factor(firm), family, data, w, epsilon = 1e-13)
+    test <- if (family == "poisson") "Chisq" else "F"
+    expected <- anova(theirs, update(theirs, ~ . + z + factor(year)), test = test)
+    expect_equal(unlist(anova(large, small)), unlist(expected), tolerance = 1e-6)
+  }
+  expect_error(anova(small, update(large, ~ . - x)), "not nested")
+  expect_error(anova(small, update(large, ~ . | year + region)), "not nested")
+  expect_error(anova(small, update(large, data = data[-1L, ])), "different responses")
+  expect_error(anova(small, update(large, family = poisson)), "differ in family")
+  counts <- function(formula) pirls(formula, pirls_family("negative_binomial"), data)
+  fits <- lapply(c(y ~ 1 | year, y ~ x | year), counts)
+  plain <- lapply(c(y ~ factor(year), y ~ x + factor(year)), counts)
+  expect_equal(do.call(anova, fits)$`LR stat.`, do.call(anova, plain)$`LR stat.`, tolerance = 1e-6)
+})
+
+test_that("tidy() and coeftest() give the clustered tests of summary()", {
+  skip_if_not_installed("generics")
+  skip_if_not_installed("lmtest")
+  fit <- pirls(y ~ x + z | firm + year, gaussian, panel)
+  expected <- cbind(coef(summary(fit, cluster = ~ year)), confint(fit, cluster = ~ year))
+  table <- generics::tidy(fit, conf.int = TRUE, cluster = ~ year)
+  expect_equal(unname(as.matrix(table[-1L])), unname(expected))
+  expect_equal(generics::glance(fit)$AIC, AIC(fit))
+  expect_equal(lmtest::coeftest(fit, vcov(fit, cluster = ~ year))[, 4L], expected[, 4L])
+  expect_equal(lmtest::coeftest(fit, vcov, cluster = ~ year)[, 4L], expected[, 4L])
+})
