@@ -131,6 +131,21 @@ sequential_tests <- function(fit, dispersion, test) {
   tested(method(fit, dispersion = dispersion, test = test), fit, models, "Deviance")
 }
 
+# glm's method takes differences of residual degrees of freedom, and the dispersion of the largest
+# fit. With selected multipliers, the others are set apart from that one as the core's tests say.
+glm_tests <- function(fits, ratios, dispersion, test) {
+  method <- function(fits) {
+    asNamespace("stats")$anova.glmlist(fits, dispersion = dispersion, test = test)
+  }
+  if (is.null(ratios) || !length(unlist(lapply(fits, `[[`, "smoothing")))) return(method(fits))
+  residual <- vapply(fits, `[[`, 0, "df.residual")
+  apart <- cumsum(c(0, sign(diff(residual)) * ratios[2L, ]))
+  apart <- min(residual) + apart - apart[[which.min(residual)]]
+  table <- method(Map(`[[<-`, fits, "df.residual", apart))
+  table[["Resid. Df"]] <- residual
+  table
+}
+
 # From R 4.4, anova() tests unless it is told not to.
 deviance_tests <- function(fits, dispersion, test) {
   testing <- if (is.null(test)) getRversion() >= "4.4" else !isFALSE(test) && test != "Cp"
@@ -143,7 +158,7 @@ deviance_tests <- function(fits, dispersion, test) {
     if (inherits(fit, "pirls")) fit$method <- refitter(fit)
     fit
   })
-  table <- asNamespace("stats")$anova.glmlist(fits, dispersion = dispersion, test = test)
+  table <- glm_tests(fits, ratios, dispersion, test)
   if (is.null(ratios)) return(table)
   rows <- seq_along(fits)[-1L]
   if (firth) return(with_ratios(table, "Deviance", rows, ratios, firth, signed = TRUE))

@@ -2,9 +2,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/algebra.h"
 #include "families/catalog.h"
 #include "fit/joint/nesting.h"
 #include "fit/nesting.h"
+#include "linalg/blas.h"
 #include "results/byrow.h"
 #include "results/mixed/view.h"
 #include "rows/inspect.h"
@@ -64,6 +66,40 @@ static pirls_status check_families(const pirls_fit *smaller, const pirls_fit *la
     return PIRLS_OK;
 }
 
+/* Adds `sign` times the trace of F - F F, for F = I - V S. With V = L L' and B = L' S L, that is
+ * the trace of B - B B. */
+static pirls_status add_smoothing_bias(const pirls_fit *fit, double sign, double *df,
+                                       pirls_error *error) {
+    int64_t q = pirls_fit_others(fit);
+    if (!fit->penalty || q == 0) return PIRLS_OK;
+    double *b = pirls_alloc(q, q * sizeof *b);
+    if (!b) return PIRLS_FAIL_MEMORY(error);
+    pirls_copy(q * q, fit->penalty, b);
+    pirls_dtrmm((int)q, (int)q, fit->root, (int)q, b, (int)q);
+    for (int64_t j = 0; j < q; j++)
+        for (int64_t i = 0; i < j; i++) {
+            double upper = b[j * q + i];
+            b[j * q + i] = b[i * q + j];
+            b[i * q + j] = upper;
+        }
+    pirls_dtrmm((int)q, (int)q, fit->root, (int)q, b, (int)q);
+    for (int64_t j = 0; j < q; j++)
+        *df += sign * (b[j * q + j] - pirls_dot((int)q, b + j * q, b + j * q));
+    pirls_free(b);
+    return PIRLS_OK;
+}
+
+/* With selected multipliers a fit counts the trace of 2 F - F F, and what its AIC adds for their
+ * uncertainty (Wood 2017, Generalized Additive Models, section 6.12.4). */
+static pirls_status count_selection(const pirls_fit *smaller, const pirls_fit *larger, double *df,
+                                    pirls_error *error) {
+    if (smaller->smooth_count + larger->smooth_count == 0) return PIRLS_OK;
+    /* A custom family and the one that it restates may differ on counting the dispersion. */
+    if (is(smaller, "custom") == is(larger, "custom")) *df = larger->df_loglik - smaller->df_loglik;
+    PIRLS_TRY(add_smoothing_bias(larger, 1, df, error));
+    return add_smoothing_bias(smaller, -1, df, error);
+}
+
 static pirls_status check_fits(const pirls_fit *smaller, const pirls_fit *larger, double *df,
                                pirls_error *error) {
     PIRLS_REQUIRE(smaller, error);
@@ -89,6 +125,7 @@ static pirls_status check_fits(const pirls_fit *smaller, const pirls_fit *larger
                                      : larger->edf - smaller->edf;
     /* On a fraction of a degree of freedom, any statistic at all would be significant. */
     if (*df > 0) {
+        PIRLS_TRY(count_selection(smaller, larger, df, error));
         *df = fmax(*df, 1);
         return PIRLS_OK;
     }

@@ -198,3 +198,15 @@ test_that("smooths beside absorbed effects are those beside dummies", {
   expect_match(printed, "^s\\(u\\) +9 .*<2e-16", all = FALSE)
   expect_no_match(printed, "s(u).1", fixed = TRUE)
 })
+
+test_that("a comparison counts the selection as mgcv does", {
+  for (case in list(list(t ~ s(u), gaussian, "F"), list(z ~ s(u), binomial, "Chisq"))) {
+    smaller <- with_gam(case[[1L]], case[[2L]])
+    larger <- with_gam(update(case[[1L]], . ~ . + s(v)), case[[2L]])
+    ours <- anova(smaller$ours, larger$ours, test = case[[3L]])
+    theirs <- anova(smaller$theirs, larger$theirs, test = case[[3L]])
+    expect_equal(ours$Df, theirs$Df, tolerance = 0.02)
+    expect_equal(log(ours[2L, ncol(ours)]), log(theirs[2L, ncol(theirs)]), tolerance = 0.02)
+    expect_equal(anova(larger$ours, smaller$ours, test = case[[3L]])$Df, -ours$Df)
+  }
+})
