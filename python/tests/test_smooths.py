@@ -220,11 +220,54 @@ def test_the_test_of_a_straight_smooth_is_that_of_its_slope(rows):
         ("s(x, by=1 / (g == 'p'))", "infinite"),
         ("s(x, by=C(z))", "600 levels"),
         ("s(x, g, bs='re')", "random slopes"),
+        ("s(x) + te(x, z)", "same effect"),
+        ("te(x, z) + te(h, x)", "same effect"),
+        ("te(x, z, by=g) + ti(z, x, by=g)", "same effect"),
+        ("s(x) + s(x, bs='cp')", "same effect"),
     ],
 )
 def test_a_wrong_smooth_is_refused(rows, term, cause):
     with pytest.raises(pirls.Error, match=cause):
         pirls.glm(f"v ~ {term}", rows)
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "s(x) + s(z) + ti(x, z)",
+        "s(x, by=w) + te(x, z)",
+        "s(x) + s(x, bs='cp', period=(0, 0.1))",
+    ],
+)
+def test_smooths_may_share_a_variable(rows, terms):
+    assert np.isfinite(pirls.glm(f"v ~ {terms}", rows).coef).all()
+
+
+def test_a_comparison_counts_the_selection(rows):
+    def counted(fit, X):
+        shrunk = fit.cov() @ X.T @ X / fit.dispersion
+        return np.trace(np.asarray(shrunk - shrunk @ shrunk)) + fit.df_loglik
+
+    smaller, larger = pirls.glm("v ~ s(x)", rows), pirls.glm("v ~ s(x) + s(h)", rows)
+    bases = [np.delete(p_spline(rows[each].values, 10)[0], 5, 1) for each in "xh"]
+    X = np.column_stack([np.ones(len(rows)), *bases])
+    expected = counted(larger, X) - counted(smaller, X[:, :10])
+    assert pirls.compare(smaller, larger).df == pytest.approx(expected)
+    assert expected > larger.edf - smaller.edf + 0.5
+
+
+def test_a_surface_is_blank_far_from_the_rows(rows):
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+
+    def is_coloured(fit, *points):
+        paths = fit.plot_terms().axes[0].collections[0].get_paths()
+        return [any(len(path) and path.contains_point(at) for path in paths) for at in points]
+
+    near = (rows.x - rows.z).abs() < 0.2
+    fit = pirls.glm("v ~ te(x, z)", rows.assign(v=rows.v.where(near)))
+    assert is_coloured(fit, (0.5, 0.5), (0.1, 0.9)) == [True, False]
+    assert is_coloured(pickle.loads(pickle.dumps(fit)), (0.5, 0.5), (0.1, 0.9)) == [True, True]
+    pyplot.close("all")
 
 
 def test_every_kind_is_drawn(rows):

@@ -127,3 +127,8 @@ def source_of(variable: Variable) -> Hashable:
         case ast.Call(ast.Name("C"), [ast.Call(ast.Name("Q"), [ast.Constant(name)]), *_]):
             return name
     return None
+
+
+def unparsed(node: ast.expr, quoted: dict[str, str]) -> str:
+    """The text of a part of what `parse_code` gave."""
+    return re.sub(r"\w+", lambda name: quoted.get(name[0], name[0]), ast.unparse(node))

@@ -11,6 +11,7 @@ from pirls._expressions.values import Numbers, Smooth, Values
 from pirls._expressions.variable import Variable, parts_read
 from pirls._formulas.formula import Doubts
 from pirls._formulas.limits import check_factors
+from pirls._formulas.overlap import refuse_overlap
 from pirls._formulas.rank import Shape, Term, reduce_rank
 
 _OTHER_ROWS = ("lag", "shift")
@@ -81,6 +82,8 @@ def terms_of(
             raise FormulaError(refusal)
     check_factors(shape, variables, values)
     terms = reduce_rank(shape, tuple(each.spans_intercept for each in values))
+    used = sorted({k for _, members in terms for k, _ in members})
+    refuse_overlap([variables[k] for k in used], [values[k] for k in used])
     if any(not members for _, members in terms):
         if any([variables[k].text for k, _ in members] == ["Intercept"] for _, members in terms):
             raise FormulaError(

@@ -11,6 +11,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from pirls._results import tails
 from pirls._results.byrow import ByRow
+from pirls._results.coverage import far_from_rows
 from pirls._results.smooths import Piece, piece_values, pieces, variable_names
 
 Panel: TypeAlias = Callable[[Axes], None]
@@ -66,12 +67,13 @@ def _surface(drawing: Drawing, piece: Piece, term: pd.DataFrame, limit: float, a
     side = round(len(term) ** 0.5)
     grids = term.iloc[:, 0], term.iloc[:, 1], term.effect, term.se
     across, up, effect, se = (each.to_numpy().reshape(side, side) for each in grids)
+    shown = se[~np.isnan(effect)]
     levels = MaxNLocator(20, steps=[1, 2, 2.5, 5, 10], symmetric=True).tick_values(-limit, limit)
     filled = axes.contourf(across, up, effect, levels, cmap="RdBu_r", extend="both")
     ticks = FuncFormatter(lambda x, _: f"{np.exp(x):.3g}") if drawing.exponentiate else None
     axes.figure.colorbar(filled, ax=axes, label=_plain(label), format=ticks)
-    if np.isfinite(se).all() and se.max() > 1.01 * se.min() > 0:
-        marks = np.unique([float(f"{each:.1g}") for each in np.quantile(se, [0.5, 0.8, 0.95])])
+    if shown.size and np.isfinite(shown).all() and shown.max() > 1.01 * shown.min() > 0:
+        marks = np.unique([float(f"{each:.1g}") for each in np.quantile(shown, [0.5, 0.8, 0.95])])
         lines = axes.contour(across, up, se, marks, colors="0.25", linewidths=0.7, linestyles="--")
         axes.clabel(lines, fmt="s.e. %g", fontsize="x-small")
     rest = ", ".join(f"{name} = {term.iloc[0, k]:.3g}" for k, name in enumerate(names) if k > 1)
@@ -101,7 +103,11 @@ def smooth_panels(drawing: Drawing, name: str) -> list[Panel]:
         groups = [own] if len(own) <= _OVERLAID else [[each] for each in own]
         return [partial(_curves, drawing, each) for each in groups]
     tables = [piece_values(drawing.fit, each, None, drawing.level) for each in own]
-    # Corners without data would take up the whole scale.
+    for piece, table in zip(own, tables, strict=True):
+        table.loc[far_from_rows(drawing.fit, piece, round(len(table) ** 0.5)), ["effect", "se"]] = (
+            np.nan
+        )
+    # The least certain parts would take up the whole scale.
     known = [each.effect[~(each.se > each.se.quantile(0.9))] for each in tables]
     limit = float(np.nanmax(np.abs(np.concatenate(known)), initial=1e-12))
     return [partial(_surface, drawing, *each, limit) for each in zip(own, tables, strict=True)]

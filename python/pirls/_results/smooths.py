@@ -1,7 +1,6 @@
 """The smooth terms of a fit: their tables, and their values with bands."""
 
 import ast
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -16,7 +15,7 @@ from pirls._data.tables import is_frame
 from pirls._errors import ArgumentError, choose, listing
 from pirls._expressions.margins import product_rows
 from pirls._expressions.splines import Spline
-from pirls._expressions.variable import parse_code
+from pirls._expressions.variable import parse_code, unparsed
 from pirls._formulas.joint import JointRecipe
 from pirls._inputs.about import About
 from pirls._results import tails
@@ -62,11 +61,8 @@ def variable_names(about: About, term: str) -> tuple[list[str], str | None]:
     if not isinstance(tree, ast.Call) or not (tree.args or tree.keywords):
         return [f"x{k}" for k in range(count)], None
 
-    def written(node: ast.expr) -> str:
-        return re.sub(r"\w+", lambda name: quoted.get(name[0], name[0]), ast.unparse(node))
-
-    options = {each.arg: written(each.value) for each in tree.keywords}
-    names = [*map(written, tree.args[:count])] or [options.get("x", "x")]
+    options = {each.arg: unparsed(each.value, quoted) for each in tree.keywords}
+    names = [unparsed(each, quoted) for each in tree.args[:count]] or [options.get("x", "x")]
     is_clear = len({*names}) == count
     return names if is_clear else [f"x{k}" for k in range(count)], options.get("by")
 
