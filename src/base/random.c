@@ -24,9 +24,10 @@ pirls_status pirls_data_add_random(pirls_data *data, const pirls_factor *factor,
     PIRLS_REQUIRE(data, error);
     PIRLS_REQUIRE(factor, error);
     if (data->joint || factor->reference != -1)
-        return PIRLS_FAIL(error, PIRLS_ERROR_ARGUMENT,
-                          "the factor of a random term has no reference, and its design is not "
-                          "joined. Fix: give -1 as the reference, and a design with one predictor.");
+        return PIRLS_FAIL(
+            error, PIRLS_ERROR_ARGUMENT,
+            "the factor of a random term has no reference, and its design is not "
+            "joined. Fix: give -1 as the reference, and a design with one predictor.");
     if (data->random_count == PIRLS_MAX_RANDOM)
         return PIRLS_FAIL(error, PIRLS_ERROR_LIMIT,
                           "there may be %d random terms at most. Fix: use fewer.",
