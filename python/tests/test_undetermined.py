@@ -32,7 +32,7 @@ def test_an_empty_cell_is_nan(holed, terms, tmp_path):
     streamed = pirls.glm(f"y ~ {terms}", tmp_path / "data.parquet", "poisson", batch_rows=100)
     many = pirls.glm_many(f"k + y ~ {terms}", holed, "poisson")
     for model in fit, restored(fit), streamed:
-        with pytest.warns(pirls.AliasWarning, match="weight: 'z'. They") as caught:
+        with pytest.warns(pirls.AliasWarning, match="empty cell.*: 'z'. They") as caught:
             means, se = model.predict(CELLS, se=True)
         assert caught[0].filename == __file__
         assert_allclose(means, expected)
