@@ -160,6 +160,19 @@ def require(is_right: object, argument: str, value: object, fix: str) -> None:
         raise ArgumentError(f"`{argument}` is {value!r:.60}. Fix: give {fix}.")
 
 
+def truth(value: object, argument: str) -> bool:
+    """Whether a switch is on. An array is neither on nor off."""
+    try:
+        return bool(value)
+    except ValueError:
+        raise ArgumentError(f"`{argument}` is an array. Fix: give True or False.") from None
+
+
+def as_given(argument: str) -> str:
+    """An argument as it reads in a message. An exposure is checked as the offset that it gives."""
+    return "`offset` or `exposure`" if argument == "offset" else f"`{argument}`"
+
+
 def choose(argument: str, value: str, options: tuple[str, ...]) -> int:
     """The position of `value` among the options of an argument."""
     try:

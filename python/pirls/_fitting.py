@@ -16,7 +16,17 @@ from pirls._data.design import Call, Design, column_names
 from pirls._data.labels import check_together
 from pirls._data.parquet import Dataset, is_dataset
 from pirls._data.snapshot import snapshot_of
-from pirls._errors import LISTED, OUTCOMES, ArgumentError, DataError, Error, choose, listing, warn
+from pirls._errors import (
+    LISTED,
+    OUTCOMES,
+    ArgumentError,
+    DataError,
+    Error,
+    choose,
+    listing,
+    truth,
+    warn,
+)
 from pirls._expressions.values import gaps
 from pirls._family import Family
 from pirls._inputs.about import About, warn_of_tied
@@ -150,7 +160,7 @@ def fit(
             planned = with_predictors(plan, chosen, None, columns)
             return solve(*_from_table(X, planned, batch_rows), **options)
         # Firth's penalty needs all the rows at once.
-        is_mapped = isinstance(X, np.memmap) and not options.get("firth")
+        is_mapped = isinstance(X, np.memmap) and not truth(options.get("firth"), "firth")
         if is_mapped and (size := batch_size_of(X, batch_rows)):
             check_together({"y": y, "weights": weights, "offset": offset} | further.vectors)
             layout, y = further.layout(chosen, X, y, offset)
@@ -219,7 +229,8 @@ def glm(
     tried: list[Plan] = []
 
     def hopeful(names: Sequence[Any]) -> Plan:
-        tried.append(replace(plan(names), is_hopeful=not options.get("progress")))
+        is_watched = truth(options.get("progress"), "progress")
+        tried.append(replace(plan(names), is_hopeful=not is_watched))
         return tried[0]
 
     try:

@@ -15,7 +15,7 @@ from pirls import _core
 from pirls._data.arrays import Floats, host_array, is_column_major, packed, sparse_block, vector
 from pirls._data.design import Call, Design
 from pirls._data.labels import check_labels_agree, check_together
-from pirls._errors import ArgumentError, Error, choose
+from pirls._errors import ArgumentError, Error, as_given, choose
 from pirls._expressions.scope import Scope
 from pirls._family import Family
 from pirls._formulas.layout import one_predictor
@@ -127,8 +127,8 @@ def fit_many(
             return vector(values, name, design.rows)
         if tuple(values.shape) != (design.rows, len(models)):
             raise ArgumentError(
-                f"`{name}` has the shape {tuple(values.shape)}. Fix: give it that of `Y`, "
-                f"{tuple(matrix.shape)}, or one value a row."
+                f"{as_given(name)} has the shape {tuple(values.shape)}. Fix: give it that of "
+                f"`Y`, {tuple(matrix.shape)}, or one value a row."
             )
         values = (values if row_major else values.T).reshape(-1)
         return vector(values, name, design.rows * len(models))
@@ -247,7 +247,8 @@ def _params(
     """Each of the family's parameters for each model, or nothing if none was given."""
     if not (params is None or isinstance(params, Mapping)):
         raise ArgumentError(
-            f"`params` is a {type(params).__name__}. Fix: give a dict, such as {{'theta': values}}."
+            f"`params` is of type {type(params).__name__}. "
+            "Fix: give a dict, such as {'theta': values}."
         )
     if not params:
         return {}

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pirls import _core
 from pirls._data.tables import as_series, is_series, numbers
-from pirls._errors import ArgumentError
+from pirls._errors import ArgumentError, as_given
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -73,7 +73,7 @@ def host_array(values: Any, name: str) -> NDArray[Any]:
         return array
     if array.dtype.kind == "O" and array.ndim == 0:
         raise ArgumentError(
-            f"`{name}` is a {type(values).__name__}. Fix: pass an array of numbers."
+            f"`{name}` is of type {type(values).__name__}. Fix: pass an array of numbers."
         )
     if array.dtype.kind == "O":
         return numbers(as_series(array.ravel()), name).reshape(array.shape)
@@ -179,7 +179,7 @@ def is_column_major(matrix: Any, name: str) -> bool:
 
 def _shape_error(name: str, shape: tuple[int, ...], rows: int) -> ArgumentError:
     return ArgumentError(
-        f"`{name}` has the shape {shape}, but the design has {rows} rows. "
+        f"{as_given(name)} has the shape {shape}, but the design has {rows} rows. "
         "Fix: give one value for each row."
     )
 

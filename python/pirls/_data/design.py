@@ -166,7 +166,7 @@ class Call:
                         "Fix: move them to one."
                     )
                 device = array.device
-        if backend == "auto":
+        if _core.BACKENDS[choose("backend", backend, _core.BACKENDS)] == "auto":
             backend = design.backend
         self.backend = choose("backend", backend, _core.BACKENDS)
         work = models * design.rows * (design.columns + 10) ** 2

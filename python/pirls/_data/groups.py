@@ -15,8 +15,8 @@ from pirls._errors import ArgumentError, DataError
 
 def _refusal(labels: Any, name: str) -> ArgumentError:
     return ArgumentError(
-        f"`{name}` is a {type(labels).__name__} that is not one label for each row. Fix: give one "
-        "column; data.groupby(columns).ngroup() labels the combinations of several."
+        f"`{name}` is of type {type(labels).__name__}, and not one label for each row. "
+        "Fix: give one column; data.groupby(columns).ngroup() labels the combinations of several."
     )
 
 

@@ -153,9 +153,9 @@ class Table(Mapping[Hashable, pd.Series]):
             )
         if not is_frame(frame):
             raise ArgumentError(
-                f"the data is a {type(frame).__name__}. Fix: pass a pandas or Polars data frame, "
-                "an Arrow table, a dict of columns, a list of records, a path to Parquet files or "
-                "a pyarrow data set."
+                f"the data is of type {type(frame).__name__}. Fix: pass a pandas or Polars "
+                "data frame, an Arrow table, a dict of columns, a list of records, a path to "
+                "Parquet files or a pyarrow data set."
             )
         if _kind(frame) == ("polars", "LazyFrame"):
             frame = frame.collect()
@@ -212,7 +212,8 @@ def _from_records(records: Any) -> dict[Hashable, list[Any]]:
     for row, each in enumerate(records):
         if not isinstance(each, Mapping):
             raise ArgumentError(
-                f"the record is a {type(each).__name__}. Fix: give a dict for each row.", row=row
+                f"the record is of type {type(each).__name__}. Fix: give a dict for each row.",
+                row=row,
             )
     names = dict.fromkeys(name for each in records for name in each)
     return {name: [each.get(name) for each in records] for name in names}

@@ -126,7 +126,8 @@ def _tensor(
     _refuse_options(maker, "`k`, `by`, `bs`, `period` and `np`", options)
     if not 1 <= len(xs) <= _MOST_MARGINS or any(map(_is_whole, xs)):
         raise FormulaError(
-            f"{maker}() takes up to {_MOST_MARGINS} variables. Fix: write {maker}(x, z, k=6)."
+            f"{maker}() takes up to {_MOST_MARGINS} variables, and `k` only by name. "
+            f"Fix: write {maker}(x, z, k=6)."
         )
     return _spline(maker, xs, by, k, bs, period, on_values=bool(np))
 

@@ -166,7 +166,7 @@ def by_name(given: Any, argument: str, example: str) -> dict[str, Any]:
         return {}
     if not isinstance(given, Mapping):
         raise ArgumentError(
-            f"`{argument}` is a {type(given).__name__}. Fix: give a dict, such as {example}."
+            f"`{argument}` is of type {type(given).__name__}. Fix: give a dict, such as {example}."
         )
     return {class_names([key])[0]: value for key, value in given.items()}
 

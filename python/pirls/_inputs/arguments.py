@@ -16,7 +16,7 @@ from pirls._data.design import Design, column_names
 from pirls._data.labels import is_default, named_columns, places
 from pirls._data.names import Names
 from pirls._data.tables import Table, is_frame
-from pirls._errors import OUTCOMES, ArgumentError, listing, warn
+from pirls._errors import OUTCOMES, ArgumentError, listing, truth, warn
 from pirls._inputs.inspection import intercepts_of
 
 
@@ -177,7 +177,7 @@ def reporting(
     """Gives the core's callback for a `progress` argument."""
     if callable(progress):
         return contextlib.nullcontext(lambda *fields: progress(Progress(*fields)))
-    return _bar(models) if progress else _SILENT
+    return _bar(models) if truth(progress, "progress") else _SILENT
 
 
 _ADVICE = {

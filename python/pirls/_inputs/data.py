@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from pirls import _core
 from pirls._data.arrays import check_matrix, dense_blocks, downloaded, on_device, sparse_block
 from pirls._data.design import Call, Design
 from pirls._data.parquet import is_dataset
 from pirls._data.snapshot import snapshot_of
 from pirls._data.store import Store
 from pirls._data.tables import Table, is_frame
-from pirls._errors import ArgumentError
+from pirls._errors import ArgumentError, choose
 from pirls._formulas.recipe import Recipe, learn_frame
 from pirls._runtime import default_device, probe
 
@@ -30,6 +31,7 @@ class Data:
     def __init__(self, X: Any, *, backend: str = "auto") -> None:
         if isinstance(X, Data):
             raise TypeError("`X` is a pirls.Data already. Fix: pass the array that it was made of.")
+        choose("backend", backend, _core.BACKENDS)
         self._backend, self._table = backend, in_memory(X) if is_frame(X) else None
         if self._table is None:
             self._whole = self._opened(*as_design(X))

@@ -102,7 +102,7 @@ def smooths_of(
         smooths += [(packed(each), first) for first in firsts for each in matrices]
     if is_frame(penalties) or not np.iterable(penalties):
         raise ArgumentError(
-            f"`penalties` is a {type(penalties).__name__}. Fix: give a list of matrices."
+            f"`penalties` is of type {type(penalties).__name__}. Fix: give a list of matrices."
         )
     for k, given in enumerate(penalties):
         listed, matrix = _matrix(given, name := f"penalties[{k}]", design)

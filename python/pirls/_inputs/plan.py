@@ -16,7 +16,7 @@ from pirls._data.design import Design
 from pirls._data.levels import Levels
 from pirls._data.store import Store
 from pirls._data.tables import Table
-from pirls._errors import ArgumentError, DataError, FormulaError, listing, quote, require
+from pirls._errors import ArgumentError, DataError, FormulaError, as_given, listing, quote, require
 from pirls._expressions.calls import Memory
 from pirls._expressions.locality import is_local
 from pirls._expressions.names import snapshot
@@ -158,7 +158,7 @@ class Plan:
         for name, value in ("weights", self.weights), ("offset", self.offset):
             if not (value is None or isinstance(value, Variable) or np.isscalar(value)):
                 raise ArgumentError(
-                    f"`{name}` is an array, but the data comes in batches of rows. "
+                    f"{as_given(name)} is an array, but the data comes in batches of rows. "
                     "Fix: give the name of a column."
                 )
         read = {name for each in self._variables() for name in each.mentions()}
@@ -326,8 +326,8 @@ def planner(
     """Plans a formula for a table's columns. The default context is the caller's caller's names."""
     if not isinstance(formula, str):
         raise ArgumentError(
-            f"`formula` is a {type(formula).__name__}. Fix: give a string such as 'y ~ x' first, "
-            "and then the data."
+            f"`formula` is of type {type(formula).__name__}. Fix: give a string such as 'y ~ x' "
+            "first, and then the data."
         )
     if context is None:
         context = ChainMap(sys._getframe(2).f_locals, sys._getframe(2).f_globals)

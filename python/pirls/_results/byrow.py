@@ -12,7 +12,7 @@ from pirls import _core
 from pirls._data.arrays import Floats
 from pirls._data.design import Call, Design
 from pirls._data.names import JointNames
-from pirls._errors import ArgumentError, choose
+from pirls._errors import ArgumentError, choose, truth
 from pirls._formulas.layout import class_names, sparse_design
 from pirls._inputs.about import Undetermined, joined, warn_of_range, with_gaps
 from pirls._inputs.arguments import flag, whole_seed
@@ -126,7 +126,7 @@ class ByRow(Coefficients):
                 "`offset`, `exposure`, `designs` or `columns` was given without data. Fix: pass "
                 "the data too."
             )
-        if not se and not (cov is None and groups is None):
+        if not truth(se, "se") and not (cov is None and groups is None):
             raise ArgumentError("`cov` and `groups` are for standard errors. Fix: pass se=True.")
         is_whole = flag(random_effects, "random_effects") or not self._mixture()
         if not random_effects and any(each.groups for each in about.splines.values()):
@@ -200,6 +200,7 @@ class ByRow(Coefficients):
             sparse: Whether to give a SciPy CSR array instead.
             unseen: As for `predict`.
         """
+        sparse = truth(sparse, "sparse")
         about, names = population_model(self._about).taking(unseen), self._names
         name, _ = self._predictor_of(predictor, LINK)
         span = names.ranges[name] if isinstance(names, JointNames) and name else range(len(names))

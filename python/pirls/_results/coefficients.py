@@ -40,6 +40,7 @@ _MOST_PROFILES = 1000
 
 
 def _is_own(cov: Covariance, groups: Any, small_sample: str) -> bool:
+    choose("small_sample", small_sample, ADJUSTMENTS)
     is_model = cov is None or (isinstance(cov, str) and cov == "model")
     return is_model and groups is None and small_sample == "auto"
 

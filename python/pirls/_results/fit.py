@@ -12,7 +12,7 @@ import scipy.sparse
 from pirls import _core
 from pirls._data.arrays import Floats
 from pirls._data.design import Design
-from pirls._errors import ArgumentError
+from pirls._errors import ArgumentError, truth
 from pirls._format import FORMAT, check_format
 from pirls._formulas.layout import class_names
 from pirls._inputs.about import About, joined
@@ -188,7 +188,9 @@ class Fit(Inference, Scoring):
             table = factor_table(self, factors, level, (cov, groups, small_sample))
         else:
             table = smooth_term(self, name, x, level)
-        return tails.exponentiated(table, "effect") if exponentiate else table
+        return (
+            tails.exponentiated(table, "effect") if truth(exponentiate, "exponentiate") else table
+        )
 
     def summary(
         self,

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pirls import _core
 from pirls._data.design import Batch, Call, Design, column_names
-from pirls._errors import ArgumentError
+from pirls._errors import ArgumentError, choose
 from pirls._inputs.about import Described
 
 
@@ -65,6 +65,7 @@ class Trained(_core.Fit, Described):
     ) -> Iterator[tuple[Call, _core.Data]]:
         """The only way to a batch of the training rows, which must be as they were fitted."""
         whole, _ = self._trained_on()
+        choose("backend", backend, _core.BACKENDS)
         with Call(design, whole.backend if backend == "auto" else backend, *arrays) as call:
             data = design.open()
             if whole.in_memory:  # other designs check each batch as they read it

@@ -15,7 +15,7 @@ from pirls._data.arrays import Floats, host_vector
 from pirls._data.design import Design
 from pirls._data.labels import check_order, index_of, is_shuffled
 from pirls._data.tables import is_frame
-from pirls._errors import ArgumentError, DataError, choose, worded
+from pirls._errors import ArgumentError, DataError, choose, truth, worded
 from pirls._family import Family
 from pirls._fitting import solve
 from pirls._inputs.about import About
@@ -106,7 +106,8 @@ class Estimator(BaseEstimator):
                 "the estimator's own `offset` is not a string, or fit() got another. Fix: give the "
                 "estimator a column's name or an expression, or give fit() the values."
             )
-        offset, intercept = by_position(offset, "offset"), bool(self.fit_intercept)
+        offset = by_position(offset, "offset")
+        intercept = truth(self.fit_intercept, "fit_intercept")
         if self.formula is None and self.offset is None and not has_factors(X):
             X, y = validate_data(self, X, y, **_INPUT, **checks)
             design = matrix_design(X, [*getattr(self, "feature_names_in_", ())] or None, intercept)
@@ -191,8 +192,8 @@ class Estimator(BaseEstimator):
             X = replace(matrix_design(X, None, intercept), names=None)
         elif not is_frame(X):
             raise ArgumentError(
-                f"`X` is a {type(X).__name__}, but the estimator reads columns by name. Fix: give "
-                "a data frame, as fit() got."
+                f"`X` is of type {type(X).__name__}, but the estimator reads columns by name. "
+                "Fix: give a data frame, as fit() got."
             )
         if self.offset is not None and offset is not None:
             raise ArgumentError(

@@ -115,8 +115,8 @@ def table_features(
     """Without a formula, `all_levels` gives a factor's first level a column too."""
     if not is_frame(X):
         raise ArgumentError(
-            f"`X` is a {type(X).__name__}, but `formula` or `offset` names columns. Fix: give a "
-            'data frame; in a pipeline, call set_output(transform="pandas").'
+            f"`X` is of type {type(X).__name__}, but `formula` or `offset` names columns. "
+            'Fix: give a data frame; in a pipeline, call set_output(transform="pandas").'
         )
     table = Table(X)
     outer = {_RESPONSE: np.zeros(table.rows)}
