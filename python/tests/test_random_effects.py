@@ -103,6 +103,7 @@ def test_slopes_with_a_link_that_is_not_canonical(backend):
     formula = "binary ~ x + (x || g) + (1 | h)"
     fit = pirls.glm(formula, DATA, "binomial", "probit", backend=backend)
     assert list(fit.random_table().index) == ["g", "x | g", "h"]
+    assert fit.random_sd == dict(fit.random_table().sd)
     check_optimum(fit, DATA, probit, "binary", ["Intercept", "x"])
 
 

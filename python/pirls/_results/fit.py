@@ -28,7 +28,7 @@ from pirls._results.columns import (
 from pirls._results.factors import factor_terms, factors_called
 from pirls._results.inference import Inference
 from pirls._results.nesting import sampled
-from pirls._results.random import random_effects, random_table
+from pirls._results.random import random_effects, random_sd, random_table
 from pirls._results.relativities import factor_table, no_term, plotted_factors
 from pirls._results.saved import about_from, plain_about
 from pirls._results.scoring import Scoring
@@ -134,10 +134,15 @@ class Fit(Inference, Scoring):
         """
         return fixed_effects(self, self._about)
 
+    @property
+    def random_sd(self) -> dict[str, float]:
+        """The standard deviation of each random term, under keys such as "school:room"."""
+        return random_sd(self, self._about)
+
     def random_table(self, level: float = 0.95) -> pd.DataFrame:
         """The standard deviation of each random term, and of a Gaussian model's residuals.
 
-        The interval is Wald's for the logarithm. A standard deviation of zero has no upper end.
+        The interval can reach zero. A standard deviation of zero has no upper end.
         """
         return random_table(self, self._about, level)
 

@@ -33,6 +33,13 @@ def population_design(design: Design, about: About) -> Design:
     return replace(design, blocks=design.blocks[: len(design.blocks) - count], handle=Handle())
 
 
+def random_sd(fit: _core.Fit, about: About) -> dict[str, float]:
+    if not isinstance(recipe := about.recipe, MixedRecipe):
+        return {}
+    terms = fit._mixture()["term"]
+    return {recipe.name_of(term): terms[k]["sd"] for k, term in enumerate(recipe.random)}
+
+
 def random_table(fit: _core.Fit, about: About, level: float) -> pd.DataFrame:
     recipe, mixture = _recipe(about), fit._mixture()
     reach = tails.quantile(level, math.inf)
